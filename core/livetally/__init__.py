@@ -1,0 +1,15 @@
+"""Trustworthy answers from noisy crowd annotations, in batch and one at a time."""
+
+from livetally.batch import aggregate, rate_annotators
+from livetally.errors import InputError, LivetallyError, SettingsError, SkippedRecordsWarning
+from livetally.tally import Tally
+
+__all__ = [
+    "InputError",
+    "LivetallyError",
+    "SettingsError",
+    "SkippedRecordsWarning",
+    "Tally",
+    "aggregate",
+    "rate_annotators",
+]

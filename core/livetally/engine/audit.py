@@ -1,0 +1,38 @@
+"""The invariant that everything else rests on: statistics are the sum of contributions."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from livetally.engine.change import State
+from livetally.engine.items import Item
+from livetally.engine.sheet import Sheet, number_annotators
+from livetally.errors import quoted
+
+
+def audit(state: State, items: Mapping[str, Item], answer_counts: Mapping[str, int]) -> list[str]:
+    """Compare a project's sums with all its items, and describe each difference."""
+    answers = {name: item.in_force() for name, item in items.items()}
+    rows = number_annotators(answers.values())
+    for name in answer_counts:
+        rows.setdefault(name, len(rows))
+    sheet = Sheet(state.model, answers, rows)
+    contributions = sheet.read_contributions(items, state.generation)
+    expected = state.model.method.total(sheet.block, contributions)
+    stored = state.statistics(list(rows))
+
+    problems = [
+        f"item {quoted(name)} has {len(answers[name])} answers, but its n is {item.outcome.n}"
+        for name, item in items.items()
+        if item.outcome.n != len(answers[name])
+    ]
+    counts = sheet.answers_per_annotator().tolist()
+    unequal = (stored.annotators != expected.annotators).any(axis=1).tolist()
+    for name, row in rows.items():
+        if counts[row] != (counted := answer_counts.get(name, 0)):
+            problems.append(f"annotator {quoted(name)} has {counts[row]} answers, not {counted}")
+        if unequal[row]:
+            problems.append(f"annotator {quoted(name)}: statistics differ from the contributions")
+    if not np.array_equal(stored.project, expected.project):
+        problems.append("the project's statistics differ from the contributions")
+    return problems

@@ -1,0 +1,113 @@
+"""What the engine reads, what it hands back, and when subscribers are told."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+
+from livetally.arrays import Floats, Ints
+from livetally.engine.items import GONE, Answers, Item, Reference
+from livetally.engine.sheet import Sheet, number_annotators
+from livetally.kinds.base import Kind, Outcome
+from livetally.methods.base import Contributions, Statistics
+from livetally.model import Model
+
+ITEM_TOLERANCE = 1e-3
+
+
+class State(Protocol):
+    """A project as the engine reads it. The engine edits the objects that it is given."""
+
+    model: Model
+    generation: int  # rises when the settings change; statistics then start from zero
+    epoch: int
+
+    def items(self, ids: Collection[str]) -> dict[str, Item]:
+        """Every item asked for: a blank one where none is stored."""
+
+    def references(self, ids: Collection[str]) -> dict[str, Reference]:
+        """Every reference asked for: a blank one where none is stored."""
+
+    def statistics(self, annotators: Sequence[str]) -> Statistics: ...
+
+
+@dataclass(slots=True)
+class Change:
+    """Items and references to overwrite, and amounts to add, all or nothing."""
+
+    items: dict[str, Item]
+    annotators: list[str]
+    answers_added: Ints  # per annotator
+    statistics_added: Statistics
+    items_added: int = 0
+    qualities: Floats | None = None  # per annotator, if they are to be published
+    references: dict[str, Reference] = field(default_factory=dict)
+    announced: list[dict[str, Any]] = field(default_factory=list)
+    approximate: bool = False  # whether it leaves the estimates in need of a resync
+
+
+class Refresh:
+    """Swaps some items' contributions and outcomes for new ones, and works out the difference."""
+
+    def __init__(
+        self,
+        state: State,
+        items: dict[str, Item],
+        before: Mapping[str, Answers],
+        after: Mapping[str, Answers],
+    ) -> None:
+        self._state, self._items = state, items
+        rows = number_annotators(before.values(), after.values())
+        self.annotators = list(rows)
+        self.sheet = Sheet(state.model, after, rows)
+        self._old_sheet = self.sheet if before is after else Sheet(state.model, before, rows)
+        self._refreshed = list(after)
+
+    def finish(self, contributions: Contributions, outcomes: Sequence[Outcome]) -> Change:
+        state, items, old, new = self._state, self._items, self._old_sheet, self.sheet
+        method = state.model.method
+        removed = method.total(old.block, old.read_contributions(items, state.generation))
+        added = method.total(new.block, contributions)
+        new.write_contributions(items, state.generation, contributions)
+        outcome_of = dict(zip(new.answers, outcomes, strict=True))
+        announced = [
+            items[name].state(name)
+            for name in self._refreshed
+            if _conclude(items[name], outcome_of.get(name, GONE), state)
+        ]
+        return Change(
+            items=items,
+            annotators=self.annotators,
+            answers_added=new.answers_per_annotator() - old.answers_per_annotator(),
+            statistics_added=Statistics(*map(np.subtract, added, removed)),
+            items_added=len(new.answers) - len(old.answers),
+            announced=announced,
+        )
+
+
+def _conclude(item: Item, outcome: Outcome, state: State) -> bool:
+    """Store the outcome, and say whether subscribers should hear of it."""
+    heard = item.announced or item.outcome
+    item.outcome = outcome
+    if not outcome.n:
+        item.contribution = ()
+    if item.epoch == state.epoch and not _differs(heard, outcome, state.model.kind):
+        item.announced = None if heard == outcome else heard
+        return False
+    item.version, item.epoch, item.announced = item.version + 1, state.epoch, None
+    return True
+
+
+def _differs(heard: Outcome, outcome: Outcome, kind: Kind[Any, Any]) -> bool:
+    old, new = heard.probabilities or {}, outcome.probabilities or {}
+    if (heard.n, heard.tie, old.keys()) != (outcome.n, outcome.tie, new.keys()):
+        return True
+    if not outcome.n:
+        return False
+    moves = [
+        1 - kind.similarity(heard.estimate, outcome.estimate),
+        abs(heard.confidence - outcome.confidence),
+        *(abs(old[label] - new[label]) for label in new),
+    ]
+    return max(moves) > ITEM_TOLERANCE

@@ -1,0 +1,85 @@
+"""The exact batch, and how its results replace the live ones."""
+
+from collections.abc import Collection, Mapping
+from operator import itemgetter
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from livetally.engine.change import Change, Refresh, State
+from livetally.engine.items import Answers, Item, substance
+from livetally.engine.sheet import Sheet, number_annotators
+from livetally.methods.base import Contributions
+from livetally.model import Model
+
+FIRST_RESYNC = 100
+RESYNC_GROWTH = 1.1
+
+
+def has_outgrown(annotations: int, at_last_resync: int) -> bool:
+    """Geometric growth keeps the total cost of resyncs in proportion to the data."""
+    return annotations >= max(FIRST_RESYNC, at_last_resync * RESYNC_GROWTH)
+
+
+class Fit:
+    """A batch run from cold. Sorting makes it the same, bit for bit, for any order of arrival."""
+
+    def __init__(self, model: Model, items: Mapping[str, Item]) -> None:
+        answers = {name: _sorted_answers(items[name]) for name in sorted(items)}
+        self._model = model
+        self._annotators = number_annotators(answers.values())
+        self._sheet = Sheet(model, answers, self._annotators)
+        self._rows = {name: row for row, name in enumerate(self._sheet.answers)}
+        block = self._sheet.block
+        solution = model.method.fit(block)
+        self._contributions = solution.step.contributions
+        outcomes = model.kind.outcomes(solution.step.estimates, block.counts)
+        self.outcomes = dict(zip(self._rows, outcomes, strict=True))
+        self.annotation_count = len(block.item)
+        self.sweeps, self.converged = solution.sweeps, solution.converged
+
+    def item_rows(self) -> list[dict[str, Any]]:
+        return [{"item": name, **outcome.fields()} for name, outcome in self.outcomes.items()]
+
+    def annotator_rows(self) -> list[dict[str, Any]]:
+        method = self._model.method
+        statistics = method.total(self._sheet.block, self._contributions)
+        qualities = method.quality(statistics.annotators).tolist()
+        counts = self._sheet.answers_per_annotator().tolist()
+        return [
+            {"annotator": name, "quality": qualities[row], "n": counts[row]}
+            for name, row in sorted(self._annotators.items())
+        ]
+
+    def drift(self, items: Mapping[str, Item]) -> float:
+        """How far these items' stored estimates are from the exact ones, from 0 to 1."""
+        similarity = self._model.kind.similarity
+        alike = [
+            similarity(items[name].outcome.estimate, outcome.estimate)
+            for name, outcome in self.outcomes.items()
+        ]
+        return 1 - fmean(alike) if alike else 0.0
+
+    def rebase(self, state: State, ids: Collection[str]) -> Change:
+        """Give these items their exact results, except those whose answers have changed since."""
+        fitted = self._sheet.answers
+        items = {
+            name: item
+            for name, item in state.items(ids).items()
+            if substance(item.in_force()) == substance(fitted.get(name, []))
+        }
+        answers = {name: _sorted_answers(item) for name, item in items.items()}
+        refresh = Refresh(state, items, before=answers, after=answers)
+        block, names = refresh.sheet.block, refresh.sheet.answers
+        rows = np.array([self._rows[name] for name in names], np.intp)
+        shift = self._sheet.block.offsets[rows] - block.offsets[:-1]
+        contributions = Contributions(
+            self._contributions.items[rows],
+            self._contributions.annotations[np.arange(len(block.item)) + shift[block.item]],
+        )
+        return refresh.finish(contributions, [self.outcomes[name] for name in names])
+
+
+def _sorted_answers(item: Item) -> Answers:
+    return sorted(item.in_force(), key=itemgetter(0))

@@ -1,0 +1,110 @@
+"""A project held in this process."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from livetally.arrays import Floats
+from livetally.engine.change import Change
+from livetally.engine.exact import Fit, has_outgrown
+from livetally.engine.items import Item, Reference, record_edits
+from livetally.engine.live import apply_edits
+from livetally.methods.base import Statistics
+from livetally.model import Model
+from livetally.records import Annotation, Edit
+
+
+def collect(edits: Iterable[Edit]) -> dict[str, Item]:
+    """The items that these edits leave, with no estimates yet."""
+    items: dict[str, Item] = defaultdict(Item)
+    record_edits(edits, items, defaultdict(Reference))
+    return dict(items)
+
+
+def values_in_force(items: Mapping[str, Item]) -> Iterator[Any]:
+    return (answer.value for item in items.values() for _, answer in item.in_force())
+
+
+class MemoryProject:
+    """The engine's `State`, in dictionaries."""
+
+    def __init__(self, declared: Model, *, auto_resync: bool) -> None:
+        self.declared = declared
+        self.generation, self.epoch = 0, 1
+        self.stored: dict[str, Item] = {}
+        self.answer_counts: Counter[str] = Counter()
+        self.exact = True
+        self._auto_resync = auto_resync
+        self._references: dict[str, Reference] = defaultdict(Reference)
+        self._annotations = self._annotations_at_resync = 0
+        self._start_generation(declared)
+
+    def items(self, ids: Collection[str]) -> dict[str, Item]:
+        return {name: self.stored.get(name) or Item() for name in ids}
+
+    def references(self, ids: Collection[str]) -> dict[str, Reference]:
+        return {name: self._references[name] for name in ids}
+
+    def statistics(self, annotators: Sequence[str]) -> Statistics:
+        nothing = np.zeros(self.model.method.widths.annotator)
+        rows = np.array([self._annotators.get(name, nothing) for name in annotators])
+        return Statistics(rows.reshape(len(annotators), len(nothing)), self._project)
+
+    def item_states(self) -> list[dict[str, Any]]:
+        return [item.state(name) for name, item in sorted(self.stored.items()) if item.outcome.n]
+
+    def annotator_states(self, annotators: Iterable[str]) -> list[dict[str, Any]]:
+        names = sorted(name for name in annotators if self.answer_counts[name])
+        qualities = self.model.method.quality(self.statistics(names).annotators).tolist()
+        return [
+            {"annotator": name, "quality": quality, "n": self.answer_counts[name]}
+            for name, quality in zip(names, qualities, strict=True)
+        ]
+
+    def apply(self, edits: Sequence[Edit]) -> list[dict[str, Any]]:
+        """Run one micro-batch, and any resync it calls for. Returns the states that changed."""
+        values = [edit.value for edit in edits if isinstance(edit, Annotation)]
+        values = [value for value in values if value is not None]
+        announced = []
+        if not all(map(self.model.kind.covers, values)):
+            self._learn([*values_in_force(self.stored), *values])
+            announced += self._rebase()
+        announced += self._commit(apply_edits(self, edits))
+        if self._auto_resync and has_outgrown(self._annotations, self._annotations_at_resync):
+            announced += self.resync()
+        return list({state["item"]: state for state in announced}.values())
+
+    def resync(self) -> list[dict[str, Any]]:
+        self._learn(values_in_force(self.stored))
+        announced = self._rebase()
+        self.exact = True
+        return announced
+
+    def _learn(self, values: Iterable[Any]) -> None:
+        model = self.declared.learn(values)
+        if model.settings != self.model.settings:
+            self._start_generation(model)
+
+    def _start_generation(self, model: Model) -> None:
+        self.model, self.exact = model, not self.stored
+        self.generation += 1
+        self._annotators: dict[str, Floats] = {}
+        self._project: Floats = np.zeros(model.method.widths.project)
+
+    def _rebase(self) -> list[dict[str, Any]]:
+        self._annotations_at_resync = self._annotations
+        return self._commit(Fit(self.model, self.stored).rebase(self, self.stored))
+
+    def _commit(self, change: Change) -> list[dict[str, Any]]:
+        self.stored.update(change.items)
+        rows, project = change.statistics_added
+        self._project = self._project + project
+        added = change.answers_added.tolist()
+        for name, row, count in zip(change.annotators, rows, added, strict=True):
+            self._annotators[name] = row + self._annotators.get(name, 0.0)
+            self.answer_counts[name] += count
+        self._annotations += sum(added)
+        self.exact = self.exact and not change.approximate
+        return change.announced

@@ -1,0 +1,29 @@
+"""The error tree."""
+
+import reprlib
+
+
+class LivetallyError(Exception):
+    """The root of every error that livetally raises on purpose."""
+
+
+class SettingsError(LivetallyError, ValueError):
+    """A kind, method, option or list of classes cannot be used."""
+
+
+class InputError(LivetallyError, ValueError):
+    """A record, a file or a table cannot be read."""
+
+
+class SkippedRecordsWarning(UserWarning):
+    """Some records were left out. The rest were used."""
+
+
+_SHORT = reprlib.Repr()
+_SHORT.maxstring = _SHORT.maxother = 80
+_SHORT.maxlist = _SHORT.maxtuple = 12
+
+
+def quoted(value: object) -> str:
+    """Show a user's value in a message: short, on one line, control characters escaped."""
+    return _SHORT.repr(value)

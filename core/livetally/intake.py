@@ -1,0 +1,55 @@
+"""From a file's rows or a caller's records to edits, keeping count of what is skipped."""
+
+import time
+import warnings
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from livetally.errors import InputError, SkippedRecordsWarning
+from livetally.kinds.base import Kind
+from livetally.records import Edit, parse_record
+
+_SHOWN = 10
+
+
+class Skipped:
+    """Counts the records left out, and keeps the place and cause of the first few."""
+
+    def __init__(self, unit: str, *, strict: bool = False) -> None:
+        self.count = 0
+        self._unit, self._strict = unit, strict
+        self._first: list[str] = []
+
+    def add(self, place: int, cause: str) -> None:
+        description = f"{self._unit} {place}: {cause}"
+        if self._strict:
+            raise InputError(description) from None
+        self.count += 1
+        if self.count <= _SHOWN:
+            self._first.append(description)
+
+    def notice(self) -> str:
+        more = [f"and {self.count - _SHOWN:,} more"] if self.count > _SHOWN else []
+        heading = f"skipped {self.count:,} record{'s' * (self.count != 1)}:"
+        return "\n  ".join([heading, *self._first, *more])
+
+    def warn(self, stacklevel: int) -> None:
+        if self.count:
+            warnings.warn(self.notice(), SkippedRecordsWarning, stacklevel=stacklevel + 1)
+
+
+class Intake:
+    """Stamps records as a log would: with the time they were read, then their order."""
+
+    def __init__(self, kind: Kind[Any, Any]) -> None:
+        self._parse_value = kind.parse
+        self._now = self._sequence = 0
+
+    def edits(self, records: Iterable[tuple[int, object]], skipped: Skipped) -> Iterator[Edit]:
+        self._now = max(self._now, time.time_ns() // 1000)
+        for place, record in records:
+            self._sequence += 1
+            try:
+                yield parse_record(record, self._parse_value, (self._now, 0, self._sequence, 0))
+            except InputError as error:
+                skipped.add(place, str(error))

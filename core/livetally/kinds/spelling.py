@@ -1,0 +1,52 @@
+"""When two labels are the same label."""
+
+import math
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from numbers import Real
+
+import numpy as np
+
+from livetally.errors import InputError, quoted
+from livetally.records import checked_text
+
+_WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+", re.ASCII)
+
+
+def label_text(raw: object) -> str:
+    """A label as text.
+
+    >>> [label_text(raw) for raw in (" cat ", 1, 1.0, 2.5, True)]
+    ['cat', '1', '1', '2.5', 'true']
+    """
+    if isinstance(raw, str):
+        return checked_text(raw, "label")
+    if isinstance(raw, bool | np.bool_):
+        return str(raw).lower()
+    if isinstance(raw, int) or (isinstance(raw, Real) and math.isfinite(raw)):
+        return checked_text(str(raw).removesuffix(".0"), "label")
+    raise InputError(f"a label must be text, a finite number, true or false, not {quoted(raw)}")
+
+
+def label_key(text: str) -> str:
+    """What the spellings of one label have in common.
+
+    >>> [label_key(text) for text in ("Cat", "1.0", "1.10", "007")]
+    ['cat', '1', '1.10', '007']
+    """
+    return _without_zero_fraction(unicodedata.normalize("NFC", text.casefold()))
+
+
+def commonest_spellings(labels: Iterable[str]) -> list[str]:
+    """One spelling for each distinct label, whatever order the labels come in."""
+    chosen: dict[str, str] = {}
+    for text, _ in sorted(Counter(labels).items(), key=lambda pair: (pair[1], pair[0])):
+        chosen[label_key(text)] = _without_zero_fraction(text)
+    return [chosen[key] for key in sorted(chosen)]
+
+
+def _without_zero_fraction(text: str) -> str:
+    whole = _WHOLE_NUMBER.fullmatch(text)
+    return whole[1] if whole else text

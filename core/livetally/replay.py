@@ -1,0 +1,59 @@
+"""A finished set of annotations, fed to the incremental engine as if it were live."""
+
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec.structs import replace
+
+from livetally.engine.exact import Fit
+from livetally.engine.memory import MemoryProject, collect, values_in_force
+from livetally.model import Model
+from livetally.records import Annotation, Edit
+
+
+@dataclass(frozen=True)
+class Replay:
+    items: list[dict[str, Any]]
+    annotators: list[dict[str, Any]]
+    agreement: float  # with the batch, from 0 to 1
+
+
+def replay(
+    declared: Model,
+    edits: Sequence[Edit],
+    *,
+    shuffle: int | None = None,
+    auto_resync: bool = True,
+    batch_size: int = 1,
+    advance: Callable[[int], object] = lambda count: None,
+) -> Replay:
+    """Shuffling changes the order of arrival, but not which of two repeats is the later one."""
+    # Like a project in the service, the replay knows its classes from the start.
+    project = MemoryProject(
+        declared.learn(values_in_force(collect(edits))), auto_resync=auto_resync
+    )
+    arrivals = [_fitted_to(project.model, edit) for edit in edits]
+    if shuffle is not None:
+        random.Random(shuffle).shuffle(arrivals)
+    for start in range(0, len(arrivals), batch_size):
+        batch = arrivals[start : start + batch_size]
+        project.apply(batch)
+        advance(len(batch))
+    return Replay(
+        items=project.item_states(),
+        annotators=project.annotator_states(project.answer_counts),
+        agreement=1 - Fit(project.model, project.stored).drift(project.stored),
+    )
+
+
+def _fitted_to(model: Model, edit: Edit) -> Edit:
+    """A label that no final answer uses is not a class, but it still displaces earlier answers."""
+    if (
+        isinstance(edit, Annotation)
+        and edit.value is not None
+        and not model.kind.covers(edit.value)
+    ):
+        return replace(edit, value=None)
+    return edit

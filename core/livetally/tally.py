@@ -1,0 +1,78 @@
+"""The incremental engine, in process."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from livetally import tables
+from livetally.engine.memory import MemoryProject
+from livetally.intake import Intake, Skipped
+from livetally.model import Model
+from livetally.records import parse_id
+from livetally.settings import Settings
+
+
+class Tally:
+    """Keeps estimates current as annotations arrive, at a cost that does not grow with history.
+
+    Estimates are approximate until `resync`, which also runs by itself each time the annotations
+    have grown by a tenth, unless `auto_resync` is false. The other arguments are `aggregate`'s.
+
+    >>> tally = Tally(kind="binary", classes=["cat", "dog"])
+    >>> [state] = tally.add({"item": "img-7", "annotator": "p1", "value": "cat"})
+    >>> state["estimate"], round(state["confidence"], 2)
+    ('cat', 0.67)
+    >>> [state] = tally.add({"item": "img-7", "annotator": "p1", "retract": True})
+    >>> state["state"], tally.item("img-7")
+    ('deleted', None)
+    """
+
+    def __init__(
+        self,
+        kind: str = "categorical",
+        method: str | None = None,
+        *,
+        classes: Sequence[object] | None = None,
+        positive: object = None,
+        options: Mapping[str, object] | None = None,
+        strict: bool = False,
+        auto_resync: bool = True,
+    ) -> None:
+        model = Model(Settings.of(kind, method, classes, positive, options))
+        self._project = MemoryProject(model, auto_resync=auto_resync)
+        self._intake = Intake(model.kind)
+        self._strict = strict
+
+    @property
+    def exact(self) -> bool:
+        """Whether every estimate is known to equal `aggregate`'s."""
+        return self._project.exact
+
+    def add(self, data: Any) -> list[dict[str, Any]]:
+        """Take a record, records or a table as one micro-batch. Returns the states that changed."""
+        skipped = Skipped("record", strict=self._strict)
+        edits = list(self._intake.edits(enumerate(tables.records(data)), skipped))
+        changed = self._project.apply(edits)
+        skipped.warn(stacklevel=2)
+        return changed
+
+    def resync(self) -> list[dict[str, Any]]:
+        """Make every estimate exact. Returns the states that changed."""
+        return self._project.resync()
+
+    def item(self, item: str | int) -> dict[str, Any] | None:
+        """An item's state, or None if it has no answer in force."""
+        name = parse_id(item, "item")
+        stored = self._project.stored.get(name)
+        return stored.state(name) if stored and stored.outcome.n else None
+
+    def items(self) -> list[dict[str, Any]]:
+        """Every item's state, by id."""
+        return self._project.item_states()
+
+    def annotator(self, annotator: str | int) -> dict[str, Any] | None:
+        """An annotator's quality and count, or None if they have no answer in force."""
+        return next(iter(self._project.annotator_states([parse_id(annotator, "annotator")])), None)
+
+    def annotators(self) -> list[dict[str, Any]]:
+        """Every annotator's quality and count, by id."""
+        return self._project.annotator_states(self._project.answer_counts)
