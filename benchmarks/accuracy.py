@@ -1,6 +1,6 @@
 """Accuracy of every label method, and how well a live replay agrees with the batch.
 
-    python benchmarks/accuracy.py DATASETS
+    python -m benchmarks.accuracy DATASETS
 
 DATASETS has a folder for each set, with annotations.csv (item,annotator,value) and truth.csv
 (item,value). The truth is used for scoring only.

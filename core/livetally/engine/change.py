@@ -42,6 +42,7 @@ class Change:
     statistics_added: Statistics
     items_added: int = 0
     qualities: Floats | None = None  # per annotator, if they are to be published
+    republish: bool = False  # whether that holds even where nothing is added
     references: dict[str, Reference] = field(default_factory=dict)
     announced: list[dict[str, Any]] = field(default_factory=list)
     approximate: bool = False  # whether it leaves the estimates in need of a resync
@@ -92,14 +93,14 @@ def _conclude(item: Item, outcome: Outcome, state: State) -> bool:
     item.outcome = outcome
     if not outcome.n:
         item.contribution = ()
-    if item.epoch == state.epoch and not _differs(heard, outcome, state.model.kind):
+    if item.epoch == state.epoch and not differs(heard, outcome, state.model.kind, ITEM_TOLERANCE):
         item.announced = None if heard == outcome else heard
         return False
     item.version, item.epoch, item.announced = item.version + 1, state.epoch, None
     return True
 
 
-def _differs(heard: Outcome, outcome: Outcome, kind: Kind[Any, Any]) -> bool:
+def differs(heard: Outcome, outcome: Outcome, kind: Kind[Any, Any], tolerance: float) -> bool:
     old, new = heard.probabilities or {}, outcome.probabilities or {}
     if (heard.n, heard.tie, old.keys()) != (outcome.n, outcome.tie, new.keys()):
         return True
@@ -110,4 +111,4 @@ def _differs(heard: Outcome, outcome: Outcome, kind: Kind[Any, Any]) -> bool:
         abs(heard.confidence - outcome.confidence),
         *(abs(old[label] - new[label]) for label in new),
     ]
-    return max(moves) > ITEM_TOLERANCE
+    return max(moves) > tolerance

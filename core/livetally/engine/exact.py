@@ -10,7 +10,7 @@ import numpy as np
 from livetally.engine.change import Change, Refresh, State
 from livetally.engine.items import Answers, Item, substance
 from livetally.engine.sheet import Sheet, number_annotators
-from livetally.methods.base import Contributions
+from livetally.methods.base import Contributions, Statistics
 from livetally.model import Model
 
 FIRST_RESYNC = 100
@@ -79,6 +79,19 @@ class Fit:
             self._contributions.annotations[np.arange(len(block.item)) + shift[block.item]],
         )
         return refresh.finish(contributions, [self.outcomes[name] for name in names])
+
+
+def rescore(state: State, annotators: list[str]) -> Change:
+    """Publish these annotators' qualities, once their statistics have been rebased."""
+    statistics = state.statistics(annotators)
+    return Change(
+        items={},
+        annotators=annotators,
+        answers_added=np.zeros(len(annotators), np.intp),
+        statistics_added=Statistics(*map(np.zeros_like, statistics)),
+        qualities=state.model.method.quality(statistics.annotators),
+        republish=True,
+    )
 
 
 def _sorted_answers(item: Item) -> Answers:

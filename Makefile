@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+export PATH := $(CURDIR)/$(BIN):$(PATH):$(CURDIR)/.tools/redis/bin
+
+.PHONY: demo test lint kafka redis
+
+demo: redis
+	$(BIN)/livetally demo $(ARGS)
+
+test: .venv/dev-installed redis
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/dev-installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+kafka: .venv/installed
+	$(BIN)/python -m scripts.local_kafka $(ARGS)
+
+redis: .venv/installed
+	@scripts/ensure-redis
+
+.venv/installed: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
+		"livetally needs Python 3.11 or later; try: make PYTHON=python3.12")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+.venv/dev-installed: .venv/installed
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	@touch $@

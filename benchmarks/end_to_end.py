@@ -1,0 +1,244 @@
+"""Kill a worker in the middle of a real stream, then check that nothing was lost or doubled.
+
+    python -m benchmarks.end_to_end ANNOTATIONS.csv
+
+A real Kafka broker, a real Redis, an API, a resync and two Faust workers run on loopback.
+confluent-kafka produces the shuffled rows, one to a message, while a consumer of the estimates
+topic and an SSE subscriber follow. One worker gets SIGKILL when half of the rows are counted.
+"""
+
+import csv
+import json
+import random
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+from confluent_kafka import Consumer, Producer
+from confluent_kafka.admin import AdminClient
+
+from livetally_stream import Client
+from scripts.local_kafka import broker, free_port
+from scripts.local_service import LIVETALLY, eventually, http_role, redis_server, role
+
+PARTITIONS = 4
+EXACT = 1e-6
+EMITTED = 1e-3  # subscribers are not told of smaller moves
+
+State = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Deployment:
+    folder: Path
+    project: str
+    redis: str
+    kafka: str | None  # None is embedded mode
+
+    @property
+    def options(self) -> list[object]:
+        log = ["--kafka", self.kafka] if self.kafka else ["--data", self.folder / "data"]
+        return ["--redis", self.redis, *log]
+
+
+class Follower:
+    """Keeps the last state heard of each item."""
+
+    def __init__(self) -> None:
+        self.states: dict[str, State] = {}
+        self.events = 0
+
+    def hear(self, state: State) -> None:
+        self.states[state["item"]] = state
+        self.events += 1
+
+    def has_heard(self, stored: dict[str, State]) -> bool:
+        heard = dict(self.states)
+        return not differences(heard, stored, EMITTED) and all(
+            heard[item]["version"] == state["version"] for item, state in stored.items()
+        )
+
+
+def differences(found: dict[str, State], wanted: dict[str, State], tolerance: float) -> list[str]:
+    return [
+        f"{item}: {found.get(item)} is not {wanted.get(item)}"
+        for item in found.keys() | wanted.keys()
+        if item not in found
+        or item not in wanted
+        or any(found[item][field] != wanted[item][field] for field in ("estimate", "n", "tie"))
+        or abs(found[item]["confidence"] - wanted[item]["confidence"]) > tolerance
+    ]
+
+
+def run(deployment: Deployment, annotations: Path, patience: float = 120) -> dict[str, Any]:
+    """Returns what was measured. Raises if any check fails."""
+    with annotations.open(newline="") as file:
+        rows = list(csv.DictReader(file))
+    random.Random(0).shuffle(rows)
+    answers = len({(row["item"], row["annotator"]) for row in rows})
+    if answers != len(rows):
+        raise ValueError("shuffling would change which of two repeated answers is the later")
+    folder, project, options = deployment.folder, deployment.project, deployment.options
+
+    with ExitStack() as stack:
+        api = http_role(folder / "api.log", "api", *options, "--partitions", PARTITIONS)
+        _, url = stack.enter_context(api)
+        stack.enter_context(role(folder / "resync.log", "resync", *options))
+        workers = [
+            stack.enter_context(role(folder / f"worker-{number}.log", "worker", *options))
+            for number in (1, 2)
+        ]
+        client = stack.enter_context(Client(url))
+        client.create_project(project, "categorical", classes=sorted({r["value"] for r in rows}))
+        followers = {"SSE": stack.enter_context(_following_events(url, project))}
+        if deployment.kafka:
+            topic = f"livetally.{project}.estimates"
+            followers["topic"] = stack.enter_context(_following_topic(deployment.kafka, topic))
+            _wait_until_both_consume(deployment.kafka, project)
+
+        def count_reaches(count: int) -> None:
+            what = f"{count} answers to be counted"
+            eventually(lambda: client.status(project)["annotations"] >= count, what, patience)
+
+        # Two thirds go out first, so the worker dies with messages in hand and more still to come.
+        began, cut = time.monotonic(), len(rows) * 2 // 3
+        _produce(deployment, client, rows[:cut])
+        count_reaches(len(rows) // 2)
+        workers[0].process.kill()
+        counted_at_kill = client.status(project)["annotations"]
+        _produce(deployment, client, rows[cut:])
+        count_reaches(len(rows))
+        seconds = time.monotonic() - began
+
+        status = client.resync(project, wait=True, timeout=patience)
+        stored = {state["item"]: state for state in client.items(project)}
+        for name, follower in followers.items():
+            eventually(partial(follower.has_heard, stored), f"the {name} follower to agree")
+        verdict = _livetally("verify", "--project", project, *options)
+
+    batch = map(json.loads, _livetally("aggregate", annotations, "--format", "jsonl").splitlines())
+    faults = differences(stored, {state["item"]: state for state in batch}, EXACT)
+    if (status["annotations"], status["rejected"]) != (answers, 0):
+        faults.append(f"{answers} answers were sent, but the status is {status}")
+    if faults:
+        raise AssertionError("\n".join(faults[:10]))
+    return {
+        "answers counted": status["annotations"],
+        "counted when the worker was killed": counted_at_kill,
+        "items equal to the batch": len(stored),
+        "seconds to count them all": round(seconds, 1),
+        "last resync": status["last_resync"],
+        **{f"{name} events": follower.events for name, follower in followers.items()},
+        "verify": verdict.strip(),
+    }
+
+
+def _produce(deployment: Deployment, client: Client, rows: Sequence[State]) -> None:
+    if not deployment.kafka:
+        for start in range(0, len(rows), 100):
+            client.send(deployment.project, rows[start : start + 100])
+        return
+    producer = Producer({"bootstrap.servers": deployment.kafka, "queue.buffering.max.messages": 0})
+    for row in rows:
+        producer.produce(
+            f"livetally.{deployment.project}.annotations", json.dumps(row), row["item"]
+        )
+    if producer.flush(60):
+        raise TimeoutError("Kafka did not take every message")
+
+
+def _wait_until_both_consume(kafka: str, project: str) -> None:
+    admin = AdminClient({"bootstrap.servers": kafka})
+
+    def both_consume() -> bool:
+        members = admin.describe_consumer_groups(["livetally"])["livetally"].result().members
+        topics = [{tp.topic for tp in member.assignment.topic_partitions} for member in members]
+        return sum(f"livetally.{project}.annotations" in held for held in topics) == 2
+
+    eventually(both_consume, "both workers to hold partitions")
+
+
+@contextmanager
+def _following_events(url: str, project: str) -> Iterator[Follower]:
+    follower = Follower()
+    with Client(url) as client:
+        events = client.subscribe(project)
+
+        def listen(done: threading.Event) -> None:
+            with events:
+                for event in events:
+                    if done.is_set():
+                        return
+                    if event.type == "estimate":
+                        follower.hear(event.data)
+
+        with _in_background(listen) as done:
+            try:
+                yield follower
+            finally:
+                done.set()
+                client.resync(project)  # its event wakes the listener
+
+
+@contextmanager
+def _following_topic(kafka: str, topic: str) -> Iterator[Follower]:
+    follower = Follower()
+
+    def listen(done: threading.Event) -> None:
+        settings = {"bootstrap.servers": kafka, "group.id": topic, "auto.offset.reset": "earliest"}
+        with closing(Consumer(settings)) as consumer:
+            consumer.subscribe([topic])
+            while not done.is_set():
+                for message in consumer.consume(1000, 0.2):
+                    if not message.error():
+                        follower.hear(json.loads(message.value() or b""))
+
+    with _in_background(listen):
+        yield follower
+
+
+@contextmanager
+def _in_background(work: Callable[[threading.Event], None]) -> Iterator[threading.Event]:
+    done = threading.Event()
+    thread = threading.Thread(target=work, args=[done], daemon=True)
+    thread.start()
+    try:
+        yield done
+    finally:
+        done.set()
+        thread.join(60)
+
+
+def _livetally(*arguments: object) -> str:
+    return subprocess.check_output([*LIVETALLY, *map(str, arguments)], text=True)
+
+
+@click.command(help=__doc__)
+@click.argument("annotations", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--embedded", is_flag=True, help="Use the SQLite log and HTTP in place of Kafka.")
+def main(annotations: Path, embedded: bool) -> None:
+    with ExitStack() as stack:
+        folder, port = Path(stack.enter_context(tempfile.TemporaryDirectory())), free_port()
+        if not embedded:
+            stack.enter_context(broker(folder / "kafka", port))
+        redis = stack.enter_context(redis_server(folder))
+        deployment = Deployment(folder, "game", redis, None if embedded else f"127.0.0.1:{port}")
+        try:
+            for name, figure in run(deployment, annotations, patience=900).items():
+                click.echo(f"{name}: {figure}")
+        finally:
+            for log in sorted(folder.glob("*.log")):
+                if log.name != "redis.log":
+                    click.echo(f"--- {log.name}\n{log.read_text()}", err=True, nl=False)
+
+
+if __name__ == "__main__":
+    main()

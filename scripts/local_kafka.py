@@ -1,0 +1,111 @@
+"""Run one real Apache Kafka broker on loopback, from jars that Maven fetches."""
+
+import base64
+import hashlib
+import re
+import shutil
+import socket
+import subprocess
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import click
+
+from livetally_stream.children import Child
+
+TOOLS = Path(__file__).parent.parent / ".tools"
+
+_POM = Path(__file__).with_name("kafka-pom.xml")
+_JARS = TOOLS / f"kafka-jars-{hashlib.sha256(_POM.read_bytes()).hexdigest()[:8]}"
+_OLDEST_JAVA = 17
+_START_SECONDS = 120
+
+
+def why_unavailable() -> str | None:
+    if not shutil.which("java"):
+        return f"Kafka needs Java {_OLDEST_JAVA} or later, and java is not on PATH"
+    said = subprocess.run(["java", "-version"], capture_output=True, text=True).stderr
+    version = re.search(r'version "(\d+)', said)
+    if not version or int(version[1]) < _OLDEST_JAVA:
+        return f"Kafka needs Java {_OLDEST_JAVA} or later, and the java on PATH is not"
+    if not _JARS.exists() and not shutil.which("mvn"):
+        return "Kafka's jars are fetched with Maven, and mvn is not on PATH"
+    return None
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+def fetch_jars() -> None:
+    if _JARS.exists():
+        return
+    click.echo("fetching Kafka's jars with Maven", err=True)
+    partial = _JARS.with_suffix(".partial").resolve()
+    goal = ["dependency:copy-dependencies", f"-DoutputDirectory={partial}"]
+    subprocess.run(["mvn", "--batch-mode", "--quiet", "--file", _POM, *goal], check=True)
+    partial.rename(_JARS)
+
+
+@contextmanager
+def broker(folder: Path, port: int) -> Iterator[Child]:
+    """Start a broker that keeps its data in the folder, and stop it afterwards."""
+    fetch_jars()
+    folder.mkdir(parents=True, exist_ok=True)
+    controller = f"127.0.0.1:{free_port()}"
+    settings = {
+        "process.roles": "broker,controller",
+        "node.id": 1,
+        "listeners": f"PLAINTEXT://127.0.0.1:{port},CONTROLLER://{controller}",
+        "controller.listener.names": "CONTROLLER",
+        # A static quorum is not stored, so the controller may have another port next time.
+        "controller.quorum.voters": f"1@{controller}",
+        "log.dirs": folder.resolve() / "data",
+        "offsets.topic.replication.factor": 1,
+        "offsets.topic.num.partitions": 1,
+        "transaction.state.log.replication.factor": 1,
+        "transaction.state.log.min.isr": 1,
+        "transaction.state.log.num.partitions": 1,
+        "group.initial.rebalance.delay.ms": 0,
+    }
+    properties, log = folder / "server.properties", folder / "server.log"
+    properties.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
+    java = ["java", "-Xmx1g", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", f"{_JARS}/*"]
+    with log.open("w") as output:
+        if not (folder / "data" / "meta.properties").exists():
+            cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+            storage = ["kafka.tools.StorageTool", "format", f"--cluster-id={cluster}"]
+            subprocess.run([*java, *storage, "-c", properties], stdout=output, check=True)
+        child = Child(
+            [*java, "-Dlog4j2.level=INFO", "kafka.Kafka", str(properties)],
+            stdout=output,
+            stderr=output,
+        )
+    try:
+        deadline = time.monotonic() + _START_SECONDS
+        while "Kafka Server started" not in log.read_text():
+            if not child.running or time.monotonic() > deadline:
+                raise click.ClickException(f"Kafka did not start; see {log}")
+            time.sleep(0.1)
+        yield child
+    finally:
+        child.stop()
+
+
+@click.command(help=__doc__)
+@click.option("--port", default=9092, show_default=True)
+@click.option("--data", type=click.Path(path_type=Path), default=TOOLS / "kafka-data")
+def main(port: int, data: Path) -> None:
+    if reason := why_unavailable():
+        raise click.ClickException(reason)
+    with suppress(KeyboardInterrupt), broker(data, port) as child:
+        click.echo(f"Kafka is ready. Try: livetally serve --kafka 127.0.0.1:{port}")
+        child.process.wait()
+
+
+if __name__ == "__main__":
+    main()

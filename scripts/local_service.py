@@ -1,0 +1,78 @@
+"""A Redis server and livetally's own commands, as child processes on loopback."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import TypeVar
+
+import httpx
+
+from livetally_stream.children import Child
+from livetally_stream.errors import UnavailableError
+from livetally_stream.store.connection import Connection
+from livetally_stream.store.private import find_server
+from scripts.local_kafka import free_port
+
+T = TypeVar("T")
+
+LIVETALLY = (sys.executable, "-m", "livetally_stream")
+
+
+def eventually(condition: Callable[[], T | None], what: str, seconds: float = 60) -> T:
+    """The first true result of the condition."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        with suppress(UnavailableError, httpx.TransportError):
+            if result := condition():
+                return result
+        time.sleep(0.05)
+    raise TimeoutError(f"gave up after {seconds} s of waiting for {what}")
+
+
+@contextmanager
+def redis_server(folder: Path, port: int | None = None) -> Iterator[str]:
+    """Yields its URL. It saves a snapshot only when told to."""
+    port = port or free_port()
+    url = f"redis://127.0.0.1:{port}"
+    command = [find_server(), "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
+    with _running(command, folder / "redis.log", cwd=folder):
+        with closing(Connection(url)) as connection:
+            eventually(connection.redis.ping, "Redis to start")
+        yield url
+
+
+@contextmanager
+def role(log: Path, *arguments: object) -> Iterator[Child]:
+    """Run a livetally command, with its output in the log."""
+    with _running([*LIVETALLY, *map(str, arguments)], log) as child:
+        yield child
+
+
+@contextmanager
+def http_role(
+    log: Path, *arguments: object, port: int | None = None
+) -> Iterator[tuple[Child, str]]:
+    """Run `serve` or `api` until it is ready. Yields its process and its URL."""
+    port = port or free_port()
+    url = f"http://127.0.0.1:{port}"
+
+    def is_ready() -> bool:
+        if not child.running:
+            raise RuntimeError(f"livetally {arguments[0]} exited:\n{log.read_text()}")
+        return httpx.get(f"{url}/readyz").is_success
+
+    with role(log, *arguments, "--port", port) as child:
+        eventually(is_ready, f"{url} to be ready")
+        yield child, url
+
+
+@contextmanager
+def _running(command: list[str], log: Path, cwd: Path | None = None) -> Iterator[Child]:
+    with log.open("a") as output:
+        child = Child(command, stdout=output, stderr=output, cwd=cwd)
+    try:
+        yield child
+    finally:
+        child.stop()

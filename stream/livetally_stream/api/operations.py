@@ -1,0 +1,64 @@
+"""Routes for probes and monitoring."""
+
+from collections.abc import Iterator
+
+from fastapi import APIRouter, Response
+from fastapi.responses import RedirectResponse
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from livetally_stream.api.dependencies import TheService
+from livetally_stream.service import Service
+
+router = APIRouter(tags=["operations"])
+
+_GAUGES = {
+    "annotations": "Answers in force.",
+    "items": "Items with an answer in force.",
+    "annotators": "Annotators with an answer in force.",
+    "rejected": "Records refused.",
+    "lag": "Messages in the log that are not yet counted.",
+    "exact": "1 if every estimate equals the batch's.",
+    "drift": "The share of estimates that the last resync changed.",
+}
+
+
+@router.get("/", include_in_schema=False)
+async def root() -> RedirectResponse:
+    return RedirectResponse("docs")
+
+
+@router.get("/healthz")
+async def health() -> dict[str, bool]:
+    """The process is alive."""
+    return {"healthy": True}
+
+
+@router.get("/readyz")
+def readiness(service: TheService) -> dict[str, bool]:
+    """200 if the log and Redis both answer; otherwise 503."""
+    service.connection.ping()
+    service.projects.refresh()
+    return {"ready": True}
+
+
+@router.get("/metrics", response_class=Response)
+def metrics(service: TheService) -> Response:
+    """Each project's status, for Prometheus."""
+    return Response(generate_latest(_StatusCollector(service)), media_type=CONTENT_TYPE_LATEST)
+
+
+class _StatusCollector(Collector):
+    def __init__(self, service: Service) -> None:
+        self._service = service
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        names = [project.name for project in self._service.projects.refresh()]
+        statuses = {name: self._service.status(name) for name in names}
+        for field, meaning in _GAUGES.items():
+            gauge = GaugeMetricFamily(f"livetally_{field}", meaning, labels=["project"])
+            for name, status in statuses.items():
+                if status[field] is not None:
+                    gauge.add_metric([name], status[field])
+            yield gauge

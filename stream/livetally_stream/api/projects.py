@@ -1,0 +1,63 @@
+"""Routes that create a project, and report on it as a whole."""
+
+from typing import Annotated, Any
+
+import msgspec
+from fastapi import APIRouter, Query, Response
+
+from livetally.settings import Settings
+from livetally_stream.api import schemas
+from livetally_stream.api.dependencies import TheService
+from livetally_stream.projects import Project
+from livetally_stream.store.transaction import REJECTIONS_KEPT
+
+router = APIRouter(tags=["projects"])
+
+
+@router.get("", response_model=schemas.Projects)
+def list_projects(service: TheService) -> Any:
+    return {"projects": [_described(project) for project in service.projects.refresh()]}
+
+
+@router.put(
+    "/{project}",
+    response_model=schemas.Project,
+    responses={201: {"model": schemas.Project}, 409: {"model": schemas.Problem}},
+)
+def put_project(
+    project: str, settings: schemas.ProjectSettings, service: TheService, response: Response
+) -> Any:
+    """Create a project, add classes or change its method. Repeating the request is harmless."""
+    declared, created = service.projects.declare(project, Settings.of(**settings.model_dump()))
+    service.open(project)  # from here on, Redis refuses commits made under the old settings
+    response.status_code = 201 if created else 200
+    return _described(declared)
+
+
+@router.get("/{project}", response_model=schemas.Project)
+def get_project(project: str, service: TheService) -> Any:
+    return _described(service.projects.get(project, fresh=True))
+
+
+@router.get("/{project}/status", response_model=schemas.Status)
+def get_status(project: str, service: TheService) -> Any:
+    return service.status(project)
+
+
+@router.post("/{project}/resync", status_code=202)
+def request_resync(project: str, service: TheService) -> dict[str, bool]:
+    """Run the exact batch as soon as everything sent so far has been counted."""
+    service.request_resync(project)
+    return {"requested": True}
+
+
+@router.get("/{project}/rejected", response_model=schemas.Rejections)
+def list_rejected(
+    project: str, service: TheService, limit: Annotated[int, Query(ge=1, le=REJECTIONS_KEPT)] = 100
+) -> Any:
+    """The latest refused records, newest first."""
+    return {"rejected": service.store(project).recent_rejections(limit)}
+
+
+def _described(project: Project) -> dict[str, Any]:
+    return {"project": project.name, **msgspec.to_builtins(project.model.settings)}

@@ -1,0 +1,40 @@
+"""Child processes that never outlive their parent."""
+
+import subprocess
+from collections.abc import Sequence
+from typing import Any
+
+_STOP_SECONDS = 60.0  # Redis may have a large snapshot to write
+
+
+class Child:
+    """A watcher blocks on a pipe from us. However we die the pipe closes, and it ends the child."""
+
+    def __init__(self, command: Sequence[str], **options: Any) -> None:
+        # In sessions of their own, they miss the terminal's Ctrl-C and are stopped in order.
+        self.process = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, start_new_session=True, **options
+        )
+        self._watcher = subprocess.Popen(
+            ["/bin/sh", "-c", f"read _; kill {self.process.pid}"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+
+    @property
+    def running(self) -> bool:
+        return self.process.poll() is None
+
+    def stop(self) -> int:
+        """Returns the exit status."""
+        self.process.terminate()
+        try:
+            self.process.wait(_STOP_SECONDS)
+        except subprocess.TimeoutExpired:
+            self.process.kill()
+        finally:
+            self._watcher.kill()
+            self._watcher.communicate()
+        return self.process.wait()

@@ -1,0 +1,32 @@
+"""The `livetally` command. Results go to stdout; notices and progress go to stderr.
+
+Commands import the service's libraries only when they run, so `aggregate` starts quickly.
+"""
+
+from typing import Any
+
+import click
+
+from livetally.errors import LivetallyError
+from livetally_stream.cli import offline, remote, service
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except LivetallyError as error:
+            raise click.ClickException(str(error)) from None
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(
+    cls=_Commands,
+    commands=[*offline.COMMANDS, *service.COMMANDS, *remote.COMMANDS],
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
+)
+@click.version_option(package_name="livetally")
+def main() -> None:
+    """Trustworthy answers from a live stream of noisy crowd annotations."""

@@ -1,0 +1,132 @@
+"""Options that several commands share."""
+
+import csv
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import click
+
+from livetally.kinds import KINDS
+from livetally.methods import METHODS
+from livetally_stream.config import DEFAULT_HOST, DEFAULT_PORT, DEFAULT_URL, Config
+
+Decorator: TypeAlias = Callable[[Any], Any]
+
+FILE_OR_STDIN = click.Path(exists=True, dir_okay=False, allow_dash=True)
+OUTPUT_FILE = click.File("w", encoding="utf-8", lazy=True)
+
+
+def together(*decorators: Decorator) -> Decorator:
+    def decorate(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def service_option(flag: str, **attributes: Any) -> Decorator:
+    variable = "LIVETALLY_" + flag.removeprefix("--").replace("-", "_").upper()
+    return click.option(flag, envvar=variable, show_envvar=True, **attributes)
+
+
+def _split_classes(ctx: object, parameter: object, text: str | None) -> tuple[str, ...] | None:
+    if text is None:
+        return None
+    return tuple(
+        cell for row in csv.reader(text.splitlines(), skipinitialspace=True) for cell in row
+    )
+
+
+def _split_options(ctx: object, parameter: object, pairs: tuple[str, ...]) -> dict[str, str]:
+    if not all("=" in pair for pair in pairs):
+        raise click.BadParameter("write it as NAME=VALUE")
+    return dict(pair.split("=", 1) for pair in pairs)
+
+
+classes = click.option(
+    "--classes",
+    metavar="A,B",
+    callback=_split_classes,
+    help="The labels. Quote one that holds a comma, as in CSV.",
+)
+
+
+def settings(default_kind: str | None) -> Decorator:
+    """The arguments of `Settings.of`."""
+    methods = ", ".join(dict.fromkeys(method.name for method in METHODS))
+    return together(
+        click.option("--kind", type=click.Choice(list(KINDS)), default=default_kind),
+        click.option("--method", metavar="NAME", help=f"{methods}. By default, the kind's own."),
+        click.option(
+            "--set",
+            "options",
+            metavar="NAME=VALUE",
+            multiple=True,
+            callback=_split_options,
+            help="An option of the method.",
+        ),
+        classes,
+        click.option("--positive", metavar="LABEL", help="The positive class of the binary kind."),
+    )
+
+
+strict = click.option("--strict", is_flag=True, help="Stop at the first bad record.")
+output_format = click.option(
+    "--format", "output_format", type=click.Choice(["csv", "jsonl"]), default="csv"
+)
+
+listening = together(
+    service_option("--host", default=DEFAULT_HOST, help="The address to listen on."),
+    service_option(
+        "--port", type=click.IntRange(0, 65535), default=DEFAULT_PORT, help="0 takes a free one."
+    ),
+)
+
+remote_project = together(
+    service_option("--project", required=True),
+    service_option("--url", default=DEFAULT_URL, help="Where the service is."),
+)
+
+
+def storage(*, redis_required: bool) -> Decorator:
+    return together(
+        service_option(
+            "--data",
+            type=click.Path(file_okay=False, path_type=Path),
+            default=Config.data,
+            help="Where embedded mode keeps its log and its Redis.",
+        ),
+        service_option("--redis", metavar="URL", required=redis_required, help="A Redis server."),
+        service_option(
+            "--kafka", metavar="SERVERS", help="HOST:PORT,… of Kafka, to use as the log."
+        ),
+    )
+
+
+new_topics = together(
+    service_option(
+        "--partitions",
+        type=click.IntRange(1),
+        default=Config.partitions,
+        help="For a new project's topics.",
+    ),
+    service_option(
+        "--replication", type=click.IntRange(1), help="For new topics. By default, up to 3."
+    ),
+)
+
+resync_timer = service_option(
+    "--resync-interval",
+    type=click.FloatRange(0),
+    default=Config.resync_interval,
+    metavar="SECONDS",
+    help="How long changes may wait for a resync.",
+)
+
+log_level = service_option(
+    "--log-level",
+    type=click.Choice(["debug", "info", "warning", "error"]),
+    default=Config.log_level,
+)

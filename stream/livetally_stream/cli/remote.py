@@ -1,0 +1,151 @@
+"""Commands that talk to a running service."""
+
+import json
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import livetally_stream
+from livetally.batch import ANNOTATOR_COLUMNS, ITEM_COLUMNS
+from livetally.errors import InputError, LivetallyError
+from livetally.intake import Intake, Skipped
+from livetally.model import Model
+from livetally.records import Annotation
+from livetally.settings import Settings
+from livetally_stream.cli import options
+from livetally_stream.cli.terminal import notice, progress, reading, write_rows
+from livetally_stream.errors import RequestError
+
+if TYPE_CHECKING:
+    from livetally_stream.client import Client
+
+_ROWS_A_REQUEST = 2000
+_PATIENCE_SECONDS = 600.0
+
+
+@click.command()
+@click.argument("file", type=options.FILE_OR_STDIN)
+@options.remote_project
+@options.settings(default_kind=None)
+@click.option("--wait", is_flag=True, help="Return once everything is counted and exact.")
+def send(file: str, project: str, url: str, wait: bool, **settings: Any) -> None:
+    """Send a file's annotations to a project.
+
+    With --kind, first create the project; its classes are then the file's, unless given.
+    """
+    if settings["kind"] is None and any(settings.values()):
+        raise click.UsageError("--method, --set, --classes and --positive need --kind")
+    with livetally_stream.Client(url) as client:
+        if settings["kind"]:
+            client.create_project(project, **_completed(settings, file))
+        _check_exists(client, project)
+        accepted, skipped = 0, Skipped("line")
+        try:
+            with reading(file, "sending") as records:
+                while chunk := list(islice(records, _ROWS_A_REQUEST)):
+                    accepted += _send_chunk(client, project, chunk, skipped)
+        except LivetallyError:
+            notice(f"stopped after {accepted:,} records; sending the file again is harmless")
+            raise
+        if skipped.count:
+            notice(skipped.notice())
+        notice(f"sent {accepted:,} records to {project}")
+        if wait:
+            _make_exact(client, project)
+    if skipped.count and not accepted:
+        raise click.ClickException("no record was valid")
+
+
+@click.command()
+@options.remote_project
+@click.option("--snapshot", is_flag=True, help="Start with every current state.")
+@click.option("--cursor", help="Resume after the event that had this cursor.")
+def watch(project: str, url: str, snapshot: bool, cursor: str | None) -> None:
+    """Print a project's events as they happen, one JSON object a line."""
+    with (
+        suppress(KeyboardInterrupt),
+        livetally_stream.Client(url) as client,
+        client.subscribe(project, cursor=cursor, snapshot=snapshot) as events,
+    ):
+        notice(f"watching {project}; press Ctrl-C to stop")
+        for event in events:
+            click.echo(json.dumps({"event": event.type, **event.data, "cursor": event.cursor}))
+
+
+@click.command()
+@options.remote_project
+@click.option("--annotators", is_flag=True, help="Export annotators in place of items.")
+@click.option("--exact", is_flag=True, help="First resync, and wait for it.")
+@options.output_format
+def export(project: str, url: str, annotators: bool, exact: bool, output_format: str) -> None:
+    """Print a project's estimates, as `aggregate` would."""
+    with livetally_stream.Client(url) as client:
+        status = _make_exact(client, project) if exact else client.status(project)
+        if not status["exact"]:
+            notice("these are live estimates; --exact waits for exact ones")
+        states = client.annotators(project) if annotators else client.items(project)
+        rows = _counted(states, status["annotators" if annotators else "items"])
+        write_rows(rows, ANNOTATOR_COLUMNS if annotators else ITEM_COLUMNS, output_format)
+
+
+def _completed(settings: dict[str, Any], file: str) -> dict[str, Any]:
+    if settings["classes"]:
+        return settings
+    if not Path(file).is_file():
+        raise click.UsageError("a pipe can be read only once, so it needs --classes")
+    model = Model(Settings.of(**settings))
+    with reading(file) as records:
+        edits = Intake(model.kind).edits(records, Skipped("line"))
+        values = (edit.value for edit in edits if isinstance(edit, Annotation))
+        learned = model.kind.learn(value for value in values if value is not None)
+    return settings | {"classes": learned.classes}
+
+
+def _check_exists(client: "Client", project: str) -> None:
+    try:
+        client.send(project, [])
+    except RequestError as error:
+        raise click.ClickException(
+            f"{error}" + ", by adding --kind" * (error.status == 404)
+        ) from None
+
+
+def _send_chunk(
+    client: "Client", project: str, chunk: list[tuple[int, object]], skipped: Skipped
+) -> int:
+    faults = {line: str(record) for line, record in chunk if isinstance(record, InputError)}
+    readable = [(line, record) for line, record in chunk if line not in faults]
+    receipt = client.send(project, [record for _, record in readable])
+    faults |= {readable[fault["index"]][0]: fault["reason"] for fault in receipt["rejected"]}
+    for line in sorted(faults):
+        skipped.add(line, faults[line])
+    return int(receipt["accepted"])
+
+
+def _make_exact(client: "Client", project: str) -> dict[str, Any]:
+    from livetally_stream.client.protocol import POLL_SECONDS, check_patience
+
+    status = client.resync(project)
+    backlog, deadline = status["lag"], time.monotonic() + _PATIENCE_SECONDS
+    with progress("counting and resyncing", " messages", backlog) as bar:
+        while not status["exact"]:
+            check_patience(project, deadline)
+            time.sleep(POLL_SECONDS)
+            status = client.status(project)
+            bar.update(max(backlog - status["lag"] - bar.n, 0))
+    return status
+
+
+def _counted(states: Iterable[dict[str, Any]], total: int) -> Iterator[dict[str, Any]]:
+    with progress("exporting", " rows", total) as bar:
+        for state in states:
+            yield state
+            bar.update()
+
+
+COMMANDS = (send, watch, export)

@@ -1,0 +1,220 @@
+"""Commands that run the service, or look after its data."""
+
+import logging
+import signal
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from livetally_stream.cli import options
+from livetally_stream.cli.terminal import notice, progress
+from livetally_stream.config import DEFAULT_PORT, Config
+from livetally_stream.errors import UnavailableError
+
+if TYPE_CHECKING:
+    from livetally_stream.service import Service
+
+logger = logging.getLogger(__name__)
+
+_PROBLEMS_SHOWN = 20
+
+_role = options.together(
+    options.storage(redis_required=True),
+    options.log_level,
+)
+_projects = click.option("--project", "projects", multiple=True, help="By default, every one.")
+
+
+@click.command()
+@options.storage(redis_required=False)
+@options.listening
+@options.new_topics
+@options.resync_timer
+@options.log_level
+def serve(host: str, port: int, **settings: Any) -> None:
+    """Run the whole service.
+
+    With no --kafka the log is a SQLite file, and with no --redis it starts a Redis of its own.
+    """
+    from livetally_stream.api.app import listen
+    from livetally_stream.serve import serve
+
+    config = Config(**settings)
+    with closing(listen(host, port)) as listener:
+        serve(config, listener, _run_until_signalled(config))
+
+
+@click.command()
+@_role
+@options.listening
+@options.new_topics
+def api(host: str, port: int, **settings: Any) -> None:
+    """Run only the HTTP API."""
+    from livetally_stream.api.app import listen, run_api, url_of
+    from livetally_stream.service import connect
+
+    config = Config(**settings)
+    stop = _run_until_signalled(config)
+    with closing(listen(host, port)) as listener, connect(config) as service:
+        logger.info("serving at %s", url_of(listener))
+        run_api(service, listener, stop)
+
+
+@click.command()
+@_role
+def worker(**settings: Any) -> None:
+    """Run only a worker, which counts annotations."""
+    from livetally_stream.worker import run_worker
+
+    _run_role("worker", run_worker, Config(**settings))
+
+
+@click.command()
+@_role
+@options.resync_timer
+def resync(**settings: Any) -> None:
+    """Run only the resync, which makes estimates exact."""
+    from livetally_stream.resync import run_resyncs
+
+    _run_role("resync", run_resyncs, Config(**settings))
+
+
+@click.command()
+@options.listening
+@click.option("--items", type=click.IntRange(20), default=2000)
+@click.option("--seconds", type=click.FloatRange(0), default=20, help="How long the game lasts.")
+@click.option("--exit", "then_exit", is_flag=True, help="Stop serving when the game ends.")
+def demo(host: str, port: int, items: int, seconds: float, then_exit: bool) -> None:
+    """Serve a simulated game, and score it as it runs. Nothing is kept."""
+    from livetally_stream.api.app import listen, url_of
+    from livetally_stream.demo import play
+    from livetally_stream.serve import serve
+
+    try:
+        listener = listen(host, port)
+    except UnavailableError:
+        if port != DEFAULT_PORT:
+            raise
+        listener = listen(host, 0)
+    url = url_of(listener)
+
+    def play_game() -> None:
+        try:
+            play(url, items, seconds, stop, click.echo)
+        except BaseException:
+            interrupted = stop.is_set()
+            stop.set()
+            if not interrupted:
+                raise
+        if then_exit:
+            stop.set()
+        elif not stop.is_set():
+            notice(
+                f"\nStill serving. Try {url}/v1/projects/demo/items or {url}/docs; Ctrl-C stops."
+            )
+
+    with tempfile.TemporaryDirectory() as data, ThreadPoolExecutor() as threads, closing(listener):
+        config = Config(Path(data), log_level="warning")
+        stop = _run_until_signalled(config)
+        notice(f"livetally is at {url}")
+        game = threads.submit(play_game)
+        try:
+            serve(config, listener, stop)
+        finally:
+            stop.set()
+    game.result()
+
+
+@click.command()
+@options.storage(redis_required=False)
+@_projects
+@click.option("--repair", is_flag=True, help="Rebuild any project that fails.")
+def verify(projects: tuple[str, ...], repair: bool, **settings: Any) -> None:
+    """Check Redis against the log, and against its own sums."""
+    from livetally_stream import maintenance
+    from livetally_stream.serve import attach
+
+    def check(name: str) -> bool:
+        with _reporting(f"verifying {name}") as report:
+            problems = maintenance.verify(service, name, report)
+        click.echo(f"{name}: {f'{len(problems):,} found wrong' if problems else 'ok'}")
+        for problem in problems[:_PROBLEMS_SHOWN]:
+            click.echo(f"  {problem}")
+        return not problems
+
+    with attach(Config(**settings)) as service:
+        failed = [name for name in _chosen(service, projects) if not check(name)]
+        if repair:
+            for name in failed:
+                _rebuild(service, name)
+            failed = [name for name in failed if not check(name)]
+    if failed:
+        advice = "" if repair else "; --repair rebuilds from the log"
+        raise click.ClickException(f"{', '.join(failed)} failed{advice}")
+
+
+@click.command()
+@options.storage(redis_required=False)
+@_projects
+def rebuild(projects: tuple[str, ...], **settings: Any) -> None:
+    """Rebuild Redis from the log."""
+    from livetally_stream.serve import attach
+
+    with attach(Config(**settings)) as service:
+        for name in _chosen(service, projects):
+            _rebuild(service, name)
+
+
+def _rebuild(service: "Service", name: str) -> None:
+    from livetally_stream import maintenance
+
+    with _reporting(f"rebuilding {name}") as report:
+        maintenance.rebuild(service, name, report)
+    click.echo(f"{name}: rebuilt, with {service.status(name)['annotations']:,} annotations")
+
+
+def _chosen(service: "Service", projects: tuple[str, ...]) -> list[str]:
+    names = list(projects) or [project.name for project in service.projects.refresh()]
+    if not names:
+        notice("there are no projects")
+    return names
+
+
+@contextmanager
+def _reporting(task: str) -> Iterator[Callable[[int, int], None]]:
+    with progress(task, " messages") as bar:
+
+        def report(done: int, total: int) -> None:
+            bar.total = total
+            bar.update(done - bar.n)
+
+        yield report
+
+
+def _run_role(name: str, run: Callable[["Service", threading.Event], None], config: Config) -> None:
+    from livetally_stream.service import connect
+
+    stop = _run_until_signalled(config)
+    with connect(config) as service:
+        logger.info("the %s is running", name)
+        run(service, stop)
+
+
+def _run_until_signalled(config: Config) -> threading.Event:
+    """Set up logging, and return an event that SIGINT and SIGTERM set."""
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.ERROR)
+    logging.getLogger("livetally_stream").setLevel(config.log_level.upper())
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        # From a thread: the signal may have interrupted a wait on this event, inside its lock.
+        signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
+    return stop
+
+
+COMMANDS = (serve, api, worker, resync, demo, verify, rebuild)

@@ -1,0 +1,74 @@
+"""Input files, results, notices and progress."""
+
+import io
+import os
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, TextIO
+
+import click
+from tqdm import tqdm
+
+from livetally.errors import InputError
+from livetally.readers import read_records
+from livetally.writers import write_csv, write_json_lines
+
+_ROWS_A_REPORT = 1000
+
+
+def notice(text: str) -> None:
+    click.echo(text, err=True)
+
+
+def progress(task: str, unit: str, total: int | None = None) -> "tqdm[Any]":
+    """Silent for quick work, and sparing when stderr is a log file."""
+    interval = 0.1 if sys.stderr.isatty() else 5.0
+    return tqdm(
+        desc=task,
+        unit=unit,
+        total=total,
+        unit_scale=True,
+        delay=1,
+        mininterval=interval,
+        leave=False,
+    )
+
+
+@contextmanager
+def reading(path: str, task: str = "reading") -> Iterator[Iterator[tuple[int, object]]]:
+    """A file's numbered records. An error in reading them gains the file's name."""
+
+    def records(source: io.BufferedReader, bar: "tqdm[Any]") -> Iterator[tuple[int, object]]:
+        for count, numbered in enumerate(read_records(source), 1):
+            yield numbered
+            if not count % _ROWS_A_REPORT:
+                bar.update(source.tell() - bar.n if bar.total else _ROWS_A_REPORT)
+
+    try:
+        with click.open_file(path, "rb") as file:
+            source: Any = file
+            size = os.fstat(source.fileno()).st_size if source.seekable() else None
+            with progress(task, "B" if size else " rows", size) as bar:
+                yield records(source, bar)
+    except InputError as error:
+        raise InputError(f"{'standard input' if path == '-' else path}: {error}") from None
+
+
+def write_rows(
+    rows: Iterable[Mapping[str, Any]],
+    columns: Sequence[str],
+    output_format: str,
+    out: TextIO | None = None,
+) -> None:
+    out = out or click.get_text_stream("stdout", encoding="utf-8")
+    if output_format == "jsonl":
+        write_json_lines(rows, out)
+    else:
+        write_csv(rows, columns, out)
+    out.flush()
+
+
+def write_file(rows: Iterable[Mapping[str, Any]], columns: Sequence[str], out: TextIO) -> None:
+    """The file's name decides its format."""
+    write_rows(rows, columns, "jsonl" if out.name.endswith((".jsonl", ".ndjson")) else "csv", out)

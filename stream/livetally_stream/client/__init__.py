@@ -1,0 +1,7 @@
+"""Clients of a running service."""
+
+from livetally_stream.client.asynchronous import AsyncClient
+from livetally_stream.client.blocking import Client
+from livetally_stream.client.protocol import Event
+
+__all__ = ["AsyncClient", "Client", "Event"]

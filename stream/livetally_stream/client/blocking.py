@@ -1,0 +1,136 @@
+"""The blocking client. asynchronous.py mirrors it, method for method."""
+
+import time
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import closing
+from itertools import chain
+from typing import Any, Self
+
+import httpx
+from httpx_sse import EventSource
+
+from livetally_stream.client import protocol
+from livetally_stream.client.protocol import Event, Json
+from livetally_stream.config import DEFAULT_URL
+
+
+class Client:
+    """Talks to a running service. Raises `RequestError` or `UnavailableError`."""
+
+    def __init__(self, url: str = DEFAULT_URL, *, timeout: float = 60.0) -> None:
+        self._url = url
+        with protocol.reaching(url):
+            self._http = httpx.Client(base_url=url, timeout=timeout)
+        self._requests = protocol.Requests(self._http)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._http.close()
+
+    def create_project(
+        self,
+        project: str,
+        kind: str,
+        method: str | None = None,
+        *,
+        classes: Sequence[object] | None = None,
+        positive: object = None,
+        options: Mapping[str, object] | None = None,
+    ) -> Json:
+        """Create a project, add classes or change its method. Repeating it is harmless."""
+        request = self._requests.create_project(project, kind, method, classes, positive, options)
+        return self._call(request)
+
+    def send(self, project: str, data: Any, *, wait: bool = False) -> Json:
+        """Send a record, records or a table. The receipt's `rejected` lists any that were refused.
+
+        With `wait`, its `items` has the new states.
+        """
+        requests = self._requests.send(project, data, wait)
+        return protocol.merge_receipts((start, self._call(request)) for start, request in requests)
+
+    def item(self, project: str, item: str | int) -> Json:
+        return self._call(self._requests.get(project, "items", item))
+
+    def annotator(self, project: str, annotator: str | int) -> Json:
+        return self._call(self._requests.get(project, "annotators", annotator))
+
+    def items(self, project: str) -> Iterator[Json]:
+        return self._pages(project, "items")
+
+    def annotators(self, project: str) -> Iterator[Json]:
+        return self._pages(project, "annotators")
+
+    def status(self, project: str) -> Json:
+        return self._call(self._requests.get(project, "status"))
+
+    def resync(self, project: str, *, wait: bool = False, timeout: float = 600.0) -> Json:
+        """Ask for the exact batch, and return the status: with `wait`, once it says `exact`."""
+        deadline = time.monotonic() + timeout
+        self._call(self._requests.resync(project))
+        while not (status := self.status(project))["exact"] and wait:
+            protocol.check_patience(project, deadline)
+            time.sleep(protocol.POLL_SECONDS)
+        return status
+
+    def subscribe(
+        self, project: str, *, cursor: str | None = None, snapshot: bool = False
+    ) -> "Subscription":
+        """Every event from now on, or from an earlier event's `cursor`, across reconnections."""
+        return Subscription(self._follow(project, protocol.Position(cursor), snapshot))
+
+    def _call(self, request: httpx.Request) -> Json:
+        with protocol.reaching(self._url):
+            return protocol.answer(self._http.send(request))
+
+    def _pages(self, project: str, plural: str) -> Iterator[Json]:
+        cursor = ""
+        while cursor is not None:
+            page = self._call(self._requests.page(project, plural, cursor))
+            yield from page[plural]
+            cursor = page["next"]
+
+    def _follow(
+        self, project: str, position: protocol.Position, snapshot: bool
+    ) -> Generator[Event | None, None, None]:
+        while not self._http.is_closed:
+            request = self._requests.events(project, position.cursor, snapshot)
+            with (
+                position.outlasting_outages(),
+                protocol.reaching(self._url),
+                closing(self._http.send(request, stream=True)) as response,
+            ):
+                if not protocol.is_event_stream(response):
+                    response.read()
+                    raise protocol.refusal(response)
+                for raw in EventSource(response).iter_sse():
+                    yield position.advance(raw)
+            time.sleep(position.next_pause())
+
+
+class Subscription:
+    """An iterator of events, connected from the moment it is made. Close it, or use `with`."""
+
+    def __init__(self, source: Generator[Event | None, None, None]) -> None:
+        self._source = source
+        self._events = filter(None, chain([next(source)], source))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Event:
+        return next(self._events)
+
+    def close(self) -> None:
+        self._source.close()

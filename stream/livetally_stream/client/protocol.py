@@ -1,0 +1,196 @@
+"""What both clients say and understand, with no I/O."""
+
+import json
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import islice
+from typing import Any, TypeAlias
+from urllib.parse import quote
+
+import httpx
+import numpy as np
+from httpx_sse import ServerSentEvent
+from msgspec.structs import asdict
+
+from livetally import tables
+from livetally.errors import InputError, SettingsError, quoted
+from livetally.settings import Settings
+from livetally_stream.config import DEFAULT_URL
+from livetally_stream.errors import RequestError, UnavailableError
+
+Json: TypeAlias = dict[str, Any]
+
+RECORDS_A_REQUEST = 2000
+POLL_SECONDS = 0.1
+_PAGE = 1000
+_SILENCE_SECONDS = 35.0  # the service sends a keep-alive every 10 s
+
+
+@dataclass(frozen=True)
+class Event:
+    """`type` is estimate, annotator, rejected or resync; or reset and ready, around a snapshot."""
+
+    type: str
+    data: Json
+    cursor: str
+
+
+class Requests:
+    """Builds every request."""
+
+    def __init__(self, http: httpx.Client | httpx.AsyncClient) -> None:
+        self._http = http
+
+    def create_project(
+        self,
+        project: str,
+        kind: str,
+        method: str | None,
+        classes: Sequence[object] | None,
+        positive: object,
+        options: Mapping[str, object] | None,
+    ) -> httpx.Request:
+        settings = Settings.of(kind, method, classes, positive, options)
+        return self._with_body("PUT", _path(project), asdict(settings))
+
+    def send(self, project: str, data: Any, wait: bool) -> Iterator[tuple[int, httpx.Request]]:
+        """Each request, with the index of its first record. There is always at least one."""
+        records, start = iter(tables.records(data)), 0
+        while (chunk := list(islice(records, RECORDS_A_REQUEST))) or not start:
+            path = _path(project, "annotations") + "?wait=true" * wait
+            yield start, self._with_body("POST", path, chunk)
+            start += RECORDS_A_REQUEST
+
+    def get(self, project: str, *parts: str | int) -> httpx.Request:
+        return self._http.build_request("GET", _path(project, *parts))
+
+    def page(self, project: str, plural: str, cursor: str) -> httpx.Request:
+        query = {"limit": str(_PAGE), "cursor": cursor}
+        return self._http.build_request("GET", _path(project, plural), params=query)
+
+    def resync(self, project: str) -> httpx.Request:
+        return self._http.build_request("POST", _path(project, "resync"))
+
+    def events(self, project: str, cursor: str | None, snapshot: bool) -> httpx.Request:
+        return self._http.build_request(
+            "GET",
+            _path(project, "events") + "?snapshot=true" * snapshot,
+            headers={"Last-Event-ID": cursor} if cursor else {},
+            timeout=_SILENCE_SECONDS,
+        )
+
+    def _with_body(self, method: str, path: str, body: object) -> httpx.Request:
+        content = json.dumps(body, default=_plain)
+        headers = {"Content-Type": "application/json"}
+        return self._http.build_request(method, path, content=content, headers=headers)
+
+
+class Position:
+    """Where a subscription is, across its connections."""
+
+    def __init__(self, cursor: str | None) -> None:
+        self.cursor = cursor
+        self._connected = self._in_snapshot = False
+        self._failures = 0
+
+    def advance(self, raw: ServerSentEvent) -> Event | None:
+        """The event, unless it only marks the start of a connection."""
+        if not raw.data:
+            return None
+        self.cursor, self._connected, self._failures = raw.id, True, 0
+        if raw.event == "ready" and not self._in_snapshot:
+            return None
+        if raw.event in ("reset", "ready"):
+            self._in_snapshot = raw.event == "reset"
+        return Event(raw.event, json.loads(raw.data), raw.id)
+
+    @contextmanager
+    def outlasting_outages(self) -> Iterator[None]:
+        """Failing to connect the first time is an error. A later outage is waited out."""
+        try:
+            yield
+        except UnavailableError:
+            if not self._connected:
+                raise
+
+    def next_pause(self) -> float:
+        self._failures = min(self._failures + 1, 6)
+        return 0.05 * 2.0**self._failures
+
+
+@contextmanager
+def reaching(url: object) -> Iterator[None]:
+    try:
+        yield
+    except (httpx.UnsupportedProtocol, httpx.InvalidURL):
+        raise SettingsError(f"{quoted(str(url))} is not a URL such as {DEFAULT_URL}") from None
+    except httpx.RequestError as error:
+        cause = str(error) or type(error).__name__
+        raise UnavailableError(f"cannot reach livetally at {url}: {cause}") from error
+
+
+def answer(response: httpx.Response) -> Json:
+    body = _body(response)
+    if body and (response.is_success or "rejected" in body):
+        return body
+    raise refusal(response)
+
+
+def is_event_stream(response: httpx.Response) -> bool:
+    return str(response.headers.get("Content-Type")).startswith("text/event-stream")
+
+
+def refusal(response: httpx.Response) -> RequestError | UnavailableError:
+    status = response.status_code
+    detail = str(_body(response).get("detail", f"{response.url} answered {status} unexpectedly"))
+    return UnavailableError(detail) if status >= 500 else RequestError(detail, status)
+
+
+def merge_receipts(receipts: Iterable[tuple[int, Json]]) -> Json:
+    """One receipt for many requests. It has `items` only if each of them was counted in time."""
+    accepted, rejected, counted = 0, [], True
+    states: Json | None = None
+    for start, receipt in receipts:
+        accepted += receipt["accepted"]
+        rejected += [{**fault, "index": start + fault["index"]} for fault in receipt["rejected"]]
+        if "items" in receipt:
+            states = states or {}
+            states.update((state["item"], state) for state in receipt["items"])
+        elif receipt["accepted"]:
+            counted = False
+    merged: Json = {"accepted": accepted, "rejected": rejected}
+    return merged | {"items": list(states.values())} if counted and states is not None else merged
+
+
+def check_patience(project: str, deadline: float) -> None:
+    if time.monotonic() > deadline:
+        raise UnavailableError(
+            f"project {project} did not become exact in time: annotations are still arriving, "
+            "or no worker or no resync process is running"
+        )
+
+
+def _body(response: httpx.Response) -> Json:
+    try:
+        return dict(response.json())
+    except (ValueError, TypeError):
+        return {}
+
+
+def _path(*parts: str | int) -> str:
+    # Dots are escaped too, or the ids "." and ".." would be read as steps along the path.
+    escaped = (quote(str(part), safe="").replace(".", "%2E") for part in parts)
+    return "/v1/projects/" + "/".join(escaped)
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    if isinstance(value, datetime):
+        return value.isoformat()
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise InputError(f"{quoted(value)} cannot be sent as JSON")

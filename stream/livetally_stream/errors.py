@@ -1,0 +1,27 @@
+"""The service's branch of the error tree."""
+
+from livetally.errors import LivetallyError
+
+
+class UnavailableError(LivetallyError):
+    """Kafka, Redis or the service cannot be reached now. Trying again may work."""
+
+
+class RequestError(LivetallyError):
+    """The service refused a request."""
+
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class NotFoundError(LivetallyError):
+    """There is no such project, item or annotator."""
+
+
+class ConflictError(LivetallyError):
+    """The new settings cannot follow the project's present ones."""
+
+
+class StorageError(LivetallyError):
+    """Stored data or a server is not as livetally needs it. An operator must act."""

@@ -1,0 +1,58 @@
+"""From a request's body to the log."""
+
+import zlib
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+from livetally.errors import InputError
+from livetally.records import Annotation, Edit, as_record, is_missing, parse_record
+from livetally_stream import messages
+from livetally_stream.log.base import Positions
+from livetally_stream.projects import Project
+from livetally_stream.service import Service
+
+
+@dataclass(frozen=True)
+class Receipt:
+    edits: list[Edit]
+    rejected: list[dict[str, Any]]
+    positions: Positions  # processing has to reach these for the edits to show
+
+
+def submit(service: Service, name: str, body: bytes) -> Receipt:
+    """Check each record and make it durable. Refused ones are logged too, to be inspected."""
+    project, records = service.projects.get(name), messages.decode(body)
+    verdicts = _check(project, records)
+    if any(isinstance(verdict, InputError) for verdict in verdicts):
+        # Another replica may have added a class.
+        latest = service.projects.get(name, fresh=True)
+        verdicts = verdicts if latest is project else _check(latest, records)
+
+    partition_count = service.log.partition_count(project.topic)
+    edits, rejected = [], []
+    by_partition = defaultdict(list)
+    for index, (record, verdict) in enumerate(zip(records, verdicts, strict=True)):
+        if isinstance(verdict, InputError):
+            rejected.append({"index": index, "reason": str(verdict)})
+            by_partition[0].append(messages.refusal(str(verdict), messages.excerpt(record, body)))
+            continue
+        assert isinstance(record, dict)
+        edits.append(verdict)
+        # CRC-32 is how librdkafka places keys, so those producers and ours agree.
+        key = verdict.item if isinstance(verdict, Annotation) else verdict.id
+        by_partition[zlib.crc32(key.encode()) % partition_count].append(
+            as_record(verdict, timed=not is_missing(record.get("time")))
+        )
+    packed = [(part, body) for part, plain in by_partition.items() for body in messages.pack(plain)]
+    return Receipt(edits, rejected, service.log.append(project.topic, packed) if packed else {})
+
+
+def _check(project: Project, records: list[object]) -> list[Edit | InputError]:
+    verdicts: list[Edit | InputError] = []
+    for record in records:
+        try:
+            verdicts.append(parse_record(record, project.model.kind.parse, (0, 0, 0, 0)))
+        except InputError as error:
+            verdicts.append(error)
+    return verdicts

@@ -1,0 +1,172 @@
+"""The log on Kafka. aiokafka runs on a thread of its own, behind plain blocking calls."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import AsyncExitStack, ExitStack
+from typing import Any, TypeVar
+
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition, errors
+from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
+from anyio.from_thread import start_blocking_portal
+
+from livetally_stream.errors import StorageError, UnavailableError
+from livetally_stream.log.base import (
+    BATCH_BYTES,
+    CONTROL_TOPIC,
+    Log,
+    Message,
+    Positions,
+    Slice,
+    topic_of,
+)
+
+T = TypeVar("T")
+
+_TIMEOUT = 20.0  # aiokafka retries some calls forever while no broker answers
+_READ_WAIT_MS = 1000
+_METADATA_AGE_MS = 10_000  # how soon added partitions are noticed
+_SET_ON_TOPIC = 1  # the source of a config that was set on the topic itself
+
+_FOREVER = {"retention.ms": "-1", "retention.bytes": "-1", "cleanup.policy": "delete"}
+# The broker's clock orders revisions and new classes; producers' clocks may be anything.
+_TRUTH = _FOREVER | {"message.timestamp.type": "LogAppendTime"}
+_COMPACTED = {"cleanup.policy": "compact"}
+_PROJECT_TOPICS = {
+    "annotations": _TRUTH,
+    "estimates": _COMPACTED,
+    "annotators": _COMPACTED,
+    "rejected": _FOREVER,
+}
+
+
+class KafkaLog(Log):
+    has_output_topics = True
+
+    def __init__(self, servers: str, partitions: int, replication: int | None) -> None:
+        self._servers, self._partitions, self._replication = servers, partitions, replication
+        self._clients = AsyncExitStack()
+        with ExitStack() as stack:
+            self._portal = stack.enter_context(start_blocking_portal())
+            stack.callback(self._portal.call, self._clients.aclose)
+            self._call(self._connect)
+            self._stack = stack.pop_all()
+
+    def create_project(self, project: str) -> None:
+        topics = {topic_of(project, holding): config for holding, config in _PROJECT_TOPICS.items()}
+        self._call(self._create, topics, self._partitions)
+
+    def partition_count(self, topic: str) -> int:
+        return len(self._call(self._producer.partitions_for, topic))
+
+    def append(self, topic: str, messages: Sequence[tuple[int, bytes]]) -> Positions:
+        sent = self._call(self._send, [(topic, body, None, part) for part, body in messages])
+        return {receipt.partition: receipt.offset + 1 for receipt in sent}
+
+    def publish(self, messages: Sequence[tuple[str, bytes, bytes | None]]) -> None:
+        """Durably send (topic, body, key) triples."""
+        self._call(self._send, messages)
+
+    def ends(self, topic: str) -> Positions:
+        partitions = [TopicPartition(topic, p) for p in range(self.partition_count(topic))]
+        ends = self._call(self._prober.end_offsets, partitions)
+        return {tp.partition: end for tp, end in ends.items()}
+
+    def read(self, topic: str, partition: int, start: int) -> Slice:
+        return self._call(self._read, TopicPartition(topic, partition), start)
+
+    def close(self) -> None:
+        self._stack.close()
+
+    def _call(self, function: Callable[..., Awaitable[T]], *arguments: object) -> T:
+        async def bounded() -> T:
+            return await asyncio.wait_for(function(*arguments), _TIMEOUT)
+
+        try:
+            return self._portal.call(bounded)
+        except (errors.KafkaError, OSError) as error:
+            cause = str(error) or "no answer in time"
+            raise UnavailableError(f"Kafka at {self._servers} failed: {cause}") from error
+
+    async def _connect(self) -> None:
+        shared = {
+            "bootstrap_servers": self._servers,
+            "client_id": "livetally",
+            "metadata_max_age_ms": _METADATA_AGE_MS,
+        }
+        await self._create({CONTROL_TOPIC: _TRUTH}, partitions=1)
+        self._producer = AIOKafkaProducer(
+            **shared, acks="all", enable_idempotence=True, max_batch_size=BATCH_BYTES
+        )
+        # Ends count open transactions too: what we acknowledged may lie behind one.
+        self._prober = AIOKafkaConsumer(**shared)
+        self._reader = AIOKafkaConsumer(
+            **shared,
+            isolation_level="read_committed",
+            auto_offset_reset="none",
+            max_partition_fetch_bytes=BATCH_BYTES,
+            fetch_max_wait_ms=20,
+        )
+        self._reading = asyncio.Lock()
+        for client in (self._producer, self._prober, self._reader):
+            self._clients.push_async_callback(client.stop)
+            await client.start()
+
+    async def _create(self, topics: Mapping[str, Mapping[str, str]], partitions: int) -> None:
+        admin = AIOKafkaAdminClient(bootstrap_servers=self._servers, client_id="livetally")
+        try:
+            await admin.start()
+            brokers = len((await admin.describe_cluster())["brokers"])
+            replication = self._replication or min(brokers, 3)
+            response = await admin.create_topics(
+                [
+                    NewTopic(name, partitions, replication, topic_configs=dict(config))
+                    for name, config in topics.items()
+                ]
+            )
+            for name, code, message in response.topic_errors:
+                if code == errors.TopicAlreadyExistsError.errno:
+                    await _enforce_config(admin, name, topics[name])
+                elif code:
+                    raise StorageError(f"Kafka would not create the topic {name}: {message}")
+        finally:
+            await admin.close()
+
+    async def _send(self, messages: Sequence[tuple[Any, ...]]) -> list[Any]:
+        return await asyncio.gather(*[await self._producer.send(*message) for message in messages])
+
+    async def _read(self, tp: TopicPartition, start: int) -> Slice:
+        async with self._reading:
+            reader = self._reader
+            if tp not in reader.assignment():
+                reader.assign([tp])
+            reader.seek(tp, start)
+            reader.resume(tp)
+            try:
+                records = (await reader.getmany(timeout_ms=_READ_WAIT_MS)).get(tp, [])
+                end = await reader.position(tp)  # past any transaction markers
+            except errors.OffsetOutOfRangeError:
+                raise StorageError(
+                    f"{tp.topic}, partition {tp.partition}, does not have offset {start}: "
+                    "Kafka has deleted messages that livetally needs; restore the topic"
+                ) from None
+            finally:
+                reader.pause(tp)
+        messages = [Message(record.offset, record.timestamp, record.value) for record in records]
+        return Slice(tp.partition, start, end, messages)
+
+
+async def _enforce_config(
+    admin: AIOKafkaAdminClient, topic: str, needed: Mapping[str, str]
+) -> None:
+    """A producer may have auto-created the topic, with a retention that would lose annotations."""
+    [response] = await admin.describe_configs([ConfigResource(ConfigResourceType.TOPIC, topic)])
+    entries = response.resources[0][4]
+    present = {name: value for name, value, _, source, *_ in entries if source == _SET_ON_TOPIC}
+    if needed.items() <= present.items():
+        return
+    resource = ConfigResource(ConfigResourceType.TOPIC, topic, {**present, **needed})
+    [response] = await admin.alter_configs([resource])
+    code, message, *_ = response.resources[0]
+    if code:
+        raise StorageError(f"Kafka would not set {dict(needed)} on the topic {topic}: {message}")

@@ -1,0 +1,104 @@
+"""`verify` and `rebuild`. Both are safe while the service runs."""
+
+import struct
+from collections.abc import Callable, Iterator, Mapping
+from typing import TypeAlias
+
+from livetally.engine.audit import audit
+from livetally.engine.change import differs
+from livetally.engine.exact import Fit
+from livetally.engine.items import Item, substance
+from livetally.engine.memory import collect
+from livetally.errors import quoted
+from livetally_stream.errors import UnavailableError
+from livetally_stream.judging import judge
+from livetally_stream.log.base import lag
+from livetally_stream.processor import process_from_log
+from livetally_stream.resync import resync
+from livetally_stream.service import OpenProject, Service
+
+Report: TypeAlias = Callable[[int, int], object]
+"""Told how many of the log's messages are done, and how many there are."""
+
+_LEASE_WAIT = 60.0
+_EXACT_TOLERANCE = 1e-6
+
+
+def verify(service: Service, name: str, report: Report = lambda done, total: None) -> list[str]:
+    """Describe every way in which Redis differs from the log or from itself."""
+    try:
+        opened = service.open(name)
+        items, problems = _check_sums(opened)
+        if service.open(name).meta.commits != opened.meta.commits:
+            # Intake moved under the scan. Hold it back for as long as a second scan takes.
+            with opened.store.hold_writes(_LEASE_WAIT):
+                opened = service.open(name)
+                items, problems = _check_sums(opened)
+    except (ValueError, struct.error) as error:
+        return [f"a stored record is damaged: {error}"]
+    problems += _compare_with_log(service, opened, items, report)
+    if opened.meta.changes == opened.meta.synced:
+        model = opened.project.model
+        problems += [
+            f"item {quoted(item)} differs from the batch, though the results are said to be exact"
+            for item, outcome in Fit(model, items).outcomes.items()
+            if differs(items[item].outcome, outcome, model.kind, _EXACT_TOLERANCE)
+        ]
+    return problems
+
+
+def rebuild(service: Service, name: str, report: Report = lambda done, total: None) -> None:
+    """Forget the project in Redis, replay its log and resync."""
+    topic = service.projects.get(name).topic
+    ends = service.log.ends(topic)
+    for partition in ends:
+        if ends[partition]:
+            service.log.read(topic, partition, 0)  # refuses a log that has lost its start
+    service.store(name).wipe()
+    total = sum(ends.values())
+    while behind := lag(positions := service.open(name).meta.positions, ends):
+        report(total - behind, total)
+        for partition, end in ends.items():
+            if positions.get(partition, 0) < end:
+                process_from_log(service, name, partition)
+    if resync(service, name, _LEASE_WAIT) is None:
+        raise UnavailableError(f"project {name} is rebuilt, but its resync did not get to run")
+
+
+def _check_sums(opened: OpenProject) -> tuple[dict[str, Item], list[str]]:
+    store = opened.store
+    items = store.scan_items()
+    states = (state for names in store.annotator_ids() for state in store.annotator_states(names))
+    answer_counts = {state["annotator"]: state["n"] for state in states}
+    problems = audit(opened.transaction(), items, answer_counts)
+    in_force = [item.in_force() for item in items.values()]
+    found = {
+        "annotations": sum(map(len, in_force)),
+        "items": sum(map(bool, in_force)),
+        "annotators": len({annotator for answers in in_force for annotator, _ in answers}),
+    }
+    return items, problems + [
+        f"status counts {opened.meta.counts[what]:,} {what}, but there are {count:,}"
+        for what, count in found.items()
+        if opened.meta.counts[what] != count
+    ]
+
+
+def _compare_with_log(
+    service: Service, opened: OpenProject, items: Mapping[str, Item], report: Report
+) -> Iterator[str]:
+    project, positions = opened.project, opened.meta.positions
+    edits, rejected, done = [], 0, 0
+    for read in service.log.scan(project.topic, {}, positions):
+        accepted, rejections = judge(project, [read])
+        edits += accepted
+        rejected += len(rejections)
+        done += read.end - read.start
+        report(done, sum(positions.values()))
+    if rejected != (counted := opened.meta.counts["rejected"]):
+        yield f"status counts {counted:,} rejected records, but the log has {rejected:,}"
+    logged = collect(edits)
+    for name in sorted(logged.keys() | items.keys()):
+        here, there = (substance(side.get(name, Item()).in_force()) for side in (items, logged))
+        if here != there:
+            yield f"item {quoted(name)}: its answers differ from the log's"

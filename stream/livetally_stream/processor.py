@@ -1,0 +1,51 @@
+"""One micro-batch, from the log to Redis."""
+
+from collections.abc import Sequence
+
+from livetally.engine.live import apply_edits
+from livetally_stream.judging import judge
+from livetally_stream.log.base import Slice
+from livetally_stream.service import OpenProject, Service
+from livetally_stream.store.transaction import Verdict
+
+_OPTIMISTIC_ATTEMPTS = 3
+_LOCK_WAIT = 2.0  # any longer, and one busy project would hold up the others
+
+
+def process(service: Service, opened: OpenProject, slices: Sequence[Slice]) -> bool:
+    """Count these slices exactly once. Returns False if nothing was committed.
+
+    1. Decode and judge the messages. Before rejecting any, read the control topic to its end.
+    2. Read the items they touch and those items' annotators, and run the method.
+    3. Commit items, statistics, log positions and announcements together, provided that the
+       positions and the items are still as they were read.
+    4. After a conflict go back to 2; after a few, take the write lease first.
+    """
+    project = opened.project
+    edits, rejections = judge(project, slices)
+    if rejections and service.projects.get(project.name, fresh=True) is not project:
+        return False
+
+    def attempt(token: str = "") -> Verdict:
+        transaction = opened.transaction()
+        change = apply_edits(transaction, edits)
+        return transaction.commit(change, slices=slices, rejections=rejections, write_token=token)
+
+    for _ in range(_OPTIMISTIC_ATTEMPTS):
+        verdict = attempt()
+        if verdict is not Verdict.CONFLICT:
+            break
+    if verdict in (Verdict.CONFLICT, Verdict.LOCKED):
+        with opened.store.hold_writes(_LOCK_WAIT) as token:
+            verdict = attempt(token) if token else verdict
+    return verdict is Verdict.COMMITTED
+
+
+def process_from_log(service: Service, name: str, partition: int) -> Slice:
+    """Process a partition's next micro-batch, straight from the log. Returns what it counted."""
+    opened = service.open(name)
+    start = opened.meta.positions.get(partition, 0)
+    read = service.log.read(opened.project.topic, partition, start)
+    if read.end > start and process(service, opened, [read]):
+        return read
+    return Slice(partition, start, start, [])

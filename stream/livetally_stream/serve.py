@@ -1,0 +1,76 @@
+"""Every role under one command."""
+
+import logging
+import os
+import socket
+import sys
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import asdict, replace
+
+from livetally_stream.api.app import run_api, url_of
+from livetally_stream.children import Child
+from livetally_stream.config import Config
+from livetally_stream.errors import StorageError
+from livetally_stream.service import Service, connect
+from livetally_stream.store.private import PrivateRedis, url_if_running
+
+logger = logging.getLogger(__name__)
+
+_WATCH_SECONDS = 0.5
+
+
+def serve(config: Config, listener: socket.socket, stop: threading.Event) -> None:
+    """The API runs here. The worker and the resync get a process, and so a core, of their own."""
+    with _connect_with_redis(config) as (service, redis), ThreadPoolExecutor() as threads:
+        roles = {role: _start(role, service.config) for role in ("worker", "resync")}
+        api = threads.submit(run_api, service, listener, stop)
+        logger.info("serving at %s", url_of(listener))
+        try:
+            while not stop.wait(_WATCH_SECONDS):
+                if redis:
+                    redis.keep_alive()
+                for role, child in roles.items():
+                    if not child.running:
+                        logger.warning(
+                            "the %s exited with status %d; restarting", role, child.stop()
+                        )
+                        roles[role] = _start(role, service.config)
+        finally:
+            stop.set()
+            list(threads.map(Child.stop, roles.values()))
+        api.result()
+
+
+@contextmanager
+def attach(config: Config) -> Iterator[Service]:
+    """Reach a deployment's data, whether or not its `serve` is running."""
+    if not config.kafka and not config.log_file.exists():
+        raise StorageError(f"there is no log in {config.data}; pass --data DIR or --kafka SERVERS")
+    config = replace(config, redis=config.redis or url_if_running(config.data))
+    with _connect_with_redis(config) as (service, _):
+        yield service
+
+
+@contextmanager
+def _connect_with_redis(config: Config) -> Iterator[tuple[Service, PrivateRedis | None]]:
+    with ExitStack() as stack:
+        redis = None if config.redis else stack.enter_context(PrivateRedis(config.data))
+        service = stack.enter_context(
+            connect(replace(config, redis=redis.url) if redis else config)
+        )
+        for project in service.projects.refresh():
+            with suppress(StorageError):  # every use of that project reports it
+                service.open(project.name, intact_run=redis.intact_run if redis else "")
+        yield service, redis
+
+
+def _start(role: str, config: Config) -> Child:
+    # Through the environment, since a URL may hold a password and arguments are public.
+    variables = {
+        f"LIVETALLY_{name.upper()}": "" if value is None else str(value)
+        for name, value in asdict(config).items()
+    }
+    return Child([sys.executable, "-P", "-m", "livetally_stream", role], env=os.environ | variables)

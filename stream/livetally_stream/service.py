@@ -1,0 +1,98 @@
+"""What every role starts from: the log, the projects in it, and Redis."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from livetally_stream.config import Config
+from livetally_stream.errors import StorageError
+from livetally_stream.log import open_log
+from livetally_stream.log.base import Log, Positions, lag
+from livetally_stream.projects import Project, Projects
+from livetally_stream.store.connection import Connection
+from livetally_stream.store.layout import Meta
+from livetally_stream.store.project import ProjectStore
+from livetally_stream.store.transaction import Transaction
+
+
+@dataclass(frozen=True)
+class OpenProject:
+    """A project's settings and its store, which agreed with each other when it was opened."""
+
+    project: Project
+    store: ProjectStore
+    meta: Meta
+
+    def transaction(self) -> Transaction:
+        return Transaction(self.store, self.project.model, self.meta)
+
+
+class Service:
+    def __init__(self, config: Config, log: Log, connection: Connection) -> None:
+        self.config, self.log, self.connection = config, log, connection
+        self.projects = Projects(log)
+
+    def store(self, name: str) -> ProjectStore:
+        return ProjectStore(self.connection, self.projects.get(name).name)
+
+    def open(self, name: str, *, intact_run: str = "") -> OpenProject:
+        """Whoever first sees new settings, or a Redis that lost data, asks for the resync."""
+        project, store = self.projects.get(name), self.store(name)
+        while True:
+            meta, renewed = store.open(
+                project.uid,
+                project.generation,
+                relayed=self.log.has_output_topics,
+                intact_run=intact_run,
+            )
+            if renewed and any((ends := self.log.ends(project.topic)).values()):
+                store.request_resync(ends)
+            if meta.generation == project.generation:
+                return OpenProject(project, store, meta)
+            project = self.projects.get(name, fresh=True)
+            if project.generation < meta.generation:
+                raise _log_is_behind(name)
+
+    def request_resync(self, name: str) -> None:
+        """It runs once everything now in the log has been processed."""
+        opened = self.open(name)
+        opened.store.request_resync(self.log.ends(opened.project.topic))
+
+    def status(self, name: str) -> dict[str, Any]:
+        topic = self.projects.get(name).topic
+        # The ends come first, so `exact` covers all that was acknowledged before this call.
+        ends = self.log.ends(topic)
+        meta = self.open(name).meta
+        if lag(ends, meta.positions):  # usually only because intake went on between the two reads
+            self.check_not_ahead(name, meta, self.log.ends(topic))
+        behind = lag(meta.positions, ends)
+        return {
+            **meta.counts,
+            "lag": behind,
+            "exact": not behind and meta.changes == meta.synced,
+            "drift": meta.last_resync["drift"] if meta.last_resync else None,
+            "last_resync": meta.last_resync,
+            "epoch": meta.epoch,
+        }
+
+    def check_not_ahead(self, name: str, meta: Meta, ends: Positions) -> None:
+        """The ends must have been read after the meta."""
+        if any(meta.positions.get(partition, 0) > end for partition, end in ends.items()):
+            raise _log_is_behind(name)
+
+
+def _log_is_behind(name: str) -> StorageError:
+    return StorageError(
+        f"Redis holds more of project {name} than the log does; restore the log, "
+        "or accept it as it is with `livetally rebuild`"
+    )
+
+
+@contextmanager
+def connect(config: Config) -> Iterator[Service]:
+    assert config.redis is not None
+    with closing(Connection(config.redis)) as connection:
+        connection.check_server()
+        with closing(open_log(config)) as log:
+            yield Service(config, log, connection)

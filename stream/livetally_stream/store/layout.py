@@ -1,0 +1,113 @@
+"""What a project keeps in Redis, and in what form. docs/architecture.md has the table."""
+
+import struct
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import msgspec
+import numpy as np
+
+from livetally.arrays import Floats
+from livetally.engine.items import Item
+from livetally_stream.log.base import Positions
+
+FORMAT = 1
+
+decode_item = msgspec.msgpack.Decoder(Item).decode
+
+
+class Keys(NamedTuple):
+    """The scripts take these in this order. One hash tag keeps a project on one shard."""
+
+    meta: str
+    items: str
+    item_ids: str
+    annotators: str
+    annotator_ids: str
+    references: str
+    outbox: str
+    rejected: str
+    write_lease: str
+    resync_lease: str
+    relay_lease: str
+
+    @classmethod
+    def of(cls, project: str) -> Self:
+        return cls(*(f"livetally:{{{project}}}:{name}" for name in cls._fields))
+
+
+@dataclass(frozen=True)
+class Meta:
+    epoch: int
+    generation: int
+    positions: Positions
+    counts: dict[str, int]
+    changes: int  # rises with everything that calls for a resync
+    synced: int  # `changes` as it was when the last complete resync began
+    commits: int
+    outbox_head: str
+    resync_request: bytes | None
+    last_resync: dict[str, Any] | None
+
+    @classmethod
+    def decode(cls, fields: Mapping[str, bytes]) -> Self:
+        def number(name: str) -> int:
+            return int(fields.get(name, 0))
+
+        return cls(
+            epoch=number("epoch"),
+            generation=number("generation"),
+            positions={int(name[3:]): number(name) for name in fields if name.startswith("at:")},
+            counts={
+                name: number(name) for name in ("annotations", "items", "annotators", "rejected")
+            },
+            changes=number("changes"),
+            synced=number("synced"),
+            commits=number("commits"),
+            outbox_head=fields["head"].decode(),
+            resync_request=fields.get("resync_request"),
+            last_resync=msgspec.json.decode(fields.get("last_resync", b"null")),
+        )
+
+    @property
+    def requested_positions(self) -> Positions | None:
+        """How far the log must be processed before the requested resync, if there is one."""
+        if self.resync_request is None:
+            return None
+        return msgspec.json.decode(self.resync_request, type=tuple[dict[int, int], str])[0]
+
+
+class AnnotatorHeader(NamedTuple):
+    """An annotator's record is these six doubles, then their statistics: commit.lua adds to it."""
+
+    generation: float
+    n: float
+    quality: float
+    announced_quality: float
+    version: float
+    epoch: float
+
+    @classmethod
+    def decode(cls, record: bytes) -> Self:
+        return cls(*_HEADER.unpack_from(record))
+
+
+_HEADER = struct.Struct("<6d")
+
+
+def annotator_state(
+    name: str, quality: float, n: float, version: float, epoch: float
+) -> dict[str, Any]:
+    counts = {"n": int(n), "version": int(version), "epoch": int(epoch)}
+    return {"annotator": name, "quality": float(quality), **counts}
+
+
+def decode_statistics(records: Sequence[bytes | None], generation: int, width: int) -> Floats:
+    """A record from earlier settings reads as zeros."""
+    current, nothing = struct.pack("<d", generation), bytes(8 * width)
+    rows = b"".join(
+        record[_HEADER.size :] if record and record.startswith(current) else nothing
+        for record in records
+    )
+    return np.frombuffer(rows, "<f8").reshape(len(records), width)

@@ -1,0 +1,110 @@
+"""One project's data in Redis: opening it, reading it and wiping it."""
+
+import secrets
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+import msgspec
+
+from livetally.engine.items import Item, Reference
+from livetally_stream.errors import StorageError
+from livetally_stream.log.base import Positions
+from livetally_stream.store import lease
+from livetally_stream.store.connection import Connection
+from livetally_stream.store.layout import (
+    FORMAT,
+    AnnotatorHeader,
+    Keys,
+    Meta,
+    annotator_state,
+    decode_item,
+)
+
+_SCAN_CHUNK = 1000
+
+
+def nonce() -> str:
+    return str(secrets.randbits(48) + 1)
+
+
+class ProjectStore:
+    def __init__(self, connection: Connection, name: str) -> None:
+        self.connection, self.name, self.keys = connection, name, Keys.of(name)
+        self._redis = connection.redis
+
+    def open(
+        self, uid: str, generation: int, *, relayed: bool, intact_run: str = ""
+    ) -> tuple[Meta, bool]:
+        """The project's meta, and whether a new epoch or generation has just begun.
+
+        `intact_run` names an earlier run of the server that is known to have lost nothing.
+        """
+        arguments = [FORMAT, uid, generation, int(relayed), intact_run, nonce()]
+        renewed, flat = self.connection.run("open", list(self.keys), arguments)
+        fields = dict(zip(map(bytes.decode, flat[::2]), flat[1::2], strict=True))
+        if (found := int(fields["format"])) != FORMAT:
+            raise StorageError(
+                f"Redis holds project {self.name} in format {found}; upgrade livetally to open it"
+            )
+        if fields["uid"].decode() != uid:
+            raise StorageError(
+                f"Redis holds a project {self.name} that came from another log; use another Redis "
+                "database, or replace it with `livetally rebuild`"
+            )
+        return Meta.decode(fields), bool(renewed)
+
+    def wipe(self) -> None:
+        """The next `open` clears the rest, and starts a new epoch."""
+        self._redis.unlink(self.keys.meta)
+
+    def request_resync(self, ends: Positions) -> None:
+        self._redis.hset(self.keys.meta, "resync_request", msgspec.json.encode([ends, nonce()]))
+
+    def hold_writes(self, wait: float) -> AbstractContextManager[str | None]:
+        return lease.hold(self.connection, self.keys.write_lease, wait)
+
+    def hold_resync(self, wait: float = 0.0) -> AbstractContextManager[str | None]:
+        return lease.hold(self.connection, self.keys.resync_lease, wait)
+
+    def records(self, key: str, names: Sequence[str]) -> list[bytes | None]:
+        return self._redis.hmget(key, names) if names else []
+
+    def items_with_ids(self, annotation_ids: Sequence[str]) -> list[str]:
+        found = filter(None, self.records(self.keys.references, annotation_ids))
+        references = (msgspec.msgpack.decode(record, type=Reference) for record in found)
+        return [name for reference in references for name in reference.items]
+
+    def item_states(self, names: Sequence[str]) -> list[dict[str, Any]]:
+        """Deleted items are included; items never heard of are not."""
+        records = zip(names, self.records(self.keys.items, names), strict=True)
+        return [decode_item(record).state(name) for name, record in records if record]
+
+    def annotator_states(self, names: Sequence[str]) -> list[dict[str, Any]]:
+        records = zip(names, self.records(self.keys.annotators, names), strict=True)
+        headers = [(name, AnnotatorHeader.decode(record)) for name, record in records if record]
+        return [annotator_state(name, h.quality, h.n, h.version, h.epoch) for name, h in headers]
+
+    def item_ids(self, after: str = "", chunk: int = _SCAN_CHUNK) -> Iterator[list[str]]:
+        return self._ids(self.keys.item_ids, after, chunk)
+
+    def annotator_ids(self, after: str = "", chunk: int = _SCAN_CHUNK) -> Iterator[list[str]]:
+        return self._ids(self.keys.annotator_ids, after, chunk)
+
+    def scan_items(self) -> dict[str, Item]:
+        """Every item, each as it was at some moment of the scan."""
+        return {
+            name: decode_item(record)
+            for names in self.item_ids()
+            for name, record in zip(names, self.records(self.keys.items, names), strict=True)
+            if record
+        }
+
+    def recent_rejections(self, limit: int) -> list[dict[str, Any]]:
+        return list(map(msgspec.json.decode, self._redis.lrange(self.keys.rejected, 0, limit - 1)))
+
+    def _ids(self, index: str, after: str, chunk: int) -> Iterator[list[str]]:
+        while found := self._redis.zrangebylex(index, f"({after}", "+", 0, chunk):
+            names = [name.decode() for name in found]
+            yield names
+            after = names[-1]

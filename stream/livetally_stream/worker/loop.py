@@ -1,0 +1,125 @@
+"""The worker's main loop, the same for Kafka and for SQLite."""
+
+import logging
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+from livetally_stream.log.base import Message, Slice
+from livetally_stream.processor import process, process_from_log
+from livetally_stream.service import Service
+from livetally_stream.supervision import Failures
+
+logger = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.1
+_PATROL_SECONDS = 1.0
+
+
+class Source(NamedTuple):
+    project: str
+    partition: int
+
+
+class Feed(Protocol):
+    """Delivers messages quickly. It may drop or repeat some: only stored positions are trusted."""
+
+    def poll(self, timeout: float) -> list[tuple[Source, Message]]:
+        """About a micro-batch of what has arrived."""
+
+    def assignment(self) -> Collection[Source]: ...
+
+
+class Worker:
+    """Takes what the feed delivers, and reads from the log whatever the feed skipped.
+
+    That one rule covers a failed commit, a rebalance, the gaps that transactions leave, a stalled
+    consumer and a Redis that lost data.
+    """
+
+    def __init__(self, service: Service, feed: Feed) -> None:
+        self._service, self._feed = service, feed
+        self._failures = Failures()
+        self._owed: dict[Source, int] = {}  # the position to reach without the feed
+        self._lagging: dict[Source, int] = {}  # positions that were short at the last patrol
+
+    def run(self, stop: threading.Event) -> None:
+        next_patrol, catching_up = 0.0, False
+        while not stop.is_set():
+            for name, delivered in self._poll(0 if catching_up else _POLL_SECONDS).items():
+                with self._failures.logged(f"processing {name}"):
+                    self._take(name, delivered)
+            catching_up = self._catch_up()
+            if time.monotonic() >= next_patrol:
+                self._patrol()
+                next_patrol = time.monotonic() + _PATROL_SECONDS
+
+    def _poll(self, timeout: float) -> Mapping[str, Mapping[int, Sequence[Message]]]:
+        by_project: dict[str, dict[int, list[Message]]] = defaultdict(lambda: defaultdict(list))
+        with self._failures.logged("reading the log"):
+            for source, message in self._feed.poll(timeout):
+                by_project[source.project][source.partition].append(message)
+            return by_project
+        time.sleep(_POLL_SECONDS)
+        return {}
+
+    def _take(self, name: str, delivered: Mapping[int, Sequence[Message]]) -> None:
+        # Owed until it is known to be committed, so that any failure below is made good.
+        for partition, messages in delivered.items():
+            self._owe(Source(name, partition), max(message.offset for message in messages) + 1)
+        opened = self._service.open(name)
+        positions = dict(opened.meta.positions)
+        runs = [_run(part, positions.get(part, 0), batch) for part, batch in delivered.items()]
+        slices = [run for run in runs if run.messages]
+        if slices and process(self._service, opened, slices):
+            positions |= {run.partition: run.end for run in slices}
+        for partition in delivered:
+            self._settle(Source(name, partition), positions.get(partition, 0))
+
+    def _catch_up(self) -> bool:
+        """One micro-batch for each partition that is owed, so that projects take turns."""
+        if not self._owed:
+            return False
+        assigned, advanced = self._feed.assignment(), False
+        self._owed = {source: end for source, end in self._owed.items() if source in assigned}
+        for source in list(self._owed):
+            with self._failures.logged(f"processing {source.project}"):
+                read = process_from_log(self._service, *source)
+                logger.debug("read %s, partition %d, from the log up to %d", *source, read.end)
+                self._settle(source, read.end)
+                advanced |= read.end > read.start
+        return advanced
+
+    def _patrol(self) -> None:
+        """Find partitions that have messages waiting and have not moved since the last patrol."""
+        assigned, lagging = self._feed.assignment(), {}
+        for name in {source.project for source in assigned}:
+            with self._failures.logged(f"checking {name}"):
+                opened = self._service.open(name)
+                ends = self._service.log.ends(opened.project.topic)
+                self._service.check_not_ahead(name, opened.meta, ends)
+                for partition, end in ends.items():
+                    source, at = Source(name, partition), opened.meta.positions.get(partition, 0)
+                    if source in assigned and at < end:
+                        lagging[source] = at
+                        if self._lagging.get(source) == at:
+                            self._owe(source, end)
+        self._lagging = lagging
+
+    def _owe(self, source: Source, position: int) -> None:
+        self._owed[source] = max(position, self._owed.get(source, 0))
+
+    def _settle(self, source: Source, position: int) -> None:
+        if position >= self._owed[source]:
+            del self._owed[source]
+
+
+def _run(partition: int, start: int, delivered: Iterable[Message]) -> Slice:
+    """The delivered messages that follow the stored position with no gap."""
+    run: list[Message] = []
+    for message in delivered:
+        if message.offset == start + len(run):
+            run.append(message)
+    return Slice(partition, start, start + len(run), run)
