@@ -22,7 +22,7 @@ from pathlib import Path
 from typing import Any
 
 import click
-from confluent_kafka import Consumer, Producer
+from confluent_kafka import Consumer, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 
 from livetally_stream import Client
@@ -159,7 +159,10 @@ def _wait_until_both_consume(kafka: str, project: str) -> None:
     admin = AdminClient({"bootstrap.servers": kafka})
 
     def both_consume() -> bool:
-        members = admin.describe_consumer_groups(["livetally"])["livetally"].result().members
+        try:
+            members = admin.describe_consumer_groups(["livetally"])["livetally"].result().members
+        except KafkaException:  # the group has no coordinator yet
+            return False
         topics = [{tp.topic for tp in member.assignment.topic_partitions} for member in members]
         return sum(f"livetally.{project}.annotations" in held for held in topics) == 2
 
