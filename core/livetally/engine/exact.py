@@ -14,12 +14,11 @@ from livetally.methods.base import Contributions, Statistics
 from livetally.model import Model
 
 FIRST_RESYNC = 100
-RESYNC_GROWTH = 1.1
 
 
 def has_outgrown(annotations: int, at_last_resync: int) -> bool:
     """Geometric growth keeps the total cost of resyncs in proportion to the data."""
-    return annotations >= max(FIRST_RESYNC, at_last_resync * RESYNC_GROWTH)
+    return annotations >= max(FIRST_RESYNC, at_last_resync + at_last_resync / 10)
 
 
 class Fit:

@@ -92,7 +92,7 @@ class _Subscriber:
                 yield _events(entry)
                 last_id, spoke = entry.id, time.monotonic()
             if time.monotonic() - spoke > KEEP_ALIVE_SECONDS:
-                yield ": keep-alive\n\n"
+                yield ": keep-alive\n"  # some clients take a blank line for an empty event
                 spoke = time.monotonic()
 
     async def _snapshot(self) -> AsyncIterator[str]:

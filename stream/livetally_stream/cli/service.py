@@ -210,6 +210,8 @@ def _run_until_signalled(config: Config) -> threading.Event:
     """Set up logging, and return an event that SIGINT and SIGTERM set."""
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.ERROR)
     logging.getLogger("livetally_stream").setLevel(config.log_level.upper())
+    if config.log_level != "debug":  # it logs every retry of failures that we report once
+        logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         # From a thread: the signal may have interrupted a wait on this event, inside its lock.

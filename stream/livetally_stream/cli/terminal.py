@@ -1,10 +1,10 @@
 """Input files, results, notices and progress."""
 
 import io
-import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, TextIO
 
 import click
@@ -47,8 +47,8 @@ def reading(path: str, task: str = "reading") -> Iterator[Iterator[tuple[int, ob
 
     try:
         with click.open_file(path, "rb") as file:
-            source: Any = file
-            size = os.fstat(source.fileno()).st_size if source.seekable() else None
+            source: Any = file if hasattr(file, "peek") else io.BufferedReader(file)
+            size = Path(path).stat().st_size if path != "-" and source.seekable() else None
             with progress(task, "B" if size else " rows", size) as bar:
                 yield records(source, bar)
     except InputError as error:

@@ -1,0 +1,113 @@
+"""Real servers, shared by the whole run. Each test keeps to projects of its own."""
+
+import os
+import uuid
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import HealthCheck, settings
+
+from livetally_stream import Client
+from livetally_stream.cli import main
+from livetally_stream.config import Config
+from livetally_stream.errors import StorageError
+from livetally_stream.service import connect
+from livetally_stream.store.private import find_server
+from scripts import local_kafka
+from scripts.local_service import http_role, redis_server
+from tests.driver import Driver
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=30,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
+)
+settings.load_profile("seeded")
+
+
+def cannot_run(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session")
+def redis_installed():
+    try:
+        find_server()
+    except StorageError as error:
+        cannot_run(str(error))
+
+
+@pytest.fixture(scope="session")
+def redis_url(redis_installed, tmp_path_factory):
+    with redis_server(tmp_path_factory.mktemp("redis")) as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def kafka(tmp_path_factory):
+    if reason := local_kafka.why_unavailable():
+        cannot_run(reason)
+    port = local_kafka.free_port()
+    with local_kafka.broker(tmp_path_factory.mktemp("kafka"), port):
+        yield f"127.0.0.1:{port}"
+
+
+@pytest.fixture(scope="session")
+def url(redis_installed, tmp_path_factory):
+    """`livetally serve` in embedded mode."""
+    folder = tmp_path_factory.mktemp("serve")
+    with http_role(folder / "serve.log", "serve", "--data", folder / "data") as (_, url):
+        yield url
+    assert "Traceback" not in (folder / "serve.log").read_text()
+
+
+@pytest.fixture
+def client(url):
+    with Client(url) as client:
+        yield client
+
+
+@pytest.fixture
+def project():
+    return f"p{uuid.uuid4().hex[:10]}"
+
+
+@pytest.fixture
+def pets(client, project):
+    """A project on the running service, with the classes cat and dog."""
+    client.create_project(project, "categorical", classes=["cat", "dog"])
+    return project
+
+
+@pytest.fixture
+def service(redis_url, tmp_path):
+    """A real log and a real Redis, with no role running."""
+    with connect(Config(tmp_path / "data", redis_url)) as service:
+        yield service
+
+
+@pytest.fixture
+def driver(service):
+    return Driver(service)
+
+
+@pytest.fixture
+def cli():
+    def run(*arguments, status=0, stdin=None):
+        result = CliRunner().invoke(main, list(map(str, arguments)), stdin, catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def datasets():
+    folder = Path(os.environ.get("LIVETALLY_DATASETS", "../shared/datasets"))
+    if not folder.is_dir():
+        pytest.skip("the public data sets are absent; LIVETALLY_DATASETS names their folder")
+    return folder

@@ -1,0 +1,51 @@
+"""Short ways to write records and to compare results."""
+
+import pytest
+from hypothesis import strategies as st
+
+FIELDS = ("estimate", "confidence", "n", "tie")
+
+
+def answer(item, annotator, value, **more):
+    return {"item": item, "annotator": annotator, "value": value, **more}
+
+
+def retraction(item, annotator, **more):
+    return {"item": item, "annotator": annotator, "retract": True, **more}
+
+
+def results(states):
+    return {state["item"]: tuple(state[field] for field in FIELDS) for state in states}
+
+
+def assert_same_results(found, wanted, tolerance=1e-9):
+    found, wanted = results(found), results(wanted)
+    assert found.keys() == wanted.keys()
+    for item, fields in wanted.items():
+        assert found[item] == pytest.approx(fields, abs=tolerance), item
+
+
+@st.composite
+def histories(draw, values):
+    """Answers, revisions and retractions among a few items, each at a time of its own."""
+    places = st.tuples(st.sampled_from("abcd"), st.sampled_from("uvwxyz"))
+    ids = st.sampled_from(["1", "2", "3", "4", "5", "6"])
+    answers = st.builds(
+        lambda place, value, id: answer(*place, value, id=id),
+        places,
+        st.sampled_from(values),
+        st.none() | ids,
+    )
+    retractions = places.map(lambda place: retraction(*place))
+    by_id = ids.map(lambda id: {"id": id, "retract": True})
+    edits = st.integers(0, 9).flatmap(lambda n: {8: retractions, 9: by_id}.get(n, answers))
+    records = draw(st.lists(edits, min_size=8, max_size=40))
+    times = draw(st.permutations(range(len(records))))
+    return [{**record, "time": time} for record, time in zip(records, times, strict=True)]
+
+
+def in_batches(records, rng):
+    while records:
+        size = rng.randint(1, 6)
+        yield records[:size]
+        records = records[size:]

@@ -1,0 +1,120 @@
+"""`Client`, `AsyncClient`, and the commands built on them."""
+
+import asyncio
+import csv
+import inspect
+import io
+import json
+import signal
+import subprocess
+
+import pandas as pd
+import pytest
+
+from livetally import InputError, SettingsError, aggregate
+from livetally.simulation import simulate
+from livetally_stream import AsyncClient, Client, RequestError, UnavailableError
+from scripts.local_kafka import free_port
+from scripts.local_service import LIVETALLY
+from tests.records import answer, assert_same_results
+
+CROWD = simulate("categorical", items=1100, answers=3, classes=["cat", "dog"]).annotations
+
+
+def test_the_clients_have_the_same_methods():
+    def signatures(client):
+        methods = inspect.getmembers(client, inspect.isfunction)
+        return {
+            name.replace("aclose", "close"): inspect.signature(method).parameters
+            for name, method in methods
+            if not name.startswith("_")
+        }
+
+    assert signatures(Client) == signatures(AsyncClient)
+
+
+def test_a_table_goes_in_parts_and_comes_back_in_pages(client, pets):
+    records = [*CROWD[:2500], answer("i", "p", "cow"), *CROWD[2500:]]
+    receipt = client.send(pets, pd.DataFrame(records), wait=True)
+    assert (receipt["accepted"], len(receipt["items"])) == (3300, 1100)
+    assert [fault["index"] for fault in receipt["rejected"]] == [2500]
+    assert client.resync(pets, wait=True)["exact"]
+    assert_same_results(client.items(pets), aggregate(CROWD), tolerance=0)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["https://example.org/a b.png?x=1#y", "猫/🐈", "..", ".", "a%2Fb", "a\nb", "/a//b/", "{x}"],
+)
+def test_any_id_works_in_a_path(client, pets, name):
+    client.send(pets, answer(name, name, "cat"), wait=True)
+    assert client.item(pets, name)["item"] == client.annotator(pets, name)["annotator"] == name
+
+
+def test_failures_are_livetally_errors(client, pets):
+    with pytest.raises(RequestError, match="no project 'nowhere'") as caught:
+        client.subscribe("nowhere")
+    assert caught.value.status == 404
+    with pytest.raises(InputError, match="cannot be sent"):
+        client.send(pets, answer("i", "p", object()))
+    with Client(f"http://127.0.0.1:{free_port()}") as nobody:
+        for call in (nobody.status, nobody.subscribe):
+            with pytest.raises(UnavailableError, match="cannot reach"):
+                call(pets)
+    with Client("livetally") as misspelt, pytest.raises(SettingsError, match="not a URL"):
+        misspelt.status(pets)
+
+
+def test_the_async_client(url, project):
+    async def use():
+        async with AsyncClient(url) as client:
+            await client.create_project(project, "binary", classes=["no", "yes"])
+            async with client.subscribe(project) as events:
+                receipt = await client.send(project, answer("i", "p", "yes"), wait=True)
+                event = await anext(events)
+            assert [event.data] == receipt["items"] == [await client.item(project, "i")]
+            async with client.subscribe(project, cursor=event.cursor) as events:
+                assert (await anext(events)).data == await client.annotator(project, "p")
+            assert (await client.resync(project, wait=True))["exact"]
+            assert [state["item"] async for state in client.items(project)] == ["i"]
+            assert [state["n"] async for state in client.annotators(project)] == [1]
+            with pytest.raises(RequestError):
+                await anext(client.subscribe("nowhere"))
+
+    asyncio.run(use())
+
+
+def test_send_then_export_prints_what_aggregate_prints(cli, url, project, tmp_path):
+    file, rated, where = (
+        tmp_path / "a.csv",
+        tmp_path / "r.csv",
+        ["--url", url, "--project", project],
+    )
+    file.write_text(cli("simulate", "--items", 500).stdout + "item-1,,cat\nitem-1,a,b,c\n")
+    assert "adding --kind" in cli("send", file, *where, status=1).stderr
+    notices = cli("send", file, *where, "--kind", "categorical").stderr
+    assert "line 2502: annotator is missing\n  line 2503: 4 cells" in notices
+    assert "sent 2,500 records" in notices
+    batch = cli("aggregate", file, "--annotators", rated).stdout
+    assert cli("export", *where, "--exact").stdout == batch
+    assert cli("export", *where, "--annotators").stdout == rated.read_text()
+
+
+def test_send_from_a_pipe(cli, url, pets):
+    where = ["--url", url, "--project", pets]
+    cli("send", "-", *where, "--wait", stdin=json.dumps(answer("i", "p", "cat")))
+    assert next(csv.DictReader(io.StringIO(cli("export", *where).stdout)))["estimate"] == "cat"
+    refused = cli("send", "-", *where, stdin=json.dumps(answer("i", "p", "cow")), status=1)
+    assert "no record was valid" in refused.stderr
+
+
+def test_watch_prints_events_as_they_happen(client, url, pets):
+    command = [*LIVETALLY, "watch", "--url", url, "--project", pets]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as watch:
+        try:
+            assert b"watching" in watch.stderr.readline()
+            client.send(pets, answer("i", "p", "cat"))
+            event = json.loads(watch.stdout.readline())
+        finally:
+            watch.send_signal(signal.SIGINT)
+    assert (event["event"], event["estimate"], watch.returncode) == ("estimate", "cat", 0)

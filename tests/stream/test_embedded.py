@@ -1,0 +1,162 @@
+"""`livetally serve` with no other server: its processes, restarts and crashes."""
+
+import os
+import re
+import signal
+import socket
+import subprocess
+from contextlib import closing, contextmanager
+
+import pytest
+
+from livetally import aggregate
+from livetally.simulation import simulate
+from livetally_stream import Client
+from livetally_stream.store.connection import Connection
+from livetally_stream.store.private import url_if_running
+from scripts.local_kafka import free_port
+from scripts.local_service import LIVETALLY, eventually, http_role
+from tests.records import answer, assert_same_results
+
+pytestmark = pytest.mark.usefixtures("redis_installed")
+
+CROWD = simulate("categorical", items=16, annotators=9, classes=["cat", "dog"]).annotations
+
+
+@pytest.fixture
+def data(tmp_path):
+    return tmp_path / "data"
+
+
+@pytest.fixture
+def serving(tmp_path, data):
+    port = free_port()
+
+    @contextmanager
+    def start(*options, folder=data):
+        command = ["serve", "--data", folder, "--resync-interval", 0.5, *options]
+        with (
+            http_role(tmp_path / "serve.log", *command, port=port) as (child, url),
+            Client(url) as client,
+        ):
+            client.create_project("pets", "categorical", classes=["cat", "dog"])
+            yield child, client
+
+    start.url = f"http://127.0.0.1:{port}"
+    return start
+
+
+def children_of(child):
+    """{pid: command line}, for the processes that `serve` started."""
+    table = subprocess.check_output(["ps", "-A", "-ww", "-o", "pid=,ppid=,args="], text=True)
+    rows = [line.split(None, 2) for line in table.splitlines()]
+    return {int(pid): args for pid, parent, args in rows if int(parent) == child.process.pid}
+
+
+def is_alive(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True)
+    return state.stdout.strip()[:1] not in ("", "Z")
+
+
+def assert_becomes_exact(client, records):
+    """With no request: the timer does it."""
+    eventually(lambda: client.status("pets")["exact"], "the resync")
+    assert client.status("pets")["annotations"] == len(records)
+    assert_same_results(client.items("pets"), aggregate(records), tolerance=0)
+
+
+def next_event(events, kind):
+    return next(event for event in events if event.type == kind)
+
+
+def test_a_clean_restart_keeps_everything_and_a_subscriber_carries_on(serving, cli, data):
+    with Client(serving.url) as follower:
+        with serving() as (child, client):
+            client.send("pets", CROWD)
+            assert_becomes_exact(client, CROWD)
+            before, events = list(client.items("pets")), follower.subscribe("pets")
+            assert cli("verify", "--data", data).stdout == "pets: ok\n"
+        assert child.process.returncode == 0
+        assert cli("verify", "--data", data).stdout == "pets: ok\n"
+        with serving() as (_, client), events:
+            assert list(client.items("pets")) == before
+            client.send("pets", answer("new", "p", "cat"), wait=True)
+            assert next(events).data["item"] == "new"
+
+
+def test_after_sigkill_no_child_is_left_and_nothing_is_lost(serving):
+    with serving() as (child, client):
+        client.send("pets", CROWD)
+        started = children_of(child)
+        child.process.kill()
+        assert len(started) == 6  # Redis, the worker, the resync and a watcher for each
+        eventually(lambda: not any(map(is_alive, started)), "the children to exit")
+    with serving() as (_, client):
+        assert_becomes_exact(client, CROWD)
+
+
+def test_a_redis_that_rolls_back_catches_up_in_a_new_epoch(serving, data):
+    with serving() as (child, client), closing(Connection(url_if_running(data))) as connection:
+        client.send("pets", CROWD[:40], wait=True)
+        connection.redis.save()
+        client.send("pets", CROWD[40:], wait=True)
+        epoch = client.status("pets")["epoch"]
+        with client.subscribe("pets") as events:
+            [redis] = [pid for pid, args in children_of(child).items() if "-server" in args]
+            os.kill(redis, signal.SIGKILL)
+            next_event(events, "reset")
+            heard = {}
+            while len(heard) < 16:
+                state = next_event(events, "estimate").data
+                heard |= {state["item"]: state} if state["epoch"] > epoch else {}
+        assert_becomes_exact(client, CROWD)
+
+
+def test_a_wipe_is_noticed_with_no_new_input_and_a_dead_worker_is_replaced(serving, data):
+    with serving() as (child, client), closing(Connection(url_if_running(data))) as connection:
+        client.send("pets", CROWD[:40], wait=True)
+        connection.redis.flushall()
+        assert_becomes_exact(client, CROWD[:40])
+        [worker] = [pid for pid, args in children_of(child).items() if args.endswith(" worker")]
+        os.kill(worker, signal.SIGKILL)
+        client.send("pets", CROWD[40:])
+        assert_becomes_exact(client, CROWD)
+
+
+def test_a_ruined_snapshot_is_replayed_from_the_log(serving, tmp_path):
+    folder = tmp_path / ("a folder too long for a socket " * 4)
+    with serving(folder=folder) as (_, client):
+        client.send("pets", CROWD, wait=True)
+    (folder / "redis" / "dump.rdb").write_bytes(b"REDIS0009 torn")
+    with serving(folder=folder) as (_, client):
+        assert_becomes_exact(client, CROWD)
+
+
+def fails(*arguments, **variables):
+    command = [*LIVETALLY, *map(str, arguments)]
+    result = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
+    assert result.returncode == 1
+    [line] = result.stderr.splitlines()
+    return line
+
+
+def test_with_no_redis_it_names_the_command_that_installs_one(data, tmp_path):
+    line = fails("serve", "--data", data, "--port", 0, PATH=str(tmp_path))
+    assert re.search(r"install one with `.*install.*(redis|valkey)", line)
+
+
+def test_what_cannot_be_reached_is_one_line(data, redis_url):
+    nowhere = f"127.0.0.1:{free_port()}"
+    assert "Redis failed" in fails("worker", LIVETALLY_REDIS=f"redis://{nowhere}")
+    assert f"Kafka at {nowhere}" in fails("resync", "--redis", redis_url, "--kafka", nowhere)
+    assert "there is no log" in fails("verify", "--data", data)
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "--port" in fails("serve", "--data", data, "--port", taken.getsockname()[1])
+
+
+def test_the_demo_beats_the_vote_on_loopback():
+    command = [*LIVETALLY, "demo", "--port", "0", "--items", "600", "--seconds", "0", "--exit"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert result.stderr.startswith("livetally is at http://127.0.0.1:")
+    vote, weighted = map(float, re.findall(r"([\d.]+)%", result.stdout.splitlines()[-1]))
+    assert weighted > vote + 3

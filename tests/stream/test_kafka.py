@@ -1,0 +1,153 @@
+"""`livetally serve --kafka`, used by a third party's Kafka client."""
+
+import json
+from contextlib import closing
+
+import msgspec
+import pytest
+from confluent_kafka import Consumer, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic
+
+from livetally import aggregate
+from livetally.simulation import simulate
+from livetally_stream import Client
+from scripts.local_service import eventually, http_role
+from tests.records import answer, assert_same_results, retraction
+
+CROWD = simulate("categorical", items=60, annotators=12, classes=["cat", "dog"]).annotations
+
+
+@pytest.fixture(scope="module")
+def where(kafka, redis_url):
+    return ["--kafka", kafka, "--redis", redis_url]
+
+
+@pytest.fixture(scope="module")
+def client(where, tmp_path_factory):
+    """Every project is created after the worker has started."""
+    log = tmp_path_factory.mktemp("serve") / "serve.log"
+    with http_role(log, "serve", *where, "--partitions", 4) as (child, url), Client(url) as client:
+        yield client
+    assert child.process.returncode == 0
+    assert "Traceback" not in log.read_text()
+    assert "restarting" not in log.read_text()
+
+
+@pytest.fixture
+def produce(kafka, project):
+    def produce(bodies, **settings):
+        producer = Producer({"bootstrap.servers": kafka, **settings})
+        for body in bodies:
+            producer.produce(f"livetally.{project}.annotations", body)
+        assert producer.flush(30) == 0
+
+    return produce
+
+
+@pytest.fixture
+def consume(kafka, project):
+    def consume(holding, enough):
+        """(key, record) pairs from the start of an output topic, until there are enough."""
+        heard = []
+
+        def hear():
+            messages = consumer.consume(1000, 0.1)
+            heard.extend((m.key().decode(), json.loads(m.value())) for m in messages)
+            return enough(heard)
+
+        with closing(Consumer({"bootstrap.servers": kafka, "group.id": project})) as consumer:
+            consumer.assign(
+                [TopicPartition(f"livetally.{project}.{holding}", p, 0) for p in range(4)]
+            )
+            eventually(hear, f"the {holding} topic")
+        return heard
+
+    return consume
+
+
+def counted(client, project):
+    return eventually(lambda: (s := client.status(project))["lag"] == 0 and s, "no lag")
+
+
+def test_bad_messages_go_to_the_rejected_topic(client, pets, produce, consume):
+    mixed = [answer("i", "p1", "cow"), answer("i", "p2", "cat")]
+    produce([b"\xc1\xff", None, b'{"item": ', msgspec.msgpack.encode(mixed)])
+    rejected = [record for _, record in consume("rejected", lambda heard: len(heard) >= 4)]
+    reasons = sorted(record["reason"][:14] for record in rejected)
+    assert reasons == ["'cow' is not o", "neither JSON n", "not valid JSON", "the message is"]
+    assert len({(record["partition"], record["offset"]) for record in rejected}) == 4
+    status = counted(client, pets)
+    assert (status["annotations"], status["rejected"]) == (1, 4)
+
+
+def test_any_key_and_compression_give_the_batch_result(client, pets, produce, consume):
+    for start, codec in enumerate(["none", "gzip", "snappy", "lz4", "zstd"]):
+        settings = {"compression.type": codec, "sticky.partitioning.linger.ms": 0}
+        produce(map(json.dumps, CROWD[start::5]), **settings)
+    client.resync(pets, wait=True)
+    assert_same_results(client.items(pets), aggregate(CROWD), tolerance=0)
+
+    def versions(states):
+        return {name: (state["version"], state["n"]) for name, state in dict(states).items()}
+
+    stored = versions((state["annotator"], state) for state in client.annotators(pets))
+    consume("annotators", lambda heard: versions(heard) == stored)
+
+
+def test_revisions_and_retractions_reach_the_estimates_topic(client, pets, consume):
+    for record in (answer("i", "p", "cat"), answer("i", "p", "dog"), retraction("i", "p")):
+        assert client.send(pets, record, wait=True)["items"]
+    heard = consume("estimates", lambda heard: len(heard) >= 3)
+    assert [(key, s["estimate"], s["state"], s["version"]) for key, s in heard] == [
+        ("i", "cat", "open", 1),
+        ("i", "dog", "open", 2),
+        ("i", None, "deleted", 3),
+    ]
+
+
+def test_transactions_leave_no_lag_and_aborted_ones_no_answers(client, pets, kafka):
+    producer = Producer({"bootstrap.servers": kafka, "transactional.id": pets})
+    producer.init_transactions(60)
+    for item, keep in (("a", False), ("b", True), ("c", False), ("d", True), ("e", False)):
+        producer.begin_transaction()
+        body = json.dumps(answer(item, "p", "cat"))
+        producer.produce(f"livetally.{pets}.annotations", body, partition=0)
+        producer.flush(30)
+        (producer.commit_transaction if keep else producer.abort_transaction)(30)
+    client.resync(pets, wait=True, timeout=60)
+    assert [state["item"] for state in client.items(pets)] == ["b", "d"]
+
+
+def test_a_rebuild_emits_everything_again_in_a_new_epoch(client, pets, consume, cli, where):
+    client.send(pets, CROWD)
+    epoch = client.resync(pets, wait=True)["epoch"]
+    assert "rebuilt, with 300" in cli("rebuild", "--project", pets, *where).stdout
+    assert_same_results(client.items(pets), aggregate(CROWD), tolerance=0)
+    consume("estimates", lambda heard: sum(s["epoch"] > epoch for s in dict(heard).values()) == 60)
+
+
+def test_a_rebuild_refuses_a_log_that_lost_its_start(client, pets, cli, where, kafka):
+    client.send(pets, CROWD, wait=True)
+    admin = AdminClient({"bootstrap.servers": kafka})
+    [deletion] = admin.delete_records(
+        [TopicPartition(f"livetally.{pets}.annotations", 0, 1)]
+    ).values()
+    deletion.result()
+    assert "Kafka has deleted" in cli("rebuild", "--project", pets, *where, status=1).stderr
+    assert client.status(pets)["annotations"] == len(CROWD)
+
+
+def test_a_topic_made_before_its_project_is_used_and_kept_forever(client, project, produce, kafka):
+    admin, topic = AdminClient({"bootstrap.servers": kafka}), f"livetally.{project}.annotations"
+    config = {"retention.ms": "86400000", "segment.ms": "7200000"}
+    admin.create_topics([NewTopic(topic, 2, 1, config=config)])[topic].result()
+    produce([json.dumps(answer("early", "p", "cat"))])
+    client.create_project(project, "categorical", classes=["cat", "dog"])
+    assert counted(client, project)["annotations"] == 1
+
+    def setting(topic, name):
+        [described] = admin.describe_configs([ConfigResource("topic", topic)]).values()
+        return described.result()[name].value
+
+    assert (setting(topic, "retention.ms"), setting(topic, "segment.ms")) == ("-1", "7200000")
+    assert setting(f"livetally.{project}.estimates", "cleanup.policy") == "compact"

@@ -1,0 +1,65 @@
+"""What the outbox keeps, and how its readers learn that they have missed something."""
+
+import asyncio
+
+import pytest
+
+from livetally_stream.store import transaction
+from livetally_stream.store.outbox import OutboxReader, RelayCursor
+from tests.records import answer
+
+
+@pytest.fixture
+def small_outbox(driver, monkeypatch):
+    monkeypatch.setattr(transaction, "OUTBOX_BYTES", 2000)
+    return driver.create()
+
+
+def fill(driver):
+    for item in range(40):
+        driver.send(answer(item, "p", "cat"))
+    return driver.service.connection.redis.xlen(driver.store.keys.outbox)
+
+
+def following(driver, entry_id):
+    async def read():
+        reader = OutboxReader(driver.service.connection)
+        try:
+            return await reader.following(driver.name, entry_id)
+        finally:
+            await reader.close()
+
+    return asyncio.run(read())
+
+
+def start_relaying(driver):
+    head = driver.open().meta.outbox_head
+    driver.service.connection.redis.hset(driver.store.keys.meta, "relayed", head)
+    return RelayCursor(driver.service.connection, driver.name)
+
+
+def test_a_reader_left_behind_by_trimming_is_told(small_outbox):
+    start = small_outbox.open().meta.outbox_head
+    assert fill(small_outbox) < 15
+    assert following(small_outbox, start) is None
+    assert following(small_outbox, small_outbox.open().meta.outbox_head) == []
+
+
+def test_nothing_unpublished_is_trimmed(small_outbox):
+    start_relaying(small_outbox)
+    assert fill(small_outbox) == 41
+
+
+def test_a_relay_that_was_overtaken_has_everything_emitted_again(driver):
+    cursor = start_relaying(driver.create())
+    epoch = driver.status()["epoch"]
+    driver.send(answer("i", "p1", "cat"))
+    with cursor.hold() as token:
+        early = cursor.unpublished(token)
+        driver.send(answer("i", "p2", "cat"))
+        cursor.advance(cursor.unpublished(token))
+    assert driver.status()["epoch"] == epoch
+    assert cursor.unpublished(token) is None
+    cursor.advance(early)
+    driver.resync()
+    assert driver.items()[0]["epoch"] == driver.annotators()[0]["epoch"] > epoch
