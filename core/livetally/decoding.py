@@ -7,6 +7,14 @@ import msgspec
 from livetally.errors import InputError
 
 
+class UndecodableError(InputError):
+    """Takes the place of a record that could not be decoded, and keeps what was there."""
+
+    def __init__(self, cause: str, content: bytes) -> None:
+        super().__init__(cause)
+        self.content = content
+
+
 def decode_json(text: str) -> object:
     """The value, or the error that takes its place."""
     try:
@@ -17,6 +25,7 @@ def decode_json(text: str) -> object:
             return json.loads(text)
     except json.JSONDecodeError as error:
         line = f"line {error.lineno}, " if "\n" in text.strip() else ""
-        return InputError(f"not valid JSON: {error.msg} ({line}column {error.colno})")
+        cause = f"not valid JSON: {error.msg} ({line}column {error.colno})"
     except (RecursionError, ValueError):
-        return InputError("not usable JSON: it nests too deeply or holds a huge number")
+        cause = "not usable JSON: it nests too deeply or holds a huge number"
+    return UndecodableError(cause, text.encode(errors="backslashreplace"))

@@ -15,6 +15,7 @@ from livetally.records import Annotation, Edit
 
 @dataclass(frozen=True)
 class Replay:
+    model: Model
     items: list[dict[str, Any]]
     annotators: list[dict[str, Any]]
     agreement: float  # with the batch, from 0 to 1
@@ -42,6 +43,7 @@ def replay(
         project.apply(batch)
         advance(len(batch))
     return Replay(
+        model=project.model,
         items=project.item_states(),
         annotators=project.annotator_states(project.answer_counts),
         agreement=1 - Fit(project.model, project.stored).drift(project.stored),

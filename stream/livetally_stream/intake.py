@@ -35,7 +35,7 @@ def submit(service: Service, name: str, body: bytes) -> Receipt:
     for index, (record, verdict) in enumerate(zip(records, verdicts, strict=True)):
         if isinstance(verdict, InputError):
             rejected.append({"index": index, "reason": str(verdict)})
-            by_partition[0].append(messages.refusal(str(verdict), messages.excerpt(record, body)))
+            by_partition[0].append(messages.refusal(str(verdict), messages.excerpt(record)))
             continue
         assert isinstance(record, dict)
         edits.append(verdict)

@@ -22,7 +22,7 @@ def judge(project: Project, slices: Iterable[Slice]) -> tuple[list[Edit], list[d
                     edits.append(parse_record(record, parse_value, arrival))
                 except InputError as error:
                     refused = messages.read_refusal(record)
-                    reason, text = refused or (str(error), messages.excerpt(record, body))
+                    reason, text = refused or (str(error), messages.excerpt(record))
                     place = {"partition": partition, "offset": offset, "index": index}
                     rejections.append({**place, "reason": reason, "record": text})
     return edits, rejections

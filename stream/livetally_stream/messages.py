@@ -7,8 +7,8 @@ from typing import Any
 
 import msgspec
 
-from livetally.decoding import decode_json
-from livetally.errors import InputError, quoted
+from livetally.decoding import UndecodableError, decode_json
+from livetally.errors import quoted
 
 MESSAGE_BYTES = 64 * 1024
 _EXCERPT_CHARACTERS = 2000
@@ -16,17 +16,19 @@ _REFUSED = "livetally.refused"
 
 
 def decode(body: bytes | None) -> list[object]:
-    """The records in a body. What cannot be decoded comes as an InputError in its place."""
+    """The records in a body. What cannot be decoded comes as an error in its place."""
     text = (body or b"").removeprefix(codecs.BOM_UTF8).strip()
     if not body or not text:
-        return [InputError("the message is empty")]
+        return [UndecodableError("the message is empty", b"")]
     # A msgpack map or array starts with a byte above 127, so the two never look alike.
     if text[:1].isascii():
         return _decode_text(text.decode(errors="surrogateescape"))
-    try:
-        return _listed(msgspec.msgpack.decode(body))
-    except (ValueError, TypeError, OverflowError, RecursionError):
-        return _salvage_msgpack(body)
+    whole = _decode_msgpack(body)
+    if isinstance(whole, UndecodableError):
+        with suppress(ValueError, RecursionError):  # a list may still hold good records
+            parts = msgspec.msgpack.decode(body, type=list[msgspec.Raw])
+            return [_decode_msgpack(bytes(part)) for part in parts]
+    return _listed(whole)
 
 
 def pack(records: Iterable[object]) -> Iterator[bytes]:
@@ -43,10 +45,10 @@ def pack(records: Iterable[object]) -> Iterator[bytes]:
         yield msgspec.msgpack.encode(parts)
 
 
-def excerpt(record: object, body: bytes | None) -> str:
-    """A refused record as text, or the start of its message if it could not be decoded."""
-    if isinstance(record, InputError):
-        return (body or b"")[:_EXCERPT_CHARACTERS].decode(errors="backslashreplace")
+def excerpt(record: object) -> str:
+    """The start of a refused record, as text."""
+    if isinstance(record, UndecodableError):
+        return record.content[:_EXCERPT_CHARACTERS].decode(errors="backslashreplace")
     try:
         return msgspec.json.encode(record).decode()[:_EXCERPT_CHARACTERS]
     except (ValueError, TypeError, RecursionError):
@@ -76,7 +78,7 @@ def _listed(value: object) -> list[object]:
 
 def _decode_text(text: str) -> list[object]:
     whole = decode_json(text)
-    if isinstance(whole, InputError) and not text.startswith("["):
+    if isinstance(whole, UndecodableError) and not text.startswith("["):
         lines = [line.strip() for line in text.split("\n") if line.strip()]
         records = [decode_json(line) for line in lines]
         # A broken document spread over several lines is one fault, not one fault a line.
@@ -85,15 +87,8 @@ def _decode_text(text: str) -> list[object]:
     return _listed(whole)
 
 
-def _salvage_msgpack(body: bytes) -> list[object]:
-    """Keep the good records of a list in which some are bad."""
-    problem = InputError("neither JSON nor valid msgpack")
+def _decode_msgpack(body: bytes) -> object:
     try:
-        parts = msgspec.msgpack.decode(body, type=list[msgspec.Raw])
-    except (ValueError, RecursionError):
-        return [problem]
-    records: list[object] = [problem] * len(parts)
-    for place, part in enumerate(parts):
-        with suppress(ValueError, TypeError, OverflowError, RecursionError):
-            records[place] = msgspec.msgpack.decode(part)
-    return records
+        return msgspec.msgpack.decode(body)
+    except (ValueError, TypeError, OverflowError, RecursionError):
+        return UndecodableError("neither JSON nor valid msgpack", body)

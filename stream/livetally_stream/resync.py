@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 _CHUNK_ANSWERS = 5000  # keeps each script, during which Redis serves no one else, to milliseconds
 _ATTEMPTS = 4
 _REST_FACTOR = 2  # resyncs take at most a third of the time
-_POLL_SECONDS = 0.1
+_POLL_SECONDS = 0.2
 
 
 class _OutdatedError(Exception):

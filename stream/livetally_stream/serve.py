@@ -49,6 +49,8 @@ def attach(config: Config) -> Iterator[Service]:
     """Reach a deployment's data, whether or not its `serve` is running."""
     if not config.kafka and not config.log_file.exists():
         raise StorageError(f"there is no log in {config.data}; pass --data DIR or --kafka SERVERS")
+    if config.kafka and not config.redis and not config.data.exists():
+        raise StorageError(f"there is no Redis in {config.data}; pass --redis URL or --data DIR")
     config = replace(config, redis=config.redis or url_if_running(config.data))
     with _connect_with_redis(config) as (service, _):
         yield service

@@ -43,7 +43,7 @@ def crowd(cli, file, tmp_path):
 def test_aggregate_prints_what_the_library_gives(cli, file):
     result = cli("aggregate", file(TABLE))
     assert result.stdout.startswith("item,estimate,confidence,n,tie\n007,café,0.")
-    assert result.stderr == ""
+    assert result.stderr == "classes found (2): ['café', 'dog']\n"
     lines = cli("aggregate", file(TABLE), "--format", "jsonl").stdout.splitlines()
     assert list(map(json.loads, lines)) == aggregate(rows_of(TABLE))
 
@@ -64,7 +64,7 @@ def test_aggregate_prints_what_the_library_gives(cli, file):
     ],
 )
 def test_the_same_table_saved_another_way_gives_the_same_result(cli, file, content):
-    wanted = cli("aggregate", file(TABLE)).stdout
+    wanted = cli("aggregate", file(TABLE)).output
     assert cli("aggregate", file(content)).output == wanted
     assert cli("aggregate", "-", stdin=file(content).read_bytes()).output == wanted
 

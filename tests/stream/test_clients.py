@@ -100,6 +100,16 @@ def test_send_then_export_prints_what_aggregate_prints(cli, url, project, tmp_pa
     assert cli("export", *where, "--annotators").stdout == rated.read_text()
 
 
+def test_send_keeps_the_settings_that_it_is_not_given(cli, client, url, project, tmp_path):
+    file, where = tmp_path / "a.csv", ["--url", url, "--project", project]
+    file.write_text("item,annotator,value\ni,p1,cat\n")
+    created = client.create_project(project, "binary", "coherence", classes=["cat", "dog"])
+    cli("send", file, *where, "--kind", "binary")
+    assert client.project(project) == created
+    cli("send", file, *where, "--method", "majority")
+    assert client.project(project) == created | {"method": "majority", "options": {}}
+
+
 def test_send_from_a_pipe(cli, url, pets):
     where = ["--url", url, "--project", pets]
     cli("send", "-", *where, "--wait", stdin=json.dumps(answer("i", "p", "cat")))

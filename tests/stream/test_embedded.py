@@ -150,6 +150,7 @@ def test_what_cannot_be_reached_is_one_line(data, redis_url):
     assert "Redis failed" in fails("worker", LIVETALLY_REDIS=f"redis://{nowhere}")
     assert f"Kafka at {nowhere}" in fails("resync", "--redis", redis_url, "--kafka", nowhere)
     assert "there is no log" in fails("verify", "--data", data)
+    assert "there is no Redis" in fails("rebuild", "--data", data, "--kafka", nowhere)
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "--port" in fails("serve", "--data", data, "--port", taken.getsockname()[1])
 

@@ -128,6 +128,7 @@ def test_what_cannot_be_used_is_kept_with_its_place_and_reason(driver):
     rejected = driver.store.recent_rejections(10)[::-1]
     assert [(r["offset"], r["index"]) for r in rejected] == [(0, 0), (1, 0), (2, 1), (3, 0)]
     assert "not a message" in rejected[0]["record"]
+    assert rejected[2]["record"] == '{"item":'
     assert "'cow' is not one of the classes" in rejected[1]["reason"]
     assert (driver.status()["rejected"], driver.status()["annotations"]) == (4, 2)
 

@@ -26,7 +26,7 @@ class Fit:
 
     def __init__(self, model: Model, items: Mapping[str, Item]) -> None:
         answers = {name: _sorted_answers(items[name]) for name in sorted(items)}
-        self._model = model
+        self.model = model
         self._annotators = number_annotators(answers.values())
         self._sheet = Sheet(model, answers, self._annotators)
         self._rows = {name: row for row, name in enumerate(self._sheet.answers)}
@@ -42,7 +42,7 @@ class Fit:
         return [{"item": name, **outcome.fields()} for name, outcome in self.outcomes.items()]
 
     def annotator_rows(self) -> list[dict[str, Any]]:
-        method = self._model.method
+        method = self.model.method
         statistics = method.total(self._sheet.block, self._contributions)
         qualities = method.quality(statistics.annotators).tolist()
         counts = self._sheet.answers_per_annotator().tolist()
@@ -53,7 +53,7 @@ class Fit:
 
     def drift(self, items: Mapping[str, Item]) -> float:
         """How far these items' stored estimates are from the exact ones, from 0 to 1."""
-        similarity = self._model.kind.similarity
+        similarity = self.model.kind.similarity
         alike = [
             similarity(items[name].outcome.estimate, outcome.estimate)
             for name, outcome in self.outcomes.items()

@@ -29,7 +29,7 @@ register_url_convertor("any_text", _AnyText())
 @router.get("/{project}/items", response_model=schemas.ItemPage, response_model_exclude_unset=True)
 def list_items(project: str, service: TheService, limit: Limit = 100, cursor: Cursor = "") -> Any:
     """A page of items, by id."""
-    store = service.store(project)
+    store = service.open(project).store
     return _page("item", store.item_ids(_after(cursor), limit + 1), store.item_states, limit)
 
 
@@ -39,7 +39,7 @@ def list_items(project: str, service: TheService, limit: Limit = 100, cursor: Cu
     response_model_exclude_unset=True,
 )
 def get_item(project: str, item: str, service: TheService) -> Any:
-    return _one("item", item, service.store(project).item_states)
+    return _one("item", item, service.open(project).store.item_states)
 
 
 @router.get("/{project}/annotators", response_model=schemas.AnnotatorPage)
@@ -47,14 +47,14 @@ def list_annotators(
     project: str, service: TheService, limit: Limit = 100, cursor: Cursor = ""
 ) -> Any:
     """A page of annotators, by id."""
-    store = service.store(project)
+    store = service.open(project).store
     ids = store.annotator_ids(_after(cursor), limit + 1)
     return _page("annotator", ids, store.annotator_states, limit)
 
 
 @router.get("/{project}/annotators/{annotator:any_text}", response_model=schemas.AnnotatorState)
 def get_annotator(project: str, annotator: str, service: TheService) -> Any:
-    return _one("annotator", annotator, service.store(project).annotator_states)
+    return _one("annotator", annotator, service.open(project).store.annotator_states)
 
 
 def _one(noun: str, name: str, read: ReadStates) -> dict[str, Any]:

@@ -14,7 +14,15 @@ from livetally.records import Edit
 from livetally.replay import replay as replay_edits
 from livetally.settings import Settings
 from livetally_stream.cli import options
-from livetally_stream.cli.terminal import notice, progress, reading, write_file, write_rows
+from livetally_stream.cli.terminal import (
+    announce_classes,
+    notice,
+    progress,
+    reading,
+    working,
+    write_file,
+    write_rows,
+)
 
 _file_to_estimates = options.together(
     click.argument("file", type=options.FILE_OR_STDIN),
@@ -35,7 +43,10 @@ def aggregate(annotators: TextIO | None, output_format: str, **source: Any) -> N
 
     FILE is CSV with the columns item, annotator and value, or JSON Lines; - is standard input.
     """
-    fit = fit_edits(*_load(**source))
+    model, edits = _load(**source)
+    with working("estimating"):
+        fit = fit_edits(model, edits)
+    announce_classes(model.settings, fit.model.settings)
     if not fit.converged:
         notice(f"the method did not converge; these are the results of sweep {fit.sweeps}")
     if annotators:
@@ -67,6 +78,7 @@ def replay(
             batch_size=batch_size,
             advance=bar.update,
         )
+    announce_classes(model.settings, result.model.settings)
     if annotators:
         write_file(result.annotators, ANNOTATOR_COLUMNS, annotators)
     write_rows(result.items, ITEM_COLUMNS, output_format)

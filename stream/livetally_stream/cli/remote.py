@@ -18,7 +18,7 @@ from livetally.model import Model
 from livetally.records import Annotation
 from livetally.settings import Settings
 from livetally_stream.cli import options
-from livetally_stream.cli.terminal import notice, progress, reading, write_rows
+from livetally_stream.cli.terminal import announce_classes, notice, progress, reading, write_rows
 from livetally_stream.errors import RequestError
 
 if TYPE_CHECKING:
@@ -36,14 +36,11 @@ _PATIENCE_SECONDS = 600.0
 def send(file: str, project: str, url: str, wait: bool, **settings: Any) -> None:
     """Send a file's annotations to a project.
 
-    With --kind, first create the project; its classes are then the file's, unless given.
+    With --kind, a project that does not exist is created; its classes are the file's, unless
+    given. Settings that are given replace those of a project that does.
     """
-    if settings["kind"] is None and any(settings.values()):
-        raise click.UsageError("--method, --set, --classes and --positive need --kind")
     with livetally_stream.Client(url) as client:
-        if settings["kind"]:
-            client.create_project(project, **_completed(settings, file))
-        _check_exists(client, project)
+        _prepare(client, project, file, {name: value for name, value in settings.items() if value})
         accepted, skipped = 0, Skipped("line")
         try:
             with reading(file, "sending") as records:
@@ -93,26 +90,31 @@ def export(project: str, url: str, annotators: bool, exact: bool, output_format:
         write_rows(rows, ANNOTATOR_COLUMNS if annotators else ITEM_COLUMNS, output_format)
 
 
-def _completed(settings: dict[str, Any], file: str) -> dict[str, Any]:
-    if settings["classes"]:
-        return settings
+def _prepare(client: "Client", project: str, file: str, given: dict[str, Any]) -> None:
+    try:
+        settings = client.project(project)
+    except RequestError as error:
+        if error.status != 404:
+            raise
+        if "kind" not in given:
+            raise click.ClickException(f"{error}, by adding --kind") from None
+        settings = {"project": project, "classes": given.get("classes") or _classes_in(file, given)}
+    if given.get("method", settings.get("method")) != settings.get("method"):
+        settings["options"] = None  # they were the old method's
+    if given:
+        client.create_project(**settings | given)
+
+
+def _classes_in(file: str, given: dict[str, Any]) -> tuple[str, ...] | None:
     if not Path(file).is_file():
         raise click.UsageError("a pipe can be read only once, so it needs --classes")
-    model = Model(Settings.of(**settings))
+    model = Model(Settings(**given))
     with reading(file) as records:
         edits = Intake(model.kind).edits(records, Skipped("line"))
         values = (edit.value for edit in edits if isinstance(edit, Annotation))
         learned = model.kind.learn(value for value in values if value is not None)
-    return settings | {"classes": learned.classes}
-
-
-def _check_exists(client: "Client", project: str) -> None:
-    try:
-        client.send(project, [])
-    except RequestError as error:
-        raise click.ClickException(
-            f"{error}" + ", by adding --kind" * (error.status == 404)
-        ) from None
+    announce_classes(model.settings, learned)
+    return learned.classes
 
 
 def _send_chunk(

@@ -2,6 +2,7 @@
 
 import io
 import sys
+import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,8 +11,9 @@ from typing import Any, TextIO
 import click
 from tqdm import tqdm
 
-from livetally.errors import InputError
+from livetally.errors import InputError, quoted
 from livetally.readers import read_records
+from livetally.settings import Settings
 from livetally.writers import write_csv, write_json_lines
 
 _ROWS_A_REPORT = 1000
@@ -21,7 +23,13 @@ def notice(text: str) -> None:
     click.echo(text, err=True)
 
 
-def progress(task: str, unit: str, total: int | None = None) -> "tqdm[Any]":
+def announce_classes(declared: Settings, learned: Settings) -> None:
+    """A misspelt label would otherwise become a class unseen."""
+    if learned.classes and not declared.classes:
+        notice(f"classes found ({len(learned.classes):,}): {quoted([*learned.classes])}")
+
+
+def progress(task: str, unit: str, total: int | None = None, **style: Any) -> "tqdm[Any]":
     """Silent for quick work, and sparing when stderr is a log file."""
     interval = 0.1 if sys.stderr.isatty() else 5.0
     return tqdm(
@@ -32,7 +40,27 @@ def progress(task: str, unit: str, total: int | None = None) -> "tqdm[Any]":
         delay=1,
         mininterval=interval,
         leave=False,
+        **style,
     )
+
+
+@contextmanager
+def working(task: str) -> Iterator[None]:
+    """A running clock, for work that cannot tell how far along it is."""
+    done = threading.Event()
+
+    def tick() -> None:
+        with progress(task, "", bar_format="{desc}: {elapsed}", miniters=0) as bar:
+            while not done.wait(0.5):
+                bar.update()
+
+    clock = threading.Thread(target=tick)
+    clock.start()
+    try:
+        yield
+    finally:
+        done.set()
+        clock.join()
 
 
 @contextmanager

@@ -45,6 +45,9 @@ class AsyncClient:
         request = self._requests.create_project(project, kind, method, classes, positive, options)
         return await self._call(request)
 
+    async def project(self, project: str) -> Json:
+        return await self._call(self._requests.get(project))
+
     async def send(self, project: str, data: Any, *, wait: bool = False) -> Json:
         requests = self._requests.send(project, data, wait)
         return protocol.merge_receipts(

@@ -46,6 +46,9 @@ class Client:
         request = self._requests.create_project(project, kind, method, classes, positive, options)
         return self._call(request)
 
+    def project(self, project: str) -> Json:
+        return self._call(self._requests.get(project))
+
     def send(self, project: str, data: Any, *, wait: bool = False) -> Json:
         """Send a record, records or a table. The receipt's `rejected` lists any that were refused.
 
