@@ -22,6 +22,7 @@ class SkippedRecordsWarning(UserWarning):
 _SHORT = reprlib.Repr()
 _SHORT.maxstring = _SHORT.maxother = 80
 _SHORT.maxlist = _SHORT.maxtuple = 12
+_SHORT.maxlevel = 1
 
 
 def quoted(value: object) -> str:

@@ -9,6 +9,7 @@ from itertools import chain
 from livetally.columns import locate_columns
 from livetally.decoding import decode_json
 from livetally.errors import InputError
+from livetally.formulas import unescape
 
 _SEPARATORS = ",;\t|"
 _LARGEST_CELL = 2**28
@@ -75,4 +76,7 @@ def _table(start: int, first: str, rest: Iterable[str]) -> Iterator[tuple[int, o
         if any(cell.strip() for cell in row[len(header) :]):
             yield number, InputError(f"{len(row)} cells, but the header has {len(header)}")
         elif "".join(row).strip():
-            yield number, {field: row[at] for field, at in columns.items() if at < len(row)}
+            yield (
+                number,
+                {field: unescape(row[at]) for field, at in columns.items() if at < len(row)},
+            )

@@ -69,6 +69,8 @@ def simulate(
     """Have `answers` annotators, drawn at random, answer each item."""
     if answers > annotators:
         raise SettingsError(f"{answers} answers an item need at least {answers} annotators")
+    if not 0 <= cheaters <= 1:
+        raise SettingsError(f"the share of cheaters must be from 0 to 1, not {cheaters}")
     rng = random.Random(seed)
     task = _task(kind, classes, rng)
     names = [f"player-{number}" for number in range(1, annotators + 1)]

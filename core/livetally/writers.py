@@ -2,12 +2,10 @@
 
 import csv
 import json
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TextIO
 
-_FORMULA_START = ("=", "+", "-", "@", "\t", "\r")
-_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?", re.ASCII)
+from livetally.formulas import escape
 
 
 def write_csv(rows: Iterable[Mapping[str, Any]], columns: Sequence[str], out: TextIO) -> None:
@@ -32,6 +30,5 @@ class _UnixLines:
 
 def _cell(value: object) -> str:
     if isinstance(value, str):
-        runs_as_formula = value.startswith(_FORMULA_START) and not _NUMBER.fullmatch(value)
-        return "'" + value if runs_as_formula else value
+        return escape(value)
     return json.dumps(round(value, 9) if isinstance(value, float) else value, allow_nan=False)

@@ -21,3 +21,7 @@ class Config:
     @property
     def log_file(self) -> Path:
         return self.data / "log.sqlite3"
+
+    @property
+    def redis_folder(self) -> Path:
+        return self.data / "redis"

@@ -24,8 +24,8 @@ def submit(service: Service, name: str, body: bytes) -> Receipt:
     """Check each record and make it durable. Refused ones are logged too, to be inspected."""
     project, records = service.projects.get(name), messages.decode(body)
     verdicts = _check(project, records)
-    if any(isinstance(verdict, InputError) for verdict in verdicts):
-        # Another replica may have added a class.
+    if not all(map(_is_verbatim, records, verdicts)):
+        # Another replica may have added the very class that was refused or respelled.
         latest = service.projects.get(name, fresh=True)
         verdicts = verdicts if latest is project else _check(latest, records)
 
@@ -46,6 +46,12 @@ def submit(service: Service, name: str, body: bytes) -> Receipt:
         )
     packed = [(part, body) for part, plain in by_partition.items() for body in messages.pack(plain)]
     return Receipt(edits, rejected, service.log.append(project.topic, packed) if packed else {})
+
+
+def _is_verbatim(record: Any, verdict: Edit | InputError) -> bool:
+    if isinstance(verdict, Annotation) and verdict.value is not None:
+        return verdict.value in (record["value"], str(record["value"]))
+    return not isinstance(verdict, InputError)
 
 
 def _check(project: Project, records: list[object]) -> list[Edit | InputError]:

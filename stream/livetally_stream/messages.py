@@ -21,14 +21,17 @@ def decode(body: bytes | None) -> list[object]:
     if not body or not text:
         return [UndecodableError("the message is empty", b"")]
     # A msgpack map or array starts with a byte above 127, so the two never look alike.
-    if text[:1].isascii():
-        return _decode_text(text.decode(errors="surrogateescape"))
-    whole = _decode_msgpack(body)
-    if isinstance(whole, UndecodableError):
-        with suppress(ValueError, RecursionError):  # a list may still hold good records
-            parts = msgspec.msgpack.decode(body, type=list[msgspec.Raw])
-            return [_decode_msgpack(bytes(part)) for part in parts]
-    return _listed(whole)
+    is_json = text[:1].isascii()
+    decode_one = _decode_json if is_json else _decode_msgpack
+    whole = decode_one(text if is_json else body)
+    if not isinstance(whole, UndecodableError):
+        return whole if isinstance(whole, list) else [whole]
+    with suppress(ValueError, RecursionError):  # a list may still hold good records
+        split = msgspec.json.decode if is_json else msgspec.msgpack.decode
+        return [decode_one(bytes(part)) for part in split(body, type=list[msgspec.Raw])]
+    lines = [_decode_json(line.strip()) for line in text.split(b"\n") if line.strip()]
+    # JSON Lines is mostly records. A broken document spread over many lines is one fault.
+    return lines if 2 * sum(isinstance(line, dict) for line in lines) >= len(lines) else [whole]
 
 
 def pack(records: Iterable[object]) -> Iterator[bytes]:
@@ -64,7 +67,7 @@ def read_refusal(record: object) -> tuple[str, str] | None:
     if isinstance(record, dict) and _REFUSED in record:
         match record[_REFUSED]:
             case [str(reason), str(text)] if _is_unicode(reason + text):
-                return reason, text
+                return reason[:_EXCERPT_CHARACTERS], text[:_EXCERPT_CHARACTERS]
     return None
 
 
@@ -72,19 +75,8 @@ def _is_unicode(text: str) -> bool:
     return text.encode(errors="ignore").decode() == text
 
 
-def _listed(value: object) -> list[object]:
-    return value if isinstance(value, list) else [value]
-
-
-def _decode_text(text: str) -> list[object]:
-    whole = decode_json(text)
-    if isinstance(whole, UndecodableError) and not text.startswith("["):
-        lines = [line.strip() for line in text.split("\n") if line.strip()]
-        records = [decode_json(line) for line in lines]
-        # A broken document spread over several lines is one fault, not one fault a line.
-        if lines[0] != "{" and any(isinstance(record, dict) for record in records):
-            return records
-    return _listed(whole)
+def _decode_json(body: bytes) -> object:
+    return decode_json(body.decode(errors="surrogateescape"))
 
 
 def _decode_msgpack(body: bytes) -> object:

@@ -15,16 +15,16 @@ _LOCK_WAIT = 2.0  # any longer, and one busy project would hold up the others
 def process(service: Service, opened: OpenProject, slices: Sequence[Slice]) -> bool:
     """Count these slices exactly once. Returns False if nothing was committed.
 
-    1. Decode and judge the messages. Before rejecting any, read the control topic to its end.
+    1. Read the control topic to its end, then decode and judge the messages.
     2. Read the items they touch and those items' annotators, and run the method.
     3. Commit items, statistics, log positions and announcements together, provided that the
        positions and the items are still as they were read.
     4. After a conflict go back to 2; after a few, take the write lease first.
     """
     project = opened.project
-    edits, rejections = judge(project, slices)
-    if rejections and service.projects.get(project.name, fresh=True) is not project:
+    if service.projects.get(project.name, fresh=True) is not project:
         return False
+    edits, rejections = judge(project, slices)
 
     def attempt(token: str = "") -> Verdict:
         transaction = opened.transaction()

@@ -19,7 +19,7 @@ from livetally_stream.supervision import for_each_project
 
 logger = logging.getLogger(__name__)
 
-_CHUNK_ANSWERS = 5000  # keeps each script, during which Redis serves no one else, to milliseconds
+_CHUNK_SIZE = 10_000  # answers and numbers; Redis serves no one else while a script runs
 _ATTEMPTS = 4
 _REST_FACTOR = 2  # resyncs take at most a third of the time
 _POLL_SECONDS = 0.2
@@ -86,7 +86,8 @@ def _resync(opened: OpenProject, token: str) -> dict[str, Any]:
             time.sleep(0.02 * attempt)
         return False
 
-    committed = [commit(partial(fit.rebase, ids=names)) for names in _chunks(items)]
+    chunks = _chunks(items, fit.model.method.widths.item)
+    committed = [commit(partial(fit.rebase, ids=names)) for names in chunks]
     committed += [
         commit(partial(rescore, annotators=names)) for names in opened.store.annotator_ids()
     ]
@@ -102,13 +103,13 @@ def _resync(opened: OpenProject, token: str) -> dict[str, Any]:
     return summary
 
 
-def _chunks(items: Mapping[str, Item]) -> Iterator[list[str]]:
-    names, answers = [], 0
+def _chunks(items: Mapping[str, Item], item_width: int) -> Iterator[list[str]]:
+    names, size = [], 0
     for name, item in items.items():
         names.append(name)
-        answers += len(item.answers)
-        if answers >= _CHUNK_ANSWERS:
+        size += len(item.answers) + max(item_width, len(item.outcome.probabilities or ()))
+        if size >= _CHUNK_SIZE:
             yield names
-            names, answers = [], 0
+            names, size = [], 0
     if names:
         yield names

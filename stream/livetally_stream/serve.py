@@ -7,7 +7,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, replace
 
 from livetally_stream.api.app import run_api, url_of
@@ -49,9 +49,11 @@ def attach(config: Config) -> Iterator[Service]:
     """Reach a deployment's data, whether or not its `serve` is running."""
     if not config.kafka and not config.log_file.exists():
         raise StorageError(f"there is no log in {config.data}; pass --data DIR or --kafka SERVERS")
-    if config.kafka and not config.redis and not config.data.exists():
-        raise StorageError(f"there is no Redis in {config.data}; pass --redis URL or --data DIR")
-    config = replace(config, redis=config.redis or url_if_running(config.data))
+    if not config.redis and not config.redis_folder.exists():
+        raise StorageError(
+            f"there is no Redis in {config.data}; pass the service's --redis or --data"
+        )
+    config = replace(config, redis=config.redis or url_if_running(config.redis_folder))
     with _connect_with_redis(config) as (service, _):
         yield service
 
@@ -59,14 +61,12 @@ def attach(config: Config) -> Iterator[Service]:
 @contextmanager
 def _connect_with_redis(config: Config) -> Iterator[tuple[Service, PrivateRedis | None]]:
     with ExitStack() as stack:
-        redis = None if config.redis else stack.enter_context(PrivateRedis(config.data))
-        service = stack.enter_context(
-            connect(replace(config, redis=redis.url) if redis else config)
-        )
-        for project in service.projects.refresh():
-            with suppress(StorageError):  # every use of that project reports it
-                service.open(project.name, intact_run=redis.intact_run if redis else "")
-        yield service, redis
+        if config.redis:
+            yield stack.enter_context(connect(config)), None
+            return
+        redis = stack.enter_context(PrivateRedis(config.redis_folder))
+        config = replace(config, redis=redis.url)
+        yield stack.enter_context(connect(config, intact_run=redis.intact_run)), redis
 
 
 def _start(role: str, config: Config) -> Child:

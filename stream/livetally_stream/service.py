@@ -1,7 +1,7 @@
 """What every role starts from: the log, the projects in it, and Redis."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -52,7 +52,7 @@ class Service:
                 return OpenProject(project, store, meta)
             project = self.projects.get(name, fresh=True)
             if project.generation < meta.generation:
-                raise _log_is_behind(name)
+                store.mark_ahead_of_log()
 
     def request_resync(self, name: str) -> None:
         """It runs once everything now in the log has been processed."""
@@ -79,20 +79,19 @@ class Service:
     def check_not_ahead(self, name: str, meta: Meta, ends: Positions) -> None:
         """The ends must have been read after the meta."""
         if any(meta.positions.get(partition, 0) > end for partition, end in ends.items()):
-            raise _log_is_behind(name)
-
-
-def _log_is_behind(name: str) -> StorageError:
-    return StorageError(
-        f"Redis holds more of project {name} than the log does; restore the log, "
-        "or accept it as it is with `livetally rebuild`"
-    )
+            self.store(name).mark_ahead_of_log()
 
 
 @contextmanager
-def connect(config: Config) -> Iterator[Service]:
+def connect(config: Config, *, intact_run: str = "") -> Iterator[Service]:
     assert config.redis is not None
     with closing(Connection(config.redis)) as connection:
         connection.check_server()
         with closing(open_log(config)) as log:
-            yield Service(config, log, connection)
+            service = Service(config, log, connection)
+            # Before anything is appended, which would hide that the log had been cut short.
+            for project in service.projects.refresh():
+                with suppress(StorageError):  # every use of that project reports it
+                    meta = service.open(project.name, intact_run=intact_run).meta
+                    service.check_not_ahead(project.name, meta, log.ends(project.topic))
+            yield service

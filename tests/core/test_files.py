@@ -161,6 +161,7 @@ def test_simulation_follows_its_seed(cli):
         cli("simulate", "--kind", "binary", "--seed", n).stdout for n in (1, 1, 2)
     )
     assert first == again != other
+    assert "from 0 to 1" in cli("simulate", "--cheaters", "nan", status=1).stderr
 
 
 @settings(max_examples=300)
@@ -174,7 +175,7 @@ def test_any_bytes_are_read_or_refused_clearly(start, rest):
 
 
 @settings(max_examples=200)
-@given(st.text('a,;"\r\n\x00é ').map(lambda text: f"<{text}>"))
+@given(st.text("a1,;\"'=+-@\r\n\x00é ").filter(lambda text: text.strip() == text != ""))
 def test_what_is_written_reads_back(text):
     out, record = io.StringIO(), answer(text, text, text)
     write_csv([record], list(record), out)

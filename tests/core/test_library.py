@@ -119,6 +119,7 @@ def test_every_form_of_time_is_on_one_scale(later):
         ({"method": "best"}, "no method 'best'; choose from"),
         ({"options": {"speed": 1}}, "no option 'speed'"),
         ({"method": "coherence", "options": {"variant": "mine"}}, "bad option.*'mine'"),
+        ({"method": "coherence", "options": {"variant": "\ud800"}}, "bad option"),
         ({"classes": "cat,dog"}, "must be a list"),
         ({"classes": ["cat", "cat"]}, "twice"),
         ({"classes": ["cat", " "]}, "cannot be empty"),

@@ -96,7 +96,10 @@ def test_after_sigkill_no_child_is_left_and_nothing_is_lost(serving):
 
 
 def test_a_redis_that_rolls_back_catches_up_in_a_new_epoch(serving, data):
-    with serving() as (child, client), closing(Connection(url_if_running(data))) as connection:
+    with (
+        serving() as (child, client),
+        closing(Connection(url_if_running(data / "redis"))) as connection,
+    ):
         client.send("pets", CROWD[:40], wait=True)
         connection.redis.save()
         client.send("pets", CROWD[40:], wait=True)
@@ -113,7 +116,10 @@ def test_a_redis_that_rolls_back_catches_up_in_a_new_epoch(serving, data):
 
 
 def test_a_wipe_is_noticed_with_no_new_input_and_a_dead_worker_is_replaced(serving, data):
-    with serving() as (child, client), closing(Connection(url_if_running(data))) as connection:
+    with (
+        serving() as (child, client),
+        closing(Connection(url_if_running(data / "redis"))) as connection,
+    ):
         client.send("pets", CROWD[:40], wait=True)
         connection.redis.flushall()
         assert_becomes_exact(client, CROWD[:40])

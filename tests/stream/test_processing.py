@@ -9,6 +9,7 @@ import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from prometheus_client import generate_latest
 
 from livetally import aggregate
 from livetally.engine.exact import Fit
@@ -16,6 +17,7 @@ from livetally.engine.live import apply_edits
 from livetally.settings import Settings
 from livetally.simulation import simulate
 from livetally_stream import resync as resync_module
+from livetally_stream.api.operations import _StatusCollector
 from livetally_stream.errors import StorageError
 from livetally_stream.judging import judge
 from livetally_stream.log.base import CONTROL_TOPIC, Message, Slice
@@ -278,13 +280,26 @@ def test_a_change_of_method_fences_out_work_in_hand(driver):
     assert_exact(driver, CROWD, method="coherence")
 
 
-def test_a_process_with_old_settings_rereads_them_before_it_rejects(driver, service):
+@pytest.mark.parametrize("label", ["fox", "Cat"])
+@pytest.mark.parametrize("way_in", ["append", "send"])
+def test_a_process_with_old_settings_sees_a_class_added_elsewhere(driver, service, label, way_in):
     driver.create()
     with connect(service.config) as other:
-        other.projects.declare(driver.name, Settings(classes=(*PETS, "fox")))
-    driver.append(answer("i", "p", "fox"))
+        other.projects.declare(driver.name, Settings(classes=(*PETS, label)))
+    getattr(driver, way_in)(answer("i", "p", label))
     driver.catch_up()
-    assert (driver.status()["annotations"], driver.status()["rejected"]) == (1, 0)
+    assert [state["estimate"] for state in driver.items()] == [label]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [b"[oops\n%s\n%s", b"{\n%s\n%s", "é\n%s\n%s".encode(), b"[" + b"9" * 5000 + b",%s,%s]"],
+    ids=["bracket", "brace", "accent", "huge number"],
+)
+def test_a_bad_first_record_spares_the_rest(driver, body):
+    driver.create().append(body % tuple(json.dumps(record).encode() for record in CROWD[:2]))
+    driver.catch_up()
+    assert (driver.status()["annotations"], driver.status()["rejected"]) == (2, 1)
 
 
 def overwrite_annotator(redis, keys):
@@ -313,6 +328,7 @@ def test_verify_finds_damage_and_repair_mends_it(driver, cli, service, damage, f
     damage(service.connection.redis, driver.store.keys)
     assert finding in "\n".join(driver.verify())
     command = ["verify", "--data", service.config.data, "--redis", service.config.redis]
+    assert "there is no Redis" in cli(*command[:3], status=1).stderr
     assert "--repair" in cli(*command, status=1).stderr
     assert cli(*command, "--repair").stdout.endswith(f"{driver.name}: ok\n")
     assert_exact(driver, CROWD)
@@ -339,10 +355,44 @@ def test_a_redis_filled_from_another_log_is_refused(driver, service, tmp_path):
     assert driver.status()["annotations"] == len(CROWD)
 
 
-def test_a_redis_ahead_of_its_log_is_refused(driver, service):
-    service.connection.redis.hset(driver.create().store.keys.meta, "at:0", 5)
-    with pytest.raises(StorageError, match="than the log does"):
+def test_a_log_restored_from_a_backup_stops_its_project_until_a_rebuild(driver, service):
+    driver.create().send(CROWD[0])
+    driver.send(CROWD[1])
+    service.log._db.execute("DELETE FROM messages WHERE topic = ? AND position", [driver.topic])
+    with connect(service.config):  # a role starts
+        driver.append(CROWD[2])  # and the log is as long as Redis expects again
+    with pytest.raises(StorageError, match="than the log holds"):
         driver.status()
+    metrics = generate_latest(_StatusCollector(service)).decode()
+    assert f'livetally_broken{{project="{driver.name}"}} 1.0' in metrics
+    rebuild(service, driver.name)
+    assert_exact(driver, [CROWD[0], CROWD[2]])
+
+
+def test_a_rebuild_announces_those_who_came_and_went(driver):
+    driver.create().send(answer("i", "p", "cat"))
+    driver.send(retraction("i", "p"))
+    rebuild(driver.service, driver.name)
+    states = driver.store.item_states(["i"]) + driver.store.annotator_states(["p"])
+    assert [(state["n"], state["epoch"]) for state in states] == [(0, driver.status()["epoch"])] * 2
+
+
+def test_a_rejection_is_small_whatever_was_refused(driver):
+    driver.create().append(answer("i", "p", [[[[[None] * 12] * 12] * 12] * 12] * 2))
+    driver.append({"livetally.refused": ["\x01" * 200_000] * 2})
+    driver.catch_up()
+    assert [len(json.dumps(r)) < 30_000 for r in driver.store.recent_rejections(9)] == [True, True]
+
+
+def test_a_state_lists_only_the_likeliest_of_very_many_classes(driver):
+    classes = tuple(f"species {number}" for number in range(1000))
+    records = [answer(i, j, classes[i * 7 + j // 2]) for i in range(30) for j in range(3)]
+    driver.create(classes=classes).send(records)
+    driver.resync()
+    assert_exact(driver, records, classes)
+    for state in driver.items():
+        assert len(state["probabilities"]) == 100
+        assert state["probabilities"][classes[int(state["item"]) * 7]] == state["confidence"]
 
 
 def test_newer_formats_are_refused(driver, service):

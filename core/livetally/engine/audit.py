@@ -13,9 +13,7 @@ from livetally.errors import quoted
 def audit(state: State, items: Mapping[str, Item], answer_counts: Mapping[str, int]) -> list[str]:
     """Compare a project's sums with all its items, and describe each difference."""
     answers = {name: item.in_force() for name, item in items.items()}
-    rows = number_annotators(answers.values())
-    for name in answer_counts:
-        rows.setdefault(name, len(rows))
+    rows = number_annotators(answers.values(), also=answer_counts)
     sheet = Sheet(state.model, answers, rows)
     contributions = sheet.read_contributions(items, state.generation)
     expected = state.model.method.total(sheet.block, contributions)

@@ -1,6 +1,6 @@
 """What the engine reads, what it hands back, and when subscribers are told."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -42,7 +42,7 @@ class Change:
     statistics_added: Statistics
     items_added: int = 0
     qualities: Floats | None = None  # per annotator, if they are to be published
-    republish: bool = False  # whether that holds even where nothing is added
+    rescored: Collection[str] = ()  # annotators to publish even if nothing is added to them
     references: dict[str, Reference] = field(default_factory=dict)
     announced: list[dict[str, Any]] = field(default_factory=list)
     approximate: bool = False  # whether it leaves the estimates in need of a resync
@@ -57,9 +57,10 @@ class Refresh:
         items: dict[str, Item],
         before: Mapping[str, Answers],
         after: Mapping[str, Answers],
+        also: Iterable[str] = (),
     ) -> None:
         self._state, self._items = state, items
-        rows = number_annotators(before.values(), after.values())
+        rows = number_annotators(before.values(), after.values(), also=also)
         self.annotators = list(rows)
         self.sheet = Sheet(state.model, after, rows)
         self._old_sheet = self.sheet if before is after else Sheet(state.model, before, rows)
@@ -102,13 +103,13 @@ def _conclude(item: Item, outcome: Outcome, state: State) -> bool:
 
 def differs(heard: Outcome, outcome: Outcome, kind: Kind[Any, Any], tolerance: float) -> bool:
     old, new = heard.probabilities or {}, outcome.probabilities or {}
-    if (heard.n, heard.tie, old.keys()) != (outcome.n, outcome.tie, new.keys()):
+    if (heard.n, heard.tie, len(old)) != (outcome.n, outcome.tie, len(new)):
         return True
     if not outcome.n:
         return False
     moves = [
         1 - kind.similarity(heard.estimate, outcome.estimate),
         abs(heard.confidence - outcome.confidence),
-        *(abs(old[label] - new[label]) for label in new),
+        *(abs(old.get(label, 0.0) - new[label]) for label in new),
     ]
     return max(moves) > tolerance

@@ -89,7 +89,7 @@ def rescore(state: State, annotators: list[str]) -> Change:
         answers_added=np.zeros(len(annotators), np.intp),
         statistics_added=Statistics(*map(np.zeros_like, statistics)),
         qualities=state.model.method.quality(statistics.annotators),
-        republish=True,
+        rescored=set(annotators),
     )
 
 

@@ -17,13 +17,15 @@ def apply_edits(state: State, edits: Sequence[Edit]) -> Change:
     items = state.items(touched)
     before = {name: item.in_force() for name, item in items.items()}
     changed = record_edits(edits, items, references)
-    # A new item is announced even if it is already gone: a rebuild may be replaying its whole life.
+    # Whatever is new is announced even if it is already gone: a rebuild may be replaying its life.
     stale = [name for name, item in items.items() if name in changed or not item.version]
+    authors = dict.fromkeys(edit.annotator for edit in edits if isinstance(edit, Annotation))
     refresh = Refresh(
         state,
         items,
         before={name: before[name] for name in stale},
         after={name: items[name].in_force() for name in stale},
+        also=authors,
     )
 
     model, sheet = state.model, refresh.sheet
@@ -33,7 +35,7 @@ def apply_edits(state: State, edits: Sequence[Edit]) -> Change:
     outcomes = model.kind.outcomes(step.estimates, sheet.block.counts)
 
     change = refresh.finish(step.contributions, outcomes)
-    change.references, change.approximate = references, bool(changed)
+    change.references, change.approximate, change.rescored = references, bool(changed), authors
     change.qualities = model.method.quality(
         statistics.annotators + change.statistics_added.annotators
     )

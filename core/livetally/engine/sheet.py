@@ -11,10 +11,10 @@ from livetally.methods.base import Block, Contributions
 from livetally.model import Model
 
 
-def number_annotators(*groups: Iterable[Answers]) -> dict[str, int]:
+def number_annotators(*groups: Iterable[Answers], also: Iterable[str] = ()) -> dict[str, int]:
     """Give each annotator a row of statistics."""
     names = dict.fromkeys(name for group in groups for answers in group for name, _ in answers)
-    return {name: row for row, name in enumerate(names)}
+    return {name: row for row, name in enumerate(names | dict.fromkeys(also))}
 
 
 class Sheet:

@@ -13,6 +13,7 @@ from livetally.kinds.spelling import commonest_spellings, label_key, label_text
 from livetally.settings import Settings
 
 MAX_CLASSES = 2000
+MAX_LISTED = 100  # probabilities in a state; more would bloat every record and event
 TIE_MARGIN = 1e-9
 _EVIDENTLY_POSITIVE = ("1", "yes", "true")
 
@@ -66,11 +67,12 @@ class Categorical(Kind[Ints, Floats]):
             return []
         winners, leading = leaders(estimates[:, : len(self._classes)])
         confidences = estimates[np.arange(len(counts)), winners]
-        listed = estimates[:, [self._numbers[text] for text in self._classes]]
-        columns = (winners, confidences, counts, leading > 1, listed)
+        columns = [column.tolist() for column in (winners, confidences, counts, leading > 1)]
         return [
-            Outcome(self._ranked[winner], sure, n, tie, dict(zip(self._classes, row, strict=True)))
-            for winner, sure, n, tie, row in zip(*(c.tolist() for c in columns), strict=True)
+            Outcome(self._ranked[winner], confidence, n, tie, listed)
+            for winner, confidence, n, tie, listed in zip(
+                *columns, self._probabilities(estimates), strict=True
+            )
         ]
 
     def similarity(self, first: str, second: str) -> float:
@@ -96,6 +98,17 @@ class Categorical(Kind[Ints, Floats]):
         dropped = [text for text in earlier.classes or () if text not in self._exact]
         if dropped:
             raise SettingsError(f"classes can grow but not shrink; {quoted(dropped)} must stay")
+
+    def _probabilities(self, estimates: Floats) -> list[dict[str, float]]:
+        if len(self._classes) <= MAX_LISTED:
+            rows = estimates[:, [self._numbers[text] for text in self._classes]].tolist()
+            return [dict(zip(self._classes, row, strict=True)) for row in rows]
+        likeliest = np.argsort(-estimates, axis=1, kind="stable")[:, :MAX_LISTED]
+        rows = np.take_along_axis(estimates, likeliest, axis=1).tolist()
+        return [
+            {self._ranked[number]: share for number, share in zip(numbers, row, strict=True)}
+            for numbers, row in zip(likeliest.tolist(), rows, strict=True)
+        ]
 
     def _class_of(self, text: str) -> str | None:
         return text if text in self._exact else self._by_key.get(label_key(text))

@@ -92,7 +92,7 @@ class Method(ABC, Generic[Column, Estimates]):
                 raise SettingsError(f"{self.name} has no option {quoted(name)}; {offer}")
         try:
             self.options: Any = msgspec.convert(options, self.options_type, strict=False)
-        except msgspec.ValidationError as error:
+        except (msgspec.ValidationError, UnicodeError) as error:
             raise SettingsError(f"bad option for {self.name}: {error}") from None
 
     @property

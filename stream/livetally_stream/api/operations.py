@@ -1,6 +1,7 @@
 """Routes for probes and monitoring."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from fastapi import APIRouter, Response
 from fastapi.responses import RedirectResponse
@@ -9,6 +10,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from livetally_stream.api.dependencies import TheService
+from livetally_stream.errors import StorageError
 from livetally_stream.service import Service
 
 router = APIRouter(tags=["operations"])
@@ -54,8 +56,15 @@ class _StatusCollector(Collector):
         self._service = service
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        names = [project.name for project in self._service.projects.refresh()]
-        statuses = {name: self._service.status(name) for name in names}
+        statuses = {}
+        broken = GaugeMetricFamily(
+            "livetally_broken", "1 if the project needs an operator.", labels=["project"]
+        )
+        for project in self._service.projects.refresh():
+            with suppress(StorageError):  # its own status route gives the cause
+                statuses[project.name] = self._service.status(project.name)
+            broken.add_metric([project.name], project.name not in statuses)
+        yield broken
         for field, meaning in _GAUGES.items():
             gauge = GaugeMetricFamily(f"livetally_{field}", meaning, labels=["project"])
             for name, status in statuses.items():

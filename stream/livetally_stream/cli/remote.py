@@ -47,7 +47,7 @@ def send(file: str, project: str, url: str, wait: bool, **settings: Any) -> None
                 while chunk := list(islice(records, _ROWS_A_REQUEST)):
                     accepted += _send_chunk(client, project, chunk, skipped)
         except LivetallyError:
-            notice(f"stopped after {accepted:,} records; sending the file again is harmless")
+            notice(f"stopped after {accepted:,} records; if you send it again, repeats count once")
             raise
         if skipped.count:
             notice(skipped.notice())

@@ -25,6 +25,7 @@ T = TypeVar("T")
 
 _TIMEOUT = 20.0  # aiokafka retries some calls forever while no broker answers
 _READ_WAIT_MS = 1000
+_PUBLISHED_AT_ONCE = 2000
 _METADATA_AGE_MS = 10_000  # how soon added partitions are noticed
 _SET_ON_TOPIC = 1  # the source of a config that was set on the topic itself
 
@@ -64,8 +65,9 @@ class KafkaLog(Log):
         return {receipt.partition: receipt.offset + 1 for receipt in sent}
 
     def publish(self, messages: Sequence[tuple[str, bytes, bytes | None]]) -> None:
-        """Durably send (topic, body, key) triples."""
-        self._call(self._send, messages)
+        """Durably send (topic, body, key) triples, in parts that each fit in the timeout."""
+        for start in range(0, len(messages), _PUBLISHED_AT_ONCE):
+            self._call(self._send, messages[start : start + _PUBLISHED_AT_ONCE])
 
     def ends(self, topic: str) -> Positions:
         partitions = [TopicPartition(topic, p) for p in range(self.partition_count(topic))]

@@ -36,9 +36,9 @@ def find_server() -> str:
     )
 
 
-def url_if_running(data: Path) -> str | None:
+def url_if_running(folder: Path) -> str | None:
     with suppress(OSError, UnavailableError, StorageError):
-        url = (data / "redis" / "lock").read_text()
+        url = (folder / "lock").read_text()
         with closing(Connection(url)) as connection:
             connection.ping()
         return url
@@ -48,9 +48,9 @@ def url_if_running(data: Path) -> str | None:
 class PrivateRedis:
     """Snapshots are enough to keep its data, since the log replays the rest."""
 
-    def __init__(self, data: Path) -> None:
+    def __init__(self, folder: Path) -> None:
         self._server = find_server()
-        self._data, self._folder = data, data.resolve() / "redis"
+        self._data, self._folder = folder.parent, folder.resolve()
         self._saved_run = self._folder / "saved-run"
         self._stack = ExitStack()
         self.intact_run = ""  # the previous run, if it saved everything before it stopped

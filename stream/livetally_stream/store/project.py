@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, NoReturn
 
 import msgspec
 
@@ -52,7 +52,14 @@ class ProjectStore:
                 f"Redis holds a project {self.name} that came from another log; use another Redis "
                 "database, or replace it with `livetally rebuild`"
             )
+        if "ahead_of_log" in fields:
+            raise self._ahead_of_log()
         return Meta.decode(fields), bool(renewed)
+
+    def mark_ahead_of_log(self) -> NoReturn:
+        """Only a wipe clears the mark: once the log has grown again, nothing else would show it."""
+        self._redis.hset(self.keys.meta, "ahead_of_log", 1)
+        raise self._ahead_of_log()
 
     def wipe(self) -> None:
         """The next `open` clears the rest, and starts a new epoch."""
@@ -102,6 +109,12 @@ class ProjectStore:
 
     def recent_rejections(self, limit: int) -> list[dict[str, Any]]:
         return list(map(msgspec.json.decode, self._redis.lrange(self.keys.rejected, 0, limit - 1)))
+
+    def _ahead_of_log(self) -> StorageError:
+        return StorageError(
+            f"Redis has counted more of project {self.name} than the log holds; restore the log if "
+            "you can, then run `livetally rebuild`"
+        )
 
     def _ids(self, index: str, after: str, chunk: int) -> Iterator[list[str]]:
         while found := self._redis.zrangebylex(index, f"({after}", "+", 0, chunk):

@@ -120,7 +120,8 @@ class Transaction:
         """Only what moved: most annotators on a settled item contribute what they did before."""
         added, project = change.statistics_added
         moved = (change.answers_added != 0) | added.any(axis=1)
-        kept = np.flatnonzero(moved | change.republish)
+        rescored = np.array([name in change.rescored for name in change.annotators], bool)
+        kept = np.flatnonzero(moved | rescored)
         added = added[kept]
         rows, cells = np.nonzero(added)
         project_cells = np.flatnonzero(project)
