@@ -16,6 +16,8 @@ import click
 
 from livetally.batch import fit_edits
 from livetally.intake import Intake, Skipped
+from livetally.kinds.base import Outcome
+from livetally.kinds.labels import TIE_MARGIN
 from livetally.model import Model
 from livetally.readers import read_records
 from livetally.replay import replay
@@ -26,6 +28,13 @@ LABEL_SETS = (
     *("zc_all", "zc_us", "product", "bluebird", "dog", "web", "bm", "labelme"),
 )
 METHODS = ("majority", "coherence", "dawid-skene")
+
+
+def credit(outcome: Outcome, truth: str) -> float:
+    """A tie scores its expected value, so that no method gains or loses by the tie rule."""
+    shares = outcome.probabilities or {}
+    leading = [label for label in shares if shares[label] >= outcome.confidence - TIE_MARGIN]
+    return (truth in leading) / len(leading)
 
 
 def measure(folder: Path, method: str | None, seeds: int) -> list[float]:
@@ -39,7 +48,7 @@ def measure(folder: Path, method: str | None, seeds: int) -> list[float]:
     for name in METHODS:
         outcomes = fit_edits(Model(Settings(method=name)), edits).outcomes
         scored = truth.keys() & outcomes.keys()
-        figures.append(fmean(outcomes[item].estimate == truth[item] for item in scored))
+        figures.append(fmean(credit(outcomes[item], truth[item]) for item in scored))
     for auto_resync in (True, False):
         runs = (
             replay(model, edits, shuffle=seed, auto_resync=auto_resync) for seed in range(seeds)
