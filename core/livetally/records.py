@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from numbers import Integral, Real
 from typing import Any, TypeAlias
@@ -81,6 +81,11 @@ def as_record(edit: Edit, *, timed: bool) -> dict[str, Any]:
         "familiarity": edit.familiarity,
     }
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def values_of(edits: Iterable[Edit]) -> Iterator[Any]:
+    """The values that these edits give; retractions give none."""
+    return (edit.value for edit in edits if isinstance(edit, Annotation) and edit.value is not None)
 
 
 def is_missing(raw: object) -> bool:

@@ -37,7 +37,7 @@ def verify(service: Service, name: str, report: Report = lambda done, total: Non
     except (ValueError, struct.error) as error:
         return [f"a stored record is damaged: {error}"]
     problems += _compare_with_log(service, opened, items, report)
-    if opened.meta.changes == opened.meta.synced:
+    if opened.meta.is_synced:
         model = opened.project.model
         problems += [
             f"item {quoted(item)} differs from the batch, though the results are said to be exact"

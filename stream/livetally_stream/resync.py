@@ -49,7 +49,7 @@ def is_due(meta: Meta, *, timer_expired: bool) -> bool:
         return True
     at_last_resync = meta.last_resync["annotations"] if meta.last_resync else 0
     grown = has_outgrown(meta.counts["annotations"], at_last_resync)
-    return meta.changes != meta.synced and (grown or timer_expired)
+    return not meta.is_synced and (grown or timer_expired)
 
 
 def _keep_exact(service: Service, stop: threading.Event, name: str) -> None:

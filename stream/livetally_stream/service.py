@@ -70,7 +70,7 @@ class Service:
         return {
             **meta.counts,
             "lag": behind,
-            "exact": not behind and meta.changes == meta.synced,
+            "exact": not behind and meta.is_synced,
             "drift": meta.last_resync["drift"] if meta.last_resync else None,
             "last_resync": meta.last_resync,
             "epoch": meta.epoch,

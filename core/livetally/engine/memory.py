@@ -13,7 +13,7 @@ from livetally.engine.items import Item, Reference, record_edits
 from livetally.engine.live import apply_edits
 from livetally.methods.base import Statistics
 from livetally.model import Model
-from livetally.records import Annotation, Edit
+from livetally.records import Edit, values_of
 
 
 def collect(edits: Iterable[Edit]) -> dict[str, Item]:
@@ -65,8 +65,7 @@ class MemoryProject:
 
     def apply(self, edits: Sequence[Edit]) -> list[dict[str, Any]]:
         """Run one micro-batch, and any resync it calls for. Returns the states that changed."""
-        values = [edit.value for edit in edits if isinstance(edit, Annotation)]
-        values = [value for value in values if value is not None]
+        values = list(values_of(edits))
         announced = []
         if not all(map(self.model.kind.covers, values)):
             self._learn([*values_in_force(self.stored), *values])

@@ -15,7 +15,7 @@ from livetally.batch import ANNOTATOR_COLUMNS, ITEM_COLUMNS
 from livetally.errors import InputError, LivetallyError
 from livetally.intake import Intake, Skipped
 from livetally.model import Model
-from livetally.records import Annotation
+from livetally.records import values_of
 from livetally.settings import Settings
 from livetally_stream.cli import options
 from livetally_stream.cli.terminal import announce_classes, notice, progress, reading, write_rows
@@ -23,9 +23,6 @@ from livetally_stream.errors import RequestError
 
 if TYPE_CHECKING:
     from livetally_stream.client import Client
-
-_ROWS_A_REQUEST = 2000
-_PATIENCE_SECONDS = 600.0
 
 
 @click.command()
@@ -39,12 +36,14 @@ def send(file: str, project: str, url: str, wait: bool, **settings: Any) -> None
     With --kind, a project that does not exist is created; its classes are the file's, unless
     given. Settings that are given replace those of a project that does.
     """
+    from livetally_stream.client.protocol import RECORDS_A_REQUEST
+
     with livetally_stream.Client(url) as client:
         _prepare(client, project, file, {name: value for name, value in settings.items() if value})
         accepted, skipped = 0, Skipped("line")
         try:
             with reading(file, "sending") as records:
-                while chunk := list(islice(records, _ROWS_A_REQUEST)):
+                while chunk := list(islice(records, RECORDS_A_REQUEST)):
                     accepted += _send_chunk(client, project, chunk, skipped)
         except LivetallyError:
             notice(f"stopped after {accepted:,} records; if you send it again, repeats count once")
@@ -111,8 +110,7 @@ def _classes_in(file: str, given: dict[str, Any]) -> tuple[str, ...] | None:
     model = Model(Settings(**given))
     with reading(file) as records:
         edits = Intake(model.kind).edits(records, Skipped("line"))
-        values = (edit.value for edit in edits if isinstance(edit, Annotation))
-        learned = model.kind.learn(value for value in values if value is not None)
+        learned = model.kind.learn(values_of(edits))
     announce_classes(model.settings, learned)
     return learned.classes
 
@@ -130,10 +128,10 @@ def _send_chunk(
 
 
 def _make_exact(client: "Client", project: str) -> dict[str, Any]:
-    from livetally_stream.client.protocol import POLL_SECONDS, check_patience
+    from livetally_stream.client.protocol import PATIENCE_SECONDS, POLL_SECONDS, check_patience
 
     status = client.resync(project)
-    backlog, deadline = status["lag"], time.monotonic() + _PATIENCE_SECONDS
+    backlog, deadline = status["lag"], time.monotonic() + PATIENCE_SECONDS
     with progress("counting and resyncing", " messages", backlog) as bar:
         while not status["exact"]:
             check_patience(project, deadline)

@@ -69,7 +69,9 @@ class AsyncClient:
     async def status(self, project: str) -> Json:
         return await self._call(self._requests.get(project, "status"))
 
-    async def resync(self, project: str, *, wait: bool = False, timeout: float = 600.0) -> Json:
+    async def resync(
+        self, project: str, *, wait: bool = False, timeout: float = protocol.PATIENCE_SECONDS
+    ) -> Json:
         deadline = time.monotonic() + timeout
         await self._call(self._requests.resync(project))
         while not (status := await self.status(project))["exact"] and wait:

@@ -72,7 +72,9 @@ class Client:
     def status(self, project: str) -> Json:
         return self._call(self._requests.get(project, "status"))
 
-    def resync(self, project: str, *, wait: bool = False, timeout: float = 600.0) -> Json:
+    def resync(
+        self, project: str, *, wait: bool = False, timeout: float = protocol.PATIENCE_SECONDS
+    ) -> Json:
         """Ask for the exact batch, and return the status: with `wait`, once it says `exact`."""
         deadline = time.monotonic() + timeout
         self._call(self._requests.resync(project))

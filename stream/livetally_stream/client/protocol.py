@@ -25,6 +25,7 @@ Json: TypeAlias = dict[str, Any]
 
 RECORDS_A_REQUEST = 2000
 POLL_SECONDS = 0.1
+PATIENCE_SECONDS = 600.0
 _PAGE = 1000
 _SILENCE_SECONDS = 35.0  # the service sends a keep-alive every 10 s
 

@@ -1,7 +1,7 @@
 """What a project keeps in Redis, and in what form. docs/architecture.md has the table."""
 
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -9,12 +9,13 @@ import msgspec
 import numpy as np
 
 from livetally.arrays import Floats
-from livetally.engine.items import Item
+from livetally.engine.items import Item, Reference
 from livetally_stream.log.base import Positions
 
 FORMAT = 1
 
 decode_item = msgspec.msgpack.Decoder(Item).decode
+decode_reference = msgspec.msgpack.Decoder(Reference).decode
 
 
 class Keys(NamedTuple):
@@ -71,6 +72,11 @@ class Meta:
         )
 
     @property
+    def is_synced(self) -> bool:
+        """Whether the estimates are exact for what has been counted."""
+        return self.changes == self.synced
+
+    @property
     def requested_positions(self) -> Positions | None:
         """How far the log must be processed before the requested resync, if there is one."""
         if self.resync_request is None:
@@ -103,7 +109,7 @@ def annotator_state(
     return {"annotator": name, "quality": float(quality), **counts}
 
 
-def decode_statistics(records: Sequence[bytes | None], generation: int, width: int) -> Floats:
+def decode_statistics(records: Collection[bytes | None], generation: int, width: int) -> Floats:
     """A record from earlier settings reads as zeros."""
     current, nothing = struct.pack("<d", generation), bytes(8 * width)
     rows = b"".join(

@@ -1,13 +1,13 @@
 """One project's data in Redis: opening it, reading it and wiping it."""
 
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NoReturn
 
 import msgspec
 
-from livetally.engine.items import Item, Reference
+from livetally.engine.items import Item
 from livetally_stream.errors import StorageError
 from livetally_stream.log.base import Positions
 from livetally_stream.store import lease
@@ -19,6 +19,7 @@ from livetally_stream.store.layout import (
     Meta,
     annotator_state,
     decode_item,
+    decode_reference,
 )
 
 _SCAN_CHUNK = 1000
@@ -74,21 +75,20 @@ class ProjectStore:
     def hold_resync(self, wait: float = 0.0) -> AbstractContextManager[str | None]:
         return lease.hold(self.connection, self.keys.resync_lease, wait)
 
-    def records(self, key: str, names: Sequence[str]) -> list[bytes | None]:
-        return self._redis.hmget(key, names) if names else []
+    def records(self, key: str, names: Collection[str]) -> dict[str, bytes | None]:
+        found = self._redis.hmget(key, list(names)) if names else []
+        return dict(zip(names, found, strict=True))
 
     def items_with_ids(self, annotation_ids: Sequence[str]) -> list[str]:
-        found = filter(None, self.records(self.keys.references, annotation_ids))
-        references = (msgspec.msgpack.decode(record, type=Reference) for record in found)
-        return [name for reference in references for name in reference.items]
+        found = filter(None, self.records(self.keys.references, annotation_ids).values())
+        return [name for record in found for name in decode_reference(record).items]
 
     def item_states(self, names: Sequence[str]) -> list[dict[str, Any]]:
         """Deleted items are included; items never heard of are not."""
-        records = zip(names, self.records(self.keys.items, names), strict=True)
-        return [decode_item(record).state(name) for name, record in records if record]
+        return [item.state(name) for name, item in self._stored_items(names)]
 
     def annotator_states(self, names: Sequence[str]) -> list[dict[str, Any]]:
-        records = zip(names, self.records(self.keys.annotators, names), strict=True)
+        records = self.records(self.keys.annotators, names).items()
         headers = [(name, AnnotatorHeader.decode(record)) for name, record in records if record]
         return [annotator_state(name, h.quality, h.n, h.version, h.epoch) for name, h in headers]
 
@@ -100,15 +100,14 @@ class ProjectStore:
 
     def scan_items(self) -> dict[str, Item]:
         """Every item, each as it was at some moment of the scan."""
-        return {
-            name: decode_item(record)
-            for names in self.item_ids()
-            for name, record in zip(names, self.records(self.keys.items, names), strict=True)
-            if record
-        }
+        return dict(pair for names in self.item_ids() for pair in self._stored_items(names))
 
     def recent_rejections(self, limit: int) -> list[dict[str, Any]]:
         return list(map(msgspec.json.decode, self._redis.lrange(self.keys.rejected, 0, limit - 1)))
+
+    def _stored_items(self, names: Sequence[str]) -> list[tuple[str, Item]]:
+        records = self.records(self.keys.items, names).items()
+        return [(name, decode_item(record)) for name, record in records if record]
 
     def _ahead_of_log(self) -> StorageError:
         return StorageError(

@@ -13,7 +13,7 @@ from livetally.engine.items import Item, Reference
 from livetally.methods.base import Statistics
 from livetally.model import Model
 from livetally_stream.log.base import Slice
-from livetally_stream.store.layout import Meta, decode_item, decode_statistics
+from livetally_stream.store.layout import Meta, decode_item, decode_reference, decode_statistics
 from livetally_stream.store.outbox import OUTBOX_BYTES, pack_announcements
 from livetally_stream.store.project import ProjectStore, nonce
 
@@ -43,20 +43,20 @@ class Transaction:
         self._old_references: dict[str, bytes | None] = {}
 
     def items(self, ids: Collection[str]) -> dict[str, Item]:
-        self._old_items = self._read(self._store.keys.items, ids)
+        self._old_items = self._store.records(self._store.keys.items, ids)
         return {name: decode_item(old) if old else Item() for name, old in self._old_items.items()}
 
     def references(self, ids: Collection[str]) -> dict[str, Reference]:
-        self._old_references = self._read(self._store.keys.references, ids)
+        self._old_references = self._store.records(self._store.keys.references, ids)
         return {
-            name: msgspec.msgpack.decode(old, type=Reference) if old else Reference()
+            name: decode_reference(old) if old else Reference()
             for name, old in self._old_references.items()
         }
 
     def statistics(self, annotators: Sequence[str]) -> Statistics:
         store, widths = self._store, self.model.method.widths
-        records = store.records(store.keys.annotators, annotators)
-        generation, project = store.records(store.keys.meta, ["generation", "statistics"])
+        records = store.records(store.keys.annotators, annotators).values()
+        generation, project = store.records(store.keys.meta, ["generation", "statistics"]).values()
         if project is None or int(generation or 0) != self.generation:
             project = bytes(8 * widths.project)
         return Statistics(
@@ -65,7 +65,7 @@ class Transaction:
         )
 
     def is_outdated(self) -> bool:
-        found = self._store.records(self._store.keys.meta, ["generation", "epoch"])
+        found = self._store.records(self._store.keys.meta, ["generation", "epoch"]).values()
         return [int(number or 0) for number in found] != [self.generation, self.epoch]
 
     def commit(
@@ -136,9 +136,6 @@ class Transaction:
             "annotator_width": self.model.method.widths.annotator,
             "project_width": self.model.method.widths.project,
         }
-
-    def _read(self, key: str, ids: Collection[str]) -> dict[str, bytes | None]:
-        return dict(zip(ids, self._store.records(key, list(ids)), strict=True))
 
 
 def _json(value: object) -> str:

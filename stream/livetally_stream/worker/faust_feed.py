@@ -2,7 +2,6 @@
 
 import asyncio
 import threading
-from collections import deque
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from typing import Any
@@ -34,15 +33,14 @@ class FaustFeed:
         self._failures = Failures()
         self._projects: dict[str, str] = {}  # by topic
         self._assigned: frozenset[Source] = frozenset()
-        self._inbox: deque[tuple[Source, Message]] = deque()
+        self._inbox: list[tuple[Source, Message]] = []
         self._inbox_bytes = 0
         self._arrival = threading.Condition()
 
     def poll(self, timeout: float) -> list[tuple[Source, Message]]:
         with self._arrival:
             self._arrival.wait_for(lambda: self._inbox, timeout)
-            delivered, self._inbox_bytes = list(self._inbox), 0
-            self._inbox.clear()
+            delivered, self._inbox, self._inbox_bytes = self._inbox, [], 0
         return delivered
 
     def assignment(self) -> Collection[Source]:
@@ -124,9 +122,7 @@ class FaustFeed:
         """Faust's own way waits 45 s, and forgets a topic that is added during a rebalance."""
         wanted = [CONTROL_TOPIC, *self._projects]
         conductor = app.topics
-        subscribed = (
-            conductor._topic_name_index
-        )  # empty until Faust has made its first subscription
+        subscribed = conductor._topic_name_index  # empty until Faust first subscribes
         if subscribed and subscribed.keys() != set(wanted):
             for channel in conductor:
                 channel.topics = wanted
