@@ -1,6 +1,6 @@
 """Trustworthy answers from noisy crowd annotations, in batch and one at a time."""
 
-from livetally.batch import aggregate, rate_annotators
+from livetally.batch import aggregate, rate_annotators, weigh_annotations
 from livetally.errors import InputError, LivetallyError, SettingsError, SkippedRecordsWarning
 from livetally.tally import Tally
 
@@ -12,4 +12,5 @@ __all__ = [
     "Tally",
     "aggregate",
     "rate_annotators",
+    "weigh_annotations",
 ]

@@ -7,8 +7,11 @@ from numpy.typing import NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.intp]
+Bools: TypeAlias = NDArray[np.bool_]
 
 _STEPS_PER_UNIT = 2.0**24
+_LARGEST_WHOLE_WEIGHT = 2.0**32
+_CELLS_AT_ONCE = 2**22
 
 
 def fixed_point(values: Floats) -> Floats:
@@ -19,10 +22,71 @@ def fixed_point(values: Floats) -> Floats:
     return np.rint(values * _STEPS_PER_UNIT) / _STEPS_PER_UNIT
 
 
-def sum_by(groups: Ints, values: Floats, size: int) -> Floats:
+def sum_by(groups: Ints, values: Floats | Ints | Bools, size: int) -> Floats:
     """Add up the values, or the rows of values, that belong to each of `size` groups."""
     if values.ndim == 1:
         return np.bincount(groups, values, size).astype(np.float64, copy=False)
     width = values.shape[1]
     cells = groups[:, None] * width + np.arange(width)
     return sum_by(cells.ravel(), values.ravel(), size * width).reshape(size, width)
+
+
+def sum_rows_by(groups: Ints, table: Floats, rows: Ints, size: int) -> Floats:
+    """`sum_by(groups, table[rows], size)`, without holding all of `table[rows]` at once."""
+    step = max(_CELLS_AT_ONCE // max(len(rows), 1), 1)
+    parts = (table[rows, start : start + step] for start in range(0, table.shape[1], step))
+    return np.hstack([sum_by(groups, part, size) for part in parts])
+
+
+def median_by(groups: Ints, values: Floats, size: int) -> Floats:
+    """Every group must have a value."""
+    ordered, ends = (
+        values[np.lexsort((values, groups))],
+        offsets_of(np.bincount(groups, None, size)),
+    )
+    middle = ends[:-1] + ends[1:] - 1
+    return (ordered[middle // 2] + ordered[(middle + 1) // 2]) / 2
+
+
+def ratio(top: Floats, bottom: Floats, otherwise: float | Floats) -> Floats:
+    """top / bottom, wherever bottom is positive."""
+    positive = bottom > 0
+    return np.where(positive, top / np.where(positive, bottom, 1.0), otherwise)
+
+
+def softmax(logits: Floats) -> Floats:
+    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+    shares: Floats = odds / odds.sum(axis=1, keepdims=True)
+    return shares
+
+
+def sigmoid(logits: Floats) -> Floats:
+    return (1 + np.tanh(logits / 2)) / 2  # unlike exp, it cannot overflow
+
+
+def offsets_of(lengths: Ints) -> Ints:
+    """Where each of these consecutive spans starts, and then where the last one ends."""
+    offsets = np.zeros(len(lengths) + 1, np.intp)
+    lengths.cumsum(out=offsets[1:])
+    return offsets
+
+
+def owners(lengths: Ints) -> Ints:
+    """The span that each place belongs to.
+
+    >>> owners(np.array([2, 0, 1])).tolist(), places(np.array([2, 0, 1])).tolist()
+    ([0, 0, 2], [0, 1, 0])
+    """
+    return np.arange(len(lengths)).repeat(lengths)
+
+
+def places(lengths: Ints) -> Ints:
+    """Each place's number within its span."""
+    offsets = offsets_of(lengths)
+    return np.arange(offsets[-1]) - offsets[:-1].repeat(lengths)
+
+
+def whole_weights(weights: Floats, counts: Ints) -> Floats:
+    """Each item's weights as whole numbers in the same proportions, so that ties are exact."""
+    heaviest = np.maximum.reduceat(weights, offsets_of(counts)[:-1]).repeat(counts)
+    return np.maximum(np.rint(weights / heaviest * _LARGEST_WHOLE_WEIGHT), 1)

@@ -1,18 +1,30 @@
 """The exact batch, with no server."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any
+from itertools import chain
+from typing import Any, TypedDict, Unpack
 
 from livetally import tables
 from livetally.engine.exact import Fit
-from livetally.engine.memory import collect, values_in_force
+from livetally.engine.memory import collect, standing_values
+from livetally.errors import quoted
 from livetally.intake import Intake, Skipped
+from livetally.kinds.base import Outcome
 from livetally.model import Model
-from livetally.records import Edit
+from livetally.records import GOLD, Edit
 from livetally.settings import Settings
 
 ITEM_COLUMNS = ("item", "estimate", "confidence", "n", "tie")
 ANNOTATOR_COLUMNS = ("annotator", "quality", "n")
+WEIGHT_COLUMNS = ("item", "annotator", "value", "weight")
+
+
+class _Keywords(TypedDict, total=False):
+    classes: Sequence[object] | None
+    positive: object
+    options: Mapping[str, object] | None
+    gold: Any
+    strict: bool
 
 
 def aggregate(
@@ -23,10 +35,12 @@ def aggregate(
     classes: Sequence[object] | None = None,
     positive: object = None,
     options: Mapping[str, object] | None = None,
+    gold: Any = None,
     strict: bool = False,
 ) -> Any:
     """Estimate every item. Records give a list of dicts; a table gives a table of its own type.
 
+    `gold` holds known values: a mapping by item, or records or a table with `item` and `value`.
     Unusable records are skipped with a `SkippedRecordsWarning`, or raise `InputError` if `strict`.
 
     >>> [state] = aggregate([
@@ -37,36 +51,61 @@ def aggregate(
     >>> state["item"], state["estimate"], state["n"]
     ('img-7', 'cat', 3)
     """
-    fit = _fit_data(data, Settings.of(kind, method, classes, positive, options), strict)
+    fit = _fit_data(data, kind, method, classes, positive, options, gold, strict)
     return tables.like(data, fit.item_rows(), ITEM_COLUMNS)
 
 
 def rate_annotators(
-    data: Any,
-    kind: str = "categorical",
-    method: str | None = None,
-    *,
-    classes: Sequence[object] | None = None,
-    positive: object = None,
-    options: Mapping[str, object] | None = None,
-    strict: bool = False,
+    data: Any, kind: str = "categorical", method: str | None = None, **keywords: Unpack[_Keywords]
 ) -> Any:
     """Run the same batch as `aggregate`, and give each annotator's quality and count instead."""
-    fit = _fit_data(data, Settings.of(kind, method, classes, positive, options), strict)
+    fit = _fit_data(data, kind, method, **keywords)
     return tables.like(data, fit.annotator_rows(), ANNOTATOR_COLUMNS)
+
+
+def weigh_annotations(
+    data: Any, kind: str = "categorical", method: str | None = None, **keywords: Unpack[_Keywords]
+) -> Any:
+    """Run the same batch as `aggregate`, and give each answer in force with its weight instead."""
+    fit = _fit_data(data, kind, method, **keywords)
+    return tables.like(data, fit.answer_rows(), WEIGHT_COLUMNS)
 
 
 def fit_edits(declared: Model, edits: Iterable[Edit]) -> Fit:
     items = collect(edits)
-    return Fit(declared.learn(values_in_force(items)), items)
+    return Fit(declared.learn(standing_values(items)), items)
 
 
 def without_annotators(edits: Iterable[Edit], banned: Collection[str]) -> Iterable[Edit]:
+    banned = {*banned} - {GOLD}
     return (edit for edit in edits if getattr(edit, "annotator", None) not in banned)
 
 
-def _fit_data(data: Any, settings: Settings, strict: bool) -> Fit:
-    model, skipped = Model(settings), Skipped("record", strict=strict)
-    fit = fit_edits(model, Intake(model.kind).edits(enumerate(tables.records(data)), skipped))
-    skipped.warn(stacklevel=3)
+def set_aside(outcomes: Mapping[str, Outcome], *, strict: bool) -> Skipped:
+    """The answers that are not of their item's size."""
+    skipped = Skipped("item", strict=strict)
+    for item, outcome in outcomes.items():
+        for annotator, reason in (outcome.set_aside or {}).items():
+            skipped.add(f"{quoted(item)}, annotator {quoted(annotator)}", reason)
+    return skipped
+
+
+def _fit_data(
+    data: Any,
+    kind: str,
+    method: str | None,
+    classes: Sequence[object] | None = None,
+    positive: object = None,
+    options: Mapping[str, object] | None = None,
+    gold: Any = None,
+    strict: bool = False,
+) -> Fit:
+    model = Model(Settings.of(kind, method, classes, positive, options))
+    intake = Intake(model.kind)
+    bad_records, bad_gold = Skipped("record", strict=strict), Skipped("gold record", strict=strict)
+    answers = intake.edits(enumerate(tables.records(data)), bad_records)
+    known = intake.edits(enumerate(tables.gold_records(() if gold is None else gold)), bad_gold)
+    fit = fit_edits(model, chain(answers, known))
+    for skipped in (bad_records, bad_gold, set_aside(fit.outcomes, strict=strict)):
+        skipped.warn(stacklevel=3)
     return fit

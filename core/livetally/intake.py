@@ -20,7 +20,7 @@ class Skipped:
         self._unit, self._strict = unit, strict
         self._first: list[str] = []
 
-    def add(self, place: int, cause: str) -> None:
+    def add(self, place: int | str, cause: str) -> None:
         description = f"{self._unit} {place}: {cause}"
         if self._strict:
             raise InputError(description) from None
@@ -41,7 +41,7 @@ class Skipped:
 class Intake:
     """Stamps records as a log would: with the time they were read, then their order."""
 
-    def __init__(self, kind: Kind[Any, Any]) -> None:
+    def __init__(self, kind: Kind[Any]) -> None:
         self._parse_value = kind.parse
         self._now = self._sequence = 0
 

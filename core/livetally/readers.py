@@ -3,10 +3,10 @@
 import codecs
 import csv
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
-from livetally.columns import locate_columns
+from livetally.columns import ANSWER_COLUMNS, locate_columns
 from livetally.decoding import decode_json
 from livetally.errors import InputError
 from livetally.formulas import unescape
@@ -16,7 +16,9 @@ _LARGEST_CELL = 2**28
 _OTHER_FORMATS = {b"\x1f\x8b": "gzip", b"PK\x03\x04": "xlsx or zip", b"PAR1": "Parquet"}
 
 
-def read_records(source: io.BufferedReader) -> Iterator[tuple[int, object]]:
+def read_records(
+    source: io.BufferedReader, required: Sequence[str] = ANSWER_COLUMNS
+) -> Iterator[tuple[int, object]]:
     """Tell the format from the contents. A row that cannot be read comes as an InputError."""
     start = source.peek(4)
     for signature, name in _OTHER_FORMATS.items():
@@ -30,8 +32,10 @@ def read_records(source: io.BufferedReader) -> Iterator[tuple[int, object]]:
     try:
         for number, line in enumerate(lines, 1):
             if line.strip().strip(_SEPARATORS):
-                read = _json_lines if line.lstrip()[0] in "{[" else _table
-                yield from read(number, line, lines)
+                if line.lstrip()[0] in "{[":
+                    yield from _json_lines(number, line, lines)
+                else:
+                    yield from _table(number, line, lines, required)
                 return
     except UnicodeError as error:
         raise InputError(f"the file starts as UTF-16 but is damaged: {error}") from None
@@ -48,7 +52,9 @@ def _json_lines(start: int, first: str, rest: Iterable[str]) -> Iterator[tuple[i
             yield number, decode_json(line)
 
 
-def _table(start: int, first: str, rest: Iterable[str]) -> Iterator[tuple[int, object]]:
+def _table(
+    start: int, first: str, rest: Iterable[str], required: Sequence[str]
+) -> Iterator[tuple[int, object]]:
     csv.field_size_limit(max(csv.field_size_limit(), _LARGEST_CELL))
     rows = csv.reader(
         chain([first], rest),
@@ -59,7 +65,7 @@ def _table(start: int, first: str, rest: Iterable[str]) -> Iterator[tuple[int, o
     number = start
     try:
         header = next(rows)
-        columns = locate_columns(header)
+        columns = locate_columns(header, required)
     except (csv.Error, InputError) as error:
         raise InputError(f"line {start}: {error}") from None
     while True:

@@ -12,6 +12,8 @@ import msgspec
 from livetally.errors import InputError, quoted
 
 MAX_TEXT_LENGTH = 2048
+GOLD = ""
+"""Gold is kept as the answer of this annotator, whose id no one else can have."""
 
 Stamp: TypeAlias = tuple[int, int, int, int]
 """(microseconds, partition, offset or row, place in the message). The greatest wins."""
@@ -53,11 +55,11 @@ def parse_record(record: object, parse_value: Callable[[object], Any], arrival: 
         raise InputError(f"expected a record with item, annotator and value, got {quoted(record)}")
     get = record.get
     item, annotator, value = get("item"), get("annotator"), get("value")
-    retract = _parse_flag(get("retract"))
+    retract = _parse_flag(get("retract"), "retract")
     annotation_id = None if is_missing(get("id")) else parse_id(get("id"), "id")
     if retract and annotation_id and is_missing(item) and is_missing(annotator):
         return RetractionById(annotation_id)
-    item, annotator = parse_id(item, "item"), parse_id(annotator, "annotator")
+    item, annotator = parse_id(item, "item"), _parse_author(annotator, get("gold"))
     stamp = arrival if is_missing(get("time")) else (_parse_time(get("time")), *arrival[1:])
     if retract:
         return Annotation(item, annotator, None, stamp)
@@ -73,7 +75,8 @@ def as_record(edit: Edit, *, timed: bool) -> dict[str, Any]:
         return {"id": edit.id, "retract": True}
     fields = {
         "item": edit.item,
-        "annotator": edit.annotator,
+        "annotator": edit.annotator or None,
+        "gold": edit.annotator == GOLD or None,
         "value": edit.value,
         "retract": edit.value is None or None,
         "time": (_EPOCH + timedelta(microseconds=edit.stamp[0])).isoformat() if timed else None,
@@ -81,6 +84,11 @@ def as_record(edit: Edit, *, timed: bool) -> dict[str, Any]:
         "familiarity": edit.familiarity,
     }
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def as_gold(record: object) -> object:
+    """A row of a gold or truth file as a gold record."""
+    return {**record, "annotator": None, "gold": True} if isinstance(record, Mapping) else record
 
 
 def values_of(edits: Iterable[Edit]) -> Iterator[Any]:
@@ -117,12 +125,21 @@ def checked_text(raw: str, field: str) -> str:
     return text
 
 
-def _parse_flag(raw: object) -> bool:
+def _parse_author(annotator: object, gold: object) -> str:
+    """Beside an annotator, any other `gold` is one more field to ignore: tables often have one."""
+    if is_missing(annotator) and _parse_flag(gold, "gold"):
+        return GOLD
+    if gold is True:
+        raise InputError("a gold record has no annotator; leave out one or the other")
+    return parse_id(annotator, "annotator")
+
+
+def _parse_flag(raw: object, field: str) -> bool:
     if is_missing(raw):
         return False
     flag = _FLAGS.get(str(raw).strip().lower().removesuffix(".0"))
     if flag is None:
-        raise InputError(f"retract must be true or false, not {quoted(raw)}")
+        raise InputError(f"{field} must be true or false, not {quoted(raw)}")
     return flag
 
 

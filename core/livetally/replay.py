@@ -8,17 +8,37 @@ from typing import Any
 from msgspec.structs import replace
 
 from livetally.engine.exact import Fit
-from livetally.engine.memory import MemoryProject, collect, values_in_force
+from livetally.engine.live import weigh_answers
+from livetally.engine.memory import MemoryProject, collect, standing_values
+from livetally.kinds.base import Outcome
 from livetally.model import Model
 from livetally.records import Annotation, Edit
 
 
 @dataclass(frozen=True)
 class Replay:
-    model: Model
-    items: list[dict[str, Any]]
-    annotators: list[dict[str, Any]]
+    """The live engine's results, in the same forms as a `Fit`'s."""
+
+    project: MemoryProject
     agreement: float  # with the batch, from 0 to 1
+
+    @property
+    def outcomes(self) -> dict[str, Outcome]:
+        stored = sorted(self.project.stored.items())
+        return {name: item.outcome for name, item in stored if item.outcome.exists}
+
+    @property
+    def model(self) -> Model:
+        return self.project.model
+
+    def item_rows(self) -> list[dict[str, Any]]:
+        return self.project.item_states()
+
+    def annotator_rows(self) -> list[dict[str, Any]]:
+        return self.project.annotator_states(self.project.answer_counts)
+
+    def answer_rows(self) -> list[dict[str, Any]]:
+        return weigh_answers(self.project, self.project.stored)
 
 
 def replay(
@@ -33,7 +53,7 @@ def replay(
     """Shuffling changes the order of arrival, but not which of two repeats is the later one."""
     # Like a project in the service, the replay knows its classes from the start.
     project = MemoryProject(
-        declared.learn(values_in_force(collect(edits))), auto_resync=auto_resync
+        declared.learn(standing_values(collect(edits))), auto_resync=auto_resync
     )
     arrivals = [_fitted_to(project.model, edit) for edit in edits]
     if shuffle is not None:
@@ -42,12 +62,7 @@ def replay(
         batch = arrivals[start : start + batch_size]
         project.apply(batch)
         advance(len(batch))
-    return Replay(
-        model=project.model,
-        items=project.item_states(),
-        annotators=project.annotator_states(project.answer_counts),
-        agreement=1 - Fit(project.model, project.stored).drift(project.stored),
-    )
+    return Replay(project, 1 - Fit(project.model, project.stored).drift(project.stored))
 
 
 def _fitted_to(model: Model, edit: Edit) -> Edit:

@@ -5,17 +5,18 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from livetally.columns import locate_columns
+from livetally.columns import ANSWER_COLUMNS, GOLD_COLUMNS, locate_columns
 from livetally.errors import InputError, quoted
+from livetally.records import as_gold
 
 _ID_FIELDS = ("item", "annotator", "id")
 
 
-def records(data: Any) -> Iterable[object]:
+def records(data: Any, required: Sequence[str] = ANSWER_COLUMNS) -> Iterable[object]:
     """The records in a table, in an iterable of records, or in one record."""
     columns = _columns(data)
     if columns is not None:
-        located = locate_columns([str(name) for name, _ in columns])
+        located = locate_columns([str(name) for name, _ in columns], required)
         cells = [_restore_ids(field, columns[at][1]) for field, at in located.items()]
         return (dict(zip(located, row, strict=True)) for row in zip(*cells, strict=True))
     if isinstance(data, Mapping):
@@ -25,12 +26,21 @@ def records(data: Any) -> Iterable[object]:
     return data
 
 
+def gold_records(gold: Any) -> Iterable[object]:
+    """From a mapping or pandas Series of values by item, or from records or a table of them."""
+    if isinstance(gold, Mapping | getattr(sys.modules.get("pandas"), "Series", Mapping)):
+        gold = [{"item": item, "value": value} for item, value in gold.items()]
+    return map(as_gold, records(gold, GOLD_COLUMNS))
+
+
 def like(data: Any, rows: list[dict[str, Any]], names: Sequence[str]) -> Any:
-    """The rows, in the same sort of container as the data. An empty table has `names`."""
+    """The rows in the data's sort of container. A table has `names`, and any probabilities."""
     library = _library(data)
     if library is None:
         return rows
-    columns = {name: [row[name] for row in rows] for name in (rows[0] if rows else names)}
+    if rows and rows[0].get("probabilities"):
+        names = [*names, "probabilities"]
+    columns = {name: [row[name] for row in rows] for name in names}
     build = "table" if library == "pyarrow" else "DataFrame"
     return getattr(sys.modules[library], build)(columns)
 

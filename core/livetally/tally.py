@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from livetally import tables
+from livetally.engine.live import with_answers
 from livetally.engine.memory import MemoryProject
 from livetally.intake import Intake, Skipped
 from livetally.model import Model
@@ -16,6 +17,7 @@ class Tally:
 
     Estimates are approximate until `resync`, which also runs by itself each time the annotations
     have grown by a tenth, unless `auto_resync` is false. The other arguments are `aggregate`'s.
+    Gold comes as records, like any other change.
 
     >>> tally = Tally(kind="binary", classes=["cat", "dog"])
     >>> [state] = tally.add({"item": "img-7", "annotator": "p1", "value": "cat"})
@@ -59,11 +61,16 @@ class Tally:
         """Make every estimate exact. Returns the states that changed."""
         return self._project.resync()
 
-    def item(self, item: str | int) -> dict[str, Any] | None:
-        """An item's state, or None if it has no answer in force."""
+    def item(self, item: str | int, *, answers: bool = False) -> dict[str, Any] | None:
+        """An item's state, or None if it has neither an answer in force nor gold.
+
+        With `answers`, the state lists them, each with its present weight.
+        """
         name = parse_id(item, "item")
         stored = self._project.stored.get(name)
-        return stored.state(name) if stored and stored.outcome.n else None
+        if not stored or not stored.outcome.exists:
+            return None
+        return with_answers(self._project, name, stored) if answers else stored.state(name)
 
     def items(self) -> list[dict[str, Any]]:
         """Every item's state, by id."""

@@ -7,12 +7,14 @@ from typing import Any, TextIO
 
 from livetally.formulas import escape
 
+_IN_USERS_UNITS = ("estimate", "value", "error")  # these may be tiny, so they are never rounded
+
 
 def write_csv(rows: Iterable[Mapping[str, Any]], columns: Sequence[str], out: TextIO) -> None:
     # With "\r\n" as the terminator the writer quotes cells that hold either character.
     writer = csv.writer(_UnixLines(out), lineterminator="\r\n")
     writer.writerow(columns)
-    writer.writerows([_cell(row[name]) for name in columns] for row in rows)
+    writer.writerows([_cell(name, row.get(name)) for name in columns] for row in rows)
 
 
 def write_json_lines(rows: Iterable[Mapping[str, Any]], out: TextIO) -> None:
@@ -28,7 +30,9 @@ class _UnixLines:
         self._out.write(row.removesuffix("\r\n") + "\n")
 
 
-def _cell(value: object) -> str:
-    if isinstance(value, str):
-        return escape(value)
-    return json.dumps(round(value, 9) if isinstance(value, float) else value, allow_nan=False)
+def _cell(name: str, value: object) -> str:
+    if value is None or isinstance(value, str):
+        return escape(value or "")
+    if isinstance(value, float) and name not in _IN_USERS_UNITS:
+        value = round(value, 9)
+    return json.dumps(value, allow_nan=False, ensure_ascii=False, separators=(",", ":"))

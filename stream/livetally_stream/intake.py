@@ -24,7 +24,7 @@ def submit(service: Service, name: str, body: bytes) -> Receipt:
     """Check each record and make it durable. Refused ones are logged too, to be inspected."""
     project, records = service.projects.get(name), messages.decode(body)
     verdicts = _check(project, records)
-    if not all(map(_is_verbatim, records, verdicts)):
+    if project.model.settings.classes and not all(map(_is_verbatim, records, verdicts)):
         # Another replica may have added the very class that was refused or respelled.
         latest = service.projects.get(name, fresh=True)
         verdicts = verdicts if latest is project else _check(latest, records)

@@ -9,6 +9,7 @@ from livetally.engine.change import differs
 from livetally.engine.exact import Fit
 from livetally.engine.items import Item, substance
 from livetally.engine.memory import collect
+from livetally.engine.sifting import sift
 from livetally.errors import quoted
 from livetally_stream.errors import UnavailableError
 from livetally_stream.judging import judge
@@ -71,10 +72,11 @@ def _check_sums(opened: OpenProject) -> tuple[dict[str, Item], list[str]]:
     states = (state for names in store.annotator_ids() for state in store.annotator_states(names))
     answer_counts = {state["annotator"]: state["n"] for state in states}
     problems = audit(opened.transaction(), items, answer_counts)
-    in_force = [item.in_force() for item in items.values()]
+    kind = opened.project.model.kind
+    in_force = [sift(kind, pairs).in_force for item in items.values() if (pairs := item.standing())]
     found = {
         "annotations": sum(map(len, in_force)),
-        "items": sum(map(bool, in_force)),
+        "items": len(in_force),
         "annotators": len({annotator for answers in in_force for annotator, _ in answers}),
     }
     return items, problems + [
@@ -99,6 +101,6 @@ def _compare_with_log(
         yield f"status counts {counted:,} rejected records, but the log has {rejected:,}"
     logged = collect(edits)
     for name in sorted(logged.keys() | items.keys()):
-        here, there = (substance(side.get(name, Item()).in_force()) for side in (items, logged))
+        here, there = (substance(side.get(name, Item()).standing()) for side in (items, logged))
         if here != there:
             yield f"item {quoted(name)}: its answers differ from the log's"

@@ -1,5 +1,6 @@
 """Projects and their settings, folded from the control topic."""
 
+import logging
 import re
 import secrets
 import threading
@@ -12,6 +13,8 @@ from livetally.model import Model
 from livetally.settings import Settings
 from livetally_stream.errors import ConflictError, NotFoundError, StorageError
 from livetally_stream.log.base import CONTROL_TOPIC, Log, Message, topic_of
+
+logger = logging.getLogger(__name__)
 
 FORMAT = 1
 
@@ -70,6 +73,7 @@ class Projects:
         self._lock = threading.Lock()
         self._position = 0
         self._projects: dict[str, Project] = {}
+        self._unusable: dict[str, str] = {}  # why, for projects that this process cannot run
 
     def refresh(self) -> list[Project]:
         """Read the control topic to its end, and list every project."""
@@ -84,6 +88,7 @@ class Projects:
     def get(self, name: str, *, fresh: bool = False) -> Project:
         if fresh or name not in self._projects:
             self.refresh()
+        self._check_usable(name)
         if name not in self._projects:
             raise NotFoundError(f"there is no project {quoted(name)}; create it first")
         return self._projects[name]
@@ -98,6 +103,7 @@ class Projects:
         model = Model(settings)
         model.kind.check_complete()
         self.refresh()
+        self._check_usable(name)
         existing = self._projects.get(name)
         if existing is None:
             self._log.create_project(name)
@@ -111,6 +117,10 @@ class Projects:
         project.check_successor(model)  # another replica's declaration may have come first
         return project, project.uid == declaration.uid
 
+    def _check_usable(self, name: str) -> None:
+        if name in self._unusable:
+            raise StorageError(self._unusable[name])
+
     def _fold(self, message: Message) -> None:
         place = f"{CONTROL_TOPIC}, offset {message.offset},"
         try:
@@ -118,11 +128,21 @@ class Projects:
             if found > FORMAT:
                 raise StorageError(f"{place} has format {found}; upgrade livetally to read it")
             declaration = msgspec.json.decode(message.value or b"", type=_Declaration)
-            model = Model(declaration.settings)
         except ValueError as error:
             raise StorageError(f"{place} cannot be used by this version: {error}") from None
-        name, entry = declaration.project, (message.timestamp, model)
-        project = self._projects.get(name)
+        name, project = declaration.project, self._projects.get(declaration.project)
+        if name in self._unusable:
+            return
+        try:
+            model = Model(declaration.settings)
+        except SettingsError as error:
+            # Such as a custom kind that is not installed here. The other projects go on.
+            if project is None or project.model.settings.kind == declaration.settings.kind:
+                self._unusable[name] = f"this installation cannot run project {name}: {error}"
+                self._projects.pop(name, None)
+                logger.error(self._unusable[name])
+            return
+        entry = (message.timestamp, model)
         if project is None:
             self._projects[name] = Project(name, declaration.uid, (entry,))
         elif project.model.settings != model.settings:

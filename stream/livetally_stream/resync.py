@@ -13,13 +13,14 @@ from livetally.engine.exact import Fit, has_outgrown, rescore
 from livetally.engine.items import Item
 from livetally_stream.log.base import lag
 from livetally_stream.service import OpenProject, Service
-from livetally_stream.store.layout import Meta
+from livetally_stream.store.layout import Meta, stored_size
 from livetally_stream.store.transaction import ResyncReport, Verdict
 from livetally_stream.supervision import for_each_project
 
 logger = logging.getLogger(__name__)
 
 _CHUNK_SIZE = 10_000  # answers and numbers; Redis serves no one else while a script runs
+_BYTES_AN_ANSWER = 50  # a label takes about that; a mask counts as many
 _ATTEMPTS = 4
 _REST_FACTOR = 2  # resyncs take at most a third of the time
 _POLL_SECONDS = 0.2
@@ -107,7 +108,7 @@ def _chunks(items: Mapping[str, Item], item_width: int) -> Iterator[list[str]]:
     names, size = [], 0
     for name, item in items.items():
         names.append(name)
-        size += len(item.answers) + max(item_width, len(item.outcome.probabilities or ()))
+        size += max(len(item.answers), stored_size(item) // _BYTES_AN_ANSWER) + item_width
         if size >= _CHUNK_SIZE:
             yield names
             names, size = [], 0

@@ -12,17 +12,18 @@ from livetally.errors import quoted
 
 def audit(state: State, items: Mapping[str, Item], answer_counts: Mapping[str, int]) -> list[str]:
     """Compare a project's sums with all its items, and describe each difference."""
-    answers = {name: item.in_force() for name, item in items.items()}
+    answers = {name: item.standing() for name, item in items.items()}
     rows = number_annotators(answers.values(), also=answer_counts)
     sheet = Sheet(state.model, answers, rows)
     contributions = sheet.read_contributions(items, state.generation)
     expected = state.model.method.total(sheet.block, contributions)
     stored = state.statistics(list(rows))
 
+    in_force = {name: len(sheet.answers.get(name, ())) for name in items}
     problems = [
-        f"item {quoted(name)} has {len(answers[name])} answers, but its n is {item.outcome.n}"
+        f"item {quoted(name)} has {in_force[name]} answers, but its n is {item.outcome.n}"
         for name, item in items.items()
-        if item.outcome.n != len(answers[name])
+        if item.outcome.n != in_force[name]
     ]
     counts = sheet.answers_per_annotator().tolist()
     unequal = (stored.annotators != expected.annotators).any(axis=1).tolist()

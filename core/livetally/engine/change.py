@@ -10,7 +10,7 @@ from livetally.arrays import Floats, Ints
 from livetally.engine.items import GONE, Answers, Item, Reference
 from livetally.engine.sheet import Sheet, number_annotators
 from livetally.kinds.base import Kind, Outcome
-from livetally.methods.base import Contributions, Statistics
+from livetally.methods.block import Contributions, Statistics
 from livetally.model import Model
 
 ITEM_TOLERANCE = 1e-3
@@ -66,24 +66,23 @@ class Refresh:
         self._old_sheet = self.sheet if before is after else Sheet(state.model, before, rows)
         self._refreshed = list(after)
 
-    def finish(self, contributions: Contributions, outcomes: Sequence[Outcome]) -> Change:
+    def finish(self, contributions: Contributions, outcomes: Mapping[str, Outcome]) -> Change:
         state, items, old, new = self._state, self._items, self._old_sheet, self.sheet
         method = state.model.method
         removed = method.total(old.block, old.read_contributions(items, state.generation))
         added = method.total(new.block, contributions)
         new.write_contributions(items, state.generation, contributions)
-        outcome_of = dict(zip(new.answers, outcomes, strict=True))
         announced = [
             items[name].state(name)
             for name in self._refreshed
-            if _conclude(items[name], outcome_of.get(name, GONE), state)
+            if _conclude(items[name], outcomes.get(name, GONE), state)
         ]
         return Change(
             items=items,
             annotators=self.annotators,
             answers_added=new.answers_per_annotator() - old.answers_per_annotator(),
             statistics_added=Statistics(*map(np.subtract, added, removed)),
-            items_added=len(new.answers) - len(old.answers),
+            items_added=new.item_count - old.item_count,
             announced=announced,
         )
 
@@ -101,15 +100,20 @@ def _conclude(item: Item, outcome: Outcome, state: State) -> bool:
     return True
 
 
-def differs(heard: Outcome, outcome: Outcome, kind: Kind[Any, Any], tolerance: float) -> bool:
+def differs(heard: Outcome, outcome: Outcome, kind: Kind[Any], tolerance: float) -> bool:
     old, new = heard.probabilities or {}, outcome.probabilities or {}
-    if (heard.n, heard.tie, len(old)) != (outcome.n, outcome.tie, len(new)):
+    if _facts(heard) != _facts(outcome) or len(old) != len(new):
         return True
-    if not outcome.n:
+    if not outcome.exists:
         return False
+    exactly = outcome.gold or not kind.continuous
     moves = [
-        1 - kind.similarity(heard.estimate, outcome.estimate),
+        float(heard.estimate != outcome.estimate) if exactly else kind.distance(heard, outcome),
         abs(heard.confidence - outcome.confidence),
         *(abs(old.get(label, 0.0) - new[label]) for label in new),
     ]
     return max(moves) > tolerance
+
+
+def _facts(outcome: Outcome) -> tuple[object, ...]:
+    return outcome.exists, outcome.n, outcome.tie, outcome.gold, outcome.set_aside

@@ -10,7 +10,8 @@ import numpy as np
 from livetally.engine.change import Change, Refresh, State
 from livetally.engine.items import Answers, Item, substance
 from livetally.engine.sheet import Sheet, number_annotators
-from livetally.methods.base import Contributions, Statistics
+from livetally.methods.base import Solution
+from livetally.methods.block import Contributions, Statistics
 from livetally.model import Model
 
 FIRST_RESYNC = 100
@@ -25,16 +26,15 @@ class Fit:
     """A batch run from cold. Sorting makes it the same, bit for bit, for any order of arrival."""
 
     def __init__(self, model: Model, items: Mapping[str, Item]) -> None:
-        answers = {name: _sorted_answers(items[name]) for name in sorted(items)}
-        self.model = model
-        self._annotators = number_annotators(answers.values())
-        self._sheet = Sheet(model, answers, self._annotators)
+        self._standing = {name: _sorted_answers(items[name]) for name in sorted(items)}
+        self.model, method = model, model.method
+        self._annotators = number_annotators(self._standing.values())
+        self._sheet = Sheet(model, self._standing, self._annotators)
         self._rows = {name: row for row, name in enumerate(self._sheet.answers)}
         block = self._sheet.block
-        solution = model.method.fit(block)
-        self._contributions = solution.step.contributions
-        outcomes = model.kind.outcomes(solution.step.estimates, block.counts)
-        self.outcomes = dict(zip(self._rows, outcomes, strict=True))
+        solution = method.fit(block) if self._rows else Solution(method.start(block), 0, True)
+        self._step = solution.step
+        self.outcomes = self._sheet.outcomes(solution.step)
         self.annotation_count = len(block.item)
         self.sweeps, self.converged = solution.sweeps, solution.converged
 
@@ -42,31 +42,30 @@ class Fit:
         return [{"item": name, **outcome.fields()} for name, outcome in self.outcomes.items()]
 
     def annotator_rows(self) -> list[dict[str, Any]]:
-        method = self.model.method
-        statistics = method.total(self._sheet.block, self._contributions)
-        qualities = method.quality(statistics.annotators).tolist()
+        qualities = self.model.method.quality(self._statistics()).tolist()
         counts = self._sheet.answers_per_annotator().tolist()
         return [
             {"annotator": name, "quality": qualities[row], "n": counts[row]}
             for name, row in sorted(self._annotators.items())
+            if counts[row]
         ]
+
+    def answer_rows(self) -> list[dict[str, Any]]:
+        weights = self.model.method.weights(self._sheet.block, self._statistics(), self._step)
+        return self._sheet.answer_rows(weights)
 
     def drift(self, items: Mapping[str, Item]) -> float:
         """How far these items' stored estimates are from the exact ones, from 0 to 1."""
-        similarity = self.model.kind.similarity
-        alike = [
-            similarity(items[name].outcome.estimate, outcome.estimate)
-            for name, outcome in self.outcomes.items()
-        ]
-        return 1 - fmean(alike) if alike else 0.0
+        distance = self.model.kind.distance
+        moves = [distance(items[name].outcome, exact) for name, exact in self.outcomes.items()]
+        return fmean(moves) if moves else 0.0
 
     def rebase(self, state: State, ids: Collection[str]) -> Change:
         """Give these items their exact results, except those whose answers have changed since."""
-        fitted = self._sheet.answers
         items = {
             name: item
             for name, item in state.items(ids).items()
-            if substance(item.in_force()) == substance(fitted.get(name, []))
+            if substance(item.standing()) == substance(self._standing.get(name, []))
         }
         answers = {name: _sorted_answers(item) for name, item in items.items()}
         refresh = Refresh(state, items, before=answers, after=answers)
@@ -74,10 +73,13 @@ class Fit:
         rows = np.array([self._rows[name] for name in names], np.intp)
         shift = self._sheet.block.offsets[rows] - block.offsets[:-1]
         contributions = Contributions(
-            self._contributions.items[rows],
-            self._contributions.annotations[np.arange(len(block.item)) + shift[block.item]],
+            self._step.contributions.items[rows],
+            self._step.contributions.annotations[np.arange(len(block.item)) + shift[block.item]],
         )
-        return refresh.finish(contributions, [self.outcomes[name] for name in names])
+        return refresh.finish(contributions, self.outcomes)
+
+    def _statistics(self) -> Statistics:
+        return self.model.method.total(self._sheet.block, self._step.contributions)
 
 
 def rescore(state: State, annotators: list[str]) -> Change:
@@ -88,10 +90,10 @@ def rescore(state: State, annotators: list[str]) -> Change:
         annotators=annotators,
         answers_added=np.zeros(len(annotators), np.intp),
         statistics_added=Statistics(*map(np.zeros_like, statistics)),
-        qualities=state.model.method.quality(statistics.annotators),
+        qualities=state.model.method.quality(statistics),
         rescored=set(annotators),
     )
 
 
 def _sorted_answers(item: Item) -> Answers:
-    return sorted(item.in_force(), key=itemgetter(0))
+    return sorted(item.standing(), key=itemgetter(0))

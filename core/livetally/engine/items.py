@@ -33,7 +33,8 @@ class Item(msgspec.Struct, array_like=True, gc=False):
     epoch: int = 0
     announced: Outcome | None = None  # what subscribers last heard, if not `outcome` itself
 
-    def in_force(self) -> Answers:
+    def standing(self) -> Answers:
+        """Every answer that is not retracted, the gold included."""
         return [pair for pair in self.answers.items() if pair[1].value is not None]
 
     def state(self, item_id: str) -> dict[str, Any]:
@@ -41,7 +42,7 @@ class Item(msgspec.Struct, array_like=True, gc=False):
         return {
             "item": item_id,
             **self.outcome.fields(),
-            "state": "open" if self.outcome.n else "deleted",
+            "state": "open" if self.outcome.exists else "deleted",
             "version": self.version,
             "epoch": self.epoch,
         }

@@ -1,10 +1,15 @@
 """One micro-batch: edit some items and refresh them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
 
 from livetally.engine.change import Change, Refresh, State
-from livetally.engine.items import record_edits
-from livetally.records import Annotation, Edit, RetractionById
+from livetally.engine.items import Item, record_edits
+from livetally.engine.sheet import Sheet, number_annotators
+from livetally.methods.block import Statistics
+from livetally.records import GOLD, Annotation, Edit, RetractionById
 
 
 def apply_edits(state: State, edits: Sequence[Edit]) -> Change:
@@ -15,16 +20,17 @@ def apply_edits(state: State, edits: Sequence[Edit]) -> Change:
         if isinstance(edit, RetractionById):
             touched.update(dict.fromkeys(references[edit.id].items))
     items = state.items(touched)
-    before = {name: item.in_force() for name, item in items.items()}
+    before = {name: item.standing() for name, item in items.items()}
     changed = record_edits(edits, items, references)
     # Whatever is new is announced even if it is already gone: a rebuild may be replaying its life.
     stale = [name for name, item in items.items() if name in changed or not item.version]
     authors = dict.fromkeys(edit.annotator for edit in edits if isinstance(edit, Annotation))
+    authors.pop(GOLD, None)
     refresh = Refresh(
         state,
         items,
         before={name: before[name] for name in stale},
-        after={name: items[name].in_force() for name in stale},
+        after={name: items[name].standing() for name in stale},
         also=authors,
     )
 
@@ -32,11 +38,26 @@ def apply_edits(state: State, edits: Sequence[Edit]) -> Change:
     statistics = state.statistics(refresh.annotators)
     old = sheet.read_contributions(items, state.generation)
     step = model.method.update(sheet.block, statistics, old)
-    outcomes = model.kind.outcomes(step.estimates, sheet.block.counts)
 
-    change = refresh.finish(step.contributions, outcomes)
+    change = refresh.finish(step.contributions, sheet.outcomes(step))
     change.references, change.approximate, change.rescored = references, bool(changed), authors
-    change.qualities = model.method.quality(
-        statistics.annotators + change.statistics_added.annotators
-    )
+    after = Statistics(*map(np.add, statistics, change.statistics_added))
+    change.qualities = model.method.quality(after)
     return change
+
+
+def weigh_answers(state: State, items: Mapping[str, Item]) -> list[dict[str, Any]]:
+    """The answers in force on these items, each with the weight that it would have now."""
+    answers = {name: item.standing() for name, item in items.items()}
+    rows = number_annotators(answers.values())
+    sheet, method = Sheet(state.model, answers, rows), state.model.method
+    statistics = state.statistics(list(rows))
+    step = method.update(sheet.block, statistics, sheet.read_contributions(items, state.generation))
+    return sheet.answer_rows(method.weights(sheet.block, statistics, step))
+
+
+def with_answers(state: State, name: str, item: Item) -> dict[str, Any]:
+    """An item's state, and its answers with their weights."""
+    rows = weigh_answers(state, {name: item})
+    answers = [{field: row[field] for field in row if field != "item"} for row in rows]
+    return item.state(name) | {"answers": answers}

@@ -11,7 +11,7 @@ from livetally.engine.change import Change
 from livetally.engine.exact import Fit, has_outgrown
 from livetally.engine.items import Item, Reference, record_edits
 from livetally.engine.live import apply_edits
-from livetally.methods.base import Statistics
+from livetally.methods.block import Statistics
 from livetally.model import Model
 from livetally.records import Edit, values_of
 
@@ -23,8 +23,8 @@ def collect(edits: Iterable[Edit]) -> dict[str, Item]:
     return dict(items)
 
 
-def values_in_force(items: Mapping[str, Item]) -> Iterator[Any]:
-    return (answer.value for item in items.values() for _, answer in item.in_force())
+def standing_values(items: Mapping[str, Item]) -> Iterator[Any]:
+    return (answer.value for item in items.values() for _, answer in item.standing())
 
 
 class MemoryProject:
@@ -53,11 +53,13 @@ class MemoryProject:
         return Statistics(rows.reshape(len(annotators), len(nothing)), self._project)
 
     def item_states(self) -> list[dict[str, Any]]:
-        return [item.state(name) for name, item in sorted(self.stored.items()) if item.outcome.n]
+        return [
+            item.state(name) for name, item in sorted(self.stored.items()) if item.outcome.exists
+        ]
 
     def annotator_states(self, annotators: Iterable[str]) -> list[dict[str, Any]]:
         names = sorted(name for name in annotators if self.answer_counts[name])
-        qualities = self.model.method.quality(self.statistics(names).annotators).tolist()
+        qualities = self.model.method.quality(self.statistics(names)).tolist()
         return [
             {"annotator": name, "quality": quality, "n": self.answer_counts[name]}
             for name, quality in zip(names, qualities, strict=True)
@@ -68,7 +70,7 @@ class MemoryProject:
         values = list(values_of(edits))
         announced = []
         if not all(map(self.model.kind.covers, values)):
-            self._learn([*values_in_force(self.stored), *values])
+            self._learn([*standing_values(self.stored), *values])
             announced += self._rebase()
         announced += self._commit(apply_edits(self, edits))
         if self._auto_resync and has_outgrown(self._annotations, self._annotations_at_resync):
@@ -76,7 +78,7 @@ class MemoryProject:
         return list({state["item"]: state for state in announced}.values())
 
     def resync(self) -> list[dict[str, Any]]:
-        self._learn(values_in_force(self.stored))
+        self._learn(standing_values(self.stored))
         announced = self._rebase()
         self.exact = True
         return announced

@@ -1,19 +1,27 @@
 """Between stored items and the flat arrays of a method."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
+from msgspec import to_builtins
+from msgspec.structs import replace
 
 from livetally.arrays import Floats, Ints
 from livetally.engine.items import Answers, Item
-from livetally.methods.base import Block, Contributions
+from livetally.engine.sifting import sift
+from livetally.kinds.base import Outcome
+from livetally.methods.base import Step
+from livetally.methods.block import Block, Contributions
 from livetally.model import Model
+from livetally.records import GOLD
 
 
 def number_annotators(*groups: Iterable[Answers], also: Iterable[str] = ()) -> dict[str, int]:
     """Give each annotator a row of statistics."""
     names = dict.fromkeys(name for group in groups for answers in group for name, _ in answers)
+    names.pop(GOLD, None)
     return {name: row for row, name in enumerate(names | dict.fromkeys(also))}
 
 
@@ -21,22 +29,44 @@ class Sheet:
     """The answers in force on some items, laid out as a block. Items with none are left out."""
 
     def __init__(
-        self, model: Model, answers: Mapping[str, Answers], annotators: Mapping[str, int]
+        self, model: Model, standing: Mapping[str, Answers], annotators: Mapping[str, int]
     ) -> None:
-        self._widths = model.method.widths
-        self.answers = {item_id: pairs for item_id, pairs in answers.items() if pairs}
+        self._model, self._widths = model, model.method.widths
+        self._sifted = {name: sift(model.kind, pairs) for name, pairs in standing.items() if pairs}
+        self.item_count = len(self._sifted)  # with those that have only gold
+        self.answers = {name: it.in_force for name, it in self._sifted.items() if it.in_force}
         flat = [pair for pairs in self.answers.values() for pair in pairs]
-        counts = np.array([len(pairs) for pairs in self.answers.values()], np.intp)
-        offsets = np.zeros(len(counts) + 1, np.intp)
-        counts.cumsum(out=offsets[1:])
         self.block: Block[Any] = Block(
-            offsets=offsets,
-            counts=counts,
-            item=np.arange(len(counts)).repeat(counts),
+            model.kind,
+            counts=np.array([len(pairs) for pairs in self.answers.values()], np.intp),
             annotator=np.array([annotators[name] for name, _ in flat], np.intp),
-            values=model.kind.column([answer.value for _, answer in flat]),
             annotator_count=len(annotators),
+            packed=[answer.value for _, answer in flat],
+            familiarity=[answer.familiarity for _, answer in flat],
+            known=[self._sifted[name].gold for name in self.answers],
         )
+
+    def outcomes(self, step: Step[Any]) -> dict[str, Outcome]:
+        """The method's conclusions, except where gold overrules them."""
+        concluded = self._model.method.conclude(self.block, step) if self.answers else []
+        found, outcomes = dict(zip(self.answers, concluded, strict=True)), {}
+        for name, sifted in self._sifted.items():
+            if sifted.gold is None:
+                outcome = found[name]
+            else:
+                certain = self._model.kind.certain(sifted.gold)
+                outcome = replace(certain, n=len(sifted.in_force), gold=True)
+            outcomes[name] = replace(outcome, set_aside=sifted.reasons) if sifted.odd else outcome
+        return outcomes
+
+    def answer_rows(self, weights: Floats) -> list[dict[str, Any]]:
+        """Sorted by item and annotator."""
+        flat = ((item, *pair) for item, pairs in self.answers.items() for pair in pairs)
+        rows = (
+            {"item": item, "annotator": name, "value": to_builtins(answer.value), "weight": weight}
+            for (item, name, answer), weight in zip(flat, weights.tolist(), strict=True)
+        )
+        return sorted(rows, key=itemgetter("item", "annotator"))
 
     def answers_per_annotator(self) -> Ints:
         return np.bincount(self.block.annotator, minlength=self.block.annotator_count)
@@ -66,6 +96,9 @@ class Sheet:
             items[name].generation, items[name].contribution = generation, tuple(row)
             for _, answer in pairs:
                 answer.contribution = tuple(next(of_annotations))
+        for sifted in self._sifted.values():
+            for _, answer in sifted.odd:
+                answer.contribution = ()
 
 
 def _matrix(rows: Sequence[tuple[float, ...]], width: int) -> Floats:

@@ -7,13 +7,13 @@ from typing import Any, ClassVar, Generic, TypeVar
 import msgspec
 
 from livetally.arrays import Ints
+from livetally.errors import SettingsError
 from livetally.settings import Settings
 
 Column = TypeVar("Column")
-Estimates = TypeVar("Estimates")
 
 
-class Outcome(msgspec.Struct, array_like=True, frozen=True, gc=False):
+class Outcome(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
     """What is known of one item, in the user's terms."""
 
     estimate: Any
@@ -21,41 +21,72 @@ class Outcome(msgspec.Struct, array_like=True, frozen=True, gc=False):
     n: int
     tie: bool
     probabilities: dict[str, float] | None = None
+    spread: float = 0.0  # of the project's numbers: the unit in which an estimate's moves count
+    gold: bool = False
+    set_aside: dict[str, str] | None = None  # why, for each annotator
+
+    @property
+    def exists(self) -> bool:
+        return self.estimate is not None
 
     def fields(self) -> dict[str, Any]:
-        fields = msgspec.structs.asdict(self)
-        probabilities = fields.pop("probabilities")
-        return fields if probabilities is None else fields | {"probabilities": dict(probabilities)}
+        """A copy, which the caller may edit."""
+        estimate = msgspec.to_builtins(self.estimate)
+        fields = {"estimate": estimate, "confidence": self.confidence, "n": self.n, "tie": self.tie}
+        if self.probabilities is not None:
+            fields["probabilities"] = dict(self.probabilities)
+        if self.gold:
+            fields["gold"] = True
+        if self.set_aside:
+            reasons = self.set_aside.items()
+            fields["set_aside"] = [{"annotator": name, "reason": why} for name, why in reasons]
+        return fields
 
 
-class Kind(ABC, Generic[Column, Estimates]):
+class Kind(ABC, Generic[Column]):
     """Says what a value is. The engine never looks inside one.
 
     A value has three forms: raw, as a user wrote it; packed, as plain data that msgpack can store;
-    and part of a `Column`, the arrays on which methods compute their `Estimates`.
+    and part of a `Column`, the arrays on which methods compute. An estimate is a packed value.
     """
 
     name: ClassVar[str]
-    default_method: ClassVar[str]
+    default_method: ClassVar[str] = "coherence"
+    continuous: ClassVar[bool] = False  # whether an estimate can move too little to be announced
+    sized: ClassVar[bool] = False  # whether it defines `size`
 
     def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+        self.settings = self.checked(settings)
 
     @abstractmethod
     def parse(self, raw: object) -> Any:
         """Check and pack a value, or raise InputError. A packed value parses to itself."""
 
     @abstractmethod
-    def column(self, values: Sequence[Any]) -> Column:
-        """Lay packed values out for the methods."""
-
-    @abstractmethod
-    def outcomes(self, estimates: Estimates, counts: Ints) -> list[Outcome]:
-        """Put a method's estimates in the user's terms, given each item's number of answers."""
+    def column(self, values: Sequence[Any], counts: Ints) -> Column:
+        """Lay packed values out for the methods, given each item's number of them."""
 
     @abstractmethod
     def similarity(self, first: Any, second: Any) -> float:
-        """How alike two estimates are, from 0 to 1."""
+        """How alike two packed values are, from 0 to 1."""
+
+    def distance(self, old: Outcome, new: Outcome) -> float:
+        """How far an item's estimate has moved, from 0 to 1."""
+        same = old.estimate == new.estimate
+        return 0.0 if same else 1 - self.similarity(old.estimate, new.estimate)
+
+    def size(self, value: Any) -> tuple[int, ...]:
+        """Values of different sizes cannot be combined."""
+        return ()
+
+    def certain(self, value: Any) -> Outcome:
+        """The outcome of an item that is known to have this value."""
+        return Outcome(value, 1.0, 0, tie=False)
+
+    def checked(self, settings: Settings) -> Settings:
+        if settings.classes is not None or settings.positive is not None:
+            raise SettingsError(f"the {self.name} kind has no classes, and no positive one")
+        return settings
 
     def learn(self, values: Iterable[Any]) -> Settings:
         """The settings, with what they left open taken from these packed values."""

@@ -22,6 +22,8 @@ def label_text(raw: object) -> str:
     ['cat', '1', '1', '2.5', 'true']
     """
     if isinstance(raw, str):
+        if not raw.strip():
+            raise InputError("a label cannot be empty")
         return checked_text(raw, "label")
     if isinstance(raw, bool | np.bool_):
         return str(raw).lower()

@@ -1,76 +1,40 @@
-"""What a method must provide, and the arrays it works on."""
+"""What a method must provide."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, NamedTuple
+from typing import Any, ClassVar, Generic, TypeVar
 
 import msgspec
 import numpy as np
 
-from livetally.arrays import Floats, Ints, sum_by
+from livetally.arrays import Floats, fixed_point, sum_by
 from livetally.errors import SettingsError, quoted
-from livetally.kinds.base import Column, Estimates, Kind
+from livetally.kinds.base import Column, Kind, Outcome
+from livetally.methods.block import Block, Contributions, Statistics, Widths
+
+Belief = TypeVar("Belief")
 
 
 @dataclass(frozen=True, slots=True)
-class Block(Generic[Column]):
-    """Items with at least one answer each. Item i's answers are offsets[i] to offsets[i + 1]."""
-
-    offsets: Ints
-    counts: Ints  # per item
-    item: Ints  # per annotation
-    annotator: Ints  # per annotation: a row of Statistics.annotators
-    values: Column  # per annotation
-    annotator_count: int
-
-    @property
-    def item_count(self) -> int:
-        return len(self.counts)
-
-
-class Contributions(NamedTuple):
-    """What is stored with each item and each annotation, in fixed point. Zeros mean nothing."""
-
-    items: Floats
-    annotations: Floats
-
-
-class Statistics(NamedTuple):
-    """Sums of contributions: a row for each annotator, and one vector for the project."""
-
-    annotators: Floats
-    project: Floats
-
-
-class Widths(NamedTuple):
-    """How many numbers a method keeps in each place."""
-
-    item: int
-    annotation: int
-    annotator: int
-    project: int
-
-
-@dataclass(frozen=True, slots=True)
-class Step(Generic[Estimates]):
-    estimates: Estimates
+class Step(Generic[Belief]):
+    belief: Belief  # what the method needs to draw its conclusions: for labels, the probabilities
     contributions: Contributions
     weights: Floats | None = None  # per annotation, from methods that weigh them
 
 
 @dataclass(frozen=True, slots=True)
-class Solution(Generic[Estimates]):
-    step: Step[Estimates]
+class Solution(Generic[Belief]):
+    step: Step[Belief]
     sweeps: int
     converged: bool
 
 
-class NoOptions(msgspec.Struct, frozen=True):
+class Options(msgspec.Struct, frozen=True):
     pass
 
 
-class Method(ABC, Generic[Column, Estimates]):
+class Method(ABC, Generic[Column, Belief]):
     """A pure function over a block of items, written once for batch and stream.
 
     The stream calls `update` on the items that changed. The batch calls `fit`, which repeats
@@ -79,8 +43,9 @@ class Method(ABC, Generic[Column, Estimates]):
     """
 
     name: ClassVar[str]
-    suits: ClassVar[type[Kind[Any, Any]]]
-    options_type: ClassVar[type[msgspec.Struct]] = NoOptions
+    suits: ClassVar[type[Kind[Any]]]
+    options_type: ClassVar[type[Options]] = Options
+    needs_gold: ClassVar[bool] = False
     max_sweeps: ClassVar[int] = 100
 
     def __init__(self, kind: Any, options: Mapping[str, object]) -> None:
@@ -102,36 +67,71 @@ class Method(ABC, Generic[Column, Estimates]):
     @abstractmethod
     def update(
         self, block: Block[Column], statistics: Statistics, old: Contributions
-    ) -> Step[Estimates]:
+    ) -> Step[Belief]:
         """Estimate the items. The statistics still include the old contributions."""
 
     @abstractmethod
-    def quality(self, annotators: Floats) -> Floats:
-        """A score from 0 to 1 for each row of annotator statistics."""
+    def conclude(self, block: Block[Column], step: Step[Belief]) -> list[Outcome]:
+        """Put a step in the user's terms."""
 
     @abstractmethod
-    def converged(self, previous: Step[Estimates], step: Step[Estimates]) -> bool: ...
+    def quality(self, statistics: Statistics) -> Floats:
+        """A score from 0 to 1 for each annotator."""
+
+    @abstractmethod
+    def converged(self, previous: Step[Belief], step: Step[Belief]) -> bool: ...
 
     def total(self, block: Block[Column], contributions: Contributions) -> Statistics:
         """What the contributions add to the statistics. It must be linear and exact."""
         annotators = sum_by(block.annotator, contributions.annotations, block.annotator_count)
-        return Statistics(annotators, annotators.sum(axis=0))
+        sums = [annotators.sum(axis=0), contributions.items.sum(axis=0)]
+        return Statistics(annotators, np.concatenate(sums))
 
-    def start(self, block: Block[Column]) -> Step[Estimates]:
-        """The first sweep of a batch, with nothing known of anyone."""
-        nothing = Contributions(
+    def weights(self, block: Block[Column], statistics: Statistics, step: Step[Belief]) -> Floats:
+        """Each annotation's weight. A method that has none gives the annotator's quality."""
+        return self.quality(statistics)[block.annotator] if step.weights is None else step.weights
+
+    def nothing(self, block: Block[Column]) -> Contributions:
+        return Contributions(
             np.zeros((block.item_count, self.widths.item)),
             np.zeros((len(block.item), self.widths.annotation)),
         )
-        return self.update(block, self.total(block, nothing), nothing)
 
-    def fit(self, block: Block[Column]) -> Solution[Estimates]:
+    def start(self, block: Block[Column]) -> Step[Belief]:
+        """The first sweep of a batch, with nothing known of anyone."""
+        return self.sweep(block, self.nothing(block))
+
+    def sweep(self, block: Block[Column], contributions: Contributions) -> Step[Belief]:
+        return self.update(block, self.total(block, contributions), contributions)
+
+    def fit(self, block: Block[Column]) -> Solution[Belief]:
+        """The block has at least one item."""
         step = self.start(block)
-        if not block.item_count:
-            return Solution(step, 0, converged=True)
+        if block.gold is not None:
+            # Gold alone rates the annotators first, so that a majority in league cannot take over.
+            (of_items, of_annotations), known = step.contributions, block.gold.items[:, None]
+            step = self.sweep(
+                block, Contributions(of_items * known, of_annotations * known[block.item])
+            )
         for sweep in range(2, self.max_sweeps + 1):
-            previous = step
-            step = self.update(block, self.total(block, step.contributions), step.contributions)
+            previous, step = step, self.sweep(block, step.contributions)
             if self.converged(previous, step):
                 return Solution(step, sweep, converged=True)
         return Solution(step, self.max_sweeps, converged=False)
+
+
+def scored(block: Block[Any], scores: Floats) -> Contributions:
+    """(score, 1) for each annotation, or nothing where there is nothing to check it against."""
+    rows = counted(scores) * block.checkable[block.item, None]
+    return Contributions(np.zeros((block.item_count, 0)), rows)
+
+
+def counted(values: Floats) -> Floats:
+    """(value, 1) for each value: contributions whose sums give a mean.
+
+    A batch can also leave a parameter behind this way, by contributing it everywhere. If updates
+    keep those contributions and add none, the mean holds still until the next batch.
+    """
+    rows = np.ones((len(values), 2))
+    rows[:, 0] = fixed_point(values)
+    return rows

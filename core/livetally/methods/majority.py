@@ -1,9 +1,12 @@
 """Majority vote."""
 
+import numpy as np
+
 from livetally.arrays import Floats, Ints
 from livetally.kinds.labels import leaders
-from livetally.methods.base import Block, Contributions, Statistics, Step, Widths
-from livetally.methods.voting import LabelMethod, accuracy, hedged_shares, scored
+from livetally.methods.base import Step, scored
+from livetally.methods.block import Block, Contributions, Statistics, Widths
+from livetally.methods.voting import LabelMethod, hedged_shares, pinned
 
 
 class Majority(LabelMethod):
@@ -18,13 +21,7 @@ class Majority(LabelMethod):
     def update(
         self, block: Block[Ints], statistics: Statistics, old: Contributions
     ) -> Step[Floats]:
-        votes = self.votes(block)
-        winners, _ = leaders(votes)
-        agrees = block.values == winners[block.item]
-        return Step(hedged_shares(votes, doubt=1.0), scored(block, agrees.astype(float)))
-
-    def quality(self, annotators: Floats) -> Floats:
-        return accuracy(annotators[:, 0], annotators[:, 1])
-
-    def converged(self, previous: Step[Floats], step: Step[Floats]) -> bool:
-        return True
+        weights = np.ones(len(block.item))
+        shares = pinned(block, hedged_shares(self.votes(block, weights), doubt=1.0))
+        winners, _ = leaders(shares)
+        return Step(shares, scored(block, (block.values == winners[block.item]) * 1.0), weights)

@@ -2,13 +2,17 @@
 
 import numpy as np
 
-from livetally.arrays import Floats, Ints, fixed_point, sum_by
+from livetally.arrays import Floats, Ints, softmax, sum_by
+from livetally.kinds.base import Outcome
 from livetally.kinds.labels import Categorical
-from livetally.methods.base import Block, Contributions, Method
+from livetally.methods.base import Method, Step, counted
+from livetally.methods.block import Block, Contributions, Statistics
 
 # A newcomer is taken to have been right twice and wrong once.
 PRIOR_RIGHT = 2.0
 PRIOR_ANSWERS = 3.0
+MIN_WEIGHT = 1e-6  # if no one on an item is trusted, its answers count equally
+TOLERANCE = 1e-3
 
 
 class LabelMethod(Method[Ints, Floats]):
@@ -17,12 +21,42 @@ class LabelMethod(Method[Ints, Floats]):
     suits = Categorical
     kind: Categorical
 
+    def conclude(self, block: Block[Ints], step: Step[Floats]) -> list[Outcome]:
+        return self.kind.outcomes(step.belief, block.counts)
+
+    def quality(self, statistics: Statistics) -> Floats:
+        """For statistics that start with the answers found right, and the answers checked."""
+        return accuracy(statistics.annotators[:, 0], statistics.annotators[:, 1])
+
+    def converged(self, previous: Step[Floats], step: Step[Floats]) -> bool:
+        return has_settled(previous.belief, step.belief)
+
     def votes(self, block: Block[Ints], weights: Floats | None = None) -> Floats:
         """The weight behind each class of each item."""
         classes = self.kind.class_count
         weights = np.ones(len(block.item)) if weights is None else weights
         cells = sum_by(block.item * classes + block.values, weights, block.item_count * classes)
         return cells.reshape(-1, classes)
+
+    def log_odds(self, right: Floats) -> Floats:
+        """The evidence in an answer from someone who is right this often, and errs evenly."""
+        return np.log(right * (self.kind.class_count - 1) / (1 - right))
+
+    def above_chance(self, right: Floats) -> Floats:
+        """An accuracy on a scale where 0 is chance and 1 is perfect."""
+        return (self.kind.class_count * right - 1) / (self.kind.class_count - 1)
+
+    def opening(self, block: Block[Ints]) -> Floats:
+        """Probabilities to start from: vote shares or, with gold, a vote weighted by it."""
+        if block.gold is None:
+            return self.votes(block) / block.counts[:, None]
+        checks = sum_by(block.annotator, gold_checks(block).annotations, block.annotator_count)
+        evidence = self.log_odds(accuracy(*checks.T))[block.annotator]
+        return pinned(block, softmax(self.votes(block, evidence)))
+
+
+def has_settled(previous: Floats, probabilities: Floats) -> bool:
+    return bool(np.abs(probabilities - previous).sum(axis=1).mean() < TOLERANCE)
 
 
 def hedged_shares(votes: Floats, doubt: float) -> Floats:
@@ -35,9 +69,18 @@ def accuracy(right: Floats, answers: Floats) -> Floats:
     return (right + PRIOR_RIGHT) / (answers + PRIOR_ANSWERS)
 
 
-def scored(block: Block[Ints], scores: Floats) -> Contributions:
-    """(score, 1) for each annotation, or nothing where no one else has answered its item."""
-    rows = np.ones((len(scores), 2))
-    rows[:, 0] = fixed_point(scores)
-    rows[block.counts[block.item] < 2] = 0
+def pinned(block: Block[Ints], probabilities: Floats) -> Floats:
+    """The probabilities, with those of gold items made certain."""
+    if block.gold is None:
+        return probabilities
+    probabilities = probabilities * ~block.gold.items[:, None]
+    probabilities[block.item[block.gold.rows], block.gold.pairs[1::2]] = 1
+    return probabilities
+
+
+def gold_checks(block: Block[Ints]) -> Contributions:
+    """(whether it is right, 1) for each annotation on a gold item, and nothing for the rest."""
+    rows = np.zeros((len(block.item), 2))
+    if block.gold is not None:
+        rows[block.gold.rows] = counted(block.gold.pairs[::2] == block.gold.pairs[1::2])
     return Contributions(np.zeros((block.item_count, 0)), rows)

@@ -26,6 +26,17 @@ class Projects(BaseModel):
     projects: list[Project]
 
 
+class SetAside(BaseModel):
+    annotator: str
+    reason: str
+
+
+class WeightedAnswer(BaseModel):
+    annotator: str
+    value: Any
+    weight: float
+
+
 class ItemState(BaseModel):
     item: str
     estimate: Any
@@ -33,6 +44,9 @@ class ItemState(BaseModel):
     n: int = Field(description="The answers in force.")
     tie: bool
     probabilities: dict[str, float] | None = Field(None, description="For label kinds.")
+    gold: bool = Field(False, description="Present, and true, if the estimate is a known value.")
+    set_aside: list[SetAside] = Field([], description="Any answers of the wrong size.")
+    answers: list[WeightedAnswer] = Field([], description="With `answers=true`.")
     state: Literal["open", "settled", "disputed", "deleted"]
     version: int = Field(description="Rises with each event. Compare (epoch, version).")
     epoch: int = Field(description="Rises when Redis may have lost data.")
@@ -93,7 +107,7 @@ class Status(BaseModel):
     rejected: int
     lag: int = Field(description="Messages in the log that are not yet counted.")
     exact: bool = Field(description="Whether every estimate equals the batch's.")
-    drift: float | None = Field(description="The share of estimates that the last resync changed.")
+    drift: float | None = Field(description="How far the last resync moved estimates, 0 to 1.")
     last_resync: ResyncSummary | None
     epoch: int
 
@@ -110,6 +124,7 @@ ANNOTATIONS_BODY: dict[str, Any] = {
             "example": [
                 {"item": "img-7", "annotator": "p1", "value": "cat"},
                 {"item": "img-8", "annotator": "p1", "retract": True},
+                {"item": "img-9", "gold": True, "value": "dog"},
             ],
         },
         "application/x-ndjson": {"schema": {"type": "string"}},

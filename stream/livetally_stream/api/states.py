@@ -7,6 +7,7 @@ from typing import Annotated, Any, TypeAlias
 from fastapi import APIRouter, Query
 from starlette.convertors import PathConvertor, register_url_convertor
 
+from livetally.engine.live import with_answers
 from livetally.errors import InputError, quoted
 from livetally_stream.api import schemas
 from livetally_stream.api.dependencies import TheService
@@ -38,8 +39,21 @@ def list_items(project: str, service: TheService, limit: Limit = 100, cursor: Cu
     response_model=schemas.ItemState,
     response_model_exclude_unset=True,
 )
-def get_item(project: str, item: str, service: TheService) -> Any:
-    return _one("item", item, service.open(project).store.item_states)
+def get_item(
+    project: str,
+    item: str,
+    service: TheService,
+    answers: Annotated[bool, Query(description="Add its answers and their weights.")] = False,
+) -> Any:
+    opened = service.open(project)
+    if not answers:
+        return _one("item", item, opened.store.item_states)
+
+    def read(names: Sequence[str]) -> list[dict[str, Any]]:
+        transaction = opened.transaction()
+        return [with_answers(transaction, *pair) for pair in transaction.items(names).items()]
+
+    return _one("item", item, read)
 
 
 @router.get("/{project}/annotators", response_model=schemas.AnnotatorPage)
@@ -57,15 +71,19 @@ def get_annotator(project: str, annotator: str, service: TheService) -> Any:
     return _one("annotator", annotator, service.open(project).store.annotator_states)
 
 
+def _exists(state: dict[str, Any]) -> bool:
+    return bool(state["n"] or state.get("gold"))
+
+
 def _one(noun: str, name: str, read: ReadStates) -> dict[str, Any]:
     for state in read([name.strip()]):
-        if state["n"]:
+        if _exists(state):
             return state
     raise NotFoundError(f"{noun} {quoted(name)} has no answers in force")
 
 
 def _page(noun: str, ids: Iterator[list[str]], read: ReadStates, limit: int) -> dict[str, Any]:
-    in_force = (state for names in ids for state in read(names) if state["n"])
+    in_force = (state for names in ids for state in read(names) if _exists(state))
     states = list(islice(in_force, limit + 1))
     last = states[limit - 1][noun].encode() if len(states) > limit else b""
     return {f"{noun}s": states[:limit], "next": last.hex() or None}

@@ -9,6 +9,7 @@ import click
 
 from livetally.errors import LivetallyError
 from livetally_stream.cli import offline, remote, service
+from livetally_stream.cli.evaluate import evaluate
 
 
 class _Commands(click.Group):
@@ -24,7 +25,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[*offline.COMMANDS, *service.COMMANDS, *remote.COMMANDS],
+    commands=[*offline.COMMANDS, evaluate, *service.COMMANDS, *remote.COMMANDS],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="livetally")

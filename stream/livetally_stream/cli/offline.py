@@ -5,20 +5,22 @@ from typing import Any, TextIO
 import click
 
 from livetally import simulation
-from livetally.batch import ANNOTATOR_COLUMNS, ITEM_COLUMNS, fit_edits, without_annotators
-from livetally.columns import REQUIRED
-from livetally.intake import Intake, Skipped
-from livetally.kinds import KINDS
+from livetally.batch import ANNOTATOR_COLUMNS, WEIGHT_COLUMNS, fit_edits, set_aside
+from livetally.columns import ANSWER_COLUMNS, GOLD_COLUMNS
+from livetally.engine.exact import Fit
 from livetally.model import Model
 from livetally.records import Edit
+from livetally.replay import Replay
 from livetally.replay import replay as replay_edits
 from livetally.settings import Settings
 from livetally_stream.cli import options
+from livetally_stream.cli.inputs import read_edits
 from livetally_stream.cli.terminal import (
     announce_classes,
+    item_columns,
     notice,
     progress,
-    reading,
+    report,
     working,
     write_file,
     write_rows,
@@ -27,10 +29,18 @@ from livetally_stream.cli.terminal import (
 _file_to_estimates = options.together(
     click.argument("file", type=options.FILE_OR_STDIN),
     options.settings(default_kind=Settings().kind),
-    click.option("--ban", metavar="ID", multiple=True, help="Leave out this annotator."),
+    options.gold,
+    options.ban,
     click.option(
         "--annotators", type=options.OUTPUT_FILE, metavar="OUT", help="Write their qualities here."
     ),
+    click.option(
+        "--weights",
+        type=options.OUTPUT_FILE,
+        metavar="OUT",
+        help="Write each answer's weight here.",
+    ),
+    options.probabilities,
     options.output_format,
     options.strict,
 )
@@ -38,20 +48,17 @@ _file_to_estimates = options.together(
 
 @click.command()
 @_file_to_estimates
-def aggregate(annotators: TextIO | None, output_format: str, **source: Any) -> None:
+def aggregate(**arguments: Any) -> None:
     """Estimate every item of a file, exactly.
 
     FILE is CSV with the columns item, annotator and value, or JSON Lines; - is standard input.
     """
-    model, edits = _load(**source)
+    model, edits = _load(**arguments)
     with working("estimating"):
         fit = fit_edits(model, edits)
-    announce_classes(model.settings, fit.model.settings)
     if not fit.converged:
         notice(f"the method did not converge; these are the results of sweep {fit.sweeps}")
-    if annotators:
-        write_file(fit.annotator_rows(), ANNOTATOR_COLUMNS, annotators)
-    write_rows(fit.item_rows(), ITEM_COLUMNS, output_format)
+    _write(model, fit, **arguments)
 
 
 @click.command()
@@ -59,16 +66,9 @@ def aggregate(annotators: TextIO | None, output_format: str, **source: Any) -> N
 @click.option("--shuffle", type=int, metavar="SEED", help="Feed the rows in a random order.")
 @click.option("--resync", type=click.Choice(["auto", "never"]), default="auto")
 @click.option("--batch-size", type=click.IntRange(1), default=1, help="Annotations at a time.")
-def replay(
-    annotators: TextIO | None,
-    output_format: str,
-    shuffle: int | None,
-    resync: str,
-    batch_size: int,
-    **source: Any,
-) -> None:
+def replay(shuffle: int | None, resync: str, batch_size: int, **arguments: Any) -> None:
     """Feed a file to the live engine, and compare the result with the batch."""
-    model, edits = _load(**source)
+    model, edits = _load(**arguments)
     with progress("replaying", " annotations", len(edits)) as bar:
         result = replay_edits(
             model,
@@ -78,20 +78,24 @@ def replay(
             batch_size=batch_size,
             advance=bar.update,
         )
-    announce_classes(model.settings, result.model.settings)
-    if annotators:
-        write_file(result.annotators, ANNOTATOR_COLUMNS, annotators)
-    write_rows(result.items, ITEM_COLUMNS, output_format)
-    notice(f"agreement with the batch: {result.agreement:.2%} of {len(result.items):,} items")
+    _write(model, result, **arguments)
+    notice(f"agreement with the batch: {result.agreement:.2%} of {len(result.outcomes):,} items")
 
 
 @click.command()
-@click.option("--kind", type=click.Choice(list(KINDS)), default=Settings().kind)
+@click.option("--kind", type=click.Choice(list(simulation.TASKS)), default=Settings().kind)
 @options.classes
 @click.option("--items", type=click.IntRange(0), default=1000)
 @click.option("--annotators", type=click.IntRange(1), default=100)
 @click.option("--answers", type=click.IntRange(1), default=5, help="For each item.")
 @click.option("--cheaters", type=click.FloatRange(0, 1), default=0.3, help="Their share.")
+@click.option("--noise", type=float, help="In honest answers. By default, the kind's own.")
+@click.option(
+    "--assignment",
+    type=click.Choice(["random", "regular"]),
+    default="random",
+    help="Regular gives every annotator as many items.",
+)
 @click.option("--seed", type=int, default=0)
 @click.option("--truth", type=options.OUTPUT_FILE, metavar="OUT", help="Write the truth here.")
 @options.output_format
@@ -100,19 +104,37 @@ def simulate(truth: TextIO | None, output_format: str, **design: Any) -> None:
     crowd = simulation.simulate(**design)
     if truth:
         rows = ({"item": item, "value": value} for item, value in crowd.truth.items())
-        write_file(rows, ("item", "value"), truth)
-    write_rows(crowd.annotations, REQUIRED, output_format)
+        write_file(rows, GOLD_COLUMNS, truth)
+    write_rows(crowd.annotations, ANSWER_COLUMNS, output_format)
 
 
 def _load(
-    file: str, ban: tuple[str, ...], strict: bool, **settings: Any
+    file: str, gold: str | None, ban: tuple[str, ...], strict: bool, **others: Any
 ) -> tuple[Model, list[Edit]]:
-    model, skipped = Model(Settings.of(**settings)), Skipped("line", strict=strict)
-    with reading(file) as records:
-        edits = list(Intake(model.kind).edits(records, skipped))
-    if skipped.count:
-        notice(skipped.notice())
-    return model, list(without_annotators(edits, {name.strip() for name in ban}))
+    model = Model(Settings.of(**{name: others[name] for name in Settings.__struct_fields__}))
+    return model, read_edits(model.kind, file, gold, ban, strict)
+
+
+def _write(
+    declared: Model,
+    results: Fit | Replay,
+    annotators: TextIO | None,
+    weights: TextIO | None,
+    probabilities: bool,
+    output_format: str,
+    strict: bool,
+    **_: object,
+) -> None:
+    outcomes, method = results.outcomes, results.model.method
+    announce_classes(declared.settings, results.model.settings)
+    report(set_aside(outcomes, strict=strict))
+    if method.needs_gold and not any(outcome.gold for outcome in outcomes.values()):
+        notice(f"{method.name} rates annotators on gold; without --gold it is a plain vote")
+    if annotators:
+        write_file(results.annotator_rows(), ANNOTATOR_COLUMNS, annotators)
+    if weights:
+        write_file(results.answer_rows(), WEIGHT_COLUMNS, weights)
+    write_rows(results.item_rows(), item_columns(probabilities), output_format)
 
 
 COMMANDS = (aggregate, replay, simulate)

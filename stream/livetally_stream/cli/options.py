@@ -53,28 +53,53 @@ classes = click.option(
 )
 
 
-def settings(default_kind: str | None) -> Decorator:
-    """The arguments of `Settings.of`."""
-    methods = ", ".join(dict.fromkeys(method.name for method in METHODS))
-    return together(
-        click.option("--kind", type=click.Choice(list(KINDS)), default=default_kind),
-        click.option("--method", metavar="NAME", help=f"{methods}. By default, the kind's own."),
-        click.option(
-            "--set",
-            "options",
-            metavar="NAME=VALUE",
-            multiple=True,
-            callback=_split_options,
-            help="An option of the method.",
-        ),
-        classes,
-        click.option("--positive", metavar="LABEL", help="The positive class of the binary kind."),
+positive = click.option("--positive", metavar="LABEL", help="The binary kind's positive class.")
+METHOD_NAMES = ", ".join(dict.fromkeys(method.name for method in METHODS))
+
+
+def kind(default: str | None) -> Decorator:
+    choices = f"{', '.join(KINDS)}, or one of your own."
+    return click.option("--kind", metavar="NAME", default=default, help=choices)
+
+
+def method_options(metavar: str, explanation: str) -> Decorator:
+    return click.option(
+        "--set",
+        "options",
+        metavar=metavar,
+        multiple=True,
+        callback=_split_options,
+        help=explanation,
     )
 
 
+def settings(default_kind: str | None) -> Decorator:
+    """The arguments of `Settings.of`."""
+    return together(
+        kind(default_kind),
+        click.option(
+            "--method", metavar="NAME", help=f"{METHOD_NAMES}. By default, the kind's own."
+        ),
+        method_options("NAME=VALUE", "An option of the method."),
+        classes,
+        positive,
+    )
+
+
+gold = click.option(
+    "--gold",
+    type=FILE_OR_STDIN,
+    metavar="FILE",
+    help="Known values, in the columns item and value.",
+)
+ban = click.option("--ban", metavar="ID", multiple=True, help="Leave out this annotator.")
 strict = click.option("--strict", is_flag=True, help="Stop at the first bad record.")
 output_format = click.option(
     "--format", "output_format", type=click.Choice(["csv", "jsonl"]), default="csv"
+)
+
+probabilities = click.option(
+    "--probabilities", is_flag=True, help="Add each label's probability, or soft label, to CSV."
 )
 
 listening = together(

@@ -11,8 +11,12 @@ from typing import Any, TextIO
 import click
 from tqdm import tqdm
 
+from livetally.batch import ITEM_COLUMNS
+from livetally.columns import ANSWER_COLUMNS, GOLD_COLUMNS
 from livetally.errors import InputError, quoted
+from livetally.intake import Skipped
 from livetally.readers import read_records
+from livetally.records import as_gold
 from livetally.settings import Settings
 from livetally.writers import write_csv, write_json_lines
 
@@ -21,6 +25,15 @@ _ROWS_A_REPORT = 1000
 
 def notice(text: str) -> None:
     click.echo(text, err=True)
+
+
+def report(skipped: Skipped) -> None:
+    if skipped.count:
+        notice(skipped.notice())
+
+
+def item_columns(probabilities: bool) -> tuple[str, ...]:
+    return (*ITEM_COLUMNS, "probabilities") if probabilities else ITEM_COLUMNS
 
 
 def announce_classes(declared: Settings, learned: Settings) -> None:
@@ -64,12 +77,15 @@ def working(task: str) -> Iterator[None]:
 
 
 @contextmanager
-def reading(path: str, task: str = "reading") -> Iterator[Iterator[tuple[int, object]]]:
+def reading(
+    path: str, task: str = "reading", *, gold: bool = False
+) -> Iterator[Iterator[tuple[int, object]]]:
     """A file's numbered records. An error in reading them gains the file's name."""
 
     def records(source: io.BufferedReader, bar: "tqdm[Any]") -> Iterator[tuple[int, object]]:
-        for count, numbered in enumerate(read_records(source), 1):
-            yield numbered
+        numbered = read_records(source, GOLD_COLUMNS if gold else ANSWER_COLUMNS)
+        for count, (line, record) in enumerate(numbered, 1):
+            yield line, as_gold(record) if gold else record
             if not count % _ROWS_A_REPORT:
                 bar.update(source.tell() - bar.n if bar.total else _ROWS_A_REPORT)
 

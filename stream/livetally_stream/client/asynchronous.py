@@ -54,8 +54,8 @@ class AsyncClient:
             [(at, await self._call(request)) for at, request in requests]
         )
 
-    async def item(self, project: str, item: str | int) -> Json:
-        return await self._call(self._requests.get(project, "items", item))
+    async def item(self, project: str, item: str | int, *, answers: bool = False) -> Json:
+        return await self._call(self._requests.item(project, item, answers))
 
     async def annotator(self, project: str, annotator: str | int) -> Json:
         return await self._call(self._requests.get(project, "annotators", annotator))

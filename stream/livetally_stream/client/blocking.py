@@ -57,8 +57,9 @@ class Client:
         requests = self._requests.send(project, data, wait)
         return protocol.merge_receipts((start, self._call(request)) for start, request in requests)
 
-    def item(self, project: str, item: str | int) -> Json:
-        return self._call(self._requests.get(project, "items", item))
+    def item(self, project: str, item: str | int, *, answers: bool = False) -> Json:
+        """With `answers`, the state lists them, each with its present weight."""
+        return self._call(self._requests.item(project, item, answers))
 
     def annotator(self, project: str, annotator: str | int) -> Json:
         return self._call(self._requests.get(project, "annotators", annotator))

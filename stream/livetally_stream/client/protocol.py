@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import islice
+from decimal import Decimal
 from typing import Any, TypeAlias
 from urllib.parse import quote
 
@@ -26,6 +26,7 @@ Json: TypeAlias = dict[str, Any]
 RECORDS_A_REQUEST = 2000
 POLL_SECONDS = 0.1
 PATIENCE_SECONDS = 600.0
+_BYTES_A_REQUEST = 4 * 2**20
 _PAGE = 1000
 _SILENCE_SECONDS = 35.0  # the service sends a keep-alive every 10 s
 
@@ -55,15 +56,24 @@ class Requests:
         options: Mapping[str, object] | None,
     ) -> httpx.Request:
         settings = Settings.of(kind, method, classes, positive, options)
-        return self._with_body("PUT", _path(project), asdict(settings))
+        return self._with_body("PUT", _path(project), _encode(asdict(settings)))
 
     def send(self, project: str, data: Any, wait: bool) -> Iterator[tuple[int, httpx.Request]]:
         """Each request, with the index of its first record. There is always at least one."""
-        records, start = iter(tables.records(data)), 0
-        while (chunk := list(islice(records, RECORDS_A_REQUEST))) or not start:
-            path = _path(project, "annotations") + "?wait=true" * wait
-            yield start, self._with_body("POST", path, chunk)
-            start += RECORDS_A_REQUEST
+        path = _path(project, "annotations") + "?wait=true" * wait
+        parts: list[str] = []
+        start = size = 0
+        for record in tables.records(data):
+            if len(parts) == RECORDS_A_REQUEST or size >= _BYTES_A_REQUEST:
+                yield start, self._with_body("POST", path, f"[{','.join(parts)}]")
+                parts, start, size = [], start + len(parts), 0
+            parts.append(_encode(record))
+            size += len(parts[-1])
+        yield start, self._with_body("POST", path, f"[{','.join(parts)}]")
+
+    def item(self, project: str, item: str | int, answers: bool) -> httpx.Request:
+        path = _path(project, "items", item) + "?answers=true" * answers
+        return self._http.build_request("GET", path)
 
     def get(self, project: str, *parts: str | int) -> httpx.Request:
         return self._http.build_request("GET", _path(project, *parts))
@@ -83,8 +93,7 @@ class Requests:
             timeout=_SILENCE_SECONDS,
         )
 
-    def _with_body(self, method: str, path: str, body: object) -> httpx.Request:
-        content = json.dumps(body, default=_plain)
+    def _with_body(self, method: str, path: str, content: str) -> httpx.Request:
         headers = {"Content-Type": "application/json"}
         return self._http.build_request(method, path, content=content, headers=headers)
 
@@ -192,6 +201,13 @@ def _plain(value: object) -> object:
         return value.tolist()
     if isinstance(value, datetime):
         return value.isoformat()
+    if isinstance(value, Decimal):
+        return str(value)
+    if isinstance(value, bytes):  # a mask's counts, as pycocotools gives them
+        return value.decode("latin-1")
     if isinstance(value, Mapping):
         return dict(value)
     raise InputError(f"{quoted(value)} cannot be sent as JSON")
+
+
+_encode = json.JSONEncoder(default=_plain).encode

@@ -27,6 +27,7 @@ _TIMEOUT = 20.0  # aiokafka retries some calls forever while no broker answers
 _READ_WAIT_MS = 1000
 _PUBLISHED_AT_ONCE = 2000
 _METADATA_AGE_MS = 10_000  # how soon added partitions are noticed
+_LARGEST_STATE = 64 * 2**20  # a vote of noisy masks can be far larger than any one of them
 _SET_ON_TOPIC = 1  # the source of a config that was set on the topic itself
 
 _FOREVER = {"retention.ms": "-1", "retention.bytes": "-1", "cleanup.policy": "delete"}
@@ -35,7 +36,7 @@ _TRUTH = _FOREVER | {"message.timestamp.type": "LogAppendTime"}
 _COMPACTED = {"cleanup.policy": "compact"}
 _PROJECT_TOPICS = {
     "annotations": _TRUTH,
-    "estimates": _COMPACTED,
+    "estimates": _COMPACTED | {"max.message.bytes": str(_LARGEST_STATE)},
     "annotators": _COMPACTED,
     "rejected": _FOREVER,
 }
@@ -98,7 +99,11 @@ class KafkaLog(Log):
         }
         await self._create({CONTROL_TOPIC: _TRUTH}, partitions=1)
         self._producer = AIOKafkaProducer(
-            **shared, acks="all", enable_idempotence=True, max_batch_size=BATCH_BYTES
+            **shared,
+            acks="all",
+            enable_idempotence=True,
+            max_batch_size=BATCH_BYTES,
+            max_request_size=_LARGEST_STATE,
         )
         # Ends count open transactions too: what we acknowledged may lie behind one.
         self._prober = AIOKafkaConsumer(**shared)

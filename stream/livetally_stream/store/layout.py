@@ -18,6 +18,10 @@ decode_item = msgspec.msgpack.Decoder(Item).decode
 decode_reference = msgspec.msgpack.Decoder(Reference).decode
 
 
+def stored_size(item: Item) -> int:
+    return len(msgspec.msgpack.encode(item))
+
+
 class Keys(NamedTuple):
     """The scripts take these in this order. One hash tag keeps a project on one shard."""
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from livetally.engine.change import Change
 from livetally.engine.items import Item, Reference
-from livetally.methods.base import Statistics
+from livetally.methods.block import Statistics
 from livetally.model import Model
 from livetally_stream.log.base import Slice
 from livetally_stream.store.layout import Meta, decode_item, decode_reference, decode_statistics

@@ -1,30 +1,19 @@
-"""Bernaschina (2014), chapter 3, for labels."""
+"""Labels (section 3.3.1)."""
 
-from typing import Literal
-
-import msgspec
 import numpy as np
 
-from livetally.arrays import Floats, Ints
+from livetally.arrays import Floats, Ints, ratio
 from livetally.kinds.labels import TIE_MARGIN, leaders
-from livetally.methods.base import Block, Contributions, Statistics, Step, Widths
-from livetally.methods.voting import LabelMethod, accuracy, hedged_shares, scored
+from livetally.methods.base import Step, scored
+from livetally.methods.block import Block, Contributions, Statistics, Widths
+from livetally.methods.coherence.base import CoherenceOptions, weights_have_settled
+from livetally.methods.voting import MIN_WEIGHT, LabelMethod, accuracy, hedged_shares, pinned
 
-MIN_WEIGHT = 1e-6  # eq. 3.18 allows negative weights, which would flip or void eq. 3.16
-TAU = 1e-6
 PRIOR_ITEMS = 2
 
 
-class CoherenceOptions(msgspec.Struct, frozen=True):
-    variant: Literal["tuned", "paper"] = "tuned"
-
-
 class LabelCoherence(LabelMethod):
-    """A weighted vote in which nothing vouches for itself.
-
-    An annotation's coherence is its agreement with the other answers on its item (eq. 3.2), scaled
-    so that 1 is full agreement and 0 is chance. Its weight is its annotator's mean coherence on
-    other items (eq. 3.3).
+    """A weighted vote (eq. 3.16). Coherence is scaled so that 1 is full agreement and 0 is chance.
 
     `paper` counts agreement with the others' winner as all or nothing (eq. 3.18). `tuned` takes
     the weighted share of the others who agree, and starts each annotator off with two items of the
@@ -40,36 +29,34 @@ class LabelCoherence(LabelMethod):
         self, block: Block[Ints], statistics: Statistics, old: Contributions
     ) -> Step[Floats]:
         total, count = statistics.project
-        mean = total / count if count else 1.0
+        mean = max(total / count, MIN_WEIGHT) if count else 1.0
         sums, counts = (statistics.annotators[block.annotator] - old.annotations).T
         if self.options.variant == "paper":
-            weights = np.divide(sums, counts, out=np.ones_like(sums), where=counts > 0)
-            agreement = _sides_with_winner
+            weights, compare = ratio(sums, counts, 1.0), _sides_with_winner
         else:
             weights = (sums + PRIOR_ITEMS * mean) / (counts + PRIOR_ITEMS)
-            agreement = _share_in_agreement
+            compare = _share_in_agreement
+        # Eq. 3.18 allows negative weights, which would flip or void eq. 3.16.
         weights = np.maximum(weights, MIN_WEIGHT)
-        votes, classes = self.votes(block, weights), self.kind.class_count
-        coherence = (classes * agreement(block, votes, weights) - 1) / (classes - 1)
-        shares = hedged_shares(votes, doubt=max(mean, MIN_WEIGHT))
-        return Step(shares, scored(block, coherence), weights)
+        votes = self.votes(block, weights)
+        agreement = compare(block, votes, weights)
+        if block.gold is not None:
+            agreement[block.gold.rows] = block.gold.pairs[::2] == block.gold.pairs[1::2]
+        shares = pinned(block, hedged_shares(votes, doubt=mean))
+        return Step(shares, scored(block, self.above_chance(agreement)), weights)
 
-    def quality(self, annotators: Floats) -> Floats:
-        (sums, counts), classes = annotators.T, self.kind.class_count
+    def quality(self, statistics: Statistics) -> Floats:
+        (sums, counts), classes = statistics.annotators.T, self.kind.class_count
         return accuracy(((classes - 1) * sums + counts) / classes, counts)
 
     def converged(self, previous: Step[Floats], step: Step[Floats]) -> bool:
-        """Eq. 3.4."""
-        assert previous.weights is not None
-        assert step.weights is not None
-        return bool(np.abs(step.weights - previous.weights).sum() < TAU * previous.weights.sum())
+        return weights_have_settled(previous, step)
 
 
 def _share_in_agreement(block: Block[Ints], votes: Floats, weights: Floats) -> Floats:
     others = votes.sum(axis=1)[block.item] - weights
     allies = votes[block.item, block.values] - weights
-    share: Floats = np.divide(allies, others, out=np.zeros_like(others), where=others > 0)
-    return share
+    return ratio(allies, others, 0.0)
 
 
 def _sides_with_winner(block: Block[Ints], votes: Floats, weights: Floats) -> Floats:

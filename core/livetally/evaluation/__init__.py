@@ -1,0 +1,64 @@
+"""Methods and settings, compared against a truth that they never see."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
+from typing import Any
+
+from msgspec.structs import replace
+
+from livetally.engine.memory import collect
+from livetally.errors import InputError, SettingsError, quoted
+from livetally.evaluation.measures import Case, Figures, Results, measure
+from livetally.kinds import find_kind
+from livetally.methods import methods_for
+from livetally.model import Model
+from livetally.records import Edit
+from livetally.settings import Settings
+
+
+def truth_of(edits: Iterable[Edit]) -> dict[str, Any]:
+    """The values that a truth file's records leave standing."""
+    items = collect(edits).items()
+    return {name: answer.value for name, item in items for _, answer in item.standing()}
+
+
+def score(results: Results, truth: Mapping[str, Any]) -> Figures:
+    """`items` counts those scored: with answers, and a truth of their size, but without gold."""
+    kind = results.model.kind
+    cases = {
+        item: Case(outcome, truth[item])
+        for item, outcome in results.outcomes.items()
+        if item in truth
+        and not outcome.gold
+        and kind.size(truth[item]) == kind.size(outcome.estimate)
+    }
+    if not cases:
+        raise InputError("nothing can be scored: no item without gold has answers and a truth")
+    return {"items": len(cases), **measure(kind, cases, results)}
+
+
+def contenders(
+    settings: Settings, methods: Sequence[str], grid: Mapping[str, Sequence[object]], gold: bool
+) -> list[Model]:
+    """Each method with each combination of the grid's values for the options that it has.
+
+    With no methods named: all that suit the kind and these classes, less any that lack their gold.
+    """
+    suitable = methods_for(find_kind(settings.kind))
+    names = methods or [name for name in suitable if gold or not suitable[name].needs_gold]
+    models, unused = [], set(grid)
+    for name in dict.fromkeys(names):
+        try:
+            plain = Model(replace(settings, method=name))
+        except SettingsError:
+            if methods:
+                raise
+            continue
+        options = [option for option in grid if option in plain.settings.options]
+        unused -= {*options}
+        for values in product(*(grid[option] for option in options)):
+            chosen = dict(zip(options, values, strict=True))
+            models.append(Model(replace(settings, method=name, options=chosen)))
+    if unused:
+        raise SettingsError(f"none of {', '.join(names)} has the option {quoted(min(unused))}")
+    return models

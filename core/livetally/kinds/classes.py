@@ -1,0 +1,122 @@
+"""What the kinds with classes share."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+from msgspec.structs import replace
+
+from livetally.arrays import Floats
+from livetally.errors import InputError, SettingsError, quoted
+from livetally.kinds.base import Column, Kind
+from livetally.kinds.spelling import commonest_spellings, label_key, label_text
+from livetally.settings import Settings
+
+MAX_CLASSES = 2000
+MAX_LISTED = 100  # probabilities in a state; more would bloat every record and event
+
+
+class LabelKind(Kind[Column]):
+    """Values are made of labels. Until classes are declared or learned, any label is taken."""
+
+    default_method = "dawid-skene"
+    fewest_classes: ClassVar[int] = 2
+
+    def checked(self, settings: Settings) -> Settings:
+        self._declared = settings.classes is not None
+        self.classes = self._checked_classes(settings.classes) if self._declared else ()
+        shared_keys = Counter(map(label_key, self.classes))
+        self._by_key = {
+            label_key(text): text for text in self.classes if shared_keys[label_key(text)] == 1
+        }
+        self._exact = frozenset(self.classes)
+        positive = self._checked_positive(settings.positive)
+        # Numbered in the order that breaks ties, so the order of declaration changes nothing.
+        self.ranked = sorted(
+            self.classes, key=lambda text: (text == positive, label_key(text), text), reverse=True
+        )
+        self._numbers = {text: number for number, text in enumerate(self.ranked)}
+        # With one class known, an unseen second one keeps a lone answer from being certain.
+        self.class_count = max(len(self.classes), self.fewest_classes)
+        return replace(settings, classes=self.classes or None, positive=positive)
+
+    def labels_in(self, value: Any) -> Iterable[str]:
+        return (value,)
+
+    def parse_label(self, raw: object) -> str:
+        text = label_text(raw)
+        if not self._declared:
+            return text
+        known = self._class_of(text)
+        if known is None:
+            raise InputError(f"{quoted(text)} is not one of the classes {quoted([*self.classes])}")
+        return known
+
+    def numbers(self, labels: Iterable[str]) -> dict[str, int]:
+        """The class number of each of these spellings."""
+        return {text: self._numbers[self.parse_label(text)] for text in set(labels)}
+
+    def listed(self, probabilities: Floats) -> list[dict[str, float]]:
+        """Rows of probabilities by class number, as a state lists them."""
+        if len(self.classes) <= MAX_LISTED:
+            rows = probabilities[:, [self._numbers[text] for text in self.classes]].tolist()
+            return [dict(zip(self.classes, row, strict=True)) for row in rows]
+        likeliest = np.argsort(-probabilities, axis=1, kind="stable")[:, :MAX_LISTED]
+        rows = np.take_along_axis(probabilities, likeliest, axis=1).tolist()
+        return [
+            {self.ranked[number]: share for number, share in zip(numbers, row, strict=True)}
+            for numbers, row in zip(likeliest.tolist(), rows, strict=True)
+        ]
+
+    def indicator(self, value: Any) -> Floats:
+        """One row of probabilities: 1 for the value's labels, and 0 for the rest."""
+        row = np.zeros((1, self.class_count))
+        row[0, [*self.numbers(self.labels_in(value)).values()]] = 1
+        return row
+
+    def learn(self, values: Iterable[Any]) -> Settings:
+        if self._declared:
+            return self.settings
+        classes = commonest_spellings(text for value in values for text in self.labels_in(value))
+        positive = self.settings.positive
+        if positive is not None and label_key(positive) not in map(label_key, classes):
+            classes.append(positive)
+        return replace(self.settings, classes=tuple(classes) or None)
+
+    def covers(self, value: Any) -> bool:
+        return None not in map(self._class_of, self.labels_in(value))
+
+    def check_complete(self) -> None:
+        if len(self.classes) < self.fewest_classes:
+            fewest = "two labels" if self.fewest_classes == 2 else "one label"
+            raise SettingsError(f"a {self.name} project needs classes: list {fewest} or more")
+
+    def check_follows(self, earlier: Settings) -> None:
+        dropped = [text for text in earlier.classes or () if text not in self._exact]
+        if dropped:
+            raise SettingsError(f"classes can grow but not shrink; {quoted(dropped)} must stay")
+
+    def _class_of(self, text: str) -> str | None:
+        return text if text in self._exact else self._by_key.get(label_key(text))
+
+    def _checked_classes(self, raw: Sequence[object] | None) -> tuple[str, ...]:
+        classes = tuple(setting_label(label, "classes") for label in raw or ())
+        repeated = [text for text, count in Counter(classes).items() if count > 1]
+        if repeated:
+            raise SettingsError(f"classes lists {quoted(repeated[0])} twice")
+        if not 1 <= len(classes) <= MAX_CLASSES:
+            raise SettingsError(f"there must be 1 to {MAX_CLASSES:,} classes, not {len(classes):,}")
+        return classes
+
+    def _checked_positive(self, raw: object) -> str | None:
+        if raw is not None:
+            raise SettingsError("only the binary kind has a positive class")
+        return None
+
+
+def setting_label(raw: object, setting: str) -> str:
+    try:
+        return label_text(raw)
+    except InputError as error:
+        raise SettingsError(f"{setting}: {error}") from None

@@ -1,0 +1,120 @@
+"""The `mask` kind."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from livetally.arrays import Ints, offsets_of
+from livetally.errors import InputError, quoted
+from livetally.kinds import rle
+from livetally.kinds.base import Kind
+from livetally.kinds.values import parse_list, parse_number, structured
+from livetally.layouts.runs import Runs
+
+MAX_PIXELS = 50_000_000
+MAX_CHARACTERS = 500_000  # of the compressed counts, so that any mask fits in a Kafka message
+MAX_POLYGONS = 1000
+MAX_OUTLINE = 1_000_000  # pixels; tracing a polygon takes memory in proportion to its outline
+
+Rle: TypeAlias = dict[str, Any]
+
+
+class Masks(NamedTuple):
+    runs: Runs
+    sizes: list[list[int]]  # per item
+
+
+class Mask(Kind[Masks]):
+    """A region of an image, packed as compressed COCO RLE."""
+
+    name = "mask"
+    sized = True
+
+    def parse(self, raw: object) -> Rle:
+        mask = structured(raw)
+        if not isinstance(mask, Mapping) or (mask.get("counts") is None) == (
+            mask.get("polygons") is None
+        ):
+            raise InputError(
+                f'expected a mask with "size" and either "counts" or "polygons", got {quoted(raw)}'
+            )
+        height, width = size = _parse_size(mask.get("size"))
+        given = mask.get("counts")
+        counts = _parse_counts(_fill(mask["polygons"], height, width) if given is None else given)
+        if (covered := int(counts.sum())) != height * width:
+            raise InputError(
+                f"the counts cover {covered:,} pixels, but {height}×{width} has {height * width:,}"
+            )
+        packed = compress(rle.toggles_of(counts), size)
+        if len(packed["counts"]) > MAX_CHARACTERS:
+            raise _too_detailed()
+        return packed
+
+    def column(self, values: Sequence[Rle], counts: Ints) -> Masks:
+        sizes = [values[first]["size"] for first in offsets_of(counts)[:-1].tolist()]
+        pixels = np.array([height * width for height, width in sizes], np.intp)
+        toggles = [rle.toggles_of(rle.decode(mask["counts"])) for mask in values]
+        return Masks(Runs(toggles, counts, pixels), sizes)
+
+    def size(self, value: Rle) -> tuple[int, ...]:
+        return tuple(value["size"])
+
+    def similarity(self, first: Rle, second: Rle) -> float:
+        if first["size"] != second["size"]:
+            return 0.0
+        runs = self.column([first, second], np.array([2])).runs
+        return float(runs.jaccard(runs.vote(np.array([0.0, 1.0])).support > 0)[0])
+
+
+def compress(toggles: Ints, size: list[int]) -> Rle:
+    return {"size": size, "counts": rle.encode(rle.counts_of(toggles, size[0] * size[1]))}
+
+
+def _parse_size(raw: object) -> list[int]:
+    sides = structured(raw)
+    if isinstance(sides, list) and len(sides) == 2:
+        height, width = map(parse_number, sides)
+        if height.is_integer() and width.is_integer() and min(height, width) >= 1:
+            if height * width > MAX_PIXELS:
+                raise InputError(f"a mask may have {MAX_PIXELS:,} pixels, not {quoted(sides)}")
+            return [int(height), int(width)]
+    raise InputError(f"size must be [height, width] in whole pixels, not {quoted(raw)}")
+
+
+def _parse_counts(raw: object) -> Ints:
+    if isinstance(raw, bytes):  # as pycocotools gives them
+        raw = raw.decode("latin-1")
+    if isinstance(raw, str):
+        if len(raw) > MAX_CHARACTERS:
+            raise _too_detailed()
+        counts = rle.decode(raw) * 1.0
+    else:
+        listed = parse_list(raw, "the counts as a list of numbers or a string", MAX_CHARACTERS)
+        counts = np.array([*map(parse_number, listed)])
+    if ((counts < 0) | (counts > MAX_PIXELS) | (counts % 1 != 0)).any():
+        raise InputError("each count must be a whole number from 0 to the mask's pixels")
+    return counts.astype(np.intp)
+
+
+def _fill(raw: object, height: int, width: int) -> object:
+    """The counts of the polygons' union, filled by COCO's own code so that every pixel agrees."""
+    from pycocotools import mask as coco
+
+    polygons, outline = [], 0.0
+    for listed in parse_list(raw, "polygons as [[x, y, x, y, …], …]", MAX_POLYGONS):
+        polygon = [*map(parse_number, parse_list(listed, "a polygon as [x, y, …]", MAX_OUTLINE))]
+        if len(polygon) < 6 or len(polygon) % 2:
+            raise InputError(f"a polygon needs three or more x, y pairs, not {quoted(listed)}")
+        points = np.reshape(polygon, (-1, 2))
+        outline += np.abs(points - np.roll(points, 1, axis=0)).max(axis=1).sum() + len(points)
+        if max(outline, np.abs(points).max()) > MAX_OUTLINE:
+            raise InputError(f"polygons may reach, and run for, {MAX_OUTLINE:,} pixels at most")
+        polygons.append(polygon)
+    if not polygons:
+        return [height * width]
+    return coco.merge(coco.frPyObjects(polygons, height, width))["counts"]
+
+
+def _too_detailed() -> InputError:
+    return InputError(f"the mask takes over {MAX_CHARACTERS:,} characters as compressed RLE")

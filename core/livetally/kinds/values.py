@@ -1,0 +1,52 @@
+"""Numbers, lists and objects, whether they come as JSON, as text in a cell or from NumPy."""
+
+import re
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from livetally.decoding import decode_json
+from livetally.errors import InputError, quoted
+
+LARGEST_NUMBER = 1e100  # products of such numbers are still finite
+
+_NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+
+
+def structured(raw: object) -> object:
+    """Text that opens like a JSON list or object is decoded. Arrays and tuples become lists."""
+    if isinstance(raw, str) and raw.lstrip().startswith(("[", "{")):
+        decoded = decode_json(raw)
+        if isinstance(decoded, InputError):
+            raise InputError(f"the value {quoted(raw)} is {decoded}")
+        return decoded
+    if isinstance(raw, np.ndarray):
+        return raw.tolist()
+    return list(raw) if isinstance(raw, tuple) else raw
+
+
+def parse_list(raw: object, expected: str, longest: int) -> list[Any]:
+    found = structured(raw)
+    if not isinstance(found, list):
+        raise InputError(f"expected {expected}, got {quoted(raw)}")
+    if len(found) > longest:
+        raise InputError(f"the list has {len(found):,} entries; the limit is {longest:,}")
+    return found
+
+
+def parse_number(raw: Any) -> float:
+    """
+    >>> [parse_number(raw) for raw in (2, " -1.5e2 ", -0.0)]
+    [2.0, -150.0, 0.0]
+    """
+    if isinstance(raw, Decimal):
+        raw = str(raw)
+    number = float(raw) if isinstance(raw, str) and _NUMBER.fullmatch(raw.strip()) else raw
+    if isinstance(number, np.generic):
+        number = number.item()
+    if isinstance(number, bool) or not isinstance(number, float | int):
+        raise InputError(f"expected a number, got {quoted(raw)}")
+    if not abs(number) <= LARGEST_NUMBER:
+        raise InputError(f"a number must be finite and within ±1e100, not {quoted(raw)}")
+    return float(number) + 0.0  # which turns -0.0 into 0.0

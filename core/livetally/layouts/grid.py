@@ -1,0 +1,129 @@
+"""Rows of numbers, and their weighted means and medians."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import chain, pairwise
+from typing import Literal, Self
+
+import numpy as np
+
+from livetally.arrays import (
+    Floats,
+    Ints,
+    median_by,
+    offsets_of,
+    owners,
+    places,
+    ratio,
+    sum_by,
+    whole_weights,
+)
+
+_WILD = 20  # times the usual deviation
+
+
+class Grid:
+    """A table for each item, with a row for each answer. Items may differ in width.
+
+    `entries` holds every row, end to end. Weights are per row. Columns are numbered through all
+    the items.
+    """
+
+    def __init__(self, entries: Floats, counts: Ints, widths: Ints) -> None:
+        self.entries, self.counts, self.widths = entries, counts, widths
+        self.item = owners(counts)  # per row
+        self.row_widths = widths[self.item]
+        self.row, self.place = owners(self.row_widths), places(self.row_widths)  # per entry
+        self._column_offsets = offsets_of(widths)
+        self.column = self._column_offsets[self.item[self.row]] + self.place  # per entry
+        self._column_count = int(self._column_offsets[-1])
+        self._row_starts = offsets_of(self.row_widths)[:-1]
+
+    @classmethod
+    def of(cls, rows: Sequence[Sequence[float]], counts: Ints) -> Self:
+        widths = [len(rows[first]) for first in offsets_of(counts)[:-1].tolist()]
+        entries = np.fromiter(chain.from_iterable(rows), np.float64)
+        return cls(entries, counts, np.array(widths, np.intp))
+
+    def means(self, weights: Floats) -> Floats:
+        """For each column."""
+        sums, totals = self._sums(weights[self.row])
+        return self._anchors + sums / totals
+
+    def means_of_others(self, weights: Floats) -> Floats:
+        """For each entry: the mean of its column without it."""
+        own, anchors = weights[self.row], self._anchors[self.column]
+        sums, totals = (of_column[self.column] for of_column in self._sums(own))
+        return anchors + ratio(sums - own * (self.entries - anchors), totals - own, 0.0)
+
+    def medians(self, weights: Floats) -> Floats:
+        """For each column. An exact half split takes the midpoint."""
+        running, starts, ends = self._running_weights(weights)
+        half = (running[starts] + running[ends]) // 2
+        sides: tuple[Literal["left", "right"], ...] = ("left", "right")
+        low, high = (self._sorted[running.searchsorted(half, side) - 1] for side in sides)
+        return (low + high) / 2
+
+    def medians_of_others(self, weights: Floats) -> Floats:
+        """For each entry: the median of its column without it."""
+        running, starts, ends = self._running_weights(weights)
+        starts, ends = starts[self.column[self._order]], ends[self.column[self._order]]
+        own, here = np.diff(running), np.arange(len(self.entries))
+        half = (running[starts] + running[ends] - own) // 2
+
+        def middle(side: Literal["left", "right"]) -> Floats:
+            found = running.searchsorted(half, side) - 1
+            # From the entry itself on, the running weights include its own.
+            found = np.where(found < here, found, running.searchsorted(half + own, side) - 1)
+            return self._sorted[found.clip(starts, ends - 1)]
+
+        medians = np.empty_like(self.entries)
+        medians[self._order] = (middle("left") + middle("right")) / 2
+        return medians
+
+    def distances(self, references: Floats) -> Floats:
+        """Each row's Chebyshev distance from the references, which are per entry."""
+        return np.maximum.reduceat(np.abs(self.entries - references), self._row_starts)
+
+    def by_item(self, of_columns: Floats) -> list[list[float]]:
+        flat = of_columns.tolist()
+        return [flat[start:end] for start, end in pairwise(self._column_offsets.tolist())]
+
+    @cached_property
+    def spread(self) -> float:
+        """The standard deviation of a coordinate over all items, with wild values reined in."""
+        centres = median_by(self.place, self.entries, int(self.widths.max(initial=0)))
+        deviations = np.abs(self.entries - centres[self.place])
+        if not deviations.any():
+            return 0.0
+        usual = np.quantile(deviations[deviations > 0], 0.5, method="lower")
+        return float(usual * np.sqrt(np.mean((np.minimum(deviations, _WILD * usual) / usual) ** 2)))
+
+    @cached_property
+    def _order(self) -> Ints:
+        return np.lexsort((self.entries, self.column))
+
+    @cached_property
+    def _sorted(self) -> Floats:
+        return self.entries[self._order]
+
+    @cached_property
+    def _sorted_offsets(self) -> Ints:
+        return offsets_of(self.counts.repeat(self.widths))
+
+    @cached_property
+    def _anchors(self) -> Floats:
+        """A middle entry of each column. Sums are taken from it, so equal answers stay exact."""
+        offsets = self._sorted_offsets
+        return self._sorted[(offsets[:-1] + offsets[1:] - 1) // 2]
+
+    def _sums(self, weights: Floats) -> tuple[Floats, Floats]:
+        moments = weights * (self.entries - self._anchors[self.column])
+        size = self._column_count
+        return sum_by(self.column, moments, size), sum_by(self.column, weights, size)
+
+    def _running_weights(self, weights: Floats) -> tuple[Ints, Ints, Ints]:
+        """Cumulative weights in sorted order, doubled to halve exactly; and each column's span."""
+        whole = whole_weights(weights, self.counts).astype(np.intp)
+        running = offsets_of(2 * whole[self.row[self._order]])
+        return running, self._sorted_offsets[:-1], self._sorted_offsets[1:]

@@ -1,0 +1,90 @@
+"""The arrays that a method works on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Generic, NamedTuple
+
+import numpy as np
+
+from livetally.arrays import Bools, Floats, Ints, offsets_of, owners
+from livetally.kinds.base import Column, Kind
+
+
+@dataclass(frozen=True)
+class Gold(Generic[Column]):
+    items: Bools  # whether each item has a known value
+    rows: Ints  # the annotations on those items
+    pairs: Column  # for each of them, an item of two answers: its value, then the known one
+
+
+class Block(Generic[Column]):
+    """Items with at least one answer each. Item i's answers are offsets[i] to offsets[i + 1].
+
+    Values are laid out only when a method asks for them: adding up contributions seldom does.
+    """
+
+    def __init__(
+        self,
+        kind: Kind[Column],
+        counts: Ints,
+        annotator: Ints,
+        annotator_count: int,
+        packed: Sequence[Any],
+        familiarity: Sequence[int | None],
+        known: Sequence[Any],
+    ) -> None:
+        self.counts, self.item_count, self.offsets = counts, len(counts), offsets_of(counts)
+        self.item = owners(counts)  # per annotation
+        self.annotator = annotator  # per annotation: a row of Statistics.annotators
+        self.annotator_count = annotator_count
+        self.packed = packed  # per annotation
+        self._kind, self._familiarity = kind, familiarity
+        self._known = known  # per item: its gold, or None
+
+    @cached_property
+    def values(self) -> Column:
+        return self._kind.column(self.packed, self.counts)
+
+    @cached_property
+    def familiarity(self) -> Ints:
+        """From 1 to 7 for each annotation, or 0 where none was given."""
+        return np.array([level or 0 for level in self._familiarity], np.intp)
+
+    @cached_property
+    def gold(self) -> Gold[Column] | None:
+        if all(value is None for value in self._known):
+            return None
+        items = np.array([value is not None for value in self._known])
+        rows = np.flatnonzero(items[self.item])
+        places = zip(rows.tolist(), self.item[rows].tolist(), strict=True)
+        pairs = [value for row, item in places for value in (self.packed[row], self._known[item])]
+        return Gold(items, rows, self._kind.column(pairs, np.full(len(rows), 2)))
+
+    @cached_property
+    def checkable(self) -> Bools:
+        """Per item. A lone answer says nothing of its annotator, unless there is gold."""
+        return self.counts > 1 if self.gold is None else (self.counts > 1) | self.gold.items
+
+
+class Contributions(NamedTuple):
+    """What is stored with each item and each annotation, in fixed point. Zeros mean nothing."""
+
+    items: Floats
+    annotations: Floats
+
+
+class Statistics(NamedTuple):
+    """Sums of contributions: a row for each annotator, and one vector for the project."""
+
+    annotators: Floats
+    project: Floats
+
+
+class Widths(NamedTuple):
+    """How many numbers a method keeps in each place."""
+
+    item: int
+    annotation: int
+    annotator: int
+    project: int

@@ -1,0 +1,75 @@
+"""Several boxes an answer: a vote on whether each object exists, and a box for where it is."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from livetally.arrays import Floats, ratio, sum_by
+from livetally.geometry import as_boxes, iou
+from livetally.kinds.boxes import Boxes
+from livetally.kinds.labels import TIE_MARGIN
+from livetally.layouts.objects import Objects
+from livetally.methods.base import Options
+from livetally.methods.coherence.base import Coherence, Consensus, VoteOptions, WeightedVoteOptions
+from livetally.methods.coherence.numbers import guarded_means
+
+TUNED_THRESHOLD = 0.25
+
+
+class ObjectCoherence(Coherence[Objects]):
+    """Coherence is the Dice index of an answer and the others, with each box counting for its IoU.
+
+    People miss objects far more often than they invent them, so by default `tuned` keeps an object
+    that has well under half the weight, provided that it does not rest on one voice among several.
+    """
+
+    suits = Boxes
+    options_type: ClassVar[type[Options]] = WeightedVoteOptions
+
+    def coherences(self, values: Objects, weights: Floats, unit: float) -> Floats:
+        grid, item, of_boxes = values.grid, values.item, weights[values.answer]
+        allies = sum_by(grid.item, of_boxes, len(grid.counts))[grid.item] - of_boxes
+        overlaps = iou(values.boxes, as_boxes(grid.means_of_others(of_boxes)))
+
+        def of_others(amounts: Floats) -> Floats:
+            return sum_by(item, amounts, len(values.counts))[item] - amounts
+
+        # "Nothing here" counts as one object, shared by all who say it.
+        empty, drawn = values.drawn == 0, np.maximum(values.drawn, 1)
+        common = sum_by(values.answer, allies * overlaps, len(item))
+        common += empty * of_others(weights * empty)
+        return ratio(2 * common, drawn * of_others(weights) + of_others(weights * drawn), 1.0)
+
+    def consensus(self, values: Objects, weights: Floats, unit: float) -> Consensus:
+        grid, items, of_boxes = values.grid, len(values.counts), weights[values.answer]
+        margins = self._margins(values, weights)
+        exists = margins >= -TIE_MARGIN
+        centres = as_boxes(guarded_means(grid, of_boxes) if self.tuned else grid.medians(of_boxes))
+        estimates: list[list[list[float]]] = [[] for _ in range(items)]
+        for item, box in zip(values.object_item[exists], centres[exists].tolist(), strict=True):
+            estimates[item].append(box)
+
+        overlaps = iou(values.boxes, centres[grid.item]) * exists[grid.item]
+        both = values.drawn + sum_by(values.object_item, exists, items)[values.item]
+        likeness = ratio(2 * sum_by(values.answer, overlaps, len(weights)), both, 1.0)
+        split = (np.abs(margins) <= TIE_MARGIN) & (self.options.threshold != 1)
+        ties = sum_by(values.object_item, split, items) > 0
+        return Consensus([*map(sorted, estimates)], likeness, ties.tolist())
+
+    def _margins(self, values: Objects, weights: Floats) -> Floats:
+        """How far each object's share of its item's weight is above what it needs."""
+        grid = values.grid
+        shares = weights / sum_by(values.item, weights, len(values.counts))[values.item]
+        support = sum_by(grid.item, shares[values.answer], len(grid.counts))
+        if self.options.threshold or not self.tuned:
+            return support - float(self.options.threshold or 0.5)
+        one_voice = 1 / values.counts[values.object_item]
+        return support - np.minimum(TUNED_THRESHOLD + one_voice / 2, 0.5)
+
+
+class ObjectMajority(ObjectCoherence):
+    """The median of each object that enough annotators drew."""
+
+    name = "majority"
+    weighted = False
+    options_type = VoteOptions

@@ -1,0 +1,110 @@
+"""The command that compares methods."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+import click
+
+from livetally.batch import fit_edits, set_aside
+from livetally.engine.memory import collect, standing_values
+from livetally.evaluation import contenders, plots, score, truth_of
+from livetally.evaluation.measures import LOWER_IS_BETTER
+from livetally.intake import Intake
+from livetally.model import Model
+from livetally.records import GOLD
+from livetally.settings import Settings
+from livetally_stream.cli import options
+from livetally_stream.cli.inputs import check_one_stdin, read_edits, read_known
+from livetally_stream.cli.terminal import announce_classes, notice, report, working, write_rows
+
+
+@click.command()
+@click.argument("file", type=options.FILE_OR_STDIN)
+@click.option(
+    "--truth",
+    type=options.FILE_OR_STDIN,
+    metavar="FILE",
+    required=True,
+    help="The right values, in the columns item and value. No method sees them.",
+)
+@options.kind(Settings().kind)
+@click.option(
+    "--method",
+    "methods",
+    metavar="A,B",
+    multiple=True,
+    help=f"{options.METHOD_NAMES}. By default, all that suit the kind.",
+)
+@options.method_options("NAME=A,B", "Try each value, on every method that has the option.")
+@options.classes
+@options.positive
+@options.gold
+@options.ban
+@click.option(
+    "--plot",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="OUT",
+    help="Draw the figures as PNG, SVG or PDF.",
+)
+@options.output_format
+@options.strict
+def evaluate(
+    file: str,
+    truth: str,
+    methods: tuple[str, ...],
+    options: dict[str, str],
+    gold: str | None,
+    ban: tuple[str, ...],
+    plot: Path | None,
+    output_format: str,
+    strict: bool,
+    **settings: Any,
+) -> None:
+    """Compare methods and settings against the truth, best first."""
+    check_one_stdin(file, truth, gold)
+    if plot:
+        plots.check_can_plot(plot)
+    declared = Model(Settings(**settings))
+    edits = read_edits(declared.kind, file, gold, ban, strict)
+    values = truth_of(read_known(Intake(declared.kind), truth, "truth", strict))
+    learned = declared.kind.learn(standing_values(collect(edits)))
+    announce_classes(declared.settings, learned)
+    models = contenders(
+        learned,
+        [name.strip() for names in methods for name in names.split(",")],
+        {name: [value.strip() for value in text.split(",")] for name, text in options.items()},
+        gold=any(getattr(edit, "annotator", None) == GOLD for edit in edits),
+    )
+
+    rows: list[dict[str, Any]] = []
+    for model in models:
+        began = time.perf_counter()
+        with working(f"running {model.method.name}"):
+            fit = fit_edits(model, edits)
+        seconds = round(time.perf_counter() - began, 2)
+        if not rows:
+            report(set_aside(fit.outcomes, strict=strict))
+        scores = score(fit, values)
+        rows.append({**_described(model, options), **scores, "seconds": seconds})
+
+    figures = [name for name in scores if name != "items"]
+    rows.sort(key=lambda row: row[figures[0]], reverse=figures[0] not in LOWER_IS_BETTER)
+    if unscored := len(values) - rows[0]["items"]:
+        notice(
+            f"{unscored:,} of the truth's {len(values):,} items are not scored: "
+            "they are gold, or have no answers of the truth's size"
+        )
+    write_rows(rows, list(rows[0]), output_format)
+    if plot:
+        plots.plot_comparison(rows, figures, plot)
+
+
+def _described(model: Model, varied: dict[str, str]) -> dict[str, str]:
+    chosen = model.settings.options
+    pairs = (
+        f"{name}={str(chosen[name]).lower().removesuffix('.0')}"
+        for name in varied
+        if name in chosen
+    )
+    return {"method": model.method.name, "options": " ".join(pairs)}
