@@ -8,7 +8,7 @@ demo: redis
 	$(BIN)/livetally demo $(ARGS)
 
 test: .venv/dev-installed redis
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check

@@ -1,13 +1,16 @@
 """Real servers, shared by the whole run. Each test keeps to projects of its own."""
 
+import json
 import os
 import uuid
+import warnings
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
+from livetally import SkippedRecordsWarning, Tally, aggregate
 from livetally_stream import Client
 from livetally_stream.cli import main
 from livetally_stream.config import Config
@@ -27,6 +30,14 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One process runs every test that needs Kafka, so that only one broker starts."""
+    for item in items:
+        if "kafka" in getattr(item, "fixturenames", ()) or "[kafka]" in item.name:
+            item.add_marker(pytest.mark.xdist_group("kafka"))
 
 
 def cannot_run(reason):
@@ -95,14 +106,43 @@ def driver(service):
     return Driver(service)
 
 
+@pytest.fixture(params=["batch", "tally", "service"])
+def run(request):
+    """Gives the states by item, and counts what was skipped. Live, records go one at a time."""
+
+    def run_records(records, classes=None, **settings):
+        if request.param == "service":
+            driver = request.getfixturevalue("driver").create(classes=classes, **settings)
+            for record in records:
+                driver.append(record)
+                driver.catch_up()
+            states, run_records.skipped = driver.items(), driver.status()["rejected"]
+            assert driver.verify() == []
+        else:
+            with warnings.catch_warnings(record=True) as notices:
+                warnings.simplefilter("always", SkippedRecordsWarning)
+                if request.param == "batch":
+                    states = aggregate(records, classes=classes, **settings)
+                else:
+                    tally = Tally(classes=classes, **settings)
+                    for record in records:
+                        tally.add(record)
+                    states = tally.items()
+            run_records.skipped = sum(int(str(notice.message).split()[1]) for notice in notices)
+        json.dumps(states, allow_nan=False)
+        return {state["item"]: state for state in states}
+
+    return run_records
+
+
 @pytest.fixture
 def cli():
-    def run(*arguments, status=0, stdin=None):
+    def invoke(*arguments, status=0, stdin=None):
         result = CliRunner().invoke(main, list(map(str, arguments)), stdin, catch_exceptions=False)
         assert result.exit_code == status, result.output
         return result
 
-    return run
+    return invoke
 
 
 @pytest.fixture(scope="session")

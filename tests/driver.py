@@ -60,7 +60,7 @@ class Driver:
 
     def items(self):
         states = (s for names in self.store.item_ids() for s in self.store.item_states(names))
-        return [state for state in states if state["n"]]
+        return [state for state in states if state["state"] != "deleted"]
 
     def annotators(self):
         chunks = map(self.store.annotator_states, self.store.annotator_ids())

@@ -14,20 +14,35 @@ def retraction(item, annotator, **more):
     return {"item": item, "annotator": annotator, "retract": True, **more}
 
 
+def gold(item, value=None, **more):
+    """With no value, its withdrawal."""
+    return {"item": item, "gold": True, "value": value, "retract": value is None, **more}
+
+
 def results(states):
     return {state["item"]: tuple(state[field] for field in FIELDS) for state in states}
 
 
-def assert_same_results(found, wanted, tolerance=1e-9):
+def flat(value):
+    if isinstance(value, dict):
+        return flat(sorted(value.items()))
+    if isinstance(value, list | tuple):
+        return ["[", *(leaf for part in value for leaf in flat(part)), "]"]
+    return [value]
+
+
+def assert_same_results(found, wanted, tolerance=1e-9, estimate_tolerance=None):
     found, wanted = results(found), results(wanted)
     assert found.keys() == wanted.keys()
-    for item, fields in wanted.items():
-        assert found[item] == pytest.approx(fields, abs=tolerance), item
+    for item, (estimate, *fields) in wanted.items():
+        near = pytest.approx(flat(estimate), abs=estimate_tolerance or tolerance)
+        assert flat(found[item][0]) == near, item
+        assert found[item][1:] == pytest.approx(tuple(fields), abs=tolerance), item
 
 
 @st.composite
 def histories(draw, values):
-    """Answers, revisions and retractions among a few items, each at a time of its own."""
+    """Answers, revisions, retractions and gold among a few items, each at a time of its own."""
     places = st.tuples(st.sampled_from("abcd"), st.sampled_from("uvwxyz"))
     ids = st.sampled_from(["1", "2", "3", "4", "5", "6"])
     answers = st.builds(
@@ -38,7 +53,9 @@ def histories(draw, values):
     )
     retractions = places.map(lambda place: retraction(*place))
     by_id = ids.map(lambda id: {"id": id, "retract": True})
-    edits = st.integers(0, 9).flatmap(lambda n: {8: retractions, 9: by_id}.get(n, answers))
+    known = st.builds(gold, st.sampled_from("abcd"), st.sampled_from(values) | st.none())
+    rare = {8: retractions, 9: by_id, 10: known}
+    edits = st.integers(0, 10).flatmap(lambda n: rare.get(n, answers))
     records = draw(st.lists(edits, min_size=8, max_size=40))
     times = draw(st.permutations(range(len(records))))
     return [{**record, "time": time} for record, time in zip(records, times, strict=True)]

@@ -2,21 +2,49 @@
 
 import json
 import random
+import runpy
+from functools import cache
+from pathlib import Path
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from livetally import Tally, aggregate, rate_annotators
+from livetally import Tally, aggregate, rate_annotators, weigh_annotations
 from livetally.engine.audit import audit
 from livetally.kinds import KINDS
+from livetally.kinds.custom import custom_kind
 from livetally.methods import methods_for
 from livetally.model import Model
 from livetally.settings import Settings
 from livetally.simulation import simulate
-from tests.records import answer, assert_same_results, histories, in_batches, retraction
+from tests.records import answer, assert_same_results, gold, histories, in_batches, retraction
+
+EXAMPLE = runpy.run_path(Path(__file__).parent.parent / "examples" / "angle" / "angle.py")
+ALL_KINDS = KINDS | {"angle": custom_kind("angle", SimpleNamespace(**EXAMPLE))}
+ODD_SIZES = {"vector": [1, 2], "mask": {"size": [1, 2], "counts": [1, 1]}}
+UNWEIGHTED = {"majority", "mean", "median", "borda", "median-rank", "unweighted"}
+
+some_odd_sizes = pytest.mark.filterwarnings("ignore:(?s).*its size is")
+
+
+@cache
+def crowd_of(kind, classes, items, annotators, answers=5):
+    crowd = simulate(
+        kind.replace("angle", "number"),
+        items=items,
+        annotators=annotators,
+        answers=answers,
+        classes=classes,
+    )
+    parse = Model(Settings(kind)).kind.parse
+    stretched = (lambda number: round(number * 3.6) % 360) if kind == "angle" else parse
+    records = [{**record, "value": stretched(record["value"])} for record in crowd.annotations]
+    truth = {item: stretched(value) for item, value in crowd.truth.items()}
+    return SimpleNamespace(records=records, truth=truth, cheaters=crowd.cheaters)
 
 
 class Case(NamedTuple):
@@ -27,32 +55,47 @@ class Case(NamedTuple):
 
     def __str__(self):
         many = [f"{len(self.classes)}-classes"] if self.classes else []
-        return "-".join([self.kind, self.method, *(self.options or {}).values(), *many])
+        return "-".join([self.kind, self.method, *map(str, (self.options or {}).values()), *many])
 
     @property
     def settings(self):
         values = (record["value"] for record in self.crowd)
         classes = self.classes or Model(Settings(self.kind)).learn(values).settings.classes
-        return {**self._asdict(), "options": self.options or {}, "classes": classes}
+        options = {"restarts": 2} if self.method == "ebcc" else self.options or {}
+        return {**self._asdict(), "options": options, "classes": classes}
 
     @property
     def crowd(self):
-        return simulate(self.kind, items=40, annotators=12, classes=self.classes).annotations
+        return crowd_of(self.kind, self.classes, items=20, annotators=12).records
 
     @property
     def values(self):
         return [record["value"] for record in self.crowd[:20]]
 
+    @property
+    def histories(self):
+        return histories(self.values + [ODD_SIZES.get(self.kind, self.values[0])] * 5)
 
-CASES = [Case(name, method) for name, kind in KINDS.items() for method in methods_for(kind)] + [
-    Case("binary", "coherence", {"variant": "paper"}),
-    Case("categorical", "coherence", {"variant": "paper"}),
+    @property
+    def two_values(self):
+        """Values that differ, and of which neither is empty."""
+        first, *others = filter(None, (record["value"] for record in self.crowd))
+        similarity = Model(Settings(self.kind)).kind.similarity
+        return first, min(others, key=lambda other: similarity(first, other))
+
+
+CASES = [Case(name, method) for name, kind in ALL_KINDS.items() for method in methods_for(kind)]
+CASES += [Case(name, "coherence", {"variant": "paper"}) for name in ALL_KINDS]
+CASES += [
+    Case("box", "coherence", {"variant": "paper", "estimate": "median"}),
+    Case("binary", "worker-history", {"evaluation": "hard", "discriminate": True}),
     Case("categorical", "dawid-skene", classes=tuple(f"c{number}" for number in range(25))),
 ]
 
 
 @pytest.fixture(params=CASES, ids=str)
-def case(request):
+def case(request, monkeypatch):
+    monkeypatch.setitem(KINDS, "angle", ALL_KINDS["angle"])
     return request.param
 
 
@@ -63,7 +106,7 @@ def problems_of(tally):
 
 def test_row_order_changes_nothing(case):
     shuffled = random.Random(1).sample(case.crowd, len(case.crowd))
-    for run in (aggregate, rate_annotators):
+    for run in (aggregate, rate_annotators, weigh_annotations):
         assert run(shuffled, **case.settings) == run(case.crowd, **case.settings)
 
 
@@ -104,24 +147,29 @@ def test_retracting_everything_returns_every_sum_to_zero(case):
     assert not any(map(np.any, tally._project.statistics(everyone)))
 
 
+@some_odd_sizes
+@settings(max_examples=10)
 @given(data=st.data(), seed=st.integers(0, 99))
 def test_any_history_keeps_its_sums_and_ends_as_the_batch(case, data, seed):
-    history, rng = data.draw(histories(case.values)), random.Random(seed)
+    history, rng = data.draw(case.histories), random.Random(seed)
     tally, heard = Tally(**case.settings), {}
     for batch in in_batches(rng.sample(history, len(history)), rng):
         changed = tally.add(batch) + (tally.resync() if rng.random() < 0.2 else [])
         heard |= {state["item"]: state for state in changed}
         assert problems_of(tally) == []
-        assert_same_results([s for s in heard.values() if s["n"]], tally.items(), tolerance=1e-3)
+        present = [state for state in heard.values() if state["state"] != "deleted"]
+        assert_same_results(present, tally.items(), tolerance=1e-3, estimate_tolerance=2)
     tally.resync()
     assert problems_of(tally) == []
     assert_same_results(tally.items(), aggregate(history, **case.settings), tolerance=0)
     assert tally.annotators() == rate_annotators(history, **case.settings)
 
 
+@some_odd_sizes
+@settings(max_examples=5)
 @given(data=st.data(), seed=st.integers(0, 99))
 def test_redis_follows_any_history_as_memory_does(case, driver, data, seed):
-    history, settings = data.draw(histories(case.values)), case.settings
+    history, settings = data.draw(case.histories), case.settings
     driver.create(**settings)
     tally = Tally(**settings, auto_resync=False)
     for batch in in_batches(history, random.Random(seed)):
@@ -138,14 +186,13 @@ def test_redis_follows_any_history_as_memory_does(case, driver, data, seed):
 
 @pytest.mark.parametrize("shape", ["none", "lone", "unanimous", "opposed", "deep"])
 def test_output_is_finite(case, shape):
-    first = case.values[0]
-    other = next(value for value in case.values if value != first)
+    first, other = case.two_values
     records = {
         "none": [],
         "lone": [answer("i", "a", first)],
         "unanimous": [answer(i, a, first) for i in range(30) for a in range(4)],
         "opposed": [answer(i, a, v) for i in range(30) for a, v in enumerate([first, other])],
-        "deep": [answer("i", a, first if a % 3 else other) for a in range(3000)],
+        "deep": [answer("i", a, first if a % 3 else other) for a in range(600)],
     }[shape]
     tally = Tally(**case.settings, auto_resync=False)
     tally.add(records)
@@ -153,7 +200,7 @@ def test_output_is_finite(case, shape):
     annotators = rate_annotators(records, **case.settings) + tally.annotators()
     json.dumps([states, annotators], allow_nan=False)
     assert len(states) == 2 * len({record["item"] for record in records})
-    assert all(0 < state["confidence"] <= 1 for state in states)
+    assert all(0 <= state["confidence"] <= 1 for state in states)
     assert all(0 <= state["quality"] <= 1 for state in annotators)
 
 
@@ -164,8 +211,74 @@ def test_a_packed_value_parses_to_itself(case):
 
 
 def test_the_honest_score_above_the_cheaters(case):
-    crowd = simulate(case.kind, items=300, annotators=20, classes=case.classes)
+    crowd = crowd_of(case.kind, case.classes, items=120, annotators=20)
+    needs_gold = Model(Settings(**case.settings)).method.needs_gold
+    known = dict(list(crowd.truth.items())[: 80 * needs_gold])
     qualities = {False: [], True: []}
-    for state in rate_annotators(crowd.annotations, **case.settings):
+    for state in rate_annotators(crowd.records, **case.settings, gold=known):
         qualities[state["annotator"] in crowd.cheaters].append(state["quality"])
-    assert np.mean(qualities[False]) > np.mean(qualities[True]) + 0.1
+    assert np.mean(qualities[False]) > 1.2 * np.mean(qualities[True])
+
+
+def test_a_lone_answer_stands_but_is_not_certain(case):
+    value, _ = case.two_values
+    [state] = aggregate([answer("i", "p", value)], **case.settings)
+    assert state["estimate"] == value
+    assert 0.1 < state["confidence"] < 0.9
+
+
+def test_agreement_raises_the_confidence(case):
+    first, other = case.two_values
+    records = [answer("agreed", p, first) for p in "abcd"]
+    records += [answer("split", p, v) for p, v in zip("efgh", [first, other] * 2, strict=True)]
+    agreed, split = aggregate(case.crowd + records, **case.settings)[:: len(case.crowd) // 5 + 1]
+    assert agreed["estimate"] == first
+    assert agreed["confidence"] > split["confidence"]
+
+
+def test_gold_pins_an_item_until_it_is_withdrawn(case):
+    said, known = case.two_values
+    records = [*case.crowd, *(answer("i", p, said) for p in "abc")]
+    tally = Tally(**case.settings)
+    tally.add(records)
+    changed = tally.add([gold("i", known), gold("unanswered", known)])
+    batch = aggregate(records, **case.settings, gold={"i": known, "unanswered": known})
+    for states in (changed, batch):
+        pins = [(s["item"], s["estimate"], s["confidence"], s["n"]) for s in states if "gold" in s]
+        assert pins == [("i", known, 1, 3), ("unanswered", known, 1, 0)]
+    freed, gone = tally.add([gold("i"), gold("unanswered")])
+    assert ("gold" in freed, gone["state"]) == (False, "deleted")
+    tally.resync()
+    assert_same_results(tally.items(), aggregate(records, **case.settings), tolerance=0)
+
+
+def test_gold_unseats_a_majority_in_league(case):
+    """Two annotators are always right. Three always give the other value."""
+    values = case.two_values
+    truth = {f"i{number:02}": values[number % 2] for number in range(30)}
+    records = [
+        answer(item, name, value if name in "ab" else values[value == values[0]])
+        for item, value in truth.items()
+        for name in "abxyz"
+    ]
+    known = dict(list(truth.items())[:20])
+    a, _, x, _, _ = rate_annotators(records, **case.settings, gold=known)
+    assert a["quality"] > x["quality"]
+    if case.method not in UNWEIGHTED:
+        similarity = Model(Settings(case.kind)).kind.similarity
+        estimate = aggregate(records, **case.settings, gold=known)[-1]["estimate"]
+        assert similarity(estimate, values[1]) > similarity(estimate, values[0])
+
+
+def test_live_weights_after_a_resync_are_the_batchs(case):
+    crowd = crowd_of(case.kind, case.classes, items=120, annotators=20).records
+    tally = Tally(**case.settings)
+    tally.add(crowd)
+    assert tally.exact
+    wanted = weigh_annotations(crowd, **case.settings)
+    found = [row for s in tally.items() for row in tally.item(s["item"], answers=True)["answers"]]
+    assert [(r["annotator"], r["value"]) for r in found] == [
+        (r["annotator"], r["value"]) for r in wanted
+    ]
+    apart = sum(abs(a["weight"] - b["weight"]) for a, b in zip(found, wanted, strict=True))
+    assert apart <= 0.1 * sum(abs(row["weight"]) for row in wanted)

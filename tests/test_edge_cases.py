@@ -1,48 +1,32 @@
 """Small inputs that other aggregators get wrong: in batch, in `Tally` and in the service."""
 
-import json
-import warnings
-
 import pytest
 
-from livetally import SkippedRecordsWarning, Tally, aggregate
+from livetally import aggregate
 from livetally.kinds import KINDS
 from livetally.methods import methods_for
 from tests.records import answer, retraction
 
 
-@pytest.fixture(params=methods_for(KINDS["categorical"]))
+@pytest.fixture(params=methods_for(KINDS["binary"]))
 def method(request):
     return request.param
 
 
-@pytest.fixture(params=["batch", "tally", "service"])
-def run(request, method):
-    """Gives the states by item, and counts what was skipped. Live, records go one at a time."""
+@pytest.fixture
+def run(run, method):
+    """Any method for labels, with two classes."""
 
-    def run(records, classes=("a", "b")):
-        if request.param == "service":
-            driver = request.getfixturevalue("driver").create(classes=classes, method=method)
-            for record in records:
-                driver.append(record)
-                driver.catch_up()
-            states, run.skipped = driver.items(), driver.status()["rejected"]
-            assert driver.verify() == []
-        else:
-            with warnings.catch_warnings(record=True) as notices:
-                warnings.simplefilter("always", SkippedRecordsWarning)
-                if request.param == "batch":
-                    states = aggregate(records, method=method, classes=classes)
-                else:
-                    tally = Tally(method=method, classes=classes)
-                    for record in records:
-                        tally.add(record)
-                    states = tally.items()
-            run.skipped = sum(int(str(notice.message).split()[1]) for notice in notices)
-        json.dumps(states, allow_nan=False)
-        return {state["item"]: state for state in states}
+    def run_labels(records, classes=("a", "b")):
+        states = run(records, classes, kind="binary", method=method, options=quick(method))
+        run_labels.skipped = run.skipped
+        return states
 
-    return run
+    return run_labels
+
+
+def quick(method):
+    return {"restarts": 2} if method == "ebcc" else {}
 
 
 @pytest.mark.parametrize("classes", [("a", "b"), ("b", "a")])
@@ -74,7 +58,7 @@ def test_a_lone_answer_stands_but_is_not_certain(run, value, history):
 
 
 def test_a_lone_answer_is_not_certain_even_when_no_other_class_is_known(method):
-    [state] = aggregate([answer("i", "p1", "a")], method=method)
+    [state] = aggregate([answer("i", "p1", "a")], "binary", method)
     assert (state["estimate"], state["tie"]) == ("a", False)
     assert state["confidence"] < 0.9
 
@@ -93,7 +77,7 @@ def test_spellings_are_one_class(run, method, spellings, classes):
     records = [answer("i", f"p{j}", value) for j, value in enumerate([*spellings, 0, 0, 0])]
     state = run(records, classes)["i"]
     assert (state["estimate"], state["n"]) == (str(classes[0]), 7)
-    [learned] = aggregate(records, method=method)
+    [learned] = aggregate(records, "binary", method)
     assert (learned["estimate"], len(learned["probabilities"])) == (str(classes[0]), 2)
 
 
@@ -143,7 +127,7 @@ def test_deletion_by_id_spares_a_later_answer(run):
 
 
 def test_the_last_retraction_is_announced_and_restores_the_annotator(client, project, method):
-    client.create_project(project, "categorical", method, classes=["a", "b"])
+    client.create_project(project, "binary", method, classes=["a", "b"])
     client.send(project, [answer(i, p, "a") for i in range(3) for p in ("p1", "p2")], wait=True)
     before = client.annotator(project, "p1")
     client.send(project, answer("lone", "p1", "b"), wait=True)

@@ -8,13 +8,7 @@ import pytest
 
 from livetally import aggregate
 from livetally.simulation import simulate
-
-
-def by_item(records):
-    items = defaultdict(dict)
-    for record in records:
-        items[record["item"]][record["annotator"]] = record["value"]
-    return items
+from tests.transcriptions import by_item
 
 
 def normalised(scores):

@@ -22,14 +22,15 @@ CROWD = simulate("categorical", items=60, annotators=15).annotations
 def test_public_names():
     assert livetally.__all__ == [
         *("InputError", "LivetallyError", "SettingsError", "SkippedRecordsWarning"),
-        *("Tally", "aggregate", "rate_annotators"),
+        *("Tally", "aggregate", "rate_annotators", "weigh_annotations"),
     ]
     names = ["AsyncClient", "Client", "Event", "RequestError", "UnavailableError"]
     assert [getattr(livetally_stream, name).__name__ for name in livetally_stream.__all__] == names
 
 
 def test_offline_commands_load_no_server_or_table_library():
-    heavy = "{'faust', 'aiokafka', 'redis', 'fastapi', 'httpx', 'pandas', 'polars', 'pyarrow'}"
+    heavy = {"faust", "aiokafka", "redis", "fastapi", "httpx", "pandas", "polars", "pyarrow"}
+    heavy |= {"scipy", "matplotlib", "pycocotools"}
     code = f"import sys, livetally_stream.cli; print({heavy} & sys.modules.keys())"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 

@@ -14,6 +14,7 @@ import pytest
 from livetally import InputError, SettingsError, aggregate
 from livetally.simulation import simulate
 from livetally_stream import AsyncClient, Client, RequestError, UnavailableError
+from livetally_stream.client import protocol
 from scripts.local_kafka import free_port
 from scripts.local_service import LIVETALLY
 from tests.records import answer, assert_same_results
@@ -128,3 +129,30 @@ def test_watch_prints_events_as_they_happen(client, url, pets):
         finally:
             watch.send_signal(signal.SIGINT)
     assert (event["event"], event["estimate"], watch.returncode) == ("estimate", "cat", 0)
+
+
+def test_gold_comes_and_goes_by_file_and_by_record(cli, client, url, project, tmp_path):
+    answers, known = tmp_path / "answers.csv", tmp_path / "gold.csv"
+    answers.write_text("item,annotator,value\ni,a,1\ni,b,9\nj,a,2\nj,b,8\n")
+    known.write_text("item,value\ni,1\nk,5\n")
+    where = ["--project", project, "--url", url]
+    cli("send", "-", "--kind", "number", *where, stdin=answers.read_text())
+    assert "sent 2 gold records" in cli("send", "--gold", known, "--wait", *where).stderr
+    batch = cli("aggregate", answers, "--kind", "number", "--gold", known)
+    assert cli("export", *where).stdout == batch.stdout
+    assert (client.item(project, "k")["gold"], client.status(project)["items"]) == (True, 3)
+    trusted, doubted = client.item(project, "j", answers=True)["answers"]
+    assert (trusted["annotator"], trusted["value"]) == ("a", 2)
+    assert trusted["weight"] > 10 * doubted["weight"]
+
+    [gone] = client.send(project, {"item": "k", "gold": True, "retract": True}, wait=True)["items"]
+    assert (gone["state"], client.status(project)["items"]) == ("deleted", 2)
+
+
+def test_large_values_are_sent_in_requests_of_bounded_size(client, project, monkeypatch):
+    monkeypatch.setattr(protocol, "_BYTES_A_REQUEST", 100)
+    client.create_project(project, "vector")
+    records = [answer(number, "p", [1.5] * 10 if number != 7 else "none") for number in range(9)]
+    assert [start for start, _ in client._requests.send(project, records, False)] == [0, 2, 4, 6, 8]
+    receipt = client.send(project, records)
+    assert (receipt["accepted"], receipt["rejected"][0]["index"]) == (8, 7)

@@ -4,15 +4,17 @@ import json
 from contextlib import closing
 
 import msgspec
+import numpy as np
 import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic
 
 from livetally import aggregate
-from livetally.simulation import simulate
+from livetally.kinds import KINDS, rle
+from livetally.simulation import TASKS, simulate
 from livetally_stream import Client
 from scripts.local_service import eventually, http_role
-from tests.records import answer, assert_same_results, retraction
+from tests.records import answer, assert_same_results, gold, retraction
 
 CROWD = simulate("categorical", items=60, annotators=12, classes=["cat", "dog"]).annotations
 
@@ -151,3 +153,28 @@ def test_a_topic_made_before_its_project_is_used_and_kept_forever(client, projec
 
     assert (setting(topic, "retention.ms"), setting(topic, "segment.ms")) == ("-1", "7200000")
     assert setting(f"livetally.{project}.estimates", "cleanup.policy") == "compact"
+
+
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in ("binary", "categorical")])
+def test_every_kind_goes_through_kafka_with_gold(client, project, produce, consume, kind):
+    crowd = simulate(kind, items=12, annotators=8)
+    records = [*crowd.annotations, gold("item-1", crowd.truth["item-1"])]
+    classes = TASKS[kind].default_classes or None
+    client.create_project(project, kind, classes=classes)
+    produce(map(json.dumps, records))
+    client.resync(project, wait=True)
+    assert_same_results(client.items(project), aggregate(records, kind, classes=classes), 0)
+    stored = {state["item"]: state["version"] for state in client.items(project)}
+    heard = consume("estimates", lambda heard: {k: s["version"] for k, s in heard} == stored)
+    assert dict(heard)["item-1"] == client.item(project, "item-1")
+
+
+def test_a_vote_of_masks_may_outgrow_an_ordinary_message(client, project, consume):
+    """Each mask is striped in its own third of the image, and the union has all the stripes."""
+    client.create_project(project, "mask", "majority", options={"threshold": 0.1})
+    for third in range(3):
+        counts = np.array([400_000 * third + 1, *[1] * 399_999, 400_000 * (2 - third) + 1000])
+        mask = {"size": [1000, 1201], "counts": rle.encode(counts)}
+        assert client.send(project, answer("i", third, mask))["accepted"]
+    heard = consume("estimates", lambda heard: heard and heard[-1][1]["n"] == 3)
+    assert len(heard[-1][1]["estimate"]["counts"]) > 2**20
