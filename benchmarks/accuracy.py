@@ -1,83 +1,54 @@
-"""Accuracy of every label method, and how well a live replay agrees with the batch.
+"""The batch's accuracy with every label method, without gold and with it.
 
-    python -m benchmarks.accuracy DATASETS
-
-DATASETS has a folder for each set, with annotations.csv (item,annotator,value) and truth.csv
-(item,value). The truth is used for scoring only.
+python -m benchmarks.accuracy DATASETS
 """
 
-import csv
-from concurrent.futures import ProcessPoolExecutor
-from functools import partial
+import time
 from pathlib import Path
 from statistics import fmean
 
 import click
 
-from livetally.batch import fit_edits
-from livetally.intake import Intake, Skipped
-from livetally.kinds.base import Outcome
-from livetally.kinds.labels import TIE_MARGIN
-from livetally.model import Model
-from livetally.readers import read_records
-from livetally.replay import replay
-from livetally.settings import Settings
+from benchmarks.data import LABEL_SETS, Data, datasets_argument, in_parallel, print_table
+from livetally.kinds import KINDS
+from livetally.methods import methods_for
 
-LABEL_SETS = (
-    *("hcb", "wb", "rte", "temp", "mmsys1", "mmsys2", "cf", "sp_amt"),
-    *("zc_all", "zc_us", "product", "bluebird", "dog", "web", "bm", "labelme"),
-)
-METHODS = ("majority", "coherence", "dawid-skene")
+GOLD_SHARE = 0.1
 
 
-def credit(outcome: Outcome, truth: str) -> float:
-    """A tie scores its expected value, so that no method gains or loses by the tie rule."""
-    shares = outcome.probabilities or {}
-    leading = [label for label in shares if shares[label] >= outcome.confidence - TIE_MARGIN]
-    return (truth in leading) / len(leading)
-
-
-def measure(folder: Path, method: str | None, seeds: int) -> list[float]:
-    model = Model(Settings(method=method))
-    with (folder / "annotations.csv").open("rb") as file:
-        edits = list(Intake(model.kind).edits(read_records(file), Skipped("line", strict=True)))
-    with (folder / "truth.csv").open(newline="") as text:
-        truth = {row["item"]: row["value"] for row in csv.DictReader(text)}
-
-    figures = []
-    for name in METHODS:
-        outcomes = fit_edits(Model(Settings(method=name)), edits).outcomes
-        scored = truth.keys() & outcomes.keys()
-        figures.append(fmean(credit(outcomes[item], truth[item]) for item in scored))
-    for auto_resync in (True, False):
-        runs = (
-            replay(model, edits, shuffle=seed, auto_resync=auto_resync) for seed in range(seeds)
-        )
-        figures.append(fmean(run.agreement for run in runs))
-    return figures
-
-
-def print_row(name: str, figures: list[float]) -> None:
-    cells = [f"{x:.4f}" for x in figures[: len(METHODS)]]
-    cells += [f"{x:.1%}" for x in figures[len(METHODS) :]]
-    click.echo(f"| {name} | {' | '.join(cells)} |")
+def measure(folder: Path, gold_share: float) -> dict[str, tuple[float, float]]:
+    """Each method's accuracy and seconds."""
+    data, results = Data.read_labels(folder).with_gold(gold_share), {}
+    for name, method in methods_for(KINDS[data.kind]).items():
+        if gold_share or not method.needs_gold:
+            began = time.perf_counter()
+            results[name] = data.figures(name)["accuracy"], time.perf_counter() - began
+    return results
 
 
 @click.command(help=__doc__)
-@click.argument("datasets", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--method", help="The method to replay, if not the default.")
-@click.option("--seeds", default=3, show_default=True, help="Shuffles of each set.")
-def main(datasets: Path, method: str | None, seeds: int) -> None:
-    click.echo(f"| set | {' | '.join(METHODS)} | agreement, resynced | never resynced |")
-    click.echo("|---" * (len(METHODS) + 3) + "|")
-    table = []
-    with ProcessPoolExecutor() as pool:
-        folders = [datasets / name for name in LABEL_SETS]
-        results = pool.map(partial(measure, method=method, seeds=seeds), folders)
-        for name, figures in zip(LABEL_SETS, results, strict=True):
-            print_row(name, figures)
-            table.append(figures)
-    print_row("**mean**", [fmean(column) for column in zip(*table, strict=True)])
+@datasets_argument
+def main(datasets: Path) -> None:
+    plain, with_gold = (
+        in_parallel(measure, ((datasets / name, share) for name in LABEL_SETS))
+        for share in (0.0, GOLD_SHARE)
+    )
+    rows: list[dict[str, object]] = [
+        {"set": name, **{method: accuracy for method, (accuracy, _) in results.items()}}
+        for name, results in zip(LABEL_SETS, plain, strict=True)
+    ]
+    slowest = {
+        m: f"{max(results[m][1] for results in plain if m in results):.1f}" for m in plain[0]
+    }
+    print_table("Accuracy", [*rows, {"set": "**mean**", **_means(plain)}])
+    print_table("Seconds for the slowest set", [slowest])
+    print_table(f"Mean accuracy with {GOLD_SHARE:.0%} of the truth as gold", [_means(with_gold)])
+
+
+def _means(table: list[dict[str, tuple[float, float]]]) -> dict[str, float]:
+    """For the methods that suit every set."""
+    everywhere = (method for method in table[0] if all(method in results for results in table))
+    return {method: fmean(results[method][0] for results in table) for method in everywhere}
 
 
 if __name__ == "__main__":

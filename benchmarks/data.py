@@ -1,0 +1,97 @@
+"""What the benchmarks share: labelled data, running a method on it, and printing tables."""
+
+import multiprocessing
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import click
+
+from livetally.batch import fit_edits
+from livetally.engine.exact import Fit
+from livetally.evaluation import score, truth_of
+from livetally.intake import Intake, Skipped
+from livetally.model import Model
+from livetally.records import Edit
+from livetally.settings import Settings
+from livetally.simulation import Crowd
+from livetally.tables import gold_records
+from livetally_stream.cli.inputs import read_edits, read_known
+
+T = TypeVar("T")
+
+LABEL_SETS = (
+    *("hcb", "wb", "rte", "temp", "mmsys1", "mmsys2", "cf", "sp_amt"),
+    *("zc_all", "zc_us", "product", "bluebird", "dog", "web", "bm", "labelme"),
+)
+
+datasets_argument = click.argument(
+    "datasets", type=click.Path(exists=True, file_okay=False, path_type=Path)
+)
+
+
+@dataclass(frozen=True)
+class Data:
+    kind: str
+    edits: list[Edit]
+    truth: dict[str, Any]  # for scoring only
+
+    @classmethod
+    def read(cls, folder: Path, kind: str) -> Self:
+        parser = Model(Settings(kind)).kind
+        edits = read_edits(parser, str(folder / "annotations.csv"), None, (), strict=True)
+        truth = read_known(Intake(parser), str(folder / "truth.csv"), "truth", strict=True)
+        return cls(kind, edits, truth_of(truth))
+
+    @classmethod
+    def read_labels(cls, folder: Path) -> Self:
+        """As `binary` if there are two classes."""
+        data = cls.read(folder, "categorical")
+        classes = {getattr(edit, "value", None) for edit in data.edits}
+        return replace(data, kind="binary") if len(classes) == 2 else data
+
+    @classmethod
+    def of(cls, crowd: Crowd, kind: str) -> Self:
+        truth = truth_of(_parsed(kind, gold_records(crowd.truth)))
+        return cls(kind, _parsed(kind, crowd.annotations), truth)
+
+    def with_gold(self, share: float) -> Self:
+        """Reveal the truth of evenly spaced items. They are no longer scored."""
+        items, count = sorted(self.truth), round(share * len(self.truth))
+        known = {items[at * len(items) // count] for at in range(count)}
+        gold = _parsed(self.kind, gold_records({item: self.truth[item] for item in sorted(known)}))
+        return replace(self, edits=gold + self.edits)
+
+    def model(self, method: str | None = None, **options: Any) -> Model:
+        return Model(Settings(self.kind, method, options=options))
+
+    def fit(self, method: str | None = None, **options: Any) -> Fit:
+        return fit_edits(self.model(method, **options), self.edits)
+
+    def figures(self, method: str | None = None, **options: Any) -> dict[str, float]:
+        return score(self.fit(method, **options), self.truth)
+
+
+def in_parallel(work: Callable[..., T], jobs: Iterable[tuple[Any, ...]]) -> list[T]:
+    """A process for each core, and one thread in each."""
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
+        return list(pool.map(work, *zip(*jobs, strict=True)))
+
+
+def print_table(title: str, rows: Sequence[Mapping[str, object]], decimals: int = 4) -> None:
+    """As Markdown. A row may leave cells out."""
+    header = list(dict.fromkeys(name for row in rows for name in row))
+    click.echo(f"\n{title}\n\n| {' | '.join(header)} |\n{'|---' * len(header)}|")
+    for row in rows:
+        cells = (row.get(name, "") for name in header)
+        texts = (f"{cell:.{decimals}f}" if isinstance(cell, float) else str(cell) for cell in cells)
+        click.echo(f"| {' | '.join(texts)} |")
+
+
+def _parsed(kind: str, records: Iterable[object]) -> list[Edit]:
+    intake = Intake(Model(Settings(kind)).kind)
+    return list(intake.edits(enumerate(records), Skipped("record", strict=True)))

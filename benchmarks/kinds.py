@@ -1,0 +1,97 @@
+"""The kinds other than single labels: every method in batch, and the default live.
+
+python -m benchmarks.kinds DATASETS
+"""
+
+from dataclasses import replace
+from pathlib import Path
+
+import click
+import msgspec
+import numpy as np
+from scipy.stats import spearmanr
+
+from benchmarks.data import Data, datasets_argument, in_parallel, print_table
+from livetally.engine.exact import Fit
+from livetally.evaluation import score
+from livetally.evaluation.measures import LOWER_IS_BETTER, Case, measure
+from livetally.kinds import KINDS
+from livetally.methods import methods_for
+from livetally.records import Annotation
+from livetally.replay import replay
+from livetally.simulation import simulate
+
+SETS = {
+    "emotion": ("number", "error"),
+    "emotion6": ("vector", "error"),
+    "boxes_matched": ("box", "iou"),
+    "crowdseg_boxes": ("box", "iou"),
+    "boxes_multi": ("boxes", "f1"),
+    "crowdseg": ("mask", "iou"),
+    "rankings_lee": ("ranking", "kendall_distance"),
+    "emotion6 as sets": ("multilabel", "f1"),
+    "simulated": ("multilabel", "f1"),
+}
+EMOTIONS = ("anger", "disgust", "fear", "joy", "sadness", "surprise")
+FELT = 25  # on a scale of 100
+
+
+def load(datasets: Path, name: str) -> Data:
+    if name == "simulated":
+        return Data.of(simulate("multilabel"), "multilabel")
+    if name != "emotion6 as sets":
+        return Data.read(datasets / name, SETS[name][0])
+
+    def felt(ratings: list[float]) -> list[str]:
+        return [label for label, rating in zip(EMOTIONS, ratings, strict=True) if rating >= FELT]
+
+    data = Data.read(datasets / "emotion6", "vector")
+    answers = (edit for edit in data.edits if isinstance(edit, Annotation))
+    return replace(
+        data,
+        kind="multilabel",
+        edits=[msgspec.structs.replace(edit, value=felt(edit.value)) for edit in answers],
+        truth={item: felt(ratings) for item, ratings in data.truth.items()},
+    )
+
+
+def measure_set(datasets: Path, name: str) -> dict[str, object]:
+    data, (kind, figure) = load(datasets, name), SETS[name]
+    fit = data.fit()
+    exact = score(fit, data.truth)[figure]
+    others = [method for method in methods_for(KINDS[kind]) if method != fit.model.method.name]
+    resynced, never = (
+        score(replay(data.model(), data.edits, shuffle=0, auto_resync=auto), data.truth)[figure]
+        for auto in (True, False)
+    )
+    return {
+        "set": name,
+        "kind": kind,
+        "figure": figure,
+        "default": exact,
+        "as printed": data.figures("coherence", variant="paper")[figure],
+        "other methods": ", ".join(f"{m} {data.figures(m)[figure]:.4f}" for m in others),
+        "live": f"{resynced / exact - 1:+.2%}",
+        "live, never resynced": f"{never / exact - 1:+.2%}",
+        "confidence": f"{_confidence_correlation(fit, data, figure):.2f}",
+    }
+
+
+def _confidence_correlation(fit: Fit, data: Data, figure: str) -> float:
+    """Spearman's, between the items' confidences and how good their estimates are."""
+    kind, pairs = fit.model.kind, []
+    for item in sorted(data.truth.keys() & fit.outcomes.keys()):
+        outcome = fit.outcomes[item]
+        own = measure(kind, {item: Case(outcome, data.truth[item])}, fit)[figure]
+        pairs.append((outcome.confidence, -own if figure in LOWER_IS_BETTER else own))
+    return float(spearmanr(np.array(pairs)).statistic)
+
+
+@click.command(help=__doc__)
+@datasets_argument
+def main(datasets: Path) -> None:
+    print_table("Kinds", in_parallel(measure_set, ((datasets, name) for name in SETS)))
+
+
+if __name__ == "__main__":
+    main()
