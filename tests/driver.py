@@ -7,6 +7,7 @@ from livetally.settings import Settings
 from livetally_stream.intake import submit
 from livetally_stream.log.base import lag
 from livetally_stream.maintenance import verify
+from livetally_stream.messages import decode
 from livetally_stream.processor import process_from_log
 from livetally_stream.resync import resync
 
@@ -45,7 +46,7 @@ class Driver:
         raise AssertionError("processing is stuck")
 
     def send(self, records):
-        receipt = submit(self.service, self.name, json.dumps(records).encode())
+        receipt = submit(self.service, self.name, decode(json.dumps(records).encode()))
         self.catch_up()
         return receipt
 

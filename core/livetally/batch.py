@@ -15,8 +15,11 @@ from livetally.records import GOLD, Edit
 from livetally.settings import Settings
 
 ITEM_COLUMNS = ("item", "estimate", "confidence", "n", "tie")
-ANNOTATOR_COLUMNS = ("annotator", "quality", "n")
-WEIGHT_COLUMNS = ("item", "annotator", "value", "weight")
+ANNOTATOR_COLUMNS = (
+    *("annotator", "quality", "n", "low", "high"),
+    *("flag", "reason", "gold_n", "gold_accuracy"),
+)
+WEIGHT_COLUMNS = ("item", "annotator", "value", "weight", "agreement")
 
 
 class _Keywords(TypedDict, total=False):
@@ -58,7 +61,7 @@ def aggregate(
 def rate_annotators(
     data: Any, kind: str = "categorical", method: str | None = None, **keywords: Unpack[_Keywords]
 ) -> Any:
-    """Run the same batch as `aggregate`, and give each annotator's quality and count instead."""
+    """Run the same batch as `aggregate`, and give each annotator's quality and flag instead."""
     fit = _fit_data(data, kind, method, **keywords)
     return tables.like(data, fit.annotator_rows(), ANNOTATOR_COLUMNS)
 
@@ -79,6 +82,11 @@ def fit_edits(declared: Model, edits: Iterable[Edit]) -> Fit:
 def without_annotators(edits: Iterable[Edit], banned: Collection[str]) -> Iterable[Edit]:
     banned = {*banned} - {GOLD}
     return (edit for edit in edits if getattr(edit, "annotator", None) not in banned)
+
+
+def has_result(state: Mapping[str, Any]) -> bool:
+    """Whether the batch has a row for it. An item may be only registered; an annotator, banned."""
+    return bool(state["n"] or state.get("gold"))
 
 
 def set_aside(outcomes: Mapping[str, Outcome], *, strict: bool) -> Skipped:

@@ -6,7 +6,7 @@ from livetally.errors import InputError, quoted
 
 ANSWER_COLUMNS = ("item", "annotator", "value")
 GOLD_COLUMNS = ("item", "value")
-_OPTIONAL = ("retract", "time", "id", "familiarity", "gold")
+_OPTIONAL = ("retract", "time", "id", "familiarity", "metadata")
 
 
 def locate_columns(header: Sequence[str], required: Sequence[str]) -> dict[str, int]:

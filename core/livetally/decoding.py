@@ -1,10 +1,14 @@
 """JSON as people really write it."""
 
 import json
+from typing import Any
 
 import msgspec
+import numpy as np
 
 from livetally.errors import InputError
+
+MAX_DEPTH = 32
 
 
 class UndecodableError(InputError):
@@ -29,3 +33,26 @@ def decode_json(text: str) -> object:
     except (RecursionError, ValueError):
         cause = "not usable JSON: it nests too deeply or holds a huge number"
     return UndecodableError(cause, text.encode(errors="backslashreplace"))
+
+
+def plain_json(value: object, most_bytes: int) -> Any:
+    """A copy that msgpack and every client can hold unchanged. Raises ValueError or TypeError."""
+    level = [value]
+    for _ in range(MAX_DEPTH):
+        lists = ([*part.values()] if isinstance(part, dict) else part for part in level)
+        level = [inner for part in lists if isinstance(part, list | tuple) for inner in part]
+    if level:
+        raise ValueError(f"it nests over {MAX_DEPTH} deep")
+    text = json.dumps(value, allow_nan=False, sort_keys=True, default=_from_numpy)
+    if len(text) > most_bytes:
+        raise ValueError(f"it takes over {most_bytes:,} bytes as JSON")
+    try:
+        return msgspec.msgpack.decode(msgspec.msgpack.encode(msgspec.json.decode(text)))
+    except OverflowError:
+        raise ValueError("it holds an integer of over 64 bits") from None
+
+
+def _from_numpy(value: object) -> object:
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    raise TypeError(f"{type(value).__name__} is not JSON data")

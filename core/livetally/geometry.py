@@ -26,10 +26,23 @@ def iou(first: Floats, second: Floats) -> Floats:
 
 def pair_up(first: Floats, second: Floats, least_iou: float) -> tuple[Ints, Ints, Floats]:
     """Match two lists of boxes one to one, for the most overlap: the pairs' places and IoUs."""
+    # Most pairs are far apart, and comparing edges is much cheaper than working out an IoU.
+    touching = np.ones((len(first), len(second)), bool)
+    for low, high in ((0, 2), (1, 3)):
+        touching &= first[:, low, None] <= second[:, high]
+        touching &= first[:, high, None] >= second[:, low]
+    rows, columns = np.nonzero(touching)
+    overlaps = iou(first[rows], second[columns])
+    near = (overlaps >= least_iou) & (overlaps > 0)
+    rows, columns, overlaps = rows[near], columns[near], overlaps[near]
+    if len(set(rows.tolist())) == len(set(columns.tolist())) == len(rows):  # nothing is contested
+        return rows, columns, overlaps
+
     from scipy.optimize import linear_sum_assignment  # most of a second to import
 
-    overlaps = iou(first[:, None], second[None])
-    overlaps[overlaps < least_iou] = 0
-    ours, theirs = linear_sum_assignment(overlaps, maximize=True)
-    found = overlaps[ours, theirs]
-    return ours[found > 0], theirs[found > 0], found[found > 0]
+    (rows, row), (columns, column) = (np.unique(x, return_inverse=True) for x in (rows, columns))
+    table = np.zeros((len(rows), len(columns)))
+    table[row, column] = overlaps
+    ours, theirs = linear_sum_assignment(table, maximize=True)
+    paired = table[ours, theirs] > 0
+    return rows[ours[paired]], columns[theirs[paired]], table[ours, theirs][paired]

@@ -8,6 +8,7 @@ import msgspec
 from livetally.kinds import find_kind
 from livetally.methods import find_method
 from livetally.settings import Settings
+from livetally.settling import SettleRule
 
 
 class Model:
@@ -15,11 +16,13 @@ class Model:
         self.kind = find_kind(settings.kind)(settings)
         method_type = find_method(settings.method or self.kind.default_method, self.kind)
         self.method = method_type(self.kind, settings.options)
+        self.rule = None if settings.settle is None else SettleRule.of(settings.settle)
         # With every default spelled out, equal choices compare equal.
         self.settings = msgspec.structs.replace(
             self.kind.settings,
             method=self.method.name,
             options=msgspec.to_builtins(self.method.options),
+            settle=msgspec.to_builtins(self.rule),
         )
 
     def learn(self, values: Iterable[Any]) -> "Model":

@@ -6,10 +6,11 @@ import io
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
-from livetally.columns import ANSWER_COLUMNS, locate_columns
+from livetally.columns import ANSWER_COLUMNS, GOLD_COLUMNS, locate_columns
 from livetally.decoding import decode_json
 from livetally.errors import InputError
 from livetally.formulas import unescape
+from livetally.records import as_gold
 
 _SEPARATORS = ",;\t|"
 _LARGEST_CELL = 2**28
@@ -42,6 +43,11 @@ def read_records(
     finally:
         if not source.closed:
             lines.detach()
+
+
+def read_gold(source: io.BufferedReader) -> Iterator[tuple[int, object]]:
+    """A file of known values, as gold records."""
+    return ((line, as_gold(record)) for line, record in read_records(source, GOLD_COLUMNS))
 
 
 def _json_lines(start: int, first: str, rest: Iterable[str]) -> Iterator[tuple[int, object]]:

@@ -9,9 +9,11 @@ from typing import Any, TypeAlias
 
 import msgspec
 
+from livetally.decoding import decode_json, plain_json
 from livetally.errors import InputError, quoted
 
 MAX_TEXT_LENGTH = 2048
+MAX_METADATA_BYTES = 16_384
 GOLD = ""
 """Gold is kept as the answer of this annotator, whose id no one else can have."""
 
@@ -41,7 +43,22 @@ class RetractionById(msgspec.Struct, gc=False):
     id: str
 
 
-Edit: TypeAlias = Annotation | RetractionById
+class Registration(msgspec.Struct, gc=False):
+    """Makes an item known before its first answer, or replaces its metadata."""
+
+    item: str
+    metadata: dict[str, Any]
+    stamp: Stamp
+
+
+class Deletion(msgspec.Struct, gc=False):
+    """Removes everything about an item up to this stamp."""
+
+    item: str
+    stamp: Stamp
+
+
+Edit: TypeAlias = Annotation | RetractionById | Registration | Deletion
 
 
 def parse_record(record: object, parse_value: Callable[[object], Any], arrival: Stamp) -> Edit:
@@ -55,12 +72,20 @@ def parse_record(record: object, parse_value: Callable[[object], Any], arrival: 
         raise InputError(f"expected a record with item, annotator and value, got {quoted(record)}")
     get = record.get
     item, annotator, value = get("item"), get("annotator"), get("value")
-    retract = _parse_flag(get("retract"), "retract")
+    retract = _parse_flag(get("retract"))
     annotation_id = None if is_missing(get("id")) else parse_id(get("id"), "id")
     if retract and annotation_id and is_missing(item) and is_missing(annotator):
         return RetractionById(annotation_id)
-    item, annotator = parse_id(item, "item"), _parse_author(annotator, get("gold"))
+    item = parse_id(item, "item")
     stamp = arrival if is_missing(get("time")) else (_parse_time(get("time")), *arrival[1:])
+    if is_missing(annotator) and is_missing(value) and not retract:
+        if get("delete") is True:
+            return Deletion(item, stamp)
+        if not is_missing(get("metadata")):
+            return Registration(item, _parse_metadata(get("metadata")), stamp)
+    if get("delete") is True:
+        raise InputError("delete removes a whole item; to remove one answer, use retract")
+    annotator = _parse_author(annotator, get("gold"))
     if retract:
         return Annotation(item, annotator, None, stamp)
     if is_missing(value):
@@ -73,22 +98,34 @@ def as_record(edit: Edit, *, timed: bool) -> dict[str, Any]:
     """The plainest record that parses to this edit."""
     if isinstance(edit, RetractionById):
         return {"id": edit.id, "retract": True}
+    about = {"item": edit.item}
+    if timed:
+        about["time"] = rfc3339(edit.stamp[0])
+    if isinstance(edit, Deletion):
+        return {**about, "delete": True}
+    if isinstance(edit, Registration):
+        return {**about, "metadata": edit.metadata}
     fields = {
-        "item": edit.item,
+        **about,
         "annotator": edit.annotator or None,
         "gold": edit.annotator == GOLD or None,
         "value": edit.value,
         "retract": edit.value is None or None,
-        "time": (_EPOCH + timedelta(microseconds=edit.stamp[0])).isoformat() if timed else None,
         "id": edit.id,
         "familiarity": edit.familiarity,
     }
     return {name: value for name, value in fields.items() if value is not None}
 
 
+def rfc3339(microseconds: int) -> str:
+    return (_EPOCH + timedelta(microseconds=microseconds)).isoformat()
+
+
 def as_gold(record: object) -> object:
-    """A row of a gold or truth file as a gold record."""
-    return {**record, "annotator": None, "gold": True} if isinstance(record, Mapping) else record
+    """A row of a gold or truth file as a gold record. Its `id` is not an annotation's."""
+    if not isinstance(record, Mapping):
+        return record
+    return {**record, "annotator": None, "id": None, "gold": True}
 
 
 def values_of(edits: Iterable[Edit]) -> Iterator[Any]:
@@ -126,20 +163,31 @@ def checked_text(raw: str, field: str) -> str:
 
 
 def _parse_author(annotator: object, gold: object) -> str:
-    """Beside an annotator, any other `gold` is one more field to ignore: tables often have one."""
-    if is_missing(annotator) and _parse_flag(gold, "gold"):
-        return GOLD
-    if gold is True:
+    """Any `gold` but true is one more field to ignore: records often carry their right answer."""
+    if gold is not True:
+        return parse_id(annotator, "annotator")
+    if not is_missing(annotator):
         raise InputError("a gold record has no annotator; leave out one or the other")
-    return parse_id(annotator, "annotator")
+    return GOLD
 
 
-def _parse_flag(raw: object, field: str) -> bool:
+def _parse_metadata(raw: object) -> dict[str, Any]:
+    found = decode_json(raw) if isinstance(raw, str) else raw
+    if not isinstance(found, Mapping):
+        raise InputError(f"metadata must be a JSON object, not {quoted(raw)}")
+    try:
+        metadata: dict[str, Any] = plain_json(dict(found), MAX_METADATA_BYTES)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"metadata cannot be kept: {error}") from None
+    return metadata
+
+
+def _parse_flag(raw: object) -> bool:
     if is_missing(raw):
         return False
     flag = _FLAGS.get(str(raw).strip().lower().removesuffix(".0"))
     if flag is None:
-        raise InputError(f"{field} must be true or false, not {quoted(raw)}")
+        raise InputError(f"retract must be true or false, not {quoted(raw)}")
     return flag
 
 

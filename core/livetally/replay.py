@@ -12,7 +12,7 @@ from livetally.engine.live import weigh_answers
 from livetally.engine.memory import MemoryProject, collect, standing_values
 from livetally.kinds.base import Outcome
 from livetally.model import Model
-from livetally.records import Annotation, Edit
+from livetally.records import GOLD, Annotation, Edit
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,8 @@ class Replay:
     """The live engine's results, in the same forms as a `Fit`'s."""
 
     project: MemoryProject
-    agreement: float  # with the batch, from 0 to 1
+    agreement: float  # with the batch on every annotation, from 0 to 1
+    dropped: int  # answers that came for items that were no longer open
 
     @property
     def outcomes(self) -> dict[str, Outcome]:
@@ -32,7 +33,7 @@ class Replay:
         return self.project.model
 
     def item_rows(self) -> list[dict[str, Any]]:
-        return self.project.item_states()
+        return [state for state in self.project.item_states() if state["estimate"] is not None]
 
     def annotator_rows(self) -> list[dict[str, Any]]:
         return self.project.annotator_states(self.project.answer_counts)
@@ -58,11 +59,26 @@ def replay(
     arrivals = [_fitted_to(project.model, edit) for edit in edits]
     if shuffle is not None:
         random.Random(shuffle).shuffle(arrivals)
+    dropped = 0
     for start in range(0, len(arrivals), batch_size):
         batch = arrivals[start : start + batch_size]
-        project.apply(batch)
+        wanted = [edit for edit in batch if not _is_needless(project, edit)]
+        if wanted:
+            project.apply(wanted)
+        dropped += len(batch) - len(wanted)
         advance(len(batch))
-    return Replay(project, 1 - Fit(project.model, project.stored).drift(project.stored))
+    everything = collect(arrivals) if dropped else project.stored
+    return Replay(project, 1 - Fit(project.model, everything).drift(project.stored), dropped)
+
+
+def _is_needless(project: MemoryProject, edit: Edit) -> bool:
+    """A newcomer's answer on an item that the rule has retired. Gold items still rate people."""
+    if not isinstance(edit, Annotation) or edit.value is None or edit.annotator == GOLD:
+        return False
+    item = project.stored.get(edit.item)
+    if item is None or item.outcome.gold or edit.annotator in item.answers:
+        return False
+    return item.outcome.state != "open"
 
 
 def _fitted_to(model: Model, edit: Edit) -> Edit:

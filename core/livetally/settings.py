@@ -14,6 +14,7 @@ class Settings(msgspec.Struct, frozen=True):
     classes: tuple[Any, ...] | None = None
     positive: Any = None
     options: dict[str, Any] = {}
+    settle: dict[str, Any] | None = None
 
     @classmethod
     def of(
@@ -23,8 +24,12 @@ class Settings(msgspec.Struct, frozen=True):
         classes: Sequence[object] | None,
         positive: object,
         options: Mapping[str, object] | None,
+        settle: Mapping[str, object] | None = None,
     ) -> Self:
         if isinstance(classes, str):
             raise SettingsError(f"classes must be a list of labels, not the text {quoted(classes)}")
         listed = None if classes is None else tuple(classes)
-        return cls(kind, method, listed, positive, dict(options or {}))
+        if not isinstance(settle, Mapping | None):
+            raise SettingsError(f"settle must be like {{'confidence': 0.9}}, not {quoted(settle)}")
+        rule = None if settle is None else dict(settle)
+        return cls(kind, method, listed, positive, dict(options or {}), rule)

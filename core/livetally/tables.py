@@ -28,7 +28,10 @@ def records(data: Any, required: Sequence[str] = ANSWER_COLUMNS) -> Iterable[obj
 
 def gold_records(gold: Any) -> Iterable[object]:
     """From a mapping or pandas Series of values by item, or from records or a table of them."""
-    if isinstance(gold, Mapping | getattr(sys.modules.get("pandas"), "Series", Mapping)):
+    is_one_record = isinstance(gold, Mapping) and gold.keys() == {*GOLD_COLUMNS}
+    if not is_one_record and isinstance(
+        gold, Mapping | getattr(sys.modules.get("pandas"), "Series", Mapping)
+    ):
         gold = [{"item": item, "value": value} for item, value in gold.items()]
     return map(as_gold, records(gold, GOLD_COLUMNS))
 

@@ -17,7 +17,7 @@ class Tally:
 
     Estimates are approximate until `resync`, which also runs by itself each time the annotations
     have grown by a tenth, unless `auto_resync` is false. The other arguments are `aggregate`'s.
-    Gold comes as records, like any other change.
+    Gold comes as records, like any other change. `settle` is the rule for an item's `state`.
 
     >>> tally = Tally(kind="binary", classes=["cat", "dog"])
     >>> [state] = tally.add({"item": "img-7", "annotator": "p1", "value": "cat"})
@@ -36,10 +36,11 @@ class Tally:
         classes: Sequence[object] | None = None,
         positive: object = None,
         options: Mapping[str, object] | None = None,
+        settle: Mapping[str, object] | None = None,
         strict: bool = False,
         auto_resync: bool = True,
     ) -> None:
-        model = Model(Settings.of(kind, method, classes, positive, options))
+        model = Model(Settings.of(kind, method, classes, positive, options, settle))
         self._project = MemoryProject(model, auto_resync=auto_resync)
         self._intake = Intake(model.kind)
         self._strict = strict
@@ -62,13 +63,13 @@ class Tally:
         return self._project.resync()
 
     def item(self, item: str | int, *, answers: bool = False) -> dict[str, Any] | None:
-        """An item's state, or None if it has neither an answer in force nor gold.
+        """An item's state, or None if it has no answer in force, gold or metadata.
 
         With `answers`, the state lists them, each with its present weight.
         """
         name = parse_id(item, "item")
         stored = self._project.stored.get(name)
-        if not stored or not stored.outcome.exists:
+        if not stored or not stored.exists:
             return None
         return with_answers(self._project, name, stored) if answers else stored.state(name)
 
@@ -77,9 +78,9 @@ class Tally:
         return self._project.item_states()
 
     def annotator(self, annotator: str | int) -> dict[str, Any] | None:
-        """An annotator's quality and count, or None if they have no answer in force."""
+        """An annotator's quality, count and flag, or None if they have no answer in force."""
         return next(iter(self._project.annotator_states([parse_id(annotator, "annotator")])), None)
 
     def annotators(self) -> list[dict[str, Any]]:
-        """Every annotator's quality and count, by id."""
+        """Every annotator's quality, count and flag, by id."""
         return self._project.annotator_states(self._project.answer_counts)

@@ -10,10 +10,13 @@ from livetally.formulas import escape
 _IN_USERS_UNITS = ("estimate", "value", "error")  # these may be tiny, so they are never rounded
 
 
-def write_csv(rows: Iterable[Mapping[str, Any]], columns: Sequence[str], out: TextIO) -> None:
+def write_csv(
+    rows: Iterable[Mapping[str, Any]], columns: Sequence[str], out: TextIO, *, header: bool = True
+) -> None:
     # With "\r\n" as the terminator the writer quotes cells that hold either character.
     writer = csv.writer(_UnixLines(out), lineterminator="\r\n")
-    writer.writerow(columns)
+    if header:
+        writer.writerow(columns)
     writer.writerows([_cell(name, row.get(name)) for name in columns] for row in rows)
 
 

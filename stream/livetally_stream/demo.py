@@ -1,17 +1,27 @@
-"""A simulated game, played against a running service."""
+"""Simulated games, played against a running service."""
 
 import random
 import threading
 import time
 from collections.abc import Callable
 from statistics import fmean
+from typing import Any
+from urllib.parse import quote
 
-from livetally.simulation import Crowd, simulate
+from livetally import aggregate
+from livetally.simulation import TASKS, Crowd, simulate
 from livetally_stream.client import Client
 
-CLASSES = ("bird", "cat", "dog", "fox")
+LABELS = "demo-labels"
+PROJECTS = {
+    LABELS: "categorical",
+    "demo-boxes": "box",
+    "demo-masks": "mask",
+    "demo-rankings": "ranking",
+}
 
-_WEIGHTED, _MAJORITY = "demo", "demo-majority"
+_SETTLE = {"confidence": 0.85, "max_answers": 5}
+_SETTLE_SHAPES = {"confidence": 0.7, "max_answers": 5}
 _ROUNDS = 20
 _PLAYERS, _CHEATING = 100, 0.4
 _TABLE = "{:>9}  {:>7}  {:>15}  {:>10}  {:>25}"
@@ -20,21 +30,29 @@ _TABLE = "{:>9}  {:>7}  {:>15}  {:>10}  {:>25}"
 def play(
     url: str, items: int, seconds: float, stop: threading.Event, say: Callable[[str], None]
 ) -> None:
-    """The same answers go to two projects. The truth stays here, and only scores them."""
-    crowd = simulate(
-        "categorical", items=items, annotators=_PLAYERS, cheaters=_CHEATING, classes=CLASSES
-    )
-    # Items come up roughly in turn, as in a game, with their answers mixed among their neighbours'.
-    rng = random.Random(0)
-    turns = [place + rng.uniform(0, 200) for place in range(len(crowd.annotations))]
-    answers = [crowd.annotations[at] for at in sorted(range(len(turns)), key=turns.__getitem__)]
+    """The truth is never sent as data. It scores the labels, and is drawn in the pictures."""
+    crowds = {
+        name: simulate(kind, items=items, annotators=_PLAYERS, cheaters=_CHEATING)
+        if name == LABELS
+        else simulate(kind, items=items // 10, annotators=_PLAYERS // 4, cheaters=_CHEATING)
+        for name, kind in PROJECTS.items()
+    }
+    answers = {name: _as_played(crowd) for name, crowd in crowds.items()}
+    labels = crowds[LABELS]
 
     with Client(url) as client:
-        client.create_project(_WEIGHTED, "categorical", classes=CLASSES)
-        client.create_project(_MAJORITY, "categorical", "majority", classes=CLASSES)
+        for name, kind in PROJECTS.items():
+            rule = _SETTLE_SHAPES if kind in ("box", "mask") else _SETTLE
+            client.create_project(
+                name, kind, classes=TASKS[kind].default_classes or None, settle=rule
+            )
+            if kind in ("box", "mask"):
+                truths = crowds[name].truth.items()
+                client.register(name, {item: {"image_url": _picture(it)} for item, it in truths})
         say(
-            f"{_PLAYERS} simulated players label {items:,} pictures as {', '.join(CLASSES)}. "
-            f"{len(crowd.cheaters)} of them cheat, and livetally is not told which.\n"
+            f"{_PLAYERS} simulated players label {items:,} pictures. {len(labels.cheaters)} of "
+            "them cheat, and livetally is not told which.\n"
+            "Others draw boxes and masks, and rank options: see the dashboard.\n"
         )
         say(
             _TABLE.format(
@@ -43,30 +61,52 @@ def play(
         )
         began = time.monotonic()
         for done in range(1, _ROUNDS + 1):
-            start, end = (len(answers) * part // _ROUNDS for part in (done - 1, done))
-            for project in (_WEIGHTED, _MAJORITY):
-                client.send(project, answers[start:end], wait=True)
-            say(_score(client, crowd, f"{end:,}"))
+            for name, played in answers.items():
+                start, end = (len(played) * part // _ROUNDS for part in (done - 1, done))
+                client.send(name, played[start:end], wait=name == LABELS)
+            so_far = answers[LABELS][: len(answers[LABELS]) * done // _ROUNDS]
+            say(_score(client, labels, so_far, f"{len(so_far):,}"))
             if stop.wait(began + seconds * done / _ROUNDS - time.monotonic()):
                 return
-        for project in (_WEIGHTED, _MAJORITY):
-            client.resync(project, wait=True)
-        say(_score(client, crowd, "exact"))
+        for name in PROJECTS:
+            client.resync(name, wait=True)
+        say(_score(client, labels, answers[LABELS], "exact"))
 
 
-def _score(client: Client, crowd: Crowd, label: str) -> str:
-    right = {
-        project: [
-            state["estimate"] == crowd.truth[state["item"]] for state in client.items(project)
-        ]
-        for project in (_MAJORITY, _WEIGHTED)
-    }
+def _as_played(crowd: Crowd) -> list[dict[str, Any]]:
+    """Items come up roughly in turn, with their answers mixed among their neighbours'."""
+    rng = random.Random(0)
+    turns = [place + rng.uniform(0, 200) for place in range(len(crowd.annotations))]
+    return [crowd.annotations[at] for at in sorted(range(len(turns)), key=turns.__getitem__)]
+
+
+def _picture(truth: Any) -> str:
+    """What the players are looking at."""
+    if isinstance(truth, dict):
+        side, points = truth["size"][0], " ".join(map(str, truth["polygons"][0]))
+        shape = f'<polygon points="{points}"/>'
+    else:
+        side, (left, top, right, bottom) = 1000, truth
+        centre = f'cx="{(left + right) / 2:.0f}" cy="{(top + bottom) / 2:.0f}"'
+        shape = f'<ellipse {centre} rx="{(right - left) / 2:.0f}" ry="{(bottom - top) / 2:.0f}"/>'
+    return "data:image/svg+xml," + quote(
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{side}" height="{side}" '
+        f'viewBox="0 0 {side} {side}" fill="#9c9584">'
+        f'<rect width="100%" height="100%" fill="#e8e4da"/>{shape}</svg>'
+    )
+
+
+def _score(client: Client, crowd: Crowd, answers: list[dict[str, Any]], label: str) -> str:
+    right = [
+        [state["estimate"] == crowd.truth.get(state["item"]) for state in states]
+        for states in (aggregate(answers, method="majority"), client.items(LABELS))
+    ]
     qualities: dict[bool, list[float]] = {False: [], True: []}
-    for state in client.annotators(_WEIGHTED):
+    for state in client.annotators(LABELS):
         qualities[state["annotator"] in crowd.cheaters].append(state["quality"])
     return _TABLE.format(
         label,
-        f"{len(right[_WEIGHTED]):,}",
-        *(f"{fmean(marks):.1%}" for marks in right.values()),
+        f"{len(right[1]):,}",
+        *(f"{fmean(marks):.1%}" for marks in right),
         ", ".join(f"{fmean(group):.2f}" if group else "-" for group in qualities.values()),
     )

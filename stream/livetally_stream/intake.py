@@ -1,4 +1,4 @@
-"""From a request's body to the log."""
+"""From a request's records to the log."""
 
 import zlib
 from collections import defaultdict
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from livetally.errors import InputError
-from livetally.records import Annotation, Edit, as_record, is_missing, parse_record
+from livetally.records import Annotation, Edit, RetractionById, as_record, is_missing, parse_record
 from livetally_stream import messages
 from livetally_stream.log.base import Positions
 from livetally_stream.projects import Project
@@ -20,9 +20,9 @@ class Receipt:
     positions: Positions  # processing has to reach these for the edits to show
 
 
-def submit(service: Service, name: str, body: bytes) -> Receipt:
+def submit(service: Service, name: str, records: list[object]) -> Receipt:
     """Check each record and make it durable. Refused ones are logged too, to be inspected."""
-    project, records = service.projects.get(name), messages.decode(body)
+    project = service.projects.get(name)
     verdicts = _check(project, records)
     if project.model.settings.classes and not all(map(_is_verbatim, records, verdicts)):
         # Another replica may have added the very class that was refused or respelled.
@@ -40,10 +40,11 @@ def submit(service: Service, name: str, body: bytes) -> Receipt:
         assert isinstance(record, dict)
         edits.append(verdict)
         # CRC-32 is how librdkafka places keys, so those producers and ours agree.
-        key = verdict.item if isinstance(verdict, Annotation) else verdict.id
-        by_partition[zlib.crc32(key.encode()) % partition_count].append(
-            as_record(verdict, timed=not is_missing(record.get("time")))
-        )
+        key = verdict.id if isinstance(verdict, RetractionById) else verdict.item
+        plain = as_record(verdict, timed=not is_missing(record.get("time")))
+        if "value" in plain:
+            plain["value"] = project.model.kind.for_log(record["value"], plain["value"])
+        by_partition[zlib.crc32(key.encode()) % partition_count].append(plain)
     packed = [(part, body) for part, plain in by_partition.items() for body in messages.pack(plain)]
     return Receipt(edits, rejected, service.log.append(project.topic, packed) if packed else {})
 

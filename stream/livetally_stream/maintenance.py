@@ -17,6 +17,7 @@ from livetally_stream.log.base import lag
 from livetally_stream.processor import process_from_log
 from livetally_stream.resync import resync
 from livetally_stream.service import OpenProject, Service
+from livetally_stream.store.rankings import BANDS, rank_of
 
 Report: TypeAlias = Callable[[int, int], object]
 """Told how many of the log's messages are done, and how many there are."""
@@ -42,7 +43,7 @@ def verify(service: Service, name: str, report: Report = lambda done, total: Non
         model = opened.project.model
         problems += [
             f"item {quoted(item)} differs from the batch, though the results are said to be exact"
-            for item, outcome in Fit(model, items).outcomes.items()
+            for item, outcome in Fit(model, items, opened.project.bans).outcomes.items()
             if differs(items[item].outcome, outcome, model.kind, _EXACT_TOLERANCE)
         ]
     return problems
@@ -50,11 +51,13 @@ def verify(service: Service, name: str, report: Report = lambda done, total: Non
 
 def rebuild(service: Service, name: str, report: Report = lambda done, total: None) -> None:
     """Forget the project in Redis, replay its log and resync."""
-    topic = service.projects.get(name).topic
-    ends = service.log.ends(topic)
+    project = service.projects.get(name)
+    ends = service.log.ends(project.topic)
     for partition in ends:
-        if ends[partition]:
-            service.log.read(topic, partition, 0)  # refuses a log that has lost its start
+        if ends[partition] > (start := project.starts.get(partition, 0)):
+            service.log.read(
+                project.topic, partition, start
+            )  # refuses a log that has lost its start
     service.store(name).wipe()
     total = sum(ends.values())
     while behind := lag(positions := service.open(name).meta.positions, ends):
@@ -76,9 +79,18 @@ def _check_sums(opened: OpenProject) -> tuple[dict[str, Item], list[str]]:
     in_force = [sift(kind, pairs).in_force for item in items.values() if (pairs := item.standing())]
     found = {
         "annotations": sum(map(len, in_force)),
-        "items": len(in_force),
         "annotators": len({annotator for answers in in_force for annotator, _ in answers}),
     }
+    ranks = {
+        name: 2 * number + confidence
+        for number, band in enumerate(BANDS)
+        for name, confidence in store.rankings.least_sure(band, 0, len(items) + 1)
+    }
+    problems += [
+        f"item {quoted(name)} is misplaced in the index of states"
+        for name in sorted(items.keys() | ranks.keys())
+        if abs(ranks.get(name, -1) - rank_of(items.get(name, Item()))) > 1e-9
+    ]
     return items, problems + [
         f"status counts {opened.meta.counts[what]:,} {what}, but there are {count:,}"
         for what, count in found.items()
@@ -91,7 +103,7 @@ def _compare_with_log(
 ) -> Iterator[str]:
     project, positions = opened.project, opened.meta.positions
     edits, rejected, done = [], 0, 0
-    for read in service.log.scan(project.topic, {}, positions):
+    for read in service.log.scan(project.topic, project.starts, positions):
         accepted, rejections = judge(project, [read])
         edits += accepted
         rejected += len(rejections)
@@ -101,6 +113,8 @@ def _compare_with_log(
         yield f"status counts {counted:,} rejected records, but the log has {rejected:,}"
     logged = collect(edits)
     for name in sorted(logged.keys() | items.keys()):
-        here, there = (substance(side.get(name, Item()).standing()) for side in (items, logged))
-        if here != there:
+        here, there = items.get(name, Item()), logged.get(name, Item())
+        if substance(here.standing(banned=())) != substance(there.standing()):
             yield f"item {quoted(name)}: its answers differ from the log's"
+        if here.metadata != there.metadata:
+            yield f"item {quoted(name)}: its metadata differs from the log's"

@@ -29,7 +29,9 @@ def process(service: Service, opened: OpenProject, slices: Sequence[Slice]) -> b
     def attempt(token: str = "") -> Verdict:
         transaction = opened.transaction()
         change = apply_edits(transaction, edits)
-        return transaction.commit(change, slices=slices, rejections=rejections, write_token=token)
+        return transaction.commit(
+            change, slices=slices, processed=len(edits), rejections=rejections, write_token=token
+        )
 
     for _ in range(_OPTIMISTIC_ATTEMPTS):
         verdict = attempt()

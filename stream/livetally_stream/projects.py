@@ -12,7 +12,7 @@ from livetally.errors import SettingsError, quoted
 from livetally.model import Model
 from livetally.settings import Settings
 from livetally_stream.errors import ConflictError, NotFoundError, StorageError
-from livetally_stream.log.base import CONTROL_TOPIC, Log, Message, topic_of
+from livetally_stream.log.base import CONTROL_TOPIC, Log, Message, Positions, topic_of
 
 logger = logging.getLogger(__name__)
 
@@ -26,10 +26,16 @@ class _Versioned(msgspec.Struct):
     format: int
 
 
-class _Declaration(_Versioned):
+class _Entry(_Versioned, omit_defaults=True):
+    """One of: settings, with a random uid; a ban; the lifting of one; or the project's end."""
+
     project: str
-    settings: Settings
-    uid: str
+    settings: Settings | None = None
+    uid: str = ""
+    starts: dict[int, int] = {}
+    ban: str | None = None
+    unban: str | None = None
+    delete: bool = False
 
 
 @dataclass(frozen=True)
@@ -37,14 +43,16 @@ class Project:
     name: str
     uid: str  # tells this project from one of the same name in another log
     history: tuple[tuple[int, Model], ...]  # (log timestamp, model), oldest first
+    revision: int  # the control topic's position after its latest change
+    born: int  # the revision that created it
+    creator: str  # the uid of that entry
+    starts: Positions  # what lies before belonged to a deleted project of this name
+    generation: int = 1  # rises when statistics made before would no longer fit
+    bans: frozenset[str] = frozenset()
 
     @property
     def topic(self) -> str:
         return topic_of(self.name)
-
-    @property
-    def generation(self) -> int:
-        return len(self.history)
 
     @property
     def model(self) -> Model:
@@ -64,6 +72,15 @@ class Project:
         except SettingsError as error:
             raise ConflictError(f"project {self.name} exists: {error}") from None
 
+    def with_model(self, model: Model, since: int, revision: int) -> "Project":
+        old, new = (msgspec.structs.replace(it.settings, settle=None) for it in (self.model, model))
+        return replace(
+            self,
+            history=(*self.history, (since, model)),
+            revision=revision,
+            generation=self.generation + (old != new),
+        )
+
 
 class Projects:
     """Every process folds the same topic by the same rules, and so sees the same projects."""
@@ -73,6 +90,7 @@ class Projects:
         self._lock = threading.Lock()
         self._position = 0
         self._projects: dict[str, Project] = {}
+        self._deleted: dict[str, Project] = {}
         self._unusable: dict[str, str] = {}  # why, for projects that this process cannot run
 
     def refresh(self) -> list[Project]:
@@ -83,15 +101,16 @@ class Projects:
                 for message in read.messages:
                     self._fold(message)
                     self._position = message.offset + 1
-            return list(self._projects.values())
+            return [it for it in self._projects.values() if it.name not in self._unusable]
 
     def get(self, name: str, *, fresh: bool = False) -> Project:
         if fresh or name not in self._projects:
             self.refresh()
-        self._check_usable(name)
-        if name not in self._projects:
+        if name in self._unusable:
+            raise StorageError(self._unusable[name])
+        if (project := self._projects.get(name)) is None:
             raise NotFoundError(f"there is no project {quoted(name)}; create it first")
-        return self._projects[name]
+        return project
 
     def declare(self, name: str, settings: Settings) -> tuple[Project, bool]:
         """Create a project or change its settings. Also says whether this call created it."""
@@ -102,52 +121,82 @@ class Projects:
             )
         model = Model(settings)
         model.kind.check_complete()
-        self.refresh()
-        self._check_usable(name)
-        existing = self._projects.get(name)
-        if existing is None:
-            self._log.create_project(name)
-        elif existing.model.settings == model.settings:
-            return existing, False
-        else:
+        entry = _Entry(FORMAT, name, model.settings, uid=secrets.token_hex(8))
+        try:
+            existing = self.get(name, fresh=True)
+            if existing.model.settings == model.settings:
+                return existing, False
             existing.check_successor(model)
-        declaration = _Declaration(FORMAT, name, model.settings, uid=secrets.token_hex(8))
-        self._log.append(CONTROL_TOPIC, [(0, msgspec.json.encode(declaration))])
-        project = self.get(name, fresh=True)
+        except NotFoundError:
+            if name in self._deleted:  # a producer may have gone on writing since
+                entry.starts = dict(self._log.empty_project(name))
+            self._log.create_project(name)
+        self._append(entry)
+        project = self.get(name)
         project.check_successor(model)  # another replica's declaration may have come first
-        return project, project.uid == declaration.uid
+        return project, project.creator == entry.uid
 
-    def _check_usable(self, name: str) -> None:
-        if name in self._unusable:
-            raise StorageError(self._unusable[name])
+    def set_ban(self, name: str, annotator: str, *, banned: bool) -> None:
+        if (annotator in self.get(name, fresh=True).bans) != banned:
+            ban, unban = (annotator, None) if banned else (None, annotator)
+            self._append(_Entry(FORMAT, name, ban=ban, unban=unban))
+
+    def delete(self, name: str) -> Project:
+        """Gives the project as it ended, also if it had ended before."""
+        self.refresh()
+        if name in self._projects:
+            self._append(_Entry(FORMAT, name, delete=True))
+        if name not in self._deleted:
+            raise NotFoundError(f"there is no project {quoted(name)}")
+        return self._deleted[name]
+
+    def _append(self, entry: _Entry) -> None:
+        self._log.append(CONTROL_TOPIC, [(0, msgspec.json.encode(entry))])
+        self.refresh()
 
     def _fold(self, message: Message) -> None:
-        place = f"{CONTROL_TOPIC}, offset {message.offset},"
+        entry, revision = _decode(message), message.offset + 1
+        name, project = entry.project, self._projects.get(entry.project)
+        if entry.settings is not None:
+            self._fold_settings(entry, entry.settings, message.timestamp, revision)
+        elif project is not None and entry.delete:
+            self._deleted[name] = replace(project, revision=revision)
+            del self._projects[name]
+            self._unusable.pop(name, None)
+        elif project is not None:
+            bans = project.bans | {entry.ban} if entry.ban else project.bans - {entry.unban}
+            self._projects[name] = replace(project, bans=bans, revision=revision)
+
+    def _fold_settings(self, entry: _Entry, settings: Settings, since: int, revision: int) -> None:
+        name, project = entry.project, self._projects.get(entry.project)
         try:
-            found = msgspec.json.decode(message.value or b"", type=_Versioned).format
-            if found > FORMAT:
-                raise StorageError(f"{place} has format {found}; upgrade livetally to read it")
-            declaration = msgspec.json.decode(message.value or b"", type=_Declaration)
-        except ValueError as error:
-            raise StorageError(f"{place} cannot be used by this version: {error}") from None
-        name, project = declaration.project, self._projects.get(declaration.project)
-        if name in self._unusable:
-            return
-        try:
-            model = Model(declaration.settings)
+            model = Model(settings)
         except SettingsError as error:
             # Such as a custom kind that is not installed here. The other projects go on.
-            if project is None or project.model.settings.kind == declaration.settings.kind:
+            if project is None or project.model.settings.kind == settings.kind:
                 self._unusable[name] = f"this installation cannot run project {name}: {error}"
-                self._projects.pop(name, None)
                 logger.error(self._unusable[name])
-            return
-        entry = (message.timestamp, model)
+            model = project.model if project else Model(Settings())
         if project is None:
-            self._projects[name] = Project(name, declaration.uid, (entry,))
+            earlier = self._deleted.pop(name, None)
+            uid = earlier.uid if earlier else entry.uid
+            self._projects[name] = Project(
+                name, uid, ((since, model),), revision, revision, entry.uid, entry.starts
+            )
         elif project.model.settings != model.settings:
             try:
                 project.check_successor(model)
             except ConflictError:
                 return  # it lost a race, and its sender was told so
-            self._projects[name] = replace(project, history=(*project.history, entry))
+            self._projects[name] = project.with_model(model, since, revision)
+
+
+def _decode(message: Message) -> _Entry:
+    place = f"{CONTROL_TOPIC}, offset {message.offset},"
+    try:
+        found = msgspec.json.decode(message.value or b"", type=_Versioned).format
+        if found > FORMAT:
+            raise StorageError(f"{place} has format {found}; upgrade livetally to read it")
+        return msgspec.json.decode(message.value or b"", type=_Entry)
+    except ValueError as error:
+        raise StorageError(f"{place} cannot be used by this version: {error}") from None

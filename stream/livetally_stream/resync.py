@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from livetally.engine.change import Change, State
-from livetally.engine.exact import Fit, has_outgrown, rescore
+from livetally.engine.exact import Fit, has_outgrown
 from livetally.engine.items import Item
 from livetally_stream.log.base import lag
 from livetally_stream.service import OpenProject, Service
@@ -73,7 +73,7 @@ def _resync(opened: OpenProject, token: str) -> dict[str, Any]:
     items = opened.store.scan_items()
     if opened.transaction().is_outdated():  # values of a newer class would not fit this model
         raise _OutdatedError
-    fit = Fit(opened.project.model, items)
+    fit = Fit(opened.project.model, items, opened.project.bans)
 
     def commit(build: Callable[[State], Change], report: ResyncReport | None = None) -> bool:
         """A resync never takes the write lease: it yields to intake, and may stay incomplete."""
@@ -90,17 +90,18 @@ def _resync(opened: OpenProject, token: str) -> dict[str, Any]:
     chunks = _chunks(items, fit.model.method.widths.item)
     committed = [commit(partial(fit.rebase, ids=names)) for names in chunks]
     committed += [
-        commit(partial(rescore, annotators=names)) for names in opened.store.annotator_ids()
+        commit(partial(fit.rescore, annotators=names)) for names in opened.store.annotator_ids()
     ]
     summary = {
         "finished_at": datetime.now(UTC).isoformat(timespec="milliseconds"),
         "seconds": round(time.monotonic() - began, 3),
         "annotations": fit.annotation_count,
         "drift": fit.drift(items),
+        "agreement": fit.findings.agreement,
         "sweeps": fit.sweeps,
         "converged": fit.converged,
     }
-    commit(partial(rescore, annotators=[]), ResyncReport(summary, all(committed), opened.meta))
+    commit(partial(fit.rescore, annotators=[]), ResyncReport(summary, all(committed), opened.meta))
     return summary
 
 

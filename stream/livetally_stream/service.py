@@ -25,7 +25,7 @@ class OpenProject:
     meta: Meta
 
     def transaction(self) -> Transaction:
-        return Transaction(self.store, self.project.model, self.meta)
+        return Transaction(self.store, self.project.model, self.project.bans, self.meta)
 
 
 class Service:
@@ -41,18 +41,21 @@ class Service:
         project, store = self.projects.get(name), self.store(name)
         while True:
             meta, renewed = store.open(
-                project.uid,
-                project.generation,
-                relayed=self.log.has_output_topics,
-                intact_run=intact_run,
+                project, relayed=self.log.has_output_topics, intact_run=intact_run
             )
-            if renewed and any((ends := self.log.ends(project.topic)).values()):
+            if renewed and lag(project.starts, ends := self.log.ends(project.topic)):
                 store.request_resync(ends)
-            if meta.generation == project.generation:
+            if meta.revision == project.revision:
                 return OpenProject(project, store, meta)
             project = self.projects.get(name, fresh=True)
-            if project.generation < meta.generation:
+            if project.revision < meta.revision:
                 store.mark_ahead_of_log()
+
+    def delete(self, name: str) -> None:
+        """If it is cut short, repeating it finishes the job."""
+        project = self.projects.delete(name)
+        ProjectStore(self.connection, name).delete(project)
+        self.log.empty_project(name)
 
     def request_resync(self, name: str) -> None:
         """It runs once everything now in the log has been processed."""
@@ -63,16 +66,19 @@ class Service:
         topic = self.projects.get(name).topic
         # The ends come first, so `exact` covers all that was acknowledged before this call.
         ends = self.log.ends(topic)
-        meta = self.open(name).meta
+        opened = self.open(name)
+        meta = opened.meta
         if lag(ends, meta.positions):  # usually only because intake went on between the two reads
             self.check_not_ahead(name, meta, self.log.ends(topic))
         behind = lag(meta.positions, ends)
         return {
             **meta.counts,
+            **opened.store.rankings.totals(),
             "lag": behind,
             "exact": not behind and meta.is_synced,
             "drift": meta.last_resync["drift"] if meta.last_resync else None,
             "last_resync": meta.last_resync,
+            "last_exact_at": meta.last_exact_at,
             "epoch": meta.epoch,
         }
 

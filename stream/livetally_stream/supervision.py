@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from livetally.errors import LivetallyError
+from livetally_stream.errors import NotFoundError
 from livetally_stream.service import Service
 
 logger = logging.getLogger(__name__)
@@ -43,10 +44,14 @@ def for_each_project(
     def persist(name: str) -> None:
         while not stop.is_set():
             with failures.logged(f"{task} of {name}"):
-                work(name)
+                try:
+                    work(name)
+                except NotFoundError:  # it has been deleted
+                    return
             stop.wait(_RETRY_SECONDS)
 
     while not stop.is_set():
+        threads = {name: thread for name, thread in threads.items() if thread.is_alive()}
         with failures.logged(task):
             for name in {project.name for project in service.projects.refresh()} - threads.keys():
                 threads[name] = threading.Thread(target=persist, args=[name], name=f"{task} {name}")

@@ -7,11 +7,13 @@ from typing import Any, Protocol
 import numpy as np
 
 from livetally.arrays import Floats, Ints
+from livetally.calibration import Calibration
 from livetally.engine.items import GONE, Answers, Item, Reference
 from livetally.engine.sheet import Sheet, number_annotators
 from livetally.kinds.base import Kind, Outcome
 from livetally.methods.block import Contributions, Statistics
 from livetally.model import Model
+from livetally.review import Confusion, Review
 
 ITEM_TOLERANCE = 1e-3
 
@@ -20,8 +22,10 @@ class State(Protocol):
     """A project as the engine reads it. The engine edits the objects that it is given."""
 
     model: Model
-    generation: int  # rises when the settings change; statistics then start from zero
+    generation: int  # rises when the method or the classes change; statistics then start from zero
     epoch: int
+    banned: Collection[str]
+    calibration: Calibration
 
     def items(self, ids: Collection[str]) -> dict[str, Item]:
         """Every item asked for: a blank one where none is stored."""
@@ -40,12 +44,19 @@ class Change:
     annotators: list[str]
     answers_added: Ints  # per annotator
     statistics_added: Statistics
-    items_added: int = 0
     qualities: Floats | None = None  # per annotator, if they are to be published
+    checked: Floats | None = None  # the answers that those rest on
+    reviews: dict[str, tuple[Review, Confusion]] = field(default_factory=dict)
+    calibration: Calibration | None = None
     rescored: Collection[str] = ()  # annotators to publish even if nothing is added to them
     references: dict[str, Reference] = field(default_factory=dict)
     announced: list[dict[str, Any]] = field(default_factory=list)
     approximate: bool = False  # whether it leaves the estimates in need of a resync
+
+    def rate(self, model: Model, statistics: Statistics) -> None:
+        """Publish the annotators' qualities, from their statistics as they will be."""
+        self.qualities = model.method.quality(statistics)
+        self.checked = model.method.checked(statistics)
 
 
 class Refresh:
@@ -66,7 +77,13 @@ class Refresh:
         self._old_sheet = self.sheet if before is after else Sheet(state.model, before, rows)
         self._refreshed = list(after)
 
-    def finish(self, contributions: Contributions, outcomes: Mapping[str, Outcome]) -> Change:
+    def finish(
+        self,
+        contributions: Contributions,
+        outcomes: Mapping[str, Outcome],
+        news: Collection[str] = (),
+    ) -> Change:
+        """The items in `news` are announced even if their outcomes are as before."""
         state, items, old, new = self._state, self._items, self._old_sheet, self.sheet
         method = state.model.method
         removed = method.total(old.block, old.read_contributions(items, state.generation))
@@ -75,25 +92,27 @@ class Refresh:
         announced = [
             items[name].state(name)
             for name in self._refreshed
-            if _conclude(items[name], outcomes.get(name, GONE), state)
+            if _conclude(items[name], outcomes.get(name, GONE), state, name in news)
         ]
         return Change(
             items=items,
             annotators=self.annotators,
             answers_added=new.answers_per_annotator() - old.answers_per_annotator(),
             statistics_added=Statistics(*map(np.subtract, added, removed)),
-            items_added=new.item_count - old.item_count,
             announced=announced,
         )
 
 
-def _conclude(item: Item, outcome: Outcome, state: State) -> bool:
+def _conclude(item: Item, outcome: Outcome, state: State, is_news: bool) -> bool:
     """Store the outcome, and say whether subscribers should hear of it."""
     heard = item.announced or item.outcome
     item.outcome = outcome
     if not outcome.n:
         item.contribution = ()
-    if item.epoch == state.epoch and not differs(heard, outcome, state.model.kind, ITEM_TOLERANCE):
+    for name in item.muted:
+        item.answers[name].contribution = ()
+    is_news = is_news or item.epoch != state.epoch
+    if not is_news and not differs(heard, outcome, state.model.kind, ITEM_TOLERANCE):
         item.announced = None if heard == outcome else heard
         return False
     item.version, item.epoch, item.announced = item.version + 1, state.epoch, None
@@ -116,4 +135,4 @@ def differs(heard: Outcome, outcome: Outcome, kind: Kind[Any], tolerance: float)
 
 
 def _facts(outcome: Outcome) -> tuple[object, ...]:
-    return outcome.exists, outcome.n, outcome.tie, outcome.gold, outcome.set_aside
+    return outcome.exists, outcome.n, outcome.tie, outcome.state, outcome.gold, outcome.set_aside

@@ -1,12 +1,12 @@
 """Items and their answers as they are stored, and the rule for which answer stands."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, TypeAlias
 
 import msgspec
 
 from livetally.kinds.base import Outcome
-from livetally.records import Annotation, Edit, RetractionById, Stamp
+from livetally.records import Annotation, Deletion, Edit, Registration, RetractionById, Stamp
 
 GONE = Outcome(estimate=None, confidence=0.0, n=0, tie=False)
 
@@ -24,7 +24,7 @@ class Answer(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
 Answers: TypeAlias = list[tuple[str, Answer]]
 
 
-class Item(msgspec.Struct, array_like=True, gc=False):
+class Item(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     answers: dict[str, Answer] = {}
     generation: int = 0  # of the settings under which the contributions were made
     contribution: tuple[float, ...] = ()
@@ -32,20 +32,44 @@ class Item(msgspec.Struct, array_like=True, gc=False):
     version: int = 0
     epoch: int = 0
     announced: Outcome | None = None  # what subscribers last heard, if not `outcome` itself
+    registration: tuple[Stamp, dict[str, Any]] | None = None
+    muted: tuple[str, ...] = ()  # those of its annotators who were banned when it was refreshed
+    deleted_at: Stamp | None = None  # nothing older counts
 
-    def standing(self) -> Answers:
-        """Every answer that is not retracted, the gold included."""
-        return [pair for pair in self.answers.items() if pair[1].value is not None]
+    @property
+    def exists(self) -> bool:
+        return self.outcome.exists or self.registration is not None
+
+    @property
+    def metadata(self) -> dict[str, Any] | None:
+        return None if self.registration is None else self.registration[1]
+
+    def standing(self, banned: Collection[str] | None = None) -> Answers:
+        """Every answer that is not retracted, the gold included, less the banned or the muted."""
+        left_out = self.muted if banned is None else banned
+        pairs = self.answers.items()
+        return [pair for pair in pairs if pair[1].value is not None and pair[0] not in left_out]
+
+    def mute(self, banned: Collection[str]) -> bool:
+        """Catch up with the bans, and say whether that changed anything."""
+        was = self.muted
+        self.muted = (
+            tuple(sorted(name for name in self.answers if name in banned)) if banned else ()
+        )
+        return self.muted != was
 
     def state(self, item_id: str) -> dict[str, Any]:
         """The item as readers and subscribers see it."""
-        return {
+        state = {
             "item": item_id,
             **self.outcome.fields(),
-            "state": "open" if self.outcome.exists else "deleted",
+            "state": self.outcome.state if self.exists else "deleted",
             "version": self.version,
             "epoch": self.epoch,
         }
+        if self.registration is not None:
+            state["metadata"] = msgspec.to_builtins(self.metadata)
+        return state
 
 
 class Reference(msgspec.Struct, array_like=True):
@@ -63,7 +87,7 @@ def substance(answers: Answers) -> dict[str, tuple[Any, int | None]]:
 def record_edits(
     edits: Iterable[Edit], items: Mapping[str, Item], references: Mapping[str, Reference]
 ) -> set[str]:
-    """Apply edits, and name the items whose substance they changed.
+    """Apply edits, and name the items whose substance or metadata they changed.
 
     The answers that stand afterwards do not depend on the order of the edits.
     """
@@ -73,6 +97,10 @@ def record_edits(
             reference = references[edit.id]
             reference.retracted = True
             changed |= {name for name in reference.items if _withdraw(items[name], edit.id)}
+            continue
+        if not isinstance(edit, Annotation):
+            if _edit_item(items[edit.item], edit):
+                changed.add(edit.item)
             continue
         retracted = False
         if edit.id is not None:
@@ -85,9 +113,26 @@ def record_edits(
     return changed
 
 
+def _edit_item(item: Item, edit: Registration | Deletion) -> bool:
+    if _is_deleted(item, edit.stamp):
+        return False
+    before = item.metadata, len(item.answers)
+    is_newest = item.registration is None or item.registration[0] < edit.stamp
+    if isinstance(edit, Deletion):
+        item.deleted_at = edit.stamp
+        item.answers = {name: it for name, it in item.answers.items() if it.stamp > edit.stamp}
+    if is_newest:
+        item.registration = None if isinstance(edit, Deletion) else (edit.stamp, edit.metadata)
+    return (item.metadata, len(item.answers)) != before
+
+
+def _is_deleted(item: Item, stamp: Stamp) -> bool:
+    return item.deleted_at is not None and item.deleted_at >= stamp
+
+
 def _answer(item: Item, annotation: Annotation, retracted: bool) -> bool:
     old = item.answers.get(annotation.annotator)
-    if old is not None and old.stamp >= annotation.stamp:
+    if (old is not None and old.stamp >= annotation.stamp) or _is_deleted(item, annotation.stamp):
         return False
     if retracted or annotation.value is None:
         item.answers[annotation.annotator] = Answer(annotation.stamp, None)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from livetally.arrays import Floats
+from livetally.calibration import Calibration
 from livetally.engine.change import Change
 from livetally.engine.exact import Fit, has_outgrown
 from livetally.engine.items import Item, Reference, record_edits
@@ -14,6 +15,7 @@ from livetally.engine.live import apply_edits
 from livetally.methods.block import Statistics
 from livetally.model import Model
 from livetally.records import Edit, values_of
+from livetally.review import Confusion, Review, annotator_row
 
 
 def collect(edits: Iterable[Edit]) -> dict[str, Item]:
@@ -33,6 +35,9 @@ class MemoryProject:
     def __init__(self, declared: Model, *, auto_resync: bool) -> None:
         self.declared = declared
         self.generation, self.epoch = 0, 1
+        self.banned: Collection[str] = ()
+        self.calibration = Calibration()
+        self.reviews: dict[str, tuple[Review, Confusion]] = {}
         self.stored: dict[str, Item] = {}
         self.answer_counts: Counter[str] = Counter()
         self.exact = True
@@ -53,17 +58,21 @@ class MemoryProject:
         return Statistics(rows.reshape(len(annotators), len(nothing)), self._project)
 
     def item_states(self) -> list[dict[str, Any]]:
-        return [
-            item.state(name) for name, item in sorted(self.stored.items()) if item.outcome.exists
-        ]
+        return [item.state(name) for name, item in sorted(self.stored.items()) if item.exists]
 
     def annotator_states(self, annotators: Iterable[str]) -> list[dict[str, Any]]:
         names = sorted(name for name in annotators if self.answer_counts[name])
-        qualities = self.model.method.quality(self.statistics(names)).tolist()
+        method, statistics = self.model.method, self.statistics(names)
+        scores = zip(
+            method.quality(statistics).tolist(), method.checked(statistics).tolist(), strict=True
+        )
         return [
-            {"annotator": name, "quality": quality, "n": self.answer_counts[name]}
-            for name, quality in zip(names, qualities, strict=True)
+            annotator_row(name, *score, self.answer_counts[name], self.review_of(name)[0])
+            for name, score in zip(names, scores, strict=True)
         ]
+
+    def review_of(self, annotator: str) -> tuple[Review, Confusion]:
+        return self.reviews.get(annotator) or (Review(), {})
 
     def apply(self, edits: Sequence[Edit]) -> list[dict[str, Any]]:
         """Run one micro-batch, and any resync it calls for. Returns the states that changed."""
@@ -96,7 +105,11 @@ class MemoryProject:
 
     def _rebase(self) -> list[dict[str, Any]]:
         self._annotations_at_resync = self._annotations
-        return self._commit(Fit(self.model, self.stored).rebase(self, self.stored))
+        fit = Fit(self.model, self.stored)
+        announced = self._commit(fit.rebase(self, self.stored))
+        self.calibration = fit.calibration
+        self.reviews = fit.rescore(self, list(self.answer_counts)).reviews
+        return announced
 
     def _commit(self, change: Change) -> list[dict[str, Any]]:
         self.stored.update(change.items)

@@ -1,6 +1,7 @@
 """Between stored items and the flat arrays of a method."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from operator import itemgetter
 from typing import Any
 
@@ -9,13 +10,15 @@ from msgspec import to_builtins
 from msgspec.structs import replace
 
 from livetally.arrays import Floats, Ints
+from livetally.calibration import Calibration
 from livetally.engine.items import Answers, Item
 from livetally.engine.sifting import sift
 from livetally.kinds.base import Outcome
 from livetally.methods.base import Step
-from livetally.methods.block import Block, Contributions
+from livetally.methods.block import Block, Contributions, Statistics
 from livetally.model import Model
 from livetally.records import GOLD
+from livetally.review.agreement import agreements
 
 
 def number_annotators(*groups: Iterable[Answers], also: Iterable[str] = ()) -> dict[str, int]:
@@ -31,9 +34,8 @@ class Sheet:
     def __init__(
         self, model: Model, standing: Mapping[str, Answers], annotators: Mapping[str, int]
     ) -> None:
-        self._model, self._widths = model, model.method.widths
+        self.model, self._widths = model, model.method.widths
         self._sifted = {name: sift(model.kind, pairs) for name, pairs in standing.items() if pairs}
-        self.item_count = len(self._sifted)  # with those that have only gold
         self.answers = {name: it.in_force for name, it in self._sifted.items() if it.in_force}
         flat = [pair for pairs in self.answers.values() for pair in pairs]
         self.block: Block[Any] = Block(
@@ -46,27 +48,50 @@ class Sheet:
             known=[self._sifted[name].gold for name in self.answers],
         )
 
-    def outcomes(self, step: Step[Any]) -> dict[str, Outcome]:
-        """The method's conclusions, except where gold overrules them."""
-        concluded = self._model.method.conclude(self.block, step) if self.answers else []
-        found, outcomes = dict(zip(self.answers, concluded, strict=True)), {}
+    def outcomes(self, step: Step[Any], calibration: Calibration) -> dict[str, Outcome]:
+        """The method's conclusions, calibrated and judged, except where gold overrules them."""
+        model, found = self.model, {}
+        if self.answers:
+            concluded = model.method.conclude(self.block, step, calibration.correlation)
+            if calibration.curve or model.rule:
+                confidences = calibration.corrected([outcome.confidence for outcome in concluded])
+                concluded = [*map(self._judged, concluded, confidences)]
+            found = dict(zip(self.answers, concluded, strict=True))
+        outcomes = {}
         for name, sifted in self._sifted.items():
             if sifted.gold is None:
                 outcome = found[name]
             else:
-                certain = self._model.kind.certain(sifted.gold)
-                outcome = replace(certain, n=len(sifted.in_force), gold=True)
+                certain = model.kind.certain(sifted.gold)
+                outcome = replace(certain, n=len(sifted.in_force), state="settled", gold=True)
             outcomes[name] = replace(outcome, set_aside=sifted.reasons) if sifted.odd else outcome
         return outcomes
 
-    def answer_rows(self, weights: Floats) -> list[dict[str, Any]]:
-        """Sorted by item and annotator."""
+    def answer_rows(self, statistics: Statistics, step: Step[Any]) -> list[dict[str, Any]]:
+        """Sorted by item and annotator. An answer with nothing to agree with has None."""
+        method, block = self.model.method, self.block
+        agreed = agreements(self.model.kind, block, method.quality(statistics), step)
         flat = ((item, *pair) for item, pairs in self.answers.items() for pair in pairs)
+        weights, checkable = method.weights(block, statistics, step), block.checkable[block.item]
         rows = (
-            {"item": item, "annotator": name, "value": to_builtins(answer.value), "weight": weight}
-            for (item, name, answer), weight in zip(flat, weights.tolist(), strict=True)
+            {
+                "item": item,
+                "annotator": name,
+                "value": to_builtins(answer.value),
+                "weight": float(weights[row]),
+                "agreement": float(agreed[row]) if checkable[row] else None,
+            }
+            for row, (item, name, answer) in enumerate(flat)
         )
         return sorted(rows, key=itemgetter("item", "annotator"))
+
+    def part_of(self, contributions: Contributions, part: "Sheet") -> Contributions:
+        """Those of this sheet's contributions that belong to a sheet of some of its items."""
+        rows = np.array([self._rows[name] for name in part.answers], np.intp)
+        shift = (self.block.offsets[rows] - part.block.offsets[:-1])[part.block.item]
+        return Contributions(
+            contributions.items[rows], contributions.annotations[np.arange(len(shift)) + shift]
+        )
 
     def answers_per_annotator(self) -> Ints:
         return np.bincount(self.block.annotator, minlength=self.block.annotator_count)
@@ -99,6 +124,15 @@ class Sheet:
         for sifted in self._sifted.values():
             for _, answer in sifted.odd:
                 answer.contribution = ()
+
+    @cached_property
+    def _rows(self) -> dict[str, int]:
+        return {name: row for row, name in enumerate(self.answers)}
+
+    def _judged(self, outcome: Outcome, confidence: float) -> Outcome:
+        rule = self.model.rule
+        state = rule.judge(confidence, outcome.n) if rule else "open"
+        return replace(outcome, confidence=confidence, state=state)
 
 
 def _matrix(rows: Sequence[tuple[float, ...]], width: int) -> Floats:

@@ -8,8 +8,6 @@ from livetally.engine.items import Answer, Answers
 from livetally.kinds.base import Kind
 from livetally.records import GOLD
 
-MOST_REASONS = 100  # in a state; more would bloat every record and event
-
 
 class Sifted(NamedTuple):
     in_force: Answers
@@ -34,7 +32,7 @@ def sift(kind: Kind[Any], standing: Answers) -> Sifted:
     odd = [pair for pair in answers if sizes[pair[0]] != wanted]
     reasons = {
         name: f"its size is {_spelled(sizes[name])}, but the item's is {_spelled(wanted)}"
-        for name in sorted(name for name, _ in odd)[:MOST_REASONS]
+        for name in sorted(name for name, _ in odd)
     }
     return Sifted([pair for pair in answers if sizes[pair[0]] == wanted], gold, odd, reasons)
 

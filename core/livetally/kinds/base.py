@@ -9,6 +9,7 @@ import msgspec
 from livetally.arrays import Ints
 from livetally.errors import SettingsError
 from livetally.settings import Settings
+from livetally.settling import Standing
 
 Column = TypeVar("Column")
 
@@ -21,6 +22,7 @@ class Outcome(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, 
     n: int
     tie: bool
     probabilities: dict[str, float] | None = None
+    state: Standing = "open"
     spread: float = 0.0  # of the project's numbers: the unit in which an estimate's moves count
     gold: bool = False
     set_aside: dict[str, str] | None = None  # why, for each annotator
@@ -60,7 +62,11 @@ class Kind(ABC, Generic[Column]):
 
     @abstractmethod
     def parse(self, raw: object) -> Any:
-        """Check and pack a value, or raise InputError. A packed value parses to itself."""
+        """Check and pack a value, or raise InputError."""
+
+    def for_log(self, raw: object, packed: Any) -> Any:
+        """A form of the value that parses to the same again."""
+        return packed
 
     @abstractmethod
     def column(self, values: Sequence[Any], counts: Ints) -> Column:

@@ -1,6 +1,5 @@
 """Kinds that other packages supply, as two functions behind an entry point."""
 
-import json
 import logging
 import math
 from collections import defaultdict
@@ -9,15 +8,17 @@ from contextlib import suppress
 from typing import Any, ClassVar, NamedTuple
 
 import msgspec
-import numpy as np
 
 from livetally.arrays import Ints
+from livetally.decoding import plain_json
 from livetally.errors import InputError, SettingsError, quoted
 from livetally.kinds.base import Kind
 
 logger = logging.getLogger(__name__)
 
 MAX_BYTES = 500_000  # so that any value fits in a Kafka message
+
+_Spelled = int | float | list[Any] | dict[str, Any]
 
 
 class Values(NamedTuple):
@@ -32,14 +33,20 @@ class Custom(Kind[Values]):
     functions: ClassVar[Any]
 
     def parse(self, raw: object) -> Any:
+        """With no `parse` of the user's, text that spells JSON is tried first as that."""
         try:
-            value = _plain(getattr(self.functions, "parse", _from_cell)(raw))
-            _plain(self.functions.aggregate([_plain(value)], [1.0]))
-            float(self.functions.similarity(_plain(value), _plain(value)))
+            given = _plain(raw)
+            if hasattr(self.functions, "parse"):
+                return self._tried(_plain(self.functions.parse(given)))
+            with suppress(Exception):
+                return self._tried(_plain(msgspec.json.decode(given, type=_Spelled)))
+            return self._tried(given)
         except Exception as error:
             cause = f"{type(error).__name__}: {quoted(str(error))}"
             raise InputError(f"{quoted(raw)} is not a valid {self.name} ({cause})") from None
-        return value
+
+    def for_log(self, raw: object, packed: Any) -> Any:
+        return _plain(raw)  # the user's `parse` need not take its own results
 
     def column(self, values: Sequence[Any], counts: Ints) -> Values:
         return Values(values, counts)
@@ -69,6 +76,11 @@ class Custom(Kind[Values]):
             return 0.0
         return min(max(alike, 0.0), 1.0)
 
+    def _tried(self, value: Any) -> Any:
+        _plain(self.functions.aggregate([_plain(value)], [1.0]))
+        float(self.functions.similarity(_plain(value), _plain(value)))
+        return value
+
     def _report(self, function: str, error: Exception, remedy: str) -> None:
         """Once for each type of fault: a batch meets the same values in every sweep."""
         fault = (self.name, function, type(error))
@@ -89,23 +101,7 @@ def custom_kind(name: str, functions: object) -> type[Custom]:
     return type(name, (Custom,), {"name": name, "functions": functions})
 
 
-def _from_cell(raw: object) -> object:
-    """Text that spells a JSON number, list or object stands for it."""
-    if isinstance(raw, str):
-        with suppress(ValueError):
-            return msgspec.json.decode(raw, type=int | float | list[Any] | dict[str, Any])
-    return raw
-
-
 def _plain(value: object) -> Any:
-    """A copy as JSON data, which msgpack and every client can hold unchanged."""
-    text = json.dumps(value, allow_nan=False, sort_keys=True, default=_from_numpy)
-    if len(text) > MAX_BYTES or value is None:
-        raise ValueError(f"it must be JSON other than null, of up to {MAX_BYTES:,} bytes")
-    return msgspec.msgpack.decode(msgspec.msgpack.encode(msgspec.json.decode(text)))
-
-
-def _from_numpy(value: object) -> object:
-    if isinstance(value, np.generic | np.ndarray):
-        return value.tolist()
-    raise TypeError(f"{type(value).__name__} is not JSON data")
+    if value is None:
+        raise ValueError("a value cannot be null")
+    return plain_json(value, MAX_BYTES)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from livetally.arrays import Floats, Ints, offsets_of, owners
+from livetally.arrays import Floats, Ints, offsets_of, owners, ratio
 from livetally.errors import InputError
 from livetally.kinds.base import Outcome
 from livetally.kinds.classes import MAX_CLASSES, LabelKind
@@ -63,12 +63,21 @@ class Multilabel(LabelKind[Ticks]):
         return Ticks(label, np.array([*map(len, chosen)], np.intp), counts, self.class_count)
 
     def outcomes(
-        self, probabilities: Floats, counts: Ints, threshold: float | Floats
+        self,
+        probabilities: Floats,
+        counts: Ints,
+        threshold: float | Floats = 0.5,
+        even: float | Floats = 0.5,
     ) -> list[Outcome]:
-        """A label at the threshold is chosen. The confidence is that of the least sure label."""
+        """A label at the threshold is chosen, and one at `even` is a tie.
+
+        The confidence is the expected Jaccard index with the truth.
+        """
         chosen = probabilities >= threshold - TIE_MARGIN
-        confidences = np.where(chosen, probabilities, 1 - probabilities).min(axis=1)
-        ties: Any = (np.abs(probabilities - threshold) <= TIE_MARGIN).any(axis=1)
+        common = (probabilities * chosen).sum(axis=1)
+        united = np.where(chosen, 1, probabilities).sum(axis=1) * chosen.any(axis=1)
+        confidences = ratio(common, united, (1 - probabilities).prod(axis=1))
+        ties: Any = (np.abs(probabilities - even) <= TIE_MARGIN).any(axis=1)
         estimates = [
             sorted(self.ranked[number] for number in np.flatnonzero(row))
             for row in chosen[:, : len(self.classes)]
@@ -77,7 +86,7 @@ class Multilabel(LabelKind[Ticks]):
         return [Outcome(*row) for row in zip(*columns, self.listed(probabilities), strict=True)]
 
     def certain(self, value: list[str]) -> Outcome:
-        return self.outcomes(self.indicator(value), np.zeros(1, np.intp), 0.5)[0]
+        return self.outcomes(self.indicator(value), np.zeros(1, np.intp))[0]
 
     def similarity(self, first: list[str], second: list[str]) -> float:
         return len({*first} & {*second}) / len({*first, *second}) if first or second else 1.0

@@ -9,10 +9,9 @@ from livetally.arrays import Ints
 from livetally.errors import InputError, quoted
 from livetally.kinds.base import Kind
 from livetally.kinds.values import parse_list
-from livetally.layouts.ranks import Ranks
+from livetally.layouts.ranks import MAX_OPTIONS, Ranks
 from livetally.records import parse_id
 
-MAX_OPTIONS = 1000
 MAX_CHARACTERS = 100_000  # so that any ranking fits in a Kafka message
 
 

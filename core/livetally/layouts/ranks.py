@@ -1,5 +1,6 @@
 """Rankings as a grid of places."""
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import chain, pairwise
 
@@ -8,6 +9,7 @@ import numpy as np
 from livetally.arrays import Floats, Ints, offsets_of, owners, places, ratio, sum_by
 from livetally.layouts.grid import Grid
 
+MAX_OPTIONS = 1000  # in an answer; and on an item, which keeps those that are named most
 _DECIMALS = 9  # scores that agree this far are tied
 
 
@@ -18,11 +20,13 @@ class Ranks:
         self.options: list[list[str]] = []
         rows = []
         for start, end in pairwise(offsets_of(counts).tolist()):
-            options = sorted(set(chain.from_iterable(rankings[start:end])))
+            named = Counter(chain.from_iterable(rankings[start:end]))
+            options = sorted(sorted(named, key=lambda name: (-named[name], name))[:MAX_OPTIONS])
             self.options.append(options)
+            kept = set(options)
             for ranking in rankings[start:end]:
-                place_of = {option: place for place, option in enumerate(ranking)}
-                last = (len(ranking) + len(options) - 1) / 2
+                place_of = {name: at for at, name in enumerate(filter(kept.__contains__, ranking))}
+                last = (len(place_of) + len(options) - 1) / 2
                 rows.append([place_of.get(option, last) for option in options])
         self.grid = Grid.of(rows, counts)
 

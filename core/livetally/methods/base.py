@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from livetally.arrays import Floats, fixed_point, sum_by
+from livetally.calibration import USUAL_CORRELATION
 from livetally.errors import SettingsError, quoted
 from livetally.kinds.base import Column, Kind, Outcome
 from livetally.methods.block import Block, Contributions, Statistics, Widths
@@ -21,6 +22,7 @@ class Step(Generic[Belief]):
     belief: Belief  # what the method needs to draw its conclusions: for labels, the probabilities
     contributions: Contributions
     weights: Floats | None = None  # per annotation, from methods that weigh them
+    logits: Floats | None = None  # per class, from methods that take answers to be independent
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,8 +73,10 @@ class Method(ABC, Generic[Column, Belief]):
         """Estimate the items. The statistics still include the old contributions."""
 
     @abstractmethod
-    def conclude(self, block: Block[Column], step: Step[Belief]) -> list[Outcome]:
-        """Put a step in the user's terms."""
+    def conclude(
+        self, block: Block[Column], step: Step[Belief], correlation: float
+    ) -> list[Outcome]:
+        """Put a step in the user's terms, given how far errors on one item go together."""
 
     @abstractmethod
     def quality(self, statistics: Statistics) -> Floats:
@@ -86,6 +90,14 @@ class Method(ABC, Generic[Column, Belief]):
         annotators = sum_by(block.annotator, contributions.annotations, block.annotator_count)
         sums = [annotators.sum(axis=0), contributions.items.sum(axis=0)]
         return Statistics(annotators, np.concatenate(sums))
+
+    def checked(self, statistics: Statistics) -> Floats:
+        """How many answers each annotator's quality rests on."""
+        return statistics.annotators[:, 1]
+
+    def correlation(self, block: Block[Column], step: Step[Belief]) -> float:
+        """What a batch makes of the correlation that `conclude` takes."""
+        return USUAL_CORRELATION
 
     def weights(self, block: Block[Column], statistics: Statistics, step: Step[Belief]) -> Floats:
         """Each annotation's weight. A method that has none gives the annotator's quality."""
@@ -110,9 +122,9 @@ class Method(ABC, Generic[Column, Belief]):
         if block.gold is not None:
             # Gold alone rates the annotators first, so that a majority in league cannot take over.
             (of_items, of_annotations), known = step.contributions, block.gold.items[:, None]
-            step = self.sweep(
-                block, Contributions(of_items * known, of_annotations * known[block.item])
-            )
+            of_gold = Contributions(of_items * known, of_annotations * known[block.item])
+            kept = Contributions(of_items, of_gold.annotations)  # items may hold a parameter
+            step = self.update(block, self.total(block, of_gold), kept)
         for sweep in range(2, self.max_sweeps + 1):
             previous, step = step, self.sweep(block, step.contributions)
             if self.converged(previous, step):

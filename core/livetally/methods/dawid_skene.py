@@ -44,7 +44,7 @@ class DawidSkene(LabelMethod):
     ) -> Step[Floats]:
         evidence = self._confusion_evidence if self.keeps_confusion else self._accuracy_evidence
         logits = self.log_prevalence(statistics) + evidence(block, statistics)
-        return self._step(block, softmax(logits))
+        return self._step(block, softmax(logits), logits)
 
     def total(self, block: Block[Ints], contributions: Contributions) -> Statistics:
         posteriors, classes = contributions.items, self.kind.class_count
@@ -65,6 +65,10 @@ class DawidSkene(LabelMethod):
         diagonal = statistics.annotators[:, :: self.kind.class_count + 1]
         return accuracy(diagonal.sum(axis=1), statistics.annotators.sum(axis=1))
 
+    def checked(self, statistics: Statistics) -> Floats:
+        rows = statistics.annotators
+        return rows.sum(axis=1) if self.keeps_confusion else rows[:, 1]
+
     def log_prevalence(self, statistics: Statistics) -> Floats:
         return np.log(1 + statistics.project)
 
@@ -75,10 +79,14 @@ class DawidSkene(LabelMethod):
         prior.flat[:: classes + 1] = PRIOR_RIGHT
         return prior
 
-    def _step(self, block: Block[Ints], posteriors: Floats) -> Step[Floats]:
+    def _step(
+        self, block: Block[Ints], posteriors: Floats, logits: Floats | None = None
+    ) -> Step[Floats]:
         posteriors = pinned(block, posteriors)
         shares = fixed_point(posteriors) * block.checkable[:, None]
-        return Step(posteriors, Contributions(shares, np.zeros((len(block.item), 0))))
+        return Step(
+            posteriors, Contributions(shares, np.zeros((len(block.item), 0))), logits=logits
+        )
 
     def _confusion_evidence(self, block: Block[Ints], statistics: Statistics) -> Floats:
         """Σ_j log θ_j[t, l_j], for each item and class t."""

@@ -1,5 +1,7 @@
 """Dawid-Skene for `multilabel`: one binary model for each label."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from livetally.arrays import Floats, Ints, fixed_point, sigmoid, sum_by, sum_rows_by
@@ -7,7 +9,7 @@ from livetally.kinds.base import Outcome
 from livetally.kinds.multilabel import Multilabel, Ticks
 from livetally.methods.base import Method, Step
 from livetally.methods.block import Block, Contributions, Statistics, Widths
-from livetally.methods.voting import TOLERANCE, accuracy
+from livetally.methods.voting import TOLERANCE, accuracy, tempered
 
 _POOLING = 10.0  # how many answers the broader rate is worth
 
@@ -53,10 +55,17 @@ class MultilabelDawidSkene(Method[Ticks, Floats]):
         )
         evidence = if_ticked[block.annotator[ticks.answer], ticks.label]
         logits += self._by_label(block.item[ticks.answer], ticks, evidence, block.item_count)
-        return self._step(block, sigmoid(logits))
+        return replace(self._step(block, sigmoid(logits)), logits=logits)
 
-    def conclude(self, block: Block[Ticks], step: Step[Floats]) -> list[Outcome]:
-        return self.kind.outcomes(step.belief, block.counts, threshold=0.5)
+    def conclude(
+        self, block: Block[Ticks], step: Step[Floats], correlation: float
+    ) -> list[Outcome]:
+        assert step.logits is not None
+        probabilities = sigmoid(tempered(block, step.logits, correlation))
+        return self.kind.outcomes(probabilities, block.counts)
+
+    def checked(self, statistics: Statistics) -> Floats:
+        return statistics.annotators.sum(axis=1) / self.kind.class_count
 
     def total(self, block: Block[Ticks], contributions: Contributions) -> Statistics:
         ticks, size, kept = block.values, block.annotator_count, contributions.items

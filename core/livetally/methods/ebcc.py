@@ -75,6 +75,9 @@ class Ebcc(LabelMethod):
         confusion = statistics.annotators.reshape(shape).sum(axis=3)
         return accuracy(confusion.trace(axis1=1, axis2=2), confusion.sum(axis=(1, 2)))
 
+    def checked(self, statistics: Statistics) -> Floats:
+        return statistics.annotators.sum(axis=1)
+
     def fit(self, block: Block[Ints]) -> Solution[Floats]:
         """Keep the restart with the best evidence lower bound. Large data gets fewer restarts."""
         cost = self._types * (block.item_count + 2 * block.annotator_count * self._classes)
@@ -161,7 +164,8 @@ class Ebcc(LabelMethod):
     def _step(self, block: Block[Ints], joint: Floats) -> Step[Floats]:
         kept = fixed_point(np.hstack([joint, self._vote_shares(block)])) * block.checkable[:, None]
         posteriors = self._by_class(joint).clip(0, 1)
-        return Step(posteriors, Contributions(kept, np.zeros((len(block.item), 0))))
+        contributions = Contributions(kept, np.zeros((len(block.item), 0)))
+        return Step(posteriors, contributions, logits=np.log(posteriors.clip(1e-300)))
 
 
 def _split(items: int, restart: int) -> Floats:

@@ -1,8 +1,11 @@
 """GLAD: Whitehill and others (2009)."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from livetally.arrays import Floats, Ints, sigmoid, softmax, sum_by
+from livetally.kinds.base import Outcome
 from livetally.methods.base import Solution, Step
 from livetally.methods.block import Block, Contributions, Statistics
 from livetally.methods.holding import HoldingMethod
@@ -43,6 +46,10 @@ class Glad(HoldingMethod):
             if converged := sweep >= _FEWEST_SWEEPS and has_settled(previous, posteriors):
                 break
         return Solution(self.final_step(block, posteriors, weights, abilities), sweep, converged)
+
+    def conclude(self, block: Block[Ints], step: Step[Floats], correlation: float) -> list[Outcome]:
+        logits = self.votes(block, step.weights)
+        return super().conclude(block, replace(step, logits=logits), correlation)
 
     def _expect(
         self, block: Block[Ints], ability: Floats, log_ease: Floats

@@ -60,7 +60,10 @@ class Kos(HoldingMethod):
             unit = _typical(trust[block.annotator]) or 1.0  # or the messages would overflow
             trust, to_items = trust / unit, to_items / unit
         step = self.final_step(block, self._shares(block, to_items), to_items, trust)
-        return Solution(step, self.options.rounds, converged=True)
+        before, now = (
+            np.sign(sum_by(block.item, x, block.item_count)) for x in (said, signs * to_items)
+        )
+        return Solution(step, self.options.rounds, converged=bool((before == now).all()))
 
     def _shares(self, block: Block[Ints], weights: Floats) -> Floats:
         """A negative weight votes for the other class. With no weight at all, heads count."""

@@ -1,8 +1,11 @@
 """What the methods for labels share."""
 
+from typing import Any
+
 import numpy as np
 
 from livetally.arrays import Floats, Ints, softmax, sum_by
+from livetally.calibration import independent_answers
 from livetally.kinds.base import Outcome
 from livetally.kinds.labels import Categorical
 from livetally.methods.base import Method, Step, counted
@@ -13,6 +16,7 @@ PRIOR_RIGHT = 2.0
 PRIOR_ANSWERS = 3.0
 MIN_WEIGHT = 1e-6  # if no one on an item is trusted, its answers count equally
 TOLERANCE = 1e-3
+_PRIOR_PAIRS, _USUALLY_SEEN = 20.0, 0.04
 
 
 class LabelMethod(Method[Ints, Floats]):
@@ -21,8 +25,26 @@ class LabelMethod(Method[Ints, Floats]):
     suits = Categorical
     kind: Categorical
 
-    def conclude(self, block: Block[Ints], step: Step[Floats]) -> list[Outcome]:
-        return self.kind.outcomes(step.belief, block.counts)
+    def conclude(self, block: Block[Ints], step: Step[Floats], correlation: float) -> list[Outcome]:
+        if step.logits is None:
+            return self.kind.outcomes(step.belief, block.counts)
+        return self.kind.outcomes(softmax(tempered(block, step.logits, correlation)), block.counts)
+
+    def correlation(self, block: Block[Ints], step: Step[Floats]) -> float:
+        """From how much more often annotators miss the estimate together than they would alone.
+
+        Misses of the estimate show only a part of it: where most err, the estimate errs with them.
+        """
+        winners = step.belief.argmax(axis=1)[block.item]
+        hits = (block.values == winners) * 1.0
+        cells, cell = np.unique(
+            block.annotator * self.kind.class_count + winners, return_inverse=True
+        )
+        surprises = hits - accuracy(*sum_by(cell, counted(hits), len(cells)).T)[cell]
+        sums, squares = (sum_by(block.item, surprises**power, block.item_count) for power in (1, 2))
+        pairs = float(squares @ (block.counts - 1)) + _PRIOR_PAIRS
+        seen = (float((sums**2 - squares).sum()) + _PRIOR_PAIRS * _USUALLY_SEEN) / pairs
+        return min(max(0.1 + 5 * seen, 0.1), 0.5)
 
     def quality(self, statistics: Statistics) -> Floats:
         """For statistics that start with the answers found right, and the answers checked."""
@@ -57,6 +79,12 @@ class LabelMethod(Method[Ints, Floats]):
 
 def has_settled(previous: Floats, probabilities: Floats) -> bool:
     return bool(np.abs(probabilities - previous).sum(axis=1).mean() < TOLERANCE)
+
+
+def tempered(block: Block[Any], logits: Floats, correlation: float) -> Floats:
+    """Log odds that count correlated answers for what they are worth. The winner is the same."""
+    answers = block.counts.astype(float)
+    return logits * (independent_answers(answers, correlation) / answers)[:, None]
 
 
 def hedged_shares(votes: Floats, doubt: float) -> Floats:

@@ -85,7 +85,7 @@ class WorkerHistory(LabelMethod):
         rows = counted(scores) * block.checkable[block.item, None]
         return Step(soft, Contributions(old.items, rows), weights)
 
-    def conclude(self, block: Block[Ints], step: Step[Floats]) -> list[Outcome]:
+    def conclude(self, block: Block[Ints], step: Step[Floats], correlation: float) -> list[Outcome]:
         """A lone answer's soft label is 1, so the confidence is hedged as a majority's is."""
         hedged = hedged_shares(step.belief * block.counts[:, None], doubt=1.0)
         return self.kind.outcomes(step.belief, block.counts, hedged)
@@ -96,8 +96,10 @@ class WorkerHistory(LabelMethod):
         return Statistics(sums.reshape(-1, self.widths.annotator), sums.sum(axis=0))
 
     def quality(self, statistics: Statistics) -> Floats:
-        rows = statistics.annotators
-        return accuracy(rows[:, ::2].sum(axis=1), rows[:, 1::2].sum(axis=1))
+        return accuracy(statistics.annotators[:, ::2].sum(axis=1), self.checked(statistics))
+
+    def checked(self, statistics: Statistics) -> Floats:
+        return statistics.annotators[:, 1::2].sum(axis=1)
 
     def _history(self, block: Block[Ints]) -> Ints:
         """Which (right, answers) pair each annotation belongs to."""

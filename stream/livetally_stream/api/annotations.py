@@ -1,24 +1,23 @@
 """The route by which annotations come in."""
 
-import time
+from functools import partial
 from typing import Annotated, Any
 
-import anyio
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from livetally.records import Annotation
+from livetally.engine.live import weigh_answers
+from livetally.records import Annotation, Edit, RetractionById
+from livetally_stream import messages
 from livetally_stream.api import schemas
 from livetally_stream.api.dependencies import TheService
-from livetally_stream.errors import UnavailableError
-from livetally_stream.intake import Receipt, submit
-from livetally_stream.log.base import lag
-from livetally_stream.service import Service
+from livetally_stream.api.waiting import once_counted
+from livetally_stream.intake import submit
+from livetally_stream.service import OpenProject
 
 router = APIRouter(tags=["annotations"])
 
 MAX_BODY_BYTES = 64 * 2**20
-WAIT_SECONDS = 25.0  # under the 30 s after which many clients and proxies give up
 
 
 @router.post(
@@ -38,22 +37,21 @@ async def post_annotations(
     service: TheService,
     request: Request,
     response: Response,
-    wait: Annotated[bool, Query(description="Answer once counted, with the new states.")] = False,
+    wait: Annotated[
+        bool, Query(description="Answer once counted, with states and scores.")
+    ] = False,
 ) -> Any:
     """Send a record or a list of records. Bad ones never hold up the rest."""
-    receipt = await run_in_threadpool(submit, service, project, await _body(request))
+    body = await _body(request)
+    receipt = await run_in_threadpool(lambda: submit(service, project, messages.decode(body)))
     answer: dict[str, Any] = {"accepted": len(receipt.edits), "rejected": receipt.rejected}
     if receipt.rejected and not receipt.edits:
         response.status_code = 422
     elif wait:
-        deadline, pause = time.monotonic() + WAIT_SECONDS, 0.002
-        while time.monotonic() < deadline and not request.app.state.stop.is_set():
-            states = await run_in_threadpool(_states_if_counted, service, project, receipt)
-            if states is not None:
-                response.status_code = 200
-                return answer | {"items": states}
-            await anyio.sleep(pause)
-            pause = min(pause * 1.3, 0.1)
+        read = partial(_results, edits=receipt.edits)
+        if results := await once_counted(request, project, receipt.positions, read):
+            response.status_code = 200
+            return answer | results
     return answer
 
 
@@ -68,14 +66,29 @@ async def _body(request: Request) -> bytes:
     return bytes(body)
 
 
-def _states_if_counted(service: Service, name: str, receipt: Receipt) -> list[Any] | None:
-    try:
-        opened = service.open(name)
-        if lag(opened.meta.positions, receipt.positions):
-            return None
-        names = [edit.item for edit in receipt.edits if isinstance(edit, Annotation)]
-        by_id = [edit.id for edit in receipt.edits if not isinstance(edit, Annotation)]
-        names += opened.store.items_with_ids(by_id)
-        return opened.store.item_states(list(dict.fromkeys(names)))
-    except UnavailableError:
-        return None  # the records are durable, so this must not look like a failure to take them
+def _results(opened: OpenProject, edits: list[Edit]) -> dict[str, Any]:
+    """The new states, and a score for each of these answers that is in force."""
+    names = [edit.item for edit in edits if not isinstance(edit, RetractionById)]
+    by_id = [edit.id for edit in edits if isinstance(edit, RetractionById)]
+    names += opened.store.items_with_ids(by_id)
+    items = dict(opened.store.stored_items(list(dict.fromkeys(names))))
+
+    sent = dict.fromkeys(
+        (edit.item, edit.annotator) for edit in edits if isinstance(edit, Annotation)
+    )
+    rows = {
+        (row["item"], row["annotator"]): row for row in weigh_answers(opened.transaction(), items)
+    }
+    authors = opened.store.annotator_states([*{annotator for _, annotator in sent}])
+    qualities = {state["annotator"]: state["quality"] for state in authors}
+    scores = [
+        {
+            "item": item,
+            "annotator": annotator,
+            "agreement": rows[item, annotator]["agreement"],
+            "quality": qualities[annotator],
+        }
+        for item, annotator in sent
+        if (item, annotator) in rows
+    ]
+    return {"items": [item.state(name) for name, item in items.items()], "scores": scores}

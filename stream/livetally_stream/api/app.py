@@ -3,7 +3,7 @@
 import socket
 import threading
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from importlib.metadata import version
 
 import uvicorn
@@ -12,11 +12,22 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 
 from livetally.errors import InputError, LivetallyError, SettingsError
-from livetally_stream.api import annotations, events, operations, projects, schemas, states
+from livetally_stream.api import (
+    annotations,
+    annotators,
+    dashboard,
+    events,
+    files,
+    items,
+    operations,
+    projects,
+    schemas,
+)
 from livetally_stream.errors import ConflictError, NotFoundError, UnavailableError
 from livetally_stream.service import Service
 from livetally_stream.store.outbox import OutboxReader
 
+_REFRESH_SECONDS = 1.0
 _STATUS_OF = {NotFoundError: 404, ConflictError: 409, InputError: 422, SettingsError: 422}
 
 
@@ -37,13 +48,14 @@ def create_app(service: Service, stop: threading.Event) -> FastAPI:
         exception_handlers={LivetallyError: _explain, RequestValidationError: _explain_invalid},
     )
     app.state.service, app.state.stop = service, stop
-    for routes in (projects, annotations, states, events):
+    for routes in (projects, annotations, items, annotators, events, files):
         app.include_router(
             routes.router,
             prefix="/v1/projects",
             responses={status: {"model": schemas.Problem} for status in (404, 422, 503)},
         )
     app.include_router(operations.router)
+    app.include_router(dashboard.router)
     return app
 
 
@@ -78,6 +90,13 @@ def run_api(service: Service, listener: socket.socket, stop: threading.Event) ->
         finally:
             stop.set()
 
+    def follow_projects() -> None:
+        """So that what another replica has banned or deleted is soon known here."""
+        while not stop.wait(_REFRESH_SECONDS):
+            with suppress(LivetallyError):  # requests and /readyz report it
+                service.projects.refresh()
+
+    threading.Thread(target=follow_projects, name="projects", daemon=True).start()
     # Off the main thread, uvicorn leaves the signals to us.
     thread = threading.Thread(target=serve, name="api")
     thread.start()

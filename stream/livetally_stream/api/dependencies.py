@@ -2,9 +2,17 @@
 
 from typing import Annotated
 
-from fastapi import Depends, Request
+from fastapi import Depends, Query, Request
+from starlette.convertors import PathConvertor, register_url_convertor
 
 from livetally_stream.service import Service
+
+
+class _AnyText(PathConvertor):
+    regex = "(?s:.+)"  # an id may hold slashes and line breaks
+
+
+register_url_convertor("any_text", _AnyText())
 
 
 async def _service(request: Request) -> Service:
@@ -13,3 +21,5 @@ async def _service(request: Request) -> Service:
 
 
 TheService = Annotated[Service, Depends(_service)]
+Limit = Annotated[int, Query(ge=1, le=10_000)]
+Cursor = Annotated[str, Query(description="The `next` of the page before.")]

@@ -18,7 +18,7 @@ from livetally_stream.service import Service
 from livetally_stream.store.outbox import Entry, OutboxReader
 
 logger = logging.getLogger(__name__)
-router = APIRouter(tags=["results"])
+router = APIRouter(tags=["events"])
 
 KEEP_ALIVE_SECONDS = 10.0
 
@@ -40,7 +40,7 @@ async def follow_events(
     last_event_id: Annotated[str, Header(description="Resume after this event.")] = "",
     snapshot: Annotated[bool, Query(description="Start with every current state.")] = False,
 ) -> StreamingResponse:
-    """`estimate`, `annotator`, `rejected` and `resync` events.
+    """`estimate`, `annotator`, `flag`, `rejected` and `resync` events.
 
     A subscriber that has missed something gets `reset`, every current state, and then `ready`.
     """

@@ -2,33 +2,49 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import Any
 
 from fastapi import APIRouter, Response
-from fastapi.responses import RedirectResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from livetally.kinds import KINDS
+from livetally.kinds.classes import LabelKind
+from livetally.methods import methods_for
+from livetally_stream.api import schemas
 from livetally_stream.api.dependencies import TheService
-from livetally_stream.errors import StorageError
+from livetally_stream.errors import NotFoundError, StorageError
 from livetally_stream.service import Service
 
 router = APIRouter(tags=["operations"])
 
 _GAUGES = {
     "annotations": "Answers in force.",
-    "items": "Items with an answer in force.",
+    "items": "Items with an answer in force, gold or metadata.",
+    "settled": "Items that are settled.",
+    "disputed": "Items that are disputed.",
+    "flagged": "Annotators with a flag.",
     "annotators": "Annotators with an answer in force.",
     "rejected": "Records refused.",
     "lag": "Messages in the log that are not yet counted.",
     "exact": "1 if every estimate equals the batch's.",
-    "drift": "The share of estimates that the last resync changed.",
+    "drift": "How far the last resync moved the estimates, from 0 to 1.",
 }
 
 
-@router.get("/", include_in_schema=False)
-async def root() -> RedirectResponse:
-    return RedirectResponse("docs")
+@router.get("/v1/kinds", response_model=schemas.Kinds, tags=["projects"])
+async def list_kinds() -> Any:
+    """The built-in kinds, each with its methods, the default first."""
+    kinds = [
+        {
+            "kind": name,
+            "methods": [*dict.fromkeys([kind.default_method, *methods_for(kind)])],
+            "has_classes": issubclass(kind, LabelKind),
+        }
+        for name, kind in KINDS.items()
+    ]
+    return {"kinds": kinds}
 
 
 @router.get("/healthz")
@@ -61,7 +77,7 @@ class _StatusCollector(Collector):
             "livetally_broken", "1 if the project needs an operator.", labels=["project"]
         )
         for project in self._service.projects.refresh():
-            with suppress(StorageError):  # its own status route gives the cause
+            with suppress(StorageError, NotFoundError):  # its own status route gives the cause
                 statuses[project.name] = self._service.status(project.name)
             broken.add_metric([project.name], project.name not in statuses)
         yield broken

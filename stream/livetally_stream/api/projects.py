@@ -27,7 +27,9 @@ def list_projects(service: TheService) -> Any:
 def put_project(
     project: str, settings: schemas.ProjectSettings, service: TheService, response: Response
 ) -> Any:
-    """Create a project, add classes or change its method. Repeating the request is harmless."""
+    """Create a project, or change its classes, method or settle rule.
+
+    Repeating the request is harmless."""
     declared, created = service.projects.declare(project, Settings.of(**settings.model_dump()))
     service.open(project)  # from here on, Redis refuses commits made under the old settings
     response.status_code = 201 if created else 200
@@ -37,6 +39,12 @@ def put_project(
 @router.get("/{project}", response_model=schemas.Project)
 def get_project(project: str, service: TheService) -> Any:
     return _described(service.projects.get(project, fresh=True))
+
+
+@router.delete("/{project}", status_code=204)
+def delete_project(project: str, service: TheService) -> None:
+    """Erase a project, its annotations and its results, for good."""
+    service.delete(project)
 
 
 @router.get("/{project}/status", response_model=schemas.Status)
@@ -49,6 +57,12 @@ def request_resync(project: str, service: TheService) -> dict[str, bool]:
     """Run the exact batch as soon as everything sent so far has been counted."""
     service.request_resync(project)
     return {"requested": True}
+
+
+@router.get("/{project}/resyncs", response_model=schemas.Resyncs)
+def list_resyncs(project: str, service: TheService) -> Any:
+    """The latest resyncs, newest first."""
+    return {"resyncs": service.store(project).recent_resyncs()}
 
 
 @router.get("/{project}/rejected", response_model=schemas.Rejections)

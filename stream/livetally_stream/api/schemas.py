@@ -5,6 +5,14 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 
+class SettleRule(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    confidence: float = Field(0.9, description="An item is settled once it is this sure…")
+    min_answers: int = Field(2, description="…and has this many answers.")
+    max_answers: int | None = Field(None, description="One still unsure at this many is disputed.")
+
+
 class ProjectSettings(BaseModel):
     model_config = ConfigDict(
         extra="forbid",
@@ -16,6 +24,7 @@ class ProjectSettings(BaseModel):
     positive: JsonValue = Field(None, description="The positive class of a binary project.")
     method: str | None = Field(None, description="By default, the kind's own.")
     options: dict[str, JsonValue] | None = None
+    settle: SettleRule | None = Field(None, description="With none, items stay open.")
 
 
 class Project(ProjectSettings):
@@ -24,6 +33,22 @@ class Project(ProjectSettings):
 
 class Projects(BaseModel):
     projects: list[Project]
+
+
+class KindDescription(BaseModel):
+    kind: str
+    methods: list[str]
+    has_classes: bool
+
+
+class Kinds(BaseModel):
+    kinds: list[KindDescription]
+
+
+class Registration(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    metadata: dict[str, JsonValue] = Field({}, description="The dashboard shows `image_url`.")
 
 
 class SetAside(BaseModel):
@@ -35,6 +60,7 @@ class WeightedAnswer(BaseModel):
     annotator: str
     value: Any
     weight: float
+    agreement: float | None = Field(description="With the others, from 0 to 1; null if alone.")
 
 
 class ItemState(BaseModel):
@@ -47,6 +73,7 @@ class ItemState(BaseModel):
     gold: bool = Field(False, description="Present, and true, if the estimate is a known value.")
     set_aside: list[SetAside] = Field([], description="Any answers of the wrong size.")
     answers: list[WeightedAnswer] = Field([], description="With `answers=true`.")
+    metadata: dict[str, Any] = Field({}, description="If the item was registered.")
     state: Literal["open", "settled", "disputed", "deleted"]
     version: int = Field(description="Rises with each event. Compare (epoch, version).")
     epoch: int = Field(description="Rises when Redis may have lost data.")
@@ -56,12 +83,32 @@ class AnnotatorState(BaseModel):
     annotator: str
     quality: float = Field(description="From 0 to 1.")
     n: int = Field(description="The answers in force.")
+    low: float = Field(description="The quality's 95% interval.")
+    high: float
+    flag: Literal["random", "constant", "contrary"] | None
+    reason: str | None = Field(description="Why they are flagged.")
+    gold_n: int = Field(description="Their answers on gold items.")
+    gold_accuracy: float | None
+    banned: bool
     version: int
     epoch: int
 
 
-class ItemPage(BaseModel):
+class AnnotatorDetail(AnnotatorState):
+    confusion: dict[str, dict[str, int]] | None = Field(
+        description="For label kinds: counts by estimate, then by their answer."
+    )
+
+
+class Qualities(BaseModel):
+    counts: list[int]
+
+
+class Items(BaseModel):
     items: list[ItemState]
+
+
+class ItemPage(Items):
     next: str | None = Field(description="The cursor of the next page, if there is one.")
 
 
@@ -75,10 +122,29 @@ class Refusal(BaseModel):
     reason: str
 
 
+class Score(BaseModel):
+    item: str
+    annotator: str
+    agreement: float | None = Field(description="With the others, from 0 to 1; null if alone.")
+    quality: float = Field(description="The annotator's, now.")
+
+
+class Fault(BaseModel):
+    line: int
+    reason: str
+
+
+class UploadReceipt(BaseModel):
+    accepted: int
+    rejected: int
+    faults: list[Fault] = Field(description="The first 100 of those rejected.")
+
+
 class Receipt(BaseModel):
     accepted: int
     rejected: list[Refusal]
     items: list[ItemState] | None = Field(None, description="With `wait=true`: the new states.")
+    scores: list[Score] | None = Field(None, description="With `wait=true`: one for each answer.")
 
 
 class Rejection(Refusal):
@@ -96,19 +162,31 @@ class ResyncSummary(BaseModel):
     seconds: float
     annotations: int
     drift: float
+    agreement: float | None = Field(description="The mean over all answers.")
     sweeps: int
     converged: bool
+
+
+class Resyncs(BaseModel):
+    resyncs: list[ResyncSummary]
 
 
 class Status(BaseModel):
     annotations: int
     items: int
+    open: int
+    settled: int
+    disputed: int
+    gold: int = Field(description="These are among the settled.")
     annotators: int
+    flagged: int
+    processed: int = Field(description="Every record counted so far, revisions included.")
     rejected: int
     lag: int = Field(description="Messages in the log that are not yet counted.")
     exact: bool = Field(description="Whether every estimate equals the batch's.")
     drift: float | None = Field(description="How far the last resync moved estimates, 0 to 1.")
     last_resync: ResyncSummary | None
+    last_exact_at: str | None = Field(description="When the last complete resync ended.")
     epoch: int
 
 

@@ -8,15 +8,24 @@ import click
 
 from livetally.batch import fit_edits, set_aside
 from livetally.engine.memory import collect, standing_values
+from livetally.errors import quoted
 from livetally.evaluation import contenders, plots, score, truth_of
 from livetally.evaluation.measures import LOWER_IS_BETTER
 from livetally.intake import Intake
+from livetally.kinds.labels import Binary
 from livetally.model import Model
 from livetally.records import GOLD
 from livetally.settings import Settings
 from livetally_stream.cli import options
 from livetally_stream.cli.inputs import check_one_stdin, read_edits, read_known
-from livetally_stream.cli.terminal import announce_classes, notice, report, working, write_rows
+from livetally_stream.cli.terminal import (
+    announce_classes,
+    notice,
+    report,
+    warn_if_goldless,
+    working,
+    write_rows,
+)
 
 
 @click.command()
@@ -70,6 +79,7 @@ def evaluate(
     values = truth_of(read_known(Intake(declared.kind), truth, "truth", strict))
     learned = declared.kind.learn(standing_values(collect(edits)))
     announce_classes(declared.settings, learned)
+    _check_labels(Model(learned), values)
     models = contenders(
         learned,
         [name.strip() for names in methods for name in names.split(",")],
@@ -85,6 +95,7 @@ def evaluate(
         seconds = round(time.perf_counter() - began, 2)
         if not rows:
             report(set_aside(fit.outcomes, strict=strict))
+        warn_if_goldless(fit)
         scores = score(fit, values)
         rows.append({**_described(model, options), **scores, "seconds": seconds})
 
@@ -108,3 +119,12 @@ def _described(model: Model, varied: dict[str, str]) -> dict[str, str]:
         if name in chosen
     )
     return {"method": model.method.name, "options": " ".join(pairs)}
+
+
+def _check_labels(model: Model, truth: dict[str, Any]) -> None:
+    """Say what would make the figures misleading."""
+    kind = model.kind
+    if strangers := [value for value in truth.values() if not kind.covers(value)]:
+        notice(f"{len(strangers):,} true values are in no answer, such as {quoted(strangers[0])}")
+    if isinstance(kind, Binary) and kind.classes and model.settings.positive is None:
+        notice(f"f1 is for the class {quoted(kind.ranked[0])}; --positive names another")

@@ -1,5 +1,6 @@
 """Commands that need no server."""
 
+from collections import Counter
 from typing import Any, TextIO
 
 import click
@@ -21,6 +22,7 @@ from livetally_stream.cli.terminal import (
     notice,
     progress,
     report,
+    warn_if_goldless,
     working,
     write_file,
     write_rows,
@@ -66,6 +68,7 @@ def aggregate(**arguments: Any) -> None:
 @click.option("--shuffle", type=int, metavar="SEED", help="Feed the rows in a random order.")
 @click.option("--resync", type=click.Choice(["auto", "never"]), default="auto")
 @click.option("--batch-size", type=click.IntRange(1), default=1, help="Annotations at a time.")
+@options.settle_rule
 def replay(shuffle: int | None, resync: str, batch_size: int, **arguments: Any) -> None:
     """Feed a file to the live engine, and compare the result with the batch."""
     model, edits = _load(**arguments)
@@ -79,6 +82,14 @@ def replay(shuffle: int | None, resync: str, batch_size: int, **arguments: Any) 
             advance=bar.update,
         )
     _write(model, result, **arguments)
+    if model.rule:
+        used, answers = len(edits) - result.dropped, len(edits) or 1
+        states = Counter(outcome.state for outcome in result.outcomes.values())
+        notice(
+            f"used {used:,} of {len(edits):,} annotations ({used / answers:.1%}), "
+            f"saving {result.dropped / answers:.1%}; items: "
+            + ", ".join(f"{states[state]:,} {state}" for state in ("settled", "disputed", "open"))
+        )
     notice(f"agreement with the batch: {result.agreement:.2%} of {len(result.outcomes):,} items")
 
 
@@ -111,6 +122,7 @@ def simulate(truth: TextIO | None, output_format: str, **design: Any) -> None:
 def _load(
     file: str, gold: str | None, ban: tuple[str, ...], strict: bool, **others: Any
 ) -> tuple[Model, list[Edit]]:
+    options.take_settle_rule(others)
     model = Model(Settings.of(**{name: others[name] for name in Settings.__struct_fields__}))
     return model, read_edits(model.kind, file, gold, ban, strict)
 
@@ -125,11 +137,9 @@ def _write(
     strict: bool,
     **_: object,
 ) -> None:
-    outcomes, method = results.outcomes, results.model.method
     announce_classes(declared.settings, results.model.settings)
-    report(set_aside(outcomes, strict=strict))
-    if method.needs_gold and not any(outcome.gold for outcome in outcomes.values()):
-        notice(f"{method.name} rates annotators on gold; without --gold it is a plain vote")
+    report(set_aside(results.outcomes, strict=strict))
+    warn_if_goldless(results)
     if annotators:
         write_file(results.annotator_rows(), ANNOTATOR_COLUMNS, annotators)
     if weights:

@@ -92,6 +92,28 @@ gold = click.option(
     metavar="FILE",
     help="Known values, in the columns item and value.",
 )
+settle_rule = together(
+    click.option(
+        "--settle",
+        type=click.FloatRange(0, 1),
+        metavar="CONFIDENCE",
+        help="An item is settled once it is this sure.",
+    ),
+    click.option("--min-answers", type=int, help="To settle. By default, 2."),
+    click.option("--max-answers", type=int, help="An item still unsure at this many is disputed."),
+)
+
+
+def take_settle_rule(arguments: dict[str, Any]) -> None:
+    """Replace the three options with the `settle` that `Settings.of` takes."""
+    confidence = arguments.pop("settle", None)
+    counts = {name: arguments.pop(name, None) for name in ("min_answers", "max_answers")}
+    given = {name: count for name, count in counts.items() if count is not None}
+    if given and confidence is None:
+        raise click.UsageError("--min-answers and --max-answers need --settle")
+    arguments["settle"] = None if confidence is None else {"confidence": confidence, **given}
+
+
 ban = click.option("--ban", metavar="ID", multiple=True, help="Leave out this annotator.")
 strict = click.option("--strict", is_flag=True, help="Stop at the first bad record.")
 output_format = click.option(

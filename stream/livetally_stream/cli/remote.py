@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 
 import livetally_stream
-from livetally.batch import ANNOTATOR_COLUMNS
+from livetally.batch import ANNOTATOR_COLUMNS, has_result
 from livetally.errors import InputError, LivetallyError
 from livetally.intake import Intake, Skipped
 from livetally.kinds.classes import LabelKind
@@ -44,6 +44,7 @@ class _Source(NamedTuple):
 @click.argument("file", type=options.FILE_OR_STDIN, required=False)
 @options.remote_project
 @options.settings(default_kind=None)
+@options.settle_rule
 @options.gold
 @click.option("--wait", is_flag=True, help="Return once everything is counted and exact.")
 def send(
@@ -55,6 +56,7 @@ def send(
     given. Settings that are given replace those of a project that does.
     """
     check_one_stdin(file, gold)
+    options.take_settle_rule(settings)
     sources = [_Source(path, is_gold) for path, is_gold in ((gold, True), (file, False)) if path]
     if not sources:
         raise click.UsageError("give a FILE of annotations, or --gold, or both")
@@ -99,7 +101,7 @@ def export(
         if not status["exact"]:
             notice("these are live estimates; --exact waits for exact ones")
         states = client.annotators(project) if annotators else client.items(project)
-        rows = _counted(states, status["annotators" if annotators else "items"])
+        rows = _counted(filter(has_result, states), status["annotators" if annotators else "items"])
         write_rows(
             rows, ANNOTATOR_COLUMNS if annotators else item_columns(probabilities), output_format
         )

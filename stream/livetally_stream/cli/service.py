@@ -88,10 +88,10 @@ def resync(**settings: Any) -> None:
 @click.command()
 @options.listening
 @click.option("--items", type=click.IntRange(20), default=2000)
-@click.option("--seconds", type=click.FloatRange(0), default=20, help="How long the game lasts.")
+@click.option("--seconds", type=click.FloatRange(0), default=30, help="How long the games last.")
 @click.option("--exit", "then_exit", is_flag=True, help="Stop serving when the game ends.")
 def demo(host: str, port: int, items: int, seconds: float, then_exit: bool) -> None:
-    """Serve a simulated game, and score it as it runs. Nothing is kept."""
+    """Serve simulated games of labels, boxes, masks and rankings. Nothing is kept."""
     from livetally_stream.api.app import listen, url_of
     from livetally_stream.demo import play
     from livetally_stream.serve import serve
@@ -115,14 +115,12 @@ def demo(host: str, port: int, items: int, seconds: float, then_exit: bool) -> N
         if then_exit:
             stop.set()
         elif not stop.is_set():
-            notice(
-                f"\nStill serving. Try {url}/v1/projects/demo/items or {url}/docs; Ctrl-C stops."
-            )
+            notice(f"\nThe games are over. The dashboard is still at {url}/; Ctrl-C stops it.")
 
     with tempfile.TemporaryDirectory() as data, ThreadPoolExecutor() as threads, closing(listener):
         config = Config(Path(data), log_level="warning")
         stop = _run_until_signalled(config)
-        notice(f"livetally is at {url}")
+        notice(f"The dashboard is at {url}/")
         game = threads.submit(play_game)
         try:
             serve(config, listener, stop)

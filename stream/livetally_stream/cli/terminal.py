@@ -12,11 +12,10 @@ import click
 from tqdm import tqdm
 
 from livetally.batch import ITEM_COLUMNS
-from livetally.columns import ANSWER_COLUMNS, GOLD_COLUMNS
 from livetally.errors import InputError, quoted
+from livetally.evaluation.measures import Results
 from livetally.intake import Skipped
-from livetally.readers import read_records
-from livetally.records import as_gold
+from livetally.readers import read_gold, read_records
 from livetally.settings import Settings
 from livetally.writers import write_csv, write_json_lines
 
@@ -30,6 +29,12 @@ def notice(text: str) -> None:
 def report(skipped: Skipped) -> None:
     if skipped.count:
         notice(skipped.notice())
+
+
+def warn_if_goldless(results: Results) -> None:
+    method = results.model.method
+    if method.needs_gold and not any(outcome.gold for outcome in results.outcomes.values()):
+        notice(f"{method.name} rates annotators on gold; without --gold it is a plain vote")
 
 
 def item_columns(probabilities: bool) -> tuple[str, ...]:
@@ -83,9 +88,8 @@ def reading(
     """A file's numbered records. An error in reading them gains the file's name."""
 
     def records(source: io.BufferedReader, bar: "tqdm[Any]") -> Iterator[tuple[int, object]]:
-        numbered = read_records(source, GOLD_COLUMNS if gold else ANSWER_COLUMNS)
-        for count, (line, record) in enumerate(numbered, 1):
-            yield line, as_gold(record) if gold else record
+        for count, numbered in enumerate((read_gold if gold else read_records)(source), 1):
+            yield numbered
             if not count % _ROWS_A_REPORT:
                 bar.update(source.tell() - bar.n if bar.total else _ROWS_A_REPORT)
 

@@ -1,7 +1,7 @@
 """The asynchronous client. It mirrors blocking.py, method for method."""
 
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import aclosing
 from typing import Any, Self
 
@@ -41,8 +41,11 @@ class AsyncClient:
         classes: Sequence[object] | None = None,
         positive: object = None,
         options: Mapping[str, object] | None = None,
+        settle: Mapping[str, object] | None = None,
     ) -> Json:
-        request = self._requests.create_project(project, kind, method, classes, positive, options)
+        request = self._requests.create_project(
+            project, kind, method, classes, positive, options, settle
+        )
         return await self._call(request)
 
     async def project(self, project: str) -> Json:
@@ -55,16 +58,40 @@ class AsyncClient:
         )
 
     async def item(self, project: str, item: str | int, *, answers: bool = False) -> Json:
-        return await self._call(self._requests.item(project, item, answers))
+        return await self._call(self._requests.get(project, "items", item, answers=answers or None))
 
     async def annotator(self, project: str, annotator: str | int) -> Json:
         return await self._call(self._requests.get(project, "annotators", annotator))
 
-    def items(self, project: str) -> AsyncIterator[Json]:
-        return self._pages(project, "items")
+    def items(self, project: str, *, state: str | None = None) -> AsyncIterator[Json]:
+        return self._pages(project, "items", state=state)
 
-    def annotators(self, project: str) -> AsyncIterator[Json]:
-        return self._pages(project, "annotators")
+    def annotators(self, project: str, *, only: str | None = None) -> AsyncIterator[Json]:
+        return self._pages(project, "annotators", only=only)
+
+    async def register(self, project: str, items: Iterable[str | int] | Mapping[Any, Any]) -> Json:
+        requests = self._requests.register(project, items)
+        return protocol.merge_receipts(
+            [(at, await self._call(request)) for at, request in requests]
+        )
+
+    async def next_items(
+        self, project: str, annotator: str | int, *, limit: int = 1, gold: int = 0
+    ) -> list[Json]:
+        request = self._requests.get(project, "next", annotator=annotator, limit=limit, gold=gold)
+        return list((await self._call(request))["items"])
+
+    async def ban(self, project: str, annotator: str | int) -> None:
+        await self._call(self._requests.act("PUT", project, "bans", annotator))
+
+    async def unban(self, project: str, annotator: str | int) -> None:
+        await self._call(self._requests.act("DELETE", project, "bans", annotator))
+
+    async def delete_item(self, project: str, item: str | int) -> None:
+        await self._call(self._requests.act("DELETE", project, "items", item))
+
+    async def delete_project(self, project: str) -> None:
+        await self._call(self._requests.act("DELETE", project))
 
     async def status(self, project: str) -> Json:
         return await self._call(self._requests.get(project, "status"))
@@ -73,7 +100,7 @@ class AsyncClient:
         self, project: str, *, wait: bool = False, timeout: float = protocol.PATIENCE_SECONDS
     ) -> Json:
         deadline = time.monotonic() + timeout
-        await self._call(self._requests.resync(project))
+        await self._call(self._requests.act("POST", project, "resync"))
         while not (status := await self.status(project))["exact"] and wait:
             protocol.check_patience(project, deadline)
             await anyio.sleep(protocol.POLL_SECONDS)
@@ -88,10 +115,10 @@ class AsyncClient:
         with protocol.reaching(self._url):
             return protocol.answer(await self._http.send(request))
 
-    async def _pages(self, project: str, plural: str) -> AsyncIterator[Json]:
+    async def _pages(self, project: str, plural: str, **query: Any) -> AsyncIterator[Json]:
         cursor = ""
         while cursor is not None:
-            page = await self._call(self._requests.page(project, plural, cursor))
+            page = await self._call(self._requests.page(project, plural, cursor, query))
             for state in page[plural]:
                 yield state
             cursor = page["next"]

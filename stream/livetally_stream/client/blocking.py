@@ -1,7 +1,7 @@
 """The blocking client. asynchronous.py mirrors it, method for method."""
 
 import time
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from itertools import chain
 from typing import Any, Self
@@ -41,9 +41,12 @@ class Client:
         classes: Sequence[object] | None = None,
         positive: object = None,
         options: Mapping[str, object] | None = None,
+        settle: Mapping[str, object] | None = None,
     ) -> Json:
-        """Create a project, add classes or change its method. Repeating it is harmless."""
-        request = self._requests.create_project(project, kind, method, classes, positive, options)
+        """Create a project, or replace its settings. Repeating it is harmless."""
+        request = self._requests.create_project(
+            project, kind, method, classes, positive, options, settle
+        )
         return self._call(request)
 
     def project(self, project: str) -> Json:
@@ -52,23 +55,51 @@ class Client:
     def send(self, project: str, data: Any, *, wait: bool = False) -> Json:
         """Send a record, records or a table. The receipt's `rejected` lists any that were refused.
 
-        With `wait`, its `items` has the new states.
+        With `wait`, its `items` has the new states, and its `scores` rates each answer.
         """
         requests = self._requests.send(project, data, wait)
         return protocol.merge_receipts((start, self._call(request)) for start, request in requests)
 
     def item(self, project: str, item: str | int, *, answers: bool = False) -> Json:
         """With `answers`, the state lists them, each with its present weight."""
-        return self._call(self._requests.item(project, item, answers))
+        return self._call(self._requests.get(project, "items", item, answers=answers or None))
 
     def annotator(self, project: str, annotator: str | int) -> Json:
         return self._call(self._requests.get(project, "annotators", annotator))
 
-    def items(self, project: str) -> Iterator[Json]:
-        return self._pages(project, "items")
+    def items(self, project: str, *, state: str | None = None) -> Iterator[Json]:
+        """By id or, with `state`, only those in it, least sure first."""
+        return self._pages(project, "items", state=state)
 
-    def annotators(self, project: str) -> Iterator[Json]:
-        return self._pages(project, "annotators")
+    def annotators(self, project: str, *, only: str | None = None) -> Iterator[Json]:
+        """By id. `only` is flagged or banned."""
+        return self._pages(project, "annotators", only=only)
+
+    def register(self, project: str, items: Iterable[str | int] | Mapping[Any, Any]) -> Json:
+        """Make items known before their first answer: ids, or a mapping of metadata by id."""
+        requests = self._requests.register(project, items)
+        return protocol.merge_receipts((start, self._call(request)) for start, request in requests)
+
+    def next_items(
+        self, project: str, annotator: str | int, *, limit: int = 1, gold: int = 0
+    ) -> list[Json]:
+        """The open items that this annotator could help most, with `gold` gold ones mixed in."""
+        request = self._requests.get(project, "next", annotator=annotator, limit=limit, gold=gold)
+        return list((self._call(request))["items"])
+
+    def ban(self, project: str, annotator: str | int) -> None:
+        """Their answers stop counting at the resync that this starts."""
+        self._call(self._requests.act("PUT", project, "bans", annotator))
+
+    def unban(self, project: str, annotator: str | int) -> None:
+        self._call(self._requests.act("DELETE", project, "bans", annotator))
+
+    def delete_item(self, project: str, item: str | int) -> None:
+        self._call(self._requests.act("DELETE", project, "items", item))
+
+    def delete_project(self, project: str) -> None:
+        """Erase it, with its annotations, for good."""
+        self._call(self._requests.act("DELETE", project))
 
     def status(self, project: str) -> Json:
         return self._call(self._requests.get(project, "status"))
@@ -78,7 +109,7 @@ class Client:
     ) -> Json:
         """Ask for the exact batch, and return the status: with `wait`, once it says `exact`."""
         deadline = time.monotonic() + timeout
-        self._call(self._requests.resync(project))
+        self._call(self._requests.act("POST", project, "resync"))
         while not (status := self.status(project))["exact"] and wait:
             protocol.check_patience(project, deadline)
             time.sleep(protocol.POLL_SECONDS)
@@ -94,10 +125,10 @@ class Client:
         with protocol.reaching(self._url):
             return protocol.answer(self._http.send(request))
 
-    def _pages(self, project: str, plural: str) -> Iterator[Json]:
+    def _pages(self, project: str, plural: str, **query: Any) -> Iterator[Json]:
         cursor = ""
         while cursor is not None:
-            page = self._call(self._requests.page(project, plural, cursor))
+            page = self._call(self._requests.page(project, plural, cursor, query))
             yield from page[plural]
             cursor = page["next"]
 

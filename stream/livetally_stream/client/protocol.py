@@ -33,7 +33,7 @@ _SILENCE_SECONDS = 35.0  # the service sends a keep-alive every 10 s
 
 @dataclass(frozen=True)
 class Event:
-    """`type` is estimate, annotator, rejected or resync; or reset and ready, around a snapshot."""
+    """`type` is estimate, annotator, flag, rejected or resync; or reset and ready."""
 
     type: str
     data: Json
@@ -54,8 +54,9 @@ class Requests:
         classes: Sequence[object] | None,
         positive: object,
         options: Mapping[str, object] | None,
+        settle: Mapping[str, object] | None,
     ) -> httpx.Request:
-        settings = Settings.of(kind, method, classes, positive, options)
+        settings = Settings.of(kind, method, classes, positive, options, settle)
         return self._with_body("PUT", _path(project), _encode(asdict(settings)))
 
     def send(self, project: str, data: Any, wait: bool) -> Iterator[tuple[int, httpx.Request]]:
@@ -71,19 +72,23 @@ class Requests:
             size += len(parts[-1])
         yield start, self._with_body("POST", path, f"[{','.join(parts)}]")
 
-    def item(self, project: str, item: str | int, answers: bool) -> httpx.Request:
-        path = _path(project, "items", item) + "?answers=true" * answers
-        return self._http.build_request("GET", path)
+    def register(self, project: str, items: Any) -> Iterator[tuple[int, httpx.Request]]:
+        if isinstance(items, str):
+            raise InputError(f"expected ids, or metadata by id, not the text {quoted(items)}")
+        known: Mapping[Any, Any] = items if isinstance(items, Mapping) else {it: {} for it in items}
+        return self.send(
+            project, ({"item": item, "metadata": data} for item, data in known.items()), True
+        )
 
-    def get(self, project: str, *parts: str | int) -> httpx.Request:
-        return self._http.build_request("GET", _path(project, *parts))
+    def get(self, project: str, *parts: str | int, **query: Any) -> httpx.Request:
+        given = {name: value for name, value in query.items() if value is not None}
+        return self._http.build_request("GET", _path(project, *parts), params=given or None)
 
-    def page(self, project: str, plural: str, cursor: str) -> httpx.Request:
-        query = {"limit": str(_PAGE), "cursor": cursor}
-        return self._http.build_request("GET", _path(project, plural), params=query)
+    def page(self, project: str, plural: str, cursor: str, query: Json) -> httpx.Request:
+        return self.get(project, plural, limit=_PAGE, cursor=cursor, **query)
 
-    def resync(self, project: str) -> httpx.Request:
-        return self._http.build_request("POST", _path(project, "resync"))
+    def act(self, method: str, project: str, *parts: str | int) -> httpx.Request:
+        return self._http.build_request(method, _path(project, *parts))
 
     def events(self, project: str, cursor: str | None, snapshot: bool) -> httpx.Request:
         return self._http.build_request(
@@ -144,6 +149,8 @@ def reaching(url: object) -> Iterator[None]:
 
 def answer(response: httpx.Response) -> Json:
     body = _body(response)
+    if response.status_code in (202, 204) and not response.content:
+        return {}
     if body and (response.is_success or "rejected" in body):
         return body
     raise refusal(response)
@@ -161,18 +168,21 @@ def refusal(response: httpx.Response) -> RequestError | UnavailableError:
 
 def merge_receipts(receipts: Iterable[tuple[int, Json]]) -> Json:
     """One receipt for many requests. It has `items` only if each of them was counted in time."""
-    accepted, rejected, counted = 0, [], True
+    accepted, rejected, scores, counted = 0, [], [], True
     states: Json | None = None
     for start, receipt in receipts:
         accepted += receipt["accepted"]
         rejected += [{**fault, "index": start + fault["index"]} for fault in receipt["rejected"]]
         if "items" in receipt:
             states = states or {}
+            scores += receipt["scores"]
             states.update((state["item"], state) for state in receipt["items"])
         elif receipt["accepted"]:
             counted = False
     merged: Json = {"accepted": accepted, "rejected": rejected}
-    return merged | {"items": list(states.values())} if counted and states is not None else merged
+    if counted and states is not None:
+        merged |= {"items": list(states.values()), "scores": scores}
+    return merged
 
 
 def check_patience(project: str, deadline: float) -> None:

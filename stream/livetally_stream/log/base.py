@@ -47,6 +47,10 @@ class Log(ABC):
         """Make the project's topics, if they are not there yet."""
 
     @abstractmethod
+    def empty_project(self, project: str) -> Positions:
+        """Erase the project's messages. Gives where the next annotations will go."""
+
+    @abstractmethod
     def partition_count(self, topic: str) -> int: ...
 
     @abstractmethod

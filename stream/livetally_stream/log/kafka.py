@@ -1,12 +1,12 @@
 """The log on Kafka. aiokafka runs on a thread of its own, behind plain blocking calls."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import AsyncExitStack, ExitStack
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
 from typing import Any, TypeVar
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition, errors
-from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka.admin import AIOKafkaAdminClient, NewTopic, RecordsToDelete
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from anyio.from_thread import start_blocking_portal
 
@@ -57,6 +57,13 @@ class KafkaLog(Log):
     def create_project(self, project: str) -> None:
         topics = {topic_of(project, holding): config for holding, config in _PROJECT_TOPICS.items()}
         self._call(self._create, topics, self._partitions)
+
+    def empty_project(self, project: str) -> Positions:
+        """The topics stay, since clients that know a topic are confused by its rebirth."""
+        ends = {holding: self.ends(topic_of(project, holding)) for holding in _PROJECT_TOPICS}
+        for holding, positions in ends.items():
+            self._call(self._erase, topic_of(project, holding), positions)
+        return ends["annotations"]
 
     def partition_count(self, topic: str) -> int:
         return len(self._call(self._producer.partitions_for, topic))
@@ -120,9 +127,7 @@ class KafkaLog(Log):
             await client.start()
 
     async def _create(self, topics: Mapping[str, Mapping[str, str]], partitions: int) -> None:
-        admin = AIOKafkaAdminClient(bootstrap_servers=self._servers, client_id="livetally")
-        try:
-            await admin.start()
+        async with self._admin() as admin:
             brokers = len((await admin.describe_cluster())["brokers"])
             replication = self._replication or min(brokers, 3)
             response = await admin.create_topics(
@@ -136,6 +141,25 @@ class KafkaLog(Log):
                     await _enforce_config(admin, name, topics[name])
                 elif code:
                     raise StorageError(f"Kafka would not create the topic {name}: {message}")
+
+    async def _erase(self, topic: str, ends: Positions) -> None:
+        cuts = {TopicPartition(topic, p): RecordsToDelete(end) for p, end in ends.items() if end}
+        async with self._admin() as admin:
+            # A compacted topic cannot be cut. Creating the project again restores its policy.
+            await _enforce_config(admin, topic, {"cleanup.policy": "delete"})
+            while cuts:
+                try:
+                    await admin.delete_records(cuts)
+                    return
+                except errors.PolicyViolationError:  # the broker has yet to see the new policy
+                    await asyncio.sleep(0.1)
+
+    @asynccontextmanager
+    async def _admin(self) -> AsyncIterator[AIOKafkaAdminClient]:
+        admin = AIOKafkaAdminClient(bootstrap_servers=self._servers, client_id="livetally")
+        try:
+            await admin.start()
+            yield admin
         finally:
             await admin.close()
 

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from livetally_stream.errors import StorageError, UnavailableError
-from livetally_stream.log.base import BATCH_BYTES, Log, Message, Positions, Slice
+from livetally_stream.log.base import BATCH_BYTES, Log, Message, Positions, Slice, topic_of
 
 FORMAT = 1
 
@@ -47,6 +47,16 @@ class SqliteLog(Log):
 
     def create_project(self, project: str) -> None:
         pass
+
+    def empty_project(self, project: str) -> Positions:
+        topic = topic_of(project)
+        with self._database() as db, db:
+            db.execute("BEGIN IMMEDIATE")
+            end = _end(db, topic)
+            db.execute("DELETE FROM messages WHERE topic = ? AND position < ?", (topic, end - 1))
+            # The last row stays, empty, so that positions go on from where they were.
+            db.execute("UPDATE messages SET body = x'' WHERE topic = ?", (topic,))
+        return {0: end}
 
     def partition_count(self, topic: str) -> int:
         return 1

@@ -8,16 +8,17 @@
 -- ARGV: the plan, the announcements, then an old and a new record for each item and reference.
 
 local meta, items, item_ids, annotators, annotator_ids, references, outbox, rejected,
-  write_lease, resync_lease = unpack(KEYS)
+  write_lease, resync_lease, _, by_confidence, by_quality, by_count, flagged, reviews, confusions,
+  resyncs, asked = unpack(KEYS)
 local plan = cmsgpack.unpack(ARGV[1])
 local announcements = ARGV[2]
-local HEADER, HEADER_SIZE = '<dddddd', 48
+local HEADER, HEADER_SIZE = '<ddddddd', 56
 
 local function digits(number) return string.format('%d', number) end
 
 -- 1.
-local stored = redis.call('HMGET', meta, 'epoch', 'generation', 'head', 'relayed', 'statistics')
-if tonumber(stored[1]) ~= plan.epoch or tonumber(stored[2]) ~= plan.generation then
+local stored = redis.call('HMGET', meta, 'epoch', 'revision', 'head', 'relayed', 'statistics')
+if tonumber(stored[1]) ~= plan.epoch or tonumber(stored[2]) ~= plan.revision then
   return 'outdated'
 end
 if plan.resync_token ~= '' and redis.call('GET', resync_lease) ~= plan.resync_token then
@@ -56,14 +57,20 @@ local function add(doubles, first, last)
 end
 
 local blank = string.rep('\0', plan.annotator_width * 8)
-local newcomers, scores, active, done = {}, {}, 0, 0
+local later = {}
+local function queue(...) later[#later + 1] = {...} end
+local function keep(key, name, text)
+  if text == '' then queue('HDEL', key, name) else queue('HSET', key, name, text) end
+end
+
+local scores, active, done = {}, 0, 0
 for k, name in ipairs(plan.annotators) do
   local old = redis.call('HGET', annotators, name)
-  local generation, n, quality, announced, version, epoch = 0, 0, 0, 0, 0, 0
+  local generation, n, quality, checked, announced, version, epoch = 0, 0, 0, 0, 0, 0, 0
   if old then
-    generation, n, quality, announced, version, epoch = struct.unpack(HEADER, old)
+    generation, n, quality, checked, announced, version, epoch = struct.unpack(HEADER, old)
   else
-    newcomers[#newcomers + 1] = name
+    queue('ZADD', annotator_ids, 0, name)
   end
   local statistics = generation == plan.generation and string.sub(old, HEADER_SIZE + 1) or blank
   statistics = add(statistics, done + 1, plan.cell_ends[k])
@@ -73,13 +80,31 @@ for k, name in ipairs(plan.annotators) do
   active = active + math.min(n + added, 1) - math.min(n, 1)
   n = n + added
   if plan.qualities[k] then
-    quality = plan.qualities[k]
-    if added ~= 0 or epoch ~= plan.epoch or math.abs(quality - announced) > plan.tolerance then
-      announced, version, epoch = quality, version + 1, plan.epoch
-      scores[#scores + 1] = {name, quality, n, version, epoch}
+    quality, checked = plan.qualities[k], plan.checked[k]
+    local is_news = added ~= 0 or epoch ~= plan.epoch
+      or math.abs(quality - announced) > plan.tolerance
+    local review, flag_changed = redis.call('HGET', reviews, name) or '', false
+    if plan.reviews[k] then
+      local flag, latest, confusion = unpack(plan.reviews[k])
+      keep(confusions, name, confusion)
+      if latest ~= review then
+        flag_changed = flag ~= (review ~= '' and cjson.decode(review)[1] or '')
+        is_news, review = true, latest
+        keep(reviews, name, review)
+        if flag == '' then queue('ZREM', flagged, name) else queue('ZADD', flagged, 0, name) end
+      end
     end
+    if is_news then
+      announced, version, epoch = quality, version + 1, plan.epoch
+      scores[#scores + 1] = {name, quality, checked, n, version, epoch, review, flag_changed}
+    end
+    for key, score in pairs({[by_quality] = quality, [by_count] = n}) do
+      if n > 0 then queue('ZADD', key, score, name) else queue('ZREM', key, name) end
+    end
+  elseif added ~= 0 then
+    announced = -1 -- so that the new count goes out with the next quality
   end
-  local header = struct.pack(HEADER, plan.generation, n, quality, announced, version, epoch)
+  local header = struct.pack(HEADER, plan.generation, n, quality, checked, announced, version, epoch)
   records[#records + 1] = {annotators, name, header .. statistics, old}
 end
 local project = add(stored[5] or string.rep('\0', plan.project_width * 8), done + 1, #plan.cells)
@@ -91,7 +116,17 @@ for _, record in ipairs(records) do
   if new ~= old then redis.call('HSET', key, name, new) end
   if key == items and old == '' then redis.call('ZADD', item_ids, 0, name) end
 end
-for _, name in ipairs(newcomers) do redis.call('ZADD', annotator_ids, 0, name) end
+for _, command in ipairs(later) do redis.call(unpack(command)) end
+local releases = plan.answered > 0 and redis.call('EXISTS', asked) == 1
+for k, name in ipairs(plan.items) do
+  if plan.ranks[k] < 0 then
+    redis.call('ZREM', by_confidence, name)
+  else
+    redis.call('ZADD', by_confidence, plan.ranks[k], name)
+  end
+  if releases then redis.call('ZADD', asked, 'XX', 'INCR', -plan.answered, name) end
+end
+if plan.calibration then redis.call('HSET', meta, 'calibration', plan.calibration) end
 for _, slice in ipairs(plan.slices) do
   redis.call('HSET', meta, 'at:' .. slice[1], digits(slice[3]))
 end
@@ -103,8 +138,12 @@ if #plan.rejections > 0 then redis.call('LTRIM', rejected, 0, plan.rejections_ke
 
 if plan.report then
   redis.call('HSET', meta, 'last_resync', plan.report.text)
+  if redis.call('LINDEX', resyncs, 0) ~= plan.report.text then
+    redis.call('LPUSH', resyncs, plan.report.text)
+    redis.call('LTRIM', resyncs, 0, plan.report.kept - 1)
+  end
   if plan.report.complete then
-    redis.call('HSET', meta, 'synced', digits(plan.report.changes))
+    redis.call('HSET', meta, 'synced', digits(plan.report.changes), 'last_exact_at', plan.report.at)
     if redis.call('HGET', meta, 'resync_request') == plan.report.request then
       redis.call('HDEL', meta, 'resync_request')
     end

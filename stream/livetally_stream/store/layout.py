@@ -9,13 +9,16 @@ import msgspec
 import numpy as np
 
 from livetally.arrays import Floats
+from livetally.calibration import Calibration
 from livetally.engine.items import Item, Reference
+from livetally.review import Review, annotator_row
 from livetally_stream.log.base import Positions
 
-FORMAT = 1
+FORMAT = 2
 
 decode_item = msgspec.msgpack.Decoder(Item).decode
 decode_reference = msgspec.msgpack.Decoder(Reference).decode
+_decode_review = msgspec.json.Decoder(Review).decode
 
 
 def stored_size(item: Item) -> int:
@@ -36,6 +39,14 @@ class Keys(NamedTuple):
     write_lease: str
     resync_lease: str
     relay_lease: str
+    by_confidence: str
+    by_quality: str
+    by_count: str
+    flagged: str
+    reviews: str
+    confusions: str
+    resyncs: str
+    asked: str
 
     @classmethod
     def of(cls, project: str) -> Self:
@@ -45,7 +56,9 @@ class Keys(NamedTuple):
 @dataclass(frozen=True)
 class Meta:
     epoch: int
+    revision: int
     generation: int
+    calibration: Calibration
     positions: Positions
     counts: dict[str, int]
     changes: int  # rises with everything that calls for a resync
@@ -54,6 +67,7 @@ class Meta:
     outbox_head: str
     resync_request: bytes | None
     last_resync: dict[str, Any] | None
+    last_exact_at: str | None
 
     @classmethod
     def decode(cls, fields: Mapping[str, bytes]) -> Self:
@@ -62,17 +76,21 @@ class Meta:
 
         return cls(
             epoch=number("epoch"),
+            revision=number("revision"),
             generation=number("generation"),
+            calibration=msgspec.json.decode(fields.get("calibration", b"{}"), type=Calibration),
             positions={int(name[3:]): number(name) for name in fields if name.startswith("at:")},
             counts={
-                name: number(name) for name in ("annotations", "items", "annotators", "rejected")
+                name: number(name)
+                for name in ("annotations", "annotators", "rejected", "processed")
             },
             changes=number("changes"),
             synced=number("synced"),
             commits=number("commits"),
-            outbox_head=fields["head"].decode(),
+            outbox_head=fields.get("head", b"").decode(),
             resync_request=fields.get("resync_request"),
             last_resync=msgspec.json.decode(fields.get("last_resync", b"null")),
+            last_exact_at=fields.get("last_exact_at", b"").decode() or None,
         )
 
     @property
@@ -89,11 +107,12 @@ class Meta:
 
 
 class AnnotatorHeader(NamedTuple):
-    """An annotator's record is these six doubles, then their statistics: commit.lua adds to it."""
+    """An annotator's record is these doubles, then their statistics: commit.lua adds to it."""
 
     generation: float
     n: float
     quality: float
+    checked: float
     announced_quality: float
     version: float
     epoch: float
@@ -103,14 +122,24 @@ class AnnotatorHeader(NamedTuple):
         return cls(*_HEADER.unpack_from(record))
 
 
-_HEADER = struct.Struct("<6d")
+_HEADER = struct.Struct("<7d")
 
 
 def annotator_state(
-    name: str, quality: float, n: float, version: float, epoch: float
+    name: str,
+    quality: float,
+    checked: float,
+    n: float,
+    version: float,
+    epoch: float,
+    review: str | bytes,
 ) -> dict[str, Any]:
-    counts = {"n": int(n), "version": int(version), "epoch": int(epoch)}
-    return {"annotator": name, "quality": float(quality), **counts}
+    found = _decode_review(review) if review else Review()
+    return annotator_row(name, float(quality), checked, int(n), found) | {
+        "banned": found.banned,
+        "version": int(version),
+        "epoch": int(epoch),
+    }
 
 
 def decode_statistics(records: Collection[bytes | None], generation: int, width: int) -> Floats:

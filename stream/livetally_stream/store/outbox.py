@@ -38,7 +38,8 @@ def _decode_entries(entries: Sequence[tuple[bytes, dict[bytes, bytes]]]) -> list
         rows = msgspec.msgpack.decode(scores) if scores else ()
         events = [
             *(("estimate", state) for state in items),
-            *(("annotator", annotator_state(*row)) for row in rows),
+            *(("annotator", annotator_state(*row)) for *row, _ in rows),
+            *(("flag", annotator_state(*row)) for *row, flag_changed in rows if flag_changed),
             *(("rejected", rejection) for rejection in rejections),
             *(("resync", summary) for summary in resyncs),
         ]

@@ -8,8 +8,10 @@ from typing import Any, NoReturn
 import msgspec
 
 from livetally.engine.items import Item
+from livetally.review import Confusion
 from livetally_stream.errors import StorageError
 from livetally_stream.log.base import Positions
+from livetally_stream.projects import Project
 from livetally_stream.store import lease
 from livetally_stream.store.connection import Connection
 from livetally_stream.store.layout import (
@@ -21,6 +23,7 @@ from livetally_stream.store.layout import (
     decode_item,
     decode_reference,
 )
+from livetally_stream.store.rankings import Rankings
 
 _SCAN_CHUNK = 1000
 
@@ -33,22 +36,23 @@ class ProjectStore:
     def __init__(self, connection: Connection, name: str) -> None:
         self.connection, self.name, self.keys = connection, name, Keys.of(name)
         self._redis = connection.redis
+        self.rankings = Rankings(connection, self.keys)
 
-    def open(
-        self, uid: str, generation: int, *, relayed: bool, intact_run: str = ""
-    ) -> tuple[Meta, bool]:
-        """The project's meta, and whether a new epoch or generation has just begun.
+    def open(self, project: Project, *, relayed: bool, intact_run: str = "") -> tuple[Meta, bool]:
+        """The project's meta, and whether a new epoch or revision has just begun.
 
         `intact_run` names an earlier run of the server that is known to have lost nothing.
         """
-        arguments = [FORMAT, uid, generation, int(relayed), intact_run, nonce()]
+        identity = [FORMAT, project.uid, project.born, project.revision, project.generation]
+        starts = [part for at, start in project.starts.items() for part in (f"at:{at}", start)]
+        arguments = [*identity, int(relayed), intact_run, nonce(), *starts]
         renewed, flat = self.connection.run("open", list(self.keys), arguments)
         fields = dict(zip(map(bytes.decode, flat[::2]), flat[1::2], strict=True))
         if (found := int(fields["format"])) != FORMAT:
             raise StorageError(
                 f"Redis holds project {self.name} in format {found}; upgrade livetally to open it"
             )
-        if fields["uid"].decode() != uid:
+        if fields["uid"].decode() != project.uid:
             raise StorageError(
                 f"Redis holds a project {self.name} that came from another log; use another Redis "
                 "database, or replace it with `livetally rebuild`"
@@ -65,6 +69,10 @@ class ProjectStore:
     def wipe(self) -> None:
         """The next `open` clears the rest, and starts a new epoch."""
         self._redis.unlink(self.keys.meta)
+
+    def delete(self, project: Project) -> None:
+        """Leaves a marker, or a process that has yet to hear of it would start the project anew."""
+        self.connection.run("delete", list(self.keys), [FORMAT, project.uid, project.revision])
 
     def request_resync(self, ends: Positions) -> None:
         self._redis.hset(self.keys.meta, "resync_request", msgspec.json.encode([ends, nonce()]))
@@ -85,27 +93,42 @@ class ProjectStore:
 
     def item_states(self, names: Sequence[str]) -> list[dict[str, Any]]:
         """Deleted items are included; items never heard of are not."""
-        return [item.state(name) for name, item in self._stored_items(names)]
+        return [item.state(name) for name, item in self.stored_items(names)]
 
     def annotator_states(self, names: Sequence[str]) -> list[dict[str, Any]]:
         records = self.records(self.keys.annotators, names).items()
+        reviews = self.records(self.keys.reviews, names)
         headers = [(name, AnnotatorHeader.decode(record)) for name, record in records if record]
-        return [annotator_state(name, h.quality, h.n, h.version, h.epoch) for name, h in headers]
+        return [
+            annotator_state(
+                name, h.quality, h.checked, h.n, h.version, h.epoch, reviews[name] or b""
+            )
+            for name, h in headers
+        ]
 
-    def item_ids(self, after: str = "", chunk: int = _SCAN_CHUNK) -> Iterator[list[str]]:
-        return self._ids(self.keys.item_ids, after, chunk)
+    def confusion(self, annotator: str) -> Confusion | None:
+        found = self._redis.hget(self.keys.confusions, annotator)
+        return msgspec.json.decode(found) if found else None
+
+    def item_ids(
+        self, after: str = "", chunk: int = _SCAN_CHUNK, prefix: str = ""
+    ) -> Iterator[list[str]]:
+        return self._ids(self.keys.item_ids, after, chunk, prefix)
 
     def annotator_ids(self, after: str = "", chunk: int = _SCAN_CHUNK) -> Iterator[list[str]]:
         return self._ids(self.keys.annotator_ids, after, chunk)
 
     def scan_items(self) -> dict[str, Item]:
         """Every item, each as it was at some moment of the scan."""
-        return dict(pair for names in self.item_ids() for pair in self._stored_items(names))
+        return dict(pair for names in self.item_ids() for pair in self.stored_items(names))
 
     def recent_rejections(self, limit: int) -> list[dict[str, Any]]:
         return list(map(msgspec.json.decode, self._redis.lrange(self.keys.rejected, 0, limit - 1)))
 
-    def _stored_items(self, names: Sequence[str]) -> list[tuple[str, Item]]:
+    def recent_resyncs(self) -> list[dict[str, Any]]:
+        return list(map(msgspec.json.decode, self._redis.lrange(self.keys.resyncs, 0, -1)))
+
+    def stored_items(self, names: Sequence[str]) -> list[tuple[str, Item]]:
         records = self.records(self.keys.items, names).items()
         return [(name, decode_item(record)) for name, record in records if record]
 
@@ -115,8 +138,10 @@ class ProjectStore:
             "you can, then run `livetally rebuild`"
         )
 
-    def _ids(self, index: str, after: str, chunk: int) -> Iterator[list[str]]:
-        while found := self._redis.zrangebylex(index, f"({after}", "+", 0, chunk):
+    def _ids(self, index: str, after: str, chunk: int, prefix: str = "") -> Iterator[list[str]]:
+        start = f"({after}" if after or not prefix else f"[{prefix}"
+        end = b"(" + prefix.encode() + b"\xff"  # no UTF-8 has that byte
+        while found := self._redis.zrangebylex(index, start, end, 0, chunk):
             names = [name.decode() for name in found]
             yield names
-            after = names[-1]
+            start = f"({names[-1]}"

@@ -12,13 +12,16 @@ from livetally.engine.change import Change
 from livetally.engine.items import Item, Reference
 from livetally.methods.block import Statistics
 from livetally.model import Model
+from livetally.review import Confusion, Review
 from livetally_stream.log.base import Slice
 from livetally_stream.store.layout import Meta, decode_item, decode_reference, decode_statistics
 from livetally_stream.store.outbox import OUTBOX_BYTES, pack_announcements
 from livetally_stream.store.project import ProjectStore, nonce
+from livetally_stream.store.rankings import ASK_SECONDS, rank_of
 
 QUALITY_TOLERANCE = 0.01
 REJECTIONS_KEPT = 1000
+RESYNCS_KEPT = 100
 
 
 class Verdict(Enum):
@@ -36,9 +39,12 @@ class ResyncReport:
 
 
 class Transaction:
-    def __init__(self, store: ProjectStore, model: Model, meta: Meta) -> None:
+    def __init__(
+        self, store: ProjectStore, model: Model, banned: Collection[str], meta: Meta
+    ) -> None:
         self.model, self.generation, self.epoch = model, meta.generation, meta.epoch
-        self._store = store
+        self.banned, self.calibration = banned, meta.calibration
+        self._store, self._revision = store, meta.revision
         self._old_items: dict[str, bytes | None] = {}
         self._old_references: dict[str, bytes | None] = {}
 
@@ -65,14 +71,15 @@ class Transaction:
         )
 
     def is_outdated(self) -> bool:
-        found = self._store.records(self._store.keys.meta, ["generation", "epoch"]).values()
-        return [int(number or 0) for number in found] != [self.generation, self.epoch]
+        found = self._store.records(self._store.keys.meta, ["revision", "epoch"]).values()
+        return [int(number or 0) for number in found] != [self._revision, self.epoch]
 
     def commit(
         self,
         change: Change,
         *,
         slices: Sequence[Slice] = (),
+        processed: int = 0,
         rejections: Sequence[Mapping[str, Any]] = (),
         write_token: str = "",
         resync_token: str = "",
@@ -81,15 +88,18 @@ class Transaction:
         """See commit.lua."""
         plan = {
             "epoch": self.epoch,
+            "revision": self._revision,
             "generation": self.generation,
             "write_token": write_token,
             "resync_token": resync_token,
             "slices": [(read.partition, read.start, read.end) for read in slices],
             "items": list(change.items),
+            "ranks": [*map(rank_of, change.items.values())],
+            "answered": ASK_SECONDS * bool(slices),
             "references": list(change.references),
             "counts": {
                 "annotations": int(change.answers_added.sum()),
-                "items": change.items_added,
+                "processed": processed,
                 "rejected": len(rejections),
                 "changes": int(change.approximate),
                 "commits": 1,
@@ -100,9 +110,13 @@ class Transaction:
             "nonce": nonce(),
             **self._additions(change),
         }
+        if change.calibration:
+            plan["calibration"] = _json(change.calibration)
         if report:
             plan["report"] = {
                 "text": _json(report.summary),
+                "at": report.summary["finished_at"],
+                "kept": RESYNCS_KEPT,
                 "complete": report.complete,
                 "changes": report.began.changes,
                 "request": (report.began.resync_request or b"").decode(),
@@ -125,8 +139,11 @@ class Transaction:
         added = added[kept]
         rows, cells = np.nonzero(added)
         project_cells = np.flatnonzero(project)
+        names = [change.annotators[row] for row in kept.tolist()]
         return {
-            "annotators": [change.annotators[row] for row in kept.tolist()],
+            "annotators": names,
+            "reviews": [_packed(*change.reviews[name]) for name in names if change.reviews],
+            "checked": [] if change.checked is None else change.checked[kept].tolist(),
             "answers_added": change.answers_added[kept].tolist(),
             "qualities": [] if change.qualities is None else change.qualities[kept].tolist(),
             "tolerance": QUALITY_TOLERANCE,
@@ -136,6 +153,11 @@ class Transaction:
             "annotator_width": self.model.method.widths.annotator,
             "project_width": self.model.method.widths.project,
         }
+
+
+def _packed(review: Review, confusion: Confusion) -> tuple[str, str, str]:
+    """As JSON, since the msgpack that Lua reads has no type for bytes."""
+    return review.flag, _json(review) * (review != Review()), _json(confusion) * bool(confusion)
 
 
 def _json(value: object) -> str:

@@ -116,7 +116,8 @@ class FaustFeed:
 
     async def _find_projects(self) -> None:
         projects = await asyncio.to_thread(self._service.projects.refresh)
-        self._projects = {project.topic: project.name for project in projects}
+        # A deleted project's topic stays, and its messages may still be on their way here.
+        self._projects = self._projects | {project.topic: project.name for project in projects}
 
     async def _subscribe(self, app: Any) -> None:
         """Faust's own way waits 45 s, and forgets a topic that is added during a rebalance."""

@@ -4,9 +4,11 @@ import logging
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple, Protocol
 
+from livetally_stream.errors import NotFoundError
 from livetally_stream.log.base import Message, Slice
 from livetally_stream.processor import process, process_from_log
 from livetally_stream.service import Service
@@ -49,12 +51,20 @@ class Worker:
         next_patrol, catching_up = 0.0, False
         while not stop.is_set():
             for name, delivered in self._poll(0 if catching_up else _POLL_SECONDS).items():
-                with self._failures.logged(f"processing {name}"):
+                with self._working_on(name):
                     self._take(name, delivered)
             catching_up = self._catch_up()
             if time.monotonic() >= next_patrol:
                 self._patrol()
                 next_patrol = time.monotonic() + _PATROL_SECONDS
+
+    @contextmanager
+    def _working_on(self, name: str) -> Iterator[None]:
+        with self._failures.logged(f"processing {name}"):
+            try:
+                yield
+            except NotFoundError:  # it has been deleted
+                self._owed = {it: end for it, end in self._owed.items() if it.project != name}
 
     def _poll(self, timeout: float) -> Mapping[str, Mapping[int, Sequence[Message]]]:
         by_project: dict[str, dict[int, list[Message]]] = defaultdict(lambda: defaultdict(list))
@@ -85,7 +95,7 @@ class Worker:
         assigned, advanced = self._feed.assignment(), False
         self._owed = {source: end for source, end in self._owed.items() if source in assigned}
         for source in list(self._owed):
-            with self._failures.logged(f"processing {source.project}"):
+            with self._working_on(source.project):
                 read = process_from_log(self._service, *source)
                 logger.debug("read %s, partition %d, from the log up to %d", *source, read.end)
                 self._settle(source, read.end)
@@ -96,7 +106,7 @@ class Worker:
         """Find partitions that have messages waiting and have not moved since the last patrol."""
         assigned, lagging = self._feed.assignment(), {}
         for name in {source.project for source in assigned}:
-            with self._failures.logged(f"checking {name}"):
+            with self._working_on(name):
                 opened = self._service.open(name)
                 ends = self._service.log.ends(opened.project.topic)
                 self._service.check_not_ahead(name, opened.meta, ends)
@@ -112,8 +122,8 @@ class Worker:
         self._owed[source] = max(position, self._owed.get(source, 0))
 
     def _settle(self, source: Source, position: int) -> None:
-        if position >= self._owed[source]:
-            del self._owed[source]
+        if position >= self._owed.get(source, 0):
+            self._owed.pop(source, None)
 
 
 def _run(partition: int, start: int, delivered: Iterable[Message]) -> Slice:

@@ -27,9 +27,11 @@ class SqliteFeed:
         delivered: list[tuple[Source, Message]] = []
         for project in self._service.projects.refresh():
             source = Source(project.name, 0)
-            if source not in self._next:
+            if self._next.get(source, -1) < project.starts.get(0, 0):
                 # The newest message shows the worker how much it has to read for itself.
-                self._next[source] = max(self._log.ends(project.topic)[0] - 1, 0)
+                self._next[source] = max(
+                    self._log.ends(project.topic)[0] - 1, project.starts.get(0, 0)
+                )
             read = self._log.read(project.topic, 0, self._next[source])
             self._next[source] = read.end
             delivered += ((source, message) for message in read.messages)

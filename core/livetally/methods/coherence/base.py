@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from livetally.arrays import Floats, ratio, sum_by
+from livetally.calibration import independent_answers
 from livetally.kinds.base import Column, Outcome
 from livetally.methods.base import Method, Options, Step, scored
 from livetally.methods.block import Block, Contributions, Statistics, Widths
@@ -72,12 +73,16 @@ class Weighing(Method[Column, float]):
         self, block: Block[Column], statistics: Statistics, old: Contributions
     ) -> Step[float]:
         unit, weights = self.unit(block, statistics), self._weights(block, statistics, old)
+        rows = scored(block, self.checked_coherences(block, weights, unit)).annotations
+        return Step(unit, Contributions(old.items, rows), weights)
+
+    def checked_coherences(self, block: Block[Column], weights: Floats, unit: float) -> Floats:
+        """Where there is gold, an annotation is compared with that instead."""
         coherences = self.coherences(block.values, weights, unit)
         if block.gold is not None:
             even = np.ones(2 * len(block.gold.rows))
             coherences[block.gold.rows] = self.coherences(block.gold.pairs, even, unit)[::2]
-        rows = scored(block, coherences.clip(0, 1)).annotations
-        return Step(unit, Contributions(old.items, rows), weights)
+        return coherences.clip(0, 1)
 
     def quality(self, statistics: Statistics) -> Floats:
         (sums, counts), (total, count) = statistics.annotators.T, statistics.project[:2]
@@ -105,15 +110,19 @@ class Coherence(Weighing[Column]):
     @abstractmethod
     def consensus(self, values: Column, weights: Floats, unit: float) -> Consensus: ...
 
-    def conclude(self, block: Block[Column], step: Step[float]) -> list[Outcome]:
+    def conclude(
+        self, block: Block[Column], step: Step[float], correlation: float
+    ) -> list[Outcome]:
         assert step.weights is not None
         estimates, likeness, ties = self.consensus(block.values, step.weights, step.belief)
-        confidences = _confidences(block, step.weights, likeness).tolist()
+        confidences = _confidences(block, step.weights, likeness, correlation).tolist()
         columns = (estimates, confidences, block.counts.tolist(), ties or [False] * len(estimates))
         return [Outcome(*fields, spread=step.belief) for fields in zip(*columns, strict=True)]
 
 
-def _confidences(block: Block[Any], weights: Floats, likeness: Floats) -> Floats:
+def _confidences(
+    block: Block[Any], weights: Floats, likeness: Floats, correlation: float
+) -> Floats:
     """1 less the estimate's standard error, measured in dissimilarity.
 
     With under two answers' worth of weight, the scatter is partly taken to be UNKNOWN.
@@ -123,5 +132,5 @@ def _confidences(block: Block[Any], weights: Floats, likeness: Floats) -> Floats
     unlike = sum_by(block.item, shares * (1 - likeness), block.item_count)
     missing = np.maximum(2 - voices, 0)
     scatter = (voices * unlike + missing * (1 - UNKNOWN)) / (voices - 1 + missing)
-    confidences: Floats = 1 - scatter.clip(0, 1) / np.sqrt(voices)
+    confidences: Floats = 1 - scatter.clip(0, 1) / np.sqrt(independent_answers(voices, correlation))
     return confidences.clip(0, 1)

@@ -10,6 +10,7 @@ from livetally.methods.coherence.base import CoherenceOptions, weights_have_sett
 from livetally.methods.voting import MIN_WEIGHT, LabelMethod, accuracy, hedged_shares, pinned
 
 PRIOR_ITEMS = 2
+LEAST_DOUBT = 0.1
 
 
 class LabelCoherence(LabelMethod):
@@ -42,7 +43,7 @@ class LabelCoherence(LabelMethod):
         agreement = compare(block, votes, weights)
         if block.gold is not None:
             agreement[block.gold.rows] = block.gold.pairs[::2] == block.gold.pairs[1::2]
-        shares = pinned(block, hedged_shares(votes, doubt=mean))
+        shares = pinned(block, hedged_shares(votes, doubt=max(mean, LEAST_DOUBT)))
         return Step(shares, scored(block, self.above_chance(agreement)), weights)
 
     def quality(self, statistics: Statistics) -> Floats:

@@ -44,7 +44,8 @@ class MaskCoherence(Coherence[Masks]):
             # A pair gets no second vote: the larger mask would always be the nearer.
             nearness = np.where(runs.counts[runs.item] > 2, runs.jaccard(margins >= 0) + 1e-3, 1)
             margins = self._margins(runs, weights * nearness**2)
-        split = sum_by(runs.segment_item, (margins == 0) & (self.threshold < 1), len(runs.counts))
+        even = runs.margins(runs.vote(whole_weights(weights, runs.counts)), 0.5) == 0
+        split = sum_by(runs.segment_item, even, len(runs.counts))
         masks = [*map(compress, runs.outlines(margins >= 0), values.sizes)]
         return Consensus(masks, runs.jaccard(margins >= 0), (split > 0).tolist())
 

@@ -23,8 +23,8 @@ class MultilabelCoherence(Weighing[Ticks]):
         vote = values.runs.vote(whole_weights(weights, values.counts))
         return values.runs.jaccard_with_others(vote, self.options.threshold or 0.5)
 
-    def conclude(self, block: Block[Ticks], step: Step[float]) -> list[Outcome]:
-        """The vote is on the plain shares. The probabilities are hedged by one split voter."""
+    def conclude(self, block: Block[Ticks], step: Step[float], correlation: float) -> list[Outcome]:
+        """The vote is on the plain shares. The probabilities are hedged by one more voter."""
         assert step.weights is not None
         ticks, labels, counts = block.values, self.kind.class_count, block.counts[:, None]
         cells = block.item[ticks.answer] * labels + ticks.label
@@ -32,10 +32,11 @@ class MultilabelCoherence(Weighing[Ticks]):
         totals = np.add.reduceat(step.weights, block.offsets[:-1])[:, None]
 
         def hedged(shares: Floats) -> Floats:
-            return (shares * counts + 0.5) / (counts + 1)
+            return (shares * counts + 1 / (labels + 1)) / (counts + 1)
 
-        needed = hedged(np.array(self.options.threshold or 0.5))
-        return self.kind.outcomes(hedged(votes.reshape(-1, labels) / totals), block.counts, needed)
+        needed, even = (hedged(np.array(share)) for share in (self.options.threshold or 0.5, 0.5))
+        probabilities = hedged(votes.reshape(-1, labels) / totals)
+        return self.kind.outcomes(probabilities, block.counts, needed, even)
 
 
 class MultilabelMajority(MultilabelCoherence):

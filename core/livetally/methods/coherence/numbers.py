@@ -1,6 +1,5 @@
 """Numbers, vectors and single boxes (section 3.3.3)."""
 
-from dataclasses import replace
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -10,7 +9,7 @@ from livetally.geometry import as_boxes, iou
 from livetally.kinds.boxes import Box
 from livetally.kinds.numbers import Numeric
 from livetally.layouts.grid import Grid
-from livetally.methods.base import Options, Solution, counted
+from livetally.methods.base import Options, Step, counted
 from livetally.methods.block import Block, Statistics, Widths
 from livetally.methods.coherence.base import Coherence, CoherenceOptions, Consensus
 
@@ -42,16 +41,17 @@ class NumericCoherence(Coherence[Grid]):
 
     def unit(self, block: Block[Grid], statistics: Statistics) -> float:
         logs, count = statistics.project[2:]
-        return float(np.exp(logs / count)) if count else block.values.spread
+        if count:
+            return float(np.exp(logs / count))
+        # Before the first batch there may be one item to go by. Its size hints at the range.
+        sizes = np.abs(block.values.entries)
+        return max(block.values.spread, float(np.median(sizes)) / 2) if len(sizes) else 0.0
 
-    def fit(self, block: Block[Grid]) -> Solution[float]:
-        solution, spread = super().fit(block), block.values.spread
-        if not spread:
-            return solution
-        # As a logarithm, a spread of any size fits in fixed point.
-        held = counted(np.full(block.item_count, np.log(spread)))
-        contributions = solution.step.contributions._replace(items=held)
-        return replace(solution, step=replace(solution.step, contributions=contributions))
+    def start(self, block: Block[Grid]) -> Step[float]:
+        contributions = self.nothing(block)
+        if spread := block.values.spread:  # as a logarithm, it fits in fixed point at any size
+            contributions.items[:] = counted(np.log([spread]))
+        return self.sweep(block, contributions)
 
     def coherences(self, values: Grid, weights: Floats, unit: float) -> Floats:
         others = values.medians_of_others if self.takes_median else values.means_of_others
@@ -68,11 +68,14 @@ class NumericCoherence(Coherence[Grid]):
             centres = guarded_means(values, weights, 0.0 if is_box else NUMBER_REACH * unit)
         else:
             centres = values.means(weights)
-        if is_box:
-            likeness = iou(as_boxes(values.entries), as_boxes(centres)[values.item])
-        else:
-            likeness = _closeness(values.distances(centres[values.column]), unit)
-        return Consensus([*map(self.kind.from_row, values.by_item(centres))], likeness)
+        estimates = [*map(self.kind.from_row, values.by_item(centres))]
+        return Consensus(estimates, self.likeness(values, centres[values.column], unit))
+
+    def likeness(self, values: Grid, references: Floats, unit: float) -> Floats:
+        """Each answer's similarity to the references, which are per entry."""
+        if isinstance(self.kind, Box):
+            return iou(as_boxes(values.entries), as_boxes(references))
+        return _closeness(values.distances(references), unit)
 
 
 class Mean(NumericCoherence):

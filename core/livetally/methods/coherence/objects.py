@@ -42,8 +42,9 @@ class ObjectCoherence(Coherence[Objects]):
 
     def consensus(self, values: Objects, weights: Floats, unit: float) -> Consensus:
         grid, items, of_boxes = values.grid, len(values.counts), weights[values.answer]
-        margins = self._margins(values, weights)
-        exists = margins >= -TIE_MARGIN
+        shares = weights / sum_by(values.item, weights, items)[values.item]
+        support = sum_by(grid.item, shares[values.answer], len(grid.counts))
+        exists = support >= self._needed(values) - TIE_MARGIN
         centres = as_boxes(guarded_means(grid, of_boxes) if self.tuned else grid.medians(of_boxes))
         estimates: list[list[list[float]]] = [[] for _ in range(items)]
         for item, box in zip(values.object_item[exists], centres[exists].tolist(), strict=True):
@@ -52,19 +53,15 @@ class ObjectCoherence(Coherence[Objects]):
         overlaps = iou(values.boxes, centres[grid.item]) * exists[grid.item]
         both = values.drawn + sum_by(values.object_item, exists, items)[values.item]
         likeness = ratio(2 * sum_by(values.answer, overlaps, len(weights)), both, 1.0)
-        split = (np.abs(margins) <= TIE_MARGIN) & (self.options.threshold != 1)
-        ties = sum_by(values.object_item, split, items) > 0
+        ties = sum_by(values.object_item, np.abs(support - 0.5) <= TIE_MARGIN, items) > 0
         return Consensus([*map(sorted, estimates)], likeness, ties.tolist())
 
-    def _margins(self, values: Objects, weights: Floats) -> Floats:
-        """How far each object's share of its item's weight is above what it needs."""
-        grid = values.grid
-        shares = weights / sum_by(values.item, weights, len(values.counts))[values.item]
-        support = sum_by(grid.item, shares[values.answer], len(grid.counts))
+    def _needed(self, values: Objects) -> Floats | float:
+        """The share of its item's weight that each object needs."""
         if self.options.threshold or not self.tuned:
-            return support - float(self.options.threshold or 0.5)
+            return float(self.options.threshold or 0.5)
         one_voice = 1 / values.counts[values.object_item]
-        return support - np.minimum(TUNED_THRESHOLD + one_voice / 2, 0.5)
+        return np.minimum(TUNED_THRESHOLD + one_voice / 2, 0.5)
 
 
 class ObjectMajority(ObjectCoherence):

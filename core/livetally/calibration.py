@@ -1,0 +1,38 @@
+"""What a batch learns about how far confidence can be trusted. It is held until the next batch."""
+
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+
+from livetally.arrays import Floats
+
+KNOTS = np.array([0, 0.5, 0.7, 0.85, 0.95, 1])
+USUAL_CORRELATION = 0.3
+_PRIOR_ITEMS = 10  # how many gold items the uncorrected confidence is worth, at each knot
+
+
+class Calibration(msgspec.Struct, frozen=True):
+    correlation: float = USUAL_CORRELATION  # of the errors in answers on one item
+    curve: tuple[float, ...] | None = None  # the true confidence at each knot, as gold shows it
+
+    def corrected(self, confidences: Sequence[float]) -> list[float]:
+        if self.curve is None:
+            return list(confidences)
+        return [*map(float, np.interp(confidences, KNOTS, self.curve))]
+
+
+def independent_answers(answers: Floats, correlation: float) -> Floats:
+    """How many independent answers these correlated ones are worth."""
+    return answers / (1 + correlation * (answers - 1))
+
+
+def fit_curve(confidences: Floats, results: Floats) -> tuple[float, ...]:
+    """Move each knot by the mean miss of the items near it, keeping the curve from ever falling."""
+    nearness = np.array([np.interp(confidences, KNOTS, peak) for peak in np.eye(len(KNOTS))])
+    misses = results - confidences
+    overall = misses.sum() / (len(misses) + 2 * _PRIOR_ITEMS)
+    moved = KNOTS + (nearness @ misses + _PRIOR_ITEMS * overall) / (nearness.sum(1) + _PRIOR_ITEMS)
+    rising = (np.maximum.accumulate(moved) + np.minimum.accumulate(moved[::-1])[::-1]) / 2
+    # A trace of the original slope keeps the items in their order where the curve is flat.
+    return tuple((0.99 * rising.clip(0, 1) + 0.01 * KNOTS).tolist())

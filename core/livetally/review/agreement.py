@@ -1,0 +1,85 @@
+"""How well each answer agrees with the others on its item, whatever the method.
+
+The others are a jury, weighted by their annotators' qualities. Gold, where there is any, overrules
+it.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from livetally.arrays import Floats, Ints, ratio, sum_by
+from livetally.kinds.base import Kind
+from livetally.kinds.labels import Categorical
+from livetally.kinds.numbers import Numeric
+from livetally.layouts.grid import Grid
+from livetally.methods import find_method
+from livetally.methods.base import Step
+from livetally.methods.block import Block
+from livetally.methods.coherence.base import SHARPNESS, Weighing
+from livetally.methods.coherence.numbers import NumericCoherence
+from livetally.methods.voting import MIN_WEIGHT
+
+_LEAST_SAY = 0.01  # so that a jury of the untrusted still has an opinion
+
+
+class _NumericJury(NumericCoherence):
+    """Scores on the scale of the kind's own similarity, which people can read."""
+
+    def coherences(self, values: Grid, weights: Floats, unit: float) -> Floats:
+        return self.likeness(values, values.medians_of_others(weights), unit)
+
+
+def agreements(kind: Kind[Any], block: Block[Any], qualities: Floats, step: Step[Any]) -> Floats:
+    """From 0 to 1. It means nothing for an answer on an item that is not `checkable`."""
+    if isinstance(kind, Categorical):
+        weights = np.maximum(_log_odds(kind, qualities), _LEAST_SAY)[block.annotator]
+        allies = _votes(kind, block, weights)[block.item, block.values] - weights
+        others = sum_by(block.item, weights, block.item_count)[block.item] - weights
+        return _overruled(block, ratio(allies, others, 0.0).clip(0, 1))
+    weights = np.maximum(qualities**SHARPNESS, MIN_WEIGHT)[block.annotator]
+    return jury_for(kind).checked_coherences(block, weights, unit_of(step))
+
+
+def support(kind: Categorical, block: Block[Ints], qualities: Floats, prior: Floats) -> Floats:
+    """The probability that each answer's label is the truth, going by the other answers alone."""
+    weights = np.maximum(_log_odds(kind, qualities), 0)[block.annotator]
+    logits = _votes(kind, block, weights) + np.log(prior)
+    rows, top = np.arange(block.item_count), logits.argmax(axis=1)
+    own = logits[block.item, block.values]
+    # Taking a class out of a sum of odds is safe for all but the likeliest, which is summed apart.
+    everything = np.logaddexp.reduce(logits, axis=1)[block.item]
+    logits[rows, top] = -np.inf
+    rivals = np.where(
+        block.values == top[block.item],
+        np.logaddexp.reduce(logits, axis=1)[block.item],
+        everything + np.log1p(-np.exp(own - everything).clip(0, 0.5)),
+    )
+    return _overruled(block, np.exp(own - weights - np.logaddexp(own - weights, rivals)))
+
+
+def jury_for(kind: Kind[Any]) -> Weighing[Any]:
+    if isinstance(kind, Numeric):
+        return _NumericJury(kind, {})
+    method = find_method("coherence", kind)(kind, {})
+    assert isinstance(method, Weighing)
+    return method
+
+
+def unit_of(step: Step[Any]) -> float:
+    return step.belief if isinstance(step.belief, float) else 0.0
+
+
+def _log_odds(kind: Categorical, qualities: Floats) -> Floats:
+    return np.log(qualities * (kind.class_count - 1) / (1 - qualities))
+
+
+def _votes(kind: Categorical, block: Block[Ints], weights: Floats) -> Floats:
+    cells = block.item * kind.class_count + block.values
+    return sum_by(cells, weights, block.item_count * kind.class_count).reshape(-1, kind.class_count)
+
+
+def _overruled(block: Block[Ints], scores: Floats) -> Floats:
+    if block.gold is not None:
+        scores[block.gold.rows] = block.gold.pairs[::2] == block.gold.pairs[1::2]
+    return scores

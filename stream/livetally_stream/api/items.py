@@ -1,0 +1,125 @@
+"""Routes that read, register, delete and hand out items."""
+
+import time
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from livetally.engine.live import with_answers
+from livetally.errors import InputError, quoted
+from livetally.records import parse_id, rfc3339
+from livetally_stream import listing
+from livetally_stream.api import schemas
+from livetally_stream.api.dependencies import Cursor, Limit, TheService
+from livetally_stream.api.waiting import once_counted
+from livetally_stream.asking import next_items
+from livetally_stream.errors import NotFoundError
+from livetally_stream.intake import submit
+from livetally_stream.service import Service
+
+router = APIRouter(tags=["items"])
+
+_ONE = "/{project}/items/{item:any_text}"
+_CATCH_UP_SECONDS = 2.0
+_LOGGED: dict[int | str, dict[str, Any]] = {202: {"description": "Durable, but not yet counted."}}
+
+
+@router.get("/{project}/items", response_model=schemas.ItemPage, response_model_exclude_unset=True)
+def list_items(
+    project: str,
+    service: TheService,
+    limit: Limit = 100,
+    cursor: Cursor = "",
+    order: Annotated[
+        Literal["id", "confidence"] | None, Query(description="By default, id.")
+    ] = None,
+    state: Annotated[
+        Literal["open", "settled", "disputed", "gold"] | None,
+        Query(description="Only these, least sure first."),
+    ] = None,
+    prefix: Annotated[str, Query(description="Only ids that start with this, by id.")] = "",
+) -> Any:
+    """A page of items."""
+    opened, by_confidence = service.open(project), bool(state) or order == "confidence"
+    if by_confidence and (prefix or order == "id"):
+        raise InputError("items of one state come by confidence, and those with a prefix by id")
+    if by_confidence:
+        page = listing.items_by_confidence(opened, state, limit, cursor)
+    else:
+        page = listing.items_by_id(opened, limit, cursor, prefix)
+    return {"items": page.states, "next": page.next}
+
+
+@router.get(_ONE, response_model=schemas.ItemState, response_model_exclude_unset=True)
+def get_item(
+    project: str,
+    item: str,
+    service: TheService,
+    answers: Annotated[bool, Query(description="Add its answers and their weights.")] = False,
+) -> Any:
+    transaction = service.open(project).transaction()
+    [(name, stored)] = transaction.items([item.strip()]).items()
+    if not stored.exists:
+        raise NotFoundError(f"item {quoted(item)} has no answers in force")
+    return with_answers(transaction, name, stored) if answers else stored.state(name)
+
+
+@router.put(
+    _ONE, response_model=schemas.ItemState, response_model_exclude_unset=True, responses=_LOGGED
+)
+async def put_item(
+    project: str, item: str, body: schemas.Registration, service: TheService, request: Request
+) -> Any:
+    """Register an item, so that it can be asked, or replace its metadata."""
+    states = await _edit(request, service, project, {"item": item, "metadata": body.metadata})
+    return states[0] if states else Response(status_code=202)
+
+
+@router.delete(_ONE, status_code=204, responses=_LOGGED)
+async def delete_item(project: str, item: str, service: TheService, request: Request) -> Response:
+    """Remove an item with its answers, gold and metadata. A newer record brings it back."""
+    record: dict[str, Any] = {"item": item, "delete": True}
+    found = await run_in_threadpool(lambda: service.store(project).stored_items([item.strip()]))
+    for _, stored in found:
+        # A deletion competes by time, and the clocks that stamped the answers may run ahead.
+        latest = max((answer.stamp[0] for answer in stored.answers.values()), default=0)
+        if latest >= time.time_ns() // 1000:
+            record["time"] = rfc3339(latest)
+    states = await _edit(request, service, project, record)
+    return Response(status_code=202 if states is None else 204)
+
+
+@router.get("/{project}/next", response_model=schemas.Items, response_model_exclude_unset=True)
+async def get_next(
+    project: str,
+    annotator: str,
+    service: TheService,
+    request: Request,
+    response: Response,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 1,
+    gold: Annotated[int, Query(ge=0, description="How many of them should be gold items.")] = 0,
+) -> Any:
+    """The open items on which this annotator's answer would help most, best first.
+
+    None is one that they have answered, and items that others were just given come last.
+    """
+    name = parse_id(annotator, "annotator")
+    # Their last answer may be acknowledged but not yet counted.
+    ends = await run_in_threadpool(lambda: service.log.ends(service.projects.get(project).topic))
+    await once_counted(request, project, ends, lambda opened: True, _CATCH_UP_SECONDS)
+    states = await run_in_threadpool(lambda: next_items(service.open(project), name, limit, gold))
+    response.headers["Cache-Control"] = "no-store"
+    return {"items": states}
+
+
+async def _edit(
+    request: Request, service: Service, project: str, record: dict[str, Any]
+) -> list[dict[str, Any]] | None:
+    receipt = await run_in_threadpool(submit, service, project, [record])
+    if receipt.rejected:
+        raise InputError(receipt.rejected[0]["reason"])
+    names = [record["item"].strip()]
+    return await once_counted(
+        request, project, receipt.positions, lambda opened: opened.store.item_states(names)
+    )

@@ -1,0 +1,28 @@
+const NONE = "–";
+
+export const count = (number) => number.toLocaleString("en");
+export const decimal = (number) => (number == null ? NONE : number.toFixed(2));
+export const short = (number) => String(Number(number.toPrecision(Math.abs(number) < 1e5 ? 5 : 15)));
+export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+
+export function percent(share, digits = 0) {
+  return share == null ? NONE : `${(100 * share).toFixed(digits)}%`;
+}
+
+export function ago(time) {
+  const seconds = Math.max(0, (Date.now() - Date.parse(time)) / 1000);
+  const [size, unit] = [[86400, "d"], [3600, "h"], [60, "min"]].find(([s]) => seconds >= s) ?? [1, "s"];
+  return `${Math.floor(seconds / size)} ${unit} ago`;
+}
+
+// A value on one line.
+export function summary(kind, value) {
+  if (value == null) return NONE;
+  if (kind === "mask") return `mask, ${value.size[0]} × ${value.size[1]}`;
+  if (kind === "boxes") return value.length ? plural(value.length, "object") : "nothing here";
+  if (kind === "ranking") return value.join(" › ");
+  if (kind === "multilabel") return value.join(", ") || "none of them";
+  if (kind === "box" || kind === "vector") return `[${value.map(short).join(", ")}]`;
+  if (typeof value === "number") return short(value);
+  return typeof value === "string" ? value : JSON.stringify(value);
+}

@@ -1,0 +1,91 @@
+// The dialogs that change a project.
+
+import { address, call, get, route } from "./api.js";
+import { el } from "./dom.js";
+import { count, plural } from "./format.js";
+import { ask, field, options } from "./parts.js";
+
+const NEW = { kind: "categorical", settle: { confidence: 0.9, min_answers: 2, max_answers: 10 } };
+const FAULTS_SHOWN = 8;
+
+// Creates a project, or changes the one given.
+export async function editProject(existing) {
+  const { kinds } = await call("GET", "v1/kinds");
+  const now = existing ?? NEW;
+  const method = el("select", { name: "method" });
+  const classes = field("Classes",
+    el("textarea", { name: "classes", rows: 4 }, now.classes?.join("\n")),
+    "One on each line. You can add more later, but not take any away.");
+  function suit(name) {
+    const kind = kinds.find((each) => each.kind === name);
+    method.replaceChildren(...options(kind?.methods ?? [now.method], now.method));
+    classes.hidden = !kind?.has_classes;
+  }
+  suit(now.kind);
+  const numberField = (label, name, limits) =>
+    field(label, el("input", { type: "number", name, value: now.settle?.[name], ...limits }));
+
+  ask(existing ? "Project settings" : "New project", existing ? "Save" : "Create", [
+    !existing && field("Name", el("input", { name: "name", required: true, autocomplete: "off" })),
+    el("div", { class: "row" },
+      !existing && field("Kind",
+        el("select", { name: "kind", onchange: (event) => suit(event.target.value) },
+          options(kinds.map((each) => each.kind), now.kind))),
+      field("Method", method)),
+    classes,
+    el("div", { class: "row" },
+      numberField("Settle at confidence", "confidence", { min: 0, max: 1, step: "any" }),
+      numberField("Fewest answers", "min_answers", { min: 1 }),
+      numberField("Most answers", "max_answers", { min: 1 })),
+    el("small", { class: "muted" }, "With no confidence, items stay open."),
+  ], async (form) => {
+    const name = existing?.project ?? form.name.trim();
+    if (!existing && (await get([])).projects.some((each) => each.project === name)) {
+      throw new Error("There is already a project with that name.");
+    }
+    const rule = Object.keys(NEW.settle).filter((key) => form[key]).map((key) => [key, Number(form[key])]);
+    await call("PUT", route([name]), {
+      kind: form.kind ?? now.kind,
+      method: form.method,
+      options: form.method === now.method ? now.options : null,
+      classes: classes.hidden ? null : form.classes.split("\n").filter((line) => line.trim()),
+      positive: now.positive,
+      settle: form.confidence ? Object.fromEntries(rule) : null,
+    });
+    location.hash = address(name);
+  });
+}
+
+export function upload(project) {
+  ask("Upload a file", "Upload", [
+    field("File", el("input", { type: "file", name: "file", required: true }),
+      "CSV with the columns item, annotator and value, or JSON Lines."),
+    el("label", {}, el("input", { type: "checkbox", name: "gold" }), " It holds gold: only item and value"),
+  ], async (form) => {
+    const { accepted, rejected, faults } = await call("POST", route([project, "upload"], { gold: form.gold }), form.file);
+    const taken = `Took ${plural(accepted, "record")}.`;
+    if (!rejected) return taken;
+    const lines = faults.slice(0, FAULTS_SHOWN).map((fault) => `Line ${fault.line}: ${fault.reason}`);
+    throw new Error([`${taken} Rejected ${count(rejected)}:`, ...lines].join("\n"));
+  });
+}
+
+export function download(project) {
+  ask("Export", "Download",
+    el("div", { class: "row" },
+      field("Rows", el("select", { name: "of" }, options(["items", "annotators"]))),
+      field("Format", el("select", { name: "format" }, options(["csv", "jsonl"])))),
+    (form) => el("a", { href: route([project, "export"], form), download: true }).click());
+}
+
+export function deleteProject(project) {
+  ask(`Delete ${project}?`, "Delete for good", [
+    el("p", {}, "This erases every annotation and result. It cannot be undone."),
+    field("Type its name to confirm", el("input", { name: "name", required: true, autocomplete: "off" })),
+  ], async (form) => {
+    if (form.name !== project) throw new Error("That is not the project's name.");
+    await call("DELETE", route([project]));
+    location.hash = "#/";
+    return `Deleted ${project}.`;
+  });
+}
