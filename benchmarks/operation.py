@@ -27,7 +27,7 @@ from livetally.settings import Settings
 from livetally.simulation import simulate
 
 SETTLING_SETS = ("rte", "temp", "dog", "sp_amt", "bluebird")
-SETTLE = {"confidence": 0.9, "min_answers": 2}
+SETTLE = {"confidence": 0.85, "min_answers": 2, "max_answers": 6}
 SHUFFLES, CROWDS = 5, 10
 TARGETS = (0.85, 0.9, 0.95)
 
@@ -61,9 +61,11 @@ def settling(folder: Path, seed: int) -> tuple[float, float, float]:
     return used, score(result, data.truth)["accuracy"], data.figures("majority")["accuracy"]
 
 
-def flags(kind: str, cheaters: float, seed: int) -> Counter[tuple[bool, bool]]:
+def flags(kind: str, noise: float | None, cheaters: float, seed: int) -> Counter[tuple[bool, bool]]:
     """Counts by (whether they cheat, whether they are flagged), with 30 answers each."""
-    crowd = simulate(kind, items=600, cheaters=cheaters, assignment="regular", seed=seed)
+    crowd = simulate(
+        kind, items=600, cheaters=cheaters, noise=noise, assignment="regular", seed=seed
+    )
     rows = rate_annotators(crowd.annotations, kind)
     return Counter((row["annotator"] in crowd.cheaters, bool(row["flag"])) for row in rows)
 
@@ -118,14 +120,14 @@ def report_settling(datasets: Path) -> None:
 
 def report_flags(datasets: Path) -> None:
     rows = []
-    for kind in KINDS:
+    for kind, noise in [("binary", 0.1), *((kind, None) for kind in KINDS)]:
         half, none = (
-            sum(in_parallel(flags, product([kind], [share], range(CROWDS))), Counter())
+            sum(in_parallel(flags, product([kind], [noise], [share], range(CROWDS))), Counter())
             for share in (0.5, 0.0)
         )
         rows.append(
             {
-                "kind": kind,
+                "kind": f"{kind}, noise {noise}" if noise else kind,
                 "cheaters flagged": f"{2 * half[True, True] / half.total():.1%}",
                 "honest flagged": f"{2 * half[False, True] / half.total():.1%}",
                 "flagged when no one cheats": f"{none[False, True] / none.total():.1%}",

@@ -11,6 +11,7 @@ from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
 from livetally import SkippedRecordsWarning, Tally, aggregate
+from livetally.methods.voting import LabelMethod
 from livetally_stream import Client
 from livetally_stream.cli import main
 from livetally_stream.config import Config
@@ -133,6 +134,12 @@ def run(request):
         return {state["item"]: state for state in states}
 
     return run_records
+
+
+@pytest.fixture
+def uncalibrated(monkeypatch):
+    """States give the methods' own posteriors."""
+    monkeypatch.setattr(LabelMethod, "correlation", lambda *_: 0.0)
 
 
 @pytest.fixture

@@ -50,6 +50,10 @@ class Driver:
         self.catch_up()
         return receipt
 
+    def ban(self, annotator, banned=True):
+        self.service.projects.set_ban(self.name, annotator, banned=banned)
+        self.open()
+
     def resync(self):
         return resync(self.service, self.name)
 

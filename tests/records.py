@@ -20,7 +20,8 @@ def gold(item, value=None, **more):
 
 
 def results(states):
-    return {state["item"]: tuple(state[field] for field in FIELDS) for state in states}
+    estimated = (state for state in states if state["estimate"] is not None)
+    return {state["item"]: tuple(state[field] for field in FIELDS) for state in estimated}
 
 
 def flat(value):
@@ -42,7 +43,7 @@ def assert_same_results(found, wanted, tolerance=1e-9, estimate_tolerance=None):
 
 @st.composite
 def histories(draw, values):
-    """Answers, revisions, retractions and gold among a few items, each at a time of its own."""
+    """Answers, revisions, retractions, gold, metadata and deletions, each at a time of its own."""
     places = st.tuples(st.sampled_from("abcd"), st.sampled_from("uvwxyz"))
     ids = st.sampled_from(["1", "2", "3", "4", "5", "6"])
     answers = st.builds(
@@ -54,8 +55,13 @@ def histories(draw, values):
     retractions = places.map(lambda place: retraction(*place))
     by_id = ids.map(lambda id: {"id": id, "retract": True})
     known = st.builds(gold, st.sampled_from("abcd"), st.sampled_from(values) | st.none())
-    rare = {8: retractions, 9: by_id, 10: known}
-    edits = st.integers(0, 10).flatmap(lambda n: rare.get(n, answers))
+    about_items = st.builds(
+        lambda item, fields: {"item": item, **fields},
+        st.sampled_from("abcd"),
+        st.sampled_from([{"delete": True}, {"metadata": {}}, {"metadata": {"a": 1}}]),
+    )
+    rare = {8: retractions, 9: by_id, 10: known, 11: about_items}
+    edits = st.integers(0, 11).flatmap(lambda n: rare.get(n, answers))
     records = draw(st.lists(edits, min_size=8, max_size=40))
     times = draw(st.permutations(range(len(records))))
     return [{**record, "time": time} for record, time in zip(records, times, strict=True)]

@@ -14,6 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from livetally import Tally, aggregate, rate_annotators, weigh_annotations
+from livetally.batch import ANNOTATOR_COLUMNS
 from livetally.engine.audit import audit
 from livetally.kinds import KINDS
 from livetally.kinds.custom import custom_kind
@@ -99,6 +100,10 @@ def case(request, monkeypatch):
     return request.param
 
 
+def discrete(state):
+    return [state.get(field) for field in ("item", "state", "version", "gold", "metadata")]
+
+
 def problems_of(tally):
     project = tally._project
     return audit(project, project.stored, project.answer_counts)
@@ -152,12 +157,13 @@ def test_retracting_everything_returns_every_sum_to_zero(case):
 @given(data=st.data(), seed=st.integers(0, 99))
 def test_any_history_keeps_its_sums_and_ends_as_the_batch(case, data, seed):
     history, rng = data.draw(case.histories), random.Random(seed)
-    tally, heard = Tally(**case.settings), {}
+    tally, heard = Tally(**case.settings, settle={"confidence": 0.7, "max_answers": 4}), {}
     for batch in in_batches(rng.sample(history, len(history)), rng):
         changed = tally.add(batch) + (tally.resync() if rng.random() < 0.2 else [])
         heard |= {state["item"]: state for state in changed}
         assert problems_of(tally) == []
-        present = [state for state in heard.values() if state["state"] != "deleted"]
+        present = [state for _, state in sorted(heard.items()) if state["state"] != "deleted"]
+        assert [*map(discrete, present)] == [*map(discrete, tally.items())]
         assert_same_results(present, tally.items(), tolerance=1e-3, estimate_tolerance=2)
     tally.resync()
     assert problems_of(tally) == []
@@ -177,11 +183,21 @@ def test_redis_follows_any_history_as_memory_does(case, driver, data, seed):
         tally.add(batch)
     assert_same_results(driver.items(), tally.items())
     assert driver.verify() == []
+    driver.ban("u")
+    driver.send(history[:3])
     driver.resync()
+    assert driver.verify() == []
+    without = [record for record in history if record.get("annotator") != "u"]
+    assert_same_results(driver.items(), aggregate(without, **settings), tolerance=0)
+    driver.ban("u", banned=False)
+    driver.resync()
+    assert driver.verify() == []
     assert driver.status()["exact"]
     assert_same_results(driver.items(), aggregate(history, **settings), tolerance=0)
     rated = rate_annotators(history, **settings)
-    assert [{key: state[key] for key in rated[0]} for state in driver.annotators()] == rated
+    assert [
+        {key: state[key] for key in ANNOTATOR_COLUMNS} for state in driver.annotators()
+    ] == rated
 
 
 @pytest.mark.parametrize("shape", ["none", "lone", "unanimous", "opposed", "deep"])

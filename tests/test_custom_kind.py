@@ -71,6 +71,18 @@ def test_a_parse_of_ones_own_gets_the_raw_value(install):
     assert [state["estimate"] for state in states] == ["cat", "12"]
 
 
+def test_the_service_parses_a_value_once(install, driver):
+    percent = {"parse": lambda raw: float(raw) / 100, "similarity": lambda a, b: 1 - abs(a - b)}
+    install(aggregate=lambda values, _: values[0], **percent)
+    driver.create("mine", None).send([answer("i", "p", "50")])
+    assert driver.items()[0]["estimate"] == 0.5
+
+
+def test_text_that_looks_like_a_number_stays_text_if_the_functions_need_text(install):
+    install(aggregate=lambda values, _: values[0], similarity=lambda a, b: a.lower() == b.lower())
+    assert aggregate([answer("i", "p", "1984")], "mine", strict=True)[0]["estimate"] == "1984"
+
+
 def test_functions_that_fail_on_a_pair_or_edit_their_arguments_stop_nothing(install, caplog):
     def merge(values, weights):
         values[0].append("edited")

@@ -88,7 +88,7 @@ def coherence(items, classes, paper):
             weights[item, j] = max(weight, 1e-6)
         if sum(abs(weights[a] - previous[a]) for a in weights) < 1e-6 * sum(previous.values()):
             break  # eq. 3.4
-    doubt = max(mean, 1e-6) / k
+    doubt = max(mean, 0.1) / k
     return {
         item: normalised(
             {c: doubt + sum(weights[item, j] for j in given if given[j] == c) for c in classes}
@@ -109,6 +109,7 @@ def coherence(items, classes, paper):
     ],
     ids=["majority", "dawid-skene", "coherence", "coherence-paper"],
 )
+@pytest.mark.usefixtures("uncalibrated")
 def test_method_follows_its_equations(method, options, transcription, class_count, seed):
     classes = list("abcdefghijklmnopqrstuv"[:class_count])
     crowd = simulate("categorical", items=30, annotators=8, classes=classes, seed=seed)

@@ -145,6 +145,7 @@ def test_a_method_that_needs_gold_says_when_it_has_none(cli):
     "known",
     [
         {7: "b"},
+        {"item": 7, "value": "b"},
         [{"item": "7", "value": "b"}],
         pd.Series({7: "b"}),
         pl.DataFrame({"item": [7], "value": ["b"]}),
@@ -152,10 +153,25 @@ def test_a_method_that_needs_gold_says_when_it_has_none(cli):
     ids=type,
 )
 def test_gold_in_every_form(known):
-    assert aggregate([answer(7, "p", "a")], gold=known)[0]["estimate"] == "b"
+    assert [state["estimate"] for state in aggregate([answer(7, "p", "a")], gold=known)] == ["b"]
 
 
-def test_a_column_named_gold_beside_the_answers_is_not_gold():
+def test_the_ids_of_gold_rows_are_not_annotations():
+    records = [answer("i", "p", "a"), {"id": 1, "retract": True}]
+    assert aggregate(records, gold=[{"id": 1, "item": "i", "value": "b"}])[0]["estimate"] == "b"
+
+
+def test_evaluate_says_what_would_mislead(cli, tmp_path):
+    (truth := tmp_path / "truth.csv").write_text("item,value\ni,1\n")
+    options = ["--truth", truth, "--kind", "binary", "--method", "elice"]
+    said = cli("evaluate", "-", *options, stdin="item,annotator,value\ni,p,cat\ni,q,dog\n").stderr
+    assert all(words in said for words in ("in no answer", "the class 'dog'", "a plain vote"))
+
+
+def test_a_column_named_gold_beside_the_answers_is_not_gold(cli):
+    result = cli("aggregate", "-", stdin="item,annotator,value,gold\ni,p,1,1\ni,,0,1\n")
+    assert (rows_of(result.stdout)[0]["estimate"], "line 3" in result.stderr) == ("1", True)
+    assert len(aggregate(pd.DataFrame([answer("i", "p", "0", gold=True)]), strict=True)) == 1
     [state] = aggregate([answer("i", "p", "0", gold="1")], strict=True)
     assert (state["estimate"], "gold" in state) == ("0", False)
     with pytest.raises(InputError, match="a gold record has no annotator"):

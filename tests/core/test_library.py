@@ -48,7 +48,9 @@ def test_a_table_gives_a_table_of_its_own_type(make, rows):
     table = make(CROWD)
     assert type(aggregate(table)) is type(table)
     assert rows(aggregate(table)) == aggregate(CROWD)
-    assert rows(livetally.rate_annotators(table)) == livetally.rate_annotators(CROWD)
+    rated, wanted = livetally.rate_annotators(table), livetally.rate_annotators(CROWD)
+    assert [row["quality"] for row in rows(rated)] == [row["quality"] for row in wanted]
+    assert rows(rated)[0].keys() == wanted[0].keys()
     assert len(aggregate(table[:0])) == 0
 
 

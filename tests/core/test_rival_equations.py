@@ -24,7 +24,7 @@ SIGN = {"yes": 1, "no": -1}
 
 
 @pytest.fixture
-def positive(monkeypatch):
+def positive(monkeypatch, uncalibrated):
     """Each item's probability of yes, after a fixed number of sweeps."""
     monkeypatch.setattr(LabelMethod, "max_sweeps", SWEEPS)
     monkeypatch.setattr(LabelMethod, "converged", lambda *_: False)

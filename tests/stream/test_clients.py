@@ -75,12 +75,20 @@ def test_the_async_client(url, project):
                 event = await anext(events)
             assert [event.data] == receipt["items"] == [await client.item(project, "i")]
             async with client.subscribe(project, cursor=event.cursor) as events:
-                assert (await anext(events)).data == await client.annotator(project, "p")
+                heard = (await anext(events)).data
+                assert heard | {"confusion": None} == await client.annotator(project, "p")
+            await client.register(project, ["j"])
+            assert [state["item"] for state in await client.next_items(project, "p")] == ["j"]
+            await client.delete_item(project, "j")
+            await client.ban(project, "p")
+            assert (await client.annotator(project, "p"))["banned"]
+            await client.unban(project, "p")
             assert (await client.resync(project, wait=True))["exact"]
             assert [state["item"] async for state in client.items(project)] == ["i"]
             assert [state["n"] async for state in client.annotators(project)] == [1]
+            await client.delete_project(project)
             with pytest.raises(RequestError):
-                await anext(client.subscribe("nowhere"))
+                await anext(client.subscribe(project))
 
     asyncio.run(use())
 

@@ -164,6 +164,6 @@ def test_what_cannot_be_reached_is_one_line(data, redis_url):
 def test_the_demo_beats_the_vote_on_loopback():
     command = [*LIVETALLY, "demo", "--port", "0", "--items", "600", "--seconds", "0", "--exit"]
     result = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert result.stderr.startswith("livetally is at http://127.0.0.1:")
+    assert result.stderr.startswith("The dashboard is at http://127.0.0.1:")
     vote, weighted = map(float, re.findall(r"([\d.]+)%", result.stdout.splitlines()[-1]))
     assert weighted > vote + 3

@@ -6,7 +6,7 @@ from contextlib import closing
 import msgspec
 import numpy as np
 import pytest
-from confluent_kafka import Consumer, Producer, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic
 
 from livetally import aggregate
@@ -59,7 +59,10 @@ def consume(kafka, project):
 
         with closing(Consumer({"bootstrap.servers": kafka, "group.id": project})) as consumer:
             consumer.assign(
-                [TopicPartition(f"livetally.{project}.{holding}", p, 0) for p in range(4)]
+                [
+                    TopicPartition(f"livetally.{project}.{holding}", p, OFFSET_BEGINNING)
+                    for p in range(4)
+                ]
             )
             eventually(hear, f"the {holding} topic")
         return heard
@@ -178,3 +181,24 @@ def test_a_vote_of_masks_may_outgrow_an_ordinary_message(client, project, consum
         assert client.send(project, answer("i", third, mask))["accepted"]
     heard = consume("estimates", lambda heard: heard and heard[-1][1]["n"] == 3)
     assert len(heard[-1][1]["estimate"]["counts"]) > 2**20
+
+
+def test_a_deleted_project_leaves_nothing_and_its_name_can_be_used_again(
+    client, kafka, pets, produce, consume
+):
+    client.send(pets, CROWD, wait=True)
+    client.ban(pets, "player-1")
+    consume("estimates", lambda heard: len(heard) >= 60)
+    client.delete_project(pets)
+    with closing(Consumer({"bootstrap.servers": kafka, "group.id": pets})) as consumer:
+        for partition in range(4):
+            place = TopicPartition(f"livetally.{pets}.annotations", partition)
+            low, high = consumer.get_watermark_offsets(place, 10)
+            assert low == high > 0
+    produce([json.dumps(answer("late", "p", 5))])
+
+    client.create_project(pets, "number")
+    assert client.send(pets, answer("i", "player-1", 7), wait=True)["items"][0]["n"] == 1
+    status = client.resync(pets, wait=True)
+    assert (status["annotations"], status["items"], status["rejected"]) == (1, 1, 0)
+    assert {key for key, _ in consume("estimates", lambda heard: heard)} == {"i"}

@@ -218,13 +218,13 @@ def test_a_resync_that_had_to_yield_does_not_claim_to_be_exact(driver, monkeypat
     redis, lease = driver.service.connection.redis, driver.create().store.keys.write_lease
     driver.send(CROWD)
     redis.set(lease, "a worker")
-    rescore = resync_module.rescore
+    rescore = Fit.rescore
 
     def release_then_rescore(*arguments, **named):
         redis.delete(lease)
         return rescore(*arguments, **named)
 
-    monkeypatch.setattr(resync_module, "rescore", release_then_rescore)
+    monkeypatch.setattr(Fit, "rescore", release_then_rescore)
     driver.resync()
     assert driver.status()["last_resync"]
     assert not driver.status()["exact"]
@@ -317,7 +317,8 @@ def overwrite_item(redis, keys):
         (overwrite_item, "'item-1': its answers differ from the log"),
         (overwrite_item, "differs from the batch"),
         (lambda redis, keys: redis.hdel(keys.meta, "statistics"), "project's statistics differ"),
-        (lambda redis, keys: redis.hincrby(keys.meta, "items", 1), "status counts 81 items"),
+        (lambda redis, keys: redis.hincrby(keys.meta, "annotators", 1), "status counts"),
+        (lambda redis, keys: redis.zrem(keys.by_confidence, "item-1"), "index of states"),
         (lambda redis, keys: redis.hset(keys.items, "item-1", b"\xc1"), "damaged"),
     ],
 )
@@ -396,8 +397,8 @@ def test_a_state_lists_only_the_likeliest_of_very_many_classes(driver):
 
 
 def test_newer_formats_are_refused(driver, service):
-    service.connection.redis.hset(driver.create().store.keys.meta, "format", 2)
-    with pytest.raises(StorageError, match="format 2; upgrade"):
+    service.connection.redis.hset(driver.create().store.keys.meta, "format", 3)
+    with pytest.raises(StorageError, match="format 3; upgrade"):
         driver.open()
     service.log.append(CONTROL_TOPIC, [(0, b'{"format": 2}')])
     with pytest.raises(StorageError, match="format 2; upgrade"):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from livetally.engine.change import Change, Refresh, State
-from livetally.engine.items import GONE, Item, record_edits
+from livetally.engine.items import GONE, Answers, Item, record_edits
 from livetally.engine.sheet import Sheet, number_annotators
 from livetally.methods.block import Statistics
 from livetally.records import GOLD, Annotation, Edit, RetractionById
@@ -39,8 +39,13 @@ def apply_edits(state: State, edits: Sequence[Edit]) -> Change:
 
     model, sheet = state.model, refresh.sheet
     statistics = state.statistics(refresh.annotators)
-    old = sheet.read_contributions(items, state.generation)
-    step = model.method.update(sheet.block, statistics, old)
+    # What an item contributed as gold would go on vouching for that value once it is withdrawn.
+    unpinned = {name: before[name] for name in stale if _has_lost_gold(items[name])}
+    kept = items | {name: Item() for name in unpinned}
+    old = sheet.read_contributions(kept, state.generation)
+    step = model.method.update(
+        sheet.block, _without(state, items, unpinned, refresh, statistics), old
+    )
 
     outcomes = sheet.outcomes(step, state.calibration)
     # The tolerance is for resyncs. An estimate that a record has moved is always news.
@@ -54,6 +59,25 @@ def apply_edits(state: State, edits: Sequence[Edit]) -> Change:
     change.references, change.approximate, change.rescored = references, bool(changed), authors
     change.rate(model, Statistics(*map(np.add, statistics, change.statistics_added)))
     return change
+
+
+def _has_lost_gold(item: Item) -> bool:
+    return item.outcome.gold and GOLD not in dict(item.standing())
+
+
+def _without(
+    state: State,
+    items: Mapping[str, Item],
+    answers: Mapping[str, Answers],
+    refresh: Refresh,
+    statistics: Statistics,
+) -> Statistics:
+    """The statistics, less what these answers contribute."""
+    if not answers:
+        return statistics
+    sheet = Sheet(state.model, answers, number_annotators(also=refresh.annotators))
+    own = state.model.method.total(sheet.block, sheet.read_contributions(items, state.generation))
+    return Statistics(*map(np.subtract, statistics, own))
 
 
 def weigh_answers(state: State, items: Mapping[str, Item]) -> list[dict[str, Any]]:

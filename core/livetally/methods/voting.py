@@ -17,6 +17,7 @@ PRIOR_ANSWERS = 3.0
 MIN_WEIGHT = 1e-6  # if no one on an item is trusted, its answers count equally
 TOLERANCE = 1e-3
 _PRIOR_PAIRS, _USUALLY_SEEN = 20.0, 0.04
+_TRUTHS_TRIED = 3
 
 
 class LabelMethod(Method[Ints, Floats]):
@@ -31,20 +32,22 @@ class LabelMethod(Method[Ints, Floats]):
         return self.kind.outcomes(softmax(tempered(block, step.logits, correlation)), block.counts)
 
     def correlation(self, block: Block[Ints], step: Step[Floats]) -> float:
-        """From how much more often annotators miss the estimate together than they would alone.
+        """From how much more often annotators err together than they would alone.
 
-        Misses of the estimate show only a part of it: where most err, the estimate errs with them.
+        Only a part of it can be seen: where most of them err, the estimate errs with them.
         """
-        winners = step.belief.argmax(axis=1)[block.item]
-        hits = (block.values == winners) * 1.0
-        cells, cell = np.unique(
-            block.annotator * self.kind.class_count + winners, return_inverse=True
-        )
-        surprises = hits - accuracy(*sum_by(cell, counted(hits), len(cells)).T)[cell]
+        # Each of an item's likeliest classes is taken as its truth in turn, for its probability.
+        truths = np.argsort(-step.belief, axis=1, kind="stable")[:, :_TRUTHS_TRIED]
+        odds = np.take_along_axis(step.belief, truths, axis=1) * block.checkable[:, None]
+        hits, shares = block.values[:, None] == truths[block.item], odds[block.item]
+        keys = block.annotator[:, None] * self.kind.class_count + truths[block.item]
+        cells, cell = np.unique(keys.ravel(), return_inverse=True)
+        right, tried = (sum_by(cell, x.ravel(), len(cells)) for x in (shares * hits, shares))
+        surprises = hits - accuracy(right, tried)[cell].reshape(hits.shape)
         sums, squares = (sum_by(block.item, surprises**power, block.item_count) for power in (1, 2))
-        pairs = float(squares @ (block.counts - 1)) + _PRIOR_PAIRS
-        seen = (float((sums**2 - squares).sum()) + _PRIOR_PAIRS * _USUALLY_SEEN) / pairs
-        return min(max(0.1 + 5 * seen, 0.1), 0.5)
+        together = (odds * (sums**2 - squares)).sum() + _PRIOR_PAIRS * _USUALLY_SEEN
+        pairs = (odds * squares).sum(axis=1) @ (block.counts - 1) + _PRIOR_PAIRS
+        return float(np.clip(0.1 + 5 * together / pairs, 0.1, 0.5))
 
     def quality(self, statistics: Statistics) -> Floats:
         """For statistics that start with the answers found right, and the answers checked."""

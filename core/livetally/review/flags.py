@@ -22,7 +22,8 @@ FEWEST_MISSES = 5  # items on which a constant answer was not the estimate
 SURE = 0.75  # the probability of not trying at which an annotator is flagged
 _SIGNIFICANT = 2.5  # standard errors
 _GOOD = 0.75  # the quantile of annotators that stands for one who tries
-_BEST_EXPECTED = 0.85  # no one is suspected for being less accurate than that
+_MODEST = 0.25  # for labels: the quantile, among those who seem to try, that a suspect is held to
+_BEST_EXPECTED = 0.9  # accuracy; anyone may slip
 _CHANCE_SAMPLE = 2000
 
 
@@ -84,9 +85,9 @@ def _label_tallies(
     likely, by_chance = support(kind, block, qualities, prevalence), prevalence[block.values]
     counts = _per_annotator(block, 1.0)
     sided = ratio(_per_annotator(block, (block.values == winners[block.item]) * 1.0), counts, 0.0)
-    right = np.clip(
-        np.quantile(sided[counts >= FEWEST_ANSWERS], _GOOD), 1 / classes, _BEST_EXPECTED
-    )
+    sided = sided[counts >= FEWEST_ANSWERS]
+    trying = sided[sided >= min((np.quantile(sided, 0.9) + 1 / classes) / 2, sided.max())]
+    right = np.clip(np.quantile(trying, _MODEST), 1 / classes, _BEST_EXPECTED)
 
     def if_trying(truth_is_label: Floats) -> Floats:
         return np.log(truth_is_label * right + (1 - truth_is_label) * (1 - right) / (classes - 1))

@@ -8,8 +8,10 @@ import { ask, badge, button, card, empty, field, heading, link, options, table, 
 
 const MOST_ANSWERS = 200;
 
-const sendGold = (project, item, fields) =>
-  call("POST", route([project, "annotations"], { wait: true }), { item, gold: true, ...fields });
+async function sendGold(project, item, fields) {
+  await call("POST", route([project, "annotations"], { wait: true }), { item, gold: true, ...fields });
+  await call("POST", route([project, "resync"])); // which brings accuracy on gold up to date
+}
 
 function askForGold({ project, kind, classes }, item, suggestion) {
   const isLabel = kind === "binary" || kind === "categorical";

@@ -1,0 +1,203 @@
+"""Calibration, settling, flags and the worth of an answer."""
+
+import random
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from livetally import SettingsError, Tally, aggregate, rate_annotators, weigh_annotations
+from livetally.asking import gains
+from livetally.calibration import Calibration, fit_curve
+from livetally.kinds import KINDS
+from livetally.kinds.base import Outcome
+from livetally.simulation import simulate
+from tests.records import answer, gold, retraction
+
+
+def crowd_with_traps(share, items=1200):
+    """Good annotators, who are all misled on a share of the items."""
+    rng = random.Random(0)
+    truth = {str(number): rng.choice("ab") for number in range(items)}
+    records = []
+    for item, label in truth.items():
+        trap = rng.random() < share
+        for j in rng.sample(range(20), 7):
+            records.append(answer(item, j, "ab"[(label == "b") ^ trap ^ (rng.random() < 0.2)]))
+    return records, truth
+
+
+def overconfidence(states, truth):
+    scored = [state for state in states if "gold" not in state]
+    return np.mean([s["confidence"] - (s["estimate"] == truth[s["item"]]) for s in scored])
+
+
+def test_confidence_is_true_of_independent_annotators():
+    records, truth = crowd_with_traps(0)
+    assert abs(overconfidence(aggregate(records), truth)) < 0.05
+
+
+def test_the_batch_sees_when_annotators_err_together():
+    def correlation(hard_share):
+        rng, records = random.Random(0), []
+        for item in range(400):
+            error_rate = 0.5 if rng.random() < hard_share else 0.2 - 0.5 * hard_share
+            records += [answer(item, j, item % 2 ^ (rng.random() < error_rate)) for j in range(9)]
+        tally = Tally()
+        tally.add(records)
+        return tally._project.calibration.correlation
+
+    assert correlation(0) < 0.2 < 0.4 < correlation(0.4)
+
+
+@pytest.mark.parametrize("method", ["dawid-skene", "majority", "glad"])
+def test_gold_corrects_what_agreement_cannot_show(method):
+    records, truth = crowd_with_traps(0.35)
+    known = dict(list(truth.items())[:300])
+    assert overconfidence(aggregate(records, method=method), truth) > 0.12
+    assert abs(overconfidence(aggregate(records, method=method, gold=known), truth)) < 0.06
+
+
+def test_gold_corrects_the_confidence_of_boxes_and_holds_live():
+    crowd = simulate("box", items=100, annotators=10, cheaters=0)
+    shifted = {item: [x + 60 for x in box] for item, box in list(crowd.truth.items())[:50]}
+    tally = Tally("box")
+    tally.add(crowd.annotations)
+    before = tally.item("item-99")["confidence"]
+    tally.add([gold(item, box) for item, box in shifted.items()])
+    tally.resync()
+    assert tally.item("item-99")["confidence"] < before - 0.2
+    [live] = tally.add([answer("new", f"player-{j}", [0, 0, 99, 99 + j]) for j in (1, 2, 3)])
+    assert live["confidence"] < 0.8
+
+
+@given(st.lists(st.tuples(st.floats(0, 1), st.floats(0, 1)), min_size=1, max_size=200))
+def test_a_curve_keeps_items_in_order_and_in_range(pairs):
+    corrected = Calibration(curve=fit_curve(*np.array(pairs).T)).corrected(np.linspace(0, 1, 21))
+    assert 0 <= corrected[0] < corrected[-1] <= 1
+    assert (np.diff(corrected) > 0).all()
+
+
+def test_each_move_between_states_is_announced():
+    tally = Tally(
+        method="majority", classes=["a", "b"], settle={"confidence": 0.8, "max_answers": 4}
+    )
+    records = [answer("i", j, value) for j, value in enumerate("aabb")]
+    records += [retraction("i", 3), gold("i", "b"), gold("i")]
+    assert [tally.add(record)[0]["state"] for record in records] == [
+        *("open", "settled", "open", "disputed"),
+        *("open", "settled", "open"),
+    ]
+
+
+def test_withdrawn_gold_stops_vouching_for_itself():
+    tally = Tally(classes=["a", "b"])
+    changes = [tally.add(record) for record in (answer("i", "p", "a"), gold("i", "b"), gold("i"))]
+    assert [state["estimate"] for [state] in changes] == ["a", "b", "a"]
+
+
+def test_a_lone_answer_does_not_settle_unless_the_rule_says_so():
+    for rule, state in (({}, "open"), ({"min_answers": 1}, "settled")):
+        tally = Tally("number", settle={"confidence": 0.1, **rule})
+        assert tally.add(answer("i", "p", 1))[0]["state"] == state
+
+
+@pytest.mark.parametrize(
+    "rule", [0.9, {"confidence": 2}, {"most": 3}, {"max_answers": 1}, {"min_answers": 0}]
+)
+def test_a_bad_rule_is_refused(rule):
+    with pytest.raises(SettingsError, match="settle"):
+        Tally(settle=rule)
+
+
+def test_replay_drops_answers_for_retired_items_and_says_so(cli):
+    rows = [f"easy,{j},a" for j in range(6)] + [f"hard,{j},{'ab'[j % 2]}" for j in range(6)]
+    options = ["--method", "majority", "--settle", 0.8, "--max-answers", 4]
+    result = cli("replay", "-", *options, stdin="\n".join(["item,annotator,value", *rows]))
+    assert [line.split(",")[3] for line in result.stdout.splitlines()] == ["n", "2", "4"]
+    assert (
+        "used 6 of 12 annotations (50.0%), saving 50.0%; items: 1 settled, 1 disputed"
+        in result.stderr
+    )
+    assert "need --settle" in cli("replay", "-", "--max-answers", 4, stdin="", status=2).stderr
+
+
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "binary"])
+def test_cheaters_are_flagged_and_the_honest_are_not(kind):
+    crowd = simulate(kind, items=160, annotators=20, cheaters=0.4, assignment="regular")
+    rows = rate_annotators(crowd.annotations, kind)
+    flagged = {row["annotator"] for row in rows if row["flag"]}
+    assert flagged <= crowd.cheaters
+    assert len(flagged) >= 6
+    assert all(bool(row["reason"]) == bool(row["flag"]) for row in rows)
+
+
+@pytest.mark.parametrize("method", ["dawid-skene", "majority", "coherence"])
+def test_each_flag_has_its_reason_and_a_newcomer_has_none(method):
+    crowd, rng = simulate("binary", items=80, annotators=10, cheaters=0), random.Random(1)
+    records = [*crowd.annotations]
+    for place, (item, label) in enumerate(crowd.truth.items()):
+        wrong = "no" if label == "yes" else "yes"
+        habits = {"guesser": rng.choice([label, wrong]), "presser": "yes", "saboteur": wrong}
+        habits |= {"newcomer": wrong} if place < 9 else {}
+        records += [answer(item, name, value) for name, value in habits.items()]
+    rows = {row["annotator"]: row for row in rate_annotators(records, "binary", method)}
+    flags = {name: row["flag"] for name, row in rows.items() if row["flag"]}
+    assert flags == {"guesser": "random", "presser": "constant", "saboteur": "contrary"}
+    assert rows["presser"]["reason"] == "80 of 80 answers are 'yes'"
+    assert rows["saboteur"]["reason"].startswith("over 80 answers, agreement with the others is")
+
+
+def test_rankings_in_reverse_are_contrary():
+    crowd = simulate("ranking", items=80, annotators=10, cheaters=0)
+    backwards = [answer(item, "saboteur", order[::-1]) for item, order in crowd.truth.items()]
+    assert rate_annotators(crowd.annotations + backwards, "ranking")[-1]["flag"] == "contrary"
+
+
+@pytest.mark.parametrize(
+    ("kind", "usual", "rare"), [("binary", 0, 1), ("boxes", [], [[0, 0, 1, 1]])]
+)
+def test_no_one_is_constant_for_being_right_about_a_common_value(kind, usual, rare):
+    records = [answer(i, j, rare if i < 3 else usual) for i in range(100) for j in range(4)]
+    assert [row["flag"] for row in rate_annotators(records, kind)] == [None] * 4
+
+
+def test_the_interval_holds_the_true_accuracy_and_narrows_with_checked_answers():
+    rng = random.Random(0)
+    records = [answer(i, j, i % 2 ^ (rng.random() < 0.2)) for i in range(60) for j in range(40)]
+    records += [answer(f"lone-{i}", "hermit", 1) for i in range(100)]
+    *rows, hermit = rate_annotators(records)
+    assert np.mean([row["low"] < 0.8 < row["high"] for row in rows]) >= 0.9
+    assert hermit["high"] - hermit["low"] > 3 * (rows[0]["high"] - rows[0]["low"])
+
+
+def test_accuracy_on_gold_and_agreement():
+    records = [answer(i, "p", "a") for i in range(4)] + [answer(0, "q", "a"), answer(0, "r", "a")]
+    p, q, _ = rate_annotators(records, gold={1: "a", 2: "b"})
+    assert [(row["gold_n"], row["gold_accuracy"]) for row in (p, q)] == [(2, 0.5), (0, None)]
+    rows = weigh_annotations(records, gold={1: "a", 2: "b"})
+    assert [row["agreement"] for row in rows if row["annotator"] == "p"] == [1, 1, 0, None]
+
+
+def between(first, second, n=2, share=0.5):
+    shares = dict.fromkeys("abcd", 0.0) | {first: share, second: 1 - share}
+    return Outcome(first, share, n, False, shares)
+
+
+def test_an_answer_is_worth_most_where_it_tells_most():
+    items = {
+        "sure": between("a", "b", share=0.95),
+        "ambiguous": between("a", "b", n=30),
+        "unsure": between("a", "b"),
+        "new": Outcome(None, 0, 0, False),
+    }
+    worth = gains(items, 0.8, None)
+    assert worth["new"] > worth["unsure"] > max(worth["sure"], worth["ambiguous"])
+
+
+def test_the_worth_depends_on_what_the_annotator_can_tell_apart():
+    items = {"ab": between("a", "b"), "cd": between("c", "d")}
+    muddles_a_and_b = {t: {"a": 20, "b": 20} for t in "ab"} | {t: {t: 40} for t in "cd"}
+    worth = gains(items, 0.75, muddles_a_and_b)
+    assert worth["cd"] > 10 * worth["ab"]

@@ -1,0 +1,221 @@
+"""The dashboard, in Chromium."""
+
+import os
+import re
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from livetally.simulation import TASKS, simulate
+from livetally_stream import Client
+from scripts.local_kafka import free_port
+from scripts.local_service import eventually, http_role
+from tests.conftest import cannot_run
+from tests.records import answer
+
+MARKUP = '<img src=x onerror="document.title=`hacked`"> & <b>bold</b>'
+
+expect.set_options(timeout=20_000)
+pytestmark = pytest.mark.xdist_group("browser")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    found = (
+        os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
+    )
+    if not found:
+        cannot_run("there is no chromium on PATH; CHROMIUM names another")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=found, args=["--disable-gpu"])
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def page(browser):
+    """Fails the test on any script error, breach of the page's policy, or request elsewhere."""
+    page, faults = browser.new_page(), []
+    page.on("pageerror", faults.append)
+    page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
+    page.on("request", lambda it: "//127.0.0.1:" in it.url or faults.append(it.url))
+    yield page
+    page.close()
+    assert faults == []
+
+
+def tile(page, name):
+    return page.get_by_role("group", name=name, exact=True).locator("strong")
+
+
+def press(scope, name):
+    scope.get_by_role("button", name=name, exact=True).click()
+
+
+def test_a_posted_annotation_appears_without_a_reload(page, url, client, pets):
+    page.goto(f"{url}/#/{pets}")
+    expect(page.get_by_text("No annotations yet")).to_be_visible()
+    client.send(pets, [answer("img-7", "p1", "cat"), answer("img-7", "p2", "cow")])
+    expect(tile(page, "Answers")).to_have_text("1")
+    expect(page.get_by_text("'cow' is not one of the classes")).to_be_visible()
+    page.get_by_role("link", name="Items").click()
+    client.send(pets, answer("img-8", "p1", "dog"))
+    expect(page.get_by_role("row", name="img-8")).to_contain_text("dog")
+
+
+def test_an_annotator_is_banned_and_let_back(page, url, client, pets):
+    client.send(pets, [answer("i", "good", "cat"), answer("i", "bad", "dog")], wait=True)
+    page.goto(f"{url}/#/{pets}/annotators")
+    press(page.get_by_role("row", name="bad"), "Ban")
+    expect(page.get_by_role("row", name="bad")).to_have_count(0)
+    eventually(lambda: client.item(pets, "i")["n"] == 1, "the ban")
+    press(page, "Banned")
+    page.get_by_role("link", name="bad").click()
+    press(page, "Lift ban")
+    expect(page.locator("table.heat")).to_be_visible()
+    assert client.item(pets, "i")["n"] == 2
+
+
+def test_gold_is_set_and_withdrawn(page, url, client, pets):
+    client.send(pets, answer("i", "p", "cat"), wait=True)
+    page.goto(f"{url}/#/{pets}/item?id=i")
+    press(page, "Set gold")
+    page.get_by_label("Known value").select_option("dog")
+    press(page.get_by_role("dialog"), "Set gold")
+    expect(tile(page, "Estimate")).to_have_text("dog")
+    assert client.item(pets, "i")["gold"]
+    press(page, "Withdraw gold")
+    expect(tile(page, "Estimate")).to_have_text("cat")
+
+
+def test_the_page_outlives_a_restart(page, redis_installed, tmp_path):
+    port, command = free_port(), (tmp_path / "log", "serve", "--data", tmp_path / "data")
+    with http_role(*command, port=port) as (_, url), Client(url) as client:
+        page.goto(url)
+        expect(page.get_by_text("No projects yet")).to_be_visible()
+        client.create_project("p", "number")
+        client.send("p", answer("i", "p1", 1))
+        page.get_by_role("link", name="p", exact=True).click()
+        expect(tile(page, "Answers")).to_have_text("1")
+    expect(page.get_by_text("Disconnected")).to_be_visible()
+    expect(tile(page, "Answers")).to_have_text("1")
+    with http_role(*command, port=port), Client(url) as client:
+        client.send("p", answer("i", "p2", 2))
+        expect(tile(page, "Answers")).to_have_text("2")
+        expect(page.get_by_role("alert")).to_be_hidden()
+
+
+def test_markup_is_shown_as_text(page, url, client, project):
+    client.create_project(project, "categorical", classes=[MARKUP, "__proto__"])
+    client.register(project, {MARKUP: {"image_url": "javascript:alert(1)", MARKUP: MARKUP}})
+    records = [answer(MARKUP, MARKUP, MARKUP), answer(MARKUP, "p", "__proto__")]
+    client.send(project, [*records, answer("i", "p", f"<script>{MARKUP}")])
+    client.resync(project, wait=True)
+    page.goto(f"{url}/#/{project}")
+    expect(page.get_by_role("cell", name="<script>").first).to_be_visible()
+    for tab, detail in (("Items", "Metadata"), ("Annotators", "Confusion")):
+        page.get_by_role("navigation").get_by_role("link", name=tab).click()
+        expect(page.get_by_role("heading", level=1)).to_have_text(tab)
+        page.get_by_role("link", name=MARKUP).click()
+        expect(page.get_by_role("heading", level=1)).to_have_text(MARKUP)
+        expect(page.get_by_role("heading", name=detail)).to_be_visible()
+        expect(page.locator("main :is(img, b, script)")).to_have_count(0)
+    assert "hacked" not in page.title()
+
+
+def test_a_project_is_created_filled_exported_and_deleted(page, url, client, project):
+    page.goto(url)
+    press(page, "New project")
+    page.get_by_label("Name").fill(project)
+    press(page, "Create")
+    expect(page.get_by_role("dialog")).to_contain_text("there must be 1 to 2,000 classes")
+    page.get_by_label("Classes").fill("cat\ndog\n")
+    press(page, "Create")
+    press(page, "Upload")
+    content = b"item,annotator,value\ni,p,cat\ni,q,cow\n"
+    file = {"name": "answers.csv", "mimeType": "text/csv", "buffer": content}
+    page.get_by_role("dialog").locator("input[type=file]").set_input_files(file)
+    press(page.get_by_role("dialog"), "Upload")
+    expect(page.get_by_role("dialog")).to_contain_text("Line 3: 'cow' is not one")
+    page.keyboard.press("Escape")
+    press(page, "Resync")
+    expect(tile(page, "Last exact")).to_have_text("now")
+
+    press(page, "Settings")
+    page.get_by_label("Most answers").fill("4")
+    press(page, "Save")
+    expect(page.get_by_text("unsure at 4 is disputed")).to_be_visible()
+    press(page, "Export")
+    with page.expect_download() as download:
+        press(page, "Download")
+    assert download.value.path().read_text().splitlines()[1].startswith("i,cat,")
+
+    press(page, "Delete")
+    page.get_by_label("Type its name").fill(project)
+    press(page, "Delete for good")
+    expect(page.get_by_role("heading", name="Projects")).to_be_visible()
+    expect(page.get_by_role("link", name=project)).to_have_count(0)
+
+
+def test_deleting_an_item_named_like_a_path_deletes_only_that(page, url, client, pets):
+    client.send(pets, [answer("..", "p", "cat"), answer("kept", "p", "cat")], wait=True)
+    page.goto(f"{url}/#/{pets}/item?id=..")
+    press(page, "Delete")
+    press(page.get_by_role("dialog"), "Delete")
+    expect(page.get_by_role("row", name="kept")).to_be_visible()
+    assert [state["item"] for state in client.items(pets)] == ["kept"]
+
+
+def test_lists_work_from_the_keyboard_and_keep_the_focus(page, url, client, pets):
+    client.send(pets, [answer(f"img-{number:02}", "p", "cat") for number in range(30)], wait=True)
+    page.goto(f"{url}/#/{pets}/items")
+    page.get_by_role("button", name="Next").press("Enter")
+    expect(page.get_by_role("row")).to_have_count(1 + 5)
+    page.keyboard.press("/")
+    page.keyboard.type("img-1")
+    expect(page.get_by_role("row")).to_have_count(1 + 10)
+    page.keyboard.press("Tab")
+    client.send(pets, answer("img-10", "q", "dog"))
+    expect(page.get_by_role("row", name="img-10")).to_contain_text("tie")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("heading", level=1)).to_have_text("img-10")
+
+
+def test_the_theme_follows_the_system_until_it_is_chosen(page, url):
+    page.emulate_media(color_scheme="dark")
+    page.goto(url)
+    expect(page.locator("body")).to_have_css("background-color", "rgb(14, 17, 22)")
+    press(page, "Light theme")
+    page.reload()
+    expect(page.locator("body")).to_have_css("background-color", "rgb(245, 246, 248)")
+
+
+@pytest.mark.parametrize("kind", ["multilabel", "number", "vector", "box", "boxes", "ranking"])
+def test_every_answer_is_drawn(page, url, client, project, kind):
+    records = simulate(kind, items=1, annotators=5, seed=3).annotations
+    client.create_project(project, kind, classes=TASKS[kind].default_classes or None)
+    client.send(project, records, wait=True)
+    page.goto(f"{url}/#/{project}/item?id=item-1")
+    marks = sum(len(r["value"]) if kind in ("multilabel", "boxes") else 1 for r in records)
+    expect(page.locator("svg .answer, .votes > *")).to_have_count(marks)
+    assert marks
+    press(page.get_by_role("row", name=re.compile("^player-1 ")), "Use as gold")
+    press(page.get_by_role("dialog"), "Set gold")
+    expect(tile(page, "Confidence")).to_have_text("1.00")
+
+
+@pytest.mark.parametrize("side", [4, 1280])
+def test_a_mask_is_painted_where_it_is(page, url, client, project, side):
+    """The top right quarter, in a mask that is scaled up and in one that is scaled down."""
+    half = side // 2
+    mask = {"size": [side, side], "counts": [half * side, *[half] * side]}
+    client.create_project(project, "mask")
+    client.send(project, answer("i", "p", mask), wait=True)
+    page.goto(f"{url}/#/{project}/item?id=i")
+    painted = """canvas => {
+        const { data } = canvas.getContext("2d").getImageData(0, 0, 640, 640);
+        const alpha = data.filter((_, at) => at % 4 == 3);
+        return alpha.every((value, at) => value > 0 == (at % 640 >= 320 && at < 320 * 640));
+    }"""
+    assert page.locator("canvas").evaluate(painted)
