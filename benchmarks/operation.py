@@ -27,8 +27,8 @@ from livetally.settings import Settings
 from livetally.simulation import simulate
 
 SETTLING_SETS = ("rte", "temp", "dog", "sp_amt", "bluebird")
-SETTLE = {"confidence": 0.85, "min_answers": 2, "max_answers": 6}
-SHUFFLES, CROWDS = 5, 10
+SETTLE = {"confidence": 0.86, "min_answers": 2, "max_answers": 9}
+SHUFFLES, CROWDS = 20, 10
 TARGETS = (0.85, 0.9, 0.95)
 
 

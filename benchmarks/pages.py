@@ -35,7 +35,7 @@ def main(items: int, annotators: int) -> None:
     requests = (
         "status",
         "items?order=confidence&limit=25",
-        f"items?state=open&limit=25&cursor={items // 2}",
+        f"items?state=open&limit=25&cursor=0.5_{b'item-5'.hex()}",
         "items?prefix=item-77&limit=25",
         "items/item-7?answers=true",
         "annotators?order=quality&limit=25",

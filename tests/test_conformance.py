@@ -85,8 +85,15 @@ class Case(NamedTuple):
         return first, min(others, key=lambda other: similarity(first, other))
 
 
-CASES = [Case(name, method) for name, kind in ALL_KINDS.items() for method in methods_for(kind)]
-CASES += [Case(name, "coherence", {"variant": "paper"}) for name in ALL_KINDS]
+# Some methods run the same code for two kinds: binary is categorical, and a number is a vector.
+COVERED = {"binary": methods_for(KINDS["categorical"]), "number": ("mean", "median")}
+CASES = [
+    Case(name, method)
+    for name, kind in ALL_KINDS.items()
+    for method in methods_for(kind)
+    if method == kind.default_method or method not in COVERED.get(name, ())
+]
+CASES += [Case(name, "coherence", {"variant": "paper"}) for name in ALL_KINDS if name != "number"]
 CASES += [
     Case("box", "coherence", {"variant": "paper", "estimate": "median"}),
     Case("binary", "worker-history", {"evaluation": "hard", "discriminate": True}),

@@ -1,5 +1,6 @@
 """Which open item an annotator's answer would help most."""
 
+import heapq
 import math
 from collections.abc import Mapping
 
@@ -12,6 +13,7 @@ from livetally.review import Confusion
 CANDIDATES = 50
 """How many of the least sure items are weighed for an annotator, besides as many as they want."""
 
+_LABELS_WEIGHED = 10  # the likeliest on an item
 _PRIOR_ANSWERS = 5.0  # how much of each row of a confusion matrix comes from the quality alone
 
 
@@ -31,10 +33,12 @@ def gains(
             return math.inf
         if not isinstance(outcome.estimate, str) or not outcome.probabilities:
             return (1 - outcome.confidence) * quality / (quality + outcome.n / 2)
-        labels = tuple(outcome.probabilities)
+        shares = outcome.probabilities
+        labels = tuple(sorted(heapq.nlargest(_LABELS_WEIGHED, shares, key=shares.__getitem__)))
         if labels not in tables:
             tables[labels] = _answer_table(labels, quality, confusion or {})
-        beliefs = np.array([*outcome.probabilities.values()])
+        beliefs = np.array([shares[label] for label in labels])
+        beliefs /= beliefs.sum()
         information = _entropy(beliefs @ tables[labels]) - beliefs @ _entropy(tables[labels])
         return float(information) / math.sqrt(outcome.n)
 

@@ -100,7 +100,7 @@ def as_record(edit: Edit, *, timed: bool) -> dict[str, Any]:
         return {"id": edit.id, "retract": True}
     about = {"item": edit.item}
     if timed:
-        about["time"] = rfc3339(edit.stamp[0])
+        about["time"] = (_EPOCH + timedelta(microseconds=edit.stamp[0])).isoformat()
     if isinstance(edit, Deletion):
         return {**about, "delete": True}
     if isinstance(edit, Registration):
@@ -115,10 +115,6 @@ def as_record(edit: Edit, *, timed: bool) -> dict[str, Any]:
         "familiarity": edit.familiarity,
     }
     return {name: value for name, value in fields.items() if value is not None}
-
-
-def rfc3339(microseconds: int) -> str:
-    return (_EPOCH + timedelta(microseconds=microseconds)).isoformat()
 
 
 def as_gold(record: object) -> object:

@@ -3,6 +3,7 @@
 import zlib
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from livetally.errors import InputError
@@ -24,10 +25,12 @@ def submit(service: Service, name: str, records: list[object]) -> Receipt:
     """Check each record and make it durable. Refused ones are logged too, to be inspected."""
     project = service.projects.get(name)
     verdicts = _check(project, records)
-    if project.model.settings.classes and not all(map(_is_verbatim, records, verdicts)):
+    has_labels = bool(project.model.settings.classes)
+    if not all(map(partial(_is_verbatim, has_labels), records, verdicts)):
         # Another replica may have added the very class that was refused or respelled.
         latest = service.projects.get(name, fresh=True)
-        verdicts = verdicts if latest is project else _check(latest, records)
+        if latest is not project:
+            project, verdicts = latest, _check(latest, records)
 
     partition_count = service.log.partition_count(project.topic)
     edits, rejected = [], []
@@ -49,8 +52,8 @@ def submit(service: Service, name: str, records: list[object]) -> Receipt:
     return Receipt(edits, rejected, service.log.append(project.topic, packed) if packed else {})
 
 
-def _is_verbatim(record: Any, verdict: Edit | InputError) -> bool:
-    if isinstance(verdict, Annotation) and verdict.value is not None:
+def _is_verbatim(has_labels: bool, record: Any, verdict: Edit | InputError) -> bool:
+    if has_labels and isinstance(verdict, Annotation) and verdict.value is not None:
         return verdict.value in (record["value"], str(record["value"]))
     return not isinstance(verdict, InputError)
 

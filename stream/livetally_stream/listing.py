@@ -34,20 +34,17 @@ def items_by_id(opened: OpenProject, limit: int, cursor: str, prefix: str = "") 
 
 
 def items_by_confidence(opened: OpenProject, state: str | None, limit: int, cursor: str) -> Page:
-    """Least sure first. The cursor counts what has been given from each band."""
-    bands = _BANDS_OF.get(state, (str(state),))
-    given = dict(zip(bands, _counts(cursor, len(bands)), strict=True))
-    merged = sorted(
-        (confidence, place, band, name)
-        for band in bands
-        for place, (name, confidence) in enumerate(
-            opened.store.rankings.least_sure(band, given[band], limit + 1)
-        )
-    )
-    for _, _, band, _ in merged[:limit]:
-        given[band] += 1
-    states = opened.store.item_states([name for *_, name in merged[:limit]])
-    return Page(states, ".".join(map(str, given.values())) if len(merged) > limit else None)
+    """Least sure first. The cursor is a place in that order, so items that stay are not missed."""
+    rankings, merged = opened.store.rankings, []
+    parts = re.fullmatch(r"([01](?:\.[0-9]{1,60})?)_(.*)", cursor)
+    if cursor and not parts:
+        raise _bad_cursor(cursor)
+    for band in _BANDS_OF.get(state, (str(state),)):
+        skip = rankings.count_up_to(band, float(parts[1]), _after(parts[2])) if parts else 0
+        merged += [(share, name) for name, share in rankings.least_sure(band, skip, limit + 1)]
+    page = sorted(merged)[:limit]
+    more = f"{page[-1][0]:.40f}_{page[-1][1].encode().hex()}" if len(merged) > limit else None
+    return Page(opened.store.item_states([name for _, name in page]), more)
 
 
 def annotator_states(opened: OpenProject, names: Sequence[str]) -> list[State]:
@@ -75,15 +72,21 @@ def annotators(
         chunks = store.annotator_ids(_after(cursor), limit + 1)
         states = (state for names in chunks for state in annotator_states(opened, names))
         return _page_by_id(states, "annotator", limit)
-    [skip] = _counts(cursor, 1)
+    skip = _count(cursor)
     if only or search:
         found = annotator_states(opened, list(islice(_matches(opened, only, search), MOST_MATCHES)))
         found.sort(key=itemgetter("annotator" if order == "id" else order), reverse=descending)
         found = found[skip : skip + limit + 1]
         return Page(found[:limit], str(skip + limit) if len(found) > limit else None)
-    names = store.rankings.annotators(order, descending, skip, limit + 1)
-    more = str(skip + limit) if len(names) > limit else None
-    return Page(annotator_states(opened, names[:limit]), more)
+    found = []
+    while names := store.rankings.annotators(order, descending, skip, limit + 1):
+        present = {state["annotator"]: state for state in annotator_states(opened, names)}
+        for place, name in enumerate(names, skip):
+            if name in present and len(found) == limit:
+                return Page(found, str(place))
+            found += [present[name]] if name in present else []
+        skip += len(names)
+    return Page(found, None)
 
 
 def every(page: Callable[[str], Page]) -> Iterator[list[State]]:
@@ -124,11 +127,10 @@ def _after(cursor: str) -> str:
         raise _bad_cursor(cursor) from None
 
 
-def _counts(cursor: str, how_many: int) -> list[int]:
-    parts = cursor.split(".") if cursor else ["0"] * how_many
-    if len(parts) != how_many or not all(re.fullmatch(r"[0-9]{1,12}", part) for part in parts):
+def _count(cursor: str) -> int:
+    if not re.fullmatch(r"[0-9]{0,12}", cursor):
         raise _bad_cursor(cursor)
-    return [*map(int, parts)]
+    return int(cursor or 0)
 
 
 def _bad_cursor(cursor: str) -> InputError:

@@ -4,6 +4,7 @@ import logging
 import re
 import secrets
 import threading
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import msgspec
@@ -90,7 +91,7 @@ class Projects:
         self._lock = threading.Lock()
         self._position = 0
         self._projects: dict[str, Project] = {}
-        self._deleted: dict[str, Project] = {}
+        self._deleted: dict[str, Project] = {}  # the last of each name to be deleted
         self._unusable: dict[str, str] = {}  # why, for projects that this process cannot run
 
     def refresh(self) -> list[Project]:
@@ -122,17 +123,21 @@ class Projects:
         model = Model(settings)
         model.kind.check_complete()
         entry = _Entry(FORMAT, name, model.settings, uid=secrets.token_hex(8))
+        leftovers: dict[str, Positions] = {}
         try:
             existing = self.get(name, fresh=True)
             if existing.model.settings == model.settings:
                 return existing, False
             existing.check_successor(model)
         except NotFoundError:
-            if name in self._deleted:  # a producer may have gone on writing since
-                entry.starts = dict(self._log.empty_project(name))
             self._log.create_project(name)
+            if name in self._deleted:  # a producer may have gone on writing since
+                leftovers = self._log.project_ends(name)
+                entry.starts = dict(leftovers[topic_of(name)])
         self._append(entry)
         project = self.get(name)
+        if project.creator == entry.uid:  # or the winner's own messages might be among them
+            self._erase(leftovers)
         project.check_successor(model)  # another replica's declaration may have come first
         return project, project.creator == entry.uid
 
@@ -142,13 +147,19 @@ class Projects:
             self._append(_Entry(FORMAT, name, ban=ban, unban=unban))
 
     def delete(self, name: str) -> Project:
-        """Gives the project as it ended, also if it had ended before."""
+        """Erases it from the log, and gives it as it ended, also if it had ended before."""
         self.refresh()
-        if name in self._projects:
-            self._append(_Entry(FORMAT, name, delete=True))
-        if name not in self._deleted:
+        if name not in self._projects and name not in self._deleted:
             raise NotFoundError(f"there is no project {quoted(name)}")
+        # Read first, so that nothing of a new project of this name can lie before them.
+        ends = self._log.project_ends(name)
+        self._append(_Entry(FORMAT, name, delete=True, starts=dict(ends[topic_of(name)])))
+        self._erase(ends)
         return self._deleted[name]
+
+    def _erase(self, ends: Mapping[str, Positions]) -> None:
+        for topic, positions in ends.items():
+            self._log.erase(topic, positions)
 
     def _append(self, entry: _Entry) -> None:
         self._log.append(CONTROL_TOPIC, [(0, msgspec.json.encode(entry))])
@@ -159,9 +170,9 @@ class Projects:
         name, project = entry.project, self._projects.get(entry.project)
         if entry.settings is not None:
             self._fold_settings(entry, entry.settings, message.timestamp, revision)
-        elif project is not None and entry.delete:
-            self._deleted[name] = replace(project, revision=revision)
-            del self._projects[name]
+        elif entry.delete and (ended := project or self._deleted.get(name)):
+            self._deleted[name] = replace(ended, revision=revision, starts=entry.starts)
+            self._projects.pop(name, None)
             self._unusable.pop(name, None)
         elif project is not None:
             bans = project.bans | {entry.ban} if entry.ban else project.bans - {entry.unban}
@@ -178,10 +189,12 @@ class Projects:
                 logger.error(self._unusable[name])
             model = project.model if project else Model(Settings())
         if project is None:
-            earlier = self._deleted.pop(name, None)
-            uid = earlier.uid if earlier else entry.uid
+            uid, starts = entry.uid, dict(entry.starts)
+            if earlier := self._deleted.get(name):
+                uid = earlier.uid
+                starts |= {at: max(end, starts.get(at, 0)) for at, end in earlier.starts.items()}
             self._projects[name] = Project(
-                name, uid, ((since, model),), revision, revision, entry.uid, entry.starts
+                name, uid, ((since, model),), revision, revision, entry.uid, starts
             )
         elif project.model.settings != model.settings:
             try:

@@ -55,7 +55,6 @@ class Service:
         """If it is cut short, repeating it finishes the job."""
         project = self.projects.delete(name)
         ProjectStore(self.connection, name).delete(project)
-        self.log.empty_project(name)
 
     def request_resync(self, name: str) -> None:
         """It runs once everything now in the log has been processed."""

@@ -201,3 +201,20 @@ def test_the_worth_depends_on_what_the_annotator_can_tell_apart():
     muddles_a_and_b = {t: {"a": 20, "b": 20} for t in "ab"} | {t: {t: 40} for t in "cd"}
     worth = gains(items, 0.75, muddles_a_and_b)
     assert worth["cd"] > 10 * worth["ab"]
+
+
+def test_no_one_is_flagged_where_the_items_are_much_alike():
+    rng = random.Random(0)
+    records = [
+        answer(i, j, [edge + rng.gauss(0, 1 + j / 8) for edge in (0, 0, 60, 60)])
+        for i in range(150)
+        for j in rng.sample(range(20), 5)
+    ]
+    assert [row["flag"] for row in rate_annotators(records, "box")] == [None] * 20
+
+
+@pytest.mark.parametrize("kind", ["categorical", "number"])
+def test_gold_exposes_a_crowd_that_nearly_all_cheats(kind):
+    crowd = simulate(kind, items=80, annotators=10, answers=10, cheaters=0.9)
+    rows = rate_annotators(crowd.annotations, kind, gold=crowd.truth)
+    assert {row["annotator"] for row in rows if row["flag"]} == crowd.cheaters

@@ -136,8 +136,18 @@ def test_gold_weights_and_soft_labels_in_files(cli, tmp_path, command):
     assert float(of_a["weight"]) > float(of_b["weight"])
 
 
-def test_a_method_that_needs_gold_says_when_it_has_none(cli):
-    result = cli("aggregate", "-", "--method", "honeypot", stdin="item,annotator,value\ni,p,a\n")
+def test_a_method_that_needs_gold_says_when_it_has_none(cli, tmp_path):
+    (known := tmp_path / "gold.csv").write_text("item,value\n")
+    result = cli(
+        "aggregate",
+        "-",
+        "--gold",
+        known,
+        "--method",
+        "honeypot",
+        stdin="item,annotator,value\ni,p,a\n",
+    )
+    assert "the gold file has no values" in result.stderr
     assert "without --gold it is a plain vote" in result.stderr
 
 

@@ -68,6 +68,7 @@ def test_an_annotator_is_banned_and_let_back(page, url, client, pets):
     client.send(pets, [answer("i", "good", "cat"), answer("i", "bad", "dog")], wait=True)
     page.goto(f"{url}/#/{pets}/annotators")
     press(page.get_by_role("row", name="bad"), "Ban")
+    press(page.get_by_role("dialog", name="Ban bad?"), "Ban")
     expect(page.get_by_role("row", name="bad")).to_have_count(0)
     eventually(lambda: client.item(pets, "i")["n"] == 1, "the ban")
     press(page, "Banned")

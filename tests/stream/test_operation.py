@@ -10,6 +10,7 @@ import httpx
 import pytest
 
 from livetally import aggregate
+from livetally.settings import Settings
 from livetally.simulation import simulate
 from livetally_stream import RequestError
 from livetally_stream.config import DEFAULT_URL
@@ -194,19 +195,21 @@ def test_the_confusion_matrix_counts_answers_against_estimates(client, crowded):
 def test_a_deleted_item_is_gone_until_something_newer_comes(client, game):
     future = answer("i", "q", "cat", time="2999-01-01T00:00:00Z")
     client.register(game, {"i": {"a": 1}, "j": {}})
+    client.send(game, {"item": "k", "metadata": {}, "time": future["time"]})
     client.send(
         game,
         [answer("i", "p", "cat"), future, gold("i", "dog"), answer("j", "p", "cat")],
         wait=True,
     )
     with client.subscribe(game) as events:
-        for item in "ij":
+        for item in "ijk":
             client.delete_item(game, item)
         gone = next(event.data for event in events if event.type == "estimate")
     assert (gone["state"], "metadata" in gone) == ("deleted", False)
     assert [client.status(game)[count] for count in ("items", "annotations")] == [0, 0]
     client.send(game, [answer("j", "old", "dog", time=5), answer("j", "new", "dog")], wait=True)
     assert client.item(game, "j")["n"] == 1
+    assert client.send(game, answer("i", "p", "dog"), wait=True)["items"][0]["n"] == 1
 
 
 def test_a_deleted_project_is_gone_and_its_name_starts_clean(client, game):
@@ -296,3 +299,46 @@ def test_files_go_in_and_out_over_http(cli, client, url, pets, http):
     export = ["export", "--project", pets, "--url", url]
     assert http.get("export").text == cli(*export).stdout
     assert http.get("export?of=annotators").text == cli(*export, "--annotators").stdout
+
+
+@pytest.mark.parametrize("slow", ["deletion", "creation"])
+def test_erasing_never_reaches_a_new_project_of_the_same_name(driver, service, monkeypatch, slow):
+    driver.create().send([answer("old", "p", "cat")])
+    replica = Projects(service.log)
+    if slow == "creation":
+        service.delete(driver.name)
+    step = "_erase" if slow == "deletion" else "_append"
+    go_on = getattr(replica, step)
+
+    def overtaken(argument):
+        service.projects.refresh()
+        driver.declare("number", None)
+        driver.append([answer("new", "p", 1)])
+        driver.append([answer("new", "q", 1)])
+        go_on(argument)
+
+    monkeypatch.setattr(replica, step, overtaken)
+    if slow == "deletion":
+        replica.delete(driver.name)
+    else:
+        replica.declare(driver.name, Settings("number"))
+    rebuild(service, driver.name)
+    assert [(state["item"], state["n"]) for state in driver.items()] == [("new", 2)]
+    assert driver.verify() == []
+
+
+def test_paging_misses_no_item_that_stays_while_others_leave(client, game, http):
+    client.send(game, [answer(f"i{number}", "p", "cat") for number in range(10)], wait=True)
+    first = http.get("items?state=open&limit=5").json()
+    client.send(game, [gold(item, "cat") for item in names(first["items"])[2:]], wait=True)
+    second = http.get("items", params={"state": "open", "cursor": first["next"]}).json()
+    assert names(second["items"]) == ["i5", "i6", "i7", "i8", "i9"]
+    assert http.get("items?prefix=j&cursor=61").json()["items"] == []
+
+
+def test_a_page_of_annotators_skips_those_who_have_left(client, game, http):
+    records = [answer("g", f"z{number}", "cat") for number in range(30)]
+    client.send(game, [*records, answer("i", "a", "cat")], wait=True)
+    client.delete_item(game, "g")
+    page = http.get("annotators?descending=true&limit=5").json()
+    assert (names(page["annotators"], "annotator"), page["next"]) == (["a"], None)

@@ -24,6 +24,7 @@ _SIGNIFICANT = 2.5  # standard errors
 _GOOD = 0.75  # the quantile of annotators that stands for one who tries
 _MODEST = 0.25  # for labels: the quantile, among those who seem to try, that a suspect is held to
 _BEST_EXPECTED = 0.9  # accuracy; anyone may slip
+_LEAST_GAP = 0.2  # in agreement, between a good annotator and chance
 _CHANCE_SAMPLE = 2000
 
 
@@ -87,7 +88,7 @@ def _label_tallies(
     sided = ratio(_per_annotator(block, (block.values == winners[block.item]) * 1.0), counts, 0.0)
     sided = sided[counts >= FEWEST_ANSWERS]
     trying = sided[sided >= min((np.quantile(sided, 0.9) + 1 / classes) / 2, sided.max())]
-    right = np.clip(np.quantile(trying, _MODEST), 1 / classes, _BEST_EXPECTED)
+    right = np.clip(np.quantile(trying, _MODEST), (1 + 1 / classes) / 2, _BEST_EXPECTED)
 
     def if_trying(truth_is_label: Floats) -> Floats:
         return np.log(truth_is_label * right + (1 - truth_is_label) * (1 - right) / (classes - 1))
@@ -108,7 +109,12 @@ def _tallies(block: Block[Any], agreements: Floats, chance: Floats) -> Tallies:
     counts, agreed = _per_annotator(block, 1.0), _per_annotator(block, agreements)
     means, level = ratio(agreed, counts, 0.0), chance.mean()
     scatter = _per_annotator(block, (agreements - means[block.annotator]) ** 2).sum() / counts.sum()
-    gap = max(np.quantile(means[counts >= FEWEST_ANSWERS], _GOOD) - level, 0)
+    good = np.quantile(means[counts >= FEWEST_ANSWERS], _GOOD)
+    if block.gold is not None:  # gold can show that the few who try are the good ones
+        on_gold = np.bincount(block.annotator[block.gold.rows], minlength=len(counts))
+        good = means[on_gold >= FEWEST_ANSWERS].max(initial=good)
+    # Where the items are much alike, trying and guessing cannot be told apart.
+    gap = good - level if good - level >= _LEAST_GAP else 0.0
     evidence = counts * gap * (level + gap / 2 - means) / max(scatter, chance.var(), 1e-3)
     return Tallies(counts, agreed, counts * level, counts * chance.var(), evidence)
 

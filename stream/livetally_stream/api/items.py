@@ -8,7 +8,7 @@ from fastapi.concurrency import run_in_threadpool
 
 from livetally.engine.live import with_answers
 from livetally.errors import InputError, quoted
-from livetally.records import parse_id, rfc3339
+from livetally.records import Annotation, Deletion, as_record, parse_id
 from livetally_stream import listing
 from livetally_stream.api import schemas
 from livetally_stream.api.dependencies import Cursor, Limit, TheService
@@ -72,21 +72,15 @@ async def put_item(
     project: str, item: str, body: schemas.Registration, service: TheService, request: Request
 ) -> Any:
     """Register an item, so that it can be asked, or replace its metadata."""
-    states = await _edit(request, service, project, {"item": item, "metadata": body.metadata})
+    states = await _edit(request, service, project, [{"item": item, "metadata": body.metadata}])
     return states[0] if states else Response(status_code=202)
 
 
 @router.delete(_ONE, status_code=204, responses=_LOGGED)
 async def delete_item(project: str, item: str, service: TheService, request: Request) -> Response:
     """Remove an item with its answers, gold and metadata. A newer record brings it back."""
-    record: dict[str, Any] = {"item": item, "delete": True}
-    found = await run_in_threadpool(lambda: service.store(project).stored_items([item.strip()]))
-    for _, stored in found:
-        # A deletion competes by time, and the clocks that stamped the answers may run ahead.
-        latest = max((answer.stamp[0] for answer in stored.answers.values()), default=0)
-        if latest >= time.time_ns() // 1000:
-            record["time"] = rfc3339(latest)
-    states = await _edit(request, service, project, record)
+    records = await run_in_threadpool(_deletion, service, project, item.strip())
+    states = await _edit(request, service, project, records)
     return Response(status_code=202 if states is None else 204)
 
 
@@ -113,13 +107,27 @@ async def get_next(
     return {"items": states}
 
 
+def _deletion(service: Service, project: str, name: str) -> list[dict[str, Any]]:
+    """A deletion competes by time, so whatever is dated in the future needs a record of its own."""
+    [item] = service.open(project).transaction().items([name]).values()
+    now, records = time.time_ns() // 1000, [{"item": name, "delete": True}]
+    if item.registration and item.registration[0][0] >= now:
+        records.append(as_record(Deletion(name, item.registration[0]), timed=True))
+    return records + [
+        as_record(Annotation(name, annotator, None, answer.stamp), timed=True)
+        for annotator, answer in item.standing(banned=())
+        if answer.stamp[0] >= now
+    ]
+
+
 async def _edit(
-    request: Request, service: Service, project: str, record: dict[str, Any]
+    request: Request, service: Service, project: str, records: list[Any]
 ) -> list[dict[str, Any]] | None:
-    receipt = await run_in_threadpool(submit, service, project, [record])
+    """The state of the records' item, once they are counted."""
+    receipt = await run_in_threadpool(submit, service, project, records)
     if receipt.rejected:
         raise InputError(receipt.rejected[0]["reason"])
-    names = [record["item"].strip()]
+    names = [records[0]["item"].strip()]
     return await once_counted(
         request, project, receipt.positions, lambda opened: opened.store.item_states(names)
     )

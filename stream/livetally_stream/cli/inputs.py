@@ -9,7 +9,7 @@ from livetally.batch import without_annotators
 from livetally.intake import Intake, Skipped
 from livetally.kinds.base import Kind
 from livetally.records import Edit
-from livetally_stream.cli.terminal import reading, report
+from livetally_stream.cli.terminal import notice, reading, report
 
 
 def read_edits(
@@ -31,6 +31,8 @@ def read_known(intake: Intake, file: str, role: str, strict: bool) -> list[Edit]
     with reading(file, gold=True) as records:
         known = list(intake.edits(records, skipped))
     report(skipped)
+    if not known:
+        notice(f"the {role} file has no values")
     return known
 
 

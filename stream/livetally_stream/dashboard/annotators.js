@@ -4,16 +4,18 @@ import { el } from "./dom.js";
 import { count, decimal, percent, plural } from "./format.js";
 import { Listing, PAGE_SIZE } from "./listing.js";
 import { region } from "./live.js";
-import { badge, button, card, empty, heading, link, meter, table, tile } from "./parts.js";
+import { ask, badge, button, card, empty, heading, link, meter, table, tile } from "./parts.js";
 
 const standing = ({ banned, flag }) => (banned ? badge("banned") : flag && badge(flag));
 
 function banButton(project, { annotator, banned }, attributes) {
-  async function toggle() {
-    await call(banned ? "DELETE" : "PUT", route([project, "bans", annotator]));
-    return banned ? "Their answers count again." : "Their answers no longer count. Undo it under Banned.";
-  }
-  return button(banned ? "Lift ban" : "Ban", toggle, { "data-key": `ban ${annotator}`, ...attributes });
+  const change = (method, message) => () => call(method, route([project, "bans", annotator])).then(() => message);
+  // The list moves as answers arrive, so the dialog says who is meant.
+  const confirm = () => ask(`Ban ${annotator}?`, "Ban",
+    el("p", {}, "Their answers are kept, but stop counting. You can lift the ban under Banned."),
+    change("PUT", `${annotator} is banned.`));
+  return button(banned ? "Lift ban" : "Ban", banned ? change("DELETE", `${annotator} counts again.`) : confirm,
+    { "data-key": `ban ${annotator}`, ...attributes });
 }
 
 function distribution({ counts }) {
@@ -45,7 +47,7 @@ export function annotatorsPage(project, query) {
         { title: "Flag", cell: standing },
         { title: "Reason", cell: (row) => el("span", { class: "muted" }, row.reason) },
         { title: "", number: true, cell: (row) => banButton(project, row, { class: "quiet" }) },
-      ], annotators)
+      ], annotators.filter((row) => row.banned === (only === "banned")))
       : only || search
         ? empty("No one matches", "Try another search or filter.")
         : empty("No annotators yet", "They appear with their first answer."),
@@ -55,7 +57,7 @@ export function annotatorsPage(project, query) {
     heading("Annotators", "Flags and accuracy on gold are renewed at each resync."),
     region(() => get([project, "qualities"]), distribution),
     el("div", { class: "row" },
-      region(() => ({ ...listing.query }), () => listing.filter("only", { "": "All", flagged: "Flagged", banned: "Banned" }), { class: "row grow" }),
+      region(() => ({ ...listing.query }), () => listing.filter("only", { "": "Active", flagged: "Flagged", banned: "Banned" }), { class: "row grow" }),
       listing.search("search", "Search annotators")),
     region(load, render, { class: "card" }),
   ];

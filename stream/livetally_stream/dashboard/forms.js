@@ -5,7 +5,7 @@ import { el } from "./dom.js";
 import { count, plural } from "./format.js";
 import { ask, field, options } from "./parts.js";
 
-const NEW = { kind: "categorical", settle: { confidence: 0.9, min_answers: 2, max_answers: 10 } };
+const NEW = { kind: "categorical", settle: { confidence: 0.86, min_answers: 2, max_answers: 9 } };
 const FAULTS_SHOWN = 8;
 
 // Creates a project, or changes the one given.
@@ -13,9 +13,9 @@ export async function editProject(existing) {
   const { kinds } = await call("GET", "v1/kinds");
   const now = existing ?? NEW;
   const method = el("select", { name: "method" });
-  const classes = field("Classes",
-    el("textarea", { name: "classes", rows: 4 }, now.classes?.join("\n")),
-    "One on each line. You can add more later, but not take any away.");
+  const classes = field(existing ? `Add to its ${count(now.classes?.length ?? 0)} classes` : "Classes",
+    el("textarea", { name: "classes", rows: 4 }),
+    "One on each line. A class cannot be taken away.");
   function suit(name) {
     const kind = kinds.find((each) => each.kind === name);
     method.replaceChildren(...options(kind?.methods ?? [now.method], now.method));
@@ -34,21 +34,22 @@ export async function editProject(existing) {
       field("Method", method)),
     classes,
     el("div", { class: "row" },
-      numberField("Settle at confidence", "confidence", { min: 0, max: 1, step: "any" }),
+      numberField("Settle at", "confidence", { min: 0, max: 1, step: "any" }),
       numberField("Fewest answers", "min_answers", { min: 1 }),
       numberField("Most answers", "max_answers", { min: 1 })),
-    el("small", { class: "muted" }, "With no confidence, items stay open."),
+    el("small", { class: "muted" }, "An item settles at that confidence. Leave it blank, and items stay open."),
   ], async (form) => {
     const name = existing?.project ?? form.name.trim();
-    if (!existing && (await get([])).projects.some((each) => each.project === name)) {
-      throw new Error("There is already a project with that name.");
-    }
+    const exists = (await get([])).projects.some((each) => each.project === name);
+    if (exists && !existing) throw new Error("There is already a project with that name.");
+    if (existing && !exists) throw new Error("This project has been deleted.");
+    if (!form.confidence && form.max_answers) throw new Error("Give a confidence, or clear the most answers.");
     const rule = Object.keys(NEW.settle).filter((key) => form[key]).map((key) => [key, Number(form[key])]);
     await call("PUT", route([name]), {
       kind: form.kind ?? now.kind,
       method: form.method,
       options: form.method === now.method ? now.options : null,
-      classes: classes.hidden ? null : form.classes.split("\n").filter((line) => line.trim()),
+      classes: classes.hidden ? null : [...(now.classes ?? []), ...form.classes.split("\n").filter((line) => line.trim())],
       positive: now.positive,
       settle: form.confidence ? Object.fromEntries(rule) : null,
     });

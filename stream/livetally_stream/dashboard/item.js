@@ -28,7 +28,7 @@ function askForGold({ project, kind, classes }, item, suggestion) {
 }
 
 function askToDelete(project, item) {
-  ask("Delete this item?", "Delete", el("p", {}, "Its answers, gold and metadata go with it."), async () => {
+  ask(`Delete ${item}?`, "Delete", el("p", {}, "Its answers, gold and metadata go with it."), async () => {
     await call("DELETE", route([project, "items", item]));
     location.hash = address(project, "items");
     return "The item is deleted.";

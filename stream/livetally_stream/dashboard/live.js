@@ -46,11 +46,14 @@ export function shared(load) {
 
 function redraw(node, content) {
   const keyOf = (control) => control.dataset.key ?? control.getAttribute("href") ?? control.textContent;
-  const focused = node.contains(document.activeElement) && keyOf(document.activeElement);
+  const controls = () => [...node.querySelectorAll("a, button:enabled")];
+  const focused = document.activeElement;
+  const place = controls().indexOf(focused);
   node.replaceChildren(...present(content));
-  if (focused === false) return;
-  const controls = [...node.querySelectorAll("a, button:enabled, select")];
-  (controls.find((control) => keyOf(control) === focused) ?? controls[0])?.focus({ preventScroll: true });
+  if (place < 0) return;
+  const now = controls();
+  const heir = now.find((control) => keyOf(control) === keyOf(focused)) ?? now[place] ?? now.at(-1);
+  heir?.focus({ preventScroll: true });
 }
 
 export function forgetRegions() {

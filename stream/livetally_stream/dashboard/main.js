@@ -58,6 +58,7 @@ function setUpTheme() {
 }
 
 addEventListener("hashchange", () => {
+  document.querySelector("dialog")?.close();
   show();
   document.getElementById("view").focus({ preventScroll: true });
   scrollTo(0, 0);

@@ -50,7 +50,7 @@ export function paintMasks(canvas, estimate, answers) {
     const [x, y] = [Math.floor(cell / rows), cell % rows];
     const outside = (dx, dy) => y + dy < 0 || y + dy >= rows || !inside[cell + dx * rows + dy];
     const onEdge = inside[cell] && (outside(-3, 0) || outside(3, 0) || outside(0, -3) || outside(0, 3));
-    image.data.set(onEdge ? ESTIMATE : [...ANSWER, 190 * Math.sqrt(votes[cell])], 4 * (y * columns + x));
+    image.data.set(onEdge ? ESTIMATE : [...ANSWER, 130 * Math.sqrt(votes[cell])], 4 * (y * columns + x));
   }
   Object.assign(canvas, { width: columns, height: rows });
   canvas.getContext("2d").putImageData(image, 0, 0);

@@ -106,7 +106,7 @@ export function overviewPage(project) {
     ]);
     subtitle.textContent = `${settings.kind} · ${settings.method}`;
     const sinceExact = status.last_exact_at ? ago(status.last_exact_at) : "never";
-    return { settings, status, resyncs, rejected, rates: measure(status), sinceExact };
+    return { settings, status, resyncs, rejected, refused: status.rejected, rates: measure(status), sinceExact };
   });
   async function resync() {
     await call("POST", route([project, "resync"]));
@@ -124,6 +124,6 @@ export function overviewPage(project) {
     region(load.part("settings", "status"), ({ settings, status }) =>
       (status.items ? progress(project, status, settings.settle) : firstSteps(project, settings))),
     region(load.part("rates", "resyncs"), ({ rates, resyncs }) => charts(rates, resyncs)),
-    region(load.part("rejected", "status"), ({ rejected, status }) => rejections(rejected, status.rejected)),
+    region(load.part("rejected", "refused"), ({ rejected, refused }) => rejections(rejected, refused)),
   ];
 }

@@ -47,8 +47,12 @@ class Log(ABC):
         """Make the project's topics, if they are not there yet."""
 
     @abstractmethod
-    def empty_project(self, project: str) -> Positions:
-        """Erase the project's messages. Gives where the next annotations will go."""
+    def project_ends(self, project: str) -> dict[str, Positions]:
+        """The ends of each of the project's topics."""
+
+    @abstractmethod
+    def erase(self, topic: str, ends: Positions) -> None:
+        """Remove the messages before these positions. Later ones keep theirs."""
 
     @abstractmethod
     def partition_count(self, topic: str) -> int: ...

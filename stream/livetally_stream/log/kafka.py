@@ -58,12 +58,13 @@ class KafkaLog(Log):
         topics = {topic_of(project, holding): config for holding, config in _PROJECT_TOPICS.items()}
         self._call(self._create, topics, self._partitions)
 
-    def empty_project(self, project: str) -> Positions:
-        """The topics stay, since clients that know a topic are confused by its rebirth."""
-        ends = {holding: self.ends(topic_of(project, holding)) for holding in _PROJECT_TOPICS}
-        for holding, positions in ends.items():
-            self._call(self._erase, topic_of(project, holding), positions)
-        return ends["annotations"]
+    def project_ends(self, project: str) -> dict[str, Positions]:
+        topics = (topic_of(project, holding) for holding in _PROJECT_TOPICS)
+        return {topic: self.ends(topic) for topic in topics}
+
+    def erase(self, topic: str, ends: Positions) -> None:
+        """The topic stays, since clients that know a topic are confused by its rebirth."""
+        self._call(self._erase, topic, ends)
 
     def partition_count(self, topic: str) -> int:
         return len(self._call(self._producer.partitions_for, topic))
@@ -145,14 +146,15 @@ class KafkaLog(Log):
     async def _erase(self, topic: str, ends: Positions) -> None:
         cuts = {TopicPartition(topic, p): RecordsToDelete(end) for p, end in ends.items() if end}
         async with self._admin() as admin:
-            # A compacted topic cannot be cut. Creating the project again restores its policy.
+            # A topic cannot be cut while it is compacted.
             await _enforce_config(admin, topic, {"cleanup.policy": "delete"})
             while cuts:
                 try:
                     await admin.delete_records(cuts)
-                    return
+                    break
                 except errors.PolicyViolationError:  # the broker has yet to see the new policy
                     await asyncio.sleep(0.1)
+            await _enforce_config(admin, topic, _PROJECT_TOPICS[topic.rpartition(".")[2]])
 
     @asynccontextmanager
     async def _admin(self) -> AsyncIterator[AIOKafkaAdminClient]:

@@ -48,15 +48,16 @@ class SqliteLog(Log):
     def create_project(self, project: str) -> None:
         pass
 
-    def empty_project(self, project: str) -> Positions:
-        topic = topic_of(project)
+    def project_ends(self, project: str) -> dict[str, Positions]:
+        return {topic_of(project): self.ends(topic_of(project))}
+
+    def erase(self, topic: str, ends: Positions) -> None:
         with self._database() as db, db:
             db.execute("BEGIN IMMEDIATE")
-            end = _end(db, topic)
-            db.execute("DELETE FROM messages WHERE topic = ? AND position < ?", (topic, end - 1))
-            # The last row stays, empty, so that positions go on from where they were.
-            db.execute("UPDATE messages SET body = x'' WHERE topic = ?", (topic,))
-        return {0: end}
+            last = (topic, ends[0] - 1)
+            db.execute("DELETE FROM messages WHERE topic = ? AND position < ?", last)
+            # That row stays, empty, so that positions go on from where they were.
+            db.execute("UPDATE messages SET body = x'' WHERE topic = ? AND position = ?", last)
 
     def partition_count(self, topic: str) -> int:
         return 1

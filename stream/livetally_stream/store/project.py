@@ -139,7 +139,7 @@ class ProjectStore:
         )
 
     def _ids(self, index: str, after: str, chunk: int, prefix: str = "") -> Iterator[list[str]]:
-        start = f"({after}" if after or not prefix else f"[{prefix}"
+        start = f"({after}" if after >= prefix else f"[{prefix}"
         end = b"(" + prefix.encode() + b"\xff"  # no UTF-8 has that byte
         while found := self._redis.zrangebylex(index, start, end, 0, chunk):
             names = [name.decode() for name in found]

@@ -1,5 +1,6 @@
 """The sorted sets that order items by confidence, and annotators by quality and count."""
 
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -10,6 +11,8 @@ from livetally_stream.store.layout import Keys
 BANDS = ("open", "disputed", "settled", "gold")
 """One sorted set holds every item. A score is twice the number of its band, plus its confidence."""
 
+_STEPS = 2**40  # so that a band can be added to a confidence and taken off exactly
+
 ASK_SECONDS = 30  # how long an item that was handed out counts as being worked on
 
 
@@ -17,7 +20,7 @@ def rank_of(item: Item) -> float:
     """-1 for an item that does not exist."""
     outcome = item.outcome
     band = BANDS.index("gold" if outcome.gold else outcome.state)
-    return 2 * band + outcome.confidence if item.exists else -1
+    return 2 * band + round(outcome.confidence * _STEPS) / _STEPS if item.exists else -1
 
 
 class Rankings:
@@ -43,11 +46,24 @@ class Rankings:
         found = self._redis.zrange(key, first, first + count - 1, withscores=True)
         return [(name.decode(), score - floor) for name, score in found if 0 <= score - floor <= 1]
 
+    def count_up_to(self, band: str, confidence: float, item: str) -> int:
+        """How many of the band come no later than this place, whether or not it is taken."""
+        key, floor = self._keys.by_confidence, 2 * BANDS.index(band)
+        score = floor + confidence
+        ranges = [("-inf", end) for end in (f"({floor}", f"({score}", score)]
+        before, first, last = self._counts(key, ranges)
+
+        def member(rank: int) -> bytes:
+            return b"".join(self._redis.zrange(key, rank, rank))
+
+        return bisect_right(range(last), item.encode(), first, key=member) - before
+
     def each_least_sure(self, band: str, chunk: int) -> Iterator[list[str]]:
+        """The first few thousand in full, then ever sparser samples, to bound the cost."""
         skip = 0
         while found := self.least_sure(band, skip, chunk):
             yield [name for name, _ in found]
-            skip, chunk = skip + chunk, min(2 * chunk, 1000)
+            skip, chunk = skip + max(chunk, skip // 4), min(2 * chunk, 1000)
 
     def annotators(self, by: str, descending: bool, skip: int, count: int) -> list[str]:
         keys = self._keys
