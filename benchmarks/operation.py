@@ -27,7 +27,7 @@ from livetally.settings import Settings
 from livetally.simulation import simulate
 
 SETTLING_SETS = ("rte", "temp", "dog", "sp_amt", "bluebird")
-SETTLE = {"confidence": 0.86, "min_answers": 2, "max_answers": 9}
+SETTLINGS: tuple[tuple[float, dict[str, float]], ...] = ((0.94, {"correlation": 0}), (0.85, {}))
 SHUFFLES, CROWDS = 20, 10
 TARGETS = (0.85, 0.9, 0.95)
 
@@ -54,9 +54,12 @@ def calibration(datasets: Path, name: str) -> dict[str, object]:
     }
 
 
-def settling(folder: Path, seed: int) -> tuple[float, float, float]:
+def settling(
+    confidence: float, options: dict[str, float], folder: Path, seed: int
+) -> tuple[float, float, float]:
     data = Data.read_labels(folder)
-    result = replay(Model(Settings(data.kind, settle=SETTLE)), data.edits, shuffle=seed)
+    settings = Settings(data.kind, options=options, settle={"confidence": confidence})
+    result = replay(Model(settings), data.edits, shuffle=seed)
     used = 1 - result.dropped / len(data.edits)
     return used, score(result, data.truth)["accuracy"], data.figures("majority")["accuracy"]
 
@@ -107,7 +110,14 @@ def report_calibration(datasets: Path) -> None:
 
 
 def report_settling(datasets: Path) -> None:
-    jobs = product([datasets / name for name in SETTLING_SETS], range(SHUFFLES))
+    for confidence, options in SETTLINGS:
+        _report_rule(datasets, confidence, options)
+
+
+def _report_rule(datasets: Path, confidence: float, options: dict[str, float]) -> None:
+    jobs = product(
+        [confidence], [options], [datasets / name for name in SETTLING_SETS], range(SHUFFLES)
+    )
     figures = np.reshape(in_parallel(settling, jobs), (-1, SHUFFLES, 3)).mean(axis=1)
     rows = [
         {"set": name, "used": f"{used:.1%}", "accuracy": ours, "majority on all": theirs}
@@ -115,7 +125,7 @@ def report_settling(datasets: Path) -> None:
             [*SETTLING_SETS, "**mean**"], [*figures, figures.mean(axis=0)], strict=True
         )
     ]
-    print_table(f"Settling at {SETTLE}", rows, decimals=3)
+    print_table(f"Settling at {confidence}, with the options {options}", rows, decimals=3)
 
 
 def report_flags(datasets: Path) -> None:

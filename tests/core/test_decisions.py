@@ -218,3 +218,12 @@ def test_gold_exposes_a_crowd_that_nearly_all_cheats(kind):
     crowd = simulate(kind, items=80, annotators=10, answers=10, cheaters=0.9)
     rows = rate_annotators(crowd.annotations, kind, gold=crowd.truth)
     assert {row["annotator"] for row in rows if row["flag"]} == crowd.cheaters
+
+
+def test_a_fixed_correlation_sets_what_answers_are_worth():
+    def odds(correlation):
+        tally = Tally(classes=["a", "b"], options={"correlation": correlation})
+        [state] = tally.add([answer("i", j, "a") for j in range(3)])
+        return state["confidence"] / (1 - state["confidence"])
+
+    assert [odds(0), odds(1)] == pytest.approx([8, 2])

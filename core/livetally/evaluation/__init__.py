@@ -54,7 +54,7 @@ def contenders(
             if methods:
                 raise
             continue
-        options = [option for option in grid if option in plain.settings.options]
+        options = [option for option in grid if option in plain.method.options.__struct_fields__]
         unused -= {*options}
         for values in product(*(grid[option] for option in options)):
             chosen = dict(zip(options, values, strict=True))

@@ -1,13 +1,21 @@
 """Dawid and Skene (1979), with a prior."""
 
+from typing import Annotated
+
+import msgspec
 import numpy as np
 
 from livetally.arrays import Floats, Ints, fixed_point, softmax, sum_by
-from livetally.methods.base import Step
+from livetally.kinds.base import Outcome
+from livetally.methods.base import Options, Step
 from livetally.methods.block import Block, Contributions, Statistics, Widths
 from livetally.methods.voting import PRIOR_ANSWERS, PRIOR_RIGHT, LabelMethod, accuracy, pinned
 
 MAX_CLASSES_FOR_CONFUSION = 20
+
+
+class DawidSkeneOptions(Options, frozen=True, omit_defaults=True):
+    correlation: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None  # by default, measured
 
 
 class DawidSkene(LabelMethod):
@@ -25,6 +33,7 @@ class DawidSkene(LabelMethod):
     """
 
     name = "dawid-skene"
+    options_type = DawidSkeneOptions
 
     @property
     def keeps_confusion(self) -> bool:
@@ -45,6 +54,10 @@ class DawidSkene(LabelMethod):
         evidence = self._confusion_evidence if self.keeps_confusion else self._accuracy_evidence
         logits = self.log_prevalence(statistics) + evidence(block, statistics)
         return self._step(block, softmax(logits), logits)
+
+    def conclude(self, block: Block[Ints], step: Step[Floats], correlation: float) -> list[Outcome]:
+        fixed = self.options.correlation
+        return super().conclude(block, step, correlation if fixed is None else fixed)
 
     def total(self, block: Block[Ints], contributions: Contributions) -> Statistics:
         posteriors, classes = contributions.items, self.kind.class_count

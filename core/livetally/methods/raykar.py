@@ -7,13 +7,12 @@ import numpy as np
 
 from livetally.arrays import Floats
 from livetally.kinds.labels import Binary
-from livetally.methods.base import Options
-from livetally.methods.dawid_skene import DawidSkene
+from livetally.methods.dawid_skene import DawidSkene, DawidSkeneOptions
 
 _Rate = Annotated[float, msgspec.Meta(ge=0.001, le=0.999)]
 
 
-class RaykarOptions(Options, frozen=True):
+class RaykarOptions(DawidSkeneOptions, frozen=True, omit_defaults=False):
     sensitivity: _Rate = 0.7
     specificity: _Rate = 0.7
     strength: Annotated[float, msgspec.Meta(ge=0.001, le=1e6)] = 10.0

@@ -5,7 +5,7 @@ import { el } from "./dom.js";
 import { count, plural } from "./format.js";
 import { ask, field, options } from "./parts.js";
 
-const NEW = { kind: "categorical", settle: { confidence: 0.86, min_answers: 2, max_answers: 9 } };
+const NEW = { kind: "categorical", settle: { confidence: 0.85, min_answers: 2 } };
 const FAULTS_SHOWN = 8;
 
 // Creates a project, or changes the one given.
@@ -44,7 +44,7 @@ export async function editProject(existing) {
     if (exists && !existing) throw new Error("There is already a project with that name.");
     if (existing && !exists) throw new Error("This project has been deleted.");
     if (!form.confidence && form.max_answers) throw new Error("Give a confidence, or clear the most answers.");
-    const rule = Object.keys(NEW.settle).filter((key) => form[key]).map((key) => [key, Number(form[key])]);
+    const rule = ["confidence", "min_answers", "max_answers"].filter((key) => form[key]).map((key) => [key, Number(form[key])]);
     await call("PUT", route([name]), {
       kind: form.kind ?? now.kind,
       method: form.method,
