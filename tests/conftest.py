@@ -4,6 +4,7 @@ import json
 import os
 import uuid
 import warnings
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,7 @@ from hypothesis import HealthCheck, settings
 
 from livetally import SkippedRecordsWarning, Tally, aggregate
 from livetally.methods.voting import LabelMethod
-from livetally_stream import Client
+from livetally_stream import Client, RequestError
 from livetally_stream.cli import main
 from livetally_stream.config import Config
 from livetally_stream.errors import StorageError
@@ -78,9 +79,11 @@ def url(redis_installed, tmp_path_factory):
 
 
 @pytest.fixture
-def client(url):
+def client(url, project):
     with Client(url) as client:
         yield client
+        with suppress(RequestError):  # every project that stays costs the shared service time
+            client.delete_project(project)
 
 
 @pytest.fixture
