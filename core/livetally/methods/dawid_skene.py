@@ -9,7 +9,14 @@ from livetally.arrays import Floats, Ints, fixed_point, softmax, sum_by
 from livetally.kinds.base import Outcome
 from livetally.methods.base import Options, Step
 from livetally.methods.block import Block, Contributions, Statistics, Widths
-from livetally.methods.voting import PRIOR_ANSWERS, PRIOR_RIGHT, LabelMethod, accuracy, pinned
+from livetally.methods.voting import (
+    PRIOR_ANSWERS,
+    PRIOR_RIGHT,
+    LabelMethod,
+    accuracy,
+    log_odds,
+    pinned,
+)
 
 MAX_CLASSES_FOR_CONFUSION = 20
 
@@ -110,4 +117,4 @@ class DawidSkene(LabelMethod):
 
     def _accuracy_evidence(self, block: Block[Ints], statistics: Statistics) -> Floats:
         """The same, less a constant for each item, when annotators err evenly."""
-        return self.votes(block, self.log_odds(self.quality(statistics))[block.annotator])
+        return self.votes(block, log_odds(self.kind, self.quality(statistics))[block.annotator])

@@ -10,7 +10,7 @@ from livetally.kinds.labels import Binary
 from livetally.methods.base import Options, Solution, Step
 from livetally.methods.block import Block, Contributions, Statistics
 from livetally.methods.holding import HoldingMethod
-from livetally.methods.voting import hedged_shares
+from livetally.methods.voting import hedged_shares, right_on_gold
 
 _NEGLIGIBLE = 1e-12  # what rounding leaves of a message that should be 0
 
@@ -46,7 +46,7 @@ class Kos(HoldingMethod):
         signs, gold = 1.0 - 2 * block.values, block.gold
         to_items = np.ones(len(signs))
         if gold is not None:
-            right = np.where(gold.pairs[::2] == gold.pairs[1::2], 1.0, -1.0)
+            right = 2 * right_on_gold(gold) - 1
             to_items += sum_by(block.annotator[gold.rows], right, block.annotator_count)[
                 block.annotator
             ]

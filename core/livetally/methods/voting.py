@@ -9,7 +9,7 @@ from livetally.calibration import independent_answers
 from livetally.kinds.base import Outcome
 from livetally.kinds.labels import Categorical
 from livetally.methods.base import Method, Step, counted
-from livetally.methods.block import Block, Contributions, Statistics
+from livetally.methods.block import Block, Contributions, Gold, Statistics
 
 # A newcomer is taken to have been right twice and wrong once.
 PRIOR_RIGHT = 2.0
@@ -57,15 +57,9 @@ class LabelMethod(Method[Ints, Floats]):
         return has_settled(previous.belief, step.belief)
 
     def votes(self, block: Block[Ints], weights: Floats | None = None) -> Floats:
-        """The weight behind each class of each item."""
-        classes = self.kind.class_count
-        weights = np.ones(len(block.item)) if weights is None else weights
-        cells = sum_by(block.item * classes + block.values, weights, block.item_count * classes)
-        return cells.reshape(-1, classes)
-
-    def log_odds(self, right: Floats) -> Floats:
-        """The evidence in an answer from someone who is right this often, and errs evenly."""
-        return np.log(right * (self.kind.class_count - 1) / (1 - right))
+        return class_votes(
+            self.kind, block, np.ones(len(block.item)) if weights is None else weights
+        )
 
     def above_chance(self, right: Floats) -> Floats:
         """An accuracy on a scale where 0 is chance and 1 is perfect."""
@@ -76,8 +70,20 @@ class LabelMethod(Method[Ints, Floats]):
         if block.gold is None:
             return self.votes(block) / block.counts[:, None]
         checks = sum_by(block.annotator, gold_checks(block).annotations, block.annotator_count)
-        evidence = self.log_odds(accuracy(*checks.T))[block.annotator]
+        evidence = log_odds(self.kind, accuracy(*checks.T))[block.annotator]
         return pinned(block, softmax(self.votes(block, evidence)))
+
+
+def class_votes(kind: Categorical, block: Block[Ints], weights: Floats) -> Floats:
+    """The weight behind each class of each item."""
+    classes = kind.class_count
+    cells = sum_by(block.item * classes + block.values, weights, block.item_count * classes)
+    return cells.reshape(-1, classes)
+
+
+def log_odds(kind: Categorical, right: Floats) -> Floats:
+    """The evidence in an answer from someone who is right this often, and errs evenly."""
+    return np.log(right * (kind.class_count - 1) / (1 - right))
 
 
 def has_settled(previous: Floats, probabilities: Floats) -> bool:
@@ -109,9 +115,21 @@ def pinned(block: Block[Ints], probabilities: Floats) -> Floats:
     return probabilities
 
 
+def right_on_gold(gold: Gold[Ints]) -> Floats:
+    """1 or 0 for each annotation on a gold item."""
+    return np.where(gold.pairs[::2] == gold.pairs[1::2], 1.0, 0.0)
+
+
+def overruled(block: Block[Ints], scores: Floats) -> Floats:
+    """Replaces the scores of annotations on gold items with whether they are right."""
+    if block.gold is not None:
+        scores[block.gold.rows] = right_on_gold(block.gold)
+    return scores
+
+
 def gold_checks(block: Block[Ints]) -> Contributions:
     """(whether it is right, 1) for each annotation on a gold item, and nothing for the rest."""
     rows = np.zeros((len(block.item), 2))
     if block.gold is not None:
-        rows[block.gold.rows] = counted(block.gold.pairs[::2] == block.gold.pairs[1::2])
+        rows[block.gold.rows] = counted(right_on_gold(block.gold))
     return Contributions(np.zeros((block.item_count, 0)), rows)

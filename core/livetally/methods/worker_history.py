@@ -10,7 +10,7 @@ from livetally.arrays import Floats, Ints, ratio, sum_by
 from livetally.errors import SettingsError
 from livetally.kinds.base import Outcome
 from livetally.kinds.labels import Binary, leaders
-from livetally.methods.base import Options, Step, counted
+from livetally.methods.base import Options, Step, scored
 from livetally.methods.block import Block, Contributions, Statistics, Widths
 from livetally.methods.voting import LabelMethod, accuracy, hedged_shares, pinned
 
@@ -82,8 +82,7 @@ class WorkerHistory(LabelMethod):
             scores = soft[block.item, block.values]
         else:
             scores = (block.values == leaders(soft)[0][block.item]) * 1.0
-        rows = counted(scores) * block.checkable[block.item, None]
-        return Step(soft, Contributions(old.items, rows), weights)
+        return Step(soft, scored(block, scores), weights)
 
     def conclude(self, block: Block[Ints], step: Step[Floats], correlation: float) -> list[Outcome]:
         """A lone answer's soft label is 1, so the confidence is hedged as a majority's is."""

@@ -18,7 +18,7 @@ from livetally.methods.base import Step
 from livetally.methods.block import Block
 from livetally.methods.coherence.base import SHARPNESS, Weighing
 from livetally.methods.coherence.numbers import NumericCoherence
-from livetally.methods.voting import MIN_WEIGHT
+from livetally.methods.voting import MIN_WEIGHT, class_votes, log_odds, overruled
 
 _LEAST_SAY = 0.01  # so that a jury of the untrusted still has an opinion
 
@@ -33,18 +33,18 @@ class _NumericJury(NumericCoherence):
 def agreements(kind: Kind[Any], block: Block[Any], qualities: Floats, step: Step[Any]) -> Floats:
     """From 0 to 1. It means nothing for an answer on an item that is not `checkable`."""
     if isinstance(kind, Categorical):
-        weights = np.maximum(_log_odds(kind, qualities), _LEAST_SAY)[block.annotator]
-        allies = _votes(kind, block, weights)[block.item, block.values] - weights
+        weights = np.maximum(log_odds(kind, qualities), _LEAST_SAY)[block.annotator]
+        allies = class_votes(kind, block, weights)[block.item, block.values] - weights
         others = sum_by(block.item, weights, block.item_count)[block.item] - weights
-        return _overruled(block, ratio(allies, others, 0.0).clip(0, 1))
+        return overruled(block, ratio(allies, others, 0.0).clip(0, 1))
     weights = np.maximum(qualities**SHARPNESS, MIN_WEIGHT)[block.annotator]
     return jury_for(kind).checked_coherences(block, weights, unit_of(step))
 
 
 def support(kind: Categorical, block: Block[Ints], qualities: Floats, prior: Floats) -> Floats:
     """The probability that each answer's label is the truth, going by the other answers alone."""
-    weights = np.maximum(_log_odds(kind, qualities), 0)[block.annotator]
-    logits = _votes(kind, block, weights) + np.log(prior)
+    weights = np.maximum(log_odds(kind, qualities), 0)[block.annotator]
+    logits = class_votes(kind, block, weights) + np.log(prior)
     rows, top = np.arange(block.item_count), logits.argmax(axis=1)
     own = logits[block.item, block.values]
     # Taking a class out of a sum of odds is safe for all but the likeliest, which is summed apart.
@@ -55,7 +55,7 @@ def support(kind: Categorical, block: Block[Ints], qualities: Floats, prior: Flo
         np.logaddexp.reduce(logits, axis=1)[block.item],
         everything + np.log1p(-np.exp(own - everything).clip(0, 0.5)),
     )
-    return _overruled(block, np.exp(own - weights - np.logaddexp(own - weights, rivals)))
+    return overruled(block, np.exp(own - weights - np.logaddexp(own - weights, rivals)))
 
 
 def jury_for(kind: Kind[Any]) -> Weighing[Any]:
@@ -68,18 +68,3 @@ def jury_for(kind: Kind[Any]) -> Weighing[Any]:
 
 def unit_of(step: Step[Any]) -> float:
     return step.belief if isinstance(step.belief, float) else 0.0
-
-
-def _log_odds(kind: Categorical, qualities: Floats) -> Floats:
-    return np.log(qualities * (kind.class_count - 1) / (1 - qualities))
-
-
-def _votes(kind: Categorical, block: Block[Ints], weights: Floats) -> Floats:
-    cells = block.item * kind.class_count + block.values
-    return sum_by(cells, weights, block.item_count * kind.class_count).reshape(-1, kind.class_count)
-
-
-def _overruled(block: Block[Ints], scores: Floats) -> Floats:
-    if block.gold is not None:
-        scores[block.gold.rows] = block.gold.pairs[::2] == block.gold.pairs[1::2]
-    return scores

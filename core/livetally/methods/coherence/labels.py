@@ -7,7 +7,14 @@ from livetally.kinds.labels import TIE_MARGIN, leaders
 from livetally.methods.base import Step, scored
 from livetally.methods.block import Block, Contributions, Statistics, Widths
 from livetally.methods.coherence.base import CoherenceOptions, weights_have_settled
-from livetally.methods.voting import MIN_WEIGHT, LabelMethod, accuracy, hedged_shares, pinned
+from livetally.methods.voting import (
+    MIN_WEIGHT,
+    LabelMethod,
+    accuracy,
+    hedged_shares,
+    overruled,
+    pinned,
+)
 
 PRIOR_ITEMS = 2
 LEAST_DOUBT = 0.1
@@ -40,9 +47,7 @@ class LabelCoherence(LabelMethod):
         # Eq. 3.18 allows negative weights, which would flip or void eq. 3.16.
         weights = np.maximum(weights, MIN_WEIGHT)
         votes = self.votes(block, weights)
-        agreement = compare(block, votes, weights)
-        if block.gold is not None:
-            agreement[block.gold.rows] = block.gold.pairs[::2] == block.gold.pairs[1::2]
+        agreement = overruled(block, compare(block, votes, weights))
         shares = pinned(block, hedged_shares(votes, doubt=max(mean, LEAST_DOUBT)))
         return Step(shares, scored(block, self.above_chance(agreement)), weights)
 
