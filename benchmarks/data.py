@@ -15,11 +15,12 @@ from livetally.engine.exact import Fit
 from livetally.evaluation import score, truth_of
 from livetally.intake import Intake, Skipped
 from livetally.model import Model
+from livetally.reading.frames import gold_records
+from livetally.reading.options import ReadOptions
 from livetally.records import Edit
 from livetally.settings import Settings
 from livetally.simulation import Crowd
-from livetally.tables import gold_records
-from livetally_stream.cli.inputs import read_edits, read_known
+from livetally_stream.cli.inputs import Input
 
 T = TypeVar("T")
 
@@ -41,9 +42,11 @@ class Data:
 
     @classmethod
     def read(cls, folder: Path, kind: str) -> Self:
-        parser = Model(Settings(kind)).kind
-        edits = read_edits(parser, str(folder / "annotations.csv"), None, (), strict=True)
-        truth = read_known(Intake(parser), str(folder / "truth.csv"), "truth", strict=True)
+        intake = Intake(Model(Settings(kind)).kind)
+        edits, truth = (
+            Input(str(folder / name), ReadOptions(), role).edits(intake, strict=True)
+            for name, role in (("annotations.csv", ""), ("truth.csv", "truth"))
+        )
         return cls(kind, edits, truth_of(truth))
 
     @classmethod

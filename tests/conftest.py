@@ -2,11 +2,14 @@
 
 import json
 import os
+import threading
 import uuid
 import warnings
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 from pathlib import Path
 
+import httpx
 import pytest
 from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
@@ -14,6 +17,7 @@ from hypothesis import HealthCheck, settings
 from livetally import SkippedRecordsWarning, Tally, aggregate
 from livetally.methods.voting import LabelMethod
 from livetally_stream import Client, RequestError
+from livetally_stream.api.app import listen, run_api, url_of
 from livetally_stream.cli import main
 from livetally_stream.config import Config
 from livetally_stream.errors import StorageError
@@ -110,6 +114,21 @@ def driver(service):
     return Driver(service)
 
 
+@pytest.fixture
+def api(service):
+    """An HTTP client of the API on that service, which runs in this process."""
+    stop = threading.Event()
+    with (
+        closing(listen("127.0.0.1", 0)) as listener,
+        httpx.Client(base_url=url_of(listener), timeout=30) as http,
+        ThreadPoolExecutor() as threads,
+    ):
+        running = threads.submit(run_api, service, listener, stop)
+        yield http
+        stop.set()
+        running.result()
+
+
 @pytest.fixture(params=["batch", "tally", "service"])
 def run(request):
     """Gives the states by item, and counts what was skipped. Live, records go one at a time."""
@@ -146,6 +165,16 @@ def uncalibrated(monkeypatch):
 
 
 @pytest.fixture
+def file(tmp_path):
+    def write(content, name="answers"):
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return write
+
+
+@pytest.fixture
 def cli():
     def invoke(*arguments, status=0, stdin=None):
         result = CliRunner().invoke(main, list(map(str, arguments)), stdin, catch_exceptions=False)
@@ -160,4 +189,12 @@ def datasets():
     folder = Path(os.environ.get("LIVETALLY_DATASETS", "../shared/datasets"))
     if not folder.is_dir():
         pytest.skip("the public data sets are absent; LIVETALLY_DATASETS names their folder")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def exports():
+    folder = Path(os.environ.get("LIVETALLY_EXPORTS", "../shared/exports"))
+    if not folder.is_dir():
+        pytest.skip("the platforms' real exports are absent; LIVETALLY_EXPORTS names their folder")
     return folder

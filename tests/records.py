@@ -1,5 +1,8 @@
 """Short ways to write records and to compare results."""
 
+import csv
+import io
+
 import pytest
 from hypothesis import strategies as st
 
@@ -72,3 +75,13 @@ def in_batches(records, rng):
         size = rng.randint(1, 6)
         yield records[:size]
         records = records[size:]
+
+
+def rows_of(text):
+    return list(csv.DictReader(io.StringIO(text)))
+
+
+def as_csv(rows, **dialect):
+    text = io.StringIO()
+    csv.writer(text, **dialect).writerows(rows)
+    return text.getvalue()

@@ -45,7 +45,7 @@ def test_the_compose_file_runs_real_commands_with_real_variables(monkeypatch):
     assert {port.split(":")[0] for port in ports} == {"127.0.0.1"}
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/interface.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/interface.md", "docs/crowd-kit.md"])
 def test_the_python_examples_run(page, url):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.S)
     assert examples
@@ -55,7 +55,7 @@ def test_the_python_examples_run(page, url):
 
 
 def test_the_manual_names_every_command_and_option():
-    text = (ROOT / "docs" / "interface.md").read_text()
+    text = "".join((ROOT / "docs" / f"{name}.md").read_text() for name in ("interface", "files"))
     flags = {
         flag for c in main.commands.values() for p in c.params for flag in p.opts if "-" in flag
     }

@@ -4,13 +4,16 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Any, TypedDict, Unpack
 
-from livetally import tables
+import numpy as np
+
 from livetally.engine.exact import Fit
 from livetally.engine.memory import collect, standing_values
 from livetally.errors import quoted
 from livetally.intake import Intake, Skipped
 from livetally.kinds.base import Outcome
 from livetally.model import Model
+from livetally.reading import frames
+from livetally.reading.inference import infer_kind
 from livetally.records import GOLD, Edit
 from livetally.settings import Settings
 
@@ -27,22 +30,28 @@ class _Keywords(TypedDict, total=False):
     positive: object
     options: Mapping[str, object] | None
     gold: Any
+    columns: Mapping[str, str] | None
+    wide: bool
     strict: bool
 
 
 def aggregate(
     data: Any,
-    kind: str = "categorical",
+    kind: str | None = None,
     method: str | None = None,
     *,
     classes: Sequence[object] | None = None,
     positive: object = None,
     options: Mapping[str, object] | None = None,
     gold: Any = None,
+    columns: Mapping[str, str] | None = None,
+    wide: bool = False,
     strict: bool = False,
 ) -> Any:
     """Estimate every item. Records give a list of dicts; a table gives a table of its own type.
 
+    With no `kind`, lists and masks show theirs, and anything else is a label. `columns` names a
+    table's unusual ones, as in {"item": "photo"}, and a `wide` table has one for each annotator.
     `gold` holds known values: a mapping by item, or records or a table with `item` and `value`.
     Unusable records are skipped with a `SkippedRecordsWarning`, or raise `InputError` if `strict`.
 
@@ -54,24 +63,24 @@ def aggregate(
     >>> state["item"], state["estimate"], state["n"]
     ('img-7', 'cat', 3)
     """
-    fit = _fit_data(data, kind, method, classes, positive, options, gold, strict)
-    return tables.like(data, fit.item_rows(), ITEM_COLUMNS)
+    fit = _fit_data(data, kind, method, classes, positive, options, gold, columns, wide, strict)
+    return frames.like(data, fit.item_rows(), ITEM_COLUMNS)
 
 
 def rate_annotators(
-    data: Any, kind: str = "categorical", method: str | None = None, **keywords: Unpack[_Keywords]
+    data: Any, kind: str | None = None, method: str | None = None, **keywords: Unpack[_Keywords]
 ) -> Any:
     """Run the same batch as `aggregate`, and give each annotator's quality and flag instead."""
     fit = _fit_data(data, kind, method, **keywords)
-    return tables.like(data, fit.annotator_rows(), ANNOTATOR_COLUMNS)
+    return frames.like(data, fit.annotator_rows(), ANNOTATOR_COLUMNS)
 
 
 def weigh_annotations(
-    data: Any, kind: str = "categorical", method: str | None = None, **keywords: Unpack[_Keywords]
+    data: Any, kind: str | None = None, method: str | None = None, **keywords: Unpack[_Keywords]
 ) -> Any:
     """Run the same batch as `aggregate`, and give each answer in force with its weight instead."""
     fit = _fit_data(data, kind, method, **keywords)
-    return tables.like(data, fit.answer_rows(), WEIGHT_COLUMNS)
+    return frames.like(data, fit.answer_rows(), WEIGHT_COLUMNS)
 
 
 def fit_edits(declared: Model, edits: Iterable[Edit]) -> Fit:
@@ -98,21 +107,31 @@ def set_aside(outcomes: Mapping[str, Outcome], *, strict: bool) -> Skipped:
     return skipped
 
 
+def _evident_kind(records: Sequence[object]) -> str:
+    """Nothing is announced here, so only what cannot be a label is taken for anything else."""
+    values = [record.get("value") for record in records if isinstance(record, Mapping)]
+    structured = [it for it in values if isinstance(it, list | tuple | Mapping | np.ndarray)]
+    return infer_kind(structured).kind if 2 * len(structured) > len(values) else Settings().kind
+
+
 def _fit_data(
     data: Any,
-    kind: str,
+    kind: str | None,
     method: str | None,
     classes: Sequence[object] | None = None,
     positive: object = None,
     options: Mapping[str, object] | None = None,
     gold: Any = None,
+    columns: Mapping[str, str] | None = None,
+    wide: bool = False,
     strict: bool = False,
 ) -> Fit:
-    model = Model(Settings.of(kind, method, classes, positive, options))
+    records = list(frames.records(data, columns, wide=wide))
+    model = Model(Settings.of(kind or _evident_kind(records), method, classes, positive, options))
     intake = Intake(model.kind)
     bad_records, bad_gold = Skipped("record", strict=strict), Skipped("gold record", strict=strict)
-    answers = intake.edits(enumerate(tables.records(data)), bad_records)
-    known = intake.edits(enumerate(tables.gold_records(() if gold is None else gold)), bad_gold)
+    answers = intake.edits(enumerate(records), bad_records)
+    known = intake.edits(enumerate(frames.gold_records(() if gold is None else gold)), bad_gold)
     fit = fit_edits(model, chain(answers, known))
     for skipped in (bad_records, bad_gold, set_aside(fit.outcomes, strict=strict)):
         skipped.warn(stacklevel=3)

@@ -15,6 +15,10 @@ class InputError(LivetallyError, ValueError):
     """A record, a file or a table cannot be read."""
 
 
+class AmbiguityError(InputError):
+    """A file could be read in two ways, so none of it should be until an option says which."""
+
+
 class SkippedRecordsWarning(UserWarning):
     """Some records were left out. The rest were used."""
 

@@ -42,7 +42,7 @@ class Intake:
     """Stamps records as a log would: with the time they were read, then their order."""
 
     def __init__(self, kind: Kind[Any]) -> None:
-        self._parse_value = kind.parse
+        self.kind = kind
         self._now = self._sequence = 0
 
     def edits(self, records: Iterable[tuple[int, object]], skipped: Skipped) -> Iterator[Edit]:
@@ -50,6 +50,6 @@ class Intake:
         for place, record in records:
             self._sequence += 1
             try:
-                yield parse_record(record, self._parse_value, (self._now, 0, self._sequence, 0))
+                yield parse_record(record, self.kind.parse, (self._now, 0, self._sequence, 0))
             except InputError as error:
                 skipped.add(place, str(error))

@@ -11,9 +11,11 @@ import msgspec
 
 from livetally.decoding import decode_json, plain_json
 from livetally.errors import InputError, quoted
+from livetally.yes_no import truth_of
 
 MAX_TEXT_LENGTH = 2048
 MAX_METADATA_BYTES = 16_384
+LAST_SECOND = 253_402_300_799  # the end of the year 9999
 GOLD = ""
 """Gold is kept as the answer of this annotator, whose id no one else can have."""
 
@@ -21,9 +23,7 @@ Stamp: TypeAlias = tuple[int, int, int, int]
 """(microseconds, partition, offset or row, place in the message). The greatest wins."""
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_LAST_SECOND = 253_402_300_799  # the end of the year 9999
 _DECIMAL = re.compile(r"-?\d+(\.\d*)?", re.ASCII)
-_FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
 class Annotation(msgspec.Struct, gc=False):
@@ -181,7 +181,7 @@ def _parse_metadata(raw: object) -> dict[str, Any]:
 def _parse_flag(raw: object) -> bool:
     if is_missing(raw):
         return False
-    flag = _FLAGS.get(str(raw).strip().lower().removesuffix(".0"))
+    flag = truth_of(raw)
     if flag is None:
         raise InputError(f"retract must be true or false, not {quoted(raw)}")
     return flag
@@ -208,10 +208,10 @@ def _parse_time(raw: object) -> int:
             moment = None
     if isinstance(moment, datetime):
         since = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH
-        if 0 <= since.total_seconds() <= _LAST_SECOND:
+        if 0 <= since.total_seconds() <= LAST_SECOND:
             return since // timedelta(microseconds=1)
     is_number = isinstance(moment, Real) and not isinstance(moment, bool)
-    if is_number and 0 <= moment <= _LAST_SECOND:
+    if is_number and 0 <= moment <= LAST_SECOND:
         return round(float(moment) * 1e6)
     raise InputError(
         "time must be RFC 3339, such as 2026-03-01T10:05:00Z, or Unix seconds (not milliseconds), "

@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from livetally import tables
 from livetally.engine.live import with_answers
 from livetally.engine.memory import MemoryProject
 from livetally.intake import Intake, Skipped
 from livetally.model import Model
+from livetally.reading import frames
 from livetally.records import parse_id
 from livetally.settings import Settings
 
@@ -53,7 +53,7 @@ class Tally:
     def add(self, data: Any) -> list[dict[str, Any]]:
         """Take a record, records or a table as one micro-batch. Returns the states that changed."""
         skipped = Skipped("record", strict=self._strict)
-        edits = list(self._intake.edits(enumerate(tables.records(data)), skipped))
+        edits = list(self._intake.edits(enumerate(frames.records(data)), skipped))
         changed = self._project.apply(edits)
         skipped.warn(stacklevel=2)
         return changed

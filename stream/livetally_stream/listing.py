@@ -7,6 +7,7 @@ from operator import itemgetter
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from livetally.errors import InputError, quoted
+from livetally.records import as_record
 from livetally_stream.service import OpenProject
 from livetally_stream.store.layout import annotator_state
 
@@ -45,6 +46,17 @@ def items_by_confidence(opened: OpenProject, state: str | None, limit: int, curs
     page = sorted(merged)[:limit]
     more = f"{page[-1][0]:.40f}_{page[-1][1].encode().hex()}" if len(merged) > limit else None
     return Page(opened.store.item_states([name for _, name in page]), more)
+
+
+def annotations(opened: OpenProject, limit: int, cursor: str) -> Page:
+    """Records that would bring the items back, banned annotators' answers included."""
+    records: list[State] = []
+    for names in opened.store.item_ids(_after(cursor), min(limit, 200)):
+        for name, item in opened.store.stored_items(names):
+            records += (as_record(edit, timed=True) for edit in item.edits(name))
+            if len(records) >= limit:
+                return Page(records, name.encode().hex())
+    return Page(records, None)
 
 
 def annotator_states(opened: OpenProject, names: Sequence[str]) -> list[State]:

@@ -1,38 +1,14 @@
 """`aggregate`, `replay` and `simulate` on the command line."""
 
-import csv
-import io
 import json
 import re
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from livetally import InputError, aggregate
-from livetally.readers import read_records
-from livetally.writers import write_csv
-from tests.records import answer
+from livetally import aggregate
+from tests.records import answer, rows_of
 
 TABLE = "item,annotator,value\n007,p1,café\n007,p2,café\n007,p3,dog\n8,p1,dog\n"
-
-
-def rows_of(text):
-    return list(csv.DictReader(io.StringIO(text)))
-
-
-def read(content):
-    return list(read_records(io.BufferedReader(io.BytesIO(content))))
-
-
-@pytest.fixture
-def file(tmp_path):
-    def write(content):
-        path = tmp_path / "answers"
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return path
-
-    return write
 
 
 @pytest.fixture
@@ -43,30 +19,12 @@ def crowd(cli, file, tmp_path):
 def test_aggregate_prints_what_the_library_gives(cli, file):
     result = cli("aggregate", file(TABLE))
     assert result.stdout.startswith("item,estimate,confidence,n,tie\n007,café,0.")
-    assert result.stderr == "classes found (2): ['café', 'dog']\n"
+    assert result.stderr.splitlines() == [
+        "kind: binary, since the values are two labels; --kind names another",
+        "classes found (2): ['café', 'dog']",
+    ]
     lines = cli("aggregate", file(TABLE), "--format", "jsonl").stdout.splitlines()
     assert list(map(json.loads, lines)) == aggregate(rows_of(TABLE))
-
-
-@pytest.mark.parametrize(
-    "content",
-    [
-        TABLE.replace("\n", "\r\n"),
-        TABLE.replace("\n", "\r"),
-        TABLE.replace(",", ";"),
-        TABLE.replace(",", "\t"),
-        TABLE.replace(",", " , "),
-        "\n,,\n" + TABLE.replace("\n", "\n\n,,\n"),
-        TABLE.replace("item,annotator,value", '"Item","ANNOTATOR",Value,note').strip(),
-        TABLE.encode("utf-8-sig"),
-        TABLE.encode("utf-16"),
-        "\n".join(map(json.dumps, rows_of(TABLE))),
-    ],
-)
-def test_the_same_table_saved_another_way_gives_the_same_result(cli, file, content):
-    wanted = cli("aggregate", file(TABLE)).output
-    assert cli("aggregate", file(content)).output == wanted
-    assert cli("aggregate", "-", stdin=file(content).read_bytes()).output == wanted
 
 
 @pytest.mark.parametrize("command", ["aggregate", "replay"])
@@ -77,7 +35,7 @@ def test_a_file_with_no_rows_gives_an_empty_result(cli, file, command, content):
 
 def test_bad_rows_are_reported_by_line_and_the_rest_are_used(cli, file):
     path = file(
-        b'item,annotator,value\n"a\nb",p1,x\nc,p1,\nd,p1,x,y\ne,p1,\xe9\n"f"g,p1,x\nh,p1,x\n'
+        b'item,annotator,value\n"a\nb",p1,x\nc,p1,\nd,p1,x,y\ne,p1,\xe9\n"f"g,p1,x\nh,\xc3\xa9,x\n'
     )
     result = cli("aggregate", path)
     assert [row["item"] for row in rows_of(result.stdout)] == ["a\nb", "h"]
@@ -93,21 +51,6 @@ def test_a_broken_json_line_is_skipped(cli, file):
     result = cli("aggregate", file('{"item": \n' + json.dumps(answer("i", "p", "x"))))
     assert "line 1: not valid JSON" in result.stderr
     assert len(rows_of(result.stdout)) == 1
-
-
-@pytest.mark.parametrize(
-    ("content", "cause"),
-    [
-        ("task,worker,value\n1,2,3\n", "line 1: no column named item or annotator"),
-        ("item,annotator,value,Value\n", "2 columns are named value"),
-        ('item,annotator,value\na,"p1,x\nb,p2,x\n', "line 2: a quote opens here"),
-        (b"PK\x03\x04....", "xlsx"),
-    ],
-)
-def test_an_unusable_file_is_refused_by_name(cli, file, content, cause):
-    result = cli("aggregate", file(content), status=1)
-    assert re.search(f"answers: .*{cause}", result.stderr)
-    assert result.stdout == ""
 
 
 def test_retractions_in_a_table(cli, file):
@@ -162,24 +105,6 @@ def test_simulation_follows_its_seed(cli):
     )
     assert first == again != other
     assert "from 0 to 1" in cli("simulate", "--cheaters", "nan", status=1).stderr
-
-
-@settings(max_examples=300)
-@given(st.sampled_from([b"", b"item,annotator,value\n", b"{", b"\xff\xfe"]), st.binary())
-def test_any_bytes_are_read_or_refused_clearly(start, rest):
-    try:
-        outcomes = [record for _, record in read(start + rest)]
-    except InputError as error:
-        outcomes = [error]
-    assert all(str(outcome) for outcome in outcomes if isinstance(outcome, InputError))
-
-
-@settings(max_examples=200)
-@given(st.text("a1,;\"'=+-@\r\n\x00é ").filter(lambda text: text.strip() == text != ""))
-def test_what_is_written_reads_back(text):
-    out, record = io.StringIO(), answer(text, text, text)
-    write_csv([record], list(record), out)
-    assert read(out.getvalue().encode()) == [(2, record)]
 
 
 @pytest.mark.parametrize(

@@ -293,7 +293,8 @@ def test_files_go_in_and_out_over_http(cli, client, url, pets, http):
     assert (receipt["accepted"], receipt["rejected"], receipt["faults"][0]["line"]) == (1501, 1, 3)
     assert http.post("upload?gold=true", content="item,value\n7,cat\n").json()["accepted"] == 1
     assert (
-        "no column named annotator" in http.post("upload", content="item,value\n").json()["detail"]
+        "no column holds the annotator"
+        in http.post("upload", content="item,value\n").json()["detail"]
     )
     client.resync(pets, wait=True)
     export = ["export", "--project", pets, "--url", url]

@@ -1,6 +1,6 @@
 """Items and their answers as they are stored, and the rule for which answer stands."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
 
 import msgspec
@@ -49,6 +49,13 @@ class Item(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
         left_out = self.muted if banned is None else banned
         pairs = self.answers.items()
         return [pair for pair in pairs if pair[1].value is not None and pair[0] not in left_out]
+
+    def edits(self, item_id: str) -> Iterator[Edit]:
+        """The fewest that would give it its metadata, gold and answers."""
+        if self.registration is not None:
+            yield Registration(item_id, self.registration[1], self.registration[0])
+        for annotator, it in self.standing(banned=()):
+            yield Annotation(item_id, annotator, it.value, it.stamp, it.id, it.familiarity)
 
     def mute(self, banned: Collection[str]) -> bool:
         """Catch up with the bans, and say whether that changed anything."""

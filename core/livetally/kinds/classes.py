@@ -75,12 +75,16 @@ class LabelKind(Kind[Column]):
         row[0, [*self.numbers(self.labels_in(value)).values()]] = 1
         return row
 
+    def spellings(self, labels: Iterable[str]) -> list[str]:
+        """The classes that these labels make."""
+        return commonest_spellings(labels)
+
     def learn(self, values: Iterable[Any]) -> Settings:
         if self._declared:
             return self.settings
-        classes = commonest_spellings(text for value in values for text in self.labels_in(value))
+        classes = self.spellings(text for value in values for text in self.labels_in(value))
         positive = self.settings.positive
-        if positive is not None and label_key(positive) not in map(label_key, classes):
+        if positive is not None and len(self.spellings([*classes, positive])) > len(classes):
             classes.append(positive)
         return replace(self.settings, classes=tuple(classes) or None)
 

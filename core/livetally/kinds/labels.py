@@ -1,6 +1,7 @@
 """The `categorical` and `binary` kinds."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -8,9 +9,10 @@ from livetally.arrays import Floats, Ints
 from livetally.errors import InputError, SettingsError, quoted
 from livetally.kinds.base import Outcome
 from livetally.kinds.classes import LabelKind, setting_label
+from livetally.kinds.spelling import commonest_spellings
+from livetally.yes_no import truth_of
 
 TIE_MARGIN = 1e-9
-_EVIDENTLY_POSITIVE = ("1", "yes", "true")
 
 
 def leaders(scores: Floats) -> tuple[Ints, Ints]:
@@ -58,6 +60,20 @@ class Binary(Categorical):
 
     name = "binary"
 
+    def spellings(self, labels: Iterable[str]) -> list[str]:
+        """Where all of them spell yes or no, the commonest of each stands for the rest."""
+        counts = Counter(labels)
+        if {*map(truth_of, counts)} != {True, False}:
+            return commonest_spellings(counts)
+        chosen = {truth_of(text): text for text in sorted(counts, key=lambda it: (counts[it], it))}
+        return commonest_spellings(chosen.values())
+
+    def _class_of(self, text: str) -> str | None:
+        if known := super()._class_of(text):
+            return known
+        by_truth = {truth_of(label): label for label in self.classes}
+        return by_truth.get(truth_of(text)) if by_truth.keys() == {True, False} else None
+
     def _checked_classes(self, raw: Sequence[object] | None) -> tuple[str, ...]:
         classes = super()._checked_classes(raw)
         if len(classes) > 2:
@@ -69,7 +85,7 @@ class Binary(Categorical):
 
     def _checked_positive(self, raw: object) -> str | None:
         if raw is None:
-            return next(filter(None, map(self._class_of, _EVIDENTLY_POSITIVE)), None)
+            return next(filter(truth_of, sorted(self.classes)), None)
         try:
             return self.parse(setting_label(raw, "positive"))
         except InputError as error:

@@ -32,24 +32,7 @@ class Mask(Kind[Masks]):
     sized = True
 
     def parse(self, raw: object) -> Rle:
-        mask = structured(raw)
-        if not isinstance(mask, Mapping) or (mask.get("counts") is None) == (
-            mask.get("polygons") is None
-        ):
-            raise InputError(
-                f'expected a mask with "size" and either "counts" or "polygons", got {quoted(raw)}'
-            )
-        height, width = size = _parse_size(mask.get("size"))
-        given = mask.get("counts")
-        counts = _parse_counts(_fill(mask["polygons"], height, width) if given is None else given)
-        if (covered := int(counts.sum())) != height * width:
-            raise InputError(
-                f"the counts cover {covered:,} pixels, but {height}×{width} has {height * width:,}"
-            )
-        packed = compress(rle.toggles_of(counts), size)
-        if len(packed["counts"]) > MAX_CHARACTERS:
-            raise _too_detailed()
-        return packed
+        return parse_mask(raw)
 
     def column(self, values: Sequence[Rle], counts: Ints) -> Masks:
         sizes = [values[first]["size"] for first in offsets_of(counts)[:-1].tolist()]
@@ -67,11 +50,38 @@ class Mask(Kind[Masks]):
         return float(runs.jaccard(runs.vote(np.array([0.0, 1.0])).support > 0)[0])
 
 
+def parse_mask(raw: object) -> Rle:
+    mask = raw if isinstance(raw, np.ndarray) else structured(raw)
+    if isinstance(mask, list | np.ndarray):
+        size, toggles = _from_pixels(mask)
+    elif isinstance(mask, Mapping) and (mask.get("counts") is None) != (
+        mask.get("polygons") is None
+    ):
+        size, toggles = _from_coco(mask)
+    else:
+        raise InputError(
+            f'expected a mask with "size" and either "counts" or "polygons", got {quoted(raw)}'
+        )
+    packed = compress(toggles, size)
+    if len(packed["counts"]) > MAX_CHARACTERS:
+        raise _too_detailed()
+    return packed
+
+
+def union(masks: Sequence[Rle]) -> Rle:
+    """Of packed masks."""
+    from pycocotools import mask as coco
+
+    if any(mask["size"] != masks[0]["size"] for mask in masks):
+        raise InputError("the masks of one answer differ in size")
+    return {"size": masks[0]["size"], "counts": coco.merge(masks)["counts"].decode()}
+
+
 def compress(toggles: Ints, size: list[int]) -> Rle:
     return {"size": size, "counts": rle.encode(rle.counts_of(toggles, size[0] * size[1]))}
 
 
-def _parse_size(raw: object) -> list[int]:
+def parse_size(raw: object) -> list[int]:
     sides = structured(raw)
     if isinstance(sides, list) and len(sides) == 2:
         height, width = map(parse_number, sides)
@@ -80,6 +90,32 @@ def _parse_size(raw: object) -> list[int]:
                 raise InputError(f"a mask may have {MAX_PIXELS:,} pixels, not {quoted(sides)}")
             return [int(height), int(width)]
     raise InputError(f"size must be [height, width] in whole pixels, not {quoted(raw)}")
+
+
+def _from_pixels(rows: Any) -> tuple[list[int], Ints]:
+    try:
+        pixels = np.asarray(rows)
+        if pixels.ndim != 2 or pixels.dtype.kind not in "biuf":
+            raise ValueError
+        if pixels.dtype != bool and ((pixels != 0) & (pixels != 1) & (pixels != 255)).any():
+            raise ValueError
+    except ValueError:
+        raise InputError(
+            f"expected a mask as RLE, polygons or rows of 0 and 1, got {quoted(rows)}"
+        ) from None
+    flat = pixels.astype(bool).ravel("F")
+    return parse_size(pixels.shape), np.flatnonzero(np.diff(flat, prepend=False, append=False))
+
+
+def _from_coco(mask: Mapping[str, Any]) -> tuple[list[int], Ints]:
+    height, width = size = parse_size(mask.get("size"))
+    given = mask.get("counts")
+    counts = _parse_counts(_fill(mask["polygons"], height, width) if given is None else given)
+    if (covered := int(counts.sum())) != height * width:
+        raise InputError(
+            f"the counts cover {covered:,} pixels, but {height}×{width} has {height * width:,}"
+        )
+    return size, rle.toggles_of(counts)
 
 
 def _parse_counts(raw: object) -> Ints:

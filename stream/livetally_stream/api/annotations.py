@@ -1,23 +1,21 @@
-"""The route by which annotations come in."""
+"""The routes by which annotations come in, and go out again."""
 
 from functools import partial
 from typing import Annotated, Any
 
-from fastapi import APIRouter, HTTPException, Query, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from livetally.engine.live import weigh_answers
 from livetally.records import Annotation, Edit, RetractionById
-from livetally_stream import messages
+from livetally_stream import listing, messages
 from livetally_stream.api import schemas
-from livetally_stream.api.dependencies import TheService
-from livetally_stream.api.waiting import once_counted
+from livetally_stream.api.dependencies import Cursor, Limit, TheService, read_body
+from livetally_stream.api.waiting import caught_up, once_counted
 from livetally_stream.intake import submit
 from livetally_stream.service import OpenProject
 
 router = APIRouter(tags=["annotations"])
-
-MAX_BODY_BYTES = 64 * 2**20
 
 
 @router.post(
@@ -42,7 +40,7 @@ async def post_annotations(
     ] = False,
 ) -> Any:
     """Send a record or a list of records. Bad ones never hold up the rest."""
-    body = await _body(request)
+    body = await read_body(request)
     receipt = await run_in_threadpool(lambda: submit(service, project, messages.decode(body)))
     answer: dict[str, Any] = {"accepted": len(receipt.edits), "rejected": receipt.rejected}
     if receipt.rejected and not receipt.edits:
@@ -55,15 +53,17 @@ async def post_annotations(
     return answer
 
 
-async def _body(request: Request) -> bytes:
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > MAX_BODY_BYTES:
-            raise HTTPException(
-                413, f"the body is over {MAX_BODY_BYTES >> 20} MiB; send it in parts"
-            )
-    return bytes(body)
+@router.get("/{project}/annotations", response_model=schemas.AnnotationPage)
+async def list_annotations(
+    project: str, service: TheService, request: Request, limit: Limit = 100, cursor: Cursor = ""
+) -> Any:
+    """Every answer that stands, with gold and metadata, as records. A page holds whole items."""
+    if not cursor:
+        await caught_up(request, project)
+    page = await run_in_threadpool(
+        lambda: listing.annotations(service.open(project), limit, cursor)
+    )
+    return {"annotations": page.states, "next": page.next}
 
 
 def _results(opened: OpenProject, edits: list[Edit]) -> dict[str, Any]:

@@ -22,6 +22,7 @@ from livetally_stream.api import (
     operations,
     projects,
     schemas,
+    webhooks,
 )
 from livetally_stream.errors import ConflictError, NotFoundError, UnavailableError
 from livetally_stream.service import Service
@@ -48,7 +49,7 @@ def create_app(service: Service, stop: threading.Event) -> FastAPI:
         exception_handlers={LivetallyError: _explain, RequestValidationError: _explain_invalid},
     )
     app.state.service, app.state.stop = service, stop
-    for routes in (projects, annotations, items, annotators, events, files):
+    for routes in (projects, annotations, items, annotators, events, files, webhooks):
         app.include_router(
             routes.router,
             prefix="/v1/projects",

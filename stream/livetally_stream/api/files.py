@@ -1,22 +1,23 @@
 """Routes that take and give whole files."""
 
-import io
 import tempfile
 from collections.abc import Iterator
-from itertools import islice
-from typing import IO, Annotated, Any, Literal, cast
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
+from livetally import writing
 from livetally.batch import ANNOTATOR_COLUMNS, ITEM_COLUMNS, has_result
 from livetally.errors import InputError
-from livetally.readers import read_gold, read_records
-from livetally.writers import write_csv, write_json_lines
+from livetally.intake import Intake, Skipped
+from livetally.reading.source import Source
 from livetally_stream import listing
 from livetally_stream.api import schemas
 from livetally_stream.api.dependencies import TheService
+from livetally_stream.api.waiting import caught_up
 from livetally_stream.intake import submit
 from livetally_stream.service import Service
 
@@ -25,6 +26,11 @@ router = APIRouter(tags=["files"])
 _ROWS_AT_ONCE = 1000
 _FAULTS_LISTED = 100
 _BINARY = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+_COLUMNS = {
+    "items": ITEM_COLUMNS,
+    "annotators": ANNOTATOR_COLUMNS,
+    "annotations": writing.BACKUP_COLUMNS,
+}
 
 
 @router.post(
@@ -34,57 +40,57 @@ _BINARY = {"application/octet-stream": {"schema": {"type": "string", "format": "
     openapi_extra={"requestBody": {"required": True, "content": _BINARY}},
 )
 async def upload(
-    project: str,
-    service: TheService,
-    request: Request,
-    gold: Annotated[bool, Query(description="The file holds known values.")] = False,
+    project: str, service: TheService, request: Request, how: Annotated[schemas.Upload, Query()]
 ) -> Any:
-    """The body is a file, in any form that `livetally send` reads."""
+    """The body is a file, in any form that `livetally send` reads, and with its options."""
     await run_in_threadpool(service.projects.get, project)
-    with tempfile.TemporaryFile() as file:
+    with tempfile.NamedTemporaryFile() as file:
         async for chunk in request.stream():
             await run_in_threadpool(file.write, chunk)
-        file.seek(0)
-        return await run_in_threadpool(_submit_file, service, project, file, gold)
+        file.flush()
+        source = Source(Path(file.name), how.read_options(), gold=how.gold)
+        return await run_in_threadpool(_submit_file, service, project, source, how.strict)
 
 
 @router.get("/{project}/export", response_class=StreamingResponse)
-def export(
+async def export(
     project: str,
     service: TheService,
-    of: Literal["items", "annotators"] = "items",
-    format: Literal["csv", "jsonl"] = "csv",
+    request: Request,
+    of: Literal["items", "annotators", "annotations"] = "items",
+    format: writing.Format = "csv",
 ) -> StreamingResponse:
     """What `livetally export` prints, as a download."""
-    opened = service.open(project)
+    if of == "annotations":
+        await caught_up(request, project)
+    opened = await run_in_threadpool(service.open, project)
 
     def page(cursor: str) -> listing.Page:
-        if of == "items":
-            return listing.items_by_id(opened, _ROWS_AT_ONCE, cursor)
-        return listing.annotators(opened, "id", False, None, "", _ROWS_AT_ONCE, cursor)
+        if of == "annotators":
+            return listing.annotators(opened, "id", False, None, "", _ROWS_AT_ONCE, cursor)
+        by_id = listing.items_by_id if of == "items" else listing.annotations
+        return by_id(opened, _ROWS_AT_ONCE, cursor)
 
-    def parts() -> Iterator[str]:
-        columns = ITEM_COLUMNS if of == "items" else ANNOTATOR_COLUMNS
-        for number, states in enumerate(listing.every(page)):
-            text, rows = io.StringIO(), filter(has_result, states)
-            if format == "csv":
-                write_csv(rows, columns, text, header=not number)
-            else:
-                write_json_lines(rows, text)
-            yield text.getvalue()
+    def rows() -> Iterator[listing.State]:
+        for states in listing.every(page):
+            yield from states if of == "annotations" else filter(has_result, states)
 
+    name = f"{project}-{of}.{'coco.json' if format == 'coco' else format}"
     return StreamingResponse(
-        parts(),
-        media_type="text/csv" if format == "csv" else "application/x-ndjson",
-        headers={"Content-Disposition": f'attachment; filename="{project}-{of}.{format}"'},
+        writing.encode(rows(), _COLUMNS[of], format, opened.project.model.kind.name),
+        media_type=writing.MEDIA_TYPES[format],
+        headers={"Content-Disposition": f'attachment; filename="{name}"'},
     )
 
 
-def _submit_file(service: Service, project: str, file: IO[bytes], gold: bool) -> dict[str, Any]:
-    records = (read_gold if gold else read_records)(cast(io.BufferedReader, file))
+def _submit_file(service: Service, project: str, source: Source, strict: bool) -> dict[str, Any]:
+    kind = service.projects.get(project, fresh=True).model.kind
+    if strict:
+        for _ in Intake(kind).edits(source.records(kind.name), Skipped(source.unit, strict=True)):
+            pass
     accepted, rejected, faults = 0, 0, list[dict[str, Any]]()
     try:
-        while chunk := list(islice(records, _ROWS_AT_ONCE)):
+        for chunk in source.chunks(source.records(kind.name)):
             receipt = submit(service, project, [record for _, record in chunk])
             accepted, rejected = accepted + len(receipt.edits), rejected + len(receipt.rejected)
             faults += [
@@ -94,4 +100,5 @@ def _submit_file(service: Service, project: str, file: IO[bytes], gold: bool) ->
     except InputError as error:
         taken = f"; the {accepted:,} records before it were taken" if accepted else ""
         raise InputError(f"{error}{taken}") from None
-    return {"accepted": accepted, "rejected": rejected, "faults": faults}
+    notes = source.notes.lines()
+    return {"accepted": accepted, "rejected": rejected, "faults": faults, "notes": notes}

@@ -12,7 +12,7 @@ from livetally.records import Annotation, Deletion, as_record, parse_id
 from livetally_stream import listing
 from livetally_stream.api import schemas
 from livetally_stream.api.dependencies import Cursor, Limit, TheService
-from livetally_stream.api.waiting import once_counted
+from livetally_stream.api.waiting import has_caught_up, once_counted
 from livetally_stream.asking import next_items
 from livetally_stream.errors import NotFoundError
 from livetally_stream.intake import submit
@@ -100,8 +100,7 @@ async def get_next(
     """
     name = parse_id(annotator, "annotator")
     # Their last answer may be acknowledged but not yet counted.
-    ends = await run_in_threadpool(lambda: service.log.ends(service.projects.get(project).topic))
-    await once_counted(request, project, ends, lambda opened: True, _CATCH_UP_SECONDS)
+    await has_caught_up(request, project, _CATCH_UP_SECONDS)
     states = await run_in_threadpool(lambda: next_items(service.open(project), name, limit, gold))
     response.headers["Cache-Control"] = "no-store"
     return {"items": states}

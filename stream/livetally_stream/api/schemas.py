@@ -4,6 +4,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
+from livetally.reading.options import ReadOptions
+
 
 class SettleRule(BaseModel):
     model_config = ConfigDict(extra="forbid")
@@ -134,10 +136,42 @@ class Fault(BaseModel):
     reason: str
 
 
+class Upload(BaseModel):
+    """The options of `livetally send`."""
+
+    gold: bool = Field(False, description="The file holds known values.")
+    strict: bool = Field(False, description="Take nothing if any record is bad.")
+    item_column: str | None = None
+    annotator_column: str | None = None
+    value_column: str | None = None
+    time_column: str | None = None
+    ignore_column: tuple[str, ...] = ()
+    wide: bool = False
+    missing: tuple[str, ...] = ()
+    separator: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    decimal: Literal[".", ","] | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
+    question: str | None = None
+    label: str | None = None
+    anonymous: Literal["address", "each", "drop"] = ReadOptions.anonymous
+    point_radius: float = Field(ReadOptions.point_radius, gt=0, le=1e6)
+
+    def read_options(self) -> ReadOptions:
+        return ReadOptions(**self.model_dump(exclude={"gold", "strict"}))
+
+
+class AnnotationPage(BaseModel):
+    annotations: list[dict[str, Any]]
+    next: str | None
+
+
 class UploadReceipt(BaseModel):
     accepted: int
     rejected: int
     faults: list[Fault] = Field(description="The first 100 of those rejected.")
+    notes: list[str] = Field(description="How the file was read, and what was left out.")
 
 
 class Receipt(BaseModel):

@@ -42,3 +42,15 @@ async def once_counted(
         await anyio.sleep(pause)
         pause = min(pause * 1.3, 0.1)
     return None
+
+
+async def has_caught_up(request: Request, project: str, seconds: float | None = None) -> bool:
+    """Wait until all that was acknowledged before this call is counted."""
+    service = request.app.state.service
+    ends = await run_in_threadpool(lambda: service.log.ends(service.projects.get(project).topic))
+    return bool(await once_counted(request, project, ends, lambda opened: True, seconds))
+
+
+async def caught_up(request: Request, project: str) -> None:
+    if not await has_caught_up(request, project):
+        raise UnavailableError(f"project {project} has annotations still to count; try again later")

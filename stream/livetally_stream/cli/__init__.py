@@ -10,6 +10,7 @@ import click
 from livetally.errors import LivetallyError
 from livetally_stream.cli import offline, remote, service
 from livetally_stream.cli.evaluate import evaluate
+from livetally_stream.cli.send import send
 
 
 class _Commands(click.Group):
@@ -25,7 +26,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[*offline.COMMANDS, evaluate, *service.COMMANDS, *remote.COMMANDS],
+    commands=[*offline.COMMANDS, evaluate, *service.COMMANDS, send, *remote.COMMANDS],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="livetally")

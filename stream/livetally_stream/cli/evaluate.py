@@ -17,14 +17,22 @@ from livetally.model import Model
 from livetally.records import GOLD
 from livetally.settings import Settings
 from livetally_stream.cli import options
-from livetally_stream.cli.inputs import check_one_stdin, read_edits, read_known
+from livetally_stream.cli.inputs import (
+    Input,
+    check_one_stdin,
+    open_inputs,
+    read_edits,
+    read_options,
+    settle_kind,
+    take_read_options,
+)
+from livetally_stream.cli.outputs import output_options, take_output
 from livetally_stream.cli.terminal import (
     announce_classes,
     notice,
     report,
     warn_if_goldless,
     working,
-    write_rows,
 )
 
 
@@ -37,7 +45,7 @@ from livetally_stream.cli.terminal import (
     required=True,
     help="The right values, in the columns item and value. No method sees them.",
 )
-@options.kind(Settings().kind)
+@options.kind
 @click.option(
     "--method",
     "methods",
@@ -56,8 +64,9 @@ from livetally_stream.cli.terminal import (
     metavar="OUT",
     help="Draw the figures as PNG, SVG or PDF.",
 )
-@options.output_format
+@output_options
 @options.strict
+@read_options
 def evaluate(
     file: str,
     truth: str,
@@ -66,7 +75,6 @@ def evaluate(
     gold: str | None,
     ban: tuple[str, ...],
     plot: Path | None,
-    output_format: str,
     strict: bool,
     **settings: Any,
 ) -> None:
@@ -74,9 +82,14 @@ def evaluate(
     check_one_stdin(file, truth, gold)
     if plot:
         plots.check_can_plot(plot)
+    output, reading = take_output(settings), take_read_options(settings)
+    output.check((), "")
+    inputs = open_inputs(file, gold, reading)
+    settle_kind(inputs, settings)
     declared = Model(Settings(**settings))
-    edits = read_edits(declared.kind, file, gold, ban, strict)
-    values = truth_of(read_known(Intake(declared.kind), truth, "truth", strict))
+    edits = read_edits(declared.kind, inputs, ban, strict)
+    known = Input(truth, reading.for_companion(), "truth")
+    values = truth_of(known.edits(Intake(declared.kind), strict=strict))
     learned = declared.kind.learn(standing_values(collect(edits)))
     announce_classes(declared.settings, learned)
     _check_labels(Model(learned), values)
@@ -106,7 +119,7 @@ def evaluate(
             f"{unscored:,} of the truth's {len(values):,} items are not scored: "
             "they are gold, or have no answers of the truth's size"
         )
-    write_rows(rows, list(rows[0]), output_format)
+    output.write(rows, list(rows[0]))
     if plot:
         plots.plot_comparison(rows, figures, plot)
 

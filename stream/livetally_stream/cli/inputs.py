@@ -1,39 +1,166 @@
-"""From a command's files to edits."""
+"""A command's input files: the options for reading them, their kind, and their edits."""
 
-from collections.abc import Iterable
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import fields
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import click
 
 from livetally.batch import without_annotators
+from livetally.errors import InputError
 from livetally.intake import Intake, Skipped
 from livetally.kinds.base import Kind
-from livetally.records import Edit
-from livetally_stream.cli.terminal import notice, reading, report
+from livetally.reading.inference import Guess, infer_kind
+from livetally.reading.options import ReadOptions
+from livetally.reading.source import Source
+from livetally.records import Annotation, Edit
+from livetally_stream.cli.options import together
+from livetally_stream.cli.terminal import notice, progress, report
+
+_ROWS_A_REPORT = 1000
+
+read_options = together(
+    *(
+        click.option(f"--{field}-column", metavar="NAME", help=f"The column of the {field}.")
+        for field in ("item", "annotator", "value", "time")
+    ),
+    click.option("--ignore-column", metavar="NAME", multiple=True, help="A column not to read."),
+    click.option("--wide", is_flag=True, help="Each annotator has a column."),
+    click.option("--missing", metavar="TEXT", multiple=True, help="Means no answer, such as NA."),
+    click.option("--separator", metavar="CHARACTER", help="Between cells; or the word tab."),
+    click.option("--encoding", metavar="NAME", help="Of the text, such as cp1251."),
+    click.option("--sheet", metavar="NAME", help="Of a workbook."),
+    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
+    click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="Of dates like 1/2/26."),
+    click.option("--question", metavar="NAME", help="Of a platform's export."),
+    click.option("--label", metavar="NAME", help="Keep only the drawn marks with this label."),
+    click.option(
+        "--anonymous",
+        type=click.Choice(["address", "each", "drop"]),
+        default=ReadOptions.anonymous,
+        help="What makes one annotator of Zooniverse's anonymous volunteers.",
+    ),
+    click.option(
+        "--point-radius",
+        type=click.FloatRange(0, 1e6, min_open=True),
+        default=ReadOptions.point_radius,
+        metavar="PIXELS",
+        help="The size of a drawn point.",
+    ),
+)
+
+
+def take_read_options(arguments: dict[str, Any]) -> ReadOptions:
+    return ReadOptions(**{field.name: arguments.pop(field.name) for field in fields(ReadOptions)})
+
+
+class Input:
+    """One file, in the role of answers, gold or truth. Its errors gain its name."""
+
+    def __init__(self, path: str, options: ReadOptions, role: str = "") -> None:
+        self._path, self._options, self.role = path, options, role
+
+    @cached_property
+    def source(self) -> Source:
+        return Source(self._on_disk, self._options, gold=bool(self.role))
+
+    def skipped(self, *, strict: bool = False) -> Skipped:
+        with self._named():
+            return Skipped(f"{self.role} {self.source.unit}".strip(), strict=strict)
+
+    def values(self) -> Iterator[object]:
+        with self._named():
+            yield from self.source.column("value")
+
+    @contextmanager
+    def records(self, kind: str, task: str = "reading") -> Iterator[Iterator[tuple[int, object]]]:
+        def counted() -> Iterator[tuple[int, object]]:
+            for count, numbered in enumerate(self.source.records(kind), 1):
+                yield numbered
+                if not count % _ROWS_A_REPORT:
+                    bar.update(self.source.bytes_read - bar.n)
+
+        with self._named(), progress(task, "B", self._on_disk.stat().st_size) as bar:
+            yield counted()
+
+    def report(self, skipped: Skipped) -> None:
+        for line in self.source.notes.lines():
+            notice(f"{self.role}: {line}" if self.role else line)
+        report(skipped)
+
+    def edits(self, intake: Intake, *, strict: bool) -> list[Edit]:
+        skipped = self.skipped(strict=strict)
+        with self.records(intake.kind.name) as records:
+            edits = list(intake.edits(records, skipped))
+        self.report(skipped)
+        if self.role and not edits:
+            notice(f"the {self.role} file has no values")
+        return edits
+
+    @cached_property
+    def _on_disk(self) -> Path:
+        """A pipe is copied to a temporary file, since some decisions take a pass of their own."""
+        if self._path != "-" and Path(self._path).is_file():
+            return Path(self._path)
+        folder = click.get_current_context().with_resource(tempfile.TemporaryDirectory())
+        with click.open_file(self._path, "rb") as pipe, Path(folder, "input").open("wb") as copy:
+            shutil.copyfileobj(pipe, copy)
+        return Path(copy.name)
+
+    @contextmanager
+    def _named(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            name = "standard input" if self._path == "-" else self._path
+            raise InputError(f"{name}: {error}") from None
+
+
+def open_inputs(file: str | None, gold: str | None, options: ReadOptions) -> list[Input]:
+    """A gold file comes first, as it would in a live project."""
+    check_one_stdin(file, gold)
+    known = [Input(gold, options.for_companion() if file else options, "gold")] if gold else []
+    return [*known, Input(file, options)] if file else known
+
+
+def guess_kind(
+    inputs: Sequence[Input], classes: Sequence[str] | None, positive: str | None
+) -> Guess:
+    if positive is not None:
+        return Guess("binary", "there is a positive class")
+    guess = infer_kind(chain.from_iterable(it.values() for it in inputs))
+    if classes and guess.kind in ("binary", "categorical", "number"):
+        count = len(classes)
+        return Guess("binary" if count == 2 else "categorical", f"{count:,} classes are given")
+    return Guess("multilabel", "classes are given") if classes else guess
+
+
+def settle_kind(inputs: Sequence[Input], settings: dict[str, Any]) -> None:
+    """Fill in the kind if it was not given, and say so."""
+    if settings["kind"] is None:
+        settings["kind"], why = guess_kind(inputs, settings["classes"], settings["positive"])
+        notice(f"kind: {settings['kind']}, since {why}; --kind names another")
 
 
 def read_edits(
-    kind: Kind[Any], file: str, gold: str | None, ban: Iterable[str], strict: bool
+    kind: Kind[Any], inputs: Sequence[Input], ban: Iterable[str], strict: bool
 ) -> list[Edit]:
-    """A gold file comes first, as it would in a live project."""
-    check_one_stdin(file, gold)
     intake = Intake(kind)
-    known = read_known(intake, gold, "gold", strict) if gold else []
-    skipped = Skipped("line", strict=strict)
-    with reading(file) as records:
-        answers = list(intake.edits(records, skipped))
-    report(skipped)
-    return [*known, *without_annotators(answers, {name.strip() for name in ban})]
-
-
-def read_known(intake: Intake, file: str, role: str, strict: bool) -> list[Edit]:
-    skipped = Skipped(f"{role} line", strict=strict)
-    with reading(file, gold=True) as records:
-        known = list(intake.edits(records, skipped))
-    report(skipped)
-    if not known:
-        notice(f"the {role} file has no values")
-    return known
+    edits = [edit for it in inputs for edit in it.edits(intake, strict=strict)]
+    given = [
+        (it.item, it.annotator)
+        for it in edits
+        if isinstance(it, Annotation) and it.value is not None
+    ]
+    if repeats := len(given) - len(set(given)):
+        notice(f"repeats: {repeats:,}; only an annotator's latest answer on an item counts")
+    return list(without_annotators(edits, {name.strip() for name in ban}))
 
 
 def check_one_stdin(*files: str | None) -> None:

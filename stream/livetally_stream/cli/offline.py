@@ -1,50 +1,61 @@
 """Commands that need no server."""
 
 from collections import Counter
-from typing import Any, TextIO
+from typing import Any
 
 import click
 
 from livetally import simulation
-from livetally.batch import ANNOTATOR_COLUMNS, WEIGHT_COLUMNS, fit_edits, set_aside
-from livetally.columns import ANSWER_COLUMNS, GOLD_COLUMNS
+from livetally.batch import ANNOTATOR_COLUMNS, ITEM_COLUMNS, WEIGHT_COLUMNS, fit_edits, set_aside
 from livetally.engine.exact import Fit
 from livetally.model import Model
+from livetally.reading.columns import ANSWER_COLUMNS, GOLD_COLUMNS
 from livetally.records import Edit
 from livetally.replay import Replay
 from livetally.replay import replay as replay_edits
 from livetally.settings import Settings
 from livetally_stream.cli import options
-from livetally_stream.cli.inputs import read_edits
+from livetally_stream.cli.inputs import (
+    open_inputs,
+    read_edits,
+    read_options,
+    settle_kind,
+    take_read_options,
+)
+from livetally_stream.cli.outputs import (
+    OUTPUT_FILE,
+    Output,
+    item_columns,
+    output_options,
+    take_output,
+)
 from livetally_stream.cli.terminal import (
     announce_classes,
-    item_columns,
     notice,
     progress,
     report,
     warn_if_goldless,
     working,
-    write_file,
-    write_rows,
 )
 
 _file_to_estimates = options.together(
     click.argument("file", type=options.FILE_OR_STDIN),
-    options.settings(default_kind=Settings().kind),
+    options.settings,
     options.gold,
     options.ban,
     click.option(
-        "--annotators", type=options.OUTPUT_FILE, metavar="OUT", help="Write their qualities here."
+        "--annotators", type=OUTPUT_FILE, metavar="OUT", help="Write their qualities here."
     ),
     click.option(
         "--weights",
-        type=options.OUTPUT_FILE,
+        type=OUTPUT_FILE,
         metavar="OUT",
         help="Write each answer's weight here.",
     ),
     options.probabilities,
-    options.output_format,
+    output_options,
     options.strict,
+    read_options,
 )
 
 
@@ -53,14 +64,15 @@ _file_to_estimates = options.together(
 def aggregate(**arguments: Any) -> None:
     """Estimate every item of a file, exactly.
 
-    FILE is CSV with the columns item, annotator and value, or JSON Lines; - is standard input.
+    FILE is a table, as CSV, JSON, Parquet or xlsx, or a platform's export; - is standard input.
     """
-    model, edits = _load(**arguments)
+    output = take_output(arguments)
+    model, edits = _load(output, **arguments)
     with working("estimating"):
         fit = fit_edits(model, edits)
     if not fit.converged:
         notice(f"the method did not converge; these are the results of sweep {fit.sweeps}")
-    _write(model, fit, **arguments)
+    _write(output, model, fit, **arguments)
 
 
 @click.command()
@@ -71,7 +83,8 @@ def aggregate(**arguments: Any) -> None:
 @options.settle_rule
 def replay(shuffle: int | None, resync: str, batch_size: int, **arguments: Any) -> None:
     """Feed a file to the live engine, and compare the result with the batch."""
-    model, edits = _load(**arguments)
+    output = take_output(arguments)
+    model, edits = _load(output, **arguments)
     with progress("replaying", " annotations", len(edits)) as bar:
         result = replay_edits(
             model,
@@ -81,7 +94,7 @@ def replay(shuffle: int | None, resync: str, batch_size: int, **arguments: Any) 
             batch_size=batch_size,
             advance=bar.update,
         )
-    _write(model, result, **arguments)
+    _write(output, model, result, **arguments)
     if model.rule:
         used, answers = len(edits) - result.dropped, len(edits) or 1
         states = Counter(outcome.state for outcome in result.outcomes.values())
@@ -108,43 +121,48 @@ def replay(shuffle: int | None, resync: str, batch_size: int, **arguments: Any) 
     help="Regular gives every annotator as many items.",
 )
 @click.option("--seed", type=int, default=0)
-@click.option("--truth", type=options.OUTPUT_FILE, metavar="OUT", help="Write the truth here.")
-@options.output_format
-def simulate(truth: TextIO | None, output_format: str, **design: Any) -> None:
+@click.option("--truth", type=OUTPUT_FILE, metavar="OUT", help="Write the truth here.")
+@output_options
+def simulate(truth: str | None, **design: Any) -> None:
     """Make up a crowd's annotations."""
+    output = take_output(design)
     crowd = simulation.simulate(**design)
     if truth:
         rows = ({"item": item, "value": value} for item, value in crowd.truth.items())
-        write_file(rows, GOLD_COLUMNS, truth)
-    write_rows(crowd.annotations, ANSWER_COLUMNS, output_format)
+        Output(truth).write(rows, GOLD_COLUMNS, design["kind"])
+    output.write(crowd.annotations, ANSWER_COLUMNS, design["kind"])
 
 
 def _load(
-    file: str, gold: str | None, ban: tuple[str, ...], strict: bool, **others: Any
+    output: Output, file: str, gold: str | None, ban: tuple[str, ...], strict: bool, **others: Any
 ) -> tuple[Model, list[Edit]]:
     options.take_settle_rule(others)
+    inputs = open_inputs(file, gold, take_read_options(others))
+    settle_kind(inputs, others)
     model = Model(Settings.of(**{name: others[name] for name in Settings.__struct_fields__}))
-    return model, read_edits(model.kind, file, gold, ban, strict)
+    output.check(ITEM_COLUMNS, model.kind.name)
+    return model, read_edits(model.kind, inputs, ban, strict)
 
 
 def _write(
+    output: Output,
     declared: Model,
     results: Fit | Replay,
-    annotators: TextIO | None,
-    weights: TextIO | None,
+    annotators: str | None,
+    weights: str | None,
     probabilities: bool,
-    output_format: str,
     strict: bool,
     **_: object,
 ) -> None:
     announce_classes(declared.settings, results.model.settings)
     report(set_aside(results.outcomes, strict=strict))
     warn_if_goldless(results)
+    kind = declared.kind.name
     if annotators:
-        write_file(results.annotator_rows(), ANNOTATOR_COLUMNS, annotators)
+        Output(annotators).write(results.annotator_rows(), ANNOTATOR_COLUMNS)
     if weights:
-        write_file(results.answer_rows(), WEIGHT_COLUMNS, weights)
-    write_rows(results.item_rows(), item_columns(probabilities), output_format)
+        Output(weights).write(results.answer_rows(), WEIGHT_COLUMNS, kind)
+    output.write(results.item_rows(), item_columns(probabilities), kind)
 
 
 COMMANDS = (aggregate, replay, simulate)

@@ -14,7 +14,6 @@ from livetally_stream.config import DEFAULT_HOST, DEFAULT_PORT, DEFAULT_URL, Con
 Decorator: TypeAlias = Callable[[Any], Any]
 
 FILE_OR_STDIN = click.Path(exists=True, dir_okay=False, allow_dash=True)
-OUTPUT_FILE = click.File("w", encoding="utf-8", lazy=True)
 
 
 def together(*decorators: Decorator) -> Decorator:
@@ -57,9 +56,9 @@ positive = click.option("--positive", metavar="LABEL", help="The binary kind's p
 METHOD_NAMES = ", ".join(dict.fromkeys(method.name for method in METHODS))
 
 
-def kind(default: str | None) -> Decorator:
-    choices = f"{', '.join(KINDS)}, or one of your own."
-    return click.option("--kind", metavar="NAME", default=default, help=choices)
+kind = click.option(
+    "--kind", metavar="NAME", help=f"{', '.join(KINDS)}, or one of your own. By default, inferred."
+)
 
 
 def method_options(metavar: str, explanation: str) -> Decorator:
@@ -73,19 +72,14 @@ def method_options(metavar: str, explanation: str) -> Decorator:
     )
 
 
-def settings(default_kind: str | None) -> Decorator:
-    """The arguments of `Settings.of`."""
-    return together(
-        kind(default_kind),
-        click.option(
-            "--method", metavar="NAME", help=f"{METHOD_NAMES}. By default, the kind's own."
-        ),
-        method_options("NAME=VALUE", "An option of the method."),
-        classes,
-        positive,
-    )
-
-
+# The arguments of `Settings.of`.
+settings = together(
+    kind,
+    click.option("--method", metavar="NAME", help=f"{METHOD_NAMES}. By default, the kind's own."),
+    method_options("NAME=VALUE", "An option of the method."),
+    classes,
+    positive,
+)
 gold = click.option(
     "--gold",
     type=FILE_OR_STDIN,
@@ -116,10 +110,6 @@ def take_settle_rule(arguments: dict[str, Any]) -> None:
 
 ban = click.option("--ban", metavar="ID", multiple=True, help="Leave out this annotator.")
 strict = click.option("--strict", is_flag=True, help="Stop at the first bad record.")
-output_format = click.option(
-    "--format", "output_format", type=click.Choice(["csv", "jsonl"]), default="csv"
-)
-
 probabilities = click.option(
     "--probabilities", is_flag=True, help="Add each label's probability, or soft label, to CSV."
 )

@@ -1,25 +1,18 @@
-"""Input files, results, notices and progress."""
+"""Notices and progress."""
 
-import io
 import sys
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 import click
 from tqdm import tqdm
 
-from livetally.batch import ITEM_COLUMNS
-from livetally.errors import InputError, quoted
+from livetally.errors import quoted
 from livetally.evaluation.measures import Results
 from livetally.intake import Skipped
-from livetally.readers import read_gold, read_records
 from livetally.settings import Settings
-from livetally.writers import write_csv, write_json_lines
-
-_ROWS_A_REPORT = 1000
 
 
 def notice(text: str) -> None:
@@ -35,10 +28,6 @@ def warn_if_goldless(results: Results) -> None:
     method = results.model.method
     if method.needs_gold and not any(outcome.gold for outcome in results.outcomes.values()):
         notice(f"{method.name} rates annotators on gold; without --gold it is a plain vote")
-
-
-def item_columns(probabilities: bool) -> tuple[str, ...]:
-    return (*ITEM_COLUMNS, "probabilities") if probabilities else ITEM_COLUMNS
 
 
 def announce_classes(declared: Settings, learned: Settings) -> None:
@@ -79,44 +68,3 @@ def working(task: str) -> Iterator[None]:
     finally:
         done.set()
         clock.join()
-
-
-@contextmanager
-def reading(
-    path: str, task: str = "reading", *, gold: bool = False
-) -> Iterator[Iterator[tuple[int, object]]]:
-    """A file's numbered records. An error in reading them gains the file's name."""
-
-    def records(source: io.BufferedReader, bar: "tqdm[Any]") -> Iterator[tuple[int, object]]:
-        for count, numbered in enumerate((read_gold if gold else read_records)(source), 1):
-            yield numbered
-            if not count % _ROWS_A_REPORT:
-                bar.update(source.tell() - bar.n if bar.total else _ROWS_A_REPORT)
-
-    try:
-        with click.open_file(path, "rb") as file:
-            source: Any = file if hasattr(file, "peek") else io.BufferedReader(file)
-            size = Path(path).stat().st_size if path != "-" and source.seekable() else None
-            with progress(task, "B" if size else " rows", size) as bar:
-                yield records(source, bar)
-    except InputError as error:
-        raise InputError(f"{'standard input' if path == '-' else path}: {error}") from None
-
-
-def write_rows(
-    rows: Iterable[Mapping[str, Any]],
-    columns: Sequence[str],
-    output_format: str,
-    out: TextIO | None = None,
-) -> None:
-    out = out or click.get_text_stream("stdout", encoding="utf-8")
-    if output_format == "jsonl":
-        write_json_lines(rows, out)
-    else:
-        write_csv(rows, columns, out)
-    out.flush()
-
-
-def write_file(rows: Iterable[Mapping[str, Any]], columns: Sequence[str], out: TextIO) -> None:
-    """The file's name decides its format."""
-    write_rows(rows, columns, "jsonl" if out.name.endswith((".jsonl", ".ndjson")) else "csv", out)

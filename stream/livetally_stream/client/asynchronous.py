@@ -69,6 +69,10 @@ class AsyncClient:
     def annotators(self, project: str, *, only: str | None = None) -> AsyncIterator[Json]:
         return self._pages(project, "annotators", only=only)
 
+    def annotations(self, project: str) -> AsyncIterator[Json]:
+        """Every answer that stands, with gold and metadata, as records that `send` takes back."""
+        return self._pages(project, "annotations")
+
     async def register(self, project: str, items: Iterable[str | int] | Mapping[Any, Any]) -> Json:
         requests = self._requests.register(project, items)
         return protocol.merge_receipts(

@@ -75,6 +75,10 @@ class Client:
         """By id. `only` is flagged or banned."""
         return self._pages(project, "annotators", only=only)
 
+    def annotations(self, project: str) -> Iterator[Json]:
+        """Every answer that stands, with gold and metadata, as records that `send` takes back."""
+        return self._pages(project, "annotations")
+
     def register(self, project: str, items: Iterable[str | int] | Mapping[Any, Any]) -> Json:
         """Make items known before their first answer: ids, or a mapping of metadata by id."""
         requests = self._requests.register(project, items)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date
 from decimal import Decimal
 from typing import Any, TypeAlias
 from urllib.parse import quote
@@ -15,15 +15,15 @@ import numpy as np
 from httpx_sse import ServerSentEvent
 from msgspec.structs import asdict
 
-from livetally import tables
 from livetally.errors import InputError, SettingsError, quoted
+from livetally.reading import frames
 from livetally.settings import Settings
 from livetally_stream.config import DEFAULT_URL
 from livetally_stream.errors import RequestError, UnavailableError
 
 Json: TypeAlias = dict[str, Any]
 
-RECORDS_A_REQUEST = 2000
+_RECORDS_A_REQUEST = 2000
 POLL_SECONDS = 0.1
 PATIENCE_SECONDS = 600.0
 _BYTES_A_REQUEST = 4 * 2**20
@@ -64,8 +64,8 @@ class Requests:
         path = _path(project, "annotations") + "?wait=true" * wait
         parts: list[str] = []
         start = size = 0
-        for record in tables.records(data):
-            if len(parts) == RECORDS_A_REQUEST or size >= _BYTES_A_REQUEST:
+        for record in frames.records(data):
+            if len(parts) == _RECORDS_A_REQUEST or size >= _BYTES_A_REQUEST:
                 yield start, self._with_body("POST", path, f"[{','.join(parts)}]")
                 parts, start, size = [], start + len(parts), 0
             parts.append(_encode(record))
@@ -209,7 +209,7 @@ def _path(*parts: str | int) -> str:
 def _plain(value: object) -> object:
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()
-    if isinstance(value, datetime):
+    if isinstance(value, date):
         return value.isoformat()
     if isinstance(value, Decimal):
         return str(value)

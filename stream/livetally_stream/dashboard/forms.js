@@ -57,26 +57,55 @@ export async function editProject(existing) {
   });
 }
 
+const READ_OPTIONS = [
+  ["question", "item-column", "annotator-column"],
+  ["value-column", "time-column", "ignore-column"],
+  ["sheet", "label", "missing"],
+  ["separator", "encoding", "point-radius"],
+];
+const READ_CHOICES = { decimal: [".", ","], "date-order": ["dmy", "mdy"], anonymous: ["address", "each", "drop"] };
+
 export function upload(project) {
+  // Named as on the command line, which is how the service's messages name them.
+  const named = (flag, control) => field(`--${flag}`, control(flag.replace("-", "_")));
+  const tick = (name, text) => el("label", {}, el("input", { type: "checkbox", name }), ` ${text}`);
+  const more = el("details", {}, el("summary", {}, "How to read it"), el("div", { class: "stack" },
+    READ_OPTIONS.map((flags) => el("div", { class: "row" },
+      flags.map((flag) => named(flag, (name) => el("input", { name, autocomplete: "off" }))))),
+    el("div", { class: "row" }, Object.entries(READ_CHOICES).map(([flag, values]) =>
+      named(flag, (name) => el("select", { name }, options(["", ...values]))))),
+    tick("wide", "--wide: each annotator has a column"),
+    tick("strict", "--strict: take nothing if any row is bad")));
   ask("Upload a file", "Upload", [
     field("File", el("input", { type: "file", name: "file", required: true }),
-      "CSV with the columns item, annotator and value, or JSON Lines."),
-    el("label", {}, el("input", { type: "checkbox", name: "gold" }), " It holds gold: only item and value"),
-  ], async (form) => {
-    const { accepted, rejected, faults } = await call("POST", route([project, "upload"], { gold: form.gold }), form.file);
+      "CSV, JSON, Parquet or xlsx; or an export of Mechanical Turk, Toloka, Label Studio or Zooniverse."),
+    tick("gold", "It holds gold: only item and value"),
+    more,
+  ], async ({ file, ...how }) => {
+    const { accepted, rejected, faults, notes } = await call("POST", route([project, "upload"], how), file)
+      .catch((error) => {
+        more.open ||= error.message.includes(" --");
+        throw error;
+      });
     const taken = `Took ${plural(accepted, "record")}.`;
-    if (!rejected) return taken;
+    if (!rejected && !notes.length) return taken;
     const lines = faults.slice(0, FAULTS_SHOWN).map((fault) => `Line ${fault.line}: ${fault.reason}`);
-    throw new Error([`${taken} Rejected ${count(rejected)}:`, ...lines].join("\n"));
+    if (rejected) throw new Error([`${taken} Rejected ${count(rejected)}:`, ...lines, ...notes].join("\n"));
+    ask(taken, "Done", notes.map((note) => el("p", { class: "note" }, note)), () => null, { cancel: false });
   });
 }
 
-export function download(project) {
-  ask("Export", "Download",
+export function download(project, kind) {
+  const formats = ["csv", "jsonl", "parquet", ...(["box", "boxes", "mask"].includes(kind) ? ["coco"] : [])];
+  ask("Export", "Download", [
     el("div", { class: "row" },
-      field("Rows", el("select", { name: "of" }, options(["items", "annotators"]))),
-      field("Format", el("select", { name: "format" }, options(["csv", "jsonl"])))),
-    (form) => el("a", { href: route([project, "export"], form), download: true }).click());
+      field("Rows", el("select", { name: "of" }, options(["items", "annotators", "annotations"]))),
+      field("Format", el("select", { name: "format" }, options(formats)))),
+    el("small", { class: "muted" }, "Annotations are a backup, which an upload restores."),
+  ], (form) => {
+    if (form.format === "coco" && form.of !== "items") throw new Error("COCO holds only items.");
+    el("a", { href: route([project, "export"], form), download: true }).click();
+  });
 }
 
 export function deleteProject(project) {

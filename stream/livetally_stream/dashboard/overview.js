@@ -116,7 +116,7 @@ export function overviewPage(project) {
     heading(project, subtitle,
       button("Upload", () => upload(project), { class: "primary" }),
       button("Resync", resync),
-      button("Export", () => download(project)),
+      button("Export", async () => download(project, (await get([project])).kind)),
       button("Settings", async () => editProject(await get([project]))),
       button("Delete", () => deleteProject(project), { class: "danger" })),
     region(load, tiles),

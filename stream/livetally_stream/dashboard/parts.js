@@ -72,7 +72,7 @@ export const options = (values, chosen) =>
   values.map((value) => el("option", { value, selected: value === chosen }, value));
 
 // `submit` gets the form's values by name. If it throws, the dialog stays open and says why.
-export function ask(title, verb, content, submit) {
+export function ask(title, verb, content, submit, { cancel = true } = {}) {
   const problem = el("p", { class: "error", role: "alert" });
   const confirm = el("button", { class: "primary" }, verb);
   async function onsubmit(event) {
@@ -89,10 +89,10 @@ export function ask(title, verb, content, submit) {
     confirm.disabled = false;
     refresh();
   }
-  const cancel = el("button", { type: "button", onclick: () => dialog.close() }, "Cancel");
+  const leave = el("button", { type: "button", onclick: () => dialog.close() }, "Cancel");
   const dialog = el("dialog", { "aria-label": title, onclose: () => dialog.remove() },
     el("form", { class: "stack", onsubmit },
-      el("h2", {}, title), content, problem, el("div", { class: "row" }, cancel, confirm)));
+      el("h2", {}, title), content, problem, el("div", { class: "row" }, cancel && leave, confirm)));
   document.body.append(dialog);
   dialog.showModal();
 }

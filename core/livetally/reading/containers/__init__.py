@@ -1,0 +1,60 @@
+"""From bytes to rows. A file's format is told from its contents, never from its name."""
+
+import gzip
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO, cast
+
+from livetally.errors import InputError
+from livetally.reading.containers.base import Contents, IsHeader
+from livetally.reading.containers.delimited import read_delimited
+from livetally.reading.containers.documents import is_json, read_json
+from livetally.reading.containers.parquet import PARQUET, read_parquet
+from livetally.reading.containers.text import as_text
+from livetally.reading.containers.workbook import ZIP, open_workbook
+from livetally.reading.options import Notes, ReadOptions
+
+_GZIP = b"\x1f\x8b"
+_UNREAD = {
+    b"\xd0\xcf\x11\xe0": "an xls or password-protected workbook; save it as plain xlsx",
+    b"\x28\xb5\x2f\xfd": "compressed with zstd; unpack it first",
+    b"\xfd7zXZ": "compressed with xz; unpack it first",
+    b"%PDF-": "a PDF, not a table",
+}
+
+
+def unpacked(file: IO[bytes]) -> IO[bytes]:
+    return cast(IO[bytes], gzip.GzipFile(fileobj=file)) if _start(file).startswith(_GZIP) else file
+
+
+@contextmanager
+def open_contents(
+    file: IO[bytes], options: ReadOptions, notes: Notes, is_header: IsHeader
+) -> Iterator[Contents]:
+    """The file must be seekable."""
+    try:
+        file = unpacked(file)
+        start = _start(file)
+        for signature, what in _UNREAD.items():
+            if start.startswith(signature):
+                raise InputError(f"this is {what}")
+        if start.startswith(PARQUET):
+            yield read_parquet(file)
+        elif start.startswith(ZIP):
+            with open_workbook(file, options.sheet, notes, is_header) as contents:
+                yield contents
+        else:
+            with as_text(file, options.encoding, notes) as text:
+                if is_json(text):
+                    yield read_json(text)
+                else:
+                    yield read_delimited(text, options.separator, notes, is_header)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"the gzip data is damaged or cut short: {error}") from None
+
+
+def _start(file: IO[bytes]) -> bytes:
+    start = file.read(8)
+    file.seek(0)
+    return start

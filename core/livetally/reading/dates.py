@@ -1,0 +1,100 @@
+"""Times as spreadsheets and platforms write them."""
+
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from datetime import date, datetime, timedelta, timezone
+from functools import cached_property
+
+from livetally.errors import AmbiguityError, InputError, quoted
+from livetally.records import LAST_SECOND
+
+_NUMBER = re.compile(r"\d+([.,]\d*)?", re.ASCII)
+_DAY_AND_MONTH = re.compile(r"(?<![\d:./-])(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)", re.ASCII)
+# Only those that mean one thing on the platforms that use them.
+_ZONES = {
+    **{"UTC": 0, "GMT": 0, "Z": 0, "CET": 1, "CEST": 2},
+    **{"PST": -8, "PDT": -7, "MST": -7, "MDT": -6, "CDT": -5, "EST": -5, "EDT": -4},
+}
+_UNLIKE_DAYS = (datetime(2000, 1, 1), datetime(2004, 3, 2))
+
+
+class Dates:
+    """Where the day and the month could be either way round, the file's other dates decide."""
+
+    def __init__(self, order: str | None, others: Callable[[], Iterable[str]]) -> None:
+        self._order, self._others = order, others
+
+    def plain(self, cell: object) -> object:
+        """As RFC 3339 or Unix seconds."""
+        if isinstance(cell, date):
+            return cell.isoformat()
+        if isinstance(cell, str) and _NUMBER.fullmatch(cell := cell.strip()):
+            cell = float(cell.replace(",", "."))
+        if isinstance(cell, int | float):
+            # Milliseconds, microseconds or nanoseconds would each lie beyond the year 9999.
+            scales = (1, 10**3, 10**6, 10**9)
+            scale = next((it for it in scales if cell <= LAST_SECOND * it), 1)
+            return cell if scale == 1 else cell / scale
+        if not isinstance(cell, str) or not cell:
+            return cell
+        with suppress(ValueError):
+            return datetime.fromisoformat(cell).isoformat()
+        return self._spelled(cell).isoformat()
+
+    def _spelled(self, text: str) -> datetime:
+        from dateutil import parser
+
+        shown = _orders_shown(text)
+        day_first = bool(shown) and self._order_of(text, shown) == "dmy"
+        # The library reads GMT+2 as POSIX does, two hours behind. People mean ahead.
+        offset_only = re.sub(r"(?:GMT|UTC)(?=[+-]\d)", "", text).split(" (")[0]
+        try:
+            # It fills in what is missing from a default, which two defaults expose.
+            first, second = (
+                parser.parse(offset_only, default=day, dayfirst=day_first, tzinfos=_zone)
+                for day in _UNLIKE_DAYS
+            )
+            if first != second:
+                raise ValueError("it lacks a day, a month or a year")
+        except (ValueError, ArithmeticError) as error:
+            cause = "" if isinstance(error, parser.ParserError) else f": {error}"
+            raise InputError(
+                f"the time {quoted(text)} cannot be read{cause}; --ignore-column does without it"
+            ) from None
+        return first
+
+    def _order_of(self, text: str, shown: set[str]) -> str:
+        if self._order and self._order not in shown:
+            raise InputError(f"the time {quoted(text)} is not in the order {self._order}")
+        if self._order or len(shown) == 1:
+            return self._order or min(shown)
+        parts = _DAY_AND_MONTH.search(text)
+        assert parts
+        # No one puts the month first with dots between.
+        seen = self._orders_seen or ({"dmy"} if parts[2] == "." else set())
+        if len(seen) == 1 or int(parts[1]) == int(parts[3]):
+            return min(seen or shown)
+        raise AmbiguityError(
+            f"{quoted(text)} could start with the day or the month; "
+            "say which with --date-order dmy or --date-order mdy"
+        )
+
+    @cached_property
+    def _orders_seen(self) -> set[str]:
+        return {min(shown) for shown in map(_orders_shown, self._others()) if len(shown) == 1}
+
+
+def _orders_shown(text: str) -> set[str]:
+    """Those in which a date of numbers can be read."""
+    parts = _DAY_AND_MONTH.search(text)
+    months = {"mdy": parts[1], "dmy": parts[3]} if parts else {}
+    return {order for order, month in months.items() if int(month) <= 12}
+
+
+def _zone(name: str | None, seconds: int | None) -> timezone | None:
+    if seconds is not None:
+        return timezone(timedelta(seconds=seconds))
+    if name and name not in _ZONES:
+        raise ValueError(f"the zone {name} is unknown or has several meanings")
+    return timezone(timedelta(hours=_ZONES[name])) if name else None

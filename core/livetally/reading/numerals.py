@@ -1,0 +1,58 @@
+"""Numbers as spreadsheets write them, in any locale."""
+
+import re
+from collections.abc import Callable, Iterable
+from functools import cached_property
+
+from livetally.errors import AmbiguityError, quoted
+
+_GROUPED = r"[1-9]\d{{0,2}}(?:[{0} '’\u00a0\u202f\u2009]\d{{3}})+"
+_FORMS = {
+    mark: re.compile(
+        rf"[+-]?(?=[{mark}]?\d)(?:{_GROUPED.format(grouper)}|\d*)(?:[{mark}]\d*)?(?:[eE][+-]?\d+)?",
+        re.ASCII,
+    )
+    for mark, grouper in (".,", ",.")
+}
+
+
+def readings(text: str) -> dict[str, str]:
+    """The plain number that the text is, with each decimal mark that it can be read by.
+
+    >>> readings("1,5"), readings("1.234,5"), readings("1,234")
+    ({',': '1.5'}, {',': '1234.5'}, {'.': '1234', ',': '1.234'})
+    """
+    text = text.strip().replace("−", "-").replace("–", "-")
+    return {
+        mark: re.sub(rf"[^\d{mark}eE+-]", "", text).replace(mark, ".")
+        for mark, form in _FORMS.items()
+        if form.fullmatch(text)
+    }
+
+
+class Numerals:
+    """Where a number could be read two ways, the file's other numbers decide."""
+
+    def __init__(self, mark: str | None, others: Callable[[], Iterable[str]]) -> None:
+        self._mark, self._others = mark, others
+
+    def plain(self, text: str) -> str:
+        """Text that is no number is left for the kind to refuse."""
+        found = readings(text)
+        if self._mark:
+            return found.get(self._mark, text)
+        if len({*found.values()}) < 2:
+            return next(iter(found.values()), text)
+        marks = self._marks_seen or {"."} & {*text}
+        if len(marks) != 1:
+            raise AmbiguityError(
+                f"{quoted(text)} could be {found['.']} or {found[',']}; "
+                "say which with --decimal . or --decimal ,"
+            )
+        return found[next(iter(marks))]
+
+    @cached_property
+    def _marks_seen(self) -> set[str]:
+        return {
+            mark for found in map(readings, self._others()) if len(found) == 1 for mark in found
+        }

@@ -1,0 +1,46 @@
+"""What a user may say about a file, and what reading it has to tell them."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Each is needed only where a file is unusual or ambiguous."""
+
+    item_column: str | None = None
+    annotator_column: str | None = None
+    value_column: str | None = None
+    time_column: str | None = None
+    ignore_column: tuple[str, ...] = ()
+    wide: bool = False
+    missing: tuple[str, ...] = ()
+    separator: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    decimal: Literal[".", ","] | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
+    question: str | None = None
+    label: str | None = None
+    anonymous: Literal["address", "each", "drop"] = "address"
+    point_radius: float = 10.0
+
+    def for_companion(self) -> Self:
+        """For a gold or truth file beside the annotations, which may be saved another way."""
+        return replace(self, wide=False, separator=None, encoding=None, sheet=None)
+
+
+class Notes:
+    """Each decision that a reader made, and how much it left out on purpose."""
+
+    def __init__(self) -> None:
+        self._said: dict[str, None] = {}
+        self.left_out: Counter[str] = Counter()
+
+    def say(self, text: str) -> None:
+        self._said[text] = None
+
+    def lines(self) -> list[str]:
+        counts = (f"left out {count:,}: {why}" for why, count in self.left_out.items())
+        return [*self._said, *counts]

@@ -1,0 +1,13 @@
+"""The spellings of yes and no."""
+
+_YES = ("yes", "y", "true", "1", "ja", "oui", "sí", "sì", "si", "wahr", "vrai", "verdadero", "vero")
+_NO = ("no", "n", "false", "0", "nein", "non", "falsch", "faux", "falso")
+_TRUTHS = dict.fromkeys(_YES, True) | dict.fromkeys(_NO, False)
+
+
+def truth_of(raw: object) -> bool | None:
+    """
+    >>> [truth_of(raw) for raw in (" Y ", "FALSE", 1.0, "maybe")]
+    [True, False, True, None]
+    """
+    return _TRUTHS.get(str(raw).strip().casefold().removesuffix(".0"))

@@ -1,0 +1,61 @@
+"""The route that Label Studio calls."""
+
+from typing import Annotated, Any
+
+import anyio
+from fastapi import APIRouter, Query, Request
+
+from livetally.reading.options import ReadOptions
+from livetally.reading.platforms import webhook
+from livetally.records import GOLD
+from livetally_stream.api import schemas
+from livetally_stream.api.dependencies import TheService, read_body
+from livetally_stream.errors import UnavailableError
+from livetally_stream.intake import submit
+from livetally_stream.service import Service
+
+router = APIRouter(tags=["annotations"])
+
+ANSWER_SECONDS = 0.8  # the sender gives up after one
+
+_BODY = {"required": True, "content": {"application/json": {"schema": {"type": "object"}}}}
+
+
+@router.post(
+    "/{project}/webhooks/label-studio",
+    status_code=202,
+    response_model=schemas.Receipt,
+    response_model_exclude_unset=True,
+    openapi_extra={"requestBody": _BODY},
+)
+async def label_studio(
+    project: str,
+    service: TheService,
+    request: Request,
+    question: Annotated[str | None, Query(description="The tag's name, if several.")] = None,
+    label: Annotated[str | None, Query(description="Keep only marks with this label.")] = None,
+) -> Any:
+    """Annotations that were created, updated or deleted, and deleted tasks.
+
+    Of the body, which holds secrets, only the answers are ever kept or quoted.
+    """
+    options = ReadOptions(question=question, label=label)
+    body = await read_body(request)
+    with anyio.move_on_after(ANSWER_SECONDS):
+        return await anyio.to_thread.run_sync(
+            _take, service, project, body, options, abandon_on_cancel=True
+        )
+    raise UnavailableError("the log is slow; this event is still being stored, and may yet count")
+
+
+def _take(service: Service, project: str, body: bytes, options: ReadOptions) -> dict[str, Any]:
+    def gold_id(item: str) -> str | None:
+        try:
+            stored = service.store(project).stored_items([item])
+        except UnavailableError:  # the answer matters more, and is sent only once
+            return None
+        return next((it.answers[GOLD].id for _, it in stored if GOLD in it.answers), None)
+
+    kind = service.projects.get(project).model.kind.name
+    receipt = submit(service, project, webhook.records(body, kind, options, gold_id))
+    return {"accepted": len(receipt.edits), "rejected": receipt.rejected}

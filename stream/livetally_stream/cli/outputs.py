@@ -1,0 +1,62 @@
+"""A command's results: to standard output or a file, in any format."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import click
+
+from livetally import writing
+from livetally.batch import ITEM_COLUMNS
+from livetally_stream.cli.options import together
+
+OUTPUT_FILE = click.Path(dir_okay=False, writable=True, allow_dash=True)
+
+output_options = together(
+    click.option(
+        "--format",
+        "output_format",
+        type=click.Choice(list(writing.MEDIA_TYPES)),
+        help="By default csv, or what the name of --output suggests.",
+    ),
+    click.option("--output", "-o", type=OUTPUT_FILE, default="-", help="Where the results go."),
+)
+
+
+@dataclass(frozen=True)
+class Output:
+    path: str
+    format: writing.Format | None = None
+
+    def check(self, columns: Sequence[str], kind: str) -> None:
+        """Before the work, which may be long."""
+        self._encode((), columns, kind)
+        is_shown = self.path == "-" and click.get_binary_stream("stdout").isatty()
+        if self.format == "parquet" and is_shown:
+            raise click.UsageError("Parquet is not text; name a file with --output")
+
+    def write(
+        self, rows: Iterable[Mapping[str, Any]], columns: Sequence[str], kind: str = ""
+    ) -> None:
+        self.check(columns, kind)
+        try:
+            with click.open_file(self.path, "wb") as out:
+                out.writelines(self._encode(rows, columns, kind))
+                out.flush()
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise click.ClickException(f"cannot write {self.path}: {error.strerror}") from None
+
+    def _encode(
+        self, rows: Iterable[Mapping[str, Any]], columns: Sequence[str], kind: str
+    ) -> Iterable[bytes]:
+        return writing.encode(rows, columns, self.format or writing.format_of(self.path), kind)
+
+
+def take_output(arguments: dict[str, Any]) -> Output:
+    return Output(arguments.pop("output"), arguments.pop("output_format"))
+
+
+def item_columns(probabilities: bool) -> tuple[str, ...]:
+    return (*ITEM_COLUMNS, "probabilities") if probabilities else ITEM_COLUMNS

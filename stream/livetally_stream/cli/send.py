@@ -1,0 +1,133 @@
+"""The command that sends files to a running service."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import livetally_stream
+from livetally.errors import InputError, LivetallyError
+from livetally.intake import Intake, Skipped
+from livetally.kinds.classes import LabelKind
+from livetally.model import Model
+from livetally.records import Edit, values_of
+from livetally.settings import Settings
+from livetally_stream.cli import options
+from livetally_stream.cli.inputs import (
+    Input,
+    guess_kind,
+    open_inputs,
+    read_options,
+    take_read_options,
+)
+from livetally_stream.cli.remote import make_exact
+from livetally_stream.cli.terminal import announce_classes, notice
+from livetally_stream.errors import RequestError
+
+if TYPE_CHECKING:
+    from livetally_stream.client import Client
+
+
+@click.command()
+@click.argument("file", type=options.FILE_OR_STDIN, required=False)
+@options.remote_project
+@options.settings
+@options.settle_rule
+@options.gold
+@click.option("--wait", is_flag=True, help="Return once everything is counted and exact.")
+@click.option("--strict", is_flag=True, help="Send nothing if any record is bad.")
+@read_options
+def send(
+    file: str | None,
+    gold: str | None,
+    project: str,
+    url: str,
+    wait: bool,
+    strict: bool,
+    **settings: Any,
+) -> None:
+    """Send a file's annotations, or gold, to a project.
+
+    With --kind, a project that does not exist is created; its classes are the file's, unless
+    given. Settings that are given replace those of a project that does.
+    """
+    inputs = open_inputs(file, gold, take_read_options(settings))
+    options.take_settle_rule(settings)
+    if not inputs:
+        raise click.UsageError("give a FILE of annotations, or --gold, or both")
+    with livetally_stream.Client(url) as client:
+        given = {name: value for name, value in settings.items() if value}
+        wanted = _wanted_settings(client, project, inputs, given)
+        if strict:
+            model = Model(Settings(wanted["kind"], classes=wanted.get("classes")))
+            for _ in _edits(inputs, model, strict=True):
+                pass
+        if given:
+            client.create_project(**wanted)
+        usable = [_send_file(client, project, wanted["kind"], it) for it in inputs]
+        if wait:
+            make_exact(client, project)
+    if not all(usable):
+        raise click.ClickException("no record was valid")
+
+
+def _wanted_settings(
+    client: "Client", project: str, inputs: Sequence[Input], given: dict[str, Any]
+) -> dict[str, Any]:
+    try:
+        settings = client.project(project)
+    except RequestError as error:
+        if error.status != 404:
+            raise
+        if "kind" not in given:  # a kind is for good, and the name may be a slip
+            kind, why = guess_kind(inputs, given.get("classes"), given.get("positive"))
+            raise click.ClickException(
+                f"{error}, by adding --kind; it looks like --kind {kind}, since {why}"
+            ) from None
+        classes = given.get("classes") or _classes_in(inputs, Model(Settings(**given)))
+        settings = {"project": project, "classes": classes}
+    if given.get("method", settings.get("method")) != settings.get("method"):
+        settings["options"] = None  # they were the old method's
+    return settings | given
+
+
+def _classes_in(inputs: Sequence[Input], model: Model) -> tuple[str, ...] | None:
+    if not isinstance(model.kind, LabelKind):
+        return None
+    learned = model.kind.learn(values_of(_edits(inputs, model, strict=False)))
+    announce_classes(model.settings, learned)
+    return learned.classes
+
+
+def _edits(inputs: Sequence[Input], model: Model, *, strict: bool) -> Iterator[Edit]:
+    for it in inputs:
+        skipped = it.skipped(strict=strict)
+        with it.records(model.kind.name) as records:
+            yield from Intake(model.kind).edits(records, skipped)
+
+
+def _send_file(client: "Client", project: str, kind: str, file: Input) -> bool:
+    """False if it had records, and all were refused."""
+    accepted, skipped = 0, file.skipped()
+    try:
+        with file.records(kind, "sending") as records:
+            for chunk in file.source.chunks(records):
+                accepted += _send_chunk(client, project, chunk, skipped)
+    except LivetallyError:
+        notice(f"stopped after {accepted:,} records; if you send it again, repeats count once")
+        raise
+    file.report(skipped)
+    notice(f"sent {accepted:,} {'gold ' * bool(file.role)}records to {project}")
+    return bool(accepted or not skipped.count)
+
+
+def _send_chunk(
+    client: "Client", project: str, chunk: list[tuple[int, object]], skipped: Skipped
+) -> int:
+    faults = {at: str(it) for at, (_, it) in enumerate(chunk) if isinstance(it, InputError)}
+    readable = [at for at in range(len(chunk)) if at not in faults]
+    receipt = client.send(project, [chunk[at][1] for at in readable])
+    faults |= {readable[fault["index"]]: fault["reason"] for fault in receipt["rejected"]}
+    for at in sorted(faults):
+        skipped.add(chunk[at][0], faults[at])
+    return int(receipt["accepted"])

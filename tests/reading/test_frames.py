@@ -1,0 +1,62 @@
+"""Data frames as other libraries lay them out."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+from livetally import InputError, aggregate
+from livetally.kinds.mask import parse_mask
+
+LONG = {"task": [1, 1, 1, 2], "worker": ["a", "b", "c", "a"], "label": [0, 0, 1, 1]}
+WIDE = {"a": [0, 1], "b": [0, None], "c": [1, None]}
+TYPES = [pd.DataFrame, pl.DataFrame, pl.LazyFrame, pa.table, pa.record_batch]
+
+
+def columns_of(table):
+    if isinstance(table, pl.LazyFrame):
+        table = table.collect()
+    return pa.table(table).select(["item", "estimate", "n"]).to_pydict()
+
+
+@pytest.mark.parametrize("build", TYPES)
+def test_a_table_gives_its_own_type(build):
+    wanted = {"item": ["1", "2"], "estimate": ["0", "1"], "n": [3, 1]}
+    odd = dict(zip(("pic", "who", "what"), LONG.values(), strict=True))
+    for result in (
+        aggregate(build(LONG)),
+        aggregate(build(odd), columns={"item": "pic", "annotator": "who", "value": "what"}),
+        aggregate(build({"item": [1, 2], **WIDE}), wide=True),
+    ):
+        assert type(result) is type(build(LONG))
+        assert columns_of(result) == wanted
+    with pytest.raises(InputError, match=r'columns=\{"item"'):
+        aggregate(build(odd))
+
+
+def test_the_pandas_index_can_hold_the_items():
+    assert aggregate(pd.DataFrame(WIDE, index=["x", "y"]), wide=True)["item"].tolist() == ["x", "y"]
+    assert aggregate(pd.DataFrame(LONG).set_index(["task", "worker"]))["n"].tolist() == [3, 1]
+    assert aggregate(pd.DataFrame(LONG), gold=pd.Series({2: 0}))["estimate"].tolist() == ["0", "0"]
+
+
+def test_crowd_kit_segmentations_and_embeddings():
+    people = {"task": ["t"] * 3, "worker": ["a", "b", "c"]}
+    left = np.array([[1, 0, 0, 0], [1, 0, 0, 0]], bool)
+    masks = pd.DataFrame({**people, "segmentation": [left, left, ~left]})
+    assert aggregate(masks)["estimate"][0] == parse_mask(left)
+    vectors = pd.DataFrame({**people, "output": list("xyz"), "embedding": [np.ones(3)] * 3})
+    assert aggregate(vectors)["estimate"][0] == [1, 1, 1]
+
+
+def test_no_frame_library_is_needed_even_for_parquet(tmp_path):
+    block = "import sys; sys.modules.update(pandas=None, polars=None, pyarrow=None)"
+    command = [sys.executable, "-c", f"{block}; from livetally_stream.cli import main; main()"]
+    subprocess.run([*command, "simulate", "--items", "3", "-o", tmp_path / "a.parquet"], check=True)
+    assert (
+        len(subprocess.check_output([*command, "aggregate", tmp_path / "a.parquet"]).split()) == 4
+    )

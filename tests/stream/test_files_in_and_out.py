@@ -1,0 +1,150 @@
+"""Uploads, webhooks, exports and backups, on the running service."""
+
+import gzip
+import json
+import time
+
+import httpx
+import pyarrow.parquet as pq
+import pytest
+from pycocotools.coco import COCO
+
+from tests.reading.label_studio import annotation, result
+from tests.records import answer, rows_of
+
+SECRET = "s3cr3t-t0ken"
+CAT, DOG = (result("choices", choices=[label]) for label in ("cat", "dog"))
+
+
+@pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet"])
+@pytest.mark.parametrize("kind", ["categorical", "number", "mask"])
+def test_a_backup_restores_the_same_project(cli, client, url, project, tmp_path, kind, suffix):
+    def on(name, *arguments):
+        return cli(*arguments, "--project", name, "--url", url).stdout
+
+    crowd, truth, backup = (tmp_path / f"{name}.{suffix}" for name in ("crowd", "truth", "backup"))
+    cli("simulate", "--kind", kind, "--items", 8, "--truth", truth, "-o", crowd)
+    on(project, "send", crowd, "--kind", kind)
+    first, second, *_ = client.annotations(project)
+    client.send(project, first | {"item": "=1+1;@a", "id": "007", "familiarity": 3})
+    client.send(project, {"item": first["item"], "gold": True, "value": first["value"]})
+    client.send(
+        project, {"item": second["item"], "annotator": second["annotator"], "retract": True}
+    )
+    client.register(project, {"unasked": {"image_url": "=x"}})
+    on(project, "export", "--annotations", "-o", backup)
+    on(f"{project}-2", "send", backup, "--kind", kind, "--strict")
+    try:
+        restored = list(client.annotations(f"{project}-2"))
+    finally:
+        client.delete_project(f"{project}-2")
+    assert restored == list(client.annotations(project))
+    assert len(restored) == 8 * 5 + 2
+    assert cli("aggregate", backup, "--kind", kind).stdout == on(project, "export", "--exact")
+    params = {"of": "annotations", "format": suffix}
+    download = httpx.get(f"{url}/v1/projects/{project}/export", params=params)
+    assert download.content == backup.read_bytes()
+
+
+@pytest.mark.parametrize("kind", ["box", "boxes", "mask"])
+@pytest.mark.parametrize("form", ["csv", "jsonl", "parquet", "coco"])
+def test_estimates_read_back_as_their_own_truth(cli, tmp_path, kind, form):
+    crowd, out = tmp_path / "crowd.csv", tmp_path / "out"
+    cli("simulate", "--kind", kind, "--items", 12, "-o", crowd)
+    options = [crowd, "--kind", kind, "--method", "coherence"]
+    cli("aggregate", *options, "--format", form, "-o", out, "--annotators", tmp_path / "a.parquet")
+    [scores] = rows_of(cli("evaluate", *options, "--truth", out, "--strict").stdout)
+    assert (scores["items"], scores["f1" if kind == "boxes" else "iou"]) == ("12", "1.0")
+    assert sum(pq.read_table(tmp_path / "a.parquet")["n"].to_pylist()) == 60
+    if form == "coco":
+        assert len(COCO(out).getImgIds()) == 12
+
+
+def test_coco_is_refused_for_labels_before_anything_is_written(cli, file, url, pets, tmp_path):
+    path = file("item,annotator,value\ni,p,cat\n")
+    assert (
+        "COCO holds only" in cli("aggregate", path, "--format", "coco", "-o", path, status=1).stderr
+    )
+    assert path.read_text().startswith("item")
+    assert httpx.get(f"{url}/v1/projects/{pets}/export?format=coco").status_code == 422
+
+
+def test_an_upload_takes_the_options_of_send(cli, file, client, url, pets):
+    def upload(**params):
+        return httpx.post(f"{url}/v1/projects/{pets}/upload", content=body, params=params).json()
+
+    body = gzip.compress(b"HITId,WorkerId,Answer.a,Answer.b\nH,p,cat,x\nH,q,cow,x\n")
+    assert "choose one with --question" in upload()["detail"]
+    assert "line 3: 'cow'" in upload(question="a", strict=True)["detail"]
+    send = ["send", file(body), "--project", pets, "--url", url, "--question", "a", "--strict"]
+    assert "line 3: 'cow'" in cli(*send, status=1).stderr
+    assert list(client.annotations(pets)) == []
+    receipt = upload(question="a")
+    assert (receipt["accepted"], receipt["faults"][0]["line"]) == (1, 3)
+    assert receipt["notes"] == ["read as Mechanical Turk batch results"]
+
+
+@pytest.fixture
+def hook(driver, api):
+    driver.create()
+
+    def post(action, query="", **payload):
+        body = {"action": action, "project": {"token": SECRET}, **payload}
+        response = api.post(post.path + query, json=body)
+        driver.catch_up()
+        assert SECRET not in response.text
+        return response
+
+    post.path = f"/v1/projects/{driver.name}/webhooks/label-studio"
+    return post
+
+
+def test_a_webhook_follows_an_annotation_through_its_life(hook, driver):
+    def change(action, *arguments, **fields):
+        assert hook(action, annotation=annotation(*arguments, task=3, **fields)).status_code == 202
+        return [(state["estimate"], state["n"], "gold" in state) for state in driver.items()]
+
+    assert change("ANNOTATION_CREATED", 1, 5, CAT) == [("cat", 1, False)]
+    assert change("ANNOTATION_UPDATED", 1, 5, DOG, second=2) == [("dog", 1, False)]
+    assert change("ANNOTATION_UPDATED", 1, 5, CAT, second=1) == [("dog", 1, False)]
+    assert change("ANNOTATION_UPDATED", 1, 5, DOG, second=3, ground_truth=True) == [
+        ("dog", 0, True)
+    ]
+    assert change("ANNOTATION_UPDATED", 1, 5, CAT, second=4) == [("cat", 1, False)]
+    assert change("ANNOTATION_CREATED", 2, 6, DOG, was_cancelled=True) == [("cat", 1, False)]
+    assert change("ANNOTATION_UPDATED", 1, 5, second=5) == []
+    hook("ANNOTATIONS_CREATED", annotation=[annotation(n, n, CAT, task=n) for n in (7, 8, 9)])
+    hook("ANNOTATIONS_DELETED", annotations=[{"id": 7}])
+    hook("TASKS_DELETED", tasks=[{"id": 8}])
+    assert [state["item"] for state in driver.items()] == ["9"]
+    assert hook("PROJECT_UPDATED").json() == {"accepted": 0, "rejected": []}
+
+
+def test_a_webhook_keeps_no_secret_even_from_what_it_refuses(hook, api, driver, caplog):
+    other = result("number", "age", number=3)
+    task = {"id": 3, "data": {"url": SECRET}}
+    for given in ([result("choices", choices=["cow"])], [CAT, other], [{"type": [SECRET]}]):
+        refused = hook("ANNOTATION_CREATED", annotation=annotation(1, 5, *given), task=task)
+        assert len(refused.json()["rejected"]) == 1
+    chosen = hook(
+        "ANNOTATION_CREATED", "?question=q", annotation=annotation(1, 5, CAT, other), task=task
+    )
+    assert chosen.json()["accepted"] == 1
+    assert "Send payload" in hook("ANNOTATION_CREATED").json()["detail"]
+    broken = api.post(hook.path, content=json.dumps({"project": {"token": SECRET}})[:-1])
+    assert broken.status_code == 422
+    assert driver.status()["rejected"] == 3
+    logged = driver.service.log.read(driver.topic, 0, 0).messages
+    assert SECRET not in f"{logged} {driver.store.recent_rejections(9)} {caplog.text} {broken.text}"
+
+
+def test_a_webhook_answers_while_the_log_is_stuck_and_the_event_still_counts(hook, api, driver):
+    event = {"action": "ANNOTATION_CREATED", "annotation": annotation(1, 5, CAT, task=3)}
+    with driver.service.log._lock:
+        assert api.post(hook.path, json=event).status_code == 503
+    for _ in range(200):
+        driver.send(answer("other", "p", "cat"))
+        if len(driver.items()) == 2:
+            break
+        time.sleep(0.05)
+    assert driver.items()[0]["item"] == "3"
