@@ -17,7 +17,7 @@ from hypothesis import HealthCheck, settings
 from livetally import SkippedRecordsWarning, Tally, aggregate
 from livetally.methods.voting import LabelMethod
 from livetally_stream import Client, RequestError
-from livetally_stream.api.app import listen, run_api, url_of
+from livetally_stream.api.server import listen, run_api, url_of
 from livetally_stream.cli import main
 from livetally_stream.config import Config
 from livetally_stream.errors import StorageError

@@ -175,7 +175,7 @@ def test_units_change_nothing(kind, scale, shift):
         ("ranking", [], "at least one"),
         ("ranking", ["a", "b", " a"], "'a' is ranked more than once"),
         ("ranking", [1.5], "text or an integer"),
-        ("mask", [[0, 1]], 'either "counts" or "polygons"'),
+        ("mask", 7, 'either "counts" or "polygons"'),
         ("mask", {**SQUARE, "polygons": []}, 'either "counts" or "polygons"'),
         ("mask", {"counts": [4]}, "size must be [height, width]"),
         ("mask", {"size": [0, 2], "counts": []}, "size must be [height, width]"),

@@ -35,13 +35,19 @@ def decode_json(text: str) -> object:
     return UndecodableError(cause, text.encode(errors="backslashreplace"))
 
 
-def plain_json(value: object, most_bytes: int) -> Any:
-    """A copy that msgpack and every client can hold unchanged. Raises ValueError or TypeError."""
+def is_too_deep(value: object) -> bool:
     level = [value]
     for _ in range(MAX_DEPTH):
         lists = ([*part.values()] if isinstance(part, dict) else part for part in level)
         level = [inner for part in lists if isinstance(part, list | tuple) for inner in part]
-    if level:
+        if not level:
+            return False
+    return True
+
+
+def plain_json(value: object, most_bytes: int) -> Any:
+    """A copy that msgpack and every client can hold unchanged. Raises ValueError or TypeError."""
+    if is_too_deep(value):
         raise ValueError(f"it nests over {MAX_DEPTH} deep")
     text = json.dumps(value, allow_nan=False, sort_keys=True, default=_from_numpy)
     if len(text) > most_bytes:

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import msgspec
 
-from livetally.decoding import decode_json, plain_json
+from livetally.decoding import MAX_DEPTH, decode_json, is_too_deep, plain_json
 from livetally.errors import InputError, quoted
 from livetally.yes_no import truth_of
 
@@ -22,6 +22,10 @@ GOLD = ""
 Stamp: TypeAlias = tuple[int, int, int, int]
 """(microseconds, partition, offset or row, place in the message). The greatest wins."""
 
+_FIELDS = {
+    *("item", "annotator", "value", "retract", "time", "id"),
+    *("familiarity", "gold", "metadata", "delete"),
+}
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _DECIMAL = re.compile(r"-?\d+(\.\d*)?", re.ASCII)
 
@@ -70,6 +74,8 @@ def parse_record(record: object, parse_value: Callable[[object], Any], arrival: 
         raise record
     if not isinstance(record, dict | Mapping):
         raise InputError(f"expected a record with item, annotator and value, got {quoted(record)}")
+    if not record.keys() <= _FIELDS and is_too_deep([record[it] for it in record.keys() - _FIELDS]):
+        raise InputError(f"the record nests over {MAX_DEPTH} deep")
     get = record.get
     item, annotator, value = get("item"), get("annotator"), get("value")
     retract = _parse_flag(get("retract"))

@@ -1,6 +1,6 @@
 """How a deployment is set up."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 DEFAULT_HOST = "127.0.0.1"
@@ -11,12 +11,25 @@ DEFAULT_URL = f"http://{DEFAULT_HOST}:{DEFAULT_PORT}"
 @dataclass(frozen=True)
 class Config:
     data: Path = Path("livetally-data")
-    redis: str | None = None
+    redis: str | None = field(default=None, repr=False)
     kafka: str | None = None
+    kafka_tls: bool = False
+    kafka_ca: Path | None = None
+    kafka_cert: Path | None = None
+    kafka_key: Path | None = None
+    kafka_sasl: str = "PLAIN"
+    kafka_user: str | None = None
+    kafka_password: str | None = field(default=None, repr=False)
     partitions: int = 8
     replication: int | None = None  # None leaves it to the number of brokers
     resync_interval: float = 60.0
+    admin_token: str | None = field(default=None, repr=False)
+    cors_origin: tuple[str, ...] = ()
+    rate_limit: int = 5000
+    max_subscribers: int = 2000
+    max_lag: float = 60.0
     log_level: str = "info"
+    log_format: str = "text"
 
     @property
     def log_file(self) -> Path:

@@ -25,3 +25,11 @@ class ConflictError(LivetallyError):
 
 class StorageError(LivetallyError):
     """Stored data or a server is not as livetally needs it. An operator must act."""
+
+
+class BusyError(LivetallyError):
+    """The service is at one of its limits for now."""
+
+
+class TooLargeError(LivetallyError):
+    """A body or a file is past a limit."""

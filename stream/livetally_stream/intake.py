@@ -2,6 +2,7 @@
 
 import zlib
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 from livetally.errors import InputError
 from livetally.records import Annotation, Edit, RetractionById, as_record, is_missing, parse_record
 from livetally_stream import messages
+from livetally_stream.crowding import surplus
 from livetally_stream.log.base import Positions
 from livetally_stream.projects import Project
 from livetally_stream.service import Service
@@ -32,6 +34,9 @@ def submit(service: Service, name: str, records: list[object]) -> Receipt:
         if latest is not project:
             project, verdicts = latest, _check(latest, records)
 
+    if full := service.backlog.full_items(name):
+        _refuse_surplus(service, name, verdicts, full)
+
     partition_count = service.log.partition_count(project.topic)
     edits, rejected = [], []
     by_partition = defaultdict(list)
@@ -49,7 +54,24 @@ def submit(service: Service, name: str, records: list[object]) -> Receipt:
             plain["value"] = project.model.kind.for_log(record["value"], plain["value"])
         by_partition[zlib.crc32(key.encode()) % partition_count].append(plain)
     packed = [(part, body) for part, plain in by_partition.items() for body in messages.pack(plain)]
-    return Receipt(edits, rejected, service.log.append(project.topic, packed) if packed else {})
+    if not packed:
+        return Receipt(edits, rejected, {})
+    positions = service.log.append(project.topic, packed, checked=project.history[-1][0])
+    service.backlog.add(name, positions)
+    return Receipt(edits, rejected, positions)
+
+
+def _refuse_surplus(
+    service: Service, name: str, verdicts: list[Edit | InputError], full: Collection[str]
+) -> None:
+    """The workers would, but only after the answers had been acknowledged."""
+    crowding = {
+        at: it for at, it in enumerate(verdicts) if isinstance(it, Annotation) and it.item in full
+    }
+    items = dict(service.store(name).stored_items([*{it.item for it in crowding.values()}]))
+    places = [*crowding]
+    for at, reason in surplus([*crowding.values()], items).items():
+        verdicts[places[at]] = InputError(reason)
 
 
 def _is_verbatim(has_labels: bool, record: Any, verdict: Edit | InputError) -> bool:

@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from typing import Any
 
+from livetally.decoding import UndecodableError
 from livetally.errors import InputError
-from livetally.records import Edit, parse_record
-from livetally_stream import messages
-from livetally_stream.log.base import Slice
+from livetally.records import Edit, Stamp, parse_record
+from livetally_stream import limits, messages
+from livetally_stream.log.base import FORMAT_HEADER, MESSAGE_FORMAT, SETTINGS_HEADER, Message, Slice
 from livetally_stream.projects import Project
 
 
@@ -14,15 +15,49 @@ def judge(project: Project, slices: Iterable[Slice]) -> tuple[list[Edit], list[d
     """Depends on the log alone, so every worker and every rebuild reaches the same verdict."""
     edits, rejections = [], []
     for partition, _, _, batch in slices:
-        for offset, timestamp, body in batch:
-            parse_value = project.model_at(timestamp).kind.parse
-            for index, record in enumerate(messages.decode(body)):
+        for message in batch:
+            offset, timestamp = message.offset, message.timestamp
+            # Brokers' clocks differ, so a message can seem older than the classes it followed.
+            judged_at = max(timestamp, _header(message, SETTINGS_HEADER))
+            parse_value = project.model_at(judged_at).kind.parse
+            for index, record in enumerate(_records(message)):
                 arrival = (timestamp * 1000, partition, offset, index)
                 try:
                     edits.append(parse_record(record, parse_value, arrival))
                 except InputError as error:
                     refused = messages.read_refusal(record)
-                    reason, text = refused or (str(error), messages.excerpt(record))
-                    place = {"partition": partition, "offset": offset, "index": index}
-                    rejections.append({**place, "reason": reason, "record": text})
+                    rejections.append(
+                        rejection(arrival, *refused or (str(error), messages.excerpt(record)))
+                    )
     return edits, rejections
+
+
+def rejection(arrival: Stamp, reason: str, text: str) -> dict[str, Any]:
+    _, partition, offset, index = arrival
+    return {
+        "partition": partition,
+        "offset": offset,
+        "index": index,
+        "reason": reason,
+        "record": text,
+    }
+
+
+def _records(message: Message) -> list[object]:
+    body = message.value or b""
+    if (found := _header(message, FORMAT_HEADER)) > MESSAGE_FORMAT:
+        cause = f"the message has format {found}; upgrade livetally, then rebuild the project"
+    elif len(body) > limits.MESSAGE_BYTES:
+        cause = f"the message is over {limits.MESSAGE_BYTES >> 20} MiB; send it in parts"
+    elif len(records := messages.decode(body)) > limits.RECORDS_A_MESSAGE:
+        cause = f"the message has over {limits.RECORDS_A_MESSAGE:,} records; send it in parts"
+    else:
+        return records
+    return [UndecodableError(cause, body)]
+
+
+def _header(message: Message, wanted: str) -> int:
+    for name, value in message.headers:
+        if name == wanted and value and value[:18].isdigit():
+            return int(value[:18])
+    return 0

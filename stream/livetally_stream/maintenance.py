@@ -11,6 +11,7 @@ from livetally.engine.items import Item, substance
 from livetally.engine.memory import collect
 from livetally.engine.sifting import sift
 from livetally.errors import quoted
+from livetally_stream.crowding import is_full
 from livetally_stream.errors import UnavailableError
 from livetally_stream.judging import judge
 from livetally_stream.log.base import lag
@@ -33,7 +34,9 @@ def verify(service: Service, name: str, report: Report = lambda done, total: Non
         items, problems = _check_sums(opened)
         if service.open(name).meta.commits != opened.meta.commits:
             # Intake moved under the scan. Hold it back for as long as a second scan takes.
-            with opened.store.hold_writes(_LEASE_WAIT):
+            with opened.store.hold_writes(_LEASE_WAIT) as token:
+                if token is None:
+                    raise UnavailableError(f"project {name} is too busy to verify; try again")
                 opened = service.open(name)
                 items, problems = _check_sums(opened)
     except (ValueError, struct.error) as error:
@@ -109,12 +112,19 @@ def _compare_with_log(
         rejected += len(rejections)
         done += read.end - read.start
         report(done, sum(positions.values()))
-    if rejected != (counted := opened.meta.counts["rejected"]):
-        yield f"status counts {counted:,} rejected records, but the log has {rejected:,}"
     logged = collect(edits)
+    # Which answers a full item turned away depends on how partitions were interleaved.
+    full = {name for name, item in logged.items() if is_full(item)}
+    if rejected != (counted := opened.meta.counts["rejected"]) and not (
+        full and counted > rejected
+    ):
+        yield f"status counts {counted:,} rejected records, but the log has {rejected:,}"
     for name in sorted(logged.keys() | items.keys()):
         here, there = items.get(name, Item()), logged.get(name, Item())
-        if substance(here.standing(banned=())) != substance(there.standing()):
+        stored, wanted = substance(here.standing(banned=())), substance(there.standing())
+        if name in full and is_full(here):
+            wanted = {author: it for author, it in wanted.items() if author in here.answers}
+        if stored != wanted:
             yield f"item {quoted(name)}: its answers differ from the log's"
         if here.metadata != there.metadata:
             yield f"item {quoted(name)}: its metadata differs from the log's"

@@ -1,10 +1,14 @@
 """One micro-batch, from the log to Redis."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from livetally.engine.live import apply_edits
-from livetally_stream.judging import judge
+from livetally.records import Annotation, Edit, as_record
+from livetally_stream.crowding import surplus
+from livetally_stream.judging import judge, rejection
 from livetally_stream.log.base import Slice
+from livetally_stream.messages import excerpt
 from livetally_stream.service import OpenProject, Service
 from livetally_stream.store.transaction import Verdict
 
@@ -28,9 +32,15 @@ def process(service: Service, opened: OpenProject, slices: Sequence[Slice]) -> b
 
     def attempt(token: str = "") -> Verdict:
         transaction = opened.transaction()
-        change = apply_edits(transaction, edits)
+        answered = {edit.item for edit in edits if isinstance(edit, Annotation)}
+        refused = surplus(edits, transaction.items(answered))
+        taken = [edit for at, edit in enumerate(edits) if at not in refused] if refused else edits
         return transaction.commit(
-            change, slices=slices, processed=len(edits), rejections=rejections, write_token=token
+            apply_edits(transaction, taken),
+            slices=slices,
+            processed=len(taken),
+            rejections=rejections + [_turned_away(edits[at], why) for at, why in refused.items()],
+            write_token=token,
         )
 
     for _ in range(_OPTIMISTIC_ATTEMPTS):
@@ -51,3 +61,8 @@ def process_from_log(service: Service, name: str, partition: int) -> Slice:
     if read.end > start and process(service, opened, [read]):
         return read
     return Slice(partition, start, start, [])
+
+
+def _turned_away(edit: Edit, reason: str) -> dict[str, Any]:
+    assert isinstance(edit, Annotation)
+    return rejection(edit.stamp, reason, excerpt(as_record(edit, timed=True)))

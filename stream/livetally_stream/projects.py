@@ -3,7 +3,6 @@
 import logging
 import re
 import secrets
-import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -12,31 +11,14 @@ import msgspec
 from livetally.errors import SettingsError, quoted
 from livetally.model import Model
 from livetally.settings import Settings
+from livetally_stream.control import FORMAT, Control, Entry
 from livetally_stream.errors import ConflictError, NotFoundError, StorageError
-from livetally_stream.log.base import CONTROL_TOPIC, Log, Message, Positions, topic_of
+from livetally_stream.log.base import Log, Message, Positions, topic_of
 
 logger = logging.getLogger(__name__)
 
-FORMAT = 1
-
 # No dots: they separate the parts of a topic's name, and Kafka confuses them with underscores.
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
-
-
-class _Versioned(msgspec.Struct):
-    format: int
-
-
-class _Entry(_Versioned, omit_defaults=True):
-    """One of: settings, with a random uid; a ban; the lifting of one; or the project's end."""
-
-    project: str
-    settings: Settings | None = None
-    uid: str = ""
-    starts: dict[int, int] = {}
-    ban: str | None = None
-    unban: str | None = None
-    delete: bool = False
 
 
 @dataclass(frozen=True)
@@ -84,25 +66,17 @@ class Project:
 
 
 class Projects:
-    """Every process folds the same topic by the same rules, and so sees the same projects."""
-
     def __init__(self, log: Log) -> None:
         self._log = log
-        self._lock = threading.Lock()
-        self._position = 0
+        self.control = Control(log, self._fold)
         self._projects: dict[str, Project] = {}
         self._deleted: dict[str, Project] = {}  # the last of each name to be deleted
         self._unusable: dict[str, str] = {}  # why, for projects that this process cannot run
 
     def refresh(self) -> list[Project]:
         """Read the control topic to its end, and list every project."""
-        ends = self._log.ends(CONTROL_TOPIC)
-        with self._lock:
-            for read in self._log.scan(CONTROL_TOPIC, {0: self._position}, ends):
-                for message in read.messages:
-                    self._fold(message)
-                    self._position = message.offset + 1
-            return [it for it in self._projects.values() if it.name not in self._unusable]
+        self.control.refresh()
+        return [it for it in list(self._projects.values()) if it.name not in self._unusable]
 
     def get(self, name: str, *, fresh: bool = False) -> Project:
         if fresh or name not in self._projects:
@@ -115,14 +89,10 @@ class Projects:
 
     def declare(self, name: str, settings: Settings) -> tuple[Project, bool]:
         """Create a project or change its settings. Also says whether this call created it."""
-        if not _NAME.fullmatch(name):
-            raise SettingsError(
-                f"{quoted(name)} cannot name a project: use 1 to 64 letters, digits, '-' and '_', "
-                "starting with a letter or digit"
-            )
+        check_name(name)
         model = Model(settings)
         model.kind.check_complete()
-        entry = _Entry(FORMAT, name, model.settings, uid=secrets.token_hex(8))
+        entry = Entry(FORMAT, name, model.settings, uid=secrets.token_hex(8))
         leftovers: dict[str, Positions] = {}
         try:
             existing = self.get(name, fresh=True)
@@ -134,7 +104,7 @@ class Projects:
             if name in self._deleted:  # a producer may have gone on writing since
                 leftovers = self._log.project_ends(name)
                 entry.starts = dict(leftovers[topic_of(name)])
-        self._append(entry)
+        self.control.append(entry)
         project = self.get(name)
         if project.creator == entry.uid:  # or the winner's own messages might be among them
             self._erase(leftovers)
@@ -144,7 +114,7 @@ class Projects:
     def set_ban(self, name: str, annotator: str, *, banned: bool) -> None:
         if (annotator in self.get(name, fresh=True).bans) != banned:
             ban, unban = (annotator, None) if banned else (None, annotator)
-            self._append(_Entry(FORMAT, name, ban=ban, unban=unban))
+            self.control.append(Entry(FORMAT, name, ban=ban, unban=unban))
 
     def delete(self, name: str) -> Project:
         """Erases it from the log, and gives it as it ended, also if it had ended before."""
@@ -153,7 +123,7 @@ class Projects:
             raise NotFoundError(f"there is no project {quoted(name)}")
         # Read first, so that nothing of a new project of this name can lie before them.
         ends = self._log.project_ends(name)
-        self._append(_Entry(FORMAT, name, delete=True, starts=dict(ends[topic_of(name)])))
+        self.control.append(Entry(FORMAT, name, delete=True, starts=dict(ends[topic_of(name)])))
         self._erase(ends)
         return self._deleted[name]
 
@@ -161,12 +131,8 @@ class Projects:
         for topic, positions in ends.items():
             self._log.erase(topic, positions)
 
-    def _append(self, entry: _Entry) -> None:
-        self._log.append(CONTROL_TOPIC, [(0, msgspec.json.encode(entry))])
-        self.refresh()
-
-    def _fold(self, message: Message) -> None:
-        entry, revision = _decode(message), message.offset + 1
+    def _fold(self, entry: Entry, message: Message) -> None:
+        revision = message.offset + 1
         name, project = entry.project, self._projects.get(entry.project)
         if entry.settings is not None:
             self._fold_settings(entry, entry.settings, message.timestamp, revision)
@@ -178,7 +144,7 @@ class Projects:
             bans = project.bans | {entry.ban} if entry.ban else project.bans - {entry.unban}
             self._projects[name] = replace(project, bans=bans, revision=revision)
 
-    def _fold_settings(self, entry: _Entry, settings: Settings, since: int, revision: int) -> None:
+    def _fold_settings(self, entry: Entry, settings: Settings, since: int, revision: int) -> None:
         name, project = entry.project, self._projects.get(entry.project)
         try:
             model = Model(settings)
@@ -204,12 +170,9 @@ class Projects:
             self._projects[name] = project.with_model(model, since, revision)
 
 
-def _decode(message: Message) -> _Entry:
-    place = f"{CONTROL_TOPIC}, offset {message.offset},"
-    try:
-        found = msgspec.json.decode(message.value or b"", type=_Versioned).format
-        if found > FORMAT:
-            raise StorageError(f"{place} has format {found}; upgrade livetally to read it")
-        return msgspec.json.decode(message.value or b"", type=_Entry)
-    except ValueError as error:
-        raise StorageError(f"{place} cannot be used by this version: {error}") from None
+def check_name(name: str) -> None:
+    if not _NAME.fullmatch(name):
+        raise SettingsError(
+            f"{quoted(name)} cannot name a project: use 1 to 64 letters, digits, '-' and '_', "
+            "starting with a letter or digit"
+        )

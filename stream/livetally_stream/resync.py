@@ -64,7 +64,7 @@ def _keep_exact(service: Service, stop: threading.Event, name: str) -> None:
             continue
         timer_expired = rested >= service.config.resync_interval
         if is_due(meta, timer_expired=timer_expired) and (summary := resync(service, name)):
-            logger.debug("resynced %s: %s", name, summary)
+            logger.debug("resynced %s: %s", name, summary, extra={"project": name})
 
 
 def _resync(opened: OpenProject, token: str) -> dict[str, Any]:

@@ -10,12 +10,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, replace
 
-from livetally_stream.api.app import run_api, url_of
+from livetally_stream.api.server import check_exposure, run_api, url_of
 from livetally_stream.children import Child
 from livetally_stream.config import Config
 from livetally_stream.errors import StorageError
 from livetally_stream.service import Service, connect
 from livetally_stream.store.private import PrivateRedis, url_if_running
+from livetally_stream.supervision import Failures
 
 logger = logging.getLogger(__name__)
 
@@ -25,13 +26,16 @@ _WATCH_SECONDS = 0.5
 def serve(config: Config, listener: socket.socket, stop: threading.Event) -> None:
     """The API runs here. The worker and the resync get a process, and so a core, of their own."""
     with _connect_with_redis(config) as (service, redis), ThreadPoolExecutor() as threads:
+        check_exposure(service, listener.getsockname()[0])
         roles = {role: _start(role, service.config) for role in ("worker", "resync")}
         api = threads.submit(run_api, service, listener, stop)
         logger.info("serving at %s", url_of(listener))
+        failures = Failures()
         try:
             while not stop.wait(_WATCH_SECONDS):
                 if redis:
-                    redis.keep_alive()
+                    with failures.logged("restarting Redis"):
+                        redis.keep_alive()
                 for role, child in roles.items():
                     if not child.running:
                         logger.warning(
@@ -74,5 +78,6 @@ def _start(role: str, config: Config) -> Child:
     variables = {
         f"LIVETALLY_{name.upper()}": "" if value is None else str(value)
         for name, value in asdict(config).items()
+        if name not in ("admin_token", "cors_origin")
     }
     return Child([sys.executable, "-P", "-m", "livetally_stream", role], env=os.environ | variables)

@@ -1,12 +1,16 @@
 """What every role starts from: the log, the projects in it, and Redis."""
 
+import threading
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
+from livetally_stream.backlog import Backlog
 from livetally_stream.config import Config
-from livetally_stream.errors import StorageError
+from livetally_stream.errors import StorageError, UnavailableError
+from livetally_stream.health import Health
 from livetally_stream.log import open_log
 from livetally_stream.log.base import Log, Positions, lag
 from livetally_stream.projects import Project, Projects
@@ -32,6 +36,24 @@ class Service:
     def __init__(self, config: Config, log: Log, connection: Connection) -> None:
         self.config, self.log, self.connection = config, log, connection
         self.projects = Projects(log)
+        self.control = self.projects.control
+        self.health = Health()
+        self.backlog = Backlog(config.max_lag, lambda name: self.open(name).meta)
+
+    @property
+    def needs_tokens(self) -> bool:
+        return bool(self.config.admin_token) or self.control.has_had_tokens
+
+    def watch(self, stop: threading.Event) -> None:
+        """Keep health, the backlog and what other processes have declared up to date."""
+
+        def check_redis() -> None:
+            self.connection.ping()
+            with suppress(UnavailableError):  # another shard, or the log
+                self.backlog.refresh()
+
+        self.health.watch("log", self.control.refresh, stop)
+        self.health.watch("redis", check_redis, stop)
 
     def store(self, name: str) -> ProjectStore:
         return ProjectStore(self.connection, self.projects.get(name).name)
@@ -80,6 +102,14 @@ class Service:
             "last_exact_at": meta.last_exact_at,
             "epoch": meta.epoch,
         }
+
+    def lag_seconds(self, opened: OpenProject) -> float:
+        """How long the oldest message that is not yet counted has waited."""
+        topic, positions = opened.project.topic, opened.meta.positions
+        waiting = [at for at, end in self.log.ends(topic).items() if positions.get(at, 0) < end]
+        reads = (self.log.read(topic, at, positions.get(at, 0)) for at in waiting)
+        times = [read.messages[0].timestamp / 1000 for read in reads if read.messages]
+        return max(time.time() - min(times), 0.0) if times else 0.0
 
     def check_not_ahead(self, name: str, meta: Meta, ends: Positions) -> None:
         """The ends must have been read after the meta."""

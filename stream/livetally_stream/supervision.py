@@ -12,7 +12,7 @@ from livetally_stream.service import Service
 
 logger = logging.getLogger(__name__)
 
-_RETRY_SECONDS = 0.5
+RETRY_SECONDS = 0.5
 _REPEAT_SECONDS = 30.0
 
 
@@ -23,7 +23,8 @@ class Failures:
         self._last: dict[str, tuple[str, float]] = {}
 
     @contextmanager
-    def logged(self, task: str) -> Iterator[None]:
+    def logged(self, task: str, project: str | None = None) -> Iterator[None]:
+        task = f"{task} of {project}" if project else task
         try:
             yield
         except Exception as error:
@@ -31,7 +32,9 @@ class Failures:
             if repr(error) != said or now - at > _REPEAT_SECONDS:
                 self._last[task] = repr(error), now
                 unexpected = not isinstance(error, LivetallyError)
-                logger.error("%s: %s; retrying", task, error, exc_info=unexpected)
+                logger.error(
+                    "%s: %s; retrying", task, error, exc_info=unexpected, extra={"project": project}
+                )
 
 
 def for_each_project(
@@ -43,19 +46,20 @@ def for_each_project(
 
     def persist(name: str) -> None:
         while not stop.is_set():
-            with failures.logged(f"{task} of {name}"):
+            with failures.logged(task, name):
                 try:
                     work(name)
                 except NotFoundError:  # it has been deleted
                     return
-            stop.wait(_RETRY_SECONDS)
+            stop.wait(RETRY_SECONDS)
 
     while not stop.is_set():
+        service.health.beat(task)
         threads = {name: thread for name, thread in threads.items() if thread.is_alive()}
         with failures.logged(task):
             for name in {project.name for project in service.projects.refresh()} - threads.keys():
                 threads[name] = threading.Thread(target=persist, args=[name], name=f"{task} {name}")
                 threads[name].start()
-        stop.wait(_RETRY_SECONDS)
+        stop.wait(RETRY_SECONDS)
     for thread in threads.values():
         thread.join()

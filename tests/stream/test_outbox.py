@@ -1,7 +1,5 @@
 """What the outbox keeps, and how its readers learn that they have missed something."""
 
-import asyncio
-
 import pytest
 
 from livetally_stream.store import transaction
@@ -22,14 +20,7 @@ def fill(driver):
 
 
 def following(driver, entry_id):
-    async def read():
-        reader = OutboxReader(driver.service.connection)
-        try:
-            return await reader.following(driver.name, entry_id)
-        finally:
-            await reader.close()
-
-    return asyncio.run(read())
+    return OutboxReader(driver.service.connection).following(driver.name, entry_id)
 
 
 def start_relaying(driver):
@@ -57,9 +48,9 @@ def test_a_relay_that_was_overtaken_has_everything_emitted_again(driver):
     with cursor.hold() as token:
         early = cursor.unpublished(token)
         driver.send(answer("i", "p2", "cat"))
-        cursor.advance(cursor.unpublished(token))
+        cursor.advance(token, cursor.unpublished(token))
     assert driver.status()["epoch"] == epoch
     assert cursor.unpublished(token) is None
-    cursor.advance(early)
+    cursor.advance(token, early)
     driver.resync()
     assert driver.items()[0]["epoch"] == driver.annotators()[0]["epoch"] > epoch

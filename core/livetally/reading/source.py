@@ -11,7 +11,7 @@ from livetally.errors import AmbiguityError, InputError, quoted
 from livetally.reading import platforms
 from livetally.reading.cells import Cells
 from livetally.reading.columns import ANSWER_COLUMNS, GOLD_COLUMNS, find_columns
-from livetally.reading.containers import open_contents
+from livetally.reading.containers import open_contents, unpacks_beyond
 from livetally.reading.containers.base import Contents, Row
 from livetally.reading.dates import Dates
 from livetally.reading.options import Notes, ReadOptions
@@ -42,6 +42,10 @@ class Source:
     @property
     def bytes_read(self) -> int:
         return self._file.tell() if self._file and not self._file.closed else 0
+
+    def unpacks_beyond(self, most_bytes: int) -> bool:
+        with self._path.open("rb") as file:
+            return unpacks_beyond(file, most_bytes)
 
     def column(self, field: str) -> Iterator[object]:
         """One field of every record, as the file has it."""

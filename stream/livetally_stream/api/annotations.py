@@ -8,12 +8,13 @@ from fastapi.concurrency import run_in_threadpool
 
 from livetally.engine.live import weigh_answers
 from livetally.records import Annotation, Edit, RetractionById
-from livetally_stream import listing, messages
+from livetally_stream import limits, listing, messages
 from livetally_stream.api import schemas
-from livetally_stream.api.dependencies import Cursor, Limit, TheService, read_body
+from livetally_stream.api.dependencies import Cursor, Limit, TheService
 from livetally_stream.api.waiting import caught_up, once_counted
-from livetally_stream.intake import submit
-from livetally_stream.service import OpenProject
+from livetally_stream.errors import TooLargeError
+from livetally_stream.intake import Receipt, submit
+from livetally_stream.service import OpenProject, Service
 
 router = APIRouter(tags=["annotations"])
 
@@ -26,7 +27,7 @@ router = APIRouter(tags=["annotations"])
     responses={
         200: {"model": schemas.Receipt, "description": "Counted; only with `wait=true`."},
         202: {"description": "Durable, but perhaps not yet counted."},
-        422: {"model": schemas.Receipt, "description": "No record was valid."},
+        422: {"model": schemas.Receipt | schemas.Problem, "description": "No record was valid."},
     },
     openapi_extra={"requestBody": schemas.ANNOTATIONS_BODY},
 )
@@ -40,8 +41,8 @@ async def post_annotations(
     ] = False,
 ) -> Any:
     """Send a record or a list of records. Bad ones never hold up the rest."""
-    body = await read_body(request)
-    receipt = await run_in_threadpool(lambda: submit(service, project, messages.decode(body)))
+    service.backlog.check(project)
+    receipt = await run_in_threadpool(_submit, service, project, await request.body())
     answer: dict[str, Any] = {"accepted": len(receipt.edits), "rejected": receipt.rejected}
     if receipt.rejected and not receipt.edits:
         response.status_code = 422
@@ -64,6 +65,15 @@ async def list_annotations(
         lambda: listing.annotations(service.open(project), limit, cursor)
     )
     return {"annotations": page.states, "next": page.next}
+
+
+def _submit(service: Service, project: str, body: bytes) -> Receipt:
+    records = messages.decode(body)
+    if len(records) > limits.RECORDS_A_BODY:
+        raise TooLargeError(
+            f"the body has over {limits.RECORDS_A_BODY:,} records; send it in parts"
+        )
+    return submit(service, project, records)
 
 
 def _results(opened: OpenProject, edits: list[Edit]) -> dict[str, Any]:

@@ -1,7 +1,9 @@
 """Routes that take and give whole files."""
 
 import tempfile
+import threading
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -14,10 +16,11 @@ from livetally.batch import ANNOTATOR_COLUMNS, ITEM_COLUMNS, has_result
 from livetally.errors import InputError
 from livetally.intake import Intake, Skipped
 from livetally.reading.source import Source
-from livetally_stream import listing
+from livetally_stream import limits, listing
 from livetally_stream.api import schemas
 from livetally_stream.api.dependencies import TheService
 from livetally_stream.api.waiting import caught_up
+from livetally_stream.errors import BusyError, TooLargeError, UnavailableError
 from livetally_stream.intake import submit
 from livetally_stream.service import Service
 
@@ -25,6 +28,7 @@ router = APIRouter(tags=["files"])
 
 _ROWS_AT_ONCE = 1000
 _FAULTS_LISTED = 100
+_PATIENCE_SECONDS = 600
 _BINARY = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 _COLUMNS = {
     "items": ITEM_COLUMNS,
@@ -44,12 +48,15 @@ async def upload(
 ) -> Any:
     """The body is a file, in any form that `livetally send` reads, and with its options."""
     await run_in_threadpool(service.projects.get, project)
+    service.backlog.check(project)
     with tempfile.NamedTemporaryFile() as file:
         async for chunk in request.stream():
             await run_in_threadpool(file.write, chunk)
         file.flush()
         source = Source(Path(file.name), how.read_options(), gold=how.gold)
-        return await run_in_threadpool(_submit_file, service, project, source, how.strict)
+        return await run_in_threadpool(
+            _submit_file, service, project, source, how.strict, request.app.state.stop
+        )
 
 
 @router.get("/{project}/export", response_class=StreamingResponse)
@@ -83,7 +90,13 @@ async def export(
     )
 
 
-def _submit_file(service: Service, project: str, source: Source, strict: bool) -> dict[str, Any]:
+def _submit_file(
+    service: Service, project: str, source: Source, strict: bool, stop: threading.Event
+) -> dict[str, Any]:
+    if source.unpacks_beyond(limits.UPLOAD_BYTES):
+        raise TooLargeError(
+            f"the file unpacks to over {limits.UPLOAD_BYTES >> 20:,} MiB; use `livetally send`"
+        )
     kind = service.projects.get(project, fresh=True).model.kind
     if strict:
         for _ in Intake(kind).edits(source.records(kind.name), Skipped(source.unit, strict=True)):
@@ -91,14 +104,25 @@ def _submit_file(service: Service, project: str, source: Source, strict: bool) -
     accepted, rejected, faults = 0, 0, list[dict[str, Any]]()
     try:
         for chunk in source.chunks(source.records(kind.name)):
+            _wait_for_workers(service, project, stop)
             receipt = submit(service, project, [record for _, record in chunk])
             accepted, rejected = accepted + len(receipt.edits), rejected + len(receipt.rejected)
             faults += [
                 {"line": chunk[fault["index"]][0], "reason": fault["reason"]}
                 for fault in receipt.rejected[: _FAULTS_LISTED - len(faults)]
             ]
-    except InputError as error:
+    except (InputError, UnavailableError) as error:
         taken = f"; the {accepted:,} records before it were taken" if accepted else ""
-        raise InputError(f"{error}{taken}") from None
+        raise type(error)(f"{error}{taken}") from None
     notes = source.notes.lines()
     return {"accepted": accepted, "rejected": rejected, "faults": faults, "notes": notes}
+
+
+def _wait_for_workers(service: Service, project: str, stop: threading.Event) -> None:
+    """A file that is half taken cannot be refused with 429, so it is slowed instead."""
+    for _ in range(_PATIENCE_SECONDS):
+        with suppress(BusyError):
+            return service.backlog.check(project)
+        if stop.wait(1):
+            break
+    raise UnavailableError(f"the workers are not catching up on project {project}")

@@ -5,18 +5,39 @@ from typing import Annotated, Any
 import msgspec
 from fastapi import APIRouter, Query, Response
 
+from livetally.kinds import KINDS
+from livetally.kinds.classes import LabelKind
+from livetally.methods import methods_for
 from livetally.settings import Settings
 from livetally_stream.api import schemas
+from livetally_stream.api.access import TheToken
 from livetally_stream.api.dependencies import TheService
 from livetally_stream.projects import Project
 from livetally_stream.store.transaction import REJECTIONS_KEPT
 
 router = APIRouter(tags=["projects"])
+kinds_router = APIRouter(tags=["projects"])
+
+
+@kinds_router.get("/v1/kinds", response_model=schemas.Kinds)
+async def list_kinds() -> Any:
+    """The built-in kinds, each with its methods, the default first."""
+    kinds = [
+        {
+            "kind": name,
+            "methods": [*dict.fromkeys([kind.default_method, *methods_for(kind)])],
+            "has_classes": issubclass(kind, LabelKind),
+        }
+        for name, kind in KINDS.items()
+    ]
+    return {"kinds": kinds}
 
 
 @router.get("", response_model=schemas.Projects)
-def list_projects(service: TheService) -> Any:
-    return {"projects": [_described(project) for project in service.projects.refresh()]}
+def list_projects(service: TheService, token: TheToken) -> Any:
+    """Those that the token may read."""
+    projects = service.projects.refresh()
+    return {"projects": [_described(it) for it in projects if token.allows("read", it.name)]}
 
 
 @router.put(

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 from livetally.reading.options import ReadOptions
+from livetally_stream.tokens import Scope
 
 
 class SettleRule(BaseModel):
@@ -222,6 +223,28 @@ class Status(BaseModel):
     last_resync: ResyncSummary | None
     last_exact_at: str | None = Field(description="When the last complete resync ended.")
     epoch: int
+
+
+class TokenRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    scope: Scope = Field(description="Each of read, write and admin includes those before it.")
+    project: str | None = Field(None, description="The only project that it is good for.")
+    name: str = Field("", max_length=200, description="A note of whose it is.")
+
+
+class Token(TokenRequest):
+    id: str
+    name: str
+    created_at: str
+
+
+class NewToken(Token):
+    token: str = Field(description="The secret.")
+
+
+class Tokens(BaseModel):
+    tokens: list[Token]
 
 
 class Problem(BaseModel):

@@ -9,7 +9,7 @@ from livetally.reading.options import ReadOptions
 from livetally.reading.platforms import webhook
 from livetally.records import GOLD
 from livetally_stream.api import schemas
-from livetally_stream.api.dependencies import TheService, read_body
+from livetally_stream.api.dependencies import TheService
 from livetally_stream.errors import UnavailableError
 from livetally_stream.intake import submit
 from livetally_stream.service import Service
@@ -40,7 +40,7 @@ async def label_studio(
     Of the body, which holds secrets, only the answers are ever kept or quoted.
     """
     options = ReadOptions(question=question, label=label)
-    body = await read_body(request)
+    body = await request.body()
     with anyio.move_on_after(ANSWER_SECONDS):
         return await anyio.to_thread.run_sync(
             _take, service, project, body, options, abandon_on_cancel=True

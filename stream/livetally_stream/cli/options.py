@@ -2,14 +2,12 @@
 
 import csv
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import click
 
 from livetally.kinds import KINDS
 from livetally.methods import METHODS
-from livetally_stream.config import DEFAULT_HOST, DEFAULT_PORT, DEFAULT_URL, Config
 
 Decorator: TypeAlias = Callable[[Any], Any]
 
@@ -23,11 +21,6 @@ def together(*decorators: Decorator) -> Decorator:
         return command
 
     return decorate
-
-
-def service_option(flag: str, **attributes: Any) -> Decorator:
-    variable = "LIVETALLY_" + flag.removeprefix("--").replace("-", "_").upper()
-    return click.option(flag, envvar=variable, show_envvar=True, **attributes)
 
 
 def _split_classes(ctx: object, parameter: object, text: str | None) -> tuple[str, ...] | None:
@@ -112,58 +105,4 @@ ban = click.option("--ban", metavar="ID", multiple=True, help="Leave out this an
 strict = click.option("--strict", is_flag=True, help="Stop at the first bad record.")
 probabilities = click.option(
     "--probabilities", is_flag=True, help="Add each label's probability, or soft label, to CSV."
-)
-
-listening = together(
-    service_option("--host", default=DEFAULT_HOST, help="The address to listen on."),
-    service_option(
-        "--port", type=click.IntRange(0, 65535), default=DEFAULT_PORT, help="0 takes a free one."
-    ),
-)
-
-remote_project = together(
-    service_option("--project", required=True),
-    service_option("--url", default=DEFAULT_URL, help="Where the service is."),
-)
-
-
-def storage(*, redis_required: bool) -> Decorator:
-    return together(
-        service_option(
-            "--data",
-            type=click.Path(file_okay=False, path_type=Path),
-            default=Config.data,
-            help="Where embedded mode keeps its log and its Redis.",
-        ),
-        service_option("--redis", metavar="URL", required=redis_required, help="A Redis server."),
-        service_option(
-            "--kafka", metavar="SERVERS", help="HOST:PORT,… of Kafka, to use as the log."
-        ),
-    )
-
-
-new_topics = together(
-    service_option(
-        "--partitions",
-        type=click.IntRange(1),
-        default=Config.partitions,
-        help="For a new project's topics.",
-    ),
-    service_option(
-        "--replication", type=click.IntRange(1), help="For new topics. By default, up to 3."
-    ),
-)
-
-resync_timer = service_option(
-    "--resync-interval",
-    type=click.FloatRange(0),
-    default=Config.resync_interval,
-    metavar="SECONDS",
-    help="How long changes may wait for a resync.",
-)
-
-log_level = service_option(
-    "--log-level",
-    type=click.Choice(["debug", "info", "warning", "error"]),
-    default=Config.log_level,
 )

@@ -13,6 +13,7 @@ from livetally.batch import ANNOTATOR_COLUMNS, has_result
 from livetally.writing import BACKUP_COLUMNS
 from livetally_stream.cli import options
 from livetally_stream.cli.outputs import item_columns, output_options, take_output
+from livetally_stream.cli.service_options import remote_project
 from livetally_stream.cli.terminal import notice, progress
 
 if TYPE_CHECKING:
@@ -20,14 +21,14 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@options.remote_project
+@remote_project
 @click.option("--snapshot", is_flag=True, help="Start with every current state.")
 @click.option("--cursor", help="Resume after the event that had this cursor.")
-def watch(project: str, url: str, snapshot: bool, cursor: str | None) -> None:
+def watch(project: str, url: str, token: str | None, snapshot: bool, cursor: str | None) -> None:
     """Print a project's events as they happen, one JSON object a line."""
     with (
         suppress(KeyboardInterrupt),
-        livetally_stream.Client(url) as client,
+        livetally_stream.Client(url, token=token) as client,
         client.subscribe(project, cursor=cursor, snapshot=snapshot) as events,
     ):
         notice(f"watching {project}; press Ctrl-C to stop")
@@ -36,7 +37,7 @@ def watch(project: str, url: str, snapshot: bool, cursor: str | None) -> None:
 
 
 @click.command()
-@options.remote_project
+@remote_project
 @click.option("--annotators", is_flag=True, help="Export annotators in place of items.")
 @click.option("--annotations", is_flag=True, help="Export a backup that `send` can restore.")
 @click.option("--exact", is_flag=True, help="First resync, and wait for it.")
@@ -45,6 +46,7 @@ def watch(project: str, url: str, snapshot: bool, cursor: str | None) -> None:
 def export(
     project: str,
     url: str,
+    token: str | None,
     annotators: bool,
     annotations: bool,
     exact: bool,
@@ -55,7 +57,7 @@ def export(
     if annotators and annotations:
         raise click.UsageError("choose either --annotators or --annotations")
     output = take_output(others)
-    with livetally_stream.Client(url) as client:
+    with livetally_stream.Client(url, token=token) as client:
         kind = client.project(project)["kind"]
         status = make_exact(client, project) if exact else client.status(project)
         if annotations:

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
+import msgspec
 
 import livetally_stream
-from livetally.errors import InputError, LivetallyError
+from livetally.errors import InputError, LivetallyError, quoted
 from livetally.intake import Intake, Skipped
 from livetally.kinds.classes import LabelKind
 from livetally.model import Model
@@ -21,6 +22,7 @@ from livetally_stream.cli.inputs import (
     take_read_options,
 )
 from livetally_stream.cli.remote import make_exact
+from livetally_stream.cli.service_options import remote_project
 from livetally_stream.cli.terminal import announce_classes, notice
 from livetally_stream.errors import RequestError
 
@@ -30,7 +32,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("file", type=options.FILE_OR_STDIN, required=False)
-@options.remote_project
+@remote_project
 @options.settings
 @options.settle_rule
 @options.gold
@@ -42,6 +44,7 @@ def send(
     gold: str | None,
     project: str,
     url: str,
+    token: str | None,
     wait: bool,
     strict: bool,
     **settings: Any,
@@ -55,14 +58,16 @@ def send(
     options.take_settle_rule(settings)
     if not inputs:
         raise click.UsageError("give a FILE of annotations, or --gold, or both")
-    with livetally_stream.Client(url) as client:
+    with livetally_stream.Client(url, token=token) as client:
         given = {name: value for name, value in settings.items() if value}
-        wanted = _wanted_settings(client, project, inputs, given)
+        present = _present_settings(client, project)
+        wanted = _wanted_settings(project, present, inputs, given)
         if strict:
             model = Model(Settings(wanted["kind"], classes=wanted.get("classes")))
             for _ in _edits(inputs, model, strict=True):
                 pass
-        if given:
+        # Repeating the settings is no change, and so needs no admin token.
+        if given and msgspec.json.encode(wanted) != msgspec.json.encode(present):
             client.create_project(**wanted)
         usable = [_send_file(client, project, wanted["kind"], it) for it in inputs]
         if wait:
@@ -71,19 +76,26 @@ def send(
         raise click.ClickException("no record was valid")
 
 
-def _wanted_settings(
-    client: "Client", project: str, inputs: Sequence[Input], given: dict[str, Any]
-) -> dict[str, Any]:
+def _present_settings(client: "Client", project: str) -> dict[str, Any] | None:
     try:
-        settings = client.project(project)
+        return client.project(project)
     except RequestError as error:
         if error.status != 404:
             raise
+        return None
+
+
+def _wanted_settings(
+    project: str, present: dict[str, Any] | None, inputs: Sequence[Input], given: dict[str, Any]
+) -> dict[str, Any]:
+    settings = dict(present or {})
+    if present is None:
         if "kind" not in given:  # a kind is for good, and the name may be a slip
             kind, why = guess_kind(inputs, given.get("classes"), given.get("positive"))
             raise click.ClickException(
-                f"{error}, by adding --kind; it looks like --kind {kind}, since {why}"
-            ) from None
+                f"there is no project {quoted(project)}; create it first, by adding --kind. "
+                f"The file looks like --kind {kind}, since {why}"
+            )
         classes = given.get("classes") or _classes_in(inputs, Model(Settings(**given)))
         settings = {"project": project, "classes": classes}
     if given.get("method", settings.get("method")) != settings.get("method"):

@@ -1,5 +1,6 @@
 """Commands that run the service, or look after its data."""
 
+import ipaddress
 import logging
 import signal
 import tempfile
@@ -12,10 +13,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from livetally_stream.cli import options
+from livetally_stream.cli import service_options as options
 from livetally_stream.cli.terminal import notice, progress
 from livetally_stream.config import DEFAULT_PORT, Config
 from livetally_stream.errors import UnavailableError
+from livetally_stream.logs import start_logging
 
 if TYPE_CHECKING:
     from livetally_stream.service import Service
@@ -26,7 +28,7 @@ _PROBLEMS_SHOWN = 20
 
 _role = options.together(
     options.storage(redis_required=True),
-    options.log_level,
+    options.logs,
 )
 _projects = click.option("--project", "projects", multiple=True, help="By default, every one.")
 
@@ -34,15 +36,16 @@ _projects = click.option("--project", "projects", multiple=True, help="By defaul
 @click.command()
 @options.storage(redis_required=False)
 @options.listening
+@options.access
 @options.new_topics
 @options.resync_timer
-@options.log_level
+@options.logs
 def serve(host: str, port: int, **settings: Any) -> None:
     """Run the whole service.
 
     With no --kafka the log is a SQLite file, and with no --redis it starts a Redis of its own.
     """
-    from livetally_stream.api.app import listen
+    from livetally_stream.api.server import listen
     from livetally_stream.serve import serve
 
     config = Config(**settings)
@@ -53,36 +56,40 @@ def serve(host: str, port: int, **settings: Any) -> None:
 @click.command()
 @_role
 @options.listening
+@options.access
 @options.new_topics
 def api(host: str, port: int, **settings: Any) -> None:
     """Run only the HTTP API."""
-    from livetally_stream.api.app import listen, run_api, url_of
+    from livetally_stream.api.server import check_exposure, listen, run_api, url_of
     from livetally_stream.service import connect
 
     config = Config(**settings)
     stop = _run_until_signalled(config)
     with closing(listen(host, port)) as listener, connect(config) as service:
+        check_exposure(service, listener.getsockname()[0])
         logger.info("serving at %s", url_of(listener))
         run_api(service, listener, stop)
 
 
 @click.command()
 @_role
+@options.probes
 def worker(**settings: Any) -> None:
     """Run only a worker, which counts annotations."""
     from livetally_stream.worker import run_worker
 
-    _run_role("worker", run_worker, Config(**settings))
+    _run_role("worker", run_worker, **settings)
 
 
 @click.command()
 @_role
 @options.resync_timer
+@options.probes
 def resync(**settings: Any) -> None:
     """Run only the resync, which makes estimates exact."""
     from livetally_stream.resync import run_resyncs
 
-    _run_role("resync", run_resyncs, Config(**settings))
+    _run_role("resync", run_resyncs, **settings)
 
 
 @click.command()
@@ -92,7 +99,7 @@ def resync(**settings: Any) -> None:
 @click.option("--exit", "then_exit", is_flag=True, help="Stop serving when the game ends.")
 def demo(host: str, port: int, items: int, seconds: float, then_exit: bool) -> None:
     """Serve simulated games of labels, boxes, masks and rankings. Nothing is kept."""
-    from livetally_stream.api.app import listen, url_of
+    from livetally_stream.api.server import listen, url_of
     from livetally_stream.demo import play
     from livetally_stream.serve import serve
 
@@ -103,6 +110,9 @@ def demo(host: str, port: int, items: int, seconds: float, then_exit: bool) -> N
             raise
         listener = listen(host, 0)
     url = url_of(listener)
+    if not ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
+        listener.close()
+        raise click.UsageError("the demo has no tokens, so it listens only on loopback")
 
     def play_game() -> None:
         try:
@@ -195,21 +205,28 @@ def _reporting(task: str) -> Iterator[Callable[[int, int], None]]:
         yield report
 
 
-def _run_role(name: str, run: Callable[["Service", threading.Event], None], config: Config) -> None:
+def _run_role(
+    name: str,
+    run: Callable[["Service", threading.Event], None],
+    probe_host: str,
+    probe_port: int | None,
+    **settings: Any,
+) -> None:
+    from livetally_stream.health import serving_probes
     from livetally_stream.service import connect
 
+    config = Config(**settings)
     stop = _run_until_signalled(config)
-    with connect(config) as service:
+    with connect(config) as service, serving_probes(service.health, probe_host, probe_port):
+        if probe_port:
+            service.watch(stop)
         logger.info("the %s is running", name)
         run(service, stop)
 
 
 def _run_until_signalled(config: Config) -> threading.Event:
     """Set up logging, and return an event that SIGINT and SIGTERM set."""
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.ERROR)
-    logging.getLogger("livetally_stream").setLevel(config.log_level.upper())
-    if config.log_level != "debug":  # it logs every retry of failures that we report once
-        logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
+    start_logging(config, role=click.get_current_context().info_name or "")
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         # From a thread: the signal may have interrupted a wait on this event, inside its lock.

@@ -17,10 +17,14 @@ from livetally_stream.config import DEFAULT_URL
 class AsyncClient:
     """`Client`, for use with `await`."""
 
-    def __init__(self, url: str = DEFAULT_URL, *, timeout: float = 60.0) -> None:
+    def __init__(
+        self, url: str = DEFAULT_URL, *, token: str | None = None, timeout: float = 60.0
+    ) -> None:
         self._url = url
         with protocol.reaching(url):
-            self._http = httpx.AsyncClient(base_url=url, timeout=timeout)
+            self._http = httpx.AsyncClient(
+                base_url=url, headers=protocol.headers_for(token), timeout=timeout
+            )
         self._requests = protocol.Requests(self._http)
 
     async def __aenter__(self) -> Self:
@@ -70,7 +74,6 @@ class AsyncClient:
         return self._pages(project, "annotators", only=only)
 
     def annotations(self, project: str) -> AsyncIterator[Json]:
-        """Every answer that stands, with gold and metadata, as records that `send` takes back."""
         return self._pages(project, "annotations")
 
     async def register(self, project: str, items: Iterable[str | int] | Mapping[Any, Any]) -> Json:
@@ -116,8 +119,13 @@ class AsyncClient:
         return AsyncSubscription(self._follow(project, protocol.Position(cursor), snapshot))
 
     async def _call(self, request: httpx.Request) -> Json:
-        with protocol.reaching(self._url):
-            return protocol.answer(await self._http.send(request))
+        deadline = time.monotonic() + protocol.PATIENCE_SECONDS
+        while True:
+            with protocol.reaching(self._url):
+                response = await self._http.send(request)
+            if (pause := protocol.pause_asked(response, deadline)) is None:
+                return protocol.answer(response)
+            await anyio.sleep(pause)
 
     async def _pages(self, project: str, plural: str, **query: Any) -> AsyncIterator[Json]:
         cursor = ""

@@ -17,10 +17,14 @@ from livetally_stream.config import DEFAULT_URL
 class Client:
     """Talks to a running service. Raises `RequestError` or `UnavailableError`."""
 
-    def __init__(self, url: str = DEFAULT_URL, *, timeout: float = 60.0) -> None:
+    def __init__(
+        self, url: str = DEFAULT_URL, *, token: str | None = None, timeout: float = 60.0
+    ) -> None:
         self._url = url
         with protocol.reaching(url):
-            self._http = httpx.Client(base_url=url, timeout=timeout)
+            self._http = httpx.Client(
+                base_url=url, headers=protocol.headers_for(token), timeout=timeout
+            )
         self._requests = protocol.Requests(self._http)
 
     def __enter__(self) -> Self:
@@ -126,8 +130,13 @@ class Client:
         return Subscription(self._follow(project, protocol.Position(cursor), snapshot))
 
     def _call(self, request: httpx.Request) -> Json:
-        with protocol.reaching(self._url):
-            return protocol.answer(self._http.send(request))
+        deadline = time.monotonic() + protocol.PATIENCE_SECONDS
+        while True:
+            with protocol.reaching(self._url):
+                response = self._http.send(request)
+            if (pause := protocol.pause_asked(response, deadline)) is None:
+                return protocol.answer(response)
+            time.sleep(pause)
 
     def _pages(self, project: str, plural: str, **query: Any) -> Iterator[Json]:
         cursor = ""

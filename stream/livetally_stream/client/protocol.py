@@ -1,6 +1,7 @@
 """What both clients say and understand, with no I/O."""
 
 import json
+import random
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -127,8 +128,9 @@ class Position:
         """Failing to connect the first time is an error. A later outage is waited out."""
         try:
             yield
-        except UnavailableError:
-            if not self._connected:
+        except (UnavailableError, RequestError) as error:
+            is_final = isinstance(error, RequestError) and error.status != 429
+            if is_final or not self._connected:
                 raise
 
     def next_pause(self) -> float:
@@ -145,6 +147,22 @@ def reaching(url: object) -> Iterator[None]:
     except httpx.RequestError as error:
         cause = str(error) or type(error).__name__
         raise UnavailableError(f"cannot reach livetally at {url}: {cause}") from error
+
+
+def headers_for(token: str | None) -> dict[str, str]:
+    secret = (token or "").strip()
+    if not (secret.isascii() and secret.isprintable()):  # httpx's own error would quote it
+        raise SettingsError("the token holds characters that no token has")
+    return {"Authorization": f"Bearer {secret}"} if secret else {}
+
+
+def pause_asked(response: httpx.Response, deadline: float) -> float | None:
+    """How long to wait before sending a request again, if the service is busy."""
+    if response.status_code != 429 or time.monotonic() > deadline:
+        return None
+    asked = response.headers.get("Retry-After", "")
+    # Spread out, so that waiting clients do not all come back at once.
+    return min(int(asked) if asked.isdecimal() else 1, 60) * random.uniform(1, 1.25)
 
 
 def answer(response: httpx.Response) -> Json:

@@ -1,6 +1,6 @@
 // The dialogs that change a project.
 
-import { address, call, get, route } from "./api.js";
+import { address, call, fetchFile, get, route } from "./api.js";
 import { el } from "./dom.js";
 import { count, plural } from "./format.js";
 import { ask, field, options } from "./parts.js";
@@ -102,9 +102,11 @@ export function download(project, kind) {
       field("Rows", el("select", { name: "of" }, options(["items", "annotators", "annotations"]))),
       field("Format", el("select", { name: "format" }, options(formats)))),
     el("small", { class: "muted" }, "Annotations are a backup, which an upload restores."),
-  ], (form) => {
-    if (form.format === "coco" && form.of !== "items") throw new Error("COCO holds only items.");
-    el("a", { href: route([project, "export"], form), download: true }).click();
+  ], async (form) => {
+    const file = await fetchFile(route([project, "export"], form));
+    const href = URL.createObjectURL(file);
+    el("a", { href, download: file.name }).click();
+    setTimeout(() => URL.revokeObjectURL(href), 60_000);
   });
 }
 

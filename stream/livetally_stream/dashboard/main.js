@@ -1,7 +1,7 @@
 // Picks the page from the address, and draws the frame around it.
 
 import { annotatorPage, annotatorsPage } from "./annotators.js";
-import { address, get } from "./api.js";
+import { address, get, hasToken, setToken } from "./api.js";
 import { el, present } from "./dom.js";
 import { itemPage } from "./item.js";
 import { itemsPage } from "./items.js";
@@ -9,6 +9,7 @@ import { forgetRegions, refresh } from "./live.js";
 import { overviewPage } from "./overview.js";
 import { options } from "./parts.js";
 import { projectsPage } from "./projects.js";
+import { signInPage } from "./signin.js";
 
 const TABS = { overview: "Overview", annotators: "Annotators", items: "Items" };
 const PAGES = new Map([
@@ -35,11 +36,23 @@ function show() {
   const [, project, name] = url.pathname.split("/");
   const [page, tab] = PAGES.get(name) ?? PAGES.get("overview");
   forgetRegions();
+  document.getElementById("sign-out").hidden = !hasToken();
   const content = project ? page(project, Object.fromEntries(url.searchParams)) : projectsPage();
   document.title = project ? `${TABS[tab]} · ${project} · livetally` : "livetally";
   document.getElementById("tabs").replaceChildren(...present(project ? tabs(project, tab) : []));
   document.getElementById("view").replaceChildren(...present(content));
   refresh();
+}
+
+function signOut() {
+  if (document.getElementById("sign-in")) return;
+  setToken(null);
+  forgetRegions();
+  document.querySelector("dialog")?.close();
+  document.getElementById("sign-out").hidden = true;
+  document.getElementById("tabs").replaceChildren();
+  document.getElementById("view").replaceChildren(signInPage(show));
+  document.querySelector("#sign-in input").focus();
 }
 
 function setUpTheme() {
@@ -57,6 +70,8 @@ function setUpTheme() {
   apply();
 }
 
+addEventListener("unauthorised", signOut);
+document.getElementById("sign-out").addEventListener("click", signOut);
 addEventListener("hashchange", () => {
   document.querySelector("dialog")?.close();
   show();

@@ -1,4 +1,4 @@
-import { address, call, get, route } from "./api.js";
+import { address, call, get, hasToken, route } from "./api.js";
 import { bars } from "./charts.js";
 import { el } from "./dom.js";
 import { ago, count, percent, plural } from "./format.js";
@@ -80,8 +80,9 @@ function firstSteps(project, { kind, classes }) {
   };
   const record = JSON.stringify({ item: "item-1", annotator: "p1", value: examples[kind] ?? classes?.[0] ?? 1 });
   const url = new URL(route([project, "annotations"]), location.href);
+  const header = hasToken() ? '    -H "Authorization: Bearer $LIVETALLY_TOKEN" \\\n' : "";
   return card(null, empty("No annotations yet", "Upload a file, or send one. It will appear here at once.",
-    el("pre", {}, `curl ${url} \\\n    -d '${record.replaceAll("'", "'\\''")}'`)));
+    el("pre", {}, `curl ${url} \\\n${header}    -d '${record.replaceAll("'", "'\\''")}'`)));
 }
 
 function rejections(rejected, total) {

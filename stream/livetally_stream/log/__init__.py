@@ -8,7 +8,7 @@ def open_log(config: Config) -> Log:
     if config.kafka:
         from livetally_stream.log.kafka import KafkaLog
 
-        return KafkaLog(config.kafka, config.partitions, config.replication)
+        return KafkaLog(config)
     from livetally_stream.log.sqlite import SqliteLog
 
     return SqliteLog(config.log_file)

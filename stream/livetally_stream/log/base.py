@@ -14,6 +14,13 @@ Positions: TypeAlias = Mapping[int, int]
 """For each partition, the offset of the next message. A missing partition is at 0."""
 
 
+Headers: TypeAlias = Sequence[tuple[str, bytes | None]]
+
+MESSAGE_FORMAT = 1
+FORMAT_HEADER = "livetally-format"  # a message without it is in format 1
+SETTINGS_HEADER = "livetally-settings"  # the log time of the settings that the API checked it by
+
+
 def topic_of(project: str, holding: str = "annotations") -> str:
     return f"livetally.{project}.{holding}"
 
@@ -26,6 +33,7 @@ class Message(NamedTuple):
     offset: int
     timestamp: int  # milliseconds, by the log's clock
     value: bytes | None
+    headers: Headers = ()
 
 
 class Slice(NamedTuple):
@@ -58,8 +66,13 @@ class Log(ABC):
     def partition_count(self, topic: str) -> int: ...
 
     @abstractmethod
-    def append(self, topic: str, messages: Sequence[tuple[int, bytes]]) -> Positions:
-        """Durably add (partition, body) pairs. Returns the positions just past them."""
+    def append(
+        self, topic: str, messages: Sequence[tuple[int, bytes]], checked: int = 0
+    ) -> Positions:
+        """Durably add (partition, body) pairs. Returns the positions just past them.
+
+        `checked` is the log time of the settings that they were checked by.
+        """
 
     @abstractmethod
     def ends(self, topic: str) -> Positions: ...

@@ -10,16 +10,22 @@ from aiokafka.admin import AIOKafkaAdminClient, NewTopic, RecordsToDelete
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from anyio.from_thread import start_blocking_portal
 
+from livetally_stream.config import Config
 from livetally_stream.errors import StorageError, UnavailableError
 from livetally_stream.log.base import (
     BATCH_BYTES,
     CONTROL_TOPIC,
+    FORMAT_HEADER,
+    MESSAGE_FORMAT,
+    SETTINGS_HEADER,
+    Headers,
     Log,
     Message,
     Positions,
     Slice,
     topic_of,
 )
+from livetally_stream.log.security import client_security
 
 T = TypeVar("T")
 
@@ -29,6 +35,8 @@ _PUBLISHED_AT_ONCE = 2000
 _METADATA_AGE_MS = 10_000  # how soon added partitions are noticed
 _LARGEST_STATE = 64 * 2**20  # a vote of noisy masks can be far larger than any one of them
 _SET_ON_TOPIC = 1  # the source of a config that was set on the topic itself
+
+_HEADERS = [(FORMAT_HEADER, b"%d" % MESSAGE_FORMAT)]
 
 _FOREVER = {"retention.ms": "-1", "retention.bytes": "-1", "cleanup.policy": "delete"}
 # The broker's clock orders revisions and new classes; producers' clocks may be anything.
@@ -45,13 +53,20 @@ _PROJECT_TOPICS = {
 class KafkaLog(Log):
     has_output_topics = True
 
-    def __init__(self, servers: str, partitions: int, replication: int | None) -> None:
-        self._servers, self._partitions, self._replication = servers, partitions, replication
+    def __init__(self, config: Config) -> None:
+        self._servers = config.kafka
+        self._partitions, self._replication = config.partitions, config.replication
+        self._login: dict[str, Any] = {"bootstrap_servers": config.kafka, "client_id": "livetally"}
+        self._login |= client_security(config)
         self._clients = AsyncExitStack()
         with ExitStack() as stack:
             self._portal = stack.enter_context(start_blocking_portal())
             stack.callback(self._portal.call, self._clients.aclose)
-            self._call(self._connect)
+            try:
+                self._call(self._connect)
+            except UnavailableError as error:  # a refused login looks the same as no broker
+                advice = "check the address, and the options for TLS and SASL"
+                raise UnavailableError(f"{error}; {advice}") from None
             self._stack = stack.pop_all()
 
     def create_project(self, project: str) -> None:
@@ -69,14 +84,17 @@ class KafkaLog(Log):
     def partition_count(self, topic: str) -> int:
         return len(self._call(self._producer.partitions_for, topic))
 
-    def append(self, topic: str, messages: Sequence[tuple[int, bytes]]) -> Positions:
-        sent = self._call(self._send, [(topic, body, None, part) for part, body in messages])
+    def append(
+        self, topic: str, messages: Sequence[tuple[int, bytes]], checked: int = 0
+    ) -> Positions:
+        headers = [*_HEADERS, (SETTINGS_HEADER, b"%d" % checked)] if checked else _HEADERS
+        sent = self._call(self._send, [(topic, it, None, part) for part, it in messages], headers)
         return {receipt.partition: receipt.offset + 1 for receipt in sent}
 
     def publish(self, messages: Sequence[tuple[str, bytes, bytes | None]]) -> None:
         """Durably send (topic, body, key) triples, in parts that each fit in the timeout."""
         for start in range(0, len(messages), _PUBLISHED_AT_ONCE):
-            self._call(self._send, messages[start : start + _PUBLISHED_AT_ONCE])
+            self._call(self._send, messages[start : start + _PUBLISHED_AT_ONCE], _HEADERS)
 
     def ends(self, topic: str) -> Positions:
         partitions = [TopicPartition(topic, p) for p in range(self.partition_count(topic))]
@@ -100,11 +118,7 @@ class KafkaLog(Log):
             raise UnavailableError(f"Kafka at {self._servers} failed: {cause}") from error
 
     async def _connect(self) -> None:
-        shared = {
-            "bootstrap_servers": self._servers,
-            "client_id": "livetally",
-            "metadata_max_age_ms": _METADATA_AGE_MS,
-        }
+        shared = self._login | {"metadata_max_age_ms": _METADATA_AGE_MS}
         await self._create({CONTROL_TOPIC: _TRUTH}, partitions=1)
         self._producer = AIOKafkaProducer(
             **shared,
@@ -131,9 +145,11 @@ class KafkaLog(Log):
         async with self._admin() as admin:
             brokers = len((await admin.describe_cluster())["brokers"])
             replication = self._replication or min(brokers, 3)
+            # With three copies, an acknowledgement waits for two, so one broker can be lost.
+            copies = {"min.insync.replicas": "2"} if replication > 2 else {}
             response = await admin.create_topics(
                 [
-                    NewTopic(name, partitions, replication, topic_configs=dict(config))
+                    NewTopic(name, partitions, replication, topic_configs={**config, **copies})
                     for name, config in topics.items()
                 ]
             )
@@ -158,15 +174,17 @@ class KafkaLog(Log):
 
     @asynccontextmanager
     async def _admin(self) -> AsyncIterator[AIOKafkaAdminClient]:
-        admin = AIOKafkaAdminClient(bootstrap_servers=self._servers, client_id="livetally")
+        admin = AIOKafkaAdminClient(**self._login)
         try:
             await admin.start()
             yield admin
         finally:
             await admin.close()
 
-    async def _send(self, messages: Sequence[tuple[Any, ...]]) -> list[Any]:
-        return await asyncio.gather(*[await self._producer.send(*message) for message in messages])
+    async def _send(self, messages: Sequence[tuple[Any, ...]], headers: Headers) -> list[Any]:
+        sending = [await self._producer.send(*message, headers=headers) for message in messages]
+        # Shielded, since a timeout here would otherwise cancel futures that the producer owns.
+        return await asyncio.shield(asyncio.gather(*sending))
 
     async def _read(self, tp: TopicPartition, start: int) -> Slice:
         async with self._reading:
@@ -185,7 +203,7 @@ class KafkaLog(Log):
                 ) from None
             finally:
                 reader.pause(tp)
-        messages = [Message(record.offset, record.timestamp, record.value) for record in records]
+        messages = [Message(it.offset, it.timestamp, it.value, it.headers) for it in records]
         return Slice(tp.partition, start, end, messages)
 
 

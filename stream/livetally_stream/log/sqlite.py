@@ -62,7 +62,9 @@ class SqliteLog(Log):
     def partition_count(self, topic: str) -> int:
         return 1
 
-    def append(self, topic: str, messages: Sequence[tuple[int, bytes]]) -> Positions:
+    def append(
+        self, topic: str, messages: Sequence[tuple[int, bytes]], checked: int = 0
+    ) -> Positions:
         with self._database() as db, db:
             db.execute("BEGIN IMMEDIATE")
             # Time never runs backwards in the log, even if the clock does.

@@ -111,6 +111,7 @@ local project = add(stored[5] or string.rep('\0', plan.project_width * 8), done 
 local packed_scores = #scores > 0 and cmsgpack.pack(scores) or ''
 
 -- 4.
+redis.call('HINCRBY', meta, 'begun', 1) -- open.lua compares it with the commits that ended
 for _, record in ipairs(records) do
   local key, name, new, old = unpack(record)
   if new ~= old then redis.call('HSET', key, name, new) end
@@ -126,6 +127,8 @@ for k, name in ipairs(plan.items) do
   end
   if releases then redis.call('ZADD', asked, 'XX', 'INCR', -plan.answered, name) end
 end
+for _, name in ipairs(plan.emptied) do redis.call('HDEL', meta, 'full:' .. name) end
+for _, name in ipairs(plan.full) do redis.call('HSET', meta, 'full:' .. name, 1) end
 if plan.calibration then redis.call('HSET', meta, 'calibration', plan.calibration) end
 for _, slice in ipairs(plan.slices) do
   redis.call('HSET', meta, 'at:' .. slice[1], digits(slice[3]))
@@ -140,6 +143,7 @@ if plan.report then
   redis.call('HSET', meta, 'last_resync', plan.report.text)
   if redis.call('LINDEX', resyncs, 0) ~= plan.report.text then
     redis.call('LPUSH', resyncs, plan.report.text)
+    redis.call('HINCRBY', meta, 'resyncs', 1)
     redis.call('LTRIM', resyncs, 0, plan.report.kept - 1)
   end
   if plan.report.complete then
@@ -161,4 +165,5 @@ if #announcements + #packed_scores > 0 then
   local oldest = math.min(total - plan.outbox_bytes, stored[4] and bytes_of(stored[4]) or total)
   if oldest > 0 then redis.call('XTRIM', outbox, 'MINID', digits(oldest)) end
 end
+redis.call('HINCRBY', meta, 'commits', 1)
 return 'committed'

@@ -1,86 +1,82 @@
-"""Connections to Redis that raise livetally's errors."""
+"""A connection to Redis that raises livetally's errors."""
 
-from collections.abc import Iterator
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.resources import files
 from typing import Any
 
-import redis
-import redis.asyncio
-from redis.backoff import NoBackoff
-from redis.retry import Retry
+from redis import exceptions
 
 from livetally_stream.errors import StorageError, UnavailableError
+from livetally_stream.store import topology
 
 OLDEST_VERSION = 7
 
-_OPTIONS: dict[str, Any] = {
-    "protocol": 2,
-    "socket_timeout": 30,  # longer than any blocking read or script of ours
-    "socket_connect_timeout": 5,
-    "max_connections": 10_000,  # every subscriber holds one
+_SCRIPTS = {
+    script.name.removesuffix(".lua"): script.read_bytes()
+    for script in files(__package__).iterdir()
+    if script.name.endswith(".lua")
 }
+_DIGESTS = {name: hashlib.sha1(source).hexdigest() for name, source in _SCRIPTS.items()}
 
 
 @contextmanager
 def _translated() -> Iterator[None]:
     try:
         yield
-    except redis.exceptions.NoScriptError:
-        raise  # redis-py answers this by loading the script
-    except redis.RedisError as error:
-        raise UnavailableError(f"Redis failed: {error}") from error
+    except (exceptions.RedisError, exceptions.RedisClusterException) as error:
+        raise UnavailableError(f"Redis failed: {str(error).splitlines()[0]}") from error
 
 
-class _Redis(redis.Redis):
-    def execute_command(self, *args: Any, **options: Any) -> Any:
-        with _translated():
-            return super().execute_command(*args, **options)  # type: ignore[no-untyped-call]
+class _Commands:
+    """Stands for the client, whichever sort it is."""
 
+    def __init__(self, client: Any) -> None:
+        self._client = client
 
-class _AsyncRedis(redis.asyncio.Redis):
-    async def execute_command(self, *args: Any, **options: Any) -> Any:
-        with _translated():
-            return await super().execute_command(*args, **options)  # type: ignore[no-untyped-call]
+    def __getattr__(self, command: str) -> Callable[..., Any]:
+        return _translated()(getattr(self._client, command))
 
 
 class Connection:
     def __init__(self, url: str) -> None:
-        self._url = url
-        try:
-            # One retry mends a connection that went stale. Our scripts are safe to repeat.
-            self.redis: Any = _Redis.from_url(url, retry=Retry(NoBackoff(), 1), **_OPTIONS)
-        except ValueError as error:
-            raise StorageError(f"--redis needs a URL such as redis://HOST:6379: {error}") from None
-        self._scripts = {
-            script.name.removesuffix(".lua"): self.redis.register_script(script.read_bytes())
-            for script in files(__package__).iterdir()
-            if script.name.endswith(".lua")
-        }
+        with _translated():
+            self._client = topology.client_for(url)
+        self.redis: Any = _Commands(self._client)
 
-    def run(self, script: str, keys: list[str], arguments: list[Any]) -> Any:
-        return self._scripts[script](keys, arguments)
-
-    def open_async(self) -> Any:
-        return _AsyncRedis.from_url(self._url, **_OPTIONS)
+    def run(self, script: str, keys: Sequence[str], arguments: Sequence[Any]) -> Any:
+        with _translated():
+            try:
+                return self._client.evalsha(_DIGESTS[script], len(keys), *keys, *arguments)
+            except exceptions.NoScriptError:
+                return self._client.eval(_SCRIPTS[script], len(keys), *keys, *arguments)
 
     def ping(self) -> None:
-        self.redis.ping()
+        """Unlike INFO, it fails while a snapshot loads. In a Cluster, one shard is asked."""
+        self.redis.exists("livetally")
 
     def run_id(self) -> str:
         """Changes each time the server starts."""
         return str(self.redis.info("server")["run_id"])
 
     def check_server(self) -> None:
-        info = self.redis.info()
-        version, policy = str(info["redis_version"]), info.get("maxmemory_policy", "noeviction")
-        if int(version.split(".")[0]) < OLDEST_VERSION:
-            raise StorageError(f"Redis is {version}; livetally needs {OLDEST_VERSION} or later")
-        if policy != "noeviction":
-            raise StorageError(
-                f"Redis would evict livetally's data (maxmemory-policy {policy}); "
-                "set it to noeviction"
-            )
+        clients = topology.servers(self._client)
+        with _translated():
+            infos = [client.info() for client in clients]
+        for info in infos:
+            version = str(info["redis_version"])
+            if int(version.split(".")[0]) < OLDEST_VERSION:
+                raise StorageError(f"Redis is {version}; livetally needs {OLDEST_VERSION} or later")
+            if info.get("cluster_enabled") and clients == [self._client]:
+                raise StorageError("this Redis is in a Cluster; use redis+cluster://HOST:PORT,…")
+            if "sentinel_masters" in info:
+                raise StorageError("this is a Sentinel; use redis+sentinel://HOST:PORT,…/NAME")
+            if (policy := info.get("maxmemory_policy", "noeviction")) != "noeviction":
+                raise StorageError(
+                    f"Redis would evict livetally's data (maxmemory-policy {policy}); "
+                    "set it to noeviction"
+                )
 
     def close(self) -> None:
-        self.redis.close()
+        self._client.close()

@@ -14,7 +14,8 @@ from livetally.engine.items import Item, Reference
 from livetally.review import Review, annotator_row
 from livetally_stream.log.base import Positions
 
-FORMAT = 2
+FORMAT = 3
+LATENCY_BOUNDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)  # seconds
 
 decode_item = msgspec.msgpack.Decoder(Item).decode
 decode_reference = msgspec.msgpack.Decoder(Reference).decode
@@ -23,6 +24,11 @@ _decode_review = msgspec.json.Decoder(Review).decode
 
 def stored_size(item: Item) -> int:
     return len(msgspec.msgpack.encode(item))
+
+
+def bytes_up_to(entry_id: str) -> int:
+    """An outbox entry's id counts them."""
+    return int(entry_id.partition("-")[0] or 0)
 
 
 class Keys(NamedTuple):
@@ -68,12 +74,18 @@ class Meta:
     resync_request: bytes | None
     last_resync: dict[str, Any] | None
     last_exact_at: str | None
+    resyncs: int
+    full_items: frozenset[str]
+    latencies: list[int]  # messages, by the first bound that their wait was within
+    latency_ms: int
+    unrelayed_bytes: int
 
     @classmethod
     def decode(cls, fields: Mapping[str, bytes]) -> Self:
         def number(name: str) -> int:
             return int(fields.get(name, 0))
 
+        head = fields.get("head", b"").decode()
         return cls(
             epoch=number("epoch"),
             revision=number("revision"),
@@ -87,10 +99,16 @@ class Meta:
             changes=number("changes"),
             synced=number("synced"),
             commits=number("commits"),
-            outbox_head=fields.get("head", b"").decode(),
+            outbox_head=head,
             resync_request=fields.get("resync_request"),
             last_resync=msgspec.json.decode(fields.get("last_resync", b"null")),
             last_exact_at=fields.get("last_exact_at", b"").decode() or None,
+            resyncs=number("resyncs"),
+            full_items=frozenset(name[5:] for name in fields if name.startswith("full:")),
+            latencies=[number(f"latency:{at}") for at in range(len(LATENCY_BOUNDS) + 1)],
+            latency_ms=number("latency_ms"),
+            unrelayed_bytes=bytes_up_to(head)
+            - bytes_up_to(fields.get("relayed", b"").decode() or head),
         )
 
     @property

@@ -1,11 +1,12 @@
 """A lease: a key with a random token, renewed while its holder lives."""
 
+import os
 import secrets
+import socket
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-
-from redis.exceptions import LockError
 
 from livetally_stream.errors import UnavailableError
 from livetally_stream.store.connection import Connection
@@ -17,17 +18,23 @@ _RETRY_SECONDS = 0.01
 @contextmanager
 def hold(connection: Connection, key: str, wait: float = 0.0) -> Iterator[str | None]:
     """Yields the token, or None if someone else held the lease for all of `wait` seconds."""
-    token = secrets.token_hex(16)
-    lock = connection.redis.lock(key, LEASE_SECONDS, _RETRY_SECONDS, thread_local=False)
-    if not lock.acquire(blocking=wait > 0, blocking_timeout=wait, token=token):
-        yield None
-        return
+    token = f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(16)}"
+
+    def keep_for(seconds: float, *, if_free: bool = False) -> bool:
+        return bool(connection.run("lease", [key], [token, int(seconds * 1000), int(if_free)]))
+
+    deadline = time.monotonic() + wait
+    while not keep_for(LEASE_SECONDS, if_free=True):
+        if time.monotonic() >= deadline:
+            yield None
+            return
+        time.sleep(_RETRY_SECONDS)
     released = threading.Event()
 
     def renew() -> None:
         while not released.wait(LEASE_SECONDS / 5):
-            with suppress(UnavailableError, LockError):  # whatever it guards checks the token
-                lock.reacquire()
+            with suppress(UnavailableError):  # whatever it guards checks the token
+                keep_for(LEASE_SECONDS)
 
     renewer = threading.Thread(target=renew, name=f"renew {key}", daemon=True)
     renewer.start()
@@ -36,5 +43,5 @@ def hold(connection: Connection, key: str, wait: float = 0.0) -> Iterator[str | 
     finally:
         released.set()
         renewer.join()
-        with suppress(UnavailableError, LockError):
-            lock.release()
+        with suppress(UnavailableError):
+            keep_for(0)

@@ -6,7 +6,8 @@
 local meta, outbox = KEYS[1], KEYS[7]
 local format, uid, born, revision, generation, relayed, intact_run, nonce = unpack(ARGV, 1, 8)
 
-local stored = redis.call('HMGET', meta, 'format', 'uid', 'revision', 'run', 'epoch', 'generation')
+local stored = redis.call('HMGET', meta, 'format', 'uid', 'revision', 'run', 'epoch', 'generation',
+  'begun', 'commits')
 local run = string.match(redis.call('INFO', 'server'), 'run_id:(%x+)')
 local renewed = 0
 
@@ -20,8 +21,10 @@ end
 local is_older = stored[1] and tonumber(stored[1]) < tonumber(format)
 local is_ours = stored[1] == format and stored[2] == uid
 local was_deleted = is_ours and tonumber(stored[3]) < tonumber(born)
+-- After a torn append-only file, Redis 7.0 can replay the first half of a commit.
+local is_torn = is_ours and stored[7] ~= stored[8]
 
-if not stored[1] or is_older or was_deleted then
+if not stored[1] or is_older or was_deleted or is_torn then
   -- Whatever is there cannot be used. The log will bring back all that matters.
   redis.call('UNLINK', unpack(KEYS))
   local head = redis.call('XADD', outbox, '0-' .. nonce, 'after', '')

@@ -8,13 +8,13 @@ import msgspec
 
 from livetally_stream.store import lease
 from livetally_stream.store.connection import Connection
-from livetally_stream.store.layout import Keys, annotator_state
+from livetally_stream.store.layout import Keys, annotator_state, bytes_up_to
 
 OUTBOX_BYTES = 32 * 2**20
 """How far back a subscriber can resume. What the relay has not yet published is never trimmed."""
 
 _BLOCK_MS = 500
-_ENTRIES_A_READ = 16
+_BYTES_A_READ = 256 * 1024
 
 
 class Entry(NamedTuple):
@@ -47,6 +47,15 @@ def _decode_entries(entries: Sequence[tuple[bytes, dict[bytes, bytes]]]) -> list
     return decoded
 
 
+def _read_after(connection: Connection, keys: Keys, entry_id: str) -> list[Entry]:
+    """The next entry, after a short wait if there is none, or else all that fit in one read."""
+    last = bytes_up_to(entry_id) + _BYTES_A_READ
+    if found := connection.redis.xrange(keys.outbox, f"({entry_id}", last):
+        return _decode_entries(found)
+    reply = connection.redis.xread({keys.outbox: entry_id}, 1, _BLOCK_MS)
+    return _decode_entries(reply[0][1]) if reply else []
+
+
 class RelayCursor:
     """How far the outbox has been published to Kafka."""
 
@@ -62,34 +71,34 @@ class RelayCursor:
         cursor = redis.hget(self._keys.meta, "relayed")
         if cursor is None:
             return None
-        reply = redis.xread({self._keys.outbox: cursor}, _ENTRIES_A_READ, _BLOCK_MS)
-        if redis.get(self._keys.relay_lease) != token.encode():
-            return None
-        return _decode_entries(reply[0][1]) if reply else []
+        entries = _read_after(self._connection, self._keys, cursor.decode())
+        return entries if redis.get(self._keys.relay_lease) == token.encode() else None
 
-    def advance(self, published: Sequence[Entry]) -> None:
-        self._connection.run("relayed", [self._keys.meta], [published[0].after, published[-1].id])
+    def advance(self, token: str, published: Sequence[Entry]) -> None:
+        self._run(token, published[0].after, published[-1].id)
+
+    def repeat_everything(self) -> None:
+        self._run("", "", "")
+
+    def _run(self, *arguments: str) -> None:
+        """See relayed.lua."""
+        self._connection.run("relayed", [self._keys.meta, self._keys.relay_lease], arguments)
 
 
 class OutboxReader:
-    """Follows outboxes for subscribers, on the event loop."""
+    """Follows outboxes for subscribers."""
 
     def __init__(self, connection: Connection) -> None:
-        self._redis = connection.open_async()
+        self._connection = connection
 
-    async def entry(self, project: str, entry_id: str) -> Entry | None:
-        found = await self._redis.xrange(Keys.of(project).outbox, entry_id, entry_id)
+    def entry(self, project: str, entry_id: str) -> Entry | None:
+        found = self._connection.redis.xrange(Keys.of(project).outbox, entry_id, entry_id)
         return _decode_entries(found)[0] if found else None
 
-    async def following(self, project: str, entry_id: str) -> list[Entry] | None:
+    def following(self, project: str, entry_id: str) -> list[Entry] | None:
         """The next entries, after a short wait if there are none. None if some have been lost."""
         keys = Keys.of(project)
-        head = await self._redis.hget(keys.meta, "head")
-        reply = await self._redis.xread({keys.outbox: entry_id}, _ENTRIES_A_READ, _BLOCK_MS)
-        if not reply:
-            return [] if head == entry_id.encode() else None
-        entries = _decode_entries(reply[0][1])
-        return entries if entries[0].after == entry_id else None
-
-    async def close(self) -> None:
-        await self._redis.aclose()
+        head = self._connection.redis.hget(keys.meta, "head")
+        if entries := _read_after(self._connection, keys, entry_id):
+            return entries if entries[0].after == entry_id else None
+        return [] if head == entry_id.encode() else None

@@ -127,7 +127,7 @@ class PrivateRedis:
         deadline = time.monotonic() + _START_WAIT
         while self._child.running and time.monotonic() < deadline:
             with suppress(UnavailableError), closing(Connection(self.url)) as connection:
-                connection.ping()  # unlike INFO, it fails while the snapshot loads
+                connection.ping()
                 self._run = connection.run_id()
                 return True
             time.sleep(0.02)

@@ -1,12 +1,12 @@
 #!lua flags=allow-oom
--- Moves the relay's cursor from ARGV[1] to ARGV[2].
+-- Moves the relay's cursor from ARGV[2] to ARGV[3], if the lease is still ARGV[1]'s.
 
-local meta = KEYS[1]
+local meta, lease = unpack(KEYS)
 local cursor = redis.call('HGET', meta, 'relayed')
-if cursor == ARGV[1] then
-  redis.call('HSET', meta, 'relayed', ARGV[2])
-elseif cursor and cursor ~= ARGV[2] then
-  -- Another relay overtook this one, which may since have published older states over newer ones.
+if redis.call('GET', lease) == ARGV[1] and (cursor == ARGV[2] or cursor == ARGV[3]) then
+  redis.call('HSET', meta, 'relayed', ARGV[3])
+elseif cursor then
+  -- Another relay may have overtaken this one, which then published older states over newer ones.
   -- Forgetting the server's run makes open.lua start an epoch, and so emit everything again.
   redis.call('HSET', meta, 'run', 'overtaken')
 end

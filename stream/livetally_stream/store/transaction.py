@@ -1,5 +1,8 @@
 """The engine's `State` on Redis: optimistic reads, then one atomic commit."""
 
+import time
+from bisect import bisect_left
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
@@ -13,8 +16,15 @@ from livetally.engine.items import Item, Reference
 from livetally.methods.block import Statistics
 from livetally.model import Model
 from livetally.review import Confusion, Review
+from livetally_stream.crowding import is_full
 from livetally_stream.log.base import Slice
-from livetally_stream.store.layout import Meta, decode_item, decode_reference, decode_statistics
+from livetally_stream.store.layout import (
+    LATENCY_BOUNDS,
+    Meta,
+    decode_item,
+    decode_reference,
+    decode_statistics,
+)
 from livetally_stream.store.outbox import OUTBOX_BYTES, pack_announcements
 from livetally_stream.store.project import ProjectStore, nonce
 from livetally_stream.store.rankings import ASK_SECONDS, rank_of
@@ -44,13 +54,17 @@ class Transaction:
     ) -> None:
         self.model, self.generation, self.epoch = model, meta.generation, meta.epoch
         self.banned, self.calibration = banned, meta.calibration
-        self._store, self._revision = store, meta.revision
+        self._store, self._revision, self._full = store, meta.revision, meta.full_items
+        self._items: dict[str, Item] = {}
         self._old_items: dict[str, bytes | None] = {}
         self._old_references: dict[str, bytes | None] = {}
 
     def items(self, ids: Collection[str]) -> dict[str, Item]:
-        self._old_items = self._store.records(self._store.keys.items, ids)
-        return {name: decode_item(old) if old else Item() for name, old in self._old_items.items()}
+        """Each is read once, so that a second call gives the same object."""
+        found = self._store.records(self._store.keys.items, [*{*ids} - self._items.keys()])
+        self._old_items |= found
+        self._items |= {name: decode_item(old) if old else Item() for name, old in found.items()}
+        return {name: self._items[name] for name in ids}
 
     def references(self, ids: Collection[str]) -> dict[str, Reference]:
         self._old_references = self._store.records(self._store.keys.references, ids)
@@ -95,6 +109,8 @@ class Transaction:
             "slices": [(read.partition, read.start, read.end) for read in slices],
             "items": list(change.items),
             "ranks": [*map(rank_of, change.items.values())],
+            "full": [name for name, item in change.items.items() if is_full(item)],
+            "emptied": [name for name in self._full if name in change.items],
             "answered": ASK_SECONDS * bool(slices),
             "references": list(change.references),
             "counts": {
@@ -102,7 +118,7 @@ class Transaction:
                 "processed": processed,
                 "rejected": len(rejections),
                 "changes": int(change.approximate),
-                "commits": 1,
+                **_latencies(slices),
             },
             "rejections": [_json(rejection) for rejection in rejections[-REJECTIONS_KEPT:]],
             "rejections_kept": REJECTIONS_KEPT,
@@ -153,6 +169,13 @@ class Transaction:
             "annotator_width": self.model.method.widths.annotator,
             "project_width": self.model.method.widths.project,
         }
+
+
+def _latencies(slices: Sequence[Slice]) -> dict[str, int]:
+    now = time.time_ns() // 1_000_000
+    waits = [max(now - message.timestamp, 0) for read in slices for message in read.messages]
+    buckets = Counter(bisect_left(LATENCY_BOUNDS, wait / 1000) for wait in waits)
+    return {f"latency:{at}": count for at, count in buckets.items()} | {"latency_ms": sum(waits)}
 
 
 def _packed(review: Review, confusion: Confusion) -> tuple[str, str, str]:

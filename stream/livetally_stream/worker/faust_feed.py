@@ -11,6 +11,7 @@ from aiokafka.errors import IllegalStateError
 
 from livetally_stream.errors import UnavailableError
 from livetally_stream.log.base import BATCH_BYTES, CONTROL_TOPIC, Message
+from livetally_stream.log.security import client_security
 from livetally_stream.service import Service
 from livetally_stream.supervision import Failures
 from livetally_stream.worker.loop import Source
@@ -71,6 +72,7 @@ class FaustFeed:
             CONSUMER_GROUP,
             broker=[f"kafka://{server.strip()}" for server in servers],
             broker_client_id="livetally",
+            broker_credentials=_credentials(client_security(self._service.config)),
             broker_session_timeout=_SESSION_SECONDS,
             broker_heartbeat_interval=0.5,  # also how soon a rebalance is noticed
             broker_max_poll_records=2000,
@@ -101,7 +103,7 @@ class FaustFeed:
             while self._inbox_bytes >= BATCH_BYTES:
                 await asyncio.sleep(0.005)
             source = Source(self._projects[raw.topic], raw.partition)
-            message = Message(raw.offset, round(raw.timestamp * 1000), raw.value)
+            message = Message(raw.offset, round(raw.timestamp * 1000), raw.value, raw.headers or ())
             with self._arrival:
                 self._inbox.append((source, message))
                 self._inbox_bytes += len(raw.value or b" ")
@@ -142,6 +144,18 @@ class FaustFeed:
         with suppress(IllegalStateError, AssertionError):
             await consumer.seek_wait(offsets)
         return offsets
+
+
+def _credentials(security: dict[str, Any]) -> Any:
+    context = security["ssl_context"]
+    if "sasl_mechanism" not in security:
+        return context and faust.SSLCredentials(context)
+    return faust.SASLCredentials(
+        username=security["sasl_plain_username"],
+        password=security["sasl_plain_password"],
+        mechanism=security["sasl_mechanism"],
+        ssl_context=context,
+    )
 
 
 def _read_committed(consumer: Any) -> None:

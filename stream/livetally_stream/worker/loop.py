@@ -18,6 +18,7 @@ logger = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.1
 _PATROL_SECONDS = 1.0
+_ORPHANED_SECONDS = 3.0  # after which a partition that is standing still is anyone's
 
 
 class Source(NamedTuple):
@@ -45,11 +46,12 @@ class Worker:
         self._service, self._feed = service, feed
         self._failures = Failures()
         self._owed: dict[Source, int] = {}  # the position to reach without the feed
-        self._lagging: dict[Source, int] = {}  # positions that were short at the last patrol
+        self._stalled: dict[Source, tuple[int, float]] = {}  # where each is short, and since when
 
     def run(self, stop: threading.Event) -> None:
         next_patrol, catching_up = 0.0, False
         while not stop.is_set():
+            self._service.health.beat("processing")
             for name, delivered in self._poll(0 if catching_up else _POLL_SECONDS).items():
                 with self._working_on(name):
                     self._take(name, delivered)
@@ -60,7 +62,7 @@ class Worker:
 
     @contextmanager
     def _working_on(self, name: str) -> Iterator[None]:
-        with self._failures.logged(f"processing {name}"):
+        with self._failures.logged("processing", name):
             try:
                 yield
             except NotFoundError:  # it has been deleted
@@ -90,33 +92,40 @@ class Worker:
 
     def _catch_up(self) -> bool:
         """One micro-batch for each partition that is owed, so that projects take turns."""
-        if not self._owed:
-            return False
-        assigned, advanced = self._feed.assignment(), False
-        self._owed = {source: end for source, end in self._owed.items() if source in assigned}
+        advanced = False
         for source in list(self._owed):
             with self._working_on(source.project):
                 read = process_from_log(self._service, *source)
                 logger.debug("read %s, partition %d, from the log up to %d", *source, read.end)
                 self._settle(source, read.end)
                 advanced |= read.end > read.start
+                if read.end == read.start and source not in self._feed.assignment():
+                    self._owed.pop(source, None)  # its own worker is at it
         return advanced
 
     def _patrol(self) -> None:
-        """Find partitions that have messages waiting and have not moved since the last patrol."""
-        assigned, lagging = self._feed.assignment(), {}
-        for name in {source.project for source in assigned}:
+        """Find partitions that have messages waiting and are not moving.
+
+        Another worker's are taken on too, a little later: positions make that safe, and it covers
+        a worker that has died or a consumer group that is stuck.
+        """
+        assigned, now, stalled = self._feed.assignment(), time.monotonic(), {}
+        names = []
+        with self._failures.logged("reading the log"):
+            names = [project.name for project in self._service.projects.refresh()]
+        for name in names:
             with self._working_on(name):
                 opened = self._service.open(name)
                 ends = self._service.log.ends(opened.project.topic)
                 self._service.check_not_ahead(name, opened.meta, ends)
                 for partition, end in ends.items():
                     source, at = Source(name, partition), opened.meta.positions.get(partition, 0)
-                    if source in assigned and at < end:
-                        lagging[source] = at
-                        if self._lagging.get(source) == at:
+                    if at < end:
+                        was, since = self._stalled.get(source, (None, now))
+                        stalled[source] = at, since if was == at else now
+                        if now - stalled[source][1] > _ORPHANED_SECONDS * (source not in assigned):
                             self._owe(source, end)
-        self._lagging = lagging
+        self._stalled = stalled
 
     def _owe(self, source: Source, position: int) -> None:
         self._owed[source] = max(position, self._owed.get(source, 0))

@@ -1,6 +1,7 @@
 """Publishes each project's outbox to its output topics, at least once and in order."""
 
 import threading
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import msgspec
@@ -8,8 +9,8 @@ import msgspec
 from livetally_stream.log.base import topic_of
 from livetally_stream.log.kafka import KafkaLog
 from livetally_stream.service import Service
-from livetally_stream.store.outbox import RelayCursor
-from livetally_stream.supervision import for_each_project
+from livetally_stream.store.outbox import Entry, RelayCursor
+from livetally_stream.supervision import RETRY_SECONDS, Failures, for_each_project
 
 # For each type of event: its topic, and the field that keys it.
 _OUTPUTS = {
@@ -24,22 +25,46 @@ def run_relays(service: Service, stop: threading.Event) -> None:
 
 
 def _relay(service: Service, stop: threading.Event, name: str) -> None:
-    assert isinstance(service.log, KafkaLog)
-    service.open(name)
+    """A step that fails is repeated, not given up: the producer goes on trying regardless, and
+    what it delivered late could land on top of the next relay's newer states.
+    """
+    log, failures = service.log, Failures()
+    assert isinstance(log, KafkaLog)
     cursor = RelayCursor(service.connection, name)
-    outputs = {event: (topic_of(name, holding), key) for event, (holding, key) in _OUTPUTS.items()}
+
+    def insist(step: Callable[[], object]) -> bool:
+        while True:
+            with failures.logged("relay", name):
+                step()
+                return True
+            if stop.wait(RETRY_SECONDS):
+                return False
+
+    began = service.open(name).meta.epoch
     with cursor.hold() as token:
-        while token and not stop.is_set() and (entries := cursor.unpublished(token)) is not None:
-            messages = [
-                (
-                    outputs[event][0],
-                    msgspec.json.encode(data),
-                    str(data[outputs[event][1]]).encode(),
-                )
-                for entry in entries
-                for event, data in entry.events
-                if event in outputs
-            ]
-            if entries:
-                service.log.publish(messages)
-                cursor.advance(entries)
+        if token is None:
+            return
+        entries: list[Entry] = []
+        has_published, is_held = False, True
+
+        def read() -> None:
+            nonlocal entries, is_held
+            found = cursor.unpublished(token)
+            entries, is_held = found or [], found is not None
+
+        while not stop.is_set() and insist(read) and is_held:
+            if entries and insist(partial(log.publish, _messages(name, entries))):
+                has_published = True
+                insist(partial(cursor.advance, token, entries))
+    if has_published and not is_held and service.open(name).meta.epoch != began:
+        insist(cursor.repeat_everything)  # it may have been reading from a deposed primary
+
+
+def _messages(project: str, entries: Sequence[Entry]) -> list[tuple[str, bytes, bytes | None]]:
+    topics = {event: topic_of(project, holding) for event, (holding, _) in _OUTPUTS.items()}
+    return [
+        (topics[event], msgspec.json.encode(data), str(data[_OUTPUTS[event][1]]).encode())
+        for entry in entries
+        for event, data in entry.events
+        if event in topics
+    ]

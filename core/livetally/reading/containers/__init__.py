@@ -1,9 +1,10 @@
 """From bytes to rows. A file's format is told from its contents, never from its name."""
 
 import gzip
+import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import IO, cast
 
 from livetally.errors import InputError
@@ -24,8 +25,20 @@ _UNREAD = {
 }
 
 
-def unpacked(file: IO[bytes]) -> IO[bytes]:
+def _unpacked(file: IO[bytes]) -> IO[bytes]:
     return cast(IO[bytes], gzip.GzipFile(fileobj=file)) if _start(file).startswith(_GZIP) else file
+
+
+def unpacks_beyond(file: IO[bytes], most_bytes: int) -> bool:
+    """Damage is left for reading to report."""
+    with suppress(OSError, EOFError, zlib.error, zipfile.BadZipFile):
+        file = _unpacked(file)
+        file.seek(most_bytes)
+        if file.read(1):
+            return True
+        with zipfile.ZipFile(file) as archive:
+            return sum(member.file_size for member in archive.infolist()) > most_bytes
+    return False
 
 
 @contextmanager
@@ -34,7 +47,7 @@ def open_contents(
 ) -> Iterator[Contents]:
     """The file must be seekable."""
     try:
-        file = unpacked(file)
+        file = _unpacked(file)
         start = _start(file)
         for signature, what in _UNREAD.items():
             if start.startswith(signature):

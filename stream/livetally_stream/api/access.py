@@ -1,0 +1,62 @@
+"""Which scope each route needs, and the routes that manage tokens."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, HTTPException, Request
+from fastapi.security import HTTPBearer
+
+from livetally_stream.api import schemas
+from livetally_stream.api.dependencies import TheService
+from livetally_stream.projects import check_name
+from livetally_stream.tokens import Scope, Token, mint
+
+router = APIRouter(prefix="/v1/tokens", tags=["tokens"])
+
+# Any other route that changes something needs admin.
+_WRITES = (
+    "post_annotations",
+    "upload",
+    "label_studio",
+    "put_item",
+    "delete_item",
+    "request_resync",
+)
+_FILTERED = ("list_projects", "list_kinds", "metrics")  # they show each token only its projects
+_DOCUMENTED = HTTPBearer(auto_error=False, description="Needed once the service has a token.")
+
+
+async def authorised(request: Request, _: Annotated[object, Depends(_DOCUMENTED)]) -> Token:
+    token: Token | None = request.scope["caller"].token
+    route, project = request.scope["route"].name, request.path_params.get("project")
+    needed: Scope = "write" if route in _WRITES else "admin"
+    if request.method == "GET" and (project or route in _FILTERED):
+        needed = "read"
+    if token and token.allows(needed, token.project if route in _FILTERED else project):
+        return token
+    where = "this project" if project else "every project"
+    raise HTTPException(403, f"this needs a token with the scope {needed} on {where}")
+
+
+TheToken = Annotated[Token, Depends(authorised)]
+
+
+@router.post("", status_code=201, response_model=schemas.NewToken)
+def create_token(wanted: schemas.TokenRequest, service: TheService) -> Any:
+    """The secret is shown only now. From the first token on, every request needs one."""
+    if wanted.project is not None:
+        check_name(wanted.project)
+    token, secret = mint(wanted.scope, wanted.project, wanted.name)
+    service.control.add_token(token)
+    return token.described() | {"token": secret}
+
+
+@router.get("", response_model=schemas.Tokens)
+def list_tokens(service: TheService) -> Any:
+    service.control.refresh()
+    return {"tokens": [token.described() for token in service.control.tokens.values()]}
+
+
+@router.delete("/{token_id}", status_code=204)
+def revoke_token(token_id: str, service: TheService) -> None:
+    """Every replica refuses it within a second, and ends its subscriptions."""
+    service.control.revoke_token(token_id)

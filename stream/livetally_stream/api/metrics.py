@@ -1,0 +1,135 @@
+"""Prometheus metrics. Those of projects come from Redis and the log, so any replica has them all."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import accumulate
+
+from fastapi import APIRouter, Request, Response
+from prometheus_client import (
+    CONTENT_TYPE_LATEST,
+    CollectorRegistry,
+    Gauge,
+    Histogram,
+    generate_latest,
+)
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
+from prometheus_client.metrics_core import Metric
+from prometheus_client.registry import Collector
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from livetally.errors import LivetallyError
+from livetally_stream.api.access import TheToken
+from livetally_stream.api.dependencies import TheService
+from livetally_stream.errors import StorageError
+from livetally_stream.service import Service
+from livetally_stream.store.layout import LATENCY_BOUNDS
+from livetally_stream.tokens import Token
+
+router = APIRouter(tags=["operations"])
+
+_GAUGES = {
+    "annotations": "Answers in force.",
+    "items": "Items with an answer in force, gold or metadata.",
+    "settled": "Items that are settled.",
+    "disputed": "Items that are disputed.",
+    "flagged": "Annotators with a flag.",
+    "annotators": "Annotators with an answer in force.",
+    "lag": "Messages in the log that are not yet counted.",
+    "lag_seconds": "The age of the oldest of them.",
+    "relay_lag_bytes": "Events that are not yet on the output topics.",
+    "exact": "1 if every estimate equals the batch's.",
+    "drift": "How far the last resync moved the estimates, from 0 to 1.",
+    "resync_seconds": "How long the last resync took.",
+    "broken": "1 if the project needs an operator.",
+}
+_COUNTERS = {
+    "processed": "Records counted, revisions included.",
+    "rejected": "Records refused.",
+    "resyncs": "Resyncs that ran to their end.",
+}
+
+
+class Traffic:
+    """What this API process serves."""
+
+    def __init__(self) -> None:
+        self.registry = CollectorRegistry()
+        self.subscribers = 0
+        self.requests = Histogram(
+            "livetally_http_request_seconds",
+            "The time until a response's headers.",
+            ["route", "status"],
+            buckets=LATENCY_BOUNDS,
+            registry=self.registry,
+        )
+        streams = Gauge("livetally_subscribers", "Open event streams.", registry=self.registry)
+        streams.set_function(lambda: self.subscribers)
+
+
+class Timing:
+    def __init__(self, app: ASGIApp, traffic: Traffic) -> None:
+        self._app, self._requests = app, traffic.requests
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        began = time.perf_counter()
+
+        async def timed(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                route = getattr(scope.get("route"), "name", "none")
+                self._requests.labels(route, message["status"]).observe(time.perf_counter() - began)
+            await send(message)
+
+        await self._app(scope, receive, timed)
+
+
+@router.get("/metrics", response_class=Response)
+def metrics(service: TheService, token: TheToken, request: Request) -> Response:
+    """For Prometheus. It still answers while the log or Redis is down, and says which."""
+    text = generate_latest(_Projects(service, token))
+    return Response(
+        text + generate_latest(request.app.state.traffic.registry), media_type=CONTENT_TYPE_LATEST
+    )
+
+
+class _Projects(Collector):
+    def __init__(self, service: Service, token: Token) -> None:
+        self._service, self._token = service, token
+
+    def collect(self) -> Iterator[Metric]:
+        up = GaugeMetricFamily("livetally_up", "1 if the server answers.", labels=["server"])
+        for server, is_up in (servers := self._service.health.servers()).items():
+            up.add_metric([server], is_up)
+        families: dict[str, GaugeMetricFamily | CounterMetricFamily] = {
+            name: family(f"livetally_{name}", meaning, labels=["project"])
+            for family, meanings in ((GaugeMetricFamily, _GAUGES), (CounterMetricFamily, _COUNTERS))
+            for name, meaning in meanings.items()
+        }
+        latency = HistogramMetricFamily(
+            "livetally_latency_seconds", "From the log to Redis, by message.", labels=["project"]
+        )
+        with suppress(LivetallyError):
+            for project in self._service.projects.refresh() if all(servers.values()) else ():
+                if self._token.allows("read", project.name):
+                    for name, figure in self._figures(project.name, latency).items():
+                        if name in families and figure is not None:
+                            families[name].add_metric([project.name], figure)
+        yield from (up, latency, *families.values())
+
+    def _figures(self, name: str, latency: HistogramMetricFamily) -> dict[str, float | None]:
+        try:
+            status, opened = self._service.status(name), self._service.open(name)
+            waited = self._service.lag_seconds(opened)
+        except LivetallyError as error:  # its own status route gives the cause
+            return {"broken": isinstance(error, StorageError)}
+        meta = opened.meta
+        bounds = [*map(str, map(float, LATENCY_BOUNDS)), "+Inf"]
+        buckets = list(zip(bounds, accumulate(meta.latencies), strict=True))
+        latency.add_metric([name], buckets, meta.latency_ms / 1000)
+        return status | {
+            "broken": False,
+            "lag_seconds": waited,
+            "relay_lag_bytes": meta.unrelayed_bytes,
+            "resyncs": meta.resyncs,
+            "resync_seconds": (meta.last_resync or {}).get("seconds"),
+        }

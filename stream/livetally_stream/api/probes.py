@@ -1,0 +1,20 @@
+"""Routes for an orchestrator's probes. They need no token."""
+
+from fastapi import APIRouter
+
+from livetally_stream.api import schemas
+from livetally_stream.api.dependencies import TheService
+
+router = APIRouter(tags=["operations"], responses={503: {"model": schemas.Problem}})
+
+
+@router.get("/healthz")
+async def health(service: TheService) -> dict[str, bool]:
+    """200 unless the process is stuck, and needs a restart."""
+    return service.health.check_alive()
+
+
+@router.get("/readyz")
+async def readiness(service: TheService) -> dict[str, bool]:
+    """200 if the log and Redis both answer."""
+    return service.health.check_ready()

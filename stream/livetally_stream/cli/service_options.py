@@ -1,0 +1,137 @@
+"""Options of the service and its clients. Each can also come from a variable."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import click
+
+from livetally_stream.cli.options import Decorator, together
+from livetally_stream.config import DEFAULT_HOST, DEFAULT_PORT, DEFAULT_URL, Config
+
+_SHORTEST_TOKEN = 16
+
+
+def _option(flag: str, **attributes: Any) -> Decorator:
+    variable = "LIVETALLY_" + flag.removeprefix("--").replace("-", "_").upper()
+    return click.option(flag, envvar=variable, show_envvar=True, **attributes)
+
+
+listening = together(
+    _option("--host", default=DEFAULT_HOST, help="The address to listen on."),
+    _option(
+        "--port", type=click.IntRange(0, 65535), default=DEFAULT_PORT, help="0 takes a free one."
+    ),
+)
+
+remote_project = together(
+    _option("--project", required=True),
+    _option("--url", default=DEFAULT_URL, help="Where the service is."),
+    _option("--token", help="If the service needs one."),
+)
+
+_PEM = click.Path(exists=True, dir_okay=False, path_type=Path)
+log_location = together(
+    _option(
+        "--data",
+        type=click.Path(file_okay=False, path_type=Path),
+        default=Config.data,
+        help="Where embedded mode keeps its log and its Redis.",
+    ),
+    _option("--kafka", metavar="SERVERS", help="HOST:PORT,… of Kafka, to use as the log."),
+    _option("--kafka-tls", is_flag=True, help="Use TLS, trusting the system's authorities."),
+    _option("--kafka-ca", type=_PEM, help="Use TLS, trusting this authority."),
+    _option("--kafka-cert", type=_PEM, help="Use TLS, and show this certificate."),
+    _option("--kafka-key", type=_PEM, help="That certificate's key."),
+    _option("--kafka-user", metavar="NAME", help="Log in by SASL."),
+    _option("--kafka-password", metavar="SECRET", help="Better set by its variable."),
+    _option(
+        "--kafka-sasl",
+        type=click.Choice(["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"], case_sensitive=False),
+        default=Config.kafka_sasl,
+    ),
+)
+
+
+def storage(*, redis_required: bool) -> Decorator:
+    explanation = "A Redis server, Cluster or Sentinel."
+    return together(
+        _option("--redis", metavar="URL", required=redis_required, help=explanation),
+        log_location,
+    )
+
+
+def _check_length(ctx: object, parameter: object, secret: str | None) -> str | None:
+    if secret is not None and (len(secret.strip()) < _SHORTEST_TOKEN or not secret.isascii()):
+        raise click.BadParameter(f"it needs {_SHORTEST_TOKEN} or more random ASCII characters")
+    return secret and secret.strip()
+
+
+def _split_origins(ctx: object, parameter: object, given: tuple[str, ...]) -> tuple[str, ...]:
+    origins = tuple(it.strip().rstrip("/") for text in given for it in text.split(",") if it)
+    if not all(re.fullmatch(r"\*|[a-z][a-z-]*://[^/\s*]+", origin) for origin in origins):
+        raise click.BadParameter("write it as https://game.example.org, or as *")
+    return origins
+
+
+access = together(
+    _option(
+        "--admin-token",
+        metavar="SECRET",
+        callback=_check_length,
+        help="A token that is not in the log. Better set by its variable.",
+    ),
+    _option(
+        "--cors-origin",
+        metavar="ORIGIN",
+        multiple=True,
+        callback=_split_origins,
+        help="Let pages from here use the API.",
+    ),
+    _option(
+        "--rate-limit",
+        type=click.IntRange(0),
+        default=Config.rate_limit,
+        help="Requests a second from one token or address; 0 for any number.",
+    ),
+    _option("--max-subscribers", type=click.IntRange(0), default=Config.max_subscribers),
+    _option(
+        "--max-lag",
+        type=click.FloatRange(0),
+        default=Config.max_lag,
+        metavar="SECONDS",
+        help="Answer 429 while the workers are further behind; 0 for never.",
+    ),
+)
+
+probes = together(
+    _option("--probe-port", type=click.IntRange(1, 65535), help="For /healthz and /readyz."),
+    _option("--probe-host", default=DEFAULT_HOST, help="The address for them."),
+)
+
+new_topics = together(
+    _option(
+        "--partitions",
+        type=click.IntRange(1),
+        default=Config.partitions,
+        help="For a new project's topics.",
+    ),
+    _option("--replication", type=click.IntRange(1), help="For new topics. By default, up to 3."),
+)
+
+resync_timer = _option(
+    "--resync-interval",
+    type=click.FloatRange(0),
+    default=Config.resync_interval,
+    metavar="SECONDS",
+    help="How long changes may wait for a resync.",
+)
+
+logs = together(
+    _option(
+        "--log-level",
+        type=click.Choice(["debug", "info", "warning", "error"]),
+        default=Config.log_level,
+    ),
+    _option("--log-format", type=click.Choice(["text", "json"]), default=Config.log_format),
+)

@@ -1,0 +1,77 @@
+"""Commands that manage tokens in the log itself, so that they work before any API runs."""
+
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from livetally_stream.cli import service_options as options
+from livetally_stream.cli.outputs import Output
+from livetally_stream.cli.terminal import notice
+from livetally_stream.config import Config
+from livetally_stream.tokens import SCOPES, Scope, mint
+
+if TYPE_CHECKING:
+    from livetally_stream.control import Control
+
+_COLUMNS = ("id", "scope", "project", "name", "created_at")
+_SPREAD_SECONDS = 0.6  # by then a running API has read the change
+
+
+@click.group()
+def token() -> None:
+    """Make, list and revoke access tokens.
+
+    Give them the service's --data or --kafka.
+    """
+
+
+@token.command()
+@click.option("--scope", type=click.Choice(SCOPES), default="admin")
+@click.option("--project", help="The only project that it is good for.")
+@click.option("--name", default="", help="A note of whose it is.")
+@options.log_location
+def create(scope: Scope, project: str | None, name: str, **settings: Any) -> None:
+    """Print a new token. From the first one on, every request needs one."""
+    from livetally_stream.projects import check_name
+
+    if project is not None:
+        check_name(project)
+    config = Config(**settings)
+    made, secret = mint(scope, project, name)
+    with _control(config) as control:
+        control.add_token(made)
+    time.sleep(_SPREAD_SECONDS)
+    notice(f"token {made.id} is in {config.kafka or config.data}; it cannot be shown again")
+    click.echo(secret)
+
+
+@token.command("list")
+@options.log_location
+def list_tokens(**settings: Any) -> None:
+    """List the tokens, without their secrets."""
+    with _control(Config(**settings)) as control:
+        Output("-").write([it.described() for it in control.tokens.values()], _COLUMNS)
+
+
+@token.command()
+@click.argument("token_id", metavar="ID")
+@options.log_location
+def revoke(token_id: str, **settings: Any) -> None:
+    """Revoke a token, and end its subscriptions."""
+    with _control(Config(**settings)) as control:
+        control.revoke_token(token_id)
+    time.sleep(_SPREAD_SECONDS)
+
+
+@contextmanager
+def _control(config: Config) -> Iterator["Control"]:
+    from livetally_stream.control import Control
+    from livetally_stream.log import open_log
+
+    with closing(open_log(config)) as log:
+        control = Control(log)
+        control.refresh()
+        yield control

@@ -1,0 +1,104 @@
+"""Whether a process is alive and can work, known at once however long a server takes to answer."""
+
+import json
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+
+from livetally.errors import LivetallyError
+from livetally_stream.errors import UnavailableError
+
+logger = logging.getLogger(__name__)
+
+CHECK_SECONDS = 0.25
+_SILENT_SECONDS = 3.0  # a server that has not answered for this long counts as down
+_STUCK_SECONDS = 300.0  # far longer than any timeout or micro-batch
+
+
+class Health:
+    def __init__(self) -> None:
+        self._beats: dict[str, float] = {}
+        self._answers: dict[str, float | None] = {}  # when each last answered, unless it failed
+
+    def beat(self, loop: str) -> None:
+        """Each long-running loop says that it is still turning."""
+        self._beats[loop] = time.monotonic()
+
+    def watch(self, server: str, check: Callable[[], object], stop: threading.Event) -> None:
+        """It has just answered. Go on asking, from a thread."""
+        self._answers[server] = time.monotonic()
+
+        def keep_checking() -> None:
+            while not stop.wait(CHECK_SECONDS):
+                self.beat(f"the check of {server}")
+                was_up = self._answers[server] is not None
+                try:
+                    check()
+                except LivetallyError as error:
+                    self._answers[server] = None
+                    if was_up and not stop.is_set():
+                        logger.error("%s cannot be used: %s", server, error)
+                    continue
+                self._answers[server] = time.monotonic()
+                if not was_up:
+                    logger.info("%s answers again", server)
+
+        threading.Thread(target=keep_checking, name=f"watch {server}", daemon=True).start()
+
+    def servers(self) -> dict[str, bool]:
+        since = time.monotonic() - _SILENT_SECONDS
+        return {server: at is not None and at > since for server, at in self._answers.items()}
+
+    def check_alive(self) -> dict[str, bool]:
+        """An outage elsewhere does not count: a restart would not mend it."""
+        since = time.monotonic() - _STUCK_SECONDS
+        if stuck := [loop for loop, at in list(self._beats.items()) if at < since]:
+            raise UnavailableError(f"stuck: {', '.join(stuck)}")
+        return {"healthy": True}
+
+    def check_ready(self) -> dict[str, bool]:
+        self.check_alive()
+        if down := [server for server, is_up in self.servers().items() if not is_up]:
+            raise UnavailableError(f"cannot use {' or '.join(down)}; the service's log says why")
+        return {"ready": True}
+
+
+@contextmanager
+def serving_probes(health: Health, host: str, port: int | None) -> Iterator[None]:
+    """/healthz and /readyz, for the roles that have no API."""
+    checks = {"/healthz": health.check_alive, "/readyz": health.check_ready}
+
+    class Handler(BaseHTTPRequestHandler):
+        timeout = 5
+
+        def do_GET(self) -> None:
+            body: dict[str, Any] = {"detail": "Not Found"}
+            try:
+                status, body = (200, checks[self.path]()) if self.path in checks else (404, body)
+            except UnavailableError as error:
+                status, body = 503, {"detail": str(error)}
+            self.send_response(status)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            self.wfile.write(json.dumps(body).encode())
+
+        def log_message(self, *_: object) -> None:
+            pass
+
+    if port is None:
+        yield
+        return
+    try:
+        server = ThreadingHTTPServer((host, port), Handler)
+    except OSError as error:
+        raise UnavailableError(f"cannot listen on {host}, port {port}: {error.strerror}") from None
+    with server:
+        threading.Thread(target=server.serve_forever, name="probes", daemon=True).start()
+        try:
+            yield
+        finally:
+            server.shutdown()

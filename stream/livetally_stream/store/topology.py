@@ -1,0 +1,74 @@
+"""From a URL to a client of one Redis server, of a Sentinel's primary or of a Cluster."""
+
+import re
+from typing import Any
+
+import redis
+from redis.backoff import NoBackoff
+from redis.cluster import ClusterNode, RedisCluster
+from redis.connection import SSLConnection, parse_url
+from redis.retry import Retry
+from redis.sentinel import Sentinel
+
+from livetally_stream.errors import StorageError
+
+_SEVERAL = re.compile(r"(rediss?)\+(cluster|sentinel)://(.*@)?([^/?@]+)(?:/([^/?]*))?(.*)")
+_OPTIONS: dict[str, Any] = {
+    "protocol": 2,
+    "socket_timeout": 10,  # longer than any blocking read or script of ours
+    "socket_connect_timeout": 2,
+    "socket_keepalive": True,
+    "max_connections": 10_000,
+}
+_SENTINEL_SECONDS = 1  # a sentinel that is slower is passed over
+
+
+def client_for(url: str) -> Any:
+    try:
+        several = _SEVERAL.fullmatch(url)
+        if several is None:
+            return redis.Redis.from_url(url, retry=_once_more(), **_OPTIONS)
+        scheme, topology, login, hosts, name, rest = several.groups("")
+        nodes = [parse_url(f"{scheme}://{login}{host}{rest}") for host in hosts.split(",")]
+        addresses = [(node.pop("host"), node.pop("port", 6379)) for node in nodes]
+        options = _OPTIONS | nodes[0]
+        options["ssl"] = options.pop("connection_class", None) is SSLConnection
+        if topology == "sentinel":
+            return _primary(addresses, name, options)
+        return RedisCluster(
+            startup_nodes=[ClusterNode(*address) for address in addresses],
+            require_full_coverage=False,  # projects on the other shards go on
+            retry=_once_more(),
+            **options,
+        )
+    except (ValueError, TypeError, KeyError):  # their messages may quote the password
+        raise StorageError(
+            "--redis needs a URL such as redis://HOST:6379, redis+cluster://HOST:PORT,… or "
+            "redis+sentinel://HOST:PORT,…/NAME, with any password percent-encoded"
+        ) from None
+
+
+def servers(client: Any) -> list[Any]:
+    """A client for each primary."""
+    if isinstance(client, RedisCluster):
+        return [client.get_redis_connection(node) for node in client.get_primaries()]
+    return [client]
+
+
+def _primary(addresses: list[tuple[str, int]], name: str, options: dict[str, Any]) -> Any:
+    if not name:
+        raise ValueError
+    for_sentinels = {key: value for key, value in options.items() if key.startswith("ssl")} | {
+        "password": options.pop("sentinel_password", None),
+        "protocol": 2,
+        "socket_timeout": _SENTINEL_SECONDS,
+        "socket_connect_timeout": _SENTINEL_SECONDS,
+        "retry": Retry(NoBackoff(), 0),
+    }
+    sentinels = Sentinel(addresses, sentinel_kwargs=for_sentinels)  # type: ignore[no-untyped-call]
+    return sentinels.master_for(name, retry=_once_more(), **options)  # type: ignore[no-untyped-call]
+
+
+def _once_more() -> Retry:
+    """That mends a connection that went stale. Our scripts are safe to repeat."""
+    return Retry(NoBackoff(), 1)
