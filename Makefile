@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH):$(CURDIR)/.tools/redis/bin
 
-.PHONY: demo test lint kafka redis
+.PHONY: demo test chaos lint kafka redis
 
 demo: redis
 	$(BIN)/livetally demo $(ARGS)
 
 test: .venv/dev-installed redis
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
+
+chaos: .venv/dev-installed redis
+	$(BIN)/python -m benchmarks.chaos $(ARGS)
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check

@@ -12,28 +12,29 @@ import json
 import random
 import subprocess
 import tempfile
-import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
-from confluent_kafka import Consumer, KafkaException, Producer
+from confluent_kafka import KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 
+from benchmarks.following import (
+    EXACT,
+    PARTITIONS,
+    State,
+    differences,
+    following_events,
+    following_topic,
+)
 from livetally_stream import Client
 from scripts.local_kafka import broker, free_port
 from scripts.local_service import LIVETALLY, eventually, http_role, redis_server, role
-
-PARTITIONS = 4
-EXACT = 1e-6
-EMITTED = 1e-3  # subscribers are not told of smaller moves
-
-State = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -47,35 +48,6 @@ class Deployment:
     def options(self) -> list[object]:
         log = ["--kafka", self.kafka] if self.kafka else ["--data", self.folder / "data"]
         return ["--redis", self.redis, *log]
-
-
-class Follower:
-    """Keeps the last state heard of each item."""
-
-    def __init__(self) -> None:
-        self.states: dict[str, State] = {}
-        self.events = 0
-
-    def hear(self, state: State) -> None:
-        self.states[state["item"]] = state
-        self.events += 1
-
-    def has_heard(self, stored: dict[str, State]) -> bool:
-        heard = dict(self.states)
-        return not differences(heard, stored, EMITTED) and all(
-            heard[item]["version"] == state["version"] for item, state in stored.items()
-        )
-
-
-def differences(found: dict[str, State], wanted: dict[str, State], tolerance: float) -> list[str]:
-    return [
-        f"{item}: {found.get(item)} is not {wanted.get(item)}"
-        for item in found.keys() | wanted.keys()
-        if item not in found
-        or item not in wanted
-        or any(found[item][field] != wanted[item][field] for field in ("estimate", "n", "tie"))
-        or abs(found[item]["confidence"] - wanted[item]["confidence"]) > tolerance
-    ]
 
 
 def run(deployment: Deployment, annotations: Path, patience: float = 120) -> dict[str, Any]:
@@ -98,10 +70,10 @@ def run(deployment: Deployment, annotations: Path, patience: float = 120) -> dic
         ]
         client = stack.enter_context(Client(url))
         client.create_project(project, "categorical", classes=sorted({r["value"] for r in rows}))
-        followers = {"SSE": stack.enter_context(_following_events(url, project))}
+        followers = {"SSE": stack.enter_context(following_events(url, project))}
         if deployment.kafka:
             topic = f"livetally.{project}.estimates"
-            followers["topic"] = stack.enter_context(_following_topic(deployment.kafka, topic))
+            followers["topic"] = stack.enter_context(following_topic(deployment.kafka, topic))
             _wait_until_both_consume(deployment.kafka, project)
 
         def count_reaches(count: int) -> None:
@@ -167,57 +139,6 @@ def _wait_until_both_consume(kafka: str, project: str) -> None:
         return sum(f"livetally.{project}.annotations" in held for held in topics) == 2
 
     eventually(both_consume, "both workers to hold partitions")
-
-
-@contextmanager
-def _following_events(url: str, project: str) -> Iterator[Follower]:
-    follower = Follower()
-    with Client(url) as client:
-        events = client.subscribe(project)
-
-        def listen(done: threading.Event) -> None:
-            with events:
-                for event in events:
-                    if done.is_set():
-                        return
-                    if event.type == "estimate":
-                        follower.hear(event.data)
-
-        with _in_background(listen) as done:
-            try:
-                yield follower
-            finally:
-                done.set()
-                client.resync(project)  # its event wakes the listener
-
-
-@contextmanager
-def _following_topic(kafka: str, topic: str) -> Iterator[Follower]:
-    follower = Follower()
-
-    def listen(done: threading.Event) -> None:
-        settings = {"bootstrap.servers": kafka, "group.id": topic, "auto.offset.reset": "earliest"}
-        with closing(Consumer(settings)) as consumer:
-            consumer.subscribe([topic])
-            while not done.is_set():
-                for message in consumer.consume(1000, 0.2):
-                    if not message.error():
-                        follower.hear(json.loads(message.value() or b""))
-
-    with _in_background(listen):
-        yield follower
-
-
-@contextmanager
-def _in_background(work: Callable[[threading.Event], None]) -> Iterator[threading.Event]:
-    done = threading.Event()
-    thread = threading.Thread(target=work, args=[done], daemon=True)
-    thread.start()
-    try:
-        yield done
-    finally:
-        done.set()
-        thread.join(60)
 
 
 def _livetally(*arguments: object) -> str:

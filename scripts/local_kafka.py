@@ -8,7 +8,7 @@ import socket
 import subprocess
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -52,8 +52,11 @@ def fetch_jars() -> None:
 
 
 @contextmanager
-def broker(folder: Path, port: int) -> Iterator[Child]:
-    """Start a broker that keeps its data in the folder, and stop it afterwards."""
+def broker(folder: Path, port: int, locked: Mapping[str, object] | None = None) -> Iterator[Child]:
+    """Start a broker that keeps its data in the folder, and stop it afterwards.
+
+    `locked` has the settings of `scripts.local_security.locked_listeners`.
+    """
     fetch_jars()
     folder.mkdir(parents=True, exist_ok=True)
     controller = f"127.0.0.1:{free_port()}"
@@ -70,8 +73,13 @@ def broker(folder: Path, port: int) -> Iterator[Child]:
         "transaction.state.log.replication.factor": 1,
         "transaction.state.log.min.isr": 1,
         "transaction.state.log.num.partitions": 1,
+        # A broker that was killed would otherwise wait 9 s for its old self to be given up.
+        "broker.heartbeat.interval.ms": 500,
+        "broker.session.timeout.ms": 3000,
         "group.initial.rebalance.delay.ms": 0,
     }
+    if locked:
+        settings |= {**locked, "listeners": f"{settings['listeners']},{locked['listeners']}"}
     properties, log = folder / "server.properties", folder / "server.log"
     properties.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
     java = ["java", "-Xmx1g", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", f"{_JARS}/*"]

@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,7 +11,6 @@ import httpx
 
 from livetally_stream.children import Child
 from livetally_stream.errors import UnavailableError
-from livetally_stream.store.connection import Connection
 from livetally_stream.store.private import find_server
 from scripts.local_kafka import free_port
 
@@ -35,18 +34,34 @@ def eventually(condition: Callable[[], T | None], what: str, seconds: float = 60
 def redis_server(folder: Path, port: int | None = None) -> Iterator[str]:
     """Yields its URL. It saves a snapshot only when told to."""
     port = port or free_port()
-    url = f"redis://127.0.0.1:{port}"
-    command = [find_server(), "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
-    with _running(command, folder / "redis.log", cwd=folder):
-        with closing(Connection(url)) as connection:
-            eventually(connection.redis.ping, "Redis to start")
-        yield url
+    with redis_process(folder, port):
+        yield f"redis://127.0.0.1:{port}"
+
+
+@contextmanager
+def redis_process(
+    folder: Path, port: int, *settings: str, sentinel: bool = False
+) -> Iterator[Child]:
+    """The settings are lines of its configuration file."""
+    folder.mkdir(parents=True, exist_ok=True)
+    file, log = folder / "redis.conf", folder / "redis.log"
+    file.write_text("\n".join(["bind 127.0.0.1", f"port {port}", 'save ""', *settings, ""]))
+    log.unlink(missing_ok=True)
+
+    def is_ready() -> bool:
+        if not child.running:
+            raise RuntimeError(f"Redis exited:\n{log.read_text()}")
+        return ("Sentinel ID is" if sentinel else "Ready to accept") in log.read_text()
+
+    with running([find_server(), str(file), *["--sentinel"] * sentinel], log, cwd=folder) as child:
+        eventually(is_ready, "Redis to start", 300)
+        yield child
 
 
 @contextmanager
 def role(log: Path, *arguments: object) -> Iterator[Child]:
     """Run a livetally command, with its output in the log."""
-    with _running([*LIVETALLY, *map(str, arguments)], log) as child:
+    with running([*LIVETALLY, *map(str, arguments)], log) as child:
         yield child
 
 
@@ -69,7 +84,7 @@ def http_role(
 
 
 @contextmanager
-def _running(command: list[str], log: Path, cwd: Path | None = None) -> Iterator[Child]:
+def running(command: list[str], log: Path, cwd: Path | None = None) -> Iterator[Child]:
     with log.open("a") as output:
         child = Child(command, stdout=output, stderr=output, cwd=cwd)
     try:

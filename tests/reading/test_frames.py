@@ -41,6 +41,7 @@ def test_a_table_gives_its_own_type(build):
 def test_the_pandas_index_can_hold_the_items():
     assert aggregate(pd.DataFrame(WIDE, index=["x", "y"]), wide=True)["item"].tolist() == ["x", "y"]
     assert aggregate(pd.DataFrame(LONG).set_index(["task", "worker"]))["n"].tolist() == [3, 1]
+    assert len(aggregate(pd.DataFrame(LONG).assign(timestamp=1_700_000_000_000))) == 2
     assert aggregate(pd.DataFrame(LONG), gold=pd.Series({2: 0}))["estimate"].tolist() == ["0", "0"]
 
 

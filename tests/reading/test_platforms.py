@@ -64,6 +64,12 @@ def test_mturk_with_several_items_in_a_hit(run):
     table = "HITId,WorkerId,Input.url1,Input.url2,Answer.label_1,Answer.label_2\nH,A,u,v,cat,dog\n"
     assert {item: it["estimate"] for item, it in run(table).items()} == {"H/1": "cat", "H/2": "dog"}
     assert [*run(table, "--item-column", "url")] == ["u", "v"]
+    assert run(table, "--question", "label_2")["H"]["estimate"] == "dog"
+
+
+def test_mturk_radio_buttons_in_a_file_saved_by_r(run):
+    table = "HITId,WorkerId,Answer.mood.glad,Answer.mood.sad,Reject\nH,A,FALSE,TRUE,NA\n"
+    assert run(table)["H"]["estimate"] == "sad"
 
 
 def test_mturk_boxes_as_columns_and_as_task_answers(run):

@@ -59,7 +59,7 @@ SAVED = {
     "quotes and spaces": as_csv([HEADER, *ROWS], quoting=1).replace(",", " , "),
     "empty rows": "\n,,\n" + CLEAN.replace("\n", "\n\n,,\n"),
     "title": 'Results, "March\nExported:,2026-03-14,,\n\n' + CLEAN,
-    "twice": CLEAN + "\ufeff" + CLEAN,
+    "twice": CLEAN + "\ufeff" + CLEAN.replace("time", "Time "),
     "names": CLEAN.replace(",".join(HEADER), "Task ID,WORKER_id,Label,Timestamp,note"),
     "kept as text": CLEAN.replace("007", '="007"'),
     "bom": CLEAN.encode("utf-8-sig"),
@@ -77,6 +77,10 @@ SAVED = {
     "parquet gzip": gzip.compress(FRAME.astype("category").to_parquet()),
     "xlsx": workbook(about=[["Notes"]], data=[["Results"], [], *dated(lambda moment: moment)]),
     "wide": as_csv(WIDE),
+    "wide title": "Exported on March 3, 2026\n" + as_csv(WIDE),
+    "row ids": as_csv([["ResponseId", "item", "rater", "score"], *(["R", *it] for it in STANDING)]),
+    "date and hour": CLEAN.replace("time", "date,time").replace("T", ","),
+    "compact": spelled("%Y%m%d"),
     "wide xlsx": workbook(data=[["", "p1", "p2"], *WIDE[1:]]),
     "day first": spelled("%d/%m/%Y %H:%M"),
     "month first": spelled("%m/%d/%y %I:%M %p"),
@@ -244,3 +248,30 @@ def test_reading_holds_only_a_part_of_the_file(file, layout):
         assert tracemalloc.get_traced_memory()[1] < path.stat().st_size / 3
     finally:
         tracemalloc.stop()
+
+
+def test_late_annotators_and_empty_rows_keep_their_places_in_a_wide_table(file):
+    rows = [{"item": n, "a": "x", "b": "x"} for n in range(300)] + [{"item": "last", "c": "y"}]
+    assert read(file(json.dumps(rows)))[-1] == {"item": "last", "annotator": "c", "value": "y"}
+    found = read(file("a,b\n0,0\n,\n0,1\n"), wide=True)
+    assert [record["item"] for record in found] == [0, 0, 2, 2]
+
+
+def test_quotes_that_are_only_text_swallow_no_rows_unseen(cli, file):
+    path = file('item\tannotator\tvalue\ttext\n1\tp\tx\t"So\n2\tp\tx\tor\n3\tp\tx\tnot"\n')
+    assert "--unquoted" in cli("aggregate", path, "--strict", status=1).stderr
+    assert len(rows_of(cli("aggregate", path, "--strict", "--unquoted").stdout)) == 3
+
+
+def test_lists_have_one_separator_in_a_file(cli, file):
+    assert values(file, ["a, b|c", "a, b"], "multilabel") == [["a, b", "c"], ["a, b"]]
+    assert values(file, ["[10 20]", "1,5; 2"], "vector") == [[10, 20], ["1.5", "2"]]
+    table = 'item,annotator,value\ni,p,"cat,dog"\ni,q,"dog,cat"\ni,r,"1,2, 3"\n'
+    assert "kind: multilabel" in cli("aggregate", file(table)).stderr
+    assert "could be decimal" in cli("aggregate", file(table), "--kind", "vector").stderr
+
+
+def test_a_two_digit_year_may_come_first(cli, file):
+    path = file("item,annotator,value,time\ni,p,old,25-12-30\ni,p,new,26-01-02\n")
+    assert "dmy or ymd" in cli("aggregate", path, status=1).stderr
+    assert ",new," in cli("aggregate", path, "--date-order", "ymd").stdout

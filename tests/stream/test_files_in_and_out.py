@@ -112,6 +112,7 @@ def test_a_webhook_follows_an_annotation_through_its_life(hook, driver):
     ]
     assert change("ANNOTATION_UPDATED", 1, 5, CAT, second=4) == [("cat", 1, False)]
     assert change("ANNOTATION_CREATED", 2, 6, DOG, was_cancelled=True) == [("cat", 1, False)]
+    assert change("ANNOTATION_UPDATED", 4, 5, second=5, was_cancelled=True) == [("cat", 1, False)]
     assert change("ANNOTATION_UPDATED", 1, 5, second=5) == []
     hook("ANNOTATIONS_CREATED", annotation=[annotation(n, n, CAT, task=n) for n in (7, 8, 9)])
     hook("ANNOTATIONS_DELETED", annotations=[{"id": 7}])
@@ -133,7 +134,9 @@ def test_a_webhook_keeps_no_secret_even_from_what_it_refuses(hook, api, driver, 
     assert "Send payload" in hook("ANNOTATION_CREATED").json()["detail"]
     broken = api.post(hook.path, content=json.dumps({"project": {"token": SECRET}})[:-1])
     assert broken.status_code == 422
-    assert driver.status()["rejected"] == 3
+    slip = hook("ANNOTATION_CREATED", "?question=z", annotation=annotation(1, 5, CAT), task=task)
+    assert "answers ['q'], not 'z'" in slip.json()["rejected"][0]["reason"]
+    assert driver.status()["rejected"] == 4
     logged = driver.service.log.read(driver.topic, 0, 0).messages
     assert SECRET not in f"{logged} {driver.store.recent_rejections(9)} {caplog.text} {broken.text}"
 

@@ -69,11 +69,20 @@ class Cells:
         if (found := literal(text)) is not None:
             return found
         if kind in _NUMBER_LISTS:
+            if ", " in text and re.search(r"\d,\d", text) and not re.search("[;|]", text):
+                raise InputError(f"the commas in {quoted(text)} could be decimal; use semicolons")
             return [*map(self._numerals.plain, _numbers_in(text))]
         if kind not in _LABEL_LISTS or text.lstrip().startswith(("[", "{")):
             return text
-        separator = next((it for it in "|;" + ">" * (kind == "ranking") if it in text), ",")
-        return [part for part in text.split(separator) if part.strip()]
+        return [part for part in text.split(self._separator) if part.strip()]
+
+    @cached_property
+    def _separator(self) -> str:
+        """One for the whole file, since a label may hold a lesser one."""
+        wanted = "|;" + ">" * (self._kind == "ranking")
+        texts = (it for it in self._others() if isinstance(it, str) and literal(it) is None)
+        seen = {mark for text in texts for mark in wanted if mark in text}
+        return next((mark for mark in wanted if mark in seen), ",")
 
     @cached_property
     def _are_all_codes(self) -> bool:
@@ -97,9 +106,15 @@ def literal(text: str) -> list[Any] | dict[str, Any] | None:
             suppress(ValueError, TypeError, SyntaxError, MemoryError, RecursionError),
             warnings.catch_warnings(action="ignore"),
         ):
-            # NumPy puts no commas between texts, which Python would then join into one.
-            found = _as_json(ast.literal_eval(re.sub(r"'\s+'", "','", text.strip())))
+            # NumPy prints no commas.
+            found = _as_json(ast.literal_eval(_with_commas(text.strip())))
     return found if isinstance(found, list | dict) else None
+
+
+def _with_commas(text: str) -> str:
+    if "'" in text or '"' in text:
+        return re.sub(r"'\s+'", "','", text)
+    return text if "," in text else re.sub(r"(?<=[\d.\]])\s+(?=[\d\[-])", ",", text)
 
 
 def _as_json(value: object) -> object:

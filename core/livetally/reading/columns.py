@@ -9,7 +9,8 @@ from livetally.reading.options import ReadOptions
 ANSWER_COLUMNS = ("item", "annotator", "value")
 GOLD_COLUMNS = ("item", "value")
 
-# Groups of names, best first. Two columns from one group are ambiguous. A name may end in "id".
+# Groups of names, best first. Two columns from one group are ambiguous. People and items may
+# have "id" after their names.
 _NAMES = {
     "item": (
         "item",
@@ -28,8 +29,10 @@ _NAMES = {
         "label answer response annotation segmentation embedding vote judgment judgement",
         "labels class category choice rating score ranking box boxes bbox mask",
         "estimate agglabel output",
+        "labelid classid categoryid choiceid",
     ),
-    "time": ("time", "timestamp", "updatedat", "submittedat submittime createdat", "datetime date"),
+    "time": ("time", "timestamp", "updatedat", "submittedat submittime createdat", "datetime"),
+    "date": ("date",),  # the time if there is no other, or the day of a time such as 10:05
     "retract": ("retract",),
     "familiarity": ("familiarity",),
     "metadata": ("metadata",),
@@ -113,11 +116,10 @@ def _matches(field: str, groups: Sequence[str], header: Sequence[str]) -> Iterat
     for group in groups:
         names = group.split()
         spelled = [name for name in header if plain(name) in names]
-        with_id = [name for name in header if plain(name).removesuffix("id") in names]
+        with_id = [name for name in header if plain(name) in (f"{it}id" for it in names)]
+        ids = with_id if field in ("item", "annotator") else []
         # Beside `question_id`, `question` is its wording. Our own names always win.
-        ids = [name for name in with_id if name not in spelled]
-        prefers_ids = field in ("item", "annotator") and group != field
-        if column := _only(field, (ids or spelled) if prefers_ids else (spelled or ids)):
+        if column := _only(field, (spelled or ids) if group == field else (ids or spelled)):
             yield column
 
 

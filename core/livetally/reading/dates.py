@@ -10,6 +10,7 @@ from livetally.errors import AmbiguityError, InputError, quoted
 from livetally.records import LAST_SECOND
 
 _NUMBER = re.compile(r"\d+([.,]\d*)?", re.ASCII)
+_COMPACT = re.compile(r"(19[7-9]|20\d)\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{6})?", re.ASCII)
 _DAY_AND_MONTH = re.compile(r"(?<![\d:./-])(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)", re.ASCII)
 # Only those that mean one thing on the platforms that use them.
 _ZONES = {
@@ -29,6 +30,8 @@ class Dates:
         """As RFC 3339 or Unix seconds."""
         if isinstance(cell, date):
             return cell.isoformat()
+        if isinstance(cell, str | int) and _COMPACT.fullmatch(str(cell).strip()):
+            return self._spelled(str(cell).strip()).isoformat()
         if isinstance(cell, str) and _NUMBER.fullmatch(cell := cell.strip()):
             cell = float(cell.replace(",", "."))
         if isinstance(cell, int | float):
@@ -46,13 +49,14 @@ class Dates:
         from dateutil import parser
 
         shown = _orders_shown(text)
-        day_first = bool(shown) and self._order_of(text, shown) == "dmy"
+        order = self._order_of(text, shown) if shown else ""
+        first_parts = {"dayfirst": order == "dmy", "yearfirst": order == "ymd"}
         # The library reads GMT+2 as POSIX does, two hours behind. People mean ahead.
         offset_only = re.sub(r"(?:GMT|UTC)(?=[+-]\d)", "", text).split(" (")[0]
         try:
             # It fills in what is missing from a default, which two defaults expose.
             first, second = (
-                parser.parse(offset_only, default=day, dayfirst=day_first, tzinfos=_zone)
+                parser.parse(offset_only, default=day, tzinfos=_zone, **first_parts)
                 for day in _UNLIKE_DAYS
             )
             if first != second:
@@ -73,11 +77,13 @@ class Dates:
         assert parts
         # No one puts the month first with dots between.
         seen = self._orders_seen or ({"dmy"} if parts[2] == "." else set())
-        if len(seen) == 1 or int(parts[1]) == int(parts[3]):
-            return min(seen or shown)
+        if (len(seen) == 1 and seen <= shown) or (
+            int(parts[1]) == int(parts[3]) and "ymd" not in shown
+        ):
+            return min(seen & shown or shown)
         raise AmbiguityError(
-            f"{quoted(text)} could start with the day or the month; "
-            "say which with --date-order dmy or --date-order mdy"
+            f"{quoted(text)} could be in the order {' or '.join(sorted(shown))}; "
+            "say which with --date-order"
         )
 
     @cached_property
@@ -89,6 +95,8 @@ def _orders_shown(text: str) -> set[str]:
     """Those in which a date of numbers can be read."""
     parts = _DAY_AND_MONTH.search(text)
     months = {"mdy": parts[1], "dmy": parts[3]} if parts else {}
+    if parts and parts[2] == "-" and len(parts[4]) == 2:
+        months["ymd"] = parts[3]
     return {order for order, month in months.items() if int(month) <= 12}
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from livetally.errors import InputError, SettingsError, quoted
 from livetally.reading.columns import ANSWER_COLUMNS, GOLD_COLUMNS, locate_columns
 from livetally.reading.containers.base import distinct
+from livetally.reading.dates import Dates
 from livetally.reading.options import Notes, ReadOptions
 from livetally.reading.tables import Wide, long_record
 from livetally.records import as_gold
@@ -85,7 +86,18 @@ def _long_records(data: Any, options: ReadOptions, gold: bool) -> Iterator[objec
     table = _columns(data)
     located = locate_columns([*table], options, gold=gold)
     cells = [_cells(table[name]) for name in located.values()]
-    return (long_record(dict(zip(located, row, strict=True))) for row in zip(*cells, strict=True))
+    found = (long_record(dict(zip(located, row, strict=True))) for row in zip(*cells, strict=True))
+    if not (timing := located.get("time") or located.get("date")):
+        return found
+    dates = Dates(None, lambda: map(str, _cells(table[timing])))
+    return (_timed(record, dates) for record in found)
+
+
+def _timed(record: dict[str, Any], dates: Dates) -> object:
+    try:
+        return record | {"time": dates.plain(record.get("time"))}
+    except InputError as error:
+        return InputError(f"{str(error).partition(';')[0]}; convert the column, or drop it")
 
 
 def _wide_records(data: Any, options: ReadOptions) -> Iterator[object]:

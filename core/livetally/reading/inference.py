@@ -19,7 +19,7 @@ from livetally.yes_no import truth_of
 
 MOST_CODES = 20  # any more different whole numbers are measurements, not classes
 
-_ORDERS_KEPT = 10_000
+_KEPT = 10_000
 
 
 class Guess(NamedTuple):
@@ -84,7 +84,7 @@ class _Survey:
         key, sort = _described(text)
         self._seen["single"] += 1
         self._seen[sort] += 1
-        if len(self._labels) <= MOST_CODES:
+        if len(self._labels) < _KEPT:
             self._labels.add(key)
         if sort == "whole" and len(self._numbers) <= MOST_CODES:
             self._numbers.add(key)
@@ -105,7 +105,7 @@ class _Survey:
             order = [*map(str, parts)]
             if (members := frozenset(order)) in self._orders:
                 seen["same" if self._orders[members] == order else "reordered"] += 1
-            elif len(self._orders) < _ORDERS_KEPT and len(members) == len(order):
+            elif len(self._orders) < _KEPT and len(members) == len(order):
                 self._orders[members] = order
 
     def _guess_list(self) -> Guess:
@@ -130,11 +130,18 @@ class _Survey:
                 return Guess("number", "the values are numbers, some with a fraction")
             if len(self._numbers) > MOST_CODES:
                 return Guess("number", f"the values are over {MOST_CODES} different numbers")
+        if any(map(self._are_joined_by, "|;,")):
+            return Guess("multilabel", "some values join several of the others")
         if {*map(truth_of, self._labels)} == {True, False}:
             return Guess("binary", "the values all spell yes or no")
         if len(self._labels) == 2:
             return Guess("binary", "the values are two labels")
         return Guess("categorical", "the values are labels")
+
+    def _are_joined_by(self, mark: str) -> bool:
+        joined = [frozenset(map(str.strip, it.split(mark))) for it in self._labels if mark in it]
+        joined = [parts for parts in joined if not all(map(str.isdigit, parts)) or mark != ","]
+        return len({*joined}) < len(joined) or any(parts <= self._labels for parts in joined)
 
 
 @lru_cache(4096)

@@ -17,10 +17,11 @@ class ReadOptions:
     wide: bool = False
     missing: tuple[str, ...] = ()
     separator: str | None = None
+    unquoted: bool = False
     encoding: str | None = None
     sheet: str | None = None
     decimal: Literal[".", ","] | None = None
-    date_order: Literal["dmy", "mdy"] | None = None
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
     question: str | None = None
     label: str | None = None
     anonymous: Literal["address", "each", "drop"] = "address"
@@ -28,7 +29,7 @@ class ReadOptions:
 
     def for_companion(self) -> Self:
         """For a gold or truth file beside the annotations, which may be saved another way."""
-        return replace(self, wide=False, separator=None, encoding=None, sheet=None)
+        return replace(self, wide=False, separator=None, unquoted=False, encoding=None, sheet=None)
 
 
 class Notes:

@@ -100,11 +100,11 @@ class Source:
 
     def _rows(self) -> Iterator[Row]:
         with self._open(Notes()) as (_, contents):
-            yield from (row for _, row in contents.rows if isinstance(row, dict))
+            yield from (row for _, row in contents.rows if row and isinstance(row, dict))
 
     def _laid_out(self, contents: Contents, kind: str, notes: Notes) -> Iterator[tuple[int, Any]]:
         top = list(islice(contents.rows, _SAMPLE))
-        sample = [row for _, row in top if isinstance(row, dict)]
+        sample = [row for _, row in top if row and isinstance(row, dict)]
         layout = self._layout(contents.header, sample, kind, notes)
         missing = self._options.missing
         for number, (place, row) in enumerate(chain(top, contents.rows)):
@@ -112,7 +112,7 @@ class Source:
                 yield place, row
                 continue
             try:
-                records = list(layout(number, row))
+                records = list(layout(number, row)) if row or contents.header is None else []
             except InputError as error:
                 yield place, error
                 continue

@@ -1,5 +1,6 @@
 """Rows of a long or a wide table, as records."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -18,6 +19,7 @@ from livetally.records import is_missing
 from livetally.yes_no import truth_of
 
 _ID_FIELDS = ("item", "annotator", "id")
+_HOUR = re.compile(r"\s*\d\d?:\d\d")
 _KEY_SETS_KEPT = 1000
 
 
@@ -28,6 +30,11 @@ def long_record(fields: dict[str, Any]) -> dict[str, Any]:
         # One missing cell turns a pandas column of integer ids into floats.
         if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53:
             fields[field] = int(cell)
+    day, hour = fields.pop("date", None), fields.get("time")
+    if "time" not in fields and day is not None:
+        fields["time"] = day
+    elif not is_missing(day) and _HOUR.match(str(hour)):
+        fields["time"] = f"{str(day).removesuffix(' 00:00:00')} {hour}"
     if "is_gold" in fields and is_missing(fields.get("annotator")):
         fields["gold"] = truth_of(fields["is_gold"])
     return fields
@@ -84,6 +91,7 @@ class Wide:
         check_named(header, options)
         self._item = _item_column(header, sample, options)
         self._annotators = _annotator_columns(header, self._item, options)
+        self._options, self._seen = options, {*header}
         if len({name.strip() for name in self._annotators}) < len(self._annotators):
             raise InputError(f"two annotators' columns have one name: {quoted(self._annotators)}")
         items = "numbered from 0" if self._item is None else f"in {quoted(self._item)}"
@@ -93,6 +101,9 @@ class Wide:
 
     def records(self, number: int, row: Row) -> Iterator[dict[str, Any]]:
         item = number if self._item is None else row.get(self._item)
+        if newcomers := [name for name in row if name not in self._seen]:  # only in JSON
+            self._seen |= {*newcomers}
+            self._annotators += _annotator_columns(newcomers, self._item, self._options)
         for name in self._annotators:
             cell = row.get(name)
             if not is_missing(cell):

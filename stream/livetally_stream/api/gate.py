@@ -1,4 +1,4 @@
-"""What a request must pass before any route sees it: who sent it, how often, and how large it is."""
+"""What is checked before any route sees a request: who sent it, how often, and its size."""
 
 import ipaddress
 import time
@@ -122,12 +122,12 @@ def _secret(scope: Scope, headers: Headers) -> str:
     if scheme.lower() == "bearer":
         return secret.strip()
     if scope["path"].endswith("/events"):  # a browser's EventSource cannot set a header
-        return parse_qs(scope["query_string"].decode("latin-1")).get("token", [""])[0]
+        return parse_qs(str(scope["query_string"], "latin-1")).get("token", [""])[0]
     return ""
 
 
 def _is_upload(scope: Scope) -> bool:
-    return scope["method"] == "POST" and scope["path"].split("/")[4:] == ["upload"]
+    return str(scope["path"]).split("/")[4:] == ["upload"]
 
 
 def _is_loopback_name(host: str) -> bool:

@@ -1,4 +1,4 @@
-"""Prometheus metrics. Those of projects come from Redis and the log, so any replica has them all."""
+"""Prometheus metrics. Projects' come from Redis and the log, so any replica has them all."""
 
 import time
 from collections.abc import Iterator

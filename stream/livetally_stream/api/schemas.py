@@ -150,10 +150,11 @@ class Upload(BaseModel):
     wide: bool = False
     missing: tuple[str, ...] = ()
     separator: str | None = None
+    unquoted: bool = False
     encoding: str | None = None
     sheet: str | None = None
     decimal: Literal[".", ","] | None = None
-    date_order: Literal["dmy", "mdy"] | None = None
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
     question: str | None = None
     label: str | None = None
     anonymous: Literal["address", "each", "drop"] = ReadOptions.anonymous

@@ -7,7 +7,6 @@ from fastapi import APIRouter, Query, Request
 
 from livetally.reading.options import ReadOptions
 from livetally.reading.platforms import webhook
-from livetally.records import GOLD
 from livetally_stream.api import schemas
 from livetally_stream.api.dependencies import TheService
 from livetally_stream.errors import UnavailableError
@@ -49,13 +48,13 @@ async def label_studio(
 
 
 def _take(service: Service, project: str, body: bytes, options: ReadOptions) -> dict[str, Any]:
-    def gold_id(item: str) -> str | None:
+    def id_of(item: str, annotator: str) -> str | None:
         try:
             stored = service.store(project).stored_items([item])
         except UnavailableError:  # the answer matters more, and is sent only once
             return None
-        return next((it.answers[GOLD].id for _, it in stored if GOLD in it.answers), None)
+        return next((it.answers[annotator].id for _, it in stored if annotator in it.answers), None)
 
     kind = service.projects.get(project).model.kind.name
-    receipt = submit(service, project, webhook.records(body, kind, options, gold_id))
+    receipt = submit(service, project, webhook.records(body, kind, options, id_of))
     return {"accepted": len(receipt.edits), "rejected": receipt.rejected}

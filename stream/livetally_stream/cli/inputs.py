@@ -34,10 +34,13 @@ read_options = together(
     click.option("--wide", is_flag=True, help="Each annotator has a column."),
     click.option("--missing", metavar="TEXT", multiple=True, help="Means no answer, such as NA."),
     click.option("--separator", metavar="CHARACTER", help="Between cells; or the word tab."),
+    click.option("--unquoted", is_flag=True, help="Quotes are ordinary text."),
     click.option("--encoding", metavar="NAME", help="Of the text, such as cp1251."),
     click.option("--sheet", metavar="NAME", help="Of a workbook."),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
-    click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="Of dates like 1/2/26."),
+    click.option(
+        "--date-order", type=click.Choice(["dmy", "mdy", "ymd"]), help="Of dates like 1/2/26."
+    ),
     click.option("--question", metavar="NAME", help="Of a platform's export."),
     click.option("--label", metavar="NAME", help="Keep only the drawn marks with this label."),
     click.option(

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from livetally_stream.cli import service_options as options
+from livetally_stream.cli.options import together
 from livetally_stream.cli.terminal import notice, progress
 from livetally_stream.config import DEFAULT_PORT, Config
 from livetally_stream.errors import UnavailableError
@@ -26,7 +27,7 @@ logger = logging.getLogger(__name__)
 
 _PROBLEMS_SHOWN = 20
 
-_role = options.together(
+_role = together(
     options.storage(redis_required=True),
     options.logs,
 )

@@ -63,7 +63,7 @@ const READ_OPTIONS = [
   ["sheet", "label", "missing"],
   ["separator", "encoding", "point-radius"],
 ];
-const READ_CHOICES = { decimal: [".", ","], "date-order": ["dmy", "mdy"], anonymous: ["address", "each", "drop"] };
+const READ_CHOICES = { decimal: [".", ","], "date-order": ["dmy", "mdy", "ymd"], anonymous: ["address", "each", "drop"] };
 
 export function upload(project) {
   // Named as on the command line, which is how the service's messages name them.
@@ -75,6 +75,7 @@ export function upload(project) {
     el("div", { class: "row" }, Object.entries(READ_CHOICES).map(([flag, values]) =>
       named(flag, (name) => el("select", { name }, options(["", ...values]))))),
     tick("wide", "--wide: each annotator has a column"),
+    tick("unquoted", "--unquoted: quotes are ordinary text"),
     tick("strict", "--strict: take nothing if any row is bad")));
   ask("Upload a file", "Upload", [
     field("File", el("input", { type: "file", name: "file", required: true }),

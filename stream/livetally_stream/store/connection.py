@@ -1,7 +1,7 @@
 """A connection to Redis that raises livetally's errors."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.resources import files
 from typing import Any
@@ -35,7 +35,7 @@ class _Commands:
     def __init__(self, client: Any) -> None:
         self._client = client
 
-    def __getattr__(self, command: str) -> Callable[..., Any]:
+    def __getattr__(self, command: str) -> Any:
         return _translated()(getattr(self._client, command))
 
 

@@ -65,8 +65,8 @@ def _primary(addresses: list[tuple[str, int]], name: str, options: dict[str, Any
         "socket_connect_timeout": _SENTINEL_SECONDS,
         "retry": Retry(NoBackoff(), 0),
     }
-    sentinels = Sentinel(addresses, sentinel_kwargs=for_sentinels)  # type: ignore[no-untyped-call]
-    return sentinels.master_for(name, retry=_once_more(), **options)  # type: ignore[no-untyped-call]
+    sentinels = Sentinel(addresses, sentinel_kwargs=for_sentinels)
+    return sentinels.master_for(name, retry=_once_more(), **options)
 
 
 def _once_more() -> Retry:

@@ -62,7 +62,7 @@ def open_contents(
                 if is_json(text):
                     yield read_json(text)
                 else:
-                    yield read_delimited(text, options.separator, notes, is_header)
+                    yield read_delimited(text, options, notes, is_header)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"the gzip data is damaged or cut short: {error}") from None
 

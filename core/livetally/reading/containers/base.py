@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from livetally.errors import InputError
+from livetally.reading.columns import plain
 from livetally.reading.options import Notes
 from livetally.records import is_missing
 
@@ -34,13 +35,13 @@ def distinct(names: Iterable[object]) -> list[str]:
 
 
 def find_header(rows: Sequence[Sequence[Any]], is_header: IsHeader) -> int:
-    """The first row with names that we know, or else the first that is about as full as any."""
+    """The first row with names that we know, or else the first that is as full as any."""
     for at, row in enumerate(rows):
         if is_header(distinct(row)):
             return at
-    filled = [sum(not is_missing(cell) for cell in row) for row in rows]
-    enough = min(max(max(filled) - 1, 2), max(filled))
-    return next(at for at, count in enumerate(filled) if count >= enough)
+    # A wide table's first column may have no name.
+    filled = [sum(not is_missing(cell) for cell in row[1:]) for row in rows]
+    return filled.index(max(filled))
 
 
 def note_title(rows: Iterable[Sequence[Any]], unit: str, notes: Notes) -> None:
@@ -55,7 +56,11 @@ def under_header(
     while len(names) > 1 and is_missing(names[-1]):
         names.pop()
     header = distinct(names)
-    width, last = len(header), names[-1]
+    width, plain_names = len(header), [*map(plain, header)]
+
+    def is_repeat(cells: Sequence[Any]) -> bool:
+        pairs = zip(reversed(cells[:width]), reversed(plain_names), strict=True)
+        return all(isinstance(cell, str) and plain(cell) == name for cell, name in pairs)
 
     def named() -> Iterator[tuple[int, Any]]:
         for place, cells in rows:
@@ -63,13 +68,11 @@ def under_header(
                 yield place, cells
             elif len(cells) > width and not all(map(is_missing, cells[width:])):
                 yield place, InputError(f"{len(cells)} cells, but the header has {width}")
-            elif (
-                len(cells) >= width > 2
-                and cells[width - 1] == last
-                and [*cells[1:width]] == names[1:]
-            ):
+            elif len(cells) >= width > 2 and is_repeat(cells):
                 notes.left_out["a repeat of the header"] += 1
             elif not all(map(is_missing, cells)):
                 yield place, dict(zip(header, cells, strict=False))
+            elif len(cells) > 1:
+                yield place, {}  # it has a number, where rows are the items
 
     return Contents(header, named(), unit)

@@ -19,16 +19,18 @@ from livetally.reading.containers.base import (
     note_title,
     under_header,
 )
-from livetally.reading.options import Notes
+from livetally.reading.options import Notes, ReadOptions
 
 _SEPARATORS = ",;\t|"
 _LARGEST_CELL = 2**28
+_ADVICE = "; if quotes are ordinary text in this file, add --unquoted"
 _HINT = re.compile(r'"?sep=(.)"?\W*', re.IGNORECASE)  # Excel's
 
 
 def read_delimited(
-    text: IO[str], separator: str | None, notes: Notes, is_header: IsHeader
+    text: IO[str], options: ReadOptions, notes: Notes, is_header: IsHeader
 ) -> Contents:
+    separator = options.separator
     csv.field_size_limit(max(csv.field_size_limit(), _LARGEST_CELL))
     lines = enumerate(text, 1)
     first = next((pair for pair in lines if pair[1].strip().strip(_SEPARATORS)), None)
@@ -41,7 +43,8 @@ def read_delimited(
     split = _split_each(top, separator)
     at = find_header(split, is_header)
     note_title(split[:at], "line", notes)
-    rows = _rows(chain(top[at:], text), separator, start + at)
+    rest = chain(top[at:], text)
+    rows = (_unquoted_rows if options.unquoted else _rows)(rest, separator, start + at)
     place, names = next(rows)
     if isinstance(names, InputError):
         raise InputError(f"line {place}: {names}")
@@ -76,6 +79,10 @@ def _reader(lines: Iterable[str], separator: str, *, strict: bool) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
+def _unquoted_rows(lines: Iterable[str], separator: str, start: int) -> Iterator[tuple[int, Cells]]:
+    return enumerate((line.rstrip("\r\n").split(separator) for line in lines), start)
+
+
 def _rows(lines: Iterable[str], separator: str, start: int) -> Iterator[tuple[int, Cells]]:
     last_line = ""
 
@@ -94,10 +101,16 @@ def _rows(lines: Iterable[str], separator: str, start: int) -> Iterator[tuple[in
             return
         except csv.Error as error:
             if start + reader.line_num - 1 > number:  # an open quote swallowed the rows after it
-                raise InputError(f"line {number}: a quote opens here and never closes") from None
+                raise InputError(
+                    f"line {number}: a quote opens here and never closes{_ADVICE}"
+                ) from None
             if (cells := _without_padding(last_line, separator)) is None:
-                yield number, InputError(f"misplaced quote ({error})")
+                yield number, InputError(f"misplaced quote ({error}){_ADVICE}")
                 continue
+        spans_lines = start + reader.line_num - 1 > number
+        if spans_lines and separator == "\t" and "".join(cells).count("\t") >= len(cells) - 1:
+            yield number, InputError(f"a quoted cell seems to hold whole rows{_ADVICE}")
+            continue
         yield number, [unescape(cell) if "'" in cell or '="' in cell else cell for cell in cells]
 
 

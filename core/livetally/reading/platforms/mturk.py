@@ -54,13 +54,16 @@ def _works(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Work]:
         for form in shaped(forms, list[dict[str, Any]], "Answer.taskAnswers")[:1]:
             fields |= _flattened(form)
     answers = {name: attempted(_answer, name, fields) for name in fields if _SIZE not in name}
+    answers = _with_buttons_joined(answers)
     # A filled Reject cell is the requester's verdict, not yet uploaded.
     status = str(row.get("AssignmentStatus")).strip().lower()
-    is_rejected = status == "rejected" or not is_missing(row.get("Reject"))
+    verdict = str(row.get("Reject") or "").strip()
+    is_rejected = status == "rejected" or (status != "approved" and verdict not in ("", "NA"))
     numbered = _by_number(answers)
     is_packed = len(numbered) > 1 and numbered.keys() == _by_number(inputs).keys()
+    is_packed &= (options.question or "").removeprefix("Answer.") not in answers
     if is_packed:
-        notes.say("a HIT holds several items; each is named by the HITId and its number")
+        notes.say("numbered answers are read as several items; --question with a number reads one")
         whole = {name: answer for name, answer in answers.items() if not _NUMBERED.fullmatch(name)}
         parts = {"": whole, **numbered} if whole else numbered
     for number, part in parts.items() if is_packed else [("", answers)]:
@@ -71,6 +74,25 @@ def _works(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Work]:
         questions = {Question(name): answer for name, answer in part.items()}
         left_out = "rejected" * is_rejected
         yield Work(item, row.get("WorkerId"), row.get("SubmitTime"), questions, left_out=left_out)
+
+
+def _with_buttons_joined(answers: Mapping[str, object]) -> dict[str, object]:
+    """Radio buttons and check boxes come as `name.option`, each true or false."""
+    groups: dict[str, dict[str, str]] = defaultdict(dict)
+    for name, answer in answers.items():
+        stem, _, option = name.partition(".")
+        if option and isinstance(answer, str | bool) and str(answer).lower() in ("true", "false"):
+            groups[stem][option] = str(answer).lower()
+    joined = dict(answers)
+    for stem, buttons in groups.items():
+        if len(buttons) > 1:
+            joined = {
+                key: it
+                for key, it in joined.items()
+                if key.removeprefix(f"{stem}.") not in buttons or key in buttons
+            }
+            joined[stem] = Choices([option for option in buttons if buttons[option] == "true"])
+    return joined
 
 
 def _by_number(fields: Mapping[str, object]) -> dict[str, dict[str, object]]:
@@ -87,8 +109,6 @@ def _flattened(form: Mapping[str, Any], prefix: str = "") -> dict[str, object]:
     for name, value in form.items():
         if not isinstance(value, dict) or prefix.count(".") > 4:
             flat[prefix + name] = value
-        elif len(value) > 1 and all(isinstance(ticked, bool) for ticked in value.values()):
-            flat[prefix + name] = Choices([label for label, ticked in value.items() if ticked])
         else:
             flat |= _flattened(value, f"{prefix}{name}.")
     return flat

@@ -119,10 +119,9 @@ def is_called(question: Question, wanted: str | None) -> bool:
     if wanted is None:
         return True
     bare = wanted.strip().removeprefix("Answer.").removeprefix("OUTPUT:")
-    is_worded = bare == question.wording or (" " in bare and bare in question.wording)
-    return bare in (question.name, f"{question.scope}/{question.name}") or (
-        is_worded and bool(bare)
-    )
+    names = (question.name, f"{question.scope}/{question.name}", question.wording)
+    is_quoted = " " in bare and bare in question.wording
+    return is_quoted or bare.casefold() in (name.casefold() for name in names if name)
 
 
 def _listing(answered: Mapping[Question, int]) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from livetally.errors import InputError
+from livetally.errors import InputError, quoted
 from livetally.reading.cells import Cells
 from livetally.reading.dates import Dates
 from livetally.reading.options import Notes, ReadOptions
@@ -14,6 +14,10 @@ from livetally.reading.platforms.label_studio import PLATFORM, Annotation, work_
 from livetally.reading.platforms.questions import choose, is_called, record_of
 from livetally.reading.platforms.work import Work, shaped
 from livetally.reading.source import tidied
+from livetally.records import GOLD
+
+IdOf = Callable[[str, str], str | None]
+"""The id of the stored answer on an item by an annotator, or of its gold."""
 
 _CHANGES = ("ANNOTATION_CREATED", "ANNOTATIONS_CREATED", "ANNOTATION_UPDATED")
 
@@ -30,10 +34,7 @@ class _Event(msgspec.Struct):
     task: Any = None
 
 
-def records(
-    body: bytes, kind: str, options: ReadOptions, gold_id: Callable[[str], str | None]
-) -> list[object]:
-    """`gold_id` gives the id of the annotation that an item's gold came from."""
+def records(body: bytes, kind: str, options: ReadOptions, id_of: IdOf) -> list[object]:
     event = shaped(body.decode(errors="surrogateescape"), _Event, "the event")
     if event.action == "ANNOTATIONS_DELETED":
         return [{"id": it.id, "retract": True} for it in _sent(event.annotations)]
@@ -50,7 +51,7 @@ def records(
             work = work_of(annotation, item)
             record = None if work.left_out else _answer(work, kind, options)
             if event.action == "ANNOTATION_UPDATED":
-                found += _withdrawals(work, record is not None, gold_id)
+                found += _withdrawals(work, record is not None, id_of)
             found += [record] if record else []
         except InputError as error:
             found.append(error)
@@ -66,16 +67,20 @@ def _sent(payload: Any) -> Any:
 def _answer(work: Work, kind: str, options: ReadOptions) -> dict[str, Any] | None:
     asked = [it for it in work.answers if is_called(it, options.question)]
     record = record_of(work, choose(Counter(asked), None), kind, PLATFORM)
+    if record is None and work.answers and not asked:
+        names = quoted([question.name for question in work.answers])
+        raise InputError(f"the annotation answers {names}, not {quoted(options.question)}")
     cells = Cells(kind, options, Notes(), tuple)
     return record and tidied(record, cells, Dates(None, tuple))
 
 
-def _withdrawals(
-    work: Work, answers: bool, gold_id: Callable[[str], str | None]
-) -> Iterator[dict[str, Any]]:
+def _withdrawals(work: Work, answers: bool, id_of: IdOf) -> Iterator[dict[str, Any]]:
     """An update may empty an annotation, or turn it into ground truth and back."""
     withdrawal = {"item": work.item, "retract": True, "time": work.time}
-    if (work.is_gold or not answers) and work.annotator is not None:
+    item, own = str(work.item), str(work.id)
+    # If none is stored, the annotation's creation may still be on its way.
+    is_theirs = work.annotator is not None and id_of(item, str(work.annotator)) in (own, None)
+    if is_theirs and (work.is_gold or not answers):
         yield withdrawal | {"annotator": work.annotator}
-    if not (work.is_gold and answers) and gold_id(str(work.item)) == str(work.id):
+    if id_of(item, GOLD) == own and not (work.is_gold and answers):
         yield withdrawal | {"gold": True}
