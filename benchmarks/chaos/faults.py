@@ -1,4 +1,4 @@
-"""Each fault strikes, lasts a while if it is that sort, and returns. Mending is left to the site."""
+"""Each fault strikes, may last a while, and returns. Restarting is left to the site."""
 
 import os
 import random

@@ -6,6 +6,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Sequence
+from functools import partial
 from itertools import cycle
 from typing import Any
 
@@ -127,6 +128,11 @@ class Load:
                 f"livetally.{PROJECT}.annotations",
                 json.dumps(record),
                 record.get("annotator"),  # so that workers meet on items
-                on_delivery=lambda error, _, it=record: error or self.acknowledged.append(it),
+                on_delivery=partial(self._delivered, record),
             )
             self._producer.poll(0)
+
+    def _delivered(self, record: Record, error: object, message: object) -> None:
+        if error:
+            raise AssertionError(f"Kafka refused a record: {error}")
+        self.acknowledged.append(record)

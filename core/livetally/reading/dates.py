@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import date, datetime, timedelta, timezone
 from functools import cached_property
+from typing import Any
 
 from livetally.errors import AmbiguityError, InputError, quoted
 from livetally.records import LAST_SECOND
@@ -50,7 +51,7 @@ class Dates:
 
         shown = _orders_shown(text)
         order = self._order_of(text, shown) if shown else ""
-        first_parts = {"dayfirst": order == "dmy", "yearfirst": order == "ymd"}
+        first_parts: dict[str, Any] = {"dayfirst": order == "dmy", "yearfirst": order == "ymd"}
         # The library reads GMT+2 as POSIX does, two hours behind. People mean ahead.
         offset_only = re.sub(r"(?:GMT|UTC)(?=[+-]\d)", "", text).split(" (")[0]
         try:

@@ -17,7 +17,6 @@ _OPTIONS: dict[str, Any] = {
     "protocol": 2,
     "socket_timeout": 10,  # longer than any blocking read or script of ours
     "socket_connect_timeout": 2,
-    "socket_keepalive": True,
     "max_connections": 10_000,
 }
 _SENTINEL_SECONDS = 1  # a sentinel that is slower is passed over
@@ -27,7 +26,9 @@ def client_for(url: str) -> Any:
     try:
         several = _SEVERAL.fullmatch(url)
         if several is None:
-            return redis.Redis.from_url(url, retry=_once_more(), **_OPTIONS)
+            client = redis.Redis.from_url(url, retry=_once_more(), **_OPTIONS)
+            client.connection_pool.make_connection()  # refuses an unknown parameter, with no I/O
+            return client
         scheme, topology, login, hosts, name, rest = several.groups("")
         nodes = [parse_url(f"{scheme}://{login}{host}{rest}") for host in hosts.split(",")]
         addresses = [(node.pop("host"), node.pop("port", 6379)) for node in nodes]
