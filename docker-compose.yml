@@ -9,6 +9,20 @@ x-livetally: &livetally
   environment:
     LIVETALLY_KAFKA: kafka:19092
     LIVETALLY_REDIS: redis://redis:6379
+    LIVETALLY_LOG_FORMAT: json
+    LIVETALLY_PROBE_PORT: "8000"
+    LIVETALLY_ADMIN_TOKEN: ${LIVETALLY_ADMIN_TOKEN:?set it to a secret, such as `openssl rand -hex 24` gives}
+  read_only: true
+  tmpfs: [/tmp]
+  stop_grace_period: 60s
+  healthcheck:
+    test:
+      - CMD
+      - python
+      - -c
+      - import urllib.request; urllib.request.urlopen('http://127.0.0.1:8000/readyz')
+    interval: 10s
+    start_period: 20s
   depends_on:
     kafka:
       condition: service_healthy
@@ -20,14 +34,6 @@ services:
     <<: *livetally
     command: [api, --host, 0.0.0.0]
     ports: ["127.0.0.1:8000:8000"]
-    healthcheck:
-      test:
-        - CMD
-        - python
-        - -c
-        - import urllib.request; urllib.request.urlopen('http://127.0.0.1:8000/readyz')
-      interval: 10s
-      start_period: 20s
 
   worker:
     <<: *livetally

@@ -64,6 +64,9 @@ def broker(folder: Path, port: int, locked: Mapping[str, object] | None = None) 
         "process.roles": "broker,controller",
         "node.id": 1,
         "listeners": f"PLAINTEXT://127.0.0.1:{port},CONTROLLER://{controller}",
+        "listener.security.protocol.map": ",".join(
+            ["CONTROLLER:PLAINTEXT", *(f"{it}:{it}" for it in ("PLAINTEXT", "SASL_SSL", "SSL"))]
+        ),
         "controller.listener.names": "CONTROLLER",
         # A static quorum is not stored, so the controller may have another port next time.
         "controller.quorum.voters": f"1@{controller}",

@@ -24,8 +24,11 @@ from livetally_stream.errors import StorageError
 from livetally_stream.service import connect
 from livetally_stream.store.private import find_server
 from scripts import local_kafka
+from scripts.local_security import issue_certificates, locked_listeners
 from scripts.local_service import http_role, redis_server
 from tests.driver import Driver
+
+KAFKA_PASSWORD = "correct-horse"
 
 settings.register_profile(
     "seeded",
@@ -65,12 +68,28 @@ def redis_url(redis_installed, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def kafka(tmp_path_factory):
+def certificates(tmp_path_factory):
+    return issue_certificates(tmp_path_factory.mktemp("tls"))
+
+
+@pytest.fixture(scope="session")
+def kafka_installed():
     if reason := local_kafka.why_unavailable():
         cannot_run(reason)
-    port = local_kafka.free_port()
-    with local_kafka.broker(tmp_path_factory.mktemp("kafka"), port):
-        yield f"127.0.0.1:{port}"
+
+
+@pytest.fixture(scope="session")
+def kafka_ports():
+    return {listener: local_kafka.free_port() for listener in ("plain", "sasl", "mutual")}
+
+
+@pytest.fixture(scope="session")
+def kafka(kafka_installed, kafka_ports, certificates, tmp_path_factory):
+    """The address of its open listener. The locked ones know `operator` and KAFKA_PASSWORD."""
+    plain, *others = kafka_ports.values()
+    locked = locked_listeners(*certificates, *others, "operator", KAFKA_PASSWORD)
+    with local_kafka.broker(tmp_path_factory.mktemp("kafka"), plain, locked):
+        yield f"127.0.0.1:{plain}"
 
 
 @pytest.fixture(scope="session")
@@ -103,9 +122,10 @@ def pets(client, project):
 
 
 @pytest.fixture
-def service(redis_url, tmp_path):
-    """A real log and a real Redis, with no role running."""
-    with connect(Config(tmp_path / "data", redis_url)) as service:
+def service(redis_url, tmp_path, request):
+    """A real log and a real Redis, with no role running. The mark `config` changes its settings."""
+    mark = request.node.get_closest_marker("config")
+    with connect(Config(tmp_path / "data", redis_url, **mark.kwargs if mark else {})) as service:
         yield service
 
 

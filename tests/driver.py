@@ -19,6 +19,10 @@ class Driver:
     def create(self, kind="categorical", classes=("cat", "dog"), **settings):
         self.name = f"p{uuid.uuid4().hex[:10]}"
         self.declare(kind, classes, **settings)
+        return self.use(self.name)
+
+    def use(self, name):
+        self.name = name
         self.store = self.service.store(self.name)
         self.topic = self.service.projects.get(self.name).topic
         return self

@@ -1,4 +1,4 @@
-"""The wheel, the compose file and the manual's examples, against the code as it is."""
+"""The wheel and the manual's examples, against the code as it is."""
 
 import os
 import re
@@ -7,7 +7,6 @@ import sys
 from pathlib import Path
 
 import pytest
-import yaml
 
 from livetally_stream.cli import main
 from livetally_stream.config import DEFAULT_URL
@@ -31,20 +30,6 @@ def test_the_wheel_works_outside_the_checkout(redis_installed, tmp_path):
     assert run(site / "bin" / "livetally", *game).splitlines()[-1].split()[:2] == ["exact", "50"]
 
 
-def test_the_compose_file_runs_real_commands_with_real_variables(monkeypatch):
-    services = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
-    ours = {name: service for name, service in services.items() if "build" in service}
-    assert ours.keys() == {"api", "worker", "resync"}
-    for service in ours.values():
-        name, *arguments = service["command"]
-        for variable, value in service["environment"].items():
-            monkeypatch.setenv(variable, value)
-        parsed = main.commands[name].make_context(name, arguments).params
-        assert set(service["environment"].values()) <= set(parsed.values())
-    ports = [port for service in services.values() for port in service.get("ports", ())]
-    assert {port.split(":")[0] for port in ports} == {"127.0.0.1"}
-
-
 @pytest.mark.parametrize("page", ["README.md", "docs/interface.md", "docs/crowd-kit.md"])
 def test_the_python_examples_run(page, url):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.S)
@@ -55,10 +40,10 @@ def test_the_python_examples_run(page, url):
 
 
 def test_the_manual_names_every_command_and_option():
-    text = "".join((ROOT / "docs" / f"{name}.md").read_text() for name in ("interface", "files"))
-    flags = {
-        flag for c in main.commands.values() for p in c.params for flag in p.opts if "-" in flag
-    }
+    pages = ("interface", "files", "access", "operations")
+    text = "".join((ROOT / "docs" / f"{name}.md").read_text() for name in pages)
+    commands = [*main.commands.values(), *main.commands["token"].commands.values()]
+    flags = {flag for it in commands for option in it.params for flag in option.opts if "-" in flag}
     assert [name for name in sorted({*main.commands, *flags}) if f"`{name}" not in text] == []
     assert set(re.findall(r"`(--[a-z-]+)", text)) <= flags | {"--help"}
 

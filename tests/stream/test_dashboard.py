@@ -227,3 +227,42 @@ def test_a_mask_is_painted_where_it_is(page, url, client, project, side):
         return alpha.every((value, at) => value > 0 == (at % 640 >= 320 && at < 320 * 640));
     }"""
     assert page.locator("canvas").evaluate(painted)
+
+
+@pytest.mark.config(admin_token="a-long-enough-secret")
+def test_signing_in_and_out(page, api, driver):
+    driver.create().send(answer("i", "p", "cat"))
+    page.goto(f"{api.base_url}/#/{driver.name}/overview")
+    page.get_by_label("Token").fill("wrong")
+    press(page, "Sign in")
+    expect(page.get_by_text("unknown or revoked")).to_be_visible()
+    page.get_by_label("Token").fill("a-long-enough-secret")
+    press(page, "Sign in")
+    press(page, "Export")
+    with page.expect_download() as download:
+        press(page, "Download")
+    assert download.value.suggested_filename == f"{driver.name}-items.csv"
+    press(page, "Sign out")
+    page.reload()
+    expect(page.get_by_label("Token")).to_be_visible()
+
+
+def test_a_page_from_another_origin_can_neither_write_nor_read(browser, url, api, driver):
+    target = f"{api.base_url}/v1/projects/{driver.create().name}"
+    attempts = """async (target) => {
+        const body = JSON.stringify({item: "i", annotator: "p", value: "cat"});
+        await fetch(`${target}/annotations`, {method: "POST", mode: "no-cors", body});
+        return fetch(`${target}/status`).then(() => "read", () => "refused");
+    }"""
+    with browser.new_page() as page:
+        page.goto(f"{url}/healthz")
+        assert page.evaluate(attempts, target) == "refused"
+        assert driver.status()["lag"] == 0
+        page.goto(f"{api.base_url}/healthz")
+        assert page.evaluate(attempts, target) == "read"
+        assert driver.status()["lag"] == 1
+
+
+def test_the_api_docs_load_from_the_service_alone(page, url):
+    page.goto(f"{url}/docs")
+    expect(page.get_by_text("Post Annotations")).to_be_visible()

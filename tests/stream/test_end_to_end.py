@@ -1,19 +1,32 @@
-"""The run in benchmarks/end_to_end.py, on a small simulated crowd."""
+"""The runs in benchmarks/, in short forms."""
 
 import pytest
 
-from benchmarks.end_to_end import Deployment, run
+from benchmarks.chaos.faults import EMBEDDED, ON_KAFKA
+from benchmarks.chaos.run import Plan, run
+from benchmarks.end_to_end import Deployment
+from benchmarks.end_to_end import run as run_end_to_end
 
 
-@pytest.mark.parametrize("mode", ["embedded", "kafka"])
-def test_a_killed_worker_loses_and_doubles_nothing(
-    mode, request, redis_url, cli, tmp_path, project
-):
-    kafka = request.getfixturevalue("kafka") if mode == "kafka" else None
+def test_a_killed_worker_loses_and_doubles_nothing(kafka, redis_url, cli, tmp_path, project):
     file = tmp_path / "annotations.csv"
-    file.write_text(cli("simulate", "--items", 2400).stdout)
-    figures = run(Deployment(tmp_path, project, redis_url, kafka), file)
-    assert figures["answers counted"] == 12_000
-    assert figures["items equal to the batch"] == 2400
+    file.write_text(cli("simulate", "--items", 1200).stdout)
+    figures = run_end_to_end(Deployment(tmp_path, project, redis_url, kafka), file)
+    assert figures["answers counted"] == 6000
+    assert figures["items equal to the batch"] == 1200
     assert figures["verify"] == f"{project}: ok"
-    assert 6000 <= figures["counted when the worker was killed"] <= 8000
+    assert 3000 <= figures["counted when the worker was killed"] <= 4000
+
+
+@pytest.mark.timeout(500)
+@pytest.mark.usefixtures("redis_installed")
+@pytest.mark.parametrize("embedded", [False, True], ids=["on-kafka", "embedded"])
+def test_each_fault_once_under_load(request, tmp_path, embedded):
+    if not embedded:
+        request.getfixturevalue("kafka_installed")
+    faults = EMBEDDED if embedded else ON_KAFKA
+    plan = Plan(embedded, 1, len(faults), 8000, rate=400, longest_pause=1, patience=120)
+    result = run(plan, tmp_path)
+    assert result.recoveries.keys() == faults.keys()
+    assert result.figures["annotations acknowledged"] >= 8000
+    assert result.figures["verify"] == "game: ok"

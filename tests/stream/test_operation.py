@@ -308,8 +308,8 @@ def test_erasing_never_reaches_a_new_project_of_the_same_name(driver, service, m
     replica = Projects(service.log)
     if slow == "creation":
         service.delete(driver.name)
-    step = "_erase" if slow == "deletion" else "_append"
-    go_on = getattr(replica, step)
+    owner, step = (replica, "_erase") if slow == "deletion" else (replica.control, "append")
+    go_on = getattr(owner, step)
 
     def overtaken(argument):
         service.projects.refresh()
@@ -318,7 +318,7 @@ def test_erasing_never_reaches_a_new_project_of_the_same_name(driver, service, m
         driver.append([answer("new", "q", 1)])
         go_on(argument)
 
-    monkeypatch.setattr(replica, step, overtaken)
+    monkeypatch.setattr(owner, step, overtaken)
     if slow == "deletion":
         replica.delete(driver.name)
     else:

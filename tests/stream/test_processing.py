@@ -9,7 +9,6 @@ import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from prometheus_client import generate_latest
 
 from livetally import aggregate
 from livetally.engine.exact import Fit
@@ -17,7 +16,6 @@ from livetally.engine.live import apply_edits
 from livetally.settings import Settings
 from livetally.simulation import simulate
 from livetally_stream import resync as resync_module
-from livetally_stream.api.operations import _StatusCollector
 from livetally_stream.errors import StorageError
 from livetally_stream.judging import judge
 from livetally_stream.log.base import CONTROL_TOPIC, Message, Slice
@@ -356,7 +354,7 @@ def test_a_redis_filled_from_another_log_is_refused(driver, service, tmp_path):
     assert driver.status()["annotations"] == len(CROWD)
 
 
-def test_a_log_restored_from_a_backup_stops_its_project_until_a_rebuild(driver, service):
+def test_a_log_restored_from_a_backup_stops_its_project_until_a_rebuild(driver, service, api):
     driver.create().send(CROWD[0])
     driver.send(CROWD[1])
     service.log._db.execute("DELETE FROM messages WHERE topic = ? AND position", [driver.topic])
@@ -364,7 +362,7 @@ def test_a_log_restored_from_a_backup_stops_its_project_until_a_rebuild(driver, 
         driver.append(CROWD[2])  # and the log is as long as Redis expects again
     with pytest.raises(StorageError, match="than the log holds"):
         driver.status()
-    metrics = generate_latest(_StatusCollector(service)).decode()
+    metrics = api.get("/metrics").text
     assert f'livetally_broken{{project="{driver.name}"}} 1.0' in metrics
     rebuild(service, driver.name)
     assert_exact(driver, [CROWD[0], CROWD[2]])
@@ -406,3 +404,27 @@ def test_newer_formats_are_refused(driver, service):
     service.log._db.execute("PRAGMA user_version = 2")
     with pytest.raises(StorageError, match="format 2; upgrade"), connect(service.config):
         pass
+
+
+def test_half_a_commit_is_noticed_and_the_log_replayed(driver):
+    driver.create().send(CROWD)
+    redis, keys = driver.service.connection.redis, driver.store.keys
+    redis.hincrby(keys.meta, "begun", 1)
+    redis.hdel(keys.items, CROWD[0]["item"])
+    driver.catch_up()
+    driver.resync()
+    assert_exact(driver, CROWD)
+
+
+def test_headers_give_a_message_its_format_and_its_settings(driver):
+    driver.create().declare(classes=(*PETS, "fox"))
+    project, body = driver.open().project, b'{"item": "i", "annotator": "p", "value": "fox"}'
+
+    def verdict(*headers):
+        edits, rejections = judge(project, [Slice(0, 0, 1, [Message(0, 0, body, headers)])])
+        return edits[0].value if edits else rejections[0]["reason"]
+
+    checked = ("livetally-settings", b"%d" % project.history[-1][0])
+    assert "not one of the classes" in verdict(("livetally-format", b"junk"))
+    assert verdict(checked, ("livetally-format", b"1")) == "fox"
+    assert "has format 2; upgrade" in verdict(checked, ("livetally-format", b"2"))

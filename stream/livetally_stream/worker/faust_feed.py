@@ -1,6 +1,7 @@
 """The Faust app, and every override of Faust's internals. Each has a test in test_faust_feed.py."""
 
 import asyncio
+import tempfile
 import threading
 from collections.abc import Collection, Iterable
 from contextlib import suppress
@@ -49,11 +50,12 @@ class FaustFeed:
 
     def run(self, stop: threading.Event) -> None:
         """Consume until told to stop. Raises if Faust crashes, so that the process exits."""
-        asyncio.run(self._run(stop))
+        with tempfile.TemporaryDirectory() as folder:  # Faust makes one, though we keep no tables
+            asyncio.run(self._run(stop, folder))
 
-    async def _run(self, stop: threading.Event) -> None:
+    async def _run(self, stop: threading.Event, folder: str) -> None:
         await self._find_projects()
-        app = self._build_app()
+        app = self._build_app(folder)
         await app.start()
         try:
             while not stop.is_set():
@@ -66,7 +68,7 @@ class FaustFeed:
         finally:
             await app.stop()
 
-    def _build_app(self) -> Any:
+    def _build_app(self, folder: str) -> Any:
         servers = (self._service.config.kafka or "").split(",")
         app: Any = faust.App(
             CONSUMER_GROUP,
@@ -77,6 +79,7 @@ class FaustFeed:
             broker_heartbeat_interval=0.5,  # also how soon a rebalance is noticed
             broker_max_poll_records=2000,
             consumer_metadata_max_age_ms=10_000,
+            datadir=folder,
             key_serializer="raw",  # Faust silently drops what it cannot decode
             value_serializer="raw",
             stream_wait_empty=False,

@@ -1,0 +1,21 @@
+# livetally's three roles. Kafka, Redis and the Secret are yours to bring: see docs/operations.md.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources: [api.yaml, worker.yaml, resync.yaml]
+patches:
+  - path: every-role.yaml
+    target: {kind: Deployment}
+labels:
+  - pairs: {app.kubernetes.io/name: livetally}
+    includeSelectors: true
+images:
+  - name: livetally
+    newTag: 0.1.0
+configMapGenerator:
+  - name: livetally
+    literals:
+      - LIVETALLY_KAFKA=kafka:9092
+      - LIVETALLY_LOG_FORMAT=json
+      - LIVETALLY_HOST=0.0.0.0
+      - LIVETALLY_PROBE_HOST=0.0.0.0
+      - LIVETALLY_PROBE_PORT=8000

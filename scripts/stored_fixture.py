@@ -1,0 +1,91 @@
+"""Save what this version stores, for tests/stream/test_stored.py to open in every later one.
+
+    python -m scripts.stored_fixture tests/stored/VERSION.json.gz
+
+Run it for a release that changes a format. Never change or remove an earlier release's file.
+"""
+
+import gzip
+import json
+import sqlite3
+import tempfile
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import click
+import httpx
+
+from livetally.simulation import TASKS, simulate
+from livetally_stream import Client
+from livetally_stream.store.connection import Connection
+from scripts.local_service import http_role, redis_server
+
+_READS: dict[bytes, tuple[Any, ...]] = {
+    b"hash": ("HGETALL",),
+    b"zset": ("ZRANGE", 0, -1, "WITHSCORES"),
+    b"list": ("LRANGE", 0, -1),
+    b"stream": ("XRANGE", "-", "+"),
+}
+
+
+def _play(client: Client, kind: str) -> dict[str, Any]:
+    classes = ["cat", "dog"] if kind in ("binary", "categorical", "multilabel") else None
+    crowd = simulate(kind, items=4, annotators=5, answers=3, classes=classes)
+    first, second, *rest = crowd.annotations
+    client.create_project(kind, kind, classes=classes, settle={"confidence": 0.6})
+    edits = [
+        first | {"id": "a1"},
+        second | {"familiarity": 3, "time": 1e9},
+        {"id": "a1", "retract": True},
+        {"item": rest[-1]["item"], "gold": True, "value": rest[-1]["value"]},
+        {"item": "unasked", "metadata": {"note": "é"}},
+        first | {"item": "gone"},
+        {"item": "gone", "delete": True},
+        {"item": "refused"},
+    ]
+    client.send(kind, [*rest, *edits])
+    client.ban(kind, rest[0]["annotator"])
+    client.resync(kind, wait=True)
+    return {
+        "settings": client.project(kind),
+        "items": list(client.items(kind)),
+        "annotations": list(client.annotations(kind)),
+        "banned": [rest[0]["annotator"]],
+    }
+
+
+def _redis_keys(url: str) -> dict[str, Any]:
+    """As raw replies, since a snapshot file may not load in another version of the server."""
+    with closing(Connection(url)) as connection:
+        redis, keys = connection.redis, {}
+        for key in sorted(redis.keys()):
+            if (sort := redis.type(key)) in _READS:
+                command, *arguments = _READS[sort]
+                keys[key.decode()] = (
+                    sort,
+                    redis.eval("return redis.call(unpack(ARGV))", 0, command, key, *arguments),
+                )
+    return keys
+
+
+@click.command(help=__doc__)
+@click.argument("out", type=click.Path(dir_okay=False, path_type=Path))
+def main(out: Path) -> None:
+    with tempfile.TemporaryDirectory() as name, redis_server(folder := Path(name)) as redis:
+        options = ["--data", folder, "--redis", redis]
+        with http_role(folder / "serve.log", "serve", *options) as (_, url), Client(url) as client:
+            client.create_project("deleted", "number")
+            client.delete_project("deleted")
+            projects = {kind: _play(client, kind) for kind in TASKS}
+            token = httpx.post(f"{url}/v1/tokens", json={"scope": "read"}).json()["token"]
+        with closing(sqlite3.connect(folder / "log.sqlite3")) as log:
+            [(version,)] = log.execute("PRAGMA user_version")
+            script = [*log.iterdump(), f"PRAGMA user_version = {version};"]
+        stored = {"log": script, "redis": _redis_keys(redis), "projects": projects, "token": token}
+    text = json.dumps(stored, default=lambda data: data.decode("latin-1"))
+    out.write_bytes(gzip.compress(text.encode(), mtime=0))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,129 @@
+"""Past each limit there is a clear refusal, and nothing else is held up."""
+
+import gzip
+import json
+import socket
+import threading
+import time
+import tracemalloc
+
+import pytest
+
+from livetally_stream import Client, limits
+from livetally_stream.store import transaction
+from scripts.local_service import eventually
+from tests.records import answer, retraction
+
+
+@pytest.fixture
+def path(driver):
+    return f"/v1/projects/{driver.create().name}"
+
+
+def reasons(driver):
+    driver.catch_up()
+    return [rejection["reason"] for rejection in driver.store.recent_rejections(100)]
+
+
+def request_by_hand(api, text):
+    connection = socket.socket()
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+    connection.connect(("127.0.0.1", api.base_url.port))
+    connection.sendall(f"{text}\r\nHost: localhost\r\n\r\n".encode())
+    return connection
+
+
+def test_a_large_body_is_refused_before_it_is_sent(api, path):
+    line = f"POST {path}/annotations HTTP/1.1\r\nContent-Length: {limits.BODY_BYTES + 1}"
+    with request_by_hand(api, line) as connection:
+        assert connection.recv(100).startswith(b"HTTP/1.1 413")
+
+
+def test_sizes_that_show_only_on_reading(api, path, monkeypatch):
+    for name in ("BODY_BYTES", "UPLOAD_BYTES"):
+        monkeypatch.setattr(limits, name, 1000)
+    monkeypatch.setattr(limits, "RECORDS_A_BODY", 3)
+    for method, route in (("POST", "/annotations"), ("POST", "/upload"), ("PUT", "")):
+        assert api.request(method, path + route, content=iter([b" " * 600] * 2)).status_code == 413
+    assert "unpacks to" in api.post(f"{path}/upload", content=gzip.compress(b" " * 2000)).text
+    assert "over 3 records" in api.post(f"{path}/annotations", json=[1] * 4).text
+
+
+def test_the_limits_hold_for_other_producers(driver):
+    good, deep = answer("i", "p", "cat"), json.loads("[" * 40 + "]" * 40)
+    driver.create().append(b" " * limits.MESSAGE_BYTES + json.dumps(good).encode())
+    driver.append([1] * (limits.RECORDS_A_MESSAGE + 1))
+    driver.append([good | {"extra": deep}, good | {"item": "x" * 3000}, good])
+    driver.append(b"[" * 100_000)
+    causes = ["nests too deeply", "limit is 2,048", "nests over 32", "100,000 records", "16 MiB"]
+    assert all(cause in reason for cause, reason in zip(causes, reasons(driver), strict=True))
+    assert driver.status()["annotations"] == 1
+
+
+def test_a_full_item_takes_revisions_but_no_newcomers(driver, monkeypatch):
+    monkeypatch.setattr(limits, "ANSWERS_AN_ITEM", 3)
+    driver.create().append(
+        [answer("i", name, "cat") for name in "abcd"] + [answer("j", "d", "cat")]
+    )
+    assert reasons(driver) == ["item 'i' has 3 annotators, which is the limit"]
+    driver.service.backlog.add(driver.name, {0: 1})
+    driver.service.backlog.refresh()
+    receipt = driver.send([answer("i", "a", "dog"), answer("i", "e", "dog"), retraction("i", "b")])
+    assert [fault["index"] for fault in receipt.rejected] == [1]
+    assert [state["n"] for state in driver.items()] == [2, 1]
+    assert driver.verify() == []
+    driver.send({"item": "i", "delete": True})
+    assert not driver.open().meta.full_items
+
+
+@pytest.mark.config(max_lag=0.2)
+def test_when_workers_fall_behind_intake_says_429_and_the_client_waits(api, path, driver):
+    def post():
+        return api.post(f"{path}/annotations", json=answer("i", "p", "cat"))
+
+    assert post().status_code == 202
+    eventually(lambda: post().status_code == 429, "the refusal")
+    assert post().headers["Retry-After"] == "1"
+    assert api.post(f"{path}/upload", content="").status_code == 429
+    worker = threading.Timer(0.5, driver.catch_up)
+    worker.start()
+    with Client(str(api.base_url)) as client:
+        assert client.send(driver.name, answer("j", "p", "cat"))["accepted"] == 1
+    worker.join()
+
+
+@pytest.mark.config(rate_limit=2)
+def test_the_request_rate(api):
+    refused = eventually(lambda: (it := api.get("/v1/kinds")).is_error and it, "a refusal")
+    assert (refused.status_code, refused.headers["Retry-After"]) == (429, "1")
+    assert api.get("/healthz").is_success
+    eventually(lambda: api.get("/v1/kinds").is_success, "the allowance to return")
+
+
+@pytest.mark.config(max_subscribers=1)
+def test_subscribers(api, path):
+    def subscribe():
+        with api.stream("GET", f"{path}/events") as stream:
+            return stream.status_code
+
+    with api.stream("GET", f"{path}/events") as first:
+        assert (first.status_code, subscribe()) == (200, 429)
+        assert "livetally_subscribers 1.0" in api.get("/metrics").text
+    eventually(lambda: subscribe() == 200, "the place to be free")
+
+
+def test_a_subscriber_that_reads_nothing_holds_no_backlog(api, path, driver, monkeypatch):
+    monkeypatch.setattr(transaction, "OUTBOX_BYTES", 2**20)
+    with request_by_hand(api, f"GET {path}/events HTTP/1.1") as connection:
+        connection.recv(10)
+        tracemalloc.start()
+        for turn in range(100):  # 40 MB of events
+            driver.send([{"item": n, "metadata": {"a": f"{turn:10000}"}} for n in range(40)])
+        held = tracemalloc.get_traced_memory()[0]
+        tracemalloc.stop()
+        assert held < 15e6
+        assert driver.service.connection.redis.xlen(driver.store.keys.outbox) < 10
+        seen, deadline = b"", time.monotonic() + 60
+        while b"event: reset" not in seen and time.monotonic() < deadline:
+            seen = seen[-20:] + connection.recv(2**20)
+        assert b"event: reset" in seen

@@ -1,0 +1,183 @@
+"""Redis Cluster, Sentinel, TLS and passwords, on real servers."""
+
+import subprocess
+from contextlib import ExitStack, closing
+
+import pytest
+import redis
+from confluent_kafka.admin import (
+    AdminClient,
+    ScramCredentialInfo,
+    ScramMechanism,
+    UserScramCredentialUpsertion,
+)
+from redis.crc import key_slot
+
+from livetally import aggregate
+from livetally.simulation import simulate
+from livetally_stream import Client, UnavailableError
+from livetally_stream.config import Config
+from livetally_stream.errors import StorageError
+from livetally_stream.log import open_log
+from livetally_stream.store.connection import Connection
+from scripts.local_kafka import free_port
+from scripts.local_service import LIVETALLY, eventually, http_role, redis_process
+from tests.conftest import KAFKA_PASSWORD
+from tests.records import assert_same_results
+
+pytestmark = pytest.mark.usefixtures("redis_installed")
+
+CROWD = simulate("categorical", items=60, annotators=12, classes=["cat", "dog"]).annotations
+PASSWORD, ENCODED = "p@ss/word", "p%40ss%2Fword"
+PROJECTS = ("a", "b")  # one in each half of a Cluster's slots
+
+
+@pytest.fixture
+def nodes(tmp_path, certificates):
+    """Starts a server that needs TLS and a password. Gives its port, process and client."""
+    ca, identity = certificates
+    locked = [
+        *("port 0", "tls-auth-clients no", "tls-replication yes", f"tls-ca-cert-file {ca}"),
+        *(f"tls-cert-file {identity}", f"tls-key-file {identity}", f"requirepass {PASSWORD}"),
+    ]
+    with ExitStack() as stack:
+
+        def start(*settings, sentinel=False):
+            port = free_port()
+            of_data = [f"masterauth {PASSWORD}", "repl-diskless-sync-delay 0"] * (not sentinel)
+            lines = [*locked, f"tls-port {port}", *of_data, *settings]
+            child = stack.enter_context(
+                redis_process(tmp_path / str(port), port, *lines, sentinel=sentinel)
+            )
+            client = redis.Redis(
+                "127.0.0.1", port, password=PASSWORD, ssl=True, ssl_ca_certs=ca, protocol=2
+            )
+            return port, child, stack.enter_context(closing(client))
+
+        start.query = f"?ssl_ca_certs={ca}"
+        yield start
+
+
+def is_replicating(client):
+    return client.info("replication").get("master_link_status") == "up"
+
+
+def check_a_failover(tmp_path, redis_url, primary, replica):
+    """The replica is cut off first, so the failover loses writes."""
+    log, half = tmp_path / "serve.log", len(CROWD) // 2
+    options = ["--data", tmp_path / "data", "--redis", redis_url, "--resync-interval", 0.2]
+    with http_role(log, "serve", *options) as (_, url), Client(url) as client:
+        for name in PROJECTS:
+            client.create_project(name, "categorical", classes=["cat", "dog"])
+            client.send(name, CROWD[:50], wait=True)
+        epoch, heard = client.status("b")["epoch"], {}
+        with client.subscribe("b", snapshot=True) as events:
+            replica[2].config_set("masterauth", "wrong")
+            primary[2].client_kill_filter(_type="replica")
+            for name in PROJECTS:
+                client.send(name, CROWD[50:half], wait=True)
+            primary[1].process.kill()
+            for name in PROJECTS:
+                client.send(name, CROWD[half:])
+            for name in PROJECTS:
+                eventually(lambda name=name: client.status(name)["exact"], "the recovery")
+                assert_same_results(client.items(name), aggregate(CROWD), tolerance=0)
+            assert client.status("b")["epoch"] > epoch
+            stored = {it["item"]: (it["epoch"], it["version"]) for it in client.items("b")}
+            while heard != stored:
+                if (event := next(events)).type == "estimate":
+                    heard[event.data["item"]] = event.data["epoch"], event.data["version"]
+    assert [word for word in ("Traceback", PASSWORD, ENCODED) if word in log.read_text()] == []
+
+
+def test_sentinel(nodes, tmp_path):
+    primary = nodes()
+    replica = nodes(f"replicaof 127.0.0.1 {primary[0]}")
+    eventually(lambda: is_replicating(replica[2]), "replication")
+    settings = [f"monitor main 127.0.0.1 {primary[0]} 1", f"auth-pass main {PASSWORD}"]
+    settings.append("down-after-milliseconds main 2000")
+    port, _, sentinel = nodes(*(f"sentinel {line}" for line in settings), sentinel=True)
+    eventually(lambda: sentinel.sentinel_slaves("main"), "the sentinel to find the replica")
+    hosts = f"127.0.0.1:{free_port()},127.0.0.1:{port}"  # the first is down
+    url = f"rediss+sentinel://:{ENCODED}@{hosts}/main{nodes.query}&sentinel_password={ENCODED}"
+    check_a_failover(tmp_path, url, primary, replica)
+
+
+def test_cluster(nodes, tmp_path):
+    clustered = ["cluster-enabled yes", "tls-cluster yes", "cluster-node-timeout 1500"]
+    buses = [free_port() for _ in range(4)]
+    started = [nodes(*clustered, f"cluster-port {bus}") for bus in buses]
+    (*primaries, replica), shares = started, [(0, 5460), (5461, 10922), (10923, 16383)]
+    assert [key_slot(name.encode()) // 5461 for name in PROJECTS] == [2, 0]
+    for number, ((_, _, client), slots) in enumerate(zip(primaries, shares, strict=True), 1):
+        client.execute_command("CLUSTER", "ADDSLOTSRANGE", *slots)
+        client.execute_command("CLUSTER", "SET-CONFIG-EPOCH", number)
+    for (port, _, _), bus in zip(primaries, buses, strict=False):
+        replica[2].execute_command("CLUSTER", "MEET", "127.0.0.1", port, bus)
+
+    def all_say(command, wanted):
+        return all(wanted in client.execute_command("CLUSTER", command) for _, _, client in started)
+
+    eventually(lambda: all_say("INFO", b"cluster_state:ok"), "the cluster to form")
+    replica[2].execute_command(
+        "CLUSTER", "REPLICATE", primaries[0][2].execute_command("CLUSTER", "MYID")
+    )
+    eventually(lambda: is_replicating(replica[2]) and all_say("NODES", b"slave"), "replication")
+    login = f":{ENCODED}@127.0.0.1:{primaries[0][0]}"
+    with (
+        closing(Connection(f"rediss://{login}{nodes.query}")) as alone,
+        pytest.raises(StorageError, match=r"redis\+cluster"),
+    ):
+        alone.check_server()
+    check_a_failover(tmp_path, f"rediss+cluster://{login}{nodes.query}", primaries[0], replica)
+
+
+def test_redis_refuses_a_wrong_password_or_authority_in_one_line(nodes):
+    port, _, _ = nodes()
+    for url, cause in (
+        (f"rediss://:hunter2@127.0.0.1:{port}{nodes.query}", "password"),
+        (f"rediss://:hunter2@127.0.0.1:{port}", "certificate"),
+        (f"rediss://:hunter2/x@127.0.0.1:{port}", "percent-encoded"),
+    ):
+        run = subprocess.run([*LIVETALLY, "worker", "--redis", url], capture_output=True, text=True)
+        [line] = run.stderr.splitlines()
+        assert (run.returncode, cause in line, "hunter2" in line) == (1, True, False)
+
+
+def test_kafka_with_tls_and_scram(kafka, kafka_ports, certificates, redis_url, tmp_path, project):
+    scram = ScramCredentialInfo(ScramMechanism.SCRAM_SHA_512, 4096)
+    admin = AdminClient({"bootstrap.servers": kafka})
+    user = UserScramCredentialUpsertion("operator", scram, KAFKA_PASSWORD.encode())
+    admin.alter_user_scram_credentials([user])["operator"].result()
+    options = ["--kafka", f"127.0.0.1:{kafka_ports['sasl']}", "--kafka-ca", certificates[0]]
+    options += ["--kafka-user", "operator", "--kafka-password", KAFKA_PASSWORD]
+    options += ["--kafka-sasl", "SCRAM-SHA-512", "--redis", redis_url, "--log-level", "debug"]
+    log = tmp_path / "serve.log"
+    with http_role(log, "serve", *options) as (_, url), Client(url) as client:
+        client.create_project(project, "categorical", classes=["cat", "dog"])
+        assert len(client.send(project, CROWD, wait=True)["items"]) == 60
+
+        def members():
+            group = admin.describe_consumer_groups(["livetally"])["livetally"]
+            return not group.exception() and group.result().members
+
+        eventually(members, "Faust to log in")
+    assert [word for word in ("Traceback", KAFKA_PASSWORD) if word in log.read_text()] == []
+
+
+def test_kafka_lets_in_only_a_password_or_a_certificate(kafka, kafka_ports, certificates):
+    ca, identity = certificates
+
+    def connect(listener, **login):
+        open_log(Config(kafka=f"127.0.0.1:{kafka_ports[listener]}", **login)).close()
+
+    right = {"kafka_user": "operator", "kafka_password": KAFKA_PASSWORD}
+    connect("sasl", kafka_ca=ca, **right)
+    connect("mutual", kafka_ca=ca, kafka_cert=identity)
+    for listener, login in (
+        ("sasl", {"kafka_ca": ca, **right, "kafka_password": "wrong"}),
+        ("sasl", {"kafka_tls": True, **right}),
+        ("mutual", {"kafka_ca": ca}),
+    ):
+        with pytest.raises(UnavailableError, match="TLS and SASL"):
+            connect(listener, **login)
