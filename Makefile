@@ -2,13 +2,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH):$(CURDIR)/.tools/redis/bin
 
-.PHONY: demo test chaos lint kafka redis
+.PHONY: demo test bench chaos lint kafka redis
 
 demo: redis
 	$(BIN)/livetally demo $(ARGS)
 
 test: .venv/dev-installed redis
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
+
+bench: .venv/dev-installed redis
+	$(BIN)/pip install --quiet --editable '.[bench]'
+	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 chaos: .venv/dev-installed redis
 	$(BIN)/python -m benchmarks.chaos $(ARGS)

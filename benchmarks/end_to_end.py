@@ -74,7 +74,7 @@ def run(deployment: Deployment, annotations: Path, patience: float = 120) -> dic
         if deployment.kafka:
             topic = f"livetally.{project}.estimates"
             followers["topic"] = stack.enter_context(following_topic(deployment.kafka, topic))
-            _wait_until_both_consume(deployment.kafka, project)
+            wait_until_consuming(deployment.kafka, project, 2)
 
         def count_reaches(count: int) -> None:
             what = f"{count} answers to be counted"
@@ -127,18 +127,18 @@ def _produce(deployment: Deployment, client: Client, rows: Sequence[State]) -> N
         raise TimeoutError("Kafka did not take every message")
 
 
-def _wait_until_both_consume(kafka: str, project: str) -> None:
+def wait_until_consuming(kafka: str, project: str, workers: int) -> None:
     admin = AdminClient({"bootstrap.servers": kafka})
 
-    def both_consume() -> bool:
+    def all_consume() -> bool:
         try:
             members = admin.describe_consumer_groups(["livetally"])["livetally"].result().members
         except KafkaException:  # the group has no coordinator yet
             return False
         topics = [{tp.topic for tp in member.assignment.topic_partitions} for member in members]
-        return sum(f"livetally.{project}.annotations" in held for held in topics) == 2
+        return sum(f"livetally.{project}.annotations" in held for held in topics) == workers
 
-    eventually(both_consume, "both workers to hold partitions")
+    eventually(all_consume, "every worker to hold partitions")
 
 
 def _livetally(*arguments: object) -> str:

@@ -83,7 +83,7 @@ def asking(guided: bool, seed: int) -> list[int | None]:
     project, reached = tally._project, dict.fromkeys(TARGETS)
     for asked in range(1, 4000):
         player = rng.choice(players)
-        unseen = {n: it.outcome for n, it in project.stored.items() if player not in it.answers}
+        unseen = {n: it.outcome for n, it in project.stored.items() if not it.knows(player)}
         if guided:
             least_sure = sorted(unseen, key=lambda name: unseen[name].confidence)[: CANDIDATES + 1]
             [quality] = project.model.method.quality(project.statistics([player]))

@@ -38,17 +38,18 @@ def _targets(site: Site, dice: Dice, name: str) -> list[int]:
                 client.resync(PROJECT)
             holder = eventually(lambda: site.redis("GET", lease), "a lease", seconds=2)
             pids = [pid for pid in pids if f":{pid}:" in holder.decode()] or pids
-    return pids[int(draw * len(pids)) :][:1]
+    return [pids[int(draw * len(pids))]]
 
 
-def _kill_now(pids: list[int]) -> None:
+def _kill_now(site: Site, pids: list[int]) -> None:
+    site.killed.update(pids)
     for pid in pids:
         os.kill(pid, signal.SIGKILL)
     time.sleep(0.1)
 
 
 def _kill(name: str, site: Site, dice: Dice) -> None:
-    _kill_now(_targets(site, dice, name))
+    _kill_now(site, _targets(site, dice, name))
 
 
 def _pause(name: str, site: Site, dice: Dice) -> None:
@@ -114,7 +115,7 @@ def _fill_memory(site: Site, dice: Dice) -> None:
 
 def _kill_several(site: Site, dice: Dice) -> None:
     names = dice.sample(["api", "worker", "resync", "redis"], 3)
-    _kill_now([pid for name in names for pid in site.pids(name)])
+    _kill_now(site, [pid for name in names for pid in site.pids(name)])
 
 
 def _kills_and_pauses(**weights: int) -> dict[str, Fault]:
@@ -141,8 +142,16 @@ ON_KAFKA = {
 }
 
 
+WIPES = ("wipe redis", "truncate snapshot")
+"""These replay the log, which would hide whatever earlier faults had done to Redis."""
+RESTARTS = ("kill redis", "truncate aof", "kill three roles")
+"""These emit every state again, which would hide that a subscriber had been left behind."""
+
+
 def deal(faults: dict[str, Fault], count: int, dice: Dice) -> list[str]:
     """Every fault once before any comes twice; then by weight."""
+    if not faults:
+        raise ValueError("none of those faults applies to this mode")
     deck = dice.sample([*faults], len(faults))
     while len(deck) < count:
         weighted = [name for name, fault in faults.items() for _ in range(fault.weight)]

@@ -5,7 +5,8 @@ import random
 import threading
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from itertools import cycle
 from typing import Any
@@ -84,6 +85,7 @@ class Load:
         self._producer = site.kafka and Producer(
             kafka_settings(site.kafka) | {"enable.idempotence": True, "message.timeout.ms": 0}
         )
+        self._sending = threading.Lock()
         self.acknowledged: list[Record] = []
         self.annotations = 0  # made so far; retractions are extra
         self.allowed = 0  # it does not run further ahead than this
@@ -92,7 +94,9 @@ class Load:
         due = time.monotonic()
         while not done.wait(max(due - time.monotonic(), 0)):
             due = max(due, time.monotonic() - 1) + _BATCH / self._rate
-            if self.annotations < self.allowed:
+            with self._sending:
+                if self.annotations >= self.allowed:
+                    continue
                 batch = [self._game.record() for _ in range(_BATCH)]
                 direct = _BATCH // 4 if self._producer else 0
                 self._produce(batch[:direct])
@@ -115,9 +119,15 @@ class Load:
             return
         raise TimeoutError("no replica took the records")
 
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """With nothing on its way."""
+        with self._sending:
+            if self._producer and self._producer.flush(60):
+                raise TimeoutError("Kafka did not take every record")
+            yield
+
     def close(self) -> None:
-        if self._producer:
-            self._producer.flush(60)
         for client in self._clients:
             client.close()
 

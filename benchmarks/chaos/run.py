@@ -14,7 +14,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from benchmarks.chaos.faults import EMBEDDED, ON_KAFKA, Dice, deal
+from benchmarks.chaos.faults import EMBEDDED, ON_KAFKA, RESTARTS, WIPES, Dice, deal
 from benchmarks.chaos.load import CLASSES, Load, Record, standing
 from benchmarks.chaos.sites import PROJECT, Embedded, OnKafka, Site
 from benchmarks.following import (
@@ -84,15 +84,26 @@ def run(plan: Plan, folder: Path, say: Callable[[str], None] = print) -> Result:
                 watch.recovery(load)
                 share = plan.annotations / (plan.faults + 1)
                 for number, name in enumerate(deal(faults, plan.faults, dice), 1):
-                    load.allowed = min(round((number + 2) * share), plan.annotations)
+                    load.allowed = round((number + 1) * share)
                     watch.until(partial(has_sent, round(number * share)), "the load")
+                    if name in (*WIPES, *RESTARTS):
+                        with load.held():
+                            if name in WIPES:
+                                _compare(site, watch, load.acknowledged)
+                            watch.agreement()
+                        watch.until(
+                            partial(has_sent, min(load.annotations + 1, load.allowed)), "the load"
+                        )
                     faults[name].strike(site, dice)
                     result.recoveries[name].append(seconds := watch.recovery(load))
                     say(f"{number:4} {name:18} {seconds:6.1f} s, at {load.annotations:,}")
+                load.allowed = plan.annotations
                 watch.until(partial(has_sent, plan.annotations), "the load")
+                with load.held():
+                    result.figures = _compare(site, watch, load.acknowledged)
+                    watch.agreement()
             finally:
                 done.set()
-        result.figures = _compare(site, watch, load.acknowledged)
     return result
 
 
@@ -110,6 +121,17 @@ class _Watch:
             return condition()
 
         eventually(holds, what, self.patience)
+
+    def agreement(self) -> None:
+        """Every subscriber must come to hold the stored states, with no prompting."""
+
+        def agree() -> bool:
+            if self.client.status(PROJECT)["lag"]:
+                return False
+            stored = {state["item"]: state for state in self.client.items(PROJECT)}
+            return all(follower.has_heard(stored) for follower in self.followers.values())
+
+        self.until(agree, "the subscribers to hold the stored states")
 
     def recovery(self, load: Load) -> float:
         """The seconds until a new answer on each partition reaches every subscriber, and a resync
@@ -153,8 +175,6 @@ def _compare(site: Site, watch: _Watch, acknowledged: Sequence[Record]) -> dict[
     ]
     if faults:
         raise AssertionError("\n".join(faults[:20]))
-    for name, follower in watch.followers.items():
-        watch.until(partial(follower.has_heard, stored), f"the {name} follower to agree")
     verify = [*LIVETALLY, "verify", "--project", PROJECT, *map(str, site.options)]
     return {
         "annotations acknowledged": sum("retract" not in record for record in acknowledged),
@@ -162,6 +182,5 @@ def _compare(site: Site, watch: _Watch, acknowledged: Sequence[Record]) -> dict[
         "answers that stand, each counted once": len(wanted),
         "items equal to the batch": len(stored),
         **{f"{name} events": follower.events for name, follower in watch.followers.items()},
-        "processes that exited by themselves": site.exits,
         "verify": subprocess.check_output(verify, text=True).strip(),
     }

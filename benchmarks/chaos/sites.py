@@ -30,7 +30,7 @@ class Site(ABC):
         self.folder = folder
         self._starters: dict[str, Callable[[], AbstractContextManager[Child]]] = {}
         self._running: dict[str, tuple[Child, ExitStack]] = {}
-        self.exits: list[str] = []  # of processes that ended by themselves
+        self.killed: set[int] = set()
 
     @property
     @abstractmethod
@@ -55,8 +55,9 @@ class Site(ABC):
     def supervise(self) -> None:
         for name, (child, _) in list(self._running.items()):
             if not child.running:
-                if (status := self.stop(name)) >= 0:
-                    self.exits.append(f"{name} exited with status {status}")
+                status = self.stop(name)
+                if child.process.pid not in self.killed:
+                    raise AssertionError(f"{name} exited by itself, with status {status}")
                 self.start(name, self._starters[name])
 
     def redis(self, *command: object) -> Any:

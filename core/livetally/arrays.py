@@ -1,5 +1,6 @@
 """Array types and the few array operations that every method needs."""
 
+from functools import reduce
 from typing import TypeAlias
 
 import numpy as np
@@ -9,9 +10,10 @@ Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.intp]
 Bools: TypeAlias = NDArray[np.bool_]
 
-_STEPS_PER_UNIT = 2.0**24
+STEPS_PER_UNIT = 2.0**24
 _LARGEST_WHOLE_WEIGHT = 2.0**32
 _CELLS_AT_ONCE = 2**22
+_MANY_ROWS, _SHORT_ROW = 1000, 16
 
 
 def fixed_point(values: Floats) -> Floats:
@@ -19,7 +21,8 @@ def fixed_point(values: Floats) -> Floats:
 
     Doubles add such numbers without error up to 2**29, so sums of them commute and never drift.
     """
-    return np.rint(values * _STEPS_PER_UNIT) / _STEPS_PER_UNIT
+    steps = values * STEPS_PER_UNIT
+    return np.rint(steps) * (1 / STEPS_PER_UNIT)
 
 
 def sum_by(groups: Ints, values: Floats | Ints | Bools, size: int) -> Floats:
@@ -54,10 +57,21 @@ def ratio(top: Floats, bottom: Floats, otherwise: float | Floats) -> Floats:
     return np.where(positive, top / np.where(positive, bottom, 1.0), otherwise)
 
 
+def row_sums(table: Floats) -> Floats:
+    return np.einsum("ij->i", table)  # `sum` is several times slower on short rows
+
+
+def row_maxima(table: Floats) -> Floats:
+    if len(table) < _MANY_ROWS or table.shape[1] > _SHORT_ROW:
+        return table.max(axis=1)
+    return reduce(np.maximum, table.T)
+
+
 def softmax(logits: Floats) -> Floats:
-    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-    shares: Floats = odds / odds.sum(axis=1, keepdims=True)
-    return shares
+    odds = logits - row_maxima(logits)[:, None]
+    np.exp(odds, out=odds)
+    odds /= row_sums(odds)[:, None]
+    return odds
 
 
 def sigmoid(logits: Floats) -> Floats:
@@ -84,6 +98,14 @@ def places(lengths: Ints) -> Ints:
     """Each place's number within its span."""
     offsets = offsets_of(lengths)
     return np.arange(offsets[-1]) - offsets[:-1].repeat(lengths)
+
+
+def spans(starts: Ints, lengths: Ints) -> Ints:
+    """
+    >>> spans(np.array([7, 2]), np.array([2, 1])).tolist()
+    [7, 8, 2]
+    """
+    return starts.repeat(lengths) + places(lengths)
 
 
 def whole_weights(weights: Floats, counts: Ints) -> Floats:

@@ -6,13 +6,14 @@ from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
-from livetally.engine.exact import Fit
-from livetally.engine.memory import collect, standing_values
+from livetally.engine.columnar import from_columns
+from livetally.engine.exact import Fit, Snapshot
+from livetally.engine.memory import collect
 from livetally.errors import quoted
 from livetally.intake import Intake, Skipped
-from livetally.kinds.base import Outcome
 from livetally.model import Model
 from livetally.reading import frames
+from livetally.reading.columns import ANSWER_COLUMNS
 from livetally.reading.inference import infer_kind
 from livetally.records import GOLD, Edit
 from livetally.settings import Settings
@@ -46,9 +47,11 @@ def aggregate(
     gold: Any = None,
     columns: Mapping[str, str] | None = None,
     wide: bool = False,
+    probabilities: bool = False,
     strict: bool = False,
 ) -> Any:
-    """Estimate every item. Records give a list of dicts; a table gives a table of its own type.
+    """Estimate every item. Records give a list of dicts; a table gives a table of its own type,
+    which has `probabilities` only if they are asked for.
 
     With no `kind`, lists and masks show theirs, and anything else is a label. `columns` names a
     table's unusual ones, as in {"item": "photo"}, and a `wide` table has one for each annotator.
@@ -64,7 +67,10 @@ def aggregate(
     ('img-7', 'cat', 3)
     """
     fit = _fit_data(data, kind, method, classes, positive, options, gold, columns, wide, strict)
-    return frames.like(data, fit.item_rows(), ITEM_COLUMNS)
+    if frames.is_table(data) and not probabilities and (plain := fit.verdicts.columns()):
+        return frames.table_like(data, plain)
+    names = (*ITEM_COLUMNS, "probabilities") if probabilities else ITEM_COLUMNS
+    return frames.like(data, fit.item_rows(), names)
 
 
 def rate_annotators(
@@ -84,8 +90,8 @@ def weigh_annotations(
 
 
 def fit_edits(declared: Model, edits: Iterable[Edit]) -> Fit:
-    items = collect(edits)
-    return Fit(declared.learn(standing_values(items)), items)
+    snapshot = Snapshot.of(collect(edits))
+    return Fit(declared.learn(snapshot.answers.values), snapshot.answers, snapshot.annotators)
 
 
 def without_annotators(edits: Iterable[Edit], banned: Collection[str]) -> Iterable[Edit]:
@@ -98,11 +104,11 @@ def has_result(state: Mapping[str, Any]) -> bool:
     return bool(state["n"] or state.get("gold"))
 
 
-def set_aside(outcomes: Mapping[str, Outcome], *, strict: bool) -> Skipped:
+def set_aside(reasons: Mapping[str, Mapping[str, str]], *, strict: bool) -> Skipped:
     """The answers that are not of their item's size."""
     skipped = Skipped("item", strict=strict)
-    for item, outcome in outcomes.items():
-        for annotator, reason in (outcome.set_aside or {}).items():
+    for item, odd in reasons.items():
+        for annotator, reason in odd.items():
             skipped.add(f"{quoted(item)}, annotator {quoted(annotator)}", reason)
     return skipped
 
@@ -126,13 +132,25 @@ def _fit_data(
     wide: bool = False,
     strict: bool = False,
 ) -> Fit:
-    records = list(frames.records(data, columns, wide=wide))
+    bad_records, bad_gold = Skipped("record", strict=strict), Skipped("gold record", strict=strict)
+    coded = None if wide or gold is not None else frames.coded_columns(data, columns)
+    records = [] if coded else list(frames.records(data, columns, wide=wide))
     model = Model(Settings.of(kind or _evident_kind(records), method, classes, positive, options))
     intake = Intake(model.kind)
-    bad_records, bad_gold = Skipped("record", strict=strict), Skipped("gold record", strict=strict)
-    answers = intake.edits(enumerate(records), bad_records)
-    known = intake.edits(enumerate(frames.gold_records(() if gold is None else gold)), bad_gold)
-    fit = fit_edits(model, chain(answers, known))
-    for skipped in (bad_records, bad_gold, set_aside(fit.outcomes, strict=strict)):
+    if coded:
+        standing, annotators, invalid = from_columns(model.kind, *coded)
+        rows = (
+            (at, dict(zip(ANSWER_COLUMNS, (it[at] for it in coded), strict=True)))
+            for at in invalid.tolist()
+        )
+        list(intake.edits(rows, bad_records))  # only to learn why
+        fit = Fit(model.learn(standing.values), standing, annotators)
+    else:
+        known = enumerate(frames.gold_records(() if gold is None else gold))
+        fit = fit_edits(
+            model,
+            chain(intake.edits(enumerate(records), bad_records), intake.edits(known, bad_gold)),
+        )
+    for skipped in (bad_records, bad_gold, set_aside(fit.set_aside(), strict=strict)):
         skipped.warn(stacklevel=3)
     return fit

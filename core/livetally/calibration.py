@@ -1,7 +1,5 @@
 """What a batch learns about how far confidence can be trusted. It is held until the next batch."""
 
-from collections.abc import Sequence
-
 import msgspec
 import numpy as np
 
@@ -16,10 +14,8 @@ class Calibration(msgspec.Struct, frozen=True):
     correlation: float = USUAL_CORRELATION  # of the errors in answers on one item
     curve: tuple[float, ...] | None = None  # the true confidence at each knot, as gold shows it
 
-    def corrected(self, confidences: Sequence[float]) -> list[float]:
-        if self.curve is None:
-            return list(confidences)
-        return [*map(float, np.interp(confidences, KNOTS, self.curve))]
+    def corrected(self, confidences: Floats) -> Floats:
+        return confidences if self.curve is None else np.interp(confidences, KNOTS, self.curve)
 
 
 def independent_answers(answers: Floats, correlation: float) -> Floats:

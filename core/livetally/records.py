@@ -22,10 +22,8 @@ GOLD = ""
 Stamp: TypeAlias = tuple[int, int, int, int]
 """(microseconds, partition, offset or row, place in the message). The greatest wins."""
 
-_FIELDS = {
-    *("item", "annotator", "value", "retract", "time", "id"),
-    *("familiarity", "gold", "metadata", "delete"),
-}
+_PLAIN = {"item", "annotator", "value"}
+_FIELDS = _PLAIN | {"retract", "time", "id", "familiarity", "gold", "metadata", "delete"}
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _DECIMAL = re.compile(r"-?\d+(\.\d*)?", re.ASCII)
 
@@ -70,6 +68,11 @@ def parse_record(record: object, parse_value: Callable[[object], Any], arrival: 
 
     A reader that could not decode a record hands over the error in its place.
     """
+    if type(record) is dict and record.keys() == _PLAIN and not is_missing(record["value"]):
+        item, annotator = record["item"], record["annotator"]
+        if type(item) is type(annotator) is str:  # by far the commonest case
+            item, annotator = parse_id(item, "item"), parse_id(annotator, "annotator")
+            return Annotation(item, annotator, parse_value(record["value"]), arrival)
     if isinstance(record, InputError):
         raise record
     if not isinstance(record, dict | Mapping):
@@ -143,6 +146,13 @@ def is_missing(raw: object) -> bool:
 
 def parse_id(raw: object, field: str) -> str:
     """Ids are text, compared exactly after trimming. An integer stands for its digits."""
+    if (
+        type(raw) is str
+        and raw.isascii()
+        and 0 < len(raw) <= MAX_TEXT_LENGTH
+        and raw == raw.strip()
+    ):
+        return raw
     if is_missing(raw):
         raise InputError(f"{field} is missing")
     if isinstance(raw, str):

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from livetally.engine.exact import Fit
+from livetally.engine.exact import Resync, Snapshot
 from livetally.engine.live import weigh_answers
 from livetally.engine.memory import MemoryProject, collect, standing_values
 from livetally.kinds.base import Outcome
@@ -31,6 +31,9 @@ class Replay:
     @property
     def model(self) -> Model:
         return self.project.model
+
+    def set_aside(self) -> dict[str, dict[str, str]]:
+        return {name: it.set_aside for name, it in self.outcomes.items() if it.set_aside}
 
     def item_rows(self) -> list[dict[str, Any]]:
         return [state for state in self.project.item_states() if state["estimate"] is not None]
@@ -68,7 +71,11 @@ def replay(
         dropped += len(batch) - len(wanted)
         advance(len(batch))
     everything = collect(arrivals) if dropped else project.stored
-    return Replay(project, 1 - Fit(project.model, everything).drift(project.stored), dropped)
+    snapshot = Snapshot.of(everything)
+    snapshot.estimates = [
+        it.outcome.estimate for it in project.items(snapshot.answers.items).values()
+    ]
+    return Replay(project, 1 - Resync(project.model, snapshot).drift(), dropped)
 
 
 def _is_needless(project: MemoryProject, edit: Edit) -> bool:
@@ -76,7 +83,7 @@ def _is_needless(project: MemoryProject, edit: Edit) -> bool:
     if not isinstance(edit, Annotation) or edit.value is None or edit.annotator == GOLD:
         return False
     item = project.stored.get(edit.item)
-    if item is None or item.outcome.gold or edit.annotator in item.answers:
+    if item is None or item.outcome.gold or item.knows(edit.annotator):
         return False
     return item.outcome.state != "open"
 

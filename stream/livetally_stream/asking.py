@@ -32,7 +32,7 @@ def _pick(opened: OpenProject, annotator: str, band: str, wanted: int) -> list[d
         unseen = {
             name: item
             for name, item in store.stored_items(names)
-            if annotator not in item.answers and name not in chosen
+            if not item.knows(annotator) and name not in chosen
         }
         worth = gains({name: item.outcome for name, item in unseen.items()}, quality, confusion)
         best_first = sorted(worth, key=worth.__getitem__, reverse=True)

@@ -4,8 +4,10 @@ import threading
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection
+from contextlib import suppress
 
-from livetally_stream.errors import BusyError, NotFoundError, StorageError
+from livetally.errors import LivetallyError
+from livetally_stream.errors import BusyError, NotFoundError, StorageError, UnavailableError
 from livetally_stream.log.base import Positions, lag
 from livetally_stream.store.layout import Meta
 
@@ -19,7 +21,7 @@ class Backlog:
         self._most_seconds, self._meta_of = most_seconds, meta_of
         self._lock = threading.Lock()
         self._waiting: dict[str, deque[tuple[float, dict[int, int]]]] = defaultdict(deque)
-        self._full: dict[str, Collection[str]] = {}
+        self._crowded: dict[str, Collection[str]] = {}
 
     def add(self, project: str, positions: Positions) -> None:
         now = time.monotonic()
@@ -34,20 +36,24 @@ class Backlog:
         for project in list(self._waiting):
             try:
                 meta = self._meta_of(project)
-            except StorageError:  # nothing is being counted
+            except (StorageError, UnavailableError):  # nothing is being counted
                 continue
             except NotFoundError:
                 meta = None
             with self._lock:
-                self._full[project] = meta.full_items if meta else ()
+                self._crowded[project] = meta.crowded_items if meta else ()
                 waiting = self._waiting[project]
                 while waiting and not (meta and lag(meta.positions, waiting[0][1])):
                     waiting.popleft()
                 if not waiting:
                     del self._waiting[project]
 
-    def full_items(self, project: str) -> Collection[str]:
-        return self._full.get(project, ())
+    def crowded_items(self, project: str) -> Collection[str]:
+        if project not in self._crowded:
+            self._crowded[project] = ()
+            with suppress(LivetallyError):  # intake goes on without Redis
+                self._crowded[project] = self._meta_of(project).crowded_items
+        return self._crowded[project]
 
     def check(self, project: str) -> None:
         with self._lock:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from livetally_stream.errors import StorageError
+
 DEFAULT_HOST = "127.0.0.1"
 DEFAULT_PORT = 8000
 DEFAULT_URL = f"http://{DEFAULT_HOST}:{DEFAULT_PORT}"
@@ -38,3 +40,9 @@ class Config:
     @property
     def redis_folder(self) -> Path:
         return self.data / "redis"
+
+    def check_has_log(self) -> None:
+        if not self.kafka and not self.log_file.exists():
+            raise StorageError(
+                f"there is no log in {self.data}; pass --data DIR or --kafka SERVERS"
+            )

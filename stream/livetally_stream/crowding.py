@@ -8,8 +8,13 @@ from livetally.records import GOLD, Annotation, Edit
 from livetally_stream import limits
 
 
+def is_crowded(item: Item) -> bool:
+    """From here on, the API looks at the item before it takes an answer for it."""
+    return item.crowd_size >= limits.ANSWERS_AN_ITEM * 0.8
+
+
 def is_full(item: Item) -> bool:
-    return len(item.answers) >= limits.ANSWERS_AN_ITEM
+    return item.crowd_size >= limits.ANSWERS_AN_ITEM
 
 
 def surplus(edits: Sequence[Edit], items: Mapping[str, Item]) -> dict[int, str]:
@@ -18,9 +23,9 @@ def surplus(edits: Sequence[Edit], items: Mapping[str, Item]) -> dict[int, str]:
     Those who are already there can still revise and retract.
     """
     crowds = {
-        name: set(item.answers)
+        name: {*item.annotators, *item.retracted}
         for name, item in items.items()
-        if len(item.answers) + len(edits) > limits.ANSWERS_AN_ITEM
+        if item.crowd_size + len(edits) > limits.ANSWERS_AN_ITEM
     }
     refused = {}
     for place, edit in enumerate(edits if crowds else ()):

@@ -16,17 +16,22 @@ logger = logging.getLogger(__name__)
 
 CHECK_SECONDS = 0.25
 _SILENT_SECONDS = 3.0  # a server that has not answered for this long counts as down
+_SETTLING_SECONDS = 5.0  # longer than a role that cannot start takes to exit again
 _STUCK_SECONDS = 300.0  # far longer than any timeout or micro-batch
 
 
 class Health:
     def __init__(self) -> None:
         self._beats: dict[str, float] = {}
+        self._restarts: dict[str, float] = {}
         self._answers: dict[str, float | None] = {}  # when each last answered, unless it failed
 
     def beat(self, loop: str) -> None:
         """Each long-running loop says that it is still turning."""
         self._beats[loop] = time.monotonic()
+
+    def note_restart(self, role: str) -> None:
+        self._restarts[role] = time.monotonic()
 
     def watch(self, server: str, check: Callable[[], object], stop: threading.Event) -> None:
         """It has just answered. Go on asking, from a thread."""
@@ -64,6 +69,9 @@ class Health:
         self.check_alive()
         if down := [server for server, is_up in self.servers().items() if not is_up]:
             raise UnavailableError(f"cannot use {' or '.join(down)}; the service's log says why")
+        since = time.monotonic() - _SETTLING_SECONDS
+        if restarted := [role for role, at in list(self._restarts.items()) if at > since]:
+            raise UnavailableError(f"restarting: {', '.join(restarted)}")
         return {"ready": True}
 
 

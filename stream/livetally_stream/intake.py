@@ -1,16 +1,18 @@
 """From a request's records to the log."""
 
 import zlib
-from collections import defaultdict
-from collections.abc import Collection
+from collections import Counter, defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from livetally.engine.items import Item
 from livetally.errors import InputError
 from livetally.records import Annotation, Edit, RetractionById, as_record, is_missing, parse_record
-from livetally_stream import messages
+from livetally_stream import limits, messages
 from livetally_stream.crowding import surplus
+from livetally_stream.errors import UnavailableError
 from livetally_stream.log.base import Positions
 from livetally_stream.projects import Project
 from livetally_stream.service import Service
@@ -34,8 +36,7 @@ def submit(service: Service, name: str, records: list[object]) -> Receipt:
         if latest is not project:
             project, verdicts = latest, _check(latest, records)
 
-    if full := service.backlog.full_items(name):
-        _refuse_surplus(service, name, verdicts, full)
+    _refuse_surplus(service, name, verdicts)
 
     partition_count = service.log.partition_count(project.topic)
     edits, rejected = [], []
@@ -61,14 +62,20 @@ def submit(service: Service, name: str, records: list[object]) -> Receipt:
     return Receipt(edits, rejected, positions)
 
 
-def _refuse_surplus(
-    service: Service, name: str, verdicts: list[Edit | InputError], full: Collection[str]
-) -> None:
+def _refuse_surplus(service: Service, name: str, verdicts: list[Edit | InputError]) -> None:
     """The workers would, but only after the answers had been acknowledged."""
+    crowded = set(service.backlog.crowded_items(name))
+    if len(verdicts) > (many := limits.ANSWERS_AN_ITEM / 10):
+        counts = Counter(it.item for it in verdicts if isinstance(it, Annotation))
+        crowded |= {item for item, count in counts.items() if count > many}
     crowding = {
-        at: it for at, it in enumerate(verdicts) if isinstance(it, Annotation) and it.item in full
+        at: it
+        for at, it in enumerate(verdicts if crowded else ())
+        if isinstance(it, Annotation) and it.item in crowded
     }
-    items = dict(service.store(name).stored_items([*{it.item for it in crowding.values()}]))
+    items = {it.item: Item() for it in crowding.values()}
+    with suppress(UnavailableError):
+        items.update(service.store(name).stored_items([*items]))
     places = [*crowding]
     for at, reason in surplus([*crowding.values()], items).items():
         verdicts[places[at]] = InputError(reason)

@@ -1,6 +1,6 @@
 """The service's fixed limits. docs/access.md lists them, with those of records and kinds."""
 
-BODY_BYTES = 64 * 2**20
+BODY_BYTES = 32 * 2**20
 RECORDS_A_BODY = 1_000_000
 UPLOAD_BYTES = 2**30  # also once it is unpacked
 SETTINGS_BYTES = 900_000  # so that they fit in a Kafka message

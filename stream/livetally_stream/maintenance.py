@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import TypeAlias
 
 from livetally.engine.audit import audit
-from livetally.engine.change import differs
-from livetally.engine.exact import Fit
-from livetally.engine.items import Item, substance
+from livetally.engine.change import movement
+from livetally.engine.exact import Resync, Snapshot
+from livetally.engine.items import Item
 from livetally.engine.memory import collect
-from livetally.engine.sifting import sift
 from livetally.errors import quoted
 from livetally_stream.crowding import is_full
 from livetally_stream.errors import UnavailableError
@@ -44,10 +43,11 @@ def verify(service: Service, name: str, report: Report = lambda done, total: Non
     problems += _compare_with_log(service, opened, items, report)
     if opened.meta.is_synced:
         model = opened.project.model
+        exact = Resync(model, Snapshot.of(items, opened.project.bans)).outcomes
         problems += [
             f"item {quoted(item)} differs from the batch, though the results are said to be exact"
-            for item, outcome in Fit(model, items, opened.project.bans).outcomes.items()
-            if differs(items[item].outcome, outcome, model.kind, _EXACT_TOLERANCE)
+            for item, outcome in exact.items()
+            if movement(items[item].outcome, outcome, model.kind) > _EXACT_TOLERANCE
         ]
     return problems
 
@@ -74,15 +74,13 @@ def rebuild(service: Service, name: str, report: Report = lambda done, total: No
 
 def _check_sums(opened: OpenProject) -> tuple[dict[str, Item], list[str]]:
     store = opened.store
-    items = store.scan_items()
+    items = {name: it for names in store.item_ids() for name, it in store.stored_items(names)}
     states = (state for names in store.annotator_ids() for state in store.annotator_states(names))
     answer_counts = {state["annotator"]: state["n"] for state in states}
     problems = audit(opened.transaction(), items, answer_counts)
-    kind = opened.project.model.kind
-    in_force = [sift(kind, pairs).in_force for item in items.values() if (pairs := item.standing())]
     found = {
-        "annotations": sum(map(len, in_force)),
-        "annotators": len({annotator for answers in in_force for annotator, _ in answers}),
+        "annotations": sum(answer_counts.values()),
+        "annotators": sum(map(bool, answer_counts.values())),
     }
     ranks = {
         name: 2 * number + confidence
@@ -112,18 +110,19 @@ def _compare_with_log(
         rejected += len(rejections)
         done += read.end - read.start
         report(done, sum(positions.values()))
+    counts = opened.meta.counts
+    if (seen := counts["processed"] + counts["rejected"]) != len(edits) + rejected:
+        yield f"status counts {seen:,} records, but the log has {len(edits) + rejected:,}"
     logged = collect(edits)
     # Which answers a full item turned away depends on how partitions were interleaved.
     full = {name for name, item in logged.items() if is_full(item)}
-    if rejected != (counted := opened.meta.counts["rejected"]) and not (
-        full and counted > rejected
-    ):
+    if rejected != (counted := counts["rejected"]) and not (full and counted > rejected):
         yield f"status counts {counted:,} rejected records, but the log has {rejected:,}"
     for name in sorted(logged.keys() | items.keys()):
         here, there = items.get(name, Item()), logged.get(name, Item())
-        stored, wanted = substance(here.standing(banned=())), substance(there.standing())
+        stored, wanted = here.substance(), there.substance()
         if name in full and is_full(here):
-            wanted = {author: it for author, it in wanted.items() if author in here.answers}
+            wanted = {author: it for author, it in wanted.items() if here.knows(author)}
         if stored != wanted:
             yield f"item {quoted(name)}: its answers differ from the log's"
         if here.metadata != there.metadata:

@@ -1,6 +1,7 @@
 """Message bodies: a record or a list of records, as JSON, JSON Lines or msgpack."""
 
 import codecs
+import io
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
@@ -9,9 +10,11 @@ import msgspec
 
 from livetally.decoding import UndecodableError, decode_json
 from livetally.errors import quoted
+from livetally_stream import limits
 
 MESSAGE_BYTES = 64 * 1024
 _EXCERPT_CHARACTERS = 2000
+_FAULTS_TRIED = 1000
 _REFUSED = "livetally.refused"
 
 
@@ -28,10 +31,22 @@ def decode(body: bytes | None) -> list[object]:
         return whole if isinstance(whole, list) else [whole]
     with suppress(ValueError, RecursionError):  # a list may still hold good records
         split = msgspec.json.decode if is_json else msgspec.msgpack.decode
-        return [decode_one(bytes(part)) for part in split(body, type=list[msgspec.Raw])]
-    lines = [_decode_json(line.strip()) for line in text.split(b"\n") if line.strip()]
-    # JSON Lines is mostly records. A broken document spread over many lines is one fault.
-    return lines if 2 * sum(isinstance(line, dict) for line in lines) >= len(lines) else [whole]
+        parts = split(body, type=list[msgspec.Raw])
+        if len(parts) > limits.RECORDS_A_BODY:
+            return [whole]
+        return [decode_one(bytes(part)) for part in parts]
+    return _json_lines(text) or [whole]
+
+
+def _json_lines(text: bytes) -> list[object] | None:
+    """JSON Lines is mostly records. A broken document spread over many lines is one fault."""
+    lines, faults = [], 0
+    for line in filter(None, map(bytes.strip, io.BytesIO(text))):
+        lines.append(_decode_json(line))
+        faults += not isinstance(lines[-1], dict)
+        if faults > _FAULTS_TRIED and 2 * faults > len(lines):
+            return None
+    return lines if 2 * faults <= len(lines) else None
 
 
 def pack(records: Iterable[object]) -> Iterator[bytes]:

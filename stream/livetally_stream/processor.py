@@ -7,12 +7,13 @@ from livetally.engine.live import apply_edits
 from livetally.records import Annotation, Edit, as_record
 from livetally_stream.crowding import surplus
 from livetally_stream.judging import judge, rejection
-from livetally_stream.log.base import Slice
+from livetally_stream.log.base import BATCH_BYTES, Slice, cut
 from livetally_stream.messages import excerpt
 from livetally_stream.service import OpenProject, Service
 from livetally_stream.store.transaction import Verdict
 
 _OPTIMISTIC_ATTEMPTS = 3
+_LARGE = 200  # edits
 _LOCK_WAIT = 2.0  # any longer, and one busy project would hold up the others
 
 
@@ -43,21 +44,24 @@ def process(service: Service, opened: OpenProject, slices: Sequence[Slice]) -> b
             write_token=token,
         )
 
-    for _ in range(_OPTIMISTIC_ATTEMPTS):
-        verdict = attempt()
-        if verdict is not Verdict.CONFLICT:
-            break
+    # A large batch would meet the resync nearly every time, and costs too much to repeat often.
+    tries = _OPTIMISTIC_ATTEMPTS if len(edits) < _LARGE else int(not opened.store.is_resyncing())
+    verdict = Verdict.CONFLICT
+    while verdict is Verdict.CONFLICT and tries:
+        verdict, tries = attempt(), tries - 1
     if verdict in (Verdict.CONFLICT, Verdict.LOCKED):
         with opened.store.hold_writes(_LOCK_WAIT) as token:
             verdict = attempt(token) if token else verdict
     return verdict is Verdict.COMMITTED
 
 
-def process_from_log(service: Service, name: str, partition: int) -> Slice:
+def process_from_log(
+    service: Service, name: str, partition: int, most_bytes: int = BATCH_BYTES
+) -> Slice:
     """Process a partition's next micro-batch, straight from the log. Returns what it counted."""
     opened = service.open(name)
     start = opened.meta.positions.get(partition, 0)
-    read = service.log.read(opened.project.topic, partition, start)
+    [read] = cut([service.log.read(opened.project.topic, partition, start)], most_bytes)
     if read.end > start and process(service, opened, [read]):
         return read
     return Slice(partition, start, start, [])

@@ -42,6 +42,7 @@ def serve(config: Config, listener: socket.socket, stop: threading.Event) -> Non
                             "the %s exited with status %d; restarting", role, child.stop()
                         )
                         roles[role] = _start(role, service.config)
+                        service.health.note_restart(role)
         finally:
             stop.set()
             list(threads.map(Child.stop, roles.values()))
@@ -51,8 +52,7 @@ def serve(config: Config, listener: socket.socket, stop: threading.Event) -> Non
 @contextmanager
 def attach(config: Config) -> Iterator[Service]:
     """Reach a deployment's data, whether or not its `serve` is running."""
-    if not config.kafka and not config.log_file.exists():
-        raise StorageError(f"there is no log in {config.data}; pass --data DIR or --kafka SERVERS")
+    config.check_has_log()
     if not config.redis and not config.redis_folder.exists():
         raise StorageError(
             f"there is no Redis in {config.data}; pass the service's --redis or --data"
@@ -80,4 +80,5 @@ def _start(role: str, config: Config) -> Child:
         for name, value in asdict(config).items()
         if name not in ("admin_token", "cors_origin")
     }
+    variables["LIVETALLY_PROBE_PORT"] = ""  # they cannot share one
     return Child([sys.executable, "-P", "-m", "livetally_stream", role], env=os.environ | variables)

@@ -9,8 +9,8 @@ from typing import Any
 
 from livetally_stream.backlog import Backlog
 from livetally_stream.config import Config
-from livetally_stream.errors import StorageError, UnavailableError
-from livetally_stream.health import Health
+from livetally_stream.errors import StorageError
+from livetally_stream.health import CHECK_SECONDS, Health
 from livetally_stream.log import open_log
 from livetally_stream.log.base import Log, Positions, lag
 from livetally_stream.projects import Project, Projects
@@ -47,13 +47,13 @@ class Service:
     def watch(self, stop: threading.Event) -> None:
         """Keep health, the backlog and what other processes have declared up to date."""
 
-        def check_redis() -> None:
-            self.connection.ping()
-            with suppress(UnavailableError):  # another shard, or the log
+        def follow_backlog() -> None:
+            while not stop.wait(CHECK_SECONDS):
                 self.backlog.refresh()
 
         self.health.watch("log", self.control.refresh, stop)
-        self.health.watch("redis", check_redis, stop)
+        self.health.watch("redis", self.connection.ping, stop)
+        threading.Thread(target=follow_backlog, name="backlog", daemon=True).start()
 
     def store(self, name: str) -> ProjectStore:
         return ProjectStore(self.connection, self.projects.get(name).name)

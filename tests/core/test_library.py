@@ -47,7 +47,10 @@ def test_offline_commands_load_no_server_or_table_library():
 def test_a_table_gives_a_table_of_its_own_type(make, rows):
     table = make(CROWD)
     assert type(aggregate(table)) is type(table)
-    assert rows(aggregate(table)) == aggregate(CROWD)
+    assert rows(aggregate(table, probabilities=True)) == aggregate(CROWD)
+    assert [row | {"probabilities": 0} for row in rows(aggregate(table))] == [
+        row | {"probabilities": 0} for row in aggregate(CROWD)
+    ]
     rated, wanted = livetally.rate_annotators(table), livetally.rate_annotators(CROWD)
     assert [row["quality"] for row in rows(rated)] == [row["quality"] for row in wanted]
     assert rows(rated)[0].keys() == wanted[0].keys()

@@ -75,6 +75,7 @@ def test_a_token_sees_only_its_project_in_lists_and_metrics(api, driver):
 def test_revoking_the_last_token_ends_its_stream_and_opens_nothing(api, driver):
     made, project = mint(api, "admin"), f"/v1/projects/{driver.create().name}"
     assert api.get(f"{project}/status?token={made['token']}").status_code == 401
+    assert api.delete(f"/v1/projects/events?token={made['token']}").status_code == 401
     with api.stream("GET", f"{project}/events?token={made['token']}") as stream:
         assert stream.status_code == 200
         api.delete(f"/v1/tokens/{made['id']}", headers=bearing(made["token"]))
@@ -127,6 +128,7 @@ def test_listening_beyond_loopback_needs_a_token(service):
 
 def test_tokens_from_the_command_line_are_never_kept_or_logged(cli, file, redis_url, tmp_path):
     data, log = ["--data", tmp_path / "data"], tmp_path / "serve.log"
+    assert "there is no log" in cli("token", "list", *data, status=1).stderr
     admin = cli("token", "create", *data).stdout.strip()
     options = [*data, "--redis", redis_url, "--log-level", "debug", "--log-format", "json"]
     with http_role(log, "serve", *options) as (child, url):

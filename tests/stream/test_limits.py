@@ -55,7 +55,15 @@ def test_the_limits_hold_for_other_producers(driver):
     driver.append([1] * (limits.RECORDS_A_MESSAGE + 1))
     driver.append([good | {"extra": deep}, good | {"item": "x" * 3000}, good])
     driver.append(b"[" * 100_000)
-    causes = ["nests too deeply", "limit is 2,048", "nests over 32", "100,000 records", "16 MiB"]
+    driver.append(b"x\n" * 2_000_000)
+    causes = [
+        "not valid JSON",
+        "nests too deeply",
+        "limit is 2,048",
+        "nests over 32",
+        "100,000 records",
+        "16 MiB",
+    ]
     assert all(cause in reason for cause, reason in zip(causes, reasons(driver), strict=True))
     assert driver.status()["annotations"] == 1
 
@@ -66,14 +74,13 @@ def test_a_full_item_takes_revisions_but_no_newcomers(driver, monkeypatch):
         [answer("i", name, "cat") for name in "abcd"] + [answer("j", "d", "cat")]
     )
     assert reasons(driver) == ["item 'i' has 3 annotators, which is the limit"]
-    driver.service.backlog.add(driver.name, {0: 1})
-    driver.service.backlog.refresh()
     receipt = driver.send([answer("i", "a", "dog"), answer("i", "e", "dog"), retraction("i", "b")])
     assert [fault["index"] for fault in receipt.rejected] == [1]
     assert [state["n"] for state in driver.items()] == [2, 1]
     assert driver.verify() == []
-    driver.send({"item": "i", "delete": True})
-    assert not driver.open().meta.full_items
+    assert len(driver.send([answer("k", name, "cat") for name in "abcd"]).rejected) == 1
+    driver.send([{"item": item, "delete": True} for item in "ik"])
+    assert not driver.open().meta.crowded_items
 
 
 @pytest.mark.config(max_lag=0.2)

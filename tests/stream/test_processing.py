@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from livetally import aggregate
-from livetally.engine.exact import Fit
+from livetally.engine.exact import Resync
 from livetally.engine.live import apply_edits
 from livetally.settings import Settings
 from livetally.simulation import simulate
@@ -54,12 +54,12 @@ def during_resync(monkeypatch):
 
     def arrange(action):
         def fit_then_act(*arguments):
-            monkeypatch.setattr(resync_module, "Fit", Fit)
-            fit = Fit(*arguments)
+            monkeypatch.setattr(resync_module, "Resync", Resync)
+            fit = Resync(*arguments)
             action()
             return fit
 
-        monkeypatch.setattr(resync_module, "Fit", fit_then_act)
+        monkeypatch.setattr(resync_module, "Resync", fit_then_act)
 
     return arrange
 
@@ -216,13 +216,13 @@ def test_a_resync_that_had_to_yield_does_not_claim_to_be_exact(driver, monkeypat
     redis, lease = driver.service.connection.redis, driver.create().store.keys.write_lease
     driver.send(CROWD)
     redis.set(lease, "a worker")
-    rescore = Fit.rescore
+    rescore = Resync.rescore
 
     def release_then_rescore(*arguments, **named):
         redis.delete(lease)
         return rescore(*arguments, **named)
 
-    monkeypatch.setattr(Fit, "rescore", release_then_rescore)
+    monkeypatch.setattr(Resync, "rescore", release_then_rescore)
     driver.resync()
     assert driver.status()["last_resync"]
     assert not driver.status()["exact"]
@@ -395,8 +395,8 @@ def test_a_state_lists_only_the_likeliest_of_very_many_classes(driver):
 
 
 def test_newer_formats_are_refused(driver, service):
-    service.connection.redis.hset(driver.create().store.keys.meta, "format", 3)
-    with pytest.raises(StorageError, match="format 3; upgrade"):
+    service.connection.redis.hset(driver.create().store.keys.meta, "format", 99)
+    with pytest.raises(StorageError, match="format 99; upgrade"):
         driver.open()
     service.log.append(CONTROL_TOPIC, [(0, b'{"format": 2}')])
     with pytest.raises(StorageError, match="format 2; upgrade"):

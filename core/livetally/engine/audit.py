@@ -4,22 +4,22 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from livetally.engine.answers import Answers, Roster
 from livetally.engine.change import State
 from livetally.engine.items import Item
-from livetally.engine.sheet import Sheet, number_annotators
+from livetally.engine.sheet import Sheet
 from livetally.errors import quoted
 
 
 def audit(state: State, items: Mapping[str, Item], answer_counts: Mapping[str, int]) -> list[str]:
     """Compare a project's sums with all its items, and describe each difference."""
-    answers = {name: item.standing() for name, item in items.items()}
-    rows = number_annotators(answers.values(), also=answer_counts)
-    sheet = Sheet(state.model, answers, rows)
+    roster = Roster(answer_counts)
+    sheet = Sheet(state.model, Answers.of(items, roster), roster.names)
     contributions = sheet.read_contributions(items, state.generation)
     expected = state.model.method.total(sheet.block, contributions)
-    stored = state.statistics(list(rows))
+    stored = state.statistics(roster.names)
 
-    in_force = {name: len(sheet.answers.get(name, ())) for name in items}
+    in_force = dict(zip(items, sheet.in_force.counts.tolist(), strict=True))
     problems = [
         f"item {quoted(name)} has {in_force[name]} answers, but its n is {item.outcome.n}"
         for name, item in items.items()
@@ -27,7 +27,7 @@ def audit(state: State, items: Mapping[str, Item], answer_counts: Mapping[str, i
     ]
     counts = sheet.answers_per_annotator().tolist()
     unequal = (stored.annotators != expected.annotators).any(axis=1).tolist()
-    for name, row in rows.items():
+    for row, name in enumerate(roster.names):
         if counts[row] != (counted := answer_counts.get(name, 0)):
             problems.append(f"annotator {quoted(name)} has {counts[row]} answers, not {counted}")
         if unequal[row]:

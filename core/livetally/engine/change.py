@@ -1,21 +1,27 @@
 """What the engine reads, what it hands back, and when subscribers are told."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+import math
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any, Protocol
 
 import numpy as np
 
 from livetally.arrays import Floats, Ints
 from livetally.calibration import Calibration
-from livetally.engine.items import GONE, Answers, Item, Reference
-from livetally.engine.sheet import Sheet, number_annotators
+from livetally.engine.answers import Answers
+from livetally.engine.items import Item, Reference
+from livetally.engine.sheet import Sheet
 from livetally.kinds.base import Kind, Outcome
 from livetally.methods.block import Contributions, Statistics
 from livetally.model import Model
 from livetally.review import Confusion, Review
 
 ITEM_TOLERANCE = 1e-3
+
+_MILLION = 1e6
+_facts = attrgetter("n", "tie", "state", "gold", "set_aside")
 
 
 class State(Protocol):
@@ -66,37 +72,49 @@ class Refresh:
         self,
         state: State,
         items: dict[str, Item],
-        before: Mapping[str, Answers],
-        after: Mapping[str, Answers],
-        also: Iterable[str] = (),
+        before: Answers,
+        after: Answers,
+        annotators: list[str],
     ) -> None:
-        self._state, self._items = state, items
-        rows = number_annotators(before.values(), after.values(), also=also)
-        self.annotators = list(rows)
-        self.sheet = Sheet(state.model, after, rows)
-        self._old_sheet = self.sheet if before is after else Sheet(state.model, before, rows)
-        self._refreshed = list(after)
+        self._state, self._items, self._annotators = state, items, annotators
+        self.sheet = Sheet(state.model, after, annotators)
+        self._old_sheet = self.sheet if before is after else Sheet(state.model, before, annotators)
+        self._old = self._old_sheet.read_contributions(items, state.generation)
+
+    def starting_point(self, statistics: Statistics) -> tuple[Statistics, Contributions]:
+        """What a method's `update` takes.
+
+        What an item contributed as gold would go on vouching for that value once it is withdrawn,
+        so that is left out of both.
+        """
+        old, contributions = self._old_sheet, self._old
+        if unpinned := old.gold.keys() - self.sheet.gold.keys():
+            rows = np.isin(old.places, [*unpinned])[:, None]
+            own = Contributions(
+                contributions.items * rows, contributions.annotations * rows[old.block.item]
+            )
+            statistics = Statistics(
+                *map(np.subtract, statistics, old.model.method.total(old.block, own))
+            )
+            contributions = Contributions(*map(np.subtract, contributions, own))
+        return statistics, self.sheet.carried_over(old, contributions)
 
     def finish(
-        self,
-        contributions: Contributions,
-        outcomes: Mapping[str, Outcome],
-        news: Collection[str] = (),
+        self, contributions: Contributions, outcomes: Sequence[Outcome], news: Collection[str] = ()
     ) -> Change:
         """The items in `news` are announced even if their outcomes are as before."""
         state, items, old, new = self._state, self._items, self._old_sheet, self.sheet
-        method = state.model.method
-        removed = method.total(old.block, old.read_contributions(items, state.generation))
-        added = method.total(new.block, contributions)
+        removed = state.model.method.total(old.block, self._old)
+        added = state.model.method.total(new.block, contributions)
         new.write_contributions(items, state.generation, contributions)
         announced = [
-            items[name].state(name)
-            for name in self._refreshed
-            if _conclude(items[name], outcomes.get(name, GONE), state, name in news)
+            item.state(name)
+            for (name, item), outcome in zip(items.items(), outcomes, strict=True)
+            if _conclude(item, outcome, state, name in news)
         ]
         return Change(
             items=items,
-            annotators=self.annotators,
+            annotators=self._annotators,
             answers_added=new.answers_per_annotator() - old.answers_per_annotator(),
             statistics_added=Statistics(*map(np.subtract, added, removed)),
             announced=announced,
@@ -104,35 +122,31 @@ class Refresh:
 
 
 def _conclude(item: Item, outcome: Outcome, state: State, is_news: bool) -> bool:
-    """Store the outcome, and say whether subscribers should hear of it."""
-    heard = item.announced or item.outcome
-    item.outcome = outcome
+    """Store the outcome, and say whether subscribers should hear of it.
+
+    Small moves are added up, which bounds the distance from what was heard without storing that.
+    """
+    old, item.outcome = item.outcome, outcome
     if not outcome.n:
-        item.contribution = ()
-    for name in item.muted:
-        item.answers[name].contribution = ()
-    is_news = is_news or item.epoch != state.epoch
-    if not is_news and not differs(heard, outcome, state.model.kind, ITEM_TOLERANCE):
-        item.announced = None if heard == outcome else heard
-        return False
-    item.version, item.epoch, item.announced = item.version + 1, state.epoch, None
+        item.contribution, item.contributions = [], []
+    if not is_news and item.epoch == state.epoch:
+        item.unheard += math.ceil(movement(old, outcome, state.model.kind) * _MILLION)
+        if item.unheard <= ITEM_TOLERANCE * _MILLION:
+            return False
+    item.version, item.epoch, item.unheard = item.version + 1, state.epoch, 0
     return True
 
 
-def differs(heard: Outcome, outcome: Outcome, kind: Kind[Any], tolerance: float) -> bool:
-    old, new = heard.probabilities or {}, outcome.probabilities or {}
-    if _facts(heard) != _facts(outcome) or len(old) != len(new):
-        return True
-    if not outcome.exists:
-        return False
-    exactly = outcome.gold or not kind.continuous
-    moves = [
-        float(heard.estimate != outcome.estimate) if exactly else kind.distance(heard, outcome),
-        abs(heard.confidence - outcome.confidence),
-        *(abs(old.get(label, 0.0) - new[label]) for label in new),
-    ]
-    return max(moves) > tolerance
-
-
-def _facts(outcome: Outcome) -> tuple[object, ...]:
-    return outcome.exists, outcome.n, outcome.tie, outcome.state, outcome.gold, outcome.set_aside
+def movement(old: Outcome, new: Outcome, kind: Kind[Any]) -> float:
+    """The most that any of its numbers has moved, or 1 if anything else has changed."""
+    if old == new:
+        return 0.0
+    before, after = old.probabilities or {}, new.probabilities or {}
+    if _facts(old) != _facts(new) or len(before) != len(after) or old.exists != new.exists:
+        return 1.0
+    exactly = new.gold or not kind.continuous
+    return max(
+        float(old.estimate != new.estimate) if exactly else kind.distance(old, new),
+        abs(old.confidence - new.confidence),
+        *[abs(before.get(label, 0.0) - share) for label, share in after.items()],
+    )

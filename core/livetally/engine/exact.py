@@ -1,18 +1,19 @@
 """The exact batch, and how its results replace the live ones."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
-from operator import itemgetter
-from statistics import fmean
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from livetally.calibration import Calibration
+from livetally.engine.answers import GOLD_ROW, Answers, Roster
 from livetally.engine.blind import curve_from_gold
 from livetally.engine.change import Change, Refresh, State
-from livetally.engine.items import Answers, Item, substance
-from livetally.engine.sheet import Sheet, number_annotators
+from livetally.engine.items import Item
+from livetally.engine.sheet import Sheet
+from livetally.engine.verdicts import Verdicts
+from livetally.kinds.base import Outcome
 from livetally.methods.base import Solution
 from livetally.methods.block import Statistics
 from livetally.model import Model
@@ -26,69 +27,112 @@ def has_outgrown(annotations: int, at_last_resync: int) -> bool:
     return annotations >= max(FIRST_RESYNC, at_last_resync + at_last_resync / 10)
 
 
-class Fit:
-    """A batch run from cold. Sorting makes it the same, bit for bit, for any order of arrival."""
+class Snapshot:
+    """What a batch needs of some stored items. They must come in order of id."""
 
-    def __init__(
-        self, model: Model, items: Mapping[str, Item], banned: Collection[str] = ()
-    ) -> None:
-        self._standing = {name: _sorted(items[name].standing(banned)) for name in sorted(items)}
+    def __init__(self, chunks: Iterable[Mapping[str, Item]], banned: Collection[str] = ()) -> None:
+        roster, parts, labels = Roster(), [], dict[str, str]()
+        self.editions: list[int] = []
+        self.estimates: list[Any] = []
+        for items in chunks:
+            part = Answers.of(items, roster, banned)
+            if part.values and all(isinstance(value, str) for value in part.values):
+                part = part._replace(values=[*map(labels.setdefault, part.values, part.values)])
+            parts.append(part)
+            self.editions += (item.edition for item in items.values())
+            self.estimates += (item.outcome.estimate for item in items.values())
+        self.answers, self.annotators = Answers.joined(parts), roster.names
+
+    @classmethod
+    def of(cls, items: Mapping[str, Item], banned: Collection[str] = ()) -> Self:
+        return cls([{name: items[name] for name in sorted(items)}], banned)
+
+
+class Fit:
+    """A batch run from cold. It is the same, bit for bit, for any order of arrival.
+
+    The items must be in order of id.
+    """
+
+    def __init__(self, model: Model, answers: Answers, annotators: Sequence[str]) -> None:
         self.model, method = model, model.method
-        self._annotators = number_annotators(self._standing.values())
-        self._sheet = sheet = Sheet(model, self._standing, self._annotators)
+        self.sheet = sheet = Sheet(model, *_in_order_of_appearance(answers, annotators))
         block = sheet.block
-        solution = method.fit(block) if sheet.answers else Solution(method.start(block), 0, True)
+        solution = method.fit(block) if block.item_count else Solution(method.start(block), 0, True)
         self._step = step = solution.step
         correlation = method.correlation(block, step)
-        curve = curve_from_gold(sheet, self._standing, self._annotators, step, correlation)
-        self.calibration = Calibration(correlation, curve)
-        self.outcomes = sheet.outcomes(step, self.calibration)
+        self.calibration = Calibration(correlation, curve_from_gold(sheet, step, correlation))
+        self.verdicts = Verdicts(sheet, step, self.calibration)
         self.annotation_count = len(block.item)
         self.sweeps, self.converged = solution.sweeps, solution.converged
 
     @cached_property
+    def outcomes(self) -> dict[str, Outcome]:
+        return self.verdicts.by_item()
+
+    @cached_property
     def findings(self) -> Findings:
-        sheet, qualities = self._sheet, self.model.method.quality(self._statistics)
-        outcomes = [self.outcomes[name] for name in sheet.answers]
-        return review(self.model.kind, sheet.block, outcomes, qualities, self._step)
+        qualities, estimates = (
+            self.model.method.quality(self._statistics),
+            self.verdicts.estimates(),
+        )
+        return review(self.model.kind, self.sheet.block, estimates, qualities, self._step)
 
     def item_rows(self) -> list[dict[str, Any]]:
-        return [{"item": name, **outcome.fields()} for name, outcome in self.outcomes.items()]
+        return [outcome.row(name) for name, outcome in self.outcomes.items()]
 
     def annotator_rows(self) -> list[dict[str, Any]]:
         qualities = self.model.method.quality(self._statistics).tolist()
         checked = self.model.method.checked(self._statistics).tolist()
-        counts = self._sheet.answers_per_annotator().tolist()
-        return [
-            annotator_row(
-                name, qualities[row], checked[row], counts[row], self.findings.reviews[row]
-            )
-            for name, row in sorted(self._annotators.items())
-            if counts[row]
-        ]
+        counts = self.sheet.answers_per_annotator().tolist()
+        rows = zip(
+            self.sheet.annotators, qualities, checked, counts, self.findings.reviews, strict=True
+        )
+        return [annotator_row(*row) for row in sorted(rows) if row[3]]
 
     def answer_rows(self) -> list[dict[str, Any]]:
-        return self._sheet.answer_rows(self._statistics, self._step)
+        return self.sheet.answer_rows(self._statistics, self._step)
 
-    def drift(self, items: Mapping[str, Item]) -> float:
-        """How far these items' stored estimates are from the exact ones, from 0 to 1."""
-        pairs = ((items[name].outcome, exact) for name, exact in self.outcomes.items())
-        moves = [self.model.kind.distance(old, new) if old.exists else 1.0 for old, new in pairs]
-        return fmean(moves) if moves else 0.0
+    def set_aside(self) -> dict[str, dict[str, str]]:
+        return {self.sheet.items[at]: why for at, why in self.sheet.set_aside.items()}
 
-    def rebase(self, state: State, ids: Collection[str]) -> Change:
+    def review_of(self, name: str, banned: Collection[str]) -> tuple[Review, Confusion]:
+        if name not in self._rows:
+            return Review(banned=name in banned), {}
+        return self.findings.reviews[self._rows[name]], self.findings.confusions[self._rows[name]]
+
+    @cached_property
+    def _rows(self) -> dict[str, int]:
+        return {name: row for row, name in enumerate(self.sheet.annotators)}
+
+    @cached_property
+    def _statistics(self) -> Statistics:
+        return self.model.method.total(self.sheet.block, self._step.contributions)
+
+
+class Resync(Fit):
+    """A batch on stored items, whose results can then be written over theirs."""
+
+    def __init__(self, model: Model, snapshot: Snapshot) -> None:
+        super().__init__(model, snapshot.answers, snapshot.annotators)
+        self._editions, self._live = snapshot.editions, snapshot.estimates
+
+    def drift(self) -> float:
+        """How far the snapshot's estimates are from the exact ones, from 0 to 1."""
+        return self.verdicts.distance_from(self._live)
+
+    def rebase(self, state: State, places: range) -> Change:
         """Give these items their exact results, except those whose answers have changed since."""
-        items = {
-            name: item
-            for name, item in state.items(ids).items()
-            if substance(item.standing(state.banned)) == substance(self._standing.get(name, []))
-        }
-        before = after = {name: _sorted(item.standing()) for name, item in items.items()}
+        names = self.sheet.items
+        read = state.items([names[at] for at in places])
+        kept = [at for at in places if read[names[at]].edition == self._editions[at]]
+        items, roster = {names[at]: read[names[at]] for at in kept}, Roster()
+        before = after = Answers.of(items, roster)
         if sum(item.mute(state.banned) for item in items.values()):
-            after = {name: _sorted(item.standing()) for name, item in items.items()}
-        refresh = Refresh(state, items, before, after)
-        change = refresh.finish(
-            self._sheet.part_of(self._step.contributions, refresh.sheet), self.outcomes
+            after = Answers.of(items, roster)
+        unchanged = np.array(kept, np.intp)
+        change = Refresh(state, items, before, after, roster.names).finish(
+            self.sheet.part_of(self._step.contributions, unchanged), self.verdicts.at(unchanged)
         )
         change.calibration = self.calibration
         return change
@@ -102,21 +146,18 @@ class Fit:
             answers_added=np.zeros(len(annotators), np.intp),
             statistics_added=Statistics(*map(np.zeros_like, statistics)),
             rescored=set(annotators),
-            reviews={name: self._review(name, state.banned) for name in annotators},
+            reviews={name: self.review_of(name, state.banned) for name in annotators},
         )
         change.rate(state.model, statistics)
         return change
 
-    @cached_property
-    def _statistics(self) -> Statistics:
-        return self.model.method.total(self._sheet.block, self._step.contributions)
 
-    def _review(self, name: str, banned: Collection[str]) -> tuple[Review, Confusion]:
-        if name not in self._annotators:
-            return Review(banned=name in banned), {}
-        row = self._annotators[name]
-        return self.findings.reviews[row], self.findings.confusions[row]
-
-
-def _sorted(answers: Answers) -> Answers:
-    return sorted(answers, key=itemgetter(0))
+def _in_order_of_appearance(answers: Answers, names: Sequence[str]) -> tuple[Answers, list[str]]:
+    """However the annotators were numbered, and whoever else was, the batch sees the same."""
+    total = len(answers.annotator)
+    first = np.full(len(names) + 1, total)  # the last is the gold's
+    np.minimum.at(first, answers.annotator, np.arange(total))
+    order = first[:-1].argsort()[: np.count_nonzero(first[:-1] < total)]
+    rows = np.full(len(names) + 1, GOLD_ROW)
+    rows[order] = np.arange(len(order))
+    return answers._replace(annotator=rows[answers.annotator]), [names[at] for at in order.tolist()]

@@ -1,7 +1,8 @@
 """Items and their answers as they are stored, and the rule for which answer stands."""
 
+from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import msgspec
 
@@ -11,72 +12,131 @@ from livetally.records import Annotation, Deletion, Edit, Registration, Retracti
 GONE = Outcome(estimate=None, confidence=0.0, n=0, tie=False)
 
 
-class Answer(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
-    """An annotator's latest word on an item. With the value None it is a tombstone."""
-
-    stamp: Stamp
-    value: Any
-    contribution: tuple[float, ...] = ()
-    id: str | None = None
-    familiarity: int | None = None
-
-
-Answers: TypeAlias = list[tuple[str, Answer]]
-
-
 class Item(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
-    answers: dict[str, Answer] = {}
+    """The answers that stand, gold included, are three lists in order of annotator.
+
+    Lists decode and join at the speed of C, where an object for each answer would not.
+    """
+
+    annotators: list[str] = []
+    values: list[Any] = []
+    stamps: list[Stamp] = []
+    edition: int = 0  # rises whenever a method would see something different
     generation: int = 0  # of the settings under which the contributions were made
-    contribution: tuple[float, ...] = ()
+    contribution: list[int] = []  # its own, in steps of fixed point
     outcome: Outcome = GONE
     version: int = 0
     epoch: int = 0
-    announced: Outcome | None = None  # what subscribers last heard, if not `outcome` itself
+    unheard: int = 0  # how far it may have moved since subscribers heard of it, in millionths
+    contributions: list[int] = []  # of the answers that were in force at its last refresh
+    ids: dict[str, str] = {}  # by annotator, like the next two
+    familiarity: dict[str, int] = {}
+    retracted: dict[str, Stamp] = {}
     registration: tuple[Stamp, dict[str, Any]] | None = None
     muted: tuple[str, ...] = ()  # those of its annotators who were banned when it was refreshed
     deleted_at: Stamp | None = None  # nothing older counts
 
     @property
     def exists(self) -> bool:
-        return self.outcome.exists or self.registration is not None
+        return self.outcome.estimate is not None or self.registration is not None
 
     @property
     def metadata(self) -> dict[str, Any] | None:
         return None if self.registration is None else self.registration[1]
 
-    def standing(self, banned: Collection[str] | None = None) -> Answers:
-        """Every answer that is not retracted, the gold included, less the banned or the muted."""
-        left_out = self.muted if banned is None else banned
-        pairs = self.answers.items()
-        return [pair for pair in pairs if pair[1].value is not None and pair[0] not in left_out]
+    @property
+    def crowd_size(self) -> int:
+        return len(self.annotators) + len(self.retracted)
 
-    def edits(self, item_id: str) -> Iterator[Edit]:
+    def knows(self, annotator: str) -> bool:
+        """Whether they have answered, even if they then retracted."""
+        return annotator in self.retracted or self._place_of(annotator)[1]
+
+    def substance(self) -> dict[str, tuple[Any, int | None]]:
+        """All that a method could see of its answers."""
+        pairs = zip(self.annotators, self.values, strict=True)
+        return {name: (value, self.familiarity.get(name)) for name, value in pairs}
+
+    def edits(self, item_id: str) -> Iterator[Annotation | Registration]:
         """The fewest that would give it its metadata, gold and answers."""
         if self.registration is not None:
             yield Registration(item_id, self.registration[1], self.registration[0])
-        for annotator, it in self.standing(banned=()):
-            yield Annotation(item_id, annotator, it.value, it.stamp, it.id, it.familiarity)
+        for name, value, stamp in zip(self.annotators, self.values, self.stamps, strict=True):
+            yield Annotation(
+                item_id, name, value, stamp, self.ids.get(name), self.familiarity.get(name)
+            )
 
     def mute(self, banned: Collection[str]) -> bool:
         """Catch up with the bans, and say whether that changed anything."""
         was = self.muted
-        self.muted = (
-            tuple(sorted(name for name in self.answers if name in banned)) if banned else ()
-        )
+        self.muted = tuple(filter(banned.__contains__, self.annotators)) if banned else ()
         return self.muted != was
 
     def state(self, item_id: str) -> dict[str, Any]:
         """The item as readers and subscribers see it."""
-        state = {
-            "item": item_id,
-            **self.outcome.fields(),
-            "state": self.outcome.state if self.exists else "deleted",
-            "version": self.version,
-            "epoch": self.epoch,
-        }
+        state = self.outcome.row(item_id)
+        state["state"] = self.outcome.state if self.exists else "deleted"
+        state["version"], state["epoch"] = self.version, self.epoch
         if self.registration is not None:
             state["metadata"] = msgspec.to_builtins(self.metadata)
         return state
+
+    def answer(self, annotation: Annotation, *, is_withdrawn: bool) -> bool:
+        """Take an answer or a retraction unless a newer one is here. Says whether it matters."""
+        name, stamp = annotation.annotator, annotation.stamp
+        at, is_there = self._place_of(name)
+        newest = self.stamps[at] if is_there else self.retracted.get(name)
+        if (newest and newest >= stamp) or (self.deleted_at and self.deleted_at >= stamp):
+            return False
+        before = (self.values[at], self.familiarity.get(name)) if is_there else None
+        if is_there:
+            self._remove(at)
+        if is_withdrawn or annotation.value is None:
+            self.retracted[name] = stamp
+            return is_there
+        if newest:
+            self.retracted.pop(name, None)
+        self.annotators.insert(at, name)
+        self.values.insert(at, annotation.value)
+        self.stamps.insert(at, stamp)
+        if annotation.id is not None:
+            self.ids[name] = annotation.id
+        if annotation.familiarity is not None:
+            self.familiarity[name] = annotation.familiarity
+        return before != (annotation.value, annotation.familiarity)
+
+    def withdraw(self, annotation_id: str) -> bool:
+        authors = [name for name, found in self.ids.items() if found == annotation_id]
+        for name in authors:
+            at, _ = self._place_of(name)
+            self.retracted[name] = self.stamps[at]
+            self._remove(at)
+        return bool(authors)
+
+    def register_or_delete(self, edit: Registration | Deletion) -> bool:
+        stamp = edit.stamp
+        if self.deleted_at and self.deleted_at >= stamp:
+            return False
+        before = self.metadata, len(self.annotators)
+        if isinstance(edit, Deletion):
+            self.deleted_at = stamp
+            self.retracted = {name: it for name, it in self.retracted.items() if it > stamp}
+            for at in reversed(range(len(self.stamps))):
+                if self.stamps[at] <= stamp:
+                    self._remove(at)
+        if self.registration is None or self.registration[0] < stamp:
+            self.registration = None if isinstance(edit, Deletion) else (stamp, edit.metadata)
+        return (self.metadata, len(self.annotators)) != before
+
+    def _place_of(self, annotator: str) -> tuple[int, bool]:
+        at = bisect_left(self.annotators, annotator)
+        return at, at < len(self.annotators) and self.annotators[at] == annotator
+
+    def _remove(self, at: int) -> None:
+        name = self.annotators.pop(at)
+        del self.values[at], self.stamps[at]
+        self.ids.pop(name, None)
+        self.familiarity.pop(name, None)
 
 
 class Reference(msgspec.Struct, array_like=True):
@@ -84,11 +144,6 @@ class Reference(msgspec.Struct, array_like=True):
 
     items: list[str] = []
     retracted: bool = False
-
-
-def substance(answers: Answers) -> dict[str, tuple[Any, int | None]]:
-    """All that a method can see of these answers."""
-    return {annotator: (answer.value, answer.familiarity) for annotator, answer in answers}
 
 
 def record_edits(
@@ -100,63 +155,21 @@ def record_edits(
     """
     changed = set()
     for edit in edits:
-        if isinstance(edit, RetractionById):
+        if isinstance(edit, Annotation):
+            is_withdrawn = False
+            if edit.id is not None:
+                reference = references[edit.id]
+                is_withdrawn = reference.retracted
+                if edit.item not in reference.items:
+                    reference.items.append(edit.item)
+            if items[edit.item].answer(edit, is_withdrawn=is_withdrawn):
+                changed.add(edit.item)
+        elif isinstance(edit, RetractionById):
             reference = references[edit.id]
             reference.retracted = True
-            changed |= {name for name in reference.items if _withdraw(items[name], edit.id)}
-            continue
-        if not isinstance(edit, Annotation):
-            if _edit_item(items[edit.item], edit):
-                changed.add(edit.item)
-            continue
-        retracted = False
-        if edit.id is not None:
-            reference = references[edit.id]
-            retracted = reference.retracted
-            if edit.item not in reference.items:
-                reference.items.append(edit.item)
-        if _answer(items[edit.item], edit, retracted):
+            changed |= {name for name in reference.items if items[name].withdraw(edit.id)}
+        elif items[edit.item].register_or_delete(edit):
             changed.add(edit.item)
+    for name in changed:
+        items[name].edition += 1
     return changed
-
-
-def _edit_item(item: Item, edit: Registration | Deletion) -> bool:
-    if _is_deleted(item, edit.stamp):
-        return False
-    before = item.metadata, len(item.answers)
-    is_newest = item.registration is None or item.registration[0] < edit.stamp
-    if isinstance(edit, Deletion):
-        item.deleted_at = edit.stamp
-        item.answers = {name: it for name, it in item.answers.items() if it.stamp > edit.stamp}
-    if is_newest:
-        item.registration = None if isinstance(edit, Deletion) else (edit.stamp, edit.metadata)
-    return (item.metadata, len(item.answers)) != before
-
-
-def _is_deleted(item: Item, stamp: Stamp) -> bool:
-    return item.deleted_at is not None and item.deleted_at >= stamp
-
-
-def _answer(item: Item, annotation: Annotation, retracted: bool) -> bool:
-    old = item.answers.get(annotation.annotator)
-    if (old is not None and old.stamp >= annotation.stamp) or _is_deleted(item, annotation.stamp):
-        return False
-    if retracted or annotation.value is None:
-        item.answers[annotation.annotator] = Answer(annotation.stamp, None)
-        return old is not None and old.value is not None
-    # The old contribution is still in the statistics, so it stays until the item is refreshed.
-    contribution = old.contribution if old else ()
-    item.answers[annotation.annotator] = Answer(
-        annotation.stamp, annotation.value, contribution, annotation.id, annotation.familiarity
-    )
-    return old is None or (old.value, old.familiarity) != (annotation.value, annotation.familiarity)
-
-
-def _withdraw(item: Item, annotation_id: str) -> bool:
-    tombstones = {
-        annotator: Answer(answer.stamp, None)
-        for annotator, answer in item.answers.items()
-        if answer.id == annotation_id
-    }
-    item.answers.update(tombstones)
-    return bool(tombstones)

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from livetally.arrays import Floats
 from livetally.calibration import Calibration
 from livetally.engine.change import Change
-from livetally.engine.exact import Fit, has_outgrown
+from livetally.engine.exact import Resync, Snapshot, has_outgrown
 from livetally.engine.items import Item, Reference, record_edits
 from livetally.engine.live import apply_edits
 from livetally.methods.block import Statistics
@@ -26,7 +27,7 @@ def collect(edits: Iterable[Edit]) -> dict[str, Item]:
 
 
 def standing_values(items: Mapping[str, Item]) -> Iterator[Any]:
-    return (answer.value for item in items.values() for _, answer in item.standing())
+    return chain.from_iterable(item.values for item in items.values())
 
 
 class MemoryProject:
@@ -105,14 +106,15 @@ class MemoryProject:
 
     def _rebase(self) -> list[dict[str, Any]]:
         self._annotations_at_resync = self._annotations
-        fit = Fit(self.model, self.stored)
-        announced = self._commit(fit.rebase(self, self.stored))
-        self.calibration = fit.calibration
-        self.reviews = fit.rescore(self, list(self.answer_counts)).reviews
+        resync = Resync(self.model, Snapshot.of(self.stored))
+        announced = self._commit(resync.rebase(self, range(len(self.stored))))
+        self._commit(resync.rescore(self, list(self.answer_counts)))
         return announced
 
     def _commit(self, change: Change) -> list[dict[str, Any]]:
         self.stored.update(change.items)
+        self.reviews.update(change.reviews)
+        self.calibration = change.calibration or self.calibration
         rows, project = change.statistics_added
         self._project = self._project + project
         added = change.answers_added.tolist()

@@ -1,140 +1,120 @@
 """Between stored items and the flat arrays of a method."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
-from operator import itemgetter
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
 from msgspec import to_builtins
-from msgspec.structs import replace
 
-from livetally.arrays import Floats, Ints
-from livetally.calibration import Calibration
-from livetally.engine.items import Answers, Item
+from livetally.arrays import STEPS_PER_UNIT, Floats, Ints, spans
+from livetally.engine.answers import Answers
+from livetally.engine.items import Item
 from livetally.engine.sifting import sift
-from livetally.kinds.base import Outcome
 from livetally.methods.base import Step
 from livetally.methods.block import Block, Contributions, Statistics
 from livetally.model import Model
-from livetally.records import GOLD
 from livetally.review.agreement import agreements
 
 
-def number_annotators(*groups: Iterable[Answers], also: Iterable[str] = ()) -> dict[str, int]:
-    """Give each annotator a row of statistics."""
-    names = dict.fromkeys(name for group in groups for answers in group for name, _ in answers)
-    names.pop(GOLD, None)
-    return {name: row for row, name in enumerate(names | dict.fromkeys(also))}
-
-
 class Sheet:
-    """The answers in force on some items, laid out as a block. Items with none are left out."""
+    """The answers in force on some items, laid out as a block. Items with none are not in it.
 
-    def __init__(
-        self, model: Model, standing: Mapping[str, Answers], annotators: Mapping[str, int]
-    ) -> None:
-        self.model, self._widths = model, model.method.widths
-        self._sifted = {name: sift(model.kind, pairs) for name, pairs in standing.items() if pairs}
-        self.answers = {name: it.in_force for name, it in self._sifted.items() if it.in_force}
-        flat = [pair for pairs in self.answers.values() for pair in pairs]
+    An item's *place* is among all the items, and its *row* among the block's.
+    """
+
+    def __init__(self, model: Model, standing: Answers, annotators: Sequence[str]) -> None:
+        self.model, self.items, self.annotators = model, standing.items, annotators
+        self.in_force, self.gold, self.set_aside = sift(model.kind, standing, annotators)
+        counts = self.in_force.counts
+        self.places = counts.nonzero()[0]  # by row
+        self.rows = np.where(counts, (counts > 0).cumsum() - 1, -1)  # by place
         self.block: Block[Any] = Block(
             model.kind,
-            counts=np.array([len(pairs) for pairs in self.answers.values()], np.intp),
-            annotator=np.array([annotators[name] for name, _ in flat], np.intp),
+            counts=counts[self.places],
+            annotator=self.in_force.annotator,
             annotator_count=len(annotators),
-            packed=[answer.value for _, answer in flat],
-            familiarity=[answer.familiarity for _, answer in flat],
-            known=[self._sifted[name].gold for name in self.answers],
+            packed=self.in_force.values,
+            familiarity=self.in_force.familiarity,
+            known={int(self.rows[at]): value for at, value in self.gold.items() if counts[at]},
         )
-
-    def outcomes(self, step: Step[Any], calibration: Calibration) -> dict[str, Outcome]:
-        """The method's conclusions, calibrated and judged, except where gold overrules them."""
-        model, found = self.model, {}
-        if self.answers:
-            concluded = model.method.conclude(self.block, step, calibration.correlation)
-            if calibration.curve or model.rule:
-                confidences = calibration.corrected([outcome.confidence for outcome in concluded])
-                concluded = [*map(self._judged, concluded, confidences)]
-            found = dict(zip(self.answers, concluded, strict=True))
-        outcomes = {}
-        for name, sifted in self._sifted.items():
-            if sifted.gold is None:
-                outcome = found[name]
-            else:
-                certain = model.kind.certain(sifted.gold)
-                outcome = replace(certain, n=len(sifted.in_force), state="settled", gold=True)
-            outcomes[name] = replace(outcome, set_aside=sifted.reasons) if sifted.odd else outcome
-        return outcomes
 
     def answer_rows(self, statistics: Statistics, step: Step[Any]) -> list[dict[str, Any]]:
         """Sorted by item and annotator. An answer with nothing to agree with has None."""
         method, block = self.model.method, self.block
         agreed = agreements(self.model.kind, block, method.quality(statistics), step)
-        flat = ((item, *pair) for item, pairs in self.answers.items() for pair in pairs)
         weights, checkable = method.weights(block, statistics, step), block.checkable[block.item]
+        columns = (self.places[block.item], block.annotator, weights, agreed, checkable)
         rows = (
             {
-                "item": item,
-                "annotator": name,
-                "value": to_builtins(answer.value),
-                "weight": float(weights[row]),
-                "agreement": float(agreed[row]) if checkable[row] else None,
+                "item": self.items[place],
+                "annotator": self.annotators[annotator],
+                "value": to_builtins(value),
+                "weight": float(weight),
+                "agreement": float(agreement) if is_checkable else None,
             }
-            for row, (item, name, answer) in enumerate(flat)
+            for value, place, annotator, weight, agreement, is_checkable in zip(
+                block.packed, *(column.tolist() for column in columns), strict=True
+            )
         )
-        return sorted(rows, key=itemgetter("item", "annotator"))
+        return sorted(rows, key=lambda row: row["item"])
 
-    def part_of(self, contributions: Contributions, part: "Sheet") -> Contributions:
-        """Those of this sheet's contributions that belong to a sheet of some of its items."""
-        rows = np.array([self._rows[name] for name in part.answers], np.intp)
-        shift = (self.block.offsets[rows] - part.block.offsets[:-1])[part.block.item]
-        return Contributions(
-            contributions.items[rows], contributions.annotations[np.arange(len(shift)) + shift]
-        )
+    def part_of(self, contributions: Contributions, places: Ints) -> Contributions:
+        """Those of this sheet's contributions that belong to some of its items."""
+        rows = self.rows[places]
+        rows = rows[rows >= 0]
+        answers = spans(self.block.offsets[rows], self.block.counts[rows])
+        return Contributions(contributions.items[rows], contributions.annotations[answers])
+
+    def carried_over(self, earlier: "Sheet", contributions: Contributions) -> Contributions:
+        """An earlier sheet's contributions, on the same items, laid out for today's answers."""
+        carried = self.model.method.nothing(self.block)
+        rows = earlier.rows[self.places]
+        carried.items[rows >= 0] = contributions.items[rows[rows >= 0]]
+        if contributions.annotations.size:
+            _, ours, theirs = np.intersect1d(self._keys(), earlier._keys(), True, True)
+            carried.annotations[ours] = contributions.annotations[theirs]
+        return carried
 
     def answers_per_annotator(self) -> Ints:
         return np.bincount(self.block.annotator, minlength=self.block.annotator_count)
 
     def read_contributions(self, items: Mapping[str, Item], generation: int) -> Contributions:
         """Those made under earlier settings are not in today's statistics, and read as nothing."""
-        current = {name for name in self.answers if items[name].generation == generation}
-        of_items = [items[name].contribution if name in current else () for name in self.answers]
-        if self._widths.annotation:
-            rows = [
-                answer.contribution if name in current else ()
-                for name, pairs in self.answers.items()
-                for _, answer in pairs
-            ]
-            of_annotations = _matrix(rows, self._widths.annotation)
-        else:
-            of_annotations = np.zeros((len(self.block.item), 0))
-        return Contributions(_matrix(of_items, self._widths.item), of_annotations)
+        widths, block = self.model.method.widths, self.block
+        answered, nothing = self._answered(items), [0] * widths.item
+        own = [it.contribution if it.generation == generation else nothing for it in answered]
+        of_answers = (
+            it.contributions if it.generation == generation else [0] * (count * widths.annotation)
+            for it, count in zip(answered, block.counts.tolist(), strict=True)
+        )
+        return Contributions(
+            _matrix(own, block.item_count, widths.item),
+            _matrix(of_answers if widths.annotation else (), len(block.item), widths.annotation),
+        )
 
     def write_contributions(
         self, items: Mapping[str, Item], generation: int, contributions: Contributions
     ) -> None:
-        of_annotations = iter(contributions.annotations.tolist())
-        for (name, pairs), row in zip(
-            self.answers.items(), contributions.items.tolist(), strict=True
-        ):
-            items[name].generation, items[name].contribution = generation, tuple(row)
-            for _, answer in pairs:
-                answer.contribution = tuple(next(of_annotations))
-        for sifted in self._sifted.values():
-            for _, answer in sifted.odd:
-                answer.contribution = ()
+        answered, width = self._answered(items), self.model.method.widths.annotation
+        for item, row in zip(answered, _steps(contributions.items).tolist(), strict=True):
+            item.generation, item.contribution, item.contributions = generation, row, []
+        if width:
+            flat = _steps(contributions.annotations).ravel().tolist()
+            ends = pairwise((self.block.offsets * width).tolist())
+            for item, (start, end) in zip(answered, ends, strict=True):
+                item.contributions = flat[start:end]
 
-    @cached_property
-    def _rows(self) -> dict[str, int]:
-        return {name: row for row, name in enumerate(self.answers)}
+    def _answered(self, items: Mapping[str, Item]) -> list[Item]:
+        return [items[self.items[place]] for place in self.places.tolist()]
 
-    def _judged(self, outcome: Outcome, confidence: float) -> Outcome:
-        rule = self.model.rule
-        state = rule.judge(confidence, outcome.n) if rule else "open"
-        return replace(outcome, confidence=confidence, state=state)
+    def _keys(self) -> Ints:
+        return self.places[self.block.item] * len(self.annotators) + self.block.annotator
 
 
-def _matrix(rows: Sequence[tuple[float, ...]], width: int) -> Floats:
-    nothing = (0.0,) * width
-    return np.array([row or nothing for row in rows], np.float64).reshape(len(rows), width)
+def _steps(contributions: Floats) -> Ints:
+    return (contributions * STEPS_PER_UNIT).astype(np.intp)
+
+
+def _matrix(parts: Iterable[list[int]], height: int, width: int) -> Floats:
+    return np.fromiter(chain.from_iterable(parts), np.intp).reshape(height, width) / STEPS_PER_UNIT

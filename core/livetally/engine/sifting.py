@@ -1,40 +1,56 @@
-"""Which of an item's standing answers are in force."""
+"""Which of the standing answers are in force."""
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
-from livetally.engine.items import Answer, Answers
+import numpy as np
+
+from livetally.arrays import offsets_of
+from livetally.engine.answers import GOLD_ROW, Answers
 from livetally.kinds.base import Kind
-from livetally.records import GOLD
 
 
 class Sifted(NamedTuple):
+    """The dictionaries are by an item's place."""
+
     in_force: Answers
-    gold: Any = None
-    odd: Sequence[tuple[str, Answer]] = ()
-    reasons: dict[str, str] | None = None
+    gold: dict[int, Any]
+    set_aside: dict[int, dict[str, str]]  # why, for each annotator
 
 
-def sift(kind: Kind[Any], standing: Answers) -> Sifted:
+def sift(kind: Kind[Any], standing: Answers, annotators: Sequence[str]) -> Sifted:
     """Take out the gold, and set aside answers whose size is not the item's.
 
     That size is the gold's, or else the commonest and then the greatest. It is worked out anew
     each time, so a bad first answer locks no one out.
     """
-    answers = [pair for pair in standing if pair[0] != GOLD]
-    gold = dict(standing)[GOLD].value if len(answers) < len(standing) else None
-    if not kind.sized or not answers:
-        return Sifted(answers, gold)
-    sizes = {name: kind.size(answer.value) for name, answer in answers}
-    commonest = max((count, size) for size, count in Counter(sizes.values()).items())[1]
-    wanted = commonest if gold is None else kind.size(gold)
-    odd = [pair for pair in answers if sizes[pair[0]] != wanted]
-    reasons = {
-        name: f"its size is {_spelled(sizes[name])}, but the item's is {_spelled(wanted)}"
-        for name in sorted(name for name, _ in odd)
+    kept = standing.annotator != GOLD_ROW
+    if kept.all() and not kind.sized:
+        return Sifted(standing, {}, {})
+    offsets, gold_rows = offsets_of(standing.counts), np.flatnonzero(~kept)
+    places = offsets.searchsorted(gold_rows, "right") - 1
+    gold = {
+        at: standing.values[row]
+        for at, row in zip(places.tolist(), gold_rows.tolist(), strict=True)
     }
-    return Sifted([pair for pair in answers if sizes[pair[0]] == wanted], gold, odd, reasons)
+    set_aside: dict[int, dict[str, str]] = {}
+    sizes = [*map(kind.size, standing.values)] if kind.sized else []
+    for at, (start, end) in enumerate(pairwise(offsets.tolist()) if len({*sizes}) > 1 else ()):
+        counts = Counter(sizes[start:end])
+        if len(counts) < 2:
+            continue
+        wanted = kind.size(gold[at]) if at in gold else max(counts, key=lambda it: (counts[it], it))
+        odd = [row for row in range(start, end) if sizes[row] != wanted]
+        kept[odd] = False
+        set_aside[at] = {
+            annotators[standing.annotator[row]]: (
+                f"its size is {_spelled(sizes[row])}, but the item's is {_spelled(wanted)}"
+            )
+            for row in odd
+        }
+    return Sifted(standing if kept.all() else standing.where(kept), gold, set_aside)
 
 
 def _spelled(size: tuple[int, ...]) -> str:

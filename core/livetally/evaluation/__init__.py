@@ -19,7 +19,7 @@ from livetally.settings import Settings
 def truth_of(edits: Iterable[Edit]) -> dict[str, Any]:
     """The values that a truth file's records leave standing."""
     items = collect(edits).items()
-    return {name: answer.value for name, item in items for _, answer in item.standing()}
+    return {name: value for name, item in items for value in item.values}
 
 
 def score(results: Results, truth: Mapping[str, Any]) -> Figures:

@@ -1,12 +1,12 @@
 """What a kind of annotation must provide."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
-from typing import Any, ClassVar, Generic, TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import msgspec
 
-from livetally.arrays import Ints
+from livetally.arrays import Bools, Floats, Ints
 from livetally.errors import SettingsError
 from livetally.settings import Settings
 from livetally.settling import Standing
@@ -31,10 +31,15 @@ class Outcome(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, 
     def exists(self) -> bool:
         return self.estimate is not None
 
-    def fields(self) -> dict[str, Any]:
+    def row(self, item: str) -> dict[str, Any]:
         """A copy, which the caller may edit."""
-        estimate = msgspec.to_builtins(self.estimate)
-        fields = {"estimate": estimate, "confidence": self.confidence, "n": self.n, "tie": self.tie}
+        fields = {
+            "item": item,
+            "estimate": msgspec.to_builtins(self.estimate),
+            "confidence": self.confidence,
+            "n": self.n,
+            "tie": self.tie,
+        }
         if self.probabilities is not None:
             fields["probabilities"] = dict(self.probabilities)
         if self.gold:
@@ -43,6 +48,16 @@ class Outcome(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, 
             reasons = self.set_aside.items()
             fields["set_aside"] = [{"annotator": name, "reason": why} for name, why in reasons]
         return fields
+
+
+class Conclusions(NamedTuple):
+    """What a method makes of each item in a block."""
+
+    estimates: Sequence[Any]
+    confidences: Floats
+    ties: Bools
+    spread: float = 0.0
+    list_probabilities: Callable[[Ints], list[dict[str, float]]] | None = None  # for some items
 
 
 class Kind(ABC, Generic[Column]):

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import chain, repeat
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,7 +10,7 @@ from msgspec.structs import replace
 
 from livetally.arrays import Floats
 from livetally.errors import InputError, SettingsError, quoted
-from livetally.kinds.base import Column, Kind
+from livetally.kinds.base import Column, Kind, Outcome
 from livetally.kinds.spelling import commonest_spellings, label_key, label_text
 from livetally.settings import Settings
 
@@ -44,7 +45,13 @@ class LabelKind(Kind[Column]):
     def labels_in(self, value: Any) -> Iterable[str]:
         return (value,)
 
+    def labels_among(self, values: Iterable[Any]) -> Iterable[str]:
+        """Each as often as it was given, or a Counter of them."""
+        return chain.from_iterable(map(self.labels_in, values))
+
     def parse_label(self, raw: object) -> str:
+        if isinstance(raw, str) and raw in self._exact:
+            return raw
         text = label_text(raw)
         if not self._declared:
             return text
@@ -61,13 +68,18 @@ class LabelKind(Kind[Column]):
         """Rows of probabilities by class number, as a state lists them."""
         if len(self.classes) <= MAX_LISTED:
             rows = probabilities[:, [self._numbers[text] for text in self.classes]].tolist()
-            return [dict(zip(self.classes, row, strict=True)) for row in rows]
+            return list(map(dict, map(zip, repeat(self.classes), rows)))
         likeliest = np.argsort(-probabilities, axis=1, kind="stable")[:, :MAX_LISTED]
         rows = np.take_along_axis(probabilities, likeliest, axis=1).tolist()
         return [
             {self.ranked[number]: share for number, share in zip(numbers, row, strict=True)}
             for numbers, row in zip(likeliest.tolist(), rows, strict=True)
         ]
+
+    def certain(self, value: Any) -> Outcome:
+        labels = sorted({*map(self.parse_label, self.labels_in(value))})
+        estimate = labels if isinstance(value, list) else labels[0]
+        return Outcome(estimate, 1.0, 0, False, self.listed(self.indicator(value))[0])
 
     def indicator(self, value: Any) -> Floats:
         """One row of probabilities: 1 for the value's labels, and 0 for the rest."""
@@ -82,7 +94,7 @@ class LabelKind(Kind[Column]):
     def learn(self, values: Iterable[Any]) -> Settings:
         if self._declared:
             return self.settings
-        classes = self.spellings(text for value in values for text in self.labels_in(value))
+        classes = self.spellings(self.labels_among(values))
         positive = self.settings.positive
         if positive is not None and len(self.spellings([*classes, positive])) > len(classes):
             classes.append(positive)

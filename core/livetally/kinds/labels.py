@@ -5,9 +5,10 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from livetally.arrays import Floats, Ints
+from livetally.arrays import Floats, Ints, row_maxima
+from livetally.coded import Coded
 from livetally.errors import InputError, SettingsError, quoted
-from livetally.kinds.base import Outcome
+from livetally.kinds.base import Conclusions
 from livetally.kinds.classes import LabelKind, setting_label
 from livetally.kinds.spelling import commonest_spellings
 from livetally.yes_no import truth_of
@@ -17,7 +18,7 @@ TIE_MARGIN = 1e-9
 
 def leaders(scores: Floats) -> tuple[Ints, Ints]:
     """Each row's winning class, and how many classes share the lead. Ties go to the first."""
-    leading = scores >= scores.max(axis=1, keepdims=True) - TIE_MARGIN
+    leading = scores >= row_maxima(scores)[:, None] - TIE_MARGIN
     return leading.argmax(axis=1), leading.sum(axis=1)
 
 
@@ -29,27 +30,27 @@ class Categorical(LabelKind[Ints]):
     def parse(self, raw: object) -> str:
         return self.parse_label(raw)
 
+    def labels_among(self, values: Iterable[str]) -> Iterable[str]:
+        return values.counted() if isinstance(values, Coded) else values
+
     def column(self, values: Sequence[str], counts: Ints) -> Ints:
+        if isinstance(values, Coded):
+            numbers = self.numbers(values.counted())
+            return np.array([numbers.get(text, -1) for text in values.distinct], np.intp)[
+                values.codes
+            ]
         return np.fromiter(map(self.numbers(values).__getitem__, values), np.intp, len(values))
 
-    def outcomes(
-        self, probabilities: Floats, counts: Ints, confidences: Floats | None = None
-    ) -> list[Outcome]:
+    def conclusions(self, probabilities: Floats, confidences: Floats | None = None) -> Conclusions:
         """The confidences are per class, and by default the probabilities themselves."""
         winners, leading = leaders(probabilities[:, : len(self.classes)])
-        sureness = (probabilities if confidences is None else confidences)[
-            np.arange(len(counts)), winners
-        ]
-        columns = [column.tolist() for column in (winners, sureness, counts, leading > 1)]
-        return [
-            Outcome(self.ranked[winner], confidence, n, tie, listed)
-            for winner, confidence, n, tie, listed in zip(
-                *columns, self.listed(probabilities), strict=True
-            )
-        ]
-
-    def certain(self, value: str) -> Outcome:
-        return self.outcomes(self.indicator(value), np.zeros(1, np.intp))[0]
+        sureness = probabilities if confidences is None else confidences
+        return Conclusions(
+            Coded(self.ranked, winners),
+            sureness[np.arange(len(winners)), winners],
+            leading > 1,
+            list_probabilities=lambda rows: self.listed(probabilities[rows]),
+        )
 
     def similarity(self, first: str, second: str) -> float:
         return float(first == second)

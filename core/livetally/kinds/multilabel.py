@@ -10,7 +10,7 @@ import numpy as np
 
 from livetally.arrays import Floats, Ints, offsets_of, owners, ratio
 from livetally.errors import InputError
-from livetally.kinds.base import Outcome
+from livetally.kinds.base import Conclusions
 from livetally.kinds.classes import MAX_CLASSES, LabelKind
 from livetally.kinds.labels import TIE_MARGIN
 from livetally.kinds.values import parse_list
@@ -62,13 +62,12 @@ class Multilabel(LabelKind[Ticks]):
         label = np.fromiter(chain.from_iterable(chosen), np.intp)
         return Ticks(label, np.array([*map(len, chosen)], np.intp), counts, self.class_count)
 
-    def outcomes(
+    def conclusions(
         self,
         probabilities: Floats,
-        counts: Ints,
         threshold: float | Floats = 0.5,
         even: float | Floats = 0.5,
-    ) -> list[Outcome]:
+    ) -> Conclusions:
         """A label at the threshold is chosen, and one at `even` is a tie.
 
         The confidence is the expected Jaccard index with the truth.
@@ -82,11 +81,12 @@ class Multilabel(LabelKind[Ticks]):
             sorted(self.ranked[number] for number in np.flatnonzero(row))
             for row in chosen[:, : len(self.classes)]
         ]
-        columns = (estimates, confidences.tolist(), counts.tolist(), ties.tolist())
-        return [Outcome(*row) for row in zip(*columns, self.listed(probabilities), strict=True)]
-
-    def certain(self, value: list[str]) -> Outcome:
-        return self.outcomes(self.indicator(value), np.zeros(1, np.intp))[0]
+        return Conclusions(
+            estimates,
+            confidences,
+            ties,
+            list_probabilities=lambda rows: self.listed(probabilities[rows]),
+        )
 
     def similarity(self, first: list[str], second: list[str]) -> float:
         return len({*first} & {*second}) / len({*first, *second}) if first or second else 1.0

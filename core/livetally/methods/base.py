@@ -11,7 +11,7 @@ import numpy as np
 from livetally.arrays import Floats, fixed_point, sum_by
 from livetally.calibration import USUAL_CORRELATION
 from livetally.errors import SettingsError, quoted
-from livetally.kinds.base import Column, Kind, Outcome
+from livetally.kinds.base import Column, Conclusions, Kind
 from livetally.methods.block import Block, Contributions, Statistics, Widths
 
 Belief = TypeVar("Belief")
@@ -73,9 +73,7 @@ class Method(ABC, Generic[Column, Belief]):
         """Estimate the items. The statistics still include the old contributions."""
 
     @abstractmethod
-    def conclude(
-        self, block: Block[Column], step: Step[Belief], correlation: float
-    ) -> list[Outcome]:
+    def conclude(self, block: Block[Column], step: Step[Belief], correlation: float) -> Conclusions:
         """Put a step in the user's terms, given how far errors on one item go together."""
 
     @abstractmethod

@@ -1,6 +1,6 @@
 """The arrays that a method works on."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, NamedTuple
@@ -9,6 +9,7 @@ import numpy as np
 
 from livetally.arrays import Bools, Floats, Ints, offsets_of, owners
 from livetally.kinds.base import Column, Kind
+from livetally.layouts.links import Links
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,8 @@ class Block(Generic[Column]):
         annotator: Ints,
         annotator_count: int,
         packed: Sequence[Any],
-        familiarity: Sequence[int | None],
-        known: Sequence[Any],
+        familiarity: Ints | None,
+        known: Mapping[int, Any],
     ) -> None:
         self.counts, self.item_count, self.offsets = counts, len(counts), offsets_of(counts)
         self.item = owners(counts)  # per annotation
@@ -40,7 +41,8 @@ class Block(Generic[Column]):
         self.annotator_count = annotator_count
         self.packed = packed  # per annotation
         self._kind, self._familiarity = kind, familiarity
-        self._known = known  # per item: its gold, or None
+        self.known = known  # the gold, by item
+        self._links: dict[int, Links] = {}
 
     @cached_property
     def values(self) -> Column:
@@ -49,17 +51,27 @@ class Block(Generic[Column]):
     @cached_property
     def familiarity(self) -> Ints:
         """From 1 to 7 for each annotation, or 0 where none was given."""
-        return np.array([level or 0 for level in self._familiarity], np.intp)
+        return np.zeros_like(self.item) if self._familiarity is None else self._familiarity
 
     @cached_property
     def gold(self) -> Gold[Column] | None:
-        if all(value is None for value in self._known):
+        if not self.known:
             return None
-        items = np.array([value is not None for value in self._known])
+        items = np.zeros(self.item_count, bool)
+        items[[*self.known]] = True
         rows = np.flatnonzero(items[self.item])
         places = zip(rows.tolist(), self.item[rows].tolist(), strict=True)
-        pairs = [value for row, item in places for value in (self.packed[row], self._known[item])]
+        pairs = [value for row, item in places for value in (self.packed[row], self.known[item])]
         return Gold(items, rows, self._kind.column(pairs, np.full(len(rows), 2)))
+
+    def by_label(self: "Block[Ints]", classes: int) -> Links:
+        """Links to a table that has a row for each annotator and label."""
+        if classes not in self._links:
+            rows = self.annotator * classes + self.values
+            self._links[classes] = Links(
+                self.item, self.offsets, rows, self.annotator_count * classes
+            )
+        return self._links[classes]
 
     @cached_property
     def checkable(self) -> Bools:

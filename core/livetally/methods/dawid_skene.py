@@ -5,8 +5,8 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
-from livetally.arrays import Floats, Ints, fixed_point, softmax, sum_by
-from livetally.kinds.base import Outcome
+from livetally.arrays import Floats, Ints, fixed_point, row_sums, softmax, sum_by
+from livetally.kinds.base import Conclusions
 from livetally.methods.base import Options, Step
 from livetally.methods.block import Block, Contributions, Statistics, Widths
 from livetally.methods.voting import (
@@ -59,25 +59,25 @@ class DawidSkene(LabelMethod):
         self, block: Block[Ints], statistics: Statistics, old: Contributions
     ) -> Step[Floats]:
         evidence = self._confusion_evidence if self.keeps_confusion else self._accuracy_evidence
-        logits = self.log_prevalence(statistics) + evidence(block, statistics)
+        logits = evidence(block, statistics)
+        logits += self.log_prevalence(statistics)
         return self._step(block, softmax(logits), logits)
 
-    def conclude(self, block: Block[Ints], step: Step[Floats], correlation: float) -> list[Outcome]:
+    def conclude(self, block: Block[Ints], step: Step[Floats], correlation: float) -> Conclusions:
         fixed = self.options.correlation
         return super().conclude(block, step, correlation if fixed is None else fixed)
 
     def total(self, block: Block[Ints], contributions: Contributions) -> Statistics:
         posteriors, classes = contributions.items, self.kind.class_count
         if self.keeps_confusion:  # laid out as [annotator, label, true class]
-            rows = block.annotator * classes + block.values
-            sums = sum_by(rows, posteriors[block.item], block.annotator_count * classes)
+            sums = block.by_label(classes).to_rows(posteriors)
         else:
             right, answers = (
                 posteriors[block.item, block.values],
-                posteriors.sum(axis=1)[block.item],
+                row_sums(posteriors)[block.item],
             )
             sums = sum_by(block.annotator, np.column_stack([right, answers]), block.annotator_count)
-        return Statistics(sums.reshape(-1, self.widths.annotator), posteriors.sum(axis=0))
+        return Statistics(sums.reshape(-1, self.widths.annotator), np.einsum("ij->j", posteriors))
 
     def quality(self, statistics: Statistics) -> Floats:
         if not self.keeps_confusion:
@@ -103,7 +103,8 @@ class DawidSkene(LabelMethod):
         self, block: Block[Ints], posteriors: Floats, logits: Floats | None = None
     ) -> Step[Floats]:
         posteriors = pinned(block, posteriors)
-        shares = fixed_point(posteriors) * block.checkable[:, None]
+        shares = fixed_point(posteriors)
+        shares[~block.checkable] = 0
         return Step(
             posteriors, Contributions(shares, np.zeros((len(block.item), 0))), logits=logits
         )
@@ -113,7 +114,7 @@ class DawidSkene(LabelMethod):
         classes = self.kind.class_count
         counts = statistics.annotators.reshape(-1, classes, classes) + self.prior()
         theta = counts / counts.sum(axis=1, keepdims=True)
-        return sum_by(block.item, np.log(theta)[block.annotator, block.values], block.item_count)
+        return block.by_label(classes).to_items(np.log(theta).reshape(-1, classes))
 
     def _accuracy_evidence(self, block: Block[Ints], statistics: Statistics) -> Floats:
         """The same, less a constant for each item, when annotators err evenly."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from livetally.arrays import Floats, Ints, fixed_point, sigmoid, sum_by, sum_rows_by
-from livetally.kinds.base import Outcome
+from livetally.kinds.base import Conclusions
 from livetally.kinds.multilabel import Multilabel, Ticks
 from livetally.methods.base import Method, Step
 from livetally.methods.block import Block, Contributions, Statistics, Widths
@@ -57,12 +57,10 @@ class MultilabelDawidSkene(Method[Ticks, Floats]):
         logits += self._by_label(block.item[ticks.answer], ticks, evidence, block.item_count)
         return replace(self._step(block, sigmoid(logits)), logits=logits)
 
-    def conclude(
-        self, block: Block[Ticks], step: Step[Floats], correlation: float
-    ) -> list[Outcome]:
+    def conclude(self, block: Block[Ticks], step: Step[Floats], correlation: float) -> Conclusions:
         assert step.logits is not None
         probabilities = sigmoid(tempered(block, step.logits, correlation))
-        return self.kind.outcomes(probabilities, block.counts)
+        return self.kind.conclusions(probabilities)
 
     def checked(self, statistics: Statistics) -> Floats:
         return statistics.annotators.sum(axis=1) / self.kind.class_count

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from livetally.arrays import Floats, Ints, sigmoid, softmax, sum_by
-from livetally.kinds.base import Outcome
+from livetally.kinds.base import Conclusions
 from livetally.methods.base import Solution, Step
 from livetally.methods.block import Block, Contributions, Statistics
 from livetally.methods.holding import HoldingMethod
@@ -47,7 +47,7 @@ class Glad(HoldingMethod):
                 break
         return Solution(self.final_step(block, posteriors, weights, abilities), sweep, converged)
 
-    def conclude(self, block: Block[Ints], step: Step[Floats], correlation: float) -> list[Outcome]:
+    def conclude(self, block: Block[Ints], step: Step[Floats], correlation: float) -> Conclusions:
         logits = self.votes(block, step.weights)
         return super().conclude(block, replace(step, logits=logits), correlation)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from livetally.arrays import Floats, Ints, softmax, sum_by
 from livetally.calibration import independent_answers
-from livetally.kinds.base import Outcome
+from livetally.kinds.base import Conclusions
 from livetally.kinds.labels import Categorical
 from livetally.methods.base import Method, Step, counted
 from livetally.methods.block import Block, Contributions, Gold, Statistics
@@ -26,27 +26,32 @@ class LabelMethod(Method[Ints, Floats]):
     suits = Categorical
     kind: Categorical
 
-    def conclude(self, block: Block[Ints], step: Step[Floats], correlation: float) -> list[Outcome]:
+    def conclude(self, block: Block[Ints], step: Step[Floats], correlation: float) -> Conclusions:
         if step.logits is None:
-            return self.kind.outcomes(step.belief, block.counts)
-        return self.kind.outcomes(softmax(tempered(block, step.logits, correlation)), block.counts)
+            return self.kind.conclusions(step.belief)
+        return self.kind.conclusions(softmax(tempered(block, step.logits, correlation)))
 
     def correlation(self, block: Block[Ints], step: Step[Floats]) -> float:
         """From how much more often annotators err together than they would alone.
 
         Only a part of it can be seen: where most of them err, the estimate errs with them.
         """
+        if step.logits is None:  # `conclude` will not use it
+            return super().correlation(block, step)
         # Each of an item's likeliest classes is taken as its truth in turn, for its probability.
-        truths = np.argsort(-step.belief, axis=1, kind="stable")[:, :_TRUTHS_TRIED]
-        odds = np.take_along_axis(step.belief, truths, axis=1) * block.checkable[:, None]
-        hits, shares = block.values[:, None] == truths[block.item], odds[block.item]
-        keys = block.annotator[:, None] * self.kind.class_count + truths[block.item]
-        cells, cell = np.unique(keys.ravel(), return_inverse=True)
-        right, tried = (sum_by(cell, x.ravel(), len(cells)) for x in (shares * hits, shares))
+        truths, odds = _likeliest(step.belief)
+        odds *= block.checkable
+        guesses = truths.repeat(block.counts, axis=1)
+        hits, shares = guesses == block.values, odds.repeat(block.counts, axis=1)
+        cell, cells = _numbered(guesses + block.annotator * self.kind.class_count)
+        right, tried = (sum_by(cell, it.ravel(), cells) for it in (shares * hits, shares))
         surprises = hits - accuracy(right, tried)[cell].reshape(hits.shape)
-        sums, squares = (sum_by(block.item, surprises**power, block.item_count) for power in (1, 2))
+        sums, squares = (
+            np.array([sum_by(block.item, row, block.item_count) for row in it])
+            for it in (surprises, surprises**2)
+        )
         together = (odds * (sums**2 - squares)).sum() + _PRIOR_PAIRS * _USUALLY_SEEN
-        pairs = (odds * squares).sum(axis=1) @ (block.counts - 1) + _PRIOR_PAIRS
+        pairs = (odds * squares * (block.counts - 1)).sum() + _PRIOR_PAIRS
         return float(np.clip(0.1 + 5 * together / pairs, 0.1, 0.5))
 
     def quality(self, statistics: Statistics) -> Floats:
@@ -74,6 +79,24 @@ class LabelMethod(Method[Ints, Floats]):
         return pinned(block, softmax(self.votes(block, evidence)))
 
 
+def _likeliest(probabilities: Floats) -> tuple[Ints, Floats]:
+    """The first few classes of each item and their probabilities, with a row for each rank."""
+    left, items = probabilities.copy(), np.arange(len(probabilities))
+    classes = np.zeros((min(_TRUTHS_TRIED, left.shape[1]), len(left)), np.intp)
+    for rank in classes:
+        rank[:] = left.argmax(axis=1)
+        left[items, rank] = -1
+    return classes, probabilities[items, classes]
+
+
+def _numbered(keys: Ints) -> tuple[Ints, int]:
+    """A number for each different key, and how many numbers there may be."""
+    if (most := int(keys.max(initial=0))) < keys.size:
+        return keys.ravel(), most + 1
+    distinct, numbers = np.unique(keys.ravel(), return_inverse=True)
+    return numbers, len(distinct)
+
+
 def class_votes(kind: Categorical, block: Block[Ints], weights: Floats) -> Floats:
     """The weight behind each class of each item."""
     classes = kind.class_count
@@ -87,7 +110,7 @@ def log_odds(kind: Categorical, right: Floats) -> Floats:
 
 
 def has_settled(previous: Floats, probabilities: Floats) -> bool:
-    return bool(np.abs(probabilities - previous).sum(axis=1).mean() < TOLERANCE)
+    return bool(np.abs(probabilities - previous).sum() < TOLERANCE * len(previous))
 
 
 def tempered(block: Block[Any], logits: Floats, correlation: float) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 
 from livetally.arrays import Floats, Ints, ratio, sum_by
 from livetally.errors import SettingsError
-from livetally.kinds.base import Outcome
+from livetally.kinds.base import Conclusions
 from livetally.kinds.labels import Binary, leaders
 from livetally.methods.base import Options, Step, scored
 from livetally.methods.block import Block, Contributions, Statistics, Widths
@@ -84,10 +84,10 @@ class WorkerHistory(LabelMethod):
             scores = (block.values == leaders(soft)[0][block.item]) * 1.0
         return Step(soft, scored(block, scores), weights)
 
-    def conclude(self, block: Block[Ints], step: Step[Floats], correlation: float) -> list[Outcome]:
+    def conclude(self, block: Block[Ints], step: Step[Floats], correlation: float) -> Conclusions:
         """A lone answer's soft label is 1, so the confidence is hedged as a majority's is."""
         hedged = hedged_shares(step.belief * block.counts[:, None], doubt=1.0)
-        return self.kind.outcomes(step.belief, block.counts, hedged)
+        return self.kind.conclusions(step.belief, hedged)
 
     def total(self, block: Block[Ints], contributions: Contributions) -> Statistics:
         size = block.annotator_count * self._histories

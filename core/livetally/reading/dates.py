@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import date, datetime, timedelta, timezone
 from functools import cached_property
-from typing import Any
 
 from livetally.errors import AmbiguityError, InputError, quoted
 from livetally.records import LAST_SECOND
@@ -51,14 +50,13 @@ class Dates:
 
         shown = _orders_shown(text)
         order = self._order_of(text, shown) if shown else ""
-        first_parts: dict[str, Any] = {"dayfirst": order == "dmy", "yearfirst": order == "ymd"}
+        rules = parser.parserinfo(dayfirst=order == "dmy", yearfirst=order == "ymd")
         # The library reads GMT+2 as POSIX does, two hours behind. People mean ahead.
         offset_only = re.sub(r"(?:GMT|UTC)(?=[+-]\d)", "", text).split(" (")[0]
         try:
             # It fills in what is missing from a default, which two defaults expose.
             first, second = (
-                parser.parse(offset_only, default=day, tzinfos=_zone, **first_parts)
-                for day in _UNLIKE_DAYS
+                parser.parse(offset_only, rules, default=day, tzinfos=_zone) for day in _UNLIKE_DAYS
             )
             if first != second:
                 raise ValueError("it lacks a day, a month or a year")

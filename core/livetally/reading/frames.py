@@ -7,10 +7,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from livetally.coded import Coded
 from livetally.errors import InputError, SettingsError, quoted
 from livetally.reading.columns import ANSWER_COLUMNS, GOLD_COLUMNS, locate_columns
 from livetally.reading.containers.base import distinct
 from livetally.reading.dates import Dates
+from livetally.reading.encoding import encoded
 from livetally.reading.options import Notes, ReadOptions
 from livetally.reading.tables import Wide, long_record
 from livetally.records import as_gold
@@ -50,20 +52,37 @@ def gold_records(gold: Any) -> Iterable[object]:
     return map(as_gold, records(gold, gold=True))
 
 
+def coded_columns(data: Any, columns: Mapping[str, str] | None) -> list[Coded] | None:
+    """A table's items, annotators and values, if it has no other field and they are all plain."""
+    if not is_table(data):
+        return None
+    with _in_python_terms():
+        table = _columns(data)
+        located = locate_columns([*table], _options(columns or {}), gold=False)
+    if len(located) > len(ANSWER_COLUMNS):
+        return None
+    found = [encoded(table[located[field]], is_id=field != "value") for field in ANSWER_COLUMNS]
+    return None if None in found else [column for column in found if column is not None]
+
+
+def is_table(data: object) -> bool:
+    return _library(data) is not None
+
+
 def like(data: Any, rows: list[dict[str, Any]], names: Sequence[str]) -> Any:
-    """The rows in the data's sort of container. A table has `names`, and any probabilities."""
-    library = _library(data)
-    if library is None:
+    """The rows in the data's sort of container. A table has only the columns named."""
+    if not is_table(data):
         return rows
-    if rows and rows[0].get("probabilities"):
-        names = [*names, "probabilities"]
-    columns = {name: [row[name] for row in rows] for name in names}
+    return table_like(data, {name: [row.get(name) for row in rows] for name in names})
+
+
+def table_like(data: Any, columns: Mapping[str, Any]) -> Any:
+    library = str(_library(data))
+    columns = {name: list(it) if isinstance(it, Coded) else it for name, it in columns.items()}
     if library == "pyarrow":
         return type(data).from_pydict(columns)
-    if library == "polars":
-        table = sys.modules[library].DataFrame(columns)
-        return table if isinstance(data, type(table)) else table.lazy()
-    return sys.modules[library].DataFrame(columns)
+    table = sys.modules[library].DataFrame(columns)
+    return table.lazy() if library == "polars" and not isinstance(data, type(table)) else table
 
 
 def _options(columns: Mapping[str, str]) -> ReadOptions:

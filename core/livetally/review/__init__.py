@@ -10,7 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from livetally.arrays import Floats
-from livetally.kinds.base import Kind, Outcome
+from livetally.kinds.base import Kind
 from livetally.methods.base import Step
 from livetally.methods.block import Block
 from livetally.methods.voting import PRIOR_ANSWERS
@@ -42,19 +42,19 @@ class Findings(NamedTuple):
 def review(
     kind: Kind[Any],
     block: Block[Any],
-    outcomes: Sequence[Outcome],
+    estimates: Sequence[Any],
     qualities: Floats,
     step: Step[Any],
 ) -> Findings:
-    """The outcomes are those of the block's items."""
-    everyone, estimates = range(block.annotator_count), [outcome.estimate for outcome in outcomes]
+    """The estimates are those of the block's items."""
+    everyone = range(block.annotator_count)
     if not block.checkable.any():
         return Findings([Review() for _ in everyone], [{} for _ in everyone], None)
     agreed = agreements(kind, block, qualities, step)
     flags = find_flags(kind, block, estimates, qualities, agreed, unit_of(step))
     marks: dict[int, list[float]] = {}
     for row in () if block.gold is None else block.gold.rows.tolist():
-        known = replace(outcomes[block.item[row]], spread=unit_of(step))
+        known = replace(kind.certain(block.known[int(block.item[row])]), spread=unit_of(step))
         miss = kind.distance(kind.certain(block.packed[row]), known)
         marks.setdefault(int(block.annotator[row]), []).append(1 - miss)
 

@@ -1,7 +1,8 @@
 """Who answers at random, always the same, or against the others."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
+from itertools import count
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import msgspec
@@ -149,32 +150,34 @@ def _constant(
     kind: Kind[Any], block: Block[Any], estimates: Sequence[Any]
 ) -> dict[int, tuple[Flag, str]]:
     """Those who give one value nearly always, even on the items where the estimate is another."""
-    busy = np.bincount(block.annotator, minlength=block.annotator_count) >= FEWEST_ANSWERS
-    rows = np.flatnonzero(busy[block.annotator])
-    keys, key_of_estimate = _keys(kind, block.packed), _keys(kind, estimates)
-    given = defaultdict(list)
-    for row, annotator, item in zip(
-        rows.tolist(), block.annotator[rows].tolist(), block.item[rows].tolist(), strict=True
-    ):
-        given[annotator].append((row, keys[row], key_of_estimate[item]))
+    people, (keys, key_of_estimate) = block.annotator_count, _keys(kind, block, estimates)
+    span = int(keys.max()) + 1
+    pairs, first, times = np.unique(
+        block.annotator * span + keys, return_index=True, return_counts=True
+    )
+    answers = np.bincount(block.annotator, minlength=people)
+    is_habit = times >= CONSTANT_SHARE * answers[pairs // span]
+    is_habit &= answers[pairs // span] >= FEWEST_ANSWERS
+    favourite = np.full(people, -1)
+    favourite[pairs[is_habit] // span] = pairs[is_habit] % span
+    elsewhere = key_of_estimate[block.item] != favourite[block.annotator]
+    misses = sum_by(block.annotator, elsewhere & (keys == favourite[block.annotator]), people)
+    enough = np.maximum(CONSTANT_SHARE * sum_by(block.annotator, elsewhere, people), FEWEST_MISSES)
+    habits = zip(*(it[is_habit].tolist() for it in (pairs // span, first, times)), strict=True)
+    return {
+        who: ("constant", f"{given:,} of {answers[who]:,} answers are {quoted(block.packed[row])}")
+        for who, row, given in habits
+        if misses[who] >= enough[who]
+    }
 
-    flags: dict[int, tuple[Flag, str]] = {}
-    for annotator, answers in given.items():
-        [(favourite, times)] = Counter(key for _, key, _ in answers).most_common(1)
-        elsewhere = [key == favourite for _, key, estimate in answers if estimate != favourite]
-        enough = max(CONSTANT_SHARE * len(elsewhere), FEWEST_MISSES)
-        if times >= CONSTANT_SHARE * len(answers) and sum(elsewhere) >= enough:
-            value = next(block.packed[row] for row, key, _ in answers if key == favourite)
-            reason = f"{times:,} of {len(answers):,} answers are {quoted(value)}"
-            flags[annotator] = "constant", reason
-    return flags
 
-
-def _keys(kind: Kind[Any], values: Sequence[Any]) -> list[Any]:
-    """Hashable, and equal for equal values."""
+def _keys(kind: Kind[Any], block: Block[Any], estimates: Sequence[Any]) -> tuple[Ints, Ints]:
+    """A number for each answer and each estimate, equal for equal values."""
     if isinstance(kind, Categorical):
-        return [*map(kind.numbers(values).__getitem__, values)]
-    return [*map(msgspec.msgpack.encode, values)]
+        return block.values, kind.column(estimates, block.counts)
+    numbers: dict[bytes, int] = defaultdict(count().__next__)
+    given, found = (map(msgspec.msgpack.encode, values) for values in (block.packed, estimates))
+    return np.array([numbers[it] for it in given]), np.array([numbers[it] for it in found])
 
 
 def _per_annotator(block: Block[Any], amounts: Floats | float) -> Floats:

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, HTTPException, Request
 from fastapi.security import HTTPBearer
 
+from livetally.records import checked_text
 from livetally_stream.api import schemas
 from livetally_stream.api.dependencies import TheService
 from livetally_stream.projects import check_name
@@ -45,7 +46,7 @@ def create_token(wanted: schemas.TokenRequest, service: TheService) -> Any:
     """The secret is shown only now. From the first token on, every request needs one."""
     if wanted.project is not None:
         check_name(wanted.project)
-    token, secret = mint(wanted.scope, wanted.project, wanted.name)
+    token, secret = mint(wanted.scope, wanted.project, checked_text(wanted.name, "the name"))
     service.control.add_token(token)
     return token.described() | {"token": secret}
 

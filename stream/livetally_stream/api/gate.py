@@ -121,7 +121,8 @@ def _secret(scope: Scope, headers: Headers) -> str:
     scheme, _, secret = headers.get("authorization", "").partition(" ")
     if scheme.lower() == "bearer":
         return secret.strip()
-    if scope["path"].endswith("/events"):  # a browser's EventSource cannot set a header
+    # A browser's EventSource cannot set a header.
+    if scope["method"] == "GET" and scope["path"].split("/")[4:] == ["events"]:
         return parse_qs(str(scope["query_string"], "latin-1")).get("token", [""])[0]
     return ""
 

@@ -110,19 +110,21 @@ def _deletion(service: Service, project: str, name: str) -> list[dict[str, Any]]
     """A deletion competes by time, so whatever is dated in the future needs a record of its own."""
     [item] = service.open(project).transaction().items([name]).values()
     now, records = time.time_ns() // 1000, [{"item": name, "delete": True}]
-    if item.registration and item.registration[0][0] >= now:
-        records.append(as_record(Deletion(name, item.registration[0]), timed=True))
-    return records + [
-        as_record(Annotation(name, annotator, None, answer.stamp), timed=True)
-        for annotator, answer in item.standing(banned=())
-        if answer.stamp[0] >= now
-    ]
+    future = [edit for edit in item.edits(name) if edit.stamp[0] >= now]
+    undoings = (
+        Annotation(name, it.annotator, None, it.stamp)
+        if isinstance(it, Annotation)
+        else Deletion(name, it.stamp)
+        for it in future
+    )
+    return records + [as_record(edit, timed=True) for edit in undoings]
 
 
 async def _edit(
     request: Request, service: Service, project: str, records: list[Any]
 ) -> list[dict[str, Any]] | None:
     """The state of the records' item, once they are counted."""
+    service.backlog.check(project)
     receipt = await run_in_threadpool(submit, service, project, records)
     if receipt.rejected:
         raise InputError(receipt.rejected[0]["reason"])

@@ -53,7 +53,7 @@ def _take(service: Service, project: str, body: bytes, options: ReadOptions) -> 
             stored = service.store(project).stored_items([item])
         except UnavailableError:  # the answer matters more, and is sent only once
             return None
-        return next((it.answers[annotator].id for _, it in stored if annotator in it.answers), None)
+        return next((it.ids.get(annotator) for _, it in stored), None)
 
     kind = service.projects.get(project).model.kind.name
     receipt = submit(service, project, webhook.records(body, kind, options, id_of))

@@ -107,7 +107,7 @@ def evaluate(
             fit = fit_edits(model, edits)
         seconds = round(time.perf_counter() - began, 2)
         if not rows:
-            report(set_aside(fit.outcomes, strict=strict))
+            report(set_aside(fit.set_aside(), strict=strict))
         warn_if_goldless(fit)
         scores = score(fit, values)
         rows.append({**_described(model, options), **scores, "seconds": seconds})

@@ -155,7 +155,7 @@ def _write(
     **_: object,
 ) -> None:
     announce_classes(declared.settings, results.model.settings)
-    report(set_aside(results.outcomes, strict=strict))
+    report(set_aside(results.set_aside(), strict=strict))
     warn_if_goldless(results)
     kind = declared.kind.name
     if annotators:

@@ -1,5 +1,6 @@
 """Commands that run the service, or look after its data."""
 
+import gc
 import ipaddress
 import logging
 import signal
@@ -228,6 +229,8 @@ def _run_role(
 def _run_until_signalled(config: Config) -> threading.Event:
     """Set up logging, and return an event that SIGINT and SIGTERM set."""
     start_logging(config, role=click.get_current_context().info_name or "")
+    # Micro-batches make many short-lived lists and no cycles, so frequent collections are wasted.
+    gc.set_threshold(100_000, 50, 100)
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         # From a thread: the signal may have interrupted a wait on this event, inside its lock.

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from livetally.records import checked_text
 from livetally_stream.cli import service_options as options
 from livetally_stream.cli.outputs import Output
 from livetally_stream.cli.terminal import notice
@@ -40,8 +41,8 @@ def create(scope: Scope, project: str | None, name: str, **settings: Any) -> Non
     if project is not None:
         check_name(project)
     config = Config(**settings)
-    made, secret = mint(scope, project, name)
-    with _control(config) as control:
+    made, secret = mint(scope, project, checked_text(name, "the name"))
+    with _control(config, may_be_new=True) as control:
         control.add_token(made)
     time.sleep(_SPREAD_SECONDS)
     notice(f"token {made.id} is in {config.kafka or config.data}; it cannot be shown again")
@@ -67,10 +68,12 @@ def revoke(token_id: str, **settings: Any) -> None:
 
 
 @contextmanager
-def _control(config: Config) -> Iterator["Control"]:
+def _control(config: Config, *, may_be_new: bool = False) -> Iterator["Control"]:
     from livetally_stream.control import Control
     from livetally_stream.log import open_log
 
+    if not may_be_new:
+        config.check_has_log()
     with closing(open_log(config)) as log:
         control = Control(log)
         control.refresh()

@@ -7,8 +7,8 @@ from typing import NamedTuple, TypeAlias
 from livetally_stream.errors import UnavailableError
 
 CONTROL_TOPIC = "livetally.control"
-BATCH_BYTES = 256 * 1024
-"""About how much of the log goes into one micro-batch: some 5,000 labels."""
+BATCH_BYTES = 512 * 1024
+"""About how much of the log goes into one micro-batch: some 11,000 labels."""
 
 Positions: TypeAlias = Mapping[int, int]
 """For each partition, the offset of the next message. A missing partition is at 0."""
@@ -43,6 +43,23 @@ class Slice(NamedTuple):
     start: int
     end: int
     messages: Sequence[Message]
+
+
+def cut(slices: Sequence[Slice], most_bytes: int) -> list[Slice]:
+    """The slices' beginnings, up to the message that passes this size."""
+    kept = []
+    for whole in slices:
+        for count, message in enumerate(whole.messages, 1):
+            most_bytes -= len(message.value or b"")
+            if most_bytes < 0 and count < len(whole.messages):
+                return [
+                    *kept,
+                    whole._replace(end=message.offset + 1, messages=whole.messages[:count]),
+                ]
+        kept.append(whole)
+        if most_bytes < 0:
+            break
+    return kept
 
 
 class Log(ABC):

@@ -1,6 +1,7 @@
 """The log on Kafka. aiokafka runs on a thread of its own, behind plain blocking calls."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
 from typing import Any, TypeVar
@@ -8,8 +9,10 @@ from typing import Any, TypeVar
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition, errors
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic, RecordsToDelete
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
+from aiokafka.partitioner import DefaultPartitioner
 from anyio.from_thread import start_blocking_portal
 
+from livetally_stream import limits
 from livetally_stream.config import Config
 from livetally_stream.errors import StorageError, UnavailableError
 from livetally_stream.log.base import (
@@ -31,7 +34,7 @@ T = TypeVar("T")
 
 _TIMEOUT = 20.0  # aiokafka retries some calls forever while no broker answers
 _READ_WAIT_MS = 1000
-_PUBLISHED_AT_ONCE = 2000
+_PUBLISHED_AT_ONCE = 10_000
 _METADATA_AGE_MS = 10_000  # how soon added partitions are noticed
 _LARGEST_STATE = 64 * 2**20  # a vote of noisy masks can be far larger than any one of them
 _SET_ON_TOPIC = 1  # the source of a config that was set on the topic itself
@@ -43,7 +46,7 @@ _FOREVER = {"retention.ms": "-1", "retention.bytes": "-1", "cleanup.policy": "de
 _TRUTH = _FOREVER | {"message.timestamp.type": "LogAppendTime"}
 _COMPACTED = {"cleanup.policy": "compact"}
 _PROJECT_TOPICS = {
-    "annotations": _TRUTH,
+    "annotations": _TRUTH | {"max.message.bytes": str(limits.MESSAGE_BYTES)},
     "estimates": _COMPACTED | {"max.message.bytes": str(_LARGEST_STATE)},
     "annotators": _COMPACTED,
     "rejected": _FOREVER,
@@ -82,7 +85,8 @@ class KafkaLog(Log):
         self._call(self._erase, topic, ends)
 
     def partition_count(self, topic: str) -> int:
-        return len(self._call(self._producer.partitions_for, topic))
+        known = self._producer.client.cluster.partitions_for_topic(topic)
+        return len(known or self._call(self._producer.partitions_for, topic))
 
     def append(
         self, topic: str, messages: Sequence[tuple[int, bytes]], checked: int = 0
@@ -91,10 +95,10 @@ class KafkaLog(Log):
         sent = self._call(self._send, [(topic, it, None, part) for part, it in messages], headers)
         return {receipt.partition: receipt.offset + 1 for receipt in sent}
 
-    def publish(self, messages: Sequence[tuple[str, bytes, bytes | None]]) -> None:
-        """Durably send (topic, body, key) triples, in parts that each fit in the timeout."""
+    def publish(self, topic: str, messages: Sequence[tuple[bytes, bytes]]) -> None:
+        """Durably send (key, body) pairs, in parts that each fit in the timeout."""
         for start in range(0, len(messages), _PUBLISHED_AT_ONCE):
-            self._call(self._send, messages[start : start + _PUBLISHED_AT_ONCE], _HEADERS)
+            self._call(self._publish, topic, messages[start : start + _PUBLISHED_AT_ONCE])
 
     def ends(self, topic: str) -> Positions:
         partitions = [TopicPartition(topic, p) for p in range(self.partition_count(topic))]
@@ -185,6 +189,21 @@ class KafkaLog(Log):
         sending = [await self._producer.send(*message, headers=headers) for message in messages]
         # Shielded, since a timeout here would otherwise cancel futures that the producer owns.
         return await asyncio.shield(asyncio.gather(*sending))
+
+    async def _publish(self, topic: str, messages: Sequence[tuple[bytes, bytes]]) -> None:
+        """In batches of our own, since `send` costs ten times as much for each message."""
+        producer, partition_of = self._producer, DefaultPartitioner()
+        partitions = sorted(await producer.partitions_for(topic))
+        batches: dict[int, Any] = defaultdict(producer.create_batch)
+        sending = []
+        for key, body in messages:
+            at = partition_of(key, partitions, partitions)
+            while not batches[at].append(timestamp=None, key=key, value=body, headers=_HEADERS):
+                sending.append(await producer.send_batch(batches.pop(at), topic, partition=at))
+        sending += [
+            await producer.send_batch(it, topic, partition=at) for at, it in batches.items()
+        ]
+        await asyncio.shield(asyncio.gather(*sending))
 
     async def _read(self, tp: TopicPartition, start: int) -> Slice:
         async with self._reading:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.resources import files
 from typing import Any
 
@@ -53,8 +53,14 @@ class Connection:
                 return self._client.eval(_SCRIPTS[script], len(keys), *keys, *arguments)
 
     def ping(self) -> None:
-        """Unlike INFO, it fails while a snapshot loads. In a Cluster, one shard is asked."""
-        self.redis.exists("livetally")
+        """Unlike INFO, it fails while a snapshot loads. In a Cluster, any one shard will do."""
+        *others, last = topology.servers(self._client)
+        for client in others:
+            with suppress(exceptions.RedisError):
+                client.ping()
+                return
+        with _translated():
+            last.ping()
 
     def run_id(self) -> str:
         """Changes each time the server starts."""

@@ -14,16 +14,12 @@ from livetally.engine.items import Item, Reference
 from livetally.review import Review, annotator_row
 from livetally_stream.log.base import Positions
 
-FORMAT = 3
+FORMAT = 4
 LATENCY_BOUNDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)  # seconds
 
 decode_item = msgspec.msgpack.Decoder(Item).decode
 decode_reference = msgspec.msgpack.Decoder(Reference).decode
 _decode_review = msgspec.json.Decoder(Review).decode
-
-
-def stored_size(item: Item) -> int:
-    return len(msgspec.msgpack.encode(item))
 
 
 def bytes_up_to(entry_id: str) -> int:
@@ -75,7 +71,7 @@ class Meta:
     last_resync: dict[str, Any] | None
     last_exact_at: str | None
     resyncs: int
-    full_items: frozenset[str]
+    crowded_items: frozenset[str]
     latencies: list[int]  # messages, by the first bound that their wait was within
     latency_ms: int
     unrelayed_bytes: int
@@ -104,7 +100,7 @@ class Meta:
             last_resync=msgspec.json.decode(fields.get("last_resync", b"null")),
             last_exact_at=fields.get("last_exact_at", b"").decode() or None,
             resyncs=number("resyncs"),
-            full_items=frozenset(name[5:] for name in fields if name.startswith("full:")),
+            crowded_items=frozenset(name[8:] for name in fields if name.startswith("crowded:")),
             latencies=[number(f"latency:{at}") for at in range(len(LATENCY_BOUNDS) + 1)],
             latency_ms=number("latency_ms"),
             unrelayed_bytes=bytes_up_to(head)

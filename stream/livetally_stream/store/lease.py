@@ -12,19 +12,25 @@ from livetally_stream.errors import UnavailableError
 from livetally_stream.store.connection import Connection
 
 LEASE_SECONDS = 5.0  # the longest that a killed holder keeps others waiting
-_RETRY_SECONDS = 0.01
+_BRIEF_SECONDS = 1.0
+_RETRY_SECONDS = 0.003
 
 
 @contextmanager
-def hold(connection: Connection, key: str, wait: float = 0.0) -> Iterator[str | None]:
-    """Yields the token, or None if someone else held the lease for all of `wait` seconds."""
+def hold(
+    connection: Connection, key: str, wait: float = 0.0, *, brief: bool = False
+) -> Iterator[str | None]:
+    """Yields the token, or None if someone else held the lease for all of `wait` seconds.
+
+    A brief lease runs out in a second, even if its holder lives.
+    """
     token = f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(16)}"
 
     def keep_for(seconds: float, *, if_free: bool = False) -> bool:
         return bool(connection.run("lease", [key], [token, int(seconds * 1000), int(if_free)]))
 
     deadline = time.monotonic() + wait
-    while not keep_for(LEASE_SECONDS, if_free=True):
+    while not keep_for(_BRIEF_SECONDS if brief else LEASE_SECONDS, if_free=True):
         if time.monotonic() >= deadline:
             yield None
             return
@@ -32,7 +38,7 @@ def hold(connection: Connection, key: str, wait: float = 0.0) -> Iterator[str | 
     released = threading.Event()
 
     def renew() -> None:
-        while not released.wait(LEASE_SECONDS / 5):
+        while not brief and not released.wait(LEASE_SECONDS / 5):
             with suppress(UnavailableError):  # whatever it guards checks the token
                 keep_for(LEASE_SECONDS)
 

@@ -80,6 +80,13 @@ class ProjectStore:
     def hold_writes(self, wait: float) -> AbstractContextManager[str | None]:
         return lease.hold(self.connection, self.keys.write_lease, wait)
 
+    def take_turn(self, wait: float) -> AbstractContextManager[str | None]:
+        """The write lease, for too short a time to stall intake."""
+        return lease.hold(self.connection, self.keys.write_lease, wait, brief=True)
+
+    def is_resyncing(self) -> bool:
+        return bool(self._redis.exists(self.keys.resync_lease))
+
     def hold_resync(self, wait: float = 0.0) -> AbstractContextManager[str | None]:
         return lease.hold(self.connection, self.keys.resync_lease, wait)
 
@@ -118,9 +125,12 @@ class ProjectStore:
     def annotator_ids(self, after: str = "", chunk: int = _SCAN_CHUNK) -> Iterator[list[str]]:
         return self._ids(self.keys.annotator_ids, after, chunk)
 
-    def scan_items(self) -> dict[str, Item]:
-        """Every item, each as it was at some moment of the scan."""
-        return dict(pair for names in self.item_ids() for pair in self.stored_items(names))
+    def scan(self, sizes: list[int]) -> Iterator[dict[str, Item]]:
+        """Every item in order of id, each as it was at some moment. Adds their bytes to `sizes`."""
+        for names in self.item_ids():
+            records = {name: it for name, it in self.records(self.keys.items, names).items() if it}
+            sizes += map(len, records.values())
+            yield dict(zip(records, map(decode_item, records.values()), strict=True))
 
     def recent_rejections(self, limit: int) -> list[dict[str, Any]]:
         return list(map(msgspec.json.decode, self._redis.lrange(self.keys.rejected, 0, limit - 1)))

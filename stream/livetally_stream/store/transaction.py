@@ -11,12 +11,13 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from livetally.arrays import Floats
 from livetally.engine.change import Change
 from livetally.engine.items import Item, Reference
 from livetally.methods.block import Statistics
 from livetally.model import Model
 from livetally.review import Confusion, Review
-from livetally_stream.crowding import is_full
+from livetally_stream.crowding import is_crowded
 from livetally_stream.log.base import Slice
 from livetally_stream.store.layout import (
     LATENCY_BOUNDS,
@@ -54,7 +55,7 @@ class Transaction:
     ) -> None:
         self.model, self.generation, self.epoch = model, meta.generation, meta.epoch
         self.banned, self.calibration = banned, meta.calibration
-        self._store, self._revision, self._full = store, meta.revision, meta.full_items
+        self._store, self._revision, self._crowded = store, meta.revision, meta.crowded_items
         self._items: dict[str, Item] = {}
         self._old_items: dict[str, bytes | None] = {}
         self._old_references: dict[str, bytes | None] = {}
@@ -100,6 +101,7 @@ class Transaction:
         report: ResyncReport | None = None,
     ) -> Verdict:
         """See commit.lua."""
+        additions, amounts = self._additions(change)
         plan = {
             "epoch": self.epoch,
             "revision": self._revision,
@@ -108,9 +110,11 @@ class Transaction:
             "resync_token": resync_token,
             "slices": [(read.partition, read.start, read.end) for read in slices],
             "items": list(change.items),
-            "ranks": [*map(rank_of, change.items.values())],
-            "full": [name for name, item in change.items.items() if is_full(item)],
-            "emptied": [name for name in self._full if name in change.items],
+            "ranks": [
+                repr(rank) if rank >= 0 else "" for rank in map(rank_of, change.items.values())
+            ],
+            "crowded": [name for name, item in change.items.items() if is_crowded(item)],
+            "emptied": [name for name in self._crowded if name in change.items],
             "answered": ASK_SECONDS * bool(slices),
             "references": list(change.references),
             "counts": {
@@ -124,7 +128,7 @@ class Transaction:
             "rejections_kept": REJECTIONS_KEPT,
             "outbox_bytes": OUTBOX_BYTES,
             "nonce": nonce(),
-            **self._additions(change),
+            **additions,
         }
         if change.calibration:
             plan["calibration"] = _json(change.calibration)
@@ -139,36 +143,47 @@ class Transaction:
             }
         encode = msgspec.msgpack.encode
         resyncs = [report.summary] if report else []
-        arguments = [encode(plan), pack_announcements(change.announced, rejections, resyncs)]
+        arguments = [
+            encode(plan),
+            pack_announcements(change.announced, rejections, resyncs),
+            amounts,
+        ]
         for name, item in change.items.items():
             arguments += (self._old_items[name] or b"", encode(item))
         for name, reference in change.references.items():
             arguments += (self._old_references[name] or b"", encode(reference))
         return Verdict(self._store.connection.run("commit", list(self._store.keys), arguments))
 
-    def _additions(self, change: Change) -> dict[str, Any]:
+    def _additions(self, change: Change) -> tuple[dict[str, Any], bytes]:
         """Only what moved: most annotators on a settled item contribute what they did before."""
         added, project = change.statistics_added
         moved = (change.answers_added != 0) | added.any(axis=1)
         rescored = np.array([name in change.rescored for name in change.annotators], bool)
         kept = np.flatnonzero(moved | rescored)
-        added = added[kept]
-        rows, cells = np.nonzero(added)
-        project_cells = np.flatnonzero(project)
+        firsts, lengths, amounts = _spans(added[kept])
         names = [change.annotators[row] for row in kept.tolist()]
-        return {
+        plan = {
             "annotators": names,
             "reviews": [_packed(*change.reviews[name]) for name in names if change.reviews],
             "checked": [] if change.checked is None else change.checked[kept].tolist(),
             "answers_added": change.answers_added[kept].tolist(),
             "qualities": [] if change.qualities is None else change.qualities[kept].tolist(),
             "tolerance": QUALITY_TOLERANCE,
-            "cell_ends": np.count_nonzero(added, axis=1).cumsum().tolist(),
-            "cells": cells.tolist() + project_cells.tolist(),
-            "amounts": added[rows, cells].tolist() + project[project_cells].tolist(),
+            "firsts": firsts,
+            "lengths": lengths,
             "annotator_width": self.model.method.widths.annotator,
             "project_width": self.model.method.widths.project,
         }
+        return plan, amounts + project.astype("<f8").tobytes()
+
+
+def _spans(rows: Floats) -> tuple[list[int], list[int], bytes]:
+    """Each row from its first amount to its last: the starts, the lengths, and the doubles."""
+    moved = rows != 0
+    begun = np.logical_or.accumulate(moved, axis=1)
+    within = begun & np.logical_or.accumulate(moved[:, ::-1], axis=1)[:, ::-1]
+    amounts = rows[within].astype("<f8").tobytes()
+    return moved.argmax(axis=1).tolist(), within.sum(axis=1).tolist(), amounts
 
 
 def _latencies(slices: Sequence[Slice]) -> dict[str, int]:

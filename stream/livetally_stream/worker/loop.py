@@ -9,10 +9,11 @@ from contextlib import contextmanager
 from typing import NamedTuple, Protocol
 
 from livetally_stream.errors import NotFoundError
-from livetally_stream.log.base import Message, Slice
+from livetally_stream.log.base import Message, Slice, cut
 from livetally_stream.processor import process, process_from_log
 from livetally_stream.service import Service
 from livetally_stream.supervision import Failures
+from livetally_stream.worker.pace import Pace
 
 logger = logging.getLogger(__name__)
 
@@ -44,7 +45,7 @@ class Worker:
 
     def __init__(self, service: Service, feed: Feed) -> None:
         self._service, self._feed = service, feed
-        self._failures = Failures()
+        self._failures, self._pace = Failures(), Pace()
         self._owed: dict[Source, int] = {}  # the position to reach without the feed
         self._stalled: dict[Source, tuple[int, float]] = {}  # where each is short, and since when
 
@@ -84,18 +85,25 @@ class Worker:
         opened = self._service.open(name)
         positions = dict(opened.meta.positions)
         runs = [_run(part, positions.get(part, 0), batch) for part, batch in delivered.items()]
-        slices = [run for run in runs if run.messages]
+        slices = cut([run for run in runs if run.messages], self._pace.allowance(name))
+        began = time.monotonic()
         if slices and process(self._service, opened, slices):
             positions |= {run.partition: run.end for run in slices}
+            self._pace.learn(name, slices, time.monotonic() - began)
         for partition in delivered:
             self._settle(Source(name, partition), positions.get(partition, 0))
 
     def _catch_up(self) -> bool:
-        """One micro-batch for each partition that is owed, so that projects take turns."""
+        """One micro-batch for each project that is owed, so that they take turns."""
         advanced = False
-        for source in list(self._owed):
+        for source in {source.project: source for source in reversed(self._owed)}.values():
+            self._owed[source] = self._owed.pop(source)  # its other partitions come first next time
             with self._working_on(source.project):
-                read = process_from_log(self._service, *source)
+                began = time.monotonic()
+                read = process_from_log(
+                    self._service, *source, self._pace.allowance(source.project)
+                )
+                self._pace.learn(source.project, [read], time.monotonic() - began)
                 logger.debug("read %s, partition %d, from the log up to %d", *source, read.end)
                 self._settle(source, read.end)
                 advanced |= read.end > read.start

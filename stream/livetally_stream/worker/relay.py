@@ -53,18 +53,15 @@ def _relay(service: Service, stop: threading.Event, name: str) -> None:
             entries, is_held = found or [], found is not None
 
         while not stop.is_set() and insist(read) and is_held:
-            if entries and insist(partial(log.publish, _messages(name, entries))):
+            if entries and insist(partial(_publish, log, name, entries)):
                 has_published = True
                 insist(partial(cursor.advance, token, entries))
     if has_published and not is_held and service.open(name).meta.epoch != began:
         insist(cursor.repeat_everything)  # it may have been reading from a deposed primary
 
 
-def _messages(project: str, entries: Sequence[Entry]) -> list[tuple[str, bytes, bytes | None]]:
-    topics = {event: topic_of(project, holding) for event, (holding, _) in _OUTPUTS.items()}
-    return [
-        (topics[event], msgspec.json.encode(data), str(data[_OUTPUTS[event][1]]).encode())
-        for entry in entries
-        for event, data in entry.events
-        if event in topics
-    ]
+def _publish(log: KafkaLog, project: str, entries: Sequence[Entry]) -> None:
+    for wanted, (holding, key) in _OUTPUTS.items():
+        states = (data for entry in entries for event, data in entry.events if event == wanted)
+        messages = [(str(state[key]).encode(), msgspec.json.encode(state)) for state in states]
+        log.publish(topic_of(project, holding), messages)

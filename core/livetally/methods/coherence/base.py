@@ -8,7 +8,7 @@ import numpy as np
 
 from livetally.arrays import Floats, ratio, sum_by
 from livetally.calibration import independent_answers
-from livetally.kinds.base import Column, Outcome
+from livetally.kinds.base import Column, Conclusions
 from livetally.methods.base import Method, Options, Step, scored
 from livetally.methods.block import Block, Contributions, Statistics, Widths
 from livetally.methods.voting import MIN_WEIGHT
@@ -110,14 +110,12 @@ class Coherence(Weighing[Column]):
     @abstractmethod
     def consensus(self, values: Column, weights: Floats, unit: float) -> Consensus: ...
 
-    def conclude(
-        self, block: Block[Column], step: Step[float], correlation: float
-    ) -> list[Outcome]:
+    def conclude(self, block: Block[Column], step: Step[float], correlation: float) -> Conclusions:
         assert step.weights is not None
         estimates, likeness, ties = self.consensus(block.values, step.weights, step.belief)
-        confidences = _confidences(block, step.weights, likeness, correlation).tolist()
-        columns = (estimates, confidences, block.counts.tolist(), ties or [False] * len(estimates))
-        return [Outcome(*fields, spread=step.belief) for fields in zip(*columns, strict=True)]
+        confidences = _confidences(block, step.weights, likeness, correlation)
+        tied = np.array(ties or [False] * len(estimates), bool)
+        return Conclusions(estimates, confidences, tied, step.belief)
 
 
 def _confidences(

@@ -5,7 +5,7 @@ from typing import ClassVar
 import numpy as np
 
 from livetally.arrays import Floats, sum_by, whole_weights
-from livetally.kinds.base import Outcome
+from livetally.kinds.base import Conclusions
 from livetally.kinds.multilabel import Multilabel, Ticks
 from livetally.methods.base import Options, Step
 from livetally.methods.block import Block
@@ -23,7 +23,7 @@ class MultilabelCoherence(Weighing[Ticks]):
         vote = values.runs.vote(whole_weights(weights, values.counts))
         return values.runs.jaccard_with_others(vote, self.options.threshold or 0.5)
 
-    def conclude(self, block: Block[Ticks], step: Step[float], correlation: float) -> list[Outcome]:
+    def conclude(self, block: Block[Ticks], step: Step[float], correlation: float) -> Conclusions:
         """The vote is on the plain shares. The probabilities are hedged by one more voter."""
         assert step.weights is not None
         ticks, labels, counts = block.values, self.kind.class_count, block.counts[:, None]
@@ -36,7 +36,7 @@ class MultilabelCoherence(Weighing[Ticks]):
 
         needed, even = (hedged(np.array(share)) for share in (self.options.threshold or 0.5, 0.5))
         probabilities = hedged(votes.reshape(-1, labels) / totals)
-        return self.kind.outcomes(probabilities, block.counts, needed, even)
+        return self.kind.conclusions(probabilities, needed, even)
 
 
 class MultilabelMajority(MultilabelCoherence):

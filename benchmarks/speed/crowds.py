@@ -1,0 +1,60 @@
+"""Large simulated crowds, made quickly."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from livetally.arrays import Ints
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Annotators are right 40% to 95% of the time. The rows are shuffled."""
+
+    item: Ints
+    annotator: Ints
+    value: Ints
+    truth: Ints
+    classes: list[str]
+
+    @classmethod
+    def of(
+        cls, total: int, per_item: int = 5, annotators: int = 5000, classes: int = 5
+    ) -> "Labels":
+        rng, items = np.random.default_rng(0), total // per_item
+        item, turn = np.divmod(rng.permutation(items * per_item), per_item)
+        if annotators >= total:
+            annotator = np.arange(len(item))
+        else:  # a stride short enough that no one answers an item twice
+            stride = rng.integers(1, max(annotators // per_item, 1) + 1, items)
+            annotator = (
+                rng.integers(annotators, size=items)[item] + turn * stride[item]
+            ) % annotators
+        truth = rng.integers(classes, size=items)
+        is_right = rng.random(len(item)) < rng.uniform(0.4, 0.95, annotators)[annotator]
+        wrong = (truth[item] + rng.integers(1, classes, size=len(item))) % classes
+        names = [f"c{number}" for number in range(classes)]
+        return cls(item, annotator, np.where(is_right, truth[item], wrong), truth, names)
+
+    def frame(self) -> Any:
+        """As crowd-kit takes it, with text in every column."""
+        import pandas as pd
+
+        def named(prefix: str, numbers: Ints) -> Any:
+            return prefix + pd.Series(numbers).astype("str")
+
+        columns = {
+            "task": ("item-", self.item),
+            "worker": ("p", self.annotator),
+            "label": ("c", self.value),
+        }
+        return pd.DataFrame({name: named(*column) for name, column in columns.items()})
+
+    def records(self, start: int = 0, end: int | None = None) -> Iterator[dict[str, Any]]:
+        columns = (column[start:end].tolist() for column in (self.item, self.annotator, self.value))
+        return (
+            {"item": f"item-{item}", "annotator": f"p{annotator}", "value": self.classes[value]}
+            for item, annotator, value in zip(*columns, strict=True)
+        )

@@ -1,0 +1,122 @@
+"""Sustained intake, from Kafka through Faust and Redis to the estimates topic."""
+
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from itertools import pairwise
+from statistics import median
+
+from benchmarks.speed.batch import Row, of_a_million
+from benchmarks.speed.crowds import Labels
+from benchmarks.speed.rig import PATIENCE, Rig, packed
+from livetally_stream.log.base import topic_of
+from scripts.local_service import eventually
+
+_MORE = 200_000
+
+
+def million(rig: Rig) -> Iterator[Row]:
+    """One project's life: filling it, its memory, a fresh estimate, and intake under a resync."""
+    crowd, empty = Labels.of(10**6), rig.redis_info()
+    with rig.project(classes=crowd.classes) as name, rig.workers(name, variant="one-at-a-time"):
+        slow = rig.rate(name, packed(crowd.records(0, 4000), singly=True))
+    with rig.project(classes=crowd.classes) as name, rig.workers(name):
+        rate = rig.rate(name, packed(crowd.records()))
+        busy = sum(rig.redis_info()[it] - empty[it] for it in ("used_cpu_user", "used_cpu_sys"))
+        yield "intake of 1M; with a commit for each", f"{rate:,.0f} a second; {slow:,.0f}"
+        yield "intake: times faster", f"{rate / slow:.0f}"
+        yield "the rate that would fill Redis's one core", f"{10**6 / busy:,.0f} a second"
+
+        with rig.resync_role():
+            eventually(lambda: rig.client.status(name)["exact"], "the resync", PATIENCE)
+        rig.drain(name)
+        yield "resync of 1M", f"{rig.client.status(name)['last_resync']['seconds']:.1f} s"
+        used = rig.redis_info()["used_memory"] - empty["used_memory"]
+        yield "Redis's memory", f"{used / 10**6:.0f} bytes an annotation"
+
+        fresh, rerun = _fresh_estimate(rig, name), of_a_million(rival=True).seconds
+        yield (
+            "a fresh estimate with 1M stored; times sooner",
+            f"{fresh * 1000:.1f} ms; {rerun / fresh:.0f}",
+        )
+
+        alone = rig.rate(name, packed(_later(crowd, "a")))
+        with rig.resync_role():
+            beside, pause = _rate_under_resync(rig, name, crowd)
+        yield "intake with a resync; without", f"{beside:,.0f} a second; {alone:,.0f}"
+        yield "that share; the longest gap between commits", f"{beside / alone:.0%}; {pause:.1f} s"
+
+
+def _later(crowd: Labels, prefix: str, count: int = _MORE) -> Iterator[dict[str, str]]:
+    """Answers by as many other annotators, on the same items."""
+    return (it | {"annotator": prefix + it["annotator"]} for it in crowd.records(0, count))
+
+
+def _fresh_estimate(rig: Rig, name: str) -> float:
+    times = []
+    for number in range(200):
+        began = time.perf_counter()
+        receipt = rig.client.send(
+            name, {"item": f"item-{number}", "annotator": "new", "value": "c0"}, wait=True
+        )
+        times.append(time.perf_counter() - began)
+        assert receipt["items"][0]["n"] == 6
+    return median(times)
+
+
+def _rate_under_resync(rig: Rig, name: str, crowd: Labels) -> tuple[float, float]:
+    """Measured only while one resync runs, from its start to its end, with a backlog throughout."""
+    bodies, store = packed(_later(crowd, "b", 10**6)), rig.service.store(name)
+    rig.client.resync(name)
+    eventually(store.is_resyncing, "the resync to start", PATIENCE)
+    rig.produce(name, bodies)
+    first = rig.meta(name)
+    last, moves = first, [time.perf_counter()]
+    while (
+        last.resyncs == first.resyncs
+        and last.counts["processed"] < first.counts["processed"] + 950_000
+    ):
+        time.sleep(0.02)
+        if (now := rig.meta(name)).counts["processed"] > last.counts["processed"]:
+            moves.append(time.perf_counter())
+        last = now
+    counted = last.counts["processed"] - first.counts["processed"]
+    return counted / (time.perf_counter() - moves[0]), max(b - a for a, b in pairwise(moves))
+
+
+def singles(rig: Rig) -> Iterator[Row]:
+    crowd = Labels.of(_MORE)
+    with rig.project(classes=crowd.classes) as name:
+        with rig.workers(name):
+            ours = rig.rate(name, packed(crowd.records(), singly=True))
+        idle = [sys.executable, "-m", "benchmarks.speed.baselines", "idle", rig.kafka]
+        theirs = float(subprocess.check_output([*idle, topic_of(name), str(_MORE)]))
+    yield "one to a message; an idle Faust agent", f"{ours:,.0f} a second; {theirs:,.0f}"
+    yield "that share", f"{ours / theirs:.0%}"
+
+
+def second_worker(rig: Rig) -> Iterator[Row]:
+    crowd = Labels.of(2 * _MORE)
+    for number in (1, 2):
+        with rig.project(classes=crowd.classes) as name, rig.workers(name, number):
+            yield (
+                f"intake of 400,000 with {number} of workers",
+                f"{rig.rate(name, packed(crowd.records())):,.0f} a second",
+            )
+
+
+def growth(rig: Rig) -> Iterator[Row]:
+    """New items arrive a million annotations at a time. The second million meets one stored."""
+    crowd, rates = Labels.of(10**6), []
+    with rig.project(classes=crowd.classes) as name, rig.workers(name):
+        for part in range(11):
+            count = _MORE if part == 10 else None
+            records = (it | {"item": f"{it['item']}-{part}"} for it in crowd.records(0, count))
+            bodies = packed(records)
+            start = bodies[: len(packed(crowd.records(0, _MORE)))]
+            rates.append(rig.rate(name, start))
+            if rest := bodies[len(start) :]:
+                rig.rate(name, rest)
+    yield "intake with 1M stored; with 10M", f"{rates[1]:,.0f} a second; {rates[10]:,.0f}"
+    yield "live: cost an annotation, 10M over 1M", f"{rates[1] / rates[10]:.2f}"

@@ -1,0 +1,39 @@
+"""A long column of few different values."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from livetally.arrays import Ints
+
+
+class Coded(Sequence[Any]):
+    """Holds each value once, so that whatever is done to a value is done only once."""
+
+    def __init__(self, distinct: Sequence[Any], codes: Ints) -> None:
+        self.distinct, self.codes = distinct, codes
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, place: Any) -> Any:
+        if isinstance(place, slice):
+            return Coded(self.distinct, self.codes[place])
+        return self.distinct[self.codes[place]]
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.distinct.__getitem__, self.codes.tolist())
+
+    def counted(self) -> Counter[Any]:
+        counts: Counter[Any] = Counter()
+        for value, count in zip(self.distinct, np.bincount(self.codes).tolist(), strict=False):
+            counts[value] += count
+        return +counts
+
+
+def take(values: Sequence[Any], places: Ints) -> Sequence[Any]:
+    if isinstance(values, Coded):
+        return Coded(values.distinct, values.codes[places])
+    return [*map(values.__getitem__, places.tolist())]
