@@ -6,7 +6,7 @@ import tempfile
 import time
 from collections import deque
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import faust
 
@@ -19,7 +19,7 @@ from livetally_stream.worker.loop import Source, Worker
 class _OneAtATime(Worker):
     """Ours, but with a commit for each message."""
 
-    _waiting: deque[tuple[Source, Message]] = deque()
+    _waiting: ClassVar[deque[tuple[Source, Message]]] = deque()
 
     def _poll(self, timeout: float) -> Mapping[str, Mapping[int, Sequence[Message]]]:
         if not self._waiting:

@@ -25,7 +25,7 @@ Row = tuple[str, str]
 
 
 class Cost(NamedTuple):
-    seconds: float  # the median of three runs, after a small one that loads the code
+    seconds: float  # the median of three runs (crowd-kit's of one), after a small one that loads the code
     megabytes: float  # at the peak, beyond the table and the libraries
     accuracy: float = 0.0
 
@@ -48,20 +48,21 @@ def _measure(
     return Cost(median(times), _status("VmHWM") - before), result
 
 
-def _labels(rival: bool, shape: dict[str, int]) -> Cost:
+def _labels(rival: bool, shape: dict[str, int], as_text: bool = False) -> Cost:
     crowd = Labels.of(**shape)
-    table = crowd.frame()
+    table = crowd.frame(as_text=as_text)
     if rival:
         from crowdkit.aggregation import DawidSkene
 
         # With no tolerance it runs all 20 iterations.
         fit = DawidSkene(n_iter=20, tol=float("-inf")).fit_predict
-        cost, found = _measure(fit, table, table[:1000])
+        cost, found = _measure(fit, table, table[:1000], repeats=1)
     else:
         cost, rows = _measure(livetally.aggregate, table, Labels.of(30_000).frame())
         found = rows.set_index("item")["estimate"]
-    truth = crowd.truth[found.index.str.removeprefix("item-").astype(int)]
-    return cost._replace(accuracy=float((found.str.removeprefix("c").astype(int) == truth).mean()))
+    truth = crowd.truth[found.index.astype(str).str.removeprefix("item-").astype(int)]
+    is_right = found.astype(str).str.removeprefix("c").astype(int) == truth
+    return cost._replace(accuracy=float(is_right.mean()))
 
 
 def _masks(rival: bool, folder: Path) -> Cost:
@@ -94,6 +95,8 @@ def labels() -> Iterator[Row]:
         figures = f"{cost.seconds:.2f} s, {cost.megabytes:,.0f} MiB, accuracy {cost.accuracy:.4f}"
         yield f"1M labels: {name}", figures
     yield "1M labels: times faster", f"{theirs.seconds / ours.seconds:.1f}"
+    text = _apart(_labels, False, {"total": 10**6}, True)
+    yield "1M labels: livetally, with ids as text", f"{text.seconds:.2f} s"
     with tempfile.NamedTemporaryFile(suffix=".csv") as file:
         Labels.of(1000).frame().to_csv(file.name, index=False)
         command = [*LIVETALLY, "aggregate", file.name]

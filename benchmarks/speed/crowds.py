@@ -26,7 +26,7 @@ class Labels:
         rng, items = np.random.default_rng(0), total // per_item
         item, turn = np.divmod(rng.permutation(items * per_item), per_item)
         if annotators >= total:
-            annotator = np.arange(len(item))
+            annotator: Any = np.arange(len(item))
         else:  # a stride short enough that no one answers an item twice
             stride = rng.integers(1, max(annotators // per_item, 1) + 1, items)
             annotator = (
@@ -38,12 +38,12 @@ class Labels:
         names = [f"c{number}" for number in range(classes)]
         return cls(item, annotator, np.where(is_right, truth[item], wrong), truth, names)
 
-    def frame(self) -> Any:
-        """As crowd-kit takes it, with text in every column."""
+    def frame(self, *, as_text: bool = False) -> Any:
+        """As crowd-kit takes it. It is quickest on integers."""
         import pandas as pd
 
         def named(prefix: str, numbers: Ints) -> Any:
-            return prefix + pd.Series(numbers).astype("str")
+            return prefix + pd.Series(numbers).astype("str") if as_text else numbers
 
         columns = {
             "task": ("item-", self.item),

@@ -20,7 +20,7 @@ def million(rig: Rig) -> Iterator[Row]:
     """One project's life: filling it, its memory, a fresh estimate, and intake under a resync."""
     crowd, empty = Labels.of(10**6), rig.redis_info()
     with rig.project(classes=crowd.classes) as name, rig.workers(name, variant="one-at-a-time"):
-        slow = rig.rate(name, packed(crowd.records(0, 4000), singly=True))
+        slow = rig.rate(name, packed(crowd.records(0, 2000), singly=True))
     with rig.project(classes=crowd.classes) as name, rig.workers(name):
         rate = rig.rate(name, packed(crowd.records()))
         busy = sum(rig.redis_info()[it] - empty[it] for it in ("used_cpu_user", "used_cpu_sys"))
@@ -41,7 +41,7 @@ def million(rig: Rig) -> Iterator[Row]:
             f"{fresh * 1000:.1f} ms; {rerun / fresh:.0f}",
         )
 
-        alone = rig.rate(name, packed(_later(crowd, "a")))
+        alone = rig.rate(name, packed(_later(crowd, "a", _MORE // 2)))
         with rig.resync_role():
             beside, pause = _rate_under_resync(rig, name, crowd)
         yield "intake with a resync; without", f"{beside:,.0f} a second; {alone:,.0f}"
@@ -66,8 +66,8 @@ def _fresh_estimate(rig: Rig, name: str) -> float:
 
 
 def _rate_under_resync(rig: Rig, name: str, crowd: Labels) -> tuple[float, float]:
-    """Measured only while one resync runs, from its start to its end, with a backlog throughout."""
-    bodies, store = packed(_later(crowd, "b", 10**6)), rig.service.store(name)
+    """From the start of a resync, for as long as both it and a backlog last."""
+    bodies, store = packed(_later(crowd, "b", 2 * _MORE)), rig.service.store(name)
     rig.client.resync(name)
     eventually(store.is_resyncing, "the resync to start", PATIENCE)
     rig.produce(name, bodies)
@@ -75,7 +75,7 @@ def _rate_under_resync(rig: Rig, name: str, crowd: Labels) -> tuple[float, float
     last, moves = first, [time.perf_counter()]
     while (
         last.resyncs == first.resyncs
-        and last.counts["processed"] < first.counts["processed"] + 950_000
+        and last.counts["processed"] < first.counts["processed"] + 1.9 * _MORE
     ):
         time.sleep(0.02)
         if (now := rig.meta(name)).counts["processed"] > last.counts["processed"]:
@@ -101,7 +101,7 @@ def second_worker(rig: Rig) -> Iterator[Row]:
     for number in (1, 2):
         with rig.project(classes=crowd.classes) as name, rig.workers(name, number):
             yield (
-                f"intake of 400,000 with {number} of workers",
+                f"intake of 400,000 with workers: {number}",
                 f"{rig.rate(name, packed(crowd.records())):,.0f} a second",
             )
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from livetally.arrays import Bools, Ints
-from livetally.coded import Coded
+from livetally.coded import Coded, take
 from livetally.engine.answers import Answers
 from livetally.errors import InputError
 from livetally.kinds.base import Kind
@@ -34,11 +34,15 @@ def from_columns(
 def _ids(column: Coded) -> tuple[list[str], Ints]:
     """The ids in order, and each row's number among them, or -1."""
     names = list(column.distinct)
+    if {*map(type, names)} == {int}:
+        texts = np.array(names).astype(np.bytes_)
+        order = texts.argsort()
+        return list(map(str, take(names, order))), order.argsort()[column.codes]
     if not _are_clean(names):
         names = [*map(_id_or_blank, names)]
-    ordered = sorted(dict.fromkeys(names))
-    if ordered == names and "" not in ordered[:1]:
-        return ordered, column.codes
+    elif "" not in names[:1] and all(map(str.__lt__, names, names[1:])):
+        return names, column.codes
+    ordered = sorted({*names})
     ordered = ordered[ordered[:1] == [""] :]
     numbers = dict(zip(ordered, range(len(ordered)), strict=True)) | {"": -1}
     return ordered, np.fromiter(map(numbers.__getitem__, names), np.intp)[column.codes]

@@ -9,7 +9,7 @@ from livetally.arrays import Ints, offsets_of
 from livetally.errors import InputError, quoted
 from livetally.kinds import rle
 from livetally.kinds.base import Kind
-from livetally.kinds.values import parse_list, parse_number, structured
+from livetally.kinds.values import parse_list, parse_number, parse_numbers, structured
 from livetally.layouts.runs import Runs
 
 MAX_PIXELS = 50_000_000
@@ -37,7 +37,7 @@ class Mask(Kind[Masks]):
     def column(self, values: Sequence[Rle], counts: Ints) -> Masks:
         sizes = [values[first]["size"] for first in offsets_of(counts)[:-1].tolist()]
         pixels = np.array([height * width for height, width in sizes], np.intp)
-        toggles = [rle.toggles_of(rle.decode(mask["counts"])) for mask in values]
+        toggles = rle.toggles_of_all([mask["counts"] for mask in values])
         return Masks(Runs(toggles, counts, pixels), sizes)
 
     def size(self, value: Rle) -> tuple[int, ...]:
@@ -53,16 +53,15 @@ class Mask(Kind[Masks]):
 def parse_mask(raw: object) -> Rle:
     mask = raw if isinstance(raw, np.ndarray) else structured(raw)
     if isinstance(mask, list | np.ndarray):
-        size, toggles = _from_pixels(mask)
+        packed = _from_pixels(mask)
     elif isinstance(mask, Mapping) and (mask.get("counts") is None) != (
         mask.get("polygons") is None
     ):
-        size, toggles = _from_coco(mask)
+        packed = _from_coco(mask)
     else:
         raise InputError(
             f'expected a mask with "size" and either "counts" or "polygons", got {quoted(raw)}'
         )
-    packed = compress(toggles, size)
     if len(packed["counts"]) > MAX_CHARACTERS:
         raise _too_detailed()
     return packed
@@ -92,7 +91,7 @@ def parse_size(raw: object) -> list[int]:
     raise InputError(f"size must be [height, width] in whole pixels, not {quoted(raw)}")
 
 
-def _from_pixels(rows: Any) -> tuple[list[int], Ints]:
+def _from_pixels(rows: Any) -> Rle:
     try:
         pixels = np.asarray(rows)
         if pixels.ndim != 2 or pixels.dtype.kind not in "biuf":
@@ -104,18 +103,23 @@ def _from_pixels(rows: Any) -> tuple[list[int], Ints]:
             f"expected a mask as RLE, polygons or rows of 0 and 1, got {quoted(rows)}"
         ) from None
     flat = pixels.astype(bool).ravel("F")
-    return parse_size(pixels.shape), np.flatnonzero(np.diff(flat, prepend=False, append=False))
+    toggles = np.flatnonzero(np.diff(flat, prepend=False, append=False))
+    return compress(toggles, parse_size(pixels.shape))
 
 
-def _from_coco(mask: Mapping[str, Any]) -> tuple[list[int], Ints]:
+def _from_coco(mask: Mapping[str, Any]) -> Rle:
     height, width = size = parse_size(mask.get("size"))
     given = mask.get("counts")
-    counts = _parse_counts(_fill(mask["polygons"], height, width) if given is None else given)
+    if given is None:
+        return {"size": size, "counts": _fill(mask["polygons"], height, width)}
+    counts = _parse_counts(given)
     if (covered := int(counts.sum())) != height * width:
         raise InputError(
             f"the counts cover {covered:,} pixels, but {height}×{width} has {height * width:,}"
         )
-    return size, rle.toggles_of(counts)
+    if isinstance(given, str) and counts[1:].all():  # it is already as short as it can be
+        return {"size": size, "counts": given}
+    return compress(rle.toggles_of(counts), size)
 
 
 def _parse_counts(raw: object) -> Ints:
@@ -124,32 +128,33 @@ def _parse_counts(raw: object) -> Ints:
     if isinstance(raw, str):
         if len(raw) > MAX_CHARACTERS:
             raise _too_detailed()
-        counts = rle.decode(raw) * 1.0
+        counts = rle.decode(raw)
     else:
         listed = parse_list(raw, "the counts as a list of numbers or a string", MAX_CHARACTERS)
-        counts = np.array([*map(parse_number, listed)])
+        counts = np.array(parse_numbers(listed))
     if ((counts < 0) | (counts > MAX_PIXELS) | (counts % 1 != 0)).any():
         raise InputError("each count must be a whole number from 0 to the mask's pixels")
     return counts.astype(np.intp)
 
 
-def _fill(raw: object, height: int, width: int) -> object:
+def _fill(raw: object, height: int, width: int) -> str:
     """The counts of the polygons' union, filled by COCO's own code so that every pixel agrees."""
     from pycocotools import mask as coco
 
     polygons, outline = [], 0.0
     for listed in parse_list(raw, "polygons as [[x, y, x, y, …], …]", MAX_POLYGONS):
-        polygon = [*map(parse_number, parse_list(listed, "a polygon as [x, y, …]", MAX_OUTLINE))]
+        polygon = parse_numbers(parse_list(listed, "a polygon as [x, y, …]", MAX_OUTLINE))
         if len(polygon) < 6 or len(polygon) % 2:
             raise InputError(f"a polygon needs three or more x, y pairs, not {quoted(listed)}")
-        points = np.reshape(polygon, (-1, 2))
-        outline += np.abs(points - np.roll(points, 1, axis=0)).max(axis=1).sum() + len(points)
-        if max(outline, np.abs(points).max()) > MAX_OUTLINE:
+        points = np.array(polygon[-2:] + polygon).reshape(-1, 2)
+        outline += np.abs(points[1:] - points[:-1]).max(axis=1).sum() + len(polygon) / 2
+        if max(outline, max(polygon), -min(polygon)) > MAX_OUTLINE:
             raise InputError(f"polygons may reach, and run for, {MAX_OUTLINE:,} pixels at most")
         polygons.append(polygon)
     if not polygons:
-        return [height * width]
-    return coco.merge(coco.frPyObjects(polygons, height, width))["counts"]
+        return rle.encode(np.array([height * width]))
+    filled = coco.frPyObjects(polygons, height, width)
+    return str((coco.merge(filled) if filled[1:] else filled[0])["counts"], "ascii")
 
 
 def _too_detailed() -> InputError:

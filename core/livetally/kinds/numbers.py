@@ -8,7 +8,7 @@ import numpy as np
 from livetally.arrays import Ints
 from livetally.errors import InputError
 from livetally.kinds.base import Kind, Outcome
-from livetally.kinds.values import parse_list, parse_number
+from livetally.kinds.values import parse_list, parse_number, parse_numbers
 from livetally.layouts.grid import Grid
 
 MAX_LENGTH = 10_000
@@ -57,7 +57,7 @@ class Vector(Numeric):
         numbers = parse_list(raw, "a list of numbers, such as [1.5, 2]", MAX_LENGTH)
         if not numbers:
             raise InputError("a vector needs at least one number")
-        return [*map(parse_number, numbers)]
+        return parse_numbers(numbers)
 
     def size(self, value: list[float]) -> tuple[int, ...]:
         return (len(value),)

@@ -3,14 +3,20 @@
 The reference decoder trusts its input, so it cannot be given what users send.
 """
 
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+
 import numpy as np
 
-from livetally.arrays import Ints, owners, places
+from livetally.arrays import Ints, offsets_of, owners, places
 from livetally.errors import InputError
 
 _FIRST_CHARACTER = 48
 _MORE, _SIGN, _BITS = 0x20, 0x10, 5
 _MOST_GROUPS = 7
+_WELL_FORMED, _FOREIGN = re.compile(r"(?:[P-o]{0,6}+[0-O]++)*+"), re.compile(r"[^0-o]")
+_CUT_SHORT = "are cut short or are not COCO's RLE"
 
 
 def decode(text: str) -> Ints:
@@ -20,18 +26,39 @@ def decode(text: str) -> Ints:
     >>> decode("52203").tolist()
     [5, 2, 2, 2, 5]
     """
-    groups = np.frombuffer(text.encode("ascii", "backslashreplace"), np.uint8).astype(np.intp)
-    groups -= _FIRST_CHARACTER
-    if not text.isascii() or ((groups < 0) | (groups >= 2 * _MORE)).any():
-        raise InputError("the counts hold a character that COCO's RLE does not use")
-    last = np.flatnonzero(groups < _MORE)
-    lengths = np.diff(last, prepend=-1)
-    if lengths.sum() < len(groups) or lengths.max(initial=0) > _MOST_GROUPS:
-        raise InputError("the counts are cut short or are not COCO's RLE")
-    counts = np.add.reduceat((groups % _MORE) << _BITS * places(lengths), last - lengths + 1)
-    counts -= (groups[last] >= _SIGN) * (1 << _BITS * lengths)
+    if not _WELL_FORMED.fullmatch(text):
+        is_foreign = _FOREIGN.search(text)
+        cause = "hold a character that COCO's RLE does not use" if is_foreign else _CUT_SHORT
+        raise InputError(f"the counts {cause}")
+    counts, _ = _stored(text)
     counts[1::2], counts[2::2] = counts[1::2].cumsum(), counts[2::2].cumsum()
     return counts
+
+
+def toggles_of_all(texts: Sequence[str]) -> list[Ints]:
+    """`toggles_of` each of these, which must be well formed. One pass serves them all."""
+    stored, last = _stored("".join(texts))
+    ends = last.searchsorted(offsets_of(np.array([*map(len, texts)], np.intp))).tolist()
+    toggles = []
+    for start, end in pairwise(ends):
+        counts = stored[start:end]
+        for every_other in (counts[1::2], counts[2::2]):
+            np.add.accumulate(every_other, out=every_other)
+        toggles.append(toggles_of(counts))
+    return toggles
+
+
+def _stored(text: str) -> tuple[Ints, Ints]:
+    """The numbers as they are written, and the place of each one's last character."""
+    groups = np.frombuffer(text.encode(), np.uint8).astype(np.intp) - _FIRST_CHARACTER
+    last = (groups < _MORE).nonzero()[0]
+    numbers = groups[last] - (groups[last] >= _SIGN) * _MORE
+    going, at = np.arange(len(last)), last - 1
+    while (is_longer := groups[at] >= _MORE).any():  # the first looks back at the very last
+        going, at = going[is_longer], at[is_longer]
+        numbers[going] = numbers[going] << _BITS | groups[at] - _MORE
+        at -= 1
+    return numbers, last
 
 
 def encode(counts: Ints) -> str:

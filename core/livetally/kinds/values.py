@@ -40,6 +40,8 @@ def parse_number(raw: Any) -> float:
     >>> [parse_number(raw) for raw in (2, " -1.5e2 ", -0.0)]
     [2.0, -150.0, 0.0]
     """
+    if (type(raw) is float or type(raw) is int) and abs(raw) <= LARGEST_NUMBER:
+        return raw + 0.0
     if isinstance(raw, Decimal):
         raw = str(raw)
     number = float(raw) if isinstance(raw, str) and _NUMBER.fullmatch(raw.strip()) else raw
@@ -50,3 +52,9 @@ def parse_number(raw: Any) -> float:
     if not abs(number) <= LARGEST_NUMBER:
         raise InputError(f"a number must be finite and within ±1e100, not {quoted(raw)}")
     return float(number) + 0.0  # which turns -0.0 into 0.0
+
+
+def parse_numbers(listed: list[Any]) -> list[float]:
+    if {*map(type, listed)} <= {float} and sum(map(abs, listed)) <= LARGEST_NUMBER:
+        return [number + 0.0 for number in listed]
+    return [*map(parse_number, listed)]

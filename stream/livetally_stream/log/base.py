@@ -47,7 +47,7 @@ class Slice(NamedTuple):
 
 def cut(slices: Sequence[Slice], most_bytes: int) -> list[Slice]:
     """The slices' beginnings, up to the message that passes this size."""
-    kept = []
+    kept: list[Slice] = []
     for whole in slices:
         for count, message in enumerate(whole.messages, 1):
             most_bytes -= len(message.value or b"")

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+import hiredis
 import redis
 from redis.backoff import NoBackoff
 from redis.cluster import ClusterNode, RedisCluster
@@ -13,6 +14,16 @@ from redis.sentinel import Sentinel
 from livetally_stream.errors import StorageError
 
 _SEVERAL = re.compile(r"(rediss?)\+(cluster|sentinel)://(.*@)?([^/?@]+)(?:/([^/?]*))?(.*)")
+
+
+class _Packer:
+    """redis-py checks each argument in Python, which took a fifth of a micro-batch."""
+
+    @staticmethod
+    def pack(command: str, *arguments: Any) -> list[bytes]:
+        return [hiredis.pack_command((*command.split(), *arguments))]
+
+
 _OPTIONS: dict[str, Any] = {
     "protocol": 2,
     "socket_timeout": 10,  # longer than any blocking read or script of ours
@@ -26,7 +37,9 @@ def client_for(url: str) -> Any:
     try:
         several = _SEVERAL.fullmatch(url)
         if several is None:
-            client = redis.Redis.from_url(url, retry=_once_more(), **_OPTIONS)
+            client = redis.Redis.from_url(
+                url, retry=_once_more(), command_packer=_Packer, **_OPTIONS
+            )
             client.connection_pool.make_connection()  # refuses an unknown parameter, with no I/O
             return client
         scheme, topology, login, hosts, name, rest = several.groups("")

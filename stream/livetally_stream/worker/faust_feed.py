@@ -3,6 +3,7 @@
 import asyncio
 import tempfile
 import threading
+from collections import Counter
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from typing import Any
@@ -36,13 +37,15 @@ class FaustFeed:
         self._projects: dict[str, str] = {}  # by topic
         self._assigned: frozenset[Source] = frozenset()
         self._inbox: list[tuple[Source, Message]] = []
-        self._inbox_bytes = 0
+        self._inbox_bytes: Counter[str] = Counter()  # by project
+        self._overflow: dict[Source, Message] = {}  # the last of those that did not fit
         self._arrival = threading.Condition()
 
     def poll(self, timeout: float) -> list[tuple[Source, Message]]:
         with self._arrival:
             self._arrival.wait_for(lambda: self._inbox, timeout)
-            delivered, self._inbox, self._inbox_bytes = self._inbox, [], 0
+            delivered = [*self._inbox, *self._overflow.items()]
+            self._inbox, self._inbox_bytes, self._overflow = [], Counter(), {}
         return delivered
 
     def assignment(self) -> Collection[Source]:
@@ -103,13 +106,15 @@ class FaustFeed:
             raw = event.message
             if raw.topic == CONTROL_TOPIC:
                 continue
-            while self._inbox_bytes >= BATCH_BYTES:
-                await asyncio.sleep(0.005)
             source = Source(self._projects[raw.topic], raw.partition)
             message = Message(raw.offset, round(raw.timestamp * 1000), raw.value, raw.headers or ())
             with self._arrival:
+                # Waiting for room would hold up other projects. The worker reads the rest itself.
+                if self._inbox_bytes[source.project] >= BATCH_BYTES:
+                    self._overflow[source] = message
+                    continue
                 self._inbox.append((source, message))
-                self._inbox_bytes += len(raw.value or b" ")
+                self._inbox_bytes[source.project] += len(raw.value or b" ")
                 self._arrival.notify()
 
     async def _on_assigned(self, app: Any, assigned: Iterable[Any], **_: object) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from livetally_stream.log.base import BATCH_BYTES, Slice
 
-_TURN_SECONDS = 1.0
+_TURN_SECONDS = 1.5
 _ANY_BATCH = 4 * BATCH_BYTES  # feeds and reads overshoot by a message or so
 
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from livetally.arrays import Floats, sum_by, whole_weights
 from livetally.kinds.mask import Mask, Masks, compress
-from livetally.layouts.runs import Runs
 from livetally.methods.base import Options
 from livetally.methods.coherence.base import (
     Coherence,
@@ -39,18 +38,17 @@ class MaskCoherence(Coherence[Masks]):
 
     def consensus(self, values: Masks, weights: Floats, unit: float) -> Consensus:
         runs = values.runs
-        margins = self._margins(runs, weights)
+        vote = runs.vote(whole_weights(weights, runs.counts))
+        margins = runs.margins(vote, self.threshold)
         if self.tuned and not self.options.threshold:
             # A pair gets no second vote: the larger mask would always be the nearer.
             nearness = np.where(runs.counts[runs.item] > 2, runs.jaccard(margins >= 0) + 1e-3, 1)
-            margins = self._margins(runs, weights * nearness**2)
-        even = runs.margins(runs.vote(whole_weights(weights, runs.counts)), 0.5) == 0
+            second = runs.vote(whole_weights(weights * nearness**2, runs.counts))
+            margins = runs.margins(second, self.threshold)
+        even = runs.margins(vote, 0.5) == 0
         split = sum_by(runs.segment_item, even, len(runs.counts))
         masks = [*map(compress, runs.outlines(margins >= 0), values.sizes)]
         return Consensus(masks, runs.jaccard(margins >= 0), (split > 0).tolist())
-
-    def _margins(self, runs: Runs, weights: Floats) -> Floats:
-        return runs.margins(runs.vote(whole_weights(weights, runs.counts)), self.threshold)
 
 
 class MaskMajority(MaskCoherence):
