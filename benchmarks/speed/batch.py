@@ -25,7 +25,7 @@ Row = tuple[str, str]
 
 
 class Cost(NamedTuple):
-    seconds: float  # the median of three runs (crowd-kit's of one), after a small one that loads the code
+    seconds: float  # the median of three runs, or crowd-kit's one, after a small one to warm up
     megabytes: float  # at the peak, beyond the table and the libraries
     accuracy: float = 0.0
 

@@ -1,9 +1,10 @@
 """Sustained intake, from Kafka through Faust and Redis to the estimates topic."""
 
+import random
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from statistics import median
 
@@ -11,6 +12,7 @@ from benchmarks.speed.batch import Row, of_a_million
 from benchmarks.speed.crowds import Labels
 from benchmarks.speed.rig import PATIENCE, Rig, packed
 from livetally_stream.log.base import topic_of
+from livetally_stream.store.project import ProjectStore
 from scripts.local_service import eventually
 
 _MORE = 200_000
@@ -107,16 +109,29 @@ def second_worker(rig: Rig) -> Iterator[Row]:
 
 
 def growth(rig: Rig) -> Iterator[Row]:
-    """New items arrive a million annotations at a time. The second million meets one stored."""
-    crowd, rates = Labels.of(10**6), []
+    """Redis is filled with copies of counted items, since counting 10M would take 20 minutes."""
+    crowd, rates = Labels.of(_MORE), []
     with rig.project(classes=crowd.classes) as name, rig.workers(name):
-        for part in range(11):
-            count = _MORE if part == 10 else None
-            records = (it | {"item": f"{it['item']}-{part}"} for it in crowd.records(0, count))
-            bodies = packed(records)
-            start = bodies[: len(packed(crowd.records(0, _MORE)))]
-            rates.append(rig.rate(name, start))
-            if rest := bodies[len(start) :]:
-                rig.rate(name, rest)
-    yield "intake with 1M stored; with 10M", f"{rates[1]:,.0f} a second; {rates[10]:,.0f}"
-    yield "live: cost an annotation, 10M over 1M", f"{rates[1] / rates[10]:.2f}"
+        rig.rate(name, packed(crowd.records()))
+        store, copies = rig.service.store(name), 1
+        originals = [store.records(store.keys.items, names) for names in store.item_ids()]
+        for stored in (10**6, 10**7):
+            for copy in range(copies, copies := stored // _MORE):
+                for records in originals:
+                    _store_copies(store, records, f"-{copy}")
+            later = _later(crowd, f"{stored}-", _MORE // 2)
+            spread = (
+                it | {"item": f"{it['item']}-{1 + at % (copies - 1)}"}
+                for at, it in enumerate(later)
+            )
+            rates.append(rig.rate(name, packed(spread)))
+    yield "intake with 1M stored; with 10M", f"{rates[0]:,.0f} a second; {rates[1]:,.0f}"
+    yield "live: cost an annotation, 10M over 1M", f"{rates[0] / rates[1]:.2f}"
+
+
+def _store_copies(store: ProjectStore, records: Mapping[str, bytes | None], suffix: str) -> None:
+    redis, keys = store.connection.redis, store.keys
+    copies = {name + suffix: record for name, record in records.items()}
+    redis.hset(keys.items, mapping=copies)
+    redis.zadd(keys.item_ids, dict.fromkeys(copies, 0))
+    redis.zadd(keys.by_confidence, {name: random.random() for name in copies})

@@ -14,7 +14,7 @@ from benchmarks.speed.batch import Row
 from benchmarks.speed.crowds import Labels
 from benchmarks.speed.rig import Rig
 
-_SECONDS, _POSTS_A_SECOND, _RECORDS_A_POST = 20, 100, 10
+_SECONDS, _POSTS_A_SECOND, _RECORDS_A_POST = 15, 100, 10
 _WARMING = 200  # posts
 _TIMED = 5  # subscribers; the others only read, so that measuring costs little
 _MARK = re.compile(rb'"item":"post-(\d+)"')
@@ -56,6 +56,7 @@ async def _play(url: str, project: str, subscribers: int) -> list[float]:
     async def post(number: int) -> None:
         part = records[number * _RECORDS_A_POST :][:_RECORDS_A_POST]
         body = json.dumps([*part[1:], part[0] | {"item": f"post-{number}"}])
+        idle[:] = [it for it in idle if not it[0].at_eof()]  # the server closes unused ones
         reader, writer = connection = idle.pop() if idle else await connect()
         head = f"POST {path}/annotations HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}"
         writer.write(f"{head}\r\n\r\n{body}".encode())

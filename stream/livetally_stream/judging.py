@@ -32,6 +32,10 @@ def judge(project: Project, slices: Iterable[Slice]) -> tuple[list[Edit], list[d
     return edits, rejections
 
 
+def was_checked(slices: Iterable[Slice]) -> bool:
+    return all(_header(message, SETTINGS_HEADER) for read in slices for message in read.messages)
+
+
 def rejection(arrival: Stamp, reason: str, text: str) -> dict[str, Any]:
     _, partition, offset, index = arrival
     return {

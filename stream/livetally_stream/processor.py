@@ -6,7 +6,7 @@ from typing import Any
 from livetally.engine.live import apply_edits
 from livetally.records import Annotation, Edit, as_record
 from livetally_stream.crowding import surplus
-from livetally_stream.judging import judge, rejection
+from livetally_stream.judging import judge, rejection, was_checked
 from livetally_stream.log.base import BATCH_BYTES, Slice, cut
 from livetally_stream.messages import excerpt
 from livetally_stream.service import OpenProject, Service
@@ -20,16 +20,18 @@ _LOCK_WAIT = 2.0  # any longer, and one busy project would hold up the others
 def process(service: Service, opened: OpenProject, slices: Sequence[Slice]) -> bool:
     """Count these slices exactly once. Returns False if nothing was committed.
 
-    1. Read the control topic to its end, then decode and judge the messages.
+    1. Decode and judge the messages, and read the control topic to its end if that could matter.
     2. Read the items they touch and those items' annotators, and run the method.
     3. Commit items, statistics, log positions and announcements together, provided that the
        positions and the items are still as they were read.
     4. After a conflict go back to 2; after a few, take the write lease first.
     """
     project = opened.project
-    if service.projects.get(project.name, fresh=True) is not project:
-        return False
     edits, rejections = judge(project, slices)
+    # What our API let through is as valid under any later settings.
+    is_sure = not rejections and was_checked(slices)
+    if not is_sure and service.projects.get(project.name, fresh=True) is not project:
+        return False
 
     def attempt(token: str = "") -> Verdict:
         transaction = opened.transaction()

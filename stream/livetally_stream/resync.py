@@ -1,12 +1,12 @@
 """The exact batch, run in place while intake goes on."""
 
 import logging
-import os
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from functools import partial
+from itertools import chain, islice
 from typing import Any
 
 from livetally.engine.change import Change, State
@@ -19,8 +19,9 @@ from livetally_stream.supervision import for_each_project
 
 logger = logging.getLogger(__name__)
 
-_CHUNK_BYTES = 400_000  # Redis serves no one else while a script runs
-_NICENESS = 5  # where it shares cores with intake, intake comes first
+_SMALLEST_CHUNK, _LARGEST_CHUNK = 40_000, 600_000  # bytes; Redis serves no one else meanwhile
+_BYTES_AN_ANNOTATOR = 500
+_BREATH = 0.01  # between turns, so that a waiting worker gets one
 _TURN_WAIT = 3.0
 _REST_FACTOR = 2  # resyncs take at most a third of the time
 _POLL_SECONDS = 0.2
@@ -32,7 +33,6 @@ class _OutdatedError(Exception):
 
 def run_resyncs(service: Service, stop: threading.Event) -> None:
     """The resync role."""
-    os.nice(_NICENESS)
     for_each_project(service, stop, "resync", partial(_keep_exact, service, stop))
 
 
@@ -81,31 +81,16 @@ def _resync(opened: OpenProject, token: str, stop: threading.Event) -> dict[str,
         raise _OutdatedError
     fit = Resync(opened.project.model, snapshot)
 
-    def attempt(build: Callable[[State], Change], report: ResyncReport | None, turn: str) -> bool:
-        transaction = opened.transaction()
-        verdict = transaction.commit(
-            build(transaction), write_token=turn, resync_token=token, report=report
-        )
-        if verdict is Verdict.OUTDATED or stop.is_set():
-            raise _OutdatedError
-        return verdict is Verdict.COMMITTED
-
-    contested = False
-
-    def commit(build: Callable[[State], Change], report: ResyncReport | None = None) -> bool:
-        """Once it has met a worker, it takes short turns with them. It may stay incomplete."""
-        nonlocal contested
-        if not contested and attempt(build, report, ""):
-            return True
-        contested = True
-        with opened.store.take_turn(_TURN_WAIT) as turn:
-            return turn is not None and attempt(build, report, turn)
-
-    committed = [commit(partial(fit.rebase, places=places)) for places in _chunks(sizes)]
+    writer = _Writer(opened, token, stop)
+    start = 0
+    while start < len(sizes):
+        end = _chunk_end(sizes, start, writer.chunk_bytes)
+        writer.commit(partial(fit.rebase, places=range(start, end)))
+        start = end
     agreement = fit.findings.agreement  # worked out now, since no turn should wait for it
-    committed += [
-        commit(partial(fit.rescore, annotators=names)) for names in opened.store.annotator_ids()
-    ]
+    annotators = chain.from_iterable(opened.store.annotator_ids())
+    while names := list(islice(annotators, writer.chunk_bytes // _BYTES_AN_ANNOTATOR)):
+        writer.commit(partial(fit.rescore, annotators=names))
     summary = {
         "finished_at": datetime.now(UTC).isoformat(timespec="milliseconds"),
         "seconds": round(time.monotonic() - began, 3),
@@ -115,14 +100,43 @@ def _resync(opened: OpenProject, token: str, stop: threading.Event) -> dict[str,
         "sweeps": fit.sweeps,
         "converged": fit.converged,
     }
-    commit(partial(fit.rescore, annotators=[]), ResyncReport(summary, all(committed), opened.meta))
+    report = ResyncReport(summary, writer.is_complete, opened.meta)
+    writer.commit(partial(fit.rescore, annotators=[]), report)
     return summary
 
 
-def _chunks(sizes: Sequence[int]) -> Iterator[range]:
-    start = total = 0
-    for end, size in enumerate(sizes, 1):
-        total += size
-        if total >= _CHUNK_BYTES or end == len(sizes):
-            yield range(start, end)
-            start, total = end, 0
+class _Writer:
+    """Once it has met a worker it takes turns with them, each much shorter than theirs."""
+
+    def __init__(self, opened: OpenProject, token: str, stop: threading.Event) -> None:
+        self._opened, self._token, self._stop = opened, token, stop
+        self._takes_turns = False
+        self.chunk_bytes, self.is_complete = _SMALLEST_CHUNK, True
+
+    def commit(self, build: Callable[[State], Change], report: ResyncReport | None = None) -> None:
+        if not self._takes_turns and self._attempt(build, report):
+            self.chunk_bytes = min(self.chunk_bytes + _SMALLEST_CHUNK // 4, _LARGEST_CHUNK)
+            return
+        self._takes_turns, began = True, time.monotonic()
+        time.sleep(_BREATH)
+        with self._opened.store.take_turn(_TURN_WAIT) as turn:
+            waited = min(time.monotonic() - began, 1)
+            self.is_complete &= turn is not None and self._attempt(build, report, turn)
+        self.chunk_bytes = max(int(waited * _LARGEST_CHUNK), _SMALLEST_CHUNK)
+
+    def _attempt(
+        self, build: Callable[[State], Change], report: ResyncReport | None, turn: str = ""
+    ) -> bool:
+        transaction = self._opened.transaction()
+        verdict = transaction.commit(
+            build(transaction), write_token=turn, resync_token=self._token, report=report
+        )
+        if verdict is Verdict.OUTDATED or self._stop.is_set():
+            raise _OutdatedError
+        return verdict is Verdict.COMMITTED
+
+
+def _chunk_end(sizes: Sequence[int], end: int, most_bytes: int) -> int:
+    while most_bytes > 0 and end < len(sizes):
+        end, most_bytes = end + 1, most_bytes - sizes[end]
+    return end

@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections import OrderedDict
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import anyio
@@ -12,6 +13,8 @@ from livetally_stream.store.connection import Connection
 from livetally_stream.store.outbox import Entry, OutboxReader
 
 _KEPT_BYTES = 16 * 2**20
+_SENT_BYTES = 256 * 1024
+_SECONDS_FOR_20 = 0.003  # about what sending to that many takes
 _THREADS = 1000  # one waits for each project that has subscribers
 # Some clients split lines as Python does, on these too.
 _LINE_BREAKS = re.compile("[\x85\u2028\u2029]")
@@ -23,8 +26,8 @@ class Part(NamedTuple):
 
 
 class Feeds:
-    def __init__(self, connection: Connection) -> None:
-        self._outbox = OutboxReader(connection)
+    def __init__(self, connection: Connection, subscribers: Callable[[], int]) -> None:
+        self._outbox, self._subscribers = OutboxReader(connection), subscribers
         self._threads = anyio.CapacityLimiter(_THREADS)
         self._reading: dict[tuple[str, str], asyncio.Task[Part | None]] = {}
         self._kept: OrderedDict[tuple[str, str], Part] = OrderedDict()
@@ -38,14 +41,20 @@ class Feeds:
     async def following(self, project: str, entry_id: str) -> Part | None:
         """What comes next, after a short wait if nothing has. None if some has been lost."""
         place = project, entry_id
-        if place in self._kept:
-            return self._kept[place]
+        if place in self._kept:  # one who is behind gets several parts in one send, and catches up
+            texts, size = [], 0
+            while size < _SENT_BYTES and (part := self._kept.get((project, entry_id))):
+                texts.append(part.text)
+                size, entry_id = size + len(part.text), part.last_id
+            return Part(b"".join(texts), entry_id)
         if place not in self._reading:
             self._reading[place] = asyncio.create_task(self._read(place))
         return await asyncio.shield(self._reading[place])
 
     async def _read(self, place: tuple[str, str]) -> Part | None:
         try:
+            # Many subscribers get fewer, larger sends, which leaves time for requests.
+            await asyncio.sleep(self._subscribers() // 20 * _SECONDS_FOR_20)
             part = await anyio.to_thread.run_sync(self._render, *place, limiter=self._threads)
         finally:
             del self._reading[place]

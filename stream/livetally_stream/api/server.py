@@ -51,7 +51,11 @@ def run_api(service: Service, listener: socket.socket, stop: threading.Event) ->
     _allow_many_connections()
     service.watch(stop)
     config = uvicorn.Config(
-        create_app(service, stop), log_config=None, access_log=False, timeout_graceful_shutdown=5
+        create_app(service, stop),
+        http="h11",  # httptools puts no limit on headers
+        log_config=None,
+        access_log=False,
+        timeout_graceful_shutdown=5,
     )
     server = uvicorn.Server(config)
     with ThreadPoolExecutor() as threads:  # off the main thread, uvicorn leaves the signals to us

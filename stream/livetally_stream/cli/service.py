@@ -4,6 +4,7 @@ import gc
 import ipaddress
 import logging
 import signal
+import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
@@ -231,6 +232,7 @@ def _run_until_signalled(config: Config) -> threading.Event:
     start_logging(config, role=click.get_current_context().info_name or "")
     # Micro-batches make many short-lived lists and no cycles, so frequent collections are wasted.
     gc.set_threshold(100_000, 50, 100)
+    sys.setswitchinterval(0.001)  # each hop between threads can wait this long
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         # From a thread: the signal may have interrupted a wait on this event, inside its lock.
