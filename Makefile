@@ -8,7 +8,7 @@ demo: redis
 	$(BIN)/livetally demo $(ARGS)
 
 test: .venv/dev-installed redis
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadgroup $(ARGS)
 
 bench: .venv/dev-installed redis
 	$(BIN)/pip install --quiet --editable '.[bench]'

@@ -13,8 +13,8 @@ from typing import Any
 
 from confluent_kafka import Producer
 
+from benchmarks.chaos.following import kafka_settings
 from benchmarks.chaos.sites import PROJECT, Site
-from benchmarks.following import kafka_settings
 from livetally_stream import Client, UnavailableError
 
 CLASSES = ("bird", "cat", "dog", "fox")

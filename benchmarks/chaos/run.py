@@ -15,9 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.chaos.faults import EMBEDDED, ON_KAFKA, RESTARTS, WIPES, Dice, deal
-from benchmarks.chaos.load import CLASSES, Load, Record, standing
-from benchmarks.chaos.sites import PROJECT, Embedded, OnKafka, Site
-from benchmarks.following import (
+from benchmarks.chaos.following import (
     EXACT,
     PARTITIONS,
     Follower,
@@ -25,6 +23,8 @@ from benchmarks.following import (
     following_events,
     following_topic,
 )
+from benchmarks.chaos.load import CLASSES, Load, Record, standing
+from benchmarks.chaos.sites import PROJECT, Embedded, OnKafka, Site
 from livetally import aggregate
 from livetally_stream import Client
 from scripts.local_service import LIVETALLY, eventually

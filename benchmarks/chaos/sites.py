@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from benchmarks.following import PARTITIONS
+from benchmarks.chaos.following import PARTITIONS
 from livetally_stream.children import Child
 from livetally_stream.store.connection import Connection
 from scripts.local_kafka import broker, free_port

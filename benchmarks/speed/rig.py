@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from confluent_kafka import Producer
+from confluent_kafka import KafkaException, Producer
+from confluent_kafka.admin import AdminClient
 
-from benchmarks.end_to_end import wait_until_consuming
-from benchmarks.following import PARTITIONS, kafka_settings
+from benchmarks.chaos.following import PARTITIONS, kafka_settings
 from livetally_stream import Client, messages
 from livetally_stream.config import Config
 from livetally_stream.log.base import lag
@@ -75,7 +75,7 @@ class Rig:
         with ExitStack() as stack:
             for _ in range(number):
                 stack.enter_context(running(command, self.folder / "worker.log"))
-            wait_until_consuming(self.kafka, project, number)
+            _wait_until_consuming(self.kafka, project, number)
             time.sleep(1)  # for its relay to start
             yield
 
@@ -118,3 +118,17 @@ class Rig:
 
     def redis_info(self) -> dict[str, Any]:
         return dict(self.service.connection.redis.info())
+
+
+def _wait_until_consuming(kafka: str, project: str, workers: int) -> None:
+    admin = AdminClient({"bootstrap.servers": kafka})
+
+    def all_consume() -> bool:
+        try:
+            members = admin.describe_consumer_groups(["livetally"])["livetally"].result().members
+        except KafkaException:  # the group has no coordinator yet
+            return False
+        topics = [{tp.topic for tp in member.assignment.topic_partitions} for member in members]
+        return sum(f"livetally.{project}.annotations" in held for held in topics) == workers
+
+    eventually(all_consume, "every worker to hold partitions")

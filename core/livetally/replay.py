@@ -7,9 +7,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from livetally.engine.exact import Resync, Snapshot
+from livetally.engine.exact import Snapshot
 from livetally.engine.live import weigh_answers
 from livetally.engine.memory import MemoryProject, collect, standing_values
+from livetally.engine.rebasing import Resync
 from livetally.kinds.base import Outcome
 from livetally.model import Model
 from livetally.records import GOLD, Annotation, Edit

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from livetally.engine.audit import audit
 from livetally.engine.change import movement
-from livetally.engine.exact import Resync, Snapshot
+from livetally.engine.exact import Fit, Snapshot
 from livetally.engine.items import Item
 from livetally.engine.memory import collect
 from livetally.errors import quoted
@@ -43,7 +43,8 @@ def verify(service: Service, name: str, report: Report = lambda done, total: Non
     problems += _compare_with_log(service, opened, items, report)
     if opened.meta.is_synced:
         model = opened.project.model
-        exact = Resync(model, Snapshot.of(items, opened.project.bans)).outcomes
+        snapshot = Snapshot.of(items, opened.project.bans)
+        exact = Fit(model, snapshot.answers, snapshot.annotators).outcomes
         problems += [
             f"item {quoted(item)} differs from the batch, though the results are said to be exact"
             for item, outcome in exact.items()

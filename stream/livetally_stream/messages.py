@@ -12,7 +12,7 @@ from livetally.decoding import UndecodableError, decode_json
 from livetally.errors import quoted
 from livetally_stream import limits
 
-MESSAGE_BYTES = 64 * 1024
+_PACKED_BYTES = 64 * 1024
 _EXCERPT_CHARACTERS = 2000
 _FAULTS_TRIED = 1000
 _REFUSED = "livetally.refused"
@@ -56,7 +56,7 @@ def pack(records: Iterable[object]) -> Iterator[bytes]:
     for record in records:
         parts.append(msgspec.Raw(msgspec.msgpack.encode(record)))
         size += len(parts[-1])
-        if size >= MESSAGE_BYTES:
+        if size >= _PACKED_BYTES:
             yield msgspec.msgpack.encode(parts)
             parts, size = [], 0
     if parts:

@@ -10,7 +10,8 @@ from itertools import chain, islice
 from typing import Any
 
 from livetally.engine.change import Change, State
-from livetally.engine.exact import Resync, Snapshot, has_outgrown
+from livetally.engine.exact import Snapshot
+from livetally.engine.rebasing import Resync, has_outgrown
 from livetally_stream.log.base import lag
 from livetally_stream.service import OpenProject, Service
 from livetally_stream.store.layout import Meta
@@ -22,7 +23,7 @@ logger = logging.getLogger(__name__)
 _SMALLEST_CHUNK, _LARGEST_CHUNK = 40_000, 600_000  # bytes; Redis serves no one else meanwhile
 _BYTES_AN_ANNOTATOR = 500
 _BREATH = 0.01  # between turns, so that a waiting worker gets one
-_TURN_WAIT = 3.0
+_TURN_WAIT, _TURNS_TRIED = 3.0, 3
 _REST_FACTOR = 2  # resyncs take at most a third of the time
 _POLL_SECONDS = 0.2
 
@@ -117,12 +118,17 @@ class _Writer:
         if not self._takes_turns and self._attempt(build, report):
             self.chunk_bytes = min(self.chunk_bytes + _SMALLEST_CHUNK // 4, _LARGEST_CHUNK)
             return
-        self._takes_turns, began = True, time.monotonic()
-        time.sleep(_BREATH)
+        self._takes_turns = True
+        self.is_complete &= any(self._take_turn(build, report) for _ in range(_TURNS_TRIED))
+
+    def _take_turn(self, build: Callable[[State], Change], report: ResyncReport | None) -> bool:
+        began = time.monotonic()
+        if self._stop.wait(_BREATH):
+            raise _OutdatedError
         with self._opened.store.take_turn(_TURN_WAIT) as turn:
             waited = min(time.monotonic() - began, 1)
-            self.is_complete &= turn is not None and self._attempt(build, report, turn)
-        self.chunk_bytes = max(int(waited * _LARGEST_CHUNK), _SMALLEST_CHUNK)
+            self.chunk_bytes = max(int(waited * _LARGEST_CHUNK), _SMALLEST_CHUNK)
+            return turn is not None and self._attempt(build, report, turn)
 
     def _attempt(
         self, build: Callable[[State], Change], report: ResyncReport | None, turn: str = ""

@@ -8,6 +8,7 @@ import pytest
 from confluent_kafka import Producer
 
 from livetally_stream.config import Config
+from livetally_stream.log.base import BATCH_BYTES
 from livetally_stream.service import connect
 from livetally_stream.worker.faust_feed import FaustFeed
 from scripts.local_service import eventually
@@ -38,6 +39,7 @@ def feeding(driver):
         eventually(enough, "Faust to deliver", seconds=40)  # under Faust's own 45 s wait
         return messages
 
+    take.feed = feed
     with ThreadPoolExecutor() as threads:
         running = threads.submit(feed.run, stop)
         try:
@@ -70,3 +72,11 @@ def test_it_follows_a_new_project_and_skips_aborted_transactions(driver, kafka):
         [message] = take(1)
     assert message.value == b"kept"
     assert [message] == driver.service.log.read(driver.topic, 0, 0).messages
+
+
+def test_past_a_full_inbox_it_gives_only_the_last_message_and_never_waits(driver):
+    driver.create()
+    driver.service.log.append(driver.topic, [(0, b" " * BATCH_BYTES)] * 2 + [(0, b"last")])
+    with feeding(driver) as take:
+        eventually(lambda: b"last" in [it.value for it in take.feed._overflow.values()], "the end")
+        assert [message.offset for message in take(2)] == [0, 2]

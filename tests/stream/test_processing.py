@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from livetally import aggregate
-from livetally.engine.exact import Resync
 from livetally.engine.live import apply_edits
+from livetally.engine.rebasing import Resync
 from livetally.settings import Settings
 from livetally.simulation import simulate
 from livetally_stream import resync as resync_module
@@ -23,6 +23,7 @@ from livetally_stream.maintenance import rebuild
 from livetally_stream.processor import process
 from livetally_stream.resync import is_due
 from livetally_stream.service import connect
+from livetally_stream.store.project import ProjectStore
 from livetally_stream.store.transaction import Verdict
 from tests.records import answer, assert_same_results, retraction
 
@@ -216,13 +217,14 @@ def test_a_resync_that_had_to_yield_does_not_claim_to_be_exact(driver, monkeypat
     redis, lease = driver.service.connection.redis, driver.create().store.keys.write_lease
     driver.send(CROWD)
     redis.set(lease, "a worker")
-    rescore = Resync.rescore
+    annotator_ids = ProjectStore.annotator_ids
 
-    def release_then_rescore(*arguments, **named):
+    def release_then_list(store):
         redis.delete(lease)
-        return rescore(*arguments, **named)
+        return annotator_ids(store)
 
-    monkeypatch.setattr(Resync, "rescore", release_then_rescore)
+    monkeypatch.setattr(resync_module, "_TURN_WAIT", 0.01)
+    monkeypatch.setattr(ProjectStore, "annotator_ids", release_then_list)
     driver.resync()
     assert driver.status()["last_resync"]
     assert not driver.status()["exact"]

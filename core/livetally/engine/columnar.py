@@ -34,9 +34,8 @@ def from_columns(
 def _ids(column: Coded) -> tuple[list[str], Ints]:
     """The ids in order, and each row's number among them, or -1."""
     names = list(column.distinct)
-    if {*map(type, names)} == {int}:
-        texts = np.array(names).astype(np.bytes_)
-        order = texts.argsort()
+    if {*map(type, names)} == {int} and max(map(abs, names)) < 2**63:
+        order = np.array(names).astype(np.bytes_).argsort()
         return list(map(str, take(names, order))), order.argsort()[column.codes]
     if not _are_clean(names):
         names = [*map(_id_or_blank, names)]

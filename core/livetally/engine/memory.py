@@ -10,9 +10,10 @@ import numpy as np
 from livetally.arrays import Floats
 from livetally.calibration import Calibration
 from livetally.engine.change import Change
-from livetally.engine.exact import Resync, Snapshot, has_outgrown
+from livetally.engine.exact import Snapshot
 from livetally.engine.items import Item, Reference, record_edits
 from livetally.engine.live import apply_edits
+from livetally.engine.rebasing import Resync, has_outgrown
 from livetally.methods.block import Statistics
 from livetally.model import Model
 from livetally.records import Edit, values_of

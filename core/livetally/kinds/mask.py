@@ -117,7 +117,7 @@ def _from_coco(mask: Mapping[str, Any]) -> Rle:
         raise InputError(
             f"the counts cover {covered:,} pixels, but {height}×{width} has {height * width:,}"
         )
-    if isinstance(given, str) and counts[1:].all():  # it is already as short as it can be
+    if isinstance(given, str) and rle.is_shortest(given, counts):
         return {"size": size, "counts": given}
     return compress(rle.toggles_of(counts), size)
 

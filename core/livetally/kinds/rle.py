@@ -16,6 +16,7 @@ _FIRST_CHARACTER = 48
 _MORE, _SIGN, _BITS = 0x20, 0x10, 5
 _MOST_GROUPS = 7
 _WELL_FORMED, _FOREIGN = re.compile(r"(?:[P-o]{0,6}+[0-O]++)*+"), re.compile(r"[^0-o]")
+_PADDED = re.compile(r"[P-_]0|[`-o]O")  # a last group that only repeats the sign
 _CUT_SHORT = "are cut short or are not COCO's RLE"
 
 
@@ -31,21 +32,25 @@ def decode(text: str) -> Ints:
         cause = "hold a character that COCO's RLE does not use" if is_foreign else _CUT_SHORT
         raise InputError(f"the counts {cause}")
     counts, _ = _stored(text)
-    counts[1::2], counts[2::2] = counts[1::2].cumsum(), counts[2::2].cumsum()
-    return counts
+    return _summed(counts)
+
+
+def is_shortest(text: str, counts: Ints) -> bool:
+    """Whether `encode` would give this very text for the mask."""
+    return bool(counts[1:].all()) and not _PADDED.search(text)
 
 
 def toggles_of_all(texts: Sequence[str]) -> list[Ints]:
     """`toggles_of` each of these, which must be well formed. One pass serves them all."""
     stored, last = _stored("".join(texts))
     ends = last.searchsorted(offsets_of(np.array([*map(len, texts)], np.intp))).tolist()
-    toggles = []
-    for start, end in pairwise(ends):
-        counts = stored[start:end]
-        for every_other in (counts[1::2], counts[2::2]):
-            np.add.accumulate(every_other, out=every_other)
-        toggles.append(toggles_of(counts))
-    return toggles
+    return [toggles_of(_summed(stored[start:end])) for start, end in pairwise(ends)]
+
+
+def _summed(stored: Ints) -> Ints:
+    for every_other in (stored[1::2], stored[2::2]):
+        np.add.accumulate(every_other, out=every_other)
+    return stored
 
 
 def _stored(text: str) -> tuple[Ints, Ints]:

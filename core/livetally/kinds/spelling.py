@@ -18,8 +18,8 @@ _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+", re.ASCII)
 def label_text(raw: object) -> str:
     """A label as text.
 
-    >>> [label_text(raw) for raw in (" cat ", 1, 1.0, 2.5, True)]
-    ['cat', '1', '1', '2.5', 'true']
+    >>> [label_text(raw) for raw in (" cat ", 1, 1.0, 2.5, True, -0.0)]
+    ['cat', '1', '1', '2.5', 'true', '0']
     """
     if isinstance(raw, str):
         if not raw.strip():
@@ -28,7 +28,7 @@ def label_text(raw: object) -> str:
     if isinstance(raw, bool | np.bool_):
         return str(raw).lower()
     if isinstance(raw, int) or (isinstance(raw, Real) and math.isfinite(raw)):
-        return checked_text(str(raw).removesuffix(".0"), "label")
+        return checked_text(str(raw or 0).removesuffix(".0"), "label")
     raise InputError(f"a label must be text, a finite number, true or false, not {quoted(raw)}")
 
 

@@ -8,9 +8,8 @@ import numpy as np
 from livetally.coded import Coded
 
 
-def encoded(column: Any, *, is_id: bool) -> Coded | None:
+def encoded(library: str, column: Any, *, is_id: bool) -> Coded | None:
     """None unless it holds only text, or only numbers. Its distinct values come sorted."""
-    library = type(column).__module__.partition(".")[0]
     found = {"pandas": _pandas, "polars": _polars, "pyarrow": _arrow}[library](column)
     if found is None:
         return None

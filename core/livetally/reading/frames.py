@@ -61,7 +61,10 @@ def coded_columns(data: Any, columns: Mapping[str, str] | None) -> list[Coded] |
         located = locate_columns([*table], _options(columns or {}), gold=False)
     if len(located) > len(ANSWER_COLUMNS):
         return None
-    found = [encoded(table[located[field]], is_id=field != "value") for field in ANSWER_COLUMNS]
+    found = [
+        encoded(str(_library(data)), table[located[field]], is_id=field != "value")
+        for field in ANSWER_COLUMNS
+    ]
     return None if None in found else [column for column in found if column is not None]
 
 

@@ -47,7 +47,7 @@ _PROBLEMS = (400, 401, 403, 404, 413, 422, 429, 503)
 def create_app(service: Service, stop: threading.Event) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        app.state.feeds = Feeds(service.connection, lambda: app.state.traffic.subscribers)
+        app.state.feeds = Feeds(service.connection)
         yield
 
     app = FastAPIOffline(

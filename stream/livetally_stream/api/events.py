@@ -74,6 +74,7 @@ class _Subscriber:
         return (await run_in_threadpool(self._service.open, self._project)).meta.outbox_head
 
     async def stream(self, cursor: str | None) -> AsyncIterator[bytes]:
+        self._feeds.subscribers[self._project] += 1
         try:
             while self._may_go_on():
                 if cursor:
@@ -85,6 +86,8 @@ class _Subscriber:
                         yield text
         except LivetallyError as error:  # the client reconnects, and resumes
             logger.warning("closed a subscription: %s", error, extra={"project": self._project})
+        finally:
+            self._feeds.subscribers[self._project] -= 1
 
     def _may_go_on(self) -> bool:
         return not self._stop.is_set() and self._caller.token is not None

@@ -2,8 +2,7 @@
 
 import asyncio
 import re
-from collections import OrderedDict
-from collections.abc import Callable
+from collections import Counter, OrderedDict
 from typing import Any, NamedTuple
 
 import anyio
@@ -26,8 +25,9 @@ class Part(NamedTuple):
 
 
 class Feeds:
-    def __init__(self, connection: Connection, subscribers: Callable[[], int]) -> None:
-        self._outbox, self._subscribers = OutboxReader(connection), subscribers
+    def __init__(self, connection: Connection) -> None:
+        self._outbox = OutboxReader(connection)
+        self.subscribers: Counter[str] = Counter()  # by project
         self._threads = anyio.CapacityLimiter(_THREADS)
         self._reading: dict[tuple[str, str], asyncio.Task[Part | None]] = {}
         self._kept: OrderedDict[tuple[str, str], Part] = OrderedDict()
@@ -54,7 +54,7 @@ class Feeds:
     async def _read(self, place: tuple[str, str]) -> Part | None:
         try:
             # Many subscribers get fewer, larger sends, which leaves time for requests.
-            await asyncio.sleep(self._subscribers() // 20 * _SECONDS_FOR_20)
+            await asyncio.sleep(self.subscribers[place[0]] // 20 * _SECONDS_FOR_20)
             part = await anyio.to_thread.run_sync(self._render, *place, limiter=self._threads)
         finally:
             del self._reading[place]

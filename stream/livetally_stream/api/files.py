@@ -4,17 +4,20 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
+from pydantic import Field, create_model
 
 from livetally import writing
 from livetally.batch import ANNOTATOR_COLUMNS, ITEM_COLUMNS, has_result
 from livetally.errors import InputError
 from livetally.intake import Intake, Skipped
+from livetally.reading.options import ReadOptions
 from livetally.reading.source import Source
 from livetally_stream import limits, listing
 from livetally_stream.api import schemas
@@ -36,6 +39,14 @@ _COLUMNS = {
     "annotations": writing.BACKUP_COLUMNS,
 }
 
+_READ_OPTIONS: dict[str, Any] = {it.name: (it.type, it.default) for it in fields(ReadOptions)}
+_Upload = create_model(
+    "Upload",
+    gold=(bool, Field(False, description="The file holds known values.")),
+    strict=(bool, Field(False, description="Take nothing if any record is bad.")),
+    **_READ_OPTIONS | {"point_radius": (float, Field(ReadOptions.point_radius, gt=0, le=1e6))},
+)
+
 
 @router.post(
     "/{project}/upload",
@@ -44,18 +55,23 @@ _COLUMNS = {
     openapi_extra={"requestBody": {"required": True, "content": _BINARY}},
 )
 async def upload(
-    project: str, service: TheService, request: Request, how: Annotated[schemas.Upload, Query()]
+    project: str,
+    service: TheService,
+    request: Request,
+    how: Annotated[_Upload, Query()],  # type: ignore[valid-type]
 ) -> Any:
     """The body is a file, in any form that `livetally send` reads, and with its options."""
     await run_in_threadpool(service.projects.get, project)
+    options: dict[str, Any] = dict(how)
+    gold, strict = options.pop("gold"), options.pop("strict")
     service.backlog.check(project)
     with tempfile.NamedTemporaryFile() as file:
         async for chunk in request.stream():
             await run_in_threadpool(file.write, chunk)
         file.flush()
-        source = Source(Path(file.name), how.read_options(), gold=how.gold)
+        source = Source(Path(file.name), ReadOptions(**options), gold=gold)
         return await run_in_threadpool(
-            _submit_file, service, project, source, how.strict, request.app.state.stop
+            _submit_file, service, project, source, strict, request.app.state.stop
         )
 
 

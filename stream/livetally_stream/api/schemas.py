@@ -4,7 +4,6 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
-from livetally.reading.options import ReadOptions
 from livetally_stream.tokens import Scope
 
 
@@ -135,33 +134,6 @@ class Score(BaseModel):
 class Fault(BaseModel):
     line: int
     reason: str
-
-
-class Upload(BaseModel):
-    """The options of `livetally send`."""
-
-    gold: bool = Field(False, description="The file holds known values.")
-    strict: bool = Field(False, description="Take nothing if any record is bad.")
-    item_column: str | None = None
-    annotator_column: str | None = None
-    value_column: str | None = None
-    time_column: str | None = None
-    ignore_column: tuple[str, ...] = ()
-    wide: bool = False
-    missing: tuple[str, ...] = ()
-    separator: str | None = None
-    unquoted: bool = False
-    encoding: str | None = None
-    sheet: str | None = None
-    decimal: Literal[".", ","] | None = None
-    date_order: Literal["dmy", "mdy", "ymd"] | None = None
-    question: str | None = None
-    label: str | None = None
-    anonymous: Literal["address", "each", "drop"] = ReadOptions.anonymous
-    point_radius: float = Field(ReadOptions.point_radius, gt=0, le=1e6)
-
-    def read_options(self) -> ReadOptions:
-        return ReadOptions(**self.model_dump(exclude={"gold", "strict"}))
 
 
 class AnnotationPage(BaseModel):

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from livetally.errors import LivetallyError
-from livetally_stream.cli import offline, remote, service
+from livetally_stream.cli import maintenance, offline, remote, service
 from livetally_stream.cli.evaluate import evaluate
 from livetally_stream.cli.send import send
 from livetally_stream.cli.tokens import token
@@ -27,7 +27,15 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[*offline.COMMANDS, evaluate, *service.COMMANDS, token, send, *remote.COMMANDS],
+    commands=[
+        *offline.COMMANDS,
+        evaluate,
+        *service.COMMANDS,
+        *maintenance.COMMANDS,
+        token,
+        send,
+        *remote.COMMANDS,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="livetally")

@@ -2,22 +2,18 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack, ExitStack
 from typing import Any, TypeVar
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition, errors
-from aiokafka.admin import AIOKafkaAdminClient, NewTopic, RecordsToDelete
-from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from aiokafka.partitioner import DefaultPartitioner
 from anyio.from_thread import start_blocking_portal
 
-from livetally_stream import limits
 from livetally_stream.config import Config
 from livetally_stream.errors import StorageError, UnavailableError
 from livetally_stream.log.base import (
     BATCH_BYTES,
-    CONTROL_TOPIC,
     FORMAT_HEADER,
     MESSAGE_FORMAT,
     SETTINGS_HEADER,
@@ -26,9 +22,9 @@ from livetally_stream.log.base import (
     Message,
     Positions,
     Slice,
-    topic_of,
 )
 from livetally_stream.log.security import client_security
+from livetally_stream.log.topics import LARGEST_STATE, Topics, topics_of
 
 T = TypeVar("T")
 
@@ -36,31 +32,18 @@ _TIMEOUT = 20.0  # aiokafka retries some calls forever while no broker answers
 _READ_WAIT_MS = 1000
 _PUBLISHED_AT_ONCE = 10_000
 _METADATA_AGE_MS = 10_000  # how soon added partitions are noticed
-_LARGEST_STATE = 64 * 2**20  # a vote of noisy masks can be far larger than any one of them
-_SET_ON_TOPIC = 1  # the source of a config that was set on the topic itself
 
 _HEADERS = [(FORMAT_HEADER, b"%d" % MESSAGE_FORMAT)]
-
-_FOREVER = {"retention.ms": "-1", "retention.bytes": "-1", "cleanup.policy": "delete"}
-# The broker's clock orders revisions and new classes; producers' clocks may be anything.
-_TRUTH = _FOREVER | {"message.timestamp.type": "LogAppendTime"}
-_COMPACTED = {"cleanup.policy": "compact"}
-_PROJECT_TOPICS = {
-    "annotations": _TRUTH | {"max.message.bytes": str(limits.MESSAGE_BYTES)},
-    "estimates": _COMPACTED | {"max.message.bytes": str(_LARGEST_STATE)},
-    "annotators": _COMPACTED,
-    "rejected": _FOREVER,
-}
 
 
 class KafkaLog(Log):
     has_output_topics = True
 
     def __init__(self, config: Config) -> None:
-        self._servers = config.kafka
-        self._partitions, self._replication = config.partitions, config.replication
+        self._servers, self._partitions = config.kafka, config.partitions
         self._login: dict[str, Any] = {"bootstrap_servers": config.kafka, "client_id": "livetally"}
         self._login |= client_security(config)
+        self._topics = Topics(self._login, config.replication)
         self._clients = AsyncExitStack()
         with ExitStack() as stack:
             self._portal = stack.enter_context(start_blocking_portal())
@@ -73,16 +56,14 @@ class KafkaLog(Log):
             self._stack = stack.pop_all()
 
     def create_project(self, project: str) -> None:
-        topics = {topic_of(project, holding): config for holding, config in _PROJECT_TOPICS.items()}
-        self._call(self._create, topics, self._partitions)
+        self._call(self._topics.create, topics_of(project), self._partitions)
 
     def project_ends(self, project: str) -> dict[str, Positions]:
-        topics = (topic_of(project, holding) for holding in _PROJECT_TOPICS)
-        return {topic: self.ends(topic) for topic in topics}
+        return {topic: self.ends(topic) for topic in topics_of(project)}
 
     def erase(self, topic: str, ends: Positions) -> None:
         """The topic stays, since clients that know a topic are confused by its rebirth."""
-        self._call(self._erase, topic, ends)
+        self._call(self._topics.erase, topic, ends)
 
     def partition_count(self, topic: str) -> int:
         known = self._producer.client.cluster.partitions_for_topic(topic)
@@ -123,13 +104,13 @@ class KafkaLog(Log):
 
     async def _connect(self) -> None:
         shared = self._login | {"metadata_max_age_ms": _METADATA_AGE_MS}
-        await self._create({CONTROL_TOPIC: _TRUTH}, partitions=1)
+        await self._topics.create_control()
         self._producer = AIOKafkaProducer(
             **shared,
             acks="all",
             enable_idempotence=True,
             max_batch_size=BATCH_BYTES,
-            max_request_size=_LARGEST_STATE,
+            max_request_size=LARGEST_STATE,
         )
         # Ends count open transactions too: what we acknowledged may lie behind one.
         self._prober = AIOKafkaConsumer(**shared)
@@ -144,46 +125,6 @@ class KafkaLog(Log):
         for client in (self._producer, self._prober, self._reader):
             self._clients.push_async_callback(client.stop)
             await client.start()
-
-    async def _create(self, topics: Mapping[str, Mapping[str, str]], partitions: int) -> None:
-        async with self._admin() as admin:
-            brokers = len((await admin.describe_cluster())["brokers"])
-            replication = self._replication or min(brokers, 3)
-            # With three copies, an acknowledgement waits for two, so one broker can be lost.
-            copies = {"min.insync.replicas": "2"} if replication > 2 else {}
-            response = await admin.create_topics(
-                [
-                    NewTopic(name, partitions, replication, topic_configs={**config, **copies})
-                    for name, config in topics.items()
-                ]
-            )
-            for name, code, message in response.topic_errors:
-                if code == errors.TopicAlreadyExistsError.errno:
-                    await _enforce_config(admin, name, topics[name])
-                elif code:
-                    raise StorageError(f"Kafka would not create the topic {name}: {message}")
-
-    async def _erase(self, topic: str, ends: Positions) -> None:
-        cuts = {TopicPartition(topic, p): RecordsToDelete(end) for p, end in ends.items() if end}
-        async with self._admin() as admin:
-            # A topic cannot be cut while it is compacted.
-            await _enforce_config(admin, topic, {"cleanup.policy": "delete"})
-            while cuts:
-                try:
-                    await admin.delete_records(cuts)
-                    break
-                except errors.PolicyViolationError:  # the broker has yet to see the new policy
-                    await asyncio.sleep(0.1)
-            await _enforce_config(admin, topic, _PROJECT_TOPICS[topic.rpartition(".")[2]])
-
-    @asynccontextmanager
-    async def _admin(self) -> AsyncIterator[AIOKafkaAdminClient]:
-        admin = AIOKafkaAdminClient(**self._login)
-        try:
-            await admin.start()
-            yield admin
-        finally:
-            await admin.close()
 
     async def _send(self, messages: Sequence[tuple[Any, ...]], headers: Headers) -> list[Any]:
         sending = [await self._producer.send(*message, headers=headers) for message in messages]
@@ -224,19 +165,3 @@ class KafkaLog(Log):
                 reader.pause(tp)
         messages = [Message(it.offset, it.timestamp, it.value, it.headers) for it in records]
         return Slice(tp.partition, start, end, messages)
-
-
-async def _enforce_config(
-    admin: AIOKafkaAdminClient, topic: str, needed: Mapping[str, str]
-) -> None:
-    """A producer may have auto-created the topic, with a retention that would lose annotations."""
-    [response] = await admin.describe_configs([ConfigResource(ConfigResourceType.TOPIC, topic)])
-    entries = response.resources[0][4]
-    present = {name: value for name, value, _, source, *_ in entries if source == _SET_ON_TOPIC}
-    if needed.items() <= present.items():
-        return
-    resource = ConfigResource(ConfigResourceType.TOPIC, topic, {**present, **needed})
-    [response] = await admin.alter_configs([resource])
-    code, message, *_ = response.resources[0]
-    if code:
-        raise StorageError(f"Kafka would not set {dict(needed)} on the topic {topic}: {message}")

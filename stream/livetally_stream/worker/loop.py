@@ -86,10 +86,10 @@ class Worker:
         positions = dict(opened.meta.positions)
         runs = [_run(part, positions.get(part, 0), batch) for part, batch in delivered.items()]
         slices = cut([run for run in runs if run.messages], self._pace.allowance(name))
-        began = time.monotonic()
+        began = time.thread_time()
         if slices and process(self._service, opened, slices):
             positions |= {run.partition: run.end for run in slices}
-            self._pace.learn(name, slices, time.monotonic() - began)
+            self._pace.learn(name, slices, time.thread_time() - began)
         for partition in delivered:
             self._settle(Source(name, partition), positions.get(partition, 0))
 
@@ -99,11 +99,11 @@ class Worker:
         for source in {source.project: source for source in reversed(self._owed)}.values():
             self._owed[source] = self._owed.pop(source)  # its other partitions come first next time
             with self._working_on(source.project):
-                began = time.monotonic()
+                began = time.thread_time()
                 read = process_from_log(
                     self._service, *source, self._pace.allowance(source.project)
                 )
-                self._pace.learn(source.project, [read], time.monotonic() - began)
+                self._pace.learn(source.project, [read], time.thread_time() - began)
                 logger.debug("read %s, partition %d, from the log up to %d", *source, read.end)
                 self._settle(source, read.end)
                 advanced |= read.end > read.start

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 from livetally_stream.log.base import BATCH_BYTES, Slice
 
-_TURN_SECONDS = 1.5
+_TURN_SECONDS = 1.0
+_LEAST_BYTES = 16 * 1024  # some costs are per turn, and smaller turns would only add to them
 _ANY_BATCH = 4 * BATCH_BYTES  # feeds and reads overshoot by a message or so
 
 
@@ -18,8 +19,10 @@ class Pace:
         return self._allowed.get(project, _ANY_BATCH)
 
     def learn(self, project: str, counted: Iterable[Slice], seconds: float) -> None:
+        """The seconds are those of work, not of waiting for Redis or for a lease."""
         size = sum(len(message.value or b"") for read in counted for message in read.messages)
-        if seconds > _TURN_SECONDS:
-            self._allowed[project] = int(size * _TURN_SECONDS / seconds)
-        elif seconds < _TURN_SECONDS / 2 and project in self._allowed:
-            self._allowed[project] = min(max(self._allowed[project], 2 * size), _ANY_BATCH)
+        if size and seconds:
+            fitting = max(int(size * _TURN_SECONDS / seconds), _LEAST_BYTES)
+            # A quick turn may only have been a small one.
+            allowed = fitting if seconds > _TURN_SECONDS else max(fitting, self.allowance(project))
+            self._allowed[project] = min(allowed, _ANY_BATCH)

@@ -1,21 +1,9 @@
-"""The runs in benchmarks/, in short forms."""
+"""The fault harness, in its short form."""
 
 import pytest
 
 from benchmarks.chaos.faults import EMBEDDED, ON_KAFKA
 from benchmarks.chaos.run import Plan, run
-from benchmarks.end_to_end import Deployment
-from benchmarks.end_to_end import run as run_end_to_end
-
-
-def test_a_killed_worker_loses_and_doubles_nothing(kafka, redis_url, cli, tmp_path, project):
-    file = tmp_path / "annotations.csv"
-    file.write_text(cli("simulate", "--items", 1200).stdout)
-    figures = run_end_to_end(Deployment(tmp_path, project, redis_url, kafka), file)
-    assert figures["answers counted"] == 6000
-    assert figures["items equal to the batch"] == 1200
-    assert figures["verify"] == f"{project}: ok"
-    assert 3000 <= figures["counted when the worker was killed"] <= 4000
 
 
 @pytest.mark.timeout(500)
