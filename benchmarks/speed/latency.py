@@ -1,10 +1,11 @@
-"""From a POST to a subscriber, at 1,000 annotations a second, with every role running."""
+"""From a POST to a subscriber, at 1,000 annotations a second."""
 
 import asyncio
 import json
 import re
 import time
 from collections.abc import Iterator
+from contextlib import nullcontext
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -21,15 +22,16 @@ _MARK = re.compile(rb'"item":"post-(\d+)"')
 
 
 def latency(rig: Rig) -> Iterator[Row]:
-    for subscribers in (1, 500):
+    for subscribers, resyncs in ((1, True), (500, True), (1, False)):
         with (
             rig.project(classes=Labels.of(5).classes) as name,
             rig.workers(name),
-            rig.resync_role(),
+            rig.resync_role() if resyncs else nullcontext(),
         ):
             waits = asyncio.run(_play(rig.url, name, subscribers))
         p50, p99 = np.percentile(waits, [50, 99]) * 1000
-        yield f"POST to subscriber, with {subscribers}", f"p50 {p50:.0f} ms, p99 {p99:.0f} ms"
+        what = f"POST to subscriber, with {subscribers}{'' if resyncs else ' and no resync'}"
+        yield what, f"p50 {p50:.0f} ms, p99 {p99:.0f} ms"
 
 
 async def _play(url: str, project: str, subscribers: int) -> list[float]:

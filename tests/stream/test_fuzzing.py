@@ -10,6 +10,7 @@ from scripts.local_service import http_role
 from tests.records import answer
 
 EXAMPLES = os.environ.get("LIVETALLY_FUZZ_EXAMPLES", "8")
+PHASES = "examples,fuzzing" + ",coverage" * (EXAMPLES != "8")  # only a long run has time for it
 CHECKS = "not_a_server_error,status_code_conformance,response_schema_conformance"
 # Most requests go to a project that exists.
 SETTINGS = '[parameters]\n"path.project" = "pets"\n'
@@ -24,7 +25,7 @@ def test_no_request_gives_a_server_error(redis_installed, tmp_path):
             client.send("pets", answer("0", "0", "cat"), wait=True)
         command = [Path(sys.executable).with_name("schemathesis"), "run", f"{url}/openapi.json"]
         command += ["--header", f"Authorization: Bearer {secret}", "--checks", CHECKS]
-        command += ["--seed", "1", "--max-examples", EXAMPLES, "--phases", "examples,fuzzing"]
+        command += ["--seed", "1", "--max-examples", EXAMPLES, "--phases", PHASES]
         for endless_or_fatal in ("follow_events", "delete_project"):
             command += ["--exclude-operation-id", endless_or_fatal]
         run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)

@@ -40,11 +40,12 @@ _COLUMNS = {
 }
 
 _READ_OPTIONS: dict[str, Any] = {it.name: (it.type, it.default) for it in fields(ReadOptions)}
+_READ_OPTIONS["point_radius"] = (float, Field(ReadOptions.point_radius, gt=0, le=1e6))
 _Upload = create_model(
     "Upload",
     gold=(bool, Field(False, description="The file holds known values.")),
     strict=(bool, Field(False, description="Take nothing if any record is bad.")),
-    **_READ_OPTIONS | {"point_radius": (float, Field(ReadOptions.point_radius, gt=0, le=1e6))},
+    **_READ_OPTIONS,
 )
 
 

@@ -21,7 +21,8 @@ class _Packer:
 
     @staticmethod
     def pack(command: str, *arguments: Any) -> list[bytes]:
-        return [hiredis.pack_command((*command.split(), *arguments))]
+        parts: Any = (*command.split(), *arguments)
+        return [hiredis.pack_command(parts)]
 
 
 _OPTIONS: dict[str, Any] = {
