@@ -8,6 +8,9 @@ from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from statistics import median
 
+from msgspec.msgpack import encode
+from msgspec.structs import replace
+
 from benchmarks.speed.batch import Row, of_a_million
 from benchmarks.speed.crowds import Labels
 from benchmarks.speed.rig import PATIENCE, Rig, packed
@@ -109,12 +112,16 @@ def second_worker(rig: Rig) -> Iterator[Row]:
 
 
 def growth(rig: Rig) -> Iterator[Row]:
-    """Redis is filled with copies of counted items, since counting 10M would take 20 minutes."""
+    """Redis is filled with copies of counted items, since counting 10M takes too long."""
     crowd, rates = Labels.of(_MORE), []
     with rig.project(classes=crowd.classes) as name, rig.workers(name):
         rig.rate(name, packed(crowd.records()))
         store, copies = rig.service.store(name), 1
-        originals = [store.records(store.keys.items, names) for names in store.item_ids()]
+        originals = [
+            # In no generation, so that they contribute nothing that the statistics would lack.
+            {name: encode(replace(item, generation=0)) for name, item in store.stored_items(names)}
+            for names in store.item_ids()
+        ]
         for stored in (10**6, 10**7):
             for copy in range(copies, copies := stored // _MORE):
                 for records in originals:
@@ -129,7 +136,7 @@ def growth(rig: Rig) -> Iterator[Row]:
     yield "live: cost an annotation, 10M over 1M", f"{rates[0] / rates[1]:.2f}"
 
 
-def _store_copies(store: ProjectStore, records: Mapping[str, bytes | None], suffix: str) -> None:
+def _store_copies(store: ProjectStore, records: Mapping[str, bytes], suffix: str) -> None:
     redis, keys = store.connection.redis, store.keys
     copies = {name + suffix: record for name, record in records.items()}
     redis.hset(keys.items, mapping=copies)

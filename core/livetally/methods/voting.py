@@ -41,17 +41,19 @@ class LabelMethod(Method[Ints, Floats]):
         # Each of an item's likeliest classes is taken as its truth in turn, for its probability.
         truths, odds = _likeliest(step.belief)
         odds *= block.checkable
-        guesses = truths.repeat(block.counts, axis=1)
-        hits, shares = guesses == block.values, odds.repeat(block.counts, axis=1)
-        cell, cells = _numbered(guesses + block.annotator * self.kind.class_count)
-        right, tried = (sum_by(cell, it.ravel(), cells) for it in (shares * hits, shares))
-        surprises = hits - accuracy(right, tried)[cell].reshape(hits.shape)
-        sums, squares = (
-            np.array([sum_by(block.item, row, block.item_count) for row in it])
-            for it in (surprises, surprises**2)
-        )
-        together = (odds * (sums**2 - squares)).sum() + _PRIOR_PAIRS * _USUALLY_SEEN
-        pairs = (odds * squares * (block.counts - 1)).sum() + _PRIOR_PAIRS
+        cell, cells = _numbered(truths[:, block.item] + block.annotator * self.kind.class_count)
+        hits = [truth[block.item] == block.values for truth in truths]
+        right, tried = np.zeros((2, cells))
+        for own, hit, share in zip(cell, hits, odds, strict=True):
+            right += sum_by(own, share[block.item] * hit, cells)
+            tried += sum_by(own, share[block.item], cells)
+        expected = accuracy(right, tried)
+        together, pairs = _PRIOR_PAIRS * _USUALLY_SEEN, _PRIOR_PAIRS
+        for own, hit, share in zip(cell, hits, odds, strict=True):
+            surprises = hit - expected[own]
+            sums, squares = (sum_by(block.item, it, len(share)) for it in (surprises, surprises**2))
+            together += (share * (sums**2 - squares)).sum()
+            pairs += (share * squares * (block.counts - 1)).sum()
         return float(np.clip(0.1 + 5 * together / pairs, 0.1, 0.5))
 
     def quality(self, statistics: Statistics) -> Floats:
@@ -92,9 +94,9 @@ def _likeliest(probabilities: Floats) -> tuple[Ints, Floats]:
 def _numbered(keys: Ints) -> tuple[Ints, int]:
     """A number for each different key, and how many numbers there may be."""
     if (most := int(keys.max(initial=0))) < keys.size:
-        return keys.ravel(), most + 1
+        return keys, most + 1
     distinct, numbers = np.unique(keys.ravel(), return_inverse=True)
-    return numbers, len(distinct)
+    return numbers.reshape(keys.shape), len(distinct)
 
 
 def class_votes(kind: Categorical, block: Block[Ints], weights: Floats) -> Floats:
