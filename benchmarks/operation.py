@@ -17,12 +17,12 @@ from benchmarks.data import LABEL_SETS, Data, datasets_argument, in_parallel, pr
 from benchmarks.kinds import SETS as OTHER_SETS
 from benchmarks.kinds import load
 from livetally import Tally, rate_annotators
-from livetally.asking import CANDIDATES, gains
-from livetally.engine.exact import Fit
+from livetally.annotators.information_gain import CANDIDATES, gains
+from livetally.engine.batch import Fit
+from livetally.engine.model import Model
 from livetally.evaluation import score
+from livetally.evaluation.replay import replay
 from livetally.kinds import KINDS
-from livetally.model import Model
-from livetally.replay import replay
 from livetally.settings import Settings
 from livetally.simulation import simulate
 

@@ -16,10 +16,10 @@ from hypothesis import strategies as st
 from livetally import Tally, aggregate, rate_annotators, weigh_annotations
 from livetally.batch import ANNOTATOR_COLUMNS
 from livetally.engine.audit import audit
+from livetally.engine.model import Model
 from livetally.kinds import KINDS
 from livetally.kinds.custom import custom_kind
 from livetally.methods import methods_for
-from livetally.model import Model
 from livetally.settings import Settings
 from livetally.simulation import simulate
 from tests.records import answer, assert_same_results, gold, histories, in_batches, retraction

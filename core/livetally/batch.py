@@ -6,16 +6,16 @@ from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
-from livetally.engine.columnar import from_columns
-from livetally.engine.exact import Fit, Snapshot
+from livetally.engine.batch import Fit, Snapshot
+from livetally.engine.from_table import from_columns
 from livetally.engine.memory import collect
+from livetally.engine.model import Model
 from livetally.errors import quoted
-from livetally.intake import Intake, Skipped
-from livetally.model import Model
-from livetally.reading import frames
-from livetally.reading.columns import ANSWER_COLUMNS
-from livetally.reading.inference import infer_kind
+from livetally.io.readers import frames
+from livetally.io.readers.columns import ANSWER_COLUMNS
+from livetally.io.readers.inference import infer_kind
 from livetally.records import GOLD, Edit
+from livetally.records.intake import Intake, Skipped
 from livetally.settings import Settings
 
 ITEM_COLUMNS = ("item", "estimate", "confidence", "n", "tie")

@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from livetally.engine.live import with_answers
 from livetally.engine.memory import MemoryProject
-from livetally.intake import Intake, Skipped
-from livetally.model import Model
-from livetally.reading import frames
+from livetally.engine.micro_batch import with_answers
+from livetally.engine.model import Model
+from livetally.io.readers import frames
 from livetally.records import parse_id
+from livetally.records.intake import Intake, Skipped
 from livetally.settings import Settings
 
 

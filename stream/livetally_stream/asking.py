@@ -3,7 +3,7 @@
 import random
 from typing import Any
 
-from livetally.asking import CANDIDATES, gains
+from livetally.annotators.information_gain import CANDIDATES, gains
 from livetally.engine.items import Item
 from livetally_stream.service import OpenProject
 

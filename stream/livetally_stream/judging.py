@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
-from livetally.decoding import UndecodableError
 from livetally.errors import InputError
 from livetally.records import Edit, Stamp, parse_record
+from livetally.records.decoding import UndecodableError
 from livetally_stream import limits, messages
 from livetally_stream.log.base import FORMAT_HEADER, MESSAGE_FORMAT, SETTINGS_HEADER, Message, Slice
 from livetally_stream.projects import Project

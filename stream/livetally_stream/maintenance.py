@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import TypeAlias
 
 from livetally.engine.audit import audit
+from livetally.engine.batch import Fit, Snapshot
 from livetally.engine.change import movement
-from livetally.engine.exact import Fit, Snapshot
 from livetally.engine.items import Item
 from livetally.engine.memory import collect
 from livetally.errors import quoted

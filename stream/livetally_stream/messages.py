@@ -8,8 +8,8 @@ from typing import Any
 
 import msgspec
 
-from livetally.decoding import UndecodableError, decode_json
 from livetally.errors import quoted
+from livetally.records.decoding import UndecodableError, decode_json
 from livetally_stream import limits
 
 _PACKED_BYTES = 64 * 1024

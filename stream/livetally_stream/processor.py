@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from livetally.engine.live import apply_edits
+from livetally.engine.micro_batch import apply_edits
 from livetally.records import Annotation, Edit, as_record
 from livetally_stream.crowding import surplus
 from livetally_stream.judging import judge, rejection, was_checked

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 
 import msgspec
 
+from livetally.engine.model import Model
 from livetally.errors import SettingsError, quoted
-from livetally.model import Model
 from livetally.settings import Settings
 from livetally_stream.control import FORMAT, Control, Entry
 from livetally_stream.errors import ConflictError, NotFoundError, StorageError

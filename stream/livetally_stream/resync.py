@@ -9,9 +9,9 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any
 
+from livetally.engine.batch import Snapshot
 from livetally.engine.change import Change, State
-from livetally.engine.exact import Snapshot
-from livetally.engine.rebasing import Resync, has_outgrown
+from livetally.engine.resync import Resync, has_outgrown
 from livetally_stream.log.base import lag
 from livetally_stream.service import OpenProject, Service
 from livetally_stream.store.layout import Meta

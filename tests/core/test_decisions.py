@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from livetally import SettingsError, Tally, aggregate, rate_annotators, weigh_annotations
-from livetally.asking import gains
-from livetally.calibration import Calibration, fit_curve
+from livetally.annotators.information_gain import gains
 from livetally.kinds import KINDS
 from livetally.kinds.base import Outcome
+from livetally.methods.calibration import Calibration, fit_curve
 from livetally.simulation import simulate
 from tests.records import answer, gold, retraction
 

@@ -11,11 +11,11 @@ import pytest
 
 from livetally import InputError, aggregate
 from livetally.batch import fit_edits
+from livetally.engine.model import Model
 from livetally.evaluation import score
-from livetally.intake import Intake, Skipped
 from livetally.kinds import KINDS
 from livetally.methods import methods_for
-from livetally.model import Model
+from livetally.records.intake import Intake, Skipped
 from livetally.settings import Settings
 from livetally.simulation import simulate
 from tests.records import answer

@@ -12,15 +12,14 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from livetally import aggregate, rate_annotators
-from livetally.arrays import offsets_of, owners
+from livetally.arrays import links, offsets_of, owners
 from livetally.engine.change import ITEM_TOLERANCE, _conclude
 from livetally.engine.items import Item
 from livetally.engine.memory import MemoryProject
+from livetally.engine.model import Model
 from livetally.kinds import rle
 from livetally.kinds.base import Outcome
 from livetally.kinds.mask import parse_mask
-from livetally.layouts import links
-from livetally.model import Model
 from livetally.settings import Settings
 
 TEXTS = st.sampled_from(["a", " a", "B", "b", "é", "10", "9", "", None])

@@ -9,11 +9,11 @@ from pycocotools import mask as coco
 from scipy.stats import rankdata
 
 from livetally import InputError, aggregate
+from livetally.engine.model import Model
 from livetally.kinds import rle
 from livetally.layouts import runs as runs_module
 from livetally.layouts.grid import Grid
 from livetally.layouts.ranks import Ranks
-from livetally.model import Model
 from livetally.settings import Settings
 from tests.records import answer
 from tests.transcriptions import jaccard, weighted_mean, weighted_median

@@ -9,15 +9,16 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from pycocotools import mask as coco
 
-from livetally import InputError, writing
-from livetally.intake import Intake, Skipped
+from livetally import InputError
+from livetally.engine.model import Model
+from livetally.io import writers as writing
+from livetally.io.readers import brush as brush_rle
+from livetally.io.readers.containers import documents
+from livetally.io.readers.inference import infer_kind
+from livetally.io.readers.options import ReadOptions
+from livetally.io.readers.source import Source
 from livetally.kinds.mask import parse_mask
-from livetally.model import Model
-from livetally.reading import brush as brush_rle
-from livetally.reading.containers import documents
-from livetally.reading.inference import infer_kind
-from livetally.reading.options import ReadOptions
-from livetally.reading.source import Source
+from livetally.records.intake import Intake, Skipped
 from livetally.settings import Settings
 from tests.reading.label_studio import annotation, brush, result
 from tests.records import answer, as_csv

@@ -11,8 +11,8 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from livetally.reading.options import ReadOptions
-from livetally.reading.source import Source
+from livetally.io.readers.options import ReadOptions
+from livetally.io.readers.source import Source
 from tests.records import as_csv, rows_of
 
 HEADER = ["item", "annotator", "value", "time"]

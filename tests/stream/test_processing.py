@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from livetally import aggregate
-from livetally.engine.live import apply_edits
-from livetally.engine.rebasing import Resync
+from livetally.engine.micro_batch import apply_edits
+from livetally.engine.resync import Resync
 from livetally.settings import Settings
 from livetally.simulation import simulate
 from livetally_stream import resync as resync_module

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from livetally.arrays import Bools, Ints, offsets_of, owners, spans
-from livetally.coded import take
+from livetally.arrays.dictionary import take
 from livetally.engine.items import Item
 from livetally.records import GOLD
 

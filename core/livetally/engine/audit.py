@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from livetally.engine.answer_table import Sheet
 from livetally.engine.answers import Answers, Roster
 from livetally.engine.change import State
 from livetally.engine.items import Item
-from livetally.engine.sheet import Sheet
 from livetally.errors import quoted
 
 

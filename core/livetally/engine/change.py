@@ -8,15 +8,15 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from livetally.annotators import Confusion, Review
 from livetally.arrays import Floats, Ints
-from livetally.calibration import Calibration
+from livetally.engine.answer_table import Sheet
 from livetally.engine.answers import Answers
 from livetally.engine.items import Item, Reference
-from livetally.engine.sheet import Sheet
+from livetally.engine.model import Model
 from livetally.kinds.base import Kind, Outcome
 from livetally.methods.block import Contributions, Statistics
-from livetally.model import Model
-from livetally.review import Confusion, Review
+from livetally.methods.calibration import Calibration
 
 ITEM_TOLERANCE = 1e-3
 

@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from livetally.annotators import Confusion, Review, annotator_row
 from livetally.arrays import Floats
-from livetally.calibration import Calibration
+from livetally.engine.batch import Snapshot
 from livetally.engine.change import Change
-from livetally.engine.exact import Snapshot
 from livetally.engine.items import Item, Reference, record_edits
-from livetally.engine.live import apply_edits
-from livetally.engine.rebasing import Resync, has_outgrown
+from livetally.engine.micro_batch import apply_edits
+from livetally.engine.model import Model
+from livetally.engine.resync import Resync, has_outgrown
 from livetally.methods.block import Statistics
-from livetally.model import Model
+from livetally.methods.calibration import Calibration
 from livetally.records import Edit, values_of
-from livetally.review import Confusion, Review, annotator_row
 
 
 def collect(edits: Iterable[Edit]) -> dict[str, Item]:

@@ -7,11 +7,11 @@ from typing import Any
 from msgspec.structs import replace
 
 from livetally.engine.memory import collect
+from livetally.engine.model import Model
 from livetally.errors import InputError, SettingsError, quoted
 from livetally.evaluation.measures import Case, Figures, Results, measure
 from livetally.kinds import find_kind
 from livetally.methods import methods_for
-from livetally.model import Model
 from livetally.records import Edit
 from livetally.settings import Settings
 

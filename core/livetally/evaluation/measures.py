@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 import numpy as np
 
 from livetally.arrays import Floats, sum_by, whole_weights
+from livetally.engine.model import Model
 from livetally.geometry import as_boxes, pair_up
 from livetally.kinds.base import Kind, Outcome
 from livetally.kinds.boxes import Box, Boxes
@@ -18,7 +19,6 @@ from livetally.kinds.multilabel import Multilabel
 from livetally.kinds.numbers import Numeric
 from livetally.kinds.ranking import Ranking, spearman
 from livetally.layouts.ranks import Ranks
-from livetally.model import Model
 
 LOWER_IS_BETTER = ("error", "kendall_distance")
 MATCHING_IOU = 0.5

@@ -9,7 +9,7 @@ import msgspec
 from livetally.arrays import Bools, Floats, Ints
 from livetally.errors import SettingsError
 from livetally.settings import Settings
-from livetally.settling import Standing
+from livetally.settings.settling import Standing
 
 Column = TypeVar("Column")
 

@@ -10,9 +10,9 @@ from typing import Any, ClassVar, NamedTuple
 import msgspec
 
 from livetally.arrays import Ints
-from livetally.decoding import plain_json
 from livetally.errors import InputError, SettingsError, quoted
 from livetally.kinds.base import Kind
+from livetally.records.decoding import plain_json
 
 logger = logging.getLogger(__name__)
 

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from livetally.arrays import Floats, Ints, row_maxima
-from livetally.coded import Coded
+from livetally.arrays.dictionary import Coded
 from livetally.errors import InputError, SettingsError, quoted
 from livetally.kinds.base import Conclusions
 from livetally.kinds.classes import LabelKind, setting_label
 from livetally.kinds.spelling import commonest_spellings
-from livetally.yes_no import truth_of
+from livetally.records.yes_no import truth_of
 
 TIE_MARGIN = 1e-9
 

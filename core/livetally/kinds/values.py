@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from livetally.decoding import decode_json
 from livetally.errors import InputError, quoted
+from livetally.records.decoding import decode_json
 
 LARGEST_NUMBER = 1e100  # products of such numbers are still finite
 

@@ -9,10 +9,10 @@ import msgspec
 import numpy as np
 
 from livetally.arrays import Floats, fixed_point, sum_by
-from livetally.calibration import USUAL_CORRELATION
 from livetally.errors import SettingsError, quoted
 from livetally.kinds.base import Column, Conclusions, Kind
 from livetally.methods.block import Block, Contributions, Statistics, Widths
+from livetally.methods.calibration import USUAL_CORRELATION
 
 Belief = TypeVar("Belief")
 

@@ -8,8 +8,8 @@ from typing import Any, Generic, NamedTuple
 import numpy as np
 
 from livetally.arrays import Bools, Floats, Ints, offsets_of, owners
+from livetally.arrays.links import Links
 from livetally.kinds.base import Column, Kind
-from livetally.layouts.links import Links
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from livetally.arrays import Floats, Ints, softmax, sum_by
-from livetally.calibration import independent_answers
 from livetally.kinds.base import Conclusions
 from livetally.kinds.labels import Categorical
 from livetally.methods.base import Method, Step, counted
 from livetally.methods.block import Block, Contributions, Gold, Statistics
+from livetally.methods.calibration import independent_answers
 
 # A newcomer is taken to have been right twice and wrong once.
 PRIOR_RIGHT = 2.0

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from livetally.engine.model import Model
 from livetally.errors import SettingsError, quoted
-from livetally.model import Model
 from livetally.settings import Settings
 from livetally.simulation.tasks import TASKS, Task
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from livetally.engine.live import weigh_answers
+from livetally.engine.micro_batch import weigh_answers
 from livetally.records import Annotation, Edit, RetractionById
 from livetally_stream import limits, listing, messages
 from livetally_stream.api import schemas

@@ -13,12 +13,12 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from pydantic import Field, create_model
 
-from livetally import writing
 from livetally.batch import ANNOTATOR_COLUMNS, ITEM_COLUMNS, has_result
 from livetally.errors import InputError
-from livetally.intake import Intake, Skipped
-from livetally.reading.options import ReadOptions
-from livetally.reading.source import Source
+from livetally.io import writers as writing
+from livetally.io.readers.options import ReadOptions
+from livetally.io.readers.source import Source
+from livetally.records.intake import Intake, Skipped
 from livetally_stream import limits, listing
 from livetally_stream.api import schemas
 from livetally_stream.api.dependencies import TheService

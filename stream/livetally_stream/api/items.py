@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from livetally.engine.live import with_answers
+from livetally.engine.micro_batch import with_answers
 from livetally.errors import InputError, quoted
 from livetally.records import Annotation, Deletion, as_record, parse_id
 from livetally_stream import listing

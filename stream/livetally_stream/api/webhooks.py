@@ -5,8 +5,8 @@ from typing import Annotated, Any
 import anyio
 from fastapi import APIRouter, Query, Request
 
-from livetally.reading.options import ReadOptions
-from livetally.reading.platforms import webhook
+from livetally.io.platforms import webhook
+from livetally.io.readers.options import ReadOptions
 from livetally_stream.api import schemas
 from livetally_stream.api.dependencies import TheService
 from livetally_stream.errors import UnavailableError

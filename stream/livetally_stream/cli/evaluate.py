@@ -8,13 +8,13 @@ import click
 
 from livetally.batch import fit_edits, set_aside
 from livetally.engine.memory import collect, standing_values
+from livetally.engine.model import Model
 from livetally.errors import quoted
 from livetally.evaluation import contenders, plots, score, truth_of
 from livetally.evaluation.measures import LOWER_IS_BETTER
-from livetally.intake import Intake
 from livetally.kinds.labels import Binary
-from livetally.model import Model
 from livetally.records import GOLD
+from livetally.records.intake import Intake
 from livetally.settings import Settings
 from livetally_stream.cli import options
 from livetally_stream.cli.inputs import (

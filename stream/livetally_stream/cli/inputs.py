@@ -14,12 +14,12 @@ import click
 
 from livetally.batch import without_annotators
 from livetally.errors import InputError
-from livetally.intake import Intake, Skipped
+from livetally.io.readers.inference import Guess, infer_kind
+from livetally.io.readers.options import ReadOptions
+from livetally.io.readers.source import Source
 from livetally.kinds.base import Kind
-from livetally.reading.inference import Guess, infer_kind
-from livetally.reading.options import ReadOptions
-from livetally.reading.source import Source
 from livetally.records import Annotation, Edit
+from livetally.records.intake import Intake, Skipped
 from livetally_stream.cli.options import together
 from livetally_stream.cli.terminal import notice, progress, report
 

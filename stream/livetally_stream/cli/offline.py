@@ -7,12 +7,12 @@ import click
 
 from livetally import simulation
 from livetally.batch import ANNOTATOR_COLUMNS, ITEM_COLUMNS, WEIGHT_COLUMNS, fit_edits, set_aside
-from livetally.engine.exact import Fit
-from livetally.model import Model
-from livetally.reading.columns import ANSWER_COLUMNS, GOLD_COLUMNS
+from livetally.engine.batch import Fit
+from livetally.engine.model import Model
+from livetally.evaluation.replay import Replay
+from livetally.evaluation.replay import replay as replay_edits
+from livetally.io.readers.columns import ANSWER_COLUMNS, GOLD_COLUMNS
 from livetally.records import Edit
-from livetally.replay import Replay
-from livetally.replay import replay as replay_edits
 from livetally.settings import Settings
 from livetally_stream.cli import options
 from livetally_stream.cli.inputs import (

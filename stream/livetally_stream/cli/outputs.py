@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
-from livetally import writing
 from livetally.batch import ITEM_COLUMNS
+from livetally.io import writers as writing
 from livetally_stream.cli.options import together
 
 OUTPUT_FILE = click.Path(dir_okay=False, writable=True, allow_dash=True)

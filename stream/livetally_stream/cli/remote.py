@@ -10,7 +10,7 @@ import click
 
 import livetally_stream
 from livetally.batch import ANNOTATOR_COLUMNS, has_result
-from livetally.writing import BACKUP_COLUMNS
+from livetally.io.writers import BACKUP_COLUMNS
 from livetally_stream.cli import options
 from livetally_stream.cli.outputs import item_columns, output_options, take_output
 from livetally_stream.cli.service_options import remote_project

@@ -7,11 +7,11 @@ import click
 import msgspec
 
 import livetally_stream
+from livetally.engine.model import Model
 from livetally.errors import InputError, LivetallyError, quoted
-from livetally.intake import Intake, Skipped
 from livetally.kinds.classes import LabelKind
-from livetally.model import Model
 from livetally.records import Edit, values_of
+from livetally.records.intake import Intake, Skipped
 from livetally.settings import Settings
 from livetally_stream.cli import options
 from livetally_stream.cli.inputs import (

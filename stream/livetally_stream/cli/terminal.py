@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from livetally.errors import quoted
 from livetally.evaluation.measures import Results
-from livetally.intake import Skipped
+from livetally.records.intake import Skipped
 from livetally.settings import Settings
 
 

@@ -17,7 +17,7 @@ from httpx_sse import ServerSentEvent
 from msgspec.structs import asdict
 
 from livetally.errors import InputError, SettingsError, quoted
-from livetally.reading import frames
+from livetally.io.readers import frames
 from livetally.settings import Settings
 from livetally_stream.config import DEFAULT_URL
 from livetally_stream.errors import RequestError, UnavailableError

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, Self
 import msgspec
 import numpy as np
 
+from livetally.annotators import Review, annotator_row
 from livetally.arrays import Floats
-from livetally.calibration import Calibration
 from livetally.engine.items import Item, Reference
-from livetally.review import Review, annotator_row
+from livetally.methods.calibration import Calibration
 from livetally_stream.log.base import Positions
 
 FORMAT = 4

@@ -7,8 +7,8 @@ from typing import Any, NoReturn
 
 import msgspec
 
+from livetally.annotators import Confusion
 from livetally.engine.items import Item
-from livetally.review import Confusion
 from livetally_stream.errors import StorageError
 from livetally_stream.log.base import Positions
 from livetally_stream.projects import Project

@@ -11,12 +11,12 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from livetally.annotators import Confusion, Review
 from livetally.arrays import Floats
 from livetally.engine.change import Change
 from livetally.engine.items import Item, Reference
+from livetally.engine.model import Model
 from livetally.methods.block import Statistics
-from livetally.model import Model
-from livetally.review import Confusion, Review
 from livetally_stream.crowding import is_crowded
 from livetally_stream.log.base import Slice
 from livetally_stream.store.layout import (

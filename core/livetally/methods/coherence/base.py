@@ -7,10 +7,10 @@ import msgspec
 import numpy as np
 
 from livetally.arrays import Floats, ratio, sum_by
-from livetally.calibration import independent_answers
 from livetally.kinds.base import Column, Conclusions
 from livetally.methods.base import Method, Options, Step, scored
 from livetally.methods.block import Block, Contributions, Statistics, Widths
+from livetally.methods.calibration import independent_answers
 from livetally.methods.voting import MIN_WEIGHT
 
 TAU = 1e-6

@@ -1,0 +1,84 @@
+"""From a table's three columns straight to a batch's answers, with no object for each row."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from livetally.arrays import Bools, Ints
+from livetally.arrays.dictionary import Coded, take
+from livetally.engine.answers import Answers
+from livetally.errors import InputError
+from livetally.kinds.base import Kind
+from livetally.records import MAX_TEXT_LENGTH, is_missing, parse_id
+
+
+def from_columns(
+    kind: Kind[Any], item: Coded, annotator: Coded, value: Coded
+) -> tuple[Answers, list[str], Ints]:
+    """The answers that stand, the annotators' names, and the rows that are not valid."""
+    (items, of_item), (annotators, of_annotator) = _ids(item), _ids(annotator)
+    values, is_value = _values(kind, value.distinct)
+    is_valid = (of_item >= 0) & (of_annotator >= 0) & is_value[value.codes]
+    keys, codes = of_item * len(annotators) + of_annotator, value.codes
+    if not is_valid.all():
+        keys, codes = keys[is_valid], codes[is_valid]
+    keys, rows = _sorted(keys)
+    is_latest = np.diff(keys, append=-1) != 0
+    of_item, of_annotator = np.divmod(keys[is_latest], max(len(annotators), 1))
+    counts = np.bincount(of_item, minlength=len(items))
+    answers = Answers(items, counts, of_annotator, Coded(values, codes[rows[is_latest]]))
+    return answers, annotators, np.flatnonzero(~is_valid)
+
+
+def _ids(column: Coded) -> tuple[list[str], Ints]:
+    """The ids in order, and each row's number among them, or -1."""
+    names = list(column.distinct)
+    if {*map(type, names)} == {int} and max(map(abs, names)) < 2**63:
+        order = np.array(names).astype(np.bytes_).argsort()
+        return list(map(str, take(names, order))), order.argsort()[column.codes]
+    if not _are_clean(names):
+        names = [*map(_id_or_blank, names)]
+    elif "" not in names[:1] and all(map(str.__lt__, names, names[1:])):
+        return names, column.codes
+    ordered = sorted({*names})
+    ordered = ordered[ordered[:1] == [""] :]
+    numbers = dict(zip(ordered, range(len(ordered)), strict=True)) | {"": -1}
+    return ordered, np.fromiter(map(numbers.__getitem__, names), np.intp)[column.codes]
+
+
+def _are_clean(names: list[Any]) -> bool:
+    """Whether `parse_id` would leave them all as they are."""
+    try:
+        "".join(names).encode()
+    except (TypeError, UnicodeError):
+        return False
+    return max(map(len, names), default=0) <= MAX_TEXT_LENGTH and [*map(str.strip, names)] == names
+
+
+def _id_or_blank(raw: object) -> str:
+    try:
+        return parse_id(raw, "id")
+    except InputError:
+        return ""
+
+
+def _values(kind: Kind[Any], distinct: Sequence[Any]) -> tuple[list[Any], Bools]:
+    def parsed(raw: object) -> Any:
+        try:
+            return None if is_missing(raw) else kind.parse(raw)
+        except InputError:
+            return None
+
+    values = [*map(parsed, distinct)]
+    return values, np.array([value is not None for value in values], bool)
+
+
+def _sorted(keys: Ints) -> tuple[Ints, Ints]:
+    """A stable sort, and where each key came from."""
+    shift = len(keys).bit_length()
+    if int(keys.max(initial=0)).bit_length() + shift > 63:
+        rows = keys.argsort(kind="stable")
+        return keys[rows], rows
+    packed = np.sort(keys << shift | np.arange(len(keys)))  # several times quicker than argsort
+    return packed >> shift, packed & ((1 << shift) - 1)

@@ -1,0 +1,100 @@
+"""A finished set of annotations, fed to the incremental engine as if it were live."""
+
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec.structs import replace
+
+from livetally.engine.batch import Snapshot
+from livetally.engine.memory import MemoryProject, collect, standing_values
+from livetally.engine.micro_batch import weigh_answers
+from livetally.engine.model import Model
+from livetally.engine.resync import Resync
+from livetally.kinds.base import Outcome
+from livetally.records import GOLD, Annotation, Edit
+
+
+@dataclass(frozen=True)
+class Replay:
+    """The live engine's results, in the same forms as a `Fit`'s."""
+
+    project: MemoryProject
+    agreement: float  # with the batch on every annotation, from 0 to 1
+    dropped: int  # answers that came for items that were no longer open
+
+    @property
+    def outcomes(self) -> dict[str, Outcome]:
+        stored = sorted(self.project.stored.items())
+        return {name: item.outcome for name, item in stored if item.outcome.exists}
+
+    @property
+    def model(self) -> Model:
+        return self.project.model
+
+    def set_aside(self) -> dict[str, dict[str, str]]:
+        return {name: it.set_aside for name, it in self.outcomes.items() if it.set_aside}
+
+    def item_rows(self) -> list[dict[str, Any]]:
+        return [state for state in self.project.item_states() if state["estimate"] is not None]
+
+    def annotator_rows(self) -> list[dict[str, Any]]:
+        return self.project.annotator_states(self.project.answer_counts)
+
+    def answer_rows(self) -> list[dict[str, Any]]:
+        return weigh_answers(self.project, self.project.stored)
+
+
+def replay(
+    declared: Model,
+    edits: Sequence[Edit],
+    *,
+    shuffle: int | None = None,
+    auto_resync: bool = True,
+    batch_size: int = 1,
+    advance: Callable[[int], object] = lambda count: None,
+) -> Replay:
+    """Shuffling changes the order of arrival, but not which of two repeats is the later one."""
+    # Like a project in the service, the replay knows its classes from the start.
+    project = MemoryProject(
+        declared.learn(standing_values(collect(edits))), auto_resync=auto_resync
+    )
+    arrivals = [_fitted_to(project.model, edit) for edit in edits]
+    if shuffle is not None:
+        random.Random(shuffle).shuffle(arrivals)
+    dropped = 0
+    for start in range(0, len(arrivals), batch_size):
+        batch = arrivals[start : start + batch_size]
+        wanted = [edit for edit in batch if not _is_needless(project, edit)]
+        if wanted:
+            project.apply(wanted)
+        dropped += len(batch) - len(wanted)
+        advance(len(batch))
+    everything = collect(arrivals) if dropped else project.stored
+    snapshot = Snapshot.of(everything)
+    snapshot.estimates = [
+        it.outcome.estimate for it in project.items(snapshot.answers.items).values()
+    ]
+    return Replay(project, 1 - Resync(project.model, snapshot).drift(), dropped)
+
+
+def _is_needless(project: MemoryProject, edit: Edit) -> bool:
+    """A newcomer's answer on an item that the rule has retired. Gold items still rate people."""
+    if not isinstance(edit, Annotation) or edit.value is None or edit.annotator == GOLD:
+        return False
+    item = project.stored.get(edit.item)
+    if item is None or item.outcome.gold or item.knows(edit.annotator):
+        return False
+    return item.outcome.state != "open"
+
+
+def _fitted_to(model: Model, edit: Edit) -> Edit:
+    """A label that no final answer uses is not a class, but it still displaces earlier answers."""
+    if (
+        isinstance(edit, Annotation)
+        and edit.value is not None
+        and not model.kind.covers(edit.value)
+    ):
+        return replace(edit, value=None)
+    return edit

@@ -1,0 +1,1 @@
+"""Readers and writers of files, data frames and labelling platforms' exports."""

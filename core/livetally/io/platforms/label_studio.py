@@ -1,0 +1,169 @@
+"""Label Studio's JSON export: a list of tasks, each with its annotations."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence, Set
+from typing import Any
+
+import msgspec
+
+from livetally.errors import InputError, quoted
+from livetally.io.platforms.work import Platform, Question, Work, attempted, named_item, shaped
+from livetally.io.readers.cells import Choices, Ranked
+from livetally.io.readers.containers.base import Row
+from livetally.io.readers.drawings import Drawing, Mark, from_corners, from_ellipse, rotated
+from livetally.io.readers.options import Notes, ReadOptions
+
+REVIEWED_OUT = "rejected by a reviewer"
+
+_SHAPES = ("rectangle", "polygon", "brush", "ellipse", "keypoint")
+_UNRANKED = "_"  # the bucket of what was left where it started
+
+
+class _Result(msgspec.Struct):
+    type: str
+    from_name: str | None = None  # a relation has none
+    value: dict[str, Any] = {}
+    id: int | str | None = None
+    original_width: float | None = None
+    original_height: float | None = None
+
+    @property
+    def shape(self) -> str | None:
+        shape = self.type.removesuffix("labels")
+        return shape if shape in _SHAPES else None
+
+    @property
+    def size(self) -> tuple[int, int] | None:
+        height, width = self.original_height or 0, self.original_width or 0
+        return (round(height), round(width)) if 0 < height < 1e9 and 0 < width < 1e9 else None
+
+
+class _Region(msgspec.Struct, rename={"rx": "radiusX", "ry": "radiusY"}):
+    """In percent of the picture."""
+
+    x: float | None = None
+    y: float | None = None
+    width: float = 0
+    height: float = 0
+    rx: float = 0
+    ry: float = 0
+    rotation: float = 0
+    points: list[tuple[float, float]] = []
+    rle: list[int] = []
+
+
+class _User(msgspec.Struct):
+    id: int | str | None = None
+    email: str | None = None
+
+
+class Annotation(msgspec.Struct):
+    id: int | str | None = None
+    task: int | str | None = None
+    completed_by: int | str | _User | None = None
+    result: list[_Result] | None = None
+    was_cancelled: bool | None = None
+    skipped: bool | None = None
+    ground_truth: bool | None = None
+    last_action: str | None = None
+    created_at: str | float | None = None
+    updated_at: str | float | None = None
+
+
+class _Task(msgspec.Struct):
+    id: int | str | None = None
+    data: dict[str, Any] = {}
+    annotations: list[Any] = []
+    completions: list[Any] = []
+
+
+def _recognises(header: Set[str]) -> bool:
+    return "data" in header and bool({"annotations", "completions"} & header)
+
+
+def _works(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Work]:
+    task = shaped(row, _Task, "the task")
+    item = named_item(task.data, options.item_column) if options.item_column else task.id
+    listed = task.annotations or task.completions
+    found = [attempted(shaped, it, Annotation, f"task {quoted(task.id)}") for it in listed]
+    works = [work_of(it, item) for it in found if isinstance(it, Annotation)]
+    size = next(filter(None, (work.size for work in works)), None)
+    for work in works:
+        work.size = work.size or size
+    if not found:
+        notes.left_out["tasks with no annotation"] += 1
+    yield from works
+    yield from (Work(fault, None, None, {}) for fault in found if isinstance(fault, InputError))
+
+
+def work_of(annotation: Annotation, item: object) -> Work:
+    user, results = annotation.completed_by, annotation.result or []
+    regions = {result.id for result in results if result.shape} - {None}
+    by_name: dict[str, list[_Result]] = defaultdict(list)
+    for result in results:
+        # Entries that share a region's id only describe that region.
+        if result.from_name and (result.shape or result.id not in regions):
+            by_name[result.from_name].append(result)
+    is_skipped = annotation.was_cancelled or annotation.skipped
+    return Work(
+        item,
+        (user.email if user.id is None else user.id) if isinstance(user, _User) else user,
+        annotation.updated_at or annotation.created_at,
+        {Question(name): attempted(_answer, own, results) for name, own in by_name.items()},
+        is_gold=bool(annotation.ground_truth),
+        id=annotation.id,
+        left_out="skipped" if is_skipped else REVIEWED_OUT * (annotation.last_action == "rejected"),
+        size=next(filter(None, (result.size for result in results)), None),
+    )
+
+
+def _answer(own: Sequence[_Result], results: Sequence[_Result]) -> object:
+    first = own[0]
+    if first.shape:
+        return Drawing([_mark(result, _label(result, results)) for result in own], first.size)
+    if first.type == "ranker":
+        buckets = first.value.get("ranker")
+        lists = (
+            [buckets[it] for it in buckets if it != _UNRANKED]
+            if isinstance(buckets, dict)
+            else [buckets]
+        )
+        return Ranked(
+            [option for part in shaped(lists, list[list[Any]], "ranker") for option in part]
+        )
+    if first.type in ("choices", "textarea"):
+        key = "text" if first.type == "textarea" else "choices"
+        given = shaped([result.value.get(key) for result in own], list[list[Any]], key)
+        return Choices([label for labels in given for label in labels])
+    if first.type in ("number", "rating", "pairwise"):
+        return first.value.get("selected" if first.type == "pairwise" else first.type)
+    raise InputError(f"answers of the type {quoted(first.type)} cannot be aggregated")
+
+
+def _label(region: _Result, results: Sequence[_Result]) -> str:
+    describing = [it for it in results if it.id == region.id and it.type == "labels"]
+    labels = [it.value.get(it.type) for it in (region, *describing)]
+    return next((str(found[0]) for found in labels if isinstance(found, list) and found), "")
+
+
+def _mark(result: _Result, label: str) -> Mark:
+    region = shaped(result.value, _Region, f"the {result.type}")
+    if result.size is None:
+        raise InputError(f"the {result.type} has no original_width and original_height")
+    down, across = (side / 100 for side in result.size)
+    if result.shape == "brush":
+        return Mark(label, traced=True, strokes=region.rle)
+    if result.shape == "polygon":
+        return Mark(label, [(x * across, y * down) for x, y in region.points], traced=True)
+    if region.x is None or region.y is None:
+        raise InputError(f"the {result.type} has no x and y")
+    x, y = region.x * across, region.y * down
+    if result.shape == "keypoint":
+        return Mark(label, [(x, y)])
+    if result.shape == "ellipse":
+        return from_ellipse(label, x, y, region.rx * across, region.ry * down, region.rotation)
+    upright = from_corners(label, x, y, region.width * across, region.height * down)
+    return rotated(upright, (x, y), region.rotation)
+
+
+PLATFORM = Platform("a Label Studio export", _recognises, _works, omits_empty=True)

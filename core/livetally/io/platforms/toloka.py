@@ -1,0 +1,95 @@
+"""Toloka's TSV of results: a row for each task in an assignment."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping, Set
+
+import msgspec
+
+from livetally.errors import InputError
+from livetally.io.platforms.work import (
+    Platform,
+    Question,
+    Work,
+    attempted,
+    columns_after,
+    named_item,
+    shaped,
+)
+from livetally.io.readers.containers.base import Row
+from livetally.io.readers.drawings import Drawing, Mark, from_corners
+from livetally.io.readers.options import Notes, ReadOptions
+from livetally.records import MAX_TEXT_LENGTH, is_missing
+
+_LEFT_OUT = ("rejected", "expired", "skipped", "active")
+
+
+class _Vertex(msgspec.Struct):
+    left: float
+    top: float
+
+
+class _Shape(msgspec.Struct):
+    """In shares of the picture, whose size the file does not give."""
+
+    shape: str
+    left: float = 0
+    top: float = 0
+    width: float = 0
+    height: float = 0
+    points: list[_Vertex] = []
+    label: str = ""
+
+
+def _recognises(header: Set[str]) -> bool:
+    return "ASSIGNMENT:worker_id" in header and any(name.startswith("OUTPUT:") for name in header)
+
+
+def _works(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Work]:
+    about, inputs = columns_after("ASSIGNMENT:", row), columns_after("INPUT:", row)
+    status = str(about.get("status")).strip().lower()
+    if options.item_column:
+        item = named_item({**row, **inputs}, options.item_column)
+    else:
+        item = _named_by(inputs) if is_missing(about.get("task_id")) else about["task_id"]
+    yield Work(
+        item,
+        about.get("worker_id"),
+        about.get("submitted") or about.get("started"),
+        answers=_answers(columns_after("OUTPUT:", row)),
+        known=_answers(columns_after("GOLDEN:", row)),
+        left_out=status * (status in _LEFT_OUT),
+    )
+
+
+def _named_by(inputs: Mapping[str, object]) -> str:
+    """An assignment's id will not do: it names a whole page of tasks."""
+    texts = ["" if is_missing(cell) else str(cell).strip() for cell in inputs.values()]
+    name = json.dumps(texts, ensure_ascii=False) if any(texts) and texts[1:] else "".join(texts)
+    if len(name) <= MAX_TEXT_LENGTH:
+        return name
+    return f"{name[:200]}…{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:16]}"
+
+
+def _answers(cells: Mapping[str, object]) -> dict[Question, object]:
+    return {Question(name): attempted(_answer, cell) for name, cell in cells.items()}
+
+
+def _answer(cell: object) -> object:
+    """A list has no outer brackets, and the commas inside its objects may be escaped."""
+    if not isinstance(cell, str) or '"shape"' not in cell or cell.lstrip()[0] not in "[{":
+        return cell
+    text = cell.strip().replace("\\,", ",")
+    shapes = shaped(text if text.startswith("[") else f"[{text}]", list[_Shape], "the drawing")
+    return Drawing([*map(_mark, shapes)])
+
+
+def _mark(found: _Shape) -> Mark:
+    if found.shape == "rectangle":
+        return from_corners(found.label, found.left, found.top, found.width, found.height)
+    if found.shape == "polygon":
+        return Mark(found.label, [(point.left, point.top) for point in found.points])
+    raise InputError("of Toloka's shapes, only rectangles and polygons can be read")
+
+
+PLATFORM = Platform("Toloka results", _recognises, _works)

@@ -1,0 +1,72 @@
+"""What every platform's rows are turned into."""
+
+from collections.abc import Callable, Iterable, Mapping, Set
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+
+from livetally.errors import InputError, quoted
+from livetally.io.readers.containers.base import Row
+from livetally.io.readers.options import Notes, ReadOptions
+from livetally.records.decoding import decode_json
+
+T = TypeVar("T")
+
+
+class Question(NamedTuple):
+    name: str
+    scope: str = ""  # tells apart questions of one name
+    wording: str = ""
+
+
+@dataclass
+class Work:
+    """What one person handed in for one item. An unreadable answer is an InputError."""
+
+    item: object
+    annotator: object
+    time: object
+    answers: Mapping[Question, object]
+    known: Mapping[Question, object] = field(default_factory=dict)
+    is_gold: bool = False
+    id: object = None
+    left_out: str = ""  # why
+    size: tuple[int, int] | None = None  # of the picture, as (height, width)
+
+
+class Platform(NamedTuple):
+    name: str
+    recognises: Callable[[Set[str]], bool]
+    works: Callable[[Row, ReadOptions, Notes], Iterable[Work]]
+    omits_empty: bool = False  # whether drawing or ticking nothing leaves no answer at all
+
+
+def shaped(value: object, shape: type[T], what: str) -> T:
+    """Check JSON, or a cell that holds it. The error quotes none of it."""
+    found = decode_json(value) if isinstance(value, str) else value
+    if isinstance(found, InputError):
+        raise InputError(f"{what} is {found}")
+    try:
+        return msgspec.convert(found, shape, strict=False)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{what} is not as expected: {error}") from None
+
+
+def attempted(read: Callable[..., object], *arguments: Any) -> object:
+    """The answer or its fault, which matters only if its question is the one chosen."""
+    try:
+        return read(*arguments)
+    except InputError as error:
+        return error
+
+
+def columns_after(prefix: str, row: Row) -> dict[str, Any]:
+    cells = ((name.strip(), cell) for name, cell in row.items())
+    return {name.removeprefix(prefix): cell for name, cell in cells if name.startswith(prefix)}
+
+
+def named_item(fields: Mapping[str, object], name: str) -> object:
+    if name not in fields:
+        return InputError(f"--item-column names {quoted(name)}, but there are {quoted([*fields])}")
+    return fields[name]

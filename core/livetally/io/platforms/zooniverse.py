@@ -1,0 +1,154 @@
+"""Zooniverse's classifications: a row for each, with JSON in its cells."""
+
+from collections.abc import Iterable, Iterator, Set
+from typing import Any
+
+import msgspec
+
+from livetally.errors import InputError
+from livetally.io.platforms.work import Platform, Question, Work, attempted, named_item, shaped
+from livetally.io.readers.cells import Choices
+from livetally.io.readers.containers.base import Row
+from livetally.io.readers.drawings import Drawing, Mark, from_corners, from_ellipse, rotated
+from livetally.io.readers.options import Notes, ReadOptions
+from livetally.records.yes_no import truth_of
+
+_ANONYMOUS = "not-logged-in"
+_UNRESOLVED = "unknown answer label"
+_POLICIES = {
+    "address": "anonymous volunteers count as one annotator for each address; see --anonymous",
+    "each": "each anonymous classification counts as an annotator of its own",
+}
+
+
+class _Task(msgspec.Struct):
+    task: str
+    task_label: str | None = None
+    value: Any = None
+
+
+class _Point(msgspec.Struct):
+    x: float
+    y: float
+
+
+class _Mark(msgspec.Struct, rename={"xs": "pathX", "ys": "pathY", "tool_type": "toolType"}):
+    """Older marks have `x` and `y`. Those of classifier 2.0 have a centre, and a `toolType`."""
+
+    x: float | None = None
+    y: float | None = None
+    x_center: float | None = None
+    y_center: float | None = None
+    r: float | None = None
+    rx: float | None = None
+    ry: float | None = None
+    width: float | None = None
+    height: float | None = None
+    angle: float | None = None
+    x1: float | None = None
+    y1: float = 0
+    x2: float = 0
+    y2: float = 0
+    points: list[_Point] | None = None
+    xs: list[float] | None = None
+    ys: list[float] = []
+    tool_label: str | None = None
+    tool_type: str | None = None
+
+
+class _Picture(msgspec.Struct, rename="camel"):
+    natural_width: int | None = None
+    natural_height: int | None = None
+
+
+class _Metadata(msgspec.Struct):
+    subject_dimensions: list[_Picture | None] | None = None
+
+
+def _recognises(header: Set[str]) -> bool:
+    return {"classification_id", "user_name", "annotations", "subject_ids"} <= header
+
+
+def _works(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Work]:
+    annotator, size = str(row.get("user_name") or ""), _size(row)
+    is_gold = bool(truth_of(row.get("gold_standard")))
+    is_anonymous = annotator.strip().startswith(_ANONYMOUS) and not is_gold
+    if is_anonymous and options.anonymous in _POLICIES:
+        notes.say(_POLICIES[options.anonymous])
+    if is_anonymous and options.anonymous == "each":
+        annotator = f"{_ANONYMOUS}-{row.get('classification_id')}"
+    workflow = str(row.get("workflow_id") or "").strip()
+    answers = {
+        Question(task.task, workflow, task.task_label or ""): attempted(_answer, task.value, size)
+        for task in _tasks(shaped(row.get("annotations"), list[_Task], "annotations"))
+    }
+    item = row.get("subject_ids")
+    if options.item_column:
+        subjects = shaped(row.get("subject_data"), dict[str, dict[str, Any]], "subject_data")
+        item = named_item(next(iter(subjects.values()), {}), options.item_column)
+    left_out = "anonymous" * (is_anonymous and options.anonymous == "drop")
+    time = row.get("created_at")
+    yield Work(item, annotator, time, answers, is_gold=is_gold, left_out=left_out, size=size)
+
+
+def _size(row: Row) -> tuple[int, int] | None:
+    metadata = attempted(shaped, row.get("metadata"), _Metadata, "metadata")
+    pictures = metadata.subject_dimensions if isinstance(metadata, _Metadata) else None
+    for picture in filter(None, pictures or ()):
+        if picture.natural_height and picture.natural_width:
+            return picture.natural_height, picture.natural_width
+    return None
+
+
+def _tasks(tasks: Iterable[_Task]) -> Iterator[_Task]:
+    """A combo task holds others."""
+    for task in tasks:
+        if _all_have(task.value, "task"):
+            yield from shaped(task.value, list[_Task], "a combo task")
+        else:
+            yield task
+
+
+def _all_have(value: object, key: str) -> bool:
+    parts = value if isinstance(value, list) else []
+    return bool(parts) and all(isinstance(part, dict) and key in part for part in parts)
+
+
+def _answer(value: Any, size: tuple[int, int] | None) -> object:
+    if _UNRESOLVED in (value if isinstance(value, list) else [value]):
+        raise InputError(f"the export says '{_UNRESOLVED}' in place of the answer")
+    if not isinstance(value, list):
+        return value
+    for key in ("choice", "label"):  # a survey; a dropdown
+        if _all_have(value, key):
+            return Choices([part[key] for part in value])
+    if not any(isinstance(part, dict) for part in value):
+        return Choices(value)
+    return Drawing([*map(_mark, shaped(value, list[_Mark], "a mark"))], size)
+
+
+def _mark(found: _Mark) -> Mark:
+    label, angle = found.tool_label or found.tool_type or "", found.angle or 0
+    if found.points is not None:
+        return Mark(label, [(point.x, point.y) for point in found.points], traced=True)
+    if found.xs is not None and len(found.xs) == len(found.ys):
+        return Mark(label, list(zip(found.xs, found.ys, strict=True)), traced=True)
+    if found.x1 is not None:
+        return Mark(label, [(found.x1, found.y1), (found.x2, found.y2)])
+    is_centred = found.x_center is not None
+    x, y = (found.x_center, found.y_center) if is_centred else (found.x, found.y)
+    if x is None or y is None:
+        raise InputError("a mark has no shape that can be read")
+    if found.rx is not None and found.ry is not None:
+        return from_ellipse(label, x, y, found.rx, found.ry, angle if is_centred else -angle)
+    if found.r is not None:
+        return from_ellipse(label, x, y, found.r, found.r)
+    if found.width is None or found.height is None:
+        return Mark(label, [(x, y)])
+    across, down = found.width / 2, found.height / 2
+    left, top = (x - across, y - down) if is_centred else (x, y)
+    upright = from_corners(label, left, top, found.width, found.height)
+    return rotated(upright, (left + across, top + down), angle)
+
+
+PLATFORM = Platform("Zooniverse classifications", _recognises, _works)

@@ -1,0 +1,139 @@
+"""From what a cell or a platform holds to a value in the form of its kind."""
+
+import ast
+import re
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from datetime import date, time, timedelta
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from livetally.errors import InputError, quoted
+from livetally.io.readers.drawings import Drawing
+from livetally.io.readers.numerals import Numerals
+from livetally.io.readers.options import Notes, ReadOptions
+from livetally.records.decoding import decode_json
+
+SINGLE_LABELS = ("binary", "categorical")
+
+_LABEL_LISTS, _NUMBER_LISTS = ("multilabel", "ranking"), ("vector", "box")
+_CODE = re.compile(r"\s*(-?\d+(,00?)?)?\s*", re.ASCII)
+_LONGEST_LITERAL = 1_000_000
+
+
+class Choices(NamedTuple):
+    """What was ticked. Platforms give a list even where only one can be."""
+
+    labels: list[Any]
+
+
+class Ranked(NamedTuple):
+    options: list[Any]
+
+
+class Cells:
+    """`others` gives the file's values again, and is called only to settle a doubt."""
+
+    def __init__(
+        self, kind: str, options: ReadOptions, notes: Notes, others: Callable[[], Iterable[object]]
+    ) -> None:
+        self._kind, self._options, self._notes, self._others = kind, options, notes, others
+        self._numerals = Numerals(options.decimal, lambda: self._numerals_in(others()))
+
+    def value(self, cell: object) -> object:
+        kind = self._kind
+        if isinstance(cell, str):
+            return self._from_text(cell) if cell.strip() else None
+        if isinstance(cell, Drawing):
+            return cell.value(kind, self._options, self._notes)
+        if isinstance(cell, Ranked):
+            return cell.options
+        if isinstance(cell, Choices):
+            if kind in (*SINGLE_LABELS, "number") and len(cell.labels) > 1:
+                raise InputError(f"{quoted(cell.labels)} is several answers, as for multilabel")
+            return self.value(cell.labels[0]) if kind in (*SINGLE_LABELS, "number") else cell.labels
+        if isinstance(cell, date | time | timedelta):
+            return self._from_text(str(cell).removesuffix(" 00:00:00"))
+        return [cell] if kind == "multilabel" and isinstance(cell, int | float) else cell
+
+    def _from_text(self, text: str) -> object:
+        kind = self._kind
+        if kind in SINGLE_LABELS:
+            is_number = self._options.decimal or ("," in text and self._are_all_codes)
+            return self._numerals.plain(text) if is_number else text
+        if kind == "number":
+            return self._numerals.plain(text)
+        if kind not in (*_LABEL_LISTS, *_NUMBER_LISTS, "boxes", "mask"):
+            return text
+        if (found := literal(text)) is not None:
+            return found
+        if kind in _NUMBER_LISTS:
+            if ", " in text and re.search(r"\d,\d", text) and not re.search("[;|]", text):
+                raise InputError(f"the commas in {quoted(text)} could be decimal; use semicolons")
+            return [*map(self._numerals.plain, _numbers_in(text))]
+        if kind not in _LABEL_LISTS or text.lstrip().startswith(("[", "{")):
+            return text
+        return [part for part in text.split(self._separator) if part.strip()]
+
+    @cached_property
+    def _separator(self) -> str:
+        """One for the whole file, since a label may hold a lesser one."""
+        wanted = "|;" + ">" * (self._kind == "ranking")
+        texts = (it for it in self._others() if isinstance(it, str) and literal(it) is None)
+        seen = {mark for text in texts for mark in wanted if mark in text}
+        return next((mark for mark in wanted if mark in seen), ",")
+
+    @cached_property
+    def _are_all_codes(self) -> bool:
+        """Whether the labels are numbers that were saved like 2,0."""
+        return {bool(_CODE.fullmatch(it)) for it in self._numerals_in(self._others())} == {True}
+
+    def _numerals_in(self, values: Iterable[object]) -> Iterator[str]:
+        for value in values:
+            for cell in value.labels if isinstance(value, Choices) else [value]:
+                if isinstance(cell, str):
+                    yield from _numbers_in(cell) if self._kind in _NUMBER_LISTS else [cell]
+
+
+def literal(text: str) -> list[Any] | dict[str, Any] | None:
+    """A list or an object, in JSON or as Python prints one, which is how pandas saves it."""
+    if not text.lstrip().startswith(("[", "{", "(")):
+        return None
+    found = decode_json(text)
+    if isinstance(found, InputError) and len(text) < _LONGEST_LITERAL:
+        with (
+            suppress(ValueError, TypeError, SyntaxError, MemoryError, RecursionError),
+            warnings.catch_warnings(action="ignore"),
+        ):
+            # NumPy prints no commas.
+            found = _as_json(ast.literal_eval(_with_commas(text.strip())))
+    return found if isinstance(found, list | dict) else None
+
+
+def _with_commas(text: str) -> str:
+    if "'" in text or '"' in text:
+        return re.sub(r"'\s+'", "','", text)
+    return text if "," in text else re.sub(r"(?<=[\d.\]])\s+(?=[\d\[-])", ",", text)
+
+
+def _as_json(value: object) -> object:
+    if isinstance(value, list | tuple):
+        return [*map(_as_json, value)]
+    if isinstance(value, dict):
+        return {str(key): _as_json(part) for key, part in value.items()}
+    if isinstance(value, str | int | float | None):
+        return value
+    if isinstance(value, bytes):  # a mask's counts, as pycocotools gives them
+        return value.decode("latin-1")
+    raise TypeError
+
+
+def _numbers_in(text: str) -> list[str]:
+    """
+    >>> _numbers_in("1,5; 2"), _numbers_in("[1. 2.5]"), _numbers_in("1,2")
+    (['1,5', '2'], ['1.', '2.5'], ['1', '2'])
+    """
+    text = text.strip().removeprefix("[").removesuffix("]").strip()
+    between = r"\s*[;|]\s*" if re.search("[;|]", text) else r",?\s+" if " " in text else ","
+    return re.split(between, text)

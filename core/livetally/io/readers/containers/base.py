@@ -1,0 +1,78 @@
+"""What every container of rows gives."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+from livetally.errors import InputError
+from livetally.io.readers.columns import plain
+from livetally.io.readers.options import Notes
+from livetally.records import is_missing
+
+Row: TypeAlias = Mapping[str, Any]
+Cells: TypeAlias = Sequence[Any] | InputError
+IsHeader: TypeAlias = Callable[[Sequence[str]], bool]
+
+TITLE_ROWS = 50  # how far down a header is looked for
+
+
+class Contents(NamedTuple):
+    """A row that cannot be read comes as an InputError. JSON has no header."""
+
+    header: list[str] | None
+    rows: Iterator[tuple[int, Any]]
+    unit: str = "line"
+
+
+def distinct(names: Iterable[object]) -> list[str]:
+    """Repeats gain a space, so that they are apart as keys but still alike as names."""
+    header: dict[str, None] = {}
+    for cell in names:
+        name = "" if cell is None else str(cell)
+        while name in header:
+            name += " "
+        header[name] = None
+    return list(header)
+
+
+def find_header(rows: Sequence[Sequence[Any]], is_header: IsHeader) -> int:
+    """The first row with names that we know, or else the first that is as full as any."""
+    for at, row in enumerate(rows):
+        if is_header(distinct(row)):
+            return at
+    # A wide table's first column may have no name.
+    filled = [sum(not is_missing(cell) for cell in row[1:]) for row in rows]
+    return filled.index(max(filled))
+
+
+def note_title(rows: Iterable[Sequence[Any]], unit: str, notes: Notes) -> None:
+    if count := sum(not all(map(is_missing, row)) for row in rows):
+        notes.say(f"passed over {count} {unit}{'s' * (count > 1)} above the header")
+
+
+def under_header(
+    names: Sequence[Any], rows: Iterable[tuple[int, Cells]], unit: str, notes: Notes
+) -> Contents:
+    names = list(names)
+    while len(names) > 1 and is_missing(names[-1]):
+        names.pop()
+    header = distinct(names)
+    width, plain_names = len(header), [*map(plain, header)]
+
+    def is_repeat(cells: Sequence[Any]) -> bool:
+        pairs = zip(reversed(cells[:width]), reversed(plain_names), strict=True)
+        return all(isinstance(cell, str) and plain(cell) == name for cell, name in pairs)
+
+    def named() -> Iterator[tuple[int, Any]]:
+        for place, cells in rows:
+            if isinstance(cells, InputError):
+                yield place, cells
+            elif len(cells) > width and not all(map(is_missing, cells[width:])):
+                yield place, InputError(f"{len(cells)} cells, but the header has {width}")
+            elif len(cells) >= width > 2 and is_repeat(cells):
+                notes.left_out["a repeat of the header"] += 1
+            elif not all(map(is_missing, cells)):
+                yield place, dict(zip(header, cells, strict=False))
+            elif len(cells) > 1:
+                yield place, {}  # it has a number, where rows are the items
+
+    return Contents(header, named(), unit)

@@ -1,0 +1,160 @@
+"""pandas, Polars and Arrow tables in and out, without importing any of them first."""
+
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from livetally.arrays.dictionary import Coded
+from livetally.errors import InputError, SettingsError, quoted
+from livetally.io.readers.columns import ANSWER_COLUMNS, GOLD_COLUMNS, locate_columns
+from livetally.io.readers.containers.base import distinct
+from livetally.io.readers.dates import Dates
+from livetally.io.readers.encoding import encoded
+from livetally.io.readers.options import Notes, ReadOptions
+from livetally.io.readers.tables import Wide, long_record
+from livetally.records import as_gold
+
+_TYPES = {
+    "pandas": ("DataFrame",),
+    "polars": ("DataFrame", "LazyFrame"),
+    "pyarrow": ("Table", "RecordBatch"),
+}
+_FIELDS = (*ANSWER_COLUMNS, "time")
+
+
+def records(
+    data: Any, columns: Mapping[str, str] | None = None, *, wide: bool = False, gold: bool = False
+) -> Iterable[object]:
+    """The records in a table, in an iterable of records, or in one record."""
+    options = _options(columns or {})
+    if _library(data) is not None:
+        with _in_python_terms():
+            return _wide_records(data, options) if wide else _long_records(data, options, gold)
+    if wide or columns:
+        raise SettingsError("columns and wide are for a pandas, Polars or Arrow table")
+    if isinstance(data, Mapping):
+        return [data]
+    if isinstance(data, str | bytes | os.PathLike) or not isinstance(data, Iterable):
+        raise InputError(f"expected records or a pandas, Polars or Arrow table, got {quoted(data)}")
+    return data
+
+
+def gold_records(gold: Any) -> Iterable[object]:
+    """From a mapping or pandas Series of values by item, or from records or a table of them."""
+    is_one_record = isinstance(gold, Mapping) and gold.keys() == {*GOLD_COLUMNS}
+    if not is_one_record and isinstance(
+        gold, Mapping | getattr(sys.modules.get("pandas"), "Series", Mapping)
+    ):
+        gold = [{"item": item, "value": value} for item, value in gold.items()]
+    return map(as_gold, records(gold, gold=True))
+
+
+def coded_columns(data: Any, columns: Mapping[str, str] | None) -> list[Coded] | None:
+    """A table's items, annotators and values, if it has no other field and they are all plain."""
+    if not is_table(data):
+        return None
+    with _in_python_terms():
+        table = _columns(data)
+        located = locate_columns([*table], _options(columns or {}), gold=False)
+    if len(located) > len(ANSWER_COLUMNS):
+        return None
+    found = [
+        encoded(str(_library(data)), table[located[field]], is_id=field != "value")
+        for field in ANSWER_COLUMNS
+    ]
+    return None if None in found else [column for column in found if column is not None]
+
+
+def is_table(data: object) -> bool:
+    return _library(data) is not None
+
+
+def like(data: Any, rows: list[dict[str, Any]], names: Sequence[str]) -> Any:
+    """The rows in the data's sort of container. A table has only the columns named."""
+    if not is_table(data):
+        return rows
+    return table_like(data, {name: [row.get(name) for row in rows] for name in names})
+
+
+def table_like(data: Any, columns: Mapping[str, Any]) -> Any:
+    library = str(_library(data))
+    columns = {name: list(it) if isinstance(it, Coded) else it for name, it in columns.items()}
+    if library == "pyarrow":
+        return type(data).from_pydict(columns)
+    table = sys.modules[library].DataFrame(columns)
+    return table.lazy() if library == "polars" and not isinstance(data, type(table)) else table
+
+
+def _options(columns: Mapping[str, str]) -> ReadOptions:
+    if strangers := [field for field in columns if field not in _FIELDS]:
+        raise SettingsError(f"columns can name {', '.join(_FIELDS)}; not {quoted(strangers)}")
+    named: dict[str, Any] = {f"{field}_column": str(name) for field, name in columns.items()}
+    return ReadOptions(**named)
+
+
+@contextmanager
+def _in_python_terms() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        text = re.sub(r"--(item|annotator|value|time)-column", r'columns={"\1": …}', str(error))
+        raise InputError(text.replace("--wide", "wide=True")) from None
+
+
+def _long_records(data: Any, options: ReadOptions, gold: bool) -> Iterator[object]:
+    table = _columns(data)
+    located = locate_columns([*table], options, gold=gold)
+    cells = [_cells(table[name]) for name in located.values()]
+    found = (long_record(dict(zip(located, row, strict=True))) for row in zip(*cells, strict=True))
+    if not (timing := located.get("time") or located.get("date")):
+        return found
+    dates = Dates(None, lambda: map(str, _cells(table[timing])))
+    return (_timed(record, dates) for record in found)
+
+
+def _timed(record: dict[str, Any], dates: Dates) -> object:
+    try:
+        return record | {"time": dates.plain(record.get("time"))}
+    except InputError as error:
+        return InputError(f"{str(error).partition(';')[0]}; convert the column, or drop it")
+
+
+def _wide_records(data: Any, options: ReadOptions) -> Iterator[object]:
+    table = _columns(data, with_index=True)
+    cells = zip(*map(_cells, table.values()), strict=True)
+    rows = [dict(zip(table, row, strict=True)) for row in cells]
+    layout = Wide([*table], rows, options, Notes())
+    return (record for number, row in enumerate(rows) for record in layout.records(number, row))
+
+
+def _library(data: object) -> str | None:
+    for library, names in _TYPES.items():
+        if any(isinstance(data, getattr(sys.modules.get(library), name, ())) for name in names):
+            return library
+    return None
+
+
+def _columns(data: Any, *, with_index: bool = False) -> dict[str, Any]:
+    match _library(data):
+        case "pandas":
+            levels = [
+                (name or "", data.index.get_level_values(level).to_series())
+                for level, name in enumerate(data.index.names)
+                if (with_index or name) and name not in data.columns
+            ]
+            pairs = [*levels, *data.items()]
+        case "polars":
+            pairs = [(column.name, column) for column in data.lazy().collect().get_columns()]
+        case _:
+            pairs = list(zip(data.column_names, data.columns, strict=True))
+    names = distinct(name for name, _ in pairs)
+    return {name: column for name, (_, column) in zip(names, pairs, strict=True)}
+
+
+def _cells(column: Any) -> list[Any]:
+    if hasattr(column, "notna"):
+        return list(column.astype(object).where(column.notna(), None))
+    return list(column.to_pylist() if hasattr(column, "to_pylist") else column.to_list())

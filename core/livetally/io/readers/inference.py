@@ -1,0 +1,162 @@
+"""Which kind a file's values are. Every value has its say, in bounded memory."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from decimal import Decimal
+from functools import lru_cache
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from livetally.errors import InputError
+from livetally.io.readers.cells import Choices, Ranked, literal
+from livetally.io.readers.drawings import Drawing
+from livetally.io.readers.numerals import readings
+from livetally.kinds.spelling import label_key
+from livetally.records import is_missing
+from livetally.records.yes_no import truth_of
+
+MOST_CODES = 20  # any more different whole numbers are measurements, not classes
+
+_KEPT = 10_000
+
+
+class Guess(NamedTuple):
+    kind: str
+    why: str
+
+
+def infer_kind(values: Iterable[object]) -> Guess:
+    """
+    >>> [infer_kind(cells).kind for cells in (["a", "b"], ["1", "2", "3"], ["1,5"], ['["a"]'])]
+    ['binary', 'categorical', 'number', 'multilabel']
+    """
+    survey = _Survey()
+    for value in values:
+        survey.add(value)
+    return survey.guess()
+
+
+class _Survey:
+    def __init__(self) -> None:
+        self._seen: Counter[str] = Counter()
+        self._labels: set[str] = set()
+        self._numbers: set[str] = set()
+        self._lengths: Counter[int] = Counter()
+        self._orders: dict[frozenset[str], list[str]] = {}
+
+    def add(self, value: Any) -> None:
+        seen = self._seen
+        if isinstance(value, str) and (found := literal(value)) is not None:
+            value = found
+        if isinstance(value, Drawing):
+            seen["drawing"] += 1
+            seen.update("traced" if mark.traced else "placed" for mark in value.marks)
+        elif isinstance(value, Choices):
+            seen["ticked"] += len(value.labels) != 1
+            for label in value.labels:
+                self._add_single(str(label))
+        elif isinstance(value, Ranked):
+            seen["ranked"] += 1
+        elif isinstance(value, Mapping) or _is_picture(value):
+            seen["mask"] += 1
+        elif isinstance(value, list | tuple | np.ndarray):
+            self._add_list(list(value))
+        elif not is_missing(value) and not isinstance(value, InputError):
+            self._add_single(str(value))
+
+    def guess(self) -> Guess:
+        seen = self._seen
+        if seen["drawing"]:
+            if seen["traced"] > seen["placed"]:
+                return Guess("mask", "most marks are outlines or painted")
+            return Guess("boxes", "the answers are marks on a picture")
+        if seen["ranked"]:
+            return Guess("ranking", "the answers are ranked")
+        if seen["ticked"]:
+            return Guess("multilabel", "some answers have several choices, or none")
+        if seen["mask"] > seen["single"] + seen["list"]:
+            return Guess("mask", "the values are masks")
+        return self._guess_list() if 4 * seen["list"] > seen["single"] else self._guess_single()
+
+    def _add_single(self, text: str) -> None:
+        key, sort = _described(text)
+        self._seen["single"] += 1
+        self._seen[sort] += 1
+        if len(self._labels) < _KEPT:
+            self._labels.add(key)
+        if sort == "whole" and len(self._numbers) <= MOST_CODES:
+            self._numbers.add(key)
+
+    def _add_list(self, parts: list[Any]) -> None:
+        seen = self._seen
+        seen["list"] += 1
+        self._lengths[len(parts)] += 1
+        if not parts:
+            return
+        if isinstance(parts[0], list | tuple | np.ndarray):
+            seen["nested"] += 1
+        elif all(isinstance(part, Real | Decimal) for part in parts):
+            seen["numeric"] += 1
+            seen["cornered"] += len(parts) == 4 and parts[0] <= parts[2] and parts[1] <= parts[3]
+            seen["measured"] += any(isinstance(part, float | np.floating) for part in parts)
+        if len(parts) > 1:
+            order = [*map(str, parts)]
+            if (members := frozenset(order)) in self._orders:
+                seen["same" if self._orders[members] == order else "reordered"] += 1
+            elif len(self._orders) < _KEPT and len(members) == len(order):
+                self._orders[members] = order
+
+    def _guess_list(self) -> Guess:
+        seen, lengths = self._seen, self._lengths
+        lists, filled = seen["list"], seen["list"] - lengths[0]
+        if 2 * seen["nested"] > filled:
+            return Guess("boxes", "the values are lists of lists")
+        is_reordered = 4 * seen["reordered"] > max(seen["same"], lists / 2)
+        if is_reordered and not seen["measured"] and 10 * (lengths[0] + lengths[1]) < lists:
+            return Guess("ranking", "the values list the same options in different orders")
+        is_even = 10 * max(lengths.values()) > 7 * lists
+        if 2 * seen["numeric"] <= filled or not (is_even or seen["measured"]):
+            return Guess("multilabel", "the values are lists of labels")
+        if 10 * seen["cornered"] > 7 * lists:
+            return Guess("box", "the values are four numbers, in the order of a box's corners")
+        return Guess("vector", "the values are lists of numbers")
+
+    def _guess_single(self) -> Guess:
+        seen = self._seen
+        if 2 * (seen["whole"] + seen["fraction"]) > seen["single"]:
+            if seen["fraction"]:
+                return Guess("number", "the values are numbers, some with a fraction")
+            if len(self._numbers) > MOST_CODES:
+                return Guess("number", f"the values are over {MOST_CODES} different numbers")
+        if any(map(self._are_joined_by, "|;,")):
+            return Guess("multilabel", "some values join several of the others")
+        if {*map(truth_of, self._labels)} == {True, False}:
+            return Guess("binary", "the values all spell yes or no")
+        if len(self._labels) == 2:
+            return Guess("binary", "the values are two labels")
+        return Guess("categorical", "the values are labels")
+
+    def _are_joined_by(self, mark: str) -> bool:
+        joined = [frozenset(map(str.strip, it.split(mark))) for it in self._labels if mark in it]
+        joined = [parts for parts in joined if not all(map(str.isdigit, parts)) or mark != ","]
+        return len({*joined}) < len(joined) or any(parts <= self._labels for parts in joined)
+
+
+@lru_cache(4096)
+def _described(text: str) -> tuple[str, str]:
+    """A code with a leading zero, such as 007, is a label."""
+    text = text.strip()
+    numbers = list(readings(text).values())
+    if not numbers or (text[0] == "0" and text[1:2].isdigit()):
+        return label_key(text), "label"
+    is_whole = all(float(number).is_integer() for number in numbers)
+    return label_key(numbers[0]), "whole" if is_whole else "fraction"
+
+
+def _is_picture(value: object) -> bool:
+    """A crowd-kit segmentation. A list of boxes is four wide, and not all 0s and 1s."""
+    if not isinstance(value, np.ndarray) or value.ndim != 2 or not value.size:
+        return False
+    return value.shape[1] != 4 or bool(np.isin(value, (0, 1)).all())

@@ -1,0 +1,150 @@
+"""A file, as a stream of records. This is the one way in for every command and for uploads."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO, Any
+
+from livetally.errors import AmbiguityError, InputError, quoted
+from livetally.io import platforms
+from livetally.io.platforms.questions import Export
+from livetally.io.readers.cells import Cells
+from livetally.io.readers.columns import ANSWER_COLUMNS, GOLD_COLUMNS, find_columns
+from livetally.io.readers.containers import open_contents, unpacks_beyond
+from livetally.io.readers.containers.base import Contents, Row
+from livetally.io.readers.dates import Dates
+from livetally.io.readers.options import Notes, ReadOptions
+from livetally.io.readers.tables import Long, Objects, Wide, looks_wide
+from livetally.records import as_gold
+
+Layout = Callable[[int, Row], Iterator[dict[str, Any]]]
+
+_SAMPLE = 200
+_RECORDS_A_CHUNK, _BYTES_A_CHUNK = 2000, 8 * 2**20
+
+
+class Source:
+    """Holds little more than a row at a time. Whatever depends on the whole file costs a pass."""
+
+    def __init__(self, path: Path, options: ReadOptions, *, gold: bool = False) -> None:
+        self._path, self._options, self._gold = path, options, gold
+        self._file: IO[bytes] | None = None
+        self.notes = Notes()  # of the latest call of `records`
+
+    @cached_property
+    def unit(self) -> str:
+        """What the places of records count."""
+        with self._open(Notes()) as (_, contents):
+            return contents.unit
+
+    @property
+    def bytes_read(self) -> int:
+        return self._file.tell() if self._file and not self._file.closed else 0
+
+    def unpacks_beyond(self, most_bytes: int) -> bool:
+        with self._path.open("rb") as file:
+            return unpacks_beyond(file, most_bytes)
+
+    def column(self, field: str) -> Iterator[object]:
+        """One field of every record, as the file has it."""
+        with self._open(Notes()) as (_, contents):
+            for _, record in self._laid_out(contents, "", Notes()):
+                if isinstance(record, dict):
+                    yield record.get(field)
+
+    def records(self, kind: str) -> Iterator[tuple[int, object]]:
+        """Each record with its place. One that cannot be read comes as an InputError."""
+        self.notes, options = Notes(), self._options
+        cells = Cells(kind, options, self.notes, lambda: self.column("value"))
+        dates = Dates(options.date_order, lambda: map(str, self.column("time")))
+        with self._open(self.notes) as (self._file, contents):
+            for place, record in self._laid_out(contents, kind, self.notes):
+                if isinstance(record, dict):
+                    try:
+                        record = tidied(record, cells, dates)
+                    except AmbiguityError as error:
+                        raise InputError(f"{contents.unit} {place}: {error}") from None
+                    except InputError as error:
+                        record = error
+                yield place, as_gold(record) if self._gold else record
+
+    def chunks(self, records: Iterable[tuple[int, object]]) -> Iterator[list[tuple[int, object]]]:
+        """Few enough records, from little enough of the file, to hold and send together."""
+        chunk, start = [], self.bytes_read
+        for numbered in records:
+            chunk.append(numbered)
+            is_long = len(chunk) % 16 == 0 and self.bytes_read - start > _BYTES_A_CHUNK
+            if len(chunk) == _RECORDS_A_CHUNK or is_long:
+                yield chunk
+                chunk, start = [], self.bytes_read
+        if chunk:
+            yield chunk
+
+    @contextmanager
+    def _open(self, notes: Notes) -> Iterator[tuple[IO[bytes], Contents]]:
+        with (
+            self._path.open("rb") as file,
+            open_contents(file, self._options, notes, self._is_header) as contents,
+        ):
+            yield file, contents
+
+    def _is_header(self, names: Sequence[str]) -> bool:
+        try:
+            found = find_columns(names, self._options, gold=self._gold)
+        except InputError:  # it is the header, and its fault is reported later
+            return True
+        needed = GOLD_COLUMNS if self._gold else ANSWER_COLUMNS
+        return {*needed} <= found.keys() or platforms.recognise(names) is not None
+
+    def _rows(self) -> Iterator[Row]:
+        with self._open(Notes()) as (_, contents):
+            yield from (row for _, row in contents.rows if row and isinstance(row, dict))
+
+    def _laid_out(self, contents: Contents, kind: str, notes: Notes) -> Iterator[tuple[int, Any]]:
+        top = list(islice(contents.rows, _SAMPLE))
+        sample = [row for _, row in top if row and isinstance(row, dict)]
+        layout = self._layout(contents.header, sample, kind, notes)
+        missing = self._options.missing
+        for number, (place, row) in enumerate(chain(top, contents.rows)):
+            if not isinstance(row, dict):
+                yield place, row
+                continue
+            try:
+                records = list(layout(number, row)) if row or contents.header is None else []
+            except InputError as error:
+                yield place, error
+                continue
+            for record in records:
+                if missing and str(record.get("value")).strip() in missing:
+                    notes.left_out["marked as missing"] += 1
+                else:
+                    yield place, record
+
+    def _layout(
+        self, named: list[str] | None, sample: Sequence[Row], kind: str, notes: Notes
+    ) -> Layout:
+        header = named or [*dict.fromkeys(key for row in sample for key in row)]
+        options, gold = self._options, self._gold
+        if not options.annotator_column and (platform := platforms.recognise(header)):
+            return Export(platform, self._rows, kind, options, notes).records
+        if options.question and not gold:
+            raise InputError(
+                f"--question {quoted(options.question)} is for a platform's export; "
+                "in a table, --value-column chooses"
+            )
+        if header and not gold and (options.wide or looks_wide(header, sample, options)):
+            return Wide(header, sample, options, notes).records
+        return (Long if named else Objects)(header, options, notes, gold=gold).records
+
+
+def tidied(record: dict[str, Any], cells: Cells, dates: Dates) -> dict[str, Any]:
+    for field, cell in record.items():
+        if isinstance(cell, InputError):
+            raise cell
+        if field == "value":
+            record[field] = cells.value(cell)
+        elif field == "time":
+            record[field] = dates.plain(cell)
+    return record

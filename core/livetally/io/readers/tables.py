@@ -1,0 +1,170 @@
+"""Rows of a long or a wide table, as records."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from livetally.errors import InputError, quoted
+from livetally.io.readers.columns import (
+    ANSWER_COLUMNS,
+    check_named,
+    find_columns,
+    is_truth,
+    locate_columns,
+    plain,
+)
+from livetally.io.readers.containers.base import Row
+from livetally.io.readers.options import Notes, ReadOptions
+from livetally.records import is_missing
+from livetally.records.yes_no import truth_of
+
+_ID_FIELDS = ("item", "annotator", "id")
+_HOUR = re.compile(r"\s*\d\d?:\d\d")
+_KEY_SETS_KEPT = 1000
+
+
+def long_record(fields: dict[str, Any]) -> dict[str, Any]:
+    """Mends what tables do to a record."""
+    for field in _ID_FIELDS:
+        cell = fields.get(field)
+        # One missing cell turns a pandas column of integer ids into floats.
+        if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53:
+            fields[field] = int(cell)
+    day, hour = fields.pop("date", None), fields.get("time")
+    if "time" not in fields and day is not None:
+        fields["time"] = day
+    elif not is_missing(day) and _HOUR.match(str(hour)):
+        fields["time"] = f"{str(day).removesuffix(' 00:00:00')} {hour}"
+    if "is_gold" in fields and is_missing(fields.get("annotator")):
+        fields["gold"] = truth_of(fields["is_gold"])
+    return fields
+
+
+class Long:
+    """A row for each answer."""
+
+    def __init__(
+        self, header: Sequence[str], options: ReadOptions, notes: Notes, *, gold: bool
+    ) -> None:
+        self._columns = locate_columns(header, options, gold=gold)
+        _announce(self._columns, notes)
+
+    def records(self, number: int, row: Row) -> Iterator[dict[str, Any]]:
+        yield long_record({field: row.get(name) for field, name in self._columns.items()})
+
+
+class Objects:
+    """JSON objects, which need not all have the same keys. Our own keys are all kept."""
+
+    def __init__(
+        self, header: Sequence[str], options: ReadOptions, notes: Notes, *, gold: bool
+    ) -> None:
+        self._options, self._notes, self._gold = options, notes, gold
+        self._columns: dict[tuple[str, ...], dict[str, str]] = {}
+        if header and not {"item", "retract"} & {*header}:
+            locate_columns(header, options, gold=gold)
+        elif header and not gold:
+            check_named(header, options)
+
+    def records(self, number: int, row: Row) -> Iterator[dict[str, Any]]:
+        keys = tuple(row)
+        if keys not in self._columns:
+            if len(self._columns) > _KEY_SETS_KEPT:
+                self._columns.clear()
+            self._columns[keys] = self._locate(keys)
+        yield long_record({field: row[name] for field, name in self._columns[keys].items()})
+
+    def _locate(self, keys: Sequence[str]) -> dict[str, str]:
+        found = find_columns(keys, self._options, gold=self._gold)
+        if found.get("item") == "id" and "retract" in found and "annotator" not in found:
+            found["id"] = found.pop("item")
+        _announce(found, self._notes)
+        return found | {key: key for key in ("gold", "delete") if key in keys}
+
+
+class Wide:
+    """A row for each item, and a column for each annotator. An empty cell is no answer."""
+
+    def __init__(
+        self, header: Sequence[str], sample: Sequence[Row], options: ReadOptions, notes: Notes
+    ) -> None:
+        check_named(header, options)
+        self._item = _item_column(header, sample, options)
+        self._annotators = _annotator_columns(header, self._item, options)
+        self._options, self._seen = options, {*header}
+        if len({name.strip() for name in self._annotators}) < len(self._annotators):
+            raise InputError(f"two annotators' columns have one name: {quoted(self._annotators)}")
+        items = "numbered from 0" if self._item is None else f"in {quoted(self._item)}"
+        notes.say(f"read as wide: the items are {items}; annotators: {quoted(self._annotators)}")
+        if truths := [name for name in header if is_truth(name)]:
+            notes.say(f"{quoted(truths[0])} is not read as an annotator; --gold can take this file")
+
+    def records(self, number: int, row: Row) -> Iterator[dict[str, Any]]:
+        item = number if self._item is None else row.get(self._item)
+        if newcomers := [name for name in row if name not in self._seen]:  # only in JSON
+            self._seen |= {*newcomers}
+            self._annotators += _annotator_columns(newcomers, self._item, self._options)
+        for name in self._annotators:
+            cell = row.get(name)
+            if not is_missing(cell):
+                yield long_record({"item": item, "annotator": name.strip(), "value": cell})
+
+
+def looks_wide(header: Sequence[str], sample: Sequence[Row], options: ReadOptions) -> bool:
+    """No item is repeated, and the other columns all hold the same sort of answers."""
+    found = find_columns(header, options, gold=False)
+    if "annotator" in found or "value" in found or options.annotator_column or options.value_column:
+        return False
+    item = found.get("item", header[0] if not header[0].strip() else None)
+    if item is None or not _all_differ(sample, item):
+        return False
+    names = _annotator_columns(header, item, options)
+    sorts = [{_sort_of(row.get(name)) for row in sample} - {""} for name in names]
+    return len(names) > 1 and all(
+        any(own & other for at, other in enumerate(sorts) if at != place)
+        for place, own in enumerate(sorts)
+        if own
+    )
+
+
+def _sort_of(cell: object) -> str:
+    """A label stands for itself. Numbers, lists and objects are each all alike."""
+    text = "" if is_missing(cell) else str(cell).strip().casefold()
+    if text.startswith(("[", "{", "(")):
+        return text[0]
+    return "0" if text.lstrip("+-−").replace(",", "").replace(".", "").isdigit() else text
+
+
+def _item_column(header: Sequence[str], sample: Sequence[Row], options: ReadOptions) -> str | None:
+    if options.item_column == "":
+        return None
+    if not options.item_column and not header[0].strip():  # the index, as pandas and R write it
+        return find_columns(header[1:2], options, gold=False).get("item", header[0])
+    if item := find_columns(header, options, gold=False).get("item"):
+        return item
+    if len(sample) > 1 and _all_differ(sample, header[0]):
+        raise InputError(
+            f"{quoted(header[0])} could hold items or one annotator's answers; name the items "
+            "with --item-column, or number the rows by giving that an empty name"
+        )
+    return None
+
+
+def _annotator_columns(header: Sequence[str], item: str | None, options: ReadOptions) -> list[str]:
+    ignored = {*map(plain, options.ignore_column)}
+    others = (name for name in header[not header[0].strip() :] if name != item)
+    return [name for name in others if plain(name) not in ignored and not is_truth(name)]
+
+
+def _all_differ(sample: Sequence[Row], column: str) -> bool:
+    return len({str(row.get(column)) for row in sample}) == len(sample)
+
+
+def _announce(columns: Mapping[str, str], notes: Notes) -> None:
+    renamed = [
+        f"{field} in {quoted(columns[field].strip())}"
+        for field in (*ANSWER_COLUMNS, "time")
+        if field in columns and plain(columns[field]) != field
+    ]
+    if renamed:
+        notes.say(f"columns: {', '.join(renamed)}")

@@ -1,0 +1,45 @@
+"""Rows out, as a stream of bytes in any format."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any, Literal, TypeAlias
+
+from livetally.io.writers import coco, delimited, parquet
+
+Format: TypeAlias = Literal["csv", "jsonl", "parquet", "coco"]
+
+MEDIA_TYPES: dict[Format, str] = {
+    "csv": "text/csv",
+    "jsonl": "application/x-ndjson",
+    "parquet": "application/vnd.apache.parquet",
+    "coco": "application/json",
+}
+BACKUP_COLUMNS = ("item", "annotator", "value", "time", "id", "familiarity", "is_gold", "metadata")
+
+_ROWS_AT_ONCE = 1000
+
+
+def format_of(name: str) -> Format:
+    """The one that a file's name suggests."""
+    suffixes: dict[str, Format] = {"jsonl": "jsonl", "ndjson": "jsonl", "parquet": "parquet"}
+    return suffixes.get(name.rpartition(".")[2].lower(), "csv")
+
+
+def encode(
+    rows: Iterable[Mapping[str, Any]], columns: Sequence[str], output_format: Format, kind: str = ""
+) -> Iterator[bytes]:
+    """Tables have the columns, and JSON Lines every field. An unfit format raises at once."""
+    remaining = iter(rows)
+    chunks = iter(lambda: list(islice(remaining, _ROWS_AT_ONCE)), [])
+    if output_format == "coco":
+        coco.check(kind, columns)
+        return coco.encode(chunks, kind)
+    if output_format == "jsonl":
+        lines = ((json.dumps(row, allow_nan=False) + "\n" for row in chunk) for chunk in chunks)
+        return ("".join(chunk).encode() for chunk in lines)
+    if "is_gold" in columns:  # in tables, a column named gold often holds the right answer
+        chunks = ([{**row, "is_gold": row.get("gold")} for row in chunk] for chunk in chunks)
+    if output_format == "parquet":
+        return parquet.encode(chunks, columns, kind)
+    return delimited.encode(chunks, columns)
