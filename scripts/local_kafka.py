@@ -14,7 +14,7 @@ from pathlib import Path
 
 import click
 
-from livetally_stream.children import Child
+from livetally_stream.operations.children import Child
 
 TOOLS = Path(__file__).parent.parent / ".tools"
 

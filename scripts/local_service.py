@@ -9,9 +9,9 @@ from typing import TypeVar
 
 import httpx
 
-from livetally_stream.children import Child
+from livetally_stream.adapters.redis.embedded_redis import find_server
 from livetally_stream.errors import UnavailableError
-from livetally_stream.store.private import find_server
+from livetally_stream.operations.children import Child
 from scripts.local_kafka import free_port
 
 T = TypeVar("T")

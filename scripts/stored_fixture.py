@@ -18,7 +18,7 @@ import httpx
 
 from livetally.simulation import TASKS, simulate
 from livetally_stream import Client
-from livetally_stream.store.connection import Connection
+from livetally_stream.adapters.redis.connection import Connection
 from scripts.local_service import http_role, redis_server
 
 _READS: dict[bytes, tuple[Any, ...]] = {

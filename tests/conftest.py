@@ -17,12 +17,12 @@ from hypothesis import HealthCheck, settings
 from livetally import SkippedRecordsWarning, Tally, aggregate
 from livetally.methods.voting import LabelMethod
 from livetally_stream import Client, RequestError
+from livetally_stream.adapters.redis.embedded_redis import find_server
 from livetally_stream.api.server import listen, run_api, url_of
 from livetally_stream.cli import main
 from livetally_stream.config import Config
 from livetally_stream.errors import StorageError
 from livetally_stream.service import connect
-from livetally_stream.store.private import find_server
 from scripts import local_kafka
 from scripts.local_security import issue_certificates, locked_listeners
 from scripts.local_service import http_role, redis_server

@@ -4,12 +4,12 @@ import json
 import uuid
 
 from livetally.settings import Settings
-from livetally_stream.intake import submit
-from livetally_stream.log.base import lag
-from livetally_stream.maintenance import verify
-from livetally_stream.messages import decode
-from livetally_stream.processor import process_from_log
-from livetally_stream.resync import resync
+from livetally_stream.adapters.log import lag
+from livetally_stream.ingest.messages import decode
+from livetally_stream.ingest.submit import submit
+from livetally_stream.operations.maintenance import verify
+from livetally_stream.resync.run import resync
+from livetally_stream.worker.processor import process_from_log
 
 
 class Driver:

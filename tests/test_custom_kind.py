@@ -15,8 +15,8 @@ from livetally.kinds import KINDS
 from livetally.kinds.custom import custom_kind
 from livetally.settings import Settings
 from livetally_stream import Client
+from livetally_stream.control.projects import Projects
 from livetally_stream.errors import StorageError
-from livetally_stream.projects import Projects
 from scripts.local_service import LIVETALLY, http_role
 from tests.records import answer
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from benchmarks.chaos.sites import PROJECT, Embedded, OnKafka, Site
 from livetally_stream import Client, UnavailableError
-from livetally_stream.store.layout import Keys
+from livetally_stream.adapters.redis.layout import Keys
 from scripts.local_service import eventually
 
 _KEYS = Keys.of(PROJECT)

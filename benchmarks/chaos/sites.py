@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.chaos.following import PARTITIONS
-from livetally_stream.children import Child
-from livetally_stream.store.connection import Connection
+from livetally_stream.adapters.redis.connection import Connection
+from livetally_stream.operations.children import Child
 from scripts.local_kafka import broker, free_port
 from scripts.local_service import redis_process, role
 

@@ -11,8 +11,8 @@ from typing import Any, ClassVar
 import faust
 
 from livetally_stream import worker
+from livetally_stream.adapters.log import Message
 from livetally_stream.cli import main
-from livetally_stream.log.base import Message
 from livetally_stream.worker.loop import Source, Worker
 
 

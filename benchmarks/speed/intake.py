@@ -14,8 +14,8 @@ from msgspec.structs import replace
 from benchmarks.speed.batch import Row, of_a_million
 from benchmarks.speed.crowds import Labels
 from benchmarks.speed.rig import PATIENCE, Rig, packed
-from livetally_stream.log.base import topic_of
-from livetally_stream.store.project import ProjectStore
+from livetally_stream.adapters.log import topic_of
+from livetally_stream.adapters.redis.project import ProjectStore
 from scripts.local_service import eventually
 
 _MORE = 200_000

@@ -16,11 +16,12 @@ from confluent_kafka import KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 
 from benchmarks.chaos.following import PARTITIONS, kafka_settings
-from livetally_stream import Client, messages
+from livetally_stream import Client
+from livetally_stream.adapters.log import lag
+from livetally_stream.adapters.redis.layout import Meta
 from livetally_stream.config import Config
-from livetally_stream.log.base import lag
+from livetally_stream.ingest import messages
 from livetally_stream.service import connect
-from livetally_stream.store.layout import Meta
 from scripts.local_kafka import broker, free_port
 from scripts.local_service import eventually, http_role, redis_server, role, running
 

@@ -7,17 +7,17 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
-from livetally_stream.backlog import Backlog
+from livetally_stream.adapters import open_log
+from livetally_stream.adapters.log import Log, Positions, lag
+from livetally_stream.adapters.redis.connection import Connection
+from livetally_stream.adapters.redis.layout import Meta
+from livetally_stream.adapters.redis.project import ProjectStore
+from livetally_stream.adapters.redis.transaction import Transaction
 from livetally_stream.config import Config
+from livetally_stream.control.projects import Project, Projects
 from livetally_stream.errors import StorageError
-from livetally_stream.health import CHECK_SECONDS, Health
-from livetally_stream.log import open_log
-from livetally_stream.log.base import Log, Positions, lag
-from livetally_stream.projects import Project, Projects
-from livetally_stream.store.connection import Connection
-from livetally_stream.store.layout import Meta
-from livetally_stream.store.project import ProjectStore
-from livetally_stream.store.transaction import Transaction
+from livetally_stream.ingest.backlog import Backlog
+from livetally_stream.operations.health import CHECK_SECONDS, Health
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,9 @@ import httpx
 import pytest
 
 from livetally import SettingsError
-from livetally_stream import Client, RequestError, tokens
+from livetally_stream import Client, RequestError
 from livetally_stream.api.server import check_exposure
+from livetally_stream.control import tokens
 from scripts.local_service import LIVETALLY, http_role
 from tests.records import answer
 

@@ -12,8 +12,8 @@ import pytest
 from livetally import aggregate
 from livetally.simulation import simulate
 from livetally_stream import Client
-from livetally_stream.store.connection import Connection
-from livetally_stream.store.private import url_if_running
+from livetally_stream.adapters.redis.connection import Connection
+from livetally_stream.adapters.redis.embedded_redis import url_if_running
 from scripts.local_kafka import free_port
 from scripts.local_service import LIVETALLY, eventually, http_role
 from tests.records import answer, assert_same_results

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 import pytest
 from confluent_kafka import Producer
 
+from livetally_stream.adapters.kafka.feed import FaustFeed
+from livetally_stream.adapters.log import BATCH_BYTES
 from livetally_stream.config import Config
-from livetally_stream.log.base import BATCH_BYTES
 from livetally_stream.service import connect
-from livetally_stream.worker.faust_feed import FaustFeed
 from scripts.local_service import eventually
 from tests.driver import Driver
 from tests.records import answer

@@ -10,7 +10,7 @@ import tracemalloc
 import pytest
 
 from livetally_stream import Client, limits
-from livetally_stream.store import transaction
+from livetally_stream.adapters.redis import transaction
 from scripts.local_service import eventually
 from tests.records import answer, retraction
 

@@ -6,7 +6,8 @@ import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from livetally_stream import UnavailableError, health
+from livetally_stream import UnavailableError
+from livetally_stream.operations import health
 from scripts.local_kafka import free_port
 from scripts.local_service import eventually, http_role, redis_process, role
 from tests.records import answer

@@ -2,8 +2,8 @@
 
 import pytest
 
-from livetally_stream.store import transaction
-from livetally_stream.store.outbox import OutboxReader, RelayCursor
+from livetally_stream.adapters.redis import transaction
+from livetally_stream.adapters.redis.outbox import OutboxReader, RelayCursor
 from tests.records import answer
 
 

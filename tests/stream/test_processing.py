@@ -15,16 +15,16 @@ from livetally.engine.micro_batch import apply_edits
 from livetally.engine.resync import Resync
 from livetally.settings import Settings
 from livetally.simulation import simulate
-from livetally_stream import resync as resync_module
+from livetally_stream.adapters.log import CONTROL_TOPIC, Message, Slice
+from livetally_stream.adapters.redis.project import ProjectStore
+from livetally_stream.adapters.redis.transaction import Verdict
 from livetally_stream.errors import StorageError
-from livetally_stream.judging import judge
-from livetally_stream.log.base import CONTROL_TOPIC, Message, Slice
-from livetally_stream.maintenance import rebuild
-from livetally_stream.processor import process
-from livetally_stream.resync import is_due
+from livetally_stream.ingest.validation import judge
+from livetally_stream.operations.maintenance import rebuild
+from livetally_stream.resync import run as resync_module
+from livetally_stream.resync.run import is_due
 from livetally_stream.service import connect
-from livetally_stream.store.project import ProjectStore
-from livetally_stream.store.transaction import Verdict
+from livetally_stream.worker.processor import process
 from tests.records import answer, assert_same_results, retraction
 
 PETS = ("cat", "dog")

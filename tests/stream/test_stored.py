@@ -10,10 +10,10 @@ import msgspec
 import pytest
 import redis
 
-from livetally_stream import listing
 from livetally_stream.config import Config
+from livetally_stream.control.tokens import digest_of
+from livetally_stream.queries import listing
 from livetally_stream.service import connect
-from livetally_stream.tokens import digest_of
 from scripts.local_service import redis_server
 from tests.driver import Driver
 from tests.records import assert_same_results

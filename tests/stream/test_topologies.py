@@ -16,10 +16,10 @@ from redis.crc import key_slot
 from livetally import aggregate
 from livetally.simulation import simulate
 from livetally_stream import Client, UnavailableError
+from livetally_stream.adapters import open_log
+from livetally_stream.adapters.redis.connection import Connection
 from livetally_stream.config import Config
 from livetally_stream.errors import StorageError
-from livetally_stream.log import open_log
-from livetally_stream.store.connection import Connection
 from scripts.local_kafka import free_port
 from scripts.local_service import LIVETALLY, eventually, http_role, redis_process
 from tests.conftest import KAFKA_PASSWORD

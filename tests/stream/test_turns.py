@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from livetally.simulation import simulate
-from livetally_stream.log.base import Message, Slice, cut
+from livetally_stream.adapters.log import Message, Slice, cut
+from livetally_stream.adapters.sqlite.feed import SqliteFeed
 from livetally_stream.worker import pace
 from livetally_stream.worker.loop import Worker
-from livetally_stream.worker.sqlite_feed import SqliteFeed
 from scripts.local_service import eventually
 from tests.records import answer
 

@@ -8,8 +8,8 @@ from fastapi.security import HTTPBearer
 from livetally.records import checked_text
 from livetally_stream.api import schemas
 from livetally_stream.api.dependencies import TheService
-from livetally_stream.projects import check_name
-from livetally_stream.tokens import Scope, Token, mint
+from livetally_stream.control.projects import check_name
+from livetally_stream.control.tokens import Scope, Token, mint
 
 router = APIRouter(prefix="/v1/tokens", tags=["tokens"])
 

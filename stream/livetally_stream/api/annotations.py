@@ -8,12 +8,14 @@ from fastapi.concurrency import run_in_threadpool
 
 from livetally.engine.micro_batch import weigh_answers
 from livetally.records import Annotation, Edit, RetractionById
-from livetally_stream import limits, listing, messages
+from livetally_stream import limits
 from livetally_stream.api import schemas
 from livetally_stream.api.dependencies import Cursor, Limit, TheService
 from livetally_stream.api.waiting import caught_up, once_counted
 from livetally_stream.errors import TooLargeError
-from livetally_stream.intake import Receipt, submit
+from livetally_stream.ingest import messages
+from livetally_stream.ingest.submit import Receipt, submit
+from livetally_stream.queries import listing
 from livetally_stream.service import OpenProject, Service
 
 router = APIRouter(tags=["annotations"])

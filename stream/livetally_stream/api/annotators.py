@@ -6,10 +6,10 @@ from fastapi import APIRouter, Query
 
 from livetally.errors import quoted
 from livetally.records import parse_id
-from livetally_stream import listing
 from livetally_stream.api import schemas
 from livetally_stream.api.dependencies import Cursor, Limit, TheService
 from livetally_stream.errors import NotFoundError
+from livetally_stream.queries import listing
 from livetally_stream.service import Service
 
 router = APIRouter(tags=["annotators"])

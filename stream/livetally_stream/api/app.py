@@ -27,9 +27,9 @@ from livetally_stream.api import (
     schemas,
     webhooks,
 )
-from livetally_stream.api.feeds import Feeds
 from livetally_stream.api.gate import Gate
 from livetally_stream.errors import BusyError, ConflictError, NotFoundError, TooLargeError
+from livetally_stream.publish.feeds import Feeds
 from livetally_stream.service import Service
 
 _STATUS_OF = {

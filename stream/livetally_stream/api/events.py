@@ -12,8 +12,8 @@ from fastapi.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from livetally.errors import LivetallyError
-from livetally_stream.api.feeds import Feeds, event
 from livetally_stream.errors import BusyError
+from livetally_stream.publish.feeds import Feeds, event
 from livetally_stream.service import Service
 
 logger = logging.getLogger(__name__)

@@ -19,12 +19,13 @@ from livetally.io import writers as writing
 from livetally.io.readers.options import ReadOptions
 from livetally.io.readers.source import Source
 from livetally.records.intake import Intake, Skipped
-from livetally_stream import limits, listing
+from livetally_stream import limits
 from livetally_stream.api import schemas
 from livetally_stream.api.dependencies import TheService
 from livetally_stream.api.waiting import caught_up
 from livetally_stream.errors import BusyError, TooLargeError, UnavailableError
-from livetally_stream.intake import submit
+from livetally_stream.ingest.submit import submit
+from livetally_stream.queries import listing
 from livetally_stream.service import Service
 
 router = APIRouter(tags=["files"])

@@ -13,8 +13,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from livetally.errors import LivetallyError
 from livetally_stream import limits
+from livetally_stream.control.tokens import Token, digest_of
 from livetally_stream.service import Service
-from livetally_stream.tokens import Token, digest_of
 
 _PROBES = ("/healthz", "/readyz")
 _GUARDED = ("/v1/", "/metrics")  # the rest are the dashboard's and the docs' own files

@@ -9,13 +9,13 @@ from fastapi.concurrency import run_in_threadpool
 from livetally.engine.micro_batch import with_answers
 from livetally.errors import InputError, quoted
 from livetally.records import Annotation, Deletion, as_record, parse_id
-from livetally_stream import listing
 from livetally_stream.api import schemas
 from livetally_stream.api.dependencies import Cursor, Limit, TheService
 from livetally_stream.api.waiting import has_caught_up, once_counted
-from livetally_stream.asking import next_items
 from livetally_stream.errors import NotFoundError
-from livetally_stream.intake import submit
+from livetally_stream.ingest.submit import submit
+from livetally_stream.queries import listing
+from livetally_stream.queries.next_items import next_items
 from livetally_stream.service import Service
 
 router = APIRouter(tags=["items"])

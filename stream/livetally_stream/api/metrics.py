@@ -19,12 +19,12 @@ from prometheus_client.registry import Collector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from livetally.errors import LivetallyError
+from livetally_stream.adapters.redis.layout import LATENCY_BOUNDS
 from livetally_stream.api.access import TheToken
 from livetally_stream.api.dependencies import TheService
+from livetally_stream.control.tokens import Token
 from livetally_stream.errors import StorageError
 from livetally_stream.service import Service
-from livetally_stream.store.layout import LATENCY_BOUNDS
-from livetally_stream.tokens import Token
 
 router = APIRouter(tags=["operations"])
 

@@ -9,11 +9,11 @@ from livetally.kinds import KINDS
 from livetally.kinds.classes import LabelKind
 from livetally.methods import methods_for
 from livetally.settings import Settings
+from livetally_stream.adapters.redis.transaction import REJECTIONS_KEPT
 from livetally_stream.api import schemas
 from livetally_stream.api.access import TheToken
 from livetally_stream.api.dependencies import TheService
-from livetally_stream.projects import Project
-from livetally_stream.store.transaction import REJECTIONS_KEPT
+from livetally_stream.control.projects import Project
 
 router = APIRouter(tags=["projects"])
 kinds_router = APIRouter(tags=["projects"])

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
-from livetally_stream.tokens import Scope
+from livetally_stream.control.tokens import Scope
 
 
 class SettleRule(BaseModel):

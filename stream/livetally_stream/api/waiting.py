@@ -9,8 +9,8 @@ import anyio
 from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
 
+from livetally_stream.adapters.log import Positions, lag
 from livetally_stream.errors import UnavailableError
-from livetally_stream.log.base import Positions, lag
 from livetally_stream.service import OpenProject
 
 T = TypeVar("T")

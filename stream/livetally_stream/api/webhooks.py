@@ -10,7 +10,7 @@ from livetally.io.readers.options import ReadOptions
 from livetally_stream.api import schemas
 from livetally_stream.api.dependencies import TheService
 from livetally_stream.errors import UnavailableError
-from livetally_stream.intake import submit
+from livetally_stream.ingest.submit import submit
 from livetally_stream.service import Service
 
 router = APIRouter(tags=["annotations"])

@@ -20,7 +20,7 @@ from livetally_stream.cli.options import together
 from livetally_stream.cli.terminal import notice
 from livetally_stream.config import DEFAULT_PORT, Config
 from livetally_stream.errors import UnavailableError
-from livetally_stream.logs import start_logging
+from livetally_stream.operations.logging_setup import start_logging
 
 if TYPE_CHECKING:
     from livetally_stream.service import Service
@@ -47,7 +47,7 @@ def serve(host: str, port: int, **settings: Any) -> None:
     With no --kafka the log is a SQLite file, and with no --redis it starts a Redis of its own.
     """
     from livetally_stream.api.server import listen
-    from livetally_stream.serve import serve
+    from livetally_stream.operations.serve import serve
 
     config = Config(**settings)
     with closing(listen(host, port)) as listener:
@@ -88,7 +88,7 @@ def worker(**settings: Any) -> None:
 @options.probes
 def resync(**settings: Any) -> None:
     """Run only the resync, which makes estimates exact."""
-    from livetally_stream.resync import run_resyncs
+    from livetally_stream.resync.run import run_resyncs
 
     _run_role("resync", run_resyncs, **settings)
 
@@ -101,8 +101,8 @@ def resync(**settings: Any) -> None:
 def demo(host: str, port: int, items: int, seconds: float, then_exit: bool) -> None:
     """Serve simulated games of labels, boxes, masks and rankings. Nothing is kept."""
     from livetally_stream.api.server import listen, url_of
-    from livetally_stream.demo import play
-    from livetally_stream.serve import serve
+    from livetally_stream.operations.demo import play
+    from livetally_stream.operations.serve import serve
 
     try:
         listener = listen(host, port)
@@ -147,7 +147,7 @@ def _run_role(
     probe_port: int | None,
     **settings: Any,
 ) -> None:
-    from livetally_stream.health import serving_probes
+    from livetally_stream.operations.health import serving_probes
     from livetally_stream.service import connect
 
     config = Config(**settings)

@@ -12,10 +12,10 @@ from livetally_stream.cli import service_options as options
 from livetally_stream.cli.outputs import Output
 from livetally_stream.cli.terminal import notice
 from livetally_stream.config import Config
-from livetally_stream.tokens import SCOPES, Scope, mint
+from livetally_stream.control.tokens import SCOPES, Scope, mint
 
 if TYPE_CHECKING:
-    from livetally_stream.control import Control
+    from livetally_stream.control.topic import Control
 
 _COLUMNS = ("id", "scope", "project", "name", "created_at")
 _SPREAD_SECONDS = 0.6  # by then a running API has read the change
@@ -36,7 +36,7 @@ def token() -> None:
 @options.log_location
 def create(scope: Scope, project: str | None, name: str, **settings: Any) -> None:
     """Print a new token. From the first one on, every request needs one."""
-    from livetally_stream.projects import check_name
+    from livetally_stream.control.projects import check_name
 
     if project is not None:
         check_name(project)
@@ -69,8 +69,8 @@ def revoke(token_id: str, **settings: Any) -> None:
 
 @contextmanager
 def _control(config: Config, *, may_be_new: bool = False) -> Iterator["Control"]:
-    from livetally_stream.control import Control
-    from livetally_stream.log import open_log
+    from livetally_stream.adapters import open_log
+    from livetally_stream.control.topic import Control
 
     if not may_be_new:
         config.check_has_log()

@@ -3,17 +3,17 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+from livetally_stream.adapters.sqlite.feed import SqliteFeed
 from livetally_stream.service import Service
 from livetally_stream.worker.loop import Worker
-from livetally_stream.worker.sqlite_feed import SqliteFeed
 
 
 def run_worker(service: Service, stop: threading.Event) -> None:
     if not service.config.kafka:
         Worker(service, SqliteFeed(service)).run(stop)
         return
-    from livetally_stream.worker.faust_feed import FaustFeed
-    from livetally_stream.worker.relay import run_relays
+    from livetally_stream.adapters.kafka.feed import FaustFeed
+    from livetally_stream.publish.relay import run_relays
 
     feed = FaustFeed(service)
     with ThreadPoolExecutor() as threads:

@@ -8,12 +8,12 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple, Protocol
 
+from livetally_stream.adapters.log import Message, Slice, cut
 from livetally_stream.errors import NotFoundError
-from livetally_stream.log.base import Message, Slice, cut
-from livetally_stream.processor import process, process_from_log
+from livetally_stream.operations.failures import Failures
 from livetally_stream.service import Service
-from livetally_stream.supervision import Failures
 from livetally_stream.worker.pace import Pace
+from livetally_stream.worker.processor import process, process_from_log
 
 logger = logging.getLogger(__name__)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from livetally_stream.log.base import BATCH_BYTES, Slice
+from livetally_stream.adapters.log import BATCH_BYTES, Slice
 
 _TURN_SECONDS = 1.0
 _LEAST_BYTES = 16 * 1024  # some costs are per turn, and smaller turns would only add to them

@@ -1,0 +1,1 @@
+"""The log and the workers' feed on Kafka."""

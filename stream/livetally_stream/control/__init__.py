@@ -1,0 +1,1 @@
+"""Projects, bans and tokens, kept in the control topic."""

@@ -1,0 +1,178 @@
+"""Projects and their settings, folded from the control topic."""
+
+import logging
+import re
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import msgspec
+
+from livetally.engine.model import Model
+from livetally.errors import SettingsError, quoted
+from livetally.settings import Settings
+from livetally_stream.adapters.log import Log, Message, Positions, topic_of
+from livetally_stream.control.topic import FORMAT, Control, Entry
+from livetally_stream.errors import ConflictError, NotFoundError, StorageError
+
+logger = logging.getLogger(__name__)
+
+# No dots: they separate the parts of a topic's name, and Kafka confuses them with underscores.
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
+
+
+@dataclass(frozen=True)
+class Project:
+    name: str
+    uid: str  # tells this project from one of the same name in another log
+    history: tuple[tuple[int, Model], ...]  # (log timestamp, model), oldest first
+    revision: int  # the control topic's position after its latest change
+    born: int  # the revision that created it
+    creator: str  # the uid of that entry
+    starts: Positions  # what lies before belonged to a deleted project of this name
+    generation: int = 1  # rises when statistics made before would no longer fit
+    bans: frozenset[str] = frozenset()
+
+    @property
+    def topic(self) -> str:
+        return topic_of(self.name)
+
+    @property
+    def model(self) -> Model:
+        return self.history[-1][1]
+
+    def model_at(self, timestamp: int) -> Model:
+        """A message is judged by the settings of its time, so a rebuild judges it the same."""
+        in_force = (model for since, model in reversed(self.history) if since <= timestamp)
+        return next(in_force, self.history[0][1])
+
+    def check_successor(self, model: Model) -> None:
+        present = self.model.settings
+        try:
+            if model.settings.kind != present.kind:
+                raise SettingsError(f"its kind is {present.kind}, and a kind cannot change")
+            model.kind.check_follows(present)
+        except SettingsError as error:
+            raise ConflictError(f"project {self.name} exists: {error}") from None
+
+    def with_model(self, model: Model, since: int, revision: int) -> "Project":
+        old, new = (msgspec.structs.replace(it.settings, settle=None) for it in (self.model, model))
+        return replace(
+            self,
+            history=(*self.history, (since, model)),
+            revision=revision,
+            generation=self.generation + (old != new),
+        )
+
+
+class Projects:
+    def __init__(self, log: Log) -> None:
+        self._log = log
+        self.control = Control(log, self._fold)
+        self._projects: dict[str, Project] = {}
+        self._deleted: dict[str, Project] = {}  # the last of each name to be deleted
+        self._unusable: dict[str, str] = {}  # why, for projects that this process cannot run
+
+    def refresh(self) -> list[Project]:
+        """Read the control topic to its end, and list every project."""
+        self.control.refresh()
+        return [it for it in list(self._projects.values()) if it.name not in self._unusable]
+
+    def get(self, name: str, *, fresh: bool = False) -> Project:
+        if fresh or name not in self._projects:
+            self.refresh()
+        if name in self._unusable:
+            raise StorageError(self._unusable[name])
+        if (project := self._projects.get(name)) is None:
+            raise NotFoundError(f"there is no project {quoted(name)}; create it first")
+        return project
+
+    def declare(self, name: str, settings: Settings) -> tuple[Project, bool]:
+        """Create a project or change its settings. Also says whether this call created it."""
+        check_name(name)
+        model = Model(settings)
+        model.kind.check_complete()
+        entry = Entry(FORMAT, name, model.settings, uid=secrets.token_hex(8))
+        leftovers: dict[str, Positions] = {}
+        try:
+            existing = self.get(name, fresh=True)
+            if existing.model.settings == model.settings:
+                return existing, False
+            existing.check_successor(model)
+        except NotFoundError:
+            self._log.create_project(name)
+            if name in self._deleted:  # a producer may have gone on writing since
+                leftovers = self._log.project_ends(name)
+                entry.starts = dict(leftovers[topic_of(name)])
+        self.control.append(entry)
+        project = self.get(name)
+        if project.creator == entry.uid:  # or the winner's own messages might be among them
+            self._erase(leftovers)
+        project.check_successor(model)  # another replica's declaration may have come first
+        return project, project.creator == entry.uid
+
+    def set_ban(self, name: str, annotator: str, *, banned: bool) -> None:
+        if (annotator in self.get(name, fresh=True).bans) != banned:
+            ban, unban = (annotator, None) if banned else (None, annotator)
+            self.control.append(Entry(FORMAT, name, ban=ban, unban=unban))
+
+    def delete(self, name: str) -> Project:
+        """Erases it from the log, and gives it as it ended, also if it had ended before."""
+        self.refresh()
+        if name not in self._projects and name not in self._deleted:
+            raise NotFoundError(f"there is no project {quoted(name)}")
+        # Read first, so that nothing of a new project of this name can lie before them.
+        ends = self._log.project_ends(name)
+        self.control.append(Entry(FORMAT, name, delete=True, starts=dict(ends[topic_of(name)])))
+        self._erase(ends)
+        return self._deleted[name]
+
+    def _erase(self, ends: Mapping[str, Positions]) -> None:
+        for topic, positions in ends.items():
+            self._log.erase(topic, positions)
+
+    def _fold(self, entry: Entry, message: Message) -> None:
+        revision = message.offset + 1
+        name, project = entry.project, self._projects.get(entry.project)
+        if entry.settings is not None:
+            self._fold_settings(entry, entry.settings, message.timestamp, revision)
+        elif entry.delete and (ended := project or self._deleted.get(name)):
+            self._deleted[name] = replace(ended, revision=revision, starts=entry.starts)
+            self._projects.pop(name, None)
+            self._unusable.pop(name, None)
+        elif project is not None:
+            bans = project.bans | {entry.ban} if entry.ban else project.bans - {entry.unban}
+            self._projects[name] = replace(project, bans=bans, revision=revision)
+
+    def _fold_settings(self, entry: Entry, settings: Settings, since: int, revision: int) -> None:
+        name, project = entry.project, self._projects.get(entry.project)
+        try:
+            model = Model(settings)
+        except SettingsError as error:
+            # Such as a custom kind that is not installed here. The other projects go on.
+            if project is None or project.model.settings.kind == settings.kind:
+                self._unusable[name] = f"this installation cannot run project {name}: {error}"
+                logger.error(self._unusable[name])
+            model = project.model if project else Model(Settings())
+        if project is None:
+            uid, starts = entry.uid, dict(entry.starts)
+            if earlier := self._deleted.get(name):
+                uid = earlier.uid
+                starts |= {at: max(end, starts.get(at, 0)) for at, end in earlier.starts.items()}
+            self._projects[name] = Project(
+                name, uid, ((since, model),), revision, revision, entry.uid, starts
+            )
+        elif project.model.settings != model.settings:
+            try:
+                project.check_successor(model)
+            except ConflictError:
+                return  # it lost a race, and its sender was told so
+            self._projects[name] = project.with_model(model, since, revision)
+
+
+def check_name(name: str) -> None:
+    if not _NAME.fullmatch(name):
+        raise SettingsError(
+            f"{quoted(name)} cannot name a project: use 1 to 64 letters, digits, '-' and '_', "
+            "starting with a letter or digit"
+        )

@@ -1,0 +1,84 @@
+"""Every role under one command."""
+
+import logging
+import os
+import socket
+import sys
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, replace
+
+from livetally_stream.adapters.redis.embedded_redis import PrivateRedis, url_if_running
+from livetally_stream.api.server import check_exposure, run_api, url_of
+from livetally_stream.config import Config
+from livetally_stream.errors import StorageError
+from livetally_stream.operations.children import Child
+from livetally_stream.operations.failures import Failures
+from livetally_stream.service import Service, connect
+
+logger = logging.getLogger(__name__)
+
+_WATCH_SECONDS = 0.5
+
+
+def serve(config: Config, listener: socket.socket, stop: threading.Event) -> None:
+    """The API runs here. The worker and the resync get a process, and so a core, of their own."""
+    with _connect_with_redis(config) as (service, redis), ThreadPoolExecutor() as threads:
+        check_exposure(service, listener.getsockname()[0])
+        roles = {role: _start(role, service.config) for role in ("worker", "resync")}
+        api = threads.submit(run_api, service, listener, stop)
+        logger.info("serving at %s", url_of(listener))
+        failures = Failures()
+        try:
+            while not stop.wait(_WATCH_SECONDS):
+                if redis:
+                    with failures.logged("restarting Redis"):
+                        redis.keep_alive()
+                for role, child in roles.items():
+                    if not child.running:
+                        logger.warning(
+                            "the %s exited with status %d; restarting", role, child.stop()
+                        )
+                        roles[role] = _start(role, service.config)
+                        service.health.note_restart(role)
+        finally:
+            stop.set()
+            list(threads.map(Child.stop, roles.values()))
+        api.result()
+
+
+@contextmanager
+def attach(config: Config) -> Iterator[Service]:
+    """Reach a deployment's data, whether or not its `serve` is running."""
+    config.check_has_log()
+    if not config.redis and not config.redis_folder.exists():
+        raise StorageError(
+            f"there is no Redis in {config.data}; pass the service's --redis or --data"
+        )
+    config = replace(config, redis=config.redis or url_if_running(config.redis_folder))
+    with _connect_with_redis(config) as (service, _):
+        yield service
+
+
+@contextmanager
+def _connect_with_redis(config: Config) -> Iterator[tuple[Service, PrivateRedis | None]]:
+    with ExitStack() as stack:
+        if config.redis:
+            yield stack.enter_context(connect(config)), None
+            return
+        redis = stack.enter_context(PrivateRedis(config.redis_folder))
+        config = replace(config, redis=redis.url)
+        yield stack.enter_context(connect(config, intact_run=redis.intact_run)), redis
+
+
+def _start(role: str, config: Config) -> Child:
+    # Through the environment, since a URL may hold a password and arguments are public.
+    variables = {
+        f"LIVETALLY_{name.upper()}": "" if value is None else str(value)
+        for name, value in asdict(config).items()
+        if name not in ("admin_token", "cors_origin")
+    }
+    variables["LIVETALLY_PROBE_PORT"] = ""  # they cannot share one
+    return Child([sys.executable, "-P", "-m", "livetally_stream", role], env=os.environ | variables)

@@ -1,0 +1,1 @@
+"""The way out: events to Kafka's output topics and to subscribers."""

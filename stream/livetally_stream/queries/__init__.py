@@ -1,0 +1,1 @@
+"""Reads that combine several lookups: pages, and what to ask next."""

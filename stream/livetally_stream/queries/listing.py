@@ -1,0 +1,149 @@
+"""Pages of items and annotators. Each costs about its own size, however large the project."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from operator import itemgetter
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from livetally.errors import InputError, quoted
+from livetally.records import as_record
+from livetally_stream.adapters.redis.layout import annotator_state
+from livetally_stream.service import OpenProject
+
+State: TypeAlias = dict[str, Any]
+AnnotatorOrder: TypeAlias = Literal["id", "quality", "n"]
+
+MOST_MATCHES = 10_000  # annotators that a search or a filter finds, and that are sorted in memory
+
+_BANDS_OF = {
+    None: ("open", "disputed", "settled", "gold"),
+    "settled": ("settled", "gold"),
+}
+
+
+class Page(NamedTuple):
+    states: list[State]
+    next: str | None
+
+
+def items_by_id(opened: OpenProject, limit: int, cursor: str, prefix: str = "") -> Page:
+    store = opened.store
+    chunks = map(store.item_states, store.item_ids(_after(cursor), limit + 1, prefix))
+    present = (state for states in chunks for state in states if state["state"] != "deleted")
+    return _page_by_id(present, "item", limit)
+
+
+def items_by_confidence(opened: OpenProject, state: str | None, limit: int, cursor: str) -> Page:
+    """Least sure first. The cursor is a place in that order, so items that stay are not missed."""
+    rankings, merged = opened.store.rankings, []
+    parts = re.fullmatch(r"([01](?:\.[0-9]{1,60})?)_(.*)", cursor)
+    if cursor and not parts:
+        raise _bad_cursor(cursor)
+    for band in _BANDS_OF.get(state, (str(state),)):
+        skip = rankings.count_up_to(band, float(parts[1]), _after(parts[2])) if parts else 0
+        merged += [(share, name) for name, share in rankings.least_sure(band, skip, limit + 1)]
+    page = sorted(merged)[:limit]
+    more = f"{page[-1][0]:.40f}_{page[-1][1].encode().hex()}" if len(merged) > limit else None
+    return Page(opened.store.item_states([name for _, name in page]), more)
+
+
+def annotations(opened: OpenProject, limit: int, cursor: str) -> Page:
+    """Records that would bring the items back, banned annotators' answers included."""
+    records: list[State] = []
+    for names in opened.store.item_ids(_after(cursor), min(limit, 200)):
+        for name, item in opened.store.stored_items(names):
+            records += (as_record(edit, timed=True) for edit in item.edits(name))
+            if len(records) >= limit:
+                return Page(records, name.encode().hex())
+    return Page(records, None)
+
+
+def annotator_states(opened: OpenProject, names: Sequence[str]) -> list[State]:
+    """Those with an answer in force or a ban. A ban shows at once, ahead of its resync."""
+    found = {state["annotator"]: state for state in opened.store.annotator_states(names)}
+    bans = opened.project.bans
+    return [
+        (found.get(name) or _unseen(opened, name)) | {"banned": name in bans}
+        for name in names
+        if name in bans or (name in found and found[name]["n"])
+    ]
+
+
+def annotators(
+    opened: OpenProject,
+    order: AnnotatorOrder,
+    descending: bool,
+    only: str | None,
+    search: str,
+    limit: int,
+    cursor: str,
+) -> Page:
+    store = opened.store
+    if order == "id" and not (descending or only or search):
+        chunks = store.annotator_ids(_after(cursor), limit + 1)
+        states = (state for names in chunks for state in annotator_states(opened, names))
+        return _page_by_id(states, "annotator", limit)
+    skip = _count(cursor)
+    if only or search:
+        found = annotator_states(opened, list(islice(_matches(opened, only, search), MOST_MATCHES)))
+        found.sort(key=itemgetter("annotator" if order == "id" else order), reverse=descending)
+        found = found[skip : skip + limit + 1]
+        return Page(found[:limit], str(skip + limit) if len(found) > limit else None)
+    found = []
+    while names := store.rankings.annotators(order, descending, skip, limit + 1):
+        present = {state["annotator"]: state for state in annotator_states(opened, names)}
+        for place, name in enumerate(names, skip):
+            if name in present and len(found) == limit:
+                return Page(found, str(place))
+            found += [present[name]] if name in present else []
+        skip += len(names)
+    return Page(found, None)
+
+
+def every(page: Callable[[str], Page]) -> Iterator[list[State]]:
+    cursor: str | None = ""
+    while cursor is not None:
+        states, cursor = page(cursor)
+        yield states
+
+
+def _matches(opened: OpenProject, only: str | None, search: str) -> Iterable[str]:
+    names: Iterable[str]
+    if only == "banned":
+        names = sorted(opened.project.bans)
+    elif only == "flagged":
+        names = opened.store.rankings.flagged(MOST_MATCHES)
+    else:
+        names = (name for chunk in opened.store.annotator_ids(chunk=10_000) for name in chunk)
+    sought = search.casefold()
+    return (name for name in names if sought in name.casefold())
+
+
+def _unseen(opened: OpenProject, name: str) -> State:
+    [quality] = opened.project.model.method.quality(opened.transaction().statistics([name]))
+    return annotator_state(name, quality, 0, 0, 0, opened.meta.epoch, "")
+
+
+def _page_by_id(states: Iterator[State], noun: str, limit: int) -> Page:
+    found = list(islice(states, limit + 1))
+    return Page(
+        found[:limit], found[limit - 1][noun].encode().hex() if len(found) > limit else None
+    )
+
+
+def _after(cursor: str) -> str:
+    try:
+        return bytes.fromhex(cursor).decode()
+    except ValueError:
+        raise _bad_cursor(cursor) from None
+
+
+def _count(cursor: str) -> int:
+    if not re.fullmatch(r"[0-9]{0,12}", cursor):
+        raise _bad_cursor(cursor)
+    return int(cursor or 0)
+
+
+def _bad_cursor(cursor: str) -> InputError:
+    return InputError(f"the cursor {quoted(cursor)} is not the `next` of any such page")

@@ -1,0 +1,1 @@
+"""The exact batch, run beside the live path."""
