@@ -28,6 +28,7 @@ from livetally_stream.api import (
     webhooks,
 )
 from livetally_stream.api.gate import Gate
+from livetally_stream.api.traffic import Timing, Traffic
 from livetally_stream.errors import BusyError, ConflictError, NotFoundError, TooLargeError
 from livetally_stream.publish.feeds import Feeds
 from livetally_stream.service import Service
@@ -64,7 +65,7 @@ def create_app(service: Service, stop: threading.Event) -> FastAPI:
             ClientDisconnect: lambda *_: Response(status_code=400),
         },
     )
-    app.state.service, app.state.stop, app.state.traffic = service, stop, metrics.Traffic()
+    app.state.service, app.state.stop, app.state.traffic = service, stop, Traffic()
     guarded = [
         *(("/v1/projects", routes.router) for routes in _OF_A_PROJECT),
         *(("", router) for router in (projects.kinds_router, access.router, metrics.router)),
@@ -88,7 +89,7 @@ def create_app(service: Service, stop: threading.Event) -> FastAPI:
             allow_headers=["*"],
             expose_headers=["Retry-After", "Content-Disposition"],
         )
-    app.add_middleware(metrics.Timing, traffic=app.state.traffic)
+    app.add_middleware(Timing, traffic=app.state.traffic)
     return app
 
 

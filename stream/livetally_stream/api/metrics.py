@@ -1,22 +1,14 @@
 """Prometheus metrics. Projects' come from Redis and the log, so any replica has them all."""
 
-import time
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import accumulate
 
 from fastapi import APIRouter, Request, Response
-from prometheus_client import (
-    CONTENT_TYPE_LATEST,
-    CollectorRegistry,
-    Gauge,
-    Histogram,
-    generate_latest,
-)
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.metrics_core import Metric
 from prometheus_client.registry import Collector
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from livetally.errors import LivetallyError
 from livetally_stream.adapters.redis.layout import LATENCY_BOUNDS
@@ -48,39 +40,6 @@ _COUNTERS = {
     "rejected": "Records refused.",
     "resyncs": "Resyncs that ran to their end.",
 }
-
-
-class Traffic:
-    """What this API process serves."""
-
-    def __init__(self) -> None:
-        self.registry = CollectorRegistry()
-        self.subscribers = 0
-        self.requests = Histogram(
-            "livetally_http_request_seconds",
-            "The time until a response's headers.",
-            ["route", "status"],
-            buckets=LATENCY_BOUNDS,
-            registry=self.registry,
-        )
-        streams = Gauge("livetally_subscribers", "Open event streams.", registry=self.registry)
-        streams.set_function(lambda: self.subscribers)
-
-
-class Timing:
-    def __init__(self, app: ASGIApp, traffic: Traffic) -> None:
-        self._app, self._requests = app, traffic.requests
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        began = time.perf_counter()
-
-        async def timed(message: Message) -> None:
-            if message["type"] == "http.response.start":
-                route = getattr(scope.get("route"), "name", "none")
-                self._requests.labels(route, message["status"]).observe(time.perf_counter() - began)
-            await send(message)
-
-        await self._app(scope, receive, timed)
 
 
 @router.get("/metrics", response_class=Response)

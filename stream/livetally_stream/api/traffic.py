@@ -1,0 +1,41 @@
+"""Metrics of the HTTP traffic that this API process serves."""
+
+import time
+
+from prometheus_client import CollectorRegistry, Gauge, Histogram
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from livetally_stream.adapters.redis.layout import LATENCY_BOUNDS
+
+
+class Traffic:
+    """What this API process serves."""
+
+    def __init__(self) -> None:
+        self.registry = CollectorRegistry()
+        self.subscribers = 0
+        self.requests = Histogram(
+            "livetally_http_request_seconds",
+            "The time until a response's headers.",
+            ["route", "status"],
+            buckets=LATENCY_BOUNDS,
+            registry=self.registry,
+        )
+        streams = Gauge("livetally_subscribers", "Open event streams.", registry=self.registry)
+        streams.set_function(lambda: self.subscribers)
+
+
+class Timing:
+    def __init__(self, app: ASGIApp, traffic: Traffic) -> None:
+        self._app, self._requests = app, traffic.requests
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        began = time.perf_counter()
+
+        async def timed(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                route = getattr(scope.get("route"), "name", "none")
+                self._requests.labels(route, message["status"]).observe(time.perf_counter() - began)
+            await send(message)
+
+        await self._app(scope, receive, timed)
