@@ -15,7 +15,7 @@ from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
 from livetally import SkippedRecordsWarning, Tally, aggregate
-from livetally.methods.voting import LabelMethod
+from livetally.kinds.categorical.methods.voting import LabelMethod
 from livetally_stream import Client, RequestError
 from livetally_stream.adapters.redis.embedded_redis import find_server
 from livetally_stream.api.server import listen, run_api, url_of

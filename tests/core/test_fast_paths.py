@@ -17,9 +17,8 @@ from livetally.engine.change import ITEM_TOLERANCE, _conclude
 from livetally.engine.items import Item
 from livetally.engine.memory import MemoryProject
 from livetally.engine.model import Model
-from livetally.kinds import rle
 from livetally.kinds.base import Outcome
-from livetally.kinds.mask import parse_mask
+from livetally.kinds.mask import parse_mask, rle
 from livetally.settings import Settings
 
 TEXTS = st.sampled_from(["a", " a", "B", "b", "é", "10", "9", "", None])

@@ -10,10 +10,10 @@ from scipy.stats import rankdata
 
 from livetally import InputError, aggregate
 from livetally.engine.model import Model
-from livetally.kinds import rle
-from livetally.layouts import runs as runs_module
-from livetally.layouts.grid import Grid
-from livetally.layouts.ranks import Ranks
+from livetally.kinds.mask import rle
+from livetally.kinds.mask import runs as runs_module
+from livetally.kinds.number.grid import Grid
+from livetally.kinds.ranking.ranks import Ranks
 from livetally.settings import Settings
 from tests.records import answer
 from tests.transcriptions import jaccard, weighted_mean, weighted_median

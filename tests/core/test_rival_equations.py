@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from livetally import SettingsError, Tally, aggregate, weigh_annotations
-from livetally.methods.voting import LabelMethod
+from livetally.kinds.categorical.methods.voting import LabelMethod
 from livetally.simulation import simulate
 from tests.records import answer
 from tests.transcriptions import by_item

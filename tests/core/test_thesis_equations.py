@@ -7,7 +7,7 @@ from scipy.stats import rankdata
 
 from livetally import aggregate, weigh_annotations
 from livetally.engine.model import Model
-from livetally.methods.coherence.base import Weighing
+from livetally.methods.coherence import Weighing
 from livetally.settings import Settings
 from livetally.simulation import simulate
 from tests.transcriptions import by_item, jaccard, weighted_mean, weighted_median

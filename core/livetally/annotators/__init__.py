@@ -14,9 +14,9 @@ from livetally.annotators.confusion import Confusion, confusions
 from livetally.annotators.flags import find_flags
 from livetally.arrays import Floats
 from livetally.kinds.base import Kind
+from livetally.kinds.categorical.methods.voting import PRIOR_ANSWERS
 from livetally.methods.base import Step
 from livetally.methods.block import Block
-from livetally.methods.voting import PRIOR_ANSWERS
 
 __all__ = ["Confusion", "Findings", "Review", "annotator_row", "review"]
 

@@ -10,15 +10,15 @@ import numpy as np
 
 from livetally.arrays import Floats, Ints, ratio, sum_by
 from livetally.kinds.base import Kind
-from livetally.kinds.labels import Categorical
-from livetally.kinds.numbers import Numeric
-from livetally.layouts.grid import Grid
+from livetally.kinds.categorical import Categorical
+from livetally.kinds.categorical.methods.voting import MIN_WEIGHT, class_votes, log_odds, overruled
+from livetally.kinds.number import Numeric
+from livetally.kinds.number.grid import Grid
+from livetally.kinds.number.methods import NumericCoherence
 from livetally.methods import find_method
 from livetally.methods.base import Step
 from livetally.methods.block import Block
-from livetally.methods.coherence.base import SHARPNESS, Weighing
-from livetally.methods.coherence.numbers import NumericCoherence
-from livetally.methods.voting import MIN_WEIGHT, class_votes, log_odds, overruled
+from livetally.methods.coherence import SHARPNESS, Weighing
 
 _LEAST_SAY = 0.01  # so that a jury of the untrusted still has an opinion
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from livetally.arrays import Ints, sum_by
 from livetally.kinds.base import Kind
-from livetally.kinds.labels import Categorical
+from livetally.kinds.categorical import Categorical
 from livetally.kinds.multilabel import Multilabel, Ticks
 from livetally.methods.block import Block
 

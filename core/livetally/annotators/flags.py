@@ -12,7 +12,7 @@ from livetally.annotators.agreement import jury_for, support
 from livetally.arrays import Floats, Ints, ratio, sigmoid, sum_by
 from livetally.errors import quoted
 from livetally.kinds.base import Kind
-from livetally.kinds.labels import Categorical
+from livetally.kinds.categorical import Categorical
 from livetally.methods.block import Block
 
 Flag: TypeAlias = Literal["random", "constant", "contrary"]

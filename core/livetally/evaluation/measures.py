@@ -10,15 +10,15 @@ import numpy as np
 
 from livetally.arrays import Floats, sum_by, whole_weights
 from livetally.engine.model import Model
-from livetally.geometry import as_boxes, pair_up
 from livetally.kinds.base import Kind, Outcome
+from livetally.kinds.box.geometry import as_boxes, pair_up
 from livetally.kinds.boxes import Box, Boxes
-from livetally.kinds.labels import TIE_MARGIN, Binary, Categorical
+from livetally.kinds.categorical import TIE_MARGIN, Binary, Categorical
 from livetally.kinds.mask import Mask
 from livetally.kinds.multilabel import Multilabel
-from livetally.kinds.numbers import Numeric
+from livetally.kinds.number import Numeric
 from livetally.kinds.ranking import Ranking, spearman
-from livetally.layouts.ranks import Ranks
+from livetally.kinds.ranking.ranks import Ranks
 
 LOWER_IS_BETTER = ("error", "kendall_distance")
 MATCHING_IOU = 0.5

@@ -6,12 +6,14 @@ from typing import Any
 from livetally.errors import SettingsError, quoted
 from livetally.kinds.base import Kind
 from livetally.kinds.boxes import Box, Boxes
+from livetally.kinds.categorical import Binary, Categorical
 from livetally.kinds.custom import custom_kind
-from livetally.kinds.labels import Binary, Categorical
-from livetally.kinds.mask import Mask
+from livetally.kinds.mask import Mask, rle
 from livetally.kinds.multilabel import Multilabel
-from livetally.kinds.numbers import Number, Vector
+from livetally.kinds.number import Number, Vector
 from livetally.kinds.ranking import Ranking
+
+__all__ = ["KINDS", "find_kind", "rle"]
 
 ENTRY_POINT_GROUP = "livetally.kinds"
 

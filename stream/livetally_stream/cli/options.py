@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import click
 
 from livetally.kinds import KINDS
-from livetally.methods import METHODS
+from livetally.methods.built_in import METHODS
 
 Decorator: TypeAlias = Callable[[Any], Any]
 

@@ -1,0 +1,78 @@
+"""Karger, Oh and Shah (2011)."""
+
+from typing import Annotated
+
+import msgspec
+import numpy as np
+
+from livetally.arrays import Floats, Ints, ratio, sum_by
+from livetally.kinds.categorical import Binary
+from livetally.kinds.categorical.methods.batch_fitted import HoldingMethod
+from livetally.kinds.categorical.methods.voting import hedged_shares, right_on_gold
+from livetally.methods.base import Options, Solution, Step
+from livetally.methods.block import Block, Contributions, Statistics
+
+_NEGLIGIBLE = 1e-12  # what rounding leaves of a message that should be 0
+
+
+class KosOptions(Options, frozen=True):
+    rounds: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 10
+
+
+class Kos(HoldingMethod):
+    """Items and annotators pass messages, each leaving out what came from its receiver.
+
+        x[i→j] = Σ A[i, j'] · y[j'→i], over the other annotators j' of item i
+        y[j→i] = Σ A[i', j] · x[i'→j], over the other items i' of annotator j
+
+    A is ±1, and the estimate is the sign of Σ A[i, j] · y[j→i]. The paper starts y at random around
+    1; here it starts at 1, or at what gold shows. A gold item sends its known sign.
+    """
+
+    name = "kos"
+    suits = Binary
+    options_type = KosOptions
+    options: KosOptions
+
+    def update(
+        self, block: Block[Ints], statistics: Statistics, old: Contributions
+    ) -> Step[Floats]:
+        total, count = statistics.project[2:]
+        trust = self.held(statistics, newcomer=abs(total) / count if count else 1.0)
+        weights = trust[block.annotator]
+        return self.live_step(block, self._shares(block, weights), weights, old)
+
+    def fit(self, block: Block[Ints]) -> Solution[Floats]:
+        signs, gold = 1.0 - 2 * block.values, block.gold
+        to_items = np.ones(len(signs))
+        if gold is not None:
+            right = 2 * right_on_gold(gold) - 1
+            to_items += sum_by(block.annotator[gold.rows], right, block.annotator_count)[
+                block.annotator
+            ]
+        for _ in range(self.options.rounds):
+            said = signs * to_items
+            praise = signs * (sum_by(block.item, said, block.item_count)[block.item] - said)
+            if gold is not None:
+                praise[gold.rows] = right * (_typical(praise) or 1.0)
+            trust = sum_by(block.annotator, praise, block.annotator_count)
+            to_items = trust[block.annotator] - praise
+            unit = _typical(trust[block.annotator]) or 1.0  # or the messages would overflow
+            trust, to_items = trust / unit, to_items / unit
+        step = self.final_step(block, self._shares(block, to_items), to_items, trust)
+        before, now = (
+            np.sign(sum_by(block.item, x, block.item_count)) for x in (said, signs * to_items)
+        )
+        return Solution(step, self.options.rounds, converged=bool((before == now).all()))
+
+    def _shares(self, block: Block[Ints], weights: Floats) -> Floats:
+        """A negative weight votes for the other class. With no weight at all, heads count."""
+        weights = np.where(np.abs(weights) > _NEGLIGIBLE, weights, 0.0)
+        votes = self.votes(block, weights.clip(0)) + self.votes(block, (-weights).clip(0))[:, ::-1]
+        scaled = votes * block.counts[:, None]
+        heads = ratio(scaled, votes.sum(axis=1, keepdims=True), self.votes(block))
+        return hedged_shares(heads, doubt=1.0)
+
+
+def _typical(messages: Floats) -> float:
+    return float(np.sqrt(np.mean(messages**2)))

@@ -1,0 +1,66 @@
+"""Several boxes an answer, sorted into the objects that they outline."""
+
+from collections.abc import Sequence
+from itertools import chain, pairwise
+
+import numpy as np
+
+from livetally.arrays import Floats, Ints, median_by, offsets_of, owners
+from livetally.kinds.box.geometry import as_boxes, pair_up
+from livetally.kinds.number.grid import Grid
+
+LEAST_IOU = 0.3
+
+
+class Objects:
+    """An object has at most one box from each answer. Objects are numbered through all the items.
+
+    `grid` treats each object as an item, with a row for each of its boxes.
+    """
+
+    def __init__(self, answers: Sequence[Sequence[Sequence[float]]], counts: Ints) -> None:
+        self.counts, self.item = counts, owners(counts)
+        self.drawn = np.array([len(boxes) for boxes in answers], np.intp)  # per answer
+        numbers, per_item = [np.zeros(0, np.intp)], [0]
+        for start, end in pairwise(offsets_of(counts).tolist()):
+            found = _match(answers[start:end])
+            numbers.append(found + per_item[-1])
+            per_item.append(per_item[-1] + int(found.max(initial=-1)) + 1)
+        objects = np.concatenate(numbers)
+        order = objects.argsort(kind="stable")
+        self.boxes = as_boxes([*chain.from_iterable(answers)])[order]
+        self.answer = owners(self.drawn)[order]  # per box
+        self.object_item = owners(np.diff(per_item))
+        self.grid = Grid(self.boxes.ravel(), np.bincount(objects), np.full(per_item[-1], 4))
+
+
+def _match(answers: Sequence[Sequence[Sequence[float]]]) -> Ints:
+    """The object of each box. Answers take turns in an order that depends only on their values."""
+    turns = sorted(range(len(answers)), key=lambda turn: (-len(answers[turn]), answers[turn]))
+    drawings = [as_boxes(answers[turn]) for turn in turns]
+    boxes = np.concatenate(drawings)
+    if not len(boxes):
+        return np.zeros(0, np.intp)
+    # The first round's objects depend on who came first. The second starts from their medians.
+    first = np.concatenate(_assign(drawings, as_boxes([]), np.zeros(0)))
+    sizes = np.bincount(first)
+    medians = np.column_stack([median_by(first, side, len(sizes)) for side in boxes.T])
+    second = _assign(drawings, medians[sizes > 1], sizes[sizes > 1].astype(float))
+    in_order = np.concatenate([second[place] for place in np.argsort(turns)])
+    return np.unique(in_order, return_inverse=True)[1]
+
+
+def _assign(drawings: Sequence[Floats], centres: Floats, sizes: Floats) -> list[Ints]:
+    """Each box joins the object that it is paired with, and draws it closer, or starts one."""
+    assigned = []
+    for boxes in drawings:
+        ours, theirs, _ = pair_up(boxes, centres, LEAST_IOU)
+        sizes[theirs] += 1
+        centres[theirs] += (boxes[ours] - centres[theirs]) / sizes[theirs, None]
+        objects = np.full(len(boxes), -1)
+        objects[ours] = theirs
+        new = np.flatnonzero(objects < 0)
+        objects[new] = len(centres) + np.arange(len(new))
+        centres, sizes = np.vstack([centres, boxes[new]]), np.append(sizes, np.ones(len(new)))
+        assigned.append(objects)
+    return assigned

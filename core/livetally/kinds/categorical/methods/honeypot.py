@@ -1,0 +1,39 @@
+"""The honeypot, as Bernaschina (2014) describes it in section 2.1."""
+
+from typing import Annotated
+
+import msgspec
+import numpy as np
+
+from livetally.arrays import Floats, Ints, ratio
+from livetally.kinds.categorical.methods.voting import (
+    MIN_WEIGHT,
+    LabelMethod,
+    gold_checks,
+    hedged_shares,
+    pinned,
+)
+from livetally.methods.base import Options, Step
+from livetally.methods.block import Block, Contributions, Statistics, Widths
+
+
+class HoneypotOptions(Options, frozen=True):
+    pass_mark: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.6
+
+
+class Honeypot(LabelMethod):
+    """A majority vote without those whose share of right answers on gold is under the pass mark."""
+
+    name = "honeypot"
+    needs_gold = True
+    options_type = HoneypotOptions
+    options: HoneypotOptions
+    widths = Widths(item=0, annotation=2, annotator=2, project=2)
+
+    def update(
+        self, block: Block[Ints], statistics: Statistics, old: Contributions
+    ) -> Step[Floats]:
+        right, tried = statistics.annotators[block.annotator].T
+        weights = np.where(ratio(right, tried, 1.0) >= self.options.pass_mark, 1.0, MIN_WEIGHT)
+        shares = hedged_shares(self.votes(block, weights), doubt=1.0)
+        return Step(pinned(block, shares), gold_checks(block), weights)

@@ -1,0 +1,160 @@
+"""What the methods for labels share."""
+
+from typing import Any
+
+import numpy as np
+
+from livetally.arrays import Floats, Ints, softmax, sum_by
+from livetally.kinds.base import Conclusions
+from livetally.kinds.categorical import Categorical
+from livetally.methods.base import Method, Step, counted
+from livetally.methods.block import Block, Contributions, Gold, Statistics
+from livetally.methods.calibration import independent_answers
+
+# A newcomer is taken to have been right twice and wrong once.
+PRIOR_RIGHT = 2.0
+PRIOR_ANSWERS = 3.0
+MIN_WEIGHT = 1e-6  # if no one on an item is trusted, its answers count equally
+TOLERANCE = 1e-3
+_PRIOR_PAIRS, _USUALLY_SEEN = 20.0, 0.04
+_TRUTHS_TRIED = 3
+
+
+class LabelMethod(Method[Ints, Floats]):
+    """Takes class numbers, and gives a row of class probabilities for each item."""
+
+    suits = Categorical
+    kind: Categorical
+
+    def conclude(self, block: Block[Ints], step: Step[Floats], correlation: float) -> Conclusions:
+        if step.logits is None:
+            return self.kind.conclusions(step.belief)
+        return self.kind.conclusions(softmax(tempered(block, step.logits, correlation)))
+
+    def correlation(self, block: Block[Ints], step: Step[Floats]) -> float:
+        """From how much more often annotators err together than they would alone.
+
+        Only a part of it can be seen: where most of them err, the estimate errs with them.
+        """
+        if step.logits is None:  # `conclude` will not use it
+            return super().correlation(block, step)
+        # Each of an item's likeliest classes is taken as its truth in turn, for its probability.
+        truths, odds = _likeliest(step.belief)
+        odds *= block.checkable
+        cell, cells = _numbered(truths[:, block.item] + block.annotator * self.kind.class_count)
+        hits = [truth[block.item] == block.values for truth in truths]
+        right, tried = np.zeros((2, cells))
+        for own, hit, share in zip(cell, hits, odds, strict=True):
+            right += sum_by(own, share[block.item] * hit, cells)
+            tried += sum_by(own, share[block.item], cells)
+        expected = accuracy(right, tried)
+        together, pairs = _PRIOR_PAIRS * _USUALLY_SEEN, _PRIOR_PAIRS
+        for own, hit, share in zip(cell, hits, odds, strict=True):
+            surprises = hit - expected[own]
+            sums, squares = (sum_by(block.item, it, len(share)) for it in (surprises, surprises**2))
+            together += (share * (sums**2 - squares)).sum()
+            pairs += (share * squares * (block.counts - 1)).sum()
+        return float(np.clip(0.1 + 5 * together / pairs, 0.1, 0.5))
+
+    def quality(self, statistics: Statistics) -> Floats:
+        """For statistics that start with the answers found right, and the answers checked."""
+        return accuracy(statistics.annotators[:, 0], statistics.annotators[:, 1])
+
+    def converged(self, previous: Step[Floats], step: Step[Floats]) -> bool:
+        return has_settled(previous.belief, step.belief)
+
+    def votes(self, block: Block[Ints], weights: Floats | None = None) -> Floats:
+        return class_votes(
+            self.kind, block, np.ones(len(block.item)) if weights is None else weights
+        )
+
+    def above_chance(self, right: Floats) -> Floats:
+        """An accuracy on a scale where 0 is chance and 1 is perfect."""
+        return (self.kind.class_count * right - 1) / (self.kind.class_count - 1)
+
+    def opening(self, block: Block[Ints]) -> Floats:
+        """Probabilities to start from: vote shares or, with gold, a vote weighted by it."""
+        if block.gold is None:
+            return self.votes(block) / block.counts[:, None]
+        checks = sum_by(block.annotator, gold_checks(block).annotations, block.annotator_count)
+        evidence = log_odds(self.kind, accuracy(*checks.T))[block.annotator]
+        return pinned(block, softmax(self.votes(block, evidence)))
+
+
+def _likeliest(probabilities: Floats) -> tuple[Ints, Floats]:
+    """The first few classes of each item and their probabilities, with a row for each rank."""
+    left, items = probabilities.copy(), np.arange(len(probabilities))
+    classes = np.zeros((min(_TRUTHS_TRIED, left.shape[1]), len(left)), np.intp)
+    for rank in classes:
+        rank[:] = left.argmax(axis=1)
+        left[items, rank] = -1
+    return classes, probabilities[items, classes]
+
+
+def _numbered(keys: Ints) -> tuple[Ints, int]:
+    """A number for each different key, and how many numbers there may be."""
+    if (most := int(keys.max(initial=0))) < keys.size:
+        return keys, most + 1
+    distinct, numbers = np.unique(keys.ravel(), return_inverse=True)
+    return numbers.reshape(keys.shape), len(distinct)
+
+
+def class_votes(kind: Categorical, block: Block[Ints], weights: Floats) -> Floats:
+    """The weight behind each class of each item."""
+    classes = kind.class_count
+    cells = sum_by(block.item * classes + block.values, weights, block.item_count * classes)
+    return cells.reshape(-1, classes)
+
+
+def log_odds(kind: Categorical, right: Floats) -> Floats:
+    """The evidence in an answer from someone who is right this often, and errs evenly."""
+    return np.log(right * (kind.class_count - 1) / (1 - right))
+
+
+def has_settled(previous: Floats, probabilities: Floats) -> bool:
+    return bool(np.abs(probabilities - previous).sum() < TOLERANCE * len(previous))
+
+
+def tempered(block: Block[Any], logits: Floats, correlation: float) -> Floats:
+    """Log odds that count correlated answers for what they are worth. The winner is the same."""
+    answers = block.counts.astype(float)
+    return logits * (independent_answers(answers, correlation) / answers)[:, None]
+
+
+def hedged_shares(votes: Floats, doubt: float) -> Floats:
+    """Vote shares after one more voter, of weight `doubt`, spreads a vote over every class."""
+    hedged: Floats = (votes + doubt / votes.shape[1]) / (votes.sum(axis=1, keepdims=True) + doubt)
+    return hedged
+
+
+def accuracy(right: Floats, answers: Floats) -> Floats:
+    return (right + PRIOR_RIGHT) / (answers + PRIOR_ANSWERS)
+
+
+def pinned(block: Block[Ints], probabilities: Floats) -> Floats:
+    """The probabilities, with those of gold items made certain."""
+    if block.gold is None:
+        return probabilities
+    probabilities = probabilities * ~block.gold.items[:, None]
+    probabilities[block.item[block.gold.rows], block.gold.pairs[1::2]] = 1
+    return probabilities
+
+
+def right_on_gold(gold: Gold[Ints]) -> Floats:
+    """1 or 0 for each annotation on a gold item."""
+    return np.where(gold.pairs[::2] == gold.pairs[1::2], 1.0, 0.0)
+
+
+def overruled(block: Block[Ints], scores: Floats) -> Floats:
+    """Replaces the scores of annotations on gold items with whether they are right."""
+    if block.gold is not None:
+        scores[block.gold.rows] = right_on_gold(block.gold)
+    return scores
+
+
+def gold_checks(block: Block[Ints]) -> Contributions:
+    """(whether it is right, 1) for each annotation on a gold item, and nothing for the rest."""
+    rows = np.zeros((len(block.item), 2))
+    if block.gold is not None:
+        rows[block.gold.rows] = counted(right_on_gold(block.gold))
+    return Contributions(np.zeros((block.item_count, 0)), rows)

@@ -1,0 +1,105 @@
+"""Georgescu and Zhu (2014)."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+import msgspec
+import numpy as np
+
+from livetally.arrays import Floats, Ints, ratio, sum_by
+from livetally.errors import SettingsError
+from livetally.kinds.base import Conclusions
+from livetally.kinds.categorical import Binary, leaders
+from livetally.kinds.categorical.methods.voting import LabelMethod, accuracy, hedged_shares, pinned
+from livetally.methods.base import Options, Step, scored
+from livetally.methods.block import Block, Contributions, Statistics, Widths
+
+_FLOOR = 1e-12  # if every confidence on an item is 0, its answers count equally
+
+# By familiarity, with 0 for none given.
+_NORMALISED = np.array([0.5, *((level - 1) / 6 for level in range(1, 8))])
+# The same for a positive answer and for a negative one. The slides leave out level 3, so it takes
+# the mean of its neighbours; none given counts as level 4, which is what 0.5 stands for above.
+_CORRECTED = np.array(
+    [[0.8, 0.6, 0.6, 0.70, 0.8, 0.8, 0.8, 0.8], [0.8, 0.9, 0.9, 0.85, 0.8, 0.8, 0.8, 0.8]]
+)
+
+
+class WorkerHistoryOptions(Options, frozen=True):
+    evaluation: Literal["hard", "soft"] = "soft"
+    discriminate: bool = False
+    boost: Annotated[float, msgspec.Meta(ge=0, le=100)] | Literal["exp"] = 2.0
+    familiarity: Literal["off", "on", "corrected"] = "off"
+
+
+class WorkerHistory(LabelMethod):
+    """A vote weighted by each annotator's confidence: how often they side with the crowd.
+
+        C = (tp + tn) / (tp + tn + fp + fn)       or, with `discriminate`,
+        C⁺ = tp / (tp + fp) for positive answers, and C⁻ = tn / (tn + fn) for negative ones
+
+    `hard` evaluation counts an answer against the crowd's label, and `soft` against its share of
+    the vote. The weight is boost(C), times a factor for the answer's familiarity. The shares of
+    the vote are the soft labels. With more classes, `discriminate` keeps a C for each.
+    """
+
+    name = "worker-history"
+    options_type = WorkerHistoryOptions
+    options: WorkerHistoryOptions
+
+    def __init__(self, kind: Any, options: Mapping[str, object]) -> None:
+        boost = options.get("boost")
+        if isinstance(boost, str) and boost != "exp":
+            try:
+                options = {**options, "boost": float(boost)}
+            except ValueError:
+                raise SettingsError("boost must be exp or a power, such as 2") from None
+        super().__init__(kind, options)
+        if self.options.familiarity == "corrected" and not isinstance(kind, Binary):
+            raise SettingsError("familiarity=corrected needs the binary kind")
+        self._histories = self.kind.class_count if self.options.discriminate else 1
+
+    @property
+    def widths(self) -> Widths:
+        return Widths(item=0, annotation=2, annotator=2 * self._histories, project=2)
+
+    def update(
+        self, block: Block[Ints], statistics: Statistics, old: Contributions
+    ) -> Step[Floats]:
+        options, (all_right, all_answers) = self.options, statistics.project
+        right, answers = statistics.annotators.reshape(-1, 2)[self._history(block)].T
+        confidence = ratio(right, answers, all_right / all_answers if all_answers else 1.0)
+        weights = np.exp(confidence) if options.boost == "exp" else confidence**options.boost
+        if options.familiarity == "on":
+            weights = weights * _NORMALISED[block.familiarity]
+        elif options.familiarity == "corrected":
+            weights = weights * _CORRECTED[block.values, block.familiarity]
+
+        heaviest = np.maximum.reduceat(weights, block.offsets[:-1])[block.item]
+        votes = self.votes(block, np.maximum(ratio(weights, heaviest, 1.0), _FLOOR))
+        soft = pinned(block, votes / votes.sum(axis=1, keepdims=True))
+        if options.evaluation == "soft":
+            scores = soft[block.item, block.values]
+        else:
+            scores = (block.values == leaders(soft)[0][block.item]) * 1.0
+        return Step(soft, scored(block, scores), weights)
+
+    def conclude(self, block: Block[Ints], step: Step[Floats], correlation: float) -> Conclusions:
+        """A lone answer's soft label is 1, so the confidence is hedged as a majority's is."""
+        hedged = hedged_shares(step.belief * block.counts[:, None], doubt=1.0)
+        return self.kind.conclusions(step.belief, hedged)
+
+    def total(self, block: Block[Ints], contributions: Contributions) -> Statistics:
+        size = block.annotator_count * self._histories
+        sums = sum_by(self._history(block), contributions.annotations, size)
+        return Statistics(sums.reshape(-1, self.widths.annotator), sums.sum(axis=0))
+
+    def quality(self, statistics: Statistics) -> Floats:
+        return accuracy(statistics.annotators[:, ::2].sum(axis=1), self.checked(statistics))
+
+    def checked(self, statistics: Statistics) -> Floats:
+        return statistics.annotators[:, 1::2].sum(axis=1)
+
+    def _history(self, block: Block[Ints]) -> Ints:
+        """Which (right, answers) pair each annotation belongs to."""
+        return block.annotator * self._histories + block.values * self.options.discriminate

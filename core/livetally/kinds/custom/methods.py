@@ -1,0 +1,50 @@
+"""A user's own kind, through its `aggregate` (eq. 3.5) and its `similarity` (eq. 3.13)."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from livetally.arrays import Floats, offsets_of
+from livetally.kinds.custom import Custom, Values
+from livetally.methods.base import Options
+from livetally.methods.coherence import Coherence, Consensus
+
+MOST_ANSWERS_LEFT_OUT = 50  # leaving each out in turn costs the square of their number
+
+
+class CustomCoherence(Coherence[Values]):
+    suits = Custom
+    kind: Custom
+
+    def coherences(self, values: Values, weights: Floats, unit: float) -> Floats:
+        kind, found = self.kind, []
+        for answers, shares in _items(values, weights):
+            if 1 < len(answers) <= MOST_ANSWERS_LEFT_OUT:
+                others = [
+                    kind.aggregate(answers[:at] + answers[at + 1 :], shares[:at] + shares[at + 1 :])
+                    for at in range(len(answers))
+                ]
+            else:
+                others = [kind.aggregate(answers, shares)] * len(answers)
+            found += [*map(kind.similarity, answers, others)]
+        return np.array(found)
+
+    def consensus(self, values: Values, weights: Floats, unit: float) -> Consensus:
+        estimates, likeness = [], []
+        for answers, shares in _items(values, weights):
+            estimates.append(self.kind.aggregate(answers, shares))
+            likeness += [self.kind.similarity(answer, estimates[-1]) for answer in answers]
+        return Consensus(estimates, np.array(likeness))
+
+
+class Unweighted(CustomCoherence):
+    name = "unweighted"
+    weighted = False
+    options_type = Options
+
+
+def _items(values: Values, weights: Floats) -> Iterator[tuple[list[Any], list[float]]]:
+    for start, end in pairwise(offsets_of(values.counts).tolist()):
+        yield [*values.packed[start:end]], weights[start:end].tolist()

@@ -1,0 +1,92 @@
+"""The `multilabel` kind."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from livetally.arrays import Floats, Ints, offsets_of, owners, ratio
+from livetally.errors import InputError
+from livetally.kinds.base import Conclusions
+from livetally.kinds.categorical import TIE_MARGIN
+from livetally.kinds.classes import MAX_CLASSES, LabelKind
+from livetally.kinds.mask.runs import Runs
+from livetally.kinds.values import parse_list
+
+MAX_CHARACTERS = 100_000  # so that any answer fits in a Kafka message
+
+
+@dataclass(frozen=True)
+class Ticks:
+    """Every label that was chosen, answer by answer."""
+
+    label: Ints  # per tick, rising within an answer
+    per_answer: Ints
+    counts: Ints  # answers per item
+    class_count: int
+
+    @cached_property
+    def answer(self) -> Ints:
+        return owners(self.per_answer)
+
+    @cached_property
+    def runs(self) -> Runs:
+        """The answers as masks, with a pixel for each class."""
+        toggles = np.column_stack([self.label, self.label + 1]).ravel()
+        of_answers = np.split(toggles, 2 * offsets_of(self.per_answer)[1:])[:-1]
+        return Runs(of_answers, self.counts, np.full(len(self.counts), self.class_count))
+
+
+class Multilabel(LabelKind[Ticks]):
+    """Any number of the classes. An empty list says that none applies."""
+
+    name = "multilabel"
+    fewest_classes = 1
+
+    def parse(self, raw: object) -> list[str]:
+        listed = parse_list(raw, 'a list of labels, such as ["cat", "dog"], or []', MAX_CLASSES)
+        labels = sorted(set(map(self.parse_label, listed)))
+        if sum(map(len, labels)) > MAX_CHARACTERS:
+            raise InputError(f"an answer's labels may have {MAX_CHARACTERS:,} characters in all")
+        return labels
+
+    def labels_in(self, value: list[str]) -> Iterable[str]:
+        return value
+
+    def column(self, values: Sequence[list[str]], counts: Ints) -> Ticks:
+        numbers = self.numbers(chain.from_iterable(values))
+        chosen = [sorted({numbers[text] for text in labels}) for labels in values]
+        label = np.fromiter(chain.from_iterable(chosen), np.intp)
+        return Ticks(label, np.array([*map(len, chosen)], np.intp), counts, self.class_count)
+
+    def conclusions(
+        self,
+        probabilities: Floats,
+        threshold: float | Floats = 0.5,
+        even: float | Floats = 0.5,
+    ) -> Conclusions:
+        """A label at the threshold is chosen, and one at `even` is a tie.
+
+        The confidence is the expected Jaccard index with the truth.
+        """
+        chosen = probabilities >= threshold - TIE_MARGIN
+        common = (probabilities * chosen).sum(axis=1)
+        united = np.where(chosen, 1, probabilities).sum(axis=1) * chosen.any(axis=1)
+        confidences = ratio(common, united, (1 - probabilities).prod(axis=1))
+        ties: Any = (np.abs(probabilities - even) <= TIE_MARGIN).any(axis=1)
+        estimates = [
+            sorted(self.ranked[number] for number in np.flatnonzero(row))
+            for row in chosen[:, : len(self.classes)]
+        ]
+        return Conclusions(
+            estimates,
+            confidences,
+            ties,
+            list_probabilities=lambda rows: self.listed(probabilities[rows]),
+        )
+
+    def similarity(self, first: list[str], second: list[str]) -> float:
+        return len({*first} & {*second}) / len({*first, *second}) if first or second else 1.0

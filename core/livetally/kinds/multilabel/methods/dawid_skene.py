@@ -1,0 +1,109 @@
+"""Dawid-Skene for `multilabel`: one binary model for each label."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from livetally.arrays import Floats, Ints, fixed_point, sigmoid, sum_by, sum_rows_by
+from livetally.kinds.base import Conclusions
+from livetally.kinds.categorical.methods.voting import TOLERANCE, accuracy, tempered
+from livetally.kinds.multilabel import Multilabel, Ticks
+from livetally.methods.base import Method, Step
+from livetally.methods.block import Block, Contributions, Statistics, Widths
+
+_POOLING = 10.0  # how many answers the broader rate is worth
+
+
+class MultilabelDawidSkene(Method[Ticks, Floats]):
+    """An annotator has a sensitivity and a specificity for each label.
+
+    Few answers go to any one label, so each rate is drawn towards the annotator's own over all
+    labels, and that towards the project's. Statistics are [tp, fp, fn, tn], each for every label.
+    An item contributes its posteriors, then 1.
+    """
+
+    name = "dawid-skene"
+    suits = Multilabel
+    kind: Multilabel
+
+    @property
+    def widths(self) -> Widths:
+        labels = self.kind.class_count
+        return Widths(item=labels + 1, annotation=0, annotator=4 * labels, project=4 * labels)
+
+    def start(self, block: Block[Ticks]) -> Step[Floats]:
+        ticks = block.values
+        votes = self._by_label(block.item[ticks.answer], ticks, 1.0, block.item_count)
+        return self._step(block, votes / block.counts[:, None])
+
+    def update(
+        self, block: Block[Ticks], statistics: Statistics, old: Contributions
+    ) -> Step[Floats]:
+        labels, ticks = self.kind.class_count, block.values
+        tp, fp, fn, tn = statistics.annotators.reshape(-1, 4, labels).transpose(1, 0, 2)
+        overall = statistics.project.reshape(4, labels)
+        all_tp, all_fp, all_fn, all_tn = overall.sum(axis=1)
+        sensitivity = _pooled(tp, fn, accuracy(all_tp, all_tp + all_fn))
+        specificity = _pooled(tn, fp, accuracy(all_tn, all_tn + all_fp))
+        if_blank = np.log((1 - sensitivity) / specificity)
+        if_ticked = np.log(sensitivity / (1 - specificity)) - if_blank
+
+        # How often each label is ticked. A prevalence fitted by EM drifts when answers are few.
+        ticked, blank = overall[:2].sum(axis=0), overall[2:].sum(axis=0)
+        logits = np.log((1 + ticked) / (1 + blank)) + sum_rows_by(
+            block.item, if_blank, block.annotator, block.item_count
+        )
+        evidence = if_ticked[block.annotator[ticks.answer], ticks.label]
+        logits += self._by_label(block.item[ticks.answer], ticks, evidence, block.item_count)
+        return replace(self._step(block, sigmoid(logits)), logits=logits)
+
+    def conclude(self, block: Block[Ticks], step: Step[Floats], correlation: float) -> Conclusions:
+        assert step.logits is not None
+        probabilities = sigmoid(tempered(block, step.logits, correlation))
+        return self.kind.conclusions(probabilities)
+
+    def checked(self, statistics: Statistics) -> Floats:
+        return statistics.annotators.sum(axis=1) / self.kind.class_count
+
+    def total(self, block: Block[Ticks], contributions: Contributions) -> Statistics:
+        ticks, size, kept = block.values, block.annotator_count, contributions.items
+        item, annotator = block.item[ticks.answer], block.annotator[ticks.answer]
+        seen = sum_rows_by(block.annotator, kept, block.item, size)
+        tp = self._by_label(annotator, ticks, kept[item, ticks.label], size)
+        fp = self._by_label(annotator, ticks, kept[item, -1], size) - tp
+        rows = np.hstack([tp, fp, seen[:, :-1] - tp, seen[:, -1:] - seen[:, :-1] - fp])
+        return Statistics(rows, rows.sum(axis=0))
+
+    def quality(self, statistics: Statistics) -> Floats:
+        """The Jaccard index of their labels and the likely ones."""
+        tp, fp, fn, _ = statistics.annotators.reshape(-1, 4, self.kind.class_count).sum(axis=2).T
+        return accuracy(tp, tp + fp + fn)
+
+    def converged(self, previous: Step[Floats], step: Step[Floats]) -> bool:
+        return bool(np.abs(step.belief - previous.belief).max(axis=1).mean() < TOLERANCE)
+
+    def _by_label(self, groups: Ints, ticks: Ticks, amounts: Floats | float, size: int) -> Floats:
+        labels = self.kind.class_count
+        cells = groups * labels + ticks.label
+        return sum_by(cells, amounts * np.ones(len(cells)), size * labels).reshape(size, labels)
+
+    def _step(self, block: Block[Ticks], posteriors: Floats) -> Step[Floats]:
+        if block.gold is not None:
+            pairs = block.gold.pairs
+            known = pairs.answer % 2 == 1
+            posteriors[block.gold.items] = 0
+            posteriors[
+                block.item[block.gold.rows[pairs.answer[known] // 2]], pairs.label[known]
+            ] = 1
+        kept = np.column_stack([fixed_point(posteriors), np.ones(block.item_count)])
+        contributions = Contributions(
+            kept * block.checkable[:, None], np.zeros((len(block.item), 0))
+        )
+        return Step(posteriors, contributions)
+
+
+def _pooled(right: Floats, wrong: Floats, of_project: Floats) -> Floats:
+    tried = right + wrong
+    own = (right.sum(axis=1) + _POOLING * of_project) / (tried.sum(axis=1) + _POOLING)
+    rates: Floats = ((right + _POOLING * own[:, None]) / (tried + _POOLING)).clip(1e-9, 1 - 1e-9)
+    return rates

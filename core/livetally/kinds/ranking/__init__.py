@@ -1,0 +1,46 @@
+"""The `ranking` kind."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from livetally.arrays import Ints
+from livetally.errors import InputError, quoted
+from livetally.kinds.base import Kind
+from livetally.kinds.ranking.ranks import MAX_OPTIONS, Ranks
+from livetally.kinds.values import parse_list
+from livetally.records import parse_id
+
+MAX_CHARACTERS = 100_000  # so that any ranking fits in a Kafka message
+
+
+class Ranking(Kind[Ranks]):
+    """Option ids, best first."""
+
+    name = "ranking"
+
+    def parse(self, raw: object) -> list[str]:
+        listed = parse_list(raw, 'a list of option ids, such as ["b", "a"]', MAX_OPTIONS)
+        options = [parse_id(option, "an option") for option in listed]
+        if not options:
+            raise InputError("a ranking needs at least one option")
+        if len(set(options)) < len(options):
+            [(repeated, _)] = Counter(options).most_common(1)
+            raise InputError(f"the option {quoted(repeated)} is ranked more than once")
+        if sum(map(len, options)) > MAX_CHARACTERS:
+            raise InputError(f"a ranking's ids may have {MAX_CHARACTERS:,} characters in all")
+        return options
+
+    def column(self, values: Sequence[list[str]], counts: Ints) -> Ranks:
+        return Ranks(values, counts)
+
+    def similarity(self, first: list[str], second: list[str]) -> float:
+        """Eq. 3.37 of Bernaschina (2014)."""
+        return max(spearman(first, second), 0.0)
+
+
+def spearman(first: list[str], second: list[str]) -> float:
+    ranks = Ranks([first, second], np.array([2]))
+    of_second = ranks.grid.entries.reshape(2, -1)[1]
+    return float(ranks.spearman(np.tile(of_second, 2))[0])

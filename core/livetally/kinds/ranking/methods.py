@@ -1,0 +1,45 @@
+"""Rankings (section 3.3.4)."""
+
+from livetally.arrays import Floats
+from livetally.kinds.ranking import Ranking
+from livetally.kinds.ranking.ranks import Ranks
+from livetally.methods.base import Options
+from livetally.methods.coherence import Coherence, Consensus
+
+
+class RankingCoherence(Coherence[Ranks]):
+    """Coherence is Spearman's correlation, clipped at 0 (eq. 3.37).
+
+    `paper` orders the options by their weighted median place (eq. 3.35), and `tuned` by their
+    weighted mean place, which is a weighted Borda count.
+    """
+
+    suits = Ranking
+
+    @property
+    def takes_median(self) -> bool:
+        return not self.tuned
+
+    def coherences(self, values: Ranks, weights: Floats, unit: float) -> Floats:
+        grid = values.grid
+        others = grid.medians_of_others if self.takes_median else grid.means_of_others
+        return values.spearman(others(weights)).clip(0)
+
+    def consensus(self, values: Ranks, weights: Floats, unit: float) -> Consensus:
+        grid = values.grid
+        scores = grid.medians(weights) if self.takes_median else grid.means(weights)
+        rankings, ties = values.ordered(scores)
+        return Consensus(rankings, values.spearman(scores[grid.column]).clip(0), ties)
+
+
+class Borda(RankingCoherence):
+    name = "borda"
+    weighted = takes_median = False
+    options_type = Options
+
+
+class MedianRank(Borda):
+    """Eq. 3.33."""
+
+    name = "median-rank"
+    takes_median = True

@@ -1,0 +1,139 @@
+"""Bernaschina (2014), chapter 3, for every kind; and the baselines that drop its weights.
+
+Nothing vouches for itself. An annotation's coherence is its agreement with the estimate made
+without it (eq. 3.2), and its weight comes from its annotator's coherence on other items (eq. 3.3).
+A kind supplies only eqs. 3.5 and 3.13.
+"""
+
+from abc import abstractmethod
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, TypeAlias
+
+import msgspec
+import numpy as np
+
+from livetally.arrays import Floats, ratio, sum_by
+from livetally.kinds.base import Column, Conclusions
+from livetally.kinds.categorical.methods.voting import MIN_WEIGHT
+from livetally.methods.base import Method, Options, Step, scored
+from livetally.methods.block import Block, Contributions, Statistics, Widths
+from livetally.methods.calibration import independent_answers
+
+TAU = 1e-6
+SHARPNESS = 4
+UNKNOWN = 0.5  # the coherence, and the confidence, of an answer with nothing to compare it with
+
+Share: TypeAlias = Annotated[float, msgspec.Meta(gt=0, le=1)]
+
+
+class CoherenceOptions(Options, frozen=True):
+    variant: Literal["tuned", "paper"] = "tuned"
+
+
+class VoteOptions(Options, frozen=True):
+    threshold: Share = 0.5
+
+
+class WeightedVoteOptions(CoherenceOptions, frozen=True):
+    threshold: Share | None = None
+
+
+class Consensus(NamedTuple):
+    estimates: list[Any]  # per item
+    likeness: Floats  # per annotation: its similarity to its item's estimate
+    ties: list[bool] | None = None
+
+
+def weights_have_settled(previous: Step[Any], step: Step[Any]) -> bool:
+    """Eq. 3.4."""
+    assert previous.weights is not None
+    assert step.weights is not None
+    return bool(np.abs(step.weights - previous.weights).sum() < TAU * previous.weights.sum())
+
+
+class Weighing(Method[Column, float]):
+    """`paper` weighs an annotation by its annotator's mean coherence on other items (eq. 3.12).
+
+    `tuned` starts each annotator off with one item of the project's mean coherence, and takes the
+    fourth power of their mean over the project's. A step's belief is the unit of distance.
+    """
+
+    name = "coherence"
+    options_type: ClassVar[type[Options]] = CoherenceOptions
+    weighted: ClassVar[bool] = True
+    max_sweeps = 40  # votes and medians can cycle for ever, by amounts too small to matter
+    widths = Widths(item=0, annotation=2, annotator=2, project=2)
+
+    @abstractmethod
+    def coherences(self, values: Column, weights: Floats, unit: float) -> Floats:
+        """Each annotation's agreement, from 0 to 1, with the estimate made without it."""
+
+    @property
+    def tuned(self) -> bool:
+        return self.weighted and self.options.variant == "tuned"
+
+    def unit(self, block: Block[Column], statistics: Statistics) -> float:
+        return 0.0
+
+    def update(
+        self, block: Block[Column], statistics: Statistics, old: Contributions
+    ) -> Step[float]:
+        unit, weights = self.unit(block, statistics), self._weights(block, statistics, old)
+        rows = scored(block, self.checked_coherences(block, weights, unit)).annotations
+        return Step(unit, Contributions(old.items, rows), weights)
+
+    def checked_coherences(self, block: Block[Column], weights: Floats, unit: float) -> Floats:
+        """Where there is gold, an annotation is compared with that instead."""
+        coherences = self.coherences(block.values, weights, unit)
+        if block.gold is not None:
+            even = np.ones(2 * len(block.gold.rows))
+            coherences[block.gold.rows] = self.coherences(block.gold.pairs, even, unit)[::2]
+        return coherences.clip(0, 1)
+
+    def quality(self, statistics: Statistics) -> Floats:
+        (sums, counts), (total, count) = statistics.annotators.T, statistics.project[:2]
+        quality: Floats = (sums + (total / count if count else UNKNOWN)) / (counts + 1)
+        return quality
+
+    def converged(self, previous: Step[float], step: Step[float]) -> bool:
+        return weights_have_settled(previous, step)
+
+    def _weights(self, block: Block[Column], statistics: Statistics, old: Contributions) -> Floats:
+        total, count = statistics.project[:2]
+        if not self.weighted or total <= 0:
+            return np.ones(len(block.item))
+        sums, counts = (statistics.annotators[block.annotator] - old.annotations).T
+        if self.tuned:
+            weights = ((sums * count / total + 1) / (counts + 1)) ** SHARPNESS
+        else:
+            weights = ratio(sums, counts, total / count)  # eq. 3.12 is silent on a first item
+        return np.maximum(weights, MIN_WEIGHT)
+
+
+class Coherence(Weighing[Column]):
+    """For kinds whose confidence comes from how closely the answers gather round the estimate."""
+
+    @abstractmethod
+    def consensus(self, values: Column, weights: Floats, unit: float) -> Consensus: ...
+
+    def conclude(self, block: Block[Column], step: Step[float], correlation: float) -> Conclusions:
+        assert step.weights is not None
+        estimates, likeness, ties = self.consensus(block.values, step.weights, step.belief)
+        confidences = _confidences(block, step.weights, likeness, correlation)
+        tied = np.array(ties or [False] * len(estimates), bool)
+        return Conclusions(estimates, confidences, tied, step.belief)
+
+
+def _confidences(
+    block: Block[Any], weights: Floats, likeness: Floats, correlation: float
+) -> Floats:
+    """1 less the estimate's standard error, measured in dissimilarity.
+
+    With under two answers' worth of weight, the scatter is partly taken to be UNKNOWN.
+    """
+    shares = weights / sum_by(block.item, weights, block.item_count)[block.item]
+    voices = 1 / sum_by(block.item, shares**2, block.item_count)
+    unlike = sum_by(block.item, shares * (1 - likeness), block.item_count)
+    missing = np.maximum(2 - voices, 0)
+    scatter = (voices * unlike + missing * (1 - UNKNOWN)) / (voices - 1 + missing)
+    confidences: Floats = 1 - scatter.clip(0, 1) / np.sqrt(independent_answers(voices, correlation))
+    return confidences.clip(0, 1)
