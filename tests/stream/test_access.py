@@ -3,15 +3,18 @@
 import json
 import re
 import subprocess
+import time
 
 import httpx
 import pytest
+from fastapi import HTTPException
 
 from livetally import SettingsError
 from livetally_stream import Client, RequestError
+from livetally_stream.api.rate_limit import RateLimit
 from livetally_stream.api.server import check_exposure
 from livetally_stream.control import tokens
-from scripts.local_service import LIVETALLY, http_role
+from scripts.local_service import LIVETALLY, eventually, http_role
 from tests.records import answer
 
 ADMIN = "a-long-enough-secret"
@@ -156,3 +159,15 @@ def test_tokens_from_the_command_line_are_never_kept_or_logged(cli, file, redis_
     }
     kept = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
     assert [it for it in (admin, game) if it.encode() in kept or it in listed] == []
+
+
+def test_the_rate_is_counted_for_each_caller_and_idle_callers_are_forgotten():
+    limit = RateLimit(1)
+    for caller in range(1000):
+        limit.check(str(caller))
+    with pytest.raises(HTTPException, match="429"):
+        limit.check("999")
+    time.sleep(1.1)
+    limit.check("999")
+    kept = limit._limiter.storage
+    eventually(lambda: max(map(len, (kept.storage, kept.expirations, kept.locks))) <= 1, "expiry")

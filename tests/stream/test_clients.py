@@ -52,6 +52,13 @@ def test_any_id_works_in_a_path(client, pets, name):
     assert client.item(pets, name)["item"] == client.annotator(pets, name)["annotator"] == name
 
 
+def test_the_longest_ids_work_in_a_path_and_in_a_query(client, pets):
+    name = "🐈" * 2048
+    client.send(pets, answer(name, name, "cat"), wait=True)
+    assert client.item(pets, name)["item"] == client.annotator(pets, name)["annotator"] == name
+    assert client.next_items(pets, name) == []
+
+
 def test_failures_are_livetally_errors(client, pets):
     with pytest.raises(RequestError, match="no project 'nowhere'") as caught:
         client.subscribe("nowhere")

@@ -23,10 +23,10 @@ _WRITES = (
     "request_resync",
 )
 _FILTERED = ("list_projects", "list_kinds", "metrics")  # they show each token only its projects
-_DOCUMENTED = HTTPBearer(auto_error=False, description="Needed once the service has a token.")
 
 
-async def authorised(request: Request, _: Annotated[object, Depends(_DOCUMENTED)]) -> Token:
+def authorise(request: Request) -> Token:
+    """Return the caller's token, or raise 403 if it lacks the scope that the route needs."""
     token: Token | None = request.scope["caller"].token
     route, project = request.scope["route"].name, request.path_params.get("project")
     needed: Scope = "write" if route in _WRITES else "admin"
@@ -38,12 +38,25 @@ async def authorised(request: Request, _: Annotated[object, Depends(_DOCUMENTED)
     raise HTTPException(403, f"this needs a token with the scope {needed} on {where}")
 
 
+class _Authorisation(HTTPBearer):
+    """`authorise` as a dependency. Being the security scheme too saves FastAPI solving a second."""
+
+    async def __call__(self, request: Request) -> Token:  # type: ignore[override]
+        return authorise(request)
+
+
+authorised = _Authorisation(
+    scheme_name="HTTPBearer", description="Needed once the service has a token."
+)
 TheToken = Annotated[Token, Depends(authorised)]
 
 
 @router.post("", status_code=201, response_model=schemas.NewToken)
 def create_token(wanted: schemas.TokenRequest, service: TheService) -> Any:
-    """The secret is shown only now. From the first token on, every request needs one."""
+    """Create a token. Its secret is shown only now.
+
+    From the first token on, every request needs one.
+    """
     if wanted.project is not None:
         check_name(wanted.project)
     token, secret = mint(wanted.scope, wanted.project, checked_text(wanted.name, "the name"))
@@ -53,11 +66,12 @@ def create_token(wanted: schemas.TokenRequest, service: TheService) -> Any:
 
 @router.get("", response_model=schemas.Tokens)
 def list_tokens(service: TheService) -> Any:
+    """List the tokens, without their secrets."""
     service.control.refresh()
     return {"tokens": [token.described() for token in service.control.tokens.values()]}
 
 
 @router.delete("/{token_id}", status_code=204)
 def revoke_token(token_id: str, service: TheService) -> None:
-    """Every replica refuses it within a second, and ends its subscriptions."""
+    """Revoke a token. Every replica refuses it within a second, and ends its subscriptions."""
     service.control.revoke_token(token_id)

@@ -1,4 +1,4 @@
-"""The dashboard's files."""
+"""Routes that serve the dashboard's static files."""
 
 from pathlib import Path
 

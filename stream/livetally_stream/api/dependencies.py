@@ -1,4 +1,4 @@
-"""What routes are given."""
+"""Parameters and dependencies that routes share."""
 
 from typing import Annotated
 
@@ -16,6 +16,7 @@ register_url_convertor("any_text", _AnyText())
 
 
 async def _service(request: Request) -> Service:
+    # Async, because FastAPI runs a plain function in a thread.
     service: Service = request.app.state.service
     return service
 

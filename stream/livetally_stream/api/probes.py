@@ -10,11 +10,11 @@ router = APIRouter(tags=["operations"], responses={503: {"model": schemas.Proble
 
 @router.get("/healthz")
 async def health(service: TheService) -> dict[str, bool]:
-    """200 unless the process is stuck, and needs a restart."""
+    """Check liveness: 200, or 503 if the process is stuck and needs a restart."""
     return service.health.check_alive()
 
 
 @router.get("/readyz")
 async def readiness(service: TheService) -> dict[str, bool]:
-    """200 if the log and Redis both answer."""
+    """Check readiness: 200 if the log and Redis both answer, or else 503."""
     return service.health.check_ready()

@@ -1,4 +1,4 @@
-"""The shapes of requests and answers, as OpenAPI shows them."""
+"""The shapes of requests and responses, as OpenAPI shows them."""
 
 from typing import Any, Literal
 
@@ -12,7 +12,9 @@ class SettleRule(BaseModel):
 
     confidence: float = Field(0.9, description="An item is settled once it is this sure…")
     min_answers: int = Field(2, description="…and has this many answers.")
-    max_answers: int | None = Field(None, description="One still unsure at this many is disputed.")
+    max_answers: int | None = Field(
+        None, description="It is disputed if still unsure at this many."
+    )
 
 
 class ProjectSettings(BaseModel):
@@ -62,7 +64,7 @@ class WeightedAnswer(BaseModel):
     annotator: str
     value: Any
     weight: float
-    agreement: float | None = Field(description="With the others, from 0 to 1; null if alone.")
+    agreement: float | None = Field(description="With the other answers, 0 to 1; null if alone.")
 
 
 class ItemState(BaseModel):
@@ -127,8 +129,8 @@ class Refusal(BaseModel):
 class Score(BaseModel):
     item: str
     annotator: str
-    agreement: float | None = Field(description="With the others, from 0 to 1; null if alone.")
-    quality: float = Field(description="The annotator's, now.")
+    agreement: float | None = Field(description="With the other answers, 0 to 1; null if alone.")
+    quality: float = Field(description="The annotator's current quality.")
 
 
 class Fault(BaseModel):
@@ -144,7 +146,7 @@ class AnnotationPage(BaseModel):
 class UploadReceipt(BaseModel):
     accepted: int
     rejected: int
-    faults: list[Fault] = Field(description="The first 100 of those rejected.")
+    faults: list[Fault] = Field(description="The first 100 rejected records.")
     notes: list[str] = Field(description="How the file was read, and what was left out.")
 
 
@@ -202,8 +204,8 @@ class TokenRequest(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     scope: Scope = Field(description="Each of read, write and admin includes those before it.")
-    project: str | None = Field(None, description="The only project that it is good for.")
-    name: str = Field("", max_length=200, description="A note of whose it is.")
+    project: str | None = Field(None, description="Limits the token to this project.")
+    name: str = Field("", max_length=200, description="A note, such as who holds it.")
 
 
 class Token(TokenRequest):

@@ -11,15 +11,16 @@ import uvicorn
 
 from livetally.errors import SettingsError
 from livetally_stream.api.app import create_app
+from livetally_stream.api.http_protocol import GuardedProtocol
 from livetally_stream.errors import UnavailableError
 from livetally_stream.service import Service
 
-_STALLED_MS = 120_000  # a client that takes nothing for this long loses its connection
+_STALLED_MS = 120_000  # a client that reads nothing for this long loses its connection
 _OPEN_FILES = 65_536
 
 
 def listen(host: str, port: int) -> socket.socket:
-    """Binding comes first, so that a port in use fails before anything else has started."""
+    """Bind the socket. Do it first, so that a port in use fails before anything has started."""
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family, backlog=2048)
@@ -39,6 +40,7 @@ def url_of(listener: socket.socket) -> str:
 
 
 def check_exposure(service: Service, address: str) -> None:
+    """Refuse to listen beyond loopback without a token."""
     has_token = service.config.admin_token or service.control.tokens
     if not has_token and not ipaddress.ip_address(address).is_loopback:
         raise SettingsError(
@@ -48,11 +50,13 @@ def check_exposure(service: Service, address: str) -> None:
 
 
 def run_api(service: Service, listener: socket.socket, stop: threading.Event) -> None:
-    _allow_many_connections()
+    """Serve the API on the socket until `stop` is set."""
+    _raise_open_file_limit()
     service.watch(stop)
     config = uvicorn.Config(
         create_app(service, stop),
-        http="h11",  # httptools puts no limit on headers
+        http=GuardedProtocol,
+        ws="none",
         log_config=None,
         access_log=False,
         timeout_graceful_shutdown=5,
@@ -66,7 +70,7 @@ def run_api(service: Service, listener: socket.socket, stop: threading.Event) ->
     running.result()
 
 
-def _allow_many_connections() -> None:
+def _raise_open_file_limit() -> None:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):
         wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)

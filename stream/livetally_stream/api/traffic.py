@@ -1,6 +1,7 @@
 """Metrics of the HTTP traffic that this API process serves."""
 
 import time
+from functools import cache
 
 from prometheus_client import CollectorRegistry, Gauge, Histogram
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -9,7 +10,7 @@ from livetally_stream.adapters.redis.layout import LATENCY_BOUNDS
 
 
 class Traffic:
-    """What this API process serves."""
+    """The requests and open event streams of this process, as Prometheus metrics."""
 
     def __init__(self) -> None:
         self.registry = CollectorRegistry()
@@ -26,8 +27,11 @@ class Traffic:
 
 
 class Timing:
+    """Middleware that records the time until each response's headers."""
+
     def __init__(self, app: ASGIApp, traffic: Traffic) -> None:
-        self._app, self._requests = app, traffic.requests
+        self._app = app
+        self._histogram = cache(traffic.requests.labels)  # `labels` validates and locks each time
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         began = time.perf_counter()
@@ -35,7 +39,7 @@ class Timing:
         async def timed(message: Message) -> None:
             if message["type"] == "http.response.start":
                 route = getattr(scope.get("route"), "name", "none")
-                self._requests.labels(route, message["status"]).observe(time.perf_counter() - began)
+                self._histogram(route, message["status"]).observe(time.perf_counter() - began)
             await send(message)
 
         await self._app(scope, receive, timed)
