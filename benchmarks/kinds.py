@@ -14,9 +14,10 @@ from scipy.stats import spearmanr
 from benchmarks.data import Data, datasets_argument, in_parallel, print_table
 from livetally.engine.batch import Fit
 from livetally.evaluation import score
-from livetally.evaluation.measures import LOWER_IS_BETTER, Case, measure
+from livetally.evaluation.measures import LOWER_IS_BETTER, measure
 from livetally.evaluation.replay import replay
 from livetally.kinds import KINDS
+from livetally.kinds.measures import Case
 from livetally.methods import methods_for
 from livetally.records import Annotation
 from livetally.simulation import simulate

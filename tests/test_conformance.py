@@ -1,4 +1,4 @@
-"""What every registered kind and method must do. A new one is tested by being registered."""
+"""What every kind and method must do. A new one is found and tested with no edit here."""
 
 import json
 import random
@@ -14,12 +14,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from livetally import Tally, aggregate, rate_annotators, weigh_annotations
-from livetally.batch import ANNOTATOR_COLUMNS
+from livetally.batch import ANNOTATOR_COLUMNS, fit_edits
 from livetally.engine.audit import audit
 from livetally.engine.model import Model
+from livetally.evaluation import score
+from livetally.evaluation.measures import LOWER_IS_BETTER
 from livetally.kinds import KINDS
 from livetally.kinds.custom import custom_kind
 from livetally.methods import methods_for
+from livetally.records.intake import Intake, Skipped
 from livetally.settings import Settings
 from livetally.simulation import simulate
 from tests.records import answer, assert_same_results, gold, histories, in_batches, retraction
@@ -27,7 +30,6 @@ from tests.records import answer, assert_same_results, gold, histories, in_batch
 EXAMPLE = runpy.run_path(Path(__file__).parent.parent / "examples" / "angle" / "angle.py")
 ALL_KINDS = KINDS | {"angle": custom_kind("angle", SimpleNamespace(**EXAMPLE))}
 ODD_SIZES = {"vector": [1, 2], "mask": {"size": [1, 2], "counts": [1, 1]}}
-UNWEIGHTED = {"majority", "mean", "median", "borda", "median-rank", "unweighted"}
 
 some_odd_sizes = pytest.mark.filterwarnings("ignore:(?s).*its size is")
 
@@ -243,6 +245,17 @@ def test_the_honest_score_above_the_cheaters(case):
     assert np.mean(qualities[False]) > 1.2 * np.mean(qualities[True])
 
 
+def test_the_first_measure_prefers_the_truth_to_other_items_truths(case):
+    crowd = crowd_of(case.kind, case.classes, items=20, annotators=12)
+    model = Model(Settings(**case.settings))
+    edits = Intake(model.kind).edits(enumerate(crowd.records), Skipped("record", strict=True))
+    fit, values = fit_edits(model, list(edits)), [*crowd.truth.values()]
+    shifted = dict(zip(crowd.truth, values[1:] + values[:1], strict=True))
+    right, wrong = score(fit, crowd.truth), score(fit, shifted)
+    _, name, *_ = right
+    assert right[name] < wrong[name] if name in LOWER_IS_BETTER else right[name] > wrong[name]
+
+
 def test_a_lone_answer_stands_but_is_not_certain(case):
     value, _ = case.two_values
     [state] = aggregate([answer("i", "p", value)], **case.settings)
@@ -287,7 +300,7 @@ def test_gold_unseats_a_majority_in_league(case):
     known = dict(list(truth.items())[:20])
     a, _, x, _, _ = rate_annotators(records, **case.settings, gold=known)
     assert a["quality"] > x["quality"]
-    if case.method not in UNWEIGHTED:
+    if Model(Settings(**case.settings)).method.weighted:
         similarity = Model(Settings(case.kind)).kind.similarity
         estimate = aggregate(records, **case.settings, gold=known)[-1]["estimate"]
         assert similarity(estimate, values[1]) > similarity(estimate, values[0])

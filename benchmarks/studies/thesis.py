@@ -11,8 +11,8 @@ import numpy as np
 from benchmarks.data import in_parallel, print_table
 from benchmarks.studies.crowds import HONEST_ONLY, METHODS, Design, Trial, trial
 from livetally.arrays import Floats
-from livetally.evaluation.measures import roc
 from livetally.evaluation.plots import new_figure
+from livetally.kinds.mask.measures import roc
 
 FIGURES = {
     "box": ("error", "largest coordinate error, in pixels"),

@@ -11,12 +11,12 @@ import numpy as np
 from livetally.arrays import Floats, Ints, ratio, sum_by
 from livetally.kinds.base import Kind
 from livetally.kinds.categorical import Categorical
-from livetally.kinds.categorical.methods.voting import MIN_WEIGHT, class_votes, log_odds, overruled
+from livetally.kinds.categorical.methods.voting import class_votes, log_odds, overruled
 from livetally.kinds.number import Numeric
 from livetally.kinds.number.grid import Grid
 from livetally.kinds.number.methods import NumericCoherence
 from livetally.methods import find_method
-from livetally.methods.base import Step
+from livetally.methods.base import MIN_WEIGHT, Step
 from livetally.methods.block import Block
 from livetally.methods.coherence import SHARPNESS, Weighing
 
@@ -27,7 +27,7 @@ class _NumericJury(NumericCoherence):
     """Scores on the scale of the kind's own similarity, which people can read."""
 
     def coherences(self, values: Grid, weights: Floats, unit: float) -> Floats:
-        return self.likeness(values, values.medians_of_others(weights), unit)
+        return self.kind.similarities(values, values.medians_of_others(weights), unit)
 
 
 def agreements(kind: Kind[Any], block: Block[Any], qualities: Floats, step: Step[Any]) -> Floats:

@@ -9,8 +9,9 @@ from msgspec.structs import replace
 from livetally.engine.memory import collect
 from livetally.engine.model import Model
 from livetally.errors import InputError, SettingsError, quoted
-from livetally.evaluation.measures import Case, Figures, Results, measure
+from livetally.evaluation.measures import Results, measure
 from livetally.kinds import find_kind
+from livetally.kinds.measures import Case, Figures
 from livetally.methods import methods_for
 from livetally.records import Edit
 from livetally.settings import Settings

@@ -1,27 +1,49 @@
-"""The registry of kinds."""
+"""The registry of kinds. Every folder here is a kind, and is found by being here.
+
+    __init__.py     KIND, a `Kind`: its values and their similarity
+    methods.py      METHODS, in the order that users see; a package if there are many
+    simulation.py   TASK, a `Task`: how a simulated crowd answers
+    measures.py     `measure`, which scores estimates against the truth; maybe LOWER_IS_BETTER
+
+A kind that lacks one of the last three uses its parent class's. `custom` is the one folder that is
+not a kind: it makes kinds from other packages' functions.
+"""
 
 from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+from pkgutil import iter_modules
+from types import ModuleType
 from typing import Any
 
 from livetally.errors import SettingsError, quoted
 from livetally.kinds.base import Kind
-from livetally.kinds.boxes import Box, Boxes
-from livetally.kinds.categorical import Binary, Categorical
 from livetally.kinds.custom import custom_kind
-from livetally.kinds.mask import Mask, rle
-from livetally.kinds.multilabel import Multilabel
-from livetally.kinds.number import Number, Vector
-from livetally.kinds.ranking import Ranking
+from livetally.kinds.mask import rle
 
-__all__ = ["KINDS", "find_kind", "rle"]
+__all__ = ["KINDS", "find_kind", "kind_module", "rle"]
 
 ENTRY_POINT_GROUP = "livetally.kinds"
 
-_BUILT_IN = (Binary, Categorical, Multilabel, Number, Vector, Box, Boxes, Mask, Ranking)
-KINDS: dict[str, type[Kind[Any]]] = {kind.name: kind for kind in _BUILT_IN}
+_FOLDERS = [f"{__name__}.{module.name}" for module in iter_modules(__path__) if module.ispkg]
+_BUILT_IN = [import_module(folder).KIND for folder in _FOLDERS if not folder.endswith(".custom")]
+
+KINDS: dict[str, type[Kind[Any]]] = {
+    kind.name: kind for kind in sorted(_BUILT_IN, key=lambda kind: kind.sort_order)
+}
+
+
+@cache
+def kind_module(kind: type[Kind[Any]], name: str) -> ModuleType:
+    """Import a module of the kind's folder, or else of the nearest parent class's that has it."""
+    for parent in kind.__mro__:
+        if parent.__module__ in _FOLDERS and find_spec(f"{parent.__module__}.{name}"):
+            return import_module(f"{parent.__module__}.{name}")
+    raise ModuleNotFoundError(f"{kind.__module__} needs a module {name}.py")
 
 
 def find_kind(name: str) -> type[Kind[Any]]:
+    """Return a built-in kind, or one that an installed package supplies."""
     return KINDS.get(name) or _installed_kind(name)
 
 

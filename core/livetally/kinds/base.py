@@ -68,6 +68,7 @@ class Kind(ABC, Generic[Column]):
     """
 
     name: ClassVar[str]
+    sort_order: ClassVar[int] = 1000  # lists of kinds show the lowest first
     default_method: ClassVar[str] = "coherence"
     continuous: ClassVar[bool] = False  # whether an estimate can move too little to be announced
     sized: ClassVar[bool] = False  # whether it defines `size`

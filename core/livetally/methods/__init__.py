@@ -1,17 +1,16 @@
-"""The registry of methods."""
+"""Look-up of a kind's methods. This package holds what they share; each lives with its kind."""
 
 from typing import Any
 
 from livetally.errors import SettingsError, quoted
-from livetally.kinds import KINDS
+from livetally.kinds import KINDS, kind_module
 from livetally.kinds.base import Kind
 from livetally.methods.base import Method
 
 
 def methods_for(kind: type[Kind[Any]]) -> dict[str, type[Method[Any, Any]]]:
-    from livetally.methods.built_in import METHODS  # the methods import this package
-
-    return {method.name: method for method in METHODS if issubclass(kind, method.suits)}
+    """Return the kind's methods by name, in the order that users see."""
+    return {method.name: method for method in kind_module(kind, "methods").METHODS}
 
 
 def find_method(name: str, kind: Kind[Any]) -> type[Method[Any, Any]]:

@@ -10,9 +10,11 @@ import numpy as np
 
 from livetally.arrays import Floats, fixed_point, sum_by
 from livetally.errors import SettingsError, quoted
-from livetally.kinds.base import Column, Conclusions, Kind
+from livetally.kinds.base import Column, Conclusions
 from livetally.methods.block import Block, Contributions, Statistics, Widths
 from livetally.methods.calibration import USUAL_CORRELATION
+
+MIN_WEIGHT = 1e-6  # if no one on an item is trusted, its answers count equally
 
 Belief = TypeVar("Belief")
 
@@ -45,9 +47,9 @@ class Method(ABC, Generic[Column, Belief]):
     """
 
     name: ClassVar[str]
-    suits: ClassVar[type[Kind[Any]]]
     options_type: ClassVar[type[Options]] = Options
     needs_gold: ClassVar[bool] = False
+    weighted: ClassVar[bool] = True  # false for baselines in which every answer counts the same
     max_sweeps: ClassVar[int] = 100
 
     def __init__(self, kind: Any, options: Mapping[str, object]) -> None:

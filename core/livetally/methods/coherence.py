@@ -13,8 +13,7 @@ import numpy as np
 
 from livetally.arrays import Floats, ratio, sum_by
 from livetally.kinds.base import Column, Conclusions
-from livetally.kinds.categorical.methods.voting import MIN_WEIGHT
-from livetally.methods.base import Method, Options, Step, scored
+from livetally.methods.base import MIN_WEIGHT, Method, Options, Step, scored
 from livetally.methods.block import Block, Contributions, Statistics, Widths
 from livetally.methods.calibration import independent_answers
 
@@ -59,7 +58,6 @@ class Weighing(Method[Column, float]):
 
     name = "coherence"
     options_type: ClassVar[type[Options]] = CoherenceOptions
-    weighted: ClassVar[bool] = True
     max_sweeps = 40  # votes and medians can cycle for ever, by amounts too small to matter
     widths = Widths(item=0, annotation=2, annotator=2, project=2)
 

@@ -7,12 +7,15 @@ from typing import Any, Literal
 
 from livetally.engine.model import Model
 from livetally.errors import SettingsError, quoted
+from livetally.kinds import KINDS, kind_module
+from livetally.kinds.simulation import Task
 from livetally.settings import Settings
-from livetally.simulation.tasks import TASKS, Task
-
-__all__ = ["TASKS", "Crowd", "simulate"]
 
 MAX_NOISE = 10_000
+
+TASKS: dict[str, type[Task]] = {
+    name: kind_module(kind, "simulation").TASK for name, kind in KINDS.items()
+}
 
 
 @dataclass(frozen=True)

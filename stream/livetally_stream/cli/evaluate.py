@@ -12,7 +12,7 @@ from livetally.engine.model import Model
 from livetally.errors import quoted
 from livetally.evaluation import contenders, plots, score, truth_of
 from livetally.evaluation.measures import LOWER_IS_BETTER
-from livetally.kinds.categorical import Binary
+from livetally.kinds.binary import Binary
 from livetally.records import GOLD
 from livetally.records.intake import Intake
 from livetally.settings import Settings

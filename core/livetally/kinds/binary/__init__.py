@@ -1,1 +1,51 @@
 """The `binary` kind."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from livetally.errors import InputError, SettingsError, quoted
+from livetally.kinds.categorical import Categorical
+from livetally.kinds.classes import setting_label
+from livetally.kinds.spelling import commonest_spellings
+from livetally.records.yes_no import truth_of
+
+
+class Binary(Categorical):
+    """One label out of two, of which one may be the positive class. That one is number 0."""
+
+    name = "binary"
+    sort_order = 10
+
+    def spellings(self, labels: Iterable[str]) -> list[str]:
+        """Where all of them spell yes or no, the commonest of each stands for the rest."""
+        counts = Counter(labels)
+        if {*map(truth_of, counts)} != {True, False}:
+            return commonest_spellings(counts)
+        chosen = {truth_of(text): text for text in sorted(counts, key=lambda it: (counts[it], it))}
+        return commonest_spellings(chosen.values())
+
+    def _class_of(self, text: str) -> str | None:
+        if known := super()._class_of(text):
+            return known
+        by_truth = {truth_of(label): label for label in self.classes}
+        return by_truth.get(truth_of(text)) if by_truth.keys() == {True, False} else None
+
+    def _checked_classes(self, raw: Sequence[object] | None) -> tuple[str, ...]:
+        classes = super()._checked_classes(raw)
+        if len(classes) > 2:
+            raise SettingsError(
+                f"the binary kind takes two classes, not {quoted([*classes])}; "
+                "name the two that count, or use the categorical kind"
+            )
+        return classes
+
+    def _checked_positive(self, raw: object) -> str | None:
+        if raw is None:
+            return next(filter(truth_of, sorted(self.classes)), None)
+        try:
+            return self.parse(setting_label(raw, "positive"))
+        except InputError as error:
+            raise SettingsError(f"positive: {error}") from None
+
+
+KIND = Binary

@@ -1,50 +1,22 @@
-"""The `box` and `boxes` kinds."""
+"""The `boxes` kind."""
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
 
 from livetally.arrays import Ints
-from livetally.errors import InputError, quoted
 from livetally.kinds.base import Kind, Outcome
-from livetally.kinds.box.geometry import as_boxes, iou, pair_up
+from livetally.kinds.box import Corners, parse_box
+from livetally.kinds.box.geometry import as_boxes, pair_up
 from livetally.kinds.boxes.objects import Objects
-from livetally.kinds.number import Numeric
-from livetally.kinds.values import parse_list, parse_number, structured
+from livetally.kinds.values import parse_list
 
 MAX_BOXES = 1000
-
-Corners: TypeAlias = list[float]
-
-
-def parse_box(raw: object) -> Corners:
-    """
-    >>> parse_box("[30, 5, 10, 20]")
-    [10.0, 5.0, 30.0, 20.0]
-    """
-    corners = structured(raw)
-    if not isinstance(corners, list) or len(corners) != 4:
-        raise InputError(f"expected a box as [xmin, ymin, xmax, ymax], got {quoted(raw)}")
-    left, top, right, bottom = map(parse_number, corners)
-    return [min(left, right), min(top, bottom), max(left, right), max(top, bottom)]
-
-
-class Box(Numeric):
-    name = "box"
-
-    def parse(self, raw: object) -> Corners:
-        return parse_box(raw)
-
-    def similarity(self, first: Any, second: Any, unit: float = 1.0) -> float:
-        return float(iou(as_boxes(first), as_boxes(second))[0])
-
-    def distance(self, old: Outcome, new: Outcome) -> float:
-        return Kind.distance(self, old, new)
 
 
 class Boxes(Kind[Objects]):
     """Every object in an image. An empty list says that there is none."""
 
     name = "boxes"
+    sort_order = 70
     continuous = True
 
     def parse(self, raw: object) -> list[Corners]:
@@ -62,3 +34,6 @@ class Boxes(Kind[Objects]):
     def distance(self, old: Outcome, new: Outcome) -> float:
         # One object among very many is still news.
         return max(super().distance(old, new), 0.01 * (len(old.estimate) != len(new.estimate)))
+
+
+KIND = Boxes

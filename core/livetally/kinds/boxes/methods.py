@@ -6,7 +6,6 @@ import numpy as np
 
 from livetally.arrays import Floats, ratio, sum_by
 from livetally.kinds.box.geometry import as_boxes, iou
-from livetally.kinds.boxes import Boxes
 from livetally.kinds.boxes.objects import Objects
 from livetally.kinds.categorical import TIE_MARGIN
 from livetally.kinds.number.methods import guarded_means
@@ -23,7 +22,6 @@ class ObjectCoherence(Coherence[Objects]):
     that has well under half the weight, provided that it does not rest on one voice among several.
     """
 
-    suits = Boxes
     options_type: ClassVar[type[Options]] = WeightedVoteOptions
 
     def coherences(self, values: Objects, weights: Floats, unit: float) -> Floats:
@@ -70,3 +68,6 @@ class ObjectMajority(ObjectCoherence):
     name = "majority"
     weighted = False
     options_type = VoteOptions
+
+
+METHODS = (ObjectCoherence, ObjectMajority)

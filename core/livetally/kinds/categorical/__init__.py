@@ -1,17 +1,13 @@
-"""The `categorical` and `binary` kinds."""
+"""The `categorical` kind. `binary` builds on it."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from livetally.arrays import Floats, Ints, row_maxima
 from livetally.arrays.dictionary import Coded
-from livetally.errors import InputError, SettingsError, quoted
 from livetally.kinds.base import Conclusions
-from livetally.kinds.classes import LabelKind, setting_label
-from livetally.kinds.spelling import commonest_spellings
-from livetally.records.yes_no import truth_of
+from livetally.kinds.classes import LabelKind
 
 TIE_MARGIN = 1e-9
 
@@ -26,6 +22,7 @@ class Categorical(LabelKind[Ints]):
     """One label out of several. Methods see class numbers and return class probabilities."""
 
     name = "categorical"
+    sort_order = 20
 
     def parse(self, raw: object) -> str:
         return self.parse_label(raw)
@@ -56,38 +53,4 @@ class Categorical(LabelKind[Ints]):
         return float(first == second)
 
 
-class Binary(Categorical):
-    """One label out of two, of which one may be the positive class. That one is number 0."""
-
-    name = "binary"
-
-    def spellings(self, labels: Iterable[str]) -> list[str]:
-        """Where all of them spell yes or no, the commonest of each stands for the rest."""
-        counts = Counter(labels)
-        if {*map(truth_of, counts)} != {True, False}:
-            return commonest_spellings(counts)
-        chosen = {truth_of(text): text for text in sorted(counts, key=lambda it: (counts[it], it))}
-        return commonest_spellings(chosen.values())
-
-    def _class_of(self, text: str) -> str | None:
-        if known := super()._class_of(text):
-            return known
-        by_truth = {truth_of(label): label for label in self.classes}
-        return by_truth.get(truth_of(text)) if by_truth.keys() == {True, False} else None
-
-    def _checked_classes(self, raw: Sequence[object] | None) -> tuple[str, ...]:
-        classes = super()._checked_classes(raw)
-        if len(classes) > 2:
-            raise SettingsError(
-                f"the binary kind takes two classes, not {quoted([*classes])}; "
-                "name the two that count, or use the categorical kind"
-            )
-        return classes
-
-    def _checked_positive(self, raw: object) -> str | None:
-        if raw is None:
-            return next(filter(truth_of, sorted(self.classes)), None)
-        try:
-            return self.parse(setting_label(raw, "positive"))
-        except InputError as error:
-            raise SettingsError(f"positive: {error}") from None
+KIND = Categorical

@@ -15,7 +15,6 @@ MOST_ANSWERS_LEFT_OUT = 50  # leaving each out in turn costs the square of their
 
 
 class CustomCoherence(Coherence[Values]):
-    suits = Custom
     kind: Custom
 
     def coherences(self, values: Values, weights: Floats, unit: float) -> Floats:
@@ -48,3 +47,6 @@ class Unweighted(CustomCoherence):
 def _items(values: Values, weights: Floats) -> Iterator[tuple[list[Any], list[float]]]:
     for start, end in pairwise(offsets_of(values.counts).tolist()):
         yield [*values.packed[start:end]], weights[start:end].tolist()
+
+
+METHODS = (CustomCoherence, Unweighted)

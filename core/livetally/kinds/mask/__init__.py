@@ -29,6 +29,7 @@ class Mask(Kind[Masks]):
     """A region of an image, packed as compressed COCO RLE."""
 
     name = "mask"
+    sort_order = 80
     sized = True
 
     def parse(self, raw: object) -> Rle:
@@ -159,3 +160,6 @@ def _fill(raw: object, height: int, width: int) -> str:
 
 def _too_detailed() -> InputError:
     return InputError(f"the mask takes over {MAX_CHARACTERS:,} characters as compressed RLE")
+
+
+KIND = Mask

@@ -5,7 +5,7 @@ from typing import ClassVar
 import numpy as np
 
 from livetally.arrays import Floats, sum_by, whole_weights
-from livetally.kinds.mask import Mask, Masks, compress
+from livetally.kinds.mask import Masks, compress
 from livetally.methods.base import Options
 from livetally.methods.coherence import (
     Coherence,
@@ -24,7 +24,6 @@ class MaskCoherence(Coherence[Masks]):
     with its distance from the first result.
     """
 
-    suits = Mask
     options_type: ClassVar[type[Options]] = WeightedVoteOptions
 
     @property
@@ -57,3 +56,6 @@ class MaskMajority(MaskCoherence):
     name = "majority"
     weighted = False
     options_type = VoteOptions
+
+
+METHODS = (MaskCoherence, MaskMajority)

@@ -44,6 +44,7 @@ class Multilabel(LabelKind[Ticks]):
     """Any number of the classes. An empty list says that none applies."""
 
     name = "multilabel"
+    sort_order = 30
     fewest_classes = 1
 
     def parse(self, raw: object) -> list[str]:
@@ -90,3 +91,6 @@ class Multilabel(LabelKind[Ticks]):
 
     def similarity(self, first: list[str], second: list[str]) -> float:
         return len({*first} & {*second}) / len({*first, *second}) if first or second else 1.0
+
+
+KIND = Multilabel

@@ -1,17 +1,19 @@
-"""The `number` and `vector` kinds."""
+"""The `number` kind, and the base class that `vector` and `box` share with it."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from livetally.arrays import Ints
-from livetally.errors import InputError
+from livetally.arrays import Floats, Ints, ratio
 from livetally.kinds.base import Kind, Outcome
 from livetally.kinds.number.grid import Grid
-from livetally.kinds.values import parse_list, parse_number, parse_numbers
+from livetally.kinds.values import parse_number
 
-MAX_LENGTH = 10_000
+
+def closeness(distances: Floats, unit: float) -> Floats:
+    """Map distances to similarities, unit / (unit + distance)."""
+    return ratio(np.full_like(distances, unit), unit + distances, 1.0)
 
 
 class Numeric(Kind[Grid]):
@@ -32,12 +34,17 @@ class Numeric(Kind[Grid]):
         apart = float(np.abs(np.subtract(first, second)).max())
         return unit / (unit + apart) if apart else 1.0
 
+    def similarities(self, values: Grid, references: Floats, unit: float) -> Floats:
+        """Return each answer's similarity to the references, which are per entry."""
+        return closeness(values.distances(references), unit)
+
     def distance(self, old: Outcome, new: Outcome) -> float:
         return 1 - self.similarity(old.estimate, new.estimate, new.spread)
 
 
 class Number(Numeric):
     name = "number"
+    sort_order = 40
 
     def parse(self, raw: object) -> float:
         return parse_number(raw)
@@ -49,15 +56,4 @@ class Number(Numeric):
         return row[0]
 
 
-class Vector(Numeric):
-    name = "vector"
-    sized = True
-
-    def parse(self, raw: object) -> list[float]:
-        numbers = parse_list(raw, "a list of numbers, such as [1.5, 2]", MAX_LENGTH)
-        if not numbers:
-            raise InputError("a vector needs at least one number")
-        return parse_numbers(numbers)
-
-    def size(self, value: list[float]) -> tuple[int, ...]:
-        return (len(value),)
+KIND = Number

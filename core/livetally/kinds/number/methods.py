@@ -5,9 +5,7 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from livetally.arrays import Floats, median_by, ratio
-from livetally.kinds.box.geometry import as_boxes, iou
-from livetally.kinds.boxes import Box
-from livetally.kinds.number import Numeric
+from livetally.kinds.number import Numeric, closeness
 from livetally.kinds.number.grid import Grid
 from livetally.methods.base import Options, Step, counted
 from livetally.methods.block import Block, Statistics, Widths
@@ -15,7 +13,6 @@ from livetally.methods.coherence import Coherence, CoherenceOptions, Consensus
 
 HALF_COHERENCE = 0.2  # the distance, in spreads, at which tuned coherence is 1/2
 REACH = 3  # in median distances from the median
-NUMBER_REACH = 10  # in spreads: ratings differ widely, and only a wild number is cast out
 
 
 class NumericOptions(CoherenceOptions, frozen=True):
@@ -30,10 +27,10 @@ class NumericCoherence(Coherence[Grid]):
     that are far from the median.
     """
 
-    suits = Numeric
     kind: Numeric
     options_type: ClassVar[type[Options]] = NumericOptions
     widths = Widths(item=2, annotation=2, annotator=2, project=4)
+    least_reach = 10.0  # in spreads: ratings differ widely, so only extreme outliers lose weight
 
     @property
     def takes_median(self) -> bool:
@@ -56,26 +53,19 @@ class NumericCoherence(Coherence[Grid]):
     def coherences(self, values: Grid, weights: Floats, unit: float) -> Floats:
         others = values.medians_of_others if self.takes_median else values.means_of_others
         as_printed = self.weighted and not self.tuned
-        return _closeness(
+        return closeness(
             values.distances(others(weights)), 1 if as_printed else HALF_COHERENCE * unit
         )
 
     def consensus(self, values: Grid, weights: Floats, unit: float) -> Consensus:
-        is_box = isinstance(self.kind, Box)
         if self.takes_median:
             centres = values.medians(weights)
         elif self.tuned:
-            centres = guarded_means(values, weights, 0.0 if is_box else NUMBER_REACH * unit)
+            centres = guarded_means(values, weights, self.least_reach * unit)
         else:
             centres = values.means(weights)
         estimates = [*map(self.kind.from_row, values.by_item(centres))]
-        return Consensus(estimates, self.likeness(values, centres[values.column], unit))
-
-    def likeness(self, values: Grid, references: Floats, unit: float) -> Floats:
-        """Each answer's similarity to the references, which are per entry."""
-        if isinstance(self.kind, Box):
-            return iou(as_boxes(values.entries), as_boxes(references))
-        return _closeness(values.distances(references), unit)
+        return Consensus(estimates, self.kind.similarities(values, centres[values.column], unit))
 
 
 class Mean(NumericCoherence):
@@ -101,5 +91,4 @@ def guarded_means(grid: Grid, weights: Floats, least_reach: float = 0.0) -> Floa
     return grid.means(weights * np.maximum(near**4, 1e-200))  # w / (1 + (D / reach)²)²
 
 
-def _closeness(distances: Floats, unit: float) -> Floats:
-    return ratio(np.full_like(distances, unit), unit + distances, 1.0)
+METHODS = (NumericCoherence, Mean, Median)

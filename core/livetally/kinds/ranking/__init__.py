@@ -19,6 +19,7 @@ class Ranking(Kind[Ranks]):
     """Option ids, best first."""
 
     name = "ranking"
+    sort_order = 90
 
     def parse(self, raw: object) -> list[str]:
         listed = parse_list(raw, 'a list of option ids, such as ["b", "a"]', MAX_OPTIONS)
@@ -44,3 +45,6 @@ def spearman(first: list[str], second: list[str]) -> float:
     ranks = Ranks([first, second], np.array([2]))
     of_second = ranks.grid.entries.reshape(2, -1)[1]
     return float(ranks.spearman(np.tile(of_second, 2))[0])
+
+
+KIND = Ranking

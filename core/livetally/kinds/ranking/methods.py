@@ -1,7 +1,6 @@
 """Rankings (section 3.3.4)."""
 
 from livetally.arrays import Floats
-from livetally.kinds.ranking import Ranking
 from livetally.kinds.ranking.ranks import Ranks
 from livetally.methods.base import Options
 from livetally.methods.coherence import Coherence, Consensus
@@ -13,8 +12,6 @@ class RankingCoherence(Coherence[Ranks]):
     `paper` orders the options by their weighted median place (eq. 3.35), and `tuned` by their
     weighted mean place, which is a weighted Borda count.
     """
-
-    suits = Ranking
 
     @property
     def takes_median(self) -> bool:
@@ -43,3 +40,6 @@ class MedianRank(Borda):
 
     name = "median-rank"
     takes_median = True
+
+
+METHODS = (RankingCoherence, Borda, MedianRank)

@@ -6,7 +6,6 @@ import msgspec
 import numpy as np
 
 from livetally.arrays import Floats, Ints, ratio, sum_by
-from livetally.kinds.categorical import Binary
 from livetally.kinds.categorical.methods.batch_fitted import HoldingMethod
 from livetally.kinds.categorical.methods.voting import hedged_shares, right_on_gold
 from livetally.methods.base import Options, Solution, Step
@@ -30,7 +29,6 @@ class Kos(HoldingMethod):
     """
 
     name = "kos"
-    suits = Binary
     options_type = KosOptions
     options: KosOptions
 

@@ -6,7 +6,6 @@ import msgspec
 import numpy as np
 
 from livetally.arrays import Floats
-from livetally.kinds.categorical import Binary
 from livetally.kinds.categorical.methods.dawid_skene import DawidSkene, DawidSkeneOptions
 
 _Rate = Annotated[float, msgspec.Meta(ge=0.001, le=0.999)]
@@ -26,7 +25,6 @@ class Raykar(DawidSkene):
     """
 
     name = "raykar"
-    suits = Binary
     options_type = RaykarOptions
     options: RaykarOptions
 

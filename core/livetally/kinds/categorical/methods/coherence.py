@@ -5,14 +5,13 @@ import numpy as np
 from livetally.arrays import Floats, Ints, ratio
 from livetally.kinds.categorical import TIE_MARGIN, leaders
 from livetally.kinds.categorical.methods.voting import (
-    MIN_WEIGHT,
     LabelMethod,
     accuracy,
     hedged_shares,
     overruled,
     pinned,
 )
-from livetally.methods.base import Step, scored
+from livetally.methods.base import MIN_WEIGHT, Step, scored
 from livetally.methods.block import Block, Contributions, Statistics, Widths
 from livetally.methods.coherence import CoherenceOptions, weights_have_settled
 

@@ -7,13 +7,12 @@ import numpy as np
 
 from livetally.arrays import Floats, Ints, ratio
 from livetally.kinds.categorical.methods.voting import (
-    MIN_WEIGHT,
     LabelMethod,
     gold_checks,
     hedged_shares,
     pinned,
 )
-from livetally.methods.base import Options, Step
+from livetally.methods.base import MIN_WEIGHT, Options, Step
 from livetally.methods.block import Block, Contributions, Statistics, Widths
 
 

@@ -16,6 +16,7 @@ class Majority(LabelMethod):
     """
 
     name = "majority"
+    weighted = False
     widths = Widths(item=0, annotation=2, annotator=2, project=2)
 
     def update(

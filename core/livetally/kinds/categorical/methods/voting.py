@@ -14,7 +14,6 @@ from livetally.methods.calibration import independent_answers
 # A newcomer is taken to have been right twice and wrong once.
 PRIOR_RIGHT = 2.0
 PRIOR_ANSWERS = 3.0
-MIN_WEIGHT = 1e-6  # if no one on an item is trusted, its answers count equally
 TOLERANCE = 1e-3
 _PRIOR_PAIRS, _USUALLY_SEEN = 20.0, 0.04
 _TRUTHS_TRIED = 3
@@ -23,7 +22,6 @@ _TRUTHS_TRIED = 3
 class LabelMethod(Method[Ints, Floats]):
     """Takes class numbers, and gives a row of class probabilities for each item."""
 
-    suits = Categorical
     kind: Categorical
 
     def conclude(self, block: Block[Ints], step: Step[Floats], correlation: float) -> Conclusions:

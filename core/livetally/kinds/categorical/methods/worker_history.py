@@ -9,7 +9,8 @@ import numpy as np
 from livetally.arrays import Floats, Ints, ratio, sum_by
 from livetally.errors import SettingsError
 from livetally.kinds.base import Conclusions
-from livetally.kinds.categorical import Binary, leaders
+from livetally.kinds.binary import Binary
+from livetally.kinds.categorical import leaders
 from livetally.kinds.categorical.methods.voting import LabelMethod, accuracy, hedged_shares, pinned
 from livetally.methods.base import Options, Step, scored
 from livetally.methods.block import Block, Contributions, Statistics, Widths

@@ -15,7 +15,6 @@ from livetally.methods.coherence import VoteOptions, Weighing, WeightedVoteOptio
 class MultilabelCoherence(Weighing[Ticks]):
     """A mask with one pixel for each class."""
 
-    suits = Multilabel
     kind: Multilabel
     options_type: ClassVar[type[Options]] = WeightedVoteOptions
 

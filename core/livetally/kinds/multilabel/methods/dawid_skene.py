@@ -23,7 +23,6 @@ class MultilabelDawidSkene(Method[Ticks, Floats]):
     """
 
     name = "dawid-skene"
-    suits = Multilabel
     kind: Multilabel
 
     @property

@@ -1,0 +1,37 @@
+"""Measures of `categorical` estimates against the truth."""
+
+from collections import Counter
+from collections.abc import Sequence
+from statistics import fmean
+
+from livetally.kinds.base import Outcome
+from livetally.kinds.categorical import TIE_MARGIN, Categorical
+from livetally.kinds.measures import Cases, Figures, WeightedAnswers, f1
+
+
+def measure(kind: Categorical, cases: Cases, results: WeightedAnswers) -> Figures:
+    return accuracy_and_f1(kind, cases)
+
+
+def accuracy_and_f1(
+    kind: Categorical, cases: Cases, classes: Sequence[str] | None = None
+) -> Figures:
+    """Return the accuracy, and the mean F1 over the classes: by default, all that the truth has."""
+    truths = [
+        kind.certain(truth).estimate if kind.covers(truth) else truth for _, truth in cases.values()
+    ]
+    outcomes = [outcome for outcome, _ in cases.values()]
+    pairs = Counter(zip((outcome.estimate for outcome in outcomes), truths, strict=True))
+    said, true = Counter(outcome.estimate for outcome in outcomes), Counter(truths)
+    scored = true if classes is None else classes
+    return {
+        "accuracy": fmean(map(_credit, outcomes, truths)),
+        "f1": fmean(f1(pairs[label, label], said[label] + true[label]) for label in scored),
+    }
+
+
+def _credit(outcome: Outcome, truth: str) -> float:
+    """A tie scores its expected value, so that no method gains or loses by the tie rule."""
+    shares = outcome.probabilities or {}
+    leading = [label for label in shares if shares[label] >= shares[outcome.estimate] - TIE_MARGIN]
+    return (truth in leading) / len(leading)

@@ -1,0 +1,29 @@
+"""The types and helpers that each kind's measures share."""
+
+from collections.abc import Callable, Mapping
+from statistics import fmean
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+from livetally.kinds.base import Outcome
+
+
+class Case(NamedTuple):
+    outcome: Outcome
+    truth: Any
+
+
+Cases: TypeAlias = Mapping[str, Case]  # by item
+Figures: TypeAlias = dict[str, float]  # by measure; methods are ranked by the first
+
+
+class WeightedAnswers(Protocol):
+    def answer_rows(self) -> list[dict[str, Any]]: ...
+
+
+def mean_over(figure: Callable[[Any, Any], float], cases: Cases) -> float:
+    """Average `figure(estimate, truth)` over the cases."""
+    return fmean(figure(outcome.estimate, truth) for outcome, truth in cases.values())
+
+
+def f1(true_positives: int, predicted_plus_actual: int) -> float:
+    return 2 * true_positives / predicted_plus_actual if predicted_plus_actual else 1.0
