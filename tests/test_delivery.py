@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -48,7 +49,43 @@ def test_the_manual_names_every_command_and_option():
     assert set(re.findall(r"`(--[a-z-]+)", text)) <= flags | {"--help"}
 
 
+def prose_of(page):
+    return re.sub(r"^ *```.*?^ *```", "", page.read_text(), flags=re.S | re.M)
+
+
+def anchors_of(page):
+    """The anchors that GitHub gives the page's headings. Repeats are numbered from 1."""
+    anchors, seen = set(), Counter()
+    for heading in re.findall(r"^#+ (.*)", prose_of(page), re.M):
+        text = re.sub(r"\]\(.*?\)", "", heading).strip().lower()
+        slug = re.sub(r"[^\w -]", "", text).replace(" ", "-")
+        anchors.add(f"{slug}-{seen[slug]}" if seen[slug] else slug)
+        seen[slug] += 1
+    return anchors
+
+
+def dead_links(page):
+    """The links to a file or a heading that does not exist. Other sites are not asked."""
+
+    def is_alive(link):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        if anchor and target.suffix == ".md" and target.exists():
+            return anchor in anchors_of(target)
+        return target.exists()
+
+    links = re.findall(r"\]\((?!https?:|mailto:)([^)\s]+)", prose_of(page))
+    return [link for link in links if not is_alive(link)]
+
+
 @pytest.mark.parametrize("page", MANUAL, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    assert dead_links(page) == []
+
+
+def test_dead_files_and_anchors_are_noticed(file):
+    file("# The `kind`, again\n# Twice\n# Twice\n```sh\n# comment\n```\n", "other.md")
+    alive = ["#own", "other.md", "other.md#the-kind-again", "other.md#twice-1"]
+    dead = ["#twice", "gone.md", "gone.md#own", "other.md#comment", "other.md#twice-2"]
+    page = file("# Own\n" + " ".join(f"[text]({link})" for link in alive + dead), "page.md")
+    assert dead_links(page) == dead
