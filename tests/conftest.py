@@ -29,6 +29,7 @@ from scripts.local_service import http_role, redis_server
 from tests.driver import Driver
 
 KAFKA_PASSWORD = "correct-horse"
+SHARED = Path(__file__).resolve().parents[2] / "shared"  # real data, kept beside the checkout
 
 settings.register_profile(
     "seeded",
@@ -204,17 +205,20 @@ def cli():
     return invoke
 
 
+def real_data(name, variable):
+    """Skips only if there is no shared folder at all, so that a misplaced one cannot hide tests."""
+    if variable not in os.environ and not SHARED.is_dir():
+        pytest.skip(f"{SHARED} is absent; {variable} can name the folder of {name}")
+    folder = Path(os.environ.get(variable, SHARED / name))
+    assert folder.is_dir(), f"{folder} is absent"
+    return folder
+
+
 @pytest.fixture(scope="session")
 def datasets():
-    folder = Path(os.environ.get("LIVETALLY_DATASETS", "../shared/datasets"))
-    if not folder.is_dir():
-        pytest.skip("the public data sets are absent; LIVETALLY_DATASETS names their folder")
-    return folder
+    return real_data("datasets", "LIVETALLY_DATASETS")
 
 
 @pytest.fixture(scope="session")
 def exports():
-    folder = Path(os.environ.get("LIVETALLY_EXPORTS", "../shared/exports"))
-    if not folder.is_dir():
-        pytest.skip("the platforms' real exports are absent; LIVETALLY_EXPORTS names their folder")
-    return folder
+    return real_data("exports", "LIVETALLY_EXPORTS")
