@@ -2,11 +2,11 @@
 
 import asyncio
 import csv
-import inspect
 import io
 import json
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 import pytest
@@ -15,23 +15,17 @@ from livetally import InputError, SettingsError, aggregate
 from livetally.simulation import simulate
 from livetally_stream import AsyncClient, Client, RequestError, UnavailableError
 from livetally_stream.client import protocol
+from scripts import generate_blocking_client as generator
 from scripts.local_kafka import free_port
-from scripts.local_service import LIVETALLY
+from scripts.local_service import LIVETALLY, http_role
 from tests.records import answer, assert_same_results
 
 CROWD = simulate("categorical", items=1100, answers=3, classes=["cat", "dog"]).annotations
 
 
-def test_the_clients_have_the_same_methods():
-    def signatures(client):
-        methods = inspect.getmembers(client, inspect.isfunction)
-        return {
-            name.replace("aclose", "close"): inspect.signature(method).parameters
-            for name, method in methods
-            if not name.startswith("_")
-        }
-
-    assert signatures(Client) == signatures(AsyncClient)
+def test_the_blocking_client_is_generated_from_the_async_one():
+    advice = "run: python -m scripts.generate_blocking_client"
+    assert generator.TARGET.read_text() == generator.generate(), advice
 
 
 def test_a_table_goes_in_parts_and_comes_back_in_pages(client, pets):
@@ -98,6 +92,41 @@ def test_the_async_client(url, project):
                 await anext(client.subscribe(project))
 
     asyncio.run(use())
+
+
+def test_waiting_for_a_resync_times_out(api, driver):
+    driver.create().send([answer("i", "p", "cat")])
+    with Client(str(api.base_url)) as client:
+        assert not client.resync(driver.name)["exact"]
+        with pytest.raises(UnavailableError, match="did not become exact"):
+            client.resync(driver.name, wait=True, timeout=0.3)
+
+
+@pytest.mark.config(rate_limit=1)
+def test_the_async_client_waits_while_the_service_is_busy(api, driver):
+    async def ask_twice(project):
+        async with AsyncClient(str(api.base_url)) as client:
+            return [(await client.status(project))["items"] for _ in range(2)]
+
+    assert asyncio.run(ask_twice(driver.create().name)) == [0, 0]
+
+
+def test_a_subscription_outlasts_an_outage_and_ends_with_its_client(redis_url, project, tmp_path):
+    port = free_port()
+    serve = (tmp_path / "serve.log", "serve", "--data", tmp_path / "data", "--redis", redis_url)
+    with Client(f"http://127.0.0.1:{port}") as client, ThreadPoolExecutor() as threads:
+        try:
+            with http_role(*serve, port=port):
+                client.create_project(project, "number")
+                estimates = (it for it in client.subscribe(project) if it.type == "estimate")
+                heard = threads.submit(next, estimates)
+            with http_role(*serve, port=port):
+                client.send(project, answer("i", "p", 1))
+                assert heard.result(30).data["item"] == "i"
+                rest = threads.submit(list, estimates)
+        finally:
+            client.close()
+        rest.result(30)
 
 
 def test_send_then_export_prints_what_aggregate_prints(cli, url, project, tmp_path):

@@ -1,7 +1,6 @@
 """Commands that read from a running service."""
 
 import json
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
@@ -61,31 +60,39 @@ def export(
         kind = client.project(project)["kind"]
         status = make_exact(client, project) if exact else client.status(project)
         if annotations:
-            records = _counted(client.annotations(project), status["annotations"])
+            records = _with_progress(client.annotations(project), status["annotations"])
             output.write(records, BACKUP_COLUMNS, kind)
             return
         if not status["exact"]:
             notice("these are live estimates; --exact waits for exact ones")
         states = client.annotators(project) if annotators else client.items(project)
-        rows = _counted(filter(has_result, states), status["annotators" if annotators else "items"])
+        rows = _with_progress(
+            filter(has_result, states), status["annotators" if annotators else "items"]
+        )
         output.write(rows, ANNOTATOR_COLUMNS if annotators else item_columns(probabilities), kind)
 
 
 def make_exact(client: "Client", project: str) -> dict[str, Any]:
-    from livetally_stream.client.protocol import PATIENCE_SECONDS, POLL_SECONDS, check_patience
+    """Resync the project, showing progress, and return its status once it is exact."""
+    from livetally_stream.client.retries import until_exact
 
     status = client.resync(project)
-    backlog, deadline = status["lag"], time.monotonic() + PATIENCE_SECONDS
+    if status["exact"]:
+        return status
+    backlog = status["lag"]
     with progress("counting and resyncing", " messages", backlog) as bar:
-        while not status["exact"]:
-            check_patience(project, deadline)
-            time.sleep(POLL_SECONDS)
+
+        @until_exact(project)
+        def poll() -> dict[str, Any]:
             status = client.status(project)
             bar.update(max(backlog - status["lag"] - bar.n, 0))
-    return status
+            return status
+
+        exact: dict[str, Any] = poll()
+    return exact
 
 
-def _counted(states: Iterable[dict[str, Any]], total: int) -> Iterator[dict[str, Any]]:
+def _with_progress(states: Iterable[dict[str, Any]], total: int) -> Iterator[dict[str, Any]]:
     with progress("exporting", " rows", total) as bar:
         for state in states:
             yield state

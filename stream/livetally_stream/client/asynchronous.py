@@ -1,6 +1,8 @@
-"""The asynchronous client. It mirrors blocking.py, method for method."""
+"""The asynchronous client. blocking.py is generated from it.
 
-import time
+After a change, run `python -m scripts.generate_blocking_client`.
+"""
+
 from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import aclosing
 from typing import Any, Self
@@ -9,19 +11,20 @@ import anyio
 import httpx
 from httpx_sse import EventSource
 
-from livetally_stream.client import protocol
-from livetally_stream.client.protocol import Event, Json
+from livetally_stream.client import protocol, retries
+from livetally_stream.client.protocol import Json
+from livetally_stream.client.subscription import AsyncSubscription, Event, Position
 from livetally_stream.config import DEFAULT_URL
 
 
 class AsyncClient:
-    """`Client`, for use with `await`."""
+    """A client of a running service. Its calls raise `RequestError` or `UnavailableError`."""
 
     def __init__(
         self, url: str = DEFAULT_URL, *, token: str | None = None, timeout: float = 60.0
     ) -> None:
         self._url = url
-        with protocol.reaching(url):
+        with protocol.translating_errors(url):
             self._http = httpx.AsyncClient(
                 base_url=url, headers=protocol.headers_for(token), timeout=timeout
             )
@@ -47,36 +50,49 @@ class AsyncClient:
         options: Mapping[str, object] | None = None,
         settle: Mapping[str, object] | None = None,
     ) -> Json:
+        """Create a project, or replace its settings. It is idempotent."""
         request = self._requests.create_project(
             project, kind, method, classes, positive, options, settle
         )
         return await self._call(request)
 
     async def project(self, project: str) -> Json:
+        """Return the project's settings."""
         return await self._call(self._requests.get(project))
 
     async def send(self, project: str, data: Any, *, wait: bool = False) -> Json:
+        """Send a record, records or a table, and return the receipt.
+
+        Its `rejected` lists any that were refused. With `wait`, its `items` has the new states,
+        and its `scores` rates each answer.
+        """
         requests = self._requests.send(project, data, wait)
         return protocol.merge_receipts(
             [(at, await self._call(request)) for at, request in requests]
         )
 
     async def item(self, project: str, item: str | int, *, answers: bool = False) -> Json:
+        """Return an item's state. With `answers`, it lists each answer and its weight."""
         return await self._call(self._requests.get(project, "items", item, answers=answers or None))
 
     async def annotator(self, project: str, annotator: str | int) -> Json:
+        """Return an annotator's state."""
         return await self._call(self._requests.get(project, "annotators", annotator))
 
     def items(self, project: str, *, state: str | None = None) -> AsyncIterator[Json]:
+        """Iterate over items by id or, with `state`, over those in it, least confident first."""
         return self._pages(project, "items", state=state)
 
     def annotators(self, project: str, *, only: str | None = None) -> AsyncIterator[Json]:
+        """Iterate over annotators by id. `only` is flagged or banned."""
         return self._pages(project, "annotators", only=only)
 
     def annotations(self, project: str) -> AsyncIterator[Json]:
+        """Iterate over current answers, gold and metadata, as records that `send` accepts."""
         return self._pages(project, "annotations")
 
     async def register(self, project: str, items: Iterable[str | int] | Mapping[Any, Any]) -> Json:
+        """Add items before their first answer: ids, or a mapping of metadata by id."""
         requests = self._requests.register(project, items)
         return protocol.merge_receipts(
             [(at, await self._call(request)) for at, request in requests]
@@ -85,47 +101,52 @@ class AsyncClient:
     async def next_items(
         self, project: str, annotator: str | int, *, limit: int = 1, gold: int = 0
     ) -> list[Json]:
+        """Return the open items that this annotator could help most, `gold` gold ones mixed in."""
         request = self._requests.get(project, "next", annotator=annotator, limit=limit, gold=gold)
         return list((await self._call(request))["items"])
 
     async def ban(self, project: str, annotator: str | int) -> None:
-        await self._call(self._requests.act("PUT", project, "bans", annotator))
+        """Ban an annotator. Their answers stop counting at the resync that this starts."""
+        await self._call(self._requests.without_body("PUT", project, "bans", annotator))
 
     async def unban(self, project: str, annotator: str | int) -> None:
-        await self._call(self._requests.act("DELETE", project, "bans", annotator))
+        """Lift a ban."""
+        await self._call(self._requests.without_body("DELETE", project, "bans", annotator))
 
     async def delete_item(self, project: str, item: str | int) -> None:
-        await self._call(self._requests.act("DELETE", project, "items", item))
+        """Delete an item and its answers."""
+        await self._call(self._requests.without_body("DELETE", project, "items", item))
 
     async def delete_project(self, project: str) -> None:
-        await self._call(self._requests.act("DELETE", project))
+        """Delete a project and its annotations, permanently."""
+        await self._call(self._requests.without_body("DELETE", project))
 
     async def status(self, project: str) -> Json:
+        """Return the project's counts and lag, and whether it is `exact`."""
         return await self._call(self._requests.get(project, "status"))
 
     async def resync(
-        self, project: str, *, wait: bool = False, timeout: float = protocol.PATIENCE_SECONDS
+        self, project: str, *, wait: bool = False, timeout: float = retries.TIMEOUT_SECONDS
     ) -> Json:
-        deadline = time.monotonic() + timeout
-        await self._call(self._requests.act("POST", project, "resync"))
-        while not (status := await self.status(project))["exact"] and wait:
-            protocol.check_patience(project, deadline)
-            await anyio.sleep(protocol.POLL_SECONDS)
+        """Request a resync and return the status: with `wait`, once it says `exact`."""
+        poll = retries.until_exact(project, timeout)(self.status) if wait else self.status
+        await self._call(self._requests.without_body("POST", project, "resync"))
+        status: Json = await poll(project)
         return status
 
     def subscribe(
         self, project: str, *, cursor: str | None = None, snapshot: bool = False
-    ) -> "AsyncSubscription":
-        return AsyncSubscription(self._follow(project, protocol.Position(cursor), snapshot))
+    ) -> AsyncSubscription:
+        """Follow every event from now on, or after an event's `cursor`, across reconnections."""
+        return AsyncSubscription(self._follow(project, Position(cursor), snapshot))
 
     async def _call(self, request: httpx.Request) -> Json:
-        deadline = time.monotonic() + protocol.PATIENCE_SECONDS
-        while True:
-            with protocol.reaching(self._url):
-                response = await self._http.send(request)
-            if (pause := protocol.pause_asked(response, deadline)) is None:
-                return protocol.answer(response)
-            await anyio.sleep(pause)
+        return protocol.parse_response(await self._send(request))
+
+    @retries.while_busy
+    async def _send(self, request: httpx.Request) -> httpx.Response:
+        with protocol.translating_errors(self._url):
+            return await self._http.send(request)
 
     async def _pages(self, project: str, plural: str, **query: Any) -> AsyncIterator[Json]:
         cursor = ""
@@ -136,43 +157,34 @@ class AsyncClient:
             cursor = page["next"]
 
     async def _follow(
-        self, project: str, position: protocol.Position, snapshot: bool
+        self, project: str, position: Position, snapshot: bool
     ) -> AsyncGenerator[Event | None, None]:
-        while not self._http.is_closed:
-            request = self._requests.events(project, position.cursor, snapshot)
-            with position.outlasting_outages(), protocol.reaching(self._url):
-                async with aclosing(await self._http.send(request, stream=True)) as response:
-                    if not protocol.is_event_stream(response):
-                        await response.aread()
-                        raise protocol.refusal(response)
-                    async with aclosing(EventSource(response).aiter_sse()) as raw_events:
-                        async for raw in raw_events:
+        """Yield events, and None on connecting, until the client is closed."""
+        connect = retries.through_outages(lambda: position.has_connected)(self._open_events)
+        while response := await connect(project, position.cursor, snapshot):
+            # httpx-sse types its blocking generator as an Iterator, which has no `close`.
+            events: Any = EventSource(response).aiter_sse()
+            with protocol.translating_errors(self._url):
+                try:
+                    async with aclosing(response), aclosing(events):
+                        async for raw in events:
                             yield position.advance(raw)
-            await anyio.sleep(position.next_pause())
+                except httpx.RequestError:
+                    if not position.has_connected:
+                        raise
+            await anyio.sleep(retries.PAUSE_SECONDS)
 
-
-class AsyncSubscription:
-    """Events for `async for`. It connects on entering `async with`, or else when first read."""
-
-    def __init__(self, source: AsyncGenerator[Event | None, None]) -> None:
-        self._source = source
-        self._first: Event | None = None
-
-    async def __aenter__(self) -> Self:
-        self._first = await anext(self._source)
-        return self
-
-    async def __aexit__(self, *exception: object) -> None:
-        await self.aclose()
-
-    def __aiter__(self) -> Self:
-        return self
-
-    async def __anext__(self) -> Event:
-        event, self._first = self._first, None
-        while event is None:
-            event = await anext(self._source)
-        return event
-
-    async def aclose(self) -> None:
-        await self._source.aclose()
+    async def _open_events(
+        self, project: str, cursor: str | None, snapshot: bool
+    ) -> httpx.Response | None:
+        """Open the event stream, or return None if the client is closed."""
+        if self._http.is_closed:
+            return None
+        request = self._requests.events(project, cursor, snapshot)
+        with protocol.translating_errors(self._url):
+            response = await self._http.send(request, stream=True)
+            if protocol.is_event_stream(response):
+                return response
+            async with aclosing(response):
+                await response.aread()
+        raise protocol.error_of(response)

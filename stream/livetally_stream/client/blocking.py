@@ -1,27 +1,30 @@
-"""The blocking client. asynchronous.py mirrors it, method for method."""
+"""The blocking client. Do not edit it: it is generated from asynchronous.py.
+
+To regenerate it, run `python -m scripts.generate_blocking_client`.
+"""
 
 import time
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from itertools import chain
 from typing import Any, Self
 
 import httpx
 from httpx_sse import EventSource
 
-from livetally_stream.client import protocol
-from livetally_stream.client.protocol import Event, Json
+from livetally_stream.client import protocol, retries
+from livetally_stream.client.protocol import Json
+from livetally_stream.client.subscription import Event, Position, Subscription
 from livetally_stream.config import DEFAULT_URL
 
 
 class Client:
-    """Talks to a running service. Raises `RequestError` or `UnavailableError`."""
+    """A client of a running service. Its calls raise `RequestError` or `UnavailableError`."""
 
     def __init__(
         self, url: str = DEFAULT_URL, *, token: str | None = None, timeout: float = 60.0
     ) -> None:
         self._url = url
-        with protocol.reaching(url):
+        with protocol.translating_errors(url):
             self._http = httpx.Client(
                 base_url=url, headers=protocol.headers_for(token), timeout=timeout
             )
@@ -47,96 +50,99 @@ class Client:
         options: Mapping[str, object] | None = None,
         settle: Mapping[str, object] | None = None,
     ) -> Json:
-        """Create a project, or replace its settings. Repeating it is harmless."""
+        """Create a project, or replace its settings. It is idempotent."""
         request = self._requests.create_project(
             project, kind, method, classes, positive, options, settle
         )
         return self._call(request)
 
     def project(self, project: str) -> Json:
+        """Return the project's settings."""
         return self._call(self._requests.get(project))
 
     def send(self, project: str, data: Any, *, wait: bool = False) -> Json:
-        """Send a record, records or a table. The receipt's `rejected` lists any that were refused.
+        """Send a record, records or a table, and return the receipt.
 
-        With `wait`, its `items` has the new states, and its `scores` rates each answer.
+        Its `rejected` lists any that were refused. With `wait`, its `items` has the new states,
+        and its `scores` rates each answer.
         """
         requests = self._requests.send(project, data, wait)
-        return protocol.merge_receipts((start, self._call(request)) for start, request in requests)
+        return protocol.merge_receipts([(at, self._call(request)) for at, request in requests])
 
     def item(self, project: str, item: str | int, *, answers: bool = False) -> Json:
-        """With `answers`, the state lists them, each with its present weight."""
+        """Return an item's state. With `answers`, it lists each answer and its weight."""
         return self._call(self._requests.get(project, "items", item, answers=answers or None))
 
     def annotator(self, project: str, annotator: str | int) -> Json:
+        """Return an annotator's state."""
         return self._call(self._requests.get(project, "annotators", annotator))
 
     def items(self, project: str, *, state: str | None = None) -> Iterator[Json]:
-        """By id or, with `state`, only those in it, least sure first."""
+        """Iterate over items by id or, with `state`, over those in it, least confident first."""
         return self._pages(project, "items", state=state)
 
     def annotators(self, project: str, *, only: str | None = None) -> Iterator[Json]:
-        """By id. `only` is flagged or banned."""
+        """Iterate over annotators by id. `only` is flagged or banned."""
         return self._pages(project, "annotators", only=only)
 
     def annotations(self, project: str) -> Iterator[Json]:
-        """Every answer that stands, with gold and metadata, as records that `send` takes back."""
+        """Iterate over current answers, gold and metadata, as records that `send` accepts."""
         return self._pages(project, "annotations")
 
     def register(self, project: str, items: Iterable[str | int] | Mapping[Any, Any]) -> Json:
-        """Make items known before their first answer: ids, or a mapping of metadata by id."""
+        """Add items before their first answer: ids, or a mapping of metadata by id."""
         requests = self._requests.register(project, items)
-        return protocol.merge_receipts((start, self._call(request)) for start, request in requests)
+        return protocol.merge_receipts([(at, self._call(request)) for at, request in requests])
 
     def next_items(
         self, project: str, annotator: str | int, *, limit: int = 1, gold: int = 0
     ) -> list[Json]:
-        """The open items that this annotator could help most, with `gold` gold ones mixed in."""
+        """Return the open items that this annotator could help most, `gold` gold ones mixed in."""
         request = self._requests.get(project, "next", annotator=annotator, limit=limit, gold=gold)
         return list((self._call(request))["items"])
 
     def ban(self, project: str, annotator: str | int) -> None:
-        """Their answers stop counting at the resync that this starts."""
-        self._call(self._requests.act("PUT", project, "bans", annotator))
+        """Ban an annotator. Their answers stop counting at the resync that this starts."""
+        self._call(self._requests.without_body("PUT", project, "bans", annotator))
 
     def unban(self, project: str, annotator: str | int) -> None:
-        self._call(self._requests.act("DELETE", project, "bans", annotator))
+        """Lift a ban."""
+        self._call(self._requests.without_body("DELETE", project, "bans", annotator))
 
     def delete_item(self, project: str, item: str | int) -> None:
-        self._call(self._requests.act("DELETE", project, "items", item))
+        """Delete an item and its answers."""
+        self._call(self._requests.without_body("DELETE", project, "items", item))
 
     def delete_project(self, project: str) -> None:
-        """Erase it, with its annotations, for good."""
-        self._call(self._requests.act("DELETE", project))
+        """Delete a project and its annotations, permanently."""
+        self._call(self._requests.without_body("DELETE", project))
 
     def status(self, project: str) -> Json:
+        """Return the project's counts and lag, and whether it is `exact`."""
         return self._call(self._requests.get(project, "status"))
 
     def resync(
-        self, project: str, *, wait: bool = False, timeout: float = protocol.PATIENCE_SECONDS
+        self, project: str, *, wait: bool = False, timeout: float = retries.TIMEOUT_SECONDS
     ) -> Json:
-        """Ask for the exact batch, and return the status: with `wait`, once it says `exact`."""
-        deadline = time.monotonic() + timeout
-        self._call(self._requests.act("POST", project, "resync"))
-        while not (status := self.status(project))["exact"] and wait:
-            protocol.check_patience(project, deadline)
-            time.sleep(protocol.POLL_SECONDS)
+        """Request a resync and return the status: with `wait`, once it says `exact`."""
+        poll = retries.until_exact(project, timeout)(self.status) if wait else self.status
+        self._call(self._requests.without_body("POST", project, "resync"))
+        status: Json = poll(project)
         return status
 
     def subscribe(
         self, project: str, *, cursor: str | None = None, snapshot: bool = False
-    ) -> "Subscription":
-        """Every event from now on, or from an earlier event's `cursor`, across reconnections."""
-        return Subscription(self._follow(project, protocol.Position(cursor), snapshot))
+    ) -> Subscription:
+        """Follow every event from now on, or after an event's `cursor`, across reconnections."""
+        return Subscription(self._follow(project, Position(cursor), snapshot))
 
     def _call(self, request: httpx.Request) -> Json:
-        deadline = time.monotonic() + protocol.PATIENCE_SECONDS
-        while True:
-            with protocol.reaching(self._url):
-                response = self._http.send(request)
-            if (pause := protocol.pause_asked(response, deadline)) is None:
-                return protocol.answer(response)
-            time.sleep(pause)
+        return protocol.parse_response(self._send(request))
+
+    @retries.while_busy
+    def _send(self, request: httpx.Request) -> httpx.Response:
+        with protocol.translating_errors(self._url):
+            return self._http.send(request)
 
     def _pages(self, project: str, plural: str, **query: Any) -> Iterator[Json]:
         cursor = ""
@@ -146,41 +152,34 @@ class Client:
             cursor = page["next"]
 
     def _follow(
-        self, project: str, position: protocol.Position, snapshot: bool
-    ) -> Generator[Event | None, None, None]:
-        while not self._http.is_closed:
-            request = self._requests.events(project, position.cursor, snapshot)
-            with (
-                position.outlasting_outages(),
-                protocol.reaching(self._url),
-                closing(self._http.send(request, stream=True)) as response,
-            ):
-                if not protocol.is_event_stream(response):
-                    response.read()
-                    raise protocol.refusal(response)
-                for raw in EventSource(response).iter_sse():
-                    yield position.advance(raw)
-            time.sleep(position.next_pause())
+        self, project: str, position: Position, snapshot: bool
+    ) -> Generator[Event | None, None]:
+        """Yield events, and None on connecting, until the client is closed."""
+        connect = retries.through_outages(lambda: position.has_connected)(self._open_events)
+        while response := connect(project, position.cursor, snapshot):
+            # httpx-sse types its blocking generator as an Iterator, which has no `close`.
+            events: Any = EventSource(response).iter_sse()
+            with protocol.translating_errors(self._url):
+                try:
+                    with closing(response), closing(events):
+                        for raw in events:
+                            yield position.advance(raw)
+                except httpx.RequestError:
+                    if not position.has_connected:
+                        raise
+            time.sleep(retries.PAUSE_SECONDS)
 
-
-class Subscription:
-    """An iterator of events, connected from the moment it is made. Close it, or use `with`."""
-
-    def __init__(self, source: Generator[Event | None, None, None]) -> None:
-        self._source = source
-        self._events = filter(None, chain([next(source)], source))
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
-    def __iter__(self) -> Self:
-        return self
-
-    def __next__(self) -> Event:
-        return next(self._events)
-
-    def close(self) -> None:
-        self._source.close()
+    def _open_events(
+        self, project: str, cursor: str | None, snapshot: bool
+    ) -> httpx.Response | None:
+        """Open the event stream, or return None if the client is closed."""
+        if self._http.is_closed:
+            return None
+        request = self._requests.events(project, cursor, snapshot)
+        with protocol.translating_errors(self._url):
+            response = self._http.send(request, stream=True)
+            if protocol.is_event_stream(response):
+                return response
+            with closing(response):
+                response.read()
+        raise protocol.error_of(response)

@@ -1,11 +1,8 @@
-"""What both clients say and understand, with no I/O."""
+"""Builds the clients' requests and reads their responses, with no I/O."""
 
 import json
-import random
-import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 from typing import Any, TypeAlias
@@ -13,7 +10,6 @@ from urllib.parse import quote
 
 import httpx
 import numpy as np
-from httpx_sse import ServerSentEvent
 from msgspec.structs import asdict
 
 from livetally.errors import InputError, SettingsError, quoted
@@ -25,20 +21,9 @@ from livetally_stream.errors import RequestError, UnavailableError
 Json: TypeAlias = dict[str, Any]
 
 _RECORDS_A_REQUEST = 2000
-POLL_SECONDS = 0.1
-PATIENCE_SECONDS = 600.0
 _BYTES_A_REQUEST = 4 * 2**20
-_PAGE = 1000
-_SILENCE_SECONDS = 35.0  # the service sends a keep-alive every 10 s
-
-
-@dataclass(frozen=True)
-class Event:
-    """`type` is estimate, annotator, flag, rejected or resync; or reset and ready."""
-
-    type: str
-    data: Json
-    cursor: str
+_PAGE_SIZE = 1000
+_EVENTS_TIMEOUT_SECONDS = 35.0  # the service sends a keep-alive every 10 s
 
 
 class Requests:
@@ -61,7 +46,7 @@ class Requests:
         return self._with_body("PUT", _path(project), _encode(asdict(settings)))
 
     def send(self, project: str, data: Any, wait: bool) -> Iterator[tuple[int, httpx.Request]]:
-        """Each request, with the index of its first record. There is always at least one."""
+        """Yield each request, with the index of its first record. There is always one."""
         path = _path(project, "annotations") + "?wait=true" * wait
         parts: list[str] = []
         start = size = 0
@@ -86,9 +71,9 @@ class Requests:
         return self._http.build_request("GET", _path(project, *parts), params=given or None)
 
     def page(self, project: str, plural: str, cursor: str, query: Json) -> httpx.Request:
-        return self.get(project, plural, limit=_PAGE, cursor=cursor, **query)
+        return self.get(project, plural, limit=_PAGE_SIZE, cursor=cursor, **query)
 
-    def act(self, method: str, project: str, *parts: str | int) -> httpx.Request:
+    def without_body(self, method: str, project: str, *parts: str | int) -> httpx.Request:
         return self._http.build_request(method, _path(project, *parts))
 
     def events(self, project: str, cursor: str | None, snapshot: bool) -> httpx.Request:
@@ -96,7 +81,7 @@ class Requests:
             "GET",
             _path(project, "events") + "?snapshot=true" * snapshot,
             headers={"Last-Event-ID": cursor} if cursor else {},
-            timeout=_SILENCE_SECONDS,
+            timeout=_EVENTS_TIMEOUT_SECONDS,
         )
 
     def _with_body(self, method: str, path: str, content: str) -> httpx.Request:
@@ -104,42 +89,9 @@ class Requests:
         return self._http.build_request(method, path, content=content, headers=headers)
 
 
-class Position:
-    """Where a subscription is, across its connections."""
-
-    def __init__(self, cursor: str | None) -> None:
-        self.cursor = cursor
-        self._connected = self._in_snapshot = False
-        self._failures = 0
-
-    def advance(self, raw: ServerSentEvent) -> Event | None:
-        """The event, unless it only marks the start of a connection."""
-        if not raw.data:
-            return None
-        self.cursor, self._connected, self._failures = raw.id, True, 0
-        if raw.event == "ready" and not self._in_snapshot:
-            return None
-        if raw.event in ("reset", "ready"):
-            self._in_snapshot = raw.event == "reset"
-        return Event(raw.event, json.loads(raw.data), raw.id)
-
-    @contextmanager
-    def outlasting_outages(self) -> Iterator[None]:
-        """Failing to connect the first time is an error. A later outage is waited out."""
-        try:
-            yield
-        except (UnavailableError, RequestError) as error:
-            is_final = isinstance(error, RequestError) and error.status != 429
-            if is_final or not self._connected:
-                raise
-
-    def next_pause(self) -> float:
-        self._failures = min(self._failures + 1, 6)
-        return 0.05 * 2.0**self._failures
-
-
 @contextmanager
-def reaching(url: object) -> Iterator[None]:
+def translating_errors(url: object) -> Iterator[None]:
+    """Raise httpx's errors as livetally's."""
     try:
         yield
     except (httpx.UnsupportedProtocol, httpx.InvalidURL):
@@ -156,36 +108,28 @@ def headers_for(token: str | None) -> dict[str, str]:
     return {"Authorization": f"Bearer {secret}"} if secret else {}
 
 
-def pause_asked(response: httpx.Response, deadline: float) -> float | None:
-    """How long to wait before sending a request again, if the service is busy."""
-    if response.status_code != 429 or time.monotonic() > deadline:
-        return None
-    asked = response.headers.get("Retry-After", "")
-    # Spread out, so that waiting clients do not all come back at once.
-    return min(int(asked) if asked.isdecimal() else 1, 60) * random.uniform(1, 1.25)
-
-
-def answer(response: httpx.Response) -> Json:
+def parse_response(response: httpx.Response) -> Json:
+    """Return the body of a success or of a receipt. Raise any other response as an error."""
     body = _body(response)
     if response.status_code in (202, 204) and not response.content:
         return {}
     if body and (response.is_success or "rejected" in body):
         return body
-    raise refusal(response)
+    raise error_of(response)
 
 
 def is_event_stream(response: httpx.Response) -> bool:
     return str(response.headers.get("Content-Type")).startswith("text/event-stream")
 
 
-def refusal(response: httpx.Response) -> RequestError | UnavailableError:
+def error_of(response: httpx.Response) -> RequestError | UnavailableError:
     status = response.status_code
     detail = str(_body(response).get("detail", f"{response.url} answered {status} unexpectedly"))
     return UnavailableError(detail) if status >= 500 else RequestError(detail, status)
 
 
 def merge_receipts(receipts: Iterable[tuple[int, Json]]) -> Json:
-    """One receipt for many requests. It has `items` only if each of them was counted in time."""
+    """Merge the receipts of many requests. It has `items` only if all were counted in time."""
     accepted, rejected, scores, counted = 0, [], [], True
     states: Json | None = None
     for start, receipt in receipts:
@@ -203,14 +147,6 @@ def merge_receipts(receipts: Iterable[tuple[int, Json]]) -> Json:
     return merged
 
 
-def check_patience(project: str, deadline: float) -> None:
-    if time.monotonic() > deadline:
-        raise UnavailableError(
-            f"project {project} did not become exact in time: annotations are still arriving, "
-            "or no worker or no resync process is running"
-        )
-
-
 def _body(response: httpx.Response) -> Json:
     try:
         return dict(response.json())
@@ -224,7 +160,7 @@ def _path(*parts: str | int) -> str:
     return "/v1/projects/" + "/".join(escaped)
 
 
-def _plain(value: object) -> object:
+def _to_json(value: object) -> object:
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()
     if isinstance(value, date):
@@ -238,4 +174,4 @@ def _plain(value: object) -> object:
     raise InputError(f"{quoted(value)} cannot be sent as JSON")
 
 
-_encode = json.JSONEncoder(default=_plain).encode
+_encode = json.JSONEncoder(default=_to_json).encode

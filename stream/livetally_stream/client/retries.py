@@ -1,0 +1,76 @@
+"""The clients' retry policies. Each decorates a plain or an async function."""
+
+import random
+import time
+from collections.abc import Callable
+from typing import Any, NoReturn, TypeAlias
+
+import httpx
+from tenacity import (
+    RetryCallState,
+    retry,
+    retry_if_exception,
+    retry_if_result,
+    stop_after_delay,
+    wait_exponential,
+    wait_fixed,
+)
+
+from livetally_stream.errors import RequestError, UnavailableError
+
+_Decorator: TypeAlias = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+TIMEOUT_SECONDS = 600.0
+PAUSE_SECONDS = 0.1
+
+
+def _last_response(state: RetryCallState) -> httpx.Response:
+    assert state.outcome is not None
+    response: httpx.Response = state.outcome.result()
+    return response
+
+
+def _retry_after(state: RetryCallState) -> float:
+    """Return the wait that the service asks for, with jitter so that clients return apart."""
+    asked = _last_response(state).headers.get("Retry-After", "")
+    return min(int(asked) if asked.isdecimal() else 1, 60) * random.uniform(1, 1.25)
+
+
+while_busy = retry(
+    retry=retry_if_result(lambda response: response.status_code == 429),
+    wait=_retry_after,
+    stop=stop_after_delay(TIMEOUT_SECONDS),
+    retry_error_callback=_last_response,
+)
+"""Send a request again while the answer is 429. On timing out, return that answer."""
+
+
+def until_exact(project: str, timeout: float = TIMEOUT_SECONDS) -> _Decorator:
+    """Poll a function that returns the status until it says `exact`. The timeout starts now."""
+    deadline = time.monotonic() + timeout
+
+    def give_up(_: RetryCallState) -> NoReturn:
+        raise UnavailableError(
+            f"project {project} did not become exact in time: annotations are still arriving, "
+            "or no worker or no resync process is running"
+        )
+
+    return retry(
+        retry=retry_if_result(lambda status: not status["exact"]),
+        wait=wait_fixed(PAUSE_SECONDS),
+        stop=lambda _: time.monotonic() > deadline,
+        retry_error_callback=give_up,
+    )
+
+
+def through_outages(has_connected: Callable[[], bool]) -> _Decorator:
+    """Reconnect for ever, with exponential backoff. Failing to connect at first is an error."""
+    return retry(
+        retry=retry_if_exception(lambda error: has_connected() and _is_temporary(error)),
+        wait=wait_exponential(2 * PAUSE_SECONDS, max=3.2),
+    )
+
+
+def _is_temporary(error: BaseException) -> bool:
+    is_busy = isinstance(error, RequestError) and error.status == 429
+    return is_busy or isinstance(error, UnavailableError)
