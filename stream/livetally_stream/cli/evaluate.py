@@ -20,10 +20,10 @@ from livetally_stream.cli import options
 from livetally_stream.cli.inputs import (
     Input,
     check_one_stdin,
+    fill_in_kind,
     open_inputs,
     read_edits,
     read_options,
-    settle_kind,
     take_read_options,
 )
 from livetally_stream.cli.outputs import output_options, take_output
@@ -31,8 +31,8 @@ from livetally_stream.cli.terminal import (
     announce_classes,
     notice,
     report,
-    warn_if_goldless,
-    working,
+    showing_elapsed,
+    warn_if_no_gold,
 )
 
 
@@ -85,14 +85,14 @@ def evaluate(
     output, reading = take_output(settings), take_read_options(settings)
     output.check((), "")
     inputs = open_inputs(file, gold, reading)
-    settle_kind(inputs, settings)
+    fill_in_kind(inputs, settings)
     declared = Model(Settings(**settings))
     edits = read_edits(declared.kind, inputs, ban, strict)
     known = Input(truth, reading.for_companion(), "truth")
     values = truth_of(known.edits(Intake(declared.kind), strict=strict))
     learned = declared.kind.learn(standing_values(collect(edits)))
     announce_classes(declared.settings, learned)
-    _check_labels(Model(learned), values)
+    _warn_about_labels(Model(learned), values)
     models = contenders(
         learned,
         [name.strip() for names in methods for name in names.split(",")],
@@ -103,14 +103,14 @@ def evaluate(
     rows: list[dict[str, Any]] = []
     for model in models:
         began = time.perf_counter()
-        with working(f"running {model.method.name}"):
+        with showing_elapsed(f"running {model.method.name}"):
             fit = fit_edits(model, edits)
         seconds = round(time.perf_counter() - began, 2)
         if not rows:
             report(set_aside(fit.set_aside(), strict=strict))
-        warn_if_goldless(fit)
+        warn_if_no_gold(fit)
         scores = score(fit, values)
-        rows.append({**_described(model, options), **scores, "seconds": seconds})
+        rows.append({**_method_columns(model, options), **scores, "seconds": seconds})
 
     figures = [name for name in scores if name != "items"]
     rows.sort(key=lambda row: row[figures[0]], reverse=figures[0] not in LOWER_IS_BETTER)
@@ -124,7 +124,7 @@ def evaluate(
         plots.plot_comparison(rows, figures, plot)
 
 
-def _described(model: Model, varied: dict[str, str]) -> dict[str, str]:
+def _method_columns(model: Model, varied: dict[str, str]) -> dict[str, str]:
     chosen = model.settings.options
     pairs = (
         f"{name}={str(chosen[name]).lower().removesuffix('.0')}"
@@ -134,10 +134,10 @@ def _described(model: Model, varied: dict[str, str]) -> dict[str, str]:
     return {"method": model.method.name, "options": " ".join(pairs)}
 
 
-def _check_labels(model: Model, truth: dict[str, Any]) -> None:
-    """Say what would make the figures misleading."""
+def _warn_about_labels(model: Model, truth: dict[str, Any]) -> None:
+    """Warn about labels that would make the figures misleading."""
     kind = model.kind
-    if strangers := [value for value in truth.values() if not kind.covers(value)]:
-        notice(f"{len(strangers):,} true values are in no answer, such as {quoted(strangers[0])}")
+    if unseen := [value for value in truth.values() if not kind.covers(value)]:
+        notice(f"{len(unseen):,} true values are in no answer, such as {quoted(unseen[0])}")
     if isinstance(kind, Binary) and kind.classes and model.settings.positive is None:
         notice(f"f1 is for the class {quoted(kind.ranked[0])}; --positive names another")

@@ -47,7 +47,7 @@ read_options = together(
         "--anonymous",
         type=click.Choice(["address", "each", "drop"]),
         default=ReadOptions.anonymous,
-        help="What makes one annotator of Zooniverse's anonymous volunteers.",
+        help="How Zooniverse's anonymous volunteers are grouped into annotators.",
     ),
     click.option(
         "--point-radius",
@@ -60,37 +60,38 @@ read_options = together(
 
 
 def take_read_options(arguments: dict[str, Any]) -> ReadOptions:
+    """Remove the reading options from a command's arguments, and return them."""
     return ReadOptions(**{field.name: arguments.pop(field.name) for field in fields(ReadOptions)})
 
 
 class Input:
-    """One file, in the role of answers, gold or truth. Its errors gain its name."""
+    """An input file of answers, gold or truth. Its errors start with its name."""
 
     def __init__(self, path: str, options: ReadOptions, role: str = "") -> None:
         self._path, self._options, self.role = path, options, role
 
     @cached_property
     def source(self) -> Source:
-        return Source(self._on_disk, self._options, gold=bool(self.role))
+        return Source(self._local_path, self._options, gold=bool(self.role))
 
     def skipped(self, *, strict: bool = False) -> Skipped:
-        with self._named():
+        with self._naming_errors():
             return Skipped(f"{self.role} {self.source.unit}".strip(), strict=strict)
 
     def values(self) -> Iterator[object]:
-        with self._named():
+        with self._naming_errors():
             yield from self.source.column("value")
 
     @contextmanager
     def records(self, kind: str, task: str = "reading") -> Iterator[Iterator[tuple[int, object]]]:
-        def counted() -> Iterator[tuple[int, object]]:
+        def with_progress() -> Iterator[tuple[int, object]]:
             for count, numbered in enumerate(self.source.records(kind), 1):
                 yield numbered
                 if not count % _ROWS_A_REPORT:
                     bar.update(self.source.bytes_read - bar.n)
 
-        with self._named(), progress(task, "B", self._on_disk.stat().st_size) as bar:
-            yield counted()
+        with self._naming_errors(), progress(task, "B", self._local_path.stat().st_size) as bar:
+            yield with_progress()
 
     def report(self, skipped: Skipped) -> None:
         for line in self.source.notes.lines():
@@ -107,8 +108,8 @@ class Input:
         return edits
 
     @cached_property
-    def _on_disk(self) -> Path:
-        """A pipe is copied to a temporary file, since some decisions take a pass of their own."""
+    def _local_path(self) -> Path:
+        """The file's path. A pipe is copied to a temporary file, since it is read twice or more."""
         if self._path != "-" and Path(self._path).is_file():
             return Path(self._path)
         folder = click.get_current_context().with_resource(tempfile.TemporaryDirectory())
@@ -117,7 +118,7 @@ class Input:
         return Path(copy.name)
 
     @contextmanager
-    def _named(self) -> Iterator[None]:
+    def _naming_errors(self) -> Iterator[None]:
         try:
             yield
         except InputError as error:
@@ -126,7 +127,7 @@ class Input:
 
 
 def open_inputs(file: str | None, gold: str | None, options: ReadOptions) -> list[Input]:
-    """A gold file comes first, as it would in a live project."""
+    """Return the inputs, with the gold file first, as it would be in a live project."""
     check_one_stdin(file, gold)
     known = [Input(gold, options.for_companion() if file else options, "gold")] if gold else []
     return [*known, Input(file, options)] if file else known
@@ -144,8 +145,8 @@ def guess_kind(
     return Guess("multilabel", "classes are given") if classes else guess
 
 
-def settle_kind(inputs: Sequence[Input], settings: dict[str, Any]) -> None:
-    """Fill in the kind if it was not given, and say so."""
+def fill_in_kind(inputs: Sequence[Input], settings: dict[str, Any]) -> None:
+    """Infer the kind if it was not given, and print the choice."""
     if settings["kind"] is None:
         settings["kind"], why = guess_kind(inputs, settings["classes"], settings["positive"])
         notice(f"kind: {settings['kind']}, since {why}; --kind names another")

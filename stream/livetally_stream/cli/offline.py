@@ -16,10 +16,10 @@ from livetally.records import Edit
 from livetally.settings import Settings
 from livetally_stream.cli import options
 from livetally_stream.cli.inputs import (
+    fill_in_kind,
     open_inputs,
     read_edits,
     read_options,
-    settle_kind,
     take_read_options,
 )
 from livetally_stream.cli.outputs import (
@@ -34,8 +34,8 @@ from livetally_stream.cli.terminal import (
     notice,
     progress,
     report,
-    warn_if_goldless,
-    working,
+    showing_elapsed,
+    warn_if_no_gold,
 )
 
 _file_to_estimates = options.together(
@@ -68,7 +68,7 @@ def aggregate(**arguments: Any) -> None:
     """
     output = take_output(arguments)
     model, edits = _load(output, **arguments)
-    with working("estimating"):
+    with showing_elapsed("estimating"):
         fit = fit_edits(model, edits)
     if not fit.converged:
         notice(f"the method did not converge; these are the results of sweep {fit.sweeps}")
@@ -124,7 +124,7 @@ def replay(shuffle: int | None, resync: str, batch_size: int, **arguments: Any) 
 @click.option("--truth", type=OUTPUT_FILE, metavar="OUT", help="Write the truth here.")
 @output_options
 def simulate(truth: str | None, **design: Any) -> None:
-    """Make up a crowd's annotations."""
+    """Simulate a crowd's annotations."""
     output = take_output(design)
     crowd = simulation.simulate(**design)
     if truth:
@@ -138,7 +138,7 @@ def _load(
 ) -> tuple[Model, list[Edit]]:
     options.take_settle_rule(others)
     inputs = open_inputs(file, gold, take_read_options(others))
-    settle_kind(inputs, others)
+    fill_in_kind(inputs, others)
     model = Model(Settings.of(**{name: others[name] for name in Settings.__struct_fields__}))
     output.check(ITEM_COLUMNS, model.kind.name)
     return model, read_edits(model.kind, inputs, ban, strict)
@@ -156,7 +156,7 @@ def _write(
 ) -> None:
     announce_classes(declared.settings, results.model.settings)
     report(set_aside(results.set_aside(), strict=strict))
-    warn_if_goldless(results)
+    warn_if_no_gold(results)
     kind = declared.kind.name
     if annotators:
         Output(annotators).write(results.annotator_rows(), ANNOTATOR_COLUMNS)

@@ -15,6 +15,8 @@ FILE_OR_STDIN = click.Path(exists=True, dir_okay=False, allow_dash=True)
 
 
 def together(*decorators: Decorator) -> Decorator:
+    """Combine decorators into one, keeping their order in --help."""
+
     def decorate(command: Any) -> Any:
         for decorator in reversed(decorators):
             command = decorator(command)

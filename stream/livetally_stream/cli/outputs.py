@@ -1,4 +1,4 @@
-"""A command's results: to standard output or a file, in any format."""
+"""Writes a command's results to standard output or a file, in any format."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -29,10 +29,10 @@ class Output:
     format: writing.Format | None = None
 
     def check(self, columns: Sequence[str], kind: str) -> None:
-        """Before the work, which may be long."""
+        """Raise if the format cannot be written. Call it before long work."""
         self._encode((), columns, kind)
-        is_shown = self.path == "-" and click.get_binary_stream("stdout").isatty()
-        if self.format == "parquet" and is_shown:
+        is_terminal = self.path == "-" and click.get_binary_stream("stdout").isatty()
+        if self.format == "parquet" and is_terminal:
             raise click.UsageError("Parquet is not text; name a file with --output")
 
     def write(
@@ -55,6 +55,7 @@ class Output:
 
 
 def take_output(arguments: dict[str, Any]) -> Output:
+    """Remove the output options from a command's arguments, and return them."""
     return Output(arguments.pop("output"), arguments.pop("output_format"))
 
 

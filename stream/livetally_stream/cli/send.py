@@ -60,14 +60,14 @@ def send(
         raise click.UsageError("give a FILE of annotations, or --gold, or both")
     with livetally_stream.Client(url, token=token) as client:
         given = {name: value for name, value in settings.items() if value}
-        present = _present_settings(client, project)
-        wanted = _wanted_settings(project, present, inputs, given)
+        current = _current_settings(client, project)
+        wanted = _wanted_settings(project, current, inputs, given)
         if strict:
             model = Model(Settings(wanted["kind"], classes=wanted.get("classes")))
             for _ in _edits(inputs, model, strict=True):
                 pass
         # Repeating the settings is no change, and so needs no admin token.
-        if given and msgspec.json.encode(wanted) != msgspec.json.encode(present):
+        if given and msgspec.json.encode(wanted) != msgspec.json.encode(current):
             client.create_project(**wanted)
         usable = [_send_file(client, project, wanted["kind"], it) for it in inputs]
         if wait:
@@ -76,7 +76,7 @@ def send(
         raise click.ClickException("no record was valid")
 
 
-def _present_settings(client: "Client", project: str) -> dict[str, Any] | None:
+def _current_settings(client: "Client", project: str) -> dict[str, Any] | None:
     try:
         return client.project(project)
     except RequestError as error:
@@ -86,11 +86,11 @@ def _present_settings(client: "Client", project: str) -> dict[str, Any] | None:
 
 
 def _wanted_settings(
-    project: str, present: dict[str, Any] | None, inputs: Sequence[Input], given: dict[str, Any]
+    project: str, current: dict[str, Any] | None, inputs: Sequence[Input], given: dict[str, Any]
 ) -> dict[str, Any]:
-    settings = dict(present or {})
-    if present is None:
-        if "kind" not in given:  # a kind is for good, and the name may be a slip
+    settings = dict(current or {})
+    if current is None:
+        if "kind" not in given:  # a kind is permanent, and the project's name may be a typo
             kind, why = guess_kind(inputs, given.get("classes"), given.get("positive"))
             raise click.ClickException(
                 f"there is no project {quoted(project)}; create it first, by adding --kind. "
@@ -119,7 +119,7 @@ def _edits(inputs: Sequence[Input], model: Model, *, strict: bool) -> Iterator[E
 
 
 def _send_file(client: "Client", project: str, kind: str, file: Input) -> bool:
-    """False if it had records, and all were refused."""
+    """Send a file. Return False if it had records and all were refused."""
     accepted, skipped = 0, file.skipped()
     try:
         with file.records(kind, "sending") as records:

@@ -1,4 +1,4 @@
-"""Options of the service and its clients. Each can also come from a variable."""
+"""Options of the service and its clients. Each can also come from an environment variable."""
 
 import re
 from pathlib import Path
@@ -9,7 +9,7 @@ import click
 from livetally_stream.cli.options import Decorator, together
 from livetally_stream.config import DEFAULT_HOST, DEFAULT_PORT, DEFAULT_URL, Config
 
-_SHORTEST_TOKEN = 16
+_MIN_TOKEN_LENGTH = 16
 
 
 def _option(flag: str, **attributes: Any) -> Decorator:
@@ -62,8 +62,8 @@ def storage(*, redis_required: bool) -> Decorator:
 
 
 def _check_length(ctx: object, parameter: object, secret: str | None) -> str | None:
-    if secret is not None and (len(secret.strip()) < _SHORTEST_TOKEN or not secret.isascii()):
-        raise click.BadParameter(f"it needs {_SHORTEST_TOKEN} or more random ASCII characters")
+    if secret is not None and (len(secret.strip()) < _MIN_TOKEN_LENGTH or not secret.isascii()):
+        raise click.BadParameter(f"it needs {_MIN_TOKEN_LENGTH} or more random ASCII characters")
     return secret and secret.strip()
 
 

@@ -24,20 +24,20 @@ def report(skipped: Skipped) -> None:
         notice(skipped.notice())
 
 
-def warn_if_goldless(results: Results) -> None:
+def warn_if_no_gold(results: Results) -> None:
     method = results.model.method
     if method.needs_gold and not any(outcome.gold for outcome in results.outcomes.values()):
         notice(f"{method.name} rates annotators on gold; without --gold it is a plain vote")
 
 
 def announce_classes(declared: Settings, learned: Settings) -> None:
-    """A misspelt label would otherwise become a class unseen."""
+    """Print the classes found in the data, so that a misspelt label is noticed."""
     if learned.classes and not declared.classes:
         notice(f"classes found ({len(learned.classes):,}): {quoted([*learned.classes])}")
 
 
 def progress(task: str, unit: str, total: int | None = None, **style: Any) -> "tqdm[Any]":
-    """Silent for quick work, and sparing when stderr is a log file."""
+    """Return a progress bar. It appears after a second, and redraws rarely in a log file."""
     interval = 0.1 if sys.stderr.isatty() else 5.0
     return tqdm(
         desc=task,
@@ -52,8 +52,8 @@ def progress(task: str, unit: str, total: int | None = None, **style: Any) -> "t
 
 
 @contextmanager
-def working(task: str) -> Iterator[None]:
-    """A running clock, for work that cannot tell how far along it is."""
+def showing_elapsed(task: str) -> Iterator[None]:
+    """Show the elapsed time, for work that cannot report its progress."""
     done = threading.Event()
 
     def tick() -> None:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from livetally_stream.control.topic import Control
 
 _COLUMNS = ("id", "scope", "project", "name", "created_at")
-_SPREAD_SECONDS = 0.6  # by then a running API has read the change
+_PROPAGATION_SECONDS = 0.6  # by then a running API has read the change
 
 
 @click.group()
@@ -31,8 +31,8 @@ def token() -> None:
 
 @token.command()
 @click.option("--scope", type=click.Choice(SCOPES), default="admin")
-@click.option("--project", help="The only project that it is good for.")
-@click.option("--name", default="", help="A note of whose it is.")
+@click.option("--project", help="Limit the token to this project.")
+@click.option("--name", default="", help="A note, such as who holds it.")
 @options.log_location
 def create(scope: Scope, project: str | None, name: str, **settings: Any) -> None:
     """Print a new token. From the first one on, every request needs one."""
@@ -42,9 +42,9 @@ def create(scope: Scope, project: str | None, name: str, **settings: Any) -> Non
         check_name(project)
     config = Config(**settings)
     made, secret = mint(scope, project, checked_text(name, "the name"))
-    with _control(config, may_be_new=True) as control:
+    with _open_control(config, may_be_new=True) as control:
         control.add_token(made)
-    time.sleep(_SPREAD_SECONDS)
+    time.sleep(_PROPAGATION_SECONDS)
     notice(f"token {made.id} is in {config.kafka or config.data}; it cannot be shown again")
     click.echo(secret)
 
@@ -53,7 +53,7 @@ def create(scope: Scope, project: str | None, name: str, **settings: Any) -> Non
 @options.log_location
 def list_tokens(**settings: Any) -> None:
     """List the tokens, without their secrets."""
-    with _control(Config(**settings)) as control:
+    with _open_control(Config(**settings)) as control:
         Output("-").write([it.described() for it in control.tokens.values()], _COLUMNS)
 
 
@@ -62,13 +62,13 @@ def list_tokens(**settings: Any) -> None:
 @options.log_location
 def revoke(token_id: str, **settings: Any) -> None:
     """Revoke a token, and end its subscriptions."""
-    with _control(Config(**settings)) as control:
+    with _open_control(Config(**settings)) as control:
         control.revoke_token(token_id)
-    time.sleep(_SPREAD_SECONDS)
+    time.sleep(_PROPAGATION_SECONDS)
 
 
 @contextmanager
-def _control(config: Config, *, may_be_new: bool = False) -> Iterator["Control"]:
+def _open_control(config: Config, *, may_be_new: bool = False) -> Iterator["Control"]:
     from livetally_stream.adapters import open_log
     from livetally_stream.control.topic import Control
 

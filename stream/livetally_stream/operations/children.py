@@ -8,7 +8,10 @@ _STOP_SECONDS = 60.0  # Redis may have a large snapshot to write
 
 
 class Child:
-    """A watcher blocks on a pipe from us. However we die the pipe closes, and it ends the child."""
+    """A child process that is terminated when this process ends, even by SIGKILL.
+
+    A watcher process blocks on a pipe from us, and signals the child when the pipe closes.
+    """
 
     def __init__(self, command: Sequence[str], **options: Any) -> None:
         # In sessions of their own, they miss the terminal's Ctrl-C and are stopped in order.
@@ -28,7 +31,7 @@ class Child:
         return self.process.poll() is None
 
     def stop(self) -> int:
-        """Returns the exit status."""
+        """Terminate the child, killing it if that takes too long. Return its exit status."""
         self.process.terminate()
         try:
             self.process.wait(_STOP_SECONDS)

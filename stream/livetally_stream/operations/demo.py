@@ -23,21 +23,24 @@ PROJECTS = {
 _SETTLE = {"confidence": 0.85, "max_answers": 5}
 _SETTLE_SHAPES = {"confidence": 0.7, "max_answers": 5}
 _ROUNDS = 20
-_PLAYERS, _CHEATING = 100, 0.4
+_PLAYERS, _CHEATER_SHARE = 100, 0.4
 _TABLE = "{:>9}  {:>7}  {:>15}  {:>10}  {:>25}"
 
 
 def play(
     url: str, items: int, seconds: float, stop: threading.Event, say: Callable[[str], None]
 ) -> None:
-    """The truth is never sent as data. It scores the labels, and is drawn in the pictures."""
+    """Send simulated answers in rounds, and report the accuracy after each.
+
+    The truth is never sent as data. It only scores the labels, and is drawn in the pictures.
+    """
     crowds = {
-        name: simulate(kind, items=items, annotators=_PLAYERS, cheaters=_CHEATING)
+        name: simulate(kind, items=items, annotators=_PLAYERS, cheaters=_CHEATER_SHARE)
         if name == LABELS
-        else simulate(kind, items=items // 10, annotators=_PLAYERS // 4, cheaters=_CHEATING)
+        else simulate(kind, items=items // 10, annotators=_PLAYERS // 4, cheaters=_CHEATER_SHARE)
         for name, kind in PROJECTS.items()
     }
-    answers = {name: _as_played(crowd) for name, crowd in crowds.items()}
+    answers = {name: _in_arrival_order(crowd) for name, crowd in crowds.items()}
     labels = crowds[LABELS]
 
     with Client(url) as client:
@@ -48,7 +51,7 @@ def play(
             )
             if kind in ("box", "mask"):
                 truths = crowds[name].truth.items()
-                client.register(name, {item: {"image_url": _picture(it)} for item, it in truths})
+                client.register(name, {item: {"image_url": _image_url(it)} for item, it in truths})
         say(
             f"{_PLAYERS} simulated players label {items:,} pictures. {len(labels.cheaters)} of "
             "them cheat, and livetally is not told which.\n"
@@ -65,23 +68,23 @@ def play(
                 start, end = (len(played) * part // _ROUNDS for part in (done - 1, done))
                 client.send(name, played[start:end], wait=name == LABELS)
             so_far = answers[LABELS][: len(answers[LABELS]) * done // _ROUNDS]
-            say(_score(client, labels, so_far, f"{len(so_far):,}"))
+            say(_accuracy_row(client, labels, so_far, f"{len(so_far):,}"))
             if stop.wait(began + seconds * done / _ROUNDS - time.monotonic()):
                 return
         for name in PROJECTS:
             client.resync(name, wait=True)
-        say(_score(client, labels, answers[LABELS], "exact"))
+        say(_accuracy_row(client, labels, answers[LABELS], "exact"))
 
 
-def _as_played(crowd: Crowd) -> list[dict[str, Any]]:
-    """Items come up roughly in turn, with their answers mixed among their neighbours'."""
+def _in_arrival_order(crowd: Crowd) -> list[dict[str, Any]]:
+    """Shuffle the annotations locally, so that items still arrive roughly in order."""
     rng = random.Random(0)
     turns = [place + rng.uniform(0, 200) for place in range(len(crowd.annotations))]
     return [crowd.annotations[at] for at in sorted(range(len(turns)), key=turns.__getitem__)]
 
 
-def _picture(truth: Any) -> str:
-    """What the players are looking at."""
+def _image_url(truth: Any) -> str:
+    """Return a data URL of an SVG that shows the true box or mask."""
     if isinstance(truth, dict):
         side, points = truth["size"][0], " ".join(map(str, truth["polygons"][0]))
         shape = f'<polygon points="{points}"/>'
@@ -96,7 +99,7 @@ def _picture(truth: Any) -> str:
     )
 
 
-def _score(client: Client, crowd: Crowd, answers: list[dict[str, Any]], label: str) -> str:
+def _accuracy_row(client: Client, crowd: Crowd, answers: list[dict[str, Any]], label: str) -> str:
     right = [
         [state["estimate"] == crowd.truth.get(state["item"]) for state in states]
         for states in (aggregate(answers, method="majority"), client.items(LABELS))

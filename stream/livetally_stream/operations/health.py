@@ -1,4 +1,4 @@
-"""Whether a process is alive and can work, known at once however long a server takes to answer."""
+"""Liveness and readiness. Servers are checked in the background, so a probe never waits."""
 
 import json
 import logging
@@ -15,61 +15,63 @@ from livetally_stream.errors import UnavailableError
 logger = logging.getLogger(__name__)
 
 CHECK_SECONDS = 0.25
-_SILENT_SECONDS = 3.0  # a server that has not answered for this long counts as down
-_SETTLING_SECONDS = 5.0  # longer than a role that cannot start takes to exit again
+_DOWN_AFTER_SECONDS = 3.0  # a server that has not answered for this long counts as down
+_RESTART_GRACE_SECONDS = 5.0  # longer than a role that cannot start takes to exit again
 _STUCK_SECONDS = 300.0  # far longer than any timeout or micro-batch
 
 
 class Health:
     def __init__(self) -> None:
-        self._beats: dict[str, float] = {}
+        self._heartbeats: dict[str, float] = {}
         self._restarts: dict[str, float] = {}
-        self._answers: dict[str, float | None] = {}  # when each last answered, unless it failed
+        self._last_ok: dict[str, float | None] = {}  # by server; None after a failed check
 
     def beat(self, loop: str) -> None:
-        """Each long-running loop says that it is still turning."""
-        self._beats[loop] = time.monotonic()
+        """Record a heartbeat of a long-running loop."""
+        self._heartbeats[loop] = time.monotonic()
 
     def note_restart(self, role: str) -> None:
         self._restarts[role] = time.monotonic()
 
     def watch(self, server: str, check: Callable[[], object], stop: threading.Event) -> None:
-        """It has just answered. Go on asking, from a thread."""
-        self._answers[server] = time.monotonic()
+        """Check a server from a thread until `stop` is set. It counts as up to begin with."""
+        self._last_ok[server] = time.monotonic()
 
         def keep_checking() -> None:
             while not stop.wait(CHECK_SECONDS):
                 self.beat(f"the check of {server}")
-                was_up = self._answers[server] is not None
+                was_up = self._last_ok[server] is not None
                 try:
                     check()
                 except LivetallyError as error:
-                    self._answers[server] = None
+                    self._last_ok[server] = None
                     if was_up and not stop.is_set():
                         logger.error("%s cannot be used: %s", server, error)
                     continue
-                self._answers[server] = time.monotonic()
+                self._last_ok[server] = time.monotonic()
                 if not was_up:
                     logger.info("%s answers again", server)
 
         threading.Thread(target=keep_checking, name=f"watch {server}", daemon=True).start()
 
     def servers(self) -> dict[str, bool]:
-        since = time.monotonic() - _SILENT_SECONDS
-        return {server: at is not None and at > since for server, at in self._answers.items()}
+        """Return whether each watched server is up."""
+        since = time.monotonic() - _DOWN_AFTER_SECONDS
+        return {server: at is not None and at > since for server, at in self._last_ok.items()}
 
     def check_alive(self) -> dict[str, bool]:
-        """An outage elsewhere does not count: a restart would not mend it."""
+        """Raise if a loop is stuck. A server's outage does not count: a restart cannot fix it."""
         since = time.monotonic() - _STUCK_SECONDS
-        if stuck := [loop for loop, at in list(self._beats.items()) if at < since]:
+        if stuck := [loop for loop, at in list(self._heartbeats.items()) if at < since]:
             raise UnavailableError(f"stuck: {', '.join(stuck)}")
         return {"healthy": True}
 
     def check_ready(self) -> dict[str, bool]:
+        """Raise if a loop is stuck, a server is down or a role has just restarted."""
         self.check_alive()
         if down := [server for server, is_up in self.servers().items() if not is_up]:
             raise UnavailableError(f"cannot use {' or '.join(down)}; the service's log says why")
-        since = time.monotonic() - _SETTLING_SECONDS
+        since = time.monotonic() - _RESTART_GRACE_SECONDS
         if restarted := [role for role, at in list(self._restarts.items()) if at > since]:
             raise UnavailableError(f"restarting: {', '.join(restarted)}")
         return {"ready": True}
@@ -77,7 +79,7 @@ class Health:
 
 @contextmanager
 def serving_probes(health: Health, host: str, port: int | None) -> Iterator[None]:
-    """/healthz and /readyz, for the roles that have no API."""
+    """Serve /healthz and /readyz, for the roles that have no API."""
     checks = {"/healthz": health.check_alive, "/readyz": health.check_ready}
 
     class Handler(BaseHTTPRequestHandler):

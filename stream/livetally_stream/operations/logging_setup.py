@@ -1,4 +1,4 @@
-"""The service's own log, as text or as one JSON object a line."""
+"""Sets up logging, as text or as one JSON object a line."""
 
 import json
 import logging
@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from livetally_stream.config import Config
 
 
-class _Json(logging.Formatter):
+class _JsonFormatter(logging.Formatter):
     def __init__(self, role: str) -> None:
         super().__init__()
         self._role = role
@@ -28,7 +28,7 @@ class _Json(logging.Formatter):
 def start_logging(config: Config, role: str) -> None:
     handler = logging.StreamHandler()
     text = logging.Formatter("%(asctime)s %(levelname)s %(message)s")
-    handler.setFormatter(_Json(role) if config.log_format == "json" else text)
+    handler.setFormatter(_JsonFormatter(role) if config.log_format == "json" else text)
     logging.basicConfig(handlers=[handler], level=logging.ERROR)
     logging.captureWarnings(True)
     logging.getLogger("livetally_stream").setLevel(config.log_level.upper())
