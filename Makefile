@@ -10,8 +10,7 @@ demo: redis
 test: .venv/dev-installed redis
 	$(BIN)/pytest --numprocesses 3 --dist loadgroup $(ARGS)
 
-bench: .venv/dev-installed redis
-	$(BIN)/pip install --quiet --editable '.[bench]'
+bench: .venv/bench-installed redis
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 chaos: .venv/dev-installed redis
@@ -38,4 +37,8 @@ redis: .venv/installed
 
 .venv/dev-installed: .venv/installed
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	@touch $@
+
+.venv/bench-installed: .venv/dev-installed
+	$(BIN)/pip install --quiet --editable '.[bench]'
 	@touch $@

@@ -1,49 +1,120 @@
-"""Time livetally beside crowd-kit and beside simpler pipelines. It needs Linux.
+"""Time this checkout beside the last release, from outside. It needs Linux.
 
-Name some parts, or none for all of them. `masks` needs --datasets.
+Name some sections, or none for all but the slow ones. Each starts a fresh broker and Redis for
+each installation. The table goes to stdout, and progress to stderr. A missed target is only
+reported, but a section that fails its checks makes the exit status 1.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack
-from functools import cache
+import gc
+import inspect
+import time
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from itertools import product
 from pathlib import Path
 
 import click
 
-from benchmarks.speed import awkward, batch, intake
-from benchmarks.speed.latency import latency
-from benchmarks.speed.rig import Rig
+from benchmarks.speed import awkward, batch, latency, throughput
+from benchmarks.speed.idle import idle
+from benchmarks.speed.installations import CHECKOUT, RELEASE, install_release
+from benchmarks.speed.memory import memory
+from benchmarks.speed.million import million
+from benchmarks.speed.players import players
+from benchmarks.speed.report import Report, quantity
+from benchmarks.speed.resync import resync
+from benchmarks.speed.trial import Figure, Result, Trial
+from scripts.local_kafka import why_unavailable
 
-_IN_PROCESS = {"batch": batch.labels, "batch-growth": batch.growth, "batch-shapes": batch.shapes}
-_ON_KAFKA: dict[str, Callable[[Rig], Iterator[batch.Row]]] = {
-    "intake": intake.million,
-    "singles": intake.singles,
-    "workers": intake.second_worker,
-    "latency": latency,
+Section = Callable[[Trial], Iterator[Result]]
+
+_DEFAULT: dict[str, Section] = {
+    "lists": throughput.lists,
+    "singles": throughput.singles,
+    "latency": latency.latency,
+    "subscribers": latency.subscribers,
+    "players": players,
+    "resync": resync,
+    "million": million,
+    "idle": idle,
+}
+_SLOW: dict[str, Section] = {
+    "memory": memory,
     "kinds": awkward.kinds,
     "shapes": awkward.shapes,
-    "growth": intake.growth,
+    "batch": batch.batch,
+    "batch-masks": batch.batch_masks,
+    "batch-growth": batch.batch_growth,
+    "batch-shapes": batch.batch_shapes,
 }
-_PARTS = ("masks", *_IN_PROCESS, *_ON_KAFKA)
+_SECTIONS = _DEFAULT | _SLOW
 
 
-@click.command(help=__doc__)
-@click.argument("parts", nargs=-1, type=click.Choice(_PARTS))
-@click.option("--datasets", type=click.Path(exists=True, file_okay=False, path_type=Path))
-def main(parts: tuple[str, ...], datasets: Path | None) -> None:
-    with ExitStack() as stack:
-        rig = cache(lambda: Rig(stack))
-        for part in parts or _PARTS:
-            if part == "masks":
-                rows = (
-                    batch.masks(datasets)
-                    if datasets
-                    else iter([("masks", "not run: no --datasets")])
-                )
-            else:
-                rows = _IN_PROCESS[part]() if part in _IN_PROCESS else _ON_KAFKA[part](rig())
-            for what, figure in rows:
-                click.echo(f"| {what} | {figure} |")
+def _listing(title: str, sections: Mapping[str, Section]) -> str:
+    summaries = {name: (inspect.getdoc(it) or "").split("\n")[0] for name, it in sections.items()}
+    return "\n".join(["\b", title, *(f"  {name:14}{text}" for name, text in summaries.items())])
+
+
+@click.command(
+    help=__doc__, epilog=f"{_listing('Sections:', _DEFAULT)}\n\n{_listing('Slow ones:', _SLOW)}"
+)
+@click.argument("sections", nargs=-1, type=click.Choice(list(_SECTIONS)), metavar="[SECTION]...")
+@click.option("--only", type=click.Choice([RELEASE.name, CHECKOUT.name]), help="One installation.")
+@click.option(
+    "--scale",
+    type=click.FloatRange(0, min_open=True),
+    default=1.0,
+    help="Multiplies sizes and durations, but not rates, players or subscribers.",
+)
+@click.option("--repeat", type=click.IntRange(1), default=1, help="Runs to take the median of.")
+@click.option(
+    "--datasets",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="The folder of public data sets.",
+)
+def main(
+    sections: tuple[str, ...], only: str | None, scale: float, repeat: int, datasets: Path | None
+) -> None:
+    names = sections or tuple(_DEFAULT)
+    if "batch-masks" in names and not datasets:
+        raise click.UsageError("batch-masks needs --datasets")
+    if not all(name.startswith("batch") for name in names) and (reason := why_unavailable()):
+        raise click.ClickException(reason)
+    installations = [it for it in (RELEASE, CHECKOUT) if only in (None, it.name)]
+    if RELEASE in installations:
+        install_release()
+    report, failed = Report(), []
+    try:
+        # The installations alternate, so that a change in the machine's speed falls on both.
+        for name, _, installation in product(names, range(repeat), installations):
+            if not _run(name, Trial(installation, scale, datasets), report):
+                failed.append(f"{name} on the {installation.name}")
+    finally:
+        click.echo(report.markdown())
+    if failed:
+        raise click.ClickException(f"these failed: {', '.join(failed)}")
+
+
+def _run(name: str, trial: Trial, report: Report) -> bool:
+    """Run a section, and add its results to the report if it passes its checks."""
+    click.echo(f"{name}, {trial.installation.name}", err=True)
+    began, results = time.monotonic(), []
+    gc.collect()
+    gc.disable()  # a collection among a million records would stall the load
+    try:
+        for result in _SECTIONS[name](trial):
+            results.append(result)
+            if isinstance(result, Figure):
+                click.echo(f"  {result.measure}: {quantity(result.value, result.unit)}", err=True)
+    except Exception:
+        traceback.print_exc()
+        return False
+    finally:
+        gc.enable()
+    click.echo(f"  took {time.monotonic() - began:.0f} s", err=True)
+    for result in results:
+        report.add(name, trial.installation, result)
+    return True
 
 
 if __name__ == "__main__":

@@ -1,69 +1,87 @@
-"""Every other kind's live rate, and awkward shapes; and how long each holds up another project."""
+"""Every other kind's live rate, and awkward shapes'; and how long each holds up another project."""
 
+import json
+import subprocess
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 import numpy as np
+from pycocotools import mask as coco
 
-from benchmarks.speed.batch import Row
 from benchmarks.speed.crowds import Labels
-from benchmarks.speed.rig import Rig, packed
-from livetally.kinds.mask import parse_mask
-from livetally.simulation import simulate
+from benchmarks.speed.deployment import Deployment, deploy
+from benchmarks.speed.installations import CHECKOUT
+from benchmarks.speed.intake import time_intake
+from benchmarks.speed.topics import Record, in_lists
+from benchmarks.speed.trial import Figure, Result, Trial
 
 _CLASSES = {"binary": ["no", "yes"], "multilabel": list("abcde")}
+_BYSTANDER = "bystander"
 
 
-def _masks(height: int, width: int, items: int) -> Iterator[dict[str, Any]]:
-    """Five outlines of a blob, half as wide as the picture is high, as compressed RLE."""
+def kinds(trial: Trial) -> Iterator[Result]:
+    """The live rate of each other kind."""
+    for kind in ("binary", "multilabel", "number", "vector", "box", "boxes", "ranking"):
+        records = _simulate(kind, trial.size(2000 if kind == "boxes" else 8000, step=10))
+        yield from _measure(trial, f"`{kind}`", kind, _CLASSES.get(kind), records)
+    for height, width, items in ((480, 640, 1000), (1080, 1920, 500)):
+        records = list(_masks(height, width, trial.size(items, step=10)))
+        yield from _measure(trial, f"`mask`, {width}×{height}", "mask", None, records)
+
+
+def shapes(trial: Trial) -> Iterator[Result]:
+    """The live rate of labels in awkward shapes."""
+    few, many = trial.size(20_000), trial.size(10**6)
+    for name, crowd in {
+        "one item": Labels.of(few, per_item=few, annotators=few),
+        "one annotator": Labels.of(many, per_item=1, annotators=1),
+        "an annotator for each": Labels.of(many, annotators=many),
+        "1,000 classes": Labels.of(few, classes=1000),
+    }.items():
+        yield from _measure(trial, name, "categorical", crowd.classes, list(crowd.records()))
+
+
+def _simulate(kind: str, items: int) -> list[Record]:
+    """Make up a crowd with the checkout's command, so that both installations get the same."""
+    command = CHECKOUT.command("simulate", "--kind", kind, "--items", items, "--annotators", 1000)
+    classes = ["--classes", ",".join(_CLASSES[kind])] if kind in _CLASSES else []
+    lines = subprocess.check_output([*command, *classes, "--format", "jsonl"]).splitlines()
+    return [json.loads(line) for line in lines]
+
+
+def _masks(height: int, width: int, items: int) -> Iterator[Record]:
+    """Yield five outlines an item, of a blob half as wide as the picture is high, as RLE."""
     rng, angles = np.random.default_rng(0), np.linspace(0, 2 * np.pi, 40, endpoint=False)
     for number in rng.permutation(5 * items).tolist():
         radii = height / 4 * rng.normal(1, 0.04, len(angles))
         points = np.column_stack(
             [width / 2 + radii * np.cos(angles), height / 2 + radii * np.sin(angles)]
         )
-        value = parse_mask({"size": [height, width], "polygons": [points.ravel().tolist()]})
+        [mask] = coco.frPyObjects([points.ravel().tolist()], height, width)
+        value = {"size": [height, width], "counts": mask["counts"].decode()}
         yield {"item": f"item-{number // 5}", "annotator": f"p{number % 200}", "value": value}
 
 
-def _beside_another(
-    rig: Rig, kind: str, classes: Sequence[str] | None, records: Iterable[dict[str, Any]]
-) -> str:
-    bodies, waits = packed(records), [0.0]
-    with (
-        rig.project("number") as other,
-        rig.project(kind, classes) as name,
-        rig.workers(name),
-        ThreadPoolExecutor() as threads,
-    ):
-        rate = threads.submit(rig.rate, name, bodies)
-        while not rate.done():
-            began = time.perf_counter()
-            rig.client.send(other, {"item": len(waits), "annotator": "p", "value": 1}, wait=True)
-            waits.append(time.perf_counter() - began)
+def _measure(
+    trial: Trial, name: str, kind: str, classes: Sequence[str] | None, records: list[Record]
+) -> Iterator[Result]:
+    with deploy(trial.installation) as deployment, ThreadPoolExecutor(1) as thread:
+        project = deployment.create("awkward", kind, classes)
+        deployment.create(_BYSTANDER, "number", None)
+        deployment.start_warm()
+        waits = [_time_answer(deployment, 0)]
+        intake = thread.submit(time_intake, deployment, project, records, in_lists)
+        while not intake.done():
             time.sleep(0.2)
-        return f"{rate.result():,.0f} a second; another project waits up to {max(waits):.1f} s"
+            waits.append(_time_answer(deployment, len(waits)))
+        rate = len(records) / intake.result().seconds
+        deployment.wait_until_counted(_BYSTANDER, len(waits))
+    yield Figure(f"Live, {len(records):,} annotations: {name}", rate, "a second")
+    yield Figure(f"… another project's longest wait beside {name}", 1000 * max(waits[1:]), "ms")
 
 
-def kinds(rig: Rig) -> Iterator[Row]:
-    for kind in ("binary", "multilabel", "number", "vector", "box", "boxes", "ranking"):
-        items, classes = 2000 if kind == "boxes" else 8000, _CLASSES.get(kind)
-        crowd = simulate(kind, items=items, annotators=1000, classes=classes)
-        yield kind, _beside_another(rig, kind, classes, crowd.annotations)
-    for height, width, items in ((480, 640, 1000), (1080, 1920, 500)):
-        yield (
-            f"mask, {width}×{height}",
-            _beside_another(rig, "mask", None, _masks(height, width, items)),
-        )
-
-
-def shapes(rig: Rig) -> Iterator[Row]:
-    for name, crowd in {
-        "one item with 20,000 answers": Labels.of(20_000, per_item=20_000, annotators=20_000),
-        "one annotator with 1M": Labels.of(10**6, per_item=1, annotators=1),
-        "1M annotators with one each": Labels.of(10**6, annotators=10**6),
-        "1,000 classes": Labels.of(20_000, classes=1000),
-    }.items():
-        yield f"live: {name}", _beside_another(rig, "categorical", crowd.classes, crowd.records())
+def _time_answer(deployment: Deployment, item: int) -> float:
+    began = time.perf_counter()
+    deployment.client.send(_BYSTANDER, {"item": item, "annotator": "p", "value": 1}, wait=True)
+    return time.perf_counter() - began

@@ -5,13 +5,16 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from livetally.arrays import Ints
+Ints = NDArray[np.int64]
+
+CLASSES = [f"c{number}" for number in range(5)]  # those of a default crowd
 
 
 @dataclass(frozen=True)
 class Labels:
-    """Annotators are right 40% to 95% of the time. The rows are shuffled."""
+    """Shuffled labels, from annotators who are right 40% to 95% of the time."""
 
     item: Ints
     annotator: Ints
@@ -39,7 +42,7 @@ class Labels:
         return cls(item, annotator, np.where(is_right, truth[item], wrong), truth, names)
 
     def frame(self, *, as_text: bool = False) -> Any:
-        """As crowd-kit takes it. It is quickest on integers."""
+        """Return a pandas table with crowd-kit's columns. It is quickest on integers."""
         import pandas as pd
 
         def named(prefix: str, numbers: Ints) -> Any:
@@ -52,9 +55,10 @@ class Labels:
         }
         return pd.DataFrame({name: named(*column) for name, column in columns.items()})
 
-    def records(self, start: int = 0, end: int | None = None) -> Iterator[dict[str, Any]]:
-        columns = (column[start:end].tolist() for column in (self.item, self.annotator, self.value))
+    def records(self, prefix: str = "item-") -> Iterator[dict[str, Any]]:
+        """Yield the rows as the service takes them. Another prefix gives other items."""
+        columns = (column.tolist() for column in (self.item, self.annotator, self.value))
         return (
-            {"item": f"item-{item}", "annotator": f"p{annotator}", "value": self.classes[value]}
+            {"item": f"{prefix}{item}", "annotator": f"p{annotator}", "value": self.classes[value]}
             for item, annotator, value in zip(*columns, strict=True)
         )
