@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from livetally.io.platforms import label_studio, mturk, toloka, zooniverse
-from livetally.io.platforms.work import Platform
+from livetally.io.platforms.submission import Platform
 
 _PLATFORMS = (mturk.PLATFORM, toloka.PLATFORM, label_studio.PLATFORM, zooniverse.PLATFORM)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from livetally.io.platforms.work import (
+from livetally.io.platforms.submission import (
     Platform,
     Question,
     Work,

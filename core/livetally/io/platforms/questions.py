@@ -7,7 +7,7 @@ from typing import Any
 
 from livetally.errors import InputError, quoted
 from livetally.io.platforms.label_studio import REVIEWED_OUT
-from livetally.io.platforms.work import Platform, Question, Work
+from livetally.io.platforms.submission import Platform, Question, Work
 from livetally.io.readers.cells import Choices
 from livetally.io.readers.containers.base import Row
 from livetally.io.readers.drawings import Drawing

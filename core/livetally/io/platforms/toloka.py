@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Set
 import msgspec
 
 from livetally.errors import InputError
-from livetally.io.platforms.work import (
+from livetally.io.platforms.submission import (
     Platform,
     Question,
     Work,

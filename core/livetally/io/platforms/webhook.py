@@ -9,7 +9,7 @@ import msgspec
 from livetally.errors import InputError, quoted
 from livetally.io.platforms.label_studio import PLATFORM, Annotation, work_of
 from livetally.io.platforms.questions import choose, is_called, record_of
-from livetally.io.platforms.work import Work, shaped
+from livetally.io.platforms.submission import Work, shaped
 from livetally.io.readers.cells import Cells
 from livetally.io.readers.dates import Dates
 from livetally.io.readers.options import Notes, ReadOptions

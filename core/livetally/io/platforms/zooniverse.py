@@ -6,7 +6,14 @@ from typing import Any
 import msgspec
 
 from livetally.errors import InputError
-from livetally.io.platforms.work import Platform, Question, Work, attempted, named_item, shaped
+from livetally.io.platforms.submission import (
+    Platform,
+    Question,
+    Work,
+    attempted,
+    named_item,
+    shaped,
+)
 from livetally.io.readers.cells import Choices
 from livetally.io.readers.containers.base import Row
 from livetally.io.readers.drawings import Drawing, Mark, from_corners, from_ellipse, rotated

@@ -12,7 +12,7 @@ from livetally.errors import InputError, SettingsError, quoted
 from livetally.io.readers.columns import ANSWER_COLUMNS, GOLD_COLUMNS, locate_columns
 from livetally.io.readers.containers.base import distinct
 from livetally.io.readers.dates import Dates
-from livetally.io.readers.encoding import encoded
+from livetally.io.readers.dictionary_encoding import encoded
 from livetally.io.readers.options import Notes, ReadOptions
 from livetally.io.readers.tables import Wide, long_record
 from livetally.records import as_gold
