@@ -7,7 +7,7 @@ from scipy.stats import rankdata
 
 from livetally import aggregate, weigh_annotations
 from livetally.engine.model import Model
-from livetally.methods.coherence import Weighing
+from livetally.methods.coherence import CoherenceWeighting
 from livetally.settings import Settings
 from livetally.simulation import simulate
 from tests.transcriptions import by_item, jaccard, weighted_mean, weighted_median
@@ -40,7 +40,7 @@ def iterate(items, f, sigma, tuned):
 @pytest.fixture
 def compare(monkeypatch):
     """Checks the weights. Gives each item's estimate, with its values and their weights."""
-    monkeypatch.setattr(Weighing, "max_sweeps", SWEEPS)
+    monkeypatch.setattr(CoherenceWeighting, "max_sweeps", SWEEPS)
 
     def compare(kind, options, as_array, f, sigma):
         records = simulate(

@@ -52,14 +52,14 @@ def review(
         return Findings([Review() for _ in everyone], [{} for _ in everyone], None)
     agreed = agreements(kind, block, qualities, step)
     flags = find_flags(kind, block, estimates, qualities, agreed, unit_of(step))
-    marks: dict[int, list[float]] = {}
+    gold_scores: dict[int, list[float]] = {}
     for row in () if block.gold is None else block.gold.rows.tolist():
         known = replace(kind.certain(block.known[int(block.item[row])]), spread=unit_of(step))
         miss = kind.distance(kind.certain(block.packed[row]), known)
-        marks.setdefault(int(block.annotator[row]), []).append(1 - miss)
+        gold_scores.setdefault(int(block.annotator[row]), []).append(1 - miss)
 
     def of(annotator: int) -> Review:
-        (flag, reason), own = flags.get(annotator, ("", "")), marks.get(annotator, ())
+        (flag, reason), own = flags.get(annotator, ("", "")), gold_scores.get(annotator, ())
         return Review(flag, reason, len(own), fmean(own) if own else None)
 
     matrices = confusions(kind, block, estimates)
@@ -72,15 +72,19 @@ def annotator_row(
 ) -> dict[str, Any]:
     """`low` and `high` are Wilson's interval, for the answers that the quality rests on."""
     answers = checked + PRIOR_ANSWERS
-    pull = _Z**2 / answers
-    centre = (quality + pull / 2) / (1 + pull)
-    reach = _Z * math.sqrt((max(quality * (1 - quality), 0) + pull / 4) / answers) / (1 + pull)
+    shrinkage = _Z**2 / answers
+    centre = (quality + shrinkage / 2) / (1 + shrinkage)
+    half_width = (
+        _Z
+        * math.sqrt((max(quality * (1 - quality), 0) + shrinkage / 4) / answers)
+        / (1 + shrinkage)
+    )
     return {
         "annotator": name,
         "quality": quality,
         "n": n,
-        "low": max(centre - reach, 0.0),
-        "high": min(centre + reach, 1.0),
+        "low": max(centre - half_width, 0.0),
+        "high": min(centre + half_width, 1.0),
         "flag": found.flag or None,
         "reason": found.reason or None,
         "gold_n": found.gold_n,

@@ -11,19 +11,19 @@ import numpy as np
 from livetally.arrays import Floats, Ints, ratio, sum_by
 from livetally.kinds.base import Kind
 from livetally.kinds.categorical import Categorical
-from livetally.kinds.categorical.methods.voting import class_votes, log_odds, overruled
+from livetally.kinds.categorical.methods.voting import class_votes, log_odds, override_with_gold
 from livetally.kinds.number import Numeric
 from livetally.kinds.number.grid import Grid
 from livetally.kinds.number.methods import NumericCoherence
 from livetally.methods import find_method
 from livetally.methods.base import MIN_WEIGHT, Step
 from livetally.methods.block import Block
-from livetally.methods.coherence import SHARPNESS, Weighing
+from livetally.methods.coherence import SHARPNESS, CoherenceWeighting
 
-_LEAST_SAY = 0.01  # so that a jury of the untrusted still has an opinion
+_MIN_LOG_ODDS = 0.01  # so that a jury of the untrusted still has an opinion
 
 
-class _NumericJury(NumericCoherence):
+class _NumericScorer(NumericCoherence):
     """Scores on the scale of the kind's own similarity, which people can read."""
 
     def coherences(self, values: Grid, weights: Floats, unit: float) -> Floats:
@@ -33,15 +33,17 @@ class _NumericJury(NumericCoherence):
 def agreements(kind: Kind[Any], block: Block[Any], qualities: Floats, step: Step[Any]) -> Floats:
     """From 0 to 1. It means nothing for an answer on an item that is not `checkable`."""
     if isinstance(kind, Categorical):
-        weights = np.maximum(log_odds(kind, qualities), _LEAST_SAY)[block.annotator]
-        allies = class_votes(kind, block, weights)[block.item, block.values] - weights
+        weights = np.maximum(log_odds(kind, qualities), _MIN_LOG_ODDS)[block.annotator]
+        agreeing = class_votes(kind, block, weights)[block.item, block.values] - weights
         others = sum_by(block.item, weights, block.item_count)[block.item] - weights
-        return overruled(block, ratio(allies, others, 0.0).clip(0, 1))
+        return override_with_gold(block, ratio(agreeing, others, 0.0).clip(0, 1))
     weights = np.maximum(qualities**SHARPNESS, MIN_WEIGHT)[block.annotator]
-    return jury_for(kind).checked_coherences(block, weights, unit_of(step))
+    return agreement_scorer(kind).checked_coherences(block, weights, unit_of(step))
 
 
-def support(kind: Categorical, block: Block[Ints], qualities: Floats, prior: Floats) -> Floats:
+def leave_one_out_posteriors(
+    kind: Categorical, block: Block[Ints], qualities: Floats, prior: Floats
+) -> Floats:
     """The probability that each answer's label is the truth, going by the other answers alone."""
     weights = np.maximum(log_odds(kind, qualities), 0)[block.annotator]
     logits = class_votes(kind, block, weights) + np.log(prior)
@@ -55,14 +57,14 @@ def support(kind: Categorical, block: Block[Ints], qualities: Floats, prior: Flo
         np.logaddexp.reduce(logits, axis=1)[block.item],
         everything + np.log1p(-np.exp(own - everything).clip(0, 0.5)),
     )
-    return overruled(block, np.exp(own - weights - np.logaddexp(own - weights, rivals)))
+    return override_with_gold(block, np.exp(own - weights - np.logaddexp(own - weights, rivals)))
 
 
-def jury_for(kind: Kind[Any]) -> Weighing[Any]:
+def agreement_scorer(kind: Kind[Any]) -> CoherenceWeighting[Any]:
     if isinstance(kind, Numeric):
-        return _NumericJury(kind, {})
+        return _NumericScorer(kind, {})
     method = find_method("coherence", kind)(kind, {})
-    assert isinstance(method, Weighing)
+    assert isinstance(method, CoherenceWeighting)
     return method
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from livetally.arrays import Ints, sum_by
 from livetally.kinds.base import Kind
 from livetally.kinds.categorical import Categorical
-from livetally.kinds.multilabel import Multilabel, Ticks
+from livetally.kinds.multilabel import LabelSets, Multilabel
 from livetally.methods.block import Block
 
 Confusion: TypeAlias = dict[str, dict[str, int]]
@@ -42,15 +42,20 @@ def _of_labels(
 
 
 def _of_sets(
-    kind: Multilabel, block: Block[Ticks], estimates: Sequence[list[str]]
+    kind: Multilabel, block: Block[LabelSets], estimates: Sequence[list[str]]
 ) -> dict[int, Confusion]:
     """One matrix for all the labels together."""
-    ticks, chosen, labels = block.values, kind.column(estimates, block.counts), kind.class_count
-    hit = np.isin(
-        block.item[ticks.answer] * labels + ticks.label, chosen.answer * labels + chosen.label
+    label_sets, chosen, labels = (
+        block.values,
+        kind.column(estimates, block.counts),
+        kind.class_count,
     )
-    tp = sum_by(ticks.answer, hit, len(block.item))
-    fn, fp = chosen.per_answer[block.item] - tp, ticks.per_answer - tp
+    hit = np.isin(
+        block.item[label_sets.answer] * labels + label_sets.label,
+        chosen.answer * labels + chosen.label,
+    )
+    tp = sum_by(label_sets.answer, hit, len(block.item))
+    fn, fp = chosen.per_answer[block.item] - tp, label_sets.per_answer - tp
     cells = np.column_stack([tp, fn, fp, labels - tp - fn - fp]) * block.checkable[block.item, None]
     sums = sum_by(block.annotator, cells, block.annotator_count).astype(int).reshape(-1, 2, 2)
     return {

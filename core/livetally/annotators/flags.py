@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import msgspec
 import numpy as np
 
-from livetally.annotators.agreement import jury_for, support
+from livetally.annotators.agreement import agreement_scorer, leave_one_out_posteriors
 from livetally.arrays import Floats, Ints, ratio, sigmoid, sum_by
 from livetally.errors import quoted
 from livetally.kinds.base import Kind
@@ -20,16 +20,18 @@ Flag: TypeAlias = Literal["random", "constant", "contrary"]
 FEWEST_ANSWERS = 10
 CONSTANT_SHARE = 0.9
 FEWEST_MISSES = 5  # items on which a constant answer was not the estimate
-SURE = 0.75  # the probability of not trying at which an annotator is flagged
+FLAG_PROBABILITY = 0.75  # the probability of not trying at which an annotator is flagged
 _SIGNIFICANT = 2.5  # standard errors
-_GOOD = 0.75  # the quantile of annotators that stands for one who tries
-_MODEST = 0.25  # for labels: the quantile, among those who seem to try, that a suspect is held to
+_GOOD_QUANTILE = 0.75  # the quantile of annotators that stands for one who tries
+_MODEST_QUANTILE = (
+    0.25  # for labels: the quantile, among those who seem to try, that a suspect is held to
+)
 _BEST_EXPECTED = 0.9  # accuracy; anyone may slip
 _LEAST_GAP = 0.2  # in agreement, between a good annotator and chance
 _CHANCE_SAMPLE = 2000
 
 
-class Tallies(NamedTuple):
+class AgreementSums(NamedTuple):
     """Sums over each annotator's checkable answers."""
 
     counts: Floats
@@ -51,24 +53,28 @@ def find_flags(
     if (_per_annotator(block, 1.0) < FEWEST_ANSWERS).all():
         return {}
     if isinstance(kind, Categorical):
-        tallies = _label_tallies(kind, block, estimates, qualities)
+        sums = _label_sums(kind, block, estimates, qualities)
     else:
-        tallies = _tallies(block, agreements, _chance_agreements(kind, block, estimates, unit))
-    return _careless(tallies) | _constant(kind, block, estimates)
+        sums = _similarity_sums(block, agreements, _chance_agreements(kind, block, estimates, unit))
+    return _random_or_contrary(sums) | _constant(kind, block, estimates)
 
 
-def _careless(tallies: Tallies) -> dict[int, tuple[Flag, str]]:
-    counts, agreed, by_chance, variance, evidence = tallies
+def _random_or_contrary(sums: AgreementSums) -> dict[int, tuple[Flag, str]]:
+    counts, agreed, by_chance, variance, evidence = sums
     known = counts >= FEWEST_ANSWERS
     # The more of the crowd does not try, the less evidence it takes to suspect one of them.
     share = 0.1
     for _ in range(10):
-        doubt = sigmoid(evidence + np.log(share / (1 - share)))
-        share = min((doubt[known].sum() + 1) / (known.sum() + 10), 0.5)
+        suspicion = sigmoid(evidence + np.log(share / (1 - share)))
+        share = min((suspicion[known].sum() + 1) / (known.sum() + 10), 0.5)
     lift, error = ratio(agreed - by_chance, counts, 0.0), ratio(np.sqrt(variance), counts, 0.0)
-    good = np.quantile(lift[known], _GOOD)
+    good = np.quantile(lift[known], _GOOD_QUANTILE)
     # One who is clearly better than chance is poor, not random.
-    suspect = known & (doubt >= SURE) & (lift < np.maximum(_SIGNIFICANT * error, good / 4))
+    suspect = (
+        known
+        & (suspicion >= FLAG_PROBABILITY)
+        & (lift < np.maximum(_SIGNIFICANT * error, good / 4))
+    )
     return {
         row: (
             "contrary" if lift[row] < -_SIGNIFICANT * error[row] else "random",
@@ -79,24 +85,27 @@ def _careless(tallies: Tallies) -> dict[int, tuple[Flag, str]]:
     }
 
 
-def _label_tallies(
+def _label_sums(
     kind: Categorical, block: Block[Ints], estimates: Sequence[str], qualities: Floats
-) -> Tallies:
+) -> AgreementSums:
     classes, winners = kind.class_count, kind.column(estimates, block.counts)
     prevalence = (np.bincount(winners, minlength=classes) + 1) / (len(winners) + classes)
-    likely, by_chance = support(kind, block, qualities, prevalence), prevalence[block.values]
+    likely, by_chance = (
+        leave_one_out_posteriors(kind, block, qualities, prevalence),
+        prevalence[block.values],
+    )
     counts = _per_annotator(block, 1.0)
     sided = ratio(_per_annotator(block, (block.values == winners[block.item]) * 1.0), counts, 0.0)
     sided = sided[counts >= FEWEST_ANSWERS]
     trying = sided[sided >= min((np.quantile(sided, 0.9) + 1 / classes) / 2, sided.max())]
-    right = np.clip(np.quantile(trying, _MODEST), (1 + 1 / classes) / 2, _BEST_EXPECTED)
+    right = np.clip(np.quantile(trying, _MODEST_QUANTILE), (1 + 1 / classes) / 2, _BEST_EXPECTED)
 
     def if_trying(truth_is_label: Floats) -> Floats:
         return np.log(truth_is_label * right + (1 - truth_is_label) * (1 - right) / (classes - 1))
 
     # A guesser picks labels evenly, or as often as they turn up.
     guessing = np.logaddexp(-counts * np.log(classes), _per_annotator(block, if_trying(by_chance)))
-    return Tallies(
+    return AgreementSums(
         counts,
         _per_annotator(block, likely),
         _per_annotator(block, by_chance),
@@ -105,19 +114,19 @@ def _label_tallies(
     )
 
 
-def _tallies(block: Block[Any], agreements: Floats, chance: Floats) -> Tallies:
+def _similarity_sums(block: Block[Any], agreements: Floats, chance: Floats) -> AgreementSums:
     """Agreement is taken to be normal, about chance or about a good annotator's mean."""
     counts, agreed = _per_annotator(block, 1.0), _per_annotator(block, agreements)
     means, level = ratio(agreed, counts, 0.0), chance.mean()
     scatter = _per_annotator(block, (agreements - means[block.annotator]) ** 2).sum() / counts.sum()
-    good = np.quantile(means[counts >= FEWEST_ANSWERS], _GOOD)
+    good = np.quantile(means[counts >= FEWEST_ANSWERS], _GOOD_QUANTILE)
     if block.gold is not None:  # gold can show that the few who try are the good ones
         on_gold = np.bincount(block.annotator[block.gold.rows], minlength=len(counts))
         good = means[on_gold >= FEWEST_ANSWERS].max(initial=good)
     # Where the items are much alike, trying and guessing cannot be told apart.
     gap = good - level if good - level >= _LEAST_GAP else 0.0
     evidence = counts * gap * (level + gap / 2 - means) / max(scatter, chance.var(), 1e-3)
-    return Tallies(counts, agreed, counts * level, counts * chance.var(), evidence)
+    return AgreementSums(counts, agreed, counts * level, counts * chance.var(), evidence)
 
 
 def _chance_agreements(
@@ -143,7 +152,7 @@ def _chance_agreements(
     if not pairs:
         return np.zeros(1)
     column = kind.column(pairs, np.full(len(pairs) // 2, 2))
-    return jury_for(kind).coherences(column, np.ones(len(pairs)), unit)[::2]
+    return agreement_scorer(kind).coherences(column, np.ones(len(pairs)), unit)[::2]
 
 
 def _constant(
@@ -156,17 +165,19 @@ def _constant(
         block.annotator * span + keys, return_index=True, return_counts=True
     )
     answers = np.bincount(block.annotator, minlength=people)
-    is_habit = times >= CONSTANT_SHARE * answers[pairs // span]
-    is_habit &= answers[pairs // span] >= FEWEST_ANSWERS
+    is_constant = times >= CONSTANT_SHARE * answers[pairs // span]
+    is_constant &= answers[pairs // span] >= FEWEST_ANSWERS
     favourite = np.full(people, -1)
-    favourite[pairs[is_habit] // span] = pairs[is_habit] % span
+    favourite[pairs[is_constant] // span] = pairs[is_constant] % span
     elsewhere = key_of_estimate[block.item] != favourite[block.annotator]
     misses = sum_by(block.annotator, elsewhere & (keys == favourite[block.annotator]), people)
     enough = np.maximum(CONSTANT_SHARE * sum_by(block.annotator, elsewhere, people), FEWEST_MISSES)
-    habits = zip(*(it[is_habit].tolist() for it in (pairs // span, first, times)), strict=True)
+    constants = zip(
+        *(it[is_constant].tolist() for it in (pairs // span, first, times)), strict=True
+    )
     return {
         who: ("constant", f"{given:,} of {answers[who]:,} answers are {quoted(block.packed[row])}")
-        for who, row, given in habits
+        for who, row, given in constants
         if misses[who] >= enough[who]
     }
 

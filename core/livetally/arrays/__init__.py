@@ -11,7 +11,7 @@ Ints: TypeAlias = NDArray[np.intp]
 Bools: TypeAlias = NDArray[np.bool_]
 
 STEPS_PER_UNIT = 2.0**24
-_LARGEST_WHOLE_WEIGHT = 2.0**32
+_LARGEST_INTEGER_WEIGHT = 2.0**32
 _CELLS_AT_ONCE = 2**22
 _MANY_ROWS, _SHORT_ROW = 1000, 16
 
@@ -88,13 +88,13 @@ def offsets_of(lengths: Ints) -> Ints:
 def owners(lengths: Ints) -> Ints:
     """The span that each place belongs to.
 
-    >>> owners(np.array([2, 0, 1])).tolist(), places(np.array([2, 0, 1])).tolist()
+    >>> owners(np.array([2, 0, 1])).tolist(), positions(np.array([2, 0, 1])).tolist()
     ([0, 0, 2], [0, 1, 0])
     """
     return np.arange(len(lengths)).repeat(lengths)
 
 
-def places(lengths: Ints) -> Ints:
+def positions(lengths: Ints) -> Ints:
     """Each place's number within its span."""
     offsets = offsets_of(lengths)
     return np.arange(offsets[-1]) - offsets[:-1].repeat(lengths)
@@ -105,10 +105,10 @@ def spans(starts: Ints, lengths: Ints) -> Ints:
     >>> spans(np.array([7, 2]), np.array([2, 1])).tolist()
     [7, 8, 2]
     """
-    return starts.repeat(lengths) + places(lengths)
+    return starts.repeat(lengths) + positions(lengths)
 
 
-def whole_weights(weights: Floats, counts: Ints) -> Floats:
+def integer_weights(weights: Floats, counts: Ints) -> Floats:
     """Each item's weights as whole numbers in the same proportions, so that ties are exact."""
     heaviest = np.maximum.reduceat(weights, offsets_of(counts)[:-1]).repeat(counts)
-    return np.maximum(np.rint(weights / heaviest * _LARGEST_WHOLE_WEIGHT), 1)
+    return np.maximum(np.rint(weights / heaviest * _LARGEST_INTEGER_WEIGHT), 1)

@@ -14,7 +14,7 @@ LARGEST_NUMBER = 1e100  # products of such numbers are still finite
 _NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 
 
-def structured(raw: object) -> object:
+def as_structure(raw: object) -> object:
     """Text that opens like a JSON list or object is decoded. Arrays and tuples become lists."""
     if isinstance(raw, str) and raw.lstrip().startswith(("[", "{")):
         decoded = decode_json(raw)
@@ -27,7 +27,7 @@ def structured(raw: object) -> object:
 
 
 def parse_list(raw: object, expected: str, longest: int) -> list[Any]:
-    found = structured(raw)
+    found = as_structure(raw)
     if not isinstance(found, list):
         raise InputError(f"expected {expected}, got {quoted(raw)}")
     if len(found) > longest:

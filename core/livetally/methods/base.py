@@ -132,13 +132,13 @@ class Method(ABC, Generic[Column, Belief]):
         return Solution(step, self.max_sweeps, converged=False)
 
 
-def scored(block: Block[Any], scores: Floats) -> Contributions:
+def score_contributions(block: Block[Any], scores: Floats) -> Contributions:
     """(score, 1) for each annotation, or nothing where there is nothing to check it against."""
-    rows = counted(scores) * block.checkable[block.item, None]
+    rows = mean_contributions(scores) * block.checkable[block.item, None]
     return Contributions(np.zeros((block.item_count, 0)), rows)
 
 
-def counted(values: Floats) -> Floats:
+def mean_contributions(values: Floats) -> Floats:
     """(value, 1) for each value: contributions whose sums give a mean.
 
     A batch can also leave a parameter behind this way, by contributing it everywhere. If updates

@@ -13,7 +13,7 @@ import numpy as np
 
 from livetally.arrays import Floats, ratio, sum_by
 from livetally.kinds.base import Column, Conclusions
-from livetally.methods.base import MIN_WEIGHT, Method, Options, Step, scored
+from livetally.methods.base import MIN_WEIGHT, Method, Options, Step, score_contributions
 from livetally.methods.block import Block, Contributions, Statistics, Widths
 from livetally.methods.calibration import independent_answers
 
@@ -38,18 +38,18 @@ class WeightedVoteOptions(CoherenceOptions, frozen=True):
 
 class Consensus(NamedTuple):
     estimates: list[Any]  # per item
-    likeness: Floats  # per annotation: its similarity to its item's estimate
+    similarities: Floats  # per annotation: its similarity to its item's estimate
     ties: list[bool] | None = None
 
 
-def weights_have_settled(previous: Step[Any], step: Step[Any]) -> bool:
+def weights_converged(previous: Step[Any], step: Step[Any]) -> bool:
     """Eq. 3.4."""
     assert previous.weights is not None
     assert step.weights is not None
     return bool(np.abs(step.weights - previous.weights).sum() < TAU * previous.weights.sum())
 
 
-class Weighing(Method[Column, float]):
+class CoherenceWeighting(Method[Column, float]):
     """`paper` weighs an annotation by its annotator's mean coherence on other items (eq. 3.12).
 
     `tuned` starts each annotator off with one item of the project's mean coherence, and takes the
@@ -76,7 +76,7 @@ class Weighing(Method[Column, float]):
         self, block: Block[Column], statistics: Statistics, old: Contributions
     ) -> Step[float]:
         unit, weights = self.unit(block, statistics), self._weights(block, statistics, old)
-        rows = scored(block, self.checked_coherences(block, weights, unit)).annotations
+        rows = score_contributions(block, self.checked_coherences(block, weights, unit)).annotations
         return Step(unit, Contributions(old.items, rows), weights)
 
     def checked_coherences(self, block: Block[Column], weights: Floats, unit: float) -> Floats:
@@ -93,7 +93,7 @@ class Weighing(Method[Column, float]):
         return quality
 
     def converged(self, previous: Step[float], step: Step[float]) -> bool:
-        return weights_have_settled(previous, step)
+        return weights_converged(previous, step)
 
     def _weights(self, block: Block[Column], statistics: Statistics, old: Contributions) -> Floats:
         total, count = statistics.project[:2]
@@ -107,7 +107,7 @@ class Weighing(Method[Column, float]):
         return np.maximum(weights, MIN_WEIGHT)
 
 
-class Coherence(Weighing[Column]):
+class Coherence(CoherenceWeighting[Column]):
     """For kinds whose confidence comes from how closely the answers gather round the estimate."""
 
     @abstractmethod
@@ -115,23 +115,27 @@ class Coherence(Weighing[Column]):
 
     def conclude(self, block: Block[Column], step: Step[float], correlation: float) -> Conclusions:
         assert step.weights is not None
-        estimates, likeness, ties = self.consensus(block.values, step.weights, step.belief)
-        confidences = _confidences(block, step.weights, likeness, correlation)
+        estimates, similarities, ties = self.consensus(block.values, step.weights, step.belief)
+        confidences = _confidences(block, step.weights, similarities, correlation)
         tied = np.array(ties or [False] * len(estimates), bool)
         return Conclusions(estimates, confidences, tied, step.belief)
 
 
 def _confidences(
-    block: Block[Any], weights: Floats, likeness: Floats, correlation: float
+    block: Block[Any], weights: Floats, similarities: Floats, correlation: float
 ) -> Floats:
     """1 less the estimate's standard error, measured in dissimilarity.
 
     With under two answers' worth of weight, the scatter is partly taken to be UNKNOWN.
     """
     shares = weights / sum_by(block.item, weights, block.item_count)[block.item]
-    voices = 1 / sum_by(block.item, shares**2, block.item_count)
-    unlike = sum_by(block.item, shares * (1 - likeness), block.item_count)
-    missing = np.maximum(2 - voices, 0)
-    scatter = (voices * unlike + missing * (1 - UNKNOWN)) / (voices - 1 + missing)
-    confidences: Floats = 1 - scatter.clip(0, 1) / np.sqrt(independent_answers(voices, correlation))
+    effective_answers = 1 / sum_by(block.item, shares**2, block.item_count)
+    unlike = sum_by(block.item, shares * (1 - similarities), block.item_count)
+    missing = np.maximum(2 - effective_answers, 0)
+    scatter = (effective_answers * unlike + missing * (1 - UNKNOWN)) / (
+        effective_answers - 1 + missing
+    )
+    confidences: Floats = 1 - scatter.clip(0, 1) / np.sqrt(
+        independent_answers(effective_answers, correlation)
+    )
     return confidences.clip(0, 1)

@@ -10,10 +10,10 @@ from livetally.errors import InputError, quoted
 from livetally.io.platforms.submission import (
     Platform,
     Question,
-    Work,
-    attempted,
+    Submission,
+    convert_json,
     named_item,
-    shaped,
+    result_or_error,
 )
 from livetally.io.readers.cells import Choices, Ranked
 from livetally.io.readers.containers.base import Row
@@ -88,22 +88,26 @@ def _recognises(header: Set[str]) -> bool:
     return "data" in header and bool({"annotations", "completions"} & header)
 
 
-def _works(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Work]:
-    task = shaped(row, _Task, "the task")
+def _submissions(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Submission]:
+    task = convert_json(row, _Task, "the task")
     item = named_item(task.data, options.item_column) if options.item_column else task.id
     listed = task.annotations or task.completions
-    found = [attempted(shaped, it, Annotation, f"task {quoted(task.id)}") for it in listed]
-    works = [work_of(it, item) for it in found if isinstance(it, Annotation)]
-    size = next(filter(None, (work.size for work in works)), None)
-    for work in works:
-        work.size = work.size or size
+    found = [
+        result_or_error(convert_json, it, Annotation, f"task {quoted(task.id)}") for it in listed
+    ]
+    submissions = [submission_of(it, item) for it in found if isinstance(it, Annotation)]
+    size = next(filter(None, (submission.size for submission in submissions)), None)
+    for submission in submissions:
+        submission.size = submission.size or size
     if not found:
         notes.left_out["tasks with no annotation"] += 1
-    yield from works
-    yield from (Work(fault, None, None, {}) for fault in found if isinstance(fault, InputError))
+    yield from submissions
+    yield from (
+        Submission(fault, None, None, {}) for fault in found if isinstance(fault, InputError)
+    )
 
 
-def work_of(annotation: Annotation, item: object) -> Work:
+def submission_of(annotation: Annotation, item: object) -> Submission:
     user, results = annotation.completed_by, annotation.result or []
     regions = {result.id for result in results if result.shape} - {None}
     by_name: dict[str, list[_Result]] = defaultdict(list)
@@ -112,11 +116,11 @@ def work_of(annotation: Annotation, item: object) -> Work:
         if result.from_name and (result.shape or result.id not in regions):
             by_name[result.from_name].append(result)
     is_skipped = annotation.was_cancelled or annotation.skipped
-    return Work(
+    return Submission(
         item,
         (user.email if user.id is None else user.id) if isinstance(user, _User) else user,
         annotation.updated_at or annotation.created_at,
-        {Question(name): attempted(_answer, own, results) for name, own in by_name.items()},
+        {Question(name): result_or_error(_answer, own, results) for name, own in by_name.items()},
         is_gold=bool(annotation.ground_truth),
         id=annotation.id,
         left_out="skipped" if is_skipped else REVIEWED_OUT * (annotation.last_action == "rejected"),
@@ -136,11 +140,11 @@ def _answer(own: Sequence[_Result], results: Sequence[_Result]) -> object:
             else [buckets]
         )
         return Ranked(
-            [option for part in shaped(lists, list[list[Any]], "ranker") for option in part]
+            [option for part in convert_json(lists, list[list[Any]], "ranker") for option in part]
         )
     if first.type in ("choices", "textarea"):
         key = "text" if first.type == "textarea" else "choices"
-        given = shaped([result.value.get(key) for result in own], list[list[Any]], key)
+        given = convert_json([result.value.get(key) for result in own], list[list[Any]], key)
         return Choices([label for labels in given for label in labels])
     if first.type in ("number", "rating", "pairwise"):
         return first.value.get("selected" if first.type == "pairwise" else first.type)
@@ -154,7 +158,7 @@ def _label(region: _Result, results: Sequence[_Result]) -> str:
 
 
 def _mark(result: _Result, label: str) -> Mark:
-    region = shaped(result.value, _Region, f"the {result.type}")
+    region = convert_json(result.value, _Region, f"the {result.type}")
     if result.size is None:
         raise InputError(f"the {result.type} has no original_width and original_height")
     down, across = (side / 100 for side in result.size)
@@ -173,4 +177,4 @@ def _mark(result: _Result, label: str) -> Mark:
     return rotated(upright, (x, y), region.rotation)
 
 
-PLATFORM = Platform("a Label Studio export", _recognises, _works, omits_empty=True)
+PLATFORM = Platform("a Label Studio export", _recognises, _submissions, omits_empty=True)

@@ -10,11 +10,11 @@ import msgspec
 from livetally.io.platforms.submission import (
     Platform,
     Question,
-    Work,
-    attempted,
+    Submission,
     columns_after,
+    convert_json,
     named_item,
-    shaped,
+    result_or_error,
 )
 from livetally.io.readers.cells import Choices, literal
 from livetally.io.readers.containers.base import Row
@@ -48,17 +48,17 @@ def _recognises(header: Set[str]) -> bool:
     return {"HITId", "WorkerId"} <= header and any(name.startswith("Answer.") for name in header)
 
 
-def _works(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Work]:
+def _submissions(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Submission]:
     fields, inputs = columns_after("Answer.", row), columns_after("Input.", row)
     if not is_missing(forms := fields.pop("taskAnswers", None)):
-        for form in shaped(forms, list[dict[str, Any]], "Answer.taskAnswers")[:1]:
+        for form in convert_json(forms, list[dict[str, Any]], "Answer.taskAnswers")[:1]:
             fields |= _flattened(form)
-    answers = {name: attempted(_answer, name, fields) for name in fields if _SIZE not in name}
+    answers = {name: result_or_error(_answer, name, fields) for name in fields if _SIZE not in name}
     answers = _with_buttons_joined(answers)
     # A filled Reject cell is the requester's verdict, not yet uploaded.
     status = str(row.get("AssignmentStatus")).strip().lower()
-    verdict = str(row.get("Reject") or "").strip()
-    is_rejected = status == "rejected" or (status != "approved" and verdict not in ("", "NA"))
+    reject_cell = str(row.get("Reject") or "").strip()
+    is_rejected = status == "rejected" or (status != "approved" and reject_cell not in ("", "NA"))
     numbered = _by_number(answers)
     is_packed = len(numbered) > 1 and numbered.keys() == _by_number(inputs).keys()
     is_packed &= (options.question or "").removeprefix("Answer.") not in answers
@@ -73,7 +73,9 @@ def _works(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Work]:
             item = named_item({**row, **inputs, **own}, options.item_column)
         questions = {Question(name): answer for name, answer in part.items()}
         left_out = "rejected" * is_rejected
-        yield Work(item, row.get("WorkerId"), row.get("SubmitTime"), questions, left_out=left_out)
+        yield Submission(
+            item, row.get("WorkerId"), row.get("SubmitTime"), questions, left_out=left_out
+        )
 
 
 def _with_buttons_joined(answers: Mapping[str, object]) -> dict[str, object]:
@@ -121,7 +123,7 @@ def _answer(name: str, fields: Mapping[str, Any]) -> object:
     stem, _, last = name.rpartition(".")
     if last in ("boundingBoxes", "polygons"):
         sides = [fields.get(f"{stem}.{_SIZE}.{side}") for side in ("height", "width")]
-        size = None if any(map(is_missing, sides)) else shaped(sides, tuple[int, int], _SIZE)
+        size = None if any(map(is_missing, sides)) else convert_json(sides, tuple[int, int], _SIZE)
         return Drawing(_marks(cell, last), size)
     if isinstance(cell, str) and "|" in cell and literal(cell) is None:
         return Choices([label for label in cell.split("|") if label.strip()])
@@ -130,10 +132,10 @@ def _answer(name: str, fields: Mapping[str, Any]) -> object:
 
 def _marks(cell: object, sort: str) -> list[Mark]:
     if sort == "polygons":
-        polygons = shaped(cell, list[_Polygon], sort)
+        polygons = convert_json(cell, list[_Polygon], sort)
         return [Mark(it.label, [(v.x, v.y) for v in it.vertices], traced=True) for it in polygons]
-    boxes = shaped(cell, list[_Box], sort)
+    boxes = convert_json(cell, list[_Box], sort)
     return [from_corners(it.label, it.left, it.top, it.width, it.height) for it in boxes]
 
 
-PLATFORM = Platform("Mechanical Turk batch results", _recognises, _works)
+PLATFORM = Platform("Mechanical Turk batch results", _recognises, _submissions)

@@ -7,7 +7,7 @@ from typing import Any
 
 from livetally.errors import InputError, quoted
 from livetally.io.platforms.label_studio import REVIEWED_OUT
-from livetally.io.platforms.submission import Platform, Question, Work
+from livetally.io.platforms.submission import Platform, Question, Submission
 from livetally.io.readers.cells import Choices
 from livetally.io.readers.containers.base import Row
 from livetally.io.readers.drawings import Drawing
@@ -31,13 +31,15 @@ class Export:
     ) -> None:
         self._platform, self._kind, self._options, self._notes = platform, kind, options, notes
         answered: Counter[Question] = Counter()
-        fates, labels = set(), set()
+        exclusions, labels = set(), set()
         for row in rows():
             with suppress(InputError):  # it is reported when its turn comes
-                for work in platform.works(_trimmed(row), options, Notes()):
-                    fates.add(work.left_out)
-                    answered.update(it for it in work.answers if not is_missing(work.answers[it]))
-                    drawings = (it for it in work.answers.values() if isinstance(it, Drawing))
+                for submission in platform.submissions(_trimmed(row), options, Notes()):
+                    exclusions.add(submission.left_out)
+                    answered.update(
+                        it for it in submission.answers if not is_missing(submission.answers[it])
+                    )
+                    drawings = (it for it in submission.answers.values() if isinstance(it, Drawing))
                     labels |= {mark.label for drawing in drawings for mark in drawing.marks}
         if options.label is not None and options.label not in labels:
             raise InputError(
@@ -45,7 +47,7 @@ class Export:
             )
         self._chosen = choose(answered, options.question or options.value_column)
         self._with_gold: set[str] = set()
-        self._keeps_rejected = REVIEWED_OUT in fates and "" not in fates
+        self._keeps_rejected = REVIEWED_OUT in exclusions and "" not in exclusions
         notes.say(f"read as {platform.name}")
         if self._keeps_rejected:
             notes.say(
@@ -56,22 +58,24 @@ class Export:
             notes.say(f"all wordings of the question count; --question can quote one:{wordings}")
 
     def records(self, number: int, row: Row) -> Iterator[dict[str, Any]]:
-        for work in self._platform.works(_trimmed(row), self._options, self._notes):
-            if work.left_out and not (self._keeps_rejected and work.left_out == REVIEWED_OUT):
-                self._notes.left_out[work.left_out] += 1
+        for submission in self._platform.submissions(_trimmed(row), self._options, self._notes):
+            if submission.left_out and not (
+                self._keeps_rejected and submission.left_out == REVIEWED_OUT
+            ):
+                self._notes.left_out[submission.left_out] += 1
                 continue
-            if isinstance(work.item, InputError):
-                yield {"item": work.item}
+            if isinstance(submission.item, InputError):
+                yield {"item": submission.item}
                 continue
-            known = _answer(work.known, self._chosen)
-            if known is not None and str(work.item) not in self._with_gold:
-                self._with_gold.add(str(work.item))
-                yield {"item": work.item, "gold": True, "value": known}
-            record = record_of(work, self._chosen, self._kind, self._platform)
+            known = _answer(submission.known, self._chosen)
+            if known is not None and str(submission.item) not in self._with_gold:
+                self._with_gold.add(str(submission.item))
+                yield {"item": submission.item, "gold": True, "value": known}
+            record = record_of(submission, self._chosen, self._kind, self._platform)
             if record is None:
                 self._notes.left_out["no answer to this question"] += 1
                 continue
-            if work.is_gold or known is not None:
+            if submission.is_gold or known is not None:
                 self._notes.say("the platform's gold is used as gold")
             yield record
 
@@ -88,22 +92,28 @@ def choose(answered: Mapping[Question, int], wanted: str | None) -> set[Question
 
 
 def record_of(
-    work: Work, questions: Collection[Question], kind: str, platform: Platform
+    submission: Submission, questions: Collection[Question], kind: str, platform: Platform
 ) -> dict[str, Any] | None:
     """None if the work does not answer the question."""
-    value = _answer(work.answers, questions)
+    value = _answer(submission.answers, questions)
     is_blank = isinstance(value, Choices) and not value.labels
     if is_blank or (value is None and platform.omits_empty):
         if kind in _DRAWN:
-            value = Drawing([], work.size)
+            value = Drawing([], submission.size)
         elif kind == "multilabel" or (is_blank and not kind):
             value = Choices([])
         else:
             return None
     if value is None:
         return None
-    author = {"gold": True} if work.is_gold else {"annotator": work.annotator}
-    return {"item": work.item, **author, "value": value, "time": work.time, "id": work.id}
+    author = {"gold": True} if submission.is_gold else {"annotator": submission.annotator}
+    return {
+        "item": submission.item,
+        **author,
+        "value": value,
+        "time": submission.time,
+        "id": submission.id,
+    }
 
 
 def _answer(answers: Mapping[Question, object], questions: Collection[Question]) -> object:

@@ -21,7 +21,7 @@ class Question(NamedTuple):
 
 
 @dataclass
-class Work:
+class Submission:
     """What one person handed in for one item. An unreadable answer is an InputError."""
 
     item: object
@@ -38,11 +38,11 @@ class Work:
 class Platform(NamedTuple):
     name: str
     recognises: Callable[[Set[str]], bool]
-    works: Callable[[Row, ReadOptions, Notes], Iterable[Work]]
+    submissions: Callable[[Row, ReadOptions, Notes], Iterable[Submission]]
     omits_empty: bool = False  # whether drawing or ticking nothing leaves no answer at all
 
 
-def shaped(value: object, shape: type[T], what: str) -> T:
+def convert_json(value: object, shape: type[T], what: str) -> T:
     """Check JSON, or a cell that holds it. The error quotes none of it."""
     found = decode_json(value) if isinstance(value, str) else value
     if isinstance(found, InputError):
@@ -53,7 +53,7 @@ def shaped(value: object, shape: type[T], what: str) -> T:
         raise InputError(f"{what} is not as expected: {error}") from None
 
 
-def attempted(read: Callable[..., object], *arguments: Any) -> object:
+def result_or_error(read: Callable[..., object], *arguments: Any) -> object:
     """The answer or its fault, which matters only if its question is the one chosen."""
     try:
         return read(*arguments)

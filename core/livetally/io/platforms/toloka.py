@@ -10,11 +10,11 @@ from livetally.errors import InputError
 from livetally.io.platforms.submission import (
     Platform,
     Question,
-    Work,
-    attempted,
+    Submission,
     columns_after,
+    convert_json,
     named_item,
-    shaped,
+    result_or_error,
 )
 from livetally.io.readers.containers.base import Row
 from livetally.io.readers.drawings import Drawing, Mark, from_corners
@@ -45,14 +45,14 @@ def _recognises(header: Set[str]) -> bool:
     return "ASSIGNMENT:worker_id" in header and any(name.startswith("OUTPUT:") for name in header)
 
 
-def _works(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Work]:
+def _submissions(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Submission]:
     about, inputs = columns_after("ASSIGNMENT:", row), columns_after("INPUT:", row)
     status = str(about.get("status")).strip().lower()
     if options.item_column:
         item = named_item({**row, **inputs}, options.item_column)
     else:
         item = _named_by(inputs) if is_missing(about.get("task_id")) else about["task_id"]
-    yield Work(
+    yield Submission(
         item,
         about.get("worker_id"),
         about.get("submitted") or about.get("started"),
@@ -72,7 +72,7 @@ def _named_by(inputs: Mapping[str, object]) -> str:
 
 
 def _answers(cells: Mapping[str, object]) -> dict[Question, object]:
-    return {Question(name): attempted(_answer, cell) for name, cell in cells.items()}
+    return {Question(name): result_or_error(_answer, cell) for name, cell in cells.items()}
 
 
 def _answer(cell: object) -> object:
@@ -80,7 +80,9 @@ def _answer(cell: object) -> object:
     if not isinstance(cell, str) or '"shape"' not in cell or cell.lstrip()[0] not in "[{":
         return cell
     text = cell.strip().replace("\\,", ",")
-    shapes = shaped(text if text.startswith("[") else f"[{text}]", list[_Shape], "the drawing")
+    shapes = convert_json(
+        text if text.startswith("[") else f"[{text}]", list[_Shape], "the drawing"
+    )
     return Drawing([*map(_mark, shapes)])
 
 
@@ -92,4 +94,4 @@ def _mark(found: _Shape) -> Mark:
     raise InputError("of Toloka's shapes, only rectangles and polygons can be read")
 
 
-PLATFORM = Platform("Toloka results", _recognises, _works)
+PLATFORM = Platform("Toloka results", _recognises, _submissions)

@@ -7,13 +7,13 @@ from typing import Any
 import msgspec
 
 from livetally.errors import InputError, quoted
-from livetally.io.platforms.label_studio import PLATFORM, Annotation, work_of
+from livetally.io.platforms.label_studio import PLATFORM, Annotation, submission_of
 from livetally.io.platforms.questions import choose, is_called, record_of
-from livetally.io.platforms.submission import Work, shaped
-from livetally.io.readers.cells import Cells
-from livetally.io.readers.dates import Dates
+from livetally.io.platforms.submission import Submission, convert_json
+from livetally.io.readers.cells import CellParser
+from livetally.io.readers.dates import DateParser
 from livetally.io.readers.options import Notes, ReadOptions
-from livetally.io.readers.source import tidied
+from livetally.io.readers.source import normalise_record
 from livetally.records import GOLD
 
 IdOf = Callable[[str, str], str | None]
@@ -35,52 +35,55 @@ class _Event(msgspec.Struct):
 
 
 def records(body: bytes, kind: str, options: ReadOptions, id_of: IdOf) -> list[object]:
-    event = shaped(body.decode(errors="surrogateescape"), _Event, "the event")
+    event = convert_json(body.decode(errors="surrogateescape"), _Event, "the event")
     if event.action == "ANNOTATIONS_DELETED":
-        return [{"id": it.id, "retract": True} for it in _sent(event.annotations)]
+        return [{"id": it.id, "retract": True} for it in _required(event.annotations)]
     if event.action == "TASKS_DELETED":
-        return [{"item": it.id, "delete": True} for it in _sent(event.tasks)]
+        return [{"item": it.id, "delete": True} for it in _required(event.tasks)]
     if event.action not in _CHANGES:
         return []
-    annotations = _sent(event.annotation)
+    annotations = _required(event.annotation)
     found: list[object] = []
     for raw in annotations if isinstance(annotations, list) else [annotations]:
         try:
-            annotation = shaped(raw, Annotation, "the annotation")
-            item = annotation.task or shaped(event.task, _Named, "the task").id
-            work = work_of(annotation, item)
-            record = None if work.left_out else _answer(work, kind, options)
+            annotation = convert_json(raw, Annotation, "the annotation")
+            item = annotation.task or convert_json(event.task, _Named, "the task").id
+            submission = submission_of(annotation, item)
+            record = None if submission.left_out else _answer(submission, kind, options)
             if event.action == "ANNOTATION_UPDATED":
-                found += _withdrawals(work, record is not None, id_of)
+                found += _retractions(submission, record is not None, id_of)
             found += [record] if record else []
         except InputError as error:
             found.append(error)
     return found
 
 
-def _sent(payload: Any) -> Any:
+def _required(payload: Any) -> Any:
     if payload is None:
         raise InputError('the event has no payload; turn on the webhook\'s "Send payload"')
     return payload
 
 
-def _answer(work: Work, kind: str, options: ReadOptions) -> dict[str, Any] | None:
-    asked = [it for it in work.answers if is_called(it, options.question)]
-    record = record_of(work, choose(Counter(asked), None), kind, PLATFORM)
-    if record is None and work.answers and not asked:
-        names = quoted([question.name for question in work.answers])
+def _answer(submission: Submission, kind: str, options: ReadOptions) -> dict[str, Any] | None:
+    asked = [it for it in submission.answers if is_called(it, options.question)]
+    record = record_of(submission, choose(Counter(asked), None), kind, PLATFORM)
+    if record is None and submission.answers and not asked:
+        names = quoted([question.name for question in submission.answers])
         raise InputError(f"the annotation answers {names}, not {quoted(options.question)}")
-    cells = Cells(kind, options, Notes(), tuple)
-    return record and tidied(record, cells, Dates(None, tuple))
+    cells = CellParser(kind, options, Notes(), tuple)
+    return record and normalise_record(record, cells, DateParser(None, tuple))
 
 
-def _withdrawals(work: Work, answers: bool, id_of: IdOf) -> Iterator[dict[str, Any]]:
+def _retractions(submission: Submission, answers: bool, id_of: IdOf) -> Iterator[dict[str, Any]]:
     """An update may empty an annotation, or turn it into ground truth and back."""
-    withdrawal = {"item": work.item, "retract": True, "time": work.time}
-    item, own = str(work.item), str(work.id)
+    retraction = {"item": submission.item, "retract": True, "time": submission.time}
+    item, own = str(submission.item), str(submission.id)
     # If none is stored, the annotation's creation may still be on its way.
-    is_theirs = work.annotator is not None and id_of(item, str(work.annotator)) in (own, None)
-    if is_theirs and (work.is_gold or not answers):
-        yield withdrawal | {"annotator": work.annotator}
-    if id_of(item, GOLD) == own and not (work.is_gold and answers):
-        yield withdrawal | {"gold": True}
+    is_theirs = submission.annotator is not None and id_of(item, str(submission.annotator)) in (
+        own,
+        None,
+    )
+    if is_theirs and (submission.is_gold or not answers):
+        yield retraction | {"annotator": submission.annotator}
+    if id_of(item, GOLD) == own and not (submission.is_gold and answers):
+        yield retraction | {"gold": True}

@@ -9,10 +9,10 @@ from livetally.errors import InputError
 from livetally.io.platforms.submission import (
     Platform,
     Question,
-    Work,
-    attempted,
+    Submission,
+    convert_json,
     named_item,
-    shaped,
+    result_or_error,
 )
 from livetally.io.readers.cells import Choices
 from livetally.io.readers.containers.base import Row
@@ -76,7 +76,7 @@ def _recognises(header: Set[str]) -> bool:
     return {"classification_id", "user_name", "annotations", "subject_ids"} <= header
 
 
-def _works(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Work]:
+def _submissions(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Submission]:
     annotator, size = str(row.get("user_name") or ""), _size(row)
     is_gold = bool(truth_of(row.get("gold_standard")))
     is_anonymous = annotator.strip().startswith(_ANONYMOUS) and not is_gold
@@ -86,20 +86,22 @@ def _works(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Work]:
         annotator = f"{_ANONYMOUS}-{row.get('classification_id')}"
     workflow = str(row.get("workflow_id") or "").strip()
     answers = {
-        Question(task.task, workflow, task.task_label or ""): attempted(_answer, task.value, size)
-        for task in _tasks(shaped(row.get("annotations"), list[_Task], "annotations"))
+        Question(task.task, workflow, task.task_label or ""): result_or_error(
+            _answer, task.value, size
+        )
+        for task in _tasks(convert_json(row.get("annotations"), list[_Task], "annotations"))
     }
     item = row.get("subject_ids")
     if options.item_column:
-        subjects = shaped(row.get("subject_data"), dict[str, dict[str, Any]], "subject_data")
+        subjects = convert_json(row.get("subject_data"), dict[str, dict[str, Any]], "subject_data")
         item = named_item(next(iter(subjects.values()), {}), options.item_column)
     left_out = "anonymous" * (is_anonymous and options.anonymous == "drop")
     time = row.get("created_at")
-    yield Work(item, annotator, time, answers, is_gold=is_gold, left_out=left_out, size=size)
+    yield Submission(item, annotator, time, answers, is_gold=is_gold, left_out=left_out, size=size)
 
 
 def _size(row: Row) -> tuple[int, int] | None:
-    metadata = attempted(shaped, row.get("metadata"), _Metadata, "metadata")
+    metadata = result_or_error(convert_json, row.get("metadata"), _Metadata, "metadata")
     pictures = metadata.subject_dimensions if isinstance(metadata, _Metadata) else None
     for picture in filter(None, pictures or ()):
         if picture.natural_height and picture.natural_width:
@@ -111,7 +113,7 @@ def _tasks(tasks: Iterable[_Task]) -> Iterator[_Task]:
     """A combo task holds others."""
     for task in tasks:
         if _all_have(task.value, "task"):
-            yield from shaped(task.value, list[_Task], "a combo task")
+            yield from convert_json(task.value, list[_Task], "a combo task")
         else:
             yield task
 
@@ -131,7 +133,7 @@ def _answer(value: Any, size: tuple[int, int] | None) -> object:
             return Choices([part[key] for part in value])
     if not any(isinstance(part, dict) for part in value):
         return Choices(value)
-    return Drawing([*map(_mark, shaped(value, list[_Mark], "a mark"))], size)
+    return Drawing([*map(_mark, convert_json(value, list[_Mark], "a mark"))], size)
 
 
 def _mark(found: _Mark) -> Mark:
@@ -158,4 +160,4 @@ def _mark(found: _Mark) -> Mark:
     return rotated(upright, (left + across, top + down), angle)
 
 
-PLATFORM = Platform("Zooniverse classifications", _recognises, _works)
+PLATFORM = Platform("Zooniverse classifications", _recognises, _submissions)

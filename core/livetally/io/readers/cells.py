@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from livetally.errors import InputError, quoted
 from livetally.io.readers.drawings import Drawing
-from livetally.io.readers.numerals import Numerals
+from livetally.io.readers.numerals import NumberParser
 from livetally.io.readers.options import Notes, ReadOptions
 from livetally.records.decoding import decode_json
 
@@ -32,14 +32,14 @@ class Ranked(NamedTuple):
     options: list[Any]
 
 
-class Cells:
+class CellParser:
     """`others` gives the file's values again, and is called only to settle a doubt."""
 
     def __init__(
         self, kind: str, options: ReadOptions, notes: Notes, others: Callable[[], Iterable[object]]
     ) -> None:
         self._kind, self._options, self._notes, self._others = kind, options, notes, others
-        self._numerals = Numerals(options.decimal, lambda: self._numerals_in(others()))
+        self._numerals = NumberParser(options.decimal, lambda: self._numerals_in(others()))
 
     def value(self, cell: object) -> object:
         kind = self._kind
@@ -61,9 +61,9 @@ class Cells:
         kind = self._kind
         if kind in SINGLE_LABELS:
             is_number = self._options.decimal or ("," in text and self._are_all_codes)
-            return self._numerals.plain(text) if is_number else text
+            return self._numerals.normalise(text) if is_number else text
         if kind == "number":
-            return self._numerals.plain(text)
+            return self._numerals.normalise(text)
         if kind not in (*_LABEL_LISTS, *_NUMBER_LISTS, "boxes", "mask"):
             return text
         if (found := literal(text)) is not None:
@@ -71,7 +71,7 @@ class Cells:
         if kind in _NUMBER_LISTS:
             if ", " in text and re.search(r"\d,\d", text) and not re.search("[;|]", text):
                 raise InputError(f"the commas in {quoted(text)} could be decimal; use semicolons")
-            return [*map(self._numerals.plain, _numbers_in(text))]
+            return [*map(self._numerals.normalise, _numbers_in(text))]
         if kind not in _LABEL_LISTS or text.lstrip().startswith(("[", "{")):
             return text
         return [part for part in text.split(self._separator) if part.strip()]

@@ -43,26 +43,26 @@ _TRUTH = "truth groundtruth truelabel truevalue goldlabel"
 _PUNCTUATION = re.compile(r"[\s_.\-\ufeff]+")
 
 
-def plain(name: str) -> str:
+def column_key(name: str) -> str:
     """
-    >>> plain(" Worker_ID ")
+    >>> column_key(" Worker_ID ")
     'workerid'
     """
     return _PUNCTUATION.sub("", name.casefold())
 
 
 def is_truth(name: str) -> bool:
-    return plain(name) in (*_TRUTH.split(), "gold")
+    return column_key(name) in (*_TRUTH.split(), "gold")
 
 
 def find_columns(header: Sequence[str], options: ReadOptions, *, gold: bool) -> dict[str, str]:
     """The column of each field that has one. Other columns are ignored."""
-    ignored = {*map(plain, options.ignore_column)}
-    free = [name for name in header if plain(name) not in ignored]
+    ignored = {*map(column_key, options.ignore_column)}
+    free = [name for name in header if column_key(name) not in ignored]
     found: dict[str, str] = {}
     for field, name in _named(options).items():
         if column := _only(field, [it for it in header if it.strip() == name.strip()]) or _only(
-            field, [it for it in header if plain(it) == plain(name)]
+            field, [it for it in header if column_key(it) == column_key(name)]
         ):
             found[field] = column
     if gold and (truth := _truth_column(free)):
@@ -95,7 +95,7 @@ def locate_columns(header: Sequence[str], options: ReadOptions, *, gold: bool) -
 
 def check_named(header: Sequence[str], options: ReadOptions) -> None:
     for field, name in _named(options).items():
-        if plain(name) not in map(plain, header):
+        if column_key(name) not in map(column_key, header):
             raise InputError(
                 f"--{field}-column names {quoted(name)}, but the columns are {quoted([*header])}"
             )
@@ -115,8 +115,8 @@ def _truth_column(header: Sequence[str]) -> str | None:
 def _matches(field: str, groups: Sequence[str], header: Sequence[str]) -> Iterator[str]:
     for group in groups:
         names = group.split()
-        spelled = [name for name in header if plain(name) in names]
-        with_id = [name for name in header if plain(name) in (f"{it}id" for it in names)]
+        spelled = [name for name in header if column_key(name) in names]
+        with_id = [name for name in header if column_key(name) in (f"{it}id" for it in names)]
         ids = with_id if field in ("item", "annotator") else []
         # Beside `question_id`, `question` is its wording. Our own names always win.
         if column := _only(field, (spelled or ids) if group == field else (ids or spelled)):

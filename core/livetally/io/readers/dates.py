@@ -17,21 +17,21 @@ _ZONES = {
     **{"UTC": 0, "GMT": 0, "Z": 0, "CET": 1, "CEST": 2},
     **{"PST": -8, "PDT": -7, "MST": -7, "MDT": -6, "CDT": -5, "EST": -5, "EDT": -4},
 }
-_UNLIKE_DAYS = (datetime(2000, 1, 1), datetime(2004, 3, 2))
+_DIFFERENT_DEFAULTS = (datetime(2000, 1, 1), datetime(2004, 3, 2))
 
 
-class Dates:
+class DateParser:
     """Where the day and the month could be either way round, the file's other dates decide."""
 
     def __init__(self, order: str | None, others: Callable[[], Iterable[str]]) -> None:
         self._order, self._others = order, others
 
-    def plain(self, cell: object) -> object:
+    def normalise(self, cell: object) -> object:
         """As RFC 3339 or Unix seconds."""
         if isinstance(cell, date):
             return cell.isoformat()
         if isinstance(cell, str | int) and _COMPACT.fullmatch(str(cell).strip()):
-            return self._spelled(str(cell).strip()).isoformat()
+            return self._parse_free_form(str(cell).strip()).isoformat()
         if isinstance(cell, str) and _NUMBER.fullmatch(cell := cell.strip()):
             cell = float(cell.replace(",", "."))
         if isinstance(cell, int | float):
@@ -43,12 +43,12 @@ class Dates:
             return cell
         with suppress(ValueError):
             return datetime.fromisoformat(cell).isoformat()
-        return self._spelled(cell).isoformat()
+        return self._parse_free_form(cell).isoformat()
 
-    def _spelled(self, text: str) -> datetime:
+    def _parse_free_form(self, text: str) -> datetime:
         from dateutil import parser
 
-        shown = _orders_shown(text)
+        shown = _possible_orders(text)
         order = self._order_of(text, shown) if shown else ""
         rules = parser.parserinfo(dayfirst=order == "dmy", yearfirst=order == "ymd")
         # The library reads GMT+2 as POSIX does, two hours behind. People mean ahead.
@@ -56,7 +56,8 @@ class Dates:
         try:
             # It fills in what is missing from a default, which two defaults expose.
             first, second = (
-                parser.parse(offset_only, rules, default=day, tzinfos=_zone) for day in _UNLIKE_DAYS
+                parser.parse(offset_only, rules, default=day, tzinfos=_zone)
+                for day in _DIFFERENT_DEFAULTS
             )
             if first != second:
                 raise ValueError("it lacks a day, a month or a year")
@@ -87,10 +88,10 @@ class Dates:
 
     @cached_property
     def _orders_seen(self) -> set[str]:
-        return {min(shown) for shown in map(_orders_shown, self._others()) if len(shown) == 1}
+        return {min(shown) for shown in map(_possible_orders, self._others()) if len(shown) == 1}
 
 
-def _orders_shown(text: str) -> set[str]:
+def _possible_orders(text: str) -> set[str]:
     """Those in which a date of numbers can be read."""
     parts = _DAY_AND_MONTH.search(text)
     months = {"mdy": parts[1], "dmy": parts[3]} if parts else {}

@@ -8,7 +8,7 @@ import numpy as np
 from livetally.arrays.dictionary import Coded
 
 
-def encoded(library: str, column: Any, *, is_id: bool) -> Coded | None:
+def dictionary_encode(library: str, column: Any, *, is_id: bool) -> Coded | None:
     """None unless it holds only text, or only numbers. Its distinct values come sorted."""
     found = {"pandas": _pandas, "polars": _polars, "pyarrow": _arrow}[library](column)
     if found is None:

@@ -37,7 +37,7 @@ class Drawing(NamedTuple):
             notes.left_out["marks with another label"] += others
         if len({mark.label for mark in marks}) > 1:
             notes.say("marks of different labels are taken together; --label keeps one")
-        marks = [self._grown(mark, options.point_radius, notes) for mark in marks]
+        marks = [self._point_as_circle(mark, options.point_radius, notes) for mark in marks]
         if kind == "mask":
             return union([*map(self._mask, marks)] or [self._sized({"polygons": []})])
         if kind not in ("box", "boxes"):
@@ -48,7 +48,7 @@ class Drawing(NamedTuple):
         return boxes[0] if kind == "box" else boxes
 
     @staticmethod
-    def _grown(mark: Mark, radius: float, notes: Notes) -> Mark:
+    def _point_as_circle(mark: Mark, radius: float, notes: Notes) -> Mark:
         """A point has no area, and so could never overlap another."""
         if len(mark.outline) != 1:
             return mark
@@ -97,15 +97,15 @@ def from_ellipse(label: str, x: float, y: float, rx: float, ry: float, degrees: 
     cos, sin = _cos_sin(degrees)
     across, down = math.hypot(rx * cos, ry * sin), math.hypot(rx * sin, ry * cos)
     box = [x - across, y - down, x + across, y + down]
-    return Mark(label, _turned(upright, (x, y), degrees), box=box)
+    return Mark(label, _rotate_points(upright, (x, y), degrees), box=box)
 
 
 def rotated(mark: Mark, pivot: _Point, degrees: float) -> Mark:
     """Clockwise on the screen."""
-    return mark._replace(outline=_turned(mark.outline, pivot, degrees)) if degrees else mark
+    return mark._replace(outline=_rotate_points(mark.outline, pivot, degrees)) if degrees else mark
 
 
-def _turned(points: Iterable[_Point], pivot: _Point, degrees: float) -> list[_Point]:
+def _rotate_points(points: Iterable[_Point], pivot: _Point, degrees: float) -> list[_Point]:
     (cos, sin), (px, py) = _cos_sin(degrees), pivot
     return [
         (px + (x - px) * cos - (y - py) * sin, py + (x - px) * sin + (y - py) * cos)

@@ -10,11 +10,11 @@ from typing import Any
 from livetally.arrays.dictionary import Coded
 from livetally.errors import InputError, SettingsError, quoted
 from livetally.io.readers.columns import ANSWER_COLUMNS, GOLD_COLUMNS, locate_columns
-from livetally.io.readers.containers.base import distinct
-from livetally.io.readers.dates import Dates
-from livetally.io.readers.dictionary_encoding import encoded
+from livetally.io.readers.containers.base import unique_names
+from livetally.io.readers.dates import DateParser
+from livetally.io.readers.dictionary_encoding import dictionary_encode
 from livetally.io.readers.options import Notes, ReadOptions
-from livetally.io.readers.tables import Wide, long_record
+from livetally.io.readers.tables import WideTable, long_record
 from livetally.records import as_gold
 
 _TYPES = {
@@ -31,7 +31,7 @@ def records(
     """The records in a table, in an iterable of records, or in one record."""
     options = _options(columns or {})
     if _library(data) is not None:
-        with _in_python_terms():
+        with _flags_as_arguments():
             return _wide_records(data, options) if wide else _long_records(data, options, gold)
     if wide or columns:
         raise SettingsError("columns and wide are for a pandas, Polars or Arrow table")
@@ -56,13 +56,13 @@ def coded_columns(data: Any, columns: Mapping[str, str] | None) -> list[Coded] |
     """A table's items, annotators and values, if it has no other field and they are all plain."""
     if not is_table(data):
         return None
-    with _in_python_terms():
+    with _flags_as_arguments():
         table = _columns(data)
         located = locate_columns([*table], _options(columns or {}), gold=False)
     if len(located) > len(ANSWER_COLUMNS):
         return None
     found = [
-        encoded(str(_library(data)), table[located[field]], is_id=field != "value")
+        dictionary_encode(str(_library(data)), table[located[field]], is_id=field != "value")
         for field in ANSWER_COLUMNS
     ]
     return None if None in found else [column for column in found if column is not None]
@@ -89,14 +89,14 @@ def table_like(data: Any, columns: Mapping[str, Any]) -> Any:
 
 
 def _options(columns: Mapping[str, str]) -> ReadOptions:
-    if strangers := [field for field in columns if field not in _FIELDS]:
-        raise SettingsError(f"columns can name {', '.join(_FIELDS)}; not {quoted(strangers)}")
+    if unknown := [field for field in columns if field not in _FIELDS]:
+        raise SettingsError(f"columns can name {', '.join(_FIELDS)}; not {quoted(unknown)}")
     named: dict[str, Any] = {f"{field}_column": str(name) for field, name in columns.items()}
     return ReadOptions(**named)
 
 
 @contextmanager
-def _in_python_terms() -> Iterator[None]:
+def _flags_as_arguments() -> Iterator[None]:
     try:
         yield
     except InputError as error:
@@ -111,13 +111,13 @@ def _long_records(data: Any, options: ReadOptions, gold: bool) -> Iterator[objec
     found = (long_record(dict(zip(located, row, strict=True))) for row in zip(*cells, strict=True))
     if not (timing := located.get("time") or located.get("date")):
         return found
-    dates = Dates(None, lambda: map(str, _cells(table[timing])))
-    return (_timed(record, dates) for record in found)
+    dates = DateParser(None, lambda: map(str, _cells(table[timing])))
+    return (_with_parsed_time(record, dates) for record in found)
 
 
-def _timed(record: dict[str, Any], dates: Dates) -> object:
+def _with_parsed_time(record: dict[str, Any], dates: DateParser) -> object:
     try:
-        return record | {"time": dates.plain(record.get("time"))}
+        return record | {"time": dates.normalise(record.get("time"))}
     except InputError as error:
         return InputError(f"{str(error).partition(';')[0]}; convert the column, or drop it")
 
@@ -126,7 +126,7 @@ def _wide_records(data: Any, options: ReadOptions) -> Iterator[object]:
     table = _columns(data, with_index=True)
     cells = zip(*map(_cells, table.values()), strict=True)
     rows = [dict(zip(table, row, strict=True)) for row in cells]
-    layout = Wide([*table], rows, options, Notes())
+    layout = WideTable([*table], rows, options, Notes())
     return (record for number, row in enumerate(rows) for record in layout.records(number, row))
 
 
@@ -150,7 +150,7 @@ def _columns(data: Any, *, with_index: bool = False) -> dict[str, Any]:
             pairs = [(column.name, column) for column in data.lazy().collect().get_columns()]
         case _:
             pairs = list(zip(data.column_names, data.columns, strict=True))
-    names = distinct(name for name, _ in pairs)
+    names = unique_names(name for name, _ in pairs)
     return {name: column for name, (_, column) in zip(names, pairs, strict=True)}
 
 

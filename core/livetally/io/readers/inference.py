@@ -32,13 +32,13 @@ def infer_kind(values: Iterable[object]) -> Guess:
     >>> [infer_kind(cells).kind for cells in (["a", "b"], ["1", "2", "3"], ["1,5"], ['["a"]'])]
     ['binary', 'categorical', 'number', 'multilabel']
     """
-    survey = _Survey()
+    counts = _ValueCounts()
     for value in values:
-        survey.add(value)
-    return survey.guess()
+        counts.add(value)
+    return counts.guess()
 
 
-class _Survey:
+class _ValueCounts:
     def __init__(self) -> None:
         self._seen: Counter[str] = Counter()
         self._labels: set[str] = set()
@@ -81,7 +81,7 @@ class _Survey:
         return self._guess_list() if 4 * seen["list"] > seen["single"] else self._guess_single()
 
     def _add_single(self, text: str) -> None:
-        key, sort = _described(text)
+        key, sort = _key_and_type(text)
         self._seen["single"] += 1
         self._seen[sort] += 1
         if len(self._labels) < _KEPT:
@@ -145,7 +145,7 @@ class _Survey:
 
 
 @lru_cache(4096)
-def _described(text: str) -> tuple[str, str]:
+def _key_and_type(text: str) -> tuple[str, str]:
     """A code with a leading zero, such as 007, is a label."""
     text = text.strip()
     numbers = list(readings(text).values())

@@ -30,13 +30,13 @@ def readings(text: str) -> dict[str, str]:
     }
 
 
-class Numerals:
+class NumberParser:
     """Where a number could be read two ways, the file's other numbers decide."""
 
     def __init__(self, mark: str | None, others: Callable[[], Iterable[str]]) -> None:
         self._mark, self._others = mark, others
 
-    def plain(self, text: str) -> str:
+    def normalise(self, text: str) -> str:
         """Text that is no number is left for the kind to refuse."""
         found = readings(text)
         if self._mark:

@@ -10,13 +10,13 @@ from typing import IO, Any
 from livetally.errors import AmbiguityError, InputError, quoted
 from livetally.io import platforms
 from livetally.io.platforms.questions import Export
-from livetally.io.readers.cells import Cells
+from livetally.io.readers.cells import CellParser
 from livetally.io.readers.columns import ANSWER_COLUMNS, GOLD_COLUMNS, find_columns
 from livetally.io.readers.containers import open_contents, unpacks_beyond
 from livetally.io.readers.containers.base import Contents, Row
-from livetally.io.readers.dates import Dates
+from livetally.io.readers.dates import DateParser
 from livetally.io.readers.options import Notes, ReadOptions
-from livetally.io.readers.tables import Long, Objects, Wide, looks_wide
+from livetally.io.readers.tables import JsonObjects, LongTable, WideTable, looks_wide
 from livetally.records import as_gold
 
 Layout = Callable[[int, Row], Iterator[dict[str, Any]]]
@@ -50,20 +50,20 @@ class Source:
     def column(self, field: str) -> Iterator[object]:
         """One field of every record, as the file has it."""
         with self._open(Notes()) as (_, contents):
-            for _, record in self._laid_out(contents, "", Notes()):
+            for _, record in self._raw_records(contents, "", Notes()):
                 if isinstance(record, dict):
                     yield record.get(field)
 
     def records(self, kind: str) -> Iterator[tuple[int, object]]:
         """Each record with its place. One that cannot be read comes as an InputError."""
         self.notes, options = Notes(), self._options
-        cells = Cells(kind, options, self.notes, lambda: self.column("value"))
-        dates = Dates(options.date_order, lambda: map(str, self.column("time")))
+        cells = CellParser(kind, options, self.notes, lambda: self.column("value"))
+        dates = DateParser(options.date_order, lambda: map(str, self.column("time")))
         with self._open(self.notes) as (self._file, contents):
-            for place, record in self._laid_out(contents, kind, self.notes):
+            for place, record in self._raw_records(contents, kind, self.notes):
                 if isinstance(record, dict):
                     try:
-                        record = tidied(record, cells, dates)
+                        record = normalise_record(record, cells, dates)
                     except AmbiguityError as error:
                         raise InputError(f"{contents.unit} {place}: {error}") from None
                     except InputError as error:
@@ -102,7 +102,9 @@ class Source:
         with self._open(Notes()) as (_, contents):
             yield from (row for _, row in contents.rows if row and isinstance(row, dict))
 
-    def _laid_out(self, contents: Contents, kind: str, notes: Notes) -> Iterator[tuple[int, Any]]:
+    def _raw_records(
+        self, contents: Contents, kind: str, notes: Notes
+    ) -> Iterator[tuple[int, Any]]:
         top = list(islice(contents.rows, _SAMPLE))
         sample = [row for _, row in top if row and isinstance(row, dict)]
         layout = self._layout(contents.header, sample, kind, notes)
@@ -135,16 +137,18 @@ class Source:
                 "in a table, --value-column chooses"
             )
         if header and not gold and (options.wide or looks_wide(header, sample, options)):
-            return Wide(header, sample, options, notes).records
-        return (Long if named else Objects)(header, options, notes, gold=gold).records
+            return WideTable(header, sample, options, notes).records
+        return (LongTable if named else JsonObjects)(header, options, notes, gold=gold).records
 
 
-def tidied(record: dict[str, Any], cells: Cells, dates: Dates) -> dict[str, Any]:
+def normalise_record(
+    record: dict[str, Any], cells: CellParser, dates: DateParser
+) -> dict[str, Any]:
     for field, cell in record.items():
         if isinstance(cell, InputError):
             raise cell
         if field == "value":
             record[field] = cells.value(cell)
         elif field == "time":
-            record[field] = dates.plain(cell)
+            record[field] = dates.normalise(cell)
     return record

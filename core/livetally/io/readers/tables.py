@@ -8,10 +8,10 @@ from livetally.errors import InputError, quoted
 from livetally.io.readers.columns import (
     ANSWER_COLUMNS,
     check_named,
+    column_key,
     find_columns,
     is_truth,
     locate_columns,
-    plain,
 )
 from livetally.io.readers.containers.base import Row
 from livetally.io.readers.options import Notes, ReadOptions
@@ -40,20 +40,20 @@ def long_record(fields: dict[str, Any]) -> dict[str, Any]:
     return fields
 
 
-class Long:
+class LongTable:
     """A row for each answer."""
 
     def __init__(
         self, header: Sequence[str], options: ReadOptions, notes: Notes, *, gold: bool
     ) -> None:
         self._columns = locate_columns(header, options, gold=gold)
-        _announce(self._columns, notes)
+        _note_columns(self._columns, notes)
 
     def records(self, number: int, row: Row) -> Iterator[dict[str, Any]]:
         yield long_record({field: row.get(name) for field, name in self._columns.items()})
 
 
-class Objects:
+class JsonObjects:
     """JSON objects, which need not all have the same keys. Our own keys are all kept."""
 
     def __init__(
@@ -78,11 +78,11 @@ class Objects:
         found = find_columns(keys, self._options, gold=self._gold)
         if found.get("item") == "id" and "retract" in found and "annotator" not in found:
             found["id"] = found.pop("item")
-        _announce(found, self._notes)
+        _note_columns(found, self._notes)
         return found | {key: key for key in ("gold", "delete") if key in keys}
 
 
-class Wide:
+class WideTable:
     """A row for each item, and a column for each annotator. An empty cell is no answer."""
 
     def __init__(
@@ -101,9 +101,9 @@ class Wide:
 
     def records(self, number: int, row: Row) -> Iterator[dict[str, Any]]:
         item = number if self._item is None else row.get(self._item)
-        if newcomers := [name for name in row if name not in self._seen]:  # only in JSON
-            self._seen |= {*newcomers}
-            self._annotators += _annotator_columns(newcomers, self._item, self._options)
+        if new_columns := [name for name in row if name not in self._seen]:  # only in JSON
+            self._seen |= {*new_columns}
+            self._annotators += _annotator_columns(new_columns, self._item, self._options)
         for name in self._annotators:
             cell = row.get(name)
             if not is_missing(cell):
@@ -151,20 +151,20 @@ def _item_column(header: Sequence[str], sample: Sequence[Row], options: ReadOpti
 
 
 def _annotator_columns(header: Sequence[str], item: str | None, options: ReadOptions) -> list[str]:
-    ignored = {*map(plain, options.ignore_column)}
+    ignored = {*map(column_key, options.ignore_column)}
     others = (name for name in header[not header[0].strip() :] if name != item)
-    return [name for name in others if plain(name) not in ignored and not is_truth(name)]
+    return [name for name in others if column_key(name) not in ignored and not is_truth(name)]
 
 
 def _all_differ(sample: Sequence[Row], column: str) -> bool:
     return len({str(row.get(column)) for row in sample}) == len(sample)
 
 
-def _announce(columns: Mapping[str, str], notes: Notes) -> None:
+def _note_columns(columns: Mapping[str, str], notes: Notes) -> None:
     renamed = [
         f"{field} in {quoted(columns[field].strip())}"
         for field in (*ANSWER_COLUMNS, "time")
-        if field in columns and plain(columns[field]) != field
+        if field in columns and column_key(columns[field]) != field
     ]
     if renamed:
         notes.say(f"columns: {', '.join(renamed)}")

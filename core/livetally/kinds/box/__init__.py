@@ -8,7 +8,7 @@ from livetally.kinds.base import Kind, Outcome
 from livetally.kinds.box.geometry import as_boxes, iou
 from livetally.kinds.number import Numeric
 from livetally.kinds.number.grid import Grid
-from livetally.kinds.values import parse_number, structured
+from livetally.kinds.values import as_structure, parse_number
 
 Corners: TypeAlias = list[float]
 
@@ -18,7 +18,7 @@ def parse_box(raw: object) -> Corners:
     >>> parse_box("[30, 5, 10, 20]")
     [10.0, 5.0, 30.0, 20.0]
     """
-    corners = structured(raw)
+    corners = as_structure(raw)
     if not isinstance(corners, list) or len(corners) != 4:
         raise InputError(f"expected a box as [xmin, ymin, xmax, ymax], got {quoted(raw)}")
     left, top, right, bottom = map(parse_number, corners)

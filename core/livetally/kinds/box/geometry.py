@@ -24,7 +24,7 @@ def iou(first: Floats, second: Floats) -> Floats:
     return ratio(common, united, (first == second).all(axis=-1) * 1.0)
 
 
-def pair_up(first: Floats, second: Floats, least_iou: float) -> tuple[Ints, Ints, Floats]:
+def match_boxes(first: Floats, second: Floats, least_iou: float) -> tuple[Ints, Ints, Floats]:
     """Match two lists of boxes one to one, for the most overlap: the pairs' places and IoUs."""
     # Most pairs are far apart, and comparing edges is much cheaper than working out an IoU.
     touching = np.ones((len(first), len(second)), bool)

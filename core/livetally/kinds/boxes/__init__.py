@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from livetally.arrays import Ints
 from livetally.kinds.base import Kind, Outcome
 from livetally.kinds.box import Corners, parse_box
-from livetally.kinds.box.geometry import as_boxes, pair_up
+from livetally.kinds.box.geometry import as_boxes, match_boxes
 from livetally.kinds.boxes.objects import Objects
 from livetally.kinds.values import parse_list
 
@@ -28,7 +28,7 @@ class Boxes(Kind[Objects]):
 
     def similarity(self, first: list[Corners], second: list[Corners]) -> float:
         """The Dice index, with each matched pair counting for its IoU."""
-        _, _, overlaps = pair_up(as_boxes(first), as_boxes(second), least_iou=0)
+        _, _, overlaps = match_boxes(as_boxes(first), as_boxes(second), least_iou=0)
         return 2 * float(overlaps.sum()) / (len(first) + len(second)) if first or second else 1.0
 
     def distance(self, old: Outcome, new: Outcome) -> float:

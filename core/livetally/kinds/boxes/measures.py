@@ -1,6 +1,6 @@
 """Measures of `boxes` estimates against the truth."""
 
-from livetally.kinds.box.geometry import as_boxes, pair_up
+from livetally.kinds.box.geometry import as_boxes, match_boxes
 from livetally.kinds.boxes import Boxes
 from livetally.kinds.measures import Cases, Figures, WeightedAnswers, f1
 
@@ -10,7 +10,7 @@ MATCHING_IOU = 0.5
 def measure(kind: Boxes, cases: Cases, results: WeightedAnswers) -> Figures:
     found = drawn = real = 0
     for outcome, truth in cases.values():
-        found += len(pair_up(as_boxes(outcome.estimate), as_boxes(truth), MATCHING_IOU)[0])
+        found += len(match_boxes(as_boxes(outcome.estimate), as_boxes(truth), MATCHING_IOU)[0])
         drawn, real = drawn + len(outcome.estimate), real + len(truth)
     return {
         "f1": f1(found, drawn + real),

@@ -8,7 +8,7 @@ from livetally.arrays import Floats, ratio, sum_by
 from livetally.kinds.box.geometry import as_boxes, iou
 from livetally.kinds.boxes.objects import Objects
 from livetally.kinds.categorical import TIE_MARGIN
-from livetally.kinds.number.methods import guarded_means
+from livetally.kinds.number.methods import robust_means
 from livetally.methods.base import Options
 from livetally.methods.coherence import Coherence, Consensus, VoteOptions, WeightedVoteOptions
 
@@ -26,7 +26,7 @@ class ObjectCoherence(Coherence[Objects]):
 
     def coherences(self, values: Objects, weights: Floats, unit: float) -> Floats:
         grid, item, of_boxes = values.grid, values.item, weights[values.answer]
-        allies = sum_by(grid.item, of_boxes, len(grid.counts))[grid.item] - of_boxes
+        agreeing = sum_by(grid.item, of_boxes, len(grid.counts))[grid.item] - of_boxes
         overlaps = iou(values.boxes, as_boxes(grid.means_of_others(of_boxes)))
 
         def of_others(amounts: Floats) -> Floats:
@@ -34,7 +34,7 @@ class ObjectCoherence(Coherence[Objects]):
 
         # "Nothing here" counts as one object, shared by all who say it.
         empty, drawn = values.drawn == 0, np.maximum(values.drawn, 1)
-        common = sum_by(values.answer, allies * overlaps, len(item))
+        common = sum_by(values.answer, agreeing * overlaps, len(item))
         common += empty * of_others(weights * empty)
         return ratio(2 * common, drawn * of_others(weights) + of_others(weights * drawn), 1.0)
 
@@ -43,23 +43,23 @@ class ObjectCoherence(Coherence[Objects]):
         shares = weights / sum_by(values.item, weights, items)[values.item]
         support = sum_by(grid.item, shares[values.answer], len(grid.counts))
         exists = support >= self._needed(values) - TIE_MARGIN
-        centres = as_boxes(guarded_means(grid, of_boxes) if self.tuned else grid.medians(of_boxes))
+        centres = as_boxes(robust_means(grid, of_boxes) if self.tuned else grid.medians(of_boxes))
         estimates: list[list[list[float]]] = [[] for _ in range(items)]
         for item, box in zip(values.object_item[exists], centres[exists].tolist(), strict=True):
             estimates[item].append(box)
 
         overlaps = iou(values.boxes, centres[grid.item]) * exists[grid.item]
         both = values.drawn + sum_by(values.object_item, exists, items)[values.item]
-        likeness = ratio(2 * sum_by(values.answer, overlaps, len(weights)), both, 1.0)
+        similarities = ratio(2 * sum_by(values.answer, overlaps, len(weights)), both, 1.0)
         ties = sum_by(values.object_item, np.abs(support - 0.5) <= TIE_MARGIN, items) > 0
-        return Consensus([*map(sorted, estimates)], likeness, ties.tolist())
+        return Consensus([*map(sorted, estimates)], similarities, ties.tolist())
 
     def _needed(self, values: Objects) -> Floats | float:
         """The share of its item's weight that each object needs."""
         if self.options.threshold or not self.tuned:
             return float(self.options.threshold or 0.5)
-        one_voice = 1 / values.counts[values.object_item]
-        return np.minimum(TUNED_THRESHOLD + one_voice / 2, 0.5)
+        one_answer = 1 / values.counts[values.object_item]
+        return np.minimum(TUNED_THRESHOLD + one_answer / 2, 0.5)
 
 
 class ObjectMajority(ObjectCoherence):

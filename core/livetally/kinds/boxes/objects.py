@@ -6,7 +6,7 @@ from itertools import chain, pairwise
 import numpy as np
 
 from livetally.arrays import Floats, Ints, median_by, offsets_of, owners
-from livetally.kinds.box.geometry import as_boxes, pair_up
+from livetally.kinds.box.geometry import as_boxes, match_boxes
 from livetally.kinds.number.grid import Grid
 
 LEAST_IOU = 0.3
@@ -54,7 +54,7 @@ def _assign(drawings: Sequence[Floats], centres: Floats, sizes: Floats) -> list[
     """Each box joins the object that it is paired with, and draws it closer, or starts one."""
     assigned = []
     for boxes in drawings:
-        ours, theirs, _ = pair_up(boxes, centres, LEAST_IOU)
+        ours, theirs, _ = match_boxes(boxes, centres, LEAST_IOU)
         sizes[theirs] += 1
         centres[theirs] += (boxes[ours] - centres[theirs]) / sizes[theirs, None]
         objects = np.full(len(boxes), -1)

@@ -12,7 +12,7 @@ from livetally.kinds.classes import LabelKind
 TIE_MARGIN = 1e-9
 
 
-def leaders(scores: Floats) -> tuple[Ints, Ints]:
+def top_classes(scores: Floats) -> tuple[Ints, Ints]:
     """Each row's winning class, and how many classes share the lead. Ties go to the first."""
     leading = scores >= row_maxima(scores)[:, None] - TIE_MARGIN
     return leading.argmax(axis=1), leading.sum(axis=1)
@@ -40,11 +40,11 @@ class Categorical(LabelKind[Ints]):
 
     def conclusions(self, probabilities: Floats, confidences: Floats | None = None) -> Conclusions:
         """The confidences are per class, and by default the probabilities themselves."""
-        winners, leading = leaders(probabilities[:, : len(self.classes)])
-        sureness = probabilities if confidences is None else confidences
+        winners, leading = top_classes(probabilities[:, : len(self.classes)])
+        by_class = probabilities if confidences is None else confidences
         return Conclusions(
             Coded(self.ranked, winners),
-            sureness[np.arange(len(winners)), winners],
+            by_class[np.arange(len(winners)), winners],
             leading > 1,
             list_probabilities=lambda rows: self.listed(probabilities[rows]),
         )

@@ -25,12 +25,12 @@ def accuracy_and_f1(
     said, true = Counter(outcome.estimate for outcome in outcomes), Counter(truths)
     scored = true if classes is None else classes
     return {
-        "accuracy": fmean(map(_credit, outcomes, truths)),
+        "accuracy": fmean(map(_expected_accuracy, outcomes, truths)),
         "f1": fmean(f1(pairs[label, label], said[label] + true[label]) for label in scored),
     }
 
 
-def _credit(outcome: Outcome, truth: str) -> float:
+def _expected_accuracy(outcome: Outcome, truth: str) -> float:
     """A tie scores its expected value, so that no method gains or loses by the tie rule."""
     shares = outcome.probabilities or {}
     leading = [label for label in shares if shares[label] >= shares[outcome.estimate] - TIE_MARGIN]

@@ -25,8 +25,8 @@ class CategoricalTask(Task):
         return lambda truth: self.noisy(truth, error_rate)
 
     def cheater(self) -> Callable[[Any], Any]:
-        repertoire = None if self.rng.random() < 0.5 else [self.truth()]
-        return lambda truth: self.rng.choice(repertoire) if repertoire else self.truth()
+        constant = None if self.rng.random() < 0.5 else [self.truth()]
+        return lambda truth: self.rng.choice(constant) if constant else self.truth()
 
 
 TASK = CategoricalTask

@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 
 MAX_BYTES = 500_000  # so that any value fits in a Kafka message
 
-_Spelled = int | float | list[Any] | dict[str, Any]
+_JsonInText = int | float | list[Any] | dict[str, Any]
 
 
 class Values(NamedTuple):
@@ -37,10 +37,10 @@ class Custom(Kind[Values]):
         try:
             given = _plain(raw)
             if hasattr(self.functions, "parse"):
-                return self._tried(_plain(self.functions.parse(given)))
+                return self._tested(_plain(self.functions.parse(given)))
             with suppress(Exception):
-                return self._tried(_plain(msgspec.json.decode(given, type=_Spelled)))
-            return self._tried(given)
+                return self._tested(_plain(msgspec.json.decode(given, type=_JsonInText)))
+            return self._tested(given)
         except Exception as error:
             cause = f"{type(error).__name__}: {quoted(str(error))}"
             raise InputError(f"{quoted(raw)} is not a valid {self.name} ({cause})") from None
@@ -76,7 +76,7 @@ class Custom(Kind[Values]):
             return 0.0
         return min(max(alike, 0.0), 1.0)
 
-    def _tried(self, value: Any) -> Any:
+    def _tested(self, value: Any) -> Any:
         _plain(self.functions.aggregate([_plain(value)], [1.0]))
         float(self.functions.similarity(_plain(value), _plain(value)))
         return value

@@ -31,11 +31,11 @@ class CustomCoherence(Coherence[Values]):
         return np.array(found)
 
     def consensus(self, values: Values, weights: Floats, unit: float) -> Consensus:
-        estimates, likeness = [], []
+        estimates, similarities = [], []
         for answers, shares in _items(values, weights):
             estimates.append(self.kind.aggregate(answers, shares))
-            likeness += [self.kind.similarity(answer, estimates[-1]) for answer in answers]
-        return Consensus(estimates, np.array(likeness))
+            similarities += [self.kind.similarity(answer, estimates[-1]) for answer in answers]
+        return Consensus(estimates, np.array(similarities))
 
 
 class Unweighted(CustomCoherence):

@@ -10,7 +10,7 @@ from livetally.errors import InputError, quoted
 from livetally.kinds.base import Kind
 from livetally.kinds.mask import rle
 from livetally.kinds.mask.runs import Runs
-from livetally.kinds.values import parse_list, parse_number, parse_numbers, structured
+from livetally.kinds.values import as_structure, parse_list, parse_number, parse_numbers
 
 MAX_PIXELS = 50_000_000
 MAX_CHARACTERS = 500_000  # of the compressed counts, so that any mask fits in a Kafka message
@@ -52,7 +52,7 @@ class Mask(Kind[Masks]):
 
 
 def parse_mask(raw: object) -> Rle:
-    mask = raw if isinstance(raw, np.ndarray) else structured(raw)
+    mask = raw if isinstance(raw, np.ndarray) else as_structure(raw)
     if isinstance(mask, list | np.ndarray):
         packed = _from_pixels(mask)
     elif isinstance(mask, Mapping) and (mask.get("counts") is None) != (
@@ -82,7 +82,7 @@ def compress(toggles: Ints, size: list[int]) -> Rle:
 
 
 def parse_size(raw: object) -> list[int]:
-    sides = structured(raw)
+    sides = as_structure(raw)
     if isinstance(sides, list) and len(sides) == 2:
         height, width = map(parse_number, sides)
         if height.is_integer() and width.is_integer() and min(height, width) >= 1:

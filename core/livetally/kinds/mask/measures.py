@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from livetally.arrays import Floats, sum_by, whole_weights
+from livetally.arrays import Floats, integer_weights, sum_by
 from livetally.kinds.mask import Mask
 from livetally.kinds.measures import Cases, Figures, WeightedAnswers, mean_over
 
@@ -24,7 +24,7 @@ def measure(kind: Mask, cases: Cases, results: WeightedAnswers) -> Figures:
     counts = np.array([len(answers[item]) + 1 for item in cases])
     runs = kind.column([row["value"] for row in rows], counts).runs
     weights = np.array([row["weight"] for row in rows])
-    vote = runs.vote(whole_weights(weights, counts) * (weights > 0))
+    vote = runs.vote(integer_weights(weights, counts) * (weights > 0))
     inside = runs.vote((weights == 0) * 1.0).support > 0
     shares = vote.support / vote.totals[runs.segment_item]
     false_rates, true_rates = roc(shares, runs.sizes * inside * 1.0, runs.sizes * ~inside * 1.0)

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from livetally.arrays import Floats, sum_by, whole_weights
+from livetally.arrays import Floats, integer_weights, sum_by
 from livetally.kinds.mask import Masks, compress
 from livetally.methods.base import Options
 from livetally.methods.coherence import (
@@ -32,17 +32,17 @@ class MaskCoherence(Coherence[Masks]):
 
     def coherences(self, values: Masks, weights: Floats, unit: float) -> Floats:
         runs = values.runs
-        vote = runs.vote(whole_weights(weights, runs.counts))
+        vote = runs.vote(integer_weights(weights, runs.counts))
         return runs.jaccard_with_others(vote, self.threshold)
 
     def consensus(self, values: Masks, weights: Floats, unit: float) -> Consensus:
         runs = values.runs
-        vote = runs.vote(whole_weights(weights, runs.counts))
+        vote = runs.vote(integer_weights(weights, runs.counts))
         margins = runs.margins(vote, self.threshold)
         if self.tuned and not self.options.threshold:
             # A pair gets no second vote: the larger mask would always be the nearer.
             nearness = np.where(runs.counts[runs.item] > 2, runs.jaccard(margins >= 0) + 1e-3, 1)
-            second = runs.vote(whole_weights(weights * nearness**2, runs.counts))
+            second = runs.vote(integer_weights(weights * nearness**2, runs.counts))
             margins = runs.margins(second, self.threshold)
         even = runs.margins(vote, 0.5) == 0
         split = sum_by(runs.segment_item, even, len(runs.counts))

@@ -9,7 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from livetally.arrays import Ints, offsets_of, owners, places
+from livetally.arrays import Ints, offsets_of, owners, positions
 from livetally.errors import InputError
 
 _FIRST_CHARACTER = 48
@@ -31,8 +31,8 @@ def decode(text: str) -> Ints:
         is_foreign = _FOREIGN.search(text)
         cause = "hold a character that COCO's RLE does not use" if is_foreign else _CUT_SHORT
         raise InputError(f"the counts {cause}")
-    counts, _ = _stored(text)
-    return _summed(counts)
+    counts, _ = _read_numbers(text)
+    return _undo_differences(counts)
 
 
 def is_shortest(text: str, counts: Ints) -> bool:
@@ -42,18 +42,18 @@ def is_shortest(text: str, counts: Ints) -> bool:
 
 def toggles_of_all(texts: Sequence[str]) -> list[Ints]:
     """`toggles_of` each of these, which must be well formed. One pass serves them all."""
-    stored, last = _stored("".join(texts))
+    stored, last = _read_numbers("".join(texts))
     ends = last.searchsorted(offsets_of(np.array([*map(len, texts)], np.intp))).tolist()
-    return [toggles_of(_summed(stored[start:end])) for start, end in pairwise(ends)]
+    return [toggles_of(_undo_differences(stored[start:end])) for start, end in pairwise(ends)]
 
 
-def _summed(stored: Ints) -> Ints:
+def _undo_differences(stored: Ints) -> Ints:
     for every_other in (stored[1::2], stored[2::2]):
         np.add.accumulate(every_other, out=every_other)
     return stored
 
 
-def _stored(text: str) -> tuple[Ints, Ints]:
+def _read_numbers(text: str) -> tuple[Ints, Ints]:
     """The numbers as they are written, and the place of each one's last character."""
     groups = np.frombuffer(text.encode(), np.uint8).astype(np.intp) - _FIRST_CHARACTER
     last = (groups < _MORE).nonzero()[0]
@@ -71,7 +71,7 @@ def encode(counts: Ints) -> str:
     stored[3:] -= counts[1:-2]
     magnitudes = np.where(stored < 0, ~stored, stored)
     lengths = 1 + (magnitudes[:, None] >= _SIGN << _BITS * np.arange(_MOST_GROUPS)).sum(axis=1)
-    count, place = owners(lengths), places(lengths)
+    count, place = owners(lengths), positions(lengths)
     groups = (stored[count] >> _BITS * place) % _MORE + _MORE * (place < lengths[count] - 1)
     return (groups + _FIRST_CHARACTER).astype(np.uint8).tobytes().decode()
 

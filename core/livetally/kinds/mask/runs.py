@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from livetally.arrays import Bools, Floats, Ints, offsets_of, owners, places, ratio, sum_by
+from livetally.arrays import Bools, Floats, Ints, offsets_of, owners, positions, ratio, sum_by
 
 MOST_ANSWERS_LEFT_OUT = 200  # on a deeper item, one answer's say in the vote is negligible
 
@@ -64,7 +64,7 @@ class Runs:
         )
         per_item = np.bincount(self.segment_item[close], minlength=len(self.counts))
         answer = owners(per_item[self.item])
-        segment = close[offsets_of(per_item)[self.item[answer]] + places(per_item[self.item])]
+        segment = close[offsets_of(per_item)[self.item[answer]] + positions(per_item[self.item])]
 
         drawn = self._keys.searchsorted(answer * len(self._cuts) + segment, "right") % 2 == 1
         needed = np.rint(threshold * (vote.totals[self.item] - vote.weights)).clip(1)

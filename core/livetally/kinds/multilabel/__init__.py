@@ -20,7 +20,7 @@ MAX_CHARACTERS = 100_000  # so that any answer fits in a Kafka message
 
 
 @dataclass(frozen=True)
-class Ticks:
+class LabelSets:
     """Every label that was chosen, answer by answer."""
 
     label: Ints  # per tick, rising within an answer
@@ -40,7 +40,7 @@ class Ticks:
         return Runs(of_answers, self.counts, np.full(len(self.counts), self.class_count))
 
 
-class Multilabel(LabelKind[Ticks]):
+class Multilabel(LabelKind[LabelSets]):
     """Any number of the classes. An empty list says that none applies."""
 
     name = "multilabel"
@@ -57,11 +57,11 @@ class Multilabel(LabelKind[Ticks]):
     def labels_in(self, value: list[str]) -> Iterable[str]:
         return value
 
-    def column(self, values: Sequence[list[str]], counts: Ints) -> Ticks:
+    def column(self, values: Sequence[list[str]], counts: Ints) -> LabelSets:
         numbers = self.numbers(chain.from_iterable(values))
         chosen = [sorted({numbers[text] for text in labels}) for labels in values]
         label = np.fromiter(chain.from_iterable(chosen), np.intp)
-        return Ticks(label, np.array([*map(len, chosen)], np.intp), counts, self.class_count)
+        return LabelSets(label, np.array([*map(len, chosen)], np.intp), counts, self.class_count)
 
     def conclusions(
         self,

@@ -10,16 +10,16 @@ import numpy as np
 from livetally.arrays import (
     Floats,
     Ints,
+    integer_weights,
     median_by,
     offsets_of,
     owners,
-    places,
+    positions,
     ratio,
     sum_by,
-    whole_weights,
 )
 
-_WILD = 20  # times the usual deviation
+_OUTLIER_CAP = 20  # times the usual deviation
 
 
 class Grid:
@@ -33,7 +33,7 @@ class Grid:
         self.entries, self.counts, self.widths = entries, counts, widths
         self.item = owners(counts)  # per row
         self.row_widths = widths[self.item]
-        self.row, self.place = owners(self.row_widths), places(self.row_widths)  # per entry
+        self.row, self.place = owners(self.row_widths), positions(self.row_widths)  # per entry
         self._column_offsets = offsets_of(widths)
         self.column = self._column_offsets[self.item[self.row]] + self.place  # per entry
         self._column_count = int(self._column_offsets[-1])
@@ -97,7 +97,9 @@ class Grid:
         if not deviations.any():
             return 0.0
         usual = np.quantile(deviations[deviations > 0], 0.5, method="lower")
-        return float(usual * np.sqrt(np.mean((np.minimum(deviations, _WILD * usual) / usual) ** 2)))
+        return float(
+            usual * np.sqrt(np.mean((np.minimum(deviations, _OUTLIER_CAP * usual) / usual) ** 2))
+        )
 
     @cached_property
     def _order(self) -> Ints:
@@ -124,6 +126,6 @@ class Grid:
 
     def _running_weights(self, weights: Floats) -> tuple[Ints, Ints, Ints]:
         """Cumulative weights in sorted order, doubled to halve exactly; and each column's span."""
-        whole = whole_weights(weights, self.counts).astype(np.intp)
+        whole = integer_weights(weights, self.counts).astype(np.intp)
         running = offsets_of(2 * whole[self.row[self._order]])
         return running, self._sorted_offsets[:-1], self._sorted_offsets[1:]

@@ -7,7 +7,7 @@ import numpy as np
 from livetally.arrays import Floats, median_by, ratio
 from livetally.kinds.number import Numeric, closeness
 from livetally.kinds.number.grid import Grid
-from livetally.methods.base import Options, Step, counted
+from livetally.methods.base import Options, Step, mean_contributions
 from livetally.methods.block import Block, Statistics, Widths
 from livetally.methods.coherence import Coherence, CoherenceOptions, Consensus
 
@@ -47,7 +47,7 @@ class NumericCoherence(Coherence[Grid]):
     def start(self, block: Block[Grid]) -> Step[float]:
         contributions = self.nothing(block)
         if spread := block.values.spread:  # as a logarithm, it fits in fixed point at any size
-            contributions.items[:] = counted(np.log([spread]))
+            contributions.items[:] = mean_contributions(np.log([spread]))
         return self.sweep(block, contributions)
 
     def coherences(self, values: Grid, weights: Floats, unit: float) -> Floats:
@@ -61,7 +61,7 @@ class NumericCoherence(Coherence[Grid]):
         if self.takes_median:
             centres = values.medians(weights)
         elif self.tuned:
-            centres = guarded_means(values, weights, self.least_reach * unit)
+            centres = robust_means(values, weights, self.least_reach * unit)
         else:
             centres = values.means(weights)
         estimates = [*map(self.kind.from_row, values.by_item(centres))]
@@ -83,7 +83,7 @@ class Median(Mean):
     takes_median = True
 
 
-def guarded_means(grid: Grid, weights: Floats, least_reach: float = 0.0) -> Floats:
+def robust_means(grid: Grid, weights: Floats, least_reach: float = 0.0) -> Floats:
     """Weighted means, in which a row's weight falls away with its distance from the median."""
     distances = grid.distances(grid.medians(weights)[grid.column])
     reach = np.maximum(REACH * median_by(grid.item, distances, len(grid.counts)), least_reach)

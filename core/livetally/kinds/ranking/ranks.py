@@ -6,7 +6,7 @@ from itertools import chain, pairwise
 
 import numpy as np
 
-from livetally.arrays import Floats, Ints, offsets_of, owners, places, ratio, sum_by
+from livetally.arrays import Floats, Ints, offsets_of, owners, positions, ratio, sum_by
 from livetally.kinds.number.grid import Grid
 
 MAX_OPTIONS = 1000  # in an answer; and on an item, which keeps those that are named most
@@ -53,7 +53,7 @@ class Ranks:
 
 def _ranked(scores: Floats, lengths: Ints) -> Floats:
     """The place of each score within its span. Tied scores share the mean of their places."""
-    scores, place = scores.round(_DECIMALS), places(lengths)
+    scores, place = scores.round(_DECIMALS), positions(lengths)
     order = np.lexsort((scores, owners(lengths)))
     tied = ((np.diff(scores[order], prepend=-1.0) != 0) | (place == 0)).cumsum() - 1
     ranks = np.empty_like(scores)

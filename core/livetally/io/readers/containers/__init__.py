@@ -17,7 +17,7 @@ from livetally.io.readers.containers.workbook import ZIP, open_workbook
 from livetally.io.readers.options import Notes, ReadOptions
 
 _GZIP = b"\x1f\x8b"
-_UNREAD = {
+_UNSUPPORTED = {
     b"\xd0\xcf\x11\xe0": "an xls or password-protected workbook; save it as plain xlsx",
     b"\x28\xb5\x2f\xfd": "compressed with zstd; unpack it first",
     b"\xfd7zXZ": "compressed with xz; unpack it first",
@@ -49,7 +49,7 @@ def open_contents(
     try:
         file = _unpacked(file)
         start = _start(file)
-        for signature, what in _UNREAD.items():
+        for signature, what in _UNSUPPORTED.items():
             if start.startswith(signature):
                 raise InputError(f"this is {what}")
         if start.startswith(PARQUET):

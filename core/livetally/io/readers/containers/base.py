@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from livetally.errors import InputError
-from livetally.io.readers.columns import plain
+from livetally.io.readers.columns import column_key
 from livetally.io.readers.options import Notes
 from livetally.records import is_missing
 
 Row: TypeAlias = Mapping[str, Any]
-Cells: TypeAlias = Sequence[Any] | InputError
+RowCells: TypeAlias = Sequence[Any] | InputError
 IsHeader: TypeAlias = Callable[[Sequence[str]], bool]
 
 TITLE_ROWS = 50  # how far down a header is looked for
@@ -23,7 +23,7 @@ class Contents(NamedTuple):
     unit: str = "line"
 
 
-def distinct(names: Iterable[object]) -> list[str]:
+def unique_names(names: Iterable[object]) -> list[str]:
     """Repeats gain a space, so that they are apart as keys but still alike as names."""
     header: dict[str, None] = {}
     for cell in names:
@@ -37,7 +37,7 @@ def distinct(names: Iterable[object]) -> list[str]:
 def find_header(rows: Sequence[Sequence[Any]], is_header: IsHeader) -> int:
     """The first row with names that we know, or else the first that is as full as any."""
     for at, row in enumerate(rows):
-        if is_header(distinct(row)):
+        if is_header(unique_names(row)):
             return at
     # A wide table's first column may have no name.
     filled = [sum(not is_missing(cell) for cell in row[1:]) for row in rows]
@@ -49,18 +49,18 @@ def note_title(rows: Iterable[Sequence[Any]], unit: str, notes: Notes) -> None:
         notes.say(f"passed over {count} {unit}{'s' * (count > 1)} above the header")
 
 
-def under_header(
-    names: Sequence[Any], rows: Iterable[tuple[int, Cells]], unit: str, notes: Notes
+def rows_by_header(
+    names: Sequence[Any], rows: Iterable[tuple[int, RowCells]], unit: str, notes: Notes
 ) -> Contents:
     names = list(names)
     while len(names) > 1 and is_missing(names[-1]):
         names.pop()
-    header = distinct(names)
-    width, plain_names = len(header), [*map(plain, header)]
+    header = unique_names(names)
+    width, column_keys = len(header), [*map(column_key, header)]
 
     def is_repeat(cells: Sequence[Any]) -> bool:
-        pairs = zip(reversed(cells[:width]), reversed(plain_names), strict=True)
-        return all(isinstance(cell, str) and plain(cell) == name for cell, name in pairs)
+        pairs = zip(reversed(cells[:width]), reversed(column_keys), strict=True)
+        return all(isinstance(cell, str) and column_key(cell) == name for cell, name in pairs)
 
     def named() -> Iterator[tuple[int, Any]]:
         for place, cells in rows:

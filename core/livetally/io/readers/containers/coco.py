@@ -53,8 +53,8 @@ def records(document: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
             mask = region if isinstance(region, dict) else {"polygons": region}
             mark = mark._replace(mask=mask, traced=True)
         marks[found.image_id].append(mark)
-    if strays := marks.keys() - {image.id for image in file.images}:
-        raise InputError(f"not a usable COCO file: it lists no image {min(map(repr, strays))}")
+    if unlisted := marks.keys() - {image.id for image in file.images}:
+        raise InputError(f"not a usable COCO file: it lists no image {min(map(repr, unlisted))}")
     for image in file.images:
         size = (image.height, image.width) if image.height and image.width else None
         yield {"item": image.file_name or image.id, "value": Drawing(marks[image.id], size)}

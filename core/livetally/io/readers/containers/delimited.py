@@ -11,13 +11,13 @@ from livetally.errors import InputError, quoted
 from livetally.io.csv_escaping import unescape
 from livetally.io.readers.containers.base import (
     TITLE_ROWS,
-    Cells,
     Contents,
     IsHeader,
-    distinct,
+    RowCells,
     find_header,
     note_title,
-    under_header,
+    rows_by_header,
+    unique_names,
 )
 from livetally.io.readers.options import Notes, ReadOptions
 
@@ -48,7 +48,7 @@ def read_delimited(
     place, names = next(rows)
     if isinstance(names, InputError):
         raise InputError(f"line {place}: {names}")
-    return under_header(names, rows, "line", notes)
+    return rows_by_header(names, rows, "line", notes)
 
 
 def _checked(separator: str) -> str:
@@ -61,13 +61,13 @@ def _checked(separator: str) -> str:
 def _likeliest(lines: Sequence[str], is_header: IsHeader) -> str:
     """The one that shows a known header, or else gives the most lines of one width."""
 
-    def merit(separator: str) -> tuple[bool, int, int]:
+    def score(separator: str) -> tuple[bool, int, int]:
         rows = _split_each(lines, separator)
         widths = Counter(len(row) for row in rows if len(row) > 1)
         width, count = widths.most_common(1)[0] if widths else (0, 0)
-        return any(is_header(distinct(row)) for row in rows), count, width
+        return any(is_header(unique_names(row)) for row in rows), count, width
 
-    return max(_SEPARATORS, key=merit)
+    return max(_SEPARATORS, key=score)
 
 
 def _split_each(lines: Sequence[str], separator: str) -> list[list[str]]:
@@ -79,11 +79,13 @@ def _reader(lines: Iterable[str], separator: str, *, strict: bool) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
-def _unquoted_rows(lines: Iterable[str], separator: str, start: int) -> Iterator[tuple[int, Cells]]:
+def _unquoted_rows(
+    lines: Iterable[str], separator: str, start: int
+) -> Iterator[tuple[int, RowCells]]:
     return enumerate((line.rstrip("\r\n").split(separator) for line in lines), start)
 
 
-def _rows(lines: Iterable[str], separator: str, start: int) -> Iterator[tuple[int, Cells]]:
+def _rows(lines: Iterable[str], separator: str, start: int) -> Iterator[tuple[int, RowCells]]:
     last_line = ""
 
     def remembered() -> Iterator[str]:

@@ -8,7 +8,7 @@ from typing import IO, Any
 
 from livetally.errors import InputError
 from livetally.io.readers.containers import coco
-from livetally.io.readers.containers.base import Contents, under_header
+from livetally.io.readers.containers.base import Contents, rows_by_header
 from livetally.io.readers.options import Notes
 from livetally.records.decoding import decode_json
 
@@ -47,20 +47,24 @@ def _unwrapped(value: Any) -> Contents | None:
     parts = list(value.values())
     if coco.is_coco(value):
         return Contents(None, enumerate(coco.records(value), 1), "image")
-    if _holds(value.get("columns"), str) and _holds(value.get("data"), list):
-        return under_header(value["columns"], enumerate(value["data"], 1), "row", Notes())
-    if len(parts) > 1 and _holds(parts, list) and len({*map(len, parts)}) == 1:
-        return under_header([*value], enumerate(zip(*parts, strict=True), 1), "row", Notes())
-    if len(parts) > 1 and _holds(parts, dict) and all(it.keys() == parts[0].keys() for it in parts):
+    if _is_list_of(value.get("columns"), str) and _is_list_of(value.get("data"), list):
+        return rows_by_header(value["columns"], enumerate(value["data"], 1), "row", Notes())
+    if len(parts) > 1 and _is_list_of(parts, list) and len({*map(len, parts)}) == 1:
+        return rows_by_header([*value], enumerate(zip(*parts, strict=True), 1), "row", Notes())
+    if (
+        len(parts) > 1
+        and _is_list_of(parts, dict)
+        and all(it.keys() == parts[0].keys() for it in parts)
+    ):
         by_key = ([part[key] for part in parts] for key in parts[0])  # as pandas writes it
-        return under_header([*value], enumerate(by_key, 1), "row", Notes())
-    lists = [part for part in parts if part and _holds(part, dict)]
+        return rows_by_header([*value], enumerate(by_key, 1), "row", Notes())
+    lists = [part for part in parts if part and _is_list_of(part, dict)]
     if len(lists) == 1 and not {"item", "id"} & value.keys():
         return Contents(None, enumerate(lists[0], 1), "record")
     return None
 
 
-def _holds(value: object, sort: type) -> bool:
+def _is_list_of(value: object, sort: type) -> bool:
     return isinstance(value, list) and all(isinstance(part, sort) for part in value)
 
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import IO, Any
 
 from livetally.errors import InputError
-from livetally.io.readers.containers.base import Contents, distinct
+from livetally.io.readers.containers.base import Contents, unique_names
 
 PARQUET = b"PAR1"
 
@@ -20,13 +20,13 @@ def read_parquet(file: IO[bytes]) -> Contents:
     if file.read() != PARQUET:
         raise InputError("the Parquet file is cut short")
     file.seek(0)
-    with _translated():
+    with _as_input_errors():
         batches = read_batches(file, batch_size=_ROWS_AT_ONCE)
-        header = distinct(batches.schema.names)
+        header = unique_names(batches.schema.names)
 
     def rows() -> Iterator[dict[str, Any]]:
         while True:
-            with _translated():
+            with _as_input_errors():
                 if (batch := next(batches, None)) is None:
                     return
                 columns = [column.to_pylist() for column in batch.columns]
@@ -36,7 +36,7 @@ def read_parquet(file: IO[bytes]) -> Contents:
 
 
 @contextmanager
-def _translated() -> Iterator[None]:
+def _as_input_errors() -> Iterator[None]:
     try:
         yield
     except (KeyboardInterrupt, SystemExit):

@@ -9,7 +9,7 @@ from typing import IO
 from livetally.errors import InputError, quoted
 from livetally.io.readers.options import Notes
 
-_MARKS = {
+_BYTE_ORDER_MARKS = {
     codecs.BOM_UTF8: "utf-8-sig",
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
@@ -22,7 +22,7 @@ _CHUNK = 2**20
 @contextmanager
 def as_text(file: IO[bytes], encoding: str | None, notes: Notes) -> Iterator[IO[str]]:
     """Bytes that do not decode survive as surrogates, so that only their own row is refused."""
-    encoding = _marked(file.read(4)) or encoding or _unmarked(file, notes)
+    encoding = _encoding_from_bom(file.read(4)) or encoding or _guess_encoding(file, notes)
     file.seek(0)
     try:
         text = io.TextIOWrapper(file, encoding, "surrogateescape", newline="")
@@ -36,11 +36,11 @@ def as_text(file: IO[bytes], encoding: str | None, notes: Notes) -> Iterator[IO[
         text.detach()
 
 
-def _marked(start: bytes) -> str | None:
-    return next((name for mark, name in _MARKS.items() if start.startswith(mark)), None)
+def _encoding_from_bom(start: bytes) -> str | None:
+    return next((name for mark, name in _BYTE_ORDER_MARKS.items() if start.startswith(mark)), None)
 
 
-def _unmarked(file: IO[bytes], notes: Notes) -> str:
+def _guess_encoding(file: IO[bytes], notes: Notes) -> str:
     """Windows-1252 almost never passes for UTF-8, so the commoner of the two is the file's."""
     file.seek(0)
     start = file.read(64)

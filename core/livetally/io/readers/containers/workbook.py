@@ -11,10 +11,10 @@ from livetally.io.readers.containers.base import (
     TITLE_ROWS,
     Contents,
     IsHeader,
-    distinct,
     find_header,
     note_title,
-    under_header,
+    rows_by_header,
+    unique_names,
 )
 from livetally.io.readers.options import Notes
 from livetally.records import is_missing
@@ -30,7 +30,7 @@ def open_workbook(
 ) -> Iterator[Contents]:
     import openpyxl
 
-    with _translated(), warnings.catch_warnings(action="ignore"):  # about styles and the like
+    with _as_input_errors(), warnings.catch_warnings(action="ignore"):  # about styles and the like
         book = openpyxl.load_workbook(file, read_only=True, data_only=True)
     with closing(book):
         sheets = {page.title: _rows(page) for page in book.worksheets}
@@ -43,7 +43,7 @@ def open_workbook(
             notes.say(f"read the sheet {quoted(name)}; --sheet names another")
         at = find_header([cells for _, cells in top], is_header)
         note_title([cells for _, cells in top[:at]], "row", notes)
-        yield under_header(top[at][1], chain(top[at + 1 :], sheets[name]), "row", notes)
+        yield rows_by_header(top[at][1], chain(top[at + 1 :], sheets[name]), "row", notes)
 
 
 def _choose(
@@ -54,7 +54,7 @@ def _choose(
             raise InputError(f"there is no sheet {quoted(wanted)} among {quoted([*tops])}")
         return wanted
     filled = [name for name, top in tops.items() if top]
-    known = [name for name in filled if any(is_header(distinct(row)) for _, row in tops[name])]
+    known = [name for name in filled if any(is_header(unique_names(row)) for _, row in tops[name])]
     if len(known or filled) > 1:
         raise InputError(f"it has the sheets {quoted(known or filled)}; choose with --sheet")
     return next(iter(known or filled), None)
@@ -62,7 +62,7 @@ def _choose(
 
 def _rows(page: Any) -> _Rows:
     page.reset_dimensions()  # some writers understate them, which would hide rows
-    with _translated():
+    with _as_input_errors():
         for number, row in enumerate(page.iter_rows(), 1):
             cells = [*map(_value, row)]
             if not all(map(is_missing, cells)):
@@ -79,7 +79,7 @@ def _value(cell: Any) -> object:
 
 
 @contextmanager
-def _translated() -> Iterator[None]:
+def _as_input_errors() -> Iterator[None]:
     try:
         yield
     except Exception as error:  # damage surfaces as any error of zipfile, XML or openpyxl

@@ -6,8 +6,8 @@ import msgspec
 import numpy as np
 
 from livetally.arrays import Floats, Ints, ratio, sum_by
-from livetally.kinds.categorical.methods.batch_fitted import HoldingMethod
-from livetally.kinds.categorical.methods.voting import hedged_shares, right_on_gold
+from livetally.kinds.categorical.methods.batch_fitted import BatchFittedMethod
+from livetally.kinds.categorical.methods.voting import right_on_gold, smoothed_shares
 from livetally.methods.base import Options, Solution, Step
 from livetally.methods.block import Block, Contributions, Statistics
 
@@ -18,7 +18,7 @@ class KosOptions(Options, frozen=True):
     rounds: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 10
 
 
-class Kos(HoldingMethod):
+class Kos(BatchFittedMethod):
     """Items and annotators pass messages, each leaving out what came from its receiver.
 
         x[i→j] = Σ A[i, j'] · y[j'→i], over the other annotators j' of item i
@@ -36,8 +36,10 @@ class Kos(HoldingMethod):
         self, block: Block[Ints], statistics: Statistics, old: Contributions
     ) -> Step[Floats]:
         total, count = statistics.project[2:]
-        trust = self.held(statistics, newcomer=abs(total) / count if count else 1.0)
-        weights = trust[block.annotator]
+        reliability = self.batch_parameters(
+            statistics, newcomer=abs(total) / count if count else 1.0
+        )
+        weights = reliability[block.annotator]
         return self.live_step(block, self._shares(block, weights), weights, old)
 
     def fit(self, block: Block[Ints]) -> Solution[Floats]:
@@ -50,14 +52,16 @@ class Kos(HoldingMethod):
             ]
         for _ in range(self.options.rounds):
             said = signs * to_items
-            praise = signs * (sum_by(block.item, said, block.item_count)[block.item] - said)
+            to_annotators = signs * (sum_by(block.item, said, block.item_count)[block.item] - said)
             if gold is not None:
-                praise[gold.rows] = right * (_typical(praise) or 1.0)
-            trust = sum_by(block.annotator, praise, block.annotator_count)
-            to_items = trust[block.annotator] - praise
-            unit = _typical(trust[block.annotator]) or 1.0  # or the messages would overflow
-            trust, to_items = trust / unit, to_items / unit
-        step = self.final_step(block, self._shares(block, to_items), to_items, trust)
+                to_annotators[gold.rows] = right * (_root_mean_square(to_annotators) or 1.0)
+            reliability = sum_by(block.annotator, to_annotators, block.annotator_count)
+            to_items = reliability[block.annotator] - to_annotators
+            unit = (
+                _root_mean_square(reliability[block.annotator]) or 1.0
+            )  # or the messages would overflow
+            reliability, to_items = reliability / unit, to_items / unit
+        step = self.final_step(block, self._shares(block, to_items), to_items, reliability)
         before, now = (
             np.sign(sum_by(block.item, x, block.item_count)) for x in (said, signs * to_items)
         )
@@ -68,9 +72,9 @@ class Kos(HoldingMethod):
         weights = np.where(np.abs(weights) > _NEGLIGIBLE, weights, 0.0)
         votes = self.votes(block, weights.clip(0)) + self.votes(block, (-weights).clip(0))[:, ::-1]
         scaled = votes * block.counts[:, None]
-        heads = ratio(scaled, votes.sum(axis=1, keepdims=True), self.votes(block))
-        return hedged_shares(heads, doubt=1.0)
+        effective_votes = ratio(scaled, votes.sum(axis=1, keepdims=True), self.votes(block))
+        return smoothed_shares(effective_votes, smoothing=1.0)
 
 
-def _typical(messages: Floats) -> float:
+def _root_mean_square(messages: Floats) -> float:
     return float(np.sqrt(np.mean(messages**2)))

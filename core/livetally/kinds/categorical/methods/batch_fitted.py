@@ -3,17 +3,17 @@
 import numpy as np
 
 from livetally.arrays import Floats, Ints, ratio
-from livetally.kinds.categorical.methods.voting import LabelMethod, pinned
-from livetally.methods.base import Step, counted, scored
+from livetally.kinds.categorical.methods.voting import LabelMethod, pin_gold
+from livetally.methods.base import Step, mean_contributions, score_contributions
 from livetally.methods.block import Block, Contributions, Statistics, Widths
 
 
-class HoldingMethod(LabelMethod):
+class BatchFittedMethod(LabelMethod):
     """An annotation contributes (right, 1) for the quality, then (parameter, 1) from the batch."""
 
     widths = Widths(item=0, annotation=4, annotator=4, project=4)
 
-    def held(self, statistics: Statistics, newcomer: float) -> Floats:
+    def batch_parameters(self, statistics: Statistics, newcomer: float) -> Floats:
         """Each annotator's parameter as the last batch left it."""
         return ratio(statistics.annotators[:, 2], statistics.annotators[:, 3], newcomer)
 
@@ -25,11 +25,15 @@ class HoldingMethod(LabelMethod):
     def final_step(
         self, block: Block[Ints], probabilities: Floats, weights: Floats, parameters: Floats
     ) -> Step[Floats]:
-        return self._step(block, probabilities, weights, counted(parameters[block.annotator]))
+        return self._step(
+            block, probabilities, weights, mean_contributions(parameters[block.annotator])
+        )
 
     def _step(
-        self, block: Block[Ints], probabilities: Floats, weights: Floats, held: Floats
+        self, block: Block[Ints], probabilities: Floats, weights: Floats, parameters: Floats
     ) -> Step[Floats]:
-        probabilities = pinned(block, probabilities)
-        of_items, scores = scored(block, probabilities[block.item, block.values])
-        return Step(probabilities, Contributions(of_items, np.hstack([scores, held])), weights)
+        probabilities = pin_gold(block, probabilities)
+        of_items, scores = score_contributions(block, probabilities[block.item, block.values])
+        return Step(
+            probabilities, Contributions(of_items, np.hstack([scores, parameters])), weights
+        )

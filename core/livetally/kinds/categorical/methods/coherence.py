@@ -3,20 +3,20 @@
 import numpy as np
 
 from livetally.arrays import Floats, Ints, ratio
-from livetally.kinds.categorical import TIE_MARGIN, leaders
+from livetally.kinds.categorical import TIE_MARGIN, top_classes
 from livetally.kinds.categorical.methods.voting import (
     LabelMethod,
     accuracy,
-    hedged_shares,
-    overruled,
-    pinned,
+    override_with_gold,
+    pin_gold,
+    smoothed_shares,
 )
-from livetally.methods.base import MIN_WEIGHT, Step, scored
+from livetally.methods.base import MIN_WEIGHT, Step, score_contributions
 from livetally.methods.block import Block, Contributions, Statistics, Widths
-from livetally.methods.coherence import CoherenceOptions, weights_have_settled
+from livetally.methods.coherence import CoherenceOptions, weights_converged
 
 PRIOR_ITEMS = 2
-LEAST_DOUBT = 0.1
+MIN_SMOOTHING = 0.1
 
 
 class LabelCoherence(LabelMethod):
@@ -39,37 +39,37 @@ class LabelCoherence(LabelMethod):
         mean = max(total / count, MIN_WEIGHT) if count else 1.0
         sums, counts = (statistics.annotators[block.annotator] - old.annotations).T
         if self.options.variant == "paper":
-            weights, compare = ratio(sums, counts, 1.0), _sides_with_winner
+            weights, compare = ratio(sums, counts, 1.0), _agrees_with_winner
         else:
             weights = (sums + PRIOR_ITEMS * mean) / (counts + PRIOR_ITEMS)
             compare = _share_in_agreement
         # Eq. 3.18 allows negative weights, which would flip or void eq. 3.16.
         weights = np.maximum(weights, MIN_WEIGHT)
         votes = self.votes(block, weights)
-        agreement = overruled(block, compare(block, votes, weights))
-        shares = pinned(block, hedged_shares(votes, doubt=max(mean, LEAST_DOUBT)))
-        return Step(shares, scored(block, self.above_chance(agreement)), weights)
+        agreement = override_with_gold(block, compare(block, votes, weights))
+        shares = pin_gold(block, smoothed_shares(votes, smoothing=max(mean, MIN_SMOOTHING)))
+        return Step(shares, score_contributions(block, self.above_chance(agreement)), weights)
 
     def quality(self, statistics: Statistics) -> Floats:
         (sums, counts), classes = statistics.annotators.T, self.kind.class_count
         return accuracy(((classes - 1) * sums + counts) / classes, counts)
 
     def converged(self, previous: Step[Floats], step: Step[Floats]) -> bool:
-        return weights_have_settled(previous, step)
+        return weights_converged(previous, step)
 
 
 def _share_in_agreement(block: Block[Ints], votes: Floats, weights: Floats) -> Floats:
     others = votes.sum(axis=1)[block.item] - weights
-    allies = votes[block.item, block.values] - weights
-    return ratio(allies, others, 0.0)
+    agreeing = votes[block.item, block.values] - weights
+    return ratio(agreeing, others, 0.0)
 
 
-def _sides_with_winner(block: Block[Ints], votes: Floats, weights: Floats) -> Floats:
+def _agrees_with_winner(block: Block[Ints], votes: Floats, weights: Floats) -> Floats:
     # Leaving an answer out lowers only its own class, so only the best other class can beat it.
-    first, _ = leaders(votes)
+    first, _ = top_classes(votes)
     rest = votes.copy()
     rest[np.arange(block.item_count), first] = -np.inf
-    second, _ = leaders(rest)
+    second, _ = top_classes(rest)
     rival = np.where(block.values == first[block.item], second[block.item], first[block.item])
     lead = votes[block.item, block.values] - weights - votes[block.item, rival]
     wins: Floats = np.where(np.abs(lead) <= TIE_MARGIN, block.values < rival, lead > 0) * 1.0

@@ -13,7 +13,7 @@ from livetally.kinds.categorical.methods.voting import (
     LabelMethod,
     accuracy,
     log_odds,
-    pinned,
+    pin_gold,
 )
 from livetally.methods.base import Options, Step
 from livetally.methods.block import Block, Contributions, Statistics, Widths
@@ -102,7 +102,7 @@ class DawidSkene(LabelMethod):
     def _step(
         self, block: Block[Ints], posteriors: Floats, logits: Floats | None = None
     ) -> Step[Floats]:
-        posteriors = pinned(block, posteriors)
+        posteriors = pin_gold(block, posteriors)
         shares = fixed_point(posteriors)
         shares[~block.checkable] = 0
         return Step(

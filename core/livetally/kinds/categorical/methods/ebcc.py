@@ -8,7 +8,7 @@ import numpy as np
 
 from livetally.arrays import Floats, Ints, fixed_point, sum_rows_by
 from livetally.errors import SettingsError
-from livetally.kinds.categorical.methods.voting import TOLERANCE, LabelMethod, accuracy, pinned
+from livetally.kinds.categorical.methods.voting import TOLERANCE, LabelMethod, accuracy, pin_gold
 from livetally.methods.base import Options, Solution, Step
 from livetally.methods.block import Block, Contributions, Statistics, Widths
 
@@ -99,10 +99,12 @@ class Ebcc(LabelMethod):
         answers = csr_array((np.ones(len(block.item)), self._rows(block), block.offsets), shape)
         checkable = block.checkable * 1.0
         checked = csr_array(answers.T * checkable)
-        posteriors = self.opening(block)
+        posteriors = self.initial_probabilities(block)
         shares = checkable @ self._vote_shares(block)
 
-        joint = (posteriors[:, :, None] * _split(block.item_count, number)).reshape(-1, self._types)
+        joint = (posteriors[:, :, None] * _initial_subtypes(block.item_count, number)).reshape(
+            -1, self._types
+        )
         for sweep in range(1, self.max_sweeps + 1):  # noqa: B007
             sums = np.concatenate([checkable @ joint, shares])
             of_types, of_answers = self._expected_logs(checked @ joint, sums)
@@ -147,7 +149,7 @@ class Ebcc(LabelMethod):
 
     def _normalised(self, block: Block[Ints], logits: Floats) -> Floats:
         if block.gold is not None:
-            possible = pinned(block, np.ones((block.item_count, self._classes))) > 0
+            possible = pin_gold(block, np.ones((block.item_count, self._classes))) > 0
             logits[~possible.repeat(SUBTYPES, axis=1)] = -np.inf
         logits -= logits.max(axis=1, keepdims=True)
         odds = np.exp(logits, out=logits)
@@ -159,7 +161,7 @@ class Ebcc(LabelMethod):
         return posteriors
 
     def _vote_shares(self, block: Block[Ints]) -> Floats:
-        return pinned(block, self.votes(block) / block.counts[:, None])
+        return pin_gold(block, self.votes(block) / block.counts[:, None])
 
     def _step(self, block: Block[Ints], joint: Floats) -> Step[Floats]:
         kept = fixed_point(np.hstack([joint, self._vote_shares(block)])) * block.checkable[:, None]
@@ -168,7 +170,7 @@ class Ebcc(LabelMethod):
         return Step(posteriors, contributions, logits=np.log(posteriors.clip(1e-300)))
 
 
-def _split(items: int, restart: int) -> Floats:
+def _initial_subtypes(items: int, restart: int) -> Floats:
     """How a restart shares each item among the subtypes: at random, seeded with its number.
 
     Restarts fill 1, 2, … 10 subtypes in turn. Those with few often reach a better bound, and

@@ -2,7 +2,7 @@
 
 from livetally.arrays import Floats, Ints, softmax, sum_by
 from livetally.kinds.categorical import TIE_MARGIN
-from livetally.kinds.categorical.methods.voting import LabelMethod, gold_checks, pinned
+from livetally.kinds.categorical.methods.voting import LabelMethod, gold_checks, pin_gold
 from livetally.methods.base import Step
 from livetally.methods.block import Block, Contributions, Statistics, Widths
 
@@ -29,5 +29,5 @@ class Elice(LabelMethod):
         agreeing = sum_by(block.item, expected[block.item, block.values], block.item_count)
         # One more voter is split, or an item on which all are known to be wrong would be a tie.
         ease = (agreeing + 0.5) / (block.counts + 1)
-        shares = pinned(block, softmax(ease[:, None] * votes))
+        shares = pin_gold(block, softmax(ease[:, None] * votes))
         return Step(shares, gold_checks(block), expertise * ease[block.item])

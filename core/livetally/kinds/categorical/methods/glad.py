@@ -6,8 +6,8 @@ import numpy as np
 
 from livetally.arrays import Floats, Ints, sigmoid, softmax, sum_by
 from livetally.kinds.base import Conclusions
-from livetally.kinds.categorical.methods.batch_fitted import HoldingMethod
-from livetally.kinds.categorical.methods.voting import has_settled, pinned
+from livetally.kinds.categorical.methods.batch_fitted import BatchFittedMethod
+from livetally.kinds.categorical.methods.voting import pin_gold, probabilities_converged
 from livetally.methods.base import Solution, Step
 from livetally.methods.block import Block, Contributions, Statistics
 
@@ -16,7 +16,7 @@ _LIVE_STEPS = 5
 _FEWEST_SWEEPS = 10  # the parameters may still be on their way when the posteriors pause
 
 
-class Glad(HoldingMethod):
+class Glad(BatchFittedMethod):
     """Annotator j is right on item i with probability σ(α_j · β_i), and otherwise errs evenly.
 
     The ability α has the prior N(1, 1), and the log of the ease β has N(0, 1). Each sweep of EM
@@ -28,7 +28,7 @@ class Glad(HoldingMethod):
     def update(
         self, block: Block[Ints], statistics: Statistics, old: Contributions
     ) -> Step[Floats]:
-        ability = self.held(statistics, PRIOR_ABILITY)[block.annotator]
+        ability = self.batch_parameters(statistics, PRIOR_ABILITY)[block.annotator]
         log_ease = np.zeros(block.item_count)
         for _ in range(_LIVE_STEPS):
             posteriors, _ = self._expect(block, ability, log_ease)
@@ -37,13 +37,15 @@ class Glad(HoldingMethod):
 
     def fit(self, block: Block[Ints]) -> Solution[Floats]:
         abilities = np.full(block.annotator_count, PRIOR_ABILITY)
-        log_ease, posteriors = np.zeros(block.item_count), self.opening(block)
+        log_ease, posteriors = np.zeros(block.item_count), self.initial_probabilities(block)
         for sweep in range(1, self.max_sweeps + 1):
             abilities = _ability_step(block, posteriors, abilities, log_ease)
             log_ease = _ease_step(block, posteriors, abilities[block.annotator], log_ease)
             previous = posteriors
             posteriors, weights = self._expect(block, abilities[block.annotator], log_ease)
-            if converged := sweep >= _FEWEST_SWEEPS and has_settled(previous, posteriors):
+            if converged := sweep >= _FEWEST_SWEEPS and probabilities_converged(
+                previous, posteriors
+            ):
                 break
         return Solution(self.final_step(block, posteriors, weights, abilities), sweep, converged)
 
@@ -56,7 +58,7 @@ class Glad(HoldingMethod):
     ) -> tuple[Floats, Floats]:
         """The posteriors, and the evidence in each annotation."""
         weights = ability * np.exp(log_ease)[block.item] + np.log(self.kind.class_count - 1)
-        return pinned(block, softmax(self.votes(block, weights))), weights
+        return pin_gold(block, softmax(self.votes(block, weights))), weights
 
 
 def _ability_step(
@@ -83,7 +85,7 @@ def _newton(
 ) -> Floats:
     """The step for parameters that move the logits by `slopes`, and lie `deviations` off prior."""
     expected, slopes = sigmoid(logits), slopes * block.checkable[block.item]
-    surprise = posteriors[block.item, block.values] - expected
-    gradient = sum_by(groups, surprise * slopes, len(deviations)) - deviations
+    residual = posteriors[block.item, block.values] - expected
+    gradient = sum_by(groups, residual * slopes, len(deviations)) - deviations
     curvature = sum_by(groups, expected * (1 - expected) * slopes**2, len(deviations)) + 1
     return (gradient / curvature).clip(-0.5, 0.5)

@@ -9,8 +9,8 @@ from livetally.arrays import Floats, Ints, ratio
 from livetally.kinds.categorical.methods.voting import (
     LabelMethod,
     gold_checks,
-    hedged_shares,
-    pinned,
+    pin_gold,
+    smoothed_shares,
 )
 from livetally.methods.base import MIN_WEIGHT, Options, Step
 from livetally.methods.block import Block, Contributions, Statistics, Widths
@@ -34,5 +34,5 @@ class Honeypot(LabelMethod):
     ) -> Step[Floats]:
         right, tried = statistics.annotators[block.annotator].T
         weights = np.where(ratio(right, tried, 1.0) >= self.options.pass_mark, 1.0, MIN_WEIGHT)
-        shares = hedged_shares(self.votes(block, weights), doubt=1.0)
-        return Step(pinned(block, shares), gold_checks(block), weights)
+        shares = smoothed_shares(self.votes(block, weights), smoothing=1.0)
+        return Step(pin_gold(block, shares), gold_checks(block), weights)

@@ -3,9 +3,9 @@
 import numpy as np
 
 from livetally.arrays import Floats, Ints
-from livetally.kinds.categorical import leaders
-from livetally.kinds.categorical.methods.voting import LabelMethod, hedged_shares, pinned
-from livetally.methods.base import Step, scored
+from livetally.kinds.categorical import top_classes
+from livetally.kinds.categorical.methods.voting import LabelMethod, pin_gold, smoothed_shares
+from livetally.methods.base import Step, score_contributions
 from livetally.methods.block import Block, Contributions, Statistics, Widths
 
 
@@ -23,6 +23,8 @@ class Majority(LabelMethod):
         self, block: Block[Ints], statistics: Statistics, old: Contributions
     ) -> Step[Floats]:
         weights = np.ones(len(block.item))
-        shares = pinned(block, hedged_shares(self.votes(block, weights), doubt=1.0))
-        winners, _ = leaders(shares)
-        return Step(shares, scored(block, (block.values == winners[block.item]) * 1.0), weights)
+        shares = pin_gold(block, smoothed_shares(self.votes(block, weights), smoothing=1.0))
+        winners, _ = top_classes(shares)
+        return Step(
+            shares, score_contributions(block, (block.values == winners[block.item]) * 1.0), weights
+        )

@@ -7,7 +7,7 @@ import numpy as np
 from livetally.arrays import Floats, Ints, softmax, sum_by
 from livetally.kinds.base import Conclusions
 from livetally.kinds.categorical import Categorical
-from livetally.methods.base import Method, Step, counted
+from livetally.methods.base import Method, Step, mean_contributions
 from livetally.methods.block import Block, Contributions, Gold, Statistics
 from livetally.methods.calibration import independent_answers
 
@@ -15,7 +15,7 @@ from livetally.methods.calibration import independent_answers
 PRIOR_RIGHT = 2.0
 PRIOR_ANSWERS = 3.0
 TOLERANCE = 1e-3
-_PRIOR_PAIRS, _USUALLY_SEEN = 20.0, 0.04
+_PRIOR_PAIRS, _PRIOR_CORRELATION = 20.0, 0.04
 _TRUTHS_TRIED = 3
 
 
@@ -46,10 +46,10 @@ class LabelMethod(Method[Ints, Floats]):
             right += sum_by(own, share[block.item] * hit, cells)
             tried += sum_by(own, share[block.item], cells)
         expected = accuracy(right, tried)
-        together, pairs = _PRIOR_PAIRS * _USUALLY_SEEN, _PRIOR_PAIRS
+        together, pairs = _PRIOR_PAIRS * _PRIOR_CORRELATION, _PRIOR_PAIRS
         for own, hit, share in zip(cell, hits, odds, strict=True):
-            surprises = hit - expected[own]
-            sums, squares = (sum_by(block.item, it, len(share)) for it in (surprises, surprises**2))
+            residuals = hit - expected[own]
+            sums, squares = (sum_by(block.item, it, len(share)) for it in (residuals, residuals**2))
             together += (share * (sums**2 - squares)).sum()
             pairs += (share * squares * (block.counts - 1)).sum()
         return float(np.clip(0.1 + 5 * together / pairs, 0.1, 0.5))
@@ -59,7 +59,7 @@ class LabelMethod(Method[Ints, Floats]):
         return accuracy(statistics.annotators[:, 0], statistics.annotators[:, 1])
 
     def converged(self, previous: Step[Floats], step: Step[Floats]) -> bool:
-        return has_settled(previous.belief, step.belief)
+        return probabilities_converged(previous.belief, step.belief)
 
     def votes(self, block: Block[Ints], weights: Floats | None = None) -> Floats:
         return class_votes(
@@ -70,13 +70,13 @@ class LabelMethod(Method[Ints, Floats]):
         """An accuracy on a scale where 0 is chance and 1 is perfect."""
         return (self.kind.class_count * right - 1) / (self.kind.class_count - 1)
 
-    def opening(self, block: Block[Ints]) -> Floats:
+    def initial_probabilities(self, block: Block[Ints]) -> Floats:
         """Probabilities to start from: vote shares or, with gold, a vote weighted by it."""
         if block.gold is None:
             return self.votes(block) / block.counts[:, None]
         checks = sum_by(block.annotator, gold_checks(block).annotations, block.annotator_count)
         evidence = log_odds(self.kind, accuracy(*checks.T))[block.annotator]
-        return pinned(block, softmax(self.votes(block, evidence)))
+        return pin_gold(block, softmax(self.votes(block, evidence)))
 
 
 def _likeliest(probabilities: Floats) -> tuple[Ints, Floats]:
@@ -109,7 +109,7 @@ def log_odds(kind: Categorical, right: Floats) -> Floats:
     return np.log(right * (kind.class_count - 1) / (1 - right))
 
 
-def has_settled(previous: Floats, probabilities: Floats) -> bool:
+def probabilities_converged(previous: Floats, probabilities: Floats) -> bool:
     return bool(np.abs(probabilities - previous).sum() < TOLERANCE * len(previous))
 
 
@@ -119,17 +119,19 @@ def tempered(block: Block[Any], logits: Floats, correlation: float) -> Floats:
     return logits * (independent_answers(answers, correlation) / answers)[:, None]
 
 
-def hedged_shares(votes: Floats, doubt: float) -> Floats:
+def smoothed_shares(votes: Floats, smoothing: float) -> Floats:
     """Vote shares after one more voter, of weight `doubt`, spreads a vote over every class."""
-    hedged: Floats = (votes + doubt / votes.shape[1]) / (votes.sum(axis=1, keepdims=True) + doubt)
-    return hedged
+    smoothed: Floats = (votes + smoothing / votes.shape[1]) / (
+        votes.sum(axis=1, keepdims=True) + smoothing
+    )
+    return smoothed
 
 
 def accuracy(right: Floats, answers: Floats) -> Floats:
     return (right + PRIOR_RIGHT) / (answers + PRIOR_ANSWERS)
 
 
-def pinned(block: Block[Ints], probabilities: Floats) -> Floats:
+def pin_gold(block: Block[Ints], probabilities: Floats) -> Floats:
     """The probabilities, with those of gold items made certain."""
     if block.gold is None:
         return probabilities
@@ -143,7 +145,7 @@ def right_on_gold(gold: Gold[Ints]) -> Floats:
     return np.where(gold.pairs[::2] == gold.pairs[1::2], 1.0, 0.0)
 
 
-def overruled(block: Block[Ints], scores: Floats) -> Floats:
+def override_with_gold(block: Block[Ints], scores: Floats) -> Floats:
     """Replaces the scores of annotations on gold items with whether they are right."""
     if block.gold is not None:
         scores[block.gold.rows] = right_on_gold(block.gold)
@@ -154,5 +156,5 @@ def gold_checks(block: Block[Ints]) -> Contributions:
     """(whether it is right, 1) for each annotation on a gold item, and nothing for the rest."""
     rows = np.zeros((len(block.item), 2))
     if block.gold is not None:
-        rows[block.gold.rows] = counted(right_on_gold(block.gold))
+        rows[block.gold.rows] = mean_contributions(right_on_gold(block.gold))
     return Contributions(np.zeros((block.item_count, 0)), rows)

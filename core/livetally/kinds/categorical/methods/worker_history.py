@@ -10,9 +10,14 @@ from livetally.arrays import Floats, Ints, ratio, sum_by
 from livetally.errors import SettingsError
 from livetally.kinds.base import Conclusions
 from livetally.kinds.binary import Binary
-from livetally.kinds.categorical import leaders
-from livetally.kinds.categorical.methods.voting import LabelMethod, accuracy, hedged_shares, pinned
-from livetally.methods.base import Options, Step, scored
+from livetally.kinds.categorical import top_classes
+from livetally.kinds.categorical.methods.voting import (
+    LabelMethod,
+    accuracy,
+    pin_gold,
+    smoothed_shares,
+)
+from livetally.methods.base import Options, Step, score_contributions
 from livetally.methods.block import Block, Contributions, Statistics, Widths
 
 _FLOOR = 1e-12  # if every confidence on an item is 0, its answers count equally
@@ -78,17 +83,17 @@ class WorkerHistory(LabelMethod):
 
         heaviest = np.maximum.reduceat(weights, block.offsets[:-1])[block.item]
         votes = self.votes(block, np.maximum(ratio(weights, heaviest, 1.0), _FLOOR))
-        soft = pinned(block, votes / votes.sum(axis=1, keepdims=True))
+        soft = pin_gold(block, votes / votes.sum(axis=1, keepdims=True))
         if options.evaluation == "soft":
             scores = soft[block.item, block.values]
         else:
-            scores = (block.values == leaders(soft)[0][block.item]) * 1.0
-        return Step(soft, scored(block, scores), weights)
+            scores = (block.values == top_classes(soft)[0][block.item]) * 1.0
+        return Step(soft, score_contributions(block, scores), weights)
 
     def conclude(self, block: Block[Ints], step: Step[Floats], correlation: float) -> Conclusions:
         """A lone answer's soft label is 1, so the confidence is hedged as a majority's is."""
-        hedged = hedged_shares(step.belief * block.counts[:, None], doubt=1.0)
-        return self.kind.conclusions(step.belief, hedged)
+        smoothed = smoothed_shares(step.belief * block.counts[:, None], smoothing=1.0)
+        return self.kind.conclusions(step.belief, smoothed)
 
     def total(self, block: Block[Ints], contributions: Contributions) -> Statistics:
         size = block.annotator_count * self._histories

@@ -4,37 +4,39 @@ from typing import ClassVar
 
 import numpy as np
 
-from livetally.arrays import Floats, sum_by, whole_weights
+from livetally.arrays import Floats, integer_weights, sum_by
 from livetally.kinds.base import Conclusions
-from livetally.kinds.multilabel import Multilabel, Ticks
+from livetally.kinds.multilabel import LabelSets, Multilabel
 from livetally.methods.base import Options, Step
 from livetally.methods.block import Block
-from livetally.methods.coherence import VoteOptions, Weighing, WeightedVoteOptions
+from livetally.methods.coherence import CoherenceWeighting, VoteOptions, WeightedVoteOptions
 
 
-class MultilabelCoherence(Weighing[Ticks]):
+class MultilabelCoherence(CoherenceWeighting[LabelSets]):
     """A mask with one pixel for each class."""
 
     kind: Multilabel
     options_type: ClassVar[type[Options]] = WeightedVoteOptions
 
-    def coherences(self, values: Ticks, weights: Floats, unit: float) -> Floats:
-        vote = values.runs.vote(whole_weights(weights, values.counts))
+    def coherences(self, values: LabelSets, weights: Floats, unit: float) -> Floats:
+        vote = values.runs.vote(integer_weights(weights, values.counts))
         return values.runs.jaccard_with_others(vote, self.options.threshold or 0.5)
 
-    def conclude(self, block: Block[Ticks], step: Step[float], correlation: float) -> Conclusions:
+    def conclude(
+        self, block: Block[LabelSets], step: Step[float], correlation: float
+    ) -> Conclusions:
         """The vote is on the plain shares. The probabilities are hedged by one more voter."""
         assert step.weights is not None
-        ticks, labels, counts = block.values, self.kind.class_count, block.counts[:, None]
-        cells = block.item[ticks.answer] * labels + ticks.label
-        votes = sum_by(cells, step.weights[ticks.answer], block.item_count * labels)
+        label_sets, labels, counts = block.values, self.kind.class_count, block.counts[:, None]
+        cells = block.item[label_sets.answer] * labels + label_sets.label
+        votes = sum_by(cells, step.weights[label_sets.answer], block.item_count * labels)
         totals = np.add.reduceat(step.weights, block.offsets[:-1])[:, None]
 
-        def hedged(shares: Floats) -> Floats:
+        def smoothed(shares: Floats) -> Floats:
             return (shares * counts + 1 / (labels + 1)) / (counts + 1)
 
-        needed, even = (hedged(np.array(share)) for share in (self.options.threshold or 0.5, 0.5))
-        probabilities = hedged(votes.reshape(-1, labels) / totals)
+        needed, even = (smoothed(np.array(share)) for share in (self.options.threshold or 0.5, 0.5))
+        probabilities = smoothed(votes.reshape(-1, labels) / totals)
         return self.kind.conclusions(probabilities, needed, even)
 
 

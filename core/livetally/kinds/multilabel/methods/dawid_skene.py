@@ -7,14 +7,14 @@ import numpy as np
 from livetally.arrays import Floats, Ints, fixed_point, sigmoid, sum_by, sum_rows_by
 from livetally.kinds.base import Conclusions
 from livetally.kinds.categorical.methods.voting import TOLERANCE, accuracy, tempered
-from livetally.kinds.multilabel import Multilabel, Ticks
+from livetally.kinds.multilabel import LabelSets, Multilabel
 from livetally.methods.base import Method, Step
 from livetally.methods.block import Block, Contributions, Statistics, Widths
 
 _POOLING = 10.0  # how many answers the broader rate is worth
 
 
-class MultilabelDawidSkene(Method[Ticks, Floats]):
+class MultilabelDawidSkene(Method[LabelSets, Floats]):
     """An annotator has a sensitivity and a specificity for each label.
 
     Few answers go to any one label, so each rate is drawn towards the annotator's own over all
@@ -30,15 +30,15 @@ class MultilabelDawidSkene(Method[Ticks, Floats]):
         labels = self.kind.class_count
         return Widths(item=labels + 1, annotation=0, annotator=4 * labels, project=4 * labels)
 
-    def start(self, block: Block[Ticks]) -> Step[Floats]:
-        ticks = block.values
-        votes = self._by_label(block.item[ticks.answer], ticks, 1.0, block.item_count)
+    def start(self, block: Block[LabelSets]) -> Step[Floats]:
+        label_sets = block.values
+        votes = self._by_label(block.item[label_sets.answer], label_sets, 1.0, block.item_count)
         return self._step(block, votes / block.counts[:, None])
 
     def update(
-        self, block: Block[Ticks], statistics: Statistics, old: Contributions
+        self, block: Block[LabelSets], statistics: Statistics, old: Contributions
     ) -> Step[Floats]:
-        labels, ticks = self.kind.class_count, block.values
+        labels, label_sets = self.kind.class_count, block.values
         tp, fp, fn, tn = statistics.annotators.reshape(-1, 4, labels).transpose(1, 0, 2)
         overall = statistics.project.reshape(4, labels)
         all_tp, all_fp, all_fn, all_tn = overall.sum(axis=1)
@@ -52,11 +52,15 @@ class MultilabelDawidSkene(Method[Ticks, Floats]):
         logits = np.log((1 + ticked) / (1 + blank)) + sum_rows_by(
             block.item, if_blank, block.annotator, block.item_count
         )
-        evidence = if_ticked[block.annotator[ticks.answer], ticks.label]
-        logits += self._by_label(block.item[ticks.answer], ticks, evidence, block.item_count)
+        evidence = if_ticked[block.annotator[label_sets.answer], label_sets.label]
+        logits += self._by_label(
+            block.item[label_sets.answer], label_sets, evidence, block.item_count
+        )
         return replace(self._step(block, sigmoid(logits)), logits=logits)
 
-    def conclude(self, block: Block[Ticks], step: Step[Floats], correlation: float) -> Conclusions:
+    def conclude(
+        self, block: Block[LabelSets], step: Step[Floats], correlation: float
+    ) -> Conclusions:
         assert step.logits is not None
         probabilities = sigmoid(tempered(block, step.logits, correlation))
         return self.kind.conclusions(probabilities)
@@ -64,12 +68,12 @@ class MultilabelDawidSkene(Method[Ticks, Floats]):
     def checked(self, statistics: Statistics) -> Floats:
         return statistics.annotators.sum(axis=1) / self.kind.class_count
 
-    def total(self, block: Block[Ticks], contributions: Contributions) -> Statistics:
-        ticks, size, kept = block.values, block.annotator_count, contributions.items
-        item, annotator = block.item[ticks.answer], block.annotator[ticks.answer]
+    def total(self, block: Block[LabelSets], contributions: Contributions) -> Statistics:
+        label_sets, size, kept = block.values, block.annotator_count, contributions.items
+        item, annotator = block.item[label_sets.answer], block.annotator[label_sets.answer]
         seen = sum_rows_by(block.annotator, kept, block.item, size)
-        tp = self._by_label(annotator, ticks, kept[item, ticks.label], size)
-        fp = self._by_label(annotator, ticks, kept[item, -1], size) - tp
+        tp = self._by_label(annotator, label_sets, kept[item, label_sets.label], size)
+        fp = self._by_label(annotator, label_sets, kept[item, -1], size) - tp
         rows = np.hstack([tp, fp, seen[:, :-1] - tp, seen[:, -1:] - seen[:, :-1] - fp])
         return Statistics(rows, rows.sum(axis=0))
 
@@ -81,12 +85,14 @@ class MultilabelDawidSkene(Method[Ticks, Floats]):
     def converged(self, previous: Step[Floats], step: Step[Floats]) -> bool:
         return bool(np.abs(step.belief - previous.belief).max(axis=1).mean() < TOLERANCE)
 
-    def _by_label(self, groups: Ints, ticks: Ticks, amounts: Floats | float, size: int) -> Floats:
+    def _by_label(
+        self, groups: Ints, label_sets: LabelSets, amounts: Floats | float, size: int
+    ) -> Floats:
         labels = self.kind.class_count
-        cells = groups * labels + ticks.label
+        cells = groups * labels + label_sets.label
         return sum_by(cells, amounts * np.ones(len(cells)), size * labels).reshape(size, labels)
 
-    def _step(self, block: Block[Ticks], posteriors: Floats) -> Step[Floats]:
+    def _step(self, block: Block[LabelSets], posteriors: Floats) -> Step[Floats]:
         if block.gold is not None:
             pairs = block.gold.pairs
             known = pairs.answer % 2 == 1
