@@ -1,4 +1,4 @@
-"""What a batch finds out about each annotator, beyond the method's own score."""
+"""Each annotator's flag, gold accuracy, confusion matrix and quality interval, from a batch."""
 
 import math
 from collections.abc import Sequence
@@ -24,6 +24,8 @@ _Z = 1.96  # for a 95% interval
 
 
 class Review(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True):
+    """One annotator's flag, accuracy on gold and ban."""
+
     flag: str = ""
     reason: str = ""
     gold_n: int = 0
@@ -32,7 +34,7 @@ class Review(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True):
 
 
 class Findings(NamedTuple):
-    """The lists are by annotator."""
+    """The result of `review`. The lists are indexed by annotator."""
 
     reviews: list[Review]
     confusions: list[Confusion]
@@ -46,7 +48,10 @@ def review(
     qualities: Floats,
     step: Step[Any],
 ) -> Findings:
-    """The estimates are those of the block's items."""
+    """Flag annotators, score them on gold and count their confusions.
+
+    `estimates` has one entry for each of the block's items.
+    """
     everyone = range(block.annotator_count)
     if not block.checkable.any():
         return Findings([Review() for _ in everyone], [{} for _ in everyone], None)
@@ -70,7 +75,7 @@ def review(
 def annotator_row(
     name: str, quality: float, checked: float, n: int, found: Review
 ) -> dict[str, Any]:
-    """`low` and `high` are Wilson's interval, for the answers that the quality rests on."""
+    """Build an annotator's state. `low` and `high` are the Wilson interval of the quality."""
     answers = checked + PRIOR_ANSWERS
     shrinkage = _Z**2 / answers
     centre = (quality + shrinkage / 2) / (1 + shrinkage)

@@ -1,7 +1,7 @@
-"""How well each answer agrees with the others on its item, whatever the method.
+"""Leave-one-out agreement of each answer with the others on its item, whatever the method.
 
-The others are a jury, weighted by their annotators' qualities. Gold, where there is any, overrules
-it.
+The others are weighted by their annotators' qualities. On a gold item, an answer is compared with
+the gold instead.
 """
 
 from typing import Any
@@ -20,18 +20,18 @@ from livetally.methods.base import MIN_WEIGHT, Step
 from livetally.methods.block import Block
 from livetally.methods.coherence import SHARPNESS, CoherenceWeighting
 
-_MIN_LOG_ODDS = 0.01  # so that a jury of the untrusted still has an opinion
+_MIN_LOG_ODDS = 0.01  # so that an item's answers still count if none of them is trusted
 
 
 class _NumericScorer(NumericCoherence):
-    """Scores on the scale of the kind's own similarity, which people can read."""
+    """Scores agreement as the kind's own similarity, which is the scale that users see."""
 
     def coherences(self, values: Grid, weights: Floats, unit: float) -> Floats:
         return self.kind.similarities(values, values.medians_of_others(weights), unit)
 
 
 def agreements(kind: Kind[Any], block: Block[Any], qualities: Floats, step: Step[Any]) -> Floats:
-    """From 0 to 1. It means nothing for an answer on an item that is not `checkable`."""
+    """Return each answer's agreement, from 0 to 1. It is meaningless unless `checkable`."""
     if isinstance(kind, Categorical):
         weights = np.maximum(log_odds(kind, qualities), _MIN_LOG_ODDS)[block.annotator]
         agreeing = class_votes(kind, block, weights)[block.item, block.values] - weights
@@ -44,7 +44,7 @@ def agreements(kind: Kind[Any], block: Block[Any], qualities: Floats, step: Step
 def leave_one_out_posteriors(
     kind: Categorical, block: Block[Ints], qualities: Floats, prior: Floats
 ) -> Floats:
-    """The probability that each answer's label is the truth, going by the other answers alone."""
+    """Return the probability that each answer's label is true, given only the other answers."""
     weights = np.maximum(log_odds(kind, qualities), 0)[block.annotator]
     logits = class_votes(kind, block, weights) + np.log(prior)
     rows, top = np.arange(block.item_count), logits.argmax(axis=1)
@@ -61,6 +61,7 @@ def leave_one_out_posteriors(
 
 
 def agreement_scorer(kind: Kind[Any]) -> CoherenceWeighting[Any]:
+    """Return the coherence method that scores agreement for a kind other than single labels."""
     if isinstance(kind, Numeric):
         return _NumericScorer(kind, {})
     method = find_method("coherence", kind)(kind, {})
@@ -69,4 +70,5 @@ def agreement_scorer(kind: Kind[Any]) -> CoherenceWeighting[Any]:
 
 
 def unit_of(step: Step[Any]) -> float:
+    """Return the step's unit of distance, or 0 if its method has none."""
     return step.belief if isinstance(step.belief, float) else 0.0

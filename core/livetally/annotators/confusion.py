@@ -1,4 +1,4 @@
-"""What each annotator answered, against what the estimates are."""
+"""Each annotator's confusion matrix: their answers against the estimates."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ _SIDES = ("chosen", "not chosen")
 def confusions(
     kind: Kind[Any], block: Block[Any], estimates: Sequence[Any]
 ) -> dict[int, Confusion]:
-    """By annotator, over their checkable answers. Kinds without labels have none."""
+    """Count each annotator's matrix over their checkable answers. Only label kinds have one."""
     if isinstance(kind, Categorical):
         return _of_labels(kind, block, estimates)
     return _of_sets(kind, block, estimates) if isinstance(kind, Multilabel) else {}
@@ -44,7 +44,7 @@ def _of_labels(
 def _of_sets(
     kind: Multilabel, block: Block[LabelSets], estimates: Sequence[list[str]]
 ) -> dict[int, Confusion]:
-    """One matrix for all the labels together."""
+    """Count one 2×2 matrix for each annotator, pooled over all labels."""
     label_sets, chosen, labels = (
         block.values,
         kind.column(estimates, block.counts),

@@ -1,4 +1,4 @@
-"""Who answers at random, always the same, or against the others."""
+"""Spammer detection: annotators who answer at random, always the same, or against the rest."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -20,12 +20,10 @@ Flag: TypeAlias = Literal["random", "constant", "contrary"]
 FEWEST_ANSWERS = 10
 CONSTANT_SHARE = 0.9
 FEWEST_MISSES = 5  # items on which a constant answer was not the estimate
-FLAG_PROBABILITY = 0.75  # the probability of not trying at which an annotator is flagged
+FLAG_PROBABILITY = 0.75  # of guessing, at which an annotator is flagged
 _SIGNIFICANT = 2.5  # standard errors
-_GOOD_QUANTILE = 0.75  # the quantile of annotators that stands for one who tries
-_MODEST_QUANTILE = (
-    0.25  # for labels: the quantile, among those who seem to try, that a suspect is held to
-)
+_GOOD_QUANTILE = 0.75  # of all annotators: the model of one who tries
+_MODEST_QUANTILE = 0.25  # for labels: of those who seem to try, the accuracy expected of a suspect
 _BEST_EXPECTED = 0.9  # accuracy; anyone may slip
 _LEAST_GAP = 0.2  # in agreement, between a good annotator and chance
 _CHANCE_SAMPLE = 2000
@@ -37,8 +35,8 @@ class AgreementSums(NamedTuple):
     counts: Floats
     agreed: Floats
     by_chance: Floats  # the agreement that their answers would have had on other items
-    variance: Floats  # of that
-    evidence: Floats  # the log of how much likelier their answers are if they do not try
+    variance: Floats  # of `by_chance`
+    evidence: Floats  # the log likelihood ratio of guessing to trying
 
 
 def find_flags(
@@ -49,7 +47,7 @@ def find_flags(
     agreements: Floats,
     unit: float,
 ) -> dict[int, tuple[Flag, str]]:
-    """The flag and its reason, by annotator."""
+    """Return the flag and its reason for each flagged annotator."""
     if (_per_annotator(block, 1.0) < FEWEST_ANSWERS).all():
         return {}
     if isinstance(kind, Categorical):
@@ -60,9 +58,10 @@ def find_flags(
 
 
 def _random_or_contrary(sums: AgreementSums) -> dict[int, tuple[Flag, str]]:
+    """Flag the annotators who are probably guessing, or who do worse than chance."""
     counts, agreed, by_chance, variance, evidence = sums
     known = counts >= FEWEST_ANSWERS
-    # The more of the crowd does not try, the less evidence it takes to suspect one of them.
+    # EM for the share of guessers: the more there are, the less evidence it takes to suspect one.
     share = 0.1
     for _ in range(10):
         suspicion = sigmoid(evidence + np.log(share / (1 - share)))
@@ -88,6 +87,7 @@ def _random_or_contrary(sums: AgreementSums) -> dict[int, tuple[Flag, str]]:
 def _label_sums(
     kind: Categorical, block: Block[Ints], estimates: Sequence[str], qualities: Floats
 ) -> AgreementSums:
+    """Sum the evidence for single labels, as a likelihood ratio of guessing to trying."""
     classes, winners = kind.class_count, kind.column(estimates, block.counts)
     prevalence = (np.bincount(winners, minlength=classes) + 1) / (len(winners) + classes)
     likely, by_chance = (
@@ -115,7 +115,10 @@ def _label_sums(
 
 
 def _similarity_sums(block: Block[Any], agreements: Floats, chance: Floats) -> AgreementSums:
-    """Agreement is taken to be normal, about chance or about a good annotator's mean."""
+    """Sum the evidence for other kinds.
+
+    Agreement is modelled as normal, centred on chance or on a good annotator's mean.
+    """
     counts, agreed = _per_annotator(block, 1.0), _per_annotator(block, agreements)
     means, level = ratio(agreed, counts, 0.0), chance.mean()
     scatter = _per_annotator(block, (agreements - means[block.annotator]) ** 2).sum() / counts.sum()
@@ -132,7 +135,7 @@ def _similarity_sums(block: Block[Any], agreements: Floats, chance: Floats) -> A
 def _chance_agreements(
     kind: Kind[Any], block: Block[Any], estimates: Sequence[Any], unit: float
 ) -> Floats:
-    """How well a sample of the answers agree with the estimates of other items of their size."""
+    """Sample the chance agreement: of answers with the estimates of other items of their size."""
     alike = defaultdict(list)
     for item, estimate in enumerate(estimates):
         alike[kind.size(estimate)].append(item)
@@ -158,7 +161,7 @@ def _chance_agreements(
 def _constant(
     kind: Kind[Any], block: Block[Any], estimates: Sequence[Any]
 ) -> dict[int, tuple[Flag, str]]:
-    """Those who give one value nearly always, even on the items where the estimate is another."""
+    """Flag those who nearly always give one value, even where the estimate is another."""
     people, (keys, key_of_estimate) = block.annotator_count, _keys(kind, block, estimates)
     span = int(keys.max()) + 1
     pairs, first, times = np.unique(
@@ -183,7 +186,7 @@ def _constant(
 
 
 def _keys(kind: Kind[Any], block: Block[Any], estimates: Sequence[Any]) -> tuple[Ints, Ints]:
-    """A number for each answer and each estimate, equal for equal values."""
+    """Number the answers and the estimates, so that equal values get equal numbers."""
     if isinstance(kind, Categorical):
         return block.values, kind.column(estimates, block.counts)
     numbers: dict[bytes, int] = defaultdict(count().__next__)
@@ -192,5 +195,6 @@ def _keys(kind: Kind[Any], block: Block[Any], estimates: Sequence[Any]) -> tuple
 
 
 def _per_annotator(block: Block[Any], amounts: Floats | float) -> Floats:
+    """Sum the amounts over each annotator's checkable answers."""
     checked = np.where(block.checkable[block.item], amounts, 0.0)
     return sum_by(block.annotator, checked, block.annotator_count)

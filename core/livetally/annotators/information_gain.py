@@ -1,4 +1,4 @@
-"""Which open item an annotator's answer would help most."""
+"""Task assignment: how much an annotator's answer would tell about each open item."""
 
 import heapq
 import math
@@ -11,7 +11,7 @@ from livetally.arrays import Floats
 from livetally.kinds.base import Outcome
 
 CANDIDATES = 50
-"""How many of the least sure items are weighed for an annotator, besides as many as they want."""
+"""How many of the least sure items are scored for an annotator, beyond the number they ask for."""
 
 _LABELS_WEIGHED = 10  # the likeliest on an item
 _PRIOR_ANSWERS = 5.0  # how much of each row of a confusion matrix comes from the quality alone
@@ -20,8 +20,10 @@ _PRIOR_ANSWERS = 5.0  # how much of each row of a confusion matrix comes from th
 def gains(
     outcomes: Mapping[str, Outcome], quality: float, confusion: Confusion | None
 ) -> dict[str, float]:
-    """For single labels, the information that their answer is expected to give. For other kinds,
-    the item's doubt times the share of its weight that they would have.
+    """Score each item by what this annotator's answer is expected to add.
+
+    For single labels that is the mutual information. For other kinds it is the item's uncertainty
+    times the share of its weight that the annotator would have.
 
     An item that stays unsure after many answers is probably ambiguous, so its gain is marked down.
     One with no answer comes before all others.
@@ -46,7 +48,7 @@ def gains(
 
 
 def _answer_table(labels: tuple[str, ...], quality: float, confusion: Confusion) -> Floats:
-    """P(answer | truth), with a row for each truth."""
+    """Return P(answer | truth), with a row for each truth."""
     prior = np.where(np.eye(len(labels)), quality, (1 - quality) / max(len(labels) - 1, 1))
     seen = np.array([[confusion.get(true, {}).get(said, 0) for said in labels] for true in labels])
     counts = seen + _PRIOR_ANSWERS * prior

@@ -35,14 +35,14 @@ def sum_by(groups: Ints, values: Floats | Ints | Bools, size: int) -> Floats:
 
 
 def sum_rows_by(groups: Ints, table: Floats, rows: Ints, size: int) -> Floats:
-    """`sum_by(groups, table[rows], size)`, without holding all of `table[rows]` at once."""
+    """Compute `sum_by(groups, table[rows], size)` without holding all of `table[rows]`."""
     step = max(_CELLS_AT_ONCE // max(len(rows), 1), 1)
     parts = (table[rows, start : start + step] for start in range(0, table.shape[1], step))
     return np.hstack([sum_by(groups, part, size) for part in parts])
 
 
 def median_by(groups: Ints, values: Floats, size: int) -> Floats:
-    """Every group must have a value."""
+    """Return the median of each of `size` groups. No group may be empty."""
     ordered, ends = (
         values[np.lexsort((values, groups))],
         offsets_of(np.bincount(groups, None, size)),
@@ -52,7 +52,7 @@ def median_by(groups: Ints, values: Floats, size: int) -> Floats:
 
 
 def ratio(top: Floats, bottom: Floats, otherwise: float | Floats) -> Floats:
-    """top / bottom, wherever bottom is positive."""
+    """Divide top by bottom where bottom is positive, and give `otherwise` elsewhere."""
     positive = bottom > 0
     return np.where(positive, top / np.where(positive, bottom, 1.0), otherwise)
 
@@ -79,14 +79,14 @@ def sigmoid(logits: Floats) -> Floats:
 
 
 def offsets_of(lengths: Ints) -> Ints:
-    """Where each of these consecutive spans starts, and then where the last one ends."""
+    """Return where each of these consecutive spans starts, then where the last one ends."""
     offsets = np.zeros(len(lengths) + 1, np.intp)
     lengths.cumsum(out=offsets[1:])
     return offsets
 
 
 def owners(lengths: Ints) -> Ints:
-    """The span that each place belongs to.
+    """Return, for each element of these consecutive spans, the index of its span.
 
     >>> owners(np.array([2, 0, 1])).tolist(), positions(np.array([2, 0, 1])).tolist()
     ([0, 0, 2], [0, 1, 0])
@@ -95,13 +95,14 @@ def owners(lengths: Ints) -> Ints:
 
 
 def positions(lengths: Ints) -> Ints:
-    """Each place's number within its span."""
+    """Return, for each element of these consecutive spans, its index within its span."""
     offsets = offsets_of(lengths)
     return np.arange(offsets[-1]) - offsets[:-1].repeat(lengths)
 
 
 def spans(starts: Ints, lengths: Ints) -> Ints:
-    """
+    """Concatenate the ranges that have these starts and lengths.
+
     >>> spans(np.array([7, 2]), np.array([2, 1])).tolist()
     [7, 8, 2]
     """
@@ -109,6 +110,6 @@ def spans(starts: Ints, lengths: Ints) -> Ints:
 
 
 def integer_weights(weights: Floats, counts: Ints) -> Floats:
-    """Each item's weights as whole numbers in the same proportions, so that ties are exact."""
+    """Scale each item's weights to integers in the same proportions, so that ties are exact."""
     heaviest = np.maximum.reduceat(weights, offsets_of(counts)[:-1]).repeat(counts)
     return np.maximum(np.rint(weights / heaviest * _LARGEST_INTEGER_WEIGHT), 1)

@@ -1,4 +1,4 @@
-"""A long column of few different values."""
+"""Dictionary encoding, for long columns with few distinct values."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,7 @@ from livetally.arrays import Ints
 
 
 class Coded(Sequence[Any]):
-    """Holds each value once, so that whatever is done to a value is done only once."""
+    """A dictionary-encoded column, so that work on a value is done once and not once a row."""
 
     def __init__(self, distinct: Sequence[Any], codes: Ints) -> None:
         self.distinct, self.codes = distinct, codes
@@ -27,6 +27,7 @@ class Coded(Sequence[Any]):
         return map(self.distinct.__getitem__, self.codes.tolist())
 
     def counted(self) -> Counter[Any]:
+        """Count the rows that have each value."""
         counts: Counter[Any] = Counter()
         for value, count in zip(self.distinct, np.bincount(self.codes).tolist(), strict=False):
             counts[value] += count
@@ -34,6 +35,7 @@ class Coded(Sequence[Any]):
 
 
 def take(values: Sequence[Any], places: Ints) -> Sequence[Any]:
+    """Return the values at these indices, keeping any dictionary encoding."""
     if isinstance(values, Coded):
         return Coded(values.distinct, values.codes[places])
     return [*map(values.__getitem__, places.tolist())]

@@ -1,4 +1,4 @@
-"""Sums over the links between items and the rows of a table, in either direction."""
+"""Products with the sparse incidence matrix between items and the rows of a table."""
 
 from functools import cached_property
 from typing import Any
@@ -7,24 +7,24 @@ import numpy as np
 
 from livetally.arrays import Floats, Ints, sum_by
 
-_MANY = 20_000  # from here on, SciPy's compiled products repay the time that importing it takes
+_MANY = 20_000  # annotations; from here on, SciPy's speed repays the time to import it
 
 
 class Links:
-    """Each annotation links its item to one row. Both ways add in the annotations' order."""
+    """Each annotation links its item to one row. Both products add in the annotations' order."""
 
     def __init__(self, item: Ints, offsets: Ints, row: Ints, row_count: int) -> None:
         self._item, self._offsets, self._row = item, offsets, row
         self._item_count, self._row_count = len(offsets) - 1, row_count
 
     def to_items(self, table: Floats) -> Floats:
-        """For each item, the sum of the rows that it is linked to."""
+        """Sum, for each item, the table's rows that it is linked to."""
         if len(self._row) < _MANY:
             return sum_by(self._item, table[self._row], self._item_count)
         return self._matrix @ table
 
     def to_rows(self, of_items: Floats) -> Floats:
-        """For each row, the sum over the items that are linked to it."""
+        """Sum, for each row, the values of the items that are linked to it."""
         if len(self._row) < _MANY:
             return sum_by(self._row, of_items[self._item], self._row_count)
         return self._matrix.T @ of_items

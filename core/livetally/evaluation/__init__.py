@@ -1,4 +1,4 @@
-"""Methods and settings, compared against a truth that they never see."""
+"""Comparison of methods and settings against a held-out truth."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
@@ -18,13 +18,16 @@ from livetally.settings import Settings
 
 
 def truth_of(edits: Iterable[Edit]) -> dict[str, Any]:
-    """The values that a truth file's records leave standing."""
+    """Return each item's true value, after a truth file's revisions and retractions."""
     items = collect(edits).items()
     return {name: value for name, item in items for value in item.values}
 
 
 def score(results: Results, truth: Mapping[str, Any]) -> Figures:
-    """`items` counts those scored: with answers, and a truth of their size, but without gold."""
+    """Score the estimates against the truth.
+
+    `items` counts the items scored: those with answers and a truth of their size, but no gold.
+    """
     kind = results.model.kind
     cases = {
         item: Case(outcome, truth[item])
@@ -41,9 +44,10 @@ def score(results: Results, truth: Mapping[str, Any]) -> Figures:
 def contenders(
     settings: Settings, methods: Sequence[str], grid: Mapping[str, Sequence[object]], gold: bool
 ) -> list[Model]:
-    """Each method with each combination of the grid's values for the options that it has.
+    """Build a model for each method and each combination of the grid's values for its options.
 
-    With no methods named: all that suit the kind and these classes, less any that lack their gold.
+    With no methods named, use all that suit the kind and its classes, except those that need gold
+    when there is none.
     """
     suitable = methods_for(find_kind(settings.kind))
     names = methods or [name for name in suitable if gold or not suitable[name].needs_gold]

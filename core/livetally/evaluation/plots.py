@@ -23,7 +23,7 @@ def new_figure(width: float, height: float) -> "Figure":
 
 
 def check_can_plot(path: Path) -> None:
-    """So that a long comparison does not end in a plot that cannot be drawn."""
+    """Raise SettingsError now if the plot could not be saved after a long comparison."""
     new_figure(1, 1)
     if path.suffix.lower() not in FORMATS:
         raise SettingsError(f"the plot's name must end in one of {', '.join(FORMATS)}")
@@ -32,7 +32,7 @@ def check_can_plot(path: Path) -> None:
 
 
 def plot_comparison(rows: Sequence[Mapping[str, Any]], figures: Sequence[str], path: Path) -> None:
-    """A panel for each figure, with a dot for each row."""
+    """Save a dot plot, with a panel for each figure and a dot for each row."""
     labels = [f"{row['method']} {row['options']}".strip() for row in rows]
     width = 0.08 * max(map(len, labels)) + 3.5 * len(figures)
     figure = new_figure(width, 1 + 0.3 * len(rows))

@@ -1,4 +1,4 @@
-"""Keeps text in a CSV file from running as a spreadsheet formula, and reads it back."""
+"""Escaping against CSV injection, where a spreadsheet runs a cell's text as a formula."""
 
 import re
 
@@ -12,7 +12,7 @@ _KEPT_AS_TEXT = re.compile(r'\s*="(\d+)"\s*', re.ASCII)  # how exports keep lead
 
 
 def escape(text: str) -> str:
-    """Signs and signed numbers are harmless, and stay as they are.
+    """Put an apostrophe before text that could run as a formula. Signed numbers are safe.
 
     >>> [escape(text) for text in ("=1+1", "@home", "-1", "+", "a;-b")]
     ["'=1+1", "'@home", '-1', '+', "a;'-b"]
@@ -21,5 +21,6 @@ def escape(text: str) -> str:
 
 
 def unescape(cell: str) -> str:
+    """Undo `escape`, and Excel's way of keeping leading zeros."""
     digits = _KEPT_AS_TEXT.fullmatch(cell)
     return digits[1] if digits else _UNESCAPE.sub("", cell)

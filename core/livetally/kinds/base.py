@@ -1,4 +1,4 @@
-"""What a kind of annotation must provide."""
+"""The interface that every kind of annotation implements."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
@@ -15,7 +15,7 @@ Column = TypeVar("Column")
 
 
 class Outcome(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
-    """What is known of one item, in the user's terms."""
+    """One item's estimate, confidence and state."""
 
     estimate: Any
     confidence: float
@@ -32,7 +32,7 @@ class Outcome(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, 
         return self.estimate is not None
 
     def row(self, item: str) -> dict[str, Any]:
-        """A copy, which the caller may edit."""
+        """Return the outcome as a new dict, which the caller may edit."""
         fields = {
             "item": item,
             "estimate": msgspec.to_builtins(self.estimate),
@@ -51,7 +51,7 @@ class Outcome(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, 
 
 
 class Conclusions(NamedTuple):
-    """What a method makes of each item in a block."""
+    """A method's estimates, confidences and ties for the items of a block."""
 
     estimates: Sequence[Any]
     confidences: Floats
@@ -61,7 +61,7 @@ class Conclusions(NamedTuple):
 
 
 class Kind(ABC, Generic[Column]):
-    """Says what a value is. The engine never looks inside one.
+    """Parses and compares values. The engine never looks inside one.
 
     A value has three forms: raw, as a user wrote it; packed, as plain data that msgpack can store;
     and part of a `Column`, the arrays on which methods compute. An estimate is a packed value.
@@ -81,41 +81,42 @@ class Kind(ABC, Generic[Column]):
         """Check and pack a value, or raise InputError."""
 
     def for_log(self, raw: object, packed: Any) -> Any:
-        """A form of the value that parses to the same again."""
+        """Return the form of the value to write to the log. It parses to the same value."""
         return packed
 
     @abstractmethod
     def column(self, values: Sequence[Any], counts: Ints) -> Column:
-        """Lay packed values out for the methods, given each item's number of them."""
+        """Convert packed values to the methods' arrays. `counts` is the answers per item."""
 
     @abstractmethod
     def similarity(self, first: Any, second: Any) -> float:
-        """How alike two packed values are, from 0 to 1."""
+        """Return the similarity of two packed values, from 0 to 1."""
 
     def distance(self, old: Outcome, new: Outcome) -> float:
-        """How far an item's estimate has moved, from 0 to 1."""
+        """Return how far an item's estimate has moved, from 0 to 1."""
         same = old.estimate == new.estimate
         return 0.0 if same else 1 - self.similarity(old.estimate, new.estimate)
 
     def size(self, value: Any) -> tuple[int, ...]:
-        """Values of different sizes cannot be combined."""
+        """Return the value's shape. Values of different shapes cannot be combined."""
         return ()
 
     def certain(self, value: Any) -> Outcome:
-        """The outcome of an item that is known to have this value."""
+        """Return the outcome of an item that is known to have this value."""
         return Outcome(value, 1.0, 0, tie=False)
 
     def checked(self, settings: Settings) -> Settings:
+        """Return the settings in canonical form, or raise SettingsError."""
         if settings.classes is not None or settings.positive is not None:
             raise SettingsError(f"the {self.name} kind has no classes, and no positive one")
         return settings
 
     def learn(self, values: Iterable[Any]) -> Settings:
-        """The settings, with what they left open taken from these packed values."""
+        """Return the settings, with what they left open inferred from these packed values."""
         return self.settings
 
     def covers(self, value: Any) -> bool:
-        """Whether `column` can take this packed value without learning from it first."""
+        """Return whether `column` can take this packed value without `learn` seeing it first."""
         return True
 
     def check_complete(self) -> None:

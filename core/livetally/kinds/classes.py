@@ -1,4 +1,4 @@
-"""What the kinds with classes share."""
+"""The base class of the kinds whose values are made of class labels."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -46,7 +46,7 @@ class LabelKind(Kind[Column]):
         return (value,)
 
     def labels_among(self, values: Iterable[Any]) -> Iterable[str]:
-        """Each as often as it was given, or a Counter of them."""
+        """Return the labels in these values, repeated as given or as a Counter."""
         return chain.from_iterable(map(self.labels_in, values))
 
     def parse_label(self, raw: object) -> str:
@@ -61,11 +61,11 @@ class LabelKind(Kind[Column]):
         return known
 
     def numbers(self, labels: Iterable[str]) -> dict[str, int]:
-        """The class number of each of these spellings."""
+        """Map each of these spellings to its class number."""
         return {text: self._numbers[self.parse_label(text)] for text in set(labels)}
 
     def listed(self, probabilities: Floats) -> list[dict[str, float]]:
-        """Rows of probabilities by class number, as a state lists them."""
+        """Convert rows of probabilities by class number to dicts by label, as in a state."""
         if len(self.classes) <= MAX_LISTED:
             rows = probabilities[:, [self._numbers[text] for text in self.classes]].tolist()
             return list(map(dict, map(zip, repeat(self.classes), rows)))
@@ -82,13 +82,13 @@ class LabelKind(Kind[Column]):
         return Outcome(estimate, 1.0, 0, False, self.listed(self.indicator(value))[0])
 
     def indicator(self, value: Any) -> Floats:
-        """One row of probabilities: 1 for the value's labels, and 0 for the rest."""
+        """Return a row of probabilities: 1 for the value's labels, and 0 for the rest."""
         row = np.zeros((1, self.class_count))
         row[0, [*self.numbers(self.labels_in(value)).values()]] = 1
         return row
 
     def spellings(self, labels: Iterable[str]) -> list[str]:
-        """The classes that these labels make."""
+        """Merge the spellings of these labels into a list of classes."""
         return commonest_spellings(labels)
 
     def learn(self, values: Iterable[Any]) -> Settings:
@@ -132,6 +132,7 @@ class LabelKind(Kind[Column]):
 
 
 def setting_label(raw: object, setting: str) -> str:
+    """Parse a label that is given in a setting, or raise SettingsError."""
     try:
         return label_text(raw)
     except InputError as error:

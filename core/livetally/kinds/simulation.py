@@ -7,6 +7,8 @@ from typing import Any, ClassVar
 
 
 class Task(ABC):
+    """Draws true values of one kind, and annotators' answers to them."""
+
     default_noise: ClassVar[float]
     default_classes: ClassVar[tuple[str, ...]] = ()
 
@@ -14,18 +16,21 @@ class Task(ABC):
         self.rng, self.noise, self.classes = rng, noise, classes
 
     @abstractmethod
-    def truth(self) -> Any: ...
+    def truth(self) -> Any:
+        """Draw an item's true value."""
 
     @abstractmethod
     def noisy(self, truth: Any) -> Any:
-        """An answer from someone who tries."""
+        """Draw an honest annotator's answer."""
 
     def honest(self) -> Callable[[Any], Any]:
-        """A new annotator: a function from the truth to their answer."""
+        """Create an honest annotator: a function from the truth to their answer."""
         return self.noisy
 
     def cheater(self) -> Callable[[Any], Any]:
+        """Create an annotator whose answers ignore the truth."""
         return lambda truth: self.truth()
 
     def jitter(self, numbers: Sequence[float]) -> list[float]:
+        """Add Gaussian noise to each number."""
         return [round(self.rng.gauss(number, self.noise), 2) for number in numbers]

@@ -1,4 +1,4 @@
-"""When two labels are the same label."""
+"""Normalisation of labels, so that different spellings make one class."""
 
 import math
 import re
@@ -16,7 +16,7 @@ _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+", re.ASCII)
 
 
 def label_text(raw: object) -> str:
-    """A label as text.
+    """Convert a label to text, or raise InputError.
 
     >>> [label_text(raw) for raw in (" cat ", 1, 1.0, 2.5, True, -0.0)]
     ['cat', '1', '1', '2.5', 'true', '0']
@@ -33,7 +33,7 @@ def label_text(raw: object) -> str:
 
 
 def label_key(text: str) -> str:
-    """What the spellings of one label have in common.
+    """Return the key that all spellings of one label share.
 
     >>> [label_key(text) for text in ("Cat", "1.0", "1.10", "007")]
     ['cat', '1', '1.10', '007']
@@ -42,7 +42,7 @@ def label_key(text: str) -> str:
 
 
 def commonest_spellings(labels: Iterable[str]) -> list[str]:
-    """One spelling for each distinct label, whatever order the labels come in."""
+    """Return each distinct label's commonest spelling, whatever order the labels come in."""
     chosen: dict[str, str] = {}
     for text, _ in sorted(Counter(labels).items(), key=lambda pair: (pair[1], pair[0])):
         chosen[label_key(text)] = _without_zero_fraction(text)

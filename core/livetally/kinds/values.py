@@ -1,4 +1,4 @@
-"""Numbers, lists and objects, whether they come as JSON, as text in a cell or from NumPy."""
+"""Parsers of numbers and lists, given as JSON, as text in a cell or as NumPy values."""
 
 import re
 from decimal import Decimal
@@ -15,7 +15,7 @@ _NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 
 
 def as_structure(raw: object) -> object:
-    """Text that opens like a JSON list or object is decoded. Arrays and tuples become lists."""
+    """Decode text that starts like a JSON list or object. Turn arrays and tuples into lists."""
     if isinstance(raw, str) and raw.lstrip().startswith(("[", "{")):
         decoded = decode_json(raw)
         if isinstance(decoded, InputError):
@@ -36,7 +36,8 @@ def parse_list(raw: object, expected: str, longest: int) -> list[Any]:
 
 
 def parse_number(raw: Any) -> float:
-    """
+    """Parse a finite number, or raise InputError.
+
     >>> [parse_number(raw) for raw in (2, " -1.5e2 ", -0.0)]
     [2.0, -150.0, 0.0]
     """

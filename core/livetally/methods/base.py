@@ -1,4 +1,4 @@
-"""What a method must provide."""
+"""The interface that every aggregation method implements."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -21,7 +21,9 @@ Belief = TypeVar("Belief")
 
 @dataclass(frozen=True, slots=True)
 class Step(Generic[Belief]):
-    belief: Belief  # what the method needs to draw its conclusions: for labels, the probabilities
+    """The result of one sweep over a block."""
+
+    belief: Belief  # the input of `conclude`: for labels, the class probabilities
     contributions: Contributions
     weights: Floats | None = None  # per annotation, from methods that weigh them
     logits: Floats | None = None  # per class, from methods that take answers to be independent
@@ -29,6 +31,8 @@ class Step(Generic[Belief]):
 
 @dataclass(frozen=True, slots=True)
 class Solution(Generic[Belief]):
+    """The result of a batch: its last step, and how it ended."""
+
     step: Step[Belief]
     sweeps: int
     converged: bool
@@ -76,51 +80,53 @@ class Method(ABC, Generic[Column, Belief]):
 
     @abstractmethod
     def conclude(self, block: Block[Column], step: Step[Belief], correlation: float) -> Conclusions:
-        """Put a step in the user's terms, given how far errors on one item go together."""
+        """Turn a step into estimates and confidences, given how annotators' errors correlate."""
 
     @abstractmethod
     def quality(self, statistics: Statistics) -> Floats:
-        """A score from 0 to 1 for each annotator."""
+        """Score each annotator from 0 to 1."""
 
     @abstractmethod
     def converged(self, previous: Step[Belief], step: Step[Belief]) -> bool: ...
 
     def total(self, block: Block[Column], contributions: Contributions) -> Statistics:
-        """What the contributions add to the statistics. It must be linear and exact."""
+        """Sum contributions into statistics. The sum must be linear and exact."""
         annotators = sum_by(block.annotator, contributions.annotations, block.annotator_count)
         sums = [annotators.sum(axis=0), contributions.items.sum(axis=0)]
         return Statistics(annotators, np.concatenate(sums))
 
     def checked(self, statistics: Statistics) -> Floats:
-        """How many answers each annotator's quality rests on."""
+        """Return the number of answers that each annotator's quality rests on."""
         return statistics.annotators[:, 1]
 
     def correlation(self, block: Block[Column], step: Step[Belief]) -> float:
-        """What a batch makes of the correlation that `conclude` takes."""
+        """Estimate how strongly annotators' errors correlate."""
         return USUAL_CORRELATION
 
     def weights(self, block: Block[Column], statistics: Statistics, step: Step[Belief]) -> Floats:
-        """Each annotation's weight. A method that has none gives the annotator's quality."""
+        """Return each annotation's weight, or its annotator's quality if the method has none."""
         return self.quality(statistics)[block.annotator] if step.weights is None else step.weights
 
     def nothing(self, block: Block[Column]) -> Contributions:
+        """Return all-zero contributions for the block."""
         return Contributions(
             np.zeros((block.item_count, self.widths.item)),
             np.zeros((len(block.item), self.widths.annotation)),
         )
 
     def start(self, block: Block[Column]) -> Step[Belief]:
-        """The first sweep of a batch, with nothing known of anyone."""
+        """Run the first sweep of a batch, with no statistics yet."""
         return self.sweep(block, self.nothing(block))
 
     def sweep(self, block: Block[Column], contributions: Contributions) -> Step[Belief]:
+        """Update every item, using the statistics that these contributions sum to."""
         return self.update(block, self.total(block, contributions), contributions)
 
     def fit(self, block: Block[Column]) -> Solution[Belief]:
-        """The block has at least one item."""
+        """Run the batch to convergence. The block must not be empty."""
         step = self.start(block)
         if block.gold is not None:
-            # Gold alone rates the annotators first, so that a majority in league cannot take over.
+            # Gold alone rates the annotators first, so that a colluding majority cannot take over.
             (of_items, of_annotations), known = step.contributions, block.gold.items[:, None]
             of_gold = Contributions(of_items * known, of_annotations * known[block.item])
             kept = Contributions(of_items, of_gold.annotations)  # items may hold a parameter
@@ -133,16 +139,16 @@ class Method(ABC, Generic[Column, Belief]):
 
 
 def score_contributions(block: Block[Any], scores: Floats) -> Contributions:
-    """(score, 1) for each annotation, or nothing where there is nothing to check it against."""
+    """Contribute (score, 1) for each annotation, or zeros where its item is not checkable."""
     rows = mean_contributions(scores) * block.checkable[block.item, None]
     return Contributions(np.zeros((block.item_count, 0)), rows)
 
 
 def mean_contributions(values: Floats) -> Floats:
-    """(value, 1) for each value: contributions whose sums give a mean.
+    """Contribute (value, 1) for each value, so that the sums give a mean.
 
-    A batch can also leave a parameter behind this way, by contributing it everywhere. If updates
-    keep those contributions and add none, the mean holds still until the next batch.
+    A batch can also store a parameter this way, by contributing it everywhere. If live updates keep
+    those contributions and add none, the mean stays fixed until the next batch.
     """
     rows = np.ones((len(values), 2))
     rows[:, 0] = fixed_point(values)

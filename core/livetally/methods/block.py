@@ -14,6 +14,8 @@ from livetally.kinds.base import Column, Kind
 
 @dataclass(frozen=True)
 class Gold(Generic[Column]):
+    """The gold of a block, paired with the answers that it checks."""
+
     items: Bools  # whether each item has a known value
     rows: Ints  # the annotations on those items
     pairs: Column  # for each of them, an item of two answers: its value, then the known one
@@ -50,7 +52,7 @@ class Block(Generic[Column]):
 
     @cached_property
     def familiarity(self) -> Ints:
-        """From 1 to 7 for each annotation, or 0 where none was given."""
+        """Each annotation's self-reported familiarity: 1 to 7, or 0 if none was given."""
         return np.zeros_like(self.item) if self._familiarity is None else self._familiarity
 
     @cached_property
@@ -65,7 +67,7 @@ class Block(Generic[Column]):
         return Gold(items, rows, self._kind.column(pairs, np.full(len(rows), 2)))
 
     def by_label(self: "Block[Ints]", classes: int) -> Links:
-        """Links to a table that has a row for each annotator and label."""
+        """Return the links from items to a table with a row for each annotator and label."""
         if classes not in self._links:
             rows = self.annotator * classes + self.values
             self._links[classes] = Links(
@@ -75,12 +77,12 @@ class Block(Generic[Column]):
 
     @cached_property
     def checkable(self) -> Bools:
-        """Per item. A lone answer says nothing of its annotator, unless there is gold."""
+        """Whether each item can rate its annotators: it has several answers, or gold."""
         return self.counts > 1 if self.gold is None else (self.counts > 1) | self.gold.items
 
 
 class Contributions(NamedTuple):
-    """What is stored with each item and each annotation, in fixed point. Zeros mean nothing."""
+    """The fixed-point terms that each item and each annotation adds to the statistics."""
 
     items: Floats
     annotations: Floats

@@ -1,4 +1,4 @@
-"""What a batch learns about how far confidence can be trusted. It is held until the next batch."""
+"""Confidence calibration. A batch fits it, and it stays fixed until the next batch."""
 
 import msgspec
 import numpy as np
@@ -15,16 +15,17 @@ class Calibration(msgspec.Struct, frozen=True):
     curve: tuple[float, ...] | None = None  # the true confidence at each knot, as gold shows it
 
     def corrected(self, confidences: Floats) -> Floats:
+        """Map confidences through the calibration curve, if there is one."""
         return confidences if self.curve is None else np.interp(confidences, KNOTS, self.curve)
 
 
 def independent_answers(answers: Floats, correlation: float) -> Floats:
-    """How many independent answers these correlated ones are worth."""
+    """Return the effective sample size of this many correlated answers."""
     return answers / (1 + correlation * (answers - 1))
 
 
 def fit_curve(confidences: Floats, results: Floats) -> tuple[float, ...]:
-    """Move each knot by the mean miss of the items near it, keeping the curve from ever falling."""
+    """Fit a monotone calibration curve, moving each knot by the mean residual near it."""
     nearness = np.array([np.interp(confidences, KNOTS, peak) for peak in np.eye(len(KNOTS))])
     misses = results - confidences
     overall = misses.sum() / (len(misses) + 2 * _PRIOR_ITEMS)

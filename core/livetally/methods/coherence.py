@@ -1,6 +1,6 @@
-"""Bernaschina (2014), chapter 3, for every kind; and the baselines that drop its weights.
+"""The coherence method of Bernaschina (2014), chapter 3, and its unweighted baselines.
 
-Nothing vouches for itself. An annotation's coherence is its agreement with the estimate made
+Everything is leave-one-out. An annotation's coherence is its agreement with the estimate made
 without it (eq. 3.2), and its weight comes from its annotator's coherence on other items (eq. 3.3).
 A kind supplies only eqs. 3.5 and 3.13.
 """
@@ -43,14 +43,16 @@ class Consensus(NamedTuple):
 
 
 def weights_converged(previous: Step[Any], step: Step[Any]) -> bool:
-    """Eq. 3.4."""
+    """Return whether the weights have stopped changing (eq. 3.4)."""
     assert previous.weights is not None
     assert step.weights is not None
     return bool(np.abs(step.weights - previous.weights).sum() < TAU * previous.weights.sum())
 
 
 class CoherenceWeighting(Method[Column, float]):
-    """`paper` weighs an annotation by its annotator's mean coherence on other items (eq. 3.12).
+    """Weighs each annotation by its annotator's coherence on other items.
+
+    `paper` takes their mean coherence (eq. 3.12).
 
     `tuned` starts each annotator off with one item of the project's mean coherence, and takes the
     fourth power of their mean over the project's. A step's belief is the unit of distance.
@@ -63,13 +65,14 @@ class CoherenceWeighting(Method[Column, float]):
 
     @abstractmethod
     def coherences(self, values: Column, weights: Floats, unit: float) -> Floats:
-        """Each annotation's agreement, from 0 to 1, with the estimate made without it."""
+        """Return each annotation's agreement, from 0 to 1, with the estimate made without it."""
 
     @property
     def tuned(self) -> bool:
         return self.weighted and self.options.variant == "tuned"
 
     def unit(self, block: Block[Column], statistics: Statistics) -> float:
+        """Return the unit of distance, for kinds whose similarity depends on scale."""
         return 0.0
 
     def update(
@@ -80,7 +83,7 @@ class CoherenceWeighting(Method[Column, float]):
         return Step(unit, Contributions(old.items, rows), weights)
 
     def checked_coherences(self, block: Block[Column], weights: Floats, unit: float) -> Floats:
-        """Where there is gold, an annotation is compared with that instead."""
+        """Return the coherences, comparing annotations on gold items with the gold instead."""
         coherences = self.coherences(block.values, weights, unit)
         if block.gold is not None:
             even = np.ones(2 * len(block.gold.rows))
@@ -108,10 +111,11 @@ class CoherenceWeighting(Method[Column, float]):
 
 
 class Coherence(CoherenceWeighting[Column]):
-    """For kinds whose confidence comes from how closely the answers gather round the estimate."""
+    """A coherence method whose confidence comes from the answers' scatter round the estimate."""
 
     @abstractmethod
-    def consensus(self, values: Column, weights: Floats, unit: float) -> Consensus: ...
+    def consensus(self, values: Column, weights: Floats, unit: float) -> Consensus:
+        """Aggregate each item's answers with these weights (eq. 3.5)."""
 
     def conclude(self, block: Block[Column], step: Step[float], correlation: float) -> Conclusions:
         assert step.weights is not None
@@ -124,9 +128,9 @@ class Coherence(CoherenceWeighting[Column]):
 def _confidences(
     block: Block[Any], weights: Floats, similarities: Floats, correlation: float
 ) -> Floats:
-    """1 less the estimate's standard error, measured in dissimilarity.
+    """Return 1 minus each estimate's standard error, measured in dissimilarity.
 
-    With under two answers' worth of weight, the scatter is partly taken to be UNKNOWN.
+    With an effective sample size under two, the scatter is partly taken to be UNKNOWN.
     """
     shares = weights / sum_by(block.item, weights, block.item_count)[block.item]
     effective_answers = 1 / sum_by(block.item, shares**2, block.item_count)

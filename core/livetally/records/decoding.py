@@ -1,4 +1,4 @@
-"""JSON as people really write it."""
+"""Lenient JSON decoding, with limits on depth and size."""
 
 import json
 from typing import Any
@@ -12,7 +12,7 @@ MAX_DEPTH = 32
 
 
 class UndecodableError(InputError):
-    """Takes the place of a record that could not be decoded, and keeps what was there."""
+    """Stands in for a record that could not be decoded, and keeps its bytes."""
 
     def __init__(self, cause: str, content: bytes) -> None:
         super().__init__(cause)
@@ -20,7 +20,7 @@ class UndecodableError(InputError):
 
 
 def decode_json(text: str) -> object:
-    """The value, or the error that takes its place."""
+    """Decode JSON. On failure, return an UndecodableError rather than raise it."""
     try:
         try:
             return msgspec.json.decode(text)
@@ -46,7 +46,10 @@ def is_too_deep(value: object) -> bool:
 
 
 def plain_json(value: object, most_bytes: int) -> Any:
-    """A copy that msgpack and every client can hold unchanged. Raises ValueError or TypeError."""
+    """Return a JSON copy that msgpack and every client can hold unchanged.
+
+    Raises ValueError or TypeError if there is none.
+    """
     if is_too_deep(value):
         raise ValueError(f"it nests over {MAX_DEPTH} deep")
     text = json.dumps(value, allow_nan=False, sort_keys=True, default=_from_numpy)

@@ -1,4 +1,4 @@
-"""From a file's rows or a caller's records to edits, keeping count of what is skipped."""
+"""Parsing of a file's or a caller's records into edits, with a count of those skipped."""
 
 import time
 import warnings
@@ -39,7 +39,7 @@ class Skipped:
 
 
 class Intake:
-    """Stamps records as a log would: with the time they were read, then their order."""
+    """Parses records, and stamps them as a log would: by the time of reading, then by order."""
 
     def __init__(self, kind: Kind[Any]) -> None:
         self.kind = kind

@@ -6,7 +6,8 @@ _TRUTHS = dict.fromkeys(_YES, True) | dict.fromkeys(_NO, False)
 
 
 def truth_of(raw: object) -> bool | None:
-    """
+    """Return True for a spelling of yes, False for one of no, and otherwise None.
+
     >>> [truth_of(raw) for raw in (" Y ", "FALSE", 1.0, "maybe")]
     [True, False, True, None]
     """

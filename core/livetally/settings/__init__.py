@@ -1,4 +1,4 @@
-"""What a user chooses about a project."""
+"""A project's settings: its kind, method, classes and settle rule."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Self

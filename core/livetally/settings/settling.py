@@ -1,4 +1,4 @@
-"""When an item is done."""
+"""The stopping rule, which says when an item needs no more answers."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self, TypeAlias
@@ -32,7 +32,8 @@ class SettleRule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return rule
 
     def judge(self, confidence: float, n: int) -> Standing:
-        """
+        """Return the state of an item that has this confidence and `n` answers.
+
         >>> rule = SettleRule(confidence=0.9, max_answers=5)
         >>> rule.judge(0.95, n=1), rule.judge(0.95, n=2), rule.judge(0.7, n=5)
         ('open', 'settled', 'disputed')

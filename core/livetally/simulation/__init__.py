@@ -37,7 +37,7 @@ def simulate(
     classes: Sequence[str] | None = None,
     seed: int = 0,
 ) -> Crowd:
-    """Have `answers` different annotators answer each item."""
+    """Simulate a crowd in which `answers` different annotators answer each item."""
     if answers > annotators:
         raise SettingsError(f"{answers} answers an item need at least {answers} annotators")
     if not 0 <= cheaters <= 1:
@@ -76,7 +76,7 @@ def _random_panels(names: list[str], size: int, rng: random.Random) -> Iterator[
 
 
 def _regular_panels(names: list[str], size: int, rng: random.Random) -> Iterator[list[str]]:
-    """Dealt from a deck that is shuffled when it runs out, so that all get equal work."""
+    """Yield each item's annotators from a reshuffled deck, so that all get equal work."""
     deck: list[str] = []
     while True:
         if len(deck) < size:

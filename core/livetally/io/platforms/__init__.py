@@ -1,4 +1,4 @@
-"""The exports of labelling platforms, each known by its columns."""
+"""Readers of labelling platforms' exports. Each is recognised by its columns."""
 
 from collections.abc import Sequence
 

@@ -46,7 +46,7 @@ class _Result(msgspec.Struct):
 
 
 class _Region(msgspec.Struct, rename={"rx": "radiusX", "ry": "radiusY"}):
-    """In percent of the picture."""
+    """A region's geometry, in percent of the picture."""
 
     x: float | None = None
     y: float | None = None

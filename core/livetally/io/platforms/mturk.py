@@ -55,7 +55,7 @@ def _submissions(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Submi
             fields |= _flattened(form)
     answers = {name: result_or_error(_answer, name, fields) for name in fields if _SIZE not in name}
     answers = _with_buttons_joined(answers)
-    # A filled Reject cell is the requester's verdict, not yet uploaded.
+    # A filled Reject cell is the requester's rejection, not yet uploaded.
     status = str(row.get("AssignmentStatus")).strip().lower()
     reject_cell = str(row.get("Reject") or "").strip()
     is_rejected = status == "rejected" or (status != "approved" and reject_cell not in ("", "NA"))
@@ -79,7 +79,7 @@ def _submissions(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Submi
 
 
 def _with_buttons_joined(answers: Mapping[str, object]) -> dict[str, object]:
-    """Radio buttons and check boxes come as `name.option`, each true or false."""
+    """Merge radio buttons and check boxes, given as a true or false `name.option` each."""
     groups: dict[str, dict[str, str]] = defaultdict(dict)
     for name, answer in answers.items():
         stem, _, option = name.partition(".")
@@ -98,6 +98,7 @@ def _with_buttons_joined(answers: Mapping[str, object]) -> dict[str, object]:
 
 
 def _by_number(fields: Mapping[str, object]) -> dict[str, dict[str, object]]:
+    """Group fields such as `label_1` by their number."""
     numbered: dict[str, dict[str, object]] = defaultdict(dict)
     for name, cell in fields.items():
         if parts := _NUMBERED.fullmatch(name):
@@ -106,7 +107,7 @@ def _by_number(fields: Mapping[str, object]) -> dict[str, dict[str, object]]:
 
 
 def _flattened(form: Mapping[str, Any], prefix: str = "") -> dict[str, object]:
-    """Under the dotted names that the same answers have as columns."""
+    """Flatten a form to the dotted names that the same answers have as columns."""
     flat: dict[str, object] = {}
     for name, value in form.items():
         if not isinstance(value, dict) or prefix.count(".") > 4:

@@ -1,4 +1,4 @@
-"""Choosing one question of an export, and turning the work on it into records."""
+"""Selection of one question of an export, and conversion of its submissions to records."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
@@ -19,7 +19,7 @@ _LISTED = 40
 
 
 class Export:
-    """Goes through the rows once to find the questions."""
+    """Reads one question of a platform's export. Finding the questions takes one pass."""
 
     def __init__(
         self,
@@ -81,7 +81,7 @@ class Export:
 
 
 def choose(answered: Mapping[Question, int], wanted: str | None) -> set[Question]:
-    """Every wording of one question, or the one wording that is wanted."""
+    """Select every wording of one question, or the one wording that is wanted."""
     fitting = [it for it in answered if is_called(it, wanted)]
     if len({(it.scope, it.name) for it in fitting}) == 1 or not answered:
         return set(fitting)
@@ -94,7 +94,7 @@ def choose(answered: Mapping[Question, int], wanted: str | None) -> set[Question
 def record_of(
     submission: Submission, questions: Collection[Question], kind: str, platform: Platform
 ) -> dict[str, Any] | None:
-    """None if the work does not answer the question."""
+    """Convert a submission to a record, or return None if it does not answer the question."""
     value = _answer(submission.answers, questions)
     is_blank = isinstance(value, Choices) and not value.labels
     if is_blank or (value is None and platform.omits_empty):
@@ -126,6 +126,7 @@ def _trimmed(row: Row) -> Row:
 
 
 def is_called(question: Question, wanted: str | None) -> bool:
+    """Return whether `wanted` names the question or quotes its wording. None matches any."""
     if wanted is None:
         return True
     bare = wanted.strip().removeprefix("Answer.").removeprefix("OUTPUT:")

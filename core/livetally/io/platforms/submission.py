@@ -1,4 +1,4 @@
-"""What every platform's rows are turned into."""
+"""The common form that every platform's rows are converted to, and helpers for converting."""
 
 from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import dataclass, field
@@ -22,7 +22,7 @@ class Question(NamedTuple):
 
 @dataclass
 class Submission:
-    """What one person handed in for one item. An unreadable answer is an InputError."""
+    """One annotator's answers for one item. An unreadable answer is an InputError."""
 
     item: object
     annotator: object
@@ -31,7 +31,7 @@ class Submission:
     known: Mapping[Question, object] = field(default_factory=dict)
     is_gold: bool = False
     id: object = None
-    left_out: str = ""  # why
+    left_out: str = ""  # the reason, if it is not to be used
     size: tuple[int, int] | None = None  # of the picture, as (height, width)
 
 
@@ -43,7 +43,7 @@ class Platform(NamedTuple):
 
 
 def convert_json(value: object, shape: type[T], what: str) -> T:
-    """Check JSON, or a cell that holds it. The error quotes none of it."""
+    """Validate JSON, or a cell that holds it, against a type. The error quotes none of it."""
     found = decode_json(value) if isinstance(value, str) else value
     if isinstance(found, InputError):
         raise InputError(f"{what} is {found}")
@@ -54,7 +54,10 @@ def convert_json(value: object, shape: type[T], what: str) -> T:
 
 
 def result_or_error(read: Callable[..., object], *arguments: Any) -> object:
-    """The answer or its fault, which matters only if its question is the one chosen."""
+    """Call `read`, and return its InputError rather than raise it.
+
+    An unreadable answer matters only if its question is the one chosen.
+    """
     try:
         return read(*arguments)
     except InputError as error:
@@ -62,11 +65,13 @@ def result_or_error(read: Callable[..., object], *arguments: Any) -> object:
 
 
 def columns_after(prefix: str, row: Row) -> dict[str, Any]:
+    """Return the cells whose column names start with the prefix, without that prefix."""
     cells = ((name.strip(), cell) for name, cell in row.items())
     return {name.removeprefix(prefix): cell for name, cell in cells if name.startswith(prefix)}
 
 
 def named_item(fields: Mapping[str, object], name: str) -> object:
+    """Return the field that --item-column names, or an InputError if there is none."""
     if name not in fields:
         return InputError(f"--item-column names {quoted(name)}, but there are {quoted([*fields])}")
     return fields[name]

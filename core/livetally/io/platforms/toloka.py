@@ -30,7 +30,7 @@ class _Vertex(msgspec.Struct):
 
 
 class _Shape(msgspec.Struct):
-    """In shares of the picture, whose size the file does not give."""
+    """A drawn shape, in fractions of the picture, whose size the file does not give."""
 
     shape: str
     left: float = 0
@@ -63,7 +63,7 @@ def _submissions(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Submi
 
 
 def _named_by(inputs: Mapping[str, object]) -> str:
-    """An assignment's id will not do: it names a whole page of tasks."""
+    """Derive an item's id from its inputs. An assignment's id names a whole page of tasks."""
     texts = ["" if is_missing(cell) else str(cell).strip() for cell in inputs.values()]
     name = json.dumps(texts, ensure_ascii=False) if any(texts) and texts[1:] else "".join(texts)
     if len(name) <= MAX_TEXT_LENGTH:
@@ -76,7 +76,10 @@ def _answers(cells: Mapping[str, object]) -> dict[Question, object]:
 
 
 def _answer(cell: object) -> object:
-    """A list has no outer brackets, and the commas inside its objects may be escaped."""
+    """Parse a cell that may hold shapes.
+
+    A list has no outer brackets, and the commas inside its objects may be escaped.
+    """
     if not isinstance(cell, str) or '"shape"' not in cell or cell.lstrip()[0] not in "[{":
         return cell
     text = cell.strip().replace("\\,", ",")

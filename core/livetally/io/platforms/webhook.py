@@ -17,7 +17,7 @@ from livetally.io.readers.source import normalise_record
 from livetally.records import GOLD
 
 IdOf = Callable[[str, str], str | None]
-"""The id of the stored answer on an item by an annotator, or of its gold."""
+"""Looks up the id of an annotator's stored answer on an item, or of the item's gold."""
 
 _CHANGES = ("ANNOTATION_CREATED", "ANNOTATIONS_CREATED", "ANNOTATION_UPDATED")
 
@@ -75,7 +75,7 @@ def _answer(submission: Submission, kind: str, options: ReadOptions) -> dict[str
 
 
 def _retractions(submission: Submission, answers: bool, id_of: IdOf) -> Iterator[dict[str, Any]]:
-    """An update may empty an annotation, or turn it into ground truth and back."""
+    """Retract what an update displaces: it may empty an annotation, or toggle ground truth."""
     retraction = {"item": submission.item, "retract": True, "time": submission.time}
     item, own = str(submission.item), str(submission.id)
     # If none is stored, the annotation's creation may still be on its way.

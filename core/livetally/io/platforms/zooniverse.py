@@ -40,7 +40,7 @@ class _Point(msgspec.Struct):
 
 
 class _Mark(msgspec.Struct, rename={"xs": "pathX", "ys": "pathY", "tool_type": "toolType"}):
-    """Older marks have `x` and `y`. Those of classifier 2.0 have a centre, and a `toolType`."""
+    """A drawn mark. Older ones have `x` and `y`; classifier 2.0 gives a centre and `toolType`."""
 
     x: float | None = None
     y: float | None = None
@@ -110,7 +110,7 @@ def _size(row: Row) -> tuple[int, int] | None:
 
 
 def _tasks(tasks: Iterable[_Task]) -> Iterator[_Task]:
-    """A combo task holds others."""
+    """Yield the tasks, expanding each combo task into those that it holds."""
     for task in tasks:
         if _all_have(task.value, "task"):
             yield from convert_json(task.value, list[_Task], "a combo task")

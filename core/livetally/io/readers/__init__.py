@@ -1,1 +1,1 @@
-"""From what people have to records: files through `source`, and data frames through `frames`."""
+"""Readers of records: from files in `source`, and from data frames in `frames`."""

@@ -27,7 +27,7 @@ class _Bits:
 
 
 def decode(data: Sequence[int], size: Sequence[int]) -> Bools:
-    """The painted pixels: those over half as opaque as the most opaque, since edges are soft.
+    """Decode the painted pixels: those over half the peak opacity, since edges are soft.
 
     After a header come blocks: a flag, which of four widths the length has, the length less one,
     and then one word to repeat or, without the flag, that many words.

@@ -1,4 +1,4 @@
-"""From what a cell or a platform holds to a value in the form of its kind."""
+"""Conversion of a cell, or a platform's answer, to a raw value of the project's kind."""
 
 import ast
 import re
@@ -23,7 +23,7 @@ _LONGEST_LITERAL = 1_000_000
 
 
 class Choices(NamedTuple):
-    """What was ticked. Platforms give a list even where only one can be."""
+    """The options that were selected. Platforms give a list even for a single choice."""
 
     labels: list[Any]
 
@@ -33,7 +33,7 @@ class Ranked(NamedTuple):
 
 
 class CellParser:
-    """`others` gives the file's values again, and is called only to settle a doubt."""
+    """Parses cells. `others` rereads the file's values, and is called only on an ambiguity."""
 
     def __init__(
         self, kind: str, options: ReadOptions, notes: Notes, others: Callable[[], Iterable[object]]
@@ -78,7 +78,7 @@ class CellParser:
 
     @cached_property
     def _separator(self) -> str:
-        """One for the whole file, since a label may hold a lesser one."""
+        """The list separator of the whole file, since a label may contain a weaker one."""
         wanted = "|;" + ">" * (self._kind == "ranking")
         texts = (it for it in self._others() if isinstance(it, str) and literal(it) is None)
         seen = {mark for text in texts for mark in wanted if mark in text}
@@ -97,7 +97,7 @@ class CellParser:
 
 
 def literal(text: str) -> list[Any] | dict[str, Any] | None:
-    """A list or an object, in JSON or as Python prints one, which is how pandas saves it."""
+    """Parse a list or an object, as JSON or as Python prints it, which is how pandas saves it."""
     if not text.lstrip().startswith(("[", "{", "(")):
         return None
     found = decode_json(text)
@@ -130,7 +130,8 @@ def _as_json(value: object) -> object:
 
 
 def _numbers_in(text: str) -> list[str]:
-    """
+    """Split a cell that lists numbers.
+
     >>> _numbers_in("1,5; 2"), _numbers_in("[1. 2.5]"), _numbers_in("1,2")
     (['1,5', '2'], ['1.', '2.5'], ['1', '2'])
     """

@@ -1,4 +1,4 @@
-"""Which column of a table holds which field of a record."""
+"""Matching of a table's columns to the fields of a record."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -44,7 +44,8 @@ _PUNCTUATION = re.compile(r"[\s_.\-\ufeff]+")
 
 
 def column_key(name: str) -> str:
-    """
+    """Normalise a column's name for matching.
+
     >>> column_key(" Worker_ID ")
     'workerid'
     """
@@ -56,7 +57,7 @@ def is_truth(name: str) -> bool:
 
 
 def find_columns(header: Sequence[str], options: ReadOptions, *, gold: bool) -> dict[str, str]:
-    """The column of each field that has one. Other columns are ignored."""
+    """Map each field to its column, if it has one. Other columns are ignored."""
     ignored = {*map(column_key, options.ignore_column)}
     free = [name for name in header if column_key(name) not in ignored]
     found: dict[str, str] = {}
@@ -79,7 +80,7 @@ def find_columns(header: Sequence[str], options: ReadOptions, *, gold: bool) -> 
 
 
 def locate_columns(header: Sequence[str], options: ReadOptions, *, gold: bool) -> dict[str, str]:
-    """Like `find_columns`, but the fields that every record needs must be there."""
+    """Call `find_columns`, and raise InputError if a required field has no column."""
     found = find_columns(header, options, gold=gold)
     if not gold:
         check_named(header, options)
@@ -94,6 +95,7 @@ def locate_columns(header: Sequence[str], options: ReadOptions, *, gold: bool) -
 
 
 def check_named(header: Sequence[str], options: ReadOptions) -> None:
+    """Raise InputError if an option names a column that the table lacks."""
     for field, name in _named(options).items():
         if column_key(name) not in map(column_key, header):
             raise InputError(
@@ -107,7 +109,7 @@ def _named(options: ReadOptions) -> dict[str, str]:
 
 
 def _truth_column(header: Sequence[str]) -> str | None:
-    """A table of answers may carry the truth beside them. Elsewhere, `gold` may be a mere flag."""
+    """Find the column of true values. `gold` counts only beside answers; else it may be a flag."""
     has_answers = any(_matches("annotator", _NAMES["annotator"], header))
     return next(_matches("value", [_TRUTH + " gold" * has_answers], header), None)
 
@@ -124,6 +126,7 @@ def _matches(field: str, groups: Sequence[str], header: Sequence[str]) -> Iterat
 
 
 def _only(field: str, columns: Sequence[str]) -> str | None:
+    """Return the one candidate column, or None. Raise InputError if there are several."""
     if len(columns) < 2:
         return next(iter(columns), None)
     if len({name.strip().casefold() for name in columns}) == 1:

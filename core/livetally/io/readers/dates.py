@@ -1,4 +1,4 @@
-"""Times as spreadsheets and platforms write them."""
+"""Parsing of dates and times as spreadsheets and platforms write them."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -21,13 +21,13 @@ _DIFFERENT_DEFAULTS = (datetime(2000, 1, 1), datetime(2004, 3, 2))
 
 
 class DateParser:
-    """Where the day and the month could be either way round, the file's other dates decide."""
+    """Parses times. If day and month could be either way round, the file's other dates decide."""
 
     def __init__(self, order: str | None, others: Callable[[], Iterable[str]]) -> None:
         self._order, self._others = order, others
 
     def normalise(self, cell: object) -> object:
-        """As RFC 3339 or Unix seconds."""
+        """Convert a cell to RFC 3339 or Unix seconds."""
         if isinstance(cell, date):
             return cell.isoformat()
         if isinstance(cell, str | int) and _COMPACT.fullmatch(str(cell).strip()):
@@ -92,7 +92,7 @@ class DateParser:
 
 
 def _possible_orders(text: str) -> set[str]:
-    """Those in which a date of numbers can be read."""
+    """Return the orders, such as dmy, in which a numeric date is valid."""
     parts = _DAY_AND_MONTH.search(text)
     months = {"mdy": parts[1], "dmy": parts[3]} if parts else {}
     if parts and parts[2] == "-" and len(parts[4]) == 2:

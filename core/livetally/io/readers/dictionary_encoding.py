@@ -1,4 +1,4 @@
-"""A data frame's column as codes, made by its own library's compiled code."""
+"""Dictionary encoding of a data frame's column, by its own library's compiled code."""
 
 import sys
 from typing import Any
@@ -9,7 +9,7 @@ from livetally.arrays.dictionary import Coded
 
 
 def dictionary_encode(library: str, column: Any, *, is_id: bool) -> Coded | None:
-    """None unless it holds only text, or only numbers. Its distinct values come sorted."""
+    """Encode a column, with sorted values. Return None unless it is all text or all numbers."""
     found = {"pandas": _pandas, "polars": _polars, "pyarrow": _arrow}[library](column)
     if found is None:
         return None

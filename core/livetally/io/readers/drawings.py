@@ -17,7 +17,7 @@ _Point = tuple[float, float]
 
 
 class Mark(NamedTuple):
-    """In pixels."""
+    """One drawn shape, in pixels."""
 
     label: str
     outline: Sequence[_Point] = ()
@@ -49,7 +49,7 @@ class Drawing(NamedTuple):
 
     @staticmethod
     def _point_as_circle(mark: Mark, radius: float, notes: Notes) -> Mark:
-        """A point has no area, and so could never overlap another."""
+        """Replace a point by a circle: with no area, it could never overlap another."""
         if len(mark.outline) != 1:
             return mark
         notes.say(f"points count as circles of radius {radius:g}; --point-radius sets another")
@@ -101,7 +101,7 @@ def from_ellipse(label: str, x: float, y: float, rx: float, ry: float, degrees: 
 
 
 def rotated(mark: Mark, pivot: _Point, degrees: float) -> Mark:
-    """Clockwise on the screen."""
+    """Rotate a mark clockwise, as seen on the screen."""
     return mark._replace(outline=_rotate_points(mark.outline, pivot, degrees)) if degrees else mark
 
 

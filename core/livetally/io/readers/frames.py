@@ -1,4 +1,4 @@
-"""pandas, Polars and Arrow tables in and out, without importing any of them first."""
+"""Reading and writing of pandas, Polars and Arrow tables, without importing those libraries."""
 
 import os
 import re
@@ -28,7 +28,7 @@ _FIELDS = (*ANSWER_COLUMNS, "time")
 def records(
     data: Any, columns: Mapping[str, str] | None = None, *, wide: bool = False, gold: bool = False
 ) -> Iterable[object]:
-    """The records in a table, in an iterable of records, or in one record."""
+    """Return the records in a table, in an iterable of records, or in one record."""
     options = _options(columns or {})
     if _library(data) is not None:
         with _flags_as_arguments():
@@ -43,7 +43,7 @@ def records(
 
 
 def gold_records(gold: Any) -> Iterable[object]:
-    """From a mapping or pandas Series of values by item, or from records or a table of them."""
+    """Return gold records from a mapping or pandas Series by item, from records or a table."""
     is_one_record = isinstance(gold, Mapping) and gold.keys() == {*GOLD_COLUMNS}
     if not is_one_record and isinstance(
         gold, Mapping | getattr(sys.modules.get("pandas"), "Series", Mapping)
@@ -53,7 +53,10 @@ def gold_records(gold: Any) -> Iterable[object]:
 
 
 def coded_columns(data: Any, columns: Mapping[str, str] | None) -> list[Coded] | None:
-    """A table's items, annotators and values, if it has no other field and they are all plain."""
+    """Dictionary-encode a table's items, annotators and values, for the fast path.
+
+    Returns None if the table has any other field, or a column cannot be encoded.
+    """
     if not is_table(data):
         return None
     with _flags_as_arguments():
@@ -73,13 +76,14 @@ def is_table(data: object) -> bool:
 
 
 def like(data: Any, rows: list[dict[str, Any]], names: Sequence[str]) -> Any:
-    """The rows in the data's sort of container. A table has only the columns named."""
+    """Return the rows in the type of container that `data` is. A table has only these columns."""
     if not is_table(data):
         return rows
     return table_like(data, {name: [row.get(name) for row in rows] for name in names})
 
 
 def table_like(data: Any, columns: Mapping[str, Any]) -> Any:
+    """Build a table of the same type as `data`."""
     library = str(_library(data))
     columns = {name: list(it) if isinstance(it, Coded) else it for name, it in columns.items()}
     if library == "pyarrow":
@@ -97,6 +101,7 @@ def _options(columns: Mapping[str, str]) -> ReadOptions:
 
 @contextmanager
 def _flags_as_arguments() -> Iterator[None]:
+    """Rewrite command-line flags in an error's message as Python arguments."""
     try:
         yield
     except InputError as error:

@@ -1,4 +1,4 @@
-"""Which kind a file's values are. Every value has its say, in bounded memory."""
+"""Inference of a file's kind from all of its values, in bounded memory."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -28,7 +28,8 @@ class Guess(NamedTuple):
 
 
 def infer_kind(values: Iterable[object]) -> Guess:
-    """
+    """Guess the kind of these values, and say why.
+
     >>> [infer_kind(cells).kind for cells in (["a", "b"], ["1", "2", "3"], ["1,5"], ['["a"]'])]
     ['binary', 'categorical', 'number', 'multilabel']
     """
@@ -146,7 +147,10 @@ class _ValueCounts:
 
 @lru_cache(4096)
 def _key_and_type(text: str) -> tuple[str, str]:
-    """A code with a leading zero, such as 007, is a label."""
+    """Return a value's label key, and whether it is a label, whole or a fraction.
+
+    A code with a leading zero, such as 007, is a label.
+    """
     text = text.strip()
     numbers = list(readings(text).values())
     if not numbers or (text[0] == "0" and text[1:2].isdigit()):
@@ -156,7 +160,7 @@ def _key_and_type(text: str) -> tuple[str, str]:
 
 
 def _is_picture(value: object) -> bool:
-    """A crowd-kit segmentation. A list of boxes is four wide, and not all 0s and 1s."""
+    """Detect a crowd-kit segmentation. A list of boxes is four wide, and not all 0s and 1s."""
     if not isinstance(value, np.ndarray) or value.ndim != 2 or not value.size:
         return False
     return value.shape[1] != 4 or bool(np.isin(value, (0, 1)).all())

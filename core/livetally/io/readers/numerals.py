@@ -1,4 +1,4 @@
-"""Numbers as spreadsheets write them, in any locale."""
+"""Parsing of numbers as spreadsheets write them, in any locale."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -17,7 +17,7 @@ _FORMS = {
 
 
 def readings(text: str) -> dict[str, str]:
-    """The plain number that the text is, with each decimal mark that it can be read by.
+    """Return the number that the text would be under each decimal mark that fits it.
 
     >>> readings("1,5"), readings("1.234,5"), readings("1,234")
     ({',': '1.5'}, {',': '1234.5'}, {'.': '1234', ',': '1.234'})
@@ -31,13 +31,13 @@ def readings(text: str) -> dict[str, str]:
 
 
 class NumberParser:
-    """Where a number could be read two ways, the file's other numbers decide."""
+    """Parses numbers. If one could be read two ways, the file's other numbers decide."""
 
     def __init__(self, mark: str | None, others: Callable[[], Iterable[str]]) -> None:
         self._mark, self._others = mark, others
 
     def normalise(self, text: str) -> str:
-        """Text that is no number is left for the kind to refuse."""
+        """Rewrite a number with a decimal point. Other text is left for the kind to refuse."""
         found = readings(text)
         if self._mark:
             return found.get(self._mark, text)

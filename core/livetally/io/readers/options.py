@@ -1,4 +1,4 @@
-"""What a user may say about a file, and what reading it has to tell them."""
+"""The options for reading a file, and the notices that reading gives back."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -7,7 +7,7 @@ from typing import Literal, Self
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """Each is needed only where a file is unusual or ambiguous."""
+    """The options for reading a file. Each is needed only if it is unusual or ambiguous."""
 
     item_column: str | None = None
     annotator_column: str | None = None
@@ -28,7 +28,7 @@ class ReadOptions:
     point_radius: float = 10.0
 
     def for_companion(self) -> Self:
-        """For a gold or truth file beside the annotations, which may be saved another way."""
+        """Return the options for a gold or truth file, which may be in another format."""
         return replace(self, wide=False, separator=None, unquoted=False, encoding=None, sheet=None)
 
 

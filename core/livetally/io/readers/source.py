@@ -26,7 +26,7 @@ _RECORDS_A_CHUNK, _BYTES_A_CHUNK = 2000, 8 * 2**20
 
 
 class Source:
-    """Holds little more than a row at a time. Whatever depends on the whole file costs a pass."""
+    """Streams a file's records. Each decision that needs the whole file costs another pass."""
 
     def __init__(self, path: Path, options: ReadOptions, *, gold: bool = False) -> None:
         self._path, self._options, self._gold = path, options, gold
@@ -35,7 +35,7 @@ class Source:
 
     @cached_property
     def unit(self) -> str:
-        """What the places of records count."""
+        """What a record's position counts, such as lines or rows."""
         with self._open(Notes()) as (_, contents):
             return contents.unit
 
@@ -48,14 +48,14 @@ class Source:
             return unpacks_beyond(file, most_bytes)
 
     def column(self, field: str) -> Iterator[object]:
-        """One field of every record, as the file has it."""
+        """Yield one field of every record, unparsed."""
         with self._open(Notes()) as (_, contents):
             for _, record in self._raw_records(contents, "", Notes()):
                 if isinstance(record, dict):
                     yield record.get(field)
 
     def records(self, kind: str) -> Iterator[tuple[int, object]]:
-        """Each record with its place. One that cannot be read comes as an InputError."""
+        """Yield each record with its position. An unreadable one is an InputError."""
         self.notes, options = Notes(), self._options
         cells = CellParser(kind, options, self.notes, lambda: self.column("value"))
         dates = DateParser(options.date_order, lambda: map(str, self.column("time")))
@@ -71,7 +71,7 @@ class Source:
                 yield place, as_gold(record) if self._gold else record
 
     def chunks(self, records: Iterable[tuple[int, object]]) -> Iterator[list[tuple[int, object]]]:
-        """Few enough records, from little enough of the file, to hold and send together."""
+        """Group records into chunks that are small enough to hold and send together."""
         chunk, start = [], self.bytes_read
         for numbered in records:
             chunk.append(numbered)
@@ -144,6 +144,7 @@ class Source:
 def normalise_record(
     record: dict[str, Any], cells: CellParser, dates: DateParser
 ) -> dict[str, Any]:
+    """Parse a record's value and time in place, or raise InputError."""
     for field, cell in record.items():
         if isinstance(cell, InputError):
             raise cell

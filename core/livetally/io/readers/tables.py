@@ -24,7 +24,7 @@ _KEY_SETS_KEPT = 1000
 
 
 def long_record(fields: dict[str, Any]) -> dict[str, Any]:
-    """Mends what tables do to a record."""
+    """Repair a row's fields: ids that became floats, a date apart from its time, `is_gold`."""
     for field in _ID_FIELDS:
         cell = fields.get(field)
         # One missing cell turns a pandas column of integer ids into floats.
@@ -111,7 +111,7 @@ class WideTable:
 
 
 def looks_wide(header: Sequence[str], sample: Sequence[Row], options: ReadOptions) -> bool:
-    """No item is repeated, and the other columns all hold the same sort of answers."""
+    """Detect a wide table: no item repeats, and the other columns hold like answers."""
     found = find_columns(header, options, gold=False)
     if "annotator" in found or "value" in found or options.annotator_column or options.value_column:
         return False
@@ -128,7 +128,7 @@ def looks_wide(header: Sequence[str], sample: Sequence[Row], options: ReadOption
 
 
 def _sort_of(cell: object) -> str:
-    """A label stands for itself. Numbers, lists and objects are each all alike."""
+    """Classify a cell. Each label is its own class; numbers, lists and objects have one each."""
     text = "" if is_missing(cell) else str(cell).strip().casefold()
     if text.startswith(("[", "{", "(")):
         return text[0]

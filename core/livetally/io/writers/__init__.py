@@ -1,4 +1,4 @@
-"""Rows out, as a stream of bytes in any format."""
+"""Writers of rows as a stream of bytes, in each output format."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -21,7 +21,7 @@ _ROWS_AT_ONCE = 1000
 
 
 def format_of(name: str) -> Format:
-    """The one that a file's name suggests."""
+    """Return the format that a file's name suggests."""
     suffixes: dict[str, Format] = {"jsonl": "jsonl", "ndjson": "jsonl", "parquet": "parquet"}
     return suffixes.get(name.rpartition(".")[2].lower(), "csv")
 
@@ -29,7 +29,10 @@ def format_of(name: str) -> Format:
 def encode(
     rows: Iterable[Mapping[str, Any]], columns: Sequence[str], output_format: Format, kind: str = ""
 ) -> Iterator[bytes]:
-    """Tables have the columns, and JSON Lines every field. An unfit format raises at once."""
+    """Encode rows as chunks of bytes. A format that cannot hold them raises at once.
+
+    Tables get the named columns, and JSON Lines gets every field.
+    """
     remaining = iter(rows)
     chunks = iter(lambda: list(islice(remaining, _ROWS_AT_ONCE)), [])
     if output_format == "coco":

@@ -17,7 +17,7 @@ class Binary(Categorical):
     sort_order = 10
 
     def spellings(self, labels: Iterable[str]) -> list[str]:
-        """Where all of them spell yes or no, the commonest of each stands for the rest."""
+        """Merge spellings. If all are yes or no, keep the commonest spelling of each."""
         counts = Counter(labels)
         if {*map(truth_of, counts)} != {True, False}:
             return commonest_spellings(counts)

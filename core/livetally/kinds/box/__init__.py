@@ -14,7 +14,8 @@ Corners: TypeAlias = list[float]
 
 
 def parse_box(raw: object) -> Corners:
-    """
+    """Parse a box, putting its corners in order.
+
     >>> parse_box("[30, 5, 10, 20]")
     [10.0, 5.0, 30.0, 20.0]
     """

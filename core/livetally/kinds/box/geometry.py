@@ -1,4 +1,4 @@
-"""Boxes as [xmin, ymin, xmax, ymax]: how they overlap, and which go together."""
+"""IoU and matching of boxes, which are given as [xmin, ymin, xmax, ymax]."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +11,7 @@ def as_boxes(boxes: ArrayLike) -> Floats:
 
 
 def iou(first: Floats, second: Floats) -> Floats:
-    """Intersection over union, broadcast. Boxes with no area match only themselves."""
+    """Return the intersection over union, broadcast. Boxes with no area match only themselves."""
 
     def area(low: Floats, high: Floats) -> Floats:
         sides = np.maximum(high - low, 0)
@@ -25,7 +25,7 @@ def iou(first: Floats, second: Floats) -> Floats:
 
 
 def match_boxes(first: Floats, second: Floats, least_iou: float) -> tuple[Ints, Ints, Floats]:
-    """Match two lists of boxes one to one, for the most overlap: the pairs' places and IoUs."""
+    """Match two lists of boxes one to one, for the most IoU. Return the indices and IoUs."""
     # Most pairs are far apart, and comparing edges is much cheaper than working out an IoU.
     touching = np.ones((len(first), len(second)), bool)
     for low, high in ((0, 2), (1, 3)):

@@ -9,6 +9,6 @@ LOWER_IS_BETTER = ("error",)
 
 
 def measure(kind: Box, cases: Cases, results: WeightedAnswers) -> Figures:
-    """The error is the thesis's: the largest on any one coordinate."""
+    """Return the mean IoU, and Bernaschina's (2014) error: the largest on any coordinate."""
     largest = mean_over(lambda a, b: np.abs(np.subtract(a, b)).max(), cases)
     return {"iou": mean_over(kind.similarity, cases), "error": largest}

@@ -27,12 +27,12 @@ class Boxes(Kind[Objects]):
         return Objects(values, counts)
 
     def similarity(self, first: list[Corners], second: list[Corners]) -> float:
-        """The Dice index, with each matched pair counting for its IoU."""
+        """Return the Dice index, with each matched pair counting for its IoU."""
         _, _, overlaps = match_boxes(as_boxes(first), as_boxes(second), least_iou=0)
         return 2 * float(overlaps.sum()) / (len(first) + len(second)) if first or second else 1.0
 
     def distance(self, old: Outcome, new: Outcome) -> float:
-        # One object among very many is still news.
+        # An object that appears or vanishes must be announced, even among very many.
         return max(super().distance(old, new), 0.01 * (len(old.estimate) != len(new.estimate)))
 
 

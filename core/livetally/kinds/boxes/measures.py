@@ -8,6 +8,7 @@ MATCHING_IOU = 0.5
 
 
 def measure(kind: Boxes, cases: Cases, results: WeightedAnswers) -> Figures:
+    """Return F1, precision and recall, over boxes matched at an IoU of 0.5."""
     found = drawn = real = 0
     for outcome, truth in cases.values():
         found += len(match_boxes(as_boxes(outcome.estimate), as_boxes(truth), MATCHING_IOU)[0])

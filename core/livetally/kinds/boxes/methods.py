@@ -1,4 +1,4 @@
-"""Several boxes an answer: a vote on whether each object exists, and a box for where it is."""
+"""The methods for `boxes`: a vote on whether each object exists, and an average of where."""
 
 from typing import ClassVar
 
@@ -19,7 +19,7 @@ class ObjectCoherence(Coherence[Objects]):
     """Coherence is the Dice index of an answer and the others, with each box counting for its IoU.
 
     People miss objects far more often than they invent them, so by default `tuned` keeps an object
-    that has well under half the weight, provided that it does not rest on one voice among several.
+    that has well under half the weight, provided that it does not rest on one answer among several.
     """
 
     options_type: ClassVar[type[Options]] = WeightedVoteOptions
@@ -55,7 +55,7 @@ class ObjectCoherence(Coherence[Objects]):
         return Consensus([*map(sorted, estimates)], similarities, ties.tolist())
 
     def _needed(self, values: Objects) -> Floats | float:
-        """The share of its item's weight that each object needs."""
+        """Return the share of its item's weight that each object needs."""
         if self.options.threshold or not self.tuned:
             return float(self.options.threshold or 0.5)
         one_answer = 1 / values.counts[values.object_item]

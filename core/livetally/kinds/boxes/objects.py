@@ -1,4 +1,4 @@
-"""Several boxes an answer, sorted into the objects that they outline."""
+"""Clustering of the annotators' boxes into the objects that they outline."""
 
 from collections.abc import Sequence
 from itertools import chain, pairwise
@@ -35,7 +35,7 @@ class Objects:
 
 
 def _match(answers: Sequence[Sequence[Sequence[float]]]) -> Ints:
-    """The object of each box. Answers take turns in an order that depends only on their values."""
+    """Return each box's object. Answers are taken in an order that depends only on their values."""
     turns = sorted(range(len(answers)), key=lambda turn: (-len(answers[turn]), answers[turn]))
     drawings = [as_boxes(answers[turn]) for turn in turns]
     boxes = np.concatenate(drawings)
@@ -51,7 +51,7 @@ def _match(answers: Sequence[Sequence[Sequence[float]]]) -> Ints:
 
 
 def _assign(drawings: Sequence[Floats], centres: Floats, sizes: Floats) -> list[Ints]:
-    """Each box joins the object that it is paired with, and draws it closer, or starts one."""
+    """Add each box to the object that it matches, updating the centre, or start a new object."""
     assigned = []
     for boxes in drawings:
         ours, theirs, _ = match_boxes(boxes, centres, LEAST_IOU)

@@ -13,7 +13,7 @@ TIE_MARGIN = 1e-9
 
 
 def top_classes(scores: Floats) -> tuple[Ints, Ints]:
-    """Each row's winning class, and how many classes share the lead. Ties go to the first."""
+    """Return each row's winning class, and how many classes tie for it. The first one wins."""
     leading = scores >= row_maxima(scores)[:, None] - TIE_MARGIN
     return leading.argmax(axis=1), leading.sum(axis=1)
 
@@ -39,7 +39,10 @@ class Categorical(LabelKind[Ints]):
         return np.fromiter(map(self.numbers(values).__getitem__, values), np.intp, len(values))
 
     def conclusions(self, probabilities: Floats, confidences: Floats | None = None) -> Conclusions:
-        """The confidences are per class, and by default the probabilities themselves."""
+        """Pick each item's likeliest class.
+
+        `confidences` are per class, and default to the probabilities.
+        """
         winners, leading = top_classes(probabilities[:, : len(self.classes)])
         by_class = probabilities if confidences is None else confidences
         return Conclusions(

@@ -31,7 +31,7 @@ def accuracy_and_f1(
 
 
 def _expected_accuracy(outcome: Outcome, truth: str) -> float:
-    """A tie scores its expected value, so that no method gains or loses by the tie rule."""
+    """Score a tie at its expected value, so that no method gains or loses by tie-breaking."""
     shares = outcome.probabilities or {}
     leading = [label for label in shares if shares[label] >= shares[outcome.estimate] - TIE_MARGIN]
     return (truth in leading) / len(leading)

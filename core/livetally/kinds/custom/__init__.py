@@ -27,13 +27,13 @@ class Values(NamedTuple):
 
 
 class Custom(Kind[Values]):
-    """Calls the user's functions, and sees to it that no value can make them stop a project."""
+    """Wraps the user's functions, so that no exception of theirs can stop a project."""
 
     continuous = True
     functions: ClassVar[Any]
 
     def parse(self, raw: object) -> Any:
-        """With no `parse` of the user's, text that spells JSON is tried first as that."""
+        """Parse with the user's `parse`. Without one, try text as JSON first."""
         try:
             given = _plain(raw)
             if hasattr(self.functions, "parse"):
@@ -52,7 +52,7 @@ class Custom(Kind[Values]):
         return Values(values, counts)
 
     def aggregate(self, values: Sequence[Any], weights: Sequence[float]) -> Any:
-        """Eq. 3.5 of Bernaschina (2014). The values go in an order of their own, as copies."""
+        """Call the user's `aggregate` (eq. 3.5) on copies of the values, in a canonical order."""
         pairs = sorted(zip(weights, map(msgspec.json.encode, values), strict=True), reverse=True)
         if len(pairs) > 1:
             try:
@@ -66,7 +66,7 @@ class Custom(Kind[Values]):
         return msgspec.json.decode(max(support, key=support.__getitem__))
 
     def similarity(self, first: Any, second: Any) -> float:
-        """Eq. 3.13."""
+        """Call the user's `similarity` (eq. 3.13), and clip the result to the range 0 to 1."""
         try:
             alike = float(self.functions.similarity(*msgspec.to_builtins([first, second])))
             if math.isnan(alike):
@@ -77,12 +77,13 @@ class Custom(Kind[Values]):
         return min(max(alike, 0.0), 1.0)
 
     def _tested(self, value: Any) -> Any:
+        """Return the value after trying both functions on it. Either may raise."""
         _plain(self.functions.aggregate([_plain(value)], [1.0]))
         float(self.functions.similarity(_plain(value), _plain(value)))
         return value
 
     def _report(self, function: str, error: Exception, remedy: str) -> None:
-        """Once for each type of fault: a batch meets the same values in every sweep."""
+        """Log each type of failure once, since a batch meets the same values in every sweep."""
         fault = (self.name, function, type(error))
         if fault not in _reported:
             _reported.add(fault)
@@ -93,7 +94,7 @@ _reported: set[tuple[str, str, type]] = set()
 
 
 def custom_kind(name: str, functions: object) -> type[Custom]:
-    """From a module, an object or a class that has `aggregate` and `similarity`."""
+    """Make a kind from a module, an object or a class that has `aggregate` and `similarity`."""
     functions = functions() if isinstance(functions, type) else functions
     for needed in ("aggregate", "similarity"):
         if not callable(getattr(functions, needed, None)):

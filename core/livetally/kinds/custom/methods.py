@@ -1,4 +1,4 @@
-"""A user's own kind, through its `aggregate` (eq. 3.5) and its `similarity` (eq. 3.13)."""
+"""The methods for a custom kind, through its `aggregate` and its `similarity`."""
 
 from collections.abc import Iterator
 from itertools import pairwise

@@ -69,7 +69,7 @@ def parse_mask(raw: object) -> Rle:
 
 
 def union(masks: Sequence[Rle]) -> Rle:
-    """Of packed masks."""
+    """Return the union of packed masks."""
     from pycocotools import mask as coco
 
     if any(mask["size"] != masks[0]["size"] for mask in masks):
@@ -78,6 +78,7 @@ def union(masks: Sequence[Rle]) -> Rle:
 
 
 def compress(toggles: Ints, size: list[int]) -> Rle:
+    """Pack a mask that is given as the pixels at which its runs start and end."""
     return {"size": size, "counts": rle.encode(rle.counts_of(toggles, size[0] * size[1]))}
 
 
@@ -139,7 +140,7 @@ def _parse_counts(raw: object) -> Ints:
 
 
 def _fill(raw: object, height: int, width: int) -> str:
-    """The counts of the polygons' union, filled by COCO's own code so that every pixel agrees."""
+    """Rasterise polygons to RLE counts, with COCO's own code so that every pixel agrees."""
     from pycocotools import mask as coco
 
     polygons, outline = [], 0.0

@@ -12,6 +12,7 @@ FALSE_POSITIVE_RATE = 0.01
 
 
 def measure(kind: Mask, cases: Cases, results: WeightedAnswers) -> Figures:
+    """Return the mean IoU, and the pixels' true positive rate at 1% false positives."""
     answers = defaultdict(list)
     for row in results.answer_rows():
         answers[row["item"]].append(row)
@@ -35,7 +36,7 @@ def measure(kind: Mask, cases: Cases, results: WeightedAnswers) -> Figures:
 
 
 def roc(scores: Floats, positives: Floats, negatives: Floats) -> tuple[Floats, Floats]:
-    """The false and true positive rates at every threshold, from the highest down."""
+    """Return the false and true positive rates at every threshold, from the highest down."""
     levels, level = np.unique(-scores.round(12), return_inverse=True)
     false, true = (
         np.append(0, sum_by(level, amounts, len(levels)).cumsum() / (amounts.sum() or 1))

@@ -1,4 +1,4 @@
-"""Masks (section 3.3.2)."""
+"""The methods for `mask`: Bernaschina (2014), section 3.3.2."""
 
 from typing import ClassVar
 
@@ -51,7 +51,7 @@ class MaskCoherence(Coherence[Masks]):
 
 
 class MaskMajority(MaskCoherence):
-    """Eq. 3.20."""
+    """An unweighted vote on each pixel (eq. 3.20)."""
 
     name = "majority"
     weighted = False

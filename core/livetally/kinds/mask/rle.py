@@ -21,8 +21,10 @@ _CUT_SHORT = "are cut short or are not COCO's RLE"
 
 
 def decode(text: str) -> Ints:
-    """A count takes five bits a character, low bits first. From the fourth on, it is stored as
-    its difference from the count two places back.
+    """Decode compressed counts, or raise InputError.
+
+    A count takes five bits a character, low bits first. From the fourth on, it is stored as its
+    difference from the count two places back.
 
     >>> decode("52203").tolist()
     [5, 2, 2, 2, 5]
@@ -36,12 +38,12 @@ def decode(text: str) -> Ints:
 
 
 def is_shortest(text: str, counts: Ints) -> bool:
-    """Whether `encode` would give this very text for the mask."""
+    """Return whether the text is canonical: what `encode` would give for these counts."""
     return bool(counts[1:].all()) and not _PADDED.search(text)
 
 
 def toggles_of_all(texts: Sequence[str]) -> list[Ints]:
-    """`toggles_of` each of these, which must be well formed. One pass serves them all."""
+    """Decode many well-formed texts to their toggles, in one pass."""
     stored, last = _read_numbers("".join(texts))
     ends = last.searchsorted(offsets_of(np.array([*map(len, texts)], np.intp))).tolist()
     return [toggles_of(_undo_differences(stored[start:end])) for start, end in pairwise(ends)]
@@ -54,7 +56,7 @@ def _undo_differences(stored: Ints) -> Ints:
 
 
 def _read_numbers(text: str) -> tuple[Ints, Ints]:
-    """The numbers as they are written, and the place of each one's last character."""
+    """Return the numbers as they are stored, and the index of each one's last character."""
     groups = np.frombuffer(text.encode(), np.uint8).astype(np.intp) - _FIRST_CHARACTER
     last = (groups < _MORE).nonzero()[0]
     numbers = groups[last] - (groups[last] >= _SIGN) * _MORE
@@ -77,11 +79,11 @@ def encode(counts: Ints) -> str:
 
 
 def toggles_of(counts: Ints) -> Ints:
-    """Where each run of 1s starts and ends."""
+    """Return the toggles: the pixels at which each run of 1s starts and ends."""
     return counts.cumsum()[: len(counts) // 2 * 2]
 
 
 def counts_of(toggles: Ints, pixels: int) -> Ints:
-    """The shortest counts for these toggles: no empty run, unless it is the first."""
+    """Return the canonical counts for these toggles: no empty run, unless it is the first."""
     spots, repeats = np.unique(toggles, return_counts=True)
     return np.diff(spots[(repeats % 2 == 1) & (spots < pixels)], prepend=0, append=pixels)

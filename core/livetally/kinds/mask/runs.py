@@ -1,4 +1,4 @@
-"""Sets of pixels as runs, and weighted votes on them that never touch single pixels."""
+"""Weighted votes on run-length encoded masks, which never expand them to pixels."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -8,11 +8,11 @@ import numpy as np
 
 from livetally.arrays import Bools, Floats, Ints, offsets_of, owners, positions, ratio, sum_by
 
-MOST_ANSWERS_LEFT_OUT = 200  # on a deeper item, one answer's say in the vote is negligible
+MOST_ANSWERS_LEFT_OUT = 200  # with more on an item, leaving one out hardly changes the vote
 
 
 class Vote(NamedTuple):
-    """Whole weights, so that sums of them are exact."""
+    """A weighted vote on segments. The weights are integers, so that their sums are exact."""
 
     weights: Floats  # per answer
     totals: Floats  # per item
@@ -20,7 +20,7 @@ class Vote(NamedTuple):
 
 
 class Runs:
-    """Each answer is a rising list of pixel numbers at which a run starts, then ends, in turn.
+    """Masks as toggles: rising pixel numbers at which a run starts, then ends, in turn.
 
     An item's pixels are cut into segments wherever any of its answers has a run start or end.
     Segments are numbered through all the items.
@@ -45,15 +45,15 @@ class Runs:
         return Vote(weights, sum_by(self.item, weights, len(self.counts)), steps.cumsum()[:-1])
 
     def margins(self, vote: Vote, threshold: float) -> Floats:
-        """How far each segment's support is above the threshold's share of its item's weight."""
+        """Return how far each segment's support exceeds the threshold's share of the weight."""
         return vote.support - np.rint(threshold * vote.totals).clip(1)[self.segment_item]
 
     def jaccard(self, chosen: Bools) -> Floats:
-        """Each answer's Jaccard index with its item's chosen segments."""
+        """Return each answer's Jaccard index with its item's chosen segments."""
         return ratio(*self._overlaps(chosen), 1.0)
 
     def jaccard_with_others(self, vote: Vote, threshold: float) -> Floats:
-        """Each answer's Jaccard index with the vote of the other answers on its item."""
+        """Return each answer's Jaccard index with the vote of the others on its item."""
         margins = self.margins(vote, threshold)
         common, united = self._overlaps(margins >= 0)
         # Leaving an answer out can only turn segments whose margin is within its weight.
@@ -75,7 +75,7 @@ class Runs:
         return ratio(common, united, 1.0)
 
     def outlines(self, chosen: Bools) -> list[Ints]:
-        """For each item, the toggles of its chosen segments."""
+        """Return the toggles of each item's chosen segments."""
         outlines = []
         for start, end in pairwise(self._segment_offsets.tolist()):
             turns = np.flatnonzero(np.diff(chosen[start:end], prepend=False, append=False))
@@ -83,7 +83,7 @@ class Runs:
         return outlines
 
     def _overlaps(self, chosen: Bools) -> tuple[Floats, Floats]:
-        """The sizes of each answer's intersection and union with the chosen segments."""
+        """Return the sizes of each answer's intersection and union with the chosen segments."""
         before = offsets_of(self.sizes * chosen)
         inside = before[self._run_end] - before[self._run_start]
         common = sum_by(self._run_answer, inside, len(self.item))

@@ -21,9 +21,9 @@ MAX_CHARACTERS = 100_000  # so that any answer fits in a Kafka message
 
 @dataclass(frozen=True)
 class LabelSets:
-    """Every label that was chosen, answer by answer."""
+    """The labels that each answer chose, as a sparse matrix."""
 
-    label: Ints  # per tick, rising within an answer
+    label: Ints  # per chosen label, rising within an answer
     per_answer: Ints
     counts: Ints  # answers per item
     class_count: int
@@ -69,7 +69,7 @@ class Multilabel(LabelKind[LabelSets]):
         threshold: float | Floats = 0.5,
         even: float | Floats = 0.5,
     ) -> Conclusions:
-        """A label at the threshold is chosen, and one at `even` is a tie.
+        """Choose the labels at or above the threshold. A label at `even` makes a tie.
 
         The confidence is the expected Jaccard index with the truth.
         """

@@ -7,6 +7,8 @@ from livetally.kinds.multilabel import Multilabel
 
 
 def measure(kind: Multilabel, cases: Cases, results: WeightedAnswers) -> Figures:
+    """Return the micro-averaged F1, and the share of sets that match exactly."""
+
     def spelled(label: str) -> str:
         return kind.parse_label(label) if kind.covers([label]) else label
 

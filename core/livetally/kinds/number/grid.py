@@ -46,18 +46,18 @@ class Grid:
         return cls(entries, counts, np.array(widths, np.intp))
 
     def means(self, weights: Floats) -> Floats:
-        """For each column."""
+        """Return each column's weighted mean."""
         sums, totals = self._sums(weights[self.row])
         return self._anchors + sums / totals
 
     def means_of_others(self, weights: Floats) -> Floats:
-        """For each entry: the mean of its column without it."""
+        """Return, for each entry, the weighted mean of its column without it."""
         own, anchors = weights[self.row], self._anchors[self.column]
         sums, totals = (of_column[self.column] for of_column in self._sums(own))
         return anchors + ratio(sums - own * (self.entries - anchors), totals - own, 0.0)
 
     def medians(self, weights: Floats) -> Floats:
-        """For each column. An exact half split takes the midpoint."""
+        """Return each column's weighted median. An exact half split takes the midpoint."""
         running, starts, ends = self._running_weights(weights)
         half = (running[starts] + running[ends]) // 2
         sides: tuple[Literal["left", "right"], ...] = ("left", "right")
@@ -65,7 +65,7 @@ class Grid:
         return (low + high) / 2
 
     def medians_of_others(self, weights: Floats) -> Floats:
-        """For each entry: the median of its column without it."""
+        """Return, for each entry, the weighted median of its column without it."""
         running, starts, ends = self._running_weights(weights)
         starts, ends = starts[self.column[self._order]], ends[self.column[self._order]]
         own, here = np.diff(running), np.arange(len(self.entries))
@@ -82,16 +82,17 @@ class Grid:
         return medians
 
     def distances(self, references: Floats) -> Floats:
-        """Each row's Chebyshev distance from the references, which are per entry."""
+        """Return each row's Chebyshev distance from the references, which are per entry."""
         return np.maximum.reduceat(np.abs(self.entries - references), self._row_starts)
 
     def by_item(self, of_columns: Floats) -> list[list[float]]:
+        """Split values for each column into a list for each item."""
         flat = of_columns.tolist()
         return [flat[start:end] for start, end in pairwise(self._column_offsets.tolist())]
 
     @cached_property
     def spread(self) -> float:
-        """The standard deviation of a coordinate over all items, with wild values reined in."""
+        """The standard deviation of a coordinate over all items, with outliers winsorised."""
         centres = median_by(self.place, self.entries, int(self.widths.max(initial=0)))
         deviations = np.abs(self.entries - centres[self.place])
         if not deviations.any():
@@ -125,7 +126,10 @@ class Grid:
         return sum_by(self.column, moments, size), sum_by(self.column, weights, size)
 
     def _running_weights(self, weights: Floats) -> tuple[Ints, Ints, Ints]:
-        """Cumulative weights in sorted order, doubled to halve exactly; and each column's span."""
+        """Return cumulative weights in sorted order, and where each column starts and ends.
+
+        The weights are doubled integers, so that halving them is exact.
+        """
         whole = integer_weights(weights, self.counts).astype(np.intp)
         running = offsets_of(2 * whole[self.row[self._order]])
         return running, self._sorted_offsets[:-1], self._sorted_offsets[1:]

@@ -9,4 +9,5 @@ LOWER_IS_BETTER = ("error",)
 
 
 def measure(kind: Numeric, cases: Cases, results: WeightedAnswers) -> Figures:
+    """Return the mean absolute error."""
     return {"error": mean_over(lambda a, b: np.abs(np.subtract(a, b)).mean(), cases)}

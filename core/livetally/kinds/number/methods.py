@@ -1,4 +1,4 @@
-"""Numbers, vectors and single boxes (section 3.3.3)."""
+"""The methods for numbers, vectors and single boxes: Bernaschina (2014), section 3.3.3."""
 
 from typing import ClassVar, Literal
 
@@ -23,7 +23,7 @@ class NumericCoherence(Coherence[Grid]):
     """Coherence is 1 / (1 + D), for the Chebyshev distance D (eqs. 3.30 and 3.31).
 
     That depends on the units, so `tuned` measures D against the spread of the project's numbers.
-    The spread is set by a batch and held until the next. The tuned mean also casts out answers
+    The spread is set by a batch and held until the next. The tuned mean also down-weights answers
     that are far from the median.
     """
 
@@ -69,7 +69,7 @@ class NumericCoherence(Coherence[Grid]):
 
 
 class Mean(NumericCoherence):
-    """Eq. 3.25."""
+    """The unweighted mean (eq. 3.25)."""
 
     name = "mean"
     weighted = takes_median = False
@@ -77,14 +77,14 @@ class Mean(NumericCoherence):
 
 
 class Median(Mean):
-    """Eq. 3.26."""
+    """The unweighted median (eq. 3.26)."""
 
     name = "median"
     takes_median = True
 
 
 def robust_means(grid: Grid, weights: Floats, least_reach: float = 0.0) -> Floats:
-    """Weighted means, in which a row's weight falls away with its distance from the median."""
+    """Return weighted means in which rows far from the median are down-weighted."""
     distances = grid.distances(grid.medians(weights)[grid.column])
     reach = np.maximum(REACH * median_by(grid.item, distances, len(grid.counts)), least_reach)
     near = ratio(reach[grid.item], np.hypot(reach[grid.item], distances), 1.0)

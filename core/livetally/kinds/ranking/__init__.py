@@ -37,7 +37,7 @@ class Ranking(Kind[Ranks]):
         return Ranks(values, counts)
 
     def similarity(self, first: list[str], second: list[str]) -> float:
-        """Eq. 3.37 of Bernaschina (2014)."""
+        """Return Spearman's correlation, clipped at 0: Bernaschina (2014), eq. 3.37."""
         return max(spearman(first, second), 0.0)
 
 

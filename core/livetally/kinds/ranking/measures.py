@@ -17,7 +17,7 @@ def measure(kind: Ranking, cases: Cases, results: WeightedAnswers) -> Figures:
 
 
 def _kendall_distance(first: list[str], second: list[str]) -> float:
-    """The share of pairs of options in opposite orders. A pair tied on one side counts a half."""
+    """Return the share of pairs in opposite orders. A pair tied on one side counts a half."""
     places = Ranks([first, second], np.array([2])).grid.entries.reshape(2, -1)
     ours, theirs = np.sign(places[:, :, None] - places[:, None, :])
     options = places.shape[1]

@@ -1,4 +1,4 @@
-"""Rankings (section 3.3.4)."""
+"""The methods for `ranking`: Bernaschina (2014), section 3.3.4."""
 
 from livetally.arrays import Floats
 from livetally.kinds.ranking.ranks import Ranks
@@ -36,7 +36,7 @@ class Borda(RankingCoherence):
 
 
 class MedianRank(Borda):
-    """Eq. 3.33."""
+    """Orders the options by their unweighted median place (eq. 3.33)."""
 
     name = "median-rank"
     takes_median = True

@@ -1,4 +1,4 @@
-"""Rankings as a grid of places."""
+"""Rankings as a grid of ranks, with a column for each option."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -31,7 +31,7 @@ class Ranks:
         self.grid = Grid.of(rows, counts)
 
     def spearman(self, scores: Floats) -> Floats:
-        """Each answer's rank correlation with the scores, which are per entry and best lowest."""
+        """Return each answer's rank correlation with the scores: per entry, lowest best."""
         grid = self.grid
         middle = (grid.row_widths[grid.row] - 1) / 2
         own, theirs = grid.entries - middle, _ranked(scores, grid.row_widths) - middle
@@ -42,7 +42,7 @@ class Ranks:
         return ratio(both, np.sqrt(first * second), (grid.row_widths == 1) * 1.0)
 
     def ordered(self, scores: Floats) -> tuple[list[list[str]], list[bool]]:
-        """Each item's options by their scores, then by their ids; and whether any scores tied."""
+        """Sort each item's options by score, then by id. Also return whether scores tied."""
         rows = self.grid.by_item(scores.round(_DECIMALS))
         rankings = [
             [option for _, option in sorted(zip(row, options, strict=True))]
@@ -52,7 +52,7 @@ class Ranks:
 
 
 def _ranked(scores: Floats, lengths: Ints) -> Floats:
-    """The place of each score within its span. Tied scores share the mean of their places."""
+    """Rank the scores within each span. Tied scores share the mean of their ranks."""
     scores, place = scores.round(_DECIMALS), positions(lengths)
     order = np.lexsort((scores, owners(lengths)))
     tied = ((np.diff(scores[order], prepend=-1.0) != 0) | (place == 0)).cumsum() - 1

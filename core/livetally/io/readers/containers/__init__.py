@@ -1,4 +1,4 @@
-"""From bytes to rows. A file's format is told from its contents, never from its name."""
+"""Readers of rows from each file format. The format is detected from contents, not names."""
 
 import gzip
 import zipfile
@@ -30,7 +30,7 @@ def _unpacked(file: IO[bytes]) -> IO[bytes]:
 
 
 def unpacks_beyond(file: IO[bytes], most_bytes: int) -> bool:
-    """Damage is left for reading to report."""
+    """Return whether the file decompresses to over `most_bytes`. Reading reports any damage."""
     with suppress(OSError, EOFError, zlib.error, zipfile.BadZipFile):
         file = _unpacked(file)
         file.seek(most_bytes)
@@ -45,7 +45,7 @@ def unpacks_beyond(file: IO[bytes], most_bytes: int) -> bool:
 def open_contents(
     file: IO[bytes], options: ReadOptions, notes: Notes, is_header: IsHeader
 ) -> Iterator[Contents]:
-    """The file must be seekable."""
+    """Detect the format of a seekable file, and open its rows."""
     try:
         file = _unpacked(file)
         start = _start(file)

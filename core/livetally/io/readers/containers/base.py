@@ -1,4 +1,4 @@
-"""What every container of rows gives."""
+"""The types and header handling that the readers of all file formats share."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
@@ -16,7 +16,7 @@ TITLE_ROWS = 50  # how far down a header is looked for
 
 
 class Contents(NamedTuple):
-    """A row that cannot be read comes as an InputError. JSON has no header."""
+    """A file's header and numbered rows. An unreadable row is an InputError; JSON has no header."""
 
     header: list[str] | None
     rows: Iterator[tuple[int, Any]]
@@ -24,7 +24,7 @@ class Contents(NamedTuple):
 
 
 def unique_names(names: Iterable[object]) -> list[str]:
-    """Repeats gain a space, so that they are apart as keys but still alike as names."""
+    """Append spaces to repeated names, so that they differ as keys but still match as names."""
     header: dict[str, None] = {}
     for cell in names:
         name = "" if cell is None else str(cell)
@@ -35,7 +35,7 @@ def unique_names(names: Iterable[object]) -> list[str]:
 
 
 def find_header(rows: Sequence[Sequence[Any]], is_header: IsHeader) -> int:
-    """The first row with names that we know, or else the first that is as full as any."""
+    """Return the index of the first row with known names, or else of the first fullest row."""
     for at, row in enumerate(rows):
         if is_header(unique_names(row)):
             return at
@@ -45,6 +45,7 @@ def find_header(rows: Sequence[Sequence[Any]], is_header: IsHeader) -> int:
 
 
 def note_title(rows: Iterable[Sequence[Any]], unit: str, notes: Notes) -> None:
+    """Note how many rows above the header were passed over."""
     if count := sum(not all(map(is_missing, row)) for row in rows):
         notes.say(f"passed over {count} {unit}{'s' * (count > 1)} above the header")
 
@@ -52,6 +53,7 @@ def note_title(rows: Iterable[Sequence[Any]], unit: str, notes: Notes) -> None:
 def rows_by_header(
     names: Sequence[Any], rows: Iterable[tuple[int, RowCells]], unit: str, notes: Notes
 ) -> Contents:
+    """Turn rows of cells into dicts by column name, dropping repeats of the header."""
     names = list(names)
     while len(names) > 1 and is_missing(names[-1]):
         names.pop()
@@ -73,6 +75,6 @@ def rows_by_header(
             elif not all(map(is_missing, cells)):
                 yield place, dict(zip(header, cells, strict=False))
             elif len(cells) > 1:
-                yield place, {}  # it has a number, where rows are the items
+                yield place, {}  # an empty row still counts where row numbers are the items
 
     return Contents(header, named(), unit)

@@ -59,7 +59,7 @@ def _checked(separator: str) -> str:
 
 
 def _likeliest(lines: Sequence[str], is_header: IsHeader) -> str:
-    """The one that shows a known header, or else gives the most lines of one width."""
+    """Pick the separator that gives a known header, or else the most lines of one width."""
 
     def score(separator: str) -> tuple[bool, int, int]:
         rows = _split_each(lines, separator)
@@ -71,7 +71,7 @@ def _likeliest(lines: Sequence[str], is_header: IsHeader) -> str:
 
 
 def _split_each(lines: Sequence[str], separator: str) -> list[list[str]]:
-    """Line by line, so that a quote in a title cannot swallow the header."""
+    """Split each line on its own, so that a quote in a title cannot swallow the header."""
     return [next(_reader([line.rstrip("\r\n")], separator, strict=False), []) for line in lines]
 
 
@@ -117,7 +117,7 @@ def _rows(lines: Iterable[str], separator: str, start: int) -> Iterator[tuple[in
 
 
 def _without_padding(line: str, separator: str) -> list[str] | None:
-    """The cells, if the line's only fault is spaces after closing quotes."""
+    """Split a line whose only fault is spaces after closing quotes, or else return None."""
     mended = re.sub(rf'("(?:[^"]|"")*+") *(?={re.escape(separator)}|\s*$)', r"\1", line)
     try:
         return list(next(_reader([mended], separator, strict=True)))

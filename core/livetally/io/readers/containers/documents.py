@@ -15,7 +15,7 @@ from livetally.records.decoding import decode_json
 _CHUNK = 2**20
 _OPENING = re.compile(r'\s*(\{\s*("|\}|$)|\[\s*([{\[\]]|$))')
 _SPACE = re.compile(r"\s*")
-_LONGEST_TOKEN = 16  # a fault nearer the end of what has been read may be only the cut
+_LONGEST_TOKEN = 16  # an error this near the buffer's end may just be a token cut short
 
 
 def is_json(text: IO[str]) -> bool:
@@ -41,7 +41,7 @@ def read_json(text: IO[str]) -> Contents:
 
 
 def _unwrapped(value: Any) -> Contents | None:
-    """The rows in a lone object that is not itself a record."""
+    """Extract the rows from a lone JSON object that wraps them. Return None for a record."""
     if not isinstance(value, dict) or not value:
         return None
     parts = list(value.values())
@@ -69,7 +69,7 @@ def _is_list_of(value: object, sort: type) -> bool:
 
 
 class _Document:
-    """Gives the members of top-level lists, and other top-level values, one at a time."""
+    """A streaming parser of the members of top-level lists, and of other top-level values."""
 
     def __init__(self, text: IO[str]) -> None:
         self._text, self._buffer, self._at, self._line = text, "", 0, 1

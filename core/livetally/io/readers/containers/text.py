@@ -1,4 +1,4 @@
-"""From bytes to text."""
+"""Detection of a text file's encoding, and decoding."""
 
 import codecs
 import io
@@ -21,7 +21,7 @@ _CHUNK = 2**20
 
 @contextmanager
 def as_text(file: IO[bytes], encoding: str | None, notes: Notes) -> Iterator[IO[str]]:
-    """Bytes that do not decode survive as surrogates, so that only their own row is refused."""
+    """Open bytes as text. Bad bytes become surrogates, so that only their row is refused."""
     encoding = _encoding_from_bom(file.read(4)) or encoding or _guess_encoding(file, notes)
     file.seek(0)
     try:
@@ -41,7 +41,10 @@ def _encoding_from_bom(start: bytes) -> str | None:
 
 
 def _guess_encoding(file: IO[bytes], notes: Notes) -> str:
-    """Windows-1252 almost never passes for UTF-8, so the commoner of the two is the file's."""
+    """Guess the encoding of a file that has no byte order mark.
+
+    Windows-1252 almost never passes for UTF-8, so the commoner of the two is the file's.
+    """
     file.seek(0)
     start = file.read(64)
     for encoding, high_bytes in (("utf-16-le", start[1::2]), ("utf-16-be", start[::2])):

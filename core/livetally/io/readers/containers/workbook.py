@@ -70,7 +70,7 @@ def _rows(page: Any) -> _Rows:
 
 
 def _value(cell: Any) -> object:
-    """As the user sees it, where that could change an id or a class."""
+    """Return a cell's value, formatted as Excel shows it where that could change an id or class."""
     if cell.data_type == "e":
         return InputError(f"the cell {cell.coordinate} holds the error {cell.value}")
     if type(cell.value) is int and not cell.number_format.strip("0"):

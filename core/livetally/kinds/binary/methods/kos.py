@@ -19,7 +19,7 @@ class KosOptions(Options, frozen=True):
 
 
 class Kos(BatchFittedMethod):
-    """Items and annotators pass messages, each leaving out what came from its receiver.
+    """Belief propagation between items and annotators. A message omits its receiver's own.
 
         x[i→j] = Σ A[i, j'] · y[j'→i], over the other annotators j' of item i
         y[j→i] = Σ A[i', j] · x[i'→j], over the other items i' of annotator j
@@ -68,7 +68,10 @@ class Kos(BatchFittedMethod):
         return Solution(step, self.options.rounds, converged=bool((before == now).all()))
 
     def _shares(self, block: Block[Ints], weights: Floats) -> Floats:
-        """A negative weight votes for the other class. With no weight at all, heads count."""
+        """Return the vote shares. A negative weight votes for the other class.
+
+        If an item has no weight at all, its answers count equally.
+        """
         weights = np.where(np.abs(weights) > _NEGLIGIBLE, weights, 0.0)
         votes = self.votes(block, weights.clip(0)) + self.votes(block, (-weights).clip(0))[:, ::-1]
         scaled = votes * block.counts[:, None]

@@ -14,17 +14,19 @@ class BatchFittedMethod(LabelMethod):
     widths = Widths(item=0, annotation=4, annotator=4, project=4)
 
     def batch_parameters(self, statistics: Statistics, newcomer: float) -> Floats:
-        """Each annotator's parameter as the last batch left it."""
+        """Return each annotator's parameter as the last batch fitted it."""
         return ratio(statistics.annotators[:, 2], statistics.annotators[:, 3], newcomer)
 
     def live_step(
         self, block: Block[Ints], probabilities: Floats, weights: Floats, old: Contributions
     ) -> Step[Floats]:
+        """Build a live update's step, which keeps the parameters that were stored."""
         return self._step(block, probabilities, weights, old.annotations[:, 2:])
 
     def final_step(
         self, block: Block[Ints], probabilities: Floats, weights: Floats, parameters: Floats
     ) -> Step[Floats]:
+        """Build a batch's last step, which stores the parameters that it fitted."""
         return self._step(
             block, probabilities, weights, mean_contributions(parameters[block.annotator])
         )

@@ -1,4 +1,4 @@
-"""Labels (section 3.3.1)."""
+"""The coherence method for labels: Bernaschina (2014), section 3.3.1."""
 
 import numpy as np
 

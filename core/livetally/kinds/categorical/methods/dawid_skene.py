@@ -93,7 +93,7 @@ class DawidSkene(LabelMethod):
         return np.log(1 + statistics.project)
 
     def prior(self) -> Floats:
-        """α, laid out as [label, true class]."""
+        """Return α, laid out as [label, true class]."""
         classes = self.kind.class_count
         prior = np.full((classes, classes), (PRIOR_ANSWERS - PRIOR_RIGHT) / (classes - 1))
         prior.flat[:: classes + 1] = PRIOR_RIGHT
@@ -110,12 +110,12 @@ class DawidSkene(LabelMethod):
         )
 
     def _confusion_evidence(self, block: Block[Ints], statistics: Statistics) -> Floats:
-        """Σ_j log θ_j[t, l_j], for each item and class t."""
+        """Return Σ_j log θ_j[t, l_j], for each item and class t."""
         classes = self.kind.class_count
         counts = statistics.annotators.reshape(-1, classes, classes) + self.prior()
         theta = counts / counts.sum(axis=1, keepdims=True)
         return block.by_label(classes).to_items(np.log(theta).reshape(-1, classes))
 
     def _accuracy_evidence(self, block: Block[Ints], statistics: Statistics) -> Floats:
-        """The same, less a constant for each item, when annotators err evenly."""
+        """Return the log likelihoods under the one-coin model, up to a constant for each item."""
         return self.votes(block, log_odds(self.kind, self.quality(statistics))[block.annotator])

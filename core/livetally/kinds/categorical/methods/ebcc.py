@@ -92,7 +92,7 @@ class Ebcc(LabelMethod):
         return Solution(self._step(block, best.joint), best.sweeps, best.converged)
 
     def _restart(self, block: Block[Ints], number: int) -> _Restart:
-        """The sweeps of `update` and `total`, as sparse products."""
+        """Run one restart: the sweeps of `update` and `total`, as sparse products."""
         from scipy.sparse import csr_array
 
         shape = (block.item_count, block.annotator_count * self._classes)
@@ -117,18 +117,18 @@ class Ebcc(LabelMethod):
         return _Restart(bound, joint, sweep, converged)
 
     def _rows(self, block: Block[Ints]) -> Ints:
-        """Statistics are laid out as [annotator, label, class and subtype]."""
+        """Return each annotation's row in statistics shaped [annotator, label, subtypes]."""
         return block.annotator * self._classes + block.values
 
     def _dirichlets(self, annotators: Floats, project: Floats) -> tuple[Floats, Floats, Floats]:
-        """The posteriors of the classes, the subtypes and the answers, each along axis 1."""
+        """Return the posteriors of the classes, subtypes and answers, each along axis 1."""
         counts, shares = project[: self._types].reshape(-1, SUBTYPES), project[self._types :]
         classes = 1 + shares + counts.sum(axis=1)
         answers = annotators.reshape(-1, self._classes, self._types) + self._prior
         return classes[None], counts + PRIOR_SUBTYPE, answers
 
     def _expected_logs(self, annotators: Floats, project: Floats) -> tuple[Floats, Floats]:
-        """E[log P(class, subtype)], and E[log P(label | class, subtype)] for each row."""
+        """Return E[log P(class, subtype)], and E[log P(label | class, subtype)] by row."""
         from scipy.special import digamma
 
         classes, subtypes, answers = (
@@ -140,7 +140,7 @@ class Ebcc(LabelMethod):
         return (classes.T + subtypes).ravel(), answers.reshape(-1, self._types)
 
     def _bound(self, annotators: Floats, project: Floats, joint: Floats) -> float:
-        """The evidence lower bound, less a constant: log Beta functions plus the entropy."""
+        """Return the evidence lower bound, up to a constant: log Beta functions plus entropy."""
         from scipy.special import entr, gammaln
 
         dirichlets = self._dirichlets(annotators, project)
@@ -171,7 +171,7 @@ class Ebcc(LabelMethod):
 
 
 def _initial_subtypes(items: int, restart: int) -> Floats:
-    """How a restart shares each item among the subtypes: at random, seeded with its number.
+    """Draw each item's initial shares of the subtypes, seeded with the restart's number.
 
     Restarts fill 1, 2, … 10 subtypes in turn. Those with few often reach a better bound, and
     sooner. Every class of an item is split alike, so that a true tie stays one.

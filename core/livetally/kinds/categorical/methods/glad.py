@@ -13,7 +13,7 @@ from livetally.methods.block import Block, Contributions, Statistics
 
 PRIOR_ABILITY = 1.0
 _LIVE_STEPS = 5
-_FEWEST_SWEEPS = 10  # the parameters may still be on their way when the posteriors pause
+_FEWEST_SWEEPS = 10  # the posteriors can stall while the parameters are still moving
 
 
 class Glad(BatchFittedMethod):
@@ -56,7 +56,7 @@ class Glad(BatchFittedMethod):
     def _expect(
         self, block: Block[Ints], ability: Floats, log_ease: Floats
     ) -> tuple[Floats, Floats]:
-        """The posteriors, and the evidence in each annotation."""
+        """Run the E step. Return the posteriors, and each annotation's log odds."""
         weights = ability * np.exp(log_ease)[block.item] + np.log(self.kind.class_count - 1)
         return pin_gold(block, softmax(self.votes(block, weights))), weights
 
@@ -83,7 +83,10 @@ def _newton(
     groups: Ints,
     deviations: Floats,
 ) -> Floats:
-    """The step for parameters that move the logits by `slopes`, and lie `deviations` off prior."""
+    """Return a clipped Newton step for each group's parameter.
+
+    `slopes` are the logits' derivatives, and `deviations` the distances from the prior mean.
+    """
     expected, slopes = sigmoid(logits), slopes * block.checkable[block.item]
     residual = posteriors[block.item, block.values] - expected
     gradient = sum_by(groups, residual * slopes, len(deviations)) - deviations

@@ -12,7 +12,7 @@ from livetally.methods.block import Block, Contributions, Statistics, Widths
 class Majority(LabelMethod):
     """Every answer counts the same.
 
-    Annotators are scored on how often they side with the winner, but the score has no say.
+    Annotators are scored on how often they agree with the winner, but that never weights a vote.
     """
 
     name = "majority"

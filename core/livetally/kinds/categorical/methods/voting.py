@@ -1,4 +1,4 @@
-"""What the methods for labels share."""
+"""The base class and helpers of the methods for single labels."""
 
 from typing import Any
 
@@ -30,9 +30,9 @@ class LabelMethod(Method[Ints, Floats]):
         return self.kind.conclusions(softmax(tempered(block, step.logits, correlation)))
 
     def correlation(self, block: Block[Ints], step: Step[Floats]) -> float:
-        """From how much more often annotators err together than they would alone.
+        """Estimate the correlation of errors from how often annotators err on the same item.
 
-        Only a part of it can be seen: where most of them err, the estimate errs with them.
+        Only part of it is observable: where most of them err, the estimate errs with them.
         """
         if step.logits is None:  # `conclude` will not use it
             return super().correlation(block, step)
@@ -55,7 +55,7 @@ class LabelMethod(Method[Ints, Floats]):
         return float(np.clip(0.1 + 5 * together / pairs, 0.1, 0.5))
 
     def quality(self, statistics: Statistics) -> Floats:
-        """For statistics that start with the answers found right, and the answers checked."""
+        """Return smoothed accuracy, from statistics that start with (right, checked) counts."""
         return accuracy(statistics.annotators[:, 0], statistics.annotators[:, 1])
 
     def converged(self, previous: Step[Floats], step: Step[Floats]) -> bool:
@@ -67,11 +67,11 @@ class LabelMethod(Method[Ints, Floats]):
         )
 
     def above_chance(self, right: Floats) -> Floats:
-        """An accuracy on a scale where 0 is chance and 1 is perfect."""
+        """Rescale an accuracy so that 0 is chance and 1 is perfect."""
         return (self.kind.class_count * right - 1) / (self.kind.class_count - 1)
 
     def initial_probabilities(self, block: Block[Ints]) -> Floats:
-        """Probabilities to start from: vote shares or, with gold, a vote weighted by it."""
+        """Return the vote shares or, with gold, a vote weighted by accuracy on gold."""
         if block.gold is None:
             return self.votes(block) / block.counts[:, None]
         checks = sum_by(block.annotator, gold_checks(block).annotations, block.annotator_count)
@@ -80,7 +80,7 @@ class LabelMethod(Method[Ints, Floats]):
 
 
 def _likeliest(probabilities: Floats) -> tuple[Ints, Floats]:
-    """The first few classes of each item and their probabilities, with a row for each rank."""
+    """Return each item's top few classes and their probabilities, with a row for each rank."""
     left, items = probabilities.copy(), np.arange(len(probabilities))
     classes = np.zeros((min(_TRUTHS_TRIED, left.shape[1]), len(left)), np.intp)
     for rank in classes:
@@ -90,7 +90,7 @@ def _likeliest(probabilities: Floats) -> tuple[Ints, Floats]:
 
 
 def _numbered(keys: Ints) -> tuple[Ints, int]:
-    """A number for each different key, and how many numbers there may be."""
+    """Renumber sparse keys densely. Return the numbers and their upper bound."""
     if (most := int(keys.max(initial=0))) < keys.size:
         return keys, most + 1
     distinct, numbers = np.unique(keys.ravel(), return_inverse=True)
@@ -98,14 +98,14 @@ def _numbered(keys: Ints) -> tuple[Ints, int]:
 
 
 def class_votes(kind: Categorical, block: Block[Ints], weights: Floats) -> Floats:
-    """The weight behind each class of each item."""
+    """Sum the weight behind each class of each item."""
     classes = kind.class_count
     cells = sum_by(block.item * classes + block.values, weights, block.item_count * classes)
     return cells.reshape(-1, classes)
 
 
 def log_odds(kind: Categorical, right: Floats) -> Floats:
-    """The evidence in an answer from someone who is right this often, and errs evenly."""
+    """Return the log odds of an answer from someone this accurate whose errors are uniform."""
     return np.log(right * (kind.class_count - 1) / (1 - right))
 
 
@@ -114,13 +114,13 @@ def probabilities_converged(previous: Floats, probabilities: Floats) -> bool:
 
 
 def tempered(block: Block[Any], logits: Floats, correlation: float) -> Floats:
-    """Log odds that count correlated answers for what they are worth. The winner is the same."""
+    """Scale logits down to the answers' effective sample size. The winner stays the same."""
     answers = block.counts.astype(float)
     return logits * (independent_answers(answers, correlation) / answers)[:, None]
 
 
 def smoothed_shares(votes: Floats, smoothing: float) -> Floats:
-    """Vote shares after one more voter, of weight `doubt`, spreads a vote over every class."""
+    """Return vote shares with additive smoothing: one more vote, spread over every class."""
     smoothed: Floats = (votes + smoothing / votes.shape[1]) / (
         votes.sum(axis=1, keepdims=True) + smoothing
     )
@@ -128,11 +128,12 @@ def smoothed_shares(votes: Floats, smoothing: float) -> Floats:
 
 
 def accuracy(right: Floats, answers: Floats) -> Floats:
+    """Return the posterior mean accuracy under the newcomers' Beta prior."""
     return (right + PRIOR_RIGHT) / (answers + PRIOR_ANSWERS)
 
 
 def pin_gold(block: Block[Ints], probabilities: Floats) -> Floats:
-    """The probabilities, with those of gold items made certain."""
+    """Return the probabilities, with those of gold items made certain."""
     if block.gold is None:
         return probabilities
     probabilities = probabilities * ~block.gold.items[:, None]
@@ -141,19 +142,19 @@ def pin_gold(block: Block[Ints], probabilities: Floats) -> Floats:
 
 
 def right_on_gold(gold: Gold[Ints]) -> Floats:
-    """1 or 0 for each annotation on a gold item."""
+    """Return 1 for each right annotation on a gold item, and 0 for each wrong one."""
     return np.where(gold.pairs[::2] == gold.pairs[1::2], 1.0, 0.0)
 
 
 def override_with_gold(block: Block[Ints], scores: Floats) -> Floats:
-    """Replaces the scores of annotations on gold items with whether they are right."""
+    """Replace, in place, the scores of annotations on gold items with 1 if right, or else 0."""
     if block.gold is not None:
         scores[block.gold.rows] = right_on_gold(block.gold)
     return scores
 
 
 def gold_checks(block: Block[Ints]) -> Contributions:
-    """(whether it is right, 1) for each annotation on a gold item, and nothing for the rest."""
+    """Contribute (whether it is right, 1) for each annotation on gold, and zeros for the rest."""
     rows = np.zeros((len(block.item), 2))
     if block.gold is not None:
         rows[block.gold.rows] = mean_contributions(right_on_gold(block.gold))

@@ -91,7 +91,7 @@ class WorkerHistory(LabelMethod):
         return Step(soft, score_contributions(block, scores), weights)
 
     def conclude(self, block: Block[Ints], step: Step[Floats], correlation: float) -> Conclusions:
-        """A lone answer's soft label is 1, so the confidence is hedged as a majority's is."""
+        """Smooth the confidence as `majority` does, since a lone answer's soft label is 1."""
         smoothed = smoothed_shares(step.belief * block.counts[:, None], smoothing=1.0)
         return self.kind.conclusions(step.belief, smoothed)
 
@@ -107,5 +107,5 @@ class WorkerHistory(LabelMethod):
         return statistics.annotators[:, 1::2].sum(axis=1)
 
     def _history(self, block: Block[Ints]) -> Ints:
-        """Which (right, answers) pair each annotation belongs to."""
+        """Return the index of the (right, answers) pair that each annotation adds to."""
         return block.annotator * self._histories + block.values * self.options.discriminate

@@ -1,4 +1,4 @@
-"""Sets of labels, as the general binary vector of section 3.3.2."""
+"""The coherence method for label sets: the binary vector of Bernaschina (2014), section 3.3.2."""
 
 from typing import ClassVar
 
@@ -13,7 +13,7 @@ from livetally.methods.coherence import CoherenceWeighting, VoteOptions, Weighte
 
 
 class MultilabelCoherence(CoherenceWeighting[LabelSets]):
-    """A mask with one pixel for each class."""
+    """Treats each answer as a mask with one pixel for each class."""
 
     kind: Multilabel
     options_type: ClassVar[type[Options]] = WeightedVoteOptions
@@ -25,7 +25,7 @@ class MultilabelCoherence(CoherenceWeighting[LabelSets]):
     def conclude(
         self, block: Block[LabelSets], step: Step[float], correlation: float
     ) -> Conclusions:
-        """The vote is on the plain shares. The probabilities are hedged by one more voter."""
+        """Choose labels by their raw vote shares, and report smoothed probabilities."""
         assert step.weights is not None
         label_sets, labels, counts = block.values, self.kind.class_count, block.counts[:, None]
         cells = block.item[label_sets.answer] * labels + label_sets.label

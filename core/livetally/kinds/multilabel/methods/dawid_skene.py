@@ -78,7 +78,7 @@ class MultilabelDawidSkene(Method[LabelSets, Floats]):
         return Statistics(rows, rows.sum(axis=0))
 
     def quality(self, statistics: Statistics) -> Floats:
-        """The Jaccard index of their labels and the likely ones."""
+        """Return the Jaccard index of each annotator's labels with the estimated ones."""
         tp, fp, fn, _ = statistics.annotators.reshape(-1, 4, self.kind.class_count).sum(axis=2).T
         return accuracy(tp, tp + fp + fn)
 
@@ -108,6 +108,7 @@ class MultilabelDawidSkene(Method[LabelSets, Floats]):
 
 
 def _pooled(right: Floats, wrong: Floats, of_project: Floats) -> Floats:
+    """Shrink each label's rate towards the annotator's, and that towards the project's."""
     tried = right + wrong
     own = (right.sum(axis=1) + _POOLING * of_project) / (tried.sum(axis=1) + _POOLING)
     rates: Floats = ((right + _POOLING * own[:, None]) / (tried + _POOLING)).clip(1e-9, 1 - 1e-9)
