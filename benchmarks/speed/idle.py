@@ -19,14 +19,15 @@ def idle(trial: Trial) -> Iterator[Result]:
     Each has counted an answer and is exact beforehand, and must count another afterwards.
     """
     projects = [f"idle-{number}" for number in range(trial.size(200, step=1))]
-    with deploy(trial.installation) as deployment, ThreadPoolExecutor(8) as pool:
+    with deploy(trial.installation) as deployment, ThreadPoolExecutor(32) as pool:
 
         def answer(project: str, annotator: str) -> None:
             record = {"item": "item", "annotator": annotator, "value": CLASSES[0]}
             receipt = deployment.client.send(project, record, wait=True)
             check(receipt.get("items"), f"{project} did not count an answer: {receipt}")
 
-        list(pool.map(deployment.create, projects))
+        for project in projects:  # many at once would time the broker out
+            deployment.create(project)
         deployment.start("worker")
         deployment.start("resync")
         deployment.wait_for_workers(1)

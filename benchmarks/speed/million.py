@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Iterator
 from contextlib import closing
-from itertools import count, islice, pairwise
+from itertools import count, islice
 
 import uvloop
 
@@ -33,14 +33,13 @@ def million(trial: Trial) -> Iterator[Result]:
         deployment.wait_until_counted(_PROJECT, total)
         deployment.wait_until_published(_PROJECT)
 
-        commits = uvloop.run(_commits_during_resync(deployment, later))
-        stored = total + len(commits) * _RECORDS_A_POST
+        waits = uvloop.run(_waits_during_resync(deployment, later))
+        stored = total + len(waits) * _RECORDS_A_POST
         deployment.wait_until_counted(_PROJECT, stored)
         summary = deployment.client.status(_PROJECT)["last_resync"]
         check(summary["annotations"] >= total, f"the resync left some out: {summary}")
-        gap = 1000 * max(after - before for before, after in pairwise(commits))
         measure = f"Longest gap between commits during a resync of {total:,}"
-        yield Figure(measure, gap, "ms", at_most=0.1)
+        yield Figure(measure, 1000 * max(waits[1:]), "ms", at_most=0.1)
         yield Figure("… that resync, by its own account", summary["seconds"], "s")
 
         deployment.wait_until_published(_PROJECT)
@@ -64,14 +63,19 @@ def _redis_bytes(deployment: Deployment) -> int:
     return int(deployment.redis.info("memory")["used_memory"])
 
 
-async def _commits_during_resync(deployment: Deployment, later: Iterator[Record]) -> list[float]:
-    """Run the project's first resync under a light load, and return when each post was counted."""
-    commits: list[float] = []
+async def _waits_during_resync(deployment: Deployment, later: Iterator[Record]) -> list[float]:
+    """Run the project's first resync under a light load, and return how long each post waited.
+
+    A wait is a gap between commits, less the load's own pause. The first precedes the resync.
+    """
+    waits: list[float] = []
 
     async def post() -> None:
         request = encode_post(_PROJECT, list(islice(later, _RECORDS_A_POST)), wait=True)
-        await asyncio.gather(connections.post(request, 200), asyncio.sleep(_POST_SECONDS))
-        commits.append(time.perf_counter())
+        began = time.perf_counter()
+        await connections.post(request, 200)
+        waits.append(time.perf_counter() - began)
+        await asyncio.sleep(max(_POST_SECONDS - waits[-1], 0))
 
     def has_resynced() -> object:
         return deployment.client.status(_PROJECT)["last_resync"]
@@ -85,7 +89,7 @@ async def _commits_during_resync(deployment: Deployment, later: Iterator[Record]
             while not ended.done():
                 await post()
         await ended
-    return commits
+    return waits
 
 
 def _time_failover(deployment: Deployment, later: Iterator[Record], stored: int) -> float:
