@@ -4,12 +4,12 @@ import json
 import uuid
 
 from livetally.settings import Settings
-from livetally_stream.adapters.log import lag
+from livetally_stream.adapters.log import NewMessage
 from livetally_stream.ingest.messages import decode
 from livetally_stream.ingest.submit import submit
 from livetally_stream.operations.maintenance import verify
 from livetally_stream.resync.run import resync
-from livetally_stream.worker.processor import process_from_log
+from livetally_stream.worker.direct import DirectCounter
 
 
 class Driver:
@@ -25,6 +25,7 @@ class Driver:
         self.name = name
         self.store = self.service.store(self.name)
         self.topic = self.service.projects.get(self.name).topic
+        self.counter = DirectCounter(self.service, name)
         return self
 
     def declare(self, kind="categorical", classes=("cat", "dog"), **settings):
@@ -34,20 +35,13 @@ class Driver:
     def open(self):
         return self.service.open(self.name)
 
-    def append(self, records):
+    def append(self, records, partition=0):
         """Put records in the log as another producer would: unchecked."""
         body = records if isinstance(records, bytes) else json.dumps(records).encode()
-        self.service.log.append(self.topic, [(0, body)])
+        self.service.log.append(self.topic, [NewMessage(partition, body)])
 
     def catch_up(self):
-        ends = self.service.log.ends(self.topic)
-        for _ in range(1000):
-            if not lag(self.open().meta.positions, ends):
-                return
-            for partition in ends:
-                if self.open().meta.positions.get(partition, 0) < ends[partition]:
-                    process_from_log(self.service, self.name, partition)
-        raise AssertionError("processing is stuck")
+        assert self.counter.catch_up() == 0, "processing is stuck"
 
     def send(self, records):
         receipt = submit(self.service, self.name, decode(json.dumps(records).encode()))
@@ -59,7 +53,7 @@ class Driver:
         self.open()
 
     def resync(self):
-        return resync(self.service, self.name)
+        return resync(self.service, self.name, owner_step=self.counter.step)
 
     def verify(self):
         return verify(self.service, self.name)
@@ -68,9 +62,10 @@ class Driver:
         return self.service.status(self.name)
 
     def items(self):
-        states = (s for names in self.store.item_ids() for s in self.store.item_states(names))
+        store = self.open().items
+        states = (state for names in store.ids() for state in store.states(names))
         return [state for state in states if state["state"] != "deleted"]
 
     def annotators(self):
-        chunks = map(self.store.annotator_states, self.store.annotator_ids())
-        return [state for states in chunks for state in states if state["n"]]
+        store = self.open().annotators
+        return [state for names in store.ids() for state in store.states(names) if state["n"]]

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from benchmarks.chaos.sites import PROJECT, Embedded, OnKafka, Site
 from livetally_stream import Client, UnavailableError
-from livetally_stream.adapters.redis.layout import Keys
+from livetally_stream.adapters.redis.keys import ProjectKeys
 from scripts.local_service import eventually
 
-_KEYS = Keys.of(PROJECT)
+_KEYS = ProjectKeys.of(PROJECT)
 
 
 class Dice(random.Random):

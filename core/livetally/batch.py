@@ -6,10 +6,11 @@ from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
-from livetally.engine.batch import Fit, Snapshot
+from livetally.engine.batch import Fit
 from livetally.engine.from_table import from_columns
 from livetally.engine.memory import collect
 from livetally.engine.model import Model
+from livetally.engine.snapshot import Snapshot
 from livetally.errors import quoted
 from livetally.io.readers import frames
 from livetally.io.readers.columns import ANSWER_COLUMNS
@@ -67,7 +68,7 @@ def aggregate(
     ('img-7', 'cat', 3)
     """
     fit = _fit_data(data, kind, method, classes, positive, options, gold, columns, wide, strict)
-    if frames.is_table(data) and not probabilities and (plain := fit.verdicts.columns()):
+    if frames.is_table(data) and not probabilities and (plain := fit.outcome_columns.columns()):
         return frames.table_like(data, plain)
     names = (*ITEM_COLUMNS, "probabilities") if probabilities else ITEM_COLUMNS
     return frames.like(data, fit.item_rows(), names)
@@ -105,7 +106,7 @@ def has_result(state: Mapping[str, Any]) -> bool:
 
 
 def set_aside(reasons: Mapping[str, Mapping[str, str]], *, strict: bool) -> Skipped:
-    """The answers that are not of their item's size."""
+    """Report the answers that are not of their item's size."""
     skipped = Skipped("item", strict=strict)
     for item, odd in reasons.items():
         for annotator, reason in odd.items():
@@ -114,7 +115,7 @@ def set_aside(reasons: Mapping[str, Mapping[str, str]], *, strict: bool) -> Skip
 
 
 def _evident_kind(records: Sequence[object]) -> str:
-    """Nothing is announced here, so only what cannot be a label is taken for anything else."""
+    """Infer the kind only if most values cannot be labels, since the caller is not told."""
     values = [record.get("value") for record in records if isinstance(record, Mapping)]
     structured = [it for it in values if isinstance(it, list | tuple | Mapping | np.ndarray)]
     return infer_kind(structured).kind if 2 * len(structured) > len(values) else Settings().kind

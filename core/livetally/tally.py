@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from livetally.engine.memory import MemoryProject
-from livetally.engine.micro_batch import with_answers
 from livetally.engine.model import Model
+from livetally.engine.weighing import with_answers
 from livetally.io.readers import frames
 from livetally.records import parse_id
 from livetally.records.intake import Intake, Skipped

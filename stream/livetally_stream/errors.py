@@ -7,6 +7,13 @@ class UnavailableError(LivetallyError):
     """Kafka, Redis or the service cannot be reached now. Trying again may work."""
 
 
+class FencedError(UnavailableError):
+    """Another process, or new settings, took over what this one was writing."""
+
+    def __init__(self) -> None:
+        super().__init__("another process has taken over the project's partitions; try again")
+
+
 class RequestError(LivetallyError):
     """The service refused a request."""
 

@@ -5,5 +5,5 @@ RECORDS_A_BODY = 1_000_000
 UPLOAD_BYTES = 2**30  # also once it is unpacked
 SETTINGS_BYTES = 900_000  # so that they fit in a Kafka message
 MESSAGE_BYTES = 16 * 2**20
-RECORDS_A_MESSAGE = 100_000  # a message is counted in one script, during which Redis serves no one
+RECORDS_A_MESSAGE = 100_000  # a message is committed whole, and Redis serves no one meanwhile
 ANSWERS_AN_ITEM = 50_000

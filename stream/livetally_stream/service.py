@@ -2,17 +2,21 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
+from livetally.methods.block import Statistics
 from livetally_stream.adapters import open_log
 from livetally_stream.adapters.log import Log, Positions, lag
+from livetally_stream.adapters.redis.annotators import AnnotatorStore
 from livetally_stream.adapters.redis.connection import Connection
-from livetally_stream.adapters.redis.layout import Meta
+from livetally_stream.adapters.redis.inbox import in_transit
+from livetally_stream.adapters.redis.items import ItemStore
+from livetally_stream.adapters.redis.meta import Meta
 from livetally_stream.adapters.redis.project import ProjectStore
-from livetally_stream.adapters.redis.transaction import Transaction
+from livetally_stream.adapters.redis.rankings import Rankings
 from livetally_stream.config import Config
 from livetally_stream.control.projects import Project, Projects
 from livetally_stream.errors import StorageError
@@ -20,16 +24,32 @@ from livetally_stream.ingest.backlog import Backlog
 from livetally_stream.operations.health import CHECK_SECONDS, Health
 
 
-@dataclass(frozen=True)
 class OpenProject:
-    """A project's settings and its store, which agreed with each other when it was opened."""
+    """A project's settings and its data in Redis, which agreed when it was opened.
 
-    project: Project
-    store: ProjectStore
-    meta: Meta
+    It also serves as the engine's `Parameters`, for reads.
+    """
 
-    def transaction(self) -> Transaction:
-        return Transaction(self.store, self.project.model, self.project.bans, self.meta)
+    def __init__(self, project: Project, store: ProjectStore, meta: Meta) -> None:
+        self.project, self.store, self.meta = project, store, meta
+        self.model, self.generation = project.model, meta.generation
+        self.annotators = AnnotatorStore(store.connection, store.keys)
+
+    @cached_property
+    def items(self) -> ItemStore:
+        return ItemStore(self.store.connection, self.project.name, self.meta.partitions)
+
+    @cached_property
+    def rankings(self) -> Rankings:
+        return Rankings(self.store.connection, self.items.keys, self.store.keys.asked)
+
+    def statistics(self, annotators: Sequence[str]) -> Statistics:
+        return self.annotators.statistics(annotators, self.generation, self.model.method.widths)
+
+    def has_lost_writes(self) -> bool:
+        """Whether a partition lacks commits that it has had, as when one shard is rolled back."""
+        counts = enumerate(self.items.commit_counts())
+        return any(count < self.meta.number(f"covered:{at}") for at, count in counts)
 
 
 class Service:
@@ -59,12 +79,10 @@ class Service:
         return ProjectStore(self.connection, self.projects.get(name).name)
 
     def open(self, name: str, *, intact_run: str = "") -> OpenProject:
-        """Whoever first sees new settings, or a Redis that lost data, asks for the resync."""
+        """Bring Redis up to the project's settings. Whoever has to change it asks for a resync."""
         project, store = self.projects.get(name), self.store(name)
         while True:
-            meta, renewed = store.open(
-                project, relayed=self.log.has_output_topics, intact_run=intact_run
-            )
+            meta, renewed = store.open(project, self.log, intact_run)
             if renewed and lag(project.starts, ends := self.log.ends(project.topic)):
                 store.request_resync(ends)
             if meta.revision == project.revision:
@@ -74,12 +92,12 @@ class Service:
                 store.mark_ahead_of_log()
 
     def delete(self, name: str) -> None:
-        """If it is cut short, repeating it finishes the job."""
+        """Erase a project. If that is cut short, repeating it finishes the job."""
         project = self.projects.delete(name)
-        ProjectStore(self.connection, name).delete(project)
+        ProjectStore(self.connection, name).delete(project, self.log.partition_count(project.topic))
 
     def request_resync(self, name: str) -> None:
-        """It runs once everything now in the log has been processed."""
+        """Ask for a resync once everything now in the log has been counted."""
         opened = self.open(name)
         opened.store.request_resync(self.log.ends(opened.project.topic))
 
@@ -88,23 +106,27 @@ class Service:
         # The ends come first, so `exact` covers all that was acknowledged before this call.
         ends = self.log.ends(topic)
         opened = self.open(name)
+        if opened.has_lost_writes():
+            opened.store.mark_torn({"instance": opened.meta.instance})
+            opened = self.open(name)
         meta = opened.meta
         if lag(ends, meta.positions):  # usually only because intake went on between the two reads
             self.check_not_ahead(name, meta, self.log.ends(topic))
-        behind = lag(meta.positions, ends)
+        behind = lag(meta.positions, ends) + in_transit(meta)
         return {
             **meta.counts,
-            **opened.store.rankings.totals(),
+            **opened.rankings.totals(),
+            "flagged": opened.annotators.flagged_count(),
             "lag": behind,
             "exact": not behind and meta.is_synced,
             "drift": meta.last_resync["drift"] if meta.last_resync else None,
             "last_resync": meta.last_resync,
-            "last_exact_at": meta.last_exact_at,
+            "last_exact_at": meta.text("last_exact_at") or None,
             "epoch": meta.epoch,
         }
 
     def lag_seconds(self, opened: OpenProject) -> float:
-        """How long the oldest message that is not yet counted has waited."""
+        """Return how long the oldest message that is not yet counted has waited."""
         topic, positions = opened.project.topic, opened.meta.positions
         waiting = [at for at, end in self.log.ends(topic).items() if positions.get(at, 0) < end]
         reads = (self.log.read(topic, at, positions.get(at, 0)) for at in waiting)
@@ -112,7 +134,7 @@ class Service:
         return max(time.time() - min(times), 0.0) if times else 0.0
 
     def check_not_ahead(self, name: str, meta: Meta, ends: Positions) -> None:
-        """The ends must have been read after the meta."""
+        """Stop a project that has counted past these ends, which must be newer than the meta."""
         if any(meta.positions.get(partition, 0) > end for partition, end in ends.items()):
             self.store(name).mark_ahead_of_log()
 

@@ -13,9 +13,8 @@ from hypothesis.extra.numpy import array_shapes, arrays
 
 from livetally import aggregate, rate_annotators
 from livetally.arrays import links, offsets_of, owners
-from livetally.engine.change import ITEM_TOLERANCE, _conclude
+from livetally.engine.announcing import ITEM_TOLERANCE, set_outcome
 from livetally.engine.items import Item
-from livetally.engine.memory import MemoryProject
 from livetally.engine.model import Model
 from livetally.kinds.base import Outcome
 from livetally.kinds.mask import parse_mask, rle
@@ -71,10 +70,10 @@ def test_masks_decode_together_as_they_do_alone(pictures):
 
 @given(st.lists(st.floats(-0.0012, 0.0012), max_size=30))
 def test_what_subscribers_heard_stays_within_the_tolerance(moves):
-    state = MemoryProject(Model(Settings()), auto_resync=False)
-    item, heard = Item(outcome=Outcome("a", 0.5, 1, False), epoch=state.epoch), 0.5
+    kind = Model(Settings()).kind
+    item, heard = Item(outcome=Outcome("a", 0.5, 1, False), epoch=1), 0.5
     for confidence in (0.5 + np.cumsum(moves)).tolist():
-        if _conclude(item, Outcome("a", confidence, 1, False), state, is_news=False):
+        if set_outcome(item, Outcome("a", confidence, 1, False), kind, epoch=1, is_news=False):
             heard = confidence
         assert abs(confidence - heard) <= ITEM_TOLERANCE + 1e-12
 

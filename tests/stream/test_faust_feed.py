@@ -1,82 +1,151 @@
-"""Our overrides of Faust, with no worker behind them to make good what they might drop."""
+"""Our overrides of Faust and aiokafka, with no worker behind them."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import pytest
-from confluent_kafka import Producer
+from confluent_kafka import Consumer, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient
 
+from livetally_stream.adapters.kafka import feed as feed_module
 from livetally_stream.adapters.kafka.feed import FaustFeed
-from livetally_stream.adapters.log import BATCH_BYTES
+from livetally_stream.adapters.log import NewMessage
 from livetally_stream.config import Config
+from livetally_stream.errors import StorageError
 from livetally_stream.service import connect
 from scripts.local_service import eventually
 from tests.driver import Driver
-from tests.records import answer
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")  # Faust's own
 
 
-@pytest.fixture
-def driver(kafka, redis_url):
+@pytest.fixture(scope="module")
+def service(kafka, redis_url):
     with connect(Config(kafka=kafka, redis=redis_url, partitions=1)) as service:
-        yield Driver(service)
+        yield service
 
 
-@contextmanager
-def feeding(driver):
-    """Yields a function that waits for the project's next messages."""
-    feed, stop = FaustFeed(driver.service), threading.Event()
-
-    def take(count):
-        messages = []
-
-        def enough():
-            messages.extend(m for source, m in feed.poll(0.1) if source.project == driver.name)
-            return len(messages) >= count
-
-        eventually(enough, "Faust to deliver", seconds=40)  # under Faust's own 45 s wait
-        return messages
-
-    take.feed = feed
+@pytest.fixture(scope="module")
+def feed(service):
+    feed, stop = FaustFeed(service), threading.Event()
+    feed.deliveries = []
     with ThreadPoolExecutor() as threads:
-        running = threads.submit(feed.run, stop)
-        try:
-            eventually(lambda: running.done() or feed.assignment(), "an assignment")
-            yield take
-        finally:
-            stop.set()
+        running = threads.submit(feed.run, stop, feed.deliveries.append, lambda project: None)
+        yield feed
+        stop.set()
         running.result()
 
 
-def test_it_starts_from_the_position_in_redis_and_drops_nothing_undecodable(driver):
-    driver.create().send(answer("i", "p", "cat"))
-    driver.send(answer("j", "p", "cat"))
-    driver.append(b"\xff not JSON")
-    with feeding(driver) as take:
-        assert [(message.offset, message.value) for message in take(1)] == [(2, b"\xff not JSON")]
+@pytest.fixture
+def new_project(service, feed):
+    """Creates a project, which the running feed has to find."""
+    created = []
+
+    def create():
+        created.append(driver := Driver(service).create())
+        eventually(lambda: feed.assignment(driver.name), "an assignment", 40)  # Faust would take 45
+        return driver
+
+    yield create
+    for driver in created:
+        service.delete(driver.name)
 
 
-def test_it_follows_a_new_project_and_skips_aborted_transactions(driver, kafka):
-    driver.create()
-    with feeding(driver) as take:
-        driver.create()
-        producer = Producer({"bootstrap.servers": kafka, "transactional.id": driver.name})
-        producer.init_transactions(60)
-        producer.begin_transaction()
-        producer.produce(driver.topic, b"aborted")
-        producer.flush(30)
-        producer.abort_transaction(30)
-        driver.append(b"kept")
-        [message] = take(1)
-    assert message.value == b"kept"
-    assert [message] == driver.service.log.read(driver.topic, 0, 0).messages
+def read(feed, driver, start, end):
+    """The bodies from `start` until the position is `end`."""
+    bodies = []
+
+    def has_reached_end():
+        nonlocal start
+        for taken in feed.take(driver.name, {0: start}):
+            assert taken.start == start
+            bodies.extend(message.value for message in taken.messages)
+            start = taken.end
+        return start == end
+
+    eventually(has_reached_end, "Faust to deliver")
+    return bodies
 
 
-def test_past_a_full_inbox_it_gives_only_the_last_message_and_never_waits(driver):
-    driver.create()
-    driver.service.log.append(driver.topic, [(0, b" " * BATCH_BYTES)] * 2 + [(0, b"last")])
-    with feeding(driver) as take:
-        eventually(lambda: b"last" in [it.value for it in take.feed._overflow.values()], "the end")
-        assert [message.offset for message in take(2)] == [0, 2]
+def append(driver, bodies):
+    driver.service.log.append(driver.topic, [NewMessage(0, body) for body in bodies])
+
+
+@contextmanager
+def transaction(kafka, driver, body):
+    producer = Producer({"bootstrap.servers": kafka, "transactional.id": driver.name})
+    producer.init_transactions(60)
+    producer.begin_transaction()
+    producer.produce(driver.topic, body)
+    producer.flush(30)
+    yield
+    producer.abort_transaction(30)
+
+
+def test_it_delivers_whole_fetches_from_whatever_position_is_asked(feed, new_project):
+    driver, bodies = new_project(), [b"\xff not JSON %d" % number for number in range(1000)]
+    append(driver, bodies)
+    assert read(feed, driver, 2, 1000) == bodies[2:]
+    assert feed.deliveries.count(driver.name) < 10
+    assert read(feed, driver, 0, 1000) == bodies
+
+
+def test_a_rebalance_loses_and_repeats_nothing(feed, new_project):
+    driver = new_project()
+    append(driver, [b"before"])
+    assert read(feed, driver, 0, 1) == [b"before"]
+    append(driver, [b"during"])
+    new_project()
+    append(driver, [b"after"])
+    assert read(feed, driver, 1, 3) == [b"during", b"after"]
+
+
+def test_an_open_transaction_holds_up_only_its_partition_and_an_aborted_one_is_passed(
+    feed, new_project, kafka
+):
+    held, other = new_project(), new_project()
+    with transaction(kafka, held, b"aborted"):
+        append(other, [b"free"])
+        assert read(feed, other, 0, 1) == [b"free"]
+        assert feed.take(held.name, {0: 0}) == []
+    assert read(feed, held, 0, 2) == []
+
+
+def test_a_backlog_is_fetched_only_as_it_is_taken(feed, new_project, monkeypatch):
+    monkeypatch.setattr(feed_module, "MICRO_BATCH_BYTES", 100_000)
+    behind, other = new_project(), new_project()
+    assert feed.take(behind.name, {0: 0}) == []
+    append(behind, [b" " * 300_000] * 40)
+    for number in range(10):
+        append(other, [b"free"])
+        assert read(feed, other, number, number + 1) == [b"free"]
+    assert 0 < max(buffer.size for buffer in feed._buffers.values()) < 4_000_000
+    assert len(read(feed, behind, 0, 40)) == 40
+
+
+def test_messages_that_kafka_has_deleted_are_not_skipped(feed, new_project, kafka):
+    driver, admin = new_project(), AdminClient({"bootstrap.servers": kafka})
+    append(driver, [b"lost", b"kept"])
+    [deletion] = admin.delete_records([TopicPartition(driver.topic, 0, 1)]).values()
+    deletion.result()
+
+    def failure():
+        try:
+            assert feed.take(driver.name, {0: 0}) == []
+        except StorageError as error:
+            return str(error)
+
+    assert "does not have offset 0" in eventually(failure, "the error")
+
+
+def test_positions_are_committed_for_lag_monitors_but_never_read(feed, new_project, kafka):
+    driver = new_project()
+    append(driver, [b"a", b"b", b"c"])
+    read(feed, driver, 0, 3)
+    feed.take(driver.name, {0: 3})
+    with closing(Consumer({"bootstrap.servers": kafka, "group.id": "livetally"})) as monitor:
+        place = [TopicPartition(driver.topic, 0)]
+        eventually(lambda: monitor.committed(place, 10)[0].offset == 3, "the offset")
+    new_project()
+    assert read(feed, driver, 1, 3) == [b"b", b"c"]

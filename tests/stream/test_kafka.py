@@ -10,7 +10,8 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic
 
 from livetally import aggregate
-from livetally.kinds import KINDS, rle
+from livetally.kinds import KINDS
+from livetally.kinds.mask import rle
 from livetally.simulation import TASKS, simulate
 from livetally_stream import Client
 from scripts.local_service import eventually, http_role

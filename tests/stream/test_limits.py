@@ -10,7 +10,7 @@ import tracemalloc
 import pytest
 
 from livetally_stream import Client, limits
-from livetally_stream.adapters.redis import transaction
+from livetally_stream.adapters.redis import outbox
 from scripts.local_service import eventually
 from tests.records import answer, retraction
 
@@ -120,7 +120,7 @@ def test_subscribers(api, path):
 
 
 def test_a_subscriber_that_reads_nothing_holds_no_backlog(api, path, driver, monkeypatch):
-    monkeypatch.setattr(transaction, "OUTBOX_BYTES", 2**20)
+    monkeypatch.setattr(outbox, "OUTBOX_BYTES", 2**20)
     with request_by_hand(api, f"GET {path}/events HTTP/1.1") as connection:
         connection.recv(10)
         tracemalloc.start()

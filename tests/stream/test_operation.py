@@ -178,7 +178,7 @@ def test_a_ban_clears_exact_but_keeps_the_other_statistics_meanwhile(driver):
     driver.ban(min(CROWD.cheaters))
     assert not driver.status()["exact"]
     driver.send([answer("new", honest["annotator"], "cat")])
-    [now] = driver.store.annotator_states([honest["annotator"]])
+    [now] = driver.open().annotators.states([honest["annotator"]])
     assert now["quality"] == honest["quality"]
 
 
@@ -250,8 +250,8 @@ def test_a_process_that_missed_a_deletion_does_not_revive_the_project(driver, se
 def test_redis_in_an_older_format_is_rebuilt_from_the_log(driver):
     driver.create().send([answer("i", "p", "cat")])
     redis, keys = driver.service.connection.redis, driver.store.keys
+    redis.hset(driver.open().items.keys[0].items, "i", b"no longer readable")
     redis.hset(keys.meta, "format", 1)
-    redis.hset(keys.items, "i", b"no longer readable")
     driver.catch_up()
     assert (names(driver.items()), driver.verify()) == (["i"], [])
 

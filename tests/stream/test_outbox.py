@@ -2,14 +2,14 @@
 
 import pytest
 
-from livetally_stream.adapters.redis import transaction
+from livetally_stream.adapters.redis import outbox
 from livetally_stream.adapters.redis.outbox import OutboxReader, RelayCursor
 from tests.records import answer
 
 
 @pytest.fixture
 def small_outbox(driver, monkeypatch):
-    monkeypatch.setattr(transaction, "OUTBOX_BYTES", 2000)
+    monkeypatch.setattr(outbox, "OUTBOX_BYTES", 2000)
     return driver.create()
 
 
@@ -50,7 +50,7 @@ def test_a_relay_that_was_overtaken_has_everything_emitted_again(driver):
         driver.send(answer("i", "p2", "cat"))
         cursor.advance(token, cursor.unpublished(token))
     assert driver.status()["epoch"] == epoch
-    assert cursor.unpublished(token) is None
+    assert cursor.unpublished(token) == []
     cursor.advance(token, early)
     driver.resync()
     assert driver.items()[0]["epoch"] == driver.annotators()[0]["epoch"] > epoch

@@ -11,36 +11,29 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from livetally import aggregate
-from livetally.engine.micro_batch import apply_edits
 from livetally.engine.resync import Resync
 from livetally.settings import Settings
 from livetally.simulation import simulate
-from livetally_stream.adapters.log import CONTROL_TOPIC, Message, Slice
-from livetally_stream.adapters.redis.project import ProjectStore
-from livetally_stream.adapters.redis.transaction import Verdict
-from livetally_stream.errors import StorageError
-from livetally_stream.ingest.validation import judge
+from livetally_stream.adapters.log import CONTROL_TOPIC, Message, NewMessage, Slice
+from livetally_stream.adapters.redis.commit import Commit
+from livetally_stream.errors import FencedError, StorageError
+from livetally_stream.ingest import messages
+from livetally_stream.ingest.submit import submit
+from livetally_stream.ingest.validation import decode_slices
 from livetally_stream.operations.maintenance import rebuild
 from livetally_stream.resync import run as resync_module
-from livetally_stream.resync.run import is_due
+from livetally_stream.resync.schedule import is_due
 from livetally_stream.service import connect
-from livetally_stream.worker.processor import process
+from livetally_stream.worker import cache, direct
+from livetally_stream.worker.processor import Processor
 from tests.records import answer, assert_same_results, retraction
 
 PETS = ("cat", "dog")
 CROWD = simulate("categorical", items=80, annotators=15, classes=PETS).annotations
 
 
-def one_message(partition, offset, records):
-    return Slice(partition, offset, offset + 1, [Message(offset, 1, json.dumps(records).encode())])
-
-
-def prepared(driver, read):
-    """A micro-batch that has been worked out. Calling the result commits it."""
-    opened = driver.open()
-    transaction = opened.transaction()
-    change = apply_edits(transaction, judge(opened.project, [read])[0])
-    return lambda: transaction.commit(change, slices=[read])
+def waiting(driver, processor):
+    return [driver.service.log.read(driver.topic, 0, processor.positions[0])]
 
 
 def assert_exact(driver, records, classes=PETS, **settings):
@@ -65,39 +58,50 @@ def during_resync(monkeypatch):
     return arrange
 
 
-def test_a_commit_sent_twice_counts_once(driver):
-    commit = prepared(driver.create(), one_message(0, 0, CROWD))
-    assert (commit(), commit()) == (Verdict.COMMITTED, Verdict.OUTDATED)
+def test_a_commit_sent_twice_counts_once(driver, monkeypatch):
+    """redis-py sends a command again if the connection fails before its reply."""
+    connection, replies = driver.create().service.connection, []
+    run_each = connection.run_each
+
+    def twice(script, calls):
+        first = run_each(script, calls)
+        replies.extend(run_each(script, calls) if script == "commit" else [])
+        return first
+
+    driver.counter.step()
+    driver.append(CROWD)
+    monkeypatch.setattr(connection, "run_each", twice)
+    driver.catch_up()
+    assert replies == [0, 0]  # of the partition's commit, and of the shared one
     assert driver.open().meta.counts["annotations"] == len(CROWD)
 
 
-def test_a_commit_on_an_item_that_changed_writes_nothing(driver):
-    driver.create()
-    slow = prepared(driver, one_message(0, 0, [answer("j", "p1", "cat"), answer("i", "p1", "cat")]))
-    assert prepared(driver, one_message(1, 0, [answer("i", "p2", "dog")]))() is Verdict.COMMITTED
-    assert slow() is Verdict.CONFLICT
-    assert [(state["item"], state["n"]) for state in driver.items()] == [("i", 1)]
-    assert driver.open().meta.positions == {1: 1}
+def test_an_owner_that_was_replaced_writes_nothing(driver):
+    old = Processor(driver.create().service, driver.name, [0])
+    driver.append(CROWD)
+    Processor(driver.service, driver.name, [0])
+    with pytest.raises(FencedError):
+        old.step(waiting(driver, old))
+    assert (driver.items(), driver.status()["lag"]) == ([], 1)
 
 
-def test_the_write_lease_keeps_other_writers_out(driver):
-    commit = prepared(driver.create(), one_message(0, 0, CROWD))
-    with driver.store.hold_writes(1):
-        assert commit() is Verdict.LOCKED
-    assert commit() is Verdict.COMMITTED
+def test_no_one_else_claims_a_project_under_maintenance(driver):
+    with driver.create().store.hold_for_maintenance(0) as token:
+        Processor(driver.service, driver.name, [0], token)
+        with pytest.raises(FencedError):
+            Processor(driver.service, driver.name, [0], "a worker")
 
 
-def test_writers_that_keep_colliding_all_get_through(driver):
-    driver.create()
+def test_a_cache_of_any_size_gives_the_same_states(driver, monkeypatch):
+    def states_with(most_bytes):
+        monkeypatch.setattr(direct, "CACHE_BYTES", most_bytes)
+        driver.create()
+        for start in range(40):
+            driver.send(CROWD[start::40])
+            assert driver.counter._processor.state.cached_bytes <= most_bytes
+        return [state | {"epoch": 0} for state in driver.items() + driver.annotators()]
 
-    def write(partition):
-        for offset in range(25):
-            read = one_message(partition, offset, answer("hot", f"{partition}-{offset}", "cat"))
-            assert any(process(driver.service, driver.open(), [read]) for _ in range(5))
-
-    with ThreadPoolExecutor(4) as threads:
-        list(threads.map(write, range(4)))
-    assert driver.items()[0]["n"] == driver.open().meta.counts["annotators"] == 100
+    assert states_with(0) == states_with(20_000) == states_with(cache.CACHE_BYTES)
 
 
 def test_an_update_moves_the_same_bytes_whatever_the_history(driver):
@@ -205,29 +209,35 @@ def test_intake_goes_on_during_a_resync_and_is_not_overwritten(driver, during_re
     assert_exact(driver, CROWD + late)
 
 
-def test_a_resync_that_lost_its_lease_writes_nothing(driver, during_resync):
+def test_a_resync_that_another_has_replaced_writes_nothing(driver, during_resync):
     driver.create().send(CROWD)
-    before = driver.items()
-    during_resync(lambda: driver.service.connection.redis.delete(driver.store.keys.resync_lease))
+    before, commit = driver.items(), Commit(driver.store.keys, {})
+    commit.set({"resync": "another's token"})
+    during_resync(lambda: driver.store.commit(commit))
     assert driver.resync() is None
     assert driver.items() == before
 
 
-def test_a_resync_that_had_to_yield_does_not_claim_to_be_exact(driver, monkeypatch):
-    redis, lease = driver.service.connection.redis, driver.create().store.keys.write_lease
-    driver.send(CROWD)
-    redis.set(lease, "a worker")
-    annotator_ids = ProjectStore.annotator_ids
+def test_results_that_were_posted_under_old_settings_are_dropped(driver):
+    driver.create().send(CROWD)
 
-    def release_then_list(store):
-        redis.delete(lease)
-        return annotator_ids(store)
+    def ban_then_step():
+        driver.ban("player-1")
+        driver.counter.step()
 
-    monkeypatch.setattr(resync_module, "_TURN_WAIT", 0.01)
-    monkeypatch.setattr(ProjectStore, "annotator_ids", release_then_list)
+    before = driver.items()
+    assert resync_module.resync(driver.service, driver.name, owner_step=ban_then_step) is None
+    assert (driver.items(), driver.status()["exact"]) == (before, False)
+    assert not driver.service.connection.redis.exists(driver.store.keys.inbox)
+
+
+def test_a_request_is_not_served_by_a_resync_that_began_too_early(driver):
+    driver.create().send(CROWD[:200])
+    driver.append(CROWD[200])
+    driver.service.request_resync(driver.name)
     driver.resync()
-    assert driver.status()["last_resync"]
-    assert not driver.status()["exact"]
+    driver.catch_up()
+    assert is_due(driver.open().meta, timer_expired=False)
 
 
 def test_when_a_resync_is_due(driver):
@@ -272,12 +282,16 @@ def test_a_label_is_judged_by_the_classes_of_its_time(driver):
 def test_a_change_of_method_fences_out_work_in_hand(driver):
     driver.create().send(CROWD)
     driver.resync()
-    commit = prepared(driver, one_message(0, 1, answer("i", "p", "cat")))
+    old = Processor(driver.service, driver.name, [0])
+    late = [answer("item-1", "p", "cat")]
+    submit(driver.service, driver.name, late)
     driver.declare(method="coherence")
-    assert commit() is Verdict.OUTDATED
+    with pytest.raises(FencedError):
+        old.step(waiting(driver, old))
     assert not driver.status()["exact"]
+    driver.catch_up()
     driver.resync()
-    assert_exact(driver, CROWD, method="coherence")
+    assert_exact(driver, CROWD + late, method="coherence")
 
 
 @pytest.mark.parametrize("label", ["fox", "Cat"])
@@ -302,12 +316,12 @@ def test_a_bad_first_record_spares_the_rest(driver, body):
     assert (driver.status()["annotations"], driver.status()["rejected"]) == (2, 1)
 
 
-def overwrite_annotator(redis, keys):
+def overwrite_annotator(redis, keys, home):
     redis.hset(keys.annotators, "player-1", redis.hget(keys.annotators, "player-2"))
 
 
-def overwrite_item(redis, keys):
-    redis.hset(keys.items, "item-1", redis.hget(keys.items, "item-2"))
+def overwrite_item(redis, keys, home):
+    redis.hset(home.items, "item-1", redis.hget(home.items, "item-2"))
 
 
 @pytest.mark.parametrize(
@@ -316,17 +330,20 @@ def overwrite_item(redis, keys):
         (overwrite_annotator, "'player-1': statistics differ"),
         (overwrite_item, "'item-1': its answers differ from the log"),
         (overwrite_item, "differs from the batch"),
-        (lambda redis, keys: redis.hdel(keys.meta, "statistics"), "project's statistics differ"),
-        (lambda redis, keys: redis.hincrby(keys.meta, "annotators", 1), "status counts"),
-        (lambda redis, keys: redis.zrem(keys.by_confidence, "item-1"), "index of states"),
-        (lambda redis, keys: redis.hset(keys.items, "item-1", b"\xc1"), "damaged"),
+        (
+            lambda redis, keys, home: redis.hdel(keys.meta, "statistics"),
+            "project's statistics differ",
+        ),
+        (lambda redis, keys, home: redis.hincrby(keys.meta, "annotators", 1), "status counts"),
+        (lambda redis, keys, home: redis.zrem(home.by_confidence, "item-1"), "index of states"),
+        (lambda redis, keys, home: redis.hset(home.items, "item-1", b"\xc1"), "damaged"),
     ],
 )
 def test_verify_finds_damage_and_repair_mends_it(driver, cli, service, damage, finding):
     driver.create().send(CROWD)
     driver.resync()
     epoch = driver.status()["epoch"]
-    damage(service.connection.redis, driver.store.keys)
+    damage(service.connection.redis, driver.store.keys, driver.open().items.keys[0])
     assert finding in "\n".join(driver.verify())
     command = ["verify", "--data", service.config.data, "--redis", service.config.redis]
     assert "there is no Redis" in cli(*command[:3], status=1).stderr
@@ -374,7 +391,7 @@ def test_a_rebuild_announces_those_who_came_and_went(driver):
     driver.create().send(answer("i", "p", "cat"))
     driver.send(retraction("i", "p"))
     rebuild(driver.service, driver.name)
-    states = driver.store.item_states(["i"]) + driver.store.annotator_states(["p"])
+    states = driver.open().items.states(["i"]) + driver.open().annotators.states(["p"])
     assert [(state["n"], state["epoch"]) for state in states] == [(0, driver.status()["epoch"])] * 2
 
 
@@ -400,33 +417,77 @@ def test_newer_formats_are_refused(driver, service):
     service.connection.redis.hset(driver.create().store.keys.meta, "format", 99)
     with pytest.raises(StorageError, match="format 99; upgrade"):
         driver.open()
-    service.log.append(CONTROL_TOPIC, [(0, b'{"format": 2}')])
+    service.log.append(CONTROL_TOPIC, [NewMessage(0, b'{"format": 2}')])
     with pytest.raises(StorageError, match="format 2; upgrade"):
         service.projects.refresh()
-    service.log._db.execute("PRAGMA user_version = 2")
-    with pytest.raises(StorageError, match="format 2; upgrade"), connect(service.config):
+    service.log._db.execute("PRAGMA user_version = 3")
+    with pytest.raises(StorageError, match="format 3; upgrade"), connect(service.config):
         pass
 
 
-def test_half_a_commit_is_noticed_and_the_log_replayed(driver):
+@pytest.mark.parametrize("torn", ["shared", "partition"])
+def test_half_a_commit_is_noticed_and_the_log_replayed(driver, torn):
     driver.create().send(CROWD)
-    redis, keys = driver.service.connection.redis, driver.store.keys
-    redis.hincrby(keys.meta, "begun", 1)
-    redis.hdel(keys.items, CROWD[0]["item"])
+    redis, [home] = driver.service.connection.redis, driver.open().items.keys
+    redis.hincrby(home.meta if torn == "partition" else driver.store.keys.meta, "begun", 1)
+    redis.hdel(home.items, CROWD[0]["item"])
+    redis.hset(driver.store.keys.meta, "run", "before the restart")
     driver.catch_up()
     driver.resync()
     assert_exact(driver, CROWD)
+
+
+def test_a_partition_that_lost_its_keys_is_not_reported_exact(driver):
+    driver.create().send(CROWD)
+    driver.resync()
+    driver.service.connection.redis.delete(*driver.open().items.keys[0])
+    assert not driver.status()["exact"]
+    driver.catch_up()
+    driver.resync()
+    assert_exact(driver, CROWD)
+
+
+def test_a_value_is_parsed_once_unless_its_signature_is_borrowed(driver, monkeypatch):
+    driver.create("box", None)
+    kind, parsed = driver.open().model.kind, []
+    parse = kind.parse
+    monkeypatch.setattr(kind, "parse", lambda raw: parsed.append(raw) or parse(raw))
+    driver.send(answer("i", "p", [0, 0, 5, 5]))
+    assert len(parsed) == 1
+    [signed] = driver.service.log.read(driver.topic, 0, 0).messages
+    body = json.dumps(answer("i", "q", "no box")).encode()
+    driver.service.log.append(driver.topic, [NewMessage(0, body, signed.headers)])
+    driver.catch_up()
+    assert (driver.status()["annotations"], driver.status()["rejected"]) == (1, 1)
+
+
+nearly_plain = st.dictionaries(
+    st.sampled_from(["item", "annotator", "value"]),
+    st.sampled_from(["cat", " Dog ", "", " ", "\u2003é", "x" * 2049, 7, None, ["cat"]]),
+    max_size=1,
+).map(lambda odd: answer("i", "p", "cat") | odd)
+
+
+@settings(max_examples=100)
+@given(st.lists(nearly_plain, max_size=3), st.sampled_from([msgspec.json, msgspec.msgpack]))
+def test_plain_records_decode_as_any_others_do(driver, records, encoding):
+    project = driver.create().open().project
+    slices = [Slice(1, 5, 6, [Message(5, 9, encoding.encode(records))])]
+    quick = decode_slices(project, slices)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(messages, "decode_plain", lambda body: None)
+        assert quick == decode_slices(project, slices)
 
 
 def test_headers_give_a_message_its_format_and_its_settings(driver):
     driver.create().declare(classes=(*PETS, "fox"))
     project, body = driver.open().project, b'{"item": "i", "annotator": "p", "value": "fox"}'
 
-    def verdict(*headers):
-        edits, rejections = judge(project, [Slice(0, 0, 1, [Message(0, 0, body, headers)])])
+    def outcome(*headers):
+        edits, rejections = decode_slices(project, [Slice(0, 0, 1, [Message(0, 0, body, headers)])])
         return edits[0].value if edits else rejections[0]["reason"]
 
     checked = ("livetally-settings", b"%d" % project.history[-1][0])
-    assert "not one of the classes" in verdict(("livetally-format", b"junk"))
-    assert verdict(checked, ("livetally-format", b"1")) == "fox"
-    assert "has format 2; upgrade" in verdict(checked, ("livetally-format", b"2"))
+    assert "not one of the classes" in outcome(("livetally-format", b"junk"))
+    assert outcome(checked, ("livetally-format", b"1")) == "fox"
+    assert "has format 2; upgrade" in outcome(checked, ("livetally-format", b"2"))

@@ -1,60 +1,133 @@
-"""Projects, workers and the resync take turns."""
+"""Projects, micro-batches and a resync's results take turns."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 from hypothesis import given
 from hypothesis import strategies as st
 
 from livetally.simulation import simulate
-from livetally_stream.adapters.log import Message, Slice, cut
-from livetally_stream.adapters.sqlite.feed import SqliteFeed
-from livetally_stream.worker import pace
-from livetally_stream.worker.loop import Worker
+from livetally_stream.adapters.kafka.buffers import Buffer
+from livetally_stream.adapters.log import Message, Slice
+from livetally_stream.adapters.redis.inbox import RESULTS, waiting
+from livetally_stream.operations.health import Health
+from livetally_stream.operations.scheduler import Scheduler
+from livetally_stream.resync import run
+from livetally_stream.worker import run_worker
 from scripts.local_service import eventually
+from tests.driver import Driver
 from tests.records import answer
 
 CROWD = simulate("categorical", items=600, annotators=30, classes=["cat", "dog"]).annotations
 
 
-@given(st.lists(st.lists(st.integers(0, 9), min_size=1), min_size=1), st.integers(0, 40))
-def test_a_cut_keeps_a_beginning_with_no_gap_and_never_nothing(sizes, most):
-    slices = [
-        Slice(at, 0, len(own), [Message(offset, 0, b"x" * size) for offset, size in enumerate(own)])
-        for at, own in enumerate(sizes)
-    ]
-    kept = cut(slices, most)
-    taken = [len(message.value) for part in kept for message in part.messages]
-    assert taken == [size for own in sizes for size in own][: max(len(taken), 1)]
-    assert sum(taken[:-1]) <= most
-    assert all(part.end == len(part.messages) for part in kept)
-
-
-def test_a_slow_project_is_counted_in_small_turns_and_whole(driver, monkeypatch):
-    monkeypatch.setattr(pace, "_TURN_SECONDS", 1e-9)
-    monkeypatch.setattr(pace, "_LEAST_BYTES", 0)
-    driver.create().append(CROWD[0])
+@contextmanager
+def working(service):
     stop = threading.Event()
     with ThreadPoolExecutor() as threads:
-        threads.submit(Worker(driver.service, SqliteFeed(driver.service)).run, stop)
+        running = threads.submit(run_worker, service, stop)
         try:
-            eventually(lambda: driver.status()["annotations"], "the first turn")
-            bodies = [(0, b'{"item": %d, "annotator": "p", "value": "cat"}' % n) for n in range(20)]
-            driver.service.log.append(driver.topic, bodies)
-            eventually(lambda: driver.status()["annotations"] == 21, "the rest")
+            yield
         finally:
             stop.set()
-    assert driver.open().meta.commits == 21
+        running.result()
 
 
-def test_a_resync_gets_through_while_large_batches_keep_coming(driver):
+def test_a_resync_and_intake_alternate(driver, monkeypatch):
+    monkeypatch.setattr(run, "_ITEMS_A_CHUNK", 50)
     driver.create().send(CROWD)
-    with ThreadPoolExecutor() as threads:
-        resyncing = threads.submit(driver.resync)
-        for turn in range(200):
-            driver.send([answer(f"item-{n}", f"late-{turn}", "cat") for n in range(1, 301)])
-            if resyncing.done():
-                break
-    assert turn < 199
-    assert resyncing.result()["annotations"] >= len(CROWD)
+    seen = []  # after each step: the answers counted, and the chunks of results still to apply
+
+    def answer_and_step():
+        driver.append(answer(f"item-{len(seen) + 1}", "late", "cat"))
+        driver.counter.step(driver.service.log.ends(driver.topic))
+        meta = driver.open().meta
+        seen.append((meta.counts["annotations"], len(waiting(meta, f"{RESULTS}0"))))
+
+    summary = run.resync(driver.service, driver.name, owner_step=answer_and_step)
+    counted, left = zip(*seen[:10], strict=True)
+    assert counted == tuple(range(len(CROWD) + 1, len(CROWD) + 11))
+    assert left == tuple(range(left[0], left[0] - 10, -1))
+    assert left[-1] > 0
+    assert (summary["annotations"], driver.status()["exact"]) == (len(CROWD), False)
     assert driver.verify() == []
+
+
+def test_a_project_that_is_stuck_in_its_method_holds_up_no_other(service, monkeypatch):
+    stuck, other = Driver(service).create(), Driver(service).create()
+    method, entered, released = stuck.open().model.method, threading.Event(), threading.Event()
+    update = method.update
+
+    def wait_then_update(*arguments):
+        entered.set()
+        released.wait(60)
+        return update(*arguments)
+
+    monkeypatch.setattr(method, "update", wait_then_update)
+    with working(service):
+        stuck.append(answer("i", "p", "cat"))
+        assert entered.wait(30)
+        other.append(answer("i", "p", "cat"))
+        eventually(lambda: other.status()["annotations"], "the other project")
+        assert stuck.status()["annotations"] == 0
+        released.set()
+        eventually(lambda: stuck.status()["annotations"], "the stuck project")
+
+
+def test_a_second_embedded_worker_stands_by(driver):
+    driver.create()
+    with working(driver.service):
+        driver.append(CROWD[0])
+        eventually(lambda: driver.status()["annotations"] == 1, "the first worker")
+        owner = driver.service.connection.redis.hget(driver.open().items.keys[0].meta, "owner")
+        with working(driver.service):
+            for count, record in enumerate(CROWD[1:6], 2):
+                driver.append(record)
+                eventually(lambda n=count: driver.status()["annotations"] == n, "the answer")
+    assert driver.service.connection.redis.hget(driver.open().items.keys[0].meta, "owner") == owner
+
+
+def test_a_wake_during_a_turn_brings_another_and_a_failure_is_retried():
+    stop, turns = threading.Event(), []
+
+    def turn(project):
+        turns.append(project)
+        if len(turns) == 1:
+            scheduler.wake(project)
+            scheduler.wake(project)
+        if len(turns) == 2:
+            raise OSError("once")
+
+    with Scheduler("test", turn, 2, Health(), stop) as scheduler:
+        scheduler.wake("a")
+        eventually(lambda: len(turns) == 3, "the retry")
+        stop.wait(0.3)
+        stop.set()
+    assert turns == ["a"] * 3
+
+
+@given(st.lists(st.none() | st.integers(0, 9), min_size=1), st.data())
+def test_a_buffer_gives_each_message_once_in_order(sizes, data):
+    """None stands for an offset that holds no message, such as a transaction's marker."""
+    log = [Message(at, 0, b"x" * size) for at, size in enumerate(sizes) if size is not None]
+    buffer, taken = Buffer(0, 0), []
+    while buffer.start < len(sizes):
+        start = data.draw(st.integers(max(buffer.end - 2, 0), buffer.end + 1))
+        end = min(max(start, buffer.end) + data.draw(st.integers(1, 5)), len(sizes))
+        has_gap = start > buffer.end
+        assert (
+            buffer.add(Slice(0, start, end, [it for it in log if start <= it.offset < end]))
+            != has_gap
+        )
+        if has_gap:
+            buffer.add(
+                Slice(0, buffer.end, end, [it for it in log if buffer.end <= it.offset < end])
+            )
+        position, most = buffer.start, data.draw(st.integers(1, 20))
+        read = buffer.take(most)
+        assert read.start == position
+        assert all(read.start <= message.offset < read.end for message in read.messages)
+        assert sum(len(message.value) for message in read.messages[:-1]) < most
+        taken += read.messages
+    assert (taken, buffer.size) == (log, 0)

@@ -1,5 +1,5 @@
 """The one engine behind `aggregate`, `Tally` and the service.
 
-It reads a project through a `State` and answers with a `Change`. Whoever owns the state commits the
-change: `Tally` to memory, the service to Redis.
+It reads a project through a `State`, and returns a `Change` for each partition that it touched.
+The caller commits them: `Tally` to memory, and a worker to Redis.
 """

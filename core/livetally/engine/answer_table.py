@@ -1,6 +1,6 @@
-"""Between stored items and the flat arrays of a method."""
+"""Lays the answers in force out as a method's block, and maps its results back to items."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain, pairwise
 from typing import Any
 
@@ -9,15 +9,16 @@ from msgspec import to_builtins
 
 from livetally.annotators.agreement import agreements
 from livetally.arrays import STEPS_PER_UNIT, Floats, Ints, spans
+from livetally.arrays.dictionary import take
 from livetally.engine.answers import Answers
-from livetally.engine.in_force import sift
+from livetally.engine.in_force import in_force
 from livetally.engine.items import Item
 from livetally.engine.model import Model
 from livetally.methods.base import Step
 from livetally.methods.block import Block, Contributions, Statistics
 
 
-class Sheet:
+class AnswerTable:
     """The answers in force on some items, laid out as a block. Items with none are not in it.
 
     An item's *place* is among all the items, and its *row* among the block's.
@@ -25,7 +26,7 @@ class Sheet:
 
     def __init__(self, model: Model, standing: Answers, annotators: Sequence[str]) -> None:
         self.model, self.items, self.annotators = model, standing.items, annotators
-        self.in_force, self.gold, self.set_aside = sift(model.kind, standing, annotators)
+        self.in_force, self.gold, self.set_aside = in_force(model.kind, standing, annotators)
         counts = self.in_force.counts
         self.places = counts.nonzero()[0]  # by row
         self.rows = np.where(counts, (counts > 0).cumsum() - 1, -1)  # by place
@@ -40,7 +41,7 @@ class Sheet:
         )
 
     def answer_rows(self, statistics: Statistics, step: Step[Any]) -> list[dict[str, Any]]:
-        """Sorted by item and annotator. An answer with nothing to agree with has None."""
+        """List each answer with its weight and its agreement, if any, by item and annotator."""
         method, block = self.model.method, self.block
         agreed = agreements(self.model.kind, block, method.quality(statistics), step)
         weights, checkable = method.weights(block, statistics, step), block.checkable[block.item]
@@ -60,14 +61,14 @@ class Sheet:
         return sorted(rows, key=lambda row: row["item"])
 
     def part_of(self, contributions: Contributions, places: Ints) -> Contributions:
-        """Those of this sheet's contributions that belong to some of its items."""
+        """Return the contributions that belong to the items at these places."""
         rows = self.rows[places]
         rows = rows[rows >= 0]
         answers = spans(self.block.offsets[rows], self.block.counts[rows])
         return Contributions(contributions.items[rows], contributions.annotations[answers])
 
-    def carried_over(self, earlier: "Sheet", contributions: Contributions) -> Contributions:
-        """An earlier sheet's contributions, on the same items, laid out for today's answers."""
+    def carried_over(self, earlier: "AnswerTable", contributions: Contributions) -> Contributions:
+        """Lay out an earlier table's contributions, on the same items, for this table's answers."""
         carried = self.model.method.nothing(self.block)
         rows = earlier.rows[self.places]
         carried.items[rows >= 0] = contributions.items[rows[rows >= 0]]
@@ -79,8 +80,8 @@ class Sheet:
     def answers_per_annotator(self) -> Ints:
         return np.bincount(self.block.annotator, minlength=self.block.annotator_count)
 
-    def read_contributions(self, items: Mapping[str, Item], generation: int) -> Contributions:
-        """Those made under earlier settings are not in today's statistics, and read as nothing."""
+    def read_contributions(self, items: Sequence[Item], generation: int) -> Contributions:
+        """Collect the items' stored contributions. Those of an earlier generation read as zeros."""
         widths, block = self.model.method.widths, self.block
         answered, nothing = self._answered(items), [0] * widths.item
         own = [it.contribution if it.generation == generation else nothing for it in answered]
@@ -94,7 +95,7 @@ class Sheet:
         )
 
     def write_contributions(
-        self, items: Mapping[str, Item], generation: int, contributions: Contributions
+        self, items: Sequence[Item], generation: int, contributions: Contributions
     ) -> None:
         answered, width = self._answered(items), self.model.method.widths.annotation
         for item, row in zip(answered, _steps(contributions.items).tolist(), strict=True):
@@ -105,8 +106,8 @@ class Sheet:
             for item, (start, end) in zip(answered, ends, strict=True):
                 item.contributions = flat[start:end]
 
-    def _answered(self, items: Mapping[str, Item]) -> list[Item]:
-        return [items[self.items[place]] for place in self.places.tolist()]
+    def _answered(self, items: Sequence[Item]) -> Sequence[Item]:
+        return items if len(self.places) == len(items) else take(items, self.places)
 
     def _keys(self) -> Ints:
         return self.places[self.block.item] * len(self.annotators) + self.block.annotator

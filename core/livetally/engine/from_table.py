@@ -1,4 +1,4 @@
-"""From a table's three columns straight to a batch's answers, with no object for each row."""
+"""Turns a data frame's three columns into a batch's answers, with no object for each row."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -16,7 +16,7 @@ from livetally.records import MAX_TEXT_LENGTH, is_missing, parse_id
 def from_columns(
     kind: Kind[Any], item: Coded, annotator: Coded, value: Coded
 ) -> tuple[Answers, list[str], Ints]:
-    """The answers that stand, the annotators' names, and the rows that are not valid."""
+    """Return the standing answers, the annotators' names, and the rows that are not valid."""
     (items, of_item), (annotators, of_annotator) = _ids(item), _ids(annotator)
     values, is_value = _values(kind, value.distinct)
     is_valid = (of_item >= 0) & (of_annotator >= 0) & is_value[value.codes]
@@ -32,7 +32,7 @@ def from_columns(
 
 
 def _ids(column: Coded) -> tuple[list[str], Ints]:
-    """The ids in order, and each row's number among them, or -1."""
+    """Return the ids in order, and each row's number among them, or -1."""
     names = list(column.distinct)
     if {*map(type, names)} == {int} and max(map(abs, names)) < 2**63:
         order = np.array(names).astype(np.bytes_).argsort()
@@ -75,7 +75,7 @@ def _values(kind: Kind[Any], distinct: Sequence[Any]) -> tuple[list[Any], Bools]
 
 
 def _sorted(keys: Ints) -> tuple[Ints, Ints]:
-    """A stable sort, and where each key came from."""
+    """Sort the keys stably. Also returns where each came from."""
     shift = len(keys).bit_length()
     if int(keys.max(initial=0)).bit_length() + shift > 63:
         rows = keys.argsort(kind="stable")

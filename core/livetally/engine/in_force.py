@@ -12,15 +12,15 @@ from livetally.engine.answers import GOLD_ROW, Answers
 from livetally.kinds.base import Kind
 
 
-class Sifted(NamedTuple):
-    """The dictionaries are by an item's place."""
+class InForce(NamedTuple):
+    """Standing answers, split three ways. The dictionaries are keyed by an item's place."""
 
-    in_force: Answers
+    answers: Answers
     gold: dict[int, Any]
     set_aside: dict[int, dict[str, str]]  # why, for each annotator
 
 
-def sift(kind: Kind[Any], standing: Answers, annotators: Sequence[str]) -> Sifted:
+def in_force(kind: Kind[Any], standing: Answers, annotators: Sequence[str]) -> InForce:
     """Take out the gold, and set aside answers whose size is not the item's.
 
     That size is the gold's, or else the commonest and then the greatest. It is worked out anew
@@ -28,7 +28,7 @@ def sift(kind: Kind[Any], standing: Answers, annotators: Sequence[str]) -> Sifte
     """
     kept = standing.annotator != GOLD_ROW
     if kept.all() and not kind.sized:
-        return Sifted(standing, {}, {})
+        return InForce(standing, {}, {})
     offsets, gold_rows = offsets_of(standing.counts), np.flatnonzero(~kept)
     places = offsets.searchsorted(gold_rows, "right") - 1
     gold = {
@@ -50,7 +50,7 @@ def sift(kind: Kind[Any], standing: Answers, annotators: Sequence[str]) -> Sifte
             )
             for row in odd
         }
-    return Sifted(standing if kept.all() else standing.where(kept), gold, set_aside)
+    return InForce(standing if kept.all() else standing.where(kept), gold, set_aside)
 
 
 def _spelled(size: tuple[int, ...]) -> str:

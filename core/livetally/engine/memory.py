@@ -9,19 +9,20 @@ import numpy as np
 
 from livetally.annotators import Confusion, Review, annotator_row
 from livetally.arrays import Floats
-from livetally.engine.batch import Snapshot
-from livetally.engine.change import Change
 from livetally.engine.items import Item, Reference, record_edits
 from livetally.engine.micro_batch import apply_edits
 from livetally.engine.model import Model
-from livetally.engine.resync import Resync, has_outgrown
+from livetally.engine.resync import Resync, apply_results, has_outgrown
+from livetally.engine.shares import add_up
+from livetally.engine.snapshot import Snapshot
+from livetally.engine.state import Change
 from livetally.methods.block import Statistics
 from livetally.methods.calibration import Calibration
 from livetally.records import Edit, values_of
 
 
 def collect(edits: Iterable[Edit]) -> dict[str, Item]:
-    """The items that these edits leave, with no estimates yet."""
+    """Return the items that these edits leave, with no estimates yet."""
     items: dict[str, Item] = defaultdict(Item)
     record_edits(edits, items, defaultdict(Reference))
     return dict(items)
@@ -32,7 +33,7 @@ def standing_values(items: Mapping[str, Item]) -> Iterator[Any]:
 
 
 class MemoryProject:
-    """The engine's `State`, in dictionaries."""
+    """The engine's `State` in dictionaries, as a single partition."""
 
     def __init__(self, declared: Model, *, auto_resync: bool) -> None:
         self.declared = declared
@@ -48,10 +49,10 @@ class MemoryProject:
         self._annotations = self._annotations_at_resync = 0
         self._start_generation(declared)
 
-    def items(self, ids: Collection[str]) -> dict[str, Item]:
+    def items(self, partition: int, ids: Collection[str]) -> dict[str, Item]:
         return {name: self.stored.get(name) or Item() for name in ids}
 
-    def references(self, ids: Collection[str]) -> dict[str, Reference]:
+    def references(self, partition: int, ids: Collection[str]) -> dict[str, Reference]:
         return {name: self._references[name] for name in ids}
 
     def statistics(self, annotators: Sequence[str]) -> Statistics:
@@ -79,18 +80,24 @@ class MemoryProject:
     def apply(self, edits: Sequence[Edit]) -> list[dict[str, Any]]:
         """Run one micro-batch, and any resync it calls for. Returns the states that changed."""
         values = list(values_of(edits))
-        announced = []
+        announced: list[str] = []
         if not all(map(self.model.kind.covers, values)):
             self._learn([*standing_values(self.stored), *values])
-            announced += self._rebase()
-        announced += self._commit(apply_edits(self, edits))
+            announced += self._run_batch()
+        announced += self._commit(apply_edits(self, {0: edits})[0])
         if self._auto_resync and has_outgrown(self._annotations, self._annotations_at_resync):
-            announced += self.resync()
-        return list({state["item"]: state for state in announced}.values())
+            announced += self._resync()
+        return self._states(announced)
 
     def resync(self) -> list[dict[str, Any]]:
+        return self._states(self._resync())
+
+    def _states(self, names: Iterable[str]) -> list[dict[str, Any]]:
+        return [self.stored[name].state(name) for name in dict.fromkeys(names)]
+
+    def _resync(self) -> list[str]:
         self._learn(standing_values(self.stored))
-        announced = self._rebase()
+        announced = self._run_batch()
         self.exact = True
         return announced
 
@@ -105,23 +112,21 @@ class MemoryProject:
         self._annotators: dict[str, Floats] = {}
         self._project: Floats = np.zeros(model.method.widths.project)
 
-    def _rebase(self) -> list[dict[str, Any]]:
+    def _run_batch(self) -> list[str]:
         self._annotations_at_resync = self._annotations
         resync = Resync(self.model, Snapshot.of(self.stored))
-        announced = self._commit(resync.rebase(self, range(len(self.stored))))
-        self._commit(resync.rescore(self, list(self.answer_counts)))
-        return announced
+        self.calibration = resync.calibration
+        self.reviews = {name: resync.review_of(name, self.banned) for name in self.answer_counts}
+        results = resync.results(np.arange(len(self.stored)))
+        return self._commit(apply_results(self, {0: [results]})[0])
 
-    def _commit(self, change: Change) -> list[dict[str, Any]]:
+    def _commit(self, change: Change) -> list[str]:
         self.stored.update(change.items)
-        self.reviews.update(change.reviews)
-        self.calibration = change.calibration or self.calibration
-        rows, project = change.statistics_added
-        self._project = self._project + project
-        added = change.answers_added.tolist()
-        for name, row, count in zip(change.annotators, rows, added, strict=True):
+        names, answers, added = add_up([change.share], self.generation, self.model.method.widths)
+        self._project = self._project + added.project
+        for name, row, count in zip(names, added.annotators, answers.tolist(), strict=True):
             self._annotators[name] = row + self._annotators.get(name, 0.0)
             self.answer_counts[name] += count
-        self._annotations += sum(added)
+        self._annotations += int(answers.sum())
         self.exact = self.exact and not change.approximate
         return change.announced

@@ -1,74 +1,83 @@
-"""One micro-batch: edit some items and refresh them."""
+"""One micro-batch: edit some items, and estimate them again."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
-from livetally.engine.answer_table import Sheet
-from livetally.engine.answers import Answers, Roster
-from livetally.engine.change import Change, Refresh, State
-from livetally.engine.items import Item, record_edits
-from livetally.engine.outcomes import Verdicts
-from livetally.methods.block import Statistics
+from livetally.engine.answers import AnnotatorIndex, Answers
+from livetally.engine.items import Item, Reference, record_edits
+from livetally.engine.outcomes import Outcomes
+from livetally.engine.refresh import Refresh
+from livetally.engine.state import Change, State
 from livetally.records import GOLD, Annotation, Edit, RetractionById
 
 
-def apply_edits(state: State, edits: Sequence[Edit]) -> Change:
-    """The cost follows the answers on the items that the edits touch, and nothing else."""
-    annotations = [edit for edit in edits if isinstance(edit, Annotation)]
-    withdrawn = [edit.id for edit in edits if isinstance(edit, RetractionById)]
-    references = state.references({*withdrawn, *(it.id for it in annotations if it.id is not None)})
-    touched = [edit.item for edit in edits if not isinstance(edit, RetractionById)]
-    touched += (name for annotation_id in withdrawn for name in references[annotation_id].items)
-    items = state.items(dict.fromkeys(touched))
+def apply_edits(state: State, edits: Mapping[int, Sequence[Edit]]) -> dict[int, Change]:
+    """Apply each partition's edits, and run the method once on all the items that they changed.
 
-    authors = dict.fromkeys(edit.annotator for edit in annotations)
-    authors.pop(GOLD, None)
-    roster = Roster(authors)
-    before = Answers.of(items, roster)
+    The cost follows the answers on those items, whatever the project's size.
+    """
+    touched = {partition: _Touched(state, partition, own) for partition, own in edits.items()}
+    items = _joined({partition: it.items for partition, it in touched.items()})
+    index = AnnotatorIndex()
+    before = Answers.of(items, index)
     metadata = {name: item.metadata for name, item in items.items() if item.registration}
-    changed = record_edits(edits, items, references)
-    changed |= {
-        name for name, it in items.items() if (state.banned or it.muted) and it.mute(state.banned)
-    }
-    # Whatever is new is announced even if it is already gone: a rebuild may be replaying its life.
-    stale = {name: item for name, item in items.items() if name in changed or not item.version}
-    if len(stale) < len(items):
-        before = before.on(np.flatnonzero([name in stale for name in items]))
-    refresh = Refresh(state, stale, before, Answers.of(stale, roster), roster.names)
+    stale = {partition: it.edit(state) for partition, it in touched.items()}
 
-    statistics = state.statistics(refresh.sheet.annotators)
-    step = state.model.method.update(refresh.sheet.block, *refresh.starting_point(statistics))
-    outcomes = Verdicts(refresh.sheet, step, state.calibration).at(np.arange(len(stale)))
+    refreshed = _joined(stale)
+    if len(refreshed) < len(items):
+        before = before.on(np.flatnonzero([name in refreshed for name in items]))
+    refresh = Refresh(state, stale, before, Answers.of(refreshed, index), index.names)
+    statistics = state.statistics(refresh.table.annotators)
+    step = state.model.method.update(refresh.table.block, *refresh.starting_point(statistics))
+    outcomes = Outcomes(refresh.table, step, state.calibration).at(np.arange(len(refreshed)))
+
     # The tolerance is for resyncs. An estimate that a record has moved is always news.
     news = {
         name
-        for (name, item), outcome in zip(stale.items(), outcomes, strict=True)
+        for (name, item), outcome in zip(refreshed.items(), outcomes, strict=True)
         if outcome.n != item.outcome.n
         or outcome.estimate != item.outcome.estimate
         or item.metadata != metadata.get(name)
     }
-    change = refresh.finish(step.contributions, outcomes, news)
-    change.items, change.references = items, references
-    change.approximate, change.rescored = bool(changed), authors
-    change.rate(state.model, Statistics(*map(np.add, statistics, change.statistics_added)))
-    return change
+    changes = refresh.finish(step.contributions, outcomes, news)
+    for partition, change in changes.items():
+        own = touched[partition]
+        change.items, change.references, change.approximate = own.items, own.references, own.changed
+        change.share.is_live = True
+        change.share.mention(own.authors)
+    return changes
 
 
-def weigh_answers(state: State, items: Mapping[str, Item]) -> list[dict[str, Any]]:
-    """The answers in force on these items, with their weights and agreements as they are now."""
-    roster = Roster()
-    sheet = Sheet(state.model, Answers.of(items, roster), roster.names)
-    statistics, old = (
-        state.statistics(roster.names),
-        sheet.read_contributions(items, state.generation),
-    )
-    return sheet.answer_rows(statistics, state.model.method.update(sheet.block, statistics, old))
+class _Touched:
+    """The items and references that one partition's edits concern."""
+
+    def __init__(self, state: State, partition: int, edits: Sequence[Edit]) -> None:
+        annotations = [edit for edit in edits if isinstance(edit, Annotation)]
+        withdrawn = [edit.id for edit in edits if isinstance(edit, RetractionById)]
+        ids = {*withdrawn, *[edit.id for edit in annotations if edit.id is not None]}
+        self.references: dict[str, Reference] = state.references(partition, ids)
+        names = [edit.item for edit in edits if not isinstance(edit, RetractionById)]
+        names += [name for withdrawal in withdrawn for name in self.references[withdrawal].items]
+        self.items = state.items(partition, dict.fromkeys(names))
+        self.authors = {edit.annotator for edit in annotations} - {GOLD}
+        self.changed = False
+        self._edits = edits
+
+    def edit(self, state: State) -> dict[str, Item]:
+        """Apply the edits and the present bans. Returns the items that need a new estimate."""
+        items, banned = self.items, state.banned
+        changed = record_edits(self._edits, items, self.references)
+        changed |= {name for name, it in items.items() if (banned or it.muted) and it.mute(banned)}
+        self.changed = bool(changed)
+        if len(changed) == len(items):
+            return items
+        # A new item is announced even if it is already gone: a rebuild may be replaying its life.
+        return {name: item for name, item in items.items() if name in changed or not item.version}
 
 
-def with_answers(state: State, name: str, item: Item) -> dict[str, Any]:
-    """An item's state, and its answers with their weights and agreements."""
-    rows = weigh_answers(state, {name: item})
-    answers = [{field: row[field] for field in row if field != "item"} for row in rows]
-    return item.state(name) | {"answers": answers}
+def _joined(partitions: Mapping[int, dict[str, Item]]) -> dict[str, Item]:
+    items: dict[str, Item] = {}
+    for own in partitions.values():
+        items |= own
+    return items

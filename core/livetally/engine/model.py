@@ -26,5 +26,5 @@ class Model:
         )
 
     def learn(self, values: Iterable[Any]) -> "Model":
-        """This model, with what its settings left open taken from the values."""
+        """Return this model with what its settings left open taken from the values."""
         return Model(self.kind.learn(values))

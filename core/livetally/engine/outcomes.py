@@ -1,4 +1,4 @@
-"""A method's conclusions, calibrated and judged, except where gold overrules them."""
+"""Turns a method's conclusions into outcomes: calibrated, settled, or overruled by gold."""
 
 from collections.abc import Sequence
 from itertools import repeat
@@ -9,54 +9,54 @@ from msgspec.structs import replace
 
 from livetally.arrays import Ints
 from livetally.arrays.dictionary import take
-from livetally.engine.answer_table import Sheet
-from livetally.engine.items import GONE
+from livetally.engine.answer_table import AnswerTable
+from livetally.engine.items import NO_OUTCOME
 from livetally.kinds.base import Conclusions, Outcome
 from livetally.methods.base import Step
 from livetally.methods.calibration import Calibration
 
 
-class Verdicts:
-    """Kept as columns: an object for each item costs more than a whole batch does."""
+class Outcomes:
+    """A table's outcomes, as columns. An object for each item costs more than the batch does."""
 
-    def __init__(self, sheet: Sheet, step: Step[Any], calibration: Calibration) -> None:
-        self._sheet, block = sheet, sheet.block
+    def __init__(self, table: AnswerTable, step: Step[Any], calibration: Calibration) -> None:
+        self._table, block = table, table.block
         found = Conclusions([], np.zeros(0), np.zeros(0, bool))
         if block.item_count:
-            found = sheet.model.method.conclude(block, step, calibration.correlation)
+            found = table.model.method.conclude(block, step, calibration.correlation)
         self._found = found._replace(confidences=calibration.corrected(found.confidences))
 
     def at(self, places: Ints) -> list[Outcome]:
-        sheet, rows = self._sheet, self._sheet.rows[places]
+        table, rows = self._table, self._table.rows[places]
         outcomes = self._of_rows(rows[rows >= 0])
         if len(outcomes) < len(rows):
             answered = iter(outcomes)
-            outcomes = [next(answered) if row >= 0 else GONE for row in rows.tolist()]
-        for at, place in enumerate(places.tolist() if sheet.gold or sheet.set_aside else ()):
-            if place in sheet.gold:
-                certain = sheet.model.kind.certain(sheet.gold[place])
+            outcomes = [next(answered) if row >= 0 else NO_OUTCOME for row in rows.tolist()]
+        for at, place in enumerate(places.tolist() if table.gold or table.set_aside else ()):
+            if place in table.gold:
+                certain = table.model.kind.certain(table.gold[place])
                 outcomes[at] = replace(certain, n=outcomes[at].n, state="settled", gold=True)
-            if place in sheet.set_aside:
-                outcomes[at] = replace(outcomes[at], set_aside=sheet.set_aside[place])
+            if place in table.set_aside:
+                outcomes[at] = replace(outcomes[at], set_aside=table.set_aside[place])
         return outcomes
 
     def by_item(self) -> dict[str, Outcome]:
-        """Of the items that have an estimate."""
-        pairs = zip(self._sheet.items, self.at(np.arange(len(self._sheet.items))), strict=True)
-        return {name: outcome for name, outcome in pairs if outcome is not GONE}
+        """Return the outcome of each item that has an estimate."""
+        pairs = zip(self._table.items, self.at(np.arange(len(self._table.items))), strict=True)
+        return {name: outcome for name, outcome in pairs if outcome is not NO_OUTCOME}
 
     def estimates(self) -> list[Any]:
-        """By row."""
-        estimates, sheet = list(self._found.estimates), self._sheet
-        for row, value in sheet.block.known.items():
-            estimates[row] = sheet.model.kind.certain(value).estimate
+        """Return the estimate for each row of the block."""
+        estimates, table = list(self._found.estimates), self._table
+        for row, value in table.block.known.items():
+            estimates[row] = table.model.kind.certain(value).estimate
         return estimates
 
     def distance_from(self, estimates: Sequence[Any]) -> float:
-        """The mean dissimilarity to other estimates, given by place, from 0 to 1."""
-        sheet, kind = self._sheet, self._sheet.model.kind
-        ours = dict(zip(sheet.places.tolist(), self._found.estimates, strict=True))
-        ours |= {at: kind.certain(value).estimate for at, value in sheet.gold.items()}
+        """Return the mean dissimilarity to other estimates, given by place, from 0 to 1."""
+        table, kind = self._table, self._table.model.kind
+        ours = dict(zip(table.places.tolist(), self._found.estimates, strict=True))
+        ours |= {at: kind.certain(value).estimate for at, value in table.gold.items()}
 
         def apart(theirs: Any, own: Any) -> float:
             if theirs is None:
@@ -70,23 +70,23 @@ class Verdicts:
         return sum(moves) / max(len(ours), 1)
 
     def columns(self) -> dict[str, Any] | None:
-        """The table of results, unless gold calls for it to be made row by row."""
-        sheet, found = self._sheet, self._found
-        if sheet.gold or len(sheet.places) < len(sheet.items):
+        """Return the results as columns, or None if gold or empty items need them row by row."""
+        table, found = self._table, self._found
+        if table.gold or len(table.places) < len(table.items):
             return None
         return {
-            "item": sheet.items,
+            "item": table.items,
             "estimate": found.estimates,
             "confidence": found.confidences,
-            "n": sheet.block.counts,
+            "n": table.block.counts,
             "tie": found.ties,
         }
 
     def _of_rows(self, rows: Ints) -> list[Outcome]:
-        model, found = self._sheet.model, self._found
+        model, found = self._table.model, self._found
         confidences, counts = (
             found.confidences[rows].tolist(),
-            self._sheet.block.counts[rows].tolist(),
+            self._table.block.counts[rows].tolist(),
         )
         return list(
             map(

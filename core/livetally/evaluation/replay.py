@@ -7,11 +7,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from livetally.engine.batch import Snapshot
 from livetally.engine.memory import MemoryProject, collect, standing_values
-from livetally.engine.micro_batch import weigh_answers
 from livetally.engine.model import Model
 from livetally.engine.resync import Resync
+from livetally.engine.snapshot import Snapshot
+from livetally.engine.weighing import weigh_answers
 from livetally.kinds.base import Outcome
 from livetally.records import GOLD, Annotation, Edit
 
@@ -55,7 +55,10 @@ def replay(
     batch_size: int = 1,
     advance: Callable[[int], object] = lambda count: None,
 ) -> Replay:
-    """Shuffling changes the order of arrival, but not which of two repeats is the later one."""
+    """Feed the edits to the live engine, and compare its results with the batch.
+
+    Shuffling changes the order of arrival, but not which of two repeats is the later one.
+    """
     # Like a project in the service, the replay knows its classes from the start.
     project = MemoryProject(
         declared.learn(standing_values(collect(edits))), auto_resync=auto_resync
@@ -74,13 +77,13 @@ def replay(
     everything = collect(arrivals) if dropped else project.stored
     snapshot = Snapshot.of(everything)
     snapshot.estimates = [
-        it.outcome.estimate for it in project.items(snapshot.answers.items).values()
+        it.outcome.estimate for it in project.items(0, snapshot.answers.items).values()
     ]
     return Replay(project, 1 - Resync(project.model, snapshot).drift(), dropped)
 
 
 def _is_needless(project: MemoryProject, edit: Edit) -> bool:
-    """A newcomer's answer on an item that the rule has retired. Gold items still rate people."""
+    """Whether this is a new annotator's answer on a retired item. Gold items are never retired."""
     if not isinstance(edit, Annotation) or edit.value is None or edit.annotator == GOLD:
         return False
     item = project.stored.get(edit.item)
@@ -90,7 +93,7 @@ def _is_needless(project: MemoryProject, edit: Edit) -> bool:
 
 
 def _fitted_to(model: Model, edit: Edit) -> Edit:
-    """A label that no final answer uses is not a class, but it still displaces earlier answers."""
+    """Turn an answer whose label is not a class into a retraction: it still displaces others."""
     if (
         isinstance(edit, Annotation)
         and edit.value is not None

@@ -19,9 +19,6 @@ from typing import Any
 from livetally.errors import SettingsError, quoted
 from livetally.kinds.base import Kind
 from livetally.kinds.custom import custom_kind
-from livetally.kinds.mask import rle
-
-__all__ = ["KINDS", "find_kind", "kind_module", "rle"]
 
 ENTRY_POINT_GROUP = "livetally.kinds"
 

@@ -144,6 +144,17 @@ def score_contributions(block: Block[Any], scores: Floats) -> Contributions:
     return Contributions(np.zeros((block.item_count, 0)), rows)
 
 
+def on_other_items(block: Block[Any], statistics: Statistics, old: Contributions) -> Floats:
+    """Return, for each annotation, its annotator's statistics without its own contribution.
+
+    A reader can see an item a moment before the statistics include it. A count below zero shows
+    that, and reads as nothing known.
+    """
+    others = statistics.annotators[block.annotator] - old.annotations
+    others[others[:, 1] < 0] = 0
+    return others
+
+
 def mean_contributions(values: Floats) -> Floats:
     """Contribute (value, 1) for each value, so that the sums give a mean.
 

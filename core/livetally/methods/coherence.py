@@ -13,7 +13,14 @@ import numpy as np
 
 from livetally.arrays import Floats, ratio, sum_by
 from livetally.kinds.base import Column, Conclusions
-from livetally.methods.base import MIN_WEIGHT, Method, Options, Step, score_contributions
+from livetally.methods.base import (
+    MIN_WEIGHT,
+    Method,
+    Options,
+    Step,
+    on_other_items,
+    score_contributions,
+)
 from livetally.methods.block import Block, Contributions, Statistics, Widths
 from livetally.methods.calibration import independent_answers
 
@@ -102,7 +109,7 @@ class CoherenceWeighting(Method[Column, float]):
         total, count = statistics.project[:2]
         if not self.weighted or total <= 0:
             return np.ones(len(block.item))
-        sums, counts = (statistics.annotators[block.annotator] - old.annotations).T
+        sums, counts = on_other_items(block, statistics, old).T
         if self.tuned:
             weights = ((sums * count / total + 1) / (counts + 1)) ** SHARPNESS
         else:

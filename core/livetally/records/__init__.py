@@ -1,11 +1,11 @@
-"""From a record as a user wrote it to a checked annotation."""
+"""Checks records as users write them, and turns them into edits."""
 
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from numbers import Integral, Real
-from typing import Any, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
 import msgspec
 
@@ -28,7 +28,11 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _DECIMAL = re.compile(r"-?\d+(\.\d*)?", re.ASCII)
 
 
-class Annotation(msgspec.Struct, gc=False):
+class _Edit(msgspec.Struct, tag=True, array_like=True, gc=False):
+    """Tagged, so that a list of mixed edits can be encoded and decoded."""
+
+
+class Annotation(_Edit):
     """One annotator's answer on one item or, with the value None, its retraction."""
 
     item: str
@@ -39,13 +43,13 @@ class Annotation(msgspec.Struct, gc=False):
     familiarity: int | None = None
 
 
-class RetractionById(msgspec.Struct, gc=False):
+class RetractionById(_Edit):
     """Withdraws for good the annotation that carries this id."""
 
     id: str
 
 
-class Registration(msgspec.Struct, gc=False):
+class Registration(_Edit):
     """Makes an item known before its first answer, or replaces its metadata."""
 
     item: str
@@ -53,7 +57,7 @@ class Registration(msgspec.Struct, gc=False):
     stamp: Stamp
 
 
-class Deletion(msgspec.Struct, gc=False):
+class Deletion(_Edit):
     """Removes everything about an item up to this stamp."""
 
     item: str
@@ -61,6 +65,17 @@ class Deletion(msgspec.Struct, gc=False):
 
 
 Edit: TypeAlias = Annotation | RetractionById | Registration | Deletion
+
+
+_Id = Annotated[str, msgspec.Meta(max_length=MAX_TEXT_LENGTH)]
+
+
+class PlainRecord(msgspec.Struct, forbid_unknown_fields=True, gc=False):
+    """The commonest record, which a decoder can check as it reads."""
+
+    item: _Id
+    annotator: _Id
+    value: Any
 
 
 def parse_record(record: object, parse_value: Callable[[object], Any], arrival: Stamp) -> Edit:
@@ -103,8 +118,29 @@ def parse_record(record: object, parse_value: Callable[[object], Any], arrival: 
     return Annotation(item, annotator, parse_value(value), stamp, annotation_id, familiarity)
 
 
+def parse_plain_records(
+    records: Iterable[PlainRecord], parse_value: Callable[[object], Any], *message: int
+) -> list[Annotation] | None:
+    """Do what `parse_record` would for a message's records, or return None if any needs more care.
+
+    `message` is the start of their stamps.
+    """
+    time, partition, offset = message
+    annotations = []
+    try:
+        for index, record in enumerate(records):
+            item, annotator, value = record.item.strip(), record.annotator.strip(), record.value
+            if not item or not annotator or is_missing(value):
+                return None
+            stamp = time, partition, offset, index
+            annotations.append(Annotation(item, annotator, parse_value(value), stamp))
+    except InputError:
+        return None
+    return annotations
+
+
 def as_record(edit: Edit, *, timed: bool) -> dict[str, Any]:
-    """The plainest record that parses to this edit."""
+    """Return the plainest record that parses to this edit."""
     if isinstance(edit, RetractionById):
         return {"id": edit.id, "retract": True}
     about = {"item": edit.item}
@@ -127,7 +163,7 @@ def as_record(edit: Edit, *, timed: bool) -> dict[str, Any]:
 
 
 def as_gold(record: object) -> object:
-    """A row of a gold or truth file as a gold record. Its `id` is not an annotation's."""
+    """Turn a row of a gold or truth file into a gold record. Its `id` is not an annotation's."""
     if not isinstance(record, Mapping):
         return record
     return {**record, "annotator": None, "id": None, "gold": True}
@@ -145,7 +181,7 @@ def is_missing(raw: object) -> bool:
 
 
 def parse_id(raw: object, field: str) -> str:
-    """Ids are text, compared exactly after trimming. An integer stands for its digits."""
+    """Return an id as trimmed text. An integer stands for its digits."""
     if (
         type(raw) is str
         and raw.isascii()
@@ -175,7 +211,7 @@ def checked_text(raw: str, field: str) -> str:
 
 
 def _parse_author(annotator: object, gold: object) -> str:
-    """Any `gold` but true is one more field to ignore: records often carry their right answer."""
+    """Return the annotator, or GOLD. Any `gold` but true is ignored: it may be the right answer."""
     if gold is not True:
         return parse_id(annotator, "annotator")
     if not is_missing(annotator):

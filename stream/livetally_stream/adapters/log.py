@@ -7,8 +7,8 @@ from typing import NamedTuple, TypeAlias
 from livetally_stream.errors import UnavailableError
 
 CONTROL_TOPIC = "livetally.control"
-BATCH_BYTES = 512 * 1024
-"""About how much of the log goes into one micro-batch: some 11,000 labels."""
+READ_BYTES = 512 * 1024
+"""About how much one read of a partition returns."""
 
 Positions: TypeAlias = Mapping[int, int]
 """For each partition, the offset of the next message. A missing partition is at 0."""
@@ -18,11 +18,16 @@ Headers: TypeAlias = Sequence[tuple[str, bytes | None]]
 
 MESSAGE_FORMAT = 1
 FORMAT_HEADER = "livetally-format"  # a message without it is in format 1
-SETTINGS_HEADER = "livetally-settings"  # the log time of the settings that the API checked it by
 
 
 def topic_of(project: str, holding: str = "annotations") -> str:
     return f"livetally.{project}.{holding}"
+
+
+def project_of(topic: str) -> str | None:
+    """Return the project whose annotations a topic holds, if it is such a topic."""
+    project = topic.removeprefix("livetally.").removesuffix(".annotations")
+    return project if topic == topic_of(project) else None
 
 
 def lag(positions: Positions, ends: Positions) -> int:
@@ -36,6 +41,12 @@ class Message(NamedTuple):
     headers: Headers = ()
 
 
+class NewMessage(NamedTuple):
+    partition: int
+    body: bytes
+    headers: Headers = ()
+
+
 class Slice(NamedTuple):
     """Every message of one partition from `start` up to `end`. Offsets may have gaps."""
 
@@ -43,23 +54,6 @@ class Slice(NamedTuple):
     start: int
     end: int
     messages: Sequence[Message]
-
-
-def cut(slices: Sequence[Slice], most_bytes: int) -> list[Slice]:
-    """The slices' beginnings, up to the message that passes this size."""
-    kept: list[Slice] = []
-    for whole in slices:
-        for count, message in enumerate(whole.messages, 1):
-            most_bytes -= len(message.value or b"")
-            if most_bytes < 0 and count < len(whole.messages):
-                return [
-                    *kept,
-                    whole._replace(end=message.offset + 1, messages=whole.messages[:count]),
-                ]
-        kept.append(whole)
-        if most_bytes < 0:
-            break
-    return kept
 
 
 class Log(ABC):
@@ -73,7 +67,7 @@ class Log(ABC):
 
     @abstractmethod
     def project_ends(self, project: str) -> dict[str, Positions]:
-        """The ends of each of the project's topics."""
+        """Return the ends of each of the project's topics."""
 
     @abstractmethod
     def erase(self, topic: str, ends: Positions) -> None:
@@ -83,26 +77,25 @@ class Log(ABC):
     def partition_count(self, topic: str) -> int: ...
 
     @abstractmethod
-    def append(
-        self, topic: str, messages: Sequence[tuple[int, bytes]], checked: int = 0
-    ) -> Positions:
-        """Durably add (partition, body) pairs. Returns the positions just past them.
+    def append(self, topic: str, messages: Sequence[NewMessage]) -> Positions:
+        """Durably add messages. Returns the positions just past them."""
 
-        `checked` is the log time of the settings that they were checked by.
-        """
+    def publish(self, messages: Mapping[str, Sequence[tuple[bytes, bytes]]]) -> None:
+        """Durably send (key, body) pairs to output topics, if the log has those."""
+        raise NotImplementedError
 
     @abstractmethod
     def ends(self, topic: str) -> Positions: ...
 
     @abstractmethod
     def read(self, topic: str, partition: int, start: int) -> Slice:
-        """About a micro-batch of messages. The slice is empty if there are none yet."""
+        """Read the next messages. The slice is empty if there are none yet."""
 
     @abstractmethod
     def close(self) -> None: ...
 
     def scan(self, topic: str, starts: Positions, ends: Positions) -> Iterator[Slice]:
-        """Everything between two positions, a slice from each partition in turn."""
+        """Yield everything between two positions, a slice from each partition in turn."""
         at = {partition: starts.get(partition, 0) for partition in ends}
         while behind := [partition for partition in at if at[partition] < ends[partition]]:
             for partition in behind:

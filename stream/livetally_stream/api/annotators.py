@@ -38,14 +38,14 @@ def list_annotators(
 def get_annotator(project: str, annotator: str, service: TheService) -> Any:
     opened = service.open(project)
     for state in listing.annotator_states(opened, [annotator.strip()]):
-        return state | {"confusion": opened.store.confusion(state["annotator"])}
+        return state | {"confusion": opened.annotators.confusion(state["annotator"])}
     raise NotFoundError(f"annotator {quoted(annotator)} has no answers in force")
 
 
 @router.get("/{project}/qualities", response_model=schemas.Qualities)
 def get_qualities(project: str, service: TheService) -> Any:
     """How many annotators there are in each twentieth of the range of quality."""
-    return {"counts": service.open(project).store.rankings.quality_histogram(_BINS)}
+    return {"counts": service.open(project).annotators.quality_histogram(_BINS)}
 
 
 @router.put(_BAN, status_code=204)

@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from importlib.metadata import version
 
 from fastapi import Depends, FastAPI, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import JSONResponse
@@ -29,7 +30,10 @@ from livetally_stream.api import (
 )
 from livetally_stream.api.gate import Gate
 from livetally_stream.api.traffic import Timing, Traffic
+from livetally_stream.api.waiting import Waiters
 from livetally_stream.errors import BusyError, ConflictError, NotFoundError, TooLargeError
+from livetally_stream.ingest.group_commit import GroupCommit
+from livetally_stream.operations.watching import follow_commits
 from livetally_stream.publish.feeds import Feeds
 from livetally_stream.service import Service
 
@@ -48,8 +52,17 @@ _PROBLEMS = (400, 401, 403, 404, 413, 422, 429, 503)
 def create_app(service: Service, stop: threading.Event) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        app.state.feeds = Feeds(service.connection)
-        yield
+        app.state.feeds, app.state.group_commit = Feeds(service.connection), GroupCommit(service)
+        app.state.waiters = waiters = Waiters(service, stop)
+        listener = threading.Thread(
+            target=follow_commits, args=(service, stop, waiters.notify), name="listen"
+        )
+        listener.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            await run_in_threadpool(listener.join)
 
     app = FastAPIOffline(
         title="livetally",

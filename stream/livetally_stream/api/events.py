@@ -111,10 +111,10 @@ class _Subscriber:
     async def _snapshot(self) -> AsyncIterator[bytes]:
         # Its id is no cursor, so a client cut off halfway starts the snapshot again.
         yield event("reset", {}, "reset")
-        store = self._service.store(self._project)
+        opened = await run_in_threadpool(self._service.open, self._project)
         for kind, chunks in (
-            ("estimate", map(store.item_states, store.item_ids(chunk=_STATES_AT_ONCE))),
-            ("annotator", map(store.annotator_states, store.annotator_ids())),
+            ("estimate", map(opened.items.states, opened.items.ids(chunk=_STATES_AT_ONCE))),
+            ("annotator", map(opened.annotators.states, opened.annotators.ids())),
         ):
             async for states in iterate_in_threadpool(chunks):
                 if not self._may_go_on():

@@ -3,7 +3,6 @@
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -12,6 +11,14 @@ from fastapi import APIRouter, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from pydantic import Field, create_model
+from tenacity import (
+    RetryError,
+    Retrying,
+    retry_if_exception_type,
+    stop_after_delay,
+    stop_when_event_set,
+    wait_fixed,
+)
 
 from livetally.batch import ANNOTATOR_COLUMNS, ITEM_COLUMNS, has_result
 from livetally.errors import InputError
@@ -137,10 +144,13 @@ def _submit_file(
 
 
 def _wait_for_workers(service: Service, project: str, stop: threading.Event) -> None:
-    """A file that is half taken cannot be refused with 429, so it is slowed instead."""
-    for _ in range(_PATIENCE_SECONDS):
-        with suppress(BusyError):
-            return service.backlog.check(project)
-        if stop.wait(1):
-            break
-    raise UnavailableError(f"the workers are not catching up on project {project}")
+    """Wait while the workers are behind, since a file that is half taken cannot get a 429."""
+    retrying = Retrying(
+        retry=retry_if_exception_type(BusyError),
+        wait=wait_fixed(1),
+        stop=stop_after_delay(_PATIENCE_SECONDS) | stop_when_event_set(stop),
+    )
+    try:
+        retrying(service.backlog.check, project)
+    except RetryError:
+        raise UnavailableError(f"the workers are not catching up on project {project}") from None

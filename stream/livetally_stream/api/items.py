@@ -3,15 +3,17 @@
 import time
 from typing import Annotated, Any, Literal
 
+import msgspec
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from livetally.engine.micro_batch import with_answers
+from livetally.engine.items import Item
+from livetally.engine.weighing import with_answers
 from livetally.errors import InputError, quoted
 from livetally.records import Annotation, Deletion, as_record, parse_id
 from livetally_stream.api import schemas
 from livetally_stream.api.dependencies import Cursor, Limit, TheService
-from livetally_stream.api.waiting import has_caught_up, once_counted
+from livetally_stream.api.waiting import has_caught_up
 from livetally_stream.errors import NotFoundError
 from livetally_stream.ingest.submit import submit
 from livetally_stream.queries import listing
@@ -58,11 +60,11 @@ def get_item(
     service: TheService,
     answers: Annotated[bool, Query(description="Add its answers and their weights.")] = False,
 ) -> Any:
-    transaction = service.open(project).transaction()
-    [(name, stored)] = transaction.items([item.strip()]).items()
+    opened, name = service.open(project), item.strip()
+    stored = opened.items.get([name]).get(name, Item())
     if not stored.exists:
         raise NotFoundError(f"item {quoted(item)} has no answers in force")
-    return with_answers(transaction, name, stored) if answers else stored.state(name)
+    return with_answers(opened, name, stored) if answers else stored.state(name)
 
 
 @router.put(
@@ -107,8 +109,8 @@ async def get_next(
 
 
 def _deletion(service: Service, project: str, name: str) -> list[dict[str, Any]]:
-    """A deletion competes by time, so whatever is dated in the future needs a record of its own."""
-    [item] = service.open(project).transaction().items([name]).values()
+    """Return the records that delete an item. What is dated in the future needs one of its own."""
+    item = service.open(project).items.get([name]).get(name, Item())
     now, records = time.time_ns() // 1000, [{"item": name, "delete": True}]
     future = [edit for edit in item.edits(name) if edit.stamp[0] >= now]
     undoings = (
@@ -123,12 +125,12 @@ def _deletion(service: Service, project: str, name: str) -> list[dict[str, Any]]
 async def _edit(
     request: Request, service: Service, project: str, records: list[Any]
 ) -> list[dict[str, Any]] | None:
-    """The state of the records' item, once they are counted."""
+    """Submit the records, and return their item's state once they are counted."""
     service.backlog.check(project)
     receipt = await run_in_threadpool(submit, service, project, records)
     if receipt.rejected:
         raise InputError(receipt.rejected[0]["reason"])
-    names = [records[0]["item"].strip()]
-    return await once_counted(
-        request, project, receipt.positions, lambda opened: opened.store.item_states(names)
+    results = await request.app.state.waiters.once_counted(
+        project, receipt.positions, receipt.edits
     )
+    return None if results is None else list(msgspec.to_builtins(results["items"]))

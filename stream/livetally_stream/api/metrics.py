@@ -11,7 +11,7 @@ from prometheus_client.metrics_core import Metric
 from prometheus_client.registry import Collector
 
 from livetally.errors import LivetallyError
-from livetally_stream.adapters.redis.layout import LATENCY_BOUNDS
+from livetally_stream.adapters.redis.meta import LATENCY_BOUNDS
 from livetally_stream.api.access import TheToken
 from livetally_stream.api.dependencies import TheService
 from livetally_stream.control.tokens import Token
@@ -84,11 +84,11 @@ class _Projects(Collector):
         meta = opened.meta
         bounds = [*map(str, map(float, LATENCY_BOUNDS)), "+Inf"]
         buckets = list(zip(bounds, accumulate(meta.latencies), strict=True))
-        latency.add_metric([name], buckets, meta.latency_ms / 1000)
+        latency.add_metric([name], buckets, meta.number("latency_ms") / 1000)
         return status | {
             "broken": False,
             "lag_seconds": waited,
             "relay_lag_bytes": meta.unrelayed_bytes,
-            "resyncs": meta.resyncs,
+            "resyncs": meta.number("resyncs"),
             "resync_seconds": (meta.last_resync or {}).get("seconds"),
         }

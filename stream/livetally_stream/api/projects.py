@@ -9,7 +9,7 @@ from livetally.kinds import KINDS
 from livetally.kinds.classes import LabelKind
 from livetally.methods import methods_for
 from livetally.settings import Settings
-from livetally_stream.adapters.redis.transaction import REJECTIONS_KEPT
+from livetally_stream.adapters.redis.project import REJECTIONS_KEPT
 from livetally_stream.api import schemas
 from livetally_stream.api.access import TheToken
 from livetally_stream.api.dependencies import TheService

@@ -6,7 +6,7 @@ from functools import cache
 from prometheus_client import CollectorRegistry, Gauge, Histogram
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from livetally_stream.adapters.redis.layout import LATENCY_BOUNDS
+from livetally_stream.adapters.redis.meta import LATENCY_BOUNDS
 
 
 class Traffic:

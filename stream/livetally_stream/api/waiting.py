@@ -1,54 +1,104 @@
 """Requests that answer only once the workers have caught up."""
 
-import time
-from collections.abc import Callable
+import asyncio
+import threading
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import TypeVar
+from typing import Any, NamedTuple
 
-import anyio
 from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
 
-from livetally_stream.adapters.log import Positions, lag
+from livetally.records import Edit
+from livetally_stream.adapters.log import Positions
+from livetally_stream.adapters.redis.inbox import Barrier
 from livetally_stream.errors import UnavailableError
-from livetally_stream.service import OpenProject
-
-T = TypeVar("T")
+from livetally_stream.queries.scores import results_of
+from livetally_stream.service import Service
 
 WAIT_SECONDS = 25.0  # under the 30 s after which many clients and proxies give up
 
+_LOOK_SECONDS = 0.25  # in case a notice of a commit is lost
 
-async def once_counted(
-    request: Request,
-    project: str,
-    positions: Positions,
-    read: Callable[[OpenProject], T],
-    seconds: float | None = None,
-) -> T | None:
-    """What `read` gives once the log is counted up to these positions; None if that takes long."""
 
-    def attempt() -> T | None:
-        # The records are durable, so an outage must not look like a failure to take them.
-        with suppress(UnavailableError):
-            opened = request.app.state.service.open(project)
-            if not lag(opened.meta.positions, positions):
-                return read(opened)
+class _Waiter(NamedTuple):
+    barrier: Barrier
+    edits: Sequence[Edit]
+    results: asyncio.Future[dict[str, Any] | None]
+
+
+class Waiters:
+    """After each commit to a project, one read of Redis serves all its waiting requests."""
+
+    def __init__(self, service: Service, stop: threading.Event) -> None:
+        self._service, self._stop, self._loop = service, stop, asyncio.get_running_loop()
+        self._waiting: dict[str, list[_Waiter]] = {}
+        self._news: dict[str, asyncio.Event] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def notify(self, project: str) -> None:
+        """Say, from any thread, that a project has had a commit."""
+        if news := self._news.get(project):
+            self._loop.call_soon_threadsafe(news.set)
+
+    async def once_counted(
+        self,
+        project: str,
+        positions: Positions,
+        edits: Sequence[Edit] = (),
+        seconds: float | None = None,
+    ) -> dict[str, Any] | None:
+        """Return the edits' results once the log is counted this far, or None after a while."""
+        waiter = _Waiter(Barrier(positions), edits, self._loop.create_future())
+        if project not in self._waiting:
+            self._waiting[project], self._news[project] = [], asyncio.Event()
+            self._tasks.add(task := asyncio.create_task(self._serve(project)))
+            task.add_done_callback(self._tasks.discard)
+        self._waiting[project].append(waiter)
+        self._news[project].set()  # its commit may have come already
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds or WAIT_SECONDS):
+                return await waiter.results
         return None
 
-    deadline, pause = time.monotonic() + (seconds or WAIT_SECONDS), 0.002
-    while time.monotonic() < deadline and not request.app.state.stop.is_set():
-        if (result := await run_in_threadpool(attempt)) is not None:
-            return result
-        await anyio.sleep(pause)
-        pause = min(pause * 1.3, 0.1)
-    return None
+    async def _serve(self, project: str) -> None:
+        waiting, news = self._waiting[project], self._news[project]
+        while waiting:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_LOOK_SECONDS):
+                    await news.wait()
+            news.clear()
+            try:
+                for waiter, results in await run_in_threadpool(self._look, project, [*waiting]):
+                    if not waiter.results.done():
+                        waiter.results.set_result(results)
+            except Exception as error:
+                for waiter in filter(lambda it: not it.results.done(), waiting):
+                    waiter.results.set_exception(error)
+            waiting[:] = [waiter for waiter in waiting if not waiter.results.done()]
+        del self._waiting[project], self._news[project]
+
+    def _look(
+        self, project: str, waiting: list[_Waiter]
+    ) -> list[tuple[_Waiter, dict[str, Any] | None]]:
+        """Return the waiters that can be answered, each with its results."""
+        if self._stop.is_set():
+            return [(waiter, None) for waiter in waiting]
+        # The records are durable, so an outage must not look like a failure to take them.
+        with suppress(UnavailableError):
+            opened = self._service.open(project)
+            ready = [waiter for waiter in waiting if waiter.barrier.is_passed(opened.meta)]
+            if any(waiter.edits for waiter in ready):
+                return [*zip(ready, results_of(opened, [it.edits for it in ready]), strict=True)]
+            return [(waiter, {"items": [], "scores": []}) for waiter in ready]
+        return []
 
 
 async def has_caught_up(request: Request, project: str, seconds: float | None = None) -> bool:
-    """Wait until all that was acknowledged before this call is counted."""
+    """Wait until all that was acknowledged before this call is counted. Returns whether it was."""
     service = request.app.state.service
     ends = await run_in_threadpool(lambda: service.log.ends(service.projects.get(project).topic))
-    return bool(await once_counted(request, project, ends, lambda opened: True, seconds))
+    return bool(await request.app.state.waiters.once_counted(project, ends, seconds=seconds))
 
 
 async def caught_up(request: Request, project: str) -> None:

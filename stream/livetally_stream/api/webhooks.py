@@ -50,10 +50,10 @@ async def label_studio(
 def _take(service: Service, project: str, body: bytes, options: ReadOptions) -> dict[str, Any]:
     def id_of(item: str, annotator: str) -> str | None:
         try:
-            stored = service.store(project).stored_items([item])
+            stored = service.open(project).items.get([item])
         except UnavailableError:  # the answer matters more, and is sent only once
             return None
-        return next((it.ids.get(annotator) for _, it in stored), None)
+        return next((it.ids.get(annotator) for it in stored.values()), None)
 
     kind = service.projects.get(project).model.kind.name
     receipt = submit(service, project, webhook.records(body, kind, options, id_of))

@@ -88,7 +88,7 @@ def worker(**settings: Any) -> None:
 @options.probes
 def resync(**settings: Any) -> None:
     """Run only the resync, which makes estimates exact."""
-    from livetally_stream.resync.run import run_resyncs
+    from livetally_stream.resync.schedule import run_resyncs
 
     _run_role("resync", run_resyncs, **settings)
 

@@ -42,7 +42,7 @@ class Project:
         return self.history[-1][1]
 
     def model_at(self, timestamp: int) -> Model:
-        """A message is judged by the settings of its time, so a rebuild judges it the same."""
+        """Return the model in force at this log time, by which a rebuild too checks a message."""
         in_force = (model for since, model in reversed(self.history) if since <= timestamp)
         return next(in_force, self.history[0][1])
 
@@ -76,6 +76,10 @@ class Projects:
     def refresh(self) -> list[Project]:
         """Read the control topic to its end, and list every project."""
         self.control.refresh()
+        return self.known()
+
+    def known(self) -> list[Project]:
+        """List the projects as of the last refresh."""
         return [it for it in list(self._projects.values()) if it.name not in self._unusable]
 
     def get(self, name: str, *, fresh: bool = False) -> Project:
@@ -117,7 +121,7 @@ class Projects:
             self.control.append(Entry(FORMAT, name, ban=ban, unban=unban))
 
     def delete(self, name: str) -> Project:
-        """Erases it from the log, and gives it as it ended, also if it had ended before."""
+        """Erase a project from the log, and return its last state. It can be repeated."""
         self.refresh()
         if name not in self._projects and name not in self._deleted:
             raise NotFoundError(f"there is no project {quoted(name)}")

@@ -8,7 +8,7 @@ import msgspec
 from livetally.errors import SettingsError
 from livetally.settings import Settings
 from livetally_stream import limits
-from livetally_stream.adapters.log import CONTROL_TOPIC, Log, Message
+from livetally_stream.adapters.log import CONTROL_TOPIC, Log, Message, NewMessage
 from livetally_stream.control.tokens import Token
 from livetally_stream.errors import NotFoundError, StorageError
 
@@ -36,7 +36,7 @@ class Entry(_Versioned, omit_defaults=True):
 
 
 class Control:
-    """Every process folds the same topic by the same rules, and so sees the same things."""
+    """Reads and writes the control topic. Every process folds it alike, and so agrees."""
 
     def __init__(self, log: Log, fold: Callable[[Entry, Message], None] = lambda *_: None) -> None:
         self._log, self._fold = log, fold
@@ -58,7 +58,7 @@ class Control:
         body = msgspec.json.encode(entry)
         if len(body) > limits.SETTINGS_BYTES:
             raise SettingsError(f"settings may take {limits.SETTINGS_BYTES:,} bytes as JSON")
-        self._log.append(CONTROL_TOPIC, [(0, body)])
+        self._log.append(CONTROL_TOPIC, [NewMessage(0, body)])
         self.refresh()
 
     def add_token(self, token: Token) -> None:

@@ -8,9 +8,9 @@ from livetally.records import GOLD, Annotation, Edit
 from livetally_stream import limits
 
 
-def is_crowded(item: Item) -> bool:
-    """From here on, the API looks at the item before it takes an answer for it."""
-    return item.crowd_size >= limits.ANSWERS_AN_ITEM * 0.8
+def crowded_among(items: Mapping[str, Item]) -> set[str]:
+    """Return the items that are nearly full. The API reads those before it takes their answers."""
+    return _larger_than(limits.ANSWERS_AN_ITEM * 0.8, items)
 
 
 def is_full(item: Item) -> bool:
@@ -18,15 +18,12 @@ def is_full(item: Item) -> bool:
 
 
 def surplus(edits: Sequence[Edit], items: Mapping[str, Item]) -> dict[int, str]:
-    """The places of the edits that would take these items past the limit, with the reason.
+    """Return the places of the edits that would take these items past the limit, with the reason.
 
     Those who are already there can still revise and retract.
     """
-    crowds = {
-        name: {*item.annotators, *item.retracted}
-        for name, item in items.items()
-        if item.crowd_size + len(edits) > limits.ANSWERS_AN_ITEM
-    }
+    near = _larger_than(limits.ANSWERS_AN_ITEM - len(edits), items)
+    crowds = {name: {*items[name].annotators, *items[name].retracted} for name in near}
     refused = {}
     for place, edit in enumerate(edits if crowds else ()):
         if isinstance(edit, Annotation) and edit.item in crowds and edit.annotator != GOLD:
@@ -39,3 +36,7 @@ def surplus(edits: Sequence[Edit], items: Mapping[str, Item]) -> dict[int, str]:
                     "which is the limit"
                 )
     return refused
+
+
+def _larger_than(size: float, items: Mapping[str, Item]) -> set[str]:
+    return {name for name, it in items.items() if len(it.annotators) + len(it.retracted) > size}

@@ -8,14 +8,14 @@ from contextlib import suppress
 
 from livetally.errors import LivetallyError
 from livetally_stream.adapters.log import Positions, lag
-from livetally_stream.adapters.redis.layout import Meta
+from livetally_stream.adapters.redis.meta import Meta
 from livetally_stream.errors import BusyError, NotFoundError, StorageError, UnavailableError
 
 _MERGED_SECONDS = 0.25
 
 
 class Backlog:
-    """Remembers when it wrote what is not yet counted."""
+    """Tracks how long what this process appended has waited to be counted."""
 
     def __init__(self, most_seconds: float, meta_of: Callable[[str], Meta]) -> None:
         self._most_seconds, self._meta_of = most_seconds, meta_of

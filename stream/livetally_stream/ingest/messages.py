@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from livetally.errors import quoted
+from livetally.records import PlainRecord
 from livetally.records.decoding import UndecodableError, decode_json
 from livetally_stream import limits
 
@@ -16,10 +17,25 @@ _PACKED_BYTES = 64 * 1024
 _EXCERPT_CHARACTERS = 2000
 _FAULTS_TRIED = 1000
 _REFUSED = "livetally.refused"
+_PLAIN_BYTES = 2 * 2**20  # too few to hold more records than a message may
+
+_decode_plain_json = msgspec.json.Decoder(list[PlainRecord] | PlainRecord).decode
+_decode_plain_msgpack = msgspec.msgpack.Decoder(list[PlainRecord] | PlainRecord).decode
+
+
+def decode_plain(body: bytes | None) -> list[PlainRecord] | None:
+    """Decode a body that holds only plain records, in one pass. Returns None for any other."""
+    if not body or len(body) > _PLAIN_BYTES:
+        return None
+    try:
+        found = _decode_plain_json(body) if body[0] < 128 else _decode_plain_msgpack(body)
+    except (ValueError, TypeError, OverflowError, RecursionError):
+        return None
+    return found if isinstance(found, list) else [found]
 
 
 def decode(body: bytes | None) -> list[object]:
-    """The records in a body. What cannot be decoded comes as an error in its place."""
+    """Return the records in a body. What cannot be decoded comes as an error in its place."""
     text = (body or b"").removeprefix(codecs.BOM_UTF8).strip()
     if not body or not text:
         return [UndecodableError("the message is empty", b"")]
@@ -39,7 +55,7 @@ def decode(body: bytes | None) -> list[object]:
 
 
 def _json_lines(text: bytes) -> list[object] | None:
-    """JSON Lines is mostly records. A broken document spread over many lines is one fault."""
+    """Decode JSON Lines, or return None if most lines are not records, as in a broken document."""
     lines, faults = [], 0
     for line in filter(None, map(bytes.strip, io.BytesIO(text))):
         lines.append(_decode_json(line))
@@ -50,7 +66,7 @@ def _json_lines(text: bytes) -> list[object] | None:
 
 
 def pack(records: Iterable[object]) -> Iterator[bytes]:
-    """Few large messages: Faust's cost is per message, whatever it holds."""
+    """Encode records as a few large messages, which are much cheaper than many small ones."""
     parts: list[msgspec.Raw] = []
     size = 0
     for record in records:
@@ -64,7 +80,7 @@ def pack(records: Iterable[object]) -> Iterator[bytes]:
 
 
 def excerpt(record: object) -> str:
-    """The start of a refused record, as text."""
+    """Return the start of a refused record, as text."""
     if isinstance(record, UndecodableError):
         return record.content[:_EXCERPT_CHARACTERS].decode(errors="backslashreplace")
     try:
@@ -74,7 +90,7 @@ def excerpt(record: object) -> str:
 
 
 def refusal(reason: str, text: str) -> dict[str, Any]:
-    """Stands in the log for a record that the API refused, so that it is kept but never counted."""
+    """Return what stands in the log for a record that the API refused: kept, but never counted."""
     return {_REFUSED: [reason, text]}
 
 

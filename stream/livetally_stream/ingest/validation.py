@@ -1,46 +1,60 @@
-"""From log messages to edits and rejections."""
+"""Turns the log's messages into edits and rejections."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from livetally.errors import InputError
-from livetally.records import Edit, Stamp, parse_record
+from livetally.records import LAST_SECOND, Edit, Stamp, parse_plain_records, parse_record
 from livetally.records.decoding import UndecodableError
 from livetally_stream import limits
-from livetally_stream.adapters.log import (
-    FORMAT_HEADER,
-    MESSAGE_FORMAT,
-    SETTINGS_HEADER,
-    Message,
-    Slice,
-)
+from livetally_stream.adapters.log import MESSAGE_FORMAT, Message, Slice
 from livetally_stream.control.projects import Project
-from livetally_stream.ingest import messages
+from livetally_stream.ingest import headers, messages
 
 
-def judge(project: Project, slices: Iterable[Slice]) -> tuple[list[Edit], list[dict[str, Any]]]:
-    """Depends on the log alone, so every worker and every rebuild reaches the same verdict."""
-    edits, rejections = [], []
+def decode_slices(
+    project: Project, slices: Iterable[Slice]
+) -> tuple[list[Edit], list[dict[str, Any]]]:
+    """Check every record. Only the log decides, so every worker and every rebuild agrees."""
+    edits: list[Edit] = []
+    rejections = []
+    newest, model = project.history[-1]
     for partition, _, _, batch in slices:
         for message in batch:
-            offset, timestamp = message.offset, message.timestamp
-            # Brokers' clocks differ, so a message can seem older than the classes it followed.
-            judged_at = max(timestamp, _header(message, SETTINGS_HEADER))
-            parse_value = project.model_at(judged_at).kind.parse
+            parse_value: Callable[[object], Any] = model.kind.parse
+            if message.headers or message.timestamp < newest:
+                parse_value = _value_parser(project, message)
+            time = min(max(message.timestamp, 0), LAST_SECOND * 1000) * 1000
+            plain = (
+                None
+                if message.headers and _is_too_new(message)
+                else messages.decode_plain(message.value)
+            )
+            if plain and (
+                parsed := parse_plain_records(plain, parse_value, time, partition, message.offset)
+            ):
+                edits += parsed
+                continue
             for index, record in enumerate(_records(message)):
-                arrival = (timestamp * 1000, partition, offset, index)
+                arrival = (time, partition, message.offset, index)
                 try:
                     edits.append(parse_record(record, parse_value, arrival))
                 except InputError as error:
-                    refused = messages.read_refusal(record)
-                    rejections.append(
-                        rejection(arrival, *refused or (str(error), messages.excerpt(record)))
+                    refused = messages.read_refusal(record) or (
+                        str(error),
+                        messages.excerpt(record),
                     )
+                    rejections.append(rejection(arrival, *refused))
     return edits, rejections
 
 
-def was_checked(slices: Iterable[Slice]) -> bool:
-    return all(_header(message, SETTINGS_HEADER) for read in slices for message in read.messages)
+def needs_latest_settings(project: Project, slices: Iterable[Slice]) -> bool:
+    """Whether a class that was added since could change how these messages' labels are read.
+
+    What the API let through reads the same under any later settings.
+    """
+    unchecked = (not headers.settings_time(it) for read in slices for it in read.messages)
+    return bool(project.model.settings.classes) and any(unchecked)
 
 
 def rejection(arrival: Stamp, reason: str, text: str) -> dict[str, Any]:
@@ -54,9 +68,23 @@ def rejection(arrival: Stamp, reason: str, text: str) -> dict[str, Any]:
     }
 
 
+def _value_parser(project: Project, message: Message) -> Callable[[object], Any]:
+    """Return the parser of the settings of the message's time, unless its values are parsed."""
+    # Brokers' clocks differ, so a message can seem older than the classes that it followed.
+    checked_at = headers.settings_time(message)
+    if checked_at <= project.history[-1][0] and headers.is_signed(message, project):
+        return lambda packed: packed
+    return project.model_at(max(message.timestamp, checked_at)).kind.parse
+
+
+def _is_too_new(message: Message) -> bool:
+    return headers.format_of(message) > MESSAGE_FORMAT
+
+
 def _records(message: Message) -> list[object]:
     body = message.value or b""
-    if (found := _header(message, FORMAT_HEADER)) > MESSAGE_FORMAT:
+    if _is_too_new(message):
+        found = headers.format_of(message)
         cause = f"the message has format {found}; upgrade livetally, then rebuild the project"
     elif len(body) > limits.MESSAGE_BYTES:
         cause = f"the message is over {limits.MESSAGE_BYTES >> 20} MiB; send it in parts"
@@ -65,10 +93,3 @@ def _records(message: Message) -> list[object]:
     else:
         return records
     return [UndecodableError(cause, body)]
-
-
-def _header(message: Message, wanted: str) -> int:
-    for name, value in message.headers:
-        if name == wanted and value and value[:18].isdigit():
-            return int(value[:18])
-    return 0

@@ -1,54 +1,52 @@
 """`verify` and `rebuild`. Both are safe while the service runs."""
 
-import struct
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import TypeAlias
 
+from tenacity import Retrying, retry_if_result, stop_after_delay
+
+from livetally.engine.announcing import movement
 from livetally.engine.audit import audit
-from livetally.engine.batch import Fit, Snapshot
-from livetally.engine.change import movement
+from livetally.engine.batch import Fit
 from livetally.engine.items import Item
 from livetally.engine.memory import collect
+from livetally.engine.snapshot import Snapshot
 from livetally.errors import quoted
 from livetally_stream.adapters.log import lag
-from livetally_stream.adapters.redis.rankings import BANDS, rank_of
+from livetally_stream.adapters.redis.inbox import in_transit
+from livetally_stream.adapters.redis.rankings import rank_of
 from livetally_stream.errors import UnavailableError
 from livetally_stream.ingest.answer_limit import is_full
-from livetally_stream.ingest.validation import judge
+from livetally_stream.ingest.validation import decode_slices
 from livetally_stream.resync.run import resync
 from livetally_stream.service import OpenProject, Service
-from livetally_stream.worker.processor import process_from_log
+from livetally_stream.worker.direct import DirectCounter
 
 Report: TypeAlias = Callable[[int, int], object]
 """Told how many of the log's messages are done, and how many there are."""
 
+_Checked: TypeAlias = tuple[OpenProject, dict[str, Item], list[str]]
+
 _LEASE_WAIT = 60.0
 _EXACT_TOLERANCE = 1e-6
+_SCANS_TRIED = 3
 
 
 def verify(service: Service, name: str, report: Report = lambda done, total: None) -> list[str]:
     """Describe every way in which Redis differs from the log or from itself."""
     try:
-        opened = service.open(name)
-        items, problems = _check_sums(opened)
-        if service.open(name).meta.commits != opened.meta.commits:
-            # Intake moved under the scan. Hold it back for as long as a second scan takes.
-            with opened.store.hold_writes(_LEASE_WAIT) as token:
-                if token is None:
-                    raise UnavailableError(f"project {name} is too busy to verify; try again")
-                opened = service.open(name)
-                items, problems = _check_sums(opened)
-    except (ValueError, struct.error) as error:
+        opened, items, problems = _check_at_rest(service, name) or _check_as_owner(service, name)
+    except ValueError as error:
         return [f"a stored record is damaged: {error}"]
     problems += _compare_with_log(service, opened, items, report)
     if opened.meta.is_synced:
-        model = opened.project.model
         snapshot = Snapshot.of(items, opened.project.bans)
-        exact = Fit(model, snapshot.answers, snapshot.annotators).outcomes
+        exact = Fit(opened.model, snapshot.answers, snapshot.annotators).outcomes
         problems += [
             f"item {quoted(item)} differs from the batch, though the results are said to be exact"
             for item, outcome in exact.items()
-            if movement(items[item].outcome, outcome, model.kind) > _EXACT_TOLERANCE
+            if movement(items[item].outcome, outcome, opened.model.kind) > _EXACT_TOLERANCE
         ]
     return problems
 
@@ -57,41 +55,83 @@ def rebuild(service: Service, name: str, report: Report = lambda done, total: No
     """Forget the project in Redis, replay its log and resync."""
     project = service.projects.get(name)
     ends = service.log.ends(project.topic)
-    for partition in ends:
-        if ends[partition] > (start := project.starts.get(partition, 0)):
-            service.log.read(
-                project.topic, partition, start
-            )  # refuses a log that has lost its start
-    service.store(name).wipe()
+    for partition, end in ends.items():
+        if end > (start := project.starts.get(partition, 0)):
+            service.log.read(project.topic, partition, start)  # refuses a log that lost its start
     total = sum(ends.values())
-    while behind := lag(positions := service.open(name).meta.positions, ends):
-        report(total - behind, total)
-        for partition, end in ends.items():
-            if positions.get(partition, 0) < end:
-                process_from_log(service, name, partition)
-    if resync(service, name, _LEASE_WAIT) is None:
-        raise UnavailableError(f"project {name} is rebuilt, but its resync did not get to run")
+
+    def try_resync() -> object:
+        counter.step()  # another resync may have the lease, and be waiting for us
+        return resync(service, name, wait=0.1, owner_step=counter.step)
+
+    with _in_place_of_workers(service, name) as counter:
+        service.store(name).wipe()
+        while lag(service.open(name).meta.positions, ends):
+            counter.catch_up(lambda behind: report(max(total - behind, 0), total))
+        retrying = Retrying(
+            retry=retry_if_result(lambda summary: summary is None),
+            stop=stop_after_delay(_LEASE_WAIT),
+            retry_error_callback=lambda _: None,
+        )
+        if retrying(try_resync) is None:
+            raise UnavailableError(f"project {name} is rebuilt, but its resync did not get to run")
+
+
+@contextmanager
+def _in_place_of_workers(service: Service, name: str) -> Iterator[DirectCounter]:
+    with service.store(name).hold_for_maintenance(_LEASE_WAIT) as token:
+        if token is None:
+            raise UnavailableError(f"another command is repairing project {name}; try again later")
+        yield DirectCounter(service, name, token)
+
+
+def _check_as_owner(service: Service, name: str) -> _Checked:
+    """Take the partitions from the workers, so that nothing changes during the scan."""
+    with _in_place_of_workers(service, name) as counter:
+        for _ in range(_SCANS_TRIED):
+            counter.catch_up()
+            if checked := _check_unless_changed(service.open(name)):
+                return checked
+    raise UnavailableError(f"project {name} is too busy to verify; try again")
+
+
+def _check_at_rest(service: Service, name: str) -> _Checked | None:
+    """Check a project that has no lag. With lag, items may be ahead of the stored positions."""
+    opened = service.open(name)
+    if lag(opened.meta.positions, service.log.ends(opened.project.topic)):
+        return None
+    return _check_unless_changed(opened)
+
+
+def _check_unless_changed(opened: OpenProject) -> _Checked | None:
+    meta = opened.meta
+    covered = [meta.number(f"covered:{partition}") for partition in range(meta.partitions)]
+    if in_transit(meta):
+        return None
+    items, problems = _check_sums(opened)
+    is_same = opened.items.commit_counts() == covered
+    now = opened.store.meta()
+    if is_same and all(now.text(it) == meta.text(it) for it in ("epoch", "revision", "processed")):
+        return opened, items, problems
+    return None
 
 
 def _check_sums(opened: OpenProject) -> tuple[dict[str, Item], list[str]]:
-    store = opened.store
-    items = {name: it for names in store.item_ids() for name, it in store.stored_items(names)}
-    states = (state for names in store.annotator_ids() for state in store.annotator_states(names))
+    annotators = opened.annotators
+    items = {
+        name: it for names in opened.items.ids() for name, it in opened.items.get(names).items()
+    }
+    states = (state for names in annotators.ids() for state in annotators.states(names))
     answer_counts = {state["annotator"]: state["n"] for state in states}
-    problems = audit(opened.transaction(), items, answer_counts)
+    problems = audit(opened, items, answer_counts)
     found = {
         "annotations": sum(answer_counts.values()),
         "annotators": sum(map(bool, answer_counts.values())),
     }
-    ranks = {
-        name: 2 * number + confidence
-        for number, band in enumerate(BANDS)
-        for name, confidence in store.rankings.least_sure(band, 0, len(items) + 1)
-    }
+    ranks = {name: rank_of(item) for name, item in items.items() if item.exists}
+    misplaced = {name for name, _ in ranks.items() ^ opened.rankings.scores().items()}
     problems += [
-        f"item {quoted(name)} is misplaced in the index of states"
-        for name in sorted(items.keys() | ranks.keys())
-        if abs(ranks.get(name, -1) - rank_of(items.get(name, Item()))) > 1e-9
+        f"item {quoted(it)} is misplaced in the index of states" for it in sorted(misplaced)
     ]
     return items, problems + [
         f"status counts {opened.meta.counts[what]:,} {what}, but there are {count:,}"
@@ -106,7 +146,7 @@ def _compare_with_log(
     project, positions = opened.project, opened.meta.positions
     edits, rejected, done = [], 0, 0
     for read in service.log.scan(project.topic, project.starts, positions):
-        accepted, rejections = judge(project, [read])
+        accepted, rejections = decode_slices(project, [read])
         edits += accepted
         rejected += len(rejections)
         done += read.end - read.start
@@ -121,7 +161,7 @@ def _compare_with_log(
         yield f"status counts {counted:,} rejected records, but the log has {rejected:,}"
     for name in sorted(logged.keys() | items.keys()):
         here, there = items.get(name, Item()), logged.get(name, Item())
-        stored, wanted = here.substance(), there.substance()
+        stored, wanted = here.answers(), there.answers()
         if name in full and is_full(here):
             wanted = {author: it for author, it in wanted.items() if here.knows(author)}
         if stored != wanted:

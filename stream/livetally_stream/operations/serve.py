@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, replace
 
-from livetally_stream.adapters.redis.embedded_redis import PrivateRedis, url_if_running
+from livetally_stream.adapters.redis.embedded_redis import EmbeddedRedis, url_if_running
 from livetally_stream.api.server import check_exposure, run_api, url_of
 from livetally_stream.config import Config
 from livetally_stream.errors import StorageError
@@ -63,12 +63,12 @@ def attach(config: Config) -> Iterator[Service]:
 
 
 @contextmanager
-def _connect_with_redis(config: Config) -> Iterator[tuple[Service, PrivateRedis | None]]:
+def _connect_with_redis(config: Config) -> Iterator[tuple[Service, EmbeddedRedis | None]]:
     with ExitStack() as stack:
         if config.redis:
             yield stack.enter_context(connect(config)), None
             return
-        redis = stack.enter_context(PrivateRedis(config.redis_folder))
+        redis = stack.enter_context(EmbeddedRedis(config.redis_folder))
         config = replace(config, redis=redis.url)
         yield stack.enter_context(connect(config, intact_run=redis.intact_run)), redis
 

@@ -1,7 +1,6 @@
 """Outbox entries as the text of server-sent events. Subscribers at one place share one read."""
 
 import asyncio
-import re
 from collections import Counter, OrderedDict
 from typing import Any, NamedTuple
 
@@ -15,8 +14,7 @@ _KEPT_BYTES = 16 * 2**20
 _SENT_BYTES = 256 * 1024
 _SECONDS_FOR_20 = 0.003  # about what sending to that many takes
 _THREADS = 1000  # one waits for each project that has subscribers
-# Some clients split lines as Python does, on these too.
-_LINE_BREAKS = re.compile("[\x85\u2028\u2029]")
+_EVENT = b"id: %s\nevent: %s\ndata: %s\n\n"
 
 
 class Part(NamedTuple):
@@ -34,12 +32,12 @@ class Feeds:
         self._kept_bytes = 0
 
     async def rest_of(self, project: str, entry_id: str, sent: int | None) -> bytes | None:
-        """An entry's events after the first so many; None if there is no such entry."""
+        """Return an entry's events after the first so many; None if there is no such entry."""
         entry = await anyio.to_thread.run_sync(self._outbox.entry, project, entry_id)
         return entry and (b"" if sent is None else _events(entry, sent))
 
     async def following(self, project: str, entry_id: str) -> Part | None:
-        """What comes next, after a short wait if nothing has. None if some has been lost."""
+        """Return what comes next, after a short wait if nothing has. None if some has been lost."""
         place = project, entry_id
         if place in self._kept:  # one who is behind gets several parts in one send, and catches up
             texts, size = [], 0
@@ -73,14 +71,26 @@ class Feeds:
 
 
 def event(kind: str, data: Any, cursor: str) -> bytes:
-    text = msgspec.json.encode(data).decode()
-    if not text.isascii():
-        text = _LINE_BREAKS.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
-    return f"id: {cursor}\nevent: {kind}\ndata: {text}\n\n".encode()
+    return _EVENT % (cursor.encode(), kind.encode(), _escaped(msgspec.json.encode(data)))
 
 
 def _events(entry: Entry, skip: int = 0) -> bytes:
+    """Frame an entry's events. Each but the last has a cursor that counts those sent."""
+    events = [
+        (kind, body)
+        for group in entry.events
+        for kind in [group.type.encode()]
+        for body in _escaped(group.lines).split(b"\n")[:-1]
+    ]
+    whole = entry.id.encode()
+    cursors = [*(b"%s.%d" % (whole, sent) for sent in range(1, len(events))), whole]
     return b"".join(
-        event(kind, data, entry.id if sent == len(entry.events) else f"{entry.id}.{sent}")
-        for sent, (kind, data) in enumerate(entry.events[skip:], skip + 1)
+        [_EVENT % (at, *it) for at, it in zip(cursors[skip:], events[skip:], strict=False)]
     )
+
+
+def _escaped(json: bytes) -> bytes:
+    """Escape the characters that some clients, as Python does, take for line breaks."""
+    for character in () if json.isascii() else "\x85\u2028\u2029":
+        json = json.replace(character.encode(), b"\\u%04x" % ord(character))
+    return json

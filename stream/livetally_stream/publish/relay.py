@@ -2,66 +2,58 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from functools import partial
+from itertools import chain
 
-import msgspec
+from tenacity import Retrying, stop_when_event_set, wait_fixed
 
-from livetally_stream.adapters.kafka.log import KafkaLog
 from livetally_stream.adapters.log import topic_of
 from livetally_stream.adapters.redis.outbox import Entry, RelayCursor
-from livetally_stream.operations.failures import RETRY_SECONDS, Failures, for_each_project
+from livetally_stream.operations.failures import RETRY_SECONDS, Failures
 from livetally_stream.service import Service
 
-# For each type of event: its topic, and the field that keys it.
-_OUTPUTS = {
-    "estimate": ("estimates", "item"),
-    "annotator": ("annotators", "annotator"),
-    "rejected": ("rejected", "partition"),
-}
+_TOPICS = {"estimate": "estimates", "annotator": "annotators", "rejected": "rejected"}
+_PAUSE_SECONDS = 0.03  # so that under light load several commits share one request to Kafka
 
 
-def run_relays(service: Service, stop: threading.Event) -> None:
-    for_each_project(service, stop, "relay", partial(_relay, service, stop))
+class Relay:
+    def __init__(self, service: Service, stop: threading.Event) -> None:
+        self._service, self._stop, self._failures = service, stop, Failures()
 
+    def publish(self, project: str) -> float | None:
+        """Publish the project's next entries. Returns the seconds until its next turn."""
+        cursor = RelayCursor(self._service.connection, project)
+        if not cursor.is_behind():
+            return None
+        with cursor.hold() as token:
+            if token is None:
+                return RETRY_SECONDS
+            if entries := cursor.unpublished(token):
+                self._keep_trying(project, lambda: self._send(project, entries))
+                self._keep_trying(project, lambda: cursor.advance(token, entries))
+        self._stop.wait(_PAUSE_SECONDS)
+        return 0
 
-def _relay(service: Service, stop: threading.Event, name: str) -> None:
-    """A step that fails is repeated, not given up: the producer goes on trying regardless, and
-    what it delivered late could land on top of the next relay's newer states.
-    """
-    log, failures = service.log, Failures()
-    assert isinstance(log, KafkaLog)
-    cursor = RelayCursor(service.connection, name)
+    def _send(self, project: str, entries: Sequence[Entry]) -> None:
+        groups = [events for entry in entries for events in entry.events]
+        messages = {}
+        for wanted, holding in _TOPICS.items():
+            if own := [events for events in groups if events.type == wanted]:
+                keys = map(str.encode, chain.from_iterable(events.keys for events in own))
+                bodies = chain.from_iterable(events.bodies() for events in own)
+                messages[topic_of(project, holding)] = list(zip(keys, bodies, strict=True))
+        self._service.log.publish(messages)
 
-    def insist(step: Callable[[], object]) -> bool:
-        while True:
-            with failures.logged("relay", name):
-                step()
-                return True
-            if stop.wait(RETRY_SECONDS):
-                return False
+    def _keep_trying(self, project: str, step: Callable[[], object]) -> None:
+        """Repeat a step until it works, keeping the lease meanwhile.
 
-    began = service.open(name).meta.epoch
-    with cursor.hold() as token:
-        if token is None:
-            return
-        entries: list[Entry] = []
-        has_published, is_held = False, True
-
-        def read() -> None:
-            nonlocal entries, is_held
-            found = cursor.unpublished(token)
-            entries, is_held = found or [], found is not None
-
-        while not stop.is_set() and insist(read) and is_held:
-            if entries and insist(partial(_publish, log, name, entries)):
-                has_published = True
-                insist(partial(cursor.advance, token, entries))
-    if has_published and not is_held and service.open(name).meta.epoch != began:
-        insist(cursor.repeat_everything)  # it may have been reading from a deposed primary
-
-
-def _publish(log: KafkaLog, project: str, entries: Sequence[Entry]) -> None:
-    for wanted, (holding, key) in _OUTPUTS.items():
-        states = (data for entry in entries for event, data in entry.events if event == wanted)
-        messages = [(str(state[key]).encode(), msgspec.json.encode(state)) for state in states]
-        log.publish(topic_of(project, holding), messages)
+        The producer goes on trying regardless, and what it delivered late could otherwise land on
+        top of the next relay's newer states.
+        """
+        Retrying(
+            wait=wait_fixed(RETRY_SECONDS),
+            stop=stop_when_event_set(self._stop),
+            before_sleep=lambda it: self._failures.log(
+                it.outcome.exception() if it.outcome else None, "relay", project
+            ),
+            reraise=True,
+        )(step)

@@ -6,9 +6,10 @@ from itertools import islice
 from operator import itemgetter
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from livetally.annotators import Review
 from livetally.errors import InputError, quoted
 from livetally.records import as_record
-from livetally_stream.adapters.redis.layout import annotator_state
+from livetally_stream.adapters.redis.annotators import EPOCH, QUALITY, STATISTICS, annotator_state
 from livetally_stream.service import OpenProject
 
 State: TypeAlias = dict[str, Any]
@@ -28,31 +29,28 @@ class Page(NamedTuple):
 
 
 def items_by_id(opened: OpenProject, limit: int, cursor: str, prefix: str = "") -> Page:
-    store = opened.store
-    chunks = map(store.item_states, store.item_ids(_after(cursor), limit + 1, prefix))
+    chunks = map(opened.items.states, opened.items.ids(_after(cursor), limit + 1, prefix))
     present = (state for states in chunks for state in states if state["state"] != "deleted")
     return _page_by_id(present, "item", limit)
 
 
 def items_by_confidence(opened: OpenProject, state: str | None, limit: int, cursor: str) -> Page:
-    """Least sure first. The cursor is a place in that order, so items that stay are not missed."""
-    rankings, merged = opened.store.rankings, []
+    """List the least sure first. The cursor is a place in that order, not a count."""
     parts = re.fullmatch(r"([01](?:\.[0-9]{1,60})?)_(.*)", cursor)
     if cursor and not parts:
         raise _bad_cursor(cursor)
-    for band in _BANDS_OF.get(state, (str(state),)):
-        skip = rankings.count_up_to(band, float(parts[1]), _after(parts[2])) if parts else 0
-        merged += [(share, name) for name, share in rankings.least_sure(band, skip, limit + 1)]
-    page = sorted(merged)[:limit]
+    after = (float(parts[1]), _after(parts[2])) if parts else (0, "")
+    merged = opened.rankings.least_sure(_BANDS_OF.get(state, (str(state),)), limit + 1, after)
+    page = merged[:limit]
     more = f"{page[-1][0]:.40f}_{page[-1][1].encode().hex()}" if len(merged) > limit else None
-    return Page(opened.store.item_states([name for _, name in page]), more)
+    return Page(opened.items.states([name for _, name in page]), more)
 
 
 def annotations(opened: OpenProject, limit: int, cursor: str) -> Page:
-    """Records that would bring the items back, banned annotators' answers included."""
+    """List the records that would bring the items back, banned annotators' answers included."""
     records: list[State] = []
-    for names in opened.store.item_ids(_after(cursor), min(limit, 200)):
-        for name, item in opened.store.stored_items(names):
+    for names in opened.items.ids(_after(cursor), min(limit, 200)):
+        for name, item in opened.items.get(names).items():
             records += (as_record(edit, timed=True) for edit in item.edits(name))
             if len(records) >= limit:
                 return Page(records, name.encode().hex())
@@ -60,8 +58,8 @@ def annotations(opened: OpenProject, limit: int, cursor: str) -> Page:
 
 
 def annotator_states(opened: OpenProject, names: Sequence[str]) -> list[State]:
-    """Those with an answer in force or a ban. A ban shows at once, ahead of its resync."""
-    found = {state["annotator"]: state for state in opened.store.annotator_states(names)}
+    """Read those with an answer in force or a ban. A ban shows at once, before its resync."""
+    found = {state["annotator"]: state for state in opened.annotators.states(names)}
     bans = opened.project.bans
     return [
         (found.get(name) or _unseen(opened, name)) | {"banned": name in bans}
@@ -79,9 +77,8 @@ def annotators(
     limit: int,
     cursor: str,
 ) -> Page:
-    store = opened.store
     if order == "id" and not (descending or only or search):
-        chunks = store.annotator_ids(_after(cursor), limit + 1)
+        chunks = opened.annotators.ids(_after(cursor), limit + 1)
         states = (state for names in chunks for state in annotator_states(opened, names))
         return _page_by_id(states, "annotator", limit)
     skip = _count(cursor)
@@ -91,7 +88,7 @@ def annotators(
         found = found[skip : skip + limit + 1]
         return Page(found[:limit], str(skip + limit) if len(found) > limit else None)
     found = []
-    while names := store.rankings.annotators(order, descending, skip, limit + 1):
+    while names := opened.annotators.ranked(order, descending, skip, limit + 1):
         present = {state["annotator"]: state for state in annotator_states(opened, names)}
         for place, name in enumerate(names, skip):
             if name in present and len(found) == limit:
@@ -113,16 +110,18 @@ def _matches(opened: OpenProject, only: str | None, search: str) -> Iterable[str
     if only == "banned":
         names = sorted(opened.project.bans)
     elif only == "flagged":
-        names = opened.store.rankings.flagged(MOST_MATCHES)
+        names = opened.annotators.flagged(MOST_MATCHES)
     else:
-        names = (name for chunk in opened.store.annotator_ids(chunk=10_000) for name in chunk)
+        names = (name for chunk in opened.annotators.ids(chunk=10_000) for name in chunk)
     sought = search.casefold()
     return (name for name in names if sought in name.casefold())
 
 
 def _unseen(opened: OpenProject, name: str) -> State:
-    [quality] = opened.project.model.method.quality(opened.transaction().statistics([name]))
-    return annotator_state(name, quality, 0, 0, 0, opened.meta.epoch, "")
+    header = [0.0] * STATISTICS
+    [header[QUALITY]] = opened.model.method.quality(opened.statistics([name])).tolist()
+    header[EPOCH] = opened.meta.epoch
+    return annotator_state(name, header, Review())
 
 
 def _page_by_id(states: Iterator[State], noun: str, limit: int) -> Page:

@@ -9,7 +9,7 @@ from livetally_stream.service import OpenProject
 
 
 def next_items(opened: OpenProject, annotator: str, limit: int, gold: int) -> list[dict[str, Any]]:
-    """The best open items, with up to `gold` gold ones among them in their place."""
+    """Return the best open items, with up to `gold` gold ones among them in their place."""
     if annotator in opened.project.bans:
         return []
     checks = _pick(opened, annotator, "gold", min(gold, limit))
@@ -23,26 +23,26 @@ def _pick(opened: OpenProject, annotator: str, band: str, wanted: int) -> list[d
     """Go down the least sure items, taking idle ones. Share busy ones only if those run out."""
     if not wanted:
         return []
-    store, transaction = opened.store, opened.transaction()
-    [quality] = opened.project.model.method.quality(transaction.statistics([annotator])).tolist()
-    confusion = store.confusion(annotator)
+    rankings = opened.rankings
+    [quality] = opened.model.method.quality(opened.statistics([annotator])).tolist()
+    confusion = opened.annotators.confusion(annotator)
     chosen: dict[str, Item] = {}
     busy: dict[str, Item] = {}
-    for names in store.rankings.each_least_sure(band, CANDIDATES + wanted):
+    for names in rankings.each_least_sure(band, CANDIDATES + wanted):
         unseen = {
             name: item
-            for name, item in store.stored_items(names)
+            for name, item in opened.items.get(names).items()
             if not item.knows(annotator) and name not in chosen
         }
         worth = gains({name: item.outcome for name, item in unseen.items()}, quality, confusion)
         best_first = sorted(worth, key=worth.__getitem__, reverse=True)
-        for name in store.rankings.hand_out(best_first, wanted - len(chosen), only_idle=True):
+        for name in rankings.hand_out(best_first, wanted - len(chosen), only_idle=True):
             chosen[name] = unseen[name]
         if len(chosen) == wanted:
             break
         busy |= {name: unseen[name] for name in best_first}
     else:
         others = [name for name in busy if name not in chosen]
-        for name in store.rankings.hand_out(others, wanted - len(chosen), only_idle=False):
+        for name in rankings.hand_out(others, wanted - len(chosen), only_idle=False):
             chosen[name] = busy[name]
     return [item.state(name) for name, item in chosen.items()]

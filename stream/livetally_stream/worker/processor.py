@@ -1,74 +1,214 @@
-"""One micro-batch, from the log to Redis."""
+"""Counts a project's messages, as the owner of some of its partitions."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Collection, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
+import msgspec
+
 from livetally.engine.micro_batch import apply_edits
-from livetally.records import Annotation, Edit, as_record
-from livetally_stream.adapters.log import BATCH_BYTES, Slice, cut
-from livetally_stream.adapters.redis.transaction import Verdict
-from livetally_stream.ingest.answer_limit import surplus
-from livetally_stream.ingest.messages import excerpt
-from livetally_stream.ingest.validation import judge, rejection, was_checked
-from livetally_stream.service import OpenProject, Service
+from livetally.engine.resync import Results, apply_results
+from livetally.engine.state import Change
+from livetally.records import Edit
+from livetally_stream.adapters.log import Positions, Slice
+from livetally_stream.adapters.redis.annotators import decode_shares
+from livetally_stream.adapters.redis.commit import Commit
+from livetally_stream.adapters.redis.inbox import EDITS, RESULTS, REVIEWS, SHARES
+from livetally_stream.adapters.redis.outbox import Events, announce
+from livetally_stream.adapters.redis.writer import Journal, ProjectWriter
+from livetally_stream.errors import FencedError
+from livetally_stream.ingest.validation import decode_slices, needs_latest_settings
+from livetally_stream.service import Service
+from livetally_stream.worker import bookkeeping
+from livetally_stream.worker.annotators import Reviews
+from livetally_stream.worker.routing import decode_edits, route
+from livetally_stream.worker.state import OwnedState
 
-_OPTIMISTIC_ATTEMPTS = 3
-_LARGE = 200  # edits
-_LOCK_WAIT = 2.0  # any longer, and one busy project would hold up the others
+_FULL_QUEUE = 32  # entries; an owner that would add to such a queue waits
+_QUIET_SECONDS = 1.0  # with no edits for this long, a resync's results are applied in larger steps
+_CHUNKS_WHEN_QUIET = 16
+_EDITS_A_CHUNK = 2000  # under load, a step applies one more chunk for each so many edits
+
+_decode_results = msgspec.msgpack.Decoder(tuple[str, Results]).decode
+_decode_reviews = msgspec.msgpack.Decoder(Reviews).decode
 
 
-def process(service: Service, opened: OpenProject, slices: Sequence[Slice]) -> bool:
-    """Count these slices exactly once. Returns False if nothing was committed.
+class Processor:
+    """The only writer of its partitions' items. After any error it must be replaced.
 
-    1. Decode and judge the messages, and read the control topic to its end if that could matter.
-    2. Read the items they touch and those items' annotators, and run the method.
-    3. Commit items, statistics, log positions and announcements together, provided that the
-       positions and the items are still as they were read.
-    4. After a conflict go back to 2; after a few, take the write lease first.
+    A micro-batch goes in this order:
+
+    1. Check the messages' records, and sort the edits by home partition.
+    2. Apply those for our own homes, and those that other owners have passed to us.
+    3. Commit each home's items, in one round trip, with a journal of what step 4 will need.
+    4. Commit to the project's shared keys: the log positions, the edits for other owners' homes,
+       the annotators' shares, the counts and the events.
+
+    After a crash between 3 and 4, the next owner finishes from the journal and reads the messages
+    again. Applying an edit is idempotent, so each counts once.
     """
-    project = opened.project
-    edits, rejections = judge(project, slices)
-    # What our API let through is as valid under any later settings.
-    is_sure = not rejections and was_checked(slices)
-    if not is_sure and service.projects.get(project.name, fresh=True) is not project:
-        return False
 
-    def attempt(token: str = "") -> Verdict:
-        transaction = opened.transaction()
-        answered = {edit.item for edit in edits if isinstance(edit, Annotation)}
-        refused = surplus(edits, transaction.items(answered))
-        taken = [edit for at, edit in enumerate(edits) if at not in refused] if refused else edits
-        return transaction.commit(
-            apply_edits(transaction, taken),
-            slices=slices,
-            processed=len(taken),
-            rejections=rejections + [_turned_away(edits[at], why) for at, why in refused.items()],
-            write_token=token,
+    def __init__(
+        self, service: Service, name: str, partitions: Collection[int], worker: str = ""
+    ) -> None:
+        """Claim the partitions, unless another `worker` holds the project's maintenance lease."""
+        self._service, self.partitions = service, frozenset(partitions)
+        opened = service.open(name)
+        if opened.store.maintainer() not in ("", worker):
+            raise FencedError
+        service.check_not_ahead(name, opened.meta, service.log.ends(opened.project.topic))
+        self._project, self._keys = opened.project, opened.store.keys
+        self._writer = writer = ProjectWriter(opened.store, opened.meta, partitions, worker)
+        self.state = OwnedState(opened, writer)
+        self._is_alone = len(writer.homes) == opened.meta.partitions
+        self._last_edit = 0.0
+        if writer.unfinished:
+            events = [
+                _estimates(journal.announced, self.state.items(home, journal.announced))
+                for home, journal in writer.unfinished.items()
+            ]
+            self._finish(writer.begin(), writer.unfinished.values(), events)
+
+    @property
+    def positions(self) -> Positions:
+        return self._writer.positions
+
+    @property
+    def has_mail(self) -> bool:
+        """Whether it knows of entries in the inbox that it can take now."""
+        queues = [f"{sort}{home}" for sort in (EDITS, RESULTS) for home in self._writer.homes]
+        queues += [SHARES, REVIEWS] if self.state.annotators else []
+        return self._can_commit() and any(map(self._writer.waiting, queues))
+
+    @property
+    def wants_messages(self) -> bool:
+        """Whether the other owners have room for what it might pass to them."""
+        others = {*range(self._writer.meta.partitions)} - self._writer.homes.keys()
+        return self._can_commit() and not any(self._is_full(f"{EDITS}{home}") for home in others)
+
+    def look(self, *, notified: bool = True) -> None:
+        """Read the project's `meta` again, unless no one else can have written to it."""
+        if notified or not self._is_alone:
+            self._writer.check(self._service.open(self._project.name).meta)
+            self.state.calibration = self._writer.meta.calibration
+
+    def step(self, slices: Sequence[Slice]) -> None:
+        """Count these slices, which start at our positions, and take what is in the inbox."""
+        if self.state.annotators:
+            self._take_shares_and_reviews()
+        if self._can_commit():
+            edit_count = self._count(slices)
+            is_quiet = time.monotonic() - self._last_edit > _QUIET_SECONDS
+            self._take_results(_CHUNKS_WHEN_QUIET if is_quiet else 1 + edit_count // _EDITS_A_CHUNK)
+
+    def _count(self, slices: Sequence[Slice]) -> int:
+        """Run one micro-batch. Returns how many edits it applied."""
+        writer, commit = self._writer, self._writer.begin()
+        mail = writer.read({f"{EDITS}{home}": _FULL_QUEUE for home in writer.homes})
+        if not slices and not mail:
+            return 0
+        edits, rejections = self._decode(slices)
+        own: dict[int, list[Edit]] = {
+            int(queue.removeprefix(EDITS)): [*chain.from_iterable(map(decode_edits, bodies))]
+            for queue, _, bodies in mail
+        }
+        for home, routed in route(edits, writer.meta.partitions).items():
+            if home in writer.homes:
+                own[home] = own.get(home, []) + routed
+            else:
+                writer.post(commit, f"{EDITS}{home}", routed)
+        rejections += bookkeeping.drop_surplus(own, self.state)
+
+        changes = apply_edits(self.state, own) if own else {}
+        self.state.keep(changes, writer.commit_homes(changes))
+
+        writer.take(commit, mail)
+        bookkeeping.note_messages(commit, self._keys, slices, own, rejections)
+        bookkeeping.note_items(commit, self._keys, changes.values(), writer.crowded_items)
+        positions = {read.partition: read.end for read in slices}
+        self._publish(commit, changes, positions, rejections)
+        self._last_edit = time.monotonic()
+        return sum(map(len, own.values()))
+
+    def _decode(self, slices: Sequence[Slice]) -> tuple[list[Edit], list[dict[str, Any]]]:
+        project = self._project
+        edits, rejections = decode_slices(project, slices)
+        may_differ = rejections or needs_latest_settings(project, slices)
+        if may_differ and self._service.projects.get(project.name, fresh=True) is not project:
+            raise FencedError
+        return edits, rejections
+
+    def _take_results(self, chunks: int) -> None:
+        """Apply up to so many chunks of a resync's results."""
+        writer, wanted = self._writer, {}
+        queues = [f"{RESULTS}{home}" for home in writer.homes]
+        for queue in sorted(queues, key=lambda it: -len(writer.waiting(it))):
+            wanted[queue] = min(len(writer.waiting(queue)), chunks)
+            chunks -= wanted[queue]
+        if not (mail := writer.read(wanted)):
+            return
+        results: dict[int, list[Results]] = {}
+        for queue, _, bodies in mail:
+            for resync, chunk in map(_decode_results, bodies):
+                if resync == writer.meta.text("resync"):  # or another has replaced it
+                    results.setdefault(int(queue.removeprefix(RESULTS)), []).append(chunk)
+        changes = apply_results(self.state, results) if results else {}
+        writer.commit_homes(changes)  # but not cached, or a resync would push out the hot items
+        commit = writer.begin()
+        writer.take(commit, mail)
+        self._publish(commit, changes)
+
+    def _take_shares_and_reviews(self) -> None:
+        writer, annotators = self._writer, self.state.annotators
+        assert annotators
+        for mail in writer.read({SHARES: 2 * _FULL_QUEUE, REVIEWS: 1}):
+            commit, events = writer.begin(), []
+            if mail.queue == SHARES:
+                events = annotators.add(commit, [*chain(*map(decode_shares, mail.bodies))])
+            elif (found := _decode_reviews(mail.bodies[0])).resync == writer.meta.text("resync"):
+                events = annotators.review(commit, found)
+            writer.take(commit, [mail])
+            announce(commit, self._keys, events)
+            writer.commit_shared(commit, {})
+
+    def _publish(
+        self,
+        commit: Commit,
+        changes: Mapping[int, Change],
+        positions: Positions | None = None,
+        rejections: Sequence[Mapping[str, Any]] = (),
+    ) -> None:
+        events = [_estimates(change.announced, change.items) for change in changes.values()]
+        self._finish(commit, changes.values(), events, positions, rejections)
+
+    def _finish(
+        self,
+        commit: Commit,
+        changes: Collection[Change | Journal],
+        events: list[Events],
+        positions: Positions | None = None,
+        rejections: Sequence[Mapping[str, Any]] = (),
+    ) -> None:
+        """Commit to the shared keys what follows from changes that the homes already have."""
+        shares = [change.share for change in changes]
+        if shares and self.state.annotators:
+            events += self.state.annotators.add(commit, shares)
+        elif shares:
+            self._writer.post(commit, SHARES, shares)
+        commit.increase({"changes": int(any(change.approximate for change in changes))})
+        events.append(
+            Events.of("rejected", [str(it["partition"]) for it in rejections], rejections)
         )
+        announce(commit, self._keys, events)
+        self._writer.commit_shared(commit, positions or {})
 
-    # A large batch would meet the resync nearly every time, and costs too much to repeat often.
-    tries = _OPTIMISTIC_ATTEMPTS if len(edits) < _LARGE else int(not opened.store.is_resyncing())
-    verdict = Verdict.CONFLICT
-    while verdict is Verdict.CONFLICT and tries:
-        verdict, tries = attempt(), tries - 1
-    if verdict in (Verdict.CONFLICT, Verdict.LOCKED):
-        with opened.store.hold_writes(_LOCK_WAIT) as token:
-            verdict = attempt(token) if token else verdict
-    return verdict is Verdict.COMMITTED
+    def _can_commit(self) -> bool:
+        return bool(self.state.annotators) or not self._is_full(SHARES)
+
+    def _is_full(self, queue: str) -> bool:
+        return len(self._writer.waiting(queue)) >= _FULL_QUEUE
 
 
-def process_from_log(
-    service: Service, name: str, partition: int, most_bytes: int = BATCH_BYTES
-) -> Slice:
-    """Process a partition's next micro-batch, straight from the log. Returns what it counted."""
-    opened = service.open(name)
-    start = opened.meta.positions.get(partition, 0)
-    [read] = cut([service.log.read(opened.project.topic, partition, start)], most_bytes)
-    if read.end > start and process(service, opened, [read]):
-        return read
-    return Slice(partition, start, start, [])
-
-
-def _turned_away(edit: Edit, reason: str) -> dict[str, Any]:
-    assert isinstance(edit, Annotation)
-    return rejection(edit.stamp, reason, excerpt(as_record(edit, timed=True)))
+def _estimates(names: list[str], items: Mapping[str, Any]) -> Events:
+    return Events.of("estimate", names, [items[name].view(name) for name in names])

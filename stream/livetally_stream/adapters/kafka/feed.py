@@ -1,179 +1,153 @@
-"""The Faust app, and every override of Faust's internals. Each has a test in test_faust_feed.py."""
+"""The feed on Kafka: Faust assigns the partitions and delivers their messages."""
 
 import asyncio
 import tempfile
 import threading
-from collections import Counter
-from collections.abc import Collection, Iterable
+from collections import defaultdict
+from collections.abc import Collection
 from contextlib import suppress
-from typing import Any
 
-import faust
-from aiokafka.errors import IllegalStateError
+from aiokafka import TopicPartition
+from aiokafka.errors import KafkaError
 
-from livetally_stream.adapters.kafka.security import client_security
-from livetally_stream.adapters.log import BATCH_BYTES, CONTROL_TOPIC, Message
+from livetally_stream.adapters.feed import MICRO_BATCH_BYTES, Callback
+from livetally_stream.adapters.kafka.buffers import Buffer
+from livetally_stream.adapters.kafka.faust_app import FaustApp, Fetch
+from livetally_stream.adapters.kafka.log import fetch_error
+from livetally_stream.adapters.kafka.membership import remove_dead_members
+from livetally_stream.adapters.log import Positions, Slice, project_of, topic_of
 from livetally_stream.errors import UnavailableError
 from livetally_stream.operations.failures import Failures
 from livetally_stream.service import Service
-from livetally_stream.worker.loop import Source
 
-CONSUMER_GROUP = "livetally"
-
-_SESSION_SECONDS = 8  # how long a killed worker's partitions wait; Faust's default is 60
-_FETCH_WAIT_MS = 100  # a long poll on idle partitions also delays the busy ones
-_TICK_SECONDS = 0.25
+_TICK_SECONDS = 0.1
+_COMMIT_SECONDS = 1.0
 
 
 class FaustFeed:
-    """One agent moves raw messages into an inbox, which the worker's thread empties in batches.
+    """Buffers each partition's messages from the position that its owner last asked for.
 
-    The agent does nothing that can fail: Faust would acknowledge, and so lose, its messages.
+    A partition whose buffer is full is paused, so one project's backlog holds up no other.
     """
 
     def __init__(self, service: Service) -> None:
-        self._service = service
-        self._failures = Failures()
-        self._projects: dict[str, str] = {}  # by topic
-        self._assigned: frozenset[Source] = frozenset()
-        self._inbox: list[tuple[Source, Message]] = []
-        self._inbox_bytes: Counter[str] = Counter()  # by project
-        self._overflow: dict[Source, Message] = {}  # the last of those that did not fit
-        self._arrival = threading.Condition()
+        self._service, self._failures, self._lock = service, Failures(), threading.Lock()
+        self._assignment: dict[str, frozenset[int]] = {}
+        self._buffers: dict[TopicPartition, Buffer] = {}
+        self._paused: set[TopicPartition] = set()
+        self._errors: dict[TopicPartition, Exception] = {}
+        self._counted: dict[TopicPartition, int] = {}
 
-    def poll(self, timeout: float) -> list[tuple[Source, Message]]:
-        with self._arrival:
-            self._arrival.wait_for(lambda: self._inbox, timeout)
-            delivered = [*self._inbox, *self._overflow.items()]
-            self._inbox, self._inbox_bytes, self._overflow = [], Counter(), {}
-        return delivered
-
-    def assignment(self) -> Collection[Source]:
-        return self._assigned
-
-    def run(self, stop: threading.Event) -> None:
-        """Consume until told to stop. Raises if Faust crashes, so that the process exits."""
+    def run(self, stop: threading.Event, on_messages: Callback, on_assignment: Callback) -> None:
+        self._on_messages, self._on_assignment = on_messages, on_assignment
         with tempfile.TemporaryDirectory() as folder:  # Faust makes one, though we keep no tables
             asyncio.run(self._run(stop, folder))
 
+    def assignment(self, project: str) -> frozenset[int]:
+        return self._assignment.get(project, frozenset())
+
+    def take(self, project: str, positions: Positions) -> list[Slice]:
+        topic, slices, left = topic_of(project), [], MICRO_BATCH_BYTES
+        with self._lock:
+            buffers = [
+                self._buffer_at(TopicPartition(topic, at), it) for at, it in positions.items()
+            ]
+            waiting = sorted((it for it in buffers if it.end > it.start), key=lambda it: it.size)
+            for place, buffer in enumerate(waiting):  # the larger share what the smaller leave
+                size = buffer.size
+                slices.append(buffer.take(max(left // (len(waiting) - place), 1)))
+                left -= size - buffer.size
+                self._regulate(TopicPartition(topic, buffer.partition), buffer)
+        return slices
+
     async def _run(self, stop: threading.Event, folder: str) -> None:
-        await self._find_projects()
-        app = self._build_app(folder)
+        service = self._service
+        topics = {project.topic for project in await asyncio.to_thread(service.projects.refresh)}
+        self._app = app = FaustApp(service.config, folder, topics, self._receive, self._assign)
         await app.start()
+        committing = asyncio.create_task(self._commit_offsets())
+        watching = asyncio.to_thread(remove_dead_members, service, lambda: app.member_id, stop)
+        membership = asyncio.create_task(watching)
         try:
             while not stop.is_set():
-                if app.crashed or app.should_stop:
-                    raise UnavailableError(f"the Kafka consumer stopped: {app.crash_reason!r}")
+                if app.failure:
+                    raise UnavailableError(f"the Kafka consumer stopped: {app.failure}")
+                # A deleted project's topic stays, and its name may be used again.
+                topics |= {project.topic for project in service.projects.known()}
                 with self._failures.logged("following new projects"):
-                    await self._find_projects()
-                    await self._subscribe(app)
+                    await app.subscribe(topics)
                 await asyncio.sleep(_TICK_SECONDS)
         finally:
+            stop.set()
+            committing.cancel()
             await app.stop()
+            await membership
 
-    def _build_app(self, folder: str) -> Any:
-        servers = (self._service.config.kafka or "").split(",")
-        app: Any = faust.App(
-            CONSUMER_GROUP,
-            broker=[f"kafka://{server.strip()}" for server in servers],
-            broker_client_id="livetally",
-            broker_credentials=_credentials(client_security(self._service.config)),
-            broker_session_timeout=_SESSION_SECONDS,
-            broker_heartbeat_interval=0.5,  # also how soon a rebalance is noticed
-            broker_max_poll_records=2000,
-            consumer_metadata_max_age_ms=10_000,
-            datadir=folder,
-            key_serializer="raw",  # Faust silently drops what it cannot decode
-            value_serializer="raw",
-            stream_wait_empty=False,
-            table_standby_replicas=0,  # selects Kafka's round-robin assignor
-            topic_allow_declare=False,
-            topic_disable_leader=True,
-            web_enabled=False,  # it would listen on every interface
-            worker_redirect_stdouts=False,
-        )
-        # The control topic is there because Faust needs one topic even when there is no project.
-        # Positions live in Redis, with the results, so nothing is acknowledged to Kafka.
-        channel = app.topic(CONTROL_TOPIC, *self._projects, acks=False)
-        app.agent(channel, name="annotations")(self._consume)
-        app.on_partitions_assigned.connect(self._on_assigned)
-        _read_committed(app.consumer)
-        app.consumer.seek_to_committed = lambda: self._seek_to_stored(app.consumer)
-        return app
-
-    async def _consume(self, stream: Any) -> None:
-        async for event in stream.noack().events():
-            raw = event.message
-            if raw.topic == CONTROL_TOPIC:
-                continue
-            source = Source(self._projects[raw.topic], raw.partition)
-            message = Message(raw.offset, round(raw.timestamp * 1000), raw.value, raw.headers or ())
-            with self._arrival:
-                # Waiting for room would hold up other projects. The worker reads the rest itself.
-                if self._inbox_bytes[source.project] >= BATCH_BYTES:
-                    self._overflow[source] = message
-                    continue
-                self._inbox.append((source, message))
-                self._inbox_bytes[source.project] += len(raw.value or b" ")
-                self._arrival.notify()
-
-    async def _on_assigned(self, app: Any, assigned: Iterable[Any], **_: object) -> None:
-        self._assigned = frozenset(
-            Source(self._projects[tp.topic], tp.partition)
-            for tp in assigned
-            if tp.topic != CONTROL_TOPIC
-        )
-
-    async def _find_projects(self) -> None:
-        projects = await asyncio.to_thread(self._service.projects.refresh)
-        # A deleted project's topic stays, and its messages may still be on their way here.
-        self._projects = self._projects | {project.topic: project.name for project in projects}
-
-    async def _subscribe(self, app: Any) -> None:
-        """Faust's own way waits 45 s, and forgets a topic that is added during a rebalance."""
-        wanted = [CONTROL_TOPIC, *self._projects]
-        conductor = app.topics
-        subscribed = conductor._topic_name_index  # empty until Faust first subscribes
-        if subscribed and subscribed.keys() != set(wanted):
-            for channel in conductor:
-                channel.topics = wanted
-            await app.consumer.subscribe(await conductor._update_indices())
-
-    async def _seek_to_stored(self, consumer: Any) -> dict[Any, int]:
-        """Faust calls this after each rebalance, and would undo a seek made anywhere else."""
-        offsets = {}
-        for tp in consumer.assignment():
-            offsets[tp] = 0
-            if tp.topic != CONTROL_TOPIC:
-                with self._failures.logged("finding where to resume"):
-                    opened = await asyncio.to_thread(self._service.open, self._projects[tp.topic])
-                    offsets[tp] = opened.meta.positions.get(tp.partition, 0)
-        # If another rebalance has begun, this fails, and that one's seek follows.
-        with suppress(IllegalStateError, AssertionError):
-            await consumer.seek_wait(offsets)
+    def _assign(self, partitions: Collection[TopicPartition]) -> dict[TopicPartition, int]:
+        """Take a new assignment. Returns the offsets to go on from, for those that were ours."""
+        assignment, assigned = defaultdict(set), set(partitions)
+        for topic, partition in assigned:
+            if project := project_of(topic):
+                assignment[project].add(partition)
+        with self._lock:
+            before = self._assignment
+            self._assignment = {project: frozenset(own) for project, own in assignment.items()}
+            self._buffers = {it: buffer for it, buffer in self._buffers.items() if it in assigned}
+            self._counted = {it: offset for it, offset in self._counted.items() if it in assigned}
+            self._paused &= assigned
+            offsets = {it: self._buffers[it].end for it in self._buffers.keys() - self._paused}
+        for project in before.keys() | assignment.keys():
+            self._on_assignment(project)
         return offsets
 
+    def _receive(self, fetch: Fetch) -> None:
+        with self._lock:
+            for partition, fetched in fetch.items():
+                if (buffer := self._buffers.get(partition)) is None:
+                    continue
+                if isinstance(fetched, Exception):
+                    self._errors[partition] = fetch_error(fetched, partition, buffer.end)
+                    self._paused.add(partition)
+                    self._app.fetch_from(partition, None)
+                elif not buffer.add(fetched) and partition not in self._paused:
+                    self._app.fetch_from(partition, buffer.end)
+                else:
+                    self._regulate(partition, buffer)
+        for project in filter(None, {project_of(partition.topic) for partition in fetch}):
+            self._on_messages(project)
 
-def _credentials(security: dict[str, Any]) -> Any:
-    context = security["ssl_context"]
-    if "sasl_mechanism" not in security:
-        return context and faust.SSLCredentials(context)
-    return faust.SASLCredentials(
-        username=security["sasl_plain_username"],
-        password=security["sasl_plain_password"],
-        mechanism=security["sasl_mechanism"],
-        ssl_context=context,
-    )
+    def _buffer_at(self, partition: TopicPartition, position: int) -> Buffer:
+        """Return the partition's buffer, or a new one if that does not begin at this position."""
+        if error := self._errors.pop(partition, None):
+            self._buffers.pop(partition, None)
+            raise error
+        self._counted[partition] = position
+        buffer = self._buffers.get(partition)
+        if buffer is None or buffer.start != position:
+            buffer = self._buffers[partition] = Buffer(partition.partition, position)
+            self._paused.discard(partition)
+            self._app.fetch_from(partition, position)
+        return buffer
 
+    def _regulate(self, partition: TopicPartition, buffer: Buffer) -> None:
+        """Pause a partition while it has a micro-batch waiting, and resume it afterwards."""
+        is_full = buffer.size >= MICRO_BATCH_BYTES
+        if is_full != (partition in self._paused) and partition not in self._errors:
+            self._paused ^= {partition}
+            self._app.fetch_from(partition, None if is_full else buffer.end)
 
-def _read_committed(consumer: Any) -> None:
-    """Faust reads aborted transactions too, and has no setting for the fetch wait."""
-    thread = consumer._thread
-    create = thread._create_worker_consumer
-
-    def create_ours(transport: object) -> Any:
-        client = create(transport)
-        client._isolation_level, client._fetch_max_wait_ms = "read_committed", _FETCH_WAIT_MS
-        return client
-
-    thread._create_worker_consumer = create_ours
+    async def _commit_offsets(self) -> None:
+        """Copy the positions to the consumer group, for lag monitors. We never read them back."""
+        committed: dict[TopicPartition, int] = {}
+        while True:
+            await asyncio.sleep(_COMMIT_SECONDS)
+            with self._lock:
+                counted = {
+                    it: at
+                    for it, at in self._counted.items()
+                    if it.partition in self.assignment(project_of(it.topic) or "")
+                }
+            if moved := dict(counted.items() - committed.items()):
+                with suppress(KafkaError):  # as during a rebalance
+                    await self._app.commit(moved)
+                    committed = counted

@@ -1,25 +1,27 @@
 """The log on Kafka. aiokafka runs on a thread of its own, behind plain blocking calls."""
 
 import asyncio
+import time
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, ExitStack
 from typing import Any, TypeVar
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition, errors
-from aiokafka.partitioner import DefaultPartitioner
+from aiokafka.client import CoordinationType
+from aiokafka.protocol.group import LeaveGroupRequest
 from anyio.from_thread import start_blocking_portal
+from murmurhash2 import murmurhash2
 
 from livetally_stream.adapters.kafka.security import client_security
 from livetally_stream.adapters.kafka.topics import LARGEST_STATE, Topics, topics_of
 from livetally_stream.adapters.log import (
-    BATCH_BYTES,
     FORMAT_HEADER,
     MESSAGE_FORMAT,
-    SETTINGS_HEADER,
-    Headers,
+    READ_BYTES,
     Log,
     Message,
+    NewMessage,
     Positions,
     Slice,
 )
@@ -30,10 +32,21 @@ T = TypeVar("T")
 
 _TIMEOUT = 20.0  # aiokafka retries some calls forever while no broker answers
 _READ_WAIT_MS = 1000
-_PUBLISHED_AT_ONCE = 10_000
+_MURMUR2_SEED = 0x9747B28C  # of Kafka's default partitioner, which in aiokafka takes 4 µs a key
 _METADATA_AGE_MS = 10_000  # how soon added partitions are noticed
 
 _HEADERS = [(FORMAT_HEADER, b"%d" % MESSAGE_FORMAT)]
+
+
+def fetch_error(error: Exception, partition: TopicPartition, offset: int) -> Exception:
+    """Translate aiokafka's error in reading a partition from this offset."""
+    place = f"{partition.topic}, partition {partition.partition},"
+    if isinstance(error, errors.OffsetOutOfRangeError):
+        return StorageError(
+            f"{place} does not have offset {offset}: "
+            "Kafka has deleted messages that livetally needs; restore the topic"
+        )
+    return UnavailableError(f"{place} cannot be read at offset {offset}: {error!r}")
 
 
 class KafkaLog(Log):
@@ -62,24 +75,28 @@ class KafkaLog(Log):
         return {topic: self.ends(topic) for topic in topics_of(project)}
 
     def erase(self, topic: str, ends: Positions) -> None:
-        """The topic stays, since clients that know a topic are confused by its rebirth."""
+        """Empty the topic, but keep it: clients that know a topic are confused by a new one."""
         self._call(self._topics.erase, topic, ends)
 
     def partition_count(self, topic: str) -> int:
         known = self._producer.client.cluster.partitions_for_topic(topic)
         return len(known or self._call(self._producer.partitions_for, topic))
 
-    def append(
-        self, topic: str, messages: Sequence[tuple[int, bytes]], checked: int = 0
-    ) -> Positions:
-        headers = [*_HEADERS, (SETTINGS_HEADER, b"%d" % checked)] if checked else _HEADERS
-        sent = self._call(self._send, [(topic, it, None, part) for part, it in messages], headers)
+    def append(self, topic: str, messages: Sequence[NewMessage]) -> Positions:
+        sent = self._call(self._send, topic, messages)
         return {receipt.partition: receipt.offset + 1 for receipt in sent}
 
-    def publish(self, topic: str, messages: Sequence[tuple[bytes, bytes]]) -> None:
-        """Durably send (key, body) pairs, in parts that each fit in the timeout."""
-        for start in range(0, len(messages), _PUBLISHED_AT_ONCE):
-            self._call(self._publish, topic, messages[start : start + _PUBLISHED_AT_ONCE])
+    def publish(self, messages: Mapping[str, Sequence[tuple[bytes, bytes]]]) -> None:
+        batches = [
+            (topic, *batch)
+            for topic, own in messages.items()
+            for batch in self._batched(topic, own)
+        ]
+        self._call(self._send_batches, batches)
+
+    def remove_member(self, group: str, member: str) -> bool:
+        """Take a member out of a consumer group. Returns whether it was in it."""
+        return self._call(self._remove_member, group, member)
 
     def ends(self, topic: str) -> Positions:
         partitions = [TopicPartition(topic, p) for p in range(self.partition_count(topic))]
@@ -109,7 +126,7 @@ class KafkaLog(Log):
             **shared,
             acks="all",
             enable_idempotence=True,
-            max_batch_size=BATCH_BYTES,
+            max_batch_size=READ_BYTES,
             max_request_size=LARGEST_STATE,
         )
         # Ends count open transactions too: what we acknowledged may lie behind one.
@@ -118,7 +135,7 @@ class KafkaLog(Log):
             **shared,
             isolation_level="read_committed",
             auto_offset_reset="none",
-            max_partition_fetch_bytes=BATCH_BYTES,
+            max_partition_fetch_bytes=READ_BYTES,
             fetch_max_wait_ms=20,
         )
         self._reading = asyncio.Lock()
@@ -126,25 +143,35 @@ class KafkaLog(Log):
             self._clients.push_async_callback(client.stop)
             await client.start()
 
-    async def _send(self, messages: Sequence[tuple[Any, ...]], headers: Headers) -> list[Any]:
-        sending = [await self._producer.send(*message, headers=headers) for message in messages]
+    async def _send(self, topic: str, messages: Sequence[NewMessage]) -> list[Any]:
+        sending = [
+            await self._producer.send(topic, body, None, partition, headers=[*_HEADERS, *headers])
+            for partition, body, headers in messages
+        ]
         # Shielded, since a timeout here would otherwise cancel futures that the producer owns.
         return await asyncio.shield(asyncio.gather(*sending))
 
-    async def _publish(self, topic: str, messages: Sequence[tuple[bytes, bytes]]) -> None:
-        """In batches of our own, since `send` costs ten times as much for each message."""
-        producer, partition_of = self._producer, DefaultPartitioner()
-        partitions = sorted(await producer.partitions_for(topic))
-        batches: dict[int, Any] = defaultdict(producer.create_batch)
-        sending = []
+    def _batched(
+        self, topic: str, messages: Sequence[tuple[bytes, bytes]]
+    ) -> list[tuple[int, Any]]:
+        """Fill (partition, batch) pairs ourselves: `send` costs ten times as much a message."""
+        count, now, full = self.partition_count(topic), time.time_ns() // 1_000_000, []
+        filling: dict[int, Any] = defaultdict(self._producer.create_batch)
         for key, body in messages:
-            at = partition_of(key, partitions, partitions)
-            while not batches[at].append(timestamp=None, key=key, value=body, headers=_HEADERS):
-                sending.append(await producer.send_batch(batches.pop(at), topic, partition=at))
-        sending += [
-            await producer.send_batch(it, topic, partition=at) for at, it in batches.items()
-        ]
+            at = (murmurhash2(key, _MURMUR2_SEED) & 0x7FFFFFFF) % count
+            while not filling[at].append(timestamp=now, key=key, value=body, headers=_HEADERS):
+                full.append((at, filling.pop(at)))
+        return [*full, *filling.items()]
+
+    async def _send_batches(self, batches: Sequence[tuple[str, int, Any]]) -> None:
+        send = self._producer.send_batch
+        sending = [await send(batch, topic, partition=at) for topic, at, batch in batches]
         await asyncio.shield(asyncio.gather(*sending))
+
+    async def _remove_member(self, group: str, member: str) -> bool:
+        client = self._prober._client
+        coordinator = await client.coordinator_lookup(CoordinationType.GROUP, group)
+        return not (await client.send(coordinator, LeaveGroupRequest(group, member))).error_code
 
     async def _read(self, tp: TopicPartition, start: int) -> Slice:
         async with self._reading:
@@ -156,11 +183,8 @@ class KafkaLog(Log):
             try:
                 records = (await reader.getmany(timeout_ms=_READ_WAIT_MS)).get(tp, [])
                 end = await reader.position(tp)  # past any transaction markers
-            except errors.OffsetOutOfRangeError:
-                raise StorageError(
-                    f"{tp.topic}, partition {tp.partition}, does not have offset {start}: "
-                    "Kafka has deleted messages that livetally needs; restore the topic"
-                ) from None
+            except errors.OffsetOutOfRangeError as error:
+                raise fetch_error(error, tp, start) from None
             finally:
                 reader.pause(tp)
         messages = [Message(it.offset, it.timestamp, it.value, it.headers) for it in records]

@@ -1,1 +1,1 @@
-"""Everything that knows Redis."""
+"""Redis: the record of estimates and weights. docs/architecture.md lists what each key holds."""

@@ -1,7 +1,7 @@
 """A connection to Redis that raises livetally's errors."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib.resources import files
 from typing import Any
@@ -22,7 +22,8 @@ _DIGESTS = {name: hashlib.sha1(source).hexdigest() for name, source in _SCRIPTS.
 
 
 @contextmanager
-def _translated() -> Iterator[None]:
+def translated() -> Iterator[None]:
+    """Turn redis-py's errors into UnavailableError."""
     try:
         yield
     except (exceptions.RedisError, exceptions.RedisClusterException) as error:
@@ -30,45 +31,81 @@ def _translated() -> Iterator[None]:
 
 
 class _Commands:
-    """Stands for the client, whichever sort it is."""
+    """Passes commands to the client, whichever sort it is, and translates their errors."""
 
     def __init__(self, client: Any) -> None:
         self._client = client
 
     def __getattr__(self, command: str) -> Any:
-        return _translated()(getattr(self._client, command))
+        return translated()(getattr(self._client, command))
 
 
 class Connection:
     def __init__(self, url: str) -> None:
-        with _translated():
-            self._client = topology.client_for(url)
+        self._run_ids: dict[str, str] = {}  # by server
+        with translated():
+            self._client = topology.client_for(url, self.forget_run_ids)
         self.redis: Any = _Commands(self._client)
+        # Channels are shared by a server's databases, and so by several deployments.
+        self.channel = f"livetally:commits:{self._client.get_connection_kwargs().get('db', 0)}"
+
+    def each(self, commands: Sequence[Sequence[Any]]) -> list[Any]:
+        """Run several commands in one round trip."""
+        with translated():
+            return topology.pipelined(self._client, commands) if commands else []
 
     def run(self, script: str, keys: Sequence[str], arguments: Sequence[Any]) -> Any:
-        with _translated():
+        return self.run_each(script, [(keys, arguments)])[0]
+
+    def run_each(
+        self, script: str, calls: Sequence[tuple[Sequence[str], Sequence[Any]]]
+    ) -> list[Any]:
+        """Run a script once for each pair of keys and arguments, in one round trip."""
+        commands = [("EVALSHA", _DIGESTS[script], len(keys), *keys, *rest) for keys, rest in calls]
+        with translated():
             try:
-                return self._client.evalsha(_DIGESTS[script], len(keys), *keys, *arguments)
+                return topology.pipelined(self._client, commands) if commands else []
             except exceptions.NoScriptError:
-                return self._client.eval(_SCRIPTS[script], len(keys), *keys, *arguments)
+                source = _SCRIPTS[script]
+                return [self._client.eval(source, *command[2:]) for command in commands]
+
+    def fields(self, key: str, names: Collection[str]) -> list[bytes | None]:
+        """Read these fields of a hash."""
+        return list(self.redis.hmget(key, list(names))) if names else []
+
+    def members(self, key: str, after: str, chunk: int, prefix: str = "") -> Iterator[str]:
+        """Yield, in order, the members of a sorted set whose scores are all equal."""
+        start = f"({after}" if after >= prefix else f"[{prefix}"
+        end = b"(" + prefix.encode() + b"\xff"  # no UTF-8 has that byte
+        while found := self.redis.zrangebylex(key, start, end, 0, chunk):
+            yield from map(bytes.decode, found)
+            start = f"({found[-1].decode()}"
+
+    def run_id(self, key: str = "") -> str:
+        """Return the id of the server that holds this key, which changes each time it starts."""
+        with translated():
+            name, server = topology.server_of(self._client, key)
+            known = self._run_ids  # so that an answer from before a reconnection is not kept
+            if name not in known:
+                known[name] = str(server.info("server")["run_id"])
+            return known[name]
+
+    def forget_run_ids(self) -> None:
+        self._run_ids = {}
 
     def ping(self) -> None:
-        """Unlike INFO, it fails while a snapshot loads. In a Cluster, any one shard will do."""
+        """Raise unless Redis answers and has loaded its data. In a Cluster, any shard will do."""
         *others, last = topology.servers(self._client)
         for client in others:
             with suppress(exceptions.RedisError):
                 client.ping()
                 return
-        with _translated():
+        with translated():
             last.ping()
-
-    def run_id(self) -> str:
-        """Changes each time the server starts."""
-        return str(self.redis.info("server")["run_id"])
 
     def check_server(self) -> None:
         clients = topology.servers(self._client)
-        with _translated():
+        with translated():
             infos = [client.info() for client in clients]
         for info in infos:
             version = str(info["redis_version"])

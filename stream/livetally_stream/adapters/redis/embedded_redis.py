@@ -45,7 +45,7 @@ def url_if_running(folder: Path) -> str | None:
     return None
 
 
-class PrivateRedis:
+class EmbeddedRedis:
     """Snapshots are enough to keep its data, since the log replays the rest."""
 
     def __init__(self, folder: Path) -> None:

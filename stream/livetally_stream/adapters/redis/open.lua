@@ -1,15 +1,15 @@
 #!lua flags=allow-oom
--- Creates a project's meta hash or brings it up to date, and returns it.
+-- Creates a project's meta hash or brings it up to date.
 -- ARGV ends with the fields and values of the log positions at which the project starts.
--- Replies {1, fields} if the project now needs a resync, and {0, fields} otherwise.
+-- Replies with 'created', 'renewed' (a new epoch or revision) or '', and then the hash.
 
-local meta, outbox = KEYS[1], KEYS[7]
-local format, uid, born, revision, generation, relayed, intact_run, nonce = unpack(ARGV, 1, 8)
+local meta, outbox = KEYS[1], KEYS[2]
+local format, uid, born, revision, generation, partitions, relayed, run, intact_run, nonce, channel,
+  message = unpack(ARGV, 1, 12)
 
 local stored = redis.call('HMGET', meta, 'format', 'uid', 'revision', 'run', 'epoch', 'generation',
   'begun', 'commits')
-local run = string.match(redis.call('INFO', 'server'), 'run_id:(%x+)')
-local renewed = 0
+local outcome = ''
 
 local function new_epoch()
   local time = redis.call('TIME')
@@ -28,28 +28,30 @@ if not stored[1] or is_older or was_deleted or is_torn then
   -- Whatever is there cannot be used. The log will bring back all that matters.
   redis.call('UNLINK', unpack(KEYS))
   local head = redis.call('XADD', outbox, '0-' .. nonce, 'after', '')
-  redis.call('HSET', meta, 'format', format, 'uid', uid, 'revision', revision,
-    'generation', generation, 'run', run, 'head', head, unpack(ARGV, 9))
+  redis.call('HSET', meta, 'format', format, 'uid', uid, 'revision', revision, 'instance', nonce,
+    'generation', generation, 'partitions', partitions, 'run', run, 'head', head, unpack(ARGV, 13))
   if relayed == '1' then redis.call('HSET', meta, 'relayed', head) end
   new_epoch()
-  renewed = 1
+  outcome = 'created'
 elseif is_ours and stored[6] then -- the marker of a deleted project has no generation
   if stored[4] ~= run then
     redis.call('HSET', meta, 'run', run)
     -- A restart or a failover may have lost writes, after which versions would repeat.
     if stored[4] ~= intact_run then
       new_epoch()
-      renewed = 1
+      outcome = 'renewed'
     end
   end
   if tonumber(stored[3]) < tonumber(revision) then
     redis.call('HSET', meta, 'revision', revision, 'generation', generation)
     if stored[6] ~= generation then redis.call('HDEL', meta, 'statistics', 'calibration') end
-    renewed = 1
+    outcome = 'renewed'
   end
-  if renewed == 1 and redis.call('EXISTS', KEYS[2]) == 1 then
-    redis.call('HINCRBY', meta, 'changes', 1)
+  if outcome ~= '' then
+    redis.call('HDEL', meta, 'resync') -- the results of one in progress are out of date
+    if redis.call('HEXISTS', meta, 'processed') == 1 then redis.call('HINCRBY', meta, 'changes', 1) end
   end
 end
 
-return {renewed, redis.call('HGETALL', meta)}
+if outcome ~= '' then redis.pcall('PUBLISH', channel, message) end
+return {outcome, redis.call('HGETALL', meta)}

@@ -1,104 +1,132 @@
-"""The outbox: a Redis stream with one entry for each commit that had something to announce."""
+"""The transactional outbox: a Redis stream of events, written in the commits that cause them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, NamedTuple
+from typing import NamedTuple, Self
 
 import msgspec
 
 from livetally_stream.adapters.redis import lease
+from livetally_stream.adapters.redis.commit import Commit, nonce
 from livetally_stream.adapters.redis.connection import Connection
-from livetally_stream.adapters.redis.layout import Keys, annotator_state, bytes_up_to
+from livetally_stream.adapters.redis.keys import ProjectKeys
+from livetally_stream.adapters.redis.meta import bytes_up_to
 
 OUTBOX_BYTES = 32 * 2**20
 """How far back a subscriber can resume. What the relay has not yet published is never trimmed."""
 
 _BLOCK_MS = 500
-_BYTES_A_READ = 256 * 1024
+_ENTRY_BYTES = 256 * 1024  # about how much a subscriber reads at once
+_RELAYED_BYTES = 4 * 2**20
+
+_encode_lines = msgspec.json.Encoder().encode_lines
+
+
+class Events(msgspec.Struct, array_like=True):
+    """Events of one type. Their JSON is made once, and goes unchanged to Kafka and subscribers."""
+
+    type: str
+    keys: list[str]  # for Kafka
+    lines: bytes  # JSON Lines
+
+    @classmethod
+    def of(cls, type: str, keys: list[str], data: Iterable[object]) -> Self:
+        return cls(type, keys, _encode_lines(data))
+
+    def bodies(self) -> list[bytes]:
+        return self.lines.split(b"\n")[:-1]
 
 
 class Entry(NamedTuple):
     id: str
     after: str  # the id of the entry before it
-    events: list[tuple[str, dict[str, Any]]]  # (type, data)
+    events: list[Events]
 
 
-def pack_announcements(*groups: Sequence[Mapping[str, Any]]) -> bytes:
-    """The groups are item states, rejections and resync summaries."""
-    return msgspec.msgpack.encode(groups) if any(groups) else b""
+_decode_events = msgspec.msgpack.Decoder(list[Events]).decode
 
 
-def _decode_entries(entries: Sequence[tuple[bytes, dict[bytes, bytes]]]) -> list[Entry]:
-    decoded = []
-    for entry_id, fields in entries:
-        announcements, scores = fields.get(b"announcements"), fields.get(b"annotators")
-        items, rejections, resyncs = (
-            msgspec.msgpack.decode(announcements) if announcements else ((), (), ())
+def announce(commit: Commit, keys: ProjectKeys, groups: Iterable[Events]) -> None:
+    """Add events to a commit, in as few entries of a moderate size as their groups allow."""
+    entries: list[list[Events]] = []
+    size = _ENTRY_BYTES
+    for events in filter(lambda it: it.keys, groups):
+        if size >= _ENTRY_BYTES:
+            entries.append([])
+            size = 0
+        entries[-1].append(events)
+        size += len(events.lines)
+    for entry in entries:
+        commit.add("announce", keys.outbox, (msgspec.msgpack.encode(entry), nonce(), OUTBOX_BYTES))
+
+
+def _decoded(entries: Sequence[tuple[bytes, dict[bytes, bytes]]]) -> list[Entry]:
+    return [
+        Entry(
+            id.decode(),
+            it[b"after"].decode(),
+            _decode_events(it[b"events"]) if b"events" in it else [],
         )
-        rows = msgspec.msgpack.decode(scores) if scores else ()
-        events = [
-            *(("estimate", state) for state in items),
-            *(("annotator", annotator_state(*row)) for *row, _ in rows),
-            *(("flag", annotator_state(*row)) for *row, flag_changed in rows if flag_changed),
-            *(("rejected", rejection) for rejection in rejections),
-            *(("resync", summary) for summary in resyncs),
-        ]
-        decoded.append(Entry(entry_id.decode(), fields[b"after"].decode(), events))
-    return decoded
+        for id, it in entries
+    ]
 
 
-def _read_after(connection: Connection, keys: Keys, entry_id: str) -> list[Entry]:
-    """The next entry, after a short wait if there is none, or else all that fit in one read."""
-    last = bytes_up_to(entry_id) + _BYTES_A_READ
-    if found := connection.redis.xrange(keys.outbox, f"({entry_id}", last):
-        return _decode_entries(found)
-    reply = connection.redis.xread({keys.outbox: entry_id}, 1, _BLOCK_MS)
-    return _decode_entries(reply[0][1]) if reply else []
+def _read_after(connection: Connection, key: str, entry_id: str, size: int) -> list[Entry]:
+    """Read the entries that follow this one and end within `size` bytes of it."""
+    return _decoded(connection.redis.xrange(key, f"({entry_id}", bytes_up_to(entry_id) + size))
 
 
 class RelayCursor:
     """How far the outbox has been published to Kafka."""
 
     def __init__(self, connection: Connection, project: str) -> None:
-        self._connection, self._keys = connection, Keys.of(project)
+        self._connection, self._keys = connection, ProjectKeys.of(project)
 
     def hold(self) -> AbstractContextManager[str | None]:
         return lease.hold(self._connection, self._keys.relay_lease)
 
-    def unpublished(self, token: str) -> list[Entry] | None:
-        """The next entries, after a short wait if there are none. None once the lease is lost."""
-        redis = self._connection.redis
-        cursor = redis.hget(self._keys.meta, "relayed")
-        if cursor is None:
-            return None
-        entries = _read_after(self._connection, self._keys, cursor.decode())
-        return entries if redis.get(self._keys.relay_lease) == token.encode() else None
+    def is_behind(self) -> bool:
+        head, cursor = self._connection.fields(self._keys.meta, ["head", "relayed"])
+        return head != cursor
+
+    def unpublished(self, token: str) -> list[Entry]:
+        """Read the next entries. There are none once the lease is lost."""
+        connection, keys = self._connection, self._keys
+        cursor, holder = connection.each(
+            [("HGET", keys.meta, "relayed"), ("GET", keys.relay_lease)]
+        )
+        if cursor is None or holder != token.encode():
+            return []
+        return _read_after(connection, keys.outbox, cursor.decode(), _RELAYED_BYTES) or _decoded(
+            connection.redis.xrange(keys.outbox, b"(" + cursor, count=1)
+        )
 
     def advance(self, token: str, published: Sequence[Entry]) -> None:
-        self._run(token, published[0].after, published[-1].id)
-
-    def repeat_everything(self) -> None:
-        self._run("", "", "")
-
-    def _run(self, *arguments: str) -> None:
         """See relayed.lua."""
-        self._connection.run("relayed", [self._keys.meta, self._keys.relay_lease], arguments)
+        keys = [self._keys.meta, self._keys.relay_lease]
+        self._connection.run("relayed", keys, [token, published[0].after, published[-1].id])
 
 
 class OutboxReader:
     """Follows outboxes for subscribers."""
 
     def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+        self._connection, self._redis = connection, connection.redis
 
     def entry(self, project: str, entry_id: str) -> Entry | None:
-        found = self._connection.redis.xrange(Keys.of(project).outbox, entry_id, entry_id)
-        return _decode_entries(found)[0] if found else None
+        found = self._redis.xrange(ProjectKeys.of(project).outbox, entry_id, entry_id)
+        return _decoded(found)[0] if found else None
 
     def following(self, project: str, entry_id: str) -> list[Entry] | None:
-        """The next entries, after a short wait if there are none. None if some have been lost."""
-        keys = Keys.of(project)
-        head = self._connection.redis.hget(keys.meta, "head")
-        if entries := _read_after(self._connection, keys, entry_id):
+        """Read the next entries, after a short wait if there are none. None if some are lost."""
+        keys = ProjectKeys.of(project)
+        head = self._redis.hget(keys.meta, "head")
+        is_at_head = head == entry_id.encode()
+        entries = (
+            [] if is_at_head else _read_after(self._connection, keys.outbox, entry_id, _ENTRY_BYTES)
+        )
+        if not entries and (reply := self._redis.xread({keys.outbox: entry_id}, 1, _BLOCK_MS)):
+            entries = _decoded(reply[0][1])
+        if entries:
             return entries if entries[0].after == entry_id else None
-        return [] if head == entry_id.encode() else None
+        return [] if is_at_head else None

@@ -1,136 +1,107 @@
-"""One project's data in Redis: opening it, reading it and wiping it."""
+"""A project's shared keys in Redis: opening, wiping and committing to them."""
 
-import secrets
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, suppress
 from typing import Any, NoReturn
 
 import msgspec
 
-from livetally.annotators import Confusion
-from livetally.engine.items import Item
-from livetally_stream.adapters.log import Positions
+from livetally_stream.adapters.log import Log, Positions
 from livetally_stream.adapters.redis import lease
+from livetally_stream.adapters.redis.commit import Commit, nonce, run_commits
 from livetally_stream.adapters.redis.connection import Connection
-from livetally_stream.adapters.redis.layout import (
+from livetally_stream.adapters.redis.keys import (
     FORMAT,
-    AnnotatorHeader,
-    Keys,
-    Meta,
-    annotator_state,
-    decode_item,
-    decode_reference,
+    PartitionKeys,
+    ProjectKeys,
+    keys_to_clear,
+    project_key,
 )
-from livetally_stream.adapters.redis.rankings import Rankings
+from livetally_stream.adapters.redis.meta import Meta
+from livetally_stream.adapters.redis.notifications import notice_of
 from livetally_stream.control.projects import Project
-from livetally_stream.errors import StorageError
+from livetally_stream.errors import FencedError, StorageError
 
-_SCAN_CHUNK = 1000
-
-
-def nonce() -> str:
-    return str(secrets.randbits(48) + 1)
+REJECTIONS_KEPT = 1000
+RESYNCS_KEPT = 100
 
 
 class ProjectStore:
     def __init__(self, connection: Connection, name: str) -> None:
-        self.connection, self.name, self.keys = connection, name, Keys.of(name)
+        self.connection, self.name, self.keys = connection, name, ProjectKeys.of(name)
         self._redis = connection.redis
-        self.rankings = Rankings(connection, self.keys)
+        self._maintenance_lease = project_key(name, "maintenance_lease")  # it outlasts a wipe
 
-    def open(self, project: Project, *, relayed: bool, intact_run: str = "") -> tuple[Meta, bool]:
-        """The project's meta, and whether a new epoch or revision has just begun.
+    def meta(self) -> Meta:
+        fields = self._redis.hgetall(self.keys.meta)
+        return Meta({name.decode(): value for name, value in fields.items()})
+
+    def open(self, project: Project, log: Log, intact_run: str = "") -> tuple[Meta, bool]:
+        """Return the project's meta, and whether a new epoch or revision has just begun.
 
         `intact_run` names an earlier run of the server that is known to have lost nothing.
         """
-        identity = [FORMAT, project.uid, project.born, project.revision, project.generation]
-        starts = [part for at, start in project.starts.items() for part in (f"at:{at}", start)]
-        arguments = [*identity, int(relayed), intact_run, nonce(), *starts]
-        renewed, flat = self.connection.run("open", list(self.keys), arguments)
-        fields = dict(zip(map(bytes.decode, flat[::2]), flat[1::2], strict=True))
-        if (found := int(fields["format"])) != FORMAT:
+        meta, outcome = self.meta(), b""
+        if not self._is_current(meta, project):
+            outcome, meta = self._bring_up_to_date(project, log, intact_run)
+        if (found := meta.number("format")) != FORMAT:
             raise StorageError(
                 f"Redis holds project {self.name} in format {found}; upgrade livetally to open it"
             )
-        if fields["uid"].decode() != project.uid:
+        if meta.text("uid") != project.uid:
             raise StorageError(
                 f"Redis holds a project {self.name} that came from another log; use another Redis "
                 "database, or replace it with `livetally rebuild`"
             )
-        if "ahead_of_log" in fields:
+        if meta.number("ahead_of_log"):
             raise self._ahead_of_log()
-        return Meta.decode(fields), bool(renewed)
+        return meta, bool(outcome)
+
+    def commit(self, commit: Commit, writer: str = "") -> None:
+        """Run a commit on the shared keys, and notify every listener but its writer."""
+        commit.add(
+            "notify", self.keys.meta, (self.connection.channel, notice_of(self.name, writer))
+        )
+        run_commits(self.connection, [commit])
 
     def mark_ahead_of_log(self) -> NoReturn:
-        """Only a wipe clears the mark: once the log has grown again, nothing else would show it."""
+        """Stop the project until a wipe. Once the log has regrown, nothing else would show it."""
         self._redis.hset(self.keys.meta, "ahead_of_log", 1)
         raise self._ahead_of_log()
 
+    def mark_torn(self, expected: Mapping[str, object]) -> None:
+        """Have the next `open` start afresh from the log, if `meta` still has these values."""
+        commit = Commit(self.keys, expected)
+        commit.increase({"begun": 1})
+        with suppress(FencedError):
+            self.commit(commit)
+
     def wipe(self) -> None:
-        """The next `open` clears the rest, and starts a new epoch."""
+        """Forget the project. The next `open` clears the other keys, and starts a new epoch."""
         self._redis.unlink(self.keys.meta)
 
-    def delete(self, project: Project) -> None:
-        """Leaves a marker, or a process that has yet to hear of it would start the project anew."""
-        self.connection.run("delete", list(self.keys), [FORMAT, project.uid, project.revision])
+    def delete(self, project: Project, partitions: int) -> None:
+        """Erase the project. A marker stays, or a process that has yet to hear would restart it."""
+        identity = [FORMAT, project.uid, project.revision]
+        if self.connection.run("delete", keys_to_clear(self.name), identity):
+            self._clear_partitions(partitions, but_instance="")
 
     def request_resync(self, ends: Positions) -> None:
-        self._redis.hset(self.keys.meta, "resync_request", msgspec.json.encode([ends, nonce()]))
-
-    def hold_writes(self, wait: float) -> AbstractContextManager[str | None]:
-        return lease.hold(self.connection, self.keys.write_lease, wait)
-
-    def take_turn(self, wait: float) -> AbstractContextManager[str | None]:
-        """The write lease, for too short a time to stall intake."""
-        return lease.hold(self.connection, self.keys.write_lease, wait, brief=True)
-
-    def is_resyncing(self) -> bool:
-        return bool(self._redis.exists(self.keys.resync_lease))
+        commit = Commit(self.keys, {"format": FORMAT})
+        commit.set({"resync_request": msgspec.json.encode([ends, nonce()])})
+        with suppress(FencedError):  # it has just been wiped, which brings a resync anyway
+            self.commit(commit)
 
     def hold_resync(self, wait: float = 0.0) -> AbstractContextManager[str | None]:
         return lease.hold(self.connection, self.keys.resync_lease, wait)
 
-    def records(self, key: str, names: Collection[str]) -> dict[str, bytes | None]:
-        found = self._redis.hmget(key, list(names)) if names else []
-        return dict(zip(names, found, strict=True))
+    def hold_for_maintenance(self, wait: float) -> AbstractContextManager[str | None]:
+        """Take the lease under which workers leave the project's partitions to its holder."""
+        return lease.hold(self.connection, self._maintenance_lease, wait)
 
-    def items_with_ids(self, annotation_ids: Sequence[str]) -> list[str]:
-        found = filter(None, self.records(self.keys.references, annotation_ids).values())
-        return [name for record in found for name in decode_reference(record).items]
-
-    def item_states(self, names: Sequence[str]) -> list[dict[str, Any]]:
-        """Deleted items are included; items never heard of are not."""
-        return [item.state(name) for name, item in self.stored_items(names)]
-
-    def annotator_states(self, names: Sequence[str]) -> list[dict[str, Any]]:
-        records = self.records(self.keys.annotators, names).items()
-        reviews = self.records(self.keys.reviews, names)
-        headers = [(name, AnnotatorHeader.decode(record)) for name, record in records if record]
-        return [
-            annotator_state(
-                name, h.quality, h.checked, h.n, h.version, h.epoch, reviews[name] or b""
-            )
-            for name, h in headers
-        ]
-
-    def confusion(self, annotator: str) -> Confusion | None:
-        found = self._redis.hget(self.keys.confusions, annotator)
-        return msgspec.json.decode(found) if found else None
-
-    def item_ids(
-        self, after: str = "", chunk: int = _SCAN_CHUNK, prefix: str = ""
-    ) -> Iterator[list[str]]:
-        return self._ids(self.keys.item_ids, after, chunk, prefix)
-
-    def annotator_ids(self, after: str = "", chunk: int = _SCAN_CHUNK) -> Iterator[list[str]]:
-        return self._ids(self.keys.annotator_ids, after, chunk)
-
-    def scan(self, sizes: list[int]) -> Iterator[dict[str, Item]]:
-        """Every item in order of id, each as it was at some moment. Adds their bytes to `sizes`."""
-        for names in self.item_ids():
-            records = {name: it for name, it in self.records(self.keys.items, names).items() if it}
-            sizes += map(len, records.values())
-            yield dict(zip(records, map(decode_item, records.values()), strict=True))
+    def maintainer(self) -> str:
+        """Return the token of the maintenance lease, or "" if no one holds it."""
+        return bytes.decode(self._redis.get(self._maintenance_lease) or b"")
 
     def recent_rejections(self, limit: int) -> list[dict[str, Any]]:
         return list(map(msgspec.json.decode, self._redis.lrange(self.keys.rejected, 0, limit - 1)))
@@ -138,20 +109,37 @@ class ProjectStore:
     def recent_resyncs(self) -> list[dict[str, Any]]:
         return list(map(msgspec.json.decode, self._redis.lrange(self.keys.resyncs, 0, -1)))
 
-    def stored_items(self, names: Sequence[str]) -> list[tuple[str, Item]]:
-        records = self.records(self.keys.items, names).items()
-        return [(name, decode_item(record)) for name, record in records if record]
+    def _is_current(self, meta: Meta, project: Project) -> bool:
+        return (
+            meta.number("format") == FORMAT
+            and meta.revision >= project.revision
+            and meta.number("begun") == meta.number("commits")
+            and meta.text("run") == self.connection.run_id(self.keys.meta)
+        )
+
+    def _bring_up_to_date(self, project: Project, log: Log, intact_run: str) -> tuple[bytes, Meta]:
+        """See open.lua."""
+        connection = self.connection
+        connection.forget_run_ids()
+        arguments = [
+            *(FORMAT, project.uid, project.born, project.revision, project.generation),
+            *(log.partition_count(project.topic), int(log.has_output_topics)),
+            *(connection.run_id(self.keys.meta), intact_run, nonce()),
+            *(connection.channel, notice_of(self.name)),
+            *(part for at, start in project.starts.items() for part in (f"at:{at}", start)),
+        ]
+        outcome, flat = connection.run("open", keys_to_clear(self.name), arguments)
+        meta = Meta(dict(zip(map(bytes.decode, flat[::2]), flat[1::2], strict=True)))
+        if outcome == b"created":
+            self._clear_partitions(meta.partitions, but_instance=meta.instance)
+        return outcome, meta
+
+    def _clear_partitions(self, count: int, but_instance: str) -> None:
+        calls = [(PartitionKeys.of(self.name, at), [but_instance]) for at in range(count)]
+        self.connection.run_each("claim", calls)
 
     def _ahead_of_log(self) -> StorageError:
         return StorageError(
             f"Redis has counted more of project {self.name} than the log holds; restore the log if "
             "you can, then run `livetally rebuild`"
         )
-
-    def _ids(self, index: str, after: str, chunk: int, prefix: str = "") -> Iterator[list[str]]:
-        start = f"({after}" if after >= prefix else f"[{prefix}"
-        end = b"(" + prefix.encode() + b"\xff"  # no UTF-8 has that byte
-        while found := self._redis.zrangebylex(index, start, end, 0, chunk):
-            names = [name.decode() for name in found]
-            yield names
-            start = f"({names[-1]}"

@@ -1,91 +1,69 @@
-"""The sorted sets that order items by confidence, and annotators by quality and count."""
+"""The order of items by state and confidence, and which of them are being worked on."""
 
-from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from livetally.engine.items import Item
 from livetally_stream.adapters.redis.connection import Connection
-from livetally_stream.adapters.redis.layout import Keys
+from livetally_stream.adapters.redis.keys import PartitionKeys
 
 BANDS = ("open", "disputed", "settled", "gold")
-"""One sorted set holds every item. A score is twice the number of its band, plus its confidence."""
-
-_STEPS = 2**40  # so that a band can be added to a confidence and taken off exactly
+"""One sorted set holds a partition's items. A score is its band's floor plus its confidence."""
 
 ASK_SECONDS = 30  # how long an item that was handed out counts as being worked on
 
+_STEPS = 2**40  # in a confidence of 1; scores are whole numbers, and so exact
+_FLOORS = {band: 2 * number * _STEPS for number, band in enumerate(BANDS)}
 
-def rank_of(item: Item) -> float:
-    """-1 for an item that does not exist."""
+
+def rank_of(item: Item) -> int:
+    """Return the score of an item that exists."""
     outcome = item.outcome
-    band = BANDS.index("gold" if outcome.gold else outcome.state)
-    return 2 * band + round(outcome.confidence * _STEPS) / _STEPS if item.exists else -1
+    return _FLOORS["gold" if outcome.gold else outcome.state] + round(outcome.confidence * _STEPS)
 
 
 class Rankings:
-    def __init__(self, connection: Connection, keys: Keys) -> None:
-        self._connection, self._redis, self._keys = connection, connection.redis, keys
-
-    def band_sizes(self) -> dict[str, int]:
-        ranges = [(2 * number, 2 * number + 1) for number in range(len(BANDS))]
-        return dict(zip(BANDS, self._counts(self._keys.by_confidence, ranges), strict=True))
+    def __init__(self, connection: Connection, keys: Sequence[PartitionKeys], asked: str) -> None:
+        self._connection, self._asked = connection, asked
+        self._keys = [partition.by_confidence for partition in keys]
 
     def totals(self) -> dict[str, int]:
-        sizes = self.band_sizes()
-        return sizes | {
-            "items": sum(sizes.values()),
-            "settled": sizes["settled"] + sizes["gold"],
-            "flagged": self._redis.zcard(self._keys.flagged),
-        }
+        """Count the items in each state."""
+        bounds = [bound for floor in _FLOORS.values() for bound in (floor, floor + _STEPS)]
+        counts = self._connection.run_each("count", [([key], bounds) for key in self._keys])
+        sizes: dict[str, int] = dict(zip(BANDS, map(sum, zip(*counts, strict=True)), strict=True))
+        return sizes | {"items": sum(sizes.values()), "settled": sizes["settled"] + sizes["gold"]}
 
-    def least_sure(self, band: str, skip: int, count: int) -> list[tuple[str, float]]:
-        """(item, confidence) pairs. Skipping by rank costs nothing, however far it goes."""
-        key, floor = self._keys.by_confidence, 2 * BANDS.index(band)
-        first = self._redis.zcount(key, "-inf", f"({floor}") + skip
-        found = self._redis.zrange(key, first, first + count - 1, withscores=True)
-        return [(name.decode(), score - floor) for name, score in found if 0 <= score - floor <= 1]
-
-    def count_up_to(self, band: str, confidence: float, item: str) -> int:
-        """How many of the band come no later than this place, whether or not it is taken."""
-        key, floor = self._keys.by_confidence, 2 * BANDS.index(band)
-        score = floor + confidence
-        ranges = [("-inf", end) for end in (f"({floor}", f"({score}", score)]
-        before, first, last = self._counts(key, ranges)
-
-        def member(rank: int) -> bytes:
-            return b"".join(self._redis.zrange(key, rank, rank))
-
-        return bisect_right(range(last), item.encode(), first, key=member) - before
+    def least_sure(
+        self, bands: Sequence[str], count: int, after: tuple[float, str] = (0, ""), skip: int = 0
+    ) -> list[tuple[float, str]]:
+        """Merge up to `count` (confidence, item) pairs from each band of each partition."""
+        start, item = round(after[0] * _STEPS), after[1]
+        calls = [
+            ([key], [_FLOORS[band] + start, item, _FLOORS[band] + _STEPS, skip, count])
+            for band in bands
+            for key in self._keys
+        ]
+        return sorted(
+            (float(score) % (2 * _STEPS) / _STEPS, name.decode())
+            for page in self._connection.run_each("page", calls)
+            for name, score in zip(page[::2], page[1::2], strict=True)
+        )
 
     def each_least_sure(self, band: str, chunk: int) -> Iterator[list[str]]:
-        """The first few thousand in full, then ever sparser samples, to bound the cost."""
-        skip = 0
-        while found := self.least_sure(band, skip, chunk):
-            yield [name for name, _ in found]
-            skip, chunk = skip + max(chunk, skip // 4), min(2 * chunk, 1000)
+        """Yield the first few thousand in full, then ever sparser samples, to bound the cost."""
+        skip, count = 0, chunk
+        while found := self.least_sure([band], count, skip=skip):
+            while found:
+                yield [name for _, name in found[:chunk]]
+                found, chunk = found[chunk:], min(2 * chunk, 1000)
+            skip, count = skip + max(count, skip // 4), max(chunk // len(self._keys), 1)
 
-    def annotators(self, by: str, descending: bool, skip: int, count: int) -> list[str]:
-        keys = self._keys
-        key = {"id": keys.annotator_ids, "quality": keys.by_quality, "n": keys.by_count}[by]
-        return _names(self._redis.zrange(key, skip, skip + count - 1, desc=descending))
-
-    def flagged(self, count: int) -> list[str]:
-        return _names(self._redis.zrange(self._keys.flagged, 0, count - 1))
-
-    def quality_histogram(self, bins: int) -> list[int]:
-        ends = [f"({(number + 1) / bins}" for number in range(bins - 1)] + ["+inf"]
-        return self._counts(self._keys.by_quality, [(n / bins, end) for n, end in enumerate(ends)])
+    def scores(self) -> dict[str, int]:
+        """Read every item's score."""
+        found = (self._connection.redis.zrange(key, 0, -1, withscores=True) for key in self._keys)
+        return {name.decode(): int(score) for pairs in found for name, score in pairs}
 
     def hand_out(self, items: Sequence[str], count: int, *, only_idle: bool) -> list[str]:
         """See ask.lua."""
         arguments = [count, ASK_SECONDS, int(only_idle), *items]
-        return _names(self._connection.run("ask", [self._keys.asked], arguments))
-
-    def _counts(self, key: str, ranges: Sequence[tuple[Any, Any]]) -> list[int]:
-        bounds = [bound for pair in ranges for bound in pair]
-        return list(self._connection.run("count", [key], bounds))
-
-
-def _names(found: Sequence[bytes]) -> list[str]:
-    return [name.decode() for name in found]
+        return [name.decode() for name in self._connection.run("ask", [self._asked], arguments)]

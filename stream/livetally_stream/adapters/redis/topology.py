@@ -1,6 +1,7 @@
-"""From a URL to a client of one Redis server, of a Sentinel's primary or of a Cluster."""
+"""Makes, from a URL, a client of one Redis server, of a Sentinel's primary or of a Cluster."""
 
 import re
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import hiredis
@@ -17,7 +18,7 @@ _SEVERAL = re.compile(r"(rediss?)\+(cluster|sentinel)://(.*@)?([^/?@]+)(?:/([^/?
 
 
 class _Packer:
-    """redis-py checks each argument in Python, which took a fifth of a micro-batch."""
+    """Packs commands in C. redis-py's check of each argument takes a fifth of a micro-batch."""
 
     @staticmethod
     def pack(command: str, *arguments: Any) -> list[bytes]:
@@ -34,25 +35,30 @@ _OPTIONS: dict[str, Any] = {
 _SENTINEL_SECONDS = 1  # a sentinel that is slower is passed over
 
 
-def client_for(url: str) -> Any:
+def client_for(url: str, on_connect: Callable[[], object]) -> Any:
+    """`on_connect` is called for each new connection, which is the only sign of a restart."""
+
+    def connected(connection: Any) -> None:
+        connection.on_connect()
+        on_connect()
+
+    shared = _OPTIONS | {"redis_connect_func": connected}
     try:
         several = _SEVERAL.fullmatch(url)
         if several is None:
-            client = redis.Redis.from_url(
-                url, retry=_once_more(), command_packer=_Packer, **_OPTIONS
-            )
+            client = redis.Redis.from_url(url, retry=_once_more(), command_packer=_Packer, **shared)
             client.connection_pool.make_connection()  # refuses an unknown parameter, with no I/O
             return client
         scheme, topology, login, hosts, name, rest = several.groups("")
         nodes = [parse_url(f"{scheme}://{login}{host}{rest}") for host in hosts.split(",")]
         addresses = [(node.pop("host"), node.pop("port", 6379)) for node in nodes]
-        options = _OPTIONS | nodes[0]
+        options = shared | nodes[0]
         options["ssl"] = options.pop("connection_class", None) is SSLConnection
         if topology == "sentinel":
             return _primary(addresses, name, options)
         return RedisCluster(
             startup_nodes=[ClusterNode(*address) for address in addresses],
-            require_full_coverage=False,  # projects on the other shards go on
+            require_full_coverage=False,  # keys on the other shards stay usable
             retry=_once_more(),
             **options,
         )
@@ -64,10 +70,28 @@ def client_for(url: str) -> Any:
 
 
 def servers(client: Any) -> list[Any]:
-    """A client for each primary."""
+    """Return a client for each primary."""
     if isinstance(client, RedisCluster):
         return [client.get_redis_connection(node) for node in client.get_primaries()]
     return [client]
+
+
+def server_of(client: Any, key: str) -> tuple[str, Any]:
+    """Return the name of the primary that holds a key, and a client for it."""
+    if isinstance(client, RedisCluster):
+        node: Any = client.get_node_from_key(key)
+        return node.name, client.get_redis_connection(node)
+    return "", client
+
+
+def pipelined(client: Any, commands: Sequence[Sequence[Any]]) -> list[Any]:
+    """Run commands in one round trip. In a Cluster, each script takes one of its own."""
+    if len(commands) == 1 or (isinstance(client, RedisCluster) and commands[0][0] == "EVALSHA"):
+        return [client.execute_command(*command) for command in commands]
+    pipeline = client.pipeline(transaction=False)
+    for command in commands:
+        pipeline.execute_command(*command)
+    return list(pipeline.execute())
 
 
 def _primary(addresses: list[tuple[str, int]], name: str, options: dict[str, Any]) -> Any:
@@ -85,5 +109,5 @@ def _primary(addresses: list[tuple[str, int]], name: str, options: dict[str, Any
 
 
 def _once_more() -> Retry:
-    """That mends a connection that went stale. Our scripts are safe to repeat."""
+    """Retry once, which mends a stale connection. Our scripts are safe to repeat."""
     return Retry(NoBackoff(), 1)

@@ -1,43 +1,60 @@
-"""Embedded mode's feed: it polls the SQLite log."""
+"""Embedded mode's feed. SQLite cannot notify another process, so it polls one counter."""
 
+import fcntl
+import threading
 import time
-from collections.abc import Collection
+from contextlib import suppress
+from typing import IO
 
-from livetally_stream.adapters.log import Message
+from livetally_stream.adapters.feed import MICRO_BATCH_BYTES, Callback
+from livetally_stream.adapters.log import Positions, Slice, project_of
 from livetally_stream.adapters.sqlite.log import SqliteLog
+from livetally_stream.operations.failures import RETRY_SECONDS, Failures
 from livetally_stream.service import Service
-from livetally_stream.worker.loop import Source
 
-_POLL_SECONDS = 0.005
+_BUSY_POLL_SECONDS, _IDLE_POLL_SECONDS = 0.002, 0.02
+_BUSY_SECONDS = 2.0  # after the last message
 
 
 class SqliteFeed:
+    """Every project has one partition. One worker has them all, and any other stands by."""
+
     def __init__(self, service: Service) -> None:
         assert isinstance(service.log, SqliteLog)
         self._service, self._log = service, service.log
-        self._drained_at = -1
-        self._next: dict[Source, int] = {}
+        self._assignment: frozenset[int] = frozenset()
 
-    def poll(self, timeout: float) -> list[tuple[Source, Message]]:
-        deadline = time.monotonic() + timeout
-        while (size := self._log.size()) == self._drained_at:
-            if time.monotonic() >= deadline:
-                return []
-            time.sleep(_POLL_SECONDS)
-        delivered: list[tuple[Source, Message]] = []
-        for project in self._service.projects.refresh():
-            source = Source(project.name, 0)
-            if self._next.get(source, -1) < project.starts.get(0, 0):
-                # The newest message shows the worker how much it has to read for itself.
-                self._next[source] = max(
-                    self._log.ends(project.topic)[0] - 1, project.starts.get(0, 0)
-                )
-            read = self._log.read(project.topic, 0, self._next[source])
-            self._next[source] = read.end
-            delivered += ((source, message) for message in read.messages)
-        if not delivered:
-            self._drained_at = size
-        return delivered
+    def run(self, stop: threading.Event, on_messages: Callback, on_assignment: Callback) -> None:
+        failures = Failures()
+        with (self._service.config.data / "worker.lock").open("w") as lock:
+            while not _try_lock(lock):
+                if stop.wait(RETRY_SECONDS):
+                    return
+            seen, last_message = self._log.size(), 0.0
+            self._assignment = frozenset([0])
+            for project in self._service.projects.refresh():
+                on_assignment(project.name)
+            while True:
+                is_busy = time.monotonic() - last_message < _BUSY_SECONDS
+                if stop.wait(_BUSY_POLL_SECONDS if is_busy else _IDLE_POLL_SECONDS):
+                    return
+                with failures.logged("reading the log"):
+                    for topic, size in self._log.grown_since(seen):
+                        seen, last_message = max(seen, size), time.monotonic()
+                        if name := project_of(topic):
+                            on_messages(name)
 
-    def assignment(self) -> Collection[Source]:
-        return self._next.keys()
+    def assignment(self, project: str) -> frozenset[int]:
+        return self._assignment
+
+    def take(self, project: str, positions: Positions) -> list[Slice]:
+        topic = self._service.projects.get(project).topic
+        read = self._log.read(topic, 0, positions[0], MICRO_BATCH_BYTES)
+        return [read] if read.messages else []
+
+
+def _try_lock(file: IO[str]) -> bool:
+    with suppress(BlockingIOError):
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return True
+    return False

@@ -7,23 +7,34 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from livetally_stream.adapters.log import BATCH_BYTES, Log, Message, Positions, Slice, topic_of
+import msgspec
+
+from livetally_stream.adapters.log import (
+    READ_BYTES,
+    Log,
+    Message,
+    NewMessage,
+    Positions,
+    Slice,
+    topic_of,
+)
 from livetally_stream.errors import StorageError, UnavailableError
 
-FORMAT = 1
+FORMAT = 2
 
-_SCHEMA = f"""
-BEGIN IMMEDIATE;
-CREATE TABLE IF NOT EXISTS messages (
+_SCHEMA = """
+CREATE TABLE messages (
     topic TEXT NOT NULL,
     position INTEGER NOT NULL,
     timestamp INTEGER NOT NULL,
     body BLOB NOT NULL,
+    headers BLOB,
     PRIMARY KEY (topic, position)
-);
-PRAGMA user_version = {FORMAT};
-COMMIT;
+)
 """
+_UPGRADES = {0: _SCHEMA, 1: "ALTER TABLE messages ADD COLUMN headers BLOB"}  # by the format found
+
+_decode_headers = msgspec.msgpack.Decoder(list[tuple[str, bytes | None]]).decode
 
 
 class SqliteLog(Log):
@@ -62,9 +73,7 @@ class SqliteLog(Log):
     def partition_count(self, topic: str) -> int:
         return 1
 
-    def append(
-        self, topic: str, messages: Sequence[tuple[int, bytes]], checked: int = 0
-    ) -> Positions:
+    def append(self, topic: str, messages: Sequence[NewMessage]) -> Positions:
         with self._database() as db, db:
             db.execute("BEGIN IMMEDIATE")
             # Time never runs backwards in the log, even if the clock does.
@@ -72,8 +81,11 @@ class SqliteLog(Log):
             now = max([time.time_ns() // 1_000_000, *(row[0] for row in newest.fetchall())])
             start = _end(db, topic)
             db.executemany(
-                "INSERT INTO messages VALUES (?, ?, ?, ?)",
-                [(topic, at, now, body) for at, (_, body) in enumerate(messages, start)],
+                "INSERT INTO messages VALUES (?, ?, ?, ?, ?)",
+                [
+                    (topic, at, now, it.body, msgspec.msgpack.encode(it.headers))
+                    for at, it in enumerate(messages, start)
+                ],
             )
         return {0: start + len(messages)}
 
@@ -81,26 +93,34 @@ class SqliteLog(Log):
         with self._database() as db:
             return {0: _end(db, topic)}
 
-    def read(self, topic: str, partition: int, start: int) -> Slice:
+    def read(self, topic: str, partition: int, start: int, most_bytes: int = READ_BYTES) -> Slice:
         query = """
-            SELECT position, timestamp, body FROM messages
+            SELECT position, timestamp, body, headers FROM messages
             WHERE topic = ? AND position >= ? ORDER BY position
         """
         messages, size = [], 0
         with self._database() as db, closing(db.execute(query, (topic, start))) as rows:
-            for row in rows:
-                messages.append(Message(*row))
-                size += len(row[2])
-                if size >= BATCH_BYTES:
+            for position, timestamp, body, headers in rows:
+                messages.append(
+                    Message(position, timestamp, body, _decode_headers(headers) if headers else ())
+                )
+                size += len(body)
+                if size >= most_bytes:
                     break
         if messages and messages[-1].offset != start + len(messages) - 1:
             raise StorageError(f"{self._path} has lost messages of {topic} after offset {start}")
         return Slice(partition, start, start + len(messages), messages)
 
     def size(self) -> int:
-        """Rises with every append to any topic, and is cheap enough to poll."""
+        """Return a number that rises with every append to any topic."""
         with self._database() as db:
             return int(db.execute("SELECT coalesce(max(rowid), 0) FROM messages").fetchone()[0])
+
+    def grown_since(self, size: int) -> list[tuple[str, int]]:
+        """List the topics appended to since the log had this size, with its size after each."""
+        query = "SELECT topic, max(rowid) FROM messages NOT INDEXED WHERE rowid > ? GROUP BY topic"
+        with self._database() as db:
+            return db.execute(query, (size,)).fetchall()
 
     def close(self) -> None:
         with self._database() as db:
@@ -108,13 +128,16 @@ class SqliteLog(Log):
 
     def _prepare(self) -> None:
         with self._database() as db:
-            found = db.execute("PRAGMA user_version").fetchone()[0]
-            if found > FORMAT:
+            if (found := _format(db)) > FORMAT:
                 raise StorageError(f"{self._path} has format {found}; upgrade livetally to open it")
             db.execute("PRAGMA journal_mode = WAL")
             db.execute("PRAGMA synchronous = FULL")  # an acknowledgement survives a power cut
-            if not found:
-                db.executescript(_SCHEMA)
+            if found < FORMAT:
+                with db:
+                    db.execute("BEGIN IMMEDIATE")
+                    if upgrade := _UPGRADES.get(_format(db)):  # unless another process just has
+                        db.execute(upgrade)
+                        db.execute(f"PRAGMA user_version = {FORMAT}")
 
     @contextmanager
     def _database(self) -> Iterator[sqlite3.Connection]:
@@ -123,6 +146,10 @@ class SqliteLog(Log):
                 yield self._db
         except sqlite3.Error as error:
             raise UnavailableError(f"the log {self._path} failed: {error}") from error
+
+
+def _format(db: sqlite3.Connection) -> int:
+    return int(db.execute("PRAGMA user_version").fetchone()[0])
 
 
 def _end(db: sqlite3.Connection, topic: str) -> int:

@@ -11,7 +11,7 @@ from livetally.kinds.categorical.methods.voting import (
     pin_gold,
     smoothed_shares,
 )
-from livetally.methods.base import MIN_WEIGHT, Step, score_contributions
+from livetally.methods.base import MIN_WEIGHT, Step, on_other_items, score_contributions
 from livetally.methods.block import Block, Contributions, Statistics, Widths
 from livetally.methods.coherence import CoherenceOptions, weights_converged
 
@@ -37,7 +37,7 @@ class LabelCoherence(LabelMethod):
     ) -> Step[Floats]:
         total, count = statistics.project
         mean = max(total / count, MIN_WEIGHT) if count else 1.0
-        sums, counts = (statistics.annotators[block.annotator] - old.annotations).T
+        sums, counts = on_other_items(block, statistics, old).T
         if self.options.variant == "paper":
             weights, compare = ratio(sums, counts, 1.0), _agrees_with_winner
         else:

@@ -1,0 +1,58 @@
+"""A fenced, atomic write to a project's shared keys or to one partition's. See commit.lua."""
+
+import secrets
+from collections.abc import Mapping, Sequence
+from itertools import chain
+from typing import Any
+
+from livetally_stream.adapters.redis.connection import Connection
+from livetally_stream.adapters.redis.keys import PartitionKeys, ProjectKeys
+from livetally_stream.errors import FencedError
+
+
+def nonce() -> str:
+    return str(secrets.randbits(48) + 1)
+
+
+class Commit:
+    """Gathers commands, which run only if `meta` has the expected values. "" stands for none."""
+
+    def __init__(self, keys: ProjectKeys | PartitionKeys, expected: Mapping[str, object]) -> None:
+        self._keys = keys
+        self._arguments: list[Any] = [len(expected), *chain.from_iterable(expected.items())]
+
+    def add(self, command: str, key: str, arguments: Sequence[Any]) -> None:
+        """Add a command. One with no arguments has nothing to do, and is left out."""
+        if arguments:
+            self._arguments += (command, self._keys.index(key) + 1, len(arguments))
+            self._arguments += arguments
+
+    def set(self, fields: Mapping[str, object]) -> None:
+        """Set fields of `meta`."""
+        self.add("HSET", self._keys.meta, [*chain.from_iterable(fields.items())])
+
+    def increase(self, counts: Mapping[str, int]) -> None:
+        """Add to counters in `meta`."""
+        for name, amount in counts.items():
+            if amount:
+                self.add("HINCRBY", self._keys.meta, (name, amount))
+
+    def push(self, key: str, entries: Sequence[bytes], kept: int) -> None:
+        """Add to the front of a list that keeps only its latest entries."""
+        if entries:
+            self.add("LPUSH", key, entries[-kept:])
+            self.add("LTRIM", key, (0, kept - 1))
+
+
+def run_commits(connection: Connection, commits: Sequence[Commit]) -> None:
+    """Run them in one round trip. Raises FencedError if any is refused; the others still stand."""
+    calls = [(commit._keys, commit._arguments) for commit in commits]
+    if not all(connection.run_each("commit", calls)):
+        raise FencedError
+
+
+def interleaved(firsts: Sequence[Any], seconds: Sequence[Any]) -> list[Any]:
+    """Return the arguments for HSET or ZADD, from their two columns."""
+    arguments = [None] * (2 * len(firsts))
+    arguments[::2], arguments[1::2] = firsts, seconds
+    return arguments

@@ -1,0 +1,69 @@
+"""The names of a project's keys, and the partition that is home to each item."""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple, Self
+
+FORMAT = 5
+
+_KEYS_OF_FORMAT_4 = ("items", "item_ids", "references", "by_confidence", "write_lease")
+
+
+def home_of(item: str, partitions: int) -> int:
+    """Return the item's partition. CRC-32 is how librdkafka places keys, so we agree with it."""
+    return zlib.crc32(item.encode()) % partitions
+
+
+def by_home(items: Iterable[str], partitions: int) -> dict[int, list[str]]:
+    grouped = defaultdict(list)
+    for item in items:
+        grouped[home_of(item, partitions)].append(item)
+    return grouped
+
+
+class ProjectKeys(NamedTuple):
+    """What a project's partitions have in common. One hash tag keeps these on one shard."""
+
+    meta: str
+    outbox: str
+    inbox: str
+    annotators: str
+    annotator_ids: str
+    by_quality: str
+    by_count: str
+    flagged: str
+    reviews: str
+    confusions: str
+    rejected: str
+    resyncs: str
+    asked: str
+    resync_lease: str
+    relay_lease: str
+
+    @classmethod
+    def of(cls, project: str) -> Self:
+        return cls(*(project_key(project, name) for name in cls._fields))
+
+
+class PartitionKeys(NamedTuple):
+    """One partition's items. Each partition has a hash tag, and so a shard, of its own."""
+
+    meta: str
+    items: str
+    item_ids: str
+    by_confidence: str
+    references: str
+
+    @classmethod
+    def of(cls, project: str, partition: int) -> Self:
+        return cls(*(f"livetally:{{{project}:{partition}}}:{name}" for name in cls._fields))
+
+
+def project_key(project: str, name: str) -> str:
+    return f"livetally:{{{project}}}:{name}"
+
+
+def keys_to_clear(project: str) -> list[str]:
+    """List the project's shared keys, `meta` and `outbox` first, with those of older formats."""
+    return [*ProjectKeys.of(project), *(project_key(project, it) for it in _KEYS_OF_FORMAT_4)]

@@ -1,0 +1,158 @@
+"""An owner's fenced writes: to its partitions first, and then to the project's shared keys."""
+
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+import msgspec
+
+from livetally.engine.shares import Share
+from livetally.engine.state import Change
+from livetally_stream.adapters.log import Positions
+from livetally_stream.adapters.redis import inbox
+from livetally_stream.adapters.redis.commit import Commit, interleaved, nonce, run_commits
+from livetally_stream.adapters.redis.items import ItemStore
+from livetally_stream.adapters.redis.keys import PartitionKeys
+from livetally_stream.adapters.redis.meta import Meta
+from livetally_stream.adapters.redis.project import ProjectStore
+from livetally_stream.adapters.redis.rankings import rank_of
+from livetally_stream.errors import FencedError
+
+_encode = msgspec.msgpack.Encoder().encode
+
+
+class Journal(msgspec.Struct, array_like=True):
+    """What a partition's latest commit has to add to the shared keys. A new owner may finish it."""
+
+    announced: list[str]
+    share: Share
+    approximate: bool
+
+
+class Mail(NamedTuple):
+    """Entries read from the front of one of the inbox's queues."""
+
+    queue: str
+    numbers: range
+    bodies: list[bytes]
+
+
+class ProjectWriter:
+    """Owns some of a project's partitions from when it is made until another claims one of them.
+
+    After any error it must be dropped, since it no longer knows what Redis holds.
+    """
+
+    def __init__(
+        self, store: ProjectStore, meta: Meta, partitions: Collection[int], worker: str
+    ) -> None:
+        self._store, self._connection, self._worker = store, store.connection, worker
+        self._token, self._partitions = nonce(), sorted(partitions)
+        self._item_store = ItemStore(store.connection, store.name, meta.partitions)
+        self.homes = {
+            at: self._item_store.keys[at] for at in self._partitions if at < meta.partitions
+        }
+        self.meta = meta
+        self._fence = {"epoch": str(meta.epoch), "revision": str(meta.revision)}
+        self._taken: dict[str, int] = {}  # by queue, since `meta` was read
+        self._commits: dict[int, int] = {}  # by home
+        self.commit_shared(self.begin(), {})
+        self.check(store.meta())
+        self.positions = {at: self.meta.positions.get(at, 0) for at in self._partitions}
+        self._fence |= {f"at:{at}": self.meta.text(f"at:{at}") for at in self._partitions}
+        self.crowded_items = set(self.meta.crowded_items)
+        self.unfinished = self._claim_homes()
+
+    def check(self, meta: Meta) -> None:
+        """Take a newer reading of `meta`. Raises FencedError if it shows that we are fenced out."""
+        if any(meta.text(name) != value for name, value in self._fence.items()):
+            raise FencedError
+        self.meta, self._taken = meta, {}
+
+    def is_empty(self, home: int) -> bool:
+        return not self._commits[home]
+
+    def commit_homes(self, changes: Mapping[int, Change]) -> dict[int, list[bytes]]:
+        """Write the changes in one round trip. Returns each partition's encoded items."""
+        records = {at: [*map(_encode, change.items.values())] for at, change in changes.items()}
+        commits = [self._home_commit(at, change, records[at]) for at, change in changes.items()]
+        run_commits(self._connection, commits)
+        for partition in changes:
+            self._commits[partition] += 1
+        return records
+
+    def begin(self) -> Commit:
+        """Start a commit to the shared keys."""
+        return Commit(self._store.keys, self._fence)
+
+    def commit_shared(self, commit: Commit, positions: Positions) -> None:
+        """Run that commit. It moves these log positions, and covers every home's last commit."""
+        # A new value each time makes a repeat, or a Redis that was rolled back, fail the fence.
+        mark = nonce()
+        fence = {f"owner:{partition}": mark for partition in self._partitions}
+        fence |= {f"at:{partition}": str(end) for partition, end in positions.items()}
+        commit.set(fence | {f"covered:{at}": count for at, count in self._commits.items()})
+        self._store.commit(commit, self._worker)
+        self._fence |= fence
+        if positions:
+            self.positions |= positions
+
+    def waiting(self, queue: str) -> range:
+        """Return the numbers of the queue's entries that we know of and have not taken."""
+        return inbox.waiting(self.meta, queue)[self._taken.get(queue, 0) :]
+
+    def read(self, most: Mapping[str, int]) -> list[Mail]:
+        """Read up to so many entries from the front of each queue."""
+        wanted = {queue: it for queue, count in most.items() if (it := self.waiting(queue)[:count])}
+        key = self._store.keys.inbox
+        found = self._connection.each([("HMGET", key, *_fields(*it)) for it in wanted.items()])
+        if not all(map(all, found)):
+            raise FencedError  # another owner has taken them
+        return [Mail(*it, bodies) for it, bodies in zip(wanted.items(), found, strict=True)]
+
+    def take(self, commit: Commit, mail: Collection[Mail]) -> None:
+        """Remove entries from their queues, as part of the commit that has their effects."""
+        for queue, numbers, _ in mail:
+            commit.add("HDEL", self._store.keys.inbox, _fields(queue, numbers))
+            commit.set({f"taken:{queue}": numbers[-1]})
+            self._taken[queue] = self._taken.get(queue, 0) + len(numbers)
+
+    def post(self, commit: Commit, queue: str, content: object) -> None:
+        commit.add("post", self._store.keys.inbox, (queue, _encode(content)))
+
+    def _claim_homes(self) -> dict[int, Journal]:
+        """Fence out the homes' last owners. Returns the commits that they left half done."""
+        calls = [(keys, [self.meta.instance, self._token]) for keys in self.homes.values()]
+        unfinished = {}
+        for at, found in zip(self.homes, self._connection.run_each("claim", calls), strict=True):
+            begun, self._commits[at] = (int(count or 0) for count in found[:2])
+            ahead = self._commits[at] - self.meta.number(f"covered:{at}")
+            if begun != self._commits[at] or ahead not in (0, 1):  # a shard has lost writes
+                self._store.mark_torn(self._fence)
+                raise FencedError
+            if ahead:
+                unfinished[at] = msgspec.msgpack.decode(found[2], type=Journal)
+        return unfinished
+
+    def _home_commit(self, partition: int, change: Change, records: list[bytes]) -> Commit:
+        keys: PartitionKeys = self.homes[partition]
+        items = change.items
+        commit = Commit(keys, {"owner": self._token, "commits": self._commits[partition] or ""})
+        commit.add("HSET", keys.items, interleaved([*items], records))
+        new = [name for name in change.announced if items[name].version == 1]
+        commit.add("ZADD", keys.item_ids, interleaved(["0"] * len(new), new))
+        if gone := [name for name, item in items.items() if not item.exists]:
+            commit.add("ZREM", keys.by_confidence, gone)
+            items = {name: item for name, item in items.items() if item.exists}
+        commit.add(
+            "ZADD", keys.by_confidence, interleaved([*map(rank_of, items.values())], [*items])
+        )
+        references = [*map(_encode, change.references.values())]
+        commit.add("HSET", keys.references, interleaved([*change.references], references))
+        commit.set(
+            {"journal": _encode(Journal(change.announced, change.share, change.approximate))}
+        )
+        return commit
+
+
+def _fields(queue: str, numbers: range) -> list[str]:
+    return [f"{queue}:{number}" for number in numbers]

@@ -1,0 +1,119 @@
+"""A resync's side of the inbox: it posts results, and waits for the owners to take them."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from itertools import islice
+from typing import Any
+
+import msgspec
+
+from livetally.methods.calibration import Calibration
+from livetally_stream.adapters.log import lag
+from livetally_stream.adapters.redis import inbox
+from livetally_stream.adapters.redis.commit import Commit, nonce
+from livetally_stream.adapters.redis.meta import Meta
+from livetally_stream.adapters.redis.outbox import Events, announce
+from livetally_stream.adapters.redis.project import RESYNCS_KEPT
+from livetally_stream.errors import FencedError, UnavailableError
+from livetally_stream.service import OpenProject
+
+_ENTRIES_IN_FLIGHT = 48  # which bounds what the results take of Redis's memory
+_PATIENCE_SECONDS = 30.0  # with no commit from any owner
+
+
+class Handover:
+    """Raises FencedError once the epoch or the settings change, or another resync begins."""
+
+    def __init__(
+        self,
+        opened: OpenProject,
+        token: str,
+        stop: threading.Event,
+        owner_step: Callable[[], object] | None,
+    ) -> None:
+        self._store, self.token, self._stop, self._owner_step = (
+            opened.store,
+            token,
+            stop,
+            owner_step,
+        )
+        self._began = meta = opened.meta
+        is_ripe = not lag(meta.positions, meta.requested_positions or {})
+        self._request = meta.text("resync_request" if is_ripe else "served_request")
+        self._fence = {name: meta.text(name) for name in ("epoch", "revision", "resync")}
+
+    def begin(self) -> None:
+        """Fence out any earlier resync, and let edits that are on their way reach their items."""
+        self._commit(Commit(self._store.keys, self._fence), resync=self.token)
+        self._began = self.wait_until_taken(inbox.EDITS, inbox.SHARES)
+
+    def check(self) -> Meta:
+        meta = self._store.meta()
+        if self._stop.is_set() or any(meta.text(name) != it for name, it in self._fence.items()):
+            raise FencedError
+        return meta
+
+    def calibrate(self, calibration: Calibration) -> None:
+        commit = Commit(self._store.keys, self._fence)
+        commit.set({"calibration": msgspec.json.encode(calibration)})
+        self._commit(commit)
+
+    def post(self, entries: Mapping[str, Iterator[object]]) -> None:
+        """Post each queue's entries, as fast as its owner takes them."""
+        left, window = dict(entries), max(_ENTRIES_IN_FLIGHT // len(entries), 2)
+
+        def room(meta: Meta) -> dict[str, int]:
+            free = {queue: window - len(inbox.waiting(meta, queue)) for queue in left}
+            return {queue: count for queue, count in free.items() if count > 0}
+
+        while left:
+            for queue, count in room(self._wait_for(room)).items():
+                commit = Commit(self._store.keys, self._fence)
+                bodies = [*map(msgspec.msgpack.encode, islice(left[queue], count))]
+                for body in bodies:
+                    commit.add("post", self._store.keys.inbox, (queue, body))
+                self._commit(commit)
+                if len(bodies) < count:
+                    del left[queue]
+
+    def wait_until_taken(self, *sorts: str) -> Meta:
+        """Wait for what is now in each sort of queue, in turn."""
+        return self._wait_for(inbox.Barrier({}, sorts).is_passed)
+
+    def finish(self, summary: Mapping[str, Any]) -> None:
+        """Record the summary. The project is exact if it has had no change since `begin`."""
+        keys, text = self._store.keys, msgspec.json.encode(summary)
+        commit = Commit(keys, self._fence)
+        commit.set(
+            {
+                "last_resync": text,
+                "last_exact_at": summary["finished_at"],
+                "synced": self._began.number("changes"),
+                "served_request": self._request,
+            }
+        )
+        commit.increase({"resyncs": 1})
+        commit.push(keys.resyncs, [text], RESYNCS_KEPT)
+        announce(commit, keys, [Events.of("resync", [""], [summary])])
+        self._commit(commit)
+
+    def _commit(self, commit: Commit, **fence: str) -> None:
+        fence["resync_step"] = nonce()  # so that a repeat fails the fence
+        commit.set(fence)
+        self._store.commit(commit)
+        self._fence |= fence
+
+    def _wait_for(self, condition: Callable[[Meta], object]) -> Meta:
+        commits, since = None, time.monotonic()
+        while not condition(meta := self.check()):
+            if meta.number("commits") != commits:
+                commits, since = meta.number("commits"), time.monotonic()
+            waited = time.monotonic() - since
+            if waited > _PATIENCE_SECONDS:
+                raise UnavailableError("no worker is taking the results")
+            if self._owner_step:
+                self._owner_step()
+            else:
+                self._stop.wait(min(0.005 + waited / 4, 0.2))
+        return meta

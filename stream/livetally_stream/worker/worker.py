@@ -1,0 +1,82 @@
+"""A worker: gives each project whose partitions it is assigned a turn whenever there is work."""
+
+import secrets
+import threading
+import time
+
+from livetally_stream.adapters.feed import Feed
+from livetally_stream.errors import FencedError
+from livetally_stream.operations.scheduler import Scheduler
+from livetally_stream.operations.watching import watch_projects
+from livetally_stream.publish.relay import Relay
+from livetally_stream.service import Service
+from livetally_stream.worker.cache import CacheSizes
+from livetally_stream.worker.processor import Processor
+
+_PROJECTS_AT_ONCE = 8  # each on a thread, so that a slow or stalled one holds up no other
+_RELAYS_AT_ONCE = 32
+_RECLAIM_SECONDS = 0.2
+_IDLE_SECONDS = 60.0  # after which a project's cache is released
+
+
+class Worker:
+    def __init__(self, service: Service, feed: Feed, stop: threading.Event) -> None:
+        self._service, self._feed, self._stop = service, feed, stop
+        self._id = secrets.token_hex(8)
+        self._processors: dict[str, Processor] = {}
+        self._notified: set[str] = set()
+        self._last_busy: dict[str, float] = {}
+        self._cache_sizes = CacheSizes()
+        self._turns = Scheduler("processing", self._turn, _PROJECTS_AT_ONCE, service.health, stop)
+        relay = Relay(service, stop)
+        self._relays = Scheduler("relay", relay.publish, _RELAYS_AT_ONCE, service.health, stop)
+
+    def run(self) -> None:
+        """Work until stopped. Raises if the feed fails, so that the process exits."""
+        watching = watch_projects(self._service, self._stop, self._on_change, self._id)
+        with self._relays, self._turns, watching:
+            try:
+                self._feed.run(self._stop, self._turns.wake, self._on_change)
+            finally:
+                self._stop.set()
+
+    def _on_change(self, name: str) -> None:
+        """Someone else has written to the project, or its partitions have been assigned anew."""
+        self._notified.add(name)
+        self._turns.wake(name)
+
+    def _turn(self, name: str) -> float | None:
+        """Run one step. Returns the seconds until the next is due, if one is."""
+        notified = name in self._notified
+        self._notified.discard(name)
+        # Put back only after a success, so that any error has the partitions claimed anew.
+        processor = self._processors.pop(name, None)
+        self._cache_sizes.pop(name, None)
+        if not (partitions := self._feed.assignment(name)):
+            return None
+        try:
+            if processor is None or processor.partitions != partitions:
+                processor = Processor(self._service, name, partitions, self._id)
+            else:
+                processor.look(notified=notified)
+            slices = self._feed.take(name, processor.positions) if processor.wants_messages else []
+            is_busy = bool(slices) or processor.has_mail
+            processor.step(slices)
+        except FencedError:
+            return 0 if processor else _RECLAIM_SECONDS
+        finally:
+            if 0 in partitions and self._service.log.has_output_topics:
+                self._relays.wake(name)
+        self._processors[name] = processor
+        return self._rest(name, processor, is_busy)
+
+    def _rest(self, name: str, processor: Processor, is_busy: bool) -> float | None:
+        """Fit the project's cache to its allowance, and say when its next turn is due."""
+        if is_busy:
+            self._last_busy[name] = time.monotonic()
+        elif time.monotonic() - self._last_busy.get(name, -_IDLE_SECONDS) >= _IDLE_SECONDS:
+            processor.state.trim(0)
+            return None
+        processor.state.trim(self._cache_sizes.allowance(name))
+        self._cache_sizes[name] = processor.state.cached_bytes
+        return 0 if is_busy else _IDLE_SECONDS

@@ -1,0 +1,178 @@
+"""Several owners of one project's partitions, on a real broker, stepped by hand."""
+
+import json
+import random
+from contextlib import suppress
+
+import pytest
+from confluent_kafka.admin import AdminClient, NewPartitions
+
+from livetally import aggregate
+from livetally.simulation import simulate
+from livetally_stream.adapters.redis.inbox import Barrier
+from livetally_stream.adapters.redis.keys import home_of
+from livetally_stream.adapters.redis.outbox import RelayCursor
+from livetally_stream.adapters.redis.writer import ProjectWriter
+from livetally_stream.config import Config
+from livetally_stream.errors import FencedError
+from livetally_stream.operations.maintenance import rebuild
+from livetally_stream.queries import listing
+from livetally_stream.resync.run import resync
+from livetally_stream.service import connect
+from livetally_stream.worker import processor as processor_module
+from livetally_stream.worker.processor import Processor
+from scripts.local_service import eventually
+from tests.driver import Driver
+from tests.records import answer, assert_same_results, gold, retraction
+
+PETS = ("cat", "dog")
+CROWD = simulate("categorical", items=40, annotators=10, classes=PETS).annotations
+
+
+@pytest.fixture
+def driver(kafka, redis_url):
+    with connect(Config(kafka=kafka, redis=redis_url, partitions=4)) as service:
+        driver = Driver(service)
+        yield driver
+        service.delete(driver.name)
+
+
+class Owner:
+    """What a worker does with some partitions, one message from each at a time."""
+
+    def __init__(self, driver, *partitions):
+        self.driver, self.partitions, self.processor = driver, partitions, None
+
+    def step(self):
+        driver, processor, self.processor = self.driver, self.processor, None
+        with suppress(FencedError):
+            processor = processor or Processor(driver.service, driver.name, self.partitions)
+            processor.look()
+            ends, slices = driver.service.log.ends(driver.topic), []
+            for partition, start in processor.positions.items():
+                if start < ends[partition] and processor.wants_messages:
+                    read = driver.service.log.read(driver.topic, partition, start)
+                    slices.append(read._replace(end=start + 1, messages=read.messages[:1]))
+            processor.step(slices)
+            self.processor = processor
+
+
+def step_until_no_lag(driver, owners):
+    for _ in range(200):
+        for owner in owners:
+            owner.step()
+        if not driver.status()["lag"]:
+            return
+    raise AssertionError("the owners are stuck")
+
+
+def last_events(driver, wanted):
+    cursor, heard = RelayCursor(driver.service.connection, driver.name), {}
+    with cursor.hold() as token:
+        for entry in cursor.unpublished(token):
+            for events in entry.events:
+                if events.type == wanted:
+                    heard |= zip(events.keys, map(json.loads, events.bodies()), strict=True)
+    return heard
+
+
+def item_at(partition):
+    return next(name for name in map(str, range(99)) if home_of(name, 4) == partition)
+
+
+@pytest.mark.parametrize(("seed", "method"), [*enumerate(["dawid-skene", "coherence"] * 2)])
+def test_any_interleaving_with_crashes_counts_each_record_once(driver, monkeypatch, seed, method):
+    rng = random.Random(seed)
+    history = [record | {"id": f"a{at}", "time": at} for at, record in enumerate(CROWD)]
+    history += [{"id": f"a{at}", "retract": True} for at in range(0, 40, 7)]
+    history += [retraction(it["item"], it["annotator"]) | {"time": 900} for it in CROWD[50:55]]
+    history += [
+        gold("item-3", "dog") | {"time": 1},
+        {"item": "item-30", "delete": True, "time": 999},
+    ]
+    records = rng.sample([*history, answer("item-1", "p", "cow")], len(history) + 1)
+    driver.create(method=method)
+    for start in range(0, len(records), 8):
+        driver.append(records[start : start + 8], rng.randrange(4))
+
+    commit_shared, crashes = ProjectWriter.commit_shared, []
+
+    def crash_or_commit(writer, *arguments):
+        if rng.random() < 0.2:
+            crashes.append(writer)
+            raise FencedError
+        commit_shared(writer, *arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(ProjectWriter, "commit_shared", crash_or_commit)
+        patch.setattr(processor_module, "_FULL_QUEUE", 2)
+        owners = []  # those that have been replaced go on trying
+        for _ in range(4):
+            order, cut = rng.sample(range(4), 4), rng.randint(1, 3)
+            owners = [*owners[-1:], Owner(driver, *order[:cut]), Owner(driver, *order[cut:])]
+            for _ in range(8):
+                rng.choice(owners).step()
+        step_until_no_lag(driver, owners := owners[-2:])
+    assert len(crashes) > 3
+    assert driver.verify() == []
+    assert (driver.status()["processed"], driver.status()["rejected"]) == (len(history), 1)
+
+    assert resync(driver.service, driver.name, owner_step=lambda: [it.step() for it in owners])
+    assert driver.status()["exact"]
+    assert_same_results(driver.items(), aggregate(history, method=method, classes=PETS), 0)
+    for event, field, states in (
+        ("estimate", "item", driver.items()),
+        ("annotator", "annotator", driver.annotators()),
+    ):
+        heard = last_events(driver, event)
+        assert all(heard[state[field]]["version"] == state["version"] for state in states)
+
+
+def test_lag_and_waiting_cover_each_hop(driver):
+    driver.create().append(answer(item_at(2), "p", "cat"), partition=1)
+    barrier = Barrier(driver.service.log.ends(driver.topic))
+    for partition in (1, 2, 0):  # where it arrived, its item's home, and the annotators' owner
+        assert (driver.status()["lag"], barrier.is_passed(driver.open().meta)) == (1, False)
+        Owner(driver, partition).step()
+    assert (driver.status()["lag"], barrier.is_passed(driver.open().meta)) == (0, True)
+    assert [state["n"] for state in driver.items() + driver.annotators()] == [1, 1]
+
+
+def test_an_owner_stops_reading_while_another_is_far_behind(driver, monkeypatch):
+    monkeypatch.setattr(processor_module, "_FULL_QUEUE", 2)
+    driver.create()
+    for annotator in "pqrs":
+        driver.append(answer(item_at(3), annotator, "cat"))
+    source = Owner(driver, 0, 1, 2)
+    for _ in range(4):
+        source.step()
+    assert driver.open().meta.positions[0] == 2
+    step_until_no_lag(driver, [source, Owner(driver, 3)])
+    assert driver.items()[0]["n"] == 4
+
+
+def test_items_stay_at_home_when_partitions_are_added(driver, kafka):
+    driver.create().send(CROWD[::2])
+    admin = AdminClient({"bootstrap.servers": kafka})
+    admin.create_partitions([NewPartitions(driver.topic, 7)])[driver.topic].result()
+    eventually(lambda: driver.service.log.partition_count(driver.topic) == 7, "the partitions")
+    driver.use(driver.name).send(CROWD[1::2])
+    assert max(driver.open().meta.positions) == 6
+    driver.resync()
+    for homes in (4, 7):  # a rebuild spreads the items over all of them
+        assert (driver.open().meta.partitions, driver.verify()) == (homes, [])
+        assert_same_results(driver.items(), aggregate(CROWD), tolerance=0)
+        rebuild(driver.service, driver.name)
+
+
+def test_pages_merge_the_partitions(driver):
+    driver.create().send([*CROWD, *(answer(f"é{n}", "lone", "cat") for n in range(30))])
+    opened, states = driver.open(), driver.items()
+    by_id = listing.every(lambda cursor: listing.items_by_id(opened, 7, cursor))
+    assert [it["item"] for page in by_id for it in page] == sorted(it["item"] for it in states)
+    pages = listing.every(lambda cursor: listing.items_by_confidence(opened, None, 7, cursor))
+    wanted = sorted(states, key=lambda it: (round(it["confidence"] * 2**40), it["item"]))
+    assert [state for page in pages for state in page] == wanted
+    offered = [name for names in opened.rankings.each_least_sure("open", 5) for name in names]
+    assert offered[:5] == [state["item"] for state in wanted[:5]]
+    assert sorted(offered) == [state["item"] for state in states]
