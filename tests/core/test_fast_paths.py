@@ -2,6 +2,7 @@
 
 import warnings
 
+import msgspec
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -13,8 +14,8 @@ from hypothesis.extra.numpy import array_shapes, arrays
 
 from livetally import aggregate, rate_annotators
 from livetally.arrays import links, offsets_of, owners
-from livetally.engine.announcing import ITEM_TOLERANCE, set_outcome
-from livetally.engine.items import Item
+from livetally.engine.announcing import ITEM_TOLERANCE, note_outcomes
+from livetally.engine.items import BLANK, headers_of
 from livetally.engine.model import Model
 from livetally.kinds.base import Outcome
 from livetally.kinds.mask import parse_mask, rle
@@ -70,12 +71,21 @@ def test_masks_decode_together_as_they_do_alone(pictures):
 
 @given(st.lists(st.floats(-0.0012, 0.0012), max_size=30))
 def test_what_subscribers_heard_stays_within_the_tolerance(moves):
-    kind = Model(Settings()).kind
-    item, heard = Item(outcome=Outcome("a", 0.5, 1, False), epoch=1), 0.5
-    for confidence in (0.5 + np.cumsum(moves)).tolist():
-        if set_outcome(item, Outcome("a", confidence, 1, False), kind, epoch=1, is_news=False):
-            heard = confidence
-        assert abs(confidence - heard) <= ITEM_TOLERANCE + 1e-12
+    kind, headers = Model(Settings()).kind, headers_of([BLANK])
+    old, heard = BLANK.packed_outcome, None
+    for share in (0.3 + np.cumsum([0, *moves])).tolist():
+        new = Outcome("a", 0.5, 1, False, {"a": 1 - share, "b": share})
+        if note_outcomes(headers, [old], [new], np.zeros(1, bool), kind, is_live=False).any():
+            heard = share
+        old = msgspec.msgpack.encode(new)
+        assert abs(share - heard) <= ITEM_TOLERANCE + 1e-12
+
+
+@pytest.mark.parametrize("classes", [("b", "é", "class0"), ("a", 'say "b"'), ("a\\", "b\tc")])
+def test_probabilities_encode_alike_as_structs_and_as_dicts(classes):
+    kind, table = Model(Settings(classes=classes)).kind, np.random.default_rng(0).random((2, 3))
+    for encode in (msgspec.json.encode, msgspec.msgpack.encode):
+        assert encode(kind.listed(table, as_structs=True)) == encode(kind.listed(table))
 
 
 def test_a_mask_has_one_stored_form():

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -39,3 +40,20 @@ def take(values: Sequence[Any], places: Ints) -> Sequence[Any]:
     if isinstance(values, Coded):
         return Coded(values.distinct, values.codes[places])
     return [*map(values.__getitem__, places.tolist())]
+
+
+def put(values: list[Any], places: Ints, new: Sequence[Any]) -> None:
+    """Replace the values at these places, which must be in order."""
+    if len(places) == len(values):
+        values[:] = new
+        return
+    for place, value in zip(places.tolist(), new, strict=True):
+        values[place] = value
+
+
+def concatenated(columns: Sequence[Sequence[Any]]) -> Sequence[Any]:
+    """Join columns, which stay encoded if they share their dictionary."""
+    coded = [column for column in columns if isinstance(column, Coded)]
+    if len(coded) == len(columns) and len({id(column.distinct) for column in coded}) == 1:
+        return Coded(coded[0].distinct, np.concatenate([column.codes for column in coded]))
+    return list(chain.from_iterable(columns))

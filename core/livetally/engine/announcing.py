@@ -1,10 +1,14 @@
 """Decides when an item has changed enough for subscribers to be told."""
 
-import math
+from collections.abc import Sequence
 from operator import attrgetter
 from typing import Any
 
-from livetally.engine.items import Item
+import msgspec
+import numpy as np
+
+from livetally.arrays import Bools
+from livetally.engine.items import Headers, decode_outcome
 from livetally.kinds.base import Kind, Outcome
 
 ITEM_TOLERANCE = 1e-3
@@ -13,25 +17,40 @@ _MILLION = 1e6
 _facts = attrgetter("n", "tie", "state", "gold", "set_aside")
 
 
-def set_outcome(item: Item, outcome: Outcome, kind: Kind[Any], epoch: int, is_news: bool) -> bool:
-    """Store the outcome. Returns whether to announce it, in which case it has a new version.
+def note_outcomes(
+    headers: Headers,
+    old: Sequence[msgspec.Raw],
+    new: Sequence[Outcome],
+    news: Bools,
+    kind: Kind[Any],
+    *,
+    is_live: bool,
+) -> Bools:
+    """Put new outcomes in their items' headers. Returns which to announce, besides the `news`.
 
     Small moves are added up, which bounds the distance from the last event without storing that.
+    The tolerance is for resyncs: an estimate that a record has moved is always announced.
     """
-    old, item.outcome = item.outcome, outcome
-    if not outcome.n:
-        item.contribution, item.contributions = [], []
-    if not is_news and item.epoch == epoch:
-        item.unannounced += math.ceil(movement(old, outcome, kind) * _MILLION)
-        if item.unannounced <= ITEM_TOLERANCE * _MILLION:
-            return False
-    item.version, item.epoch, item.unannounced = item.version + 1, epoch, 0
-    return True
+    counts = np.array([outcome.n for outcome in new], np.intp)
+    confidences = np.array([outcome.confidence for outcome in new], float)
+    room = ITEM_TOLERANCE - headers["unannounced"] / _MILLION
+    moves = np.abs(confidences - headers["confidence"])
+    moves[news | (counts != headers["n"])] = 1
+    for at in np.flatnonzero(moves <= room).tolist():  # only these need their old outcome decoded
+        was, outcome = decode_outcome(old[at]), new[at]
+        moves[at] = (
+            1 if is_live and was.estimate != outcome.estimate else movement(was, outcome, kind)
+        )
+    unannounced = headers["unannounced"] + np.ceil(moves * _MILLION)
+    announced: Bools = unannounced > ITEM_TOLERANCE * _MILLION
+    headers["unannounced"] = np.where(announced, 0, unannounced)
+    headers["n"], headers["confidence"] = counts, confidences
+    return announced
 
 
 def movement(old: Outcome, new: Outcome, kind: Kind[Any]) -> float:
     """Return the most that any of its numbers has moved, or 1 if anything else has changed."""
-    before, after = old.probabilities or {}, new.probabilities or {}
+    before, after = old.probabilities or {}, msgspec.to_builtins(new.probabilities) or {}
     if _facts(old) != _facts(new) or len(before) != len(after):
         return 1.0
     moved = abs(old.confidence - new.confidence)

@@ -1,18 +1,15 @@
 """Lays the answers in force out as a method's block, and maps its results back to items."""
 
-from collections.abc import Iterable, Sequence
-from itertools import chain, pairwise
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from msgspec import to_builtins
 
 from livetally.annotators.agreement import agreements
-from livetally.arrays import STEPS_PER_UNIT, Floats, Ints, spans
-from livetally.arrays.dictionary import take
+from livetally.arrays import Ints, spans
 from livetally.engine.answers import Answers
 from livetally.engine.in_force import in_force
-from livetally.engine.items import Item
 from livetally.engine.model import Model
 from livetally.methods.base import Step
 from livetally.methods.block import Block, Contributions, Statistics
@@ -80,42 +77,5 @@ class AnswerTable:
     def answers_per_annotator(self) -> Ints:
         return np.bincount(self.block.annotator, minlength=self.block.annotator_count)
 
-    def read_contributions(self, items: Sequence[Item], generation: int) -> Contributions:
-        """Collect the items' stored contributions. Those of an earlier generation read as zeros."""
-        widths, block = self.model.method.widths, self.block
-        answered, nothing = self._answered(items), [0] * widths.item
-        own = [it.contribution if it.generation == generation else nothing for it in answered]
-        of_answers = (
-            it.contributions if it.generation == generation else [0] * (count * widths.annotation)
-            for it, count in zip(answered, block.counts.tolist(), strict=True)
-        )
-        return Contributions(
-            _matrix(own, block.item_count, widths.item),
-            _matrix(of_answers if widths.annotation else (), len(block.item), widths.annotation),
-        )
-
-    def write_contributions(
-        self, items: Sequence[Item], generation: int, contributions: Contributions
-    ) -> None:
-        answered, width = self._answered(items), self.model.method.widths.annotation
-        for item, row in zip(answered, _steps(contributions.items).tolist(), strict=True):
-            item.generation, item.contribution, item.contributions = generation, row, []
-        if width:
-            flat = _steps(contributions.annotations).ravel().tolist()
-            ends = pairwise((self.block.offsets * width).tolist())
-            for item, (start, end) in zip(answered, ends, strict=True):
-                item.contributions = flat[start:end]
-
-    def _answered(self, items: Sequence[Item]) -> Sequence[Item]:
-        return items if len(self.places) == len(items) else take(items, self.places)
-
     def _keys(self) -> Ints:
         return self.places[self.block.item] * len(self.annotators) + self.block.annotator
-
-
-def _steps(contributions: Floats) -> Ints:
-    return (contributions * STEPS_PER_UNIT).astype(np.intp)
-
-
-def _matrix(parts: Iterable[list[int]], height: int, width: int) -> Floats:
-    return np.fromiter(chain.from_iterable(parts), np.intp).reshape(height, width) / STEPS_PER_UNIT

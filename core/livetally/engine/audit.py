@@ -4,35 +4,34 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from livetally.engine.answer_table import AnswerTable
-from livetally.engine.answers import AnnotatorIndex, Answers
 from livetally.engine.items import Item
 from livetally.engine.state import Parameters
+from livetally.engine.weighing import table_of
 from livetally.errors import quoted
 
 
 def audit(
-    state: Parameters, items: Mapping[str, Item], answer_counts: Mapping[str, int]
+    project: Parameters, items: Mapping[str, Item], answer_counts: Mapping[str, int]
 ) -> list[str]:
     """Compare a project's sums with all its items, and describe each difference."""
-    index = AnnotatorIndex(answer_counts)
-    table = AnswerTable(state.model, Answers.of(items, index), index.names)
-    contributions = table.read_contributions([*items.values()], state.generation)
-    expected = state.model.method.total(table.block, contributions)
-    stored = state.statistics(index.names)
-
-    in_force = dict(zip(items, table.in_force.counts.tolist(), strict=True))
+    table, contributions = table_of(project, items)
     problems = [
-        f"item {quoted(name)} has {in_force[name]} answers, but its n is {item.outcome.n}"
-        for name, item in items.items()
-        if item.outcome.n != in_force[name]
+        f"item {quoted(name)} has {count} answers, but its n is {item.outcome.n}"
+        for (name, item), count in zip(items.items(), table.in_force.counts.tolist(), strict=True)
+        if item.outcome.n != count
     ]
-    counts = table.answers_per_annotator().tolist()
-    unequal = (stored.annotators != expected.annotators).any(axis=1).tolist()
-    for row, name in enumerate(index.names):
-        if counts[row] != (counted := answer_counts.get(name, 0)):
-            problems.append(f"annotator {quoted(name)} has {counts[row]} answers, not {counted}")
-        if unequal[row]:
+    others = sorted(answer_counts.keys() - {*table.annotators})
+    names, padding = [*table.annotators, *others], (0, len(others))
+    expected, stored = (
+        project.model.method.total(table.block, contributions),
+        project.statistics(names),
+    )
+    counts = np.pad(table.answers_per_annotator(), padding).tolist()
+    unequal = (stored.annotators != np.pad(expected.annotators, (padding, (0, 0)))).any(axis=1)
+    for name, count, differs in zip(names, counts, unequal.tolist(), strict=True):
+        if count != (counted := answer_counts.get(name, 0)):
+            problems.append(f"annotator {quoted(name)} has {count} answers, not {counted}")
+        if differs:
             problems.append(f"annotator {quoted(name)}: statistics differ from the contributions")
     if not np.array_equal(stored.project, expected.project):
         problems.append("the project's statistics differ from the contributions")

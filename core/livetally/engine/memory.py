@@ -1,21 +1,22 @@
 """A project held in this process."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from itertools import chain
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from livetally.annotators import Confusion, Review, annotator_row
 from livetally.arrays import Floats
-from livetally.engine.items import Item, Reference, record_edits
+from livetally.engine.columns import ItemColumns
+from livetally.engine.items import BLANK, Item, Reference, decode_item
+from livetally.engine.merge import Edits, merge_edits
 from livetally.engine.micro_batch import apply_edits
 from livetally.engine.model import Model
 from livetally.engine.resync import Resync, apply_results, has_outgrown
 from livetally.engine.shares import add_up
 from livetally.engine.snapshot import Snapshot
-from livetally.engine.state import Change
+from livetally.engine.state import Update
 from livetally.methods.block import Statistics
 from livetally.methods.calibration import Calibration
 from livetally.records import Edit, values_of
@@ -23,13 +24,15 @@ from livetally.records import Edit, values_of
 
 def collect(edits: Iterable[Edit]) -> dict[str, Item]:
     """Return the items that these edits leave, with no estimates yet."""
-    items: dict[str, Item] = defaultdict(Item)
-    record_edits(edits, items, defaultdict(Reference))
-    return dict(items)
+    columnar = Edits.of(list(edits))
+    ids = [*dict.fromkeys(columnar.named_items())]
+    columns = ItemColumns(ids, [BLANK] * len(ids))
+    merge_edits(columns, columnar, columnar.withdrawn)
+    return dict(zip(ids, columns.items(), strict=True))
 
 
-def standing_values(items: Mapping[str, Item]) -> Iterator[Any]:
-    return chain.from_iterable(item.values for item in items.values())
+def standing_values(items: Mapping[str, Item]) -> Sequence[Any]:
+    return ItemColumns([*items], [*items.values()]).answers().values
 
 
 class MemoryProject:
@@ -39,6 +42,7 @@ class MemoryProject:
         self.declared = declared
         self.generation, self.epoch = 0, 1
         self.banned: Collection[str] = ()
+        self.partitions: Collection[int] = (0,)
         self.calibration = Calibration()
         self.reviews: dict[str, tuple[Review, Confusion]] = {}
         self.stored: dict[str, Item] = {}
@@ -49,8 +53,11 @@ class MemoryProject:
         self._annotations = self._annotations_at_resync = 0
         self._start_generation(declared)
 
-    def items(self, partition: int, ids: Collection[str]) -> dict[str, Item]:
-        return {name: self.stored.get(name) or Item() for name in ids}
+    def by_home(self, ids: Iterable[str]) -> dict[int, list[str]]:
+        return {0: [*ids]}
+
+    def items(self, partition: int, ids: Sequence[str]) -> list[Item]:
+        return [self.stored.get(name, BLANK) for name in ids]
 
     def references(self, partition: int, ids: Collection[str]) -> dict[str, Reference]:
         return {name: self._references[name] for name in ids}
@@ -84,7 +91,7 @@ class MemoryProject:
         if not all(map(self.model.kind.covers, values)):
             self._learn([*standing_values(self.stored), *values])
             announced += self._run_batch()
-        announced += self._commit(apply_edits(self, {0: edits})[0])
+        announced += self._commit(apply_edits(self, edits))
         if self._auto_resync and has_outgrown(self._annotations, self._annotations_at_resync):
             announced += self._resync()
         return self._states(announced)
@@ -118,15 +125,16 @@ class MemoryProject:
         self.calibration = resync.calibration
         self.reviews = {name: resync.review_of(name, self.banned) for name in self.answer_counts}
         results = resync.results(np.arange(len(self.stored)))
-        return self._commit(apply_results(self, {0: [results]})[0])
+        return self._commit(apply_results(self, {0: [results]}))
 
-    def _commit(self, change: Change) -> list[str]:
-        self.stored.update(change.items)
-        names, answers, added = add_up([change.share], self.generation, self.model.method.widths)
+    def _commit(self, update: Update) -> list[str]:
+        change = update.changes[0]
+        self.stored.update(zip(change.ids, map(decode_item, change.records), strict=True))
+        names, answers, added = add_up([update.share], self.generation, self.model.method.widths)
         self._project = self._project + added.project
         for name, row, count in zip(names, added.annotators, answers.tolist(), strict=True):
             self._annotators[name] = row + self._annotators.get(name, 0.0)
             self.answer_counts[name] += count
         self._annotations += int(answers.sum())
-        self.exact = self.exact and not change.approximate
+        self.exact = self.exact and not update.approximate
         return change.announced

@@ -1,83 +1,70 @@
 """One micro-batch: edit some items, and estimate them again."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 
-from livetally.engine.answers import AnnotatorIndex, Answers
-from livetally.engine.items import Item, Reference, record_edits
+from livetally.engine.columns import ItemColumns
+from livetally.engine.items import Reference
+from livetally.engine.merge import Edits, merge_edits
 from livetally.engine.outcomes import Outcomes
 from livetally.engine.refresh import Refresh
-from livetally.engine.state import Change, State
-from livetally.records import GOLD, Annotation, Edit, RetractionById
+from livetally.engine.state import State, Update
+from livetally.records import Edit
 
 
-def apply_edits(state: State, edits: Mapping[int, Sequence[Edit]]) -> dict[int, Change]:
-    """Apply each partition's edits, and run the method once on all the items that they changed.
+def apply_edits(state: State, edits: Sequence[Edit]) -> Update:
+    """Apply edits to the state's partitions, and run the method once on the items they changed.
 
     The cost follows the answers on those items, whatever the project's size.
     """
-    touched = {partition: _Touched(state, partition, own) for partition, own in edits.items()}
-    items = _joined({partition: it.items for partition, it in touched.items()})
-    index = AnnotatorIndex()
-    before = Answers.of(items, index)
-    metadata = {name: item.metadata for name, item in items.items() if item.registration}
-    stale = {partition: it.edit(state) for partition, it in touched.items()}
+    columnar = Edits.of(edits)
+    references = _noted_references(state, columnar)
+    withdrawn = [(id, it) for own in references.values() for id, it in own.items() if it.retracted]
+    named = chain(columnar.named_items(), *(reference.items for _, reference in withdrawn))
+    touched = {partition: list[str]() for partition in references} | state.by_home(
+        dict.fromkeys(named)
+    )
+    items = [*chain.from_iterable(state.items(*it) for it in touched.items())]
+    columns = ItemColumns([*chain.from_iterable(touched.values())], items)
 
-    refreshed = _joined(stale)
-    if len(refreshed) < len(items):
-        before = before.on(np.flatnonzero([name in refreshed for name in items]))
-    refresh = Refresh(state, stale, before, Answers.of(refreshed, index), index.names)
+    before = columns.answers()
+    merged = merge_edits(columns, columnar, dict(withdrawn))
+    changed = merged.answers_changed | merged.metadata_changed
+    changed[columns.mute(state.banned)] = True
+    columns.headers["edition"] += changed
+    # A new item is announced even if it is already gone: a rebuild may be replaying its life.
+    places = np.flatnonzero(changed | (columns.headers["version"] == 0))
+
+    refresh = Refresh(state, columns, places, before)
     statistics = state.statistics(refresh.table.annotators)
     step = state.model.method.update(refresh.table.block, *refresh.starting_point(statistics))
-    outcomes = Outcomes(refresh.table, step, state.calibration).at(np.arange(len(refreshed)))
-
-    # The tolerance is for resyncs. An estimate that a record has moved is always news.
-    news = {
-        name
-        for (name, item), outcome in zip(refreshed.items(), outcomes, strict=True)
-        if outcome.n != item.outcome.n
-        or outcome.estimate != item.outcome.estimate
-        or item.metadata != metadata.get(name)
-    }
-    changes = refresh.finish(step.contributions, outcomes, news)
-    for partition, change in changes.items():
-        own = touched[partition]
-        change.items, change.references, change.approximate = own.items, own.references, own.changed
-        change.share.is_live = True
-        change.share.mention(own.authors)
-    return changes
+    outcomes = Outcomes(refresh.table, step, state.calibration).to_encode(np.arange(len(places)))
+    sizes = {partition: len(ids) for partition, ids in touched.items()}
+    changes = refresh.finish(step.contributions, outcomes, sizes, merged.metadata_changed[places])
+    for partition, own in references.items():
+        changes[partition].references = own
+    return Update(changes, refresh.share(step.contributions, merged.authors), bool(changed.any()))
 
 
-class _Touched:
-    """The items and references that one partition's edits concern."""
+def _noted_references(state: State, edits: Edits) -> dict[int, dict[str, Reference]]:
+    """Return each partition's references for the annotation ids in the edits, updated by them.
 
-    def __init__(self, state: State, partition: int, edits: Sequence[Edit]) -> None:
-        annotations = [edit for edit in edits if isinstance(edit, Annotation)]
-        withdrawn = [edit.id for edit in edits if isinstance(edit, RetractionById)]
-        ids = {*withdrawn, *[edit.id for edit in annotations if edit.id is not None]}
-        self.references: dict[str, Reference] = state.references(partition, ids)
-        names = [edit.item for edit in edits if not isinstance(edit, RetractionById)]
-        names += [name for withdrawal in withdrawn for name in self.references[withdrawal].items]
-        self.items = state.items(partition, dict.fromkeys(names))
-        self.authors = {edit.annotator for edit in annotations} - {GOLD}
-        self.changed = False
-        self._edits = edits
-
-    def edit(self, state: State) -> dict[str, Item]:
-        """Apply the edits and the present bans. Returns the items that need a new estimate."""
-        items, banned = self.items, state.banned
-        changed = record_edits(self._edits, items, self.references)
-        changed |= {name for name, it in items.items() if (banned or it.muted) and it.mute(banned)}
-        self.changed = bool(changed)
-        if len(changed) == len(items):
-            return items
-        # A new item is announced even if it is already gone: a rebuild may be replaying its life.
-        return {name: item for name, item in items.items() if name in changed or not item.version}
-
-
-def _joined(partitions: Mapping[int, dict[str, Item]]) -> dict[str, Item]:
-    items: dict[str, Item] = {}
-    for own in partitions.values():
-        items |= own
-    return items
+    A retraction by id names no item, and its annotation may come later, so all partitions note it.
+    """
+    used: dict[str, list[str]] = {}
+    for item, annotation_id in zip(edits.item, edits.id, strict=True) if any(edits.id) else ():
+        if annotation_id:
+            used.setdefault(item, []).append(annotation_id)
+    homes, references = state.by_home(used), {}
+    for partition in state.partitions if edits.withdrawn else homes:
+        uses = [(item, id) for item in homes.get(partition, ()) for id in used[item]]
+        own = state.references(partition, {*edits.withdrawn, *(id for _, id in uses)})
+        for annotation_id in edits.withdrawn:
+            own[annotation_id].retracted = True
+        for item, annotation_id in uses:
+            if item not in own[annotation_id].items:
+                own[annotation_id].items.append(item)
+        references[partition] = own
+    return references

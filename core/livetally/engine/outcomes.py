@@ -26,9 +26,13 @@ class Outcomes:
             found = table.model.method.conclude(block, step, calibration.correlation)
         self._found = found._replace(confidences=calibration.corrected(found.confidences))
 
-    def at(self, places: Ints) -> list[Outcome]:
+    def to_encode(self, places: Ints) -> list[Outcome]:
+        """Return what `at` does, with probabilities that are cheaper but only fit to encode."""
+        return self.at(places, as_structs=True)
+
+    def at(self, places: Ints, *, as_structs: bool = False) -> list[Outcome]:
         table, rows = self._table, self._table.rows[places]
-        outcomes = self._of_rows(rows[rows >= 0])
+        outcomes = self._of_rows(rows[rows >= 0], as_structs)
         if len(outcomes) < len(rows):
             answered = iter(outcomes)
             outcomes = [next(answered) if row >= 0 else NO_OUTCOME for row in rows.tolist()]
@@ -82,7 +86,7 @@ class Outcomes:
             "tie": found.ties,
         }
 
-    def _of_rows(self, rows: Ints) -> list[Outcome]:
+    def _of_rows(self, rows: Ints, as_structs: bool) -> list[Outcome]:
         model, found = self._table.model, self._found
         confidences, counts = (
             found.confidences[rows].tolist(),
@@ -95,7 +99,9 @@ class Outcomes:
                 confidences,
                 counts,
                 found.ties[rows].tolist(),
-                found.list_probabilities(rows) if found.list_probabilities else repeat(None),
+                found.list_probabilities(rows, as_structs)
+                if found.list_probabilities
+                else repeat(None),
                 map(model.rule.judge, confidences, counts) if model.rule else repeat("open"),
                 repeat(found.spread),
             )

@@ -1,40 +1,45 @@
-"""Replaces items' contributions and outcomes, and works out each partition's share."""
+"""Replaces items' contributions and outcomes, and works out the change to each partition."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from itertools import accumulate, chain, compress, islice, pairwise
-from typing import Any
+from collections.abc import Mapping, Sequence
+from itertools import accumulate, compress, pairwise, repeat
 
+import msgspec
 import numpy as np
 
-from livetally.arrays.dictionary import take
-from livetally.engine.announcing import set_outcome
+from livetally.arrays import Bools, Ints
+from livetally.arrays.dictionary import put, take
+from livetally.engine.announcing import note_outcomes
 from livetally.engine.answer_table import AnswerTable
 from livetally.engine.answers import Answers
-from livetally.engine.items import Item
-from livetally.engine.shares import Share
+from livetally.engine.columns import ItemColumns
+from livetally.engine.contributions import read_contributions, write_contributions
+from livetally.engine.items import ABSENT, BANDS, state_of
+from livetally.engine.shares import Share, share_between
 from livetally.engine.state import Change, State
 from livetally.kinds.base import Outcome
-from livetally.methods.block import Block, Contributions, Statistics
+from livetally.methods.block import Contributions, Statistics
+
+_BAND_OF = {band: number for number, band in enumerate(BANDS)}
+_encode = msgspec.msgpack.Encoder().encode
+_encode_lines = msgspec.json.Encoder().encode_lines
 
 
 class Refresh:
-    """One update of some items. `before` and `after` list them partition by partition."""
+    """One update of the items at some places in the columns, whose answers were `before`."""
 
     def __init__(
-        self,
-        state: State,
-        partitions: Mapping[int, dict[str, Item]],
-        before: Answers,
-        after: Answers,
-        annotators: list[str],
+        self, state: State, columns: ItemColumns, places: Ints, before: Answers | None
     ) -> None:
-        self._state, self._partitions, self._annotators = state, partitions, annotators
-        self._items = [*chain.from_iterable(items.values() for items in partitions.values())]
-        self.table = AnswerTable(state.model, after, annotators)
-        self._old_table = (
-            self.table if before is after else AnswerTable(state.model, before, annotators)
-        )
-        self._old = self._old_table.read_contributions(self._items, state.generation)
+        self._state, self._columns, self._places = state, columns, places
+        annotators = columns.annotators
+
+        def table_of(answers: Answers) -> AnswerTable:
+            chosen = answers if len(places) == len(columns.ids) else answers.on(places)
+            return AnswerTable(state.model, chosen, annotators)
+
+        self.table = table_of(columns.answers())
+        self._old_table = self.table if before is None else table_of(before)
+        self._old = read_contributions(columns, places, self._old_table, state.generation)
 
     def starting_point(self, statistics: Statistics) -> tuple[Statistics, Contributions]:
         """Return the statistics and old contributions that a method's `update` takes.
@@ -55,60 +60,71 @@ class Refresh:
         return statistics, self.table.carried_over(old, contributions)
 
     def finish(
-        self, contributions: Contributions, outcomes: Sequence[Outcome], news: Collection[str] = ()
+        self,
+        contributions: Contributions,
+        outcomes: Sequence[Outcome],
+        sizes: Mapping[int, int],
+        news: Bools | None = None,
     ) -> dict[int, Change]:
-        """Write the results into the items. Those in `news` are announced even if unchanged."""
-        state, kind = self._state, self._state.model.kind
-        self.table.write_contributions(self._items, state.generation, contributions)
-        announce = (
-            set_outcome(item, outcome, kind, state.epoch, name in news)
-            for name, item, outcome in zip(self.table.items, self._items, outcomes, strict=True)
+        """Write the results into the columns, and cut those into partitions of these sizes.
+
+        A micro-batch gives the `news`: which of its items to announce even if they are as before.
+        """
+        state, columns, places = self._state, self._columns, self._places
+        write_contributions(columns, places, self.table, state.generation, contributions)
+        is_announced = self._write_outcomes(outcomes, news)
+        announced = places[is_announced]
+        names = take(columns.ids, announced)
+        states = list(
+            map(
+                state_of,
+                names,
+                compress(outcomes, is_announced.tolist()),
+                columns.headers["version"][announced].tolist(),
+                repeat(state.epoch),
+                map(columns.metadata, announced.tolist())
+                if columns.registrations
+                else repeat(None),
+            )
         )
-        shares = self._shares(contributions)
+        records = [*map(_encode, columns.items())]
+
+        ends = [0, *accumulate(sizes.values())]
+        spans = zip(pairwise(ends), pairwise(announced.searchsorted(ends).tolist()), strict=True)
         return {
-            partition: Change(items, [*compress(items, [*islice(announce, len(items))])], share)
-            for (partition, items), share in zip(self._partitions.items(), shares, strict=True)
+            partition: Change(
+                columns.ids[start:end],
+                records[start:end],
+                columns.headers[start:end],
+                list(names[first:last]),
+                _encode_lines(states[first:last]),
+                columns.stored[start:end],
+            )
+            for partition, ((start, end), (first, last)) in zip(sizes, spans, strict=True)
         }
 
-    def _shares(self, contributions: Contributions) -> Iterator[Share]:
-        """Yield each partition's new contributions less its old ones.
+    def share(self, contributions: Contributions, authors: Ints | None = None) -> Share:
+        """Return what replacing the old contributions with these adds to the statistics."""
+        old, new = (self._old_table, self._old), (self.table, contributions)
+        return share_between(old, new, self._state.generation, authors)
 
-        A method's `total` is linear, so one call on both, with the old negated, gives that.
-        """
-        model = self._state.model
-        ends = [0, *accumulate(map(len, self._partitions.values()))]
-        negated = Contributions(*map(np.negative, self._old))
-        old, new = _split(self._old_table, negated, ends), _split(self.table, contributions, ends)
-        for (*were, old_values), (*are, new_values) in zip(old, new, strict=True):
-            counts, annotator, *amounts = map(np.concatenate, zip(were, are, strict=True))
-            involved, rows = np.unique(annotator, return_inverse=True)
-            values = [*old_values, *new_values]
-            block = Block(model.kind, counts, rows, len(involved), values, None, {})
-            added = model.method.total(block, Contributions(*amounts))
-            answers = np.bincount(rows[len(old_values) :], minlength=len(involved))
-            answers -= np.bincount(rows[: len(old_values)], minlength=len(involved))
-            # Most annotators on a settled item contribute what they did before.
-            moved = np.flatnonzero(answers | added.annotators.any(axis=1))
-            yield Share.of(
-                self._state.generation,
-                take(self._annotators, involved[moved]),
-                answers[moved],
-                added._replace(annotators=added.annotators[moved]),
-            )
-
-
-def _split(
-    table: AnswerTable, contributions: Contributions, ends: Sequence[int]
-) -> Iterator[tuple[Any, ...]]:
-    """Yield the counts, annotators, contributions and values between each two of these places."""
-    block = table.block
-    rows = table.places.searchsorted(ends)
-    spans = zip(pairwise(rows.tolist()), pairwise(block.offsets[rows].tolist()), strict=True)
-    for items, answers in ((slice(*own), slice(*of_answers)) for own, of_answers in spans):
-        yield (
-            block.counts[items],
-            block.annotator[answers],
-            contributions.items[items],
-            contributions.annotations[answers],
-            block.packed[answers],
-        )
+    def _write_outcomes(self, outcomes: Sequence[Outcome], news: Bools | None) -> Bools:
+        """Store the outcomes. Returns which to announce, and gives those a new version."""
+        state, columns, places = self._state, self._columns, self._places
+        headers = columns.headers if len(places) == len(columns.ids) else columns.headers[places]
+        is_live, is_outdated = news is not None, headers["epoch"] != state.epoch
+        news = is_outdated if news is None else news | is_outdated
+        old = take(columns.outcomes, places)
+        announced = note_outcomes(headers, old, outcomes, news, state.model.kind, is_live=is_live)
+        headers["version"] += announced
+        headers["epoch"] = state.epoch
+        headers["band"] = [
+            _BAND_OF["gold" if outcome.gold else outcome.state]
+            if outcome.estimate is not None or place in columns.registrations
+            else ABSENT
+            for place, outcome in zip(places.tolist(), outcomes, strict=True)
+        ]
+        if headers is not columns.headers:
+            columns.headers[places] = headers
+        put(columns.outcomes, places, outcomes)
+        return announced

@@ -8,13 +8,13 @@ import numpy as np
 
 from livetally.arrays import Ints
 from livetally.arrays.dictionary import take
-from livetally.engine.answers import AnnotatorIndex, Answers
 from livetally.engine.batch import Fit
-from livetally.engine.items import Item
+from livetally.engine.columns import ItemColumns
+from livetally.engine.items import Item, headers_of
 from livetally.engine.model import Model
 from livetally.engine.refresh import Refresh
 from livetally.engine.snapshot import Snapshot
-from livetally.engine.state import Change, State
+from livetally.engine.state import State, Update
 from livetally.kinds.base import Outcome
 from livetally.methods.block import Contributions, Widths
 
@@ -65,32 +65,28 @@ class Resync(Fit):
         return Results(
             list(take(self.table.items, places)),
             self._editions[places].tolist(),
-            self.outcome_columns.at(places),
+            self.outcome_columns.to_encode(places),
             *(part.astype("<f8").tobytes() for part in contributions),
         )
 
 
-def apply_results(state: State, results: Mapping[int, Sequence[Results]]) -> dict[int, Change]:
+def apply_results(state: State, results: Mapping[int, Sequence[Results]]) -> Update:
     """Give each partition's items their exact results, unless they have been edited since."""
-    widths = state.model.method.widths
-    partitions: dict[int, dict[str, Item]] = {}
-    items: dict[str, Item] = {}
-    outcomes: list[Outcome] = []
-    parts = []
+    ids, items, outcomes = list[str](), list[Item](), list[Outcome]()
+    sizes, parts = dict.fromkeys(results, 0), []
     for partition, chunks in results.items():
-        own = partitions[partition] = {}
         for chunk in chunks:
             read = state.items(partition, chunk.items)
-            kept = [
-                it.edition == was for it, was in zip(read.values(), chunk.editions, strict=True)
-            ]
-            own.update(compress(read.items(), kept))
+            kept = (headers_of(read)["edition"] == chunk.editions).tolist()
+            ids += compress(chunk.items, kept)
+            items += compress(read, kept)
             outcomes += compress(chunk.outcomes, kept)
-            parts.append(chunk.contributions(widths, kept))
-        items |= own
-    index, banned = AnnotatorIndex(), state.banned
-    before = after = Answers.of(items, index)
-    if sum([item.mute(banned) for item in items.values() if banned or item.muted]):
-        after = Answers.of(items, index)
+            parts.append(chunk.contributions(state.model.method.widths, kept))
+            sizes[partition] += sum(kept)
+    columns = ItemColumns(ids, items)
+    before = columns.answers()
+    has_new_bans = len(columns.mute(state.banned)) > 0
+    refresh = Refresh(state, columns, np.arange(len(ids)), before if has_new_bans else None)
     contributions = Contributions(*map(np.concatenate, zip(*parts, strict=True)))
-    return Refresh(state, partitions, before, after, index.names).finish(contributions, outcomes)
+    changes = refresh.finish(contributions, outcomes, sizes)
+    return Update(changes, refresh.share(contributions), approximate=False)

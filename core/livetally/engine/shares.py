@@ -1,14 +1,16 @@
-"""What a change to one partition adds to the annotators' statistics, and the sum of several."""
+"""What one update adds to the annotators' statistics, and the sum of several."""
 
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple, Self
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
 from livetally.arrays import Ints
+from livetally.arrays.dictionary import take
+from livetally.engine.answer_table import AnswerTable
 from livetally.engine.answers import AnnotatorIndex
-from livetally.methods.block import Statistics, Widths
+from livetally.methods.block import Contributions, Statistics, Widths
 
 
 class Share(msgspec.Struct, array_like=True):
@@ -22,26 +24,38 @@ class Share(msgspec.Struct, array_like=True):
     project: bytes
     is_live: bool = False  # a resync's share changes no published quality until the resync ends
 
-    @classmethod
-    def of(
-        cls, generation: int, annotators: Sequence[str], answers: Ints, added: Statistics
-    ) -> Self:
-        """Pack the amounts that are not zero."""
-        cells = np.flatnonzero(added.annotators)
-        return cls(
-            generation,
-            list(annotators),
-            answers.tolist(),
-            cells.astype("<i8").tobytes(),
-            added.annotators.ravel()[cells].astype("<f8").tobytes(),
-            added.project.astype("<f8").tobytes(),
-        )
 
-    def mention(self, annotators: Iterable[str]) -> None:
-        """List these annotators too, adding nothing, so that they get a state."""
-        missing = sorted({*annotators}.difference(self.annotators))
-        self.annotators += missing
-        self.answers += [0] * len(missing)
+def share_between(
+    old: tuple[AnswerTable, Contributions],
+    new: tuple[AnswerTable, Contributions],
+    generation: int,
+    authors: Ints | None = None,
+) -> Share:
+    """Return the new contributions less the old. The tables must number their annotators alike.
+
+    A micro-batch gives its `authors`, who are listed even if nothing is added to them.
+    """
+    table, method = new[0], new[0].model.method
+    added = Statistics(
+        *map(np.subtract, method.total(table.block, new[1]), method.total(old[0].block, old[1]))
+    )
+    answers = table.answers_per_annotator() - old[0].answers_per_annotator()
+    # Most annotators on a settled item contribute what they did before.
+    is_listed = (answers != 0) | added.annotators.any(axis=1)
+    if authors is not None:
+        is_listed[authors] = True
+    listed = np.flatnonzero(is_listed)
+    amounts = added.annotators[listed].ravel()
+    cells = np.flatnonzero(amounts)
+    return Share(
+        generation,
+        list(take(table.annotators, listed)),
+        answers[listed].tolist(),
+        cells.astype("<i8").tobytes(),
+        amounts[cells].astype("<f8").tobytes(),
+        added.project.astype("<f8").tobytes(),
+        is_live=authors is not None,
+    )
 
 
 class Sum(NamedTuple):

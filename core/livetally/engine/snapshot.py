@@ -3,12 +3,23 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Self
 
+import msgspec
 import numpy as np
 
 from livetally.arrays import Ints
-from livetally.arrays.dictionary import Coded, take
-from livetally.engine.answers import AnnotatorIndex, Answers
+from livetally.arrays.dictionary import take
+from livetally.engine.answers import Answers
+from livetally.engine.columns import Dictionaries, ItemColumns
 from livetally.engine.items import Item
+
+
+class _Estimate(msgspec.Struct, array_like=True, gc=False):
+    """The start of an `Outcome`."""
+
+    estimate: Any
+
+
+_decode_estimate = msgspec.msgpack.Decoder(_Estimate).decode
 
 
 class Snapshot:
@@ -20,39 +31,24 @@ class Snapshot:
     def __init__(
         self, chunks: Iterable[tuple[int, Mapping[str, Item]]], banned: Collection[str] = ()
     ) -> None:
-        index, labels = AnnotatorIndex(), _Labels()
-        parts, partitions, editions, estimates = [], [], [], []
+        shared, parts = Dictionaries.new(), []
+        partitions, editions, estimates = list[int](), list[int](), list[Any]()
         for partition, items in chunks:
-            part = Answers.of(items, index, banned)
-            parts.append(part._replace(values=labels.encode(part.values)))
+            dictionaries = shared._replace(ids=Dictionaries.new().ids)
+            columns = ItemColumns([*items], [*items.values()], dictionaries)
+            columns.mute(banned)
+            parts.append(columns.answers())
             partitions += [partition] * len(items)
-            editions += [item.edition for item in items.values()]
-            estimates += [item.outcome.estimate for item in items.values()]
+            editions += columns.headers["edition"].tolist()
+            estimates += [_decode_estimate(outcome).estimate for outcome in columns.outcomes]
         answers = Answers.joined(parts)
         places = dict(zip(answers.items, range(len(editions)), strict=True))  # a scan may repeat
         order = np.fromiter(map(places.__getitem__, sorted(places)), np.intp, len(places))
-        self.answers, self.annotators = answers.on(order), index.names
+        self.answers, self.annotators = answers.on(order), shared.annotators.decoded()[1:]
         self.partitions: Ints = np.array(partitions, np.intp)[order]
         self.editions: Ints = np.array(editions, np.intp)[order]
-        self.estimates = take(estimates, order)
+        self.estimates: Sequence[Any] = take(estimates, order)
 
     @classmethod
     def of(cls, items: Mapping[str, Item], banned: Collection[str] = ()) -> Self:
         return cls([(0, items)], banned)
-
-
-class _Labels(dict[str, int]):
-    """Dictionary-encodes values that are text, so that each label is held once."""
-
-    def __init__(self) -> None:
-        self._distinct: list[str] = []
-
-    def __missing__(self, label: str) -> int:
-        self[label] = code = len(self)
-        self._distinct.append(label)
-        return code
-
-    def encode(self, values: Sequence[Any]) -> Sequence[Any]:
-        if not {*map(type, values)} <= {str}:
-            return values
-        return Coded(self._distinct, np.fromiter(map(self.__getitem__, values), np.intp))

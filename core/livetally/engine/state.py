@@ -1,10 +1,10 @@
 """What the engine reads, and what it returns."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
-from livetally.engine.items import Item, Reference
+from livetally.engine.items import Headers, Item, Reference
 from livetally.engine.model import Model
 from livetally.engine.shares import Share
 from livetally.methods.block import Statistics
@@ -21,25 +21,37 @@ class Parameters(Protocol):
 
 
 class State(Parameters, Protocol):
-    """A project as its writer holds it. The engine edits the objects that it is given."""
+    """A project as its writer holds it."""
 
     epoch: int
     banned: Collection[str]
     calibration: Calibration
+    partitions: Collection[int]  # those that this writer owns
 
-    def items(self, partition: int, ids: Collection[str]) -> dict[str, Item]:
-        """Return every item asked for, and a blank one where none is stored."""
+    def by_home(self, ids: Iterable[str]) -> dict[int, list[str]]:
+        """Group items by the partition that each belongs to."""
+
+    def items(self, partition: int, ids: Sequence[str]) -> Sequence[Item]:
+        """Return every item asked for, and BLANK where none is stored."""
 
     def references(self, partition: int, ids: Collection[str]) -> dict[str, Reference]:
-        """Return every reference asked for, and a blank one where none is stored."""
+        """Return every reference asked for, or a blank one. The engine edits them."""
 
 
 @dataclass(slots=True)
 class Change:
     """What to commit to one partition, all or nothing."""
 
-    items: dict[str, Item]
+    ids: list[str]
+    records: list[bytes]  # each an encoded `Item`
+    headers: Headers
     announced: list[str]  # the items whose states subscribers should get
-    share: Share
+    states: bytes  # theirs, as JSON Lines
+    previous: Sequence[Item]  # as they were
     references: dict[str, Reference] = field(default_factory=dict)
-    approximate: bool = False  # whether it leaves the estimates in need of a resync
+
+
+class Update(NamedTuple):
+    changes: dict[int, Change]  # by partition
+    share: Share
+    approximate: bool  # whether it leaves the estimates in need of a resync

@@ -3,18 +3,27 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from livetally.engine.answer_table import AnswerTable
-from livetally.engine.answers import AnnotatorIndex, Answers
+from livetally.engine.columns import ItemColumns
+from livetally.engine.contributions import read_contributions
 from livetally.engine.items import Item
 from livetally.engine.state import Parameters
+from livetally.methods.block import Contributions
+
+
+def table_of(project: Parameters, items: Mapping[str, Item]) -> tuple[AnswerTable, Contributions]:
+    """Return the answers in force on these items, and what they have contributed."""
+    columns = ItemColumns([*items], [*items.values()])
+    table = AnswerTable(project.model, columns.answers(), columns.annotators)
+    return table, read_contributions(columns, np.arange(len(items)), table, project.generation)
 
 
 def weigh_answers(project: Parameters, items: Mapping[str, Item]) -> list[dict[str, Any]]:
     """List the answers in force on these items, with their weights and agreements."""
-    index = AnnotatorIndex()
-    table = AnswerTable(project.model, Answers.of(items, index), index.names)
-    statistics = project.statistics(index.names)
-    old = table.read_contributions([*items.values()], project.generation)
+    table, old = table_of(project, items)
+    statistics = project.statistics(table.annotators)
     return table.answer_rows(statistics, project.model.method.update(table.block, statistics, old))
 
 

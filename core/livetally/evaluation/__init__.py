@@ -20,7 +20,7 @@ from livetally.settings import Settings
 def truth_of(edits: Iterable[Edit]) -> dict[str, Any]:
     """Return each item's true value, after a truth file's revisions and retractions."""
     items = collect(edits).items()
-    return {name: value for name, item in items for value in item.values}
+    return {name: answer.value for name, item in items for answer in item.answers(name)}
 
 
 def score(results: Results, truth: Mapping[str, Any]) -> Figures:

@@ -26,8 +26,8 @@ class Replay:
 
     @property
     def outcomes(self) -> dict[str, Outcome]:
-        stored = sorted(self.project.stored.items())
-        return {name: item.outcome for name, item in stored if item.outcome.exists}
+        outcomes = {name: item.outcome for name, item in sorted(self.project.stored.items())}
+        return {name: outcome for name, outcome in outcomes.items() if outcome.exists}
 
     @property
     def model(self) -> Model:
@@ -76,9 +76,7 @@ def replay(
         advance(len(batch))
     everything = collect(arrivals) if dropped else project.stored
     snapshot = Snapshot.of(everything)
-    snapshot.estimates = [
-        it.outcome.estimate for it in project.items(0, snapshot.answers.items).values()
-    ]
+    snapshot.estimates = [it.outcome.estimate for it in project.items(0, snapshot.answers.items)]
     return Replay(project, 1 - Resync(project.model, snapshot).drift(), dropped)
 
 
@@ -86,7 +84,7 @@ def _is_needless(project: MemoryProject, edit: Edit) -> bool:
     """Whether this is a new annotator's answer on a retired item. Gold items are never retired."""
     if not isinstance(edit, Annotation) or edit.value is None or edit.annotator == GOLD:
         return False
-    item = project.stored.get(edit.item)
+    item = project.stored.get(edit.item) if project.model.rule else None
     if item is None or item.outcome.gold or item.knows(edit.annotator):
         return False
     return item.outcome.state != "open"

@@ -57,7 +57,9 @@ class Conclusions(NamedTuple):
     confidences: Floats
     ties: Bools
     spread: float = 0.0
-    list_probabilities: Callable[[Ints], list[dict[str, float]]] | None = None  # for some items
+    list_probabilities: Callable[[Ints, bool], list[Any]] | None = (
+        None  # `LabelKind.listed`, by row
+    )
 
 
 class Kind(ABC, Generic[Column]):

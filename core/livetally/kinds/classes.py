@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from itertools import chain, repeat
 from typing import Any, ClassVar
 
 import numpy as np
+from msgspec import Struct, defstruct
 from msgspec.structs import replace
 
 from livetally.arrays import Floats
@@ -64,11 +66,16 @@ class LabelKind(Kind[Column]):
         """Map each of these spellings to its class number."""
         return {text: self._numbers[self.parse_label(text)] for text in set(labels)}
 
-    def listed(self, probabilities: Floats) -> list[dict[str, float]]:
-        """Convert rows of probabilities by class number to dicts by label, as in a state."""
+    def listed(self, probabilities: Floats, as_structs: bool = False) -> list[Any]:
+        """Turn rows of probabilities by class number into dicts by label, as a state lists them.
+
+        A struct encodes to the same bytes as the dict, and takes a quarter of the time to make.
+        """
         if len(self.classes) <= MAX_LISTED:
-            rows = probabilities[:, [self._numbers[text] for text in self.classes]].tolist()
-            return list(map(dict, map(zip, repeat(self.classes), rows)))
+            ordered = probabilities[:, [self._numbers[text] for text in self.classes]]
+            if as_structs and self._struct:
+                return list(map(self._struct, *ordered.T.tolist()))
+            return list(map(dict, map(zip, repeat(self.classes), ordered.tolist())))
         likeliest = np.argsort(-probabilities, axis=1, kind="stable")[:, :MAX_LISTED]
         rows = np.take_along_axis(probabilities, likeliest, axis=1).tolist()
         return [
@@ -112,6 +119,14 @@ class LabelKind(Kind[Column]):
         dropped = [text for text in earlier.classes or () if text not in self._exact]
         if dropped:
             raise SettingsError(f"classes can grow but not shrink; {quoted(dropped)} must stay")
+
+    @cached_property
+    def _struct(self) -> type[Struct] | None:
+        fields = {f"class{number}": text for number, text in enumerate(self.classes)}
+        try:
+            return defstruct("Probabilities", [*fields], rename=fields, gc=False)
+        except ValueError:  # a label that JSON would escape cannot name a field
+            return None
 
     def _class_of(self, text: str) -> str | None:
         return text if text in self._exact else self._by_key.get(label_key(text))

@@ -55,6 +55,7 @@ class Method(ABC, Generic[Column, Belief]):
     needs_gold: ClassVar[bool] = False
     weighted: ClassVar[bool] = True  # false for baselines in which every answer counts the same
     max_sweeps: ClassVar[int] = 100
+    stored_as: ClassVar[str] = "<f8"  # the type of its contributions in an item's record
 
     def __init__(self, kind: Any, options: Mapping[str, object]) -> None:
         self.kind = kind

@@ -7,7 +7,7 @@ import msgspec
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from livetally.engine.items import Item
+from livetally.engine.items import BLANK
 from livetally.engine.weighing import with_answers
 from livetally.errors import InputError, quoted
 from livetally.records import Annotation, Deletion, as_record, parse_id
@@ -61,7 +61,7 @@ def get_item(
     answers: Annotated[bool, Query(description="Add its answers and their weights.")] = False,
 ) -> Any:
     opened, name = service.open(project), item.strip()
-    stored = opened.items.get([name]).get(name, Item())
+    stored = opened.items.get([name]).get(name, BLANK)
     if not stored.exists:
         raise NotFoundError(f"item {quoted(item)} has no answers in force")
     return with_answers(opened, name, stored) if answers else stored.state(name)
@@ -110,7 +110,7 @@ async def get_next(
 
 def _deletion(service: Service, project: str, name: str) -> list[dict[str, Any]]:
     """Return the records that delete an item. What is dated in the future needs one of its own."""
-    item = service.open(project).items.get([name]).get(name, Item())
+    item = service.open(project).items.get([name]).get(name, BLANK)
     now, records = time.time_ns() // 1000, [{"item": name, "delete": True}]
     future = [edit for edit in item.edits(name) if edit.stamp[0] >= now]
     undoings = (

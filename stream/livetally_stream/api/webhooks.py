@@ -53,7 +53,15 @@ def _take(service: Service, project: str, body: bytes, options: ReadOptions) -> 
             stored = service.open(project).items.get([item])
         except UnavailableError:  # the answer matters more, and is sent only once
             return None
-        return next((it.ids.get(annotator) for it in stored.values()), None)
+        return next(
+            (
+                answer.id
+                for it in stored.values()
+                for answer in it.answers(item)
+                if answer.annotator == annotator
+            ),
+            None,
+        )
 
     kind = service.projects.get(project).model.kind.name
     receipt = submit(service, project, webhook.records(body, kind, options, id_of))

@@ -1,31 +1,40 @@
 """The limit on the annotators of one item, which bounds what any one update can cost."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 
-from livetally.engine.items import Item
+from livetally.arrays import Bools
+from livetally.engine.items import Headers, Item
 from livetally.errors import quoted
-from livetally.records import GOLD, Annotation, Edit
+from livetally.records import GOLD, Annotation
 from livetally_stream import limits
 
 
-def crowded_among(items: Mapping[str, Item]) -> set[str]:
-    """Return the items that are nearly full. The API reads those before it takes their answers."""
-    return _larger_than(limits.ANSWERS_AN_ITEM * 0.8, items)
+def is_crowded(headers: Headers) -> Bools:
+    """Mark the items that are nearly full. Their answers are checked against the limit."""
+    return headers["rows"] >= limits.ANSWERS_AN_ITEM * 0.8
 
 
 def is_full(item: Item) -> bool:
-    return item.crowd_size >= limits.ANSWERS_AN_ITEM
+    return len(item.annotators) >= limits.ANSWERS_AN_ITEM
 
 
-def surplus(edits: Sequence[Edit], items: Mapping[str, Item]) -> dict[int, str]:
+def at_risk(edits: Sequence[object], crowded: Collection[str]) -> list[str]:
+    """List the items that these edits could take past the limit: the crowded, and the flooded."""
+    many = limits.ANSWERS_AN_ITEM / 5
+    if not crowded and len(edits) <= many:
+        return []
+    counts = Counter([edit.item for edit in edits if isinstance(edit, Annotation)])
+    return [item for item, count in counts.items() if count > many or item in crowded]
+
+
+def surplus(edits: Sequence[object], items: Mapping[str, Item]) -> dict[int, str]:
     """Return the places of the edits that would take these items past the limit, with the reason.
 
     Those who are already there can still revise and retract.
     """
-    near = _larger_than(limits.ANSWERS_AN_ITEM - len(edits), items)
-    crowds = {name: {*items[name].annotators, *items[name].retracted} for name in near}
-    refused = {}
-    for place, edit in enumerate(edits if crowds else ()):
+    crowds, refused = {name: {*item.annotators} for name, item in items.items()}, {}
+    for place, edit in enumerate(edits):
         if isinstance(edit, Annotation) and edit.item in crowds and edit.annotator != GOLD:
             crowd = crowds[edit.item]
             if len(crowd) < limits.ANSWERS_AN_ITEM:
@@ -36,7 +45,3 @@ def surplus(edits: Sequence[Edit], items: Mapping[str, Item]) -> dict[int, str]:
                     "which is the limit"
                 )
     return refused
-
-
-def _larger_than(size: float, items: Mapping[str, Item]) -> set[str]:
-    return {name for name, it in items.items() if len(it.annotators) + len(it.retracted) > size}

@@ -1,22 +1,21 @@
 """Checks a request's records, and appends them to the log."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, TypeAlias
 
-from livetally.engine.items import Item
+from livetally.engine.items import BLANK
 from livetally.errors import InputError
 from livetally.records import Annotation, Edit, RetractionById, as_record, is_missing, parse_record
-from livetally_stream import limits
 from livetally_stream.adapters.log import NewMessage, Positions
 from livetally_stream.adapters.redis.keys import home_of
 from livetally_stream.control.projects import Project
 from livetally_stream.errors import UnavailableError
 from livetally_stream.ingest import headers, messages
-from livetally_stream.ingest.answer_limit import surplus
+from livetally_stream.ingest.answer_limit import at_risk, surplus
 from livetally_stream.service import Service
 
 Checked: TypeAlias = Edit | InputError
@@ -80,23 +79,11 @@ def _messages(
 
 def _refuse_surplus(service: Service, name: str, checked: list[Checked]) -> None:
     """Refuse the answers that their items have no room for, before they are acknowledged."""
-    crowded = set(service.backlog.crowded_items(name))
-    if len(checked) > (many := limits.ANSWERS_AN_ITEM / 10):
-        counts = Counter(it.item for it in checked if isinstance(it, Annotation))
-        crowded |= {item for item, count in counts.items() if count > many}
-    crowding = {
-        at: it
-        for at, it in enumerate(checked if crowded else ())
-        if isinstance(it, Annotation) and it.item in crowded
-    }
-    if not crowding:
-        return
-    items = {it.item: Item() for it in crowding.values()}
-    with suppress(UnavailableError):
-        items |= service.open(name).items.get(items)
-    places = [*crowding]
-    for at, reason in surplus([*crowding.values()], items).items():
-        checked[places[at]] = InputError(reason)
+    if items := dict.fromkeys(at_risk(checked, service.backlog.crowded_items(name)), BLANK):
+        with suppress(UnavailableError):
+            items |= service.open(name).items.get(items)
+        for at, reason in surplus(checked, items).items():
+            checked[at] = InputError(reason)
 
 
 def _is_verbatim(has_labels: bool, record: Any, checked: Checked) -> bool:

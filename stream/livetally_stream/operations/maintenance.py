@@ -9,13 +9,13 @@ from tenacity import Retrying, retry_if_result, stop_after_delay
 from livetally.engine.announcing import movement
 from livetally.engine.audit import audit
 from livetally.engine.batch import Fit
-from livetally.engine.items import Item
+from livetally.engine.items import BLANK, Item, headers_of
 from livetally.engine.memory import collect
 from livetally.engine.snapshot import Snapshot
 from livetally.errors import quoted
 from livetally_stream.adapters.log import lag
 from livetally_stream.adapters.redis.inbox import in_transit
-from livetally_stream.adapters.redis.rankings import rank_of
+from livetally_stream.adapters.redis.rankings import scores_of
 from livetally_stream.errors import UnavailableError
 from livetally_stream.ingest.answer_limit import is_full
 from livetally_stream.ingest.validation import decode_slices
@@ -128,7 +128,8 @@ def _check_sums(opened: OpenProject) -> tuple[dict[str, Item], list[str]]:
         "annotations": sum(answer_counts.values()),
         "annotators": sum(map(bool, answer_counts.values())),
     }
-    ranks = {name: rank_of(item) for name, item in items.items() if item.exists}
+    scores = zip(items.items(), scores_of(headers_of([*items.values()])).tolist(), strict=True)
+    ranks = {name: score for (name, item), score in scores if item.exists}
     misplaced = {name for name, _ in ranks.items() ^ opened.rankings.scores().items()}
     problems += [
         f"item {quoted(it)} is misplaced in the index of states" for it in sorted(misplaced)
@@ -138,6 +139,10 @@ def _check_sums(opened: OpenProject) -> tuple[dict[str, Item], list[str]]:
         for what, count in found.items()
         if opened.meta.counts[what] != count
     ]
+
+
+def _answers(name: str, item: Item) -> dict[str, tuple[object, int | None]]:
+    return {it.annotator: (it.value, it.familiarity) for it in item.answers(name)}
 
 
 def _compare_with_log(
@@ -160,10 +165,11 @@ def _compare_with_log(
     if rejected != (counted := counts["rejected"]) and not (full and counted > rejected):
         yield f"status counts {counted:,} rejected records, but the log has {rejected:,}"
     for name in sorted(logged.keys() | items.keys()):
-        here, there = items.get(name, Item()), logged.get(name, Item())
-        stored, wanted = here.answers(), there.answers()
+        here, there = items.get(name, BLANK), logged.get(name, BLANK)
+        stored, wanted = _answers(name, here), _answers(name, there)
         if name in full and is_full(here):
-            wanted = {author: it for author, it in wanted.items() if here.knows(author)}
+            known = {*here.annotators}
+            wanted = {author: it for author, it in wanted.items() if author in known}
         if stored != wanted:
             yield f"item {quoted(name)}: its answers differ from the log's"
         if here.metadata != there.metadata:

@@ -1,18 +1,16 @@
 """The items that an owner holds in memory. It is their only writer, so they are never stale."""
 
-from collections.abc import Collection, Mapping, Sequence
-from itertools import islice
+from collections.abc import Sequence
+from itertools import compress, islice, repeat
 
-from livetally.engine.items import Item
+from livetally.engine.items import BLANK, Item, decode_item
 from livetally_stream.adapters.redis.connection import Connection
-from livetally_stream.adapters.redis.items import decode_item
 from livetally_stream.adapters.redis.keys import PartitionKeys
 
-CACHE_BYTES = 256 * 2**20
+CACHE_BYTES = 128 * 2**20
 """For all of a worker's projects together."""
 
-# What an item takes in memory, measured on labels: a fixed part, and a multiple of its record.
-_ITEM_BYTES, _EXPANSION = 900, 5
+_BYTES_BESIDE_A_RECORD = 200  # its id, and the objects and table entries that hold the two
 
 
 class CacheSizes(dict[str, int]):
@@ -25,45 +23,45 @@ class CacheSizes(dict[str, int]):
 
 
 class ItemCache:
-    """One partition's most recently written items."""
+    """The records of one partition's most recently edited items."""
 
     def __init__(self, connection: Connection, keys: PartitionKeys, *, is_empty: bool) -> None:
         self._connection, self._key = connection, keys.items
-        self._items: dict[str, Item] = {}  # oldest first
-        self._sizes: dict[str, int] = {}
+        self._records: dict[str, bytes] = {}  # oldest first
         self._is_whole = is_empty  # then a miss is a new item, and needs no lookup
-        self._read: dict[str, Item] = {}  # since the last commit
         self.size = 0
 
-    def get(self, names: Collection[str]) -> dict[str, Item]:
-        """Return these items, reading those that are not held. One never stored is blank."""
-        held, read = self._items.get, self._read.get
-        found = {name: held(name) or read(name) for name in names}
-        if missing := [name for name, item in found.items() if item is None]:
-            records = (
-                [None] * len(missing)
-                if self._is_whole
-                else self._connection.fields(self._key, missing)
-            )
-            items = [decode_item(record) if record else Item() for record in records]
-            self._read.update(zip(missing, items, strict=True))
-            found.update(zip(missing, items, strict=True))
-        return found  # type: ignore[return-value]
+    def get(self, ids: Sequence[str]) -> list[Item]:
+        """Return these items, reading those that are not held."""
+        records = [*map(self._records.get, ids)]
+        if not self._is_whole and None in records:
+            missing = [name for name, record in zip(ids, records, strict=True) if record is None]
+            read = iter(self._connection.fields(self._key, missing))
+            records = [record or next(read) for record in records]
+        return [decode_item(record) if record else BLANK for record in records]
 
-    def keep(self, items: Mapping[str, Item], records: Sequence[bytes]) -> None:
-        """Hold items that have just been committed, as the most recent."""
-        held, sizes = self._items, self._sizes
-        for (name, item), record in zip(items.items(), records, strict=True):
-            size = _ITEM_BYTES + _EXPANSION * len(record)
-            self.size += size - sizes.get(name, 0)
-            held.pop(name, None)
-            held[name], sizes[name] = item, size
+    def keep(self, ids: Sequence[str], records: Sequence[bytes]) -> None:
+        """Hold records that have just been committed, as the most recent."""
+        self._drop(ids)
+        self._records.update(zip(ids, records, strict=True))
+        self.size += _size(records)
+
+    def replace(self, ids: Sequence[str], records: Sequence[bytes]) -> None:
+        """Update the records that are held, but take in no others."""
+        held = [*map(self._records.__contains__, ids)]
+        ids, records = [*compress(ids, held)], [*compress(records, held)]
+        self.size += _size(records) - _size([*map(self._records.__getitem__, ids)])
+        self._records.update(zip(ids, records, strict=True))
 
     def trim(self, most_bytes: int) -> None:
-        """Drop what was only read, and then the oldest items until the rest fit."""
-        self._read = {}
+        """Drop the oldest records until the rest fit."""
         while self.size > most_bytes:
             self._is_whole = False
-            for name in list(islice(self._items, len(self._items) // 16 + 1)):
-                del self._items[name]
-                self.size -= self._sizes.pop(name)
+            self._drop([*islice(self._records, len(self._records) // 16 + 1)])
+
+    def _drop(self, ids: Sequence[str]) -> None:
+        self.size -= _size([*filter(None, map(self._records.pop, ids, repeat(None)))])
+
+
+def _size(records: Sequence[bytes]) -> int:
+    return sum(map(len, records)) + _BYTES_BESIDE_A_RECORD * len(records)

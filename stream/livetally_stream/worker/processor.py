@@ -2,17 +2,19 @@
 
 import time
 from collections.abc import Collection, Mapping, Sequence
-from itertools import chain
 from typing import Any
 
 import msgspec
 
+from livetally.engine.items import Headers, Item, headers_of
 from livetally.engine.micro_batch import apply_edits
+from livetally.engine.recovery import recover_share
 from livetally.engine.resync import Results, apply_results
-from livetally.engine.state import Change
+from livetally.engine.shares import Share
+from livetally.engine.state import Update
 from livetally.records import Edit
 from livetally_stream.adapters.log import Positions, Slice
-from livetally_stream.adapters.redis.annotators import decode_shares
+from livetally_stream.adapters.redis.annotators import decode_share
 from livetally_stream.adapters.redis.commit import Commit
 from livetally_stream.adapters.redis.inbox import EDITS, RESULTS, REVIEWS, SHARES
 from livetally_stream.adapters.redis.outbox import Events, announce
@@ -22,7 +24,7 @@ from livetally_stream.ingest.validation import decode_slices, needs_latest_setti
 from livetally_stream.service import Service
 from livetally_stream.worker import bookkeeping
 from livetally_stream.worker.annotators import Reviews
-from livetally_stream.worker.routing import decode_edits, route
+from livetally_stream.worker.routing import count_records, decode_edits, route
 from livetally_stream.worker.state import OwnedState
 
 _FULL_QUEUE = 32  # entries; an owner that would add to such a queue waits
@@ -64,11 +66,7 @@ class Processor:
         self._is_alone = len(writer.homes) == opened.meta.partitions
         self._last_edit = 0.0
         if writer.unfinished:
-            events = [
-                _estimates(journal.announced, self.state.items(home, journal.announced))
-                for home, journal in writer.unfinished.items()
-            ]
-            self._finish(writer.begin(), writer.unfinished.values(), events)
+            self._recover(writer.unfinished)
 
     @property
     def positions(self) -> Positions:
@@ -109,27 +107,23 @@ class Processor:
         if not slices and not mail:
             return 0
         edits, rejections = self._decode(slices)
-        own: dict[int, list[Edit]] = {
-            int(queue.removeprefix(EDITS)): [*chain.from_iterable(map(decode_edits, bodies))]
-            for queue, _, bodies in mail
-        }
-        for home, routed in route(edits, writer.meta.partitions).items():
-            if home in writer.homes:
-                own[home] = own.get(home, []) + routed
-            else:
-                writer.post(commit, f"{EDITS}{home}", routed)
-        rejections += bookkeeping.drop_surplus(own, self.state)
+        own, away = route(edits, writer.homes, writer.meta.partitions)
+        for home, others in away.items():
+            writer.post(commit, f"{EDITS}{home}", others)
+        passed = [edit for it in mail for body in it.bodies for edit in decode_edits(body)]
+        kept, refused = bookkeeping.without_surplus(passed + own, self.state, writer.crowded_items)
+        processed = len(own) + count_records(passed) - len(refused)
 
-        changes = apply_edits(self.state, own) if own else {}
-        self.state.keep(changes, writer.commit_homes(changes))
-
+        if kept:
+            update = apply_edits(self.state, kept)
+            self._commit_update(update, commit)
+            for change in update.changes.values():
+                bookkeeping.end_hand_outs(commit, self._keys, change.ids)
         writer.take(commit, mail)
-        bookkeeping.note_messages(commit, self._keys, slices, own, rejections)
-        bookkeeping.note_items(commit, self._keys, changes.values(), writer.crowded_items)
-        positions = {read.partition: read.end for read in slices}
-        self._publish(commit, changes, positions, rejections)
+        bookkeeping.note_messages(commit, self._keys, slices, processed, rejections + refused)
+        writer.commit_shared(commit, {read.partition: read.end for read in slices})
         self._last_edit = time.monotonic()
-        return sum(map(len, own.values()))
+        return len(kept)
 
     def _decode(self, slices: Sequence[Slice]) -> tuple[list[Edit], list[dict[str, Any]]]:
         project = self._project
@@ -153,11 +147,11 @@ class Processor:
             for resync, chunk in map(_decode_results, bodies):
                 if resync == writer.meta.text("resync"):  # or another has replaced it
                     results.setdefault(int(queue.removeprefix(RESULTS)), []).append(chunk)
-        changes = apply_results(self.state, results) if results else {}
-        writer.commit_homes(changes)  # but not cached, or a resync would push out the hot items
         commit = writer.begin()
+        if results:
+            self._commit_update(apply_results(self.state, results), commit)
         writer.take(commit, mail)
-        self._publish(commit, changes)
+        writer.commit_shared(commit, {})
 
     def _take_shares_and_reviews(self) -> None:
         writer, annotators = self._writer, self.state.annotators
@@ -165,50 +159,52 @@ class Processor:
         for mail in writer.read({SHARES: 2 * _FULL_QUEUE, REVIEWS: 1}):
             commit, events = writer.begin(), []
             if mail.queue == SHARES:
-                events = annotators.add(commit, [*chain(*map(decode_shares, mail.bodies))])
+                events = annotators.add(commit, [*map(decode_share, mail.bodies)])
             elif (found := _decode_reviews(mail.bodies[0])).resync == writer.meta.text("resync"):
                 events = annotators.review(commit, found)
             writer.take(commit, [mail])
             announce(commit, self._keys, events)
             writer.commit_shared(commit, {})
 
-    def _publish(
-        self,
-        commit: Commit,
-        changes: Mapping[int, Change],
-        positions: Positions | None = None,
-        rejections: Sequence[Mapping[str, Any]] = (),
-    ) -> None:
-        events = [_estimates(change.announced, change.items) for change in changes.values()]
-        self._finish(commit, changes.values(), events, positions, rejections)
+    def _commit_update(self, update: Update, shared: Commit) -> None:
+        """Commit an update to its homes, and add what follows from it to the shared commit."""
+        self._writer.commit_homes(update.changes)
+        self.state.keep(update)
+        changes = update.changes.values()
+        for change in changes:
+            self._note_crowded(shared, change.ids, change.headers)
+        estimates = [Events("estimate", change.announced, change.states) for change in changes]
+        self._pass_on(shared, estimates, update.share, update.approximate)
 
-    def _finish(
-        self,
-        commit: Commit,
-        changes: Collection[Change | Journal],
-        events: list[Events],
-        positions: Positions | None = None,
-        rejections: Sequence[Mapping[str, Any]] = (),
+    def _recover(self, journals: Mapping[int, Journal]) -> None:
+        """Finish the commits that an earlier owner made to the homes but not to the shared keys."""
+        ids, were, are, estimates = list[str](), list[Item](), list[Item](), []
+        for home, journal in journals.items():
+            items = dict(zip(journal.ids, self.state.items(home, journal.ids), strict=True))
+            ids, were, are = [*ids, *items], [*were, *journal.previous], [*are, *items.values()]
+            states = [items[name].view(name) for name in journal.announced]
+            estimates.append(Events.of("estimate", journal.announced, states))
+        shared, headers = self._writer.begin(), headers_of(are)
+        self._note_crowded(shared, ids, headers)
+        has_changed = bool((headers["edition"] != headers_of(were)["edition"]).any())
+        self._pass_on(shared, estimates, recover_share(self.state, ids, were, are), has_changed)
+        self._writer.commit_shared(shared, {})
+
+    def _pass_on(
+        self, shared: Commit, events: list[Events], share: Share, approximate: bool
     ) -> None:
-        """Commit to the shared keys what follows from changes that the homes already have."""
-        shares = [change.share for change in changes]
-        if shares and self.state.annotators:
-            events += self.state.annotators.add(commit, shares)
-        elif shares:
-            self._writer.post(commit, SHARES, shares)
-        commit.increase({"changes": int(any(change.approximate for change in changes))})
-        events.append(
-            Events.of("rejected", [str(it["partition"]) for it in rejections], rejections)
-        )
-        announce(commit, self._keys, events)
-        self._writer.commit_shared(commit, positions or {})
+        if self.state.annotators:
+            events += self.state.annotators.add(shared, [share])
+        else:
+            self._writer.post(shared, SHARES, share)
+        shared.increase({"changes": int(approximate)})
+        announce(shared, self._keys, events)
+
+    def _note_crowded(self, shared: Commit, ids: Sequence[str], headers: Headers) -> None:
+        bookkeeping.note_crowded(shared, self._keys, ids, headers, self._writer.crowded_items)
 
     def _can_commit(self) -> bool:
         return bool(self.state.annotators) or not self._is_full(SHARES)
 
     def _is_full(self, queue: str) -> bool:
         return len(self._writer.waiting(queue)) >= _FULL_QUEUE
-
-
-def _estimates(names: list[str], items: Mapping[str, Any]) -> Events:
-    return Events.of("estimate", names, [items[name].view(name) for name in names])

@@ -1,7 +1,7 @@
-"""Sorts edits by their items' home partitions."""
+"""Separates an owner's own edits from those that it has to pass to other partitions."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Sequence
 
 import msgspec
 
@@ -11,22 +11,28 @@ from livetally_stream.adapters.redis.keys import home_of
 decode_edits = msgspec.msgpack.Decoder(list[Edit]).decode
 
 
-def route(edits: Iterable[Edit], partitions: int) -> dict[int, list[Edit]]:
-    """Group edits by home, in order. A retraction by id names no item, so every home gets it."""
-    routed: dict[int, list[Edit]] = defaultdict(list)
+def route(
+    edits: list[Edit], homes: Collection[int], partitions: int
+) -> tuple[list[Edit], dict[int, list[Edit]]]:
+    """Return the edits for these homes, and the others by theirs.
+
+    A retraction by id names no item, so it stays here and goes to every other home too.
+    """
+    if len(homes) == partitions:
+        return edits, {}
+    own, away = list[Edit](), defaultdict[int, list[Edit]](list)
     for edit in edits:
         if isinstance(edit, RetractionById):
-            for home in range(partitions):
-                routed[home].append(edit)
+            own.append(edit)
+            for home in {*range(partitions)}.difference(homes):
+                away[home].append(edit)
+        elif (home := home_of(edit.item, partitions)) in homes:
+            own.append(edit)
         else:
-            routed[home_of(edit.item, partitions)].append(edit)
-    return routed
+            away[home].append(edit)
+    return own, away
 
 
-def count_records(routed: dict[int, list[Edit]]) -> int:
-    """Count the records behind these edits. One that went to every home counts at the first."""
-    return sum(
-        not isinstance(edit, RetractionById) if home else 1
-        for home, edits in routed.items()
-        for edit in edits
-    )
+def count_records(passed: Sequence[Edit]) -> int:
+    """Count edits that came from other owners, less the copies of retractions that they counted."""
+    return sum([not isinstance(edit, RetractionById) for edit in passed])

@@ -1,11 +1,12 @@
 """The engine's `State` for the owner of some partitions: its caches, and behind them Redis."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from livetally.engine.items import Item, Reference
-from livetally.engine.state import Change
+from livetally.engine.state import Update
 from livetally.methods.block import Statistics
 from livetally_stream.adapters.redis.items import decode_reference
+from livetally_stream.adapters.redis.keys import by_home
 from livetally_stream.adapters.redis.writer import ProjectWriter
 from livetally_stream.service import OpenProject
 from livetally_stream.worker.annotators import AnnotatorWriter
@@ -22,6 +23,7 @@ class OwnedState:
             meta.epoch,
             meta.calibration,
         )
+        self.partitions: Collection[int] = writer.homes.keys()
         self._connection = opened.store.connection
         self._caches = {
             home: ItemCache(self._connection, keys, is_empty=writer.is_empty(home))
@@ -37,7 +39,10 @@ class OwnedState:
     def cached_bytes(self) -> int:
         return sum(cache.size for cache in self._caches.values())
 
-    def items(self, partition: int, ids: Collection[str]) -> dict[str, Item]:
+    def by_home(self, ids: Iterable[str]) -> dict[int, list[str]]:
+        return by_home(ids, self._opened.meta.partitions)
+
+    def items(self, partition: int, ids: Sequence[str]) -> list[Item]:
         return self._caches[partition].get(ids)
 
     def references(self, partition: int, ids: Collection[str]) -> dict[str, Reference]:
@@ -48,10 +53,11 @@ class OwnedState:
     def statistics(self, annotators: Sequence[str]) -> Statistics:
         return (self.annotators or self._opened).statistics(annotators)
 
-    def keep(self, changes: Mapping[int, Change], records: Mapping[int, list[bytes]]) -> None:
-        """Cache the items of changes that have been committed."""
-        for home, change in changes.items():
-            self._caches[home].keep(change.items, records[home])
+    def keep(self, update: Update) -> None:
+        """Cache the items of a committed update. A resync's do not push out the hot ones."""
+        for home, change in update.changes.items():
+            cache = self._caches[home]
+            (cache.keep if update.share.is_live else cache.replace)(change.ids, change.records)
 
     def trim(self, most_bytes: int) -> None:
         for cache in self._caches.values():

@@ -49,7 +49,9 @@ class Categorical(LabelKind[Ints]):
             Coded(self.ranked, winners),
             by_class[np.arange(len(winners)), winners],
             leading > 1,
-            list_probabilities=lambda rows: self.listed(probabilities[rows]),
+            list_probabilities=lambda rows, as_structs: self.listed(
+                probabilities[rows], as_structs
+            ),
         )
 
     def similarity(self, first: str, second: str) -> float:

@@ -86,7 +86,9 @@ class Multilabel(LabelKind[LabelSets]):
             estimates,
             confidences,
             ties,
-            list_probabilities=lambda rows: self.listed(probabilities[rows]),
+            list_probabilities=lambda rows, as_structs: self.listed(
+                probabilities[rows], as_structs
+            ),
         )
 
     def similarity(self, first: list[str], second: list[str]) -> float:

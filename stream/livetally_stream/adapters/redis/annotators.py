@@ -18,7 +18,7 @@ from livetally_stream.adapters.redis.keys import ProjectKeys
 # An annotator's record is a row of doubles: these, and then their statistics.
 N, QUALITY, CHECKED, VERSION, EPOCH, ANNOUNCED_QUALITY, GENERATION, STATISTICS = range(8)
 
-decode_shares = msgspec.msgpack.Decoder(list[Share]).decode
+decode_share = msgspec.msgpack.Decoder(Share).decode
 
 _decode_review = msgspec.json.Decoder(Review).decode
 _NO_REVIEW = Review()
@@ -87,7 +87,7 @@ class AnnotatorStore:
             project if int(stored_generation or 0) == generation else None, widths
         )
         if pending:
-            others, _, added = add_up([*chain(*map(decode_shares, pending))], generation, widths)
+            others, _, added = add_up([*map(decode_share, pending)], generation, widths)
             places = AnnotatorIndex(names).rows(others)
             wanted = places < len(names)
             rows[places[wanted]] += added.annotators[wanted]

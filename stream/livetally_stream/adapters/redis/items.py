@@ -7,11 +7,10 @@ from typing import Any
 
 import msgspec
 
-from livetally.engine.items import Item, Reference
+from livetally.engine.items import Item, Reference, decode_item
 from livetally_stream.adapters.redis.connection import Connection
 from livetally_stream.adapters.redis.keys import PartitionKeys, by_home
 
-decode_item = msgspec.msgpack.Decoder(Item).decode
 decode_reference = msgspec.msgpack.Decoder(Reference).decode
 
 _CHUNK = 1000

@@ -2,23 +2,24 @@
 
 from collections.abc import Iterator, Sequence
 
-from livetally.engine.items import Item
+import numpy as np
+
+from livetally.arrays import Ints
+from livetally.engine.items import BANDS, Headers
 from livetally_stream.adapters.redis.connection import Connection
 from livetally_stream.adapters.redis.keys import PartitionKeys
 
-BANDS = ("open", "disputed", "settled", "gold")
-"""One sorted set holds a partition's items. A score is its band's floor plus its confidence."""
-
 ASK_SECONDS = 30  # how long an item that was handed out counts as being worked on
 
+# One sorted set holds a partition's items. A score is its band's floor plus its confidence.
 _STEPS = 2**40  # in a confidence of 1; scores are whole numbers, and so exact
 _FLOORS = {band: 2 * number * _STEPS for number, band in enumerate(BANDS)}
 
 
-def rank_of(item: Item) -> int:
-    """Return the score of an item that exists."""
-    outcome = item.outcome
-    return _FLOORS["gold" if outcome.gold else outcome.state] + round(outcome.confidence * _STEPS)
+def scores_of(headers: Headers) -> Ints:
+    steps = np.rint(headers["confidence"] * _STEPS).astype(np.intp)
+    scores: Ints = 2 * _STEPS * headers["band"].astype(np.intp) + steps
+    return scores
 
 
 class Rankings:

@@ -1,31 +1,31 @@
 """An owner's fenced writes: to its partitions first, and then to the project's shared keys."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import msgspec
 
-from livetally.engine.shares import Share
+from livetally.engine.items import ABSENT, Item
 from livetally.engine.state import Change
 from livetally_stream.adapters.log import Positions
 from livetally_stream.adapters.redis import inbox
 from livetally_stream.adapters.redis.commit import Commit, interleaved, nonce, run_commits
 from livetally_stream.adapters.redis.items import ItemStore
-from livetally_stream.adapters.redis.keys import PartitionKeys
 from livetally_stream.adapters.redis.meta import Meta
 from livetally_stream.adapters.redis.project import ProjectStore
-from livetally_stream.adapters.redis.rankings import rank_of
+from livetally_stream.adapters.redis.rankings import scores_of
 from livetally_stream.errors import FencedError
 
 _encode = msgspec.msgpack.Encoder().encode
 
 
 class Journal(msgspec.Struct, array_like=True):
-    """What a partition's latest commit has to add to the shared keys. A new owner may finish it."""
+    """A partition's latest change, from which a new owner can work out the shared keys' part."""
 
+    ids: list[str]
+    previous: Sequence[Item]
     announced: list[str]
-    share: Share
-    approximate: bool
 
 
 class Mail(NamedTuple):
@@ -71,14 +71,11 @@ class ProjectWriter:
     def is_empty(self, home: int) -> bool:
         return not self._commits[home]
 
-    def commit_homes(self, changes: Mapping[int, Change]) -> dict[int, list[bytes]]:
-        """Write the changes in one round trip. Returns each partition's encoded items."""
-        records = {at: [*map(_encode, change.items.values())] for at, change in changes.items()}
-        commits = [self._home_commit(at, change, records[at]) for at, change in changes.items()]
-        run_commits(self._connection, commits)
+    def commit_homes(self, changes: Mapping[int, Change]) -> None:
+        """Write the changes in one round trip."""
+        run_commits(self._connection, [self._home_commit(*it) for it in changes.items()])
         for partition in changes:
             self._commits[partition] += 1
-        return records
 
     def begin(self) -> Commit:
         """Start a commit to the shared keys."""
@@ -133,24 +130,21 @@ class ProjectWriter:
                 unfinished[at] = msgspec.msgpack.decode(found[2], type=Journal)
         return unfinished
 
-    def _home_commit(self, partition: int, change: Change, records: list[bytes]) -> Commit:
-        keys: PartitionKeys = self.homes[partition]
-        items = change.items
+    def _home_commit(self, partition: int, change: Change) -> Commit:
+        keys, ids, headers = self.homes[partition], change.ids, change.headers
         commit = Commit(keys, {"owner": self._token, "commits": self._commits[partition] or ""})
-        commit.add("HSET", keys.items, interleaved([*items], records))
-        new = [name for name in change.announced if items[name].version == 1]
+        commit.add("HSET", keys.items, interleaved(ids, change.records))
+        new = [*compress(ids, (headers["version"] == 1).tolist())]
         commit.add("ZADD", keys.item_ids, interleaved(["0"] * len(new), new))
-        if gone := [name for name, item in items.items() if not item.exists]:
-            commit.add("ZREM", keys.by_confidence, gone)
-            items = {name: item for name, item in items.items() if item.exists}
+        exists = headers["band"] != ABSENT
+        scores = scores_of(headers)[exists].tolist()
         commit.add(
-            "ZADD", keys.by_confidence, interleaved([*map(rank_of, items.values())], [*items])
+            "ZADD", keys.by_confidence, interleaved(scores, [*compress(ids, exists.tolist())])
         )
+        commit.add("ZREM", keys.by_confidence, [*compress(ids, (~exists).tolist())])
         references = [*map(_encode, change.references.values())]
         commit.add("HSET", keys.references, interleaved([*change.references], references))
-        commit.set(
-            {"journal": _encode(Journal(change.announced, change.share, change.approximate))}
-        )
+        commit.set({"journal": _encode(Journal(ids, change.previous, change.announced))})
         return commit
 
 

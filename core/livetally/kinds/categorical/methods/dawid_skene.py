@@ -41,6 +41,7 @@ class DawidSkene(LabelMethod):
 
     name = "dawid-skene"
     options_type = DawidSkeneOptions
+    stored_as = "<f4"  # which holds a fixed-point probability exactly
 
     @property
     def keeps_confusion(self) -> bool:

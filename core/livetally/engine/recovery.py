@@ -1,0 +1,24 @@
+"""Works out an update's share again, from its items as they were and as they are."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from livetally.engine.answer_table import AnswerTable
+from livetally.engine.columns import ItemColumns
+from livetally.engine.contributions import read_contributions
+from livetally.engine.items import Item
+from livetally.engine.shares import Share, share_between
+from livetally.engine.state import Parameters
+
+
+def recover_share(
+    project: Parameters, ids: list[str], were: Sequence[Item], are: Sequence[Item]
+) -> Share:
+    old = ItemColumns(ids, were)
+    new = ItemColumns(ids, are, old.dictionaries)
+    places, sides = np.arange(len(ids)), []
+    for columns in (old, new):
+        table = AnswerTable(project.model, columns.answers(), new.annotators)
+        sides.append((table, read_contributions(columns, places, table, project.generation)))
+    return share_between(sides[0], sides[1], project.generation, authors=places[:0])
