@@ -9,6 +9,7 @@ from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient
 
 from livetally_stream.adapters.kafka import feed as feed_module
+from livetally_stream.adapters.kafka import fetching
 from livetally_stream.adapters.kafka.feed import FaustFeed
 from livetally_stream.adapters.log import NewMessage
 from livetally_stream.config import Config
@@ -122,6 +123,20 @@ def test_a_backlog_is_fetched_only_as_it_is_taken(feed, new_project, monkeypatch
         assert read(feed, other, number, number + 1) == [b"free"]
     assert 0 < max(buffer.size for buffer in feed._buffers.values()) < 4_000_000
     assert len(read(feed, behind, 0, 40)) == 40
+
+
+def test_a_quiet_topic_among_many_is_not_starved_by_a_busy_one(feed, new_project, monkeypatch):
+    monkeypatch.setattr(fetching, "_MANY_PARTITIONS", 0)
+    busy, quiet = new_project(), new_project()
+    assert feed.take(quiet.name, {0: 0}) == []
+    for number in range(2000):
+        append(busy, [b"busy"])
+        assert read(feed, busy, number, number + 1) == [b"busy"]
+        if number == 5:
+            append(quiet, [b"quiet"])
+        if feed.take(quiet.name, {0: 0}):
+            break
+    assert 5 <= number < 200
 
 
 def test_messages_that_kafka_has_deleted_are_not_skipped(feed, new_project, kafka):

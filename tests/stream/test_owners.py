@@ -9,6 +9,7 @@ from confluent_kafka.admin import AdminClient, NewPartitions
 
 from livetally import aggregate
 from livetally.simulation import simulate
+from livetally_stream.adapters.kafka import log as kafka_log
 from livetally_stream.adapters.redis.inbox import Barrier
 from livetally_stream.adapters.redis.keys import home_of
 from livetally_stream.adapters.redis.outbox import RelayCursor
@@ -30,7 +31,8 @@ CROWD = simulate("categorical", items=40, annotators=10, classes=PETS).annotatio
 
 
 @pytest.fixture
-def driver(kafka, redis_url):
+def driver(kafka, redis_url, monkeypatch):
+    monkeypatch.setattr(kafka_log, "METADATA_AGE_MS", 500)
     with connect(Config(kafka=kafka, redis=redis_url, partitions=4)) as service:
         driver = Driver(service)
         yield driver

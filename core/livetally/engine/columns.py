@@ -166,8 +166,11 @@ class ItemColumns:
         self.headers["rows"] = counts = np.bincount(rows.item, minlength=len(self.ids))
         offsets, texts = offsets_of(counts), np.empty((len(rows.item), 3), object)
         for at, (dictionary, codes) in enumerate(zip(self.dictionaries, rows[1:4], strict=True)):
-            texts[:, at] = np.fromiter(dictionary, object, len(dictionary))[codes]
-        joined = END.join([*texts.ravel().tolist(), b""])
+            # Joined as text: bytes.join would take 80 bytes of memory for each piece.
+            texts[:, at] = np.fromiter([(it + END).decode("latin-1") for it in dictionary], object)[
+                codes
+            ]
+        joined = "".join(texts.ravel().tolist()).encode("latin-1")
         row_ends = np.flatnonzero(np.frombuffer(joined, np.uint8) == END[0])[2::3] + 1
         text_offsets = np.concatenate([[0], row_ends])[offsets]
         return split(rows.fixed.tobytes(), offsets * ROW_BYTES), split(joined, text_offsets)

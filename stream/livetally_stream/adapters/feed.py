@@ -6,8 +6,8 @@ from typing import Protocol, TypeAlias
 
 from livetally_stream.adapters.log import Positions, Slice
 
-MICRO_BATCH_BYTES = 2 * 2**20
-"""About the most of the log that goes into one micro-batch: some 40,000 labels."""
+MICRO_BATCH_BYTES = 4 * 2**20
+"""About the most of the log that goes into one micro-batch: some 75,000 labels."""
 
 Callback: TypeAlias = Callable[[str], object]
 """Takes a project's name, and returns at once."""
@@ -21,4 +21,7 @@ class Feed(Protocol):
         """Return the project's partitions that this worker should own."""
 
     def take(self, project: str, positions: Positions) -> list[Slice]:
-        """Return what has arrived from exactly these positions on, up to a micro-batch."""
+        """Return what has arrived from exactly these positions on, up to a micro-batch.
+
+        If there is more, `on_messages` is called again.
+        """

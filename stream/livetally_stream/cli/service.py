@@ -3,8 +3,8 @@
 import gc
 import ipaddress
 import logging
+import os
 import signal
-import sys
 import tempfile
 import threading
 from collections.abc import Callable
@@ -21,6 +21,7 @@ from livetally_stream.cli.terminal import notice
 from livetally_stream.config import DEFAULT_PORT, Config
 from livetally_stream.errors import UnavailableError
 from livetally_stream.operations.logging_setup import start_logging
+from livetally_stream.operations.tuning import tune_process
 
 if TYPE_CHECKING:
     from livetally_stream.service import Service
@@ -90,6 +91,7 @@ def resync(**settings: Any) -> None:
     """Run only the resync, which makes estimates exact."""
     from livetally_stream.resync.schedule import run_resyncs
 
+    os.nice(10)  # where it shares cores with the live path, that comes first
     _run_role("resync", run_resyncs, **settings)
 
 
@@ -155,6 +157,7 @@ def _run_role(
     with connect(config) as service, serving_probes(service.health, probe_host, probe_port):
         if probe_port:
             service.watch(stop)
+        gc.freeze()  # what has been imported need never be scanned again
         logger.info("the %s is running", name)
         run(service, stop)
 
@@ -162,9 +165,7 @@ def _run_role(
 def _run_until_signalled(config: Config) -> threading.Event:
     """Set up logging, and return an event that SIGINT and SIGTERM set."""
     start_logging(config, role=click.get_current_context().info_name or "")
-    # Micro-batches make many short-lived lists and no cycles, so frequent collections are wasted.
-    gc.set_threshold(100_000, 50, 100)
-    sys.setswitchinterval(0.001)  # each hop between threads can wait this long
+    tune_process()
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         # From a thread: the signal may have interrupted a wait on this event, inside its lock.

@@ -1,6 +1,7 @@
 """Publishes each project's outbox to its output topics, at least once and in order."""
 
 import threading
+import time
 from collections.abc import Callable, Sequence
 from itertools import chain
 
@@ -12,7 +13,7 @@ from livetally_stream.operations.failures import RETRY_SECONDS, Failures
 from livetally_stream.service import Service
 
 _TOPICS = {"estimate": "estimates", "annotator": "annotators", "rejected": "rejected"}
-_PAUSE_SECONDS = 0.03  # so that under light load several commits share one request to Kafka
+_PAUSE_SECONDS = 0.05  # so that under light load several commits share one request to Kafka
 
 
 class Relay:
@@ -27,10 +28,11 @@ class Relay:
         with cursor.hold() as token:
             if token is None:
                 return RETRY_SECONDS
+            began = time.monotonic()
             if entries := cursor.unpublished(token):
                 self._keep_trying(project, lambda: self._send(project, entries))
                 self._keep_trying(project, lambda: cursor.advance(token, entries))
-        self._stop.wait(_PAUSE_SECONDS)
+        self._stop.wait(began + _PAUSE_SECONDS - time.monotonic())
         return 0
 
     def _send(self, project: str, entries: Sequence[Entry]) -> None:

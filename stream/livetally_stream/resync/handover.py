@@ -11,14 +11,14 @@ import msgspec
 from livetally.methods.calibration import Calibration
 from livetally_stream.adapters.log import lag
 from livetally_stream.adapters.redis import inbox
-from livetally_stream.adapters.redis.commit import Commit, nonce
+from livetally_stream.adapters.redis.commit import Commit, nonce, packed
 from livetally_stream.adapters.redis.meta import Meta
 from livetally_stream.adapters.redis.outbox import Events, announce
 from livetally_stream.adapters.redis.project import RESYNCS_KEPT
 from livetally_stream.errors import FencedError, UnavailableError
 from livetally_stream.service import OpenProject
 
-_ENTRIES_IN_FLIGHT = 48  # which bounds what the results take of Redis's memory
+_ENTRIES_IN_FLIGHT = 192  # which bounds what the results take of Redis's memory
 _PATIENCE_SECONDS = 30.0  # with no commit from any owner
 
 
@@ -32,7 +32,7 @@ class Handover:
         stop: threading.Event,
         owner_step: Callable[[], object] | None,
     ) -> None:
-        self._store, self.token, self._stop, self._owner_step = (
+        self._store, self._token, self._stop, self._owner_step = (
             opened.store,
             token,
             stop,
@@ -45,7 +45,7 @@ class Handover:
 
     def begin(self) -> None:
         """Fence out any earlier resync, and let edits that are on their way reach their items."""
-        self._commit(Commit(self._store.keys, self._fence), resync=self.token)
+        self._commit(Commit(self._store.keys, self._fence), resync=self._token)
         self._began = self.wait_until_taken(inbox.EDITS, inbox.SHARES)
 
     def check(self) -> Meta:
@@ -70,7 +70,7 @@ class Handover:
         while left:
             for queue, count in room(self._wait_for(room)).items():
                 commit = Commit(self._store.keys, self._fence)
-                bodies = [*map(msgspec.msgpack.encode, islice(left[queue], count))]
+                bodies = [packed((self._token, it)) for it in islice(left[queue], count)]
                 for body in bodies:
                     commit.add("post", self._store.keys.inbox, (queue, body))
                 self._commit(commit)
@@ -115,5 +115,5 @@ class Handover:
             if self._owner_step:
                 self._owner_step()
             else:
-                self._stop.wait(min(0.005 + waited / 4, 0.2))
+                self._stop.wait(min(0.01 + waited / 4, 0.2))
         return meta

@@ -19,7 +19,7 @@ from livetally_stream.service import OpenProject, Service
 from livetally_stream.worker.annotators import Reviews
 
 # An owner counts nothing while it applies a chunk, so these bound what a resync adds to latency.
-_ITEMS_A_CHUNK, _ANSWERS_A_CHUNK, _ANNOTATORS_A_CHUNK = 400, 4000, 500
+_ITEMS_A_CHUNK, _ANSWERS_A_CHUNK, _ANNOTATORS_A_CHUNK = 125, 1250, 125
 
 
 def resync(
@@ -53,16 +53,10 @@ def _resync(opened: OpenProject, handover: Handover) -> dict[str, Any]:
     fit = Resync(opened.model, snapshot)
 
     handover.calibrate(fit.calibration)
-    token = handover.token
-    handover.post(
-        {
-            f"{RESULTS}{at}": ((token, fit.results(it)) for it in _chunks(snapshot, at))
-            for at in partitions
-        }
-    )
+    handover.post({f"{RESULTS}{at}": map(fit.results, _chunks(snapshot, at)) for at in partitions})
     agreement, drift = fit.findings.agreement, fit.drift()
     handover.wait_until_taken(RESULTS, SHARES)
-    handover.post({REVIEWS: _reviews(opened, fit, token)})
+    handover.post({REVIEWS: _reviews(opened, fit)})
     handover.wait_until_taken(REVIEWS)
     summary = {
         "finished_at": datetime.now(UTC).isoformat(timespec="milliseconds"),
@@ -85,11 +79,10 @@ def _chunks(snapshot: Snapshot, partition: int) -> list[Ints]:
     return np.split(places, starts) if len(places) else []
 
 
-def _reviews(opened: OpenProject, fit: Resync, token: str) -> Iterator[Reviews]:
+def _reviews(opened: OpenProject, fit: Resync) -> Iterator[Reviews]:
     for names in opened.annotators.ids(chunk=_ANNOTATORS_A_CHUNK):
         found = {name: fit.review_of(name, opened.project.bans) for name in names}
         yield Reviews(
-            token,
             {name: review for name, (review, _) in found.items()},
             {name: msgspec.json.encode(it) if it else b"" for name, (_, it) in found.items()},
         )

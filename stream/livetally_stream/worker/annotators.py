@@ -39,7 +39,6 @@ _BYTES_BESIDE_A_RECORD = 250
 class Reviews(msgspec.Struct, array_like=True):
     """What a resync found out about some annotators."""
 
-    resync: str  # its lease's token
     reviews: dict[str, Review]
     confusions: dict[str, bytes]  # as JSON, or empty
 

@@ -29,10 +29,11 @@ from livetally_stream.worker.state import OwnedState
 
 _FULL_QUEUE = 32  # entries; an owner that would add to such a queue waits
 _QUIET_SECONDS = 1.0  # with no edits for this long, a resync's results are applied in larger steps
-_CHUNKS_WHEN_QUIET = 16
-_EDITS_A_CHUNK = 2000  # under load, a step applies one more chunk for each so many edits
+_CHUNKS_WHEN_QUIET = 64
+_EDITS_A_CHUNK = 4000  # under load, a step applies one more chunk for each so many edits
 
-_decode_results = msgspec.msgpack.Decoder(tuple[str, Results]).decode
+_decode_chunk = msgspec.msgpack.Decoder(tuple[str, msgspec.Raw]).decode
+_decode_results = msgspec.msgpack.Decoder(Results).decode
 _decode_reviews = msgspec.msgpack.Decoder(Reviews).decode
 
 
@@ -64,6 +65,12 @@ class Processor:
         self._writer = writer = ProjectWriter(opened.store, opened.meta, partitions, worker)
         self.state = OwnedState(opened, writer)
         self._is_alone = len(writer.homes) == opened.meta.partitions
+        self._live_queues = [f"{EDITS}{home}" for home in writer.homes] + [SHARES] * (
+            0 in writer.homes
+        )
+        self._resync_queues = [f"{RESULTS}{home}" for home in writer.homes] + [REVIEWS] * (
+            0 in writer.homes
+        )
         self._last_edit = 0.0
         if writer.unfinished:
             self._recover(writer.unfinished)
@@ -75,9 +82,9 @@ class Processor:
     @property
     def has_mail(self) -> bool:
         """Whether it knows of entries in the inbox that it can take now."""
-        queues = [f"{sort}{home}" for sort in (EDITS, RESULTS) for home in self._writer.homes]
-        queues += [SHARES, REVIEWS] if self.state.annotators else []
-        return self._can_commit() and any(map(self._writer.waiting, queues))
+        return self._can_commit() and any(
+            map(self._writer.waiting, self._live_queues + self._resync_queues)
+        )
 
     @property
     def wants_messages(self) -> bool:
@@ -93,12 +100,12 @@ class Processor:
 
     def step(self, slices: Sequence[Slice]) -> None:
         """Count these slices, which start at our positions, and take what is in the inbox."""
-        if self.state.annotators:
-            self._take_shares_and_reviews()
-        if self._can_commit():
-            edit_count = self._count(slices)
-            is_quiet = time.monotonic() - self._last_edit > _QUIET_SECONDS
-            self._take_results(_CHUNKS_WHEN_QUIET if is_quiet else 1 + edit_count // _EDITS_A_CHUNK)
+        self._take_shares()
+        if not self._can_commit():
+            return
+        edit_count = self._count(slices)
+        is_quiet = time.monotonic() - self._last_edit > _QUIET_SECONDS
+        self._take_from_resync(_CHUNKS_WHEN_QUIET if is_quiet else 1 + edit_count // _EDITS_A_CHUNK)
 
     def _count(self, slices: Sequence[Slice]) -> int:
         """Run one micro-batch. Returns how many edits it applied."""
@@ -133,48 +140,51 @@ class Processor:
             raise FencedError
         return edits, rejections
 
-    def _take_results(self, chunks: int) -> None:
-        """Apply up to so many chunks of a resync's results."""
+    def _take_from_resync(self, chunks: int) -> None:
+        """Apply up to so many chunks of a resync's results or reviews."""
         writer, wanted = self._writer, {}
-        queues = [f"{RESULTS}{home}" for home in writer.homes]
-        for queue in sorted(queues, key=lambda it: -len(writer.waiting(it))):
+        for queue in sorted(self._resync_queues, key=lambda it: -len(writer.waiting(it))):
             wanted[queue] = min(len(writer.waiting(queue)), chunks)
             chunks -= wanted[queue]
         if not (mail := writer.read(wanted)):
             return
-        results: dict[int, list[Results]] = {}
+        commit, results = writer.begin(), dict[int, list[Results]]()
         for queue, _, bodies in mail:
-            for resync, chunk in map(_decode_results, bodies):
-                if resync == writer.meta.text("resync"):  # or another has replaced it
-                    results.setdefault(int(queue.removeprefix(RESULTS)), []).append(chunk)
-        commit = writer.begin()
+            # Those of a resync that has since been replaced are dropped.
+            current = [
+                it
+                for resync, it in map(_decode_chunk, bodies)
+                if resync == writer.meta.text("resync")
+            ]
+            if queue == REVIEWS and self.state.annotators:
+                for reviews in map(_decode_reviews, current):
+                    announce(commit, self._keys, self.state.annotators.review(commit, reviews))
+            elif current:
+                results[int(queue.removeprefix(RESULTS))] = [*map(_decode_results, current)]
         if results:
             self._commit_update(apply_results(self.state, results), commit)
         writer.take(commit, mail)
         writer.commit_shared(commit, {})
 
-    def _take_shares_and_reviews(self) -> None:
+    def _take_shares(self) -> None:
         writer, annotators = self._writer, self.state.annotators
-        assert annotators
-        for mail in writer.read({SHARES: 2 * _FULL_QUEUE, REVIEWS: 1}):
-            commit, events = writer.begin(), []
-            if mail.queue == SHARES:
-                events = annotators.add(commit, [*map(decode_share, mail.bodies)])
-            elif (found := _decode_reviews(mail.bodies[0])).resync == writer.meta.text("resync"):
-                events = annotators.review(commit, found)
-            writer.take(commit, [mail])
-            announce(commit, self._keys, events)
+        if annotators and (mail := writer.read({SHARES: 2 * _FULL_QUEUE})):
+            commit = writer.begin()
+            announce(
+                commit, self._keys, annotators.add(commit, [*map(decode_share, mail[0].bodies)])
+            )
+            writer.take(commit, mail)
             writer.commit_shared(commit, {})
 
     def _commit_update(self, update: Update, shared: Commit) -> None:
         """Commit an update to its homes, and add what follows from it to the shared commit."""
-        self._writer.commit_homes(update.changes)
-        self.state.keep(update)
         changes = update.changes.values()
-        for change in changes:
-            self._note_crowded(shared, change.ids, change.headers)
-        estimates = [Events("estimate", change.announced, change.states) for change in changes]
-        self._pass_on(shared, estimates, update.share, update.approximate)
+        with self._writer.committing_homes(update.changes):
+            self.state.keep(update)
+            for change in changes:
+                self._note_crowded(shared, change.ids, change.headers)
+            estimates = [Events("estimate", change.announced, change.states) for change in changes]
+            self._pass_on(shared, estimates, update.share, update.approximate)
 
     def _recover(self, journals: Mapping[int, Journal]) -> None:
         """Finish the commits that an earlier owner made to the homes but not to the shared keys."""

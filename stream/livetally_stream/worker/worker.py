@@ -79,4 +79,4 @@ class Worker:
             return None
         processor.state.trim(self._cache_sizes.allowance(name))
         self._cache_sizes[name] = processor.state.cached_bytes
-        return 0 if is_busy else _IDLE_SECONDS
+        return 0 if processor.has_mail else _IDLE_SECONDS

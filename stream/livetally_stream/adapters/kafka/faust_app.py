@@ -1,33 +1,23 @@
-"""The Faust app, and every override of Faust's and aiokafka's internals.
-
-Each override has a test in test_faust_feed.py.
-"""
+"""The Faust app, and every override of Faust's internals. Each has a test in test_faust_feed.py."""
 
 import asyncio
-import time
 from collections.abc import Callable, Collection, Mapping
-from contextlib import suppress
 from itertools import count
-from typing import Any, TypeAlias
+from typing import Any
 
 import faust
 from aiokafka import ConsumerRecord, TopicPartition
-from aiokafka.consumer.fetcher import FetchResult
-from aiokafka.errors import KafkaError
 
+from livetally_stream.adapters.kafka.fetching import Fetch, Fetching
+from livetally_stream.adapters.kafka.log import METADATA_AGE_MS
 from livetally_stream.adapters.kafka.security import client_security
-from livetally_stream.adapters.log import CONTROL_TOPIC, Slice
+from livetally_stream.adapters.log import CONTROL_TOPIC
 from livetally_stream.config import Config
 
 CONSUMER_GROUP = "livetally"
 
-Fetch: TypeAlias = dict[TopicPartition, Slice | Exception]
-
 _SESSION_SECONDS = 8  # Faust's default is 60
 _FETCH_BYTES = 512 * 1024  # from each partition
-# A fetch that is waiting for messages cannot take in a partition that has just been resumed or
-# moved. So waits are short for a while after any such change, and long, which is cheap, otherwise.
-_SHORT_WAIT_MS, _LONG_WAIT_MS, _SHORT_WAITS_SECONDS = 25, 2000, 3.0
 
 
 class FaustApp:
@@ -45,7 +35,7 @@ class FaustApp:
         on_fetch: Callable[[Fetch], object],
         on_assignment: Callable[[Collection[TopicPartition]], Mapping[TopicPartition, int]],
     ) -> None:
-        self._on_assignment, self._events, self._last_change = on_assignment, count(1), 0.0
+        self._on_assignment, self._events = on_assignment, count(1)
         self._app = app = _build_app(config, folder)
 
         async def deliver(stream: Any) -> None:
@@ -94,7 +84,7 @@ class FaustApp:
 
     def fetch_from(self, partition: TopicPartition, offset: int | None) -> None:
         """Fetch a partition from this offset on, or with None pause it. Any thread may call it."""
-        self._thread.thread_loop.call_soon_threadsafe(self._move, partition, offset)
+        self._thread.thread_loop.call_soon_threadsafe(self._fetching.move, partition, offset)
 
     def commit(self, offsets: Mapping[TopicPartition, int]) -> "asyncio.Future[object]":
         """Commit offsets for the group. Faust's own way would stop the app if that failed."""
@@ -104,9 +94,8 @@ class FaustApp:
         )
 
     def _new_client(self, transport: object) -> Any:
-        """Faust reads aborted transactions, and skips silently what Kafka no longer has."""
         client = self._create_client(transport)
-        client._isolation_level, client._auto_offset_reset = "read_committed", "none"
+        self._fetching = Fetching(client)
         return client
 
     async def _rebalanced(self, assigned: Collection[Any], *arguments: Any) -> None:
@@ -114,50 +103,16 @@ class FaustApp:
         partitions = [TopicPartition(*partition) for partition in assigned]
         offsets = self._on_assignment(partitions)
         for partition in partitions:
-            self._move(partition, offsets.get(partition))
+            self._fetching.move(partition, offsets.get(partition))
         await self._assigned(assigned, *arguments)
-
-    def _move(self, partition: TopicPartition, offset: int | None) -> None:
-        client = self._thread._consumer
-        if not client._subscription.is_assigned(partition):
-            return
-        self._last_change, client._fetcher._fetch_max_wait_ms = time.monotonic(), _SHORT_WAIT_MS
-        client.seek(partition, offset or 0)  # even a paused one needs a position
-        (client.pause if offset is None else client.resume)(partition)
 
     async def _fetch_as_one_record(
         self, client: Any, active: Collection[Any], timeout: float, **_: object
     ) -> dict[Any, list[ConsumerRecord]]:
-        fetcher = client._fetcher
-        if time.monotonic() - self._last_change > _SHORT_WAITS_SECONDS:
-            fetcher._fetch_max_wait_ms = _LONG_WAIT_MS
-        if not fetcher._records:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(fetcher._create_fetch_waiter(), timeout)
-        if not (fetch := _drain(fetcher)):
+        if not (fetch := await self._fetching.next_fetch(timeout)):
             return {}
         place = next((partition for partition in fetch if partition in active), next(iter(fetch)))
         return {place: [ConsumerRecord(*place, next(self._events), 0, 0, None, fetch, 0, 0, 0, ())]}
-
-
-def _drain(fetcher: Any) -> Fetch:
-    """Take what has been fetched. Unlike `getmany`, it shows the offsets that hold no message."""
-    fetch: Fetch = {}
-    for partition in list(fetcher._records):
-        result = fetcher._records.pop(partition)
-        try:
-            if not isinstance(result, FetchResult):
-                result.check_raise()
-            elif result.check_assignment(partition):
-                records = result._partition_records
-                start, messages = records.next_fetch_offset, result.getall()
-                fetch[partition] = Slice(
-                    partition.partition, start, records.next_fetch_offset, messages
-                )
-        except KafkaError as error:
-            fetch[partition] = error
-    fetcher._notify(fetcher._wait_consume_future)
-    return fetch
 
 
 async def _seek_nowhere() -> dict[Any, int]:
@@ -173,7 +128,7 @@ def _build_app(config: Config, folder: str) -> Any:
         broker_session_timeout=_SESSION_SECONDS,
         broker_heartbeat_interval=0.5,  # also how soon a rebalance is noticed
         consumer_max_fetch_size=_FETCH_BYTES,
-        consumer_metadata_max_age_ms=10_000,
+        consumer_metadata_max_age_ms=METADATA_AGE_MS,
         datadir=folder,
         key_serializer="raw",
         value_serializer="raw",  # which passes a fetch through as it is

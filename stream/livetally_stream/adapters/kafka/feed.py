@@ -7,12 +7,14 @@ from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
 
+import uvloop
 from aiokafka import TopicPartition
 from aiokafka.errors import KafkaError
 
 from livetally_stream.adapters.feed import MICRO_BATCH_BYTES, Callback
 from livetally_stream.adapters.kafka.buffers import Buffer
-from livetally_stream.adapters.kafka.faust_app import FaustApp, Fetch
+from livetally_stream.adapters.kafka.faust_app import FaustApp
+from livetally_stream.adapters.kafka.fetching import Fetch
 from livetally_stream.adapters.kafka.log import fetch_error
 from livetally_stream.adapters.kafka.membership import remove_dead_members
 from livetally_stream.adapters.log import Positions, Slice, project_of, topic_of
@@ -40,6 +42,7 @@ class FaustFeed:
 
     def run(self, stop: threading.Event, on_messages: Callback, on_assignment: Callback) -> None:
         self._on_messages, self._on_assignment = on_messages, on_assignment
+        asyncio.set_event_loop_policy(uvloop.EventLoopPolicy())  # for the loop that Faust makes too
         with tempfile.TemporaryDirectory() as folder:  # Faust makes one, though we keep no tables
             asyncio.run(self._run(stop, folder))
 
@@ -58,6 +61,8 @@ class FaustFeed:
                 slices.append(buffer.take(max(left // (len(waiting) - place), 1)))
                 left -= size - buffer.size
                 self._regulate(TopicPartition(topic, buffer.partition), buffer)
+        if any(buffer.end > buffer.start for buffer in waiting):
+            self._on_messages(project)
         return slices
 
     async def _run(self, stop: threading.Event, folder: str) -> None:

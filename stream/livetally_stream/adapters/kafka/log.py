@@ -4,15 +4,16 @@ import asyncio
 import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import AsyncExitStack, ExitStack
+from concurrent.futures import CancelledError
+from contextlib import AsyncExitStack, ExitStack, closing
 from typing import Any, TypeVar
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition, errors
 from aiokafka.client import CoordinationType
 from aiokafka.protocol.group import LeaveGroupRequest
-from anyio.from_thread import start_blocking_portal
 from murmurhash2 import murmurhash2
 
+from livetally_stream.adapters.kafka.loop_thread import LoopThread
 from livetally_stream.adapters.kafka.security import client_security
 from livetally_stream.adapters.kafka.topics import LARGEST_STATE, Topics, topics_of
 from livetally_stream.adapters.log import (
@@ -30,10 +31,11 @@ from livetally_stream.errors import StorageError, UnavailableError
 
 T = TypeVar("T")
 
+METADATA_AGE_MS = 30_000  # how soon added partitions are noticed
+
 _TIMEOUT = 20.0  # aiokafka retries some calls forever while no broker answers
 _READ_WAIT_MS = 1000
 _MURMUR2_SEED = 0x9747B28C  # of Kafka's default partitioner, which in aiokafka takes 4 µs a key
-_METADATA_AGE_MS = 10_000  # how soon added partitions are noticed
 
 _HEADERS = [(FORMAT_HEADER, b"%d" % MESSAGE_FORMAT)]
 
@@ -59,8 +61,8 @@ class KafkaLog(Log):
         self._topics = Topics(self._login, config.replication)
         self._clients = AsyncExitStack()
         with ExitStack() as stack:
-            self._portal = stack.enter_context(start_blocking_portal())
-            stack.callback(self._portal.call, self._clients.aclose)
+            self._loop = stack.enter_context(closing(LoopThread("kafka")))
+            stack.callback(lambda: self._loop.call(self._clients.aclose()))
             try:
                 self._call(self._connect)
             except UnavailableError as error:  # a refused login looks the same as no broker
@@ -111,28 +113,29 @@ class KafkaLog(Log):
 
     def _call(self, function: Callable[..., Awaitable[T]], *arguments: object) -> T:
         async def bounded() -> T:
-            return await asyncio.wait_for(function(*arguments), _TIMEOUT)
+            async with asyncio.timeout(_TIMEOUT):
+                return await function(*arguments)
 
         try:
-            return self._portal.call(bounded)
-        except (errors.KafkaError, OSError) as error:
+            return self._loop.call(bounded())
+        except (errors.KafkaError, OSError, CancelledError) as error:
             cause = str(error) or "no answer in time"
             raise UnavailableError(f"Kafka at {self._servers} failed: {cause}") from error
 
     async def _connect(self) -> None:
-        shared = self._login | {"metadata_max_age_ms": _METADATA_AGE_MS}
         await self._topics.create_control()
         self._producer = AIOKafkaProducer(
-            **shared,
+            **self._login,
+            metadata_max_age_ms=METADATA_AGE_MS,
             acks="all",
             enable_idempotence=True,
             max_batch_size=READ_BYTES,
             max_request_size=LARGEST_STATE,
         )
         # Ends count open transactions too: what we acknowledged may lie behind one.
-        self._prober = AIOKafkaConsumer(**shared)
+        self._prober = AIOKafkaConsumer(**self._login)
         self._reader = AIOKafkaConsumer(
-            **shared,
+            **self._login,
             isolation_level="read_committed",
             auto_offset_reset="none",
             max_partition_fetch_bytes=READ_BYTES,

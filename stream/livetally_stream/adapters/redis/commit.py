@@ -5,9 +5,14 @@ from collections.abc import Mapping, Sequence
 from itertools import chain
 from typing import Any
 
+import msgspec
+
 from livetally_stream.adapters.redis.connection import Connection
 from livetally_stream.adapters.redis.keys import PartitionKeys, ProjectKeys
 from livetally_stream.errors import FencedError
+
+_LARGE_BYTES = 64 * 1024
+_encode = msgspec.msgpack.Encoder().encode
 
 
 def nonce() -> str:
@@ -49,6 +54,12 @@ def run_commits(connection: Connection, commits: Sequence[Commit]) -> None:
     calls = [(commit._keys, commit._arguments) for commit in commits]
     if not all(connection.run_each("commit", calls)):
         raise FencedError
+
+
+def packed(content: object) -> bytes | memoryview:
+    """Encode an argument as msgpack. A large one is marked to be sent without being copied."""
+    encoded = _encode(content)
+    return memoryview(encoded) if len(encoded) > _LARGE_BYTES else encoded
 
 
 def interleaved(firsts: Sequence[Any], seconds: Sequence[Any]) -> list[Any]:

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import msgspec
 
 from livetally_stream.adapters.redis import lease
-from livetally_stream.adapters.redis.commit import Commit, nonce
+from livetally_stream.adapters.redis.commit import Commit, nonce, packed
 from livetally_stream.adapters.redis.connection import Connection
 from livetally_stream.adapters.redis.keys import ProjectKeys
 from livetally_stream.adapters.redis.meta import bytes_up_to
@@ -16,7 +16,7 @@ OUTBOX_BYTES = 32 * 2**20
 """How far back a subscriber can resume. What the relay has not yet published is never trimmed."""
 
 _BLOCK_MS = 500
-_ENTRY_BYTES = 256 * 1024  # about how much a subscriber reads at once
+_ENTRY_BYTES, _ENTRIES_A_READ = 256 * 1024, 8
 _RELAYED_BYTES = 4 * 2**20
 
 _encode_lines = msgspec.json.Encoder().encode_lines
@@ -57,7 +57,7 @@ def announce(commit: Commit, keys: ProjectKeys, groups: Iterable[Events]) -> Non
         entries[-1].append(events)
         size += len(events.lines)
     for entry in entries:
-        commit.add("announce", keys.outbox, (msgspec.msgpack.encode(entry), nonce(), OUTBOX_BYTES))
+        commit.add("announce", keys.outbox, (packed(entry), nonce(), OUTBOX_BYTES))
 
 
 def _decoded(entries: Sequence[tuple[bytes, dict[bytes, bytes]]]) -> list[Entry]:
@@ -120,13 +120,7 @@ class OutboxReader:
     def following(self, project: str, entry_id: str) -> list[Entry] | None:
         """Read the next entries, after a short wait if there are none. None if some are lost."""
         keys = ProjectKeys.of(project)
-        head = self._redis.hget(keys.meta, "head")
-        is_at_head = head == entry_id.encode()
-        entries = (
-            [] if is_at_head else _read_after(self._connection, keys.outbox, entry_id, _ENTRY_BYTES)
-        )
-        if not entries and (reply := self._redis.xread({keys.outbox: entry_id}, 1, _BLOCK_MS)):
+        if reply := self._redis.xread({keys.outbox: entry_id}, _ENTRIES_A_READ, _BLOCK_MS):
             entries = _decoded(reply[0][1])
-        if entries:
             return entries if entries[0].after == entry_id else None
-        return [] if is_at_head else None
+        return [] if self._redis.xrange(keys.outbox, entry_id, entry_id) else None

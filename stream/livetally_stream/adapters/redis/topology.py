@@ -18,12 +18,33 @@ _SEVERAL = re.compile(r"(rediss?)\+(cluster|sentinel)://(.*@)?([^/?@]+)(?:/([^/?
 
 
 class _Packer:
-    """Packs commands in C. redis-py's check of each argument takes a fifth of a micro-batch."""
+    """Packs commands in C. redis-py's check of each argument takes a fifth of a micro-batch.
+
+    A memoryview goes to the socket as it is, since hiredis would copy it three times.
+    """
 
     @staticmethod
-    def pack(command: str, *arguments: Any) -> list[bytes]:
+    def pack(command: str, *arguments: Any) -> list[bytes | memoryview]:
         parts: Any = (*command.split(), *arguments)
-        return [hiredis.pack_command(parts)]
+        types = [*map(type, parts)]
+        if memoryview not in types:
+            return [hiredis.pack_command(parts)]
+        pieces: list[bytes | memoryview] = [b"*%d\r\n" % len(parts)]
+        start = 0
+        for _ in range(types.count(memoryview)):
+            at = types.index(memoryview, start)
+            pieces += (
+                _without_count(parts[start:at]),
+                b"$%d\r\n" % len(parts[at]),
+                parts[at],
+                b"\r\n",
+            )
+            start = at + 1
+        return [*pieces, _without_count(parts[start:])]
+
+
+def _without_count(parts: Any) -> bytes | memoryview:
+    return memoryview(hiredis.pack_command(parts))[len(b"*%d\r\n" % len(parts)) :] if parts else b""
 
 
 _OPTIONS: dict[str, Any] = {

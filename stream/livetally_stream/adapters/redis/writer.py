@@ -1,6 +1,8 @@
 """An owner's fenced writes: to its partitions first, and then to the project's shared keys."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from itertools import compress
 from typing import NamedTuple
 
@@ -10,14 +12,14 @@ from livetally.engine.items import ABSENT, Item
 from livetally.engine.state import Change
 from livetally_stream.adapters.log import Positions
 from livetally_stream.adapters.redis import inbox
-from livetally_stream.adapters.redis.commit import Commit, interleaved, nonce, run_commits
+from livetally_stream.adapters.redis.commit import Commit, interleaved, nonce, packed, run_commits
 from livetally_stream.adapters.redis.items import ItemStore
 from livetally_stream.adapters.redis.meta import Meta
 from livetally_stream.adapters.redis.project import ProjectStore
 from livetally_stream.adapters.redis.rankings import scores_of
 from livetally_stream.errors import FencedError
 
-_encode = msgspec.msgpack.Encoder().encode
+_MANY_ITEMS = 2000
 
 
 class Journal(msgspec.Struct, array_like=True):
@@ -71,9 +73,25 @@ class ProjectWriter:
     def is_empty(self, home: int) -> bool:
         return not self._commits[home]
 
-    def commit_homes(self, changes: Mapping[int, Change]) -> None:
-        """Write the changes in one round trip."""
-        run_commits(self._connection, [self._home_commit(*it) for it in changes.items()])
+    @contextmanager
+    def committing_homes(self, changes: Mapping[int, Change]) -> Iterator[None]:
+        """Write the changes by the end of the block.
+
+        Small ones share a round trip. Large ones go from threads, so that Redis works on one while
+        the next is packed and the block runs.
+        """
+
+        def commit(partitions: Iterable[int]) -> None:
+            run_commits(self._connection, [self._home_commit(at, changes[at]) for at in partitions])
+
+        if sum(len(change.ids) for change in changes.values()) < _MANY_ITEMS:
+            commit(changes)
+            yield
+        else:
+            with ThreadPoolExecutor(2, "commit") as threads:
+                committed = threads.map(commit, zip(changes))
+                yield
+                list(committed)
         for partition in changes:
             self._commits[partition] += 1
 
@@ -114,7 +132,7 @@ class ProjectWriter:
             self._taken[queue] = self._taken.get(queue, 0) + len(numbers)
 
     def post(self, commit: Commit, queue: str, content: object) -> None:
-        commit.add("post", self._store.keys.inbox, (queue, _encode(content)))
+        commit.add("post", self._store.keys.inbox, (queue, packed(content)))
 
     def _claim_homes(self) -> dict[int, Journal]:
         """Fence out the homes' last owners. Returns the commits that they left half done."""
@@ -142,9 +160,9 @@ class ProjectWriter:
             "ZADD", keys.by_confidence, interleaved(scores, [*compress(ids, exists.tolist())])
         )
         commit.add("ZREM", keys.by_confidence, [*compress(ids, (~exists).tolist())])
-        references = [*map(_encode, change.references.values())]
+        references = [*map(packed, change.references.values())]
         commit.add("HSET", keys.references, interleaved([*change.references], references))
-        commit.set({"journal": _encode(Journal(ids, change.previous, change.announced))})
+        commit.set({"journal": packed(Journal(ids, change.previous, change.announced))})
         return commit
 
 

@@ -25,7 +25,7 @@ class SqliteFeed:
         self._assignment: frozenset[int] = frozenset()
 
     def run(self, stop: threading.Event, on_messages: Callback, on_assignment: Callback) -> None:
-        failures = Failures()
+        self._on_messages, failures = on_messages, Failures()
         with (self._service.config.data / "worker.lock").open("w") as lock:
             while not _try_lock(lock):
                 if stop.wait(RETRY_SECONDS):
@@ -50,6 +50,8 @@ class SqliteFeed:
     def take(self, project: str, positions: Positions) -> list[Slice]:
         topic = self._service.projects.get(project).topic
         read = self._log.read(topic, 0, positions[0], MICRO_BATCH_BYTES)
+        if sum(len(message.value or b"") for message in read.messages) >= MICRO_BATCH_BYTES:
+            self._on_messages(project)
         return [read] if read.messages else []
 
 

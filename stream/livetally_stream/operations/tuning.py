@@ -1,0 +1,20 @@
+"""Settings of the interpreter and the allocator that suit a long-running role."""
+
+import ctypes
+import gc
+import platform
+import sys
+
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3  # see mallopt(3)
+
+
+def tune_process() -> None:
+    # Micro-batches make many short-lived objects and no cycles, so frequent collections are wasted.
+    gc.set_threshold(20_000, 50, 100)
+    sys.setswitchinterval(0.001)  # each hop between threads can wait this long
+    if platform.libc_ver()[0] == "glibc":
+        # By default each micro-batch's buffers go back to the kernel, and are faulted in again.
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
+        mallopt(_M_TRIM_THRESHOLD, 128 * 2**20)
+        mallopt(_M_TOP_PAD, 64 * 2**20)
