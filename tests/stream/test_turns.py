@@ -35,7 +35,7 @@ def working(service):
 
 
 def test_a_resync_and_intake_alternate(driver, monkeypatch):
-    monkeypatch.setattr(run, "_ITEMS_A_CHUNK", 50)
+    monkeypatch.setattr(run, "_QUIET_CHUNK", 30)
     driver.create().send(CROWD)
     seen = []  # after each step: the answers counted, and the chunks of results still to apply
 

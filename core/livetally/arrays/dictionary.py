@@ -10,7 +10,7 @@ import numpy as np
 from livetally.arrays import Ints
 
 
-class Coded(Sequence[Any]):
+class DictionaryColumn(Sequence[Any]):
     """A dictionary-encoded column, so that work on a value is done once and not once a row."""
 
     def __init__(self, distinct: Sequence[Any], codes: Ints) -> None:
@@ -21,7 +21,7 @@ class Coded(Sequence[Any]):
 
     def __getitem__(self, place: Any) -> Any:
         if isinstance(place, slice):
-            return Coded(self.distinct, self.codes[place])
+            return DictionaryColumn(self.distinct, self.codes[place])
         return self.distinct[self.codes[place]]
 
     def __iter__(self) -> Iterator[Any]:
@@ -37,8 +37,8 @@ class Coded(Sequence[Any]):
 
 def take(values: Sequence[Any], places: Ints) -> Sequence[Any]:
     """Return the values at these indices, keeping any dictionary encoding."""
-    if isinstance(values, Coded):
-        return Coded(values.distinct, values.codes[places])
+    if isinstance(values, DictionaryColumn):
+        return DictionaryColumn(values.distinct, values.codes[places])
     return [*map(values.__getitem__, places.tolist())]
 
 
@@ -53,7 +53,9 @@ def put(values: list[Any], places: Ints, new: Sequence[Any]) -> None:
 
 def concatenated(columns: Sequence[Sequence[Any]]) -> Sequence[Any]:
     """Join columns, which stay encoded if they share their dictionary."""
-    coded = [column for column in columns if isinstance(column, Coded)]
+    coded = [column for column in columns if isinstance(column, DictionaryColumn)]
     if len(coded) == len(columns) and len({id(column.distinct) for column in coded}) == 1:
-        return Coded(coded[0].distinct, np.concatenate([column.codes for column in coded]))
+        return DictionaryColumn(
+            coded[0].distinct, np.concatenate([column.codes for column in coded])
+        )
     return list(chain.from_iterable(columns))

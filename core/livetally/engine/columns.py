@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from livetally.arrays import Bools, Ints, offsets_of, owners
-from livetally.arrays.dictionary import Coded
+from livetally.arrays.dictionary import DictionaryColumn
 from livetally.engine.answers import Answers
 from livetally.engine.items import (
     COUNTED,
@@ -123,7 +123,7 @@ class ItemColumns:
             self.ids,
             np.bincount(rows.item, minlength=len(self.ids)),
             rows.annotator - 1,
-            Coded(self.dictionaries.values.decoded(), rows.value),
+            DictionaryColumn(self.dictionaries.values.decoded(), rows.value),
             familiarity.astype(np.intp) if familiarity.any() else None,
         )
 

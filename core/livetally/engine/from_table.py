@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from livetally.arrays import Bools, Ints
-from livetally.arrays.dictionary import Coded, take
+from livetally.arrays.dictionary import DictionaryColumn, take
 from livetally.engine.answers import Answers
 from livetally.errors import InputError
 from livetally.kinds.base import Kind
@@ -14,7 +14,7 @@ from livetally.records import MAX_TEXT_LENGTH, is_missing, parse_id
 
 
 def from_columns(
-    kind: Kind[Any], item: Coded, annotator: Coded, value: Coded
+    kind: Kind[Any], item: DictionaryColumn, annotator: DictionaryColumn, value: DictionaryColumn
 ) -> tuple[Answers, list[str], Ints]:
     """Return the standing answers, the annotators' names, and the rows that are not valid."""
     (items, of_item), (annotators, of_annotator) = _ids(item), _ids(annotator)
@@ -27,11 +27,11 @@ def from_columns(
     is_latest = np.diff(keys, append=-1) != 0
     of_item, of_annotator = np.divmod(keys[is_latest], max(len(annotators), 1))
     counts = np.bincount(of_item, minlength=len(items))
-    answers = Answers(items, counts, of_annotator, Coded(values, codes[rows[is_latest]]))
+    answers = Answers(items, counts, of_annotator, DictionaryColumn(values, codes[rows[is_latest]]))
     return answers, annotators, np.flatnonzero(~is_valid)
 
 
-def _ids(column: Coded) -> tuple[list[str], Ints]:
+def _ids(column: DictionaryColumn) -> tuple[list[str], Ints]:
     """Return the ids in order, and each row's number among them, or -1."""
     names = list(column.distinct)
     if {*map(type, names)} == {int} and max(map(abs, names)) < 2**63:

@@ -18,7 +18,7 @@ from livetally_stream.adapters.redis.project import RESYNCS_KEPT
 from livetally_stream.errors import FencedError, UnavailableError
 from livetally_stream.service import OpenProject
 
-_ENTRIES_IN_FLIGHT = 192  # which bounds what the results take of Redis's memory
+_ENTRIES_IN_FLIGHT = 24  # which bounds what the results take of Redis's memory
 _PATIENCE_SECONDS = 30.0  # with no commit from any owner
 
 
@@ -38,10 +38,15 @@ class Handover:
             stop,
             owner_step,
         )
-        self._began = meta = opened.meta
+        self._began = self._seen = meta = opened.meta
         is_ripe = not lag(meta.positions, meta.requested_positions or {})
         self._request = meta.text("resync_request" if is_ripe else "served_request")
         self._fence = {name: meta.text(name) for name in ("epoch", "revision", "resync")}
+
+    @property
+    def is_live(self) -> bool:
+        """Whether any record has been counted since this resync began."""
+        return self._seen.number("processed") != self._began.number("processed")
 
     def begin(self) -> None:
         """Fence out any earlier resync, and let edits that are on their way reach their items."""
@@ -49,7 +54,7 @@ class Handover:
         self._began = self.wait_until_taken(inbox.EDITS, inbox.SHARES)
 
     def check(self) -> Meta:
-        meta = self._store.meta()
+        self._seen = meta = self._store.meta()
         if self._stop.is_set() or any(meta.text(name) != it for name, it in self._fence.items()):
             raise FencedError
         return meta

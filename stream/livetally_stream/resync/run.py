@@ -4,13 +4,13 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
+from itertools import chain, islice
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from livetally.arrays import Ints
-from livetally.engine.resync import Resync
+from livetally.engine.resync import Results, Resync
 from livetally.engine.snapshot import Snapshot
 from livetally_stream.adapters.redis.inbox import RESULTS, REVIEWS, SHARES
 from livetally_stream.errors import FencedError
@@ -18,8 +18,9 @@ from livetally_stream.resync.handover import Handover
 from livetally_stream.service import OpenProject, Service
 from livetally_stream.worker.annotators import Reviews
 
-# An owner counts nothing while it applies a chunk, so these bound what a resync adds to latency.
-_ITEMS_A_CHUNK, _ANSWERS_A_CHUNK, _ANNOTATORS_A_CHUNK = 125, 1250, 125
+# An owner counts nothing while it applies a chunk, so a project in use gets small ones.
+_LIVE_CHUNK, _QUIET_CHUNK = 100, 1000  # items, or annotators
+_ANSWERS_AS_AN_ITEM = 10  # which cost about as much
 
 
 def resync(
@@ -53,10 +54,10 @@ def _resync(opened: OpenProject, handover: Handover) -> dict[str, Any]:
     fit = Resync(opened.model, snapshot)
 
     handover.calibrate(fit.calibration)
-    handover.post({f"{RESULTS}{at}": map(fit.results, _chunks(snapshot, at)) for at in partitions})
+    handover.post({f"{RESULTS}{at}": _results(fit, snapshot, at, handover) for at in partitions})
     agreement, drift = fit.findings.agreement, fit.drift()
     handover.wait_until_taken(RESULTS, SHARES)
-    handover.post({REVIEWS: _reviews(opened, fit)})
+    handover.post({REVIEWS: _reviews(opened, fit, handover)})
     handover.wait_until_taken(REVIEWS)
     summary = {
         "finished_at": datetime.now(UTC).isoformat(timespec="milliseconds"),
@@ -71,16 +72,25 @@ def _resync(opened: OpenProject, handover: Handover) -> dict[str, Any]:
     return summary
 
 
-def _chunks(snapshot: Snapshot, partition: int) -> list[Ints]:
-    """Split a partition's places in the snapshot into chunks of about equal cost."""
+def _results(
+    fit: Resync, snapshot: Snapshot, partition: int, handover: Handover
+) -> Iterator[Results]:
     places = np.flatnonzero(snapshot.partitions == partition)
-    costs = np.maximum(snapshot.answers.counts[places] / _ANSWERS_A_CHUNK, 1 / _ITEMS_A_CHUNK)
-    starts = np.flatnonzero(np.diff(costs.cumsum().astype(np.intp))) + 1
-    return np.split(places, starts) if len(places) else []
+    costs = np.maximum(snapshot.answers.counts[places] / _ANSWERS_AS_AN_ITEM, 1).cumsum()
+    start = 0
+    while start < len(places):
+        end = int(costs.searchsorted(costs[start] + _chunk_size(handover)))
+        yield fit.results(places[start:end])
+        start = end
 
 
-def _reviews(opened: OpenProject, fit: Resync) -> Iterator[Reviews]:
-    for names in opened.annotators.ids(chunk=_ANNOTATORS_A_CHUNK):
+def _chunk_size(handover: Handover) -> int:
+    return _LIVE_CHUNK if handover.is_live else _QUIET_CHUNK
+
+
+def _reviews(opened: OpenProject, fit: Resync, handover: Handover) -> Iterator[Reviews]:
+    everyone = chain.from_iterable(opened.annotators.ids())
+    while names := list(islice(everyone, _chunk_size(handover))):
         found = {name: fit.review_of(name, opened.project.bans) for name in names}
         yield Reviews(
             {name: review for name, (review, _) in found.items()},

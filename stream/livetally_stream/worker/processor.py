@@ -29,7 +29,7 @@ from livetally_stream.worker.state import OwnedState
 
 _FULL_QUEUE = 32  # entries; an owner that would add to such a queue waits
 _QUIET_SECONDS = 1.0  # with no edits for this long, a resync's results are applied in larger steps
-_CHUNKS_WHEN_QUIET = 64
+_CHUNKS_WHEN_QUIET = 6
 _EDITS_A_CHUNK = 4000  # under load, a step applies one more chunk for each so many edits
 
 _decode_chunk = msgspec.msgpack.Decoder(tuple[str, msgspec.Raw]).decode

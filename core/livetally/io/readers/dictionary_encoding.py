@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from livetally.arrays.dictionary import Coded
+from livetally.arrays.dictionary import DictionaryColumn
 
 
-def dictionary_encode(library: str, column: Any, *, is_id: bool) -> Coded | None:
+def dictionary_encode(library: str, column: Any, *, is_id: bool) -> DictionaryColumn | None:
     """Encode a column, with sorted values. Return None unless it is all text or all numbers."""
     found = {"pandas": _pandas, "polars": _polars, "pyarrow": _arrow}[library](column)
     if found is None:
@@ -17,7 +17,7 @@ def dictionary_encode(library: str, column: Any, *, is_id: bool) -> Coded | None
     if is_id and distinct and isinstance(distinct[0], float):
         return None  # integers that one missing cell has turned into floats
     codes = np.asarray(codes, np.intp)
-    return Coded([*distinct, None] if codes.min(initial=0) < 0 else distinct, codes)
+    return DictionaryColumn([*distinct, None] if codes.min(initial=0) < 0 else distinct, codes)
 
 
 def _pandas(column: Any) -> tuple[list[Any], Any] | None:

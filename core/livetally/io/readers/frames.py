@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from livetally.arrays.dictionary import Coded
+from livetally.arrays.dictionary import DictionaryColumn
 from livetally.errors import InputError, SettingsError, quoted
 from livetally.io.readers.columns import ANSWER_COLUMNS, GOLD_COLUMNS, locate_columns
 from livetally.io.readers.containers.base import unique_names
@@ -52,7 +52,7 @@ def gold_records(gold: Any) -> Iterable[object]:
     return map(as_gold, records(gold, gold=True))
 
 
-def coded_columns(data: Any, columns: Mapping[str, str] | None) -> list[Coded] | None:
+def coded_columns(data: Any, columns: Mapping[str, str] | None) -> list[DictionaryColumn] | None:
     """Dictionary-encode a table's items, annotators and values, for the fast path.
 
     Returns None if the table has any other field, or a column cannot be encoded.
@@ -85,7 +85,9 @@ def like(data: Any, rows: list[dict[str, Any]], names: Sequence[str]) -> Any:
 def table_like(data: Any, columns: Mapping[str, Any]) -> Any:
     """Build a table of the same type as `data`."""
     library = str(_library(data))
-    columns = {name: list(it) if isinstance(it, Coded) else it for name, it in columns.items()}
+    columns = {
+        name: list(it) if isinstance(it, DictionaryColumn) else it for name, it in columns.items()
+    }
     if library == "pyarrow":
         return type(data).from_pydict(columns)
     table = sys.modules[library].DataFrame(columns)

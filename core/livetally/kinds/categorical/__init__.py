@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from livetally.arrays import Floats, Ints, row_maxima
-from livetally.arrays.dictionary import Coded
+from livetally.arrays.dictionary import DictionaryColumn
 from livetally.kinds.base import Conclusions
 from livetally.kinds.classes import LabelKind
 
@@ -28,10 +28,10 @@ class Categorical(LabelKind[Ints]):
         return self.parse_label(raw)
 
     def labels_among(self, values: Iterable[str]) -> Iterable[str]:
-        return values.counted() if isinstance(values, Coded) else values
+        return values.counted() if isinstance(values, DictionaryColumn) else values
 
     def column(self, values: Sequence[str], counts: Ints) -> Ints:
-        if isinstance(values, Coded):
+        if isinstance(values, DictionaryColumn):
             numbers = self.numbers(values.counted())
             return np.array([numbers.get(text, -1) for text in values.distinct], np.intp)[
                 values.codes
@@ -46,7 +46,7 @@ class Categorical(LabelKind[Ints]):
         winners, leading = top_classes(probabilities[:, : len(self.classes)])
         by_class = probabilities if confidences is None else confidences
         return Conclusions(
-            Coded(self.ranked, winners),
+            DictionaryColumn(self.ranked, winners),
             by_class[np.arange(len(winners)), winners],
             leading > 1,
             list_probabilities=lambda rows, as_structs: self.listed(
