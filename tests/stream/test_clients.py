@@ -200,3 +200,16 @@ def test_large_values_are_sent_in_requests_of_bounded_size(client, project, monk
     assert [start for start, _ in client._requests.send(project, records, False)] == [0, 2, 4, 6, 8]
     receipt = client.send(project, records)
     assert (receipt["accepted"], receipt["rejected"][0]["index"]) == (8, 7)
+
+
+def test_requests_that_share_an_append_each_get_their_own_answer(client, pets):
+    def play(number):
+        records = [answer(f"i{number}", f"p{number}", "cat")] * (1 + number % 3)
+        receipt = client.send(pets, [*records, answer("i", "p", f"bad {number}")], wait=True)
+        [fault], [state], [score] = receipt["rejected"], receipt["items"], receipt["scores"]
+        assert receipt["accepted"] == fault["index"] == len(records)
+        assert f"'bad {number}'" in fault["reason"]
+        assert (state["item"], score["annotator"]) == (f"i{number}", f"p{number}")
+
+    with ThreadPoolExecutor(16) as threads:
+        list(threads.map(play, range(64)))

@@ -1,6 +1,9 @@
 """Probes and metrics say what is so."""
 
 import signal
+import threading
+import time
+from contextlib import nullcontext
 
 import httpx
 import pytest
@@ -8,6 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from livetally_stream import UnavailableError
 from livetally_stream.operations import health
+from livetally_stream.operations.scheduler import Scheduler
 from scripts.local_kafka import free_port
 from scripts.local_service import eventually, http_role, redis_process, role
 from tests.records import answer
@@ -66,6 +70,23 @@ def test_a_silent_redis_makes_roles_unready_but_not_dead(redis_installed, tmp_pa
             redis.process.send_signal(signal.SIGCONT)
         eventually(lambda: all_answer("/readyz", 200), "readiness again")
     assert (worker.process.returncode, api.process.returncode) == (0, 0)
+
+
+@pytest.mark.parametrize("is_brief", [True, False])
+def test_a_turn_that_never_ends_is_unhealthy_only_if_it_should_be_brief(monkeypatch, is_brief):
+    monkeypatch.setattr(health, "_STUCK_SECONDS", 60)
+    state, stop = health.Health(), threading.Event()
+    with Scheduler(
+        "work", lambda _: stop.wait() and None, 1, state, stop, turns_are_brief=is_brief
+    ) as turns:
+        turns.wake("a")
+        eventually(lambda: turns._began["a"] < time.monotonic(), "the turn")
+        turns._began["a"] -= 100
+        state._heartbeats.clear()
+        eventually(lambda: state._heartbeats, "a beat")
+        with pytest.raises(UnavailableError) if is_brief else nullcontext():
+            state.check_alive()
+        stop.set()
 
 
 def test_a_stuck_loop_is_unhealthy(monkeypatch):

@@ -247,6 +247,16 @@ def test_a_process_that_missed_a_deletion_does_not_revive_the_project(driver, se
     assert Projects(service.log).get(driver.name).revision == driver.open().meta.revision
 
 
+def test_an_unbanned_annotator_who_repeats_an_answer_before_the_resync_is_counted(driver):
+    records = [answer("i", name, "cat") for name in "pq"]
+    driver.create().send(records)
+    driver.ban("p")
+    driver.resync()
+    driver.ban("p", banned=False)
+    driver.send(records[0])
+    assert ([state["n"] for state in driver.items()], driver.verify()) == ([2], [])
+
+
 def test_redis_in_an_older_format_is_rebuilt_from_the_log(driver):
     driver.create().send([answer("i", "p", "cat")])
     redis, keys = driver.service.connection.redis, driver.store.keys

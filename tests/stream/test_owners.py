@@ -49,7 +49,7 @@ class Owner:
         driver, processor, self.processor = self.driver, self.processor, None
         with suppress(FencedError):
             processor = processor or Processor(driver.service, driver.name, self.partitions)
-            processor.look()
+            processor.refresh()
             ends, slices = driver.service.log.ends(driver.topic), []
             for partition, start in processor.positions.items():
                 if start < ends[partition] and processor.wants_messages:

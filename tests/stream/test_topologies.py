@@ -132,6 +132,20 @@ def test_cluster(nodes, tmp_path):
     check_a_failover(tmp_path, f"rediss+cluster://{login}{nodes.query}", primaries[0], replica)
 
 
+def test_a_user_with_no_channels_still_gets_results(tmp_path):
+    port, log = free_port(), tmp_path / "serve.log"
+    options = ["--data", tmp_path / "data", "--redis", f"redis://tally:pw@127.0.0.1:{port}"]
+    with (
+        redis_process(tmp_path, port, "user tally on >pw ~livetally:* resetchannels +@all"),
+        http_role(log, "serve", *options) as (_, url),
+        Client(url) as client,
+    ):
+        client.create_project("a", "categorical", classes=["cat", "dog"])
+        assert len(client.send("a", CROWD, wait=True)["items"]) == 60
+        assert client.resync("a", wait=True)["exact"]
+    assert "listening for commits" in log.read_text()
+
+
 def test_redis_refuses_a_wrong_password_or_authority_in_one_line(nodes):
     port, _, _ = nodes()
     for url, cause in (

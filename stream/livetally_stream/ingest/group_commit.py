@@ -5,6 +5,7 @@ from itertools import chain
 
 from anyio import to_thread
 
+from livetally_stream.errors import UnavailableError
 from livetally_stream.ingest.submit import Receipt, submit
 from livetally_stream.service import Service
 
@@ -30,8 +31,9 @@ class GroupCommit:
             try:
                 whole = await to_thread.run_sync(submit, self._service, project, records)
             except Exception as error:
-                # Those that came meanwhile would only wait as long again for the same answer.
-                for _, receipt in [*group, *self._waiting.pop(project, ())]:
+                if isinstance(error, UnavailableError):  # or those behind would wait as long again
+                    group += self._waiting.pop(project, ())
+                for _, receipt in group:
                     if not receipt.done():
                         receipt.set_exception(error)
                 continue

@@ -26,9 +26,9 @@ class Health:
         self._restarts: dict[str, float] = {}
         self._last_ok: dict[str, float | None] = {}  # by server; None after a failed check
 
-    def beat(self, loop: str) -> None:
+    def beat(self, loop: str, at: float | None = None) -> None:
         """Record a heartbeat of a long-running loop."""
-        self._heartbeats[loop] = time.monotonic()
+        self._heartbeats[loop] = time.monotonic() if at is None else at
 
     def note_restart(self, role: str) -> None:
         self._restarts[role] = time.monotonic()

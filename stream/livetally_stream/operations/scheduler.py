@@ -1,5 +1,6 @@
 """Runs a task for each project that has work. An idle project costs no thread and no time."""
 
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -27,12 +28,16 @@ class Scheduler:
         threads: int,
         health: Health,
         stop: threading.Event,
+        *,
+        turns_are_brief: bool = False,
     ) -> None:
+        """If `turns_are_brief`, one that never ends makes the process unhealthy."""
+        self._turns_are_brief = turns_are_brief
         self._task, self._turn, self._health, self._stop = task, turn, health, stop
         self._pool = ThreadPoolExecutor(threads, task)
         self._timer = threading.Thread(target=self._keep_time, name=f"{task} timer")
         self._failures, self._lock = Failures(), threading.Lock()
-        self._began: dict[str, float] = {}  # for the turns that are queued or running
+        self._began: dict[str, float] = {}  # for the turns that are running, or inf if queued
         self._woken: set[str] = set()  # during their turn
         self._failed: set[str] = set()
         self._due: dict[str, float] = {}
@@ -54,13 +59,13 @@ class Scheduler:
             if project in self._began:
                 self._woken.add(project)
             elif project not in self._failed and not self._stop.is_set():
-                self._began[project] = time.monotonic()
+                self._began[project] = math.inf
                 self._due.pop(project, None)
                 self._pool.submit(self._run, project)
 
     def _run(self, project: str) -> None:
         delay: float | None = RETRY_SECONDS
-        has_failed = True
+        has_failed, self._began[project] = True, time.monotonic()
         with self._failures.logged(self._task, project):
             try:
                 delay = self._turn(project)
@@ -84,6 +89,7 @@ class Scheduler:
             with self._lock:
                 due = [project for project, at in self._due.items() if at <= now]
                 self._failed.difference_update(due)
-            self._health.beat(self._task)
+                oldest = min([now, *self._began.values()])
+            self._health.beat(self._task, oldest if self._turns_are_brief else now)
             for project in due:
                 self.wake(project)

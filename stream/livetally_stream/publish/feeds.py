@@ -12,7 +12,8 @@ from livetally_stream.adapters.redis.outbox import Entry, OutboxReader
 
 _KEPT_BYTES = 16 * 2**20
 _SENT_BYTES = 256 * 1024
-_SECONDS_FOR_20 = 0.003  # about what sending to that many takes
+_WOKEN_AT_ONCE = 20
+_PAUSE_SECONDS = 0.002  # before a read, for each that many subscribers
 _THREADS = 1000  # one waits for each project that has subscribers
 _EVENT = b"id: %s\nevent: %s\ndata: %s\n\n"
 
@@ -27,7 +28,8 @@ class Feeds:
         self._outbox = OutboxReader(connection)
         self.subscribers: Counter[str] = Counter()  # by project
         self._threads = anyio.CapacityLimiter(_THREADS)
-        self._reading: dict[tuple[str, str], asyncio.Task[Part | None]] = {}
+        self._waiting: dict[tuple[str, str], list[asyncio.Future[Part | None]]] = {}
+        self._reads: set[asyncio.Task[None]] = set()
         self._kept: OrderedDict[tuple[str, str], Part] = OrderedDict()
         self._kept_bytes = 0
 
@@ -45,17 +47,34 @@ class Feeds:
                 texts.append(part.text)
                 size, entry_id = size + len(part.text), part.last_id
             return Part(b"".join(texts), entry_id)
-        if place not in self._reading:
-            self._reading[place] = asyncio.create_task(self._read(place))
-        return await asyncio.shield(self._reading[place])
+        if place not in self._waiting:
+            self._waiting[place] = []
+            self._reads.add(read := asyncio.create_task(self._read_for_all(place)))
+            read.add_done_callback(self._reads.discard)
+        waiter: asyncio.Future[Part | None] = asyncio.get_running_loop().create_future()
+        self._waiting[place].append(waiter)
+        return await waiter
+
+    async def _read_for_all(self, place: tuple[str, str]) -> None:
+        """Wake the subscribers a few at a time, so that no request waits for all their sends."""
+        try:
+            part: Part | Exception | None = await self._read(place)
+        except Exception as error:
+            part = error
+        for count, waiter in enumerate(self._waiting.pop(place), 1):
+            if waiter.done():  # its subscriber has gone
+                continue
+            if isinstance(part, Exception):
+                waiter.set_exception(part)
+            else:
+                waiter.set_result(part)
+            if count % _WOKEN_AT_ONCE == 0:
+                await asyncio.sleep(0)
 
     async def _read(self, place: tuple[str, str]) -> Part | None:
-        try:
-            # Many subscribers get fewer, larger sends, which leaves time for requests.
-            await asyncio.sleep(self.subscribers[place[0]] // 20 * _SECONDS_FOR_20)
-            part = await anyio.to_thread.run_sync(self._render, *place, limiter=self._threads)
-        finally:
-            del self._reading[place]
+        # Many subscribers get fewer, larger sends.
+        await asyncio.sleep(self.subscribers[place[0]] // _WOKEN_AT_ONCE * _PAUSE_SECONDS)
+        part = await anyio.to_thread.run_sync(self._render, *place, limiter=self._threads)
         if part and part.text:
             self._kept[place] = part
             self._kept_bytes += len(part.text)

@@ -28,13 +28,12 @@ class Handover:
     def __init__(
         self,
         opened: OpenProject,
-        token: str,
         stop: threading.Event,
         owner_step: Callable[[], object] | None,
     ) -> None:
         self._store, self._token, self._stop, self._owner_step = (
             opened.store,
-            token,
+            nonce(),
             stop,
             owner_step,
         )

@@ -40,7 +40,7 @@ def resync(
             return None
         try:
             opened = service.open(name)
-            return _resync(opened, Handover(opened, token, stop or threading.Event(), owner_step))
+            return _resync(opened, Handover(opened, stop or threading.Event(), owner_step))
         except FencedError:
             return None
 

@@ -1,4 +1,4 @@
-"""What a micro-batch records besides estimates: counts, rejections, latencies and limits."""
+"""What a micro-batch records besides estimates: counts, rejections, latencies and hand-outs."""
 
 import time
 from collections.abc import Collection, Mapping, Sequence
@@ -7,8 +7,6 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from livetally.arrays.dictionary import take
-from livetally.engine.items import Headers
 from livetally.engine.state import State
 from livetally.records import Annotation, Edit, as_record
 from livetally_stream.adapters.log import Slice
@@ -18,7 +16,7 @@ from livetally_stream.adapters.redis.meta import LATENCY_BOUNDS
 from livetally_stream.adapters.redis.outbox import Events, announce
 from livetally_stream.adapters.redis.project import REJECTIONS_KEPT
 from livetally_stream.adapters.redis.rankings import ASK_SECONDS
-from livetally_stream.ingest.answer_limit import at_risk, is_crowded, surplus
+from livetally_stream.ingest.answer_limit import at_risk, surplus
 from livetally_stream.ingest.messages import excerpt
 from livetally_stream.ingest.validation import rejection
 
@@ -67,18 +65,6 @@ def note_messages(
 def end_hand_outs(commit: Commit, keys: ProjectKeys, ids: Sequence[str]) -> None:
     """Count one annotator fewer as working on each of these items."""
     commit.add("release", keys.asked, (msgspec.msgpack.encode(ids), ASK_SECONDS))
-
-
-def note_crowded(
-    commit: Commit, keys: ProjectKeys, ids: Sequence[str], headers: Headers, crowded: set[str]
-) -> None:
-    """Update the set of nearly full items, here and in Redis, from these items' headers."""
-    are = {*take(ids, np.flatnonzero(is_crowded(headers)))}
-    were = crowded.intersection(ids) if crowded else set()
-    if are != were:
-        commit.set({f"crowded:{name}": 1 for name in are - were})
-        commit.add("HDEL", keys.meta, [f"crowded:{name}" for name in were - are])
-        crowded ^= are ^ were
 
 
 def _refusal(edit: Edit, reason: str) -> dict[str, Any]:

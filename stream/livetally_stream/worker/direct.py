@@ -46,7 +46,7 @@ class DirectCounter:
         if processor is None:
             partitions = range(service.log.partition_count(topic))
             processor = Processor(service, self._name, partitions, self._lease)
-        processor.look()
+        processor.refresh()
         behind = [at for at in processor.positions.items() if at[1] < (ends or {}).get(at[0], 0)]
         reads = (service.log.read(topic, partition, start) for partition, start in behind)
         slices = [read for read in reads if read.end > read.start]

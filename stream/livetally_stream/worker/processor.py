@@ -1,24 +1,19 @@
 """Counts a project's messages, as the owner of some of its partitions."""
 
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import msgspec
 
-from livetally.engine.items import Headers, Item, headers_of
 from livetally.engine.micro_batch import apply_edits
-from livetally.engine.recovery import recover_share
 from livetally.engine.resync import Results, apply_results
-from livetally.engine.shares import Share
-from livetally.engine.state import Update
 from livetally.records import Edit
 from livetally_stream.adapters.log import Positions, Slice
 from livetally_stream.adapters.redis.annotators import decode_share
-from livetally_stream.adapters.redis.commit import Commit
 from livetally_stream.adapters.redis.inbox import EDITS, RESULTS, REVIEWS, SHARES
-from livetally_stream.adapters.redis.outbox import Events, announce
-from livetally_stream.adapters.redis.writer import Journal, ProjectWriter
+from livetally_stream.adapters.redis.outbox import announce
+from livetally_stream.adapters.redis.writer import ProjectWriter
 from livetally_stream.errors import FencedError
 from livetally_stream.ingest.validation import decode_slices, needs_latest_settings
 from livetally_stream.service import Service
@@ -26,6 +21,7 @@ from livetally_stream.worker import bookkeeping
 from livetally_stream.worker.annotators import Reviews
 from livetally_stream.worker.routing import count_records, decode_edits, route
 from livetally_stream.worker.state import OwnedState
+from livetally_stream.worker.updates import Updates
 
 _FULL_QUEUE = 32  # entries; an owner that would add to such a queue waits
 _QUIET_SECONDS = 1.0  # with no edits for this long, a resync's results are applied in larger steps
@@ -46,7 +42,7 @@ class Processor:
     2. Apply those for our own homes, and those that other owners have passed to us.
     3. Commit each home's items, in one round trip, with a journal of what step 4 will need.
     4. Commit to the project's shared keys: the log positions, the edits for other owners' homes,
-       the annotators' shares, the counts and the events.
+       the annotators' share, the counts and the events.
 
     After a crash between 3 and 4, the next owner finishes from the journal and reads the messages
     again. Applying an edit is idempotent, so each counts once.
@@ -65,15 +61,10 @@ class Processor:
         self._writer = writer = ProjectWriter(opened.store, opened.meta, partitions, worker)
         self.state = OwnedState(opened, writer)
         self._is_alone = len(writer.homes) == opened.meta.partitions
-        self._live_queues = [f"{EDITS}{home}" for home in writer.homes] + [SHARES] * (
-            0 in writer.homes
-        )
-        self._resync_queues = [f"{RESULTS}{home}" for home in writer.homes] + [REVIEWS] * (
-            0 in writer.homes
-        )
+        self._updates = Updates(writer, self.state)
         self._last_edit = 0.0
         if writer.unfinished:
-            self._recover(writer.unfinished)
+            self._updates.recover(writer.unfinished)
 
     @property
     def positions(self) -> Positions:
@@ -82,9 +73,9 @@ class Processor:
     @property
     def has_mail(self) -> bool:
         """Whether it knows of entries in the inbox that it can take now."""
-        return self._can_commit() and any(
-            map(self._writer.waiting, self._live_queues + self._resync_queues)
-        )
+        writer = self._writer
+        queues = writer.own_queues(EDITS, SHARES) + writer.own_queues(RESULTS, REVIEWS)
+        return self._can_commit() and any(map(writer.waiting, queues))
 
     @property
     def wants_messages(self) -> bool:
@@ -92,7 +83,7 @@ class Processor:
         others = {*range(self._writer.meta.partitions)} - self._writer.homes.keys()
         return self._can_commit() and not any(self._is_full(f"{EDITS}{home}") for home in others)
 
-    def look(self, *, notified: bool = True) -> None:
+    def refresh(self, *, notified: bool = True) -> None:
         """Read the project's `meta` again, unless no one else can have written to it."""
         if notified or not self._is_alone:
             self._writer.check(self._service.open(self._project.name).meta)
@@ -118,12 +109,14 @@ class Processor:
         for home, others in away.items():
             writer.post(commit, f"{EDITS}{home}", others)
         passed = [edit for it in mail for body in it.bodies for edit in decode_edits(body)]
-        kept, refused = bookkeeping.without_surplus(passed + own, self.state, writer.crowded_items)
+        kept, refused = bookkeeping.without_surplus(
+            passed + own, self.state, self._updates.crowded_items
+        )
         processed = len(own) + count_records(passed) - len(refused)
 
         if kept:
             update = apply_edits(self.state, kept)
-            self._commit_update(update, commit)
+            self._updates.commit(update, commit)
             for change in update.changes.values():
                 bookkeeping.end_hand_outs(commit, self._keys, change.ids)
         writer.take(commit, mail)
@@ -143,26 +136,24 @@ class Processor:
     def _take_from_resync(self, chunks: int) -> None:
         """Apply up to so many chunks of a resync's results or reviews."""
         writer, wanted = self._writer, {}
-        for queue in sorted(self._resync_queues, key=lambda it: -len(writer.waiting(it))):
+        for queue in sorted(
+            writer.own_queues(RESULTS, REVIEWS), key=lambda it: -len(writer.waiting(it))
+        ):
             wanted[queue] = min(len(writer.waiting(queue)), chunks)
             chunks -= wanted[queue]
         if not (mail := writer.read(wanted)):
             return
         commit, results = writer.begin(), dict[int, list[Results]]()
+        resync = writer.meta.text("resync")  # chunks from one that it replaced are dropped
         for queue, _, bodies in mail:
-            # Those of a resync that has since been replaced are dropped.
-            current = [
-                it
-                for resync, it in map(_decode_chunk, bodies)
-                if resync == writer.meta.text("resync")
-            ]
+            current = [it for token, it in map(_decode_chunk, bodies) if token == resync]
             if queue == REVIEWS and self.state.annotators:
                 for reviews in map(_decode_reviews, current):
                     announce(commit, self._keys, self.state.annotators.review(commit, reviews))
             elif current:
                 results[int(queue.removeprefix(RESULTS))] = [*map(_decode_results, current)]
         if results:
-            self._commit_update(apply_results(self.state, results), commit)
+            self._updates.commit(apply_results(self.state, results), commit)
         writer.take(commit, mail)
         writer.commit_shared(commit, {})
 
@@ -175,43 +166,6 @@ class Processor:
             )
             writer.take(commit, mail)
             writer.commit_shared(commit, {})
-
-    def _commit_update(self, update: Update, shared: Commit) -> None:
-        """Commit an update to its homes, and add what follows from it to the shared commit."""
-        changes = update.changes.values()
-        with self._writer.committing_homes(update.changes):
-            self.state.keep(update)
-            for change in changes:
-                self._note_crowded(shared, change.ids, change.headers)
-            estimates = [Events("estimate", change.announced, change.states) for change in changes]
-            self._pass_on(shared, estimates, update.share, update.approximate)
-
-    def _recover(self, journals: Mapping[int, Journal]) -> None:
-        """Finish the commits that an earlier owner made to the homes but not to the shared keys."""
-        ids, were, are, estimates = list[str](), list[Item](), list[Item](), []
-        for home, journal in journals.items():
-            items = dict(zip(journal.ids, self.state.items(home, journal.ids), strict=True))
-            ids, were, are = [*ids, *items], [*were, *journal.previous], [*are, *items.values()]
-            states = [items[name].view(name) for name in journal.announced]
-            estimates.append(Events.of("estimate", journal.announced, states))
-        shared, headers = self._writer.begin(), headers_of(are)
-        self._note_crowded(shared, ids, headers)
-        has_changed = bool((headers["edition"] != headers_of(were)["edition"]).any())
-        self._pass_on(shared, estimates, recover_share(self.state, ids, were, are), has_changed)
-        self._writer.commit_shared(shared, {})
-
-    def _pass_on(
-        self, shared: Commit, events: list[Events], share: Share, approximate: bool
-    ) -> None:
-        if self.state.annotators:
-            events += self.state.annotators.add(shared, [share])
-        else:
-            self._writer.post(shared, SHARES, share)
-        shared.increase({"changes": int(approximate)})
-        announce(shared, self._keys, events)
-
-    def _note_crowded(self, shared: Commit, ids: Sequence[str], headers: Headers) -> None:
-        bookkeeping.note_crowded(shared, self._keys, ids, headers, self._writer.crowded_items)
 
     def _can_commit(self) -> bool:
         return bool(self.state.annotators) or not self._is_full(SHARES)

@@ -27,7 +27,9 @@ class Worker:
         self._notified: set[str] = set()
         self._last_busy: dict[str, float] = {}
         self._cache_sizes = CacheSizes()
-        self._turns = Scheduler("processing", self._turn, _PROJECTS_AT_ONCE, service.health, stop)
+        self._turns = Scheduler(
+            "processing", self._turn, _PROJECTS_AT_ONCE, service.health, stop, turns_are_brief=True
+        )
         relay = Relay(service, stop)
         self._relays = Scheduler("relay", relay.publish, _RELAYS_AT_ONCE, service.health, stop)
 
@@ -58,7 +60,7 @@ class Worker:
             if processor is None or processor.partitions != partitions:
                 processor = Processor(self._service, name, partitions, self._id)
             else:
-                processor.look(notified=notified)
+                processor.refresh(notified=notified)
             slices = self._feed.take(name, processor.positions) if processor.wants_messages else []
             is_busy = bool(slices) or processor.has_mail
             processor.step(slices)

@@ -29,7 +29,7 @@ _COMMIT_SECONDS = 1.0
 class FaustFeed:
     """Buffers each partition's messages from the position that its owner last asked for.
 
-    A partition whose buffer is full is paused, so one project's backlog holds up no other.
+    A project with a micro-batch waiting is paused, so its backlog holds up no other.
     """
 
     def __init__(self, service: Service) -> None:
@@ -52,15 +52,14 @@ class FaustFeed:
     def take(self, project: str, positions: Positions) -> list[Slice]:
         topic, slices, left = topic_of(project), [], MICRO_BATCH_BYTES
         with self._lock:
-            buffers = [
-                self._buffer_at(TopicPartition(topic, at), it) for at, it in positions.items()
-            ]
+            ours = {at: it for at, it in positions.items() if at in self.assignment(project)}
+            buffers = [self._buffer_at(TopicPartition(topic, at), it) for at, it in ours.items()]
             waiting = sorted((it for it in buffers if it.end > it.start), key=lambda it: it.size)
             for place, buffer in enumerate(waiting):  # the larger share what the smaller leave
                 size = buffer.size
                 slices.append(buffer.take(max(left // (len(waiting) - place), 1)))
                 left -= size - buffer.size
-                self._regulate(TopicPartition(topic, buffer.partition), buffer)
+            self._regulate(project)
         if any(buffer.end > buffer.start for buffer in waiting):
             self._on_messages(project)
         return slices
@@ -112,34 +111,37 @@ class FaustFeed:
                     continue
                 if isinstance(fetched, Exception):
                     self._errors[partition] = fetch_error(fetched, partition, buffer.end)
-                    self._paused.add(partition)
-                    self._app.fetch_from(partition, None)
                 elif not buffer.add(fetched) and partition not in self._paused:
                     self._app.fetch_from(partition, buffer.end)
-                else:
-                    self._regulate(partition, buffer)
-        for project in filter(None, {project_of(partition.topic) for partition in fetch}):
+            projects = {*filter(None, (project_of(partition.topic) for partition in fetch))}
+            for project in projects:
+                self._regulate(project)
+        for project in projects:
             self._on_messages(project)
 
     def _buffer_at(self, partition: TopicPartition, position: int) -> Buffer:
         """Return the partition's buffer, or a new one if that does not begin at this position."""
-        if error := self._errors.pop(partition, None):
-            self._buffers.pop(partition, None)
-            raise error
         self._counted[partition] = position
-        buffer = self._buffers.get(partition)
+        buffer, error = self._buffers.get(partition), self._errors.pop(partition, None)
         if buffer is None or buffer.start != position:
             buffer = self._buffers[partition] = Buffer(partition.partition, position)
             self._paused.discard(partition)
             self._app.fetch_from(partition, position)
+        elif error:
+            del self._buffers[partition]
+            raise error
         return buffer
 
-    def _regulate(self, partition: TopicPartition, buffer: Buffer) -> None:
-        """Pause a partition while it has a micro-batch waiting, and resume it afterwards."""
-        is_full = buffer.size >= MICRO_BATCH_BYTES
-        if is_full != (partition in self._paused) and partition not in self._errors:
-            self._paused ^= {partition}
-            self._app.fetch_from(partition, None if is_full else buffer.end)
+    def _regulate(self, project: str) -> None:
+        """Pause the project's partitions while a micro-batch is waiting, and then resume them."""
+        partitions = [TopicPartition(topic_of(project), at) for at in self.assignment(project)]
+        buffers = {it: self._buffers[it] for it in partitions if it in self._buffers}
+        is_full = sum(buffer.size for buffer in buffers.values()) >= MICRO_BATCH_BYTES
+        for partition, buffer in buffers.items():
+            should_pause = (is_full and buffer.size > 0) or partition in self._errors
+            if should_pause != (partition in self._paused):
+                self._paused ^= {partition}
+                self._app.fetch_from(partition, None if should_pause else buffer.end)
 
     async def _commit_offsets(self) -> None:
         """Copy the positions to the consumer group, for lag monitors. We never read them back."""
@@ -147,11 +149,7 @@ class FaustFeed:
         while True:
             await asyncio.sleep(_COMMIT_SECONDS)
             with self._lock:
-                counted = {
-                    it: at
-                    for it, at in self._counted.items()
-                    if it.partition in self.assignment(project_of(it.topic) or "")
-                }
+                counted = dict(self._counted)
             if moved := dict(counted.items() - committed.items()):
                 with suppress(KafkaError):  # as during a rebalance
                     await self._app.commit(moved)

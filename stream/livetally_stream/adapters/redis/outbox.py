@@ -16,7 +16,7 @@ OUTBOX_BYTES = 32 * 2**20
 """How far back a subscriber can resume. What the relay has not yet published is never trimmed."""
 
 _BLOCK_MS = 500
-_ENTRY_BYTES, _ENTRIES_A_READ = 256 * 1024, 8
+_ENTRY_BYTES, _ENTRIES_A_READ = 256 * 1024, 4
 _RELAYED_BYTES = 4 * 2**20
 
 _encode_lines = msgspec.json.Encoder().encode_lines
@@ -122,5 +122,11 @@ class OutboxReader:
         keys = ProjectKeys.of(project)
         if reply := self._redis.xread({keys.outbox: entry_id}, _ENTRIES_A_READ, _BLOCK_MS):
             entries = _decoded(reply[0][1])
-            return entries if entries[0].after == entry_id else None
+            if len(entries) == _ENTRIES_A_READ:
+                entries += _read_after(self._connection, keys.outbox, entries[-1].id, _ENTRY_BYTES)
+            is_whole = all(
+                it.after == before
+                for it, before in zip(entries, [entry_id, *(it.id for it in entries)], strict=False)
+            )
+            return entries if is_whole else None
         return [] if self._redis.xrange(keys.outbox, entry_id, entry_id) else None

@@ -53,7 +53,7 @@ class ProjectWriter:
         self.homes = {
             at: self._item_store.keys[at] for at in self._partitions if at < meta.partitions
         }
-        self.meta = meta
+        self.keys, self.meta = store.keys, meta
         self._fence = {"epoch": str(meta.epoch), "revision": str(meta.revision)}
         self._taken: dict[str, int] = {}  # by queue, since `meta` was read
         self._commits: dict[int, int] = {}  # by home
@@ -61,7 +61,6 @@ class ProjectWriter:
         self.check(store.meta())
         self.positions = {at: self.meta.positions.get(at, 0) for at in self._partitions}
         self._fence |= {f"at:{at}": self.meta.text(f"at:{at}") for at in self._partitions}
-        self.crowded_items = set(self.meta.crowded_items)
         self.unfinished = self._claim_homes()
 
     def check(self, meta: Meta) -> None:
@@ -97,7 +96,7 @@ class ProjectWriter:
 
     def begin(self) -> Commit:
         """Start a commit to the shared keys."""
-        return Commit(self._store.keys, self._fence)
+        return Commit(self.keys, self._fence)
 
     def commit_shared(self, commit: Commit, positions: Positions) -> None:
         """Run that commit. It moves these log positions, and covers every home's last commit."""
@@ -115,10 +114,16 @@ class ProjectWriter:
         """Return the numbers of the queue's entries that we know of and have not taken."""
         return inbox.waiting(self.meta, queue)[self._taken.get(queue, 0) :]
 
+    def own_queues(self, of_each_home: str, of_annotators: str) -> list[str]:
+        """List our queues of two sorts. The annotators' belongs to the owner of partition 0."""
+        return [f"{of_each_home}{home}" for home in self.homes] + [of_annotators] * (
+            0 in self.homes
+        )
+
     def read(self, most: Mapping[str, int]) -> list[Mail]:
         """Read up to so many entries from the front of each queue."""
         wanted = {queue: it for queue, count in most.items() if (it := self.waiting(queue)[:count])}
-        key = self._store.keys.inbox
+        key = self.keys.inbox
         found = self._connection.each([("HMGET", key, *_fields(*it)) for it in wanted.items()])
         if not all(map(all, found)):
             raise FencedError  # another owner has taken them
@@ -127,12 +132,12 @@ class ProjectWriter:
     def take(self, commit: Commit, mail: Collection[Mail]) -> None:
         """Remove entries from their queues, as part of the commit that has their effects."""
         for queue, numbers, _ in mail:
-            commit.add("HDEL", self._store.keys.inbox, _fields(queue, numbers))
+            commit.add("HDEL", self.keys.inbox, _fields(queue, numbers))
             commit.set({f"taken:{queue}": numbers[-1]})
             self._taken[queue] = self._taken.get(queue, 0) + len(numbers)
 
     def post(self, commit: Commit, queue: str, content: object) -> None:
-        commit.add("post", self._store.keys.inbox, (queue, packed(content)))
+        commit.add("post", self.keys.inbox, (queue, packed(content)))
 
     def _claim_homes(self) -> dict[int, Journal]:
         """Fence out the homes' last owners. Returns the commits that they left half done."""

@@ -1,0 +1,67 @@
+"""Commits the engine's updates: to their homes, and then their part of the shared keys."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from livetally.arrays.dictionary import take
+from livetally.engine.items import Headers, Item, headers_of
+from livetally.engine.recovery import recover_share
+from livetally.engine.shares import Share
+from livetally.engine.state import Update
+from livetally_stream.adapters.redis.commit import Commit
+from livetally_stream.adapters.redis.inbox import SHARES
+from livetally_stream.adapters.redis.outbox import Events, announce
+from livetally_stream.adapters.redis.writer import Journal, ProjectWriter
+from livetally_stream.ingest.answer_limit import is_crowded
+from livetally_stream.worker.state import OwnedState
+
+
+class Updates:
+    def __init__(self, writer: ProjectWriter, state: OwnedState) -> None:
+        self._writer, self._state = writer, state
+        self.crowded_items = set(writer.meta.crowded_items)
+
+    def commit(self, update: Update, shared: Commit) -> None:
+        """Commit an update to its homes, and add what follows from it to the shared commit."""
+        changes = update.changes.values()
+        with self._writer.committing_homes(update.changes):
+            self._state.keep(update)
+            for change in changes:
+                self._note_crowded(shared, change.ids, change.headers)
+            estimates = [Events("estimate", change.announced, change.states) for change in changes]
+            self._pass_on(shared, estimates, update.share, update.approximate)
+
+    def recover(self, journals: Mapping[int, Journal]) -> None:
+        """Finish the commits that an earlier owner made to the homes but not to the shared keys."""
+        ids, were, are, estimates = list[str](), list[Item](), list[Item](), []
+        for home, journal in journals.items():
+            items = dict(zip(journal.ids, self._state.items(home, journal.ids), strict=True))
+            ids, were, are = [*ids, *items], [*were, *journal.previous], [*are, *items.values()]
+            states = [items[name].view(name) for name in journal.announced]
+            estimates.append(Events.of("estimate", journal.announced, states))
+        shared, headers = self._writer.begin(), headers_of(are)
+        self._note_crowded(shared, ids, headers)
+        has_changed = bool((headers["edition"] != headers_of(were)["edition"]).any())
+        self._pass_on(shared, estimates, recover_share(self._state, ids, were, are), has_changed)
+        self._writer.commit_shared(shared, {})
+
+    def _pass_on(
+        self, shared: Commit, events: list[Events], share: Share, approximate: bool
+    ) -> None:
+        """Announce the events, and add the share to the annotators or post it to their owner."""
+        if self._state.annotators:
+            events += self._state.annotators.add(shared, [share])
+        else:
+            self._writer.post(shared, SHARES, share)
+        shared.increase({"changes": int(approximate)})
+        announce(shared, self._writer.keys, events)
+
+    def _note_crowded(self, shared: Commit, ids: Sequence[str], headers: Headers) -> None:
+        """Update the set of nearly full items, here and in Redis, from these items' headers."""
+        are = {*take(ids, np.flatnonzero(is_crowded(headers)))}
+        were = self.crowded_items.intersection(ids) if self.crowded_items else set()
+        if are != were:
+            shared.set({f"crowded:{name}": 1 for name in are - were})
+            shared.add("HDEL", self._writer.keys.meta, [f"crowded:{name}" for name in were - are])
+            self.crowded_items ^= are ^ were
