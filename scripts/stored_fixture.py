@@ -1,6 +1,7 @@
 """Save what this version stores, for tests/stream/test_stored.py to open in every later one.
 
     python -m scripts.stored_fixture tests/stored/VERSION.json.gz
+    python -m scripts.stored_fixture tests/stored/VERSION-kafka.json.gz --kafka
 
 Run it for a release that changes a format. Never change or remove an earlier release's file.
 """
@@ -9,16 +10,18 @@ import gzip
 import json
 import sqlite3
 import tempfile
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
 import click
 import httpx
+from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
 
 from livetally.simulation import TASKS, simulate
 from livetally_stream import Client
 from livetally_stream.adapters.redis.connection import Connection
+from scripts.local_kafka import broker, free_port
 from scripts.local_service import http_role, redis_server
 
 _READS: dict[bytes, tuple[Any, ...]] = {
@@ -56,7 +59,7 @@ def _play(client: Client, kind: str) -> dict[str, Any]:
 
 
 def _redis_keys(url: str) -> dict[str, Any]:
-    """As raw replies, since a snapshot file may not load in another version of the server."""
+    """Read every key as raw replies, since a snapshot may not load in another server version."""
     with closing(Connection(url)) as connection:
         redis, keys = connection.redis, {}
         for key in sorted(redis.keys()):
@@ -69,20 +72,49 @@ def _redis_keys(url: str) -> dict[str, Any]:
     return keys
 
 
+def _sqlite_script(path: Path) -> list[str]:
+    with closing(sqlite3.connect(path)) as log:
+        [(version,)] = log.execute("PRAGMA user_version")
+        return [*log.iterdump(), f"PRAGMA user_version = {version};"]
+
+
+def _kafka_topics(servers: str) -> dict[str, list[list[Any]]]:
+    """Read each partition of the log's topics, as [timestamp, body, headers] for each message."""
+    with closing(Consumer({"bootstrap.servers": servers, "group.id": "fixture"})) as consumer:
+
+        def read(topic: str, partition: int) -> list[Any]:
+            consumer.assign([place := TopicPartition(topic, partition, OFFSET_BEGINNING)])
+            _, end = consumer.get_watermark_offsets(place)
+            messages = consumer.consume(end, 60) if end else []
+            return [[it.timestamp()[1], it.value(), it.headers()] for it in messages]
+
+        return {
+            name: [read(name, partition) for partition in range(len(topic.partitions))]
+            for name, topic in consumer.list_topics().topics.items()
+            if name.endswith((".annotations", ".control"))
+        }
+
+
 @click.command(help=__doc__)
 @click.argument("out", type=click.Path(dir_okay=False, path_type=Path))
-def main(out: Path) -> None:
-    with tempfile.TemporaryDirectory() as name, redis_server(folder := Path(name)) as redis:
-        options = ["--data", folder, "--redis", redis]
+@click.option("--kafka", is_flag=True, help="Keep the log on Kafka, not in SQLite.")
+def main(out: Path, kafka: bool) -> None:
+    with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
+        redis = stack.enter_context(redis_server(folder := Path(name)))
+        options: list[object] = ["--data", folder, "--redis", redis]
+        if kafka:
+            stack.enter_context(broker(folder / "kafka", port := free_port()))
+            options += ["--kafka", servers := f"127.0.0.1:{port}", "--partitions", 3]
         with http_role(folder / "serve.log", "serve", *options) as (_, url), Client(url) as client:
             client.create_project("deleted", "number")
             client.delete_project("deleted")
             projects = {kind: _play(client, kind) for kind in TASKS}
             token = httpx.post(f"{url}/v1/tokens", json={"scope": "read"}).json()["token"]
-        with closing(sqlite3.connect(folder / "log.sqlite3")) as log:
-            [(version,)] = log.execute("PRAGMA user_version")
-            script = [*log.iterdump(), f"PRAGMA user_version = {version};"]
-        stored = {"log": script, "redis": _redis_keys(redis), "projects": projects, "token": token}
+        stored: dict[str, Any] = {"redis": _redis_keys(redis), "projects": projects, "token": token}
+        if kafka:
+            stored["topics"] = _kafka_topics(servers)
+        else:
+            stored["log"] = _sqlite_script(folder / "log.sqlite3")
     text = json.dumps(stored, default=lambda data: data.decode("latin-1"))
     out.write_bytes(gzip.compress(text.encode(), mtime=0))
 

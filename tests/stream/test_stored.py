@@ -3,17 +3,21 @@
 import gzip
 import json
 import sqlite3
-from contextlib import closing
+from contextlib import closing, contextmanager
+from importlib.metadata import version
 from pathlib import Path
 
 import msgspec
 import pytest
 import redis
+from confluent_kafka import Producer
+from confluent_kafka.admin import AdminClient, NewTopic
 
 from livetally_stream.config import Config
 from livetally_stream.control.tokens import digest_of
 from livetally_stream.queries import listing
 from livetally_stream.service import connect
+from scripts.local_kafka import broker, free_port
 from scripts.local_service import redis_server
 from tests.driver import Driver
 from tests.records import assert_same_results
@@ -35,32 +39,68 @@ def restore(url, keys):
                 client.execute_command(command, key, *raw(reply[::-1] if sort == "zset" else reply))
 
 
-def test_there_is_a_release():
-    assert RELEASES
+@contextmanager
+def restored_log(stored, folder):
+    """Yields the address of a broker of its own, or None for a SQLite log."""
+    if "log" in stored:
+        with closing(sqlite3.connect(folder / "log.sqlite3")) as log:
+            log.executescript("\n".join(stored["log"]))
+        yield None
+        return
+    with broker(folder / "kafka", port := free_port()):
+        settings = {"bootstrap.servers": f"127.0.0.1:{port}"}
+        admin, producer = AdminClient(settings), Producer(settings | {"enable.idempotence": True})
+        forever = {"retention.ms": "-1"}
+        topics = [
+            NewTopic(name, len(own), 1, config=forever) for name, own in stored["topics"].items()
+        ]
+        for creation in admin.create_topics(topics).values():
+            creation.result()
+        for name, partitions in stored["topics"].items():
+            for partition, messages in enumerate(partitions):
+                for timestamp, body, headers in messages:
+                    place = {"partition": partition, "timestamp": timestamp}
+                    producer.produce(name, body.encode("latin-1"), headers=dict(headers), **place)
+        assert producer.flush(60) == 0
+        yield settings["bootstrap.servers"]
 
 
-@pytest.mark.parametrize("with_redis", [True, False], ids=["both", "log-alone"])
+def test_each_release_stored_both_logs():
+    names = {path.name.removesuffix(".json.gz") for path in RELEASES}
+    assert names >= {
+        f"{it}{log}" for it in ("0.1.0", version("livetally")) for log in ("", "-kafka")
+    }
+
+
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
-def test_a_release_opens(redis_installed, tmp_path, release, with_redis):
+def test_a_release_opens(redis_installed, tmp_path, release, request):
     stored = json.loads(gzip.decompress(release.read_bytes()))
-    with closing(sqlite3.connect(tmp_path / "log.sqlite3")) as log:
-        log.executescript("\n".join(stored["log"]))
-    with redis_server(tmp_path) as url:
-        restore(url, stored["redis"] if with_redis else {})
-        with connect(Config(tmp_path, url)) as service:
-            assert service.control.tokens[digest_of(stored["token"])].scope == "read"
-            assert {it.name for it in service.projects.refresh()} == stored["projects"].keys()
-            for name, was in stored["projects"].items():
-                driver = Driver(service).use(name)
-                driver.catch_up()
-                assert driver.verify() == []
-                driver.resync()
-                opened = driver.open()
-                settings = json.loads(msgspec.json.encode(opened.project.model.settings))
-                assert was["settings"].items() >= (settings | {"project": name}).items()
-                assert [*opened.project.bans] == was["banned"]
-                assert listing.annotations(opened, 1000, "").states == was["annotations"]
-                assert_same_results(driver.items(), was["items"], tolerance=1e-6)
-                assert driver.status()["rejected"] == 1
-                driver.send(was["annotations"][0] | {"item": "new"})
-                assert driver.verify() == []
+    if "topics" in stored:
+        request.getfixturevalue("kafka_installed")
+    with restored_log(stored, tmp_path) as kafka:
+        for keys in ({}, stored["redis"]):  # the log alone, and then both
+            with redis_server(tmp_path) as url:
+                restore(url, keys)
+                with connect(Config(tmp_path, url, kafka)) as service:
+                    check_opens_whole(service, stored, then_add=bool(keys))
+
+
+def check_opens_whole(service, stored, then_add):
+    assert service.control.tokens[digest_of(stored["token"])].scope == "read"
+    assert {it.name for it in service.projects.refresh()} == stored["projects"].keys()
+    for name, was in stored["projects"].items():
+        driver = Driver(service).use(name)
+        driver.catch_up()
+        assert driver.verify() == []
+        driver.resync()
+        opened = driver.open()
+        settings = json.loads(msgspec.json.encode(opened.project.model.settings))
+        assert was["settings"].items() >= (settings | {"project": name}).items()
+        assert [*opened.project.bans] == was["banned"]
+        assert listing.annotations(opened, 1000, "").states == was["annotations"]
+        assert_same_results(driver.items(), was["items"], tolerance=1e-6)
+        assert driver.status()["rejected"] == 1
+        if then_add:
+            driver.send(was["annotations"][0] | {"item": "new"})
+            assert driver.verify() == []
+    assert service.connection.redis.keys("livetally:{binary}:item*") == []  # as format 4 had them
