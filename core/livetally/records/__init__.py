@@ -170,7 +170,7 @@ def as_gold(record: object) -> object:
 
 
 def values_of(edits: Iterable[Edit]) -> Iterator[Any]:
-    """The values that these edits give; retractions give none."""
+    """Yield the values that these edits give; retractions give none."""
     return (edit.value for edit in edits if isinstance(edit, Annotation) and edit.value is not None)
 
 
@@ -249,7 +249,7 @@ def _parse_familiarity(raw: object) -> int | None:
 
 
 def _parse_time(raw: object) -> int:
-    """Microseconds since 1970. A time with no zone is UTC."""
+    """Return microseconds since 1970. A time with no zone is UTC."""
     moment: Any = raw
     if isinstance(raw, str) and _DECIMAL.fullmatch(raw.strip()):
         moment = float(raw)

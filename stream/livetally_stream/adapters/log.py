@@ -57,7 +57,7 @@ class Slice(NamedTuple):
 
 
 class Log(ABC):
-    """Safe to share between threads. Failures surface as UnavailableError or StorageError."""
+    """Durable, ordered topics. It is thread-safe, and raises UnavailableError or StorageError."""
 
     has_output_topics: bool
 

@@ -93,7 +93,7 @@ class _Subscriber:
         return not self._stop.is_set() and self._caller.token is not None
 
     async def _follow(self, cursor: str) -> AsyncIterator[bytes]:
-        """Ends at once if the cursor is unknown, and later if the outbox loses what follows it."""
+        """Yield the events after a cursor, until it is unknown or the outbox loses what follows."""
         parts = _CURSOR.fullmatch(cursor)
         if not parts:
             return

@@ -69,7 +69,7 @@ async def upload(
     request: Request,
     how: Annotated[_Upload, Query()],  # type: ignore[valid-type]
 ) -> Any:
-    """The body is a file, in any form that `livetally send` reads, and with its options."""
+    """Send a file as the body, in any form that `livetally send` reads, and with its options."""
     await run_in_threadpool(service.projects.get, project)
     options: dict[str, Any] = dict(how)
     gold, strict = options.pop("gold"), options.pop("strict")
@@ -92,7 +92,7 @@ async def export(
     of: Literal["items", "annotators", "annotations"] = "items",
     format: writing.Format = "csv",
 ) -> StreamingResponse:
-    """What `livetally export` prints, as a download."""
+    """Download what `livetally export` prints."""
     if of == "annotations":
         await caught_up(request, project)
     opened = await run_in_threadpool(service.open, project)

@@ -44,7 +44,7 @@ _COUNTERS = {
 
 @router.get("/metrics", response_class=Response)
 def metrics(service: TheService, token: TheToken, request: Request) -> Response:
-    """For Prometheus. It still answers while the log or Redis is down, and says which."""
+    """Report metrics for Prometheus, even while the log or Redis is down."""
     text = generate_latest(_Projects(service, token))
     return Response(
         text + generate_latest(request.app.state.traffic.registry), media_type=CONTENT_TYPE_LATEST

@@ -35,7 +35,7 @@ async def list_kinds() -> Any:
 
 @router.get("", response_model=schemas.Projects)
 def list_projects(service: TheService, token: TheToken) -> Any:
-    """Those that the token may read."""
+    """List the projects that the token may read."""
     projects = service.projects.refresh()
     return {"projects": [_described(it) for it in projects if token.allows("read", it.name)]}
 

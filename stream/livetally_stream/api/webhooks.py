@@ -34,7 +34,7 @@ async def label_studio(
     question: Annotated[str | None, Query(description="The tag's name, if several.")] = None,
     label: Annotated[str | None, Query(description="Keep only marks with this label.")] = None,
 ) -> Any:
-    """Annotations that were created, updated or deleted, and deleted tasks.
+    """Take Label Studio's events: annotations created, updated or deleted, and deleted tasks.
 
     Of the body, which holds secrets, only the answers are ever kept or quoted.
     """

@@ -29,12 +29,12 @@ class Token(msgspec.Struct, frozen=True):
 
 
 def digest_of(secret: str) -> str:
-    """A quick hash will do: a secret is far too random to be guessed."""
+    """Hash a secret. A quick hash will do, since it is far too random to be guessed."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
 def mint(scope: Scope, project: str | None, name: str) -> tuple[Token, str]:
-    """A new token, and its secret."""
+    """Make a new token, and its secret."""
     secret = f"lt_{secrets.token_urlsafe(32)}"
     now = datetime.now(UTC).isoformat(timespec="seconds")
     return Token(secrets.token_hex(6), digest_of(secret), scope, project, name, now), secret

@@ -24,7 +24,7 @@ _WATCH_SECONDS = 0.5
 
 
 def serve(config: Config, listener: socket.socket, stop: threading.Event) -> None:
-    """The API runs here. The worker and the resync get a process, and so a core, of their own."""
+    """Run the API here, and the worker and the resync each in a process of its own."""
     with _connect_with_redis(config) as (service, redis), ThreadPoolExecutor() as threads:
         check_exposure(service, listener.getsockname()[0])
         roles = {role: _start(role, service.config) for role in ("worker", "resync")}

@@ -23,7 +23,10 @@ _PATIENCE_SECONDS = 30.0  # with no commit from any owner
 
 
 class Handover:
-    """Raises FencedError once the epoch or the settings change, or another resync begins."""
+    """Passes one resync's results to the owners, and records its end.
+
+    It raises FencedError once the epoch or the settings change, or another resync begins.
+    """
 
     def __init__(
         self,
@@ -31,15 +34,12 @@ class Handover:
         stop: threading.Event,
         owner_step: Callable[[], object] | None,
     ) -> None:
-        self._store, self._token, self._stop, self._owner_step = (
-            opened.store,
-            nonce(),
-            stop,
-            owner_step,
-        )
+        self._store, self._stop, self._owner_step = opened.store, stop, owner_step
+        self._token = nonce()
         self._began = self._seen = meta = opened.meta
-        is_ripe = not lag(meta.positions, meta.requested_positions or {})
-        self._request = meta.text("resync_request" if is_ripe else "served_request")
+        # A request is served only by a resync that begins once the log is counted up to it.
+        is_served = not lag(meta.positions, meta.requested_positions or {})
+        self._request = meta.text("resync_request" if is_served else "served_request")
         self._fence = {name: meta.text(name) for name in ("epoch", "revision", "resync")}
 
     @property
@@ -53,6 +53,7 @@ class Handover:
         self._began = self.wait_until_taken(inbox.EDITS, inbox.SHARES)
 
     def check(self) -> Meta:
+        """Read `meta`, and raise FencedError if this resync should stop."""
         self._seen = meta = self._store.meta()
         if self._stop.is_set() or any(meta.text(name) != it for name, it in self._fence.items()):
             raise FencedError

@@ -8,7 +8,7 @@ from livetally_stream.config import Config
 
 
 def client_security(config: Config) -> dict[str, Any]:
-    """As aiokafka's clients take it."""
+    """Return the TLS and SASL settings, as aiokafka's clients take them."""
     context = _tls(config) if config.kafka_tls or config.kafka_ca or config.kafka_cert else None
     if not (config.kafka_user or config.kafka_password):
         return {"security_protocol": "SSL" if context else "PLAINTEXT", "ssl_context": context}

@@ -83,7 +83,7 @@ class Topics:
 async def _enforce_config(
     admin: AIOKafkaAdminClient, topic: str, needed: Mapping[str, str]
 ) -> None:
-    """A producer may have auto-created the topic, with a retention that would lose annotations."""
+    """Set what we need on a topic. An auto-created one's retention would lose annotations."""
     [response] = await admin.describe_configs([ConfigResource(ConfigResourceType.TOPIC, topic)])
     entries = response.resources[0][4]
     present = {name: value for name, value, _, source, *_ in entries if source == _SET_ON_TOPIC}

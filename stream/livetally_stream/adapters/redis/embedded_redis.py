@@ -46,7 +46,7 @@ def url_if_running(folder: Path) -> str | None:
 
 
 class EmbeddedRedis:
-    """Snapshots are enough to keep its data, since the log replays the rest."""
+    """Runs a Redis server as a child. It keeps only snapshots, since the log replays the rest."""
 
     def __init__(self, folder: Path) -> None:
         self._server = find_server()

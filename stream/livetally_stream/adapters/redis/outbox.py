@@ -102,7 +102,7 @@ class RelayCursor:
         )
 
     def advance(self, token: str, published: Sequence[Entry]) -> None:
-        """See relayed.lua."""
+        """Move the cursor past these entries. See relayed.lua."""
         keys = [self._keys.meta, self._keys.relay_lease]
         self._connection.run("relayed", keys, [token, published[0].after, published[-1].id])
 

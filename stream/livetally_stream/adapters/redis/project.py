@@ -118,7 +118,7 @@ class ProjectStore:
         )
 
     def _bring_up_to_date(self, project: Project, log: Log, intact_run: str) -> tuple[bytes, Meta]:
-        """See open.lua."""
+        """Create or update `meta`. Returns what open.lua did, and the result."""
         connection = self.connection
         connection.forget_run_ids()
         arguments = [

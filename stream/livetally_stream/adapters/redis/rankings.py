@@ -65,6 +65,6 @@ class Rankings:
         return {name.decode(): int(score) for pairs in found for name, score in pairs}
 
     def hand_out(self, items: Sequence[str], count: int, *, only_idle: bool) -> list[str]:
-        """See ask.lua."""
+        """Choose the least busy of these items, and mark them as being worked on. See ask.lua."""
         arguments = [count, ASK_SECONDS, int(only_idle), *items]
         return [name.decode() for name in self._connection.run("ask", [self._asked], arguments)]
