@@ -94,6 +94,7 @@ def run(plan: Plan, folder: Path, say: Callable[[str], None] = print) -> Result:
                         watch.until(
                             partial(has_sent, min(load.annotations + 1, load.allowed)), "the load"
                         )
+                    watch.until(site.have_roles_started, "the roles to start")
                     faults[name].strike(site, dice)
                     result.recoveries[name].append(seconds := watch.recovery(load))
                     say(f"{number:4} {name:18} {seconds:6.1f} s, at {load.annotations:,}")

@@ -30,6 +30,7 @@ class Site(ABC):
         self.folder = folder
         self._starters: dict[str, Callable[[], AbstractContextManager[Child]]] = {}
         self._running: dict[str, tuple[Child, ExitStack]] = {}
+        self._log_starts: dict[str, int] = {}
         self.killed: set[int] = set()
 
     @property
@@ -45,7 +46,19 @@ class Site(ABC):
         self._running[name] = stack.enter_context(starter()), stack
 
     def start_role(self, name: str, *arguments: object) -> None:
-        self.start(name, partial(role, self.folder / f"{name}.log", *arguments, *self.options))
+        log = self.folder / f"{name}.log"
+
+        def start() -> AbstractContextManager[Child]:
+            self._log_starts[name] = log.stat().st_size if log.exists() else 0
+            return role(log, *arguments, *self.options)
+
+        self.start(name, start)
+
+    def have_roles_started(self) -> bool:
+        """Whether every role is past its start, when it would exit if a server were down."""
+        starts = {name: at for name, at in self._log_starts.items() if name in self._running}
+        said = ((self.folder / f"{name}.log").read_bytes()[at:] for name, at in starts.items())
+        return all(b"is running" in text or b"serving at" in text for text in said)
 
     def stop(self, name: str) -> int:
         child, stack = self._running.pop(name)

@@ -102,6 +102,21 @@ def test_a_rebalance_loses_and_repeats_nothing(feed, new_project):
     assert read(feed, driver, 1, 3) == [b"during", b"after"]
 
 
+def test_a_fetch_that_faust_drops_is_delivered_again(feed, new_project, monkeypatch):
+    driver, scheduler, dropped = new_project(), feed._app._app.consumer.scheduler, []
+    iterate = scheduler.iterate
+
+    def drop_the_first(records):
+        if records and not dropped:
+            dropped.append(records)
+            return iter(())
+        return iterate(records)
+
+    monkeypatch.setattr(scheduler, "iterate", drop_the_first)
+    append(driver, [b"the last"])
+    assert (read(feed, driver, 0, 1), len(dropped)) == ([b"the last"], 1)
+
+
 def test_an_open_transaction_holds_up_only_its_partition_and_an_aborted_one_is_passed(
     feed, new_project, kafka
 ):

@@ -1,6 +1,7 @@
 """The Faust app, and every override of Faust's internals. Each has a test in test_faust_feed.py."""
 
 import asyncio
+from collections import deque
 from collections.abc import Callable, Collection, Mapping
 from itertools import count
 from typing import Any
@@ -17,6 +18,7 @@ from livetally_stream.config import Config
 CONSUMER_GROUP = "livetally"
 
 _SESSION_SECONDS = 8  # Faust's default is 60
+_REDELIVERY_SECONDS = 0.2
 _FETCH_BYTES = 512 * 1024  # from each partition
 
 
@@ -36,23 +38,21 @@ class FaustApp:
         on_assignment: Callable[[Collection[TopicPartition]], Mapping[TopicPartition, int]],
     ) -> None:
         self._on_assignment, self._events = on_assignment, count(1)
+        self._undelivered: deque[Fetch] = deque()
         self._app = app = _build_app(config, folder)
 
         async def deliver(stream: Any) -> None:
             async for event in stream.noack().events():
-                on_fetch(event.message.value)
+                while fetches := event.message.value:
+                    on_fetch(fetches.popleft())
 
         # The control topic is there because Faust needs one topic even when there is no project.
         app.agent(app.topic(CONTROL_TOPIC, *topics, acks=False), name="annotations")(deliver)
         self._thread = thread = app.consumer._thread
-        self._create_client, self._assigned = (
-            thread._create_worker_consumer,
-            thread.on_partitions_assigned,
-        )
-        thread._create_worker_consumer, thread.on_partitions_assigned = (
-            self._new_client,
-            self._rebalanced,
-        )
+        self._create_client = thread._create_worker_consumer
+        self._assigned = thread.on_partitions_assigned
+        thread._create_worker_consumer = self._new_client
+        thread.on_partitions_assigned = self._rebalanced
         thread._fetch_records = self._fetch_as_one_record
         app.consumer.seek_to_committed = _seek_nowhere
 
@@ -109,10 +109,15 @@ class FaustApp:
     async def _fetch_as_one_record(
         self, client: Any, active: Collection[Any], timeout: float, **_: object
     ) -> dict[Any, list[ConsumerRecord]]:
-        if not (fetch := await self._fetching.next_fetch(timeout)):
+        """Wrap the undelivered fetches in a record, and do so again if a rebalance drops it."""
+        fetches = self._undelivered
+        if fetch := await self._fetching.next_fetch(_REDELIVERY_SECONDS if fetches else timeout):
+            fetches.append(fetch)
+        if not fetches or not (place := next(iter(active), None)):
             return {}
-        place = next((partition for partition in fetch if partition in active), next(iter(fetch)))
-        return {place: [ConsumerRecord(*place, next(self._events), 0, 0, None, fetch, 0, 0, 0, ())]}
+        return {
+            place: [ConsumerRecord(*place, next(self._events), 0, 0, None, fetches, 0, 0, 0, ())]
+        }
 
 
 async def _seek_nowhere() -> dict[Any, int]:

@@ -112,7 +112,10 @@ def pipelined(client: Any, commands: Sequence[Sequence[Any]]) -> list[Any]:
     pipeline = client.pipeline(transaction=False)
     for command in commands:
         pipeline.execute_command(*command)
-    return list(pipeline.execute())
+    replies = list(pipeline.execute(raise_on_error=False))  # or its message would quote the command
+    if error := next((reply for reply in replies if isinstance(reply, Exception)), None):
+        raise error
+    return replies
 
 
 def _primary(addresses: list[tuple[str, int]], name: str, options: dict[str, Any]) -> Any:
