@@ -9,7 +9,7 @@ from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient
 
 from livetally_stream.adapters.kafka import feed as feed_module
-from livetally_stream.adapters.kafka import fetching
+from livetally_stream.adapters.kafka import fetching, membership
 from livetally_stream.adapters.kafka.feed import FaustFeed
 from livetally_stream.adapters.log import NewMessage
 from livetally_stream.config import Config
@@ -167,6 +167,20 @@ def test_messages_that_kafka_has_deleted_are_not_skipped(feed, new_project, kafk
             return str(error)
 
     assert "does not have offset 0" in eventually(failure, "the error")
+
+
+def test_a_worker_gives_up_its_partitions_while_it_cannot_use_redis(
+    feed, new_project, service, monkeypatch
+):
+    monkeypatch.setattr(membership, "_CUT_OFF_SECONDS", 0.5)
+    driver, redis = new_project(), service.connection.redis
+    redis.set("livetally:workers", "not a hash, so every heartbeat fails")
+    try:
+        eventually(lambda: not feed.assignment(driver.name), "the partitions to go")
+    finally:
+        redis.delete("livetally:workers")
+    append(driver, [b"later"])
+    assert read(feed, driver, 0, 1) == [b"later"]
 
 
 def test_positions_are_committed_for_lag_monitors_but_never_read(feed, new_project, kafka):

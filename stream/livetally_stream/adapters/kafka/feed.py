@@ -16,7 +16,7 @@ from livetally_stream.adapters.kafka.buffers import Buffer
 from livetally_stream.adapters.kafka.faust_app import FaustApp
 from livetally_stream.adapters.kafka.fetching import Fetch
 from livetally_stream.adapters.kafka.log import fetch_error
-from livetally_stream.adapters.kafka.membership import remove_dead_members
+from livetally_stream.adapters.kafka.membership import Membership
 from livetally_stream.adapters.log import Positions, Slice, project_of, topic_of
 from livetally_stream.errors import UnavailableError
 from livetally_stream.operations.failures import Failures
@@ -70,8 +70,10 @@ class FaustFeed:
         self._app = app = FaustApp(service.config, folder, topics, self._receive, self._assign)
         await app.start()
         committing = asyncio.create_task(self._commit_offsets())
-        watching = asyncio.to_thread(remove_dead_members, service, lambda: app.member_id, stop)
-        membership = asyncio.create_task(watching)
+        membership = Membership(service)
+        beating = asyncio.create_task(
+            asyncio.to_thread(membership.run, lambda: app.member_id, stop)
+        )
         try:
             while not stop.is_set():
                 if app.failure:
@@ -79,13 +81,13 @@ class FaustFeed:
                 # A deleted project's topic stays, and its name may be used again.
                 topics |= {project.topic for project in service.projects.known()}
                 with self._failures.logged("following new projects"):
-                    await app.subscribe(topics)
+                    await app.subscribe(() if membership.is_cut_off else topics)
                 await asyncio.sleep(_TICK_SECONDS)
         finally:
             stop.set()
             committing.cancel()
             await app.stop()
-            await membership
+            await beating
 
     def _assign(self, partitions: Collection[TopicPartition]) -> dict[TopicPartition, int]:
         """Take a new assignment. Returns the offsets to go on from, for those that were ours."""

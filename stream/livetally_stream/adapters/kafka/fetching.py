@@ -36,6 +36,7 @@ class Fetching:
         self._client = client
         self._plan_with: Any = None
         self._last_move = self._last_whole = 0.0
+        self._narrowed: set[int] = set()  # brokers whose present fetch leaves out the quiet topics
         self._last_messages: dict[str, float] = {}  # by topic
 
     def move(self, partition: TopicPartition, offset: int | None) -> None:
@@ -84,6 +85,9 @@ class Fetching:
         can_wait = is_whole and now - self._last_move > _RECENT_SECONDS
         self._client._fetcher._fetch_max_wait_ms = _LONG_WAIT_MS if can_wait else _SHORT_WAIT_MS
         plan = self._plan_with(SimpleNamespace(tps=partitions, state_value=assignment.state_value))
-        if is_whole and plan[0]:
+        brokers = {broker for broker, _ in plan[0]}
+        narrowed = self._narrowed & self._client._fetcher._in_flight
+        self._narrowed = narrowed if is_whole else narrowed | brokers
+        if is_whole and brokers and not narrowed:
             self._last_whole = now
         return plan

@@ -5,6 +5,7 @@ Kafka would wait for its session to end, which a broker allows to be no shorter 
 
 import logging
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -16,14 +17,29 @@ from livetally_stream.service import Service
 
 logger = logging.getLogger(__name__)
 
+_CUT_OFF_SECONDS = 10.0
 
-def remove_dead_members(service: Service, own_id: Callable[[], str], stop: threading.Event) -> None:
-    """Send heartbeats until stopped. A worker that is removed while it lives just joins again."""
-    log, heartbeats = service.log, Heartbeats(service.connection)
-    assert isinstance(log, KafkaLog)
-    while not stop.wait(BEAT_SECONDS):
-        with suppress(UnavailableError):  # the session's end still applies
-            for member in heartbeats.beat(own_id()):
-                if log.remove_member(CONSUMER_GROUP, member):
-                    logger.warning("the worker %s is silent; taking over its partitions", member)
-                heartbeats.forget(member)
+
+class Membership:
+    def __init__(self, service: Service) -> None:
+        assert isinstance(service.log, KafkaLog)
+        self._log, self._heartbeats = service.log, Heartbeats(service.connection)
+        self._failing_since: float | None = None
+
+    @property
+    def is_cut_off(self) -> bool:
+        """Whether this worker has lost Redis for so long that others should have its partitions."""
+        since = self._failing_since
+        return since is not None and time.monotonic() - since > _CUT_OFF_SECONDS
+
+    def run(self, own_id: Callable[[], str], stop: threading.Event) -> None:
+        """Send heartbeats until stopped. A worker that is removed while it lives joins again."""
+        while not stop.wait(BEAT_SECONDS):
+            self._failing_since = self._failing_since or time.monotonic()
+            with suppress(UnavailableError):  # the session's end still applies
+                silent = self._heartbeats.beat(own_id())
+                self._failing_since = None
+                for member in silent:
+                    if self._log.remove_member(CONSUMER_GROUP, member):
+                        logger.warning("the worker %s is silent; taking its partitions", member)
+                    self._heartbeats.forget(member)
