@@ -240,6 +240,18 @@ def test_a_request_is_not_served_by_a_resync_that_began_too_early(driver):
     assert is_due(driver.open().meta, timer_expired=False)
 
 
+def test_waiting_for_a_busy_owner_does_not_lengthen_the_rest_after_a_resync(driver):
+    driver.create().send(CROWD[:10])
+    driver.resync()  # so that nothing is left to import
+
+    def slow_step():
+        threading.Event().wait(0.5)
+        driver.counter.step()
+
+    summary = resync_module.resync(driver.service, driver.name, owner_step=slow_step)
+    assert float(driver.open().meta.text("resync_cost")) < summary["seconds"] / 2
+
+
 def test_when_a_resync_is_due(driver):
     def due(timer_expired=False):
         return is_due(driver.open().meta, timer_expired=timer_expired)

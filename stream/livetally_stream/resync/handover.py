@@ -19,6 +19,7 @@ from livetally_stream.errors import FencedError, UnavailableError
 from livetally_stream.service import OpenProject
 
 _ENTRIES_IN_FLIGHT = 24  # which bounds what the results take of Redis's memory
+_LIVE_SECONDS = 5.0
 _PATIENCE_SECONDS = 30.0  # with no commit from any owner
 
 
@@ -36,7 +37,8 @@ class Handover:
     ) -> None:
         self._store, self._stop, self._owner_step = opened.store, stop, owner_step
         self._token = nonce()
-        self._began = self._seen = meta = opened.meta
+        self._began = meta = opened.meta
+        self._processed, self._live_until = meta.number("processed"), 0.0
         # A request is served only by a resync that begins once the log is counted up to it.
         is_served = not lag(meta.positions, meta.requested_positions or {})
         self._request = meta.text("resync_request" if is_served else "served_request")
@@ -44,8 +46,8 @@ class Handover:
 
     @property
     def is_live(self) -> bool:
-        """Whether any record has been counted since this resync began."""
-        return self._seen.number("processed") != self._began.number("processed")
+        """Whether a record has been counted lately."""
+        return time.monotonic() < self._live_until
 
     def begin(self) -> None:
         """Fence out any earlier resync, and let edits that are on their way reach their items."""
@@ -54,7 +56,10 @@ class Handover:
 
     def check(self) -> Meta:
         """Read `meta`, and raise FencedError if this resync should stop."""
-        self._seen = meta = self._store.meta()
+        meta = self._store.meta()
+        if meta.number("processed") != self._processed:
+            self._processed = meta.number("processed")
+            self._live_until = time.monotonic() + _LIVE_SECONDS
         if self._stop.is_set() or any(meta.text(name) != it for name, it in self._fence.items()):
             raise FencedError
         return meta
@@ -86,14 +91,15 @@ class Handover:
         """Wait for what is now in each sort of queue, in turn."""
         return self._wait_for(inbox.Barrier({}, sorts).is_passed)
 
-    def finish(self, summary: Mapping[str, Any]) -> None:
-        """Record the summary. The project is exact if it has had no change since `begin`."""
+    def finish(self, summary: Mapping[str, Any], cost: float) -> None:
+        """Record the summary and cost. The project is exact if it is unchanged since `begin`."""
         keys, text = self._store.keys, msgspec.json.encode(summary)
         commit = Commit(keys, self._fence)
         commit.set(
             {
                 "last_resync": text,
                 "last_exact_at": summary["finished_at"],
+                "resync_cost": cost,
                 "synced": self._began.number("changes"),
                 "served_request": self._request,
             }

@@ -20,6 +20,7 @@ from livetally_stream.worker.annotators import Reviews
 
 # An owner counts nothing while it applies a chunk, so a project in use gets small ones.
 _LIVE_CHUNK, _QUIET_CHUNK = 100, 1000  # items, or annotators
+_MOST_COST_A_CPU_SECOND = 5  # which covers the owners' and Redis's part
 _ANSWERS_AS_AN_ITEM = 10  # which cost about as much
 
 
@@ -46,7 +47,8 @@ def resync(
 
 
 def _resync(opened: OpenProject, handover: Handover) -> dict[str, Any]:
-    began, partitions = time.monotonic(), range(opened.meta.partitions)
+    began, cpu_before = time.monotonic(), time.thread_time()
+    partitions = range(opened.meta.partitions)
     handover.begin()
     chunks = ((at, items) for at in partitions for items in opened.items.scan(at))
     snapshot = Snapshot(chunks, opened.project.bans)
@@ -68,7 +70,9 @@ def _resync(opened: OpenProject, handover: Handover) -> dict[str, Any]:
         "sweeps": fit.sweeps,
         "converged": fit.converged,
     }
-    handover.finish(summary)
+    # Time spent waiting behind a backlog is no reason for a longer rest.
+    cpu = time.thread_time() - cpu_before
+    handover.finish(summary, cost=min(time.monotonic() - began, _MOST_COST_A_CPU_SECOND * cpu))
     return summary
 
 

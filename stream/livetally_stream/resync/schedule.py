@@ -32,7 +32,7 @@ def run_resyncs(service: Service, stop: threading.Event) -> None:
         if not is_due(meta, timer_expired=timer <= 0):
             stop.wait(_LOOK_SECONDS)
             return None if meta.is_synced else timer
-        if (rest := _REST_FACTOR * (meta.last_resync or {}).get("seconds", 0) - rested) > 0:
+        if (rest := _REST_FACTOR * float(meta.text("resync_cost") or 0) - rested) > 0:
             stop.wait(min(rest, _LOOK_SECONDS))
             return max(rest - _LOOK_SECONDS, 0.0)
         if (summary := resync(service, name, stop=stop)) is None:

@@ -68,13 +68,13 @@ class FaustFeed:
         service = self._service
         topics = {project.topic for project in await asyncio.to_thread(service.projects.refresh)}
         self._app = app = FaustApp(service.config, folder, topics, self._receive, self._assign)
-        await app.start()
         committing = asyncio.create_task(self._commit_offsets())
         membership = Membership(service)
         beating = asyncio.create_task(
             asyncio.to_thread(membership.run, lambda: app.member_id, stop)
         )
         try:
+            await app.start()  # only now, since it may wait for a dead member to be removed
             while not stop.is_set():
                 if app.failure:
                     raise UnavailableError(f"the Kafka consumer stopped: {app.failure}")
