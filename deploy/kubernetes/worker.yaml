@@ -14,5 +14,5 @@ spec:
         - name: livetally
           args: [worker]
           resources:
-            requests: {cpu: "1", memory: 256Mi}
-            limits: {memory: 1Gi}
+            requests: {cpu: "1", memory: 1Gi}
+            limits: {memory: 2Gi}

@@ -376,6 +376,22 @@ def test_verify_raises_no_false_alarm_under_intake(driver):
     assert findings == [[]] * 10
 
 
+def test_verify_counts_what_the_last_owner_had_half_committed(driver, monkeypatch):
+    driver.create().append(CROWD)
+    old, claim = Processor(driver.service, driver.name, [0]), Processor.__init__
+
+    def outrun_then_claim(*arguments):
+        monkeypatch.setattr(Processor, "__init__", claim)
+        old.step(waiting(driver, old))
+        driver.append(answer("late", "p", "cat"))
+        monkeypatch.setattr(old._writer, "commit_shared", lambda *_: None)  # as if it died there
+        old.step(waiting(driver, old))
+        claim(*arguments)
+
+    monkeypatch.setattr(Processor, "__init__", outrun_then_claim)
+    assert driver.verify() == []
+
+
 def test_a_redis_filled_from_another_log_is_refused(driver, service, tmp_path):
     driver.create().send(CROWD)
     with connect(replace(service.config, data=tmp_path / "other")) as other:

@@ -20,6 +20,7 @@ class DirectCounter:
     def __init__(self, service: Service, name: str, lease: str = "") -> None:
         self._service, self._name, self._lease = service, name, lease
         self._processor: Processor | None = None
+        self._ends_at_claim: Positions = {}
 
     def catch_up(self, report: Callable[[int], object] = lambda behind: None) -> int:
         """Count all that is in the log. Returns the lag that is left, as by an open transaction."""
@@ -46,7 +47,10 @@ class DirectCounter:
         if processor is None:
             partitions = range(service.log.partition_count(topic))
             processor = Processor(service, self._name, partitions, self._lease)
+            self._ends_at_claim = service.log.ends(topic)
         processor.refresh()
+        if ends:  # the last owner's items may be ahead of them, and the positions must catch up
+            ends = {at: max(ends.get(at, 0), end) for at, end in self._ends_at_claim.items()}
         behind = [at for at in processor.positions.items() if at[1] < (ends or {}).get(at[0], 0)]
         reads = (service.log.read(topic, partition, start) for partition, start in behind)
         slices = [read for read in reads if read.end > read.start]
