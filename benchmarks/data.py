@@ -20,7 +20,7 @@ from livetally.records import Edit
 from livetally.records.intake import Intake, Skipped
 from livetally.settings import Settings
 from livetally.simulation import Crowd
-from livetally_stream.cli.inputs import Input
+from livetally_stream.cli.inputs import open_files, read_edits
 
 T = TypeVar("T")
 
@@ -42,9 +42,9 @@ class Data:
 
     @classmethod
     def read(cls, folder: Path, kind: str) -> Self:
-        intake = Intake(Model(Settings(kind)).kind)
+        parser = Model(Settings(kind)).kind
         edits, truth = (
-            Input(str(folder / name), ReadOptions(), role).edits(intake, strict=True)
+            read_edits(parser, [open_files([str(folder / name)], ReadOptions(), role)], True)
             for name, role in (("annotations.csv", ""), ("truth.csv", "truth"))
         )
         return cls(kind, edits, truth_of(truth))

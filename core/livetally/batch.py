@@ -2,22 +2,19 @@
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain
 from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
 from livetally.engine.answers import Answers
 from livetally.engine.batch import Fit
-from livetally.engine.from_table import from_columns
-from livetally.engine.memory import collect
+from livetally.engine.edit_columns import EditColumns, parse_batch
 from livetally.engine.model import Model
 from livetally.engine.part import Part
-from livetally.engine.snapshot import Snapshot
+from livetally.engine.standing import standing_answers
 from livetally.errors import quoted
 from livetally.io.readers import frames
-from livetally.io.readers.clues import Clue, clue_of
-from livetally.io.readers.columns import ANSWER_COLUMNS
+from livetally.io.readers.clues import Clue, clue_of, counted_clues
 from livetally.io.readers.inference import infer_kind
 from livetally.io.writers import columns_for
 from livetally.records import Edit
@@ -162,8 +159,8 @@ def agreement(
 
 
 def fit_edits(declared: Model, edits: Iterable[Edit]) -> Fit:
-    snapshot = Snapshot.of(collect(edits))
-    return Fit.of(declared, Part(snapshot.answers, snapshot.annotators))
+    answers, annotators, _ = standing_answers([EditColumns.of(edits)])
+    return Fit.of(declared, Part(answers, annotators))
 
 
 def has_result(state: Mapping[str, Any]) -> bool:
@@ -180,13 +177,16 @@ def set_aside(reasons: Mapping[str, Mapping[str, str]], *, strict: bool) -> Skip
     return skipped
 
 
-def _evident_kind(records: Sequence[object]) -> str:
+def _evident_kind(clues: Iterable[tuple[object, int]]) -> str:
     """Infer the kind only if most values cannot be labels, since the caller is not told."""
-    if any(isinstance(it, Clue) and it.suggests == "compared" for it in map(clue_of, records)):
-        return "pairwise"
-    values = [record.get("value") for record in records if isinstance(record, Mapping)]
-    structured = [it for it in values if isinstance(it, list | tuple | Mapping | np.ndarray)]
-    return infer_kind(structured).kind if 2 * len(structured) > len(values) else Settings().kind
+    structured, total = [], 0
+    for clue, count in clues:
+        if isinstance(clue, Clue) and clue.suggests == "compared":
+            return "pairwise"
+        value, total = clue.value if isinstance(clue, Clue) else clue, total + count
+        if isinstance(value, list | tuple | Mapping | np.ndarray):
+            structured.append(value)
+    return infer_kind(structured).kind if 2 * len(structured) > total else Settings().kind
 
 
 def _fit_data(
@@ -220,21 +220,19 @@ def _read(
 ) -> tuple[Model, Answers, Sequence[str], Sequence[Skipped]]:
     """Return the model, the standing answers, their annotators' names, and what was skipped."""
     bad_records, bad_gold = Skipped("record", strict=strict), Skipped("gold record", strict=strict)
-    coded = None if wide or gold is not None else frames.coded_columns(data, columns, kind or "")
-    records = [] if coded else list(frames.records(data, columns, wide=wide, kind=kind or ""))
+    if frames.is_table(data):
+        batches, records = frames.batches(data, columns, wide=wide, kind=kind or ""), []
+        kind = kind or _evident_kind(it for batch in batches for it in counted_clues(batch.fields))
+    else:
+        batches, records = [], [*frames.records(data, columns, wide=wide)]
+        kind = kind or _evident_kind((clue_of(it), 1) for it in records if isinstance(it, Mapping))
     newer = aliases, use_confidence, frames.as_rows(starting_quality)
-    kind = kind or _evident_kind(records)
     model = Model(Settings.of(kind, method, classes, positive, options, None, *newer))
-    intake = Intake(model.kind)
-    if coded:
-        standing, annotators, invalid = from_columns(model.kind, *coded)
-        rows = (
-            (at, dict(zip(ANSWER_COLUMNS, (it[at] for it in coded), strict=True)))
-            for at in invalid.tolist()
-        )
-        list(intake.edits(rows, bad_records))  # only to learn why
-        return model, standing, annotators, [bad_records]
+    intake, edits = Intake(model.kind), list[EditColumns]()
+    for batch in batches:
+        edits += parse_batch(batch, intake, bad_records)
+    edits.append(EditColumns.of(intake.edits(enumerate(records), bad_records)))
     known = enumerate(frames.gold_records(() if gold is None else gold, kind))
-    edits = chain(intake.edits(enumerate(records), bad_records), intake.edits(known, bad_gold))
-    snapshot = Snapshot.of(collect(edits))
-    return model, snapshot.answers, snapshot.annotators, [bad_records, bad_gold]
+    edits.append(EditColumns.of(intake.edits(known, bad_gold)))
+    answers, annotators, _ = standing_answers(edits)
+    return model, answers, annotators, [bad_records, bad_gold]

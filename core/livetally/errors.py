@@ -23,7 +23,15 @@ class SkippedRecordsWarning(UserWarning):
     """Some records were left out. The rest were used."""
 
 
-_SHORT = reprlib.Repr()
+class _Short(reprlib.Repr):
+    def repr_instance(self, value: object, level: int) -> str:
+        """Show an error that stands for an unreadable value as its message."""
+        if isinstance(value, InputError):
+            return f"<{value}>"
+        return super().repr_instance(value, level)
+
+
+_SHORT = _Short()
 _SHORT.maxstring = _SHORT.maxother = 80
 _SHORT.maxlist = _SHORT.maxtuple = 12
 _SHORT.maxlevel = 1

@@ -37,7 +37,7 @@ def test_bad_rows_are_reported_by_line_and_the_rest_are_used(cli, file):
     path = file(
         b'item,annotator,value\n"a\nb",p1,x\nc,p1,\nd,p1,x,y\ne,p1,\xe9\n"f"g,p1,x\nh,\xc3\xa9,x\n'
     )
-    result = cli("aggregate", path)
+    result = cli("aggregate", path, "--encoding", "utf-8")
     assert [row["item"] for row in rows_of(result.stdout)] == ["a\nb", "h"]
     assert re.findall(r"line (\d): (\w+ \w+)", result.stderr)[:2] == [
         ("4", "value is"),

@@ -54,10 +54,10 @@ def test_crowd_kit_segmentations_and_embeddings():
     assert aggregate(vectors)["estimate"][0] == [1, 1, 1]
 
 
-def test_no_frame_library_is_needed_even_for_parquet(tmp_path):
-    block = "import sys; sys.modules.update(pandas=None, polars=None, pyarrow=None)"
-    command = [sys.executable, "-c", f"{block}; from livetally_stream.cli import main; main()"]
-    subprocess.run([*command, "simulate", "--items", "3", "-o", tmp_path / "a.parquet"], check=True)
-    assert (
-        len(subprocess.check_output([*command, "aggregate", tmp_path / "a.parquet"]).split()) == 4
-    )
+def test_a_large_file_is_read_without_importing_a_frame_library(file):
+    rows = (f"i{n // 3},p{n % 3},cat,2026-03-01T10:00:00Z\n" for n in range(30_000))
+    path = file("item,annotator,value,time\n" + "".join(rows))
+    code = "import sys; from livetally_stream.cli import main; "
+    code += "main(standalone_mode=False); print(*sys.modules)"
+    printed = subprocess.check_output([sys.executable, "-c", code, "aggregate", path], text=True)
+    assert {"pandas", "polars", "pyarrow"} & {*printed.split()} == {"pyarrow"}

@@ -1,9 +1,12 @@
 """Whatever they are given, the parsers either parse it or refuse it clearly."""
 
+import csv
+import io
 import json
 from contextlib import suppress
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
@@ -14,7 +17,6 @@ from livetally.engine.model import Model
 from livetally.io import writers as writing
 from livetally.io.readers import brush as brush_rle
 from livetally.io.readers.containers import documents
-from livetally.io.readers.inference import infer_kind
 from livetally.io.readers.options import ReadOptions
 from livetally.io.readers.source import Source
 from livetally.kinds.mask import parse_mask
@@ -24,6 +26,7 @@ from tests.reading.label_studio import annotation, brush, result
 from tests.records import answer, as_csv
 
 PICTURES = arrays(bool, array_shapes(min_dims=2, max_dims=2, max_side=12))
+RISKY = st.text("a1,;\"'=+-@\r\n\t\\é ", max_size=6)
 KINDS = st.sampled_from(
     ["categorical", "multilabel", "number", "vector", "boxes", "mask", "ranking"]
 )
@@ -65,7 +68,7 @@ def read(path, kind="categorical"):
 def check_read_or_refused(path, kind):
     try:
         source, skipped = Source(path, ReadOptions()), Skipped("line")
-        infer_kind(source.column("value"))
+        source.value_counts().guess()
         edits = list(Intake(Model(Settings(kind)).kind).edits(source.records(kind), skipped))
     except InputError as error:
         said = str(error)
@@ -108,19 +111,51 @@ def test_any_answer_in_an_export(file, value, sort, kind):
     check_read_or_refused(file(as_csv([header, row])), kind)
 
 
-@given(st.lists(st.dictionaries(st.just("item"), JSON), min_size=2), st.integers(8, 40))
-def test_a_json_list_reads_the_same_in_any_pieces(file, monkeypatch, records, piece):
-    monkeypatch.setattr(documents, "_CHUNK", piece)
+@given(st.lists(st.dictionaries(st.just("item"), JSON) | JSON, min_size=2), st.integers(8, 40))
+def test_a_json_list_reads_the_same_when_it_is_streamed(monkeypatch, records, piece):
+    monkeypatch.setattr(documents, "_TOP", piece)
+    monkeypatch.setattr(documents, "_READ_WHOLE", 4)
     text = json.dumps(records, indent=1)
-    with file(text).open() as opened:
-        found = list(documents.read_json(opened).rows)
+    found = list(documents.read_json(io.StringIO(text)).rows)
     assert json.dumps([record for _, record in found], indent=1) == text
-    assert all(text.split("\n")[line - 1].startswith(" {") for line, _ in found)
+
+
+def test_deep_nesting_is_refused_when_it_is_streamed(monkeypatch):
+    monkeypatch.setattr(documents, "_READ_WHOLE", 4)
+    with pytest.raises(InputError, match="nests too deeply"):
+        documents.read_json(io.StringIO("[" * 100_000))
+
+
+@settings(max_examples=200)
+@given(
+    st.recursive(RISKY, lambda inner: st.lists(inner) | st.dictionaries(RISKY, inner), max_leaves=6)
+)
+def test_any_csv_reader_gets_a_json_cell_back_and_no_formula(value):
+    changed = []
+    content = b"".join(
+        writing.encode([{"estimate": [value]}], ["estimate"], "csv", "", changed.append)
+    ).decode()
+    [row] = csv.DictReader(io.StringIO(content, newline=""))
+    assert (json.loads(row["estimate"]), changed) == ([value], [])
+    assert not any(
+        cell.strip("'\" ").startswith(("=", "@", "+", "-")) for cell in content.split(";")
+    )
+
+
+@given(st.lists(RISKY.filter(bool), min_size=1))
+def test_any_csv_reader_gets_text_back_unless_the_change_is_reported(texts):
+    changed = []
+    content = b"".join(
+        writing.encode([{"item": it} for it in texts], ["item"], "csv", "", changed.append)
+    )
+    found = [row["item"] for row in csv.DictReader(io.StringIO(content.decode(), newline=""))]
+    assert changed == [text for text, cell in zip(texts, found, strict=True) if text != cell]
 
 
 @given(PICTURES)
 def test_a_brush_and_pixels_decode_as_coco_does(picture):
     assert (brush_rle.decode(brush(picture * 255), picture.shape) == picture).all()
+    assert (brush_rle.decode(brush_rle.encode(picture), picture.shape) == picture).all()
     wanted = coco.encode(np.asfortranarray(picture.astype(np.uint8)))["counts"].decode()
     assert parse_mask(picture)["counts"] == parse_mask(picture.tolist())["counts"] == wanted
 

@@ -136,7 +136,10 @@ def test_label_studio_fates(run):
     }
     for count in ("skipped", "rejected by a reviewer", "no answer", "tasks with no annotation"):
         assert f"left out 1: {count}" in run.said
-    assert "skipped 2 records:\n  line 1: annotator is missing\n  line 1: task 1 is not" in run.said
+    assert (
+        "skipped 2 records:\n  task 1: annotator is missing\n  task 1: an annotation is not"
+        in run.said
+    )
 
 
 @pytest.mark.parametrize(

@@ -1,34 +1,13 @@
 """Several questions on one item, and the newer kinds as platforms export them."""
 
 import json
-from pathlib import Path
 
 import pandas as pd
 import pytest
 
+from tests.reading.conftest import CASES
 from tests.reading.label_studio import annotation, result
 from tests.records import as_csv, rows_of
-
-CASES = {path.name[:2]: path for path in (Path(__file__).parent.parent / "cases").iterdir()}
-
-
-@pytest.fixture
-def run(cli, file):
-    """The estimates, by question if there is one and by item. `run.said` has the notices."""
-
-    def aggregate(content, *options):
-        path = content if isinstance(content, Path) else file(content)
-        outcome = cli("aggregate", path, "--format", "jsonl", *options)
-        aggregate.said, aggregate.states = (
-            outcome.stderr,
-            [*map(json.loads, outcome.stdout.splitlines())],
-        )
-        return {
-            (it["question"], it["item"]) if "question" in it else it["item"]: it["estimate"]
-            for it in aggregate.states
-        }
-
-    return aggregate
 
 
 def label_studio(*answers, **data):
@@ -191,9 +170,8 @@ def test_label_studios_typed_text_and_comparisons(run, cli, file):
     export = label_studio([result("pairwise", selected="right")], one="oat", two="rye")
     scores = run(export, "--kind", "pairwise", "--left-column", "one", "--right-column", "two")
     assert scores["rye"] > scores["oat"]
-    assert (
-        "--left-column names 'left'" in cli("aggregate", file(export), "--kind", "pairwise").stderr
-    )
+    refusal = cli("aggregate", file(export), "--kind", "pairwise", status=1)
+    assert "--left-column names 'left'" in refusal.stderr
 
 
 def test_mechanical_turks_entities_and_points_and_zooniverses_highlights(run):

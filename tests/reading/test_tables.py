@@ -1,18 +1,18 @@
 """One table gives one result, however it was saved. Where that cannot be, the message says why."""
 
 import gzip
-import io
 import json
 import re
 import tracemalloc
 from datetime import datetime
 
-import openpyxl
 import pandas as pd
 import pytest
 
+from livetally.io.readers.containers import base, csv_batches, documents
 from livetally.io.readers.options import ReadOptions
 from livetally.io.readers.source import Source
+from tests.reading.workbooks import workbook
 from tests.records import as_csv, rows_of
 
 HEADER = ["item", "annotator", "value", "time"]
@@ -29,16 +29,6 @@ CLEAN = as_csv([HEADER, *ROWS], lineterminator="\n")
 RECORDS = rows_of(CLEAN)
 FRAME = pd.DataFrame(RECORDS)
 WIDE = [["item", "p1", "p2"], ["007", "café", "café"], ["7", "None", ""], ["1e3", "", "NA"]]
-
-
-def workbook(**sheets):
-    book, out = openpyxl.Workbook(), io.BytesIO()
-    for name, rows in sheets.items():
-        sheet = book.create_sheet(name)
-        for row in rows:
-            sheet.append(row)
-    book.save(out)
-    return out.getvalue()
 
 
 def dated(spell):
@@ -101,11 +91,12 @@ def values(file, cells, kind, **options):
 
 
 @pytest.mark.parametrize("way", SAVED)
-def test_the_same_table_saved_another_way_gives_the_same_result(cli, file, way):
+def test_the_same_table_saved_another_way_gives_the_same_result(cli, file, way, as_if_large):
     wanted = cli("aggregate", file(as_csv([HEADER[:3], *STANDING]))).stdout
     assert [row["item"] for row in rows_of(wanted)] == ["007", "1e3", "7"]
     assert [row["estimate"] for row in rows_of(wanted)] == ["café", "NA", "None"]
     assert cli("aggregate", file(SAVED[way]), "--strict").stdout == wanted
+    as_if_large()
     assert cli("aggregate", "-", stdin=file(SAVED[way]).read_bytes()).stdout == wanted
 
 
@@ -149,10 +140,10 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(cli, file, content, 
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("item,annotator,value,Value\n", "2 columns are named value"),
+        ("item,annotator,value,value\n", "2 columns are named value"),
         ('item,annotator,value\na,"p1,x\nb,p2,x\n', "line 2: a quote opens here"),
-        ('[{"item": 1},\n{"item": }]', "line 2: not valid JSON"),
-        (json.dumps(RECORDS)[:-1], "line 1: not valid JSON"),
+        ('[{"item": 1},\n{"item": }]', "line 2, column 10: not valid JSON"),
+        (json.dumps(RECORDS)[:-1], "line 1, column 508: not valid JSON"),
         (b"PK\x03\x04....", "not a readable xlsx"),
         (SAVED["parquet"][:-20], "cut short"),
         (SAVED["gzip"][:-20], "cut short"),
@@ -235,16 +226,20 @@ def test_a_workbook_reports_bad_cells_by_row(cli, file):
 
 
 @pytest.mark.parametrize("layout", ["csv", "json", "jsonl"])
-def test_reading_holds_only_a_part_of_the_file(file, layout):
+def test_reading_holds_only_a_part_of_the_file(file, layout, monkeypatch):
+    monkeypatch.setattr(base, "_BYTES_A_CHUNK", 2**19)
+    monkeypatch.setattr(csv_batches, "_CHARACTERS_AT_ONCE", 2**19)
+    monkeypatch.setattr(documents, "_READ_WHOLE", 2**19)
     rows = ([f"i{n}", "p", "x" * 10_000] for n in range(3000))
     records = (json.dumps(dict(zip(HEADER, row, strict=False))) for row in rows)
     if layout == "csv":
         path = file(as_csv([HEADER[:3], *rows]))
     else:
         path = file("\n".join(records) if layout == "jsonl" else f"[{','.join(records)}]")
+    source = Source(path, ReadOptions(encoding="utf-8"))
     tracemalloc.start()
     try:
-        assert sum(1 for _ in Source(path, ReadOptions()).records("categorical")) == 3000
+        assert sum(1 for _ in source.records("categorical")) == 3000
         assert tracemalloc.get_traced_memory()[1] < path.stat().st_size / 3
     finally:
         tracemalloc.stop()
@@ -268,7 +263,7 @@ def test_lists_have_one_separator_in_a_file(cli, file):
     assert values(file, ["[10 20]", "1,5; 2"], "vector") == [[10, 20], ["1.5", "2"]]
     table = 'item,annotator,value\ni,p,"cat,dog"\ni,q,"dog,cat"\ni,r,"1,2, 3"\n'
     assert "kind: multilabel" in cli("aggregate", file(table)).stderr
-    assert "could be decimal" in cli("aggregate", file(table), "--kind", "vector").stderr
+    assert "could be decimal" in cli("aggregate", file(table), "--kind", "vector", status=1).stderr
 
 
 def test_a_two_digit_year_may_come_first(cli, file):

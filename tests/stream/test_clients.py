@@ -136,8 +136,7 @@ def test_send_then_export_prints_what_aggregate_prints(cli, url, project, tmp_pa
         ["--url", url, "--project", project],
     )
     file.write_text(cli("simulate", "--items", 500).stdout + "item-1,,cat\nitem-1,a,b,c\n")
-    assert "adding --kind" in cli("send", file, *where, status=1).stderr
-    notices = cli("send", file, *where, "--kind", "categorical").stderr
+    notices = cli("send", file, *where).stderr
     assert "line 2502: annotator is missing\n  line 2503: 4 cells" in notices
     assert "sent 2,500 records" in notices
     batch = cli("aggregate", file, "--annotators", rated).stdout
@@ -197,7 +196,7 @@ def test_large_values_are_sent_in_requests_of_bounded_size(client, project, monk
     monkeypatch.setattr(protocol, "_BYTES_A_REQUEST", 100)
     client.create_project(project, "vector")
     records = [answer(number, "p", [1.5] * 10 if number != 7 else "none") for number in range(9)]
-    assert [start for start, _ in client._requests.send(project, records, False)] == [0, 2, 4, 6, 8]
+    assert [start for start, _ in client._requests.send(project, records, False)] == [*range(9)]
     receipt = client.send(project, records)
     assert (receipt["accepted"], receipt["rejected"][0]["index"]) == (8, 7)
 

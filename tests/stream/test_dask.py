@@ -181,7 +181,7 @@ def test_a_workers_error_is_reported_as_it_would_be_here(cli, dask, folder):
 
 def test_aggregate_starts_again_if_a_worker_is_lost(cli, own_dask, folder, monkeypatch):
     wanted = cli("aggregate", folder).stdout
-    once_before(monkeypatch, Fit, "item_rows", own_dask.workers[1].process.kill)
+    once_before(monkeypatch, Fit, "table_rows", own_dask.workers[1].process.kill)
     result = cli("aggregate", folder, "--dask", own_dask.address)
     assert "starting again" in result.stderr
     assert result.stdout == wanted

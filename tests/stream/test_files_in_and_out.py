@@ -154,3 +154,25 @@ def test_a_webhook_answers_while_the_log_is_stuck_and_the_event_still_counts(
             break
         time.sleep(0.05)
     assert driver.items()[0]["item"] == "3"
+
+
+def test_send_infers_a_plain_kind_and_keeps_text_and_pictures(cli, client, url, project, file):
+    table = "item,annotator,value,text,image_url\n{},p,{},It purrs,https://example.org/a.jpg\nb,p,{},,\n"
+    options = ("--project", project, "--url", url, "--wait")
+    assert "or ordinal" in cli("send", file(table.format("a", 2, 4)), *options, status=1).stderr
+    assert "sent 2 records" in cli("send", file(table.format("a", "cat", "dog")), *options).stderr
+    assert client.project(project)["kind"] == "binary"
+    assert client.item(project, "a")["metadata"] == {
+        "text": "It purrs",
+        "image_url": "https://example.org/a.jpg",
+    }
+    assert "metadata" not in client.item(project, "b")
+    client.register(project, {"c": {"priority": 2}})
+    cli("send", file(table.format("c", "cat", "dog")), *options)
+    assert client.item(project, "c")["metadata"] == {"priority": 2}
+    tasks = json.loads(cli("export", *options[:4], "--format", "label-studio").stdout)
+    assert tasks[0]["data"] == {
+        "item": "a",
+        "text": "It purrs",
+        "image": "https://example.org/a.jpg",
+    }

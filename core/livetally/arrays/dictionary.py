@@ -1,12 +1,12 @@
 """Dictionary encoding, for long columns with few distinct values."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from livetally.arrays import Ints
+from livetally.arrays import Bools, Ints
 
 
 class DictionaryColumn(Sequence[Any]):
@@ -14,6 +14,10 @@ class DictionaryColumn(Sequence[Any]):
 
     def __init__(self, distinct: Sequence[Any], codes: Ints) -> None:
         self.distinct, self.codes = distinct, codes
+
+    @classmethod
+    def constant(cls, value: object, length: int) -> "DictionaryColumn":
+        return cls([value], np.broadcast_to(np.intp(0), length))
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -25,6 +29,29 @@ class DictionaryColumn(Sequence[Any]):
 
     def __iter__(self) -> Iterator[Any]:
         return map(self.distinct.__getitem__, self.codes.tolist())
+
+    def map(self, function: Callable[[Any], Any]) -> "DictionaryColumn":
+        return DictionaryColumn([*map(function, self.distinct)], self.codes)
+
+    def test(self, predicate: Callable[[Any], object]) -> Bools:
+        """Return, for each row, whether its value passes."""
+        passes = np.fromiter(map(predicate, self.distinct), bool, len(self.distinct))
+        if passes.all() or not passes.any():
+            return np.full(len(self), passes.any())
+        return passes[self.codes]
+
+    def take(self, rows: Ints) -> "DictionaryColumn":
+        return DictionaryColumn(self.distinct, self.codes[rows])
+
+    def combine(
+        self, other: "DictionaryColumn", function: Callable[[Any, Any], Any]
+    ) -> "DictionaryColumn":
+        """Map the rows of two columns, calling the function once for each distinct pair."""
+        width = max(len(other.distinct), 1)
+        pairs, codes = np.unique(self.codes * width + other.codes, return_inverse=True)
+        ours, theirs = np.divmod(pairs, width)
+        distinct = map(function, take(self.distinct, ours), take(other.distinct, theirs))
+        return DictionaryColumn([*distinct], codes)
 
     def compact(self) -> "DictionaryColumn":
         """Return the same column, without the values that no row has."""
@@ -39,7 +66,7 @@ class DictionaryColumn(Sequence[Any]):
 def take(values: Sequence[Any], places: Ints) -> Sequence[Any]:
     """Return the values at these indices, keeping any dictionary encoding."""
     if isinstance(values, DictionaryColumn):
-        return DictionaryColumn(values.distinct, values.codes[places])
+        return values.take(places)
     return [*map(values.__getitem__, places.tolist())]
 
 

@@ -1,7 +1,7 @@
 """The exact batch: a method run to convergence on every answer."""
 
 import heapq
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from operator import itemgetter
 from typing import Any, Self
 
@@ -9,6 +9,7 @@ from propcache.api import cached_property
 
 from livetally.annotators import Review
 from livetally.annotators.confusion import Confusion, Confusions
+from livetally.engine.answers import AnnotatorIndex, Answers
 from livetally.engine.model import Model
 from livetally.engine.part import Part
 from livetally.kinds.base import Outcome
@@ -48,6 +49,19 @@ class Fit:
 
     def item_rows(self) -> Iterator[dict[str, Any]]:
         return self._merged(Part.item_rows, "item")
+
+    def table_rows(self) -> Iterator[dict[str, Any]]:
+        return self._merged(Part.table_rows, "item")
+
+    def rows_with_states(self) -> Iterator[dict[str, Any]]:
+        outcomes = self._merged(Part.item_outcomes, 0)
+        return (outcome.row(name) | {"state": outcome.state} for name, outcome in outcomes)
+
+    def answers(self) -> tuple[Answers, Sequence[str]]:
+        """Gather all parts' answers in force, and their annotators' names."""
+        index, parts = AnnotatorIndex(), self.parts.map(Part.answers)
+        own = [it._replace(annotator=index.rows(names)[it.annotator]) for it, names in parts]
+        return Answers.joined(own), index.names
 
     def annotator_rows(self) -> Iterator[dict[str, Any]]:
         self._review()

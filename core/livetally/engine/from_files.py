@@ -2,149 +2,145 @@
 
 import time
 import zlib
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from itertools import chain, islice
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
 from operator import attrgetter, itemgetter
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
-import msgspec
+import numpy as np
 
-from livetally.engine.items import Item
-from livetally.engine.memory import collect
+from livetally.engine.edit_columns import EditColumns, parse_batch
 from livetally.engine.model import Model
 from livetally.engine.part import Part
-from livetally.engine.snapshot import Snapshot
-from livetally.errors import InputError
-from livetally.io.readers.folder import File
+from livetally.engine.standing import standing_answers
+from livetally.io.readers.files import Files
 from livetally.io.readers.inference import ValueCounts
-from livetally.io.readers.options import Notes, ReadOptions
+from livetally.io.readers.options import Notes
 from livetally.io.readers.source import Source
+from livetally.kinds.base import Kind
+from livetally.kinds.classes import LabelKind
 from livetally.mapreduce.parts import Executor, Parts
-from livetally.records import Deletion, Edit, RetractionById, count_repeats, without_annotators
+from livetally.records import Registration
 from livetally.records.intake import Intake, Skipped
+from livetally.settings import Settings
 
-_BUCKETS = 64  # in a part. Only one bucket's edits are objects at a time.
-_EDITS_AT_ONCE = 100_000
 _MOST_RECORDS_A_FILE = 2**40
 
-_Piece: TypeAlias = list[list[bytes]]
-"""One file's edits for one part: for each bucket, encoded lists of them."""
 
-_decode = msgspec.msgpack.Decoder(list[Edit]).decode
+class Report(NamedTuple):
+    """What there is to say of one source."""
 
-
-class Loaded(NamedTuple):
-    parts: Parts
     notes: Notes
     skipped: Skipped
-    repeats: int
+    has_edits: bool
 
 
-class _Reading(NamedTuple):
-    """How every file is read."""
-
-    model: Model
-    options: ReadOptions
-    strict: bool
-    now: int
-    file_count: int
-    part_count: int
-
-
-def count_values(executor: Executor, files: Sequence[File], options: ReadOptions) -> ValueCounts:
+def count_values(executor: Executor, inputs: Sequence[Files]) -> ValueCounts:
     """Count what the files' values show of their kind."""
     counts = ValueCounts(())
-    for own in executor.results([executor.submit(_count_values, it, options) for it in files]):
-        counts.include(own)
+    for files in inputs:
+        submit = _submitter(executor, files)
+        own = [submit(Source.value_counts, source) for source in files.sources]
+        for found in executor.results(own):
+            counts.include(found)
     return counts
+
+
+def parsed_columns(
+    inputs: Sequence[Files], kind: Kind[Any], *, strict: bool
+) -> Iterator[EditColumns]:
+    for files in inputs:
+        for source in files.sources:
+            intake, skipped = Intake(kind), files.skipped(source, strict=strict)
+            for batch in source.batches(kind.name):
+                yield from parse_batch(batch, intake, skipped)
+
+
+def classes_in(inputs: Sequence[Files], model: Model) -> Settings:
+    """Return the settings with the files' classes, if the kind has any and none are given."""
+    labels = Counter[str]()
+    if isinstance(model.kind, LabelKind) and not model.settings.classes:
+        for edits in parsed_columns(inputs, model.kind, strict=False):
+            answers = np.flatnonzero(edits.value.test(lambda it: it is not None))
+            labels += model.kind.count_labels(edits.value.take(answers))
+    return model.kind.learn(labels)
 
 
 def load_files(
     executor: Executor,
     model: Model,
-    files: Sequence[File],
-    options: ReadOptions,
-    *,
-    gold: Iterable[Edit],
+    inputs: Sequence[Files],
     banned: Collection[str],
     strict: bool,
-) -> Loaded:
-    """Make a part for each worker. The result is that of one file with all the rows in turn."""
-    count = executor.worker_count
-    reading = _Reading(model, options, strict, time.time_ns() // 1000, len(files), count)
-    splits = [executor.submit(_read, file, at, reading) for at, file in enumerate(files, 1)]
-    notes, skipped = Notes(), Skipped("")
-    for report in executor.results([executor.submit(itemgetter(-1), it) for it in splits]):
-        notes.include(report[0])
-        skipped.include(report[1])
-    each = [
-        ([own, *(executor.submit(itemgetter(number), it) for it in splits)], banned)
-        for number, own in enumerate(_split(gold, reading))
-    ]
+    report: Callable[[Files, Sequence[Report]], None],
+) -> tuple[Parts, int]:
+    """Make a part for each worker, as if all the rows were in one file. Also counts the repeats."""
+    now, count, splits = time.time_ns() // 1000, executor.worker_count, list[Any]()
+    for files in inputs:
+        submit, first = _submitter(executor, files), len(splits)
+        splits += (
+            submit(
+                _read, source, model, files.skipped(source, strict=strict), now, first + at, count
+            )
+            for at, source in enumerate(files.sources)
+        )
+        report(
+            files, executor.results([executor.submit(itemgetter(-1), it) for it in splits[first:]])
+        )
+    each = [([executor.submit(itemgetter(at), it) for it in splits], banned) for at in range(count)]
     del splits  # so that each is freed once its pieces have been taken
     parts = executor.load(_FilesPart, each)
-    return Loaded(parts, notes, skipped, sum(parts.map(attrgetter("repeats"))))
+    return parts, sum(parts.map(attrgetter("repeats")))
+
+
+def _submitter(executor: Executor, files: Files) -> Callable[..., Any]:
+    """Known values are read here, so that workers need not have their file."""
+    if files.role:
+        return lambda function, *arguments: executor.submit(_same, function(*arguments))
+    return executor.submit
+
+
+def _same(value: Any) -> Any:
+    return value
 
 
 class _FilesPart(Part):
-    def __init__(self, pieces: Sequence[_Piece], banned: Collection[str]) -> None:
-        self.repeats = 0
-
-        def items_of(bucket: Iterable[list[bytes]]) -> dict[str, Item]:
-            edits = [edit for encoded in chain(*bucket) for edit in _decode(encoded)]
-            self.repeats += count_repeats(edits)
-            return collect(without_annotators(edits, banned))
-
-        snapshot = Snapshot(map(items_of, zip(*pieces, strict=True)))
-        super().__init__(snapshot.answers, snapshot.annotators)
+    def __init__(self, pieces: Sequence[Sequence[EditColumns]], banned: Collection[str]) -> None:
+        answers, annotators, self.repeats = standing_answers(
+            [it for own in pieces for it in own], banned
+        )
+        super().__init__(answers, annotators)
 
 
-def _count_values(file: File, options: ReadOptions) -> ValueCounts:
-    with _opened(file, options) as source:
-        return ValueCounts(source.clues())
+def _read(
+    source: Source, model: Model, skipped: Skipped, now: int, number: int, part_count: int
+) -> list[list[EditColumns] | Report]:
+    """Return the source's edits for each part, and last its report."""
+    intake = Intake(model.kind, now, number * _MOST_RECORDS_A_FILE)
+    pieces: list[list[EditColumns]] = [[] for _ in range(part_count)]
+    has_edits = False
+    for batch in source.batches(model.kind.name):
+        for edits in parse_batch(batch, intake, skipped):
+            has_edits |= not edits.is_empty
+            for own, piece in zip(pieces, _split(edits, part_count), strict=True):
+                own.append(piece)
+    return [*pieces, Report(source.notes, skipped, has_edits)]
 
 
-def _read(file: File, number: int, reading: _Reading) -> list[_Piece | tuple[Notes, Skipped]]:
-    """Return the file's piece for each part, and last what there is to say of it."""
-    kind = reading.model.kind
-    intake = Intake(kind, reading.now, number * _MOST_RECORDS_A_FILE)
-    with _opened(file, reading.options) as source:
-        unit = source.unit if reading.strict else f"{file.name}: {source.unit}"
-        skipped = Skipped(unit, strict=reading.strict)
-        pieces = _split(intake.edits(source.records(kind.name), skipped), reading)
-        if source.notes.rows_are_items and reading.file_count > 1:
-            raise InputError("its rows cannot be the items, since each file numbers its own from 0")
-    return [*pieces, (source.notes, skipped)]
+def _split(edits: EditColumns, count: int) -> list[EditColumns]:
+    """Split the edits by item. One that may concern any item goes to every part."""
+    if count == 1:
+        return [edits]
 
+    def home(item: str) -> int:
+        return zlib.crc32(item.encode()) % count
 
-def _split(edits: Iterable[Edit], reading: _Reading) -> list[_Piece]:
-    """Encode the edits by their items' buckets. One that may concern any item goes to them all."""
-    part_count = reading.part_count
-    everywhere = RetractionById | Deletion if reading.model.kind.compares else RetractionById
-    encoded: list[list[bytes]] = [[] for _ in range(part_count * _BUCKETS)]
-    remaining = iter(edits)
-    while chunk := [*islice(remaining, _EDITS_AT_ONCE)]:
-        buckets: list[list[Edit]] = [[] for _ in encoded]
-        for edit in chunk:
-            if isinstance(edit, everywhere):
-                for bucket in buckets:
-                    bucket.append(edit)
-            elif not isinstance(edit, RetractionById):
-                buckets[zlib.crc32(edit.item.encode()) % len(buckets)].append(edit)
-        for own, bucket in zip(encoded, buckets, strict=True):
-            if bucket:
-                own.append(msgspec.msgpack.encode(bucket))
-    return [encoded[number::part_count] for number in range(part_count)]
-
-
-@contextmanager
-def _opened(file: File, options: ReadOptions) -> Iterator[Source]:
-    """Open the file, and put its name before any error."""
-    try:
-        yield Source(file.path, options, constants=file.constants)
-    except InputError as error:
-        raise InputError(f"{file.name}: {error}") from None
-    except OSError as error:
-        cause = f"{error.strerror}; with --dask, every worker needs it at {file.path}"
-        raise InputError(f"{file.name}: {cause}") from None
+    homes = np.fromiter(map(home, edits.item.distinct), np.intp)[edits.item.codes]
+    return [
+        edits.take(np.flatnonzero(homes == at))._replace(
+            others=[
+                it for it in edits.others if not isinstance(it, Registration) or home(it.item) == at
+            ]
+        )
+        for at in range(count)
+    ]

@@ -36,7 +36,8 @@ def in_force(kind: Kind[Any], standing: Answers, annotators: Sequence[str]) -> I
         at: standing.values[row]
         for at, row in zip(places.tolist(), gold_rows.tolist(), strict=True)
     }
-    rows = [*starmap(range, pairwise(offsets.tolist()))]
+    is_checked = kind.sized or kind.takes_options
+    rows = [*starmap(range, pairwise(offsets.tolist()))] if is_checked else []
     set_aside: dict[int, dict[str, str]] = {}
     for at, row, reason in chain(
         _odd_sizes(kind, standing, rows, gold), _unlisted(kind, standing, rows)

@@ -76,14 +76,17 @@ class Outcomes:
     def columns(self) -> dict[str, Any] | None:
         """Return the results as columns, or None if they need making row by row."""
         table, found = self._table, self._found
-        if table.gold or table.model.kind.detail_columns or len(table.places) < len(table.items):
+        if table.model.kind.detail_columns or table.block.unanswered_gold:
             return None
+        confidences, ties = found.confidences.copy(), found.ties.copy()
+        confidences[[*table.block.known]], ties[[*table.block.known]] = 1.0, False
+        is_all = len(table.places) == len(table.items)
         return {
-            "item": table.items,
-            "estimate": found.estimates,
-            "confidence": found.confidences,
+            "item": table.items if is_all else table.block.ids,
+            "estimate": self.estimates(),
+            "confidence": confidences,
             "n": table.block.counts,
-            "tie": found.ties,
+            "tie": ties,
         }
 
     def _of_rows(self, rows: Ints, as_structs: bool) -> list[Outcome]:

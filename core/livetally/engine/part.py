@@ -1,6 +1,7 @@
 """One part of a batch: some of the items, each with all its answers."""
 
 from collections.abc import Iterator, Sequence
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -107,6 +108,17 @@ class Part:
 
     def item_rows(self) -> Iterator[dict[str, Any]]:
         return (outcome.row(name) for name, outcome in self.item_outcomes())
+
+    def table_rows(self) -> Iterator[dict[str, Any]]:
+        """Yield rows that have a table's usual columns, which is quicker than `item_rows`."""
+        if not (columns := self.outcomes.columns()):
+            return self.item_rows()
+        cells = (it.tolist() if isinstance(it, np.ndarray) else it for it in columns.values())
+        return map(dict, map(zip, repeat([*columns]), zip(*cells, strict=True)))
+
+    def answers(self) -> tuple[Answers, Sequence[str]]:
+        """Return the answers in force, and their annotators' names."""
+        return self.table.in_force, self.table.annotators
 
     def annotator_rows(self) -> Iterator[dict[str, Any]]:
         """Yield, in order of name, the annotators who have answers and are in no earlier part."""

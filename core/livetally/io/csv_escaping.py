@@ -1,6 +1,7 @@
 """Escaping against CSV injection, where a spreadsheet runs a cell's text as a formula."""
 
 import re
+from collections.abc import Iterable
 
 # Where commas are decimal, a spreadsheet starts a cell after any semicolon or line break too.
 _CELL_START = r"(?:\A|(?<=[;\r\n]))"
@@ -8,6 +9,8 @@ _CELL_START = r"(?:\A|(?<=[;\r\n]))"
 _RISKY = r"""(?=['" ]*+(?:[=@\t]|[+-](?!(\d+(\.\d+)?)?\Z)))"""
 _ESCAPE = re.compile(_CELL_START + _RISKY, re.ASCII)
 _UNESCAPE = re.compile(f"{_CELL_START}'{_RISKY}", re.ASCII)
+_RISKY_SEMICOLON = re.compile(f";{_RISKY}", re.ASCII)
+_MAYBE_RISKY = re.compile(r"""[;\r\n]['" ]*+[=@\t+-]""")
 _KEPT_AS_TEXT = re.compile(r'\s*="(\d+)"\s*', re.ASCII)  # how exports keep leading zeros in Excel
 
 
@@ -18,6 +21,20 @@ def escape(text: str) -> str:
     ["'=1+1", "'@home", '-1', '+', "a;'-b"]
     """
     return _ESCAPE.sub("'", text)
+
+
+def may_escape(texts: Iterable[str]) -> bool:
+    """Return False if `escape` would change none of these. It is quicker than asking of each."""
+    return bool(_MAYBE_RISKY.search(";" + ";".join(texts)))
+
+
+def escape_json(text: str) -> str:
+    r"""Make a JSON list or object safe by JSON's own escapes, so that it parses as before.
+
+    >>> print(escape_json('["a;-b", "a;b"]'))
+    ["a\u003b-b", "a;b"]
+    """
+    return _RISKY_SEMICOLON.sub(r"\\u003b", text)
 
 
 def unescape(cell: str) -> str:

@@ -50,7 +50,15 @@ class Intake:
         self.kind, self._fixed_now = kind, now
         self.now, self._sequence = 0, sequence
 
-    def edits(self, records: Iterable[tuple[int, object]], skipped: Skipped) -> Iterator[Edit]:
+    def reserve(self, count: int) -> int:
+        """Take places in the order for records that are parsed elsewhere. Returns the first."""
+        self.now = self._fixed_now or self.now or time.time_ns() // 1000
+        self._sequence += count
+        return self._sequence - count + 1
+
+    def edits(
+        self, records: Iterable[tuple[int | str, object]], skipped: Skipped
+    ) -> Iterator[Edit]:
         self.now = self._fixed_now or max(self.now, time.time_ns() // 1000)
         for place, record in records:
             self._sequence += 1

@@ -68,7 +68,7 @@ async def export(
         first = await run_in_threadpool(next, pages)  # while a failure can still be a 503
         rows = chain(first, chain.from_iterable(pages))
         response = _Download(wanted.encode(rows, kind), media_type=writing.MEDIA_TYPES[format])
-    name = f"{project}-{of}.{'coco.json' if format == 'coco' else format}"
+    name = f"{project}-{of}.{format}" + ".json" * (format in ("coco", "label-studio"))
     response.headers["Content-Disposition"] = f'attachment; filename="{name}"'
     return response
 

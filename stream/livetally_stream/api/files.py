@@ -2,7 +2,10 @@
 
 import tempfile
 import threading
+from collections.abc import Callable
 from dataclasses import fields
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,10 +20,14 @@ from tenacity import (
     wait_fixed,
 )
 
+from livetally.engine.from_files import parsed_columns
 from livetally.errors import InputError
+from livetally.io.readers.batches import Place
+from livetally.io.readers.containers import unpacks_beyond
+from livetally.io.readers.files import Files
+from livetally.io.readers.folder import File
 from livetally.io.readers.options import ReadOptions
 from livetally.io.readers.source import Source
-from livetally.records.intake import Intake, Skipped
 from livetally_stream import limits
 from livetally_stream.api import schemas
 from livetally_stream.api.dependencies import TheService
@@ -31,7 +38,7 @@ from livetally_stream.service import Service
 
 router = APIRouter(tags=["files"])
 
-_FAULTS_LISTED = 100
+_FAULTS_LISTED, _REGISTRATIONS_AT_ONCE = 100, 500
 _PATIENCE_SECONDS = 600
 _BINARY = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 
@@ -66,38 +73,52 @@ async def upload(
         async for chunk in request.stream():
             await run_reserved("intake", file.write, chunk)
         file.flush()
-        source = Source(Path(file.name), ReadOptions(**options), gold=gold)
+        if await run_reserved("intake", unpacks_beyond, Path(file.name), limits.UPLOAD_BYTES):
+            raise TooLargeError(
+                f"the file unpacks to over {limits.UPLOAD_BYTES >> 20:,} MiB; use `livetally send`"
+            )
+        open_files = partial(
+            Files, [File("", Path(file.name))], ReadOptions(**options), role="gold" * gold
+        )
         return await run_reserved(
-            "intake", _submit_file, service, project, source, strict, request.app.state.stop
+            "intake", _submit_file, service, project, open_files, strict, request.app.state.stop
         )
 
 
 def _submit_file(
-    service: Service, project: str, source: Source, strict: bool, stop: threading.Event
+    service: Service,
+    project: str,
+    open_files: Callable[[], Files],
+    strict: bool,
+    stop: threading.Event,
 ) -> dict[str, Any]:
-    if source.unpacks_beyond(limits.UPLOAD_BYTES):
-        raise TooLargeError(
-            f"the file unpacks to over {limits.UPLOAD_BYTES >> 20:,} MiB; use `livetally send`"
-        )
-    kind = service.projects.get(project, fresh=True).model.kind
+    kind, files = service.projects.get(project, fresh=True).model.kind, open_files()
     if strict:
-        for _ in Intake(kind).edits(source.records(kind.name), Skipped(source.unit, strict=True)):
+        for _ in parsed_columns([files], kind, strict=True):
             pass
     accepted, rejected, faults = 0, 0, list[dict[str, Any]]()
     try:
-        for chunk in source.chunks(source.records(kind.name)):
-            _wait_for_workers(service, project, stop)
-            receipt = submit(service, project, [record for _, record in chunk])
-            accepted, rejected = accepted + len(receipt.edits), rejected + len(receipt.rejected)
-            faults += [
-                {"line": chunk[fault["index"]][0], "reason": fault["reason"]}
-                for fault in receipt.rejected[: _FAULTS_LISTED - len(faults)]
-            ]
+        for source in files.sources:
+            for chunk in source.chunks(kind.name):
+                _wait_for_workers(service, project, stop)
+                receipt = submit(service, project, [record for _, record in chunk])
+                accepted, rejected = accepted + len(receipt.edits), rejected + len(receipt.rejected)
+                faults += [
+                    _fault(source, chunk[fault["index"]][0], fault["reason"])
+                    for fault in receipt.rejected[: _FAULTS_LISTED - len(faults)]
+                ]
+        registrations = files.registrations(kind.name)
+        while accepted and (records := list[object](islice(registrations, _REGISTRATIONS_AT_ONCE))):
+            submit(service, project, records)
     except (InputError, UnavailableError) as error:
         taken = f"; the {accepted:,} records before it were taken" if accepted else ""
         raise type(error)(f"{error}{taken}") from None
-    notes = source.notes.lines()
-    return {"accepted": accepted, "rejected": rejected, "faults": faults, "notes": notes}
+    return {"accepted": accepted, "rejected": rejected, "faults": faults, "notes": files.notices()}
+
+
+def _fault(source: Source, place: Place, reason: str) -> dict[str, Any]:
+    where = f"{source.name}: " * bool(source.name) + f"{source.unit} {place}"
+    return {"line": place if isinstance(place, int) else 0, "place": where, "reason": reason}
 
 
 def _wait_for_workers(service: Service, project: str, stop: threading.Event) -> None:

@@ -132,7 +132,8 @@ class Score(BaseModel):
 
 
 class Fault(BaseModel):
-    line: int
+    line: int = Field(description="Or the number of its row, record or task; else 0.")
+    place: str = Field(description="Such as `line 7` or `task 12`.")
     reason: str
 
 

@@ -8,10 +8,12 @@ from typing import Any
 import click
 
 from livetally.errors import LivetallyError
-from livetally_stream.cli import demo, maintenance, offline, remote, service
+from livetally_stream.cli import demo, maintenance, remote, service
+from livetally_stream.cli.aggregate import aggregate, replay
 from livetally_stream.cli.agreement import agreement
 from livetally_stream.cli.evaluate import evaluate
 from livetally_stream.cli.send import send
+from livetally_stream.cli.simulate import simulate
 from livetally_stream.cli.tokens import token
 
 
@@ -29,7 +31,9 @@ class _Commands(click.Group):
 @click.group(
     cls=_Commands,
     commands=[
-        *offline.COMMANDS,
+        aggregate,
+        replay,
+        simulate,
         evaluate,
         agreement,
         *service.COMMANDS,

@@ -1,32 +1,30 @@
 """The command that measures how far a file's annotators agree."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import click
 
 from livetally import reliability
-from livetally.engine.memory import collect
 from livetally.engine.model import Model
-from livetally.engine.snapshot import Snapshot
 from livetally.settings import Settings
 from livetally_stream.cli import options
 from livetally_stream.cli.inputs import (
     fill_in_kind,
     open_inputs,
-    read_edits,
-    read_options,
+    read_standing,
     values_in,
 )
 from livetally_stream.cli.outputs import OUTPUT_FILE, Output, output_options, take_output
 from livetally_stream.cli.questions import Asked, Table, each_question, write
+from livetally_stream.cli.read_options import read_options
 from livetally_stream.cli.terminal import notice, showing_elapsed
 
 _AS_NUMBERS = "number"  # the kind of the column `value`
 
 
 @click.command()
-@click.argument("file", type=options.FILE_OR_STDIN)
+@options.files()
 @click.option(
     "--level",
     type=click.Choice(["nominal", "ordinal", "interval"]),
@@ -47,16 +45,16 @@ _AS_NUMBERS = "number"  # the kind of the column `value`
 @output_options
 @options.strict
 @read_options
-def agreement(file: str, **arguments: Any) -> None:
+def agreement(files: Sequence[str], **arguments: Any) -> None:
     """Measure how far annotators agree: Krippendorff's alpha and Fleiss's kappa."""
     output = take_output(arguments)
     output.check(reliability.MEASURE_COLUMNS, _AS_NUMBERS)
-    questions = each_question(file, arguments)
-    write({it.name: [*_measured(file, it, output, **it.arguments)] for it in questions})
+    questions = each_question(files, arguments)
+    write({it.name: [*_measured(files, it, output, **it.arguments)] for it in questions})
 
 
 def _measured(
-    file: str,
+    files: Sequence[str],
     asked: Asked,
     output: Output,
     level: str | None,
@@ -67,13 +65,13 @@ def _measured(
     strict: bool,
     **settings: Any,
 ) -> Iterator[Table]:
-    inputs, settings["positive"] = open_inputs(file, None, asked.reading), None
+    inputs, settings["positive"] = open_inputs(files, None, asked.reading, in_memory=True), None
     fill_in_kind(lambda: values_in(inputs), settings, best=bool(asked.name))
     model = Model(Settings(**settings))
-    snapshot = Snapshot.of(collect(read_edits(model.kind, inputs, ban, strict)))
+    answers, annotators, _ = read_standing(model.kind, inputs, ban, strict)
     with showing_elapsed("measuring"):
         found = reliability.measure_agreement(
-            model, snapshot.answers, snapshot.annotators, level, min_overlap, None if pairs else 0
+            model, answers, annotators, level, min_overlap, None if pairs else 0
         )
     notice(
         f"level: {found['level']}; {found['answers']:,} answers, "

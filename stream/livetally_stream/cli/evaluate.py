@@ -1,33 +1,35 @@
 """The command that compares methods."""
 
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
-from livetally.batch import fit_edits, set_aside
-from livetally.engine.memory import collect, standing_values
+from livetally.batch import set_aside
+from livetally.engine.answers import GOLD_ROW
+from livetally.engine.batch import Fit
 from livetally.engine.model import Model
+from livetally.engine.part import Part
 from livetally.errors import quoted
 from livetally.evaluation import contenders, plots, score, truth_of
 from livetally.evaluation.measures import LOWER_IS_BETTER
 from livetally.kinds.binary import Binary
-from livetally.records import GOLD
-from livetally.records.intake import Intake
 from livetally.settings import Settings
 from livetally_stream.cli import options
 from livetally_stream.cli.inputs import (
-    Input,
     check_one_stdin,
     fill_in_kind,
+    open_files,
     open_inputs,
     read_edits,
-    read_options,
+    read_standing,
     values_in,
 )
 from livetally_stream.cli.outputs import output_options, take_output
 from livetally_stream.cli.questions import Asked, Table, each_question, write
+from livetally_stream.cli.read_options import read_options
 from livetally_stream.cli.terminal import (
     announce_choice,
     announce_classes,
@@ -39,7 +41,7 @@ from livetally_stream.cli.terminal import (
 
 
 @click.command()
-@click.argument("file", type=options.FILE_OR_STDIN)
+@options.files()
 @click.option(
     "--truth",
     type=options.FILE_OR_STDIN,
@@ -71,17 +73,17 @@ from livetally_stream.cli.terminal import (
 @output_options
 @options.strict
 @read_options
-def evaluate(file: str, plot: Path | None, **arguments: Any) -> None:
+def evaluate(files: Sequence[str], plot: Path | None, **arguments: Any) -> None:
     """Compare methods and settings against the truth, best first."""
-    check_one_stdin(file, arguments["truth"], arguments["gold"])
+    check_one_stdin(*files, arguments["truth"], arguments["gold"])
     if plot:
         plots.check_can_plot(plot)
     output, tables = take_output(arguments), {}
     output.check((), "")
-    for asked in each_question(file, arguments):
+    for asked in each_question(files, arguments):
         if plot and asked.name:
             raise click.UsageError("--plot draws one question")
-        rows, figures = _compare(file, asked, **asked.arguments)
+        rows, figures = _compare(files, asked, **asked.arguments)
         tables[asked.name] = [Table(output, rows, [*rows[0]])]
     write(tables)
     if plot:
@@ -89,7 +91,7 @@ def evaluate(file: str, plot: Path | None, **arguments: Any) -> None:
 
 
 def _compare(
-    file: str,
+    files: Sequence[str],
     asked: Asked,
     truth: str,
     methods: tuple[str, ...],
@@ -100,27 +102,27 @@ def _compare(
     **settings: Any,
 ) -> tuple[list[dict[str, Any]], list[str]]:
     """Return a row for each method and setting, best first, and the names of their figures."""
-    inputs = open_inputs(file, gold, asked.reading)
+    inputs = open_inputs(files, gold, asked.reading, in_memory=True)
     fill_in_kind(lambda: values_in(inputs), settings, best=bool(asked.name))
     declared = Model(Settings(**settings))
-    edits = read_edits(declared.kind, inputs, ban, strict)
-    known = Input(truth, asked.reading.for_companion(), "truth")
-    values = truth_of(known.edits(Intake(declared.kind), strict=strict))
-    learned = declared.kind.learn(declared.kind.count_labels(standing_values(collect(edits))))
+    answers, annotators, _ = read_standing(declared.kind, inputs, ban, strict)
+    known = open_files([truth], asked.reading.for_companion(), "truth")
+    values = truth_of(read_edits(declared.kind, [known], strict))
+    learned = declared.kind.learn(declared.kind.count_labels(answers.values))
     announce_classes(declared.settings, learned)
     _warn_about_labels(Model(learned), values)
     models = contenders(
         learned,
         [name.strip() for names in methods for name in names.split(",")],
         {name: [value.strip() for value in text.split(",")] for name, text in options.items()},
-        gold=any(getattr(edit, "annotator", None) == GOLD for edit in edits),
+        gold=bool((answers.annotator == GOLD_ROW).any()),
     )
 
     rows: list[dict[str, Any]] = []
     for model in models:
         began = time.perf_counter()
         with showing_elapsed(f"running {model.method.name}"):
-            fit = fit_edits(model, edits)
+            fit = Fit.of(model, Part(answers, annotators))
         seconds = round(time.perf_counter() - began, 2)
         if not rows:
             report(set_aside(fit.set_aside(), strict=strict))

@@ -1,162 +1,56 @@
-"""A command's input files: the options for reading them, their kind, and their edits."""
+"""A command's input files: opening them, inferring their kind, and reporting on them."""
 
 import shutil
 import tempfile
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
-from itertools import chain
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
-from propcache.api import cached_property
 
-from livetally.errors import InputError
-from livetally.io.readers.columns import NAMED_BY_OPTIONS
-from livetally.io.readers.inference import Guess, ValueCounts
+from livetally.engine.edit_columns import EditColumns, parse_batch
+from livetally.engine.from_files import Report, count_values
+from livetally.engine.standing import Standing, standing_answers
+from livetally.errors import InputError, quoted
+from livetally.io.readers.files import Files
+from livetally.io.readers.folder import File
+from livetally.io.readers.inference import Guess, ValueCounts, guess_kind
 from livetally.io.readers.options import ReadOptions
-from livetally.io.readers.source import Source
 from livetally.kinds.base import Kind
-from livetally.records import Edit, count_repeats, without_annotators
+from livetally.mapreduce.parts import InProcess
+from livetally.records import Edit
 from livetally.records.intake import Intake, Skipped
-from livetally_stream.cli.options import together
-from livetally_stream.cli.terminal import notice, progress, report
-
-_ROWS_A_REPORT = 1000
-
-read_options = together(
-    *(
-        click.option(f"--{field}-column", metavar="NAME", help=f"The column of the {field}.")
-        for field in NAMED_BY_OPTIONS
-    ),
-    click.option("--ignore-column", metavar="NAME", multiple=True, help="A column not to read."),
-    click.option("--wide", is_flag=True, help="Each annotator has a column."),
-    click.option("--missing", metavar="TEXT", multiple=True, help="Means no answer, such as NA."),
-    click.option("--separator", metavar="CHARACTER", help="Between cells; or the word tab."),
-    click.option("--unquoted", is_flag=True, help="Quotes are ordinary text."),
-    click.option("--encoding", metavar="NAME", help="Of the text, such as cp1251."),
-    click.option("--sheet", metavar="NAME", help="Of a workbook."),
-    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
-    click.option(
-        "--date-order", type=click.Choice(["dmy", "mdy", "ymd"]), help="Of dates like 1/2/26."
-    ),
-    click.option(
-        "--question",
-        metavar="NAME[=KIND]",
-        multiple=True,
-        help="Of a file that has several. It can be repeated, or be all.",
-    ),
-    click.option("--label", metavar="NAME", help="Keep only the drawn marks with this label."),
-    click.option(
-        "--anonymous",
-        type=click.Choice(["address", "each", "drop"]),
-        default=ReadOptions.anonymous,
-        help="How Zooniverse's anonymous volunteers are grouped into annotators.",
-    ),
-    click.option(
-        "--point-radius",
-        type=click.FloatRange(0, 1e6, min_open=True),
-        default=ReadOptions.point_radius,
-        metavar="PIXELS",
-        help="The size of a drawn point.",
-    ),
-    click.option("--point", metavar="LABEL", multiple=True, help="Of each keypoint, in order."),
-)
+from livetally_stream.cli.terminal import notice, report, showing_elapsed
 
 
-class Input:
-    """An input file of answers, gold or truth. Its errors start with its name."""
-
-    def __init__(self, path: str, options: ReadOptions, role: str = "") -> None:
-        self._path, self._options, self.role = path, options, role
-
-    @cached_property
-    def source(self) -> Source:
-        return Source(self._local_path, self._options, gold=bool(self.role))
-
-    def skipped(self, *, strict: bool = False) -> Skipped:
-        with self._naming_errors():
-            return Skipped(f"{self.role} {self.source.unit}".strip(), strict=strict)
-
-    def values(self) -> Iterator[object]:
-        with self._naming_errors():
-            yield from self.source.clues()
-
-    def questions(self) -> list[str]:
-        with self._naming_errors():
-            return self.source.questions()
-
-    @contextmanager
-    def records(self, kind: str, task: str = "reading") -> Iterator[Iterator[tuple[int, object]]]:
-        def with_progress() -> Iterator[tuple[int, object]]:
-            for count, numbered in enumerate(self.source.records(kind), 1):
-                yield numbered
-                if not count % _ROWS_A_REPORT:
-                    bar.update(self.source.bytes_read - bar.n)
-
-        with self._naming_errors(), progress(task, "B", self._local_path.stat().st_size) as bar:
-            yield with_progress()
-
-    def report(self, skipped: Skipped) -> None:
-        for line in self.source.notes.lines():
-            notice(f"{self.role}: {line}" if self.role else line)
-        report(skipped)
-
-    def edits(self, intake: Intake, *, strict: bool) -> list[Edit]:
-        skipped = self.skipped(strict=strict)
-        with self.records(intake.kind.name) as records:
-            edits = list(intake.edits(records, skipped))
-        self.report(skipped)
-        if self.role and not edits:
-            notice(f"the {self.role} file has no values")
-        return edits
-
-    @cached_property
-    def _local_path(self) -> Path:
-        """The file's path. A pipe is copied to a temporary file, since it is read twice or more."""
-        if self._path != "-" and Path(self._path).is_file():
-            return Path(self._path)
-        context = click.get_current_context()
-        copies: dict[str, Path] = context.meta.setdefault("livetally.copies", {})
-        if self._path not in copies:
-            copy = Path(context.with_resource(tempfile.TemporaryDirectory()), "input")
-            with click.open_file(self._path, "rb") as pipe, copy.open("wb") as file:
-                shutil.copyfileobj(pipe, file)
-            copies[self._path] = copy
-        return copies[self._path]
-
-    @contextmanager
-    def _naming_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except InputError as error:
-            name = "standard input" if self._path == "-" else self._path
-            raise InputError(f"{name}: {error}") from None
+def open_files(
+    paths: Sequence[str], options: ReadOptions, role: str = "", *, in_memory: bool = False
+) -> Files:
+    named = [
+        File("standard input" if it == "-" else it, _local_path(it)) for it in dict.fromkeys(paths)
+    ]
+    return Files(named, options, role=role, in_memory=in_memory)
 
 
-def open_inputs(file: str | None, gold: str | None, options: ReadOptions) -> list[Input]:
+def open_inputs(
+    paths: Sequence[str], gold: str | None, options: ReadOptions, *, in_memory: bool = False
+) -> list[Files]:
     """Return the inputs, with the gold file first, as it would be in a live project."""
-    check_one_stdin(file, gold)
-    known = [Input(gold, options.for_companion() if file else options, "gold")] if gold else []
-    return [*known, Input(file, options)] if file else known
+    check_one_stdin(*paths, gold)
+    known = (
+        [open_files([gold], options.for_companion() if paths else options, "gold")] if gold else []
+    )
+    return [*known, open_files(paths, options, in_memory=in_memory)] if paths else known
 
 
-def values_in(inputs: Sequence[Input]) -> ValueCounts:
-    return ValueCounts(chain.from_iterable(it.values() for it in inputs))
+def check_one_stdin(*files: str | None) -> None:
+    if files.count("-") > 1:
+        raise click.UsageError("only one file can come from standard input")
 
 
-def guess_kind(
-    values: Callable[[], ValueCounts], classes: Sequence[str] | None, positive: str | None
-) -> Guess:
-    if positive is not None:
-        return Guess("binary", "there is a positive class")
-    guess = values().guess()
-    if classes and guess.kind in ("binary", "categorical", "number", "choice", "text"):
-        count = len(classes)
-        return Guess("binary" if count == 2 else "categorical", f"{count:,} classes are given")
-    if classes and guess.kind not in ("spans", "labelled-boxes", "taxonomy"):
-        return Guess("multilabel", "classes are given")
-    return guess
+def values_in(inputs: Sequence[Files]) -> ValueCounts:
+    with showing_elapsed("reading"):
+        return count_values(InProcess(), inputs)
 
 
 def fill_in_kind(
@@ -168,19 +62,68 @@ def fill_in_kind(
     """
     if settings["kind"] is None:
         guess = guess_kind(values, settings["classes"], settings["positive"])
-        settings["kind"], why, better = guess.better or guess if best else guess
-        notice(f"kind: {settings['kind']}, since {why}; --kind names another")
-        if better:
-            notice(f"--kind {better.kind} may fit better, since {better.why}")
+        settings["kind"] = announce_kind(guess.better or guess if best else guess)
 
 
-def read_edits(
-    kind: Kind[Any], inputs: Sequence[Input], ban: Collection[str], strict: bool
-) -> list[Edit]:
-    intake = Intake(kind)
-    edits = [edit for it in inputs for edit in it.edits(intake, strict=strict)]
-    report_repeats(count_repeats(edits))
-    return list(without_annotators(edits, ban))
+def announce_kind(guess: Guess) -> str:
+    notice(f"kind: {guess.kind}, since {guess.why}; --kind names another")
+    if guess.better:
+        notice(f"--kind {guess.better.kind} may fit better, since {guess.better.why}")
+    return guess.kind
+
+
+def read_edits(kind: Kind[Any], inputs: Sequence[Files], strict: bool) -> list[Edit]:
+    """Read every edit as an object, in order."""
+    intake, edits = Intake(kind), list[Edit]()
+    for files in inputs:
+        reports = []
+        for source in files.sources:
+            skipped, before = files.skipped(source, strict=strict), len(edits)
+            with showing_elapsed("reading"):
+                edits += intake.edits(source.records(kind.name), skipped)
+            reports.append(Report(source.notes, skipped, len(edits) > before))
+        report_reading(files, reports)
+    return edits
+
+
+def read_standing(
+    kind: Kind[Any], inputs: Sequence[Files], ban: Collection[str], strict: bool
+) -> Standing:
+    intake, edits = Intake(kind), list[EditColumns]()
+    for files in inputs:
+        reports = []
+        for source in files.sources:
+            skipped = files.skipped(source, strict=strict)
+            with showing_elapsed("reading"):
+                own = [
+                    it
+                    for batch in source.batches(kind.name)
+                    for it in parse_batch(batch, intake, skipped)
+                ]
+            reports.append(Report(source.notes, skipped, not all(it.is_empty for it in own)))
+            edits += own
+        report_reading(files, reports)
+    standing = standing_answers(edits, ban)
+    report_repeats(standing.repeats)
+    report_idle_bans(ban, standing.annotators)
+    return standing
+
+
+def report_reading(files: Files, reports: Sequence[Report]) -> None:
+    """Print how the files were read. Raise InputError if one had only bad records."""
+    notes, skipped = [it.notes for it in reports], Skipped("")
+    files.check_alike(notes)
+    for it in reports:
+        skipped.include(it.skipped)
+    lines = files.notices(notes)
+    if files.role and not any(it.has_edits for it in reports):
+        lines.append(f"the {files.role} file has no values")
+    for line in lines:
+        notice(line)
+    report(skipped)
+    if skipped.count and not any(it.has_edits for it in reports):
+        name = f"{files.sources[0].name}: " if len(reports) == 1 else ""
+        raise InputError(f"{name}no record was valid")
 
 
 def report_repeats(repeats: int) -> None:
@@ -188,6 +131,22 @@ def report_repeats(repeats: int) -> None:
         notice(f"repeats: {repeats:,}; only an annotator's latest answer on an item counts")
 
 
-def check_one_stdin(*files: str | None) -> None:
-    if files.count("-") > 1:
-        raise click.UsageError("only one file can come from standard input")
+def report_idle_bans(ban: Collection[str], annotators: Collection[str]) -> None:
+    if ban and (absent := sorted({*ban} - {*annotators})):
+        notice(f"--ban has no effect on {quoted(absent)}, who gave no answer")
+
+
+def _local_path(path: str) -> Path:
+    """Return a file's path. A pipe is copied to a temporary file, since it is read again."""
+    if path != "-" and (Path(path).is_file() or Path(path).is_dir()):
+        return Path(path).absolute()
+    context = click.get_current_context()
+    copies: dict[str, Path] = context.meta.setdefault("livetally.copies", {})
+    if path not in copies:
+        copy = Path(
+            context.with_resource(tempfile.TemporaryDirectory()), f"input-{len(copies) + 1}"
+        )
+        with click.open_file(path, "rb") as pipe, copy.open("wb") as file:
+            shutil.copyfileobj(pipe, file)
+        copies[path] = copy
+    return copies[path]

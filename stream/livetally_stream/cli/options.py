@@ -18,6 +18,17 @@ Decorator: TypeAlias = Callable[[Any], Any]
 FILE_OR_STDIN = click.Path(exists=True, dir_okay=False, allow_dash=True)
 
 
+def files(*, required: bool = True) -> Decorator:
+    path = click.Path(exists=True, allow_dash=True)
+    return click.argument(
+        "files",
+        metavar="FILE..." if required else "[FILE]...",
+        type=path,
+        nargs=-1,
+        required=required,
+    )
+
+
 def together(*decorators: Decorator) -> Decorator:
     """Combine decorators into one, keeping their order in --help."""
 

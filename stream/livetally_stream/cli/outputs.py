@@ -4,18 +4,22 @@ import os
 import secrets
 import shutil
 import tempfile
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
 import click
 
 from livetally.batch import ITEM_COLUMNS
+from livetally.errors import quoted
 from livetally.io import writers as writing
 from livetally_stream.cli.options import together
+from livetally_stream.cli.terminal import notice
 
 OUTPUT_FILE = click.Path(dir_okay=False, writable=True, allow_dash=True)
 
@@ -34,6 +38,10 @@ output_options = together(
 class Output:
     path: str
     format: writing.Format | None = None
+
+    @property
+    def is_table(self) -> bool:
+        return (self.format or writing.format_of(self.path)) in ("csv", "parquet")
 
     def check(self, columns: Sequence[str], kind: str) -> None:
         """Raise if the format cannot be written. Call it before long work."""
@@ -67,7 +75,20 @@ class Output:
     def _encode(
         self, rows: Iterable[Mapping[str, Any]], columns: Sequence[str], kind: str
     ) -> Iterable[bytes]:
-        return writing.encode(rows, columns, self.format or writing.format_of(self.path), kind)
+        output_format, escaped = self.format or writing.format_of(self.path), Counter[str]()
+
+        def on_escape(text: str) -> None:
+            escaped[next(iter(escaped), text)] += 1
+
+        def then_notice() -> Iterator[bytes]:
+            for text, count in escaped.items():
+                notice(
+                    f"{count:,} of the CSV's cells, such as {quoted(text)}, got an apostrophe "
+                    "so that no spreadsheet runs them as formulas; JSON Lines keeps text as it is"
+                )
+            yield from ()
+
+        return chain(writing.encode(rows, columns, output_format, kind, on_escape), then_notice())
 
 
 @contextmanager

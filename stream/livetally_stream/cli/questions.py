@@ -3,21 +3,18 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields, replace
 from itertools import chain
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import click
 
 from livetally.errors import LivetallyError, quoted
-from livetally.io.readers.folder import parquet_files
-from livetally.io.readers.options import Notes, ReadOptions
+from livetally.io.platforms.submission import ALL
+from livetally.io.readers.options import ReadOptions
 from livetally.io.writers import columns_for
 from livetally.kinds import KINDS
-from livetally_stream.cli.inputs import Input
+from livetally_stream.cli.inputs import open_files
 from livetally_stream.cli.outputs import Output
 from livetally_stream.cli.terminal import notice
-
-ALL = "all"
 
 
 class Asked(NamedTuple):
@@ -35,7 +32,7 @@ class Table(NamedTuple):
     kind: str = ""
 
 
-def each_question(file: str | None, arguments: dict[str, Any]) -> Iterator[Asked]:
+def each_question(files: Sequence[str], arguments: dict[str, Any]) -> Iterator[Asked]:
     """Take the reading options from a command's arguments, and yield each question in turn."""
     rest = dict(arguments)
     kinds = dict(map(_with_kind, rest.pop("question")))
@@ -44,9 +41,11 @@ def each_question(file: str | None, arguments: dict[str, Any]) -> Iterator[Asked
     )
     is_several = len(kinds) > 1 or ALL in kinds
     if ALL in kinds:
-        kinds = dict.fromkeys(_questions_in(file or rest["gold"], reading), kinds.pop(ALL)) | kinds
+        kinds = (
+            dict.fromkeys(_questions_in(files or [rest["gold"]], reading), kinds.pop(ALL)) | kinds
+        )
     for companion in filter(None, (rest.get("gold"), rest.get("truth")) if is_several else ()):
-        if not kinds.keys() & {*Input(companion, reading.for_companion()).questions()}:
+        if not kinds.keys() & {*open_files([companion], reading.for_companion()).questions()}:
             raise click.UsageError(
                 f"{companion} does not say which question it is for; "
                 "give it a column named question, or one for each"
@@ -83,9 +82,7 @@ def _with_kind(question: str) -> tuple[str | None, str | None]:
     return (name, kind) if name and kind in KINDS else (question, None)
 
 
-def _questions_in(file: str, reading: ReadOptions) -> list[str]:
-    if Path(file).is_dir():
-        file = str(parquet_files(Path(file), Notes())[0].path)
-    if not (names := Input(file, reading).questions()):
-        raise LivetallyError(f"{file} answers no question")
+def _questions_in(files: Sequence[str], reading: ReadOptions) -> list[str]:
+    if not (names := open_files(files, reading).questions()):
+        raise LivetallyError(f"{files[0]} answers no question")
     return names

@@ -20,6 +20,14 @@ from livetally.settings import Settings
 
 def notice(text: str) -> None:
     click.echo(text, err=True)
+    notices().append(text)
+
+
+def notices() -> list[str]:
+    """Return the command's notices so far."""
+    context = click.get_current_context(silent=True)
+    said: list[str] = context.meta.setdefault("livetally.notices", []) if context else []
+    return said
 
 
 def report(skipped: Skipped) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import date
 from decimal import Decimal
+from itertools import islice
 from typing import Any, TypeAlias
 from urllib.parse import quote
 
@@ -44,15 +45,13 @@ class Requests:
     def send(self, project: str, data: Any, wait: bool) -> Iterator[tuple[int, httpx.Request]]:
         """Yield each request, with the index of its first record. There is always one."""
         path = _path(project, "annotations") + "?wait=true" * wait
-        parts: list[str] = []
-        start = size = 0
-        for record in frames.records(data):
-            if len(parts) == _RECORDS_A_REQUEST or size >= _BYTES_A_REQUEST:
-                yield start, self._with_body("POST", path, f"[{','.join(parts)}]")
-                parts, start, size = [], start + len(parts), 0
-            parts.append(_encode(record))
-            size += len(parts[-1])
-        yield start, self._with_body("POST", path, f"[{','.join(parts)}]")
+        records, start = iter(frames.records(data)), 0
+        while (chunk := [*islice(records, _RECORDS_A_REQUEST)]) or not start:
+            for count, body in _bodies(chunk):
+                yield start, self._with_body("POST", path, body)
+                start += count
+            if not chunk:
+                return
 
     def register(self, project: str, items: Any) -> Iterator[tuple[int, httpx.Request]]:
         if isinstance(items, str):
@@ -144,6 +143,17 @@ def merge_receipts(receipts: Iterable[tuple[int, Json]]) -> Json:
     if counted and states is not None:
         merged |= {"items": list(states.values()), "scores": scores}
     return merged
+
+
+def _bodies(records: list[object]) -> Iterator[tuple[int, str]]:
+    """Encode records as few lists as will fit in requests. Each comes with its length."""
+    body = _encode(records)
+    if len(body) <= _BYTES_A_REQUEST or len(records) == 1:
+        yield len(records), body
+        return
+    step = max(len(records) * _BYTES_A_REQUEST // (2 * len(body)), 1)
+    for start in range(0, len(records), step):
+        yield from _bodies(records[start : start + step])
 
 
 def _body(response: httpx.Response) -> Json:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from livetally.errors import quoted
+from livetally.errors import InputError, quoted
 from livetally.records import Stamp
 from livetally.records.decoding import UndecodableError
 
@@ -35,6 +35,8 @@ def excerpt(record: object) -> str:
     """Return the start of a refused record, as text."""
     if isinstance(record, UndecodableError):
         return record.content[:_EXCERPT_CHARACTERS].decode(errors="backslashreplace")
+    if isinstance(record, InputError):  # a file's row that could not be read
+        return ""
     try:
         return msgspec.json.encode(record).decode()[:_EXCERPT_CHARACTERS]
     except (ValueError, TypeError, RecursionError):

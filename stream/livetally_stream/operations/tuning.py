@@ -1,4 +1,4 @@
-"""Settings of the interpreter and the allocator that suit a long-running role."""
+"""Settings of the interpreter and the allocator that suit a role, or a batch on a large file."""
 
 import ctypes
 import gc

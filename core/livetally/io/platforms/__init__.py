@@ -2,12 +2,34 @@
 
 from collections.abc import Sequence
 
-from livetally.io.platforms import label_studio, mturk, toloka, zooniverse
+from livetally.io.platforms import (
+    appen,
+    argilla,
+    cvat,
+    label_studio,
+    label_studio_flat,
+    mturk,
+    prodigy,
+    sagemaker,
+    toloka,
+    zooniverse,
+)
 from livetally.io.platforms.submission import Platform
 
-_PLATFORMS = (mturk.PLATFORM, toloka.PLATFORM, label_studio.PLATFORM, zooniverse.PLATFORM)
+_MODULES = (
+    mturk,
+    toloka,
+    label_studio,
+    zooniverse,
+    label_studio_flat,
+    appen,
+    prodigy,
+    argilla,
+    sagemaker,
+    cvat,
+)
+_PLATFORMS: list[Platform] = [module.PLATFORM for module in _MODULES]
 
 
 def recognise(header: Sequence[str]) -> Platform | None:
-    names = {name.strip() for name in header}
-    return next((platform for platform in _PLATFORMS if platform.recognises(names)), None)
+    return next((it for it in _PLATFORMS if it.recognises({*it.spellings(header)})), None)

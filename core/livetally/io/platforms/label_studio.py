@@ -8,6 +8,7 @@ import msgspec
 
 from livetally.errors import InputError, quoted
 from livetally.io.platforms.submission import (
+    REVIEWED_OUT,
     Platform,
     Question,
     Submission,
@@ -20,16 +21,17 @@ from livetally.io.readers.cells import Choices, Ranked
 from livetally.io.readers.containers.base import Row
 from livetally.io.readers.drawings import Drawing, Mark, from_corners, from_ellipse, rotated
 from livetally.io.readers.options import Notes, ReadOptions
+from livetally.io.readers.tasks import Control
 from livetally.kinds.taxonomy import path_of
 
-REVIEWED_OUT = "rejected by a reviewer"
-
-_SHAPES = ("rectangle", "polygon", "brush", "ellipse", "keypoint")
+SHAPES = ("rectangle", "polygon", "brush", "ellipse", "keypoint")
+_VERDICTS = {"accepted": True, "fixed_and_accepted": True, "rejected": False}
 _UNRANKED = "_"  # the bucket of what was left where it started
 
 
-class _Result(msgspec.Struct):
+class Result(msgspec.Struct):
     type: str
+    to_name: str | None = None
     from_name: str | None = None  # a relation has none
     value: dict[str, Any] = {}
     id: int | str | None = None
@@ -39,7 +41,7 @@ class _Result(msgspec.Struct):
     @property
     def shape(self) -> str | None:
         shape = self.type.removesuffix("labels")
-        return shape if shape in _SHAPES else None
+        return shape if shape in SHAPES else None
 
     @property
     def size(self) -> tuple[int, int] | None:
@@ -72,17 +74,30 @@ class _User(msgspec.Struct):
     email: str | None = None
 
 
+class _Review(msgspec.Struct):
+    accepted: bool | None = None
+    created_at: str | None = None
+
+
 class Annotation(msgspec.Struct):
     id: int | str | None = None
     task: int | str | None = None
     completed_by: int | str | _User | None = None
-    result: list[_Result] | None = None
+    result: list[Result] | None = None
     was_cancelled: bool | None = None
     skipped: bool | None = None
     ground_truth: bool | None = None
     last_action: str | None = None
+    reviews: list[_Review] | None = None
     created_at: str | float | None = None
     updated_at: str | float | None = None
+
+    @property
+    def is_accepted(self) -> bool | None:
+        """What its reviewer last said, if it has one."""
+        if self.last_action or not self.reviews:
+            return _VERDICTS.get(self.last_action or "")
+        return max(reversed(self.reviews), key=lambda it: it.created_at or "").accepted
 
 
 class _Task(msgspec.Struct):
@@ -100,13 +115,11 @@ def _submissions(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Submi
     task = convert_json(row, _Task, "the task")
     item = named_item(task.data, options.item_column) if options.item_column else task.id
     listed = task.annotations or task.completions
-    found = [
-        result_or_error(convert_json, it, Annotation, f"task {quoted(task.id)}") for it in listed
-    ]
+    found = [result_or_error(convert_json, it, Annotation, "an annotation") for it in listed]
     submissions = [submission_of(it, item) for it in found if isinstance(it, Annotation)]
     size = next(filter(None, (submission.size for submission in submissions)), None)
     for submission in submissions:
-        submission.size = submission.size or size
+        submission.size, submission.data = submission.size or size, task.data
     if not found:
         notes.left_out["tasks with no annotation"] += 1
     yield from submissions
@@ -118,7 +131,7 @@ def _submissions(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Submi
 def submission_of(annotation: Annotation, item: object) -> Submission:
     user, results = annotation.completed_by, annotation.result or []
     regions = {result.id for result in results if result.shape} - {None}
-    by_name: dict[str, list[_Result]] = defaultdict(list)
+    by_name: dict[str, list[Result]] = defaultdict(list)
     for result in results:
         # Entries that share a region's id only describe that region.
         if result.from_name and (result.shape or result.id not in regions):
@@ -128,15 +141,20 @@ def submission_of(annotation: Annotation, item: object) -> Submission:
         item,
         (user.email if user.id is None else user.id) if isinstance(user, _User) else user,
         annotation.updated_at or annotation.created_at,
-        {Question(name): result_or_error(_answer, own, results) for name, own in by_name.items()},
+        {Question(name): result_or_error(answer_of, own, results) for name, own in by_name.items()},
         is_gold=bool(annotation.ground_truth),
         id=annotation.id,
-        left_out="skipped" if is_skipped else REVIEWED_OUT * (annotation.last_action == "rejected"),
+        left_out="skipped" if is_skipped else REVIEWED_OUT * (annotation.is_accepted is False),
         size=next(filter(None, (result.size for result in results)), None),
+        is_accepted=bool(annotation.is_accepted),
+        controls={
+            Question(name): Control(name, own[0].to_name, own[0].type)
+            for name, own in by_name.items()
+        },
     )
 
 
-def _answer(own: Sequence[_Result], results: Sequence[_Result]) -> object:
+def answer_of(own: Sequence[Result], results: Sequence[Result]) -> object:
     first = own[0]
     if first.shape:
         return Drawing([_mark(result, _label(result, results)) for result in own], first.size)
@@ -167,13 +185,13 @@ def _answer(own: Sequence[_Result], results: Sequence[_Result]) -> object:
     raise InputError(f"answers of the type {quoted(first.type)} cannot be aggregated")
 
 
-def _label(region: _Result, results: Sequence[_Result]) -> str:
+def _label(region: Result, results: Sequence[Result]) -> str:
     describing = [it for it in results if it.id == region.id and it.type == "labels"]
     labels = [it.value.get(it.type) for it in (region, *describing)]
     return next((str(found[0]) for found in labels if isinstance(found, list) and found), "")
 
 
-def _mark(result: _Result, label: str) -> Mark:
+def _mark(result: Result, label: str) -> Mark:
     region = convert_json(result.value, _Region, f"the {result.type}")
     if result.size is None:
         raise InputError(f"the {result.type} has no original_width and original_height")
@@ -193,4 +211,6 @@ def _mark(result: _Result, label: str) -> Mark:
     return rotated(upright, (x, y), region.rotation)
 
 
-PLATFORM = Platform("a Label Studio export", _recognises, _submissions, omits_empty=True)
+PLATFORM = Platform(
+    "a Label Studio export", _recognises, lambda *_: _submissions, omits_empty=True, task_id="id"
+)

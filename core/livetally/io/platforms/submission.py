@@ -1,17 +1,22 @@
 """The common form that every platform's rows are converted to, and helpers for converting."""
 
-from collections.abc import Callable, Iterable, Mapping, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import msgspec
 
 from livetally.errors import InputError, quoted
+from livetally.io.readers.columns import column_key
 from livetally.io.readers.containers.base import Row
 from livetally.io.readers.options import Notes, ReadOptions
+from livetally.io.readers.tasks import Control
 from livetally.records.decoding import decode_json
 
 T = TypeVar("T")
+
+ALL = "all"  # of the questions
+REVIEWED_OUT = "rejected by a reviewer"
 
 
 class Question(NamedTuple):
@@ -35,13 +40,42 @@ class Submission:
     left_out: str = ""  # the reason, if it is not to be used
     size: tuple[int, int] | None = None  # of the picture, as (height, width)
     is_follow_up: bool = False  # whether its questions are
+    is_accepted: bool = False  # by a reviewer
+    version: str = ""  # of the workflow
+    data: Mapping[str, Any] = field(default_factory=dict)  # the task's own fields
+    controls: Mapping[Question, Control] = field(default_factory=dict)
+
+
+Rows: TypeAlias = Callable[[], Iterable[Row]]
+Reader: TypeAlias = Callable[[Row, ReadOptions, Notes], Iterable[Submission]]
 
 
 class Platform(NamedTuple):
     name: str
     recognises: Callable[[Set[str]], bool]
-    submissions: Callable[[Row, ReadOptions, Notes], Iterable[Submission]]
+    reader: Callable[[Rows, ReadOptions], Reader]  # it may first look at the whole file
+    columns: str = ""  # its own spellings; those that end in . or : are prefixes
     omits_empty: bool = False  # whether drawing or ticking nothing leaves no answer at all
+    task_id: str = ""  # the key that names a task in JSON
+    date_order: str = ""
+
+    def spellings(self, header: Sequence[str]) -> list[str]:
+        """Respell the names as the platform does, unless the file also has that spelling."""
+        names, own = [name.strip() for name in header], self.columns.split()
+        prefixes = [name for name in own if name.endswith((".", ":"))]
+        whole = {_key(name): name for name in own if name not in names and name not in prefixes}
+
+        def spelled(name: str) -> str:
+            folded = name.casefold()
+            prefix = next((it for it in prefixes if folded.startswith(it.casefold())), "")
+            return whole.get(_key(name), prefix + name[len(prefix) :])
+
+        return [*map(spelled, names)]
+
+
+def _key(name: str) -> tuple[bool, str]:
+    """A leading underscore is all that tells some platforms' names from any table's."""
+    return name.startswith("_"), column_key(name)
 
 
 def convert_json(value: object, shape: type[T], what: str) -> T:
@@ -78,6 +112,7 @@ def columns_after(prefix: str, row: Row) -> dict[str, Any]:
 
 def named_item(fields: Mapping[str, object], name: str) -> object:
     """Return the field that --item-column names, or an InputError if there is none."""
-    if name not in fields:
+    alike = (it for it in fields if column_key(it) == column_key(name))
+    if (found := name if name in fields else next(alike, None)) is None:
         return InputError(f"--item-column names {quoted(name)}, but there are {quoted([*fields])}")
-    return fields[name]
+    return fields[found]

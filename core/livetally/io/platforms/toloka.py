@@ -59,6 +59,7 @@ def _submissions(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Submi
         answers=_answers(columns_after("OUTPUT:", row)),
         known=_answers(columns_after("GOLDEN:", row)),
         left_out=status * (status in _LEFT_OUT),
+        data=inputs,
     )
 
 
@@ -97,4 +98,10 @@ def _mark(found: _Shape) -> Mark:
     raise InputError("of Toloka's shapes, only rectangles and polygons can be read")
 
 
-PLATFORM = Platform("Toloka results", _recognises, _submissions)
+PLATFORM = Platform(
+    "Toloka results",
+    _recognises,
+    lambda *_: _submissions,
+    "INPUT: OUTPUT: GOLDEN: ASSIGNMENT: ASSIGNMENT:worker_id ASSIGNMENT:task_id ASSIGNMENT:status "
+    "ASSIGNMENT:submitted ASSIGNMENT:started",
+)

@@ -16,7 +16,6 @@ from livetally.io.platforms.submission import Submission, convert_json
 from livetally.io.readers.cells import CellParser
 from livetally.io.readers.dates import DateParser
 from livetally.io.readers.options import Notes, ReadOptions
-from livetally.io.readers.source import normalise_record
 from livetally.records import GOLD
 
 IdOf = Callable[[str, str], str | None]
@@ -112,8 +111,12 @@ def _answer(
     if record is None and submission.answers and not asked and is_alone:
         names = quoted([question.name for question in submission.answers])
         raise InputError(f"the annotation answers {names}, not {quoted(options.question)}")
-    cells = CellParser(kind, options, Notes(), tuple)
-    return record and normalise_record(record, cells, DateParser(None, tuple))
+    if record is None:
+        return None
+    if isinstance(record["value"], InputError):
+        raise record["value"]
+    value = CellParser(kind, options, Notes(), tuple).value(record["value"])
+    return record | {"value": value, "time": DateParser(None, tuple).normalise(record["time"])}
 
 
 def _retractions(submission: Submission, answers: bool, id_of: IdOf) -> Iterator[dict[str, Any]]:

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from livetally.errors import InputError
+from livetally.io.platforms import versions
 from livetally.io.platforms.submission import (
     Platform,
     Question,
@@ -21,10 +22,12 @@ from livetally.io.readers.cells import Choices
 from livetally.io.readers.containers.base import Row
 from livetally.io.readers.drawings import Drawing, Mark, from_corners, from_ellipse, rotated
 from livetally.io.readers.options import Notes, ReadOptions
+from livetally.records.fields import is_missing
 from livetally.records.yes_no import truth_of
 
 _ANONYMOUS = "not-logged-in"
 _UNRESOLVED = "unknown answer label"
+_OF_DROPDOWNS = {"select_label", "option"}
 _POLICIES = {
     "address": "anonymous volunteers count as one annotator for each address; see --anonymous",
     "each": "each anonymous classification counts as an annotator of its own",
@@ -89,6 +92,7 @@ def _submissions(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Submi
     annotator, size = str(row.get("user_name") or ""), _size(row)
     is_gold = bool(truth_of(row.get("gold_standard")))
     is_anonymous = annotator.strip().startswith(_ANONYMOUS) and not is_gold
+    notes.used |= {"workflow_version", "anonymous"} if is_anonymous else {"workflow_version"}
     if is_anonymous and options.anonymous in _POLICIES:
         notes.say(_POLICIES[options.anonymous])
     if is_anonymous and options.anonymous == "each":
@@ -101,14 +105,23 @@ def _submissions(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Submi
         )
         for task in tasks
     }
-    item = row.get("subject_ids")
+    item, data = row.get("subject_ids"), result_or_error(_subject, row)
     if options.item_column:
-        subjects = convert_json(row.get("subject_data"), dict[str, dict[str, Any]], "subject_data")
-        item = named_item(next(iter(subjects.values()), {}), options.item_column)
+        item = named_item(data, options.item_column) if isinstance(data, dict) else data
     left_out = "anonymous" * (is_anonymous and options.anonymous == "drop")
-    time = row.get("created_at")
+    time, version = row.get("created_at"), str(row.get("workflow_version") or "").strip()
+    if options.workflow_version and not versions.is_among(version, options.workflow_version):
+        left_out = "another version of the workflow"
     whole = Submission(
-        item, annotator, time, answers, is_gold=is_gold, left_out=left_out, size=size
+        item,
+        annotator,
+        time,
+        answers,
+        is_gold=is_gold,
+        left_out=left_out,
+        size=size,
+        version=version,
+        data=data if isinstance(data, dict) else {},
     )
     yield whole
     for choice, own in _follow_ups(tasks, workflow).items():
@@ -126,6 +139,11 @@ def _follow_ups(tasks: Iterable[_Task], workflow: str) -> dict[str, dict[Questio
                 given = Choices(answer) if isinstance(answer, list) else answer
                 found[str(part["choice"])][question] = given
     return found
+
+
+def _subject(row: Row) -> dict[str, Any]:
+    subjects = convert_json(row.get("subject_data"), dict[str, dict[str, Any]], "subject_data")
+    return next(iter(subjects.values()), {})
 
 
 def _size(row: Row) -> tuple[int, int] | None:
@@ -154,8 +172,12 @@ def _all_have(value: object, key: str) -> bool:
 def _answer(value: Any, size: tuple[int, int] | None) -> object:
     if _UNRESOLVED in (value if isinstance(value, list) else [value]):
         raise InputError(f"the export says '{_UNRESOLVED}' in place of the answer")
+    if isinstance(value, dict) and value.keys() & _OF_DROPDOWNS:
+        value = [value]
     if not isinstance(value, list):
         return value
+    if any(_all_have(value, key) for key in _OF_DROPDOWNS):
+        return _selected(value)
     for key in ("choice", "label"):  # a survey; a dropdown
         if _all_have(value, key):
             return Choices([part[key] for part in value])
@@ -165,6 +187,13 @@ def _answer(value: Any, size: tuple[int, int] | None) -> object:
     if not any(isinstance(part, dict) for part in value):
         return Choices(value)
     return Drawing([*map(_mark, convert_json(value, list[_Mark], "a mark"))], size)
+
+
+def _selected(dropdowns: list[dict[str, Any]]) -> Choices | None:
+    """Return what was chosen or typed in a task's dropdowns, any of which may be blank."""
+    given = (it.get("value") if is_missing(it.get("label")) else it["label"] for it in dropdowns)
+    labels = [label for label in given if not is_missing(label)]
+    return Choices(labels) if labels else None
 
 
 def _mark(found: _Mark) -> Mark:
@@ -191,4 +220,10 @@ def _mark(found: _Mark) -> Mark:
     return rotated(upright, (left + across, top + down), angle)
 
 
-PLATFORM = Platform("Zooniverse classifications", _recognises, _submissions)
+PLATFORM = Platform(
+    "Zooniverse classifications",
+    _recognises,
+    lambda *_: _submissions,
+    "classification_id user_name workflow_id workflow_version created_at gold_standard metadata "
+    "annotations subject_data subject_ids",
+)

@@ -9,6 +9,7 @@ from livetally.errors import InputError
 from livetally.kinds.mask import parse_size
 
 _CHANNELS = 4
+_WIDTHS = (3, 4, 8, 16)  # of the lengths, as Label Studio writes them
 
 
 class _Bits:
@@ -53,3 +54,18 @@ def decode(data: Sequence[int], size: Sequence[int]) -> Bools:
     alphas = np.array(words)
     painted: Bools = (alphas > alphas[pixels > 0].max() / 2).repeat(pixels)
     return painted.reshape(height, width)
+
+
+def encode(painted: Bools) -> list[int]:
+    """Encode pixels as blocks that each repeat one byte."""
+    flat = painted.ravel()
+    starts = np.flatnonzero(np.diff(flat, prepend=~flat[0]))
+    lengths = np.diff(starts, append=flat.size) * _CHANNELS
+    bits = [f"{flat.size * _CHANNELS:032b}{7:05b}", *(f"{width - 1:04b}" for width in _WIDTHS)]
+    for is_painted, length in zip(flat[starts].tolist(), lengths.tolist(), strict=True):
+        for start in range(0, length, 2 ** _WIDTHS[-1]):
+            count = min(length - start, 2 ** _WIDTHS[-1]) - 1
+            which = next(at for at, width in enumerate(_WIDTHS) if count < 2**width)
+            bits.append(f"1{which:02b}{count:0{_WIDTHS[which]}b}{255 * is_painted:08b}")
+    text = "".join(bits)
+    return [int(text[at : at + 8].ljust(8, "0"), 2) for at in range(0, len(text), 8)]

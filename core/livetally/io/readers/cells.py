@@ -47,6 +47,10 @@ class CellParser:
         self._kind, self._options, self._notes, self._others = kind, options, notes, others
         self._numerals = NumberParser(options.decimal, lambda: self._numerals_in(others()))
 
+    @property
+    def needed_decimal(self) -> bool:
+        return self._numerals.needed_mark
+
     def value(self, cell: object, *, is_comparison: bool = False) -> object:
         kind = self._kind
         if is_comparison and kind == "pairwise" and not isinstance(cell, Choices):

@@ -1,8 +1,11 @@
 """What a record's other fields show of its kind, besides its value."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+import numpy as np
+
+from livetally.io.readers.batches import Batch
 from livetally.records import OPTIONS
 from livetally.records.fields import is_missing
 from livetally.records.pairs import SIDES, TIE
@@ -13,6 +16,14 @@ class Clue(NamedTuple):
 
     value: object
     suggests: str
+
+
+def counted_clues(batch: Batch) -> Iterable[tuple[object, int]]:
+    """Return what a batch's records show of their kind, each with how many show it."""
+    if batch.columns.keys() & {*SIDES, OPTIONS, "metadata"}:
+        return ((clue_of(record), 1) for _, record in batch.rows())
+    values = batch.encoded("value").compact()
+    return zip(values.distinct, np.bincount(values.codes).tolist(), strict=True)
 
 
 def clue_of(record: object) -> object:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 
 from livetally.errors import InputError, quoted
 from livetally.io.readers.options import ReadOptions
@@ -20,6 +21,7 @@ _NAMES = {
         "task subject example instance sample hit unit",
         "image img question document doc object file filename",
         "id url imageurl",
+        "subjectids",
     ),
     "annotator": (
         "annotator",
@@ -54,6 +56,7 @@ _TRUTH = "truth groundtruth truelabel truevalue goldlabel"
 _PUNCTUATION = re.compile(r"[\s_.\-\ufeff]+")
 
 
+@lru_cache(4096)
 def column_key(name: str) -> str:
     """Normalise a column's name for matching.
 
@@ -65,6 +68,18 @@ def column_key(name: str) -> str:
 
 def is_truth(name: str) -> bool:
     return column_key(name) in (*_TRUTH.split(), "gold")
+
+
+def is_name_for(field: str, name: str) -> bool:
+    """Return whether a column's name, or its last word, is a usual one for the field.
+
+    >>> is_name_for("item", "subject_ids"), is_name_for("value", "Fluency score")
+    (True, True)
+    """
+    stem = re.sub(r"ids?$", "", column_key(name)) or "id"
+    last = _PUNCTUATION.split(name.strip().casefold())[-1]
+    usual = " ".join(_NAMES[field]).split()
+    return stem in usual or (field == "value" and last in usual)
 
 
 def find_columns(
@@ -112,12 +127,17 @@ def _find(
     return found
 
 
+def find_column(field: str, header: Sequence[str], options: ReadOptions) -> str | None:
+    """Find one field's column, however ambiguous the others' are."""
+    return _find(header, options, False, {field: _NAMES[field]}).get(field)
+
+
 def has_only_sides(header: Sequence[str], options: ReadOptions) -> bool:
     """Return whether a table has a left and a right in place of an item."""
     names = {field: _OF_COMPARISONS[field] for field in SIDES}
     if not {*SIDES} <= _find(header, options, False, names).keys():
         return False
-    return "item" not in _find(header, options, False, {"item": _NAMES["item"]})
+    return find_column("item", header, options) is None
 
 
 def columns_besides_values(header: Sequence[str], options: ReadOptions) -> list[str]:
@@ -142,12 +162,23 @@ def locate_columns(
         check_named(header, options)
     if missing := missing_fields(found, gold=gold, kind=kind):
         flags = " and ".join(f"--{field}-column" for field in missing)
-        wide = ", or add --wide if each annotator has a column" * ("annotator" in missing)
         raise InputError(
             f"no column holds the {' or the '.join(missing)} among {quoted([*header])}; "
-            f"name {'them' if missing[1:] else 'it'} with {flags}{wide}"
+            f"name {'them' if missing[1:] else 'it'} with {flags}"
+            + ("" if gold else _other_layouts(missing))
         )
     return found
+
+
+def _other_layouts(missing: Sequence[str]) -> str:
+    if missing == ["annotator"]:
+        return ", or give a file for each annotator, or say whose this is with --answered-by"
+    if not missing[1:]:
+        return ""
+    return (
+        ", or add --wide if each annotator has a column, --raters-in-rows if each has a row, "
+        "or --no-header if the first row is data"
+    )
 
 
 def check_named(header: Sequence[str], options: ReadOptions) -> None:
@@ -185,7 +216,9 @@ def _only(field: str, columns: Sequence[str]) -> str | None:
     """Return the one candidate column, or None. Raise InputError if there are several."""
     if len(columns) < 2:
         return next(iter(columns), None)
-    if len({name.strip().casefold() for name in columns}) == 1:
+    if len({name.strip() for name in columns}) == 1:
         raise InputError(f"{len(columns)} columns are named {columns[0].strip()}; keep one")
+    if field not in NAMED_BY_OPTIONS and len({*map(column_key, columns)}) == 1:
+        return min(columns, key=lambda name: name != field)
     flag = f"--{field}-column" if field in NAMED_BY_OPTIONS else "--ignore-column"
     raise InputError(f"any of {quoted([*columns])} could hold the {field}; choose with {flag}")

@@ -4,15 +4,17 @@ import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import date, datetime, timedelta, timezone
+from functools import lru_cache
 
 from propcache.api import cached_property
 
 from livetally.errors import AmbiguityError, InputError, quoted
-from livetally.records.fields import LAST_SECOND
+from livetally.records.fields import LAST_SECOND, parse_time
 
 _NUMBER = re.compile(r"\d+([.,]\d*)?", re.ASCII)
 _COMPACT = re.compile(r"(19[7-9]|20\d)\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{6})?", re.ASCII)
 _DAY_AND_MONTH = re.compile(r"(?<![\d:./-])(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)", re.ASCII)
+_CLOCK = re.compile(r"(?<![\d:.+-])(\d\d?):([0-5]\d):([0-5]\d)(?![\d:])", re.ASCII)
 # Only those that mean one thing on the platforms that use them.
 _ZONES = {
     **{"UTC": 0, "GMT": 0, "Z": 0, "CET": 1, "CEST": 2},
@@ -24,8 +26,18 @@ _DIFFERENT_DEFAULTS = (datetime(2000, 1, 1), datetime(2004, 3, 2))
 class DateParser:
     """Parses times. If day and month could be either way round, the file's other dates decide."""
 
-    def __init__(self, order: str | None, others: Callable[[], Iterable[str]]) -> None:
-        self._order, self._others = order, others
+    def __init__(
+        self, order: str | None, others: Callable[[], Iterable[str]], usual: str = ""
+    ) -> None:
+        """The `usual` order is the platform's, for when nothing else decides."""
+        self._order, self._others, self._usual = order, others, usual
+        self._parse_hour = lru_cache(2**14)(self._parse_slowly)
+        self.needed_order = False
+
+    def microseconds(self, cell: object) -> int:
+        if isinstance(cell, InputError):
+            raise cell
+        return parse_time(self.normalise(cell))
 
     def normalise(self, cell: object) -> object:
         """Convert a cell to RFC 3339 or Unix seconds."""
@@ -47,6 +59,14 @@ class DateParser:
         return self._parse_free_form(cell).isoformat()
 
     def _parse_free_form(self, text: str) -> datetime:
+        """The library is slow, so it is asked only once for all the times in an hour."""
+        if clock := _CLOCK.search(text):
+            with suppress(InputError):  # its message would misquote the time
+                hour = self._parse_hour(f"{text[: clock.end(1)]}:00:00{text[clock.end() :]}")
+                return hour.replace(minute=int(clock[2]), second=int(clock[3]))
+        return self._parse_slowly(text)
+
+    def _parse_slowly(self, text: str) -> datetime:
         from dateutil import parser
 
         shown = _possible_orders(text)
@@ -70,6 +90,7 @@ class DateParser:
         return first
 
     def _order_of(self, text: str, shown: set[str]) -> str:
+        self.needed_order = True
         if self._order and self._order not in shown:
             raise InputError(f"the time {quoted(text)} is not in the order {self._order}")
         if self._order or len(shown) == 1:
@@ -77,7 +98,7 @@ class DateParser:
         parts = _DAY_AND_MONTH.search(text)
         assert parts
         # No one puts the month first with dots between.
-        seen = self._orders_seen or ({"dmy"} if parts[2] == "." else set())
+        seen = self._orders_seen or {"dmy" if parts[2] == "." else self._usual} - {""}
         if (len(seen) == 1 and seen <= shown) or (
             int(parts[1]) == int(parts[3]) and "ymd" not in shown
         ):

@@ -37,6 +37,7 @@ class Drawing(NamedTuple):
 
     def value(self, kind: str, options: ReadOptions, notes: Notes) -> object:
         marks = [mark for mark in self.marks if options.label in (None, mark.label)]
+        notes.used |= {"label", "point"} if kind == "keypoints" else {"label"}
         if others := len(self.marks) - len(marks):
             notes.left_out["marks with another label"] += others
         if kind == "keypoints":
@@ -64,6 +65,7 @@ class Drawing(NamedTuple):
         """Replace a point by a circle: with no area, it could never overlap another."""
         if len(mark.outline) != 1:
             return mark
+        notes.used.add("point_radius")
         notes.say(f"points count as circles of radius {radius:g}; --point-radius sets another")
         return from_ellipse(mark.label, *mark.outline[0], radius, radius)
 

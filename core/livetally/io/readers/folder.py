@@ -1,8 +1,8 @@
-"""A folder of Parquet files that make one table, as Spark, Dask, DuckDB and Arrow write it."""
+"""A folder of files that make one table, such as Spark, Dask, DuckDB and Arrow write."""
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -12,6 +12,7 @@ from livetally.io.readers.containers.parquet import PARQUET
 from livetally.io.readers.options import Notes
 
 _SUFFIXES = (".parquet", ".parq", ".pq")
+_OTHER_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".xlsx", ".xml", ".zip", ".gz")
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 # Such a table's folder also holds the files of its earlier versions.
 _VERSIONED = {"_delta_log": "Delta Lake", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
@@ -20,41 +21,49 @@ _VERSIONED = {"_delta_log": "Delta Lake", ".hoodie": "Hudi", "metadata/*.metadat
 class File(NamedTuple):
     name: str  # for messages
     path: Path
-    constants: dict[str, str | None]  # the columns that folders named COLUMN=VALUE give its rows
+    constants: Mapping[str, str | None] | None = None  # from folders named COLUMN=VALUE
+    is_part: bool = False  # of a Parquet table, and so no one annotator's
 
 
-def parquet_files(folder: Path, notes: Notes) -> list[File]:
-    """List the files, subfolders' too, in the order of their rows: part.2 comes before part.10."""
+def files_in(name: str, folder: Path, notes: Notes) -> list[File]:
+    """List the files, subfolders' too, in the order of their rows: part.2 comes before part.10.
+
+    If any is Parquet, only those are read.
+    """
     for pattern, table_format in _VERSIONED.items():
         if any(folder.glob(pattern)):
-            raise InputError(f"{folder} is a {table_format} table; export it as plain Parquet")
-    files, others = [], []
-    for path in sorted(_visible_files(folder), key=_natural_order):
+            raise InputError(f"{name} is a {table_format} table; export it as plain Parquet")
+    files, others, paths = [], [], sorted(_visible_files(folder), key=_natural_order)
+    parquet = {*filter(_is_parquet, paths)}
+    wanted = parquet or {path for path in paths if path.suffix.lower() in _OTHER_SUFFIXES}
+    for path in paths:
         within = path.relative_to(folder)
-        if not _is_parquet(path):
+        if path not in wanted:
             others.append(str(within))
             continue
-        pairs = (unquote(name).split("=", 1) for name in within.parts[:-1] if "=" in name)
+        pairs = (unquote(it).split("=", 1) for it in within.parts[:-1] if "=" in it)
         constants = {column: None if value == _NULL else value for column, value in pairs}
-        files.append(File(str(path), path.absolute(), constants))
+        files.append(File(str(Path(name, within)), path, constants, bool(parquet)))
     if not files:
         raise InputError(
-            f"{folder} has no Parquet files" + f", only {quoted(others)}" * any(others)
+            f"{name} has no Parquet files or other tables"
+            + f", only {quoted(others)}" * any(others)
         )
     if others:
-        notes.say(f"passed over the files that are not Parquet: {quoted(others)}")
+        what = "Parquet" if parquet else "tables"
+        notes.say(f"passed over the files that are not {what}: {quoted(others)}")
     return files
 
 
 def _visible_files(folder: Path) -> Iterator[Path]:
-    """Yield all but the writers' own markers and temporary files, which start with _ or a dot."""
+    """Yield all but writers' markers and temporary files, which start with _, ~ or a dot."""
 
     def refuse(error: OSError) -> None:
         raise InputError(f"{error.filename}: {error.strerror}")
 
     for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
         folders[:] = [name for name in folders if name[0] not in "._" or "=" in name]
-        yield from (Path(parent, name) for name in names if name[0] not in "._")
+        yield from (Path(parent, name) for name in names if name[0] not in "._~")
 
 
 def _natural_order(path: Path) -> list[int | str]:

@@ -1,31 +1,33 @@
-"""Reading and writing of pandas, Polars and Arrow tables, without importing those libraries."""
+"""Reading and writing of pandas, Polars and Arrow tables."""
 
 import os
 import re
 import sys
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import islice
 from typing import Any
 
 from livetally.arrays.dictionary import DictionaryColumn
 from livetally.errors import InputError, SettingsError, quoted
-from livetally.io.readers.columns import (
-    ANSWER_COLUMNS,
-    GOLD_COLUMNS,
-    NAMED_BY_OPTIONS,
-    locate_columns,
-)
-from livetally.io.readers.containers.base import unique_names
+from livetally.io.readers.batches import Batch, Column
+from livetally.io.readers.column_checks import check_columns
+from livetally.io.readers.columns import GOLD_COLUMNS, NAMED_BY_OPTIONS, locate_columns
+from livetally.io.readers.containers.base import Contents, unique_names
 from livetally.io.readers.dates import DateParser
-from livetally.io.readers.dictionary_encoding import dictionary_encode
 from livetally.io.readers.options import Notes, ReadOptions
-from livetally.io.readers.tables import RepeatedOptions, WideTable, long_record
+from livetally.io.readers.record_batch import RecordBatch
+from livetally.io.readers.tables import Layout, LongTable
+from livetally.io.readers.wide_tables import WideTable
 from livetally.records import as_gold
 
-_TYPES = {
-    "pandas": ("DataFrame",),
-    "polars": ("DataFrame", "LazyFrame"),
-    "pyarrow": ("Table", "RecordBatch"),
+_SAMPLE = 200
+_AS_ARGUMENTS = {
+    r"--(item|annotator|value|time|left|right)-column": r'columns={"\1": …}',
+    r"--wide if each annotator has a column.*": "wide=True if each annotator has a column",
+    r", or give a file for each.*|; --keep-column keeps one|; if the first row is data.*": "",
+    r"if each row is an annotator, say --raters-in-rows; if not, ": "",
 }
 
 
@@ -38,12 +40,9 @@ def records(
     kind: str = "",
 ) -> Iterable[object]:
     """Return the records in a table, in an iterable of records, or in one record."""
-    options = _options(columns or {})
-    if _library(data) is not None:
-        with _flags_as_arguments():
-            return (
-                _wide_records(data, options) if wide else _long_records(data, options, gold, kind)
-            )
+    if is_table(data):
+        found = batches(data, columns, wide=wide, gold=gold, kind=kind)
+        return (record for batch in found for _, record in batch.records())
     if wide or columns:
         raise SettingsError("columns and wide are for a pandas, Polars or Arrow table")
     if isinstance(data, Mapping):
@@ -63,38 +62,57 @@ def gold_records(gold: Any, kind: str = "") -> Iterable[object]:
     return map(as_gold, records(gold, gold=True, kind=kind))
 
 
+def batches(
+    data: Any,
+    columns: Mapping[str, str] | None = None,
+    *,
+    wide: bool = False,
+    gold: bool = False,
+    kind: str = "",
+) -> list[RecordBatch]:
+    """Return a table's records as columns."""
+    options, notes, table = _options(columns or {}), Notes(), _Table(data, with_index=wide)
+    contents = Contents(table.header, table.rows(), "row", lambda names: iter([table.batch(names)]))
+    layout: Layout
+    with _flags_as_arguments():
+        if wide:
+            sample = [row for _, row in islice(table.rows(), _SAMPLE)]
+            layout = WideTable(table.header, sample, options, notes)
+        else:
+            if not gold:
+                located = locate_columns(table.header, options, gold=False, kind=kind)
+                options = check_columns(table.header, located, options, contents.columns, notes)
+            layout = LongTable(table.header, options, Notes(), gold=gold, kind=kind)
+    for line in (it for it in notes.lines() if not it.startswith("read as") and "--gold" not in it):
+        warnings.warn(_as_arguments(line), stacklevel=2)
+    unparsed = [*layout.batches(contents)]
+    cells = (
+        it for batch in unparsed for name in ("time", "date") for it in batch.encoded(name).distinct
+    )
+    dates = DateParser(None, lambda: map(str, cells))
+
+    def parse_time(cell: object) -> int:
+        try:
+            return dates.microseconds(cell)
+        except InputError as error:
+            advice = "; convert the column, or drop it"
+            raise InputError(re.sub(r"; (--|say which).*", advice, str(error))) from None
+
+    return [RecordBatch.parse(batch, None, parse_time) for batch in unparsed]
+
+
 def as_rows(data: Any) -> Any:
     """Return a table as a dict for each row, with all its columns. Anything else stays as it is."""
-    if not is_table(data):
-        return data
-    table = _columns(data)
-    cells = zip(*map(_cells, table.values()), strict=True)
-    return [dict(zip(table, row, strict=True)) for row in cells]
-
-
-def coded_columns(
-    data: Any, columns: Mapping[str, str] | None, kind: str
-) -> list[DictionaryColumn] | None:
-    """Dictionary-encode a table's items, annotators and values, for the fast path.
-
-    Returns None if the table has any other field, or a column cannot be encoded.
-    """
-    if not is_table(data):
-        return None
-    with _flags_as_arguments():
-        table = _columns(data)
-        located = locate_columns([*table], _options(columns or {}), gold=False, kind=kind)
-    if len(located) > len(ANSWER_COLUMNS):
-        return None
-    found = [
-        dictionary_encode(str(_library(data)), table[located[field]], is_id=field != "value")
-        for field in ANSWER_COLUMNS
-    ]
-    return None if None in found else [column for column in found if column is not None]
+    return [row for _, row in _Table(data).rows()] if is_table(data) else data
 
 
 def is_table(data: object) -> bool:
-    return _library(data) is not None
+    if isinstance(data, list | dict | None):
+        return False
+    from narwhals import dependencies
+
+    is_eager = dependencies.is_into_dataframe(data) or _is_record_batch(data)
+    return is_eager or dependencies.is_polars_lazyframe(data)
 
 
 def like(data: Any, rows: list[dict[str, Any]], names: Sequence[str]) -> Any:
@@ -106,14 +124,61 @@ def like(data: Any, rows: list[dict[str, Any]], names: Sequence[str]) -> Any:
 
 def table_like(data: Any, columns: Mapping[str, Any]) -> Any:
     """Build a table of the same type as `data`."""
-    library = str(_library(data))
+    import narwhals as nw
+
     columns = {
         name: list(it) if isinstance(it, DictionaryColumn) else it for name, it in columns.items()
     }
-    if library == "pyarrow":
+    if _is_record_batch(data):
         return type(data).from_pydict(columns)
-    table = sys.modules[library].DataFrame(columns)
-    return table.lazy() if library == "polars" and not isinstance(data, type(table)) else table
+    table = nw.from_dict(columns, backend=nw.get_native_namespace(data))
+    return (table.lazy() if nw.dependencies.is_polars_lazyframe(data) else table).to_native()
+
+
+class _Table:
+    """A table's columns. Each is converted only if it is needed."""
+
+    def __init__(self, data: Any, *, with_index: bool = False) -> None:
+        import narwhals as nw
+        import pyarrow as pa
+
+        # Narwhals has no index, and refuses names that repeat, so it is given the columns singly.
+        if nw.dependencies.is_pandas_like_dataframe(data):
+            levels = [
+                (name or "", data.index.get_level_values(level).to_series())
+                for level, name in enumerate(data.index.names)
+                if (with_index or name) and name not in data.columns
+            ]
+            pairs = [*levels, *data.items()]
+        elif isinstance(data, pa.Table | pa.RecordBatch):
+            pairs = [*zip(data.column_names, pa.table(data).columns, strict=True)]
+        else:
+            pairs = [(it.name, it) for it in nw.from_native(data).lazy().collect().iter_columns()]
+        self.header = unique_names(name for name, _ in pairs)
+        series = (nw.from_native(column, series_only=True) for _, column in pairs)
+        self._series = dict(zip(self.header, series, strict=True))
+        self._length = len(pairs[0][1]) if pairs else 0
+
+    def batch(self, names: Iterable[str]) -> Batch:
+        return Batch({name: self._column(name) for name in names}, range(self._length))
+
+    def rows(self) -> Iterator[tuple[int, Any]]:
+        yield from self.batch(self.header).rows()
+
+    def _column(self, name: str) -> Column:
+        import narwhals as nw
+        import pyarrow as pa
+
+        series = self._series[name]
+        if series.dtype != nw.Object:  # Arrow would give every dict the keys of all the others
+            with suppress(pa.ArrowException, UnicodeError, OverflowError, TypeError):
+                return series.to_arrow()
+        cells = zip(series.to_list(), series.is_null().to_list(), strict=True)
+        return [None if is_null else cell for cell, is_null in cells]
+
+
+def _is_record_batch(data: object) -> bool:
+    return isinstance(data, getattr(sys.modules.get("pyarrow"), "RecordBatch", ()))
 
 
 def _options(columns: Mapping[str, str]) -> ReadOptions:
@@ -131,65 +196,10 @@ def _flags_as_arguments() -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        text = re.sub(
-            r"--(item|annotator|value|time|left|right)-column", r'columns={"\1": …}', str(error)
-        )
-        raise InputError(text.replace("--wide", "wide=True")) from None
+        raise InputError(_as_arguments(str(error))) from None
 
 
-def _long_records(data: Any, options: ReadOptions, gold: bool, kind: str) -> Iterator[object]:
-    table = _columns(data)
-    located = locate_columns([*table], options, gold=gold, kind=kind)
-    cells = [_cells(table[name]) for name in located.values()]
-    found = (long_record(dict(zip(located, row, strict=True))) for row in zip(*cells, strict=True))
-    if kind == "choice" and not gold:
-        found = (it for own in map(RepeatedOptions().records, found) for it in own)
-    if not (timing := located.get("time") or located.get("date")):
-        return found
-    dates = DateParser(None, lambda: map(str, _cells(table[timing])))
-    return (_with_parsed_time(record, dates) for record in found)
-
-
-def _with_parsed_time(record: dict[str, Any], dates: DateParser) -> object:
-    try:
-        return record | {"time": dates.normalise(record.get("time"))}
-    except InputError as error:
-        return InputError(f"{str(error).partition(';')[0]}; convert the column, or drop it")
-
-
-def _wide_records(data: Any, options: ReadOptions) -> Iterator[object]:
-    table = _columns(data, with_index=True)
-    cells = zip(*map(_cells, table.values()), strict=True)
-    rows = [dict(zip(table, row, strict=True)) for row in cells]
-    layout = WideTable([*table], rows, options, Notes())
-    return (record for number, row in enumerate(rows) for record in layout.records(number, row))
-
-
-def _library(data: object) -> str | None:
-    for library, names in _TYPES.items():
-        if any(isinstance(data, getattr(sys.modules.get(library), name, ())) for name in names):
-            return library
-    return None
-
-
-def _columns(data: Any, *, with_index: bool = False) -> dict[str, Any]:
-    match _library(data):
-        case "pandas":
-            levels = [
-                (name or "", data.index.get_level_values(level).to_series())
-                for level, name in enumerate(data.index.names)
-                if (with_index or name) and name not in data.columns
-            ]
-            pairs = [*levels, *data.items()]
-        case "polars":
-            pairs = [(column.name, column) for column in data.lazy().collect().get_columns()]
-        case _:
-            pairs = list(zip(data.column_names, data.columns, strict=True))
-    names = unique_names(name for name, _ in pairs)
-    return {name: column for name, (_, column) in zip(names, pairs, strict=True)}
-
-
-def _cells(column: Any) -> list[Any]:
-    if hasattr(column, "notna"):
-        return list(column.astype(object).where(column.notna(), None))
-    return list(column.to_pylist() if hasattr(column, "to_pylist") else column.to_list())
+def _as_arguments(text: str) -> str:
+    for flag, argument in _AS_ARGUMENTS.items():
+        text = re.sub(flag, argument, text)
+    return text

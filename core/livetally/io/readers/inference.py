@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal
 from functools import lru_cache
 from numbers import Real
@@ -25,6 +25,7 @@ MOST_CODES = 20  # any more different whole numbers are measurements, not classe
 
 _KEPT, _MANY = 10_000, 100
 _ENTRIES = {"spans": "spans", "labelled-boxes": "boxes with labels", "keypoints": "points"}
+_SHOWN_BY_STRUCTURE = ("labelled-boxes", "keypoints", "choice", "pairwise")
 _PATH = re.compile(r"[^\W\d][^/:.]+(/[^\W\d][^/.]+)+")
 
 
@@ -32,6 +33,12 @@ class Guess(NamedTuple):
     kind: str
     why: str
     better: "Guess | None" = None  # a newer kind that fits a file which 0.1.0 read as this one
+
+    def if_plain(self) -> "Guess | None":
+        """Return the guess that leaves no doubt, if there is one."""
+        if self.better is None:
+            return self
+        return self.better if self.better.kind in _SHOWN_BY_STRUCTURE else None
 
 
 def infer_kind(values: Iterable[object]) -> Guess:
@@ -41,6 +48,20 @@ def infer_kind(values: Iterable[object]) -> Guess:
     ['binary', 'categorical', 'number', 'multilabel']
     """
     return ValueCounts(values).guess()
+
+
+def guess_kind(
+    values: Callable[[], "ValueCounts"], classes: Sequence[str] | None, positive: str | None
+) -> Guess:
+    if positive is not None:
+        return Guess("binary", "there is a positive class")
+    guess = values().guess()
+    if classes and guess.kind in ("binary", "categorical", "number", "choice", "text"):
+        count = len(classes)
+        return Guess("binary" if count == 2 else "categorical", f"{count:,} classes are given")
+    if classes and guess.kind not in ("spans", "labelled-boxes", "taxonomy"):
+        return Guess("multilabel", "classes are given")
+    return guess
 
 
 class ValueCounts:
@@ -54,7 +75,10 @@ class ValueCounts:
         self._lengths: Counter[int] = Counter()
         self._orders: dict[frozenset[str], list[str]] = {}
         for value in values:
-            self._add(value)
+            self.add(value)
+
+    def __bool__(self) -> bool:
+        return self._seen.total() > 0
 
     def include(self, others: Self) -> None:
         self._seen += others._seen
@@ -63,7 +87,8 @@ class ValueCounts:
         self._numbers |= others._numbers
         self._listed |= others._listed
 
-    def _add(self, value: Any) -> None:
+    def add(self, value: Any, count: int = 1) -> None:
+        """Count a value. Only text and numbers come with a count above one."""
         seen = self._seen
         if isinstance(value, Clue):
             seen[value.suggests] += 1
@@ -81,19 +106,19 @@ class ValueCounts:
             seen["ticked"] += len(value.labels) != 1
             seen[value.suits] += 1
             for label in value.labels:
-                self._add_single(str(label))
+                self._add_single(str(label), 1)
         elif isinstance(value, Ranked):
             seen["ranked"] += 1
         elif are_probabilities(value):
-            seen["probabilities"] += 1
+            seen["probabilities"] += count
             for label in value:
-                self._add_single(str(label))
+                self._add_single(str(label), count)
         elif isinstance(value, Mapping) or _is_picture(value):
-            seen["mask"] += 1
+            seen["mask"] += count
         elif isinstance(value, list | tuple | np.ndarray):
-            self._add_list(list(value))
+            self._add_list(list(value), count)
         elif not is_missing(value) and not isinstance(value, InputError):
-            self._add_single(str(value))
+            self._add_single(str(value), count)
 
     def guess(self) -> Guess:
         """Choose the kind that 0.1.0 did, unless it could not read such values as that."""
@@ -135,9 +160,11 @@ class ValueCounts:
             return Guess("text", "the answers are typed text")
         if seen["list"] and 5 * len(self._listed) > min(seen["list"], _KEPT) > _MANY:
             return Guess("tags", "the lists draw on no fixed set of labels")
-        if first != "categorical":
+        if first == "multilabel" or {*map(truth_of, labels)} == {True, False}:
             return None
-        if 2 * sum(map(bool, map(_PATH.fullmatch, labels))) > len(labels):
+        if first == "categorical" and 2 * sum(map(bool, map(_PATH.fullmatch, labels))) > len(
+            labels
+        ):
             return Guess("taxonomy", "the labels are paths")
         if seen["whole"] == seen["single"] > 0:
             return Guess("ordinal", "the labels are whole numbers, which may be in order")
@@ -157,36 +184,39 @@ class ValueCounts:
             return Guess("mask", "the values are masks")
         return self._guess_list() if 4 * seen["list"] > seen["single"] else self._guess_single()
 
-    def _add_single(self, text: str) -> None:
+    def _add_single(self, text: str, count: int) -> None:
         key, sort = _key_and_type(text)
-        self._seen["single"] += 1
-        self._seen[sort] += 1
+        self._seen["single"] += count
+        self._seen[sort] += count
         if len(self._labels) < _KEPT:
             self._labels.add(key)
         if sort == "whole" and len(self._numbers) <= MOST_CODES:
             self._numbers.add(key)
 
-    def _add_list(self, parts: list[Any]) -> None:
+    def _add_list(self, parts: list[Any], count: int) -> None:
         seen = self._seen
-        seen["list"] += 1
-        self._lengths[len(parts)] += 1
+        seen["list"] += count
+        self._lengths[len(parts)] += count
         if not parts:
             return
-        seen[_entries_of(parts)] += 1
+        seen[_entries_of(parts)] += count
         if len(self._listed) < _KEPT:
             self._listed.update(label_key(part) for part in parts if isinstance(part, str))
         if isinstance(parts[0], list | tuple | np.ndarray):
-            seen["nested"] += 1
+            seen["nested"] += count
         elif all(isinstance(part, Real | Decimal) for part in parts):
-            seen["numeric"] += 1
-            seen["cornered"] += len(parts) == 4 and parts[0] <= parts[2] and parts[1] <= parts[3]
-            seen["measured"] += any(isinstance(part, float | np.floating) for part in parts)
+            seen["numeric"] += count
+            seen["cornered"] += count * (
+                len(parts) == 4 and parts[0] <= parts[2] and parts[1] <= parts[3]
+            )
+            seen["measured"] += count * any(isinstance(part, float | np.floating) for part in parts)
         if len(parts) > 1:
             order = [*map(str, parts)]
             if (members := frozenset(order)) in self._orders:
-                seen["same" if self._orders[members] == order else "reordered"] += 1
+                seen["same" if self._orders[members] == order else "reordered"] += count
             elif len(self._orders) < _KEPT and len(members) == len(order):
                 self._orders[members] = order
+                seen["same"] += count - 1
 
     def _guess_list(self) -> Guess:
         seen, lengths = self._seen, self._lengths

@@ -36,11 +36,13 @@ class NumberParser:
 
     def __init__(self, mark: str | None, others: Callable[[], Iterable[str]]) -> None:
         self._mark, self._others = mark, others
+        self.needed_mark = False
 
     def normalise(self, text: str) -> str:
         """Rewrite a number with a decimal point. Other text is left for the kind to refuse."""
         found = readings(text)
         if self._mark:
+            self.needed_mark |= bool(found) and ("." in text or "," in text)
             return found.get(self._mark, text)
         if len({*found.values()}) < 2:
             return next(iter(found.values()), text)

@@ -1,8 +1,15 @@
 """The options for reading a file, and the notices that reading gives back."""
 
-from collections import Counter
-from dataclasses import dataclass, replace
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, fields, replace
 from typing import Literal, Self
+
+from livetally.errors import quoted
+
+_SPACES = re.compile(r"[\s\u200b\u2060\ufeff]+")
+_MOST_IDS = 500_000
 
 
 @dataclass(frozen=True)
@@ -16,7 +23,11 @@ class ReadOptions:
     left_column: str | None = None
     right_column: str | None = None
     ignore_column: tuple[str, ...] = ()
+    keep_column: tuple[str, ...] = ()
     wide: bool = False
+    raters_in_rows: bool = False
+    no_header: bool = False
+    answered_by: str | None = None
     missing: tuple[str, ...] = ()
     separator: str | None = None
     unquoted: bool = False
@@ -27,12 +38,19 @@ class ReadOptions:
     question: str | None = None
     label: str | None = None
     anonymous: Literal["address", "each", "drop"] = "address"
+    workflow_version: tuple[str, ...] = ()
+    accepted_as_gold: bool = False
     point_radius: float = 10.0
     point: tuple[str, ...] = ()
 
     def for_companion(self) -> Self:
         """Return the options for a gold or truth file, which may be in another format."""
-        return replace(self, wide=False, separator=None, unquoted=False, encoding=None, sheet=None)
+        table = replace(self, wide=False, raters_in_rows=False, no_header=False, answered_by=None)
+        return replace(table, separator=None, unquoted=False, encoding=None, sheet=None)
+
+    def given(self) -> list[str]:
+        """Name the options that are not at their defaults."""
+        return [it.name for it in fields(self) if getattr(self, it.name) != it.default]
 
 
 class Notes:
@@ -41,15 +59,39 @@ class Notes:
     def __init__(self) -> None:
         self._said: dict[str, None] = {}
         self.left_out: Counter[str] = Counter()
+        self.used: set[str] = set()  # the options that had a bearing
+        self.choices: dict[str, object] = {}  # by option; files that are read together must agree
+        self._spaced_ids: set[tuple[str, str]] = set()
         self.rows_are_items = False  # numbered from 0, so that another file's would be the same
 
     def include(self, others: Self) -> None:
         self._said |= others._said
         self.left_out += others.left_out
+        self._spaced_ids |= others._spaced_ids
+        self.used |= others.used
+        self.choices |= others.choices
+        self.rows_are_items |= others.rows_are_items
 
     def say(self, text: str) -> None:
         self._said[text] = None
 
+    def see_ids(self, field: str, ids: Iterable[object]) -> None:
+        """Keep the ids with a space inside, to find any that differ only in its kind."""
+        texts = [it.strip() for it in ids if isinstance(it, str)]
+        if len(self._spaced_ids) < _MOST_IDS and _SPACES.search("".join(texts)):
+            self._spaced_ids.update((field, it) for it in texts if _SPACES.search(it))
+
     def lines(self) -> list[str]:
         counts = (f"left out {count:,}: {why}" for why, count in self.left_out.items())
-        return [*self._said, *counts]
+        return [*self._said, *self._lookalike_ids(), *counts]
+
+    def _lookalike_ids(self) -> list[str]:
+        spellings = defaultdict(list)
+        for field, name in self._spaced_ids:
+            spellings[field, _SPACES.sub(" ", name)].append(name)
+        groups = sorted((key[0], sorted(it)) for key, it in spellings.items() if it[1:])
+        return [
+            f"the {field}s {quoted(names)} differ only in their spaces, and are kept apart"
+            + f"; so are {len(groups) - 1:,} more such groups" * (len(groups) > 1)
+            for field, names in groups[:1]
+        ]

@@ -6,16 +6,16 @@ from typing import Any
 
 from livetally.errors import InputError, SettingsError, quoted
 from livetally.io.readers.columns import column_key
-from livetally.io.readers.containers import open_contents
+from livetally.io.readers.containers import Container
 from livetally.io.readers.options import Notes, ReadOptions
-from livetally.io.readers.tables import long_record
+from livetally.io.readers.record_batch import as_id
 from livetally.settings.starting import by_annotator
 
 
 def read_starting_qualities(path: Path) -> dict[str, Any]:
     """Read the columns annotator, quality and either worth or n. Any bad row is an error."""
     found: dict[str, Any] = {}
-    with path.open("rb") as file, open_contents(file, ReadOptions(), Notes(), _is_header) as table:
+    with Container(path, ReadOptions(), _is_header).open(Notes()) as table:
         if table.header and not _is_header(table.header):
             raise InputError(
                 f"it needs the columns annotator and quality, not {quoted(table.header)}"
@@ -25,7 +25,8 @@ def read_starting_qualities(path: Path) -> dict[str, Any]:
                 if not isinstance(row, dict):
                     raise InputError(str(row))
                 if row:
-                    found |= by_annotator([long_record({column_key(it): row[it] for it in row})])
+                    fields = {column_key(it): row[it] for it in row}
+                    found |= by_annotator([fields | {"annotator": as_id(fields.get("annotator"))}])
             except (InputError, SettingsError) as error:
                 raise InputError(f"{table.unit} {place}: {error}") from None
     return found

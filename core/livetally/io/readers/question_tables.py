@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from livetally.errors import InputError, quoted
 from livetally.io.readers.columns import column_key, columns_besides_values, find_columns, is_truth
-from livetally.io.readers.containers.base import Row
+from livetally.io.readers.containers.base import Contents, Row
 from livetally.io.readers.options import ReadOptions
 from livetally.kinds.spelling import commonest_spellings, label_key
 from livetally.records.fields import is_missing
@@ -47,8 +47,15 @@ def for_question(header: Sequence[str], options: ReadOptions, *, gold: bool) -> 
     )
 
 
-def is_asked(row: Row, column: str, question: str) -> bool:
-    return label_key(_asked(row, column)) == label_key(question.strip())
+def of_question(contents: Contents, column: str, question: str) -> Contents:
+    """Keep only the rows that answer this question."""
+    wanted = label_key(question.strip())
+    rows = (
+        (place, row)
+        for place, row in contents.rows
+        if not isinstance(row, dict) or label_key(_asked(row, column)) == wanted
+    )
+    return contents._replace(rows=rows, batches=None)
 
 
 def _asked(row: Row, column: str) -> str:

@@ -1,206 +1,175 @@
-"""A file, as a stream of records. This is the one way in for every command and for uploads."""
+"""One file or sheet, as a stream of records."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import chain, islice, repeat
+from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
+import numpy as np
 from propcache.api import cached_property
 
 from livetally.errors import AmbiguityError, InputError
-from livetally.io import platforms
-from livetally.io.platforms.questions import Export, names_of, survey
-from livetally.io.platforms.submission import Platform
+from livetally.io.readers.batches import Batch, Place, joined
 from livetally.io.readers.cells import CellParser
-from livetally.io.readers.clues import Clue, clue_of
-from livetally.io.readers.columns import find_columns, has_only_sides, missing_fields
-from livetally.io.readers.containers import open_contents, unpacks_beyond
-from livetally.io.readers.containers.base import Contents, Row
+from livetally.io.readers.clues import Clue, counted_clues
+from livetally.io.readers.columns import (
+    has_only_sides,
+)
+from livetally.io.readers.containers.base import Row
 from livetally.io.readers.dates import DateParser
+from livetally.io.readers.inference import ValueCounts
 from livetally.io.readers.options import Notes, ReadOptions
-from livetally.io.readers.question_tables import (
-    for_question,
-    is_asked,
-    question_column,
-    questions_in,
-)
-from livetally.io.readers.tables import (
-    JsonObjects,
-    LongTable,
-    RepeatedOptions,
-    WideTable,
-    looks_wide,
-)
-from livetally.records import OPTIONS, as_gold
+from livetally.io.readers.plan import Plan
+from livetally.io.readers.record_batch import RecordBatch, as_id
+from livetally.io.readers.tables import Layout, LongTable
+from livetally.io.readers.tasks import Task
 from livetally.records.fields import is_missing
 
-Layout = Callable[[int, Row], Iterator[dict[str, Any]]]
-
-_SAMPLE = 200
-_RECORDS_A_CHUNK, _BYTES_A_CHUNK = 2000, 8 * 2**20
+_RECORDS_A_CHUNK = 2000
 
 
 class Source:
-    """Streams a file's records. Each decision that needs the whole file costs another pass."""
+    """Streams records. Each decision that needs the whole file costs another pass."""
 
     def __init__(
-        self, path: Path, options: ReadOptions, *, gold: bool = False, constants: Row | None = None
+        self,
+        path: Path,
+        options: ReadOptions,
+        *,
+        name: str = "",
+        gold: bool = False,
+        constants: Row | None = None,
+        in_memory: bool = False,
     ) -> None:
-        """`constants` are columns that the file lacks, with the value of each in every row."""
-        self._path, self._options, self._gold, self._constants = path, options, gold, constants
-        self._file: IO[bytes] | None = None
-        self.notes = Notes()  # of the latest call of `records`
+        """`constants` are columns that the file lacks, with the value of each in every row.
+
+        Errors start with the `name`. With `in_memory`, a table's columns are kept between passes.
+        """
+        self.path, self.name, self._options, self._gold = path, name, options, gold
+        self._plan, self._in_memory = Plan(path, options, gold, constants or {}), in_memory
+        self.is_header = self._plan.is_header
+        self._kept: tuple[object, list[Batch], Notes] | None = None
+        self.notes = Notes()  # of the latest call of `batches`
 
     @cached_property
     def unit(self) -> str:
-        """What a record's position counts, such as lines or rows."""
-        with self._open(Notes()) as (_, contents):
-            return contents.unit
+        """What a record's place counts or names, such as lines or tasks."""
+        with self._naming_errors():
+            return self._plan.unit
 
-    @property
-    def bytes_read(self) -> int:
-        return self._file.tell() if self._file and not self._file.closed else 0
+    def sheets(self) -> dict[str, list[list[object]]]:
+        with self._naming_errors():
+            return self._plan.container.sheets()
 
-    def unpacks_beyond(self, most_bytes: int) -> bool:
-        with self._path.open("rb") as file:
-            return unpacks_beyond(file, most_bytes)
-
-    def column(self, field: str) -> Iterator[object]:
-        """Yield one field of every record, unparsed."""
-        with self._open(Notes()) as (_, contents):
-            for _, record in self._raw_records(contents, "", Notes()):
-                if isinstance(record, dict):
-                    yield record.get(field)
-
-    def clues(self) -> Iterator[object]:
-        """Yield what each record shows of the file's kind."""
-        with self._open(Notes()) as (_, contents):
-            if has_only_sides(contents.header or (), self._options):  # even if it has no rows
-                yield Clue(None, "compared")
-                return
-            yield from map(clue_of, (it for _, it in self._raw_records(contents, "", Notes())))
+    def value_counts(self) -> ValueCounts:
+        """Count what the records show of the file's kind."""
+        counts = ValueCounts(())
+        with self._naming_errors():
+            if not self._plan.platform and has_only_sides(
+                self._plan.top.header * self._plan.top.has_header, self._options
+            ):
+                return ValueCounts([Clue(None, "compared")])  # even if it has no rows
+            for batch in self._unparsed("", Notes()):
+                for clue, count in counted_clues(batch):
+                    counts.add(clue, count)
+        return counts
 
     def questions(self) -> list[str]:
         """Name the file's questions, as `ReadOptions.question` takes them."""
-        with self._open(Notes()) as (_, contents):
-            header = contents.header or _keys_of([*islice(self._rows(), _SAMPLE)])
-        if platform := self._platform(header):
-            return names_of(survey(platform, self._rows(), self._options).answered)
-        return questions_in(header, self._rows(), self._options)
+        with self._naming_errors():
+            return self._plan.questions()
 
-    def records(self, kind: str) -> Iterator[tuple[int, object]]:
-        """Yield each record with its position. An unreadable one is an InputError."""
+    def batches(self, kind: str) -> Iterator[RecordBatch]:
         self.notes, options = Notes(), self._options
-        cells = CellParser(kind, options, self.notes, lambda: self.column("value"))
-        dates = DateParser(options.date_order, lambda: map(str, self.column("time")))
-        with self._open(self.notes) as (self._file, contents):
-            for place, record in self._raw_records(contents, kind, self.notes):
-                if isinstance(record, dict):
-                    try:
-                        record = normalise_record(record, cells, dates)
-                    except AmbiguityError as error:
-                        raise InputError(f"{contents.unit} {place}: {error}") from None
-                    except InputError as error:
-                        record = error
-                yield place, as_gold(record) if self._gold else record
+        with self._naming_errors():
+            cells = CellParser(kind, options, self.notes, lambda: self._cells("value"))
+            usual_order = self._plan.platform.date_order if self._plan.platform else ""
+            dates = DateParser(
+                options.date_order, lambda: map(str, self._cells("time", "date")), usual_order
+            )
+            for unparsed in self._unparsed(kind, self.notes):
+                batch = RecordBatch.parse(unparsed, cells, dates.microseconds)
+                for at, fault in sorted(batch.fields.faults.items()):
+                    if isinstance(fault, AmbiguityError):
+                        raise InputError(f"{self.unit} {unparsed.places[at]}: {fault}")
+                for field in ("item", "annotator"):
+                    self.notes.see_ids(field, batch.fields.encoded(field).distinct)
+                yield batch.as_gold() if self._gold else batch
+        needed = {"decimal": cells.needed_decimal, "date_order": dates.needed_order}
+        self.notes.used.update(filter(needed.get, needed))
 
-    def chunks(self, records: Iterable[tuple[int, object]]) -> Iterator[list[tuple[int, object]]]:
-        """Group records into chunks that are small enough to hold and send together."""
-        chunk, start = [], self.bytes_read
-        for numbered in records:
-            chunk.append(numbered)
-            is_long = len(chunk) % 16 == 0 and self.bytes_read - start > _BYTES_A_CHUNK
-            if len(chunk) == _RECORDS_A_CHUNK or is_long:
+    def records(self, kind: str) -> Iterator[tuple[Place, object]]:
+        """Yield each record with its place. An unreadable one is an InputError."""
+        return (record for batch in self.batches(kind) for record in batch.records())
+
+    def chunks(self, kind: str) -> Iterator[list[tuple[Place, object]]]:
+        """Yield the records in lists that are small enough to send together."""
+        for batch in self.batches(kind):
+            records = batch.records()
+            while chunk := [*islice(records, _RECORDS_A_CHUNK)]:
                 yield chunk
-                chunk, start = [], self.bytes_read
-        if chunk:
-            yield chunk
+
+    def tasks(self, kind: str, is_wanted: Callable[[Task], object]) -> Iterator[tuple[str, Task]]:
+        """Yield each item that the file describes, at least once, if its first rows have any."""
+        with self._naming_errors():
+            layout = self._plan.layout(kind, Notes())
+            first = (
+                it
+                for at, row in enumerate(self._plan.top.sample)
+                for _, it in layout.tasks(at, row)
+            )
+            if not self._plan.platform and not any(map(is_wanted, first)):
+                return
+            with self._plan.open(Notes()) as contents:
+                for number, (_, row) in enumerate(contents.rows):
+                    for item, task in layout.tasks(number, row) if isinstance(row, dict) else ():
+                        if isinstance(item := as_id(item), str | int) and not is_missing(item):
+                            yield str(item).strip(), task
+
+    def _unparsed(self, kind: str, notes: Notes) -> Iterator[Batch]:
+        layout, options = self._plan.layout(kind, notes), self._options
+        may_be_blank = self._plan.may_be_blank
+        for batch in self._read(layout, kind, notes):
+            if options.missing:
+                batch = _without(
+                    batch, lambda it: str(it).strip() in options.missing, "marked as missing", notes
+                )
+            yield _without(batch, is_missing, "no answer", notes) if may_be_blank else batch
+        if notes.left_out["marked as missing"]:
+            notes.used.add("missing")
+
+    def _read(self, layout: Layout, kind: str, notes: Notes) -> Iterator[Batch]:
+        if not (self._in_memory and isinstance(layout, LongTable) and kind != "choice"):
+            with self._plan.open(notes) as contents:
+                yield from layout.batches(contents)
+            return
+        if not self._kept or self._kept[0] != layout.columns:
+            with self._plan.open(own := Notes()) as contents:
+                self._kept = layout.columns, [*joined(layout.batches(contents))], own
+        notes.include(self._kept[2])
+        yield from self._kept[1]
+
+    def _cells(self, *fields: str) -> Iterator[object]:
+        """Yield the distinct cells of each batch, unparsed."""
+        for batch in self._unparsed("", Notes()):
+            for field in fields:
+                yield from batch.encoded(field).compact().distinct
 
     @contextmanager
-    def _open(self, notes: Notes) -> Iterator[tuple[IO[bytes], Contents]]:
-        with (
-            self._path.open("rb") as file,
-            open_contents(file, self._options, notes, self._is_header) as contents,
-        ):
-            yield file, contents.with_columns(self._constants) if self._constants else contents
-
-    def _is_header(self, names: Sequence[str]) -> bool:
+    def _naming_errors(self) -> Iterator[None]:
         try:
-            found = find_columns(names, self._options, gold=self._gold)
-        except InputError:  # it is the header, and its fault is reported later
-            return True
-        return not missing_fields(found, gold=self._gold) or platforms.recognise(names) is not None
-
-    def _platform(self, header: Sequence[str]) -> Platform | None:
-        return None if self._options.annotator_column else platforms.recognise(header)
-
-    def _rows(self) -> Iterator[Row]:
-        with self._open(Notes()) as (_, contents):
-            yield from (row for _, row in contents.rows if row and isinstance(row, dict))
-
-    def _raw_records(
-        self, contents: Contents, kind: str, notes: Notes
-    ) -> Iterator[tuple[int, Any]]:
-        top = list(islice(contents.rows, _SAMPLE))
-        sample = [row for _, row in top if row and isinstance(row, dict)]
-        layout = self._layout(contents.header, sample, kind, notes)
-        missing, options = self._options.missing, RepeatedOptions()
-        for number, (place, row) in enumerate(chain(top, contents.rows)):
-            if not isinstance(row, dict):
-                yield place, row
-                continue
-            try:
-                records = list(layout(number, row)) if row or contents.header is None else []
-            except InputError as error:
-                yield place, error
-                continue
-            for record in records:
-                if missing and str(record.get("value")).strip() in missing:
-                    notes.left_out["marked as missing"] += 1
-                elif kind == "choice" and not self._gold:
-                    yield from zip(repeat(place), options.records(record))
-                else:
-                    yield place, record
-
-    def _layout(
-        self, named: list[str] | None, sample: Sequence[Row], kind: str, notes: Notes
-    ) -> Layout:
-        header, options, gold = named or _keys_of(sample), self._options, self._gold
-        if platform := self._platform(header):
-            return Export(platform, self._rows, kind, options, notes).records
-        column = question_column(header, options) if options.question else None
-        if options.question:
-            options = for_question(header, options, gold=gold)
-        if header and not gold and (options.wide or looks_wide(header, sample, options)):
-            return WideTable(header, sample, options, notes).records
-        table = (LongTable if named else JsonObjects)(header, options, notes, gold=gold, kind=kind)
-
-        def of_question(number: int, row: Row) -> Iterator[dict[str, Any]]:
-            is_wanted = column is None or is_asked(row, column, str(options.question))
-            records = table.records(number, row) if is_wanted else ()
-            return (it for it in records if column or not is_missing(it.get("value")))
-
-        return of_question if options.question and options != self._options else table.records
+            yield
+        except (InputError, OSError) as error:
+            cause = error.strerror or error if isinstance(error, OSError) else error
+            raise InputError(f"{self.name}: {cause}" if self.name else str(cause)) from None
 
 
-def _keys_of(rows: Sequence[Row]) -> list[str]:
-    return [*dict.fromkeys(key for row in rows for key in row)]
-
-
-def normalise_record(
-    record: dict[str, Any], cells: CellParser, dates: DateParser
-) -> dict[str, Any]:
-    """Parse a record's value and time in place, or raise InputError."""
-    for field, cell in record.items():
-        if field == "confidence":
-            record[field] = cells.confidence(cell)
-        elif isinstance(cell, InputError):
-            raise cell
-        elif field == "value":
-            record[field] = cells.value(cell, is_comparison=not is_missing(record.get("left")))
-        elif field == OPTIONS:
-            record[field] = cells.options(cell)
-        elif field == "time":
-            record[field] = dates.normalise(cell)
-    return record
+def _without(batch: Batch, is_left_out: Callable[[Any], bool], why: str, notes: Notes) -> Batch:
+    """Drop the rows whose values pass a test, unless they are faults or retractions."""
+    dropped = batch.encoded("value").test(is_left_out) & batch.encoded("retract").test(is_missing)
+    dropped[[*batch.faults]] = False
+    if not dropped.any():
+        return batch
+    notes.left_out[why] += int(dropped.sum())
+    return batch.take(np.flatnonzero(~dropped))

@@ -1,21 +1,22 @@
 """Writers of rows as a stream of bytes, in each output format."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, Literal, TypeAlias
 
-from livetally.io.writers import coco, delimited, parquet
+from livetally.io.writers import coco, delimited, label_studio, parquet
 from livetally.kinds import KINDS, find_kind
 from livetally.records.pairs import SIDES
 
-Format: TypeAlias = Literal["csv", "jsonl", "parquet", "coco"]
+Format: TypeAlias = Literal["csv", "jsonl", "parquet", "coco", "label-studio"]
 
 MEDIA_TYPES: dict[Format, str] = {
     "csv": "text/csv",
     "jsonl": "application/x-ndjson",
     "parquet": "application/vnd.apache.parquet",
     "coco": "application/json",
+    "label-studio": "application/json",
 }
 BACKUP_COLUMNS = ("item", "annotator", "value", "time", "id", "familiarity", "is_gold", "metadata")
 
@@ -42,17 +43,25 @@ def columns_for(columns: Sequence[str], *kinds: str) -> list[str]:
 
 
 def encode(
-    rows: Iterable[Mapping[str, Any]], columns: Sequence[str], output_format: Format, kind: str = ""
+    rows: Iterable[Mapping[str, Any]],
+    columns: Sequence[str],
+    output_format: Format,
+    kind: str = "",
+    on_escape: Callable[[str], object] = len,
 ) -> Iterator[bytes]:
     """Encode rows as chunks of bytes. A format that cannot hold them raises at once.
 
-    Tables get the named columns, and JSON Lines gets every field.
+    Tables get the named columns, and JSON Lines gets every field. `on_escape` is called with each
+    text that CSV has to change.
     """
     remaining, columns = iter(rows), columns_for(columns, kind)
     chunks = iter(lambda: list(islice(remaining, _ROWS_AT_ONCE)), [])
     if output_format == "coco":
         coco.check(kind, columns)
         return coco.encode(chunks, kind)
+    if output_format == "label-studio":
+        label_studio.check(kind, columns)
+        return label_studio.encode(remaining, kind)
     if output_format == "jsonl":
         lines = ((json.dumps(row, allow_nan=False) + "\n" for row in chunk) for chunk in chunks)
         return ("".join(chunk).encode() for chunk in lines)
@@ -60,4 +69,4 @@ def encode(
         chunks = ([{**row, "is_gold": row.get("gold")} for row in chunk] for chunk in chunks)
     if output_format == "parquet":
         return parquet.encode(chunks, columns, kind)
-    return delimited.encode(chunks, columns)
+    return delimited.encode(chunks, columns, on_escape)

@@ -2,41 +2,60 @@
 
 import csv
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import repeat
+from types import SimpleNamespace
 from typing import Any
 
-from livetally.io.csv_escaping import escape
+from livetally.io.csv_escaping import escape, escape_json, may_escape
 
 _IN_USERS_UNITS = ("estimate", "value", "error")  # these may be tiny, so they are never rounded
+_FLAGS = {True: "true", False: "false"}
 
-
-class _Lines(list[str]):
-    def write(self, row: str) -> None:
-        self.append(row.removesuffix("\r\n") + "\n")
+as_json: Callable[[object], str] = json.JSONEncoder(
+    allow_nan=False, ensure_ascii=False, separators=(",", ":")
+).encode
 
 
 def encode(
-    chunks: Iterable[Sequence[Mapping[str, Any]]], columns: Sequence[str]
+    chunks: Iterable[Sequence[Mapping[str, Any]]],
+    columns: Sequence[str],
+    on_escape: Callable[[str], object],
 ) -> Iterator[bytes]:
+    """`on_escape` is called with each text that has to be changed."""
+
+    def cell(value: object, is_rounded: bool) -> str:
+        if isinstance(value, str):
+            if (text := escape(value)) != value:
+                on_escape(value)
+            return text
+        if isinstance(value, bool):
+            return _FLAGS[value]
+        if isinstance(value, float) and math.isfinite(value):
+            return repr(round(float(value), 9) if is_rounded else float(value))
+        if isinstance(value, int):
+            return str(value)
+        return "" if value is None else escape_json(as_json(value))
+
+    def column(name: str, rows: Sequence[Mapping[str, Any]]) -> Iterable[object]:
+        values: list[Any] = [row.get(name) for row in rows]
+        types = {*map(type, values)}
+        if types == {int} or (types == {str} and not may_escape(values)):
+            return values
+        if types == {bool}:
+            return map(_FLAGS.get, values)
+        if types == {float} and name not in _IN_USERS_UNITS and math.isfinite(sum(values)):
+            return map(round, values, repeat(9))
+        return map(cell, values, repeat(name not in _IN_USERS_UNITS))
+
     yield _encoded([columns])
     for rows in chunks:
-        yield _encoded([_cell(name, row.get(name)) for name in columns] for row in rows)
+        yield _encoded(zip(*(column(name, rows) for name in columns), strict=True))
 
 
-def as_json(value: object) -> str:
-    return json.dumps(value, allow_nan=False, ensure_ascii=False, separators=(",", ":"))
-
-
-def _encoded(rows: Iterable[Sequence[str]]) -> bytes:
-    lines = _Lines()
+def _encoded(rows: Iterable[Sequence[object]]) -> bytes:
+    lines: list[str] = []
     # With "\r\n" as the terminator the writer quotes cells that hold either character.
-    csv.writer(lines, lineterminator="\r\n").writerows(rows)
-    return "".join(lines).encode()
-
-
-def _cell(name: str, value: object) -> str:
-    if value is None or isinstance(value, str):
-        return escape(value or "")
-    if isinstance(value, float) and name not in _IN_USERS_UNITS:
-        value = round(value, 9)
-    return escape(as_json(value)) if isinstance(value, list | dict) else as_json(value)
+    csv.writer(SimpleNamespace(write=lines.append), lineterminator="\r\n").writerows(rows)
+    return "".join([line[:-2] + "\n" for line in lines]).encode()

@@ -7,7 +7,7 @@ from typing import Any
 from livetally.io.writers.delimited import as_json
 
 _TEXT = ("item", "annotator", "flag", "reason", "time", "id", "method", "options")
-_NAMES = ("measure", "class", "first", "second", "left", "right", "question")
+_NAMES = ("measure", "class", "first", "second", "left", "right", "question", "state")
 _TYPES = {
     **dict.fromkeys((*_TEXT, *_NAMES, "metadata", "probabilities", "words"), "string"),
     **dict.fromkeys(("n", "gold_n", "familiarity", "items", "group"), "int64"),
@@ -18,24 +18,24 @@ _TYPES = {
 def encode(
     chunks: Iterable[Sequence[Mapping[str, Any]]], columns: Sequence[str], kind: str
 ) -> Iterator[bytes]:
-    from arro3.core import Array, DataType, RecordBatch, Table
-    from arro3.io import write_parquet
+    import pyarrow as pa
+    from pyarrow import parquet
 
     is_score = kind == "pairwise" and "annotator" not in columns
     of_values = "float64" if kind == "number" or is_score else "string"
     types = _TYPES | {"estimate": of_values, "value": of_values}
 
-    def column(name: str, rows: Sequence[Mapping[str, Any]]) -> Array:
-        cells, sort = [row.get(name) for row in rows], types.get(name, "float64")
-        if sort == "string":
-            cells = [it if isinstance(it, str | None) else as_json(it) for it in cells]
-        return Array(cells, getattr(DataType, sort)())
+    sorts = {name: types.get(name, "float64") for name in columns}
+    schema = pa.schema(sorts.items())
 
-    def batch(rows: Sequence[Mapping[str, Any]]) -> RecordBatch:
-        return RecordBatch.from_pydict({name: column(name, rows) for name in columns})
+    def column(name: str, rows: Sequence[Mapping[str, Any]]) -> list[Any]:
+        cells = [row.get(name) for row in rows]
+        if sorts[name] != "string":
+            return cells
+        return [it if isinstance(it, str | None) else as_json(it) for it in cells]
 
-    batches = [*map(batch, chunks)] or [batch([])]
+    batches = [pa.record_batch([column(it, rows) for it in columns], schema) for rows in chunks]
     with tempfile.TemporaryFile() as file:
-        write_parquet(Table.from_batches(batches), file, compression="snappy")
+        parquet.write_table(pa.Table.from_batches(batches, schema), file)
         file.seek(0)
         yield from iter(lambda: file.read(2**20), b"")

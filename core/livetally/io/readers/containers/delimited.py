@@ -1,54 +1,95 @@
-"""CSV, TSV and their like."""
+"""CSV, TSV and their like: finding the separator and the header."""
 
-import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
+from functools import partial
 from itertools import chain, islice
-from typing import IO, Any
+from typing import IO, NamedTuple
 
 from livetally.errors import InputError, quoted
-from livetally.io.csv_escaping import unescape
 from livetally.io.readers.containers.base import (
     TITLE_ROWS,
     Contents,
+    Header,
     IsHeader,
-    RowCells,
     find_header,
     note_title,
-    rows_by_header,
+    numbered_columns,
     unique_names,
 )
+from livetally.io.readers.containers.csv_batches import read_batches
+from livetally.io.readers.containers.csv_rows import quoted_rows, reader_of, unquoted_rows
 from livetally.io.readers.options import Notes, ReadOptions
 
 _SEPARATORS = ",;\t|"
-_LARGEST_CELL = 2**28
-_ADVICE = "; if quotes are ordinary text in this file, add --unquoted"
+_MOST_FOR_ARROW = 300  # columns, since a pattern is made that has them all
+_LONGEST_HEADER = 2000  # lines
 _HINT = re.compile(r'"?sep=(.)"?\W*', re.IGNORECASE)  # Excel's
+
+
+class _Split(NamedTuple):
+    """A file's first lines, as one separator would have them."""
+
+    has_header: bool
+    even_lines: int  # in the rows of the commonest width
+    width: int
+    separator: str
+    rows: list[list[str]]  # by line; a row that spans lines is at its first
 
 
 def read_delimited(
     text: IO[str], options: ReadOptions, notes: Notes, is_header: IsHeader
 ) -> Contents:
-    separator = options.separator
-    csv.field_size_limit(max(csv.field_size_limit(), _LARGEST_CELL))
-    lines = enumerate(text, 1)
-    first = next((pair for pair in lines if pair[1].strip().strip(_SEPARATORS)), None)
+    notes.used |= {"separator", "unquoted", "no_header"}
+    separator, blank = options.separator, "" if options.no_header else _SEPARATORS
+    first = next((pair for pair in enumerate(text, 1) if pair[1].strip().strip(blank)), None)
     if first is None:
         return Contents(None, iter(()))
     start, top = first[0], [first[1], *islice(text, TITLE_ROWS)]
+    if not options.unquoted:  # so that a header whose names span many lines is whole
+        top += _to_closing_quote(top, text)
     if (hint := _HINT.fullmatch(top[0].rstrip("\r\n"))) and top[1:]:
         start, top, separator = start + 1, top[1:], separator or hint[1]
-    separator = _checked(separator) if separator else _likeliest(top, is_header)
-    split = _split_each(top, separator)
-    at = find_header(split, is_header)
-    note_title(split[:at], "line", notes)
-    rest = chain(top[at:], text)
-    rows = (_unquoted_rows if options.unquoted else _rows)(rest, separator, start + at)
-    place, names = next(rows)
-    if isinstance(names, InputError):
-        raise InputError(f"line {place}: {names}")
-    return rows_by_header(names, rows, "line", notes)
+    splits = (
+        _split(top, it, is_header) for it in (_checked(separator) if separator else _SEPARATORS)
+    )
+    *_, separator, split = max(splits, key=lambda it: it[:3])
+    rows_of = unquoted_rows if options.unquoted else quoted_rows
+    if options.no_header:
+        header = Header(numbered_columns(split), notes, is_in_file=False)
+        at = next((at for at, row in enumerate(split) if row[1:]), 0)
+        note_title(split[:at], "line", notes)
+        start, top = start + at, top[at:]
+    else:
+        at = find_header(split, is_header)
+        note_title(split[:at], "line", notes)
+        lines = iter(top[at:])
+        place, names = next(rows_of(lines, separator, start + at))
+        if isinstance(names, InputError):
+            is_json = top[at].lstrip().startswith(("{", "["))
+            cause = (
+                "it looks like JSON, which may have no other text before it" if is_json else names
+            )
+            raise InputError(f"line {place}: {cause}")
+        header, rest = Header(names, notes), [*lines]
+        start, top = start + len(top) - len(rest), rest
+    contents = header.above(rows_of(chain(top, text), separator, start), "line")
+    if options.unquoted or not separator.isascii() or len(header.names) > _MOST_FOR_ARROW:
+        return contents
+    return contents._replace(
+        batches=partial(read_batches, "".join(top), text, start, separator, header)
+    )
+
+
+def _to_closing_quote(top: Sequence[str], text: IO[str]) -> list[str]:
+    """Read on while a quote that opens in the first line is still open."""
+    quotes, more = 0, list[str]()
+    for at, line in enumerate(chain(top, islice(text, _LONGEST_HEADER))):
+        more += [line] * (at >= len(top))
+        if not (quotes := quotes + line.count('"')) % 2:
+            break
+    return more
 
 
 def _checked(separator: str) -> str:
@@ -58,68 +99,23 @@ def _checked(separator: str) -> str:
     return separator
 
 
-def _likeliest(lines: Sequence[str], is_header: IsHeader) -> str:
-    """Pick the separator that gives a known header, or else the most lines of one width."""
+def _split(lines: Sequence[str], separator: str, is_header: IsHeader) -> _Split:
+    """Split the lines together, and each alone in case a title opens a quote. Keep the better."""
 
-    def score(separator: str) -> tuple[bool, int, int]:
-        rows = _split_each(lines, separator)
-        widths = Counter(len(row) for row in rows if len(row) > 1)
-        width, count = widths.most_common(1)[0] if widths else (0, 0)
-        return any(is_header(unique_names(row)) for row in rows), count, width
+    def judged(rows: list[list[str]], spans: Sequence[int]) -> _Split:
+        lines_by_width, rows_by_width = Counter[int](), Counter(map(len, rows))
+        for row, span in zip(rows, spans, strict=True):
+            if len(row) > 1:
+                lines_by_width[len(row)] += span if rows_by_width[len(row)] > 1 else 1
+        [(width, count)] = lines_by_width.most_common(1) or [(0, 0)]
+        has_header = any(is_header(unique_names(row)) for row in rows)
+        return _Split(has_header, count, width, separator, rows)
 
-    return max(_SEPARATORS, key=score)
-
-
-def _split_each(lines: Sequence[str], separator: str) -> list[list[str]]:
-    """Split each line on its own, so that a quote in a title cannot swallow the header."""
-    return [next(_reader([line.rstrip("\r\n")], separator, strict=False), []) for line in lines]
-
-
-def _reader(lines: Iterable[str], separator: str, *, strict: bool) -> Any:
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
-
-
-def _unquoted_rows(
-    lines: Iterable[str], separator: str, start: int
-) -> Iterator[tuple[int, RowCells]]:
-    return enumerate((line.rstrip("\r\n").split(separator) for line in lines), start)
-
-
-def _rows(lines: Iterable[str], separator: str, start: int) -> Iterator[tuple[int, RowCells]]:
-    last_line = ""
-
-    def remembered() -> Iterator[str]:
-        nonlocal last_line
-        for line in lines:
-            last_line = line
-            yield line
-
-    reader = _reader(remembered(), separator, strict=True)
-    while True:
-        number = start + reader.line_num
-        try:
-            cells = next(reader)
-        except StopIteration:
-            return
-        except csv.Error as error:
-            if start + reader.line_num - 1 > number:  # an open quote swallowed the rows after it
-                raise InputError(
-                    f"line {number}: a quote opens here and never closes{_ADVICE}"
-                ) from None
-            if (cells := _without_padding(last_line, separator)) is None:
-                yield number, InputError(f"misplaced quote ({error}){_ADVICE}")
-                continue
-        spans_lines = start + reader.line_num - 1 > number
-        if spans_lines and separator == "\t" and "".join(cells).count("\t") >= len(cells) - 1:
-            yield number, InputError(f"a quoted cell seems to hold whole rows{_ADVICE}")
-            continue
-        yield number, [unescape(cell) if "'" in cell or '="' in cell else cell for cell in cells]
-
-
-def _without_padding(line: str, separator: str) -> list[str] | None:
-    """Split a line whose only fault is spaces after closing quotes, or else return None."""
-    mended = re.sub(rf'("(?:[^"]|"")*+") *(?={re.escape(separator)}|\s*$)', r"\1", line)
-    try:
-        return list(next(_reader([mended], separator, strict=True)))
-    except csv.Error:
-        return None
+    alone: list[list[str]] = [
+        next(reader_of([it.rstrip("\r\n")], separator, strict=False), []) for it in lines
+    ]
+    together: list[list[str]] = [[] for _ in lines]
+    spans, reader, at = [0] * len(lines), reader_of(lines, separator, strict=False), 0
+    for row in reader:
+        together[at], spans[at], at = row, reader.line_num - at, reader.line_num
+    return max(judged(together, spans), judged(alone, [1] * len(lines)), key=lambda it: it[:3])

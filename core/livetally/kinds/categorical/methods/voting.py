@@ -55,8 +55,9 @@ class LabelMethod(Method[Ints, Floats]):
         hits = [truth[block.item] == block.values for truth in truths]
         tally = np.zeros((len(cells), 2))
         for own, hit, share in zip(cell, hits, odds, strict=True):
-            tally[:, 0] += sum_by(own, share[block.item] * hit, len(cells))
-            tally[:, 1] += sum_by(own, share[block.item], len(cells))
+            weights = share[block.item]
+            tally[:, 0] += sum_by(own, weights * hit, len(cells))
+            tally[:, 1] += sum_by(own, weights, len(cells))
         keys = block.shared.keys[cells // classes] * classes + cells % classes
         expected = accuracy(*(yield total_by(keys, tally)).T)
         together = pairs = 0.0
@@ -122,7 +123,8 @@ def log_odds(classes: int, right: Floats) -> Floats:
 
 
 def probabilities_converged(previous: Floats, probabilities: Floats) -> MapReduce[bool]:
-    moved, items = yield total((np.abs(probabilities - previous).sum(), len(previous)))
+    moves = probabilities - previous
+    moved, items = yield total((np.abs(moves, out=moves).sum(), len(previous)))
     return bool(moved < TOLERANCE * items)
 
 
@@ -149,7 +151,8 @@ def pin_gold(block: Block[Ints], probabilities: Floats) -> Floats:
     """Return the probabilities, with those of gold items made certain."""
     if block.gold is None:
         return probabilities
-    probabilities = probabilities * ~block.is_gold[:, None]
+    probabilities = probabilities.astype(float)  # a copy
+    probabilities[[*block.known]] = 0
     probabilities[block.item[block.gold.rows], block.gold.pairs[1::2]] = 1
     return probabilities
 

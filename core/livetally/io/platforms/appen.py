@@ -1,0 +1,81 @@
+"""The full report of Appen, which was CrowdFlower and Figure Eight: a row for each judgment."""
+
+from collections.abc import Iterator, Set
+
+from livetally.io.platforms.flat_tables import sort_columns
+from livetally.io.platforms.submission import (
+    Platform,
+    Question,
+    Reader,
+    Rows,
+    Submission,
+    named_item,
+)
+from livetally.io.readers.cells import Choices, literal
+from livetally.io.readers.containers.base import Row
+from livetally.io.readers.options import Notes, ReadOptions
+from livetally.records.fields import is_missing
+from livetally.records.yes_no import truth_of
+
+
+def _recognises(header: Set[str]) -> bool:
+    return {"_unit_id", "_worker_id"} <= header
+
+
+def _is_own(name: str) -> bool:
+    return not name or name.startswith(("_", "orig_")) or name.endswith(("_gold", "_gold_reason"))
+
+
+def _reader(rows: Rows, options: ReadOptions) -> Reader:
+    header = {*next(iter(rows()), ())}
+    with_ticks = set[str]()
+
+    def is_answer(name: str, cell: object) -> bool:
+        return f"{name}_gold" in header
+
+    def noting_ticks() -> Iterator[Row]:
+        for row in rows():
+            with_ticks.update(name for name, cell in row.items() if len(_lines(cell)) > 1)
+            yield row
+
+    columns = sort_columns(noting_ticks(), "_unit_id", _is_own, is_answer, options)
+
+    def answer(name: str, cell: object) -> object:
+        """Split check boxes, whose ticks are on a line each."""
+        is_plain = name not in with_ticks or not isinstance(cell, str) or literal(cell) is not None
+        return cell if is_plain or is_missing(cell) else Choices(_lines(cell))
+
+    def submissions(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Submission]:
+        is_test = truth_of(row.get("_golden"))
+        known = {name: row.get(f"{name}_gold") for name in columns.questions if is_test}
+        yield Submission(
+            named_item(row, options.item_column or "_unit_id"),
+            row.get("_worker_id"),
+            row.get("_created_at"),
+            {Question(name): answer(name, row.get(name)) for name in columns.questions},
+            # Several lines are the answers that pass the test, and so no single truth.
+            {
+                Question(name): answer(name, it)
+                for name, it in known.items()
+                if len(_lines(it)) == 1
+            },
+            id=row.get("_id"),
+            left_out="tainted" * bool(truth_of(row.get("_tainted"))),
+            data={name: row.get(name) for name in columns.data},
+        )
+
+    return submissions
+
+
+def _lines(cell: object) -> list[str]:
+    return [] if is_missing(cell) else [line for line in str(cell).splitlines() if line.strip()]
+
+
+PLATFORM = Platform(
+    "a CrowdFlower or Appen report",
+    _recognises,
+    _reader,
+    "_unit_id _worker_id _created_at _id _tainted _golden",
+    task_id="_unit_id",
+    date_order="mdy",
+)

@@ -1,0 +1,86 @@
+"""Argilla's records, each with its responses: nested as in its JSON, or flat as on the Hub."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Set
+from typing import Any
+
+import msgspec
+
+from livetally.errors import InputError
+from livetally.io.platforms.submission import (
+    Platform,
+    Question,
+    Submission,
+    convert_json,
+    named_item,
+    span,
+)
+from livetally.io.readers.cells import Ranked, literal
+from livetally.io.readers.containers.base import Row
+from livetally.io.readers.options import Notes, ReadOptions
+from livetally.records.fields import is_missing
+
+_RESPONSES = ".responses"
+_USERS, _STATUS = f"{_RESPONSES}.users", f"{_RESPONSES}.status"
+_LEFT_OUT = {"draft": "a draft", "discarded": "discarded by its annotator"}
+
+
+class _Response(msgspec.Struct):
+    value: Any = None
+    user_id: Any = None
+    status: str | None = None
+
+
+class _Record(msgspec.Struct):
+    fields: dict[str, Any] = {}
+    metadata: dict[str, Any] = {}
+    responses: dict[str, list[_Response]] = {}
+
+
+def _recognises(header: Set[str]) -> bool:
+    return {"fields", "responses"} <= header or any(name.endswith(_USERS) for name in header)
+
+
+def _submissions(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Submission]:
+    record = convert_json(row, _Record, "the record") if "responses" in row else _nested(row)
+    item = named_item({**row, **record.metadata, **record.fields}, options.item_column or "id")
+    by_user: dict[tuple[str, str], dict[Question, object]] = defaultdict(dict)
+    for name, responses in record.responses.items():
+        for it in responses:
+            user = "" if it.user_id in (None, "None") else str(it.user_id)
+            by_user[user, it.status or ""][Question(name)] = _answer(it.value)
+    if not by_user:
+        notes.left_out["records with no response"] += 1
+    for (user, status), answers in by_user.items():
+        yield Submission(
+            item, user, None, answers, left_out=_LEFT_OUT.get(status, ""), data=record.fields
+        )
+
+
+def _nested(row: Row) -> _Record:
+    """Gather each question's three lists: of values, of users and of statuses."""
+    record = _Record({name: it for name, it in row.items() if "." not in name})
+    for name in (name.removesuffix(_USERS) for name in row if name.endswith(_USERS)):
+        values, users, statuses = (_listed(row, name + it) for it in (_RESPONSES, _USERS, _STATUS))
+        if len(values) != len(users) or len(statuses) not in (0, len(users)):
+            raise InputError(f"the lists in {name}{_RESPONSES} and its users differ in length")
+        record.responses[name] = [*map(_Response, values, users, statuses or [None] * len(users))]
+    return record
+
+
+def _listed(row: Row, name: str) -> list[Any]:
+    cell = row.get(name)
+    found = literal(cell) or cell if isinstance(cell, str) else cell
+    return [] if is_missing(cell) else convert_json(found, list[Any], name)
+
+
+def _answer(value: Any) -> object:
+    entries = value if isinstance(value, list) and all(isinstance(it, dict) for it in value) else []
+    if entries and all("start" in it for it in entries):
+        return [span(it["start"], it.get("end"), it.get("label")) for it in entries]
+    if entries and all(isinstance(it.get("rank"), int) for it in entries):
+        return Ranked([it.get("value") for it in sorted(entries, key=lambda it: it["rank"])])
+    return value
+
+
+PLATFORM = Platform("an Argilla export", _recognises, lambda *_: _submissions, "id", task_id="id")

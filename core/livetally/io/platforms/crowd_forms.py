@@ -1,0 +1,138 @@
+"""The fields of a form made of Crowd HTML Elements, which Mechanical Turk and SageMaker share."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from livetally.errors import InputError
+from livetally.io.platforms.submission import convert_json, result_or_error, span
+from livetally.io.readers.cells import Choices, literal
+from livetally.io.readers.drawings import Drawing, Mark, from_corners
+from livetally.records.fields import is_missing
+
+_SIZE = "inputImageProperties"
+_LONE_BUTTONS = "buttons"  # the question of those that share no name
+# The keys that show what a list holds, in a field that the requester named.
+_SORTS = {
+    "boundingBoxes": ({"left", "top", "width", "height"}, {"x", "y", "width", "height"}),
+    "polygons": ({"vertices"},),
+    "entities": ({"startOffset", "endOffset"},),
+    "keypoints": ({"x", "y"}, {"x", "y", "label"}),
+}
+
+
+class _Box(msgspec.Struct):
+    width: float
+    height: float
+    left: float | None = None
+    top: float | None = None
+    x: float | None = None
+    y: float | None = None
+    label: str = ""
+
+
+class _Vertex(msgspec.Struct):
+    x: float
+    y: float
+    label: str = ""
+
+
+class _Entity(msgspec.Struct, rename={"start": "startOffset", "end": "endOffset"}):
+    start: int
+    end: int
+    label: str
+
+
+class _Polygon(msgspec.Struct):
+    vertices: list[_Vertex]
+    label: str = ""
+
+
+def answers_in(fields: Mapping[str, Any], wanted: str | None) -> dict[str, object]:
+    """Return the answers by question. A button that is `wanted` stays a question of its own."""
+    answers = {name: result_or_error(_answer, name, fields) for name in fields if _SIZE not in name}
+    groups: dict[str, dict[str, str]] = defaultdict(dict)
+    for name, answer in answers.items():
+        stem, _, option = name.partition(".")
+        if (
+            option
+            and isinstance(answer, str | bool)
+            and str(answer).strip().lower() in ("true", "false")
+        ):
+            groups[stem][name] = option
+    # Radio buttons that each have a name of their own, as the documentation shows them.
+    lone = {name: stem for stem, own in groups.items() if len(own) == 1 for name in own}
+    if not any(
+        name.casefold() == (wanted or "").casefold().removeprefix("answer.") for name in lone
+    ):
+        groups[_LONE_BUTTONS] |= lone
+    for question, buttons in groups.items():
+        if len(buttons) > 1:
+            ticked = [
+                label
+                for name, label in buttons.items()
+                if str(answers.pop(name)).strip().lower() == "true"
+            ]
+            answers[question] = Choices(ticked)
+    return answers
+
+
+def flattened(form: Mapping[str, Any], prefix: str = "") -> dict[str, object]:
+    """Flatten a form to the dotted names that the same answers have as columns."""
+    flat: dict[str, object] = {}
+    for name, value in form.items():
+        if not isinstance(value, dict) or prefix.count(".") > 4:
+            flat[prefix + name] = value
+        else:
+            flat |= flattened(value, f"{prefix}{name}.")
+    return flat
+
+
+def _answer(name: str, fields: Mapping[str, Any]) -> object:
+    cell = fields[name]
+    if is_missing(cell) or cell == "{}":
+        return None
+    stem, _, last = name.rpartition(".")
+    listed = literal(cell) if isinstance(cell, str) else cell
+    sort = last if last in _SORTS else _sort_of(listed)
+    if sort == "entities":
+        return [span(it.start, it.end, it.label) for it in convert_json(cell, list[_Entity], last)]
+    if sort:
+        sides = [fields.get(f"{stem}.{_SIZE}.{side}") for side in ("height", "width")]
+        size = None if any(map(is_missing, sides)) else convert_json(sides, tuple[int, int], _SIZE)
+        return Drawing(_marks(cell if listed is None else listed, sort), size)
+    if isinstance(cell, str) and "|" in cell and listed is None:
+        return Choices([label for label in cell.split("|") if label.strip()])
+    return cell
+
+
+def _sort_of(listed: object) -> str | None:
+    keys = (
+        {*listed[0]}
+        if listed and isinstance(listed, list) and isinstance(listed[0], dict)
+        else set()
+    )
+    fitting = (
+        sort
+        for sort, signs in _SORTS.items()
+        if (keys in signs if sort == "keypoints" else any(it <= keys for it in signs))
+    )
+    return next(fitting, None)
+
+
+def _marks(cell: object, sort: str) -> list[Mark]:
+    if sort == "keypoints":
+        return [Mark(it.label, [(it.x, it.y)]) for it in convert_json(cell, list[_Vertex], sort)]
+    if sort == "polygons":
+        polygons = convert_json(cell, list[_Polygon], sort)
+        return [Mark(it.label, [(v.x, v.y) for v in it.vertices], traced=True) for it in polygons]
+    return [*map(_box, convert_json(cell, list[_Box], sort))]
+
+
+def _box(box: _Box) -> Mark:
+    left, top = (box.x, box.y) if box.left is None else (box.left, box.top)
+    if left is None or top is None:
+        raise InputError("a box has no left and top")
+    return from_corners(box.label, left, top, box.width, box.height)

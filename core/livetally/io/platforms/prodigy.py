@@ -1,0 +1,114 @@
+"""Prodigy's JSON Lines: a task, with one session's answer added to it."""
+
+from collections.abc import Iterator, Set
+from typing import Any
+
+import msgspec
+
+from livetally.io.platforms.submission import (
+    Platform,
+    Question,
+    Submission,
+    convert_json,
+    named_item,
+    result_or_error,
+    span,
+)
+from livetally.io.readers.cells import Choices
+from livetally.io.readers.containers.base import Row
+from livetally.io.readers.drawings import Drawing, Mark
+from livetally.io.readers.options import Notes, ReadOptions
+
+_MARKING = ("ner_manual", "spans_manual", "pos_manual", "image_manual", "audio_manual")
+_COMPOSITE = ("", "blocks", "review")  # these show what they asked only by the task's keys
+
+
+class _Span(msgspec.Struct):
+    label: str = ""
+    start: int | float | None = None
+    end: int | float | None = None
+    points: list[tuple[float, float]] | None = None
+    type: str = "rect"
+
+
+class _Task(msgspec.Struct, rename={"view": "_view_id"}):
+    answer: str = "accept"
+    view: str = ""
+    label: str | int = ""
+    accept: list[Any] | None = None
+    options: list[Any] | None = None
+    spans: list[Any] | None = None
+    config: dict[str, Any] = {}
+    field_id: str = "user_input"
+    width: float | None = None
+    height: float | None = None
+
+
+def _recognises(header: Set[str]) -> bool:
+    return "answer" in header and bool({"_input_hash", "_task_hash"} & header)
+
+
+def _submissions(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Submission]:
+    task, meta = convert_json(row, _Task, "the task"), row.get("meta")
+    item = next(
+        (row[it] for it in ("id", "_input_hash", "_task_hash") if row.get(it) is not None), None
+    )
+    if options.item_column:
+        item = named_item({**(meta if isinstance(meta, dict) else {}), **row}, options.item_column)
+    size = (
+        (round(task.height), round(task.width))
+        if task.height and task.width and 0 < task.height * task.width < 1e18
+        else None
+    )
+    answers = {Question(name): it for name, it in _answers(task, row, size).items()}
+    left_out = "ignored by its annotator" * (task.answer == "ignore")
+    if options.question == "answer" or options.value_column == "answer" or not answers:
+        answers = {Question("answer", str(task.label)): task.answer}
+        if task.view not in _MARKING and isinstance(
+            item, str | int
+        ):  # a suggestion is what is judged
+            suggested = convert_json(task.spans or [], list[_Span], "spans")
+            item = f"{item}" + "".join(
+                f"/{it.label}:{it.start}-{it.end}" for it in suggested if it.points is None
+            )
+    elif task.answer == "reject":
+        left_out = "rejected by its annotator"
+    annotator = row.get("_annotator_id") or row.get("_session_id")
+    if not annotator:
+        notes.used.add("answered_by")
+    yield Submission(
+        item,
+        annotator or options.answered_by,
+        row.get("_timestamp"),
+        answers,
+        left_out=left_out,
+        size=size,
+        is_accepted=task.view == "review",
+        data={name: row[name] for name in ("text", "image") if name in row},
+    )
+
+
+def _answers(task: _Task, row: Row, size: tuple[int, int] | None) -> dict[str, object]:
+    """Return what was chosen, marked or typed. With none, the task is a yes or no."""
+    answers: dict[str, object] = {}
+    if task.options is not None or task.accept is not None:
+        is_unanswered = not task.accept and task.config.get("choice_style") != "multiple"
+        answers["accept"] = None if is_unanswered else Choices(task.accept or [])
+    key = "audio_spans" if task.view == "audio_manual" else "spans"
+    if task.view in _MARKING or (task.view in _COMPOSITE and "tokens" in row and "spans" in row):
+        answers[key] = result_or_error(_marked, row.get(key) or [], task.view, size)
+    if task.field_id in row:
+        answers[task.field_id] = Choices([row[task.field_id]], "text")
+    return answers
+
+
+def _marked(listed: object, view: str, size: tuple[int, int] | None) -> object:
+    spans = convert_json(listed, list[_Span], "spans")
+    if view != "image_manual":
+        return [span(it.start, it.end, it.label) for it in spans]
+    return Drawing(
+        [Mark(it.label, it.points or (), traced=it.type != "rect") for it in spans], size
+    )
+
+
+PLATFORM = Platform("a Prodigy export", _recognises, lambda *_: _submissions, task_id="_task_hash")

@@ -1,0 +1,180 @@
+"""Runs of a table's rows, held as columns."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import accumulate, chain, groupby, repeat
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from livetally.arrays import Ints
+from livetally.arrays.dictionary import DictionaryColumn, take
+from livetally.errors import InputError, quoted
+
+Place: TypeAlias = int | str
+"""A row's line or number, or a task's id."""
+
+Column: TypeAlias = Any
+"""A list, a `DictionaryColumn` or an Arrow array."""
+
+_WORTH_ARROW = 20_000  # rows; fewer take less time to parse than Arrow does to import
+# Values that are equal in Python but are different answers, such as 1 and True, stay apart.
+_COMPARABLE = ({str, int, type(None)}, {str, bool, type(None)})
+
+
+class Batch(NamedTuple):
+    columns: Mapping[str, Column]
+    places: Sequence[Place]
+    faults: Mapping[int, InputError] = {}  # by row; those rows' cells mean nothing
+
+    @classmethod
+    def of(cls, numbered: Sequence[tuple[Place, object]]) -> "Batch":
+        """Turn dicts into columns. Anything else is a fault."""
+        rows: list[Any] = [row for _, row in numbered]
+        faults = {at: _as_fault(row) for at, row in enumerate(rows) if type(row) is not dict}
+        for at in faults:
+            rows[at] = {}
+        names = dict.fromkeys(chain.from_iterable(rows))
+        columns = {name: [*map(dict.get, rows, repeat(name))] for name in names}
+        return cls(columns, [place for place, _ in numbered], faults)
+
+    def renamed(self, names: Mapping[str, str]) -> "Batch":
+        """Return the columns that are the mapping's values, under its keys."""
+        found = {new: self.columns[old] for new, old in names.items() if old in self.columns}
+        return self._replace(columns=found)
+
+    def take(self, rows: Ints) -> "Batch":
+        columns = {
+            name: take(it, rows) if isinstance(it, Sequence) else it.take(rows)
+            for name, it in self.columns.items()
+        }
+        old = enumerate(rows.tolist() if self.faults else ())
+        faults = {new: self.faults[at] for new, at in old if at in self.faults}
+        return Batch(columns, take(self.places, rows), faults)
+
+    def encoded(self, name: str, *, is_id: bool = False) -> DictionaryColumn:
+        """Dictionary-encode a column. One that the batch lacks is all None."""
+        if name not in self.columns:
+            return DictionaryColumn.constant(None, len(self.places))
+        return dictionary_encode(self.columns[name], is_id=is_id)
+
+    def rows(self) -> Iterator[tuple[Any, Any]]:
+        """Yield each row's place, and the row as a dict or as its fault."""
+        columns = [
+            it if isinstance(it, Sequence) else it.to_pylist() for it in self.columns.values()
+        ]
+        cells = zip(*columns, strict=True) if columns else repeat((), len(self.places))
+        rows: Iterator[Any] = map(dict, map(zip, repeat([*self.columns]), cells))
+        if self.faults:
+            rows = (self.faults.get(at, row) for at, row in enumerate(rows))
+        return zip(self.places, rows, strict=True)
+
+
+def dictionary_encode(column: Column, *, is_id: bool = False) -> DictionaryColumn:
+    """Encode a column. Cells that cannot be compared each get an entry of their own."""
+    if isinstance(column, DictionaryColumn):
+        return column
+    if not isinstance(column, list):
+        return _encode_arrow(column, is_id)
+    types = {*map(type, column)}
+    if not any(types <= comparable for comparable in _COMPARABLE):
+        return DictionaryColumn(column, np.arange(len(column)))
+    distinct = [*dict.fromkeys(column)]
+    codes = dict(zip(distinct, range(len(distinct)), strict=True))
+    return DictionaryColumn(distinct, np.fromiter(map(codes.__getitem__, column), np.intp))
+
+
+def _encode_arrow(column: Any, is_id: bool) -> DictionaryColumn:
+    """Encode in compiled code. Ids come as text and in order, which saves sorting them later."""
+    import pyarrow as pa
+    from pyarrow import compute
+
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    if is_arrow_text(column):
+        column = column.cast(pa.large_string())
+    try:
+        distinct, codes = _distinct_and_codes(column)
+    except pa.ArrowNotImplementedError:  # lists and structs
+        return dictionary_encode(column.to_pylist())
+    if is_id and (pa.types.is_integer(distinct.type) or is_arrow_text(distinct)):
+        distinct = distinct.cast(pa.large_string())
+        order = compute.sort_indices(distinct)
+        ranks = np.empty(len(order), np.intp)
+        ranks[as_numpy(order)] = np.arange(len(order))
+        distinct, codes = distinct.take(order), ranks[codes]
+    return DictionaryColumn(distinct.to_pylist(), codes)
+
+
+def _distinct_and_codes(column: Any) -> tuple[Any, Ints]:
+    import pyarrow as pa
+    from pyarrow import compute
+
+    if pa.types.is_signed_integer(column.type) and len(column) and not column.null_count:
+        numbers = as_numpy(column)
+        if numbers.min() >= 0 and numbers.max() < len(numbers):  # a table is quicker than a hash
+            is_used = np.zeros(len(numbers), bool)
+            is_used[numbers] = True
+            return pa.array(np.flatnonzero(is_used)), (is_used.cumsum() - 1)[numbers]
+    encoded = compute.dictionary_encode(column, null_encoding="encode")
+    if isinstance(encoded, pa.ChunkedArray):
+        encoded = encoded.combine_chunks()
+    return encoded.dictionary, as_numpy(encoded.indices).astype(np.intp)
+
+
+def as_arrow(column: Column) -> Column:
+    """Convert a long list that has only text, or only one type of number."""
+    if not isinstance(column, list) or len(column) < _WORTH_ARROW:
+        return column
+    import pyarrow as pa
+
+    if {*map(type, column)} - {type(None)} in ({str}, {int}, {float}):
+        with suppress(UnicodeError, OverflowError):
+            return pa.array(column)
+    return column
+
+
+def as_numpy(numbers: Any) -> Any:
+    """View Arrow's numbers, with no null. Its own `to_numpy` would import pandas, which is slow."""
+    return np.from_dlpack(numbers.combine_chunks() if hasattr(numbers, "chunks") else numbers)
+
+
+def joined(batches: Iterable[Batch]) -> Iterator[Batch]:
+    """Join neighbours that have the same Arrow columns, so that each is encoded only once."""
+
+    def types_of(batch: Batch) -> object:
+        is_arrow = batch.columns and not any(
+            isinstance(it, Sequence) for it in batch.columns.values()
+        )
+        return [(name, it.type) for name, it in batch.columns.items()] if is_arrow else object()
+
+    converted = (
+        it._replace(columns={k: as_arrow(v) for k, v in it.columns.items()}) for it in batches
+    )
+    for _, group in groupby(converted, types_of):
+        first, *others = run = [*group]
+        yield _concatenated(run) if others else first
+
+
+def _concatenated(batches: Sequence[Batch]) -> Batch:
+    import pyarrow as pa
+
+    starts = accumulate((len(it.places) for it in batches), initial=0)
+    faults = {
+        start + at: fault
+        for start, it in zip(starts, batches, strict=False)
+        for at, fault in it.faults.items()
+    }
+    tables = pa.concat_tables(pa.table([*it.columns.values()], [*it.columns]) for it in batches)
+    places = [*chain.from_iterable(it.places for it in batches)]
+    return Batch(dict(zip(tables.column_names, tables.columns, strict=True)), places, faults)
+
+
+def is_arrow_text(column: Any) -> bool:
+    return str(column.type) in ("string", "large_string", "string_view")
+
+
+def _as_fault(row: object) -> InputError:
+    if isinstance(row, InputError):
+        return row
+    return InputError(f"expected a record with item, annotator and value, got {quoted(row)}")

@@ -1,0 +1,188 @@
+"""Files, folders and workbooks, as one input. This is the way in for every command and upload."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from os.path import commonpath
+from pathlib import Path
+from typing import Any
+
+from livetally.errors import InputError, quoted
+from livetally.io.readers.columns import is_truth
+from livetally.io.readers.containers import worker_responses
+from livetally.io.readers.containers.base import unique_names
+from livetally.io.readers.folder import File, files_in
+from livetally.io.readers.inference import ValueCounts
+from livetally.io.readers.odd_columns import is_summary
+from livetally.io.readers.options import Notes, ReadOptions
+from livetally.io.readers.source import Source
+from livetally.io.readers.tasks import Task
+from livetally.records.intake import Skipped
+
+ALL_SHEETS = "all"
+
+_ITEMS_REMEMBERED = 500_000
+
+
+class Files:
+    """Sources that are read as one. Of several, each that names no annotators is one's work."""
+
+    def __init__(
+        self,
+        files: Sequence[File],
+        options: ReadOptions,
+        *,
+        role: str = "",
+        in_memory: bool = False,
+    ) -> None:
+        """The `role` is gold or truth, if they hold known values."""
+        self.role, self._options, self._in_memory, self._notes = role, options, in_memory, Notes()
+        self._listed = listed = [it for file in files for it in self._within(file)]
+        owners = (
+            _owners([it.path for it in listed]) if listed[1:] and not role else [None] * len(listed)
+        )
+        self.sources = [
+            source
+            for file, owner in zip(listed, owners, strict=True)
+            for source in self._sheets(
+                file,
+                options
+                if file.is_part
+                else replace(options, answered_by=options.answered_by or owner),
+            )
+        ]
+
+    def skipped(self, source: Source, *, strict: bool = False) -> Skipped:
+        """Return a count for a source's bad records, which names it where that is needed."""
+        name = f"{source.name}: " if source.name and (strict or self.sources[1:]) else ""
+        return Skipped(name + f"{self.role} {source.unit}".strip(), strict=strict)
+
+    def value_counts(self) -> ValueCounts:
+        counts = ValueCounts(())
+        for source in self.sources:
+            counts.include(source.value_counts())
+        return counts
+
+    def questions(self) -> list[str]:
+        return [*dict.fromkeys(name for source in self.sources for name in source.questions())]
+
+    def tasks(self, kind: str, is_wanted: Callable[[Task], object]) -> Iterator[tuple[str, Task]]:
+        for source in self.sources if kind != "pairwise" else ():
+            yield from source.tasks(kind, is_wanted)
+
+    def registrations(self, kind: str) -> Iterator[dict[str, Any]]:
+        """Yield records that give items their text and picture.
+
+        They are dated 1970, so that they replace no other metadata, and undo no deletion.
+        """
+        seen = set[int]()
+        for item, task in self.tasks(kind, Task.metadata) if not self.role else ():
+            if hash(item) not in seen and (metadata := task.metadata()):
+                seen.add(hash(item))
+                yield {"item": item, "metadata": metadata, "time": 0}
+            if len(seen) == _ITEMS_REMEMBERED:
+                seen.clear()
+
+    def hashes(self) -> dict[str, str]:
+        """Return each file's SHA-256. A folder's is that of its responses, in order of name."""
+        found = {}
+        for file in self._listed:
+            digest = hashlib.sha256()
+            for path in sorted(worker_responses.files_of(file.path)):
+                with path.open("rb") as content:
+                    for chunk in iter(partial(content.read, 2**20), b""):
+                        digest.update(chunk)
+            found[file.name] = digest.hexdigest()
+        return found
+
+    def check_alike(self, notes: Sequence[Notes]) -> None:
+        """Raise InputError if what was read of each source cannot be joined."""
+        for source, own in zip(self.sources, notes, strict=False):
+            if own.rows_are_items and self.sources[1:]:
+                raise InputError(
+                    f"{source.name}: its rows cannot be the items, since each file "
+                    "numbers its own from 0"
+                )
+        for option in {option for own in notes for option in own.choices}:
+            chosen = [*dict.fromkeys(own.choices[option] for own in notes if option in own.choices)]
+            if chosen[1:]:
+                raise InputError(
+                    f"the files differ, with {quoted(chosen[0])} and {quoted(chosen[1])}; "
+                    f"choose with --{option}"
+                )
+
+    def notices(self, notes: Sequence[Notes] | None = None) -> list[str]:
+        """Say how the sources were read, from their own notes unless others are given."""
+        whole = Notes()
+        for own in (self._notes, *(notes or (source.notes for source in self.sources))):
+            whole.include(own)
+        if self.role:
+            return [f"{self.role}: {line}" for line in whole.lines()]
+        if "answered_by" in whole.used and not self._options.answered_by:
+            whole.say(
+                "each file or sheet that names no annotators counts as one, under its own name"
+            )
+        where = "question" if self._options.question else "file"
+        unused = (name for name in self._options.given() if name not in whole.used)
+        return [
+            *whole.lines(),
+            *(f"--{name.replace('_', '-')} has no effect on this {where}" for name in unused),
+        ]
+
+    def _within(self, file: File) -> list[File]:
+        if file.path.is_dir() and not worker_responses.are_in(file.path):
+            return files_in(file.name, file.path, self._notes)
+        return [file]
+
+    def _sheets(self, file: File, options: ReadOptions) -> Iterator[Source]:
+        """Yield the file's source, or one for each sheet that is an annotator's or is asked for."""
+        whole = self._source(file, options)
+        tops = whole.sheets() if not self.role and options.sheet in (None, ALL_SHEETS) else {}
+        filled = [name for name, top in tops.items() if top]
+
+        def with_header(source: Source) -> list[str]:
+            return [
+                it for it in filled if any(source.is_header(unique_names(row)) for row in tops[it])
+            ]
+
+        names = with_header(self._source(file, replace(options, answered_by="anyone")))
+        if options.sheet is None:
+            names = [it for it in names if not (is_truth(it) or is_summary(it))]
+            is_split = names[1:] and not with_header(
+                self._source(file, replace(options, answered_by=None))
+            )
+        else:
+            names, is_split = names or filled, filled and ALL_SHEETS not in tops
+        if not is_split:
+            yield whole
+            return
+        if others := [name for name in filled if name not in names]:
+            self._notes.say(f"passed over the sheets {quoted(others)}")
+        for name in names:
+            sheet = file._replace(name=f"{file.name}, " * bool(file.name) + f"sheet {quoted(name)}")
+            yield self._source(
+                sheet, replace(options, sheet=name, answered_by=self._options.answered_by or name)
+            )
+
+    def _source(self, file: File, options: ReadOptions) -> Source:
+        return Source(
+            file.path,
+            options,
+            name=file.name,
+            gold=bool(self.role),
+            constants=file.constants,
+            in_memory=self._in_memory,
+        )
+
+
+def _owners(paths: Sequence[Path]) -> Sequence[str | None]:
+    """Name each file's annotator: by its own name, or by its folder's if the files share one."""
+    stems = [Path(path.name.removesuffix(".gz")).stem for path in paths]
+    if len({*stems}) == len(paths):
+        return stems
+    within = [
+        path.absolute().relative_to(commonpath([it.absolute() for it in paths])) for path in paths
+    ]
+    folders = [str(path.parent) for path in within]
+    return folders if len({*folders}) == len(paths) else [*map(str, within)]

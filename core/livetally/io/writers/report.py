@@ -1,0 +1,117 @@
+"""One self-contained HTML page on a batch's results."""
+
+import heapq
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from importlib.metadata import version
+from importlib.resources import files
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from livetally.engine.batch import Fit
+from livetally.io.writers.delimited import as_json
+from livetally.reliability import measure_agreement
+
+_LEAST_SURE, _ANNOTATORS, _CLASSES, _LONGEST = 25, 200, 50, 120
+_BINS = np.linspace(0, 1, 11)
+
+
+class Section(NamedTuple):
+    """What the page says of one question."""
+
+    question: str | None
+    settings: Mapping[str, Any]
+    choice: Any
+    converged: bool
+    counts: Mapping[str, int]
+    agreement: Mapping[str, Any]
+    confidences: Sequence[tuple[float, float, int]]  # bins, each with its count of items
+    flagged: Sequence[Mapping[str, Any]]
+    annotators: Sequence[Mapping[str, Any]]
+    least_sure: Sequence[Mapping[str, Any]]
+    notices: Sequence[str]
+
+    @classmethod
+    def of(cls, question: str | None, fit: Fit, notices: Sequence[str]) -> "Section":
+        outcomes, annotators = (
+            fit.outcomes,
+            sorted(fit.annotator_rows(), key=lambda it: (-it["n"], it["annotator"])),
+        )
+        flagged = [it for it in annotators if it["flag"]]
+        counts = {
+            "items": len(outcomes),
+            "answers": fit.annotation_count,
+            "annotators": len(annotators),
+            "flagged": len(flagged),
+            "gold items": sum(map(attrgetter("gold"), outcomes.values())),
+            "ties": sum(map(attrgetter("tie"), outcomes.values())),
+        }
+        if fit.model.rule:
+            states = Counter(it.state for it in outcomes.values())
+            counts |= {state: states[state] for state in ("settled", "disputed", "open")}
+        sizes, _ = np.histogram([it.confidence for it in outcomes.values()], _BINS)
+        least = heapq.nsmallest(_LEAST_SURE, outcomes, key=lambda name: outcomes[name].confidence)
+        agreement = measure_agreement(fit.model, *fit.answers(), most_pairs=0)
+        agreement["classes"] = sorted(agreement["classes"], key=lambda it: -it["n"])[:_CLASSES]
+        settings = {
+            name: getattr(fit.model.settings, name) for name in fit.model.settings.__struct_fields__
+        }
+        return cls(
+            question,
+            {name.replace("_", " "): it for name, it in settings.items() if it not in (None, {})},
+            fit.choice,
+            fit.converged,
+            counts,
+            agreement,
+            [*zip(_BINS[:-1].tolist(), _BINS[1:].tolist(), sizes.tolist(), strict=True)],
+            flagged[:_ANNOTATORS],
+            annotators[:_ANNOTATORS],
+            [outcomes[name].row(name) for name in least if not outcomes[name].gold],
+            notices,
+        )
+
+
+def encode(
+    sections: Sequence[Section], hashes: Mapping[str, str], options: Mapping[str, Any]
+) -> bytes:
+    """`hashes` has each input's SHA-256, and `options` are those that the settings do not show."""
+    import jinja2
+
+    environment = jinja2.Environment(
+        autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined
+    )
+    environment.filters |= {
+        "decimal": _decimal,
+        "count": "{:,}".format,
+        "shown": _shown,
+        "brief": _brief,
+    }
+    template = environment.from_string(
+        files(__package__).joinpath("report.html").read_text("utf-8")
+    )
+    page = template.render(
+        sections=sections,
+        hashes=hashes,
+        options=options,
+        version=version("livetally"),
+        day=datetime.now(UTC).date(),
+    )
+    return page.encode(errors="backslashreplace")
+
+
+def _decimal(number: float | None) -> str:
+    return "–" if number is None else f"{number:.3f}"
+
+
+def _shown(value: object) -> str:
+    return value if isinstance(value, str) else as_json(value)
+
+
+def _brief(value: object) -> str:
+    if isinstance(value, dict) and "counts" in value:
+        return "a mask of {} × {}".format(*reversed(value["size"]))
+    text = _shown(value)
+    return text[:_LONGEST] + "…" * (len(text) > _LONGEST)
