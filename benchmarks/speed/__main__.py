@@ -15,7 +15,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks.speed import awkward, batch, latency, throughput
+from benchmarks.speed import awkward, batch, files, latency, throughput
 from benchmarks.speed.auto import auto
 from benchmarks.speed.dask_workers import dask_files, dask_resync
 from benchmarks.speed.idle import idle
@@ -60,6 +60,9 @@ _SLOW: dict[str, Section] = {
     "batch-masks": batch.batch_masks,
     "batch-growth": batch.batch_growth,
     "batch-shapes": batch.batch_shapes,
+    "batch-files": files.batch_files,
+    "batch-rows": files.batch_files_growth,
+    "send": files.send_file,
 }
 _SECTIONS = _DEFAULT | _SLOW
 

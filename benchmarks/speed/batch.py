@@ -29,6 +29,10 @@ def batch(trial: Trial) -> Iterator[Result]:
         yield from figures_of(f"crowd-kit's `DawidSkene` on {total:,} labels", theirs)
         yield Figure("crowd-kit's accuracy", 100 * theirs.accuracy, "%")
         yield Figure("crowd-kit's time over ours", theirs.seconds / ours.seconds, "×")
+        ours, theirs = (time_labels(trial, total, gold=50, peer=it) for it in (False, True))
+        yield from figures_of("With times and 50 gold items", ours)
+        yield from figures_of("… crowd-kit", theirs)
+        yield Figure("… its time over ours", theirs.seconds / ours.seconds, "×")
 
 
 def batch_masks(trial: Trial) -> Iterator[Result]:

@@ -28,19 +28,27 @@ class Cost(NamedTuple):
 
 
 def labels(
-    *, peer: bool = False, as_text: bool = False, method: str = "dawid-skene", **shape: Any
+    *,
+    peer: bool = False,
+    as_text: bool = False,
+    gold: int = 0,
+    method: str = "dawid-skene",
+    **shape: Any,
 ) -> Cost:
-    """Time a simulated crowd: our method to convergence, or 20 rounds of crowd-kit's."""
+    """Time a simulated crowd: our method to convergence, or 20 rounds of crowd-kit's.
+
+    With some `gold` items, the rows also have times.
+    """
     crowd = Labels.of(**shape)
     table = crowd.frame(as_text=as_text)
+    known = pd.Series(crowd.truth[:gold], name="true_label").rename_axis("task") if gold else None
+    if gold:
+        table["time"] = crowd.times()
     if peer:
-        from crowdkit.aggregation import DawidSkene
-
-        fit = DawidSkene(n_iter=20, tol=float("-inf")).fit_predict  # it never stops early
-        cost, found = _measure(fit, table, table[:1000], repeats=1)
+        cost, found = _measure(lambda it: with_crowd_kit(it, known), table, table[:1000], repeats=1)
     else:
         cost, rows = _measure(
-            lambda it: livetally.aggregate(it, method=method),
+            lambda it: livetally.aggregate(it, method=method, gold=known),
             table,
             Labels.of(30_000).frame(),
         )
@@ -48,6 +56,17 @@ def labels(
     truth = crowd.truth[found.index.astype(str).str.removeprefix("item-").astype(int)]
     is_right = found.astype(str).str.removeprefix("c").astype(int) == truth
     return cost._replace(accuracy=float(is_right.mean()))
+
+
+def with_crowd_kit(table: Any, gold: Any) -> Any:
+    """Do what its user would: keep each worker's latest answer, and run 20 rounds."""
+    from crowdkit.aggregation import DawidSkene
+
+    if "time" in table:
+        table = table.sort_values("time").drop_duplicates(["task", "worker"], keep="last")
+    if gold is not None:
+        gold = gold[gold.index.isin(table["task"])]
+    return DawidSkene(n_iter=20, tol=float("-inf")).fit_predict(table, gold)  # it never stops early
 
 
 def masks(*, file: str, peer: bool = False) -> Cost:

@@ -66,6 +66,12 @@ class Labels:
         }
         return pd.DataFrame({name: named(*column) for name, column in columns.items()})
 
+    def times(self) -> Any:
+        """Return a time for each row, about a second after the last."""
+        import pandas as pd
+
+        return pd.date_range("2026-01-01", periods=len(self.item), freq="1337ms", tz="UTC")
+
     def records(self, prefix: str = "item-") -> Iterator[dict[str, Any]]:
         """Yield the rows as the service takes them. Another prefix gives other items."""
         columns = (column.tolist() for column in (self.item, self.annotator, self.value))
