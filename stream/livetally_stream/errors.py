@@ -46,3 +46,7 @@ class BusyError(LivetallyError):
 
 class TooLargeError(LivetallyError):
     """A body or a file is past a limit."""
+
+
+class StaleError(ConflictError):
+    """The project's settings are no longer those that a request was based on."""

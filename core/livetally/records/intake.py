@@ -18,7 +18,7 @@ class Skipped:
     def __init__(self, unit: str, *, strict: bool = False) -> None:
         self.count = 0
         self._unit, self._strict = unit, strict
-        self._first: list[str] = []
+        self.first: list[str] = []
 
     def add(self, place: int | str, cause: str) -> None:
         description = f"{self._unit} {place}: {cause}"
@@ -26,16 +26,16 @@ class Skipped:
             raise InputError(description) from None
         self.count += 1
         if self.count <= _SHOWN:
-            self._first.append(description)
+            self.first.append(description)
 
     def include(self, others: Self) -> None:
         self.count += others.count
-        self._first = [*self._first, *others._first][:_SHOWN]
+        self.first = [*self.first, *others.first][:_SHOWN]
 
     def notice(self) -> str:
         more = [f"and {self.count - _SHOWN:,} more"] if self.count > _SHOWN else []
         heading = f"skipped {self.count:,} record{'s' * (self.count != 1)}:"
-        return "\n  ".join([heading, *self._first, *more])
+        return "\n  ".join([heading, *self.first, *more])
 
     def warn(self, stacklevel: int) -> None:
         if self.count:

@@ -19,6 +19,7 @@ router = APIRouter(prefix="/v1/tokens", tags=["tokens"])
 _WRITES = (
     "post_annotations",
     "upload",
+    "preview_file",
     "label_studio",
     "put_item",
     "delete_item",
@@ -26,7 +27,8 @@ _WRITES = (
     "mint_player_token",
 )
 _SECRET = ("list_webhooks",)  # reads that need admin
-_FILTERED = ("list_projects", "list_kinds", "metrics")  # they show each token only its projects
+# These show each token only what is its own.
+_FILTERED = ("list_projects", "list_kinds", "metrics", "follow_changes", "get_own_token")
 
 
 def authorise(request: Request) -> Token:
@@ -83,6 +85,12 @@ def list_tokens(service: TheService) -> Any:
     """List the tokens, without their secrets."""
     service.control.refresh()
     return {"tokens": [token.described() for token in service.control.tokens.values()]}
+
+
+@router.get("/own", response_model=schemas.Token)
+async def get_own_token(token: TheToken) -> Any:
+    """The caller's token. Until the service has any, that is an admin's with an empty id."""
+    return token.described()
 
 
 @router.delete("/{token_id}", status_code=204)

@@ -1,22 +1,47 @@
 """Routes that read and ban annotators."""
 
+from functools import partial
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import BaseModel, Field
 
 from livetally.errors import quoted
 from livetally.records.fields import parse_id
 from livetally_stream.api import schemas
 from livetally_stream.api.dependencies import Cursor, Limit, TheService
+from livetally_stream.api.jobs import json_of_job
 from livetally_stream.errors import NotFoundError
 from livetally_stream.queries import listing
+from livetally_stream.queries.ban_preview import ban_preview_as_json
 from livetally_stream.queries.paging import Listing, Page
+from livetally_stream.queries.work import work_of
 from livetally_stream.service import OpenProject, Service
 
 router = APIRouter(tags=["annotators"])
 
 _BAN = "/{project}/bans/{annotator:any_text}"
 _BINS = 20
+
+
+class TrendPoint(BaseModel):
+    time: float = Field(description="Of the last of these answers, in seconds since 1970.")
+    answers: int
+    agreement: float
+
+
+class Work(BaseModel):
+    answers: list[dict[str, Any]] = Field(description="Records, with `estimate` and `agreement`.")
+    found: int
+    complete: bool = Field(description="Whether every item was read.")
+    trend: list[TrendPoint]
+
+
+class BanPreview(BaseModel):
+    answers: int = Field(description="Those that would stop counting.")
+    changed: int = Field(description="Items whose estimate would change.")
+    reopened: int = Field(description="Settled items that would no longer be.")
+    emptied: int = Field(description="Items that would be left with no estimate.")
 
 
 @router.get("/{project}/annotators", response_model=schemas.AnnotatorPage)
@@ -53,6 +78,23 @@ def get_qualities(project: str, service: TheService) -> Any:
     """How many annotators there are in each twentieth of the range of quality."""
     with service.reading(project) as opened:
         return {"counts": opened.annotators.quality_histogram(_BINS)}
+
+
+@router.get("/{project}/work", response_model=Work)
+def get_work(project: str, annotator: str, service: TheService) -> Any:
+    """An annotator's latest answers, and their agreement with the others over time."""
+    with service.reading(project) as opened:
+        return work_of(opened, parse_id(annotator, "annotator"))
+
+
+@router.get("/{project}/ban-preview", response_model=BanPreview)
+async def preview_ban(
+    project: str, annotator: str, service: TheService, request: Request
+) -> Response:
+    """What banning an annotator would change. It runs the batch twice, so it takes seconds."""
+    job = partial(ban_preview_as_json, service.config, project, parse_id(annotator, "annotator"))
+    advice = "that is too many to preview a ban"
+    return await json_of_job(request, project, "previewing the ban", job, advice)
 
 
 @router.put(_BAN, status_code=204)

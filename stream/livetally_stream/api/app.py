@@ -21,9 +21,12 @@ from livetally_stream.api import (
     agreement,
     annotations,
     annotators,
+    backups,
+    changes,
     events,
     export,
     files,
+    history,
     items,
     label_studio,
     metrics,
@@ -42,13 +45,20 @@ from livetally_stream.api.traffic import Timing, Traffic
 from livetally_stream.api.unused_parameters import UnusedParameters
 from livetally_stream.api.waiting import Waiters
 from livetally_stream.client.protocol import POSITION_HEADER
-from livetally_stream.errors import BusyError, ConflictError, NotFoundError, TooLargeError
+from livetally_stream.errors import (
+    BusyError,
+    ConflictError,
+    NotFoundError,
+    StaleError,
+    TooLargeError,
+)
 from livetally_stream.operations.watching import follow_commits
 from livetally_stream.publish.feeds import Feeds
 from livetally_stream.service import Service
 
 _STATUS_OF = {
     NotFoundError: 404,
+    StaleError: 412,
     ConflictError: 409,
     TooLargeError: 413,
     InputError: 422,
@@ -64,6 +74,8 @@ _OF_A_PROJECT = (
     events,
     files,
     export,
+    backups,
+    history,
     label_studio,
     webhooks,
     players,
@@ -80,8 +92,14 @@ def create_app(service: Service, stop: threading.Event) -> FastAPI:
         app.state.visitors = RateLimit(seconds=60)
         app.state.waiters = waiters = Waiters(service, stop)
         app.state.one_job = asyncio.Lock()  # each takes a process, and much memory
+        app.state.commits = commits = changes.Commits()
+
+        def on_commit(project: str) -> None:
+            waiters.notify(project)
+            commits.add(project)
+
         listener = threading.Thread(
-            target=follow_commits, args=(service, stop, waiters.notify), name="listen"
+            target=follow_commits, args=(service, stop, on_commit), name="listen"
         )
         listener.start()
         try:
@@ -107,7 +125,8 @@ def create_app(service: Service, stop: threading.Event) -> FastAPI:
     app.state.service, app.state.stop, app.state.traffic = service, stop, Traffic()
     guarded = [
         *(("/v1/projects", routes.router) for routes in _OF_A_PROJECT),
-        *(("", router) for router in (projects.kinds_router, access.router, metrics.router)),
+        *(("", routes.router) for routes in (access, changes, metrics)),
+        ("", projects.kinds_router),
     ]
     # First, since routes are tried in turn. These check access themselves.
     app.include_router(play.router, prefix="/v1/projects", responses=_PROBLEMS)
@@ -127,7 +146,13 @@ def create_app(service: Service, stop: threading.Event) -> FastAPI:
             allow_origins=service.config.cors_origin,
             allow_methods=["*"],
             allow_headers=["*"],
-            expose_headers=["Retry-After", "Content-Disposition", "Warning", POSITION_HEADER],
+            expose_headers=[
+                "Retry-After",
+                "Content-Disposition",
+                "Warning",
+                "ETag",
+                POSITION_HEADER,
+            ],
         )
     app.add_middleware(Timing, traffic=app.state.traffic)
     return app

@@ -37,7 +37,7 @@ _Type = Literal["estimate", "annotator", "flag", "rejected", "resync"]
 _State = Literal["open", "settled", "disputed", "deleted"]
 
 
-class _EventStream(StreamingResponse):
+class EventStream(StreamingResponse):
     media_type = "text/event-stream"
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -51,7 +51,7 @@ class _EventStream(StreamingResponse):
             state.traffic.subscribers -= 1
 
 
-@router.get("/{project}/events", response_class=_EventStream, status_code=200)
+@router.get("/{project}/events", response_class=EventStream, status_code=200)
 async def follow_events(
     project: str,
     request: Request,
@@ -70,7 +70,7 @@ async def follow_events(
     subscriber = _Subscriber(request, project, wanted)
     # Read before the headers go out, so that nothing after them is missed.
     head = await subscriber.head()
-    return _EventStream(
+    return EventStream(
         subscriber.stream(last_event_id or (None if snapshot else head)),
         headers={"Cache-Control": "no-cache", "X-Accel-Buffering": "no"},
     )

@@ -35,7 +35,7 @@ router = APIRouter(tags=["files"])
 _UNUSED_BY = {"items": "annotator", "annotators": "state", "annotations": "exact"}
 
 
-class _Download(StreamingResponse):
+class Download(StreamingResponse):
     async def stream_response(self, send: Send) -> None:
         try:
             await super().stream_response(send)
@@ -67,13 +67,13 @@ async def export(
         pages = Listing(service, project, wanted.page).pages()
         first = await run_in_threadpool(next, pages)  # while a failure can still be a 503
         rows = chain(first, chain.from_iterable(pages))
-        response = _Download(wanted.encode(rows, kind), media_type=writing.MEDIA_TYPES[format])
+        response = Download(wanted.encode(rows, kind), media_type=writing.MEDIA_TYPES[format])
     name = f"{project}-{of}.{format}" + ".json" * (format in ("coco", "label-studio"))
     response.headers["Content-Disposition"] = f'attachment; filename="{name}"'
     return response
 
 
-async def _exact(request: Request, service: Service, project: str, wanted: Export) -> _Download:
+async def _exact(request: Request, service: Service, project: str, wanted: Export) -> Download:
     status = await run_in_threadpool(service.status, project)
     if status["processed"] > limits.RECORDS_AN_EXACT_EXPORT:
         raise TooLargeError(
@@ -90,4 +90,4 @@ async def _exact(request: Request, service: Service, project: str, wanted: Expor
     headers = {POSITION_HEADER: position, "Content-Length": str(file.tell())}
     file.seek(0)
     chunks: Iterator[bytes] = iter(partial(file.read, 2**20), b"")
-    return _Download(chunks, 200, headers, writing.MEDIA_TYPES[wanted.format], closing)
+    return Download(chunks, 200, headers, writing.MEDIA_TYPES[wanted.format], closing)

@@ -22,7 +22,10 @@ from livetally_stream.service import Service
 _Headers: TypeAlias = dict[bytes, bytes]
 
 _PROBES = ("/healthz", "/readyz")
-_BODY_BYTES = {"upload": limits.UPLOAD_BYTES, "play/answers": limits.PLAYER_BODY_BYTES}
+_BODY_BYTES = {
+    **dict.fromkeys(("upload", "preview", "restore"), limits.UPLOAD_BYTES),
+    "play/answers": limits.PLAYER_BODY_BYTES,
+}
 _GUARDED = ("/v1/", "/metrics")  # the rest are static files
 _ANONYMOUS = Token("", "", "admin")  # every caller, until the service has a token
 _PLAYER_SECONDS = 10  # over which a player's rate is averaged
@@ -69,6 +72,7 @@ class Gate:
                 self._check_is_local(scope, headers)
             if scope["path"].startswith(_GUARDED):
                 scope["caller"] = await self._authenticate(scope, headers)
+            _check_project_name(scope)
             _check_size(int(headers.get(b"content-length", 0)), max_bytes)
         except HTTPException as refusal:
             response = JSONResponse(
@@ -170,6 +174,13 @@ def _secret(scope: Scope, headers: _Headers) -> str:
     if scope["method"] == "GET" and _route(scope) == "events":
         return parse_qs(str(scope["query_string"], "latin-1")).get("token", [""])[0]
     return ""
+
+
+def _check_project_name(scope: Scope) -> None:
+    """Refuse an escaped slash, by which a project's name would reach another project's routes."""
+    path: bytes = scope["raw_path"]
+    if path.startswith(b"/v1/projects/") and b"%2f" in path.split(b"/")[3].lower():
+        raise HTTPException(422, "a project's name cannot hold a slash")
 
 
 def _route(scope: Scope) -> str:

@@ -6,7 +6,8 @@ import msgspec
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from livetally.engine.items import BLANK
+from livetally.engine.effects import effects_of
+from livetally.engine.items import BLANK, Item
 from livetally.engine.weighing import with_answers
 from livetally.errors import InputError, quoted
 from livetally.records import NO_OPTIONS
@@ -44,19 +45,23 @@ def list_items(
         Query(description="Only these, least sure first."),
     ] = None,
     prefix: Annotated[str, Query(description="Only ids that start with this, by id.")] = "",
+    search: Annotated[str, Query(description="Only ids that hold this in any case, by id.")] = "",
+    answered: Annotated[bool, Query(description="By confidence: only those above 0.")] = False,
 ) -> Any:
     """A page of items."""
     by_confidence = bool(state) or order == "confidence"
-    if by_confidence and (prefix or order == "id"):
+    if by_confidence and (prefix or search or order == "id"):
         raise InputError("items of one state come by confidence, and those with a prefix by id")
-    if order == "score" and (state or prefix):
+    if order == "score" and (state or prefix or search):
         raise InputError("items by score cannot be filtered")
 
     def read(opened: OpenProject, place: str) -> Page:
         if order == "score":
             return listing.items_by_score(opened, limit, place)
         if by_confidence:
-            return listing.items_by_confidence(opened, state, limit, place)
+            return listing.items_by_confidence(opened, state, limit, place, answered)
+        if search:
+            return listing.items_holding(opened, limit, place, prefix, search)
         return listing.items_by_id(opened, limit, place, prefix)
 
     page = Listing(service, project, read, is_by_id=not state and order in (None, "id")).page(
@@ -71,11 +76,14 @@ def get_item(
     item: str,
     service: TheService,
     answers: Annotated[bool, Query(description="Add its answers and their weights.")] = False,
+    effects: Annotated[bool, Query(description="Add those, with flags and effects.")] = False,
 ) -> Any:
     name = item.strip()
     with service.reading(project) as opened:
         stored = opened.items.get([name]).get(name, BLANK)
         if stored.exists:
+            if effects:
+                return _with_effects(opened, name, stored)
             if answers:
                 return with_answers(opened, name, stored, opened.items.get)
             return stored.state(name)
@@ -124,6 +132,15 @@ async def get_next(
     states = await request.app.state.batches.asks.submit(project, Ask(name, limit, gold))
     response.headers["Cache-Control"] = "no-store"
     return {"items": states}
+
+
+def _with_effects(opened: OpenProject, name: str, stored: Item) -> dict[str, Any]:
+    state = with_answers(opened, name, stored, opened.items.get)
+    effects = effects_of(opened, opened.meta.calibration, name, stored)
+    flags = opened.annotators.flags([*{it["annotator"] for it in state["answers"]}])
+    for answer in state["answers"]:
+        answer |= {"flag": flags[answer["annotator"]], "effect": effects.get(answer["annotator"])}
+    return state
 
 
 async def _edit(

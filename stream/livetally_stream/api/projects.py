@@ -3,25 +3,24 @@
 from typing import Annotated, Any
 
 import msgspec
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Header, Query, Response
 
 from livetally.kinds import KINDS
 from livetally.kinds.classes import LabelKind
 from livetally.kinds.labelled import Labelled
 from livetally.kinds.tags import Tags
 from livetally.methods import methods_for
-from livetally.settings import NEWER_FIELDS, Settings
+from livetally.settings import Settings
 from livetally_stream.adapters.redis.project import REJECTIONS_KEPT
 from livetally_stream.api import schemas, settings_schemas
 from livetally_stream.api.access import TheToken
 from livetally_stream.api.dependencies import TheService
 from livetally_stream.control.games import Play
-from livetally_stream.control.project import Project
+from livetally_stream.control.project import OF_THE_SERVICE, Project
+from livetally_stream.service import Service
 
 router = APIRouter(tags=["projects"])
 kinds_router = APIRouter(tags=["projects"])
-
-_OF_THE_SERVICE = ("partitions", "working_set", "play")  # settings that the library lacks
 
 
 @kinds_router.get("/v1/kinds", response_model=schemas.Kinds)
@@ -33,6 +32,10 @@ async def list_kinds() -> Any:
             "methods": [*dict.fromkeys([kind.default_method, *methods_for(kind)])],
             "has_classes": issubclass(kind, LabelKind),
             "takes_classes": issubclass(kind, Labelled) and kind is not Tags,
+            "takes_confidence": kind.takes_confidence,
+            "options": {
+                it: _schema_of(method.options_type) for it, method in methods_for(kind).items()
+            },
         }
         for name, kind in KINDS.items()
     ]
@@ -43,39 +46,47 @@ async def list_kinds() -> Any:
 def list_projects(service: TheService, token: TheToken) -> Any:
     """List the projects that the token may read."""
     projects = service.projects.refresh()
-    return {"projects": [_described(it) for it in projects if token.allows("read", it.name)]}
+    return {"projects": [it.described() for it in projects if token.allows("read", it.name)]}
 
 
 @router.put(
     "/{project}",
     response_model=settings_schemas.Project,
     response_model_exclude_unset=True,
-    responses={201: {"model": settings_schemas.Project}, 409: {"model": schemas.Problem}},
+    responses={201: {"model": settings_schemas.Project}, 412: {"model": schemas.Problem}},
 )
 def put_project(
     project: str,
     settings: settings_schemas.ProjectSettings,
     service: TheService,
     response: Response,
+    if_match: Annotated[str, Header(description="Only if this is still its ETag.")] = "",
+    if_none_match: Annotated[str, Header(description="With *, only if it is new.")] = "",
 ) -> Any:
     """Create a project, change its settings, or add partitions.
 
     Repeating the request is harmless."""
-    wanted = Settings.of(**settings.model_dump(exclude={*_OF_THE_SERVICE}))
-    play = Play(**settings.play.model_dump()) if settings.play else None
-    declared, created = service.projects.declare(
-        project, wanted, settings.partitions, settings.working_set, play
+    # A proxy that compresses makes an ETag weak.
+    replaces = None if if_match in ("", "*") else if_match.removeprefix("W/").strip('"')
+    declared, created = declare(
+        service, project, settings, "" if if_none_match == "*" else replaces
     )
-    service.announce_change(project)
     response.status_code = 201 if created else 200
-    return _described(declared)
+    return declared.described()
 
 
 @router.get(
     "/{project}", response_model=settings_schemas.Project, response_model_exclude_unset=True
 )
-def get_project(project: str, service: TheService) -> Any:
-    return _described(service.projects.get(project, fresh=True))
+def get_project(
+    project: str,
+    service: TheService,
+    response: Response,
+    whole: Annotated[bool, Query(description="Add settings that it has by default.")] = False,
+) -> Any:
+    found = service.projects.get(project, fresh=True)
+    response.headers["ETag"] = f'"{found.declaration}"'
+    return found.described_in_full() if whole else found.described()
 
 
 @router.delete("/{project}", status_code=204)
@@ -110,16 +121,18 @@ def list_rejected(
     return {"rejected": service.store(project).recent_rejections(limit)}
 
 
-def _described(project: Project) -> dict[str, Any]:
-    # Newer fields only if chosen: 0.1.0 passes this to its `create_project`, which lacks them.
-    fields = msgspec.to_builtins(project.model.settings) | {
-        "partitions": project.partitions,
-        "working_set": project.chosen_working_set,
-        "play": msgspec.to_builtins(project.chosen_play),
-    }
-    if fields["use_confidence"] is not project.has_old_defaults:
-        fields["use_confidence"] = None
-    unchosen = {name for name in (*NEWER_FIELDS, *_OF_THE_SERVICE) if fields[name] is None}
-    return {"project": project.name} | {
-        name: fields[name] for name in fields if name not in unchosen
-    }
+def declare(
+    service: Service, name: str, settings: settings_schemas.ProjectSettings, replaces: str | None
+) -> tuple[Project, bool]:
+    wanted = Settings.of(**settings.model_dump(exclude={*OF_THE_SERVICE}))
+    play = Play(**settings.play.model_dump()) if settings.play else None
+    declared = service.projects.declare(
+        name, wanted, settings.partitions, settings.working_set, play, replaces
+    )
+    service.announce_change(name)
+    return declared
+
+
+def _schema_of(options: type) -> Any:
+    _, components = msgspec.json.schema_components([options])
+    return components[options.__name__]["properties"]

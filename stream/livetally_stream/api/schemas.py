@@ -12,6 +12,8 @@ class KindDescription(BaseModel):
     methods: list[str]
     has_classes: bool = Field(description="Whether a project needs them.")
     takes_classes: bool
+    takes_confidence: bool
+    options: dict[str, dict[str, Any]] = Field(description="By method, each one's JSON Schema.")
 
 
 class Kinds(BaseModel):
@@ -30,6 +32,12 @@ class SetAside(BaseModel):
     reason: str
 
 
+class Effect(BaseModel):
+    estimate: Any = Field(description="What it would be without this answer.")
+    support: float = Field(description="What the answer adds to its probability or confidence.")
+    moved: float = Field(description="How far the answer moves it, from 0 to 1.")
+
+
 class WeightedAnswer(BaseModel):
     left: str = Field("", description="For a comparison, like `right`.")
     right: str = ""
@@ -37,6 +45,8 @@ class WeightedAnswer(BaseModel):
     value: Any
     weight: float
     agreement: float | None = Field(description="With the other answers, 0 to 1; null if alone.")
+    flag: str | None = Field(None, description="With `effects=true`: the annotator's flag.")
+    effect: Effect | None = Field(None, description="With `effects=true`, for the heaviest.")
 
 
 class Word(BaseModel):
@@ -145,8 +155,14 @@ class AnnotationPage(BaseModel):
 class UploadReceipt(BaseModel):
     accepted: int
     rejected: int
-    faults: list[Fault] = Field(description="The first 100 rejected records.")
+    faults: list[Fault] = Field(description="The first of the rejected records.")
     notes: list[str] = Field(description="How the file was read, and what was left out.")
+
+
+class UploadProgress(BaseModel):
+    accepted: int
+    rejected: int
+    ended: bool
 
 
 class Receipt(BaseModel):

@@ -19,9 +19,9 @@ _FILES = {
     "/": _PACKAGE / "dashboard" / "index.html",
     "/game": _PACKAGE / "browser" / "game.html",
     **{
-        f"{prefix}/{path.name}": path
+        f"{prefix}/{path.relative_to(_PACKAGE / folder)}": path
         for prefix, folder in (("/dashboard", "dashboard"), ("", "browser"))
-        for path in (_PACKAGE / folder).iterdir()
+        for path in (_PACKAGE / folder).rglob("*")
         if path.suffix in _TYPES
     },
 }

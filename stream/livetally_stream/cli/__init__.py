@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from livetally.errors import LivetallyError
-from livetally_stream.cli import demo, maintenance, remote, service
+from livetally_stream.cli import backups, demo, maintenance, remote, service
 from livetally_stream.cli.aggregate import aggregate, replay
 from livetally_stream.cli.agreement import agreement
 from livetally_stream.cli.evaluate import evaluate
@@ -42,6 +42,7 @@ class _Commands(click.Group):
         token,
         send,
         *remote.COMMANDS,
+        *backups.COMMANDS,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )

@@ -49,18 +49,11 @@ def is_still_exact(before: Status, after: Status) -> bool:
 
 def rows_as_of_now(url: str, token: str | None, project: str, of: str) -> Iterator[dict[str, Any]]:
     """Have the service run the batch on all that is now in the log, and yield the results."""
-    import httpx
+    from livetally_stream.client import protocol
+    from livetally_stream.client.transfers import transfer
 
-    from livetally_stream.client import protocol, retries
-
-    headers, patience = protocol.headers_for(token), retries.TIMEOUT_SECONDS
-    with (
-        protocol.translating_errors(url),
-        httpx.Client(base_url=url, headers=headers, timeout=patience) as http,
-    ):
-        request = protocol.Requests(http).get(project, "export", of=of, format="jsonl", exact=True)
-        response = http.send(request, stream=True)
-        if not response.is_success or protocol.POSITION_HEADER not in response.headers:
+    with transfer(url, token, project, "export", of=of, format="jsonl", exact=True) as response:
+        if protocol.POSITION_HEADER not in response.headers:
             response.read()
             raise protocol.error_of(response)
         notice(

@@ -36,7 +36,7 @@ def watch(project: str, url: str, token: str | None, snapshot: bool, cursor: str
 @click.command()
 @remote_project
 @click.option("--annotators", is_flag=True, help="Export annotators in place of items.")
-@click.option("--annotations", is_flag=True, help="Export a backup that `send` can restore.")
+@click.option("--annotations", is_flag=True, help="Export the records, which `send` reads.")
 @click.option("--exact", is_flag=True, help="Give the batch's results on all that was sent.")
 @options.probabilities
 @output_options

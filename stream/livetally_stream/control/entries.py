@@ -37,6 +37,7 @@ class Entry(_Versioned, omit_defaults=True):
     project: str = ""
     settings: Settings | None = None
     uid: str = ""
+    replaces: str | None = None  # settings count only if this declaration, or "" for none, stands
     partitions: Annotated[int, msgspec.Meta(ge=1, le=limits.PARTITIONS)] | None = None
     working_set: Annotated[int, msgspec.Meta(ge=0, le=limits.WORKING_SET)] | None = None
     has_working_set: bool = False  # by default, once it has a settle rule; 0.1.0's projects do not

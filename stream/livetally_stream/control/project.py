@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import msgspec
 
@@ -10,8 +11,11 @@ from livetally.errors import SettingsError
 from livetally.settings import NEWER_FIELDS, Settings
 from livetally_stream.adapters.log import Positions, topic_of
 from livetally_stream.control.games import USUAL_WORKING_SET, Play
+from livetally_stream.control.marks import MARKS_KEPT, Mark
 from livetally_stream.control.webhooks import Webhook
 from livetally_stream.errors import ConflictError
+
+OF_THE_SERVICE = ("partitions", "working_set", "play")  # settings that the library lacks
 
 _NOT_IN_STATISTICS = dict.fromkeys(("settle", "use_confidence", "starting_quality"))
 
@@ -35,6 +39,8 @@ class Project:
     chosen_play: Play | None = None
     player_key: str = field(default="", repr=False)  # signs players' tokens
     webhooks: Mapping[str, Webhook] = field(default_factory=dict, repr=False)
+    declaration: str = ""  # the uid of the entry that last gave it settings
+    marks: tuple[Mark, ...] = ()
 
     @property
     def working_set(self) -> int:
@@ -59,6 +65,31 @@ class Project:
     @property
     def model(self) -> Model:
         return self.history[-1][1]
+
+    def described(self) -> dict[str, Any]:
+        """Return its name and settings, as the API shows them."""
+        # Newer fields only if chosen: 0.1.0 passes this to its `create_project`, which lacks them.
+        fields = msgspec.to_builtins(self.model.settings) | {
+            "partitions": self.partitions,
+            "working_set": self.chosen_working_set,
+            "play": msgspec.to_builtins(self.chosen_play),
+        }
+        if fields["use_confidence"] is not self.has_old_defaults:
+            fields["use_confidence"] = None
+        unchosen = {name for name in (*NEWER_FIELDS, *OF_THE_SERVICE) if fields[name] is None}
+        return {"project": self.name} | {it: fields[it] for it in fields if it not in unchosen}
+
+    def described_in_full(self) -> dict[str, Any]:
+        """Also give the settings that it has by default, where a new project's could differ."""
+        implied = {"use_confidence": self.model.settings.use_confidence}
+        return (
+            self.described()
+            | implied
+            | ({} if self.has_working_set else {"working_set": self.working_set})
+        )
+
+    def with_mark(self, mark: Mark) -> "Project":
+        return replace(self, marks=(*self.marks, mark)[-MARKS_KEPT:])
 
     def model_at(self, timestamp: int) -> Model:
         """Return the model in force at this log time, by which a rebuild too checks a message."""

@@ -15,10 +15,11 @@ from livetally_stream import limits
 from livetally_stream.adapters.log import CONTROL_TOPIC, Log, Message, Positions, topic_of
 from livetally_stream.control.entries import FORMAT, Entry, check_name
 from livetally_stream.control.games import Play
+from livetally_stream.control.marks import Mark
 from livetally_stream.control.project import Project
 from livetally_stream.control.topic import Control
 from livetally_stream.control.webhooks import Webhook
-from livetally_stream.errors import ConflictError, NotFoundError, StorageError
+from livetally_stream.errors import ConflictError, NotFoundError, StaleError, StorageError
 
 logger = logging.getLogger(__name__)
 
@@ -84,10 +85,16 @@ class Projects:
         partitions: int | None = None,
         working_set: int | None = None,
         play: Play | None = None,
+        replaces: str | None = None,
     ) -> tuple[Project, bool]:
-        """Create a project, or change or grow it. Also says whether this call created it."""
+        """Create a project, or change or grow it. Also says whether this call created it.
+
+        With `replaces`, it is a compare-and-set on the project's `declaration`, or on "" for none.
+        """
         check_name(name)
         self.refresh()
+        if not self._stands(name, replaces):
+            raise _stale(name, replaces)
         if present := self._projects.get(name):
             settings = present.completed(settings)
         model = Model(settings)
@@ -96,6 +103,7 @@ class Projects:
             raise SettingsError("a pairwise project has one partition, since its scores are linked")
         entry = Entry(FORMAT, name, model.settings, uid=secrets.token_hex(8), partitions=partitions)
         entry.working_set, entry.has_working_set, entry.play = working_set, not present, play
+        entry.replaces = replaces
         leftovers: dict[str, Positions] = {}
         try:
             existing = self._to_change(name, model)
@@ -115,6 +123,8 @@ class Projects:
                 leftovers = self._log.project_ends(name)
                 entry.starts = dict(leftovers[topic_of(name)])
         self.control.append(entry)
+        if replaces is not None and not self._stands(name, entry.uid):
+            raise _stale(name, replaces)
         project = self.get(name)
         if project.creator == entry.uid:  # or the winner's own messages might be among them
             self._erase(leftovers)
@@ -161,6 +171,10 @@ class Projects:
         self._erase(ends)
         return self._deleted[name]
 
+    def _stands(self, name: str, declaration: str | None) -> bool:
+        project = self._projects.get(name)
+        return declaration in (None, project.declaration if project else "")
+
     def _to_change(self, name: str, model: Model) -> Project:
         """Return the project. New settings of its kind may replace ones that cannot be run."""
         project = self._projects.get(name)
@@ -189,7 +203,8 @@ class Projects:
         revision = message.offset + 1
         name, project = entry.project, self._projects.get(entry.project)
         if entry.settings is not None:
-            self._fold_settings(entry, entry.settings, message.timestamp, revision)
+            if self._stands(name, entry.replaces):
+                self._fold_settings(entry, entry.settings, message.timestamp, revision)
         elif entry.delete and (ended := project or self._deleted.get(name)):
             self._deleted[name] = replace(ended, revision=revision, starts=entry.starts)
             self._projects.pop(name, None)
@@ -208,7 +223,9 @@ class Projects:
             self._projects[name] = replace(project, webhooks=hooks, revision=revision)
         elif project is not None:
             bans = project.bans | {entry.ban} if entry.ban else project.bans - {entry.unban}
-            self._projects[name] = replace(project, bans=bans, revision=revision)
+            change, time = entry.ban or entry.unban or "", message.timestamp / 1000
+            marked = project.with_mark(Mark(time, "ban" if entry.ban else "unban", change))
+            self._projects[name] = replace(marked, bans=bans, revision=revision)
 
     def _with_topics(self, project: Project, identities: Mapping[str, str]) -> Project:
         self._log.pin(project.topic, identities.get(project.topic, ""))
@@ -253,7 +270,10 @@ class Projects:
         if fault:
             self._unusable[name] = fault
             logger.error(fault)
-        self._projects[name] = _with_choices(project, entry)
+        project = replace(_with_choices(project, entry), declaration=entry.uid)
+        if changed := _changed_settings(self._projects.get(name, project), project):
+            project = project.with_mark(Mark(since / 1000, "settings", ", ".join(changed)))
+        self._projects[name] = project
         if not fault and self._unusable.pop(name, ""):
             logger.warning("project %s has since been given settings that can be run", name)
 
@@ -262,3 +282,14 @@ def _with_choices(project: Project, entry: Entry) -> Project:
     """Apply an entry's settings for asking and playing. Workers never read those."""
     size = project.chosen_working_set if entry.working_set is None else entry.working_set
     return replace(project, chosen_working_set=size, chosen_play=entry.play or project.chosen_play)
+
+
+def _changed_settings(before: Project, after: Project) -> list[str]:
+    old, new = before.described(), after.described()
+    return [name for name in old | new if old.get(name) != new.get(name)]
+
+
+def _stale(name: str, replaces: str | None) -> StaleError:
+    if not replaces:
+        return StaleError(f"there is already a project {name}")
+    return StaleError(f"project {name} has been changed or deleted since its settings were read")

@@ -22,7 +22,7 @@ class Control:
     def __init__(self, log: Log, fold: Callable[[Entry, Message], None] = lambda *_: None) -> None:
         self._log, self._fold = log, fold
         self._lock = threading.Lock()
-        self._position = 0
+        self.position = 0
         self._projects: set[str] = set()
         self.tokens: dict[str, Token] = {}  # by digest
         self.has_had_tokens = False  # revoking the last one must not open the service
@@ -32,10 +32,10 @@ class Control:
         """Read the topic to its end."""
         ends = self._log.ends(CONTROL_TOPIC)
         with self._lock:
-            for read in self._log.scan(CONTROL_TOPIC, {0: self._position}, ends):
+            for read in self._log.scan(CONTROL_TOPIC, {0: self.position}, ends):
                 for message in read.messages:
                     self._take(message)
-                    self._position = message.offset + 1
+                    self.position = message.offset + 1
 
     def append(self, entry: Entry) -> None:
         body = msgspec.json.encode(entry)

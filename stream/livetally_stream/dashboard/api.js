@@ -1,4 +1,4 @@
-// The service's routes, and the page's own addresses.
+// Requests to the service.
 
 export class Refusal extends Error {
   constructor(message, status) {
@@ -9,64 +9,95 @@ export class Refusal extends Error {
 
 export class Outage extends Error {}
 
+const PROJECT_NAME = /^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$/;
 const SILENCE_MS = 10_000;
+const UNREACHABLE = "The service cannot be reached.";
 
-function withQuery(path, query) {
-  const given = Object.entries(query ?? {}).filter(([, value]) => value != null && value !== "");
+export function withQuery(path, query = {}) {
+  const pairs = Object.entries(query).flatMap(([name, value]) => [value].flat().map((each) => [name, each]));
+  const given = pairs.filter(([, value]) => value != null && value !== "");
   return given.length ? `${path}?${new URLSearchParams(given)}` : path;
 }
 
 // Browsers read "." and ".." as steps along the path, even if escaped. The service trims the space.
 const segment = (id) => encodeURIComponent(/^\.\.?$/.test(id) ? `${id} ` : id);
 
-export const route = (parts, query) =>
-  withQuery(["v1", "projects", ...parts.map(segment)].join("/"), query);
-
-export const address = (project, page = "overview", query = {}) =>
-  withQuery(`#/${encodeURIComponent(project)}/${page}`, query);
+// The first part is a project's name.
+export function route(parts, query) {
+  if (parts.length && !PROJECT_NAME.test(parts[0])) {
+    throw new Refusal("A project's name is 1 to 64 letters, digits, - and _, and starts with a letter or digit.", 422);
+  }
+  return withQuery(["v1", "projects", ...parts.map(segment)].join("/"), query);
+}
 
 // The token lasts as long as the tab. It is never in an address, and no other page can send it.
 export const hasToken = () => Boolean(sessionStorage.token);
+const authorisation = () => (hasToken() ? { Authorization: `Bearer ${sessionStorage.token}` } : {});
 
 export function setToken(token) {
   if (token) sessionStorage.token = token;
   else delete sessionStorage.token;
 }
 
-async function send(method, url, body, patience) {
-  const isJson = body !== undefined && !(body instanceof Blob);
-  try {
-    const response = await fetch(url, {
-      method,
-      body: isJson ? JSON.stringify(body) : body,
-      headers: {
-        ...(isJson && { "Content-Type": "application/json" }),
-        ...(hasToken() && { Authorization: `Bearer ${sessionStorage.token}` }),
-      },
-      signal: patience ? AbortSignal.timeout(patience) : null,
-    });
-    return [response, await response.blob()];
-  } catch {
-    throw new Outage("The service cannot be reached.");
+function failure(status, text) {
+  if (status === 401) dispatchEvent(new Event("unauthorised"));
+  const answer = text.startsWith("{") ? JSON.parse(text) : {};
+  const cause = answer.detail ?? answer.rejected?.[0].reason ?? `The service answered ${status}.`;
+  return status >= 500 ? new Outage(cause) : new Refusal(cause, status);
+}
+
+const reached = (promise) => promise.catch(() => Promise.reject(new Outage(UNREACHABLE)));
+
+// Gives the response of a success, with its body unread.
+export async function send(method, url, { body, headers, signal } = {}) {
+  const response = await reached(fetch(url, {
+    method, signal,
+    body: body && JSON.stringify(body),
+    headers: { ...(body && { "Content-Type": "application/json" }), ...authorisation(), ...headers },
+  }));
+  if (method !== "GET") reading.clear(); // they may be from before this change
+  if (!response.ok) throw failure(response.status, await reached(response.text()));
+  return response;
+}
+
+export async function call(method, url, options) {
+  return JSON.parse((await reached((await send(method, url, options)).text())) || "{}");
+}
+
+const reading = new Map();
+
+// Parts of a page that read the same thing at once share a request.
+export function read(url) {
+  if (!reading.has(url)) {
+    const signal = AbortSignal.timeout(SILENCE_MS);
+    reading.set(url, call("GET", url, { signal }).finally(() => reading.delete(url)));
   }
+  return reading.get(url);
 }
 
-async function read(response, content) {
-  const answer = content.size && content.type.includes("json") ? JSON.parse(await content.text()) : {};
-  if (response.ok) return answer;
-  if (response.status === 401) dispatchEvent(new Event("unauthorised"));
-  const cause = answer.detail ?? answer.rejected?.[0].reason ?? `The service answered ${response.status}.`;
-  throw response.status >= 500 ? new Outage(cause) : new Refusal(cause, response.status);
-}
-
-export const call = async (method, url, body) =>
-  read(...(await send(method, url, body, method === "GET" && SILENCE_MS)));
+export const get = async (parts, query) => read(route(parts, query));
 
 // A link could not carry the token.
 export async function fetchFile(url) {
-  const [response, content] = await send("GET", url);
-  if (!response.ok) await read(response, content);
-  return new File([content], response.headers.get("Content-Disposition").split('"')[1]);
+  const response = await send("GET", url);
+  return new File([await reached(response.blob())], response.headers.get("Content-Disposition").split('"')[1]);
 }
 
-export const get = (parts, query) => call("GET", route(parts, query));
+// Only XMLHttpRequest says how much of a body has gone.
+export async function postFile(url, file, signal, onprogress) {
+  await file.slice(0, 1).arrayBuffer().catch(() => {
+    throw new Refusal("The file has changed since you chose it. Choose it again.");
+  });
+  signal.throwIfAborted();
+  return new Promise((resolve, reject) => {
+    const request = new XMLHttpRequest();
+    request.open("POST", url);
+    for (const header of Object.entries(authorisation())) request.setRequestHeader(...header);
+    request.upload.onprogress = ({ loaded, total }) => onprogress?.(loaded / total);
+    request.onload = () =>
+      (request.status < 300 ? resolve(JSON.parse(request.response)) : reject(failure(request.status, request.response)));
+    request.onerror = request.onabort = () => reject(new Outage(UNREACHABLE));
+    signal.addEventListener("abort", () => request.abort());
+    request.send(file);
+  });
+}

@@ -1,33 +1,58 @@
-import { el, svg } from "./dom.js";
-import { count, percent } from "./format.js";
-import { text } from "./parts.js";
+// Charts stretch to their place. Their labels are HTML, so that those keep their size.
 
-const HEIGHT = 130;
-const MARGIN = { left: 46, top: 8, bottom: 20 };
+import { el, svg } from "./dom.js";
+import { clock, count, percent, shortened } from "./format.js";
+import { muted, scroller } from "./parts.js";
+
+const [WIDTH, HEIGHT] = [1000, 100];
 const MOST_CLASSES = 20;
 
+const frame = (label, [low, high], ends, marks, attributes) =>
+  el("div", { class: "chart" },
+    el("div", { class: "levels" }, el("span", {}, high), el("span", {}, low)),
+    svg("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, preserveAspectRatio: "none", role: "img", "aria-label": label, ...attributes }, marks),
+    el("div", { class: "ends" }, ends.map((end) => el("span", {}, end))));
+
 // Each bar is {value, note}. They fill `slots` places, from the right.
-export function bars(label, data, { format, ends, slots = data.length, least = 1, width = 560 }) {
+export function bars(label, data, { format, ends, slots = data.length, least = 1 }) {
   const top = Math.max(least, ...data.map((bar) => bar.value));
-  const step = (width - MARGIN.left) / slots;
-  const floor = HEIGHT - MARGIN.bottom;
-  const y = (value) => floor - (value / top) * (floor - MARGIN.top);
-  return svg("svg", { viewBox: `0 0 ${width} ${HEIGHT}`, role: "img", "aria-label": label },
-    [0, top].map((value) => [
-      svg("line", { class: "rule", x1: MARGIN.left, x2: width, y1: y(value), y2: y(value) }),
-      svg("text", { x: MARGIN.left - 6, y: y(value) + 4, "text-anchor": "end" }, format(value)),
-    ]),
-    data.map(({ value, note }, place) =>
-      svg("rect", {
-        class: "bar", rx: 1.5,
-        x: width - (data.length - place) * step + step * 0.1, width: step * 0.8,
-        y: Math.min(y(value), floor - 1), height: Math.max(floor - y(value), 1),
-      }, svg("title", {}, note))),
-    ends.map((end, place) =>
-      svg("text", {
-        x: MARGIN.left + (place / (ends.length - 1)) * (width - MARGIN.left), y: HEIGHT - 4,
-        "text-anchor": place === 0 ? "start" : place === ends.length - 1 ? "end" : "middle",
-      }, end)));
+  const step = WIDTH / slots;
+  return frame(label, [0, top].map(format), ends, data.map(({ value, note }, place) => {
+    const height = Math.max((value / top) * HEIGHT, 1);
+    return svg("rect", { class: "bar", x: WIDTH - (data.length - place - 0.1) * step, width: 0.8 * step, y: HEIGHT - height, height },
+      svg("title", {}, note));
+  }));
+}
+
+// Each point is [time, value], and each mark {time, type, note}. Pointing at it reads off a value.
+// `when` turns a time into words.
+export function line(label, points, { format, start, end, marks = [], levels, when = clock }) {
+  const values = points.map(([, value]) => value);
+  const [low, high] = levels ?? [0, Math.max(1, ...values)];
+  const x = (time) => (end > start ? (Math.max(time - start, 0) / (end - start)) * WIDTH : WIDTH);
+  const y = (value) => HEIGHT - ((value - low) / (high - low)) * HEIGHT;
+  const latest = points.length ? format(values.at(-1)) : "–";
+  const readOut = (event, words) => (event.currentTarget.closest("figure").querySelector("strong").textContent = words);
+  function onpointermove(event) {
+    const { left, width } = event.currentTarget.getBoundingClientRect();
+    const found = points.findLast(([time]) => x(time) <= ((event.clientX - left) / width) * WIDTH);
+    if (found) readOut(event, `${format(found[1])} at ${when(Math.max(found[0], start))}`);
+  }
+  const about = points.length ? `${label}, from ${format(values[0])} to ${latest}` : label;
+  const path = points.map(([time, value]) => `${x(time).toFixed(1)} ${y(value).toFixed(1)}`);
+  return el("figure", {},
+    el("figcaption", { class: "row" }, el("span", { class: "grow" }, label), el("strong", {}, latest)),
+    frame(about, [low, high].map((level) => format(level)), [when(start), when(end)], [
+      marks.map(({ time, type, note }) =>
+        svg("line", { class: `mark ${type}`, x1: x(time), x2: x(time), y1: 0, y2: HEIGHT }, svg("title", {}, note))),
+      points.length > 0 && svg("path", { class: "trace", d: `M${path.join("L")}h0` }),
+    ], { onpointermove, onpointerleave: (event) => void readOut(event, latest) }));
+}
+
+// The levels for shares, in steps of 5 points, so that a small fall shows and noise does not.
+export function levelsOf(shares) {
+  const low = Math.min(Math.floor(20 * Math.min(...shares, 1)) / 20, 0.95);
+  return [low, Math.max(Math.ceil(20 * Math.max(...shares, 0)) / 20, low + 0.05)];
 }
 
 // Each row is shaded by its own shares.
@@ -40,10 +65,12 @@ export function heatMap(confusion) {
     }
   }
   const labels = [...totals.keys()].sort((a, b) => totals.get(b) - totals.get(a)).slice(0, MOST_CLASSES).sort();
-  function line(row) {
+  const names = shortened(labels, 24);
+  const header = (scope, place) => el("th", { scope, title: labels[place] }, names[place]);
+  function cellsOf(row, place) {
     const cells = rows.get(row) ?? new Map();
     const total = [...cells.values()].reduce((sum, number) => sum + number, 0);
-    return el("tr", {}, el("th", { scope: "row" }, text(row)), labels.map((column) => {
+    return el("tr", {}, header("row", place), labels.map((column) => {
       const number = cells.get(column) ?? 0;
       const share = total ? number / total : 0;
       return el("td", { style: { "--share": share }, title: `${percent(share)} of the row` }, count(number));
@@ -51,9 +78,8 @@ export function heatMap(confusion) {
   }
   const more = totals.size > labels.length ? ` These are the ${MOST_CLASSES} commonest classes.` : "";
   return [
-    el("table", { class: "heat" },
-      el("tr", {}, el("th"), labels.map((label) => el("th", { scope: "col" }, text(label)))),
-      labels.map(line)),
-    el("p", { class: "muted" }, `Rows are the estimates; columns are what they answered.${more}`),
+    scroller("Confusion", el("table", { class: "heat" },
+      el("tr", {}, el("td"), labels.map((_, place) => header("col", place))), labels.map(cellsOf))),
+    muted(`Rows are the estimates; columns are what they answered.${more}`),
   ];
 }

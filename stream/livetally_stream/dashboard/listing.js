@@ -1,14 +1,17 @@
 // The controls of a list that the service filters, sorts and pages. They live in the address.
 
-import { address, get } from "./api.js";
+import { address, remember } from "./address.js";
+import { get } from "./api.js";
 import { el } from "./dom.js";
 import { refresh } from "./live.js";
 import { button } from "./parts.js";
 
 const PAGE_SIZE = 25;
+const TYPING_MS = 200;
 
 export class Listing {
-  #cursors = [""];
+  // The cursors of the pages before. An address that was copied comes without them.
+  #earlier = history.state?.earlier ?? [];
 
   constructor(project, page, query) {
     this.query = query;
@@ -18,18 +21,16 @@ export class Listing {
   // Fetches the present page. After a replay its cursor is refused, and the list starts again.
   async read(parts, query) {
     try {
-      return await get(parts, { ...query, cursor: this.#cursors.at(-1), limit: PAGE_SIZE });
+      return { list: this.address(), ...(await get(parts, { ...query, cursor: this.query.cursor, limit: PAGE_SIZE })) };
     } catch (error) {
-      if (error.status !== 409 || this.#cursors.length === 1) throw error;
-      this.#cursors = [""];
+      if (error.status !== 409 || !this.query.cursor) throw error;
+      this.choose({});
       return this.read(parts, query);
     }
   }
 
   choose(changes) {
-    Object.assign(this.query, changes);
-    this.#cursors = [""];
-    history.replaceState(null, "", this.address());
+    this.#turnTo({ ...changes, cursor: "", page: "" }, []);
     this.onchoice?.();
   }
 
@@ -42,34 +43,43 @@ export class Listing {
       }));
   }
 
-  search(name, placeholder, alongside = {}) {
+  search(placeholder, alongside = {}) {
     let timer;
     const oninput = () => {
       clearTimeout(timer);
       timer = setTimeout(() => {
         if (!input.isConnected) return;
-        this.choose({ [name]: input.value.trim(), ...alongside });
+        this.choose({ search: input.value.trim(), ...alongside });
         refresh();
-      }, 200);
+      }, TYPING_MS);
     };
     const input = el("input", {
-      type: "search", placeholder, value: this.query[name], oninput,
+      type: "search", placeholder, value: this.query.search, oninput,
       "aria-label": placeholder, "aria-keyshortcuts": "/",
     });
     this.onchoice = () => {
-      if (!this.query[name] && document.activeElement !== input) input.value = "";
+      if (!this.query.search && document.activeElement !== input) input.value = "";
     };
     return input;
   }
 
   pager(next) {
-    const page = this.#cursors.length;
-    if (page === 1 && !next) return null;
-    // Guarded, since a button can be pressed again before the new page has replaced it.
-    const turn = (move) => () => void (this.#cursors.length === page && move());
-    return el("div", { class: "row pager" },
+    const [page, { cursor = "" }, earlier] = [Number(this.query.page) || 1, this.query, this.#earlier];
+    if (!cursor && !next) return null;
+    // Where each leads is fixed, since it can be pressed again before the new page has come.
+    const back = () => (earlier.length > 0 && page > 2
+      ? this.#turnTo({ cursor: earlier.at(-1), page: page - 1 }, earlier.slice(0, -1))
+      : this.choose({}));
+    const forward = () => this.#turnTo({ cursor: next, page: page + 1 }, [...earlier, cursor]);
+    return el("div", { class: "row end pager" },
       el("span", { class: "muted" }, `Page ${page}`),
-      button("Previous", turn(() => this.#cursors.pop()), { disabled: page === 1 }),
-      button("Next", turn(() => this.#cursors.push(next)), { disabled: !next }));
+      button(earlier.length || page < 3 ? "Previous" : "First", back, { "aria-disabled": !cursor && "true", repeats: true }),
+      button("Next", forward, { "aria-disabled": !next && "true", repeats: true }));
+  }
+
+  #turnTo(changes, earlier) {
+    Object.assign(this.query, changes);
+    this.#earlier = earlier;
+    remember(this.address(), { earlier });
   }
 }

@@ -1,85 +1,107 @@
-// Keeps the parts of a page current. It polls, so its cost follows what is shown, not the stream.
+// Keeps the parts of a page current. Each reads only what it shows, so the stream's size is no matter.
 
 import { Outage } from "./api.js";
-import { el, present } from "./dom.js";
+import { el } from "./dom.js";
+import { patch } from "./patch.js";
 
-const POLL_MS = 1000;
+const RETRY_MS = 2000;
+const HELD_MS = 400;
+const REST_FACTOR = 3; // a region spends at most a quarter of the time loading
 
-let regions = [];
-let timer;
+const regions = [];
+let visit = new AbortController();
 
-// A node that shows `render(await load())`, and is redrawn only when the data changes.
-export function region(load, render, attributes = { class: "stack" }) {
-  const node = el("div", attributes, el("p", { class: "empty" }, "Loading…"));
-  let shown = null;
-  let turn = 0;
-  regions.push(async () => {
-    const mine = ++turn;
-    let data, draw;
-    try {
-      data = await load();
-      draw = () => data && render(data);
-    } catch (error) {
-      if (error instanceof Outage) throw error;
-      data = error.message;
-      draw = () => el("div", { class: "card empty" }, el("strong", {}, "Nothing to show"), data);
-    }
+class Region {
+  outage = null;
+  #shown;
+  #turn = 0;
+  #restUntil = 0;
+  #isLoading = false;
+  #isStale = false;
+  #timer;
+  #due = Infinity;
+  #heldTimer;
+
+  constructor(node, load, render, { pause = 0, poll = () => Infinity }) {
+    Object.assign(this, { node, load, render, pause, poll });
+  }
+
+  // Loads again once it has rested.
+  invalidate() {
+    if (this.#isLoading) this.#isStale = true;
+    else this.#loadAt(this.#restUntil);
+  }
+
+  async update() {
+    const [turn, began] = [++this.#turn, performance.now()];
+    clearTimeout(this.#timer);
+    [this.#due, this.#isLoading, this.#isStale] = [Infinity, true, false];
+    const { data, error } = await Promise.resolve().then(this.load).then((data) => ({ data }), (error) => ({ error }));
+    if (turn !== this.#turn) return;
+    const now = performance.now();
+    [this.#isLoading, this.outage] = [false, error instanceof Outage ? error : null];
+    this.#restUntil = now + Math.max(this.pause, REST_FACTOR * (now - began));
+    if (this.outage) this.#loadAt(now + RETRY_MS);
+    else if (this.#isStale) this.#loadAt(this.#restUntil);
+    else if (!error) this.#loadAt(now + this.poll(data));
+    if (!error) this.#show(data, () => this.render(data));
+    else if (!this.outage || this.#shown === undefined) this.#show(error.message, () => problem(error));
+    showOutage();
+  }
+
+  stop() {
+    this.#turn++;
+    clearTimeout(this.#timer);
+    clearTimeout(this.#heldTimer);
+  }
+
+  #loadAt(time) {
+    if (time >= this.#due) return;
+    clearTimeout(this.#timer);
+    this.#due = time;
+    this.#timer = setTimeout(() => (document.hidden ? (this.#due = Infinity) : this.update()), time - performance.now());
+  }
+
+  #show(data, draw) {
     const latest = JSON.stringify(data);
-    // A press that began on the old nodes would be lost with them.
-    if (mine !== turn || latest === shown || node.querySelector(":is(a, button):active")) return;
-    shown = latest;
-    redraw(node, draw());
-  });
+    if (latest !== this.#shown) this.#draw(draw);
+    this.#shown = latest;
+  }
+
+  #draw(draw) {
+    clearTimeout(this.#heldTimer);
+    if (patch(this.node, draw())) this.#heldTimer = setTimeout(() => this.#draw(draw), HELD_MS);
+    dispatchEvent(new Event("redrawn"));
+  }
+}
+
+const problem = (error) => el("div", { class: "empty problem" }, el("strong", {}, "This cannot be shown"), error.message);
+
+// A node that shows `render(await load())`. It loads again after a change, but no sooner than
+// `pause` ms after the last time; and with no change, after `poll(data)` ms.
+export function region(load, render, { node = el("div", { class: "stack" }), ...timing } = {}) {
+  if (!node.hasChildNodes()) node.append(el("p", { class: "empty" }, "Loading…"));
+  regions.push(new Region(node, load, render, timing));
   return node;
 }
 
-// One load for several regions. `part` picks some of its fields; if it fails, that gives nothing.
-export function shared(load) {
-  let pending;
-  const once = () => (pending ??= load().finally(() => (pending = null)));
-  once.part = (...names) => () =>
-    once().then((data) => Object.fromEntries(names.map((name) => [name, data[name]])), (error) => {
-      if (error instanceof Outage) throw error;
-    });
-  return once;
+// It is aborted when the page is left.
+export const pageSignal = () => visit.signal;
+
+export function leavePage() {
+  for (const each of regions.splice(0)) each.stop();
+  visit.abort();
+  visit = new AbortController();
+  showOutage();
 }
 
-function redraw(node, content) {
-  const keyOf = (control) => control.dataset.key ?? control.getAttribute("href") ?? control.textContent;
-  const controls = () => [...node.querySelectorAll("a, button:enabled")];
-  const focused = document.activeElement;
-  const place = controls().indexOf(focused);
-  node.replaceChildren(...present(content));
-  if (place < 0) return;
-  const now = controls();
-  const heir = now.find((control) => keyOf(control) === keyOf(focused)) ?? now[place] ?? now.at(-1);
-  heir?.focus({ preventScroll: true });
-}
+export const refresh = () => Promise.all(regions.map((each) => each.update()));
+export const invalidate = () => regions.forEach((each) => each.invalidate());
 
-export function forgetRegions() {
-  regions = [];
-}
-
-export async function refresh() {
-  clearTimeout(timer);
-  const results = await Promise.allSettled(regions.map((update) => update()));
-  const failures = results.map((result) => result.reason).filter(Boolean);
-  showConnection(failures.find((error) => error instanceof Outage));
-  failures.filter((error) => !(error instanceof Outage)).forEach((error) => reportError(error));
-  clearTimeout(timer);
-  if (!document.hidden) timer = setTimeout(refresh, POLL_MS);
-}
-
-function setText(id, text) {
-  const node = document.getElementById(id);
-  if (node.textContent !== text) node.textContent = text; // or a screen reader would repeat it
-}
-
-function showConnection(outage) {
+function showOutage() {
+  const outage = regions.find((each) => each.outage)?.outage;
+  const banner = document.getElementById("outage");
   document.body.classList.toggle("offline", Boolean(outage));
-  document.getElementById("outage").hidden = !outage;
-  setText("connection", outage ? "Disconnected" : "Live");
-  setText("outage", outage ? `${outage.message} What you see may be out of date. Trying again…` : "");
+  banner.hidden = !outage;
+  patch(banner, outage && `${outage.message} What you see may be out of date. Trying again…`);
 }
-
-document.addEventListener("visibilitychange", refresh);

@@ -1,82 +1,117 @@
 // Picks the page from the address, and draws the frame around it.
 
-import { annotatorPage, annotatorsPage } from "./annotators.js";
-import { address, get, hasToken, setToken } from "./api.js";
-import { el, present } from "./dom.js";
-import { itemPage } from "./item.js";
-import { itemsPage } from "./items.js";
-import { forgetRegions, refresh } from "./live.js";
-import { overviewPage } from "./overview.js";
-import { options } from "./parts.js";
-import { projectsPage } from "./projects.js";
-import { signInPage } from "./signin.js";
+import { TOKENS, address, here, remember } from "./address.js";
+import { get, hasToken, setToken } from "./api.js";
+import { followChanges } from "./changes.js";
+import { indicator } from "./counting.js";
+import { el, show } from "./dom.js";
+import { options } from "./forms/dialog.js";
+import { takeDrop } from "./forms/upload.js";
+import { invalidate, leavePage, pageSignal, refresh, region } from "./live.js";
+import { agreementPage } from "./pages/agreement.js";
+import { annotatorPage } from "./pages/annotator.js";
+import { annotatorsPage } from "./pages/annotators.js";
+import { itemPage } from "./pages/item.js";
+import { itemsPage } from "./pages/items.js";
+import { leaderboardPage } from "./pages/leaderboard.js";
+import { overviewPage } from "./pages/overview.js";
+import { projectsPage } from "./pages/projects.js";
+import { reviewPage } from "./pages/review.js";
+import { signInPage } from "./pages/signin.js";
+import { tokensPage } from "./pages/tokens.js";
+import { webhooksPage } from "./pages/webhooks.js";
+import { empty } from "./parts.js";
+import { identify, may, token } from "./session.js";
+import { setUpTheme } from "./theme.js";
 
-const TABS = { overview: "Overview", annotators: "Annotators", items: "Items" };
-const PAGES = new Map([
-  ["overview", [overviewPage, "overview"]],
-  ["annotators", [annotatorsPage, "annotators"]],
-  ["annotator", [annotatorPage, "annotators"]],
-  ["items", [itemsPage, "items"]],
-  ["item", [itemPage, "items"]],
-]);
+// Those with a title have a tab, and the others belong under one.
+const PAGES = new Map(Object.entries({
+  overview: { draw: overviewPage, title: "Overview" },
+  review: { draw: reviewPage, title: "Review", scope: "write" },
+  items: { draw: itemsPage, title: "Items" },
+  item: { draw: itemPage, under: "items" },
+  annotators: { draw: annotatorsPage, title: "Annotators" },
+  annotator: { draw: annotatorPage, under: "annotators" },
+  agreement: { draw: agreementPage, title: "Agreement" },
+  leaderboard: { draw: leaderboardPage, title: "Leaderboard" },
+  webhooks: { draw: webhooksPage, title: "Webhooks", scope: "admin" },
+}));
 
-function tabs(project, current) {
+const byId = (id) => document.getElementById(id);
+const tab = (href, title, isCurrent) => el("a", { href, "aria-current": isCurrent && "page" }, title);
+
+function projectTabs(project, current) {
   const onchange = () => (location.hash = address(switcher.value, current));
   const switcher = el("select", { "aria-label": "Project", onchange }, options([project]));
   get([]).then(({ projects }) => {
-    const names = new Set([...projects.map((each) => each.project), project]);
-    switcher.replaceChildren(...options([...names], project));
+    show(switcher, options([...new Set([...projects.map((each) => each.project), project])], project));
   }, () => {}); // the page itself reports an outage
-  return [switcher, Object.entries(TABS).map(([tab, title]) =>
-    el("a", { href: address(project, tab), "aria-current": tab === current && "page" }, title))];
+  const allowed = [...PAGES].filter(([, { title, scope = "read" }]) => title && may(scope, project));
+  return [switcher, allowed.map(([name, { title }]) => tab(address(project, name), title, name === current))];
 }
 
-function show() {
-  const url = new URL(location.hash.slice(1).replace(/^\/*/, "/"), "http://page");
-  const [, project, name] = url.pathname.split("/");
-  const [page, tab] = PAGES.get(name) ?? PAGES.get("overview");
-  forgetRegions();
-  document.getElementById("sign-out").hidden = !hasToken();
-  const content = project ? page(project, Object.fromEntries(url.searchParams)) : projectsPage();
-  document.title = project ? `${TABS[tab]} · ${project} · livetally` : "livetally";
-  document.getElementById("tabs").replaceChildren(...present(project ? tabs(project, tab) : []));
-  document.getElementById("view").replaceChildren(...present(content));
+function choosePage({ project, page, query }) {
+  if (!project) {
+    const isTokens = query.page === "tokens" && may("admin");
+    const tabs = may("admin") && [tab("#/", "Projects", !isTokens), tab(TOKENS, "Tokens", isTokens)];
+    return { title: isTokens ? "Tokens" : "Projects", tabs, content: isTokens ? tokensPage() : projectsPage() };
+  }
+  const name = PAGES.has(page) ? page : "overview";
+  const { draw, under = name, scope = "read" } = PAGES.get(name);
+  return {
+    title: `${PAGES.get(under).title} · ${project}`,
+    tabs: projectTabs(project, under),
+    content: may(scope, project) ? draw(project, query) : empty("Not for this token", `It needs the scope ${scope} on this project.`),
+  };
+}
+
+async function showPage() {
+  const [place, scroll] = [here(), history.state?.scroll ?? 0];
+  leavePage();
+  const [{ title, tabs, content }, signal] = [choosePage(place), pageSignal()];
+  document.title = `${title} · livetally`;
+  byId("sign-out").hidden = !hasToken();
+  show(byId("tabs"), tabs);
+  show(byId("connection"), indicator(place.project));
+  show(byId("view"), content);
+  scrollTo(0, 0);
+  await refresh();
+  if (signal.aborted) return;
+  if (scroll) scrollTo(0, scroll);
+  addEventListener("scrollend", () => remember(location.hash, { scroll: scrollY }), { signal });
+  followChanges(place.project, invalidate, signal);
+}
+
+// A region, so that it waits out an outage.
+function start() {
+  leavePage();
+  show(byId("view"), region(() => identify().then(() => true), () => void queueMicrotask(showPage)));
   refresh();
 }
 
-function signOut() {
-  if (document.getElementById("sign-in")) return;
+function signOut(reason) {
+  if (byId("sign-in")) return;
   setToken(null);
-  forgetRegions();
+  leavePage();
   document.querySelector("dialog")?.close();
-  document.getElementById("sign-out").hidden = true;
-  document.getElementById("tabs").replaceChildren();
-  document.getElementById("view").replaceChildren(signInPage(show));
+  byId("sign-out").hidden = true;
+  show(byId("tabs"));
+  show(byId("connection"));
+  show(byId("view"), signInPage(reason));
   document.querySelector("#sign-in input").focus();
 }
 
-function setUpTheme() {
-  const toggle = document.getElementById("theme");
-  const isDark = () =>
-    (localStorage.theme ?? (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light")) === "dark";
-  function apply() {
-    if (localStorage.theme) document.documentElement.dataset.theme = localStorage.theme;
-    toggle.textContent = isDark() ? "Light theme" : "Dark theme";
-  }
-  toggle.addEventListener("click", () => {
-    localStorage.theme = isDark() ? "light" : "dark";
-    apply();
-  });
-  apply();
-}
-
-addEventListener("unauthorised", signOut);
-document.getElementById("sign-out").addEventListener("click", signOut);
+addEventListener("unauthorised", () => {
+  if (hasToken()) signOut("Your token has been revoked, or is no longer known.");
+  else signOut(token && "This service now needs a token.");
+});
+addEventListener("signedin", start);
+byId("sign-out").addEventListener("click", () => signOut());
 addEventListener("hashchange", () => {
+  if (!token || byId("sign-in")) return;
   document.querySelector("dialog")?.close();
-  show();
-  document.getElementById("view").focus({ preventScroll: true });
-  scrollTo(0, 0);
+  showPage();
+  byId("view").focus({ preventScroll: true });
 });
 addEventListener("keydown", (event) => {
   const search = document.querySelector("input[type=search]");
@@ -84,5 +119,13 @@ addEventListener("keydown", (event) => {
   event.preventDefault();
   search.focus();
 });
-setUpTheme();
-show();
+addEventListener("dragover", (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
+addEventListener("drop", (event) => {
+  const [file] = event.dataTransfer.files;
+  if (!file) return;
+  event.preventDefault();
+  if (token && !byId("sign-in")) takeDrop(here().project, file);
+});
+history.scrollRestoration = "manual"; // the browser would try before the page had loaded
+setUpTheme(byId("theme"));
+start();

@@ -46,7 +46,9 @@ def play(
     for name, kind in PROJECTS.items():
         rule = _SETTLE_SHAPES if kind in ("box", "mask") else _SETTLE
         client.create_project(name, kind, classes=TASKS[kind].default_classes or None, settle=rule)
-        if kind in ("box", "mask"):
+        if name == LABELS:  # so that the forecast knows what is to come
+            client.register(name, [*labels.truth])
+        elif kind in ("box", "mask"):
             truths = crowds[name].truth.items()
             client.register(name, {item: {"image_url": _image_url(it)} for item, it in truths})
     say(
@@ -94,7 +96,7 @@ def _image_url(truth: Any) -> str:
 
 def _accuracy_row(client: Client, crowd: Crowd, answers: list[dict[str, Any]], label: str) -> str:
     right = [
-        [state["estimate"] == crowd.truth.get(state["item"]) for state in states]
+        [state["estimate"] == crowd.truth.get(state["item"]) for state in states if state["n"]]
         for states in (aggregate(answers, method="majority"), client.items(LABELS))
     ]
     qualities: dict[bool, list[float]] = {False: [], True: []}

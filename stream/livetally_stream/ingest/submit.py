@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -44,8 +44,13 @@ class Receipt:
         return [{"index": index, "reason": str(error)} for index, error in errors]
 
 
-def submit(service: Service, name: str, records: list[object]) -> Receipt:
-    """Check each record and make it durable. Refused ones are logged too, to be inspected."""
+def submit(
+    service: Service, name: str, records: list[object], place_of: Callable[[int], str] | None = None
+) -> Receipt:
+    """Check each record and make it durable. Refused ones are logged too, to be inspected.
+
+    `place_of` says where in a file the record with an index came from.
+    """
     project = service.projects.get(name)
     checked = _check(project, records)
     has_labels = bool(project.model.settings.classes)
@@ -59,19 +64,26 @@ def submit(service: Service, name: str, records: list[object]) -> Receipt:
     if not records:
         return Receipt([], {})
     partitions = 1 if project.has_one_home else service.log.partition_count(project.topic)
-    positions = service.log.append(project.topic, _messages(project, partitions, records, checked))
+    positions = service.log.append(
+        project.topic, _messages(project, partitions, records, checked, place_of)
+    )
     service.backlog.add(name, positions, loads)
     return Receipt(checked, positions)
 
 
 def _messages(
-    project: Project, partitions: int, records: Sequence[Any], checked: Sequence[Checked]
+    project: Project,
+    partitions: int,
+    records: Sequence[Any],
+    checked: Sequence[Checked],
+    place_of: Callable[[int], str] | None,
 ) -> list[NewMessage]:
     """Pack the records in their plainest form, each for its item's home partition."""
     by_partition, refused, is_parsed = defaultdict(list), [], True
-    for record, edit in zip(records, checked, strict=True):
+    for at, (record, edit) in enumerate(zip(records, checked, strict=True)):
         if isinstance(edit, InputError):
-            refused.append(Refusal(str(edit), excerpt(record)))
+            reason = f"{place_of(at)}: {edit}" if place_of else str(edit)
+            refused.append(Refusal(reason, excerpt(record)))
             continue
         plain = as_record(edit, timed=not is_missing(record.get("time")))
         if (value := plain.get("value")) is not None:

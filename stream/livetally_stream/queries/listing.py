@@ -10,7 +10,9 @@ from typing import Literal, TypeAlias
 from livetally.annotators import Review
 from livetally.errors import InputError, quoted
 from livetally.records import as_record
+from livetally.records.pairs import is_pair
 from livetally_stream.adapters.redis.annotators import EPOCH, QUALITY, STATISTICS, annotator_state
+from livetally_stream.adapters.redis.rankings import LEAST_CONFIDENCE
 from livetally_stream.queries.paging import Page, State
 from livetally_stream.service import OpenProject
 
@@ -20,6 +22,7 @@ AnnotatorOrder: TypeAlias = Literal["id", "quality", "n"]
 MOST_MATCHES = 10_000  # competitors, or annotators that a search finds, that are sorted in memory
 
 _LEAST_CHUNK, _CHUNK, _MOST_CHUNKS = 20, 200, 100  # items that a page of annotations looks at
+_IDS_A_SEARCH = 200_000  # that a page of a search looks at
 _BANDS_OF = {
     None: ("open", "disputed", "settled", "gold"),
     "settled": ("settled", "gold"),
@@ -37,12 +40,28 @@ def items_by_id(opened: OpenProject, limit: int, cursor: str, prefix: str = "") 
     return _page_by_id((state for state in states if state["state"] != "deleted"), "item", limit)
 
 
-def items_by_confidence(opened: OpenProject, state: str | None, limit: int, cursor: str) -> Page:
+def items_holding(opened: OpenProject, limit: int, cursor: str, prefix: str, search: str) -> Page:
+    """List the items whose ids hold some text. A page ends early once it has looked at many."""
+    ids = chain.from_iterable(opened.items.ids(_after(cursor), 10_000, prefix, absent=False))
+    sought, found = search.casefold(), list[str]()
+    for seen, name in enumerate(ids, 1):
+        if sought in name.casefold() and not is_pair(name):
+            if len(found) == limit:
+                return Page(opened.items.states(found), found[-1].encode().hex())
+            found.append(name)
+        if seen == _IDS_A_SEARCH:
+            return Page(opened.items.states(found), name.encode().hex())
+    return Page(opened.items.states(found), None)
+
+
+def items_by_confidence(
+    opened: OpenProject, state: str | None, limit: int, cursor: str, answered: bool = False
+) -> Page:
     """List the least sure first. The cursor is a place in that order, not a count."""
     parts = re.fullmatch(r"([01](?:\.[0-9]{1,60})?)_(.*)", cursor)
     if cursor and not parts:
         raise _bad_cursor(cursor)
-    after = (float(parts[1]), _after(parts[2])) if parts else (0, "")
+    after = (float(parts[1]), _after(parts[2])) if parts else (LEAST_CONFIDENCE * answered, "")
     merged = opened.rankings.least_sure(_BANDS_OF.get(state, (str(state),)), limit + 1, after)
     page = merged[:limit]
     more = f"{page[-1][0]:.40f}_{page[-1][1].encode().hex()}" if len(merged) > limit else None
@@ -139,7 +158,8 @@ def _matches(opened: OpenProject, only: str | None, search: str) -> Iterable[str
     elif only == "flagged":
         names = opened.annotators.flagged(MOST_MATCHES)
     else:
-        names = chain.from_iterable(opened.annotators.ids(chunk=10_000, inactive=False))
+        bans, listed = opened.project.bans, opened.annotators.ids(chunk=10_000, inactive=False)
+        names = chain(sorted(bans), (it for it in chain.from_iterable(listed) if it not in bans))
     sought = search.casefold()
     return (name for name in names if sought in name.casefold())
 

@@ -1,4 +1,4 @@
-"""The resync role: decides when each project's resync is due, and runs it."""
+"""The resync role: runs each project's resync when it is due, and keeps its history."""
 
 import logging
 import threading
@@ -7,6 +7,7 @@ import time
 from livetally.engine.resync import has_outgrown
 from livetally_stream.adapters.log import lag
 from livetally_stream.adapters.redis.meta import Meta
+from livetally_stream.history.recorder import keep_history
 from livetally_stream.operations.failures import RETRY_SECONDS
 from livetally_stream.operations.scheduler import Scheduler
 from livetally_stream.operations.watching import watch_projects
@@ -43,7 +44,7 @@ def run_resyncs(service: Service, stop: threading.Event) -> None:
 
     scheduler = Scheduler("resync", turn, _RESYNCS_AT_ONCE, service.health, stop)
     with scheduler, watch_projects(service, stop, scheduler.wake):
-        stop.wait()
+        keep_history(service, stop)
 
 
 def is_due(meta: Meta, *, timer_expired: bool) -> bool:

@@ -1,5 +1,6 @@
 """The one writer of a project's annotators: whoever owns its first partition."""
 
+import time
 from collections.abc import Collection, Sequence
 from itertools import chain, compress
 
@@ -75,6 +76,8 @@ class AnnotatorWriter:
 
         live = {*chain.from_iterable(share.annotators for share in shares if share.is_live)}
         rated = np.fromiter(map(live.__contains__, names), bool, len(names))
+        answered = compress(names, (rated & (answers > 0)).tolist())
+        commit.score_or_remove(self._keys.last_answered, dict.fromkeys(answered, int(time.time())))
         states = self._rate(commit, names, rows, rated)
         return [Events.of("annotator", [*states], states.values())]
 

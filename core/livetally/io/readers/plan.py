@@ -33,6 +33,8 @@ from livetally.io.readers.rater_rows import RatersInRows, is_qualtrics
 from livetally.io.readers.tables import JsonObjects, Layout, LongTable
 from livetally.io.readers.wide_tables import WideTable, looks_wide
 
+BACKUP_KEY = "livetally_backup"  # of a backup's first line
+
 _SAMPLE = 200
 
 
@@ -90,6 +92,8 @@ class Plan:
             contents = opened.with_columns(self._constants) if self._constants else opened
             sample = [it for _, it in islice(contents.rows, _SAMPLE) if it and isinstance(it, dict)]
         keys = [*dict.fromkeys(key for row in sample for key in row)]
+        if BACKUP_KEY in keys:
+            raise InputError("it is a backup of a whole project; `livetally restore` reads it")
         return _Top(contents.header or keys, contents.header is not None, sample, contents.unit)
 
     @cached_property

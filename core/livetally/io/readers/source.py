@@ -1,7 +1,7 @@
 """One file or sheet, as a stream of records."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from livetally.io.readers.columns import (
 )
 from livetally.io.readers.containers.base import Row
 from livetally.io.readers.dates import DateParser
+from livetally.io.readers.gold_checks import disagreement, items_in_conflict
 from livetally.io.readers.inference import ValueCounts
 from livetally.io.readers.options import Notes, ReadOptions
 from livetally.io.readers.plan import Plan
@@ -62,6 +63,17 @@ class Source:
         with self._naming_errors():
             return self._plan.container.sheets()
 
+    def first_rows(self) -> tuple[list[str], Sequence[Row]]:
+        """Return its header, and the rows that follow."""
+        with self._naming_errors():
+            return self._plan.top.header, self._plan.top.sample
+
+    def columns(self, kind: str) -> dict[str, str]:
+        """Return the column of each field, if it has a row for each answer."""
+        with self._naming_errors():
+            layout = self._plan.layout(kind, Notes())
+        return layout.columns if isinstance(layout, LongTable) else {}
+
     def value_counts(self) -> ValueCounts:
         """Count what the records show of the file's kind."""
         counts = ValueCounts(())
@@ -83,6 +95,8 @@ class Source:
     def batches(self, kind: str) -> Iterator[RecordBatch]:
         self.notes, options = Notes(), self._options
         with self._naming_errors():
+            if self._gold:
+                self._check_is_gold(kind)
             cells = CellParser(kind, options, self.notes, lambda: self._cells("value"))
             usual_order = self._plan.platform.date_order if self._plan.platform else ""
             dates = DateParser(
@@ -126,6 +140,16 @@ class Source:
                     for item, task in layout.tasks(number, row) if isinstance(row, dict) else ():
                         if isinstance(item := as_id(item), str | int) and not is_missing(item):
                             yield str(item).strip(), task
+
+    def _check_is_gold(self, kind: str) -> None:
+        """Refuse a file of answers, where the last annotator's would become the truth."""
+        found = None
+        if items := items_in_conflict(self._unparsed(kind, Notes())):
+            with suppress(InputError):  # it names no annotators, so these are corrections
+                as_answers = Source(self.path, self._options)._unparsed(kind, Notes())
+                found = disagreement(as_answers, items)
+        if found:
+            raise InputError(f"it holds answers, not one known value for each item: {found}")
 
     def _unparsed(self, kind: str, notes: Notes) -> Iterator[Batch]:
         layout, options = self._plan.layout(kind, notes), self._options

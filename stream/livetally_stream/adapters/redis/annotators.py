@@ -95,6 +95,10 @@ class AnnotatorStore:
             totals = totals + added.project
         return Statistics(np.ascontiguousarray(rows), totals)
 
+    def flags(self, names: Sequence[str]) -> dict[str, str | None]:
+        reviews = self._redis.hmget(self._keys.reviews, names) if names else []
+        return {name: review_of(it).flag for name, it in zip(names, reviews, strict=True)}
+
     def confusion(self, annotator: str) -> Confusion | None:
         found = self._redis.hget(self._keys.confusions, annotator)
         return msgspec.json.decode(found) if found else None
@@ -118,6 +122,10 @@ class AnnotatorStore:
 
     def flagged_count(self) -> int:
         return int(self._redis.zcard(self._keys.flagged))
+
+    def active_since(self, time: float) -> int:
+        """Count those who have had an answer counted since then."""
+        return int(self._redis.zcount(self._keys.last_answered, time, "+inf"))
 
     def quality_histogram(self, bins: int) -> list[int]:
         ends = [f"({(number + 1) / bins}" for number in range(bins - 1)] + ["+inf"]

@@ -9,6 +9,8 @@ from livetally_stream.adapters.redis.slots import partition_tag
 
 FORMAT = 8
 
+HISTORY_FORMAT = 1  # its own, since no replay could bring a history back
+
 _KEYS_OF_FORMAT_4 = ("items", "item_ids", "references", "by_confidence", "write_lease")
 _PARTITION_KEYS_OF_FORMAT_5 = ("meta", "items", "item_ids", "by_confidence", "references")
 
@@ -49,6 +51,7 @@ class ProjectKeys(NamedTuple):
     working_set: str
     transitions: str
     deliveries: str
+    last_answered: str
     resync_lease: str
     relay_lease: str
 
@@ -77,6 +80,12 @@ class PartitionKeys(NamedTuple):
 
 def project_key(project: str, name: str) -> str:
     return f"livetally:{{{project}}}:{name}"
+
+
+def history_keys(project: str) -> dict[str, str]:
+    """Name the history's keys, by span. They outlast a wipe."""
+    spans = ("hour", "day", "month")
+    return {span: project_key(project, f"history:{HISTORY_FORMAT}:{span}") for span in spans}
 
 
 def keys_to_clear(project: str) -> list[str]:

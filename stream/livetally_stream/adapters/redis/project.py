@@ -14,6 +14,7 @@ from livetally_stream.adapters.redis.keys import (
     FORMAT,
     PartitionKeys,
     ProjectKeys,
+    history_keys,
     keys_to_clear,
     older_partition_keys,
     project_key,
@@ -98,7 +99,8 @@ class ProjectStore:
         """Erase the project. A marker stays, or a process that has yet to hear would restart it."""
         identity = [FORMAT, project.uid, project.revision]
         partitions = max(partitions, self.meta().number("partitions"))  # its topic may be gone
-        if self.connection.run("delete", keys_to_clear(self.name), identity):
+        keys = [*keys_to_clear(self.name), *history_keys(self.name).values()]
+        if self.connection.run("delete", keys, identity):
             self.clear_partitions(partitions, but_instance="")
 
     def clear_partitions(self, count: int, but_instance: str) -> None:

@@ -17,6 +17,8 @@ _STEPS = 2**40  # in a confidence of 1; scores are whole numbers, and so exact
 _FLOORS = {band: 2 * number * _STEPS for number, band in enumerate(BANDS)}
 _CHUNK = 1000
 
+LEAST_CONFIDENCE = 1 / _STEPS  # that ranks above the items with no answer
+
 
 def scores_of(headers: Headers) -> Ints:
     steps = np.rint(headers["confidence"] * _STEPS).astype(np.intp)
@@ -36,6 +38,11 @@ class Rankings:
         counts = self._connection.run_each("count", [([key], bounds) for key in self._keys])
         sizes: dict[str, int] = dict(zip(BANDS, map(sum, zip(*counts, strict=True)), strict=True))
         return sizes | {"items": sum(sizes.values()), "settled": sizes["settled"] + sizes["gold"]}
+
+    def unanswered(self) -> int:
+        """Count the open items that have no confidence at all."""
+        calls = [([key], [_FLOORS["open"]] * 2) for key in self._keys]
+        return sum(chain(*self._connection.run_each("count", calls)))
 
     def least_sure(
         self, bands: Sequence[str], count: int, after: tuple[float, str] = (0, ""), skip: int = 0

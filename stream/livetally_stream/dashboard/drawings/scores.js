@@ -1,9 +1,9 @@
 // Drawings of competitors' scores.
 
-import { el, svg } from "./dom.js";
-import { decimal } from "./format.js";
-import { table, text } from "./parts.js";
-import { scale, tip } from "./plotting.js";
+import { el, svg } from "../dom.js";
+import { decimal } from "../format.js";
+import { table, text } from "../parts.js";
+import { of, scale, tip } from "./plotting.js";
 
 const MOST_OPPONENTS = 30;
 
@@ -24,6 +24,7 @@ export function record({ item }, answers) {
     .sort((a, b) => b[1].length - a[1].length).slice(0, MOST_OPPONENTS);
   const block = (answer) => el("span", {
     title: tip(answer),
+    ...of(answer),
     style: { width: `${Math.min(96 / rows[0][1].length, 20)}%`, opacity: answer.shade },
   });
   const column = (title, winner) => ({

@@ -1,4 +1,4 @@
-// Masks arrive as COCO's compressed RLE.
+// Masks arrive as COCO's compressed RLE. One that is being drawn has polygons instead.
 
 const LONGEST_SIDE = 640;
 const ANSWER = [37, 99, 235];
@@ -43,7 +43,7 @@ export function paintMasks(canvas, estimate, answers) {
   const [votes, inside] = [0, 1].map(() => new Float32Array(rows * columns));
   const total = answers.reduce((sum, answer) => sum + answer.shade, 0);
   for (const answer of answers) stamp(votes, rows, columns, answer.value, answer.shade / total);
-  stamp(inside, rows, columns, estimate, 1);
+  if (estimate.counts) stamp(inside, rows, columns, estimate, 1);
 
   const image = new ImageData(columns, rows);
   for (let cell = 0; cell < votes.length; cell++) {
@@ -53,5 +53,18 @@ export function paintMasks(canvas, estimate, answers) {
     image.data.set(onEdge ? ESTIMATE : [...ANSWER, 130 * Math.sqrt(votes[cell])], 4 * (y * columns + x));
   }
   Object.assign(canvas, { width: columns, height: rows });
-  canvas.getContext("2d").putImageData(image, 0, 0);
+  const context = canvas.getContext("2d");
+  context.putImageData(image, 0, 0);
+  for (const corners of estimate.polygons ?? []) outline(context, corners.map((at) => (at * columns) / estimate.size[1]));
+}
+
+function outline(context, corners) {
+  Object.assign(context, { strokeStyle: `rgb(${ESTIMATE.slice(0, 3)})`, lineWidth: 3 });
+  context.beginPath();
+  for (let at = 0; at < corners.length; at += 2) {
+    context.lineTo(corners[at], corners[at + 1]);
+    context.strokeRect(corners[at] - 2, corners[at + 1] - 2, 4, 4);
+  }
+  context.closePath();
+  context.stroke();
 }

@@ -1,0 +1,81 @@
+"""Routes that back up a whole project, and restore one."""
+
+from itertools import chain
+from pathlib import Path
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
+from pydantic import ValidationError
+
+from livetally.errors import InputError
+from livetally.records.fields import parse_id
+from livetally_stream import backup
+from livetally_stream.api import schemas
+from livetally_stream.api.bodies import (
+    FILE_BODY,
+    Reporting,
+    new_upload,
+    saved_body,
+    while_connected,
+)
+from livetally_stream.api.dependencies import TheService
+from livetally_stream.api.export import Download
+from livetally_stream.api.projects import declare
+from livetally_stream.api.settings_schemas import ProjectSettings
+from livetally_stream.api.waiting import caught_up
+from livetally_stream.operations.threads import run_reserved
+from livetally_stream.queries.exports import Export
+from livetally_stream.queries.paging import Listing
+from livetally_stream.service import Service
+
+router = APIRouter(tags=["files"])
+
+
+@router.get("/{project}/backup", response_class=StreamingResponse)
+async def get_backup(project: str, service: TheService, request: Request) -> StreamingResponse:
+    """Download the settings, bans, answers, gold and metadata, as gzipped JSON Lines."""
+    await caught_up(request, project)
+    found = await run_in_threadpool(service.projects.get, project, fresh=True)
+    pages = Listing(service, project, Export("annotations", "jsonl").page).pages()
+    first = await run_in_threadpool(next, pages)  # while a failure can still be a 503
+    headers = {"Content-Disposition": f'attachment; filename="{project}.backup.gz"'}
+    return Download(backup.encode(found, chain([first], pages)), 200, headers, "application/gzip")
+
+
+@router.post(
+    "/{project}/restore",
+    status_code=202,
+    response_model=schemas.UploadReceipt,
+    responses={412: {"model": schemas.Problem}},
+    openapi_extra=FILE_BODY,
+)
+async def restore(
+    project: str, service: TheService, request: Request, how: Annotated[Reporting, Query()]
+) -> Any:
+    """Create a project from the backup in the body. There must be none of that name."""
+    async with saved_body(request) as path:
+        await run_reserved("intake", _create, service, project, path)
+        intake = await new_upload(request, project, how)
+
+        def take() -> dict[str, Any]:
+            for chunk in backup.chunks(path):
+                intake.take(chunk, "line")
+            return intake.receipt([])
+
+        return await while_connected(request, intake, take)
+
+
+def _create(service: Service, project: str, path: Path) -> None:
+    heading = backup.read_heading(path)
+    try:
+        settings = ProjectSettings.model_validate(heading.settings)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise InputError(f"the backup's setting {fault['loc'][0]}: {fault['msg']}") from None
+    bans = [parse_id(it, "annotator") for it in heading.bans]
+    declare(service, project, settings, replaces="")
+    for annotator in bans:
+        service.projects.set_ban(project, annotator, banned=True)
+    service.announce_change(project)

@@ -1,0 +1,56 @@
+"""What the routes that take a whole file have in common."""
+
+import asyncio
+import tempfile
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+from fastapi import Request
+from pydantic import BaseModel, Field
+
+from livetally_stream import limits
+from livetally_stream.ingest.upload import Upload
+from livetally_stream.operations.threads import run_reserved
+
+_BINARY = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+FILE_BODY = {"requestBody": {"required": True, "content": _BINARY}}
+
+
+class Reporting(BaseModel):
+    upload: Annotated[str, Field(pattern=r"^[A-Za-z0-9-]{0,64}$")] = Field(
+        "", description="An id of your choice, under which `/uploads` shows its progress."
+    )
+    faults: int = Field(100, ge=0, le=limits.FAULTS_LISTED, description="The most to list.")
+
+
+@asynccontextmanager
+async def saved_body(request: Request) -> AsyncIterator[Path]:
+    with tempfile.NamedTemporaryFile() as file:
+        async for chunk in request.stream():
+            await run_reserved("intake", file.write, chunk)
+        file.flush()
+        yield Path(file.name)
+
+
+async def new_upload(request: Request, project: str, how: Reporting) -> Upload:
+    state = request.app.state
+    return await run_reserved(
+        "intake", Upload, state.service, project, state.stop, how.upload, how.faults
+    )
+
+
+async def while_connected(request: Request, upload: Upload, work: Callable[[], Any]) -> Any:
+    """Run an upload whose body has been read, and cancel it if its sender hangs up."""
+
+    async def watch() -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+        upload.cancelled.set()
+
+    watcher = asyncio.create_task(watch())
+    try:
+        return await run_reserved("intake", upload.running()(work))
+    finally:
+        watcher.cancel()

@@ -1,0 +1,72 @@
+"""A backup of a project: gzipped JSON Lines, with its settings and bans first, then its records."""
+
+import gzip
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from livetally.errors import InputError
+from livetally.io.readers.plan import BACKUP_KEY
+from livetally_stream import limits
+from livetally_stream.control.project import Project
+
+FORMAT = 1
+
+_RECORDS_A_CHUNK = 2000
+_encoder = msgspec.json.Encoder()
+
+
+class Heading(msgspec.Struct):
+    format: int = msgspec.field(name=BACKUP_KEY)
+    project: str
+    settings: dict[str, Any]
+    bans: list[str]
+
+
+def encode(project: Project, pages: Iterable[list[dict[str, Any]]]) -> Iterator[bytes]:
+    settings = project.described_in_full()
+    del settings["project"]
+    heading = Heading(FORMAT, project.name, settings, sorted(project.bans))
+    packer = zlib.compressobj(wbits=zlib.MAX_WBITS | 16)  # gzip, whose checksum shows any loss
+    yield packer.compress(_encoder.encode_lines([heading]))
+    for records in pages:
+        yield packer.compress(_encoder.encode_lines(records))
+    yield packer.flush()
+
+
+def read_heading(path: Path) -> Heading:
+    """Raise InputError unless the file is a whole backup, in a format that is known."""
+    with _lines(path) as lines:
+        heading = msgspec.json.decode(next(lines, b""), type=Heading)
+        for _ in lines:
+            pass
+    if heading.format > FORMAT:
+        raise InputError(f"the backup has format {heading.format}; upgrade livetally to read it")
+    return heading
+
+
+def chunks(path: Path) -> Iterator[list[tuple[int, object]]]:
+    """Yield its records, each with its line."""
+    with _lines(path) as lines:
+        records = enumerate(map(msgspec.json.decode, islice(lines, 1, None)), 2)
+        while chunk := [*islice(records, _RECORDS_A_CHUNK)]:
+            yield chunk
+
+
+@contextmanager
+def _lines(path: Path) -> Iterator[Iterator[bytes]]:
+    with path.open("rb") as raw:
+        is_packed = raw.read(2) == b"\x1f\x8b"  # some browsers unpack what they download
+    try:
+        with gzip.open(path) if is_packed else path.open("rb") as file:
+            yield iter(partial(file.readline, limits.BODY_BYTES), b"")
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise InputError(f"the backup is damaged or cut short: {error}") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"it is not a file that `livetally backup` wrote: {error}") from None

@@ -1,0 +1,42 @@
+"""Commands that back up a project of a running service, and restore one."""
+
+from typing import IO
+
+import click
+
+from livetally_stream.cli.outputs import OUTPUT_FILE, Output
+from livetally_stream.cli.service_options import remote_project
+from livetally_stream.cli.terminal import notice, showing_elapsed
+
+
+@click.command()
+@remote_project
+@click.option("--output", "-o", type=OUTPUT_FILE, help="By default, PROJECT.backup.gz.")
+def backup(project: str, url: str, token: str | None, output: str | None) -> None:
+    """Save a project's settings, bans, answers, gold and metadata in one file."""
+    from livetally_stream.client.transfers import transfer
+
+    path = output or f"{project}.backup.gz"
+    with showing_elapsed("saving"), transfer(url, token, project, "backup") as response:
+        Output(path).write_bytes(response.iter_bytes())
+    notice(f"saved {project} in {path}")
+
+
+@click.command()
+@click.argument("file", type=click.File("rb"))
+@remote_project
+def restore(file: IO[bytes], project: str, url: str, token: str | None) -> None:
+    """Create a project from a backup. There must be none of that name."""
+    from livetally_stream.client.transfers import transfer
+
+    with showing_elapsed("restoring"), transfer(url, token, project, "restore", file) as response:
+        response.read()
+        receipt = response.json()
+    for fault in receipt["faults"]:
+        notice(f"{fault['place']}: {fault['reason']}")
+    notice(f"restored {receipt['accepted']:,} records to {project}")
+    if receipt["rejected"]:
+        raise click.ClickException(f"{receipt['rejected']:,} records were refused")
+
+
+COMMANDS = (backup, restore)

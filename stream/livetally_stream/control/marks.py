@@ -1,0 +1,13 @@
+"""The changes to a project that its history's charts mark."""
+
+from typing import Literal
+
+import msgspec
+
+MARKS_KEPT = 200
+
+
+class Mark(msgspec.Struct, frozen=True):
+    time: float  # in seconds since 1970, by the log's clock
+    type: Literal["ban", "unban", "settings"]
+    subject: str  # the annotator, or the names of the settings that changed

@@ -1,0 +1,143 @@
+// Inputs for the kinds that mark a picture or a text. Each can be drawn, or typed into a table.
+
+import { el } from "../dom.js";
+import { button, muted } from "../parts.js";
+import { field, input, lines, linesIn, numberInput, row } from "./dialog.js";
+
+const CORNERS = ["Left", "Top", "Right", "Bottom"];
+const LABEL = "Label";
+
+// A table of inputs. All are numbers but a LABEL, for which `labels` are suggested.
+class Rows {
+  #body = el("tbody");
+
+  constructor(noun, columns, rows, { labels = [], isFixed = false } = {}) {
+    Object.assign(this, { noun, columns, labels, isFixed });
+    rows.forEach((values) => this.add(values));
+    const head = [...columns, !isFixed && el("span", { class: "unseen" }, "Actions")].filter(Boolean);
+    this.node = [
+      el("table", { class: "inputs" }, el("thead", {}, el("tr", {}, head.map((title) => el("th", { scope: "col" }, title)))), this.#body),
+      el("datalist", { id: "labels" }, [...new Set(labels)].map((value) => el("option", { value }))),
+      !isFixed && el("div", {}, button(`Add a ${noun}`, () => this.#change(() => this.add([])), { repeats: true })),
+    ];
+  }
+
+  add(values) {
+    const cells = this.columns.map((title, at) => {
+      const named = { "aria-label": `${title} of ${this.noun} ${this.#body.children.length + 1}` };
+      return title === LABEL ? input(null, { value: values[at] ?? this.labels[0], list: "labels", ...named }) : numberInput(null, values[at], named);
+    });
+    const remove = !this.isFixed && button("Remove", () => this.#change(() => line.remove()), { class: "quiet" });
+    const line = el("tr", {}, [...cells, remove].filter(Boolean).map((cell) => el("td", {}, cell)));
+    this.#body.append(line);
+  }
+
+  set(place, values) {
+    this.#body.children[place].querySelectorAll("input").forEach((cell, at) => (cell.value = values[at]));
+  }
+
+  // A blank is null.
+  read() {
+    const valueOf = (cell) => (cell.value.trim() ? (cell.type === "number" ? Number(cell.value) : cell.value.trim()) : null);
+    return [...this.#body.children].map((line) => [...line.querySelectorAll("input")].map(valueOf));
+  }
+
+  // Null unless every row is filled in.
+  complete() {
+    return this.read().flat().includes(null) ? null : this.read();
+  }
+
+  #change(change) {
+    change();
+    this.#body.dispatchEvent(new Event("input", { bubbles: true }));
+  }
+}
+
+const ADVICE = "Fill in every row, or remove it.";
+
+const between = ([x, y], [x2, y2]) => x !== x2 && y !== y2 && [Math.min(x, x2), Math.min(y, y2), Math.max(x, x2), Math.max(y, y2)];
+const labelsOf = ({ classes }, { answers }) => classes ?? answers.flatMap((answer) => answer.value.map(({ label }) => label));
+
+export function box(settings, state, value) {
+  const rows = new Rows("box", CORNERS, [value ?? []], { isFixed: true });
+  return {
+    node: [rows.node, muted("Or drag on the picture.")], advice: "Give all four sides.", blank: [0, 0, 0, 0],
+    read: () => rows.complete()?.[0],
+    draw: (from, to) => between(from, to) && rows.set(0, between(from, to)),
+  };
+}
+
+const severalBoxes = (rows, read) => ({
+  node: [rows.node, muted("Or drag on the picture to add one.")], advice: ADVICE, blank: [], read,
+  draw: (from, to) => between(from, to) && rows.add(between(from, to)),
+});
+
+export function boxes(settings, state, value) {
+  const rows = new Rows("box", CORNERS, value ?? []);
+  return severalBoxes(rows, () => rows.complete());
+}
+
+export function labelledBoxes(settings, state, value) {
+  const rows = new Rows("box", [...CORNERS, LABEL], (value ?? []).map((it) => [...it.box, it.label]), { labels: labelsOf(settings, state) });
+  return severalBoxes(rows, () => rows.complete()?.map((cells) => ({ box: cells.slice(0, 4), label: cells[4] })));
+}
+
+export function keypoints(settings, state, value) {
+  const rows = new Rows("point", ["X", "Y"], (value ?? [null]).map((point) => point ?? []));
+  const note = muted();
+  let next = 0;
+  const advise = () => (note.textContent = `Leave a point blank if it cannot be seen. A click on the picture places point ${next + 1}.`);
+  function onfocusin({ target }) {
+    next = target.closest("tbody tr")?.sectionRowIndex ?? next;
+    advise();
+  }
+  function draw(_, point) {
+    const total = rows.read().length;
+    if (total) rows.set(next % total, point);
+    next = (next + 1) % Math.max(total, 1);
+    advise();
+  }
+  advise();
+  const node = el("div", { class: "stack" }, rows.node, note);
+  node.addEventListener("focusin", onfocusin);
+  const read = () => (rows.read().length ? rows.read().map((point) => (point.includes(null) ? null : point)) : null);
+  return { node, read, draw, blank: [] };
+}
+
+export function mask(settings, state, value) {
+  const [height, width] = (value?.size ?? [null, null]).map((side) => numberInput(null, side, { min: 1, step: 1 }));
+  const outlines = lines(null, [], 4);
+  const size = () => [height, width].map((side) => Number(side.value));
+  function read() {
+    const polygons = linesIn(outlines.value).map((line) => line.split(/[\s,]+/).map(Number));
+    if (!polygons.length) return value;
+    const isWhole = polygons.every((corners) => corners.length >= 6 && corners.length % 2 === 0 && corners.every(Number.isFinite));
+    return isWhole && size().every(Boolean) ? { size: size(), polygons } : null;
+  }
+  return {
+    read, advice: "An outline needs three corners or more, and the picture's size.",
+    node: [
+      row(field("Width", width), field("Height", height)),
+      field("Outlines", outlines, "To replace the mask that is shown, click its corners on the picture. Each line is an outline, as x y x y…"),
+    ],
+    draw: (_, point) => (outlines.value += `${point.join(" ")} `),
+    get blank() {
+      return size().every(Boolean) ? { size: size(), polygons: linesIn(outlines.value).map((line) => line.split(/[\s,]+/).map(Number)) } : undefined;
+    },
+  };
+}
+
+export function spans(settings, state, value) {
+  const rows = new Rows("span", ["Start", "End", LABEL], (value ?? []).map((it) => [it.start, it.end, it.label]), { labels: labelsOf(settings, state) });
+  const source = typeof state.metadata?.text === "string" && el("textarea", { rows: 5, readonly: true, dir: "auto" }, state.metadata.text);
+  function addSelection() {
+    const ends = [source.selectionStart, source.selectionEnd].map((at) => [...source.value.slice(0, at)].length);
+    if (ends[0] === ends[1]) return "Select some of the text first.";
+    rows.add(ends);
+    return void source.dispatchEvent(new Event("input", { bubbles: true }));
+  }
+  return {
+    node: [source && [field("Text", source), el("div", {}, button("Add the selection", addSelection))], rows.node], advice: ADVICE, blank: [],
+    read: () => rows.complete()?.map(([start, end, label]) => ({ start, end, label })),
+  };
+}

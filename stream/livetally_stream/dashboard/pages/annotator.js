@@ -1,0 +1,77 @@
+import { address } from "../address.js";
+import { call, fetchFile, get, route } from "../api.js";
+import { heatMap, line } from "../charts.js";
+import { el } from "../dom.js";
+import { clock, comparison, confidence, count, decimal, estimateOf, percent, plural, summary } from "../format.js";
+import { banButton } from "../forms/ban.js";
+import { Listing } from "../listing.js";
+import { region } from "../live.js";
+import { button, card, empty, heading, link, muted, save, table, text, tile } from "../parts.js";
+import { may } from "../session.js";
+import { standing } from "./annotators.js";
+
+const PAUSE_MS = 15_000; // finding their answers reads every item
+const FIRST_SHOWN = 25;
+
+// After a ban is lifted, they have no answers in force until the resync.
+async function loadState(project, annotator) {
+  try {
+    return await get([project, "annotators", annotator]);
+  } catch (error) {
+    if (error.status !== 404) throw error;
+    const [{ exact }, { marks }] = await Promise.all([get([project, "status"]), get([project, "history"])]);
+    if (!exact && marks.some(({ type, subject }) => type === "unban" && subject === annotator)) return { annotator, returning: true };
+    return get([project, "annotators", annotator]); // the resync may just have ended
+  }
+}
+
+function figures(state) {
+  if (state.returning) return card(null, empty("Being counted again", "The ban is lifted. Their answers come back with the resync."));
+  if (state.banned) return card(null, empty("Banned", "Their answers are kept, but count for nothing until the ban is lifted."));
+  return [
+    el("div", { class: "tiles" },
+      tile("Quality", confidence(state.quality), `95% interval: ${decimal(state.low)} to ${decimal(state.high)}`),
+      tile("Answers", count(state.n), "in force"),
+      tile("Accuracy on gold", percent(state.gold_accuracy), `over ${plural(state.gold_n, "answer")}`)),
+    state.confusion && card("Confusion", heatMap(state.confusion)),
+  ];
+}
+
+const overTime = (trend) => trend.length > 1 && card("Quality over time",
+  line("Agreement with the others", trend.map(({ agreement }, place) => [place, agreement]),
+    { format: percent, levels: [0, 1], start: 0, end: trend.length - 1, when: (place) => clock(trend[place].time) }),
+  muted(`Each point is the mean of about ${trend[0].answers} answers, in the order that they were given.`));
+
+function answersCard(project, annotator, listing, { kind, answers, found, complete }) {
+  const shown = listing.query.all ? answers : answers.slice(0, FIRST_SHOWN);
+  const download = async () => save(await fetchFile(route([project, "export"], { of: "annotations", annotator })));
+  const toItem = (item) => link(address(project, "item", { id: item }), item);
+  const isPairs = kind === "pairwise";
+  return card("Their answers",
+    table([
+      { title: "Item", cell: (row) => (isPairs ? [toItem(row.left), " and ", toItem(row.right)] : toItem(row.item)) },
+      { title: "Answer", cell: (row) => text(isPairs ? comparison(row) : summary(kind, row.value)) },
+      !isPairs && { title: "Estimate", cell: (row) => text(estimateOf(kind, row)) },
+      { title: "Agreement", number: true, wide: true, cell: (row) => percent(row.agreement) },
+      { title: "Given", number: true, wide: true, cell: (row) => clock(Date.parse(row.time) / 1000) },
+    ], shown, { key: (row) => JSON.stringify([row.item, row.left, row.right]), list: listing.address() }),
+    el("div", { class: "row end pager" },
+      el("span", { class: "muted grow" }, `The latest ${count(shown.length)} of ${count(found)}${complete ? "" : ", from only a part of this large project"}.`),
+      shown.length < answers.length && button("Show more", () => listing.choose({ all: "true" })),
+      button("Download all", download)));
+}
+
+export function annotatorPage(project, query) {
+  const { id = "" } = query;
+  const listing = new Listing(project, "annotator", query);
+  const title = (state) => heading(state.annotator, [standing(state), " ", state.reason],
+    may("admin", project) && banButton(project, state, { class: !state.banned && "danger" }));
+  async function loadWork() {
+    const [{ kind }, work] = await Promise.all([get([project]), call("GET", route([project, "work"], { annotator: id }))]);
+    return { kind, all: listing.query.all, ...work };
+  }
+  return [
+    region(() => loadState(project, id), (state) => [title(state), figures(state)]),
+    region(loadWork, (work) => work.found > 0 && [overTime(work.trend), answersCard(project, id, listing, work)], { pause: PAUSE_MS }),
+  ];
+}

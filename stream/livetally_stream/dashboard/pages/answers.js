@@ -1,0 +1,94 @@
+// An item's answers, and why they give its estimate.
+
+import { address } from "../address.js";
+import { get } from "../api.js";
+import { el } from "../dom.js";
+import { drawing, drawsOnImage } from "../drawings/index.js";
+import { photo } from "../drawings/pictures.js";
+import { comparison, confidence, count, decimal, describeRule, hasOneClass, labelsIn, percent, plural, points, rounded, summary } from "../format.js";
+import { actions, badge, card, empty, link, muted, table, text } from "../parts.js";
+
+const MOST_ANSWERS = 200;
+const LEAST_EFFECT = 0.005;
+
+const LEGENDS = {
+  text: "■ The less sure a word of the estimate, the more it is shaded. The answers are blue.",
+  pairwise: "■ Its comparisons, a block for each. The fainter, the less it weighs.",
+};
+
+// Gives the project's settings, and the item's state with its heaviest answers.
+export async function loadItem(project, item) {
+  const [settings, state] = await Promise.all([get([project]), get([project, "items", item], { effects: true })]);
+  return { settings, state: { ...state, answers: state.answers.toSorted((a, b) => b.weight - a.weight).slice(0, MOST_ANSWERS) } };
+}
+
+// With a `proposal`, that is drawn in the estimate's place.
+export function picture(settings, state, proposal) {
+  const { kind } = settings;
+  const shown = proposal === undefined ? state : { ...state, estimate: proposal, words: null };
+  const drawn = shown.estimate != null && drawing(settings, shown);
+  const legend = proposal === undefined
+    ? LEGENDS[kind] ?? "■ The estimate. The answers are blue, and the fainter, the less they weigh."
+    : "■ What would be gold. The answers are blue.";
+  const passage = kind !== "spans" && typeof state.metadata?.text === "string" && state.metadata.text;
+  return [
+    !(drawn && drawsOnImage(kind)) && photo(state.metadata),
+    passage && el("p", { class: "passage", dir: "auto" }, passage),
+    drawn && [drawn, el("p", { class: "legend" }, legend)],
+  ].filter(Boolean);
+}
+
+function standing({ gold, state, n, confidence: sure }, rule) {
+  if (gold) return "It is gold, so the answers do not move it.";
+  return `${describeRule(rule)} This one has ${confidence(sure)} from ${plural(n, "answer")}, and is ${state}.`;
+}
+
+// Such as someone who says "dog" of most cats.
+function surprises({ kind }, { estimate, answers }) {
+  const against = answers.filter(({ value, effect }) => effect?.support > LEAST_EFFECT && labelsIn(value)[0] !== estimate);
+  if (!hasOneClass(kind) || !against.length) return null;
+  return el("p", {}, `${plural(against.length, "answer")} that did not say `, text(estimate),
+    " made it more likely, since their annotators often answer that way when it is ", text(estimate), ".");
+}
+
+export function why(settings, state) {
+  const { kind, method, settle } = settings;
+  const hasEffects = state.answers.some(({ effect }) => effect);
+  const measure = state.probabilities && typeof state.estimate === "string" ? "probability" : "confidence";
+  return card("Why this estimate",
+    el("p", {}, standing(state, settle)),
+    surprises(settings, state),
+    hasEffects && muted(`An answer's effect is what it adds to the estimate's ${measure}, in points: the difference if it alone were left out. `,
+      hasOneClass(kind) && method !== "majority" && "How common each class is can count too."));
+}
+
+function effectOf(kind, { effect }) {
+  if (!effect) return "–";
+  const isNamed = typeof effect.estimate !== "object";
+  const without = isNamed ? ["without it, ", text(summary(kind, effect.estimate, rounded))] : `moves it by ${percent(effect.moved)}`;
+  return [el("span", { class: Math.abs(effect.support) >= LEAST_EFFECT && (effect.support < 0 ? "against" : "for") }, points(effect.support)),
+    effect.differs && el("small", { class: "muted" }, without)];
+}
+
+export function answersCard({ project, kind }, state, action) {
+  if (!state.answers.length) {
+    return card(null, state.set_aside?.length
+      ? empty("No answer fits", `All are set aside${state.gold ? ", since they do not fit its gold" : ""}.`)
+      : empty("No answers yet", "They will appear here as they come."));
+  }
+  const differs = (effect) => JSON.stringify(effect.estimate) !== JSON.stringify(state.estimate) && effect.moved >= LEAST_EFFECT;
+  const rows = state.answers.map((it) => ({ ...it, effect: it.effect && { ...it.effect, differs: differs(it.effect) } }))
+    .sort((a, b) => Math.abs(b.effect?.support ?? 0) - Math.abs(a.effect?.support ?? 0));
+  const author = (row) => [link(address(project, "annotator", { id: row.annotator }), row.annotator), row.flag && [" ", badge(row.flag)]];
+  return card("Answers",
+    table([
+      { title: "Annotator", cell: author },
+      { title: "Answer", cell: (row) => text(row.left ? comparison(row) : summary(kind, row.value)) },
+      rows.some((row) => row.effect)
+        ? { title: "Effect", number: true, cell: (row) => effectOf(kind, row) }
+        : { title: "Agreement", number: true, cell: (row) => percent(row.agreement) },
+      { title: "Weight", number: true, wide: true, cell: (row) => decimal(row.weight) },
+      action && actions(action),
+    ], rows, { key: (row) => JSON.stringify([row.annotator, row.left, row.right]), list: state.item, attributes: (row) => ({ "data-annotator": row.annotator }) }),
+    state.n > rows.length && muted(`These are the ${rows.length} heaviest of ${count(state.n)}.`));
+}

@@ -1,0 +1,45 @@
+// What needs a person now.
+
+import { address } from "../address.js";
+import { get } from "../api.js";
+import { statusOf, whileBehind } from "../counting.js";
+import { el } from "../dom.js";
+import { percent, plural } from "../format.js";
+import { region } from "../live.js";
+import { card, muted } from "../parts.js";
+import { may } from "../session.js";
+import { hourOf } from "./history.js";
+
+const LEAST_FALL = 0.02;
+
+// Agreement in a young project is noisy, so only the time since it was half its size counts.
+function fallOf(samples) {
+  const known = samples.filter((it) => it.agreement != null && 2 * it.answers >= samples.at(-1).answers);
+  const [from, to] = [Math.max(...known.map((it) => it.agreement)), known.at(-1)?.agreement];
+  return from - to >= LEAST_FALL ? { from, to } : null;
+}
+
+export function attention(project) {
+  async function load() {
+    const [status, { samples }, { webhooks }] = await Promise.all([
+      statusOf(project), hourOf(project), may("admin", project) ? get([project, "webhooks"]) : { webhooks: [] },
+    ]);
+    return { status, fall: fallOf(samples), failing: webhooks.filter((it) => it.failures.length).length };
+  }
+  function render({ status, fall, failing }) {
+    const to = (page, query, words) => el("a", { href: address(project, page, query) }, words);
+    const queue = may("write", project) ? ["review", {}] : ["items", { state: "disputed" }];
+    const needs = [
+      status.failure && el("span", { class: "error" }, status.failure),
+      status.stalled && el("span", { class: "error" }, `No worker is counting, and ${plural(status.lag, "message")} must wait.`),
+      fall && to("agreement", {}, `Agreement has fallen from ${percent(fall.from, 1)} to ${percent(fall.to, 1)} within the hour`),
+      status.disputed && to(...queue, `${plural(status.disputed, "disputed item")} to review`),
+      status.flagged && to("annotators", { only: "flagged" }, `${plural(status.flagged, "annotator")} flagged`),
+      failing && to("webhooks", {}, `${plural(failing, "webhook")} failing`),
+      status.rejected && `${plural(status.rejected, "record")} rejected; the latest are below`,
+    ].filter(Boolean);
+    const entry = (need) => el("li", { "data-key": need.href }, need);
+    return card("Needs you", needs.length ? el("ul", {}, needs.map(entry)) : muted("Nothing, for now."));
+  }
+  return region(load, render, { poll: ({ status }) => whileBehind(status) });
+}

@@ -1,0 +1,45 @@
+import { address } from "../address.js";
+import { get } from "../api.js";
+import { el } from "../dom.js";
+import { count, percent } from "../format.js";
+import { restore } from "../forms/restore.js";
+import { editProject } from "../forms/settings.js";
+import { upload } from "../forms/upload.js";
+import { region } from "../live.js";
+import { badge, button, card, empty, heading, link, table } from "../parts.js";
+import { may } from "../session.js";
+
+const RETRY_MS = 5000;
+
+async function load() {
+  const { projects } = await get([]);
+  // One project in trouble must not hide the others.
+  const statusOf = (project) => get([project, "status"]).catch((error) => ({ failure: error.message }));
+  return Promise.all(projects.map(async (it) => ({ ...it, ...(await statusOf(it.project)) })));
+}
+
+function render(projects) {
+  if (!projects.length) {
+    return card(null, empty("No projects yet", may("admin") && "A project holds the annotations of one task. Drop a file here to begin."));
+  }
+  const total = (title, name, wide) => ({ title, number: true, wide, cell: (row) => (name in row ? count(row[name]) : "–") });
+  return card(null, table([
+    { title: "Project", cell: (row) => link(address(row.project), row.project) },
+    { title: "Kind", wide: true, cell: (row) => row.kind },
+    { title: "Method", wide: true, cell: (row) => row.method },
+    total("Answers", "annotations"),
+    total("Items", "items", true),
+    total("Annotators", "annotators", true),
+    { title: "Settled", number: true, cell: (row) => percent(row.items ? row.settled / row.items : null) },
+    { title: "Results", cell: (row) => (row.failure ? el("span", { class: "error" }, row.failure) : badge(row.exact ? "exact" : "live")) },
+  ], projects, { key: (row) => row.project }));
+}
+
+export const projectsPage = () => [
+  heading("Projects", "", may("admin") && [
+    button("From a file", () => upload(null), { class: "primary" }),
+    button("New project", () => editProject(null)),
+    button("Restore", restore),
+  ]),
+  region(load, render, { poll: (projects) => (projects.some((row) => row.failure) ? RETRY_MS : Infinity) }),
+];

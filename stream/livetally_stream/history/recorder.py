@@ -1,0 +1,54 @@
+"""The loop, in the resync role, that keeps every project's history."""
+
+import threading
+import time
+import zlib
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from livetally_stream.adapters.redis.history import SPANS, History, Sample
+from livetally_stream.adapters.redis.notifications import fingerprints
+from livetally_stream.errors import NotFoundError, StorageError, UnavailableError
+from livetally_stream.history.samples import sample_of
+from livetally_stream.operations.failures import Failures
+from livetally_stream.service import Service
+
+_IDLE_ROUNDS = 6  # between looks at a project with no commits, whose lag may be growing
+
+
+def keep_history(service: Service, stop: threading.Event) -> None:
+    recorder, failures = Recorder(service), Failures()
+    while not stop.wait(SPANS["hour"].step):
+        with failures.logged("keeping history"), suppress(UnavailableError):  # resyncs report it
+            recorder.record(time.time(), stop)
+
+
+class Recorder:
+    def __init__(self, service: Service) -> None:
+        self._service, self._round = service, 0
+        self._fingerprints: dict[str, object] = {}
+        self._latest: dict[str, Sample] = {}
+
+    def record(self, now: float, stop: threading.Event) -> None:
+        """Sample the projects that are busy, and a share of the idle ones."""
+        self._round += 1
+        names = [project.name for project in self._service.projects.known()]
+        before = self._fingerprints
+        found = dict(zip(names, fingerprints(self._service.connection, names), strict=True))
+        self._latest = {name: self._latest[name] for name in names if name in self._latest}
+        for name in names:
+            last = self._latest.get(name)
+            is_busy = not last or last.lag or last.active or before.get(name) != found[name]
+            has_turn = (self._round + zlib.crc32(name.encode())) % _IDLE_ROUNDS == 0
+            if (is_busy or has_turn) and not stop.is_set():
+                with suppress(NotFoundError, StorageError, UnavailableError):
+                    self._record(name, now)
+        self._fingerprints = found
+
+    def _record(self, name: str, now: float) -> None:
+        opened, last = self._service.open(name), self._latest.get(name)
+        sample = sample_of(self._service, opened, now)
+        if sample and (not last or replace(last, time=sample.time) != sample):
+            History(opened.store).add(sample, opened.meta.instance)
+            self._latest[name] = sample

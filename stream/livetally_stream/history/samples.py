@@ -1,0 +1,34 @@
+"""Takes samples of a project's figures, and reads them back over a span."""
+
+from bisect import bisect_right
+from operator import attrgetter
+
+from livetally_stream.adapters.redis.history import ACTIVE_SECONDS, SPANS, History, Sample, SpanName
+from livetally_stream.adapters.redis.inbox import is_replaying
+from livetally_stream.service import OpenProject, Service
+
+
+def sample_of(service: Service, opened: OpenProject, now: float) -> Sample | None:
+    """Return the present figures, or None during a replay, when they are too low."""
+    if is_replaying(opened.meta):
+        return None
+    status = service.status(opened.project.name)
+    return Sample(
+        time=round(now, 3),
+        answers=status["annotations"],
+        items=status["items"],
+        settled=status["settled"],
+        agreement=status["last_resync"] and status["last_resync"]["agreement"],
+        active=opened.annotators.active_since(now - ACTIVE_SECONDS),
+        flagged=status["flagged"],
+        lag=status["lag"],
+    )
+
+
+def samples_over(service: Service, opened: OpenProject, span: SpanName, now: float) -> list[Sample]:
+    """Return the span's samples, from the last one before it to the present figures."""
+    created = opened.project.history[0][0] / 1000
+    kept = [it for it in History(opened.store).samples(span) if created <= it.time < now]
+    first = bisect_right(kept, now - SPANS[span].seconds, key=attrgetter("time"))
+    present = sample_of(service, opened, now)
+    return kept[max(first - 1, 0) :] + ([present] if present else [])

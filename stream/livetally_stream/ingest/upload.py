@@ -1,0 +1,100 @@
+"""Takes a file's records in chunks, at the workers' pace, until it ends or is cancelled."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from tenacity import (
+    RetryError,
+    Retrying,
+    retry_if_exception_type,
+    stop_after_delay,
+    stop_any,
+    stop_when_event_set,
+    wait_fixed,
+)
+
+from livetally.errors import InputError
+from livetally.io.readers.batches import Place
+from livetally_stream.adapters.redis.uploads import set_progress
+from livetally_stream.errors import BusyError, ConflictError, UnavailableError
+from livetally_stream.ingest.submit import submit
+from livetally_stream.service import Service
+
+_PATIENCE_SECONDS = 600
+
+
+class Upload:
+    """It belongs to the project as it is now, and never to a later one of the same name."""
+
+    def __init__(
+        self, service: Service, name: str, stop: threading.Event, upload_id: str, most_faults: int
+    ) -> None:
+        self._service, self._stop = service, stop
+        self._id, self._most_faults = upload_id, most_faults
+        self.project = service.projects.get(name, fresh=True)
+        self.cancelled = threading.Event()
+        self.accepted, self.rejected, self.faults = 0, 0, list[dict[str, Any]]()
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Report its start and its end. An error says what was taken before it."""
+        self._report(ended=False)
+        try:
+            yield
+        except (InputError, ConflictError, UnavailableError) as error:
+            taken = f"; the {self.accepted:,} records before it were taken" if self.accepted else ""
+            raise type(error)(f"{error}{taken}") from None
+        finally:
+            self._report(ended=True)
+
+    def take(self, chunk: Sequence[tuple[Place, object]], unit: str) -> None:
+        """Submit records, each with its place. The `unit` is what places count, such as lines."""
+
+        def place_of(index: int) -> str:
+            return f"{unit} {chunk[index][0]}"
+
+        self._wait_for_turn()
+        receipt = submit(self._service, self.project.name, [it for _, it in chunk], place_of)
+        self.accepted += len(receipt.edits)
+        self.rejected += len(receipt.rejected)
+        for fault in receipt.rejected[: self._most_faults - len(self.faults)]:
+            place, reason = chunk[fault["index"]][0], fault["reason"]
+            line = place if isinstance(place, int) else 0
+            self.faults.append({"line": line, "place": place_of(fault["index"]), "reason": reason})
+        self._report(ended=False)
+
+    def register(self, records: list[object]) -> None:
+        """Submit items' metadata, which is not among the records that are counted."""
+        self._wait_for_turn()
+        submit(self._service, self.project.name, records)
+
+    def receipt(self, notes: list[str]) -> dict[str, Any]:
+        counts = {"accepted": self.accepted, "rejected": self.rejected}
+        return counts | {"faults": self.faults, "notes": notes}
+
+    def _wait_for_turn(self) -> None:
+        """Wait while the workers are behind, since a file that is half taken cannot get a 429."""
+        name = self.project.name
+        stops = (stop_when_event_set(it) for it in (self._stop, self.cancelled))
+        retrying = Retrying(
+            retry=retry_if_exception_type(BusyError),
+            wait=wait_fixed(1),
+            stop=stop_any(stop_after_delay(_PATIENCE_SECONDS), *stops),
+        )
+        try:
+            retrying(self._service.backlog.check, name)
+        except RetryError:
+            raise UnavailableError(f"the workers are not catching up on project {name}") from None
+        if self.cancelled.is_set():
+            raise ConflictError("the upload was cancelled")
+        if self._service.projects.get(name, fresh=True).born != self.project.born:
+            raise ConflictError(f"project {name} was deleted during the upload")
+
+    def _report(self, *, ended: bool) -> None:
+        if self._id:
+            progress = {"accepted": self.accepted, "rejected": self.rejected, "ended": ended}
+            with suppress(UnavailableError):  # intake goes on without Redis
+                self._service.health.check_answers("redis")
+                set_progress(self._service.connection, self.project.name, self._id, progress)
