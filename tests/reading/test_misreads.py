@@ -225,3 +225,14 @@ def test_text_before_a_table_or_before_json(run, refusal):
     assert "no other text before it" in refusal(
         '// March\n{"item": 1, "annotator": "p", "value": "x"}'
     )
+
+
+def test_a_file_of_answers_is_not_taken_for_gold(cli, file):
+    answers = file("item,annotator,value,truth\ni,p,cat,cat\ni,q,dog,cat\n")
+    corrected = file("item,annotator,value\ni,expert,dog\ni,expert,cat\n", "corrected")
+    for known in (answers, corrected):
+        assert "i,cat,1" in cli("aggregate", answers, "--gold", known).stdout
+    plain = file("item,annotator,value\ni,p,cat\ni,q,dog\n", "plain")
+    assert (
+        "'p' and 'q' disagree on 'i'" in cli("aggregate", answers, "--gold", plain, status=1).output
+    )

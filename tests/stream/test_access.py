@@ -21,6 +21,7 @@ ADMIN = "a-long-enough-secret"
 WRITES = {
     "POST /annotations",
     "POST /upload",
+    "POST /preview",
     "POST /webhooks/label-studio",
     "POST /resync",
     "PUT /items/x",
@@ -59,7 +60,7 @@ def test_every_route_needs_its_scope_and_its_project(api, driver, monkeypatch):
             )
             needed = "admin" if short == "/webhooks" else needed
             projects, url = (None, ours), f"/v1/projects/{ours}{short}"
-        elif path.startswith("/v1/tokens"):
+        elif path.startswith("/v1/tokens") and path != "/v1/tokens/own":
             needed, projects, url = "admin", (None,), short
         else:
             needed, projects, url = "read", (None, ours, "other"), short
@@ -67,7 +68,8 @@ def test_every_route_needs_its_scope_and_its_project(api, driver, monkeypatch):
         assert api.request(method, url, headers=bearing("lt_wrong")).status_code == 401
         for (scope, project), secret in secrets.items():
             is_enough = project in projects and (needed in (scope, "read") or scope == "admin")
-            status = api.request(method, url, headers=bearing(secret)).status_code
+            with api.stream(method, url, headers=bearing(secret)) as response:  # one never ends
+                status = response.status_code
             assert (status not in (401, 403)) == is_enough, (method, url, scope, project)
 
 

@@ -26,7 +26,7 @@ def test_no_request_gives_a_server_error(redis_installed, tmp_path):
         command = [Path(sys.executable).with_name("schemathesis"), "run", f"{url}/openapi.json"]
         command += ["--header", f"Authorization: Bearer {secret}", "--checks", CHECKS]
         command += ["--seed", "1", "--max-examples", EXAMPLES, "--phases", PHASES]
-        for endless_or_fatal in ("follow_events", "delete_project"):
+        for endless_or_fatal in ("follow_events", "follow_changes", "delete_project"):
             command += ["--exclude-operation-id", endless_or_fatal]
         run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout + run.stderr

@@ -11,7 +11,7 @@ export const address = (project, page = "overview", query = {}) =>
 export function here() {
   const url = new URL(location.hash.slice(1).replace(/^[/\\]*/, "/"), "http://page");
   const [, project, page] = url.pathname.split("/");
-  return { project, page, query: Object.fromEntries(url.searchParams) };
+  return { project: project || null, page, query: Object.fromEntries(url.searchParams) };
 }
 
 // Changes the address, and what is kept beside it, without leaving the page.

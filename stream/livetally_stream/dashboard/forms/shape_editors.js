@@ -1,6 +1,7 @@
 // Inputs for the kinds that mark a picture or a text. Each can be drawn, or typed into a table.
 
 import { el } from "../dom.js";
+import { rounded } from "../format.js";
 import { button, muted } from "../parts.js";
 import { field, input, lines, linesIn, numberInput, row } from "./dialog.js";
 
@@ -25,7 +26,7 @@ class Rows {
   add(values) {
     const cells = this.columns.map((title, at) => {
       const named = { "aria-label": `${title} of ${this.noun} ${this.#body.children.length + 1}` };
-      return title === LABEL ? input(null, { value: values[at] ?? this.labels[0], list: "labels", ...named }) : numberInput(null, values[at], named);
+      return title === LABEL ? input(null, { value: values[at] ?? this.labels[0], list: "labels", ...named }) : numberInput(null, values[at] == null ? null : rounded(values[at], 5), named);
     });
     const remove = !this.isFixed && button("Remove", () => this.#change(() => line.remove()), { class: "quiet" });
     const line = el("tr", {}, [...cells, remove].filter(Boolean).map((cell) => el("td", {}, cell)));

@@ -51,23 +51,28 @@ function surprises({ kind }, { estimate, answers }) {
     " made it more likely, since their annotators often answer that way when it is ", text(estimate), ".");
 }
 
+const isOneLabel = ({ probabilities, estimate }) => Boolean(probabilities) && typeof estimate === "string";
+
 export function why(settings, state) {
-  const { kind, method, settle } = settings;
-  const hasEffects = state.answers.some(({ effect }) => effect);
-  const measure = state.probabilities && typeof state.estimate === "string" ? "probability" : "confidence";
+  const effects = isOneLabel(state)
+    ? ["An answer's effect is the points that it adds to the estimate's probability, against leaving it out.",
+      settings.method !== "majority" && " How common each class is can count too."]
+    : "An answer's effect is how far the estimate would move if it were left out.";
   return card("Why this estimate",
-    el("p", {}, standing(state, settle)),
+    el("p", {}, standing(state, settings.settle)),
     surprises(settings, state),
-    hasEffects && muted(`An answer's effect is what it adds to the estimate's ${measure}, in points: the difference if it alone were left out. `,
-      hasOneClass(kind) && method !== "majority" && "How common each class is can count too."));
+    state.answers.some(({ effect }) => effect) && muted(effects));
 }
 
-function effectOf(kind, { effect }) {
+const sizeOf = (state, { effect }) => (effect ? Math.abs(isOneLabel(state) ? effect.support : effect.moved) : 0);
+
+function effectOf(kind, state, { effect }) {
   if (!effect) return "–";
-  const isNamed = typeof effect.estimate !== "object";
-  const without = isNamed ? ["without it, ", text(summary(kind, effect.estimate, rounded))] : `moves it by ${percent(effect.moved)}`;
-  return [el("span", { class: Math.abs(effect.support) >= LEAST_EFFECT && (effect.support < 0 ? "against" : "for") }, points(effect.support)),
-    effect.differs && el("small", { class: "muted" }, without)];
+  const isNamed = typeof effect.estimate !== "object" && effect.estimate !== state.estimate;
+  const without = isNamed && el("small", { class: "muted" }, "without it, ", text(summary(kind, effect.estimate, rounded)));
+  if (!isOneLabel(state)) return [percent(effect.moved < LEAST_EFFECT ? 0 : effect.moved), effect.moved >= LEAST_EFFECT && without];
+  const tone = Math.abs(effect.support) >= LEAST_EFFECT && (effect.support < 0 ? "against" : "for");
+  return [el("span", { class: tone }, points(effect.support)), without];
 }
 
 export function answersCard({ project, kind }, state, action) {
@@ -76,16 +81,14 @@ export function answersCard({ project, kind }, state, action) {
       ? empty("No answer fits", `All are set aside${state.gold ? ", since they do not fit its gold" : ""}.`)
       : empty("No answers yet", "They will appear here as they come."));
   }
-  const differs = (effect) => JSON.stringify(effect.estimate) !== JSON.stringify(state.estimate) && effect.moved >= LEAST_EFFECT;
-  const rows = state.answers.map((it) => ({ ...it, effect: it.effect && { ...it.effect, differs: differs(it.effect) } }))
-    .sort((a, b) => Math.abs(b.effect?.support ?? 0) - Math.abs(a.effect?.support ?? 0));
+  const rows = state.answers.toSorted((a, b) => sizeOf(state, b) - sizeOf(state, a));
   const author = (row) => [link(address(project, "annotator", { id: row.annotator }), row.annotator), row.flag && [" ", badge(row.flag)]];
   return card("Answers",
     table([
       { title: "Annotator", cell: author },
       { title: "Answer", cell: (row) => text(row.left ? comparison(row) : summary(kind, row.value)) },
       rows.some((row) => row.effect)
-        ? { title: "Effect", number: true, cell: (row) => effectOf(kind, row) }
+        ? { title: "Effect", number: true, cell: (row) => effectOf(kind, state, row) }
         : { title: "Agreement", number: true, cell: (row) => percent(row.agreement) },
       { title: "Weight", number: true, wide: true, cell: (row) => decimal(row.weight) },
       action && actions(action),

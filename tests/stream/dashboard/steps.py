@@ -1,0 +1,24 @@
+"""What the dashboard's tests do again and again."""
+
+
+def tile(page, name):
+    return page.get_by_role("group", name=name, exact=True).locator("strong")
+
+
+def press(scope, name):
+    scope.get_by_role("button", name=name, exact=True).click()
+
+
+def dialog(page):
+    return page.get_by_role("dialog").last
+
+
+def choose(page, content, name="answers.csv"):
+    file = {"name": name, "mimeType": "text/csv", "buffer": content.encode()}
+    dialog(page).locator("[type=file]").set_input_files(file)
+
+
+def downloaded(page, name):
+    with page.expect_download() as download:
+        press(page, name)
+    return download.value.path()

@@ -1,0 +1,86 @@
+"""What each token sees, in Chromium."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.records import answer
+from tests.stream.dashboard.steps import dialog, press
+
+pytestmark = pytest.mark.xdist_group("browser")
+
+
+@pytest.mark.config(admin_token="a-long-enough-secret")
+def test_signing_in_and_out(page, api, driver):
+    driver.create().send(answer("i", "p", "cat"))
+    page.goto(f"{api.base_url}/#/{driver.name}/overview")
+    page.get_by_label("Token").fill("wrong")
+    press(page, "Sign in")
+    expect(page.get_by_text("unknown or revoked")).to_be_visible()
+    page.get_by_label("Token").fill("a-long-enough-secret")
+    press(page, "Sign in")
+    driver.resync()
+    press(page, "Export")
+    with page.expect_download() as download:
+        press(page, "Download")
+    assert download.value.suggested_filename == f"{driver.name}-items.csv"
+    press(page, "Sign out")
+    page.reload()
+    expect(page.get_by_label("Token")).to_be_visible()
+
+
+def test_a_page_from_another_origin_can_neither_write_nor_read(browser, url, api, driver):
+    target = f"{api.base_url}/v1/projects/{driver.create().name}"
+    attempts = """async (target) => {
+        const body = JSON.stringify({item: "i", annotator: "p", value: "cat"});
+        await fetch(`${target}/annotations`, {method: "POST", mode: "no-cors", body});
+        return fetch(`${target}/status`).then(() => "read", () => "refused");
+    }"""
+    with browser.new_page() as page:
+        page.goto(f"{url}/healthz")
+        assert page.evaluate(attempts, target) == "refused"
+        assert driver.status()["lag"] == 0
+        page.goto(f"{api.base_url}/healthz")
+        assert page.evaluate(attempts, target) == "read"
+        assert driver.status()["lag"] == 1
+
+
+def test_a_read_token_sees_only_what_it_may_do_until_it_is_revoked(page, api, driver):
+    name = driver.create().name
+    driver.send([answer("i", "p", "cat"), answer("i", "q", "dog")])
+    page.goto(f"{api.base_url}/#/?page=tokens")
+    secrets = []
+    for scope in ("admin", "read"):
+        press(page, "New token")
+        page.get_by_label("Name").fill(scope)
+        press(dialog(page), "Create")
+        secrets.append(page.get_by_label("Its secret").input_value())
+        press(page, "Done")
+        expect(page.get_by_role("row", name=re.compile(f"^{scope}"))).to_be_visible()
+    press(page, "Sign out")
+    page.get_by_label("Token").fill(secrets[1])
+    press(page, "Sign in")
+    refused = []
+    page.on("response", lambda it: it.status == 403 and refused.append(it.url))
+    for path, shown, buttons in (
+        ("", name, []),
+        (name, "Latest rejected", ["Export", "Settings", "Hour", "Day", "Month"]),
+        (f"{name}/item?id=i", "Why this estimate", []),
+        (f"{name}/annotator?id=p", "Their answers", ["Download all"]),
+        (
+            f"{name}/annotators",
+            "On gold",
+            ["Counted", "Flagged", "Banned", "Annotator", "Quality", "Answers"],
+        ),
+        (f"{name}/review", "Not for this token", []),
+    ):
+        page.goto(f"{api.base_url}/#/{path}")
+        expect(page.locator("main").get_by_text(shown).first).to_be_visible()
+        expect(page.locator("main button")).to_have_text(buttons)
+        expect(page.get_by_role("link", name=re.compile("Review|Webhooks|Tokens"))).to_have_count(0)
+    assert refused == []
+    headers = {"Authorization": f"Bearer {secrets[0]}"}
+    reader = api.get("/v1/tokens", headers=headers).json()["tokens"][1]
+    api.delete(f"/v1/tokens/{reader['id']}", headers=headers)
+    expect(page.get_by_text("Your token has been revoked")).to_be_visible()
