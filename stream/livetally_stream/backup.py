@@ -44,17 +44,18 @@ def read_heading(path: Path) -> Heading:
     """Raise InputError unless the file is a whole backup, in a format that is known."""
     with _lines(path) as lines:
         heading = msgspec.json.decode(next(lines, b""), type=Heading)
-        for _ in lines:
-            pass
     if heading.format > FORMAT:
         raise InputError(f"the backup has format {heading.format}; upgrade livetally to read it")
+    for _ in chunks(path):
+        pass
     return heading
 
 
 def chunks(path: Path) -> Iterator[list[tuple[int, object]]]:
     """Yield its records, each with its line."""
     with _lines(path) as lines:
-        records = enumerate(map(msgspec.json.decode, islice(lines, 1, None)), 2)
+        filled = ((at, line) for at, line in enumerate(lines, 1) if at > 1 and line.strip())
+        records = ((at, msgspec.json.decode(line)) for at, line in filled)
         while chunk := [*islice(records, _RECORDS_A_CHUNK)]:
             yield chunk
 

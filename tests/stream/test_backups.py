@@ -77,6 +77,7 @@ def test_a_stored_backup_opens(api, driver):
         (lambda packed: gzip.decompress(packed).replace(b'backup":1', b'backup":2'), "upgrade"),
         (lambda packed: gzip.decompress(packed).replace(b'set":7', b'set":-7'), "working_set"),
         (lambda packed: b"item,annotator,value\n", "not a file that"),
+        (lambda packed: gzip.decompress(packed)[:-9], "not a file that"),
         (lambda packed: b"", "not a file that"),
     ],
 )

@@ -48,7 +48,7 @@ def preview(open_files: Callable[[], Files], settings: Settings | None) -> Previ
         _describe(found, files)
         settings = settings or _inferred(found, files)
         found.kind, found.columns = settings.kind, files.sources[0].columns(settings.kind)
-        model = Model(classes_in([files], Model(settings)))
+        model = Model(_with_classes(files, settings))
         found.classes = model.settings.classes
         _read(found, files, model.kind)
     except (InputError, SettingsError) as error:
@@ -72,6 +72,16 @@ def _inferred(found: Preview, files: Files) -> Settings:
     if best.better:
         found.why += f"; {best.better.kind} may fit better, since {best.better.why}"
     return Settings(best.kind)
+
+
+def _with_classes(files: Files, settings: Settings) -> Settings:
+    try:
+        return classes_in([files], Model(settings))
+    except SettingsError:
+        if settings.kind != "ordinal":
+            raise
+        # Words have no order of their own, so they are listed for the user to sort.
+        return Settings("ordinal", classes=classes_in([files], Model(Settings())).classes)
 
 
 def _read(found: Preview, files: Files, kind: Kind[Any]) -> None:

@@ -80,7 +80,7 @@ function settingsIn(form, before, now, fields) {
     classes: classes.length ? classes : null,
     positive: (!fields.positive.hidden && form.positive) || null,
     settle: form.confidence ? numbersIn(form, ["confidence", "min_answers", "max_answers"]) : null,
-    ...numbersIn(form, ["working_set", "partitions"]),
+    ...numbersIn(form, ["working_set", "partitions"].filter((name) => isChanged(name))),
     ...(isChanged("aliases") && { aliases: pairsIn(form.aliases, "Aliases") }),
     ...(isChanged("use_confidence") && !fields.useConfidence.hidden && { use_confidence: Boolean(form.use_confidence) }),
     ...(isChanged("starting_quality") && { starting_quality: startingQualityIn(form.starting_quality) }),
@@ -100,7 +100,8 @@ export async function editProject(project) {
   function suit(name) {
     const kind = kinds.find((each) => each.kind === name);
     methods.suit(kind);
-    labels.classes.hidden = labels.aliases.hidden = !kind?.takes_classes || Boolean(project && !now.classes);
+    labels.classes.hidden = !kind?.takes_classes || Boolean(project && !now.classes);
+    labels.aliases.hidden = !kind?.takes_classes && name !== "tags";
     labels.positive.hidden = name !== "binary";
     labels.useConfidence.hidden = !kind?.takes_confidence;
   }

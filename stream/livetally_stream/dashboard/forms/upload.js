@@ -84,6 +84,8 @@ export async function upload(project, dropped) {
   }
 
   async function submit(form) {
+    if ((await found)?.problem) found = look(); // it may have been an outage
+    if (!(await found)) throw new Error("The file was still being read, so nothing was sent.");
     const { problem, kind, classes, accepted, rejected } = await found;
     if (problem) throw new Error(problem);
     const name = project ?? form.name.trim();

@@ -11,6 +11,7 @@ import { may } from "../session.js";
 import { hourOf } from "./history.js";
 
 const LEAST_FALL = 0.02;
+const WEBHOOKS_MS = 10_000; // deliveries bring no event
 
 // Agreement in a young project is noisy, so only the time since it was half its size counts.
 function fallOf(samples) {
@@ -24,7 +25,7 @@ export function attention(project) {
     const [status, { samples }, { webhooks }] = await Promise.all([
       statusOf(project), hourOf(project), may("admin", project) ? get([project, "webhooks"]) : { webhooks: [] },
     ]);
-    return { status, fall: fallOf(samples), failing: webhooks.filter((it) => it.failures.length).length };
+    return { status, fall: fallOf(samples), hasWebhooks: webhooks.length > 0, failing: webhooks.filter((it) => it.failures.length).length };
   }
   function render({ status, fall, failing }) {
     const to = (page, query, words) => el("a", { href: address(project, page, query) }, words);
@@ -41,5 +42,5 @@ export function attention(project) {
     const entry = (need) => el("li", { "data-key": need.href }, need);
     return card("Needs you", needs.length ? el("ul", {}, needs.map(entry)) : muted("Nothing, for now."));
   }
-  return region(load, render, { poll: ({ status }) => whileBehind(status) });
+  return region(load, render, { poll: ({ status, hasWebhooks }) => Math.min(whileBehind(status), hasWebhooks ? WEBHOOKS_MS : Infinity) });
 }
