@@ -38,9 +38,8 @@ def errors(client: Client, url: str, kind: str, order: str, seed: int) -> list[f
             forecasts.append((used, found["answers"]))
         if order == "at random":
             rng.shuffle(items)
-        used += client.send(name, [waiting[it].pop() for it in items[:A_ROUND]], wait=True)[
-            "accepted"
-        ]
+        answers = [waiting[it].pop() for it in items[:A_ROUND]]
+        used += client.send(name, answers, wait=True)["accepted"]
     client.delete_project(name)
     return [needed / (used - before) - 1 for before, needed in forecasts]
 

@@ -1,5 +1,6 @@
 """Real servers, shared by the whole run. Each test keeps to projects of its own."""
 
+import gc
 import json
 import os
 import threading
@@ -53,6 +54,11 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.xdist_group("kafka"))
         elif "dask" in getattr(item, "fixturenames", ()):
             item.add_marker(pytest.mark.xdist_group("dask"))
+
+
+def pytest_collection_finish():
+    """Keep the garbage collector from scanning every test and module again and again."""
+    gc.freeze()
 
 
 def cannot_run(reason):

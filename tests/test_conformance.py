@@ -71,6 +71,20 @@ def crowd_of(kind, classes, items, annotators, answers=5):
     return SimpleNamespace(records=records, truth=truth, cheaters=crowd.cheaters)
 
 
+@cache
+def classes_of(kind):
+    values = (record["value"] for record in crowd_of(kind, None, items=20, annotators=12).records)
+    return Model(Settings(kind)).learn(values).settings.classes
+
+
+@cache
+def two_values_of(kind, classes):
+    records = crowd_of(kind, classes, items=20, annotators=12).records
+    first, *others = filter(None, (record["value"] for record in records))
+    similarity = Model(Settings(kind)).kind.similarity
+    return first, min(others, key=lambda other: similarity(first, other))
+
+
 class Case(NamedTuple):
     kind: str
     method: str
@@ -83,8 +97,7 @@ class Case(NamedTuple):
 
     @property
     def settings(self):
-        values = (record["value"] for record in self.crowd)
-        classes = self.classes or Model(Settings(self.kind)).learn(values).settings.classes
+        classes = self.classes or classes_of(self.kind)
         options = {"restarts": 2} if self.method == "ebcc" else self.options or {}
         return {**self._asdict(), "options": options, "classes": classes}
 
@@ -108,11 +121,8 @@ class Case(NamedTuple):
     @property
     def two_values(self):
         """Values that differ, and of which neither is empty."""
-        if self.kind == "pairwise":
-            return "left", "right"
-        first, *others = filter(None, (record["value"] for record in self.crowd))
-        similarity = Model(Settings(self.kind)).kind.similarity
-        return first, min(others, key=lambda other: similarity(first, other))
+        is_pairwise = self.kind == "pairwise"
+        return ("left", "right") if is_pairwise else two_values_of(self.kind, self.classes)
 
 
 def has_variants(kind):

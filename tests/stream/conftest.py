@@ -24,13 +24,22 @@ def browser():
         browser.close()
 
 
+@pytest.fixture(scope="module")
+def window(browser):
+    """A tab holds it open, since a new window costs a second more than a new tab."""
+    with browser.new_context() as context:
+        context.new_page()
+        yield context
+
+
 @pytest.fixture
-def page(browser):
+def page(window):
     """Fails the test on any script error, breach of the page's policy, or request elsewhere."""
-    page, faults = browser.new_page(), []
+    page, faults = window.new_page(), []
     page.on("pageerror", faults.append)
     page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
     page.on("request", lambda it: "//127.0.0.1:" in it.url or faults.append(it.url))
     yield page
+    page.evaluate("location.protocol == 'http:' && localStorage.clear()")
     page.close()
     assert faults == []
