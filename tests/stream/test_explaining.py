@@ -25,15 +25,20 @@ def test_an_effect_is_the_difference_that_leaving_the_answer_out_makes(api, driv
     assert [it["effect"]["support"] > 0 for it in state["answers"]] == [True, True, True, False]
 
 
-def test_every_kind_has_effects_and_work(api, driver):
+def test_every_kind_has_effects_a_forecast_and_work(api, driver):
     for kind in TASKS:
-        records = simulate(kind, items=4, annotators=5, seed=1).annotations
-        driver.create(kind, TASKS[kind].default_classes or None).send(records)
+        records = simulate(kind, items=12, annotators=5, seed=1).annotations
+        driver.create(kind, TASKS[kind].default_classes or None, settle={"confidence": 0.3}).send(
+            records
+        )
         driver.resync()
         answers = get(api, driver, "items/item-1", effects=True)["answers"]
         moves = [it["effect"]["moved"] for it in answers if it["effect"]]
         assert len(moves) == (0 if kind == "pairwise" else len(answers)), kind
         assert all(0 <= it <= 1 for it in moves), kind
+        driver.send({"item": "new", "metadata": {}})
+        forecast = get(api, driver, "history")["forecast"]
+        assert forecast["answers"] >= 2 if driver.status()["settled"] >= 10 else not forecast, kind
         work = get(api, driver, "work", annotator="player-1")
         assert work["found"] == len(work["answers"]) > 0, kind
         assert all(it["agreement"] is not None for it in work["answers"]), kind

@@ -18,10 +18,12 @@ MOST_COMPARISONS = 10_000  # that a competitor lists, give or take its last few 
 _PAIRS_AT_ONCE = 20
 
 
-def table_of(project: Parameters, items: Mapping[str, Item]) -> tuple[AnswerTable, Contributions]:
+def table_of(
+    project: Parameters, items: Mapping[str, Item], *, timed: bool = False
+) -> tuple[AnswerTable, Contributions]:
     """Return the answers in force on these items, and what they have contributed."""
     columns = ItemColumns([*items], [*items.values()])
-    table = AnswerTable(project.model, columns.answers(), columns.annotators)
+    table = AnswerTable(project.model, columns.answers(timed=timed), columns.annotators)
     return table, read_contributions(columns, np.arange(len(items)), table, project.generation)
 
 

@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 
 from livetally.arrays import Floats
+from livetally.engine.what_if import WhatIf
 from livetally.settings.settling import SettleRule
 from livetally_stream.adapters.redis.history import Sample
 from livetally_stream.service import OpenProject
 
 _SAMPLED = 200  # items in each state
+_REPLAYED_BYTES = 200_000  # of answers, for each state
 _FEWEST_CLOSED = 10
 _LONGEST = 1000  # answers on one item, past which more are not told apart
 _PACE_SECONDS = 900
@@ -22,33 +24,38 @@ def forecast(opened: OpenProject, recent: Sequence[Sample]) -> dict[str, Any] | 
     settled, unanswered = totals["settled"] - totals["gold"], opened.rankings.unanswered()
     if not rule or (totals["open"] and settled + totals["disputed"] < _FEWEST_CLOSED):
         return None
-    open_ = _by_answers(opened, "open", totals["open"] - unanswered)
-    open_[0] += unanswered
-    closed = _by_answers(opened, "settled", settled)
-    closed += _by_answers(opened, "disputed", totals["disputed"])
-    needed, pace = answers_needed(rule, open_, closed) if totals["open"] else 0, pace_of(recent)
+    needed, pace = 0, pace_of(recent)
+    if totals["open"]:
+        sizes = {
+            "open": totals["open"] - unanswered,
+            "settled": settled,
+            "disputed": totals["disputed"],
+        }
+        waiting, censored, closed = np.sum([_sampled(opened, *it) for it in sizes.items()], 0)
+        waiting[0] += unanswered
+        needed = round(float(waiting @ answers_left(rule, censored, closed)))
     return {"answers": needed, "pace": pace, "seconds": needed / pace if pace else None}
 
 
-def answers_needed(rule: SettleRule, open_: Floats, closed: Floats) -> int:
-    """Estimate the answers that the open items need. Both count items by their answers so far.
+def answers_left(rule: SettleRule, censored: Floats, closed: Floats) -> Floats:
+    """Return the further answers that an open item is expected to need, by those that it has.
 
-    It is survival analysis: an item's life is its answers until it closes, and the open ones are
-    censored. Kaplan and Meier's hazards are shrunk towards their mean, which also serves past the
-    longest life seen.
+    It is survival analysis: an item's life is its answers until it closes, and both arguments count
+    items by that. Kaplan and Meier's hazards are shrunk towards their mean, which also serves past
+    the longest life seen.
 
-    >>> answers_needed(SettleRule(0.9, 2, 2), np.array([10.0, 5, 0]), np.array([0.0, 0, 50]))
-    25
+    >>> answers_left(SettleRule(0.9, 2, 2), np.array([0.0, 5, 0]), np.array([0.0, 0, 50]))[:2]
+    array([2., 1.])
     """
     counts = np.arange(len(closed))
-    at_risk = (open_ + closed)[::-1].cumsum()[::-1] * (counts >= rule.min_answers)
+    at_risk = (censored + closed)[::-1].cumsum()[::-1] * (counts >= rule.min_answers)
     mean = (closed.sum() + 1) / (at_risk.sum() + 1)
     hazards = (closed + mean) / (at_risk + 1) * (counts >= rule.min_answers)
     hazards[counts >= (rule.max_answers or len(counts))] = 1
     remaining = np.full(len(counts), 1 / mean)
     for n in reversed(counts[:-1]):
         remaining[n] = 1 + (1 - hazards[n + 1]) * remaining[n + 1]
-    return round(float(open_ @ remaining))
+    return remaining
 
 
 def pace_of(samples: Sequence[Sample]) -> float:
@@ -61,9 +68,25 @@ def pace_of(samples: Sequence[Sample]) -> float:
     return max(last.answers - first.answers, 0) / max(last.time - start, 1)
 
 
-def _by_answers(opened: OpenProject, band: str, total: int) -> Floats:
-    """Estimate, from a sample, how many of a band's items have each number of answers."""
-    states = opened.items.states(opened.rankings.sample(band, _SAMPLED, answered=True))
-    counts = np.array([min(state["n"], _LONGEST) for state in states], np.intp)
-    weights = np.full(len(counts), total / max(len(counts), 1))
-    return np.bincount(counts, weights, _LONGEST + 1).astype(np.float64)
+def _sampled(opened: OpenProject, band: str, total: int) -> Floats:
+    """Estimate, by number of answers, a band's items that are open, are censored and have closed.
+
+    Early items took more answers than they would now that the annotators are known. So a sample is
+    replayed under the present qualities, as far as that is cheap.
+    """
+    found = opened.items.get(opened.rankings.sample(band, _SAMPLED, answered=True))
+    sample, replayed, budget = {}, {}, _REPLAYED_BYTES
+    for name, item in found.items():
+        if budget > 0 and item.band == band and (n := item.outcome.n):
+            sample[name] = min(n, _LONGEST)
+            if (cost := n * len(item.texts)) < _REPLAYED_BYTES and not opened.model.kind.compares:
+                replayed[name], budget = item, budget - cost
+    earlier = (
+        WhatIf(opened, opened.meta.calibration, replayed).earlier_closings() if replayed else {}
+    )
+    counts = np.zeros((3, _LONGEST + 1))
+    waiting, censored, closed = counts
+    for name, n in sample.items():
+        waiting[n] += band == "open"
+        (censored if band == "open" and name not in earlier else closed)[earlier.get(name, n)] += 1
+    return counts * total / max(len(sample), 1)

@@ -45,7 +45,7 @@ function render({ settings, state }) {
       el("div", { class: "stack" },
         answersCard(settings, state, mayWrite && useAsGold),
         pairs("Set aside", ["Annotator", "Reason"], (state.set_aside ?? []).map((odd) => [odd.annotator, odd.reason])),
-        pairs("Metadata", ["Field", "Value"], Object.entries(state.metadata ?? {}).map(([name, value]) => [name, summary("", value)])))),
+        pairs("Metadata", ["Field", "Value"], Object.entries(state.metadata ?? {}).map(([name, value]) => [name, summary("", value).replace(/^(data:[^,]*,).+/s, "$1…")])))),
   ];
 }
 

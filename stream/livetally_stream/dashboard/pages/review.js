@@ -130,9 +130,8 @@ class Review {
         el("div", { class: "row title", "aria-live": "polite" },
           el("h2", { class: "grow" }, link(address(this.project, "item", { id: state.item }), state.item)),
           stateBadge(state), el("span", { class: "muted" }, `confidence ${confidence(state.confidence)}`)),
-        el("div", { class: "row choices" }, choices.map(choice)),
         picture(settings, state, choices[this.#chosen]?.value)),
-      el("div", { class: "stack" }, answersCard(settings, state), why(settings, state)));
+      el("div", { class: "stack" }, card("Choose", el("div", { class: "row choices" }, choices.map(choice))), answersCard(settings, state), why(settings, state)));
   }
 }
 
