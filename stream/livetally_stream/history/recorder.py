@@ -14,7 +14,9 @@ from livetally_stream.history.samples import sample_of
 from livetally_stream.operations.failures import Failures
 from livetally_stream.service import Service
 
-_IDLE_ROUNDS = 6  # between looks at a project with no commits, whose lag may be growing
+# Rounds between looks at a project with no commits, whose lag may be growing: while it has active
+# annotators, and after that.
+_QUIET_ROUNDS, _IDLE_ROUNDS = 6, 30
 
 
 def keep_history(service: Service, stop: threading.Event) -> None:
@@ -39,8 +41,9 @@ class Recorder:
         self._latest = {name: self._latest[name] for name in names if name in self._latest}
         for name in names:
             last = self._latest.get(name)
-            is_busy = not last or last.lag or last.active or before.get(name) != found[name]
-            has_turn = (self._round + zlib.crc32(name.encode())) % _IDLE_ROUNDS == 0
+            is_busy = not last or last.lag or before.get(name) != found[name]
+            rounds = _QUIET_ROUNDS if last and last.active else _IDLE_ROUNDS
+            has_turn = (self._round + zlib.crc32(name.encode())) % rounds == 0
             if (is_busy or has_turn) and not stop.is_set():
                 with suppress(NotFoundError, StorageError, UnavailableError):
                     self._record(name, now)
