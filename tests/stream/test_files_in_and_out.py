@@ -179,11 +179,19 @@ def test_send_infers_a_plain_kind_and_keeps_text_and_pictures(cli, client, url, 
 
 
 @pytest.mark.parametrize(
-    ("values", "classes"), [(["10", "9"], ["9", "10"]), (["low", "high"], ["high", "low"])]
+    ("values", "classes", "asks"),
+    [
+        (["10", "9"], ["9", "10"], False),
+        (["low", "high"], ["high", "low"], True),
+        (["poor", "2"], ["2", "poor"], True),
+    ],
 )
-def test_a_preview_lists_an_ordinal_files_classes_and_stores_nothing(api, project, values, classes):
+def test_a_preview_lists_an_ordinal_files_classes_and_stores_nothing(
+    api, project, values, classes, asks
+):
     content = "task,worker,label\n" + "".join(f"i,p{it},{it}\n" for it in values) + "i,q,\n"
     found = api.post(f"/v1/projects/{project}/preview?kind=ordinal", content=content).json()
     assert (found["problem"], found["classes"], found["columns"]["item"]) == (None, classes, "task")
     assert (found["accepted"], found["faults"]) == (2, ["line 4: value is missing"])
+    assert any("put them in order" in note for note in found["notes"]) == asks
     assert api.get(f"/v1/projects/{project}").status_code == 404

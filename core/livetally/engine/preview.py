@@ -14,6 +14,7 @@ from livetally.engine.model import Model
 from livetally.errors import InputError, SettingsError
 from livetally.io.readers.files import Files
 from livetally.kinds.base import Kind
+from livetally.kinds.values import parse_number
 from livetally.records import Annotation, as_record
 from livetally.records.intake import Intake, Skipped
 from livetally.settings import Settings
@@ -48,7 +49,7 @@ def preview(open_files: Callable[[], Files], settings: Settings | None) -> Previ
         _describe(found, files)
         settings = settings or _inferred(found, files)
         found.kind, found.columns = settings.kind, files.sources[0].columns(settings.kind)
-        model = Model(_with_classes(files, settings))
+        model = Model(_with_classes(found, files, settings))
         found.classes = model.settings.classes
         _read(found, files, model.kind)
     except (InputError, SettingsError) as error:
@@ -74,14 +75,15 @@ def _inferred(found: Preview, files: Files) -> Settings:
     return Settings(best.kind)
 
 
-def _with_classes(files: Files, settings: Settings) -> Settings:
-    try:
+def _with_classes(found: Preview, files: Files, settings: Settings) -> Settings:
+    if settings.kind != "ordinal" or settings.classes:
         return classes_in([files], Model(settings))
-    except SettingsError:
-        if settings.kind != "ordinal":
-            raise
-        # Words have no order of their own, so they are listed for the user to sort.
-        return Settings("ordinal", classes=classes_in([files], Model(Settings())).classes)
+    labels = classes_in([files], Model(Settings())).classes or ()
+    try:
+        labels = tuple(sorted(labels, key=parse_number))
+    except InputError:
+        found.notes.append("The classes are not all numbers: put them in order, lowest first.")
+    return Settings("ordinal", classes=labels or None)
 
 
 def _read(found: Preview, files: Files, kind: Kind[Any]) -> None:
@@ -99,7 +101,8 @@ def _read(found: Preview, files: Files, kind: Kind[Any]) -> None:
                 pass
         skipped.include(own)
     found.accepted, found.rejected = total - skipped.count, skipped.count
-    found.faults, found.notes = skipped.first, files.notices()
+    found.faults = skipped.first
+    found.notes += files.notices()
 
 
 def _as_text(cell: object) -> str:
