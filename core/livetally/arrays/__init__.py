@@ -23,7 +23,9 @@ def fixed_point(values: Floats) -> Floats:
     Doubles add such numbers without error up to 2**29, so sums of them commute and never drift.
     """
     steps = values * STEPS_PER_UNIT
-    return np.rint(steps) * (1 / STEPS_PER_UNIT)
+    np.rint(steps, out=steps)  # in place, since new pages of memory cost more than the arithmetic
+    steps *= 1 / STEPS_PER_UNIT
+    return steps
 
 
 def sum_by(groups: Ints, values: Floats | Ints | Bools, size: int) -> Floats:
