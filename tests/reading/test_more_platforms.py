@@ -151,6 +151,20 @@ def test_sagemakers_worker_responses_and_consolidation_requests(run, tmp_path):
     assert run(json.dumps(request)) == {"4": [[1, 2, 4, 6]]}
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_sagemakers_files_may_be_saved_again_in_another_encoding(run, tmp_path, encoding):
+    answers = [{"answerContent": {"sort": {"label": "café"}}, "workerId": "w"}]
+    contents = {
+        "annotations/worker-response/iteration-1/0/a.json": {"answers": answers},
+        "manifests/output/output.manifest": {"source-ref": "thé.jpg"},
+    }
+    for name, content in contents.items():
+        (path := tmp_path / name).parent.mkdir(parents=True)
+        path.write_text(json.dumps(content, ensure_ascii=False), encoding)
+    assert run(tmp_path, "--item-column", "source-ref") == {"thé.jpg": "café"}
+    assert ("not UTF-8" in run.said) != encoding.startswith("utf-8")
+
+
 def cvat(*images, meta="<task><id>1</id><assignee><username>ann</username></assignee></task>"):
     listed = "".join(f'<image name="a.jpg" width="20" height="10" {it}</image>' for it in images)
     return (

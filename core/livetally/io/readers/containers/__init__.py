@@ -5,6 +5,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import IO, cast
 
@@ -48,12 +49,12 @@ class Container:
 
     def __init__(self, path: Path, options: ReadOptions, is_header: IsHeader) -> None:
         self._path, self._options, self._is_header = path, options, is_header
-        self._encoding = options.encoding
+        self._encodings: dict[Path, str] = {}
 
     @contextmanager
     def open(self, notes: Notes) -> Iterator[Contents]:
         if worker_responses.are_in(self._path):
-            yield worker_responses.read(self._path)
+            yield worker_responses.read(self._path, partial(self._text, notes))
             return
         with (
             self._path.open("rb") as file,
@@ -84,7 +85,7 @@ class Container:
             with open_workbook(file, options, notes, self._is_header) as contents:
                 yield contents
         else:
-            with self._text(file, notes) as text:
+            with self._text(notes, self._path, file) as text:
                 if is_json(text):
                     yield read_json(text)
                 elif cvat_xml.is_xml(text):
@@ -94,13 +95,14 @@ class Container:
                     is_small = self._path.stat().st_size < _SMALL_BYTES
                     yield contents._replace(batches=None) if is_small else contents
 
-    def _text(self, file: IO[bytes], notes: Notes) -> AbstractContextManager[IO[str]]:
-        self._encoding = self._encoding or detect_encoding(file)
+    def _text(self, notes: Notes, path: Path, file: IO[bytes]) -> AbstractContextManager[IO[str]]:
+        encoding = self._options.encoding or self._encodings.get(path) or detect_encoding(file)
+        self._encodings[path] = encoding
         notes.used.add("encoding")
-        if not self._options.encoding and self._encoding != "utf_8":
-            name = self._encoding.replace("cp", "Windows-").replace("utf_", "UTF-")
+        if not self._options.encoding and encoding != "utf_8":
+            name = encoding.replace("cp", "Windows-").replace("utf_", "UTF-")
             notes.say(f"read as {name.partition('_')[0]}, not UTF-8; --encoding names another")
-        return as_text(file, self._encoding)
+        return as_text(file, encoding)
 
 
 @contextmanager

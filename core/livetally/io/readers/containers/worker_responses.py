@@ -3,40 +3,55 @@
 Its rows are made like those of the same job's consolidation requests.
 """
 
-from collections.abc import Iterator
+import json
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from livetally.errors import InputError
 from livetally.io.readers.containers.base import Contents
 from livetally.records.decoding import decode_json
 
 _FOLDER, _MANIFEST = "worker-response", "manifests/output/output.manifest"
-_SIGNS, _TOP = (b'"answers"', b'"answerContent"'), 4096
+_SIGNS, _TOP = ('"answers"', '"answerContent"'), 4096
+
+AsText = Callable[[Path, IO[bytes]], AbstractContextManager[IO[str]]]
 
 
 def are_in(path: Path) -> bool:
     if (first := next(files_of(path), None)) is None:
         return False
     with first.open("rb") as file:
-        start = file.read(_TOP)
-    return start.lstrip().startswith(b"{") and all(sign in start for sign in _SIGNS)
+        top = file.read(_TOP)
+    start = top.decode(json.detect_encoding(top), "ignore")
+    return start.lstrip().startswith("{") and all(sign in start for sign in _SIGNS)
 
 
-def read(path: Path) -> Contents:
+def read(path: Path, as_text: AsText) -> Contents:
+    def lines_of(file: Path) -> list[str]:
+        try:
+            with file.open("rb") as content, as_text(file, content) as text:
+                return text.readlines()
+        except InputError as error:
+            raise InputError(f"{file}: {error}") from None
+
     manifests = (it / _MANIFEST for it in (path, *path.absolute().parents))
     manifest = next((it for it in manifests if it.is_file()), None)
-    lines = manifest.read_bytes().splitlines() if manifest else []
+    lines = lines_of(manifest) if manifest else []
 
     def row(file: Path) -> dict[str, Any] | InputError:
-        found, folder = _decoded(file.read_bytes()), file.absolute().parent.name
+        try:
+            found, folder = decode_json("".join(lines_of(file))), file.absolute().parent.name
+        except InputError as error:
+            return error
         if not isinstance(found, dict) or not isinstance(found.get("answers"), list):
             cause = found if isinstance(found, InputError) else "it has no list of answers"
             return InputError(f"{file}: {cause}")
         is_listed = folder.isdecimal() and int(folder) < len(lines)
         return {
             "datasetObjectId": folder if folder.isdecimal() else file.stem,
-            "dataObject": _decoded(lines[int(folder)]) if is_listed else {},
+            "dataObject": decode_json(lines[int(folder)]) if is_listed else {},
             "annotations": found["answers"],
         }
 
@@ -47,7 +62,3 @@ def files_of(path: Path) -> Iterator[Path]:
     if not path.is_dir():
         return iter([path])
     return next(path.rglob(_FOLDER), path).rglob("*.json")
-
-
-def _decoded(content: bytes) -> object:
-    return decode_json(content.decode(errors="surrogateescape"))
