@@ -30,7 +30,9 @@ def test_aggregate_prints_what_the_library_gives(cli, file):
 @pytest.mark.parametrize("command", ["aggregate", "replay"])
 @pytest.mark.parametrize("content", ["", "item,annotator,value\n"])
 def test_a_file_with_no_rows_gives_an_empty_result(cli, file, command, content):
-    assert cli(command, file(content)).stdout == "item,estimate,confidence,n,tie\n"
+    result = cli(command, file(content))
+    assert result.stdout == "item,estimate,confidence,n,tie\n"
+    assert "there are no values" in result.stderr
 
 
 def test_bad_rows_are_reported_by_line_and_the_rest_are_used(cli, file):

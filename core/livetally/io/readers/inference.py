@@ -246,7 +246,8 @@ class ValueCounts:
             return Guess("binary", "the values all spell yes or no")
         if len(self._labels) == 2:
             return Guess("binary", "the values are two labels")
-        return Guess("categorical", "the values are labels")
+        why = "the values are labels" if self else "there are no values to go by"
+        return Guess("categorical", why)
 
     def _are_joined_by(self, mark: str) -> bool:
         joined = [frozenset(map(str.strip, it.split(mark))) for it in self._labels if mark in it]
