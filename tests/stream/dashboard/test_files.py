@@ -35,6 +35,26 @@ def test_a_dropped_file_becomes_a_project(page, url, client, project):
     assert client.project(project)["classes"] == ["cat", "dog", "owl"]
 
 
+def test_typed_classes_stay_until_the_file_gives_others(page, url, client, project, file):
+    page.goto(url)
+    press(page, "From a file")
+    content = "item,annotator,value,size\ni,p,low,big\ni,q,high,small\nj,p,mid,big\n"
+    dialog(page).locator("[type=file]").set_input_files(file(content, f"{project}.csv"))
+    classes = page.get_by_label("Classes")
+    expect(classes).to_have_value("high\nlow\nmid")
+    classes.fill("low\nmid\nhigh")
+    page.locator("[name=kind]").select_option("ordinal")
+    expect(dialog(page)).to_contain_text("put them in order")
+    expect(classes).to_have_value("low\nmid\nhigh")
+    page.locator("[name=value_column]").select_option("size")
+    expect(classes).to_have_value("big\nsmall")
+    classes.fill("small\nbig")
+    page.locator("[name=item_column]").select_option("item")
+    press(page, "Create")
+    expect(dialog(page)).to_contain_text("Took 3 records")
+    assert client.project(project)["classes"] == ["small", "big"]
+
+
 def test_every_bad_row_is_listed_and_a_mended_file_is_asked_for_again(page, url, pets, file):
     rows = [f"i{n},p,{'cat' if n % 2 else '=cow'}" for n in range(300)]
     path = file("\n".join(["item,annotator,value", *rows]))

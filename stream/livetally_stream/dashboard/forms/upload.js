@@ -31,6 +31,7 @@ class NewProjectFields {
   #kind = select("kind", []);
   #why = el("small");
   #classes = lines("classes", []);
+  #classesFound = null;
 
   constructor(kinds) {
     this.kinds = kinds.map((it) => it.kind);
@@ -41,7 +42,9 @@ class NewProjectFields {
   suit({ kind, why, classes }) {
     show(this.#kind, options([["", why ? `${kind} (found)` : "Automatic"], ...this.kinds], this.#kind.value));
     this.#why.textContent = why && `Since ${why}.`;
-    this.#classes.value = classes?.join("\n") ?? "";
+    // What was typed stays, unless the file now gives other classes.
+    const found = classes?.join("\n") ?? this.#classesFound;
+    if (found !== this.#classesFound) this.#classes.value = this.#classesFound = found;
     this.#classes.parentNode.hidden = !classes;
   }
 }
