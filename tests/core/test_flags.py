@@ -1,6 +1,7 @@
 """The flags `colluding` and `declined`, and false flags on real crowds."""
 
 import random
+import tracemalloc
 from collections import Counter
 
 import pytest
@@ -13,7 +14,7 @@ from livetally.engine.memory import collect
 from livetally.engine.model import Model
 from livetally.engine.resync import SnapshotPart
 from livetally.engine.snapshot import Snapshot
-from livetally.mapreduce.parts import Parts
+from livetally.mapreduce.parts import Holder, Parts, run_calls
 from livetally.records.intake import Intake, Skipped
 from livetally.settings import Settings
 from livetally.simulation import simulate
@@ -86,6 +87,30 @@ def test_any_split_into_parts_finds_the_same(parts):
         split = Fit(model, Parts.in_process(map(SnapshotPart, snapshots)))
         assert_same_fit(split, fit_edits(model, edits))
         assert flag in {row["flag"] for row in split.annotator_rows()}
+
+
+def test_flags_hold_little_while_they_wait_for_other_parts():
+    pick, model, held = random.Random(0), Model(Settings()), []
+    records = [
+        answer(f"i{item}", f"p{who}", "abcd"[(item + (pick.random() < 0.3)) % 4])
+        for item in range(6000)
+        for who in pick.sample(range(20), 5)
+    ]
+    edits = Intake(model.kind).edits(enumerate(records), Skipped("record", strict=True))
+    holders = {0: Holder(SnapshotPart(Snapshot.of(collect([*edits]))))}
+
+    def run(calls):
+        replies = run_calls(holders, calls)
+        held.append(tracemalloc.get_traced_memory()[0])
+        return replies
+
+    fit = Fit(model, Parts(1, run))
+    tracemalloc.start()
+    try:
+        assert fit.agreement > 0.5
+    finally:
+        tracemalloc.stop()
+    assert 8 < max(held) / len(records) < 110
 
 
 def test_good_annotators_in_real_crowds_are_seldom_flagged(datasets):

@@ -65,7 +65,7 @@ def find_rings(
 
 class _Search:
     def __init__(self, block: Block[Ints], weights: Floats, prevalence: Floats) -> None:
-        self._block, self._weights, self._prevalence = block, weights[block.annotator], prevalence
+        self._block, self._weights, self._prevalence = block, weights, prevalence
         self._cells = Cells.of(block.item, block.values, len(prevalence))
 
     def habits(self) -> MapReduce[Floats]:
@@ -81,21 +81,24 @@ class _Search:
     def run(self, membership: Floats, habits: Floats) -> MapReduce[Sharing]:
         prior = np.log(USUAL_SHARE / (1 - USUAL_SHARE))
         for _ in range(_MOST_ROUNDS):
-            sharing = yield from self._sharing(membership[self._block.annotator], habits)
+            sharing = Sharing(*(yield from self._sharing(membership, habits)))
             previous, membership = membership, sigmoid(prior + sharing.evidence)
             if not (yield total(np.count_nonzero(np.abs(membership - previous) > USUAL_SHARE))):
                 break
         return sharing
 
-    def _sharing(self, inside: Floats, habits: Floats) -> MapReduce[Sharing]:
-        block, cells, outside = self._block, self._cells, 1 - inside
+    def _sharing(self, membership: Floats, habits: Floats) -> MapReduce[Floats]:
+        block, cells = self._block, self._cells
+        inside = membership[block.annotator]
+        outside = 1 - inside
 
         def of_others(amounts: Floats) -> tuple[Floats, Floats]:
             """Sum over the item's other answers: those with the same label, and all."""
             by_cell = cells.sums(amounts)
             return by_cell[cells.of_answer] - amounts, cells.per_item(by_cell)[block.item] - amounts
 
-        judged = Posteriors(cells, cells.sums(self._weights * outside), self._prevalence)
+        votes = cells.sums(self._weights[block.annotator] * outside)
+        judged = Posteriors(cells, votes, self._prevalence)
         wrong = 1 - judged.given[cells.of_answer]
         if block.gold is not None:
             wrong[block.gold.rows] = block.gold.pairs[::2] != block.gold.pairs[1::2]
@@ -109,4 +112,5 @@ class _Search:
         present = np.maximum(block.counts[block.item] - 1 - witnesses, 1)
         shared, met = (it.clip(0) / present for it in of_others(inside * wrong * is_witnessed))
         evidence = np.log1p(LOYALTY * (shared / chance - met))
-        return Sharing(*(yield from block.sums_by_annotator(evidence, met, shared, met * chance)))
+        # Returned, not waited for: every part would hold all these arrays meanwhile.
+        return block.sums_by_annotator(evidence, met, shared, met * chance)

@@ -41,43 +41,54 @@ def find_declines(
     They must also have fallen behind the others on the same items, so that a run of hard items is
     no one's decline.
     """
-    assert block.arrival is not None
-    is_checkable = block.checkable[block.item]
-    others = block.counts[block.item] - 1
-    of_others = sum_by(block.item, agreed, block.item_count)[block.item] - agreed
-    ahead = agreed - np.where(others == 0, 1, of_others / np.maximum(others, 1))
-    columns = [
-        fixed_point(np.where(is_checkable, it, 0.0))
-        for it in (1.0, agreed, by_chance, ahead, agreed**2, ahead**2)
-    ]
-    sums = (yield from block.sums_by_annotator(*columns)).T
-    crowd = yield total(np.array([it.sum() for it in columns]))
+    # The scores are worked out twice, so that no part holds them while it waits for the others.
+    sums = (yield from block.sums_by_annotator(*_scores(block, agreed, by_chance))).T
+    keys, is_first = block.shared.keys, block.shared.is_first
+    crowd = yield total(sums[is_first].sum(axis=0))
     is_tried = sums[:, _COUNT] >= FEWEST_EARLIER + FEWEST_LATEST
-    rows = np.flatnonzero(is_checkable & is_tried[block.annotator])
-    keys, hashes = block.shared.keys, block.hashes[block.item[rows]]
-    order = np.column_stack([keys[block.annotator[rows]], block.arrival[rows], hashes])
-    latest = yield from _maybe_latest(order)
+    latest = yield from _maybe_latest(block, is_tried)
 
-    is_sent = is_tried & block.shared.is_first
-    scores = np.column_stack([it[rows[latest]] for it in columns[:_AGREED_SQUARED]])
+    is_sent = is_tried & is_first
+    scores = np.column_stack(
+        [it[latest] for it in _scores(block, agreed, by_chance)[:_AGREED_SQUARED]]
+    )
     needed = np.where(is_typical, OVERWHELMING, SIGNIFICANT)
-    own = _Histories(order[latest], scores, keys[is_sent], sums[is_sent], needed[is_sent])
+    own = _Histories(_order(block, latest), scores, keys[is_sent], sums[is_sent], needed[is_sent])
     least_lead = max(GOOD * (crowd[_AGREED] - crowd[_CHANCE]) / crowd[_COUNT], _LEAST_LEAD)
     found = yield Reduction(_declines, (own, least_lead))
     return {row: found[keys[row]] for row in np.flatnonzero(np.isin(keys, [*found])).tolist()}
 
 
-def _maybe_latest(order: Ints) -> MapReduce[Ints]:
+def _scores(block: Block[Any], agreed: Floats, by_chance: Floats | float) -> list[Floats]:
+    is_checkable = block.checkable[block.item]
+    others = block.counts[block.item] - 1
+    of_others = sum_by(block.item, agreed, block.item_count)[block.item] - agreed
+    ahead = agreed - np.where(others == 0, 1, of_others / np.maximum(others, 1))
+    return [
+        fixed_point(np.where(is_checkable, it, 0.0))
+        for it in (1.0, agreed, by_chance, ahead, agreed**2, ahead**2)
+    ]
+
+
+def _order(block: Block[Any], rows: Ints) -> Ints:
+    assert block.arrival is not None
+    keys, hashes = block.shared.keys[block.annotator[rows]], block.hashes[block.item[rows]]
+    return np.column_stack([keys, block.arrival[rows], hashes])
+
+
+def _maybe_latest(block: Block[Any], is_tried: Bools) -> MapReduce[Ints]:
     """Return this part's rows that may be among their annotators' latest in the whole project.
 
     A few from each part show how late those must be, so that the rest need not travel.
     """
-    rows, ranks = _newest_first(order)
-    cutoffs = yield Reduction(_cutoffs, order[rows[ranks < _FIRST_ROUND]])
-    rows = rows[ranks < MOST_LATEST]
+    rows = np.flatnonzero(block.checkable[block.item] & is_tried[block.annotator])
+    newest, ranks = _newest_first(_order(block, rows))
+    few, rows = rows[newest[ranks < _FIRST_ROUND]], rows[newest[ranks < MOST_LATEST]]
+    del newest, ranks
+    cutoffs = yield Reduction(_cutoffs, _order(block, few))
     if not len(cutoffs):
         return rows
-    own = order[rows]
+    own = _order(block, rows)
     cutoff = cutoffs[cutoffs[:, _KEY].searchsorted(own[:, _KEY]).clip(max=len(cutoffs) - 1)]
     key, time, place, _ = (own - cutoff).T
     return rows.compress((key != 0) | (time > 0) | (time == 0) & (place >= 0))

@@ -130,12 +130,18 @@ class Block(Generic[Column]):
         return total_by(self.shared.keys, rows)
 
     def sums_by_annotator(self, *amounts: ArrayLike) -> MapReduce[Floats]:
-        """Sum each column of amounts exactly, over each annotator's answers in all parts."""
+        """Sum each column of amounts exactly, over each annotator's answers in all parts.
+
+        It is no generator itself, so the amounts are freed before the wait for the other parts.
+        """
         own = [
             sum_by(self.annotator, fixed_point(np.asarray(it, float)), self.annotator_count)
             for it in amounts
         ]
-        sums: Floats = yield self.total_by_annotator(np.column_stack(own))
+        return self._totals_by_column(np.column_stack(own))
+
+    def _totals_by_column(self, rows: Floats) -> MapReduce[Floats]:
+        sums: Floats = yield self.total_by_annotator(rows)
         return sums.T
 
     @cached_property
