@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
-from livetally_stream.operations.children import Child
+from livetally_stream.runtime.children import Child
 from scripts import local_kafka
 from scripts.local_network import LOOPBACK, Host
 from scripts.ports import free_port

@@ -16,9 +16,9 @@ from pathlib import Path
 
 import click
 
-from livetally_stream.adapters.redis.embedded_redis import max_memory
 from livetally_stream.config import DEFAULT_PORT
-from livetally_stream.operations.children import Child
+from livetally_stream.runtime.children import Child
+from livetally_stream.store.server.embedded import max_memory
 from scripts.local_dask import dask_cluster, share_key
 from scripts.local_kafka import KAFKA_PORT, broker, why_unavailable
 from scripts.local_redis import redis_cluster

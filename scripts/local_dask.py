@@ -16,7 +16,7 @@ from pathlib import Path
 
 import dask.config
 
-from livetally_stream.operations.children import Child
+from livetally_stream.runtime.children import Child
 from scripts.local_service import running, wait_for_log
 from scripts.ports import free_port
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import click
 
-from livetally_stream.operations.children import Child
+from livetally_stream.runtime.children import Child
 from scripts.local_network import LOOPBACK, Host
 from scripts.ports import free_port
 

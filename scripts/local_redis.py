@@ -9,7 +9,7 @@ from pathlib import Path
 from redis import Redis
 from redis.crc import REDIS_CLUSTER_HASH_SLOTS
 
-from livetally_stream.operations.children import Child
+from livetally_stream.runtime.children import Child
 from scripts.local_service import eventually, redis_process
 from scripts.ports import free_port
 

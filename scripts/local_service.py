@@ -9,9 +9,9 @@ from typing import TypeVar
 
 import httpx
 
-from livetally_stream.adapters.redis.embedded_redis import find_server
 from livetally_stream.errors import UnavailableError
-from livetally_stream.operations.children import Child
+from livetally_stream.runtime.children import Child
+from livetally_stream.store.server.embedded import find_server
 from scripts.local_network import LOOPBACK, Host
 from scripts.ports import free_port
 

@@ -21,7 +21,7 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
 
 from livetally.simulation import TASKS, simulate
 from livetally_stream import Client
-from livetally_stream.adapters.redis.connection import Connection
+from livetally_stream.store.server.connection import Connection
 from scripts.local_kafka import broker
 from scripts.local_service import http_role, redis_server
 from scripts.ports import free_port

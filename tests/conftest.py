@@ -22,12 +22,12 @@ from click.testing import CliRunner
 from livetally import SkippedRecordsWarning, Tally, aggregate
 from livetally.kinds.categorical.methods.voting import LabelMethod
 from livetally_stream import Client, RequestError
-from livetally_stream.adapters.redis.embedded_redis import find_server
 from livetally_stream.api.server import listen, run_api, url_of
 from livetally_stream.cli import main
 from livetally_stream.config import Config
 from livetally_stream.errors import StorageError
 from livetally_stream.service import connect
+from livetally_stream.store.server.embedded import find_server
 from scripts import local_kafka
 from scripts.local_dask import dask_cluster
 from scripts.local_network import why_no_namespaces

@@ -5,12 +5,12 @@ import uuid
 from contextlib import suppress
 
 from livetally.settings import Settings
-from livetally_stream.adapters.log import NewMessage
 from livetally_stream.errors import FencedError
 from livetally_stream.ingest.messages import decode
 from livetally_stream.ingest.submit import submit
-from livetally_stream.operations.maintenance import verify
+from livetally_stream.log.base import NewMessage
 from livetally_stream.resync.run import resync
+from livetally_stream.roles.maintenance import verify
 from livetally_stream.worker.direct import DirectCounter
 from livetally_stream.worker.processor import Processor
 

@@ -3,8 +3,8 @@
 import random
 from collections import Counter
 
-from livetally_stream.play.answers import Answers, take_answers
-from livetally_stream.play.rounds import Round, hand_out
+from livetally_stream.games.answers import Answers, take_answers
+from livetally_stream.games.rounds import Round, hand_out
 
 CLASSES = ("cat", "dog")
 HONEST = [f"honest-{n}" for n in range(6)]

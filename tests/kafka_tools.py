@@ -14,7 +14,7 @@ from confluent_kafka.admin import (
     NewTopic,
 )
 
-from livetally_stream.adapters.kafka.feed import FaustFeed
+from livetally_stream.worker.feeds.kafka import FaustFeed
 from livetally_stream.worker.worker import Worker
 from scripts.local_service import eventually
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import redis
 from redis.crc import key_slot
 
-from livetally_stream.adapters.redis.embedded_redis import find_server
+from livetally_stream.store.server.embedded import find_server
 from scripts.local_service import eventually, running
 
 

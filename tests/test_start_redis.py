@@ -9,7 +9,7 @@ import pytest
 from redis import AuthenticationError, Redis, RedisCluster
 
 from livetally_stream import Client
-from livetally_stream.adapters.redis.embedded_redis import find_server
+from livetally_stream.store.server.embedded import find_server
 from scripts.local_service import eventually, http_role, running, wait_for_log
 from scripts.ports import free_port
 from tests.records import answer

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 from benchmarks.chaos.replicated import PRIMARY, Replicated
 from benchmarks.chaos.sites import PROJECT, Embedded, Site
 from livetally_stream import UnavailableError
-from livetally_stream.adapters.redis.keys import ProjectKeys
+from livetally_stream.store.keys import ProjectKeys
 from scripts.local_service import eventually
 
 _KEYS = ProjectKeys.of(PROJECT)

@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks.chaos.following import PARTITIONS
 from benchmarks.chaos.sites import API_OPTIONS, RESYNC_OPTIONS, Site
 from livetally_stream import UnavailableError
-from livetally_stream.adapters.redis.embedded_redis import find_server
+from livetally_stream.store.server.embedded import find_server
 from scripts.local_brokers import KafkaCluster
 from scripts.local_kafka import has_started
 from scripts.local_network import Host, network

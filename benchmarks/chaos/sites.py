@@ -11,8 +11,8 @@ from typing import Any
 
 from benchmarks.chaos.following import PARTITIONS
 from livetally_stream import Client
-from livetally_stream.adapters.redis.connection import Connection
-from livetally_stream.operations.children import Child
+from livetally_stream.runtime.children import Child
+from livetally_stream.store.server.connection import Connection
 from scripts.local_kafka import broker
 from scripts.local_network import LOOPBACK, Host
 from scripts.local_service import redis_process, role

@@ -11,7 +11,7 @@ from fastapi import HTTPException
 
 from livetally import SettingsError
 from livetally_stream import Client, RequestError
-from livetally_stream.api.rate_limit import RateLimit
+from livetally_stream.api.middleware.rate_limit import RateLimit
 from livetally_stream.api.server import check_exposure
 from livetally_stream.control import tokens
 from scripts.local_service import LIVETALLY, eventually, http_role

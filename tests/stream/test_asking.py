@@ -5,11 +5,11 @@ import random
 import pytest
 
 from livetally.settings import Settings
-from livetally_stream.adapters.redis.items import ItemStore
-from livetally_stream.asking import Ask, next_items
-from livetally_stream.asking.working_set import PATIENCE
 from livetally_stream.control.games import Play
-from livetally_stream.play.rounds import NEWCOMER_ANSWERS, Round, hand_out
+from livetally_stream.games.asking import Ask, next_items
+from livetally_stream.games.asking.working_set import PATIENCE
+from livetally_stream.games.rounds import NEWCOMER_ANSWERS, Round, hand_out
+from livetally_stream.store.items.reader import ItemStore
 from tests.games import ask, say
 from tests.records import answer, gold
 

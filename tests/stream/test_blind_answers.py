@@ -8,7 +8,7 @@ import pytest
 from livetally.kinds import KINDS
 from livetally.kinds.custom import custom_kind
 from livetally.simulation import TASKS
-from livetally_stream.operations.maintenance import rebuild
+from livetally_stream.roles.maintenance import rebuild
 from tests.records import answer, gold, retraction
 
 HONEST = ["honest-1", "honest-2", "honest-3"]

@@ -8,7 +8,7 @@ from aiokafka.conn import create_conn
 from aiokafka.errors import KafkaConnectionError
 from aiokafka.protocol.metadata import MetadataRequest
 
-from livetally_stream.adapters.kafka.connections import _exchange
+from livetally_stream.log.kafka.connections import _exchange
 
 
 def test_a_request_on_a_connection_that_has_just_closed_fails_as_a_kafka_error(kafka):

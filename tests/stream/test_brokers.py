@@ -5,12 +5,12 @@ from dataclasses import replace
 import pytest
 
 from livetally.settings import Settings
-from livetally_stream.adapters import open_log
-from livetally_stream.adapters.kafka import log as kafka_log
-from livetally_stream.adapters.kafka.topic_settings import topics_of
-from livetally_stream.adapters.log import CONTROL_TOPIC, topic_of
 from livetally_stream.config import Config
 from livetally_stream.errors import StorageError, UnavailableError
+from livetally_stream.log import open_log
+from livetally_stream.log.base import CONTROL_TOPIC, topic_of
+from livetally_stream.log.kafka import log as kafka_log
+from livetally_stream.log.kafka.topic_settings import topics_of
 from livetally_stream.service import connect
 from scripts.local_brokers import kafka_cluster
 from scripts.local_network import in_own_network, network

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from livetally_stream.adapters.sqlite import clock
+from livetally_stream.log.sqlite import clock
 from tests.driver import Driver
 from tests.records import answer, retraction
 

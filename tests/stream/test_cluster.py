@@ -8,18 +8,18 @@ from httpx_sse import connect_sse
 
 from livetally import aggregate
 from livetally.simulation import simulate
-from livetally_stream.adapters.redis.deliveries import Deliveries
-from livetally_stream.adapters.redis.inbox import is_replaying
-from livetally_stream.adapters.redis.keys import PartitionKeys, ProjectKeys, home_of
-from livetally_stream.adapters.redis.outbox import OutboxReader
-from livetally_stream.api import items as item_routes
 from livetally_stream.api import waiting
+from livetally_stream.api.routes import items as item_routes
 from livetally_stream.config import Config
 from livetally_stream.control.webhooks import new_webhook
 from livetally_stream.errors import FencedError, UnavailableError
-from livetally_stream.operations import maintenance
 from livetally_stream.resync import run as resync_module
+from livetally_stream.roles import maintenance
 from livetally_stream.service import connect
+from livetally_stream.store.keys import PartitionKeys, ProjectKeys, home_of
+from livetally_stream.store.queues.deliveries import Deliveries
+from livetally_stream.store.queues.inbox import is_replaying
+from livetally_stream.store.queues.outbox import OutboxReader
 from scripts.local_kafka import broker
 from scripts.local_redis import redis_cluster
 from scripts.local_service import eventually, http_role

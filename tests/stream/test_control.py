@@ -7,12 +7,12 @@ import msgspec
 import pytest
 
 from livetally.settings import Settings
-from livetally_stream.adapters.log import CONTROL_TOPIC, NewMessage
 from livetally_stream.control import tokens
 from livetally_stream.control.entries import FORMAT, Entry
 from livetally_stream.control.projects import Projects
 from livetally_stream.errors import StorageError
-from livetally_stream.operations.maintenance import rebuild
+from livetally_stream.log.base import CONTROL_TOPIC, NewMessage
+from livetally_stream.roles.maintenance import rebuild
 from tests.records import answer
 
 NUMBER = {"format": 1, "settings": {"kind": "number"}, "uid": "u"}

@@ -15,8 +15,8 @@ from livetally.kinds.base import Outcome
 from livetally.kinds.custom import custom_kind
 from livetally.kinds.mask import Mask
 from livetally.settings import Settings
-from livetally_stream.adapters.redis.deliveries import Deliveries
 from livetally_stream.control.webhooks import new_webhook
+from livetally_stream.store.queues.deliveries import Deliveries
 from tests.records import answer, gold
 
 BOXES = [[20 * n, 0, 20 * n + 10, 10] for n in range(600)]

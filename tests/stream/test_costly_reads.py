@@ -13,10 +13,10 @@ import psutil
 import pytest
 
 from livetally_stream import limits
-from livetally_stream.adapters.redis.items import ItemStore
 from livetally_stream.api import jobs
-from livetally_stream.operations.subprocess_jobs import run_job
-from livetally_stream.operations.turns import Turns
+from livetally_stream.runtime.subprocess_jobs import run_job
+from livetally_stream.runtime.turns import Turns
+from livetally_stream.store.items.reader import ItemStore
 from scripts.local_service import eventually
 from tests.driver import Driver
 from tests.records import answer
@@ -180,7 +180,7 @@ def test_a_large_file_is_previewed_by_a_job(api, projects, monkeypatch):
         return api.post(f"/v1/projects/{projects[0]}/preview", content=file).json()
 
     started, small = [], preview()
-    monkeypatch.setattr("livetally_stream.api.files._SMALL_FILE_BYTES", 10)
+    monkeypatch.setattr("livetally_stream.api.routes.files._SMALL_FILE_BYTES", 10)
     monkeypatch.setattr(jobs, "run_job", lambda *given: started.append(1) or run_job(*given))
     assert preview() == small
     assert (small["accepted"], small["rejected"], started) == (1, 1, [1])

@@ -19,10 +19,10 @@ from livetally.engine.batch import Fit
 from livetally.kinds import KINDS
 from livetally.simulation import simulate
 from livetally_stream import Client
-from livetally_stream.adapters import dask as dask_module
 from livetally_stream.errors import UnavailableError
 from livetally_stream.resync import parts as parts_module
 from livetally_stream.resync import run as resync_module
+from livetally_stream.runtime import dask as dask_module
 from scripts.local_dask import dask_cluster, share_key
 from scripts.local_service import eventually, http_role
 from scripts.ports import free_port

@@ -16,10 +16,10 @@ import pytest
 from livetally import aggregate
 from livetally.simulation import simulate
 from livetally_stream import Client
-from livetally_stream.adapters.redis import embedded_redis
-from livetally_stream.adapters.redis.connection import Connection
-from livetally_stream.adapters.redis.embedded_redis import url_if_running
 from livetally_stream.service import connect
+from livetally_stream.store.server import embedded as embedded_redis
+from livetally_stream.store.server.connection import Connection
+from livetally_stream.store.server.embedded import url_if_running
 from scripts.local_service import LIVETALLY, eventually, http_role, running
 from scripts.ports import free_port
 from tests.driver import Driver
@@ -170,9 +170,9 @@ def pid_of(child, name):
 @pytest.mark.system
 def test_a_worker_or_a_redis_that_hangs_is_replaced(data, tmp_path):
     impatient = """
-from livetally_stream.adapters.redis import embedded_redis
+from livetally_stream.store import embedded_redis
 from livetally_stream.cli import main
-from livetally_stream.operations import supervised
+from livetally_stream.roles import supervised
 supervised.SILENT_SECONDS["worker"], embedded_redis.SILENT_SECONDS = 3, 1
 main()
 """

@@ -12,9 +12,9 @@ import pytest
 
 from livetally import aggregate, rate_annotators
 from livetally_stream import Client, RequestError, UnavailableError, limits
-from livetally_stream.adapters.redis.keys import PartitionKeys
 from livetally_stream.queries import listing
 from livetally_stream.queries.paging import Listing
+from livetally_stream.store.keys import PartitionKeys
 from tests.records import answer, assert_same_results, gold, retraction, rows_of
 
 MANY = [answer(f"item-{number:04}", f"p{number:04}", "cat") for number in range(2100)]

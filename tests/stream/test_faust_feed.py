@@ -9,13 +9,14 @@ import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient
 
-from livetally_stream.adapters.kafka import feed as feed_module
-from livetally_stream.adapters.kafka import fetching, membership
-from livetally_stream.adapters.kafka.feed import FaustFeed
-from livetally_stream.adapters.log import NewMessage
 from livetally_stream.config import Config
 from livetally_stream.errors import StorageError
+from livetally_stream.log.base import NewMessage
+from livetally_stream.log.kafka import fetching
 from livetally_stream.service import connect
+from livetally_stream.worker.feeds import kafka as feed_module
+from livetally_stream.worker.feeds import membership
+from livetally_stream.worker.feeds.kafka import FaustFeed
 from scripts.local_service import eventually
 from tests.driver import Driver
 

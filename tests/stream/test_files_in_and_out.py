@@ -144,7 +144,7 @@ def test_a_webhook_keeps_no_secret_even_from_what_it_refuses(hook, api, driver, 
 def test_a_webhook_answers_while_the_log_is_stuck_and_the_event_still_counts(
     hook, api, driver, monkeypatch
 ):
-    monkeypatch.setattr("livetally_stream.api.label_studio.ANSWER_SECONDS", 0.3)
+    monkeypatch.setattr("livetally_stream.api.routes.label_studio.ANSWER_SECONDS", 0.3)
     event = {"action": "ANNOTATION_CREATED", "annotation": annotation(1, 5, CAT, task=3)}
     with driver.service.log._lock:
         assert api.post(hook.path, json=event).status_code == 503

@@ -6,8 +6,8 @@ from livetally.kinds.ranking import Ranking
 from livetally_stream import limits
 from livetally_stream.errors import BusyError
 from livetally_stream.ingest.submit import submit
-from livetally_stream.operations.maintenance import rebuild
 from livetally_stream.resync import run
+from livetally_stream.roles.maintenance import rebuild
 from livetally_stream.worker import processor, splitting
 from scripts.local_service import eventually
 from tests.records import answer, gold, retraction

@@ -8,9 +8,9 @@ from confluent_kafka.admin import AdminClient
 from benchmarks.speed.topics import Kafka, topic_of
 from livetally.settings import Settings
 from livetally_stream import Client, RequestError
-from livetally_stream.adapters.log import NewMessage
 from livetally_stream.config import Config
 from livetally_stream.errors import StorageError
+from livetally_stream.log.base import NewMessage
 from livetally_stream.service import connect
 from scripts.local_service import eventually, http_role, role
 from tests.driver import Driver

@@ -9,8 +9,8 @@ from scipy.stats import mannwhitneyu
 
 from livetally.annotators import statements
 from livetally_stream.control.games import Play
-from livetally_stream.play.answers import Answers, take_answers
-from livetally_stream.play.rounds import Round, hand_out
+from livetally_stream.games.answers import Answers, take_answers
+from livetally_stream.games.rounds import Round, hand_out
 from tests.games import Player, ask, say
 from tests.records import answer, gold
 
@@ -92,7 +92,7 @@ def test_a_player_who_has_stopped_is_shown_late_points_and_all_once_the_game_end
     api, driver, monkeypatch
 ):
     monkeypatch.setattr(statements, "QUIET_SECONDS", 0)
-    monkeypatch.setattr("livetally_stream.adapters.redis.statements._LOOK_SECONDS", 0)
+    monkeypatch.setattr("livetally_stream.store.games.statements._LOOK_SECONDS", 0)
     truth, _ = game(driver, 8, 0)
     player, (*first, late, last) = Player(api, driver.name, "p"), truth
 

@@ -9,10 +9,10 @@ import httpx
 import pytest
 
 from livetally.simulation import simulate
-from livetally_stream.adapters.redis.history import SPANS, History, Sample
-from livetally_stream.adapters.redis.keys import history_keys
 from livetally_stream.history.forecast import forecast, pace_of
 from livetally_stream.history.recorder import Recorder
+from livetally_stream.store.history import SPANS, History, Sample
+from livetally_stream.store.keys import history_keys
 from scripts.local_service import eventually
 from tests.records import answer
 

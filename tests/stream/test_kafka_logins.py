@@ -2,8 +2,8 @@
 
 import pytest
 
-from livetally_stream.adapters.log import topic_of
 from livetally_stream.config import Config
+from livetally_stream.log.base import topic_of
 from livetally_stream.service import connect
 from scripts.local_service import eventually
 from tests.conftest import KAFKA_PASSWORD

@@ -9,11 +9,13 @@ import pytest
 
 from livetally import aggregate
 from livetally_stream import Client, limits
-from livetally_stream.adapters.redis import outbox, records, topology
-from livetally_stream.adapters.redis.keys import PartitionKeys
-from livetally_stream.adapters.redis.writer import ProjectWriter
 from livetally_stream.errors import UnavailableError
 from livetally_stream.resync import handover
+from livetally_stream.store.keys import PartitionKeys
+from livetally_stream.store.queues import outbox
+from livetally_stream.store.server import chunks as records
+from livetally_stream.store.server import topology
+from livetally_stream.store.writer import ProjectWriter
 from livetally_stream.worker import processor, splitting
 from livetally_stream.worker.cache import ItemCache
 from livetally_stream.worker.updates import Updates

@@ -10,8 +10,8 @@ import tracemalloc
 import pytest
 
 from livetally_stream import Client, limits
-from livetally_stream.adapters.redis import outbox
 from livetally_stream.ingest.validation import decode_slices
+from livetally_stream.store.queues import outbox
 from scripts.local_service import eventually
 from tests.records import answer
 

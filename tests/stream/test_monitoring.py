@@ -10,8 +10,8 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from livetally_stream import UnavailableError
-from livetally_stream.operations import health
-from livetally_stream.operations.scheduler import Scheduler
+from livetally_stream.runtime import health
+from livetally_stream.runtime.scheduler import Scheduler
 from scripts.local_service import eventually, http_role, redis_process, role
 from scripts.ports import free_port
 from tests.records import answer

@@ -16,7 +16,7 @@ from livetally_stream import RequestError
 from livetally_stream.config import DEFAULT_URL
 from livetally_stream.control.projects import Projects
 from livetally_stream.errors import NotFoundError
-from livetally_stream.operations.maintenance import rebuild
+from livetally_stream.roles.maintenance import rebuild
 from livetally_stream.service import Service
 from tests.records import answer, assert_same_results, gold, retraction
 

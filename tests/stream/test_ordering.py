@@ -5,9 +5,9 @@ import time
 import pytest
 
 from livetally import Tally, aggregate
-from livetally_stream.adapters.redis.keys import PartitionKeys
-from livetally_stream.operations.maintenance import rebuild
 from livetally_stream.resync.run import resync
+from livetally_stream.roles.maintenance import rebuild
+from livetally_stream.store.keys import PartitionKeys
 from tests.driver import Owner
 from tests.records import answer, assert_same_results, gold, retraction
 

@@ -14,14 +14,14 @@ import pytest
 import redis
 
 from livetally_stream import Client, UnavailableError
-from livetally_stream.adapters.kafka import faust_app
-from livetally_stream.adapters.redis.connection import translated
 from livetally_stream.config import Config
 from livetally_stream.errors import StorageError
 from livetally_stream.limits import ANSWERS_AN_ITEM
-from livetally_stream.operations.startup import run_role
+from livetally_stream.log.kafka import faust_app
 from livetally_stream.resync.schedule import is_due
+from livetally_stream.roles.startup import run_role
 from livetally_stream.service import connect
+from livetally_stream.store.server.connection import translated
 from livetally_stream.worker import run_worker
 from scripts.local_kafka import broker
 from scripts.local_redis import cluster_settings, form_cluster
@@ -322,7 +322,7 @@ def test_dasks_own_reports_of_an_outage_stay_out_of_the_log():
     program = """
 import logging
 from livetally_stream.config import Config
-from livetally_stream.operations.logging_setup import start_logging
+from livetally_stream.runtime.logging_setup import start_logging
 start_logging(Config(), "resync")
 import distributed
 logging.getLogger("distributed.client").error("theirs")

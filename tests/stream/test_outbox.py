@@ -2,8 +2,8 @@
 
 import pytest
 
-from livetally_stream.adapters.redis import outbox
-from livetally_stream.adapters.redis.outbox import OutboxReader, Published, RelayCursor
+from livetally_stream.store.queues import outbox
+from livetally_stream.store.queues.outbox import OutboxReader, Published, RelayCursor
 from tests.records import answer
 
 

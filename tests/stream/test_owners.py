@@ -8,18 +8,18 @@ from confluent_kafka.admin import AdminClient, NewPartitions
 
 from livetally import aggregate
 from livetally.simulation import simulate
-from livetally_stream.adapters.kafka import log as kafka_log
-from livetally_stream.adapters.redis.inbox import Barrier
-from livetally_stream.adapters.redis.keys import home_of
-from livetally_stream.adapters.redis.outbox import RelayCursor
-from livetally_stream.adapters.redis.writer import ProjectWriter
 from livetally_stream.config import Config
 from livetally_stream.errors import FencedError
-from livetally_stream.operations.maintenance import rebuild
+from livetally_stream.log.kafka import log as kafka_log
 from livetally_stream.queries import listing
 from livetally_stream.queries.paging import Listing
 from livetally_stream.resync.run import resync
+from livetally_stream.roles.maintenance import rebuild
 from livetally_stream.service import connect
+from livetally_stream.store.keys import home_of
+from livetally_stream.store.queues.inbox import Barrier
+from livetally_stream.store.queues.outbox import RelayCursor
+from livetally_stream.store.writer import ProjectWriter
 from livetally_stream.worker import processor as processor_module
 from scripts.local_service import eventually
 from tests.driver import Driver, Owner

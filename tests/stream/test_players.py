@@ -9,9 +9,9 @@ import httpx
 import jwt
 import pytest
 
-from livetally_stream.operations.maintenance import rebuild
-from livetally_stream.play import tokens
-from livetally_stream.play.answers import Answers, take_answers
+from livetally_stream.games import tokens
+from livetally_stream.games.answers import Answers, take_answers
+from livetally_stream.roles.maintenance import rebuild
 from livetally_stream.service import connect
 from tests.conftest import running_api
 from tests.games import Player, ask, say

@@ -15,16 +15,16 @@ from livetally.engine.batch import Fit
 from livetally.settings import Settings
 from livetally.settings.settling import SettleRule
 from livetally.simulation import simulate
-from livetally_stream.adapters.log import CONTROL_TOPIC, Message, NewMessage, Slice
-from livetally_stream.adapters.redis.commit import Commit
 from livetally_stream.errors import FencedError, StorageError
 from livetally_stream.ingest import messages
 from livetally_stream.ingest.submit import submit
 from livetally_stream.ingest.validation import decode_slices
-from livetally_stream.operations.maintenance import rebuild
+from livetally_stream.log.base import CONTROL_TOPIC, Message, NewMessage, Slice
 from livetally_stream.resync import run as resync_module
 from livetally_stream.resync.schedule import is_due
+from livetally_stream.roles.maintenance import rebuild
 from livetally_stream.service import connect
+from livetally_stream.store.commit import Commit
 from livetally_stream.worker import cache, direct
 from livetally_stream.worker.processor import Processor
 from tests.properties import examples

@@ -8,10 +8,10 @@ import pytest
 from livetally import aggregate
 from livetally.kinds import KINDS
 from livetally.kinds.classes import LabelKind
-from livetally_stream.adapters.log import CONTROL_TOPIC, NewMessage
-from livetally_stream.api.settings_schemas import ProjectSettings
+from livetally_stream.api.schemas.settings import ProjectSettings
 from livetally_stream.errors import RequestError
 from livetally_stream.ingest import headers
+from livetally_stream.log.base import CONTROL_TOPIC, NewMessage
 from tests.records import answer, assert_same_results, gold, retraction
 
 PUT = {"kind": "categorical", "classes": ["cat", "dog"]}

@@ -6,7 +6,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from redis.crc import key_slot
 
-from livetally_stream.adapters.redis.keys import PartitionKeys, ProjectKeys
+from livetally_stream.store.keys import PartitionKeys, ProjectKeys
 from tests.properties import examples
 
 names = st.from_regex(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", fullmatch=True)

@@ -16,7 +16,7 @@ from confluent_kafka.admin import AdminClient, NewTopic
 from livetally_stream.config import Config
 from livetally_stream.control.games import Play
 from livetally_stream.control.tokens import digest_of
-from livetally_stream.play.tokens import player_of
+from livetally_stream.games.tokens import player_of
 from livetally_stream.queries import listing
 from livetally_stream.service import connect
 from scripts.local_kafka import broker

@@ -7,16 +7,17 @@ from contextlib import suppress
 import pytest
 
 from livetally.settings import Settings
-from livetally_stream.adapters.kafka import log as kafka_log
-from livetally_stream.adapters.kafka import producer, topic_settings, upkeep
-from livetally_stream.adapters.log import CONTROL_TOPIC, NewMessage, topic_of
 from livetally_stream.config import Config
 from livetally_stream.control.entries import FORMAT, Entry
 from livetally_stream.errors import StorageError, TooLargeError, UnavailableError
-from livetally_stream.operations.maintenance import rebuild
+from livetally_stream.log.base import CONTROL_TOPIC, NewMessage, topic_of
+from livetally_stream.log.kafka import log as kafka_log
+from livetally_stream.log.kafka import producer, topic_settings
 from livetally_stream.publish.relay import Relay
 from livetally_stream.resync.run import resync
+from livetally_stream.roles.maintenance import rebuild
 from livetally_stream.service import connect
+from livetally_stream.worker.feeds import upkeep
 from scripts.local_service import eventually, redis_server
 from tests.driver import Driver
 from tests.kafka_tools import Operator, published, working

@@ -20,12 +20,12 @@ import livetally_stream
 from livetally import aggregate
 from livetally.simulation import simulate
 from livetally_stream import Client
-from livetally_stream.adapters import open_log
-from livetally_stream.adapters.redis.connection import Connection
 from livetally_stream.config import Config
 from livetally_stream.errors import RefusedError, StorageError, UnavailableError
-from livetally_stream.operations.maintenance import rebuild
+from livetally_stream.log import open_log
+from livetally_stream.roles.maintenance import rebuild
 from livetally_stream.service import connect
+from livetally_stream.store.server.connection import Connection
 from scripts.local_redis import cluster_settings, form_cluster
 from scripts.local_service import LIVETALLY, eventually, http_role, redis_process
 from scripts.ports import free_port
@@ -148,7 +148,7 @@ def test_cluster(nodes, tmp_path):
 
 
 def test_the_documented_user_may_run_every_command_in_the_source(redis_url):
-    folders = ("adapters/redis", "worker", "resync", "queries", "publish")
+    folders = ("store", "worker", "resync", "queries", "publish")
     files = (file for it in folders for file in (SOURCE / it).iterdir() if file.is_file())
     text = "".join(file.read_text() for file in files)
     words = re.findall(r"""["']([A-Z]+)["']|redis\.(\w+)\(""", text)

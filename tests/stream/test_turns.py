@@ -9,13 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from livetally.simulation import simulate
-from livetally_stream.adapters.kafka.buffers import Buffer
-from livetally_stream.adapters.log import Message, Slice
-from livetally_stream.adapters.redis.inbox import RESULTS, waiting
-from livetally_stream.operations.health import Health
-from livetally_stream.operations.scheduler import Scheduler
+from livetally_stream.log.base import Message, Slice
 from livetally_stream.resync import handover, run
+from livetally_stream.runtime.health import Health
+from livetally_stream.runtime.scheduler import Scheduler
+from livetally_stream.store.queues.inbox import RESULTS, waiting
 from livetally_stream.worker import run_worker
+from livetally_stream.worker.feeds.buffers import Buffer
 from scripts.local_service import eventually
 from tests.driver import Driver
 from tests.properties import examples

@@ -14,10 +14,10 @@ import trustme
 
 from livetally_stream import Client, limits
 from livetally_stream.control.webhooks import new_webhook
-from livetally_stream.operations.maintenance import rebuild
 from livetally_stream.publish import posting
 from livetally_stream.publish.addresses import is_allowed
 from livetally_stream.publish.webhooks import deliver
+from livetally_stream.roles.maintenance import rebuild
 from scripts.local_service import eventually, http_role
 from tests.records import answer, gold, retraction
 

@@ -8,10 +8,10 @@ from fastapi.security import HTTPBearer
 from livetally.records.fields import checked_text
 from livetally_stream.api import schemas
 from livetally_stream.api.dependencies import TheService
-from livetally_stream.api.gate import Caller, unauthorised
+from livetally_stream.api.middleware.gate import Caller, unauthorised
 from livetally_stream.control.entries import check_name
 from livetally_stream.control.tokens import Scope, Token, mint
-from livetally_stream.play.tokens import Player
+from livetally_stream.games.tokens import Player
 
 router = APIRouter(prefix="/v1/tokens", tags=["tokens"])
 

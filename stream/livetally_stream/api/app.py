@@ -16,8 +16,14 @@ from fastapi_offline import FastAPIOffline
 from starlette.requests import ClientDisconnect
 
 from livetally.errors import InputError, LivetallyError, SettingsError
-from livetally_stream.api import (
-    access,
+from livetally_stream.api import access, schemas
+from livetally_stream.api.batches import SharedWork
+from livetally_stream.api.middleware.gate import Gate
+from livetally_stream.api.middleware.rate_limit import RateLimit
+from livetally_stream.api.middleware.traffic import Timing, Traffic
+from livetally_stream.api.parameters import check_parameters
+from livetally_stream.api.reads import Lines
+from livetally_stream.api.routes import (
     agreement,
     annotations,
     annotators,
@@ -34,16 +40,9 @@ from livetally_stream.api import (
     players,
     probes,
     projects,
-    schemas,
     static,
     webhooks,
 )
-from livetally_stream.api.batches import SharedWork
-from livetally_stream.api.gate import Gate
-from livetally_stream.api.parameters import check_parameters
-from livetally_stream.api.rate_limit import RateLimit
-from livetally_stream.api.reads import Lines
-from livetally_stream.api.traffic import Timing, Traffic
 from livetally_stream.api.waiting import Waiters
 from livetally_stream.client.protocol import POSITION_HEADER
 from livetally_stream.errors import (
@@ -54,9 +53,9 @@ from livetally_stream.errors import (
     TooLargeError,
 )
 from livetally_stream.ingest.retries import IdempotencyKeys
-from livetally_stream.operations.watching import follow_commits
-from livetally_stream.publish.feeds import Feeds
+from livetally_stream.publish.subscribers import Feeds
 from livetally_stream.service import Service
+from livetally_stream.service.watching import follow_commits
 
 _STATUS_OF = {
     NotFoundError: 404,

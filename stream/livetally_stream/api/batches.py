@@ -3,14 +3,14 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from livetally_stream.asking import next_items
+from livetally_stream.games.answers import take_answers
+from livetally_stream.games.asking import next_items
+from livetally_stream.games.rounds import hand_out
+from livetally_stream.games.standings import TablesSince
 from livetally_stream.ingest.group_commit import submit_together
 from livetally_stream.ingest.submit import Receipt
-from livetally_stream.operations.batching import Batches, Request, Result
-from livetally_stream.operations.threads import run_reserved
-from livetally_stream.play.answers import take_answers
-from livetally_stream.play.rounds import hand_out
-from livetally_stream.play.standings import TablesSince
+from livetally_stream.runtime.batching import Batches, Request, Result
+from livetally_stream.runtime.threads import run_reserved
 from livetally_stream.service import Service
 
 

@@ -11,8 +11,8 @@ from pydantic import BaseModel, Field
 from livetally_stream import limits
 from livetally_stream.api.reads import on_hang_up
 from livetally_stream.ingest.upload import Upload
-from livetally_stream.operations.temporary import temporary_file
-from livetally_stream.operations.threads import run_reserved
+from livetally_stream.runtime.temporary import temporary_file
+from livetally_stream.runtime.threads import run_reserved
 
 _BINARY = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 FILE_BODY = {"requestBody": {"required": True, "content": _BINARY}}

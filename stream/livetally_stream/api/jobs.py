@@ -11,7 +11,7 @@ from livetally_stream import limits
 from livetally_stream.api.reads import until_hang_up
 from livetally_stream.api.waiting import caught_up
 from livetally_stream.errors import TooLargeError
-from livetally_stream.operations.subprocess_jobs import run_job
+from livetally_stream.runtime.subprocess_jobs import run_job
 
 Job: TypeAlias = Callable[[], Iterable[bytes]]
 

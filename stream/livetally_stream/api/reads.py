@@ -14,8 +14,8 @@ from starlette.types import Receive, Scope, Send
 
 from livetally.errors import LivetallyError
 from livetally_stream import limits
-from livetally_stream.operations.threads import run_reserved
-from livetally_stream.operations.turns import Turns
+from livetally_stream.runtime.threads import run_reserved
+from livetally_stream.runtime.turns import Turns
 
 T = TypeVar("T")
 

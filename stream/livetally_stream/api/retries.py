@@ -8,7 +8,7 @@ from fastapi import Request
 from livetally.errors import InputError, quoted
 from livetally_stream.client.protocol import AGE_HEADER, KEY_HEADER
 from livetally_stream.ingest.retries import now_in_milliseconds
-from livetally_stream.operations.threads import run_reserved
+from livetally_stream.runtime.threads import run_reserved
 
 _AGE = re.compile("[0-9]{1,10}")
 

@@ -12,7 +12,7 @@ import uvicorn
 from livetally.errors import SettingsError
 from livetally_stream.api.app import create_app
 from livetally_stream.api.http_protocol import GuardedProtocol
-from livetally_stream.api.reconnecting import Reconnecting
+from livetally_stream.api.middleware.reconnecting import Reconnecting
 from livetally_stream.errors import UnavailableError
 from livetally_stream.service import Service
 

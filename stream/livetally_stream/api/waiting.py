@@ -10,12 +10,12 @@ from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
 
 from livetally.records import Edit
-from livetally_stream.adapters.log import Positions
-from livetally_stream.adapters.redis.inbox import Barrier, is_replaying
 from livetally_stream.errors import UnavailableError
-from livetally_stream.operations.threads import run_reserved
+from livetally_stream.log.base import Positions
 from livetally_stream.queries.scores import results_of
+from livetally_stream.runtime.threads import run_reserved
 from livetally_stream.service import Service
+from livetally_stream.store.queues.inbox import Barrier, is_replaying
 
 WAIT_SECONDS = 25.0  # under the 30 s after which many clients and proxies give up
 

@@ -23,7 +23,6 @@ from livetally.io.writers import report as report_page
 from livetally.mapreduce.parts import Executor
 from livetally.records import Edit, count_repeats, without_annotators
 from livetally.settings import Settings
-from livetally_stream.adapters import open_executor
 from livetally_stream.cli import options
 from livetally_stream.cli.inputs import (
     fill_in_kind,
@@ -56,7 +55,8 @@ from livetally_stream.cli.terminal import (
     warn_if_no_gold,
 )
 from livetally_stream.errors import UnavailableError
-from livetally_stream.operations.tuning import tune_process
+from livetally_stream.log import open_executor
+from livetally_stream.runtime.tuning import tune_process
 
 _ATTEMPTS_ON_DASK = 3
 

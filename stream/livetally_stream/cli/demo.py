@@ -17,7 +17,7 @@ from livetally_stream.cli.service import run_until_signalled
 from livetally_stream.cli.terminal import notice
 from livetally_stream.config import DEFAULT_PORT, Config
 from livetally_stream.errors import UnavailableError
-from livetally_stream.operations.temporary import temporary_folder
+from livetally_stream.runtime.temporary import temporary_folder
 
 if TYPE_CHECKING:
     from livetally_stream.client import Client
@@ -38,7 +38,7 @@ def demo(host: str, port: int, items: int, seconds: float, then_exit: bool) -> N
     from livetally_stream.api.server import url_of
     from livetally_stream.demo import crowds
     from livetally_stream.demo.game import Game
-    from livetally_stream.operations.serve import serve
+    from livetally_stream.roles.serve import serve
 
     listener = _listen(host, port)
     url, is_local = url_of(listener), ipaddress.ip_address(listener.getsockname()[0]).is_loopback

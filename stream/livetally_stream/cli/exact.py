@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from livetally_stream.adapters.log import lag
 from livetally_stream.cli.terminal import notice, progress
+from livetally_stream.log.base import lag
 
 if TYPE_CHECKING:
     from livetally_stream.client import Client

@@ -20,7 +20,7 @@ from livetally.mapreduce.parts import InProcess
 from livetally.records import Edit
 from livetally.records.intake import Intake, Skipped
 from livetally_stream.cli.terminal import notice, report, showing_elapsed
-from livetally_stream.operations.temporary import temporary_file, temporary_folder
+from livetally_stream.runtime.temporary import temporary_file, temporary_folder
 
 
 def open_files(

@@ -24,8 +24,8 @@ _projects = click.option("--project", "projects", multiple=True, help="By defaul
 @click.option("--repair", is_flag=True, help="Rebuild any project that fails.")
 def verify(projects: tuple[str, ...], repair: bool, **settings: Any) -> None:
     """Check Redis against the log, and against its own sums."""
-    from livetally_stream.operations import maintenance
-    from livetally_stream.operations.serve import attach
+    from livetally_stream.roles import maintenance
+    from livetally_stream.roles.serve import attach
 
     def check(name: str) -> bool:
         with _reporting(f"verifying {name}") as report:
@@ -52,7 +52,7 @@ def verify(projects: tuple[str, ...], repair: bool, **settings: Any) -> None:
 @_projects
 def rebuild(projects: tuple[str, ...], **settings: Any) -> None:
     """Rebuild Redis from the log."""
-    from livetally_stream.operations.serve import attach
+    from livetally_stream.roles.serve import attach
 
     with attach(Config(**settings)) as service:
         for name in _chosen(service, projects):
@@ -60,7 +60,7 @@ def rebuild(projects: tuple[str, ...], **settings: Any) -> None:
 
 
 def _rebuild(service: "Service", name: str) -> None:
-    from livetally_stream.operations import maintenance
+    from livetally_stream.roles import maintenance
 
     with _reporting(f"rebuilding {name}") as report:
         maintenance.rebuild(service, name, report)

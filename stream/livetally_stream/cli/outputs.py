@@ -20,7 +20,7 @@ from livetally.errors import quoted
 from livetally.io import writers as writing
 from livetally_stream.cli.options import together
 from livetally_stream.cli.terminal import notice
-from livetally_stream.operations.temporary import removed_afterwards
+from livetally_stream.runtime.temporary import removed_afterwards
 
 OUTPUT_FILE = click.Path(dir_okay=False, writable=True, allow_dash=True)
 

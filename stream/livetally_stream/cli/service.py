@@ -13,8 +13,8 @@ import click
 from livetally_stream.cli import service_options as options
 from livetally_stream.cli.options import together
 from livetally_stream.config import Config
-from livetally_stream.operations.logging_setup import start_logging
-from livetally_stream.operations.tuning import tune_process
+from livetally_stream.runtime.logging_setup import start_logging
+from livetally_stream.runtime.tuning import tune_process
 
 if TYPE_CHECKING:
     from livetally_stream.service import Service
@@ -43,7 +43,7 @@ def serve(host: str, port: int, **settings: Any) -> None:
     With no --kafka the log is a SQLite file, and with no --redis it starts a Redis of its own.
     """
     from livetally_stream.api.server import listen
-    from livetally_stream.operations.serve import serve
+    from livetally_stream.roles.serve import serve
 
     config = Config(**settings)
     with closing(listen(host, port)) as listener:
@@ -59,7 +59,7 @@ def serve(host: str, port: int, **settings: Any) -> None:
 def api(host: str, port: int, **settings: Any) -> None:
     """Run only the HTTP API."""
     from livetally_stream.api.server import check_exposure, listen, run_api, url_of
-    from livetally_stream.operations.startup import connect_patiently
+    from livetally_stream.roles.startup import connect_patiently
 
     config = Config(**settings)
     stop = run_until_signalled(config)
@@ -103,8 +103,8 @@ def _run_role(
     probe_port: int | None,
     **settings: Any,
 ) -> None:
-    from livetally_stream.operations.probe_server import listen_for_probes
-    from livetally_stream.operations.startup import run_role
+    from livetally_stream.roles.probe_server import listen_for_probes
+    from livetally_stream.roles.startup import run_role
 
     config = Config(**settings)
     stop = run_until_signalled(config)

@@ -69,8 +69,8 @@ def revoke(token_id: str, **settings: Any) -> None:
 
 @contextmanager
 def _open_control(config: Config, *, may_be_new: bool = False) -> Iterator["Control"]:
-    from livetally_stream.adapters import open_log
     from livetally_stream.control.topic import Control
+    from livetally_stream.log import open_log
 
     if not may_be_new:
         config.check_has_log()

@@ -8,11 +8,11 @@ import msgspec
 from livetally.errors import SettingsError, quoted
 from livetally.settings import Settings
 from livetally_stream import limits
-from livetally_stream.adapters.log import CONTROL_TOPIC, Message
 from livetally_stream.control.games import Play
 from livetally_stream.control.tokens import Token
 from livetally_stream.control.webhooks import Webhook
 from livetally_stream.errors import StorageError
+from livetally_stream.log.base import CONTROL_TOPIC, Message
 
 FORMAT = 2
 

@@ -10,11 +10,11 @@ from livetally.engine.model import Model
 from livetally.errors import SettingsError, quoted
 from livetally.kinds.labelled import Labelled
 from livetally.settings import Settings
-from livetally_stream.adapters.log import Positions, topic_of
 from livetally_stream.control.games import USUAL_WORKING_SET, Play
 from livetally_stream.control.marks import MARKS_KEPT, Mark
 from livetally_stream.control.webhooks import Webhook
 from livetally_stream.errors import ConflictError
+from livetally_stream.log.base import Positions, topic_of
 
 OF_THE_SERVICE = ("partitions", "working_set", "play")  # settings that the library lacks
 

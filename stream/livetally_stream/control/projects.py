@@ -12,7 +12,6 @@ from livetally.engine.model import Model
 from livetally.errors import SettingsError, quoted
 from livetally.settings import Settings
 from livetally_stream import limits
-from livetally_stream.adapters.log import CONTROL_TOPIC, Log, Message, Positions, topic_of
 from livetally_stream.control.entries import FORMAT, Entry, check_name
 from livetally_stream.control.games import Play
 from livetally_stream.control.marks import Mark
@@ -20,6 +19,7 @@ from livetally_stream.control.project import Project
 from livetally_stream.control.topic import Control
 from livetally_stream.control.webhooks import Webhook
 from livetally_stream.errors import ConflictError, NotFoundError, StaleError, StorageError
+from livetally_stream.log.base import CONTROL_TOPIC, Log, Message, Positions, topic_of
 
 logger = logging.getLogger(__name__)
 

@@ -8,11 +8,11 @@ import msgspec
 
 from livetally.errors import SettingsError
 from livetally_stream import limits
-from livetally_stream.adapters.log import CONTROL_TOPIC, Log, Message, NewMessage
 from livetally_stream.control.entries import FORMAT, Entry, decode
 from livetally_stream.control.migration import upgraded
 from livetally_stream.control.tokens import Token
 from livetally_stream.errors import NotFoundError, StorageError
+from livetally_stream.log.base import CONTROL_TOPIC, Log, Message, NewMessage
 
 logger = logging.getLogger(__name__)
 

@@ -8,8 +8,8 @@ import numpy as np
 from livetally.arrays import Floats
 from livetally.engine.what_if import WhatIf
 from livetally.settings.settling import SettleRule
-from livetally_stream.adapters.redis.history import Sample
 from livetally_stream.service import OpenProject
+from livetally_stream.store.history import Sample
 
 _SAMPLED = 200  # items in each state
 _REPLAYED_BYTES = 200_000  # of answers, for each state

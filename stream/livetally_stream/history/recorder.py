@@ -7,12 +7,12 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from livetally_stream.adapters.redis.history import SPANS, History, Sample
-from livetally_stream.adapters.redis.notifications import fingerprints
 from livetally_stream.errors import NotFoundError, StorageError, UnavailableError
 from livetally_stream.history.samples import sample_of
-from livetally_stream.operations.failures import Failures
+from livetally_stream.runtime.failures import Failures
 from livetally_stream.service import Service
+from livetally_stream.store.history import SPANS, History, Sample
+from livetally_stream.store.server.notifications import fingerprints
 
 # Rounds between looks at a project with no commits, whose lag may be growing: while it has active
 # annotators, and after that.

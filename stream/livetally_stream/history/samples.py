@@ -3,9 +3,9 @@
 from bisect import bisect_right
 from operator import attrgetter
 
-from livetally_stream.adapters.redis.history import ACTIVE_SECONDS, SPANS, History, Sample, SpanName
-from livetally_stream.adapters.redis.inbox import is_replaying
 from livetally_stream.service import OpenProject, Service
+from livetally_stream.store.history import ACTIVE_SECONDS, SPANS, History, Sample, SpanName
+from livetally_stream.store.queues.inbox import is_replaying
 
 
 def sample_of(service: Service, opened: OpenProject, now: float) -> Sample | None:

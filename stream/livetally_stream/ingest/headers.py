@@ -3,8 +3,8 @@
 import hashlib
 import hmac
 
-from livetally_stream.adapters.log import FORMAT_HEADER, Headers, Message
 from livetally_stream.control.project import Project
+from livetally_stream.log.base import FORMAT_HEADER, Headers, Message
 
 _SETTINGS = "livetally-settings"  # the log time of the settings that the records were checked by
 _SIGNATURE = "livetally-parsed"  # on a message whose values are in their stored form

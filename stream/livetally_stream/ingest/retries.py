@@ -16,9 +16,9 @@ from cachetools import TTLCache
 
 from livetally.errors import InputError
 from livetally.records.fields import is_missing
-from livetally_stream.adapters.redis.attempts import set_unless_known
 from livetally_stream.errors import UnavailableError
 from livetally_stream.service import Service
+from livetally_stream.store.attempts import set_unless_known
 
 KEY_SECONDS = 3600  # for which an idempotency key is remembered
 

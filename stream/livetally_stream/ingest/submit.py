@@ -20,13 +20,13 @@ from livetally.records import (
     warning_about,
 )
 from livetally.records.fields import is_missing
-from livetally_stream.adapters.log import NewMessage, Positions
-from livetally_stream.adapters.redis.keys import home_of
 from livetally_stream.control.project import Project
 from livetally_stream.ingest import headers, messages
 from livetally_stream.ingest.item_checks import Checked, refuse_surplus, refuse_unlisted
 from livetally_stream.ingest.refusals import Refusal, condensed, excerpt
+from livetally_stream.log.base import NewMessage, Positions
 from livetally_stream.service import Service
+from livetally_stream.store.keys import home_of
 
 
 @dataclass(frozen=True)

@@ -18,11 +18,11 @@ from tenacity import (
 from livetally.errors import InputError
 from livetally.io.readers.batches import Place
 from livetally.records.intake import Skipped
-from livetally_stream.adapters.redis.uploads import set_progress
 from livetally_stream.errors import BusyError, ConflictError, UnavailableError
 from livetally_stream.ingest.retries import dated
 from livetally_stream.ingest.submit import submit, submit_stored
 from livetally_stream.service import Service
+from livetally_stream.store.uploads import set_progress
 
 _PATIENCE_SECONDS = 600
 

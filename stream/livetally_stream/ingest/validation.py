@@ -11,10 +11,10 @@ from livetally.records.decoding import UndecodableError
 from livetally.records.fields import LAST_SECOND
 from livetally.records.receipt import limit_times
 from livetally_stream import limits
-from livetally_stream.adapters.log import MESSAGE_FORMAT, Message, Move, Slice
 from livetally_stream.control.project import Project
 from livetally_stream.ingest import headers, messages, refusals
 from livetally_stream.ingest.refusals import Refusal
+from livetally_stream.log.base import MESSAGE_FORMAT, Message, Move, Slice
 
 
 def decode_slices(

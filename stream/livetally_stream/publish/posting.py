@@ -14,9 +14,9 @@ import httpx
 import standardwebhooks
 
 from livetally.errors import SettingsError
-from livetally_stream.adapters.redis.deliveries import Transition
 from livetally_stream.control.webhooks import Webhook
 from livetally_stream.publish.addresses import parse_url, resolve
+from livetally_stream.store.queues.deliveries import Transition
 
 TIMEOUT_SECONDS = 15.0  # the least that Standard Webhooks recommends
 

@@ -8,11 +8,11 @@ from typing import TypeVar
 
 from tenacity import Retrying, stop_when_event_set, wait_fixed
 
-from livetally_stream.adapters.log import topic_of
-from livetally_stream.adapters.redis.outbox import Entry, Published, RelayCursor
-from livetally_stream.operations.failures import RETRY_SECONDS, Failures
+from livetally_stream.log.base import topic_of
 from livetally_stream.publish.strays import TOPICS, last_epoch, output_ends
+from livetally_stream.runtime.failures import RETRY_SECONDS, Failures
 from livetally_stream.service import Service
+from livetally_stream.store.queues.outbox import Entry, Published, RelayCursor
 
 T = TypeVar("T")
 

@@ -6,10 +6,10 @@ from typing import TypeAlias
 
 import msgspec
 
-from livetally_stream.adapters.log import Log, topic_of
-from livetally_stream.adapters.redis.outbox import RelayCursor
 from livetally_stream.errors import StorageError
+from livetally_stream.log.base import Log, topic_of
 from livetally_stream.service import Service
+from livetally_stream.store.queues.outbox import RelayCursor
 
 TOPICS = {"estimate": "estimates", "annotator": "annotators", "rejected": "rejected"}
 """The topic for each type of event."""

@@ -10,11 +10,11 @@ import msgspec
 from livetally.engine.announcing import estimate_move
 from livetally.engine.items import Item
 from livetally.kinds.base import Outcome
-from livetally_stream.adapters.redis.commit import Commit
-from livetally_stream.adapters.redis.deliveries import LastTold, Transition, queue
-from livetally_stream.adapters.redis.outbox import Events
 from livetally_stream.control.project import Project
 from livetally_stream.control.webhooks import EventType
+from livetally_stream.store.commit import Commit
+from livetally_stream.store.queues.deliveries import LastTold, Transition, queue
+from livetally_stream.store.queues.outbox import Events
 
 _MOVE = 0.1  # the similarity that a part of a settled estimate can lose without an event
 

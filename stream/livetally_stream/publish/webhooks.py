@@ -8,13 +8,13 @@ from collections.abc import Sequence
 from contextlib import aclosing
 from http import HTTPStatus
 
-from livetally_stream.adapters.redis.deliveries import Deliveries, Delivery, Progress
 from livetally_stream.control.webhooks import Webhook
 from livetally_stream.errors import FencedError
-from livetally_stream.operations.failures import RETRY_SECONDS
 from livetally_stream.publish.posting import Poster, Reply
 from livetally_stream.publish.transitions import transition
+from livetally_stream.runtime.failures import RETRY_SECONDS
 from livetally_stream.service import OpenProject, Service
+from livetally_stream.store.queues.deliveries import Deliveries, Delivery, Progress
 
 MOST_PENDING = 200  # events; while so many are failing, the rest wait in the queue
 

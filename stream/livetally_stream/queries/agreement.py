@@ -4,9 +4,9 @@ import msgspec
 
 from livetally.engine.snapshot import Snapshot
 from livetally.reliability import measure_agreement
-from livetally_stream.adapters.redis.items import IdRange
 from livetally_stream.config import Config
 from livetally_stream.service import connect
+from livetally_stream.store.items.reader import IdRange
 
 
 def agreement_as_json(

@@ -6,9 +6,9 @@ from livetally.engine.batch import Fit
 from livetally.engine.part import Part
 from livetally.engine.snapshot import Snapshot
 from livetally.kinds.base import Kind, Outcome
-from livetally_stream.adapters.redis.items import IdRange
 from livetally_stream.config import Config
 from livetally_stream.service import connect
+from livetally_stream.store.items.reader import IdRange
 
 _LEAST_MOVE = 0.01  # of an estimate that is a measurement
 

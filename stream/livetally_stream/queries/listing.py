@@ -13,13 +13,13 @@ from livetally.errors import InputError, quoted
 from livetally.records import RetractionById, as_record
 from livetally.records.pairs import is_pair
 from livetally_stream import limits
-from livetally_stream.adapters.redis.annotators import EPOCH, QUALITY, STATISTICS, annotator_state
-from livetally_stream.adapters.redis.items import Chunk
-from livetally_stream.adapters.redis.rankings import LEAST_CONFIDENCE
-from livetally_stream.adapters.redis.references import withdrawn_page
-from livetally_stream.operations.threads import check_wanted
 from livetally_stream.queries.paging import Page, State, size_of
+from livetally_stream.runtime.threads import check_wanted
 from livetally_stream.service import OpenProject
+from livetally_stream.store.annotators import EPOCH, QUALITY, STATISTICS, annotator_state
+from livetally_stream.store.items.rankings import LEAST_CONFIDENCE
+from livetally_stream.store.items.reader import Chunk
+from livetally_stream.store.items.references import withdrawn_page
 
 ItemState: TypeAlias = Literal["open", "settled", "disputed", "gold"]
 AnnotatorOrder: TypeAlias = Literal["id", "quality", "n"]

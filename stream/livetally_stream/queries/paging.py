@@ -8,7 +8,7 @@ import msgspec
 
 from livetally_stream import limits
 from livetally_stream.errors import ConflictError
-from livetally_stream.operations.threads import check_wanted
+from livetally_stream.runtime.threads import check_wanted
 from livetally_stream.service import OpenProject, Service
 
 State: TypeAlias = dict[str, Any]

@@ -10,9 +10,9 @@ from livetally.engine.leaderboard.live import with_competitors
 from livetally.records import Annotation, Edit, RetractionById
 from livetally.records.pairs import is_pair, with_sides
 from livetally_stream import limits
-from livetally_stream.adapters.redis.references import items_using
 from livetally_stream.queries.weighing import weighed_chunks
 from livetally_stream.service import OpenProject
+from livetally_stream.store.items.references import items_using
 
 
 def results_of(

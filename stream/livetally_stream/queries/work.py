@@ -8,11 +8,11 @@ import numpy as np
 
 from livetally.engine.items import Item
 from livetally.records import Annotation, Stamp, as_record
-from livetally_stream.adapters.redis.items import IdRange
-from livetally_stream.operations.threads import check_wanted
 from livetally_stream.queries.paging import up_to_a_page
 from livetally_stream.queries.weighing import weighed_chunks
+from livetally_stream.runtime.threads import check_wanted
 from livetally_stream.service import OpenProject
+from livetally_stream.store.items.reader import IdRange
 
 ITEMS_READ = 250_000
 LISTED = 500

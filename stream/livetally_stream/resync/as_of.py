@@ -11,11 +11,11 @@ from livetally.engine.memory import collect
 from livetally.engine.part import Part
 from livetally.engine.snapshot import Snapshot
 from livetally.io.writers import in_chunks
-from livetally_stream.adapters import open_log
-from livetally_stream.adapters.log import Positions
 from livetally_stream.config import Config
 from livetally_stream.control.projects import Projects
 from livetally_stream.ingest.validation import decode_slices
+from livetally_stream.log import open_log
+from livetally_stream.log.base import Positions
 from livetally_stream.queries.exports import Export
 from livetally_stream.queries.paging import State
 

@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 import msgspec
 
 from livetally.methods.calibration import Calibration
-from livetally_stream.adapters.log import lag
-from livetally_stream.adapters.redis import inbox
-from livetally_stream.adapters.redis.commit import Commit, nonce, packed
-from livetally_stream.adapters.redis.failures import clear_failures
-from livetally_stream.adapters.redis.meta import Meta
-from livetally_stream.adapters.redis.outbox import Events, announce
-from livetally_stream.adapters.redis.project import RESYNCS_KEPT, ProjectStore
 from livetally_stream.errors import FencedError, UnavailableError
+from livetally_stream.log.base import lag
 from livetally_stream.service import OpenProject
+from livetally_stream.store.commit import Commit, nonce, packed
+from livetally_stream.store.failures import clear_failures
+from livetally_stream.store.meta import Meta
+from livetally_stream.store.project import RESYNCS_KEPT, ProjectStore
+from livetally_stream.store.queues import inbox
+from livetally_stream.store.queues.outbox import Events, announce
 
 _FENCE = ("epoch", "declarations", "resync")
 _ENTRIES_IN_FLIGHT = 24  # which bounds what the results take of Redis's memory

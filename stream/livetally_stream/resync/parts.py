@@ -11,11 +11,11 @@ from livetally.arrays import Ints
 from livetally.engine.resync import Results, SnapshotPart
 from livetally.engine.snapshot import Snapshot
 from livetally.mapreduce.parts import Executor, Parts
-from livetally_stream.adapters.redis.inbox import RESULTS
-from livetally_stream.adapters.redis.items import Chunk, IdRange, ItemStore
-from livetally_stream.adapters.redis.keys import home_of
 from livetally_stream.resync.handover import Delivery, Handover
 from livetally_stream.service import OpenProject
+from livetally_stream.store.items.reader import Chunk, IdRange, ItemStore
+from livetally_stream.store.keys import home_of
+from livetally_stream.store.queues.inbox import RESULTS
 
 # Small parts fit the processor's cache and need little room to work in, but each sends its own
 # annotators' statistics in every sweep.

@@ -10,13 +10,13 @@ from typing import Any
 import msgspec
 
 from livetally.engine.batch import Fit
-from livetally_stream.adapters import open_executor
-from livetally_stream.adapters.redis.failures import recording_failure
-from livetally_stream.adapters.redis.inbox import RESULTS, REVIEWS, SHARES
 from livetally_stream.errors import FencedError
+from livetally_stream.log import open_executor
 from livetally_stream.resync.handover import Delivery, Handover
 from livetally_stream.resync.parts import StoredPart, load_parts, post_results
 from livetally_stream.service import OpenProject, Service
+from livetally_stream.store.failures import recording_failure
+from livetally_stream.store.queues.inbox import RESULTS, REVIEWS, SHARES
 from livetally_stream.worker.annotators import Reviews
 
 _MOST_COST_A_CPU_SECOND = 5  # which covers the owners' and Redis's part

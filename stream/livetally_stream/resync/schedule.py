@@ -5,14 +5,14 @@ import threading
 import time
 
 from livetally.engine.resync import has_outgrown
-from livetally_stream.adapters.log import lag
-from livetally_stream.adapters.redis.meta import Meta
 from livetally_stream.history.recorder import keep_history
-from livetally_stream.operations.failures import RETRY_SECONDS
-from livetally_stream.operations.scheduler import Scheduler
-from livetally_stream.operations.watching import watch_projects
+from livetally_stream.log.base import lag
 from livetally_stream.resync.run import resync
+from livetally_stream.runtime.failures import RETRY_SECONDS
+from livetally_stream.runtime.scheduler import Scheduler
 from livetally_stream.service import Service
+from livetally_stream.service.watching import watch_projects
+from livetally_stream.store.meta import Meta
 
 logger = logging.getLogger(__name__)
 

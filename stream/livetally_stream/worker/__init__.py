@@ -2,9 +2,9 @@
 
 import threading
 
-from livetally_stream.adapters.feed import Feed
-from livetally_stream.adapters.sqlite.feed import SqliteFeed
 from livetally_stream.service import Service
+from livetally_stream.worker.feeds.base import Feed
+from livetally_stream.worker.feeds.sqlite import SqliteFeed
 from livetally_stream.worker.worker import Worker
 
 
@@ -15,6 +15,6 @@ def run_worker(service: Service, stop: threading.Event) -> None:
 def _feed_for(service: Service) -> Feed:
     if not service.config.kafka:
         return SqliteFeed(service)
-    from livetally_stream.adapters.kafka.feed import FaustFeed  # Faust is slow to import
+    from livetally_stream.worker.feeds.kafka import FaustFeed  # Faust is slow to import
 
     return FaustFeed(service)

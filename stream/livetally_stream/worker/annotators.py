@@ -12,7 +12,8 @@ from livetally.arrays import Bools, Floats, Ints
 from livetally.engine.shares import Share, add_up
 from livetally.engine.shuffling import Credits
 from livetally.methods.block import Statistics
-from livetally_stream.adapters.redis.annotators import (
+from livetally_stream.service import OpenProject
+from livetally_stream.store.annotators import (
     ACTIVE,
     ANNOUNCED_QUALITY,
     CHECKED,
@@ -26,11 +27,10 @@ from livetally_stream.adapters.redis.annotators import (
     project_statistics,
     review_of,
 )
-from livetally_stream.adapters.redis.commit import Commit, interleaved
-from livetally_stream.adapters.redis.meta import Meta
-from livetally_stream.adapters.redis.outbox import Events
-from livetally_stream.adapters.redis.statements import Statements
-from livetally_stream.service import OpenProject
+from livetally_stream.store.commit import Commit, interleaved
+from livetally_stream.store.games.statements import Statements
+from livetally_stream.store.meta import Meta
+from livetally_stream.store.queues.outbox import Events
 
 QUALITY_TOLERANCE = 0.01
 

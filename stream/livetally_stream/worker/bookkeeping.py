@@ -9,13 +9,6 @@ import numpy as np
 
 from livetally.engine.state import State
 from livetally.records import Annotation, Edit, as_record
-from livetally_stream.adapters.log import Slice
-from livetally_stream.adapters.redis.commit import Commit
-from livetally_stream.adapters.redis.hand_outs import ASK_SECONDS
-from livetally_stream.adapters.redis.keys import ProjectKeys
-from livetally_stream.adapters.redis.meta import LATENCY_BOUNDS
-from livetally_stream.adapters.redis.outbox import Events, announce
-from livetally_stream.adapters.redis.project import REJECTIONS_KEPT
 from livetally_stream.ingest.answer_limit import (
     CROWDED,
     FOR_WORKERS,
@@ -25,6 +18,13 @@ from livetally_stream.ingest.answer_limit import (
     surplus,
 )
 from livetally_stream.ingest.refusals import Refusal, count_records, excerpt
+from livetally_stream.log.base import Slice
+from livetally_stream.store.commit import Commit
+from livetally_stream.store.games.hand_outs import ASK_SECONDS
+from livetally_stream.store.keys import ProjectKeys
+from livetally_stream.store.meta import LATENCY_BOUNDS
+from livetally_stream.store.project import REJECTIONS_KEPT
+from livetally_stream.store.queues.outbox import Events, announce
 
 _BOUNDS_MS = np.array(LATENCY_BOUNDS) * 1000
 

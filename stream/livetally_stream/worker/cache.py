@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from itertools import compress, islice
 
-from livetally_stream.adapters.redis.connection import Connection
-from livetally_stream.adapters.redis.keys import PartitionKeys
-from livetally_stream.adapters.redis.records import fields_of
+from livetally_stream.store.keys import PartitionKeys
+from livetally_stream.store.server.chunks import fields_of
+from livetally_stream.store.server.connection import Connection
 
 CACHE_BYTES = 128 * 2**20
 """For all of a worker's projects together."""

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_fixed
 
-from livetally_stream.adapters.log import Positions, lag, topic_of
 from livetally_stream.errors import FencedError
+from livetally_stream.log.base import Positions, lag, topic_of
 from livetally_stream.service import Service
 from livetally_stream.worker.cache import CACHE_BYTES
 from livetally_stream.worker.processor import Processor

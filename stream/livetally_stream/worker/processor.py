@@ -9,17 +9,17 @@ import msgspec
 
 from livetally.engine.resync import Results, apply_results
 from livetally.records import Edit
-from livetally_stream.adapters.log import Positions, Slice
-from livetally_stream.adapters.redis.annotators import decode_share
-from livetally_stream.adapters.redis.commit import Commit
-from livetally_stream.adapters.redis.failures import clear_failures, recording_failure
-from livetally_stream.adapters.redis.inbox import EDITS, RESULTS, REVIEWS, SHARES, Barrier
-from livetally_stream.adapters.redis.outbox import announce
-from livetally_stream.adapters.redis.writer import ProjectWriter
 from livetally_stream.errors import FencedError
 from livetally_stream.ingest.validation import acknowledged, decode_slices, needs_latest_settings
+from livetally_stream.log.base import Positions, Slice
 from livetally_stream.publish import transitions
 from livetally_stream.service import Service
+from livetally_stream.store.annotators import decode_share
+from livetally_stream.store.commit import Commit
+from livetally_stream.store.failures import clear_failures, recording_failure
+from livetally_stream.store.queues.inbox import EDITS, RESULTS, REVIEWS, SHARES, Barrier
+from livetally_stream.store.queues.outbox import announce
+from livetally_stream.store.writer import ProjectWriter
 from livetally_stream.worker import bookkeeping
 from livetally_stream.worker.annotators import Reviews
 from livetally_stream.worker.cache import CACHE_BYTES, TooManyBytesError

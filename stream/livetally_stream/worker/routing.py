@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 import msgspec
 
 from livetally.records import Edit, RetractionById
-from livetally_stream.adapters.redis.keys import home_of
+from livetally_stream.store.keys import home_of
 
 
 class Passed(msgspec.Struct, array_like=True):

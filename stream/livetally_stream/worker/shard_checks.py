@@ -4,10 +4,10 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from livetally_stream.adapters.feed import Feed
 from livetally_stream.errors import NotFoundError
-from livetally_stream.operations.failures import Failures
+from livetally_stream.runtime.failures import Failures
 from livetally_stream.service import Service
+from livetally_stream.worker.feeds.base import Feed
 
 _ROUND_SECONDS = 1.0
 _PROJECT_SECONDS = 0.05  # so that many projects make a round longer, and no more costly

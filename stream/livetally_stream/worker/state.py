@@ -8,12 +8,12 @@ from itertools import chain
 from livetally.engine.items import BLANK, Item, decode_item
 from livetally.engine.state import Update
 from livetally.methods.block import Statistics
-from livetally_stream.adapters.redis import references
-from livetally_stream.adapters.redis.deliveries import LastTold
-from livetally_stream.adapters.redis.keys import by_home
-from livetally_stream.adapters.redis.writer import ProjectWriter
 from livetally_stream.control.project import Project
 from livetally_stream.service import OpenProject
+from livetally_stream.store.items import references
+from livetally_stream.store.keys import by_home
+from livetally_stream.store.queues.deliveries import LastTold
+from livetally_stream.store.writer import ProjectWriter
 from livetally_stream.worker.annotators import AnnotatorWriter
 from livetally_stream.worker.cache import ItemCache, bytes_of
 

@@ -12,12 +12,12 @@ from livetally.engine.payouts import payouts_between
 from livetally.engine.recovery import recover_share
 from livetally.engine.shares import Share
 from livetally.engine.state import Change, Update
-from livetally_stream.adapters.redis.commit import Commit
-from livetally_stream.adapters.redis.inbox import SHARES
-from livetally_stream.adapters.redis.outbox import Events, announce
-from livetally_stream.adapters.redis.writer import Journal, ProjectWriter
 from livetally_stream.ingest.answer_limit import ItemLimit
 from livetally_stream.publish.transitions import Changed, note_items
+from livetally_stream.store.commit import Commit
+from livetally_stream.store.queues.inbox import SHARES
+from livetally_stream.store.queues.outbox import Events, announce
+from livetally_stream.store.writer import Journal, ProjectWriter
 from livetally_stream.worker.state import OwnedState
 
 _IS_DECIDED = np.array([*(band != "open" for band in BANDS), False])  # by band; the last is ABSENT

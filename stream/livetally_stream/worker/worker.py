@@ -4,14 +4,14 @@ import secrets
 import threading
 import time
 
-from livetally_stream.adapters.feed import Feed
 from livetally_stream.errors import FencedError
-from livetally_stream.operations.scheduler import Scheduler
-from livetally_stream.operations.watching import watch_projects
 from livetally_stream.publish.relay import Relay
 from livetally_stream.publish.webhooks import deliver
+from livetally_stream.runtime.scheduler import Scheduler
 from livetally_stream.service import Service
+from livetally_stream.service.watching import watch_projects
 from livetally_stream.worker.cache import CacheSizes
+from livetally_stream.worker.feeds.base import Feed
 from livetally_stream.worker.processor import Processor
 from livetally_stream.worker.shard_checks import checking_shards
 

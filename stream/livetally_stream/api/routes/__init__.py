@@ -1,0 +1,1 @@
+"""The HTTP routes, with a module for each subject."""

@@ -1,0 +1,166 @@
+"""Routes that read, register, delete and hand out items."""
+
+from functools import partial
+from typing import Annotated, Any, Literal
+
+import msgspec
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from livetally.engine.effects import effects_of
+from livetally.engine.items import BLANK, Item
+from livetally.engine.weighing import with_answers
+from livetally.errors import InputError, quoted
+from livetally.records import NO_OPTIONS
+from livetally.records.fields import parse_id
+from livetally_stream.api import schemas
+from livetally_stream.api.dependencies import Cursor, Limit, TheService
+from livetally_stream.api.parameters import inapplicable
+from livetally_stream.api.reads import json_in_turn
+from livetally_stream.api.waiting import has_caught_up
+from livetally_stream.errors import NotFoundError
+from livetally_stream.games.asking import Ask
+from livetally_stream.ingest.submit import submit
+from livetally_stream.queries import listing
+from livetally_stream.queries.paging import Listing, Page
+from livetally_stream.queries.weighing import only_answers
+from livetally_stream.runtime.threads import run_reserved
+from livetally_stream.service import OpenProject, Service
+
+router = APIRouter(tags=["items"])
+
+_ONE = "/{project}/items/{item:any_text}"
+_CATCH_UP_SECONDS = 2.0
+_LOGGED: dict[int | str, dict[str, Any]] = {202: {"description": "Durable, but not yet counted."}}
+
+
+@router.get("/{project}/items", response_model=schemas.ItemPage, response_model_exclude_unset=True)
+async def list_items(
+    project: str,
+    service: TheService,
+    request: Request,
+    limit: Limit = 100,
+    cursor: Cursor = "",
+    order: Annotated[
+        Literal["id", "confidence", "score"] | None,
+        Query(description="By default, id. A pairwise project's by score is its leaderboard."),
+    ] = None,
+    state: Annotated[
+        listing.ItemState | None,
+        Query(description="Only these, least sure first."),
+    ] = None,
+    prefix: Annotated[str, Query(description="Only ids that start with this, by id.")] = "",
+    search: Annotated[str, Query(description="Only ids that hold this in any case, by id.")] = "",
+    answered: Annotated[bool, Query(description="By confidence: only those above 0.")] = False,
+) -> Any:
+    """A page of items."""
+    by_confidence = bool(state) or order == "confidence"
+    if by_confidence and (prefix or search or order == "id"):
+        raise InputError("items of one state come by confidence, and those with a prefix by id")
+    if order == "score" and (state or prefix or search):
+        raise InputError("items by score cannot be filtered")
+    if answered and not by_confidence:
+        raise inapplicable("answered", "without order=confidence or a state")
+
+    def read(opened: OpenProject, place: str) -> Page:
+        if order == "score":
+            return listing.items_by_score(opened, limit, place)
+        if by_confidence:
+            return listing.items_by_confidence(opened, state, limit, place, answered)
+        if search:
+            return listing.items_holding(opened, limit, place, prefix, search)
+        return listing.items_by_id(opened, limit, place, prefix)
+
+    pages = Listing(service, project, read, is_by_id=not state and order in (None, "id"))
+    return await json_in_turn(request, lambda: pages.page(cursor).named("items"))
+
+
+@router.get(_ONE, response_model=schemas.ItemState, response_model_exclude_unset=True)
+async def get_item(
+    project: str,
+    item: str,
+    service: TheService,
+    request: Request,
+    answers: Annotated[bool, Query(description="Add its answers and their weights.")] = False,
+    effects: Annotated[bool, Query(description="Add those, with flags and effects.")] = False,
+) -> Any:
+    def read() -> dict[str, Any]:
+        name = item.strip()
+        with service.reading(project) as opened:
+            stored = opened.items.get([name]).get(name, BLANK)
+            if stored.exists:
+                if effects:
+                    return _with_effects(opened, name, stored)
+                if answers:
+                    return with_answers(opened, name, stored, partial(only_answers, opened))
+                return stored.state(name)
+        raise NotFoundError(f"item {quoted(item)} has no answers in force")
+
+    return await (json_in_turn(request, read) if answers or effects else run_in_threadpool(read))
+
+
+@router.put(
+    _ONE, response_model=schemas.ItemState, response_model_exclude_unset=True, responses=_LOGGED
+)
+async def put_item(
+    project: str, item: str, body: schemas.Registration, service: TheService, request: Request
+) -> Any:
+    """Register an item, so that it can be asked, or replace its metadata."""
+    record = {"item": item, "metadata": body.metadata, "options": body.options}
+    kind = (await run_in_threadpool(service.projects.get, project)).model.kind
+    if body.options is not None and not kind.takes_options:
+        raise InputError(NO_OPTIONS)
+    states = await _edit(request, service, project, [record])
+    return states[0] if states else Response(status_code=202)
+
+
+@router.delete(_ONE, status_code=204, responses=_LOGGED)
+async def delete_item(project: str, item: str, service: TheService, request: Request) -> Response:
+    """Remove an item with its answers, gold and metadata. A newer record brings it back."""
+    states = await _edit(request, service, project, [{"item": item, "delete": True}])
+    return Response(status_code=202 if states is None else 204)
+
+
+@router.get("/{project}/next", response_model=schemas.NextItems, response_model_exclude_unset=True)
+async def get_next(
+    project: str,
+    annotator: str,
+    request: Request,
+    response: Response,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 1,
+    gold: Annotated[int, Query(ge=0, description="How many of them should be gold items.")] = 0,
+) -> Any:
+    """The open items that this annotator should answer next, best first.
+
+    None is one that they have answered, and items that others were just given come last. In a
+    pairwise project they are pairs.
+    """
+    name = parse_id(annotator, "annotator")
+    # Their last answer may be acknowledged but not yet counted.
+    await has_caught_up(request, project, _CATCH_UP_SECONDS)
+    states = await request.app.state.batches.asks.submit(project, Ask(name, limit, gold))
+    response.headers["Cache-Control"] = "no-store"
+    return {"items": states}
+
+
+def _with_effects(opened: OpenProject, name: str, stored: Item) -> dict[str, Any]:
+    state = with_answers(opened, name, stored, partial(only_answers, opened))
+    effects = effects_of(opened, opened.meta.calibration, name, stored)
+    flags = opened.annotators.flags([*{it["annotator"] for it in state["answers"]}])
+    for answer in state["answers"]:
+        answer |= {"flag": flags[answer["annotator"]], "effect": effects.get(answer["annotator"])}
+    return state
+
+
+async def _edit(
+    request: Request, service: Service, project: str, records: list[Any]
+) -> list[dict[str, Any]] | None:
+    """Submit the records, and return their item's state once they are counted."""
+    service.backlog.check(project)
+    receipt = await run_reserved("intake", submit, service, project, records)
+    if receipt.rejected:
+        raise InputError(receipt.rejected[0]["reason"])
+    results = await request.app.state.waiters.once_counted(
+        project, receipt.positions, receipt.edits
+    )
+    return None if results is None else [*map(msgspec.json.decode, results["items"])]

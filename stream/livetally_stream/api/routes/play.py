@@ -1,0 +1,180 @@
+"""The routes that a player's token opens."""
+
+import datetime
+import re
+from contextlib import suppress
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from pydantic import BaseModel, Field, TypeAdapter
+
+from livetally.errors import InputError
+from livetally.records.fields import parse_time
+from livetally_stream import limits
+from livetally_stream.api import access, schemas
+from livetally_stream.api.dependencies import TheService
+from livetally_stream.api.direct import PROJECT, DirectRoute, as_json, query
+from livetally_stream.errors import TooLargeError
+from livetally_stream.games import standings
+from livetally_stream.games.answers import Answers
+from livetally_stream.games.rounds import Round
+from livetally_stream.ingest import messages
+
+router = APIRouter(tags=["players"])
+
+_LIMIT = TypeAdapter[int](Annotated[int, Field(ge=1, le=limits.ITEMS_A_ROUND)])
+_OFFSET = re.compile(r"(:[\d.]+) (?=\d\d:?\d\d$)")  # an unescaped plus arrives as a space
+_SECURED: dict[str, Any] = {"security": [{"HTTPBearer": []}]}
+_ANSWERS = {
+    "schema": {"type": ["array", "object"], "items": {"type": "object"}},
+    "example": [{"item": "img-7", "value": "cat"}, {"item": "img-8", "skip": True}],
+}
+
+_Since = Annotated[str, Query(description="A date. Points count from its start, in UTC.")]
+
+
+class Task(BaseModel):
+    item: str
+    metadata: dict[str, Any]
+
+
+class Tasks(BaseModel):
+    items: list[Task | schemas.Pair]
+
+
+class Taken(BaseModel):
+    accepted: int
+    rejected: list[schemas.Refusal]
+
+
+class Points(BaseModel):
+    annotator: str
+    points: int
+
+
+class Day(BaseModel):
+    date: datetime.date
+    points: int
+    answers: int = Field(description="Those of that day that have been paid.")
+
+
+class Standing(Points):
+    rank: int
+    history: list[Day] = Field(description="The latest day first.")
+
+
+class Players(BaseModel):
+    players: list[Points]
+
+
+async def play_next(request: Request) -> Response:
+    """What the player should answer next. Those that they have yet to answer come again."""
+    player, limit = access.authorise_player(request), query(request, "limit", _LIMIT, 1)
+    rounds = request.app.state.batches.rounds
+    response = as_json(
+        {"items": await rounds.submit(player.project, Round(player.annotator, limit))}
+    )
+    response.headers["Cache-Control"] = "no-store"
+    return response
+
+
+async def play_answers(request: Request) -> Response:
+    """Answer or skip items that the player was handed. The first answer on each stands."""
+    player, state = access.authorise_player(request), request.app.state
+    state.service.backlog.check(player.project)
+    if len(sent := messages.decode(await request.body())) > limits.ITEMS_A_ROUND:
+        raise TooLargeError(f"the body has over {limits.ITEMS_A_ROUND} answers")
+    outcome = await state.batches.answers.submit(player.project, Answers(player.annotator, sent))
+    refusals = sorted((outcome.invalid | outcome.not_held).items())
+    receipt = {
+        "accepted": len(sent) - len(refusals),
+        "rejected": [{"index": index, "reason": reason} for index, reason in refusals],
+    }
+    if refusals and not receipt["accepted"]:
+        return as_json(receipt, 422 if outcome.invalid else 409)
+    is_counted = await state.waiters.once_counted(player.project, outcome.positions)
+    return as_json(receipt, 200 if is_counted else 202)
+
+
+router.add_api_route(
+    "/{project}/play/next",
+    play_next,
+    route_class_override=DirectRoute,
+    response_model=Tasks,
+    openapi_extra=_SECURED
+    | {"parameters": [PROJECT, {"name": "limit", "in": "query", "schema": _LIMIT.json_schema()}]},
+)
+router.add_api_route(
+    "/{project}/play/answers",
+    play_answers,
+    methods=["POST"],
+    route_class_override=DirectRoute,
+    response_model=Taken,
+    responses={
+        202: {"model": Taken, "description": "Durable, but not yet counted."},
+        409: {"model": Taken, "description": "None was the first on an item that they hold."},
+        422: {"model": Taken, "description": "None was taken, and some were not valid."},
+    },
+    openapi_extra=_SECURED
+    | {
+        "parameters": [PROJECT],
+        "requestBody": {"required": True, "content": {"application/json": _ANSWERS}},
+    },
+)
+
+
+@router.get("/{project}/play/me", response_model=Standing, openapi_extra=_SECURED)
+async def play_me(project: str, service: TheService, request: Request, since: _Since = "") -> Any:
+    """The player's points, rank and history."""
+    player, day = access.authorise_player(request), _day(since)
+    table = await _table(request, project, day)
+
+    def read() -> dict[str, Any]:
+        with service.reading(project) as opened:
+            return standings.standing(opened, table, day, player.annotator)
+
+    return await run_in_threadpool(read)
+
+
+@router.get("/{project}/leaderboard", response_model=Players, openapi_extra=_SECURED)
+async def get_leaderboard(
+    project: str,
+    service: TheService,
+    request: Request,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+    since: _Since = "",
+) -> Any:
+    """The annotators with the most points. A player's token opens it, and so does `read`."""
+    viewer = None
+    if request.scope["caller"].player:
+        viewer = access.authorise_player(request).annotator
+    else:
+        access.authorise(request)
+    table = await _table(request, project, _day(since))
+
+    def read() -> list[dict[str, Any]]:
+        with service.reading(project) as opened:
+            return standings.leaderboard(opened, table, limit, viewer)
+
+    return {"players": await run_in_threadpool(read)}
+
+
+def _day(since: str) -> int:
+    """Return the UTC day of a date or a time, or 0 for all time."""
+    with suppress(ValueError):  # first, since 20261229 is also a number of seconds
+        return max(
+            (datetime.date.fromisoformat(since or "1970-01-01") - standings.FIRST_DAY).days, 0
+        )
+    try:
+        return datetime.timedelta(microseconds=parse_time(_OFFSET.sub(r"\1+", since))).days
+    except InputError:
+        raise InputError("query.since: give a date, such as 2026-03-01") from None
+
+
+async def _table(request: Request, project: str, day: int) -> standings.Table | None:
+    since = standings.Since(day, is_for_player=bool(request.scope["caller"].player))
+    table = await request.app.state.batches.tables.submit(project, since) if day else None
+    if isinstance(table, TooLargeError):
+        raise table
+    return table

@@ -1,0 +1,65 @@
+"""Routes that give players their tokens."""
+
+import secrets
+import time
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+from fastapi import APIRouter, HTTPException, Query, Request
+from pydantic import BaseModel
+
+from livetally.errors import quoted
+from livetally.records.fields import parse_id
+from livetally_stream.api.dependencies import TheService
+from livetally_stream.api.middleware.gate import address_of
+from livetally_stream.errors import ConflictError
+from livetally_stream.games.tokens import Player, sign
+from livetally_stream.service import Service
+
+router = APIRouter(tags=["players"])
+visitors_router = APIRouter(tags=["players"])
+
+_DAY = 86_400
+_LONGEST_SECONDS = 90 * _DAY
+
+
+class PlayerToken(BaseModel):
+    annotator: str
+    token: str
+    expires_at: datetime
+
+
+@router.post(
+    "/{project}/players/{annotator:any_text}/token", status_code=201, response_model=PlayerToken
+)
+def mint_player_token(
+    project: str,
+    annotator: str,
+    service: TheService,
+    seconds: Annotated[int, Query(ge=1, le=_LONGEST_SECONDS, description="Its life.")] = _DAY,
+) -> Any:
+    """Make a token with which a browser can play as this annotator, and do nothing else."""
+    name = parse_id(annotator, "annotator")
+    if name in service.projects.get(project).bans:
+        raise ConflictError(f"annotator {quoted(name)} is banned")
+    return _minted(service, project, name, seconds)
+
+
+@visitors_router.post("/{project}/players", status_code=201, response_model=PlayerToken)
+def admit_visitor(project: str, service: TheService, request: Request) -> Any:
+    """Make a new, anonymous player and their token, if the project allows that."""
+    found = service.projects.find(project)
+    if not found or not found.play.anonymous:
+        raise HTTPException(403, "there is no such project that takes anonymous players")
+    address, cause = address_of(request.scope), "new players a minute from one address"
+    request.app.state.visitors.check(f"{project}/{address}", found.play.anonymous, cause)
+    return _minted(service, project, f"visitor-{secrets.token_hex(8)}", _LONGEST_SECONDS)
+
+
+def _minted(service: Service, project: str, annotator: str, seconds: int) -> dict[str, Any]:
+    player = Player(project, annotator, int(time.time()) + seconds)
+    return {
+        "annotator": annotator,
+        "token": sign(player, service.projects.with_player_key(project).player_key),
+        "expires_at": datetime.fromtimestamp(player.expires_at, UTC),
+    }

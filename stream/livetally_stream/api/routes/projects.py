@@ -1,0 +1,140 @@
+"""Routes that create a project, and report on it as a whole."""
+
+from typing import Annotated, Any
+
+import msgspec
+from fastapi import APIRouter, Header, Query, Response
+
+from livetally.kinds import KINDS
+from livetally.kinds.classes import LabelKind
+from livetally.kinds.labelled import Labelled
+from livetally.kinds.tags import Tags
+from livetally.methods import methods_for
+from livetally.settings import Settings
+from livetally_stream.api import schemas
+from livetally_stream.api.access import TheToken
+from livetally_stream.api.dependencies import TheService
+from livetally_stream.api.schemas import settings as settings_schemas
+from livetally_stream.control.games import Play
+from livetally_stream.control.project import OF_THE_SERVICE, Project
+from livetally_stream.queries.labels import check_first_classes
+from livetally_stream.service import Service
+from livetally_stream.store.project import REJECTIONS_KEPT
+
+router = APIRouter(tags=["projects"])
+kinds_router = APIRouter(tags=["projects"])
+
+
+@kinds_router.get("/v1/kinds", response_model=schemas.Kinds)
+async def list_kinds() -> Any:
+    """The built-in kinds, each with its methods, the default first."""
+    kinds = [
+        {
+            "kind": name,
+            "methods": [*dict.fromkeys([kind.default_method, *methods_for(kind)])],
+            "has_classes": issubclass(kind, LabelKind),
+            "takes_classes": issubclass(kind, Labelled) and kind is not Tags,
+            "takes_confidence": kind.takes_confidence,
+            "options": {
+                it: _schema_of(method.options_type) for it, method in methods_for(kind).items()
+            },
+        }
+        for name, kind in KINDS.items()
+    ]
+    return {"kinds": kinds}
+
+
+@router.get("", response_model=settings_schemas.Projects)
+def list_projects(service: TheService, token: TheToken) -> Any:
+    """List the projects that the token may read."""
+    projects = service.projects.refresh()
+    return {"projects": [it.described() for it in projects if token.allows("read", it.name)]}
+
+
+@router.put(
+    "/{project}",
+    response_model=settings_schemas.Project,
+    responses={201: {"model": settings_schemas.Project}, 412: {"model": schemas.Problem}},
+)
+def put_project(
+    project: str,
+    settings: settings_schemas.ProjectSettings,
+    service: TheService,
+    response: Response,
+    if_match: Annotated[str, Header(description="Only if this is still its ETag.")] = "",
+    if_none_match: Annotated[str, Header(description="With *, only if it is new.")] = "",
+) -> Any:
+    """Create a project, change its settings, or add partitions.
+
+    Repeating the request is harmless."""
+    # A proxy that compresses makes an ETag weak.
+    replaces = None if if_match in ("", "*") else if_match.removeprefix("W/").strip('"')
+    declared, created = declare(
+        service, project, settings, "" if if_none_match == "*" else replaces
+    )
+    response.status_code = 201 if created else 200
+    return declared.described()
+
+
+@router.get("/{project}", response_model=settings_schemas.Project)
+def get_project(
+    project: str,
+    service: TheService,
+    response: Response,
+    whole: Annotated[bool, Query(description="Count `partitions` if none are set.")] = False,
+) -> Any:
+    """Give all of a project's settings, in the form that a PUT takes."""
+    found = service.projects.get(project, fresh=True)
+    response.headers["ETag"] = f'"{found.declaration}"'
+    counted = {"partitions": service.log.partition_count(found.topic)} if whole else {}
+    return found.described() | counted
+
+
+@router.delete("/{project}", status_code=204)
+def delete_project(project: str, service: TheService) -> None:
+    """Erase a project, its annotations and its results, for good."""
+    service.delete(project)
+
+
+@router.get("/{project}/status", response_model=schemas.Status)
+def get_status(project: str, service: TheService) -> Any:
+    return service.status(project)
+
+
+@router.post("/{project}/resync", status_code=202)
+def request_resync(project: str, service: TheService) -> dict[str, bool]:
+    """Run the exact batch as soon as everything sent so far has been counted."""
+    service.request_resync(project)
+    return {"requested": True}
+
+
+@router.get("/{project}/resyncs", response_model=schemas.Resyncs)
+def list_resyncs(project: str, service: TheService) -> Any:
+    """The latest resyncs, newest first."""
+    return {"resyncs": service.store(project).recent_resyncs()}
+
+
+@router.get("/{project}/rejected", response_model=schemas.Rejections)
+def list_rejected(
+    project: str, service: TheService, limit: Annotated[int, Query(ge=1, le=REJECTIONS_KEPT)] = 100
+) -> Any:
+    """The latest refused records, newest first."""
+    return {"rejected": service.store(project).recent_rejections(limit)}
+
+
+def declare(
+    service: Service, name: str, settings: settings_schemas.ProjectSettings, replaces: str | None
+) -> tuple[Project, bool]:
+    wanted = Settings.of(**settings.model_dump(exclude={"project", *OF_THE_SERVICE}))
+    play = Play(**settings.play.model_dump()) if settings.play else None
+    check_first_classes(service, name, wanted)
+    declared = service.projects.declare(
+        name, wanted, settings.partitions, settings.working_set, play, replaces
+    )
+    service.announce_change(name)
+    return declared
+
+
+def _schema_of(options: type) -> Any:
+    _, components = msgspec.json.schema_components([options])
+    return components[options.__name__]["properties"]

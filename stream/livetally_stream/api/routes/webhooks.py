@@ -1,0 +1,129 @@
+"""Routes that add a project's outbound webhooks, and show and retry their failures."""
+
+import time
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any, Literal, get_args
+
+from fastapi import APIRouter
+from fastapi.concurrency import run_in_threadpool
+from pydantic import BaseModel, ConfigDict, Field
+
+from livetally_stream.api.dependencies import TheService
+from livetally_stream.control.webhooks import EventType, Webhook, new_webhook
+from livetally_stream.errors import UnavailableError
+from livetally_stream.publish.addresses import parse_url, resolve
+from livetally_stream.service import Service
+from livetally_stream.store.queues.deliveries import Deliveries
+
+router = APIRouter(tags=["webhooks"])
+
+
+class WebhookRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    url: str = Field(max_length=2048)
+    events: list[EventType] = Field([*get_args(EventType)], min_length=1)
+
+
+class NewWebhook(WebhookRequest):
+    id: str
+    secret: str = Field(description="It signs the events, and is shown only now.")
+
+
+class Failure(BaseModel):
+    id: str = Field(description="Its `webhook-id`.")
+    type: str
+    subject: str = Field(description="`item:ID` or `annotator:ID`, whose later events wait.")
+    attempts: int
+    error: str
+    next_attempt_at: datetime | None = Field(description="Null while the webhook is stopped.")
+
+
+class WebhookStatus(WebhookRequest):
+    id: str
+    state: Literal["active", "paused", "stopped"] = Field(
+        description="A receiver pauses it by asking for fewer posts, and stops it with 410."
+    )
+    paused_until: datetime | None
+    delivered: int
+    waiting: int = Field(description="At most so many events are yet to be delivered.")
+    failures: list[Failure]
+
+
+class Webhooks(BaseModel):
+    webhooks: list[WebhookStatus]
+
+
+@router.post("/{project}/webhooks", status_code=201, response_model=NewWebhook)
+async def add_webhook(project: str, wanted: WebhookRequest, service: TheService) -> Any:
+    """Push the project's events from now on to a URL, signed as Standard Webhooks."""
+    epoch = (await run_in_threadpool(service.open, project)).meta.epoch
+    url = parse_url(wanted.url)
+    with suppress(OSError, UnicodeError):  # it is checked again at each attempt, and may exist then
+        await resolve(url, service.config.webhook_network)
+    webhook = new_webhook(str(url), tuple(dict.fromkeys(wanted.events)), epoch)
+    await run_in_threadpool(service.projects.add_webhook, project, webhook)
+    await run_in_threadpool(service.announce_change, project)
+    return _described(webhook) | {"secret": webhook.secret}
+
+
+@router.get("/{project}/webhooks", response_model=Webhooks)
+def list_webhooks(project: str, service: TheService) -> Any:
+    """The project's webhooks, each with the events that are failing."""
+    webhooks = service.projects.get(project, fresh=True).webhooks.values()
+    return {"webhooks": [_described(it) | _status(service, project, it) for it in webhooks]}
+
+
+@router.post("/{project}/webhooks/{webhook}/retry", status_code=202)
+def retry_webhook(project: str, webhook: str, service: TheService) -> dict[str, bool]:
+    """Start a stopped or paused webhook again, and send its failing events now."""
+    found = service.projects.webhook(project, webhook)
+    Deliveries(service.open(project).store, found).request_retry()
+    return {"requested": True}
+
+
+@router.delete("/{project}/webhooks/{webhook}", status_code=204)
+def remove_webhook(project: str, webhook: str, service: TheService) -> None:
+    """Remove a webhook, and drop the events that it has yet to get."""
+    found = service.projects.webhook(project, webhook)
+    service.projects.remove_webhook(project, found)
+    with suppress(UnavailableError):
+        opened = service.open(project)
+        Deliveries(opened.store, found).forget(is_last=not opened.project.webhooks)
+
+
+def _described(webhook: Webhook) -> dict[str, Any]:
+    return {"id": webhook.id, "url": webhook.url, "events": webhook.events}
+
+
+def _status(service: Service, project: str, webhook: Webhook) -> dict[str, Any]:
+    deliveries, now = Deliveries(service.store(project), webhook), time.time()
+    progress = deliveries.progress()
+    state = (
+        "stopped" if progress.is_stopped else "paused" if progress.paused_until > now else "active"
+    )
+
+    def next_post(due_at: float) -> datetime | None:
+        at = datetime.fromtimestamp(max(due_at, progress.paused_until, now), UTC)
+        return None if progress.is_stopped else at
+
+    failures = [
+        {
+            "id": it.event.id,
+            "type": it.event.type,
+            "subject": it.event.subject,
+            "attempts": it.attempts,
+            "error": it.error,
+            "next_attempt_at": next_post(it.due_at),
+        }
+        for it in progress.failures
+    ]
+    waiting = len(progress.pending) + max(deliveries.last() - progress.cursor, 0)
+    return {
+        "state": state,
+        "paused_until": next_post(now) if state == "paused" else None,
+        "delivered": progress.delivered,
+        "waiting": waiting,
+        "failures": failures,
+    }

@@ -1,0 +1,111 @@
+"""Takes players' answers: only on items that they hold, and only the first on each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import compress
+from typing import Any, NamedTuple
+
+import msgspec
+
+from livetally.engine.items import Item
+from livetally.engine.leaderboard.live import with_competitors
+from livetally.errors import InputError, quoted
+from livetally.kinds.base import Kind
+from livetally.records import Annotation, parse_record
+from livetally.records.pairs import SIDES
+from livetally_stream.games.rounds import holdings_of, shown_items
+from livetally_stream.ingest.submit import submit
+from livetally_stream.log.base import Positions
+from livetally_stream.service import OpenProject, Service
+
+_NOT_HELD = "it is not among the items that you were handed and have yet to answer"
+
+
+class Answers(NamedTuple):
+    annotator: str
+    sent: Sequence[object]
+
+
+@dataclass
+class Outcome:
+    """What became of one request's answers. Refusals are by their place in it."""
+
+    invalid: dict[int, str] = field(default_factory=dict)
+    not_held: dict[int, str] = field(default_factory=dict)
+    positions: Positions = field(default_factory=dict)
+
+
+class _Answer(NamedTuple):
+    outcome: Outcome
+    place: int
+    record: dict[str, Any]
+    edit: Annotation
+
+
+def take_answers(service: Service, project: str, requests: Sequence[Answers]) -> list[Outcome]:
+    """Log the answers that may stand, in one append. A repeat of the first one is harmless."""
+    outcomes, valid = [Outcome() for _ in requests], []
+    with service.reading(project) as opened:
+        for outcome, (annotator, sent) in zip(outcomes, requests, strict=True):
+            for place, answer in enumerate(sent):
+                try:
+                    valid.append(
+                        _Answer(outcome, place, *_parse(opened.model.kind, annotator, answer))
+                    )
+                except InputError as error:
+                    outcome.invalid[place] = str(error)
+        first = _claim(opened, valid)
+    receipt = submit(service, project, [answer.record for answer in first])
+    for fault in receipt.rejected:
+        answer = first[fault["index"]]
+        answer.outcome.invalid[answer.place] = fault["reason"]
+    refused = (first[fault["index"]].edit for fault in receipt.rejected)
+    holdings_of(opened).release([(edit.annotator, edit.item) for edit in refused])
+    for answer in first:
+        answer.outcome.positions = receipt.positions
+    return outcomes
+
+
+def _parse(kind: Kind[Any], annotator: str, sent: object) -> tuple[dict[str, Any], Annotation]:
+    """Make a record from only the fields that a player may set. A skip is a retraction."""
+    if isinstance(sent, InputError):
+        raise sent
+    if not isinstance(sent, dict):
+        raise InputError(f"expected an answer with item and value, got {quoted(sent)}")
+    record = {name: sent.get(name) for name in (SIDES if kind.compares else ["item"])}
+    record |= {"retract": True} if sent.get("skip") is True else {"value": sent.get("value")}
+    edit = parse_record(record := record | {"annotator": annotator}, kind, (0, 0, 0, 0))
+    assert isinstance(edit, Annotation)
+    return record, edit
+
+
+def _claim(opened: OpenProject, answers: Sequence[_Answer]) -> list[_Answer]:
+    """Return the answers to log, and refuse those that are not held or not the first."""
+    claims = [
+        (it.edit.annotator, it.edit.item, msgspec.json.encode(it.edit.value)) for it in answers
+    ]
+    are_first = holdings_of(opened).claim(claims)
+    # Read after the claims, since a claim is dropped once its answer has been counted.
+    claimed: dict[str, list[Annotation]] = {}
+    for answer in compress(answers, are_first):
+        claimed.setdefault(answer.edit.item, []).append(answer.edit)
+    existing, repeats = set[str](), dict[tuple[str, str], bool]()
+    for name, item in opened.items.each({*with_competitors(claimed)}):
+        if item.exists:
+            existing.add(name)
+        known = (edit for edit in claimed.get(name, ()) if item.knows(edit.annotator))
+        repeats |= {(name, edit.annotator): _is_repeat(edit, item) for edit in known}
+    new = []
+    for answer, is_first in zip(answers, are_first, strict=True):
+        edit = answer.edit
+        is_held = is_first and existing.issuperset(shown_items(edit.item))
+        if is_held and (edit.item, edit.annotator) not in repeats:
+            new.append(answer)
+        elif not is_held or not repeats[edit.item, edit.annotator]:
+            answer.outcome.not_held[answer.place] = _NOT_HELD
+    return new
+
+
+def _is_repeat(edit: Annotation, item: Item) -> bool:
+    stored = (it.value for it in item.answers(edit.item) if it.annotator == edit.annotator)
+    return msgspec.json.encode(next(stored, None)) == msgspec.json.encode(edit.value)

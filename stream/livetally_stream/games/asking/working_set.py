@@ -1,0 +1,147 @@
+"""Asks about a bounded set of items until they settle, and only then opens more."""
+
+import math
+import random
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain, islice, tee
+
+from propcache.api import cached_property
+
+from livetally_stream.games.asking.picker import Picker, draw_count
+from livetally_stream.service import OpenProject
+
+PATIENCE = 20  # skips after which an item leaves; or answers, unless the settle rule allows more
+
+_GOLD_DRAWN = 8
+
+
+class WorkingSet(Picker):
+    """Picks from the set. Someone who has answered it all brings more in, up to twice its size.
+
+    Items join at random, so that their order says nothing of which ones are gold. Players' gold
+    comes from a second set, which turns over as fast, and whose items are handed out as often.
+    """
+
+    def __init__(self, opened: OpenProject) -> None:
+        super().__init__(opened)
+        self._size = opened.project.working_set
+        self._urgent = opened.rankings.by_priority(self._size)
+        members = opened.hand_outs.working_set.members()
+        self._ranks: dict[str, tuple[float, int, float]] = {}
+        self._add(self._unfinished([*self._urgent, *members]))
+        self._leaving = [name for name in members if name not in self._ranks]
+        self._joining, self._picked = list[str](), list[str]()
+        self._reserve, self._gold = self._find_reserve(), self._find_gold()
+        self._gold_odds, self._gold_joining, self._not_gold = 0.0, list[str](), list[str]()
+        self._fill()
+        self._workers = Counter(opened.hand_outs.workers([*self._ranks]))
+
+    def open_items(self, annotator: str, wanted: int, held: Collection[str] = ()) -> list[str]:
+        """Take the least busy; of those, the highest in priority; and then the most answered."""
+        members = self.read(sorted(self._members, key=self._workers.__getitem__))
+        unseen = (name for name, item in members if name not in held and not item.knows(annotator))
+        chosen = [*islice(unseen, wanted)]
+        if missing := wanted - len(chosen):
+            # The last resort looks at no more items than this annotator has answered.
+            chunks = chain(self._from_reserve(), self.opened.rankings.each_in("open"))
+            self._join(more := self.first_unseen(chunks, annotator, missing, {*held, *chosen}))
+            chosen += more
+        self._workers.update(chosen)
+        self._picked += chosen
+        return chosen
+
+    def gold_items(self, annotator: str, wanted: int, held: Collection[str] = ()) -> list[str]:
+        self._gold, chunks = tee(self._gold)
+        shuffled = (random.sample(names, len(names)) for names in chunks)
+        full = self.opened.meta.crowded_items
+        return self.first_unseen(shuffled, annotator, wanted, full.union(held))
+
+    def hidden_gold(
+        self, annotator: str, rate: float, others: int, held: Collection[str]
+    ) -> list[str]:
+        """Take the least busy of the oldest gold. Scarce gold comes less often than `rate` says."""
+        self._gold_odds = rate / (1 - rate)
+        if not (drawn := draw_count(others, self._gold_odds)):
+            return []
+        members, size = self._gold_members, math.ceil(self._gold_odds * len(self._ranks))
+        if len(members) < size:
+            self._join_gold(
+                self.opened.rankings.sample("gold", size, answered=True), size - len(members)
+            )
+        wanted = draw_count(drawn, len(members) / size)
+        best = sorted(members[:size], key=self._workers.__getitem__) + members[size:]
+        chunks = (
+            self._still_gold(best[at : at + _GOLD_DRAWN]) for at in range(0, len(best), _GOLD_DRAWN)
+        )
+        chosen = self.first_unseen(
+            chunks, annotator, wanted, self.opened.meta.crowded_items.union(held)
+        )
+        if missing := wanted - len(chosen):
+            chosen += (more := self.gold_items(annotator, missing, {*held, *chosen}))
+            self._join_gold(more, missing)
+        self._workers.update(chosen)
+        self._picked += chosen
+        return chosen
+
+    def finish(self) -> None:
+        hand_outs, most = self.opened.hand_outs, 2 * self._size
+        hand_outs.working_set.change(self._leaving, self._joining, most)
+        retired = draw_count(len(self._leaving) + max(len(self._ranks) - most, 0), self._gold_odds)
+        oldest = self._gold_members[:retired] if retired else []
+        hand_outs.gold_set.change([*oldest, *self._not_gold], self._gold_joining, most)
+        hand_outs.take(self._picked, len(self._picked), only_idle=False)
+
+    @cached_property
+    def _gold_members(self) -> list[str]:
+        members = self.opened.hand_outs.gold_set.members()
+        self._workers.update(self.opened.hand_outs.workers(members))
+        return members
+
+    def _join_gold(self, names: Iterable[str], most: int) -> None:
+        new = [name for name in names if name not in self._gold_members][:most]
+        self._gold_members.extend(new)
+        self._gold_joining += new
+
+    def _still_gold(self, names: list[str]) -> list[str]:
+        self._not_gold += (name for name, item in self.read(names) if item.band != "gold")
+        return [name for name in names if name not in self._not_gold]
+
+    def _fill(self) -> None:
+        """Bring the set up to its size, once there is room for several."""
+        if (room := self._size - len(self._ranks)) > self._size // 5:
+            reserve = chain.from_iterable(self._from_reserve())
+            self._join([*islice((name for name in reserve if name not in self._ranks), room)])
+
+    def _unfinished(self, names: Collection[str]) -> list[str]:
+        """Keep the open items, but for those that many answers or many skips have not settled."""
+        rule, found = self.opened.model.rule, self.read(names)
+        most = rule.max_answers or max(PATIENCE, 2 * rule.min_answers) if rule else PATIENCE
+        counts = ((name, it.outcome.n, it.row_count) for name, it in found if it.band == "open")
+        return [name for name, n, rows in counts if n < most and rows - n < PATIENCE]
+
+    def _add(self, names: Collection[str]) -> None:
+        for name, item in self.read(names):
+            self._ranks[name] = -item.priority, -item.outcome.n, random.random()
+        self._members = sorted(self._ranks, key=self._ranks.__getitem__)
+
+    def _join(self, names: Collection[str]) -> None:
+        self._add(names)
+        self._joining += names
+
+    def _from_reserve(self) -> Iterable[list[str]]:
+        """Go through the reserve from its start. Each chunk is found only once."""
+        self._reserve, chunks = tee(self._reserve)
+        return chunks
+
+    def _find_reserve(self) -> Iterator[list[str]]:
+        """Yield candidates for the set: by priority, then those begun, and then new ones."""
+        rankings = self.opened.rankings
+        if len(self._urgent) == self._size:
+            yield self._unfinished(rankings.by_priority(4 * self._size))
+        for answered in (True, False):
+            yield self._unfinished(rankings.sample("open", self._size, answered=answered))
+
+    def _find_gold(self) -> Iterator[list[str]]:
+        yield self.opened.rankings.sample("gold", _GOLD_DRAWN, answered=True)
+        yield from self.opened.rankings.each_in("gold")

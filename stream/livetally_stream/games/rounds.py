@@ -1,0 +1,95 @@
+"""Hands items to players, with gold mixed in, and shows them nothing else about those."""
+
+import random
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any, NamedTuple
+
+from livetally.records import PRIORITY
+from livetally.records.pairs import competitors_of, is_pair
+from livetally_stream.games.asking import picker_for
+from livetally_stream.games.asking.picker import Picker
+from livetally_stream.service import OpenProject, Service
+from livetally_stream.store.games.hand_outs import Holding, Holdings
+
+NEWCOMER_ANSWERS = 20
+
+_NEWCOMER_FACTOR, _MOST_GOLD_RATE = 3, 0.5
+
+
+class Round(NamedTuple):
+    annotator: str
+    limit: int
+
+
+def holdings_of(opened: OpenProject) -> Holdings:
+    return Holdings(opened.store.connection, opened.project.name, opened.project.creator)
+
+
+def shown_items(name: str) -> Sequence[str]:
+    """Return the items that a player sees when they are handed this one."""
+    return competitors_of(name) if is_pair(name) else [name]
+
+
+def hand_out(service: Service, project: str, rounds: Sequence[Round]) -> list[list[dict[str, Any]]]:
+    """Return each player's items. What they hold comes first, so asking again shows nothing new."""
+    with service.reading(project) as opened:
+        # Read before the items, so that an answer on its way shows in one or the other.
+        holdings = holdings_of(opened).read({it.annotator for it in rounds})
+        counts = {it["annotator"]: it["n"] for it in opened.annotators.states([*holdings])}
+        picker = picker_for(opened)
+        picker.read_ahead({name for it in holdings.values() for name in chain(*it)})
+        done = {who: _drop_finished(picker, who, it) for who, it in holdings.items()}
+        for who, limit in rounds:
+            rate = opened.project.play.gold_rate
+            if counts.get(who, 0) < NEWCOMER_ANSWERS:
+                rate = min(_NEWCOMER_FACTOR * rate, _MOST_GOLD_RATE)
+            _top_up(picker, who, holdings[who], limit, rate)
+        picker.finish()
+        holdings_of(opened).change({who: (done[who], holdings[who].unanswered) for who in done})
+        return [
+            [*map(_for_player, picker.states(holdings[who].unanswered[:limit]))]
+            for who, limit in rounds
+        ]
+
+
+def _drop_finished(picker: Picker, annotator: str, holding: Holding) -> list[str]:
+    """Remove what has been counted or deleted, and return it. Settled items stay, as gold does."""
+    done = [
+        name
+        for name, item in picker.read([*chain(*holding)])
+        if item.knows(annotator) or not all(it.exists for _, it in picker.read(shown_items(name)))
+    ]
+    holding.unanswered[:] = (name for name in holding.unanswered if name not in done)
+    return done
+
+
+def _top_up(picker: Picker, annotator: str, holding: Holding, limit: int, gold_rate: float) -> None:
+    """Add items up to the limit, with gold in any place among them."""
+    if (missing := limit - len(holding.unanswered)) <= 0:
+        return
+    held = {*chain(*holding)}
+    names = picker.open_items(annotator, missing, held)
+    if gold := picker.hidden_gold(annotator, gold_rate, len(names), held):
+        forms = {_fields_of(picker, name) for name in names}
+        for name in gold:
+            if _fields_of(picker, name) in forms:  # or else its metadata would stand out
+                names.insert(random.randint(0, len(names)), name)
+    holding.unanswered.extend(names)
+
+
+def _fields_of(picker: Picker, name: str) -> frozenset[str]:
+    items = picker.read(shown_items(name))
+    return frozenset(key for _, item in items for key in _public(item.metadata))
+
+
+def _for_player(state: dict[str, Any]) -> dict[str, Any]:
+    if "item" in state:
+        return {"item": state["item"], "metadata": _public(state.get("metadata"))}
+    sides = {side: _public(state["metadata"].get(side)) for side in ("left", "right")}
+    return state | {"metadata": sides}
+
+
+def _public(metadata: dict[str, Any] | None) -> dict[str, Any]:
+    """Leave out the priority, and sort the fields, whose order could tell two uploads apart."""
+    return {key: value for key, value in sorted((metadata or {}).items()) if key != PRIORITY}

@@ -1,0 +1,31 @@
+"""Tells a topic from a later one of the same name, by the id that Kafka gives it."""
+
+from livetally_stream.errors import StorageError
+from livetally_stream.log.base import CONTROL_TOPIC
+from livetally_stream.log.kafka.provisioning import advice, missing
+from livetally_stream.log.kafka.view import Layout
+
+
+class Identities:
+    """An identity starts with the control topic's id, so none binds a copy of the whole log."""
+
+    def __init__(self, control: Layout) -> None:
+        self._prefix = f"{control.id}/"
+        self._pinned = {CONTROL_TOPIC: self.of(control)}
+
+    def of(self, layout: Layout) -> str:
+        return self._prefix + layout.id
+
+    def pin(self, topic: str, identity: str) -> None:
+        is_binding = identity.startswith(self._prefix) and identity != self._prefix
+        self._pinned[topic] = identity if is_binding else ""
+
+    def check(self, topic: str, layout: Layout | None) -> Layout:
+        if layout is None:
+            raise missing(topic)
+        if self._pinned.get(topic) not in (None, "", self.of(layout)):
+            raise StorageError(
+                f"the topic {topic} has been deleted and created again, so its earlier messages "
+                f"are lost; {advice(topic)}"
+            )
+        return layout

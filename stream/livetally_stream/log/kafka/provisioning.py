@@ -1,0 +1,102 @@
+"""Decides which topics to create, with how many copies, and what to do about existing ones."""
+
+from collections.abc import Sequence
+
+from livetally_stream.errors import StorageError
+from livetally_stream.log.base import CONTROL_TOPIC
+from livetally_stream.log.kafka.cluster import Cluster
+from livetally_stream.log.kafka.topic_settings import OUTPUTS, topics_of
+from livetally_stream.log.kafka.topics import Topics
+from livetally_stream.log.kafka.view import Layout
+
+SAFE_COPIES = 3
+
+
+class Provisioning:
+    def __init__(self, cluster: Cluster, topics: Topics, replication: int | None) -> None:
+        self._cluster, self._topics, self._replication = cluster, topics, replication
+
+    async def open_control(self) -> Layout:
+        """Create or mend the control topic. An empty one must not replace one that was lost."""
+        found = await self._cluster.ends(CONTROL_TOPIC)
+        is_empty = not (found and any(found[1].values()))
+        if is_empty and (witness := await self._used_output()):
+            found = await self._cluster.ends(CONTROL_TOPIC)  # another process may have just begun
+            if not (found and any(found[1].values())):
+                raise StorageError(
+                    f"{CONTROL_TOPIC} is missing or empty, yet {witness} has been written to: the "
+                    "projects, bans and tokens are lost. Restore it, or to start without them "
+                    f"delete every livetally topic that ends in {', '.join(OUTPUTS)}"
+                )
+        if found is None:
+            await self._topics.create([CONTROL_TOPIC], 1, self._copies(fewest=1))
+        layout = await self._existing(CONTROL_TOPIC)
+        await self._topics.mend(CONTROL_TOPIC, layout)
+        return layout
+
+    async def create_project(self, project: str, partitions: int) -> None:
+        """Create a project's topics. Any that a producer or consumer made is brought up to them."""
+        topics, control = topics_of(project), await self._existing(CONTROL_TOPIC)
+        copies = self._copies(fewest=min(control.copies, SAFE_COPIES))
+        found = (await self._cluster.describe(topics)).layouts
+        new = [topic for topic in topics if topic not in found]
+        await self._topics.create(new, partitions, copies)
+        # What Kafka gave the new ones shows how many brokers there are, counting any that is down.
+        known = [len(self._cluster.brokers), *[(await self._existing(it)).copies for it in new]]
+        fewest = min(max(*known, copies[-1]), copies[0])
+        for topic in topics:
+            layout = await self._existing(topic)
+            is_small = len(layout.partitions) < partitions
+            if is_small and await self._topics.was_auto_created(topic, layout):
+                layout = await self._topics.grow(topic, partitions)
+            await self._bring_up(topic, layout, fewest)
+
+    async def mend_project(self, project: str) -> None:
+        """Mend a project's topics. Only its output topics can be made again."""
+        source, *outputs = topics = topics_of(project)
+        found = (await self._cluster.describe(topics)).layouts
+        if (model := found.get(source)) is None:
+            return
+        await self._topics.mend(source, model)
+        copies = min(model.copies, SAFE_COPIES)
+        if lost := [topic for topic in outputs if topic not in found]:
+            await self._topics.create(lost, len(model.partitions), [copies])
+        for topic in outputs:
+            await self._bring_up(topic, found.get(topic) or await self._existing(topic), copies)
+
+    async def _bring_up(self, topic: str, layout: Layout, copies: int) -> None:
+        try:
+            if layout.copies < copies:
+                layout = await self._topics.add_copies(topic, layout, copies)
+        finally:
+            await self._topics.mend(topic, layout)
+
+    def _copies(self, fewest: int) -> Sequence[int]:
+        """Return the numbers of copies to ask for, in turn."""
+        return [self._replication] if self._replication else range(SAFE_COPIES, fewest - 1, -1)
+
+    async def _existing(self, topic: str) -> Layout:
+        if layout := await self._cluster.layout(topic):
+            return layout
+        raise missing(topic)
+
+    async def _used_output(self) -> str | None:
+        """Return an output topic that has ever had a message. Only we write to those."""
+        for topic in (await self._cluster.describe(None)).layouts:
+            if topic.startswith("livetally.") and topic.endswith(OUTPUTS):
+                found = await self._cluster.ends(topic)
+                if found and any(found[1].values()):
+                    return topic
+        return None
+
+
+def missing(topic: str) -> StorageError:
+    return StorageError(f"the topic {topic} has been deleted; {advice(topic)}")
+
+
+def advice(topic: str) -> str:
+    if topic == CONTROL_TOPIC:
+        return "restore the brokers' disks, then restart livetally"
+    if topic.endswith(OUTPUTS):
+        return "a worker will make it again"
+    return "restore the brokers' disks, or delete the project, create it and send its backup"

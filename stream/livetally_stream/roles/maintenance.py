@@ -1,0 +1,190 @@
+"""`verify` and `rebuild`. Both are safe while the service runs."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import TypeAlias
+
+from tenacity import Retrying, retry_if_result, stop_after_attempt
+
+from livetally.engine.announcing import movement
+from livetally.engine.audit import audit
+from livetally.engine.batch import Fit
+from livetally.engine.items import BLANK, Item, headers_of
+from livetally.engine.memory import collect
+from livetally.engine.part import Part
+from livetally.engine.payouts import points_on
+from livetally.engine.snapshot import Snapshot
+from livetally.errors import quoted
+from livetally.records import Edit
+from livetally_stream.errors import FencedError, UnavailableError
+from livetally_stream.ingest.refusals import count_records
+from livetally_stream.ingest.validation import decode_slices
+from livetally_stream.log.base import lag
+from livetally_stream.resync.run import resync
+from livetally_stream.service import OpenProject, Service
+from livetally_stream.store.items.rankings import scores_of
+from livetally_stream.store.queues.inbox import in_transit
+from livetally_stream.worker.direct import DirectCounter
+
+Report: TypeAlias = Callable[[int, int], object]
+"""Told how many of the log's messages are done, and how many there are."""
+
+_Checked: TypeAlias = tuple[OpenProject, dict[str, Item], list[str]]
+
+_LEASE_WAIT = 60.0
+_EXACT_TOLERANCE = 1e-6
+_SCANS_TRIED = 3
+_RESYNCS_TRIED = 600  # not a time, since one try may be a long replay
+
+
+def verify(service: Service, name: str, report: Report = lambda done, total: None) -> list[str]:
+    """Describe every way in which Redis differs from the log or from itself."""
+    try:
+        opened, items, problems = _check_at_rest(service, name) or _check_as_owner(service, name)
+    except ValueError as error:
+        return [f"a stored record is damaged: {error}"]
+    problems += _compare_with_log(service, opened, items, report)
+    if opened.meta.is_synced:
+        snapshot = Snapshot.of(items, opened.project.bans)
+        exact = Fit.of(opened.model, Part(snapshot.answers, snapshot.annotators)).outcomes
+        problems += [
+            f"item {quoted(item)} differs from the batch, though the results are said to be exact"
+            for item, outcome in exact.items()
+            if movement(items[item].outcome, outcome, opened.model.kind) > _EXACT_TOLERANCE
+        ]
+    return problems
+
+
+def rebuild(service: Service, name: str, report: Report = lambda done, total: None) -> None:
+    """Forget the project in Redis, replay its log and resync."""
+    project = service.projects.get(name)
+    service.log.check_starts(project.topic, project.starts)
+    ends = service.log.ends(project.topic)
+    total = sum(ends.values())
+
+    def try_resync() -> object:
+        while lag((opened := service.open(name)).meta.positions, ends):
+            counter.catch_up(lambda behind: report(max(total - behind, 0), total))
+        counter.step()  # another resync may have the lease, and be waiting for us
+        summary = resync(service, name, wait=0.1, owner_step=counter.step)
+        return summary if _is_intact(opened) else None
+
+    with _in_place_of_workers(service, name) as counter:
+        service.store(name).wipe()
+        retrying = Retrying(
+            retry=retry_if_result(lambda summary: summary is None),
+            stop=stop_after_attempt(_RESYNCS_TRIED),
+            retry_error_callback=lambda _: None,
+        )
+        if retrying(try_resync) is None:
+            raise UnavailableError(f"project {name} is rebuilt, but its resync did not get to run")
+
+
+@contextmanager
+def _in_place_of_workers(service: Service, name: str) -> Iterator[DirectCounter]:
+    with service.store(name).hold_for_maintenance(_LEASE_WAIT) as token:
+        if token is None:
+            raise UnavailableError(f"another command is repairing project {name}; try again later")
+        yield DirectCounter(service, name, token)
+
+
+def _check_as_owner(service: Service, name: str) -> _Checked:
+    """Take the partitions from the workers, so that nothing changes during the scan."""
+    with _in_place_of_workers(service, name) as counter:
+        for _ in range(_SCANS_TRIED):
+            counter.catch_up()
+            if checked := _check_unless_changed(service.open(name)):
+                return checked
+    raise UnavailableError(f"project {name} is too busy to verify; try again")
+
+
+def _check_at_rest(service: Service, name: str) -> _Checked | None:
+    """Check a project that has no lag. With lag, items may be ahead of the stored positions."""
+    opened = service.open(name)
+    if lag(opened.meta.positions, service.log.ends(opened.project.topic)):
+        return None
+    return _check_unless_changed(opened)
+
+
+def _check_unless_changed(opened: OpenProject) -> _Checked | None:
+    meta = opened.meta
+    covered = [meta.number(f"covered:{partition}") for partition in range(meta.partitions)]
+    if in_transit(meta):
+        return None
+    items, problems = _check_sums(opened)
+    is_same = opened.items.commit_counts() == covered
+    now = opened.store.meta()
+    is_same &= all(now.text(it) == meta.text(it) for it in ("epoch", "revision", "processed"))
+    return (opened, items, problems) if _is_intact(opened) and is_same else None
+
+
+def _is_intact(opened: OpenProject) -> bool:
+    try:
+        opened.check_intact()
+    except FencedError:
+        return False
+    return True
+
+
+def _check_sums(opened: OpenProject) -> tuple[dict[str, Item], list[str]]:
+    annotators = opened.annotators
+    items = {
+        name: it for names in opened.items.ids() for name, it in opened.items.get(names).items()
+    }
+    states = (state for names in annotators.ids() for state in annotators.states(names))
+    answer_counts = {state["annotator"]: state["n"] for state in states}
+    problems = audit(opened, items, answer_counts)
+    found = {
+        "annotations": sum(answer_counts.values()),
+        "annotators": sum(map(bool, answer_counts.values())),
+    }
+    scores = zip(items.items(), scores_of(headers_of([*items.values()])).tolist(), strict=True)
+    ranks = {name: score for (name, item), score in scores if item.exists}
+    misplaced = {name for name, _ in ranks.items() ^ opened.rankings.scores().items()}
+    problems += [
+        f"item {quoted(it)} is misplaced in the index of states" for it in sorted(misplaced)
+    ]
+    mispaid = points_on(opened, items).items() ^ {*opened.points.leaders()}
+    problems += [
+        f"annotator {quoted(it)}: their points differ from the items'"
+        for it in sorted({name for name, _ in mispaid})
+    ]
+    return items, problems + [
+        f"status counts {opened.meta.counts[what]:,} {what}, but there are {count:,}"
+        for what, count in found.items()
+        if opened.meta.counts[what] != count
+    ]
+
+
+def _answers(name: str, item: Item) -> dict[str, tuple[object, int | None]]:
+    return {it.annotator: (it.value, it.familiarity) for it in item.answers(name)}
+
+
+def _compare_with_log(
+    service: Service, opened: OpenProject, items: Mapping[str, Item], report: Report
+) -> Iterator[str]:
+    project, positions = opened.project, opened.meta.positions
+    accepted = rejected = done = 0
+
+    def edits() -> Iterator[Edit]:
+        nonlocal accepted, rejected, done
+        for read in service.log.scan(project.topic, project.starts, positions):
+            found, rejections = decode_slices(project, [read])
+            accepted, rejected = accepted + len(found), rejected + count_records(rejections)
+            done += read.end - read.start
+            report(done, sum(positions.values()))
+            yield from found
+
+    logged, meta = collect(edits()), opened.meta
+    surplus = meta.number("surplus")
+    for what, count in (("processed", accepted - surplus), ("rejected", rejected + surplus)):
+        if meta.counts[what] != count:
+            yield f"status counts {meta.counts[what]:,} {what} records, but the log has {count:,}"
+    # Which answers a full item turned away depends on how partitions were interleaved.
+    full = meta.crowded_items if surplus else ()
+    for name in sorted(logged.keys() | items.keys()):
+        here, there = items.get(name, BLANK), logged.get(name, BLANK)
+        if name not in full and _answers(name, here) != _answers(name, there):
+            yield f"item {quoted(name)}: its answers differ from the log's"
+        if here.metadata != there.metadata:
+            yield f"item {quoted(name)}: its metadata differs from the log's"

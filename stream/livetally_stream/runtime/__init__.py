@@ -1,0 +1,1 @@
+"""Threads, child processes, scheduling and health. Nothing here knows what a project is."""

@@ -1,0 +1,266 @@
+"""What every role starts from: the log, the projects in it, and Redis."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager, suppress
+from functools import partial
+from typing import Any, TypeVar
+
+from propcache.api import cached_property
+from tenacity import retry, retry_if_exception_type, stop_after_attempt
+
+from livetally.methods.block import Statistics
+from livetally_stream.config import Config
+from livetally_stream.control.project import Project
+from livetally_stream.control.projects import Projects
+from livetally_stream.errors import FencedError, RefusedError, StorageError, UnavailableError
+from livetally_stream.log import open_log
+from livetally_stream.log.base import Log, Positions, lag
+from livetally_stream.runtime.health import CHECK_SECONDS, Health
+from livetally_stream.service.backlog import Backlog
+from livetally_stream.store.annotators import AnnotatorStore
+from livetally_stream.store.games.hand_outs import HandOuts
+from livetally_stream.store.games.points import PointsStore
+from livetally_stream.store.integrity import check_intact
+from livetally_stream.store.items.rankings import Rankings
+from livetally_stream.store.items.reader import ItemStore
+from livetally_stream.store.meta import Meta
+from livetally_stream.store.project import ProjectStore
+from livetally_stream.store.queues.inbox import in_transit, is_replaying
+from livetally_stream.store.server.connection import Connection
+
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+_BRIEF_SECONDS = 2.0
+_BRIEF_READS_AT_ONCE = 40
+
+
+class OpenProject:
+    """A project's settings and its data in Redis, which agreed when it was opened.
+
+    It also serves as the engine's `Parameters`, for reads.
+    """
+
+    def __init__(self, project: Project, store: ProjectStore, meta: Meta) -> None:
+        self.project, self.store, self.meta = project, store, meta
+        self.model, self.generation = project.model, meta.generation
+        self.annotators = AnnotatorStore(store.connection, store.keys)
+
+    @cached_property
+    def items(self) -> ItemStore:
+        name, meta = self.project.name, self.meta
+        return ItemStore(self.store.connection, name, meta.partitions, meta.largest_item)
+
+    @cached_property
+    def rankings(self) -> Rankings:
+        return Rankings(self.store.connection, self.items.keys)
+
+    @cached_property
+    def hand_outs(self) -> HandOuts:
+        return HandOuts(self.store.connection, self.store.keys)
+
+    @cached_property
+    def points(self) -> PointsStore:
+        return PointsStore(self.store.connection, self.store.keys)
+
+    def statistics(self, annotators: Sequence[str]) -> Statistics:
+        return self.annotators.statistics(annotators, self.generation, self.model.method.widths)
+
+    def quality(self, annotator: str) -> float:
+        """Return an annotator's present quality, even if they have yet to answer."""
+        return float(self.model.rate([annotator], self.statistics([annotator]))[0][0])
+
+    def check_intact(self) -> None:
+        """Raise FencedError if a shard has lost any of the project since it was opened.
+
+        Call it after reading, and before using what was read. It takes two round trips.
+        """
+        check_intact(self.store, self.meta)
+
+
+class Service:
+    def __init__(self, config: Config, log: Log, connection: Connection) -> None:
+        self.config, self.log, self.connection = config, log, connection
+        self.projects = Projects(log)
+        self.control = self.projects.control
+        self.health = Health()
+        self._epochs: dict[str, int] = {}  # the latest that each project is known to have had
+        self._brief_reads = ThreadPoolExecutor(_BRIEF_READS_AT_ONCE, "brief read")
+        self.backlog = Backlog(config.max_lag, partial(self.read_briefly, read=lambda it: it.meta))
+
+    @property
+    def needs_tokens(self) -> bool:
+        return bool(self.config.admin_token) or self.control.has_had_tokens
+
+    def watch(self, stop: threading.Event) -> None:
+        """Keep health, the backlog and what other processes have declared up to date."""
+
+        def check_log() -> None:
+            self.control.refresh()
+            self.log.check_writable()
+
+        def check_redis() -> None:
+            self.connection.check_server()
+            self.connection.ping()
+
+        def follow_backlog() -> None:
+            while not stop.wait(CHECK_SECONDS):
+                self.backlog.refresh()
+
+        self.health.watch("log", check_log, stop)
+        self.health.watch("redis", check_redis, stop)
+        threading.Thread(target=follow_backlog, name="backlog", daemon=True).start()
+
+    def store(self, name: str) -> ProjectStore:
+        project = self.projects.get(name)
+        self.health.check_answers("redis")
+        self.connection.check_server()  # in case it was away at the start
+        return ProjectStore(self.connection, project.name)
+
+    def open(self, name: str, *, intact_run: str = "") -> OpenProject:
+        """Bring Redis up to the project's settings. Whoever has to change it asks for a resync."""
+        project, store = self.projects.get(name), self.store(name)
+        while True:
+            seen = self._epochs.get(name, 0)
+            meta = store.open(project, self.log, intact_run)
+            if meta.revision != project.revision:
+                project = self.projects.get(name, fresh=True)
+                if project.revision < meta.revision:
+                    store.mark_ahead_of_log()
+            elif meta.epoch < seen:  # a primary that was being replaced began a later one
+                store.end_epoch(meta.epoch, past=seen)
+            else:
+                self._epochs[name] = max(meta.epoch, self._epochs.get(name, 0))
+                return OpenProject(project, store, meta)
+
+    def renew_epoch(self, name: str, past: int = 0) -> None:
+        """Begin an epoch that is also later than `past`. Every state is emitted again."""
+        self._epochs[name] = max(past, self.open(name).meta.epoch + 1)
+        self.open(name)
+
+    def announce_change(self, name: str) -> None:
+        """Tell Redis, and so the workers, of the project's new settings or bans.
+
+        The change is in the log and stands. If Redis is away, the next to open it does this.
+        """
+        try:
+            with suppress(UnavailableError):
+                self.open(name)
+        except StorageError as error:
+            raise StorageError(f"the change is stored, but {error}") from None
+
+    def read_briefly(self, name: str, read: Callable[[OpenProject], T]) -> T:
+        """Do a read that intake can go without. Raises UnavailableError if it is slow."""
+        self.health.check_answers("redis")
+        reading = self._brief_reads.submit(lambda: read(self.open(name)))
+        try:
+            return reading.result(_BRIEF_SECONDS)
+        except TimeoutError:
+            reading.cancel()
+            raise UnavailableError("Redis is slow to answer") from None
+
+    @contextmanager
+    def reading(self, name: str) -> Iterator[OpenProject]:
+        """Open a project for reads. Raises UnavailableError, maybe at the end, if not whole."""
+        opened = self.open(name)
+        if is_replaying(opened.meta):
+            raise UnavailableError(
+                f"project {name} is being replayed from the log; try again once its lag has fallen"
+            )
+        yield opened
+        opened.check_intact()
+
+    def delete(self, name: str) -> None:
+        """Erase a project. If that is cut short, repeating it finishes the job."""
+        project = self.projects.delete(name)
+        try:
+            partitions = self.log.partition_count(project.topic)
+            ProjectStore(self.connection, name).delete(project, partitions)
+        except UnavailableError as error:
+            raise UnavailableError(
+                f"project {name} is deleted, but its results are still in Redis; repeat the "
+                f"request to erase them ({error})"
+            ) from None
+
+    def request_resync(self, name: str) -> None:
+        """Ask for a resync once everything now in the log has been counted."""
+        opened = self.open(name)
+        opened.store.request_resync(self.log.ends(opened.project.topic))
+
+    @retry(retry=retry_if_exception_type(FencedError), stop=stop_after_attempt(3), reraise=True)
+    def status(self, name: str) -> dict[str, Any]:
+        topic = self.projects.get(name).topic
+        # The ends come first, so `exact` covers all that was acknowledged before this call.
+        ends = self.log.ends(topic)
+        opened = self.open(name)
+        meta = opened.meta
+        if lag(ends, meta.positions):  # usually only because intake went on between the two reads
+            self.check_not_ahead(name, meta, self.log.ends(topic))
+        behind = lag(meta.positions, ends) + in_transit(meta)
+        totals, flagged = opened.rankings.totals(), opened.annotators.flagged_count()
+        opened.check_intact()
+        return {
+            **meta.counts,
+            **totals,
+            "flagged": flagged,
+            "lag": behind,
+            "ends": dict(ends),
+            "failure": meta.failure,
+            "exact": not behind and meta.is_synced,
+            "drift": meta.last_resync["drift"] if meta.last_resync else None,
+            "choice": meta.last_resync.get("choice") if meta.last_resync else None,
+            "leaderboard": meta.last_resync.get("leaderboard") if meta.last_resync else None,
+            "last_resync": meta.last_resync,
+            "last_exact_at": meta.text("last_exact_at") or None,
+            "epoch": meta.epoch,
+            "partitions": meta.partitions,
+        }
+
+    def lag_seconds(self, opened: OpenProject) -> float:
+        """Return how long the oldest message that is not yet counted has waited."""
+        topic, positions = opened.project.topic, opened.meta.positions
+        waiting = [at for at, end in self.log.ends(topic).items() if positions.get(at, 0) < end]
+        reads = (self.log.read(topic, at, positions.get(at, 0)) for at in waiting)
+        times = [read.messages[0].timestamp / 1000 for read in reads if read.messages]
+        return max(time.time() - min(times), 0.0) if times else 0.0
+
+    def check_not_ahead(self, name: str, meta: Meta, ends: Positions) -> None:
+        """Stop a project that has counted past these ends, which must be newer than the meta."""
+        if any(meta.positions.get(partition, 0) > end for partition, end in ends.items()):
+            self.store(name).mark_ahead_of_log()
+
+
+@contextmanager
+def connect(config: Config, *, intact_run: str = "", needs_redis: bool = True) -> Iterator[Service]:
+    """Open the log and Redis. Unless it `needs_redis`, a Redis that is away is no error."""
+    assert config.redis is not None
+    with closing(Connection(config.redis)) as connection:
+        has_redis = False
+        with _tolerating_outage(not needs_redis):
+            connection.check_server()
+            has_redis = True
+        with closing(open_log(config)) as log:
+            service = Service(config, log, connection)
+            projects = service.projects.refresh()
+            # Before anything is appended, which would hide that the log had been cut short.
+            with _tolerating_outage(not needs_redis):
+                for project in projects if has_redis else ():
+                    with suppress(StorageError):  # later requests to the project raise it again
+                        meta = service.open(project.name, intact_run=intact_run).meta
+                        service.check_not_ahead(project.name, meta, log.ends(project.topic))
+            yield service
+
+
+@contextmanager
+def _tolerating_outage(is_tolerated: bool) -> Iterator[None]:
+    try:
+        yield
+    except UnavailableError as error:
+        if not is_tolerated or isinstance(error, RefusedError):
+            raise
+        logger.warning("starting all the same, to take annotations: %s", error)

@@ -1,0 +1,94 @@
+"""What has been handed out to be answered. None of it is in the log, and its loss costs little."""
+
+import hashlib
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
+
+from livetally_stream.store.keys import ProjectKeys
+from livetally_stream.store.server.connection import Connection
+
+ASK_SECONDS = 30  # how long an item that was handed out counts as being worked on
+HOLD_SECONDS = 3600  # after their last request, for which a player can answer what they hold
+
+_MOST_HELD = 1000
+
+
+class HandOuts:
+    """Which items are being worked on, and by how many."""
+
+    def __init__(self, connection: Connection, keys: ProjectKeys) -> None:
+        self._connection, self._keys = connection, keys
+        self.working_set = ItemQueue(connection, keys.working_set)
+        self.gold_set = ItemQueue(connection, keys.gold_set)
+
+    def take(self, items: Sequence[str], count: int, *, only_idle: bool) -> list[str]:
+        """Choose the least busy of these items, and mark them as being worked on. See ask.lua."""
+        arguments = [count, ASK_SECONDS, int(only_idle), *items]
+        return [*map(bytes.decode, self._connection.run("ask", [self._keys.asked], arguments))]
+
+    def workers(self, items: Sequence[str]) -> dict[str, int]:
+        """Count the annotators who are working on each item."""
+        counts = self._connection.run("busy", [self._keys.asked], [ASK_SECONDS, *items])
+        return dict(zip(items, counts, strict=True))
+
+
+class ItemQueue:
+    """A bounded set of items, in the order in which they joined."""
+
+    def __init__(self, connection: Connection, key: str) -> None:
+        self._connection, self._key = connection, key
+
+    def members(self) -> list[str]:
+        return [*map(bytes.decode, self._connection.redis.zrange(self._key, 0, -1))]
+
+    def change(self, leaving: Sequence[str], joining: Sequence[str], most: int) -> None:
+        if leaving or joining:
+            self._connection.run("queue", [self._key], [most, 0, len(leaving), *leaving, *joining])
+
+
+class Holding(NamedTuple):
+    """The items that one player was handed, oldest first."""
+
+    unanswered: list[str]
+    answered: list[str]  # but perhaps not yet counted
+
+
+class Holdings:
+    """What each player holds. Each has a key that expires, so a rebuild leaves their round be."""
+
+    def __init__(self, connection: Connection, project: str, creator: str) -> None:
+        self._connection, self._project, self._creator = connection, project, creator
+
+    def read(self, players: Collection[str]) -> dict[str, Holding]:
+        commands = [("ZRANGE", self._key(it), 0, -1, "WITHSCORES") for it in players]
+        found = {player: Holding([], []) for player in players}
+        for holding, flat in zip(found.values(), self._connection.each(commands), strict=True):
+            for item, score in zip(flat[::2], flat[1::2], strict=True):
+                (holding.answered if float(score) < 0 else holding.unanswered).append(item.decode())
+        return found
+
+    def change(self, changes: Mapping[str, tuple[Sequence[str], Sequence[str]]]) -> None:
+        """Take some items from each player, and hand them some others."""
+        calls = [
+            ([self._key(player)], [_MOST_HELD, 1000 * HOLD_SECONDS, len(done), *done, *new])
+            for player, (done, new) in changes.items()
+        ]
+        self._connection.run_each("queue", calls)
+
+    def claim(self, answers: Sequence[tuple[str, str, bytes]]) -> list[bool]:
+        """Say, for each player, item and content, if the item is held and no other came first."""
+        digests = [-1 - int.from_bytes(hashlib.sha256(it).digest()[:5]) for *_, it in answers]
+        calls = [
+            ([self._key(player)], [item, digest])
+            for (player, item, _), digest in zip(answers, digests, strict=True)
+        ]
+        standing = self._connection.run_each("answer", calls)
+        return [first == digest for first, digest in zip(standing, digests, strict=True)]
+
+    def release(self, answers: Collection[tuple[str, str]]) -> None:
+        """Let each player answer an item again, since their claim came to nothing."""
+        self._connection.each([("ZADD", self._key(who), "XX", 1, item) for who, item in answers])
+
+    def _key(self, player: str) -> str:
+        tag = hashlib.sha256(f"{self._creator}:{player}".encode()).hexdigest()[:32]
+        return f"livetally:{{{tag}}}:{self._project}:held"

@@ -1,0 +1,71 @@
+"""The points that players are shown, and when each player's next statement is due."""
+
+import time
+from collections.abc import Mapping
+
+import msgspec
+
+from livetally.annotators import statements
+from livetally.annotators.statements import ANSWERS_A_STATEMENT, Earnings, Statement
+from livetally_stream.store.annotators import AnnotatorStore
+from livetally_stream.store.commit import Commit
+from livetally_stream.store.games.points import Ledger, PointsStore
+from livetally_stream.store.keys import ProjectKeys
+from livetally_stream.store.server.connection import Connection
+
+_LOOK_SECONDS = 1.0  # between looks for the statements that have come due
+_MOST_AT_ONCE = 1000
+# The most arguments in one command. commit.lua splits longer ones, whose later pieces lose the NX.
+_UNSPLIT = 998
+
+_encode = msgspec.msgpack.Encoder().encode
+_decode = msgspec.msgpack.Decoder(Statement).decode
+
+
+class Statements(Ledger):
+    """The ledger that players see. Only the owner of the annotators writes it."""
+
+    def __init__(self, connection: Connection, keys: ProjectKeys) -> None:
+        super().__init__(connection, keys.shown, keys.shown_by_points, keys.shown_by_last_day)
+        self._keys, self._points, self._next_look = keys, PointsStore(connection, keys), 0.0
+
+    def issue(
+        self, commit: Commit, paid: Mapping[str, Earnings], answered: Mapping[str, tuple[int, int]]
+    ) -> None:
+        """Put the statements that are due in a commit: at every tenth answer, or after a wait.
+
+        `paid` has the earnings that the commit changes. `answered` has, for each annotator whose
+        answers it changes, how many it adds and how many they then have.
+        """
+        later = (now := time.time()) + statements.QUIET_SECONDS
+        due: dict[str, float | None] = dict.fromkeys(answered, later)
+        counts = {who: n for who, (new, n) in answered.items() if n % ANSWERS_A_STATEMENT < new}
+        if overdue := [who for who in self._overdue(now) if who not in answered]:
+            states = AnnotatorStore(self._connection, self._keys).states(overdue)
+            counts |= dict.fromkeys(overdue, 0) | {it["annotator"]: it["n"] for it in states}
+        names = [*counts]
+        earnings = self._points.earnings([who for who in names if who not in paid]) | dict(paid)
+        stored, shown, issued = self._connection.fields(self._keys.statements, names), {}, {}
+        for (who, answers), record in zip(counts.items(), stored, strict=True):
+            last = _decode(record) if record else Statement(now)
+            if last.may_renew(answers, now):
+                shown[who] = last.renew(answers, earnings[who], now, is_playing=who in answered)
+                due.setdefault(who, None)
+            else:
+                due[who] = last.issued_at + statements.ABSENT_SECONDS
+            issued[who] = _encode(last)
+        self.write(commit, shown)
+        commit.set_or_delete(self._keys.statements, issued)
+        commit.score_or_remove(self._keys.statements_due, due)
+        # A payment schedules a statement but never postpones it, or its timing would reveal gold.
+        waits = [it for who in paid if who not in due for it in (later, who)]
+        for at in range(0, len(waits), _UNSPLIT):
+            commit.add("ZADD", self._keys.statements_due, ["NX", *waits[at : at + _UNSPLIT]])
+
+    def _overdue(self, now: float) -> list[str]:
+        if now < self._next_look:
+            return []
+        key = self._keys.statements_due
+        found = self._redis.zrange(key, 0, now, byscore=True, offset=0, num=_MOST_AT_ONCE)
+        self._next_look = now + _LOOK_SECONDS * (len(found) < _MOST_AT_ONCE)
+        return [*map(bytes.decode, found)]

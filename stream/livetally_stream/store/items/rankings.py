@@ -1,0 +1,100 @@
+"""The orders of items: by state and confidence, and the open ones by priority."""
+
+import math
+import random
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+import numpy as np
+
+from livetally.arrays import Ints
+from livetally.engine.items import BANDS, Headers
+from livetally_stream.store.keys import PartitionKeys
+from livetally_stream.store.server.connection import Connection
+
+# One sorted set holds a partition's items. A score is its band's floor plus its confidence.
+_STEPS = 2**40  # in a confidence of 1; scores are whole numbers, and so exact
+_FLOORS = {band: 2 * number * _STEPS for number, band in enumerate(BANDS)}
+_CHUNK = 1000
+
+LEAST_CONFIDENCE = 1 / _STEPS  # that ranks above the items with no answer
+
+
+def scores_of(headers: Headers) -> Ints:
+    steps = np.rint(headers["confidence"] * _STEPS).astype(np.intp)
+    scores: Ints = 2 * _STEPS * headers["band"].astype(np.intp) + steps
+    return scores
+
+
+class Rankings:
+    def __init__(self, connection: Connection, keys: Sequence[PartitionKeys]) -> None:
+        self._connection = connection
+        self._keys = [partition.by_confidence for partition in keys]
+        self._priorities = [partition.by_priority for partition in keys]
+
+    def totals(self) -> dict[str, int]:
+        """Count the items in each state."""
+        bounds = [bound for floor in _FLOORS.values() for bound in (floor, floor + _STEPS)]
+        counts = self._connection.run_each("count", [([key], bounds) for key in self._keys])
+        sizes: dict[str, int] = dict(zip(BANDS, map(sum, zip(*counts, strict=True)), strict=True))
+        return sizes | {"items": sum(sizes.values()), "settled": sizes["settled"] + sizes["gold"]}
+
+    def unanswered(self) -> int:
+        """Count the open items that have no confidence at all."""
+        calls = [([key], [_FLOORS["open"]] * 2) for key in self._keys]
+        return sum(chain(*self._connection.run_each("count", calls)))
+
+    def least_sure(
+        self, bands: Sequence[str], count: int, after: tuple[float, str] = (0, ""), skip: int = 0
+    ) -> list[tuple[float, str]]:
+        """Merge up to `count` (confidence, item) pairs from each band of each partition."""
+        start, item = round(after[0] * _STEPS), after[1]
+        calls = [
+            ([key], [_FLOORS[band] + start, item, _FLOORS[band] + _STEPS, skip, count])
+            for band in bands
+            for key in self._keys
+        ]
+        return sorted(
+            (float(score) % (2 * _STEPS) / _STEPS, name.decode())
+            for page in self._connection.run_each("page", calls)
+            for name, score in zip(page[::2], page[1::2], strict=True)
+        )
+
+    def each_least_sure(self, band: str, chunk: int) -> Iterator[list[str]]:
+        """Yield the first few thousand in full, then ever sparser samples, to bound the cost."""
+        skip, count = 0, chunk
+        while found := self.least_sure([band], count, skip=skip):
+            while found:
+                yield [name for _, name in found[:chunk]]
+                found, chunk = found[chunk:], min(2 * chunk, _CHUNK)
+            skip, count = skip + max(count, skip // 4), max(chunk // len(self._keys), 1)
+
+    def each_in(self, band: str) -> Iterator[list[str]]:
+        """Yield every item in a band, in chunks."""
+        skip, count = 0, math.ceil(_CHUNK / len(self._keys))
+        while found := self.least_sure([band], count, skip=skip):
+            yield [name for _, name in found]
+            skip += count
+
+    def sample(self, band: str, count: int, *, answered: bool) -> list[str]:
+        """Draw about so many of a band's items: those with an estimate, or those with none."""
+        floor, each = _FLOORS[band], math.ceil(count / len(self._keys))
+        scores = (floor + 1, floor + _STEPS) if answered else (floor, floor)
+        calls = [([key], [*scores, each, random.random()]) for key in self._keys]
+        found = [*map(bytes.decode, chain(*self._connection.run_each("sample", calls)))]
+        return random.sample(found, len(found))
+
+    def by_priority(self, count: int) -> list[str]:
+        """List the first of the open items that have a priority, the highest first."""
+        reads = [("ZRANGE", key, 0, count - 1, "WITHSCORES") for key in self._priorities]
+        found = sorted(
+            (float(score), name.decode())
+            for page in self._connection.each(reads)
+            for name, score in zip(page[::2], page[1::2], strict=True)
+        )
+        return [name for _, name in found[:count]]
+
+    def scores(self) -> dict[str, int]:
+        """Read every item's score."""
+        found = (self._connection.redis.zrange(key, 0, -1, withscores=True) for key in self._keys)
+        return {name.decode(): int(score) for pairs in found for name, score in pairs}

@@ -1,0 +1,106 @@
+"""The names of a project's keys, and the partition that is home to each item."""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple, Self
+
+from livetally_stream.store.server.slots import partition_tag
+
+FORMAT = 9
+
+HISTORY_FORMAT = 1  # its own, since no replay could bring a history back
+
+_KEYS_OF_FORMAT_4 = ("items", "item_ids", "references", "by_confidence", "write_lease")
+_PARTITION_KEYS_OF_FORMAT_5 = ("meta", "items", "item_ids", "by_confidence", "references")
+
+
+def home_of(item: str, partitions: int) -> int:
+    """Return the item's partition. CRC-32 is how librdkafka places keys, so we agree with it."""
+    return zlib.crc32(item.encode()) % partitions
+
+
+def by_home(items: Iterable[str], partitions: int) -> dict[int, list[str]]:
+    grouped = defaultdict(list)
+    for item in items:
+        grouped[home_of(item, partitions)].append(item)
+    return grouped
+
+
+class ProjectKeys(NamedTuple):
+    """What a project's partitions have in common. One hash tag keeps these on one shard."""
+
+    meta: str
+    outbox: str
+    day_scores: str  # open.lua clears the ten keys from here on by their places
+    earnings: str
+    by_points: str
+    by_last_day: str
+    cards: str
+    shown: str
+    shown_by_points: str
+    shown_by_last_day: str
+    statements: str
+    statements_due: str
+    inbox: str
+    annotators: str
+    annotator_ids: str
+    inactive_ids: str
+    by_quality: str
+    by_count: str
+    flagged: str
+    reviews: str
+    confusions: str
+    rejected: str
+    resyncs: str
+    asked: str
+    working_set: str
+    gold_set: str
+    transitions: str
+    deliveries: str
+    last_told: str
+    last_answered: str
+    resync_lease: str
+    relay_lease: str
+
+    @classmethod
+    def of(cls, project: str) -> Self:
+        return cls(*(project_key(project, name) for name in cls._fields))
+
+
+class PartitionKeys(NamedTuple):
+    """One partition's items. Each partition has a hash tag, and so a slot, of its own."""
+
+    meta: str
+    items: str
+    item_ids: str
+    absent_ids: str
+    by_confidence: str
+    by_priority: str
+    references: str
+    withdrawn: str
+
+    @classmethod
+    def of(cls, project: str, partition: int) -> Self:
+        prefix = f"livetally:{{{partition_tag(project, partition)}}}:{project}:{partition}"
+        return cls(*(f"{prefix}:{name}" for name in cls._fields))
+
+
+def project_key(project: str, name: str) -> str:
+    return f"livetally:{{{project}}}:{name}"
+
+
+def history_keys(project: str) -> dict[str, str]:
+    """Name the history's keys, by span. They outlast a wipe."""
+    spans = ("hour", "day", "month")
+    return {span: project_key(project, f"history:{HISTORY_FORMAT}:{span}") for span in spans}
+
+
+def keys_to_clear(project: str) -> list[str]:
+    """List the project's shared keys, `meta` and `outbox` first, with those of older formats."""
+    return [*ProjectKeys.of(project), *(project_key(project, it) for it in _KEYS_OF_FORMAT_4)]
+
+
+def older_partition_keys(project: str, partition: int) -> list[str]:
+    """List the keys that a partition had in older formats."""
+    return [project_key(f"{project}:{partition}", it) for it in _PARTITION_KEYS_OF_FORMAT_5]

@@ -1,0 +1,1 @@
+"""A project's queues in Redis: work for its owners, and events for subscribers and webhooks."""

@@ -1,0 +1,134 @@
+"""A project's one queue of events for webhooks, and how far each webhook has got with it."""
+
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import AbstractContextManager
+
+import msgspec
+
+from livetally.engine.items import decode_outcome
+from livetally.kinds.base import Outcome
+from livetally_stream import limits
+from livetally_stream.control.webhooks import Webhook
+from livetally_stream.errors import FencedError
+from livetally_stream.store.commit import Commit, nonce, packed
+from livetally_stream.store.keys import FORMAT, project_key
+from livetally_stream.store.project import ProjectStore
+from livetally_stream.store.server import lease
+
+
+class Transition(msgspec.Struct, array_like=True):
+    """An event as it is sent, every time."""
+
+    id: str
+    type: str
+    subject: str  # its item or annotator, whose events go in order
+    body: bytes
+    revision: int  # webhooks that were added later do not get it
+
+
+class Delivery(msgspec.Struct, array_like=True):
+    event: Transition
+    attempts: int = 0
+    due_at: float = 0.0
+    error: str = ""
+
+
+class Progress(msgspec.Struct, array_like=True):
+    epoch: int
+    cursor: int = 0  # the number of the last event that was taken from the queue
+    pending: list[Delivery] = []  # taken but not yet delivered, oldest first
+    delivered: int = 0
+    at_once: int = 1  # the posts in a round, which grow while the receiver keeps up
+    slowdowns: int = 0  # the rounds in a row in which the receiver asked for fewer posts
+    paused_until: float = 0.0
+    is_stopped: bool = False
+    retry: bytes | None = None  # names the last of an admin's requests that has been heeded
+
+    @property
+    def failures(self) -> list[Delivery]:
+        return [it for it in self.pending if it.error]
+
+
+_decode_transition = msgspec.msgpack.Decoder(Transition).decode
+_decode_progress = msgspec.msgpack.Decoder(Progress).decode
+
+
+def queue(commit: Commit, project: str, events: Iterable[Transition]) -> None:
+    """Add events to a commit. Their ids count them from 1, so a reader notices any it lost."""
+    key, bound = project_key(project, "transitions"), ("MAXLEN", "~", limits.UNDELIVERED_EVENTS)
+    for event in events:
+        commit.add("XADD", key, (*bound, "0-*", "event", packed(event)))
+
+
+class LastTold:
+    """The outcome in each settled item's last event, kept only if the item has moved since."""
+
+    def __init__(self, store: ProjectStore) -> None:
+        self._connection, self._key = store.connection, store.keys.last_told
+
+    def read(self, items: Collection[str]) -> dict[str, Outcome]:
+        found = zip(items, self._connection.fields(self._key, items), strict=True)
+        return {name: decode_outcome(it) for name, it in found if it}
+
+    def write(self, commit: Commit, outcomes: Mapping[str, Outcome | None]) -> None:
+        """Put outcomes in a commit. None drops an item's."""
+        encoded = {name: msgspec.msgpack.encode(it) if it else b"" for name, it in outcomes.items()}
+        commit.set_or_delete(self._key, encoded)
+
+
+class Deliveries:
+    """One webhook's place in the queue. Only the holder of its lease moves it."""
+
+    def __init__(self, store: ProjectStore, webhook: Webhook) -> None:
+        self._store, self._connection, self._keys = store, store.connection, store.keys
+        self._webhook, self._lease = webhook, project_key(store.name, f"webhook_lease:{webhook.id}")
+
+    def hold(self) -> AbstractContextManager[str | None]:
+        return lease.hold(self._connection, self._lease)
+
+    def progress(self) -> Progress:
+        """Read the progress. An admin's new request for a retry ends every wait in it."""
+        stored, retry = self._connection.fields(self._keys.deliveries, self._fields[1:])
+        progress = _decode_progress(stored) if stored else Progress(self._webhook.epoch)
+        if retry != progress.retry:
+            progress.retry, progress.paused_until, progress.is_stopped = retry, 0.0, False
+            for delivery in progress.pending:
+                delivery.due_at = 0.0
+        return progress
+
+    def after(self, cursor: int, count: int) -> dict[int, Transition]:
+        """Read up to so many events, by their numbers."""
+        found = self._connection.redis.xrange(
+            self._keys.transitions, f"0-{cursor + 1}", count=count
+        )
+        return {_number(id): _decode_transition(fields[b"event"]) for id, fields in found}
+
+    def last(self) -> int:
+        """Return the number of the queue's latest event."""
+        found = self._connection.redis.xrevrange(self._keys.transitions, count=1)
+        return _number(found[0][0]) if found else 0
+
+    def save(self, token: str, progress: Progress, webhooks: Collection[str]) -> None:
+        keys = [self._keys.meta, self._lease, self._keys.deliveries, self._keys.transitions]
+        own = [self._webhook.id, progress.cursor, packed(progress)]
+        if not self._connection.run("delivered", keys, [progress.epoch, token, *own, *webhooks]):
+            raise FencedError
+
+    def request_retry(self) -> None:
+        commit = Commit(self._keys, {"format": FORMAT})
+        commit.add("HSET", self._keys.deliveries, (self._fields[-1], nonce()))
+        self._store.commit(commit)
+
+    def forget(self, *, is_last: bool) -> None:
+        self._connection.redis.hdel(self._keys.deliveries, *self._fields)
+        if is_last:
+            self._connection.redis.xtrim(self._keys.transitions, 0, approximate=False)
+            self._connection.redis.unlink(self._keys.last_told)
+
+    @property
+    def _fields(self) -> list[str]:
+        return [f"{name}:{self._webhook.id}" for name in ("cursor", "progress", "retry")]
+
+
+def _number(entry_id: bytes) -> int:
+    return int(entry_id.removeprefix(b"0-"))

@@ -1,0 +1,1 @@
+"""How to talk to Redis: connections, Cluster slots, leases, notices and bounded reads."""

@@ -1,0 +1,27 @@
+"""What a worker needs from whatever delivers the log's messages."""
+
+import threading
+from collections.abc import Callable
+from typing import Protocol, TypeAlias
+
+from livetally_stream.log.base import Positions, Slice
+
+MICRO_BATCH_BYTES = 4 * 2**20
+"""About the most of the log that goes into one micro-batch: some 75,000 labels."""
+
+Callback: TypeAlias = Callable[[str], object]
+"""Takes a project's name, and returns at once."""
+
+
+class Feed(Protocol):
+    def run(self, stop: threading.Event, on_messages: Callback, on_assignment: Callback) -> None:
+        """Follow the log until stopped."""
+
+    def assignment(self, project: str) -> frozenset[int]:
+        """Return the project's partitions that this worker should own."""
+
+    def take(self, project: str, positions: Positions) -> list[Slice]:
+        """Return what has arrived from exactly these positions on, up to a micro-batch.
+
+        If there is more, `on_messages` is called again.
+        """

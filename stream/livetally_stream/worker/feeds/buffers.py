@@ -1,0 +1,56 @@
+"""What has been fetched from a partition and not yet taken."""
+
+from collections import deque
+from collections.abc import Iterable
+
+from livetally_stream.log.base import Message, Slice
+
+
+class Buffer:
+    """Holds every message from `start` up to `end`, with nothing missing."""
+
+    def __init__(self, partition: int, start: int) -> None:
+        self.partition, self.start, self.end = partition, start, start
+        self.size = 0
+        self._fetches: deque[tuple[Slice, int]] = deque()
+
+    def add(self, fetched: Slice) -> bool:
+        """Append what is new in a fetch. Returns False if something before it has been lost."""
+        if fetched.start > self.end:
+            return False
+        if fetched.end > self.end:
+            if fetched.start < self.end:
+                new = [message for message in fetched.messages if message.offset >= self.end]
+                fetched = fetched._replace(start=self.end, messages=new)
+            size = _size(fetched.messages)
+            self._fetches.append((fetched, size))
+            self.end, self.size = fetched.end, self.size + size
+        return True
+
+    def take(self, most_bytes: int) -> Slice:
+        """Remove messages from the front, up to the one that passes this size."""
+        start, messages = self.start, list[Message]()
+        while self._fetches and most_bytes > 0:
+            fetched, size = self._fetches.popleft()
+            if size > most_bytes:
+                fetched, rest = _split(fetched, most_bytes)
+                if rest.end > rest.start:
+                    self._fetches.appendleft((rest, _size(rest.messages)))
+                    size -= self._fetches[0][1]
+            messages += fetched.messages
+            self.start, self.size, most_bytes = fetched.end, self.size - size, most_bytes - size
+        return Slice(self.partition, start, self.start, messages)
+
+
+def _size(messages: Iterable[Message]) -> int:
+    return sum([len(message.value or b" ") for message in messages])
+
+
+def _split(whole: Slice, most_bytes: int) -> tuple[Slice, Slice]:
+    count = 0
+    while most_bytes > 0:
+        most_bytes -= len(whole.messages[count].value or b" ")
+        count += 1
+    middle = whole.messages[count - 1].offset + 1
+    first = whole._replace(end=middle, messages=whole.messages[:count])
+    return first, whole._replace(start=middle, messages=whole.messages[count:])

@@ -1,0 +1,71 @@
+"""Keeps checking every project's topics, and mends what can be mended."""
+
+import logging
+import threading
+import time
+
+from livetally_stream.control.project import Project
+from livetally_stream.log.base import CONTROL_TOPIC
+from livetally_stream.log.kafka.log import KafkaLog
+from livetally_stream.log.kafka.provisioning import SAFE_COPIES, missing
+from livetally_stream.publish.strays import has_stray_messages
+from livetally_stream.runtime.failures import Failures
+from livetally_stream.service import Service
+
+logger = logging.getLogger(__name__)
+
+_ROUND_SECONDS = 5.0
+_PROJECT_SECONDS = 0.25  # so that many projects lengthen a round, and cost no more
+
+
+class Upkeep:
+    def __init__(self, service: Service) -> None:
+        assert isinstance(service.log, KafkaLog)
+        self._service, self._log, self._failures = service, service.log, Failures()
+        self._reported: set[str] = set()
+
+    def run(self, stop: threading.Event) -> None:
+        while not stop.is_set():
+            began = time.monotonic()
+            with self._failures.logged(f"checking {CONTROL_TOPIC}"):
+                self._log.mend(CONTROL_TOPIC)
+                self._report_few_copies(CONTROL_TOPIC)
+            for name in [project.name for project in self._service.projects.known()]:
+                if stop.wait(_PROJECT_SECONDS):
+                    return
+                for project in (it for it in self._service.projects.known() if it.name == name):
+                    with self._failures.logged("checking the topics", name):
+                        self.check(project)
+            stop.wait(began + _ROUND_SECONDS - time.monotonic())
+
+    def check(self, project: Project) -> None:
+        """Mend the topics, and record their identities. A new output topic gets every state."""
+        recorded = project.topics or self._log.identities(project.name)
+        self._log.mend_project(project.name)
+        self._report_few_copies(project.topic)
+        found = self._log.identities(project.name)
+        if project.topic not in found:
+            raise missing(project.topic)
+        self._log.check_not_replaced(project.topic)
+        if found != recorded:
+            self._emit_again(project.name, "has new topics")
+        if found != project.topics:
+            self._service.projects.record_topics(project, found)
+        if has_stray_messages(self._service, project.name):
+            self._emit_again(project.name, "has stray messages in its output topics")
+
+    def _emit_again(self, project: str, why: str) -> None:
+        logger.warning("project %s %s; every state is emitted again", project, why)
+        self._service.renew_epoch(project)
+
+    def _report_few_copies(self, topic: str) -> None:
+        """Adding copies to a topic in use is left to the operator, who may have chosen fewer."""
+        layout, brokers = self._log.cluster.layouts.get(topic), len(self._log.cluster.brokers)
+        wanted = self._service.config.replication or min(brokers, SAFE_COPIES)
+        if layout and layout.copies < wanted and topic not in self._reported:
+            self._reported.add(topic)
+            logger.warning(
+                "%s has %d of the %d copies that it could have, so losing a broker can lose "
+                "messages; add replicas with kafka-reassign-partitions",
+                *(topic, layout.copies, wanted),
+            )
