@@ -11,11 +11,11 @@ from typing import Any, Self, TypeVar
 import click
 
 from livetally.batch import fit_edits
-from livetally.engine.batch import Fit
+from livetally.engine.batch.fit import Fit
 from livetally.engine.model import Model
 from livetally.evaluation import score, truth_of
+from livetally.io.options import ReadOptions
 from livetally.io.readers.frames import gold_records
-from livetally.io.readers.options import ReadOptions
 from livetally.records import Edit
 from livetally.records.intake import Intake, Skipped
 from livetally.settings import Settings

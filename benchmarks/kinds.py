@@ -13,7 +13,7 @@ import numpy as np
 from scipy.stats import spearmanr
 
 from benchmarks.data import Data, datasets_argument, in_parallel, print_table
-from livetally.engine.batch import Fit
+from livetally.engine.batch.fit import Fit
 from livetally.evaluation import score
 from livetally.evaluation.measures import LOWER_IS_BETTER, measure
 from livetally.evaluation.replay import replay

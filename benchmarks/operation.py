@@ -22,7 +22,7 @@ from benchmarks.kinds import SETS as OTHER_SETS
 from benchmarks.kinds import load
 from livetally import Tally
 from livetally.annotators.information_gain import CANDIDATES, gains
-from livetally.engine.batch import Fit
+from livetally.engine.batch.fit import Fit
 from livetally.engine.model import Model
 from livetally.evaluation import score
 from livetally.evaluation.replay import replay

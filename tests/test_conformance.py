@@ -15,12 +15,12 @@ from hypothesis import strategies as st
 
 from livetally import Tally, aggregate, rate_annotators, weigh_annotations
 from livetally.batch import ANNOTATOR_COLUMNS, fit_edits
-from livetally.engine.audit import audit
-from livetally.engine.batch import Fit
+from livetally.engine.batch.fit import Fit
+from livetally.engine.batch.resync import SnapshotPart
+from livetally.engine.explain.audit import audit
 from livetally.engine.memory import collect
 from livetally.engine.model import Model
-from livetally.engine.resync import SnapshotPart
-from livetally.engine.snapshot import Snapshot
+from livetally.engine.store.snapshot import Snapshot
 from livetally.evaluation import score
 from livetally.evaluation.measures import LOWER_IS_BETTER
 from livetally.kinds import KINDS

@@ -7,11 +7,11 @@ from typing import Any, TypedDict, Unpack
 import numpy as np
 
 from livetally.engine.answers import Answers
-from livetally.engine.batch import Fit
-from livetally.engine.edit_columns import EditColumns, parse_batch
+from livetally.engine.batch.fit import Fit
+from livetally.engine.batch.part import Part
 from livetally.engine.model import Model
-from livetally.engine.part import Part
-from livetally.engine.standing import standing_answers
+from livetally.engine.store.edit_columns import EditColumns, parse_batch
+from livetally.engine.store.standing import standing_answers
 from livetally.errors import quoted
 from livetally.io.readers import frames
 from livetally.io.readers.clues import Clue, clues_in, counted_clues

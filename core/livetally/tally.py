@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from livetally.engine.explain.weighing import with_answers
 from livetally.engine.memory import MemoryProject
 from livetally.engine.model import Model
-from livetally.engine.weighing import with_answers
 from livetally.io.readers import frames
 from livetally.records.fields import parse_id
 from livetally.records.intake import Intake, Skipped

@@ -8,11 +8,11 @@ import pytest
 from benchmarks.data import Data
 from livetally import Tally, aggregate, rate_annotators
 from livetally.batch import fit_edits
-from livetally.engine.batch import Fit
+from livetally.engine.batch.fit import Fit
+from livetally.engine.batch.resync import SnapshotPart
 from livetally.engine.memory import collect
 from livetally.engine.model import Model
-from livetally.engine.resync import SnapshotPart
-from livetally.engine.snapshot import Snapshot
+from livetally.engine.store.snapshot import Snapshot
 from livetally.mapreduce.parts import Parts
 from livetally.records.intake import Intake, Skipped
 from livetally.settings import Settings

@@ -4,7 +4,7 @@ import gc
 import random
 import sys
 
-from livetally.io.readers.columns import column_key
+from livetally.io.column_names import column_key
 from livetally.io.readers.inference import ValueCounts
 from livetally.kinds.text.words import split_words
 from livetally.memo import Memo

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from livetally import SettingsError, Tally, aggregate, rate_annotators, weigh_annotations
 from livetally.annotators.information_gain import gains
+from livetally.decisions.calibration import Calibration, fit_curve
 from livetally.kinds import KINDS
 from livetally.kinds.base import Outcome
-from livetally.methods.calibration import Calibration, fit_curve
 from livetally.simulation import simulate
 from tests.properties import examples
 from tests.records import answer, gold, retraction

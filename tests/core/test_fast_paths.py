@@ -16,9 +16,9 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from benchmarks.speed.crowds import Labels
 from livetally import aggregate, rate_annotators
 from livetally.arrays import links, offsets_of, owners, softmax
-from livetally.engine.announcing import ITEM_TOLERANCE, note_outcomes
-from livetally.engine.items import BLANK, headers_of
+from livetally.engine.live.announcing import ITEM_TOLERANCE, note_outcomes
 from livetally.engine.model import Model
+from livetally.engine.store.items import BLANK, headers_of
 from livetally.kinds.base import Outcome
 from livetally.kinds.categorical import top_classes
 from livetally.kinds.categorical.methods.dawid_skene import DawidSkene

@@ -9,11 +9,11 @@ import pytest
 from benchmarks.flags import crowd_with_ring, crowd_with_turncoats, false_flags, found
 from livetally import rate_annotators
 from livetally.batch import fit_edits
-from livetally.engine.batch import Fit
+from livetally.engine.batch.fit import Fit
+from livetally.engine.batch.resync import SnapshotPart
 from livetally.engine.memory import collect
 from livetally.engine.model import Model
-from livetally.engine.resync import SnapshotPart
-from livetally.engine.snapshot import Snapshot
+from livetally.engine.store.snapshot import Snapshot
 from livetally.mapreduce.parts import Holder, Parts, run_calls
 from livetally.records.intake import Intake, Skipped
 from livetally.settings import Settings

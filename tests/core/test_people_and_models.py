@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from livetally import InputError, SettingsError, Tally, aggregate, rate_annotators
-from livetally.engine.audit import audit
+from livetally.engine.explain.audit import audit
 from livetally.kinds import KINDS
 from livetally.methods import methods_for
 from livetally.simulation import simulate

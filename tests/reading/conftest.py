@@ -3,7 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from livetally.io.readers import batches, containers
+from livetally.io import batches
+from livetally.io import formats
 
 CASES = {path.name[:2]: path for path in (Path(__file__).parent.parent / "cases").iterdir()}
 
@@ -42,7 +43,7 @@ def as_if_large(monkeypatch):
     """From its call on, even a small file is read by Arrow."""
 
     def switch(on=True):
-        monkeypatch.setattr(containers, "_SMALL_BYTES", 0 if on else 2**19)
+        monkeypatch.setattr(formats, "_SMALL_BYTES", 0 if on else 2**19)
         monkeypatch.setattr(batches, "_WORTH_ARROW", 1 if on else 20_000)
 
     return switch

@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from livetally import InputError, Tally, aggregate
-from livetally.io.readers.containers import csv_batches
-from livetally.io.readers.dates import DateParser
-from livetally.io.readers.options import ReadOptions
+from livetally.io.cells.dates import DateParser
+from livetally.io.cells.times import parse_times
+from livetally.io.formats import csv_batches
+from livetally.io.options import ReadOptions
 from livetally.io.readers.source import Source
-from livetally.io.readers.times import parse_times
 from tests.properties import examples
 from tests.records import as_csv, histories, rows_of
 

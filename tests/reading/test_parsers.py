@@ -15,9 +15,9 @@ from pycocotools import mask as coco
 from livetally import InputError
 from livetally.engine.model import Model
 from livetally.io import writers as writing
-from livetally.io.readers import brush as brush_rle
-from livetally.io.readers.containers import documents
-from livetally.io.readers.options import ReadOptions
+from livetally.io.cells import brush as brush_rle
+from livetally.io.formats import documents
+from livetally.io.options import ReadOptions
 from livetally.io.readers.source import Source
 from livetally.kinds.mask import parse_mask
 from livetally.records.intake import Intake, Skipped

@@ -9,8 +9,8 @@ from datetime import datetime
 import pandas as pd
 import pytest
 
-from livetally.io.readers.containers import base, csv_batches, documents
-from livetally.io.readers.options import ReadOptions
+from livetally.io.formats import base, csv_batches, documents
+from livetally.io.options import ReadOptions
 from livetally.io.readers.source import Source
 from tests.reading.workbooks import workbook
 from tests.records import as_csv, rows_of

@@ -6,7 +6,7 @@ import httpx
 import pytest
 
 from livetally import aggregate
-from livetally.engine.batch import Fit
+from livetally.engine.batch.fit import Fit
 from livetally.simulation import simulate
 from livetally_stream.errors import RequestError
 from livetally_stream.resync import run as resyncing

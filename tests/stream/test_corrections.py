@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis.extra.numpy import arrays
 from scipy import ndimage
 
-from livetally.engine.announcing import ITEM_TOLERANCE, movement
+from livetally.engine.live.announcing import ITEM_TOLERANCE, movement
 from livetally.kinds import KINDS
 from livetally.kinds.base import Outcome
 from livetally.kinds.custom import custom_kind

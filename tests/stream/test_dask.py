@@ -15,7 +15,7 @@ import pytest
 from pyarrow import parquet
 
 from livetally import aggregate, rate_annotators, weigh_annotations
-from livetally.engine.batch import Fit
+from livetally.engine.batch.fit import Fit
 from livetally.kinds import KINDS
 from livetally.simulation import simulate
 from livetally_stream import Client

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from livetally.annotators.points import WHOLE, DayScore, Payout
-from livetally.engine.payouts import CARD_BYTES, MOST_PAID
+from livetally.engine.live.payouts import CARD_BYTES, MOST_PAID
 from livetally.simulation import TASKS, simulate
 from livetally_stream.roles.maintenance import rebuild
 from tests.games import CHEATS, HONEST, Player, play_with_cheats

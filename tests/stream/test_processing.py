@@ -11,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from livetally import aggregate
-from livetally.engine.batch import Fit
+from livetally.decisions.settling import SettleRule
+from livetally.engine.batch.fit import Fit
 from livetally.settings import Settings
-from livetally.settings.settling import SettleRule
 from livetally.simulation import simulate
 from livetally_stream.errors import FencedError, StorageError
 from livetally_stream.ingest import messages

@@ -9,20 +9,20 @@ import numpy as np
 
 from livetally.annotators import Confusion, Review, annotator_row
 from livetally.arrays import Floats
-from livetally.engine.batch import Fit
-from livetally.engine.columns import ItemColumns
-from livetally.engine.items import BLANK, Item, decode_item
+from livetally.decisions.calibration import Calibration
+from livetally.engine.batch.fit import Fit
+from livetally.engine.batch.resync import SnapshotPart, apply_results, has_outgrown
 from livetally.engine.leaderboard.batch import Overview
-from livetally.engine.live import apply_edits
-from livetally.engine.merge import Edits, merge_edits
+from livetally.engine.live.apply import apply_edits
+from livetally.engine.live.shares import add_up
+from livetally.engine.live.state import Update
 from livetally.engine.model import Model
-from livetally.engine.resync import SnapshotPart, apply_results, has_outgrown
-from livetally.engine.shares import add_up
-from livetally.engine.snapshot import Snapshot
-from livetally.engine.state import Update
+from livetally.engine.store.columns import ItemColumns
+from livetally.engine.store.items import BLANK, Item, decode_item
+from livetally.engine.store.merge import Edits, merge_edits
+from livetally.engine.store.snapshot import Snapshot
 from livetally.methods.base import Choice
 from livetally.methods.block import Statistics
-from livetally.methods.calibration import Calibration
 from livetally.records import Deletion, Edit, values_of
 from livetally.records.pairs import competitors_of, is_pair
 

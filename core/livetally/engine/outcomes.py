@@ -9,11 +9,11 @@ from msgspec.structs import replace
 
 from livetally.arrays import Ints
 from livetally.arrays.dictionary import take
+from livetally.decisions.calibration import Calibration
 from livetally.engine.answer_table import AnswerTable
-from livetally.engine.items import NO_OUTCOME
+from livetally.engine.store.items import NO_OUTCOME
 from livetally.kinds.base import Conclusions, Outcome
 from livetally.methods.base import Step
-from livetally.methods.calibration import Calibration
 
 
 class Outcomes:

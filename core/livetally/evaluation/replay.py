@@ -7,14 +7,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from livetally.engine.batch import Fit
+from livetally.engine.batch.fit import Fit
+from livetally.engine.batch.resync import SnapshotPart
+from livetally.engine.explain.weighing import weigh_answers
 from livetally.engine.leaderboard.batch import Overview
 from livetally.engine.leaderboard.live import with_competitors
 from livetally.engine.memory import MemoryProject, collect, standing_values
 from livetally.engine.model import Model
-from livetally.engine.resync import SnapshotPart
-from livetally.engine.snapshot import Snapshot
-from livetally.engine.weighing import weigh_answers
+from livetally.engine.store.snapshot import Snapshot
 from livetally.kinds.base import Outcome
 from livetally.methods.base import Choice
 from livetally.records import GOLD, Annotation, Edit

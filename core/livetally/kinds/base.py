@@ -10,9 +10,9 @@ import msgspec
 from msgspec.structs import replace
 
 from livetally.arrays import Bools, Floats, Ints
+from livetally.decisions.settling import Standing
 from livetally.errors import SettingsError
 from livetally.settings import Settings
-from livetally.settings.settling import Standing
 
 Column = TypeVar("Column")
 

@@ -10,11 +10,11 @@ import msgspec
 import numpy as np
 
 from livetally.arrays import Floats, fixed_point, sum_by
+from livetally.decisions.calibration import USUAL_CORRELATION
 from livetally.errors import SettingsError, quoted
 from livetally.kinds.base import Column, Conclusions
 from livetally.mapreduce import MapReduce, together, total
 from livetally.methods.block import Block, Contributions, Starting, Statistics, Widths
-from livetally.methods.calibration import USUAL_CORRELATION
 
 MIN_WEIGHT = 1e-6  # if no one on an item is trusted, its answers count equally
 

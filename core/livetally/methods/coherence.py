@@ -13,6 +13,7 @@ import msgspec
 import numpy as np
 
 from livetally.arrays import Floats, Ints, ratio, sum_by
+from livetally.decisions.calibration import independent_answers
 from livetally.kinds.base import Column, Conclusions
 from livetally.mapreduce import MapReduce, total
 from livetally.methods.base import (
@@ -24,7 +25,6 @@ from livetally.methods.base import (
     score_contributions,
 )
 from livetally.methods.block import Block, Contributions, Statistics, Widths
-from livetally.methods.calibration import independent_answers
 
 TAU = 1e-6
 SHARPNESS = 4

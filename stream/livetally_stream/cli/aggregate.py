@@ -9,15 +9,15 @@ from typing import Any
 import click
 
 from livetally.batch import ANNOTATOR_COLUMNS, ITEM_COLUMNS, WEIGHT_COLUMNS, set_aside
-from livetally.engine.batch import Fit
-from livetally.engine.from_files import count_values, load_files
+from livetally.engine.batch.fit import Fit
+from livetally.engine.batch.from_files import count_values, load_files
+from livetally.engine.batch.part import Part
 from livetally.engine.model import Model
-from livetally.engine.part import Part
 from livetally.evaluation.replay import Replay
 from livetally.evaluation.replay import replay as replay_edits
 from livetally.io.readers.files import Files
 from livetally.io.readers.inference import ValueCounts
-from livetally.io.readers.tasks import Task
+from livetally.io.tasks import Task
 from livetally.io.writers import columns_for
 from livetally.io.writers import report as report_page
 from livetally.mapreduce.parts import Executor

@@ -9,9 +9,9 @@ import click
 
 from livetally.batch import set_aside
 from livetally.engine.answers import GOLD_ROW
-from livetally.engine.batch import Fit
+from livetally.engine.batch.fit import Fit
+from livetally.engine.batch.part import Part
 from livetally.engine.model import Model
-from livetally.engine.part import Part
 from livetally.errors import quoted
 from livetally.evaluation import contenders, plots, score, truth_of
 from livetally.evaluation.measures import LOWER_IS_BETTER

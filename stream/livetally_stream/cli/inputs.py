@@ -7,14 +7,14 @@ from typing import Any
 
 import click
 
-from livetally.engine.edit_columns import EditColumns, parse_batch
-from livetally.engine.from_files import Report, count_values
-from livetally.engine.standing import Standing, standing_answers
+from livetally.engine.batch.from_files import Report, count_values
+from livetally.engine.store.edit_columns import EditColumns, parse_batch
+from livetally.engine.store.standing import Standing, standing_answers
 from livetally.errors import InputError, quoted
+from livetally.io.formats.folder import File
+from livetally.io.options import ReadOptions
 from livetally.io.readers.files import Files
-from livetally.io.readers.folder import File
 from livetally.io.readers.inference import Guess, ValueCounts, guess_kind
-from livetally.io.readers.options import ReadOptions
 from livetally.kinds.base import Kind
 from livetally.mapreduce.parts import InProcess
 from livetally.records import Edit

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import click
 
 from livetally.errors import LivetallyError, quoted
+from livetally.io.options import ReadOptions
 from livetally.io.platforms.submission import ALL
-from livetally.io.readers.options import ReadOptions
 from livetally.io.writers import columns_for
 from livetally.kinds import KINDS
 from livetally_stream.cli.inputs import open_files

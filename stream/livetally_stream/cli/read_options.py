@@ -2,8 +2,8 @@
 
 import click
 
-from livetally.io.readers.columns import NAMED_BY_OPTIONS
-from livetally.io.readers.options import ReadOptions
+from livetally.io.column_names import NAMED_BY_OPTIONS
+from livetally.io.options import ReadOptions
 from livetally_stream.cli.options import together
 
 read_options = together(

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from livetally import simulation
-from livetally.io.readers.columns import ANSWER_COLUMNS, GOLD_COLUMNS
+from livetally.io.column_names import ANSWER_COLUMNS, GOLD_COLUMNS
 from livetally.settings import Settings
 from livetally_stream.cli import options
 from livetally_stream.cli.outputs import OUTPUT_FILE, Output, output_options, take_output

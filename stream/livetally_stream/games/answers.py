@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from livetally.engine.items import Item
 from livetally.engine.leaderboard.live import with_competitors
+from livetally.engine.store.items import Item
 from livetally.errors import InputError, quoted
 from livetally.kinds.base import Kind
 from livetally.records import Annotation, parse_record

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from livetally.arrays import Floats
-from livetally.engine.what_if import WhatIf
-from livetally.settings.settling import SettleRule
+from livetally.decisions.settling import SettleRule
+from livetally.engine.explain.what_if import WhatIf
 from livetally_stream.service import OpenProject
 from livetally_stream.store.history import Sample
 

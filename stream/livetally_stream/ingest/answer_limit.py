@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 
 from livetally.arrays import Bools, Ints
-from livetally.engine.items import Item
+from livetally.engine.store.items import Item
 from livetally.errors import quoted
 from livetally.kinds.base import Kind
 from livetally.records import GOLD, Annotation, Deletion, Registration, Stamp

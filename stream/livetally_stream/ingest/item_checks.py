@@ -6,7 +6,7 @@ from functools import partial
 from itertools import islice
 from typing import Any, TypeAlias
 
-from livetally.engine.items import BLANK, Item
+from livetally.engine.store.items import BLANK, Item
 from livetally.errors import InputError
 from livetally.kinds.base import Kind
 from livetally.records import (

@@ -16,7 +16,7 @@ from tenacity import (
 )
 
 from livetally.errors import InputError
-from livetally.io.readers.batches import Place
+from livetally.io.batches import Place
 from livetally.records.intake import Skipped
 from livetally_stream.errors import BusyError, ConflictError, UnavailableError
 from livetally_stream.ingest.retries import dated

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from livetally.engine.announcing import estimate_move
-from livetally.engine.items import Item
+from livetally.engine.live.announcing import estimate_move
+from livetally.engine.store.items import Item
 from livetally.kinds.base import Outcome
 from livetally_stream.control.project import Project
 from livetally_stream.control.webhooks import EventType

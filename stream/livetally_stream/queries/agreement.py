@@ -2,7 +2,7 @@
 
 import msgspec
 
-from livetally.engine.snapshot import Snapshot
+from livetally.engine.store.snapshot import Snapshot
 from livetally.reliability import measure_agreement
 from livetally_stream.config import Config
 from livetally_stream.service import connect

@@ -2,9 +2,9 @@
 
 import msgspec
 
-from livetally.engine.batch import Fit
-from livetally.engine.part import Part
-from livetally.engine.snapshot import Snapshot
+from livetally.engine.batch.fit import Fit
+from livetally.engine.batch.part import Part
+from livetally.engine.store.snapshot import Snapshot
 from livetally.kinds.base import Kind, Outcome
 from livetally_stream.config import Config
 from livetally_stream.service import connect

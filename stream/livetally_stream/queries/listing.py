@@ -8,7 +8,7 @@ from operator import itemgetter
 from typing import Any, Literal, TypeAlias
 
 from livetally.annotators import Review
-from livetally.engine.items import Item
+from livetally.engine.store.items import Item
 from livetally.errors import InputError, quoted
 from livetally.records import RetractionById, as_record
 from livetally.records.pairs import is_pair

@@ -5,9 +5,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from livetally.engine.items import Item
+from livetally.engine.explain.weighing import weigh_answers
 from livetally.engine.leaderboard.live import with_competitors
-from livetally.engine.weighing import weigh_answers
+from livetally.engine.store.items import Item
 from livetally_stream.service import OpenProject
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from livetally.engine.items import Item
+from livetally.engine.store.items import Item
 from livetally.records import Annotation, Stamp, as_record
 from livetally_stream.queries.paging import up_to_a_page
 from livetally_stream.queries.weighing import weighed_chunks

@@ -5,11 +5,11 @@ from contextlib import closing
 
 import msgspec
 
-from livetally.engine.batch import Fit
-from livetally.engine.items import state_of
+from livetally.engine.batch.fit import Fit
+from livetally.engine.batch.part import Part
 from livetally.engine.memory import collect
-from livetally.engine.part import Part
-from livetally.engine.snapshot import Snapshot
+from livetally.engine.store.items import state_of
+from livetally.engine.store.snapshot import Snapshot
 from livetally.io.writers import in_chunks
 from livetally_stream.config import Config
 from livetally_stream.control.projects import Projects

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from livetally.methods.calibration import Calibration
+from livetally.decisions.calibration import Calibration
 from livetally_stream.errors import FencedError, UnavailableError
 from livetally_stream.log.base import lag
 from livetally_stream.service import OpenProject

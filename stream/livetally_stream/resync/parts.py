@@ -8,8 +8,8 @@ from itertools import repeat
 import numpy as np
 
 from livetally.arrays import Ints
-from livetally.engine.resync import Results, SnapshotPart
-from livetally.engine.snapshot import Snapshot
+from livetally.engine.batch.resync import Results, SnapshotPart
+from livetally.engine.store.snapshot import Snapshot
 from livetally.mapreduce.parts import Executor, Parts
 from livetally_stream.resync.handover import Delivery, Handover
 from livetally_stream.service import OpenProject

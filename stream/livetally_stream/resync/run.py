@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from livetally.engine.batch import Fit
+from livetally.engine.batch.fit import Fit
 from livetally_stream.errors import FencedError
 from livetally_stream.log import open_executor
 from livetally_stream.resync.handover import Delivery, Handover

@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 
-from livetally.engine.resync import has_outgrown
+from livetally.engine.batch.resync import has_outgrown
 from livetally_stream.history.recorder import keep_history
 from livetally_stream.log.base import lag
 from livetally_stream.resync.run import resync

@@ -6,14 +6,14 @@ from typing import TypeAlias
 
 from tenacity import Retrying, retry_if_result, stop_after_attempt
 
-from livetally.engine.announcing import movement
-from livetally.engine.audit import audit
-from livetally.engine.batch import Fit
-from livetally.engine.items import BLANK, Item, headers_of
+from livetally.engine.batch.fit import Fit
+from livetally.engine.batch.part import Part
+from livetally.engine.explain.audit import audit
+from livetally.engine.live.announcing import movement
+from livetally.engine.live.payouts import points_on
 from livetally.engine.memory import collect
-from livetally.engine.part import Part
-from livetally.engine.payouts import points_on
-from livetally.engine.snapshot import Snapshot
+from livetally.engine.store.items import BLANK, Item, headers_of
+from livetally.engine.store.snapshot import Snapshot
 from livetally.errors import quoted
 from livetally.records import Edit
 from livetally_stream.errors import FencedError, UnavailableError

@@ -10,7 +10,7 @@ import numpy as np
 from livetally.annotators import Confusion, Review, annotator_row
 from livetally.arrays import Floats
 from livetally.engine.answers import AnnotatorIndex
-from livetally.engine.shares import Share, add_up
+from livetally.engine.live.shares import Share, add_up
 from livetally.methods.block import Statistics, Widths
 from livetally_stream.store.keys import ProjectKeys
 from livetally_stream.store.server.chunks import CHUNK_BYTES

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from propcache.api import cached_property
 
-from livetally.methods.calibration import Calibration
+from livetally.decisions.calibration import Calibration
 from livetally_stream.log.base import Positions
 
 LATENCY_BOUNDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)  # seconds

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from livetally.engine.items import ABSENT, Item, headers_of
-from livetally.engine.state import Change
+from livetally.engine.live.state import Change
+from livetally.engine.store.items import ABSENT, Item, headers_of
 from livetally_stream.errors import FencedError
 from livetally_stream.log.base import Positions
 from livetally_stream.store.commit import Commit, interleaved, nonce, packed, run_commits

@@ -9,8 +9,8 @@ import numpy as np
 
 from livetally.annotators import Review
 from livetally.arrays import Bools, Floats, Ints
-from livetally.engine.shares import Share, add_up
-from livetally.engine.shuffling import Credits
+from livetally.engine.live.shares import Share, add_up
+from livetally.engine.live.shuffling import Credits
 from livetally.methods.block import Statistics
 from livetally_stream.service import OpenProject
 from livetally_stream.store.annotators import (

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from livetally.engine.state import State
+from livetally.engine.live.state import State
 from livetally.records import Annotation, Edit, as_record
 from livetally_stream.ingest.answer_limit import (
     CROWDED,

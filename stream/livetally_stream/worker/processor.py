@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from livetally.engine.resync import Results, apply_results
+from livetally.engine.batch.resync import Results, apply_results
 from livetally.records import Edit
 from livetally_stream.errors import FencedError
 from livetally_stream.ingest.validation import acknowledged, decode_slices, needs_latest_settings

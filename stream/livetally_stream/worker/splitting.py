@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterator
 
-from livetally.engine.live import apply_edits
-from livetally.engine.state import Update
+from livetally.engine.live.apply import apply_edits
+from livetally.engine.live.state import Update
 from livetally.records import Edit, RetractionById
 from livetally_stream.worker.cache import TooManyBytesError
 from livetally_stream.worker.state import OwnedState

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
 
-from livetally.engine.items import BLANK, Item, decode_item
-from livetally.engine.state import Update
+from livetally.engine.live.state import Update
+from livetally.engine.store.items import BLANK, Item, decode_item
 from livetally.methods.block import Statistics
 from livetally_stream.control.project import Project
 from livetally_stream.service import OpenProject

@@ -7,11 +7,11 @@ import msgspec
 import numpy as np
 
 from livetally.arrays.dictionary import take
-from livetally.engine.items import BANDS, Headers, Item, decode_item, headers_of
-from livetally.engine.payouts import payouts_between
-from livetally.engine.recovery import recover_share
-from livetally.engine.shares import Share
-from livetally.engine.state import Change, Update
+from livetally.engine.live.payouts import payouts_between
+from livetally.engine.live.recovery import recover_share
+from livetally.engine.live.shares import Share
+from livetally.engine.live.state import Change, Update
+from livetally.engine.store.items import BANDS, Headers, Item, decode_item, headers_of
 from livetally_stream.ingest.answer_limit import ItemLimit
 from livetally_stream.publish.transitions import Changed, note_items
 from livetally_stream.store.commit import Commit

@@ -7,9 +7,9 @@ import numpy as np
 
 from livetally.arrays import Bools, Floats, Ints
 from livetally.engine.answer_table import AnswerTable
-from livetally.engine.items import Item, headers_of
 from livetally.engine.leaderboard import error_of, group_of, pinned, rated
 from livetally.engine.model import Model
+from livetally.engine.store.items import Item, headers_of
 from livetally.kinds.base import Outcome
 from livetally.kinds.pairwise.bradley_terry import FIXED, Games, Posterior
 from livetally.kinds.pairwise.methods import CrowdBradleyTerry

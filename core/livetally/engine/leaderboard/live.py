@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from livetally.arrays import Bools, Floats, Ints, sigmoid
-from livetally.engine.columns import ItemColumns
-from livetally.engine.items import NO_OUTCOME, decode_outcome
 from livetally.engine.leaderboard import error_of, group_of, pinned, rated
-from livetally.engine.micro_batch import MicroBatch
-from livetally.engine.refresh import Refresh
-from livetally.engine.state import State
+from livetally.engine.live.micro_batch import MicroBatch
+from livetally.engine.live.refresh import Refresh
+from livetally.engine.live.state import State
+from livetally.engine.store.columns import ItemColumns
+from livetally.engine.store.items import NO_OUTCOME, decode_outcome
 from livetally.kinds.base import Outcome
 from livetally.kinds.pairwise.bradley_terry import FIXED, Games, Posterior
 from livetally.kinds.pairwise.methods import CrowdBradleyTerry

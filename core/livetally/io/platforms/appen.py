@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator, Set
 
+from livetally.io.cells.values import Choices, literal
+from livetally.io.formats.base import Row
+from livetally.io.options import Notes, ReadOptions
 from livetally.io.platforms.flat_tables import sort_columns
 from livetally.io.platforms.submission import (
     Platform,
@@ -11,9 +14,6 @@ from livetally.io.platforms.submission import (
     Submission,
     named_item,
 )
-from livetally.io.readers.cells import Choices, literal
-from livetally.io.readers.containers.base import Row
-from livetally.io.readers.options import Notes, ReadOptions
 from livetally.records.fields import is_missing
 from livetally.records.yes_no import truth_of
 

@@ -7,6 +7,9 @@ from typing import Any
 import msgspec
 
 from livetally.errors import InputError
+from livetally.io.cells.values import Ranked, literal
+from livetally.io.formats.base import Row
+from livetally.io.options import Notes, ReadOptions
 from livetally.io.platforms.submission import (
     Platform,
     Question,
@@ -15,9 +18,6 @@ from livetally.io.platforms.submission import (
     named_item,
     span,
 )
-from livetally.io.readers.cells import Ranked, literal
-from livetally.io.readers.containers.base import Row
-from livetally.io.readers.options import Notes, ReadOptions
 from livetally.records.fields import is_missing
 
 _RESPONSES = ".responses"

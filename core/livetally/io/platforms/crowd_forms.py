@@ -7,9 +7,9 @@ from typing import Any
 import msgspec
 
 from livetally.errors import InputError
+from livetally.io.cells.drawings import Drawing, Mark, from_corners
+from livetally.io.cells.values import Choices, literal
 from livetally.io.platforms.submission import convert_json, result_or_error, span
-from livetally.io.readers.cells import Choices, literal
-from livetally.io.readers.drawings import Drawing, Mark, from_corners
 from livetally.records.fields import is_missing
 
 _SIZE = "inputImageProperties"

@@ -8,6 +8,10 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from livetally.errors import InputError, quoted
+from livetally.io.cells.drawings import Drawing, Mark, from_corners, from_ellipse, rotated
+from livetally.io.cells.values import Choices
+from livetally.io.formats.base import Row
+from livetally.io.options import Notes, ReadOptions
 from livetally.io.platforms.submission import (
     Platform,
     Question,
@@ -15,10 +19,6 @@ from livetally.io.platforms.submission import (
     named_item,
     result_or_error,
 )
-from livetally.io.readers.cells import Choices
-from livetally.io.readers.containers.base import Row
-from livetally.io.readers.drawings import Drawing, Mark, from_corners, from_ellipse, rotated
-from livetally.io.readers.options import Notes, ReadOptions
 from livetally.kinds.mask import parse_mask, parse_size
 
 _Size = tuple[int, int] | None

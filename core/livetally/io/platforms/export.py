@@ -7,6 +7,12 @@ from dataclasses import replace
 from typing import Any
 
 from livetally.errors import InputError, quoted
+from livetally.io.batches import Batch
+from livetally.io.cells.drawings import Drawing
+from livetally.io.cells.values import Choices
+from livetally.io.column_names import column_key
+from livetally.io.formats.base import Contents, Row
+from livetally.io.options import Notes, ReadOptions
 from livetally.io.platforms import versions
 from livetally.io.platforms.questions import (
     answer_to,
@@ -24,13 +30,7 @@ from livetally.io.platforms.submission import (
     Rows,
     Submission,
 )
-from livetally.io.readers.batches import Batch
-from livetally.io.readers.cells import Choices
-from livetally.io.readers.columns import column_key
-from livetally.io.readers.containers.base import Contents, Row
-from livetally.io.readers.drawings import Drawing
-from livetally.io.readers.options import Notes, ReadOptions
-from livetally.io.readers.tasks import Task
+from livetally.io.tasks import Task
 from livetally.memo import Memo
 from livetally.records.fields import is_missing
 from livetally.records.pairs import SIDES

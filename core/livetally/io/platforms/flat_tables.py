@@ -4,9 +4,9 @@ from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
 from livetally.errors import InputError, quoted
-from livetally.io.readers.columns import column_key, is_name_for, is_truth
-from livetally.io.readers.containers.base import Row
-from livetally.io.readers.options import ReadOptions
+from livetally.io.column_names import column_key, is_name_for, is_truth
+from livetally.io.formats.base import Row
+from livetally.io.options import ReadOptions
 from livetally.records.fields import is_missing
 
 _TASKS_KEPT = 20_000

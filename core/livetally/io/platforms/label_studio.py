@@ -7,6 +7,10 @@ from typing import Any
 import msgspec
 
 from livetally.errors import InputError, quoted
+from livetally.io.cells.drawings import Drawing, Mark, from_corners, from_ellipse, rotated
+from livetally.io.cells.values import Choices, Ranked
+from livetally.io.formats.base import Row
+from livetally.io.options import Notes, ReadOptions
 from livetally.io.platforms.submission import (
     REVIEWED_OUT,
     Platform,
@@ -17,11 +21,7 @@ from livetally.io.platforms.submission import (
     result_or_error,
     span,
 )
-from livetally.io.readers.cells import Choices, Ranked
-from livetally.io.readers.containers.base import Row
-from livetally.io.readers.drawings import Drawing, Mark, from_corners, from_ellipse, rotated
-from livetally.io.readers.options import Notes, ReadOptions
-from livetally.io.readers.tasks import Control
+from livetally.io.tasks import Control
 from livetally.kinds.taxonomy import path_of
 
 SHAPES = ("rectangle", "polygon", "brush", "ellipse", "keypoint")

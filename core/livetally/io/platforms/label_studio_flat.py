@@ -5,6 +5,11 @@ from contextlib import suppress
 from typing import Any
 
 from livetally.errors import InputError
+from livetally.io.cells.drawings import Drawing
+from livetally.io.cells.values import Choices, literal
+from livetally.io.column_names import find_column
+from livetally.io.formats.base import Row
+from livetally.io.options import Notes, ReadOptions
 from livetally.io.platforms.flat_tables import sort_columns
 from livetally.io.platforms.label_studio import SHAPES, Result, answer_of
 from livetally.io.platforms.submission import (
@@ -17,12 +22,7 @@ from livetally.io.platforms.submission import (
     named_item,
     result_or_error,
 )
-from livetally.io.readers.cells import Choices, literal
-from livetally.io.readers.columns import find_column
-from livetally.io.readers.containers.base import Row
-from livetally.io.readers.drawings import Drawing
-from livetally.io.readers.options import Notes, ReadOptions
-from livetally.io.readers.tasks import Control
+from livetally.io.tasks import Control
 from livetally.records.decoding import decode_json
 from livetally.records.fields import is_missing
 

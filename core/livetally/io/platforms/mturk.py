@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Set
 from typing import Any
 
+from livetally.io.formats.base import Row
+from livetally.io.options import Notes, ReadOptions
 from livetally.io.platforms.crowd_forms import answers_in, flattened
 from livetally.io.platforms.submission import (
     Platform,
@@ -14,8 +16,6 @@ from livetally.io.platforms.submission import (
     convert_json,
     named_item,
 )
-from livetally.io.readers.containers.base import Row
-from livetally.io.readers.options import Notes, ReadOptions
 from livetally.records.fields import is_missing
 
 _NUMBERED = re.compile(r"(.*?\D)[_-]?(\d+)((?:\.\w+)*)")

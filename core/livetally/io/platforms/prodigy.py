@@ -5,6 +5,10 @@ from typing import Any
 
 import msgspec
 
+from livetally.io.cells.drawings import Drawing, Mark
+from livetally.io.cells.values import Choices
+from livetally.io.formats.base import Row
+from livetally.io.options import Notes, ReadOptions
 from livetally.io.platforms.submission import (
     Platform,
     Question,
@@ -14,10 +18,6 @@ from livetally.io.platforms.submission import (
     result_or_error,
     span,
 )
-from livetally.io.readers.cells import Choices
-from livetally.io.readers.containers.base import Row
-from livetally.io.readers.drawings import Drawing, Mark
-from livetally.io.readers.options import Notes, ReadOptions
 
 _MARKING = ("ner_manual", "spans_manual", "pos_manual", "image_manual", "audio_manual")
 _COMPOSITE = ("", "blocks", "review")  # these show what they asked only by the task's keys

@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from livetally.errors import InputError, quoted
+from livetally.io.cells.drawings import Drawing
+from livetally.io.cells.values import Choices
+from livetally.io.column_names import column_key
 from livetally.io.platforms.submission import Platform, Question, Submission
-from livetally.io.readers.cells import Choices
-from livetally.io.readers.columns import column_key
-from livetally.io.readers.drawings import Drawing
-from livetally.io.readers.record_batch import as_id
+from livetally.io.record_batch import as_id
 from livetally.records.annotation_ids import id_in_task
 from livetally.records.fields import is_missing
 from livetally.records.pairs import SIDES

@@ -5,6 +5,8 @@ from typing import Any
 
 import msgspec
 
+from livetally.io.formats.base import Row
+from livetally.io.options import Notes, ReadOptions
 from livetally.io.platforms.crowd_forms import answers_in, flattened
 from livetally.io.platforms.submission import (
     Platform,
@@ -13,8 +15,6 @@ from livetally.io.platforms.submission import (
     convert_json,
     named_item,
 )
-from livetally.io.readers.containers.base import Row
-from livetally.io.readers.options import Notes, ReadOptions
 
 
 class _Data(msgspec.Struct):

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 import msgspec
 
 from livetally.errors import InputError, quoted
-from livetally.io.readers.columns import column_key
-from livetally.io.readers.containers.base import Row
-from livetally.io.readers.options import Notes, ReadOptions
-from livetally.io.readers.tasks import Control
+from livetally.io.column_names import column_key
+from livetally.io.formats.base import Row
+from livetally.io.options import Notes, ReadOptions
+from livetally.io.tasks import Control
 from livetally.records.decoding import decode_json
 
 T = TypeVar("T")

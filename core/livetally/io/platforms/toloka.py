@@ -7,6 +7,9 @@ from collections.abc import Iterator, Mapping, Set
 import msgspec
 
 from livetally.errors import InputError
+from livetally.io.cells.drawings import Drawing, Mark, from_corners
+from livetally.io.formats.base import Row
+from livetally.io.options import Notes, ReadOptions
 from livetally.io.platforms.submission import (
     Platform,
     Question,
@@ -16,9 +19,6 @@ from livetally.io.platforms.submission import (
     named_item,
     result_or_error,
 )
-from livetally.io.readers.containers.base import Row
-from livetally.io.readers.drawings import Drawing, Mark, from_corners
-from livetally.io.readers.options import Notes, ReadOptions
 from livetally.records.fields import MAX_TEXT_LENGTH, is_missing
 
 _LEFT_OUT = ("rejected", "expired", "skipped", "active")

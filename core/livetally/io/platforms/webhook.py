@@ -11,12 +11,12 @@ from typing import Any
 import msgspec
 
 from livetally.errors import InputError, quoted
+from livetally.io.cells.dates import DateParser
+from livetally.io.cells.values import CellParser
+from livetally.io.options import Notes, ReadOptions
 from livetally.io.platforms.label_studio import PLATFORM, Annotation, submission_of
 from livetally.io.platforms.questions import as_comparison, choose, is_called, record_of
 from livetally.io.platforms.submission import Submission, convert_json
-from livetally.io.readers.cells import CellParser
-from livetally.io.readers.dates import DateParser
-from livetally.io.readers.options import Notes, ReadOptions
 from livetally.records import GOLD
 from livetally.records.annotation_ids import names_of, task_id
 from livetally.records.fields import parse_id

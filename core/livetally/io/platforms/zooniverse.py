@@ -8,6 +8,10 @@ from typing import Any
 import msgspec
 
 from livetally.errors import InputError
+from livetally.io.cells.drawings import Drawing, Mark, from_corners, from_ellipse, rotated
+from livetally.io.cells.values import Choices
+from livetally.io.formats.base import Row
+from livetally.io.options import Notes, ReadOptions
 from livetally.io.platforms import versions
 from livetally.io.platforms.submission import (
     Platform,
@@ -18,10 +22,6 @@ from livetally.io.platforms.submission import (
     result_or_error,
     span,
 )
-from livetally.io.readers.cells import Choices
-from livetally.io.readers.containers.base import Row
-from livetally.io.readers.drawings import Drawing, Mark, from_corners, from_ellipse, rotated
-from livetally.io.readers.options import Notes, ReadOptions
 from livetally.records.fields import is_missing
 from livetally.records.yes_no import truth_of
 

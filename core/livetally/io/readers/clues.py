@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from livetally.io.readers.batches import Batch
-from livetally.io.readers.cells import options_in
+from livetally.io.batches import Batch
+from livetally.io.cells.values import options_in
 from livetally.kinds.spelling import label_key
 from livetally.records import OPTIONS
 from livetally.records.fields import is_missing

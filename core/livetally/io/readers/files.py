@@ -9,15 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from livetally.errors import InputError, quoted
-from livetally.io.readers.columns import is_truth
-from livetally.io.readers.containers import worker_responses
-from livetally.io.readers.containers.base import unique_names
-from livetally.io.readers.folder import File, files_in
+from livetally.io.column_names import is_truth
+from livetally.io.formats import worker_responses
+from livetally.io.formats.base import unique_names
+from livetally.io.formats.folder import File, files_in
+from livetally.io.layouts.odd_columns import is_summary
+from livetally.io.options import Notes, ReadOptions
 from livetally.io.readers.inference import ValueCounts
-from livetally.io.readers.odd_columns import is_summary
-from livetally.io.readers.options import Notes, ReadOptions
 from livetally.io.readers.source import Source
-from livetally.io.readers.tasks import Task
+from livetally.io.tasks import Task
 from livetally.records.intake import Skipped
 
 ALL_SHEETS = "all"

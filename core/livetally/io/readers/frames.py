@@ -12,16 +12,16 @@ from typing import Any
 
 from livetally.arrays.dictionary import DictionaryColumn
 from livetally.errors import InputError, SettingsError, quoted
-from livetally.io.readers.batches import Batch, Column
-from livetally.io.readers.column_checks import check_columns
-from livetally.io.readers.columns import GOLD_COLUMNS, NAMED_BY_OPTIONS, locate_columns
-from livetally.io.readers.confidences import are_percentages
-from livetally.io.readers.containers.base import Contents, unique_names
-from livetally.io.readers.dates import DateParser
-from livetally.io.readers.options import Notes, ReadOptions
-from livetally.io.readers.record_batch import RecordBatch
-from livetally.io.readers.tables import Layout, LongTable
-from livetally.io.readers.wide_tables import WideTable
+from livetally.io.batches import Batch, Column
+from livetally.io.cells.confidences import are_percentages
+from livetally.io.cells.dates import DateParser
+from livetally.io.column_names import GOLD_COLUMNS, NAMED_BY_OPTIONS, locate_columns
+from livetally.io.formats.base import Contents, unique_names
+from livetally.io.layouts.column_checks import check_columns
+from livetally.io.layouts.tables import Layout, LongTable
+from livetally.io.layouts.wide_tables import WideTable
+from livetally.io.options import Notes, ReadOptions
+from livetally.io.record_batch import RecordBatch
 from livetally.records import as_gold
 
 _SAMPLE = 200

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from livetally.errors import InputError
-from livetally.io.readers.cells import Choices, Ranked, literal
+from livetally.io.cells.drawings import Drawing
+from livetally.io.cells.numerals import readings
+from livetally.io.cells.values import Choices, Ranked, literal
 from livetally.io.readers.clues import Clue
-from livetally.io.readers.drawings import Drawing
-from livetally.io.readers.numerals import readings
 from livetally.kinds.categorical.probabilities import are_probabilities
 from livetally.kinds.labelled import MAX_CLASSES
 from livetally.kinds.spelling import label_key

@@ -10,28 +10,28 @@ from propcache.api import cached_property
 
 from livetally.errors import InputError, quoted
 from livetally.io import platforms
-from livetally.io.platforms.export import Export, Survey
-from livetally.io.platforms.submission import Platform
-from livetally.io.readers.batches import Batch, Place
-from livetally.io.readers.column_checks import check_columns
-from livetally.io.readers.columns import (
+from livetally.io.batches import Batch, Place
+from livetally.io.column_names import (
     column_key,
     find_column,
     find_columns,
     missing_fields,
 )
-from livetally.io.readers.containers import Container
-from livetally.io.readers.containers.base import Contents, Row
-from livetally.io.readers.options import Notes, ReadOptions
-from livetally.io.readers.question_tables import (
+from livetally.io.formats import Container
+from livetally.io.formats.base import Contents, Row
+from livetally.io.layouts.column_checks import check_columns
+from livetally.io.layouts.question_tables import (
     for_question,
     of_question,
     question_column,
     questions_in,
 )
-from livetally.io.readers.rater_rows import RatersInRows, is_qualtrics
-from livetally.io.readers.tables import JsonObjects, Layout, LongTable
-from livetally.io.readers.wide_tables import WideTable, looks_wide
+from livetally.io.layouts.rater_rows import RatersInRows, is_qualtrics
+from livetally.io.layouts.tables import JsonObjects, Layout, LongTable
+from livetally.io.layouts.wide_tables import WideTable, looks_wide
+from livetally.io.options import Notes, ReadOptions
+from livetally.io.platforms.export import Export, Survey
+from livetally.io.platforms.submission import Platform
 
 BACKUP_KEY = "livetally_backup"  # of a backup's first line
 

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from livetally.errors import InputError, SettingsError, quoted
-from livetally.io.readers.columns import column_key
-from livetally.io.readers.containers import Container
-from livetally.io.readers.options import Notes, ReadOptions
-from livetally.io.readers.record_batch import as_id
+from livetally.io.column_names import column_key
+from livetally.io.formats import Container
+from livetally.io.options import Notes, ReadOptions
+from livetally.io.record_batch import as_id
 from livetally.settings.starting import by_annotator
 
 

@@ -11,22 +11,22 @@ import numpy as np
 from propcache.api import cached_property
 
 from livetally.errors import AmbiguityError, InputError
-from livetally.io.readers.batches import Batch, Place, joined
-from livetally.io.readers.cells import SINGLE_LABELS, CellParser
-from livetally.io.readers.clues import Clue, counted_clues
-from livetally.io.readers.columns import (
+from livetally.io.batches import Batch, Place, joined
+from livetally.io.cells.confidences import are_percentages
+from livetally.io.cells.dates import DateParser
+from livetally.io.cells.values import SINGLE_LABELS, CellParser
+from livetally.io.column_names import (
     has_only_sides,
 )
-from livetally.io.readers.confidences import are_percentages
-from livetally.io.readers.containers.base import Row
-from livetally.io.readers.dates import DateParser
-from livetally.io.readers.gold_checks import disagreement, items_in_conflict
+from livetally.io.formats.base import Row
+from livetally.io.layouts.gold_checks import disagreement, items_in_conflict
+from livetally.io.layouts.tables import Layout, LongTable
+from livetally.io.options import Notes, ReadOptions
+from livetally.io.readers.clues import Clue, counted_clues
 from livetally.io.readers.inference import ValueCounts
-from livetally.io.readers.options import Notes, ReadOptions
 from livetally.io.readers.plan import Plan
-from livetally.io.readers.record_batch import RecordBatch, as_id
-from livetally.io.readers.tables import Layout, LongTable
-from livetally.io.readers.tasks import Task
+from livetally.io.record_batch import RecordBatch, as_id
+from livetally.io.tasks import Task
 from livetally.records.fields import is_missing
 
 _RECORDS_A_CHUNK = 2000

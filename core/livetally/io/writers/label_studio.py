@@ -15,8 +15,8 @@ import numpy as np
 
 from livetally.arrays import Bools
 from livetally.errors import SettingsError, quoted
-from livetally.io.readers import brush
-from livetally.io.readers.tasks import Control, Task
+from livetally.io.cells import brush
+from livetally.io.tasks import Control, Task
 from livetally.records.fields import is_missing
 
 _CHOICES = ("binary", "categorical", "ordinal", "choice")

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from livetally.engine.batch import Fit
+from livetally.engine.batch.fit import Fit
 from livetally.io.writers.delimited import as_json
 from livetally.reliability import measure_agreement
 

@@ -12,11 +12,11 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field, create_model
 
-from livetally.engine.from_files import parsed_columns
-from livetally.io.readers.containers import unpacks_beyond
+from livetally.engine.batch.from_files import parsed_columns
+from livetally.io.formats import unpacks_beyond
+from livetally.io.formats.folder import File
+from livetally.io.options import ReadOptions
 from livetally.io.readers.files import Files
-from livetally.io.readers.folder import File
-from livetally.io.readers.options import ReadOptions
 from livetally.settings import Settings
 from livetally_stream import limits
 from livetally_stream.api import schemas

@@ -7,9 +7,9 @@ import msgspec
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from livetally.engine.effects import effects_of
-from livetally.engine.items import BLANK, Item
-from livetally.engine.weighing import with_answers
+from livetally.engine.explain.effects import effects_of
+from livetally.engine.explain.weighing import with_answers
+from livetally.engine.store.items import BLANK, Item
 from livetally.errors import InputError, quoted
 from livetally.records import NO_OPTIONS
 from livetally.records.fields import parse_id

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 import anyio
 from fastapi import APIRouter, HTTPException, Query, Request
 
+from livetally.io.options import ReadOptions
 from livetally.io.platforms import webhook
-from livetally.io.readers.options import ReadOptions
 from livetally_stream.api import schemas
 from livetally_stream.api.access import TheToken
 from livetally_stream.api.dependencies import TheService

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
-from livetally.engine.items import Item
+from livetally.engine.store.items import Item
 from livetally_stream.service import OpenProject
 
 _KEPT_BYTES = 8 * 2**20  # of items as they are stored

@@ -8,8 +8,8 @@ import msgspec
 
 from livetally.annotators.points import DayScore, Payout
 from livetally.annotators.statements import Earned, Earnings
-from livetally.engine.items import END
-from livetally.engine.shuffling import PLACE_BYTES, Credits
+from livetally.engine.live.shuffling import PLACE_BYTES, Credits
+from livetally.engine.store.items import END
 from livetally_stream.store.commit import Commit
 from livetally_stream.store.keys import ProjectKeys
 from livetally_stream.store.server.connection import Connection

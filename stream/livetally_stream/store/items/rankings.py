@@ -8,7 +8,7 @@ from itertools import chain
 import numpy as np
 
 from livetally.arrays import Ints
-from livetally.engine.items import BANDS, Headers
+from livetally.engine.store.items import BANDS, Headers
 from livetally_stream.store.keys import PartitionKeys
 from livetally_stream.store.server.connection import Connection
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, compress, islice, pairwise
 from typing import Any, NamedTuple
 
-from livetally.engine.items import BLANK, Item, decode_item
+from livetally.engine.store.items import BLANK, Item, decode_item
 from livetally.records.pairs import is_pair
 from livetally_stream.errors import FencedError
 from livetally_stream.store.keys import PartitionKeys, by_home

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from itertools import compress
 
-from livetally.engine.state import References
+from livetally.engine.live.state import References
 from livetally_stream.store.commit import Commit
 from livetally_stream.store.keys import PartitionKeys
 from livetally_stream.store.server.connection import Connection

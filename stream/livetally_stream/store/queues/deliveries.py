@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 
 import msgspec
 
-from livetally.engine.items import decode_outcome
+from livetally.engine.store.items import decode_outcome
 from livetally.kinds.base import Outcome
 from livetally_stream import limits
 from livetally_stream.control.webhooks import Webhook

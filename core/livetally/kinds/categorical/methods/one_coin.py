@@ -7,6 +7,7 @@ import numpy as np
 
 from livetally.arrays import Floats, Ints, fixed_point, sum_by
 from livetally.arrays.dictionary import DictionaryColumn
+from livetally.decisions.calibration import independent_answers
 from livetally.kinds.base import Conclusions
 from livetally.kinds.categorical.methods.voting import (
     TOLERANCE,
@@ -20,7 +21,6 @@ from livetally.kinds.classes import MAX_LISTED
 from livetally.mapreduce import MapReduce, total
 from livetally.methods.base import Options, Step
 from livetally.methods.block import Block, Contributions, Statistics, Widths
-from livetally.methods.calibration import independent_answers
 
 
 class DawidSkeneOptions(Options, frozen=True, omit_defaults=True):

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from livetally.arrays import Floats, Ints, renumbered, row_sums, softmax, sum_by
+from livetally.decisions.calibration import independent_answers, observed_correlation
 from livetally.kinds.base import Conclusions
 from livetally.kinds.categorical import Categorical
 from livetally.kinds.categorical.votes import vote_table, votes_of
 from livetally.mapreduce import MapReduce, total, total_by
 from livetally.methods.base import Method, Step, mean_contributions
 from livetally.methods.block import Block, Contributions, Gold, Statistics
-from livetally.methods.calibration import independent_answers, observed_correlation
 
 # A newcomer is taken to have been right twice and wrong once.
 PRIOR_RIGHT = 2.0

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from livetally.arrays import Floats, Ints, fixed_point, row_sums, sigmoid, sum_by, sum_rows_by
+from livetally.decisions.calibration import observed_correlation
 from livetally.kinds.base import Conclusions
 from livetally.kinds.categorical.contrary import MARGIN, are_contrary
 from livetally.kinds.categorical.methods.voting import TOLERANCE, accuracy, tempered
@@ -12,7 +13,6 @@ from livetally.kinds.multilabel import LabelSets, Multilabel
 from livetally.mapreduce import MapReduce, total
 from livetally.methods.base import Method, Step
 from livetally.methods.block import Block, Contributions, Starting, Statistics, Widths
-from livetally.methods.calibration import observed_correlation
 
 _POOLING = 10.0  # how many answers the broader rate is worth
 

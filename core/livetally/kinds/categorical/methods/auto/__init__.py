@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from livetally.arrays import Floats, Ints, row_maxima, row_sums
+from livetally.decisions.calibration import USUAL_CORRELATION
 from livetally.kinds.categorical import TIE_MARGIN, top_classes
 from livetally.kinds.categorical.methods.auto import choosing, referee
 from livetally.kinds.categorical.methods.auto.candidates import Candidates, CandidateStep
@@ -17,7 +18,6 @@ from livetally.kinds.categorical.methods.one_coin import DawidSkeneOptions
 from livetally.mapreduce import MapReduce, gathered, total
 from livetally.methods.base import Method, Solution, Step
 from livetally.methods.block import Block, Contributions, Statistics
-from livetally.methods.calibration import USUAL_CORRELATION
 
 _Solutions: TypeAlias = dict[Candidate, Solution[Floats]]
 

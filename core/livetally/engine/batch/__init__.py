@@ -1,0 +1,1 @@
+"""The exact batch, which runs a method to convergence on every answer."""

@@ -1,0 +1,92 @@
+"""The exact batch: a method run to convergence on every answer."""
+
+import heapq
+from collections.abc import Callable, Collection, Iterator, Sequence
+from operator import itemgetter
+from typing import Any, Self
+
+from propcache.api import cached_property
+
+from livetally.annotators import Review
+from livetally.annotators.confusion import Confusion, Confusions
+from livetally.engine.answers import AnnotatorIndex, Answers
+from livetally.engine.batch.part import Part
+from livetally.engine.model import Model
+from livetally.kinds.base import Outcome
+from livetally.mapreduce.parts import Parts
+from livetally.records.pairs import with_sides
+
+
+class Fit:
+    """Runs the batch on its parts, wherever they are held, and merges their results.
+
+    The result is the same, bit for bit, for any order of arrival; only the flag `declined` goes by
+    time. Between one split of the items and another it differs only by rounding.
+    """
+
+    def __init__(self, declared: Model, parts: Parts) -> None:
+        self.parts = parts
+        found = parts.reduce(Part.fit, declared)[0]
+        self.model, self.calibration = found.model, found.calibration
+        self.annotation_count, self.has_gold = found.annotation_count, found.gold_count > 0
+        self.sweeps, self.converged, self.choice = found.sweeps, found.converged, found.choice
+        self.overview = found.overview
+        self._reviewed: tuple[dict[str, Review], float | None] | None = None
+
+    @classmethod
+    def of(cls, declared: Model, part: Part) -> Self:
+        """Run the batch here, on one part that has every item."""
+        return cls(declared, Parts.in_process([part]))
+
+    @cached_property
+    def outcomes(self) -> dict[str, Outcome]:
+        return dict(self._merged(Part.item_outcomes, 0))
+
+    @property
+    def agreement(self) -> float | None:
+        """The mean agreement of the checkable answers."""
+        return self._review()[1]
+
+    def item_rows(self) -> Iterator[dict[str, Any]]:
+        return self._merged(Part.item_rows, "item")
+
+    def table_rows(self) -> Iterator[dict[str, Any]]:
+        return self._merged(Part.table_rows, "item")
+
+    def rows_with_states(self) -> Iterator[dict[str, Any]]:
+        outcomes = self._merged(Part.item_outcomes, 0)
+        return (outcome.row(name) | {"state": outcome.state} for name, outcome in outcomes)
+
+    def answers(self) -> tuple[Answers, Sequence[str]]:
+        """Gather all parts' answers in force, and their annotators' names."""
+        index, parts = AnnotatorIndex(), self.parts.map(Part.answers)
+        own = [it._replace(annotator=index.rows(names)[it.annotator]) for it, names in parts]
+        return Answers.joined(own), index.names
+
+    def annotator_rows(self) -> Iterator[dict[str, Any]]:
+        self._review()
+        return self._merged(Part.annotator_rows, "annotator")
+
+    def answer_rows(self) -> Iterator[dict[str, Any]]:
+        self._review()
+        return map(with_sides, self._merged(Part.answer_rows, "item"))
+
+    def set_aside(self) -> dict[str, dict[str, str]]:
+        return dict(sorted(pair for own in self.parts.map(Part.set_aside) for pair in own.items()))
+
+    def review_of(self, name: str, banned: Collection[str]) -> tuple[Review, Confusion]:
+        found = self._review()[0].get(name) or Review(banned=name in banned)
+        return found, self._confusions.of(name)
+
+    def _review(self) -> tuple[dict[str, Review], float | None]:
+        if self._reviewed is None:
+            found = self.parts.reduce(Part.review)
+            self._reviewed = {name: it for own, _ in found for name, it in own.items()}, found[0][1]
+        return self._reviewed
+
+    @cached_property
+    def _confusions(self) -> Confusions:
+        return Confusions(self.model.kind, self.parts.map(Part.confusion_cells))
+
+    def _merged(self, rows: Callable[[Part], Iterator[Any]], by: str | int) -> Iterator[Any]:
+        return iter(heapq.merge(*self.parts.streams(rows), key=itemgetter(by)))

@@ -1,0 +1,146 @@
+"""Reads many files side by side, and shuffles their edits into a batch's parts by item."""
+
+import time
+import zlib
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
+from operator import attrgetter, itemgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from livetally.engine.batch.part import Part
+from livetally.engine.model import Model
+from livetally.engine.store.edit_columns import EditColumns, parse_batch
+from livetally.engine.store.standing import standing_answers
+from livetally.io.options import Notes
+from livetally.io.readers.files import Files
+from livetally.io.readers.inference import ValueCounts
+from livetally.io.readers.source import Source
+from livetally.kinds.base import Kind
+from livetally.kinds.classes import LabelKind
+from livetally.mapreduce.parts import Executor, Parts
+from livetally.records import Registration
+from livetally.records.intake import Intake, Skipped
+from livetally.settings import Settings
+
+_MOST_RECORDS_A_FILE = 2**40
+
+
+class Report(NamedTuple):
+    """What there is to say of one source."""
+
+    notes: Notes
+    skipped: Skipped
+    has_edits: bool
+
+
+def count_values(executor: Executor, inputs: Sequence[Files]) -> ValueCounts:
+    """Count what the files' values show of their kind."""
+    counts = ValueCounts(())
+    for files in inputs:
+        submit = _submitter(executor, files)
+        own = [submit(Source.value_counts, source) for source in files.sources]
+        for found in executor.results(own):
+            counts.include(found)
+    return counts
+
+
+def parsed_columns(
+    inputs: Sequence[Files], kind: Kind[Any], *, strict: bool
+) -> Iterator[EditColumns]:
+    for files in inputs:
+        for source in files.sources:
+            intake, skipped = Intake(kind), files.skipped(source, strict=strict)
+            for batch in source.batches(kind.name):
+                yield from parse_batch(batch, intake, skipped)
+
+
+def classes_in(inputs: Sequence[Files], model: Model) -> Settings:
+    """Return the settings with the files' classes, if the kind has any and none are given."""
+    labels = Counter[str]()
+    if isinstance(model.kind, LabelKind) and not model.settings.classes:
+        for edits in parsed_columns(inputs, model.kind, strict=False):
+            answers = np.flatnonzero(edits.value.test(lambda it: it is not None))
+            labels += model.kind.count_labels(edits.value.take(answers))
+    return model.kind.learn(labels)
+
+
+def load_files(
+    executor: Executor,
+    model: Model,
+    inputs: Sequence[Files],
+    banned: Collection[str],
+    strict: bool,
+    report: Callable[[Files, Sequence[Report]], None],
+) -> tuple[Parts, int]:
+    """Make a part for each worker, as if all the rows were in one file. Also counts the repeats."""
+    now, count, splits = time.time_ns() // 1000, executor.worker_count, list[Any]()
+    for files in inputs:
+        submit, first = _submitter(executor, files), len(splits)
+        splits += (
+            submit(
+                _read, source, model, files.skipped(source, strict=strict), now, first + at, count
+            )
+            for at, source in enumerate(files.sources)
+        )
+        report(
+            files, executor.results([executor.submit(itemgetter(-1), it) for it in splits[first:]])
+        )
+    each = [([executor.submit(itemgetter(at), it) for it in splits], banned) for at in range(count)]
+    del splits  # so that each is freed once its pieces have been taken
+    parts = executor.load(_FilesPart, each)
+    return parts, sum(parts.map(attrgetter("repeats")))
+
+
+def _submitter(executor: Executor, files: Files) -> Callable[..., Any]:
+    """Known values are read here, so that workers need not have their file."""
+    if files.role:
+        return lambda function, *arguments: executor.submit(_same, function(*arguments))
+    return executor.submit
+
+
+def _same(value: Any) -> Any:
+    return value
+
+
+class _FilesPart(Part):
+    def __init__(self, pieces: Sequence[Sequence[EditColumns]], banned: Collection[str]) -> None:
+        answers, annotators, self.repeats = standing_answers(
+            [it for own in pieces for it in own], banned
+        )
+        super().__init__(answers, annotators)
+
+
+def _read(
+    source: Source, model: Model, skipped: Skipped, now: int, number: int, part_count: int
+) -> list[list[EditColumns] | Report]:
+    """Return the source's edits for each part, and last its report."""
+    intake = Intake(model.kind, now, number * _MOST_RECORDS_A_FILE)
+    pieces: list[list[EditColumns]] = [[] for _ in range(part_count)]
+    has_edits = False
+    for batch in source.batches(model.kind.name):
+        for edits in parse_batch(batch, intake, skipped):
+            has_edits |= not edits.is_empty
+            for own, piece in zip(pieces, _split(edits, part_count), strict=True):
+                own.append(piece)
+    return [*pieces, Report(source.notes, skipped, has_edits)]
+
+
+def _split(edits: EditColumns, count: int) -> list[EditColumns]:
+    """Split the edits by item. One that may concern any item goes to every part."""
+    if count == 1:
+        return [edits]
+
+    def home(item: str) -> int:
+        return zlib.crc32(item.encode()) % count
+
+    homes = np.fromiter(map(home, edits.item.distinct), np.intp)[edits.item.codes]
+    return [
+        edits.take(np.flatnonzero(homes == at))._replace(
+            others=[
+                it for it in edits.others if not isinstance(it, Registration) or home(it.item) == at
+            ]
+        )
+        for at in range(count)
+    ]

@@ -1,0 +1,167 @@
+"""One part of a batch: some of the items, each with all its answers."""
+
+from collections.abc import Iterator, Sequence
+from itertools import repeat
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from livetally.annotators import Review, annotator_row, review
+from livetally.annotators.confusion import Cells, count_cells
+from livetally.arrays.dictionary import DictionaryColumn
+from livetally.decisions.calibration import Calibration
+from livetally.engine.answer_table import AnswerTable
+from livetally.engine.answers import GOLD_ROW, AnnotatorIndex, Answers
+from livetally.engine.batch.gold_holdout import curve_from_gold
+from livetally.engine.leaderboard.batch import Leaderboard, Overview, leaderboard_of
+from livetally.engine.model import Model
+from livetally.engine.outcomes import Outcomes
+from livetally.engine.store.items import NO_OUTCOME
+from livetally.kinds.base import Outcome
+from livetally.mapreduce import MapReduce, Reduction, total
+from livetally.methods.base import Choice, Solution
+from livetally.methods.block import AnnotatorKeys
+
+_ITEMS_AT_ONCE = 5000
+
+
+class Summary(NamedTuple):
+    """What a batch found that holds for all its parts."""
+
+    model: Model
+    calibration: Calibration
+    annotation_count: int
+    gold_count: int
+    sweeps: int
+    converged: bool
+    choice: Choice | None
+    overview: Overview | None  # of a leaderboard
+
+
+class Part:
+    """Holds answers, with their items in order of id, and after `fit` their results."""
+
+    def __init__(self, answers: Answers, annotators: Sequence[str]) -> None:
+        self._answers, self._annotators = _in_order_of_appearance(answers, annotators)
+
+    def fit(self, declared: Model) -> MapReduce[Summary]:
+        """Learn what the settings leave open, run the method from cold, and calibrate it."""
+        labels = yield total(declared.kind.count_labels(self._answers.values))
+        model = declared.with_labels(labels)
+        self.table = table = AnswerTable(model, self._answers, self._annotators)
+        del self._answers
+        method, block = model.method, table.block
+        block.shared = yield Reduction(_annotator_keys, table.annotators)
+        count, gold_count = yield total((len(block.item), len(table.gold)))
+        if count:
+            solution = yield from method.fit(block)
+        else:
+            solution = Solution(method.start(block), 0, converged=True)
+        self.step = step = solution.step
+        correlation = yield from method.correlation(block, step)
+        self.leaderboard: Leaderboard | None = None
+        if model.kind.compares:
+            self.leaderboard, curve = (yield from leaderboard_of(table, step)), None
+        else:
+            curve = yield from curve_from_gold(table, step, correlation)
+        calibration = Calibration(correlation, curve)
+        self.outcomes = Outcomes(table, step, calibration)
+        return Summary(
+            model,
+            calibration,
+            count,
+            gold_count,
+            solution.sweeps,
+            solution.converged,
+            solution.choice,
+            self.leaderboard.overview if self.leaderboard else None,
+        )
+
+    def review(self) -> MapReduce[tuple[dict[str, Review], float | None]]:
+        """Rate the annotators. Returns the reviews of those in no earlier part, and the agreement.
+
+        The rows of annotators and of answers need this first.
+        """
+        model, block, names = self.table.model, self.table.block, self.table.annotators
+        self._statistics = yield from model.method.statistics(block, self.step.contributions)
+        [self._answer_counts] = yield from block.sums_by_annotator(np.ones(len(block.item)))
+        qualities = model.method.quality(self._statistics)
+        found = yield from review(model.kind, block, self._estimates, qualities, self.step)
+        is_first = block.shared.is_first
+        self._reviews = {names[row]: it for row, it in found.reviews.items() if is_first[row]}
+        return self._reviews, found.agreement
+
+    def confusion_cells(self) -> tuple[Sequence[str], Cells]:
+        table = self.table
+        return table.annotators, count_cells(table.model.kind, table.block, self._estimates)
+
+    def item_outcomes(self) -> Iterator[tuple[str, Outcome]]:
+        """Yield each item that has an estimate, with its outcome."""
+        if self.leaderboard:
+            yield from self.leaderboard.outcomes.items() if self.leaderboard.is_reported else ()
+            return
+        items = self.table.items
+        for start in range(0, len(items), _ITEMS_AT_ONCE):
+            names = items[start : start + _ITEMS_AT_ONCE]
+            outcomes = self.outcomes.at(np.arange(start, start + len(names)))
+            yield from (it for it in zip(names, outcomes, strict=True) if it[1] is not NO_OUTCOME)
+
+    def item_rows(self) -> Iterator[dict[str, Any]]:
+        return (outcome.row(name) for name, outcome in self.item_outcomes())
+
+    def table_rows(self) -> Iterator[dict[str, Any]]:
+        """Yield rows that have a table's usual columns, which is quicker than `item_rows`."""
+        if not (columns := self.outcomes.columns()):
+            return self.item_rows()
+        cells = (it.tolist() if isinstance(it, np.ndarray) else it for it in columns.values())
+        return map(dict, map(zip, repeat([*columns]), zip(*cells, strict=True)))
+
+    def answers(self) -> tuple[Answers, Sequence[str]]:
+        """Return the answers in force, and their annotators' names."""
+        return self.table.in_force, self.table.annotators
+
+    def annotator_rows(self) -> Iterator[dict[str, Any]]:
+        """Yield, in order of name, the annotators who have answers and are in no earlier part."""
+        method, names, usual = self.table.model.method, self.table.annotators, Review()
+        qualities = method.quality(self._statistics).tolist()
+        checked = method.checked(self._statistics).tolist()
+        counts = self._answer_counts.astype(np.intp).tolist()
+        rows = np.flatnonzero(self.table.block.shared.is_first & (self._answer_counts > 0))
+        for row in sorted(rows.tolist(), key=names.__getitem__):
+            found = self._reviews.get(names[row], usual)
+            yield annotator_row(names[row], qualities[row], checked[row], counts[row], found)
+
+    def answer_rows(self) -> Iterator[dict[str, Any]]:
+        return self.table.answer_rows(self._statistics, self.step)
+
+    def set_aside(self) -> dict[str, dict[str, str]]:
+        return {self.table.items[at]: why for at, why in self.table.set_aside.items()}
+
+    @property
+    def _estimates(self) -> Sequence[Any]:
+        return self.outcomes.estimates()
+
+
+def _in_order_of_appearance(
+    answers: Answers, names: Sequence[str]
+) -> tuple[Answers, Sequence[str]]:
+    """Renumber the annotators by their first answer, so that the old numbers have no effect."""
+    count = len(answers.annotator)
+    first = np.full(len(names) + 1, count)  # the last is the gold's
+    np.minimum.at(first, answers.annotator, np.arange(count))
+    order = first[:-1].argsort()[: np.count_nonzero(first[:-1] < count)]
+    rows = np.full(len(names) + 1, GOLD_ROW)
+    rows[order] = np.arange(len(order))
+    return answers._replace(annotator=rows[answers.annotator]), DictionaryColumn(names, order)
+
+
+def _annotator_keys(parts: list[Sequence[str]]) -> list[AnnotatorKeys]:
+    """Number the annotators of all parts."""
+    if len(parts) == 1:
+        return [AnnotatorKeys(np.arange(len(parts[0])), np.ones(len(parts[0]), bool))]
+    index, numbered = AnnotatorIndex(), []
+    for names in parts:
+        earlier = len(index) - 1  # less the gold's entry
+        keys = index.rows(names)
+        numbered.append(AnnotatorKeys(keys, keys >= earlier))
+    return numbered

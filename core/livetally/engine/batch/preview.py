@@ -1,0 +1,107 @@
+"""Says how a file would be read: its columns, kind, classes, first records and faults."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+import msgspec
+
+from livetally.engine.batch.from_files import classes_in
+from livetally.engine.model import Model
+from livetally.engine.store.edit_columns import parse_batch
+from livetally.errors import InputError, SettingsError
+from livetally.io.readers.files import Files
+from livetally.kinds.base import Kind
+from livetally.kinds.values import parse_number
+from livetally.records import Annotation, as_record
+from livetally.records.intake import Intake, Skipped
+from livetally.settings import Settings
+
+_ROWS, _CHARACTERS = 5, 200
+_SEARCHED = 2000  # for the first good records
+
+
+@dataclass
+class Preview:
+    problem: str | None = None
+    header: list[str] = field(default_factory=list)
+    rows: list[list[str]] = field(default_factory=list)
+    sheets: list[str] = field(default_factory=list)
+    questions: list[str] = field(default_factory=list)
+    columns: dict[str, str] = field(default_factory=dict)
+    kind: str | None = None
+    why: str = ""
+    classes: tuple[Any, ...] | None = None
+    records: list[dict[str, Any]] = field(default_factory=list)
+    accepted: int = 0
+    rejected: int = 0
+    faults: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def preview(open_files: Callable[[], Files], settings: Settings | None) -> Preview:
+    """Read as far as is possible, so that what was found can help to mend a problem."""
+    found = Preview()
+    try:
+        files = open_files()
+        _describe(found, files)
+        settings = settings or _inferred(found, files)
+        found.kind, found.columns = settings.kind, files.sources[0].columns(settings.kind)
+        model = Model(_with_classes(found, files, settings))
+        found.classes = model.settings.classes
+        _read(found, files, model.kind)
+    except (InputError, SettingsError) as error:
+        found.problem = str(error)
+    return found
+
+
+def _describe(found: Preview, files: Files) -> None:
+    source = files.sources[0]
+    found.sheets = [*source.sheets()]
+    found.header, rows = source.first_rows()
+    found.rows = [[_as_text(row.get(it)) for it in found.header] for row in rows[:_ROWS]]
+    with suppress(InputError):  # a plain table has none
+        found.questions = files.questions()
+
+
+def _inferred(found: Preview, files: Files) -> Settings:
+    guess = files.value_counts().guess()
+    found.why = guess.why + f"; or {guess.rival}" * bool(guess.rival)
+    return Settings(guess.kind)
+
+
+def _with_classes(found: Preview, files: Files, settings: Settings) -> Settings:
+    if settings.kind != "ordinal" or settings.classes:
+        return classes_in([files], Model(settings))
+    labels = classes_in([files], Model(Settings())).classes or ()
+    try:
+        labels = tuple(sorted(labels, key=parse_number))
+    except InputError:
+        found.notes.append("The classes are not all numbers: put them in order, lowest first.")
+    return Settings("ordinal", classes=labels or None)
+
+
+def _read(found: Preview, files: Files, kind: Kind[Any]) -> None:
+    first = islice(files.sources[0].records(kind.name), _SEARCHED)
+    answers = (it for it in Intake(kind).edits(first, Skipped("")) if isinstance(it, Annotation))
+    found.records = [
+        msgspec.to_builtins(as_record(it, timed=False)) for it in islice(answers, _ROWS)
+    ]
+    skipped, total = Skipped(""), 0
+    for source in files.sources:
+        intake, own = Intake(kind), files.skipped(source)
+        for batch in source.batches(kind.name):
+            total += len(batch.fields.places)
+            for _ in parse_batch(batch, intake, own):
+                pass
+        skipped.include(own)
+    found.accepted, found.rejected = total - skipped.count, skipped.count
+    found.faults = skipped.first
+    found.notes += [*files.notices(), *skipped.warning_notices()]
+
+
+def _as_text(cell: object) -> str:
+    text = "" if cell is None else str(cell)[:_CHARACTERS]
+    return text.encode(errors="replace").decode()

@@ -1,0 +1,60 @@
+"""The present weight and agreement of stored answers."""
+
+from collections.abc import Callable, Mapping, Sequence
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from livetally.engine.answer_table import AnswerTable
+from livetally.engine.live.state import Parameters
+from livetally.engine.store.columns import ItemColumns
+from livetally.engine.store.contributions import read_contributions
+from livetally.engine.store.items import Item
+from livetally.methods.block import Contributions
+from livetally.records.pairs import is_pair, pair_id, with_sides
+
+MOST_COMPARISONS = 10_000  # that a competitor lists, give or take its last few pairs
+_PAIRS_AT_ONCE = 20
+
+
+def table_of(
+    project: Parameters, items: Mapping[str, Item], *, timed: bool = False
+) -> tuple[AnswerTable, Contributions]:
+    """Return the answers in force on these items, and what they have contributed."""
+    columns = ItemColumns([*items], [*items.values()])
+    answers = columns.last_counted(project.model.kind, timed=timed)
+    table = AnswerTable(project.model, answers, columns.annotators)
+    return table, read_contributions(columns, np.arange(len(items)), table, project.generation)
+
+
+def weigh_answers(project: Parameters, items: Mapping[str, Item]) -> list[dict[str, Any]]:
+    """List the answers in force on these items, with their weights and agreements.
+
+    The items must include the competitors of any pairs.
+    """
+    table, old = table_of(project, items)
+    method = project.model.method
+    if project.model.kind.compares:
+        competitors = ((name, it.outcome) for name, it in items.items() if not is_pair(name))
+        table.block.scores = {
+            name: (it.estimate, it.spread) for name, it in competitors if it.exists
+        }
+    statistics = method.with_start(project.statistics(table.annotators), table.block.starting)
+    step = method.update(table.block, statistics, old)
+    return sorted(table.answer_rows(statistics, step), key=itemgetter("item"))
+
+
+def with_answers(
+    project: Parameters, name: str, item: Item, read: Callable[[Sequence[str]], Mapping[str, Item]]
+) -> dict[str, Any]:
+    """Return an item's state, with its weighed answers. A competitor's are on its pairs."""
+    items, opponents, count = {name: item}, sorted(item.opponents or ()), 0
+    while opponents and count < MOST_COMPARISONS:
+        some, opponents = opponents[:_PAIRS_AT_ONCE], opponents[_PAIRS_AT_ONCE:]
+        pairs = read([pair_id(name, other) for other in some])
+        items |= {**pairs, **read(some)}
+        count += sum(pair.outcome.n for pair in pairs.values())
+    rows = map(with_sides, weigh_answers(project, items))
+    answers = [{field: row[field] for field in row if field != "item"} for row in rows]
+    return item.state(name) | {"answers": answers}

@@ -1,0 +1,69 @@
+"""What items would be with only some of their answers, while annotators' qualities stay put."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from livetally.arrays import Floats, Ints
+from livetally.arrays.dictionary import take
+from livetally.decisions.calibration import Calibration
+from livetally.engine.answer_table import AnswerTable
+from livetally.engine.explain.weighing import table_of
+from livetally.engine.live.state import Parameters
+from livetally.engine.outcomes import Outcomes
+from livetally.engine.store.items import Item
+from livetally.kinds.base import Outcome
+from livetally.methods.block import Contributions
+
+_MOST_REPLAYED = 30  # of an item's answers
+
+
+class WhatIf:
+    """The items must have answers in force, and no gold."""
+
+    def __init__(
+        self, project: Parameters, calibration: Calibration, items: Mapping[str, Item]
+    ) -> None:
+        self._model, self._calibration = project.model, calibration
+        self.table, self._old = table_of(project, items, timed=True)
+        sums = project.statistics(self.table.annotators)
+        self._statistics = self._model.method.with_start(sums, self.table.block.starting)
+
+    def weights(self) -> Floats:
+        method, block = self._model.method, self.table.block
+        step = method.update(block, self._statistics, self._old)
+        return method.weights(block, self._statistics, step)
+
+    def outcomes(self, subsets: Sequence[Ints]) -> list[Outcome]:
+        """Estimate a copy of an item for each subset of its rows in the table."""
+        if not subsets:
+            return []
+        answers, block, rows = self.table.in_force, self.table.block, np.concatenate(subsets)
+        owners = block.item[[subset[0] for subset in subsets]]
+        copies = answers._replace(
+            items=take(block.ids, owners),
+            counts=np.array([*map(len, subsets)]),
+            annotator=answers.annotator[rows],
+            values=take(answers.values, rows),
+            familiarity=None if answers.familiarity is None else answers.familiarity[rows],
+            arrival=None,
+        )
+        table = AnswerTable(self._model, copies, self.table.annotators)
+        old = Contributions(self._old.items[owners], self._old.annotations[rows])
+        step = self._model.method.update(table.block, self._statistics, old)
+        return Outcomes(table, step, self._calibration).at(np.arange(len(subsets)))
+
+    def earlier_closings(self) -> dict[str, int]:
+        """Replay the answers in order. Return how many closed each item, if fewer than all did."""
+        block, subsets = self.table.block, list[Ints]()
+        assert block.arrival is not None
+        order = np.lexsort((*block.arrival.T[::-1], block.item))
+        for start, count in zip(block.offsets, block.counts, strict=False):
+            subsets += (
+                np.sort(order[start : start + n]) for n in range(1, min(count, _MOST_REPLAYED))
+            )
+        found: dict[str, int] = {}
+        for subset, outcome in zip(subsets, self.outcomes(subsets), strict=True):
+            if outcome.state != "open":
+                found.setdefault(block.ids[block.item[subset[0]]], len(subset))
+        return found

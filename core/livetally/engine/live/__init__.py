@@ -1,0 +1,1 @@
+"""The live engine, which updates only the items that new edits touch."""

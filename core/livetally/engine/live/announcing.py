@@ -1,0 +1,88 @@
+"""Decides when an item has changed enough for subscribers to be told."""
+
+from collections.abc import Sequence
+from operator import attrgetter
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from livetally.arrays import Bools
+from livetally.engine.store.items import Headers, decode_outcome
+from livetally.kinds.base import Kind, Outcome
+
+ITEM_TOLERANCE = 1e-3
+
+_MILLION = 1e6
+_facts = attrgetter("n", "tie", "state", "gold", "set_aside")
+
+
+def note_outcomes(
+    headers: Headers,
+    old: Sequence[msgspec.Raw],
+    new: Sequence[Outcome],
+    news: Bools,
+    kind: Kind[Any],
+    *,
+    is_live: bool,
+) -> Bools:
+    """Put new outcomes in their items' headers. Returns which to announce, besides the `news`.
+
+    Small moves are added up, which bounds the distance from the last event without storing that.
+    The tolerance is for resyncs: an estimate that a record has moved is always announced.
+    """
+    counts = np.array([outcome.n for outcome in new], np.intp)
+    confidences = np.array([outcome.confidence for outcome in new], float)
+    room = ITEM_TOLERANCE - headers["unannounced"] / _MILLION
+    moves = np.abs(confidences - headers["confidence"])
+    moves[news | (counts != headers["n"])] = 1
+    for at in np.flatnonzero(moves <= room).tolist():  # only these need their old outcome decoded
+        was, outcome = decode_outcome(old[at]), new[at]
+        moves[at] = (
+            1 if is_live and was.estimate != outcome.estimate else movement(was, outcome, kind)
+        )
+    unannounced = headers["unannounced"] + np.ceil(moves * _MILLION)
+    announced: Bools = unannounced > ITEM_TOLERANCE * _MILLION
+    headers["unannounced"] = np.where(announced, 0, unannounced)
+    headers["n"], headers["confidence"] = counts, confidences
+    return announced
+
+
+def movement(old: Outcome, new: Outcome, kind: Kind[Any]) -> float:
+    """Return the most that any of its numbers has moved, or 1 if anything else has changed."""
+    before, after = old.probabilities or {}, msgspec.to_builtins(new.probabilities) or {}
+    if _facts(old) != _facts(new) or len(before) != len(after):
+        return 1.0
+    moved = abs(old.confidence - new.confidence)
+    if old.estimate != new.estimate:
+        if not kind.continuous or (move := estimate_move(old, new, kind)) == 1:
+            return 1.0
+        parts = (kind.confidences_in(it.estimate) for it in (old, new))
+        moved = max(moved, move, _largest_change(*parts))
+    if old.details != new.details:
+        moved = max(moved, _largest_change(old.details, new.details))
+    for label, share in after.items():
+        if (gap := abs(before.get(label, 0.0) - share)) > moved:
+            moved = gap
+    return moved
+
+
+def estimate_move(old: Outcome, new: Outcome, kind: Kind[Any]) -> float:
+    """Return how far an estimate has changed, from 0 to 1. Any correction of gold counts in full.
+
+    Subscribers and webhooks both go by this, each with a tolerance of their own.
+    """
+    if old.estimate == new.estimate:
+        return 0.0
+    return 1.0 if new.gold or old.exists != new.exists else kind.largest_move(old, new)
+
+
+def _largest_change(old: Any, new: Any) -> float:
+    """Return the most that a number in this plain data has moved, or 1 for any other change."""
+    if isinstance(old, float) and isinstance(new, float):
+        return min(abs(old - new), 1.0)
+    if isinstance(old, dict) and isinstance(new, dict) and old.keys() == new.keys():
+        return max((_largest_change(old[key], new[key]) for key in old), default=0.0)
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        return max(map(_largest_change, old, new), default=0.0)
+    return float(old != new)

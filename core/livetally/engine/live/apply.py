@@ -1,0 +1,14 @@
+"""The live engine's one entry point."""
+
+from collections.abc import Sequence
+
+from livetally.engine.leaderboard.live import ComparisonBatch
+from livetally.engine.live.micro_batch import MicroBatch
+from livetally.engine.live.state import State, Update
+from livetally.records import Edit
+
+
+def apply_edits(state: State, edits: Sequence[Edit]) -> Update:
+    """Run one micro-batch, and return what to commit."""
+    batch = ComparisonBatch if state.model.kind.compares else MicroBatch
+    return batch(state, edits).run()

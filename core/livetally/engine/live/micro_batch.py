@@ -1,0 +1,93 @@
+"""One micro-batch: edit some items, and estimate them again."""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from livetally.arrays import Bools, Ints
+from livetally.engine.live.refresh import Refresh
+from livetally.engine.live.state import References, State, Update
+from livetally.engine.outcomes import Outcomes
+from livetally.engine.store.columns import ItemColumns
+from livetally.engine.store.merge import Edits, merge_edits
+from livetally.kinds.base import Outcome
+from livetally.methods.base import Step
+from livetally.methods.block import Contributions
+from livetally.records import Edit
+from livetally.records.annotation_ids import names_of
+
+
+class MicroBatch:
+    """Applies edits to the state's partitions, and runs the method once on the items they changed.
+
+    The cost follows the answers on those items, whatever the project's size.
+    """
+
+    def __init__(self, state: State, edits: Sequence[Edit]) -> None:
+        self.state, self._edits = state, Edits.of(edits)
+
+    def run(self) -> Update:
+        state, edits = self.state, self._edits
+        references, withdrawn = _new_references(state, edits)
+        losing = (state.items_using(home, own.withdrawn) for home, own in references.items())
+        named = dict.fromkeys(self.affected(chain(edits.named_items(), *losing)))
+        touched = {partition: list[str]() for partition in references} | state.by_home(named)
+        items = [*chain.from_iterable(state.items(*it) for it in touched.items())]
+        columns = ItemColumns([*chain.from_iterable(touched.values())], items)
+
+        before = columns.last_counted(state.model.kind)
+        merged = merge_edits(columns, edits, withdrawn)
+        changed = merged.answers_changed | merged.metadata_changed
+        changed[columns.mute(state.banned)] = True
+        changed = self.changed_with(columns, changed)
+        columns.headers["edition"] += changed
+        # A new item is announced even if it is already gone: a rebuild may be replaying its life.
+        places = np.flatnonzero(changed | (columns.headers["version"] == 0))
+
+        refresh = Refresh(state, columns, places, before)
+        contributions, outcomes = self.estimate(refresh, columns, places)
+        sizes = {partition: len(ids) for partition, ids in touched.items()}
+        changes = refresh.finish(contributions, outcomes, sizes, merged.metadata_changed[places])
+        for partition, own in references.items():
+            changes[partition].references = own
+        return Update(changes, refresh.share(contributions, merged.authors), bool(changed.any()))
+
+    def affected(self, items: Iterable[str]) -> Iterable[str]:
+        """Return the items to read, given those that the edits name."""
+        return items
+
+    def changed_with(self, columns: ItemColumns, changed: Bools) -> Bools:
+        """Mark the items to estimate again, given those that the edits changed."""
+        return changed
+
+    def estimate(
+        self, refresh: Refresh, columns: ItemColumns, places: Ints
+    ) -> tuple[Contributions, list[Outcome]]:
+        step, outcomes = self.update(refresh)
+        return step.contributions, outcomes
+
+    def update(self, refresh: Refresh) -> tuple[Step[Any], list[Outcome]]:
+        state, table = self.state, refresh.table
+        statistics = state.statistics(table.annotators)
+        step = state.model.method.update(table.block, *refresh.starting_point(statistics))
+        return step, Outcomes(table, step, state.calibration).to_encode(np.arange(len(table.items)))
+
+
+def _new_references(state: State, edits: Edits) -> tuple[dict[int, References], set[str]]:
+    """Return what each partition must record of the edits' ids, and those that are retracted.
+
+    A retraction by id names no item, and its annotation may come later, so all partitions note it.
+    """
+    used: dict[str, list[str]] = {}
+    for item, annotation_id in zip(edits.item, edits.id, strict=True) if any(edits.id) else ():
+        if annotation_id:
+            used.setdefault(item, []).extend(names_of(annotation_id))
+    homes, references, withdrawn = state.by_home(used), {}, {*edits.withdrawn}
+    for partition in state.partitions if edits.withdrawn else homes:
+        uses = {(id, item) for item in homes.get(partition, ()) for id in used[item]}
+        earlier = state.withdrawn(partition, {*edits.withdrawn, *(id for id, _ in uses)})
+        references[partition] = References(uses, {*edits.withdrawn}.difference(earlier))
+        withdrawn.update(earlier)
+    return references, withdrawn

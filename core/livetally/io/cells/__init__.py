@@ -1,0 +1,1 @@
+"""Parsers of a table's cells: values, numbers, times, confidences and drawings."""

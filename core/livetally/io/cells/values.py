@@ -1,0 +1,168 @@
+"""Conversion of a cell, or a platform's answer, to a raw value of the project's kind."""
+
+import ast
+import re
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from datetime import date, time, timedelta
+from typing import Any, NamedTuple
+
+from propcache.api import cached_property
+
+from livetally.errors import InputError, quoted
+from livetally.io.cells.drawings import Drawing
+from livetally.io.cells.numerals import NumberParser
+from livetally.io.options import Notes, ReadOptions
+from livetally.kinds.categorical.probabilities import are_probabilities
+from livetally.records.decoding import decode_json
+
+SINGLE_LABELS = ("binary", "categorical", "ordinal")
+
+_SINGLE_VALUES = (*SINGLE_LABELS, "choice", "taxonomy", "number", "pairwise")
+_LABEL_LISTS, _NUMBER_LISTS = ("multilabel", "ranking", "tags"), ("vector", "box")
+_STRUCTURES = ("boxes", "labelled-boxes", "keypoints", "mask", "spans", "taxonomy")
+_CODE = re.compile(r"\s*(-?\d+(,00?)?)?\s*", re.ASCII)
+_LONGEST_LITERAL = 1_000_000
+
+
+class Choices(NamedTuple):
+    """The options that were selected. Platforms give a list even for a single choice."""
+
+    labels: list[Any]
+    suits: str = ""  # a kind, if the platform says that they are typed text, paths or a rating
+
+
+class Ranked(NamedTuple):
+    options: list[Any]
+
+
+class CellParser:
+    """Parses cells. `others` rereads the file's values, and is called only on an ambiguity."""
+
+    def __init__(
+        self, kind: str, options: ReadOptions, notes: Notes, others: Callable[[], Iterable[object]]
+    ) -> None:
+        self._kind, self._options, self._notes, self._others = kind, options, notes, others
+        self._numerals = NumberParser(options.decimal, lambda: self._numerals_in(others()))
+
+    @property
+    def needed_decimal(self) -> bool:
+        return self._numerals.needed_mark
+
+    def value(self, cell: object, *, is_comparison: bool = False) -> object:
+        kind = self._kind
+        if is_comparison and kind == "pairwise" and not isinstance(cell, Choices):
+            return cell  # an id, however much it looks like a number
+        if isinstance(cell, str):
+            return self._from_text(cell) if cell.strip() else None
+        if isinstance(cell, Drawing):
+            return cell.value(kind, self._options, self._notes)
+        if isinstance(cell, Ranked):
+            return cell.options
+        if isinstance(cell, Choices):
+            if kind == "text":
+                return "\n".join(map(str, cell.labels))
+            if kind in _SINGLE_VALUES and len(cell.labels) > 1:
+                raise InputError(f"{quoted(cell.labels)} is several answers, as for multilabel")
+            if kind in _SINGLE_VALUES:
+                return self.value(cell.labels[0], is_comparison=is_comparison)
+            return cell.labels
+        if isinstance(cell, date | time | timedelta):
+            return self._from_text(str(cell).removesuffix(" 00:00:00"))
+        return [cell] if kind == "multilabel" and isinstance(cell, int | float) else cell
+
+    def options(self, cell: object) -> object:
+        return options_in(cell) if self._kind == "choice" else cell
+
+    def _from_text(self, text: str) -> object:
+        kind = self._kind
+        if kind in (*SINGLE_LABELS, "choice"):
+            if "{" in text and are_probabilities(found := literal(text)):
+                return found
+            is_number = self._options.decimal or ("," in text and self._are_all_codes)
+            return self._numerals.normalise(text) if is_number else text
+        if kind in ("number", "pairwise"):
+            return self._numerals.normalise(text)
+        if kind not in (*_LABEL_LISTS, *_NUMBER_LISTS, *_STRUCTURES):
+            return text
+        if (found := literal(text)) is not None:
+            return found
+        if kind in _NUMBER_LISTS:
+            if ", " in text and re.search(r"\d,\d", text) and not re.search("[;|]", text):
+                raise InputError(f"the commas in {quoted(text)} could be decimal; use semicolons")
+            return [*map(self._numerals.normalise, _numbers_in(text))]
+        if kind not in _LABEL_LISTS or text.lstrip().startswith(("[", "{")):
+            return text
+        return [part for part in text.split(self._separator) if part.strip()]
+
+    @cached_property
+    def _separator(self) -> str:
+        """The list separator of the whole file, since a label may contain a weaker one."""
+        wanted = "|;" + ">" * (self._kind == "ranking")
+        texts = (it for it in self._others() if isinstance(it, str) and literal(it) is None)
+        seen = {mark for text in texts for mark in wanted if mark in text}
+        return next((mark for mark in wanted if mark in seen), ",")
+
+    @cached_property
+    def _are_all_codes(self) -> bool:
+        """Whether the labels are numbers that were saved like 2,0."""
+        return {bool(_CODE.fullmatch(it)) for it in self._numerals_in(self._others())} == {True}
+
+    def _numerals_in(self, values: Iterable[object]) -> Iterator[str]:
+        for value in values:
+            for cell in value.labels if isinstance(value, Choices) else [value]:
+                if isinstance(cell, str):
+                    yield from _numbers_in(cell) if self._kind in _NUMBER_LISTS else [cell]
+
+
+def options_in(cell: object) -> object:
+    """Parse an item's options: a list, or text with the strongest separator that it has."""
+    if not isinstance(cell, str) or not cell.strip():
+        return cell
+    mark = next((mark for mark in "\n|;" if mark in cell.strip()), ",")
+    return literal(cell) or [part for part in cell.split(mark) if part.strip()]
+
+
+def literal(text: str) -> list[Any] | dict[str, Any] | None:
+    """Parse a list or an object, as JSON or as Python prints it, which is how pandas saves it."""
+    if not text.lstrip().startswith(("[", "{", "(")):
+        return None
+    found = decode_json(text)
+    if isinstance(found, InputError) and len(text) < _LONGEST_LITERAL:
+        with (
+            suppress(ValueError, TypeError, SyntaxError, MemoryError, RecursionError),
+            warnings.catch_warnings(action="ignore"),
+        ):
+            # NumPy prints no commas.
+            found = _as_json(ast.literal_eval(_with_commas(text.strip())))
+    return found if isinstance(found, list | dict) else None
+
+
+def _with_commas(text: str) -> str:
+    if "'" in text or '"' in text:
+        return re.sub(r"'\s+'", "','", text)
+    return text if "," in text else re.sub(r"(?<=[\d.\]])\s+(?=[\d\[-])", ",", text)
+
+
+def _as_json(value: object) -> object:
+    if isinstance(value, list | tuple):
+        return [*map(_as_json, value)]
+    if isinstance(value, dict):
+        return {str(key): _as_json(part) for key, part in value.items()}
+    if isinstance(value, str | int | float | None):
+        return value
+    if isinstance(value, bytes):  # a mask's counts, as pycocotools gives them
+        return value.decode("latin-1")
+    raise TypeError
+
+
+def _numbers_in(text: str) -> list[str]:
+    """Split a cell that lists numbers.
+
+    >>> _numbers_in("1,5; 2"), _numbers_in("[1. 2.5]"), _numbers_in("1,2")
+    (['1,5', '2'], ['1.', '2.5'], ['1', '2'])
+    """
+    text = text.strip().removeprefix("[").removesuffix("]").strip()
+    between = r"\s*[;|]\s*" if re.search("[;|]", text) else r",?\s+" if " " in text else ","
+    return re.split(between, text)

@@ -1,0 +1,224 @@
+"""Matching of a table's columns to the fields of a record."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from livetally.errors import InputError, quoted
+from livetally.io.options import ReadOptions
+from livetally.memo import Memo
+from livetally.records import OPTIONS
+from livetally.records.pairs import SIDES
+
+ANSWER_COLUMNS = ("item", "annotator", "value")
+GOLD_COLUMNS = ("item", "value")
+NAMED_BY_OPTIONS = (*ANSWER_COLUMNS, "time", *SIDES)
+
+# Groups of names, best first. Two columns from one group are ambiguous. People and items may
+# have "id" after their names.
+_NAMES = {
+    "item": (
+        "item",
+        "task subject example instance sample hit unit",
+        "image img question document doc object file filename",
+        "id url imageurl",
+        "subjectids",
+    ),
+    "annotator": (
+        "annotator",
+        "worker rater labeler labeller coder judge volunteer player contributor completedby",
+        "user participant reviewer respondent",
+        "username annotatorname workername",
+    ),
+    "value": (
+        "value",
+        "label answer response annotation segmentation embedding vote judgment judgement",
+        "labels class category choice rating score ranking box boxes bbox mask",
+        "estimate agglabel output",
+        "labelid classid categoryid choiceid",
+    ),
+    "time": ("time", "timestamp", "updatedat", "submittedat submittime createdat", "datetime"),
+    "date": ("date",),  # the time if there is no other, or the day of a time such as 10:05
+    "retract": ("retract",),
+    "familiarity": ("familiarity",),
+    "confidence": ("confidence",),
+    "metadata": ("metadata",),
+    "is_gold": ("isgold",),
+    "id": ("id", "annotationid"),
+}
+_OF_COMPARISONS = {
+    "left": ("left", "leftid modela"),
+    "right": ("right", "rightid modelb"),
+    "item": ("item",),  # of a competitor's own record
+    "value": ("value", "winner", *_NAMES["value"][1:]),
+}
+_OF_TEXT = {"value": (*_NAMES["value"], "transcription transcript translation", "text")}
+_TRUTH = "truth groundtruth truelabel truevalue goldlabel"
+_PUNCTUATION = re.compile(r"[\s_.\-\ufeff]+")
+_KEYS = Memo[str, str](lambda name: _PUNCTUATION.sub("", name.casefold()))
+
+
+def column_key(name: str) -> str:
+    """Normalise a column's name for matching.
+
+    >>> column_key(" Worker_ID ")
+    'workerid'
+    """
+    return _KEYS[name]
+
+
+def is_truth(name: str) -> bool:
+    return column_key(name) in (*_TRUTH.split(), "gold")
+
+
+def is_name_for(field: str, name: str) -> bool:
+    """Return whether a column's name, or its last word, is a usual one for the field.
+
+    >>> is_name_for("item", "subject_ids"), is_name_for("value", "Fluency score")
+    (True, True)
+    """
+    stem = re.sub(r"ids?$", "", column_key(name)) or "id"
+    last = _PUNCTUATION.split(name.strip().casefold())[-1]
+    usual = " ".join(_NAMES[field]).split()
+    return stem in usual or (field == "value" and last in usual)
+
+
+def find_columns(
+    header: Sequence[str], options: ReadOptions, *, gold: bool, kind: str = ""
+) -> dict[str, str]:
+    """Map each field to its column, if it has one. Other columns are ignored.
+
+    With no `kind`, it finds all that could show one.
+    """
+    of_options = {OPTIONS: (OPTIONS,)} if kind in ("", "choice") else {}
+    if kind == "text":
+        return _find(header, options, gold, _NAMES | _OF_TEXT)
+    if kind not in ("", "pairwise"):
+        return _find(header, options, gold, _NAMES | of_options)
+    sides = _find(header, options, gold, {side: _OF_COMPARISONS[side] for side in SIDES})
+    sides = {side: sides[side] for side in SIDES} if {*SIDES} <= sides.keys() else {}
+    if not (kind and sides):
+        found = _find(header, options, gold, _NAMES | of_options)
+        if not sides or {*GOLD_COLUMNS} <= found.keys():
+            return found | sides
+    return _find(header, options, gold, _OF_COMPARISONS | _NAMES | _OF_COMPARISONS)
+
+
+def _find(
+    header: Sequence[str], options: ReadOptions, gold: bool, names: Mapping[str, Sequence[str]]
+) -> dict[str, str]:
+    ignored = {*map(column_key, options.ignore_column)}
+    free = [name for name in header if column_key(name) not in ignored]
+    found: dict[str, str] = {}
+    for field, name in _named(options).items():
+        if column := _only(field, [it for it in header if it.strip() == name.strip()]) or _only(
+            field, [it for it in header if column_key(it) == column_key(name)]
+        ):
+            found[field] = column
+    if gold and (truth := _truth_column(free)):
+        found["value"] = truth
+    for field, groups in names.items():
+        if field in found or (gold and field in ("annotator", "id", "confidence")):
+            continue
+        candidates = [name for name in free if name not in found.values()]
+        if gold and field == "value":
+            groups = (groups[0], "gold", *groups[1:])
+        if column := next(_matches(field, groups, candidates), None):
+            found[field] = column
+    return found
+
+
+def find_column(field: str, header: Sequence[str], options: ReadOptions) -> str | None:
+    """Find one field's column, however ambiguous the others' are."""
+    return _find(header, options, False, {field: _NAMES[field]}).get(field)
+
+
+def has_only_sides(header: Sequence[str], options: ReadOptions) -> bool:
+    """Return whether a table has a left and a right in place of an item."""
+    names = {field: _OF_COMPARISONS[field] for field in SIDES}
+    if not {*SIDES} <= _find(header, options, False, names).keys():
+        return False
+    return find_column("item", header, options) is None
+
+
+def columns_besides_values(header: Sequence[str], options: ReadOptions) -> list[str]:
+    """Return the columns of every field but the value, of which a table may have several."""
+    names = {field: groups for field, groups in _NAMES.items() if field != "value"}
+    return [*_find(header, options, False, names).values()]
+
+
+def missing_fields(found: Mapping[str, str], *, gold: bool, kind: str = "") -> list[str]:
+    """Return the fields that a table needs, and that have no column."""
+    _, *needed = GOLD_COLUMNS if gold else ANSWER_COLUMNS
+    has_sides = {*SIDES} <= found.keys() or (kind == "pairwise" and not gold)
+    return [field for field in (*(SIDES if has_sides else ["item"]), *needed) if field not in found]
+
+
+def locate_columns(
+    header: Sequence[str], options: ReadOptions, *, gold: bool, kind: str = ""
+) -> dict[str, str]:
+    """Call `find_columns`, and raise InputError if a required field has no column."""
+    found = find_columns(header, options, gold=gold, kind=kind)
+    if not gold:
+        check_named(header, options)
+    if missing := missing_fields(found, gold=gold, kind=kind):
+        flags = " and ".join(f"--{field}-column" for field in missing)
+        raise InputError(
+            f"no column holds the {' or the '.join(missing)} among {quoted([*header])}; "
+            f"name {'them' if missing[1:] else 'it'} with {flags}"
+            + ("" if gold else _other_layouts(missing))
+        )
+    return found
+
+
+def _other_layouts(missing: Sequence[str]) -> str:
+    if missing == ["annotator"]:
+        return ", or give a file for each annotator, or say whose this is with --answered-by"
+    if not missing[1:]:
+        return ""
+    return (
+        ", or add --wide if each annotator has a column, --raters-in-rows if each has a row, "
+        "or --no-header if the first row is data"
+    )
+
+
+def check_named(header: Sequence[str], options: ReadOptions) -> None:
+    """Raise InputError if an option names a column that the table lacks."""
+    for field, name in _named(options).items():
+        if column_key(name) not in map(column_key, header):
+            raise InputError(
+                f"--{field}-column names {quoted(name)}, but the columns are {quoted([*header])}"
+            )
+
+
+def _named(options: ReadOptions) -> dict[str, str]:
+    names = {field: getattr(options, f"{field}_column") for field in NAMED_BY_OPTIONS}
+    return {field: name for field, name in names.items() if name}
+
+
+def _truth_column(header: Sequence[str]) -> str | None:
+    """Find the column of true values. `gold` counts only beside answers; else it may be a flag."""
+    has_answers = any(_matches("annotator", _NAMES["annotator"], header))
+    return next(_matches("value", [_TRUTH + " gold" * has_answers], header), None)
+
+
+def _matches(field: str, groups: Sequence[str], header: Sequence[str]) -> Iterator[str]:
+    for group in groups:
+        names = group.split()
+        spelled = [name for name in header if column_key(name) in names]
+        with_id = [name for name in header if column_key(name) in (f"{it}id" for it in names)]
+        ids = with_id if field in ("item", "annotator") else []
+        # Beside `question_id`, `question` is its wording. Our own names always win.
+        if column := _only(field, (spelled or ids) if group == field else (ids or spelled)):
+            yield column
+
+
+def _only(field: str, columns: Sequence[str]) -> str | None:
+    """Return the one candidate column, or None. Raise InputError if there are several."""
+    if len(columns) < 2:
+        return next(iter(columns), None)
+    if len({name.strip() for name in columns}) == 1:
+        raise InputError(f"{len(columns)} columns are named {columns[0].strip()}; keep one")
+    if field not in NAMED_BY_OPTIONS and len({*map(column_key, columns)}) == 1:
+        return min(columns, key=lambda name: name != field)
+    flag = f"--{field}-column" if field in NAMED_BY_OPTIONS else "--ignore-column"
+    raise InputError(f"any of {quoted([*columns])} could hold the {field}; choose with {flag}")

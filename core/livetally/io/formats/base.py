@@ -1,0 +1,148 @@
+"""The types and header handling that the readers of all file formats share."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+from livetally.arrays.dictionary import DictionaryColumn
+from livetally.errors import InputError
+from livetally.io.batches import Batch, Place
+from livetally.io.column_names import column_key
+from livetally.io.options import Notes
+from livetally.records.fields import is_missing
+
+T = TypeVar("T")
+Row: TypeAlias = Mapping[str, Any]
+RowCells: TypeAlias = Sequence[Any] | InputError
+IsHeader: TypeAlias = Callable[[Sequence[str]], bool]
+
+TITLE_ROWS = 50  # how far down a header is looked for
+
+_ROWS_A_CHUNK, _BYTES_A_CHUNK, _ROWS_A_LOOK = 50_000, 2**23, 50
+
+
+class Contents(NamedTuple):
+    """A file's header and numbered rows. An unreadable row is an InputError; JSON has no header.
+
+    Some formats can instead give `batches` of the same rows, with only the columns that are named.
+    """
+
+    header: list[str] | None
+    rows: Iterator[tuple[Place, Any]]
+    unit: str = "line"
+    batches: Callable[[Collection[str]], Iterator[Batch]] | None = None
+    bytes_read: Callable[[], int] = int
+
+    def columns(self, names: Collection[str]) -> Iterator[Batch]:
+        """Yield the rows that are not empty as batches, which have at least these columns."""
+        if self.batches:
+            return self.batches(names)
+        rows = self.rows if self.header is None else (it for it in self.rows if it[1] != {})
+        return map(Batch.of, self.chunks(rows))
+
+    def expanded(self, records: Callable[[int, Row], Iterable[Row]]) -> Iterator[Batch]:
+        """Yield batches of the records that a function makes of each row and its number."""
+
+        def placed() -> Iterator[tuple[Place, object]]:
+            for number, (place, row) in enumerate(self.rows):
+                if not isinstance(row, dict):
+                    yield place, row
+                elif row or self.header is None:
+                    try:
+                        yield from [(place, record) for record in records(number, row)]
+                    except InputError as error:
+                        yield place, error
+
+        return map(Batch.of, self.chunks(placed()))
+
+    def chunks(self, rows: Iterator[T]) -> Iterator[list[T]]:
+        """Group what is made of the rows, by its count and by the bytes that were read for it."""
+        chunk, start = list[T](), self.bytes_read()
+        while more := [*islice(rows, _ROWS_A_LOOK)]:
+            chunk += more
+            if len(chunk) >= _ROWS_A_CHUNK or self.bytes_read() - start > _BYTES_A_CHUNK:
+                yield chunk
+                chunk, start = [], self.bytes_read()
+        if chunk:
+            yield chunk
+
+    def with_columns(self, constants: Row) -> "Contents":
+        """Add columns that have one value each. The file's own columns of those names win."""
+        added = {name: it for name, it in constants.items() if name not in (self.header or ())}
+        header = self.header and [*self.header, *added]
+        rows = ((at, added | it if it and isinstance(it, dict) else it) for at, it in self.rows)
+        own = self.batches
+
+        def batches(names: Collection[str]) -> Iterator[Batch]:
+            for batch in own([name for name in names if name not in added]) if own else ():
+                size = len(batch.places)
+                more = {name: DictionaryColumn.constant(it, size) for name, it in added.items()}
+                yield batch._replace(columns={**batch.columns, **more})
+
+        return self._replace(header=header, rows=rows, batches=own and batches)
+
+
+def unique_names(names: Iterable[object]) -> list[str]:
+    """Append spaces to repeated names, so that they differ as keys but still match as names."""
+    header: dict[str, None] = {}
+    for cell in names:
+        name = "" if cell is None else str(cell)
+        while name in header:
+            name += " "
+        header[name] = None
+    return list(header)
+
+
+def find_header(rows: Sequence[Sequence[Any]], is_header: IsHeader) -> int:
+    """Return the index of the first row with known names, or else of the first fullest row."""
+    for at, row in enumerate(rows):
+        if is_header(unique_names(row)):
+            return at
+    # A wide table's first column may have no name.
+    filled = [sum(not is_missing(cell) for cell in row[1:]) for row in rows]
+    return filled.index(max(filled))
+
+
+def note_title(rows: Iterable[Sequence[Any]], unit: str, notes: Notes) -> None:
+    """Note how many rows above the header were passed over."""
+    if count := sum(not all(map(is_missing, row)) for row in rows):
+        notes.say(f"passed over {count} {unit}{'s' * (count > 1)} above the header")
+
+
+def numbered_columns(rows: Iterable[Sequence[Any]]) -> list[str]:
+    """Name the columns of a table that has no header."""
+    return [str(number) for number in range(1, max(map(len, rows)) + 1)]
+
+
+class Header:
+    """Names the cells of the rows below it."""
+
+    def __init__(self, cells: Sequence[Any], notes: Notes, *, is_in_file: bool = True) -> None:
+        names = list(cells)
+        while len(names) > 1 and is_missing(names[-1]):
+            names.pop()
+        self.names, self._notes = unique_names(names), notes
+        self._keys = [*map(column_key, self.names)]
+        self.may_repeat = is_in_file and len(names) > 2
+
+    def row(self, cells: RowCells) -> dict[str, Any] | InputError | None:
+        """Return a dict by column name, or None for a blank line or a repeat of the header."""
+        width = len(self.names)
+        if isinstance(cells, InputError):
+            return cells
+        if len(cells) > width and not all(map(is_missing, cells[width:])):
+            return InputError(f"{len(cells)} cells, but the header has {width}")
+        if self.may_repeat and len(cells) >= width and self._is_repeat(cells):
+            self._notes.left_out["a repeat of the header"] += 1
+            return None
+        if not all(map(is_missing, cells)):
+            return dict(zip(self.names, cells, strict=False))
+        return {} if len(cells) > 1 else None  # it still counts where row numbers are the items
+
+    def above(self, rows: Iterable[tuple[int, RowCells]], unit: str) -> Contents:
+        named = ((at, row) for at, cells in rows if (row := self.row(cells)) is not None)
+        return Contents(self.names, named, unit)
+
+    def _is_repeat(self, cells: Sequence[Any]) -> bool:
+        pairs = zip(reversed(cells[: len(self._keys)]), reversed(self._keys), strict=True)
+        return all(isinstance(cell, str) and column_key(cell) == name for cell, name in pairs)

@@ -1,0 +1,78 @@
+"""CVAT's XML for images, alone or in its zip file, as a row for each image."""
+
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import IO, Any
+from xml.etree.ElementTree import Element, ParseError
+
+from defusedxml import DefusedXmlException
+from defusedxml.ElementTree import iterparse
+
+from livetally.errors import InputError, quoted
+from livetally.io.formats.base import Contents
+
+HEADER = ["cvat_image", "assignee", "is_in_project"]
+
+_MEMBER = "annotations.xml"
+_OPENING = re.compile(r"\s*<(\?xml|annotations>)")
+
+
+def is_xml(text: IO[str]) -> bool:
+    start = text.read(256)
+    text.seek(0)
+    return bool(_OPENING.match(start))
+
+
+def is_archive(file: IO[bytes]) -> bool:
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(file) as archive:
+        return _MEMBER in archive.namelist()
+    return False
+
+
+def read_archive(file: IO[bytes]) -> Contents:
+    def rows() -> Iterator[Any]:
+        try:
+            with zipfile.ZipFile(file) as archive, archive.open(_MEMBER) as member:
+                yield from read(member).rows
+        except (zipfile.BadZipFile, zlib.error, RuntimeError) as error:
+            raise InputError(f"the zip file cannot be read: {error}") from None
+
+    return Contents(HEADER, rows(), "image")
+
+
+def read(file: IO[Any]) -> Contents:
+    return Contents(HEADER, enumerate(_images(file), 1), "image")
+
+
+def _images(file: IO[Any]) -> Iterator[dict[str, Any]]:
+    tasks: dict[str | None, str] = {}  # who has each, by its id in a project's export
+    try:
+        events = iterparse(file, ("start", "end"))
+        if (root := next(events)[1]).tag != "annotations":
+            raise InputError(
+                f"of XML, only CVAT's is read, and this starts with {quoted(root.tag)}"
+            )
+        for element in (it for event, it in events if event == "end"):
+            if element.tag == "meta":
+                tasks = {it.findtext("id"): _assignee(it) for it in element.iter("task")}
+                tasks[None] = next(map(_assignee, element.iter("job")), "") or next(
+                    iter(tasks.values()), ""
+                )
+            elif element.tag == "track":
+                raise InputError("it has a video's tracks; export it as CVAT for images")
+            elif element.tag == "image":
+                task = element.get("task_id")
+                row = element, tasks.get(task), task is not None
+                yield dict(zip(HEADER, row, strict=True))
+                root.clear()
+    except (ParseError, DefusedXmlException) as error:
+        raise InputError(f"not usable XML: {error}") from None
+
+
+def _assignee(work: Element) -> str:
+    """Name who did a task or a job, or else the work itself."""
+    names = map(work.findtext, ("assignee/username", "name"))
+    return next(filter(None, names), f"{work.tag} {work.findtext('id')}")

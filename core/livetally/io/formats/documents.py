@@ -1,0 +1,129 @@
+"""JSON and JSON Lines."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, islice
+from typing import IO, Any
+
+import ijson
+import msgspec
+
+from livetally.errors import InputError
+from livetally.io.formats import coco
+from livetally.io.formats.base import Contents, Header
+from livetally.io.options import Notes
+from livetally.records.decoding import decode_json
+
+_TOP, _RUN = 2**20, 2**14
+_READ_WHOLE = 2**25  # characters; that is several times quicker than streaming
+_DEEPEST = 200
+_OPENING = re.compile(r'\s*(\{\s*("|\}|$)|\[\s*([{\[\]]|$))')
+_SPACE = re.compile(r"\s*")
+_DEPTHS = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
+
+
+def is_json(text: IO[str]) -> bool:
+    start = text.read(4096)
+    text.seek(0)
+    return bool(_OPENING.match(start))
+
+
+def read_json(text: IO[str]) -> Contents:
+    top = text.read(_TOP).lstrip().split("\n", 5)[:5]
+    text.seek(0)
+    whole = (line.startswith("{") and isinstance(decode_json(line), dict) for line in top)
+    rows: Iterator[tuple[int, Any]]
+    if top[0].startswith("{") and any(whole):
+        rows, unit = chain.from_iterable(_lines(text)), "line"
+    else:
+        rows, unit = enumerate(_records(text), 1), "record"
+    first = list(islice(rows, 2))
+    if len(first) == 1 and (contents := _unwrapped(first[0][1])):
+        return contents
+    return Contents(None, chain(first, rows), unit)
+
+
+def _lines(text: IO[str]) -> Iterator[Iterable[tuple[int, object]]]:
+    """Yield runs of numbered values. Only a run with a blank or bad line is decoded singly."""
+    start = 1
+    while lines := text.readlines(_RUN):
+        try:
+            yield enumerate([*map(msgspec.json.decode, lines)], start)
+        except (ValueError, RecursionError):
+            numbered = enumerate(lines, start)
+            yield [(at, decode_json(it.lstrip("\ufeff"))) for at, it in numbered if it.strip()]
+        start += len(lines)
+
+
+def _records(text: IO[str]) -> Iterator[Any]:
+    """Yield the members of top-level lists, and any other top-level values."""
+    start, count = text.read(_READ_WHOLE), 0
+    if len(start) == _READ_WHOLE and start.lstrip().startswith("["):
+        # ijson refuses NaN, which Python writes, and gives no line for an error.
+        with suppress(ijson.JSONError, UnicodeError, RecursionError):
+            for record in _streamed(chain([start], iter(lambda: text.read(_TOP), ""))):
+                yield record
+                count += 1
+            return
+    text.seek(0)
+    yield from islice(_decoded(text.read()), count, None)
+
+
+def _streamed(chunks: Iterator[str]) -> Iterator[Any]:
+    """Yield a list's members. `ijson.items` would take memory as the square of the depth."""
+    pieces = (it[at : at + _TOP].encode() for it in chunks for at in range(0, len(it), _TOP))
+    depth, builder = 0, ijson.ObjectBuilder()
+    for event, value in ijson.basic_parse(ijson.from_iter(pieces), use_float=True):
+        before, depth = depth, depth + _DEPTHS.get(event, 0)
+        if depth > _DEEPEST:
+            raise RecursionError
+        if before and depth:
+            builder.event(event, value)
+            if depth == 1:
+                yield builder.value
+                builder = ijson.ObjectBuilder()
+
+
+def _decoded(text: str) -> Iterator[Any]:
+    decode, at = json.JSONDecoder().raw_decode, 0
+    while (space := _SPACE.match(text, at)) and space.end() < len(text):
+        try:
+            value, at = decode(text, space.end())
+        except json.JSONDecodeError as error:
+            place = f"line {error.lineno}, column {error.colno}"
+            raise InputError(f"{place}: not valid JSON: {error.msg}") from None
+        except (RecursionError, ValueError):
+            raise InputError(
+                "not usable JSON: it nests too deeply or holds a huge number"
+            ) from None
+        yield from value if isinstance(value, list) else [value]
+
+
+def _unwrapped(value: Any) -> Contents | None:
+    """Extract the rows from a lone JSON object that wraps them. Return None for a record."""
+    if not isinstance(value, dict) or not value:
+        return None
+    parts = list(value.values())
+    if coco.is_coco(value):
+        return Contents(None, enumerate(coco.records(value), 1), "image")
+    if _is_list_of(value.get("columns"), str) and _is_list_of(value.get("data"), list):
+        return Header(value["columns"], Notes()).above(enumerate(value["data"], 1), "row")
+    if len(parts) > 1 and _is_list_of(parts, list) and len({*map(len, parts)}) == 1:
+        return Header([*value], Notes()).above(enumerate(zip(*parts, strict=True), 1), "row")
+    if (
+        len(parts) > 1
+        and _is_list_of(parts, dict)
+        and all(it.keys() == parts[0].keys() for it in parts)
+    ):
+        by_key = ([part[key] for part in parts] for key in parts[0])  # as pandas writes it
+        return Header([*value], Notes()).above(enumerate(by_key, 1), "row")
+    lists = [part for part in parts if part and _is_list_of(part, dict)]
+    if len(lists) == 1 and not {"item", "id", "_task_hash", "datasetObjectId"} & value.keys():
+        return Contents(None, enumerate(lists[0], 1), "record")
+    return None
+
+
+def _is_list_of(value: object, sort: type) -> bool:
+    return isinstance(value, list) and all(isinstance(part, sort) for part in value)

@@ -1,0 +1,31 @@
+"""Tells a file of known values from a file of answers."""
+
+from collections.abc import Collection, Iterable, Iterator
+
+from livetally.errors import quoted
+from livetally.io.batches import Batch
+from livetally.records.fields import is_missing
+
+
+def items_in_conflict(as_gold: Iterable[Batch]) -> set[str]:
+    first: dict[str, str] = {}
+    return {item for item, _, value in _values(as_gold) if first.setdefault(item, value) != value}
+
+
+def disagreement(as_answers: Iterable[Batch], items: Collection[str]) -> str | None:
+    """Say which two annotators are the first to disagree on any of these items."""
+    first: dict[str, tuple[object, str]] = {}
+    for item, annotator, value in _values(as_answers):
+        if item in items and not is_missing(annotator):
+            other, theirs = first.setdefault(item, (annotator, value))
+            if annotator != other and value != theirs:
+                return f"{quoted(other)} and {quoted(annotator)} disagree on {quoted(item)}"
+    return None
+
+
+def _values(batches: Iterable[Batch]) -> Iterator[tuple[str, object, str]]:
+    for batch in batches:
+        for _, row in batch.rows():
+            if isinstance(row, dict) and not is_missing(row.get("value")):
+                item = row.get("item", (row.get("left"), row.get("right")))
+                yield str(item), row.get("annotator"), str(row["value"]).strip().casefold()

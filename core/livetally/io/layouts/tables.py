@@ -1,0 +1,133 @@
+"""Tables with a row for each answer."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, Protocol
+
+from livetally.errors import InputError, quoted
+from livetally.io.batches import Batch
+from livetally.io.column_names import (
+    NAMED_BY_OPTIONS,
+    check_named,
+    column_key,
+    find_columns,
+    locate_columns,
+)
+from livetally.io.formats.base import Contents, Row
+from livetally.io.options import Notes, ReadOptions
+from livetally.io.tasks import Task
+from livetally.memo import Memo
+from livetally.records import OPTIONS
+from livetally.records.fields import is_missing
+
+
+class Layout(Protocol):
+    """How a file's rows hold its records."""
+
+    def batches(self, contents: Contents) -> Iterator[Batch]:
+        """Yield the records, unparsed, in columns that are named as their fields."""
+
+    def tasks(self, number: int, row: Row) -> Iterator[tuple[object, Task]]:
+        """Yield the items that a row describes."""
+
+
+class LongTable:
+    """A table whose header names the columns."""
+
+    def __init__(
+        self, header: Sequence[str], options: ReadOptions, notes: Notes, *, gold: bool, kind: str
+    ) -> None:
+        self._options, self._notes, self._gold, self._kind = options, notes, gold, kind
+        self.columns = self._locate(header)
+        notes.used |= {f"{field}_column" for field in self.columns}
+
+    def batches(self, contents: Contents) -> Iterator[Batch]:
+        if self._kind == "choice" and not self._gold:
+            return self._with_registrations(contents)
+        return self._batches(contents)
+
+    def tasks(self, number: int, row: Row) -> Iterator[tuple[object, Task]]:
+        if "item" in self.columns and "metadata" not in self.columns:
+            own = {self.columns.get("value"), *self._options.ignore_column}
+            yield (
+                row.get(self.columns["item"]),
+                Task.of_row({k: row[k] for k in row if k not in own}),
+            )
+
+    def _locate(self, header: Sequence[str]) -> dict[str, str]:
+        found = locate_columns(header, self._options, gold=self._gold, kind=self._kind)
+        _note_columns(found, self._notes)
+        return found
+
+    def _batches(self, contents: Contents) -> Iterator[Batch]:
+        return (it.renamed(self.columns) for it in contents.columns({*self.columns.values()}))
+
+    def _with_registrations(self, contents: Contents) -> Iterator[Batch]:
+        """Turn the options that a quiz's export repeats beside each answer into registrations."""
+        listed: dict[str, str] = {}
+
+        def records(number: int, record: Row) -> Iterator[Row]:
+            item, options = record.get("item"), record.get(OPTIONS)
+            is_answer = not is_missing(record.get("value"))
+            if is_answer and not is_missing(options) and listed.get(str(item)) != str(options):
+                listed[str(item)] = str(options)
+                yield {"item": item, OPTIONS: options}
+            yield record
+
+        rows = (row for batch in self._batches(contents) for row in batch.rows())
+        return contents._replace(rows=rows).expanded(records)
+
+
+class JsonObjects(LongTable):
+    """JSON objects, which need not all have the same keys. Our own keys are all kept."""
+
+    def _locate(self, header: Sequence[str]) -> dict[str, str]:
+        self._located = Memo(self._locate_keys).__getitem__
+        if header and not {"item", "retract"} & {*header}:
+            locate_columns(header, self._options, gold=self._gold, kind=self._kind)
+        elif header and not self._gold:
+            check_named(header, self._options)
+        with suppress(InputError):  # the keys that clash may never be in one object
+            return self._located(tuple(header))
+        return {}
+
+    def _locate_keys(self, keys: tuple[str, ...]) -> dict[str, str]:
+        found = find_columns(keys, self._options, gold=self._gold, kind=self._kind)
+        if found.get("item") == "id" and "retract" in found and "annotator" not in found:
+            found["id"] = found.pop("item")
+        _note_columns(found, self._notes)
+        return found | {key: key for key in ("gold", "delete") if key in keys}
+
+    def _batches(self, contents: Contents) -> Iterator[Batch]:
+        for chunk in contents.chunks(contents.rows):
+            key_sets = {tuple(row) for _, row in chunk if isinstance(row, dict)}
+            if (columns := self._shared_columns(key_sets)) is not None:
+                yield Batch.of(chunk).renamed(columns)
+            else:
+                yield from contents._replace(rows=iter(chunk)).expanded(self._records)
+
+    def _shared_columns(self, key_sets: set[tuple[str, ...]]) -> dict[str, str] | None:
+        """Return the one mapping of fields to keys that suits all these objects, if any does."""
+        try:
+            each = {keys: self._located(keys) for keys in key_sets}
+        except InputError:
+            return None
+        shared = {field: key for own in each.values() for field, key in own.items()}
+        is_shared = all(
+            own == {field: key for field, key in shared.items() if key in keys}
+            for keys, own in each.items()
+        )
+        return shared if is_shared else None
+
+    def _records(self, number: int, row: Row) -> Iterator[dict[str, Any]]:
+        yield {field: row[key] for field, key in self._located(tuple(row)).items()}
+
+
+def _note_columns(columns: Mapping[str, str], notes: Notes) -> None:
+    renamed = [
+        f"{field} in {quoted(columns[field].strip())}"
+        for field in NAMED_BY_OPTIONS
+        if field in columns and column_key(columns[field]) != field
+    ]
+    if renamed:
+        notes.say(f"columns: {', '.join(renamed)}")

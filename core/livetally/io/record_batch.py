@@ -1,0 +1,119 @@
+"""Records as columns, so that a cell is parsed once however many rows have it."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from livetally.arrays import Ints
+from livetally.arrays.dictionary import DictionaryColumn
+from livetally.errors import InputError
+from livetally.io.batches import Batch, Column
+from livetally.io.cells.confidences import confidence_in
+from livetally.io.cells.times import NO_TIME, parse_times
+from livetally.io.cells.values import CellParser
+from livetally.records import OPTIONS
+from livetally.records.fields import is_missing
+from livetally.records.pairs import SIDES
+from livetally.records.yes_no import truth_of
+
+_ID_FIELDS = ("item", "annotator", "id", *SIDES)
+_HOUR = re.compile(r"\s*\d\d?:\d\d")
+_SPREADSHEET_INTEGERS = 2**53
+
+
+class RecordBatch(NamedTuple):
+    """Records whose cells are parsed, but not yet checked against a kind."""
+
+    fields: Batch  # dictionary-encoded
+    times: Ints | None
+
+    @classmethod
+    def parse(
+        cls,
+        raw: Batch,
+        cells: CellParser | None,
+        parse_time: Callable[[Any], int],
+        in_percent: Callable[[], bool],
+    ) -> "RecordBatch":
+        """Parse columns that are named as fields. A data frame's need no `cells`.
+
+        `in_percent` says whether the whole table's confidences are percentages.
+        """
+        names = (name for name in raw.columns if name not in ("time", "date"))
+        fields = {name: raw.encoded(name, is_id=name in _ID_FIELDS) for name in names}
+        for name in _ID_FIELDS:
+            if name in fields and float in {*map(type, fields[name].distinct)}:
+                fields[name] = fields[name].map(as_id)
+        if "is_gold" in fields:
+            fields["gold"] = fields.pop("is_gold").combine(raw.encoded("annotator"), _is_gold)
+        if "confidence" in fields:
+            parse = partial(confidence_in, is_percentage=in_percent())
+            fields["confidence"] = fields["confidence"].map(parse)
+        if cells:
+            fields |= _parsed_cells(fields, cells)
+        times, faults = None, dict[int, InputError]()
+        if (column := _time_column(raw)) is not None:
+            times, faults = parse_times(column, parse_time)
+        for field in reversed(fields.values()):
+            if any(issubclass(it, InputError) for it in {*map(type, field.distinct)}):
+                bad = np.flatnonzero(field.test(lambda it: isinstance(it, InputError)))
+                faults |= zip(bad.tolist(), field.take(bad), strict=True)
+        return cls(Batch(fields, raw.places, faults | dict(raw.faults)), times)
+
+    def as_gold(self) -> "RecordBatch":
+        """Make gold of a gold or truth file's rows. Their `id` is not an annotation's."""
+        columns = {k: it for k, it in self.fields.columns.items() if k not in ("annotator", "id")}
+        columns["gold"] = DictionaryColumn.constant(True, len(self.fields.places))
+        return self._replace(fields=self.fields._replace(columns=columns))
+
+    def take(self, rows: Ints) -> "RecordBatch":
+        return RecordBatch(self.fields.take(rows), None if self.times is None else self.times[rows])
+
+    def records(self) -> Iterator[tuple[Any, Any]]:
+        """Yield each record with its place. An unreadable one is an InputError."""
+        columns = {**self.fields.columns}
+        if self.times is not None:
+            spelled = np.datetime_as_string(self.times.astype("datetime64[us]"), timezone="UTC")
+            columns["time"] = np.where(self.times == NO_TIME, "", spelled).tolist()
+        return self.fields._replace(columns=columns).rows()
+
+
+def as_id(cell: object) -> object:
+    """Undo what one missing cell does to a pandas column of integer ids."""
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) < _SPREADSHEET_INTEGERS:
+        return int(cell)
+    return cell
+
+
+def _is_gold(flag: object, annotator: object) -> bool | None:
+    return truth_of(flag) if is_missing(annotator) else None
+
+
+def _parsed_cells(
+    fields: dict[str, DictionaryColumn], cells: CellParser
+) -> dict[str, DictionaryColumn]:
+    def value(cell: object, left: object = None) -> object:
+        try:
+            return cells.value(cell, is_comparison=not is_missing(left))
+        except InputError as error:
+            return error
+
+    parsers: dict[str, Callable[[Any], object]] = {"value": value, OPTIONS: cells.options}
+    if {"value", "left"} <= fields.keys():
+        return {"value": fields["value"].combine(fields["left"], value)}
+    return {name: fields[name].map(parse) for name, parse in parsers.items() if name in fields}
+
+
+def _time_column(raw: Batch) -> Column | None:
+    if {"time", "date"} <= raw.columns.keys():
+        return raw.encoded("date").combine(raw.encoded("time"), _with_day)
+    return raw.columns.get("time", raw.columns.get("date"))
+
+
+def _with_day(day: object, time: object) -> object:
+    if not is_missing(day) and _HOUR.match(str(time)):
+        return f"{str(day).removesuffix(' 00:00:00')} {time}"
+    return time
