@@ -3,8 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from livetally.io import batches
-from livetally.io import formats
+from livetally.io import batches, formats
 
 CASES = {path.name[:2]: path for path in (Path(__file__).parent.parent / "cases").iterdir()}
 

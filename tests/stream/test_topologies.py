@@ -148,8 +148,8 @@ def test_cluster(nodes, tmp_path):
 
 
 def test_the_documented_user_may_run_every_command_in_the_source(redis_url):
-    folders = ("store", "worker", "resync", "queries", "publish")
-    files = (file for it in folders for file in (SOURCE / it).iterdir() if file.is_file())
+    folders, suffixes = ("store", "worker", "resync", "queries", "publish"), (".py", ".lua")
+    files = (file for it in folders for file in (SOURCE / it).rglob("*") if file.suffix in suffixes)
     text = "".join(file.read_text() for file in files)
     words = re.findall(r"""["']([A-Z]+)["']|redis\.(\w+)\(""", text)
     with redis.from_url(redis_url) as server:

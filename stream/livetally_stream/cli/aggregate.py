@@ -55,7 +55,7 @@ from livetally_stream.cli.terminal import (
     warn_if_no_gold,
 )
 from livetally_stream.errors import UnavailableError
-from livetally_stream.log import open_executor
+from livetally_stream.runtime.executors import open_executor
 from livetally_stream.runtime.tuning import tune_process
 
 _ATTEMPTS_ON_DASK = 3

@@ -1,9 +1,5 @@
-"""All that knows a server. A server's library is imported only if it is used."""
+"""The log, on Kafka or on SQLite. Kafka's client is imported only if it is used."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
-
-from livetally.mapreduce.parts import Executor, InProcess
 from livetally_stream.config import Config
 from livetally_stream.log.base import Log
 
@@ -17,14 +13,3 @@ def open_log(config: Config) -> Log:
     from livetally_stream.log.sqlite.log import SqliteLog
 
     return SqliteLog(config.log_file)
-
-
-def open_executor(
-    dask: str | None, check: Callable[[], object] = lambda: None
-) -> AbstractContextManager[Executor]:
-    """Open Dask at this address, or else this process. `check` may raise to end a wait for Dask."""
-    if dask:
-        from livetally_stream.runtime.dask import dask_executor
-
-        return dask_executor(dask, check)
-    return nullcontext(InProcess())

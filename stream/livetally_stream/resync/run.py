@@ -11,9 +11,9 @@ import msgspec
 
 from livetally.engine.batch.fit import Fit
 from livetally_stream.errors import FencedError
-from livetally_stream.log import open_executor
 from livetally_stream.resync.handover import Delivery, Handover
 from livetally_stream.resync.parts import StoredPart, load_parts, post_results
+from livetally_stream.runtime.executors import open_executor
 from livetally_stream.service import OpenProject, Service
 from livetally_stream.store.failures import recording_failure
 from livetally_stream.store.queues.inbox import RESULTS, REVIEWS, SHARES

@@ -1,1 +1,1 @@
-"""Running and repairing a deployment."""
+"""Starts, supervises and repairs a deployment's processes."""

@@ -1,1 +1,1 @@
-"""Redis: the record of estimates and weights. docs/architecture.md lists what each key holds."""
+"""The store: all that reads or writes Redis. docs/architecture.md lists what each key holds."""

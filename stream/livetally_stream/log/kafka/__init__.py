@@ -1,1 +1,1 @@
-"""The log and the workers' feed on Kafka."""
+"""The log on Kafka, and the Faust app that delivers it to a worker."""

@@ -1,1 +1,1 @@
-"""The log and the worker's feed on SQLite, for embedded mode."""
+"""The log on SQLite, for embedded mode."""

@@ -1,0 +1,17 @@
+"""Chooses where a batch runs. Dask is imported only if it is used."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+
+from livetally.mapreduce.parts import Executor, InProcess
+
+
+def open_executor(
+    dask: str | None, check: Callable[[], object] = lambda: None
+) -> AbstractContextManager[Executor]:
+    """Open Dask at this address, or else this process. `check` may raise to end a wait for Dask."""
+    if dask:
+        from livetally_stream.runtime.dask import dask_executor
+
+        return dask_executor(dask, check)
+    return nullcontext(InProcess())
