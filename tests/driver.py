@@ -2,7 +2,9 @@
 
 import json
 import uuid
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+
+import pytest
 
 from livetally.settings import Settings
 from livetally_stream.errors import FencedError
@@ -12,7 +14,7 @@ from livetally_stream.log.base import NewMessage
 from livetally_stream.resync.run import resync
 from livetally_stream.roles.maintenance import verify
 from livetally_stream.worker.direct import DirectCounter
-from livetally_stream.worker.processor import Processor
+from livetally_stream.worker.owner import Owner
 
 
 class Driver:
@@ -74,21 +76,43 @@ class Driver:
         return [state for names in store.ids() for state in store.states(names) if state["n"]]
 
 
-class Owner:
+class SteppedOwner:
     """What a worker does with some partitions, one message from each at a time."""
 
-    def __init__(self, driver, *partitions):
-        self.driver, self.partitions, self.processor = driver, partitions, None
+    def __init__(self, driver, *partitions, rests=False):
+        self.driver, self.partitions, self.rests, self.owner = driver, partitions, rests, None
 
     def step(self):
-        driver, processor, self.processor = self.driver, self.processor, None
+        driver, owner, self.owner = self.driver, self.owner, None
         with suppress(FencedError):
-            processor = processor or Processor(driver.service, driver.name, self.partitions)
-            processor.refresh()
+            owner = owner or Owner(driver.service, driver.name, self.partitions, rests=self.rests)
+            owner.refresh()
             ends, slices = driver.service.log.ends(driver.topic), []
-            for partition, start in processor.positions.items():
-                if start < ends[partition] and processor.wants_messages:
+            for partition, start in owner.positions.items():
+                if start < ends[partition] and owner.wants_messages:
                     read = driver.service.log.read(driver.topic, partition, start)
                     slices.append(read._replace(end=start + 1, messages=read.messages[:1]))
-            processor.step(slices)
-            self.processor = processor
+            owner.step(slices)
+            self.owner = owner
+
+
+@contextmanager
+def crashing(connection, crashes):
+    """Ask `crashes` before and after each commit script whether its sender dies there."""
+    run_each = connection.run_each
+
+    def run_or_crash(script, calls):
+        if script != "commit":
+            return run_each(script, calls)
+        replies = []
+        for call in calls:
+            if crashes():
+                raise FencedError
+            replies += run_each(script, [call])
+        if crashes():
+            raise FencedError
+        return replies
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(connection, "run_each", run_or_crash)
+        yield

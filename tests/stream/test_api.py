@@ -184,7 +184,7 @@ def test_a_subscriber_can_resume_after_any_event(http):
     events = read(9)
     assert [kind for _, kind, _ in events] == [
         *("ready", "estimate", "estimate", "estimate", "annotator"),
-        *("estimate", "annotator", "annotator", "rejected"),
+        *("estimate", "rejected", "annotator", "annotator"),
     ]
     for place, (cursor, _, _) in enumerate(events):
         assert read(9 - place, **{"Last-Event-ID": cursor})[1:] == events[place + 1 :]

@@ -24,7 +24,7 @@ from scripts.local_kafka import broker
 from scripts.local_redis import redis_cluster
 from scripts.local_service import eventually, http_role
 from scripts.ports import free_port
-from tests.driver import Driver, Owner
+from tests.driver import Driver, SteppedOwner
 from tests.games import ask, say
 from tests.load import PETS, Load
 from tests.records import answer, assert_same_results
@@ -63,7 +63,9 @@ def service(kafka, shards):
 
 def key_of(project, holding):
     """Return a key on the shard with the shared keys, or on one with some of the items."""
-    return (ProjectKeys.of(project) if holding == "shared" else PartitionKeys.of(project, 1)).meta
+    return (
+        ProjectKeys.of(project) if holding == "shared" else PartitionKeys.of(project, 1)
+    ).checkpoint
 
 
 def assert_exact(driver, records=CROWD):
@@ -81,7 +83,7 @@ class TestByHand:
 
     def test_a_game_is_played_across_the_shards(self, driver):
         driver.declare(settle={"confidence": 0.6})
-        webhook = new_webhook("http://127.0.0.1:9", ("settled",), driver.open().meta.epoch)
+        webhook = new_webhook("http://127.0.0.1:9", ("settled",), driver.open().checkpoint.epoch)
         driver.service.projects.add_webhook(driver.name, webhook)  # which nothing sends to
         driver.send([{"item": n, "metadata": {"priority": n}} for n in range(20)])
         for player in "pq":
@@ -109,7 +111,7 @@ class TestByHand:
         epoch = driver.status()["epoch"]
         getattr(shards, loss)(shard)
         assert codes() == {503}
-        Owner(driver, 0, 1).step()
+        SteppedOwner(driver, 0, 1).step()
         assert (codes(), driver.status()["exact"]) == ({503}, False)
         driver.catch_up()
         assert codes() == {200}
@@ -171,8 +173,10 @@ class TestByHand:
 
     def test_what_an_earlier_instance_left_is_not_listed(self, driver, api, shards):
         keys = PartitionKeys.of(driver.name, 1)
-        shards.holding(keys.meta).hset(keys.meta, mapping={"instance": "earlier", "commits": 1})
-        shards.holding(keys.meta).zadd(keys.by_confidence, {"gone": 0})
+        shards.holding(keys.checkpoint).hset(
+            keys.checkpoint, mapping={"instance": "earlier", "commits": 1}
+        )
+        shards.holding(keys.checkpoint).zadd(keys.by_confidence, {"gone": 0})
         assert driver.status()["items"] == 0
 
     def test_a_snapshot_and_a_wait_hold_until_the_replay_ends(
@@ -190,7 +194,7 @@ class TestByHand:
         ):
             record = answer(item, "new", "cat")
             posted = threads.submit(api.post, f"{path}/annotations?wait=true", json=record)
-            owner = Owner(driver, 0)
+            owner = SteppedOwner(driver, 0)
             eventually(lambda: owner.step() or posted.done(), "the request's answer")
             assert posted.result().status_code == 202
             driver.catch_up()
@@ -201,13 +205,13 @@ class TestByHand:
     def test_a_replay_ends_though_edits_are_always_on_their_way(self, driver):
         driver.send(CROWD)
         driver.store.wipe()
-        first, second = Owner(driver, 0, 1), Owner(driver, 2, 3)
+        first, second = SteppedOwner(driver, 0, 1), SteppedOwner(driver, 2, 3)
         for _ in range(3):
             driver.append(CROWD)
             second.step()
             first.step()
         assert driver.status()["lag"]
-        assert not is_replaying(driver.open().meta)
+        assert not is_replaying(driver.open().checkpoint)
 
     @pytest.mark.parametrize("holding", ["shared", "items"])
     def test_verify_and_rebuild_outlast_a_loss(self, driver, shards, monkeypatch, holding):
@@ -229,7 +233,7 @@ class TestByHand:
         assert_exact(driver)
 
     def test_a_shard_that_lacks_a_script_fences_no_one_out(self, driver, shards):
-        owner = Owner(driver, *range(PARTITIONS))
+        owner = SteppedOwner(driver, *range(PARTITIONS))
         owner.step()
         driver.append(CROWD[:100])
         owner.step()
@@ -254,7 +258,7 @@ class TestByHand:
         assert driver.status()["epoch"] == epoch
 
     def test_a_cursor_follows_the_outbox_to_another_shard(self, driver, shards):
-        outbox, head = OutboxReader(driver.service.connection), driver.open().meta.outbox_head
+        outbox, head = OutboxReader(driver.service.connection), driver.open().checkpoint.outbox_head
         with ThreadPoolExecutor() as threads:
             blocked = threads.submit(outbox.following, driver.name, head)
             with shards.moving(driver.store.keys.outbox):
@@ -281,8 +285,13 @@ class TestWithRolesRunning:
             shards.flush(shards.holding(key_of(pets, holding)))
 
             def healed(epoch=epoch):
-                meta = service.store(pets).meta()
-                return meta.epoch > epoch and meta.last_resync and meta.is_synced and meta.epoch
+                checkpoint = service.store(pets).checkpoint()
+                return (
+                    checkpoint.epoch > epoch
+                    and checkpoint.last_resync
+                    and checkpoint.is_synced
+                    and checkpoint.epoch
+                )
 
             epoch = eventually(healed, "the project to heal")
         assert_same_results(client.items(pets), aggregate(CROWD), tolerance=0)
@@ -298,12 +307,12 @@ class TestWithRolesRunning:
 
     def test_slots_move_under_load(self, client, pets, shards, service):
         shared, homes = ProjectKeys.of(pets), [PartitionKeys.of(pets, at) for at in (0, 1)]
-        keys = [homes[0].items, homes[1].meta, shared.outbox, shared.meta]
-        instance = service.open(pets).meta.instance
+        keys = [homes[0].items, homes[1].checkpoint, shared.outbox, shared.checkpoint]
+        instance = service.open(pets).checkpoint.instance
         with Load(client, pets).running() as load:
             for key in (*keys, service.connection.channel):
                 sent = len(load.sent)
                 with shards.moving(key):
                     eventually(lambda sent=sent: len(load.sent) > sent + 50, "more answers")
                 load.wait_for_progress()
-        assert service.open(pets).meta.instance == instance  # so nothing was replayed
+        assert service.open(pets).checkpoint.instance == instance  # so nothing was replayed

@@ -8,7 +8,7 @@ from livetally_stream.errors import BusyError
 from livetally_stream.ingest.submit import submit
 from livetally_stream.resync import run
 from livetally_stream.roles.maintenance import rebuild
-from livetally_stream.worker import processor, splitting
+from livetally_stream.worker import resync_results, splitting
 from scripts.local_service import eventually
 from tests.records import answer, gold, retraction
 
@@ -38,7 +38,7 @@ def test_a_full_item_takes_revisions_but_no_newcomers(driver):
     assert driver.verify() == []
     assert driver.send([DELETION, answer("i", "new", "dog")]).rejected == []
     assert counts(driver) == [1, 2]
-    assert not driver.open().meta.crowded_items
+    assert not driver.open().checkpoint.crowded
 
 
 def test_an_item_of_large_answers_can_shrink_but_not_grow(driver):
@@ -94,7 +94,7 @@ def test_a_flood_of_one_item_has_to_wait_for_the_workers(driver):
     ("module", "step", "task"),
     [
         (splitting, "apply_edits", "counting"),
-        (processor, "apply_results", "applying a resync"),
+        (resync_results, "apply_results", "applying a resync"),
         (run, "Fit", "the resync"),
     ],
 )

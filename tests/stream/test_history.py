@@ -28,7 +28,7 @@ def record(driver, now=None):
 
 
 def test_its_space_is_bounded_and_a_step_keeps_its_highest_lag(driver):
-    history, instance = History(driver.create().store), driver.open().meta.instance
+    history, instance = History(driver.create().store), driver.open().checkpoint.instance
     for step in range(400):
         history.add(sample(step * 21_600, lag=9), instance)
         history.add(sample(step * 21_600 + 1, answers=step), instance)
@@ -51,7 +51,7 @@ def test_it_outlasts_a_rebuild_but_not_its_project(api, driver):
     assert figures == [2, 1, 2, 1, 1]
     marks = [(it["type"], it["subject"]) for it in found["marks"]]
     assert marks == [("ban", "q"), ("settings", "method")]
-    instance = driver.open().meta.instance
+    instance = driver.open().checkpoint.instance
     driver.service.delete(driver.name)
     History(driver.store).add(sample(time.time()), instance)
     assert not driver.service.connection.redis.exists(*history_keys(driver.name).values())

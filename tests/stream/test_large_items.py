@@ -3,22 +3,21 @@
 import json
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
-from itertools import count, takewhile
+from itertools import chain, count, islice, repeat, takewhile
 
 import pytest
 
 from livetally import aggregate
 from livetally_stream import Client, limits
-from livetally_stream.errors import UnavailableError
 from livetally_stream.resync import handover
 from livetally_stream.store.keys import PartitionKeys
 from livetally_stream.store.queues import outbox
 from livetally_stream.store.server import chunks as records
 from livetally_stream.store.server import topology
-from livetally_stream.store.writer import ProjectWriter
-from livetally_stream.worker import processor, splitting
+from livetally_stream.worker import resync_results, splitting
 from livetally_stream.worker.cache import ItemCache
 from livetally_stream.worker.updates import Updates
+from tests.driver import crashing
 from tests.records import answer, assert_same_results
 
 NAMES = [f"item-{number:02}" for number in range(12)]
@@ -33,7 +32,7 @@ SECOND = [answer(name, "y", "cat") for name in NAMES]
 @pytest.fixture(autouse=True)
 def small_bounds(monkeypatch):
     monkeypatch.setattr(records, "CHUNK_BYTES", MOST_BYTES)
-    for module in (splitting, processor):
+    for module in (splitting, resync_results):
         monkeypatch.setattr(module, "STEP_BYTES", MOST_BYTES)
     monkeypatch.setattr(limits, "PAGE_BYTES", MOST_BYTES - ITEM_BYTES)
 
@@ -72,9 +71,9 @@ def steps(monkeypatch):
     """Lists the bytes of the items that each of a worker's steps writes."""
     sizes, commit = [], Updates.commit
 
-    def measured(self, update, shared):
+    def measured(self, update, *more):
         sizes.append(sum(len(it) for change in update.changes.values() for it in change.records))
-        commit(self, update, shared)
+        commit(self, update, *more)
 
     monkeypatch.setattr(Updates, "commit", measured)
     return sizes
@@ -157,29 +156,19 @@ def test_a_message_and_a_resync_go_in_bounded_steps(driver, path, steps, monkeyp
     assert driver.verify() == []
 
 
-def test_a_split_message_counts_once_wherever_its_worker_dies(driver, monkeypatch):
-    commit_shared = ProjectWriter.commit_shared
+@pytest.mark.parametrize("can_span_slots", [True, False], ids=["one phase", "two phases"])
+def test_a_split_message_counts_once_wherever_its_worker_dies(driver, monkeypatch, can_span_slots):
+    connection = driver.service.connection
+    monkeypatch.setattr(connection, "can_span_slots", can_span_slots)
     for survived in count():
         register(driver.create())
         driver.send(FIRST)
         driver.append([*SECOND, {"item": "bad"}])
-        calls = count()
-
-        def dying(*arguments, calls=calls, survived=survived):
-            if (number := next(calls)) == survived // 2 and not survived % 2:
-                raise UnavailableError("before the commit")
-            commit_shared(*arguments)
-            if number == survived // 2:
-                raise UnavailableError("after the commit")
-
-        with monkeypatch.context() as patch:
-            patch.setattr(ProjectWriter, "commit_shared", dying)
-            try:
-                driver.catch_up()
-                break
-            except UnavailableError:
-                pass
-        driver.use(driver.name).catch_up()
+        crashes = chain([False] * survived, [True], repeat(False))
+        with crashing(connection, crashes.__next__):
+            driver.catch_up()
+        if any(islice(crashes, survived + 1)):  # it got through before the crash was due
+            break
         counts = [driver.status()[it] for it in ("annotations", "processed", "rejected")]
         assert counts == [24, 36, 1]
         assert [it["n"] for it in driver.annotators()] == [12, 12]
@@ -204,10 +193,10 @@ def test_the_cache_counts_the_bytes_that_it_takes(service, name):
 def test_the_outbox_has_no_entry_much_larger_than_an_event(driver, monkeypatch):
     monkeypatch.setattr(splitting, "STEP_BYTES", 2**20)
     monkeypatch.setattr(outbox, "_ENTRY_BYTES", ITEM_BYTES + 1000)
-    cursor = driver.create().open().meta.outbox_head
+    cursor = driver.create().open().checkpoint.outbox_head
     register(driver)
     reader, groups = outbox.OutboxReader(driver.service.connection), []
-    while cursor != driver.open().meta.outbox_head:
+    while cursor != driver.open().checkpoint.outbox_head:
         entries = reader.following(driver.name, cursor)
         groups += (group for entry in entries for group in entry.events)
         cursor = entries[-1].id

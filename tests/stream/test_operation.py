@@ -237,7 +237,9 @@ def test_a_process_that_missed_a_deletion_does_not_revive_the_project(driver, se
     service.delete(driver.name)
     with pytest.raises(NotFoundError):
         stale.open(driver.name)
-    assert service.connection.redis.keys(f"*{driver.name}*") == [driver.store.keys.meta.encode()]
+    assert service.connection.redis.keys(f"*{driver.name}*") == [
+        driver.store.keys.checkpoint.encode()
+    ]
     assert not any(
         b"secret" in row[0] for row in service.log._db.execute("SELECT body FROM messages")
     )
@@ -246,7 +248,7 @@ def test_a_process_that_missed_a_deletion_does_not_revive_the_project(driver, se
     driver.send([answer("j", "p", 1)])
     rebuild(service, driver.name)
     assert (names(driver.items()), driver.verify()) == (["j"], [])
-    assert Projects(service.log).get(driver.name).revision == driver.open().meta.revision
+    assert Projects(service.log).get(driver.name).revision == driver.open().checkpoint.revision
 
 
 def test_an_unbanned_annotator_who_repeats_an_answer_before_the_resync_is_counted(driver):
@@ -263,7 +265,7 @@ def test_redis_in_an_older_format_is_rebuilt_from_the_log(driver):
     driver.create().send([answer("i", "p", "cat")])
     redis, keys = driver.service.connection.redis, driver.store.keys
     redis.hset(driver.open().items.keys[0].items, "i", b"no longer readable")
-    redis.hset(keys.meta, "format", 1)
+    redis.hset(keys.checkpoint, "format", 1)
     driver.catch_up()
     assert (names(driver.items()), driver.verify()) == (["i"], [])
 

@@ -8,7 +8,7 @@ from livetally import Tally, aggregate
 from livetally_stream.resync.run import resync
 from livetally_stream.roles.maintenance import rebuild
 from livetally_stream.store.keys import PartitionKeys
-from tests.driver import Owner
+from tests.driver import SteppedOwner
 from tests.records import answer, assert_same_results, gold, retraction
 
 TOMORROW = time.time() + 86_400
@@ -102,9 +102,9 @@ def test_a_resync_finishes_through_bans_and_only_the_last_is_exact(driver):
 
 
 def test_a_ban_holds_for_the_next_answer_though_its_notice_was_lost(driver):
-    owner = Owner(driver.create(), 0)
+    owner = SteppedOwner(driver.create(), 0)
     owner.step()
     driver.ban("p")
     driver.append([answer("i", "p", "cat"), answer("i", "q", "dog")])
-    owner.processor.step([driver.service.log.read(driver.topic, 0, 0)])
+    owner.owner.step([driver.service.log.read(driver.topic, 0, 0)])
     assert [(state["estimate"], state["n"]) for state in driver.items()] == [("dog", 1)]

@@ -285,7 +285,7 @@ def test_a_full_redis_hands_out_items_and_takes_bans_and_settings(tmp_path):
         redis.config_set("maxmemory", 1)
         assert http.get("next", params={"annotator": "q"}).json()["items"][0]["item"] == "i"
         assert http.put("bans/p").status_code == 204
-        assert is_due(driver.open().meta, timer_expired=False)
+        assert is_due(driver.open().checkpoint, timer_expired=False)
         settings = {"kind": "categorical", "classes": ["cat", "dog", "fox"]}
         assert http.put(str(http.base_url).rstrip("/"), json=settings).status_code == 200
         assert http.get(http.base_url.join("/readyz")).status_code == 200

@@ -24,21 +24,21 @@ def following(driver, entry_id):
 
 
 def start_relaying(driver):
-    head = driver.open().meta.outbox_head
-    driver.service.connection.redis.hset(driver.store.keys.meta, "relayed", head)
+    head = driver.open().checkpoint.outbox_head
+    driver.service.connection.redis.hset(driver.store.keys.checkpoint, "relayed", head)
     return RelayCursor(driver.service.connection, driver.name)
 
 
 def test_a_reader_left_behind_by_trimming_is_told(small_outbox):
-    start = small_outbox.open().meta.outbox_head
+    start = small_outbox.open().checkpoint.outbox_head
     assert fill(small_outbox) < 15
     assert following(small_outbox, start) is None
-    assert following(small_outbox, small_outbox.open().meta.outbox_head) == []
+    assert following(small_outbox, small_outbox.open().checkpoint.outbox_head) == []
 
 
 def test_nothing_unpublished_is_trimmed(small_outbox):
     start_relaying(small_outbox)
-    assert fill(small_outbox) == 41
+    assert fill(small_outbox) == 1 + 2 * 40  # the first entry; each estimate and its annotator
 
 
 def test_a_relay_that_was_overtaken_has_everything_emitted_again(driver):
@@ -58,13 +58,13 @@ def test_a_relay_that_was_overtaken_has_everything_emitted_again(driver):
 
 def test_the_epoch_passes_one_that_was_seen_on_a_deposed_redis(driver):
     driver.create().send(answer("i", "p", "cat"))
-    redis, meta, epoch = (
+    redis, checkpoint, epoch = (
         driver.service.connection.redis,
-        driver.store.keys.meta,
-        driver.open().meta.epoch,
+        driver.store.keys.checkpoint,
+        driver.open().checkpoint.epoch,
     )
-    redis.hset(meta, "epoch", epoch + 10**7)
+    redis.hset(checkpoint, "epoch", epoch + 10**7)
     driver.open()
-    redis.hset(meta, "epoch", epoch)
+    redis.hset(checkpoint, "epoch", epoch)
     driver.resync()
     assert driver.items()[0]["epoch"] > epoch + 10**7

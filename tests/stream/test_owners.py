@@ -9,7 +9,6 @@ from confluent_kafka.admin import AdminClient, NewPartitions
 from livetally import aggregate
 from livetally.simulation import simulate
 from livetally_stream.config import Config
-from livetally_stream.errors import FencedError
 from livetally_stream.log.kafka import log as kafka_log
 from livetally_stream.queries import listing
 from livetally_stream.queries.paging import Listing
@@ -19,10 +18,10 @@ from livetally_stream.service import connect
 from livetally_stream.store.keys import home_of
 from livetally_stream.store.queues.inbox import Barrier
 from livetally_stream.store.queues.outbox import RelayCursor
-from livetally_stream.store.writer import ProjectWriter
-from livetally_stream.worker import processor as processor_module
+from livetally_stream.worker import owner as owner_module
+from livetally_stream.worker import shares
 from scripts.local_service import eventually
-from tests.driver import Driver, Owner
+from tests.driver import Driver, SteppedOwner, crashing
 from tests.records import answer, assert_same_results, gold, retraction
 
 PETS = ("cat", "dog")
@@ -76,25 +75,28 @@ def test_any_interleaving_with_crashes_counts_each_record_once(driver, monkeypat
     for start in range(0, len(records), 8):
         driver.append(records[start : start + 8], rng.randrange(4))
 
-    commit_shared, crashes = ProjectWriter.commit_shared, []
+    crashes = []
 
-    def crash_or_commit(writer, *arguments):
-        if rng.random() < 0.2:
-            crashes.append(writer)
-            raise FencedError
-        commit_shared(writer, *arguments)
+    def crashes_now():
+        crashes.append(rng.random() < 0.07)
+        return crashes[-1]
 
-    with monkeypatch.context() as patch:
-        patch.setattr(ProjectWriter, "commit_shared", crash_or_commit)
-        patch.setattr(processor_module, "_FULL_QUEUE", 2)
+    monkeypatch.setattr(driver.service.connection, "can_span_slots", seed < 2)
+    with monkeypatch.context() as patch, crashing(driver.service.connection, crashes_now):
+        for module in (owner_module, shares):
+            patch.setattr(module, "FULL_QUEUE", 2)
         owners = []  # those that have been replaced go on trying
         for _ in range(4):
             order, cut = rng.sample(range(4), 4), rng.randint(1, 3)
-            owners = [*owners[-1:], Owner(driver, *order[:cut]), Owner(driver, *order[cut:])]
+            owners = [
+                *owners[-1:],
+                SteppedOwner(driver, *order[:cut]),
+                SteppedOwner(driver, *order[cut:]),
+            ]
             for _ in range(8):
                 rng.choice(owners).step()
         step_until_no_lag(driver, owners := owners[-2:])
-    assert len(crashes) > 3
+    assert sum(crashes) > 3
     assert driver.open().points.leaders(), "verify has no points to check"
     assert driver.verify() == []
     assert (driver.status()["processed"], driver.status()["rejected"]) == (len(history), 1)
@@ -114,22 +116,22 @@ def test_lag_and_waiting_cover_each_hop(driver):
     driver.create().append(answer(item_at(2), "p", "cat"), partition=1)
     barrier = Barrier(driver.service.log.ends(driver.topic))
     for partition in (1, 2, 0):  # where it arrived, its item's home, and the annotators' owner
-        assert (driver.status()["lag"], barrier.is_passed(driver.open().meta)) == (1, False)
-        Owner(driver, partition).step()
-    assert (driver.status()["lag"], barrier.is_passed(driver.open().meta)) == (0, True)
+        assert (driver.status()["lag"], barrier.is_passed(driver.open().checkpoint)) == (1, False)
+        SteppedOwner(driver, partition).step()
+    assert (driver.status()["lag"], barrier.is_passed(driver.open().checkpoint)) == (0, True)
     assert [state["n"] for state in driver.items() + driver.annotators()] == [1, 1]
 
 
 def test_an_owner_stops_reading_while_another_is_far_behind(driver, monkeypatch):
-    monkeypatch.setattr(processor_module, "_FULL_QUEUE", 2)
+    monkeypatch.setattr(owner_module, "FULL_QUEUE", 2)
     driver.create()
     for annotator in "pqrs":
         driver.append(answer(item_at(3), annotator, "cat"))
-    source = Owner(driver, 0, 1, 2)
+    source = SteppedOwner(driver, 0, 1, 2)
     for _ in range(4):
         source.step()
-    assert driver.open().meta.positions[0] == 2
-    step_until_no_lag(driver, [source, Owner(driver, 3)])
+    assert driver.open().checkpoint.positions[0] == 2
+    step_until_no_lag(driver, [source, SteppedOwner(driver, 3)])
     assert driver.items()[0]["n"] == 4
 
 
@@ -139,10 +141,10 @@ def test_items_stay_at_home_when_partitions_are_added(driver, kafka):
     admin.create_partitions([NewPartitions(driver.topic, 7)])[driver.topic].result()
     eventually(lambda: driver.service.log.partition_count(driver.topic) == 7, "the partitions")
     driver.use(driver.name).send(CROWD[1::2])
-    assert max(driver.open().meta.positions) == 6
+    assert max(driver.open().checkpoint.positions) == 6
     driver.resync()
     for homes in (4, 7):  # a rebuild spreads the items over all of them
-        assert (driver.open().meta.partitions, driver.verify()) == (homes, [])
+        assert (driver.open().checkpoint.partitions, driver.verify()) == (homes, [])
         assert_same_results(driver.items(), aggregate(CROWD), tolerance=0)
         rebuild(driver.service, driver.name)
 
@@ -171,14 +173,14 @@ def test_comparisons_on_any_partition_reach_their_one_home(driver, kafka):
     games = simulate("pairwise", items=6, annotators=10).annotations
     for number, record in enumerate(games):
         driver.append(record | {"time": number}, partition=number % 3)
-    step_until_no_lag(driver, [Owner(driver, 0), Owner(driver, 1, 2)])
+    step_until_no_lag(driver, [SteppedOwner(driver, 0), SteppedOwner(driver, 1, 2)])
     assert driver.verify() == []
     driver.resync()
     assert_same_results(driver.items(), aggregate(games), tolerance=0)
 
 
 @pytest.mark.parametrize(("kind", "classes"), [("categorical", PETS), ("number", None)])
-def test_a_recovered_share_does_not_overtake_a_queued_one(driver, monkeypatch, kind, classes):
+def test_a_new_owners_share_does_not_overtake_a_queued_one(driver, kind, classes):
     """The later share takes back points that the earlier one pays."""
     items = [name for name in map(str, range(99)) if home_of(name, 4) == 1][:6]
 
@@ -187,17 +189,10 @@ def test_a_recovered_share_does_not_overtake_a_queued_one(driver, monkeypatch, k
         pairs = zip(places, values, strict=True)
         return [answer(items[at], name, value) for at, value in pairs for name in "uv"]
 
-    def die(*_):
-        raise FencedError
-
     driver.create(kind, classes, settle={"confidence": 0.01}).send(answers(0))
-    Owner(driver, 0).step()
     driver.append(answers(1), 1)
-    (other := Owner(driver, 1)).step()
+    SteppedOwner(driver, 1).step()
     driver.append({"item": items[1], "delete": True}, 1)
-    with monkeypatch.context() as patch:
-        patch.setattr(ProjectWriter, "commit_shared", die)
-        other.step()
     driver.catch_up()
     driver.send(answers(2, 3, 4, 5))
     assert driver.verify() == []

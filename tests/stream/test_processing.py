@@ -25,8 +25,9 @@ from livetally_stream.resync.schedule import is_due
 from livetally_stream.roles.maintenance import rebuild
 from livetally_stream.service import connect
 from livetally_stream.store.commit import Commit
-from livetally_stream.worker import cache, direct
-from livetally_stream.worker.processor import Processor
+from livetally_stream.worker import cache, direct, shares
+from livetally_stream.worker.owner import Owner
+from tests.driver import SteppedOwner, crashing
 from tests.properties import examples
 from tests.records import answer, assert_same_results, retraction
 
@@ -34,8 +35,8 @@ PETS = ("cat", "dog")
 CROWD = simulate("categorical", items=80, annotators=15, classes=PETS).annotations
 
 
-def waiting(driver, processor):
-    return [driver.service.log.read(driver.topic, 0, processor.positions[0])]
+def waiting(driver, owner):
+    return [driver.service.log.read(driver.topic, 0, owner.positions[0])]
 
 
 def assert_exact(driver, records, classes=PETS, **settings):
@@ -60,7 +61,12 @@ def during_resync(monkeypatch):
     return arrange
 
 
-def test_a_commit_sent_twice_counts_once(driver, monkeypatch):
+@pytest.fixture(params=["one phase", "two phases"])
+def either_commit(request, service, monkeypatch):
+    monkeypatch.setattr(service.connection, "can_span_slots", request.param == "one phase")
+
+
+def test_a_commit_sent_twice_counts_once(driver, monkeypatch, either_commit):
     """redis-py sends a command again if the connection fails before its reply."""
     connection, replies = driver.create().service.connection, []
     run_each = connection.run_each
@@ -74,14 +80,32 @@ def test_a_commit_sent_twice_counts_once(driver, monkeypatch):
     driver.append(CROWD)
     monkeypatch.setattr(connection, "run_each", twice)
     driver.catch_up()
-    assert replies == [0, 0]  # of the partition's commit, and of the shared one
-    assert driver.open().meta.counts["annotations"] == len(CROWD)
+    assert {*replies} == {0}
+    assert driver.open().checkpoint.counts["annotations"] == len(CROWD)
+
+
+def test_a_resting_owner_adds_shares_later_but_weighs_with_them_at_once(driver, monkeypatch):
+    def states(rests):
+        owner = SteppedOwner(driver.create(), 0, rests=rests)
+        for start in range(8):
+            driver.append(CROWD[start::8])
+            owner.step()
+        items, lag = driver.items(), driver.status()["lag"]
+        driver.store.note_awaited()
+        owner.step()
+        assert (driver.status()["lag"], driver.verify()) == (0, [])
+        return lag, [state | {"epoch": 0} for state in items]
+
+    for name in ("_LEAST_REST", "_MOST_REST"):
+        monkeypatch.setattr(shares, name, 3600)
+    (lag, at_once), (resting_lag, resting) = states(rests=False), states(rests=True)
+    assert (lag, resting_lag, resting) == (0, 7, at_once)
 
 
 def test_an_owner_that_was_replaced_writes_nothing(driver):
-    old = Processor(driver.create().service, driver.name, [0])
+    old = Owner(driver.create().service, driver.name, [0])
     driver.append(CROWD)
-    Processor(driver.service, driver.name, [0])
+    Owner(driver.service, driver.name, [0])
     with pytest.raises(FencedError):
         old.step(waiting(driver, old))
     assert (driver.items(), driver.status()["lag"]) == ([], 1)
@@ -89,9 +113,9 @@ def test_an_owner_that_was_replaced_writes_nothing(driver):
 
 def test_no_one_else_claims_a_project_under_maintenance(driver):
     with driver.create().store.hold_for_maintenance(0) as token:
-        Processor(driver.service, driver.name, [0], token)
+        Owner(driver.service, driver.name, [0], token)
         with pytest.raises(FencedError):
-            Processor(driver.service, driver.name, [0], "a worker")
+            Owner(driver.service, driver.name, [0], "a worker")
 
 
 def test_a_cache_of_any_size_gives_the_same_states(driver, monkeypatch):
@@ -100,7 +124,7 @@ def test_a_cache_of_any_size_gives_the_same_states(driver, monkeypatch):
         driver.create()
         for start in range(40):
             driver.send(CROWD[start::40])
-            assert driver.counter._processor.state.cached_bytes <= most_bytes
+            assert driver.counter._owner.state.cached_bytes <= most_bytes
         return [state | {"epoch": 0} for state in driver.items() + driver.annotators()]
 
     assert states_with(0) == states_with(20_000) == states_with(cache.CACHE_BYTES)
@@ -213,8 +237,8 @@ def test_intake_goes_on_during_a_resync_and_is_not_overwritten(driver, during_re
 
 def test_a_resync_that_another_has_replaced_writes_nothing(driver, during_resync):
     driver.create().send(CROWD)
-    before, commit = driver.items(), Commit(driver.store.keys, {})
-    commit.set({"resync": "another's token"})
+    before, commit = driver.items(), Commit.to(driver.store.keys.checkpoint)
+    commit.set(running_resync="another's token")
     during_resync(lambda: driver.store.commit(commit))
     assert driver.resync() is None
     assert driver.items() == before
@@ -239,7 +263,7 @@ def test_a_request_is_not_served_by_a_resync_that_began_too_early(driver):
     driver.service.request_resync(driver.name)
     driver.resync()
     driver.catch_up()
-    assert is_due(driver.open().meta, timer_expired=False)
+    assert is_due(driver.open().checkpoint, timer_expired=False)
 
 
 def test_waiting_for_a_busy_owner_does_not_lengthen_the_rest_after_a_resync(driver):
@@ -251,12 +275,12 @@ def test_waiting_for_a_busy_owner_does_not_lengthen_the_rest_after_a_resync(driv
         driver.counter.step()
 
     summary = resync_module.resync(driver.service, driver.name, owner_step=slow_step)
-    assert float(driver.open().meta.text("resync_cost")) < summary["seconds"] / 2
+    assert driver.open().checkpoint.resync_cost < summary["seconds"] / 2
 
 
 def test_when_a_resync_is_due(driver):
     def due(timer_expired=False):
-        return is_due(driver.open().meta, timer_expired=timer_expired)
+        return is_due(driver.open().checkpoint, timer_expired=timer_expired)
 
     driver.create()
     assert not due(timer_expired=True)
@@ -285,7 +309,7 @@ def test_a_label_is_judged_by_the_classes_of_its_time(driver):
     driver.declare(classes=(*PETS, "fox"))
     driver.send([late, CROWD[0] | {"annotator": "p1"}])
     assert driver.verify() == []  # with contributions of both shapes in the store
-    assert is_due(driver.open().meta, timer_expired=False)
+    assert is_due(driver.open().checkpoint, timer_expired=False)
     driver.resync()
     for _ in ("as it came", "rebuilt"):
         assert_exact(driver, [*CROWD, late, CROWD[0] | {"annotator": "p1"}], (*PETS, "fox"))
@@ -296,7 +320,7 @@ def test_a_label_is_judged_by_the_classes_of_its_time(driver):
 def test_a_change_of_method_fences_out_work_in_hand(driver):
     driver.create().send(CROWD)
     driver.resync()
-    old = Processor(driver.service, driver.name, [0])
+    old = Owner(driver.service, driver.name, [0])
     late = [answer("item-1", "p", "cat")]
     submit(driver.service, driver.name, late)
     driver.declare(method="coherence")
@@ -345,10 +369,13 @@ def overwrite_item(redis, keys, home):
         (overwrite_item, "'item-1': its answers differ from the log"),
         (overwrite_item, "differs from the batch"),
         (
-            lambda redis, keys, home: redis.hdel(keys.meta, "statistics"),
+            lambda redis, keys, home: redis.delete(keys.statistics),
             "project's statistics differ",
         ),
-        (lambda redis, keys, home: redis.hincrby(keys.meta, "annotators", 1), "status counts"),
+        (
+            lambda redis, keys, home: redis.hincrby(keys.checkpoint, "annotators", 1),
+            "status counts",
+        ),
         (lambda redis, keys, home: redis.zrem(home.by_confidence, "item-1"), "index of states"),
         (lambda redis, keys, home: redis.hset(home.items, "item-1", b"\xc1"), "damaged"),
     ],
@@ -378,20 +405,37 @@ def test_verify_raises_no_false_alarm_under_intake(driver):
     assert findings == [[]] * 10
 
 
-def test_verify_counts_what_the_last_owner_had_half_committed(driver, monkeypatch):
-    driver.create().append(CROWD)
-    old, claim = Processor(driver.service, driver.name, [0]), Processor.__init__
+@pytest.fixture
+def prepared(driver, monkeypatch):
+    """Leave a project as an owner does that dies after preparing a commit of CROWD."""
+    connection = driver.create().service.connection
+    monkeypatch.setattr(connection, "can_span_slots", False)
+    driver.send(CROWD[:1])
+    driver.append(CROWD[1:])
+    owner = Owner(driver.service, driver.name, [0])
+    with crashing(connection, iter([False, True]).__next__), pytest.raises(FencedError):
+        owner.step(waiting(driver, owner))
+    assert driver.open().checkpoint.prepared
 
-    def outrun_then_claim(*arguments):
-        monkeypatch.setattr(Processor, "__init__", claim)
-        old.step(waiting(driver, old))
-        driver.append(answer("late", "p", "cat"))
-        monkeypatch.setattr(old._writer, "commit_shared", lambda *_: None)  # as if it died there
-        old.step(waiting(driver, old))
-        claim(*arguments)
 
-    monkeypatch.setattr(Processor, "__init__", outrun_then_claim)
+def test_a_prepared_commit_is_finished_whatever_the_settings_have_become(driver, prepared):
+    instance = driver.open().checkpoint.instance
+    driver.declare(method="coherence")
     assert driver.verify() == []
+    driver.resync()
+    assert_exact(driver, CROWD, method="coherence")
+    assert driver.open().checkpoint.instance == instance  # so nothing was replayed
+    assert not driver.service.connection.redis.exists(driver.store.keys.prepared)
+
+
+def test_a_prepared_commit_is_not_finished_on_a_home_that_lost_its_keys(driver, prepared):
+    driver.service.connection.redis.delete(*driver.open().items.keys[0])
+    with pytest.raises(FencedError):
+        Owner(driver.service, driver.name, [0])
+    assert driver.store.checkpoint().needs_replay
+    driver.catch_up()
+    driver.resync()
+    assert_exact(driver, CROWD)
 
 
 def test_a_redis_filled_from_another_log_is_refused(driver, service, tmp_path):
@@ -444,7 +488,7 @@ def test_a_state_lists_only_the_likeliest_of_very_many_classes(driver):
 
 
 def test_newer_formats_are_refused(driver, service):
-    service.connection.redis.hset(driver.create().store.keys.meta, "format", 99)
+    service.connection.redis.hset(driver.create().store.keys.checkpoint, "format", 99)
     with pytest.raises(StorageError, match="format 99; upgrade"):
         driver.open()
     service.log.append(CONTROL_TOPIC, [NewMessage(0, b'{"format": 99}')])
@@ -459,9 +503,11 @@ def test_newer_formats_are_refused(driver, service):
 def test_half_a_commit_is_noticed_and_the_log_replayed(driver, torn):
     driver.create().send(CROWD)
     redis, [home] = driver.service.connection.redis, driver.open().items.keys
-    redis.hincrby(home.meta if torn == "partition" else driver.store.keys.meta, "begun", 1)
+    redis.hset(
+        home.checkpoint if torn == "partition" else driver.store.keys.checkpoint, "is_torn", 1
+    )
     redis.hdel(home.items, CROWD[0]["item"])
-    redis.hset(driver.store.keys.meta, "run", "before the restart")
+    redis.hset(driver.store.keys.checkpoint, "run", "before the restart")
     driver.catch_up()
     driver.resync()
     assert_exact(driver, CROWD)

@@ -151,5 +151,5 @@ def test_a_new_subscriber_has_its_cursor_even_if_redis_fails_at_once(api, driver
     driver.service.connection.redis.set(opened.store.keys.outbox, "no stream, so reading it fails")
     with connect_sse(api, "GET", f"/v1/projects/{driver.name}/events") as source:
         assert [(it.event, it.id) for it in source.iter_sse()] == [
-            ("ready", opened.meta.outbox_head)
+            ("ready", opened.checkpoint.outbox_head)
         ]

@@ -37,7 +37,7 @@ def test_no_shard_of_any_cluster_has_much_over_its_part(name, shards, partitions
 
 
 def test_the_tags_are_those_of_the_stored_format():
-    assert [PartitionKeys.of("pets", at).meta for at in range(2)] == [
+    assert [PartitionKeys.of("pets", at).checkpoint for at in range(2)] == [
         "livetally:{56792}:pets:0:meta",
         "livetally:{3130}:pets:1:meta",
     ]

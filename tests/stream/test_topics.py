@@ -98,9 +98,9 @@ def test_a_topic_that_a_producer_made_is_grown_and_its_timestamps_are_reported(
 def test_a_project_stored_without_its_topics_id_has_it_recorded(service, operator, project):
     service.log.create_project(project)
     service.control.append(Entry(FORMAT, project, Settings("number"), uid=project))
-    before = service.open(project).meta
+    before = service.open(project).checkpoint
     upkeep.Upkeep(service).check(service.projects.get(project))
-    after = service.open(project).meta
+    after = service.open(project).checkpoint
     assert (after.revision, after.epoch) == (before.revision, before.epoch)
     operator.delete(topic_of(project))
     operator.create(topic_of(project), 2)

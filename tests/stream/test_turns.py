@@ -16,6 +16,7 @@ from livetally_stream.runtime.scheduler import Scheduler
 from livetally_stream.store.queues.inbox import RESULTS, waiting
 from livetally_stream.worker import run_worker
 from livetally_stream.worker.feeds.buffers import Buffer
+from livetally_stream.worker.owner import Owner
 from scripts.local_service import eventually
 from tests.driver import Driver
 from tests.properties import examples
@@ -44,8 +45,8 @@ def test_a_resync_and_intake_alternate(driver, monkeypatch):
     def answer_and_step():
         driver.append(answer(f"item-{len(seen) + 1}", "late", "cat"))
         driver.counter.step(driver.service.log.ends(driver.topic))
-        meta = driver.open().meta
-        seen.append((meta.counts["annotations"], len(waiting(meta, f"{RESULTS}0"))))
+        checkpoint = driver.open().checkpoint
+        seen.append((checkpoint.counts["annotations"], len(waiting(checkpoint, f"{RESULTS}0"))))
 
     summary = run.resync(driver.service, driver.name, owner_step=answer_and_step)
     counted, left = zip(*seen[:10], strict=True)
@@ -78,17 +79,20 @@ def test_a_project_that_is_stuck_holds_up_no_other(service, monkeypatch, part, s
         eventually(lambda: stuck.status()["annotations"], "the stuck project")
 
 
-def test_a_second_embedded_worker_stands_by(driver):
+def test_a_second_embedded_worker_stands_by(driver, monkeypatch):
+    claimants, claim = [], Owner.__init__
+    monkeypatch.setattr(
+        Owner, "__init__", lambda *it, **more: claimants.append(it[4]) or claim(*it, **more)
+    )
     driver.create()
     with working(driver.service):
         driver.append(CROWD[0])
         eventually(lambda: driver.status()["annotations"] == 1, "the first worker")
-        owner = driver.service.connection.redis.hget(driver.open().items.keys[0].meta, "owner")
         with working(driver.service):
             for count, record in enumerate(CROWD[1:6], 2):
                 driver.append(record)
                 eventually(lambda n=count: driver.status()["annotations"] == n, "the answer")
-    assert driver.service.connection.redis.hget(driver.open().items.keys[0].meta, "owner") == owner
+    assert len({*claimants}) == 1
 
 
 def test_a_wake_during_a_turn_brings_another_and_a_failure_is_retried():

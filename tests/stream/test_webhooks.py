@@ -129,7 +129,7 @@ def test_a_private_address_is_refused_when_it_is_set_and_when_it_is_used(api, dr
         assert (refusal.status_code, "--webhook-network" in refusal.text) == (422, True)
     for url in ("file:///tmp/x", "http://", "hook", "http://127.0.0.1:99999", "http://[::1"):
         assert "needs a URL" in api.post(route, json={"url": url}).text
-    webhook = new_webhook(receiver.url, ("settled",), driver.open().meta.epoch)
+    webhook = new_webhook(receiver.url, ("settled",), driver.open().checkpoint.epoch)
     driver.service.projects.add_webhook(driver.name, webhook)
     driver.send(settling("i"))
     deliver(driver.service, threading.Event(), driver.name, webhook.id)

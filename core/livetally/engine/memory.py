@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from livetally.annotators import Confusion, Review, annotator_row
-from livetally.arrays import Floats
 from livetally.decisions.calibration import Calibration
 from livetally.engine.batch.fit import Fit
 from livetally.engine.batch.resync import SnapshotPart, apply_results, has_outgrown
 from livetally.engine.leaderboard.batch import Overview
 from livetally.engine.live.apply import apply_edits
-from livetally.engine.live.shares import add_up
+from livetally.engine.live.shares import ShareSum
 from livetally.engine.live.state import Update
 from livetally.engine.model import Model
 from livetally.engine.store.columns import ItemColumns
@@ -94,9 +93,7 @@ class MemoryProject:
         return sorted(item for name in ids for item in self._uses.get(name, ()))
 
     def statistics(self, annotators: Sequence[str]) -> Statistics:
-        nothing = np.zeros(self.model.method.widths.annotator)
-        rows = np.array([self._annotators.get(name, nothing) for name in annotators])
-        return Statistics(rows.reshape(len(annotators), len(nothing)), self._project)
+        return self._sums.statistics(annotators)
 
     def item_states(self) -> list[dict[str, Any]]:
         return [item.state(name) for name, item in sorted(self.stored.items()) if item.exists]
@@ -145,8 +142,7 @@ class MemoryProject:
     def _start_generation(self, model: Model) -> None:
         self.model, self.exact = model, not self.stored
         self.generation += 1
-        self._annotators: dict[str, Floats] = {}
-        self._project: Floats = np.zeros(model.method.widths.project)
+        self._sums = ShareSum(self.generation, model.method.widths)
 
     def _run_batch(self) -> list[str]:
         self._annotations_at_resync = self._annotations
@@ -163,11 +159,8 @@ class MemoryProject:
         self._withdrawn.update(change.references.withdrawn)
         for annotation_id, item in change.references.uses:
             self._uses[annotation_id].add(item)
-        names, answers, added = add_up([update.share], self.generation, self.model.method.widths)
-        self._project = self._project + added.project
-        for name, row, count in zip(names, added.annotators, answers.tolist(), strict=True):
-            self._annotators[name] = row + self._annotators.get(name, 0.0)
-            self.answer_counts[name] += count
-        self._annotations += int(answers.sum())
+        self._sums.add(share := update.share)
+        self.answer_counts.update(dict(zip(share.annotators, share.answers, strict=True)))
+        self._annotations += sum(share.answers)
         self.exact = self.exact and not update.approximate
         return change.announced

@@ -1,7 +1,9 @@
 """Requests that answer only once the workers have caught up."""
 
 import asyncio
+import math
 import threading
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -14,11 +16,12 @@ from livetally_stream.errors import UnavailableError
 from livetally_stream.log.base import Positions
 from livetally_stream.queries.scores import results_of
 from livetally_stream.runtime.threads import run_reserved
-from livetally_stream.service import Service
+from livetally_stream.service import OpenProject, Service
 from livetally_stream.store.queues.inbox import Barrier, is_replaying
 
 WAIT_SECONDS = 25.0  # under the 30 s after which many clients and proxies give up
 
+_HURRY_SECONDS = 1.0  # between reminders to a project's owner that requests are waiting
 _LOOK_SECONDS = 0.25  # in case a notice of a commit is lost
 
 
@@ -35,6 +38,7 @@ class Waiters:
         self._service, self._stop, self._loop = service, stop, asyncio.get_running_loop()
         self._waiting: dict[str, list[_Waiter]] = {}
         self._news: dict[str, asyncio.Event] = {}
+        self._hurried = dict[str, float]()
         self._tasks: set[asyncio.Task[None]] = set()
 
     def notify(self, project: str) -> None:
@@ -92,15 +96,24 @@ class Waiters:
         # The records are durable, so an outage must not look like a failure to take them.
         with suppress(UnavailableError):
             opened = self._service.open(project)
-            if is_replaying(opened.meta):  # the items may lack answers from other partitions
+            if is_replaying(opened.checkpoint):  # the items may lack answers from other partitions
                 return []
-            ready = [waiter for waiter in waiting if waiter.barrier.is_passed(opened.meta)]
+            ready = [waiter for waiter in waiting if waiter.barrier.is_passed(opened.checkpoint)]
+            if len(ready) < len(waiting):
+                self._hurry(opened)
             if any(waiter.edits for waiter in ready):
                 results = results_of(opened, [it.edits for it in ready])
                 opened.check_intact()
                 return [*zip(ready, results, strict=True)]
             return [(waiter, {"items": [], "scores": []}) for waiter in ready]
         return []
+
+    def _hurry(self, opened: OpenProject) -> None:
+        """Have the project's shares added without delay, for the next few seconds."""
+        name, now = opened.project.name, time.monotonic()
+        if now - self._hurried.get(name, -math.inf) > _HURRY_SECONDS:
+            opened.store.note_awaited()
+            self._hurried[name] = now
 
 
 async def has_caught_up(request: Request, project: str, seconds: float | None = None) -> bool:

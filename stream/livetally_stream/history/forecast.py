@@ -84,7 +84,9 @@ def _sampled(opened: OpenProject, band: str, total: int) -> Floats:
             if (cost := n * len(item.texts)) < _REPLAYED_BYTES and not opened.model.kind.compares:
                 replayed[name], budget = item, budget - cost
     earlier = (
-        WhatIf(opened, opened.meta.calibration, replayed).earlier_closings() if replayed else {}
+        WhatIf(opened, opened.checkpoint.calibration, replayed).earlier_closings()
+        if replayed
+        else {}
     )
     counts = np.zeros((3, _LONGEST + 1))
     waiting, censored, closed = counts

@@ -53,5 +53,5 @@ class Recorder:
         opened, last = self._service.open(name), self._latest.get(name)
         sample = sample_of(self._service, opened, now)
         if sample and (not last or replace(last, time=sample.time) != sample):
-            History(opened.store).add(sample, opened.meta.instance)
+            History(opened.store).add(sample, opened.checkpoint.instance)
             self._latest[name] = sample

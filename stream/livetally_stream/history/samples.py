@@ -10,7 +10,7 @@ from livetally_stream.store.queues.inbox import is_replaying
 
 def sample_of(service: Service, opened: OpenProject, now: float) -> Sample | None:
     """Return the present figures, or None during a replay, when they are too low."""
-    if is_replaying(opened.meta):
+    if is_replaying(opened.checkpoint):
         return None
     status = service.status(opened.project.name)
     return Sample(

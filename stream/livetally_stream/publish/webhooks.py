@@ -49,7 +49,7 @@ class _Sender:
     """Progress is saved after each round of posts, so a crash repeats at most one round."""
 
     def __init__(self, opened: OpenProject, webhook: Webhook) -> None:
-        self._project, self._epoch, self._webhook = opened.project, opened.meta.epoch, webhook
+        self._project, self._epoch, self._webhook = opened.project, opened.checkpoint.epoch, webhook
         self.deliveries = Deliveries(opened.store, webhook)
 
     def seconds_to_wait(self) -> float | None:

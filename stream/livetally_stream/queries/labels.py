@@ -30,7 +30,7 @@ def check_first_classes(service: Service, name: str, settings: Settings) -> None
             for item_id, item in opened.items.each(names):
                 labels.update(_labels_in(kind, [*item.edits(item_id)]))
     uncounted = service.log.scan(
-        project.topic, opened.meta.positions, service.log.ends(project.topic)
+        project.topic, opened.checkpoint.positions, service.log.ends(project.topic)
     )
     for read in uncounted:
         labels.update(_labels_in(kind, decode_slices(project, [read])[0]))

@@ -16,7 +16,7 @@ from livetally_stream import limits
 from livetally_stream.queries.paging import Page, State, size_of
 from livetally_stream.runtime.threads import check_wanted
 from livetally_stream.service import OpenProject
-from livetally_stream.store.annotators import EPOCH, QUALITY, STATISTICS, annotator_state
+from livetally_stream.store.annotators.reader import EPOCH, QUALITY, STATISTICS, annotator_state
 from livetally_stream.store.items.rankings import LEAST_CONFIDENCE
 from livetally_stream.store.items.reader import Chunk
 from livetally_stream.store.items.references import withdrawn_page
@@ -198,7 +198,7 @@ def _matches(opened: OpenProject, only: str | None, search: str) -> Iterable[str
 def _unseen(opened: OpenProject, name: str) -> State:
     header = [0.0] * STATISTICS
     header[QUALITY] = opened.quality(name)
-    header[EPOCH] = opened.meta.epoch
+    header[EPOCH] = opened.checkpoint.epoch
     return annotator_state(name, header, Review())
 
 

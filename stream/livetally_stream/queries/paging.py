@@ -35,7 +35,7 @@ class Listing(NamedTuple):
     def page(self, cursor: str) -> Page:
         place, _, began = cursor.partition("~")
         with self.service.reading(self.project) as opened:
-            mark = str(opened.project.born if self.is_by_id else opened.meta.epoch)
+            mark = str(opened.project.born if self.is_by_id else opened.checkpoint.epoch)
             if began.isdecimal() and began != mark:
                 raise ConflictError(
                     f"project {self.project} has been replaced or replayed since the first page; "

@@ -58,7 +58,7 @@ def _resync(service: Service, name: str, handover: Handover) -> dict[str, Any]:
         batch_seconds = time.monotonic() - batch_began
 
         handover.calibrate(fit.calibration)
-        post_results(parts, opened.meta.partitions, handover)
+        post_results(parts, opened.checkpoint.partitions, handover)
         agreement, drift = fit.agreement, parts.reduce(StoredPart.drift)[0]
         handover.wait_until_taken(RESULTS, SHARES)
         _post_reviews(opened, fit, handover)

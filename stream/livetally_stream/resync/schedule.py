@@ -12,7 +12,7 @@ from livetally_stream.runtime.failures import RETRY_SECONDS
 from livetally_stream.runtime.scheduler import Scheduler
 from livetally_stream.service import Service
 from livetally_stream.service.watching import watch_projects
-from livetally_stream.store.meta import Meta
+from livetally_stream.store.checkpoint import Checkpoint
 
 logger = logging.getLogger(__name__)
 
@@ -22,18 +22,19 @@ _LOOK_SECONDS = 0.1  # between looks at a project that keeps changing
 
 
 def run_resyncs(service: Service, stop: threading.Event) -> None:
-    rests: dict[str, tuple[str, float]] = {}  # each project's last resync, and when we first saw it
+    # Each project's last resync, whichever replica ran it, and when we first saw it.
+    rests: dict[str, tuple[object, float]] = {}
 
     def turn(name: str) -> float | None:
-        meta = service.open(name).meta
-        if rests.get(name, (None,))[0] != meta.text("last_resync"):  # ours or another replica's
-            rests[name] = meta.text("last_resync"), time.monotonic()
+        checkpoint = service.open(name).checkpoint
+        if name not in rests or rests[name][0] != checkpoint.last_resync:
+            rests[name] = checkpoint.last_resync, time.monotonic()
         rested = time.monotonic() - rests[name][1]
         timer = service.config.resync_interval - rested
-        if not is_due(meta, timer_expired=timer <= 0):
+        if not is_due(checkpoint, timer_expired=timer <= 0):
             stop.wait(_LOOK_SECONDS)
-            return None if meta.is_synced else timer
-        if (rest := _REST_FACTOR * float(meta.text("resync_cost") or 0) - rested) > 0:
+            return None if checkpoint.is_synced else timer
+        if (rest := _REST_FACTOR * checkpoint.resync_cost - rested) > 0:
             stop.wait(min(rest, _LOOK_SECONDS))
             return max(rest - _LOOK_SECONDS, 0.0)
         if (summary := resync(service, name, stop=stop)) is None:
@@ -47,10 +48,10 @@ def run_resyncs(service: Service, stop: threading.Event) -> None:
         keep_history(service, stop)
 
 
-def is_due(meta: Meta, *, timer_expired: bool) -> bool:
-    requested = meta.requested_positions
-    if requested is not None and not lag(meta.positions, requested):
+def is_due(checkpoint: Checkpoint, *, timer_expired: bool) -> bool:
+    requested = checkpoint.requested_ends or {}
+    if checkpoint.has_resync_request and not lag(checkpoint.positions, requested):
         return True
-    at_last_resync = meta.last_resync["annotations"] if meta.last_resync else 0
-    grown = has_outgrown(meta.counts["annotations"], at_last_resync)
-    return not meta.is_synced and (grown or timer_expired)
+    at_last_resync = checkpoint.last_resync["annotations"] if checkpoint.last_resync else 0
+    grown = has_outgrown(checkpoint.counts["annotations"], at_last_resync)
+    return not checkpoint.is_synced and (grown or timer_expired)

@@ -44,7 +44,7 @@ def verify(service: Service, name: str, report: Report = lambda done, total: Non
     except ValueError as error:
         return [f"a stored record is damaged: {error}"]
     problems += _compare_with_log(service, opened, items, report)
-    if opened.meta.is_synced:
+    if opened.checkpoint.is_synced:
         snapshot = Snapshot.of(items, opened.project.bans)
         exact = Fit.of(opened.model, Part(snapshot.answers, snapshot.annotators)).outcomes
         problems += [
@@ -63,7 +63,7 @@ def rebuild(service: Service, name: str, report: Report = lambda done, total: No
     total = sum(ends.values())
 
     def try_resync() -> object:
-        while lag((opened := service.open(name)).meta.positions, ends):
+        while lag((opened := service.open(name)).checkpoint.positions, ends):
             counter.catch_up(lambda behind: report(max(total - behind, 0), total))
         counter.step()  # another resync may have the lease, and be waiting for us
         summary = resync(service, name, wait=0.1, owner_step=counter.step)
@@ -101,20 +101,24 @@ def _check_as_owner(service: Service, name: str) -> _Checked:
 def _check_at_rest(service: Service, name: str) -> _Checked | None:
     """Check a project that has no lag. With lag, items may be ahead of the stored positions."""
     opened = service.open(name)
-    if lag(opened.meta.positions, service.log.ends(opened.project.topic)):
+    if lag(opened.checkpoint.positions, service.log.ends(opened.project.topic)):
         return None
     return _check_unless_changed(opened)
 
 
 def _check_unless_changed(opened: OpenProject) -> _Checked | None:
-    meta = opened.meta
-    covered = [meta.number(f"covered:{partition}") for partition in range(meta.partitions)]
-    if in_transit(meta):
+    checkpoint = opened.checkpoint
+    covered = [
+        checkpoint.home_commits.get(partition, 0) for partition in range(checkpoint.partitions)
+    ]
+    if in_transit(checkpoint):
         return None
     items, problems = _check_sums(opened)
     is_same = opened.items.commit_counts() == covered
-    now = opened.store.meta()
-    is_same &= all(now.text(it) == meta.text(it) for it in ("epoch", "revision", "processed"))
+    now = opened.store.checkpoint()
+    is_same &= all(
+        getattr(now, it) == getattr(checkpoint, it) for it in ("epoch", "revision", "processed")
+    )
     return (opened, items, problems) if _is_intact(opened) and is_same else None
 
 
@@ -150,9 +154,9 @@ def _check_sums(opened: OpenProject) -> tuple[dict[str, Item], list[str]]:
         for it in sorted({name for name, _ in mispaid})
     ]
     return items, problems + [
-        f"status counts {opened.meta.counts[what]:,} {what}, but there are {count:,}"
+        f"status counts {opened.checkpoint.counts[what]:,} {what}, but there are {count:,}"
         for what, count in found.items()
-        if opened.meta.counts[what] != count
+        if opened.checkpoint.counts[what] != count
     ]
 
 
@@ -163,7 +167,7 @@ def _answers(name: str, item: Item) -> dict[str, tuple[object, int | None]]:
 def _compare_with_log(
     service: Service, opened: OpenProject, items: Mapping[str, Item], report: Report
 ) -> Iterator[str]:
-    project, positions = opened.project, opened.meta.positions
+    project, positions = opened.project, opened.checkpoint.positions
     accepted = rejected = done = 0
 
     def edits() -> Iterator[Edit]:
@@ -175,13 +179,13 @@ def _compare_with_log(
             report(done, sum(positions.values()))
             yield from found
 
-    logged, meta = collect(edits()), opened.meta
-    surplus = meta.number("surplus")
+    logged, checkpoint = collect(edits()), opened.checkpoint
+    surplus = checkpoint.surplus
     for what, count in (("processed", accepted - surplus), ("rejected", rejected + surplus)):
-        if meta.counts[what] != count:
-            yield f"status counts {meta.counts[what]:,} {what} records, but the log has {count:,}"
+        if (counted := checkpoint.counts[what]) != count:
+            yield f"status counts {counted:,} {what} records, but the log has {count:,}"
     # Which answers a full item turned away depends on how partitions were interleaved.
-    full = meta.crowded_items if surplus else ()
+    full = checkpoint.crowded if surplus else ()
     for name in sorted(logged.keys() | items.keys()):
         here, there = items.get(name, BLANK), logged.get(name, BLANK)
         if name not in full and _answers(name, here) != _answers(name, there):

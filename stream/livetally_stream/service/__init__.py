@@ -21,13 +21,13 @@ from livetally_stream.log import open_log
 from livetally_stream.log.base import Log, Positions, lag
 from livetally_stream.runtime.health import CHECK_SECONDS, Health
 from livetally_stream.service.backlog import Backlog
-from livetally_stream.store.annotators import AnnotatorStore
+from livetally_stream.store.annotators.reader import AnnotatorStore
+from livetally_stream.store.checkpoint import Checkpoint
 from livetally_stream.store.games.hand_outs import HandOuts
 from livetally_stream.store.games.points import PointsStore
 from livetally_stream.store.integrity import check_intact
 from livetally_stream.store.items.rankings import Rankings
 from livetally_stream.store.items.reader import ItemStore
-from livetally_stream.store.meta import Meta
 from livetally_stream.store.project import ProjectStore
 from livetally_stream.store.queues.inbox import in_transit, is_replaying
 from livetally_stream.store.server.connection import Connection
@@ -46,15 +46,17 @@ class OpenProject:
     It also serves as the engine's `Parameters`, for reads.
     """
 
-    def __init__(self, project: Project, store: ProjectStore, meta: Meta) -> None:
-        self.project, self.store, self.meta = project, store, meta
-        self.model, self.generation = project.model, meta.generation
+    def __init__(self, project: Project, store: ProjectStore, checkpoint: Checkpoint) -> None:
+        self.project, self.store, self.checkpoint = project, store, checkpoint
+        self.model, self.generation = project.model, checkpoint.generation
         self.annotators = AnnotatorStore(store.connection, store.keys)
 
     @cached_property
     def items(self) -> ItemStore:
-        name, meta = self.project.name, self.meta
-        return ItemStore(self.store.connection, name, meta.partitions, meta.largest_item)
+        name, checkpoint = self.project.name, self.checkpoint
+        return ItemStore(
+            self.store.connection, name, checkpoint.partitions, checkpoint.largest_item
+        )
 
     @cached_property
     def rankings(self) -> Rankings:
@@ -80,7 +82,7 @@ class OpenProject:
 
         Call it after reading, and before using what was read. It takes two round trips.
         """
-        check_intact(self.store, self.meta)
+        check_intact(self.store, self.checkpoint)
 
 
 class Service:
@@ -91,7 +93,9 @@ class Service:
         self.health = Health()
         self._epochs: dict[str, int] = {}  # the latest that each project is known to have had
         self._brief_reads = ThreadPoolExecutor(_BRIEF_READS_AT_ONCE, "brief read")
-        self.backlog = Backlog(config.max_lag, partial(self.read_briefly, read=lambda it: it.meta))
+        self.backlog = Backlog(
+            config.max_lag, partial(self.read_briefly, read=lambda it: it.checkpoint)
+        )
 
     @property
     def needs_tokens(self) -> bool:
@@ -127,20 +131,20 @@ class Service:
         project, store = self.projects.get(name), self.store(name)
         while True:
             seen = self._epochs.get(name, 0)
-            meta = store.open(project, self.log, intact_run)
-            if meta.revision != project.revision:
+            checkpoint = store.open(project, self.log, intact_run)
+            if checkpoint.revision != project.revision:
                 project = self.projects.get(name, fresh=True)
-                if project.revision < meta.revision:
+                if project.revision < checkpoint.revision:
                     store.mark_ahead_of_log()
-            elif meta.epoch < seen:  # a primary that was being replaced began a later one
-                store.end_epoch(meta.epoch, past=seen)
+            elif checkpoint.epoch < seen:  # a primary that was being replaced began a later one
+                store.end_epoch(checkpoint.epoch, past=seen)
             else:
-                self._epochs[name] = max(meta.epoch, self._epochs.get(name, 0))
-                return OpenProject(project, store, meta)
+                self._epochs[name] = max(checkpoint.epoch, self._epochs.get(name, 0))
+                return OpenProject(project, store, checkpoint)
 
     def renew_epoch(self, name: str, past: int = 0) -> None:
         """Begin an epoch that is also later than `past`. Every state is emitted again."""
-        self._epochs[name] = max(past, self.open(name).meta.epoch + 1)
+        self._epochs[name] = max(past, self.open(name).checkpoint.epoch + 1)
         self.open(name)
 
     def announce_change(self, name: str) -> None:
@@ -168,7 +172,7 @@ class Service:
     def reading(self, name: str) -> Iterator[OpenProject]:
         """Open a project for reads. Raises UnavailableError, maybe at the end, if not whole."""
         opened = self.open(name)
-        if is_replaying(opened.meta):
+        if is_replaying(opened.checkpoint):
             raise UnavailableError(
                 f"project {name} is being replayed from the log; try again once its lag has fallen"
             )
@@ -198,40 +202,39 @@ class Service:
         # The ends come first, so `exact` covers all that was acknowledged before this call.
         ends = self.log.ends(topic)
         opened = self.open(name)
-        meta = opened.meta
-        if lag(ends, meta.positions):  # usually only because intake went on between the two reads
-            self.check_not_ahead(name, meta, self.log.ends(topic))
-        behind = lag(meta.positions, ends) + in_transit(meta)
+        checkpoint = opened.checkpoint
+        if lag(ends, checkpoint.positions):  # usually, intake went on between the two reads
+            self.check_not_ahead(name, checkpoint, self.log.ends(topic))
+        behind = lag(checkpoint.positions, ends) + in_transit(checkpoint)
         totals, flagged = opened.rankings.totals(), opened.annotators.flagged_count()
         opened.check_intact()
+        resync = checkpoint.last_resync or {}
         return {
-            **meta.counts,
+            **checkpoint.counts,
             **totals,
             "flagged": flagged,
             "lag": behind,
             "ends": dict(ends),
-            "failure": meta.failure,
-            "exact": not behind and meta.is_synced,
-            "drift": meta.last_resync["drift"] if meta.last_resync else None,
-            "choice": meta.last_resync.get("choice") if meta.last_resync else None,
-            "leaderboard": meta.last_resync.get("leaderboard") if meta.last_resync else None,
-            "last_resync": meta.last_resync,
-            "last_exact_at": meta.text("last_exact_at") or None,
-            "epoch": meta.epoch,
-            "partitions": meta.partitions,
+            "failure": checkpoint.failure,
+            "exact": not behind and checkpoint.is_synced,
+            **{name: resync.get(name) for name in ("drift", "choice", "leaderboard")},
+            "last_resync": checkpoint.last_resync,
+            "last_exact_at": resync.get("finished_at"),
+            "epoch": checkpoint.epoch,
+            "partitions": checkpoint.partitions,
         }
 
     def lag_seconds(self, opened: OpenProject) -> float:
         """Return how long the oldest message that is not yet counted has waited."""
-        topic, positions = opened.project.topic, opened.meta.positions
+        topic, positions = opened.project.topic, opened.checkpoint.positions
         waiting = [at for at, end in self.log.ends(topic).items() if positions.get(at, 0) < end]
         reads = (self.log.read(topic, at, positions.get(at, 0)) for at in waiting)
         times = [read.messages[0].timestamp / 1000 for read in reads if read.messages]
         return max(time.time() - min(times), 0.0) if times else 0.0
 
-    def check_not_ahead(self, name: str, meta: Meta, ends: Positions) -> None:
-        """Stop a project that has counted past these ends, which must be newer than the meta."""
-        if any(meta.positions.get(partition, 0) > end for partition, end in ends.items()):
+    def check_not_ahead(self, name: str, checkpoint: Checkpoint, ends: Positions) -> None:
+        """Stop a project that has counted past these ends, which must have been read later."""
+        if any(checkpoint.positions.get(partition, 0) > end for partition, end in ends.items()):
             self.store(name).mark_ahead_of_log()
 
 
@@ -251,8 +254,8 @@ def connect(config: Config, *, intact_run: str = "", needs_redis: bool = True) -
             with _tolerating_outage(not needs_redis):
                 for project in projects if has_redis else ():
                     with suppress(StorageError):  # later requests to the project raise it again
-                        meta = service.open(project.name, intact_run=intact_run).meta
-                        service.check_not_ahead(project.name, meta, log.ends(project.topic))
+                        checkpoint = service.open(project.name, intact_run=intact_run).checkpoint
+                        service.check_not_ahead(project.name, checkpoint, log.ends(project.topic))
             yield service
 
 

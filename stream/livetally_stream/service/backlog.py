@@ -10,7 +10,7 @@ from typing import NamedTuple
 from livetally.errors import LivetallyError, quoted
 from livetally_stream.errors import BusyError, NotFoundError, StorageError, UnavailableError
 from livetally_stream.log.base import Positions, lag
-from livetally_stream.store.meta import Meta
+from livetally_stream.store.checkpoint import Checkpoint
 
 _MERGED_SECONDS = 0.25
 _MOST_LOAD = 4  # times its limit, for the answers to one item that are waiting
@@ -25,8 +25,8 @@ class _Appended(NamedTuple):
 class Backlog:
     """Tracks how long what this process appended has waited to be counted."""
 
-    def __init__(self, most_seconds: float, meta_of: Callable[[str], Meta]) -> None:
-        self._most_seconds, self._meta_of = most_seconds, meta_of
+    def __init__(self, most_seconds: float, checkpoint_of: Callable[[str], Checkpoint]) -> None:
+        self._most_seconds, self._checkpoint_of = most_seconds, checkpoint_of
         self._lock = threading.Lock()
         self._waiting: dict[str, deque[_Appended]] = defaultdict(deque)
         self._crowded: dict[str, Collection[str]] = {}
@@ -46,15 +46,17 @@ class Backlog:
     def refresh(self) -> None:
         for project in list(self._waiting):
             try:
-                meta = self._meta_of(project)
+                checkpoint = self._checkpoint_of(project)
             except (StorageError, UnavailableError):  # nothing is being counted
                 continue
             except NotFoundError:
-                meta = None
+                checkpoint = None
             with self._lock:
-                self._crowded[project] = meta.crowded_items if meta else ()
+                self._crowded[project] = checkpoint.crowded if checkpoint else ()
                 waiting = self._waiting[project]
-                while waiting and not (meta and lag(meta.positions, waiting[0].positions)):
+                while waiting and not (
+                    checkpoint and lag(checkpoint.positions, waiting[0].positions)
+                ):
                     waiting.popleft()
                 self._flooded[project] = _flooded_item(waiting)
                 if not waiting:
@@ -64,7 +66,7 @@ class Backlog:
         if project not in self._crowded:
             self._crowded[project] = ()
             with suppress(LivetallyError):  # intake goes on without Redis
-                self._crowded[project] = self._meta_of(project).crowded_items
+                self._crowded[project] = self._checkpoint_of(project).crowded
         return self._crowded[project]
 
     def check(self, project: str) -> None:

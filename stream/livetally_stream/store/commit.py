@@ -1,15 +1,14 @@
-"""A fenced, atomic write to a project's shared keys or to one partition's. See commit.lua."""
+"""Gathers Redis commands into a commit, which runs all or none. See lua/commit.lua."""
 
 import secrets
-from collections.abc import Mapping, Sequence
-from itertools import chain, compress
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
+from typing import Any, Self
 
 import msgspec
 
-from livetally.arrays import Bools
 from livetally_stream.errors import FencedError
-from livetally_stream.store.keys import PartitionKeys, ProjectKeys
+from livetally_stream.store.checkpoint import hash_fields
 from livetally_stream.store.server.connection import Connection
 
 _LARGE_BYTES = 64 * 1024
@@ -20,28 +19,47 @@ def nonce() -> str:
     return str(secrets.randbits(48) + 1)
 
 
-class Commit:
-    """Gathers commands, which run only if `meta` has the expected values. "" stands for none."""
+class Commit(msgspec.Struct, array_like=True):
+    """Commands that run only if some fields of checkpoints have the expected values.
 
-    def __init__(self, keys: ProjectKeys | PartitionKeys, expected: Mapping[str, object]) -> None:
-        self._keys = keys
-        self._arguments: list[Any] = [len(expected), *chain.from_iterable(expected.items())]
+    A commit should change a field that it expects, so that it does nothing if it is sent twice.
+    """
+
+    checkpoint: str  # the key of the hash that `set`, `increase` and `clear` write to
+    checks: list[tuple[str, dict[str, Any]]] = []  # a checkpoint's key, and its expected fields
+    commands: list[tuple[str, str, Sequence[Any]]] = []  # a name, a key and the arguments
+
+    @classmethod
+    def to(cls, checkpoint: str, **expected: Any) -> Self:
+        """Begin a commit that expects these attributes of a checkpoint, and counts itself there."""
+        fields = {name: it or 0 for name, it in hash_fields(expected)}
+        count = ("HINCRBY", checkpoint, ("commits", 1))
+        return cls(checkpoint, [(checkpoint, fields | {"is_torn": 0})], [count])
 
     def add(self, command: str, key: str, arguments: Sequence[Any]) -> None:
         """Add a command. One with no arguments has nothing to do, and is left out."""
         if arguments:
-            self._arguments += (command, self._keys.index(key) + 1, len(arguments))
-            self._arguments += arguments
+            self.commands.append((command, key, arguments))
 
-    def set(self, fields: Mapping[str, object]) -> None:
-        """Set fields of `meta`."""
-        self.add("HSET", self._keys.meta, [*chain.from_iterable(fields.items())])
+    def include(self, other: "Commit") -> None:
+        """Take on another commit's checks and commands. The server must allow their keys to mix."""
+        self.checks += other.checks
+        self.commands += other.commands
 
-    def increase(self, counts: Mapping[str, int]) -> None:
-        """Add to counters in `meta`."""
-        for name, amount in counts.items():
+    def set(self, **attributes: Any) -> None:
+        """Set attributes of the checkpoint. A dictionary's other entries stay."""
+        self.add("HSET", self.checkpoint, [*chain.from_iterable(hash_fields(attributes))])
+
+    def increase(self, **attributes: int | dict[Any, int]) -> None:
+        """Add to counters in the checkpoint."""
+        for field, amount in hash_fields(attributes):
             if amount:
-                self.add("HINCRBY", self._keys.meta, (name, amount))
+                self.add("HINCRBY", self.checkpoint, (field, amount))
+
+    def clear(self, attribute: str, entries: Iterable[object] | None = None) -> None:
+        """Give an attribute of the checkpoint its default, or remove some of its entries."""
+        value = None if entries is None else dict.fromkeys(entries)
+        self.add("HDEL", self.checkpoint, [field for field, _ in hash_fields({attribute: value})])
 
     def set_or_delete(self, key: str, values: Mapping[str, bytes]) -> None:
         """Set fields of a hash, and delete those whose values are empty."""
@@ -56,15 +74,8 @@ class Commit:
 
     def add_members(self, key: str, members: Sequence[str | bytes]) -> None:
         """Add to a sorted set whose scores are all equal, so that it is ordered by member."""
-        self.add("ZADD", key, interleaved(["0"] * len(members), members))
-
-    def move(
-        self, source: str, target: str, names: Sequence[str], chosen: Bools, in_source: Bools
-    ) -> None:
-        """Put the chosen names in one such set, and take them out of another if they are there."""
-        if chosen.any():
-            self.add_members(target, [*compress(names, chosen.tolist())])
-            self.add("ZREM", source, [*compress(names, (chosen & in_source).tolist())])
+        if members:
+            self.add("ZADD", key, interleaved(["0"] * len(members), members))
 
     def push(self, key: str, entries: Sequence[bytes], kept: int) -> None:
         """Add to the front of a list that keeps only its latest entries."""
@@ -72,12 +83,15 @@ class Commit:
             self.add("LPUSH", key, entries[-kept:])
             self.add("LTRIM", key, (0, kept - 1))
 
+    def run(self, connection: Connection) -> None:
+        """Run the commit. Raises FencedError, having written nothing, if a check fails."""
+        if not try_commits(connection, [self]):
+            raise FencedError
 
-def run_commits(connection: Connection, commits: Sequence[Commit]) -> None:
-    """Run them in one round trip. Raises FencedError if any is refused; the others still stand."""
-    calls = [(commit._keys, commit._arguments) for commit in commits]
-    if not all(connection.run_each("commit", calls)):
-        raise FencedError
+
+def try_commits(connection: Connection, commits: Iterable[Commit]) -> bool:
+    """Run separate commits in one round trip. Returns whether every one passed its checks."""
+    return all(connection.run_each("commit", [*map(_script_call, commits)]))
 
 
 def packed(content: object) -> bytes | memoryview:
@@ -91,3 +105,16 @@ def interleaved(firsts: Sequence[Any], seconds: Sequence[Any]) -> list[Any]:
     arguments = [None] * (2 * len(firsts))
     arguments[::2], arguments[1::2] = firsts, seconds
     return arguments
+
+
+def _script_call(commit: Commit) -> tuple[list[str], list[Any]]:
+    """Lay a commit out as the keys and the arguments that commit.lua takes."""
+    numbers = {commit.checkpoint: 1}
+    arguments: list[Any] = [len(commit.checks)]
+    for key, fields in commit.checks:
+        arguments += (numbers.setdefault(key, len(numbers) + 1), len(fields), *fields)
+        arguments += fields.values()
+    for command, key, own in commit.commands:
+        arguments += (command, numbers.setdefault(key, len(numbers) + 1), len(own))
+        arguments += own
+    return [*numbers], arguments

@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 
 from livetally.errors import LivetallyError
-from livetally_stream.store.commit import Commit, run_commits
+from livetally_stream.store.checkpoint import Checkpoint
+from livetally_stream.store.commit import Commit
 from livetally_stream.store.keys import FORMAT
-from livetally_stream.store.meta import Meta
 from livetally_stream.store.project import ProjectStore
 
 _CAUSE_CHARACTERS = 200
@@ -21,16 +21,14 @@ def recording_failure(store: ProjectStore, task: str, place: object) -> Iterator
         raise
     except Exception as error:
         cause = "lack of memory" if isinstance(error, MemoryError) else ascii(error)
-        commit = Commit(store.keys, {"format": FORMAT})
-        commit.set({f"failure:{place}": f"{task} fails with {cause[:_CAUSE_CHARACTERS]}"})
+        commit = Commit.to(store.keys.checkpoint, format=FORMAT)
+        commit.set(failures={place: f"{task} fails with {cause[:_CAUSE_CHARACTERS]}"})
         with suppress(LivetallyError):
-            run_commits(store.connection, [commit])
+            commit.run(store.connection)
         raise
 
 
-def clear_failures(
-    commit: Commit, store: ProjectStore, meta: Meta, places: Collection[object]
-) -> None:
+def clear_failures(commit: Commit, checkpoint: Checkpoint, places: Collection[object]) -> None:
     """Have a commit that makes progress clear what was recorded for these places."""
-    fields = (f"failure:{place}" for place in places)
-    commit.add("HDEL", store.keys.meta, [field for field in fields if field in meta.fields])
+    if checkpoint.failures:
+        commit.clear("failures", places)

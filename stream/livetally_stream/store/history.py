@@ -58,7 +58,7 @@ class History:
                 )
             # One more than fit in the span, to say how things stood as it began.
             arguments += [slot, seconds // step + 1, msgspec.json.encode(kept)]
-        keys = [self._store.keys.meta, self._store.keys.last_answered, *self._keys.values()]
+        keys = [self._store.keys.checkpoint, self._store.keys.last_answered, *self._keys.values()]
         self._connection.run("history", keys, arguments)
 
     def samples(self, span: SpanName) -> list[Sample]:

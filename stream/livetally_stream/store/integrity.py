@@ -1,31 +1,37 @@
 """Notices that a shard has lost some of a project's writes."""
 
+from collections.abc import Iterable
+
 from livetally_stream.errors import FencedError
+from livetally_stream.store.checkpoint import Checkpoint, HomeCheckpoint, decode_home_checkpoint
 from livetally_stream.store.keys import PartitionKeys
-from livetally_stream.store.meta import Meta
 from livetally_stream.store.project import ProjectStore
 
 
-def check_intact(store: ProjectStore, opened: Meta) -> None:
-    """Raise FencedError if any of the project's keys were lost or went back since this reading.
+def home_checkpoints(store: ProjectStore, homes: Iterable[int]) -> list[HomeCheckpoint]:
+    keys = (PartitionKeys.of(store.name, at).checkpoint for at in homes)
+    reads = [("HMGET", key, *HomeCheckpoint.__struct_fields__) for key in keys]
+    return [*map(decode_home_checkpoint, store.connection.each(reads))]
 
-    Whatever was read in between was whole if it returns. A loss has the log replayed.
+
+def check_intact(store: ProjectStore, earlier: Checkpoint) -> None:
+    """Raise FencedError if any of the project's keys were lost or went back since a checkpoint.
+
+    If it returns, all that was read since the checkpoint was whole. A loss has the log replayed.
     """
     changed = FencedError(f"project {store.name} is about to be replayed from the log; try again")
-    # First, so that the partitions must already have every commit that it covers.
-    meta = store.meta()
-    if meta.instance != opened.instance or meta.number("commits") < opened.number("commits"):
+    # The shared checkpoint is read first, so the homes must already have every commit it counts.
+    now = store.checkpoint()
+    if now.instance != earlier.instance or now.commits < earlier.commits:
         raise changed
-    keys = (PartitionKeys.of(store.name, at).meta for at in range(meta.partitions))
-    found = store.connection.each([("HMGET", key, "instance", "begun", "commits") for key in keys])
     has_leftovers = False
-    for at, (instance, begun, commits) in enumerate(found):
-        is_ours = instance == meta.instance.encode()
-        count = int(commits or 0) if is_ours else 0
-        if count < meta.number(f"covered:{at}") or (is_ours and begun != commits):
-            store.mark_torn({"instance": meta.instance})
+    for at, home in enumerate(home_checkpoints(store, range(now.partitions))):
+        is_ours = home.instance == now.instance
+        commits = home.commits if is_ours else 0
+        if commits < now.home_commits.get(at, 0) or (is_ours and home.is_torn):
+            store.request_replay(instance=now.instance)
             raise changed
-        has_leftovers |= bool(commits) and not is_ours
-    if has_leftovers:  # from before a wipe, in a partition that has had no commit since
-        store.clear_partitions(meta.partitions, but_instance=meta.instance)
+        has_leftovers |= home.commits > 0 and not is_ours
+    if has_leftovers:  # from before a wipe, in a home that has had no commit since
+        store.clear_partitions(now.partitions, but_instance=now.instance)
         raise changed

@@ -3,11 +3,12 @@
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import NamedTuple, Self
+from functools import lru_cache
+from typing import NamedTuple
 
 from livetally_stream.store.server.slots import partition_tag
 
-FORMAT = 9
+FORMAT = 10
 
 HISTORY_FORMAT = 1  # its own, since no replay could bring a history back
 
@@ -27,12 +28,17 @@ def by_home(items: Iterable[str], partitions: int) -> dict[int, list[str]]:
     return grouped
 
 
+_CHECKPOINT = "meta"  # every format has its checkpoint here, so each can tell which one it has met
+
+
 class ProjectKeys(NamedTuple):
     """What a project's partitions have in common. One hash tag keeps these on one shard."""
 
-    meta: str
+    checkpoint: str
     outbox: str
-    day_scores: str  # open.lua clears the ten keys from here on by their places
+    # A new generation clears the keys from here on, up to the inbox.
+    statistics: str
+    day_scores: str
     earnings: str
     by_points: str
     by_last_day: str
@@ -43,6 +49,7 @@ class ProjectKeys(NamedTuple):
     statements: str
     statements_due: str
     inbox: str
+    prepared: str
     annotators: str
     annotator_ids: str
     inactive_ids: str
@@ -64,14 +71,18 @@ class ProjectKeys(NamedTuple):
     relay_lease: str
 
     @classmethod
-    def of(cls, project: str) -> Self:
-        return cls(*(project_key(project, name) for name in cls._fields))
+    @lru_cache(1024)
+    def of(cls, project: str) -> "ProjectKeys":
+        return cls(*(project_key(project, name) for name in (_CHECKPOINT, *cls._fields[1:])))
+
+
+GENERATION_KEYS = ProjectKeys._fields.index("inbox") - ProjectKeys._fields.index("statistics")
 
 
 class PartitionKeys(NamedTuple):
     """One partition's items. Each partition has a hash tag, and so a slot, of its own."""
 
-    meta: str
+    checkpoint: str
     items: str
     item_ids: str
     absent_ids: str
@@ -81,9 +92,10 @@ class PartitionKeys(NamedTuple):
     withdrawn: str
 
     @classmethod
-    def of(cls, project: str, partition: int) -> Self:
+    @lru_cache(4096)
+    def of(cls, project: str, partition: int) -> "PartitionKeys":
         prefix = f"livetally:{{{partition_tag(project, partition)}}}:{project}:{partition}"
-        return cls(*(f"{prefix}:{name}" for name in cls._fields))
+        return cls(*(f"{prefix}:{name}" for name in (_CHECKPOINT, *cls._fields[1:])))
 
 
 def project_key(project: str, name: str) -> str:
@@ -97,7 +109,7 @@ def history_keys(project: str) -> dict[str, str]:
 
 
 def keys_to_clear(project: str) -> list[str]:
-    """List the project's shared keys, `meta` and `outbox` first, with those of older formats."""
+    """List the project's shared keys, in ProjectKeys' order, with those of older formats."""
     return [*ProjectKeys.of(project), *(project_key(project, it) for it in _KEYS_OF_FORMAT_4)]
 
 

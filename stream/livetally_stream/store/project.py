@@ -9,9 +9,11 @@ import msgspec
 from livetally_stream.control.project import Project
 from livetally_stream.errors import FencedError, StorageError
 from livetally_stream.log.base import Log, Positions, lag
-from livetally_stream.store.commit import Commit, nonce, run_commits
+from livetally_stream.store.checkpoint import Checkpoint, decode_checkpoint
+from livetally_stream.store.commit import Commit, nonce
 from livetally_stream.store.keys import (
     FORMAT,
+    GENERATION_KEYS,
     PartitionKeys,
     ProjectKeys,
     history_keys,
@@ -19,7 +21,6 @@ from livetally_stream.store.keys import (
     older_partition_keys,
     project_key,
 )
-from livetally_stream.store.meta import Meta
 from livetally_stream.store.server import lease
 from livetally_stream.store.server.connection import Connection
 from livetally_stream.store.server.notifications import notice_of
@@ -37,68 +38,71 @@ class ProjectStore:
     def __reduce__(self) -> tuple[type["ProjectStore"], tuple[Connection, str]]:
         return ProjectStore, (self.connection, self.name)  # for Dask's workers
 
-    def meta(self) -> Meta:
-        fields = self._redis.hgetall(self.keys.meta)
-        return Meta({name.decode(): value for name, value in fields.items()})
+    def checkpoint(self) -> Checkpoint:
+        return decode_checkpoint(self._redis.hgetall(self.keys.checkpoint))
 
     def revision(self) -> int:
-        return int(self._redis.hget(self.keys.meta, "revision") or 0)
+        return int(self._redis.hget(self.keys.checkpoint, "revision") or 0)
 
-    def open(self, project: Project, log: Log, intact_run: str = "") -> Meta:
-        """Return the project's meta. A new epoch or revision begins with a request for a resync.
+    def open(self, project: Project, log: Log, intact_run: str = "") -> Checkpoint:
+        """Return the project's checkpoint. A new epoch or revision also requests a resync.
 
         `intact_run` names an earlier run of the server that is known to have lost nothing.
         """
-        meta = self.meta()
-        if not self._is_current(meta, project):
-            meta = self._bring_up_to_date(project, log, intact_run)
-        if (found := meta.number("format")) != FORMAT:
+        checkpoint = self.checkpoint()
+        if not self._is_current(checkpoint, project):
+            checkpoint = self._bring_up_to_date(project, log, intact_run)
+        if (found := checkpoint.format) != FORMAT:
             raise StorageError(
                 f"Redis holds project {self.name} in format {found}; upgrade livetally to open it"
             )
-        if meta.text("uid") != project.uid:
+        if checkpoint.uid != project.uid:
             raise StorageError(
                 f"Redis holds a project {self.name} that came from another log; use another Redis "
                 "database, or replace it with `livetally rebuild`"
             )
-        if meta.number("ahead_of_log"):
+        if checkpoint.is_ahead_of_log:
             raise self._ahead_of_log()
-        return meta
+        return checkpoint
 
-    def commit(self, commit: Commit, writer: str = "") -> None:
-        """Run a commit on the shared keys, and notify every listener but its writer."""
-        commit.add(
-            "notify", self.keys.meta, (self.connection.channel, notice_of(self.name, writer))
-        )
-        run_commits(self.connection, [commit])
+    def commit(self, commit: Commit) -> None:
+        """Run a commit on the shared keys, and notify the listeners."""
+        self.notify(commit)
+        commit.run(self.connection)
+
+    def notify(self, commit: Commit, writer: str = "") -> None:
+        """Have a commit notify every listener but its writer."""
+        notice = self.connection.channel, notice_of(self.name, writer)
+        commit.add("notify", self.keys.checkpoint, notice)
 
     def mark_ahead_of_log(self) -> NoReturn:
         """Stop the project until a wipe. Once the log has regrown, nothing else would show it."""
-        self._redis.hset(self.keys.meta, "ahead_of_log", 1)
+        self._redis.hset(self.keys.checkpoint, "is_ahead_of_log", 1)
         raise self._ahead_of_log()
 
-    def mark_torn(self, expected: Mapping[str, object]) -> None:
-        """Have the next `open` start afresh from the log, if `meta` still has these values."""
-        commit = Commit(self.keys, expected)
-        commit.increase({"begun": 1})
-        with suppress(FencedError):
-            self.commit(commit)
+    def request_replay(self, **expected: Any) -> None:
+        """Have the next `open` start afresh from the log, if the checkpoint has these values."""
+        self._set_if(expected, needs_replay=True)
 
     def end_epoch(self, epoch: int, past: int) -> None:
         """Have the next `open` replace this epoch with one that is also later than `past`."""
-        commit = Commit(self.keys, {"format": FORMAT, "epoch": epoch})
-        commit.set({"run": "ended", "past_epoch": past})
-        with suppress(FencedError):  # another has just begun
-            self.commit(commit)
+        self._set_if({"epoch": epoch}, least_epoch=max(epoch, past) + 1)
+
+    def request_resync(self, ends: Positions) -> None:
+        self._set_if({}, resync_request=nonce(), requested_ends=ends)
+
+    def note_awaited(self) -> None:
+        """Tell the annotators' owner that a request is waiting, so that it adds shares at once."""
+        self._set_if({}, awaited=nonce())
 
     def wipe(self) -> None:
         """Forget the project. The next `open` clears the other keys, and starts a new epoch."""
-        self._redis.unlink(self.keys.meta)
+        self._redis.unlink(self.keys.checkpoint)
 
     def delete(self, project: Project, partitions: int) -> None:
         """Erase the project. A marker stays, or a process that has yet to hear would restart it."""
         identity = [FORMAT, project.uid, project.revision]
-        partitions = max(partitions, self.meta().number("partitions"))  # its topic may be gone
+        partitions = max(partitions, self.checkpoint().partitions)  # its topic may be gone
         keys = [*keys_to_clear(self.name), *history_keys(self.name).values()]
         if self.connection.run("delete", keys, identity):
             self.clear_partitions(partitions, but_instance="")
@@ -109,12 +113,6 @@ class ProjectStore:
         self.connection.run_each("claim", calls)
         older = (key for at in range(count) for key in older_partition_keys(self.name, at))
         self.connection.each([("UNLINK", key) for key in older])
-
-    def request_resync(self, ends: Positions) -> None:
-        commit = Commit(self.keys, {"format": FORMAT})
-        commit.set({"resync_request": msgspec.json.encode([ends, nonce()])})
-        with suppress(FencedError):  # it has just been wiped, which brings a resync anyway
-            self.commit(commit)
 
     def hold_resync(self, wait: float = 0.0) -> AbstractContextManager[str | None]:
         return lease.hold(self.connection, self.keys.resync_lease, wait)
@@ -133,35 +131,52 @@ class ProjectStore:
     def recent_resyncs(self) -> list[dict[str, Any]]:
         return list(map(msgspec.json.decode, self._redis.lrange(self.keys.resyncs, 0, -1)))
 
-    def _is_current(self, meta: Meta, project: Project) -> bool:
+    def _set_if(self, expected: Mapping[str, Any], **attributes: Any) -> None:
+        """Set attributes of the checkpoint, unless it has been wiped or is not as expected."""
+        commit = Commit.to(self.keys.checkpoint, format=FORMAT, **expected)
+        commit.set(**attributes)
+        with suppress(FencedError):
+            self.commit(commit)
+
+    def _is_current(self, checkpoint: Checkpoint, project: Project) -> bool:
         return (
-            meta.number("format") == FORMAT
-            and meta.revision >= project.revision
-            and meta.number("begun") == meta.number("commits")
-            and meta.text("run") == self.connection.run_id(self.keys.meta, meta.text("run"))
+            checkpoint.format == FORMAT
+            and checkpoint.revision >= project.revision
+            and checkpoint.epoch >= checkpoint.least_epoch
+            and not (checkpoint.is_torn or checkpoint.needs_replay)
+            and checkpoint.run == self.connection.run_id(self.keys.checkpoint, checkpoint.run)
         )
 
-    def _bring_up_to_date(self, project: Project, log: Log, intact_run: str) -> Meta:
-        """Create or update `meta`, and return it."""
+    def _bring_up_to_date(self, project: Project, log: Log, intact_run: str) -> Checkpoint:
+        """Create or update the checkpoint, and return it. See lua/open.lua."""
         connection, ends = self.connection, log.ends(project.topic)
         chosen = 0 if project.has_one_home else project.partitions or 0
-        homes = 1 if project.has_one_home else max(len(ends), chosen)
         connection.forget_run_ids()
-        run = connection.run_id(self.keys.meta, self.meta().text("run"))
-        arguments = [
-            *(FORMAT, project.uid, project.born, project.revision, project.generation),
-            *(homes, chosen, int(log.has_output_topics)),
-            *(run, intact_run, nonce()),
-            *(connection.channel, notice_of(self.name)),
-            msgspec.json.encode(ends) if lag(project.starts, ends) else "",
-            len(project.history),
-            *(part for at, start in project.starts.items() for part in (f"at:{at}", start)),
-        ]
-        outcome, flat = connection.run("open", keys_to_clear(self.name), arguments)
-        meta = Meta(dict(zip(map(bytes.decode, flat[::2]), flat[1::2], strict=True)))
+        wanted = {
+            "format": str(FORMAT),
+            "uid": project.uid,
+            "born": str(project.born),
+            "revision": str(project.revision),
+            "settings_version": str(len(project.history)),
+            "generation": str(project.generation),
+            "generation_keys": GENERATION_KEYS,
+            "partitions": str(1 if project.has_one_home else max(len(ends), chosen)),
+            "chosen_partitions": str(chosen),
+            "starts": {at: str(start) for at, start in project.starts.items()},
+            "log_ends": msgspec.json.encode(ends).decode() if lag(project.starts, ends) else "",
+            "is_relayed": log.has_output_topics,
+            "run": connection.run_id(self.keys.checkpoint, self.checkpoint().run),
+            "intact_run": intact_run,
+            "nonce": nonce(),
+            "channel": connection.channel,
+            "notice": notice_of(self.name),
+        }
+        keys = keys_to_clear(self.name)
+        outcome, flat = connection.run("open", keys, [msgspec.json.encode(wanted)])
+        checkpoint = decode_checkpoint(dict(zip(flat[::2], flat[1::2], strict=True)))
         if outcome == b"created":
-            self.clear_partitions(meta.partitions, but_instance=meta.instance)
-        return meta
+            self.clear_partitions(checkpoint.partitions, but_instance=checkpoint.instance)
+        return checkpoint
 
     def _ahead_of_log(self) -> StorageError:
         return StorageError(

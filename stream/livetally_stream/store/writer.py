@@ -1,38 +1,23 @@
-"""An owner's fenced writes: to its partitions first, and then to the project's shared keys."""
+"""An owner's fenced writes to its homes and to the project's shared keys."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from itertools import compress
-from typing import NamedTuple
-
-import msgspec
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple
 
 from livetally.engine.live.state import Change
-from livetally.engine.store.items import ABSENT, Item, headers_of
 from livetally_stream.errors import FencedError
 from livetally_stream.log.base import Positions
-from livetally_stream.store.commit import Commit, interleaved, nonce, packed, run_commits
-from livetally_stream.store.items.rankings import scores_of
-from livetally_stream.store.items.references import add_references
+from livetally_stream.store.checkpoint import Checkpoint
+from livetally_stream.store.commit import Commit, nonce, packed
+from livetally_stream.store.integrity import home_checkpoints
+from livetally_stream.store.items.writer import write_items
 from livetally_stream.store.keys import PartitionKeys
-from livetally_stream.store.meta import Meta
 from livetally_stream.store.project import ProjectStore
 from livetally_stream.store.queues import inbox
-
-_MANY_ITEMS = 2000
-
-
-class Journal(msgspec.Struct, array_like=True):
-    """A partition's latest change, from which a new owner can work out the shared keys' part."""
-
-    ids: list[str]
-    previous: Sequence[Item]
-    announced: list[str]
+from livetally_stream.store.two_phase import Prepared, commit_in_two_phases, finish_prepared
 
 
-class Mail(NamedTuple):
-    """Entries read from the front of one of the inbox's queues."""
+class QueueEntries(NamedTuple):
+    """Entries that were read from the front of one of the inbox's queues."""
 
     queue: str
     numbers: range
@@ -40,137 +25,134 @@ class Mail(NamedTuple):
 
 
 class ProjectWriter:
-    """Owns some of a project's partitions from when it is made until another claims one of them.
+    """Writes some of a project's partitions, from its claim until someone else claims one of them.
 
     After any error it must be dropped, since it no longer knows what Redis holds.
     """
 
     def __init__(
-        self, store: ProjectStore, meta: Meta, partitions: Collection[int], worker: str
+        self, store: ProjectStore, checkpoint: Checkpoint, partitions: Collection[int], worker: str
     ) -> None:
+        """Claim the partitions, and finish any commit that their last owner had only prepared."""
         self._store, self._connection, self._worker = store, store.connection, worker
-        self._token, self._partitions = nonce(), sorted(partitions)
+        self._partitions, self.keys = sorted(partitions), store.keys
         self.homes = {
-            at: PartitionKeys.of(store.name, at) for at in self._partitions if at < meta.partitions
+            at: PartitionKeys.of(store.name, at)
+            for at in self._partitions
+            if at < checkpoint.partitions
         }
-        self.keys, self.meta = store.keys, meta
-        self._fence = {name: meta.text(name) for name in ("epoch", "declarations")}
-        self._taken: dict[str, int] = {}  # by queue, since `meta` was read
-        self._commits: dict[int, int] = {}  # by home
-        self.commit_shared(self.begin(), {})
-        self.check(store.meta())
-        self.positions = {at: self.meta.positions.get(at, 0) for at in self._partitions}
-        self._fence |= {f"at:{at}": self.meta.text(f"at:{at}") for at in self._partitions}
-        self.unfinished = self._claim_homes()
+        self.is_alone = len(self.homes) == checkpoint.partitions
+        self.checkpoint, self._owners = checkpoint, dict[int, str]()
+        self.commit(self.begin())
+        self.reload()
+        if unfinished := {*filter(None, map(self.checkpoint.prepared.get, self._partitions))}:
+            for id in unfinished:
+                finish_prepared(store, id)
+            self.reload()
+        self._claim_homes()
 
-    def check(self, meta: Meta) -> None:
-        """Take a newer reading of `meta`. Raises FencedError if it shows that we are fenced out."""
-        if any(meta.text(name) != value for name, value in self._fence.items()):
+    @property
+    def positions(self) -> Positions:
+        return {at: self.checkpoint.positions.get(at, 0) for at in self._partitions}
+
+    def check(self, checkpoint: Checkpoint) -> None:
+        """Take a newer checkpoint. Raises FencedError if it shows that we are fenced out."""
+        ours = self.checkpoint
+        if (checkpoint.epoch, checkpoint.settings_version) != (ours.epoch, ours.settings_version):
             raise FencedError
-        self.meta, self._taken = meta, {}
+        if not self._owners.items() <= checkpoint.owners.items():
+            raise FencedError
+        self.checkpoint = checkpoint
+
+    def reload(self) -> None:
+        self.check(self._store.checkpoint())
 
     def is_empty(self, home: int) -> bool:
-        return not self._commits[home]
-
-    @contextmanager
-    def committing_homes(self, changes: Mapping[int, Change]) -> Iterator[None]:
-        """Write the changes by the end of the block.
-
-        Small ones share a round trip. Large ones go from threads, so that Redis works on one while
-        the next is packed and the block runs.
-        """
-
-        def commit(partitions: Iterable[int]) -> None:
-            run_commits(self._connection, [self._home_commit(at, changes[at]) for at in partitions])
-
-        if sum(len(change.ids) for change in changes.values()) < _MANY_ITEMS:
-            commit(changes)
-            yield
-        else:
-            with ThreadPoolExecutor(2, "commit") as threads:
-                committed = threads.map(commit, zip(changes))
-                yield
-                list(committed)
-        for partition in changes:
-            self._commits[partition] += 1
+        return not self.checkpoint.home_commits.get(home)
 
     def begin(self) -> Commit:
-        """Start a commit to the shared keys."""
-        return Commit(self.keys, self._fence)
+        """Start gathering commands for the shared keys. `commit` adds the fence."""
+        return Commit(self.keys.checkpoint)
 
-    def commit_shared(self, commit: Commit, positions: Positions) -> None:
-        """Run that commit. It moves these log positions, and covers every home's last commit."""
-        # A new value each time makes a repeat, or a Redis that was rolled back, fail the fence.
-        mark = nonce()
-        fence = {f"owner:{partition}": mark for partition in self._partitions}
-        fence |= {f"at:{partition}": str(end) for partition, end in positions.items()}
-        commit.set(fence | {f"covered:{at}": count for at, count in self._commits.items()})
-        self._store.commit(commit, self._worker)
-        self._fence |= fence
-        if positions:
-            self.positions |= positions
+    def commit(
+        self,
+        shared: Commit,
+        changes: Mapping[int, Change] | None = None,
+        positions: Positions | None = None,
+        *,
+        notify: bool = True,
+    ) -> None:
+        """Write the shared keys, the homes' items and the log positions, all or none.
+
+        On a Cluster, a commit with items may be finished after the settings have changed. So its
+        shared commands must not replace what a change of settings clears, such as statistics.
+        """
+        checkpoint, id = self.checkpoint, nonce()
+        fence = Commit.to(
+            self.keys.checkpoint,
+            epoch=checkpoint.epoch,
+            settings_version=checkpoint.settings_version,
+            owners=self._owners,
+        )
+        # A new token each time makes a repeat, or a Redis that was rolled back, fail the fence.
+        self._owners = dict.fromkeys(self._partitions, id)
+        fence.set(owners=self._owners)
+        homes = {at: self._home_commit(at, change, id) for at, change in (changes or {}).items()}
+        counts = {at: checkpoint.home_commits.get(at, 0) + 1 for at in homes}
+        shared.set(home_commits=counts, positions=dict(positions or {}))
+        if notify:
+            self._store.notify(shared, self._worker)
+        if homes and not self._connection.can_span_slots:
+            commit_in_two_phases(self._store, fence, Prepared(id, self._partitions, homes, shared))
+        else:
+            for part in (*homes.values(), shared):
+                fence.include(part)
+            fence.run(self._connection)
+        checkpoint.home_commits |= counts
+        checkpoint.positions |= positions or {}
 
     def waiting(self, queue: str) -> range:
         """Return the numbers of the queue's entries that we know of and have not taken."""
-        return inbox.waiting(self.meta, queue)[self._taken.get(queue, 0) :]
+        return inbox.waiting(self.checkpoint, queue)
 
-    def own_queues(self, of_each_home: str, of_annotators: str) -> list[str]:
-        """List our queues of two sorts. The annotators' belongs to the owner of partition 0."""
-        return [f"{of_each_home}{home}" for home in self.homes] + [of_annotators] * (
-            0 in self.homes
-        )
-
-    def read(self, most: Mapping[str, int]) -> list[Mail]:
+    def read(self, most: Mapping[str, int]) -> list[QueueEntries]:
         """Read up to so many entries from the front of each queue."""
         wanted = {queue: it for queue, count in most.items() if (it := self.waiting(queue)[:count])}
+        if not wanted:
+            return []
         key = self.keys.inbox
         found = self._connection.each([("HMGET", key, *_fields(*it)) for it in wanted.items()])
         if not all(map(all, found)):
             raise FencedError  # another owner has taken them
-        return [Mail(*it, bodies) for it, bodies in zip(wanted.items(), found, strict=True)]
+        return [QueueEntries(*it, own) for it, own in zip(wanted.items(), found, strict=True)]
 
-    def take(self, commit: Commit, mail: Collection[Mail]) -> None:
+    def take(self, commit: Commit, entries: Collection[QueueEntries]) -> None:
         """Remove entries from their queues, as part of the commit that has their effects."""
-        for queue, numbers, _ in mail:
+        for queue, numbers, _ in entries:
             commit.add("HDEL", self.keys.inbox, _fields(queue, numbers))
-            commit.set({f"taken:{queue}": numbers[-1]})
-            self._taken[queue] = self._taken.get(queue, 0) + len(numbers)
+            commit.set(taken={queue: numbers[-1]})
+            self.checkpoint.taken[queue] = numbers[-1]
 
-    def post(self, commit: Commit, queue: str, content: object) -> None:
-        commit.add("post", self.keys.inbox, (queue, packed(content)))
+    def post(self, commit: Commit, queue: str, content: Any) -> None:
+        """Add an entry to a queue. Others may post too, so `waiting` may then count too few."""
+        inbox.post(commit, self.keys, queue, packed(content))
+        self.checkpoint.posted[queue] = self.checkpoint.posted.get(queue, 0) + 1
 
-    def _claim_homes(self) -> dict[int, Journal]:
-        """Fence out the homes' last owners. Returns the commits that they left half done."""
-        calls = [(keys, [self.meta.instance, self._token]) for keys in self.homes.values()]
-        unfinished = {}
-        for at, found in zip(self.homes, self._connection.run_each("claim", calls), strict=True):
-            begun, self._commits[at] = (int(count or 0) for count in found[:2])
-            ahead = self._commits[at] - self.meta.number(f"covered:{at}")
-            if begun != self._commits[at] or ahead not in (0, 1):  # a shard has lost writes
-                self._store.mark_torn(self._fence)
+    def _claim_homes(self) -> None:
+        """Check that each home has exactly the commits that the checkpoint counts."""
+        checkpoint = self.checkpoint
+        calls = [(keys, [checkpoint.instance, "mark"]) for keys in self.homes.values()]
+        self._connection.run_each("claim", calls)
+        for at, home in zip(self.homes, home_checkpoints(self._store, self.homes), strict=True):
+            if home.is_torn or home.commits != checkpoint.home_commits.get(at, 0):
+                self._store.request_replay(owners=self._owners)
                 raise FencedError
-            if ahead:
-                unfinished[at] = msgspec.msgpack.decode(found[2], type=Journal)
-        return unfinished
 
-    def _home_commit(self, partition: int, change: Change) -> Commit:
-        keys, ids, headers = self.homes[partition], change.ids, change.headers
-        commit = Commit(keys, {"owner": self._token, "commits": self._commits[partition] or ""})
-        commit.add("HSET", keys.items, interleaved(ids, change.records))
-        exists = headers["band"] != ABSENT
-        were = headers_of(change.previous)
-        existed, is_stored = were["band"] != ABSENT, were["version"] > 0
-        commit.move(keys.absent_ids, keys.item_ids, ids, exists & ~existed, is_stored)
-        commit.move(keys.item_ids, keys.absent_ids, ids, ~exists & (existed | ~is_stored), existed)
-        scores = scores_of(headers)[exists].tolist()
-        commit.add(
-            "ZADD", keys.by_confidence, interleaved(scores, [*compress(ids, exists.tolist())])
-        )
-        commit.add("ZREM", keys.by_confidence, [*compress(ids, (~exists).tolist())])
-        ranks = {name: -float(it) if it else None for name, it in change.priorities.items()}
-        commit.score_or_remove(keys.by_priority, ranks)
-        add_references(commit, keys, change.references)
-        commit.set({"journal": packed(Journal(ids, change.previous, change.announced))})
+    def _home_commit(self, home: int, change: Change, id: str) -> Commit:
+        keys, commits = self.homes[home], self.checkpoint.home_commits.get(home, 0)
+        commit = Commit.to(keys.checkpoint, instance=self.checkpoint.instance, commits=commits)
+        commit.set(last_commit=id)
+        write_items(commit, keys, change)
         return commit
 
 

@@ -1,11 +1,10 @@
-"""What a micro-batch records besides estimates: counts, rejections, latencies and hand-outs."""
+"""What a micro-batch records besides estimates: rejections and latencies."""
 
 import time
+from bisect import bisect_left
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
-
-import msgspec
-import numpy as np
 
 from livetally.engine.live.state import State
 from livetally.records import Annotation, Edit, as_record
@@ -19,14 +18,11 @@ from livetally_stream.ingest.answer_limit import (
 )
 from livetally_stream.ingest.refusals import Refusal, count_records, excerpt
 from livetally_stream.log.base import Slice
+from livetally_stream.store.checkpoint import LATENCY_BOUNDS
 from livetally_stream.store.commit import Commit
-from livetally_stream.store.games.hand_outs import ASK_SECONDS
 from livetally_stream.store.keys import ProjectKeys
-from livetally_stream.store.meta import LATENCY_BOUNDS
 from livetally_stream.store.project import REJECTIONS_KEPT
 from livetally_stream.store.queues.outbox import Events, announce
-
-_BOUNDS_MS = np.array(LATENCY_BOUNDS) * 1000
 
 
 def without_surplus(
@@ -51,28 +47,26 @@ def without_surplus(
     return kept, [_refusal(edits[at], reason) for at, reason in sorted(refused.items())]
 
 
-def note_messages(
-    commit: Commit,
-    keys: ProjectKeys,
-    slices: Sequence[Slice],
-    processed: int,
-    rejections: Sequence[Mapping[str, Any]],
+def note_rejections(
+    commit: Commit, keys: ProjectKeys, rejections: Sequence[Mapping[str, Any]]
 ) -> None:
-    """Count the records, announce the rejections, and time each message's wait."""
-    commit.increase({"processed": processed, "rejected": count_records(rejections)})
-    events = Events.of("rejected", [str(it["partition"]) for it in rejections], rejections)
-    commit.push(keys.rejected, events.bodies(), REJECTIONS_KEPT)
-    announce(commit, keys, [events])
-    logged = np.array([message.timestamp for read in slices for message in read.messages], np.intp)
-    waits = np.maximum(time.time_ns() // 1_000_000 - logged, 0)
-    buckets = np.bincount(_BOUNDS_MS.searchsorted(waits)).tolist()
-    commit.increase({f"latency:{at}": count for at, count in enumerate(buckets)})
-    commit.increase({"latency_ms": int(waits.sum())})
+    """Count the rejections, keep the latest for inspection, and announce them."""
+    if rejections:
+        commit.increase(rejected=count_records(rejections))
+        events = Events.of("rejected", [str(it["partition"]) for it in rejections], rejections)
+        commit.push(keys.rejected, events.bodies(), REJECTIONS_KEPT)
+        announce(commit, keys, [events])
 
 
-def end_hand_outs(commit: Commit, keys: ProjectKeys, ids: Sequence[str]) -> None:
-    """Count one annotator fewer as working on each of these items."""
-    commit.add("release", keys.asked, (msgspec.msgpack.encode(ids), ASK_SECONDS))
+def note_latencies(commit: Commit, slices: Sequence[Slice]) -> None:
+    """Add how long each message waited in the log to the metrics' histogram."""
+    now, buckets, total = time.time_ns() // 1_000_000, Counter[int](), 0
+    logged = Counter([message.timestamp for read in slices for message in read.messages])
+    for timestamp, count in logged.items():
+        wait = max(now - timestamp, 0)
+        buckets[bisect_left(LATENCY_BOUNDS, wait / 1000)] += count
+        total += wait * count
+    commit.increase(latencies=buckets, latency_ms=total)
 
 
 def _refusal(edit: Edit, reason: str) -> dict[str, Any]:

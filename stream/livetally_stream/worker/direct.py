@@ -8,7 +8,7 @@ from livetally_stream.errors import FencedError
 from livetally_stream.log.base import Positions, lag, topic_of
 from livetally_stream.service import Service
 from livetally_stream.worker.cache import CACHE_BYTES
-from livetally_stream.worker.processor import Processor
+from livetally_stream.worker.owner import Owner
 
 # Attempts are counted, not time, since one of them may be a long replay.
 _again_if_fenced = retry(
@@ -28,17 +28,17 @@ class DirectCounter:
     def __init__(self, service: Service, name: str, lease: str = "") -> None:
         self._service, self._name, self._lease = service, name, lease
         self._topic = topic_of(name)
-        self._processor: Processor | None = None
+        self._owner: Owner | None = None
 
     @_again_if_fenced
     def catch_up(self, report: Callable[[int], object] = lambda behind: None) -> int:
         """Count all that is in the log. Returns the lag that is left, as by an open transaction."""
-        processor = self._claim()
+        owner = self._claim()
         # Only after the claim do the ends cover all that the last owner wrote to its items.
         ends = self._service.log.ends(self._topic)
         while True:
-            has_moved = self._step(processor, ends)
-            report(behind := lag(processor.positions, ends))
+            has_moved = self._step(owner, ends)
+            report(behind := lag(owner.positions, ends))
             if not has_moved:
                 return behind
 
@@ -47,22 +47,22 @@ class DirectCounter:
         """Take what is in the inbox, and a micro-batch from before these ends."""
         self._step(self._claim(), ends or {})
 
-    def _claim(self) -> Processor:
-        """Return the processor of every partition, which is a new one after an error."""
+    def _claim(self) -> Owner:
+        """Return the owner of every partition, which is a new one after an error."""
         partitions = range(self._service.log.partition_count(self._topic))
-        if self._processor is None or len(self._processor.partitions) != len(partitions):
-            return Processor(self._service, self._name, partitions, self._lease)
-        return self._processor
+        if self._owner is None or len(self._owner.partitions) != len(partitions):
+            return Owner(self._service, self._name, partitions, self._lease)
+        return self._owner
 
-    def _step(self, processor: Processor, ends: Positions) -> bool:
+    def _step(self, owner: Owner, ends: Positions) -> bool:
         """Run one step. Returns whether there was anything to do."""
-        self._processor = None
-        processor.refresh()
-        behind = {at: start for at, start in processor.positions.items() if start < ends.get(at, 0)}
+        self._owner = None
+        owner.refresh()
+        behind = {at: start for at, start in owner.positions.items() if start < ends.get(at, 0)}
         reads = (self._service.log.read(self._topic, at, start) for at, start in behind.items())
         slices = [read for read in reads if read.end > read.start]
-        has_work = bool(slices) or processor.has_mail
-        processor.step(slices)
-        processor.state.trim(CACHE_BYTES)
-        self._processor = processor
+        has_work = bool(slices) or owner.due_in() == 0
+        owner.step(slices)
+        owner.state.trim(CACHE_BYTES)
+        self._owner = owner
         return has_work

@@ -14,18 +14,18 @@ from livetally_stream.store.items import references
 from livetally_stream.store.keys import by_home
 from livetally_stream.store.queues.deliveries import LastTold
 from livetally_stream.store.writer import ProjectWriter
-from livetally_stream.worker.annotators import AnnotatorWriter
+from livetally_stream.worker.annotators import Annotators
 from livetally_stream.worker.cache import ItemCache, bytes_of
 
 
 class OwnedState:
     def __init__(self, opened: OpenProject, writer: ProjectWriter) -> None:
-        meta, self._opened, self._homes = writer.meta, opened, writer.homes
+        checkpoint, self._opened, self._homes = writer.checkpoint, opened, writer.homes
         self.model = opened.model
         self.generation, self.epoch, self.calibration = (
-            meta.generation,
-            meta.epoch,
-            meta.calibration,
+            checkpoint.generation,
+            checkpoint.epoch,
+            checkpoint.calibration,
         )
         self.partitions: Collection[int] = writer.homes.keys()
         self._connection = opened.store.connection
@@ -33,8 +33,8 @@ class OwnedState:
             home: ItemCache(self._connection, keys, is_empty=writer.is_empty(home))
             for home, keys in writer.homes.items()
         }
-        self._room, self.largest_item = math.inf, meta.largest_item
-        self.annotators = AnnotatorWriter(opened, meta) if 0 in writer.homes else None
+        self._room, self.largest_item = math.inf, checkpoint.largest_item
+        self.annotators = Annotators(opened) if 0 in writer.homes else None
         self.last_told = LastTold(opened.store)
         self.follow(opened.project)
 
@@ -50,7 +50,7 @@ class OwnedState:
         return sum(cache.size for cache in self._caches.values())
 
     def by_home(self, ids: Iterable[str]) -> dict[int, list[str]]:
-        return by_home(ids, self._opened.meta.partitions)
+        return by_home(ids, self._opened.checkpoint.partitions)
 
     def items(self, partition: int, ids: Sequence[str]) -> list[Item]:
         records = self._caches[partition].get(ids, self._room, self.largest_item)

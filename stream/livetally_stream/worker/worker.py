@@ -1,5 +1,6 @@
 """A worker: gives each project whose partitions it is assigned a turn whenever there is work."""
 
+import math
 import secrets
 import threading
 import time
@@ -12,7 +13,7 @@ from livetally_stream.service import Service
 from livetally_stream.service.watching import watch_projects
 from livetally_stream.worker.cache import CacheSizes
 from livetally_stream.worker.feeds.base import Feed
-from livetally_stream.worker.processor import Processor
+from livetally_stream.worker.owner import Owner
 from livetally_stream.worker.shard_checks import checking_shards
 
 _PROJECTS_AT_ONCE = 8  # each on a thread, so that a slow or stalled one holds up no other
@@ -26,7 +27,7 @@ class Worker:
     def __init__(self, service: Service, feed: Feed, stop: threading.Event) -> None:
         self._service, self._feed, self._stop = service, feed, stop
         self._id = secrets.token_hex(8)
-        self._processors: dict[str, Processor] = {}
+        self._owners: dict[str, Owner] = {}
         self._notified: set[str] = set()
         self._last_busy: dict[str, float] = {}
         self._cache_sizes = CacheSizes()
@@ -59,27 +60,27 @@ class Worker:
         notified = name in self._notified
         self._notified.discard(name)
         # Put back only after a success, so that any error has the partitions claimed anew.
-        processor = self._processors.pop(name, None)
+        owner = self._owners.pop(name, None)
         self._cache_sizes.pop(name, None)
         if not (partitions := self._feed.assignment(name)):
             return None
         try:
-            if processor is None or processor.partitions != partitions:
-                processor = Processor(self._service, name, partitions, self._id)
+            if owner is None or owner.partitions != partitions:
+                owner = Owner(self._service, name, partitions, self._id, rests=True)
             else:
-                processor.refresh(notified=notified)
-            slices = self._feed.take(name, processor.positions) if processor.wants_messages else []
-            is_busy = bool(slices) or processor.has_mail
-            processor.step(slices)
+                owner.refresh(notified=notified)
+            slices = self._feed.take(name, owner.positions) if owner.wants_messages else []
+            is_busy = bool(slices) or owner.due_in() < math.inf
+            owner.step(slices)
         except FencedError:
-            return 0 if processor else _RECLAIM_SECONDS
+            return 0 if owner else _RECLAIM_SECONDS
         finally:
             if 0 in partitions and self._service.log.has_output_topics:
                 self._relays.wake(name)
-        for webhook in processor.state.project.webhooks if 0 in partitions else ():
+        for webhook in owner.state.project.webhooks if 0 in partitions else ():
             self._webhooks.wake(f"{name}/{webhook}")
-        self._processors[name] = processor
-        return self._rest(name, processor, is_busy)
+        self._owners[name] = owner
+        return self._rest(name, owner, is_busy)
 
     def _deliver(self, name: str) -> float | None:
         project, _, webhook = name.partition("/")
@@ -87,14 +88,14 @@ class Worker:
             return None
         return deliver(self._service, self._stop, project, webhook)
 
-    def _rest(self, name: str, processor: Processor, is_busy: bool) -> float | None:
+    def _rest(self, name: str, owner: Owner, is_busy: bool) -> float | None:
         """Fit the project's cache to its allowance, and say when its next turn is due."""
         if is_busy:
             self._last_busy[name] = time.monotonic()
         elif time.monotonic() - self._last_busy.get(name, -_IDLE_SECONDS) >= _IDLE_SECONDS:
-            processor.state.trim(0)
+            owner.state.trim(0)
             return None
-        processor.cache_bytes = self._cache_sizes.allowance(name)
-        processor.state.trim(processor.cache_bytes)
-        self._cache_sizes[name] = processor.state.cached_bytes
-        return 0 if processor.has_mail else _IDLE_SECONDS
+        owner.cache_bytes = self._cache_sizes.allowance(name)
+        owner.state.trim(owner.cache_bytes)
+        self._cache_sizes[name] = owner.state.cached_bytes
+        return min(owner.due_in(), _IDLE_SECONDS)

@@ -194,7 +194,7 @@ def test_numbers_have_enough_digits_to_be_true(page, url, client, project):
 
 def test_a_status_that_fails_is_not_shown_as_zeros(page, api, driver):
     driver.create().send(answer("i", "p", "cat"))
-    driver.service.connection.redis.hset(driver.store.keys.meta, "ahead_of_log", 1)
+    driver.service.connection.redis.hset(driver.store.keys.checkpoint, "is_ahead_of_log", 1)
     page.goto(str(api.base_url))
     row = page.get_by_role("row", name=driver.name)
     expect(row).to_contain_text("livetally rebuild")

@@ -1,16 +1,15 @@
 """What one update adds to the annotators' statistics, and the sum of several."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from itertools import repeat
 
 import msgspec
 import numpy as np
 
 from livetally.annotators.points import Payout
-from livetally.arrays import Ints
+from livetally.arrays import Floats, Ints
 from livetally.arrays.dictionary import take
 from livetally.engine.answer_table import AnswerTable
-from livetally.engine.answers import AnnotatorIndex
 from livetally.methods.block import Contributions, Statistics, Widths
 
 
@@ -60,23 +59,44 @@ def share_between(
     )
 
 
-class Sum(NamedTuple):
-    annotators: list[str]
-    answers: Ints
-    statistics: Statistics
+class ShareSum:
+    """A running sum of shares. A share of another generation adds answers, but no statistics."""
 
+    def __init__(self, generation: int, widths: Widths, shares: Iterable[Share] = ()) -> None:
+        self._generation, self._rows = generation, dict[str, int]()
+        # Each array has room for more annotators, so its last row is always zeros.
+        self._answers, self._table = np.zeros(1, np.intp), np.zeros((1, widths.annotator))
+        self.project = np.zeros(widths.project)
+        for share in shares:
+            self.add(share)
 
-def add_up(shares: Sequence[Share], generation: int, widths: Widths) -> Sum:
-    """Sum the shares. Those of another generation add their answers, but no statistics."""
-    index = AnnotatorIndex()
-    rows_of = [index.rows(share.annotators) for share in shares]
-    names = index.names
-    answers, project = np.zeros(len(names), np.intp), np.zeros(widths.project)
-    table = np.zeros((len(names), widths.annotator))
-    for share, rows in zip(shares, rows_of, strict=True):
-        answers[rows] += np.array(share.answers, np.intp)
-        if share.generation == generation:
-            own_rows, columns = np.divmod(np.frombuffer(share.cells, "<i8"), widths.annotator)
-            table[rows[own_rows], columns] += np.frombuffer(share.amounts, "<f8")
-            project += np.frombuffer(share.project, "<f8")
-    return Sum(names, answers, Statistics(table, project))
+    @property
+    def names(self) -> list[str]:
+        return [*self._rows]
+
+    @property
+    def answers(self) -> Ints:
+        """How many more answers each of the `names` has in force."""
+        return self._answers[: len(self._rows)]
+
+    @property
+    def annotators(self) -> Floats:
+        """What is added to the statistics of each of the `names`."""
+        return self._table[: len(self._rows)]
+
+    def statistics(self, names: Sequence[str]) -> Statistics:
+        rows = [*map(self._rows.get, names, repeat(-1))]
+        return Statistics(self._table.take(rows, axis=0), self.project)
+
+    def add(self, share: Share) -> None:
+        known, width = self._rows, self._table.shape[1]
+        rows = np.array([known.setdefault(name, len(known)) for name in share.annotators], np.intp)
+        if len(known) >= len(self._table):
+            more = max(len(known) + 1 - len(self._table), len(self._table) // 2)
+            self._answers = np.concatenate([self._answers, np.zeros(more, np.intp)])
+            self._table = np.concatenate([self._table, np.zeros((more, width))])
+        self._answers[rows] += np.array(share.answers, np.intp)
+        if share.generation == self._generation:
+            own_rows, columns = np.divmod(np.frombuffer(share.cells, "<i8"), width)
+            self._table[rows[own_rows], columns] += np.frombuffer(share.amounts, "<f8")
+            self.project = self.project + np.frombuffer(share.project, "<f8")

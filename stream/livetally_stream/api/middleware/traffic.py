@@ -6,7 +6,7 @@ from functools import cache
 from prometheus_client import CollectorRegistry, Gauge, Histogram
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from livetally_stream.store.meta import LATENCY_BOUNDS
+from livetally_stream.store.checkpoint import LATENCY_BOUNDS
 
 
 class Traffic:

@@ -23,8 +23,8 @@ from livetally_stream.errors import BusyError
 from livetally_stream.publish.filters import EventFilter
 from livetally_stream.publish.subscribers import NO_CURSOR, Feeds, event
 from livetally_stream.service import OpenProject, Service
+from livetally_stream.store.checkpoint import bytes_up_to
 from livetally_stream.store.items.reader import Chunk
-from livetally_stream.store.meta import bytes_up_to
 from livetally_stream.store.queues.inbox import is_replaying
 
 logger = logging.getLogger(__name__)
@@ -95,7 +95,7 @@ class _Subscriber:
         self._stop, self._caller, self._project = state.stop, request.scope["caller"], project
 
     async def head(self) -> str:
-        return (await self._open()).meta.outbox_head
+        return (await self._open()).checkpoint.outbox_head
 
     async def stream(self, cursor: str, head: str) -> AsyncIterator[bytes]:
         self._feeds.subscribers[self._project] += 1
@@ -106,7 +106,7 @@ class _Subscriber:
             while self._may_go_on():
                 # A client that is cut off halfway starts the snapshot again.
                 yield event("reset", {}, NO_CURSOR)
-                while is_replaying((opened := await self._open()).meta):
+                while is_replaying((opened := await self._open()).checkpoint):
                     if not self._may_go_on():
                         return
                     yield _KEEP_ALIVE
@@ -114,7 +114,7 @@ class _Subscriber:
                 async for text in self._snapshot(opened):
                     yield text
                 if self._may_go_on():  # or the snapshot was cut short
-                    async for text in self._follow(opened.meta.outbox_head):
+                    async for text in self._follow(opened.checkpoint.outbox_head):
                         yield text
         except LivetallyError as error:  # the client reconnects, and resumes
             logger.warning("closed a subscription: %s", error, extra={"project": self._project})

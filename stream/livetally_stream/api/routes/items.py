@@ -145,7 +145,7 @@ async def get_next(
 
 def _with_effects(opened: OpenProject, name: str, stored: Item) -> dict[str, Any]:
     state = with_answers(opened, name, stored, partial(only_answers, opened))
-    effects = effects_of(opened, opened.meta.calibration, name, stored)
+    effects = effects_of(opened, opened.checkpoint.calibration, name, stored)
     flags = opened.annotators.flags([*{it["annotator"] for it in state["answers"]}])
     for answer in state["answers"]:
         answer |= {"flag": flags[answer["annotator"]], "effect": effects.get(answer["annotator"])}

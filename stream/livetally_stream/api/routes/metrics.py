@@ -16,7 +16,7 @@ from livetally_stream.control.tokens import Token
 from livetally_stream.errors import StorageError
 from livetally_stream.runtime.threads import run_reserved
 from livetally_stream.service import Service
-from livetally_stream.store.meta import LATENCY_BOUNDS
+from livetally_stream.store.checkpoint import LATENCY_BOUNDS
 from livetally_stream.store.queues.deliveries import Deliveries
 
 router = APIRouter(tags=["operations"])
@@ -92,16 +92,17 @@ class _Projects(Collector):
             failing = sum(len(Deliveries(opened.store, it).progress().failures) for it in webhooks)
         except LivetallyError as error:  # its own status route gives the cause
             return {"readable": False, "broken": isinstance(error, StorageError)}
-        meta = opened.meta
+        checkpoint = opened.checkpoint
         bounds = [*map(str, map(float, LATENCY_BOUNDS)), "+Inf"]
-        buckets = list(zip(bounds, accumulate(meta.latencies), strict=True))
-        latency.add_metric([name], buckets, meta.number("latency_ms") / 1000)
+        counts = (checkpoint.latencies.get(at, 0) for at in range(len(bounds)))
+        buckets = list(zip(bounds, accumulate(counts), strict=True))
+        latency.add_metric([name], buckets, checkpoint.latency_ms / 1000)
         return status | {
             "readable": True,
-            "broken": meta.failure is not None,
+            "broken": checkpoint.failure is not None,
             "lag_seconds": waited,
-            "relay_lag_bytes": meta.unrelayed_bytes,
+            "relay_lag_bytes": checkpoint.unrelayed_bytes,
             "webhook_failures": failing,
-            "resyncs": meta.number("resyncs"),
-            "resync_seconds": (meta.last_resync or {}).get("seconds"),
+            "resyncs": checkpoint.resyncs,
+            "resync_seconds": (checkpoint.last_resync or {}).get("seconds"),
         }

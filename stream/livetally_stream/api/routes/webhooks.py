@@ -58,7 +58,7 @@ class Webhooks(BaseModel):
 @router.post("/{project}/webhooks", status_code=201, response_model=NewWebhook)
 async def add_webhook(project: str, wanted: WebhookRequest, service: TheService) -> Any:
     """Push the project's events from now on to a URL, signed as Standard Webhooks."""
-    epoch = (await run_in_threadpool(service.open, project)).meta.epoch
+    epoch = (await run_in_threadpool(service.open, project)).checkpoint.epoch
     url = parse_url(wanted.url)
     with suppress(OSError, UnicodeError):  # it is checked again at each attempt, and may exist then
         await resolve(url, service.config.webhook_network)

@@ -54,8 +54,8 @@ class WorkingSet(Picker):
     def gold_items(self, annotator: str, wanted: int, held: Collection[str] = ()) -> list[str]:
         self._gold, chunks = tee(self._gold)
         shuffled = (random.sample(names, len(names)) for names in chunks)
-        full = self.opened.meta.crowded_items
-        return self.first_unseen(shuffled, annotator, wanted, full.union(held))
+        full = self.opened.checkpoint.crowded
+        return self.first_unseen(shuffled, annotator, wanted, {*full, *held})
 
     def hidden_gold(
         self, annotator: str, rate: float, others: int, held: Collection[str]
@@ -75,7 +75,7 @@ class WorkingSet(Picker):
             self._still_gold(best[at : at + _GOLD_DRAWN]) for at in range(0, len(best), _GOLD_DRAWN)
         )
         chosen = self.first_unseen(
-            chunks, annotator, wanted, self.opened.meta.crowded_items.union(held)
+            chunks, annotator, wanted, {*self.opened.checkpoint.crowded, *held}
         )
         if missing := wanted - len(chosen):
             chosen += (more := self.gold_items(annotator, missing, {*held, *chosen}))

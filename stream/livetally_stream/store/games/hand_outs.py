@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
+from livetally_stream.store.commit import Commit, packed
 from livetally_stream.store.keys import ProjectKeys
 from livetally_stream.store.server.connection import Connection
 
@@ -11,6 +12,11 @@ ASK_SECONDS = 30  # how long an item that was handed out counts as being worked 
 HOLD_SECONDS = 3600  # after their last request, for which a player can answer what they hold
 
 _MOST_HELD = 1000
+
+
+def end_hand_outs(commit: Commit, keys: ProjectKeys, ids: Sequence[str]) -> None:
+    """Count one annotator fewer as working on each of these items."""
+    commit.add("release", keys.asked, (packed(ids), ASK_SECONDS))
 
 
 class HandOuts:

@@ -7,7 +7,7 @@ import msgspec
 
 from livetally.annotators import statements
 from livetally.annotators.statements import ANSWERS_A_STATEMENT, Earnings, Statement
-from livetally_stream.store.annotators import AnnotatorStore
+from livetally_stream.store.annotators.reader import AnnotatorStore
 from livetally_stream.store.commit import Commit
 from livetally_stream.store.games.points import Ledger, PointsStore
 from livetally_stream.store.keys import ProjectKeys

@@ -100,7 +100,7 @@ class ItemStore:
 
     def commit_counts(self) -> list[int]:
         """Return how many commits each partition has had."""
-        found = self._connection.each([("HGET", keys.meta, "commits") for keys in self.keys])
+        found = self._connection.each([("HGET", keys.checkpoint, "commits") for keys in self.keys])
         return [int(count or 0) for count in found]
 
 

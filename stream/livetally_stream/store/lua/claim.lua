@@ -1,8 +1,8 @@
 #!lua flags=allow-oom
--- Empties a partition that belongs to another instance of its project. Then, if ARGV has a fencing
--- token, makes that the partition's owner.
+-- Empties a home that belongs to another instance of its project than ARGV[1]. If ARGV has a second
+-- value, it then marks the home as this instance's, so that the instance's commits are accepted.
 
-local meta, instance, token = KEYS[1], ARGV[1], ARGV[2]
-if redis.call('HGET', meta, 'instance') ~= instance then redis.call('UNLINK', unpack(KEYS)) end
-if token then redis.call('HSET', meta, 'instance', instance, 'owner', token) end
-return redis.call('HMGET', meta, 'begun', 'commits', 'journal')
+local checkpoint, instance = KEYS[1], ARGV[1]
+if redis.call('HGET', checkpoint, 'instance') == instance then return end
+redis.call('UNLINK', unpack(KEYS))
+if ARGV[2] then redis.call('HSET', checkpoint, 'instance', instance) end

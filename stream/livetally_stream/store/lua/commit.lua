@@ -1,31 +1,46 @@
 #!lua
--- Runs some commands, all or none, provided that fields of the hash KEYS[1] have expected values.
--- Every commit changes one of the fields that it checks, so that a repeat of it does nothing.
--- ARGV: the number of checks; a field and a value for each; then for each command its name, the
--- number of its key, the number of its arguments, and those. Replies 1, or 0 if a check failed.
+-- Runs some commands, all or none, provided that fields of checkpoints have expected values.
+-- KEYS[1] is the commit's own checkpoint. A key in ARGV is given by its number in KEYS.
+-- ARGV: the number of checks; for each a key, a count, that many fields, and their values; and then
+-- for each command its name, its key, the number of its arguments, and those.
+-- A missing field counts as 0. Replies 1, or 0 if a check failed.
 
-local meta, checks = KEYS[1], tonumber(ARGV[1])
-for at = 2, 2 * checks, 2 do
-  if (redis.call('HGET', meta, ARGV[at]) or '') ~= ARGV[at + 1] then return 0 end
+local checkpoint, at = KEYS[1], 2
+for _ = 1, tonumber(ARGV[1]) do
+  local count = tonumber(ARGV[at + 1])
+  local stored = redis.call('HMGET', KEYS[tonumber(ARGV[at])], unpack(ARGV, at + 2, at + 1 + count))
+  for field = 1, count do
+    if (stored[field] or '0') ~= ARGV[at + 1 + count + field] then return 0 end
+  end
+  at = at + 2 + 2 * count
 end
 
 local function digits(number) return string.format('%d', number) end
 local function bytes_of(id) return tonumber(string.match(id, '^%d+')) end
 
+-- Our own commands. Their names are in lower case.
 local ours = {}
 
 function ours.post(inbox, queue, body)
-  redis.call('HSET', inbox, queue .. ':' .. digits(redis.call('HINCRBY', meta, 'posted:' .. queue, 1)), body)
+  local number = redis.call('HINCRBY', checkpoint, 'posted:' .. queue, 1)
+  redis.call('HSET', inbox, queue .. ':' .. digits(number), body)
 end
 
 -- An entry's id counts the bytes so far, which lets XTRIM bound the outbox's memory. Its random
 -- second half keeps an id that was lost in a rollback from ever coming back.
 function ours.announce(outbox, events, nonce, bytes_kept)
-  local head, relayed = unpack(redis.call('HMGET', meta, 'head', 'relayed'))
+  local head, relayed = unpack(redis.call('HMGET', checkpoint, 'outbox_head', 'relayed'))
   local total = bytes_of(head) + #events + 100
-  redis.call('HSET', meta, 'head', redis.call('XADD', outbox, digits(total) .. '-' .. nonce, 'after', head, 'events', events))
+  local id = redis.call('XADD', outbox, digits(total) .. '-' .. nonce, 'after', head, 'events', events)
+  redis.call('HSET', checkpoint, 'outbox_head', id)
   local oldest = math.min(total - bytes_kept, relayed and bytes_of(relayed) or total)
   if oldest > 0 then redis.call('XTRIM', outbox, 'MINID', digits(oldest)) end
+end
+
+function ours.raise(hash, field, least)
+  if (tonumber(redis.call('HGET', hash, field)) or 0) < tonumber(least) then
+    redis.call('HSET', hash, field, least)
+  end
 end
 
 function ours.release(asked, items, seconds)
@@ -40,8 +55,8 @@ function ours.notify(_, channel, message)
 end
 
 local AT_ONCE = 1000 -- `unpack` fails from 8,000 on
-redis.call('HINCRBY', meta, 'begun', 1) -- if it differs from `commits`, one was cut short
-local at = 2 * checks + 2
+-- After a torn append-only file, Redis 7.0 can replay the first half of a script.
+redis.call('HSET', checkpoint, 'is_torn', 1)
 while at <= #ARGV do
   local command, key, last = ARGV[at], KEYS[tonumber(ARGV[at + 1])], at + 2 + ARGV[at + 2]
   if ours[command] then
@@ -53,5 +68,5 @@ while at <= #ARGV do
   end
   at = last + 1
 end
-redis.call('HINCRBY', meta, 'commits', 1)
+redis.call('HDEL', checkpoint, 'is_torn')
 return 1

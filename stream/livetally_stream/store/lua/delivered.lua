@@ -3,9 +3,9 @@
 -- Then it trims the events that every webhook has taken. Replies 1 if it saved.
 -- ARGV: the epoch, the lease's token, the webhook, its cursor, its progress, and every webhook.
 
-local meta, lease, deliveries, transitions = unpack(KEYS)
+local checkpoint, lease, deliveries, transitions = unpack(KEYS)
 local epoch, token, webhook, cursor, progress = unpack(ARGV, 1, 5)
-if redis.call('HGET', meta, 'epoch') ~= epoch or redis.call('GET', lease) ~= token then return 0 end
+if redis.call('HGET', checkpoint, 'epoch') ~= epoch or redis.call('GET', lease) ~= token then return 0 end
 redis.call('HSET', deliveries, 'cursor:' .. webhook, cursor, 'progress:' .. webhook, progress)
 
 local taken = tonumber(cursor)

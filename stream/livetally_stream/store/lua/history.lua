@@ -1,6 +1,6 @@
 #!lua
 -- Puts a sample in its slot of each span's sorted set, and drops the oldest past the span's size.
--- KEYS are meta, last_answered, and then the spans. ARGV has a slot, a size and a sample for each.
+-- KEYS are checkpoint, last_answered, and then the spans. ARGV has a slot, a size and a sample for each.
 
 local instance, inactive_before = unpack(ARGV, 1, 2)
 if redis.call('HGET', KEYS[1], 'instance') ~= instance then return end -- deleted meanwhile

@@ -1,67 +1,72 @@
 #!lua flags=allow-oom
--- Creates a project's meta hash or brings it up to date.
--- ARGV ends with the fields and values of the log positions at which the project starts.
--- Replies with 'created', 'renewed' (a new epoch or revision) or '', and then the hash.
+-- Creates a project's checkpoint, or brings it up to date with the project and the server.
+-- KEYS: the checkpoint, the outbox, the keys that last for one generation, and the other shared keys.
+-- ARGV[1] is what project.py wants, as JSON. Its numbers are strings, since Lua's would be rounded.
+-- Replies with 'created', 'renewed' (a new epoch or revision) or '', and then the checkpoint.
 
-local meta, outbox = KEYS[1], KEYS[2]
-local format, uid, born, revision, generation, partitions, chosen_partitions, relayed, run,
-  intact_run, nonce, channel, message, log_ends, declarations = unpack(ARGV, 1, 15)
+local checkpoint, outbox, wanted = KEYS[1], KEYS[2], cjson.decode(ARGV[1])
+local stored, fields, outcome = {}, redis.call('HGETALL', checkpoint), ''
+for at = 1, #fields, 2 do stored[fields[at]] = fields[at + 1] end
 
-local stored = redis.call('HMGET', meta, 'format', 'uid', 'revision', 'run', 'epoch', 'generation',
-  'begun', 'commits', 'partitions', 'declarations', 'past_epoch')
-local outcome = ''
+local function number(text) return tonumber(text) or 0 end
 
-local function new_epoch()
-  local time = redis.call('TIME')
-  local now = time[1] * 1000 + math.floor(time[2] / 1000)
-  local epoch = math.max(now, (tonumber(stored[5]) or 0) + 1, (tonumber(stored[11]) or 0) + 1)
-  redis.call('HSET', meta, 'epoch', string.format('%d', epoch))
-  redis.call('HDEL', meta, 'resync') -- the results of one in progress are out of date
-  if log_ends ~= '' then redis.call('HSET', meta, 'replay', log_ends) end -- reads wait for these
+local function copy(...)
+  for _, name in ipairs({...}) do redis.call('HSET', checkpoint, name, wanted[name]) end
 end
 
-local is_older = stored[1] and tonumber(stored[1]) < tonumber(format)
-local is_ours = stored[1] == format and stored[2] == uid
-local was_deleted = is_ours and tonumber(stored[3]) < tonumber(born)
--- After a torn append-only file, Redis 7.0 can replay the first half of a commit.
-local is_torn = is_ours and stored[7] ~= stored[8]
-local has_grown = is_ours and stored[9] and tonumber(stored[9]) < tonumber(chosen_partitions)
+local function begin_epoch()
+  local time = redis.call('TIME')
+  local now = time[1] * 1000 + math.floor(time[2] / 1000)
+  local epoch = math.max(now, number(stored.epoch) + 1, number(stored.least_epoch))
+  redis.call('HSET', checkpoint, 'epoch', string.format('%d', epoch))
+  redis.call('HDEL', checkpoint, 'running_resync') -- its results are out of date
+  if wanted.log_ends ~= '' then redis.call('HSET', checkpoint, 'replay_ends', wanted.log_ends) end
+end
 
-if not stored[1] or is_older or was_deleted or is_torn or has_grown then
+local is_older = number(stored.format) < number(wanted.format)
+local is_ours = stored.format == wanted.format and stored.uid == wanted.uid
+local was_deleted = is_ours and number(stored.revision) < number(wanted.born)
+local is_damaged = is_ours and (stored.is_torn or stored.needs_replay)
+local has_grown = is_ours and stored.partitions and number(stored.partitions) < number(wanted.chosen_partitions)
+
+if is_older or was_deleted or is_damaged or has_grown then
   -- Whatever is there cannot be used. The log will bring back all that matters.
   redis.call('UNLINK', unpack(KEYS))
-  local head = redis.call('XADD', outbox, '0-' .. nonce, 'after', '')
-  redis.call('HSET', meta, 'format', format, 'uid', uid, 'revision', revision, 'instance', nonce,
-    'generation', generation, 'partitions', partitions, 'run', run, 'head', head,
-    'declarations', declarations, unpack(ARGV, 16))
-  if relayed == '1' then redis.call('HSET', meta, 'relayed', head) end
-  new_epoch()
-  outcome = 'created'
-elseif is_ours and stored[6] then -- the marker of a deleted project has no generation
-  if stored[4] ~= run then
-    redis.call('HSET', meta, 'run', run)
-    -- A restart or a failover may have lost writes, after which versions would repeat.
-    if stored[4] ~= intact_run then
-      new_epoch()
-      outcome = 'renewed'
-    end
+  local head = redis.call('XADD', outbox, '0-' .. wanted.nonce, 'after', '')
+  copy('format', 'uid', 'revision', 'settings_version', 'generation', 'partitions', 'run')
+  redis.call('HSET', checkpoint, 'instance', wanted.nonce, 'outbox_head', head)
+  for partition, start in pairs(wanted.starts) do
+    redis.call('HSET', checkpoint, 'positions:' .. partition, start)
   end
-  if tonumber(stored[3]) < tonumber(revision) then
-    redis.call('HSET', meta, 'revision', revision, 'generation', generation, 'declarations', declarations)
-    if stored[10] ~= declarations then redis.call('HDEL', meta, 'resync') end
-    if stored[6] ~= generation then
-      redis.call('HDEL', meta, 'statistics', 'calibration')
-      redis.call('UNLINK', unpack(KEYS, 3, 12)) -- the points, which the resync pays again
+  if wanted.is_relayed then redis.call('HSET', checkpoint, 'relayed', head) end
+  begin_epoch()
+  outcome = 'created'
+elseif is_ours and stored.instance then -- the marker of a deleted project has no instance
+  -- A restart or a failover may have lost writes, after which versions would repeat.
+  local may_have_lost = stored.run ~= wanted.run and stored.run ~= wanted.intact_run
+  if stored.run ~= wanted.run then copy('run') end
+  if may_have_lost or number(stored.epoch) < number(stored.least_epoch) then
+    begin_epoch()
+    outcome = 'renewed'
+  end
+  if number(stored.revision) < number(wanted.revision) then
+    copy('revision', 'settings_version', 'generation')
+    if stored.settings_version ~= wanted.settings_version then
+      redis.call('HDEL', checkpoint, 'running_resync')
+    end
+    if stored.generation ~= wanted.generation then -- the resync fills these again
+      redis.call('HDEL', checkpoint, 'calibration')
+      redis.call('UNLINK', unpack(KEYS, 3, 2 + wanted.generation_keys))
     end
     outcome = 'renewed'
   end
-  if outcome ~= '' and redis.call('HEXISTS', meta, 'processed') == 1 then
-    redis.call('HINCRBY', meta, 'changes', 1)
-  end
+  if outcome ~= '' and stored.processed then redis.call('HINCRBY', checkpoint, 'changes', 1) end
 end
 
-if outcome ~= '' and log_ends ~= '' then
-  redis.call('HSET', meta, 'resync_request', '[' .. log_ends .. ',"' .. nonce .. '"]')
+if outcome ~= '' then
+  if wanted.log_ends ~= '' then
+    redis.call('HSET', checkpoint, 'resync_request', wanted.nonce, 'requested_ends', wanted.log_ends)
+  end
+  redis.pcall('PUBLISH', wanted.channel, wanted.notice)
 end
-if outcome ~= '' then redis.pcall('PUBLISH', channel, message) end
-return {outcome, redis.call('HGETALL', meta)}
+return {outcome, redis.call('HGETALL', checkpoint)}

@@ -109,13 +109,13 @@ class Deliveries:
         return _number(found[0][0]) if found else 0
 
     def save(self, token: str, progress: Progress, webhooks: Collection[str]) -> None:
-        keys = [self._keys.meta, self._lease, self._keys.deliveries, self._keys.transitions]
+        keys = [self._keys.checkpoint, self._lease, self._keys.deliveries, self._keys.transitions]
         own = [self._webhook.id, progress.cursor, packed(progress)]
         if not self._connection.run("delivered", keys, [progress.epoch, token, *own, *webhooks]):
             raise FencedError
 
     def request_retry(self) -> None:
-        commit = Commit(self._keys, {"format": FORMAT})
+        commit = Commit.to(self._keys.checkpoint, format=FORMAT)
         commit.add("HSET", self._keys.deliveries, (self._fields[-1], nonce()))
         self._store.commit(commit)
 

@@ -6,9 +6,9 @@ from typing import NamedTuple, Self
 
 import msgspec
 
+from livetally_stream.store.checkpoint import bytes_up_to
 from livetally_stream.store.commit import Commit, nonce, packed
 from livetally_stream.store.keys import ProjectKeys
-from livetally_stream.store.meta import bytes_up_to
 from livetally_stream.store.server import lease
 from livetally_stream.store.server.connection import Connection
 
@@ -103,14 +103,14 @@ class RelayCursor:
         return lease.hold(self._connection, self._keys.relay_lease)
 
     def is_behind(self) -> bool:
-        head, cursor = self._connection.fields(self._keys.meta, ["head", "relayed"])
+        head, cursor = self._connection.fields(self._keys.checkpoint, ["outbox_head", "relayed"])
         return head != cursor
 
     def unpublished(self, token: str) -> list[Entry]:
         """Read the next entries. There are none once the lease is lost."""
         connection, keys = self._connection, self._keys
         cursor, holder = connection.each(
-            [("HGET", keys.meta, "relayed"), ("GET", keys.relay_lease)]
+            [("HGET", keys.checkpoint, "relayed"), ("GET", keys.relay_lease)]
         )
         if cursor is None or holder != token.encode():
             return []
@@ -120,20 +120,23 @@ class RelayCursor:
 
     def begin(self, token: str) -> Published | None:
         """Note an attempt to publish. Returns None if the lease is lost."""
-        keys = [self._keys.meta, self._keys.relay_lease]
+        keys = [self._keys.checkpoint, self._keys.relay_lease]
         if not (reply := self._connection.run("relaying", keys, [token])):
             return None
         return Published(int(reply[0]), int(reply[1]), bool(reply[2]))
 
     def advance(self, token: str, entries: Sequence[Entry], published: Published) -> None:
         """Move the cursor past these entries. See relayed.lua."""
-        keys, move = [self._keys.meta, self._keys.relay_lease], [entries[0].after, entries[-1].id]
+        keys, move = (
+            [self._keys.checkpoint, self._keys.relay_lease],
+            [entries[0].after, entries[-1].id],
+        )
         self._connection.run("relayed", keys, [token, *move, published.epoch, published.messages])
 
     def published_messages(self) -> int | None:
         """Return how many messages the output topics should have had, or None if it is unsure."""
         names = ["epoch", "counted_in", "published"]
-        epoch, counted_in, count = self._connection.fields(self._keys.meta, names)
+        epoch, counted_in, count = self._connection.fields(self._keys.checkpoint, names)
         return int(count) if count and counted_in == epoch else None
 
 

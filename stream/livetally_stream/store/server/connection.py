@@ -96,6 +96,21 @@ class Connection:
         """The channel of commits. A server's databases share channels, so it names ours."""
         return f"livetally:commits:{self._client.get_connection_kwargs().get('db', 0)}"
 
+    @cached_property
+    def can_span_slots(self) -> bool:
+        """Whether one script may use keys of several hash slots.
+
+        A Cluster refuses that, and so does a hosted service that hides one behind a single address.
+        """
+        if self.is_cluster:
+            return False
+        with translated():
+            try:
+                self._client.eval("return", 2, "livetally:{0}", "livetally:{1}")
+            except exceptions.ClusterCrossSlotError:
+                return False
+        return True
+
     def __reduce__(self) -> tuple[Callable[[str], "Connection"], tuple[str]]:
         """Let a Dask worker that is sent this connection open its own."""
         return _shared_connection, (self._url,)

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import closing
 
-from livetally_stream.store.keys import project_key
+from livetally_stream.store.keys import ProjectKeys
 from livetally_stream.store.server.connection import Connection, translated
 
 _STOP_SECONDS = 0.1  # how soon a listener notices that it should stop
@@ -35,7 +35,7 @@ def fingerprints(connection: Connection, projects: Sequence[str]) -> list[object
     if not connection.is_cluster:
         connection.ping()  # or a role that only reads would stay with a deposed primary
     connection.forget_run_ids()  # a proxy may keep our connections open through a failover
-    keys = [project_key(project, "meta") for project in projects]
+    keys = [ProjectKeys.of(project).checkpoint for project in projects]
     found = connection.each([("HMGET", key, "epoch", "revision", "commits", "run") for key in keys])
     return [
         (fields, connection.run_id(key, bytes.decode(fields[-1] or b"")))

@@ -9,8 +9,7 @@ import numpy as np
 
 from livetally.annotators import Confusion, Review, annotator_row
 from livetally.arrays import Floats
-from livetally.engine.answers import AnnotatorIndex
-from livetally.engine.live.shares import Share, add_up
+from livetally.engine.live.shares import Share, ShareSum
 from livetally.methods.block import Statistics, Widths
 from livetally_stream.store.keys import ProjectKeys
 from livetally_stream.store.server.chunks import CHUNK_BYTES
@@ -88,7 +87,12 @@ class AnnotatorStore:
 
     def statistics(self, names: Sequence[str], generation: int, widths: Widths) -> Statistics:
         """Read their statistics, with the shares that are still on their way to the owner."""
-        keys = [self._keys.meta, self._keys.inbox, self._keys.annotators]
+        keys = [
+            self._keys.checkpoint,
+            self._keys.statistics,
+            self._keys.inbox,
+            self._keys.annotators,
+        ]
         stored_generation, project, records, pending = self._connection.run(
             "statistics", keys, names
         )
@@ -99,11 +103,8 @@ class AnnotatorStore:
             project if int(stored_generation or 0) == generation else None, widths
         )
         if pending:
-            others, _, added = add_up([*map(decode_share, pending)], generation, widths)
-            places = AnnotatorIndex(names).rows(others)
-            wanted = places < len(names)
-            rows[places[wanted]] += added.annotators[wanted]
-            totals = totals + added.project
+            added = ShareSum(generation, widths, map(decode_share, pending)).statistics(names)
+            rows, totals = rows + added.annotators, totals + added.project
         return Statistics(np.ascontiguousarray(rows), totals)
 
     def flags(self, names: Sequence[str]) -> dict[str, str | None]:

@@ -1,0 +1,156 @@
+"""A project's checkpoint: the Redis hash that says how far the project has got, and who owns it."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import msgspec
+
+from livetally.decisions.calibration import Calibration
+from livetally_stream.log.base import Positions
+from livetally_stream.store.keys import FORMAT
+
+LATENCY_BOUNDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)  # seconds
+
+
+class Checkpoint(msgspec.Struct, kw_only=True):
+    """The checkpoint as it was read at one moment.
+
+    Redis leaves out a field that has its default. A dictionary has a hash field for each of its
+    entries, such as `positions:3`, so that several owners can each write their own.
+    """
+
+    # Which data this is.
+    format: int = 0
+    uid: str = ""  # of the project in the log that the data came from
+    instance: str = ""  # random, and replaced by a wipe; the homes' checkpoints repeat it
+    partitions: int = 0  # how many are homes to items; the log may have gained more since
+    run: str = ""  # names the Redis server's run, so that a restart is noticed
+    epoch: int = 0  # rises when Redis may have lost writes
+    least_epoch: int = 0  # asks for a new epoch, if it is above the present one
+
+    # Which settings apply.
+    revision: int = 0  # the control topic's position of the project's last change, such as a ban
+    settings_version: int = 0  # rises when the settings change
+    generation: int = 0  # rises when the method or the classes change
+
+    # Whether the data can be trusted.
+    is_torn: bool = False  # set while a commit runs, so it shows only if Redis replayed half of one
+    needs_replay: bool = False  # writes were lost, so the project must start again from the log
+    is_ahead_of_log: bool = False  # the log has lost messages that Redis has counted
+    replay_ends: Positions | None = None  # where the log ended when the epoch began, until counted
+    failures: dict[str, str] = {}  # what keeps an owner or the resync from going on, by place
+
+    # How far each partition has got, and who may write it.
+    positions: dict[int, int] = {}
+    owners: dict[int, str] = {}  # fencing tokens, which change with each of the owner's commits
+    home_commits: dict[int, int] = {}  # how many commits each home must have had
+    prepared: dict[int, str] = {}  # the id of a commit across slots that is not yet finished
+    commits: int = 0
+    log_time: int = 0  # of the last counted message, if the log can move its times back
+
+    # The inbox and the outbox.
+    posted: dict[str, int] = {}  # how many entries each of the inbox's queues has been given
+    taken: dict[str, int] = {}  # and how many its owner has applied
+    awaited: str = ""  # changes when a request is waiting for the inbox to empty
+    outbox_head: str = ""  # the id of the outbox's last entry
+    relayed: str = ""  # the id of the last entry that is on the output topics
+
+    # What has been counted.
+    annotations: int = 0  # in force
+    annotators: int = 0  # with an answer in force
+    processed: int = 0  # records that were accepted
+    rejected: int = 0
+    surplus: int = 0  # of the rejected records, those that a full item had no room for
+    crowded: dict[str, bool] = {}  # the items that are nearly full
+    largest_item: int = 0  # no item's record has ever had more bytes
+    latencies: dict[int, int] = {}  # how many messages waited up to each of LATENCY_BOUNDS, or more
+    latency_ms: int = 0  # the sum of those waits
+
+    # Resyncs.
+    changes: int = 0  # rises with any change to an item or to the settings
+    synced_changes: int = 0  # what `changes` was when the last finished resync began
+    running_resync: str = ""  # the fencing token of the resync in progress
+    resync_request: str = ""  # random for each request
+    requested_ends: Positions | None = None  # the request waits until the log is counted this far
+    served_request: str = ""
+    resyncs: int = 0
+    last_resync: dict[str, Any] | None = None  # its summary
+    resync_cost: float = 0.0  # in seconds
+    calibration: Calibration = msgspec.field(default_factory=Calibration)
+
+    @property
+    def counts(self) -> dict[str, int]:
+        names = ("annotations", "annotators", "rejected", "processed")
+        return {name: getattr(self, name) for name in names}
+
+    @property
+    def failure(self) -> str | None:
+        """The first of the `failures`. An owner's come before the resync's."""
+        return self.failures[min(self.failures)] if self.failures else None
+
+    @property
+    def unrelayed_bytes(self) -> int:
+        return bytes_up_to(self.outbox_head) - bytes_up_to(self.relayed or self.outbox_head)
+
+    @property
+    def is_synced(self) -> bool:
+        """Whether no answer or setting has changed since the last resync began."""
+        return self.changes == self.synced_changes
+
+    @property
+    def has_resync_request(self) -> bool:
+        return self.resync_request not in ("", self.served_request)
+
+
+class HomeCheckpoint(msgspec.Struct):
+    """The small checkpoint that each home keeps beside its items."""
+
+    instance: str = ""
+    commits: int = 0
+    last_commit: str = ""  # its id
+    is_torn: bool = False
+
+
+_AS_JSON = {"replay_ends", "requested_ends", "last_resync", "calibration"}
+_NAMES = {*Checkpoint.__struct_fields__, *HomeCheckpoint.__struct_fields__}
+
+
+def decode_checkpoint(fields: Mapping[bytes, bytes]) -> Checkpoint:
+    """Decode the hash. Of a checkpoint in another format, only what all formats share is read."""
+    if (format := int(fields.get(b"format", 0))) != FORMAT:
+        return Checkpoint(format=format, partitions=int(fields.get(b"partitions", 0)))
+    values: dict[str, Any] = {}
+    for field, value in fields.items():
+        name, is_entry, key = field.decode().partition(":")
+        if is_entry:
+            values.setdefault(name, {})[key] = value.decode()
+        else:
+            values[name] = msgspec.json.decode(value) if name in _AS_JSON else value.decode()
+    return msgspec.convert(values, Checkpoint, strict=False)
+
+
+def decode_home_checkpoint(values: list[bytes | None]) -> HomeCheckpoint:
+    """Decode the values of HomeCheckpoint's fields, which must be in their order."""
+    instance, commits, last_commit, is_torn = (bytes.decode(it or b"") for it in values)
+    return HomeCheckpoint(instance, int(commits or 0), last_commit, bool(is_torn))
+
+
+def hash_fields(values: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Yield the hash's fields and values for some of a checkpoint's attributes."""
+    for name, value in values.items():
+        assert name in _NAMES, name
+        if name in _AS_JSON:
+            yield name, msgspec.json.encode(value)
+        elif isinstance(value, dict):
+            yield from ((f"{name}:{key}", _plain(it)) for key, it in value.items())
+        else:
+            yield name, _plain(value)
+
+
+def bytes_up_to(entry_id: str) -> int:
+    """Return the bytes written to the outbox up to this entry, which its id counts."""
+    return int(entry_id.partition("-")[0] or 0)
+
+
+def _plain(value: object) -> object:
+    return int(value) if isinstance(value, bool) else value

@@ -1,0 +1,202 @@
+"""Counts a project's messages, as the owner of some of its partitions."""
+
+import math
+import time
+from collections.abc import Collection, Sequence
+from itertools import chain
+from typing import Any
+
+from livetally.engine.live.state import Update
+from livetally.records import Edit
+from livetally_stream.errors import FencedError
+from livetally_stream.ingest.validation import acknowledged, decode_slices, needs_latest_settings
+from livetally_stream.log.base import Positions, Slice
+from livetally_stream.service import Service
+from livetally_stream.store.commit import Commit
+from livetally_stream.store.failures import clear_failures, recording_failure
+from livetally_stream.store.games.hand_outs import end_hand_outs
+from livetally_stream.store.queues.inbox import EDITS, FULL_QUEUE, Barrier
+from livetally_stream.store.writer import ProjectWriter
+from livetally_stream.worker import bookkeeping
+from livetally_stream.worker.cache import CACHE_BYTES
+from livetally_stream.worker.resync_results import ResyncResults
+from livetally_stream.worker.routing import Passed, count_records, decode_passed, route
+from livetally_stream.worker.shares import ShareQueue
+from livetally_stream.worker.splitting import updates_of
+from livetally_stream.worker.state import OwnedState
+from livetally_stream.worker.updates import Updates
+
+_QUIET_SECONDS = 1.0  # with no edits for this long, a resync's results are applied in larger steps
+_CHUNKS_WHEN_QUIET = 6
+_EDITS_A_CHUNK = 4000  # under load, a turn applies one more chunk for each so many edits
+
+
+class Owner:
+    """The only writer of its partitions' items. After any error it must be replaced.
+
+    A turn goes in this order:
+
+    1. Take: turn the messages into edits, and read the edits that other owners have passed to us.
+    2. Apply: run the engine on the edits whose items are ours.
+    3. Commit, all or none: the items, their events, their share, the log positions, the counts,
+       and the edits for other owners' items.
+    4. If it is due, add the waiting shares to the annotators. Apply some of a resync's results.
+
+    If the items are large, steps 2 and 3 run in rounds, each on some of the items, and only the
+    last round moves the positions. After a crash before that, the next owner reads the messages
+    again. Applying an edit twice changes nothing, so each counts once.
+    """
+
+    def __init__(
+        self,
+        service: Service,
+        name: str,
+        partitions: Collection[int],
+        worker: str = "",
+        *,
+        rests: bool = False,
+    ) -> None:
+        """Claim the partitions, unless another `worker` holds the project's maintenance lease.
+
+        An owner that `rests` lets shares wait a moment, and needs a turn when `due_in` says.
+        """
+        self._service, self.partitions = service, frozenset(partitions)
+        opened = service.open(name)
+        self._store = store = opened.store
+        if store.maintainer() not in ("", worker):
+            raise FencedError
+        service.check_not_ahead(name, opened.checkpoint, service.log.ends(opened.project.topic))
+        self._writer = writer = ProjectWriter(store, opened.checkpoint, partitions, worker)
+        self.state = OwnedState(opened, writer)
+        self._shares = ShareQueue(writer, self.state.annotators, rests=rests)
+        self._updates = Updates(writer, self.state, self._shares)
+        self._results = ResyncResults(writer, self.state, self._updates)
+        self._own_edits = [f"{EDITS}{home}" for home in writer.homes]
+        others = {*range(writer.checkpoint.partitions)} - writer.homes.keys()
+        self._others_edits = [f"{EDITS}{home}" for home in others]
+        self._last_edit, self._log_time = 0.0, writer.checkpoint.log_time
+        self.cache_bytes = CACHE_BYTES  # what its cache may keep between steps
+        replay_ends = writer.checkpoint.replay_ends
+        self._replay = Barrier(replay_ends) if replay_ends and 0 in partitions else None
+
+    @property
+    def positions(self) -> Positions:
+        return self._writer.positions
+
+    @property
+    def wants_messages(self) -> bool:
+        """Whether the other owners have room for what it might pass to them."""
+        lengths = map(len, map(self._writer.waiting, self._others_edits))
+        return self._shares.has_room and max(lengths, default=0) < FULL_QUEUE
+
+    def due_in(self) -> float:
+        """Return the seconds until the inbox has work for this owner. It may be infinite."""
+        if not self._shares.has_room:
+            return math.inf
+        has_edits = any(map(self._writer.waiting, self._own_edits))
+        return 0.0 if has_edits or self._results.are_waiting else self._shares.due_in()
+
+    def refresh(self, *, notified: bool = True) -> None:
+        """Read the project's checkpoint again, unless no one else can have written to it."""
+        if notified or not self._writer.is_alone:
+            opened = self._service.open(self.state.project.name)
+            self._writer.check(opened.checkpoint)
+            self.state.calibration = opened.checkpoint.calibration
+            self.state.follow(opened.project)
+
+    def step(self, slices: Sequence[Slice]) -> None:
+        """Count these slices, which start at our positions, and take what is in the inbox."""
+        # A ban holds for all that was sent after it. The commit could check the revision and save
+        # this round trip, but then every ban that came during a turn would cost a new claim.
+        if slices and self._store.revision() != self.state.project.revision:
+            self.refresh()
+        if not self._shares.has_room:
+            return
+        first = min(self.partitions)
+        with recording_failure(self._store, "counting", first):
+            edit_count = self._count(slices)
+            self._shares.add_if_due()
+        if self._results.are_waiting:
+            is_quiet = time.monotonic() - self._last_edit > _QUIET_SECONDS
+            chunks = _CHUNKS_WHEN_QUIET if is_quiet else 1 + edit_count // _EDITS_A_CHUNK
+            with recording_failure(self._store, "applying a resync", f"{first}:resync"):
+                self._results.apply(chunks)
+        self._end_replay()
+
+    def _count(self, slices: Sequence[Slice]) -> int:
+        """Run one micro-batch. Returns how many edits it applied."""
+        writer, commit = self._writer, self._writer.begin()
+        entries = writer.read(dict.fromkeys(self._own_edits, FULL_QUEUE))
+        if not slices and not entries:
+            return 0
+        if self._service.log.may_date_again:
+            self._follow_times(commit, slices)
+        edits, rejections = self._decode(slices)
+        own, away = route(edits, writer.homes, writer.checkpoint.partitions)
+        from_api = acknowledged(slices)
+        arrived = [decode_passed(body) for it in entries for body in it.bodies]
+        passed = [edit for it in arrived for edit in it.edits]
+        kept, refused = bookkeeping.without_surplus(
+            passed + own,
+            from_api.union(*(it.acknowledged for it in arrived)),
+            self.state,
+            self._updates.crowded_items,
+        )
+        update = self._apply(kept)
+
+        for home, others in away.items():
+            writer.post(commit, f"{EDITS}{home}", Passed(others, from_api))
+        writer.take(commit, entries)
+        processed = len(own) + count_records(passed) - len(refused)
+        commit.increase(processed=processed, surplus=len(refused))
+        bookkeeping.note_rejections(commit, writer.keys, rejections + refused)
+        bookkeeping.note_latencies(commit, slices)
+        clear_failures(commit, writer.checkpoint, self.partitions)
+        positions = {read.partition: read.end for read in slices}
+        if update:
+            self._commit(update, commit, positions)
+        else:
+            writer.commit(commit, positions=positions)
+        self._last_edit = time.monotonic()
+        return len(kept)
+
+    def _apply(self, edits: list[Edit]) -> Update | None:
+        """Run the engine on the edits, and commit every round but the last, which it returns."""
+        for update, is_last in updates_of(self.state, edits):
+            if is_last:
+                return update
+            self._commit(update, self._writer.begin(), {})
+            self.state.trim(self.cache_bytes)
+        return None
+
+    def _commit(self, update: Update, commit: Commit, positions: Positions) -> None:
+        ids = [*chain.from_iterable(change.ids for change in update.changes.values())]
+        end_hand_outs(commit, self._writer.keys, ids)
+        self._updates.commit(update, commit, positions)
+
+    def _follow_times(self, commit: Commit, slices: Sequence[Slice]) -> None:
+        """Have the project replayed if the log has moved back the times of counted messages."""
+        for messages in (read.messages for read in slices if read.messages):
+            if messages[0].timestamp < self._log_time:
+                self._store.request_replay(instance=self._writer.checkpoint.instance)
+                raise FencedError
+            self._log_time = messages[-1].timestamp
+            commit.set(log_time=self._log_time)
+
+    def _decode(self, slices: Sequence[Slice]) -> tuple[list[Edit], list[dict[str, Any]]]:
+        project = self.state.project
+        edits, rejections = decode_slices(project, slices)
+        may_differ = rejections or needs_latest_settings(project, slices)
+        if may_differ:
+            latest = self._service.projects.get(project.name, fresh=True)
+            if latest.history is not project.history:
+                raise FencedError
+        return edits, rejections
+
+    def _end_replay(self) -> None:
+        """Record that a replay is over, which under load readers cannot tell from the queues."""
+        if self._replay and self._replay.is_passed(self._store.checkpoint()):
+            commit = self._writer.begin()
+            commit.clear("replay_ends")
+            self._writer.commit(commit)
+            self._replay = None
