@@ -1,5 +1,6 @@
 """What a log must provide."""
 
+import asyncio
 from abc import ABC, abstractmethod
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
@@ -117,6 +118,10 @@ class Log(ABC):
     @abstractmethod
     def append(self, topic: str, messages: Sequence[NewMessage]) -> Positions:
         """Durably add messages. Returns the positions just past them."""
+
+    async def append_async(self, topic: str, messages: Sequence[NewMessage]) -> Positions:
+        """Append from an event loop, without blocking it. Cancelling may not stop the append."""
+        return await asyncio.to_thread(self.append, topic, messages)
 
     def publish(
         self, messages: Mapping[str, Sequence[tuple[bytes, bytes]]]
