@@ -13,8 +13,7 @@ from statistics import fmean
 import click
 
 from benchmarks.data import LABEL_SETS, Data, datasets_argument, in_parallel, print_table
-from livetally.kinds import KINDS
-from livetally.methods import methods_for
+from livetally.kinds import KINDS, methods_for
 
 GOLD_SHARE = 0.1
 FURTHER_SETS = ("millionaire", "llm_judges")

@@ -13,8 +13,7 @@ import click
 from benchmarks.accuracy import GOLD_SHARE
 from benchmarks.data import LABEL_SETS, Data, datasets_argument, in_parallel, print_table
 from livetally.evaluation.replay import replay
-from livetally.kinds import KINDS
-from livetally.methods import methods_for
+from livetally.kinds import KINDS, methods_for
 
 SMALL_SETS = ("rte", "temp", "bluebird", "bm", "dog", "labelme")
 

@@ -17,9 +17,8 @@ from livetally.engine.batch.fit import Fit
 from livetally.evaluation import score
 from livetally.evaluation.measures import LOWER_IS_BETTER, measure
 from livetally.evaluation.replay import replay
-from livetally.kinds import KINDS
+from livetally.kinds import KINDS, methods_for
 from livetally.kinds.measures import Case
-from livetally.methods import methods_for
 from livetally.records import Annotation
 from livetally.simulation import simulate
 

@@ -18,15 +18,14 @@ from livetally.batch import ANNOTATOR_COLUMNS, fit_edits
 from livetally.engine.batch.fit import Fit
 from livetally.engine.batch.resync import SnapshotPart
 from livetally.engine.explain.audit import audit
-from livetally.engine.memory import collect
 from livetally.engine.model import Model
+from livetally.engine.store.merge import collect
 from livetally.engine.store.snapshot import Snapshot
 from livetally.evaluation import score
 from livetally.evaluation.measures import LOWER_IS_BETTER
-from livetally.kinds import KINDS
+from livetally.kinds import KINDS, methods_for
 from livetally.kinds.custom import custom_kind
 from livetally.mapreduce.parts import Parts
-from livetally.methods import methods_for
 from livetally.records.intake import Intake, Skipped
 from livetally.settings import Settings
 from livetally.simulation import simulate

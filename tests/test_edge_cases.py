@@ -9,8 +9,7 @@ from itertools import product
 import pytest
 
 from livetally import aggregate
-from livetally.kinds import KINDS
-from livetally.methods import methods_for
+from livetally.kinds import KINDS, methods_for
 from tests.records import answer, retraction
 
 BINARY = KINDS["binary"]

@@ -8,8 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from livetally.kinds import KINDS
-from livetally.methods import methods_for
+from livetally.kinds import KINDS, methods_for
 
 ROOT = Path(__file__).parent.parent
 BUILT_IN = "binary categorical multilabel number vector box boxes mask ranking"
@@ -36,7 +35,7 @@ def test_every_registry_finds_the_folder(python):
     script = """
 from livetally.evaluation.measures import LOWER_IS_BETTER
 from livetally.kinds import KINDS
-from livetally.methods.built_in import METHODS
+from livetally.kinds.built_in_methods import METHODS
 from livetally.simulation import TASKS
 
 assert [*KINDS][-1] == [*TASKS][-1] == "point"

@@ -5,8 +5,7 @@ import re
 import pytest
 
 from livetally import InputError, SkippedRecordsWarning, Tally, aggregate
-from livetally.kinds import KINDS
-from livetally.methods import methods_for
+from livetally.kinds import KINDS, methods_for
 from livetally.simulation import simulate
 from tests.records import answer, gold, retraction
 

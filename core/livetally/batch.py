@@ -10,9 +10,9 @@ from livetally.engine.answers import Answers
 from livetally.engine.batch.fit import Fit
 from livetally.engine.batch.part import Part
 from livetally.engine.model import Model
-from livetally.engine.store.edit_columns import EditColumns, parse_batch
 from livetally.engine.store.standing import standing_answers
 from livetally.errors import quoted
+from livetally.io.edit_columns import EditColumns, parse_batch
 from livetally.io.readers import frames
 from livetally.io.readers.clues import Clue, clues_in, counted_clues
 from livetally.io.readers.inference import ValueCounts, guess_kind

@@ -10,8 +10,8 @@ from livetally import Tally, aggregate, rate_annotators
 from livetally.batch import fit_edits
 from livetally.engine.batch.fit import Fit
 from livetally.engine.batch.resync import SnapshotPart
-from livetally.engine.memory import collect
 from livetally.engine.model import Model
+from livetally.engine.store.merge import collect
 from livetally.engine.store.snapshot import Snapshot
 from livetally.mapreduce.parts import Parts
 from livetally.records.intake import Intake, Skipped

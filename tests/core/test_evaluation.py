@@ -13,8 +13,7 @@ from livetally import InputError, aggregate
 from livetally.batch import fit_edits
 from livetally.engine.model import Model
 from livetally.evaluation import score
-from livetally.kinds import KINDS
-from livetally.methods import methods_for
+from livetally.kinds import KINDS, methods_for
 from livetally.records.intake import Intake, Skipped
 from livetally.settings import Settings
 from livetally.simulation import simulate

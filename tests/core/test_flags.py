@@ -11,8 +11,8 @@ from livetally import rate_annotators
 from livetally.batch import fit_edits
 from livetally.engine.batch.fit import Fit
 from livetally.engine.batch.resync import SnapshotPart
-from livetally.engine.memory import collect
 from livetally.engine.model import Model
+from livetally.engine.store.merge import collect
 from livetally.engine.store.snapshot import Snapshot
 from livetally.mapreduce.parts import Holder, Parts, run_calls
 from livetally.records.intake import Intake, Skipped

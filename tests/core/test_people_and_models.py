@@ -8,8 +8,7 @@ import pytest
 
 from livetally import InputError, SettingsError, Tally, aggregate, rate_annotators
 from livetally.engine.explain.audit import audit
-from livetally.kinds import KINDS
-from livetally.methods import methods_for
+from livetally.kinds import KINDS, methods_for
 from livetally.simulation import simulate
 from tests.records import answer, assert_same_results, gold, retraction
 

@@ -13,10 +13,9 @@ import warnings
 import pytest
 
 from livetally import SkippedRecordsWarning, aggregate
-from livetally.kinds import KINDS
+from livetally.kinds import KINDS, methods_for
 from livetally.kinds.classes import LabelKind
 from livetally.kinds.labelled import Labelled
-from livetally.methods import methods_for
 from livetally.simulation import simulate
 from tests.properties import examples
 from tests.records import assert_same_results

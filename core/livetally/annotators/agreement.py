@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from livetally.arrays import Floats, Ints, ratio, sigmoid, sum_by
+from livetally.kinds import find_method
 from livetally.kinds.base import Kind
 from livetally.kinds.categorical import Categorical
 from livetally.kinds.categorical.methods.voting import log_odds, override_with_gold
@@ -17,7 +18,6 @@ from livetally.kinds.number import Numeric
 from livetally.kinds.number.grid import Grid
 from livetally.kinds.number.methods import NumericCoherence
 from livetally.kinds.pairwise.methods import with_gold
-from livetally.methods import find_method
 from livetally.methods.base import MIN_WEIGHT, Step
 from livetally.methods.block import Block
 from livetally.methods.coherence import SHARPNESS, LeaveOneOut

@@ -1,8 +1,7 @@
 """A project held in this process."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,41 +17,10 @@ from livetally.engine.live.state import Update
 from livetally.engine.model import Model
 from livetally.engine.store.columns import ItemColumns
 from livetally.engine.store.items import BLANK, Item, decode_item
-from livetally.engine.store.merge import Edits, merge_edits
 from livetally.engine.store.snapshot import Snapshot
 from livetally.methods.base import Choice
 from livetally.methods.block import Statistics
-from livetally.records import Deletion, Edit, values_of
-from livetally.records.pairs import competitors_of, is_pair
-
-_EDITS_AT_ONCE = 200_000  # an edit takes several times the memory of its row in an item
-
-
-def collect(edits: Iterable[Edit]) -> dict[str, Item]:
-    """Return the items that these edits leave, with no estimates yet."""
-    items, withdrawn, remaining = dict[str, Item](), set[str](), iter(edits)
-
-    def merge(ids: list[str], edits: Edits, withdrawn: Collection[str]) -> None:
-        columns = ItemColumns(ids, [items.get(name, BLANK) for name in ids])
-        merge_edits(columns, edits, withdrawn)
-        items.update(zip(ids, columns.items(), strict=True))
-
-    while chunk := [*islice(remaining, _EDITS_AT_ONCE)]:
-        columnar = Edits.of(chunk)
-        withdrawn.update(columnar.withdrawn)
-        merge([*dict.fromkeys(columnar.named_items())], columnar, ())
-    if withdrawn:
-        merge([*items], Edits.of([]), withdrawn)
-    if of_pairs := [*_deletions_of_pairs(items)]:
-        merge([*{edit.item for edit in of_pairs}], Edits.of(of_pairs), ())
-    return items
-
-
-def _deletions_of_pairs(items: Mapping[str, Item]) -> Iterator[Deletion]:
-    """Pass each competitor's deletion on to its pairs."""
-    for pair in filter(is_pair, items):
-        stamps = (items.get(name, BLANK).deleted_at for name in competitors_of(pair))
-        yield from (Deletion(pair, stamp) for stamp in stamps if stamp)
+from livetally.records import Edit, values_of
 
 
 def standing_values(items: Mapping[str, Item]) -> Sequence[Any]:

@@ -10,8 +10,7 @@ import numpy as np
 from livetally.arrays import Floats
 from livetally.decisions.settling import SettleRule
 from livetally.errors import SettingsError
-from livetally.kinds import find_kind
-from livetally.methods import find_method
+from livetally.kinds import find_kind, find_method
 from livetally.methods.block import Starting, Statistics
 from livetally.settings import Settings
 from livetally.settings.starting import by_annotator

@@ -12,8 +12,8 @@ from livetally.arrays.dictionary import take
 from livetally.decisions.calibration import Calibration
 from livetally.engine.answer_table import AnswerTable
 from livetally.engine.store.items import NO_OUTCOME
-from livetally.kinds.base import Conclusions, Outcome
-from livetally.methods.base import Step
+from livetally.kinds.base import Outcome
+from livetally.methods.base import Conclusions, Step
 
 
 class Outcomes:

@@ -6,13 +6,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from livetally.engine.memory import collect
 from livetally.engine.model import Model
+from livetally.engine.store.merge import collect
 from livetally.errors import InputError, SettingsError, quoted
 from livetally.evaluation.measures import Results, measure
-from livetally.kinds import find_kind
+from livetally.kinds import find_kind, methods_for
 from livetally.kinds.measures import Case, Figures
-from livetally.methods import methods_for
 from livetally.records import Edit
 from livetally.records.pairs import is_pair
 from livetally.settings import Settings

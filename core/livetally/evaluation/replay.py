@@ -11,9 +11,10 @@ from livetally.engine.batch.fit import Fit
 from livetally.engine.batch.resync import SnapshotPart
 from livetally.engine.explain.weighing import weigh_answers
 from livetally.engine.leaderboard.batch import Overview
-from livetally.engine.leaderboard.live import with_competitors
-from livetally.engine.memory import MemoryProject, collect, standing_values
+from livetally.engine.live.comparisons import with_competitors
+from livetally.engine.memory import MemoryProject, standing_values
 from livetally.engine.model import Model
+from livetally.engine.store.merge import collect
 from livetally.engine.store.snapshot import Snapshot
 from livetally.kinds.base import Outcome
 from livetally.methods.base import Choice

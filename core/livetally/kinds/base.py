@@ -4,17 +4,16 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from copy import copy
-from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
+from typing import Any, ClassVar, Generic, Self
 
 import msgspec
 from msgspec.structs import replace
 
-from livetally.arrays import Bools, Floats, Ints
+from livetally.arrays import Ints
 from livetally.decisions.settling import Standing
 from livetally.errors import SettingsError
+from livetally.methods.block import Column
 from livetally.settings import Settings
-
-Column = TypeVar("Column")
 
 
 class Outcome(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
@@ -54,19 +53,6 @@ class Outcome(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, 
             reasons = self.set_aside.items()
             fields["set_aside"] = [{"annotator": name, "reason": why} for name, why in reasons]
         return fields
-
-
-class Conclusions(NamedTuple):
-    """A method's estimates, confidences and ties for the items of a block."""
-
-    estimates: Sequence[Any]
-    confidences: Floats
-    ties: Bools
-    spread: float = 0.0
-    list_probabilities: Callable[[Ints, bool], list[Any]] | None = (
-        None  # `LabelKind.listed`, by row
-    )
-    details: Sequence[dict[str, Any]] | None = None
 
 
 class Kind(ABC, Generic[Column]):

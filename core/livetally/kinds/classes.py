@@ -12,9 +12,10 @@ from propcache.api import cached_property
 
 from livetally.arrays import Floats, Ints
 from livetally.errors import SettingsError
-from livetally.kinds.base import Column, Outcome
+from livetally.kinds.base import Outcome
 from livetally.kinds.labelled import Labelled
 from livetally.kinds.spelling import commonest_spellings, label_key
+from livetally.methods.block import Column
 from livetally.settings import Settings
 
 MAX_LISTED = 100  # probabilities in a state; more would bloat every record and event

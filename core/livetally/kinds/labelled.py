@@ -7,8 +7,9 @@ from typing import Any, Self
 from msgspec.structs import replace
 
 from livetally.errors import InputError, SettingsError, quoted
-from livetally.kinds.base import Column, Kind
+from livetally.kinds.base import Kind
 from livetally.kinds.spelling import label_key, label_text
+from livetally.methods.block import Column
 from livetally.settings import Settings
 
 MAX_CLASSES = 2000

@@ -1,20 +1,19 @@
 """The interface that every aggregation method implements."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
 
-from livetally.arrays import Floats, fixed_point, sum_by
+from livetally.arrays import Bools, Floats, Ints, fixed_point, sum_by
 from livetally.decisions.calibration import USUAL_CORRELATION
 from livetally.errors import SettingsError, quoted
-from livetally.kinds.base import Column, Conclusions
 from livetally.mapreduce import MapReduce, together, total
-from livetally.methods.block import Block, Contributions, Starting, Statistics, Widths
+from livetally.methods.block import Block, Column, Contributions, Starting, Statistics, Widths
 
 MIN_WEIGHT = 1e-6  # if no one on an item is trusted, its answers count equally
 
@@ -50,6 +49,19 @@ class Solution(Generic[Belief]):
 
 class Options(msgspec.Struct, frozen=True):
     pass
+
+
+class Conclusions(NamedTuple):
+    """A method's estimates, confidences and ties for the items of a block."""
+
+    estimates: Sequence[Any]
+    confidences: Floats
+    ties: Bools
+    spread: float = 0.0
+    list_probabilities: Callable[[Ints, bool], list[Any]] | None = (
+        None  # `LabelKind.listed`, by row
+    )
+    details: Sequence[dict[str, Any]] | None = None
 
 
 class Method(ABC, Generic[Column, Belief]):

@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,8 +11,10 @@ from propcache.api import cached_property
 
 from livetally.arrays import Bools, Floats, Ints, fixed_point, offsets_of, owners, spans, sum_by
 from livetally.arrays.dictionary import take
-from livetally.kinds.base import Column, Kind
 from livetally.mapreduce import MapReduce, Reduction, total_by
+
+Column = TypeVar("Column")
+_Made = TypeVar("_Made", covariant=True)
 
 T = TypeVar("T")
 
@@ -43,6 +45,14 @@ class Starting(NamedTuple):
         return self.quality * self.worth
 
 
+class ColumnMaker(Protocol[_Made]):
+    """What a block needs of its kind."""
+
+    compares: ClassVar[bool]
+
+    def column(self, values: Sequence[Any], counts: Ints) -> _Made: ...
+
+
 class Block(Generic[Column]):
     """Items with at least one answer each. Item i's answers are offsets[i] to offsets[i + 1].
 
@@ -56,7 +66,7 @@ class Block(Generic[Column]):
 
     def __init__(
         self,
-        kind: Kind[Column],
+        kind: ColumnMaker[Column],
         ids: Sequence[str],
         counts: Ints,
         annotator: Ints,

@@ -14,17 +14,17 @@ import numpy as np
 
 from livetally.arrays import Floats, Ints, ratio, sum_by
 from livetally.decisions.calibration import independent_answers
-from livetally.kinds.base import Column, Conclusions
 from livetally.mapreduce import MapReduce, total
 from livetally.methods.base import (
     MIN_WEIGHT,
+    Conclusions,
     Method,
     Options,
     Step,
     on_other_items,
     score_contributions,
 )
-from livetally.methods.block import Block, Contributions, Statistics, Widths
+from livetally.methods.block import Block, Column, Contributions, Statistics, Widths
 
 TAU = 1e-6
 SHARPNESS = 4

@@ -7,7 +7,8 @@ from typing import Any, Self
 
 from livetally.errors import InputError, RecordWarning, SkippedRecordsWarning
 from livetally.kinds.base import Kind
-from livetally.records import Edit, Stamp, parse_record, warning_about
+from livetally.records import Edit, Stamp
+from livetally.records.parsing import parse_record, warning_about
 
 _SHOWN = 10
 

@@ -10,11 +10,11 @@ import click
 
 from livetally.batch import ANNOTATOR_COLUMNS, ITEM_COLUMNS, WEIGHT_COLUMNS, set_aside
 from livetally.engine.batch.fit import Fit
-from livetally.engine.batch.from_files import count_values, load_files
 from livetally.engine.batch.part import Part
 from livetally.engine.model import Model
 from livetally.evaluation.replay import Replay
 from livetally.evaluation.replay import replay as replay_edits
+from livetally.io.file_parts import count_values, load_files
 from livetally.io.readers.files import Files
 from livetally.io.readers.inference import ValueCounts
 from livetally.io.tasks import Task

@@ -7,10 +7,10 @@ from typing import Any
 
 import click
 
-from livetally.engine.batch.from_files import Report, count_values
-from livetally.engine.store.edit_columns import EditColumns, parse_batch
 from livetally.engine.store.standing import Standing, standing_answers
 from livetally.errors import InputError, quoted
+from livetally.io.edit_columns import EditColumns, parse_batch
+from livetally.io.file_parts import Report, count_values
 from livetally.io.formats.folder import File
 from livetally.io.options import ReadOptions
 from livetally.io.readers.files import Files

@@ -10,7 +10,7 @@ import click
 from livetally.errors import InputError, LivetallyError
 from livetally.io.readers.qualities import read_starting_qualities
 from livetally.kinds import KINDS
-from livetally.methods.built_in import METHODS
+from livetally.kinds.built_in_methods import METHODS
 from livetally.settings.starting import by_annotator
 
 Decorator: TypeAlias = Callable[[Any], Any]

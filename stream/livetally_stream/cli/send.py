@@ -7,11 +7,11 @@ import click
 import msgspec
 
 import livetally_stream
-from livetally.engine.batch.from_files import Report, classes_in, parsed_columns
 from livetally.engine.leaderboard.batch import Overview
 from livetally.engine.model import Model
 from livetally.errors import InputError, LivetallyError, quoted
 from livetally.io.batches import Place
+from livetally.io.file_parts import Report, classes_in, parsed_columns
 from livetally.io.readers.files import Files
 from livetally.io.readers.inference import guess_kind
 from livetally.methods.base import Choice

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from livetally.engine.leaderboard.live import with_competitors
+from livetally.engine.live.comparisons import with_competitors
 from livetally.engine.store.items import Item
 from livetally.errors import InputError, quoted
 from livetally.kinds.base import Kind
-from livetally.records import Annotation, parse_record
+from livetally.records import Annotation
 from livetally.records.pairs import SIDES
+from livetally.records.parsing import parse_record
 from livetally_stream.games.rounds import holdings_of, shown_items
 from livetally_stream.ingest.submit import submit
 from livetally_stream.log.base import Positions

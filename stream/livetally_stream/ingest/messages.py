@@ -8,8 +8,8 @@ from contextlib import suppress
 
 import msgspec
 
-from livetally.records import PlainRecord
 from livetally.records.decoding import UndecodableError, decode_json
+from livetally.records.parsing import PlainRecord
 from livetally_stream import limits
 
 _PACKED_BYTES = 64 * 1024

@@ -11,15 +11,9 @@ from propcache.api import cached_property
 
 from livetally.errors import InputError, quoted
 from livetally.kinds.base import Kind
-from livetally.records import (
-    Annotation,
-    Edit,
-    RetractionById,
-    as_record,
-    parse_record,
-    warning_about,
-)
+from livetally.records import Annotation, Edit, RetractionById, as_record
 from livetally.records.fields import is_missing
+from livetally.records.parsing import parse_record, warning_about
 from livetally_stream.control.project import Project
 from livetally_stream.ingest import headers, messages
 from livetally_stream.ingest.item_checks import Checked, refuse_surplus, refuse_unlisted

@@ -6,9 +6,10 @@ from typing import Any
 from livetally.errors import InputError
 from livetally.kinds.base import Kind
 from livetally.kinds.labelled import Labelled
-from livetally.records import Edit, RetractionById, parse_plain_records, parse_record, warning_about
+from livetally.records import Edit, RetractionById
 from livetally.records.decoding import UndecodableError
 from livetally.records.fields import LAST_SECOND
+from livetally.records.parsing import parse_plain_records, parse_record, warning_about
 from livetally.records.receipt import limit_times
 from livetally_stream import limits
 from livetally_stream.control.project import Project

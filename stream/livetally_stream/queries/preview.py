@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import msgspec
 
-from livetally.engine.batch.preview import preview
+from livetally.io.preview import preview
 from livetally.io.readers.files import Files
 from livetally.settings import Settings
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from livetally.engine.leaderboard.live import with_competitors
+from livetally.engine.live.comparisons import with_competitors
 from livetally.records import Annotation, Edit, RetractionById
 from livetally.records.pairs import is_pair, with_sides
 from livetally_stream import limits

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from livetally.engine.explain.weighing import weigh_answers
-from livetally.engine.leaderboard.live import with_competitors
+from livetally.engine.live.comparisons import with_competitors
 from livetally.engine.store.items import Item
 from livetally_stream.service import OpenProject
 

@@ -7,8 +7,8 @@ import msgspec
 
 from livetally.engine.batch.fit import Fit
 from livetally.engine.batch.part import Part
-from livetally.engine.memory import collect
 from livetally.engine.store.items import state_of
+from livetally.engine.store.merge import collect
 from livetally.engine.store.snapshot import Snapshot
 from livetally.io.writers import in_chunks
 from livetally_stream.config import Config

@@ -11,8 +11,8 @@ from livetally.engine.batch.part import Part
 from livetally.engine.explain.audit import audit
 from livetally.engine.live.announcing import movement
 from livetally.engine.live.payouts import points_on
-from livetally.engine.memory import collect
 from livetally.engine.store.items import BLANK, Item, headers_of
+from livetally.engine.store.merge import collect
 from livetally.engine.store.snapshot import Snapshot
 from livetally.errors import quoted
 from livetally.records import Edit

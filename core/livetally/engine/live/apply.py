@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from livetally.engine.leaderboard.live import ComparisonBatch
+from livetally.engine.live.comparisons import ComparisonBatch
 from livetally.engine.live.micro_batch import MicroBatch
 from livetally.engine.live.state import State, Update
 from livetally.records import Edit

@@ -3,8 +3,8 @@
 That makes it idempotent, and the result independent of the order in which edits arrive.
 """
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from itertools import chain, starmap
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice, starmap
 from typing import Any, NamedTuple
 
 import msgspec
@@ -14,9 +14,20 @@ from numpy.typing import NDArray
 
 from livetally.arrays import Bools, Ints
 from livetally.engine.store.columns import ItemColumns, Rows
-from livetally.engine.store.items import FAMILIARITY, RETRACTED, ROW_BYTES, STAMP, STATUS
+from livetally.engine.store.items import (
+    BLANK,
+    FAMILIARITY,
+    RETRACTED,
+    ROW_BYTES,
+    STAMP,
+    STATUS,
+    Item,
+)
 from livetally.records import Annotation, Deletion, Edit, Registration, RetractionById, Stamp
 from livetally.records.annotation_ids import is_withdrawn
+from livetally.records.pairs import competitors_of, is_pair
+
+_EDITS_AT_ONCE = 200_000  # an edit takes several times the memory of its row in an item
 
 _encode = msgspec.json.Encoder().encode
 
@@ -76,6 +87,33 @@ def merge_edits(columns: ItemColumns, edits: Edits, withdrawn: Collection[str]) 
     changed[rows.item[~is_same]] = True
     columns.rows = rows.take(np.flatnonzero(~gone)) if gone.any() else rows
     return Merged(changed, redescribed, new.annotator[new.annotator > 0] - 1)
+
+
+def collect(edits: Iterable[Edit]) -> dict[str, Item]:
+    """Return the items that these edits leave, with no estimates yet."""
+    items, withdrawn, remaining = dict[str, Item](), set[str](), iter(edits)
+
+    def merge(ids: list[str], edits: Edits, withdrawn: Collection[str]) -> None:
+        columns = ItemColumns(ids, [items.get(name, BLANK) for name in ids])
+        merge_edits(columns, edits, withdrawn)
+        items.update(zip(ids, columns.items(), strict=True))
+
+    while chunk := [*islice(remaining, _EDITS_AT_ONCE)]:
+        columnar = Edits.of(chunk)
+        withdrawn.update(columnar.withdrawn)
+        merge([*dict.fromkeys(columnar.named_items())], columnar, ())
+    if withdrawn:
+        merge([*items], Edits.of([]), withdrawn)
+    if of_pairs := [*_deletions_of_pairs(items)]:
+        merge([*{edit.item for edit in of_pairs}], Edits.of(of_pairs), ())
+    return items
+
+
+def _deletions_of_pairs(items: Mapping[str, Item]) -> Iterator[Deletion]:
+    """Pass each competitor's deletion on to its pairs."""
+    for pair in filter(is_pair, items):
+        stamps = (items.get(name, BLANK).deleted_at for name in competitors_of(pair))
+        yield from (Deletion(pair, stamp) for stamp in stamps if stamp)
 
 
 def _new_rows(columns: ItemColumns, edits: Edits, places: Mapping[str, int]) -> Rows:

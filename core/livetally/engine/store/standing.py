@@ -12,9 +12,9 @@ import numpy as np
 from livetally.arrays import Bools, Ints
 from livetally.arrays.dictionary import DictionaryColumn
 from livetally.engine.answers import GOLD_ROW, Answers
-from livetally.engine.memory import collect
-from livetally.engine.store.edit_columns import EditColumns
 from livetally.engine.store.items import Item
+from livetally.engine.store.merge import collect
+from livetally.io.edit_columns import EditColumns
 from livetally.records import GOLD, OPTIONS, RetractionById
 from livetally.records.annotation_ids import is_withdrawn
 from livetally.records.pairs import competitors_of, is_pair

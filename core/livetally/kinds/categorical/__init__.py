@@ -8,7 +8,7 @@ import numpy as np
 
 from livetally.arrays import Floats, Ints, row_maxima
 from livetally.arrays.dictionary import DictionaryColumn
-from livetally.kinds.base import Conclusions, Outcome
+from livetally.kinds.base import Outcome
 from livetally.kinds.categorical.probabilities import (
     Probabilities,
     are_probabilities,
@@ -16,6 +16,7 @@ from livetally.kinds.categorical.probabilities import (
     vote_shares,
 )
 from livetally.kinds.classes import LabelKind
+from livetally.methods.base import Conclusions
 from livetally.records.decoding import decode_json
 
 TIE_MARGIN = 1e-9

@@ -6,11 +6,10 @@ import numpy as np
 
 from livetally.arrays import Floats, offsets_of
 from livetally.decisions.calibration import independent_answers
-from livetally.kinds.base import Conclusions
 from livetally.kinds.choice import Choice
 from livetally.kinds.choice.options import ItemOptions
 from livetally.kinds.sets import LabelledSets, leaders
-from livetally.methods.base import Options, Step
+from livetally.methods.base import Conclusions, Options, Step
 from livetally.methods.block import Block
 from livetally.methods.coherence import LeaveOneOut, listing_of
 

@@ -9,12 +9,12 @@ import numpy as np
 from propcache.api import cached_property
 
 from livetally.arrays import Floats, Ints, offsets_of, owners, ratio
-from livetally.kinds.base import Conclusions
 from livetally.kinds.categorical import TIE_MARGIN
 from livetally.kinds.classes import LabelKind
 from livetally.kinds.labelled import MAX_CLASSES, check_characters
 from livetally.kinds.mask.runs import Runs
 from livetally.kinds.values import parse_list
+from livetally.methods.base import Conclusions
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,12 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from livetally.arrays import Floats, fixed_point, median_by, ratio, sum_by
-from livetally.kinds.base import Column
 from livetally.kinds.number import Numeric, closeness
 from livetally.kinds.number.grid import Grid
 from livetally.kinds.number.spread import half_size, spread
 from livetally.mapreduce import MapReduce, alone
 from livetally.methods.base import Options, Solution, mean_contributions
-from livetally.methods.block import Block, Statistics, Widths
+from livetally.methods.block import Block, Column, Statistics, Widths
 from livetally.methods.coherence import Coherence, CoherenceOptions, Consensus, Share
 
 HALF_COHERENCE = 0.2  # the distance, in spreads, at which tuned coherence is 1/2

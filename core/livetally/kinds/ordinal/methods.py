@@ -6,7 +6,6 @@ import numpy as np
 
 from livetally.arrays import Floats, Ints, ratio, softmax, sum_by
 from livetally.arrays.dictionary import DictionaryColumn
-from livetally.kinds.base import Conclusions
 from livetally.kinds.categorical import TIE_MARGIN, top_classes
 from livetally.kinds.categorical.methods.auto import Auto
 from livetally.kinds.categorical.methods.auto.candidates import CandidateStep
@@ -16,7 +15,7 @@ from livetally.kinds.categorical.methods.majority import Majority
 from livetally.kinds.categorical.methods.voting import accuracy, smoothed_shares
 from livetally.kinds.categorical.votes import vote_table
 from livetally.kinds.ordinal import Ordinal
-from livetally.methods.base import Method, Options, Step
+from livetally.methods.base import Conclusions, Method, Options, Step
 from livetally.methods.block import Block, Statistics
 from livetally.methods.coherence import CoherenceWeighting
 

@@ -5,13 +5,19 @@ from itertools import chain
 import numpy as np
 
 from livetally.arrays import Floats, fixed_point, sigmoid, sum_by
-from livetally.kinds.base import Conclusions
 from livetally.kinds.categorical import TIE_MARGIN
 from livetally.kinds.pairwise import Comparisons
 from livetally.kinds.pairwise.bradley_terry import Games, Posterior
 from livetally.kinds.pairwise.ratings import UNRATED, Ratings, prior_of
 from livetally.mapreduce import MapReduce, Reduction, total
-from livetally.methods.base import Method, Solution, Step, mean_contributions, on_other_items
+from livetally.methods.base import (
+    Conclusions,
+    Method,
+    Solution,
+    Step,
+    mean_contributions,
+    on_other_items,
+)
 from livetally.methods.block import Block, Contributions, Statistics, Widths
 from livetally.records.pairs import FIRST, SECOND, competitors_of
 

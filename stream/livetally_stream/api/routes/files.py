@@ -12,7 +12,7 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field, create_model
 
-from livetally.engine.batch.from_files import parsed_columns
+from livetally.io.file_parts import parsed_columns
 from livetally.io.formats import unpacks_beyond
 from livetally.io.formats.folder import File
 from livetally.io.options import ReadOptions

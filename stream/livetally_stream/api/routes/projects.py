@@ -5,11 +5,10 @@ from typing import Annotated, Any
 import msgspec
 from fastapi import APIRouter, Header, Query, Response
 
-from livetally.kinds import KINDS
+from livetally.kinds import KINDS, methods_for
 from livetally.kinds.classes import LabelKind
 from livetally.kinds.labelled import Labelled
 from livetally.kinds.tags import Tags
-from livetally.methods import methods_for
 from livetally.settings import Settings
 from livetally_stream.api import schemas
 from livetally_stream.api.access import TheToken

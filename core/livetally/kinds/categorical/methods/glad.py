@@ -5,11 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from livetally.arrays import Floats, Ints, sigmoid, softmax, sum_by
-from livetally.kinds.base import Conclusions
 from livetally.kinds.categorical.methods.batch_fitted import BatchFittedMethod
 from livetally.kinds.categorical.methods.voting import pin_gold, probabilities_converged
 from livetally.mapreduce import MapReduce
-from livetally.methods.base import Solution, Step
+from livetally.methods.base import Conclusions, Solution, Step
 from livetally.methods.block import Block, Contributions, Statistics
 
 PRIOR_ABILITY = 1.0

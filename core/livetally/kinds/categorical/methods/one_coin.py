@@ -8,7 +8,6 @@ import numpy as np
 from livetally.arrays import Floats, Ints, fixed_point, sum_by
 from livetally.arrays.dictionary import DictionaryColumn
 from livetally.decisions.calibration import independent_answers
-from livetally.kinds.base import Conclusions
 from livetally.kinds.categorical.methods.voting import (
     TOLERANCE,
     TRUTHS_TRIED,
@@ -19,7 +18,7 @@ from livetally.kinds.categorical.posteriors import Cells, Posteriors
 from livetally.kinds.categorical.votes import votes_of
 from livetally.kinds.classes import MAX_LISTED
 from livetally.mapreduce import MapReduce, total
-from livetally.methods.base import Options, Step
+from livetally.methods.base import Conclusions, Options, Step
 from livetally.methods.block import Block, Contributions, Statistics, Widths
 
 

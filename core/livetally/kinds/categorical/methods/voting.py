@@ -6,11 +6,10 @@ import numpy as np
 
 from livetally.arrays import Floats, Ints, renumbered, row_sums, softmax, sum_by
 from livetally.decisions.calibration import independent_answers, observed_correlation
-from livetally.kinds.base import Conclusions
 from livetally.kinds.categorical import Categorical
 from livetally.kinds.categorical.votes import vote_table, votes_of
 from livetally.mapreduce import MapReduce, total, total_by
-from livetally.methods.base import Method, Step, mean_contributions
+from livetally.methods.base import Conclusions, Method, Step, mean_contributions
 from livetally.methods.block import Block, Contributions, Gold, Statistics
 
 # A newcomer is taken to have been right twice and wrong once.

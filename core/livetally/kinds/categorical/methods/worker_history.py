@@ -8,7 +8,6 @@ import numpy as np
 
 from livetally.arrays import Floats, Ints, ratio, sum_by
 from livetally.errors import SettingsError
-from livetally.kinds.base import Conclusions
 from livetally.kinds.binary import Binary
 from livetally.kinds.categorical import top_classes
 from livetally.kinds.categorical.methods.voting import (
@@ -17,7 +16,7 @@ from livetally.kinds.categorical.methods.voting import (
     pin_gold,
     smoothed_shares,
 )
-from livetally.methods.base import Options, Step, score_contributions
+from livetally.methods.base import Conclusions, Options, Step, score_contributions
 from livetally.methods.block import Block, Contributions, Starting, Statistics, Widths
 
 _FLOOR = 1e-12  # if every confidence on an item is 0, its answers count equally

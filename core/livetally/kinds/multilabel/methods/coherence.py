@@ -5,9 +5,8 @@ from typing import ClassVar
 import numpy as np
 
 from livetally.arrays import Floats, integer_weights, sum_by
-from livetally.kinds.base import Conclusions
 from livetally.kinds.multilabel import LabelSets, Multilabel
-from livetally.methods.base import Options, Step
+from livetally.methods.base import Conclusions, Options, Step
 from livetally.methods.block import Block
 from livetally.methods.coherence import LeaveOneOut, VoteOptions, WeightedVoteOptions
 

@@ -6,12 +6,11 @@ import numpy as np
 
 from livetally.arrays import Floats, Ints, fixed_point, row_sums, sigmoid, sum_by, sum_rows_by
 from livetally.decisions.calibration import observed_correlation
-from livetally.kinds.base import Conclusions
 from livetally.kinds.categorical.contrary import MARGIN, are_contrary
 from livetally.kinds.categorical.methods.voting import TOLERANCE, accuracy, tempered
 from livetally.kinds.multilabel import LabelSets, Multilabel
 from livetally.mapreduce import MapReduce, total
-from livetally.methods.base import Method, Step
+from livetally.methods.base import Conclusions, Method, Step
 from livetally.methods.block import Block, Contributions, Starting, Statistics, Widths
 
 _POOLING = 10.0  # how many answers the broader rate is worth

@@ -1,6 +1,6 @@
 """Every built-in method, in the order that users see.
 
-The methods import `livetally.methods`, so that package cannot list them while it loads.
+Importing them all takes time, so `livetally.kinds` does not list them while it loads.
 """
 
 from livetally.kinds import KINDS, kind_module

@@ -8,10 +8,10 @@ from typing import Any
 
 import msgspec
 
-from livetally.engine.batch.from_files import classes_in
 from livetally.engine.model import Model
-from livetally.engine.store.edit_columns import parse_batch
 from livetally.errors import InputError, SettingsError
+from livetally.io.edit_columns import parse_batch
+from livetally.io.file_parts import classes_in
 from livetally.io.readers.files import Files
 from livetally.kinds.base import Kind
 from livetally.kinds.values import parse_number

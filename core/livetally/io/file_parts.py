@@ -11,8 +11,8 @@ import numpy as np
 
 from livetally.engine.batch.part import Part
 from livetally.engine.model import Model
-from livetally.engine.store.edit_columns import EditColumns, parse_batch
 from livetally.engine.store.standing import standing_answers
+from livetally.io.edit_columns import EditColumns, parse_batch
 from livetally.io.options import Notes
 from livetally.io.readers.files import Files
 from livetally.io.readers.inference import ValueCounts
