@@ -238,7 +238,7 @@ def _read(
     else:
         batches, records = [], [*frames.records(data, columns, wide=wide)]
         kind = kind or _inferred_kind(clues_in(records), classes)
-    qualities = frames.as_rows(starting_quality)
+    qualities = frames.table_as_dicts(starting_quality)
     model = Model(
         Settings.of(
             kind, method, classes, positive, options, None, aliases, use_confidence, qualities

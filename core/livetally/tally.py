@@ -44,7 +44,7 @@ class Tally:
         strict: bool = False,
         auto_resync: bool = True,
     ) -> None:
-        qualities = frames.as_rows(starting_quality)
+        qualities = frames.table_as_dicts(starting_quality)
         model = Model(
             Settings.of(
                 kind, method, classes, positive, options, settle, aliases, use_confidence, qualities

@@ -22,13 +22,13 @@ _WORTH_ARROW = 20_000  # rows; fewer take less time to parse than Arrow does to 
 _COMPARABLE = ({str, int, type(None)}, {str, bool, type(None)})
 
 
-class Batch(NamedTuple):
+class RowBatch(NamedTuple):
     columns: Mapping[str, Column]
     places: Sequence[Place]
     faults: Mapping[int, InputError] = {}  # by row; those rows' cells mean nothing
 
     @classmethod
-    def of(cls, numbered: Sequence[tuple[Place, object]]) -> "Batch":
+    def of(cls, numbered: Sequence[tuple[Place, object]]) -> "RowBatch":
         """Turn dicts into columns. Anything else is a fault."""
         rows: list[Any] = [row for _, row in numbered]
         faults = {at: _as_fault(row) for at, row in enumerate(rows) if type(row) is not dict}
@@ -38,19 +38,19 @@ class Batch(NamedTuple):
         columns = {name: [*map(dict.get, rows, repeat(name))] for name in names}
         return cls(columns, [place for place, _ in numbered], faults)
 
-    def renamed(self, names: Mapping[str, str]) -> "Batch":
+    def renamed(self, names: Mapping[str, str]) -> "RowBatch":
         """Return the columns that are the mapping's values, under its keys."""
         found = {new: self.columns[old] for new, old in names.items() if old in self.columns}
         return self._replace(columns=found)
 
-    def take(self, rows: Ints) -> "Batch":
+    def take(self, rows: Ints) -> "RowBatch":
         columns = {
             name: take(it, rows) if isinstance(it, Sequence) else it.take(rows)
             for name, it in self.columns.items()
         }
         old = enumerate(rows.tolist() if self.faults else ())
         faults = {new: self.faults[at] for new, at in old if at in self.faults}
-        return Batch(columns, take(self.places, rows), faults)
+        return RowBatch(columns, take(self.places, rows), faults)
 
     def encoded(self, name: str, *, is_id: bool = False) -> DictionaryColumn:
         """Dictionary-encode a column. One that the batch lacks is all None."""
@@ -139,10 +139,10 @@ def as_numpy(numbers: Any) -> Any:
     return np.from_dlpack(numbers.combine_chunks() if hasattr(numbers, "chunks") else numbers)
 
 
-def joined(batches: Iterable[Batch]) -> Iterator[Batch]:
+def joined_batches(batches: Iterable[RowBatch]) -> Iterator[RowBatch]:
     """Join neighbours that have the same Arrow columns, so that each is encoded only once."""
 
-    def types_of(batch: Batch) -> object:
+    def types_of(batch: RowBatch) -> object:
         is_arrow = batch.columns and not any(
             isinstance(it, Sequence) for it in batch.columns.values()
         )
@@ -156,7 +156,7 @@ def joined(batches: Iterable[Batch]) -> Iterator[Batch]:
         yield _concatenated(run) if others else first
 
 
-def _concatenated(batches: Sequence[Batch]) -> Batch:
+def _concatenated(batches: Sequence[RowBatch]) -> RowBatch:
     import pyarrow as pa
 
     starts = accumulate((len(it.places) for it in batches), initial=0)
@@ -167,7 +167,7 @@ def _concatenated(batches: Sequence[Batch]) -> Batch:
     }
     tables = pa.concat_tables(pa.table([*it.columns.values()], [*it.columns]) for it in batches)
     places = [*chain.from_iterable(it.places for it in batches)]
-    return Batch(dict(zip(tables.column_names, tables.columns, strict=True)), places, faults)
+    return RowBatch(dict(zip(tables.column_names, tables.columns, strict=True)), places, faults)
 
 
 def is_arrow_text(column: Any) -> bool:

@@ -27,7 +27,7 @@ from livetally.settings import Settings
 _MOST_RECORDS_A_FILE = 2**40
 
 
-class Report(NamedTuple):
+class SourceReport(NamedTuple):
     """What there is to say of one source."""
 
     notes: Notes
@@ -72,7 +72,7 @@ def load_files(
     inputs: Sequence[Files],
     banned: Collection[str],
     strict: bool,
-    report: Callable[[Files, Sequence[Report]], None],
+    report: Callable[[Files, Sequence[SourceReport]], None],
 ) -> tuple[Parts, int]:
     """Make a part for each worker, as if all the rows were in one file. Also counts the repeats."""
     now, count, splits = time.time_ns() // 1000, executor.worker_count, list[Any]()
@@ -114,7 +114,7 @@ class _FilesPart(Part):
 
 def _read(
     source: Source, model: Model, skipped: Skipped, now: int, number: int, part_count: int
-) -> list[list[EditColumns] | Report]:
+) -> list[list[EditColumns] | SourceReport]:
     """Return the source's edits for each part, and last its report."""
     intake = Intake(model.kind, now, number * _MOST_RECORDS_A_FILE)
     pieces: list[list[EditColumns]] = [[] for _ in range(part_count)]
@@ -124,7 +124,7 @@ def _read(
             has_edits |= not edits.is_empty
             for own, piece in zip(pieces, _split(edits, part_count), strict=True):
                 own.append(piece)
-    return [*pieces, Report(source.notes, skipped, has_edits)]
+    return [*pieces, SourceReport(source.notes, skipped, has_edits)]
 
 
 def _split(edits: EditColumns, count: int) -> list[EditColumns]:

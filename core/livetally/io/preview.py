@@ -24,7 +24,7 @@ _SEARCHED = 2000  # for the first good records
 
 
 @dataclass
-class Preview:
+class FilePreview:
     problem: str | None = None
     header: list[str] = field(default_factory=list)
     rows: list[list[str]] = field(default_factory=list)
@@ -41,9 +41,9 @@ class Preview:
     notes: list[str] = field(default_factory=list)
 
 
-def preview(open_files: Callable[[], Files], settings: Settings | None) -> Preview:
+def preview(open_files: Callable[[], Files], settings: Settings | None) -> FilePreview:
     """Read as far as is possible, so that what was found can help to mend a problem."""
-    found = Preview()
+    found = FilePreview()
     try:
         files = open_files()
         _describe(found, files)
@@ -57,7 +57,7 @@ def preview(open_files: Callable[[], Files], settings: Settings | None) -> Previ
     return found
 
 
-def _describe(found: Preview, files: Files) -> None:
+def _describe(found: FilePreview, files: Files) -> None:
     source = files.sources[0]
     found.sheets = [*source.sheets()]
     found.header, rows = source.first_rows()
@@ -66,13 +66,13 @@ def _describe(found: Preview, files: Files) -> None:
         found.questions = files.questions()
 
 
-def _inferred(found: Preview, files: Files) -> Settings:
+def _inferred(found: FilePreview, files: Files) -> Settings:
     guess = files.value_counts().guess()
     found.why = guess.why + f"; or {guess.rival}" * bool(guess.rival)
     return Settings(guess.kind)
 
 
-def _with_classes(found: Preview, files: Files, settings: Settings) -> Settings:
+def _with_classes(found: FilePreview, files: Files, settings: Settings) -> Settings:
     if settings.kind != "ordinal" or settings.classes:
         return classes_in([files], Model(settings))
     labels = classes_in([files], Model(Settings())).classes or ()
@@ -83,7 +83,7 @@ def _with_classes(found: Preview, files: Files, settings: Settings) -> Settings:
     return Settings("ordinal", classes=labels or None)
 
 
-def _read(found: Preview, files: Files, kind: Kind[Any]) -> None:
+def _read(found: FilePreview, files: Files, kind: Kind[Any]) -> None:
     first = islice(files.sources[0].records(kind.name), _SEARCHED)
     answers = (it for it in Intake(kind).edits(first, Skipped("")) if isinstance(it, Annotation))
     found.records = [

@@ -10,14 +10,14 @@ import numpy as np
 from livetally.arrays import Ints
 from livetally.arrays.dictionary import DictionaryColumn
 from livetally.errors import InputError
-from livetally.io.batches import Batch, Column
+from livetally.io.batches import Column, RowBatch
 from livetally.io.cells.confidences import confidence_in
 from livetally.io.cells.times import NO_TIME, parse_times
 from livetally.io.cells.values import CellParser
 from livetally.records import OPTIONS
 from livetally.records.fields import is_missing
 from livetally.records.pairs import SIDES
-from livetally.records.yes_no import truth_of
+from livetally.records.yes_no import yes_or_no
 
 _ID_FIELDS = ("item", "annotator", "id", *SIDES)
 _HOUR = re.compile(r"\s*\d\d?:\d\d")
@@ -27,13 +27,13 @@ _SPREADSHEET_INTEGERS = 2**53
 class RecordBatch(NamedTuple):
     """Records whose cells are parsed, but not yet checked against a kind."""
 
-    fields: Batch  # dictionary-encoded
+    fields: RowBatch  # dictionary-encoded
     times: Ints | None
 
     @classmethod
     def parse(
         cls,
-        raw: Batch,
+        raw: RowBatch,
         cells: CellParser | None,
         parse_time: Callable[[Any], int],
         in_percent: Callable[[], bool],
@@ -61,7 +61,7 @@ class RecordBatch(NamedTuple):
             if any(issubclass(it, InputError) for it in {*map(type, field.distinct)}):
                 bad = np.flatnonzero(field.test(lambda it: isinstance(it, InputError)))
                 faults |= zip(bad.tolist(), field.take(bad), strict=True)
-        return cls(Batch(fields, raw.places, faults | dict(raw.faults)), times)
+        return cls(RowBatch(fields, raw.places, faults | dict(raw.faults)), times)
 
     def as_gold(self) -> "RecordBatch":
         """Make gold of a gold or truth file's rows. Their `id` is not an annotation's."""
@@ -89,7 +89,7 @@ def as_id(cell: object) -> object:
 
 
 def _is_gold(flag: object, annotator: object) -> bool | None:
-    return truth_of(flag) if is_missing(annotator) else None
+    return yes_or_no(flag) if is_missing(annotator) else None
 
 
 def _parsed_cells(
@@ -107,7 +107,7 @@ def _parsed_cells(
     return {name: fields[name].map(parse) for name, parse in parsers.items() if name in fields}
 
 
-def _time_column(raw: Batch) -> Column | None:
+def _time_column(raw: RowBatch) -> Column | None:
     if {"time", "date"} <= raw.columns.keys():
         return raw.encoded("date").combine(raw.encoded("time"), _with_day)
     return raw.columns.get("time", raw.columns.get("date"))

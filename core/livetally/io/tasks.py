@@ -15,7 +15,7 @@ _TEXT_BYTES = 7000  # so that metadata is within its limit, even if JSON escapes
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 
-class Control(NamedTuple):
+class QuestionTag(NamedTuple):
     """The tag in a Label Studio interface that asks a question."""
 
     from_name: str
@@ -23,15 +23,15 @@ class Control(NamedTuple):
     type: str
 
 
-class Task(NamedTuple):
+class ShownItem(NamedTuple):
     data: Mapping[str, Any]  # the fields that its annotators were shown
     size: tuple[int, int] | None = None  # of the picture, as (height, width)
-    control: Control | None = None
+    control: QuestionTag | None = None
     labels: Sequence[str] = ()  # of the question's marks, in their order as keypoints
     is_from_platform: bool = False
 
     @classmethod
-    def of_row(cls, cells: Mapping[str, Any]) -> "Task":
+    def of_row(cls, cells: Mapping[str, Any]) -> "ShownItem":
         """Describe an item by a table's other columns, or by its metadata."""
         by_key = {column_key(name).removeprefix("image"): cell for name, cell in cells.items()}
         sides = [str(by_key.get(side)).strip().removesuffix(".0") for side in ("height", "width")]

@@ -17,10 +17,10 @@ def id_in_task(annotation: object, task: object) -> str:
     return f"{str(annotation).strip()} of {task_id(task)}"
 
 
-def names_of(annotation_id: str) -> tuple[str, ...]:
+def withdrawing_ids(annotation_id: str) -> tuple[str, ...]:
     """Return the ids whose retraction withdraws an annotation.
 
-    >>> names_of("12"), names_of(id_in_task(12, 7))
+    >>> withdrawing_ids("12"), withdrawing_ids(id_in_task(12, 7))
     (('12',), ('12 of task 7', '12', 'task 7'))
     """
     parts = " of task " in annotation_id and _IN_TASK.fullmatch(annotation_id)
@@ -28,4 +28,6 @@ def names_of(annotation_id: str) -> tuple[str, ...]:
 
 
 def is_withdrawn(retracted: Collection[str], annotation_id: str | None) -> bool:
-    return annotation_id is not None and any(it in retracted for it in names_of(annotation_id))
+    return annotation_id is not None and any(
+        it in retracted for it in withdrawing_ids(annotation_id)
+    )

@@ -10,7 +10,7 @@ from typing import Any
 
 from livetally.errors import InputError, quoted
 from livetally.records.decoding import decode_json, plain_json
-from livetally.records.yes_no import truth_of
+from livetally.records.yes_no import yes_or_no
 
 MAX_TEXT_LENGTH = 2048
 MAX_METADATA_BYTES = 16_384
@@ -102,7 +102,7 @@ def parse_metadata(raw: object) -> dict[str, Any]:
 def parse_flag(raw: object) -> bool:
     if is_missing(raw):
         return False
-    flag = truth_of(raw)
+    flag = yes_or_no(raw)
     if flag is None:
         raise InputError(f"retract must be true or false, not {quoted(raw)}")
     return flag

@@ -66,7 +66,7 @@ def _alpha(
     kind: Kind[Any], block: Block[Any], level: str, classes: tuple[str, ...] | None
 ) -> Coefficient:
     if level == "interval":
-        return alpha.interval_alpha(block.counts, scales.as_rows(kind, block))
+        return alpha.interval_alpha(block.counts, scales.as_vectors(kind, block))
     values = scales.as_codes(kind, block)
     if level == "nominal":
         return alpha.nominal_alpha(block.counts, values.codes)

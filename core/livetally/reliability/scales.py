@@ -66,7 +66,7 @@ def as_ranks(values: DictionaryColumn, declared: tuple[str, ...] | None) -> Ints
     return np.unique(keys, return_inverse=True)[1][values.codes]
 
 
-def as_rows(kind: Kind[Any], block: Block[Any]) -> Floats:
+def as_vectors(kind: Kind[Any], block: Block[Any]) -> Floats:
     """Return a row of numbers for each answer. Short vectors are padded with zeros."""
     if isinstance(kind, Categorical):
         values = as_codes(kind, block)

@@ -17,7 +17,7 @@ from livetally.evaluation.replay import replay as replay_edits
 from livetally.io.file_parts import count_values, load_files
 from livetally.io.readers.files import Files
 from livetally.io.readers.inference import ValueCounts
-from livetally.io.tasks import Task
+from livetally.io.tasks import ShownItem
 from livetally.io.writers import columns_for
 from livetally.io.writers import report as report_page
 from livetally.mapreduce.parts import Executor
@@ -251,14 +251,14 @@ def _tables(
     else:
         rows = results.item_rows()
     if output.format == "label-studio":
-        tasks = _fullest(files.tasks(kind, Task.metadata))
+        tasks = _fullest(files.tasks(kind, ShownItem.metadata))
         rows = ({**row, "kind": kind, "task": tasks.get(row["item"])} for row in rows)
     yield Table(output, rows, columns, kind)
 
 
-def _fullest(tasks: Iterable[tuple[str, Task]]) -> dict[str, Task]:
+def _fullest(tasks: Iterable[tuple[str, ShownItem]]) -> dict[str, ShownItem]:
     """Merge what is said of each item. An empty annotation shows no size, and no control."""
-    found: dict[str, Task] = {}
+    found: dict[str, ShownItem] = {}
     for item, task in tasks:
         known = found.get(item, task)
         found[item] = known._replace(

@@ -7,10 +7,10 @@ from typing import Any
 
 import click
 
-from livetally.engine.store.standing import Standing, standing_answers
+from livetally.engine.store.standing import StandingAnswers, standing_answers
 from livetally.errors import InputError, quoted
 from livetally.io.edit_columns import EditColumns, parse_batch
-from livetally.io.file_parts import Report, count_values
+from livetally.io.file_parts import SourceReport, count_values
 from livetally.io.formats.folder import File
 from livetally.io.options import ReadOptions
 from livetally.io.readers.files import Files
@@ -76,14 +76,14 @@ def read_edits(kind: Kind[Any], inputs: Sequence[Files], strict: bool) -> list[E
             skipped, before = files.skipped(source, strict=strict), len(edits)
             with showing_elapsed("reading"):
                 edits += intake.edits(source.records(kind.name), skipped)
-            reports.append(Report(source.notes, skipped, len(edits) > before))
+            reports.append(SourceReport(source.notes, skipped, len(edits) > before))
         report_reading(files, reports)
     return edits
 
 
 def read_standing(
     kind: Kind[Any], inputs: Sequence[Files], ban: Collection[str], strict: bool
-) -> Standing:
+) -> StandingAnswers:
     intake, edits = Intake(kind), list[EditColumns]()
     for files in inputs:
         reports = []
@@ -95,7 +95,7 @@ def read_standing(
                     for batch in source.batches(kind.name)
                     for it in parse_batch(batch, intake, skipped)
                 ]
-            reports.append(Report(source.notes, skipped, not all(it.is_empty for it in own)))
+            reports.append(SourceReport(source.notes, skipped, not all(it.is_empty for it in own)))
             edits += own
         report_reading(files, reports)
     standing = standing_answers(edits, ban)
@@ -104,7 +104,7 @@ def read_standing(
     return standing
 
 
-def report_reading(files: Files, reports: Sequence[Report]) -> None:
+def report_reading(files: Files, reports: Sequence[SourceReport]) -> None:
     """Print how the files were read. Raise InputError if one had only bad records."""
     notes, skipped = [it.notes for it in reports], Skipped("")
     files.check_alike(notes)

@@ -42,7 +42,7 @@ class Output:
 
     @property
     def is_table(self) -> bool:
-        return (self.format or writing.format_of(self.path)) in ("csv", "parquet")
+        return (self.format or writing.format_for_name(self.path)) in ("csv", "parquet")
 
     def check(self, columns: Sequence[str], kind: str) -> None:
         """Raise if the format cannot be written. Call it before long work."""
@@ -76,7 +76,7 @@ class Output:
     def _encode(
         self, rows: Iterable[Mapping[str, Any]], columns: Sequence[str], kind: str
     ) -> Iterable[bytes]:
-        output_format, escaped = self.format or writing.format_of(self.path), Counter[str]()
+        output_format, escaped = self.format or writing.format_for_name(self.path), Counter[str]()
 
         def on_escape(text: str) -> None:
             escaped[next(iter(escaped), text)] += 1

@@ -11,7 +11,7 @@ from livetally.engine.leaderboard.batch import Overview
 from livetally.engine.model import Model
 from livetally.errors import InputError, LivetallyError, quoted
 from livetally.io.batches import Place
-from livetally.io.file_parts import Report, classes_in, parsed_columns
+from livetally.io.file_parts import SourceReport, classes_in, parsed_columns
 from livetally.io.readers.files import Files
 from livetally.io.readers.inference import guess_kind
 from livetally.methods.base import Choice
@@ -173,7 +173,7 @@ def _send_files(client: "Client", project: str, kind: str, files: Files) -> None
                 for chunk in source.chunks(kind):
                     accepted += _send_chunk(client, project, chunk, skipped)
                     bar.update(len(chunk))
-                reports.append(Report(source.notes, skipped, accepted > before))
+                reports.append(SourceReport(source.notes, skipped, accepted > before))
         described = client.send(project, files.registrations(kind))["accepted"] if accepted else 0
     except LivetallyError:
         notice(f"stopped after {accepted:,} records; if you send it again, repeats count once")

@@ -64,7 +64,7 @@ class Client:
         `aliases`, `use_confidence`, `starting_quality`, `partitions`, `working_set` and `play` stay
         as they are unless they are given. More `partitions` make the project grow.
         """
-        qualities = frames.as_rows(starting_quality)
+        qualities = frames.table_as_dicts(starting_quality)
         settings = Settings.of(
             kind, method, classes, positive, options, settle, aliases, use_confidence, qualities
         )

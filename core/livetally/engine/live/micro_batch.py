@@ -16,7 +16,7 @@ from livetally.kinds.base import Outcome
 from livetally.methods.base import Step
 from livetally.methods.block import Contributions
 from livetally.records import Edit
-from livetally.records.annotation_ids import names_of
+from livetally.records.annotation_ids import withdrawing_ids
 
 
 class MicroBatch:
@@ -83,7 +83,7 @@ def _new_references(state: State, edits: Edits) -> tuple[dict[int, References], 
     used: dict[str, list[str]] = {}
     for item, annotation_id in zip(edits.item, edits.id, strict=True) if any(edits.id) else ():
         if annotation_id:
-            used.setdefault(item, []).extend(names_of(annotation_id))
+            used.setdefault(item, []).extend(withdrawing_ids(annotation_id))
     homes, references, withdrawn = state.by_home(used), {}, {*edits.withdrawn}
     for partition in state.partitions if edits.withdrawn else homes:
         uses = {(id, item) for item in homes.get(partition, ()) for id in used[item]}

@@ -20,13 +20,13 @@ from livetally.records.annotation_ids import is_withdrawn
 from livetally.records.pairs import competitors_of, is_pair
 
 
-class Standing(NamedTuple):
+class StandingAnswers(NamedTuple):
     answers: Answers  # with the gold, and with their items in order of id
     annotators: Sequence[str]
     repeats: int  # answers beyond an annotator's first on an item
 
 
-def standing_answers(edits: Sequence[EditColumns], banned: Collection[str] = ()) -> Standing:
+def standing_answers(edits: Sequence[EditColumns], banned: Collection[str] = ()) -> StandingAnswers:
     """Keep each annotator's latest edit on each item, unless that is retracted or deleted."""
     others = [edit for it in edits for edit in it.others]
     edits = [it for it in edits if len(it.time)] or [EditColumns.of(())]
@@ -64,7 +64,7 @@ def standing_answers(edits: Sequence[EditColumns], banned: Collection[str] = ())
         np.column_stack([time[rows], sequence[rows]]),
         {name: it[OPTIONS] for name, it in registered.items() if OPTIONS in it},
     )
-    return Standing(answers, annotators[1:], repeats)
+    return StandingAnswers(answers, annotators[1:], repeats)
 
 
 def _numbered(

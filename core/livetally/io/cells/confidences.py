@@ -4,13 +4,13 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from livetally.io.batches import Batch
+from livetally.io.batches import RowBatch
 from livetally.records.fields import bare_number, is_missing, usable_confidence
 
 _LONGEST_SCALE = 20  # people rate on scales of 5, 7, 10 or 20 points, which are no probabilities
 
 
-def are_percentages(batches: Iterable[Batch]) -> bool:
+def are_percentages(batches: Iterable[RowBatch]) -> bool:
     """Judge a whole column. A few odd cells, such as 99 for no answer, decide nothing."""
     total = high = fractions = excessive = 0
     for batch in batches:

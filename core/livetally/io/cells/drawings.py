@@ -18,7 +18,7 @@ _UNLABELLED = "object"
 _Point = tuple[float, float]
 
 
-class Mark(NamedTuple):
+class DrawnShape(NamedTuple):
     """One drawn shape, in pixels."""
 
     label: str
@@ -31,7 +31,7 @@ class Mark(NamedTuple):
 
 
 class Drawing(NamedTuple):
-    marks: Sequence[Mark]
+    marks: Sequence[DrawnShape]
     size: tuple[int, int] | None = None  # (height, width)
     landmarks: Sequence[str] = ()  # the labels of the points, in their order as keypoints
 
@@ -61,7 +61,7 @@ class Drawing(NamedTuple):
         return boxes[0] if kind == "box" else boxes
 
     @staticmethod
-    def _point_as_circle(mark: Mark, radius: float, notes: Notes) -> Mark:
+    def _point_as_circle(mark: DrawnShape, radius: float, notes: Notes) -> DrawnShape:
         """Replace a point by a circle: with no area, it could never overlap another."""
         if len(mark.outline) != 1:
             return mark
@@ -69,7 +69,7 @@ class Drawing(NamedTuple):
         notes.say(f"points count as circles of radius {radius:g}; --point-radius sets another")
         return from_ellipse(mark.label, *mark.outline[0], radius, radius)
 
-    def _box(self, mark: Mark) -> Sequence[float] | None:
+    def _box(self, mark: DrawnShape) -> Sequence[float] | None:
         if mark.strokes is not None:
             rows, columns = np.nonzero(brush.decode(mark.strokes, self._known_size()))
             if not len(rows):
@@ -85,7 +85,7 @@ class Drawing(NamedTuple):
         xs, ys = zip(*mark.outline, strict=True)
         return [min(xs), min(ys), max(xs), max(ys)]
 
-    def _mask(self, mark: Mark) -> Rle:
+    def _mask(self, mark: DrawnShape) -> Rle:
         if mark.strokes is not None:
             return parse_mask(brush.decode(mark.strokes, self._known_size()))
         polygon = [coordinate for point in mark.outline for coordinate in point]
@@ -100,7 +100,7 @@ class Drawing(NamedTuple):
         return self.size
 
 
-def _as_keypoints(marks: Sequence[Mark], landmarks: Sequence[str]) -> list[_Point | None]:
+def _as_keypoints(marks: Sequence[DrawnShape], landmarks: Sequence[str]) -> list[_Point | None]:
     if not landmarks:
         raise InputError("keypoints need their labels in order; name each with --point")
     points: dict[str, _Point] = {}
@@ -117,21 +117,23 @@ def _as_keypoints(marks: Sequence[Mark], landmarks: Sequence[str]) -> list[_Poin
     return [*map(points.get, landmarks)]
 
 
-def from_corners(label: str, left: float, top: float, width: float, height: float) -> Mark:
+def from_corners(label: str, left: float, top: float, width: float, height: float) -> DrawnShape:
     right, bottom = left + width, top + height
-    return Mark(label, [(left, top), (right, top), (right, bottom), (left, bottom)])
+    return DrawnShape(label, [(left, top), (right, top), (right, bottom), (left, bottom)])
 
 
-def from_ellipse(label: str, x: float, y: float, rx: float, ry: float, degrees: float = 0) -> Mark:
+def from_ellipse(
+    label: str, x: float, y: float, rx: float, ry: float, degrees: float = 0
+) -> DrawnShape:
     angles = (2 * math.pi * step / _VERTICES for step in range(_VERTICES))
     upright = [(x + rx * math.cos(angle), y + ry * math.sin(angle)) for angle in angles]
     cos, sin = _cos_sin(degrees)
     across, down = math.hypot(rx * cos, ry * sin), math.hypot(rx * sin, ry * cos)
     box = [x - across, y - down, x + across, y + down]
-    return Mark(label, _rotate_points(upright, (x, y), degrees), box=box)
+    return DrawnShape(label, _rotate_points(upright, (x, y), degrees), box=box)
 
 
-def rotated(mark: Mark, pivot: _Point, degrees: float) -> Mark:
+def rotated(mark: DrawnShape, pivot: _Point, degrees: float) -> DrawnShape:
     """Rotate a mark clockwise, as seen on the screen."""
     return mark._replace(outline=_rotate_points(mark.outline, pivot, degrees)) if degrees else mark
 

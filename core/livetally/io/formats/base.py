@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from livetally.arrays.dictionary import DictionaryColumn
 from livetally.errors import InputError
-from livetally.io.batches import Batch, Place
+from livetally.io.batches import Place, RowBatch
 from livetally.io.column_names import column_key
 from livetally.io.options import Notes
 from livetally.records.fields import is_missing
@@ -30,17 +30,17 @@ class Contents(NamedTuple):
     header: list[str] | None
     rows: Iterator[tuple[Place, Any]]
     unit: str = "line"
-    batches: Callable[[Collection[str]], Iterator[Batch]] | None = None
+    batches: Callable[[Collection[str]], Iterator[RowBatch]] | None = None
     bytes_read: Callable[[], int] = int
 
-    def columns(self, names: Collection[str]) -> Iterator[Batch]:
+    def columns(self, names: Collection[str]) -> Iterator[RowBatch]:
         """Yield the rows that are not empty as batches, which have at least these columns."""
         if self.batches:
             return self.batches(names)
         rows = self.rows if self.header is None else (it for it in self.rows if it[1] != {})
-        return map(Batch.of, self.chunks(rows))
+        return map(RowBatch.of, self.chunks(rows))
 
-    def expanded(self, records: Callable[[int, Row], Iterable[Row]]) -> Iterator[Batch]:
+    def expanded(self, records: Callable[[int, Row], Iterable[Row]]) -> Iterator[RowBatch]:
         """Yield batches of the records that a function makes of each row and its number."""
 
         def placed() -> Iterator[tuple[Place, object]]:
@@ -53,7 +53,7 @@ class Contents(NamedTuple):
                     except InputError as error:
                         yield place, error
 
-        return map(Batch.of, self.chunks(placed()))
+        return map(RowBatch.of, self.chunks(placed()))
 
     def chunks(self, rows: Iterator[T]) -> Iterator[list[T]]:
         """Group what is made of the rows, by its count and by the bytes that were read for it."""
@@ -73,7 +73,7 @@ class Contents(NamedTuple):
         rows = ((at, added | it if it and isinstance(it, dict) else it) for at, it in self.rows)
         own = self.batches
 
-        def batches(names: Collection[str]) -> Iterator[Batch]:
+        def batches(names: Collection[str]) -> Iterator[RowBatch]:
             for batch in own([name for name in names if name not in added]) if own else ():
                 size = len(batch.places)
                 more = {name: DictionaryColumn.constant(it, size) for name, it in added.items()}

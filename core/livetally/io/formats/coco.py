@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from livetally.errors import InputError
-from livetally.io.cells.drawings import Drawing, Mark, from_corners
+from livetally.io.cells.drawings import Drawing, DrawnShape, from_corners
 
 
 class _Image(msgspec.Struct):
@@ -46,7 +46,7 @@ def records(document: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     except msgspec.ValidationError as error:
         raise InputError(f"not a usable COCO file: {error}") from None
     labels = {category.id: category.name for category in file.categories}
-    marks: dict[int | str, list[Mark]] = defaultdict(list)
+    marks: dict[int | str, list[DrawnShape]] = defaultdict(list)
     landmarks: list[str] = []
     for found in file.annotations:
         left, top, width, height = found.bbox

@@ -13,7 +13,7 @@ import numpy as np
 
 from livetally.arrays import Bools, Ints
 from livetally.errors import InputError
-from livetally.io.batches import Batch, Column, as_numpy
+from livetally.io.batches import Column, RowBatch, as_numpy
 from livetally.io.formats.base import Header
 from livetally.io.formats.csv_rows import quoted_rows
 
@@ -24,7 +24,7 @@ _BLANK = "^[^[:alnum:]]*$"
 
 def read_batches(
     taken: str, text: IO[str], start: int, separator: str, header: Header, names: Collection[str]
-) -> Iterator[Batch]:
+) -> Iterator[RowBatch]:
     """Read the lines that were `taken` from the text, and then the rest."""
     while content := taken + text.read(_CHARACTERS_AT_ONCE) + text.readline():
         block, taken = _Block(content, start, separator, header), ""
@@ -36,7 +36,7 @@ def read_batches(
             faults = zip(
                 rows.searchsorted([*block.faults]).tolist(), block.faults.values(), strict=True
             )
-            yield Batch(_columns(plain, separator, header, names), places, dict(faults))
+            yield RowBatch(_columns(plain, separator, header, names), places, dict(faults))
         start = block.end
 
 

@@ -7,7 +7,7 @@ from itertools import chain
 from typing import IO
 
 from livetally.errors import InputError
-from livetally.io.batches import Batch
+from livetally.io.batches import RowBatch
 from livetally.io.formats.base import Contents, unique_names
 
 PARQUET = b"PAR1"
@@ -27,18 +27,18 @@ def read_parquet(file: IO[bytes]) -> Contents:
         size = sum(about.row_group(at).total_byte_size for at in range(about.num_row_groups))
     header, fitting = unique_names(own_names), _BYTES_AT_ONCE * about.num_rows // max(size, 1)
 
-    def batches(names: Collection[str], most: int = _MOST_ROWS_AT_ONCE) -> Iterator[Batch]:
+    def batches(names: Collection[str], most: int = _MOST_ROWS_AT_ONCE) -> Iterator[RowBatch]:
         wanted = [name for name in header if name in names] if header == own_names else header
         start, columns = 1, wanted if header == own_names else None
         with _as_input_errors():
             for it in table.iter_batches(min(fitting + 1, most), None, columns, False):
                 it.validate(full=True)
                 places = range(start, start := start + len(it))
-                yield Batch(dict(zip(wanted, it.columns, strict=True)), places)
+                yield RowBatch(dict(zip(wanted, it.columns, strict=True)), places)
 
     def rows() -> Iterator[tuple[int, object]]:
         with _as_input_errors():
-            yield from chain.from_iterable(map(Batch.rows, batches(header, _DICTS_AT_ONCE)))
+            yield from chain.from_iterable(map(RowBatch.rows, batches(header, _DICTS_AT_ONCE)))
 
     return Contents(header or None, rows(), "row", batches)
 

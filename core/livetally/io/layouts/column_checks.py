@@ -8,7 +8,7 @@ import numpy as np
 
 from livetally.arrays import Ints
 from livetally.errors import InputError, quoted
-from livetally.io.batches import Batch
+from livetally.io.batches import RowBatch
 from livetally.io.column_names import ANSWER_COLUMNS, column_key, is_name_for, is_truth
 from livetally.io.options import Notes, ReadOptions
 from livetally.records.fields import is_missing
@@ -22,7 +22,7 @@ def check_columns(
     header: Sequence[str],
     located: Mapping[str, str],
     options: ReadOptions,
-    batches: Callable[[Collection[str]], Iterable[Batch]],
+    batches: Callable[[Collection[str]], Iterable[RowBatch]],
     notes: Notes,
 ) -> ReadOptions:
     """Return options that name any better column. Raise InputError if it is not clear which."""
@@ -57,7 +57,7 @@ class _Check:
         self,
         columns: dict[str, str],
         spare: list[str],
-        batches: Callable[[Collection[str]], Iterable[Batch]],
+        batches: Callable[[Collection[str]], Iterable[RowBatch]],
         notes: Notes,
     ) -> None:
         self._columns, self._spare, self._notes = columns, spare, notes

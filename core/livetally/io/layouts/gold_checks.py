@@ -3,16 +3,16 @@
 from collections.abc import Collection, Iterable, Iterator
 
 from livetally.errors import quoted
-from livetally.io.batches import Batch
+from livetally.io.batches import RowBatch
 from livetally.records.fields import is_missing
 
 
-def items_in_conflict(as_gold: Iterable[Batch]) -> set[str]:
+def items_in_conflict(as_gold: Iterable[RowBatch]) -> set[str]:
     first: dict[str, str] = {}
     return {item for item, _, value in _values(as_gold) if first.setdefault(item, value) != value}
 
 
-def disagreement(as_answers: Iterable[Batch], items: Collection[str]) -> str | None:
+def disagreement(as_answers: Iterable[RowBatch], items: Collection[str]) -> str | None:
     """Say which two annotators are the first to disagree on any of these items."""
     first: dict[str, tuple[object, str]] = {}
     for item, annotator, value in _values(as_answers):
@@ -23,7 +23,7 @@ def disagreement(as_answers: Iterable[Batch], items: Collection[str]) -> str | N
     return None
 
 
-def _values(batches: Iterable[Batch]) -> Iterator[tuple[str, object, str]]:
+def _values(batches: Iterable[RowBatch]) -> Iterator[tuple[str, object, str]]:
     for batch in batches:
         for _, row in batch.rows():
             if isinstance(row, dict) and not is_missing(row.get("value")):

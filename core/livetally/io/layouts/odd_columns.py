@@ -9,7 +9,7 @@ from livetally.io.column_names import column_key
 from livetally.io.formats.base import Row
 from livetally.kinds.spelling import label_key
 from livetally.records.fields import is_missing
-from livetally.records.yes_no import truth_of
+from livetally.records.yes_no import yes_or_no
 
 _SUMMARIES = re.compile(
     r"(majority|consensus|final|adjudicated|mean|average|avg|median|mode|total|sum|count|std|sd"
@@ -75,7 +75,7 @@ def _filled(names: Sequence[str], sample: Sequence[Row]) -> dict[str, list[str]]
 
 
 def _key(text: str) -> str:
-    return label_key(text) if (truth := truth_of(text)) is None else str(int(truth))
+    return label_key(text) if (truth := yes_or_no(text)) is None else str(int(truth))
 
 
 def _types(texts: Sequence[str]) -> set[str]:
@@ -88,9 +88,9 @@ def _possible_types(text: str) -> list[str]:
     if text.casefold() in ("na", "n/a", "nan", "null", "none", "-", "?"):
         return ["label", "number"]
     if readings(text):
-        return ["number"] if truth_of(text) is None else ["number", "yes or no"]
+        return ["number"] if yes_or_no(text) is None else ["number", "yes or no"]
     if _DATE.match(text):
         return ["date"]
     if text.startswith(("http://", "https://")):
         return ["address"]
-    return ["label"] if truth_of(text) is None else ["label", "yes or no"]
+    return ["label"] if yes_or_no(text) is None else ["label", "yes or no"]

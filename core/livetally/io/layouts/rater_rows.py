@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from livetally.errors import InputError, quoted
-from livetally.io.batches import Batch
+from livetally.io.batches import RowBatch
 from livetally.io.column_names import check_named, column_key, find_column
 from livetally.io.formats.base import Contents, Row
 from livetally.io.layouts.odd_columns import of_another_type, share_of_common_values
 from livetally.io.layouts.wide_tables import all_differ, without
 from livetally.io.options import Notes, ReadOptions
-from livetally.io.tasks import Task
+from livetally.io.tasks import ShownItem
 from livetally.records.fields import is_missing
 
 # Names of the annotator's column, besides a long table's, best first.
@@ -68,12 +68,12 @@ class RatersInRows:
             f"read with raters in rows: they are {who}; items: {quoted([*self._items.values()])}"
         )
 
-    def batches(self, contents: Contents) -> Iterator[Batch]:
+    def batches(self, contents: Contents) -> Iterator[RowBatch]:
         return contents.expanded(self._records)
 
-    def tasks(self, number: int, row: Row) -> Iterator[tuple[object, Task]]:
+    def tasks(self, number: int, row: Row) -> Iterator[tuple[object, ShownItem]]:
         for name, item in self._items.items() if not number else ():
-            yield item, Task({"text": self._wordings.get(name)})
+            yield item, ShownItem({"text": self._wordings.get(name)})
 
     def _records(self, number: int, row: Row) -> Iterator[dict[str, Any]]:
         if why := self._left_out(row):

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any, Protocol
 
 from livetally.errors import InputError, quoted
-from livetally.io.batches import Batch
+from livetally.io.batches import RowBatch
 from livetally.io.column_names import (
     NAMED_BY_OPTIONS,
     check_named,
@@ -15,19 +15,19 @@ from livetally.io.column_names import (
 )
 from livetally.io.formats.base import Contents, Row
 from livetally.io.options import Notes, ReadOptions
-from livetally.io.tasks import Task
+from livetally.io.tasks import ShownItem
 from livetally.memo import Memo
 from livetally.records import OPTIONS
 from livetally.records.fields import is_missing
 
 
-class Layout(Protocol):
+class TableLayout(Protocol):
     """How a file's rows hold its records."""
 
-    def batches(self, contents: Contents) -> Iterator[Batch]:
+    def batches(self, contents: Contents) -> Iterator[RowBatch]:
         """Yield the records, unparsed, in columns that are named as their fields."""
 
-    def tasks(self, number: int, row: Row) -> Iterator[tuple[object, Task]]:
+    def tasks(self, number: int, row: Row) -> Iterator[tuple[object, ShownItem]]:
         """Yield the items that a row describes."""
 
 
@@ -41,17 +41,17 @@ class LongTable:
         self.columns = self._locate(header)
         notes.used |= {f"{field}_column" for field in self.columns}
 
-    def batches(self, contents: Contents) -> Iterator[Batch]:
+    def batches(self, contents: Contents) -> Iterator[RowBatch]:
         if self._kind == "choice" and not self._gold:
             return self._with_registrations(contents)
         return self._batches(contents)
 
-    def tasks(self, number: int, row: Row) -> Iterator[tuple[object, Task]]:
+    def tasks(self, number: int, row: Row) -> Iterator[tuple[object, ShownItem]]:
         if "item" in self.columns and "metadata" not in self.columns:
             own = {self.columns.get("value"), *self._options.ignore_column}
             yield (
                 row.get(self.columns["item"]),
-                Task.of_row({k: row[k] for k in row if k not in own}),
+                ShownItem.of_row({k: row[k] for k in row if k not in own}),
             )
 
     def _locate(self, header: Sequence[str]) -> dict[str, str]:
@@ -59,10 +59,10 @@ class LongTable:
         _note_columns(found, self._notes)
         return found
 
-    def _batches(self, contents: Contents) -> Iterator[Batch]:
+    def _batches(self, contents: Contents) -> Iterator[RowBatch]:
         return (it.renamed(self.columns) for it in contents.columns({*self.columns.values()}))
 
-    def _with_registrations(self, contents: Contents) -> Iterator[Batch]:
+    def _with_registrations(self, contents: Contents) -> Iterator[RowBatch]:
         """Turn the options that a quiz's export repeats beside each answer into registrations."""
         listed: dict[str, str] = {}
 
@@ -98,11 +98,11 @@ class JsonObjects(LongTable):
         _note_columns(found, self._notes)
         return found | {key: key for key in ("gold", "delete") if key in keys}
 
-    def _batches(self, contents: Contents) -> Iterator[Batch]:
+    def _batches(self, contents: Contents) -> Iterator[RowBatch]:
         for chunk in contents.chunks(contents.rows):
             key_sets = {tuple(row) for _, row in chunk if isinstance(row, dict)}
             if (columns := self._shared_columns(key_sets)) is not None:
-                yield Batch.of(chunk).renamed(columns)
+                yield RowBatch.of(chunk).renamed(columns)
             else:
                 yield from contents._replace(rows=iter(chunk)).expanded(self._records)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from livetally.errors import InputError, quoted
-from livetally.io.batches import Batch
+from livetally.io.batches import RowBatch
 from livetally.io.column_names import check_named, column_key, find_columns, is_truth
 from livetally.io.formats.base import Contents, Row
 from livetally.io.layouts.odd_columns import (
@@ -13,7 +13,7 @@ from livetally.io.layouts.odd_columns import (
     with_other_values,
 )
 from livetally.io.options import Notes, ReadOptions
-from livetally.io.tasks import Task
+from livetally.io.tasks import ShownItem
 from livetally.records.fields import is_missing
 
 
@@ -43,13 +43,13 @@ class WideTable:
         if truths := [name for name in header if is_truth(name)]:
             notes.say(f"{quoted(truths[0])} is not read as an annotator; --gold can take this file")
 
-    def batches(self, contents: Contents) -> Iterator[Batch]:
+    def batches(self, contents: Contents) -> Iterator[RowBatch]:
         return contents.expanded(self._records)
 
-    def tasks(self, number: int, row: Row) -> Iterator[tuple[object, Task]]:
+    def tasks(self, number: int, row: Row) -> Iterator[tuple[object, ShownItem]]:
         yield (
             self._item_of(number, row),
-            Task.of_row({name: row.get(name) for name in self._describing}),
+            ShownItem.of_row({name: row.get(name) for name in self._describing}),
         )
 
     def _item_of(self, number: int, row: Row) -> object:

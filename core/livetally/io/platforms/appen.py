@@ -10,12 +10,12 @@ from livetally.io.platforms.submission import (
     Platform,
     Question,
     Reader,
-    Rows,
+    RowsOfFile,
     Submission,
     named_item,
 )
 from livetally.records.fields import is_missing
-from livetally.records.yes_no import truth_of
+from livetally.records.yes_no import yes_or_no
 
 
 def _recognises(header: Set[str]) -> bool:
@@ -26,7 +26,7 @@ def _is_own(name: str) -> bool:
     return not name or name.startswith(("_", "orig_")) or name.endswith(("_gold", "_gold_reason"))
 
 
-def _reader(rows: Rows, options: ReadOptions) -> Reader:
+def _reader(rows: RowsOfFile, options: ReadOptions) -> Reader:
     header = {*next(iter(rows()), ())}
     with_ticks = set[str]()
 
@@ -46,7 +46,7 @@ def _reader(rows: Rows, options: ReadOptions) -> Reader:
         return cell if is_plain or is_missing(cell) else Choices(_lines(cell))
 
     def submissions(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Submission]:
-        is_test = truth_of(row.get("_golden"))
+        is_test = yes_or_no(row.get("_golden"))
         known = {name: row.get(f"{name}_gold") for name in columns.questions if is_test}
         yield Submission(
             named_item(row, options.item_column or "_unit_id"),
@@ -60,7 +60,7 @@ def _reader(rows: Rows, options: ReadOptions) -> Reader:
                 if len(_lines(it)) == 1
             },
             id=row.get("_id"),
-            left_out="tainted" * bool(truth_of(row.get("_tainted"))),
+            left_out="tainted" * bool(yes_or_no(row.get("_tainted"))),
             data={name: row.get(name) for name in columns.data},
         )
 

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from livetally.errors import InputError
-from livetally.io.cells.drawings import Drawing, Mark, from_corners
+from livetally.io.cells.drawings import Drawing, DrawnShape, from_corners
 from livetally.io.cells.values import Choices, literal
 from livetally.io.platforms.submission import convert_json, result_or_error, span
 from livetally.records.fields import is_missing
@@ -122,16 +122,20 @@ def _sort_of(listed: object) -> str | None:
     return next(fitting, None)
 
 
-def _marks(cell: object, sort: str) -> list[Mark]:
+def _marks(cell: object, sort: str) -> list[DrawnShape]:
     if sort == "keypoints":
-        return [Mark(it.label, [(it.x, it.y)]) for it in convert_json(cell, list[_Vertex], sort)]
+        return [
+            DrawnShape(it.label, [(it.x, it.y)]) for it in convert_json(cell, list[_Vertex], sort)
+        ]
     if sort == "polygons":
         polygons = convert_json(cell, list[_Polygon], sort)
-        return [Mark(it.label, [(v.x, v.y) for v in it.vertices], traced=True) for it in polygons]
+        return [
+            DrawnShape(it.label, [(v.x, v.y) for v in it.vertices], traced=True) for it in polygons
+        ]
     return [*map(_box, convert_json(cell, list[_Box], sort))]
 
 
-def _box(box: _Box) -> Mark:
+def _box(box: _Box) -> DrawnShape:
     left, top = (box.x, box.y) if box.left is None else (box.left, box.top)
     if left is None or top is None:
         raise InputError("a box has no left and top")

@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from livetally.errors import InputError, quoted
-from livetally.io.cells.drawings import Drawing, Mark, from_corners, from_ellipse, rotated
+from livetally.io.cells.drawings import Drawing, DrawnShape, from_corners, from_ellipse, rotated
 from livetally.io.cells.values import Choices
 from livetally.io.formats.base import Row
 from livetally.io.options import Notes, ReadOptions
@@ -56,7 +56,7 @@ def _drawing(shapes: list[Element], size: _Size) -> Drawing:
     return Drawing([mark for shape in shapes for mark in _marks(shape, size)], size)
 
 
-def _marks(shape: Element, size: _Size) -> list[Mark]:
+def _marks(shape: Element, size: _Size) -> list[DrawnShape]:
     label, angle = (
         shape.get("label", ""),
         _numbers(shape, "rotation")[0] if "rotation" in shape.attrib else 0,
@@ -70,18 +70,18 @@ def _marks(shape: Element, size: _Size) -> list[Mark]:
             x, y, rx, ry = _numbers(shape, "cx", "cy", "rx", "ry")
             return [from_ellipse(label, x, y, rx, ry, angle)]
         case "polygon" | "polyline":
-            return [Mark(label, _points(shape), traced=shape.tag == "polygon")]
+            return [DrawnShape(label, _points(shape), traced=shape.tag == "polygon")]
         case "points":
-            return [Mark(label, [point]) for point in _points(shape)]
+            return [DrawnShape(label, [point]) for point in _points(shape)]
         case "skeleton":
             shown = (it for it in shape.findall("points") if it.get("outside") != "1")
-            return [Mark(it.get("label", ""), _points(it)) for it in shown]
+            return [DrawnShape(it.get("label", ""), _points(it)) for it in shown]
         case "mask":
             return [_mask(label, shape, size)]
     raise InputError(f"a shape of the type {quoted(shape.tag)} cannot be aggregated")
 
 
-def _mask(label: str, shape: Element, size: _Size) -> Mark:
+def _mask(label: str, shape: Element, size: _Size) -> DrawnShape:
     """Decode runs that start with background, and go row by row within the mask's own box."""
     left, top, width, height = map(int, _numbers(shape, "left", "top", "width", "height"))
     runs, pixels = (
@@ -97,7 +97,7 @@ def _mask(label: str, shape: Element, size: _Size) -> Mark:
     ):
         raise InputError("a mask's rle does not fill its box, or its box is outside the picture")
     region[:] = (np.arange(len(runs)) % 2 == 1).repeat(runs.astype(np.intp)).reshape(height, width)
-    return Mark(
+    return DrawnShape(
         label, traced=True, box=[left, top, left + width, top + height], mask=parse_mask(pixels)
     )
 

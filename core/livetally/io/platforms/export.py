@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from livetally.errors import InputError, quoted
-from livetally.io.batches import Batch
+from livetally.io.batches import RowBatch
 from livetally.io.cells.drawings import Drawing
 from livetally.io.cells.values import Choices
 from livetally.io.column_names import column_key
@@ -19,7 +19,7 @@ from livetally.io.platforms.questions import (
     as_comparison,
     choose,
     list_wordings,
-    names_of,
+    question_names,
     record_of,
 )
 from livetally.io.platforms.submission import (
@@ -27,10 +27,10 @@ from livetally.io.platforms.submission import (
     REVIEWED_OUT,
     Platform,
     Question,
-    Rows,
+    RowsOfFile,
     Submission,
 )
-from livetally.io.tasks import Task
+from livetally.io.tasks import ShownItem
 from livetally.memo import Memo
 from livetally.records.fields import is_missing
 from livetally.records.pairs import SIDES
@@ -41,7 +41,7 @@ _ACCEPTED = "a reviewer accepted some answers; they count like any other, unless
 class Survey:
     """What a first pass over an export finds."""
 
-    def __init__(self, platform: Platform, rows: Rows, options: ReadOptions) -> None:
+    def __init__(self, platform: Platform, rows: RowsOfFile, options: ReadOptions) -> None:
         self.platform, self._ignored = platform, {*map(column_key, options.ignore_column)}
         self._names = Memo(self._spellings, 2**24)
         self._read = platform.reader(lambda: map(self._respelled, rows()), options)
@@ -55,8 +55,8 @@ class Survey:
                     self._add(submission)
 
     @classmethod
-    def questions_in(cls, platform: Platform, rows: Rows, options: ReadOptions) -> list[str]:
-        return names_of(cls(platform, rows, replace(options, question=ALL)).answered)
+    def questions_in(cls, platform: Platform, rows: RowsOfFile, options: ReadOptions) -> list[str]:
+        return question_names(cls(platform, rows, replace(options, question=ALL)).answered)
 
     def submissions(self, row: Row, options: ReadOptions, notes: Notes) -> Iterable[Submission]:
         return self._read(self._respelled(row), options, notes)
@@ -83,7 +83,7 @@ class Survey:
                     own.update((submission.version, str(label)) for label in labels)
 
 
-class Export:
+class ExportReader:
     """Reads one question."""
 
     def __init__(self, survey: Survey, kind: str, options: ReadOptions, notes: Notes) -> None:
@@ -121,10 +121,10 @@ class Export:
             notes.choices["point"] = tuple(own)
             notes.say(f"the points are in the order {quoted(own)}; --point sets another")
 
-    def batches(self, contents: Contents) -> Iterator[Batch]:
+    def batches(self, contents: Contents) -> Iterator[RowBatch]:
         return contents.expanded(self._records)
 
-    def tasks(self, number: int, row: Row) -> Iterator[tuple[object, Task]]:
+    def tasks(self, number: int, row: Row) -> Iterator[tuple[object, ShownItem]]:
         with suppress(InputError):
             own = [
                 it
@@ -143,7 +143,7 @@ class Export:
             for it in (it for it in own if not it.left_out):
                 yield (
                     it.item,
-                    Task(it.data, it.size, control, self._landmarks, is_from_platform=True),
+                    ShownItem(it.data, it.size, control, self._landmarks, is_from_platform=True),
                 )
 
     def _records(self, number: int, row: Row) -> Iterator[dict[str, Any]]:

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from livetally.errors import InputError, quoted
-from livetally.io.cells.drawings import Drawing, Mark, from_corners, from_ellipse, rotated
+from livetally.io.cells.drawings import Drawing, DrawnShape, from_corners, from_ellipse, rotated
 from livetally.io.cells.values import Choices, Ranked
 from livetally.io.formats.base import Row
 from livetally.io.options import Notes, ReadOptions
@@ -21,7 +21,7 @@ from livetally.io.platforms.submission import (
     result_or_error,
     span,
 )
-from livetally.io.tasks import Control
+from livetally.io.tasks import QuestionTag
 from livetally.kinds.taxonomy import path_of
 
 SHAPES = ("rectangle", "polygon", "brush", "ellipse", "keypoint")
@@ -79,7 +79,7 @@ class _Review(msgspec.Struct):
     created_at: str | None = None
 
 
-class Annotation(msgspec.Struct):
+class StudioAnnotation(msgspec.Struct):
     id: int | str | None = None
     task: int | str | None = None
     completed_by: int | str | _User | None = None
@@ -115,8 +115,8 @@ def _submissions(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Submi
     task = convert_json(row, _Task, "the task")
     item = named_item(task.data, options.item_column) if options.item_column else task.id
     listed = task.annotations or task.completions
-    found = [result_or_error(convert_json, it, Annotation, "an annotation") for it in listed]
-    submissions = [submission_of(it, item) for it in found if isinstance(it, Annotation)]
+    found = [result_or_error(convert_json, it, StudioAnnotation, "an annotation") for it in listed]
+    submissions = [submission_of(it, item) for it in found if isinstance(it, StudioAnnotation)]
     size = next(filter(None, (submission.size for submission in submissions)), None)
     for submission in submissions:
         submission.size, submission.data = submission.size or size, task.data
@@ -129,7 +129,7 @@ def _submissions(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Submi
     )
 
 
-def submission_of(annotation: Annotation, item: object) -> Submission:
+def submission_of(annotation: StudioAnnotation, item: object) -> Submission:
     user, results = annotation.completed_by, annotation.result or []
     regions = {result.id for result in results if result.shape} - {None}
     by_name: dict[str, list[Result]] = defaultdict(list)
@@ -149,7 +149,7 @@ def submission_of(annotation: Annotation, item: object) -> Submission:
         size=next(filter(None, (result.size for result in results)), None),
         is_accepted=bool(annotation.is_accepted),
         controls={
-            Question(name): Control(name, own[0].to_name, own[0].type)
+            Question(name): QuestionTag(name, own[0].to_name, own[0].type)
             for name, own in by_name.items()
         },
     )
@@ -194,20 +194,20 @@ def _label(region: Result, results: Sequence[Result]) -> str:
     return next((str(found[0]) for found in labels if isinstance(found, list) and found), "")
 
 
-def _mark(result: Result, label: str) -> Mark:
+def _mark(result: Result, label: str) -> DrawnShape:
     region = convert_json(result.value, _Region, f"the {result.type}")
     if result.size is None:
         raise InputError(f"the {result.type} has no original_width and original_height")
     down, across = (side / 100 for side in result.size)
     if result.shape == "brush":
-        return Mark(label, traced=True, strokes=region.rle)
+        return DrawnShape(label, traced=True, strokes=region.rle)
     if result.shape == "polygon":
-        return Mark(label, [(x * across, y * down) for x, y in region.points], traced=True)
+        return DrawnShape(label, [(x * across, y * down) for x, y in region.points], traced=True)
     if region.x is None or region.y is None:
         raise InputError(f"the {result.type} has no x and y")
     x, y = region.x * across, region.y * down
     if result.shape == "keypoint":
-        return Mark(label, [(x, y)])
+        return DrawnShape(label, [(x, y)])
     if result.shape == "ellipse":
         return from_ellipse(label, x, y, region.rx * across, region.ry * down, region.rotation)
     upright = from_corners(label, x, y, region.width * across, region.height * down)

@@ -16,13 +16,13 @@ from livetally.io.platforms.submission import (
     Platform,
     Question,
     Reader,
-    Rows,
+    RowsOfFile,
     Submission,
     convert_json,
     named_item,
     result_or_error,
 )
-from livetally.io.tasks import Control
+from livetally.io.tasks import QuestionTag
 from livetally.records.decoding import decode_json
 from livetally.records.fields import is_missing
 
@@ -40,7 +40,7 @@ def _recognises(header: Set[str]) -> bool:
     return {"id", "annotator", "annotation_id", "lead_time"} <= header
 
 
-def _reader(rows: Rows, options: ReadOptions) -> Reader:
+def _reader(rows: RowsOfFile, options: ReadOptions) -> Reader:
     annotated = (row for row in rows() if not _is_unannotated(row))
     own = {*_OWN.split()}
     columns = sort_columns(
@@ -69,7 +69,7 @@ def _reader(rows: Rows, options: ReadOptions) -> Reader:
             size=next((it.size for it in answers.values() if isinstance(it, Drawing)), None),
             data={name: row.get(name) for name in columns.data},
             controls={
-                Question(name): Control(name, None, _type(own[0]) if own else "")
+                Question(name): QuestionTag(name, None, _type(own[0]) if own else "")
                 for name, own in types.items()
             },
         )

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from livetally.io.cells.drawings import Drawing, Mark
+from livetally.io.cells.drawings import Drawing, DrawnShape
 from livetally.io.cells.values import Choices
 from livetally.io.formats.base import Row
 from livetally.io.options import Notes, ReadOptions
@@ -107,7 +107,7 @@ def _marked(listed: object, view: str, size: tuple[int, int] | None) -> object:
     if view != "image_manual":
         return [span(it.start, it.end, it.label) for it in spans]
     return Drawing(
-        [Mark(it.label, it.points or (), traced=it.type != "rect") for it in spans], size
+        [DrawnShape(it.label, it.points or (), traced=it.type != "rect") for it in spans], size
     )
 
 

@@ -20,7 +20,7 @@ _LISTS = ("multilabel", "tags", "spans")
 _LISTED = 40
 
 
-def names_of(questions: Iterable[Question]) -> list[str]:
+def question_names(questions: Iterable[Question]) -> list[str]:
     """Name each question once, as `choose` takes it."""
     distinct = sorted({(question.name, question.scope) for question in questions})
     scopes = Counter(name for name, _ in distinct)

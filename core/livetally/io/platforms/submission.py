@@ -10,7 +10,7 @@ from livetally.errors import InputError, quoted
 from livetally.io.column_names import column_key
 from livetally.io.formats.base import Row
 from livetally.io.options import Notes, ReadOptions
-from livetally.io.tasks import Control
+from livetally.io.tasks import QuestionTag
 from livetally.records.decoding import decode_json
 
 T = TypeVar("T")
@@ -44,17 +44,17 @@ class Submission:
     is_accepted: bool = False  # by a reviewer
     version: str = ""  # of the workflow
     data: Mapping[str, Any] = field(default_factory=dict)  # the task's own fields
-    controls: Mapping[Question, Control] = field(default_factory=dict)
+    controls: Mapping[Question, QuestionTag] = field(default_factory=dict)
 
 
-Rows: TypeAlias = Callable[[], Iterable[Row]]
+RowsOfFile: TypeAlias = Callable[[], Iterable[Row]]
 Reader: TypeAlias = Callable[[Row, ReadOptions, Notes], Iterable[Submission]]
 
 
 class Platform(NamedTuple):
     name: str
     recognises: Callable[[Set[str]], bool]
-    reader: Callable[[Rows, ReadOptions], Reader]  # it may first look at the whole file
+    reader: Callable[[RowsOfFile, ReadOptions], Reader]  # it may first look at the whole file
     columns: str = ""  # its own spellings; those that end in . or : are prefixes
     omits_empty: bool = False  # whether drawing or ticking nothing leaves no answer at all
     task_id: str = ""  # the key that names a task in JSON

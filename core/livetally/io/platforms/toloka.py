@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Set
 import msgspec
 
 from livetally.errors import InputError
-from livetally.io.cells.drawings import Drawing, Mark, from_corners
+from livetally.io.cells.drawings import Drawing, DrawnShape, from_corners
 from livetally.io.formats.base import Row
 from livetally.io.options import Notes, ReadOptions
 from livetally.io.platforms.submission import (
@@ -90,11 +90,11 @@ def _answer(cell: object) -> object:
     return Drawing([*map(_mark, shapes)])
 
 
-def _mark(found: _Shape) -> Mark:
+def _mark(found: _Shape) -> DrawnShape:
     if found.shape == "rectangle":
         return from_corners(found.label, found.left, found.top, found.width, found.height)
     if found.shape == "polygon":
-        return Mark(found.label, [(point.left, point.top) for point in found.points])
+        return DrawnShape(found.label, [(point.left, point.top) for point in found.points])
     raise InputError("of Toloka's shapes, only rectangles and polygons can be read")
 
 

@@ -14,11 +14,11 @@ from livetally.errors import InputError, quoted
 from livetally.io.cells.dates import DateParser
 from livetally.io.cells.values import CellParser
 from livetally.io.options import Notes, ReadOptions
-from livetally.io.platforms.label_studio import PLATFORM, Annotation, submission_of
+from livetally.io.platforms.label_studio import PLATFORM, StudioAnnotation, submission_of
 from livetally.io.platforms.questions import as_comparison, choose, is_called, record_of
 from livetally.io.platforms.submission import Submission, convert_json
 from livetally.records import GOLD
-from livetally.records.annotation_ids import names_of, task_id
+from livetally.records.annotation_ids import task_id, withdrawing_ids
 from livetally.records.fields import parse_id
 from livetally.records.pairs import SIDES, pair_id
 
@@ -77,7 +77,7 @@ def records(
     found: list[object] = []
     for raw in annotations if isinstance(annotations, list) else [annotations]:
         try:
-            annotation = convert_json(raw, Annotation, "the annotation")
+            annotation = convert_json(raw, StudioAnnotation, "the annotation")
             item = annotation.task or convert_json(event.task, _Named, "the task").id
             submission = submission_of(annotation, item)
             record = None if submission.left_out else _answer(submission, kind, options, is_alone)
@@ -134,7 +134,7 @@ def _retractions(
     retraction = {"item": submission.item, "retract": True, "time": submission.time}
 
     def is_own(stored: str | None) -> bool:
-        return stored is not None and str(submission.id) in names_of(stored)
+        return stored is not None and str(submission.id) in withdrawing_ids(stored)
 
     if submission.annotator is not None and (submission.is_gold or not answers):
         stored = id_by(str(submission.annotator))

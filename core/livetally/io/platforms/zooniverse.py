@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from livetally.errors import InputError
-from livetally.io.cells.drawings import Drawing, Mark, from_corners, from_ellipse, rotated
+from livetally.io.cells.drawings import Drawing, DrawnShape, from_corners, from_ellipse, rotated
 from livetally.io.cells.values import Choices
 from livetally.io.formats.base import Row
 from livetally.io.options import Notes, ReadOptions
@@ -23,7 +23,7 @@ from livetally.io.platforms.submission import (
     span,
 )
 from livetally.records.fields import is_missing
-from livetally.records.yes_no import truth_of
+from livetally.records.yes_no import yes_or_no
 
 _ANONYMOUS = "not-logged-in"
 _UNRESOLVED = "unknown answer label"
@@ -90,7 +90,7 @@ def _recognises(header: Set[str]) -> bool:
 
 def _submissions(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Submission]:
     annotator, size = str(row.get("user_name") or ""), _size(row)
-    is_gold = bool(truth_of(row.get("gold_standard")))
+    is_gold = bool(yes_or_no(row.get("gold_standard")))
     is_anonymous = (annotator.strip() or _ANONYMOUS).startswith(_ANONYMOUS) and not is_gold
     notes.used |= {"workflow_version", "anonymous"} if is_anonymous else {"workflow_version"}
     if is_anonymous and options.anonymous in _POLICIES:
@@ -197,14 +197,14 @@ def _selected(dropdowns: list[dict[str, Any]]) -> Choices | None:
     return Choices(labels) if labels else None
 
 
-def _mark(found: _Mark) -> Mark:
+def _mark(found: _Mark) -> DrawnShape:
     label, angle = found.tool_label or found.tool_type or "", found.angle or 0
     if found.points is not None:
-        return Mark(label, [(point.x, point.y) for point in found.points], traced=True)
+        return DrawnShape(label, [(point.x, point.y) for point in found.points], traced=True)
     if found.xs is not None and len(found.xs) == len(found.ys):
-        return Mark(label, list(zip(found.xs, found.ys, strict=True)), traced=True)
+        return DrawnShape(label, list(zip(found.xs, found.ys, strict=True)), traced=True)
     if found.x1 is not None:
-        return Mark(label, [(found.x1, found.y1), (found.x2, found.y2)])
+        return DrawnShape(label, [(found.x1, found.y1), (found.x2, found.y2)])
     is_centred = found.x_center is not None
     x, y = (found.x_center, found.y_center) if is_centred else (found.x, found.y)
     if x is None or y is None:
@@ -214,7 +214,7 @@ def _mark(found: _Mark) -> Mark:
     if found.r is not None:
         return from_ellipse(label, x, y, found.r, found.r)
     if found.width is None or found.height is None:
-        return Mark(label, [(x, y)])
+        return DrawnShape(label, [(x, y)])
     across, down = found.width / 2, found.height / 2
     left, top = (x - across, y - down) if is_centred else (x, y)
     upright = from_corners(label, left, top, found.width, found.height)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from livetally.io.batches import Batch
+from livetally.io.batches import RowBatch
 from livetally.io.cells.values import options_in
 from livetally.kinds.spelling import label_key
 from livetally.records import OPTIONS
@@ -21,7 +21,7 @@ class Clue(NamedTuple):
     suggests: str
 
 
-def counted_clues(batch: Batch) -> Iterable[tuple[object, int]]:
+def counted_clues(batch: RowBatch) -> Iterable[tuple[object, int]]:
     """Return what a batch's records show of their kind, each with how many show it."""
     if batch.columns.keys() & {*SIDES, OPTIONS, "metadata"}:
         return clues_in(record for _, record in batch.rows())

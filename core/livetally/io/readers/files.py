@@ -17,7 +17,7 @@ from livetally.io.layouts.odd_columns import is_summary
 from livetally.io.options import Notes, ReadOptions
 from livetally.io.readers.inference import ValueCounts
 from livetally.io.readers.source import Source
-from livetally.io.tasks import Task
+from livetally.io.tasks import ShownItem
 from livetally.records.intake import Skipped
 
 ALL_SHEETS = "all"
@@ -67,7 +67,9 @@ class Files:
     def questions(self) -> list[str]:
         return [*dict.fromkeys(name for source in self.sources for name in source.questions())]
 
-    def tasks(self, kind: str, is_wanted: Callable[[Task], object]) -> Iterator[tuple[str, Task]]:
+    def tasks(
+        self, kind: str, is_wanted: Callable[[ShownItem], object]
+    ) -> Iterator[tuple[str, ShownItem]]:
         for source in self.sources if kind != "pairwise" else ():
             yield from source.tasks(kind, is_wanted)
 
@@ -77,7 +79,7 @@ class Files:
         They are dated 1970, so that they replace no other metadata, and undo no deletion.
         """
         seen = set[int]()
-        for item, task in self.tasks(kind, Task.metadata) if not self.role else ():
+        for item, task in self.tasks(kind, ShownItem.metadata) if not self.role else ():
             if hash(item) not in seen and (metadata := task.metadata()):
                 seen.add(hash(item))
                 yield {"item": item, "metadata": metadata, "time": 0}

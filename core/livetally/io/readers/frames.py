@@ -12,13 +12,13 @@ from typing import Any
 
 from livetally.arrays.dictionary import DictionaryColumn
 from livetally.errors import InputError, SettingsError, quoted
-from livetally.io.batches import Batch, Column
+from livetally.io.batches import Column, RowBatch
 from livetally.io.cells.confidences import are_percentages
 from livetally.io.cells.dates import DateParser
 from livetally.io.column_names import GOLD_COLUMNS, NAMED_BY_OPTIONS, locate_columns
 from livetally.io.formats.base import Contents, unique_names
 from livetally.io.layouts.column_checks import check_columns
-from livetally.io.layouts.tables import Layout, LongTable
+from livetally.io.layouts.tables import LongTable, TableLayout
 from livetally.io.layouts.wide_tables import WideTable
 from livetally.io.options import Notes, ReadOptions
 from livetally.io.record_batch import RecordBatch
@@ -75,7 +75,7 @@ def batches(
     """Return a table's records as columns."""
     options, notes, table = _options(columns or {}), Notes(), _Table(data, with_index=wide)
     contents = Contents(table.header, table.rows(), "row", lambda names: iter([table.batch(names)]))
-    layout: Layout
+    layout: TableLayout
     with _flags_as_arguments():
         if wide:
             sample = [row for _, row in islice(table.rows(), _SAMPLE)]
@@ -104,7 +104,7 @@ def batches(
     return [RecordBatch.parse(batch, None, parse_time, in_percent) for batch in unparsed]
 
 
-def as_rows(data: Any) -> Any:
+def table_as_dicts(data: Any) -> Any:
     """Return a table as a dict for each row, with all its columns. Anything else stays as it is."""
     return [row for _, row in _Table(data).rows()] if is_table(data) else data
 
@@ -162,8 +162,8 @@ class _Table:
         self._series = dict(zip(self.header, series, strict=True))
         self._length = len(pairs[0][1]) if pairs else 0
 
-    def batch(self, names: Iterable[str]) -> Batch:
-        return Batch({name: self._column(name) for name in names}, range(self._length))
+    def batch(self, names: Iterable[str]) -> RowBatch:
+        return RowBatch({name: self._column(name) for name in names}, range(self._length))
 
     def rows(self) -> Iterator[tuple[int, Any]]:
         yield from self.batch(self.header).rows()

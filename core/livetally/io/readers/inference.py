@@ -20,7 +20,7 @@ from livetally.kinds.labelled import MAX_CLASSES
 from livetally.kinds.spelling import label_key
 from livetally.memo import Memo
 from livetally.records.fields import is_missing
-from livetally.records.yes_no import truth_of
+from livetally.records.yes_no import yes_or_no
 
 MOST_CODES = 20  # any more different whole numbers are measurements, not classes
 
@@ -226,7 +226,7 @@ class ValueCounts:
 
     def _guess_labels(self) -> Guess:
         seen, labels = self._seen, self._labels
-        if {*map(truth_of, labels)} == {True, False}:
+        if {*map(yes_or_no, labels)} == {True, False}:
             return Guess("binary", "the values all spell yes or no")
         # Classes are often numbered, and taking them in order costs accuracy if they have none.
         are_whole = seen["whole"] == seen["single"] > 0

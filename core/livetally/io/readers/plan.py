@@ -10,7 +10,7 @@ from propcache.api import cached_property
 
 from livetally.errors import InputError, quoted
 from livetally.io import platforms
-from livetally.io.batches import Batch, Place
+from livetally.io.batches import Place, RowBatch
 from livetally.io.column_names import (
     column_key,
     find_column,
@@ -27,10 +27,10 @@ from livetally.io.layouts.question_tables import (
     questions_in,
 )
 from livetally.io.layouts.rater_rows import RatersInRows, is_qualtrics
-from livetally.io.layouts.tables import JsonObjects, Layout, LongTable
+from livetally.io.layouts.tables import JsonObjects, LongTable, TableLayout
 from livetally.io.layouts.wide_tables import WideTable, looks_wide
 from livetally.io.options import Notes, ReadOptions
-from livetally.io.platforms.export import Export, Survey
+from livetally.io.platforms.export import ExportReader, Survey
 from livetally.io.platforms.submission import Platform
 
 BACKUP_KEY = "livetally_backup"  # of a backup's first line
@@ -138,7 +138,7 @@ class Plan:
             return self._options
         return for_question(self.top.header, self._options, gold=self._gold)
 
-    def layout(self, kind: str, notes: Notes) -> Layout:
+    def layout(self, kind: str, notes: Notes) -> TableLayout:
         header, has_header, sample, _ = self.top
         if unknown := [
             it
@@ -150,7 +150,7 @@ class Plan:
             )
         notes.used |= {"ignore_column"}
         if self.platform:
-            return Export(self._survey, kind, self._options, notes)
+            return ExportReader(self._survey, kind, self._options, notes)
         if self._wide_layout:
             return self._wide_layout(
                 header,
@@ -169,7 +169,7 @@ class Plan:
     def _check(
         self, header: Sequence[str], located: dict[str, str], options: ReadOptions, notes: Notes
     ) -> ReadOptions:
-        def batches(names: Collection[str]) -> Iterator[Batch]:
+        def batches(names: Collection[str]) -> Iterator[RowBatch]:
             with self.open(Notes()) as contents:
                 yield from contents.columns(names)
 

@@ -11,7 +11,7 @@ import numpy as np
 from propcache.api import cached_property
 
 from livetally.errors import AmbiguityError, InputError
-from livetally.io.batches import Batch, Place, joined
+from livetally.io.batches import Place, RowBatch, joined_batches
 from livetally.io.cells.confidences import are_percentages
 from livetally.io.cells.dates import DateParser
 from livetally.io.cells.values import SINGLE_LABELS, CellParser
@@ -20,13 +20,13 @@ from livetally.io.column_names import (
 )
 from livetally.io.formats.base import Row
 from livetally.io.layouts.gold_checks import disagreement, items_in_conflict
-from livetally.io.layouts.tables import Layout, LongTable
+from livetally.io.layouts.tables import LongTable, TableLayout
 from livetally.io.options import Notes, ReadOptions
 from livetally.io.readers.clues import Clue, counted_clues
 from livetally.io.readers.inference import ValueCounts
 from livetally.io.readers.plan import Plan
 from livetally.io.record_batch import RecordBatch, as_id
-from livetally.io.tasks import Task
+from livetally.io.tasks import ShownItem
 from livetally.records.fields import is_missing
 
 _RECORDS_A_CHUNK = 2000
@@ -52,7 +52,7 @@ class Source:
         self.path, self.name, self._options, self._gold = path, name, options, gold
         self._plan, self._in_memory = Plan(path, options, gold, constants or {}), in_memory
         self.is_header = self._plan.is_header
-        self._kept: tuple[object, list[Batch], Notes] | None = None
+        self._kept: tuple[object, list[RowBatch], Notes] | None = None
         self.notes = Notes()  # of the latest call of `batches`
 
     @cached_property
@@ -127,7 +127,9 @@ class Source:
             while chunk := [*islice(records, _RECORDS_A_CHUNK)]:
                 yield chunk
 
-    def tasks(self, kind: str, is_wanted: Callable[[Task], object]) -> Iterator[tuple[str, Task]]:
+    def tasks(
+        self, kind: str, is_wanted: Callable[[ShownItem], object]
+    ) -> Iterator[tuple[str, ShownItem]]:
         """Yield each item that the file describes, at least once, if its first rows have any."""
         with self._naming_errors():
             layout = self._plan.layout(kind, Notes())
@@ -160,7 +162,7 @@ class Source:
         if found:
             raise InputError(f"it holds answers, not one known value for each item: {found}")
 
-    def _unparsed(self, kind: str, notes: Notes) -> Iterator[Batch]:
+    def _unparsed(self, kind: str, notes: Notes) -> Iterator[RowBatch]:
         layout, options = self._plan.layout(kind, notes), self._options
         may_be_blank = self._plan.may_be_blank
         for batch in self._read(layout, kind, notes):
@@ -172,14 +174,14 @@ class Source:
         if notes.left_out["marked as missing"]:
             notes.used.add("missing")
 
-    def _read(self, layout: Layout, kind: str, notes: Notes) -> Iterator[Batch]:
+    def _read(self, layout: TableLayout, kind: str, notes: Notes) -> Iterator[RowBatch]:
         if not (self._in_memory and isinstance(layout, LongTable) and kind != "choice"):
             with self._plan.open(notes) as contents:
                 yield from layout.batches(contents)
             return
         if not self._kept or self._kept[0] != layout.columns:
             with self._plan.open(own := Notes()) as contents:
-                self._kept = layout.columns, [*joined(layout.batches(contents))], own
+                self._kept = layout.columns, [*joined_batches(layout.batches(contents))], own
         notes.include(self._kept[2])
         yield from self._kept[1]
 
@@ -198,7 +200,9 @@ class Source:
             raise InputError(f"{self.name}: {cause}" if self.name else str(cause)) from None
 
 
-def _without(batch: Batch, is_left_out: Callable[[Any], bool], why: str, notes: Notes) -> Batch:
+def _without(
+    batch: RowBatch, is_left_out: Callable[[Any], bool], why: str, notes: Notes
+) -> RowBatch:
     """Drop the rows whose values pass a test, unless they are faults or retractions."""
     dropped = batch.encoded("value").test(is_left_out) & batch.encoded("retract").test(is_missing)
     dropped[[*batch.faults]] = False

@@ -24,7 +24,7 @@ BACKUP_COLUMNS = ("item", "annotator", "value", "time", "id", "familiarity", "is
 _ROWS_AT_ONCE = 1000
 
 
-def format_of(name: str) -> Format:
+def format_for_name(name: str) -> Format:
     """Return the format that a file's name suggests."""
     suffixes: dict[str, Format] = {"jsonl": "jsonl", "ndjson": "jsonl", "parquet": "parquet"}
     return suffixes.get(name.rpartition(".")[2].lower(), "csv")

@@ -16,7 +16,7 @@ import numpy as np
 from livetally.arrays import Bools
 from livetally.errors import SettingsError, quoted
 from livetally.io.cells import brush
-from livetally.io.tasks import Control, Task
+from livetally.io.tasks import QuestionTag, ShownItem
 from livetally.records.fields import is_missing
 
 _CHOICES = ("binary", "categorical", "ordinal", "choice")
@@ -62,7 +62,7 @@ def _tasks(rows: Iterable[Mapping[str, Any]], kind: str) -> Iterable[dict[str, A
     tasks: dict[str, dict[str, Any]] = {}
     for row in rows:
         check(own := row.get("kind", kind), [*row])
-        task = row.get("task") or Task.of_row(row.get("metadata") or {})
+        task = row.get("task") or ShownItem.of_row(row.get("metadata") or {})
         prediction = {"model_version": "livetally", "score": 1.0, "result": []}
         found = tasks.setdefault(
             row["item"], {"data": _data(row["item"], task), "predictions": [prediction]}
@@ -73,7 +73,7 @@ def _tasks(rows: Iterable[Mapping[str, Any]], kind: str) -> Iterable[dict[str, A
     return tasks.values()
 
 
-def _data(item: str, task: Task) -> dict[str, Any]:
+def _data(item: str, task: ShownItem) -> dict[str, Any]:
     """Return a platform's own fields, and the text and picture under their usual names."""
     shown = task.metadata()
     usual = {"item": item, "text": shown.get("text"), "image": shown.get("image_url")}
@@ -81,8 +81,8 @@ def _data(item: str, task: Task) -> dict[str, Any]:
     return {name: it for name, it in {**usual, **own}.items() if not is_missing(it)}
 
 
-def _results(row: Mapping[str, Any], kind: str, task: Task) -> Iterator[dict[str, Any]]:
-    control = task.control or Control(row.get("question", "label"), None, "")
+def _results(row: Mapping[str, Any], kind: str, task: ShownItem) -> Iterator[dict[str, Any]]:
+    control = task.control or QuestionTag(row.get("question", "label"), None, "")
     sort = control.type if control.type in _ALSO.get(kind, ()) else _TYPES[kind]
     is_drawn = sort.removesuffix("labels") in _DRAWN
     shown = "image" if is_drawn or ("image_url" in task.metadata() and kind != "spans") else "text"

@@ -7,7 +7,7 @@ from livetally.errors import InputError, SettingsError, quoted
 from livetally.kinds.categorical import Categorical
 from livetally.kinds.labelled import setting_label
 from livetally.kinds.spelling import commonest_spellings
-from livetally.records.yes_no import truth_of
+from livetally.records.yes_no import yes_or_no
 
 
 class Binary(Categorical):
@@ -19,16 +19,16 @@ class Binary(Categorical):
     def spellings(self, labels: Iterable[str]) -> list[str]:
         """Merge spellings. If all are yes or no, keep the commonest spelling of each."""
         counts = Counter(labels)
-        if {*map(truth_of, counts)} != {True, False}:
+        if {*map(yes_or_no, counts)} != {True, False}:
             return commonest_spellings(counts)
-        chosen = {truth_of(text): text for text in sorted(counts, key=lambda it: (counts[it], it))}
+        chosen = {yes_or_no(text): text for text in sorted(counts, key=lambda it: (counts[it], it))}
         return commonest_spellings(chosen.values())
 
     def _class_of(self, text: str) -> str | None:
         if known := super()._class_of(text):
             return known
-        by_truth = {truth_of(label): label for label in self.classes}
-        return by_truth.get(truth_of(text)) if by_truth.keys() == {True, False} else None
+        by_truth = {yes_or_no(label): label for label in self.classes}
+        return by_truth.get(yes_or_no(text)) if by_truth.keys() == {True, False} else None
 
     def _checked_classes(self, raw: Sequence[object] | None) -> tuple[str, ...]:
         classes = super()._checked_classes(raw)
@@ -41,7 +41,7 @@ class Binary(Categorical):
 
     def _checked_positive(self, raw: object) -> str | None:
         if raw is None:
-            return next(filter(truth_of, sorted(self.classes)), None)
+            return next(filter(yes_or_no, sorted(self.classes)), None)
         try:
             return self.parse_label(setting_label(raw, "positive"))
         except InputError as error:
