@@ -7,7 +7,8 @@ from livetally import aggregate
 from livetally.kinds.box import geometry
 from livetally.kinds.box.geometry import iou
 from livetally.kinds.box.index import BoxIndex
-from livetally.kinds.boxes import neighbours
+from livetally.kinds.boxes import clustering, neighbours
+from livetally.kinds.boxes.objects import Objects
 from tests.records import answer
 
 SHAPES = ("squares", "horizontal", "vertical", "crossing", "sizes", "nested", "lines")
@@ -66,3 +67,34 @@ def test_the_index_changes_no_estimate(shape, monkeypatch):
     for module in (geometry, neighbours):
         monkeypatch.setattr(module, "MOST_UNINDEXED_PAIRS", np.inf)
     assert aggregate(records, "boxes") == indexed
+
+
+def crowded_items(counts, most_boxes):
+    """Draw answers on a small grid, where many overlaps tie exactly."""
+    rng = np.random.default_rng(0)
+    corners = (rng.integers(4, size=(rng.integers(most_boxes), 4)) for _ in range(sum(counts)))
+    return [sorted(np.hstack([it[:, :2], it[:, :2] + it[:, 2:]]).tolist()) for it in corners]
+
+
+@pytest.mark.parametrize("pairs_at_once", [300, 2**20])
+def test_items_have_the_same_objects_together_as_alone(pairs_at_once, monkeypatch):
+    monkeypatch.setattr(clustering, "_PAIRS_AT_ONCE", pairs_at_once)
+    counts = np.arange(60) % 7 + 1
+    answers = crowded_items(counts, most_boxes=6)
+    together = Objects(answers, counts)
+    alone = [
+        Objects(answers[end - count : end], np.array([count]))
+        for end, count in zip(counts.cumsum(), counts, strict=True)
+    ]
+    assert together.boxes.tolist() == [box for it in alone for box in it.boxes.tolist()]
+    assert together.grid.counts.tolist() == [size for it in alone for size in it.grid.counts]
+
+
+def test_many_items_are_matched_in_few_steps_of_bounded_size(monkeypatch):
+    counts, compared = np.full(500, 3), []
+    answers = crowded_items(counts, most_boxes=20)
+    monkeypatch.setattr(clustering, "_PAIRS_AT_ONCE", 20_000)
+    monkeypatch.setattr(geometry, "iou", lambda a, b: compared.append(len(a)) or iou(a, b))
+    Objects(answers, counts)
+    assert len(compared) < 100
+    assert max(compared) < 20_000

@@ -59,10 +59,9 @@ class AnswerSets:
     def per_item(self, of_elements: Floats | Bools) -> Floats:
         return sum_by(self.element_item, of_elements, len(self.counts))
 
-    def by_item(self, chosen: Bools, values: Sequence[T]) -> list[list[T]]:
+    def by_item(self, chosen: Bools, values: list[T]) -> list[list[T]]:
         """Split the values of the chosen elements into a list for each item."""
-        ends = offsets_of(self.per_item(chosen).astype(np.intp)).tolist()
-        return [list(values[start:end]) for start, end in pairwise(ends)]
+        return split_by(self.element_item[chosen], values, len(self.counts))
 
     def commonest(self, texts: Sequence[str]) -> list[str]:
         """Return the text that most of each element's entries have."""
@@ -115,6 +114,12 @@ def dice(first: set[Any], second: set[Any]) -> float:
 
 def sizes_of(answers: Iterable[Sequence[Any]]) -> Ints:
     return np.fromiter(map(len, answers), np.intp)
+
+
+def split_by(groups: Ints, values: list[T], size: int) -> list[list[T]]:
+    """Split values, which are in the order of their groups, into a list for each group."""
+    ends = offsets_of(np.bincount(groups, minlength=size)).tolist()
+    return [values[start:end] for start, end in pairwise(ends)]
 
 
 def ranks(texts: Sequence[str]) -> Ints:

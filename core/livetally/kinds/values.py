@@ -16,6 +16,8 @@ _NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 
 def as_structure(raw: object) -> object:
     """Decode text that starts like a JSON list or object. Turn arrays and tuples into lists."""
+    if type(raw) is list:
+        return raw
     if isinstance(raw, str) and raw.lstrip().startswith(("[", "{")):
         decoded = decode_json(raw)
         if isinstance(decoded, InputError):

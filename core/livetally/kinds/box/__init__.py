@@ -23,7 +23,11 @@ def parse_box(raw: object) -> Corners:
     if not isinstance(corners, list) or len(corners) != 4:
         raise InputError(f"expected a box as [xmin, ymin, xmax, ymax], got {quoted(raw)}")
     left, top, right, bottom = map(parse_number, corners)
-    return [min(left, right), min(top, bottom), max(left, right), max(top, bottom)]
+    if left > right:
+        left, right = right, left
+    if top > bottom:
+        top, bottom = bottom, top
+    return [left, top, right, bottom]
 
 
 class Box(Numeric):

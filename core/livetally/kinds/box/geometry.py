@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from livetally.arrays import Floats, Ints, ratio
+from livetally.arrays import Bools, Floats, Ints, offsets_of, ratio, renumbered
 from livetally.kinds.box.index import BoxIndex
 
 MOST_UNINDEXED_PAIRS = 50_000
@@ -15,9 +15,11 @@ def as_boxes(boxes: ArrayLike) -> Floats:
 
 def iou(first: Floats, second: Floats) -> Floats:
     """Return the intersection over union, broadcast. Boxes with no area match only themselves."""
-    (x0, y0, x1, y1), (u0, v0, u1, v1) = np.moveaxis(first, -1, 0), np.moveaxis(second, -1, 0)
-    common = _area(np.maximum(x0, u0), np.maximum(y0, v0), np.minimum(x1, u1), np.minimum(y1, v1))
-    united = _area(x0, y0, x1, y1) + _area(u0, v0, u1, v1) - common
+    x0, y0, x1, y1 = first[..., 0], first[..., 1], first[..., 2], first[..., 3]
+    u0, v0, u1, v1 = second[..., 0], second[..., 1], second[..., 2], second[..., 3]
+    across, down = np.minimum(x1, u1) - np.maximum(x0, u0), np.minimum(y1, v1) - np.maximum(y0, v0)
+    common: Floats = np.maximum(across, 0.0) * np.maximum(down, 0.0)
+    united = (x1 - x0) * (y1 - y0) + (u1 - u0) * (v1 - v0) - common
     if (united > 0).all():
         return common / united
     return ratio(common, united, (first == second).all(axis=-1) * 1.0)
@@ -34,29 +36,54 @@ def candidate_pairs(first: Floats, second: Floats, least_iou: float) -> tuple[In
 
 
 def match_boxes(
-    first: Floats, second: Floats, least_iou: float, pairs: tuple[Ints, Ints] | None = None
+    first: Floats,
+    second: Floats,
+    least_iou: float,
+    pairs: tuple[Ints, Ints] | None = None,
+    scenes: Ints | None = None,
 ) -> tuple[Ints, Ints, Floats]:
     """Match two lists of boxes one to one, for the most IoU. Return the indices and IoUs.
 
-    `pairs`, if given, are the only ones that are worth comparing.
+    `pairs`, if given, are the only ones that are worth comparing. If the lists hold several
+    pictures' boxes, one picture after another, `scenes` gives the picture of each box in `first`.
     """
     rows, columns = pairs or candidate_pairs(first, second, least_iou)
-    overlaps = iou(first.T.take(rows, axis=1).T, second.T.take(columns, axis=1).T)
-    near = (overlaps >= least_iou) & (overlaps > 0)
-    rows, columns, overlaps = rows[near], columns[near], overlaps[near]
-    if len(set(rows.tolist())) == len(set(columns.tolist())) == len(rows):  # nothing is contested
-        return rows, columns, overlaps
-
-    from scipy.optimize import linear_sum_assignment  # most of a second to import
-
-    (rows, row), (columns, column) = (np.unique(x, return_inverse=True) for x in (rows, columns))
-    table = np.zeros((len(rows), len(columns)))
-    table[row, column] = overlaps
-    ours, theirs = linear_sum_assignment(table, maximize=True)
-    paired = table[ours, theirs] > 0
-    return rows[ours[paired]], columns[theirs[paired]], table[ours, theirs][paired]
+    overlaps = iou(first.take(rows, axis=0), second.take(columns, axis=0))
+    kept = (overlaps >= least_iou if least_iou else overlaps > 0).nonzero()[0]
+    rows, columns, overlaps = rows[kept], columns[kept], overlaps[kept]
+    if len(rows) <= len(first) and len({*rows.tolist()}) == len({*columns.tolist()}) == len(rows):
+        return rows, columns, overlaps  # no box has two partners
+    scene = np.zeros_like(rows) if scenes is None else scenes[rows]
+    kept = _best_pairs(scene, rows, columns, overlaps).nonzero()[0]
+    return rows[kept], columns[kept], overlaps[kept]
 
 
-def _area(x0: Floats, y0: Floats, x1: Floats, y1: Floats) -> Floats:
-    area: Floats = np.maximum(x1 - x0, 0) * np.maximum(y1 - y0, 0)
-    return area
+def _best_pairs(scene: Ints, rows: Ints, columns: Ints, overlaps: Floats) -> Bools:
+    """Mark the pairs that match each scene's boxes one to one, for the most IoU.
+
+    Each scene has a table of its own, so that no other scene affects how a tie is broken.
+    """
+    from scipy.optimize import linear_sum_assignment  # half a second to import
+
+    scene, _ = renumbered(scene)
+    (row, heights), (column, widths) = (_numbered_within(scene, it) for it in (rows, columns))
+    offsets = offsets_of(heights * widths)
+    cells = offsets[scene] + row * widths[scene] + column
+    tables, is_chosen = np.zeros(offsets[-1]), np.ones(offsets[-1], bool)
+    tables[cells] = overlaps
+    contested = (np.bincount(scene) > np.minimum(heights, widths)).nonzero()[0]
+    bounds = (it[contested].tolist() for it in (offsets, offsets[1:], widths))
+    for start, end, width in zip(*bounds, strict=True):
+        table, chosen = (it[start:end].reshape(-1, width) for it in (tables, is_chosen))
+        chosen.fill(False)
+        chosen[linear_sum_assignment(table, maximize=True)] = True
+    return is_chosen[cells]
+
+
+def _numbered_within(scene: Ints, boxes: Ints) -> tuple[Ints, Ints]:
+    """Number each scene's distinct boxes from 0. Also returns how many each scene has."""
+    distinct, number = np.unique(boxes, return_inverse=True)
+    scene_of = np.empty_like(distinct)
+    scene_of[number] = scene
+    counts = np.bincount(scene_of)
+    return number - offsets_of(counts)[scene], counts

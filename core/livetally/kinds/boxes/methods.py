@@ -9,7 +9,7 @@ from livetally.kinds.box.geometry import as_boxes, iou
 from livetally.kinds.boxes.objects import Objects
 from livetally.kinds.categorical import TIE_MARGIN
 from livetally.kinds.number.methods import robust_means
-from livetally.kinds.sets import dice_with_others
+from livetally.kinds.sets import dice_with_others, split_by
 from livetally.methods.base import Options
 from livetally.methods.coherence import Coherence, Consensus, VoteOptions, WeightedVoteOptions
 
@@ -53,9 +53,9 @@ class ObjectCoherence(Coherence[Objects]):
 
     def consensus(self, values: Objects, weights: Floats, unit: float) -> Consensus:
         found, item = self.objects(values, weights), values.object_item
-        estimates: list[list[list[float]]] = [[] for _ in values.counts]
-        for at, box in zip(item[found.exists], found.centres[found.exists].tolist(), strict=True):
-            estimates[at].append(box)
+        estimates = split_by(
+            item[found.exists], found.centres[found.exists].tolist(), len(values.counts)
+        )
         ties = sum_by(item, found.is_split, len(estimates)) > 0
         return Consensus([*map(sorted, estimates)], found.similarities(values), ties.tolist())
 

@@ -1,8 +1,8 @@
 """The `labelled-boxes` kind."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
+from operator import itemgetter
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,22 +11,24 @@ from livetally.arrays import Floats, Ints
 from livetally.errors import InputError, quoted
 from livetally.kinds.base import Outcome
 from livetally.kinds.box import parse_box
-from livetally.kinds.box.geometry import as_boxes, match_boxes
+from livetally.kinds.box.geometry import as_boxes, candidate_pairs, match_boxes
 from livetally.kinds.boxes import MAX_BOXES, Boxes, worst_mismatch
 from livetally.kinds.boxes.objects import Objects
 from livetally.kinds.labelled import Labelled, check_characters
-from livetally.kinds.sets import LabelledSets
+from livetally.kinds.sets import LabelledSets, ranks
 from livetally.kinds.values import parse_list
 
 Drawn: TypeAlias = list[dict[str, Any]]
 
 _EXAMPLE = '{"box": [0, 0, 10, 20], "label": "car"}'
+_box_and_label = itemgetter("box", "label")
 
 
 class LabelledObjects(Objects):
     """`labels` treats each object as an item, and each of its boxes as an answer."""
 
     def __init__(self, kind: Labelled[Any], answers: Sequence[Drawn], counts: Ints) -> None:
+        answers = list(answers)
         super().__init__([[it["box"] for it in answer] for answer in answers], counts)
         given = [it["label"] for it in chain.from_iterable(answers)]
         labels = [given[at] for at in self.order.tolist()]
@@ -57,12 +59,11 @@ class LabelledBoxes(Labelled[LabelledObjects]):
 
     def overlaps(self, first: Drawn, second: Drawn, least_iou: float) -> Floats:
         """Match the boxes of each label one to one, and return the pairs' IoUs."""
-        boxes: dict[str, tuple[list[Any], list[Any]]] = defaultdict(lambda: ([], []))
-        for side, drawn in enumerate((first, second)):
-            for it in drawn:
-                boxes[self.key_of(it["label"])][side].append(it["box"])
-        matches = (match_boxes(as_boxes(a), as_boxes(b), least_iou) for a, b in boxes.values())
-        return np.concatenate([[], *(overlaps for _, _, overlaps in matches)])
+        ours, theirs = (as_boxes([it["box"] for it in drawn]) for drawn in (first, second))
+        labels = ranks([self.key_of(it["label"]) for it in chain(first, second)])
+        rows, columns = candidate_pairs(ours, theirs, least_iou)
+        agree = labels[rows] == labels[len(first) + columns]
+        return match_boxes(ours, theirs, least_iou, (rows[agree], columns[agree]))[2]
 
     def largest_move(self, old: Outcome, new: Outcome) -> float:
         overlaps = self.overlaps(old.estimate, new.estimate, least_iou=0)
@@ -85,7 +86,7 @@ class LabelledBoxes(Labelled[LabelledObjects]):
 
 
 def in_order(drawn: Drawn) -> Drawn:
-    return sorted(drawn, key=lambda it: (it["box"], it["label"]))
+    return sorted(drawn, key=_box_and_label)
 
 
 KIND = LabelledBoxes

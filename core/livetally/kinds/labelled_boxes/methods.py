@@ -7,8 +7,8 @@ import numpy as np
 from livetally.arrays import Floats, sum_by
 from livetally.kinds.boxes.methods import ObjectCoherence
 from livetally.kinds.boxes.objects import Objects
-from livetally.kinds.labelled_boxes import Drawn, LabelledObjects, in_order
-from livetally.kinds.sets import leaders
+from livetally.kinds.labelled_boxes import LabelledObjects, in_order
+from livetally.kinds.sets import leaders, split_by
 from livetally.methods.base import Options
 from livetally.methods.coherence import Consensus, ThresholdOptions, VoteOptions
 
@@ -32,12 +32,13 @@ class LabelledCoherence(ObjectCoherence):
         winners, is_tied = leaders(labels.element_item, support)
         answers = 1 / sum_by(values.item, found.shares**2, len(values.counts))[item]
         confidences = (support[winners] * answers + _DOUBT) / (answers + 2 * _DOUBT)
-        estimates: list[Drawn] = [[] for _ in values.counts]
-        for at in np.flatnonzero(found.exists).tolist():
-            box, label = found.centres[at].tolist(), labels.names[winners[at]]
-            estimates[item[at]].append(
-                {"box": box, "label": label, "confidence": float(confidences[at])}
-            )
+        kept = np.flatnonzero(found.exists)
+        columns = (it[kept].tolist() for it in (found.centres, winners, confidences))
+        drawn = [
+            {"box": box, "label": labels.names[winner], "confidence": confidence}
+            for box, winner, confidence in zip(*columns, strict=True)
+        ]
+        estimates = split_by(item[kept], drawn, len(values.counts))
         is_right = labels.element == winners[values.grid.item]
         ties = sum_by(item, found.is_split | is_tied & found.exists, len(estimates)) > 0
         return Consensus(

@@ -1,0 +1,111 @@
+"""Clusters the annotators' boxes into the objects that they outline, on many items at once.
+
+An item's answers take turns to match their boxes with the objects so far. Turns cannot overlap, but
+items are independent, so one *step* takes the same turn on many items in a few array operations.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from livetally.arrays import Floats, Ints, median_by, offsets_of, owners, positions, spans
+from livetally.kinds.box.geometry import MOST_UNINDEXED_PAIRS, match_boxes
+from livetally.kinds.boxes.neighbours import Neighbours
+
+LEAST_IOU = 0.3
+
+_PAIRS_AT_ONCE = 2**20  # that a step on several items may compare, which bounds its memory
+
+
+def cluster(answers: Sequence[object], boxes: Floats, drawn: Ints, counts: Ints) -> Ints:
+    """Return a number for each box's object. The numbers rise with the items, and have gaps.
+
+    `boxes` holds all the answers' boxes, `drawn` counts them for each answer, and `counts` is the
+    answers for each item.
+    """
+    if not len(boxes):
+        return np.zeros(0, np.intp)
+    steps = _Steps(answers, boxes, drawn, counts)
+    # The first round's objects depend on who came first. The second starts from their medians.
+    first = steps.assign(np.zeros(0, np.intp), boxes[:0], np.zeros(0, np.intp))
+    _, example, number, sizes = np.unique(first, True, True, True)
+    sides = (4 * number[:, None] + np.arange(4)).ravel()
+    medians = median_by(sides, boxes.ravel(), 4 * len(sizes)).reshape(-1, 4)
+    shared = sizes > 1
+    return steps.assign(steps.item_of_box[example[shared]], medians[shared], sizes[shared])
+
+
+class _Steps:
+    """The boxes of some items, in the order of the steps that match them."""
+
+    def __init__(self, answers: Sequence[object], boxes: Floats, drawn: Ints, counts: Ints) -> None:
+        item, answer, firsts = owners(counts), owners(drawn), offsets_of(counts)[:-1]
+        self.item_of_box, self._boxes_per_item = item[answer], np.add.reduceat(drawn, firsts)
+        # Turns go by the answers' values alone, so that the order of arrival changes nothing.
+        keys = [*zip(item.tolist(), (-drawn).tolist(), answers, strict=True)]
+        turn = np.empty(len(keys), np.intp)
+        turn[sorted(range(len(keys)), key=keys.__getitem__)] = positions(counts)
+        group = _groups(np.maximum.reduceat(drawn, firsts) * self._boxes_per_item)
+        step = (group[item] * counts.max() + turn)[answer]
+        self._order = step.argsort(kind="stable")
+        self._boxes, self._item = boxes[self._order], self.item_of_box[self._order]
+        self._bounds = [0, *(np.diff(step[self._order]).nonzero()[0] + 1).tolist(), len(step)]
+
+    def assign(self, known_item: Ints, known: Floats, known_sizes: Ints) -> Ints:
+        """Add each box to the object that it matches, moving its centre, or start a new object.
+
+        The items start with the `known` objects. Returns each box's object.
+        """
+        per_item = np.bincount(known_item, minlength=len(self._boxes_per_item))
+        # An item's objects are the rows from its start to its end, with room for one for each box.
+        starts = offsets_of(per_item + self._boxes_per_item)
+        ends, rows = starts[:-1] + per_item, spans(starts[:-1], per_item)
+        centres, sizes = np.empty((starts[-1], 4)), np.ones(starts[-1])
+        centres[rows], sizes[rows] = known, known_sizes
+        assigned, indexed, index = np.full(len(self._item), -1), -1, Neighbours(LEAST_IOU)
+        for first, last in pairwise(self._bounds):
+            boxes, item, objects = (it[first:last] for it in (self._boxes, self._item, assigned))
+            if is_alone := item[0] == item[-1]:
+                if indexed != item[0]:
+                    indexed, index = item[0], Neighbours(LEAST_IOU)
+                ours, theirs = index.pairs(boxes, centres[starts[indexed] : ends[indexed]])
+                theirs += starts[indexed]
+            else:
+                ours, theirs = _pairs_on_items(boxes, centres, starts[item], ends[item])
+            ours, theirs, _ = match_boxes(boxes, centres, LEAST_IOU, (ours, theirs), item)
+            objects[ours], moving = theirs, centres.take(theirs, axis=0)
+            sizes[theirs] = grown = sizes[theirs] + 1
+            centres[theirs] = moving + (boxes.take(ours, axis=0) - moving) / grown[:, None]
+            if len(new := (objects < 0).nonzero()[0]):
+                item = item[new]
+                objects[new] = rows = ends[item] + np.arange(len(new)) - item.searchsorted(item)
+                centres[rows] = boxes.take(new, axis=0)
+                np.add.at(ends, item, 1)
+            if is_alone:
+                index.note_moved(objects - starts[indexed])
+        by_box = np.empty_like(assigned)
+        by_box[self._order] = assigned
+        return by_box
+
+
+def _groups(most_pairs: Ints) -> Ints:
+    """Group the items that share their steps, given the most pairs that each has in a turn.
+
+    An item that may need an index has a group to itself.
+    """
+    costs = np.where(most_pairs > MOST_UNINDEXED_PAIRS, _PAIRS_AT_ONCE, most_pairs)
+    order, groups = costs.argsort(), np.empty_like(costs)
+    groups[order] = costs[order].cumsum() // _PAIRS_AT_ONCE
+    return groups
+
+
+def _pairs_on_items(boxes: Floats, centres: Floats, starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
+    """Pair each box with the centres from its start to its end that it meets from left to right."""
+    counts = ends - starts
+    ours = owners(counts)
+    theirs = np.arange(len(ours)) + (ends - counts.cumsum())[ours]
+    meets = (boxes[:, 0][ours] <= centres[:, 2][theirs]) & (
+        boxes[:, 2][ours] >= centres[:, 0][theirs]
+    )
+    return ours.compress(meets), theirs.compress(meets)
