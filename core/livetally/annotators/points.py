@@ -5,7 +5,7 @@ in Cohen's kappa. Shuffling changes nothing for a constant answer, so that has n
 lead grows as the root of their answers, so the lead squared, divided by the answers, does not grow.
 
 Labels either match or do not, so counting them gives the mean of all shuffles. Values of other
-kinds must be compared, and `engine.shuffling` does that for one shuffle.
+kinds must be compared, and `engine.live.shuffling` does that for one shuffle.
 """
 
 import msgspec
@@ -28,7 +28,7 @@ class Payout(msgspec.Struct, array_like=True, gc=False):
     # (label, estimate) as numbers. With options or sides, (label's position, estimate's position)
     # follow, since always picking the first option is a constant answer too.
     labels: tuple[int, ...] = ()
-    card: bytes = b""  # any other value with its estimate, for `engine.shuffling`
+    card: bytes = b""  # any other value with its estimate, for `engine.live.shuffling`
 
 
 class DayScore(msgspec.Struct, array_like=True):

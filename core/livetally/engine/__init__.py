@@ -1,5 +1,5 @@
 """The one engine behind `aggregate`, `Tally` and the service.
 
-It reads a project through a `State`, and returns an `Update`.
+It reads a project through a `ProjectState`, and returns an `Update`.
 The caller commits that: `Tally` to memory, and a worker to Redis.
 """

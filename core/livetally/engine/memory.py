@@ -28,7 +28,7 @@ def standing_values(items: Mapping[str, Item]) -> Sequence[Any]:
 
 
 class MemoryProject:
-    """The engine's `State` in dictionaries, as a single partition."""
+    """The engine's `ProjectState` in dictionaries, as a single partition."""
 
     def __init__(self, declared: Model, *, auto_resync: bool) -> None:
         self.declared = declared

@@ -30,7 +30,7 @@ TAU = 1e-6
 SHARPNESS = 4
 UNKNOWN = 0.5  # the coherence, and the confidence, of an answer with nothing to compare it with
 
-Share: TypeAlias = Annotated[float, msgspec.Meta(gt=0, le=1)]
+Proportion: TypeAlias = Annotated[float, msgspec.Meta(gt=0, le=1)]
 
 
 class CoherenceOptions(Options, frozen=True):
@@ -38,15 +38,15 @@ class CoherenceOptions(Options, frozen=True):
 
 
 class VoteOptions(Options, frozen=True):
-    threshold: Share = 0.5
+    threshold: Proportion = 0.5
 
 
 class ThresholdOptions(Options, frozen=True):
-    threshold: Share | None = None
+    threshold: Proportion | None = None
 
 
 class WeightedVoteOptions(CoherenceOptions, frozen=True):
-    threshold: Share | None = None
+    threshold: Proportion | None = None
 
 
 class Consensus(NamedTuple):

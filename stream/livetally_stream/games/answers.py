@@ -28,7 +28,7 @@ class Answers(NamedTuple):
 
 
 @dataclass
-class Outcome:
+class AnswersReport:
     """What became of one request's answers. Refusals are by their place in it."""
 
     invalid: dict[int, str] = field(default_factory=dict)
@@ -37,34 +37,36 @@ class Outcome:
 
 
 class _Answer(NamedTuple):
-    outcome: Outcome
+    report: AnswersReport
     place: int
     record: dict[str, Any]
     edit: Annotation
 
 
-def take_answers(service: Service, project: str, requests: Sequence[Answers]) -> list[Outcome]:
+def take_answers(
+    service: Service, project: str, requests: Sequence[Answers]
+) -> list[AnswersReport]:
     """Log the answers that may stand, in one append. A repeat of the first one is harmless."""
-    outcomes, valid = [Outcome() for _ in requests], []
+    reports, valid = [AnswersReport() for _ in requests], []
     with service.reading(project) as opened:
-        for outcome, (annotator, sent) in zip(outcomes, requests, strict=True):
+        for report, (annotator, sent) in zip(reports, requests, strict=True):
             for place, answer in enumerate(sent):
                 try:
                     valid.append(
-                        _Answer(outcome, place, *_parse(opened.model.kind, annotator, answer))
+                        _Answer(report, place, *_parse(opened.model.kind, annotator, answer))
                     )
                 except InputError as error:
-                    outcome.invalid[place] = str(error)
+                    report.invalid[place] = str(error)
         first = _claim(opened, valid)
     receipt = submit(service, project, [answer.record for answer in first])
     for fault in receipt.rejected:
         answer = first[fault["index"]]
-        answer.outcome.invalid[answer.place] = fault["reason"]
+        answer.report.invalid[answer.place] = fault["reason"]
     refused = (first[fault["index"]].edit for fault in receipt.rejected)
     holdings_of(opened).release([(edit.annotator, edit.item) for edit in refused])
     for answer in first:
-        answer.outcome.positions = receipt.positions
-    return outcomes
+        answer.report.positions = receipt.positions
+    return reports
 
 
 def _parse(kind: Kind[Any], annotator: str, sent: object) -> tuple[dict[str, Any], Annotation]:
@@ -103,7 +105,7 @@ def _claim(opened: OpenProject, answers: Sequence[_Answer]) -> list[_Answer]:
         if is_held and (edit.item, edit.annotator) not in repeats:
             new.append(answer)
         elif not is_held or not repeats[edit.item, edit.annotator]:
-            answer.outcome.not_held[answer.place] = _NOT_HELD
+            answer.report.not_held[answer.place] = _NOT_HELD
     return new
 
 

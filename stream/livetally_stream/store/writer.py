@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
-from livetally.engine.live.state import Change
+from livetally.engine.live.state import PartitionChange
 from livetally_stream.errors import FencedError
 from livetally_stream.log.base import Positions
 from livetally_stream.store.checkpoint import Checkpoint
@@ -77,7 +77,7 @@ class ProjectWriter:
     def commit(
         self,
         shared: Commit,
-        changes: Mapping[int, Change] | None = None,
+        changes: Mapping[int, PartitionChange] | None = None,
         positions: Positions | None = None,
         *,
         notify: bool = True,
@@ -148,7 +148,7 @@ class ProjectWriter:
                 self._store.request_replay(owners=self._owners)
                 raise FencedError
 
-    def _home_commit(self, home: int, change: Change, id: str) -> Commit:
+    def _home_commit(self, home: int, change: PartitionChange, id: str) -> Commit:
         keys, commits = self.homes[home], self.checkpoint.home_commits.get(home, 0)
         commit = Commit.to(keys.checkpoint, instance=self.checkpoint.instance, commits=commits)
         commit.set(last_commit=id)

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from livetally.engine.live.state import State
+from livetally.engine.live.state import ProjectState
 from livetally.records import Annotation, Edit, as_record
 from livetally_stream.ingest.answer_limit import (
     CROWDED,
@@ -28,7 +28,7 @@ from livetally_stream.store.queues.outbox import Events, announce
 def without_surplus(
     edits: list[Edit],
     acknowledged: Collection[tuple[int, int]],
-    state: State,
+    state: ProjectState,
     crowded: Collection[str],
 ) -> tuple[list[Edit], list[dict[str, Any]]]:
     """Return the edits that their items have room for, and the rejections of the others."""

@@ -1,4 +1,4 @@
-"""The engine's `State` for the owner of some partitions: its caches, and behind them Redis."""
+"""The engine's `ProjectState` for an owner: its caches, and behind them Redis."""
 
 import math
 from collections.abc import Collection, Iterable, Iterator, Sequence

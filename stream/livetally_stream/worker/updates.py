@@ -7,7 +7,7 @@ import numpy as np
 
 from livetally.arrays.dictionary import take
 from livetally.engine.live.payouts import payouts_between
-from livetally.engine.live.state import Change, Update
+from livetally.engine.live.state import PartitionChange, Update
 from livetally.engine.store.items import BANDS, decode_item, headers_of
 from livetally_stream.ingest.answer_limit import CROWDED, ItemLimit
 from livetally_stream.log.base import Positions
@@ -48,14 +48,14 @@ class Updates:
         state.keep(update)
         self._shares.add_if_due()
 
-    def _decided(self, change: Change) -> Iterator[Changed]:
+    def _decided(self, change: PartitionChange) -> Iterator[Changed]:
         """Yield the items that are or were settled or disputed. A pair's band does not show it."""
         is_decided = _IS_DECIDED[headers_of(change.previous)["band"]]
         is_decided |= _IS_DECIDED[change.headers["band"]] | self._state.model.kind.compares
         for at in is_decided.nonzero()[0].tolist():
             yield Changed(change.ids[at], change.previous[at], decode_item(change.records[at]))
 
-    def _note_sizes(self, shared: Commit, change: Change) -> None:
+    def _note_sizes(self, shared: Commit, change: PartitionChange) -> None:
         """Record how large an item can be, and which items are nearly full."""
         sizes = [*map(len, change.records)]
         if (largest := max(sizes, default=0)) > self._state.largest_item:

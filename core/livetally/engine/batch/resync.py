@@ -11,7 +11,7 @@ from livetally.arrays.dictionary import take
 from livetally.engine.batch.part import Part
 from livetally.engine.leaderboard.batch import Correction
 from livetally.engine.live.refresh import Refresh
-from livetally.engine.live.state import State, Update
+from livetally.engine.live.state import ProjectState, Update
 from livetally.engine.store.columns import ItemColumns
 from livetally.engine.store.items import NO_OUTCOME, Item, headers_of
 from livetally.engine.store.snapshot import Snapshot
@@ -104,7 +104,7 @@ class SnapshotPart(Part):
         }
 
 
-def apply_results(state: State, results: Mapping[int, Sequence[Results]]) -> Update:
+def apply_results(state: ProjectState, results: Mapping[int, Sequence[Results]]) -> Update:
     """Give each partition's items their exact results, unless they have been edited since.
 
     The items take the bans that the batch ran under. Any since then bring another resync.

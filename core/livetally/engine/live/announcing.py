@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from livetally.arrays import Bools
-from livetally.engine.store.items import Headers, decode_outcome
+from livetally.engine.store.items import ItemHeaders, decode_outcome
 from livetally.kinds.base import Kind, Outcome
 
 ITEM_TOLERANCE = 1e-3
@@ -18,15 +18,15 @@ _facts = attrgetter("n", "tie", "state", "gold", "set_aside")
 
 
 def note_outcomes(
-    headers: Headers,
+    headers: ItemHeaders,
     old: Sequence[msgspec.Raw],
     new: Sequence[Outcome],
-    news: Bools,
+    force_emit: Bools,
     kind: Kind[Any],
     *,
     is_live: bool,
 ) -> Bools:
-    """Put new outcomes in their items' headers. Returns which to announce, besides the `news`.
+    """Put new outcomes in their items' headers. Returns which items to announce.
 
     Small moves are added up, which bounds the distance from the last event without storing that.
     The tolerance is for resyncs: an estimate that a record has moved is always announced.
@@ -35,7 +35,7 @@ def note_outcomes(
     confidences = np.array([outcome.confidence for outcome in new], float)
     room = ITEM_TOLERANCE - headers["unannounced"] / _MILLION
     moves = np.abs(confidences - headers["confidence"])
-    moves[news | (counts != headers["n"])] = 1
+    moves[force_emit | (counts != headers["n"])] = 1
     for at in np.flatnonzero(moves <= room).tolist():  # only these need their old outcome decoded
         was, outcome = decode_outcome(old[at]), new[at]
         moves[at] = (

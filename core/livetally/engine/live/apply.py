@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from livetally.engine.live.comparisons import ComparisonBatch
 from livetally.engine.live.micro_batch import MicroBatch
-from livetally.engine.live.state import State, Update
+from livetally.engine.live.state import ProjectState, Update
 from livetally.records import Edit
 
 
-def apply_edits(state: State, edits: Sequence[Edit]) -> Update:
+def apply_edits(state: ProjectState, edits: Sequence[Edit]) -> Update:
     """Run one micro-batch, and return what to commit."""
     batch = ComparisonBatch if state.model.kind.compares else MicroBatch
     return batch(state, edits).run()

@@ -8,7 +8,7 @@ from livetally.arrays import Bools, Floats, Ints, sigmoid
 from livetally.engine.leaderboard import error_of, group_of, pinned, rated
 from livetally.engine.live.micro_batch import MicroBatch
 from livetally.engine.live.refresh import Refresh
-from livetally.engine.live.state import State
+from livetally.engine.live.state import ProjectState
 from livetally.engine.store.columns import ItemColumns
 from livetally.engine.store.items import NO_OUTCOME, decode_outcome
 from livetally.kinds.base import Outcome
@@ -23,7 +23,7 @@ from livetally.records.pairs import competitors_of, is_pair, pair_id
 class ComparisonBatch(MicroBatch):
     """All of the project's items are in one partition, so pairs and competitors commit together."""
 
-    def __init__(self, state: State, edits: Sequence[Edit]) -> None:
+    def __init__(self, state: ProjectState, edits: Sequence[Edit]) -> None:
         super().__init__(state, [*edits, *_deletions_of_pairs(state, edits)])
 
     def affected(self, items: Iterable[str]) -> Iterable[str]:
@@ -76,7 +76,7 @@ def with_competitors(items: Iterable[str]) -> Iterator[str]:
         yield from competitors_of(item) if is_pair(item) else ()
 
 
-def _deletions_of_pairs(state: State, edits: Sequence[Edit]) -> Iterator[Deletion]:
+def _deletions_of_pairs(state: ProjectState, edits: Sequence[Edit]) -> Iterator[Deletion]:
     """Pass each competitor's deletion on to its pairs, those whose answers come late included."""
     named = dict.fromkeys(edit.item for edit in edits if not isinstance(edit, RetractionById))
     names = [name for name in dict.fromkeys(with_competitors(named)) if not is_pair(name)]

@@ -8,7 +8,7 @@ import numpy as np
 
 from livetally.arrays import Bools, Ints
 from livetally.engine.live.refresh import Refresh
-from livetally.engine.live.state import References, State, Update
+from livetally.engine.live.state import ProjectState, References, Update
 from livetally.engine.outcomes import Outcomes
 from livetally.engine.store.columns import ItemColumns
 from livetally.engine.store.merge import Edits, merge_edits
@@ -25,7 +25,7 @@ class MicroBatch:
     The cost follows the answers on those items, whatever the project's size.
     """
 
-    def __init__(self, state: State, edits: Sequence[Edit]) -> None:
+    def __init__(self, state: ProjectState, edits: Sequence[Edit]) -> None:
         self.state, self._edits = state, Edits.of(edits)
 
     def run(self) -> Update:
@@ -75,7 +75,7 @@ class MicroBatch:
         return step, Outcomes(table, step, state.calibration).to_encode(np.arange(len(table.items)))
 
 
-def _new_references(state: State, edits: Edits) -> tuple[dict[int, References], set[str]]:
+def _new_references(state: ProjectState, edits: Edits) -> tuple[dict[int, References], set[str]]:
     """Return what each partition must record of the edits' ids, and those that are retracted.
 
     A retraction by id names no item, and its annotation may come later, so all partitions note it.

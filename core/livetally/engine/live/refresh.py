@@ -12,7 +12,7 @@ from livetally.engine.answer_table import AnswerTable
 from livetally.engine.answers import Answers
 from livetally.engine.live.announcing import note_outcomes
 from livetally.engine.live.shares import Share, share_between
-from livetally.engine.live.state import Change, State
+from livetally.engine.live.state import PartitionChange, ProjectState
 from livetally.engine.store.columns import ItemColumns
 from livetally.engine.store.contributions import read_contributions, write_contributions
 from livetally.engine.store.items import ABSENT, BANDS, state_of
@@ -29,7 +29,7 @@ class Refresh:
     """One update of the items at some places in the columns, whose answers were `before`."""
 
     def __init__(
-        self, state: State, columns: ItemColumns, places: Ints, before: Answers | None
+        self, state: ProjectState, columns: ItemColumns, places: Ints, before: Answers | None
     ) -> None:
         self._state, self._columns, self._places = state, columns, places
         annotators = columns.annotators
@@ -71,15 +71,15 @@ class Refresh:
         contributions: Contributions,
         outcomes: Sequence[Outcome],
         sizes: Mapping[int, int],
-        news: Bools | None = None,
-    ) -> dict[int, Change]:
+        force_emit: Bools | None = None,
+    ) -> dict[int, PartitionChange]:
         """Write the results into the columns, and cut those into partitions of these sizes.
 
-        A micro-batch gives the `news`: which of its items to announce even if they are as before.
+        A micro-batch gives `force_emit`, which marks the items to announce even if unchanged.
         """
         state, columns, places = self._state, self._columns, self._places
         write_contributions(columns, places, self.table, state.generation, contributions)
-        is_announced = self._write_outcomes(outcomes, news)
+        is_announced = self._write_outcomes(outcomes, force_emit)
         announced = places[is_announced]
         names = take(columns.ids, announced)
         states = list(
@@ -100,7 +100,7 @@ class Refresh:
         ends = [0, *accumulate(sizes.values())]
         spans = zip(pairwise(ends), pairwise(announced.searchsorted(ends).tolist()), strict=True)
         return {
-            partition: Change(
+            partition: PartitionChange(
                 columns.ids[start:end],
                 records[start:end],
                 columns.headers[start:end],
@@ -122,14 +122,16 @@ class Refresh:
             self.before, (self.table, contributions), self._state.generation, authors
         )
 
-    def _write_outcomes(self, outcomes: Sequence[Outcome], news: Bools | None) -> Bools:
+    def _write_outcomes(self, outcomes: Sequence[Outcome], force_emit: Bools | None) -> Bools:
         """Store the outcomes. Returns which to announce, and gives those a new version."""
         state, columns, places = self._state, self._columns, self._places
         headers = columns.headers if len(places) == len(columns.ids) else columns.headers[places]
-        is_live, is_outdated = news is not None, headers["epoch"] != state.epoch
-        news = is_outdated if news is None else news | is_outdated
+        is_live, is_outdated = force_emit is not None, headers["epoch"] != state.epoch
+        force_emit = is_outdated if force_emit is None else force_emit | is_outdated
         old = take(columns.outcomes, places)
-        announced = note_outcomes(headers, old, outcomes, news, state.model.kind, is_live=is_live)
+        announced = note_outcomes(
+            headers, old, outcomes, force_emit, state.model.kind, is_live=is_live
+        )
         headers["version"] += announced
         headers["epoch"] = state.epoch
         headers["band"] = [

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 from livetally.decisions.calibration import Calibration
 from livetally.engine.live.shares import Share
 from livetally.engine.model import Model
-from livetally.engine.store.items import Headers, Item
+from livetally.engine.store.items import Item, ItemHeaders
 from livetally.methods.block import Statistics
 
 
@@ -20,7 +20,7 @@ class Parameters(Protocol):
     def statistics(self, annotators: Sequence[str]) -> Statistics: ...
 
 
-class State(Parameters, Protocol):
+class ProjectState(Parameters, Protocol):
     """A project as its writer holds it."""
 
     epoch: int
@@ -49,12 +49,12 @@ class References(NamedTuple):
 
 
 @dataclass(slots=True)
-class Change:
+class PartitionChange:
     """What to commit to one partition, all or nothing."""
 
     ids: list[str]
     records: list[bytes]  # each an encoded `Item`
-    headers: Headers
+    headers: ItemHeaders
     announced: list[str]  # the items whose states subscribers should get
     states: bytes  # theirs, as JSON Lines
     previous: Sequence[Item]  # as they were
@@ -63,6 +63,6 @@ class Change:
 
 
 class Update(NamedTuple):
-    changes: dict[int, Change]  # by partition
+    changes: dict[int, PartitionChange]  # by partition
     share: Share
     approximate: bool  # whether it leaves the estimates in need of a resync

@@ -66,7 +66,7 @@ class Dictionary(dict[bytes, int]):
         return np.fromiter(map(names.__contains__, self.decoded()), bool, len(self))
 
 
-class Dictionaries(NamedTuple):
+class RowDictionaries(NamedTuple):
     """For a row's three texts. Code 0 is the gold's annotator, a retraction's value, and no id."""
 
     annotators: Dictionary
@@ -74,7 +74,7 @@ class Dictionaries(NamedTuple):
     ids: Dictionary
 
     @classmethod
-    def new(cls) -> "Dictionaries":
+    def new(cls) -> "RowDictionaries":
         return cls(
             Dictionary(b"", bytes.decode),
             Dictionary(b"null", msgspec.json.Decoder().decode),
@@ -100,10 +100,12 @@ class ItemColumns:
     """Some items' rows, by item and then by annotator, and their other fields by place."""
 
     def __init__(
-        self, ids: list[str], items: Sequence[Item], dictionaries: Dictionaries | None = None
+        self, ids: list[str], items: Sequence[Item], dictionaries: RowDictionaries | None = None
     ) -> None:
         self.ids, self.stored = ids, items
-        self.dictionaries = annotators, values, annotation_ids = dictionaries or Dictionaries.new()
+        self.dictionaries = annotators, values, annotation_ids = (
+            dictionaries or RowDictionaries.new()
+        )
         self.headers = headers_of(items)
         texts = b"".join([item.texts for item in items]).split(END)[:-1]
         self.rows = self._stored_rows = Rows(

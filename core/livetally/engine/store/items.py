@@ -30,7 +30,7 @@ HEADER = np.dtype(
         ("band", "u1"),
     ]
 )
-Headers: TypeAlias = NDArray[np.void]
+ItemHeaders: TypeAlias = NDArray[np.void]
 
 # An item has a row for its gold and for each annotator, even one who has retracted, in order of
 # annotator. A row has fixed bytes: its stamp, which sorts as bytes, its status and familiarity.
@@ -186,7 +186,7 @@ def arrivals_of(rows: NDArray[np.uint8]) -> NDArray[np.intp]:
     return np.column_stack([stamps["f0"], stamps["f2"] << 17 | stamps["f3"]]).astype(np.intp)
 
 
-def headers_of(items: Sequence[Item]) -> Headers:
+def headers_of(items: Sequence[Item]) -> ItemHeaders:
     return np.frombuffer(bytearray().join([item.header for item in items]), HEADER)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from livetally.arrays import Ints
 from livetally.arrays.dictionary import take
 from livetally.engine.answers import Answers
-from livetally.engine.store.columns import Dictionaries, ItemColumns
+from livetally.engine.store.columns import ItemColumns, RowDictionaries
 from livetally.engine.store.items import Item
 
 
@@ -29,12 +29,12 @@ class Snapshot:
     """
 
     def __init__(self, chunks: Iterable[Mapping[str, Item]], banned: Collection[str] = ()) -> None:
-        shared, parts = Dictionaries.new(), []
+        shared, parts = RowDictionaries.new(), []
         editions, counts, estimates = list[int](), list[int](), list[Any]()
         labels: dict[str, str] = {}
         self.muted: dict[str, list[str]] = {}  # the banned annotators of each item that has any
         for items in chunks:
-            dictionaries = shared._replace(ids=Dictionaries.new().ids)
+            dictionaries = shared._replace(ids=RowDictionaries.new().ids)
             columns = ItemColumns([*items], [*items.values()], dictionaries)
             columns.mute(banned)
             self.muted |= columns.muted()

@@ -12,7 +12,7 @@ from livetally.kinds.number.spread import half_size, spread
 from livetally.mapreduce import MapReduce, alone
 from livetally.methods.base import Options, Solution, mean_contributions
 from livetally.methods.block import Block, Column, Statistics, Widths
-from livetally.methods.coherence import Coherence, CoherenceOptions, Consensus, Share
+from livetally.methods.coherence import Coherence, CoherenceOptions, Consensus, Proportion
 
 HALF_COHERENCE = 0.2  # the distance, in spreads, at which tuned coherence is 1/2
 MOST_PROPOSALS = 32  # on an item, which keeps the cost linear
@@ -103,7 +103,7 @@ class Median(Mean):
 
 
 class RansacOptions(Options, frozen=True):
-    threshold: Share = 0.5
+    threshold: Proportion = 0.5
 
 
 class Ransac(Mean):

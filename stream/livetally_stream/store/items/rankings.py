@@ -8,7 +8,7 @@ from itertools import chain
 import numpy as np
 
 from livetally.arrays import Ints
-from livetally.engine.store.items import BANDS, Headers
+from livetally.engine.store.items import BANDS, ItemHeaders
 from livetally_stream.store.keys import PartitionKeys
 from livetally_stream.store.server.connection import Connection
 
@@ -20,7 +20,7 @@ _CHUNK = 1000
 LEAST_CONFIDENCE = 1 / _STEPS  # that ranks above the items with no answer
 
 
-def scores_of(headers: Headers) -> Ints:
+def scores_of(headers: ItemHeaders) -> Ints:
     steps = np.rint(headers["confidence"] * _STEPS).astype(np.intp)
     scores: Ints = 2 * _STEPS * headers["band"].astype(np.intp) + steps
     return scores

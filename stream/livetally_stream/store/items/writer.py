@@ -2,7 +2,7 @@
 
 from itertools import compress
 
-from livetally.engine.live.state import Change
+from livetally.engine.live.state import PartitionChange
 from livetally.engine.store.items import ABSENT, BLANK
 from livetally_stream.store.commit import Commit, interleaved
 from livetally_stream.store.items.rankings import scores_of
@@ -10,7 +10,7 @@ from livetally_stream.store.items.references import add_references
 from livetally_stream.store.keys import PartitionKeys, ProjectKeys
 
 
-def write_items(commit: Commit, keys: PartitionKeys, change: Change) -> None:
+def write_items(commit: Commit, keys: PartitionKeys, change: PartitionChange) -> None:
     ids, exists = change.ids, (change.headers["band"] != ABSENT).tolist()
     commit.add("HSET", keys.items, interleaved(ids, change.records))
     scores = compress(scores_of(change.headers).tolist(), exists)
@@ -28,7 +28,9 @@ def note_item_size(commit: Commit, keys: ProjectKeys, size: int) -> None:
     commit.add("raise", keys.checkpoint, ("largest_item", size))
 
 
-def _list_ids(commit: Commit, keys: PartitionKeys, change: Change, exists: list[bool]) -> None:
+def _list_ids(
+    commit: Commit, keys: PartitionKeys, change: PartitionChange, exists: list[bool]
+) -> None:
     """Keep each id in `item_ids` if the item exists, and otherwise in `absent_ids`."""
     present, absent, came_back, went = list[str](), list[str](), list[str](), list[str]()
     for name, was, is_there in zip(change.ids, change.previous, exists, strict=True):
