@@ -7,8 +7,10 @@ import msgspec
 import pytest
 
 from livetally.settings import Settings
+from livetally_stream.api.routes.projects import declare
+from livetally_stream.api.schemas.settings import ProjectSettings
 from livetally_stream.control import tokens
-from livetally_stream.control.entries import FORMAT, Entry
+from livetally_stream.control.entries import FORMAT, Declaration, Revocation, TokenAddition
 from livetally_stream.control.projects import Projects
 from livetally_stream.errors import StorageError
 from livetally_stream.log.base import CONTROL_TOPIC, NewMessage
@@ -30,6 +32,11 @@ JUNK = [
     NUMBER | {"project": "not a name"},
     NUMBER | {"project": "new", "partitions": 10**9},
     NUMBER | {"project": "new", "starts": {"0": -1}},
+    {"format": FORMAT, "project": "pets", "ban": "p"},
+    {"format": FORMAT, "type": "bann", "project": "pets", "annotator": "p"},
+    {"format": FORMAT, "type": "ban", "project": "pets"},
+    NUMBER | {"format": FORMAT, "type": "declare", "project": "not a name"},
+    NUMBER | {"format": FORMAT, "type": "declare", "project": "new", "uid": ""},
 ]
 
 
@@ -49,9 +56,41 @@ def test_junk_is_skipped_with_its_offset_and_changes_nothing(service, caplog):
     assert Projects(service.log).get("pets").bans == {"q"}
 
 
+@pytest.mark.parametrize("format", [1, 2])
+def test_every_sort_of_entry_without_a_type_is_read(service, format, caplog):
+    kept, revoked = (tokens.mint("read", None, "")[0] for _ in range(2))
+    hook = {"url": "http://127.0.0.1:9", "events": ["flagged"], "secret": "s", "epoch": 1}
+    for record in (
+        NUMBER | {"project": "pets", "topics": {"t": "first"}},
+        NUMBER | {"project": "gone", "uid": "other"},
+        {"project": "gone", "delete": True, "starts": {"0": 3}},
+        *({"project": "pets", "ban": name} for name in "pq"),
+        {"project": "pets", "unban": "p"},
+        *({"project": "pets", "webhook": hook | {"id": id}} for id in "ab"),
+        {"project": "pets", "remove_webhook": "a"},
+        {"uid": "u", "topics": {"t": "second"}},
+        *({"uid": "u", "player_key": key} for key in ("first", "second")),
+        *({"token": msgspec.to_builtins(token)} for token in (kept, revoked)),
+        {"revoke": revoked.id},
+    ):
+        write(service, record | {"format": format})
+    [pets] = service.projects.refresh()
+    assert (pets.bans, [*pets.webhooks], pets.player_key) == ({"q"}, ["b"], "first")
+    assert (pets.topics, [*service.control.tokens.values()]) == ({"t": "second"}, [kept])
+    assert service.projects.declare("gone", Settings("number"))[0].starts == {0: 3}
+    assert "skipped" not in caplog.text
+
+
+def test_a_put_that_changes_nothing_reads_the_topic_once(driver, service, monkeypatch):
+    name, reads = driver.create().name, []
+    monkeypatch.setattr(service.control, "refresh", lambda: reads.append(name))
+    declare(service, name, ProjectSettings(kind="categorical", classes=["cat", "dog"]), None)
+    assert reads == [name]
+
+
 def test_a_damaged_token_closes_the_service_and_admits_no_one(service, api):
     token, secret = tokens.mint("admin", "pets", "")
-    write(service, msgspec.json.encode(Entry(FORMAT, token=token)).replace(b"project", b"projekt"))
+    write(service, msgspec.json.encode(TokenAddition(token)).replace(b"project", b"projekt"))
     service.control.refresh()
     for headers in ({}, {"Authorization": f"Bearer {secret}"}):
         assert api.get("/v1/projects", headers=headers).status_code == 401
@@ -61,7 +100,7 @@ def test_a_damaged_revocation_still_revokes(service):
     kept, revoked = (tokens.mint("admin", None, "")[0] for _ in range(2))
     for token in (kept, revoked):
         service.control.add_token(token)
-    write(service, msgspec.json.encode(Entry(FORMAT, revoke=revoked.id))[:-2])
+    write(service, msgspec.json.encode(Revocation(revoked.id))[:-2])
     service.control.refresh()
     assert [*service.control.tokens.values()] == [kept]
 
@@ -81,7 +120,7 @@ def test_a_project_runs_again_once_an_unknown_method_is_changed_back(driver, ser
     """It ends up the same whether or not this installation has the method."""
     driver.create().send(answer("i", "p", "cat"))
     settings = Settings(method=method, classes=("cat", "dog", "fox"))
-    service.control.append(Entry(FORMAT, driver.name, settings, uid="u"))
+    service.control.append(Declaration(driver.name, settings, uid="u"))
     driver.append(answer("j", "p", "fox"))
     if method == "from-elsewhere":
         with pytest.raises(StorageError, match=r"cannot run project.*from-elsewhere"):
@@ -95,7 +134,7 @@ def test_a_project_runs_again_once_an_unknown_method_is_changed_back(driver, ser
 
 @pytest.mark.parametrize("classes", [None, ([1], {}), ("cat", "cat")])
 def test_settings_that_nothing_can_run_stop_only_their_project_until_replaced(service, classes):
-    service.control.append(Entry(FORMAT, "pets", Settings(classes=classes), uid="u"))
+    service.control.append(Declaration("pets", Settings(classes=classes), uid="u"))
     assert service.projects.refresh() == []
     project, _ = service.projects.declare("pets", Settings(classes=("cat", "dog")))
     assert service.projects.refresh() == [project]

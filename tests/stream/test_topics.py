@@ -8,7 +8,7 @@ import pytest
 
 from livetally.settings import Settings
 from livetally_stream.config import Config
-from livetally_stream.control.entries import FORMAT, Entry
+from livetally_stream.control.entries import Declaration
 from livetally_stream.errors import StorageError, TooLargeError, UnavailableError
 from livetally_stream.log.base import CONTROL_TOPIC, NewMessage, topic_of
 from livetally_stream.log.kafka import log as kafka_log
@@ -97,7 +97,7 @@ def test_a_topic_that_a_producer_made_is_grown_and_its_timestamps_are_reported(
 
 def test_a_project_stored_without_its_topics_id_has_it_recorded(service, operator, project):
     service.log.create_project(project)
-    service.control.append(Entry(FORMAT, project, Settings("number"), uid=project))
+    service.control.append(Declaration(project, Settings("number"), uid=project))
     before = service.open(project).checkpoint
     upkeep.Upkeep(service).check(service.projects.get(project))
     after = service.open(project).checkpoint

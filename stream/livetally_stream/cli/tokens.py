@@ -15,7 +15,7 @@ from livetally_stream.config import Config
 from livetally_stream.control.tokens import SCOPES, Scope, mint
 
 if TYPE_CHECKING:
-    from livetally_stream.control.topic import Control
+    from livetally_stream.control.topic import ControlTopic
 
 _COLUMNS = ("id", "scope", "project", "name", "created_at")
 _PROPAGATION_SECONDS = 0.6  # by then a running API has read the change
@@ -68,13 +68,13 @@ def revoke(token_id: str, **settings: Any) -> None:
 
 
 @contextmanager
-def _open_control(config: Config, *, may_be_new: bool = False) -> Iterator["Control"]:
-    from livetally_stream.control.topic import Control
+def _open_control(config: Config, *, may_be_new: bool = False) -> Iterator["ControlTopic"]:
+    from livetally_stream.control.topic import ControlTopic
     from livetally_stream.log import open_log
 
     if not may_be_new:
         config.check_has_log()
     with closing(open_log(config)) as log:
-        control = Control(log)
+        control = ControlTopic(log)
         control.refresh()
         yield control

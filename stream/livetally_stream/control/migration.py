@@ -1,8 +1,9 @@
-"""Writes out what the control topic's format 1 left unsaid, as ordinary settings.
+"""Upgrades the control topic's entries of formats 1 and 2, which have no `type`.
 
 The topic is never rewritten, so each process upgrades the entries as it reads them.
 """
 
+from collections.abc import Collection
 from typing import Any
 
 import msgspec
@@ -11,28 +12,43 @@ from msgspec.structs import replace
 from livetally.errors import SettingsError
 from livetally.kinds.taxonomy import Taxonomy
 from livetally.settings import Settings
-from livetally_stream.control.entries import Entry
+from livetally_stream.control.entries import ControlEntry, Declaration, decode_entry
+
+# For each field that marked a sort of entry: the entry's type, and the field's present name.
+_MARKING_FIELDS = {
+    "settings": ("declare", "settings"),
+    "delete": ("delete", "delete"),
+    "ban": ("ban", "annotator"),
+    "unban": ("unban", "annotator"),
+    "webhook": ("add_webhook", "webhook"),
+    "remove_webhook": ("remove_webhook", "id"),
+    "topics": ("topics", "topics"),
+    "player_key": ("player_key", "key"),
+    "token": ("add_token", "token"),
+    "revoke": ("revoke", "id"),
+}
 
 
-class _Defaults(msgspec.Struct):
-    """The field by which format 1 said that a settle rule would bring a working set."""
+def upgraded(body: bytes, projects: Collection[str]) -> ControlEntry:
+    """Decode an older entry, or raise ValueError. `projects` are those that existed before it."""
+    fields = msgspec.json.decode(body)
+    marks = {name for name in _MARKING_FIELDS if fields.get(name)}
+    if len(marks := marks - {"topics"} if "settings" in marks else marks) != 1:
+        raise ValueError(f"it must make one change, not {len(marks)}")
+    fields["type"], name = _MARKING_FIELDS[mark := marks.pop()]
+    entry: ControlEntry = decode_entry(msgspec.json.encode(fields | {name: fields[mark]}))
+    if entry.format == 1 and isinstance(entry, Declaration):
+        entry.settings = _with_defaults_of_format_1(entry.settings)
+        # In format 1, a settle rule brought a working set only to a project created with this flag.
+        if entry.project not in projects and not fields.get("has_working_set"):
+            entry.working_set = entry.working_set or 0
+    return entry
 
-    automatic_working_set: bool = msgspec.field(default=False, name="has_working_set")
 
-
-def upgraded(entry: Entry, body: bytes, *, is_creation: bool) -> Entry:
-    """Return a format 1 entry, whose JSON is `body`, as the present format would have it."""
-    if (settings := entry.settings) is None:
-        return entry
+def _with_defaults_of_format_1(settings: Settings) -> Settings:
     if settings.use_confidence is None and settings.kind in ("binary", "categorical"):
         settings = replace(settings, use_confidence=False)
-    entry = replace(
-        entry, settings=replace(settings, aliases=usable_aliases(settings.kind, settings.aliases))
-    )
-    is_automatic = msgspec.json.decode(body, type=_Defaults).automatic_working_set
-    if is_creation and not is_automatic and entry.working_set is None:
-        entry.working_set = 0
-    return entry
+    return replace(settings, aliases=usable_aliases(settings.kind, settings.aliases))
 
 
 def usable_aliases(kind: object, aliases: Any) -> Any:

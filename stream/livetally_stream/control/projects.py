@@ -2,7 +2,7 @@
 
 import logging
 import secrets
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -12,11 +12,22 @@ from livetally.engine.model import Model
 from livetally.errors import SettingsError, quoted
 from livetally.settings import Settings
 from livetally_stream import limits
-from livetally_stream.control.entries import FORMAT, Entry, check_name
+from livetally_stream.control.entries import (
+    Ban,
+    ControlEntry,
+    Declaration,
+    PlayerKey,
+    ProjectDeletion,
+    TopicIdentities,
+    Unban,
+    WebhookAddition,
+    WebhookRemoval,
+    check_name,
+)
 from livetally_stream.control.games import Play
 from livetally_stream.control.marks import Mark
 from livetally_stream.control.project import Project
-from livetally_stream.control.topic import Control
+from livetally_stream.control.topic import ControlTopic
 from livetally_stream.control.webhooks import Webhook
 from livetally_stream.errors import ConflictError, NotFoundError, StaleError, StorageError
 from livetally_stream.log.base import CONTROL_TOPIC, Log, Message, Positions, topic_of
@@ -49,9 +60,11 @@ class _StandIn(Model):
 
 
 class Projects:
+    """Every project, as of the last read of the control topic, and the ways to change one."""
+
     def __init__(self, log: Log) -> None:
         self._log = log
-        self.control = Control(log, self._fold)
+        self.control = ControlTopic(log, self._fold)
         self._projects: dict[str, Project] = {}
         self._deleted: dict[str, Project] = {}  # the last of each name to be deleted
         self._unusable: dict[str, str] = {}  # why, for projects that this process cannot run
@@ -69,8 +82,12 @@ class Projects:
         """Return a project as of the last refresh, without reading the log."""
         return self._projects.get(name)
 
+    def find_usable(self, name: str) -> Project | None:
+        """Return a project if `get` would do so without reading the log."""
+        return None if name in self._unusable else self._projects.get(name)
+
     def get(self, name: str, *, fresh: bool = False) -> Project:
-        if fresh or name not in self._projects or name in self._unusable:
+        if fresh or not self.find_usable(name):
             self.refresh()
         if fault := self._unusable.get(name):
             raise StorageError(fault)
@@ -86,36 +103,42 @@ class Projects:
         working_set: int | None = None,
         play: Play | None = None,
         replaces: str | None = None,
+        check_stored: Callable[[Project, Model], None] = lambda *_: None,
     ) -> tuple[Project, bool]:
         """Create a project, or change or grow it. Also says whether this call created it.
 
         With `replaces`, it is a compare-and-set on the project's `declaration`, or on "" for none.
+        `check_stored` may raise if the project's stored answers would not fit the new model.
         """
         check_name(name)
         self.refresh()
         if not self._stands(name, replaces):
             raise _stale(name, replaces)
-        if present := self._projects.get(name):
-            settings = present.completed(settings)
+        if existing := self._projects.get(name):
+            settings = existing.completed(settings)
         model = Model(settings)
         model.kind.check_complete()
         if model.kind.compares and (partitions or 1) > 1:
             raise SettingsError("a pairwise project has one partition, since its scores are linked")
-        entry = Entry(FORMAT, name, model.settings, uid=secrets.token_hex(8), partitions=partitions)
-        entry.working_set, entry.play, entry.replaces = working_set, play, replaces
+        uid = secrets.token_hex(8)
+        entry = Declaration(name, model.settings, uid, partitions, working_set, play, replaces)
         leftovers: dict[str, Positions] = {}
-        try:
-            existing = self._to_change(name, model)
+        if existing:
+            # Only settings of the same kind may replace ones that cannot be run.
+            if existing.model.settings.kind != model.settings.kind and name in self._unusable:
+                raise StorageError(self._unusable[name])
             has_partitions = partitions in (None, existing.partitions)
             is_same = existing.model.settings == model.settings and has_partitions
             if is_same and not _changed_settings(existing, _with_choices(existing, entry)):
                 return existing, False
             existing.check_successor(model)
             existing.check_keeps_labels(model)
+            if name not in self._unusable:
+                check_stored(existing, model)
             if not has_partitions:  # Redis will be wiped, and replayed into the new homes
                 self._log.check_starts(existing.topic, existing.starts)
                 self._grow(name, partitions)
-        except NotFoundError:
+        else:
             self._log.create_project(name, 1 if model.kind.compares else partitions)
             entry.topics = self._log.identities(name)
             self._grow(name, partitions)  # its topic may have been there already
@@ -133,13 +156,12 @@ class Projects:
 
     def set_ban(self, name: str, annotator: str, *, banned: bool) -> None:
         if (annotator in self.get(name, fresh=True).bans) != banned:
-            ban, unban = (annotator, None) if banned else (None, annotator)
-            self.control.append(Entry(FORMAT, name, ban=ban, unban=unban))
+            self.control.append(Ban(name, annotator) if banned else Unban(name, annotator))
 
     def add_webhook(self, name: str, webhook: Webhook) -> None:
         if len(self.get(name, fresh=True).webhooks) >= limits.WEBHOOKS:
             raise ConflictError(f"project {name} has {limits.WEBHOOKS} webhooks; remove one first")
-        self.control.append(Entry(FORMAT, name, webhook=webhook))
+        self.control.append(WebhookAddition(name, webhook))
 
     def webhook(self, name: str, webhook_id: str) -> Webhook:
         if (found := self.get(name, fresh=True).webhooks.get(webhook_id)) is None:
@@ -147,17 +169,16 @@ class Projects:
         return found
 
     def remove_webhook(self, name: str, webhook: Webhook) -> None:
-        self.control.append(Entry(FORMAT, name, remove_webhook=webhook.id))
+        self.control.append(WebhookRemoval(name, webhook.id))
 
     def with_player_key(self, name: str) -> Project:
         """Return the project, once it has a key. If several replicas make one, the first stands."""
         if not (project := self.get(name)).player_key:
-            key = secrets.token_hex(32)
-            self.control.append(Entry(FORMAT, uid=project.creator, player_key=key))
+            self.control.append(PlayerKey(project.creator, secrets.token_hex(32)))
         return self.get(name)
 
     def record_topics(self, project: Project, identities: Mapping[str, str]) -> None:
-        self.control.append(Entry(FORMAT, uid=project.creator, topics=dict(identities)))
+        self.control.append(TopicIdentities(project.creator, dict(identities)))
 
     def delete(self, name: str) -> Project:
         """Erase a project from the log, and return its last state. It can be repeated."""
@@ -166,20 +187,13 @@ class Projects:
             raise NotFoundError(f"there is no project {quoted(name)}")
         # Read first, so that nothing of a new project of this name can lie before them.
         ends = self._log.project_ends(name)
-        self.control.append(Entry(FORMAT, name, delete=True, starts=dict(ends[topic_of(name)])))
+        self.control.append(ProjectDeletion(name, dict(ends[topic_of(name)])))
         self._erase(ends)
         return self._deleted[name]
 
     def _stands(self, name: str, declaration: str | None) -> bool:
         project = self._projects.get(name)
         return declaration in (None, project.declaration if project else "")
-
-    def _to_change(self, name: str, model: Model) -> Project:
-        """Return the project. New settings of its kind may replace ones that cannot be run."""
-        project = self._projects.get(name)
-        if project and project.model.settings.kind == model.settings.kind:
-            return project
-        return self.get(name)
 
     def _grow(self, name: str, partitions: int | None) -> None:
         """Give the project's annotations topic this many partitions, if a number is given."""
@@ -198,40 +212,43 @@ class Projects:
         for topic, positions in ends.items():
             self._log.erase(topic, positions)
 
-    def _fold(self, entry: Entry, message: Message) -> None:
-        revision = message.offset + 1
-        name, project = entry.project, self._projects.get(entry.project)
-        if entry.settings is not None:
-            if self._stands(name, entry.replaces):
-                self._fold_settings(entry, entry.settings, message.timestamp, revision)
-        elif entry.delete and (ended := project or self._deleted.get(name)):
-            self._deleted[name] = replace(ended, revision=revision, starts=entry.starts)
-            self._projects.pop(name, None)
-            self._unusable.pop(name, None)
-            self._log.pin(ended.topic, "")
-        elif entry.topics:
-            for it in [it for it in self._projects.values() if it.creator == entry.uid]:
-                self._projects[it.name] = self._with_topics(it, entry.topics)
-        elif entry.player_key:
-            for it in [it for it in self._projects.values() if it.creator == entry.uid]:
-                self._projects[it.name] = replace(it, player_key=it.player_key or entry.player_key)
-        elif project is not None and (entry.webhook or entry.remove_webhook):
-            hooks = {id: it for id, it in project.webhooks.items() if id != entry.remove_webhook}
-            if entry.webhook:
-                hooks[entry.webhook.id] = msgspec.structs.replace(entry.webhook, revision=revision)
-            self._projects[name] = replace(project, webhooks=hooks, revision=revision)
-        elif project is not None:
-            bans = project.bans | {entry.ban} if entry.ban else project.bans - {entry.unban}
-            change, time = entry.ban or entry.unban or "", message.timestamp / 1000
-            marked = project.with_mark(Mark(time, "ban" if entry.ban else "unban", change))
-            self._projects[name] = replace(marked, bans=bans, revision=revision)
+    def _fold(self, entry: ControlEntry, message: Message) -> None:
+        """Apply an entry to the projects. An entry for a project that has gone changes nothing."""
+        projects, revision, time = self._projects, message.offset + 1, message.timestamp / 1000
+        match entry:
+            case Declaration(name) if self._stands(name, entry.replaces):
+                self._fold_declaration(entry, message.timestamp, revision)
+            case ProjectDeletion(name, starts) if it := projects.get(name, self._deleted.get(name)):
+                self._deleted[name] = replace(it, revision=revision, starts=starts)
+                projects.pop(name, None)
+                self._unusable.pop(name, None)
+                self._log.pin(it.topic, "")
+            case Ban(name, annotator) if it := projects.get(name):
+                it = it.with_mark(Mark(time, "ban", annotator))
+                projects[name] = replace(it, bans=it.bans | {annotator}, revision=revision)
+            case Unban(name, annotator) if it := projects.get(name):
+                it = it.with_mark(Mark(time, "unban", annotator))
+                projects[name] = replace(it, bans=it.bans - {annotator}, revision=revision)
+            case WebhookAddition(name, webhook) if it := projects.get(name):
+                added = {webhook.id: msgspec.structs.replace(webhook, revision=revision)}
+                projects[name] = replace(it, webhooks={**it.webhooks, **added}, revision=revision)
+            case WebhookRemoval(name, removed) if it := projects.get(name):
+                kept = {id: webhook for id, webhook in it.webhooks.items() if id != removed}
+                projects[name] = replace(it, webhooks=kept, revision=revision)
+            case TopicIdentities(uid, identities) if it := self._created_by(uid):
+                projects[it.name] = self._with_topics(it, identities)
+            case PlayerKey(uid, key) if it := self._created_by(uid):
+                projects[it.name] = replace(it, player_key=it.player_key or key)
+
+    def _created_by(self, uid: str) -> Project | None:
+        return next((it for it in self._projects.values() if it.creator == uid), None)
 
     def _with_topics(self, project: Project, identities: Mapping[str, str]) -> Project:
         self._log.pin(project.topic, identities.get(project.topic, ""))
         return replace(project, topics=identities)
 
-    def _fold_settings(self, entry: Entry, settings: Settings, since: int, revision: int) -> None:
-        name, project = entry.project, self._projects.get(entry.project)
+    def _fold_declaration(self, entry: Declaration, since: int, revision: int) -> None:
+        name, settings, project = entry.project, entry.settings, self._projects.get(entry.project)
         try:
             model, fault = Model(settings), ""
             model.kind.check_complete()
@@ -271,7 +288,7 @@ class Projects:
             logger.warning("project %s has since been given settings that can be run", name)
 
 
-def _with_choices(project: Project, entry: Entry) -> Project:
+def _with_choices(project: Project, entry: Declaration) -> Project:
     """Apply an entry's settings for asking and playing. Workers never read those."""
     size = project.chosen_working_set if entry.working_set is None else entry.working_set
     return replace(project, chosen_working_set=size, play=entry.play or project.play)

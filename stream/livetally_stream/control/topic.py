@@ -3,12 +3,21 @@
 import logging
 import threading
 from collections.abc import Callable
+from typing import Annotated
 
 import msgspec
 
 from livetally.errors import SettingsError
 from livetally_stream import limits
-from livetally_stream.control.entries import FORMAT, Entry, decode
+from livetally_stream.control.entries import (
+    FORMAT,
+    ControlEntry,
+    Declaration,
+    ProjectDeletion,
+    Revocation,
+    TokenAddition,
+    decode_entry,
+)
 from livetally_stream.control.migration import upgraded
 from livetally_stream.control.tokens import Token
 from livetally_stream.errors import NotFoundError, StorageError
@@ -17,10 +26,16 @@ from livetally_stream.log.base import CONTROL_TOPIC, Log, Message, NewMessage
 logger = logging.getLogger(__name__)
 
 
-class Control:
+class _Versioned(msgspec.Struct):
+    format: Annotated[int, msgspec.Meta(ge=1)]
+
+
+class ControlTopic:
     """Reads and writes the control topic. Every process folds it alike, and so agrees."""
 
-    def __init__(self, log: Log, fold: Callable[[Entry, Message], None] = lambda *_: None) -> None:
+    def __init__(
+        self, log: Log, fold: Callable[[ControlEntry, Message], None] = lambda *_: None
+    ) -> None:
         self._log, self._fold = log, fold
         self._lock = threading.Lock()
         self.position = 0
@@ -38,7 +53,7 @@ class Control:
                     self._take(message)
                     self.position = message.offset + 1
 
-    def append(self, entry: Entry) -> None:
+    def append(self, entry: ControlEntry) -> None:
         body = msgspec.json.encode(entry)
         if len(body) > limits.SETTINGS_BYTES:
             raise SettingsError(f"settings may take {limits.SETTINGS_BYTES:,} bytes as JSON")
@@ -46,38 +61,42 @@ class Control:
         self.refresh()
 
     def add_token(self, token: Token) -> None:
-        self.append(Entry(FORMAT, token=token))
+        self.append(TokenAddition(token))
 
     def revoke_token(self, token_id: str) -> None:
         self.refresh()
         if token_id not in {token.id for token in self.tokens.values()}:
             raise NotFoundError("there is no token with that id")  # it might be a secret
-        self.append(Entry(FORMAT, revoke=token_id))
+        self.append(Revocation(token_id))
 
     def _take(self, message: Message) -> None:
         try:
-            if (entry := decode(message)).format < FORMAT:
-                is_creation = entry.project not in self._projects
-                entry = upgraded(entry, message.value or b"", is_creation=is_creation)
-        except StorageError as error:
-            self.too_new = str(error)
-            raise
-        except ValueError as error:
+            entry = self._decode(message)
+        except (ValueError, RecursionError) as error:
             self._skip(message, error)
             return
-        if entry.token:
-            self.tokens, self.has_had_tokens = self.tokens | {entry.token.digest: entry.token}, True
-        elif entry.revoke is not None:
-            self._revoke(lambda token: token.id == entry.revoke)
-        else:
-            if entry.settings:
-                self._projects.add(entry.project)
-            elif entry.delete and entry.project in self._projects:  # a repeat spares newer tokens
-                self._projects.remove(entry.project)
-                self._revoke(lambda token: token.project == entry.project)
-            self._fold(entry, message)
+        match entry:
+            case TokenAddition(token):
+                self.tokens, self.has_had_tokens = self.tokens | {token.digest: token}, True
+            case Revocation(token_id):
+                self._revoke(lambda token: token.id == token_id)
+            case Declaration(project):
+                self._projects.add(project)
+            case ProjectDeletion(project) if project in self._projects:
+                self._projects.remove(project)  # so that a repeat spares newer tokens
+                self._revoke(lambda token: token.project == project)
+        self._fold(entry, message)
 
-    def _skip(self, message: Message, cause: ValueError) -> None:
+    def _decode(self, message: Message) -> ControlEntry:
+        """Decode an entry. Raises ValueError for junk, and StorageError for a newer format."""
+        body = message.value or b""
+        if (found := msgspec.json.decode(body, type=_Versioned).format) > FORMAT:
+            place = f"{CONTROL_TOPIC}, offset {message.offset},"
+            self.too_new = f"{place} has format {found}; upgrade livetally to read it"
+            raise StorageError(self.too_new)
+        return decode_entry(body) if found == FORMAT else upgraded(body, self._projects)
+
+    def _skip(self, message: Message, cause: Exception) -> None:
         """Pass over junk. What may be a damaged token or revocation can only narrow access."""
         logger.error("%s, offset %d, is skipped: %s", CONTROL_TOPIC, message.offset, cause)
         body = message.value or b""

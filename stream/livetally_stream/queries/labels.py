@@ -6,26 +6,20 @@ from typing import Any
 from livetally.engine.model import Model
 from livetally.kinds.labelled import Labelled
 from livetally.records import OPTIONS, Edit, Registration, values_of
-from livetally.settings import Settings
+from livetally_stream.control.project import Project
 from livetally_stream.ingest.validation import decode_slices
 from livetally_stream.service import Service
 
 
-def check_first_classes(service: Service, name: str, settings: Settings) -> None:
-    """Raise ConflictError if the settings give a project classes that leave out a stored label.
+def check_first_classes(service: Service, project: Project, model: Model) -> None:
+    """Raise ConflictError if the model gives a project classes that leave out a stored label.
 
     It reads every answer. One that arrives during the check, and fits no class, is set aside.
     """
-    if not settings.classes:
+    kind, labels = project.model.kind, set[str]()
+    if not model.settings.classes or not isinstance(kind, Labelled) or kind.classes:
         return
-    project = next((it for it in service.projects.refresh() if it.name == name), None)
-    if not project or settings.kind != project.model.settings.kind:
-        return
-    kind = project.model.kind
-    if not isinstance(kind, Labelled) or kind.classes:
-        return
-    model, labels = Model(project.completed(settings)), set[str]()
-    with service.reading(name) as opened:
+    with service.reading(project.name) as opened:
         for names in opened.items.ids():
             for item_id, item in opened.items.each(names):
                 labels.update(_labels_in(kind, [*item.edits(item_id)]))

@@ -1,5 +1,6 @@
 """Routes that create a project, and report on it as a whole."""
 
+from functools import partial
 from typing import Annotated, Any
 
 import msgspec
@@ -126,9 +127,9 @@ def declare(
 ) -> tuple[Project, bool]:
     wanted = Settings.of(**settings.model_dump(exclude={"project", *OF_THE_SERVICE}))
     play = Play(**settings.play.model_dump()) if settings.play else None
-    check_first_classes(service, name, wanted)
+    check_stored = partial(check_first_classes, service)
     declared = service.projects.declare(
-        name, wanted, settings.partitions, settings.working_set, play, replaces
+        name, wanted, settings.partitions, settings.working_set, play, replaces, check_stored
     )
     service.announce_change(name)
     return declared
