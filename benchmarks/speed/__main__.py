@@ -1,6 +1,6 @@
 """Time this checkout beside the last release, from outside. It needs Linux.
 
-Name some sections, or none for all but the slow ones. Each starts a fresh broker and Redis for
+Name some sections, or none for the default ones. Each starts a fresh broker and Redis for
 each installation. The table goes to stdout, and progress to stderr. A section that fails its checks
 makes the exit status 1.
 """
@@ -15,8 +15,9 @@ from pathlib import Path
 
 import click
 
-from benchmarks.speed import awkward, batch, files, latency, throughput
+from benchmarks.speed import awkward, batch, files
 from benchmarks.speed.auto import auto
+from benchmarks.speed.backlog import backlog
 from benchmarks.speed.dask_workers import dask_files, dask_resync
 from benchmarks.speed.idle import idle
 from benchmarks.speed.installations import CHECKOUT, RELEASE, install_release
@@ -28,26 +29,25 @@ from benchmarks.speed.resync import resync
 from benchmarks.speed.rounds import asking, rounds
 from benchmarks.speed.scale import scale_up
 from benchmarks.speed.shards import shards
+from benchmarks.speed.small_requests import small_requests
 from benchmarks.speed.trial import Figure, Result, Trial
 from scripts.local_kafka import why_unavailable
 
 Section = Callable[[Trial], Iterator[Result]]
 
 _DEFAULT: dict[str, Section] = {
-    "lists": throughput.lists,
-    "singles": throughput.singles,
-    "latency": latency.latency,
-    "subscribers": latency.subscribers,
+    "requests": small_requests,
+    "backlog": backlog,
+    "million": million,
+    "tally": batch.tally,
+}
+_ON_REQUEST: dict[str, Section] = {
     "players": players,
     "rounds": rounds,
     "resync": resync,
-    "million": million,
     "idle": idle,
-}
-_SLOW: dict[str, Section] = {
     "memory": memory,
     "shards": shards,
-    "settling": throughput.settling,
     "asking": asking,
     "scale": scale_up,
     "dask-files": dask_files,
@@ -64,7 +64,7 @@ _SLOW: dict[str, Section] = {
     "batch-rows": files.batch_files_growth,
     "send": files.send_file,
 }
-_SECTIONS = _DEFAULT | _SLOW
+_SECTIONS = _DEFAULT | _ON_REQUEST
 
 
 def _listing(title: str, sections: Mapping[str, Section]) -> str:
@@ -73,7 +73,8 @@ def _listing(title: str, sections: Mapping[str, Section]) -> str:
 
 
 @click.command(
-    help=__doc__, epilog=f"{_listing('Sections:', _DEFAULT)}\n\n{_listing('Slow ones:', _SLOW)}"
+    help=__doc__,
+    epilog=f"{_listing('By default:', _DEFAULT)}\n\n{_listing('On request:', _ON_REQUEST)}",
 )
 @click.argument("sections", nargs=-1, type=click.Choice(list(_SECTIONS)), metavar="[SECTION]...")
 @click.option("--only", type=click.Choice([RELEASE.name, CHECKOUT.name]), help="One installation.")
@@ -106,7 +107,8 @@ def main(
     names = sections or tuple(_DEFAULT)
     if "batch-masks" in names and not datasets:
         raise click.UsageError("batch-masks needs --datasets")
-    if not all(name.startswith("batch") for name in names) and (reason := why_unavailable()):
+    needs_kafka = not all(name.startswith(("batch", "tally")) for name in names)
+    if needs_kafka and (reason := why_unavailable()):
         raise click.ClickException(reason)
     installations = [it for it in (RELEASE, CHECKOUT) if only in (None, it.name)]
     if RELEASE in installations:

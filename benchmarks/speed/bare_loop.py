@@ -1,68 +1,150 @@
-"""The limit: a process that only decodes messages and does one pipelined HSET an annotation."""
+"""The floor for a small request: the real engine, with the least that can carry it.
 
-import socket
-import subprocess
+One process takes a POST with FastAPI, and sends its body to Kafka. A second feeds each fetch to
+`Tally.add`, and stores the states and their events with one Lua script. The first process reads the
+events with XREAD, and writes them to its subscribers. There are no checks, tokens, fences,
+annotator events, output topics or resyncs, so this is a floor and not a design.
+"""
+
+import asyncio
+import json
 import sys
-import time
-from collections.abc import Callable
+import threading
+from collections import defaultdict
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from typing import Any, NamedTuple
 
-import hiredis
+import httpx
 import msgspec
+import redis.asyncio
+import uvicorn
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import NewTopic  # type: ignore[attr-defined]
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import StreamingResponse
 
-from benchmarks.speed.deployment import PATIENCE_SECONDS, Deployment
+from benchmarks.speed.crowds import CLASSES
+from benchmarks.speed.deployment import Deployment
 from benchmarks.speed.installations import ROOT
-from benchmarks.speed.topics import PARTITIONS, Kafka, Messages
-from benchmarks.speed.trial import check
+from livetally import Tally
+from scripts.local_service import eventually, running, wait_for_log
+from scripts.ports import free_port
 
-_NAME = "bare-loop"  # of its topic and of its hash
-_REPLY_BYTES = len(b":1\r\n")
-
-
-class _Annotation(msgspec.Struct):
-    item: str
-    annotator: str
-    value: str
+_TOPIC = "bare-loop"  # each message is one request's body, keyed by its project
+_STORE = """
+for at = 2, #ARGV, 2 do redis.call('HSET', KEYS[1], ARGV[at], ARGV[at + 1]) end
+redis.call('XADD', KEYS[2], 'MAXLEN', '~', 1000, '*', 'events', ARGV[1])
+"""
 
 
-def time_bare_loop(deployment: Deployment, messages: Messages, total: int) -> float:
-    """Return the seconds from the first message sent until Redis has every annotation."""
-    kafka = deployment.kafka
-    kafka.admin.create_topics([NewTopic(_NAME, PARTITIONS)])[_NAME].result()
-    kafka.connect(_NAME)
-    command = [sys.executable, "-m", __name__, kafka.address, deployment.redis_port, total + 1]
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, cwd=ROOT) as loop:
-        assert loop.stdout
-        kafka.send(_NAME, [(None, msgspec.json.encode(_Annotation("warm-up", "p", "c")))])
-        deployment.wait(lambda: deployment.redis.exists(_NAME), "the bare loop to start", 0.1)
-        began = time.perf_counter()
-        kafka.send(_NAME, messages)
-        loop.stdout.readline()
-        seconds = time.perf_counter() - began
-        loop.wait(PATIENCE_SECONDS)
-    check(deployment.redis.hlen(_NAME) == total + 1, "the bare loop did not store everything")
-    deployment.redis.delete(_NAME)
-    return seconds
+class BareLoop(NamedTuple):
+    port: int
+    pids: dict[str, int]  # by the name of the role that each process stands in for
 
 
-def _copy(kafka: str, redis_port: int, remaining: int) -> None:
-    """Copy this many annotations from Kafka to Redis, and print a line."""
-    decode = msgspec.json.Decoder(_Annotation | list[_Annotation]).decode
-    pack: Callable[..., bytes] = hiredis.pack_command
-    with socket.create_connection(("127.0.0.1", redis_port)) as redis:
-        for batch in Kafka(kafka).read(_NAME):
-            bodies = (decode(message.value() or b"") for message in batch)
-            commands = [
-                pack(("HSET", _NAME, f"{it.item} {it.annotator}", it.value))
-                for body in bodies
-                for it in (body if isinstance(body, list) else [body])
-            ]
-            redis.sendall(b"".join(commands))
-            redis.recv(_REPLY_BYTES * len(commands), socket.MSG_WAITALL)
-            if (remaining := remaining - len(commands)) <= 0:
-                print("done", flush=True)
-                return
+def items_key(project: str) -> str:
+    return f"bare-loop:{project}:items"
+
+
+def _events_key(project: str) -> str:
+    return f"bare-loop:{project}:events"
+
+
+@contextmanager
+def bare_loop(deployment: Deployment, methods: Mapping[str, str]) -> Iterator[BareLoop]:
+    """Run both processes on a deployment's broker and Redis, for projects with these methods."""
+    deployment.kafka.admin.create_topics([NewTopic(_TOPIC, 1)])[_TOPIC].result()
+    port, pids = free_port(), {}
+    with ExitStack() as stack:
+        for role, setting in (("api", port), ("worker", methods)):
+            arguments = json.dumps([deployment.kafka.address, deployment.redis_port, setting])
+            log = deployment.folder / f"bare-{role}.log"
+            command = [sys.executable, "-m", __name__, role, arguments]
+            child = stack.enter_context(running(command, log, cwd=ROOT))
+            stack.callback(child.process.kill)  # uvicorn would wait for the subscribers
+            wait_for_log(child, log, "started", f"the bare loop's {role}")
+            pids[role] = child.process.pid
+        eventually(lambda: httpx.get(f"http://127.0.0.1:{port}"), "the bare loop to listen")
+        yield BareLoop(port, pids)
+
+
+def _run_api(kafka: str, redis_port: int, port: int) -> None:
+    producer = Producer({"bootstrap.servers": kafka, "enable.idempotence": True, "linger.ms": 0})
+    store, app = redis.asyncio.Redis(host="127.0.0.1", port=redis_port), FastAPI()
+    subscribers: dict[str, list[asyncio.Queue[bytes]]] = defaultdict(list)
+    readers: dict[str, asyncio.Task[None]] = {}
+
+    @app.post("/v1/projects/{project}/annotations")
+    async def post(project: str, request: Request) -> Response:
+        loop = asyncio.get_running_loop()
+        delivered = loop.create_future()
+
+        def on_delivery(error: object, message: object) -> None:
+            loop.call_soon_threadsafe(delivered.set_result, error)
+
+        producer.produce(_TOPIC, await request.body(), project, on_delivery=on_delivery)
+        return Response(b"{}", 503 if await delivered else 202)
+
+    async def read_events(project: str) -> None:
+        cursor = b"0"
+        while True:
+            found: Any = await store.xread({_events_key(project): cursor}, block=1000)
+            if found:
+                [(_, entries)] = found
+                cursor, events = entries[-1][0], b"".join(it[b"events"] for _, it in entries)
+                for queue in subscribers[project]:
+                    queue.put_nowait(events)
+
+    @app.get("/v1/projects/{project}/events")
+    async def subscribe(project: str) -> Response:
+        subscribers[project].append(queue := asyncio.Queue[bytes]())
+        if project not in readers:
+            readers[project] = asyncio.create_task(read_events(project))
+
+        async def events() -> AsyncIterator[bytes]:
+            yield b"event: ready\ndata: {}\n\n"
+            while True:
+                waiting = [await queue.get()]
+                waiting += [queue.get_nowait() for _ in range(queue.qsize())]
+                yield b"".join(waiting)
+
+        return StreamingResponse(events(), media_type="text/event-stream")
+
+    def report_deliveries() -> None:
+        while True:
+            producer.poll(1)
+
+    threading.Thread(target=report_deliveries, daemon=True).start()
+    print("started", flush=True)
+    uvicorn.run(app, host="127.0.0.1", port=port, log_level="warning")
+
+
+def _run_worker(kafka: str, redis_port: int, methods: dict[str, str]) -> None:
+    tallies = {
+        project: Tally(method=method, classes=CLASSES, auto_resync=False)
+        for project, method in methods.items()
+    }
+    store = redis.Redis("127.0.0.1", redis_port).register_script(_STORE)
+    consumer = Consumer(
+        {"bootstrap.servers": kafka, "group.id": _TOPIC, "enable.auto.commit": False}
+    )
+    consumer.assign([TopicPartition(_TOPIC, 0, OFFSET_BEGINNING)])
+    print("started", flush=True)
+    while True:
+        first, records = consumer.poll(1), defaultdict[str, list[Any]](list)
+        for message in [first, *consumer.consume(1000, 0)] if first is not None else []:
+            if message.error():
+                raise KafkaException(message.error())
+            records[bytes.decode(message.key() or b"")] += msgspec.json.decode(
+                message.value() or b""
+            )
+        for project, own in records.items():
+            states = {it["item"]: msgspec.json.encode(it) for it in tallies[project].add(own)}
+            events = b"".join(b"event: estimate\ndata: %b\n\n" % it for it in states.values())
+            fields = [part for pair in states.items() for part in pair]
+            store([items_key(project), _events_key(project)], [events, *fields])
 
 
 if __name__ == "__main__":
-    _copy(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]))
+    (_run_api if sys.argv[1] == "api" else _run_worker)(*json.loads(sys.argv[2]))

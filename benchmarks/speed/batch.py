@@ -1,11 +1,11 @@
-"""The batch, beside crowd-kit's, whose figures are in the checkout's column."""
+"""The library: `Tally`, and the batch. crowd-kit's figures are in the checkout's column."""
 
 import json
 import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
-from statistics import median
+from statistics import fmean, median
 from typing import Any
 
 import pandas as pd
@@ -70,6 +70,16 @@ def batch_shapes(trial: Trial) -> Iterator[Result]:
         }
         for name, (total, shape) in shapes.items():
             yield from figures_of(f"Batch of {total:,}, {name}", time_labels(trial, total, **shape))
+
+
+def tally(trial: Trial) -> Iterator[Result]:
+    """`Tally.add` of one record, with `auto`."""
+    python, sizes = trial.installation.bin / "python", (trial.size(20_000), trial.size(4000))
+    command = [str(python), "-m", "benchmarks.speed.tally_job", *map(str, sizes)]
+    times = json.loads(subprocess.check_output(command, cwd=ROOT))
+    measure = "`Tally.add` of one record, with `auto`"
+    yield Figure(f"{measure}: the median", 1000 * median(times), "ms")
+    yield Figure(f"{measure}: the mean, which includes resyncs", 1000 * fmean(times), "ms")
 
 
 def figures_of(measure: str, cost: Cost) -> Iterator[Figure]:

@@ -25,6 +25,7 @@ from scripts.ports import free_port
 T = TypeVar("T")
 
 PATIENCE_SECONDS = 3600
+SERVICE = ("api", "worker", "resync", "redis")  # the processes whose CPU is the service's
 
 
 @contextmanager
@@ -79,6 +80,10 @@ class Deployment:
         self._topics.add(topic_of(project))
         return project
 
+    def delete(self, project: str) -> None:
+        self.client.delete_project(project)
+        self._topics.remove(topic_of(project))
+
     def start(self, role: str, *options: object, name: str = "") -> None:
         """Start a role, without waiting for it."""
         servers = ["--kafka", self.kafka.address, "--redis", self._redis_url]
@@ -103,8 +108,18 @@ class Deployment:
         process.kill()
         process.wait()
 
+    @property
+    def pids(self) -> dict[str, int]:
+        return {name: process.pid for name, process in self.processes.items()}
+
     def cpu_meter(self) -> CpuMeter:
-        return CpuMeter({name: process.pid for name, process in self.processes.items()})
+        return CpuMeter(self.pids)
+
+    def get(self, project: str, route: str, **query: str) -> Any:
+        """Return the body of one of a project's routes."""
+        path = f"/v1/projects/{project}/{route}"
+        response = self._http.get(path, params=query, timeout=PATIENCE_SECONDS)
+        return response.raise_for_status().json()
 
     def redis_bytes(self) -> int:
         return int(self.redis.info("memory")["used_memory"])

@@ -132,7 +132,7 @@ class _Meter:
 
     def __init__(self, deployment: Deployment, dask: DaskCluster | None) -> None:
         self._families = {name: set(family(pid)) for name, pid in dask_pids(dask).items()}
-        self._pids = {name: it.pid for name, it in deployment.processes.items()} | dask_pids(dask)
+        self._pids = deployment.pids | dask_pids(dask)
         self._cpu = CpuMeter(self._pids)
         self._began = self._shown = time.monotonic()
 

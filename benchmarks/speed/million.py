@@ -1,16 +1,20 @@
-"""A project of a million: commits during its resync, its size in Redis, and a worker's death."""
+"""Measures one project of a million labels, from its backlog to a worker's death."""
 
 import asyncio
 import time
 from collections.abc import Iterator
 from contextlib import closing
+from functools import partial
 from itertools import count, islice
+from statistics import median
 
+import numpy as np
 import uvloop
 
 from benchmarks.speed.crowds import CLASSES, Labels
 from benchmarks.speed.deployment import PATIENCE_SECONDS, Deployment, deploy
 from benchmarks.speed.posting import Connections, encode_post
+from benchmarks.speed.processes import mebibytes
 from benchmarks.speed.resync import NO_TIMER
 from benchmarks.speed.topics import PARTITIONS, Record, in_lists, topic_of
 from benchmarks.speed.trial import Figure, Result, Trial, check
@@ -18,10 +22,11 @@ from benchmarks.speed.trial import Figure, Result, Trial, check
 _PROJECT = "labels"
 _POST_SECONDS, _RECORDS_A_POST = 0.025, 10
 _RECORDS_A_PARTITION = 25
+_ANNOTATORS_READ = 3
 
 
 def million(trial: Trial) -> Iterator[Result]:
-    """With 1M stored: the gap in a resync, Redis's bytes, a killed worker."""
+    """1M labels: a worker's memory, a resync under load, costly reads, a killed worker."""
     total = trial.size(10**6)
     crowd = Labels.of(total)
     later = _later_answers(len(crowd.truth))
@@ -32,23 +37,43 @@ def million(trial: Trial) -> Iterator[Result]:
         deployment.kafka.send(topic_of(_PROJECT), in_lists(crowd.records()))
         deployment.wait_until_counted(_PROJECT, total)
         deployment.wait_until_published(_PROJECT)
+        peak = partial(mebibytes, deployment.pids["worker"], peak=True)
+        yield Figure(f"A worker's peak memory under a backlog of {total:,}", peak(), "MiB")
 
-        waits = uvloop.run(_waits_during_resync(deployment, later))
+        seconds, waits = uvloop.run(_resync_under_load(deployment, later))
         stored = total + len(waits) * _RECORDS_A_POST
         deployment.wait_until_counted(_PROJECT, stored)
         summary = deployment.client.status(_PROJECT)["last_resync"]
         check(summary["annotations"] >= total, f"the resync left some out: {summary}")
-        measure = f"Longest gap between commits during a resync of {total:,}"
-        yield Figure(measure, 1000 * max(waits[1:]), "ms")
-        yield Figure("… that resync, by its own account", summary["seconds"], "s")
+        yield Figure(f"A resync of {total:,} under light load", seconds, "s")
+        yield Figure("… by its own account", summary["seconds"], "s")
+        yield Figure("… the longest wait for a commit meanwhile", 1000 * max(waits[1:]), "ms")
+        yield Figure("… the worker's peak memory by its end", peak(), "MiB")
 
         deployment.wait_until_published(_PROJECT)
         each = (deployment.redis_bytes() - empty) / stored
         yield Figure(f"Redis's bytes an annotation, with {total:,} stored", each)
 
+        seconds = _time_reads(deployment, crowd, "ban-preview", "answers")
+        yield Figure(f"A ban's preview, with {total:,} stored", seconds, "s")
+        seconds = _time_reads(deployment, crowd, "work", "found")
+        yield Figure(f"An annotator's page, with {total:,} stored", seconds, "s")
+
         seconds = _time_failover(deployment, later, stored)
         measure = f"A killed worker's partitions counted again, with {total:,} stored"
         yield Figure(measure, seconds, "s")
+
+
+def _time_reads(deployment: Deployment, crowd: Labels, route: str, count_field: str) -> float:
+    """Return a route's median seconds for a few annotators. It must find all their answers."""
+    times = []
+    for annotator in np.unique(crowd.annotator)[:_ANNOTATORS_READ]:
+        began = time.perf_counter()
+        found = deployment.get(_PROJECT, route, annotator=f"p{annotator}")[count_field]
+        times.append(time.perf_counter() - began)
+        given = np.count_nonzero(crowd.annotator == annotator)
+        check(found == given, f"{route} found {found} of the {given} answers by p{annotator}")
+    return median(times)
 
 
 def _later_answers(items: int) -> Iterator[Record]:
@@ -59,10 +84,13 @@ def _later_answers(items: int) -> Iterator[Record]:
         yield {"item": f"item-{item}", "annotator": annotator, "value": CLASSES[number % 3]}
 
 
-async def _waits_during_resync(deployment: Deployment, later: Iterator[Record]) -> list[float]:
-    """Run the project's first resync under a light load, and return how long each post waited.
+async def _resync_under_load(
+    deployment: Deployment, later: Iterator[Record]
+) -> tuple[float, list[float]]:
+    """Run the project's first resync under a light load. Returns its seconds, and each post's.
 
-    A wait is a gap between commits, less the load's own pause. The first precedes the resync.
+    The resync is timed from when its role has started until the status shows its summary. The
+    first post precedes it.
     """
     waits: list[float] = []
 
@@ -76,16 +104,22 @@ async def _waits_during_resync(deployment: Deployment, later: Iterator[Record]) 
     def has_resynced() -> object:
         return deployment.client.status(_PROJECT)["last_resync"]
 
+    def time_resync() -> float:
+        deployment.start("resync", *NO_TIMER)
+        log = deployment.folder / "resync.log"
+        deployment.wait(lambda: "is running" in log.read_text(), "the resync role", 0.02)
+        began = time.perf_counter()
+        deployment.wait(has_resynced, "the resync", 0.2)
+        return time.perf_counter() - began
+
     with closing(Connections(deployment.port)) as connections:
         await post()
         check(not has_resynced(), "a resync ran without the resync role")
-        deployment.start("resync", *NO_TIMER)
-        ended = asyncio.create_task(asyncio.to_thread(deployment.wait, has_resynced, "the resync"))
+        timing = asyncio.create_task(asyncio.to_thread(time_resync))
         async with asyncio.timeout(PATIENCE_SECONDS):
-            while not ended.done():
+            while not timing.done():
                 await post()
-        await ended
-    return waits
+        return await timing, waits
 
 
 def _time_failover(deployment: Deployment, later: Iterator[Record], stored: int) -> float:

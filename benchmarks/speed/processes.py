@@ -39,6 +39,9 @@ class CpuMeter:
 
     def __init__(self, pids: Mapping[str, int]) -> None:
         self._families = {name: family(pid) for name, pid in pids.items()}
+        self.restart()
+
+    def restart(self) -> None:
         self._start = self._totals()
 
     def read(self) -> dict[str, float]:

@@ -21,8 +21,8 @@ class Report:
             self._rows[section, result.measure] = result
             self._values[section, result.measure, installation].append(result.value)
         else:
-            each = [1e6 * result.seconds[name] / result.annotations for name in _PROCESSES]
-            self._cpu[section, installation].append([*each, sum(each)])
+            each = [1e6 * result.seconds.get(name, 0) / result.annotations for name in _PROCESSES]
+            self._cpu[result.load or section, installation].append([*each, sum(each)])
 
     def markdown(self) -> str:
         header = ["measure", f"release {RELEASE_COMMIT}", "this checkout", "ratio"]
@@ -39,9 +39,9 @@ class Report:
             yield [measure, *cells, "" if ratio is None else f"{ratio:.3g}×"]
 
     def _cpu_rows(self) -> Iterator[list[str]]:
-        for (section, installation), runs in self._cpu.items():
+        for (load, installation), runs in self._cpu.items():
             medians = (_number(median(column)) for column in zip(*runs, strict=True))
-            yield [f"{section}, {installation.name}", *medians]
+            yield [f"{load}, {installation.name}", *medians]
 
 
 def quantity(value: float, unit: str) -> str:

@@ -40,6 +40,7 @@ class CpuUse:
 
     seconds: Mapping[str, float]
     annotations: int
+    load: str = ""  # names the row, in a section that has several
 
 
 Result = Figure | CpuUse
