@@ -19,7 +19,7 @@ from livetally.kinds.mask import rle
 from livetally.kinds.mask import runs as runs_module
 from livetally.kinds.number.grid import Grid
 from livetally.kinds.ranking import medians
-from livetally.kinds.ranking.ranks import Ranks
+from livetally.kinds.ranking.ranks import Ranks, places
 from livetally.settings import Settings
 from tests.properties import examples
 from tests.records import answer
@@ -105,7 +105,7 @@ def test_sparse_ranks_give_what_a_full_table_would(monkeypatch, items):
     monkeypatch.setattr(medians, "_CELLS_AT_ONCE", 7)
     rankings, weights = zip(*(answer for item in items for answer in item), strict=True)
     ranks, weights = Ranks(rankings, np.array([*map(len, items)])), np.array(weights, float)
-    table = [ranks.places(row) for row in range(len(rankings))]
+    table = [row for item in items for row in places(*(ranking for ranking, _ in item))]
 
     def correlation(row, centre):
         others = [at for at in np.flatnonzero(ranks.item == ranks.item[row]) if at != row]
@@ -186,3 +186,16 @@ def test_any_text_is_a_mask_or_is_refused(text):
     except InputError:
         return
     assert coco.decode(packed).shape == (3, 4)
+
+
+@examples(100)
+@given(st.lists(st.lists(st.integers(0, 2**25), min_size=1, max_size=6), min_size=1, max_size=4))
+def test_masks_encode_together_as_they_do_alone(masks):
+    together = rle.encode_all(np.concatenate(masks), np.array([*map(len, masks)]))
+    assert [rle.decode(text).tolist() for text in together] == masks
+
+
+@examples(100)
+@given(arrays(bool, (2, 3, 4)))
+def test_the_similarity_of_masks_is_that_of_their_pixels(pair):
+    assert MASK.similarity(*map(MASK.parse, pair)) == pytest.approx(jaccard(*pair))

@@ -59,16 +59,6 @@ def renumbered(keys: Ints) -> tuple[Ints, Ints]:
     return numbers.reshape(keys.shape), distinct
 
 
-def median_by(groups: Ints, values: Floats, size: int) -> Floats:
-    """Return the median of each of `size` groups. No group may be empty."""
-    ordered, ends = (
-        values[np.lexsort((values, groups))],
-        offsets_of(np.bincount(groups, None, size)),
-    )
-    middle = ends[:-1] + ends[1:] - 1
-    return (ordered[middle // 2] + ordered[(middle + 1) // 2]) / 2
-
-
 def ratio(top: Floats, bottom: Floats, otherwise: float | Floats) -> Floats:
     """Divide top by bottom where bottom is positive, and give `otherwise` elsewhere."""
     positive = bottom > 0
@@ -96,7 +86,7 @@ def sigmoid(logits: Floats) -> Floats:
     return (1 + np.tanh(logits / 2)) / 2  # unlike exp, it cannot overflow
 
 
-def offsets_of(lengths: Ints) -> Ints:
+def offsets_of(lengths: Ints | Bools) -> Ints:
     """Return where each of these consecutive spans starts, then where the last one ends."""
     offsets = np.zeros(len(lengths) + 1, np.intp)
     lengths.cumsum(out=offsets[1:])

@@ -1,12 +1,14 @@
 """Answers as sets of elements that annotators vote for, such as words, tags or spans."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Sized
 from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
 
 from livetally.arrays import Bools, Floats, Ints, offsets_of, owners, ratio, sum_by
+from livetally.arrays.dictionary import take
+from livetally.arrays.sorting import differs_from_previous, numbered
 from livetally.kinds.categorical import TIE_MARGIN
 from livetally.kinds.classes import MAX_LISTED
 from livetally.kinds.labelled import Labelled
@@ -78,7 +80,10 @@ class LabelledSets(AnswerSets):
     ) -> None:
         distinct = {label: (kind.key_of(label), kind.spelled(label)) for label in {*labels}}
         super().__init__(counts, sizes, *keys, ranks([distinct[label][0] for label in labels]))
-        self.names = self.commonest([distinct[label][1] for label in labels])  # per element
+        spelled = [distinct[label][1] for label in labels]
+        is_uniform = len(distinct) == len({key for key, _ in distinct.values()})
+        # Per element. Usually each label has one spelling, and there is nothing to vote on.
+        self.names = take(spelled, self.example) if is_uniform else self.commonest(spelled)
 
     def listed(self, probabilities: Floats) -> list[dict[str, float]]:
         """Return each item's likeliest labels, with their probabilities."""
@@ -112,7 +117,7 @@ def dice(first: set[Any], second: set[Any]) -> float:
     return 2 * len(first & second) / (len(first) + len(second)) if first or second else 1.0
 
 
-def sizes_of(answers: Iterable[Sequence[Any]]) -> Ints:
+def sizes_of(answers: Iterable[Sized]) -> Ints:
     return np.fromiter(map(len, answers), np.intp)
 
 
@@ -129,23 +134,12 @@ def ranks(texts: Sequence[str]) -> Ints:
     return np.fromiter(map(rank_of.__getitem__, texts), np.intp, len(texts))
 
 
-def numbered(*columns: Ints) -> tuple[Ints, Ints]:
-    """Number the distinct rows of these columns in order. Also returns a row for each number."""
-    order = np.lexsort(columns[::-1])
-    is_new = np.arange(len(order)) == 0
-    for column in columns:
-        is_new[1:] |= np.diff(column[order]) != 0
-    numbers = np.empty(len(order), np.intp)
-    numbers[order] = is_new.cumsum() - 1
-    return numbers, order[is_new]
-
-
 def leaders(groups: Ints, scores: Floats) -> tuple[Ints, Bools]:
     """Return the place of each group's best score, and whether another ties with it.
 
     The groups must be in order. Of those that tie, the last wins.
     """
-    is_first = np.diff(groups, prepend=-1) != 0
+    is_first = differs_from_previous(groups)
     starts = np.flatnonzero(is_first)
     if not len(starts):
         return starts, is_first

@@ -50,5 +50,5 @@ def commonest_spellings(labels: Iterable[str]) -> list[str]:
 
 
 def _without_zero_fraction(text: str) -> str:
-    whole = _WHOLE_NUMBER.fullmatch(text)
+    whole = _WHOLE_NUMBER.fullmatch(text) if "." in text else None
     return whole[1] if whole else text

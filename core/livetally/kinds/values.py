@@ -1,6 +1,7 @@
 """Parsers of numbers and lists, given as JSON, as text in a cell or as NumPy values."""
 
 import re
+from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -26,6 +27,11 @@ def as_structure(raw: object) -> object:
     if isinstance(raw, np.ndarray):
         return raw.tolist()
     return list(raw) if isinstance(raw, tuple) else raw
+
+
+def as_fields(raw: object) -> Mapping[str, Any]:
+    """Return an object's fields. Anything but a mapping has none."""
+    return raw if type(raw) is dict or isinstance(raw, Mapping) else {}
 
 
 def parse_list(raw: object, expected: str, longest: int) -> list[Any]:

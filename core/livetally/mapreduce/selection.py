@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from livetally.arrays import Floats, Ints, offsets_of
+from livetally.arrays import Floats, Ints, offsets_of, owners
+from livetally.arrays.sorting import order_within
 from livetally.mapreduce import MapReduce, Reduction, total
 
 _SIGN = np.uint64(1 << 63)
@@ -17,9 +18,11 @@ def middles(groups: Ints, values: Floats) -> MapReduce[Floats]:
     own = np.bincount(groups, minlength=size)
     counts = yield total(own)
     ranks, starts = np.array([(counts - 1) // 2, counts // 2]), offsets_of(own)[:-1]
-    ordered = np.sort(groups + 1j * values)  # complex numbers sort by their real part first
+    in_order = values[order_within(groups, values)]
     if parts == 1:
-        return ordered.imag[starts + ranks]
+        return in_order[starts + ranks]
+    ordered = owners(own) + 1j * in_order  # complex numbers compare by their real part first
+    del in_order
     found = np.zeros(ranks.shape, np.uint64)
     for bit in reversed(range(64)):
         trial = found | np.uint64(1 << bit)

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from livetally.arrays import Bools, Floats, Ints, offsets_of, ratio, renumbered
+from livetally.arrays.sorting import numbered
 from livetally.kinds.box.index import BoxIndex
 
 MOST_UNINDEXED_PAIRS = 50_000
@@ -82,8 +83,6 @@ def _best_pairs(scene: Ints, rows: Ints, columns: Ints, overlaps: Floats) -> Boo
 
 def _numbered_within(scene: Ints, boxes: Ints) -> tuple[Ints, Ints]:
     """Number each scene's distinct boxes from 0. Also returns how many each scene has."""
-    distinct, number = np.unique(boxes, return_inverse=True)
-    scene_of = np.empty_like(distinct)
-    scene_of[number] = scene
-    counts = np.bincount(scene_of)
+    number, example = numbered(boxes)
+    counts = np.bincount(scene[example])
     return number - offsets_of(counts)[scene], counts

@@ -9,7 +9,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from livetally.arrays import Floats, Ints, median_by, offsets_of, owners, positions, spans
+from livetally.arrays import Floats, Ints, offsets_of, owners, positions, spans
+from livetally.arrays.sorting import median_by, numbered, order_by
 from livetally.kinds.box.geometry import MOST_UNINDEXED_PAIRS, match_boxes
 from livetally.kinds.boxes.neighbours import Neighbours
 
@@ -29,7 +30,8 @@ def cluster(answers: Sequence[object], boxes: Floats, drawn: Ints, counts: Ints)
     steps = _Steps(answers, boxes, drawn, counts)
     # The first round's objects depend on who came first. The second starts from their medians.
     first = steps.assign(np.zeros(0, np.intp), boxes[:0], np.zeros(0, np.intp))
-    _, example, number, sizes = np.unique(first, True, True, True)
+    number, example = numbered(first)
+    sizes = np.bincount(number)
     sides = (4 * number[:, None] + np.arange(4)).ravel()
     medians = median_by(sides, boxes.ravel(), 4 * len(sizes)).reshape(-1, 4)
     shared = sizes > 1
@@ -48,7 +50,7 @@ class _Steps:
         turn[sorted(range(len(keys)), key=keys.__getitem__)] = positions(counts)
         group = _groups(np.maximum.reduceat(drawn, firsts) * self._boxes_per_item)
         step = (group[item] * counts.max() + turn)[answer]
-        self._order = step.argsort(kind="stable")
+        self._order = order_by(step)
         self._boxes, self._item = boxes[self._order], self.item_of_box[self._order]
         self._bounds = [0, *(np.diff(step[self._order]).nonzero()[0] + 1).tolist(), len(step)]
 
@@ -65,7 +67,7 @@ class _Steps:
         centres[rows], sizes[rows] = known, known_sizes
         assigned, indexed, index = np.full(len(self._item), -1), -1, Neighbours(LEAST_IOU)
         for first, last in pairwise(self._bounds):
-            boxes, item, objects = (it[first:last] for it in (self._boxes, self._item, assigned))
+            boxes, item = self._boxes[first:last], self._item[first:last]
             if is_alone := item[0] == item[-1]:
                 if indexed != item[0]:
                     indexed, index = item[0], Neighbours(LEAST_IOU)
@@ -74,6 +76,7 @@ class _Steps:
             else:
                 ours, theirs = _pairs_on_items(boxes, centres, starts[item], ends[item])
             ours, theirs, _ = match_boxes(boxes, centres, LEAST_IOU, (ours, theirs), item)
+            objects = assigned[first:last]
             objects[ours], moving = theirs, centres.take(theirs, axis=0)
             sizes[theirs] = grown = sizes[theirs] + 1
             centres[theirs] = moving + (boxes.take(ours, axis=0) - moving) / grown[:, None]

@@ -6,6 +6,7 @@ from itertools import chain
 import numpy as np
 
 from livetally.arrays import Ints, owners
+from livetally.arrays.sorting import differs_from_previous, order_by
 from livetally.kinds.boxes.clustering import cluster
 from livetally.kinds.number.grid import Grid
 from livetally.kinds.sets import sizes_of
@@ -22,8 +23,9 @@ class Objects:
         self.counts, self.item, self.drawn = counts, owners(counts), sizes_of(answers)
         boxes = np.fromiter(chain.from_iterable(chain.from_iterable(answers)), float).reshape(-1, 4)
         objects = cluster(answers, boxes, self.drawn, counts)
-        self.order = objects.argsort(kind="stable")
+        self.order = order_by(objects)
         self.boxes, self.answer = boxes[self.order], owners(self.drawn)[self.order]  # per box
-        _, firsts, sizes = np.unique(objects[self.order], return_index=True, return_counts=True)
-        self.object_item = self.item[self.answer[firsts]]
+        is_first = differs_from_previous(objects[self.order])
+        sizes = np.bincount(is_first.cumsum() - 1)
+        self.object_item = self.item[self.answer[is_first]]
         self.grid = Grid(self.boxes.ravel(), sizes, np.full(len(sizes), 4))

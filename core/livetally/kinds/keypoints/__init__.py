@@ -58,11 +58,12 @@ class Keypoints(Kind[Landmarks]):
 
 def _parse_point(raw: object) -> list[float] | None:
     point = as_structure(raw)
-    if is_missing(point) or (isinstance(point, list) and all(map(is_missing, point))):
+    if isinstance(point, list) and len(point) == 2:
+        x, y = point
+        return None if is_missing(x) and is_missing(y) else [parse_number(x), parse_number(y)]
+    if all(map(is_missing, point if isinstance(point, list) else [point])):
         return None
-    if not isinstance(point, list) or len(point) != 2:
-        raise InputError(f"expected a point as [x, y] or null, got {quoted(raw)}")
-    return [*map(parse_number, point)]
+    raise InputError(f"expected a point as [x, y] or null, got {quoted(raw)}")
 
 
 KIND = Keypoints

@@ -5,6 +5,7 @@ from itertools import chain
 from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from livetally.arrays import Floats, Ints, offsets_of, owners, positions
 from livetally.kinds.number import closeness
@@ -33,11 +34,22 @@ class Landmarks:
 
 def as_array(points: Iterable[list[float] | None]) -> Floats:
     """Return a row for each point. A null is NaN."""
-    return np.array([point or (np.nan, np.nan) for point in points], float).reshape(-1, 2)
+    null = (np.nan, np.nan)
+    return np.fromiter(chain.from_iterable([it or null for it in points]), float).reshape(-1, 2)
+
+
+def as_complex(points: Floats) -> NDArray[np.complex128]:
+    """View each x and y as one complex number, on which NumPy's geometry is quickest."""
+    return points.ravel().view(np.complex128)
+
+
+def lengths(arrows: Floats) -> Floats:
+    """Return the Euclidean length of each x and y."""
+    return np.abs(as_complex(arrows))
 
 
 def point_similarities(first: Floats, second: Floats, unit: float) -> Floats:
     """Compare rows of points. A null is like another null, and unlike any point."""
     is_null, is_other_null = np.isnan(first[:, 0]), np.isnan(second[:, 0])
-    near = closeness(np.nan_to_num(np.hypot(*(first - second).T)), unit)
+    near = closeness(lengths(first - second), unit)
     return np.where(is_null | is_other_null, is_null & is_other_null, near)

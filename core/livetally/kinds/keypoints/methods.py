@@ -1,15 +1,17 @@
 """The methods for `keypoints`: a vote on whether each landmark shows, and an average of where."""
 
-from itertools import pairwise
+import math
 
 import numpy as np
 
-from livetally.arrays import Floats, median_by, offsets_of, owners, ratio, sum_by
+from livetally.arrays import Floats, offsets_of, owners, ratio, sum_by
+from livetally.arrays.sorting import median_by
 from livetally.kinds.categorical import TIE_MARGIN
-from livetally.kinds.keypoints.landmarks import Landmarks, point_similarities
+from livetally.kinds.keypoints.landmarks import Landmarks, as_complex, lengths, point_similarities
 from livetally.kinds.number import closeness
 from livetally.kinds.number.grid import Grid
 from livetally.kinds.number.methods import ScaledCoherence
+from livetally.kinds.sets import split_by
 from livetally.methods.base import Options
 from livetally.methods.coherence import Consensus
 
@@ -31,7 +33,7 @@ class PointCoherence(ScaledCoherence[Landmarks]):
         own, count = of_marks[values.rows], int(values.per_item.sum())
         others = sum_by(values.landmark, of_marks, count)[values.landmark] - of_marks
         agreeing = others - sum_by(values.landmark[values.rows], own, count)[values.landmark]
-        apart = _distances(grid, grid.medians_of_others(own))
+        apart = lengths(grid.entries - grid.medians_of_others(own))
         placing = sum_by(grid.item, own, len(grid.counts))[grid.item] - own
         agreeing[values.rows] = placing * closeness(apart, HALF_COHERENCE * unit)
         scores = ratio(agreeing, others, 1.0)
@@ -45,25 +47,28 @@ class PointCoherence(ScaledCoherence[Landmarks]):
         centres = np.full((len(item), 2), np.nan)
         centres[values.placed] = self.centres(values.grid, shares).reshape(-1, 2)
         centres[support < 0.5 - TIE_MARGIN] = np.nan
-        points = [None if np.isnan(point[0]) else point for point in centres.tolist()]
-        ends = offsets_of(values.per_item).tolist()
+        points = [None if math.isnan(point[0]) else point for point in centres.tolist()]
         alike = point_similarities(values.marks, centres[values.landmark], unit)
         ties = sum_by(item, np.abs(support - 0.5) <= TIE_MARGIN, len(values.counts)) > 0
         return Consensus(
-            [points[start:end] for start, end in pairwise(ends)],
+            split_by(item, points, len(values.counts)),
             sum_by(values.answer, alike, len(weights)) / values.sizes,
             ties.tolist(),
         )
 
     def centres(self, grid: Grid, weights: Floats) -> Floats:
         """Weiszfeld's iteration. The nearest points pull no harder than those just beyond."""
-        centres = grid.medians(weights)
-        apart = _distances(grid, centres[grid.column])
+        medians, firsts = grid.medians(weights), offsets_of(grid.counts)[:-1]
+        # Points are measured from their median, so that equal answers give exactly that answer.
+        points = as_complex(grid.entries - medians[grid.column])
+        apart = np.abs(points)
         near = median_by(grid.item, apart, len(grid.counts))[grid.item] / 2
         for _ in range(_WEISZFELD_STEPS):
-            centres = grid.means(weights * ratio(near, np.maximum(apart, near), 1.0))
-            apart = _distances(grid, centres[grid.column])
-        return centres
+            reach = np.maximum(apart, near)
+            pulls = weights * np.divide(near, reach, out=np.ones(len(reach)), where=reach > 0)
+            shifts = np.add.reduceat(pulls * points, firsts) / np.add.reduceat(pulls, firsts)
+            apart = np.abs(points - shifts[grid.item])
+        return medians + shifts.view(np.float64)
 
 
 class PointMedian(PointCoherence):
@@ -81,12 +86,6 @@ class PointMean(PointMedian):
 
     def centres(self, grid: Grid, weights: Floats) -> Floats:
         return grid.means(weights)
-
-
-def _distances(grid: Grid, references: Floats) -> Floats:
-    """Return each point's Euclidean distance from the references, which are per entry."""
-    distances: Floats = np.hypot(*(grid.entries - references).reshape(-1, 2).T)
-    return distances
 
 
 METHODS = (PointCoherence, PointMean, PointMedian)

@@ -1,6 +1,6 @@
 """The `labelled-boxes` kind."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from operator import itemgetter
 from typing import Any, TypeAlias
@@ -16,7 +16,7 @@ from livetally.kinds.boxes import MAX_BOXES, Boxes, worst_mismatch
 from livetally.kinds.boxes.objects import Objects
 from livetally.kinds.labelled import Labelled, check_characters
 from livetally.kinds.sets import LabelledSets, ranks
-from livetally.kinds.values import parse_list
+from livetally.kinds.values import as_fields, parse_list
 
 Drawn: TypeAlias = list[dict[str, Any]]
 
@@ -80,9 +80,11 @@ class LabelledBoxes(Labelled[LabelledObjects]):
         return (it["label"] for it in value)
 
     def _parse_object(self, raw: Any) -> dict[str, Any]:
-        if not isinstance(raw, Mapping) or raw.get("box") is None or raw.get("label") is None:
+        fields = as_fields(raw)
+        box, label = fields.get("box"), fields.get("label")
+        if box is None or label is None:
             raise InputError(f"expected an object such as {_EXAMPLE}, got {quoted(raw)}")
-        return {"box": parse_box(raw["box"]), "label": self.parse_label(raw["label"])}
+        return {"box": parse_box(box), "label": self.parse_label(label)}
 
 
 def in_order(drawn: Drawn) -> Drawn:

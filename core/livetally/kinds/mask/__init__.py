@@ -11,6 +11,7 @@ from livetally.kinds.base import Kind, Outcome
 from livetally.kinds.mask import rle
 from livetally.kinds.mask.regions import has_region_apart
 from livetally.kinds.mask.runs import Runs
+from livetally.kinds.sets import sizes_of
 from livetally.kinds.values import as_structure, parse_list, parse_number, parse_numbers
 
 MAX_PIXELS = 50_000_000
@@ -40,7 +41,8 @@ class Mask(Kind[Masks]):
         sizes = [values[first]["size"] for first in offsets_of(counts)[:-1].tolist()]
         pixels = np.array([height * width for height, width in sizes], np.intp)
         toggles = rle.toggles_of_all([mask["counts"] for mask in values])
-        return Masks(Runs(toggles, counts, pixels), sizes)
+        flat = np.concatenate([np.zeros(0, np.intp), *toggles])
+        return Masks(Runs(flat, sizes_of(toggles), counts, pixels), sizes)
 
     def size(self, value: Rle) -> tuple[int, ...]:
         return tuple(value["size"])
@@ -48,14 +50,16 @@ class Mask(Kind[Masks]):
     def similarity(self, first: Rle, second: Rle) -> float:
         if first["size"] != second["size"]:
             return 0.0
-        runs = self.column([first, second], np.array([2])).runs
-        return float(runs.jaccard(runs.vote(np.array([0.0, 1.0])).support > 0)[0])
+        toggles = np.concatenate(rle.toggles_of_all([first["counts"], second["counts"]]))
+        # In order, the two masks' toggles outline the pixels that only one of them has.
+        both, apart = (int((it[1::2] - it[::2]).sum()) for it in (toggles, np.sort(toggles)))
+        return (both - apart) / (both + apart) if both else 1.0
 
     def largest_move(self, old: Outcome, new: Outcome) -> float:
         """Compare the masks' areas, unless one has a region that the other does not touch."""
         if old.estimate["size"] != new.estimate["size"]:
             return 1.0
-        before, after = (rle.toggles_of_all([it.estimate["counts"]])[0] for it in (old, new))
+        before, after = rle.toggles_of_all([old.estimate["counts"], new.estimate["counts"]])
         if has_region_apart(before, after, old.estimate["size"][0]):
             return 1.0
         return self.distance(old, new)
@@ -87,7 +91,7 @@ def union(masks: Sequence[Rle]) -> Rle:
     return {"size": masks[0]["size"], "counts": coco.merge(masks)["counts"].decode()}
 
 
-def compress(toggles: Ints, size: list[int]) -> Rle:
+def _compressed(toggles: Ints, size: list[int]) -> Rle:
     """Pack a mask that is given as the pixels at which its runs start and end."""
     return {"size": size, "counts": rle.encode(rle.counts_of(toggles, size[0] * size[1]))}
 
@@ -116,7 +120,7 @@ def _from_pixels(rows: Any) -> Rle:
         ) from None
     flat = pixels.astype(bool).ravel("F")
     toggles = np.flatnonzero(np.diff(flat, prepend=False, append=False))
-    return compress(toggles, parse_size(pixels.shape))
+    return _compressed(toggles, parse_size(pixels.shape))
 
 
 def _from_coco(mask: Mapping[str, Any]) -> Rle:
@@ -131,7 +135,7 @@ def _from_coco(mask: Mapping[str, Any]) -> Rle:
         )
     if isinstance(given, str) and rle.is_shortest(given, counts):
         return {"size": size, "counts": given}
-    return compress(rle.toggles_of(counts), size)
+    return _compressed(rle.toggles_of(counts), size)
 
 
 def _parse_counts(raw: object) -> Ints:
@@ -144,9 +148,10 @@ def _parse_counts(raw: object) -> Ints:
     else:
         listed = parse_list(raw, "the counts as a list of numbers or a string", MAX_CHARACTERS)
         counts = np.array(parse_numbers(listed))
-    if ((counts < 0) | (counts > MAX_PIXELS) | (counts % 1 != 0)).any():
+    is_whole = isinstance(raw, str) or not (counts % 1).any()
+    if not is_whole or counts.min(initial=0) < 0 or counts.max(initial=0) > MAX_PIXELS:
         raise InputError("each count must be a whole number from 0 to the mask's pixels")
-    return counts.astype(np.intp)
+    return counts.astype(np.intp, copy=False)
 
 
 def _fill(raw: object, height: int, width: int) -> str:
@@ -158,9 +163,10 @@ def _fill(raw: object, height: int, width: int) -> str:
         polygon = parse_numbers(parse_list(listed, "a polygon as [x, y, …]", MAX_OUTLINE))
         if len(polygon) < 6 or len(polygon) % 2:
             raise InputError(f"a polygon needs three or more x, y pairs, not {quoted(listed)}")
-        points = np.array(polygon[-2:] + polygon).reshape(-1, 2)
-        outline += np.abs(points[1:] - points[:-1]).max(axis=1).sum() + len(polygon) / 2
-        if max(outline, max(polygon), -min(polygon)) > MAX_OUTLINE:
+        closed = np.array(polygon[-2:] + polygon)
+        moves = np.abs(closed[2:] - closed[:-2])
+        outline += np.maximum(moves[::2], moves[1::2]).sum() + len(polygon) / 2
+        if max(outline, np.abs(closed).max()) > MAX_OUTLINE:
             raise InputError(f"polygons may reach, and run for, {MAX_OUTLINE:,} pixels at most")
         polygons.append(polygon)
     if not polygons:

@@ -5,7 +5,7 @@ from typing import ClassVar
 import numpy as np
 
 from livetally.arrays import Floats, integer_weights, sum_by
-from livetally.kinds.mask import Masks, compress
+from livetally.kinds.mask import Masks, rle
 from livetally.methods.base import Options
 from livetally.methods.coherence import (
     Coherence,
@@ -46,7 +46,8 @@ class MaskCoherence(Coherence[Masks]):
             margins = runs.margins(second, self.threshold)
         even = runs.margins(vote, 0.5) == 0
         split = sum_by(runs.segment_item, even, len(runs.counts))
-        masks = [*map(compress, runs.outlines(margins >= 0), values.sizes)]
+        texts = rle.encode_all(*runs.run_lengths(margins >= 0))
+        masks = [{"size": size, "counts": it} for size, it in zip(values.sizes, texts, strict=True)]
         return Consensus(masks, runs.jaccard(margins >= 0), (split > 0).tolist())
 
 

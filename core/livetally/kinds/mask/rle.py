@@ -9,14 +9,14 @@ from itertools import pairwise
 
 import numpy as np
 
-from livetally.arrays import Ints, offsets_of, owners, positions
+from livetally.arrays import Ints, offsets_of, positions
 from livetally.errors import InputError
 
 _FIRST_CHARACTER = 48
 _MORE, _SIGN, _BITS = 0x20, 0x10, 5
-_MOST_GROUPS = 7
+_LIMITS = _SIGN << _BITS * np.arange(7)  # the least magnitudes that need 2, 3, … characters
 _WELL_FORMED, _FOREIGN = re.compile(r"(?:[P-o]{0,6}+[0-O]++)*+"), re.compile(r"[^0-o]")
-_PADDED = re.compile(r"[P-_]0|[`-o]O")  # a last group that only repeats the sign
+_PADDED = re.compile(r"[P-o](?:(?<=[P-_])0|(?<=[`-o])O)")  # a last group that repeats the sign
 _CUT_SHORT = "are cut short or are not COCO's RLE"
 
 
@@ -57,25 +57,33 @@ def _undo_differences(stored: Ints) -> Ints:
 
 def _read_numbers(text: str) -> tuple[Ints, Ints]:
     """Return the numbers as they are stored, and the index of each one's last character."""
-    groups = np.frombuffer(text.encode(), np.uint8).astype(np.intp) - _FIRST_CHARACTER
+    groups = np.frombuffer(text.encode(), np.int8) - _FIRST_CHARACTER
     last = (groups < _MORE).nonzero()[0]
-    numbers = groups[last] - (groups[last] >= _SIGN) * _MORE
-    going, at = np.arange(len(last)), last - 1
-    while (is_longer := groups[at] >= _MORE).any():  # the first looks back at the very last
-        going, at = going[is_longer], at[is_longer]
-        numbers[going] = numbers[going] << _BITS | groups[at] - _MORE
+    numbers = ((groups[last] ^ _SIGN) - _SIGN).astype(np.intp)
+    longer = (groups[last - 1] >= _MORE).nonzero()[0]  # the first looks back at the very last
+    at = last[longer] - 1
+    while len(longer):
+        numbers[longer] = numbers[longer] << _BITS | groups[at] - _MORE
         at -= 1
+        goes_on = groups[at] >= _MORE
+        longer, at = longer[goes_on], at[goes_on]
     return numbers, last
 
 
 def encode(counts: Ints) -> str:
+    return encode_all(counts, np.array([len(counts)]))[0]
+
+
+def encode_all(counts: Ints, per_mask: Ints) -> list[str]:
+    """Compress the counts of many masks, which are given end to end, in one pass."""
     stored = counts.copy()
-    stored[3:] -= counts[1:-2]
-    magnitudes = np.where(stored < 0, ~stored, stored)
-    lengths = 1 + (magnitudes[:, None] >= _SIGN << _BITS * np.arange(_MOST_GROUPS)).sum(axis=1)
-    count, place = owners(lengths), positions(lengths)
-    groups = (stored[count] >> _BITS * place) % _MORE + _MORE * (place < lengths[count] - 1)
-    return (groups + _FIRST_CHARACTER).astype(np.uint8).tobytes().decode()
+    stored[2:] -= counts[:-2] * (positions(per_mask)[2:] > 2)
+    lengths = 1 + _LIMITS.searchsorted(np.maximum(stored, ~stored), "right")
+    groups = (stored.repeat(lengths) >> _BITS * positions(lengths)) & (_MORE - 1) | _MORE
+    starts = offsets_of(lengths)
+    groups[starts[1:] - 1] -= _MORE
+    text = (groups + _FIRST_CHARACTER).astype(np.uint8).tobytes().decode()
+    return [text[start:end] for start, end in pairwise(starts[offsets_of(per_mask)].tolist())]
 
 
 def toggles_of(counts: Ints) -> Ints:

@@ -1,12 +1,11 @@
 """Weighted votes on run-length encoded masks, which never expand them to pixels."""
 
-from collections.abc import Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from livetally.arrays import Bools, Floats, Ints, offsets_of, owners, positions, ratio, sum_by
+from livetally.arrays import Bools, Floats, Ints, offsets_of, owners, ratio, spans, sum_by
+from livetally.arrays.sorting import numbered
 
 MOST_ANSWERS_LEFT_OUT = 200  # with more on an item, leaving one out hardly changes the vote
 
@@ -26,27 +25,31 @@ class Runs:
     Segments are numbered through all the items.
     """
 
-    def __init__(self, toggles: Sequence[Ints], counts: Ints, pixels: Ints) -> None:
+    def __init__(self, toggles: Ints, per_answer: Ints, counts: Ints, pixels: Ints) -> None:
+        """Take all answers' toggles end to end. `counts` and `pixels` are for each item."""
         self.counts, self.item = counts, owners(counts)
         self._origins = offsets_of(pixels)
-        answer = owners(np.array([len(own) for own in toggles], np.intp))
-        flat = np.concatenate([np.zeros(0, np.intp), *toggles]) + self._origins[self.item[answer]]
-        self._cuts, found = np.unique(np.concatenate([flat, self._origins]), return_inverse=True)
+        flat = toggles + self._origins[self.item].repeat(per_answer)
+        edges = np.concatenate([flat, self._origins])
+        found, example = numbered(edges)
+        self._cuts = edges[example]
         segment, self._segment_offsets = found[: len(flat)], found[len(flat) :]
-        self._run_answer, self._run_start, self._run_end = answer[::2], segment[::2], segment[1::2]
-        self._keys = answer * len(self._cuts) + segment
+        self._run_start, self._run_end = segment[::2].copy(), segment[1::2].copy()
+        self._runs = per_answer // 2
+        self._run_offsets = offsets_of(self._runs)
         self.sizes = np.diff(self._cuts)  # per segment
-        self.segment_item = owners(np.diff(self._segment_offsets))
-        self._areas = sum_by(self._run_answer, flat[1::2] - flat[::2], len(self.item))
+        self._segments = np.diff(self._segment_offsets)  # per item
+        self.segment_item = owners(self._segments)
+        self._areas = self._per_answer(flat[1::2] - flat[::2])
 
     def vote(self, weights: Floats) -> Vote:
-        own, size = weights[self._run_answer], len(self._cuts)
+        own, size = weights.repeat(self._runs), len(self._cuts)
         steps = sum_by(self._run_start, own, size) - sum_by(self._run_end, own, size)
         return Vote(weights, sum_by(self.item, weights, len(self.counts)), steps.cumsum()[:-1])
 
     def margins(self, vote: Vote, threshold: float) -> Floats:
         """Return how far each segment's support exceeds the threshold's share of the weight."""
-        return vote.support - np.rint(threshold * vote.totals).clip(1)[self.segment_item]
+        return vote.support - np.rint(threshold * vote.totals).clip(1).repeat(self._segments)
 
     def jaccard(self, chosen: Bools) -> Floats:
         """Return each answer's Jaccard index with its item's chosen segments."""
@@ -58,33 +61,43 @@ class Runs:
         common, united = self._overlaps(margins >= 0)
         # Leaving an answer out can only turn segments whose margin is within its weight.
         heaviest = np.maximum.reduceat(vote.weights, offsets_of(self.counts)[:-1])
-        reach = np.where(self.counts <= MOST_ANSWERS_LEFT_OUT, heaviest, -1)[self.segment_item]
-        close = np.flatnonzero(
-            (margins <= (1 - threshold) * reach) & (margins >= -threshold * reach)
+        reach = np.where(self.counts <= MOST_ANSWERS_LEFT_OUT, heaviest, -1)
+        least, most = ((it * reach).repeat(self._segments) for it in (-threshold, 1 - threshold))
+        is_close = (least <= margins) & (margins <= most)
+        # A *cell* is one answer and one close segment of its item.
+        close, closes_before = np.flatnonzero(is_close), offsets_of(is_close)
+        firsts = closes_before[self._segment_offsets]
+        cells = np.diff(firsts)[self.item]  # per answer
+        at = spans(firsts[self.item], cells)  # per cell: its segment's place among the close
+        shift = (offsets_of(cells)[:-1] - firsts[self.item]).repeat(self._runs)
+        begun, ended = (
+            np.bincount(closes_before[it] + shift, minlength=len(at) + 1)
+            for it in (self._run_start, self._run_end)
         )
-        per_item = np.bincount(self.segment_item[close], minlength=len(self.counts))
-        answer = owners(per_item[self.item])
-        segment = close[offsets_of(per_item)[self.item[answer]] + positions(per_item[self.item])]
+        drawn = (begun - ended).cumsum()[:-1]
 
-        drawn = self._keys.searchsorted(answer * len(self._cuts) + segment, "right") % 2 == 1
         needed = np.rint(threshold * (vote.totals[self.item] - vote.weights)).clip(1)
-        chosen = vote.support[segment] - vote.weights[answer] * drawn >= needed[answer]
-        gained = (chosen * 1.0 - (margins[segment] >= 0)) * self.sizes[segment]
-        common += sum_by(answer, gained * drawn, len(self.item))
-        united += sum_by(answer, gained * ~drawn, len(self.item))
+        others = vote.support[close][at] - vote.weights.repeat(cells) * drawn
+        turned = np.flatnonzero((others >= needed.repeat(cells)) != (margins[close] >= 0)[at])
+        segment, answer = close[at[turned]], owners(cells)[turned]
+        gained = np.where(margins[segment] >= 0, -1, 1) * self.sizes[segment]
+        common += sum_by(answer, gained * drawn[turned], len(self.item))
+        united += sum_by(answer, gained * (1 - drawn[turned]), len(self.item))
         return ratio(common, united, 1.0)
 
-    def outlines(self, chosen: Bools) -> list[Ints]:
-        """Return the toggles of each item's chosen segments."""
-        outlines = []
-        for start, end in pairwise(self._segment_offsets.tolist()):
-            turns = np.flatnonzero(np.diff(chosen[start:end], prepend=False, append=False))
-            outlines.append(self._cuts[start + turns] - self._cuts[start])
-        return outlines
+    def run_lengths(self, chosen: Bools) -> tuple[Ints, Ints]:
+        """Return the RLE counts of the chosen segments, item by item, and how many each has."""
+        previous = np.roll(chosen, 1)
+        previous[self._segment_offsets[:-1]] = False
+        turns = np.flatnonzero(chosen != previous)
+        edges = np.sort(np.concatenate([self._origins, self._cuts[turns]]))
+        return np.diff(edges), np.diff(turns.searchsorted(self._segment_offsets)) + 1
+
+    def _per_answer(self, of_runs: Ints) -> Floats:
+        return np.diff(offsets_of(of_runs)[self._run_offsets]).astype(np.float64)
 
     def _overlaps(self, chosen: Bools) -> tuple[Floats, Floats]:
         """Return the sizes of each answer's intersection and union with the chosen segments."""
         before = offsets_of(self.sizes * chosen)
-        inside = before[self._run_end] - before[self._run_start]
-        common = sum_by(self._run_answer, inside, len(self.item))
+        common = self._per_answer(before[self._run_end] - before[self._run_start])
         return common, self._areas + np.diff(before[self._segment_offsets])[self.item] - common

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from propcache.api import cached_property
 
-from livetally.arrays import Floats, Ints, offsets_of, owners, ratio
+from livetally.arrays import Floats, Ints, owners, ratio
 from livetally.kinds.categorical import TIE_MARGIN
 from livetally.kinds.classes import LabelKind
 from livetally.kinds.labelled import MAX_CLASSES, check_characters
 from livetally.kinds.mask.runs import Runs
+from livetally.kinds.sets import split_by
 from livetally.kinds.values import parse_list
 from livetally.methods.base import Conclusions
 
@@ -34,8 +35,8 @@ class LabelSets:
     def runs(self) -> Runs:
         """The answers as masks, with a pixel for each class."""
         toggles = np.column_stack([self.label, self.label + 1]).ravel()
-        of_answers = np.split(toggles, 2 * offsets_of(self.per_answer)[1:])[:-1]
-        return Runs(of_answers, self.counts, np.full(len(self.counts), self.class_count))
+        pixels = np.full(len(self.counts), self.class_count)
+        return Runs(toggles, 2 * self.per_answer, self.counts, pixels)
 
 
 class Multilabel(LabelKind[LabelSets]):
@@ -75,10 +76,8 @@ class Multilabel(LabelKind[LabelSets]):
         united = np.where(chosen, 1, probabilities).sum(axis=1) * chosen.any(axis=1)
         confidences = ratio(common, united, (1 - probabilities).prod(axis=1))
         ties: Any = (np.abs(probabilities - even) <= TIE_MARGIN).any(axis=1)
-        estimates = [
-            sorted(self.ranked[number] for number in np.flatnonzero(row))
-            for row in chosen[:, : len(self.classes)]
-        ]
+        rows, numbers = chosen[:, : len(self.classes)].nonzero()
+        estimates = [*map(sorted, split_by(rows, self._labels[numbers].tolist(), len(chosen)))]
         return Conclusions(
             estimates,
             confidences,

@@ -17,6 +17,7 @@ from livetally.arrays import (
     ratio,
     sum_by,
 )
+from livetally.arrays.sorting import order_within
 
 
 class Grid:
@@ -64,18 +65,15 @@ class Grid:
     def medians_of_others(self, weights: Floats) -> Floats:
         """Return, for each entry, the weighted median of its column without it."""
         running, starts, ends = self._running_weights(weights)
-        starts, ends = starts[self.column[self._order]], ends[self.column[self._order]]
-        own, here = np.diff(running), np.arange(len(self.entries))
-        half = (running[starts] + running[ends] - own) // 2
-
-        def middle(side: Literal["left", "right"]) -> Floats:
-            found = running.searchsorted(half, side) - 1
-            # From the entry itself on, the running weights include its own.
-            found = np.where(found < here, found, running.searchsorted(half + own, side) - 1)
-            return self._sorted[found.clip(starts, ends - 1)]
-
+        heights, before, own = ends - starts, running[:-1], running[1:] - running[:-1]
+        half = ((running[starts] + running[ends]).repeat(heights) - own) // 2
+        # From the entry itself on, the running weights include its own.
+        low = running.searchsorted(half + own * (half > before), "left") - 1
+        high = running.searchsorted(half + own * (half >= before), "right") - 1
+        first, last = starts.repeat(heights), (ends - 1).repeat(heights)
+        middles = (self._sorted[np.minimum(np.maximum(it, first), last)] for it in (low, high))
         medians = np.empty_like(self.entries)
-        medians[self._order] = (middle("left") + middle("right")) / 2
+        medians[self._order] = np.add(*middles) / 2
         return medians
 
     def distances(self, references: Floats) -> Floats:
@@ -100,7 +98,7 @@ class Grid:
 
     @cached_property
     def _order(self) -> Ints:
-        return np.lexsort((self.entries, self.column))
+        return order_within(self.column, self.entries)
 
     @cached_property
     def _sorted(self) -> Floats:

@@ -5,7 +5,8 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from livetally.arrays import Floats, fixed_point, median_by, ratio, sum_by
+from livetally.arrays import Floats, fixed_point, ratio, sum_by
+from livetally.arrays.sorting import median_by
 from livetally.kinds.number import Numeric, closeness
 from livetally.kinds.number.grid import Grid
 from livetally.kinds.number.spread import half_size, spread

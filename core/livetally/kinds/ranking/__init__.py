@@ -1,14 +1,13 @@
 """The `ranking` kind."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
-
-import numpy as np
 
 from livetally.arrays import Ints
 from livetally.errors import InputError, quoted
 from livetally.kinds.base import Kind
-from livetally.kinds.ranking.ranks import MAX_OPTIONS, Ranks
+from livetally.kinds.ranking.ranks import MAX_OPTIONS, Ranks, places
 from livetally.kinds.values import parse_list
 from livetally.records.fields import parse_id
 
@@ -42,8 +41,11 @@ class Ranking(Kind[Ranks]):
 
 
 def spearman(first: list[str], second: list[str]) -> float:
-    ranks = Ranks([first, second], np.array([2]))
-    return float(ranks.spearman(ranks.places(1))[0])
+    """Return the correlation of two rankings' places."""
+    table = places(first, second)
+    table -= (table.shape[1] - 1) / 2
+    (ours, both), (_, theirs) = (table @ table.T).tolist()
+    return float(both / math.sqrt(ours * theirs) if ours and theirs else table.shape[1] == 1)
 
 
 KIND = Ranking

@@ -4,7 +4,7 @@ import numpy as np
 
 from livetally.kinds.measures import Cases, Figures, WeightedAnswers, mean_over
 from livetally.kinds.ranking import Ranking, spearman
-from livetally.kinds.ranking.ranks import Ranks
+from livetally.kinds.ranking.ranks import places
 
 LOWER_IS_BETTER = ("kendall_distance",)
 
@@ -18,8 +18,7 @@ def measure(kind: Ranking, cases: Cases, results: WeightedAnswers) -> Figures:
 
 def _kendall_distance(first: list[str], second: list[str]) -> float:
     """Return the share of pairs in opposite orders. A pair tied on one side counts a half."""
-    ranks = Ranks([first, second], np.array([2]))
-    places = np.array([ranks.places(0), ranks.places(1)])
-    ours, theirs = np.sign(places[:, :, None] - places[:, None, :])
-    options = places.shape[1]
+    table = places(first, second)
+    ours, theirs = np.sign(table[:, :, None] - table[:, None, :])
+    options = table.shape[1]
     return float(np.abs(ours - theirs).sum() / 2 / max(options * (options - 1), 1))

@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from livetally.arrays import Floats, Ints, offsets_of, owners, positions, spans, sum_by
+from livetally.arrays.sorting import order_within
 from livetally.kinds.number.grid import Grid
 from livetally.kinds.ranking.ranks import Ranks
 
@@ -57,7 +58,7 @@ def _slices(lengths: Ints) -> Iterator[tuple[int, int]]:
 
 def _ranked(scores: np.ndarray, lengths: Ints) -> Floats:
     """Rank the scores within each span. Tied scores share the mean of their ranks."""
-    place, order = positions(lengths), np.lexsort((scores, owners(lengths)))
+    place, order = positions(lengths), order_within(owners(lengths), scores)
     tied = ((np.diff(scores[order], prepend=-1.0) != 0) | (place == 0)).cumsum() - 1
     ranks = np.empty(len(scores))
     ranks[order] = (np.bincount(tied, place) / np.bincount(tied))[tied]

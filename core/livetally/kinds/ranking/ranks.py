@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import chain, pairwise
+from itertools import chain, count, pairwise, repeat
 
 import numpy as np
 
 from livetally.arrays import Floats, Ints, offsets_of, owners, positions, ratio, sum_by
+from livetally.arrays.sorting import numbered
+from livetally.kinds.sets import sizes_of, split_by
 
 MAX_OPTIONS = 1000  # in an answer; and on an item, which keeps those that are named most
 DECIMALS = 9  # scores that agree this far are tied
@@ -20,28 +22,22 @@ class Ranks:
     """
 
     def __init__(self, rankings: Sequence[Sequence[str]], counts: Ints) -> None:
+        rankings, columns, first = list(rankings), list[int](), 0
         self.options: list[list[str]] = []
-        rows, first = list[list[int]](), 0
         for start, end in pairwise(offsets_of(counts).tolist()):
-            named = Counter(chain.from_iterable(rankings[start:end]))
-            options = sorted(sorted(named, key=lambda name: (-named[name], name))[:MAX_OPTIONS])
-            self.options.append(options)
-            columns = {name: at for at, name in enumerate(options, first)}
-            rows += ([columns[it] for it in own if it in columns] for own in rankings[start:end])
+            named = [*chain.from_iterable(rankings[start:end])]
+            self.options.append(options := _options_among(named))
+            columns += map(dict(zip(options, count(first))).get, named, repeat(-1))
             first += len(options)
-        self.counts, self.widths = counts, np.array([*map(len, self.options)], np.intp)
-        self.item, self.lengths = owners(counts), np.array([*map(len, rows)], np.intp)  # per row
+        column = np.array(columns, np.intp)
+        self.row, self.column = owners(sizes_of(rankings))[column >= 0], column[column >= 0]
+        self.counts, self.widths = counts, sizes_of(self.options)
+        self.item = owners(counts)  # per row, like the next three
+        self.lengths = np.bincount(self.row, minlength=len(rankings))
         self.row_widths = self.widths[self.item]
         self.last = (self.lengths + self.row_widths - 1) / 2  # the place of what it omits
         self.column_item, self.column_offsets = owners(self.widths), offsets_of(self.widths)
-        self.row, self.column = owners(self.lengths), np.fromiter(chain(*rows), np.intp)
         self.ahead = self.last[self.row] - positions(self.lengths)  # of last place
-
-    def places(self, row: int) -> Floats:
-        """Return one answer's place for each of its item's options."""
-        own, places = self.row == row, np.full(self.row_widths[row], self.last[row])
-        places[self.column[own] - self.column_offsets[self.item[row]]] -= self.ahead[own]
-        return places
 
     def means(self, weights: Floats) -> Floats:
         """Return each column's weighted mean place, less a constant for each item."""
@@ -60,7 +56,7 @@ class Ranks:
         """
         own = scores[self.column] if of_entries is None else of_entries
         levels, codes = np.unique(np.append(scores, own).round(DECIMALS), return_inverse=True)
-        of_columns, new = np.split(codes, [len(scores)])
+        of_columns, new = codes[: len(scores)], codes[len(scores) :]
         step, entries = max(len(levels), 1), len(new)
         of_items = np.sort(self.column_item * step + of_columns)
         keys, sizes = np.unique(of_items, return_counts=True)
@@ -68,9 +64,9 @@ class Ranks:
 
         # A row's scores are its item's, but that each entry leaves one level and joins another.
         moves = np.append(self.row * step + of_columns[self.column], self.row * step + new)
-        keys, move = np.unique(moves, return_inverse=True)
-        gained = sum_by(move, np.repeat([-1.0, 1.0], entries), len(keys))
-        row, level = np.divmod(keys, step)
+        move, example = numbered(moves)
+        gained = sum_by(move, np.repeat([-1.0, 1.0], entries), len(example))
+        row, level = np.divmod(moves[example], step)
         sought = self.item[row] * step + level
         start = of_items.searchsorted(sought)
         tied = of_items.searchsorted(sought, "right") - start
@@ -91,13 +87,12 @@ class Ranks:
 
     def ordered(self, scores: Floats) -> tuple[list[list[str]], list[bool]]:
         """Sort each item's options by score, then by id. Also return whether scores tied."""
-        flat = scores.round(DECIMALS).tolist()
-        rows = [flat[start:end] for start, end in pairwise(self.column_offsets.tolist())]
-        rankings = [
-            [option for _, option in sorted(zip(row, options, strict=True))]
-            for row, options in zip(rows, self.options, strict=True)
-        ]
-        return rankings, [len(set(row)) < len(row) for row in rows]
+        scores = scores.round(DECIMALS)
+        order, item = np.lexsort((scores, self.column_item)), self.column_item
+        options, scores = [*chain.from_iterable(self.options)], scores[order]
+        is_tied = (scores[1:] == scores[:-1]) & (item[1:] == item[:-1])
+        rankings = split_by(item, [options[at] for at in order.tolist()], len(self.widths))
+        return rankings, (sum_by(item[1:], is_tied, len(self.widths)) > 0).tolist()
 
     def _pulls(self, weights: Floats) -> Floats:
         """Return how far each entry brings its column's mean place forward."""
@@ -106,7 +101,28 @@ class Ranks:
         return pulls
 
 
+def places(*rankings: Sequence[str]) -> Floats:
+    """Return a row for each ranking, with its place for each option that any of them names.
+
+    >>> places(["c"], ["b", "a", "c"]).tolist()
+    [[1.5, 1.5, 0.0], [1.0, 0.0, 2.0]]
+    """
+    options, rows = dict.fromkeys(_options_among([*chain(*rankings)])), []
+    for ranking in rankings:
+        place_of = dict(zip(filter(options.__contains__, ranking), count()))
+        last = (len(place_of) + len(options) - 1) / 2
+        rows.append([place_of.get(option, last) for option in options])
+    return np.array(rows, np.float64)
+
+
+def _options_among(named: list[str]) -> list[str]:
+    """Return the distinct options in order. Of too many, it keeps those that are named most."""
+    options = sorted({*named})
+    if len(options) <= MAX_OPTIONS:
+        return options
+    return sorted(sorted(options, key=Counter(named).__getitem__, reverse=True)[:MAX_OPTIONS])
+
+
 def _cubed(sizes: Ints | Floats) -> Floats:
     """Return n³ - n, which is twelve times what a tie of n takes from the ranks' variation."""
-    cubed: Floats = sizes.astype(np.float64) ** 3 - sizes
-    return cubed
+    return (np.square(sizes, dtype=np.float64) - 1) * sizes

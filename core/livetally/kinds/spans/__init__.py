@@ -1,6 +1,6 @@
 """The `spans` kind."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from livetally.arrays import Ints
@@ -9,7 +9,7 @@ from livetally.kinds.base import Outcome
 from livetally.kinds.labelled import Labelled, check_characters
 from livetally.kinds.sets import dice
 from livetally.kinds.spans.candidates import Candidates, Span
-from livetally.kinds.values import parse_list, parse_number
+from livetally.kinds.values import as_fields, parse_list, parse_number
 
 MAX_SPANS = 5000
 LAST_POSITION = 2**31 - 1
@@ -48,20 +48,24 @@ class Spans(Labelled[Candidates]):
         return span["start"], span["end"], self.key_of(span["label"])
 
     def _merged(self, spans: list[Span]) -> list[Span]:
-        distinct = {self.identity(it): it | {"label": self.spelled(it["label"])} for it in spans}
-        return [distinct[identity] for identity in sorted(distinct)]
+        labels = {self.identity(span): span["label"] for span in spans}
+        return [
+            {"start": start, "end": end, "label": self.spelled(label)}
+            for (start, end, _), label in sorted(labels.items())
+        ]
 
     def _parse_span(self, raw: Any) -> Span:
-        fields = ("start", "end", "label")
-        if not isinstance(raw, Mapping) or any(raw.get(field) is None for field in fields):
+        fields = as_fields(raw)
+        start, end, label = fields.get("start"), fields.get("end"), fields.get("label")
+        if start is None or end is None or label is None:
             raise InputError(f"expected a span such as {_EXAMPLE}, got {quoted(raw)}")
-        start, end = parse_number(raw["start"]), parse_number(raw["end"])
+        start, end = parse_number(start), parse_number(end)
         if not (start.is_integer() and end.is_integer() and 0 <= start < end <= LAST_POSITION):
             raise InputError(
                 f"a span's start and end must be whole numbers from 0 to {LAST_POSITION:,}, and "
                 f"the end, which is exclusive, the greater; got {quoted(raw)}"
             )
-        return {"start": int(start), "end": int(end), "label": self.parse_label(raw["label"])}
+        return {"start": int(start), "end": int(end), "label": self.parse_label(label)}
 
 
 KIND = Spans

@@ -1,14 +1,15 @@
 """The distinct spans that annotators marked on each item."""
 
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, compress
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from livetally.arrays import Ints
+from livetally.arrays import Bools, Ints
+from livetally.arrays.sorting import numbered
 from livetally.kinds.labelled import Labelled
-from livetally.kinds.sets import LabelledSets, numbered, sizes_of
+from livetally.kinds.sets import LabelledSets, sizes_of
 
 Span: TypeAlias = dict[str, Any]
 
@@ -24,6 +25,8 @@ class Candidates(LabelledSets):
         self.start, self.end = starts[self.example], ends[self.example]  # per element
         self.range, _ = numbered(self.element_item, self.start, self.end)
 
-    def span(self, element: int) -> Span:
-        start, end = int(self.start[element]), int(self.end[element])
-        return {"start": start, "end": end, "label": self.names[element]}
+    def spans(self, chosen: Bools) -> list[Span]:
+        """Return the chosen elements as an estimate lists them."""
+        labels = compress(self.names, chosen.tolist())
+        columns = zip(self.start[chosen].tolist(), self.end[chosen].tolist(), labels, strict=True)
+        return [{"start": start, "end": end, "label": label} for start, end, label in columns]

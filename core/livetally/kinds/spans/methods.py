@@ -41,7 +41,7 @@ class SpanCoherence(Coherence[Candidates]):
         is_sure = wanted & (support > 0.5 + TIE_MARGIN)
         chosen = is_sure | _best_apart(values, wanted, np.where(is_sure, np.inf, merit))
         ties = values.per_item(np.abs(support - 0.5) <= TIE_MARGIN) > 0
-        spans = [*map(values.span, np.flatnonzero(chosen).tolist())]
+        spans = values.spans(chosen)
         return Consensus(values.by_item(chosen, spans), values.similarities(chosen), ties.tolist())
 
 

@@ -93,9 +93,13 @@ def path_of(names: Sequence[object]) -> str:
     >>> print(path_of(["Media", " Audio/Video "]))
     Media/Audio\/Video
     """
+    _check_depth(names)
+    return "/".join(_SEPARATOR.sub(r"\\/", label_text(name)) for name in names)
+
+
+def _check_depth(names: Sequence[object]) -> None:
     if not 1 <= len(names) <= MAX_DEPTH:
         raise InputError(f"a path must have 1 to {MAX_DEPTH} levels, not {quoted(names)}")
-    return "/".join(_SEPARATOR.sub(r"\\/", label_text(name)) for name in names)
 
 
 def _is_json(text: str) -> bool:
@@ -113,11 +117,14 @@ def _respelled(path: object) -> str:
     """Return a path with no empty names, and no spaces beside its slashes."""
     if not (names := _names(path)):
         raise InputError(f"the path {quoted(path)} has no names")
-    return path_of(names)
+    _check_depth(names)
+    return "/".join(names)
 
 
 def _names(path: object) -> list[str]:
-    return [*filter(None, map(str.strip, _SEPARATOR.split(label_text(path))))]
+    text = label_text(path)
+    names = _SEPARATOR.split(text) if "\\" in text else text.split("/")
+    return [*filter(None, map(str.strip, names))]
 
 
 KIND = Taxonomy

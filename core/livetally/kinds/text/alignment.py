@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from itertools import chain, pairwise
-from operator import attrgetter
 from typing import TypeAlias
 
 import numpy as np
@@ -11,12 +10,11 @@ from propcache.api import cached_property
 
 from livetally.arrays import Floats, Ints, offsets_of, owners, spans
 from livetally.arrays.dictionary import take
-from livetally.kinds.sets import AnswerSets, numbered, ranks, sizes_of
+from livetally.arrays.sorting import numbered
+from livetally.kinds.sets import AnswerSets, ranks, sizes_of
 from livetally.kinds.text.words import split_words
 
 _Keys: TypeAlias = tuple[str, ...]
-
-_key = attrgetter("key")
 
 _MOST_CANDIDATES = 8  # for the central answer and for a slot's word, which keeps the cost linear
 _SLOTS_A_WORD = 2**15  # for the words that others have before it, and last its own
@@ -27,9 +25,10 @@ class Alignment(AnswerSets):
 
     def __init__(self, texts: Sequence[str], counts: Ints) -> None:
         self.texts = list(texts)
-        split = [*map(split_words, self.texts)]
-        keys = [tuple(map(_key, words)) for words in split]
-        self.typed: list[str] = [word.typed for word in chain.from_iterable(split)]
+        # Each distinct text is split once, into its words' keys and their typed forms.
+        split = {text: (*zip(*split_words(text), strict=True),) for text in {*self.texts}}
+        keys: list[_Keys] = [split[text][0] for text in self.texts]
+        self.typed: list[str] = [*chain.from_iterable(split[text][1] for text in self.texts)]
         slots = list[int]()
         for start, end in pairwise(offsets_of(counts).tolist()):
             repeats = Counter(keys[start:end])

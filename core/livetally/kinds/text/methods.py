@@ -1,15 +1,16 @@
 """The methods for `text`: a vote on each word, as in ROVER (Fiscus, 1997)."""
 
-from collections import Counter
 from itertools import compress
 
 import numpy as np
 
-from livetally.arrays import Bools, Floats, sum_by
+from livetally.arrays import Bools, Floats, offsets_of, sum_by
+from livetally.arrays.dictionary import take
+from livetally.arrays.sorting import numbered
 from livetally.kinds.categorical import TIE_MARGIN
-from livetally.kinds.sets import leaders
+from livetally.kinds.sets import leaders, ranks
 from livetally.kinds.text.alignment import Alignment
-from livetally.kinds.text.words import joined, split_words
+from livetally.kinds.text.words import joined
 from livetally.methods.base import Options
 from livetally.methods.coherence import Coherence, Consensus
 
@@ -45,16 +46,16 @@ class WordCoherence(Coherence[Alignment]):
         similarities = values.similarities(chosen)
         answers = values.effective_answers(weights)[values.element_item]
         sure = (support * answers + _DOUBT) / (answers + 2 * _DOUBT)
-        typed = values.by_item(chosen, [*compress(values.commonest(values.typed), chosen)])
-        estimates, details = [], []
-        for whole, words, confidences in zip(
+        typed = values.by_item(chosen, [*compress(values.commonest(values.typed), chosen.tolist())])
+        estimates, details, starts = [], [], offsets_of(values.sizes).tolist()
+        for row, words, confidences in zip(
             _as_given(values, similarities),
             typed,
             values.by_item(chosen, sure[chosen].tolist()),
             strict=True,
         ):
-            estimates.append(whole or joined(words))
-            shown = [word.typed for word in split_words(whole)] if whole else words
+            estimates.append(joined(words) if row is None else values.texts[row])
+            shown = words if row is None else values.typed[starts[row] : starts[row + 1]]
             pairs = zip(shown, confidences, strict=True)
             details.append({"words": [{"word": it.strip(), "confidence": c} for it, c in pairs]})
         ties = (values.per_item(tied) > 0).tolist()
@@ -79,12 +80,15 @@ def _vote(values: Alignment, support: Floats) -> tuple[Bools, Bools]:
     return chosen, tied
 
 
-def _as_given(values: Alignment, similarities: Floats) -> list[str | None]:
-    """Return each item's commonest text among those with just the estimate's words, if any."""
-    given = [Counter[str]() for _ in values.counts]
-    for row in np.flatnonzero(similarities == 1).tolist():
-        given[values.item[row]][values.texts[row]] += 1
-    return [max(sorted(own), key=own.__getitem__, default=None) for own in given]
+def _as_given(values: Alignment, similarities: Floats) -> list[int | None]:
+    """Find each item's commonest answer among those with just the estimate's words, if any."""
+    rows = np.flatnonzero(similarities == 1)
+    # Of texts that tie, `leaders` takes the last, which is then the first in alphabetical order.
+    text, example = numbered(values.item[rows], -ranks(take(values.texts, rows)))
+    rows = rows[example]
+    rows = rows[leaders(values.item[rows], np.bincount(text).astype(float))[0]]
+    row_of = dict(zip(values.item[rows].tolist(), rows.tolist(), strict=True))
+    return [*map(row_of.get, range(len(values.counts)))]
 
 
 METHODS = (WordCoherence, WordMajority)

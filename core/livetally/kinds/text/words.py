@@ -39,7 +39,7 @@ def keys_of(text: str) -> list[str]:
 def joined(words: list[str]) -> str:
     """Join typed words. One that ended its own text gets a space, if its script uses them."""
     pairs = zip(words, [*words[1:], ""], strict=True)
-    return "".join(word + " " * _would_merge(word, after) for word, after in pairs).strip()
+    return "".join([it if it[-1].isspace() else _spaced(it, after) for it, after in pairs]).strip()
 
 
 def _with_punctuation_joined(chunks: list[str]) -> list[str]:
@@ -54,8 +54,9 @@ def _with_punctuation_joined(chunks: list[str]) -> list[str]:
     return [*map("".join, groups)]
 
 
-def _would_merge(word: str, after: str) -> bool:
-    return not word[-1].isspace() and len(_words_in(word + after)) < 2
+def _spaced(word: str, after: str) -> str:
+    """Put a space after the word if it would otherwise merge with the next."""
+    return word + " " * (len(_words_in(word + after)) < 2)
 
 
 def _split_chunk(chunk: str) -> tuple[Word, ...]:
