@@ -2,6 +2,8 @@
 
 import csv
 import json
+import signal
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
 import httpx
@@ -49,17 +51,29 @@ def test_the_estimates_topic_ends_equal_to_the_batch_though_a_worker_is_killed(
         # So of any repeats, the log's latest is the file's.
         unlimited = {"queue.buffering.max.messages": 0}
         producer = Producer({"bootstrap.servers": kafka, "enable.idempotence": True} | unlimited)
-        for key, body in by_player(records):
-            producer.produce(topic_of(project), body, key)
+        messages, third = by_player(records), len(records) // 3
 
-        third = len(records) / 3
-        eventually(lambda: client.status(project)["processed"] > third, "a third", PATIENCE)
+        def send(some):
+            for key, body in some:
+                producer.produce(topic_of(project), body, key)
+            assert producer.flush(PATIENCE) == 0
+
+        def processed():
+            return client.status(project)["processed"]
+
+        # The kill falls as the second third is being counted. The last third is held back, so that
+        # however fast the workers are, the survivor must go on from what the victim committed.
+        send(messages[:third])
+        eventually(lambda: processed() == third, "the first third", PATIENCE)
         assert both_hold_partitions()
-        victim.process.kill()
-        victim.process.wait()
-        assert client.status(project)["processed"] < len(records), "it was killed too late"
+        with ThreadPoolExecutor(1) as thread:
+            sending = thread.submit(send, messages[third : 2 * third])
+            eventually(lambda: processed() > third, "the second third to begin", PATIENCE)
+            victim.process.kill()
+            assert victim.process.wait() == -signal.SIGKILL
+            sending.result()
+        send(messages[2 * third :])
 
-        assert producer.flush(60) == 0
         status = client.resync(project, wait=True, timeout=PATIENCE)
         assert (status["processed"], status["rejected"]) == (len(records), 0)
         assert status["annotations"] == sum(state["n"] for state in batch.values())
