@@ -12,12 +12,12 @@ from livetally.engine.batch.part import Part
 from livetally.engine.model import Model
 from livetally.engine.store.standing import standing_answers
 from livetally.errors import quoted
-from livetally.io.edit_columns import EditColumns, parse_batch
 from livetally.io.readers import frames
 from livetally.io.readers.clues import Clue, clues_in, counted_clues
 from livetally.io.readers.inference import ValueCounts, guess_kind
 from livetally.io.writers import columns_for
 from livetally.records import Edit
+from livetally.records.edits import Edits
 from livetally.records.intake import Intake, Skipped
 from livetally.reliability import FEWEST_SHARED, measure_agreement
 from livetally.settings import Settings
@@ -162,7 +162,7 @@ def agreement(
 
 
 def fit_edits(declared: Model, edits: Iterable[Edit]) -> Fit:
-    answers, annotators, _ = standing_answers([EditColumns.of(edits)])
+    answers, annotators, _ = standing_answers([Edits.of(edits).as_stored()])
     return Fit.of(declared, Part(answers, annotators))
 
 
@@ -244,11 +244,10 @@ def _read(
             kind, method, classes, positive, options, None, aliases, use_confidence, qualities
         )
     )
-    intake, edits = Intake(model.kind), list[EditColumns]()
-    for batch in batches:
-        edits += parse_batch(batch, intake, bad_records)
-    edits.append(EditColumns.of(intake.edits(enumerate(records), bad_records)))
-    known = enumerate(frames.gold_records(() if gold is None else gold, kind))
-    edits.append(EditColumns.of(intake.edits(known, bad_gold)))
+    intake = Intake(model.kind)
+    edits = [batch.edits(intake, bad_records) for batch in batches]
+    edits.append(intake.parse(records, bad_records).edits().as_stored())
+    known = [*frames.gold_records(() if gold is None else gold, kind)]
+    edits.append(intake.parse(known, bad_gold).edits().as_stored())
     answers, annotators, _ = standing_answers(edits)
     return model, answers, annotators, [bad_records, bad_gold]

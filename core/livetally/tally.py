@@ -9,7 +9,7 @@ from livetally.engine.model import Model
 from livetally.io.readers import frames
 from livetally.records.fields import parse_id
 from livetally.records.intake import Intake, Skipped
-from livetally.records.receipt import limit_times
+from livetally.records.stamps import limit_times
 from livetally.settings import Settings
 
 
@@ -52,7 +52,7 @@ class Tally:
         )
         self._project = MemoryProject(model, auto_resync=auto_resync)
         self._intake = Intake(model.kind)
-        self._strict = strict
+        self._kind, self._strict = model.kind.name, strict
 
     @property
     def exact(self) -> bool:
@@ -62,13 +62,9 @@ class Tally:
     def add(self, data: Any) -> list[dict[str, Any]]:
         """Take a record, records or a table as one micro-batch. Returns the states that changed."""
         skipped = Skipped("record", strict=self._strict)
-        edits = list(
-            self._intake.edits(
-                enumerate(frames.records(data, kind=self._intake.kind.name)), skipped
-            )
-        )
-        limit_times(edits, self._intake.now)
-        changed = self._project.apply(edits)
+        parsed = self._intake.parse([*frames.records(data, kind=self._kind)], skipped)
+        limit_times(parsed.singly, self._intake.now)
+        changed = self._project.apply(parsed.edits())
         skipped.warn(stacklevel=2)
         return changed
 

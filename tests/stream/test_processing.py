@@ -16,7 +16,6 @@ from livetally.engine.batch.fit import Fit
 from livetally.settings import Settings
 from livetally.simulation import simulate
 from livetally_stream.errors import FencedError, StorageError
-from livetally_stream.ingest import messages
 from livetally_stream.ingest.submit import submit
 from livetally_stream.ingest.validation import decode_slices
 from livetally_stream.log.base import CONTROL_TOPIC, Message, NewMessage, Slice
@@ -537,31 +536,13 @@ def test_a_value_is_parsed_once_unless_its_signature_is_borrowed(driver, monkeyp
     assert (driver.status()["annotations"], driver.status()["rejected"]) == (1, 1)
 
 
-nearly_plain = st.dictionaries(
-    st.sampled_from(["item", "annotator", "value"]),
-    st.sampled_from(["cat", " Dog ", "", " ", "\u2003é", "x" * 2049, 7, None, ["cat"]]),
-    max_size=1,
-).map(lambda odd: answer("i", "p", "cat") | odd)
-
-
-@examples(100)
-@given(st.lists(nearly_plain, max_size=3), st.sampled_from([msgspec.json, msgspec.msgpack]))
-def test_plain_records_decode_as_any_others_do(driver, records, encoding):
-    project = driver.create().open().project
-    slices = [Slice(1, 5, 6, [Message(5, 9, encoding.encode(records))])]
-    quick = decode_slices(project, slices)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(messages, "decode_plain", lambda body: None)
-        assert quick == decode_slices(project, slices)
-
-
 def test_headers_give_a_message_its_format_and_its_settings(driver):
     driver.create().declare(classes=(*PETS, "fox"))
     project, body = driver.open().project, b'{"item": "i", "annotator": "p", "value": "fox"}'
 
     def outcome(*headers):
         edits, rejections = decode_slices(project, [Slice(0, 0, 1, [Message(0, 0, body, headers)])])
-        return edits[0].value if edits else rejections[0]["reason"]
+        return edits.value[0] if edits else rejections[0]["reason"]
 
     checked = ("livetally-settings", b"%d" % project.history[-1][0])
     assert "not one of the classes" in outcome(("livetally-format", b"junk"))

@@ -1,12 +1,15 @@
 """Dictionary encoding, for long columns with few distinct values."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from livetally.arrays import Bools, Ints
+from livetally.arrays import Bools, Ints, renumbered
+
+# Values that are equal in Python but are different answers, such as 1 and True, stay apart.
+_COMPARABLE = ({str, int, type(None)}, {str, bool, type(None)})
 
 
 class DictionaryColumn(Sequence[Any]):
@@ -48,10 +51,11 @@ class DictionaryColumn(Sequence[Any]):
     ) -> "DictionaryColumn":
         """Map the rows of two columns, calling the function once for each distinct pair."""
         width = max(len(other.distinct), 1)
-        pairs, codes = np.unique(self.codes * width + other.codes, return_inverse=True)
-        ours, theirs = np.divmod(pairs, width)
+        codes, pairs = renumbered(self.codes * width + other.codes)
+        used = DictionaryColumn(range(len(pairs)), codes).compact()
+        ours, theirs = np.divmod(pairs[np.array(used.distinct, np.intp)], width)
         distinct = map(function, take(self.distinct, ours), take(other.distinct, theirs))
-        return DictionaryColumn([*distinct], codes)
+        return DictionaryColumn([*distinct], used.codes)
 
     def compact(self) -> "DictionaryColumn":
         """Return the same column, without the values that no row has."""
@@ -61,6 +65,33 @@ class DictionaryColumn(Sequence[Any]):
             return self
         distinct = take(self.distinct, np.flatnonzero(is_used))
         return DictionaryColumn(distinct, (is_used.cumsum() - 1)[self.codes])
+
+
+def encoded(column: Sequence[Any]) -> DictionaryColumn:
+    """Encode a column, unless it is encoded. Cells that cannot be compared each get an entry."""
+    if isinstance(column, DictionaryColumn):
+        return column
+    types = {*map(type, column)}
+    if not any(types <= comparable for comparable in _COMPARABLE):
+        return DictionaryColumn(column, np.arange(len(column)))
+    distinct = [*dict.fromkeys(column)]
+    codes = dict(zip(distinct, range(len(distinct)), strict=True))
+    return DictionaryColumn(distinct, numbers_for(column, codes.__getitem__))
+
+
+def distinct_in(column: Sequence[Any]) -> Sequence[Any]:
+    """Return each of a column's values at least once: its dictionary, if it is encoded."""
+    return column.distinct if type(column) is DictionaryColumn else column
+
+
+def numbers_for(column: Sequence[Any], *steps: Callable[[Any], Any]) -> Ints:
+    """Map each row to an integer by some functions in turn, using any dictionary encoding."""
+    cells = distinct_in(column)
+    results: Iterable[Any] = cells
+    for step in steps:
+        results = map(step, results)
+    numbers = np.fromiter(results, np.intp, len(cells))
+    return numbers[column.codes] if type(column) is DictionaryColumn else numbers
 
 
 def take(values: Sequence[Any], places: Ints) -> Sequence[Any]:
@@ -80,10 +111,18 @@ def put(values: list[Any], places: Ints, new: Sequence[Any]) -> None:
 
 
 def concatenated(columns: Sequence[Sequence[Any]]) -> Sequence[Any]:
-    """Join columns, which stay encoded if they share their dictionary."""
-    coded = [column for column in columns if isinstance(column, DictionaryColumn)]
-    if len(coded) == len(columns) and len({id(column.distinct) for column in coded}) == 1:
-        return DictionaryColumn(
-            coded[0].distinct, np.concatenate([column.codes for column in coded])
-        )
-    return list(chain.from_iterable(columns))
+    """Join columns. The result is encoded if any of them is, and may then list a value twice."""
+    if len(columns) == 1:
+        return columns[0]
+    if not any(isinstance(column, DictionaryColumn) for column in columns):
+        return list(chain.from_iterable(columns))
+    if all(cell is None for column in columns for cell in distinct_in(column)):
+        return DictionaryColumn.constant(None, sum(map(len, columns)))
+    coded = [*map(encoded, columns)]
+    if all(column.distinct is coded[0].distinct for column in coded):
+        return DictionaryColumn(coded[0].distinct, np.concatenate([it.codes for it in coded]))
+    distinct, codes = list[Any](), []
+    for column in coded:
+        codes.append(column.codes + len(distinct))
+        distinct += column.distinct
+    return DictionaryColumn(distinct, np.concatenate(codes))

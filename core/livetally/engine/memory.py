@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from livetally.annotators import Confusion, Review, annotator_row
+from livetally.arrays.dictionary import distinct_in
 from livetally.decisions.calibration import Calibration
 from livetally.engine.batch.fit import Fit
 from livetally.engine.batch.resync import SnapshotPart, apply_results, has_outgrown
@@ -20,7 +21,7 @@ from livetally.engine.store.items import BLANK, Item, decode_item
 from livetally.engine.store.snapshot import Snapshot
 from livetally.methods.base import Choice
 from livetally.methods.block import Statistics
-from livetally.records import Edit, values_of
+from livetally.records.edits import Edits
 
 
 def standing_values(items: Mapping[str, Item]) -> Sequence[Any]:
@@ -78,11 +79,11 @@ class MemoryProject:
     def review_of(self, annotator: str) -> tuple[Review, Confusion]:
         return self.reviews.get(annotator) or (Review(), {})
 
-    def apply(self, edits: Sequence[Edit]) -> list[dict[str, Any]]:
+    def apply(self, edits: Edits) -> list[dict[str, Any]]:
         """Run one micro-batch, and any resync it calls for. Returns the states that changed."""
-        values = list(values_of(edits))
         announced: list[str] = []
-        if not all(map(self.model.kind.covers, values)):
+        if not all(it is None or self.model.kind.covers(it) for it in distinct_in(edits.value)):
+            values = (it for it in edits.value if it is not None)
             self._learn([*standing_values(self.stored), *values])
             announced += self._run_batch()
         announced += self._commit(apply_edits(self, edits))

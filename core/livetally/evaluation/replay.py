@@ -19,6 +19,7 @@ from livetally.engine.store.snapshot import Snapshot
 from livetally.kinds.base import Outcome
 from livetally.methods.base import Choice
 from livetally.records import GOLD, Annotation, Edit
+from livetally.records.edits import Edits
 from livetally.records.pairs import with_sides
 
 
@@ -90,7 +91,7 @@ def replay(
         batch = arrivals[start : start + batch_size]
         wanted = [edit for edit in batch if not _is_needless(project, edit)]
         if wanted:
-            project.apply(wanted)
+            project.apply(Edits.of(wanted))
         dropped += len(batch) - len(wanted)
         advance(len(batch))
     everything = project.stored | (collect(arrivals) if dropped else {})

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from livetally.arrays import Ints
-from livetally.arrays.dictionary import DictionaryColumn, take
-from livetally.errors import InputError, quoted
+from livetally.arrays.dictionary import DictionaryColumn, encoded, take
+from livetally.errors import InputError
+from livetally.records.parsing import not_a_record
 
 Place: TypeAlias = int | str
 """A row's line or number, or a task's id."""
@@ -18,8 +19,6 @@ Column: TypeAlias = Any
 """A list, a `DictionaryColumn` or an Arrow array."""
 
 _WORTH_ARROW = 20_000  # rows; fewer take less time to parse than Arrow does to import
-# Values that are equal in Python but are different answers, such as 1 and True, stay apart.
-_COMPARABLE = ({str, int, type(None)}, {str, bool, type(None)})
 
 
 class RowBatch(NamedTuple):
@@ -31,7 +30,7 @@ class RowBatch(NamedTuple):
     def of(cls, numbered: Sequence[tuple[Place, object]]) -> "RowBatch":
         """Turn dicts into columns. Anything else is a fault."""
         rows: list[Any] = [row for _, row in numbered]
-        faults = {at: _as_fault(row) for at, row in enumerate(rows) if type(row) is not dict}
+        faults = {at: not_a_record(row) for at, row in enumerate(rows) if type(row) is not dict}
         for at in faults:
             rows[at] = {}
         names = dict.fromkeys(chain.from_iterable(rows))
@@ -71,17 +70,8 @@ class RowBatch(NamedTuple):
 
 
 def dictionary_encode(column: Column, *, is_id: bool = False) -> DictionaryColumn:
-    """Encode a column. Cells that cannot be compared each get an entry of their own."""
-    if isinstance(column, DictionaryColumn):
-        return column
-    if not isinstance(column, list):
-        return _encode_arrow(column, is_id)
-    types = {*map(type, column)}
-    if not any(types <= comparable for comparable in _COMPARABLE):
-        return DictionaryColumn(column, np.arange(len(column)))
-    distinct = [*dict.fromkeys(column)]
-    codes = dict(zip(distinct, range(len(distinct)), strict=True))
-    return DictionaryColumn(distinct, np.fromiter(map(codes.__getitem__, column), np.intp))
+    """Encode a list or an Arrow array as a dictionary."""
+    return encoded(column) if isinstance(column, Sequence) else _encode_arrow(column, is_id)
 
 
 def _encode_arrow(column: Any, is_id: bool) -> DictionaryColumn:
@@ -116,10 +106,10 @@ def _distinct_and_codes(column: Any) -> tuple[Any, Ints]:
             is_used = np.zeros(len(numbers), bool)
             is_used[numbers] = True
             return pa.array(np.flatnonzero(is_used)), (is_used.cumsum() - 1)[numbers]
-    encoded = compute.dictionary_encode(column, null_encoding="encode")
-    if isinstance(encoded, pa.ChunkedArray):
-        encoded = encoded.combine_chunks()
-    return encoded.dictionary, as_numpy(encoded.indices).astype(np.intp)
+    found = compute.dictionary_encode(column, null_encoding="encode")
+    if isinstance(found, pa.ChunkedArray):
+        found = found.combine_chunks()
+    return found.dictionary, as_numpy(found.indices).astype(np.intp)
 
 
 def as_arrow(column: Column) -> Column:
@@ -172,9 +162,3 @@ def _concatenated(batches: Sequence[RowBatch]) -> RowBatch:
 
 def is_arrow_text(column: Any) -> bool:
     return str(column.type) in ("string", "large_string", "string_view")
-
-
-def _as_fault(row: object) -> InputError:
-    if isinstance(row, InputError):
-        return row
-    return InputError(f"expected a record with item, annotator and value, got {quoted(row)}")

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from livetally.arrays.dictionary import encoded
 from livetally.engine.batch.part import Part
 from livetally.engine.model import Model
 from livetally.engine.store.standing import standing_answers
-from livetally.io.edit_columns import EditColumns, parse_batch
 from livetally.io.options import Notes
 from livetally.io.readers.files import Files
 from livetally.io.readers.inference import ValueCounts
@@ -21,6 +21,7 @@ from livetally.kinds.base import Kind
 from livetally.kinds.classes import LabelKind
 from livetally.mapreduce.parts import Executor, Parts
 from livetally.records import Registration
+from livetally.records.edits import Edits
 from livetally.records.intake import Intake, Skipped
 from livetally.settings import Settings
 
@@ -46,14 +47,12 @@ def count_values(executor: Executor, inputs: Sequence[Files]) -> ValueCounts:
     return counts
 
 
-def parsed_columns(
-    inputs: Sequence[Files], kind: Kind[Any], *, strict: bool
-) -> Iterator[EditColumns]:
+def parsed_columns(inputs: Sequence[Files], kind: Kind[Any], *, strict: bool) -> Iterator[Edits]:
     for files in inputs:
         for source in files.sources:
             intake, skipped = Intake(kind), files.skipped(source, strict=strict)
             for batch in source.batches(kind.name):
-                yield from parse_batch(batch, intake, skipped)
+                yield batch.edits(intake, skipped)
 
 
 def classes_in(inputs: Sequence[Files], model: Model) -> Settings:
@@ -61,8 +60,9 @@ def classes_in(inputs: Sequence[Files], model: Model) -> Settings:
     labels = Counter[str]()
     if isinstance(model.kind, LabelKind) and not model.settings.classes:
         for edits in parsed_columns(inputs, model.kind, strict=False):
-            answers = np.flatnonzero(edits.value.test(lambda it: it is not None))
-            labels += model.kind.count_labels(edits.value.take(answers))
+            values = encoded(edits.value)
+            answers = np.flatnonzero(values.test(lambda it: it is not None))
+            labels += model.kind.count_labels(values.take(answers))
     return model.kind.learn(labels)
 
 
@@ -105,7 +105,7 @@ def _same(value: Any) -> Any:
 
 
 class _FilesPart(Part):
-    def __init__(self, pieces: Sequence[Sequence[EditColumns]], banned: Collection[str]) -> None:
+    def __init__(self, pieces: Sequence[Sequence[Edits]], banned: Collection[str]) -> None:
         answers, annotators, self.repeats = standing_answers(
             [it for own in pieces for it in own], banned
         )
@@ -114,33 +114,27 @@ class _FilesPart(Part):
 
 def _read(
     source: Source, model: Model, skipped: Skipped, now: int, number: int, part_count: int
-) -> list[list[EditColumns] | SourceReport]:
+) -> list[list[Edits] | SourceReport]:
     """Return the source's edits for each part, and last its report."""
     intake = Intake(model.kind, now, number * _MOST_RECORDS_A_FILE)
-    pieces: list[list[EditColumns]] = [[] for _ in range(part_count)]
+    pieces: list[list[Edits]] = [[] for _ in range(part_count)]
     has_edits = False
     for batch in source.batches(model.kind.name):
-        for edits in parse_batch(batch, intake, skipped):
-            has_edits |= not edits.is_empty
-            for own, piece in zip(pieces, _split(edits, part_count), strict=True):
-                own.append(piece)
+        edits = batch.edits(intake, skipped)
+        has_edits |= bool(edits)
+        for part, piece in _split(edits, part_count).items():
+            pieces[part].append(piece)
     return [*pieces, SourceReport(source.notes, skipped, has_edits)]
 
 
-def _split(edits: EditColumns, count: int) -> list[EditColumns]:
+def _split(edits: Edits, count: int) -> dict[int, Edits]:
     """Split the edits by item. One that may concern any item goes to every part."""
     if count == 1:
-        return [edits]
+        return {0: edits}
 
     def home(item: str) -> int:
         return zlib.crc32(item.encode()) % count
 
-    homes = np.fromiter(map(home, edits.item.distinct), np.intp)[edits.item.codes]
-    return [
-        edits.take(np.flatnonzero(homes == at))._replace(
-            others=[
-                it for it in edits.others if not isinstance(it, Registration) or home(it.item) == at
-            ]
-        )
-        for at in range(count)
-    ]
+    return edits.split(
+        home, lambda it: [home(it.item)] if isinstance(it, Registration) else range(count)
+    )

@@ -10,7 +10,6 @@ import msgspec
 
 from livetally.engine.model import Model
 from livetally.errors import InputError, SettingsError
-from livetally.io.edit_columns import parse_batch
 from livetally.io.file_parts import classes_in
 from livetally.io.readers.files import Files
 from livetally.kinds.base import Kind
@@ -94,8 +93,7 @@ def _read(found: FilePreview, files: Files, kind: Kind[Any]) -> None:
         intake, own = Intake(kind), files.skipped(source)
         for batch in source.batches(kind.name):
             total += len(batch.fields.places)
-            for _ in parse_batch(batch, intake, own):
-                pass
+            batch.edits(intake, own)
         skipped.include(own)
     found.accepted, found.rejected = total - skipped.count, skipped.count
     found.faults = skipped.first

@@ -15,8 +15,12 @@ from livetally.io.cells.confidences import confidence_in
 from livetally.io.cells.times import NO_TIME, parse_times
 from livetally.io.cells.values import CellParser
 from livetally.records import OPTIONS
+from livetally.records.bulk import parse_columns
+from livetally.records.edits import Edits
 from livetally.records.fields import is_missing
+from livetally.records.intake import Intake, Skipped
 from livetally.records.pairs import SIDES
+from livetally.records.stamps import stamp_fields
 from livetally.records.yes_no import yes_or_no
 
 _ID_FIELDS = ("item", "annotator", "id", *SIDES)
@@ -69,8 +73,20 @@ class RecordBatch(NamedTuple):
         columns["gold"] = DictionaryColumn.constant(True, len(self.fields.places))
         return self._replace(fields=self.fields._replace(columns=columns))
 
-    def take(self, rows: Ints) -> "RecordBatch":
-        return RecordBatch(self.fields.take(rows), None if self.times is None else self.times[rows])
+    def edits(self, intake: Intake, skipped: Skipped) -> Edits:
+        """Check the records against the intake's kind, and report what is wrong with them."""
+        fields, arrivals = self.fields, intake.arrivals(len(self.fields.places))
+        if self.times is not None:
+            np.copyto(stamp_fields(arrivals)["time"], self.times, where=self.times != NO_TIME)
+
+        def records_at(rows: Ints) -> Iterator[object]:
+            return (record for _, record in fields.take(rows).rows())
+
+        parsed = parse_columns(
+            fields.columns, records_at, arrivals, intake.kind, None, fields.faults
+        )
+        skipped.add_faults(parsed, fields.places)
+        return parsed.edits().as_stored()
 
     def records(self) -> Iterator[tuple[Any, Any]]:
         """Yield each record with its place. An unreadable one is an InputError."""

@@ -79,6 +79,7 @@ class Kind(ABC, Generic[Column]):
             raise SettingsError(f"an answer of the {self.name} kind cannot have a confidence")
         is_used = settings.use_confidence is not False if self.takes_confidence else None
         self.settings = self.checked(replace(settings, use_confidence=is_used))
+        self.uses_confidence = bool(is_used)
 
     @abstractmethod
     def parse(self, raw: object) -> Any:

@@ -89,11 +89,6 @@ def as_gold(record: object) -> object:
     return {**record, "annotator": None, "id": None, "gold": True}
 
 
-def values_of(edits: Iterable[Edit]) -> Iterator[Any]:
-    """Yield the values that these edits give; retractions give none."""
-    return (edit.value for edit in edits if isinstance(edit, Annotation) and edit.value is not None)
-
-
 def without_annotators(edits: Iterable[Edit], banned: Collection[str]) -> Iterator[Edit]:
     banned = {*banned} - {GOLD}
     return (edit for edit in edits if getattr(edit, "annotator", None) not in banned)

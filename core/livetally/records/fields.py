@@ -2,10 +2,11 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from numbers import Integral, Real
+from operator import is_
 from typing import Any
 
 from livetally.errors import InputError, quoted
@@ -42,6 +43,20 @@ def parse_id(raw: object, field: str) -> str:
     if isinstance(raw, Integral) and not isinstance(raw, bool):
         return checked_text(str(raw), field)
     raise InputError(f"{field} must be text or an integer, not {quoted(raw)}")
+
+
+def parse_optional_id(raw: object, field: str) -> str | None:
+    return None if raw is None or is_missing(raw) else parse_id(raw, field)
+
+
+def are_parsed_ids(cells: Sequence[Any]) -> bool:
+    """Return whether `parse_id` would leave all these cells as they are, with no call for each."""
+    try:
+        "".join(cells).encode()
+    except (TypeError, UnicodeError):
+        return False
+    is_short = max(map(len, cells), default=0) <= MAX_TEXT_LENGTH
+    return is_short and all(cells) and all(map(is_, map(str.strip, cells), cells))
 
 
 def checked_text(raw: str, field: str, longest: int = MAX_TEXT_LENGTH) -> str:

@@ -2,15 +2,20 @@
 
 import time
 import warnings
-from collections.abc import Iterable, Iterator
-from typing import Any, Self
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Self
+
+import numpy as np
 
 from livetally.errors import InputError, RecordWarning, SkippedRecordsWarning
-from livetally.kinds.base import Kind
-from livetally.records import Edit, Stamp
-from livetally.records.parsing import parse_record, warning_about
+from livetally.records import Edit
+from livetally.records.bulk import ParsedRecords, parse_records, parse_singly
+from livetally.records.parsing import RecordKind
+from livetally.records.stamps import PACKED_STAMP, Stamps, stamp_fields
 
 _SHOWN = 10
+_RECORDS_AT_ONCE = 1000
 
 
 class Skipped:
@@ -34,6 +39,13 @@ class Skipped:
         self._warned += 1
         if self._warned <= _SHOWN:
             self._first_warnings.append(f"{self._unit} {place}: {warning}".lstrip())
+
+    def add_faults(self, parsed: ParsedRecords, places: Sequence[int | str]) -> None:
+        """Count the errors and warnings of some records, given each record's place."""
+        for row, cause in parsed.errors.items():
+            self.add(places[row], cause)
+        for row, warning in parsed.warnings.items():
+            self.add_warning(places[row], warning)
 
     def include(self, others: Self) -> None:
         self.count += others.count
@@ -64,35 +76,32 @@ def _listing(verb: str, count: int, first: list[str]) -> list[str]:
 class Intake:
     """Parses records, and stamps them as a log would: by the time of reading, then by order."""
 
-    def __init__(self, kind: Kind[Any], now: int | None = None, sequence: int = 0) -> None:
+    def __init__(self, kind: RecordKind, now: int | None = None, sequence: int = 0) -> None:
         """Files that are read side by side share a fixed `now`, and differ in their `sequence`."""
         self.kind, self._fixed_now = kind, now
         self.now, self._sequence = 0, sequence
 
-    def reserve(self, count: int) -> int:
-        """Take places in the order for records that are parsed elsewhere. Returns the first."""
-        self.now = self._fixed_now or self.now or time.time_ns() // 1000
-        self._sequence += count
-        return self._sequence - count + 1
+    def arrivals(self, count: int) -> Stamps:
+        """Return the stamps of the next records to be read."""
+        self.now = self._fixed_now or max(self.now, time.time_ns() // 1000)
+        fields = stamp_fields(stamps := np.zeros(count, PACKED_STAMP))
+        first, self._sequence = self._sequence + 1, self._sequence + count
+        fields["time"], fields["offset"] = self.now, np.arange(first, first + count)
+        return stamps
+
+    def parse(self, records: Sequence[object], skipped: Skipped) -> ParsedRecords:
+        """Parse records whose places are their indices, and report what is wrong with them."""
+        parsed = parse_records(records, self.arrivals(len(records)), self.kind)
+        skipped.add_faults(parsed, range(len(records)))
+        return parsed
 
     def edits(
         self, records: Iterable[tuple[int | str, object]], skipped: Skipped
     ) -> Iterator[Edit]:
-        self.now = self._fixed_now or max(self.now, time.time_ns() // 1000)
-        for place, record in records:
-            self._sequence += 1
-            if edit := self.parse(record, place, (self.now, 0, self._sequence, 0), skipped):
-                yield edit
-
-    def parse(
-        self, record: object, place: int | str, arrival: Stamp, skipped: Skipped
-    ) -> Edit | None:
-        """Parse one record, and report what is wrong with it."""
-        try:
-            edit = parse_record(record, self.kind, arrival)
-        except InputError as error:
-            skipped.add(place, str(error))
-            return None
-        if warning := warning_about(record, edit, self.kind):
-            skipped.add_warning(place, warning)
-        return edit
+        """Yield the edits as objects, in the order of their records. Each record has its place."""
+        remaining = iter(records)
+        while chunk := [*islice(remaining, _RECORDS_AT_ONCE)]:
+            places, listed = zip(*chunk, strict=True)
+            parsed = parse_singly(enumerate(listed), self.arrivals(len(chunk)), self.kind)
+            skipped.add_faults(parsed, places)
+            yield from parsed.singly

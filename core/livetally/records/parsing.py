@@ -1,10 +1,11 @@
-"""Checks records as users write them, and turns them into edits."""
+"""Checks records as users write them, and turns them into edits.
+
+Every record goes by these rules, whether it comes from Kafka, HTTP, `Tally`, a file or a table.
+"""
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Protocol
-
-import msgspec
+from typing import Any, ClassVar, Protocol, TypeAlias
 
 from livetally.errors import InputError, quoted
 from livetally.records import (
@@ -20,13 +21,13 @@ from livetally.records import (
 )
 from livetally.records.decoding import MAX_DEPTH, is_too_deep
 from livetally.records.fields import (
-    MAX_TEXT_LENGTH,
     confidence_warning,
     is_missing,
     parse_familiarity,
     parse_flag,
     parse_id,
     parse_metadata,
+    parse_optional_id,
     parse_time,
     usable_confidence,
 )
@@ -38,40 +39,20 @@ from livetally.records.pairs import (
     pair_id,
 )
 
-if TYPE_CHECKING:
-    from livetally.settings import Settings
+FLAGS = ("retract", "gold", "delete", "familiarity")
+"""The fields that say what sort of annotation a record is. Each has few distinct values."""
 
-_PLAIN = {"item", "annotator", "value"}
-_FIELDS = {
-    *_PLAIN,
-    "retract",
-    "time",
-    "id",
-    "familiarity",
-    "confidence",
-    "gold",
-    "metadata",
-    "delete",
-}
+FIELDS = {"item", "annotator", "value", "id", "time", "confidence", "metadata", *FLAGS}
+
+ValueParser: TypeAlias = Callable[[object], Any]
 
 
-_Id = Annotated[str, msgspec.Meta(max_length=MAX_TEXT_LENGTH)]
-
-
-class PlainRecord(msgspec.Struct, forbid_unknown_fields=True, gc=False):
-    """The commonest record, which a decoder can check as it reads."""
-
-    item: _Id
-    annotator: _Id
-    value: Any
-
-
-class Parser(Protocol):
-    """What a record needs of its project's kind."""
+class RecordKind(Protocol):
+    """What the parser needs of a project's kind."""
 
     compares: ClassVar[bool]
     takes_options: ClassVar[bool]
-    settings: "Settings"
+    uses_confidence: bool
 
     def parse(self, raw: object) -> Any: ...
 
@@ -81,31 +62,21 @@ class Parser(Protocol):
 
 
 def parse_record(
-    record: object,
-    kind: Parser,
-    arrival: Stamp,
-    parse_value: Callable[[object], Any] | None = None,
+    record: object, kind: RecordKind, arrival: Stamp, parse_value: ValueParser | None = None
 ) -> Edit:
     """Check a record. Its own `time`, if it has one, replaces the time of its arrival.
 
-    A reader that could not decode a record hands over the error in its place.
+    A reader that could not decode a record hands over the error in its place. `parse_value` stands
+    in for the kind's parser of values.
     """
-    parse_value = parse_value or kind.parse
-    if type(record) is dict and record.keys() == _PLAIN and not is_missing(record["value"]):
-        item, annotator = record["item"], record["annotator"]
-        if type(item) is type(annotator) is str and not kind.compares:  # by far the commonest case
-            item, annotator = parse_id(item, "item"), parse_id(annotator, "annotator")
-            return Annotation(item, annotator, parse_value(record["value"]), arrival)
-    if isinstance(record, InputError):
-        raise record
-    if not isinstance(record, dict | Mapping):
-        raise InputError(f"expected a record with item, annotator and value, got {quoted(record)}")
-    if not record.keys() <= _FIELDS and is_too_deep([record[it] for it in record.keys() - _FIELDS]):
-        raise InputError(f"the record nests over {MAX_DEPTH} deep")
-    get = record.get
+    if type(record) is not dict and not isinstance(record, Mapping):
+        raise not_a_record(record)
+    if not FIELDS.issuperset(record):
+        check_unknown_fields([record])
+    get, parse_value = record.get, parse_value or kind.parse
     item, annotator, value = get("item"), get("annotator"), get("value")
-    retract = parse_flag(get("retract"))
-    annotation_id = None if is_missing(get("id")) else parse_id(get("id"), "id")
+    retract = "retract" in record and parse_flag(record["retract"])
+    annotation_id = parse_optional_id(record["id"], "id") if "id" in record else None
     has_sides = kind.compares and not all(is_missing(get(side)) for side in SIDES)
     if retract and annotation_id and is_missing(item) and is_missing(annotator) and not has_sides:
         return RetractionById(annotation_id)
@@ -114,57 +85,70 @@ def parse_record(
         item, parse_value = pair_id(left, right), partial(_parse_comparison, left, right)
     else:
         item = parse_id(item, "item")
-    stamp = arrival if is_missing(get("time")) else (parse_time(get("time")), *arrival[1:])
+    stamp = arrival
+    if "time" in record and not is_missing(record["time"]):
+        stamp = (parse_time(record["time"]), *arrival[1:])
+    is_deletion = get("delete") is True
     if is_missing(annotator) and is_missing(value) and not retract:
-        if get("delete") is True:
+        if is_deletion:
             return Deletion(item, stamp)
         if (metadata := _metadata_in(record, kind)) is not None and not is_pair(item):
             return Registration(item, metadata, stamp)
-    if get("delete") is True:
+    if is_deletion:
         raise InputError("delete removes a whole item; to remove one answer, use retract")
     annotator = _parse_author(annotator, get("gold"))
     if retract:
         return Annotation(item, annotator, None, stamp)
-    if is_missing(value):
-        raise InputError("value is missing")
-    familiarity = parse_familiarity(get("familiarity"))
-    packed = parse_value(value)
-    if annotator != GOLD and (confidence := usable_confidence(get("confidence"))):
-        packed = kind.with_confidence(packed, confidence)
-    return Annotation(item, annotator, packed, stamp, annotation_id, familiarity)
+    familiarity = None
+    if "familiarity" in record and not is_missing(value):
+        familiarity = parse_familiarity(record["familiarity"])
+    packed = parse_given_value(parse_value, value)
+    answer = Annotation(item, annotator, packed, stamp, annotation_id, familiarity)
+    is_heeded = "confidence" in record and heeds_confidence(answer, kind)
+    if is_heeded and (confidence := usable_confidence(record["confidence"])):
+        answer.value = kind.with_confidence(packed, confidence)
+    return answer
 
 
-def warning_about(record: Any, edit: Edit, kind: Parser) -> str | None:
+def warning_about(record: Any, edit: Edit, kind: RecordKind) -> str | None:
     """Say how an answer that was accepted may not count as its sender meant."""
     if not isinstance(edit, Annotation) or edit.value is None:
         return None
     if kind.compares and is_pair(edit.item):
         left, right = (parse_id(record[side], side) for side in SIDES)
         return ambiguity_of(left, right, str(record["value"]).strip())
-    if "confidence" in record and edit.annotator != GOLD and kind.settings.use_confidence:
+    if "confidence" in record and heeds_confidence(edit, kind):
         return confidence_warning(record["confidence"])
     return None
 
 
-def parse_plain_records(
-    records: Iterable[PlainRecord], parse_value: Callable[[object], Any], *message: int
-) -> list[Annotation] | None:
-    """Do what `parse_record` would for a message's records, or return None if any needs more care.
+def heeds_confidence(annotation: Annotation, kind: RecordKind) -> bool:
+    """Return whether a `confidence` counts on this annotation. Gold is always certain."""
+    return kind.uses_confidence and annotation.value is not None and annotation.annotator != GOLD
 
-    `message` is the start of their stamps.
-    """
-    time, partition, offset = message
-    annotations = []
-    try:
-        for index, record in enumerate(records):
-            item, annotator, value = record.item.strip(), record.annotator.strip(), record.value
-            if not item or not annotator or is_missing(value):
-                return None
-            stamp = time, partition, offset, index
-            annotations.append(Annotation(item, annotator, parse_value(value), stamp))
-    except InputError:
-        return None
-    return annotations
+
+def parse_given_value(parse_value: ValueParser, raw: object) -> Any:
+    if is_missing(raw):
+        raise InputError("value is missing")
+    return parse_value(raw)
+
+
+def unchanged(packed: object) -> Any:
+    """Take a value as it is. This is the `parse_value` for values that are already parsed."""
+    return packed
+
+
+def check_unknown_fields(records: Iterable[Mapping[str, object]]) -> None:
+    """Refuse fields that nest too deeply. Other unknown fields are ignored."""
+    if is_too_deep([record[name] for record in records for name in record if name not in FIELDS]):
+        raise InputError(f"the record nests over {MAX_DEPTH} deep")
+
+
+def not_a_record(found: object) -> InputError:
+    """Return the error for what stands where a record should, which may be a reader's error."""
+    if isinstance(found, InputError):
+        return found
+    return InputError(f"expected a record with item, annotator and value, got {quoted(found)}")
 
 
 def _parse_author(annotator: object, gold: object) -> str:
@@ -181,7 +165,7 @@ def _parse_comparison(left: str, right: str, raw: Any) -> list[str]:
     return packed_comparison(left, right, parse_id(int(raw) if is_whole else raw, "value"))
 
 
-def _metadata_in(record: Mapping[str, Any], kind: Parser) -> dict[str, Any] | None:
+def _metadata_in(record: Mapping[str, Any], kind: RecordKind) -> dict[str, Any] | None:
     """Return a registration's metadata, with its `options` if the kind takes them."""
     raw, options = record.get("metadata"), record.get(OPTIONS)
     if is_missing(raw) and is_missing(options):

@@ -9,7 +9,6 @@ import click
 
 from livetally.engine.store.standing import StandingAnswers, standing_answers
 from livetally.errors import InputError, quoted
-from livetally.io.edit_columns import EditColumns, parse_batch
 from livetally.io.file_parts import SourceReport, count_values
 from livetally.io.formats.folder import File
 from livetally.io.options import ReadOptions
@@ -18,6 +17,7 @@ from livetally.io.readers.inference import Guess, ValueCounts, guess_kind
 from livetally.kinds.base import Kind
 from livetally.mapreduce.parts import InProcess
 from livetally.records import Edit
+from livetally.records.edits import Edits
 from livetally.records.intake import Intake, Skipped
 from livetally_stream.cli.terminal import notice, report, showing_elapsed
 from livetally_stream.runtime.temporary import temporary_file, temporary_folder
@@ -84,18 +84,14 @@ def read_edits(kind: Kind[Any], inputs: Sequence[Files], strict: bool) -> list[E
 def read_standing(
     kind: Kind[Any], inputs: Sequence[Files], ban: Collection[str], strict: bool
 ) -> StandingAnswers:
-    intake, edits = Intake(kind), list[EditColumns]()
+    intake, edits = Intake(kind), list[Edits]()
     for files in inputs:
         reports = []
         for source in files.sources:
             skipped = files.skipped(source, strict=strict)
             with showing_elapsed("reading"):
-                own = [
-                    it
-                    for batch in source.batches(kind.name)
-                    for it in parse_batch(batch, intake, skipped)
-                ]
-            reports.append(SourceReport(source.notes, skipped, not all(it.is_empty for it in own)))
+                own = [batch.edits(intake, skipped) for batch in source.batches(kind.name)]
+            reports.append(SourceReport(source.notes, skipped, any(own)))
             edits += own
         report_reading(files, reports)
     standing = standing_answers(edits, ban)

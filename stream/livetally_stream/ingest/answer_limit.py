@@ -36,26 +36,26 @@ class ItemLimit(NamedTuple):
         """Mark the items that are nearly full, from their counts of rows and their bytes."""
         return (rows >= CROWDED * self.annotators) | (np.array(sizes) >= CROWDED * self.size)
 
-    def loads(self, edits: Sequence[object], least: float) -> dict[str, float]:
-        """Return the share of the limit that these edits could add to items, where it is large."""
-        answers = [edit for edit in edits if isinstance(edit, Annotation)]
+    def loads(self, items: Sequence[str], values: Sequence[Any], least: float) -> dict[str, float]:
+        """Return the share of the limit that some answers could add to items, where it is large.
+
+        The answers are given as two columns.
+        """
         loads: dict[str, float] = {}
-        if len(answers) >= (many := least * self.annotators):
-            counts = Counter([answer.item for answer in answers])
-            loads = {item: n / self.annotators for item, n in counts.items() if n >= many}
-        if len(_encode([answer.value for answer in answers])) >= (large := least * self.size):
+        if len(items) >= (many := least * self.annotators):
+            loads = {item: n / self.annotators for item, n in Counter(items).items() if n >= many}
+        if len(_encode([*values])) >= (large := least * self.size):
             sizes = Counter[str]()
-            for answer in answers:
-                sizes[answer.item] += len(_encode(answer.value))
+            for item, value in zip(items, values, strict=True):
+                sizes[item] += len(_encode(value))
             for item in (item for item, size in sizes.items() if size >= large):
                 loads[item] = max(loads.get(item, 0), sizes[item] / self.size)
         return loads
 
 
-def among_crowded(edits: Sequence[object], crowded: Collection[str]) -> set[str]:
-    """Return the crowded items that these edits answer."""
-    answered = (edit.item for edit in edits if isinstance(edit, Annotation))
-    return {*answered}.intersection(crowded) if crowded else set()
+def among_crowded(items: Iterable[str], crowded: Collection[str]) -> set[str]:
+    """Return those of these items that are crowded."""
+    return {*items}.intersection(crowded) if crowded else set()
 
 
 def places_by_item(edits: Sequence[object], items: Iterable[str]) -> dict[str, list[int]]:

@@ -46,13 +46,19 @@ def refuse_unlisted(service: Service, project: Project, checked: list[Checked]) 
 def refuse_surplus(service: Service, project: Project, checked: list[Checked]) -> dict[str, float]:
     """Refuse the answers that their items have no room for. Returns the others' loads."""
     limit = ItemLimit.of(project.model.kind)
-    loads = limit.loads(checked, _LEAST_LOAD)
-    at_risk = among_crowded(checked, service.backlog.crowded_items(project.name))
+    items, values = _items_and_values(checked)
+    loads = limit.loads(items, values, _LEAST_LOAD)
+    at_risk = among_crowded(items, service.backlog.crowded_items(project.name))
     at_risk |= {item for item, load in loads.items() if load > 1 - CROWDED}
     if not at_risk:
         return loads
     _refuse_by_item(service, project, checked, at_risk, partial(surplus, limit=limit))
-    return limit.loads(checked, _LEAST_LOAD)
+    return limit.loads(*_items_and_values(checked), _LEAST_LOAD)
+
+
+def _items_and_values(checked: Iterable[Checked]) -> tuple[list[str], list[Any]]:
+    answers = [edit for edit in checked if isinstance(edit, Annotation)]
+    return [it.item for it in answers], [it.value for it in answers]
 
 
 def _refuse_by_item(

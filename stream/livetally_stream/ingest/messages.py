@@ -9,32 +9,15 @@ from contextlib import suppress
 import msgspec
 
 from livetally.records.decoding import UndecodableError, decode_json
-from livetally.records.parsing import PlainRecord
 from livetally_stream import limits
 
 _PACKED_BYTES = 64 * 1024
 _FAULTS_TRIED = 1000
-_PLAIN_BYTES = 2 * 2**20  # too few to hold more records than a message may
 
 # Schema Registry's serializers write a zero byte and a schema's id before the payload.
 _FRAME_BYTES = 5
 _FRAMED_JSON = re.compile(rb"\0.{4}\s*(\{\s*[\"}]|\[\s*[{\]])", re.DOTALL)
 _NOT_FRAMED_JSON = "the message is in Schema Registry's framing, but is not JSON; use JSON Schema"
-
-_decode_plain_json = msgspec.json.Decoder(list[PlainRecord] | PlainRecord).decode
-_decode_plain_msgpack = msgspec.msgpack.Decoder(list[PlainRecord] | PlainRecord).decode
-
-
-def decode_plain(body: bytes | None) -> list[PlainRecord] | None:
-    """Decode a body that holds only plain records, in one pass. Returns None for any other."""
-    if not body or len(body) > _PLAIN_BYTES:
-        return None
-    body = _unframed(body)
-    try:
-        found = _decode_plain_json(body) if body[0] < 128 else _decode_plain_msgpack(body)
-    except (ValueError, TypeError, OverflowError, RecursionError):
-        return None
-    return found if isinstance(found, list) else [found]
 
 
 def decode(body: bytes | None) -> list[object]:

@@ -1,70 +1,95 @@
 """Turns the log's messages into edits and rejections."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby, product
+from typing import Any, NamedTuple
 
-from livetally.errors import InputError
+import numpy as np
+
+from livetally.arrays import positions
 from livetally.kinds.base import Kind
 from livetally.kinds.labelled import Labelled
-from livetally.records import Edit, RetractionById
+from livetally.records import Edit, RetractionById, Stamp
+from livetally.records.bulk import ParsedRecords, parse_records
 from livetally.records.decoding import UndecodableError
+from livetally.records.edits import Edits
 from livetally.records.fields import LAST_SECOND
-from livetally.records.parsing import parse_plain_records, parse_record, warning_about
-from livetally.records.receipt import limit_times
+from livetally.records.parsing import unchanged
+from livetally.records.stamps import Stamps, limit_times, pack_stamps, stamp_fields, unpack_stamps
 from livetally_stream import limits
 from livetally_stream.control.project import Project
 from livetally_stream.ingest import headers, messages, refusals
-from livetally_stream.ingest.refusals import Refusal
+from livetally_stream.ingest.refusals import Refusal, excerpt
 from livetally_stream.log.base import MESSAGE_FORMAT, Message, Move, Slice
 
+_RECORDS_AT_ONCE = 4000  # so that the decoded records stay few, and in the processor's cache
 
-def decode_slices(
-    project: Project, slices: Iterable[Slice]
-) -> tuple[list[Edit], list[dict[str, Any]]]:
+
+class _Reading(NamedTuple):
+    """How a message is to be read. Neighbours that are read alike are parsed together."""
+
+    kind: Kind[Any]  # under the settings that were in force when the message was written
+    is_parsed: bool  # whether the API has put its values in their stored form
+    moves: Sequence[Move]
+
+
+class _Run:
+    """The decoded records of consecutive messages that are read alike."""
+
+    def __init__(self, reading: _Reading) -> None:
+        self.reading, self.records = reading, list[object]()
+        self._starts, self._counts = list[Stamp](), list[int]()  # for each message
+
+    def add(self, partition: int, message: Message) -> None:
+        records = _records(message)
+        written = message.moves[0].written if message.moves else message.timestamp
+        time = min(max(written, 0), LAST_SECOND * 1000) * 1000
+        self._starts.append((time, partition, message.offset, 0))
+        self._counts.append(len(records))
+        self.records += records
+
+    def parse(self) -> tuple[Edits, list[dict[str, Any]]]:
+        kind, is_parsed, moves = self.reading
+        counts = np.array(self._counts)
+        arrivals = pack_stamps(self._starts).repeat(counts)
+        stamp_fields(arrivals)["index"] = positions(counts)
+        if is_parsed:
+            parsed = parse_records(self.records, arrivals, kind.verbatim(), unchanged)
+        else:
+            parsed = parse_records(self.records, arrivals, kind)
+        self._limit_times(parsed.singly)
+        edits = _moved(parsed.edits(), moves) if moves else parsed.edits()
+        return edits, [*self._rejections(parsed, arrivals)]
+
+    def _limit_times(self, edits: Iterable[Edit]) -> None:
+        dated = [edit for edit in edits if not isinstance(edit, RetractionById)]
+        received = {start[1:3]: start[0] for start in self._starts} if dated else {}
+        for message, own in groupby(dated, lambda edit: edit.stamp[1:3]):
+            limit_times(own, received[message])
+
+    def _rejections(self, parsed: ParsedRecords, arrivals: Stamps) -> Iterator[dict[str, Any]]:
+        if not (rows := sorted([*parsed.errors, *parsed.warnings])):
+            return
+        last_warned = None
+        for row, arrival in zip(rows, unpack_stamps(arrivals[rows]), strict=True):
+            record = self.records[row]
+            if row in parsed.errors:
+                refusal = refusals.read(record) or Refusal(parsed.errors[row], excerpt(record))
+                yield refusal.at(arrival)
+            # A producer's habit shows in every record, so one warning a message is enough.
+            elif last_warned != arrival[1:3]:
+                last_warned = arrival[1:3]
+                yield Refusal(parsed.warnings[row], excerpt(record), 0).at(arrival)
+
+
+def decode_slices(project: Project, slices: Iterable[Slice]) -> tuple[Edits, list[dict[str, Any]]]:
     """Check every record. Only the log decides, so every worker and every rebuild agrees."""
-    edits: list[Edit] = []
-    rejections = []
-    newest, model = project.history[-1]
-    for partition, _, _, batch in slices:
-        for message in batch:
-            kind, is_parsed = model.kind, False
-            if message.headers or message.timestamp < newest:
-                kind, is_parsed = _kind_at(project, message), _is_parsed(project, message)
-            parse_value = _as_it_is if is_parsed else kind.parse
-            written = message.moves[0].written if message.moves else message.timestamp
-            time = min(max(written, 0), LAST_SECOND * 1000) * 1000
-            plain = (
-                None
-                if model.kind.compares
-                or message.moves
-                or (message.headers and _is_too_new(message))
-                else messages.decode_plain(message.value)
-            )
-            if plain and (
-                parsed := parse_plain_records(plain, parse_value, time, partition, message.offset)
-            ):
-                edits += parsed
-                continue
-            own: list[Edit] = []
-            kind = kind.verbatim() if is_parsed else kind
-            is_warned = False
-            for index, record in enumerate(_records(message)):
-                arrival = (time, partition, message.offset, index)
-                try:
-                    own.append(parse_record(record, kind, arrival, parse_value))
-                except InputError as error:
-                    refusal = refusals.read(record) or Refusal(str(error), refusals.excerpt(record))
-                    rejections.append(refusal.at(arrival))
-                    continue
-                # A producer's habit shows in every record, so one warning a message is enough.
-                if not is_warned and (warning := warning_about(record, own[-1], kind)):
-                    rejections.append(Refusal(warning, refusals.excerpt(record), 0).at(arrival))
-                    is_warned = True
-            limit_times(own, time)
-            for move in message.moves:
-                _move_times(own, move)
-            edits += own
-    return edits, rejections
+    parts, rejections = [], []
+    for run in _runs(project, slices):
+        edits, refused = run.parse()
+        parts.append(edits)
+        rejections += refused
+    return Edits.joined(parts), rejections
 
 
 def needs_latest_settings(project: Project, slices: Iterable[Slice]) -> bool:
@@ -86,14 +111,31 @@ def acknowledged(slices: Iterable[Slice]) -> set[tuple[int, int]]:
     }
 
 
-def _move_times(edits: Iterable[Edit], move: Move) -> None:
-    for edit in edits:
+def _runs(project: Project, slices: Iterable[Slice]) -> Iterator[_Run]:
+    newest, model = project.history[-1]
+    usual, run = _Reading(model.kind, False, ()), None
+    for read in slices:
+        for message in read.messages:
+            reading = usual
+            if message.headers or message.moves or message.timestamp < newest:
+                kind, is_parsed = _kind_at(project, message), _is_parsed(project, message)
+                reading = _Reading(kind, is_parsed, tuple(message.moves))
+            if run and (reading != run.reading or len(run.records) >= _RECORDS_AT_ONCE):
+                yield run
+                run = None
+            run = run or _Run(reading)
+            run.add(read.partition, message)
+    if run:
+        yield run
+
+
+def _moved(edits: Edits, moves: Iterable[Move]) -> Edits:
+    """Move the edits' times as the log has moved their messages' times."""
+    listed = [*edits]
+    for move, edit in product(moves, listed):
         if not isinstance(edit, RetractionById):
             edit.stamp = (move.applied(edit.stamp[0]), *edit.stamp[1:])
-
-
-def _as_it_is(packed: object) -> Any:
-    return packed
+    return Edits.of(listed)
 
 
 def _kind_at(project: Project, message: Message) -> Kind[Any]:
@@ -114,7 +156,7 @@ def _is_too_new(message: Message) -> bool:
 
 def _records(message: Message) -> list[object]:
     body = message.value or b""
-    if _is_too_new(message):
+    if message.headers and _is_too_new(message):
         found = headers.format_of(message)
         cause = f"the message has format {found}; upgrade livetally, then rebuild the project"
     elif len(body) > limits.MESSAGE_BYTES:

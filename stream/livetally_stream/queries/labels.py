@@ -1,11 +1,11 @@
 """Checks a project's first classes against the labels that it took while it had none."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from livetally.engine.model import Model
 from livetally.kinds.labelled import Labelled
-from livetally.records import OPTIONS, Edit, Registration, values_of
+from livetally.records import OPTIONS, Annotation, Edit, Registration
 from livetally_stream.control.project import Project
 from livetally_stream.ingest.validation import decode_slices
 from livetally_stream.service import Service
@@ -22,7 +22,7 @@ def check_first_classes(service: Service, project: Project, model: Model) -> Non
     with service.reading(project.name) as opened:
         for names in opened.items.ids():
             for item_id, item in opened.items.each(names):
-                labels.update(_labels_in(kind, [*item.edits(item_id)]))
+                labels.update(_labels_in(kind, item.edits(item_id)))
     uncounted = service.log.scan(
         project.topic, opened.checkpoint.positions, service.log.ends(project.topic)
     )
@@ -31,9 +31,9 @@ def check_first_classes(service: Service, project: Project, model: Model) -> Non
     project.check_has_classes_for(labels, model)
 
 
-def _labels_in(kind: Labelled[Any], edits: Sequence[Edit]) -> Iterator[str]:
-    for value in values_of(edits):
-        yield from kind.labels_in(value)
-    for edit in edits if kind.takes_options else ():
-        if isinstance(edit, Registration):
+def _labels_in(kind: Labelled[Any], edits: Iterable[Edit]) -> Iterator[str]:
+    for edit in edits:
+        if isinstance(edit, Annotation) and edit.value is not None:
+            yield from kind.labels_in(edit.value)
+        elif isinstance(edit, Registration) and kind.takes_options:
             yield from edit.metadata.get(OPTIONS, ())

@@ -7,7 +7,8 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from livetally.engine.live.state import ProjectState
-from livetally.records import Annotation, Edit, as_record
+from livetally.records import Annotation, Edit, RetractionById, as_record
+from livetally.records.edits import Edits
 from livetally_stream.ingest.answer_limit import (
     CROWDED,
     FOR_WORKERS,
@@ -26,25 +27,27 @@ from livetally_stream.store.queues.outbox import Events, announce
 
 
 def without_surplus(
-    edits: list[Edit],
+    edits: Edits,
     acknowledged: Collection[tuple[int, int]],
     state: ProjectState,
     crowded: Collection[str],
-) -> tuple[list[Edit], list[dict[str, Any]]]:
+) -> tuple[Edits, list[dict[str, Any]]]:
     """Return the edits that their items have room for, and the rejections of the others."""
     limit = ItemLimit.of(state.model.kind, FOR_WORKERS)
-    flooded = limit.loads(edits, 1 - CROWDED / FOR_WORKERS)
-    refused: dict[int, str] = {}
-    places = places_by_item(edits, among_crowded(edits, crowded).union(flooded))
+    flooded = limit.loads(edits.item, edits.value, 1 - CROWDED / FOR_WORKERS)
+    if not (at_risk := among_crowded(edits.item, crowded).union(flooded)):
+        return edits, []
+    listed, refused = sorted(edits, key=_place_in_log), dict[int, str]()
+    places = places_by_item(listed, at_risk)
     for home, ids in state.by_home(places).items():
         for name in ids:  # one at a time, since they are large
             own, item = places[name], {name: state.items(home, [name])[0]}
-            found = surplus([edits[at] for at in own], item, limit, acknowledged)
+            found = surplus([listed[at] for at in own], item, limit, acknowledged)
             refused |= {own[index]: reason for index, reason in found.items()}
     if not refused:
         return edits, []
-    kept = [edit for at, edit in enumerate(edits) if at not in refused]
-    return kept, [_refusal(edits[at], reason) for at, reason in sorted(refused.items())]
+    kept = Edits.of(edit for at, edit in enumerate(listed) if at not in refused)
+    return kept, [_refusal(listed[at], reason) for at, reason in sorted(refused.items())]
 
 
 def note_rejections(
@@ -67,6 +70,10 @@ def note_latencies(commit: Commit, slices: Sequence[Slice]) -> None:
         buckets[bisect_left(LATENCY_BOUNDS, wait / 1000)] += count
         total += wait * count
     commit.increase(latencies=buckets, latency_ms=total)
+
+
+def _place_in_log(edit: Edit) -> tuple[int, ...]:
+    return () if isinstance(edit, RetractionById) else edit.stamp[1:]
 
 
 def _refusal(edit: Edit, reason: str) -> dict[str, Any]:

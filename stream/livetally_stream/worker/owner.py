@@ -7,7 +7,7 @@ from itertools import chain
 from typing import Any
 
 from livetally.engine.live.state import Update
-from livetally.records import Edit
+from livetally.records.edits import Edits
 from livetally_stream.errors import FencedError
 from livetally_stream.ingest.validation import acknowledged, decode_slices, needs_latest_settings
 from livetally_stream.log.base import Positions, Slice
@@ -135,9 +135,9 @@ class Owner:
         own, away = route(edits, writer.homes, writer.checkpoint.partitions)
         from_api = acknowledged(slices)
         arrived = [decode_passed(body) for it in entries for body in it.bodies]
-        passed = [edit for it in arrived for edit in it.edits]
+        passed = Edits.of(edit for it in arrived for edit in it.edits)
         kept, refused = bookkeeping.without_surplus(
-            passed + own,
+            Edits.joined([passed, own]),
             from_api.union(*(it.acknowledged for it in arrived)),
             self.state,
             self._updates.crowded_items,
@@ -145,7 +145,7 @@ class Owner:
         update = self._apply(kept)
 
         for home, others in away.items():
-            writer.post(commit, f"{EDITS}{home}", Passed(others, from_api))
+            writer.post(commit, f"{EDITS}{home}", Passed([*others], from_api))
         writer.take(commit, entries)
         processed = len(own) + count_records(passed) - len(refused)
         commit.increase(processed=processed, surplus=len(refused))
@@ -160,7 +160,7 @@ class Owner:
         self._last_edit = time.monotonic()
         return len(kept)
 
-    def _apply(self, edits: list[Edit]) -> Update | None:
+    def _apply(self, edits: Edits) -> Update | None:
         """Run the engine on the edits, and commit every round but the last, which it returns."""
         for update, is_last in updates_of(self.state, edits):
             if is_last:
@@ -183,7 +183,7 @@ class Owner:
             self._log_time = messages[-1].timestamp
             commit.set(log_time=self._log_time)
 
-    def _decode(self, slices: Sequence[Slice]) -> tuple[list[Edit], list[dict[str, Any]]]:
+    def _decode(self, slices: Sequence[Slice]) -> tuple[Edits, list[dict[str, Any]]]:
         project = self.state.project
         edits, rejections = decode_slices(project, slices)
         may_differ = rejections or needs_latest_settings(project, slices)

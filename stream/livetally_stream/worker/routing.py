@@ -1,12 +1,14 @@
 """Separates an owner's own edits from those that it has to pass to other partitions."""
 
-from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 import msgspec
 
 from livetally.records import Edit, RetractionById
+from livetally.records.edits import Edits
 from livetally_stream.store.keys import home_of
+
+_HERE = -1  # stands for all of an owner's own homes
 
 
 class Passed(msgspec.Struct, array_like=True):
@@ -19,28 +21,24 @@ class Passed(msgspec.Struct, array_like=True):
 decode_passed = msgspec.msgpack.Decoder(Passed).decode
 
 
-def route(
-    edits: list[Edit], homes: Collection[int], partitions: int
-) -> tuple[list[Edit], dict[int, list[Edit]]]:
+def route(edits: Edits, homes: Collection[int], partitions: int) -> tuple[Edits, dict[int, Edits]]:
     """Return the edits for these homes, and the others by theirs.
 
     A retraction by id names no item, so it stays here and goes to every other home too.
     """
     if len(homes) == partitions:
         return edits, {}
-    own, away = list[Edit](), defaultdict[int, list[Edit]](list)
-    for edit in edits:
-        if isinstance(edit, RetractionById):
-            own.append(edit)
-            for home in {*range(partitions)}.difference(homes):
-                away[home].append(edit)
-        elif (home := home_of(edit.item, partitions)) in homes:
-            own.append(edit)
-        else:
-            away[home].append(edit)
-    return own, away
+
+    def target_of(item: str) -> int:
+        return _HERE if (home := home_of(item, partitions)) in homes else home
+
+    everywhere = [_HERE, *(home for home in range(partitions) if home not in homes)]
+    parts = edits.split(
+        target_of, lambda it: everywhere if isinstance(it, RetractionById) else [target_of(it.item)]
+    )
+    return parts.pop(_HERE, None) or Edits.of(()), parts
 
 
-def count_records(passed: Sequence[Edit]) -> int:
+def count_records(passed: Edits) -> int:
     """Count edits that came from other owners, less the copies of retractions that they counted."""
-    return sum([not isinstance(edit, RetractionById) for edit in passed])
+    return len(passed.stamps) + len(passed.of_items)

@@ -1,14 +1,12 @@
 """The live engine's one entry point."""
 
-from collections.abc import Sequence
-
 from livetally.engine.live.comparisons import ComparisonBatch
 from livetally.engine.live.micro_batch import MicroBatch
 from livetally.engine.live.state import ProjectState, Update
-from livetally.records import Edit
+from livetally.records.edits import Edits
 
 
-def apply_edits(state: ProjectState, edits: Sequence[Edit]) -> Update:
+def apply_edits(state: ProjectState, edits: Edits) -> Update:
     """Run one micro-batch, and return what to commit."""
     batch = ComparisonBatch if state.model.kind.compares else MicroBatch
     return batch(state, edits).run()

@@ -1,6 +1,6 @@
 """A micro-batch of comparisons, which moves its competitors' scores as a Kalman filter would."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -11,20 +11,22 @@ from livetally.engine.live.refresh import Refresh
 from livetally.engine.live.state import ProjectState
 from livetally.engine.store.columns import ItemColumns
 from livetally.engine.store.items import NO_OUTCOME, decode_outcome
+from livetally.engine.store.last_write import deletions_of_pairs
 from livetally.kinds.base import Outcome
 from livetally.kinds.pairwise.bradley_terry import FIXED, Games, Posterior
 from livetally.kinds.pairwise.methods import CrowdBradleyTerry
 from livetally.kinds.pairwise.ratings import UNRATED, Ratings
 from livetally.methods.block import Contributions
-from livetally.records import Deletion, Edit, RetractionById
+from livetally.records import Deletion
+from livetally.records.edits import Edits
 from livetally.records.pairs import competitors_of, is_pair, pair_id
 
 
 class ComparisonBatch(MicroBatch):
     """All of the project's items are in one partition, so pairs and competitors commit together."""
 
-    def __init__(self, state: ProjectState, edits: Sequence[Edit]) -> None:
-        super().__init__(state, [*edits, *_deletions_of_pairs(state, edits)])
+    def __init__(self, state: ProjectState, edits: Edits) -> None:
+        super().__init__(state, Edits.joined([edits, Edits.of(_deletions_of_pairs(state, edits))]))
 
     def affected(self, items: Iterable[str]) -> Iterable[str]:
         return with_competitors(items)
@@ -76,20 +78,19 @@ def with_competitors(items: Iterable[str]) -> Iterator[str]:
         yield from competitors_of(item) if is_pair(item) else ()
 
 
-def _deletions_of_pairs(state: ProjectState, edits: Sequence[Edit]) -> Iterator[Deletion]:
-    """Pass each competitor's deletion on to its pairs, those whose answers come late included."""
-    named = dict.fromkeys(edit.item for edit in edits if not isinstance(edit, RetractionById))
+def _deletions_of_pairs(state: ProjectState, edits: Edits) -> Iterator[Deletion]:
+    """Return the deletions of the pairs that the edits name, or whose competitors they delete."""
+    named = dict.fromkeys(edits.named_items())
     names = [name for name in dict.fromkeys(with_competitors(named)) if not is_pair(name)]
     stored = dict(zip(names, state.items(0, names), strict=True))
     deleted = {name: item.deleted_at for name, item in stored.items() if item.deleted_at}
-    for edit in edits:
+    for edit in edits.others:
         if isinstance(edit, Deletion) and edit.item in stored:
             deleted[edit.item] = max(edit.stamp, deleted.get(edit.item, edit.stamp))
             named |= dict.fromkeys(
                 pair_id(edit.item, it) for it in stored[edit.item].opponents or ()
             )
-    for pair in filter(is_pair, named if deleted else ()):
-        yield from (Deletion(pair, deleted[it]) for it in competitors_of(pair) if it in deleted)
+    return deletions_of_pairs(named, deleted)
 
 
 def _note_opponents(columns: ItemColumns, places: Ints, gold: set[int]) -> None:

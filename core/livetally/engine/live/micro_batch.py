@@ -1,22 +1,23 @@
 """One micro-batch: edit some items, and estimate them again."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from livetally.arrays import Bools, Ints
+from livetally.arrays.dictionary import distinct_in
 from livetally.engine.live.refresh import Refresh
 from livetally.engine.live.state import ProjectState, References, Update
 from livetally.engine.outcomes import Outcomes
 from livetally.engine.store.columns import ItemColumns
-from livetally.engine.store.merge import Edits, merge_edits
+from livetally.engine.store.merge import merge_edits
 from livetally.kinds.base import Outcome
 from livetally.methods.base import Step
 from livetally.methods.block import Contributions
-from livetally.records import Edit
 from livetally.records.annotation_ids import withdrawing_ids
+from livetally.records.edits import Edits
 
 
 class MicroBatch:
@@ -25,8 +26,8 @@ class MicroBatch:
     The cost follows the answers on those items, whatever the project's size.
     """
 
-    def __init__(self, state: ProjectState, edits: Sequence[Edit]) -> None:
-        self.state, self._edits = state, Edits.of(edits)
+    def __init__(self, state: ProjectState, edits: Edits) -> None:
+        self.state, self._edits = state, edits
 
     def run(self) -> Update:
         state, edits = self.state, self._edits
@@ -80,14 +81,16 @@ def _new_references(state: ProjectState, edits: Edits) -> tuple[dict[int, Refere
 
     A retraction by id names no item, and its annotation may come later, so all partitions note it.
     """
-    used: dict[str, list[str]] = {}
-    for item, annotation_id in zip(edits.item, edits.id, strict=True) if any(edits.id) else ():
+    retracted, used = edits.withdrawn, dict[str, list[str]]()
+    if not retracted and not any(distinct_in(edits.id)):
+        return {}, retracted
+    for item, annotation_id in zip(edits.item, edits.id, strict=True):
         if annotation_id:
             used.setdefault(item, []).extend(withdrawing_ids(annotation_id))
-    homes, references, withdrawn = state.by_home(used), {}, {*edits.withdrawn}
-    for partition in state.partitions if edits.withdrawn else homes:
+    homes, references, withdrawn = state.by_home(used), {}, {*retracted}
+    for partition in state.partitions if retracted else homes:
         uses = {(id, item) for item in homes.get(partition, ()) for id in used[item]}
-        earlier = state.withdrawn(partition, {*edits.withdrawn, *(id for id, _ in uses)})
-        references[partition] = References(uses, {*edits.withdrawn}.difference(earlier))
+        earlier = state.withdrawn(partition, {*retracted, *(id for id, _ in uses)})
+        references[partition] = References(uses, retracted.difference(earlier))
         withdrawn.update(earlier)
     return references, withdrawn

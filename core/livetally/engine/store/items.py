@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from livetally.kinds.base import Outcome
 from livetally.records import PRIORITY, Annotation, Deletion, Registration, Stamp
+from livetally.records.stamps import PACKED_STAMP, STAMP, Stamps, stamp_fields
 
 NO_OUTCOME = Outcome(estimate=None, confidence=0.0, n=0, tie=False)
 
@@ -34,7 +35,6 @@ ItemHeaders: TypeAlias = NDArray[np.void]
 
 # An item has a row for its gold and for each annotator, even one who has retracted, in order of
 # annotator. A row has fixed bytes: its stamp, which sorts as bytes, its status and familiarity.
-STAMP = struct.Struct(">QHQI")
 STATUS, FAMILIARITY, ROW_BYTES = range(STAMP.size, STAMP.size + 3)
 COUNTED, MUTED, RETRACTED = range(3)  # muted: its annotator was banned at the item's last refresh
 # A row also has three texts: its annotator, its value as JSON, and its id or nothing.
@@ -179,11 +179,17 @@ BLANK = Item(
 decode_item = msgspec.msgpack.Decoder(Item).decode
 
 
+def stamps_of(rows: NDArray[np.uint8]) -> Stamps:
+    """Return a view of the stamps in the rows' fixed bytes."""
+    return rows[:, : STAMP.size].view(PACKED_STAMP)[:, 0]
+
+
 def arrivals_of(rows: NDArray[np.uint8]) -> NDArray[np.intp]:
     """Return the rows' stamps as two numbers each, which order them as they came."""
-    stamps = np.ascontiguousarray(rows[:, : STAMP.size]).view(">i8,>u2,>i8,>u4").ravel()
+    stamps = stamp_fields(stamps_of(rows))
     # No message holds 2**17 records.
-    return np.column_stack([stamps["f0"], stamps["f2"] << 17 | stamps["f3"]]).astype(np.intp)
+    places = stamps["offset"] << 17 | stamps["index"]
+    return np.column_stack([stamps["time"], places]).astype(np.intp)
 
 
 def headers_of(items: Sequence[Item]) -> ItemHeaders:

@@ -1,23 +1,27 @@
-"""Finds which of a file's or a table's answers stand, by the same rules as `merge`."""
+"""Finds which of a file's or a table's answers stand, by the rules in `last_write`."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 from itertools import chain, islice
 from operator import lt
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from livetally.arrays import Bools, Ints
-from livetally.arrays.dictionary import DictionaryColumn
+from livetally.arrays import Ints
+from livetally.arrays.dictionary import DictionaryColumn, concatenated, encoded
 from livetally.engine.answers import GOLD_ROW, Answers
-from livetally.engine.store.items import Item
-from livetally.engine.store.merge import collect
-from livetally.io.edit_columns import EditColumns
-from livetally.records import GOLD, OPTIONS, RetractionById
-from livetally.records.annotation_ids import is_withdrawn
-from livetally.records.pairs import competitors_of, is_pair
+from livetally.engine.store.last_write import (
+    Writes,
+    deletions_of_pairs,
+    last_writes,
+    register_or_delete,
+)
+from livetally.records import GOLD, OPTIONS, Stamp
+from livetally.records.edits import Edits
+from livetally.records.stamps import stamp_fields
 
 
 class StandingAnswers(NamedTuple):
@@ -26,45 +30,56 @@ class StandingAnswers(NamedTuple):
     repeats: int  # answers beyond an annotator's first on an item
 
 
-def standing_answers(edits: Sequence[EditColumns], banned: Collection[str] = ()) -> StandingAnswers:
+def standing_answers(edits: Sequence[Edits], banned: Collection[str] = ()) -> StandingAnswers:
     """Keep each annotator's latest edit on each item, unless that is retracted or deleted."""
-    others = [edit for it in edits for edit in it.others]
-    edits = [it for it in edits if len(it.time)] or [EditColumns.of(())]
-    described = collect(others)
-    registered = {name: it.metadata for name, it in described.items() if it.metadata is not None}
-    items, item = _numbered([it.item for it in edits], registered)
-    annotators, annotator = _numbered([it.annotator for it in edits], [GOLD])
-    value, id = _joined([it.value for it in edits]), _joined([it.id for it in edits])
-    familiarity = _joined([it.familiarity for it in edits])
-    time = _concatenated([it.time for it in edits])
-    sequence = _concatenated([it.sequence for it in edits])
+    registrations: dict[str, tuple[Stamp, dict[str, Any]]] = {}
+    deletions: dict[str, Stamp] = {}
+    for edit in (edit for part in edits for edit in part.of_items):
+        register_or_delete(edit, edit.item, registrations, deletions)
+    withdrawn = set[str]().union(*(part.withdrawn for part in edits))
 
-    is_answer = value.test(lambda it: it is not None)
-    rows, repeats = _latest(item * len(annotators) + annotator, time, sequence, is_answer)
-    if not is_answer.all():
-        rows = rows[is_answer[rows]]
-    if withdrawn := {edit.id for edit in others if isinstance(edit, RetractionById)}:
-        rows = rows[~id.take(rows).test(partial(is_withdrawn, withdrawn))]
+    edits = [part for part in edits if len(part.stamps)] or [Edits.of(())]
+    items, item = _numbered([encoded(part.item) for part in edits], registrations)
+    annotators, annotator = _numbered([encoded(part.annotator) for part in edits], [GOLD])
+    value = encoded(concatenated([part.value for part in edits]))
+    familiarity = encoded(concatenated([part.familiarity for part in edits]))
+    writes = Writes(
+        item * len(annotators) + annotator,
+        item,
+        _concatenated([part.stamps for part in edits]),
+        value.test(lambda it: it is not None),
+        encoded(concatenated([part.id for part in edits]) if withdrawn else ()),
+    )
+    for edit in [*deletions_of_pairs(items, deletions)]:
+        register_or_delete(edit, edit.item, registrations, deletions)
+    deleted = {
+        at: deletions[it] for at, it in enumerate(items if deletions else ()) if it in deletions
+    }
+    winners, stands, _ = last_writes(writes, deleted, withdrawn)
+    rows = winners if stands.all() else winners[stands]
     if banned := {*banned} - {GOLD}:
         rows = rows[~DictionaryColumn(annotators, annotator[rows]).test(banned.__contains__)]
-    if any(it.deleted_at for it in described.values()):
-        last_time, last = _deletions(items, described)[item[rows]].T
-        rows = rows[
-            (time[rows] > last_time) | ((time[rows] == last_time) & (sequence[rows] > last))
-        ]
 
     levels = np.array([it or 0 for it in familiarity.distinct], np.intp)
     levels = levels[familiarity.codes[rows]] if levels.any() else levels[:0]
+    arrival, stamps = np.empty((len(rows), 2), np.intp), stamp_fields(writes.stamps.take(rows))
+    arrival[:, 0], arrival[:, 1] = stamps["time"], stamps["offset"]
     answers = Answers(
         items,
         np.bincount(item[rows], minlength=len(items)),
         annotator[rows] + GOLD_ROW,
         value.take(rows).compact(),
         levels if levels.any() else None,
-        np.column_stack([time[rows], sequence[rows]]),
-        {name: it[OPTIONS] for name, it in registered.items() if OPTIONS in it},
+        arrival,
+        {name: it[OPTIONS] for name, (_, it) in registrations.items() if OPTIONS in it},
     )
-    return StandingAnswers(answers, annotators[1:], repeats)
+    return StandingAnswers(answers, annotators[1:], _count_repeats(writes, len(winners)))
+
+
+def _count_repeats(writes: Writes, key_count: int) -> int:
+    if key_count == len(writes.key) or writes.is_answer.all():
+        return len(writes.key) - key_count
+    return int(np.count_nonzero(np.diff(np.sort(writes.key[writes.is_answer])) == 0))
 
 
 def _numbered(
@@ -93,44 +108,5 @@ def _holds_in_order(names: Sequence[str], wanted: Iterable[str]) -> bool:
     return is_sorted and all(it in names[(at := bisect_left(names, it)) : at + 1] for it in wanted)
 
 
-def _joined(columns: Sequence[DictionaryColumn]) -> DictionaryColumn:
-    distinct, codes = list[object](), []
-    if all(it.distinct == [None] for it in columns):
-        return DictionaryColumn.constant(None, sum(map(len, columns)))
-    for column in columns:
-        codes.append(column.codes + len(distinct))
-        distinct += column.distinct
-    return DictionaryColumn(distinct, _concatenated(codes))
-
-
-def _concatenated(arrays: Sequence[Ints]) -> Ints:
+def _concatenated(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
     return np.concatenate(arrays) if arrays[1:] else arrays[0]
-
-
-def _latest(keys: Ints, time: Ints, sequence: Ints, is_answer: Bools) -> tuple[Ints, int]:
-    """Return the latest row for each key, in order of key, and how many answers are repeats."""
-    keys, rows = _sorted(keys)
-    is_last = np.diff(keys, append=-1) != 0
-    contested = np.flatnonzero(~is_last | np.roll(~is_last, 1))
-    rivals = rows[contested]
-    repeats = np.count_nonzero(np.diff(keys[contested][is_answer[rivals]]) == 0)
-    rows[contested] = rivals[np.lexsort((sequence[rivals], time[rivals], keys[contested]))]
-    return rows[is_last], int(repeats)
-
-
-def _sorted(keys: Ints) -> tuple[Ints, Ints]:
-    """Sort the keys. Also returns where each came from."""
-    shift = len(keys).bit_length()
-    if int(keys.max(initial=0)).bit_length() + shift > 63:
-        rows = keys.argsort()
-        return keys[rows], rows
-    packed = np.sort(keys << shift | np.arange(len(keys)))  # several times quicker than argsort
-    return packed >> shift, packed & ((1 << shift) - 1)
-
-
-def _deletions(items: Sequence[str], described: Mapping[str, Item]) -> Ints:
-    """Return the time and place of each item's last deletion, or of a pair's competitors'."""
-    stamps = {name: it.deleted_at[::2] for name, it in described.items() if it.deleted_at}
-    names = ([it, *competitors_of(it)] if is_pair(it) else [it] for it in items)
-    latest = [max(stamps.get(name, (-1, -1)) for name in own) for own in names]
-    return np.array(latest, np.intp).reshape(-1, 2)

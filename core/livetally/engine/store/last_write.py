@@ -1,0 +1,112 @@
+"""Last write wins: of all the edits to one thing, the edit with the latest stamp counts.
+
+So applying an edit twice changes nothing, and the order in which edits arrive does not matter.
+`merge` applies these rules to stored items, and `standing` to a whole file or table.
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from livetally.arrays import Bools, Ints
+from livetally.arrays.dictionary import DictionaryColumn
+from livetally.records import Deletion, Registration, Stamp
+from livetally.records.annotation_ids import is_withdrawn
+from livetally.records.pairs import competitors_of, is_pair
+from livetally.records.stamps import PACKED_STAMP, Stamps, pack_stamps
+
+Key = TypeVar("Key")  # stands for an item
+
+_WORTH_PACKING = 1000  # keys
+
+
+class Writes(NamedTuple):
+    """Annotations, gold and retractions, with a row for each."""
+
+    key: Ints  # the same for the rows of one item and annotator; gold is an annotator's answer
+    item: Ints
+    stamps: Stamps
+    is_answer: Bools  # and not a retraction
+    id: DictionaryColumn
+
+
+class LastWrites(NamedTuple):
+    """The winning row for each key, in order of key."""
+
+    rows: Ints
+    stands: Bools  # it is an answer, and is neither withdrawn by id nor deleted
+    is_deleted: Bools
+
+
+def last_writes(
+    writes: Writes, deletions: Mapping[int, Stamp], withdrawn: Collection[str]
+) -> LastWrites:
+    """Find each annotator's latest write to each item, and whether it stands as an answer.
+
+    Of two rows with one stamp, the later row wins. If a winner's id is `withdrawn`, the winner
+    becomes a retraction: the answers that it replaced do not come back.
+    """
+    rows = _latest(writes.key, writes.stamps)
+    stands, is_deleted = writes.is_answer[rows], np.zeros(len(rows), bool)
+    if withdrawn:
+        stands &= ~writes.id.take(rows).test(partial(is_withdrawn, withdrawn))
+    if deletions:
+        items, deleted = writes.item[rows], np.fromiter(deletions, np.intp)
+        limits = np.zeros(deleted.max() + 1, PACKED_STAMP)
+        limits[deleted] = pack_stamps(deletions.values())
+        at_risk = np.flatnonzero(np.isin(items, deleted))
+        is_deleted[at_risk] = writes.stamps[rows[at_risk]] <= limits[items[at_risk]]
+        stands &= ~is_deleted
+    return LastWrites(rows, stands, is_deleted)
+
+
+def register_or_delete(
+    edit: Registration | Deletion,
+    item: Key,
+    registrations: dict[Key, tuple[Stamp, dict[str, Any]]],
+    deletions: dict[Key, Stamp],
+) -> None:
+    """Update an item's latest registration and deletion. A deletion removes older metadata."""
+    if item in deletions and deletions[item] >= edit.stamp:
+        return
+    if isinstance(edit, Deletion):
+        deletions[item] = edit.stamp
+    if item not in registrations or registrations[item][0] < edit.stamp:
+        registrations.pop(item, None)
+        if isinstance(edit, Registration):
+            registrations[item] = edit.stamp, edit.metadata
+
+
+def deletions_of_pairs(items: Iterable[str], deletions: Mapping[str, Stamp]) -> Iterator[Deletion]:
+    """Pass each competitor's deletion on to its pairs among these items."""
+    for pair in filter(is_pair, items if deletions else ()):
+        yield from (Deletion(pair, deletions[it]) for it in competitors_of(pair) if it in deletions)
+
+
+def _latest(keys: Ints, stamps: Stamps) -> Ints:
+    """Return the row with the latest stamp for each key, in order of key."""
+    keys, rows = _sorted(keys)
+    has_next = keys[:-1] == keys[1:]
+    if not np.count_nonzero(has_next):
+        return rows
+    firsts = has_next.nonzero()[0]
+    is_last = np.ones(len(keys), bool)
+    is_last[firsts] = False
+    if np.count_nonzero(stamps[rows[firsts]] > stamps[rows[firsts + 1]]):  # not yet in order
+        is_contested = ~is_last
+        is_contested[firsts + 1] = True
+        rivals = rows[is_contested]
+        rows[is_contested] = rivals[np.lexsort((stamps[rivals], keys[is_contested]))]
+    return rows[is_last]
+
+
+def _sorted(keys: Ints) -> tuple[Ints, Ints]:
+    """Sort the keys stably. Also returns the row that each key came from."""
+    shift = len(keys).bit_length()
+    if len(keys) < _WORTH_PACKING or int(keys.max()).bit_length() + shift > 63:
+        rows = keys.argsort(kind="stable")
+        return keys[rows], rows
+    packed = np.sort(keys << shift | np.arange(len(keys)))  # several times quicker than argsort
+    return packed >> shift, packed & ((1 << shift) - 1)

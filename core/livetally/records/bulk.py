@@ -1,0 +1,229 @@
+"""Parses many records at once, with one call for each distinct cell and no object for each record.
+
+The rules stay in `parsing`. Each distinct combination of flags goes through `parse_record` in a
+sample record, and each distinct id, time and value through its field's parser. A record that is
+not then a valid annotation goes through `parse_record` by itself, which also words its error.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import partial
+from itertools import repeat
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from livetally.arrays import Bools, Ints
+from livetally.arrays.dictionary import DictionaryColumn, distinct_in, encoded, take
+from livetally.errors import InputError
+from livetally.records import GOLD, Annotation, Edit
+from livetally.records.edits import Edits
+from livetally.records.fields import (
+    are_parsed_ids,
+    confidence_warning,
+    is_missing,
+    parse_optional_id,
+    parse_time,
+    usable_confidence,
+)
+from livetally.records.parsing import (
+    FIELDS,
+    FLAGS,
+    RecordKind,
+    ValueParser,
+    check_unknown_fields,
+    heeds_confidence,
+    parse_given_value,
+    parse_record,
+    unchanged,
+    warning_about,
+)
+from livetally.records.stamps import Stamps, stamp_fields, unpack_stamps
+
+_WORTH_COLUMNS = 100  # records; fewer are parsed sooner one by one
+_NO_EDITS = Edits.of(())
+_SAMPLE = {"item": "any", "value": "any"}
+
+
+class ParsedRecords(NamedTuple):
+    together: Edits  # annotations, none of which is dated after its arrival
+    singly: list[Edit]  # the other edits, in order
+    errors: dict[int, str]  # by row, in order, like the warnings
+    warnings: dict[int, str]
+
+    def edits(self) -> Edits:
+        return Edits.joined([self.together, Edits.of(self.singly)])
+
+
+def parse_records(
+    records: Sequence[object],
+    arrivals: Stamps,
+    kind: RecordKind,
+    parse_value: ValueParser | None = None,
+) -> ParsedRecords:
+    """Give what `parse_record` and `warning_about` would give for each record."""
+    if len(records) >= _WORTH_COLUMNS and not kind.compares and (cells := _transposed(records)):
+        return parse_columns(cells, partial(take, records), arrivals, kind, parse_value)
+    return parse_singly(enumerate(records), arrivals, kind, parse_value)
+
+
+def parse_columns(
+    cells: Mapping[str, Sequence[Any]],
+    records_at: Callable[[Ints], Iterable[object]],
+    arrivals: Stamps,
+    kind: RecordKind,
+    parse_value: ValueParser | None = None,
+    unreadable: Collection[int] = (),
+) -> ParsedRecords:
+    """Do what `parse_records` does, given a column for each field.
+
+    `records_at` gives the records in some rows. The cells of the `unreadable` rows mean nothing.
+    """
+    if kind.compares:  # an item is made from each record's two sides
+        records = records_at(np.arange(len(arrivals)))
+        return parse_singly(enumerate(records), arrivals, kind, parse_value)
+    columns = _Columns(cells, len(arrivals), unreadable)
+    together, warnings = columns.annotations(arrivals, kind, parse_value or kind.parse)
+    odd = np.flatnonzero(columns.is_odd)
+    numbered = zip(odd.tolist(), records_at(odd) if len(odd) else (), strict=True)
+    rest = parse_singly(numbered, arrivals[odd], kind, parse_value)
+    warnings = dict(sorted((warnings | rest.warnings).items()))
+    return ParsedRecords(together, rest.singly, rest.errors, warnings)
+
+
+def parse_singly(
+    numbered: Iterable[tuple[int, object]],
+    arrivals: Stamps,
+    kind: RecordKind,
+    parse_value: ValueParser | None = None,
+) -> ParsedRecords:
+    """Parse records one by one. Each comes with its row."""
+    parsed = ParsedRecords(_NO_EDITS, [], {}, {})
+    for (row, record), arrival in zip(numbered, unpack_stamps(arrivals), strict=True):
+        try:
+            edit = parse_record(record, kind, arrival, parse_value)
+        except InputError as error:
+            parsed.errors[row] = str(error)
+            continue
+        parsed.singly.append(edit)
+        if warning := warning_about(record, edit, kind):
+            parsed.warnings[row] = warning
+    return parsed
+
+
+def _transposed(records: Sequence[Any]) -> dict[str, list[Any]] | None:
+    """Return a column for each field, or None if one of the unknown fields is at fault."""
+    if {*map(type, records)} != {dict}:  # a row with no item is left for `parse_record`
+        records = [it if type(it) is dict else {} for it in records]
+    names = set().union(*records)
+    if not names <= FIELDS:
+        try:
+            check_unknown_fields(records)
+        except InputError:
+            return None
+    return {name: [*map(dict.get, records, repeat(name))] for name in names & FIELDS}
+
+
+class _Columns:
+    """Parses records' columns as annotations, and marks the rows that need `parse_record`."""
+
+    def __init__(
+        self, cells: Mapping[str, Sequence[Any]], count: int, unreadable: Collection[int]
+    ) -> None:
+        self._cells, self._blank = cells, DictionaryColumn.constant(None, count)
+        self.is_odd = np.zeros(count, bool)
+        self.is_odd[[*unreadable]] = True
+
+    def annotations(
+        self, arrivals: Stamps, kind: RecordKind, parse_value: ValueParser
+    ) -> tuple[Edits, dict[int, str]]:
+        """Return the annotations of the rows that are not odd, and their warnings by row."""
+        (item, has_item), (id, _) = self._ids("item"), self._ids("id")
+        annotator, has_annotator = self._ids("annotator")
+        self.is_odd |= ~has_item
+        stamps, samples = self._stamps(arrivals), self._samples(has_annotator, kind)
+        is_retraction = samples.test(lambda it: it and it.value is None)
+        parse = partial(parse_given_value, parse_value)
+        value = self._parsed(self._cells.get("value", self._blank), parse, is_retraction)
+        warnings: dict[int, str] = {}
+        if "confidence" in self._cells and kind.uses_confidence:
+            is_heeded = samples.test(lambda it: it and heeds_confidence(it, kind)) & ~self.is_odd
+            given = encoded(_replaced(self._cells["confidence"], ~is_heeded, None))
+            value = value.combine(
+                given.map(usable_confidence),
+                lambda it, sure: kind.with_confidence(it, sure) if sure else it,
+            )
+            said = given.map(confidence_warning)
+            rows = np.flatnonzero(said.test(bool))
+            warnings = dict(zip(rows.tolist(), said.take(rows), strict=True))
+        edits = Edits(
+            item,
+            _replaced(annotator, samples.test(lambda it: it and it.annotator == GOLD), GOLD),
+            _replaced(value, is_retraction, None),
+            _replaced(id, is_retraction, None),
+            samples.map(lambda it: it and it.familiarity),
+            stamps,
+        )
+        return edits.take(np.flatnonzero(~self.is_odd)) if self.is_odd.any() else edits, warnings
+
+    def _ids(self, field: str) -> tuple[Sequence[Any], Bools]:
+        """Return a column of ids, with None for those that are missing, and which rows have one."""
+        column = self._cells.get(field, self._blank)
+        if are_parsed_ids(distinct_in(column)):
+            return column, np.ones(len(column), bool)
+        ids = self._parsed(column, lambda raw: parse_optional_id(raw, field))
+        return ids, ids.test(bool)
+
+    def _stamps(self, arrivals: Stamps) -> Stamps:
+        if "time" not in self._cells:
+            return arrivals
+        times = self._parsed(
+            self._cells["time"], lambda it: -1 if is_missing(it) else parse_time(it)
+        )
+        own = np.array([it or 0 for it in times.distinct], np.intp)[times.codes]
+        fields = stamp_fields(stamps := arrivals.copy())
+        self.is_odd |= own > fields["time"]
+        np.copyto(fields["time"], own, where=own >= 0)
+        return stamps
+
+    def _samples(self, has_annotator: Bools, kind: RecordKind) -> DictionaryColumn:
+        """Return, for each row, the annotation that a record with its flags gives."""
+        records = DictionaryColumn.constant(_SAMPLE | {"annotator": "any"}, len(has_annotator))
+        records = encoded(_replaced(records, ~has_annotator, _SAMPLE))
+        for name in (name for name in FLAGS if name in self._cells):
+            records = records.combine(encoded(self._cells[name]), partial(_with_field, name))
+
+        def parse(record: object) -> Annotation:
+            edit = parse_record(record, kind, (0, 0, 0, 0), unchanged)
+            assert isinstance(edit, Annotation)  # since the record has an item and a value
+            return edit
+
+        return self._parsed(records, parse)
+
+    def _parsed(
+        self, cells: Sequence[Any], parse: Callable[[Any], Any], is_ignored: Bools | None = None
+    ) -> DictionaryColumn:
+        """Parse each distinct cell. One that fails gives None, and makes its rows odd."""
+        column, results = encoded(cells), []
+        has_failed = np.zeros(len(column.distinct), bool)
+        for cell in column.distinct:
+            try:
+                results.append(parse(cell))
+            except InputError:
+                has_failed[len(results)] = True
+                results.append(None)
+        if has_failed.any():
+            failing = has_failed[column.codes]
+            self.is_odd |= failing if is_ignored is None else failing & ~is_ignored
+        return DictionaryColumn(results, column.codes)
+
+
+def _with_field(name: str, record: dict[str, object], cell: object) -> dict[str, object]:
+    return record | {name: cell}
+
+
+def _replaced(cells: Sequence[Any], rows: Bools, value: object) -> Sequence[Any]:
+    if not rows.any():
+        return cells
+    column = encoded(cells)
+    codes = np.where(rows, len(column.distinct), column.codes)
+    return DictionaryColumn([*column.distinct, value], codes).compact()

@@ -1,0 +1,114 @@
+"""Many edits as columns, which is their form from the parser to the merge."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any, TypeAlias
+
+import msgspec
+import numpy as np
+from msgspec.structs import astuple
+
+from livetally.arrays import Ints
+from livetally.arrays.dictionary import DictionaryColumn, concatenated, encoded, numbers_for, take
+from livetally.records import Annotation, Deletion, Edit, Registration, RetractionById
+from livetally.records.stamps import Stamps, pack_stamps, unpack_stamps
+
+OtherEdit: TypeAlias = RetractionById | Registration | Deletion
+
+
+@dataclass(slots=True)
+class Edits:
+    """Holds a column for each field of the annotations, and the rarer edits as objects.
+
+    Any column may be dictionary-encoded. Iteration gives every edit as an object, the annotations
+    first. Their order never matters, since their stamps decide which wins.
+    """
+
+    item: Sequence[str]
+    annotator: Sequence[str]
+    value: Sequence[Any]  # None in a retraction
+    id: Sequence[str | None]
+    familiarity: Sequence[int | None]
+    stamps: Stamps
+    others: Sequence[OtherEdit] = ()
+
+    @classmethod
+    def of(cls, edits: Iterable[Edit]) -> "Edits":
+        rows, others = [], []
+        for edit in edits:
+            if isinstance(edit, Annotation):
+                rows.append(astuple(edit))
+            else:
+                others.append(edit)
+        item, annotator, value, stamps, id, familiarity = (
+            zip(*rows, strict=True) if rows else [()] * 6
+        )
+        return cls(item, annotator, value, id, familiarity, pack_stamps(stamps), others)
+
+    @classmethod
+    def joined(cls, parts: Iterable["Edits"]) -> "Edits":
+        filled = [part for part in parts if part]
+        if len(filled) < 2:
+            return filled[0] if filled else cls.of(())
+        return cls(
+            concatenated([part.item for part in filled]),
+            concatenated([part.annotator for part in filled]),
+            concatenated([part.value for part in filled]),
+            concatenated([part.id for part in filled]),
+            concatenated([part.familiarity for part in filled]),
+            np.concatenate([part.stamps for part in filled]),
+            [edit for part in filled for edit in part.others],
+        )
+
+    def __len__(self) -> int:
+        return len(self.stamps) + len(self.others)
+
+    def __iter__(self) -> Iterator[Edit]:
+        columns = (self.item, self.annotator, self.value, unpack_stamps(self.stamps))
+        return chain(map(Annotation, *columns, self.id, self.familiarity), self.others)
+
+    @property
+    def of_items(self) -> list[Registration | Deletion]:
+        """The edits that concern a whole item."""
+        return [edit for edit in self.others if not isinstance(edit, RetractionById)]
+
+    @property
+    def withdrawn(self) -> set[str]:
+        """The annotation ids that the edits retract."""
+        return {edit.id for edit in self.others if isinstance(edit, RetractionById)}
+
+    def named_items(self) -> Iterator[str]:
+        """Yield the item of every edit that has one, with repeats."""
+        return chain(self.item, [edit.item for edit in self.of_items])
+
+    def take(self, rows: Ints, others: Sequence[OtherEdit] = ()) -> "Edits":
+        """Return the annotations in these rows, together with the given other edits."""
+        columns = (self.item, self.annotator, self.value, self.id, self.familiarity)
+        item, annotator, value, id, familiarity = (
+            it.take(rows).compact() if isinstance(it, DictionaryColumn) else take(it, rows)
+            for it in columns
+        )
+        return Edits(item, annotator, value, id, familiarity, self.stamps[rows], others)
+
+    def split(
+        self,
+        group_of_item: Callable[[str], int],
+        groups_of_other: Callable[[OtherEdit], Iterable[int]],
+    ) -> dict[int, "Edits"]:
+        """Sort the edits into numbered groups. Each of the `others` may go to several groups."""
+        groups, others = numbers_for(self.item, group_of_item), defaultdict(list)
+        for edit in self.others:
+            for group in groups_of_other(edit):
+                others[group].append(edit)
+        return {
+            group: self.take((groups == group).nonzero()[0], others[group])
+            for group in sorted({*np.unique(groups).tolist(), *others})
+        }
+
+    def as_stored(self) -> "Edits":
+        """Give the values the types that they have once the service has stored them as JSON."""
+        values = encoded(self.value)
+        distinct = msgspec.json.decode(msgspec.json.encode(values.distinct))
+        return replace(self, value=DictionaryColumn(distinct, values.codes))

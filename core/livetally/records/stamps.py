@@ -1,0 +1,47 @@
+"""Stamps, which put edits in order: their packed form, and the limit on their times."""
+
+import struct
+from collections.abc import Iterable, Iterator
+from itertools import starmap
+from operator import attrgetter
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from livetally.records import Edit, RetractionById, Stamp
+
+STAMP = struct.Struct(">QHQI")
+"""A packed stamp. It is big-endian, so that packed stamps sort as the stamps do."""
+
+Stamps: TypeAlias = NDArray[np.bytes_]
+PACKED_STAMP = np.dtype(f"S{STAMP.size}")
+
+_FIELDS = np.dtype([("time", ">i8"), ("partition", ">u2"), ("offset", ">i8"), ("index", ">u4")])
+
+
+def pack_stamps(stamps: Iterable[Stamp]) -> Stamps:
+    return np.frombuffer(b"".join(starmap(STAMP.pack, stamps)), PACKED_STAMP)
+
+
+def unpack_stamps(stamps: Stamps) -> Iterator[Stamp]:
+    return STAMP.iter_unpack(stamps.tobytes())
+
+
+def stamp_fields(stamps: Stamps) -> NDArray[np.void]:
+    """Return a view of the stamps with the columns `time`, `partition`, `offset` and `index`."""
+    return stamps.view(_FIELDS)
+
+
+def limit_times(edits: Iterable[Edit], received: int) -> None:
+    """Date the edits that were received together, in order, no later than their receipt.
+
+    Otherwise a record's own time could put it after records that were received later. The edits
+    that were dated later keep the order of their own times among themselves.
+    """
+    early = [it for it in edits if not isinstance(it, RetractionById) and it.stamp[0] > received]
+    if not early:
+        return
+    places = [edit.stamp[1:] for edit in early]
+    for edit, place in zip(sorted(early, key=attrgetter("stamp")), places, strict=True):
+        edit.stamp = (received, *place)
