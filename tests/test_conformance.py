@@ -16,11 +16,10 @@ from hypothesis import strategies as st
 from livetally import Tally, aggregate, rate_annotators, weigh_annotations
 from livetally.batch import ANNOTATOR_COLUMNS, fit_edits
 from livetally.engine.batch.fit import Fit
-from livetally.engine.batch.resync import SnapshotPart
+from livetally.engine.batch.resync import ResyncPart
 from livetally.engine.explain.audit import audit
 from livetally.engine.model import Model
 from livetally.engine.store.merge import collect
-from livetally.engine.store.snapshot import Snapshot
 from livetally.evaluation import score
 from livetally.evaluation.measures import LOWER_IS_BETTER
 from livetally.kinds import KINDS, methods_for
@@ -455,5 +454,5 @@ def test_any_split_into_parts_gives_the_same_results(case, data):
     for name, item in collect(edits).items():
         groups[rng.randrange(count)][name] = item
     rng.shuffle(groups)
-    split = Fit(model, Parts.in_process(SnapshotPart(Snapshot.of(items)) for items in groups))
+    split = Fit(model, Parts.in_process(ResyncPart([items]) for items in groups))
     assert_same_fit(split, fit_edits(model, edits))

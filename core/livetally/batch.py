@@ -8,7 +8,7 @@ import numpy as np
 
 from livetally.engine.answers import Answers
 from livetally.engine.batch.fit import Fit
-from livetally.engine.batch.part import Part
+from livetally.engine.batch.part import BatchPart
 from livetally.engine.model import Model
 from livetally.engine.store.standing import standing_answers
 from livetally.errors import quoted
@@ -163,7 +163,7 @@ def agreement(
 
 def fit_edits(declared: Model, edits: Iterable[Edit]) -> Fit:
     answers, annotators, _ = standing_answers([Edits.of(edits).as_stored()])
-    return Fit.of(declared, Part(answers, annotators))
+    return Fit.of(declared, BatchPart(answers, annotators))
 
 
 def has_result(state: Mapping[str, Any]) -> bool:
@@ -202,7 +202,7 @@ def _fit_data(
     data: Any, kind: str | None, method: str | None, **keywords: Unpack[_Keywords]
 ) -> Fit:
     model, answers, annotators, skipped = _read(data, kind, method, **keywords)
-    part = Part(answers, annotators)
+    part = BatchPart(answers, annotators)
     del answers  # the part has its own
     fit = Fit.of(model, part)
     for its in (*skipped, set_aside(fit.set_aside(), strict=keywords.get("strict", False))):

@@ -9,10 +9,9 @@ from benchmarks.data import Data
 from livetally import Tally, aggregate, rate_annotators
 from livetally.batch import fit_edits
 from livetally.engine.batch.fit import Fit
-from livetally.engine.batch.resync import SnapshotPart
+from livetally.engine.batch.resync import ResyncPart
 from livetally.engine.model import Model
 from livetally.engine.store.merge import collect
-from livetally.engine.store.snapshot import Snapshot
 from livetally.mapreduce.parts import Parts
 from livetally.records.intake import Intake, Skipped
 from livetally.settings import Settings
@@ -133,6 +132,6 @@ def test_a_part_allows_for_a_class_that_only_another_part_has():
     groups = [{}, {}]
     for name, item in collect(edits).items():
         groups[name == "known" or int(name) % 2][name] = item
-    split = Fit(model, Parts.in_process(SnapshotPart(Snapshot.of(items)) for items in groups))
+    split = Fit(model, Parts.in_process(ResyncPart([items]) for items in groups))
     assert split.choice.model == "dawid-skene"
     assert_same_fit(split, fit_edits(model, edits))

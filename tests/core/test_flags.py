@@ -10,10 +10,9 @@ from benchmarks.flags import crowd_with_ring, crowd_with_turncoats, false_flags,
 from livetally import rate_annotators
 from livetally.batch import fit_edits
 from livetally.engine.batch.fit import Fit
-from livetally.engine.batch.resync import SnapshotPart
+from livetally.engine.batch.resync import ResyncPart
 from livetally.engine.model import Model
 from livetally.engine.store.merge import collect
-from livetally.engine.store.snapshot import Snapshot
 from livetally.mapreduce.parts import Holder, Parts, run_calls
 from livetally.records.intake import Intake, Skipped
 from livetally.settings import Settings
@@ -83,8 +82,8 @@ def test_any_split_into_parts_finds_the_same():
         edits = [*Intake(model.kind).edits(enumerate(records), Skipped("record", strict=True))]
         items, whole = [*collect(edits).items()], fit_edits(model, edits)
         for parts in (3, 12):
-            snapshots = (Snapshot.of(dict(items[start::parts])) for start in range(parts))
-            split = Fit(model, Parts.in_process(map(SnapshotPart, snapshots)))
+            each = (ResyncPart([dict(items[start::parts])]) for start in range(parts))
+            split = Fit(model, Parts.in_process(each))
             assert_same_fit(split, whole)
             assert flag in {row["flag"] for row in split.annotator_rows()}
 
@@ -97,7 +96,7 @@ def test_flags_hold_little_while_they_wait_for_other_parts():
         for who in pick.sample(range(20), 5)
     ]
     edits = Intake(model.kind).edits(enumerate(records), Skipped("record", strict=True))
-    holders = {0: Holder(SnapshotPart(Snapshot.of(collect([*edits]))))}
+    holders = {0: Holder(ResyncPart([collect([*edits])]))}
 
     def run(calls):
         replies = run_calls(holders, calls)

@@ -132,7 +132,7 @@ def test_a_project_with_fewer_items_than_workers_is_resynced(driver, dask):
 def test_the_resyncs_own_process_reads_no_item_and_dask_keeps_none(driver, dask, monkeypatch):
     use_dask(driver, dask).create().send(RECORDS)
     with monkeypatch.context() as patched:
-        patched.setattr(parts_module, "Snapshot", None)
+        patched.setattr("livetally.engine.batch.resync.Snapshot", None)
         driver.resync()
     assert_exact(driver, RECORDS)
     with dask_module.distributed.Client(dask, set_as_default=False) as client:

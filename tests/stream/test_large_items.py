@@ -9,7 +9,6 @@ import pytest
 
 from livetally import aggregate
 from livetally_stream import Client, limits
-from livetally_stream.resync import handover
 from livetally_stream.store.keys import PartitionKeys
 from livetally_stream.store.queues import outbox
 from livetally_stream.store.server import chunks as records
@@ -143,8 +142,7 @@ def test_waiting_gives_every_state_unless_they_are_too_many(
 
 @pytest.mark.parametrize("is_cached", [True, False])
 def test_a_message_and_a_resync_go_in_bounded_steps(driver, path, steps, monkeypatch, is_cached):
-    monkeypatch.setattr(handover, "_LIVE_CHUNK", 10)
-    monkeypatch.setattr(handover, "_QUIET_CHUNK", 10)
+    monkeypatch.setattr("livetally_stream.resync.parts.CHUNK_SIZE", 10)
     if not is_cached:
         driver.use(driver.name)
     driver.send(SECOND)

@@ -3,6 +3,7 @@
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 
 import msgspec
@@ -20,11 +21,11 @@ from livetally_stream.ingest.submit import submit
 from livetally_stream.ingest.validation import decode_slices
 from livetally_stream.log.base import CONTROL_TOPIC, Message, NewMessage, Slice
 from livetally_stream.resync import run as resync_module
-from livetally_stream.resync.schedule import is_due
+from livetally_stream.resync.schedule import is_due, rest_after
 from livetally_stream.roles.maintenance import rebuild
 from livetally_stream.service import connect
 from livetally_stream.store.commit import Commit
-from livetally_stream.worker import cache, direct, shares
+from livetally_stream.worker import cache, direct, resync_results, shares
 from livetally_stream.worker.owner import Owner
 from tests.driver import SteppedOwner, crashing
 from tests.properties import examples
@@ -275,6 +276,70 @@ def test_waiting_for_a_busy_owner_does_not_lengthen_the_rest_after_a_resync(driv
 
     summary = resync_module.resync(driver.service, driver.name, owner_step=slow_step)
     assert driver.open().checkpoint.resync_cost < summary["seconds"] / 2
+
+
+def test_only_growth_waits_for_the_least_rest(driver):
+    def rest(interval=60):
+        return rest_after(
+            msgspec.structs.replace(driver.open().checkpoint, resync_cost=0.01), interval
+        )
+
+    driver.create().send(CROWD[:99])
+    driver.resync()
+    assert rest() == 0.02
+    driver.send(CROWD[99])
+    driver.resync()
+    assert (rest(), rest(interval=0.5)) == (2, 0.5)
+    driver.service.request_resync(driver.name)
+    assert rest() == 0.02
+
+
+@pytest.fixture
+def rewritten(monkeypatch):
+    """The ids of the items that resyncs have written."""
+    ids, apply_results = [], resync_results.apply_results
+
+    def apply_and_note(*arguments):
+        update = apply_results(*arguments)
+        ids.extend(name for change in update.changes.values() for name in change.ids)
+        return update
+
+    monkeypatch.setattr(resync_results, "apply_results", apply_and_note)
+    return ids
+
+
+def test_a_resync_writes_only_the_items_that_moved(driver, rewritten):
+    apart = [answer("apart", "x", "cat"), answer("apart", "y", "cat"), answer("apart", "z", "dog")]
+    driver.create(method="majority").send([*CROWD, *apart])
+    driver.resync()
+    rewritten.clear()
+    driver.resync()
+    assert rewritten == []
+    driver.ban("x")
+    driver.resync()
+    assert rewritten == ["apart"]
+    assert (driver.status()["exact"], driver.verify()) == (True, [])
+    driver.service.renew_epoch(driver.name)
+    driver.resync()
+    assert {*rewritten} == {state["item"] for state in driver.items()}
+
+
+def test_a_replaced_resyncs_late_results_do_not_outlast_the_next(driver):
+    driver.create().send(CROWD)
+    driver.resync()
+    driver.ban(CROWD[0]["annotator"])
+    owner, stop = Owner(driver.service, driver.name, [0]), threading.Event()
+    assert resync_module.resync(driver.service, driver.name, 0, stop, owner_step=stop.set) is None
+    owner.refresh()  # it sees those results, and will apply them under the token that it now knows
+    driver.ban(CROWD[0]["annotator"], banned=False)
+
+    def apply_late_and_then_step():
+        with suppress(FencedError):
+            owner.step([])
+        driver.counter.step()
+
+    assert resync_module.resync(driver.service, driver.name, owner_step=apply_late_and_then_step)
+    assert_exact(driver, CROWD)
 
 
 def test_when_a_resync_is_due(driver):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from livetally.simulation import simulate
 from livetally_stream.log.base import Message, Slice
-from livetally_stream.resync import handover, run
+from livetally_stream.resync import parts, run
 from livetally_stream.runtime.health import Health
 from livetally_stream.runtime.scheduler import Scheduler
 from livetally_stream.store.queues.inbox import RESULTS, waiting
@@ -38,7 +38,7 @@ def working(service):
 
 
 def test_a_resync_and_intake_alternate(driver, monkeypatch):
-    monkeypatch.setattr(handover, "_QUIET_CHUNK", 30)
+    monkeypatch.setattr(parts, "CHUNK_SIZE", 10)
     driver.create().send(CROWD)
     seen = []  # after each step: the answers counted, and the chunks of results still to apply
 
@@ -51,7 +51,7 @@ def test_a_resync_and_intake_alternate(driver, monkeypatch):
     summary = run.resync(driver.service, driver.name, owner_step=answer_and_step)
     counted, left = zip(*seen[:10], strict=True)
     assert counted == tuple(range(len(CROWD) + 1, len(CROWD) + 11))
-    assert left == tuple(range(left[0], left[0] - 10, -1))
+    assert left == tuple(range(left[0], left[0] - 40, -4))
     assert left[-1] > 0
     assert (summary["annotations"], driver.status()["exact"]) == (len(CROWD), False)
     assert driver.verify() == []

@@ -4,13 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from livetally.annotators import Confusion, Review, annotator_row
 from livetally.arrays.dictionary import distinct_in
 from livetally.decisions.calibration import Calibration
 from livetally.engine.batch.fit import Fit
-from livetally.engine.batch.resync import SnapshotPart, apply_results, has_outgrown
+from livetally.engine.batch.resync import ResyncPart, apply_results, has_outgrown
 from livetally.engine.leaderboard.batch import Overview
 from livetally.engine.live.apply import apply_edits
 from livetally.engine.live.shares import ShareSum
@@ -18,7 +16,6 @@ from livetally.engine.live.state import Update
 from livetally.engine.model import Model
 from livetally.engine.store.columns import ItemColumns
 from livetally.engine.store.items import BLANK, Item, decode_item
-from livetally.engine.store.snapshot import Snapshot
 from livetally.methods.base import Choice
 from livetally.methods.block import Statistics
 from livetally.records.edits import Edits
@@ -115,11 +112,11 @@ class MemoryProject:
 
     def _run_batch(self) -> list[str]:
         self._annotations_at_resync = self._annotations
-        part = SnapshotPart(Snapshot.of(self.stored))
+        part = ResyncPart([self.stored])
         fit = Fit.of(self.model, part)
         self.calibration, self.choice, self.overview = fit.calibration, fit.choice, fit.overview
         self.reviews = {name: fit.review_of(name, self.banned) for name in self.answer_counts}
-        results = part.results(np.arange(len(self.stored)))
+        results = part.results(part.moved(self.epoch, self.generation))
         return self._commit(apply_results(self, {0: [results]}))
 
     def _commit(self, update: Update) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from livetally.arrays import Ints
+from livetally.arrays import Floats, Ints
 from livetally.arrays.dictionary import take
 from livetally.decisions.calibration import Calibration
 from livetally.engine.answer_table import AnswerTable
@@ -56,6 +56,12 @@ class Outcomes:
             estimates[row] = table.model.kind.certain(value).estimate
         return estimates
 
+    def confidences(self) -> Floats:
+        """Return the confidence for each row of the block."""
+        confidences = self._found.confidences.copy()
+        confidences[[*self._table.block.known]] = 1.0
+        return confidences
+
     def distance_from(self, estimates: Sequence[Any]) -> tuple[float, int]:
         """Sum the dissimilarities to other estimates, given by place. Also returns how many."""
         table, kind = self._table, self._table.model.kind
@@ -78,13 +84,13 @@ class Outcomes:
         table, found = self._table, self._found
         if table.model.kind.detail_columns or table.block.unanswered_gold:
             return None
-        confidences, ties = found.confidences.copy(), found.ties.copy()
-        confidences[[*table.block.known]], ties[[*table.block.known]] = 1.0, False
+        ties = found.ties.copy()
+        ties[[*table.block.known]] = False
         is_all = len(table.places) == len(table.items)
         return {
             "item": table.items if is_all else table.block.ids,
             "estimate": self.estimates(),
-            "confidence": confidences,
+            "confidence": self.confidences(),
             "n": table.block.counts,
             "tie": ties,
         }

@@ -8,14 +8,13 @@ from typing import Any
 from msgspec.structs import replace
 
 from livetally.engine.batch.fit import Fit
-from livetally.engine.batch.resync import SnapshotPart
+from livetally.engine.batch.resync import ResyncPart
 from livetally.engine.explain.weighing import weigh_answers
 from livetally.engine.leaderboard.batch import Overview
 from livetally.engine.live.comparisons import with_competitors
 from livetally.engine.memory import MemoryProject, standing_values
 from livetally.engine.model import Model
 from livetally.engine.store.merge import collect
-from livetally.engine.store.snapshot import Snapshot
 from livetally.kinds.base import Outcome
 from livetally.methods.base import Choice
 from livetally.records import GOLD, Annotation, Edit
@@ -94,10 +93,13 @@ def replay(
             project.apply(Edits.of(wanted))
         dropped += len(batch) - len(wanted)
         advance(len(batch))
-    everything = project.stored | (collect(arrivals) if dropped else {})
-    snapshot = Snapshot.of(everything)
-    snapshot.estimates = [it.outcome.estimate for it in project.items(0, snapshot.answers.items)]
-    [drift] = Fit.of(project.model, SnapshotPart(snapshot)).parts.reduce(SnapshotPart.drift)
+    # The batch gets the dropped answers too, and is compared with the estimates made without them.
+    whole = collect(arrivals) if dropped else {}
+    everything = project.stored | {
+        name: replace(item, packed_outcome=live.packed_outcome)
+        for (name, item), live in zip(whole.items(), project.items(0, [*whole]), strict=True)
+    }
+    [drift] = Fit.of(project.model, ResyncPart([everything])).parts.reduce(ResyncPart.drift)
     return Replay(project, 1 - drift, dropped)
 
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from livetally.arrays.dictionary import encoded
-from livetally.engine.batch.part import Part
+from livetally.engine.batch.part import BatchPart
 from livetally.engine.model import Model
 from livetally.engine.store.standing import standing_answers
 from livetally.io.options import Notes
@@ -104,7 +104,7 @@ def _same(value: Any) -> Any:
     return value
 
 
-class _FilesPart(Part):
+class _FilesPart(BatchPart):
     def __init__(self, pieces: Sequence[Sequence[Edits]], banned: Collection[str]) -> None:
         answers, annotators, self.repeats = standing_answers(
             [it for own in pieces for it in own], banned

@@ -10,7 +10,7 @@ import click
 
 from livetally.batch import ANNOTATOR_COLUMNS, ITEM_COLUMNS, WEIGHT_COLUMNS, set_aside
 from livetally.engine.batch.fit import Fit
-from livetally.engine.batch.part import Part
+from livetally.engine.batch.part import BatchPart
 from livetally.engine.model import Model
 from livetally.evaluation.replay import Replay
 from livetally.evaluation.replay import replay as replay_edits
@@ -161,7 +161,7 @@ def _fit(
             report_repeats(repeats)
             return model, Fit(model, parts)
     model = _model(partial(values_in, inputs), asked, output)
-    part = Part(*read_standing(model.kind, inputs, ban, strict)[:2])
+    part = BatchPart(*read_standing(model.kind, inputs, ban, strict)[:2])
     with showing_elapsed("estimating"):
         return model, Fit.of(model, part)
 

@@ -10,7 +10,7 @@ import click
 from livetally.batch import set_aside
 from livetally.engine.answers import GOLD_ROW
 from livetally.engine.batch.fit import Fit
-from livetally.engine.batch.part import Part
+from livetally.engine.batch.part import BatchPart
 from livetally.engine.model import Model
 from livetally.errors import quoted
 from livetally.evaluation import contenders, plots, score, truth_of
@@ -122,7 +122,7 @@ def _compare(
     for model in models:
         began = time.perf_counter()
         with showing_elapsed(f"running {model.method.name}"):
-            fit = Fit.of(model, Part(answers, annotators))
+            fit = Fit.of(model, BatchPart(answers, annotators))
         seconds = round(time.perf_counter() - began, 2)
         if not rows:
             report(set_aside(fit.set_aside(), strict=strict))

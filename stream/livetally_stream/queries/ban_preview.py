@@ -3,7 +3,7 @@
 import msgspec
 
 from livetally.engine.batch.fit import Fit
-from livetally.engine.batch.part import Part
+from livetally.engine.batch.part import BatchPart
 from livetally.engine.store.snapshot import Snapshot
 from livetally.kinds.base import Kind, Outcome
 from livetally_stream.config import Config
@@ -20,7 +20,7 @@ def ban_preview_as_json(config: Config, name: str, annotator: str) -> list[bytes
     answers, names = snapshot.answers, snapshot.annotators
     theirs = answers.annotator == (names.index(annotator) if annotator in names else len(names))
     before, after = (
-        Fit.of(model, Part(it, names)).outcomes for it in (answers, answers.where(~theirs))
+        Fit.of(model, BatchPart(it, names)).outcomes for it in (answers, answers.where(~theirs))
     )
     had = {item: it for item, it in before.items() if it.exists}
     both = [(had[item], it) for item, it in after.items() if it.exists and item in had]

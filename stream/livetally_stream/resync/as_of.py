@@ -6,7 +6,7 @@ from contextlib import closing
 import msgspec
 
 from livetally.engine.batch.fit import Fit
-from livetally.engine.batch.part import Part
+from livetally.engine.batch.part import BatchPart
 from livetally.engine.store.items import state_of
 from livetally.engine.store.merge import collect
 from livetally.engine.store.snapshot import Snapshot
@@ -29,7 +29,7 @@ def exact_export(config: Config, name: str, ends: Positions, export: Export) -> 
     snapshot = Snapshot.of(items, project.bans)
     metadata = {item: it.metadata for item, it in items.items() if it.registration}
     del items
-    fit = Fit.of(project.model, Part(snapshot.answers, snapshot.annotators))
+    fit = Fit.of(project.model, BatchPart(snapshot.answers, snapshot.annotators))
 
     def item_states() -> Iterator[State]:
         for item, outcome in fit.outcomes.items():  # with no version or epoch: they are not stored

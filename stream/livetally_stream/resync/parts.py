@@ -7,12 +7,13 @@ from itertools import repeat
 
 import numpy as np
 
-from livetally.arrays import Ints
-from livetally.engine.batch.resync import Results, SnapshotPart
-from livetally.engine.store.snapshot import Snapshot
+from livetally.arrays import Floats, Ints
+from livetally.arrays.dictionary import take
+from livetally.engine.batch.resync import ResultChunk, ResyncPart
 from livetally.mapreduce.parts import Executor, Parts
-from livetally_stream.resync.handover import Delivery, Handover
+from livetally_stream.resync.writer import CHUNK_SIZE, PostingPermit, ResyncWriter
 from livetally_stream.service import OpenProject
+from livetally_stream.store.checkpoint import Checkpoint
 from livetally_stream.store.items.reader import Chunk, IdRange, ItemStore
 from livetally_stream.store.keys import home_of
 from livetally_stream.store.queues.inbox import RESULTS
@@ -24,59 +25,66 @@ _ITEMS_A_PART, _MOST_PARTS_A_WORKER = 200_000, 8
 _ANSWERS_AS_AN_ITEM, _BYTES_AS_AN_ITEM = 10, 2000
 
 
-class StoredPart(SnapshotPart):
-    """The items in one range of ids, from every partition."""
+class RedisPart(ResyncPart):
+    """Holds the items in one range of ids, from every partition."""
 
     def __init__(self, store: ItemStore, ids: IdRange, banned: Collection[str]) -> None:
-        large: dict[str, int] = {}
+        self._partitions, self._large_sizes = len(store.keys), dict[str, int]()
+        super().__init__(map(self._note_sizes, store.scan(ids)), banned)
 
-        def note_sizes(chunk: Chunk) -> Chunk:
-            if max(chunk.sizes) > _BYTES_AS_AN_ITEM:
-                large.update(zip(chunk, chunk.sizes, strict=True))
-            return chunk
+    def choose_items(self, epoch: int, generation: int) -> None:
+        """Work out which items' results must be posted, and to which queues."""
+        places = self.moved(epoch, generation)
+        names = take(self.table.items, places)
+        homes = np.fromiter(map(home_of, names, repeat(self._partitions)), np.intp, len(names))
+        sizes = np.fromiter(map(self._large_sizes.get, names, repeat(0)), np.intp, len(names))
+        answers = self.table.in_force.counts[places]
+        costs = np.maximum(answers / _ANSWERS_AS_AN_ITEM, sizes / _BYTES_AS_AN_ITEM).clip(1)
+        self._unposted = {
+            f"{RESULTS}{home}": self._chunks(places[homes == home], costs[homes == home])
+            for home in range(self._partitions)
+        }
 
-        snapshot = Snapshot(map(note_sizes, store.scan(ids)), banned)
-        super().__init__(snapshot)
-        self._sizes = np.fromiter(map(large.get, snapshot.answers.items, repeat(0)), np.int32)
-        partitions = len(store.keys)
-        homes = np.array([home_of(item, partitions) for item in snapshot.answers.items], np.intp)
-        self._unsent = {f"{RESULTS}{at}": np.flatnonzero(homes == at) for at in range(partitions)}
+    def post(self, permit: PostingPermit) -> list[str]:
+        """Post the next results. Returns the queues that this part has no more results for."""
+        return permit.post(self._unposted.__getitem__)
 
-    def deliver(self, deliveries: list[Delivery]) -> list[str]:
-        """Post results. Returns the queues that it has no more for."""
-        return [it.queue for it in deliveries if it.make(self._entries(it.queue, it.chunk_size))]
+    def _chunks(self, places: Ints, costs: Floats) -> Iterator[ResultChunk]:
+        """Yield the items' results, in chunks that each cost as much as CHUNK_SIZE small items."""
+        start, totals = 0, costs.cumsum()
+        while start < len(places):
+            end = int(totals.searchsorted(totals[start] + CHUNK_SIZE))
+            yield self.results(places[start:end])
+            start = end
 
-    def _entries(self, queue: str, size: int) -> Iterator[Results]:
-        while len(places := self._unsent[queue]):
-            counts: Ints = self.table.in_force.counts[places[:size]]
-            weights = self._sizes[places[:size]] / _BYTES_AS_AN_ITEM
-            costs = np.maximum(counts / _ANSWERS_AS_AN_ITEM, weights).clip(1).cumsum()
-            end = int(costs.searchsorted(costs[0] + size))
-            self._unsent[queue] = places[end:]
-            yield self.results(places[:end])
+    def _note_sizes(self, chunk: Chunk) -> Chunk:
+        if max(chunk.sizes) > _BYTES_AS_AN_ITEM:
+            self._large_sizes.update(zip(chunk, chunk.sizes, strict=True))
+        return chunk
 
 
 def load_parts(opened: OpenProject, executor: Executor) -> Parts:
     store, workers = opened.items, executor.worker_count
     each = math.ceil(store.count() / workers / _ITEMS_A_PART)
     ranges = store.ranges(workers * min(max(each, 1), _MOST_PARTS_A_WORKER))
-    return executor.load(StoredPart, [(store, ids, opened.project.bans) for ids in ranges])
+    return executor.load(RedisPart, [(store, ids, opened.project.bans) for ids in ranges])
 
 
-def post_results(parts: Parts, partitions: int, handover: Handover) -> None:
-    """Have every part post to every partition's queue. A queue hears from one part at a time."""
-    turns = {f"{RESULTS}{at}": deque(parts.numbers) for at in range(partitions)}
+def post_results(parts: Parts, checkpoint: Checkpoint, writer: ResyncWriter) -> None:
+    """Have every part post the results that moved. A queue hears from one part at a time."""
+    parts.map(RedisPart.choose_items, checkpoint.epoch, checkpoint.generation)
+    turns = {f"{RESULTS}{home}": deque(parts.numbers) for home in range(checkpoint.partitions)}
     for start, numbers in enumerate(turns.values()):
         numbers.rotate(-start)  # so that different workers serve different queues
 
-    def send(deliveries: list[Delivery]) -> list[str]:
-        own: dict[int, list[Delivery]] = {}
-        for delivery in deliveries:
-            own.setdefault(turns[delivery.queue][0], []).append(delivery)
-        done = parts.call(StoredPart.deliver, {number: [its] for number, its in own.items()})
-        for queues in done.values():
-            for queue in queues:
+    def send(permit: PostingPermit) -> list[str]:
+        queues_of: dict[int, list[str]] = {}
+        for queue in permit.room:
+            queues_of.setdefault(turns[queue][0], []).append(queue)
+        permits = {number: [permit.only(queues)] for number, queues in queues_of.items()}
+        for finished in parts.call(RedisPart.post, permits).values():
+            for queue in finished:
                 turns[queue].popleft()
         return [queue for queue, numbers in turns.items() if not numbers]
 
-    handover.post(turns.keys(), send)
+    writer.post(turns.keys(), send)

@@ -1,8 +1,9 @@
-"""One resync: read the partitions, run the batch, and hand its results to their owners."""
+"""One resync: read the items, run the batch, and post the results that moved to their owners."""
 
 import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from itertools import chain, islice
 from typing import Any
@@ -11,8 +12,8 @@ import msgspec
 
 from livetally.engine.batch.fit import Fit
 from livetally_stream.errors import FencedError
-from livetally_stream.resync.handover import Delivery, Handover
-from livetally_stream.resync.parts import StoredPart, load_parts, post_results
+from livetally_stream.resync.parts import RedisPart, load_parts, post_results
+from livetally_stream.resync.writer import CHUNK_SIZE, ResyncWriter
 from livetally_stream.runtime.executors import open_executor
 from livetally_stream.service import OpenProject, Service
 from livetally_stream.store.failures import recording_failure
@@ -39,36 +40,40 @@ def resync(
         if token is None:
             return None
         try:
-            handover = Handover(service.open(name), stop or threading.Event(), owner_step)
-            return _resync(service, name, handover)
+            return _resync(service, name, stop or threading.Event(), owner_step)
         except FencedError:
             return None
 
 
-def _resync(service: Service, name: str, handover: Handover) -> dict[str, Any]:
+def _resync(
+    service: Service, name: str, stop: threading.Event, owner_step: Callable[[], object] | None
+) -> dict[str, Any]:
     began, cpu_before = time.monotonic(), time.thread_time()
-    handover.begin()
+    writer = ResyncWriter(service.open(name), stop, owner_step)
     opened, dask = service.open(name), service.config.dask  # with every ban up to the beginning
-    with open_executor(dask, handover.check) as executor:
+    with open_executor(dask, writer.check) as executor, ThreadPoolExecutor(1) as thread:
         batch_began = time.monotonic()
         parts = load_parts(opened, executor)
-        handover.check()  # values of a newer class would not fit this model
+        writer.check()  # values of a newer class would not fit this model
         opened.check_intact()
         fit = Fit(opened.model, parts)
         batch_seconds = time.monotonic() - batch_began
 
-        handover.calibrate(fit.calibration)
-        post_results(parts, opened.checkpoint.partitions, handover)
-        agreement, drift = fit.agreement, parts.reduce(StoredPart.drift)[0]
-        handover.wait_until_taken(RESULTS, SHARES)
-        _post_reviews(opened, fit, handover)
-    handover.wait_until_taken(REVIEWS)
+        writer.calibrate(fit.calibration)
+        # No item's result depends on the review, so it runs while the owners apply the results.
+        reviewing = thread.submit(_review, fit)
+        post_results(parts, opened.checkpoint, writer)
+        writer.wait_until_taken(RESULTS, SHARES)
+        agreement, drift, review_cpu = reviewing.result()
+        reviews = _review_chunks(opened, fit)
+        writer.post([REVIEWS], lambda permit: permit.post(lambda queue: reviews))
+    writer.wait_until_taken(REVIEWS)
     summary = {
         "finished_at": datetime.now(UTC).isoformat(timespec="milliseconds"),
         "seconds": round(time.monotonic() - began, 3),
         "batch_seconds": round(batch_seconds, 3),
         "annotations": fit.annotation_count,
-        "positions": dict(handover.positions),
+        "positions": dict(writer.positions),
         "drift": drift,
         "agreement": agreement,
         "sweeps": fit.sweeps,
@@ -77,23 +82,22 @@ def _resync(service: Service, name: str, handover: Handover) -> dict[str, Any]:
         "leaderboard": msgspec.to_builtins(fit.overview),
     }
     # Time spent waiting behind a backlog is no reason for a longer rest.
-    work = time.thread_time() - cpu_before + (batch_seconds if dask else 0)
-    handover.finish(summary, cost=min(time.monotonic() - began, _MOST_COST_A_CPU_SECOND * work))
+    work = time.thread_time() - cpu_before + review_cpu + (batch_seconds if dask else 0)
+    writer.finish(summary, cost=min(time.monotonic() - began, _MOST_COST_A_CPU_SECOND * work))
     return summary
 
 
-def _post_reviews(opened: OpenProject, fit: Fit, handover: Handover) -> None:
+def _review(fit: Fit) -> tuple[float | None, float, float]:
+    """Review the annotators. Returns the mean agreement, the drift and this thread's CPU time."""
+    return fit.agreement, fit.parts.reduce(RedisPart.drift)[0], time.thread_time()
+
+
+def _review_chunks(opened: OpenProject, fit: Fit) -> Iterator[Reviews]:
+    """Yield every stored annotator's review and confusion matrix."""
     everyone = chain.from_iterable(opened.annotators.ids())
-
-    def entries(size: int) -> Iterator[Reviews]:
-        while names := list(islice(everyone, size)):
-            found = {name: fit.review_of(name, opened.project.bans) for name in names}
-            yield Reviews(
-                {name: review for name, (review, _) in found.items()},
-                {name: msgspec.json.encode(it) if it else b"" for name, (_, it) in found.items()},
-            )
-
-    def send(deliveries: list[Delivery]) -> list[str]:
-        return [it.queue for it in deliveries if it.make(entries(it.chunk_size))]
-
-    handover.post([REVIEWS], send)
+    while names := list(islice(everyone, CHUNK_SIZE)):
+        found = {name: fit.review_of(name, opened.project.bans) for name in names}
+        yield Reviews(
+            {name: review for name, (review, _) in found.items()},
+            {name: msgspec.json.encode(it) if it else b"" for name, (_, it) in found.items()},
+        )

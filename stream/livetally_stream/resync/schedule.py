@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 
-from livetally.engine.batch.resync import has_outgrown
+from livetally.engine.batch.resync import FIRST_RESYNC, has_outgrown
 from livetally_stream.history.recorder import keep_history
 from livetally_stream.log.base import lag
 from livetally_stream.resync.run import resync
@@ -18,6 +18,9 @@ logger = logging.getLogger(__name__)
 
 _RESYNCS_AT_ONCE = 16
 _REST_FACTOR = 2  # a project's resyncs take at most a third of the time
+# A small project under steady load grows by a tenth many times a second, and a resync moves its
+# estimates very little. So growth alone starts no resync until the last is this old.
+_LEAST_REST_SECONDS = 2.0
 _LOOK_SECONDS = 0.1  # between looks at a project that keeps changing
 
 
@@ -34,7 +37,7 @@ def run_resyncs(service: Service, stop: threading.Event) -> None:
         if not is_due(checkpoint, timer_expired=timer <= 0):
             stop.wait(_LOOK_SECONDS)
             return None if checkpoint.is_synced else timer
-        if (rest := _REST_FACTOR * checkpoint.resync_cost - rested) > 0:
+        if (rest := rest_after(checkpoint, service.config.resync_interval) - rested) > 0:
             stop.wait(min(rest, _LOOK_SECONDS))
             return max(rest - _LOOK_SECONDS, 0.0)
         if (summary := resync(service, name, stop=stop)) is None:
@@ -49,9 +52,23 @@ def run_resyncs(service: Service, stop: threading.Event) -> None:
 
 
 def is_due(checkpoint: Checkpoint, *, timer_expired: bool) -> bool:
+    """Whether the project needs a resync: on request, for its growth, or for the timer."""
+    grown = has_outgrown(checkpoint.annotations, _annotations_at_last_resync(checkpoint))
+    return _is_requested(checkpoint) or (not checkpoint.is_synced and (grown or timer_expired))
+
+
+def rest_after(checkpoint: Checkpoint, interval: float) -> float:
+    """Return the seconds that must pass between the project's last resync and the next."""
+    is_first = _annotations_at_last_resync(checkpoint) < FIRST_RESYNC
+    least = 0 if is_first or _is_requested(checkpoint) else min(_LEAST_REST_SECONDS, interval)
+    return max(_REST_FACTOR * checkpoint.resync_cost, least)
+
+
+def _is_requested(checkpoint: Checkpoint) -> bool:
+    """Whether a resync has been asked for, and all that was sent before that is counted."""
     requested = checkpoint.requested_ends or {}
-    if checkpoint.has_resync_request and not lag(checkpoint.positions, requested):
-        return True
-    at_last_resync = checkpoint.last_resync["annotations"] if checkpoint.last_resync else 0
-    grown = has_outgrown(checkpoint.counts["annotations"], at_last_resync)
-    return not checkpoint.is_synced and (grown or timer_expired)
+    return checkpoint.has_resync_request and not lag(checkpoint.positions, requested)
+
+
+def _annotations_at_last_resync(checkpoint: Checkpoint) -> int:
+    return int(checkpoint.last_resync["annotations"]) if checkpoint.last_resync else 0

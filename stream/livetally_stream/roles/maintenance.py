@@ -7,7 +7,7 @@ from typing import TypeAlias
 from tenacity import Retrying, retry_if_result, stop_after_attempt
 
 from livetally.engine.batch.fit import Fit
-from livetally.engine.batch.part import Part
+from livetally.engine.batch.part import BatchPart
 from livetally.engine.explain.audit import audit
 from livetally.engine.live.announcing import movement
 from livetally.engine.live.payouts import points_on
@@ -46,7 +46,7 @@ def verify(service: Service, name: str, report: Report = lambda done, total: Non
     problems += _compare_with_log(service, opened, items, report)
     if opened.checkpoint.is_synced:
         snapshot = Snapshot.of(items, opened.project.bans)
-        exact = Fit.of(opened.model, Part(snapshot.answers, snapshot.annotators)).outcomes
+        exact = Fit.of(opened.model, BatchPart(snapshot.answers, snapshot.annotators)).outcomes
         problems += [
             f"item {quoted(item)} differs from the batch, though the results are said to be exact"
             for item, outcome in exact.items()

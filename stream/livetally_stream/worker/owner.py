@@ -1,7 +1,6 @@
 """Counts a project's messages, as the owner of some of its partitions."""
 
 import math
-import time
 from collections.abc import Collection, Sequence
 from itertools import chain
 from typing import Any
@@ -25,10 +24,6 @@ from livetally_stream.worker.shares import ShareQueue
 from livetally_stream.worker.splitting import updates_of
 from livetally_stream.worker.state import OwnedState
 from livetally_stream.worker.updates import Updates
-
-_QUIET_SECONDS = 1.0  # with no edits for this long, a resync's results are applied in larger steps
-_CHUNKS_WHEN_QUIET = 6
-_EDITS_A_CHUNK = 4000  # under load, a turn applies one more chunk for each so many edits
 
 
 class Owner:
@@ -74,7 +69,7 @@ class Owner:
         self._own_edits = [f"{EDITS}{home}" for home in writer.homes]
         others = {*range(writer.checkpoint.partitions)} - writer.homes.keys()
         self._others_edits = [f"{EDITS}{home}" for home in others]
-        self._last_edit, self._log_time = 0.0, writer.checkpoint.log_time
+        self._log_time = writer.checkpoint.log_time
         self.cache_bytes = CACHE_BYTES  # what its cache may keep between steps
         replay_ends = writer.checkpoint.replay_ends
         self._replay = Barrier(replay_ends) if replay_ends and 0 in partitions else None
@@ -116,11 +111,8 @@ class Owner:
         with recording_failure(self._store, "counting", first):
             edit_count = self._count(slices)
             self._shares.add_if_due()
-        if self._results.are_waiting:
-            is_quiet = time.monotonic() - self._last_edit > _QUIET_SECONDS
-            chunks = _CHUNKS_WHEN_QUIET if is_quiet else 1 + edit_count // _EDITS_A_CHUNK
-            with recording_failure(self._store, "applying a resync", f"{first}:resync"):
-                self._results.apply(chunks)
+        with recording_failure(self._store, "applying a resync", f"{first}:resync"):
+            self._results.step(edit_count)
         self._end_replay()
 
     def _count(self, slices: Sequence[Slice]) -> int:
@@ -157,7 +149,6 @@ class Owner:
             self._commit(update, commit, positions)
         else:
             writer.commit(commit, positions=positions)
-        self._last_edit = time.monotonic()
         return len(kept)
 
     def _apply(self, edits: Edits) -> Update | None:

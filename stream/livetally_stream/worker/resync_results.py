@@ -1,11 +1,12 @@
 """An owner's side of a resync: it applies the results and reviews that wait in its inbox."""
 
 import math
+import time
 from collections.abc import Mapping
 
 import msgspec
 
-from livetally.engine.batch.resync import Results, apply_results
+from livetally.engine.batch.resync import ResultChunk, apply_results
 from livetally_stream.publish import transitions
 from livetally_stream.store.commit import Commit
 from livetally_stream.store.failures import clear_failures
@@ -19,22 +20,36 @@ from livetally_stream.worker.state import OwnedState
 from livetally_stream.worker.updates import Updates
 
 _decode_chunk = msgspec.msgpack.Decoder(tuple[str, msgspec.Raw]).decode
-_decode_results = msgspec.msgpack.Decoder(Results).decode
+_decode_results = msgspec.msgpack.Decoder(ResultChunk).decode
 _decode_reviews = msgspec.msgpack.Decoder(Reviews).decode
+
+# An owner counts nothing while it applies results, so a project in use gets them in small steps.
+_CHUNKS_A_STEP, _CHUNKS_A_QUIET_STEP = 4, 32
+_QUIET_SECONDS = 5.0  # with no edits
+_EDITS_A_CHUNK = 4000  # under a backlog, a step has one more chunk for each so many edits
 
 
 class ResyncResults:
+    """Applies the chunks that a resync has posted for one owner, a step in each of its turns."""
+
     def __init__(self, writer: ProjectWriter, state: OwnedState, updates: Updates) -> None:
         self._writer, self._state, self._updates = writer, state, updates
         self._homes = {f"{RESULTS}{home}": home for home in writer.homes}
+        self._last_edit = -math.inf
 
     @property
     def are_waiting(self) -> bool:
         has_reviews = self._state.annotators and self._writer.waiting(REVIEWS)
         return bool(has_reviews) or any(map(self._writer.waiting, self._homes))
 
-    def apply(self, chunks: int) -> None:
-        """Apply up to so many chunks of results, and as many of reviews."""
+    def step(self, edit_count: int) -> None:
+        """Apply any results and reviews that fit in a turn that has applied so many edits."""
+        if edit_count:
+            self._last_edit = time.monotonic()
+        if not self.are_waiting:
+            return
+        is_quiet = time.monotonic() - self._last_edit > _QUIET_SECONDS
+        chunks = _CHUNKS_A_QUIET_STEP if is_quiet else _CHUNKS_A_STEP + edit_count // _EDITS_A_CHUNK
         try:
             self._apply_results(self._longest_queues(chunks), STEP_BYTES)
         except TooManyBytesError:  # the resync has cut each chunk to size
@@ -69,8 +84,11 @@ class ResyncResults:
         assert self._state.annotators
         if not (entries := self._writer.read({REVIEWS: chunks})):
             return
-        commit = self._taking(entries)
-        for reviews in map(_decode_reviews, self._current(entries[0])):
+        commit, reviews = self._taking(entries), Reviews({}, {})
+        for chunk in map(_decode_reviews, self._current(entries[0])):
+            reviews.reviews |= chunk.reviews
+            reviews.confusions |= chunk.confusions
+        if reviews.reviews:
             events = self._state.annotators.review(commit, reviews)
             announce(commit, self._writer.keys, events)
             transitions.note_flags(commit, self._state.project, events)

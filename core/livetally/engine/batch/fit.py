@@ -10,7 +10,7 @@ from propcache.api import cached_property
 from livetally.annotators import Review
 from livetally.annotators.confusion import Confusion, Confusions
 from livetally.engine.answers import AnnotatorIndex, Answers
-from livetally.engine.batch.part import Part
+from livetally.engine.batch.part import BatchPart
 from livetally.engine.model import Model
 from livetally.kinds.base import Outcome
 from livetally.mapreduce.parts import Parts
@@ -26,7 +26,7 @@ class Fit:
 
     def __init__(self, declared: Model, parts: Parts) -> None:
         self.parts = parts
-        found = parts.reduce(Part.fit, declared)[0]
+        found = parts.reduce(BatchPart.fit, declared)[0]
         self.model, self.calibration = found.model, found.calibration
         self.annotation_count, self.has_gold = found.annotation_count, found.gold_count > 0
         self.sweeps, self.converged, self.choice = found.sweeps, found.converged, found.choice
@@ -34,13 +34,13 @@ class Fit:
         self._reviewed: tuple[dict[str, Review], float | None] | None = None
 
     @classmethod
-    def of(cls, declared: Model, part: Part) -> Self:
+    def of(cls, declared: Model, part: BatchPart) -> Self:
         """Run the batch here, on one part that has every item."""
         return cls(declared, Parts.in_process([part]))
 
     @cached_property
     def outcomes(self) -> dict[str, Outcome]:
-        return dict(self._merged(Part.item_outcomes, 0))
+        return dict(self._merged(BatchPart.item_outcomes, 0))
 
     @property
     def agreement(self) -> float | None:
@@ -48,31 +48,33 @@ class Fit:
         return self._review()[1]
 
     def item_rows(self) -> Iterator[dict[str, Any]]:
-        return self._merged(Part.item_rows, "item")
+        return self._merged(BatchPart.item_rows, "item")
 
     def table_rows(self) -> Iterator[dict[str, Any]]:
-        return self._merged(Part.table_rows, "item")
+        return self._merged(BatchPart.table_rows, "item")
 
     def rows_with_states(self) -> Iterator[dict[str, Any]]:
-        outcomes = self._merged(Part.item_outcomes, 0)
+        outcomes = self._merged(BatchPart.item_outcomes, 0)
         return (outcome.row(name) | {"state": outcome.state} for name, outcome in outcomes)
 
     def answers(self) -> tuple[Answers, Sequence[str]]:
         """Gather all parts' answers in force, and their annotators' names."""
-        index, parts = AnnotatorIndex(), self.parts.map(Part.answers)
+        index, parts = AnnotatorIndex(), self.parts.map(BatchPart.answers)
         own = [it._replace(annotator=index.rows(names)[it.annotator]) for it, names in parts]
         return Answers.joined(own), index.names
 
     def annotator_rows(self) -> Iterator[dict[str, Any]]:
         self._review()
-        return self._merged(Part.annotator_rows, "annotator")
+        return self._merged(BatchPart.annotator_rows, "annotator")
 
     def answer_rows(self) -> Iterator[dict[str, Any]]:
         self._review()
-        return map(with_sides, self._merged(Part.answer_rows, "item"))
+        return map(with_sides, self._merged(BatchPart.answer_rows, "item"))
 
     def set_aside(self) -> dict[str, dict[str, str]]:
-        return dict(sorted(pair for own in self.parts.map(Part.set_aside) for pair in own.items()))
+        return dict(
+            sorted(pair for own in self.parts.map(BatchPart.set_aside) for pair in own.items())
+        )
 
     def review_of(self, name: str, banned: Collection[str]) -> tuple[Review, Confusion]:
         found = self._review()[0].get(name) or Review(banned=name in banned)
@@ -80,13 +82,13 @@ class Fit:
 
     def _review(self) -> tuple[dict[str, Review], float | None]:
         if self._reviewed is None:
-            found = self.parts.reduce(Part.review)
+            found = self.parts.reduce(BatchPart.review)
             self._reviewed = {name: it for own, _ in found for name, it in own.items()}, found[0][1]
         return self._reviewed
 
     @cached_property
     def _confusions(self) -> Confusions:
-        return Confusions(self.model.kind, self.parts.map(Part.confusion_cells))
+        return Confusions(self.model.kind, self.parts.map(BatchPart.confusion_cells))
 
-    def _merged(self, rows: Callable[[Part], Iterator[Any]], by: str | int) -> Iterator[Any]:
+    def _merged(self, rows: Callable[[BatchPart], Iterator[Any]], by: str | int) -> Iterator[Any]:
         return iter(heapq.merge(*self.parts.streams(rows), key=itemgetter(by)))

@@ -25,7 +25,7 @@ from livetally.methods.block import AnnotatorKeys
 _ITEMS_AT_ONCE = 5000
 
 
-class Summary(NamedTuple):
+class BatchSummary(NamedTuple):
     """What a batch found that holds for all its parts."""
 
     model: Model
@@ -38,14 +38,14 @@ class Summary(NamedTuple):
     overview: Overview | None  # of a leaderboard
 
 
-class Part:
-    """Holds answers, with their items in order of id, and after `fit` their results."""
+class BatchPart:
+    """Holds the answers on some items, in order of item id. After `fit` it holds their results."""
 
     def __init__(self, answers: Answers, annotators: Sequence[str]) -> None:
         self._answers, self._annotators = _in_order_of_appearance(answers, annotators)
 
-    def fit(self, declared: Model) -> MapReduce[Summary]:
-        """Learn what the settings leave open, run the method from cold, and calibrate it."""
+    def fit(self, declared: Model) -> MapReduce[BatchSummary]:
+        """Learn any classes that are not declared, run the method from cold, and calibrate it."""
         labels = yield total(declared.kind.count_labels(self._answers.values))
         model = declared.with_labels(labels)
         self.table = table = AnswerTable(model, self._answers, self._annotators)
@@ -66,7 +66,7 @@ class Part:
             curve = yield from curve_from_gold(table, step, correlation)
         calibration = Calibration(correlation, curve)
         self.outcomes = Outcomes(table, step, calibration)
-        return Summary(
+        return BatchSummary(
             model,
             calibration,
             count,
@@ -78,9 +78,9 @@ class Part:
         )
 
     def review(self) -> MapReduce[tuple[dict[str, Review], float | None]]:
-        """Rate the annotators. Returns the reviews of those in no earlier part, and the agreement.
+        """Rate and flag the annotators. Run it before `annotator_rows` or `answer_rows`.
 
-        The rows of annotators and of answers need this first.
+        Returns the reviews of the annotators who are in no earlier part, and the mean agreement.
         """
         model, block, names = self.table.model, self.table.block, self.table.annotators
         self._statistics = yield from model.method.statistics(block, self.step.contributions)
@@ -156,7 +156,7 @@ def _in_order_of_appearance(
 
 
 def _annotator_keys(parts: list[Sequence[str]]) -> list[AnnotatorKeys]:
-    """Number the annotators of all parts."""
+    """Give each annotator one number that all parts share."""
     if len(parts) == 1:
         return [AnnotatorKeys(np.arange(len(parts[0])), np.ones(len(parts[0]), bool))]
     index, numbered = AnnotatorIndex(), []

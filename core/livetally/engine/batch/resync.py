@@ -1,26 +1,31 @@
 """When a resync is due, and how its results replace the live ones."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import compress, starmap
+from typing import Any
 
 import msgspec
 import numpy as np
 
-from livetally.arrays import Ints
+from livetally.arrays import Bools, Ints
 from livetally.arrays.dictionary import take
-from livetally.engine.batch.part import Part
+from livetally.engine.batch.part import BatchPart
 from livetally.engine.leaderboard.batch import Correction
 from livetally.engine.live.refresh import Refresh
 from livetally.engine.live.state import ProjectState, Update
 from livetally.engine.store.columns import ItemColumns
-from livetally.engine.store.items import NO_OUTCOME, Item, headers_of
+from livetally.engine.store.contributions import pack_contributions
+from livetally.engine.store.items import HEADER, NO_OUTCOME, Item, headers_of
 from livetally.engine.store.snapshot import Snapshot
 from livetally.kinds.base import Outcome
 from livetally.mapreduce import MapReduce, total
-from livetally.methods.block import Contributions, Widths
+from livetally.methods.base import Method
+from livetally.methods.block import Contributions
 from livetally.records.pairs import is_pair
 
-FIRST_RESYNC = 100
+FIRST_RESYNC = 100  # annotations
+
+_ITEMS_AT_ONCE = 5000
 
 
 def has_outgrown(annotations: int, at_last_resync: int) -> bool:
@@ -28,62 +33,101 @@ def has_outgrown(annotations: int, at_last_resync: int) -> bool:
     return annotations >= max(FIRST_RESYNC, at_last_resync + at_last_resync / 10)
 
 
-class Results(msgspec.Struct, array_like=True):
+class ResultChunk(msgspec.Struct, array_like=True):
     """The batch's results for some items of one partition."""
 
     items: list[str]
     editions: list[int]  # as the batch read them
     outcomes: list[Outcome]
-    of_items: bytes  # the contributions, as doubles
-    of_annotations: bytes
-    banned: set[str]  # those of their annotators whom the batch left out
+    item_contributions: bytes  # an array of the method's `stored_as` type, like the next
+    answer_contributions: bytes
+    banned: set[str]  # the annotators of these items whom the batch left out
     competitors: dict[str, Correction] = {}
 
-    def contributions(self, widths: Widths, kept: Sequence[bool]) -> Contributions:
-        """Unpack the contributions of the items that are kept."""
-        counts = np.array([outcome.n for outcome in self.outcomes], np.intp)
-        mask = np.array(kept, bool)
-        items, annotations = mask[counts > 0], mask.repeat(counts)
-        return Contributions(
-            np.frombuffer(self.of_items, "<f8").reshape(len(items), widths.item)[items],
-            np.frombuffer(self.of_annotations, "<f8").reshape(len(annotations), widths.annotation)[
-                annotations
-            ],
-        )
+
+class _Estimate(msgspec.Struct, array_like=True, gc=False):
+    """The first field of an `Outcome`. Decoding as this type skips the other fields."""
+
+    estimate: Any
 
 
-class SnapshotPart(Part):
-    """A batch's part that was read from stored items, whose results can then replace theirs."""
+_decode_estimate = msgspec.msgpack.Decoder(_Estimate).decode
+_encode = msgspec.msgpack.Encoder().encode
 
-    def __init__(self, snapshot: Snapshot) -> None:
+
+class ResyncPart(BatchPart):
+    """A batch's part that is read from stored items, and compares its results with theirs."""
+
+    def __init__(self, chunks: Iterable[Mapping[str, Item]], banned: Collection[str] = ()) -> None:
+        headers, fingerprints = bytearray(), [np.zeros(0, np.int64)]
+        estimates, labels = list[Any](), dict[str, str]()  # items share one string for each label
+        self._muted: dict[str, list[str]] = {}  # the banned annotators of each item that has any
+
+        def note_stored_results(columns: ItemColumns, other_bans: Ints) -> None:
+            headers.extend(columns.headers.tobytes())
+            outcomes = [*map(bytes, columns.outcomes)]
+            fingerprints.append(
+                _fingerprints(outcomes, columns.contribution, columns.contributions)
+            )
+            fingerprints[-1][other_bans] = _MATCHES_NOTHING
+            found = [it.estimate for it in map(_decode_estimate, outcomes)]
+            estimates.extend([labels.setdefault(it, it) if type(it) is str else it for it in found])
+            self._muted |= columns.muted()
+
+        snapshot = Snapshot(chunks, banned, note_stored_results)
         super().__init__(snapshot.answers, snapshot.annotators)
-        self._editions, self._live = snapshot.editions, snapshot.estimates
-        self._muted, self._counts = snapshot.muted, snapshot.counts
+        self._headers = np.frombuffer(headers, HEADER).take(snapshot.order)
+        self._fingerprints = np.concatenate(fingerprints)[snapshot.order]
+        self._stored_estimates = take(estimates, snapshot.order)
 
     def drift(self) -> MapReduce[float]:
         """Return how far the project's stored estimates were from the exact ones, from 0 to 1."""
         if self.leaderboard:
-            corrections = self._corrections(np.arange(len(self._editions))).values()
+            corrections = self._corrections(np.arange(len(self._headers))).values()
             scores = [(it.score, it.exact.estimate) for it in corrections if it.exact.exists]
             own = len(scores) - sum(starmap(self.table.model.kind.similarity, scores)), len(scores)
         else:
-            own = self.outcomes.distance_from(self._live)
+            own = self.outcomes.distance_from(self._stored_estimates)
         distance, items = yield total(own)
         return float(distance / max(items, 1))
 
-    def results(self, places: Ints) -> Results:
-        """Pack the results for the items at these places in the snapshot."""
+    def moved(self, epoch: int, generation: int) -> Ints:
+        """Return the places of the items that do not already hold exactly the batch's results.
+
+        An item of an earlier epoch or generation counts as moved, and so does every competitor.
+        """
+        table, headers = self.table, self._headers
+        is_moved = (headers["epoch"] != epoch) | (headers["generation"] != generation)
+        # Under a method that learns, nearly every confidence moves, and no closer look is needed.
+        is_moved[table.places] |= headers["confidence"][table.places] != self.outcomes.confidences()
+        if self.leaderboard:
+            is_moved |= ~np.fromiter(map(is_pair, table.items), bool, len(headers))
+        undecided, stored_as = np.flatnonzero(~is_moved), table.model.method.stored_as
+        for start in range(0, len(undecided), _ITEMS_AT_ONCE):
+            places = undecided[start : start + _ITEMS_AT_ONCE]
+            contributions = table.part_of(self.step.contributions, places)
+            is_moved[places] = self._fingerprints[places] != _fingerprints(
+                map(_encode, self.outcomes.to_encode(places)),
+                *pack_contributions(contributions, table.in_force.counts[places], stored_as),
+            )
+        return np.flatnonzero(is_moved)
+
+    def results(self, places: Ints) -> ResultChunk:
+        """Pack the results for the items at these places."""
+        table = self.table
         if corrections := self._corrections(places):
-            places = places[[name not in corrections for name in take(self.table.items, places)]]
-        contributions = self.table.part_of(self.step.contributions, places)
-        items = list(take(self.table.items, places))
-        of_items, of_annotations = (part.astype("<f8").tobytes() for part in contributions)
-        return Results(
+            places = places[[name not in corrections for name in take(table.items, places)]]
+        items = list(take(table.items, places))
+        of_items, of_answers = (
+            array.astype(table.model.method.stored_as).tobytes()
+            for array in table.part_of(self.step.contributions, places)
+        )
+        return ResultChunk(
             items,
-            self._editions[places].tolist(),
+            self._headers["edition"][places].tolist(),
             self.outcomes.to_encode(places),
             of_items,
-            of_annotations,
+            of_answers,
             {name for item in self._muted.keys() & items for name in self._muted[item]},
             corrections,
         )
@@ -92,45 +136,75 @@ class SnapshotPart(Part):
         if not self.leaderboard:
             return {}
         exact, names = self.leaderboard.outcomes, self.table.items
+        editions, counts = (self._headers[field][places].tolist() for field in ("edition", "n"))
         return {
             names[at]: Correction(
-                exact.get(names[at], NO_OUTCOME),
-                int(self._editions[at]),
-                self._live[at],
-                int(self._counts[at]),
+                exact.get(names[at], NO_OUTCOME), edition, self._stored_estimates[at], count
             )
-            for at in places.tolist()
+            for at, edition, count in zip(places.tolist(), editions, counts, strict=True)
             if not is_pair(names[at])
         }
 
 
-def apply_results(state: ProjectState, results: Mapping[int, Sequence[Results]]) -> Update:
+_MATCHES_NOTHING = -1  # Python's `hash` never returns it
+
+
+def _fingerprints(*packed_fields: Iterable[bytes]) -> np.typing.NDArray[np.int64]:
+    """Hash each item's packed results into 64 bits, so that a part need not keep the stored ones.
+
+    Python's hash differs between processes, but a part stays in the process that read it.
+    """
+    return np.fromiter(map(hash, zip(*packed_fields, strict=True)), np.int64)
+
+
+def apply_results(state: ProjectState, results: Mapping[int, Sequence[ResultChunk]]) -> Update:
     """Give each partition's items their exact results, unless they have been edited since.
 
-    The items take the bans that the batch ran under. Any since then bring another resync.
+    The items take the bans that the batch ran under. Any later ban brings another resync.
     """
     ids, items, outcomes = list[str](), list[Item](), list[Outcome]()
-    sizes, parts, banned = dict.fromkeys(results, 0), [], set[str]()
+    sizes, is_unedited = dict[int, int](), list[bool]()
     for partition, chunks in results.items():
-        for chunk in chunks:
-            read = state.items(partition, chunk.items)
-            kept = (headers_of(read)["edition"] == chunk.editions).tolist()
-            ids += compress(chunk.items, kept)
-            items += compress(read, kept)
-            outcomes += compress(chunk.outcomes, kept)
-            parts.append(chunk.contributions(state.model.method.widths, kept))
-            sizes[partition] += sum(kept)
-            banned |= chunk.banned
-            read = state.items(partition, [*chunk.competitors]) if chunk.competitors else ()
-            ids += chunk.competitors
-            items += read
-            pairs = zip(chunk.competitors.values(), read, strict=True)
+        start, names = len(ids), [name for chunk in chunks for name in chunk.items]
+        stored = state.items(partition, names)
+        editions = [edition for chunk in chunks for edition in chunk.editions]
+        kept = (headers_of(stored)["edition"] == editions).tolist()
+        is_unedited += kept
+        ids += compress(names, kept)
+        items += compress(stored, kept)
+        outcomes += compress([it for chunk in chunks for it in chunk.outcomes], kept)
+        if corrections := {name: it for chunk in chunks for name, it in chunk.competitors.items()}:
+            ids += corrections
+            items += (competitors := state.items(partition, [*corrections]))
+            pairs = zip(corrections.values(), competitors, strict=True)
             outcomes += (correction.applied_to(item, state.model) for correction, item in pairs)
-            sizes[partition] += len(read)
+        sizes[partition] = len(ids) - start
+
+    every_chunk = [chunk for chunks in results.values() for chunk in chunks]
     columns = ItemColumns(ids, items)
     before = columns.last_counted(state.model.kind)
-    may_differ = len(columns.mute(banned)) > 0 or state.model.kind.may_set_aside
-    refresh = Refresh(state, columns, np.arange(len(ids)), before if may_differ else None)
-    contributions = Contributions(*map(np.concatenate, zip(*parts, strict=True)))
+    has_other_bans = len(columns.mute({name for it in every_chunk for name in it.banned})) > 0
+    set_aside = {name: it.set_aside for name, it in zip(ids, outcomes, strict=True) if it.set_aside}
+    # Nearly always the same answers count as before, and then one table serves as old and new.
+    is_same = not has_other_bans and set_aside == (before.set_aside or {})
+    refresh = Refresh(state, columns, np.arange(len(ids)), None if is_same else before)
+    contributions = _contributions(state.model.method, every_chunk, np.array(is_unedited, bool))
     changes = refresh.finish(contributions, outcomes, sizes)
     return Update(changes, refresh.share(contributions), approximate=False)
+
+
+def _contributions(
+    method: Method[Any, Any], chunks: Sequence[ResultChunk], is_kept: Bools
+) -> Contributions:
+    """Unpack the contributions of those of the chunks' items that are kept."""
+    counts = np.array([outcome.n for chunk in chunks for outcome in chunk.outcomes], np.intp)
+
+    def rows(packed: list[bytes], width: int, wanted: Bools) -> Any:
+        table = np.frombuffer(b"".join(packed), method.stored_as).reshape(len(wanted), width)
+        return table.compress(wanted, axis=0).astype(float)
+
+    widths = method.widths
+    return Contributions(
+        rows([it.item_contributions for it in chunks], widths.item, is_kept[counts > 0]),
+        rows([it.answer_contributions for it in chunks], widths.annotation, is_kept.repeat(counts)),
+    )

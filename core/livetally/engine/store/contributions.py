@@ -33,10 +33,22 @@ def write_contributions(
     columns: ItemColumns, places: Ints, table: AnswerTable, generation: int, new: Contributions
 ) -> None:
     """Pack those of the table's items, which are at these places."""
-    counts, stored_as = table.in_force.counts, table.model.method.stored_as
+    of_items, of_answers = pack_contributions(
+        new, table.in_force.counts, table.model.method.stored_as
+    )
     columns.headers["generation"][places] = generation
-    put(columns.contribution, places, _packed(new.items, (counts > 0).astype(np.intp), stored_as))
-    put(columns.contributions, places, _packed(new.annotations, counts, stored_as))
+    put(columns.contribution, places, of_items)
+    put(columns.contributions, places, of_answers)
+
+
+def pack_contributions(
+    contributions: Contributions, answer_counts: Ints, stored_as: str
+) -> tuple[Sequence[bytes], Sequence[bytes]]:
+    """Return each item's own contribution, and those of its answers, as its record holds them."""
+    return (
+        _packed(contributions.items, (answer_counts > 0).astype(np.intp), stored_as),
+        _packed(contributions.annotations, answer_counts, stored_as),
+    )
 
 
 def _packed(array: Floats, rows_each: Ints, stored_as: str) -> Sequence[bytes]:

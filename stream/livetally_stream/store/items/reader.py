@@ -9,7 +9,7 @@ from livetally.engine.store.items import BLANK, Item, decode_item
 from livetally.records.pairs import is_pair
 from livetally_stream.errors import FencedError
 from livetally_stream.store.keys import PartitionKeys, by_home
-from livetally_stream.store.server.chunks import Records, fields_of, record_chunks
+from livetally_stream.store.server.chunks import Records, record_chunks
 from livetally_stream.store.server.connection import Connection
 from livetally_stream.store.server.sorted_sets import bounds, members
 
@@ -81,6 +81,8 @@ class ItemStore:
 
     def ranges(self, count: int) -> list[IdRange]:
         """Cut all possible ids into ranges that hold about as many items each."""
+        if count == 1:
+            return [IdRange("", None)]
         key = self.keys[0].item_ids  # ids are spread by their hash, so one partition is a sample
         size = self._connection.redis.zcard(key)
         ranks = (size * number // count for number in range(1, count))
@@ -89,11 +91,18 @@ class ItemStore:
         return [IdRange(first or "", end) for first, end in pairwise(edges)]
 
     def scan(self, ids: IdRange) -> Iterator[Chunk]:
-        """Yield the items in a range, in chunks, each as it was at some moment."""
-        within = f"[{ids.first}".encode(), b"+" if ids.end is None else f"({ids.end}".encode()
-        for keys in self.keys:
-            names = chain.from_iterable(members(self._connection, _id_sets(keys), within, _CHUNK))
-            for chunk in map(Chunk, fields_of(self._connection, keys.items, names, self._largest)):
+        """Yield the items in a range, in chunks and in no order. Each is as it was at some moment.
+
+        One round trip lists the next ids of every partition, so a small project takes few.
+        """
+        end = b"+" if ids.end is None else f"({ids.end}".encode()
+        starts = dict.fromkeys(self.keys, f"[{ids.first}".encode())  # of the unfinished partitions
+        while starts:
+            calls = [(_id_sets(keys), [start, end, _CHUNK]) for keys, start in starts.items()]
+            found = zip(starts, self._connection.run_each("members", calls), strict=True)
+            pages = {keys: sorted(chain(*sets))[:_CHUNK] for keys, sets in found}
+            starts = {keys: b"(" + page[-1] for keys, page in pages.items() if len(page) == _CHUNK}
+            for chunk in self.chunks(map(bytes.decode, chain(*pages.values()))):
                 if not all(chunk.sizes):  # the partition has just been cleared
                     raise FencedError
                 yield chunk

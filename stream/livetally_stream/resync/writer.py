@@ -1,0 +1,163 @@
+"""A resync's fenced writes: it posts results to the inbox, waits for them, and records its end."""
+
+import threading
+import time
+from collections.abc import Callable, Collection, Iterator, Mapping
+from itertools import islice
+from typing import Any, NamedTuple
+
+import msgspec
+
+from livetally.decisions.calibration import Calibration
+from livetally_stream.errors import FencedError, UnavailableError
+from livetally_stream.log.base import lag
+from livetally_stream.service import OpenProject
+from livetally_stream.store.checkpoint import Checkpoint
+from livetally_stream.store.commit import Commit, nonce, packed
+from livetally_stream.store.failures import clear_failures
+from livetally_stream.store.project import RESYNCS_KEPT, ProjectStore
+from livetally_stream.store.queues import inbox
+from livetally_stream.store.queues.outbox import Events, announce
+
+CHUNK_SIZE = 100
+"""The items or annotators in one inbox entry. An owner takes several at a time, if it has time."""
+
+_CHUNKS_IN_FLIGHT = 128  # which bounds what the results take of Redis's memory
+_FEWEST_CHUNKS_A_QUEUE = 4
+_LEAST_PAUSE, _MOST_PAUSE = 0.01, 0.2  # seconds between two reads of the checkpoint
+_PATIENCE_SECONDS = 30.0  # with no commit from any owner
+
+
+class PostingPermit(NamedTuple):
+    """Lets any process post a resync's chunks to some of the inbox's queues. It works only once."""
+
+    store: ProjectStore
+    fence: dict[str, Any]  # what the checkpoint must still hold
+    room: dict[str, range]  # the numbers of the entries that each queue may be given
+
+    def only(self, queues: Collection[str]) -> "PostingPermit":
+        return self._replace(room={queue: self.room[queue] for queue in queues})
+
+    def post(self, chunks_for: Callable[[str], Iterator[object]]) -> list[str]:
+        """Fill the queues in one commit. Returns the queues whose chunks have run out."""
+        keys, token, finished = self.store.keys, self.fence["running_resync"], []
+        posted = {queue: numbers.start - 1 for queue, numbers in self.room.items()}
+        commit, count = Commit.to(keys.checkpoint, **self.fence, posted=posted), 0
+        for queue, numbers in self.room.items():
+            bodies = [packed((token, chunk)) for chunk in islice(chunks_for(queue), len(numbers))]
+            for body in bodies:
+                inbox.post(commit, keys, queue, body)
+            count += len(bodies)
+            if len(bodies) < len(numbers):
+                finished.append(queue)
+        if count:
+            self.store.commit(commit)
+        return finished
+
+
+class ResyncWriter:
+    """Makes one resync's commits, and waits for the owners to apply what it has posted.
+
+    Its methods raise FencedError once the epoch or the settings change, or another resync begins.
+    A ban does not stop a resync, or frequent bans would let none finish.
+    """
+
+    def __init__(
+        self,
+        opened: OpenProject,
+        stop: threading.Event,
+        owner_step: Callable[[], object] | None,
+    ) -> None:
+        """Fence out any earlier resync, and wait until the items are ready to be read."""
+        self._store, self._stop, self._owner_step = opened.store, stop, owner_step
+        checkpoint = opened.checkpoint
+        self.positions = checkpoint.positions  # the results will cover at least these
+        # A request is served only by a resync that begins once the log is counted up to it.
+        is_served = not lag(checkpoint.positions, checkpoint.requested_ends or {})
+        self._request = checkpoint.resync_request if is_served else checkpoint.served_request
+        self._fence: dict[str, Any] = {
+            "epoch": checkpoint.epoch,
+            "settings_version": checkpoint.settings_version,
+            "running_resync": checkpoint.running_resync,
+        }
+        self._set_quietly(running_resync=(token := nonce()))
+        self._fence["running_resync"] = token
+        # An owner that has not seen the new token may still apply an earlier resync's results.
+        # After our read, those would replace results that we had found exact and so left alone.
+        self._began = self.wait_until_taken(inbox.EDITS, inbox.RESULTS)
+
+    def check(self) -> Checkpoint:
+        """Read the checkpoint, and raise FencedError if this resync should stop."""
+        checkpoint = self._store.checkpoint()
+        if self._stop.is_set() or any(
+            getattr(checkpoint, name) != it for name, it in self._fence.items()
+        ):
+            raise FencedError
+        return checkpoint
+
+    def calibrate(self, calibration: Calibration) -> None:
+        if calibration != self._began.calibration:
+            self._set_quietly(calibration=calibration)
+
+    def post(self, queues: Collection[str], send: Callable[[PostingPermit], list[str]]) -> None:
+        """Keep some queues filled, for as long as `send` has chunks for them.
+
+        `send` posts what its permit has room for, and returns the queues that it has finished.
+        """
+        left, most = [*queues], max(_CHUNKS_IN_FLIGHT // len(queues), _FEWEST_CHUNKS_A_QUEUE)
+
+        def room(checkpoint: Checkpoint) -> dict[str, range]:
+            waiting = {queue: inbox.waiting(checkpoint, queue) for queue in left}
+            # Each commit interrupts the owners, so a queue is refilled only once it is half empty.
+            return {
+                queue: range(entries.stop, entries.start + most)
+                for queue, entries in waiting.items()
+                if len(entries) <= most // 2
+            }
+
+        while left:
+            finished = send(PostingPermit(self._store, self._fence, room(self._wait_for(room))))
+            left = [queue for queue in left if queue not in finished]
+
+    def wait_until_taken(self, *sorts: str) -> Checkpoint:
+        """Wait for what is now in each sort of queue, in turn."""
+        return self._wait_for(inbox.Barrier({}, sorts).is_passed)
+
+    def finish(self, summary: Mapping[str, Any], cost: float) -> None:
+        """Record the summary and cost. The project is exact if unchanged since the resync began."""
+        keys = self._store.keys
+        commit = Commit.to(keys.checkpoint, **self._fence)
+        commit.increase(resyncs=1)
+        commit.clear("running_resync")
+        clear_failures(commit, self._began, ["resync"])
+        commit.push(keys.resyncs, [msgspec.json.encode(summary)], RESYNCS_KEPT)
+        announce(commit, keys, [Events.of("resync", [""], [summary])])
+        commit.set(
+            last_resync=summary,
+            resync_cost=cost,
+            synced_changes=self._began.changes,
+            served_request=self._request,
+        )
+        self._store.commit(commit)
+
+    def _set_quietly(self, **attributes: Any) -> None:
+        """Set attributes of the checkpoint, and wake no owner: each reads them with our chunks."""
+        commit = Commit.to(self._store.keys.checkpoint, **self._fence)
+        commit.set(**attributes)
+        commit.run(self._store.connection)
+
+    def _wait_for(self, condition: Callable[[Checkpoint], object]) -> Checkpoint:
+        """Read the checkpoint, ever less often, until it meets the condition."""
+        commits, began = None, time.monotonic()
+        last_commit_at = began
+        while not condition(checkpoint := self.check()):
+            now = time.monotonic()
+            if checkpoint.commits != commits:
+                commits, last_commit_at = checkpoint.commits, now
+            if now - last_commit_at > _PATIENCE_SECONDS:
+                raise UnavailableError("no worker is taking the results")
+            if self._owner_step:
+                self._owner_step()
+            else:
+                self._stop.wait(min(_LEAST_PAUSE + (now - began) / 2, _MOST_PAUSE))
+        return checkpoint
