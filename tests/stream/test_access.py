@@ -14,7 +14,7 @@ from livetally_stream import Client, RequestError
 from livetally_stream.api.middleware.rate_limit import RateLimit
 from livetally_stream.api.server import check_exposure
 from livetally_stream.control import tokens
-from scripts.local_service import LIVETALLY, eventually, http_role
+from scripts.local_service import LIVETALLY, http_role
 from tests.records import answer
 
 ADMIN = "a-long-enough-secret"
@@ -189,5 +189,4 @@ def test_the_rate_is_counted_for_each_caller_and_idle_callers_are_forgotten():
         limit.check("999", 1, "a second")
     time.sleep(1.1)
     limit.check("999", 1, "a second")
-    kept = limit._limiter.storage
-    eventually(lambda: max(map(len, (kept.storage, kept.expirations, kept.locks))) <= 1, "expiry")
+    assert [*limit._windows] == ["999"]

@@ -1,7 +1,9 @@
 """One project across three real shards, which lose data and trade slots."""
 
+import asyncio
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, aclosing
+from functools import partial
 
 import pytest
 from httpx_sse import connect_sse
@@ -19,7 +21,8 @@ from livetally_stream.service import connect
 from livetally_stream.store.keys import PartitionKeys, ProjectKeys, home_of
 from livetally_stream.store.queues.deliveries import Deliveries
 from livetally_stream.store.queues.inbox import is_replaying
-from livetally_stream.store.queues.outbox import OutboxReader
+from livetally_stream.store.queues.outbox_reader import OutboxReader
+from livetally_stream.store.server.async_connection import AsyncConnection
 from scripts.local_kafka import broker
 from scripts.local_redis import redis_cluster
 from scripts.local_service import eventually, http_role
@@ -258,14 +261,21 @@ class TestByHand:
         assert driver.status()["epoch"] == epoch
 
     def test_a_cursor_follows_the_outbox_to_another_shard(self, driver, shards):
-        outbox, head = OutboxReader(driver.service.connection), driver.open().checkpoint.outbox_head
-        with ThreadPoolExecutor() as threads:
-            blocked = threads.submit(outbox.following, driver.name, head)
-            with shards.moving(driver.store.keys.outbox):
-                assert outbox.following(driver.name, head) == []
-            assert blocked.result() == []
-        driver.send(CROWD)
-        assert outbox.following(driver.name, head)[0].after == head
+        head = driver.open().checkpoint.outbox_head
+
+        async def follow():
+            async with aclosing(AsyncConnection(driver.service.connection)) as connection:
+                following = partial(OutboxReader(connection).following, driver.name, head)
+                assert await following() == []  # so that it knows the shard that is about to change
+                blocked = asyncio.create_task(following())
+                await asyncio.sleep(0.05)
+                with shards.moving(driver.store.keys.outbox):
+                    assert await following() == []
+                assert await blocked == []
+                driver.send(CROWD)
+                assert (await following())[0].after == head
+
+        asyncio.run(follow())
 
 
 class TestWithRolesRunning:

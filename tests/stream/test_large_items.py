@@ -17,6 +17,7 @@ from livetally_stream.worker import resync_results, splitting
 from livetally_stream.worker.cache import ItemCache
 from livetally_stream.worker.updates import Updates
 from tests.driver import crashing
+from tests.outbox import following
 from tests.records import answer, assert_same_results
 
 NAMES = [f"item-{number:02}" for number in range(12)]
@@ -193,9 +194,9 @@ def test_the_outbox_has_no_entry_much_larger_than_an_event(driver, monkeypatch):
     monkeypatch.setattr(outbox, "_ENTRY_BYTES", ITEM_BYTES + 1000)
     cursor = driver.create().open().checkpoint.outbox_head
     register(driver)
-    reader, groups = outbox.OutboxReader(driver.service.connection), []
+    groups = []
     while cursor != driver.open().checkpoint.outbox_head:
-        entries = reader.following(driver.name, cursor)
+        entries = following(driver, cursor)
         groups += (group for entry in entries for group in entry.events)
         cursor = entries[-1].id
     assert [group.keys for group in groups] == [NAMES[at : at + 2] for at in range(0, 12, 2)]

@@ -3,7 +3,8 @@
 import pytest
 
 from livetally_stream.store.queues import outbox
-from livetally_stream.store.queues.outbox import OutboxReader, Published, RelayCursor
+from livetally_stream.store.queues.outbox import Published, RelayCursor
+from tests.outbox import following
 from tests.records import answer
 
 
@@ -17,10 +18,6 @@ def fill(driver):
     for item in range(40):
         driver.send(answer(item, "p", "cat"))
     return driver.service.connection.redis.xlen(driver.store.keys.outbox)
-
-
-def following(driver, entry_id):
-    return OutboxReader(driver.service.connection).following(driver.name, entry_id)
 
 
 def start_relaying(driver):

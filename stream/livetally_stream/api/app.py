@@ -7,21 +7,24 @@ from functools import partial
 from importlib.metadata import version
 from typing import Any
 
-from fastapi import Depends, FastAPI, Request, Response
-from fastapi.concurrency import run_in_threadpool
+from fastapi import Depends, FastAPI, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.middleware.cors import CORSMiddleware
-from fastapi.responses import JSONResponse
 from fastapi_offline import FastAPIOffline
 from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp
 
-from livetally.errors import InputError, LivetallyError, SettingsError
+from livetally.errors import LivetallyError
 from livetally_stream.api import access, schemas
 from livetally_stream.api.batches import SharedWork
+from livetally_stream.api.commit_notices import CommitNotices
+from livetally_stream.api.direct import DirectRouter
 from livetally_stream.api.middleware.gate import Gate
 from livetally_stream.api.middleware.rate_limit import RateLimit
+from livetally_stream.api.middleware.reconnecting import Reconnecting
 from livetally_stream.api.middleware.traffic import Timing, Traffic
 from livetally_stream.api.parameters import check_parameters
+from livetally_stream.api.problems import explain_error, explain_invalid
 from livetally_stream.api.reads import Lines
 from livetally_stream.api.routes import (
     agreement,
@@ -45,27 +48,11 @@ from livetally_stream.api.routes import (
 )
 from livetally_stream.api.waiting import Waiters
 from livetally_stream.client.protocol import POSITION_HEADER
-from livetally_stream.errors import (
-    BusyError,
-    ConflictError,
-    NotFoundError,
-    StaleError,
-    TooLargeError,
-)
 from livetally_stream.ingest.retries import IdempotencyKeys
-from livetally_stream.publish.subscribers import Feeds
+from livetally_stream.publish.subscribers import EventFeeds
 from livetally_stream.service import Service
-from livetally_stream.service.watching import follow_commits
+from livetally_stream.store.server.async_connection import AsyncConnection
 
-_STATUS_OF = {
-    NotFoundError: 404,
-    StaleError: 412,
-    ConflictError: 409,
-    TooLargeError: 413,
-    InputError: 422,
-    SettingsError: 422,
-    BusyError: 429,
-}
 _OF_A_PROJECT = (
     annotations,
     projects,
@@ -86,28 +73,24 @@ _PROBLEMS: dict[int | str, dict[str, Any]] = {
 }
 
 
-def create_app(service: Service, stop: threading.Event) -> FastAPI:
+def create_app(service: Service, stop: threading.Event) -> ASGIApp:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        app.state.feeds, app.state.batches = Feeds(service.connection), SharedWork(service)
+        redis = AsyncConnection(service.connection)
+        app.state.feeds, app.state.batches = EventFeeds(redis), SharedWork(service)
         app.state.visitors = RateLimit(seconds=60)
-        app.state.waiters = waiters = Waiters(service, stop)
-        app.state.lines, app.state.idempotency_keys = Lines(), IdempotencyKeys(service)
-        app.state.commits = commits = changes.Commits()
-
-        def on_commit(project: str) -> None:
-            waiters.notify(project)
-            commits.add(project)
-
-        listener = threading.Thread(
-            target=follow_commits, args=(service, stop, on_commit), name="listen"
+        app.state.notices = CommitNotices(service)
+        app.state.waiters = Waiters(service, app.state.notices, stop)
+        app.state.lines, app.state.idempotency_keys = (
+            Lines(),
+            IdempotencyKeys(redis, service.health),
         )
-        listener.start()
         try:
             yield
         finally:
             stop.set()
-            await run_in_threadpool(listener.join)
+            await app.state.feeds.aclose()
+            await redis.aclose()
 
     app = FastAPIOffline(
         title="livetally",
@@ -118,8 +101,8 @@ def create_app(service: Service, stop: threading.Event) -> FastAPI:
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
         exception_handlers={
-            LivetallyError: _explain,
-            RequestValidationError: _explain_invalid,
+            LivetallyError: explain_error,
+            RequestValidationError: explain_invalid,
             ClientDisconnect: lambda *_: Response(status_code=400),
         },
     )
@@ -131,43 +114,22 @@ def create_app(service: Service, stop: threading.Event) -> FastAPI:
     ]
     checked = [Depends(check_parameters)]
     include = partial(app.include_router, dependencies=checked, responses=_PROBLEMS)
-    # First, since routes are tried in turn. These check access themselves.
-    include(play.router, prefix="/v1/projects")
+    include(play.router, prefix="/v1/projects")  # these check access themselves
     for prefix, router in guarded:
         include(router, prefix=prefix, dependencies=[Depends(access.authorised), *checked])
     include(players.visitors_router, prefix="/v1/projects")
     app.include_router(probes.router, dependencies=checked)
     app.include_router(static.router)
 
-    app.add_middleware(Gate, service=service)
+    # The middleware goes around the application, so that the direct routes pass through it too.
+    served: ASGIApp = DirectRouter(app, [*annotations.router.routes, *play.router.routes])
+    served = Gate(served, service)
     if service.config.cors_origin:
-        app.add_middleware(
-            CORSMiddleware,
+        served = CORSMiddleware(
+            served,
             allow_origins=service.config.cors_origin,
             allow_methods=["*"],
             allow_headers=["*"],
             expose_headers=["Retry-After", "Content-Disposition", "ETag", POSITION_HEADER],
         )
-    app.add_middleware(Timing, traffic=app.state.traffic)
-    return app
-
-
-async def _explain(request: Request, error: LivetallyError) -> JSONResponse:
-    status = next((code for sort, code in _STATUS_OF.items() if isinstance(error, sort)), 503)
-    return _problem(str(error), status)
-
-
-async def _explain_invalid(request: Request, error: RequestValidationError) -> JSONResponse:
-    if isinstance(error.body, bytes):
-        return _problem(
-            "send the body as JSON, with the header Content-Type: application/json", 422
-        )
-    faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
-    return _problem("; ".join(faults)[:2000], 422)
-
-
-def _problem(detail: str, status: int) -> JSONResponse:
-    headers = {"Retry-After": "1"} if status in (429, 503) else None
-    return JSONResponse(
-        {"detail": detail.encode(errors="backslashreplace").decode()}, status, headers
-    )
+    return Reconnecting(Timing(served, app.state.traffic))

@@ -7,8 +7,7 @@ from livetally_stream.games.answers import take_answers
 from livetally_stream.games.asking import next_items
 from livetally_stream.games.rounds import hand_out
 from livetally_stream.games.standings import TablesSince
-from livetally_stream.ingest.group_commit import submit_together
-from livetally_stream.ingest.submit import Receipt
+from livetally_stream.ingest.submit import Receipt, submit_together
 from livetally_stream.runtime.batching import Batches, Request, Result
 from livetally_stream.runtime.threads import run_reserved
 from livetally_stream.service import Service
@@ -16,7 +15,7 @@ from livetally_stream.service import Service
 
 class SharedWork:
     def __init__(self, service: Service) -> None:
-        append = partial(run_reserved, "intake", submit_together, service)
+        append = partial(submit_together, service)
         self.appends: Batches[list[object], Receipt] = Batches(append)
         self.asks = _in_threads(partial(next_items, service))
         self.rounds = _in_threads(partial(hand_out, service))

@@ -1,31 +1,64 @@
-"""Routes that skip FastAPI's handling of parameters, which would add 150 µs to each request."""
+"""Takes the commonest requests straight to their endpoints, past FastAPI's routing.
 
-from collections.abc import Callable, Coroutine
-from typing import Any, TypeVar
+FastAPI's middleware, router and dependencies would cost more than checking ten annotations does.
+"""
+
+import re
+from collections.abc import Iterable
+from typing import TypeVar
 
 import msgspec
-from fastapi import Request, Response
+from fastapi import FastAPI, HTTPException, Request, Response
+from fastapi.exception_handlers import http_exception_handler
 from fastapi.routing import APIRoute
 from pydantic import TypeAdapter, ValidationError
+from starlette.requests import ClientDisconnect
+from starlette.routing import BaseRoute
+from starlette.types import Receive, Scope, Send
 
-from livetally.errors import InputError
+from livetally.errors import InputError, LivetallyError
 from livetally_stream.api.parameters import check_parameters
+from livetally_stream.api.problems import explain_error
 
 T = TypeVar("T")
 
 PROJECT = {"name": "project", "in": "path", "required": True, "schema": {"type": "string"}}
 
+_PATH = re.compile("/v1/projects/([^/]+)(/.+)")
+
 
 class DirectRoute(APIRoute):
-    """Calls its endpoint with the bare request. No dependency runs, so that must check access."""
+    """Marks a project's route whose endpoint takes the bare request, and checks access itself."""
 
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        async def handle(request: Request) -> Response:
+
+class DirectRouter:
+    """Serves the direct routes among some routes, and leaves all else to the application."""
+
+    def __init__(self, app: FastAPI, routes: Iterable[BaseRoute]) -> None:
+        self._app = app
+        self._routes = {
+            (method, route.path.removeprefix("/{project}")): route
+            for route in routes
+            if isinstance(route, DirectRoute)
+            for method in route.methods or ()
+        }
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        parts = _PATH.fullmatch(scope.get("path", ""))
+        if not parts or not (route := self._routes.get((scope["method"], parts[2]))):
+            return await self._app(scope, receive, send)
+        scope.update(app=self._app, route=route, path_params={"project": parts[1]})
+        request = Request(scope, receive)
+        try:
             await check_parameters(request)
-            response: Response = await self.endpoint(request)
-            return response
-
-        return handle
+            response: Response = await route.endpoint(request)
+        except LivetallyError as error:
+            response = await explain_error(request, error)
+        except HTTPException as refusal:
+            response = await http_exception_handler(request, refusal)
+        except ClientDisconnect:
+            response = Response(status_code=400)
+        return await response(scope, receive, send)
 
 
 def query(request: Request, name: str, adapter: TypeAdapter[T], default: T) -> T:

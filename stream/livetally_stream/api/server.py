@@ -12,7 +12,6 @@ import uvicorn
 from livetally.errors import SettingsError
 from livetally_stream.api.app import create_app
 from livetally_stream.api.http_protocol import GuardedProtocol
-from livetally_stream.api.middleware.reconnecting import Reconnecting
 from livetally_stream.errors import UnavailableError
 from livetally_stream.service import Service
 
@@ -58,7 +57,7 @@ def run_api(service: Service, listener: socket.socket, stop: threading.Event) ->
     _raise_open_file_limit()
     service.watch(stop)
     config = uvicorn.Config(
-        Reconnecting(create_app(service, stop)),
+        create_app(service, stop),
         http=GuardedProtocol,
         ws="none",
         log_config=None,

@@ -6,12 +6,14 @@ import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
 
 from livetally.records import Edit
+from livetally_stream.api.commit_notices import CommitNotices
 from livetally_stream.errors import UnavailableError
 from livetally_stream.log.base import Positions
 from livetally_stream.queries.scores import results_of
@@ -34,17 +36,13 @@ class _Waiter(NamedTuple):
 class Waiters:
     """After each commit to a project, one read of Redis serves all its waiting requests."""
 
-    def __init__(self, service: Service, stop: threading.Event) -> None:
-        self._service, self._stop, self._loop = service, stop, asyncio.get_running_loop()
+    def __init__(self, service: Service, notices: CommitNotices, stop: threading.Event) -> None:
+        self._service, self._notices, self._stop = service, notices, stop
+        self._loop = asyncio.get_running_loop()
         self._waiting: dict[str, list[_Waiter]] = {}
         self._news: dict[str, asyncio.Event] = {}
         self._hurried = dict[str, float]()
         self._tasks: set[asyncio.Task[None]] = set()
-
-    def notify(self, project: str) -> None:
-        """Say, from any thread, that a project has had a commit."""
-        if news := self._news.get(project):
-            self._loop.call_soon_threadsafe(news.set)
 
     async def once_counted(
         self,
@@ -71,9 +69,12 @@ class Waiters:
 
     async def _serve(self, project: str) -> None:
         waiting, news = self._waiting[project], self._news[project]
+        self._notices.callbacks[project] = partial(self._loop.call_soon_threadsafe, news.set)
         while waiting:
+            # A listener that has only just begun may not have subscribed yet, so look again soon.
+            listened = self._notices.keep_listening()
             with suppress(TimeoutError):
-                async with asyncio.timeout(_LOOK_SECONDS):
+                async with asyncio.timeout(min(listened, _LOOK_SECONDS)):
                     await news.wait()
             news.clear()
             try:
@@ -85,7 +86,7 @@ class Waiters:
                 for waiter in filter(lambda it: not it.results.done(), waiting):
                     waiter.results.set_exception(error)
             waiting[:] = [waiter for waiter in waiting if not waiter.results.done()]
-        del self._waiting[project], self._news[project]
+        del self._waiting[project], self._news[project], self._notices.callbacks[project]
 
     def _look(
         self, project: str, waiting: list[_Waiter]

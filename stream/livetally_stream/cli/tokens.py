@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from livetally_stream.control.topic import ControlTopic
 
 _COLUMNS = ("id", "scope", "project", "name", "created_at")
-_PROPAGATION_SECONDS = 0.6  # by then a running API has read the change
+_PROPAGATION_SECONDS = 0.8  # by then a running API has read the change
 
 
 @click.group()

@@ -45,15 +45,22 @@ def refuse_unlisted(service: Service, project: Project, checked: list[Checked]) 
 
 def refuse_surplus(service: Service, project: Project, checked: list[Checked]) -> dict[str, float]:
     """Refuse the answers that their items have no room for. Returns the others' loads."""
-    limit = ItemLimit.of(project.model.kind)
-    items, values = _items_and_values(checked)
-    loads = limit.loads(items, values, _LEAST_LOAD)
-    at_risk = among_crowded(items, service.backlog.crowded_items(project.name))
-    at_risk |= {item for item, load in loads.items() if load > 1 - CROWDED}
+    loads, at_risk = loads_and_risks(project, checked, service.backlog.crowded_items(project.name))
     if not at_risk:
         return loads
+    limit = ItemLimit.of(project.model.kind)
     _refuse_by_item(service, project, checked, at_risk, partial(surplus, limit=limit))
     return limit.loads(*_items_and_values(checked), _LEAST_LOAD)
+
+
+def loads_and_risks(
+    project: Project, checked: list[Checked], crowded: Collection[str]
+) -> tuple[dict[str, float], set[str]]:
+    """Return the large loads that the answers put on items, and the items that may lack room."""
+    items, values = _items_and_values(checked)
+    loads = ItemLimit.of(project.model.kind).loads(items, values, _LEAST_LOAD)
+    heavy = {item for item, load in loads.items() if load > 1 - CROWDED}
+    return loads, heavy | among_crowded(items, crowded)
 
 
 def _items_and_values(checked: Iterable[Checked]) -> tuple[list[str], list[Any]]:

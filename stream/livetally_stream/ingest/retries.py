@@ -4,8 +4,8 @@ The latest record wins. So a retry then cannot undo a revision or a retraction m
 whether or not the first attempt was stored.
 """
 
+import asyncio
 import hashlib
-import threading
 import time
 from collections.abc import MutableMapping
 from contextlib import suppress
@@ -16,9 +16,12 @@ from cachetools import TTLCache
 
 from livetally.errors import InputError
 from livetally.records.fields import is_missing
+from livetally_stream.control.project import Project
 from livetally_stream.errors import UnavailableError
-from livetally_stream.service import Service
+from livetally_stream.runtime.health import Health
+from livetally_stream.service import BRIEF_SECONDS
 from livetally_stream.store.attempts import set_unless_known
+from livetally_stream.store.server.async_connection import AsyncConnection
 
 KEY_SECONDS = 3600  # for which an idempotency key is remembered
 
@@ -45,38 +48,37 @@ def dated(records: list[object], first_attempt: int | None) -> list[object]:
 
 
 class IdempotencyKeys:
-    """Remembers when each key was first seen: in Redis, and here in case Redis goes away."""
+    """Remembers when each key was first seen: in Redis, and here in case Redis goes away.
 
-    def __init__(self, service: Service) -> None:
-        self._service, self._lock = service, threading.Lock()
+    Use it from one event loop only.
+    """
+
+    def __init__(self, connection: AsyncConnection, health: Health) -> None:
+        self._connection, self._health = connection, health
         self._recent: MutableMapping[str, bytes] = TTLCache(_KEYS_IN_MEMORY, KEY_SECONDS)
 
-    def first_attempt(self, project: str, key: str, body: bytes) -> int | None:
+    async def first_attempt(self, project: Project, key: str, body_hash: bytes) -> int | None:
         """Return when the request was first tried, in milliseconds, or None if it is new."""
         # The name includes the project's creation, so a later project of this name has no keys.
-        name = _hash(f"{self._service.projects.get(project).creator}:{key}".encode()).hex()
-        attempt = _Attempt(now_in_milliseconds(), _hash(body))
-        if (stored := self._earlier(project, name, msgspec.msgpack.encode(attempt))) is None:
+        name = hash_of(f"{project.creator}:{key}".encode()).hex()
+        if not (stored := self._recent.get(name)):
+            attempt = msgspec.msgpack.encode(_Attempt(now_in_milliseconds(), body_hash))
+            stored = await self._earlier_in_redis(project.name, name, attempt)
+            self._recent[name] = stored or attempt
+        if stored is None:
             return None
         first = msgspec.msgpack.decode(stored, type=_Attempt)
-        if first.body != attempt.body:
+        if first.body != body_hash:
             raise InputError("this Idempotency-Key was used with another body; choose a new key")
         return first.time
 
-    def _earlier(self, project: str, name: str, attempt: bytes) -> bytes | None:
-        service = self._service
-        with self._lock:
-            if earlier := self._recent.get(name):
-                return earlier
-        with suppress(UnavailableError):  # intake goes on without Redis
-            earlier = service.read_briefly(
-                project,
-                lambda _: set_unless_known(service.connection, project, name, attempt, KEY_SECONDS),
-            )
-        with self._lock:
-            self._recent[name] = earlier or attempt
-        return earlier
+    async def _earlier_in_redis(self, project: str, name: str, attempt: bytes) -> bytes | None:
+        with suppress(UnavailableError, TimeoutError):  # intake goes on without Redis
+            self._health.check_answers("redis")
+            async with asyncio.timeout(BRIEF_SECONDS):
+                return await set_unless_known(self._connection, project, name, attempt, KEY_SECONDS)
+        return None
 
 
-def _hash(content: bytes) -> bytes:
+def hash_of(content: bytes) -> bytes:
     return hashlib.blake2b(content, digest_size=16).digest()

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import accumulate, chain, pairwise
 from typing import Any
 
 from propcache.api import cached_property
@@ -16,11 +17,19 @@ from livetally.records.fields import is_missing
 from livetally.records.parsing import parse_record, warning_about
 from livetally_stream.control.project import Project
 from livetally_stream.ingest import headers, messages
-from livetally_stream.ingest.item_checks import Checked, refuse_surplus, refuse_unlisted
+from livetally_stream.ingest.item_checks import (
+    Checked,
+    loads_and_risks,
+    refuse_surplus,
+    refuse_unlisted,
+)
 from livetally_stream.ingest.refusals import Refusal, condensed, excerpt
 from livetally_stream.log.base import NewMessage, Positions
+from livetally_stream.runtime.threads import logging_outage, run_reserved
 from livetally_stream.service import Service
 from livetally_stream.store.keys import home_of
+
+SMALL_BODY_BYTES = 8 * 1024  # quick enough to decode and check on the event loop
 
 
 @dataclass(frozen=True)
@@ -52,8 +61,7 @@ def submit(
     """
     project = service.projects.get(name)
     checked = _check(project.model.kind, records)
-    has_labels = bool(project.model.settings.classes)
-    if not all(map(partial(_is_as_given, has_labels), records, checked)):
+    if not _are_as_given(project, records, checked):
         # Another replica may have added the very class that was refused or respelled.
         latest = service.projects.get(name, fresh=True)
         if latest is not project:
@@ -62,13 +70,48 @@ def submit(
     loads = refuse_surplus(service, project, checked)
     if not records:
         return Receipt([], {})
-    positions = _append(service, project, project.model.kind, records, checked, place_of)
+    packed = _messages(service, project, project.model.kind, records, checked, place_of)
+    positions = service.log.append(project.topic, packed)
     service.backlog.add(name, positions, loads)
-    warned = [
-        None if isinstance(edit, InputError) else warning_about(record, edit, project.model.kind)
-        for record, edit in zip(records, checked, strict=True)
+    return Receipt(checked, positions, _warnings(project, records, checked))
+
+
+async def submit_together(
+    service: Service, name: str, requests: Sequence[list[object]]
+) -> list[Receipt]:
+    """Submit small requests in one append, from the event loop, and give each its own receipt."""
+    records = [*chain.from_iterable(requests)]
+    whole = await _submit_from_memory(service, name, records)
+    whole = whole or await run_reserved("intake", submit, service, name, records)
+    if len(requests) == 1:
+        return [whole]
+    return [
+        Receipt(
+            whole.checked[start:end],
+            whole.positions if end > start else {},
+            whole.warned[start:end],
+        )
+        for start, end in pairwise(accumulate(map(len, requests), initial=0))
     ]
-    return Receipt(checked, positions, warned)
+
+
+async def _submit_from_memory(service: Service, name: str, records: list[object]) -> Receipt | None:
+    """Do as `submit` does, with no thread. Returns None, having done nothing, if one is needed."""
+    project = service.projects.find_usable(name)
+    if not (records and project and service.backlog.has_followed(name)):
+        return None
+    kind = project.model.kind
+    # An item's options are in Redis, and a short polygon can take long to draw as a mask.
+    if kind.takes_options or kind.sized:
+        return None
+    checked = _check(kind, records)
+    loads, at_risk = loads_and_risks(project, checked, service.backlog.crowded_items(name))
+    if at_risk or not _are_as_given(project, records, checked):
+        return None
+    packed = _messages(service, project, kind, records, checked)
+    positions = await logging_outage("intake", service.log.append_async(project.topic, packed))
+    service.backlog.add(name, positions, loads)
+    return Receipt(checked, positions, _warnings(project, records, checked))
 
 
 def submit_stored(
@@ -85,20 +128,21 @@ def submit_stored(
     for at, edit in enumerate(checked):
         if isinstance(edit, Annotation) and edit.value is not None and not kind.covers(edit.value):
             checked[at] = InputError(f"{quoted(edit.value)} is not among the backup's classes")
-    positions = _append(service, project, verbatim, records, checked, place_of)
+    packed = _messages(service, project, verbatim, records, checked, place_of)
+    positions = service.log.append(project.topic, packed)
     service.backlog.add(name, positions, {})
     return Receipt(checked, positions)
 
 
-def _append(
+def _messages(
     service: Service,
     project: Project,
     kind: Kind[Any],
     records: Sequence[Any],
     checked: Sequence[Checked],
-    place_of: Callable[[int], str] | None,
-) -> Positions:
-    """Log the records in their plainest form, each in its item's home partition."""
+    place_of: Callable[[int], str] | None = None,
+) -> list[NewMessage]:
+    """Pack the records in their plainest form, each for its item's home partition."""
     partitions = 1 if project.has_one_home else service.log.partition_count(project.topic)
     by_partition, refused, is_parsed = defaultdict(list), [], True
     for at, (record, edit) in enumerate(zip(records, checked, strict=True)):
@@ -112,20 +156,33 @@ def _append(
             is_parsed &= plain["value"] is value
         key = edit.id if isinstance(edit, RetractionById) else edit.item
         by_partition[home_of(key, partitions)].append(plain)
-    by_partition[0] += (refusal.for_log() for refusal in condensed(refused))
-    packed = [
+    if refused:
+        by_partition[0] += (refusal.for_log() for refusal in condensed(refused))
+    return [
         NewMessage(partition, body, headers.checked_by(project, body, is_parsed=is_parsed))
         for partition, own in by_partition.items()
         for body in messages.pack(own)
     ]
-    return service.log.append(project.topic, packed)
+
+
+def _warnings(project: Project, records: list[object], checked: list[Checked]) -> list[str | None]:
+    return [
+        None if isinstance(edit, InputError) else warning_about(record, edit, project.model.kind)
+        for record, edit in zip(records, checked, strict=True)
+    ]
+
+
+def _are_as_given(project: Project, records: list[object], checked: list[Checked]) -> bool:
+    """Whether no record was refused or respelled, so that newer settings would read them alike."""
+    return all(map(partial(_is_as_given, bool(project.model.settings.classes)), records, checked))
 
 
 def _is_as_given(has_labels: bool, record: Any, checked: Checked) -> bool:
     if has_labels and isinstance(checked, Annotation) and checked.value is not None:
         given = record["value"]
-        hedged = {str(given): record.get("confidence")}
-        return checked.value in (given, str(given), hedged)
+        if checked.value in (given, str(given)):
+            return True
+        return bool(checked.value == {str(given): record.get("confidence")})
     return not isinstance(checked, InputError)
 
 

@@ -2,96 +2,102 @@
 
 import asyncio
 from collections import Counter, OrderedDict
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
-import anyio
 import msgspec
 
-from livetally_stream.store.queues.outbox import Entry, OutboxReader
-from livetally_stream.store.server.connection import Connection
+from livetally_stream.store.queues.outbox import Entry
+from livetally_stream.store.queues.outbox_reader import OutboxReader
+from livetally_stream.store.server.async_connection import AsyncConnection
 
 NO_CURSOR = "reset"  # as an event's id, it makes a subscriber that resumes from it get a `reset`
 
 _KEPT_BYTES = 16 * 2**20
-_BYTES_BESIDE_A_PART = 450  # its ids, its tuples and its entry in the table
+_BYTES_BESIDE_A_TEXT = 450  # its ids, its tuples and its entry in the table
 _SENT_BYTES = 256 * 1024
-_WOKEN_AT_ONCE = 20
-_PAUSE_SECONDS = 0.002  # before a read, for each that many subscribers
-_THREADS = 1000  # one waits for each project that has subscribers
+_WOKEN_AT_ONCE = 25
+_PAUSE_SECONDS = 0.001  # before a read, for each that many subscribers: about twice their sends
 _EVENT = b"id: %s\nevent: %s\ndata: %s\n\n"
 
+_Place: TypeAlias = tuple[str, str]  # a project, and the id of the last entry that was sent
 
-class Part(NamedTuple):
+
+class EventText(NamedTuple):
+    """The server-sent events of some consecutive outbox entries."""
+
     text: bytes
     last_id: str
 
 
-class Feeds:
-    def __init__(self, connection: Connection) -> None:
+class EventFeeds:
+    """Reads outboxes on the event loop, and keeps the latest text for those who are behind."""
+
+    def __init__(self, connection: AsyncConnection) -> None:
         self._outbox = OutboxReader(connection)
         self.subscribers: Counter[str] = Counter()  # by project
-        self._threads = anyio.CapacityLimiter(_THREADS)
-        self._waiting: dict[tuple[str, str], list[asyncio.Future[Part | None]]] = {}
+        self._waiting: dict[_Place, list[asyncio.Future[EventText | None]]] = {}
         self._reads: set[asyncio.Task[None]] = set()
-        self._kept: OrderedDict[tuple[str, str], Part] = OrderedDict()
+        self._kept: OrderedDict[_Place, EventText] = OrderedDict()
         self._kept_bytes = 0
 
     async def rest_of(self, project: str, entry_id: str, sent: int | None) -> bytes | None:
         """Return an entry's events after the first so many; None if there is no such entry."""
-        entry = await anyio.to_thread.run_sync(self._outbox.entry, project, entry_id)
+        entry = await self._outbox.entry(project, entry_id)
         return entry and (b"" if sent is None else _events(entry, sent))
 
-    async def following(self, project: str, entry_id: str) -> Part | None:
+    async def following(self, project: str, entry_id: str) -> EventText | None:
         """Return what comes next, after a short wait if nothing has. None if some has been lost."""
         place = project, entry_id
-        if place in self._kept:  # one who is behind gets several parts in one send, and catches up
+        if place in self._kept:  # a subscriber who is behind gets several texts in one send
             texts, size = [], 0
-            while size < _SENT_BYTES and (part := self._kept.get((project, entry_id))):
-                texts.append(part.text)
-                size, entry_id = size + len(part.text), part.last_id
-            return Part(b"".join(texts), entry_id)
+            while size < _SENT_BYTES and (kept := self._kept.get((project, entry_id))):
+                texts.append(kept.text)
+                size, entry_id = size + len(kept.text), kept.last_id
+            return EventText(b"".join(texts), entry_id)
         if place not in self._waiting:
             self._waiting[place] = []
             self._reads.add(read := asyncio.create_task(self._read_for_all(place)))
             read.add_done_callback(self._reads.discard)
-        waiter: asyncio.Future[Part | None] = asyncio.get_running_loop().create_future()
+        waiter: asyncio.Future[EventText | None] = asyncio.Future()
         self._waiting[place].append(waiter)
         return await waiter
 
-    async def _read_for_all(self, place: tuple[str, str]) -> None:
+    async def aclose(self) -> None:
+        for read in self._reads:
+            read.cancel()
+        await asyncio.gather(*self._reads, return_exceptions=True)
+
+    async def _read_for_all(self, place: _Place) -> None:
         """Wake the subscribers a few at a time, so that no request waits for all their sends."""
         try:
-            part: Part | Exception | None = await self._read(place)
+            found: EventText | Exception | None = await self._read(place)
         except Exception as error:
-            part = error
+            found = error
         for count, waiter in enumerate(self._waiting.pop(place), 1):
             if waiter.done():  # its subscriber has gone
                 continue
-            if isinstance(part, Exception):
-                waiter.set_exception(part)
+            if isinstance(found, Exception):
+                waiter.set_exception(found)
             else:
-                waiter.set_result(part)
+                waiter.set_result(found)
             if count % _WOKEN_AT_ONCE == 0:
                 await asyncio.sleep(0)
 
-    async def _read(self, place: tuple[str, str]) -> Part | None:
-        # Many subscribers get fewer, larger sends.
-        await asyncio.sleep(self.subscribers[place[0]] // _WOKEN_AT_ONCE * _PAUSE_SECONDS)
-        part = await anyio.to_thread.run_sync(self._render, *place, limiter=self._threads)
-        if part and part.text:
-            self._kept[place] = part
-            self._kept_bytes += len(part.text) + _BYTES_BESIDE_A_PART
-            while self._kept_bytes > _KEPT_BYTES:
-                self._kept_bytes -= (
-                    len(self._kept.popitem(last=False)[1].text) + _BYTES_BESIDE_A_PART
-                )
-        return part
-
-    def _render(self, project: str, entry_id: str) -> Part | None:
-        entries = self._outbox.following(project, entry_id)
-        if entries is None:
+    async def _read(self, place: _Place) -> EventText | None:
+        project, entry_id = place
+        # Many subscribers get fewer, larger sends, which leaves time for other requests.
+        if pause := self.subscribers[project] // _WOKEN_AT_ONCE * _PAUSE_SECONDS:
+            await asyncio.sleep(pause)
+        if (entries := await self._outbox.following(project, entry_id)) is None:
             return None
-        return Part(b"".join(map(_events, entries)), entries[-1].id if entries else entry_id)
+        found = EventText(b"".join(map(_events, entries)), entries[-1].id if entries else entry_id)
+        if found.text:
+            self._kept[place] = found
+            self._kept_bytes += len(found.text) + _BYTES_BESIDE_A_TEXT
+            while self._kept_bytes > _KEPT_BYTES:
+                _, oldest = self._kept.popitem(last=False)
+                self._kept_bytes -= len(oldest.text) + _BYTES_BESIDE_A_TEXT
+        return found
 
 
 def event(kind: str, data: Any, cursor: str) -> bytes:

@@ -12,7 +12,7 @@ from livetally_stream.runtime.failures import Failures
 
 logger = logging.getLogger(__name__)
 
-CHECK_SECONDS = 0.25
+CHECK_SECONDS = 0.5  # so that a revoked token is refused within a second
 _DOWN_AFTER_SECONDS = 3.0  # a server that has not answered for this long counts as down
 _RESTART_GRACE_SECONDS = 5.0  # longer than a role that cannot start takes to exit again
 _STUCK_SECONDS = 300.0  # far longer than any timeout or micro-batch

@@ -1,6 +1,6 @@
 """A pool of threads for each sort of request, so that no sort can use up another's."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Literal, TypeAlias, TypeVar, get_args
 
@@ -11,28 +11,34 @@ from livetally_stream.errors import StorageError, UnavailableError
 from livetally_stream.runtime.failures import Failures
 
 T = TypeVar("T")
-Task: TypeAlias = Literal["intake", "play", "waiting", "reads", "metrics"]
+Pool: TypeAlias = Literal["intake", "play", "waiting", "reads", "metrics"]
 
-_THREADS = 40  # for each task, as many as FastAPI has for all other routes
-_limiters: dict[str, RunVar[CapacityLimiter]] = {task: RunVar(task) for task in get_args(Task)}
+_THREADS = 40  # in each pool, as many as FastAPI has for all other routes
+_limiters: dict[str, RunVar[CapacityLimiter]] = {pool: RunVar(pool) for pool in get_args(Pool)}
 _failures = Failures(outcome="answering 503")
 
 
 async def run_reserved(
-    task: Task,
+    pool: Pool,
     function: Callable[..., T],
     *arguments: object,
     abandon_on_cancel: bool = False,
 ) -> T:
-    """Call a function on one of the task's own threads, and log it if a server fails."""
-    if (limiter := _limiters[task].get(None)) is None:
-        _limiters[task].set(limiter := CapacityLimiter(_THREADS))
+    """Call a function on one of the pool's threads, and log it if a server fails."""
+    if (limiter := _limiters[pool].get(None)) is None:
+        _limiters[pool].set(limiter := CapacityLimiter(_THREADS))
+    call = to_thread.run_sync(
+        function, *arguments, abandon_on_cancel=abandon_on_cancel, limiter=limiter
+    )
+    return await logging_outage(pool, call)
+
+
+async def logging_outage(pool: Pool, call: Awaitable[T]) -> T:
+    """Await a call, and log it if a server fails, since the caller only answers 503."""
     try:
-        return await to_thread.run_sync(
-            function, *arguments, abandon_on_cancel=abandon_on_cancel, limiter=limiter
-        )
+        return await call
     except (StorageError, UnavailableError) as error:
-        _failures.log(error, task)
+        _failures.log(error, pool)
         raise
 
 

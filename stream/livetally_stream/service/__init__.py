@@ -36,7 +36,7 @@ logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-_BRIEF_SECONDS = 2.0
+BRIEF_SECONDS = 2.0  # the longest that intake waits for Redis at a time
 _BRIEF_READS_AT_ONCE = 40
 
 
@@ -163,7 +163,7 @@ class Service:
         self.health.check_answers("redis")
         reading = self._brief_reads.submit(lambda: read(self.open(name)))
         try:
-            return reading.result(_BRIEF_SECONDS)
+            return reading.result(BRIEF_SECONDS)
         except TimeoutError:
             reading.cancel()
             raise UnavailableError("Redis is slow to answer") from None

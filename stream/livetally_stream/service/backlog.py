@@ -62,6 +62,10 @@ class Backlog:
                 if not waiting:
                     del self._waiting[project]
 
+    def has_followed(self, project: str) -> bool:
+        """Whether this process has appended to the project, and has since read its progress."""
+        return project in self._flooded
+
     def crowded_items(self, project: str) -> Collection[str]:
         if project not in self._crowded:
             self._crowded[project] = ()

@@ -111,7 +111,7 @@ class Gate:
     async def _authenticate(self, scope: Scope, headers: _Headers) -> Caller:
         """Return the caller, once they are within their rate and their token is valid."""
         secret = _secret(scope, headers)
-        caller = Caller(self._service, digest_of(secret), self._admin)
+        caller = Caller(self._service, secret and digest_of(secret), self._admin)
         # What cannot be read may have revoked the token. Metrics must still show the outage.
         if self._service.control.too_new and scope["path"] != "/metrics":
             raise HTTPException(503, self._service.control.too_new)

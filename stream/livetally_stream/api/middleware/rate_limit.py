@@ -1,27 +1,39 @@
 """Limits on how often each caller may ask."""
 
 import math
+import threading
 import time
+from collections.abc import MutableMapping
+from dataclasses import dataclass
 
+from cachetools import TTLCache
 from fastapi import HTTPException
-from limits import RateLimitItemPerSecond
-from limits.storage import MemoryStorage
-from limits.strategies import FixedWindowRateLimiter
+
+
+@dataclass
+class _Window:
+    ends: float
+    requests: int = 0
 
 
 class RateLimit:
-    """A fixed window of some seconds. Memory holds only the callers of the last one."""
+    """Counts each caller's requests in a window that their first one opens.
+
+    The `limits` package would start a thread for nearly every request, to expire its windows.
+    """
 
     def __init__(self, seconds: int = 1) -> None:
-        self._seconds = seconds
-        # The moving window never forgets a caller, and the async storage visits every caller on
-        # every request: 200 µs with 1,500 callers, against 45 µs here.
-        self._limiter = FixedWindowRateLimiter(MemoryStorage())
+        self._seconds, self._lock = seconds, threading.Lock()
+        self._windows: MutableMapping[str, _Window] = TTLCache(math.inf, seconds)
 
     def check(self, caller: str, most: int, cause: str) -> None:
         """Count a request, and raise 429 if the window has had its most. A most of 0 allows all."""
-        limit = RateLimitItemPerSecond(most, self._seconds)
-        if most and not self._limiter.hit(limit, caller):
-            left = self._limiter.get_window_stats(limit, caller).reset_time - time.time()
-            retry_after = {"Retry-After": str(max(math.ceil(left), 1))}
+        with self._lock:
+            try:
+                window = self._windows[caller]
+            except KeyError:
+                window = self._windows[caller] = _Window(time.monotonic() + self._seconds)
+            window.requests = requests = window.requests + 1
+        if 0 < most < requests:
+            retry_after = {"Retry-After": str(max(math.ceil(window.ends - time.monotonic()), 1))}
             raise HTTPException(429, f"over {most:,} {cause}", retry_after)

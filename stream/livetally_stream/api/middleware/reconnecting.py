@@ -51,7 +51,7 @@ class Reconnecting:
         self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
+        if scope["type"] != "http" or scope["method"] != "GET":
             return await self._app(scope, receive, send)
         asked, has_failed = Headers(scope=scope), False
         if not is_subscriber(scope["method"], scope["path"], asked.get("Accept", "")):

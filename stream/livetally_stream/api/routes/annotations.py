@@ -14,7 +14,7 @@ from livetally_stream.api.retries import RETRY_HEADERS, first_attempt_of
 from livetally_stream.api.waiting import caught_up
 from livetally_stream.errors import TooLargeError
 from livetally_stream.ingest import messages, retries
-from livetally_stream.ingest.submit import submit
+from livetally_stream.ingest.submit import SMALL_BODY_BYTES, submit
 from livetally_stream.queries import listing
 from livetally_stream.queries.paging import Listing, Page
 from livetally_stream.runtime.threads import run_reserved
@@ -22,7 +22,6 @@ from livetally_stream.service import OpenProject
 
 router = APIRouter(tags=["annotations"])
 
-_SMALL_BODY_BYTES = 8 * 1024  # quick enough to decode on the event loop
 _FLAG = TypeAdapter(bool)
 _PARAMETERS = [
     PROJECT,
@@ -43,8 +42,8 @@ async def post_annotations(request: Request) -> Response:
     wait = query(request, "wait", _FLAG, False)
     state.service.backlog.check(project)
     body = await request.body()
-    first_attempt = await first_attempt_of(request, lambda: body)
-    if len(body) <= _SMALL_BODY_BYTES:
+    first_attempt = await first_attempt_of(request, body)
+    if len(body) <= SMALL_BODY_BYTES:
         receipt = await state.batches.appends.submit(project, _records(body, first_attempt))
     else:
         receipt = await run_reserved(

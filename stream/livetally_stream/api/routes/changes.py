@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections import Counter
 from collections.abc import AsyncIterator
 from typing import Annotated
 
@@ -21,20 +20,6 @@ router = APIRouter(tags=["events"])
 _LOOK_SECONDS = 0.1
 _PAUSE_SECONDS = 1.0  # after each event
 _STATUS_SECONDS = 2.0  # for what no commit announces, such as a growing lag
-
-
-class Commits:
-    """Counts the commits that this replica hears of, in all and by project."""
-
-    def __init__(self) -> None:
-        self._total, self._by_project = 0, Counter[str]()
-
-    def add(self, project: str) -> None:
-        self._total += 1
-        self._by_project[project] += 1
-
-    def count(self, project: str | None) -> int:
-        return self._by_project[project] if project else self._total
 
 
 @router.get("/v1/changes", response_class=EventStream, status_code=200)
@@ -60,7 +45,8 @@ async def _changes(request: Request, token: Token, project: str) -> AsyncIterato
         servers = service.health.servers()  # reading the status would wait for a down server
         if project and all(servers.values()) and time.monotonic() - checked >= _STATUS_SECONDS:
             status, checked = await run_in_threadpool(_status, service, project), time.monotonic()
-        now = state.commits.count(project), service.control.position, servers
+        state.notices.keep_listening()
+        now = state.notices.counts[project], service.control.position, servers
         if (now, status) != told:
             told, spoke = (now, status), time.monotonic()
             yield b"event: change\ndata: {}\n\n"

@@ -21,7 +21,7 @@ from livetally_stream.api.parameters import inapplicable
 from livetally_stream.api.reads import each_in_turn
 from livetally_stream.errors import BusyError
 from livetally_stream.publish.filters import EventFilter
-from livetally_stream.publish.subscribers import NO_CURSOR, Feeds, event
+from livetally_stream.publish.subscribers import NO_CURSOR, EventFeeds, event
 from livetally_stream.service import OpenProject, Service
 from livetally_stream.store.checkpoint import bytes_up_to
 from livetally_stream.store.items.reader import Chunk
@@ -90,7 +90,7 @@ class _Subscriber:
     def __init__(self, request: Request, project: str, wanted: EventFilter) -> None:
         state, self._filter = request.app.state, wanted
         self._service: Service = state.service
-        self._feeds: Feeds = state.feeds
+        self._feeds: EventFeeds = state.feeds
         self._request = request
         self._stop, self._caller, self._project = state.stop, request.scope["caller"], project
 

@@ -1,6 +1,5 @@
 """Routes that take a whole file, or say how it would be read."""
 
-import hashlib
 from collections.abc import Callable
 from dataclasses import fields
 from functools import partial
@@ -98,7 +97,7 @@ async def upload(
     service.backlog.check(project)
     async with saved_body(request) as path:
         await run_reserved("intake", _check_unpacked_size, path)
-        intake.first_attempt = await first_attempt_of(request, partial(_hash_of, path))
+        intake.first_attempt = await first_attempt_of(request, path)
         return await while_connected(request, intake, partial(_take, intake, path, given))
 
 
@@ -149,11 +148,6 @@ def _check_unpacked_size(path: Path) -> None:
 def _files(path: Path, given: dict[str, Any]) -> Callable[[], Files]:
     options = ReadOptions(**{name: given[name] for name in _READ_OPTIONS})
     return partial(Files, [File("", path)], options, role="gold" * given["gold"])
-
-
-def _hash_of(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "blake2b").digest()
 
 
 def _take(intake: Upload, path: Path, given: dict[str, Any]) -> dict[str, Any]:

@@ -15,8 +15,7 @@ from livetally_stream.store.server.connection import Connection
 OUTBOX_BYTES = 32 * 2**20
 """How far back a subscriber can resume. What the relay has not yet published is never trimmed."""
 
-_BLOCK_MS = 500
-_ENTRY_BYTES, _ENTRIES_A_READ = 256 * 1024, 4
+_ENTRY_BYTES = 256 * 1024
 _RELAYED_BYTES = 4 * 2**20
 
 _encode_lines = msgspec.json.Encoder().encode_lines
@@ -69,7 +68,7 @@ def announce(commit: Commit, keys: ProjectKeys, groups: Iterable[Events]) -> Non
         commit.add("announce", keys.outbox, (packed(entry), nonce(), OUTBOX_BYTES))
 
 
-def _decoded(entries: Sequence[tuple[bytes, dict[bytes, bytes]]]) -> list[Entry]:
+def decode_entries(entries: Sequence[tuple[bytes, dict[bytes, bytes]]]) -> list[Entry]:
     return [
         Entry(
             id.decode(),
@@ -82,7 +81,9 @@ def _decoded(entries: Sequence[tuple[bytes, dict[bytes, bytes]]]) -> list[Entry]
 
 def _read_after(connection: Connection, key: str, entry_id: str, size: int) -> list[Entry]:
     """Read the entries that follow this one and end within `size` bytes of it."""
-    return _decoded(connection.redis.xrange(key, f"({entry_id}", bytes_up_to(entry_id) + size))
+    return decode_entries(
+        connection.redis.xrange(key, f"({entry_id}", bytes_up_to(entry_id) + size)
+    )
 
 
 class Published(NamedTuple):
@@ -114,9 +115,9 @@ class RelayCursor:
         )
         if cursor is None or holder != token.encode():
             return []
-        return _read_after(connection, keys.outbox, cursor.decode(), _RELAYED_BYTES) or _decoded(
-            connection.redis.xrange(keys.outbox, b"(" + cursor, count=1)
-        )
+        return _read_after(
+            connection, keys.outbox, cursor.decode(), _RELAYED_BYTES
+        ) or decode_entries(connection.redis.xrange(keys.outbox, b"(" + cursor, count=1))
 
     def begin(self, token: str) -> Published | None:
         """Note an attempt to publish. Returns None if the lease is lost."""
@@ -138,28 +139,3 @@ class RelayCursor:
         names = ["epoch", "counted_in", "published"]
         epoch, counted_in, count = self._connection.fields(self._keys.checkpoint, names)
         return int(count) if count and counted_in == epoch else None
-
-
-class OutboxReader:
-    """Follows outboxes for subscribers."""
-
-    def __init__(self, connection: Connection) -> None:
-        self._connection, self._redis = connection, connection.redis
-
-    def entry(self, project: str, entry_id: str) -> Entry | None:
-        found = self._redis.xrange(ProjectKeys.of(project).outbox, entry_id, entry_id)
-        return _decoded(found)[0] if found else None
-
-    def following(self, project: str, entry_id: str) -> list[Entry] | None:
-        """Read the next entries, after a short wait if there are none. None if some are lost."""
-        keys = ProjectKeys.of(project)
-        if reply := self._redis.xread({keys.outbox: entry_id}, _ENTRIES_A_READ, _BLOCK_MS):
-            entries = _decoded(reply[0][1])
-            if len(entries) == _ENTRIES_A_READ:
-                entries += _read_after(self._connection, keys.outbox, entries[-1].id, _ENTRY_BYTES)
-            is_whole = all(
-                it.after == before
-                for it, before in zip(entries, [entry_id, *(it.id for it in entries)], strict=False)
-            )
-            return entries if is_whole else None
-        return [] if self._redis.xrange(keys.outbox, entry_id, entry_id) else None

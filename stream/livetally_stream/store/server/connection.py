@@ -77,19 +77,20 @@ class Connection:
     """Reaches Redis when it is first used, so it can be made while Redis is away."""
 
     def __init__(self, url: str) -> None:
-        self._url = url
+        self.url = url
         self._runs = Runs()
         self._run_ids: dict[tuple[str, str], str] = {}  # by server, and the id that was stored
         self._pinged = 0  # the shard that answered last
         self._met_replica = False  # since the last ping that succeeded
         self._is_checked = False
+        self.failovers = 0  # how often it has left a primary that had become a replica
         self.redis: Any = _Commands(lambda: self._client, self._guarded)
         self.is_cluster = topology.names_cluster(url)
 
     @cached_property
     def _client(self) -> Any:
         with translated():  # a Cluster's client asks for the shards as it is made
-            return topology.client_for(self._url, self.forget_run_ids)
+            return topology.client_for(self.url, self.forget_run_ids)
 
     @cached_property
     def channel(self) -> str:
@@ -113,7 +114,7 @@ class Connection:
 
     def __reduce__(self) -> tuple[Callable[[str], "Connection"], tuple[str]]:
         """Let a Dask worker that is sent this connection open its own."""
-        return _shared_connection, (self._url,)
+        return _shared_connection, (self.url,)
 
     def each(self, commands: Sequence[Sequence[Any]]) -> list[Any]:
         """Run several commands in one round trip."""
@@ -165,7 +166,7 @@ class Connection:
                         raise
             if self._met_replica:  # others may have reconnected just before the address moved
                 self._met_replica = False
-                topology.reconnect(self._client)
+                self._reconnect()
 
     def check_server(self) -> None:
         """Raise StorageError unless Redis is as livetally needs it. One success is enough."""
@@ -205,8 +206,12 @@ class Connection:
                 yield
             except exceptions.ReadOnlyError:
                 self._met_replica = True
-                topology.reconnect(self._client)
+                self._reconnect()
                 raise
+
+    def _reconnect(self) -> None:
+        self.failovers += 1
+        topology.reconnect(self._client)
 
 
 @lru_cache(8)

@@ -3,12 +3,15 @@
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
+from inspect import signature
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl
 
 import hiredis
 import redis
+import redis.asyncio
+from redis.asyncio.retry import Retry as AsyncRetry
 from redis.backoff import NoBackoff
 from redis.cluster import ClusterNode, RedisCluster
 from redis.connection import SSLConnection, parse_url
@@ -77,13 +80,10 @@ def client_for(url: str, on_connect: Callable[[], object]) -> Any:
             client = redis.Redis.from_url(url, retry=_once_more(), command_packer=_Packer, **shared)
             client.connection_pool.make_connection()  # refuses an unknown parameter, with no I/O
             return client
-        scheme, topology, login, hosts, name, rest = several.groups("")
-        nodes = [parse_url(f"{scheme}://{login}{host}{rest}") for host in hosts.split(",")]
-        addresses = [(node.pop("host"), node.pop("port", 6379)) for node in nodes]
-        options = shared | nodes[0]
-        options["ssl"] = options.pop("connection_class", None) is SSLConnection
+        topology, addresses, name, options = _parts_of(several)
+        options["redis_connect_func"] = connected
         if topology == "sentinel":
-            return _primary(addresses, name, options)
+            return _primary(Sentinel, Retry, addresses, name, options)
         return RedisCluster(
             startup_nodes=[ClusterNode(*address) for address in addresses],
             require_full_coverage=False,  # keys on the other shards stay usable
@@ -96,6 +96,38 @@ def client_for(url: str, on_connect: Callable[[], object]) -> Any:
             "--redis needs a URL such as redis://HOST:6379, redis+cluster://HOST:PORT,… or "
             "redis+sentinel://HOST:PORT,…/NAME, with any password percent-encoded"
         ) from None
+
+
+def async_client_for(url: str) -> Any:
+    """Make a client for an event loop. It reaches no server until it is used."""
+    retry = AsyncRetry(NoBackoff(), 1)
+    if (several := _SEVERAL.fullmatch(url)) is None:
+        return redis.asyncio.Redis.from_url(url, retry=retry, **_OPTIONS)
+    topology, addresses, name, options = _parts_of(several)
+    if topology == "sentinel":
+        return _primary(redis.asyncio.Sentinel, AsyncRetry, addresses, name, options)
+    known = signature(redis.asyncio.RedisCluster).parameters  # the blocking client drops the rest
+    return redis.asyncio.RedisCluster(
+        startup_nodes=[redis.asyncio.cluster.ClusterNode(*address) for address in addresses],
+        require_full_coverage=False,
+        retry=retry,
+        **{option: value for option, value in options.items() if option in known},
+    )
+
+
+async def reconnect_async(client: Any) -> None:
+    """Do as `reconnect` does, for an event loop's client."""
+    if not isinstance(client, redis.asyncio.RedisCluster):  # whose shards redirect it
+        await client.connection_pool.update_active_connections_for_reconnect()
+        await client.connection_pool.disconnect(inuse_connections=False)
+
+
+async def close_async(client: Any) -> None:
+    await client.aclose()
+    if isinstance(
+        pool := getattr(client, "connection_pool", None), redis.asyncio.SentinelConnectionPool
+    ):
+        await pool.sentinel_manager.aclose()
 
 
 def names_cluster(url: str) -> bool:
@@ -152,7 +184,24 @@ def pipelined(client: Any, commands: Sequence[Sequence[Any]]) -> list[Any]:
     return list(pipeline.execute(raise_on_error=False))  # or its message would quote the command
 
 
-def _primary(addresses: list[tuple[str, int]], name: str, options: dict[str, Any]) -> Any:
+def _parts_of(several: re.Match[str]) -> tuple[str, list[tuple[str, int]], str, dict[str, Any]]:
+    """Split a URL of several servers into its topology, addresses, primary's name and options."""
+    scheme, topology, login, hosts, name, rest = several.groups("")
+    nodes = [parse_url(f"{scheme}://{login}{host}{rest}") for host in hosts.split(",")]
+    addresses = [(node.pop("host"), node.pop("port", 6379)) for node in nodes]
+    options = _OPTIONS | nodes[0]
+    options["ssl"] = options.pop("connection_class", None) is SSLConnection
+    return topology, addresses, name, options
+
+
+def _primary(
+    sentinel_type: Any,
+    retry_type: Any,
+    addresses: list[tuple[str, int]],
+    name: str,
+    options: dict[str, Any],
+) -> Any:
+    """Make a client of a Sentinel's primary, from redis-py's blocking or asynchronous types."""
     if not name:
         raise ValueError
     for_sentinels = {key: value for key, value in options.items() if key.startswith("ssl")} | {
@@ -160,10 +209,10 @@ def _primary(addresses: list[tuple[str, int]], name: str, options: dict[str, Any
         "protocol": 2,
         "socket_timeout": _SENTINEL_SECONDS,
         "socket_connect_timeout": _SENTINEL_SECONDS,
-        "retry": Retry(NoBackoff(), 0),
+        "retry": retry_type(NoBackoff(), 0),
     }
-    sentinels = Sentinel(addresses, sentinel_kwargs=for_sentinels)
-    return sentinels.master_for(name, retry=_once_more(), **options)
+    sentinels = sentinel_type(addresses, sentinel_kwargs=for_sentinels)
+    return sentinels.master_for(name, retry=retry_type(NoBackoff(), 1), **options)
 
 
 def _once_more() -> Retry:
