@@ -90,8 +90,10 @@ def test_a_failover_behind_one_address_is_reported_and_then_followed(tmp_path):
         forwarding(address, lambda: target[0]),
         http_role(log, "serve", *options, "--resync-interval", 0.2) as (_, url),
         Client(url) as client,
+        ExitStack() as stack,
     ):
         client.create_project("pets", "categorical", classes=["cat", "dog"])
+        stack.enter_context(client.subscribe("pets"))  # the API reads for it on another connection
         client.send("pets", answer("i", "p", "cat"), wait=True)
         eventually(lambda: client.status("pets")["exact"], "every role to have connected")
         epoch = client.status("pets")["epoch"]
