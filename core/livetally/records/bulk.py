@@ -39,7 +39,7 @@ from livetally.records.parsing import (
 )
 from livetally.records.stamps import Stamps, stamp_fields, unpack_stamps
 
-_WORTH_COLUMNS = 100  # records; fewer are parsed sooner one by one
+_WORTH_COLUMNS = 80  # records; fewer are parsed sooner one by one
 _NO_EDITS = Edits.of(())
 _SAMPLE = {"item": "any", "value": "any"}
 
@@ -51,7 +51,8 @@ class ParsedRecords(NamedTuple):
     warnings: dict[int, str]
 
     def edits(self) -> Edits:
-        return Edits.joined([self.together, Edits.of(self.singly)])
+        rest = Edits.of(self.singly)
+        return Edits.joined([self.together, rest]) if len(self.together.stamps) else rest
 
 
 def parse_records(

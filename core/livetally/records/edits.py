@@ -102,9 +102,12 @@ class Edits:
         for edit in self.others:
             for group in groups_of_other(edit):
                 others[group].append(edit)
+        order = groups.argsort(kind="stable")
+        numbers, starts = np.unique(groups[order], return_index=True)
+        rows = dict(zip(numbers.tolist(), np.split(order, starts[1:]), strict=False))
         return {
-            group: self.take((groups == group).nonzero()[0], others[group])
-            for group in sorted({*np.unique(groups).tolist(), *others})
+            group: self.take(rows.get(group, order[:0]), others[group])
+            for group in sorted({*rows, *others})
         }
 
     def as_stored(self) -> "Edits":

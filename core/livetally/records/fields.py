@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from numbers import Integral, Real
-from operator import is_
+from operator import eq
 from typing import Any
 
 from livetally.errors import InputError, quoted
@@ -52,11 +52,13 @@ def parse_optional_id(raw: object, field: str) -> str | None:
 def are_parsed_ids(cells: Sequence[Any]) -> bool:
     """Return whether `parse_id` would leave all these cells as they are, with no call for each."""
     try:
-        "".join(cells).encode()
+        (joined := "".join(cells)).encode()
     except (TypeError, UnicodeError):
         return False
-    is_short = max(map(len, cells), default=0) <= MAX_TEXT_LENGTH
-    return is_short and all(cells) and all(map(is_, map(str.strip, cells), cells))
+    if not all(0 < length <= MAX_TEXT_LENGTH for length in {*map(len, cells)}):
+        return False
+    has_no_spaces = joined.split(maxsplit=1) == [joined]
+    return has_no_spaces or all(map(eq, map(str.strip, cells), cells))
 
 
 def checked_text(raw: str, field: str, longest: int = MAX_TEXT_LENGTH) -> str:

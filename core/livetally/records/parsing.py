@@ -96,7 +96,12 @@ def parse_record(
             return Registration(item, metadata, stamp)
     if is_deletion:
         raise InputError("delete removes a whole item; to remove one answer, use retract")
-    annotator = _parse_author(annotator, get("gold"))
+    if get("gold") is not True:  # any other `gold` is ignored, since it may be the right answer
+        annotator = parse_id(annotator, "annotator")
+    elif is_missing(annotator):
+        annotator = GOLD
+    else:
+        raise InputError("a gold record has no annotator; leave out one or the other")
     if retract:
         return Annotation(item, annotator, None, stamp)
     familiarity = None
@@ -149,15 +154,6 @@ def not_a_record(found: object) -> InputError:
     if isinstance(found, InputError):
         return found
     return InputError(f"expected a record with item, annotator and value, got {quoted(found)}")
-
-
-def _parse_author(annotator: object, gold: object) -> str:
-    """Return the annotator, or GOLD. Any `gold` but true is ignored: it may be the right answer."""
-    if gold is not True:
-        return parse_id(annotator, "annotator")
-    if not is_missing(annotator):
-        raise InputError("a gold record has no annotator; leave out one or the other")
-    return GOLD
 
 
 def _parse_comparison(left: str, right: str, raw: Any) -> list[str]:

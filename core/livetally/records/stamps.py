@@ -17,11 +17,23 @@ STAMP = struct.Struct(">QHQI")
 Stamps: TypeAlias = NDArray[np.bytes_]
 PACKED_STAMP = np.dtype(f"S{STAMP.size}")
 
-_FIELDS = np.dtype([("time", ">i8"), ("partition", ">u2"), ("offset", ">i8"), ("index", ">u4")])
+STAMP_FIELDS = {"time": ">i8", "partition": ">u2", "offset": ">i8", "index": ">u4"}
+
+_WITH_FIELDS = np.dtype([*STAMP_FIELDS.items()])
+_INDEX = struct.Struct(">I")
 
 
 def pack_stamps(stamps: Iterable[Stamp]) -> Stamps:
     return np.frombuffer(b"".join(starmap(STAMP.pack, stamps)), PACKED_STAMP)
+
+
+def stamps_in_message(time: int, partition: int, offset: int, count: int) -> bytes:
+    """Return the packed stamps of a message's records, one after another."""
+    first = STAMP.pack(time, partition, offset, 0)
+    if count < 2:
+        return first * count
+    start = first[: -_INDEX.size]
+    return start + start.join(map(_INDEX.pack, range(count)))
 
 
 def unpack_stamps(stamps: Stamps) -> Iterator[Stamp]:
@@ -29,8 +41,8 @@ def unpack_stamps(stamps: Stamps) -> Iterator[Stamp]:
 
 
 def stamp_fields(stamps: Stamps) -> NDArray[np.void]:
-    """Return a view of the stamps with the columns `time`, `partition`, `offset` and `index`."""
-    return stamps.view(_FIELDS)
+    """Return a view of the stamps with a column for each of the `STAMP_FIELDS`."""
+    return stamps.view(_WITH_FIELDS)
 
 
 def limit_times(edits: Iterable[Edit], received: int) -> None:

@@ -19,9 +19,18 @@ _FRAME_BYTES = 5
 _FRAMED_JSON = re.compile(rb"\0.{4}\s*(\{\s*[\"}]|\[\s*[{\]])", re.DOTALL)
 _NOT_FRAMED_JSON = "the message is in Schema Registry's framing, but is not JSON; use JSON Schema"
 
+_decode_valid_json = msgspec.json.Decoder().decode
+
 
 def decode(body: bytes | None) -> list[object]:
     """Return the records in a body. What cannot be decoded comes as an error in its place."""
+    if body and body[0] in b"[{":  # nearly always valid JSON, which needs none of the care below
+        try:
+            found = _decode_valid_json(body)
+        except (ValueError, RecursionError):
+            pass
+        else:
+            return found if isinstance(found, list) else [found]
     body = _unframed(body or b"")
     if not (text := body.removeprefix(codecs.BOM_UTF8).strip()):
         return [UndecodableError("the message is empty", b"")]

@@ -6,16 +6,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from livetally.arrays import positions
 from livetally.kinds.base import Kind
 from livetally.kinds.labelled import Labelled
-from livetally.records import Edit, RetractionById, Stamp
+from livetally.records import Edit, RetractionById
 from livetally.records.bulk import ParsedRecords, parse_records
 from livetally.records.decoding import UndecodableError
 from livetally.records.edits import Edits
 from livetally.records.fields import LAST_SECOND
 from livetally.records.parsing import unchanged
-from livetally.records.stamps import Stamps, limit_times, pack_stamps, stamp_fields, unpack_stamps
+from livetally.records.stamps import (
+    PACKED_STAMP,
+    Stamps,
+    limit_times,
+    stamps_in_message,
+    unpack_stamps,
+)
 from livetally_stream import limits
 from livetally_stream.control.project import Project
 from livetally_stream.ingest import headers, messages, refusals
@@ -38,21 +43,20 @@ class _Run:
 
     def __init__(self, reading: _Reading) -> None:
         self.reading, self.records = reading, list[object]()
-        self._starts, self._counts = list[Stamp](), list[int]()  # for each message
+        self._arrivals = bytearray()
+        self._times: dict[tuple[int, ...], int] = {}  # by each message's partition and offset
 
     def add(self, partition: int, message: Message) -> None:
         records = _records(message)
         written = message.moves[0].written if message.moves else message.timestamp
         time = min(max(written, 0), LAST_SECOND * 1000) * 1000
-        self._starts.append((time, partition, message.offset, 0))
-        self._counts.append(len(records))
+        self._times[partition, message.offset] = time
+        self._arrivals += stamps_in_message(time, partition, message.offset, len(records))
         self.records += records
 
     def parse(self) -> tuple[Edits, list[dict[str, Any]]]:
         kind, is_parsed, moves = self.reading
-        counts = np.array(self._counts)
-        arrivals = pack_stamps(self._starts).repeat(counts)
-        stamp_fields(arrivals)["index"] = positions(counts)
+        arrivals = np.frombuffer(self._arrivals, PACKED_STAMP)
         if is_parsed:
             parsed = parse_records(self.records, arrivals, kind.verbatim(), unchanged)
         else:
@@ -62,10 +66,10 @@ class _Run:
         return edits, [*self._rejections(parsed, arrivals)]
 
     def _limit_times(self, edits: Iterable[Edit]) -> None:
-        dated = [edit for edit in edits if not isinstance(edit, RetractionById)]
-        received = {start[1:3]: start[0] for start in self._starts} if dated else {}
-        for message, own in groupby(dated, lambda edit: edit.stamp[1:3]):
-            limit_times(own, received[message])
+        dated = (edit for edit in edits if not isinstance(edit, RetractionById))
+        early = [edit for edit in dated if edit.stamp[0] > self._times[edit.stamp[1:3]]]
+        for message, own in groupby(early, lambda edit: edit.stamp[1:3]):
+            limit_times(own, self._times[message])
 
     def _rejections(self, parsed: ParsedRecords, arrivals: Stamps) -> Iterator[dict[str, Any]]:
         if not (rows := sorted([*parsed.errors, *parsed.warnings])):

@@ -15,7 +15,7 @@ from livetally.arrays.dictionary import DictionaryColumn
 from livetally.records import Deletion, Registration, Stamp
 from livetally.records.annotation_ids import is_withdrawn
 from livetally.records.pairs import competitors_of, is_pair
-from livetally.records.stamps import PACKED_STAMP, Stamps, pack_stamps
+from livetally.records.stamps import PACKED_STAMP, STAMP_FIELDS, Stamps, pack_stamps, stamp_fields
 
 Key = TypeVar("Key")  # stands for an item
 
@@ -89,17 +89,26 @@ def _latest(keys: Ints, stamps: Stamps) -> Ints:
     """Return the row with the latest stamp for each key, in order of key."""
     keys, rows = _sorted(keys)
     has_next = keys[:-1] == keys[1:]
-    if not np.count_nonzero(has_next):
+    if not (loser_count := np.count_nonzero(has_next)):
         return rows
-    firsts = has_next.nonzero()[0]
-    is_last = np.ones(len(keys), bool)
-    is_last[firsts] = False
-    if np.count_nonzero(stamps[rows[firsts]] > stamps[rows[firsts + 1]]):  # not yet in order
-        is_contested = ~is_last
-        is_contested[firsts + 1] = True
-        rivals = rows[is_contested]
-        rows[is_contested] = rivals[np.lexsort((stamps[rivals], keys[is_contested]))]
-    return rows[is_last]
+    wins = np.ones(len(keys), bool)
+    wins[:-1][has_next] = wins[1:][has_next] = False
+    rivals = (~wins).nonzero()[0]
+    contest, contest_count = keys[rivals], len(rivals) - loser_count
+    contest = contest.searchsorted(contest)  # numbered by its first rival
+    # The stamp's fields in turn, and last the row, knock out the rivals that are behind in them.
+    # That is several times quicker than sorting by stamp.
+    fields = stamp_fields(stamps)
+    for field in (*STAMP_FIELDS, None):
+        scores = fields[field][rows[rivals]].astype(np.intp) if field else rivals
+        best = np.zeros(contest[-1] + 1, np.intp)
+        np.maximum.at(best, contest, scores)
+        is_ahead = scores == best[contest]
+        rivals, contest = rivals[is_ahead], contest[is_ahead]
+        if len(rivals) == contest_count:
+            break
+    wins[rivals] = True
+    return rows[wins]
 
 
 def _sorted(keys: Ints) -> tuple[Ints, Ints]:

@@ -13,6 +13,7 @@ from livetally.engine.store.columns import ItemColumns, Rows
 from livetally.engine.store.items import (
     BLANK,
     FAMILIARITY,
+    MUTED,
     RETRACTED,
     ROW_BYTES,
     STATUS,
@@ -54,18 +55,19 @@ def merge_edits(columns: ItemColumns, edits: Edits, withdrawn: Collection[str]) 
     writes = Writes(keys, both.item, stamps_of(both.fixed), both.value != 0, ids)
     winners, stands, is_deleted = last_writes(writes, columns.deletions, withdrawn)
     rows = both.take(winners)
-    if np.count_nonzero(stands) < len(stands):
-        rows.value[~stands] = rows.id[~stands] = rows.fixed[~stands, FAMILIARITY] = 0
-        rows.fixed[~stands, STATUS] = RETRACTED
-
-    successors = keys[winners].searchsorted(keys[len(new.item) :])  # of each stored row
-    difference = _content(rows)
-    difference[successors] -= _content(stored)
-    if np.count_nonzero(status := stored.fixed[:, STATUS]):  # a repeated answer stays muted
-        is_same = difference[successors] == 0
-        rows.fixed[successors[is_same], STATUS] = status[is_same]
     changed = np.zeros(len(places), bool)
-    changed[rows.item[difference != 0]] = True
+    if np.count_nonzero(stands) == len(keys):  # nothing was replaced or retracted
+        changed[new.item] = True
+    else:
+        gone = (~stands).nonzero()[0]
+        rows.value[gone] = rows.id[gone] = rows.fixed[gone, FAMILIARITY] = 0
+        rows.fixed[gone, STATUS] = RETRACTED
+        successors = keys[winners].searchsorted(keys[len(new.item) :])  # of each stored row
+        difference = _content(rows)
+        difference[successors] -= _content(stored)
+        changed[rows.item[difference != 0]] = True
+        is_muted = (stored.fixed[:, STATUS] == MUTED) & (difference[successors] == 0)
+        rows.fixed[successors[is_muted], STATUS] = MUTED  # even if the answer was sent again
     columns.rows = rows.take(np.flatnonzero(~is_deleted)) if columns.deletions else rows
     return Merged(changed, redescribed, new.annotator[new.annotator > 0] - 1)
 

@@ -62,8 +62,8 @@ def standing_answers(edits: Sequence[Edits], banned: Collection[str] = ()) -> St
 
     levels = np.array([it or 0 for it in familiarity.distinct], np.intp)
     levels = levels[familiarity.codes[rows]] if levels.any() else levels[:0]
-    arrival, stamps = np.empty((len(rows), 2), np.intp), stamp_fields(writes.stamps.take(rows))
-    arrival[:, 0], arrival[:, 1] = stamps["time"], stamps["offset"]
+    arrival, stamps = np.empty((len(rows), 2), np.intp), stamp_fields(writes.stamps)
+    arrival[:, 0], arrival[:, 1] = stamps["time"][rows], stamps["offset"][rows]
     answers = Answers(
         items,
         np.bincount(item[rows], minlength=len(items)),
