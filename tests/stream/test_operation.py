@@ -251,6 +251,18 @@ def test_a_process_that_missed_a_deletion_does_not_revive_the_project(driver, se
     assert Projects(service.log).get(driver.name).revision == driver.open().checkpoint.revision
 
 
+def test_the_orders_of_annotators_follow_a_ban_and_its_lifting(driver):
+    def orders():
+        return [driver.open().annotators.ranked(by, False, 0, 9) for by in ("n", "quality")]
+
+    # Lone answers leave a quality as it was, so only the ban can move their annotator.
+    driver.create().send([answer("a", "p", "cat"), answer("b", "q", "cat")])
+    for banned, ranked in ((True, ["q"]), (False, ["p", "q"])):
+        driver.ban("p", banned)
+        driver.resync()
+        assert orders() == [ranked, ranked]
+
+
 def test_an_unbanned_annotator_who_repeats_an_answer_before_the_resync_is_counted(driver):
     records = [answer("i", name, "cat") for name in "pq"]
     driver.create().send(records)

@@ -17,7 +17,7 @@ Confusion: TypeAlias = dict[str, dict[str, int]]
 _SIDES = ("chosen", "not chosen")
 
 
-class Cells(NamedTuple):
+class ConfusionCells(NamedTuple):
     """The cells of some annotators' matrices that are not zero."""
 
     annotator: Ints
@@ -25,49 +25,55 @@ class Cells(NamedTuple):
     times: Ints
 
 
-def count_cells(kind: Kind[Any], block: Block[Any], estimates: Sequence[Any]) -> Cells:
+def count_cells(kind: Kind[Any], block: Block[Any], estimates: Sequence[Any]) -> ConfusionCells:
     """Count each annotator's matrix over their checkable answers. Only label kinds have one."""
     if isinstance(kind, Categorical):
         return _of_labels(kind, block, estimates)
     if isinstance(kind, Multilabel):
         return _of_sets(kind, block, estimates)
-    return Cells(*np.zeros((3, 0), np.intp))
+    return ConfusionCells(*np.zeros((3, 0), np.intp))
 
 
 class Confusions:
     """The sum of the cells that a batch's parts counted. Each part gives its annotators' names."""
 
-    def __init__(self, kind: Kind[Any], parts: Iterable[tuple[Sequence[str], Cells]]) -> None:
+    def __init__(
+        self, kind: Kind[Any], parts: Iterable[tuple[Sequence[str], ConfusionCells]]
+    ) -> None:
         self._labels = kind.ranked if isinstance(kind, Categorical) else _SIDES
-        self._size = size = max(len(self._labels), 1) ** 2
+        classes = max(len(self._labels), 1)
+        size = classes**2
         self._rows: dict[str, int] = {}
         keys, times = [], []
         for names, cells in parts:
             rows = np.array([self._rows.setdefault(it, len(self._rows)) for it in names], np.intp)
             keys.append(rows[cells.annotator] * size + cells.cell)
             times.append(cells.times)
-        self._keys, places = np.unique(np.concatenate(keys), return_inverse=True)
-        self._times = sum_by(places, np.concatenate(times), len(self._keys)).astype(np.intp)
-        self._offsets = self._keys.searchsorted(np.arange(len(self._rows) + 1) * size).tolist()
+        distinct, places = np.unique(np.concatenate(keys), return_inverse=True)
+        self._times = sum_by(places, np.concatenate(times), len(distinct)).astype(np.intp).tolist()
+        self._offsets = distinct.searchsorted(np.arange(len(self._rows) + 1) * size).tolist()
+        self._true, self._said = (it.tolist() for it in np.divmod(distinct % size, classes))
 
     def of(self, annotator: str) -> Confusion:
-        matrix: Confusion = {}
+        matrix, labels = Confusion(), self._labels
         if (row := self._rows.get(annotator)) is not None:
-            own = slice(*self._offsets[row : row + 2])
-            for key, times in zip(self._keys[own].tolist(), self._times[own].tolist(), strict=True):
-                true, said = divmod(key % self._size, len(self._labels))
-                matrix.setdefault(self._labels[true], {})[self._labels[said]] = times
+            for at in range(self._offsets[row], self._offsets[row + 1]):
+                matrix.setdefault(labels[self._true[at]], {})[labels[self._said[at]]] = self._times[
+                    at
+                ]
         return matrix
 
 
-def _of_labels(kind: Categorical, block: Block[Ints], estimates: Sequence[str]) -> Cells:
+def _of_labels(kind: Categorical, block: Block[Ints], estimates: Sequence[str]) -> ConfusionCells:
     classes, winners = max(len(kind.ranked), 1), kind.column(estimates, block.counts)[block.item]
     keys = (block.annotator * classes + winners) * classes + block.values
     keys, times = np.unique(keys[block.checkable[block.item]], return_counts=True)
-    return Cells(*np.divmod(keys, classes**2), times)
+    return ConfusionCells(*np.divmod(keys, classes**2), times)
 
 
-def _of_sets(kind: Multilabel, block: Block[LabelSets], estimates: Sequence[list[str]]) -> Cells:
+def _of_sets(
+    kind: Multilabel, block: Block[LabelSets], estimates: Sequence[list[str]]
+) -> ConfusionCells:
     """Count one 2×2 matrix for each annotator, pooled over all labels."""
     label_sets, chosen = block.values, kind.column(estimates, block.counts)
     labels = kind.class_count
@@ -80,4 +86,4 @@ def _of_sets(kind: Multilabel, block: Block[LabelSets], estimates: Sequence[list
     cells = np.column_stack([tp, fn, fp, labels - tp - fn - fp]) * block.checkable[block.item, None]
     sums = sum_by(block.annotator, cells, block.annotator_count).astype(np.intp)
     annotator, cell = sums.nonzero()
-    return Cells(annotator, cell, sums[annotator, cell])
+    return ConfusionCells(annotator, cell, sums[annotator, cell])

@@ -8,6 +8,7 @@ import numpy as np
 
 from livetally.annotators import Review
 from livetally.arrays import Bools, Floats, Ints
+from livetally.arrays.dictionary import take
 from livetally.engine.live.shares import Share, ShareSum
 from livetally.engine.live.shuffling import Credits
 from livetally.methods.block import Statistics
@@ -49,17 +50,24 @@ class Annotators:
         self._credits = Credits(self._model.kind)
         self.banned: Collection[str] = ()
         # This owner's own shares count at once, although they wait in the inbox to be added.
-        self.unadded = ShareSum(self._generation, self._widths)
+        self.own_shares: list[Share] = []
+        self._own_sum = ShareSum(self._generation, self._widths)
 
     def statistics(self, names: Sequence[str]) -> Statistics:
-        unadded = self.unadded.statistics(names)
+        unadded = self._own_sum.statistics(names)
         stored = self._writer.rows(names)[:, STATISTICS:]
         return Statistics(stored + unadded.annotators, self._writer.project + unadded.project)
 
+    def note_own(self, share: Share) -> None:
+        """Count a share that this owner has posted in the statistics, until it is added."""
+        self.own_shares.append(share)
+        self._own_sum.add(share)
+
     def add(self, commit: Commit, shares: Sequence[Share]) -> list[Events]:
         """Put the sum of all the inbox's shares in a commit. Returns the events that follow."""
-        self.unadded = ShareSum(self._generation, self._widths)
-        added = ShareSum(self._generation, self._widths, shares)
+        is_summed = shares is self.own_shares
+        added = self._own_sum if is_summed else ShareSum(self._generation, self._widths, shares)
+        self.own_shares, self._own_sum = [], ShareSum(self._generation, self._widths)
         names, answers, writer = added.names, added.answers, self._writer
         rows = writer.rows(names)
         was_active = np.count_nonzero(rows[:, N])
@@ -69,7 +77,6 @@ class Annotators:
         writer.write_project(commit, writer.project + added.project)
         active = int(np.count_nonzero(rows[:, N]) - was_active)
         commit.increase(annotations=int(answers.sum()), annotators=active)
-        writer.rank(commit, names, rows, N, answers != 0)
         self._pay(commit, shares, names, answers, rows[:, N].astype(int))
 
         live = {*chain.from_iterable(share.annotators for share in shares if share.is_live)}
@@ -104,8 +111,9 @@ class Annotators:
         current = (share for share in shares if share.generation == self._generation)
         payouts = [payout for share in current for payout in share.payouts]
         paid = self._points.pay(commit, payouts, self._credits)
-        changes = zip(names, added.tolist(), counts.tolist(), strict=True)
-        self._statements.issue(commit, paid, {who: (new, n) for who, new, n in changes if new})
+        rows = added.nonzero()[0]
+        changes = zip(added[rows].tolist(), counts[rows].tolist(), strict=True)
+        self._statements.issue(commit, paid, dict(zip(take(names, rows), changes, strict=True)))
 
     def _rate(
         self, commit: Commit, names: list[str], rows: Floats, rated: Bools
@@ -115,7 +123,6 @@ class Annotators:
         statistics = Statistics(np.ascontiguousarray(rows[rated, STATISTICS:]), writer.project)
         rated_names = [*compress(names, rated.tolist())]
         rows[rated, QUALITY], rows[rated, CHECKED] = self._model.rate(rated_names, statistics)
-        writer.rank(commit, names, rows, QUALITY, rated)
         moved = np.abs(rows[:, QUALITY] - rows[:, ANNOUNCED_QUALITY]) > QUALITY_TOLERANCE
         announced = rated & (moved | (rows[:, EPOCH] != self._epoch))
         rows[announced, ANNOUNCED_QUALITY] = rows[announced, QUALITY]

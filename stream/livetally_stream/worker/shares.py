@@ -12,7 +12,7 @@ from livetally_stream.store.annotators.reader import decode_share
 from livetally_stream.store.commit import Commit
 from livetally_stream.store.queues.inbox import FULL_QUEUE, SHARES
 from livetally_stream.store.queues.outbox import announce
-from livetally_stream.store.writer import ProjectWriter
+from livetally_stream.store.writer import ProjectWriter, QueueEntries
 from livetally_stream.worker.annotators import Annotators
 
 _LEAST_REST, _MOST_REST = 0.2, 1.0  # seconds between two additions
@@ -37,7 +37,7 @@ class ShareQueue:
     def post(self, commit: Commit, share: Share) -> None:
         self._writer.post(commit, SHARES, share)
         if self._annotators:
-            self._annotators.unadded.add(share)
+            self._annotators.note_own(share)
 
     def due_in(self) -> float:
         """Return the seconds until this owner should add the waiting shares. It may be infinite."""
@@ -58,9 +58,15 @@ class ShareQueue:
         writer, began = self._writer, time.monotonic()
         if not writer.is_alone:  # or our own last share might be left behind another owner's
             writer.reload()
-        [entries], commit = writer.read({SHARES: len(writer.waiting(SHARES))}), writer.begin()
-        events = self._annotators.add(commit, [*map(decode_share, entries.bodies)])
-        announce(commit, writer.keys, events)
+        entries, shares = (
+            QueueEntries(SHARES, writer.waiting(SHARES), []),
+            self._annotators.own_shares,
+        )
+        if len(shares) < len(entries.numbers):  # some are another owner's, so we do not hold them
+            [entries] = writer.read({SHARES: len(entries.numbers)})
+            shares = [*map(decode_share, entries.bodies)]
+        commit = writer.begin()
+        announce(commit, writer.keys, self._annotators.add(commit, shares))
         writer.take(commit, [entries])
         writer.commit(commit)
         now = time.monotonic()

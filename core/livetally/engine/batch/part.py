@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from livetally.annotators import Review, annotator_row, review
-from livetally.annotators.confusion import Cells, count_cells
+from livetally.annotators.confusion import ConfusionCells, count_cells
 from livetally.arrays.dictionary import DictionaryColumn
 from livetally.decisions.calibration import Calibration
 from livetally.engine.answer_table import AnswerTable
@@ -91,7 +91,7 @@ class BatchPart:
         self._reviews = {names[row]: it for row, it in found.reviews.items() if is_first[row]}
         return self._reviews, found.agreement
 
-    def confusion_cells(self) -> tuple[Sequence[str], Cells]:
+    def confusion_cells(self) -> tuple[Sequence[str], ConfusionCells]:
         table = self.table
         return table.annotators, count_cells(table.model.kind, table.block, self._estimates)
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from itertools import compress
+from itertools import repeat
 
 import msgspec
 import numpy as np
@@ -13,6 +13,7 @@ from livetally.methods.block import Widths
 from livetally_stream.store.annotators.reader import (
     ACTIVE,
     QUALITY,
+    STATISTICS,
     AnnotatorStore,
     N,
     as_rows,
@@ -36,21 +37,22 @@ class AnnotatorWriter:
         self.forget()
 
     def forget(self) -> None:
-        self._records: dict[str, bytes | None] = {}
+        self._places: dict[str, int] = {}  # in the next two arrays, which have room for more
+        self._table = np.zeros((0, STATISTICS + self._width))
+        self._is_stored = np.zeros(0, bool)
         self.reviews: dict[str, Review] = {}  # of at least the annotators last passed to `rows`
         self._name_bytes = 0
 
     def rows(self, names: Sequence[str]) -> Floats:
         """Return a copy of these annotators' records as a table, reading any that is not held."""
-        size = len(self._records) * (8 * self._width + _BYTES_BESIDE_A_RECORD) + self._name_bytes
+        size = self._table.nbytes + len(self._places) * _BYTES_BESIDE_A_RECORD + self._name_bytes
         if size > _CACHE_BYTES:
             self.forget()
-        if missing := [name for name in names if name not in self._records]:
-            self._name_bytes += sum(map(str.__sizeof__, missing))
-            records, reviews = self._reader.records(missing)
-            self._records.update(zip(missing, records, strict=True))
-            self.reviews.update(zip(missing, map(review_of, reviews), strict=True))
-        return as_rows([*map(self._records.__getitem__, names)], self._generation, self._width)
+        places = np.fromiter(map(self._places.get, names, repeat(-1)), np.intp, len(names))
+        if (is_missing := places < 0).any():
+            places[is_missing] = self._read(_chosen(names, is_missing))
+        self._last_places = places
+        return self._table.take(places, axis=0)
 
     def write_project(self, commit: Commit, statistics: Floats) -> None:
         """Replace the project's own row of statistics."""
@@ -60,27 +62,33 @@ class AnnotatorWriter:
     def write_rows(
         self, commit: Commit, names: list[str], rows: Floats, banned: Collection[str]
     ) -> None:
-        """Replace the records that were last read. Lists show who has an answer or a ban."""
-        active, inactive = self._keys.annotator_ids, self._keys.inactive_ids
-        was, now = rows[:, ACTIVE] > 0, rows[:, N] > 0
-        if not now.all():
-            now[~now] = [name in banned for name in _chosen(names, ~now)]
-        is_new = np.array([self._records[name] is None for name in names], bool)
-        commit.add_members(active, _chosen(names, now & ~was))
-        commit.add_members(inactive, _chosen(names, ~now & (was | is_new)))
-        commit.add("ZREM", inactive, _chosen(names, now & ~was & ~is_new))
-        commit.add("ZREM", active, _chosen(names, was & ~now))
-        rows[:, ACTIVE] = now
-        records = rows.view(f"V{8 * rows.shape[1]}").ravel().tolist()
-        commit.add("HSET", self._keys.annotators, interleaved(names, records))
-        self._records.update(zip(names, records, strict=True))
+        """Replace the records that `rows` last returned, and keep the sorted sets in step.
 
-    def rank(self, commit: Commit, names: list[str], rows: Floats, by: int, chosen: Bools) -> None:
-        """Update the chosen annotators' places by QUALITY or by N. Only those with answers rank."""
-        key = self._keys.by_quality if by == QUALITY else self._keys.by_count
-        ranked = chosen & (rows[:, N] > 0)
-        commit.add("ZADD", key, interleaved(rows[ranked, by].tolist(), _chosen(names, ranked)))
-        commit.add("ZREM", key, _chosen(names, chosen & ~ranked))
+        Nothing is sent for a record or a score that has not changed.
+        """
+        keys, places = self._keys, self._last_places
+        old, is_new = self._table.take(places, axis=0), ~self._is_stored[places]
+        had_answers, has_answers = old[:, N] > 0, rows[:, N] > 0
+        for key, column in ((keys.by_count, N), (keys.by_quality, QUALITY)):
+            moved = has_answers & (~had_answers | (rows[:, column] != old[:, column]))
+            commit.add(
+                "ZADD", key, interleaved(rows[moved, column].tolist(), _chosen(names, moved))
+            )
+            commit.add("ZREM", key, _chosen(names, had_answers & ~has_answers))
+
+        # Lists show the active annotators: those who have an answer or a ban.
+        was, now = old[:, ACTIVE] > 0, has_answers.copy()
+        now[~has_answers] = [name in banned for name in _chosen(names, ~has_answers)]
+        rows[:, ACTIVE] = now
+        commit.add_members(keys.annotator_ids, _chosen(names, now & ~was))
+        commit.add_members(keys.inactive_ids, _chosen(names, ~now & (was | is_new)))
+        commit.add("ZREM", keys.inactive_ids, _chosen(names, now & ~was & ~is_new))
+        commit.add("ZREM", keys.annotator_ids, _chosen(names, was & ~now))
+
+        changed = is_new | (rows != old).any(axis=1)
+        records = rows[changed].view(f"V{8 * rows.shape[1]}").ravel().tolist()
+        commit.add("HSET", keys.annotators, interleaved(_chosen(names, changed), records))
+        self._table[places], self._is_stored[places] = rows, True
 
     def note_answered(self, commit: Commit, names: Iterable[str]) -> None:
         commit.score_or_remove(self._keys.last_answered, dict.fromkeys(names, int(time.time())))
@@ -96,6 +104,21 @@ class AnnotatorWriter:
         flags = {name: 0 if it.flag else None for name, it in reviews.items()}
         commit.score_or_remove(self._keys.flagged, flags)
 
+    def _read(self, names: list[str]) -> range:
+        """Read records from Redis into the table, and return their places."""
+        records, reviews = self._reader.records(names)
+        start, end = len(self._places), len(self._places) + len(names)
+        if end > len(self._table):
+            more = end + end // 4 - len(self._table)
+            self._table = np.pad(self._table, ((0, more), (0, 0)))
+            self._is_stored = np.pad(self._is_stored, (0, more))
+        self._table[start:end] = as_rows(records, self._generation, self._width)
+        self._is_stored[start:end] = [*map(bool, records)]
+        self._places.update(zip(names, range(start, end), strict=True))
+        self.reviews.update(zip(names, map(review_of, reviews), strict=True))
+        self._name_bytes += sum(map(str.__sizeof__, names))
+        return range(start, end)
 
-def _chosen(names: list[str], mask: Bools) -> list[str]:
-    return [*compress(names, mask.tolist())]
+
+def _chosen(names: Sequence[str], mask: Bools) -> list[str]:
+    return [*map(names.__getitem__, mask.nonzero()[0].tolist())]
