@@ -29,6 +29,7 @@ MOST_MATCHES = 10_000  # competitors, or annotators that a search finds, that ar
 _LEAST_CHUNK, _CHUNK = 20, 200  # items that a page of annotations reads at a time
 _MOST_CHUNKS = 100  # that any page reads
 _IDS_A_SEARCH = 200_000  # that a page of a search looks at
+_IDS_FOR_AN_ITEM = 10  # about how many of the index's ids cost as much to read as one item
 _BANDS_OF = {
     None: ("open", "disputed", "settled", "gold"),
     "settled": ("settled", "gold"),
@@ -118,7 +119,12 @@ def annotations(
         return [record for record in own if annotator in (None, record.get("annotator"))]
 
     at_once = _CHUNK if annotator or state else min(max(limit, _LEAST_CHUNK), _CHUNK)
-    return _page_of_records(opened, cursor, at_once, records_of, limit)
+    after = _after(cursor)
+    ids: Iterable[list[str]] = opened.items.ids(after, at_once)
+    if annotator and not _is_quicker_to_scan(opened, annotator, limit):
+        own = sorted(name for name in opened.answered_items(annotator) if name > after)
+        ids = (own[start : start + at_once] for start in range(0, len(own), at_once))
+    return _page_of_records(opened, ids, records_of, limit)
 
 
 def everything_stored(opened: OpenProject, cursor: str) -> Page:
@@ -128,7 +134,7 @@ def everything_stored(opened: OpenProject, cursor: str) -> Page:
         edits = chain(item.removals(name), item.edits(name))
         return [as_record(edit, timed=True) for edit in edits]
 
-    return _page_of_records(opened, cursor, _CHUNK, records_of, math.inf)
+    return _page_of_records(opened, opened.items.ids(_after(cursor), _CHUNK), records_of, math.inf)
 
 
 def retractions_by_id(opened: OpenProject, cursor: str) -> Page:
@@ -202,15 +208,23 @@ def _unseen(opened: OpenProject, name: str) -> State:
     return annotator_state(name, header, Review())
 
 
+def _is_quicker_to_scan(opened: OpenProject, annotator: str, limit: int) -> bool:
+    """Whether the annotator answered so many items that a scan fills a page before the index could.
+
+    The index is not in order of id, so every page would read and sort all of the annotator's part.
+    """
+    answers = sum(state["n"] for state in opened.annotators.states([annotator]))
+    scanned = limit * opened.items.count() / max(answers, 1)
+    return bool(answers > _IDS_FOR_AN_ITEM * scanned)
+
+
 def _page_of_records(
     opened: OpenProject,
-    cursor: str,
-    at_once: int,
+    ids: Iterable[list[str]],
     records_of: Callable[[str, Item], list[State]],
     limit: float,
 ) -> Page:
-    """Fill a page with the records of the items after the cursor, listing `at_once` ids a time."""
-    ids = opened.items.ids(_after(cursor), at_once)
+    """Fill a page with the records of these items, whose ids come in order, in chunks."""
     records, last = _rows(chain.from_iterable(map(opened.items.chunks, ids)), records_of, limit)
     return Page(records, last and _cursor(last))
 

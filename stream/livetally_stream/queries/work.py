@@ -1,6 +1,7 @@
 """One annotator's answers, and how far they have agreed with others over time."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from statistics import fmean
 from typing import Any
 
@@ -12,7 +13,6 @@ from livetally_stream.queries.paging import up_to_a_page
 from livetally_stream.queries.weighing import weighed_chunks
 from livetally_stream.runtime.threads import check_wanted
 from livetally_stream.service import OpenProject
-from livetally_stream.store.items.reader import IdRange
 
 ITEMS_READ = 250_000
 LISTED = 500
@@ -22,14 +22,12 @@ _MOST_POINTS, _FEWEST_A_POINT = 30, 10
 
 
 def work_of(opened: OpenProject, annotator: str) -> dict[str, Any]:
-    """List their latest answers, with a trend. Nothing indexes them, so it scans the items."""
-    answered, items_read = list[tuple[Stamp, str]](), 0
-    for items in opened.items.scan(IdRange("", None)):
+    """List the annotator's latest answers, with a trend. It reads only the items they answered."""
+    answered, unread = list[tuple[Stamp, str]](), opened.answered_items(annotator)
+    for items in opened.items.chunks(islice(unread, ITEMS_READ)):
         check_wanted()
         own = (_answer(name, it, annotator) for name, it in items.items())
         answered += ((answer.stamp, answer.item) for answer in own if answer)
-        if (items_read := items_read + len(items)) >= ITEMS_READ:
-            break
     names = [name for _, name in sorted(answered)]
     latest, spread = names[: -LISTED - 1 : -1], names[:: len(names) // _WEIGHED + 1]
     rated = [(it.stamp[0] / 1e6, score) for it, _, score in _compared(opened, annotator, spread)]
@@ -42,7 +40,7 @@ def work_of(opened: OpenProject, annotator: str) -> dict[str, Any]:
     return {
         "answers": up_to_a_page(rows),
         "found": len(names),
-        "complete": items_read < ITEMS_READ or items_read >= opened.items.count(),
+        "complete": next(unread, None) is None,
         "trend": _trend([(time, it) for time, it in rated if it is not None]),
     }
 

@@ -21,6 +21,7 @@ from livetally_stream.log import open_log
 from livetally_stream.log.base import Log, Positions, lag
 from livetally_stream.runtime.health import CHECK_SECONDS, Health
 from livetally_stream.service.backlog import Backlog
+from livetally_stream.store.annotators.answered import answered_items
 from livetally_stream.store.annotators.reader import AnnotatorStore
 from livetally_stream.store.checkpoint import Checkpoint
 from livetally_stream.store.games.hand_outs import HandOuts
@@ -69,6 +70,10 @@ class OpenProject:
     @cached_property
     def points(self) -> PointsStore:
         return PointsStore(self.store.connection, self.store.keys)
+
+    def answered_items(self, annotator: str) -> Iterator[str]:
+        """Yield every item that the annotator may have an answer on, the latest first."""
+        return answered_items(self.store.connection, self.store.keys, annotator)
 
     def statistics(self, annotators: Sequence[str]) -> Statistics:
         return self.annotators.statistics(annotators, self.generation, self.model.method.widths)

@@ -67,6 +67,7 @@ class ProjectKeys(NamedTuple):
     deliveries: str
     last_told: str
     last_answered: str
+    answered: str
     resync_lease: str
     relay_lease: str
 

@@ -11,6 +11,7 @@ from livetally_stream.errors import FencedError
 from livetally_stream.ingest.validation import acknowledged, decode_slices, needs_latest_settings
 from livetally_stream.log.base import Positions, Slice
 from livetally_stream.service import Service
+from livetally_stream.store.annotators.answered import index_answers
 from livetally_stream.store.commit import Commit
 from livetally_stream.store.failures import clear_failures, recording_failure
 from livetally_stream.store.games.hand_outs import end_hand_outs
@@ -134,7 +135,7 @@ class Owner:
             self.state,
             self._updates.crowded_items,
         )
-        update = self._apply(kept)
+        update = self._apply(kept, commit)
 
         for home, others in away.items():
             writer.post(commit, f"{EDITS}{home}", Passed([*others], from_api))
@@ -151,12 +152,14 @@ class Owner:
             writer.commit(commit, positions=positions)
         return len(kept)
 
-    def _apply(self, edits: Edits) -> Update | None:
+    def _apply(self, edits: Edits, last_commit: Commit) -> Update | None:
         """Run the engine on the edits, and commit every round but the last, which it returns."""
         for update, is_last in updates_of(self.state, edits):
+            commit = last_commit if is_last else self._writer.begin()
+            index_answers(commit, self._writer.keys, edits, update)
             if is_last:
                 return update
-            self._commit(update, self._writer.begin(), {})
+            self._commit(update, commit, {})
             self.state.trim(self.cache_bytes)
         return None
 

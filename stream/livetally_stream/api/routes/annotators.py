@@ -34,7 +34,7 @@ class TrendPoint(BaseModel):
 class Work(BaseModel):
     answers: list[dict[str, Any]] = Field(description="Records, with `estimate` and `agreement`.")
     found: int
-    complete: bool = Field(description="Whether every item was read.")
+    complete: bool = Field(description="False if only their latest answers were read.")
     trend: list[TrendPoint]
 
 

@@ -50,6 +50,23 @@ function ours.release(asked, items, seconds)
   end
 end
 
+-- Appends to some fields of a hash. Once a field is full, its text moves to `<field>\255<number>`,
+-- and `<field>\255` counts those pages.
+function ours.extend(hash, page_bytes, ...)
+  local given, fields, most = {...}, {}, tonumber(page_bytes)
+  for pair = 1, #given / 2 do fields[pair] = given[2 * pair - 1] end
+  for pair, stored in ipairs(redis.call('HMGET', hash, unpack(fields))) do
+    local text = (stored or '') .. given[2 * pair]
+    if #text >= most then
+      local counter = fields[pair] .. '\255'
+      redis.call('HSET', hash, counter .. digits(redis.call('HINCRBY', hash, counter, 1)), text)
+      text = ''
+    end
+    given[2 * pair] = text
+  end
+  redis.call('HSET', hash, unpack(given))
+end
+
 function ours.notify(_, channel, message)
   redis.pcall('PUBLISH', channel, message) -- if it is not allowed, listeners find out by polling
 end
