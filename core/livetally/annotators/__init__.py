@@ -18,7 +18,7 @@ from livetally.mapreduce import MapReduce, total
 from livetally.methods.base import Step
 from livetally.methods.block import Block
 
-__all__ = ["Confusion", "Findings", "Review", "annotator_row", "review"]
+__all__ = ["Confusion", "CrowdReview", "Review", "annotator_row", "review"]
 
 _Z = 1.96  # for a 95% interval
 
@@ -33,8 +33,8 @@ class Review(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True):
     banned: bool = False
 
 
-class Findings(NamedTuple):
-    """The result of `review`."""
+class CrowdReview(NamedTuple):
+    """What a batch found out about the annotators of one part."""
 
     reviews: dict[int, Review]  # by annotator, for those with a flag or answers on gold
     agreement: float | None  # the mean over the project's checkable answers
@@ -46,12 +46,12 @@ def review(
     estimates: Sequence[Any],
     qualities: Floats,
     step: Step[Any],
-) -> MapReduce[Findings]:
+) -> MapReduce[CrowdReview]:
     """Flag annotators, and score them on gold. `estimates` has an entry for each of the items."""
     is_checkable = block.checkable[block.item]
     checked, gold_items = yield total((np.count_nonzero(is_checkable), len(block.known)))
     if not checked:
-        return Findings({}, None)
+        return CrowdReview({}, None)
     agreed = agreements(kind, block, qualities, step)
     flags = yield from find_flags(kind, block, estimates, qualities, agreed, unit_of(step))
     reviews = {row: Review(*flag) for row, flag in flags.items()}
@@ -61,7 +61,7 @@ def review(
         for row in np.flatnonzero(counts).tolist():
             flag, reason = flags.get(row, ("", ""))
             reviews[row] = Review(flag, reason, int(counts[row]), float(sums[row] / counts[row]))
-    return Findings(reviews, float((yield total(agreed[is_checkable].sum())) / checked))
+    return CrowdReview(reviews, float((yield total(agreed[is_checkable].sum())) / checked))
 
 
 def _gold_scores(kind: Kind[Any], block: Block[Any], unit: float) -> Floats:

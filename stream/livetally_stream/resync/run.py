@@ -18,7 +18,7 @@ from livetally_stream.runtime.executors import open_executor
 from livetally_stream.service import OpenProject, Service
 from livetally_stream.store.failures import recording_failure
 from livetally_stream.store.queues.inbox import RESULTS, REVIEWS, SHARES
-from livetally_stream.worker.annotators import Reviews
+from livetally_stream.worker.annotators import ReviewChunk
 
 _MOST_COST_A_CPU_SECOND = 5  # which covers the owners' and Redis's part
 
@@ -92,12 +92,12 @@ def _review(fit: Fit) -> tuple[float | None, float, float]:
     return fit.agreement, fit.parts.reduce(RedisPart.drift)[0], time.thread_time()
 
 
-def _review_chunks(opened: OpenProject, fit: Fit) -> Iterator[Reviews]:
+def _review_chunks(opened: OpenProject, fit: Fit) -> Iterator[ReviewChunk]:
     """Yield every stored annotator's review and confusion matrix."""
     everyone = chain.from_iterable(opened.annotators.ids())
     while names := list(islice(everyone, CHUNK_SIZE)):
         found = {name: fit.review_of(name, opened.project.bans) for name in names}
-        yield Reviews(
+        yield ReviewChunk(
             {name: review for name, (review, _) in found.items()},
             {name: msgspec.json.encode(it) if it else b"" for name, (_, it) in found.items()},
         )

@@ -12,6 +12,7 @@ import anyio
 
 from livetally.errors import LivetallyError, SettingsError
 from livetally_stream.errors import UnavailableError
+from livetally_stream.runtime.tuning import tune_process
 
 _REFUSED = 3
 
@@ -44,6 +45,7 @@ def _exit_with_parent() -> None:
 
 if __name__ == "__main__":
     os.nice(10)
+    tune_process()
     try:
         given = pickle.load(sys.stdin.buffer)
         threading.Thread(target=_exit_with_parent, daemon=True).start()

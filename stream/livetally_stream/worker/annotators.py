@@ -31,7 +31,7 @@ from livetally_stream.store.queues.outbox import Events
 QUALITY_TOLERANCE = 0.01
 
 
-class Reviews(msgspec.Struct, array_like=True):
+class ReviewChunk(msgspec.Struct, array_like=True):
     """What a resync found out about some annotators."""
 
     reviews: dict[str, Review]
@@ -85,7 +85,7 @@ class Annotators:
         states = self._rate(commit, names, rows, rated)
         return [Events.of("annotator", [*states], states.values())]
 
-    def review(self, commit: Commit, found: Reviews) -> list[Events]:
+    def review(self, commit: Commit, found: ReviewChunk) -> list[Events]:
         """Put a resync's reviews in a commit, with the qualities as they now are."""
         names = [*found.reviews]
         rows, were = self._writer.rows(names), self._writer.reviews

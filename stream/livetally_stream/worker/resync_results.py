@@ -13,7 +13,7 @@ from livetally_stream.store.failures import clear_failures
 from livetally_stream.store.queues.inbox import RESULTS, REVIEWS
 from livetally_stream.store.queues.outbox import announce
 from livetally_stream.store.writer import ProjectWriter, QueueEntries
-from livetally_stream.worker.annotators import Reviews
+from livetally_stream.worker.annotators import ReviewChunk
 from livetally_stream.worker.cache import TooManyBytesError
 from livetally_stream.worker.splitting import STEP_BYTES
 from livetally_stream.worker.state import OwnedState
@@ -21,7 +21,7 @@ from livetally_stream.worker.updates import Updates
 
 _decode_chunk = msgspec.msgpack.Decoder(tuple[str, msgspec.Raw]).decode
 _decode_results = msgspec.msgpack.Decoder(ResultChunk).decode
-_decode_reviews = msgspec.msgpack.Decoder(Reviews).decode
+_decode_reviews = msgspec.msgpack.Decoder(ReviewChunk).decode
 
 # An owner counts nothing while it applies results, so a project in use gets them in small steps.
 _CHUNKS_A_STEP, _CHUNKS_A_QUIET_STEP = 4, 32
@@ -84,7 +84,7 @@ class ResyncResults:
         assert self._state.annotators
         if not (entries := self._writer.read({REVIEWS: chunks})):
             return
-        commit, reviews = self._taking(entries), Reviews({}, {})
+        commit, reviews = self._taking(entries), ReviewChunk({}, {})
         for chunk in map(_decode_reviews, self._current(entries[0])):
             reviews.reviews |= chunk.reviews
             reviews.confusions |= chunk.confusions

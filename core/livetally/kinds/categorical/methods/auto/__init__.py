@@ -10,7 +10,7 @@ from livetally.decisions.calibration import USUAL_CORRELATION
 from livetally.kinds.categorical import TIE_MARGIN, top_classes
 from livetally.kinds.categorical.methods.auto import choosing, referee
 from livetally.kinds.categorical.methods.auto.candidates import Candidates, CandidateStep
-from livetally.kinds.categorical.methods.auto.choosing import Decision
+from livetally.kinds.categorical.methods.auto.choosing import Selection
 from livetally.kinds.categorical.methods.auto.many_classes import AutoOneCoin
 from livetally.kinds.categorical.methods.auto.statistics import Candidate
 from livetally.kinds.categorical.methods.dawid_skene import MAX_CLASSES_FOR_CONFUSION
@@ -37,15 +37,15 @@ class Auto(Candidates):
 
     def fit(self, block: Block[Ints]) -> MapReduce[Solution[Floats]]:
         solutions: _Solutions = {}
-        decision = yield from self._decide(block, solutions)
+        selection = yield from self._decide(block, solutions)
         if (yield total(len(block.known))) >= choosing.FEWEST_GOLD_ITEMS:
             results = {}
             for candidate in Candidate:
                 step = (yield from self._solved(block, candidate, solutions)).step
                 results[candidate] = yield from self._on_gold(block, candidate, step)
-            decision = choosing.by_gold(decision, results)
-        solution = yield from self._solved(block, decision.candidate, solutions)
-        return replace(solution, choice=decision.choice)
+            selection = choosing.by_gold(selection, results)
+        solution = yield from self._solved(block, selection.candidate, solutions)
+        return replace(solution, choice=selection.choice)
 
     def correlation(self, block: Block[Ints], step: Step[Floats]) -> MapReduce[float]:
         """Scale up what can be observed, the more so the fewer answers an item has to show it."""
@@ -66,7 +66,7 @@ class Auto(Candidates):
             solutions[candidate] = yield from self.fit_candidate(block, candidate)
         return solutions[candidate]
 
-    def _decide(self, block: Block[Ints], solutions: _Solutions) -> MapReduce[Decision]:
+    def _decide(self, block: Block[Ints], solutions: _Solutions) -> MapReduce[Selection]:
         """Choose a candidate by the answers, before gold has its say."""
         is_used = yield from self.classes_in_use(block)
         is_checkable, classes = block.checkable[block.item], int(is_used.sum())

@@ -1,4 +1,4 @@
-"""How `auto` chooses its model, and what it says of that."""
+"""The rules by which `auto` selects its model."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -15,7 +15,9 @@ SHARED_ERRORS = 0.03  # nats an answer; past this, agreement does not show who i
 FEWEST_GOLD_ITEMS = 5
 
 
-class Decision(NamedTuple):
+class Selection(NamedTuple):
+    """The candidate that `auto` takes, and the reason that users are given."""
+
     candidate: Candidate
     reason: str
 
@@ -24,35 +26,35 @@ class Decision(NamedTuple):
         return Choice(self.candidate.method, self.reason)
 
 
-def for_few_answers(classes: int) -> Decision:
+def for_few_answers(classes: int) -> Selection:
     reason = (
         f"most answers come from annotators with under {ANSWERS_A_CLASS * classes} that can be "
         "checked, too few to learn a confusion matrix"
     )
-    return Decision(Candidate.BWA, reason)
+    return Selection(Candidate.BWA, reason)
 
 
-def by_referee(findings: Findings, has_starting_qualities: bool) -> Decision:
-    """`findings` has the support of Dawid-Skene, and then of BWA."""
+def by_referee(findings: Findings, has_starting_qualities: bool) -> Selection:
+    """Select a candidate by the referee's findings, whose `support` is for Dawid-Skene and BWA."""
     if findings.shared_errors > SHARED_ERRORS:
         reason = "even the best annotators err together, so only gold could show whom to trust"
-        return Decision(Candidate.BWA if has_starting_qualities else Candidate.MAJORITY, reason)
+        return Selection(Candidate.BWA if has_starting_qualities else Candidate.MAJORITY, reason)
     if findings.support[1] > findings.support[0]:
         reason = "confusion matrices overturn votes that stand once shared errors are allowed for"
-        return Decision(Candidate.BWA, reason)
+        return Selection(Candidate.BWA, reason)
     reason = "annotators' confusion matrices can be learned, and shared errors do not mislead them"
-    return Decision(Candidate.DAWID_SKENE, reason)
+    return Selection(Candidate.DAWID_SKENE, reason)
 
 
-def by_gold(decision: Decision, results: Mapping[Candidate, Floats]) -> Decision:
-    """Overrule a decision if another model leads by a standard error on the held-out gold items."""
-    own = results[decision.candidate]
+def by_gold(selection: Selection, results: Mapping[Candidate, Floats]) -> Selection:
+    """Overrule a selection if another model leads by a standard error on held-out gold."""
+    own = results[selection.candidate]
     best = max(results, key=lambda candidate: results[candidate].sum())
     leads = results[best] - own
     if len(own) < FEWEST_GOLD_ITEMS or leads.sum() <= np.sqrt((leads**2).sum()):
-        return decision
+        return selection
     reason = (
         f"it got {results[best].sum():,.0f} of {len(own):,} held-out gold items right, "
-        f"and {decision.candidate.method} got {own.sum():,.0f}"
+        f"and {selection.candidate.method} got {own.sum():,.0f}"
     )
-    return Decision(best, reason)
+    return Selection(best, reason)
