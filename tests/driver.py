@@ -8,7 +8,7 @@ import pytest
 
 from livetally.settings import Settings
 from livetally_stream.errors import FencedError
-from livetally_stream.ingest.messages import decode
+from livetally_stream.ingest.messages import decode_body
 from livetally_stream.ingest.submit import submit
 from livetally_stream.log.base import NewMessage
 from livetally_stream.resync.run import resync
@@ -49,7 +49,7 @@ class Driver:
         assert self.counter.catch_up() == 0, "processing is stuck"
 
     def send(self, records):
-        receipt = submit(self.service, self.name, decode(json.dumps(records).encode()))
+        receipt = submit(self.service, self.name, decode_body(json.dumps(records).encode()))
         self.catch_up()
         return receipt
 

@@ -74,6 +74,8 @@ _PROBLEMS: dict[int | str, dict[str, Any]] = {
 
 
 def create_app(service: Service, stop: threading.Event) -> ASGIApp:
+    """Make the application, inside its middleware. Its streams end once `stop` is set."""
+
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         redis = AsyncConnection(service.connection)

@@ -29,7 +29,7 @@ class Heading(msgspec.Struct):
     bans: list[str]
 
 
-def encode(project: Project, pages: Iterable[list[dict[str, Any]]]) -> Iterator[bytes]:
+def encode_backup(project: Project, pages: Iterable[list[dict[str, Any]]]) -> Iterator[bytes]:
     settings = project.described()
     del settings["project"]
     heading = Heading(FORMAT, project.name, settings, sorted(project.bans))

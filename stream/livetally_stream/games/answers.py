@@ -22,7 +22,7 @@ from livetally_stream.service import OpenProject, Service
 _NOT_HELD = "it is not among the items that you were handed and have yet to answer"
 
 
-class Answers(NamedTuple):
+class PlayerAnswers(NamedTuple):
     annotator: str
     sent: Sequence[object]
 
@@ -44,7 +44,7 @@ class _Answer(NamedTuple):
 
 
 def take_answers(
-    service: Service, project: str, requests: Sequence[Answers]
+    service: Service, project: str, requests: Sequence[PlayerAnswers]
 ) -> list[AnswersReport]:
     """Log the answers that may stand, in one append. A repeat of the first one is harmless."""
     reports, valid = [AnswersReport() for _ in requests], []

@@ -14,7 +14,7 @@ from livetally_stream.service import OpenProject, Service
 from livetally_stream.store.games.points import Ledger, points_of
 from livetally_stream.store.games.statements import Statements
 
-Table: TypeAlias = list[tuple[str, int]]
+PointsTable: TypeAlias = list[tuple[str, int]]
 """Annotators with their points, the best first."""
 
 FIRST_DAY = date(1970, 1, 1)
@@ -29,7 +29,7 @@ class Since(NamedTuple):
 
 class _Kept(NamedTuple):
     until: float
-    table: Table
+    table: PointsTable
 
 
 class TablesSince:
@@ -39,13 +39,13 @@ class TablesSince:
         self._service = service
         self._kept: dict[tuple[str, Since], _Kept] = {}
 
-    def tables(self, project: str, asked: Sequence[Since]) -> list[Table | TooLargeError]:
+    def tables(self, project: str, asked: Sequence[Since]) -> list[PointsTable | TooLargeError]:
         now = time.monotonic()
         self._kept = {key: it for key, it in [*self._kept.items()] if it.until > now}
         with self._service.reading(project) as opened:
             return [self._table(opened, since) for since in asked]
 
-    def _table(self, opened: OpenProject, since: Since) -> Table | TooLargeError:
+    def _table(self, opened: OpenProject, since: Since) -> PointsTable | TooLargeError:
         key, began = (opened.project.creator, since), time.monotonic()
         if kept := self._kept.get(key):
             return kept.table
@@ -60,7 +60,7 @@ class TablesSince:
 
 
 def leaderboard(
-    opened: OpenProject, since: Table | None, limit: int, viewer: str | None
+    opened: OpenProject, since: PointsTable | None, limit: int, viewer: str | None
 ) -> list[dict[str, Any]]:
     """List the best. A player sees others' ids only if the project shows them."""
     project = opened.project
@@ -78,7 +78,9 @@ def leaderboard(
     ][:limit]
 
 
-def standing(opened: OpenProject, since: Table | None, day: int, annotator: str) -> dict[str, Any]:
+def standing(
+    opened: OpenProject, since: PointsTable | None, day: int, annotator: str
+) -> dict[str, Any]:
     """Return a player's points, their rank, which equals share, and each day's points."""
     ledger = _ledger(opened, is_for_player=True)
     earnings = ledger.earnings([annotator])[annotator]

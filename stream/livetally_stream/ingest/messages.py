@@ -22,7 +22,7 @@ _NOT_FRAMED_JSON = "the message is in Schema Registry's framing, but is not JSON
 _decode_valid_json = msgspec.json.Decoder().decode
 
 
-def decode(body: bytes | None) -> list[object]:
+def decode_body(body: bytes | None) -> list[object]:
     """Return the records in a body. What cannot be decoded comes as an error in its place."""
     if body and body[0] in b"[{":  # nearly always valid JSON, which needs none of the care below
         try:

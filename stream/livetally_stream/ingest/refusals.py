@@ -57,7 +57,7 @@ def condensed(refusals: Iterable[Refusal]) -> Iterator[Refusal]:
     yield from _joined(run)
 
 
-def read(record: object) -> Refusal | None:
+def refusal_in(record: object) -> Refusal | None:
     """Return the refusal that a record of the log stands for, if it stands for one."""
     if isinstance(record, dict) and _MARK in record:
         match record[_MARK], record.get(_COUNT, 1):

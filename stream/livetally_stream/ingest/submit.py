@@ -33,7 +33,7 @@ SMALL_BODY_BYTES = 8 * 1024  # quick enough to decode and check on the event loo
 
 
 @dataclass(frozen=True)
-class Receipt:
+class SubmitResult:
     checked: Sequence[Checked]  # for each record
     positions: Positions  # the log has to be counted up to these for the edits to show
     warned: Sequence[str | None] = ()  # for each record
@@ -54,7 +54,7 @@ class Receipt:
 
 def submit(
     service: Service, name: str, records: list[object], place_of: Callable[[int], str] | None = None
-) -> Receipt:
+) -> SubmitResult:
     """Check each record and make it durable. Refused ones are logged too, to be inspected.
 
     `place_of` says where in a file the record with an index came from.
@@ -69,16 +69,16 @@ def submit(
     refuse_unlisted(service, project, checked)
     loads = refuse_surplus(service, project, checked)
     if not records:
-        return Receipt([], {})
+        return SubmitResult([], {})
     packed = _messages(service, project, project.model.kind, records, checked, place_of)
     positions = service.log.append(project.topic, packed)
     service.backlog.add(name, positions, loads)
-    return Receipt(checked, positions, _warnings(project, records, checked))
+    return SubmitResult(checked, positions, _warnings(project, records, checked))
 
 
 async def submit_together(
     service: Service, name: str, requests: Sequence[list[object]]
-) -> list[Receipt]:
+) -> list[SubmitResult]:
     """Submit small requests in one append, from the event loop, and give each its own receipt."""
     records = [*chain.from_iterable(requests)]
     whole = await _submit_from_memory(service, name, records)
@@ -86,7 +86,7 @@ async def submit_together(
     if len(requests) == 1:
         return [whole]
     return [
-        Receipt(
+        SubmitResult(
             whole.checked[start:end],
             whole.positions if end > start else {},
             whole.warned[start:end],
@@ -95,7 +95,9 @@ async def submit_together(
     ]
 
 
-async def _submit_from_memory(service: Service, name: str, records: list[object]) -> Receipt | None:
+async def _submit_from_memory(
+    service: Service, name: str, records: list[object]
+) -> SubmitResult | None:
     """Do as `submit` does, with no thread. Returns None, having done nothing, if one is needed."""
     project = service.projects.find_usable(name)
     if not (records and project and service.backlog.has_followed(name)):
@@ -111,12 +113,12 @@ async def _submit_from_memory(service: Service, name: str, records: list[object]
     packed = _messages(service, project, kind, records, checked)
     positions = await logging_outage("intake", service.log.append_async(project.topic, packed))
     service.backlog.add(name, positions, loads)
-    return Receipt(checked, positions, _warnings(project, records, checked))
+    return SubmitResult(checked, positions, _warnings(project, records, checked))
 
 
 def submit_stored(
     service: Service, name: str, records: list[object], place_of: Callable[[int], str]
-) -> Receipt:
+) -> SubmitResult:
     """Make a backup's records durable just as their project stored them.
 
     Only their form is checked. The project held them, even if its present aliases, options or
@@ -131,7 +133,7 @@ def submit_stored(
     packed = _messages(service, project, verbatim, records, checked, place_of)
     positions = service.log.append(project.topic, packed)
     service.backlog.add(name, positions, {})
-    return Receipt(checked, positions)
+    return SubmitResult(checked, positions)
 
 
 def _messages(

@@ -78,7 +78,9 @@ class _Run:
         for row, arrival in zip(rows, unpack_stamps(arrivals[rows]), strict=True):
             record = self.records[row]
             if row in parsed.errors:
-                refusal = refusals.read(record) or Refusal(parsed.errors[row], excerpt(record))
+                refusal = refusals.refusal_in(record) or Refusal(
+                    parsed.errors[row], excerpt(record)
+                )
                 yield refusal.at(arrival)
             # A producer's habit shows in every record, so one warning a message is enough.
             elif last_warned != arrival[1:3]:
@@ -165,7 +167,7 @@ def _records(message: Message) -> list[object]:
         cause = f"the message has format {found}; upgrade livetally, then rebuild the project"
     elif len(body) > limits.MESSAGE_BYTES:
         cause = f"the message is over {limits.MESSAGE_BYTES >> 20} MiB; send it in parts"
-    elif len(records := messages.decode(body)) > limits.RECORDS_A_MESSAGE:
+    elif len(records := messages.decode_body(body)) > limits.RECORDS_A_MESSAGE:
         cause = f"the message has over {limits.RECORDS_A_MESSAGE:,} records; send it in parts"
     else:
         return records

@@ -22,7 +22,9 @@ _COLUMNS = {
 class Export(NamedTuple):
     of: Exported
     format: writing.Format
-    state: listing.ItemState | None = None  # of the items, or of those that the annotations are on
+    state: listing.StateFilter | None = (
+        None  # of the items, or of those that the annotations are on
+    )
     annotator: str | None = None
 
     def page(self, opened: OpenProject, place: str) -> Page:

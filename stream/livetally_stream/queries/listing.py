@@ -21,7 +21,7 @@ from livetally_stream.store.items.rankings import LEAST_CONFIDENCE
 from livetally_stream.store.items.reader import Chunk
 from livetally_stream.store.items.references import withdrawn_page
 
-ItemState: TypeAlias = Literal["open", "settled", "disputed", "gold"]
+StateFilter: TypeAlias = Literal["open", "settled", "disputed", "gold"]
 AnnotatorOrder: TypeAlias = Literal["id", "quality", "n"]
 
 MOST_MATCHES = 10_000  # competitors, or annotators that a search finds, that are sorted in memory

@@ -6,20 +6,20 @@ from typing import Generic, TypeVar
 
 from livetally_stream.errors import UnavailableError
 
-Request = TypeVar("Request")
-Result = TypeVar("Result")
+RequestT = TypeVar("RequestT")
+ResultT = TypeVar("ResultT")
 
 
-class Batches(Generic[Request, Result]):
-    """Each project has one batch in flight. What arrives meanwhile goes in the next."""
+class Batches(Generic[RequestT, ResultT]):
+    """Runs one batch of requests at a time for each project. Later requests join the next."""
 
-    def __init__(self, run: Callable[[str, list[Request]], Awaitable[Sequence[Result]]]) -> None:
+    def __init__(self, run: Callable[[str, list[RequestT]], Awaitable[Sequence[ResultT]]]) -> None:
         self._run = run
-        self._waiting: dict[str, list[tuple[Request, asyncio.Future[Result]]]] = {}
+        self._waiting: dict[str, list[tuple[RequestT, asyncio.Future[ResultT]]]] = {}
         self._tasks: dict[str, asyncio.Task[None]] = {}
 
-    async def submit(self, project: str, request: Request) -> Result:
-        result: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
+    async def submit(self, project: str, request: RequestT) -> ResultT:
+        result: asyncio.Future[ResultT] = asyncio.get_running_loop().create_future()
         self._waiting.setdefault(project, []).append((request, result))
         if project not in self._tasks:
             self._tasks[project] = asyncio.create_task(self._serve(project))

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from livetally_stream.runtime.failures import RETRY_SECONDS, Failures
 from livetally_stream.service import Service
-from livetally_stream.store.server.notifications import fingerprints, listen
+from livetally_stream.store.server.notifications import fingerprints, listen_for_commits
 
 _CHECK_SECONDS = 2.0
 
@@ -21,7 +21,7 @@ def follow_commits(
     failures = Failures()
     while not stop.is_set():
         with failures.logged("listening for commits"):
-            listen(service.connection, stop, on_commit, but_from)
+            listen_for_commits(service.connection, stop, on_commit, but_from)
         stop.wait(RETRY_SECONDS)
 
 

@@ -20,7 +20,7 @@ from livetally_stream.store.writer import ProjectWriter
 from livetally_stream.worker import bookkeeping
 from livetally_stream.worker.cache import CACHE_BYTES
 from livetally_stream.worker.resync_results import ResyncResults
-from livetally_stream.worker.routing import Passed, count_records, decode_passed, route
+from livetally_stream.worker.routing import Passed, count_passed, decode_passed, route
 from livetally_stream.worker.shares import ShareQueue
 from livetally_stream.worker.splitting import updates_of
 from livetally_stream.worker.state import OwnedState
@@ -140,7 +140,7 @@ class Owner:
         for home, others in away.items():
             writer.post(commit, f"{EDITS}{home}", Passed([*others], from_api))
         writer.take(commit, entries)
-        processed = len(own) + count_records(passed) - len(refused)
+        processed = len(own) + count_passed(passed) - len(refused)
         commit.increase(processed=processed, surplus=len(refused))
         bookkeeping.note_rejections(commit, writer.keys, rejections + refused)
         bookkeeping.note_latencies(commit, slices)

@@ -39,6 +39,6 @@ def route(edits: Edits, homes: Collection[int], partitions: int) -> tuple[Edits,
     return parts.pop(_HERE, None) or Edits.of(()), parts
 
 
-def count_records(passed: Edits) -> int:
+def count_passed(passed: Edits) -> int:
     """Count edits that came from other owners, less the copies of retractions that they counted."""
     return len(passed.stamps) + len(passed.of_items)

@@ -98,7 +98,7 @@ async def list_annotations(
 
 
 def _records(body: bytes, first_attempt: int | None) -> list[object]:
-    records = messages.decode(body)
+    records = messages.decode_body(body)
     if len(records) > limits.RECORDS_A_BODY:
         raise TooLargeError(
             f"the body has over {limits.RECORDS_A_BODY:,} records; send it in parts"

@@ -53,7 +53,7 @@ def _backup(service: Service, name: str) -> Iterator[bytes]:
         if service.projects.get(name, fresh=True).model.settings != project.model.settings:
             raise ConflictError(f"project {name} had its settings changed during the backup")
 
-    yield from after_first_page(pages(), partial(backup.encode, project))
+    yield from after_first_page(pages(), partial(backup.encode_backup, project))
 
 
 @router.post(

@@ -85,7 +85,7 @@ async def follow_events(
 
 
 class _Subscriber:
-    """Reads the outbox at its client's pace, so a slow client holds only the part being sent."""
+    """Reads the outbox at its client's pace, so a slow client holds only the text being sent."""
 
     def __init__(self, request: Request, project: str, wanted: EventFilter) -> None:
         state, self._filter = request.app.state, wanted

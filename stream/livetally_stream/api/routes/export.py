@@ -19,7 +19,7 @@ from livetally_stream.api.waiting import caught_up
 from livetally_stream.client.protocol import POSITION_HEADER
 from livetally_stream.errors import TooLargeError
 from livetally_stream.queries.exports import Export, Exported
-from livetally_stream.queries.listing import ItemState
+from livetally_stream.queries.listing import StateFilter
 from livetally_stream.queries.paging import Listing, after_first_page
 from livetally_stream.resync.as_of import exact_export
 from livetally_stream.service import Service
@@ -35,7 +35,7 @@ async def export(
     annotator: OnlyAnnotator,
     of: Exported = "items",
     format: writing.Format = "csv",
-    state: Annotated[ItemState | None, Query(description="Only items in this state.")] = None,
+    state: Annotated[StateFilter | None, Query(description="Only items in this state.")] = None,
     exact: Annotated[bool, Query(description="Run the batch on all that is in the log.")] = False,
 ) -> StreamingResponse:
     """Download what `livetally export` prints. If it fails part way, the connection is cut."""

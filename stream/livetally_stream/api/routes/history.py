@@ -40,7 +40,7 @@ class Forecast(BaseModel):
     seconds: float | None = Field(description="At that pace.")
 
 
-class History(BaseModel):
+class ProjectHistory(BaseModel):
     start: float
     end: float
     step: int
@@ -49,7 +49,7 @@ class History(BaseModel):
     forecast: Forecast | None
 
 
-@router.get("/{project}/history", response_model=History)
+@router.get("/{project}/history", response_model=ProjectHistory)
 async def get_history(
     project: str, service: TheService, request: Request, span: SpanName = "hour"
 ) -> Any:

@@ -46,7 +46,7 @@ async def list_items(
         Query(description="By default, id. A pairwise project's by score is its leaderboard."),
     ] = None,
     state: Annotated[
-        listing.ItemState | None,
+        listing.StateFilter | None,
         Query(description="Only these, least sure first."),
     ] = None,
     prefix: Annotated[str, Query(description="Only ids that start with this, by id.")] = "",
@@ -103,7 +103,7 @@ async def get_item(
     _ONE, response_model=schemas.ItemState, response_model_exclude_unset=True, responses=_LOGGED
 )
 async def put_item(
-    project: str, item: str, body: schemas.Registration, service: TheService, request: Request
+    project: str, item: str, body: schemas.ItemRegistration, service: TheService, request: Request
 ) -> Any:
     """Register an item, so that it can be asked, or replace its metadata."""
     record = {"item": item, "metadata": body.metadata, "options": body.options}

@@ -17,7 +17,7 @@ from livetally_stream.api.dependencies import TheService
 from livetally_stream.api.direct import PROJECT, DirectRoute, as_json, query
 from livetally_stream.errors import TooLargeError
 from livetally_stream.games import standings
-from livetally_stream.games.answers import Answers
+from livetally_stream.games.answers import PlayerAnswers
 from livetally_stream.games.rounds import Round
 from livetally_stream.ingest import messages
 
@@ -34,21 +34,21 @@ _ANSWERS = {
 _Since = Annotated[str, Query(description="A date. Points count from its start, in UTC.")]
 
 
-class Task(BaseModel):
+class PlayerItem(BaseModel):
     item: str
     metadata: dict[str, Any]
 
 
-class Tasks(BaseModel):
-    items: list[Task | schemas.Pair]
+class PlayerItems(BaseModel):
+    items: list[PlayerItem | schemas.Pair]
 
 
 class Taken(BaseModel):
     accepted: int
-    rejected: list[schemas.Refusal]
+    rejected: list[schemas.RecordProblem]
 
 
-class Points(BaseModel):
+class PlayerPoints(BaseModel):
     annotator: str
     points: int
 
@@ -59,13 +59,13 @@ class Day(BaseModel):
     answers: int = Field(description="Those of that day that have been paid.")
 
 
-class Standing(Points):
+class PlayerStanding(PlayerPoints):
     rank: int
     history: list[Day] = Field(description="The latest day first.")
 
 
 class Players(BaseModel):
-    players: list[Points]
+    players: list[PlayerPoints]
 
 
 async def play_next(request: Request) -> Response:
@@ -83,9 +83,11 @@ async def play_answers(request: Request) -> Response:
     """Answer or skip items that the player was handed. The first answer on each stands."""
     player, state = access.authorise_player(request), request.app.state
     state.service.backlog.check(player.project)
-    if len(sent := messages.decode(await request.body())) > limits.ITEMS_A_ROUND:
+    if len(sent := messages.decode_body(await request.body())) > limits.ITEMS_A_ROUND:
         raise TooLargeError(f"the body has over {limits.ITEMS_A_ROUND} answers")
-    outcome = await state.batches.answers.submit(player.project, Answers(player.annotator, sent))
+    outcome = await state.batches.answers.submit(
+        player.project, PlayerAnswers(player.annotator, sent)
+    )
     refusals = sorted((outcome.invalid | outcome.not_held).items())
     receipt = {
         "accepted": len(sent) - len(refusals),
@@ -101,7 +103,7 @@ router.add_api_route(
     "/{project}/play/next",
     play_next,
     route_class_override=DirectRoute,
-    response_model=Tasks,
+    response_model=PlayerItems,
     openapi_extra=_SECURED
     | {"parameters": [PROJECT, {"name": "limit", "in": "query", "schema": _LIMIT.json_schema()}]},
 )
@@ -124,7 +126,7 @@ router.add_api_route(
 )
 
 
-@router.get("/{project}/play/me", response_model=Standing, openapi_extra=_SECURED)
+@router.get("/{project}/play/me", response_model=PlayerStanding, openapi_extra=_SECURED)
 async def play_me(project: str, service: TheService, request: Request, since: _Since = "") -> Any:
     """The player's points, rank and history."""
     player, day = access.authorise_player(request), _day(since)
@@ -172,7 +174,7 @@ def _day(since: str) -> int:
         raise InputError("query.since: give a date, such as 2026-03-01") from None
 
 
-async def _table(request: Request, project: str, day: int) -> standings.Table | None:
+async def _table(request: Request, project: str, day: int) -> standings.PointsTable | None:
     since = standings.Since(day, is_for_player=bool(request.scope["caller"].player))
     table = await request.app.state.batches.tables.submit(project, since) if day else None
     if isinstance(table, TooLargeError):

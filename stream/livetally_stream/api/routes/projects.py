@@ -96,7 +96,7 @@ def delete_project(project: str, service: TheService) -> None:
     service.delete(project)
 
 
-@router.get("/{project}/status", response_model=schemas.Status)
+@router.get("/{project}/status", response_model=schemas.ProjectStatus)
 def get_status(project: str, service: TheService) -> Any:
     return service.status(project)
 

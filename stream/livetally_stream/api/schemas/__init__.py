@@ -20,7 +20,7 @@ class Kinds(BaseModel):
     kinds: list[KindDescription]
 
 
-class Registration(BaseModel):
+class ItemRegistration(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     metadata: dict[str, JsonValue] = Field({}, description="The dashboard shows `image_url`.")
@@ -60,7 +60,7 @@ class Pair(BaseModel):
     metadata: dict[str, Any] = Field(description="By side, for competitors that have any.")
 
 
-class Leaderboard(BaseModel):
+class LeaderboardSummary(BaseModel):
     left_bias: float = Field(description="What being on the left is worth, as a score.")
     groups: int = Field(description="Of competitors, which were never compared with each other.")
 
@@ -127,7 +127,7 @@ class AnnotatorPage(BaseModel):
     next: str | None = Field(description="The cursor of the next page, if there is one.")
 
 
-class Refusal(BaseModel):
+class RecordProblem(BaseModel):
     index: int = Field(description="The record's place in its message, from 0.")
     reason: str
 
@@ -167,15 +167,15 @@ class UploadProgress(BaseModel):
 
 class Receipt(BaseModel):
     accepted: int
-    rejected: list[Refusal]
-    warnings: list[Refusal] | None = Field(
+    rejected: list[RecordProblem]
+    warnings: list[RecordProblem] | None = Field(
         None, description="Records that count, but perhaps not as meant."
     )
     items: list[ItemState] | None = Field(None, description="With `wait=true`: the new states.")
     scores: list[Score] | None = Field(None, description="With `wait=true`: one for each answer.")
 
 
-class Rejection(Refusal):
+class Rejection(RecordProblem):
     partition: int
     offset: int
     record: str = Field(description="The start of what was refused, as text.")
@@ -188,7 +188,7 @@ class Rejections(BaseModel):
     rejected: list[Rejection]
 
 
-class Choice(BaseModel):
+class MethodChoice(BaseModel):
     model: str
     reason: str
 
@@ -203,15 +203,15 @@ class ResyncSummary(BaseModel):
     agreement: float | None = Field(description="The mean over all answers.")
     sweeps: int
     converged: bool
-    choice: Choice | None = Field(None, description="What `auto` chose.")
-    leaderboard: Leaderboard | None = None
+    choice: MethodChoice | None = Field(None, description="What `auto` chose.")
+    leaderboard: LeaderboardSummary | None = None
 
 
 class Resyncs(BaseModel):
     resyncs: list[ResyncSummary]
 
 
-class Status(BaseModel):
+class ProjectStatus(BaseModel):
     annotations: int
     items: int
     open: int
@@ -227,8 +227,12 @@ class Status(BaseModel):
     failure: str | None = Field(description="What keeps a worker or the resync from going on.")
     exact: bool = Field(description="Whether every estimate equals the batch's.")
     drift: float | None = Field(description="How far the last resync moved estimates, 0 to 1.")
-    choice: Choice | None = Field(description="What `auto` chose at the last resync, and why.")
-    leaderboard: Leaderboard | None = Field(description="For pairwise, as of the last resync.")
+    choice: MethodChoice | None = Field(
+        description="What `auto` chose at the last resync, and why."
+    )
+    leaderboard: LeaderboardSummary | None = Field(
+        description="For pairwise, as of the last resync."
+    )
     last_resync: ResyncSummary | None
     last_exact_at: str | None = Field(description="When the last complete resync ended.")
     epoch: int

@@ -1,4 +1,8 @@
-"""The shape of a project's settings, as OpenAPI shows it."""
+"""The shape of a project's settings, as a request gives them and OpenAPI shows them.
+
+These models are stricter than the stored structs of the same names, which must go on reading
+whatever the log holds. They also give FastAPI the places of a request's faults.
+"""
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 

@@ -14,7 +14,7 @@ def notice_of(project: str, writer: str = "") -> str:
     return f"{project} {writer}"
 
 
-def listen(
+def listen_for_commits(
     connection: Connection,
     stop: threading.Event,
     on_commit: Callable[[str], object],
