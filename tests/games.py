@@ -3,7 +3,7 @@
 import random
 from collections import Counter
 
-from livetally_stream.games.answers import Answers, take_answers
+from livetally_stream.games.answers import PlayerAnswers, take_answers
 from livetally_stream.games.rounds import Round, hand_out
 
 CLASSES = ("cat", "dog")
@@ -36,7 +36,7 @@ def ask(driver, annotator, limit=1):
 
 
 def say(driver, annotator, **answer):
-    [outcome] = take_answers(driver.service, driver.name, [Answers(annotator, [answer])])
+    [outcome] = take_answers(driver.service, driver.name, [PlayerAnswers(annotator, [answer])])
     assert not outcome.invalid | outcome.not_held
     driver.catch_up()
 

@@ -9,7 +9,7 @@ from scipy.stats import mannwhitneyu
 
 from livetally.annotators import statements
 from livetally_stream.control.games import Play
-from livetally_stream.games.answers import Answers, take_answers
+from livetally_stream.games.answers import PlayerAnswers, take_answers
 from livetally_stream.games.rounds import Round, hand_out
 from tests.games import Player, ask, say
 from tests.records import answer, gold
@@ -36,7 +36,7 @@ def game(driver, items, known, **choices):
 def take_turns(driver, truth, players):
     rounds = hand_out(driver.service, driver.name, [Round(name, 1) for name in players])
     answers = [
-        Answers(name, [{"item": it["item"], "value": truth[it["item"]]} for it in tasks])
+        PlayerAnswers(name, [{"item": it["item"], "value": truth[it["item"]]} for it in tasks])
         for name, tasks in zip(players, rounds, strict=True)
     ]
     take_answers(driver.service, driver.name, answers)

@@ -10,7 +10,7 @@ import jwt
 import pytest
 
 from livetally_stream.games import tokens
-from livetally_stream.games.answers import Answers, take_answers
+from livetally_stream.games.answers import PlayerAnswers, take_answers
 from livetally_stream.roles.maintenance import rebuild
 from livetally_stream.service import connect
 from tests.conftest import running_api
@@ -115,7 +115,7 @@ def test_a_skip_is_no_answer_and_outlasts_a_rebuild_as_a_round_does(driver):
 def test_an_answer_outside_its_options_leaves_the_item_held(driver):
     driver.create("choice", None).send({"item": "i", "options": ["x", "y"]})
     assert ask(driver, "p") == ["i"]
-    sent = [Answers("p", [{"item": "i", "value": "z"}])]
+    sent = [PlayerAnswers("p", [{"item": "i", "value": "z"}])]
     assert "options" in take_answers(driver.service, driver.name, sent)[0].invalid[0]
     say(driver, "p", item="i", value="y")
 
@@ -127,7 +127,7 @@ def test_the_first_answer_stands_across_replicas(driver):
 
         def send(service, item, value):
             [outcome] = take_answers(
-                service, driver.name, [Answers("p", [answer(item, "p", value)])]
+                service, driver.name, [PlayerAnswers("p", [answer(item, "p", value)])]
             )
             return None if outcome.not_held else value
 
