@@ -15,7 +15,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 
 from benchmarks.speed.crowds import Labels
 from livetally import aggregate, rate_annotators
-from livetally.arrays import links, offsets_of, owners, softmax
+from livetally.arrays import links, owners, softmax
 from livetally.engine.live.announcing import ITEM_TOLERANCE, note_outcomes
 from livetally.engine.model import Model
 from livetally.engine.store.items import BLANK, headers_of
@@ -63,7 +63,7 @@ def test_a_table_gives_what_its_records_give(build, function, columns):
 def test_sparse_products_add_as_the_plain_sums_do(monkeypatch):
     rng = np.random.default_rng(0)
     counts = rng.integers(1, 6, 50)
-    both = links.Links(owners(counts), offsets_of(counts), rng.integers(20, size=counts.sum()), 21)
+    both = links.Links(owners(counts), len(counts), rng.integers(20, size=counts.sum()), 21)
     table, of_items = rng.normal(size=(21, 3)), rng.normal(size=(50, 3))
     plain = both.to_items(table), both.to_rows(of_items)
     monkeypatch.setattr(links, "_MANY", 0)

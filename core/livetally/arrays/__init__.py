@@ -17,23 +17,25 @@ _SPARSEST_TABLE = 8  # places for each key
 _MANY_ROWS, _SHORT_ROW = 1000, 16
 
 
-def fixed_point(values: Floats) -> Floats:
-    """Round to multiples of 2**-24.
+def fixed_point(values: Floats, step: float = 1 / STEPS_PER_UNIT) -> Floats:
+    """Round to multiples of 2**-24, or of a greater power of two.
 
     Doubles add such numbers without error up to 2**29, so sums of them commute and never drift.
     """
-    steps = values * STEPS_PER_UNIT
+    steps = values * (1 / step)
     np.rint(steps, out=steps)  # in place, since new pages of memory cost more than the arithmetic
-    steps *= 1 / STEPS_PER_UNIT
+    steps *= step
     return steps
 
 
 def sum_by(groups: Ints, values: Floats | Ints | Bools, size: int) -> Floats:
     """Add up the values, or the rows of values, that belong to each of `size` groups."""
+    if not values.size:  # `bincount` would give integers
+        return np.zeros((size, *values.shape[1:]))
     if values.ndim == 1:
-        return np.bincount(groups, values, size).astype(np.float64, copy=False)
+        return np.bincount(groups, values, size)  # type: ignore[return-value]
     width = values.shape[1]
-    cells = groups[:, None] * width + np.arange(width)
+    cells = (groups * width)[:, None] + np.arange(width)
     return sum_by(cells.ravel(), values.ravel(), size * width).reshape(size, width)
 
 
@@ -66,12 +68,22 @@ def ratio(top: Floats, bottom: Floats, otherwise: float | Floats) -> Floats:
 
 
 def row_sums(table: Floats) -> Floats:
-    return np.einsum("ij->i", table)  # `sum` is several times slower on short rows
+    """Sum along the last axis."""
+    if len(table) < _MANY_ROWS:
+        return np.add.reduce(table, -1)
+    return np.einsum("...j->...", table)  # slower to start, but much quicker on short rows
+
+
+def column_sums(table: Floats) -> Floats:
+    """Sum along the last axis but one."""
+    if len(table) < _MANY_ROWS:
+        return np.add.reduce(table, -2)
+    return np.einsum("...ij->...j", table)
 
 
 def row_maxima(table: Floats) -> Floats:
     if len(table) < _MANY_ROWS or table.shape[1] > _SHORT_ROW:
-        return table.max(axis=1)
+        return np.maximum.reduce(table, 1)
     return reduce(np.maximum, table.T)
 
 
@@ -89,7 +101,7 @@ def sigmoid(logits: Floats) -> Floats:
 def offsets_of(lengths: Ints | Bools) -> Ints:
     """Return where each of these consecutive spans starts, then where the last one ends."""
     offsets = np.zeros(len(lengths) + 1, np.intp)
-    lengths.cumsum(out=offsets[1:])
+    np.add.accumulate(lengths, out=offsets[1:])
     return offsets
 
 

@@ -96,7 +96,7 @@ def numbers_for(column: Sequence[Any], *steps: Callable[[Any], Any]) -> Ints:
 
 def take(values: Sequence[Any], places: Ints) -> Sequence[Any]:
     """Return the values at these indices, keeping any dictionary encoding."""
-    if isinstance(values, DictionaryColumn):
+    if type(values) is DictionaryColumn:  # `isinstance` is slow for an abstract base class
         return values.take(places)
     return [*map(values.__getitem__, places.tolist())]
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from msgspec import to_builtins
+from propcache.api import cached_property
 
 from livetally.annotators.agreement import agreements
 from livetally.arrays import Ints, spans
@@ -27,7 +28,6 @@ class AnswerTable:
         self.in_force, self.gold, self.set_aside = in_force(model.kind, standing, annotators)
         counts = self.in_force.counts
         self.places = counts.nonzero()[0]  # by row
-        self.rows = np.where(counts, (counts > 0).cumsum() - 1, -1)  # by place
         self.block: Block[Any] = Block(
             model.kind,
             ids=DictionaryColumn(self.items, self.places),
@@ -44,6 +44,13 @@ class AnswerTable:
         self.block.unanswered_gold = {
             self.items[at]: value for at, value in self.gold.items() if not counts[at]
         }
+
+    @cached_property
+    def rows(self) -> Ints:
+        """The row of the item at each place, or -1."""
+        rows = np.full(len(self.items), -1)
+        rows[self.places] = np.arange(len(self.places))
+        return rows
 
     def answer_rows(self, statistics: Statistics, step: Step[Any]) -> Iterator[dict[str, Any]]:
         """Yield each answer with its weight and its agreement, if any, in the table's order."""
@@ -72,16 +79,21 @@ class AnswerTable:
 
     def carried_over(self, earlier: "AnswerTable", contributions: Contributions) -> Contributions:
         """Lay out an earlier table's contributions, on the same items, for this table's answers."""
-        carried = self.model.method.nothing(self.block)
-        rows = earlier.rows[self.places]
-        carried.items[rows >= 0] = contributions.items[rows[rows >= 0]]
-        if contributions.annotations.size:
+        method = self.model.method
+        carried = method.nothing(self.block)
+        if len(self.places) == len(earlier.places) == len(self.items):
+            carried = Contributions(contributions.items, carried.annotations)
+        elif contributions.items.size:
+            by_place = np.zeros((len(self.items), method.widths.item))
+            by_place[earlier.places] = contributions.items
+            by_place.take(self.places, 0, out=carried.items)
+        if method.reads_old_annotations and contributions.annotations.size:
             _, ours, theirs = np.intersect1d(self._keys(), earlier._keys(), True, True)
-            carried.annotations[ours] = contributions.annotations[theirs]
+            carried.annotations[ours] = contributions.annotations.take(theirs, 0)
         return carried
 
     def answers_per_annotator(self) -> Ints:
-        return np.bincount(self.block.annotator, minlength=self.block.annotator_count)
+        return np.bincount(self.block.annotator, None, self.block.annotator_count)
 
     def _keys(self) -> Ints:
         return self.places[self.block.item] * len(self.annotators) + self.block.annotator

@@ -31,7 +31,7 @@ def in_force(kind: Kind[Any], standing: Answers, annotators: Sequence[str]) -> I
     with their own `set_aside` are not judged again.
     """
     is_gold = standing.annotator == GOLD_ROW
-    if not is_gold.any() and not kind.may_set_aside:
+    if not kind.may_set_aside and not np.count_nonzero(is_gold):
         return InForce(standing, {}, {})
     offsets, fits = offsets_of(standing.counts), np.ones(len(is_gold), bool)
     set_aside: dict[int, dict[str, str]] = {}

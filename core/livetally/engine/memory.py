@@ -126,7 +126,8 @@ class MemoryProject:
         for annotation_id, item in change.references.uses:
             self._uses[annotation_id].add(item)
         self._sums.add(share := update.share)
-        self.answer_counts.update(dict(zip(share.annotators, share.answers, strict=True)))
+        for annotator, more in zip(share.annotators, share.answers, strict=True):
+            self.answer_counts[annotator] += more
         self._annotations += sum(share.answers)
         self.exact = self.exact and not update.approximate
-        return change.announced
+        return update.announced

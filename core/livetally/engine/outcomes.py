@@ -21,20 +21,26 @@ class Outcomes:
 
     def __init__(self, table: AnswerTable, step: Step[Any], calibration: Calibration) -> None:
         self._table, block = table, table.block
-        found = Conclusions([], np.zeros(0), np.zeros(0, bool))
         if block.item_count:
             found = table.model.method.conclude(block, step, calibration.correlation)
-        self._found = found._replace(confidences=calibration.corrected(found.confidences))
+        else:
+            found = Conclusions([], np.zeros(0), np.zeros(0, bool))
+        if calibration.curve:
+            found = found._replace(confidences=calibration.corrected(found.confidences))
+        self._found = found
 
     def to_encode(self, places: Ints) -> list[Outcome]:
         """Return what `at` does, with probabilities that are cheaper but only fit to encode."""
         return self.at(places, as_structs=True)
 
     def at(self, places: Ints, *, as_structs: bool = False) -> list[Outcome]:
-        table, rows = self._table, self._table.rows[places]
-        outcomes = self._of_rows(rows[rows >= 0], as_structs)
-        if len(outcomes) < len(rows):
-            answered = iter(outcomes)
+        """Return the outcomes of the items at these places in the table."""
+        table = self._table
+        if len(table.places) == len(table.items):
+            outcomes = self._of_rows(places, as_structs)
+        else:
+            rows = table.rows[places]
+            answered = iter(self._of_rows(rows[rows >= 0], as_structs))
             outcomes = [next(answered) if row >= 0 else NO_OUTCOME for row in rows.tolist()]
         for at, place in enumerate(places.tolist() if table.gold or table.set_aside else ()):
             if place in table.gold:

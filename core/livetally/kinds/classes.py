@@ -57,7 +57,7 @@ class LabelKind(Labelled[Column]):
         A struct encodes to the same bytes as the dict, and takes a quarter of the time to make.
         """
         if len(self.classes) <= MAX_LISTED:
-            ordered = probabilities[:, [self._numbers[text] for text in self.classes]]
+            ordered = probabilities.take(self._declared_order, 1)
             if as_structs and self.classes and self._struct:
                 return list(map(self._struct, *ordered.T.tolist()))
             return list(map(dict, map(zip, repeat(self.classes), ordered.tolist())))
@@ -102,6 +102,10 @@ class LabelKind(Labelled[Column]):
         if len(self.classes) < self.fewest_classes:
             fewest = "two labels" if self.fewest_classes == 2 else "one label"
             raise SettingsError(f"the {self.name} kind needs classes: list {fewest} or more")
+
+    @cached_property
+    def _declared_order(self) -> Ints:
+        return np.array([self._numbers[text] for text in self.classes], np.intp)
 
     @cached_property
     def _labels(self) -> Any:

@@ -79,6 +79,7 @@ class Method(ABC, Generic[Column, Belief]):
     takes_starting_quality: ClassVar[bool] = True
     weighted: ClassVar[bool] = True  # false for baselines in which every answer counts the same
     max_sweeps: ClassVar[int] = 100
+    reads_old_annotations: ClassVar[bool] = True  # if false, `update` may get zeros for them
     stored_as: ClassVar[str] = "<f8"  # the type of its contributions in an item's record
 
     def __init__(self, kind: Any, options: Mapping[str, object]) -> None:

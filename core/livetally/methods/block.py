@@ -78,7 +78,7 @@ class Block(Generic[Column]):
         arrival: Ints | None = None,
     ) -> None:
         self.ids = ids
-        self.counts, self.item_count, self.offsets = counts, len(counts), offsets_of(counts)
+        self.counts, self.item_count = counts, len(counts)
         self.item = owners(counts)  # per annotation
         self.annotator = annotator  # per annotation: a row of Statistics.annotators
         self.annotator_count = annotator_count
@@ -88,6 +88,10 @@ class Block(Generic[Column]):
         self.starting = starting  # none if the project gives no one a starting quality
         self.arrival = arrival  # per annotation, and only in a batch: two numbers that order them
         self._layouts: dict[type, Any] = {}
+
+    @cached_property
+    def offsets(self) -> Ints:
+        return offsets_of(self.counts)
 
     @cached_property
     def values(self) -> Column:
@@ -163,6 +167,11 @@ class Block(Generic[Column]):
         if self._kind.compares:
             return np.ones(self.item_count, bool)
         return (self.counts > 1) | self.is_gold if self.known else self.counts > 1
+
+    @cached_property
+    def unchecked(self) -> Ints:
+        """The rows of the items that are not `checkable`."""
+        return (~self.checkable).nonzero()[0]
 
 
 class Contributions(NamedTuple):

@@ -68,9 +68,11 @@ class Skipped:
 
 def _listing(verb: str, count: int, first: list[str]) -> list[str]:
     """Return one notice that lists the first of some records, or none if there are none."""
+    if not count:
+        return []
     more = [f"and {count - _SHOWN:,} more"] if count > _SHOWN else []
     heading = f"{verb} {count:,} record{'s' * (count != 1)}:"
-    return ["\n  ".join([heading, *first, *more])] if count else []
+    return ["\n  ".join([heading, *first, *more])]
 
 
 class Intake:

@@ -142,7 +142,7 @@ def _check_sums(opened: OpenProject) -> tuple[dict[str, Item], list[str]]:
         "annotations": sum(answer_counts.values()),
         "annotators": sum(map(bool, answer_counts.values())),
     }
-    scores = zip(items.items(), scores_of(headers_of([*items.values()])).tolist(), strict=True)
+    scores = zip(items.items(), scores_of(headers_of([*items.values()])), strict=True)
     ranks = {name: score for (name, item), score in scores if item.exists}
     misplaced = {name for name, _ in ranks.items() ^ opened.rankings.scores().items()}
     problems += [

@@ -37,9 +37,7 @@ class Updates:
         decided = [*chain.from_iterable(map(self._decided, changes))]
         update.share.payouts = payouts_between(state, decided)
         note_items(shared, state.project, state.last_told, decided)
-        names = [*chain.from_iterable(change.announced for change in changes)]
-        states = b"".join([change.states for change in changes])
-        announce(shared, writer.keys, [Events("estimate", names, states)])
+        announce(shared, writer.keys, [Events.of("estimate", update.announced, update.states)])
         self._shares.post(shared, update.share)
         shared.increase(changes=int(update.approximate))
         shared.include(also)

@@ -189,8 +189,7 @@ def apply_results(state: ProjectState, results: Mapping[int, Sequence[ResultChun
     is_same = not has_other_bans and set_aside == (before.set_aside or {})
     refresh = Refresh(state, columns, np.arange(len(ids)), None if is_same else before)
     contributions = _contributions(state.model.method, every_chunk, np.array(is_unedited, bool))
-    changes = refresh.finish(contributions, outcomes, sizes)
-    return Update(changes, refresh.share(contributions), approximate=False)
+    return refresh.finish(contributions, outcomes, sizes)
 
 
 def _contributions(

@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from livetally.arrays import Bools
+from livetally.arrays.dictionary import take
 from livetally.engine.store.items import ItemHeaders, decode_outcome
 from livetally.kinds.base import Kind, Outcome
 
@@ -31,26 +32,30 @@ def note_outcomes(
     Small moves are added up, which bounds the distance from the last event without storing that.
     The tolerance is for resyncs: an estimate that a record has moved is always announced.
     """
-    counts = np.array([outcome.n for outcome in new], np.intp)
+    counts = np.array([outcome.n for outcome in new], np.uint32)
     confidences = np.array([outcome.confidence for outcome in new], float)
-    room = ITEM_TOLERANCE - headers["unannounced"] / _MILLION
-    moves = np.abs(confidences - headers["confidence"])
-    moves[force_emit | (counts != headers["n"])] = 1
-    for at in np.flatnonzero(moves <= room).tolist():  # only these need their old outcome decoded
-        was, outcome = decode_outcome(old[at]), new[at]
-        moves[at] = (
-            1 if is_live and was.estimate != outcome.estimate else movement(was, outcome, kind)
-        )
-    unannounced = headers["unannounced"] + np.ceil(moves * _MILLION)
-    announced: Bools = unannounced > ITEM_TOLERANCE * _MILLION
-    headers["unannounced"] = np.where(announced, 0, unannounced)
-    headers["n"], headers["confidence"] = counts, confidences
+    announced: Bools = force_emit | (counts != headers["n"])
+    unannounced = np.zeros(len(new), np.uint16)
+    if np.count_nonzero(announced) < len(new):
+        room = ITEM_TOLERANCE - headers["unannounced"] / _MILLION
+        announced |= np.abs(confidences - headers["confidence"]) > room
+        near = np.flatnonzero(~announced)  # only these need their old outcome decoded
+        moves = [
+            1 if is_live and was.estimate != now.estimate else movement(was, now, kind)
+            for was, now in zip(map(decode_outcome, take(old, near)), take(new, near), strict=True)
+        ]
+        sums = headers["unannounced"][near] + np.ceil(np.array(moves, float) * _MILLION)
+        announced[near] = sums > ITEM_TOLERANCE * _MILLION
+        unannounced[near] = np.where(announced[near], 0, sums)
+    headers["n"], headers["confidence"], headers["unannounced"] = counts, confidences, unannounced
     return announced
 
 
 def movement(old: Outcome, new: Outcome, kind: Kind[Any]) -> float:
-    """Return the most that any of its numbers has moved, or 1 if anything else has changed."""
-    before, after = old.probabilities or {}, msgspec.to_builtins(new.probabilities) or {}
+    """Return the most that any number in an outcome has moved, or 1 for any other change."""
+    before, after = old.probabilities or {}, new.probabilities or {}
+    if type(after) is not dict:  # the struct of `Outcomes.to_encode`
+        after = msgspec.to_builtins(after)
     if _facts(old) != _facts(new) or len(before) != len(after):
         return 1.0
     moved = abs(old.confidence - new.confidence)

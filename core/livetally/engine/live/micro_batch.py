@@ -43,17 +43,19 @@ class MicroBatch:
         changed = merged.answers_changed | merged.metadata_changed
         changed[columns.mute(state.banned)] = True
         changed = self.changed_with(columns, changed)
-        columns.headers["edition"] += changed
+        editions = columns.headers["edition"]
+        editions += changed.astype(editions.dtype)
         # A new item is announced even if it is already gone: a rebuild may be replaying its life.
-        places = np.flatnonzero(changed | (columns.headers["version"] == 0))
+        places = (changed | np.logical_not(columns.headers["version"])).nonzero()[0]
 
         refresh = Refresh(state, columns, places, before)
         contributions, outcomes = self.estimate(refresh, columns, places)
         sizes = {partition: len(ids) for partition, ids in touched.items()}
-        changes = refresh.finish(contributions, outcomes, sizes, merged.metadata_changed[places])
+        update = refresh.finish(contributions, outcomes, sizes, merged)
         for partition, own in references.items():
-            changes[partition].references = own
-        return Update(changes, refresh.share(contributions, merged.authors), bool(changed.any()))
+            update.changes[partition].references = own
+        update.approximate = bool(np.count_nonzero(changed))
+        return update
 
     def affected(self, items: Iterable[str]) -> Iterable[str]:
         """Return the items to read, given those that the edits name."""

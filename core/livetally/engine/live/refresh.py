@@ -1,7 +1,7 @@
 """Replaces items' contributions and outcomes, and works out the change to each partition."""
 
-from collections.abc import Mapping, Sequence
-from itertools import accumulate, compress, pairwise, repeat
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice, repeat
 
 import msgspec
 import numpy as np
@@ -11,22 +11,25 @@ from livetally.arrays.dictionary import put, take
 from livetally.engine.answer_table import AnswerTable
 from livetally.engine.answers import Answers
 from livetally.engine.live.announcing import note_outcomes
-from livetally.engine.live.shares import Share, share_between
-from livetally.engine.live.state import PartitionChange, ProjectState
+from livetally.engine.live.shares import share_between
+from livetally.engine.live.state import PartitionChange, ProjectState, Update
 from livetally.engine.store.columns import ItemColumns
 from livetally.engine.store.contributions import read_contributions, write_contributions
-from livetally.engine.store.items import ABSENT, BANDS, state_of
+from livetally.engine.store.items import ABSENT, BANDS, Item, state_of
+from livetally.engine.store.merge import Merged
 from livetally.kinds.base import Outcome
 from livetally.methods.block import Contributions, Statistics
 from livetally.records.pairs import is_pair
 
 _BAND_OF = {band: number for number, band in enumerate(BANDS)}
 _encode = msgspec.msgpack.Encoder().encode
-_encode_lines = msgspec.json.Encoder().encode_lines
 
 
 class Refresh:
-    """One update of the items at some places in the columns, whose answers were `before`."""
+    """Replaces the contributions and outcomes of the items at some places in the columns.
+
+    `before` has the answers as of the items' last refresh, or is None if they are the same.
+    """
 
     def __init__(
         self, state: ProjectState, columns: ItemColumns, places: Ints, before: Answers | None
@@ -54,7 +57,7 @@ class Refresh:
         so that is left out of both.
         """
         old, contributions = self._old_table, self._old
-        if unpinned := old.gold.keys() - self.table.gold.keys():
+        if old.gold and (unpinned := old.gold.keys() - self.table.gold.keys()):
             rows = np.isin(old.places, [*unpinned])[:, None]
             own = Contributions(
                 contributions.items * rows, contributions.annotations * rows[old.block.item]
@@ -71,68 +74,46 @@ class Refresh:
         contributions: Contributions,
         outcomes: Sequence[Outcome],
         sizes: Mapping[int, int],
-        force_emit: Bools | None = None,
-    ) -> dict[int, PartitionChange]:
-        """Write the results into the columns, and cut those into partitions of these sizes.
+        merged: Merged | None = None,
+    ) -> Update:
+        """Write the new results into the columns, and return what to commit.
+
+        The columns' items are grouped by partition, and `sizes` says how many each partition has.
+        A micro-batch also gives what its edits `merged`; a resync has no edits.
+        """
+        state, columns, places = self._state, self._columns, self._places
+        write_contributions(columns, places, self.table, state.generation, contributions)
+        force_emit = merged and merged.metadata_changed[places]
+        announced = places[self._write_outcomes(outcomes, force_emit)]
+        listed = announced.tolist()
+        names = [*map(columns.ids.__getitem__, listed)]
+        states = map(
+            state_of,
+            names,
+            [*map(columns.outcomes.__getitem__, listed)],
+            columns.headers["version"][announced].tolist(),
+            repeat(state.epoch),
+            [*map(columns.metadata, listed)] if columns.registrations else repeat(None),
+        )
+        new = self.table, contributions
+        share = share_between(self.before, new, state.generation, merged and merged.authors)
+        return Update(_changes(columns, sizes), names, states, share)
+
+    def _write_outcomes(self, outcomes: Sequence[Outcome], force_emit: Bools | None) -> Bools:
+        """Store the outcomes. Returns which items to announce, and gives those a new version.
 
         A micro-batch gives `force_emit`, which marks the items to announce even if unchanged.
         """
         state, columns, places = self._state, self._columns, self._places
-        write_contributions(columns, places, self.table, state.generation, contributions)
-        is_announced = self._write_outcomes(outcomes, force_emit)
-        announced = places[is_announced]
-        names = take(columns.ids, announced)
-        states = list(
-            map(
-                state_of,
-                names,
-                compress(outcomes, is_announced.tolist()),
-                columns.headers["version"][announced].tolist(),
-                repeat(state.epoch),
-                map(columns.metadata, announced.tolist())
-                if columns.registrations
-                else repeat(None),
-            )
-        )
-        items = columns.items()
-        records, has_metadata = [*map(_encode, items)], columns.registrations or columns.deletions
-
-        ends = [0, *accumulate(sizes.values())]
-        spans = zip(pairwise(ends), pairwise(announced.searchsorted(ends).tolist()), strict=True)
-        return {
-            partition: PartitionChange(
-                columns.ids[start:end],
-                records[start:end],
-                columns.headers[start:end],
-                list(names[first:last]),
-                _encode_lines(states[first:last]),
-                columns.stored[start:end],
-                {
-                    columns.ids[at]: items[at].priority
-                    for at in (range(start, end) if has_metadata else ())
-                    if items[at].priority != columns.stored[at].priority
-                },
-            )
-            for partition, ((start, end), (first, last)) in zip(sizes, spans, strict=True)
-        }
-
-    def share(self, contributions: Contributions, authors: Ints | None = None) -> Share:
-        """Return what replacing the old contributions with these adds to the statistics."""
-        return share_between(
-            self.before, (self.table, contributions), self._state.generation, authors
-        )
-
-    def _write_outcomes(self, outcomes: Sequence[Outcome], force_emit: Bools | None) -> Bools:
-        """Store the outcomes. Returns which to announce, and gives those a new version."""
-        state, columns, places = self._state, self._columns, self._places
-        headers = columns.headers if len(places) == len(columns.ids) else columns.headers[places]
+        is_all = len(places) == len(columns.ids)
+        headers = columns.headers if is_all else columns.headers[places]
+        old = columns.outcomes if is_all else take(columns.outcomes, places)
         is_live, is_outdated = force_emit is not None, headers["epoch"] != state.epoch
         force_emit = is_outdated if force_emit is None else force_emit | is_outdated
-        old = take(columns.outcomes, places)
-        announced = note_outcomes(
-            headers, old, outcomes, force_emit, state.model.kind, is_live=is_live
-        )
-        headers["version"] += announced
+        kind = state.model.kind
+        announced = note_outcomes(headers, old, outcomes, force_emit, kind, is_live=is_live)
+        versions = headers["version"]
+        versions += announced.astype(versions.dtype)
         headers["epoch"] = state.epoch
         headers["band"] = [
             _BAND_OF["gold" if outcome.gold else outcome.state]
@@ -140,10 +121,28 @@ class Refresh:
             else ABSENT
             for place, outcome in zip(places.tolist(), outcomes, strict=True)
         ]
-        if state.model.kind.compares:  # no reader sees a pair
+        if kind.compares:  # no reader sees a pair
             are_pairs = np.fromiter(map(is_pair, self.table.items), bool)
             headers["band"][are_pairs], announced[are_pairs] = ABSENT, False
-        if headers is not columns.headers:
+        if not is_all:
             columns.headers[places] = headers
         put(columns.outcomes, places, outcomes)
         return announced
+
+
+def _changes(columns: ItemColumns, sizes: Mapping[int, int]) -> dict[int, PartitionChange]:
+    """Encode the columns' items, and cut them into partitions of these sizes."""
+    items, changes, start = columns.items(), {}, 0
+    for partition, size in sizes.items():
+        span, start = slice(start, start + size), start + size
+        ids, previous = columns.ids[span], columns.stored[span]
+        own: Iterable[Item] = islice(items, size)
+        priorities = {}
+        if columns.registrations or columns.deletions:
+            pairs = zip(ids, previous, own := [*own], strict=True)
+            priorities = {id: it.priority for id, was, it in pairs if it.priority != was.priority}
+        records = [*map(_encode, own)]
+        changes[partition] = PartitionChange(
+            ids, records, columns.headers[span], previous, priorities
+        )
+    return changes

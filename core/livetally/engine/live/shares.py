@@ -14,7 +14,10 @@ from livetally.methods.block import Contributions, Statistics, Widths
 
 
 class Share(msgspec.Struct, array_like=True):
-    """Amounts to add. They are exact fixed-point numbers, so shares add up in any order."""
+    """What one update adds to the statistics: its items' new contributions less their old ones.
+
+    The amounts are exact fixed-point numbers, so shares add up in any order.
+    """
 
     generation: int
     annotators: list[str]
@@ -36,25 +39,25 @@ def share_between(
 
     A micro-batch gives its `authors`, who are listed even if nothing is added to them.
     """
-    table, method = new[0], new[0].model.method
-    added = Statistics(
-        *map(np.subtract, method.total(table.block, new[1]), method.total(old[0].block, old[1]))
-    )
-    answers = table.answers_per_annotator() - old[0].answers_per_annotator()
+    (table, contributions), (old_table, old_contributions) = new, old
+    total = table.model.method.total
+    added, taken = total(table.block, contributions), total(old_table.block, old_contributions)
+    rows = added.annotators - taken.annotators
+    answers = table.answers_per_annotator() - old_table.answers_per_annotator()
     # Most annotators on a settled item contribute what they did before.
-    is_listed = (answers != 0) | added.annotators.any(axis=1)
+    is_listed = np.logical_or(answers, np.logical_or.reduce(rows, 1))
     if authors is not None:
         is_listed[authors] = True
-    listed = np.flatnonzero(is_listed)
-    amounts = added.annotators[listed].ravel()
-    cells = np.flatnonzero(amounts)
+    listed = is_listed.nonzero()[0]
+    amounts = rows.take(listed, 0).ravel()
+    cells = amounts.nonzero()[0]
     return Share(
         generation,
         list(take(table.annotators, listed)),
         answers[listed].tolist(),
-        cells.astype("<i8").tobytes(),
-        amounts[cells].astype("<f8").tobytes(),
-        added.project.astype("<f8").tobytes(),
+        cells.astype("<i8", copy=False).tobytes(),
+        amounts[cells].astype("<f8", copy=False).tobytes(),
+        (added.project - taken.project).astype("<f8", copy=False).tobytes(),
         is_live=authors is not None,
     )
 
@@ -64,8 +67,8 @@ class ShareSum:
 
     def __init__(self, generation: int, widths: Widths, shares: Iterable[Share] = ()) -> None:
         self._generation, self._rows = generation, dict[str, int]()
-        # Each array has room for more annotators, so its last row is always zeros.
-        self._answers, self._table = np.zeros(1, np.intp), np.zeros((1, widths.annotator))
+        # Both have room for more annotators, so the table's last row is always zeros.
+        self._answers, self._table = [0], np.zeros((1, widths.annotator))
         self.project = np.zeros(widths.project)
         for share in shares:
             self.add(share)
@@ -77,7 +80,7 @@ class ShareSum:
     @property
     def answers(self) -> Ints:
         """How many more answers each of the `names` has in force."""
-        return self._answers[: len(self._rows)]
+        return np.array(self._answers[: len(self._rows)], np.intp)
 
     @property
     def annotators(self) -> Floats:
@@ -86,17 +89,19 @@ class ShareSum:
 
     def statistics(self, names: Sequence[str]) -> Statistics:
         rows = [*map(self._rows.get, names, repeat(-1))]
-        return Statistics(self._table.take(rows, axis=0), self.project)
+        return Statistics(self._table.take(rows, 0), self.project)
 
     def add(self, share: Share) -> None:
-        known, width = self._rows, self._table.shape[1]
-        rows = np.array([known.setdefault(name, len(known)) for name in share.annotators], np.intp)
+        known, answers, width = self._rows, self._answers, self._table.shape[1]
+        listed = [known.setdefault(name, len(known)) for name in share.annotators]
         if len(known) >= len(self._table):
             more = max(len(known) + 1 - len(self._table), len(self._table) // 2)
-            self._answers = np.concatenate([self._answers, np.zeros(more, np.intp)])
+            answers += [0] * more
             self._table = np.concatenate([self._table, np.zeros((more, width))])
-        self._answers[rows] += np.array(share.answers, np.intp)
+        for row, count in zip(listed, share.answers, strict=True):
+            answers[row] += count
         if share.generation == self._generation:
-            own_rows, columns = np.divmod(np.frombuffer(share.cells, "<i8"), width)
-            self._table[rows[own_rows], columns] += np.frombuffer(share.amounts, "<f8")
+            rows, columns = np.divmod(np.frombuffer(share.cells, "<i8"), width)
+            cells = np.array([row * width for row in listed], np.intp)[rows] + columns
+            self._table.ravel()[cells] += np.frombuffer(share.amounts, "<f8")
             self.project = self.project + np.frombuffer(share.project, "<f8")

@@ -1,18 +1,18 @@
-"""What the engine reads, and what it returns."""
+"""What the live engine reads of a project, and the update that it returns."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from livetally.decisions.calibration import Calibration
 from livetally.engine.live.shares import Share
 from livetally.engine.model import Model
-from livetally.engine.store.items import Item, ItemHeaders
+from livetally.engine.store.items import Item, ItemHeaders, ItemState
 from livetally.methods.block import Statistics
 
 
 class Parameters(Protocol):
-    """What all of a project's items have in common."""
+    """The model and the statistics by which all of a project's items are estimated."""
 
     model: Model
     generation: int  # rises when the method or the classes change; statistics then start from zero
@@ -21,7 +21,7 @@ class Parameters(Protocol):
 
 
 class ProjectState(Parameters, Protocol):
-    """A project as its writer holds it."""
+    """A project as the writer of some of its partitions holds it: in memory, or in Redis."""
 
     epoch: int
     banned: Collection[str]
@@ -42,27 +42,33 @@ class ProjectState(Parameters, Protocol):
 
 
 class References(NamedTuple):
-    """What a partition has yet to record of annotation ids."""
+    """The uses and retractions of annotation ids that a partition has yet to record."""
 
     uses: Collection[tuple[str, str]] = ()  # an id and an item
     withdrawn: Collection[str] = ()
 
 
+_NO_REFERENCES = References()
+
+
 @dataclass(slots=True)
 class PartitionChange:
-    """What to commit to one partition, all or nothing."""
+    """The items to write to one partition. The first four fields have an entry for each."""
 
     ids: list[str]
     records: list[bytes]  # each an encoded `Item`
     headers: ItemHeaders
-    announced: list[str]  # the items whose states subscribers should get
-    states: bytes  # theirs, as JSON Lines
-    previous: Sequence[Item]  # as they were
+    previous: Sequence[Item]
     priorities: Mapping[str, float]  # of the items whose priority has changed
-    references: References = field(default_factory=References)
+    references: References = _NO_REFERENCES
 
 
-class Update(NamedTuple):
+@dataclass(slots=True)
+class Update:
+    """All that a micro-batch, or a step of a resync, has to commit together."""
+
     changes: dict[int, PartitionChange]  # by partition
+    announced: list[str]  # the items whose states subscribers should get
+    states: Iterator[ItemState]  # of those items, made on demand and only fit to encode
     share: Share
-    approximate: bool  # whether it leaves the estimates in need of a resync
+    approximate: bool = False  # whether it leaves the estimates in need of a resync

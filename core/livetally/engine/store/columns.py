@@ -1,20 +1,23 @@
 """Many items unpacked into flat columns, and packed again."""
 
-from collections.abc import Callable, Collection, Sequence
-from itertools import islice, pairwise, repeat
+from collections.abc import Callable, Collection, Iterator, Sequence
+from io import BytesIO
+from itertools import accumulate, islice, pairwise, repeat
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from livetally.arrays import Bools, Ints, offsets_of, owners
+from livetally.arrays import Bools, Ints, owners
 from livetally.arrays.dictionary import DictionaryColumn
 from livetally.engine.answers import Answers
 from livetally.engine.store.items import (
     COUNTED,
     END,
     FAMILIARITY,
+    HEADER,
     MUTED,
     RETRACTED,
     ROW_BYTES,
@@ -37,14 +40,18 @@ _SetAside: Any = msgspec.defstruct(
     gc=False,
 )
 _decode_set_aside = msgspec.msgpack.Decoder(_SetAside).decode
+_decode_value = msgspec.json.Decoder().decode
+_rows_of, _texts_of = attrgetter("rows"), attrgetter("texts")
 
 
 class Dictionary(dict[bytes, int]):
     """Numbers texts in the order in which they are first seen, and decodes each once."""
 
+    __slots__ = ("_decode", "_decoded")
+
     def __init__(self, first: bytes, decode: Callable[[bytes], Any]) -> None:
-        super().__init__({first: 0})
-        self._decode, self._decoded = decode, list[Any]()
+        self[first], self._decode = 0, decode
+        self._decoded: list[Any] = []
 
     def __missing__(self, text: bytes) -> int:
         self[text] = code = len(self)
@@ -58,7 +65,7 @@ class Dictionary(dict[bytes, int]):
     def decoded(self) -> list[Any]:
         """Return what each code stands for, in a list that later calls extend."""
         if unread := len(self) - len(self._decoded):
-            self._decoded += map(self._decode, [*islice(reversed(self), unread)][::-1])
+            self._decoded += map(self._decode, reversed([*islice(reversed(self), unread)]))
         return self._decoded
 
     def mask(self, names: Collection[str]) -> Bools:
@@ -67,7 +74,10 @@ class Dictionary(dict[bytes, int]):
 
 
 class RowDictionaries(NamedTuple):
-    """For a row's three texts. Code 0 is the gold's annotator, a retraction's value, and no id."""
+    """Maps annotator ids, values and annotation ids to integers.
+
+    Code 0 stands for the gold's annotator, for a retraction's value, and for no annotation id.
+    """
 
     annotators: Dictionary
     values: Dictionary
@@ -77,7 +87,7 @@ class RowDictionaries(NamedTuple):
     def new(cls) -> "RowDictionaries":
         return cls(
             Dictionary(b"", bytes.decode),
-            Dictionary(b"null", msgspec.json.Decoder().decode),
+            Dictionary(b"null", _decode_value),
             Dictionary(b"", bytes.decode),
         )
 
@@ -90,10 +100,11 @@ class Rows(NamedTuple):
     fixed: NDArray[np.uint8]  # the stamp, status and familiarity
 
     def take(self, rows: Ints) -> "Rows":
-        return Rows._make([column.take(rows, axis=0) for column in self])
+        return Rows._make([column.take(rows, 0) for column in self])
 
     def followed_by(self, others: "Rows") -> "Rows":
-        return Rows._make([np.concatenate([self[at], others[at]]) for at in range(len(self))])
+        pairs: Iterator[Any] = zip(self, others, strict=True)
+        return Rows._make(map(np.concatenate, pairs))
 
 
 class ItemColumns:
@@ -108,7 +119,7 @@ class ItemColumns:
         )
         self.headers = headers_of(items)
         texts = b"".join([item.texts for item in items]).split(END)[:-1]
-        self.rows = self._stored_rows = Rows(
+        self.rows = self.stored_rows = Rows(
             owners(self.headers["rows"]),
             annotators.codes(texts[::3]),
             values.codes(texts[1::3]),
@@ -138,15 +149,15 @@ class ItemColumns:
     def answers(self, *, timed: bool = False) -> Answers:
         """Return the gold, and the answers that are neither retracted nor muted."""
         rows = self.rows
-        if rows.fixed[:, STATUS].any():
-            rows = rows.take(np.flatnonzero(rows.fixed[:, STATUS] == COUNTED))
+        if np.count_nonzero(rows.fixed[:, STATUS]):
+            rows = rows.take((rows.fixed[:, STATUS] == COUNTED).nonzero()[0])
         familiarity = rows.fixed[:, FAMILIARITY]
         return Answers(
             self.ids,
-            np.bincount(rows.item, minlength=len(self.ids)),
+            np.bincount(rows.item, None, len(self.ids)),
             rows.annotator - 1,
             DictionaryColumn(self.dictionaries.values.decoded(), rows.value),
-            familiarity.astype(np.intp) if familiarity.any() else None,
+            familiarity.astype(np.intp) if np.count_nonzero(familiarity) else None,
             arrivals_of(rows.fixed) if timed else None,
             {
                 self.ids[place]: metadata[OPTIONS]
@@ -172,7 +183,7 @@ class ItemColumns:
         """Mute the answers of the banned, and no others. Returns the places that this changes."""
         rows = self.rows
         status = rows.fixed[:, STATUS]
-        if not banned and not status.any():
+        if not banned and not np.count_nonzero(status):
             return rows.item[:0]
         wanted = np.where(self.dictionaries.annotators.mask(banned)[rows.annotator], MUTED, COUNTED)
         wrong = (status != wanted) & (status != RETRACTED)
@@ -189,42 +200,40 @@ class ItemColumns:
             found.setdefault(self.ids[place], []).append(names[code])
         return found
 
-    def items(self) -> list[Item]:
-        """Pack the items as they now are. One with a new outcome is only fit to encode."""
+    def items(self) -> Iterator[Item]:
+        """Pack the items as they now are. An item with a new outcome is only fit to encode.
+
+        Each is made when it is asked for, so that its parts are freed while still in the cache.
+        """
         places = range(len(self.ids))
-        if self.rows is self._stored_rows:
-            rows, texts = [it.rows for it in self.stored], [it.texts for it in self.stored]
-        else:
-            rows, texts = self._packed_rows()
-        return list(
-            map(
-                Item,
-                self.headers.view(f"V{self.headers.itemsize}").tolist(),
-                rows,
-                texts,
-                self.outcomes,
-                self.contribution,
-                self.contributions,
-                map(self.registrations.get, places) if self.registrations else repeat(None),
-                map(self.deletions.get, places) if self.deletions else repeat(None),
-                map(self.opponents.get, places) if self.opponents else repeat(None),
-            )
+        rows, texts = self._packed_rows()
+        return map(
+            Item,
+            map(BytesIO(self.headers.tobytes()).read, repeat(HEADER.itemsize, len(places))),
+            rows,
+            texts,
+            self.outcomes,
+            self.contribution,
+            self.contributions,
+            map(self.registrations.get, places) if self.registrations else repeat(None),
+            map(self.deletions.get, places) if self.deletions else repeat(None),
+            map(self.opponents.get, places) if self.opponents else repeat(None),
         )
 
-    def _packed_rows(self) -> tuple[list[bytes], list[bytes]]:
-        rows = self.rows
-        self.headers["rows"] = counts = np.bincount(rows.item, minlength=len(self.ids))
-        offsets, texts = offsets_of(counts), np.empty((len(rows.item), 3), object)
-        for at, (dictionary, codes) in enumerate(zip(self.dictionaries, rows[1:4], strict=True)):
-            # Joined as text: bytes.join would take 80 bytes of memory for each piece.
-            texts[:, at] = np.fromiter([(it + END).decode("latin-1") for it in dictionary], object)[
-                codes
-            ]
-        joined = "".join(texts.ravel().tolist()).encode("latin-1")
-        row_ends = np.flatnonzero(np.frombuffer(joined, np.uint8) == END[0])[2::3] + 1
-        text_offsets = np.concatenate([[0], row_ends])[offsets]
-        return split(rows.fixed.tobytes(), offsets * ROW_BYTES), split(joined, text_offsets)
+    def _packed_rows(self) -> tuple[Iterator[bytes], Iterator[bytes]]:
+        """Return each item's fixed bytes, and each item's texts."""
+        if self.rows is self.stored_rows:
+            return map(_rows_of, self.stored), map(_texts_of, self.stored)
+        rows, texts = self.rows, [b""] * (3 * len(self.rows.item))
+        self.headers["rows"] = counts = np.bincount(rows.item, None, len(self.ids))
+        for at, dictionary in enumerate(self.dictionaries):
+            ended = [text + END for text in dictionary]
+            texts[at::3] = map(ended.__getitem__, rows[at + 1].tolist())
+        spans = pairwise(accumulate([3 * count for count in counts.tolist()], initial=0))
+        joined = (b"".join(texts[start:end]) for start, end in spans)
+        return split(rows.fixed.tobytes(), counts * ROW_BYTES), joined
 
 
-def split(joined: bytes, offsets: Ints) -> list[bytes]:
-    return [joined[start:end] for start, end in pairwise(offsets.tolist())]
+def split(joined: bytes, lengths: Ints) -> Iterator[bytes]:
+    """Cut bytes into pieces of these lengths."""
+    return map(BytesIO(joined).read, lengths.tolist())

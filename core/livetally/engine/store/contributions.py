@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from livetally.arrays import Floats, Ints, offsets_of
-from livetally.arrays.dictionary import put, take
+from livetally.arrays import Floats, Ints
+from livetally.arrays.dictionary import put
 from livetally.engine.answer_table import AnswerTable
 from livetally.engine.store.columns import ItemColumns, split
 from livetally.methods.block import Contributions
@@ -14,28 +14,29 @@ from livetally.methods.block import Contributions
 def read_contributions(
     columns: ItemColumns, places: Ints, table: AnswerTable, generation: int
 ) -> Contributions:
-    """Unpack those of the table's items, which are at these places. Outdated ones read as zeros."""
+    """Unpack the contributions of the table's items, which are at these places in the columns.
+
+    Those of another generation read as zeros.
+    """
     method, block, answered = table.model.method, table.block, places[table.places]
-    is_current = columns.headers["generation"][answered] == generation
-    current = answered[is_current]
-    found = method.nothing(block)
-    for column, array, rows in (
-        (columns.contribution, found.items, is_current),
-        (columns.contributions, found.annotations, is_current[block.item]),
-    ):
-        if array.size:
-            packed = b"".join(take(column, current))
-            array[rows] = np.frombuffer(packed, method.stored_as).reshape(-1, array.shape[1])
-    return found
+    widths, stored_as, listed = method.widths, np.dtype(method.stored_as), answered.tolist()
+    of_items = [*map(columns.contribution.__getitem__, listed)]
+    of_answers = [*map(columns.contributions.__getitem__, listed)]
+    for row in (columns.headers["generation"][answered] != generation).nonzero()[0].tolist():
+        of_items[row] = bytes(stored_as.itemsize * widths.item)
+        of_answers[row] = bytes(stored_as.itemsize * widths.annotation * int(block.counts[row]))
+    return Contributions(
+        _unpacked(of_items, stored_as, (block.item_count, widths.item)),
+        _unpacked(of_answers, stored_as, (len(block.item), widths.annotation)),
+    )
 
 
 def write_contributions(
     columns: ItemColumns, places: Ints, table: AnswerTable, generation: int, new: Contributions
 ) -> None:
-    """Pack those of the table's items, which are at these places."""
-    of_items, of_answers = pack_contributions(
-        new, table.in_force.counts, table.model.method.stored_as
-    )
+    """Pack the contributions of the table's items into the columns, at these places."""
+    counts, stored_as = table.in_force.counts, table.model.method.stored_as
+    of_items, of_answers = pack_contributions(new, counts, stored_as)
     columns.headers["generation"][places] = generation
     put(columns.contribution, places, of_items)
     put(columns.contributions, places, of_answers)
@@ -46,13 +47,19 @@ def pack_contributions(
 ) -> tuple[Sequence[bytes], Sequence[bytes]]:
     """Return each item's own contribution, and those of its answers, as its record holds them."""
     return (
-        _packed(contributions.items, (answer_counts > 0).astype(np.intp), stored_as),
+        _packed(contributions.items, np.sign(answer_counts), stored_as),
         _packed(contributions.annotations, answer_counts, stored_as),
     )
+
+
+def _unpacked(
+    pieces: list[bytes], stored_as: np.dtype[np.floating], shape: tuple[int, int]
+) -> Floats:
+    return np.frombuffer(b"".join(pieces), stored_as).astype(float).reshape(shape)
 
 
 def _packed(array: Floats, rows_each: Ints, stored_as: str) -> Sequence[bytes]:
     if not array.size:
         return [b""] * len(rows_each)
     stored = array.astype(stored_as)
-    return split(stored.tobytes(), offsets_of(rows_each) * (stored.itemsize * array.shape[1]))
+    return [*split(stored.tobytes(), rows_each * (stored.itemsize * array.shape[1]))]

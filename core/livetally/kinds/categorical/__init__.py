@@ -25,7 +25,7 @@ TIE_MARGIN = 1e-9
 def top_classes(scores: Floats) -> tuple[Ints, Ints]:
     """Return each row's winning class, and how many classes tie for it. The first one wins."""
     leading = scores >= row_maxima(scores)[:, None] - TIE_MARGIN
-    return leading.argmax(axis=1), leading.sum(axis=1)
+    return leading.argmax(axis=1), np.add.reduce(leading, 1)
 
 
 class Categorical(LabelKind[Ints]):
@@ -66,14 +66,13 @@ class Categorical(LabelKind[Ints]):
         return counts
 
     def column(self, values: Sequence[str | Probabilities], counts: Ints) -> Ints:
-        if isinstance(values, DictionaryColumn):
-            column = values.compact()
-            return self.column(column.distinct, counts)[column.codes]
-        numbers = self.numbers(self.labels_among(values))
-        likeliest = (
-            numbers[it] if isinstance(it, str) else next(iter(self.votes(it))) for it in values
-        )
-        return np.fromiter(likeliest, np.intp, len(values))
+        if not isinstance(values, DictionaryColumn):
+            return np.fromiter(map(self._likeliest, values), np.intp, len(values))
+        # A value that no answer has may be of no class.
+        uses = zip(values.distinct, np.bincount(values.codes).tolist(), strict=False)
+        return np.array([count and self._likeliest(it) for it, count in uses], np.intp)[
+            values.codes
+        ]
 
     def votes(self, value: str | Probabilities) -> dict[int, float]:
         """Return the share of a vote that an answer gives each class, its likeliest first."""
@@ -98,12 +97,18 @@ class Categorical(LabelKind[Ints]):
             by_class[np.arange(len(winners)), winners],
             leading > 1,
             list_probabilities=lambda rows, as_structs: self.listed(
-                probabilities[rows], as_structs
+                probabilities.take(rows, 0), as_structs
             ),
         )
 
     def similarity(self, first: str, second: str) -> float:
         return float(first == second)
+
+    def _likeliest(self, value: str | Probabilities) -> int:
+        """Return the number of the class that an answer makes likeliest."""
+        if isinstance(value, str):
+            return self._numbers[self.parse_label(value)]
+        return next(iter(self.votes(value)))
 
 
 KIND = Categorical

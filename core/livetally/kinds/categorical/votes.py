@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from livetally.arrays import Floats, Ints, offsets_of, owners, spans, sum_by
+from livetally.arrays import Floats, Ints, offsets_of, owners, spans
 from livetally.arrays.dictionary import DictionaryColumn
 from livetally.kinds.categorical import Categorical
 from livetally.methods.block import Block
@@ -20,7 +20,6 @@ class Votes(NamedTuple):
     share: Floats | None  # none if all are whole
     answer: Ints | slice
     first: Ints | slice  # per answer
-    offsets: Ints  # where each item's votes start, and then where the last ends
 
     def weighed(self, of_answers: Floats) -> Floats:
         """Return each vote's share of its answer's weight."""
@@ -37,11 +36,13 @@ def votes_of(kind: Categorical, block: Block[Ints]) -> Votes:
     return block.kept(Votes, lambda: _laid_out(kind, block))
 
 
-def vote_table(kind: Categorical, block: Block[Ints], weights: Floats) -> Floats:
-    """Sum the weight behind each class of each item."""
+def vote_table(kind: Categorical, block: Block[Ints], weights: Floats | None) -> Floats:
+    """Sum the weight behind each class of each item. With no weights, each answer weighs 1."""
     classes, votes = kind.class_count, votes_of(kind, block)
     cells = votes.item * classes + votes.label
-    return sum_by(cells, votes.weighed(weights), block.item_count * classes).reshape(-1, classes)
+    amounts = votes.share if weights is None else votes.weighed(weights)
+    table = np.bincount(cells, amounts, block.item_count * classes)
+    return table.astype(float, copy=False).reshape(-1, classes)
 
 
 def _laid_out(kind: Categorical, block: Block[Ints]) -> Votes:
@@ -50,7 +51,7 @@ def _laid_out(kind: Categorical, block: Block[Ints]) -> Votes:
         packed = DictionaryColumn(packed, np.arange(len(packed)))
     if dict not in map(type, packed.distinct):
         same = slice(None)
-        return Votes(block.item, block.annotator, block.values, None, same, same, block.offsets)
+        return Votes(block.item, block.annotator, block.values, None, same, same)
     packed = packed.compact()
     distinct = [*map(kind.votes, packed.distinct)]
     sizes = np.array([*map(len, distinct)], np.intp)
@@ -58,13 +59,11 @@ def _laid_out(kind: Categorical, block: Block[Ints]) -> Votes:
     shares = np.fromiter(chain.from_iterable(map(dict.values, distinct)), float)
     counts = sizes[packed.codes]
     places, answer = spans(offsets_of(sizes)[packed.codes], counts), owners(counts)
-    starts = offsets_of(counts)
     return Votes(
         block.item[answer],
         block.annotator[answer],
         labels[places],
         shares[places],
         answer,
-        starts[:-1],
-        starts[block.offsets],
+        offsets_of(counts)[:-1],
     )

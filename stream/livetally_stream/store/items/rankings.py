@@ -5,9 +5,6 @@ import random
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
-import numpy as np
-
-from livetally.arrays import Ints
 from livetally.engine.store.items import BANDS, ItemHeaders
 from livetally_stream.store.keys import PartitionKeys
 from livetally_stream.store.server.connection import Connection
@@ -20,10 +17,10 @@ _CHUNK = 1000
 LEAST_CONFIDENCE = 1 / _STEPS  # that ranks above the items with no answer
 
 
-def scores_of(headers: ItemHeaders) -> Ints:
-    steps = np.rint(headers["confidence"] * _STEPS).astype(np.intp)
-    scores: Ints = 2 * _STEPS * headers["band"].astype(np.intp) + steps
-    return scores
+def scores_of(headers: ItemHeaders) -> list[int]:
+    """Return the items' scores. A partition often has one item to write, too few for NumPy."""
+    pairs = zip(headers["band"].tolist(), headers["confidence"].tolist(), strict=True)
+    return [2 * _STEPS * band + round(confidence * _STEPS) for band, confidence in pairs]
 
 
 class Rankings:

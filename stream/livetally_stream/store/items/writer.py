@@ -11,9 +11,9 @@ from livetally_stream.store.keys import PartitionKeys, ProjectKeys
 
 
 def write_items(commit: Commit, keys: PartitionKeys, change: PartitionChange) -> None:
-    ids, exists = change.ids, (change.headers["band"] != ABSENT).tolist()
+    ids, exists = change.ids, [band != ABSENT for band in change.headers["band"].tolist()]
     commit.add("HSET", keys.items, interleaved(ids, change.records))
-    scores = compress(scores_of(change.headers).tolist(), exists)
+    scores = compress(scores_of(change.headers), exists)
     commit.add("ZADD", keys.by_confidence, interleaved([*scores], [*compress(ids, exists)]))
     _list_ids(commit, keys, change, exists)
     if change.priorities:

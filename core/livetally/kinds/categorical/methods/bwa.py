@@ -5,21 +5,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from livetally.arrays import Bools, Floats, Ints, fixed_point, ratio, row_sums, softmax, sum_by
+from livetally.arrays import Bools, Floats, Ints, fixed_point, row_sums, softmax, sum_by
 from livetally.kinds.categorical.methods.voting import LabelMethod, log_odds, pin_gold
 from livetally.kinds.categorical.votes import votes_of
 from livetally.methods.base import Step
 from livetally.methods.block import Block, Contributions, Starting, Statistics, Widths
 
 PRIOR_WORTH = 15.0  # answers
-RIGHT, ANSWERS, ERROR = range(3)  # the sums for an annotator, and for the project
+RIGHT, ANSWERS, ERROR = range(-3, 0)  # the last sums of an annotator, and of the project
 _LEAST_LOG_ODDS = 0.1
+_TINY = 1e-300  # in place of 0, where an item's answers favour no class
 
 
 class Expectation(NamedTuple):
     posteriors: Floats  # per item and class, like the next
     logits: Floats  # from which the estimates are made
-    errors: Floats  # per answer: its squared distance from the average
+    errors: Floats | None = None  # per answer: its squared distance from the average
 
 
 class Bwa(LabelMethod):
@@ -33,6 +34,7 @@ class Bwa(LabelMethod):
 
     name = "bwa"
     widths = Widths(item=0, annotation=3, annotator=3, project=3)
+    reads_old_annotations = False
 
     def __init__(
         self,
@@ -45,12 +47,13 @@ class Bwa(LabelMethod):
         """`auto` gives the classes that are in use, and may ask for `equal` weights."""
         super().__init__(kind, options)
         self._is_used = np.ones(kind.class_count, bool) if is_used is None else is_used
-        self._equal = equal
+        self._classes, self._equal = int(np.count_nonzero(self._is_used)), equal
 
     def update(
         self, block: Block[Ints], statistics: Statistics, old: Contributions
     ) -> Step[Floats]:
         posteriors, logits, errors = self.expect(block, statistics)
+        assert errors is not None
         posteriors, votes = pin_gold(block, posteriors), votes_of(self.kind, block)
         right = votes.by_answer(posteriors[votes.item, votes.label])
         columns = np.array([right, votes.by_answer(np.ones(len(votes.item))), errors])
@@ -65,13 +68,14 @@ class Bwa(LabelMethod):
         """
         votes = votes_of(self.kind, block)
         support = self.votes(block, self._weights(statistics)[block.annotator])
-        means = ratio(support, row_sums(support)[:, None], 0.0)
-        odds = np.maximum(log_odds(self._is_used.sum(), self.quality(statistics)), _LEAST_LOG_ODDS)
+        means = support / np.maximum(row_sums(support), _TINY)[:, None]
+        odds = np.maximum(log_odds(self._classes, self.quality(statistics)), _LEAST_LOG_ODDS)
         scales = sum_by(votes.item, votes.weighed(odds[block.annotator]), block.item_count)
         logits = means * scales[:, None]
-        logits[:, ~self._is_used] = -np.inf
-        truths = pin_gold(block, means)
-        errors = (1 + row_sums(truths**2)[:, None] - 2 * truths)[votes.item, votes.label]
+        if self._classes < len(self._is_used):
+            logits[:, ~self._is_used] = -np.inf
+        truths, cells = pin_gold(block, means), votes.item * len(self._is_used) + votes.label
+        errors = (1.0 + row_sums(truths * truths))[votes.item] - 2.0 * truths.take(cells)
         return Expectation(softmax(logits), logits, votes.by_answer(errors))
 
     def weights(self, block: Block[Ints], statistics: Statistics, step: Step[Floats]) -> Floats:
@@ -87,9 +91,9 @@ class Bwa(LabelMethod):
         return np.column_stack([starting.right, starting.worth, 2 * wrong])
 
     def _weights(self, statistics: Statistics) -> Floats:
-        (_, answers, errors), project = statistics.annotators.clip(0).T, statistics.project
         if self._equal:
-            return np.ones(len(answers))
-        usual = (project[ERROR] + 0.5) / (project[ANSWERS] + 1) * 4 * (1 - 1 / self._is_used.sum())
-        weights: Floats = (PRIOR_WORTH + answers) / (PRIOR_WORTH * usual + errors)
+            return np.ones(len(statistics.annotators))
+        own, project = np.maximum(statistics.annotators, 0.0), statistics.project.tolist()
+        usual = (project[ERROR] + 0.5) / (project[ANSWERS] + 1) * 4 * (1 - 1 / self._classes)
+        weights: Floats = (PRIOR_WORTH + own[:, ANSWERS]) / (PRIOR_WORTH * usual + own[:, ERROR])
         return weights

@@ -5,8 +5,9 @@ none. Rows are by label given, and so is the prior α.
 """
 
 import numpy as np
+from propcache.api import cached_property
 
-from livetally.arrays import Bools, Floats, Ints, offsets_of, renumbered, sum_by
+from livetally.arrays import Bools, Floats, Ints, column_sums, renumbered, sum_by
 from livetally.arrays.links import Links
 from livetally.kinds.categorical import Categorical
 from livetally.kinds.categorical.votes import Votes, votes_of
@@ -14,20 +15,40 @@ from livetally.mapreduce import MapReduce, together, total_by
 from livetally.methods.block import Block, Starting
 
 _ROWS_AT_ONCE = 8192  # which stay in the processor's cache
+_FEW_COUNTS = 2048  # working on all of so many costs less than finding the rows in use
 
 
 class ConfusionRows:
-    """The rows S_j[·, l] that some of a block's votes use."""
+    """The rows S_j[·, l] that some of a block's votes use, and maybe some that they do not."""
 
-    def __init__(self, votes: Votes, classes: int, chosen: Bools | None = None) -> None:
-        item, offsets, share = votes.item, votes.offsets, votes.share
-        keys = votes.annotator * classes + votes.label
+    def __init__(
+        self, block: Block[Ints], votes: Votes, classes: int, chosen: Bools | None = None
+    ) -> None:
+        item, keys, share = votes.item, votes.annotator * classes + votes.label, votes.share
         if chosen is not None:
             item, keys, share = item[chosen], keys[chosen], None if share is None else share[chosen]
-            offsets = offsets_of(np.bincount(item, minlength=len(offsets) - 1))
-        of_vote, self.places = renumbered(keys)  # among all annotators' rows
-        self.links = Links(item, offsets, of_vote, len(self.places), share)
-        self.annotator, self.label = np.divmod(self.places, classes)
+        self._classes, self._all_rows = classes, block.annotator_count * classes
+        if self._all_rows * classes <= _FEW_COUNTS:
+            of_vote, self.places = keys, np.arange(self._all_rows)
+        else:
+            of_vote, self.places = renumbered(keys)  # among all annotators' rows
+        self.links = Links(item, block.item_count, of_vote, len(self.places), share)
+
+    @cached_property
+    def annotator(self) -> Ints:
+        return self.places // self._classes
+
+    @cached_property
+    def label(self) -> Ints:
+        return self.places % self._classes
+
+    def counts(self, posteriors: Floats) -> Floats:
+        """Sum the items' posteriors into each annotator's matrix, flattened by label and truth."""
+        sums = self.links.to_rows(posteriors)
+        if len(sums) < self._all_rows:
+            used, sums = sums, np.zeros((self._all_rows, self._classes))
+            sums[self.places] = used
+        return sums.reshape(-1, self._classes**2)
 
     def evidence(self, counts: Floats, totals: Floats, owner: Ints, prior: Floats) -> Floats:
         """Return Σ_j log θ_j[t, l_j] for each item and class, and overwrite the rows' counts.
@@ -36,14 +57,17 @@ class ConfusionRows:
         """
         for start in range(0, len(counts), _ROWS_AT_ONCE):
             some = slice(start, start + _ROWS_AT_ONCE)
-            theta = counts[some] + prior.take(self.label[some], axis=0)
-            theta /= totals.take(owner[some], axis=0) + prior.sum(axis=0)
+            theta = counts[some] + prior.take(self.label[some], 0)
+            theta /= totals.take(owner[some], 0) + column_sums(prior)
             np.log(theta, out=counts[some])
         return self.links.to_items(counts)
 
 
 def rows_of(kind: Categorical, block: Block[Ints]) -> ConfusionRows:
-    return block.kept(ConfusionRows, lambda: ConfusionRows(votes_of(kind, block), kind.class_count))
+    return block.kept(
+        ConfusionRows,
+        lambda: ConfusionRows(block, votes_of(kind, block), kind.class_count),
+    )
 
 
 def starting_confusions(starting: Starting, among: Bools) -> Floats:
@@ -66,10 +90,10 @@ class BatchConfusions:
         if lone.any():
             cells = votes.item * classes + votes.label
             self._lone_votes = sum_by(cells, lone, block.item_count * classes).reshape(-1, classes)
-        self._rows = rows = ConfusionRows(votes, classes, ~lone if lone.any() else None)
+        self._rows = rows = ConfusionRows(block, votes, classes, ~lone if lone.any() else None)
         self._owner, annotators = renumbered(rows.annotator)
-        offsets, count = offsets_of(np.bincount(self._owner)), len(self._owner)
-        self._to_annotators = Links(self._owner, offsets, np.arange(count), count).to_items
+        count = len(self._owner)
+        self._to_annotators = Links(self._owner, len(annotators), np.arange(count), count).to_items
         self._annotator_keys = block.shared.keys[annotators]
         self._row_keys = block.shared.keys[rows.annotator] * classes + rows.label
 

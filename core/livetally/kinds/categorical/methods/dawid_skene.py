@@ -3,8 +3,9 @@
 from typing import Any
 
 import numpy as np
+from propcache.api import cached_property
 
-from livetally.arrays import Floats, Ints, fixed_point, softmax
+from livetally.arrays import Floats, Ints, column_sums, fixed_point, softmax
 from livetally.kinds.categorical.methods.confusion_rows import (
     BatchConfusions,
     rows_of,
@@ -48,7 +49,7 @@ class DawidSkene(LabelMethod):
     def suited_to(cls, kind: Any) -> type[Method[Any, Any]]:
         return cls if kind.class_count <= MAX_CLASSES_FOR_CONFUSION else OneCoin
 
-    @property
+    @cached_property
     def widths(self) -> Widths:
         classes = self.kind.class_count
         return Widths(item=classes, annotation=0, annotator=classes * classes, project=classes)
@@ -60,8 +61,8 @@ class DawidSkene(LabelMethod):
         self, block: Block[Ints], statistics: Statistics, old: Contributions
     ) -> Step[Floats]:
         rows, classes = rows_of(self.kind, block), self.kind.class_count
-        counts = statistics.annotators.reshape(-1, classes)[rows.places]
-        totals = np.einsum("jlt->jt", statistics.annotators.reshape(-1, classes, classes))
+        counts = statistics.annotators.reshape(-1, classes).take(rows.places, 0)
+        totals = column_sums(statistics.annotators.reshape(-1, classes, classes))
         evidence = rows.evidence(counts, totals, rows.annotator, self.prior())
         return self._expect(block, evidence, statistics.project)
 
@@ -79,14 +80,8 @@ class DawidSkene(LabelMethod):
         return (yield from self.iterate(block, self.start(block), sweep))
 
     def total(self, block: Block[Ints], contributions: Contributions) -> Statistics:
-        posteriors, rows, classes = (
-            contributions.items,
-            rows_of(self.kind, block),
-            self.kind.class_count,
-        )
-        sums = np.zeros((block.annotator_count * classes, classes))  # [annotator, label, truth]
-        sums[rows.places] = rows.links.to_rows(posteriors)
-        return Statistics(sums.reshape(-1, classes * classes), np.einsum("ij->j", posteriors))
+        posteriors = contributions.items
+        return Statistics(rows_of(self.kind, block).counts(posteriors), column_sums(posteriors))
 
     def starting_rows(self, starting: Starting, project: Floats) -> Floats:
         return starting_confusions(starting, np.ones(self.kind.class_count, bool))
@@ -110,7 +105,7 @@ class DawidSkene(LabelMethod):
     ) -> Step[Floats]:
         posteriors = pin_gold(block, posteriors)
         shares = fixed_point(posteriors)
-        shares[~block.checkable] = 0
+        shares[block.unchecked] = 0
         return Step(
             posteriors, Contributions(shares, np.zeros((len(block.item), 0))), logits=logits
         )

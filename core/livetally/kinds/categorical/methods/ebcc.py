@@ -132,7 +132,7 @@ class Ebcc(LabelMethod):
         """Link each vote's item to its row in statistics shaped [annotator, label, types]."""
         votes, size = votes_of(self.kind, block), block.annotator_count * self._classes
         rows = votes.annotator * self._classes + votes.label
-        return Links(votes.item, votes.offsets, rows, size, votes.share)
+        return Links(votes.item, block.item_count, rows, size, votes.share)
 
     def _bound(self, block: Block[Ints], statistics: Statistics, joint: Floats) -> MapReduce[float]:
         """Return the evidence lower bound."""

@@ -17,6 +17,7 @@ class Majority(LabelMethod):
 
     name = "majority"
     weighted = False
+    reads_old_annotations = False
     widths = Widths(item=0, annotation=2, annotator=2, project=2)
 
     def update(

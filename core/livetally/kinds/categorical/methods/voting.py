@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from livetally.arrays import Floats, Ints, renumbered, row_sums, softmax, sum_by
-from livetally.decisions.calibration import independent_answers, observed_correlation
+from livetally.decisions.calibration import observed_correlation
 from livetally.kinds.categorical import Categorical
 from livetally.kinds.categorical.votes import vote_table, votes_of
 from livetally.mapreduce import MapReduce, total, total_by
@@ -90,9 +90,7 @@ class LabelMethod(Method[Ints, Floats]):
 
     def votes(self, block: Block[Ints], weights: Floats | None = None) -> Floats:
         """Sum the weight behind each class of each item."""
-        return vote_table(
-            self.kind, block, np.ones(len(block.item)) if weights is None else weights
-        )
+        return vote_table(self.kind, block, weights)
 
     def vote_shares(self, block: Block[Ints]) -> Floats:
         """Return each class's share of each item's answers. What they leave unsaid is even."""
@@ -118,7 +116,7 @@ class LabelMethod(Method[Ints, Floats]):
 
 def log_odds(classes: int, right: Floats) -> Floats:
     """Return the log odds of an answer from someone this accurate whose errors are uniform."""
-    return np.log(right * (classes - 1) / (1 - right))
+    return np.log(right * (classes - 1.0) / (1.0 - right))
 
 
 def probabilities_converged(previous: Floats, probabilities: Floats) -> MapReduce[bool]:
@@ -129,8 +127,7 @@ def probabilities_converged(previous: Floats, probabilities: Floats) -> MapReduc
 
 def tempered(block: Block[Any], logits: Floats, correlation: float) -> Floats:
     """Scale logits down to the answers' effective sample size. The winner stays the same."""
-    answers = block.counts.astype(float)
-    return logits * (independent_answers(answers, correlation) / answers)[:, None]
+    return logits / (block.counts * correlation + (1 - correlation))[:, None]
 
 
 def smoothed_shares(votes: Floats, smoothing: float) -> Floats:

@@ -1,23 +1,35 @@
 """Runs whichever of `auto`'s candidates was chosen, on the statistics that they share."""
 
+from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass, replace
 
 import numpy as np
+from propcache.api import cached_property
 
-from livetally.arrays import Bools, Floats, Ints, fixed_point, row_sums, softmax, sum_by
-from livetally.kinds.categorical.contrary import are_contrary
+from livetally.arrays import (
+    STEPS_PER_UNIT,
+    Bools,
+    Floats,
+    Ints,
+    column_sums,
+    fixed_point,
+    row_sums,
+    softmax,
+    sum_by,
+)
 from livetally.kinds.categorical.methods.auto import confusions
 from livetally.kinds.categorical.methods.auto.statistics import (
+    MARKS,
     UNCHOSEN,
     Candidate,
     ProjectSums,
     bwa_sums,
-    confusion_counts,
     in_use,
+    right_and_checked,
     widths_for,
 )
-from livetally.kinds.categorical.methods.bwa import ERROR, Bwa, Expectation
+from livetally.kinds.categorical.methods.bwa import ANSWERS, ERROR, Bwa, Expectation
 from livetally.kinds.categorical.methods.confusion_rows import rows_of, starting_confusions
 from livetally.kinds.categorical.methods.voting import LabelMethod, accuracy, pin_gold
 from livetally.kinds.categorical.votes import votes_of
@@ -38,34 +50,47 @@ class Candidates(LabelMethod):
     """
 
     stored_as = "<f4"
+    reads_old_annotations = False
     _batch_classes: Bools | None = None  # those in use in any part of the batch being fitted
+    _last_vote: Mapping[tuple[bytes, Candidate], Bwa] = {}
 
-    @property
+    @cached_property
     def widths(self) -> Widths:
         return widths_for(self.kind.class_count)
 
     def update(
         self, block: Block[Ints], statistics: Statistics, old: Contributions
     ) -> Step[Floats]:
-        candidate, marks = ProjectSums.of(statistics.project).candidate, old.items[:, -1]
-        found = self.expect(block, statistics, candidate)
-        return self._step(block, candidate, found, np.where(marks > 0, marks, UNCHOSEN))
+        project = ProjectSums.of(statistics.project)
+        candidate = project.candidate
+        found = self._expect(block, statistics.annotators, project, candidate)
+        return self._step(block, candidate, found, np.maximum(old.items[:, -1], float(UNCHOSEN)))
 
     def expect(
         self, block: Block[Ints], statistics: Statistics, candidate: Candidate
     ) -> Expectation:
+        """Estimate the items with one of the candidates."""
         project = ProjectSums.of(statistics.project)
+        return self._expect(block, statistics.annotators, project, candidate)
+
+    def _expect(
+        self, block: Block[Ints], annotators: Floats, project: ProjectSums, candidate: Candidate
+    ) -> Expectation:
         if (is_used := self._batch_classes) is None:
-            is_used = in_use(project.given + project.prevalence + self._labels_given(block))
+            is_used = project.given > 0.0
+            if np.count_nonzero(is_used) < len(is_used):
+                is_used = in_use(project.given + project.prevalence + self._labels_given(block))
         if candidate != Candidate.DAWID_SKENE:
-            of_bwa = Statistics(bwa_sums(statistics.annotators), project.of_bwa)
+            of_bwa = Statistics(bwa_sums(annotators), project.of_bwa)
             return self._vote(is_used, candidate).expect(block, of_bwa)
-        counts = confusion_counts(statistics.annotators)
-        logits = confusions.evidence(rows_of(self.kind, block), counts, is_used.sum())
-        logits += np.where(is_used, np.log(1 + project.prevalence), -np.inf)
+        classes = int(np.count_nonzero(is_used))
+        logits = confusions.evidence(rows_of(self.kind, block), annotators, classes)
+        logits += np.log(1.0 + project.prevalence)
+        if classes < len(is_used):
+            logits[:, ~is_used] = -np.inf
         posteriors = softmax(logits)
-        confusions.keep_to_given(logits, self.votes(block) > 0, are_contrary(block, counts))
-        return Expectation(posteriors, logits, np.zeros(len(block.item)))
+        confusions.keep_to_given(block, logits, self.votes(block), annotators)
+        return Expectation(posteriors, logits)
 
     def classes_in_use(self, block: Block[Ints]) -> MapReduce[Bools]:
         return in_use((yield total(self._labels_given(block))))
@@ -76,7 +101,7 @@ class Candidates(LabelMethod):
         is_used = yield from self.classes_in_use(block)
         if candidate == Candidate.DAWID_SKENE:
             shares = self.vote_shares(block) * is_used
-            first = Expectation(shares, shares, np.zeros(len(block.item)))
+            first = Expectation(shares, shares)
             batch = copy(self)
             batch._batch_classes = is_used  # the statistics can lack a class that another part has
             return (yield from batch.iterate(block, self._step(block, candidate, first)))
@@ -88,18 +113,18 @@ class Candidates(LabelMethod):
         return replace(solution, step=self._step(block, candidate, last))
 
     def total(self, block: Block[Ints], contributions: Contributions) -> Statistics:
-        rows, votes = rows_of(self.kind, block), votes_of(self.kind, block)
-        posteriors, marks = contributions.items[:, :-1], contributions.items[:, -1].astype(np.intp)
-        sums = np.zeros((block.annotator_count, self.widths.annotator))
-        confusion_counts(sums)[rows.annotator, rows.label] = rows.links.to_rows(posteriors)
-        sums[:, -1] = sum_by(block.annotator, contributions.annotations[:, 0], len(sums))
-        project = ProjectSums(
-            np.einsum("ij->j", posteriors),
-            sum_by(votes.label, marks[votes.item] > 0, self.kind.class_count),
-            np.bincount(marks, minlength=UNCHOSEN)[1:UNCHOSEN].astype(float),
-            bwa_sums(sums).sum(axis=0),
-        )
-        return Statistics(sums, np.concatenate(project))
+        votes, classes = votes_of(self.kind, block), self.kind.class_count
+        posteriors, marks = contributions.items[:, :-1], contributions.items[:, -1]
+        sums = np.empty((block.annotator_count, self.widths.annotator))
+        sums[:, :-1] = counts = rows_of(self.kind, block).counts(posteriors)
+        sums[:, -1] = errors = sum_by(block.annotator, contributions.annotations[:, 0], len(sums))
+        project = np.empty(self.widths.project)
+        prevalence, given, chosen, of_bwa = ProjectSums.of(project)
+        prevalence[:] = column_sums(posteriors)
+        given[:] = np.bincount(votes.label, np.sign(marks)[votes.item], classes)
+        chosen[:] = np.bincount(marks.astype(np.intp), None, MARKS)[UNCHOSEN + 1 :]
+        of_bwa[ANSWERS], of_bwa[ERROR] = np.add.reduce(counts, None), np.add.reduce(errors)
+        return Statistics(sums, project)
 
     def starting_rows(self, starting: Starting, project: Floats) -> Floats:
         sums = ProjectSums.of(project)
@@ -108,14 +133,17 @@ class Candidates(LabelMethod):
         return np.column_stack([counts, errors])
 
     def quality(self, statistics: Statistics) -> Floats:
-        right, answers, _ = bwa_sums(statistics.annotators).T
-        return accuracy(right, answers)
+        return accuracy(*right_and_checked(statistics.annotators))
 
     def checked(self, statistics: Statistics) -> Floats:
         return row_sums(statistics.annotators[:, :-1])
 
     def _vote(self, is_used: Bools, candidate: Candidate) -> Bwa:
-        return Bwa(self.kind, {}, is_used, equal=candidate == Candidate.MAJORITY)
+        """Return the method that runs BWA or the plain vote. It is seldom a new one."""
+        if (vote := self._last_vote.get(key := (is_used.tobytes(), candidate))) is None:
+            vote = Bwa(self.kind, {}, is_used, equal=candidate == Candidate.MAJORITY)
+            self._last_vote = {key: vote}
+        return vote
 
     def _step(
         self,
@@ -126,13 +154,16 @@ class Candidates(LabelMethod):
     ) -> CandidateStep:
         posteriors = pin_gold(block, found.posteriors)
         of_items = np.empty((block.item_count, self.widths.item))
-        of_items[:, :-1], of_items[:, -1] = (
-            fixed_point(posteriors),
-            candidate if marks is None else marks,
-        )
-        of_items[~block.checkable, :-1] = 0
-        # An error can reach 2, which is stored exactly only in steps twice as large.
-        errors = 2 * fixed_point(found.errors / 2) * block.checkable[block.item]
+        of_items[:, :-1] = fixed_point(posteriors)
+        if has_unchecked := len(block.unchecked) > 0:
+            of_items[block.unchecked] = 0
+        of_items[:, -1] = candidate if marks is None else marks
+        if found.errors is None:
+            errors = np.zeros(len(block.item))
+        else:  # an error can reach 2, which is stored exactly only in steps twice as large
+            errors = fixed_point(found.errors, step=2 / STEPS_PER_UNIT)
+            if has_unchecked:
+                errors *= block.checkable[block.item]
         contributions = Contributions(of_items, errors[:, None])
         return CandidateStep(posteriors, contributions, logits=found.logits, candidate=candidate)
 
@@ -141,4 +172,4 @@ class Candidates(LabelMethod):
         labels = votes_of(self.kind, block).label
         if block.gold is not None:
             labels = np.concatenate([labels, block.gold.pairs])
-        return np.bincount(labels, minlength=self.kind.class_count).astype(float)
+        return np.bincount(labels, None, self.kind.class_count).astype(float)

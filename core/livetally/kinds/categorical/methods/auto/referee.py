@@ -96,7 +96,7 @@ class _Fit:
         model = SubtypeModel(classes, subtypes, 1 / (classes - 1), _PRIOR_SUBTYPE)
         item, rows = owners(sample.counts), sample.annotator * classes + sample.label
         size = (sample.annotator.max() + 1) * classes
-        links = Links(item, offsets_of(sample.counts), rows, size).for_many_sweeps()
+        links = Links(item, len(sample.counts), rows, size).for_many_sweeps()
         shares = links.to_items(np.eye(classes)[np.arange(size) % classes]) / sample.counts[:, None]
         is_gold = sample.gold >= 0
         shares[is_gold] = np.eye(classes)[sample.gold[is_gold]]

@@ -10,46 +10,48 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from livetally.arrays import Bools, Floats, row_sums
-from livetally.kinds.categorical.methods.bwa import Bwa
 from livetally.methods.block import Widths
+
+UNCHOSEN = 1  # marks an item that no batch has estimated; 0 marks one that contributes nothing
 
 
 class Candidate(IntEnum):
-    """Its number is stored with each item that a batch has estimated."""
+    """One of the models that `auto` chooses from. Its number marks each item that it estimated."""
 
-    DAWID_SKENE = 1
-    BWA = 2
-    MAJORITY = 3
+    DAWID_SKENE = 2
+    BWA = 3
+    MAJORITY = 4
 
     @property
     def method(self) -> str:
         return self.name.lower().replace("_", "-")
 
 
-UNCHOSEN = len(Candidate) + 1  # in place of that number, on any other item
-
-_BWA_WIDTH = Bwa.widths.project
+_CANDIDATES = [*Candidate]
+MARKS = max(Candidate) + 1
+_BWA_WIDTH = 2
 
 
 class ProjectSums(NamedTuple):
+    """The parts of the project's statistics."""
+
     prevalence: Floats  # per class, like the next
     given: Floats  # the votes for it
     chosen: Floats  # per candidate: the items that carry its number
-    of_bwa: Floats
+    of_bwa: Floats  # the answers, and their squared error
 
     @classmethod
     def of(cls, project: Floats) -> Self:
-        of_classes, rest = (
-            project[: -len(Candidate) - _BWA_WIDTH],
-            project[-len(Candidate) - _BWA_WIDTH :],
+        end = len(project) - len(_CANDIDATES) - _BWA_WIDTH
+        classes = end // 2
+        return cls(
+            project[:classes], project[classes:end], project[end:-_BWA_WIDTH], project[-_BWA_WIDTH:]
         )
-        prevalence, given = of_classes.reshape(2, -1)
-        return cls(prevalence, given, rest[:-_BWA_WIDTH], rest[-_BWA_WIDTH:])
 
     @property
     def candidate(self) -> Candidate:
         """The last batch's choice, and before any, Dawid-Skene."""
-        return Candidate(1 + int(self.chosen.argmax()))
+        return _CANDIDATES[self.chosen.argmax()]
 
 
 def widths_for(classes: int) -> Widths:
@@ -63,12 +65,18 @@ def confusion_counts(annotators: Floats) -> Floats:
     return annotators[:, :-1].reshape(-1, classes, classes)
 
 
+def right_and_checked(annotators: Floats) -> tuple[Floats, Floats]:
+    """Return how many of each annotator's answers were right, and how many were checked."""
+    classes = isqrt(annotators.shape[1] - 1)
+    return row_sums(annotators[:, : -1 : classes + 1]), row_sums(annotators[:, :-1])
+
+
 def bwa_sums(annotators: Floats) -> Floats:
     """Return the annotators' statistics as `Bwa` lays them out."""
-    right = np.einsum("jkk->j", confusion_counts(annotators))
-    return np.column_stack([right, row_sums(annotators[:, :-1]), annotators[:, -1]])
+    return np.array([*right_and_checked(annotators), annotators[:, -1]]).T
 
 
 def in_use(votes: Floats) -> Bools:
     """Mark the classes that have votes. Until two have, any may come next."""
-    return (votes > 0) | (np.count_nonzero(votes > 0) < 2)
+    is_used = votes > 0.0
+    return is_used if np.count_nonzero(is_used) > 1 else np.ones(len(votes), bool)
