@@ -9,7 +9,7 @@ from scripts import local_kafka
 from scripts.local_network import LOOPBACK, Host
 from scripts.ports import free_port
 
-_SMALL = {"log.cleaner.dedupe.buffer.size": 2**23, "log.index.size.max.bytes": 2**20}
+SMALL_BROKER = {"log.cleaner.dedupe.buffer.size": 2**23, "log.index.size.max.bytes": 2**20}
 
 
 @contextmanager
@@ -34,7 +34,7 @@ class KafkaCluster:
         self, folder: Path, hosts: Sequence[Host], settings: Mapping[str, object] | None = None
     ) -> None:
         self._folder, self._id = folder, local_kafka.new_cluster_id()
-        self._settings = {**_SMALL, **(settings or {})}
+        self._settings = {**SMALL_BROKER, **(settings or {})}
         self._controllers = [f"{host.address}:{free_port()}" for host in hosts]
         self._stacks: dict[int, ExitStack] = {}
         self.hosts = dict(enumerate(hosts, 1))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from redis import Redis
-from redis.crc import REDIS_CLUSTER_HASH_SLOTS
+from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
 
 from livetally_stream.runtime.children import Child
 from scripts.local_service import eventually, redis_process
@@ -68,12 +68,45 @@ def form_cluster(primaries: Sequence[Redis], spares: Sequence[Redis] = ()) -> No
         client.execute_command("CLUSTER", "SET-CONFIG-EPOCH", number + 1)
     members = [*primaries, *spares]
     for number, client in enumerate(members):
-        port = client.get_connection_kwargs()["port"]
         bus = client.config_get("cluster-port")["cluster-port"]
         for other in members[:number]:
-            other.execute_command("CLUSTER", "MEET", "127.0.0.1", port, bus)
+            other.execute_command("CLUSTER", "MEET", "127.0.0.1", _port(client), bus)
 
-    def is_ready(client: Redis) -> bool:
-        return b"cluster_state:ok" in client.execute_command("CLUSTER", "INFO")
+    eventually(lambda: all(map(is_cluster_ready, members)), "the Redis Cluster to form")
 
-    eventually(lambda: all(map(is_ready, members)), "the Redis Cluster to form")
+
+def is_cluster_ready(shard: Redis) -> bool:
+    return b"cluster_state:ok" in shard.execute_command("CLUSTER", "INFO")
+
+
+def shard_holding(shards: Sequence[Redis], key: str) -> Redis:
+    """Return the shard that owns a key's slot."""
+    slot, ranges = key_slot(key.encode()), shards[0].execute_command("CLUSTER", "SLOTS")
+    [port] = [node[1] for first, last, node, *_ in ranges if first <= slot <= last]
+    return next(shard for shard in shards if _port(shard) == port)
+
+
+@contextmanager
+def moving_slot(shards: Sequence[Redis], key: str) -> Iterator[None]:
+    """Move a key's slot to another shard. Within the block, only that key has gone."""
+    slot, source = key_slot(key.encode()), shard_holding(shards, key)
+    target = shards[shards.index(source) - 1]
+    ids = {it: it.execute_command("CLUSTER", "MYID") for it in (source, target)}
+
+    def migrate(keys: Sequence[str]) -> None:
+        source.migrate("127.0.0.1", _port(target), keys, 0, 30_000, replace=True)
+
+    target.execute_command("CLUSTER", "SETSLOT", slot, "IMPORTING", ids[source])
+    source.execute_command("CLUSTER", "SETSLOT", slot, "MIGRATING", ids[target])
+    migrate([key])
+    try:
+        yield
+    finally:
+        while keys := source.execute_command("CLUSTER", "GETKEYSINSLOT", slot, 100):
+            migrate(keys)
+        for shard in dict.fromkeys([target, source, *shards]):
+            shard.execute_command("CLUSTER", "SETSLOT", slot, "NODE", ids[target])
+
+
+def _port(server: Redis) -> int:
+    return int(server.get_connection_kwargs()["port"])

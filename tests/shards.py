@@ -1,12 +1,12 @@
 """What can happen to a real Redis Cluster: a shard loses data, or a slot moves."""
 
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import redis
-from redis.crc import key_slot
 
 from livetally_stream.store.server.embedded import find_server
+from scripts.local_redis import is_cluster_ready, moving_slot, shard_holding
 from scripts.local_service import eventually, running
 
 
@@ -17,11 +17,7 @@ class Shards:
         self._children = {shard.client: shard.child for shard in cluster.shards}
 
     def holding(self, key):
-        """Return the client of the shard that owns a key's slot."""
-        slot = key_slot(key.encode())
-        ranges = self.clients[0].execute_command("CLUSTER", "SLOTS")
-        [port] = [node[1] for first, last, node, *_ in ranges if first <= slot <= last]
-        return next(it for it in self.clients if _port(it) == port)
+        return shard_holding(self.clients, key)
 
     def flush(self, client):
         client.flushall()
@@ -36,27 +32,9 @@ class Shards:
 
         def is_up():
             with suppress(redis.ConnectionError):
-                return b"cluster_state:ok" in client.execute_command("CLUSTER", "INFO")
+                return is_cluster_ready(client)
 
         eventually(is_up, "the shard to restart")
 
-    @contextmanager
     def moving(self, key):
-        """Move a key's slot to the next shard. Within the block, only that key has gone."""
-        slot, source = key_slot(key.encode()), self.holding(key)
-        target = self.clients[self.clients.index(source) - 1]
-        ids = {it: it.execute_command("CLUSTER", "MYID") for it in (source, target)}
-        target.execute_command("CLUSTER", "SETSLOT", slot, "IMPORTING", ids[source])
-        source.execute_command("CLUSTER", "SETSLOT", slot, "MIGRATING", ids[target])
-        source.migrate("127.0.0.1", _port(target), [key], 0, 30_000)
-        try:
-            yield
-        finally:
-            while keys := source.execute_command("CLUSTER", "GETKEYSINSLOT", slot, 100):
-                source.migrate("127.0.0.1", _port(target), keys, 0, 30_000)
-            for client in dict.fromkeys([target, source, *self.clients]):
-                client.execute_command("CLUSTER", "SETSLOT", slot, "NODE", ids[target])
-
-
-def _port(client):
-    return client.get_connection_kwargs()["port"]
+        return moving_slot(self.clients, key)

@@ -1,18 +1,21 @@
 """Waits for a site to recover, and compares what it holds with what it acknowledged."""
 
 import subprocess
+import threading
 import time
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from benchmarks.chaos.backups import Backups, read_backup
-from benchmarks.chaos.following import EXACT, PARTITIONS, Follower, differences
+from benchmarks.chaos.following import EXACT, PARTITIONS, Follower, State, differences
 from benchmarks.chaos.load import CLASSES, Load, Record, standing
+from benchmarks.chaos.players import PLAYERS, mispaid
+from benchmarks.chaos.receiver import Event
 from benchmarks.chaos.sites import PROJECT, Site
 from livetally import aggregate
 from livetally_stream import Client
@@ -22,7 +25,20 @@ T = TypeVar("T")
 
 CANARY = "canary"  # a tiny project, whose resync shows that the role is working
 
+SETTLE = {"confidence": 0.87, "min_answers": 2, "max_answers": 6}
+
 _POLL_SECONDS = 0.1
+_LIVE_SECONDS = 1.0
+
+
+class _Stored(NamedTuple):
+    """A project as it was read, while it was exact and did not change."""
+
+    status: dict[str, Any]
+    states: dict[str, State]
+    answers: list[Record]
+    counts: dict[str, int]  # of each annotator's answers
+    leaders: list[Record]
 
 
 @dataclass
@@ -31,23 +47,35 @@ class Checks:
     client: Client
     load: Load
     followers: Mapping[str, Follower]
+    first_epoch: int  # in which the webhook was added
     patience: float
+    stop: threading.Event
+    counts: Counter[str] = field(default_factory=Counter)
     _probes = count()
 
     def until(self, condition: Callable[[], T | None], what: str) -> T:
         """Supervise the site until a condition holds."""
 
         def holds() -> T | None:
+            if self.stop.is_set():
+                raise InterruptedError(f"stopped while waiting for {what}")
             self.site.supervise()
             self.load.raise_any_failure()
             for name, follower in self.followers.items():
                 if follower.flaws:
                     raise AssertionError("\n".join([f"{name} heard", *follower.flaws[:20]]))
+            if flaws := self.site.receiver.deliveries.flaws:
+                raise AssertionError("\n".join(["the webhook's receiver got", *flaws[:20]]))
             if not (result := condition()):
                 time.sleep(_POLL_SECONDS)
             return result
 
         return eventually(holds, what, self.patience)
+
+    def is_live(self) -> bool:
+        """Return whether a subscriber has heard an event in the last second."""
+        heard_at = max(follower.last_heard_at for follower in self.followers.values())
+        return time.monotonic() - heard_at < _LIVE_SECONDS
 
     def recovery(self) -> float:
         """Return the seconds until every replica has taken an answer for each partition, those
@@ -69,11 +97,14 @@ class Checks:
         return time.monotonic() - began
 
     def agreement(self) -> None:
-        """Wait until every subscriber holds the stored states, with no prompting."""
-        lacking = ["the project has lag"]
+        """Wait until every subscriber holds the stored states, and the webhook has its events."""
+        lacking, deliveries = ["the project has lag"], self.site.receiver.deliveries
 
         def agree() -> bool:
-            if self.client.status(PROJECT)["lag"]:
+            if (status := self.client.status(PROJECT))["lag"]:
+                return False
+            lacking[:] = deliveries.lacks(self._webhook_events(status["epoch"]))
+            if lacking:  # the cheap check comes first, since a webhook's backoff can be long
                 return False
             stored = {state["item"]: state for state in self.client.items(PROJECT)}
             lacking[:] = (
@@ -84,33 +115,39 @@ class Checks:
             return not lacking
 
         try:
-            self.until(agree, "the subscribers to hold the stored states")
+            self.until(agree, "the subscribers and the webhook to hold the stored states")
         except TimeoutError as error:
-            raise AssertionError("\n".join([str(error), *lacking])) from None
+            raise AssertionError("\n".join([str(error), *lacking[:20]])) from None
+        self.counts["checks of the subscribers and the webhook"] += 1
 
-    def answers(self) -> dict[str, Any]:
-        """Compare answers, estimates and counts with what was acknowledged, and run `verify`."""
-        acknowledged = self.load.acknowledged
-        wanted = _values(standing(acknowledged).values())
-        status, stored, found, counted = self.until(self._read_if_exact, "a resync, unasked")
-        rows = [{"item": item, "annotator": by, "value": it} for (item, by), it in wanted.items()]
-        batch = {state["item"]: state for state in aggregate(rows, classes=CLASSES)}
+    def answers(self) -> dict[str, int]:
+        """Compare answers, estimates, counts and points with the account, and run `verify`."""
+        acknowledged, stored = self.load.acknowledged, self.until(self._read, "a resync, unasked")
+        found = _values(stored.answers)
+        may_stand = _values(self.load.doubtful).items()
+        wanted = dict(may_stand & found.items()) | _values(standing(acknowledged).values())
         given = Counter(annotator for _, annotator in wanted)
 
         flaws = [f"lost or invented: {it}" for it in found.items() ^ wanted.items()]
-        flaws += differences(stored, batch, EXACT)
-        flaws += [f"miscounted: {it}" for it in counted.items() ^ given.items()]
-        if (status["annotations"], status["rejected"]) != (len(wanted), 0):
-            flaws.append(f"{len(wanted)} answers should stand, but the status is {status}")
-        if flaws:
-            raise AssertionError("\n".join(flaws[:20]))
+        flaws += differences(stored.states, _batch_states(wanted), EXACT)
+        flaws += [f"miscounted: {it}" for it in stored.counts.items() ^ given.items()]
+        flaws += mispaid(stored.leaders, stored.answers, stored.states)
+        if (stored.status["annotations"], stored.status["rejected"]) != (len(wanted), 0):
+            flaws.append(f"{len(wanted)} answers should stand, but the status is {stored.status}")
         verify = [*LIVETALLY, "verify", "--project", PROJECT, *map(str, self.site.options)]
+        verified = subprocess.run(verify, capture_output=True, text=True)
+        if verified.returncode or verified.stdout != f"{PROJECT}: ok\n":
+            flaws.append(f"verify says: {verified.stdout[:2000]}{verified.stderr[-2000:]}")
+        if flaws:
+            raise AssertionError("\n".join([*flaws[:-1][:20], flaws[-1]]))
+        self.counts["checks of the answers and the points"] += 1
         return {
             "annotations acknowledged": sum("retract" not in record for record in acknowledged),
             "retractions acknowledged": sum("retract" in record for record in acknowledged),
             "answers that stand, each counted once": len(wanted),
-            "items equal to the batch": len(stored),
-            "verify": subprocess.check_output(verify, text=True).strip(),
+            "players' answers among them": sum(given[player] for player in PLAYERS),
+            "items equal to the batch": len(stored.states),
+            "annotators with points, as due": sum(it["points"] > 0 for it in stored.leaders),
         }
 
     def restoring(self, backups: Backups) -> None:
@@ -141,17 +178,39 @@ class Checks:
     def _read_annotations(self, project: str) -> list[Record]:
         return [*self.client.annotations(project)]
 
-    def _read_if_exact(self) -> tuple[Any, ...] | None:
-        """Read the status, states, answers and annotators' counts, all of one epoch."""
+    def _webhook_events(self, epoch: int) -> dict[Event, str]:
+        """Return the events that the webhook must get. A `reset` excuses earlier epochs'."""
+        heard = (dict(follower.decisions) for follower in self.followers.values())
+        wanted = {it: type for own in heard for it, type in own.items() if it.epoch == epoch}
+        return wanted if epoch == self.first_epoch else wanted | {Event("", epoch): "reset"}
+
+    def _read(self) -> _Stored | None:
+        """Read the project, unless it is not exact or changes meanwhile."""
         client = self.client
         if not (status := client.status(PROJECT))["exact"]:
             return None
-        stored = {state["item"]: state for state in client.items(PROJECT)}
-        found = _values(client.annotations(PROJECT))
-        counted = {state["annotator"]: state["n"] for state in client.annotators(PROJECT)}
-        after = client.status(PROJECT)  # a sentinel may finish a failover late
-        is_same = after["exact"] and after["epoch"] == status["epoch"]
-        return (status, stored, found, counted) if is_same else None
+        stored = _Stored(
+            status,
+            {state["item"]: state for state in client.items(PROJECT)},
+            self._read_annotations(PROJECT),
+            {state["annotator"]: state["n"] for state in client.annotators(PROJECT)},
+            client.leaderboard(PROJECT, limit=1000),
+        )
+        # A sentinel may finish a failover late, and a request that timed out may be logged late.
+        after = client.status(PROJECT)
+        is_same = all(after[it] == status[it] for it in ("exact", "epoch", "processed"))
+        return stored if is_same else None
+
+
+def _batch_states(answers: Mapping[tuple[str, str], str]) -> dict[str, State]:
+    """Return the batch's states, each with the `state` that the settle rule gives it."""
+    rows = [{"item": item, "annotator": by, "value": it} for (item, by), it in answers.items()]
+    states = {state["item"]: state for state in aggregate(rows, classes=CLASSES)}
+    for state in states.values():
+        state["state"] = "disputed" if state["n"] >= SETTLE["max_answers"] else "open"
+        if state["n"] >= SETTLE["min_answers"] and state["confidence"] >= SETTLE["confidence"]:
+            state["state"] = "settled"
+    return states
 
 
 def _values(records: Iterable[Record]) -> dict[tuple[str, str], str]:

@@ -2,12 +2,14 @@
 
 import json
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
 
+from benchmarks.chaos.receiver import Event
 from livetally_stream import Client, UnavailableError
 
 PARTITIONS = 4
@@ -15,6 +17,8 @@ EXACT = 1e-6
 EMITTED = 1e-3  # subscribers are not told of smaller moves
 
 State = dict[str, Any]
+
+_COMPARED = ("estimate", "n", "tie", "state")
 
 
 def kafka_settings(kafka: str) -> dict[str, Any]:
@@ -30,7 +34,8 @@ class Follower:
 
     def __init__(self) -> None:
         self.states: dict[str, State] = {}  # the last heard, as compaction would leave
-        self.events = 0
+        self.events, self.last_heard_at = 0, 0.0
+        self.decisions: dict[Event, str] = {}  # the type of each event that a webhook must get
         self.flaws: list[str] = []
         self._newest: dict[str, State] = {}  # by (epoch, version), as the docs advise
 
@@ -41,10 +46,12 @@ class Follower:
             step = state["version"] - newest["version"]
             if step > 1 or (step == 0 and differences({item: state}, {item: newest}, EMITTED)):
                 self.flaws.append(f"{state} after {newest}")
+            if step == 1 and (type := _decision(newest, state)):
+                self.decisions[Event(f"item:{item}", *_age(state))] = type
         if not newest or _age(state) >= _age(newest):
             self._newest[item] = state
         self.states[item] = state
-        self.events += 1
+        self.events, self.last_heard_at = self.events + 1, time.monotonic()
 
     def lacks(self, stored: dict[str, State]) -> list[str]:
         """List where the last states heard, or the newest, are not the stored ones."""
@@ -59,6 +66,15 @@ class Follower:
         return lines
 
 
+def _decision(was: State, now: State) -> str | None:
+    """Return the type of the webhook's event for one step in an item's history, if it has one."""
+    before, after = (
+        it["state"] if it["state"] in ("settled", "disputed") else "reopened" for it in (was, now)
+    )
+    is_news = before != after or (after == "settled" and was["estimate"] != now["estimate"])
+    return after if is_news else None
+
+
 def _age(state: State) -> tuple[int, int]:
     return state["epoch"], state["version"]
 
@@ -69,7 +85,7 @@ def differences(found: dict[str, State], wanted: dict[str, State], tolerance: fl
         for item in found.keys() | wanted.keys()
         if item not in found
         or item not in wanted
-        or any(found[item][field] != wanted[item][field] for field in ("estimate", "n", "tie"))
+        or any(found[item][field] != wanted[item][field] for field in _COMPARED)
         or abs(found[item]["confidence"] - wanted[item]["confidence"]) > tolerance
     ]
 

@@ -4,12 +4,13 @@ import json
 import random
 import threading
 import time
+import zlib
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
-from itertools import cycle
+from itertools import count
 from typing import Any
 
 from confluent_kafka import Producer
@@ -23,8 +24,13 @@ CLASSES = ("bird", "cat", "dog", "fox")
 Record = dict[str, Any]
 
 _ANNOTATORS, _ANSWERS_AN_ITEM, _OPEN_ITEMS = 500, 20, 300
-_BATCHES_A_SECOND = 4
+_STEPS_A_SECOND = 1.5  # of each sender
+_MOST_SENDERS = 8
 _UNTIL_TAKEN = {"enable.idempotence": True, "message.timeout.ms": 0}
+
+
+def truth_of(item: str) -> str:
+    return CLASSES[zlib.adler32(item.encode()) % len(CLASSES)]
 
 
 class Game:
@@ -40,13 +46,13 @@ class Game:
         dice, number = self._dice, self.made
         self.made += 1
         draw = dice.random() if self._recent else 1.0
-        item = number // _ANSWERS_AN_ITEM + dice.randrange(_OPEN_ITEMS)
+        item = f"item-{number // _ANSWERS_AN_ITEM + dice.randrange(_OPEN_ITEMS)}"
         annotator = dice.randrange(_ANNOTATORS)
         is_right = dice.random() < self._skills[annotator]
         record = {
-            "item": f"item-{item}",
+            "item": item,
             "annotator": f"p{annotator}",
-            "value": CLASSES[item % len(CLASSES)] if is_right else dice.choice(CLASSES),
+            "value": truth_of(item) if is_right else dice.choice(CLASSES),
             "time": 1e9 + number,
         }
         if draw < 0.15:
@@ -73,25 +79,56 @@ def standing(records: Sequence[Record]) -> dict[tuple[str, str], Record]:
 
 
 class Load:
-    """Sends until it is closed: by HTTP to each replica in turn and, on Kafka, straight to the
-    topic with any key. It repeats a request until that is acknowledged.
+    """Sends until it is closed, and keeps an account of what became of each record.
+
+    There is a sender for each replica, so that one which hangs does not stop the load. A sender
+    tries each replica in turn until its request is acknowledged. On Kafka, one more sender writes
+    straight to the topic.
     """
 
     def __init__(self, site: Site, seed: int, rate: float) -> None:
         self.sent: list[Record] = []
         self.acknowledged: list[Record] = []
-        self._game, self._rate = Game(seed), rate
+        self.refused: list[Record] = []  # players' answers that must not stand
+        self.doubtful: list[Record] = []  # players' answers that may stand or not
+        self._game = Game(seed)
         self._clients = [site.client(at, timeout=5) for at in range(len(site.urls))]
-        self._producer = Producer(kafka_settings(site.kafka) | _UNTIL_TAKEN) if site.kafka else None
         self._done, self._is_held = threading.Event(), False
-        self._making = threading.Lock()
-        self._thread = ThreadPoolExecutor(1)
-        self._sending = self._thread.submit(self._run)
+        self._announcing = threading.Lock()
+        self._threads, self._senders = ThreadPoolExecutor(_MOST_SENDERS), list[Future[None]]()
+        senders = [partial(self._post, replica) for replica in range(len(site.urls))]
+        if site.kafka:
+            producer = Producer(kafka_settings(site.kafka) | _UNTIL_TAKEN)
+            senders.append(partial(self._produce, producer))
+        self._batch_size = max(round(rate / _STEPS_A_SECOND / len(senders)), 1)
+        for sender in senders:
+            self.repeat(sender)
+
+    def repeat(self, step: Callable[[], None]) -> None:
+        """Run a sender's step again and again, on a thread of its own."""
+
+        def run() -> None:
+            due = time.monotonic()
+            while not self._done.wait(max(due - time.monotonic(), 0)):
+                # At random moments, so that the senders' commits sometimes meet.
+                due = max(due, time.monotonic() - 1) + random.uniform(0, 2 / _STEPS_A_SECOND)
+                step()
+
+        self._senders.append(self._threads.submit(run))
 
     def announce(self, records: list[Record]) -> list[Record]:
         """Note records that are about to be sent, and return them."""
         self.sent += records
         return records
+
+    def announce_unless_held(self, records: Iterable[Record]) -> list[Record]:
+        """Note and return records to send, or return none if the load is held."""
+        with self._announcing:
+            return [] if self._is_held else self.announce([*records])
+
+    def is_closed_after_pause(self) -> bool:
+        """Wait a moment before a retry, and return whether to give up instead."""
+        return self._done.wait(0.1)
 
     def try_post(self, records: Sequence[Record], replica: int) -> bool:
         """Post once, and return whether the records were acknowledged."""
@@ -105,49 +142,44 @@ class Load:
         return True
 
     def raise_any_failure(self) -> None:
-        if self._sending.done():
-            self._sending.result()
+        for sender in self._senders:
+            if sender.done():
+                sender.result()
 
     @contextmanager
     def held(self, until: Callable[[Callable[[], bool], str], object]) -> Iterator[None]:
-        """Stop sending, and wait by `until` for everything sent to be acknowledged."""
-        with self._making:
+        """Stop sending, and wait by `until` for an answer to everything that was sent."""
+        with self._announcing:
             self._is_held = True
-        until(lambda: len(self.acknowledged) == len(self.sent), "every acknowledgement")
+        outcomes = self.acknowledged, self.refused, self.doubtful
+        until(lambda: sum(map(len, outcomes)) == len(self.sent), "every acknowledgement")
         yield
         self._is_held = False
 
     def close(self) -> None:
         self._done.set()
-        self._thread.shutdown()
+        self._threads.shutdown()
         for client in self._clients:
             client.close()
 
-    def _run(self) -> None:
-        due, replicas = time.monotonic(), cycle(range(len(self._clients)))
-        size = max(round(self._rate / _BATCHES_A_SECOND), 4)
-        direct = size // 4 if self._producer is not None else 0
-        while not self._done.wait(max(due - time.monotonic(), 0)):
-            due = max(due, time.monotonic() - 1) + size / self._rate
-            with self._making:
-                count = 0 if self._is_held else size
-                batch = self.announce([self._game.record() for _ in range(count)])
-            self._produce(batch[:direct])
-            while batch and not self.try_post(batch[direct:], next(replicas)):
-                if self._done.wait(0.1):
-                    return
+    def _next_batch(self) -> list[Record]:
+        return self.announce_unless_held(self._game.record() for _ in range(self._batch_size))
 
-    def _produce(self, records: Sequence[Record]) -> None:
-        if self._producer is None:
-            return
-        for record in records:
-            self._producer.produce(
+    def _post(self, first_replica: int) -> None:
+        batch, replicas = self._next_batch(), count(first_replica)
+        while batch and not self.try_post(batch, next(replicas) % len(self._clients)):
+            if self.is_closed_after_pause():
+                return
+
+    def _produce(self, producer: Producer) -> None:
+        for record in self._next_batch():
+            producer.produce(
                 f"livetally.{PROJECT}.annotations",
                 json.dumps(record),
                 record.get("annotator"),  # so that workers meet on items
                 on_delivery=partial(self._delivered, record),
             )
-        self._producer.poll(0)
+        producer.poll(0.1)
 
     def _delivered(self, record: Record, error: object, message: object) -> None:
         if error:

@@ -7,11 +7,10 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.chaos.following import PARTITIONS
-from benchmarks.chaos.sites import API_OPTIONS, RESYNC_OPTIONS, Site
+from benchmarks.chaos.sites import RESYNC_OPTIONS, Site
 from livetally_stream import UnavailableError
 from livetally_stream.store.server.embedded import find_server
 from scripts.local_brokers import KafkaCluster
-from scripts.local_kafka import has_started
 from scripts.local_network import Host, network
 from scripts.local_service import eventually, running
 
@@ -26,9 +25,9 @@ class Replicated(Site):
     """Three brokers; a Redis with two replicas and three sentinels; Dask; and two of each role."""
 
     def __init__(self, folder: Path) -> None:
-        super().__init__(folder)
         self._stack = ExitStack()
         self.network = self._stack.enter_context(network())
+        super().__init__(folder, self.network.here)
         self._hosts: dict[str, Host] = defaultdict(self.network.add_host)
         hosts = [self.host(f"broker-{number}") for number in _COPIES]
         self._brokers = KafkaCluster(folder, hosts)
@@ -48,16 +47,12 @@ class Replicated(Site):
             address = self.host(f"api-{number}").address
             self.urls.append(f"http://{address}:{_API_PORT}")
             options = ("--host", address, "--port", _API_PORT, "--partitions", PARTITIONS)
-            self.start_role(f"api-{number}", "api", *options, *API_OPTIONS)
-            self.start_role(f"worker-{number}", "worker")
+            self.start_role(f"api-{number}", "api", *options, *self._api_options)
+            self.start_worker(f"worker-{number}")
             self.start_role(f"resync-{number}", "resync", *RESYNC_OPTIONS, "--dask", dask)
 
     def close(self) -> None:
         with self._stack:
-            for name in self.names("api") + self.names("worker") + self.names("resync"):
-                self.stop(name)
-            for name in self.names("broker"):  # the last would wait for a majority of controllers
-                self._running[name][0].process.kill()
             super().close()
 
     def host(self, name: str) -> Host:
@@ -67,23 +62,18 @@ class Replicated(Site):
     def hosts(self, *parts: str) -> list[Host]:
         return [self.host(name) for part in parts for name in self.names(part)]
 
-    def name_of(self, pid: int) -> str:
-        with self._lock:
-            return next(name for name, it in self._running.items() if it[0].process.pid == pid)
-
     def pids(self, part: str) -> list[int]:
         if part == "replica":
             primary = self._primary()
             return [pid for it in self.names("redis") if it != primary for pid in self.pids(it)]
         return super().pids(self._primary() if part == "redis" else part)
 
-    def has_started(self) -> bool:
-        folders = map(self._brokers.folder, _COPIES)
-        return all(map(has_started, folders)) and super().has_started()
+    def has_stand_in(self, part: str) -> bool:
+        return True
 
     @property
-    def redis_url(self) -> str:
-        return f"redis://{self.host(self._primary()).address}:{_REDIS_PORT}"
+    def primary_urls(self) -> list[str]:
+        return [f"redis://{self.host(self._primary()).address}:{_REDIS_PORT}"]
 
     @property
     def sentinel_urls(self) -> list[str]:
@@ -98,7 +88,7 @@ class Replicated(Site):
         def ask() -> str | None:
             for url in self.sentinel_urls:
                 with suppress(UnavailableError):
-                    found, _ = self.redis("SENTINEL", "GET-MASTER-ADDR-BY-NAME", PRIMARY, url=url)
+                    found, _ = self.redis(url, "SENTINEL", "GET-MASTER-ADDR-BY-NAME", PRIMARY)
                     return str(found.decode())
             return None
 
@@ -106,7 +96,7 @@ class Replicated(Site):
         return next(it for it in self.names("redis") if self.host(it).address == address)
 
     def _can_fail_over(self) -> bool:
-        counts = (self.redis("INFO", url=url)["master0"] for url in self.sentinel_urls)
+        counts = (self.redis(url, "INFO")["master0"] for url in self.sentinel_urls)
         return all((it["slaves"], it["sentinels"]) == (2, 3) for it in counts)
 
     def _start_redis(self) -> None:

@@ -1,95 +1,113 @@
-"""One run: a steady load, rounds of faults with a backup in each, and the checks."""
+"""One run: on each site at once, a steady load, rounds of faults with a backup each, and checks."""
 
 import threading
 import time
-from collections import defaultdict
+import traceback
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
+
+import httpx
 
 from benchmarks.chaos.backups import Backups
-from benchmarks.chaos.checks import CANARY, Checks
-from benchmarks.chaos.faults import FAULTS, Dice, Fault, deal
+from benchmarks.chaos.checks import CANARY, SETTLE, Checks
+from benchmarks.chaos.faults import FAULTS, Fault, deal
 from benchmarks.chaos.following import following_events, following_topic
 from benchmarks.chaos.load import CLASSES, Load
+from benchmarks.chaos.players import PLAYERS, Players
 from benchmarks.chaos.replicated import Replicated
-from benchmarks.chaos.sites import PROJECT, Embedded, OnKafka, Site
+from benchmarks.chaos.sites import PROJECT, TOKEN, Embedded, OnCluster, OnKafka, Site
+from benchmarks.chaos.strikes import Dice
 from scripts.local_service import eventually
 
 _SITES: dict[str, Callable[[Path], Site]] = {
     "replicated": Replicated,
+    "cluster": OnCluster,
     "single": OnKafka,
     "embedded": Embedded,
 }
-_SECONDS_APART = 1.0  # between the starts of a round's faults, on average
+_SECONDS_APART = 0.7  # between the starts of a round's faults, on average
+_TOKEN_SECONDS = 30 * 86_400
 
 
 @dataclass(frozen=True)
 class Plan:
-    site: str = "replicated"
+    sites: Sequence[str] = ("replicated", "cluster", "single")
     seed: int = 0
-    faults: int = 200
-    overlap: int = 12  # only a replicated site gets more than one fault at a time
-    rate: float = 100
+    faults: int = 1000  # on all the sites together
+    overlap: int = 20  # the embedded site gets one fault at a time
+    rate: float = 40
     longest_pause: float = Dice.longest_pause
     only: Sequence[str] = ()
     patience: float = 300
 
+    def faults_of(self, site: str) -> dict[str, Fault]:
+        return {name: it for name, it in FAULTS[site].items() if name in (self.only or [name])}
+
 
 @dataclass
 class Result:
-    """`recoveries` has, for each fault, the recovery time of each round that it was in."""
+    """What came of one site. `recoveries` has, for each fault, those of the rounds it was in."""
 
-    rounds: list[float] = field(default_factory=list)
+    name: str
+    rounds: list[float] = field(default_factory=list)  # the seconds that each took to recover
     recoveries: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
-    figures: dict[str, Any] = field(default_factory=dict)
+    figures: Counter[str] = field(default_factory=Counter)
+    failure: str = ""  # the traceback, if a recovery did not come or a check failed
 
 
-def run(plan: Plan, folder: Path, say: Callable[[str], None] = print) -> Result:
-    """Raises if a recovery does not come, or if any check fails."""
-    faults = {name: it for name, it in FAULTS[plan.site].items() if name in (plan.only or [name])}
-    dice, result, struck = Dice(plan.seed), Result(), 0
+class _Budget:
+    """The faults that are left. Each site takes its next round as soon as it is ready for it."""
+
+    def __init__(self, faults: int) -> None:
+        self.left, self.stop = faults, threading.Event()
+        self._lock = threading.Lock()
+
+    def take(self, names: list[str]) -> list[str]:
+        with self._lock:
+            taken = names[: self.left]
+            self.left -= len(taken)
+            return taken
+
+
+def run(plan: Plan, folder: Path, say: Callable[[str], None] = print) -> list[Result]:
+    """Run the sites side by side. If one fails, the others take the rest of the faults."""
+    budget, dice = _Budget(plan.faults), Dice(plan.seed)
     dice.longest_pause = plan.longest_pause
-    rounds = [*deal(faults, plan.faults, plan.overlap if plan.site == "replicated" else 1, dice)]
-    with ExitStack() as stack:
-        site = stack.enter_context(closing(_SITES[plan.site](folder)))
-        site.open()
-        checks = _start_clients(site, plan, stack)
-        backups = Backups(site, checks.load)
-        checks.recovery()
-        for number, names in enumerate(rounds):
-            checks.until(site.has_started, "every process to start")
-            if hidden := {faults[name].hides for name in names} - {""}:
-                with checks.load.held(checks.until):
-                    if "counts" in hidden:
-                        checks.answers()
-                    checks.agreement()
-            backup = partial(backups.take, number)
-            seconds = _strike([(it, faults[it]) for it in names], backup, checks, dice, say)
-            result.rounds.append(seconds)
-            for name in names:
-                result.recoveries[name].append(seconds)
-            struck += len(names)
-            say(f"recovered in {seconds:.1f} s; {struck} faults, {len(checks.load.sent):,} records")
-        with checks.load.held(checks.until):
-            result.figures = checks.answers()
-            checks.agreement()
-            checks.restoring(backups)
-        result.figures |= sorted(backups.outcomes.items())
-        result.figures |= {f"events to {name}": it.events for name, it in checks.followers.items()}
-        checks.logs()
-    return result
+    results = [Result(f"{kind}-{number}") for number, kind in enumerate(plan.sites, 1)]
+
+    def run_site(kind: str, site: Site, own: Dice, result: Result) -> None:
+        try:
+            with ExitStack() as stack:
+                stack.enter_context(closing(site)).open()
+                checks = _start_clients(site, plan, own, budget.stop, stack)
+                _run_rounds(kind, plan, checks, own, budget, result, say)
+        except Exception:
+            result.failure = traceback.format_exc()
+            say(f"{result.name} failed:\n{result.failure}")
+
+    # All are made first, since the replicated site sets up the network that the others then use.
+    sites = [_SITES[kind](folder / it.name) for kind, it in zip(plan.sites, results, strict=True)]
+    with ThreadPoolExecutor(len(sites)) as threads:
+        try:
+            [*threads.map(run_site, plan.sites, sites, [dice.fork() for _ in sites], results)]
+        finally:
+            budget.stop.set()  # after Ctrl-C
+    return results
 
 
-def _start_clients(site: Site, plan: Plan, stack: ExitStack) -> Checks:
-    """Create the projects, and start the subscribers and the load."""
+def _start_clients(
+    site: Site, plan: Plan, dice: Dice, stop: threading.Event, stack: ExitStack
+) -> Checks:
+    """Create the projects and the webhook, and start the subscribers, the load and the players."""
     client, followers = stack.enter_context(site.client(0)), {}
     for name in (PROJECT, CANARY):
         create = partial(client.create_project, name, "categorical", classes=CLASSES)
+        create = partial(create, settle=SETTLE, play={"rate_limit": 0})
         eventually(create, "the API", plan.patience)
     for replica in range(len(site.urls)):
         own = stack.enter_context(site.client(replica))
@@ -98,27 +116,86 @@ def _start_clients(site: Site, plan: Plan, stack: ExitStack) -> Checks:
     if site.kafka:
         topic = f"livetally.{PROJECT}.estimates"
         followers["the topic's reader"] = stack.enter_context(following_topic(site.kafka, topic))
-    load = stack.enter_context(closing(Load(site, plan.seed, plan.rate)))
-    return Checks(site, client, load, followers, plan.patience)
+
+    http = stack.enter_context(httpx.Client(timeout=plan.patience))
+    webhook = http.post(
+        f"{site.urls[0]}/v1/projects/{PROJECT}/webhooks",
+        json={"url": site.receiver.url},
+        headers={"Authorization": f"Bearer {TOKEN}"},
+    )
+    site.receiver.secret = webhook.raise_for_status().json()["secret"]
+    first_epoch = client.status(PROJECT)["epoch"]
+    new_token = partial(client.player_token, PROJECT, seconds=_TOKEN_SECONDS)
+    tokens = {player: new_token(player)["token"] for player in PLAYERS}
+
+    load = stack.enter_context(closing(Load(site, dice.getrandbits(32), plan.rate)))
+    load.repeat(Players(http, site.urls, tokens, load).play_round)
+    return Checks(site, client, load, followers, first_epoch, plan.patience, stop)
+
+
+def _run_rounds(
+    kind: str,
+    plan: Plan,
+    checks: Checks,
+    dice: Dice,
+    budget: _Budget,
+    result: Result,
+    say: Callable[[str], None],
+) -> None:
+    site, faults = checks.site, plan.faults_of(kind)
+    backups = Backups(site, checks.load)
+    rounds = deal(faults, 1 if kind == "embedded" else plan.overlap, dice.fork())
+    checks.recovery()
+    for number, dealt in enumerate(rounds):
+        checks.until(site.has_started, "every process to start")
+        began = time.monotonic()
+        if not (names := budget.take(dealt)):
+            break
+        if hidden := {faults[name].hides for name in names} - {""}:
+            with checks.load.held(checks.until):
+                if "counts" in hidden:
+                    checks.answers()
+                checks.agreement()
+        checking = time.monotonic() - began
+        backup = partial(backups.take, number)
+        seconds = _strike([(it, faults[it]) for it in names], backup, checks, dice)
+        result.rounds.append(seconds)
+        for name in names:
+            result.recoveries[name].append(seconds)
+        say(
+            f"{result.name}: checked for {checking:.0f} s, struck {len(names)} in "
+            f"{time.monotonic() - began - checking - seconds:.0f} s, recovered in {seconds:.0f} s; "
+            f"{budget.left:,} faults are left"
+        )
+    with checks.load.held(checks.until):
+        result.figures.update(checks.answers())
+        checks.agreement()
+        checks.restoring(backups)
+    result.figures.update(checks.counts + backups.outcomes + site.receiver.deliveries.counts)
+    result.figures["events to subscribers"] = sum(it.events for it in checks.followers.values())
+    checks.logs()
 
 
 def _strike(
-    faults: Sequence[tuple[str, Fault]],
-    backup: Callable[[], None],
-    checks: Checks,
-    dice: Dice,
-    say: Callable[[str], None],
+    faults: Sequence[tuple[str, Fault]], backup: Callable[[], None], checks: Checks, dice: Dice
 ) -> float:
     """Run one round of faults and its backup. Returns the seconds from its end to recovery."""
-    turns: Mapping[str, threading.Lock] = {it.group: threading.Lock() for _, it in faults}
-    spread = _SECONDS_APART * len(faults)
+    turns: Mapping[str, threading.Lock] = {
+        group: threading.Lock() for _, fault in faults for group in fault.groups.split()
+    }
+    spread, site, has_ended = _SECONDS_APART * len(faults), checks.site, threading.Event()
 
     def strike(name: str, fault: Fault, own: Dice) -> None:
         time.sleep(own.uniform(0, spread))
-        with turns[fault.group]:
-            say(f"  {name}")
-            fault.strike(checks.site, own)
-            say(f"  {name} has ended")
+        with ExitStack() as stack:
+            for group in sorted(fault.groups.split()):
+                stack.enter_context(turns[group])
+            if has_ended.is_set():  # in a failure
+                return
+            checks.counts["faults that began while answers were being counted"] += checks.is_live()
+            site.note(name)
+            fault.strike(site, own)
+            site.note(f"{name} has ended")
 
     def back_up(delay: float) -> None:
         time.sleep(delay)
@@ -127,9 +204,11 @@ def _strike(
     def wait_for(futures: Sequence[Future[None]], what: str) -> None:
         checks.until(lambda: all(it.done() and not it.result() for it in futures), what)
 
-    with ThreadPoolExecutor(len(faults) + 1) as threads:
+    with ThreadPoolExecutor(len(faults) + 1) as threads, ExitStack() as ending:
+        ending.callback(has_ended.set)
         backing_up = threads.submit(back_up, dice.uniform(0, spread / 2))
         wait_for([threads.submit(strike, *it, dice.fork()) for it in faults], "the faults to end")
         seconds = checks.recovery()
+        site.note("recovered")
         wait_for([backing_up], "the backup")
     return seconds

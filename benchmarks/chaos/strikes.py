@@ -1,0 +1,190 @@
+"""Strikes at any site's processes, Redis and network. Each may last a while, and then returns.
+
+Restarting what was killed is left to the site.
+"""
+
+import os
+import random
+import signal
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+
+from benchmarks.chaos.receiver import Outage
+from benchmarks.chaos.replicated import PRIMARY, Replicated
+from benchmarks.chaos.sites import PROJECT, Embedded, Site
+from livetally_stream import UnavailableError
+from livetally_stream.store.keys import ProjectKeys
+from scripts.local_service import eventually
+
+KEYS = ProjectKeys.of(PROJECT)
+CLIENTS = ("api", "worker", "resync", "dask")
+EVERY_PART = ("",)
+PATIENCE_SECONDS = 300  # for a target, which the round's other faults may keep away
+
+_LEASES = {"relay": KEYS.relay_lease, "resync": KEYS.resync_lease}
+_LEASE_SECONDS = 2  # to wait for a lease to be held, before striking any process of the part
+
+
+class Dice(random.Random):
+    longest_pause = 12.0  # longer than a lease, a consumer's session and Redis's timeout
+
+    def seconds(self) -> float:
+        return self.uniform(0.1, 1) ** 2 * self.longest_pause
+
+    def fork(self) -> "Dice":
+        """Return dice for another thread."""
+        dice = Dice(self.random())
+        dice.longest_pause = self.longest_pause
+        return dice
+
+
+def _target(site: Site, dice: Dice, part: str) -> int:
+    """Choose a process: the holder of the relay's or the resync's lease, if there is one.
+
+    Four times in five it must be past its start, so that it has work to lose.
+    """
+    draw, may_be_starting, holder = dice.random(), dice.random() < 0.2, b""
+    with suppress(TimeoutError, UnavailableError), site.client(0, timeout=1) as client:
+        if part.startswith(("resync", "dask")):
+            client.resync(PROJECT)
+        if lease := _LEASES.get("resync" if part.startswith("dask") else part):
+            holder = eventually(partial(site.read, lease), "a lease", _LEASE_SECONDS)
+
+    def candidates() -> list[int]:
+        living = (it for it in site.pids(part.replace("relay", "worker")) if it not in site.killed)
+        return [it for it in living if may_be_starting or site.is_past_start(it)]
+
+    pids = eventually(candidates, f"a {part}", PATIENCE_SECONDS)
+    pids = [pid for pid in pids if b":%d:" % pid in holder] or pids
+    return pids[int(draw * len(pids))]
+
+
+def _send(pid: int, number: int) -> None:
+    with suppress(ProcessLookupError):  # a Dask worker may have exited
+        os.kill(pid, number)
+
+
+@contextmanager
+def dead(site: Site, pids: list[int], how: int = signal.SIGKILL) -> Iterator[None]:
+    with site.kept_down(pids):
+        site.killed.update(pids)
+        for pid in pids:
+            _send(pid, how)
+        time.sleep(0.1)
+        yield
+
+
+@contextmanager
+def paused(pid: int) -> Iterator[None]:
+    try:
+        _send(pid, signal.SIGSTOP)
+        yield
+    finally:
+        _send(pid, signal.SIGCONT)
+
+
+def kill(part: str, site: Site, dice: Dice, how: int = signal.SIGKILL) -> None:
+    """Kill a process. If another can stand in, half the time it stays dead for a while."""
+    with dead(site, [_target(site, dice, part)], how):
+        time.sleep(dice.seconds() if site.has_stand_in(part) and dice.random() < 0.5 else 0)
+
+
+def kill_several(site: Site, dice: Dice) -> None:
+    parts = dice.sample(["api", "worker", "resync", "redis"], 3)
+    with dead(site, [pid for part in parts for pid in site.pids(part)]):
+        pass
+
+
+def pause(part: str, site: Site, dice: Dice) -> None:
+    with paused(_target(site, dice, part)):
+        time.sleep(dice.seconds())
+
+
+def cut(part: str, others: Sequence[str], site: Replicated, dice: Dice) -> None:
+    """Cut a process off from other parts. One time in four, only what it sends is lost."""
+    host = site.host(site.name_of(_target(site, dice, part)))
+    hosts = site.hosts(*others) + [site.network.here] * (others in (CLIENTS, EVERY_PART))
+    with site.network.partition([host], hosts, one_way=dice.random() < 0.25):
+        time.sleep(dice.seconds())
+
+
+def split_network(site: Replicated, dice: Dice) -> None:
+    hosts = site.hosts(*EVERY_PART)
+    dice.shuffle(hosts)
+    with site.network.partition(hosts[::2], hosts[1::2]):
+        time.sleep(dice.seconds())
+
+
+def add_worker(site: Site, dice: Dice) -> None:
+    names = site.names("worker")
+    if len(names) > 2:
+        _stop_cleanly(site, names.pop())
+    name = next(it for number in (1, 2, 3) if (it := f"worker-{number}") not in names)
+    site.start_worker(name)
+    eventually(partial(site.is_past_start, *site.pids(name)), name, PATIENCE_SECONDS)
+    time.sleep(1)  # for it to cause its rebalance
+
+
+def remove_worker(site: Site, dice: Dice) -> None:
+    if len(site.names("worker")) == 1:
+        add_worker(site, dice)
+    _stop_cleanly(site, dice.choice(site.names("worker")))
+
+
+def _stop_cleanly(site: Site, name: str) -> None:
+    eventually(lambda: site.killed.isdisjoint(site.pids(name)), f"{name} to be restarted")
+    # A worker that is still importing has no handler yet, and nothing to finish.
+    if (status := site.stop(name)) not in (0, -signal.SIGTERM):
+        raise AssertionError(f"{name} exited with status {status} on SIGTERM")
+
+
+def roll_back(site: Site, dice: Dice) -> None:
+    """Kill a Redis, and cut up to 1 MiB from the end of its append-only file."""
+    pid = _target(site, dice, "redis")
+    files = f"{site.name_of(pid)}/appendonlydir/*.incr.aof"
+    with dead(site, [pid]):
+        file = max(site.folder.glob(files), key=os.path.getmtime)
+        os.truncate(file, max(file.stat().st_size - dice.randrange(1, 2**20), 0))
+
+
+def truncate_snapshot(site: Embedded, dice: Dice) -> None:
+    _tell_primary(site, dice, "SAVE")
+    file = site.folder / "data" / "redis" / "dump.rdb"
+    os.truncate(file, int(file.stat().st_size * dice.random()))
+    kill("redis", site, dice)
+
+
+def _tell_primary(site: Site, dice: Dice, *command: object) -> str:
+    """Run a command once there is a primary or a shard to take it, and return that one's URL."""
+    draw = dice.random()
+
+    def tell() -> str:
+        urls = site.primary_urls
+        site.redis(url := urls[int(draw * len(urls))], *command)
+        return url
+
+    return eventually(tell, f"Redis to take {command[0]}", PATIENCE_SECONDS)
+
+
+def flush(site: Site, dice: Dice) -> None:
+    _tell_primary(site, dice, "FLUSHALL")
+
+
+def fill_memory(site: Site, dice: Dice) -> None:
+    url = _tell_primary(site, dice, "CONFIG", "SET", "maxmemory", 1)
+    time.sleep(dice.seconds())
+    eventually(partial(site.redis, url, "CONFIG", "SET", "maxmemory", 0), "Redis")
+
+
+def fail_over(site: Replicated, dice: Dice) -> None:
+    def ask() -> object:  # it is refused while one is under way, or no replica is fit
+        return site.redis(dice.choice(site.sentinel_urls), "SENTINEL", "FAILOVER", PRIMARY)
+
+    eventually(ask, "a sentinel to begin a failover", PATIENCE_SECONDS)
+
+
+def break_receiver(outage: Outage, site: Site, dice: Dice) -> None:
+    with site.receiver.failing(outage):
+        time.sleep(dice.seconds())
