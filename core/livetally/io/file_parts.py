@@ -29,7 +29,7 @@ _MOST_RECORDS_A_FILE = 2**40
 
 
 class SourceReport(NamedTuple):
-    """What there is to say of one source."""
+    """The notes and the skipped records from reading one file or sheet."""
 
     notes: Notes
     skipped: Skipped
@@ -94,7 +94,10 @@ def load_files(
 
 
 def _submitter(executor: Executor, files: Files) -> Callable[..., Any]:
-    """Known values are read here, so that workers need not have their file."""
+    """Return how to run a task on these files.
+
+    Gold and truth are read in this process, so that Dask's workers need not have their file.
+    """
     if files.role:
         return lambda function, *arguments: executor.submit(_same, function(*arguments))
     return executor.submit

@@ -45,6 +45,8 @@ _SAMPLE = {"item": "any", "value": "any"}
 
 
 class ParsedRecords(NamedTuple):
+    """The edits that some records give, and what was wrong with the records."""
+
     together: Edits  # annotations, none of which is dated after its arrival
     singly: list[Edit]  # the other edits, in order
     errors: dict[int, str]  # by row, in order, like the warnings
@@ -175,6 +177,7 @@ class _Columns:
         return ids, ids.test(bool)
 
     def _stamps(self, arrivals: Stamps) -> Stamps:
+        """Put in the records' own times. A later time than the arrival may need `limit_times`."""
         if "time" not in self._cells:
             return arrivals
         times = self._parsed(

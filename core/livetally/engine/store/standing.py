@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from livetally.arrays import Ints
-from livetally.arrays.dictionary import DictionaryColumn, concatenated, encoded
+from livetally.arrays.dictionary import DictionaryColumn, concatenated, encoded, numbers_for
 from livetally.engine.answers import GOLD_ROW, Answers
 from livetally.engine.store.last_write import (
     Writes,
@@ -62,8 +62,9 @@ def standing_answers(edits: Sequence[Edits], banned: Collection[str] = ()) -> St
 
     levels = np.array([it or 0 for it in familiarity.distinct], np.intp)
     levels = levels[familiarity.codes[rows]] if levels.any() else levels[:0]
-    arrival, stamps = np.empty((len(rows), 2), np.intp), stamp_fields(writes.stamps)
-    arrival[:, 0], arrival[:, 1] = stamps["time"][rows], stamps["offset"][rows]
+    arrival, stamps = np.empty((len(item), 2), np.intp), stamp_fields(writes.stamps)
+    arrival[:, 0], arrival[:, 1] = stamps["time"], stamps["offset"]  # an `Intake` counts in these
+    arrival = arrival.take(rows, axis=0)
     answers = Answers(
         items,
         np.bincount(item[rows], minlength=len(items)),
@@ -85,7 +86,7 @@ def _count_repeats(writes: Writes, key_count: int) -> int:
 def _numbered(
     columns: Sequence[DictionaryColumn], more: Iterable[str]
 ) -> tuple[Sequence[str], Ints]:
-    """Return the distinct ids in order, and each row's number among them."""
+    """Return the columns' ids and `more`, once each and in order, and each row's number there."""
     longest = max((it.distinct for it in columns), key=len)
     rest = [*chain(*(it.distinct for it in columns if it.distinct is not longest), more)]
     number: Callable[[str], int]
@@ -94,16 +95,12 @@ def _numbered(
     else:
         ordered = sorted(dict.fromkeys(chain(longest, rest)))
         number = dict(zip(ordered, range(len(ordered)), strict=True)).__getitem__
-    own = (
-        it.codes
-        if it.distinct is ordered
-        else np.fromiter(map(number, it.distinct), np.intp)[it.codes]
-        for it in columns
-    )
+    own = (it.codes if it.distinct is ordered else numbers_for(it, number) for it in columns)
     return ordered, _concatenated([*own])
 
 
 def _holds_in_order(names: Sequence[str], wanted: Iterable[str]) -> bool:
+    """Return whether the names are distinct and sorted, and include all that are wanted."""
     is_sorted = all(map(lt, names, islice(names, 1, None)))
     return is_sorted and all(it in names[(at := bisect_left(names, it)) : at + 1] for it in wanted)
 
