@@ -11,12 +11,14 @@ from livetally.engine.model import Model
 from livetally.engine.store import last_write, merge
 from livetally.engine.store.standing import standing_answers
 from livetally.errors import InputError
+from livetally.kinds import KINDS
 from livetally.records import GOLD, Annotation, Deletion, Registration, RetractionById, bulk
 from livetally.records.edits import Edits
 from livetally.records.fields import are_parsed_ids, parse_id
 from livetally.records.pairs import competitors_of, is_pair, pair_id
 from livetally.records.stamps import pack_stamps
 from livetally.settings import Settings
+from livetally.simulation import simulate
 from tests.properties import examples
 from tests.records import answer
 
@@ -73,6 +75,17 @@ def test_records_parse_together_as_they_do_alone(monkeypatch, settings, good, ba
     assert [*found.errors.items()] == [*wanted.errors.items()]
     assert [*found.warnings.items()] == [*wanted.warnings.items()]
     assert all(edit.stamp[0] <= NOW * 10**6 for edit in found.together)
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_every_kinds_values_parse_together_as_they_do_alone(monkeypatch, name):
+    monkeypatch.setattr(bulk, "_WORTH_COLUMNS", 0)
+    kind, given = Model(Settings(name)).kind, simulate(name, items=5).annotations
+    arrivals = pack_stamps((NOW * 10**6, 0, at, 0) for at in range(len(given)))
+    wanted = bulk.parse_singly(enumerate(given), arrivals, kind).singly
+    found = bulk.parse_records(given, arrivals, kind).edits()
+    assert wanted
+    assert sorted(map(repr, found)) == sorted(map(repr, wanted))
 
 
 def test_ordinary_records_are_not_parsed_one_by_one():
