@@ -6,8 +6,10 @@ not then a valid annotation goes through `parse_record` by itself, which also wo
 """
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import repeat
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -117,8 +119,11 @@ def _transposed(records: Sequence[Any]) -> dict[str, list[Any]] | None:
     """Return a column for each field, or None if one of the unknown fields is at fault."""
     if {*map(type, records)} != {dict}:  # a row with no item is left for `parse_record`
         records = [it if type(it) is dict else {} for it in records]
-    names = set().union(*records)
-    if not names <= FIELDS:
+    names = {*records[0]}
+    if names <= FIELDS and sum(map(len, records)) == len(names) * len(records):
+        with suppress(KeyError):  # nearly always, every record has the fields of the first
+            return {name: [*map(itemgetter(name), records)] for name in names}
+    if not (names := names.union(*records)) <= FIELDS:
         try:
             check_unknown_fields(records)
         except InputError:

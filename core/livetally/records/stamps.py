@@ -21,6 +21,7 @@ STAMP_FIELDS = {"time": ">i8", "partition": ">u2", "offset": ">i8", "index": ">u
 
 _WITH_FIELDS = np.dtype([*STAMP_FIELDS.items()])
 _INDEX = struct.Struct(">I")
+_FIRST_INDICES = [*map(_INDEX.pack, range(1000))]
 
 
 def pack_stamps(stamps: Iterable[Stamp]) -> Stamps:
@@ -28,12 +29,16 @@ def pack_stamps(stamps: Iterable[Stamp]) -> Stamps:
 
 
 def stamps_in_message(time: int, partition: int, offset: int, count: int) -> bytes:
-    """Return the packed stamps of a message's records, one after another."""
-    first = STAMP.pack(time, partition, offset, 0)
-    if count < 2:
-        return first * count
-    start = first[: -_INDEX.size]
-    return start + start.join(map(_INDEX.pack, range(count)))
+    """Return the packed stamps of a message's records, one after another.
+
+    >>> [*STAMP.iter_unpack(stamps_in_message(9, 1, 5, 1002))][-3:]
+    [(9, 1, 5, 999), (9, 1, 5, 1000), (9, 1, 5, 1001)]
+    """
+    start = STAMP.pack(time, partition, offset, 0)[: -_INDEX.size]
+    indices = _FIRST_INDICES[:count]
+    if count > len(indices):
+        indices += map(_INDEX.pack, range(len(indices), count))
+    return start + start.join(indices) if count else b""
 
 
 def unpack_stamps(stamps: Stamps) -> Iterator[Stamp]:

@@ -27,7 +27,8 @@ from livetally_stream.ingest import headers, messages, refusals
 from livetally_stream.ingest.refusals import Refusal, excerpt
 from livetally_stream.log.base import MESSAGE_FORMAT, Message, Move, Slice
 
-_RECORDS_AT_ONCE = 4000  # so that the decoded records stay few, and in the processor's cache
+_RECORDS_AT_ONCE = 2000  # so that the decoded records stay few, and in the processor's cache
+_LAST_TIME = LAST_SECOND * 1000  # in milliseconds
 
 
 class _Reading(NamedTuple):
@@ -49,7 +50,7 @@ class _Run:
     def add(self, partition: int, message: Message) -> None:
         records = _records(message)
         written = message.moves[0].written if message.moves else message.timestamp
-        time = min(max(written, 0), LAST_SECOND * 1000) * 1000
+        time = 1000 * (0 if written < 0 else written if written < _LAST_TIME else _LAST_TIME)
         self._times[partition, message.offset] = time
         self._arrivals += stamps_in_message(time, partition, message.offset, len(records))
         self.records += records
