@@ -127,4 +127,4 @@ def deal(faults: Mapping[str, Fault], overlap: int, dice: Dice) -> Iterator[list
             count = math.ceil(len(pile) / dice.randint(math.ceil(overlap / 2), overlap))
             rounds += (pile[at::count] for at in range(count))
         yield from dice.sample(rounds, len(rounds))
-        deck = [name for name, fault in faults.items() for _ in range(fault.weight)]
+        deck = [name for name, fault in faults.items() for _ in range(2 * fault.weight)]

@@ -1,5 +1,6 @@
 """One run: on each site at once, a steady load, rounds of faults with a backup each, and checks."""
 
+import math
 import threading
 import time
 import traceback
@@ -39,7 +40,8 @@ class Plan:
     sites: Sequence[str] = ("replicated", "cluster", "single")
     seed: int = 0
     faults: int = 1000  # on all the sites together
-    overlap: int = 20  # the embedded site gets one fault at a time
+    minutes: float = math.inf  # after which no round begins
+    overlap: int = 30  # the embedded site gets one fault at a time
     rate: float = 40
     longest_pause: float = Dice.longest_pause
     only: Sequence[str] = ()
@@ -63,20 +65,20 @@ class Result:
 class _Budget:
     """The faults that are left. Each site takes its next round as soon as it is ready for it."""
 
-    def __init__(self, faults: int) -> None:
-        self.left, self.stop = faults, threading.Event()
-        self._lock = threading.Lock()
+    def __init__(self, plan: Plan) -> None:
+        self.left, self.stop = plan.faults, threading.Event()
+        self._lock, self._deadline = threading.Lock(), time.monotonic() + 60 * plan.minutes
 
     def take(self, names: list[str]) -> list[str]:
         with self._lock:
-            taken = names[: self.left]
+            taken = names[: self.left] if time.monotonic() < self._deadline else []
             self.left -= len(taken)
             return taken
 
 
 def run(plan: Plan, folder: Path, say: Callable[[str], None] = print) -> list[Result]:
     """Run the sites side by side. If one fails, the others take the rest of the faults."""
-    budget, dice = _Budget(plan.faults), Dice(plan.seed)
+    budget, dice = _Budget(plan), Dice(plan.seed)
     dice.longest_pause = plan.longest_pause
     results = [Result(f"{kind}-{number}") for number, kind in enumerate(plan.sites, 1)]
 
@@ -126,10 +128,11 @@ def _start_clients(
     site.receiver.secret = webhook.raise_for_status().json()["secret"]
     first_epoch = client.status(PROJECT)["epoch"]
     new_token = partial(client.player_token, PROJECT, seconds=_TOKEN_SECONDS)
-    tokens = {player: new_token(player)["token"] for player in PLAYERS}
+    tokens = [(player, new_token(player)["token"]) for player in PLAYERS]
 
     load = stack.enter_context(closing(Load(site, dice.getrandbits(32), plan.rate)))
-    load.repeat(Players(http, site.urls, tokens, load).play_round)
+    for half in (tokens[::2], tokens[1::2]):
+        load.repeat(Players(http, site.urls, dict(half), load).play_round)
     return Checks(site, client, load, followers, first_epoch, plan.patience, stop)
 
 
