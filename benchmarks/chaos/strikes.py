@@ -11,6 +11,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 
+from confluent_kafka import KafkaException, TopicPartition
+from confluent_kafka.admin import AdminClient
+
+from benchmarks.chaos.following import kafka_settings
 from benchmarks.chaos.receiver import Outage
 from benchmarks.chaos.replicated import PRIMARY, Replicated
 from benchmarks.chaos.sites import PROJECT, Embedded, Site
@@ -23,8 +27,8 @@ CLIENTS = ("api", "worker", "resync", "dask")
 EVERY_PART = ("",)
 PATIENCE_SECONDS = 300  # for a target, which the round's other faults may keep away
 
-_LEASES = {"relay": KEYS.relay_lease, "resync": KEYS.resync_lease}
-_LEASE_SECONDS = 2  # to wait for a lease to be held, before striking any process of the part
+_GROUP = "livetally"
+_SEARCH_SECONDS = 2  # for the process that has the work, before striking any of its part
 
 
 class Dice(random.Random):
@@ -41,24 +45,43 @@ class Dice(random.Random):
 
 
 def _target(site: Site, dice: Dice, part: str) -> int:
-    """Choose a process: the holder of the relay's or the resync's lease, if there is one.
+    """Choose a process of a part: the one that is relaying or resyncing, if that can be found.
 
     Four times in five it must be past its start, so that it has work to lose.
     """
-    draw, may_be_starting, holder = dice.random(), dice.random() < 0.2, b""
-    with suppress(TimeoutError, UnavailableError), site.client(0, timeout=1) as client:
-        if part.startswith(("resync", "dask")):
-            client.resync(PROJECT)
-        if lease := _LEASES.get("resync" if part.startswith("dask") else part):
-            holder = eventually(partial(site.read, lease), "a lease", _LEASE_SECONDS)
+    draw, may_be_starting, busy = dice.random(), dice.random() < 0.2, ""
+    with suppress(TimeoutError, UnavailableError, KafkaException):
+        if part == "relay":
+            busy = _relay_pid(site)
+        elif part.startswith(("resync", "dask")):
+            busy = _start_resync(site)
 
     def candidates() -> list[int]:
         living = (it for it in site.pids(part.replace("relay", "worker")) if it not in site.killed)
         return [it for it in living if may_be_starting or site.is_past_start(it)]
 
     pids = eventually(candidates, f"a {part}", PATIENCE_SECONDS)
-    pids = [pid for pid in pids if b":%d:" % pid in holder] or pids
+    pids = [pid for pid in pids if str(pid) == busy] or pids
     return pids[int(draw * len(pids))]
+
+
+def _relay_pid(site: Site) -> str:
+    """Return the id of the process that has partition 0, which ends its Kafka client's id."""
+    admin = AdminClient(kafka_settings(str(site.kafka)))
+    groups = admin.describe_consumer_groups([_GROUP], request_timeout=_SEARCH_SECONDS)
+    first = TopicPartition(f"livetally.{PROJECT}.annotations", 0)
+    for member in groups[_GROUP].result().members:
+        if first in member.assignment.topic_partitions:
+            return str(member.client_id.rpartition("-")[2])
+    return ""
+
+
+def _start_resync(site: Site) -> str:
+    """Ask for a resync, and return the id of the process that takes its lease."""
+    with site.client(0, timeout=1) as client:
+        client.resync(PROJECT)
+    lease = eventually(partial(site.read, KEYS.resync_lease), "a resync", _SEARCH_SECONDS)
+    return lease.decode().split(":")[1]
 
 
 def _send(pid: int, number: int) -> None:
