@@ -3,11 +3,12 @@
 import random
 from datetime import UTC, datetime
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from livetally.annotators.points import WHOLE, DayScore, Payout
+from livetally.annotators.points import WHOLE, DayScores, Payouts, PayoutsByDay, Price
 from livetally.engine.live.payouts import CARD_BYTES, MOST_PAID
 from livetally.simulation import TASKS, simulate
 from livetally_stream.roles.maintenance import rebuild
@@ -94,11 +95,13 @@ def test_points_are_always_those_of_the_items(driver, records, rng):
 @pytest.mark.parametrize("common", [0.5, 0.9])
 @pytest.mark.parametrize("share_of_cat", [0.5, 0.9, 1])
 def test_no_number_of_blind_answers_earns_much(common, share_of_cat):
-    rng, score = random.Random(0), DayScore()
+    rng, scores, prices = random.Random(0), DayScores([None]), []
     for _ in range(20_000):
         said, truth = int(rng.random() < share_of_cat), int(rng.random() < common)
-        score.add(Payout("p", 0, 1, False, WHOLE * (said == truth), WHOLE // 2, (said, truth)))
-    assert score.points < 100
+        prices.append(Price(False, WHOLE * (said == truth), WHOLE // 2, (said, truth)))
+    rows = np.array([(0, 0, place, 1) for place in range(len(prices))])
+    scores.add(PayoutsByDay([Payouts.of(["p"], prices, rows)]))
+    assert scores.earned()[0].points < 100
 
 
 @pytest.mark.parametrize("kind", sorted(TASKS.keys() - {"pairwise"}))
@@ -182,3 +185,28 @@ def test_large_gold_pays_only_as_many_answers_as_its_cards_have_room_for(driver)
     cards = driver.service.connection.redis.zrange(driver.store.keys.cards, 0, -1)
     assert CARD_BYTES / 2 < sum(map(len, cards)) < 1.1 * CARD_BYTES
     assert driver.verify() == []
+
+
+def test_an_answer_that_is_repeated_on_a_later_day_is_paid_for_that_day(driver):
+    driver.create(settle=LAX).send(gold("i", "cat"))
+    for day in (1, 3):
+        driver.send(answer("i", "p", "cat", time=86_400 * day))
+        assert [*driver.open().points.earnings(["p"])["p"]] == [day]
+        assert driver.open().points.count_since(3) == (day == 3)
+
+
+def test_statements_begin_with_a_settle_rule_and_outlast_it(driver):
+    driver.create()
+    keys, redis = driver.store.keys, driver.service.connection.redis
+
+    def play(batch):
+        values = enumerate(["cat", "dog"] * 5)
+        driver.send([answer(f"{batch}-{n}", who, value) for n, value in values for who in "pqr"])
+        return redis.hlen(keys.shown)
+
+    assert (play(0), redis.exists(keys.statements, keys.statements_due)) == (0, 0)
+    driver.declare(settle=LAX)
+    assert play(1) == 3
+    driver.declare()
+    driver.resync()
+    assert play(2) == 0

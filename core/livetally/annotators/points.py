@@ -8,66 +8,163 @@ Labels either match or do not, so counting them gives the mean of all shuffles. 
 kinds must be compared, and `engine.live.shuffling` does that for one shuffle.
 """
 
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
 import msgspec
+import numpy as np
+
+from livetally.annotators.statements import Earned
+from livetally.arrays import Ints, renumbered, row_maxima, sum_by
+from livetally.arrays.dictionary import split
 
 WHOLE = 1000  # credit is in thousandths, so that it adds up exactly in any order
 
 _POINTS_AN_ANSWER = 100
 _PRIOR_ANSWERS = 3  # added to n in `chance`, or a player's first label would earn nothing
 
+# A day's record has these five sums, and then a key and a count for each label that has occurred.
+_PAID, _GOLD, _CREDIT, _LUCK, _SHUFFLED, _SUMS = range(6)
+_SUM, _COUNT = np.dtype("<i8"), np.dtype("<i4")
+_SUMS_BYTES = _SUMS * _SUM.itemsize
+_SLOTS = 4  # the most `labels` in a price; a key is a label's number times this, plus its slot
 
-class Payout(msgspec.Struct, array_like=True, gc=False):
-    """One answer on a settled item, which starts or stops counting for points."""
 
-    annotator: str
-    day: int  # of the answer, since 1970 in UTC
-    sign: int  # 1, or -1 to take it back
+class Price(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    """What one answer on a settled item adds to its annotator's score for the day."""
+
     is_gold: bool
     credit: int  # how right it is
     luck: int  # the credit of a blind choice among the item's classes or options
-    # (label, estimate) as numbers. With options or sides, (label's position, estimate's position)
-    # follow, since always picking the first option is a constant answer too.
+    # (label, estimate) as numbers from 0. With options or sides, their two positions follow,
+    # since always picking the first option is a constant answer too.
     labels: tuple[int, ...] = ()
     card: bytes = b""  # any other value with its estimate, for `engine.live.shuffling`
 
 
-class DayScore(msgspec.Struct, array_like=True):
-    """The sum of one annotator's payouts on one day."""
+class Payouts(msgspec.Struct, array_like=True):
+    """The answers that start or stop counting for points in one update.
 
-    paid: int = 0
-    credit: int = 0
-    luck: int = 0
-    counts: list[dict[int, int]] = []  # how often each number came, for each of the `labels`
-    shuffled: int = 0  # the credit of the cards, after their shuffle
-    gold: int = 0  # how many of the paid answers are on gold
+    Each row has four numbers: a place in `annotators`, the day of the answers since 1970 in UTC,
+    a place in `prices`, and how many such answers are paid. That is negative to take them back.
+    """
 
-    def add(self, payout: Payout) -> None:
-        sign = payout.sign
-        self.paid += sign
-        self.gold += sign * payout.is_gold
-        self.credit += sign * payout.credit
-        self.luck += sign * payout.luck
-        while len(self.counts) < len(payout.labels):
-            self.counts.append({})
-        for counts, key in zip(self.counts, payout.labels, strict=False):
-            if count := counts.pop(key, 0) + sign:
-                counts[key] = count
+    annotators: list[str]
+    prices: list[Price]
+    rows: bytes
 
-    @property
-    def points(self) -> int:
-        """The day's points. Of 100 answers on two equally common classes, 85 are right here:
+    @classmethod
+    def of(cls, annotators: list[str], prices: list[Price], rows: Ints) -> "Payouts":
+        return cls(annotators, prices, rows.astype(_COUNT).tobytes())
 
-        >>> DayScore(100, 85 * WHOLE, 50 * WHOLE, [{0: 50, 1: 50}, {0: 50, 1: 50}]).points
-        1225
 
-        And here 90 are, but only because one class is common and they never say the other:
+class PayoutsByDay:
+    """The rows of one or more updates' payouts, grouped by annotator and day."""
 
-        >>> DayScore(100, 90 * WHOLE, 50 * WHOLE, [{0: 100}, {0: 90, 1: 10}]).points
-        7
-        """
-        chance = max(self.luck, self.shuffled) / WHOLE
-        for said, truths in zip(self.counts[::2], self.counts[1::2], strict=True):
-            matches = sum(count * truths.get(key, 0) for key, count in said.items())
-            chance = max(chance, matches / (self.paid + _PRIOR_ANSWERS))
-        lead = self.credit / WHOLE - chance
-        return round(_POINTS_AN_ANSWER * lead**2 / self.paid) if lead > 0 else 0
+    def __init__(self, updates: Iterable[Payouts]) -> None:
+        self.prices: list[Price] = []
+        known, tables = dict[str, int](), []
+        for payouts in updates:
+            rows = np.frombuffer(payouts.rows, _COUNT).reshape(-1, 4).astype(np.intp)
+            numbers = [known.setdefault(name, len(known)) for name in payouts.annotators]
+            rows[:, 0] = np.array(numbers)[rows[:, 0]]
+            rows[:, 2] += len(self.prices)
+            self.prices += payouts.prices
+            tables.append(rows)
+        annotator, day, self.price, self.count = np.concatenate(tables).T
+        groups, self.group = np.unique(day * len(known) + annotator, return_inverse=True)
+        days, annotators = np.divmod(groups, len(known))
+        self.days: list[int] = days.tolist()  # per group, like the next
+        self.annotators: list[str] = [*map([*known].__getitem__, annotators.tolist())]
+
+    def cards(self) -> list[Counter[bytes]]:
+        """Return how many of each card every group gains. The list is empty for labels."""
+        if not self.prices[0].card:
+            return []
+        found = [Counter[bytes]() for _ in self.days]
+        columns = (self.group.tolist(), self.price.tolist(), self.count.tolist())
+        for group, price, count in zip(*columns, strict=True):
+            found[group][self.prices[price].card] += count
+        return found
+
+
+class DayScores:
+    """The sums of payouts, for some pairs of an annotator and a day.
+
+    Of 100 answers on two equally common classes, 85 are right here:
+
+    >>> def points(*counts):
+    ...     pairs = [(0, 0), (0, 1), (1, 0), (1, 1)]
+    ...     prices = [Price(False, WHOLE * (a == b), WHOLE // 2, (a, b)) for a, b in pairs]
+    ...     rows = np.array([(0, 0, price, count) for price, count in enumerate(counts)])
+    ...     scores = DayScores([None])
+    ...     scores.add(PayoutsByDay([Payouts.of(["p"], prices, rows)]))
+    ...     return scores.earned()[0].points
+    >>> points(43, 7, 8, 42)
+    1225
+
+    And here 90 are, but only because one class is common and the annotator never says the other:
+
+    >>> points(90, 10, 0, 0)
+    7
+    """
+
+    def __init__(self, records: Sequence[bytes | None]) -> None:
+        """Unpack stored scores. A missing one starts from zero."""
+        filled = [record or bytes(_SUMS_BYTES) for record in records]
+        sums = b"".join([record[:_SUMS_BYTES] for record in filled])
+        self._sums = np.frombuffer(sums, _SUM).reshape(-1, _SUMS).astype(np.intp)
+        tails = [record[_SUMS_BYTES:] for record in filled]
+        # The labels' counts are three columns, in order of score and then of key.
+        pairs = np.frombuffer(b"".join(tails), _COUNT).reshape(-1, 2)
+        self._key, self._count = pairs.astype(np.intp).T
+        sizes = np.array([*map(len, tails)], np.intp) // (2 * _COUNT.itemsize)
+        self._score = np.arange(len(sizes)).repeat(sizes)
+
+    def add(self, payouts: PayoutsByDay, shuffled: Sequence[int] = ()) -> None:
+        """Add each group of payouts to its score, with any rise in its cards' credit."""
+        prices, group, count = payouts.prices, payouts.group, payouts.count
+        amounts = np.array([(1, it.is_gold, it.credit, it.luck) for it in prices], np.intp)
+        for column in range(_SHUFFLED):
+            added = sum_by(group, amounts[:, column][payouts.price] * count, len(self._sums))
+            self._sums[:, column] += added.astype(np.intp)
+        if shuffled:
+            self._sums[:, _SHUFFLED] += shuffled
+        if slots := max(len(it.labels) for it in prices):
+            padded = np.array([(*it.labels, *[-1] * (slots - len(it.labels))) for it in prices])
+            keys = (padded * _SLOTS + np.arange(slots)).take(payouts.price, 0).ravel()
+            is_used = keys >= 0
+            self._count_labels(
+                group.repeat(slots)[is_used], keys[is_used], count.repeat(slots)[is_used]
+            )
+
+    def earned(self) -> list[Earned]:
+        """Return what each score has earned, by the rule for points."""
+        paid, gold, credit, luck, shuffled = self._sums.T
+        score, key, count = self._score, self._key, self._count
+        # A label's count as an answer comes just before its count as an estimate.
+        at = np.flatnonzero((key[:-1] % 2 == 0) & (np.diff(key) == 1) & (np.diff(score) == 0))
+        cells = 2 * score[at] + key[at] % _SLOTS // 2
+        matches = sum_by(cells, count[at] * count[at + 1], 2 * len(paid)).reshape(-1, 2)
+        chance = np.maximum(
+            np.maximum(luck, shuffled) / WHOLE, row_maxima(matches) / (paid + _PRIOR_ANSWERS)
+        )
+        lead = np.maximum(credit / WHOLE - chance, 0)
+        points = np.rint(_POINTS_AN_ANSWER * lead**2 / np.maximum(paid, 1)).astype(np.intp)
+        return [*map(Earned, points.tolist(), paid.tolist(), gold.tolist())]
+
+    def records(self) -> list[bytes]:
+        """Pack the scores. The record of a score with no paid answer is empty."""
+        size, pairs = len(self._sums), np.column_stack([self._key, self._count]).astype(_COUNT)
+        sums = split(self._sums.astype(_SUM).tobytes(), np.full(size, _SUMS_BYTES))
+        tails = split(pairs.tobytes(), np.bincount(self._score, None, size) * 2 * _COUNT.itemsize)
+        parts = zip(self._sums[:, _PAID].tolist(), sums, tails, strict=True)
+        return [head + tail if paid else b"" for paid, head, tail in parts]
+
+    def _count_labels(self, score: Ints, key: Ints, count: Ints) -> None:
+        number, keys = renumbered(np.concatenate([self._key, key]))
+        cell, cells = renumbered(np.concatenate([self._score, score]) * len(keys) + number)
+        counts = sum_by(cell, np.concatenate([self._count, count]), len(cells))
+        used = counts.nonzero()[0]
+        self._score, number = np.divmod(cells[used], len(keys))
+        self._key, self._count = keys[number], counts[used].astype(np.intp)

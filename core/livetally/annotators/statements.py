@@ -46,8 +46,9 @@ class Statement(msgspec.Struct, array_like=True):
 
     def renew(self, answers: int, earnings: Earnings, now: float, *, is_playing: bool) -> Earnings:
         """Move on to the player's present answers and earnings, and return what to show them."""
-        gold = sum(it.gold for it in earnings.values())
-        settled = sum(it.paid for it in earnings.values()) - gold
+        gold = settled = 0
+        for earned in earnings.values():
+            gold, settled = gold + earned.gold, settled + earned.paid - earned.gold
         self.issued_at, self.answers = now, answers
         if settled < _FEWEST_SETTLED:
             return {}

@@ -1,6 +1,7 @@
 """Dictionary encoding, for long columns with few distinct values."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from io import BytesIO
 from itertools import chain
 from typing import Any
 
@@ -99,6 +100,11 @@ def take(values: Sequence[Any], places: Ints) -> Sequence[Any]:
     if type(values) is DictionaryColumn:  # `isinstance` is slow for an abstract base class
         return values.take(places)
     return [*map(values.__getitem__, places.tolist())]
+
+
+def split(joined: bytes, lengths: Ints) -> Iterator[bytes]:
+    """Cut bytes into pieces of these lengths."""
+    return map(BytesIO(joined).read, lengths.tolist())
 
 
 def put(values: list[Any], places: Ints, new: Sequence[Any]) -> None:

@@ -28,6 +28,8 @@ _EVENT_OF: dict[str | None, EventType] = {
 
 
 class Changed(NamedTuple):
+    """An item as it was before an update, and as it is now."""
+
     name: str
     was: Item
     now: Item
@@ -40,8 +42,6 @@ def note_items(
 
     Small moves are measured from the estimate in the item's last event, so that they add up.
     """
-    if not project.webhooks:
-        return
     changed = [it for it in items if _has_new_state(it) or _has_new_estimate(it)]
     told, events = last_told.read([it.name for it in changed]), []
     untold: dict[str, Outcome | None] = {}

@@ -12,6 +12,7 @@ from livetally_stream.store.checkpoint import hash_fields
 from livetally_stream.store.server.connection import Connection
 
 _LARGE_BYTES = 64 * 1024
+_PAIRS_AT_ONCE = 500  # Lua passes at most 8,000 arguments to a function
 _encode = msgspec.msgpack.Encoder().encode
 
 
@@ -61,21 +62,39 @@ class Commit(msgspec.Struct, array_like=True):
         value = None if entries is None else dict.fromkeys(entries)
         self.add("HDEL", self.checkpoint, [field for field, _ in hash_fields({attribute: value})])
 
+    def set_fields(self, key: str, fields: Sequence[str], values: Sequence[bytes]) -> None:
+        """Set fields of a hash."""
+        for at in range(0, len(fields), _PAIRS_AT_ONCE):
+            some = slice(at, at + _PAIRS_AT_ONCE)
+            self.add("set_fields", key, (_encode(fields[some]), *values[some]))
+
+    def set_scores(
+        self, key: str, members: Sequence[str], scores: Sequence[float | str], *flags: str
+    ) -> None:
+        """Set scores in a sorted set, with any of ZADD's flags."""
+        for at in range(0, len(members), _PAIRS_AT_ONCE):
+            some = slice(at, at + _PAIRS_AT_ONCE)
+            self.add(
+                "set_scores", key, (_encode([*flags, *interleaved(scores[some], members[some])]),)
+            )
+
     def set_or_delete(self, key: str, values: Mapping[str, bytes]) -> None:
         """Set fields of a hash, and delete those whose values are empty."""
-        self.add("HSET", key, [part for pair in values.items() if pair[1] for part in pair])
-        self.add("HDEL", key, [name for name, value in values.items() if not value])
+        kept = [name for name, value in values.items() if value]
+        self.set_fields(key, kept, [*filter(None, values.values())])
+        if len(kept) < len(values):
+            self.add("HDEL", key, [name for name, value in values.items() if not value])
 
     def score_or_remove(self, key: str, scores: Mapping[str, float | None]) -> None:
         """Set scores in a sorted set, and remove the members whose scores are None."""
-        kept = ((score, name) for name, score in scores.items() if score is not None)
-        self.add("ZADD", key, [*chain.from_iterable(kept)])
-        self.add("ZREM", key, [name for name, score in scores.items() if score is None])
+        kept = [name for name, score in scores.items() if score is not None]
+        self.set_scores(key, kept, [score for score in scores.values() if score is not None])
+        if len(kept) < len(scores):
+            self.add("ZREM", key, [name for name, score in scores.items() if score is None])
 
-    def add_members(self, key: str, members: Sequence[str | bytes]) -> None:
+    def add_members(self, key: str, members: Sequence[str]) -> None:
         """Add to a sorted set whose scores are all equal, so that it is ordered by member."""
-        if members:
-            self.add("ZADD", key, interleaved(["0"] * len(members), members))
+        self.set_scores(key, members, ["0"] * len(members))
 
     def push(self, key: str, entries: Sequence[bytes], kept: int) -> None:
         """Add to the front of a list that keeps only its latest entries."""

@@ -47,6 +47,8 @@ class Annotators:
         self._writer = AnnotatorWriter(opened.store, self._generation, self._widths)
         self._points = opened.points
         self._statements = Statements(opened.store.connection, opened.store.keys)
+        # Players are shown nothing until items that are not gold settle, which takes a settle rule.
+        self._issues_statements = bool(self._model.rule) or self._statements.are_in_use()
         self._credits = Credits(self._model.kind)
         self.banned: Collection[str] = ()
         # This owner's own shares count at once, although they wait in the inbox to be added.
@@ -109,8 +111,10 @@ class Annotators:
     ) -> None:
         """Put the shares' points in a commit, with the players' statements that are due."""
         current = (share for share in shares if share.generation == self._generation)
-        payouts = [payout for share in current for payout in share.payouts]
+        payouts = [share.payouts for share in current if share.payouts]
         paid = self._points.pay(commit, payouts, self._credits)
+        if not self._issues_statements:
+            return
         rows = added.nonzero()[0]
         changes = zip(added[rows].tolist(), counts[rows].tolist(), strict=True)
         self._statements.issue(commit, paid, dict(zip(take(names, rows), changes, strict=True)))

@@ -19,6 +19,8 @@ from livetally_stream.worker.cache import ItemCache, bytes_of
 
 
 class OwnedState:
+    keeps_points = True
+
     def __init__(self, opened: OpenProject, writer: ProjectWriter) -> None:
         checkpoint, self._opened, self._homes = writer.checkpoint, opened, writer.homes
         self.model = opened.model

@@ -6,7 +6,6 @@ from itertools import chain
 import numpy as np
 
 from livetally.arrays.dictionary import take
-from livetally.engine.live.payouts import payouts_between
 from livetally.engine.live.state import PartitionChange, Update
 from livetally.engine.store.items import BANDS, decode_item, headers_of
 from livetally_stream.ingest.answer_limit import CROWDED, ItemLimit
@@ -34,9 +33,9 @@ class Updates:
         shared = writer.begin()
         for change in changes:
             self._note_sizes(shared, change)
-        decided = [*chain.from_iterable(map(self._decided, changes))]
-        update.share.payouts = payouts_between(state, decided)
-        note_items(shared, state.project, state.last_told, decided)
+        if state.project.webhooks:
+            decided = [*chain.from_iterable(map(self._decided, changes))]
+            note_items(shared, state.project, state.last_told, decided)
         announce(shared, writer.keys, [Events.of("estimate", update.announced, update.states)])
         self._shares.post(shared, update.share)
         shared.increase(changes=int(update.approximate))
@@ -47,9 +46,9 @@ class Updates:
         self._shares.add_if_due()
 
     def _decided(self, change: PartitionChange) -> Iterator[Changed]:
-        """Yield the items that are or were settled or disputed. A pair's band does not show it."""
+        """Yield the items that are or were settled or disputed."""
         is_decided = _IS_DECIDED[headers_of(change.previous)["band"]]
-        is_decided |= _IS_DECIDED[change.headers["band"]] | self._state.model.kind.compares
+        is_decided |= _IS_DECIDED[change.headers["band"]]
         for at in is_decided.nonzero()[0].tolist():
             yield Changed(change.ids[at], change.previous[at], decode_item(change.records[at]))
 

@@ -1,137 +1,223 @@
-"""Which answers start or stop counting for points when items change."""
+"""Finds the answers that start or stop counting for points when items change, and prices them."""
 
-import heapq
-import struct
 import zlib
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from itertools import permutations
-from typing import Any, NamedTuple, TypeAlias
+from itertools import groupby, permutations
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
-from livetally.annotators.points import WHOLE, DayScore, Payout
+from livetally.annotators.points import WHOLE, DayScores, Payouts, PayoutsByDay, Price
+from livetally.arrays import Bools, Ints, offsets_of, renumbered
 from livetally.engine.live.shuffling import Credits, card_of, face_of, place_of
 from livetally.engine.live.state import Parameters
-from livetally.engine.store.items import BLANK, COUNTED, END, Item
+from livetally.engine.store.columns import ItemColumns, Rows, outcome_decoder
+from livetally.engine.store.items import (
+    BANDS,
+    COUNTED,
+    STATUS,
+    Item,
+    ItemHeaders,
+    headers_of,
+    stamps_of,
+)
 from livetally.kinds.base import Kind
 from livetally.kinds.categorical import Categorical
 from livetally.kinds.ranking import Ranking
 from livetally.records import OPTIONS
 from livetally.records.pairs import TIE
+from livetally.records.stamps import stamp_fields
 
 MOST_PAID = 200  # answers on an item that is not gold, since each move of its estimate reprices all
 CARD_BYTES = 2 * 2**20  # for one item's cards, each of which holds a copy of the estimate
-
-_Row: TypeAlias = tuple[int, bytes, bytes]  # an answer's time, annotator and value
 
 _ALWAYS_PAID = 10  # answers on an item, however large its estimate
 _DAY = 86_400 * 10**6
 _KEYS = 2**14  # which bounds the size of a day's score
 _MOST_ORDERED = 8  # options, all of whose orders are tried
-_TIME_AND_STATUS = struct.Struct(">Q14xBx")
+_IS_SETTLED = np.array([*(band in ("settled", "gold") for band in BANDS), False])  # by band
 
 
 class _Terms(NamedTuple):
     """All that the price of an answer depends on, besides its value."""
 
-    face: bytes  # the estimate, as `face_of` packs it
+    estimate: Any
+    spread: float
     is_gold: bool
-    options: tuple[str, ...]
+    options: Sequence[str]
+    item: str  # empty for labels, whose prices are the same on every item
 
 
-def payouts_between(project: Parameters, changes: Iterable[tuple[str, Item, Item]]) -> list[Payout]:
-    """Return the payouts that follow from some items, each with its id, as it was and as it is."""
-    prices, payouts = _Prices(project.model.kind), list[Payout]()
-    for name, was, now in changes:
-        before, after = _terms(project, was), _terms(project, now)
-        if before == after and (not after or (was.rows, was.texts) == (now.rows, now.texts)):
-            continue
-        old, new = prices.paid_rows(was, before), prices.paid_rows(now, after)
-        if before == after:
-            old, new = old - new, new - old
-        for sign, terms, item, rows in ((-1, before, was, old), (1, after, now, new)):
-            if terms and rows:
-                payouts += prices.payouts(sign, name, item, terms, rows)
-    return payouts
+_encode = msgspec.msgpack.Encoder().encode
+_decode_terms = msgspec.msgpack.Decoder(_Terms).decode
+_decode_outcome = outcome_decoder("estimate", "n", "state", "spread", "gold", "set_aside")
+
+
+def payouts_of(project: Parameters, columns: ItemColumns) -> Payouts | None:
+    """Return the payouts that follow from the changes to the columns' items, if there are any."""
+    stored, headers = columns.stored, headers_of(columns.stored)
+    were, are = _may_pay(project, headers), _may_pay(project, columns.headers)
+    if not were and not are:
+        return None
+    paid = _PaidAnswers(project.model.kind, columns)
+    old = {place: stored[place].packed_outcome for place in were}
+    paid.add(-1, columns.stored_rows, old, lambda place: stored[place].metadata)
+    paid.add(1, columns.rows, {place: columns.outcomes[place] for place in are}, columns.metadata)
+    return paid.payouts()
 
 
 def points_on(project: Parameters, items: Mapping[str, Item]) -> dict[str, int]:
     """Work out each annotator's points from all of a project's items."""
-    days, points = defaultdict[tuple[str, int], list[Payout]](list), Counter[str]()
-    for payout in payouts_between(project, ((name, BLANK, it) for name, it in items.items())):
-        days[payout.annotator, payout.day].append(payout)
-    for (annotator, _), payouts in days.items():
-        cards = [payout.card for payout in payouts if payout.card]
-        score = DayScore(shuffled=Credits(project.model.kind).shuffled_change((), cards))
-        for payout in payouts:
-            score.add(payout)
-        points[annotator] += score.points
+    kind, columns = project.model.kind, ItemColumns([*items], [*items.values()])
+    outcomes = {place: columns.outcomes[place] for place in _may_pay(project, columns.headers)}
+    paid = _PaidAnswers(kind, columns)
+    paid.add(1, columns.rows, outcomes, columns.metadata)
+    if not (payouts := paid.payouts()):
+        return {}
+    by_day, credits, points = PayoutsByDay([payouts]), Credits(kind), Counter[str]()
+    scores = DayScores([None] * len(by_day.days))
+    scores.add(by_day, [credits.shuffled_change((), cards) for cards in by_day.cards()])
+    for annotator, earned in zip(by_day.annotators, scores.earned(), strict=True):
+        points[annotator] += earned.points
     return dict(points)
 
 
-def _terms(project: Parameters, item: Item) -> _Terms | None:
-    """Return the terms on which the item pays, if it does. A lone answer cannot earn by itself."""
-    outcome, kind = item.outcome, project.model.kind
-    if outcome.state != "settled" or outcome.n < 2 - outcome.gold:
-        return None
-    if item.generation != project.generation:  # points start from zero, as statistics do
-        return None
-    options = (item.metadata or {}).get(OPTIONS, ()) if kind.takes_options else ()
-    return _Terms(face_of(outcome.estimate, outcome.spread), outcome.gold, tuple(options))
+def _may_pay(project: Parameters, headers: ItemHeaders) -> list[int]:
+    """Return the places of the items that may be settled. A pair's header does not show that."""
+    if project.model.kind.compares:
+        places = np.arange(len(headers))
+    elif not len(places := _IS_SETTLED.take(headers["band"]).nonzero()[0]):
+        return []
+    # Points start from zero in each generation, as statistics do.
+    found: list[int] = places[headers["generation"][places] == project.generation].tolist()
+    return found
 
 
-class _Prices:
-    """Prices each label once for each estimate, since labels repeat."""
+class _PaidAnswers:
+    """Gathers the answers that some items paid and that they now pay, and nets the two."""
 
-    def __init__(self, kind: Kind[Any]) -> None:
-        self._kind, self._credits = kind, Credits(kind)
+    def __init__(self, kind: Kind[Any], columns: ItemColumns) -> None:
+        self._kind, self._columns = kind, columns
         self._has_labels = isinstance(kind, Categorical) or kind.takes_options or kind.compares
-        self._known: dict[tuple[_Terms, bytes], tuple[int, int, tuple[int, ...]]] = {}
+        self._terms: dict[bytes, int] = {}  # numbers the distinct terms, which are packed
+        self._tables: list[Ints] = []  # rows of terms, value, annotator, day and sign, transposed
 
-    def paid_rows(self, item: Item, terms: _Terms | None) -> set[_Row]:
-        """Return the item's answers that are paid: those in force, or the earliest of very many."""
-        if terms is None:
-            return set()
-        texts, unpaid = item.texts.split(END), {b"", *map(str.encode, item.outcome.set_aside or ())}
-        rows = {
-            (time, annotator, value)
-            for (time, status), annotator, value in zip(
-                _TIME_AND_STATUS.iter_unpack(item.rows), texts[::3], texts[1::3], strict=False
-            )
-            if status == COUNTED and annotator not in unpaid
-        }
-        most = len(rows) if terms.is_gold else MOST_PAID
-        if not self._has_labels:
-            most = min(most, max(CARD_BYTES // len(terms.face), _ALWAYS_PAID))
-        return rows if len(rows) <= most else {*heapq.nsmallest(most, rows)}
+    def add(
+        self,
+        sign: int,
+        rows: Rows,
+        outcomes: Mapping[int, Any],
+        metadata: Callable[[int], Mapping[str, Any] | None],
+    ) -> None:
+        """Add the paid answers among these rows, given the outcomes by place, packed or not."""
+        ids, known, takes_options = self._columns.ids, self._terms, self._kind.takes_options
+        names = self._columns.dictionaries.annotators
+        terms_of, unpaid = [-1] * len(ids), list[int]()
+        for place, given in outcomes.items():
+            outcome = _decode_outcome(given) if type(given) is msgspec.Raw else given
+            # A lone answer cannot earn by itself.
+            if outcome.state == "settled" and outcome.n >= 2 - outcome.gold:
+                options = (metadata(place) or {}).get(OPTIONS, ()) if takes_options else ()
+                item = "" if self._has_labels else ids[place]
+                key = _encode(
+                    (outcome.estimate, float(outcome.spread), outcome.gold, options, item)
+                )
+                terms_of[place] = known.setdefault(key, len(known))
+                if outcome.set_aside:
+                    unpaid += (names[it.encode()] * len(ids) + place for it in outcome.set_aside)
+        terms = np.array(terms_of, np.intp)[rows.item]
+        is_paid = (terms >= 0) & (rows.annotator > 0) & (rows.fixed[:, STATUS] == COUNTED)
+        if unpaid:
+            is_paid &= ~np.isin(rows.annotator * len(ids) + rows.item, unpaid)
+        paid = is_paid.nonzero()[0]
+        times = stamp_fields(stamps_of(rows.fixed))["time"][paid].astype(np.intp)
+        kept = self._earliest(rows.item[paid], times, terms_of)
+        paid, days = paid[kept], times[kept] // _DAY
+        signs = np.full(len(paid), sign)
+        self._tables.append(
+            np.array([terms[paid], rows.value[paid], rows.annotator[paid], days, signs])
+        )
 
-    def payouts(
-        self, sign: int, name: str, item: Item, terms: _Terms, rows: Iterable[_Row]
-    ) -> Iterator[Payout]:
-        place = b"" if self._has_labels else place_of(name, self._kind.size(item.outcome.estimate))
-        for time, annotator, value in rows:
-            if (price := self._known.get((terms, value))) is None:
-                price = self._known[terms, value] = self._price(terms, item.outcome.estimate, value)
-            card = place and card_of(place, value, terms.face)
-            yield Payout(annotator.decode(), time // _DAY, sign, terms.is_gold, *price, card)
+    def payouts(self) -> Payouts | None:
+        """Price the answers that do not cancel out."""
+        terms, value, annotator, day, sign = np.concatenate(self._tables, 1)
+        if not len(sign):
+            return None
+        annotators, values, _ = self._columns.dictionaries
+        pair, pairs = renumbered(terms * len(values) + value)
+        keys = (pair * len(annotators) + annotator) * (day.max() + 1) + day
+        distinct, group = np.unique(keys, return_inverse=True)
+        counts, example = np.bincount(group, sign), np.empty(len(distinct), np.intp)
+        example[group] = np.arange(len(group))
+        if not len(rows := example[counts != 0]):
+            return None
+        priced, price = _compacted(pairs[pair[rows]])
+        named, annotator = _compacted(annotator[rows])
+        table = np.column_stack([annotator, day[rows], price, counts[counts != 0]])
+        names = [*map(annotators.decoded().__getitem__, named)]
+        return Payouts.of(names, self._prices(priced), table)
 
-    def _price(self, terms: _Terms, truth: Any, value: bytes) -> tuple[int, int, tuple[int, ...]]:
-        """Return a value's credit, the luck of a blind choice, and any labels."""
-        kind, credit = self._kind, self._credits.of(value, terms.face)
-        if not self._has_labels:
-            return credit, _luck_of_an_order(len(truth)) if isinstance(kind, Ranking) else 0, ()
-        given = msgspec.json.decode(value)
-        both = kind.certain(given).estimate, truth
-        if isinstance(kind, Categorical):
-            return credit, WHOLE // kind.class_count, (*map(kind.numbers(both).__getitem__, both),)
-        options = [given[1], TIE] if kind.compares else [*map(kind.normal_form, terms.options)]
-        labels = [*map(kind.normal_form, both)]
-        keys = [zlib.crc32(label.encode()) % _KEYS for label in labels]
-        places = [options.index(it) if it in options else -1 for it in labels] if options else []
-        return credit, WHOLE // len(terms.options) if terms.options else 0, (*keys, *places)
+    def _earliest(self, items: Ints, times: Ints, terms_of: Sequence[int]) -> Bools:
+        """Mark the answers that are paid: all of an item's, or the earliest of very many."""
+        kept, counts = np.ones(len(items), bool), np.bincount(items)
+        crowded = np.flatnonzero(counts > (MOST_PAID if self._has_labels else _ALWAYS_PAID))
+        if not len(crowded):
+            return kept
+        offsets, packed = offsets_of(counts), [*self._terms]
+        for place in crowded.tolist():
+            terms = _decode_terms(packed[terms_of[place]])
+            most = counts[place] if terms.is_gold else MOST_PAID
+            if not self._has_labels:
+                room = CARD_BYTES // len(face_of(terms.estimate, terms.spread))
+                most = min(most, max(room, _ALWAYS_PAID))
+            start, end = offsets[place : place + 2]
+            kept[start + times[start:end].argsort(kind="stable")[most:]] = False
+        return kept
+
+    def _prices(self, pairs: Sequence[int]) -> list[Price]:
+        """Price pairs of terms and a value, which are numbered as in `payouts`, and in order."""
+        kind, credits, prices = self._kind, Credits(self._kind), list[Price]()
+        packed, values = [*self._terms], [*self._columns.dictionaries.values]
+        for number, own in groupby(pairs, lambda pair: pair // len(values)):
+            terms = _decode_terms(packed[number])
+            face = face_of(terms.estimate, terms.spread)
+            given = [values[pair % len(values)] for pair in own]
+            if self._has_labels:
+                prices += (
+                    Price(terms.is_gold, credits.of(it, face), *_luck_and_labels(kind, terms, it))
+                    for it in given
+                )
+            else:
+                place = place_of(terms.item, kind.size(terms.estimate))
+                luck = _luck_of_an_order(len(terms.estimate)) if isinstance(kind, Ranking) else 0
+                prices += (
+                    Price(terms.is_gold, credits.of(it, face), luck, (), card_of(place, it, face))
+                    for it in given
+                )
+        return prices
+
+
+def _compacted(codes: Ints) -> tuple[list[int], Ints]:
+    """Return the distinct codes in order, and each code's place among them."""
+    number, distinct = renumbered(codes)
+    is_used = np.bincount(number) > 0
+    return distinct[is_used].tolist(), (is_used.cumsum() - 1)[number]
+
+
+def _luck_and_labels(kind: Kind[Any], terms: _Terms, value: bytes) -> tuple[int, tuple[int, ...]]:
+    """Return the `luck` and the `labels` of a label's price."""
+    given = msgspec.json.decode(value)
+    both = kind.certain(given).estimate, terms.estimate
+    if isinstance(kind, Categorical):
+        return WHOLE // kind.class_count, (*map(kind.numbers(both).__getitem__, both),)
+    options = [given[1], TIE] if kind.compares else [*map(kind.normal_form, terms.options)]
+    labels = [*map(kind.normal_form, both)]
+    keys = [zlib.crc32(label.encode()) % _KEYS for label in labels]
+    places = [options.index(it) + 1 if it in options else 0 for it in labels] if options else []
+    return WHOLE // len(terms.options) if terms.options else 0, (*keys, *places)
 
 
 @cache

@@ -11,6 +11,7 @@ from livetally.arrays.dictionary import put, take
 from livetally.engine.answer_table import AnswerTable
 from livetally.engine.answers import Answers
 from livetally.engine.live.announcing import note_outcomes
+from livetally.engine.live.payouts import payouts_of
 from livetally.engine.live.shares import share_between
 from livetally.engine.live.state import PartitionChange, ProjectState, Update
 from livetally.engine.store.columns import ItemColumns
@@ -97,6 +98,8 @@ class Refresh:
         )
         new = self.table, contributions
         share = share_between(self.before, new, state.generation, merged and merged.authors)
+        if state.keeps_points:
+            share.payouts = payouts_of(state, columns)
         return Update(_changes(columns, sizes), names, states, share)
 
     def _write_outcomes(self, outcomes: Sequence[Outcome], force_emit: Bools | None) -> Bools:

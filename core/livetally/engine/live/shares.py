@@ -6,7 +6,7 @@ from itertools import repeat
 import msgspec
 import numpy as np
 
-from livetally.annotators.points import Payout
+from livetally.annotators.points import Payouts
 from livetally.arrays import Floats, Ints
 from livetally.arrays.dictionary import take
 from livetally.engine.answer_table import AnswerTable
@@ -26,7 +26,7 @@ class Share(msgspec.Struct, array_like=True):
     amounts: bytes
     project: bytes
     is_live: bool = False  # a resync's share changes no published quality until the resync ends
-    payouts: list[Payout] = []  # only the service keeps points
+    payouts: Payouts | None = None
 
 
 def share_between(

@@ -27,6 +27,7 @@ class ProjectState(Parameters, Protocol):
     banned: Collection[str]
     calibration: Calibration
     partitions: Collection[int]  # those that this writer owns
+    keeps_points: bool  # whether its shares should have payouts
 
     def by_home(self, ids: Iterable[str]) -> dict[int, list[str]]:
         """Group items by the partition that each belongs to."""

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from livetally.arrays import Bools, Ints, owners
-from livetally.arrays.dictionary import DictionaryColumn
+from livetally.arrays.dictionary import DictionaryColumn, split
 from livetally.engine.answers import Answers
 from livetally.engine.store.items import (
     COUNTED,
@@ -29,17 +29,22 @@ from livetally.engine.store.items import (
 from livetally.kinds.base import Kind, Outcome
 from livetally.records import OPTIONS
 
-# An outcome whose other fields, which can be large, are left undecoded.
-_SetAside: Any = msgspec.defstruct(
-    "SetAside",
-    [
-        (name, dict[str, str] | None if name == "set_aside" else msgspec.Raw, None)
-        for name in Outcome.__struct_fields__
-    ],
-    array_like=True,
-    gc=False,
-)
-_decode_set_aside = msgspec.msgpack.Decoder(_SetAside).decode
+
+def outcome_decoder(*fields: str) -> Callable[[msgspec.Raw], Any]:
+    """Return a function that decodes only these fields of an outcome, since others can be large."""
+    declared = [
+        (
+            it.name,
+            it.type if it.name in fields else msgspec.Raw,
+            None if it.required else it.default,
+        )
+        for it in msgspec.structs.fields(Outcome)
+    ]
+    partial = msgspec.defstruct("PartialOutcome", declared, array_like=True, gc=False)
+    return msgspec.msgpack.Decoder(partial).decode
+
+
+_decode_set_aside = outcome_decoder("set_aside")
 _decode_value = msgspec.json.Decoder().decode
 _rows_of, _texts_of = attrgetter("rows"), attrgetter("texts")
 
@@ -232,8 +237,3 @@ class ItemColumns:
         spans = pairwise(accumulate([3 * count for count in counts.tolist()], initial=0))
         joined = (b"".join(texts[start:end]) for start, end in spans)
         return split(rows.fixed.tobytes(), counts * ROW_BYTES), joined
-
-
-def split(joined: bytes, lengths: Ints) -> Iterator[bytes]:
-    """Cut bytes into pieces of these lengths."""
-    return map(BytesIO(joined).read, lengths.tolist())

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from livetally.arrays import Floats, Ints
-from livetally.arrays.dictionary import put
+from livetally.arrays.dictionary import put, split
 from livetally.engine.answer_table import AnswerTable
-from livetally.engine.store.columns import ItemColumns, split
+from livetally.engine.store.columns import ItemColumns
 from livetally.methods.block import Contributions
 
 

@@ -20,7 +20,7 @@ from livetally_stream.store.annotators.reader import (
     project_statistics,
     review_of,
 )
-from livetally_stream.store.commit import Commit, interleaved
+from livetally_stream.store.commit import Commit
 from livetally_stream.store.project import ProjectStore
 
 _CACHE_BYTES = 64 * 2**20
@@ -71,9 +71,7 @@ class AnnotatorWriter:
         had_answers, has_answers = old[:, N] > 0, rows[:, N] > 0
         for key, column in ((keys.by_count, N), (keys.by_quality, QUALITY)):
             moved = has_answers & (~had_answers | (rows[:, column] != old[:, column]))
-            commit.add(
-                "ZADD", key, interleaved(rows[moved, column].tolist(), _chosen(names, moved))
-            )
+            commit.set_scores(key, _chosen(names, moved), rows[moved, column].tolist())
             commit.add("ZREM", key, _chosen(names, had_answers & ~has_answers))
 
         # Lists show the active annotators: those who have an answer or a ban.
@@ -87,7 +85,7 @@ class AnnotatorWriter:
 
         changed = is_new | (rows != old).any(axis=1)
         records = rows[changed].view(f"V{8 * rows.shape[1]}").ravel().tolist()
-        commit.add("HSET", keys.annotators, interleaved(_chosen(names, changed), records))
+        commit.set_fields(keys.annotators, _chosen(names, changed), records)
         self._table[places], self._is_stored[places] = rows, True
 
     def note_answered(self, commit: Commit, names: Iterable[str]) -> None:

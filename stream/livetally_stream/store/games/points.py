@@ -6,23 +6,22 @@ from itertools import chain
 
 import msgspec
 
-from livetally.annotators.points import DayScore, Payout
-from livetally.annotators.statements import Earned, Earnings
+from livetally.annotators.points import DayScores, Payouts, PayoutsByDay
+from livetally.annotators.statements import Earnings
 from livetally.engine.live.shuffling import PLACE_BYTES, Credits
 from livetally.engine.store.items import END
-from livetally_stream.store.commit import Commit
+from livetally_stream.store.commit import Commit, interleaved
 from livetally_stream.store.keys import ProjectKeys
 from livetally_stream.store.server.connection import Connection
 
 _CHUNK = 2000
 
 _encode = msgspec.msgpack.Encoder().encode
-_decode_score = msgspec.msgpack.Decoder(DayScore).decode
 _decode_earnings = msgspec.msgpack.Decoder(Earnings).decode
 
 
 def points_of(earnings: Earnings, since: int = 0) -> int:
-    return sum(it.points for day, it in earnings.items() if day >= since)
+    return sum([it.points for day, it in earnings.items() if day >= since])
 
 
 class Ledger:
@@ -37,13 +36,18 @@ class Ledger:
         self._connection, self._redis = connection, connection.redis
         self._earnings, self._by_points, self._by_last_day = earnings, by_points, by_last_day
 
-    def write(self, commit: Commit, earnings: Mapping[str, Earnings]) -> None:
+    def write(
+        self, commit: Commit, earnings: Mapping[str, Earnings], last_days: Mapping[str, int] = {}
+    ) -> None:
+        """Replace annotators' earnings. `last_days` has any stored last days that are known."""
         each = earnings.items()
         commit.set_or_delete(self._earnings, {who: _encode(it) if it else b"" for who, it in each})
         commit.score_or_remove(
             self._by_points, {who: -points_of(it) if it else None for who, it in each}
         )
-        commit.score_or_remove(self._by_last_day, {who: max(it, default=None) for who, it in each})
+        days = ((who, max(it) if it else None) for who, it in each)
+        moved = {who: day for who, day in days if day != last_days.get(who, -1)}
+        commit.score_or_remove(self._by_last_day, moved)
 
     def earnings(self, annotators: Sequence[str]) -> dict[str, Earnings]:
         records = self._connection.fields(self._earnings, annotators)
@@ -65,7 +69,7 @@ class Ledger:
         return int(self._redis.zcount(self._by_last_day, day, "+inf"))
 
     def points_since(self, day: int) -> Iterator[tuple[str, int]]:
-        """Yield each of those, with their points from that day on."""
+        """Yield the annotators whom `count_since` counts, with their points from that day on."""
         found = self._redis.zrange(self._by_last_day, day, "+inf", byscore=True)
         for start in range(0, len(found), _CHUNK):
             earnings = self.earnings([*map(bytes.decode, found[start : start + _CHUNK])])
@@ -80,48 +84,53 @@ class PointsStore(Ledger):
         self._keys = keys
 
     def pay(
-        self, commit: Commit, payouts: Sequence[Payout], credits: Credits
+        self, commit: Commit, payouts: Sequence[Payouts], credits: Credits
     ) -> dict[str, Earnings]:
-        """Put the payouts' effects in a commit, which must hold no others. Returns the earnings."""
-        by_day = defaultdict(list)
-        for payout in payouts:
-            by_day[payout.day, payout.annotator].append(payout)
-        days = {f"{day}:{annotator}": own for (day, annotator), own in by_day.items()}
-        earnings, scores = self.earnings([*{annotator for _, annotator in by_day}]), {}
-        stored = self._connection.fields(self._keys.day_scores, days)
-        shuffled = self._shuffle(commit, days, credits) if payouts and payouts[0].card else {}
-        for (day, annotator), field, record in zip(by_day, days, stored, strict=True):
-            score = _decode_score(record) if record else DayScore()
-            score.shuffled += shuffled.get(field, 0)
-            for payout in days[field]:
-                score.add(payout)
-            scores[field] = _encode(score) if score.paid else b""
-            earnings[annotator][day] = Earned(score.points, score.paid, score.gold)
-            if not score.paid:
-                del earnings[annotator][day]
-        commit.set_or_delete(self._keys.day_scores, scores)
-        self.write(commit, earnings)
+        """Put the payouts' effects in a commit, which must hold no others.
+
+        Returns the new earnings of the annotators whom they concern.
+        """
+        if not payouts:
+            return {}
+        by_day = PayoutsByDay(payouts)
+        fields = [f"{day}:{who}" for day, who in zip(by_day.days, by_day.annotators, strict=True)]
+        scores = DayScores(self._connection.fields(self._keys.day_scores, fields))
+        cards = by_day.cards()
+        scores.add(by_day, self._shuffle(commit, fields, cards, credits) if cards else ())
+        commit.set_or_delete(
+            self._keys.day_scores, dict(zip(fields, scores.records(), strict=True))
+        )
+
+        earnings = self.earnings([*dict.fromkeys(by_day.annotators)])
+        last_days = {who: max(own) for who, own in earnings.items() if own}
+        for who, day, earned in zip(by_day.annotators, by_day.days, scores.earned(), strict=True):
+            if earned.paid:
+                earnings[who][day] = earned
+            else:
+                earnings[who].pop(day, None)
+        self.write(commit, earnings, last_days)
         return earnings
 
     def _shuffle(
-        self, commit: Commit, days: Mapping[str, Sequence[Payout]], credits: Credits
-    ) -> dict[str, int]:
-        """Put the payouts' cards in their rings, or take them out. Returns each ring's change."""
-        signs = {field.encode() + END: Counter[bytes]() for field in days}
-        for own, payouts in zip(signs.values(), days.values(), strict=True):
-            for payout in payouts:
-                own[payout.card] += payout.sign
-        near, changes = self._neighbours(signs), {}
+        self,
+        commit: Commit,
+        fields: Sequence[str],
+        cards: Sequence[Counter[bytes]],
+        credits: Credits,
+    ) -> list[int]:
+        """Put cards in their days' rings, or take them out. Returns each ring's rise in credit."""
+        rings = {field.encode() + END: own for field, own in zip(fields, cards, strict=True)}
+        near, rises = self._neighbours(rings), []
         leaving, joining = list[bytes](), list[bytes]()
-        for field, (ring, own) in zip(days, signs.items(), strict=True):
+        for ring, own in rings.items():
             before = near[ring]
             after = {card for card in chain(before, own) if own[card] + (card in before) > 0}
-            changes[field] = credits.shuffled_change(before, after)
+            rises.append(credits.shuffled_change(before, after))
             leaving += (ring + card for card in before - after)
             joining += (ring + card for card in after - before)
         commit.add("ZREM", self._keys.cards, leaving)
-        commit.add_members(self._keys.cards, joining)
-        return changes
+        commit.add("ZADD", self._keys.cards, interleaved(["0"] * len(joining), joining))
+        return rises
 
     def _neighbours(self, rings: Mapping[bytes, Counter[bytes]]) -> dict[bytes, set[bytes]]:
         """Read the stored cards at and beside these cards' places, by ring."""

@@ -15,8 +15,6 @@ from livetally_stream.store.server.connection import Connection
 
 _LOOK_SECONDS = 1.0  # between looks for the statements that have come due
 _MOST_AT_ONCE = 1000
-# The most arguments in one command. commit.lua splits longer ones, whose later pieces lose the NX.
-_UNSPLIT = 998
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(Statement).decode
@@ -28,6 +26,10 @@ class Statements(Ledger):
     def __init__(self, connection: Connection, keys: ProjectKeys) -> None:
         super().__init__(connection, keys.shown, keys.shown_by_points, keys.shown_by_last_day)
         self._keys, self._points, self._next_look = keys, PointsStore(connection, keys), 0.0
+
+    def are_in_use(self) -> bool:
+        """Return whether any player has had a statement, or is waiting for one."""
+        return bool(self._redis.exists(self._keys.statements, self._keys.statements_due))
 
     def issue(
         self, commit: Commit, paid: Mapping[str, Earnings], answered: Mapping[str, tuple[int, int]]
@@ -49,7 +51,9 @@ class Statements(Ledger):
         for (who, answers), record in zip(counts.items(), stored, strict=True):
             last = _decode(record) if record else Statement(now)
             if last.may_renew(answers, now):
-                shown[who] = last.renew(answers, earnings[who], now, is_playing=who in answered)
+                own = last.renew(answers, earnings[who], now, is_playing=who in answered)
+                if last.settled:  # or else the player has never been shown any points
+                    shown[who] = own
                 due.setdefault(who, None)
             else:
                 due[who] = last.issued_at + statements.ABSENT_SECONDS
@@ -58,9 +62,8 @@ class Statements(Ledger):
         commit.set_or_delete(self._keys.statements, issued)
         commit.score_or_remove(self._keys.statements_due, due)
         # A payment schedules a statement but never postpones it, or its timing would reveal gold.
-        waits = [it for who in paid if who not in due for it in (later, who)]
-        for at in range(0, len(waits), _UNSPLIT):
-            commit.add("ZADD", self._keys.statements_due, ["NX", *waits[at : at + _UNSPLIT]])
+        waiting = [who for who in paid if who not in due]
+        commit.set_scores(self._keys.statements_due, waiting, [later] * len(waiting), "NX")
 
     def _overdue(self, now: float) -> list[str]:
         if now < self._next_look:

@@ -4,18 +4,21 @@ from itertools import compress
 
 from livetally.engine.live.state import PartitionChange
 from livetally.engine.store.items import ABSENT, BLANK
-from livetally_stream.store.commit import Commit, interleaved
+from livetally_stream.store.commit import Commit
 from livetally_stream.store.items.rankings import scores_of
 from livetally_stream.store.items.references import add_references
 from livetally_stream.store.keys import PartitionKeys, ProjectKeys
 
 
 def write_items(commit: Commit, keys: PartitionKeys, change: PartitionChange) -> None:
-    ids, exists = change.ids, [band != ABSENT for band in change.headers["band"].tolist()]
-    commit.add("HSET", keys.items, interleaved(ids, change.records))
-    scores = compress(scores_of(change.headers), exists)
-    commit.add("ZADD", keys.by_confidence, interleaved([*scores], [*compress(ids, exists)]))
-    _list_ids(commit, keys, change, exists)
+    """Put a partition's changed items in a commit."""
+    ids, scores, bands = change.ids, scores_of(change.headers), change.headers["band"].tolist()
+    commit.set_fields(keys.items, ids, change.records)
+    if ABSENT in bands:
+        exists = [band != ABSENT for band in bands]
+        ids, scores = [*compress(ids, exists)], [*compress(scores, exists)]
+    commit.set_scores(keys.by_confidence, ids, scores)
+    _list_ids(commit, keys, change, bands)
     if change.priorities:
         ranks = {name: -float(it) if it else None for name, it in change.priorities.items()}
         commit.score_or_remove(keys.by_priority, ranks)
@@ -29,17 +32,19 @@ def note_item_size(commit: Commit, keys: ProjectKeys, size: int) -> None:
 
 
 def _list_ids(
-    commit: Commit, keys: PartitionKeys, change: PartitionChange, exists: list[bool]
+    commit: Commit, keys: PartitionKeys, change: PartitionChange, bands: list[int]
 ) -> None:
     """Keep each id in `item_ids` if the item exists, and otherwise in `absent_ids`."""
-    present, absent, came_back, went = list[str](), list[str](), list[str](), list[str]()
-    for name, was, is_there in zip(change.ids, change.previous, exists, strict=True):
+    lists: tuple[list[str], ...] = [], [], [], []
+    present, absent, came_back, went = lists
+    for name, was, band in zip(change.ids, change.previous, bands, strict=True):
         if was is BLANK:
-            (present if is_there else absent).append(name)
-        elif is_there == (was.header[-1] == ABSENT):
-            (came_back if is_there else went).append(name)
-    commit.add_members(keys.item_ids, present + came_back)
-    commit.add_members(keys.absent_ids, absent + went)
-    commit.add("ZREM", keys.absent_ids, came_back)
-    commit.add("ZREM", keys.item_ids, went)
-    commit.add("ZREM", keys.by_confidence, went)
+            (absent if band == ABSENT else present).append(name)
+        elif (band == ABSENT) != (was.header[-1] == ABSENT):
+            (went if band == ABSENT else came_back).append(name)
+    if any(lists):
+        commit.add_members(keys.item_ids, present + came_back)
+        commit.add_members(keys.absent_ids, absent + went)
+        commit.add("ZREM", keys.absent_ids, came_back)
+        commit.add("ZREM", keys.item_ids, went)
+        commit.add("ZREM", keys.by_confidence, went)

@@ -21,6 +21,20 @@ local function bytes_of(id) return tonumber(string.match(id, '^%d+')) end
 -- Our own commands. Their names are in lower case.
 local ours = {}
 
+-- These two take their texts and numbers as one msgpack list, which is much cheaper to send than as
+-- many arguments. Binary values cannot go in such a list, since cmsgpack does not read that type.
+function ours.set_fields(hash, fields, ...)
+  local values, arguments = {...}, {}
+  for number, field in ipairs(cmsgpack.unpack(fields)) do
+    arguments[2 * number - 1], arguments[2 * number] = field, values[number]
+  end
+  redis.call('HSET', hash, unpack(arguments))
+end
+
+function ours.set_scores(set, arguments)
+  redis.call('ZADD', set, unpack(cmsgpack.unpack(arguments)))
+end
+
 function ours.post(inbox, queue, body)
   local number = redis.call('HINCRBY', checkpoint, 'posted:' .. queue, 1)
   redis.call('HSET', inbox, queue .. ':' .. digits(number), body)
