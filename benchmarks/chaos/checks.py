@@ -5,7 +5,8 @@ import threading
 import time
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
@@ -16,7 +17,7 @@ from benchmarks.chaos.following import EXACT, PARTITIONS, Follower, State, diffe
 from benchmarks.chaos.load import CLASSES, Load, Record, standing
 from benchmarks.chaos.players import PLAYERS, mispaid
 from benchmarks.chaos.receiver import Event
-from benchmarks.chaos.sites import PROJECT, Site
+from benchmarks.chaos.sites import KEYS, PROJECT, Site
 from livetally import aggregate
 from livetally_stream import Client
 from scripts.local_service import LIVETALLY, eventually
@@ -95,6 +96,18 @@ class Checks:
         for name, follower in self.followers.items():
             self.until(partial(follower.states.keys().__ge__, {*probes}), name)
         return time.monotonic() - began
+
+    @contextmanager
+    def no_replay(self) -> Iterator[None]:
+        """Check that the project is not rebuilt from the log meanwhile.
+
+        A replay mends any damage, so the other checks would miss the mistake that had caused it.
+        """
+        read = partial(self.site.read, "HGET", KEYS.checkpoint, "instance")
+        before = self.until(read, "the project's checkpoint")
+        yield
+        if self.until(read, "the project's checkpoint") != before:
+            raise AssertionError("the project was replayed from the log, though Redis lost nothing")
 
     def agreement(self) -> None:
         """Wait until every subscriber holds the stored states, and the webhook has its events."""

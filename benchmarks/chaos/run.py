@@ -7,7 +7,7 @@ import traceback
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -161,7 +161,8 @@ def _run_rounds(
                 checks.agreement()
         checking = time.monotonic() - began
         backup = partial(backups.take, number)
-        seconds = _strike([(it, faults[it]) for it in names], backup, checks, dice)
+        with nullcontext() if hidden else checks.no_replay():
+            seconds = _strike([(it, faults[it]) for it in names], backup, checks, dice)
         result.rounds.append(seconds)
         for name in names:
             result.recoveries[name].append(seconds)

@@ -8,8 +8,8 @@ import psutil
 from redis import Redis
 
 from benchmarks.chaos.following import PARTITIONS
-from benchmarks.chaos.sites import PROJECT, OnCluster
-from benchmarks.chaos.strikes import KEYS, PATIENCE_SECONDS, Dice, dead, paused
+from benchmarks.chaos.sites import KEYS, PROJECT, OnCluster
+from benchmarks.chaos.strikes import PATIENCE_SECONDS, Dice, dead, paused
 from livetally_stream.store.keys import PartitionKeys
 from scripts.local_redis import moving_slot, shard_holding
 from scripts.local_service import eventually

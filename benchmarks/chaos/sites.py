@@ -18,6 +18,7 @@ from benchmarks.chaos.following import PARTITIONS
 from benchmarks.chaos.receiver import Receiver
 from livetally_stream import Client, UnavailableError
 from livetally_stream.runtime.children import Child
+from livetally_stream.store.keys import ProjectKeys
 from livetally_stream.store.server.connection import translated
 from scripts import local_kafka
 from scripts.local_brokers import SMALL_BROKER
@@ -27,6 +28,7 @@ from scripts.local_service import eventually, redis_process, role
 from scripts.ports import free_port
 
 PROJECT = "game"
+KEYS = ProjectKeys.of(PROJECT)
 TOKEN = "the-admin-token-of-a-chaos-run"
 RESYNC_OPTIONS = ("--resync-interval", 5)
 
@@ -99,11 +101,11 @@ class Site(ABC):
         with translated(), _connect(url) as server:
             return server.execute_command(*command)
 
-    def read(self, key: str) -> bytes:
-        """Return a string from whichever primary has it and answers."""
+    def read(self, *command: object) -> bytes:
+        """Read a string from whichever primary has its key and answers."""
         for url in self.primary_urls:
             with suppress(UnavailableError):
-                return bytes(self.redis(url, "GET", key) or b"")
+                return bytes(self.redis(url, *command) or b"")
         return b""
 
     def start(self, name: str, starter: Callable[[], AbstractContextManager[Child]]) -> None:

@@ -17,12 +17,10 @@ from confluent_kafka.admin import AdminClient
 from benchmarks.chaos.following import kafka_settings
 from benchmarks.chaos.receiver import Outage
 from benchmarks.chaos.replicated import PRIMARY, Replicated
-from benchmarks.chaos.sites import PROJECT, Embedded, Site
+from benchmarks.chaos.sites import KEYS, PROJECT, Embedded, Site
 from livetally_stream import UnavailableError
-from livetally_stream.store.keys import ProjectKeys
 from scripts.local_service import eventually
 
-KEYS = ProjectKeys.of(PROJECT)
 CLIENTS = ("api", "worker", "resync", "dask")
 EVERY_PART = ("",)
 PATIENCE_SECONDS = 300  # for a target, which the round's other faults may keep away
@@ -80,7 +78,7 @@ def _start_resync(site: Site) -> str:
     """Ask for a resync, and return the id of the process that takes its lease."""
     with site.client(0, timeout=1) as client:
         client.resync(PROJECT)
-    lease = eventually(partial(site.read, KEYS.resync_lease), "a resync", _SEARCH_SECONDS)
+    lease = eventually(partial(site.read, "GET", KEYS.resync_lease), "a resync", _SEARCH_SECONDS)
     return lease.decode().split(":")[1]
 
 
