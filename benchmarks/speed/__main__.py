@@ -21,6 +21,7 @@ from benchmarks.speed.backlog import backlog
 from benchmarks.speed.dask_workers import dask_files, dask_resync
 from benchmarks.speed.idle import idle
 from benchmarks.speed.installations import CHECKOUT, RELEASE, install_release
+from benchmarks.speed.kinds import kinds
 from benchmarks.speed.memory import memory
 from benchmarks.speed.million import million
 from benchmarks.speed.players import players
@@ -52,7 +53,7 @@ _ON_REQUEST: dict[str, Section] = {
     "scale": scale_up,
     "dask-files": dask_files,
     "dask-resync": dask_resync,
-    "kinds": awkward.kinds,
+    "kinds": kinds,
     "shapes": awkward.shapes,
     "heavy-items": awkward.heavy_items,
     "auto": auto,

@@ -1,33 +1,18 @@
-"""Every other kind's live rate, and awkward shapes'; and how long each holds up another project."""
+"""The live rate of awkward inputs, and how long each holds up another project."""
 
-import json
-import subprocess
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-from pycocotools import mask as coco
 
 from benchmarks.speed.crowds import Labels
 from benchmarks.speed.deployment import Deployment, deploy
-from benchmarks.speed.installations import CHECKOUT
 from benchmarks.speed.intake import time_intake
 from benchmarks.speed.topics import Record, in_lists
 from benchmarks.speed.trial import Figure, Result, Trial
 
-_CLASSES = {"binary": ["no", "yes"], "multilabel": list("abcde")}
 _BYSTANDER = "bystander"
-
-
-def kinds(trial: Trial) -> Iterator[Result]:
-    """The live rate of each other kind."""
-    for kind in ("binary", "multilabel", "number", "vector", "box", "boxes", "ranking"):
-        records = _simulate(kind, trial.size(2000 if kind == "boxes" else 8000, step=10))
-        yield from _measure(trial, f"`{kind}`", kind, _CLASSES.get(kind), records)
-    for height, width, items in ((480, 640, 1000), (1080, 1920, 500)):
-        records = list(_masks(height, width, trial.size(items, step=10)))
-        yield from _measure(trial, f"`mask`, {width}×{height}", "mask", None, records)
 
 
 def shapes(trial: Trial) -> Iterator[Result]:
@@ -59,27 +44,6 @@ def heavy_items(trial: Trial) -> Iterator[Result]:
         numbers = range(trial.size(answers))
         records = [{"item": "i", "annotator": f"p{it}", "value": draw()} for it in numbers]
         yield from _measure(trial, f"one item, {name}", kind, None, records)
-
-
-def _simulate(kind: str, items: int) -> list[Record]:
-    """Make up a crowd with the checkout's command, so that both installations get the same."""
-    command = CHECKOUT.command("simulate", "--kind", kind, "--items", items, "--annotators", 1000)
-    classes = ["--classes", ",".join(_CLASSES[kind])] if kind in _CLASSES else []
-    lines = subprocess.check_output([*command, *classes, "--format", "jsonl"]).splitlines()
-    return [json.loads(line) for line in lines]
-
-
-def _masks(height: int, width: int, items: int) -> Iterator[Record]:
-    """Yield five outlines an item, of a blob half as wide as the picture is high, as RLE."""
-    rng, angles = np.random.default_rng(0), np.linspace(0, 2 * np.pi, 40, endpoint=False)
-    for number in rng.permutation(5 * items).tolist():
-        radii = height / 4 * rng.normal(1, 0.04, len(angles))
-        points = np.column_stack(
-            [width / 2 + radii * np.cos(angles), height / 2 + radii * np.sin(angles)]
-        )
-        [mask] = coco.frPyObjects([points.ravel().tolist()], height, width)
-        value = {"size": [height, width], "counts": mask["counts"].decode()}
-        yield {"item": f"item-{number // 5}", "annotator": f"p{number % 200}", "value": value}
 
 
 def _measure(

@@ -11,8 +11,9 @@ from typing import Any
 import pandas as pd
 
 from benchmarks.speed.batch_job import Cost
-from benchmarks.speed.crowds import Labels
+from benchmarks.speed.crowds import CLASSES, Labels
 from benchmarks.speed.installations import CHECKOUT, ROOT
+from benchmarks.speed.topics import Record
 from benchmarks.speed.trial import Figure, Result, Trial, check
 
 
@@ -74,12 +75,23 @@ def batch_shapes(trial: Trial) -> Iterator[Result]:
 
 def tally(trial: Trial) -> Iterator[Result]:
     """`Tally.add` of one record, with `auto`."""
-    python, sizes = trial.installation.bin / "python", (trial.size(20_000), trial.size(4000))
-    command = [str(python), "-m", "benchmarks.speed.tally_job", *map(str, sizes)]
-    times = json.loads(subprocess.check_output(command, cwd=ROOT))
+    stored = trial.size(20_000)
+    records = list(Labels.of(stored + trial.size(4000), annotators=500).records())
+    settings = {"method": "auto", "classes": CLASSES}
+    _, *times = time_tally(trial, settings, records[:stored], records[stored:])
     measure = "`Tally.add` of one record, with `auto`"
     yield Figure(f"{measure}: the median", 1000 * median(times), "ms")
     yield Figure(f"{measure}: the mean, which includes resyncs", 1000 * fmean(times), "ms")
+
+
+def time_tally(
+    trial: Trial, settings: object, together: list[Record], singly: list[Record]
+) -> list[float]:
+    """Return the seconds of adding some records in one call, and then of each of the rest."""
+    command = [str(trial.installation.bin / "python"), "-m", "benchmarks.speed.tally_job"]
+    job = json.dumps([settings, together, singly]).encode()
+    times: list[float] = json.loads(subprocess.check_output(command, input=job, cwd=ROOT))
+    return times
 
 
 def figures_of(measure: str, cost: Cost) -> Iterator[Figure]:

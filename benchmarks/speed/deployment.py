@@ -149,7 +149,7 @@ class Deployment:
 
         def are_assigned() -> bool:
             held = self.kafka.holdings(self._topics)
-            is_whole = sum(held) == PARTITIONS * len(self._topics)
+            is_whole = sum(held) == sum(len(self.kafka.partitions(it)) for it in self._topics)
             return len(held) == workers and all(held) and is_whole
 
         self.wait(are_assigned, "the workers to hold every partition", 0.25)

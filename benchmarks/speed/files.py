@@ -26,7 +26,7 @@ print(used.ru_maxrss / 1024, used.ru_utime + used.ru_stime)
 """
 
 
-class _Run(NamedTuple):
+class CommandRun(NamedTuple):
     seconds: float
     mebibytes: float
     cpu_seconds: float
@@ -46,7 +46,7 @@ def batch_files(trial: Trial) -> Iterator[Result]:
             )
         if is_checkout:
             script = [sys.executable, "-m", "benchmarks.speed.crowd_kit_script"]
-            theirs = _run([*script, folder / "timed.csv", folder / "gold.csv"], folder)
+            theirs = run_command([*script, folder / "timed.csv", folder / "gold.csv"], folder)
             check(theirs.lines == timed.lines, "the script left items out")
             yield Figure("pandas and crowd-kit, on the first", theirs.seconds, "s")
             yield Figure("… its time over ours", theirs.seconds / timed.seconds, "×")
@@ -68,7 +68,9 @@ def send_file(trial: Trial) -> Iterator[Result]:
         deployment.create("labels")
         deployment.start("worker")
         options = ("--project", "labels", "--url", deployment.url)
-        run = _run(trial.installation.command("send", folder / "timed.csv", *options), folder)
+        run = run_command(
+            trial.installation.command("send", folder / "timed.csv", *options), folder
+        )
         deployment.wait_until_counted("labels", total)
     yield Figure(f"`send`, CSV of {total:,}", run.seconds, "s")
     yield Figure("… the command's CPU time", run.cpu_seconds, "s")
@@ -93,16 +95,19 @@ def _files(total: int, *, others: bool = False) -> Iterator[Path]:
         yield folder
 
 
-def _aggregate(trial: Trial, file: Path, total: int) -> _Run:
+def _aggregate(trial: Trial, file: Path, total: int) -> CommandRun:
     gold = ["--gold", file.with_name("gold.csv")] * (file.stem == "timed")
     command = trial.installation.command("aggregate", file, "--method", "dawid-skene", *gold)
-    run = _run(command, file.parent)
+    run = run_command(command, file.parent)
     check(run.lines == 1 + total // 5, "the command left items out")
     return run
 
 
-def _run(command: Sequence[object], folder: Path) -> _Run:
+def run_command(command: Sequence[object], folder: Path) -> CommandRun:
+    """Run a command from start to exit, with its output in a file in the folder."""
     out, began = folder / "out", time.perf_counter()
     measured = [sys.executable, "-S", "-c", _MEASURED, str(out), *map(str, command)]
     mebibytes, cpu_seconds = map(float, subprocess.check_output(measured, cwd=ROOT).split())
-    return _Run(time.perf_counter() - began, mebibytes, cpu_seconds, out.read_bytes().count(b"\n"))
+    return CommandRun(
+        time.perf_counter() - began, mebibytes, cpu_seconds, out.read_bytes().count(b"\n")
+    )

@@ -41,7 +41,7 @@ def time_intake(
     sample it was.
     """
     kafka, estimates = deployment.kafka, topic_of(project, "estimates")
-    messages, answers = encode(records), Counter(record["item"] for record in records)
+    messages, answers = encode(records), Counter(items_in(records))
     kafka.connect(topic_of(project))
     with _sampling(deployment, estimates) as samples:
         kafka.send(topic_of(project), messages)
@@ -49,6 +49,11 @@ def time_intake(
         deployment.wait_until_published(project)
         needed = _offsets_of_last_states(kafka, estimates, answers)
     return next(it for it in samples if all(it.ends[at] > last for at, last in needed.items()))
+
+
+def items_in(records: Sequence[Record]) -> Iterator[str]:
+    """Yield the item that each record answers, or the two that it compares."""
+    return (it[field] for it in records for field in ("item", "left", "right") if field in it)
 
 
 @contextmanager

@@ -1,29 +1,31 @@
-"""Times `Tally.add` of single records, under whichever installation's Python runs it.
+"""Times `Tally.add`, under whichever installation's Python runs it.
 
-The arguments are how many records to store first, and how many more to time. It prints the seconds
-of each call as JSON.
+It reads a JSON list from standard input: `Tally`'s arguments, records to add in one call, and
+records to add one by one. It prints the seconds of each call as JSON.
 """
 
 import json
 import sys
 import time
+from typing import Any
 
-from benchmarks.speed.crowds import CLASSES, Labels
 from livetally import Tally
 
+_WARM_UP = 500  # records, on which the lazy imports are done
 
-def time_adds(stored: int, timed: int) -> list[float]:
-    records = list(Labels.of(stored + timed, annotators=500).records())
-    tally, times = Tally(method="auto", classes=CLASSES), []
-    tally.add(records[:stored])
-    for record in records[stored:]:
+
+def time_adds(settings: dict[str, Any], together: list[Any], singly: list[Any]) -> list[float]:
+    Tally(**settings).add(together[:_WARM_UP])
+    tally, times = Tally(**settings), []
+    for added in [together, *singly]:
         began = time.perf_counter()
-        tally.add(record)
+        tally.add(added)
         times.append(time.perf_counter() - began)
-    if (counted := sum(state["n"] for state in tally.items())) != len(records):
-        sys.exit(f"{len(records):,} records were added, but {counted:,} were counted")
+    total = len(together) + len(singly)
+    if (counted := sum(row["n"] for row in tally.annotators())) != total:
+        sys.exit(f"{total:,} records were added, but {counted:,} were counted")
     return times
 
 
 if __name__ == "__main__":
-    print(json.dumps(time_adds(*map(int, sys.argv[1:]))))
+    print(json.dumps(time_adds(*json.load(sys.stdin))))

@@ -51,6 +51,7 @@ class Kafka:
         self.address = address
         self._settings: dict[str, Any] = {"bootstrap.servers": address, "log_level": 0}
         self.admin = AdminClient(self._settings)
+        self._partitions: dict[str, list[int]] = {}
         self._producer = Producer(
             self._settings
             | {
@@ -70,10 +71,17 @@ class Kafka:
             self._producer.produce(topic, body, key, partition)
         check(not self._producer.flush(_FLUSH_SECONDS), "Kafka did not take every message")
 
+    def partitions(self, topic: str) -> list[int]:
+        """Return a topic's partitions. A project of comparisons has fewer than the others."""
+        if not self._partitions.get(topic):
+            found = self.admin.list_topics(topic, timeout=30).topics[topic]
+            self._partitions[topic] = [*found.partitions]
+        return self._partitions[topic]
+
     def ends(self, topic: str) -> dict[int, int]:
         """Return each partition's end offset."""
         latest = OffsetSpec.latest()  # type: ignore[no-untyped-call]
-        wanted = {TopicPartition(topic, at): latest for at in range(PARTITIONS)}
+        wanted = {TopicPartition(topic, at): latest for at in self.partitions(topic)}
         found = self.admin.list_offsets(wanted)
         return {place.partition: end.result().offset for place, end in found.items()}
 
@@ -83,7 +91,7 @@ class Kafka:
         prompt = {"fetch.queue.backoff.ms": 10, "fetch.wait.max.ms": 50}
         with closing(Consumer(self._settings | settings | prompt)) as consumer:
             consumer.assign(
-                [TopicPartition(topic, at, OFFSET_BEGINNING) for at in range(PARTITIONS)]
+                [TopicPartition(topic, at, OFFSET_BEGINNING) for at in self.partitions(topic)]
             )
             heard = time.monotonic()
             while time.monotonic() - heard < quiet_seconds:

@@ -40,8 +40,9 @@ class Custom(Kind[Values]):
                 return self._tested(given)
             if hasattr(self.functions, "parse"):
                 return self._tested(_plain(self.functions.parse(given)))
-            with suppress(Exception):
-                return self._tested(_plain(msgspec.json.decode(given, type=_JsonInText)))
+            if isinstance(given, str):
+                with suppress(Exception):
+                    return self._tested(_plain(msgspec.json.decode(given, type=_JsonInText)))
             return self._tested(given)
         except Exception as error:
             cause = f"{type(error).__name__}: {quoted(str(error))}"
@@ -120,4 +121,6 @@ def _without_numbers(value: Any) -> Any:
 def _plain(value: object) -> Any:
     if value is None:
         raise ValueError("a value cannot be null")
+    if type(value) is float and math.isfinite(value):  # it needs neither a copy nor a check
+        return value
     return plain_json(value, MAX_BYTES)
