@@ -62,6 +62,8 @@ class DirectRouter:
 
 
 def query(request: Request, name: str, adapter: TypeAdapter[T], default: T) -> T:
+    if not request.scope["query_string"]:
+        return default
     try:
         return adapter.validate_python(request.query_params.get(name, default))
     except ValidationError as error:
