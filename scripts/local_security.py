@@ -22,7 +22,10 @@ def issue_certificates(folder: Path) -> tuple[Path, Path]:
 def locked_listeners(
     ca: Path, identity: Path, sasl_port: int, mutual_port: int, user: str, password: str
 ) -> dict[str, object]:
-    """One listener takes a password over TLS, and the other a client's certificate."""
+    """Return the settings of two listeners with TLS, one of which wants a client's certificate.
+
+    The other takes the password, or any unsigned OAuth token with the scope `kafka`.
+    """
     modules = "org.apache.kafka.common.security"
     return {
         "listeners": f"SASL_SSL://127.0.0.1:{sasl_port},SSL://127.0.0.1:{mutual_port}",
@@ -31,11 +34,17 @@ def locked_listeners(
         "ssl.truststore.type": "PEM",
         "ssl.truststore.location": ca,
         "listener.name.ssl.ssl.client.auth": "required",
-        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512",
+        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512,OAUTHBEARER",
         "listener.name.sasl_ssl.plain.sasl.jaas.config": (
             f'{modules}.plain.PlainLoginModule required user_{user}="{password}";'
         ),
         "listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config": (
             f"{modules}.scram.ScramLoginModule required;"
         ),
+        "listener.name.sasl_ssl.oauthbearer.sasl.jaas.config": (
+            f"{modules}.oauthbearer.OAuthBearerLoginModule required "
+            'unsecuredLoginStringClaim_sub="broker" unsecuredValidatorRequiredScope="kafka";'
+        ),
+        # Any limit has the broker close a connection whose token has expired.
+        "listener.name.sasl_ssl.oauthbearer.connections.max.reauth.ms": 3_600_000,
     }

@@ -8,6 +8,7 @@ from livetally_stream.errors import StorageError
 DEFAULT_HOST = "127.0.0.1"
 DEFAULT_PORT = 8000
 DEFAULT_URL = f"http://{DEFAULT_HOST}:{DEFAULT_PORT}"
+SASL_MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER")
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,9 @@ class Config:
     kafka_sasl: str = "PLAIN"
     kafka_user: str | None = None
     kafka_password: str | None = field(default=None, repr=False)
+    kafka_oauth_url: str | None = field(default=None, repr=False)
+    kafka_oauth_scope: str | None = None
+    kafka_setting: str = field(default="", repr=False)  # NAME=VALUE;NAME=VALUE
     dask: str | None = None  # the scheduler that runs resyncs
     partitions: int = 8
     replication: int | None = None  # None leaves it to the number of brokers

@@ -9,7 +9,7 @@ from livetally_stream.config import Config
 from livetally_stream.errors import StorageError, UnavailableError
 from livetally_stream.log import open_log
 from livetally_stream.log.base import CONTROL_TOPIC, topic_of
-from livetally_stream.log.kafka import log as kafka_log
+from livetally_stream.log.kafka import admin
 from livetally_stream.log.kafka.topic_settings import topics_of
 from livetally_stream.service import connect
 from scripts.local_brokers import kafka_cluster
@@ -47,7 +47,7 @@ def test_a_broker_is_cut_off(tmp_path, monkeypatch):
                     check_counting_goes_on(driver, operator)
                     check_a_new_project_has_every_copy(service, operator)
                     with net.partition([net.here], others), monkeypatch.context() as patch:
-                        patch.setattr(kafka_log, "_TIMEOUT", 1.0)
+                        patch.setattr(admin, "TIMEOUT", 1.0)
                         with pytest.raises(UnavailableError):  # it hears only the deposed leader
                             idle.status(driver.name)
                     assert eventually(lambda: idle.status(driver.name), "status")["lag"] == 0

@@ -1,7 +1,7 @@
 """Our overrides of Faust and aiokafka, with no worker behind them."""
 
+import os
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
@@ -9,10 +9,11 @@ import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient
 
+from livetally.settings import Settings
 from livetally_stream.config import Config
 from livetally_stream.errors import StorageError
-from livetally_stream.log.base import NewMessage
-from livetally_stream.log.kafka import fetching
+from livetally_stream.log.base import NewMessage, topic_of
+from livetally_stream.log.kafka import fetcher
 from livetally_stream.service import connect
 from livetally_stream.worker.feeds import kafka as feed_module
 from livetally_stream.worker.feeds import membership
@@ -105,16 +106,13 @@ def test_a_rebalance_loses_and_repeats_nothing(feed, new_project):
 
 
 def test_a_fetch_that_faust_drops_is_delivered_again(feed, new_project, monkeypatch):
-    driver, scheduler, dropped = new_project(), feed._app._app.consumer.scheduler, []
-    iterate = scheduler.iterate
+    driver, flow, dropped = new_project(), feed._app._consumer.fetcher, []
+    take = flow.take
 
-    def drop_the_first(records):
-        if records and not dropped:
-            dropped.append(records)
-            return iter(())
-        return iterate(records)
+    def drop_the_first():
+        return take() if dropped else dropped.append(True) or []
 
-    monkeypatch.setattr(scheduler, "iterate", drop_the_first)
+    monkeypatch.setattr(flow, "take", drop_the_first)
     append(driver, [b"the last"])
     assert (read(feed, driver, 0, 1), len(dropped)) == ([b"the last"], 1)
 
@@ -143,7 +141,7 @@ def test_a_backlog_is_fetched_only_as_it_is_taken(feed, new_project, monkeypatch
 
 
 def test_a_quiet_topic_among_many_is_not_starved_by_a_busy_one(feed, new_project, monkeypatch):
-    monkeypatch.setattr(fetching, "_MANY_PARTITIONS", 0)
+    monkeypatch.setattr(fetcher, "_MANY_PARTITIONS", 0)
     busy, quiet = new_project(), new_project()
     assert feed.take(quiet.name, {0: 0}) == []
     for number in range(2000):
@@ -197,10 +195,25 @@ def test_positions_are_committed_for_lag_monitors_but_never_read(feed, new_proje
     assert read(feed, driver, 1, 3) == [b"b", b"c"]
 
 
-def test_fetching_counts_as_polling_so_the_worker_stays_in_its_group(feed, new_project):
-    new_project()
-    subscription, began = feed._app._thread._consumer._subscription, time.monotonic()
-    eventually(lambda: subscription._last_fetch_ended > began, "aiokafka to see a poll")
+def test_the_worker_knows_its_id_in_the_group_and_can_be_removed_by_it(feed, new_project, service):
+    driver, first = new_project(), feed._app.member_id
+    assert f"-{os.getpid()}-" in first
+    assert service.log.brokers.remove_member("livetally", first)
+    eventually(lambda: feed._app.member_id not in ("", first), "the worker to join again")
+    append(driver, [b"later"])
+    assert read(feed, driver, 0, 1) == [b"later"]
+
+
+def test_the_parts_of_an_append_are_delivered_together(feed, service, project, monkeypatch):
+    monkeypatch.setattr(fetcher, "_LINGER_SECONDS", 1.0)
+    service.projects.declare(project, Settings("number"), 4)
+    eventually(lambda: len(feed.assignment(project)) == 4, "an assignment")
+    starts = dict.fromkeys(range(4), 0)
+    assert feed.take(project, starts) == []
+    for partition in starts:
+        service.log.append(topic_of(project), [NewMessage(partition, b"[]")])
+    assert len(eventually(lambda: feed.take(project, starts), "the delivery")) == 4
+    service.delete(project)
 
 
 def test_a_turn_may_outlast_the_feed(kafka, redis_url):

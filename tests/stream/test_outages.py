@@ -17,7 +17,7 @@ from livetally_stream import Client, UnavailableError
 from livetally_stream.config import Config
 from livetally_stream.errors import StorageError
 from livetally_stream.limits import ANSWERS_AN_ITEM
-from livetally_stream.log.kafka import faust_app
+from livetally_stream.log.kafka import group_member
 from livetally_stream.resync.schedule import is_due
 from livetally_stream.roles.startup import run_role
 from livetally_stream.service import connect
@@ -187,12 +187,14 @@ def test_a_worker_starts_again_if_kafka_goes_away_before_faust_connects(
     kafka, redis_url, monkeypatch, caplog
 ):
     config, stop = Config(kafka=kafka, redis=redis_url), threading.Event()
-    build, dead = faust_app._build_app, [[f"127.0.0.1:{free_port()}"]]
+    build, dead = group_member._Client.__init__, [f"127.0.0.1:{free_port()}"]
 
-    def build_first_for_a_dead_broker(config, servers, folder):
-        return build(config, dead.pop() if dead else servers, folder)
+    def build_first_for_a_dead_broker(client, log):
+        build(client, log)
+        if dead:
+            client._bootstrap_servers = dead.pop()
 
-    monkeypatch.setattr(faust_app, "_build_app", build_first_for_a_dead_broker)
+    monkeypatch.setattr(group_member._Client, "__init__", build_first_for_a_dead_broker)
     with connect(config) as service, ThreadPoolExecutor() as threads:
         driver = Driver(service).create()
         driver.append([answer("i", "p", "cat")])

@@ -1,9 +1,11 @@
 """What the outbox keeps, and how its readers learn that they have missed something."""
 
+from unittest.mock import ANY
+
 import pytest
 
 from livetally_stream.store.queues import outbox
-from livetally_stream.store.queues.outbox import Published, RelayCursor
+from livetally_stream.store.queues.outbox import OutputEnds, Publication, RelayCursor
 from tests.outbox import following
 from tests.records import answer
 
@@ -38,19 +40,24 @@ def test_nothing_unpublished_is_trimmed(small_outbox):
     assert fill(small_outbox) == 1 + 2 * 40  # the first entry; each estimate and its annotator
 
 
-def test_a_relay_that_was_overtaken_has_everything_emitted_again(driver):
+def publication(pending):
+    return Publication(pending.cursor, pending.entries[-1].id, OutputEnds(pending.epoch, {}))
+
+
+def test_a_relay_that_was_overtaken_does_not_move_the_cursor_back(driver):
     cursor = start_relaying(driver.create())
-    epoch = driver.status()["epoch"]
     driver.send(answer("i", "p1", "cat"))
-    with cursor.hold() as token:
-        early = cursor.unpublished(token)
-        driver.send(answer("i", "p2", "cat"))
-        cursor.advance(token, cursor.unpublished(token), Published(epoch, 4))
-    assert driver.status()["epoch"] == epoch
-    assert (cursor.unpublished(token), cursor.begin(token)) == ([], None)
-    cursor.advance(token, early, Published(epoch, 2))
-    driver.resync()
-    assert driver.items()[0]["epoch"] == driver.annotators()[0]["epoch"] > epoch
+    early = publication(cursor.advance(None))
+    driver.send(answer("i", "p2", "cat"))
+    late = publication(cursor.advance(None))
+    assert cursor.advance(late) == cursor.advance(early) == (late.last, ANY, late.ends, [])
+
+
+def test_the_cursor_does_not_move_to_an_entry_that_a_failover_lost(driver):
+    cursor = start_relaying(driver.create())
+    driver.send(answer("i", "p1", "cat"))
+    pending = cursor.advance(None)
+    assert cursor.advance(publication(pending)._replace(last="1000000-1")) == pending
 
 
 def test_the_epoch_passes_one_that_was_seen_on_a_deposed_redis(driver):

@@ -9,7 +9,6 @@ from confluent_kafka.admin import AdminClient, NewPartitions
 from livetally import aggregate
 from livetally.simulation import simulate
 from livetally_stream.config import Config
-from livetally_stream.log.kafka import log as kafka_log
 from livetally_stream.queries import listing
 from livetally_stream.queries.paging import Listing
 from livetally_stream.resync.run import resync
@@ -29,8 +28,7 @@ CROWD = simulate("categorical", items=40, annotators=10, classes=PETS).annotatio
 
 
 @pytest.fixture
-def driver(kafka, redis_url, monkeypatch):
-    monkeypatch.setattr(kafka_log, "METADATA_AGE_MS", 500)
+def driver(kafka, redis_url):
     with connect(Config(kafka=kafka, redis=redis_url, partitions=4)) as service:
         driver = Driver(service)
         yield driver
@@ -48,11 +46,10 @@ def step_until_no_lag(driver, owners):
 
 def last_events(driver, wanted):
     cursor, heard = RelayCursor(driver.service.connection, driver.name), {}
-    with cursor.hold() as token:
-        for entry in cursor.unpublished(token):
-            for events in entry.events:
-                if events.type == wanted:
-                    heard |= zip(events.keys, map(json.loads, events.bodies()), strict=True)
+    for entry in cursor.advance(None).entries:
+        for events in entry.events:
+            if events.type == wanted:
+                heard |= zip(events.keys, map(json.loads, events.bodies()), strict=True)
     return heard
 
 
@@ -139,7 +136,7 @@ def test_items_stay_at_home_when_partitions_are_added(driver, kafka):
     driver.create().send(CROWD[::2])
     admin = AdminClient({"bootstrap.servers": kafka})
     admin.create_partitions([NewPartitions(driver.topic, 7)])[driver.topic].result()
-    eventually(lambda: driver.service.log.partition_count(driver.topic) == 7, "the partitions")
+    eventually(lambda: len(driver.service.log.ends(driver.topic)) == 7, "the partitions")
     driver.use(driver.name).send(CROWD[1::2])
     assert max(driver.open().checkpoint.positions) == 6
     driver.resync()

@@ -1,10 +1,15 @@
 """Topics that are deleted, made by others, changed or capped, on a real broker."""
 
+import asyncio
+import base64
 import json
 import threading
 from contextlib import suppress
+from unittest import mock
 
 import pytest
+from confluent_kafka import TopicCollection
+from confluent_kafka.admin import NewPartitions
 
 from livetally.settings import Settings
 from livetally_stream.config import Config
@@ -12,11 +17,15 @@ from livetally_stream.control.entries import Declaration
 from livetally_stream.errors import StorageError, TooLargeError, UnavailableError
 from livetally_stream.log.base import CONTROL_TOPIC, NewMessage, topic_of
 from livetally_stream.log.kafka import log as kafka_log
-from livetally_stream.log.kafka import producer, topic_settings
+from livetally_stream.log.kafka import topic_settings
+from livetally_stream.log.kafka.log import KafkaLog
+from livetally_stream.publish import relay as relay_module
 from livetally_stream.publish.relay import Relay
+from livetally_stream.publish.strays import output_ends
 from livetally_stream.resync.run import resync
 from livetally_stream.roles.maintenance import rebuild
 from livetally_stream.service import connect
+from livetally_stream.store.server.connection import Connection
 from livetally_stream.worker.feeds import upkeep
 from scripts.local_service import eventually, redis_server
 from tests.driver import Driver
@@ -141,52 +150,95 @@ def test_a_worker_mends_topics_and_outlasts_a_deleted_one(service, operator, mon
         assert not operator.topic(lost.topic)
 
 
-def test_an_old_state_that_a_dead_relay_left_on_top_is_replaced(driver, service, monkeypatch):
-    relay, checks = Relay(service, threading.Event()), upkeep.Upkeep(service)
-    estimates, publish = topic_of(driver.create().name, "estimates"), service.log.publish
-    epoch, attempts = driver.status()["epoch"], []
+class TestRelay:
+    @pytest.fixture(autouse=True)
+    def no_pauses(self, driver, monkeypatch):
+        for name in ("_PAUSE_SECONDS", "_HANDOVER_SECONDS"):
+            monkeypatch.setattr(relay_module, name, 0)
+        self.driver, self.service = driver.create(), driver.service
+        self.estimates, self.epoch = topic_of(driver.name, "estimates"), driver.status()["epoch"]
+        self.relay = Relay(self.service, threading.Event())
 
-    def fail_once_after_publishing(messages):
-        attempts.append(publish(messages))
-        if len(attempts) == 2:
+    def relay_all(self, relay=None):
+        """Run a relay until it rests, and return the states on the estimates topic."""
+        for _ in range(50):
+            with suppress(UnavailableError):
+                if (relay or self.relay).publish(self.driver.name) is None:
+                    return published(self.service, self.estimates)
+        raise AssertionError("the relay is stuck")
+
+    def stray(self, topic, key, body):
+        log = self.service.log
+        KafkaLog.publish(log, {topic: [(key, body)]}, output_ends(log, self.driver.name))
+
+    def assert_newest_is_last(self, n, past):
+        self.driver.resync()
+        *_, last = (it for it in self.relay_all() if it.get("item") == "i")
+        assert (last["n"], last["epoch"]) == (n, self.driver.status()["epoch"])
+        assert last["epoch"] > past
+
+    def test_a_publication_takes_one_round_trip_to_redis_and_no_look_up(self, monkeypatch):
+        self.driver.send(answer("i", "p", "cat"))
+        self.relay_all()
+        self.driver.send(answer("i", "q", "cat"))
+        monkeypatch.setattr(self.service.log, "ends", None)
+        with mock.patch.object(Connection, "run", autospec=True, side_effect=Connection.run) as run:
+            assert self.relay.publish(self.driver.name) == 0
+        assert run.call_count == 1
+        monkeypatch.undo()
+        assert [it["n"] for it in published(self.service, self.estimates)] == [1, 2]
+
+    def test_a_lost_receipt_or_a_dead_relay_costs_a_repeat_and_no_epoch(self, monkeypatch):
+        def lose_the_receipt(*arguments):
+            del self.service.log.publish
+            self.service.log.publish(*arguments)
             raise UnavailableError("the receipt was lost")
-        return attempts[-1]
 
-    def relay_and_check():
-        while relay.publish(driver.name) is not None:
-            pass
-        checks.check(service.projects.get(driver.name))
-        return published(service, estimates)
+        self.driver.send(answer("i", "p", "cat"))
+        self.relay_all()
+        self.service.log.publish = lose_the_receipt
+        self.driver.send(answer("i", "q", "cat"))
+        self.relay_all()
+        self.driver.send(answer("i", "r", "cat"))
+        self.relay.publish(self.driver.name)  # it dies before it has recorded this
+        upkeep.Upkeep(self.service).check(self.service.projects.get(self.driver.name))
+        states = self.relay_all(Relay(self.service, threading.Event()))
+        assert [it["n"] for it in states] == [1, 2, 2, 3, 3]
+        assert self.driver.status()["epoch"] == self.epoch
 
-    monkeypatch.setattr(service.log, "publish", fail_once_after_publishing)
-    for annotator in "pqr":
-        driver.send(answer("i", annotator, "cat"))
-        states = relay_and_check()
-    assert ([it["n"] for it in states], driver.status()["epoch"]) == ([1, 2, 2, 3], epoch)
+    @pytest.mark.parametrize("finder", ["upkeep", "the relay", "the next relay"])
+    def test_an_old_state_that_a_deposed_relay_left_on_top_is_replaced(self, finder):
+        for annotator in "pq":
+            self.driver.send(answer("i", annotator, "cat"))
+            states = self.relay_all()
+        self.stray(self.estimates, b"i", json.dumps(states[0]).encode())
+        if finder == "upkeep":
+            upkeep.Upkeep(self.service).check(self.service.projects.get(self.driver.name))
+        else:
+            self.driver.send([answer(f"other-{number}", "p", "cat") for number in range(9)])
+            self.relay_all(finder != "the relay" and Relay(self.service, threading.Event()))
+        self.assert_newest_is_last(2, self.epoch)
 
-    publish({estimates: [(b"i", json.dumps(states[0]).encode())]})
-    driver.send(answer("another", "p", "cat"))
-    relay_and_check()
-    driver.resync()
-    *_, last = (it for it in relay_and_check() if it["item"] == "i")
-    assert (last["n"], last["epoch"]) == (3, driver.status()["epoch"])
-    assert last["epoch"] > epoch
+    def test_a_relay_that_is_overtaken_while_it_publishes_is_followed_by_a_new_epoch(self):
+        def be_overtaken(*arguments):
+            del self.service.log.publish
+            self.driver.send(answer("i", "q", "cat"))
+            self.relay_all(Relay(self.service, threading.Event()))
+            return self.service.log.publish(*arguments)
 
+        self.driver.send(answer("i", "p", "cat"))
+        self.service.log.publish = be_overtaken
+        assert [it["n"] for it in self.relay_all()] == [1, 2, 1]
+        upkeep.Upkeep(self.service).check(self.service.projects.get(self.driver.name))
+        self.assert_newest_is_last(2, self.epoch)
 
-def test_the_epoch_passes_one_that_a_deposed_redis_had_published(driver, service):
-    relay, estimates = (
-        Relay(service, threading.Event()),
-        topic_of(driver.create().name, "estimates"),
-    )
-    later = driver.status()["epoch"] + 10**7
-    service.log.publish({estimates: [(b"i", json.dumps({"epoch": later}).encode())]})
-    service.log.publish({topic_of(driver.name, "annotators"): [(b"p", b"not ours")]})
-    driver.send(answer("i", "p", "cat"))
-    relay.publish(driver.name)
-    driver.resync()
-    while relay.publish(driver.name) is not None:
-        pass
-    assert published(service, estimates)[-1]["epoch"] == driver.status()["epoch"] > later
+    def test_the_epoch_passes_one_that_a_deposed_redis_had_published(self):
+        later = self.epoch + 10**7
+        self.stray(self.estimates, b"i", json.dumps({"epoch": later}).encode())
+        self.stray(topic_of(self.driver.name, "annotators"), b"p", b"not ours")
+        self.driver.send(answer("i", "p", "cat"))
+        self.relay_all()
+        self.assert_newest_is_last(1, later)
 
 
 def test_appends_go_on_after_a_batch_is_refused(driver, service, operator, monkeypatch):
@@ -201,25 +253,36 @@ def test_appends_go_on_after_a_batch_is_refused(driver, service, operator, monke
 
     assert not is_refused()
     operator.set(topic, "max.message.bytes", "1000")
-    assert "MessageSizeTooLarge" in eventually(is_refused, "a refusal")
+    assert "too large" in eventually(is_refused, "a refusal")
     assert service.log.append(topic, [NewMessage(0, b"[]")]) == {0: len(accepted) + 1}
     monkeypatch.setattr(kafka_log, "_CHECK_SECONDS", 0)
     eventually(lambda: not is_refused(), "the limit to be mended")
 
 
-def test_appends_go_on_past_the_last_sequence_number(driver, service):
-    topic = driver.create().topic
-    # A broker takes any first number from a producer that is new to the partition.
-    service.log._producer._txn_manager._sequence_numbers[topic, 0] = 2**31 - 2
-    ends = [service.log.append(topic, [NewMessage(0, b"[]")]) for _ in range(4)]
-    assert ends == [{0: 1}, {0: 2}, {0: 3}, {0: 4}]
-
-
-def test_a_producer_that_gave_up_is_replaced(driver, service):
+def test_a_producer_that_knows_too_few_partitions_is_replaced(driver, service, operator):
     topic, log = driver.create().topic, service.log
-    log._loop.call(log._producer._sender.close())
-    assert producer.has_crashed(log._producer)
-    assert log.append(topic, [NewMessage(0, b"[]")]) == {0: 1}
+    log.append(topic, [NewMessage(0, b"[]")])
+    operator.admin.create_partitions([NewPartitions(topic, 3)])[topic].result()
+    sending = lambda: log._producer.append(topic, [NewMessage(2, b"[]")]).result()  # noqa: E731
+    with pytest.raises(UnavailableError, match="Unknown partition"):
+        sending()
+    assert eventually(sending, "a new producer") == {(topic, 2): 1}
+
+
+def test_an_event_loop_appends_with_no_thread(driver, service, monkeypatch):
+    monkeypatch.setattr(kafka_log, "_CHECK_SECONDS", 1e6)
+    topic, messages = driver.create().topic, [NewMessage(at, b"[]") for at in (0, 1, 1)]
+    assert asyncio.run(service.log.append_async(topic, messages)) == {0: 1, 1: 2}
+    monkeypatch.setattr(asyncio, "to_thread", None)
+    assert asyncio.run(service.log.append_async(topic, messages)) == {0: 2, 1: 4}
+    assert asyncio.run(service.log.append_async(topic, [])) == {}
+
+
+def test_a_topics_identity_is_spelled_as_it_was_stored(driver, service, operator):
+    names = [CONTROL_TOPIC, driver.create().topic]
+    described = operator.admin.describe_topics(TopicCollection(names))
+    ids = [base64.b64decode(f"{described[it].result().topic_id}==").hex() for it in names]
+    assert service.log.identities(driver.name)[driver.topic] == "/".join(ids)
 
 
 def test_the_largest_size_that_the_broker_allows_is_used(driver, service, operator, monkeypatch):
@@ -236,6 +299,6 @@ def test_the_largest_size_that_the_broker_allows_is_used(driver, service, operat
 
     lengths = (1, 3_000_000, 2_000_000, 2)
     states = [{"version": at, "estimate": "x" * it} for at, it in enumerate(lengths)]
-    service.log.publish({estimates: [(b"i", json.dumps(it).encode()) for it in states]})
+    service.log.publish({estimates: [(b"i", json.dumps(it).encode()) for it in states]}, {})
     states[1] = {"version": 1, "omitted": ["estimate"]}
     assert published(service, estimates) == states

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from livetally_stream.cli.options import Decorator, together
-from livetally_stream.config import DEFAULT_HOST, DEFAULT_PORT, DEFAULT_URL, Config
+from livetally_stream.config import DEFAULT_HOST, DEFAULT_PORT, DEFAULT_URL, SASL_MECHANISMS, Config
 
 _MIN_TOKEN_LENGTH = 16
 
@@ -32,6 +32,12 @@ remote_project = together(
     _option("--token", help="If the service needs one."),
 )
 
+
+class _Setting(click.types.StringParamType):
+    name = "NAME=VALUE"
+    envvar_list_splitter = ";"  # a value may hold spaces and commas
+
+
 _PEM = click.Path(exists=True, dir_okay=False, path_type=Path)
 log_location = together(
     _option(
@@ -49,8 +55,21 @@ log_location = together(
     _option("--kafka-password", metavar="SECRET", help="Better set by its variable."),
     _option(
         "--kafka-sasl",
-        type=click.Choice(["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"], case_sensitive=False),
+        type=click.Choice(SASL_MECHANISMS, case_sensitive=False),
         default=Config.kafka_sasl,
+    ),
+    _option(
+        "--kafka-oauth-url",
+        metavar="URL",
+        help="Log in with tokens from this endpoint. The user and password are the client's.",
+    ),
+    _option("--kafka-oauth-scope", metavar="SCOPE", help="What those tokens are asked for."),
+    _option(
+        "--kafka-setting",
+        type=_Setting(),
+        multiple=True,
+        callback=lambda context, parameter, given: ";".join(given),
+        help="Any other setting of librdkafka. In the variable, put ; between several.",
     ),
 )
 

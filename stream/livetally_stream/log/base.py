@@ -1,6 +1,7 @@
 """What a log must provide."""
 
 import asyncio
+import threading
 from abc import ABC, abstractmethod
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
@@ -67,6 +68,15 @@ class Message(NamedTuple):
     moves: Sequence[Move] = ()  # already applied to `timestamp`; its records' times need them too
 
 
+class TopicPartition(NamedTuple):
+    topic: str
+    partition: int
+
+
+Ends: TypeAlias = Mapping[TopicPartition, int]
+"""The positions of several topics' partitions. A missing partition is at 0."""
+
+
 class NewMessage(NamedTuple):
     partition: int
     body: bytes
@@ -87,6 +97,7 @@ class Log(ABC):
 
     has_output_topics: bool
     may_date_again = False  # whether it may move its stored messages' times back
+    stopping: threading.Event | None = None  # once it is set, no call waits long for a server
 
     @abstractmethod
     def create_project(self, project: str, partitions: int | None = None) -> None:
@@ -123,12 +134,10 @@ class Log(ABC):
         """Append from an event loop, without blocking it. Cancelling may not stop the append."""
         return await asyncio.to_thread(self.append, topic, messages)
 
-    def publish(
-        self, messages: Mapping[str, Sequence[tuple[bytes, bytes]]]
-    ) -> dict[tuple[str, int], int]:
+    def publish(self, messages: Mapping[str, Sequence[tuple[bytes, bytes]]], ends: Ends) -> Ends:
         """Durably send (key, body) pairs to output topics, if the log has those.
 
-        Returns the position after the last of them in each topic and partition.
+        Returns the new ends. Raises UnavailableError unless the messages directly follow `ends`.
         """
         raise NotImplementedError
 

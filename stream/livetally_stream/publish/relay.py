@@ -1,76 +1,69 @@
 """Publishes each project's outbox to its output topics, at least once and in order."""
 
 import threading
-import time
 from collections.abc import Callable, Sequence
 from itertools import chain
-from typing import TypeVar
-
-from tenacity import Retrying, stop_when_event_set, wait_fixed
 
 from livetally_stream.log.base import topic_of
-from livetally_stream.publish.strays import TOPICS, last_epoch, output_ends
-from livetally_stream.runtime.failures import RETRY_SECONDS, Failures
+from livetally_stream.publish.strays import TOPICS, output_ends, renew_epoch_after_strays
 from livetally_stream.service import Service
-from livetally_stream.store.queues.outbox import Entry, Published, RelayCursor
+from livetally_stream.store.queues.outbox import Entry, OutputEnds, Publication, RelayCursor
 
-T = TypeVar("T")
-
-_PAUSE_SECONDS = 0.05  # so that under light load several commits share one request to Kafka
+_PAUSE_SECONDS = 0.1  # so that under light load several commits share one publication
+_HANDOVER_SECONDS = 0.5  # for the project's last relay to finish and record what it was sending
 
 
 class Relay:
-    def __init__(self, service: Service, stop: threading.Event) -> None:
-        self._service, self._stop, self._failures = service, stop, Failures()
+    """Publishes from a cursor in Redis, with one round trip to it for each publication.
+
+    No lease keeps a deposed relay from publishing late, on top of newer states. Instead the cursor
+    records where the output topics ended, and a publication counts only if it lands exactly there.
+    Any other message is a stray: unless its key is about to be published again, a new epoch emits
+    every state again. Kafka's own fencing would take a client, with its threads and connections,
+    for each project.
+    """
+
+    def __init__(
+        self,
+        service: Service,
+        stop: threading.Event,
+        is_ours: Callable[[str], bool] = lambda project: True,
+    ) -> None:
+        self._service, self._stop, self._is_ours = service, stop, is_ours
+        self._cursors: dict[str, str] = {}  # where we last saw or left each project's cursor
+        self._published: dict[str, Publication] = {}  # each project's last, unless one has failed
 
     def publish(self, project: str) -> float | None:
         """Publish the project's next entries. Returns the seconds until its next turn."""
-        cursor = RelayCursor(self._service.connection, project)
-        if not cursor.is_behind():
+        cursor, last = RelayCursor(self._service.connection, project), self._published.get(project)
+        is_ours = self._is_ours(project)
+        if not (is_ours or last):
             return None
-        with cursor.hold() as token:
-            if token is None:
-                return RETRY_SECONDS
-            began = time.monotonic()
-            if entries := cursor.unpublished(token):
-                sent = self._keep_trying(
-                    project, lambda: self._send(project, cursor, token, entries)
-                )
-                if sent:
-                    self._keep_trying(project, lambda: cursor.advance(token, entries, sent))
-        self._stop.wait(began + _PAUSE_SECONDS - time.monotonic())
+        pending = cursor.advance(last)
+        if pending is None or not is_ours:
+            self._published.pop(project, None)
+            return None
+        has_moved = self._cursors.get(project) != pending.cursor
+        self._cursors[project] = pending.cursor
+        if not pending.entries:
+            return None
+        if has_moved:
+            self._stop.wait(_HANDOVER_SECONDS)
+            return 0
+
+        self._published.pop(project, None)
+        if last and last.ends == pending.recorded and last.ends.epoch == pending.epoch:
+            ends = last.ends.positions
+        else:
+            ends = output_ends(self._service.log, project)
+            if renew_epoch_after_strays(self._service, project, pending, ends):
+                return 0
+        ends = self._service.log.publish(_messages(project, pending.entries), ends)
+        self._cursors[project] = end = pending.entries[-1].id
+        self._published[project] = Publication(pending.cursor, end, OutputEnds(pending.epoch, ends))
+        if self._stop.wait(0 if pending.is_full else _PAUSE_SECONDS):
+            cursor.advance(self._published[project])  # there will be no next turn to do it
         return 0
-
-    def _send(
-        self, project: str, cursor: RelayCursor, token: str, entries: Sequence[Entry]
-    ) -> Published | None:
-        """Publish entries, unless the lease is lost, and count what the topics then hold."""
-        log, messages = self._service.log, _messages(project, entries)
-        if (before := cursor.begin(token)) is None:
-            return None
-        if before.is_sure:
-            log.publish(messages)
-            return Published(before.epoch, before.messages + sum(map(len, messages.values())))
-        # What an earlier attempt left is harmless if these follow it, and its epoch is no later.
-        ends = output_ends(log, project)
-        if sum(ends.values()) != before.messages and (last := last_epoch(log, ends)) > before.epoch:
-            self._service.renew_epoch(project, past=last)
-        return Published(before.epoch, sum({**ends, **log.publish(messages)}.values()))
-
-    def _keep_trying(self, project: str, step: Callable[[], T]) -> T:
-        """Repeat a step until it works, keeping the lease meanwhile.
-
-        The producer goes on trying regardless, and what it delivered late could otherwise land on
-        top of the next relay's newer states.
-        """
-        return Retrying(
-            wait=wait_fixed(RETRY_SECONDS),
-            stop=stop_when_event_set(self._stop),
-            before_sleep=lambda it: self._failures.log(
-                it.outcome.exception() if it.outcome else None, "relay", project
-            ),
-            reraise=True,
-        )(step)
 
 
 def _messages(project: str, entries: Sequence[Entry]) -> dict[str, list[tuple[bytes, bytes]]]:

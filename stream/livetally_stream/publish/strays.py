@@ -1,43 +1,72 @@
 """Finds what a relay that was cut off, or that read a deposed Redis, left in the output topics."""
 
-from collections.abc import Mapping
+import logging
+from collections.abc import Iterator
 from contextlib import suppress
-from typing import TypeAlias
 
 import msgspec
 
 from livetally_stream.errors import StorageError
-from livetally_stream.log.base import Log, topic_of
+from livetally_stream.log.base import Ends, Log, TopicPartition, topic_of
 from livetally_stream.service import Service
-from livetally_stream.store.queues.outbox import RelayCursor
+from livetally_stream.store.queues.outbox import Pending, RelayCursor
+
+logger = logging.getLogger(__name__)
 
 TOPICS = {"estimate": "estimates", "annotator": "annotators", "rejected": "rejected"}
 """The topic for each type of event."""
 
-Ends: TypeAlias = Mapping[tuple[str, int], int]  # by topic and partition
+_KEY_FIELDS = {"estimate": "item", "annotator": "annotator"}  # of the events that are states
 
 
 class _State(msgspec.Struct):
     epoch: int = 0
+    item: str | None = None
+    annotator: str | None = None
 
 
 def output_ends(log: Log, project: str) -> Ends:
     topics = [topic_of(project, holding) for holding in TOPICS.values()]
-    return {(topic, at): end for topic in topics for at, end in log.ends(topic).items()}
+    return {TopicPartition(it, at): end for it in topics for at, end in log.ends(it).items()}
 
 
-def has_stray_messages(service: Service, project: str) -> bool:
-    """Whether the output topics have had messages that no relay has counted."""
-    held = sum(output_ends(service.log, project).values())  # first, since the count only rises
-    counted = RelayCursor(service.connection, project).published_messages()
-    return counted is not None and held > counted
+def check_for_strays(service: Service, project: str) -> None:
+    """Look for stray messages from outside the relay, which sees them only when it publishes."""
+    ends = output_ends(service.log, project)  # first, so that they hold no later publication
+    pending = RelayCursor(service.connection, project).advance(None)
+    if pending and pending.recorded.epoch == pending.epoch:
+        renew_epoch_after_strays(service, project, pending, ends)
 
 
-def last_epoch(log: Log, ends: Ends) -> int:
-    """Return the greatest epoch among the partitions' last messages."""
-    epochs = [0]
-    for (topic, partition), end in ends.items():
-        with suppress(StorageError, msgspec.DecodeError):  # it was erased, or is someone else's
-            for message in log.read(topic, partition, end - 1).messages if end else ():
-                epochs.append(msgspec.json.decode(message.value or b"", type=_State).epoch)
-    return max(epochs)
+def renew_epoch_after_strays(service: Service, project: str, pending: Pending, ends: Ends) -> bool:
+    """Begin a new epoch if an unrecorded state could outlast the right one. Returns whether so.
+
+    A state is harmless if its epoch is no later than ours and its key will be published again.
+    That holds for the keys of the pending entries, and at the start of an epoch for every key.
+    """
+    is_start = pending.recorded.epoch != pending.epoch
+    starts = {at: end - 1 for at, end in ends.items()} if is_start else pending.recorded.positions
+    groups = [events for entry in pending.entries for events in entry.events]
+    for type, field in _KEY_FIELDS.items():
+        coming = {key for events in groups if events.type == type for key in events.keys}
+        for state in _states(service.log, topic_of(project, TOPICS[type]), starts, ends):
+            if state.epoch > pending.epoch or not (is_start or getattr(state, field) in coming):
+                logger.warning(
+                    "project %s has stray messages; every state is emitted again", project
+                )
+                service.renew_epoch(project, past=state.epoch)
+                return True
+    return False
+
+
+def _states(log: Log, topic: str, starts: Ends, ends: Ends) -> Iterator[_State]:
+    """Yield a topic's states between two places. Someone else's message has no key or epoch."""
+    for place, end in ends.items():
+        if place.topic == topic and (start := max(starts.get(place, 0), 0)) < end:
+            with suppress(StorageError):  # it was erased, with an earlier project of this name
+                for read in log.scan(topic, {place.partition: start}, {place.partition: end}):
+                    for message in read.messages:
+                        try:
+                            yield msgspec.json.decode(message.value or b"", type=_State)
+                        except msgspec.DecodeError:
+                            yield _State()

@@ -85,7 +85,7 @@ def run_role(
             serving_probes(listener, service.health),
             _following(stop) as ended,
         ):
-            health = service.health
+            health, service.log.stopping = service.health, ended
             if listener:
                 service.watch(ended)
             gc.freeze()  # what has been imported need never be scanned again

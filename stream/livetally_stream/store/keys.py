@@ -69,7 +69,7 @@ class ProjectKeys(NamedTuple):
     last_answered: str
     answered: str
     resync_lease: str
-    relay_lease: str
+    output_ends: str
 
     @classmethod
     @lru_cache(1024)

@@ -34,7 +34,7 @@ class Worker:
         self._turns = Scheduler(
             "processing", self._turn, _PROJECTS_AT_ONCE, service.health, stop, turns_are_brief=True
         )
-        relay = Relay(service, stop)
+        relay = Relay(service, stop, lambda project: 0 in feed.assignment(project))
         self._relays = Scheduler("relay", relay.publish, _RELAYS_AT_ONCE, service.health, stop)
         self._webhooks = Scheduler(
             "webhook", self._deliver, _WEBHOOKS_AT_ONCE, service.health, stop

@@ -1,57 +1,82 @@
-"""A connection to each broker. aiokafka's client opens them in turn, so a silent one blocks all."""
+"""Sends aiokafka's requests to chosen brokers, which librdkafka has no way to do."""
 
 import asyncio
 from collections.abc import Collection, Mapping
 from typing import Any, TypeAlias
+from weakref import WeakSet
 
-from aiokafka.conn import create_conn
-from aiokafka.errors import KafkaConnectionError
+from aiokafka.conn import AIOKafkaConnection
+from aiokafka.errors import KafkaConnectionError, KafkaError
 
 Address: TypeAlias = tuple[str, int]
 
-_TIMEOUT_MS = 10_000
+_CLOSE_SECONDS = 1.0
 
 
 class Connections:
-    """Raises KafkaError for any failure."""
+    """Keeps a connection to each broker, on one event loop. Any failure raises KafkaError.
 
-    def __init__(self, login: Mapping[str, Any]) -> None:
-        self._login = login
+    aiokafka's own client opens its connections in turn, so one silent broker would block them all.
+    """
+
+    def __init__(self, login: Mapping[str, Any], seconds: float = 10.0) -> None:
+        self._login = {**login, "request_timeout_ms": int(1000 * seconds)}
         self._opening: dict[Address, asyncio.Task[Any]] = {}
+        self._closing: WeakSet[asyncio.Future[Any]] = WeakSet()
 
-    async def send(self, address: Address, request: Any) -> Any:
+    async def open(self, address: Address) -> Any:
+        """Return the connection to a broker, after opening it and logging in if need be."""
         opening = self._opening.get(address)
         if opening is None or (opening.done() and not _connection_of(opening)):
-            opening = self._opening[address] = asyncio.create_task(self._open(address))
+            opening = self._opening[address] = asyncio.create_task(self._connect(address))
             opening.add_done_callback(_connection_of)  # so that no failure goes unretrieved
-        return await _exchange(await asyncio.shield(opening), request)
+        if not opening.done():
+            await asyncio.wait([opening])  # others wait for it too, so it must not be cancelled
+        if opening.cancelled():
+            raise KafkaConnectionError(f"{named(address)} is no longer in use")
+        return opening.result()
 
-    async def send_alone(self, address: Address, request: Any) -> Any:
-        """Send on a connection of its own, since a broker answers each one's requests in order."""
-        connection = await self._open(address)
+    async def send(self, address: Address, request: Any) -> Any:
+        connection = await self.open(address)
         try:
-            return await _exchange(connection, request)
-        finally:
-            _abort(connection)
+            return await connection.send(request)
+        except (OSError, RuntimeError):  # uvloop raises the second for a closed transport
+            self._close(connection)
+            raise KafkaConnectionError(f"{named(address)} did not answer") from None
 
     def keep_only(self, addresses: Collection[Address]) -> None:
+        """Close the other connections. Any request that waits on one of them fails."""
         for address in self._opening.keys() - addresses:
-            self._opening.pop(address).add_done_callback(lambda it: _abort(_connection_of(it)))
+            opening = self._opening.pop(address)
+            if not opening.cancel() and (connection := _connection_of(opening)):
+                self._close(connection)
 
     async def close(self) -> None:
         openings = [*self._opening.values()]
         self.keep_only(())
-        for opening in openings:
-            opening.cancel()
         await asyncio.gather(*openings, return_exceptions=True)
-        await asyncio.sleep(0)  # for the transports to close
+        if closing := [*self._closing]:
+            await asyncio.wait(closing, timeout=_CLOSE_SECONDS)
 
-    async def _open(self, address: Address) -> Any:
+    async def _connect(self, address: Address) -> Any:
+        connection = AIOKafkaConnection(*address, **self._login)
         try:
-            return await create_conn(*address, request_timeout_ms=_TIMEOUT_MS, **self._login)
-        except OSError as error:
+            await connection.connect()
+        except asyncio.CancelledError:
+            self._close(connection)
+            raise
+        except KafkaError:
+            raise
+        except (OSError, RuntimeError) as error:
             cause = str(error) or "no answer in time"
             raise KafkaConnectionError(f"cannot connect to {named(address)}: {cause}") from None
+        return connection
+
+    def _close(self, connection: Any) -> None:
+        """Close a connection at once. A broker that holds a request would not end its TLS."""
+        if connection._writer:
+            connection._writer.transport.abort()
+        self._closing.add(connection.close())
 
 
 def named(address: Address) -> str:
@@ -64,21 +89,3 @@ def _connection_of(opened: "asyncio.Task[Any]") -> Any:
     if opened.cancelled() or opened.exception() or not opened.result().connected():
         return None
     return opened.result()
-
-
-def _abort(connection: Any) -> None:
-    """Close a connection, if there is one, without waiting for the broker to end its TLS."""
-    if connection and connection._writer:
-        connection._writer.transport.abort()
-        connection.close()
-
-
-async def _exchange(connection: Any, request: Any) -> Any:
-    try:
-        return await connection.send(request)
-    except TimeoutError:
-        _abort(connection)
-        raise KafkaConnectionError(f"{connection.host} did not answer in time") from None
-    except RuntimeError:  # uvloop's error for a write to a closed transport
-        _abort(connection)
-        raise KafkaConnectionError(f"{connection.host} closed the connection") from None

@@ -1,66 +1,61 @@
-"""The Faust app, and every override of Faust's internals. Each has a test in test_faust_feed.py."""
+"""The Faust app, whose agent gets each whole fetch as one event.
+
+It overrides two of Faust's private methods, without which no test in test_faust_feed.py passes.
+"""
 
 import asyncio
-from collections import deque
-from collections.abc import Callable, Collection, Mapping
+import time
+from collections.abc import AsyncIterator, Callable, Collection, Mapping
 from contextlib import suppress
-from functools import partial
 from itertools import count
 from typing import Any
 
-from aiokafka import ConsumerRecord, TopicPartition
+import aiokafka
 from aiokafka.errors import KafkaError
 
-from livetally_stream.config import Config
 from livetally_stream.errors import UnavailableError
-from livetally_stream.log.base import CONTROL_TOPIC
-from livetally_stream.log.kafka.faust_import import faust, hidden_variables
-from livetally_stream.log.kafka.fetching import Fetch, Fetching, stop_consumer
-from livetally_stream.log.kafka.log import METADATA_AGE_MS, KafkaLog
-from livetally_stream.log.kafka.security import client_security
+from livetally_stream.log.base import CONTROL_TOPIC, TopicPartition
+from livetally_stream.log.kafka.client_settings import CONSUMER_GROUP
+from livetally_stream.log.kafka.faust_import import driver, faust, hidden_variables
+from livetally_stream.log.kafka.fetcher import Fetch, Fetcher
+from livetally_stream.log.kafka.group_member import GroupMember
+from livetally_stream.log.kafka.log import KafkaLog
 
-CONSUMER_GROUP = "livetally"
-
-_SESSION_SECONDS = 8  # Faust's default is 60
-_REDELIVERY_SECONDS = 0.2
-_FETCH_BYTES = 512 * 1024  # from each partition
+_REFRESH_SECONDS = 1.0  # between requests for metadata, while some is missing
 
 
 class FaustApp:
-    """Delivers each fetch to an agent as one event, and leaves positions to its caller.
+    """Joins the consumer group, and leaves the positions to its caller.
 
-    Faust spends 170 µs on each event, which would otherwise be each message. The callbacks must
-    not raise, and `on_assignment` runs on the consumer's thread.
+    Faust spends 170 µs on each event, which would otherwise be each message. Create the app on an
+    event loop. The callbacks run on that loop, and must not raise.
     """
 
     def __init__(
         self,
-        config: Config,
         log: KafkaLog,
         folder: str,
         topics: Collection[str],
         on_fetch: Callable[[Fetch], object],
-        on_assignment: Callable[[Collection[TopicPartition]], Mapping[TopicPartition, int]],
+        on_assignment: Callable[[Collection[TopicPartition]], object],
     ) -> None:
-        self._log, self._on_assignment, self._events = log, on_assignment, count(1)
-        self._undelivered: deque[Fetch] = deque()
+        self._log, self._on_assignment, self._loop = log, on_assignment, asyncio.get_running_loop()
+        self._assigned: Collection[TopicPartition] = ()
+        self._alive, self._last_check, self._lacks_leader = log.brokers.alive, 0.0, False
+        self._fetcher = fetcher = Fetcher(log, self._refresh)
         with hidden_variables():
-            self._app = app = _build_app(config, log.cluster.answering, folder)
+            self._app = app = _build_app(folder)
+        app.transport.Consumer = _Consumer
+        self._consumer: _Consumer = app.consumer
+        self._consumer.fetcher, self._consumer.thread.kafka_log = fetcher, log
+        app.on_partitions_assigned.connect(self._rebalanced)
 
         async def deliver(stream: Any) -> None:
             async for event in stream.noack().events():
-                while fetches := event.message.value:
-                    on_fetch(fetches.popleft())
+                on_fetch(event.message.value.take())
 
         # The control topic is there because Faust needs one topic even when there is no project.
         app.agent(app.topic(CONTROL_TOPIC, *topics, acks=False), name="annotations")(deliver)
-        self._thread = thread = app.consumer._thread
-        self._create_client = thread._create_worker_consumer
-        self._assigned = thread.on_partitions_assigned
-        thread._create_worker_consumer = self._new_client
-        thread.on_partitions_assigned = self._rebalanced
-        thread._fetch_records = self._fetch_as_one_record
-        app.consumer.seek_to_committed = _seek_nowhere
 
     @property
     def failure(self) -> str | None:
@@ -70,108 +65,142 @@ class FaustApp:
     @property
     def member_id(self) -> str:
         """This consumer's id in the group, or "" until it has joined."""
-        coordinator = getattr(self._thread._consumer, "_coordinator", None)
-        return str(getattr(coordinator, "member_id", ""))
+        return member.member_id if (member := self._consumer.thread.member) else ""
 
     async def start(self) -> None:
         try:
             await self._app.start()
         except (KafkaError, OSError) as error:
             raise UnavailableError(f"the Kafka consumer could not start: {error}") from error
+        self._member.client.cluster.add_listener(lambda _: self._soon(self._find_leaders))
+        self._find_leaders()
 
     async def stop(self) -> None:
-        await self._app.stop()
+        await asyncio.gather(self._fetcher.close(), self._app.stop())
 
-    async def subscribe(self, topics: Collection[str]) -> None:
-        """Follow these topics. Faust's own way waits 45 s, and forgets one added in a rebalance."""
-        wanted, conductor = [CONTROL_TOPIC, *topics], self._app.topics
-        subscribed = conductor._topic_name_index  # empty until Faust first subscribes
-        if subscribed and subscribed.keys() != set(wanted):
-            for channel in conductor:
-                channel.topics = wanted
-            await self._app.consumer.subscribe(await conductor._update_indices())
+    async def subscribe(self, partitions: Mapping[str, int]) -> None:
+        """Follow these topics, each of which should have at least so many partitions.
+
+        Call it often. Faust's own way waits 45 s, and forgets a topic added in a rebalance.
+        """
+        wanted, metadata = {CONTROL_TOPIC, *partitions}, self._member.client.cluster
+        if (subscribed := self._member.subscription()) and subscribed != wanted:
+            for channel in self._app.topics:
+                channel.topics = [*wanted.union(channel.topics)]
+            await self._consumer.subscribe(wanted)
+        if self._alive != self._log.brokers.alive:
+            self._alive = self._log.brokers.alive
+            self._find_leaders()
+            self._refresh()
+        elif time.monotonic() - self._last_check > _REFRESH_SECONDS:
+            self._last_check = time.monotonic()
+            last = (TopicPartition(topic, it - 1) for topic, it in partitions.items() if it)
+            if self._lacks_leader or None in map(metadata.leader_for_partition, last):
+                self._refresh()
 
     def fetch_from(self, partition: TopicPartition, offset: int | None) -> None:
         """Fetch a partition from this offset on, or with None pause it. Any thread may call it."""
-        with suppress(RuntimeError):  # the consumer has stopped, but a turn was under way
-            self._thread.thread_loop.call_soon_threadsafe(self._fetching.move, partition, offset)
+        self._soon(self._fetcher.move, partition, offset)
 
-    def expect_partitions(self, topic: str, count: int) -> None:
-        """Refresh the metadata if it has fewer, so that the group's leader assigns the new ones."""
-        client = self._thread._consumer._client
-        if len(client.cluster.partitions_for_topic(topic) or ()) < count:
-            self._thread.thread_loop.call_soon_threadsafe(client.force_metadata_update)
+    async def commit(self, offsets: Mapping[TopicPartition, int]) -> bool:
+        """Commit offsets for the group, and say if that worked. Faust would stop if it failed."""
+        theirs = {aiokafka.TopicPartition(*place): offset for place, offset in offsets.items()}
+        loop = self._consumer.thread.thread_loop
+        with suppress(KafkaError):  # as during a rebalance
+            await asyncio.wrap_future(
+                asyncio.run_coroutine_threadsafe(self._member.commit(theirs), loop)
+            )
+            return True
+        return False
 
-    def commit(self, offsets: Mapping[TopicPartition, int]) -> "asyncio.Future[object]":
-        """Commit offsets for the group. Faust's own way would stop the app if that failed."""
-        committing = self._thread._consumer.commit(dict(offsets))
-        return asyncio.wrap_future(
-            asyncio.run_coroutine_threadsafe(committing, self._thread.thread_loop)
-        )
+    @property
+    def _member(self) -> GroupMember:
+        assert self._consumer.thread.member
+        return self._consumer.thread.member
 
-    def _new_client(self, transport: object) -> Any:
-        client = self._create_client(transport)
-        self._fetching = Fetching(client)
-        client.stop = partial(stop_consumer, client)
-        self._log.guide(client._client)
-        return client
+    async def _rebalanced(self, app: object, assigned: Collection[Any], **_: object) -> None:
+        before, self._assigned = self._assigned, {TopicPartition(*it) for it in assigned}
+        self._consumer.place = next(iter(assigned), None)
+        self._on_assignment(self._assigned)
+        for partition in {*before}.difference(self._assigned):
+            self.fetch_from(partition, None)
+        self._find_leaders()
 
-    async def _rebalanced(self, assigned: Collection[Any], *arguments: Any) -> None:
-        """Go on from the caller's offsets, not the group's. A partition with none waits for one."""
-        partitions = [TopicPartition(*partition) for partition in assigned]
-        offsets = self._on_assignment(partitions)
-        for partition in partitions:
-            self._fetching.move(partition, offsets.get(partition))
-        await self._assigned(assigned, *arguments)
+    def _find_leaders(self) -> None:
+        metadata, alive = self._member.client.cluster, self._log.brokers.alive
+        nodes = {it: metadata.leader_for_partition(it) for it in self._assigned}
+        leaders = {it: alive[node] for it, node in nodes.items() if node in alive}
+        self._lacks_leader = len(leaders) < len(nodes)
+        if not self._app.should_stop:
+            self._fetcher.follow(leaders)
 
-    async def _fetch_as_one_record(
-        self, client: Any, active: Collection[Any], timeout: float, **_: object
-    ) -> dict[Any, list[ConsumerRecord]]:
-        """Wrap the undelivered fetches in a record, and do so again if a rebalance drops it."""
-        fetches = self._undelivered
-        if fetch := await self._fetching.next_fetch(_REDELIVERY_SECONDS if fetches else timeout):
-            fetches.append(fetch)
-        if not fetches or not (place := next(iter(active), None)):
-            return {}
-        return {
-            place: [ConsumerRecord(*place, next(self._events), 0, 0, None, fetches, 0, 0, 0, ())]
-        }
+    def _refresh(self) -> None:
+        with suppress(RuntimeError):  # the consumer has stopped
+            self._consumer.thread.thread_loop.call_soon_threadsafe(self._member.client.refresh)
+
+    def _soon(self, function: Callable[..., object], *arguments: object) -> None:
+        with suppress(RuntimeError):  # the app has stopped, but a turn was under way
+            self._loop.call_soon_threadsafe(function, *arguments)
 
 
-async def _seek_nowhere() -> dict[Any, int]:
-    return {}
+class _ConsumerThread(driver.AIOKafkaConsumerThread):
+    """The thread on which Faust keeps its place in the consumer group."""
+
+    kafka_log: KafkaLog
+    member: GroupMember | None = None
+
+    def _create_consumer(self, loop: object) -> GroupMember:
+        self.member = GroupMember(self.kafka_log)
+        return self.member
+
+    async def on_partitions_assigned(self, assigned: set[Any], generation_id: int = 0) -> None:
+        assert self.member
+        for partition in self.member.assignment():
+            self.member.seek(partition, 0)  # even a paused partition needs a position
+            self.member.pause(partition)
+        await super().on_partitions_assigned(assigned, generation_id)
 
 
-def _build_app(config: Config, servers: Collection[str], folder: str) -> Any:
-    return faust.App(
+class _Consumer(driver.Consumer):
+    """Gives the agent an event whenever the fetcher has something to be taken."""
+
+    fetcher: Fetcher
+    place: Any = None  # an event must seem to come from an assigned partition
+
+    def _new_consumer_thread(self) -> _ConsumerThread:
+        self.thread = _ConsumerThread(self, loop=self.loop, beacon=self.beacon)
+        return self.thread
+
+    async def getmany(self, timeout: float) -> AsyncIterator[tuple[Any, Any]]:
+        """Yield events until none comes in time. One that a rebalance drops is yielded again."""
+        while await self.fetcher.wait(timeout) and not self.should_stop:
+            if self.flow_active and (place := self.place):
+                generation = self.app.consumer_generation_id
+                fields = (*place, next(_event_numbers), 0, 0, None, None, self.fetcher, None, 0, 0)
+                yield place, faust.types.Message(*fields, place, generation_id=generation)
+
+    async def seek_to_committed(self) -> dict[Any, int]:
+        return {}
+
+    async def verify_all_partitions_active(self) -> None:
+        """Skip Faust's check of aiokafka's fetches, of which there are none."""
+
+
+_event_numbers = count(1)  # Faust drops an event whose offset is lower than the last one's
+
+
+def _build_app(folder: str) -> Any:
+    app = faust.App(
         CONSUMER_GROUP,
-        broker=[f"kafka://{server}" for server in servers],
-        broker_client_id="livetally",
-        broker_credentials=_credentials(client_security(config)),
-        broker_session_timeout=_SESSION_SECONDS,
-        broker_heartbeat_interval=0.5,  # also how soon a rebalance is noticed
-        consumer_max_fetch_size=_FETCH_BYTES,
-        consumer_metadata_max_age_ms=METADATA_AGE_MS,
         datadir=folder,
         env={},  # or BROKER_URL, TIMEZONE and some 80 others would override these
         key_serializer="raw",
-        value_serializer="raw",  # which passes a fetch through as it is
+        value_serializer="raw",  # which passes the fetcher through as it is
         stream_wait_empty=False,
-        table_standby_replicas=0,  # selects Kafka's round-robin assignor
         topic_allow_declare=False,
         topic_disable_leader=True,
         web_enabled=False,  # it would listen on every interface
         worker_redirect_stdouts=False,
     )
-
-
-def _credentials(security: dict[str, Any]) -> Any:
-    context = security["ssl_context"]
-    if "sasl_mechanism" not in security:
-        return context and faust.SSLCredentials(context)
-    return faust.SASLCredentials(
-        username=security["sasl_plain_username"],
-        password=security["sasl_plain_password"],
-        mechanism=security["sasl_mechanism"],
-        ssl_context=context,
-    )
+    app.boot_strategy.enable_kafka_producer = False
+    return app

@@ -2,8 +2,8 @@
 
 from livetally_stream.errors import StorageError
 from livetally_stream.log.base import CONTROL_TOPIC
+from livetally_stream.log.kafka.admin import Layout
 from livetally_stream.log.kafka.provisioning import advice, missing
-from livetally_stream.log.kafka.view import Layout
 
 
 class Identities:

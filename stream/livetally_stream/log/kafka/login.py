@@ -1,15 +1,20 @@
-"""Tells a login that Kafka refuses from a broker that is away. aiokafka reports both alike."""
+"""Tells a login that Kafka refuses from a broker that is away.
+
+Neither client can: a broker that wants TLS or SASL from a client without them just hangs up.
+"""
 
 import asyncio
 import socket
 import ssl
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any
 
 from aiokafka import errors
-from aiokafka.conn import AIOKafkaConnection, collect_hosts
 from aiokafka.protocol.admin import SaslHandShakeRequest
+from aiokafka.protocol.metadata import MetadataRequest
+
+from livetally_stream.log.kafka.connections import Address, Connections
 
 _SASL_REFUSALS = (
     errors.SaslAuthenticationFailed,
@@ -21,30 +26,28 @@ _CUT_SHORT = (ssl.SSLEOFError, ssl.SSLSyscallError, ssl.SSLZeroReturnError)
 _SECONDS = 2
 
 
-async def refusal(login: Mapping[str, Any]) -> str:
-    """Return why a bootstrap server refuses this login or its TLS, or "" if none says so."""
-    options = {**login, "request_timeout_ms": 1000 * _SECONDS}
-    hosts = collect_hosts(options.pop("bootstrap_servers"))
-    causes = await asyncio.gather(*(_log_in(host, port, options) for host, port, _ in hosts))
-    return max(causes, key=len, default="")
+async def refusal(servers: Collection[Address], login: Mapping[str, Any]) -> str:
+    """Return why one of the servers refuses this login or its TLS, or "" if none says so."""
+    return max(await asyncio.gather(*(_log_in(it, login) for it in servers)), key=len)
 
 
-async def _log_in(host: str, port: int, options: Mapping[str, Any]) -> str:
-    connection = AIOKafkaConnection(host, port, **options)
+async def _log_in(address: Address, login: Mapping[str, Any]) -> str:
+    connections, mechanism, cause = Connections(login, _SECONDS), login.get("sasl_mechanism"), ""
     try:
-        await connection.connect()
-        if "sasl_mechanism" not in options:
-            reply = await connection.send(SaslHandShakeRequest("PLAIN"))
+        await connections.open(address)
+        if not mechanism:
+            reply = await connections.send(address, SaslHandShakeRequest("PLAIN"))
             if errors.for_code(reply.error_code) in _ON_A_SASL_LISTENER:
                 return "it needs a user and a password"
+        elif mechanism == "OAUTHBEARER":  # aiokafka ignores the broker's verdict on a token
+            cause = "it does not accept the OAuth token"
+            await connections.send(address, MetadataRequest([]))
     except _SASL_REFUSALS as error:
         return str(error)
-    except (errors.KafkaError, OSError):
-        return await asyncio.to_thread(_shake_hands, host, port, options["ssl_context"])
+    except errors.KafkaError:
+        return cause or await asyncio.to_thread(_shake_hands, *address, login["ssl_context"])
     finally:
-        closed = connection.close()
-        if connection._protocol:  # it had connected
-            await asyncio.wait([closed], timeout=_SECONDS)
+        await connections.close()
     return ""
 
 

@@ -1,59 +1,145 @@
-"""aiokafka's idempotent producer, made to outlast a refused batch and 2³¹ messages.
+"""Sends messages through librdkafka's idempotent producer, and reports where they landed."""
 
-A batch takes its sequence numbers when it is first sent. If it then fails, the broker refuses every
-later one for the gap. Ours takes a new producer id instead, which starts every sequence again. A
-batch that is being retried keeps its old id, and a partition has only one in flight, so order and
-idempotence both hold.
-"""
+import math
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+from typing import Any, TypeAlias
 
-import asyncio
-from collections.abc import Mapping
-from typing import Any
+import confluent_kafka
+from confluent_kafka import KafkaError, KafkaException
 
-from aiokafka import AIOKafkaProducer, TopicPartition
-
-from livetally_stream.log.base import READ_BYTES
+from livetally_stream.errors import TooLargeError, UnavailableError
+from livetally_stream.log.base import (
+    FORMAT_HEADER,
+    MESSAGE_FORMAT,
+    READ_BYTES,
+    NewMessage,
+    TopicPartition,
+)
+from livetally_stream.log.kafka.admin import TIMEOUT
+from livetally_stream.log.kafka.brokers import ATTEMPT_SECONDS, Brokers
+from livetally_stream.log.kafka.client_settings import ClientSettings
 from livetally_stream.log.kafka.topic_settings import LARGEST_STATE
 
-_LAST_SEQUENCE = 2**30  # well before aiokafka's would turn negative
-_LEADERLESS_SECONDS = 5.0  # how long a batch waits for its partition to exist and have a leader
+Delivery: TypeAlias = "Future[dict[TopicPartition, int]]"
+"""Gives the position after the last message in each partition."""
+
+_HEADERS: Any = [(FORMAT_HEADER, b"%d" % MESSAGE_FORMAT)]
+_POLL_SECONDS = 0.1
+_OUTDATED = (KafkaError._FATAL, KafkaError._UNKNOWN_PARTITION, KafkaError._UNKNOWN_TOPIC)
+_DEFAULTS = {
+    "enable.idempotence": True,  # which also waits for every replica that is in sync
+    "linger.ms": 0,  # callers gather their own batches
+    "batch.size": READ_BYTES,  # a larger message goes alone
+    "message.max.bytes": 2 * LARGEST_STATE,  # the topic's own limit is checked first
+    "message.timeout.ms": int(1000 * TIMEOUT),
+    "queue.buffering.max.messages": 0,  # no limit, since every caller waits for its delivery
+    "topic.metadata.propagation.max.ms": 5000,  # how long a message waits for its topic to exist
+}
 
 
-def new_producer(options: Mapping[str, Any]) -> Any:
-    producer = AIOKafkaProducer(
-        **options,
-        acks="all",
-        enable_idempotence=True,
-        max_batch_size=READ_BYTES,
-        max_request_size=2 * LARGEST_STATE,  # the topic's own limit is checked first
-    )
-    state, sender, batches = producer._txn_manager, producer._sender, producer._message_accumulator
-    pop_batch, wait_for_id = batches._pop_batch, sender._maybe_wait_for_pid
-    needs_new_id = asyncio.Event()
+class Producer:
+    """Sends without blocking, from any thread. A thread of its own takes the delivery reports."""
 
-    def note_outcome(delivery: "asyncio.Future[object]") -> None:
-        if delivery.cancelled() or delivery.exception():
-            needs_new_id.set()
+    def __init__(
+        self, settings: ClientSettings, brokers: Brokers, is_stopping: Callable[[], bool]
+    ) -> None:
+        self._settings, self._brokers, self._is_stopping = settings, brokers, is_stopping
+        self._lock, self._is_closed = threading.Lock(), False
+        self._threads: list[threading.Thread] = []
+        self._outdated: object = None  # the client that last had an error that a new one may mend
+        self.renew()
 
-    def pop_and_watch(partition: TopicPartition) -> Any:
-        batch = pop_batch(partition)
-        if batch.retry_count == 1:
-            batch.future.add_done_callback(note_outcome)
-        if state.sequence_number(partition) > _LAST_SEQUENCE:
-            needs_new_id.set()
-        return batch
+    def append(self, topic: str, messages: Sequence[NewMessage]) -> Delivery:
+        with self._sending(len(messages)) as (produce, report, delivery):
+            for partition, body, headers in messages:
+                produce(topic, body, None, partition, report, headers=[*_HEADERS, *headers])
+        return delivery
 
-    async def renew_id_if_needed() -> None:  # the sender calls it before it takes any batches
-        if needs_new_id.is_set():
-            needs_new_id.clear()
-            state.__init__(None, state.transaction_timeout_ms)
-        await wait_for_id()
+    def publish(self, batches: Mapping[TopicPartition, Sequence[tuple[bytes, bytes]]]) -> Delivery:
+        """Send (key, body) pairs. Only the last of each partition is reported, so check the ends.
 
-    batches._pop_batch, sender._maybe_wait_for_pid = pop_and_watch, renew_id_if_needed
-    batches._batch_ttl = _LEADERLESS_SECONDS
-    return producer
+        Each report takes the interpreter's lock, which a busy worker gives up only now and then.
+        """
+        with self._sending(len(batches)) as (produce, report, delivery):
+            for (topic, partition), (*others, (last_key, last_body)) in batches.items():
+                for key, body in others:
+                    produce(topic, body, key, partition, headers=_HEADERS)
+                produce(topic, last_body, last_key, partition, report, headers=_HEADERS)
+        return delivery
 
+    def renew(self) -> None:
+        """Send through a new client. The old one has a moment to deliver what it holds."""
+        client = self._settings.new_client(
+            confluent_kafka.Producer, self._brokers.servers, _DEFAULTS
+        )
+        thread = threading.Thread(target=self._serve, args=[client], name="producer", daemon=True)
+        with self._lock:
+            self._client = client
+            thread.start()
+            self._threads = [*filter(threading.Thread.is_alive, self._threads), thread]
 
-def has_crashed(producer: Any) -> bool:
-    """Whether it has given up for good, as when a broker refuses it an id."""
-    return bool(producer._sender.sender_task.done())
+    def close(self) -> None:
+        with self._lock:
+            self._is_closed = True
+        for thread in self._threads:
+            thread.join()
+
+    @contextmanager
+    def _sending(self, reports: int) -> Iterator[tuple[Any, Any, Delivery]]:
+        """Yield the client's `produce`, a callback for so many reports, and their outcome."""
+        delivery: Delivery = Future()
+        delivery.set_running_or_notify_cancel()  # a message that is under way cannot be recalled
+        ends: dict[TopicPartition, int] = {}
+        errors: list[KafkaError] = []
+
+        def report(error: KafkaError | None, message: Any) -> None:
+            nonlocal reports
+            if error is None and (offset := message.offset()) is not None and offset >= 0:
+                ends[TopicPartition(message.topic(), message.partition())] = offset + 1
+            else:  # a broker gives no offset for a repeat that it has half forgotten
+                errors.append(error or KafkaError(KafkaError.DUPLICATE_SEQUENCE_NUMBER))
+            if not (reports := reports - 1):
+                if errors:
+                    delivery.set_exception(self._failure(client, errors[0]))
+                else:
+                    delivery.set_result(ends)
+
+        if not reports:
+            delivery.set_result(ends)
+        with self._lock:
+            if self._is_closed:
+                raise UnavailableError("the connection to Kafka is closed")
+            client = self._client
+            try:
+                yield client.produce, report, delivery
+            except BufferError:
+                raise self._failure(client, KafkaError(KafkaError._QUEUE_FULL)) from None
+            except KafkaException as error:
+                raise self._failure(client, error.args[0]) from None
+
+    def _failure(self, client: object, error: KafkaError) -> Exception:
+        if error.code() in _OUTDATED:
+            self._outdated = client
+        sort = TooLargeError if error.code() == KafkaError.MSG_SIZE_TOO_LARGE else UnavailableError
+        return sort(f"Kafka at {self._brokers.servers} did not take a message: {error.str()}")
+
+    def _serve(self, client: confluent_kafka.Producer) -> None:
+        """Take a client's reports, until it has been replaced or closed and has none left."""
+        give_up_at = math.inf
+        while (is_in_use := client is self._client and not self._is_closed) or len(client):
+            try:
+                client.poll(_POLL_SECONDS)
+            except KafkaException:  # a fatal error, after which it takes no more messages
+                self._outdated = client
+            if self._outdated is client is self._client and not self._is_closed:
+                with suppress(UnavailableError):
+                    self.renew()
+            if not is_in_use or self._is_stopping():
+                give_up_at = min(give_up_at, time.monotonic() + ATTEMPT_SECONDS)
+                if time.monotonic() > give_up_at:
+                    client.purge(blocking=False)
+        client.close()

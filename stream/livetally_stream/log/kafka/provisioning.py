@@ -4,24 +4,23 @@ from collections.abc import Sequence
 
 from livetally_stream.errors import StorageError
 from livetally_stream.log.base import CONTROL_TOPIC
-from livetally_stream.log.kafka.cluster import Cluster
+from livetally_stream.log.kafka.admin import Admin, Layout
 from livetally_stream.log.kafka.topic_settings import OUTPUTS, topics_of
 from livetally_stream.log.kafka.topics import Topics
-from livetally_stream.log.kafka.view import Layout
 
 SAFE_COPIES = 3
 
 
 class Provisioning:
-    def __init__(self, cluster: Cluster, topics: Topics, replication: int | None) -> None:
-        self._cluster, self._topics, self._replication = cluster, topics, replication
+    def __init__(self, admin: Admin, topics: Topics, replication: int | None) -> None:
+        self._admin, self._topics, self._replication = admin, topics, replication
 
-    async def open_control(self) -> Layout:
+    def open_control(self) -> Layout:
         """Create or mend the control topic. An empty one must not replace one that was lost."""
-        found = await self._cluster.ends(CONTROL_TOPIC)
+        found = self._admin.ends(CONTROL_TOPIC)
         is_empty = not (found and any(found[1].values()))
-        if is_empty and (witness := await self._used_output()):
-            found = await self._cluster.ends(CONTROL_TOPIC)  # another process may have just begun
+        if is_empty and (witness := self._used_output()):
+            found = self._admin.ends(CONTROL_TOPIC)  # another process may have just begun
             if not (found and any(found[1].values())):
                 raise StorageError(
                     f"{CONTROL_TOPIC} is missing or empty, yet {witness} has been written to: the "
@@ -29,62 +28,62 @@ class Provisioning:
                     f"delete every livetally topic that ends in {', '.join(OUTPUTS)}"
                 )
         if found is None:
-            await self._topics.create([CONTROL_TOPIC], 1, self._copies(fewest=1))
-        layout = await self._existing(CONTROL_TOPIC)
-        await self._topics.mend(CONTROL_TOPIC, layout)
+            self._topics.create([CONTROL_TOPIC], 1, self._copies(fewest=1))
+        layout = self._existing(CONTROL_TOPIC)
+        self._topics.mend(CONTROL_TOPIC, layout)
         return layout
 
-    async def create_project(self, project: str, partitions: int) -> None:
+    def create_project(self, project: str, partitions: int) -> None:
         """Create a project's topics. Any that a producer or consumer made is brought up to them."""
-        topics, control = topics_of(project), await self._existing(CONTROL_TOPIC)
+        topics, control = topics_of(project), self._existing(CONTROL_TOPIC)
         copies = self._copies(fewest=min(control.copies, SAFE_COPIES))
-        found = (await self._cluster.describe(topics)).layouts
+        found = self._admin.describe(topics)
         new = [topic for topic in topics if topic not in found]
-        await self._topics.create(new, partitions, copies)
+        self._topics.create(new, partitions, copies)
         # What Kafka gave the new ones shows how many brokers there are, counting any that is down.
-        known = [len(self._cluster.brokers), *[(await self._existing(it)).copies for it in new]]
+        known = [len(self._admin.brokers.alive), *[self._existing(it).copies for it in new]]
         fewest = min(max(*known, copies[-1]), copies[0])
         for topic in topics:
-            layout = await self._existing(topic)
-            is_small = len(layout.partitions) < partitions
-            if is_small and await self._topics.was_auto_created(topic, layout):
-                layout = await self._topics.grow(topic, partitions)
-            await self._bring_up(topic, layout, fewest)
+            layout = self._existing(topic)
+            is_small = layout.partitions < partitions
+            if is_small and self._topics.was_auto_created(topic):
+                layout = self._topics.grow(topic, partitions)
+            self._bring_up(topic, layout, fewest)
 
-    async def mend_project(self, project: str) -> None:
+    def mend_project(self, project: str) -> None:
         """Mend a project's topics. Only its output topics can be made again."""
         source, *outputs = topics = topics_of(project)
-        found = (await self._cluster.describe(topics)).layouts
+        found = self._admin.describe(topics)
         if (model := found.get(source)) is None:
             return
-        await self._topics.mend(source, model)
+        self._topics.mend(source, model)
         copies = min(model.copies, SAFE_COPIES)
         if lost := [topic for topic in outputs if topic not in found]:
-            await self._topics.create(lost, len(model.partitions), [copies])
+            self._topics.create(lost, model.partitions, [copies])
         for topic in outputs:
-            await self._bring_up(topic, found.get(topic) or await self._existing(topic), copies)
+            self._bring_up(topic, found.get(topic) or self._existing(topic), copies)
 
-    async def _bring_up(self, topic: str, layout: Layout, copies: int) -> None:
+    def _bring_up(self, topic: str, layout: Layout, copies: int) -> None:
         try:
             if layout.copies < copies:
-                layout = await self._topics.add_copies(topic, layout, copies)
+                layout = self._topics.add_copies(topic, layout, copies)
         finally:
-            await self._topics.mend(topic, layout)
+            self._topics.mend(topic, layout)
 
     def _copies(self, fewest: int) -> Sequence[int]:
         """Return the numbers of copies to ask for, in turn."""
         return [self._replication] if self._replication else range(SAFE_COPIES, fewest - 1, -1)
 
-    async def _existing(self, topic: str) -> Layout:
-        if layout := await self._cluster.layout(topic):
+    def _existing(self, topic: str) -> Layout:
+        if layout := self._admin.layout(topic):
             return layout
         raise missing(topic)
 
-    async def _used_output(self) -> str | None:
+    def _used_output(self) -> str | None:
         """Return an output topic that has ever had a message. Only we write to those."""
-        for topic in (await self._cluster.describe(None)).layouts:
+        for topic in self._admin.topic_names():
             if topic.startswith("livetally.") and topic.endswith(OUTPUTS):
-                found = await self._cluster.ends(topic)
+                found = self._admin.ends(topic)
                 if found and any(found[1].values()):
                     return topic
         return None

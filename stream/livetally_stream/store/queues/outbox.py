@@ -1,15 +1,14 @@
 """The transactional outbox: a Redis stream of events, written in the commits that cause them."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
 from typing import NamedTuple, Self
 
 import msgspec
 
+from livetally_stream.log.base import Ends, TopicPartition
 from livetally_stream.store.checkpoint import bytes_up_to
 from livetally_stream.store.commit import Commit, nonce, packed
 from livetally_stream.store.keys import ProjectKeys
-from livetally_stream.store.server import lease
 from livetally_stream.store.server.connection import Connection
 
 OUTBOX_BYTES = 32 * 2**20
@@ -79,63 +78,54 @@ def decode_entries(entries: Sequence[tuple[bytes, dict[bytes, bytes]]]) -> list[
     ]
 
 
-def _read_after(connection: Connection, key: str, entry_id: str, size: int) -> list[Entry]:
-    """Read the entries that follow this one and end within `size` bytes of it."""
-    return decode_entries(
-        connection.redis.xrange(key, f"({entry_id}", bytes_up_to(entry_id) + size)
-    )
-
-
-class Published(NamedTuple):
-    """How many messages a project's output topics have had, as counted in an epoch."""
+class OutputEnds(NamedTuple):
+    """Where a project's output topics ended after a publication, and the epoch that it was in."""
 
     epoch: int
-    messages: int
-    is_sure: bool = True  # not after a new epoch, or an attempt that may have been cut short
+    positions: Ends
+
+
+class Publication(NamedTuple):
+    """Entries that are now on the output topics: those after one id, up to another."""
+
+    after: str
+    last: str
+    ends: OutputEnds
+
+
+class Pending(NamedTuple):
+    """The next entries to publish, as they were read in an epoch."""
+
+    cursor: str
+    epoch: int
+    recorded: OutputEnds  # of the publication that ended at the cursor
+    entries: list[Entry]
+
+    @property
+    def is_full(self) -> bool:
+        """Whether the entries are so many that more are probably waiting."""
+        return 2 * (bytes_up_to(self.entries[-1].id) - bytes_up_to(self.cursor)) > _RELAYED_BYTES
+
+
+_decode_ends = msgspec.msgpack.Decoder(tuple[int, dict[TopicPartition, int]]).decode
 
 
 class RelayCursor:
     """How far the outbox has been published to Kafka."""
 
     def __init__(self, connection: Connection, project: str) -> None:
-        self._connection, self._keys = connection, ProjectKeys.of(project)
+        keys = ProjectKeys.of(project)
+        self._connection, self._keys = connection, [keys.checkpoint, keys.outbox, keys.output_ends]
 
-    def hold(self) -> AbstractContextManager[str | None]:
-        return lease.hold(self._connection, self._keys.relay_lease)
+    def advance(self, published: Publication | None) -> Pending | None:
+        """Move past a publication that began at the cursor, and read what follows. See relay.lua.
 
-    def is_behind(self) -> bool:
-        head, cursor = self._connection.fields(self._keys.checkpoint, ["outbox_head", "relayed"])
-        return head != cursor
-
-    def unpublished(self, token: str) -> list[Entry]:
-        """Read the next entries. There are none once the lease is lost."""
-        connection, keys = self._connection, self._keys
-        cursor, holder = connection.each(
-            [("HGET", keys.checkpoint, "relayed"), ("GET", keys.relay_lease)]
-        )
-        if cursor is None or holder != token.encode():
-            return []
-        return _read_after(
-            connection, keys.outbox, cursor.decode(), _RELAYED_BYTES
-        ) or decode_entries(connection.redis.xrange(keys.outbox, b"(" + cursor, count=1))
-
-    def begin(self, token: str) -> Published | None:
-        """Note an attempt to publish. Returns None if the lease is lost."""
-        keys = [self._keys.checkpoint, self._keys.relay_lease]
-        if not (reply := self._connection.run("relaying", keys, [token])):
+        Returns None if Redis does not have the project.
+        """
+        move = (published.after, published.last, packed(published.ends)) if published else ()
+        if not (reply := self._connection.run("relay", self._keys, [_RELAYED_BYTES, *move])):
             return None
-        return Published(int(reply[0]), int(reply[1]), bool(reply[2]))
-
-    def advance(self, token: str, entries: Sequence[Entry], published: Published) -> None:
-        """Move the cursor past these entries. See relayed.lua."""
-        keys, move = (
-            [self._keys.checkpoint, self._keys.relay_lease],
-            [entries[0].after, entries[-1].id],
-        )
-        self._connection.run("relayed", keys, [token, *move, published.epoch, published.messages])
-
-    def published_messages(self) -> int | None:
-        """Return how many messages the output topics should have had, or None if it is unsure."""
-        names = ["epoch", "counted_in", "published"]
-        epoch, counted_in, count = self._connection.fields(self._keys.checkpoint, names)
-        return int(count) if count and counted_in == epoch else None
+        cursor, epoch, ends, found = reply
+        recorded = OutputEnds(*_decode_ends(ends)) if ends else OutputEnds(0, {})
+        entries = [(id, dict(zip(it[::2], it[1::2], strict=True))) for id, it in found]
+        return Pending(cursor.decode(), int(epoch), recorded, decode_entries(entries))

@@ -5,17 +5,14 @@ import tempfile
 import threading
 from collections import defaultdict
 from collections.abc import Collection
-from contextlib import suppress
 
 import uvloop
-from aiokafka import TopicPartition
-from aiokafka.errors import KafkaError
 
 from livetally_stream.errors import UnavailableError
-from livetally_stream.log.base import Positions, Slice, project_of, topic_of
+from livetally_stream.log.base import Positions, Slice, TopicPartition, project_of, topic_of
 from livetally_stream.log.kafka.faust_app import FaustApp
-from livetally_stream.log.kafka.fetching import Fetch
-from livetally_stream.log.kafka.log import KafkaLog, fetch_error
+from livetally_stream.log.kafka.fetcher import Fetch
+from livetally_stream.log.kafka.log import KafkaLog
 from livetally_stream.runtime.failures import Failures
 from livetally_stream.service import Service
 from livetally_stream.worker.feeds.base import MICRO_BATCH_BYTES, Callback
@@ -70,10 +67,8 @@ class FaustFeed:
 
     async def _run(self, stop: threading.Event, folder: str) -> None:
         service = self._service
-        topics = {project.topic for project in await asyncio.to_thread(service.projects.refresh)}
-        self._app = app = FaustApp(
-            service.config, self._log, folder, topics, self._receive, self._assign
-        )
+        topics = {it.topic: 0 for it in await asyncio.to_thread(service.projects.refresh)}
+        self._app = app = FaustApp(self._log, folder, topics, self._receive, self._assign)
         committing = asyncio.create_task(self._commit_offsets())
         membership = Membership(service)
         beating = asyncio.create_task(
@@ -89,13 +84,10 @@ class FaustFeed:
                 if app.failure:
                     raise UnavailableError(f"the Kafka consumer stopped: {app.failure}")
                 # A deleted project's topic stays, and its name may be used again.
-                projects = service.projects.known()
-                topics |= {project.topic for project in projects}
+                topics = dict.fromkeys(topics, 0)
+                topics |= {it.topic: it.partitions or 1 for it in service.projects.known()}
                 with self._failures.logged("following new projects"):
-                    await app.subscribe(() if membership.is_cut_off else topics)
-                    for project in projects:
-                        if project.partitions and not membership.is_cut_off:
-                            app.expect_partitions(project.topic, project.partitions)
+                    await app.subscribe({} if membership.is_cut_off else topics)
                 await asyncio.sleep(_TICK_SECONDS)
         finally:
             stop.set()
@@ -103,8 +95,8 @@ class FaustFeed:
             await app.stop()
             await beating
 
-    def _assign(self, partitions: Collection[TopicPartition]) -> dict[TopicPartition, int]:
-        """Take a new assignment. Returns the offsets to go on from, for those that were ours."""
+    def _assign(self, partitions: Collection[TopicPartition]) -> None:
+        """Take a new assignment. The partitions that were ours go on from where they were."""
         assignment, assigned = defaultdict(set), set(partitions)
         for topic, partition in assigned:
             if project := project_of(topic):
@@ -115,24 +107,19 @@ class FaustFeed:
             self._buffers = {it: buffer for it, buffer in self._buffers.items() if it in assigned}
             self._counted = {it: offset for it, offset in self._counted.items() if it in assigned}
             self._paused &= assigned
-            offsets = {it: self._buffers[it].end for it in self._buffers.keys() - self._paused}
         for project in before.keys() | assignment.keys():
             self._on_assignment(project)
-        return offsets
 
     def _receive(self, fetch: Fetch) -> None:
         with self._lock:
-            for partition, fetched in fetch.items():
+            for partition, fetched in fetch:
                 if (buffer := self._buffers.get(partition)) is None:
                     continue
                 if isinstance(fetched, Exception):
-                    self._errors[partition] = fetch_error(fetched, partition, buffer.end)
-                    continue
-                messages = self._log.messages_of(partition.topic, fetched.messages)
-                fetched = fetched._replace(messages=messages)
-                if not buffer.add(fetched) and partition not in self._paused:
+                    self._errors[partition] = fetched
+                elif not buffer.add(fetched) and partition not in self._paused:
                     self._app.fetch_from(partition, buffer.end)
-            projects = {*filter(None, (project_of(partition.topic) for partition in fetch))}
+            projects = {*filter(None, map(project_of, {partition.topic for partition, _ in fetch}))}
             for project in projects:
                 self._regulate(project)
         for project in projects:
@@ -169,7 +156,6 @@ class FaustFeed:
             await asyncio.sleep(_COMMIT_SECONDS)
             with self._lock:
                 counted = dict(self._counted)
-            if moved := dict(counted.items() - committed.items()):
-                with suppress(KafkaError):  # as during a rebalance
-                    await self._app.commit(moved)
-                    committed = counted
+            moved = dict(counted.items() - committed.items())
+            if moved and await self._app.commit(moved):
+                committed = counted

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from livetally_stream.errors import UnavailableError
-from livetally_stream.log.kafka.faust_app import CONSUMER_GROUP
+from livetally_stream.log.kafka.client_settings import CONSUMER_GROUP
 from livetally_stream.log.kafka.log import KafkaLog
 from livetally_stream.service import Service
 from livetally_stream.store.server.heartbeats import BEAT_SECONDS, Heartbeats
@@ -40,6 +40,6 @@ class Membership:
                 silent = self._heartbeats.beat(own_id())
                 self._failing_since = None
                 for member in silent:
-                    if self._log.remove_member(CONSUMER_GROUP, member):
+                    if self._log.brokers.remove_member(CONSUMER_GROUP, member):
                         logger.warning("the worker %s is silent; taking its partitions", member)
                     self._heartbeats.forget(member)

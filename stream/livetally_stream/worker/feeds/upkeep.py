@@ -8,7 +8,7 @@ from livetally_stream.control.project import Project
 from livetally_stream.log.base import CONTROL_TOPIC
 from livetally_stream.log.kafka.log import KafkaLog
 from livetally_stream.log.kafka.provisioning import SAFE_COPIES, missing
-from livetally_stream.publish.strays import has_stray_messages
+from livetally_stream.publish.strays import check_for_strays
 from livetally_stream.runtime.failures import Failures
 from livetally_stream.service import Service
 
@@ -48,19 +48,15 @@ class Upkeep:
             raise missing(project.topic)
         self._log.check_not_replaced(project.topic)
         if found != recorded:
-            self._emit_again(project.name, "has new topics")
+            logger.warning("project %s has new topics; every state is emitted again", project.name)
+            self._service.renew_epoch(project.name)
         if found != project.topics:
             self._service.projects.record_topics(project, found)
-        if has_stray_messages(self._service, project.name):
-            self._emit_again(project.name, "has stray messages in its output topics")
-
-    def _emit_again(self, project: str, why: str) -> None:
-        logger.warning("project %s %s; every state is emitted again", project, why)
-        self._service.renew_epoch(project)
+        check_for_strays(self._service, project.name)
 
     def _report_few_copies(self, topic: str) -> None:
         """Adding copies to a topic in use is left to the operator, who may have chosen fewer."""
-        layout, brokers = self._log.cluster.layouts.get(topic), len(self._log.cluster.brokers)
+        layout, brokers = self._log.last_layout(topic), len(self._log.brokers.alive)
         wanted = self._service.config.replication or min(brokers, SAFE_COPIES)
         if layout and layout.copies < wanted and topic not in self._reported:
             self._reported.add(topic)

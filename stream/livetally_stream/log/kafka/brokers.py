@@ -1,0 +1,139 @@
+"""Makes the requests that librdkafka lacks: a roll call of the brokers, and two rare changes."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from contextlib import ExitStack
+from typing import Any, TypeVar
+
+from aiokafka import errors
+from aiokafka.client import CoordinationType
+from aiokafka.conn import collect_hosts
+from aiokafka.protocol.admin import AlterPartitionReassignmentsRequest
+from aiokafka.protocol.coordination import FindCoordinatorRequest
+from aiokafka.protocol.group import LeaveGroupRequest
+from aiokafka.protocol.metadata import MetadataRequest
+from anyio.from_thread import start_blocking_portal
+
+from livetally_stream.errors import RefusedError, StorageError, UnavailableError
+from livetally_stream.log.kafka.connections import Address, Connections, named
+from livetally_stream.log.kafka.login import refusal
+
+T = TypeVar("T")
+
+ATTEMPT_SECONDS = 2.0
+CHANGE_SECONDS = 8.0  # for a request that the controller must agree to
+
+
+class Brokers:
+    """Knows which brokers are alive, by the word of most of them. Its calls block.
+
+    A broker that has lost the controller goes on answering as the leader that it was, and a client
+    that asks only that broker never finds out. The others stop listing it once it is replaced.
+    """
+
+    def __init__(self, servers: str, login: Mapping[str, Any]) -> None:
+        self._bootstrap = [(host, port) for host, port, _ in collect_hosts(servers)]
+        self._connections, self._login = Connections(login), login
+        self._to_ask: Collection[Address] = self._bootstrap
+        self._asking: set[asyncio.Task[Any]] = set()
+        self._controller = -1
+        self.alive: dict[int, Address] = {}
+        self.answering: list[Address] = []  # those that agreed at the last roll call
+        with ExitStack() as stack:
+            self._portal = stack.enter_context(start_blocking_portal())
+            stack.callback(self._portal.call, self._connections.close)
+            try:
+                self.call_roll(CHANGE_SECONDS)
+            except UnavailableError as error:  # a refused login looks the same as no broker
+                advice = "check the address, and the options for TLS and SASL"
+                if cause := self._portal.call(refusal, self._bootstrap, login):
+                    raise RefusedError(f"Kafka refused the login: {cause}; {advice}") from None
+                raise UnavailableError(f"Kafka at {servers} failed: {error}; {advice}") from None
+            self._stack = stack.pop_all()
+
+    @property
+    def servers(self) -> str:
+        """The addresses from which a new client learns of no broker that has been cut off."""
+        return ",".join(map(named, self.answering))
+
+    def call_roll(self, seconds: float = ATTEMPT_SECONDS) -> None:
+        """Renew `alive`. Raises UnavailableError unless most of the brokers agree on it."""
+        self._call(self._call_roll, seconds)
+
+    def remove_member(self, group: str, member: str) -> bool:
+        """Take a member out of a consumer group. Returns whether it was in it."""
+
+        async def remove() -> bool:
+            finding = FindCoordinatorRequest(group, CoordinationType.GROUP)
+            found = await self._connections.send(self.answering[0], finding)
+            if found.error_code:
+                raise errors.for_code(found.error_code)()
+            leaving = LeaveGroupRequest(group, member)
+            return not (await self._connections.send((found.host, found.port), leaving)).error_code
+
+        return self._call(remove, ATTEMPT_SECONDS)
+
+    def reassign(self, task: str, topic: str, replicas: Mapping[int, list[int]]) -> None:
+        """Give some of a topic's partitions these replicas."""
+        moves = [(index, nodes, dict[int, bytes]()) for index, nodes in replicas.items()]
+        milliseconds = int(1000 * CHANGE_SECONDS)
+        request = AlterPartitionReassignmentsRequest(milliseconds, [(topic, moves, {})], {})
+        address = self.alive.get(self._controller, self.answering[0])
+        answer = self._call(lambda: self._connections.send(address, request), CHANGE_SECONDS)
+        outcomes = [it[1:3] for _, partitions, _ in answer.responses for it in partitions]
+        for code, why in [(answer.error_code, answer.error_message), *outcomes]:
+            if code:
+                raise failure(task, code, why or errors.for_code(code).message)
+
+    def close(self) -> None:
+        self._stack.close()
+
+    def _call(self, function: Callable[[], Awaitable[T]], seconds: float) -> T:
+        async def bounded() -> T:
+            async with asyncio.timeout(seconds):
+                return await function()
+
+        try:
+            return self._portal.call(bounded)
+        except (TimeoutError, RuntimeError) as error:  # the second covers KafkaError, and a close
+            raise UnavailableError(str(error) or "no answer in time") from None
+
+    async def _call_roll(self) -> None:
+        """Ask every broker at once, until most of the brokers in one list have given that list."""
+        listed, self._to_ask = self._to_ask, {*self._to_ask, *self._bootstrap}  # should this fail
+        asked: dict[asyncio.Task[Any], Address] = {}
+        lists: dict[Address, dict[int, Address]] = {}
+        pending: set[asyncio.Task[Any]] = set()
+        cause: BaseException = errors.KafkaConnectionError("too few of the brokers agree")
+        while True:
+            new = {self._ask(address): address for address in {*listed} - {*asked.values()}}
+            asked |= new
+            if not (pending := pending | new.keys()):
+                raise cause
+            done, pending = await asyncio.wait(pending, return_when=asyncio.FIRST_COMPLETED)
+            for task in done:
+                if error := task.exception():
+                    cause = error
+                    continue
+                alive = lists[asked[task]] = {it[0]: it[1:3] for it in task.result().brokers}
+                agreeing = [it for it in alive.values() if lists.get(it) == alive]
+                if 2 * len(agreeing) > len(alive):
+                    self.answering, self.alive, self._to_ask = agreeing, alive, alive.values()
+                    self._controller = task.result().controller_id
+                    return
+                listed = [*listed, *alive.values()]
+
+    def _ask(self, address: Address) -> "asyncio.Task[Any]":
+        """Ask a broker for its list. The request runs to its end, even if no one waits for it."""
+        task = asyncio.create_task(self._connections.send(address, MetadataRequest([])))
+        self._asking.add(task)
+        task.add_done_callback(self._asking.discard)
+        task.add_done_callback(lambda it: it.cancelled() or it.exception())
+        return task
+
+
+def failure(task: str, code: int, why: str) -> UnavailableError | StorageError:
+    """Translate an error code, by whether trying again may help. A client's own are negative."""
+    if code < 0 or errors.for_code(code).retriable:
+        return UnavailableError(f"it could not {task}: {why}")
+    return StorageError(f"Kafka would not {task}: {why}")

@@ -1,0 +1,204 @@
+"""Fetches a worker's partitions, on the event loop of Faust's agent.
+
+aiokafka's own fetcher runs on another thread, hides the offsets that hold no message, and makes an
+object with eleven fields of each record. So this one sends aiokafka's fetch requests itself.
+"""
+
+import asyncio
+import random
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any, TypeAlias
+
+from aiokafka import errors
+from aiokafka.protocol.fetch import FetchRequest
+from aiokafka.record.memory_records import MemoryRecords
+
+from livetally_stream.log.base import READ_BYTES, Message, Slice, TopicPartition
+from livetally_stream.log.kafka.connections import Address, Connections
+from livetally_stream.log.kafka.log import KafkaLog
+from livetally_stream.log.kafka.reader import read_error
+
+Fetch: TypeAlias = list[tuple[TopicPartition, Slice | Exception]]
+_Topics: TypeAlias = Mapping[str, list[TopicPartition]]
+
+_FETCH_BYTES = 8 * 2**20  # from one broker
+_READ_COMMITTED = 1
+_SHORT_WAIT_MS, _LONG_WAIT_MS = 50, 2000
+_RECENT_SECONDS = 3.0
+_MANY_PARTITIONS = 100
+_WHOLE_FETCH_SECONDS = 0.25
+_LINGER_SECONDS = 0.002
+_RETRY_SECONDS = 0.1
+
+
+class Fetcher:
+    """Keeps one fetch going at each broker, and holds the results until they are taken.
+
+    A fetch that waits at the broker is cheap, but cannot take in a partition that has just been
+    moved or resumed. So waits are short for a while after any such change.
+
+    A fetch also costs time for each partition in it, here and at the broker. So when there are
+    many, the quiet topics join the busy ones' fetches only four times a second.
+    """
+
+    def __init__(self, log: KafkaLog, on_wrong_leader: Callable[[], object]) -> None:
+        self._log, self._on_wrong_leader = log, on_wrong_leader
+        self._connections = Connections(log.settings.aiokafka_login)
+        self._leaders: Mapping[TopicPartition, Address] = {}
+        self._offsets: dict[TopicPartition, int] = {}  # of the partitions that are not paused
+        self._tasks: list[asyncio.Task[None]] = []
+        self._fetches: deque[Fetch] = deque()
+        self._arrived, self._taken, self._moved = asyncio.Event(), asyncio.Event(), asyncio.Event()
+        self._last_move = 0.0
+        self._last_messages: dict[str, float] = {}  # by topic
+
+    def follow(self, leaders: Mapping[TopicPartition, Address]) -> None:
+        """Fetch only these partitions, each from this broker."""
+        if leaders != self._leaders:
+            self._leaders = leaders
+            self._restart()
+
+    def move(self, partition: TopicPartition, offset: int | None) -> None:
+        """Fetch a partition from this offset on, or with None pause it."""
+        if offset is None:
+            self._offsets.pop(partition, None)
+        else:
+            self._offsets[partition] = offset
+            self._moved.set()
+        if time.monotonic() - self._last_move > _RECENT_SECONDS:
+            self._restart()  # or the move would wait for a long fetch to end
+        self._last_move = time.monotonic()
+
+    async def wait(self, seconds: float) -> bool:
+        """Wait a while for a new fetch. Returns whether any fetch is waiting to be taken."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_RETRY_SECONDS if self._fetches else seconds):
+                await self._arrived.wait()
+        self._arrived.clear()
+        for task in self._tasks:
+            if task.done():
+                task.result()  # a fault in one must stop the worker, not stall it
+        return bool(self._fetches)
+
+    def take(self) -> Fetch:
+        fetch = [it for fetch in self._fetches for it in fetch]
+        self._fetches.clear()
+        self._taken.set()
+        return fetch
+
+    async def close(self) -> None:
+        self.follow({})
+        await self._connections.close()
+
+    def _restart(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        self._connections.keep_only(())  # a broker answers a connection's requests in order
+        self._arrived.set()  # in case a task was cancelled before it could say so
+        led: dict[Address, dict[str, list[TopicPartition]]] = defaultdict(lambda: defaultdict(list))
+        for partition, leader in self._leaders.items():
+            led[leader][partition.topic].append(partition)
+        self._tasks = [asyncio.create_task(self._keep_fetching(*it)) for it in led.items()]
+
+    async def _keep_fetching(self, broker: Address, topics: _Topics) -> None:
+        has_many, last_whole = sum(map(len, topics.values())) > _MANY_PARTITIONS, 0.0
+        while True:
+            now, chosen = time.monotonic(), topics
+            if has_many and now - last_whole < _WHOLE_FETCH_SECONDS:
+                recent = self._last_messages.items()
+                busy = [it for it, at in recent if now - at < _RECENT_SECONDS and it in topics]
+                chosen = {topic: topics[topic] for topic in busy} or topics
+            if chosen is topics:
+                last_whole = now
+            can_wait = chosen is topics and now - self._last_move > _RECENT_SECONDS
+            fetch = await self._fetch(broker, chosen, _LONG_WAIT_MS if can_wait else _SHORT_WAIT_MS)
+            if fetch is None and chosen is topics:
+                self._moved.clear()
+                await self._moved.wait()
+            elif fetch is None:
+                last_whole = 0.0
+            elif fetch:
+                # librdkafka sends each partition's part of an append in a request of its own, and
+                # the first part ends a fetch. Waiting for the others makes them one micro-batch.
+                if spread := {
+                    it.topic: topics[it.topic] for it, _ in fetch if topics[it.topic][1:]
+                }:
+                    await asyncio.sleep(_LINGER_SECONDS)
+                    await self._fetch(broker, spread, 0)
+                if self._fetches:
+                    self._taken.clear()
+                    self._arrived.set()
+                    await self._taken.wait()  # the taker may pause some partitions
+
+    async def _fetch(self, broker: Address, topics: _Topics, wait_ms: int) -> Fetch | None:
+        """Make one request, and keep what it brings. Returns None if every partition is paused."""
+        offsets = self._offsets
+        asked = {it: offsets[it] for own in topics.values() for it in own if it in offsets}
+        if not asked:
+            return None
+        # Only the first partition with messages may exceed its limit, so each needs its turn.
+        wanted = defaultdict(list)
+        for (topic, index), offset in random.sample([*asked.items()], len(asked)):
+            wanted[topic].append((index, offset, READ_BYTES))
+        request = FetchRequest(wait_ms, 1, _FETCH_BYTES, _READ_COMMITTED, [*wanted.items()])
+        fetch, has_failed = Fetch(), False
+        try:
+            answers = (await self._connections.send(broker, request)).topics
+        except errors.KafkaError:
+            answers, has_failed = [], True
+        for topic, partitions in answers:
+            for index, code, *_, aborted, _, data in partitions:
+                if not (code or data):
+                    continue
+                place = TopicPartition(topic, index)
+                if offsets.get(place) != (start := asked[place]):
+                    continue  # it was moved or paused meanwhile
+                try:
+                    if code:
+                        raise errors.for_code(code)()
+                    read = self._unpack(place, start, data, aborted or ())
+                except errors.KafkaError as error:
+                    if code and error.retriable:
+                        has_failed = True
+                        continue
+                    is_lost = isinstance(error, errors.OffsetOutOfRangeError)
+                    fetch.append(
+                        (place, read_error(place, start, None if is_lost else repr(error)))
+                    )
+                    del offsets[place]
+                else:
+                    if read.end > start:
+                        fetch.append((place, read))
+                        offsets[place], self._last_messages[topic] = read.end, time.monotonic()
+        if fetch:
+            self._fetches.append(fetch)
+        if has_failed:
+            self._on_wrong_leader()
+            await asyncio.sleep(0 if fetch else _RETRY_SECONDS)
+        return fetch
+
+    def _unpack(self, place: TopicPartition, start: int, data: bytes, aborted: Any) -> Slice:
+        """Decode a partition's batches, without transactions' markers and aborted messages."""
+        batches, messages, end = MemoryRecords(data), list[Message](), start
+        beginnings = sorted((offset, producer) for producer, offset in aborted)
+        aborting: set[int] = set()  # the producers whose present transaction was aborted
+        while batches.has_next():
+            batch = batches.next_batch()
+            if not batch.validate_crc():
+                raise errors.CorruptRecordException
+            end = max(end, batch.next_offset)
+            while beginnings and beginnings[0][0] < batch.next_offset:
+                aborting.add(beginnings.pop(0)[1])
+            if batch.is_control_batch:
+                aborting.discard(batch.producer_id)
+            elif not (batch.is_transactional and batch.producer_id in aborting):
+                records = [it for it in batch if it.offset >= start]
+                if records and not records[0].timestamp_type:
+                    self._log.report_producer_time(place, records[0].offset)
+                messages += [
+                    Message(it.offset, it.timestamp, it.value, it.headers) for it in records
+                ]
+        return Slice(place.partition, start, end, messages)
