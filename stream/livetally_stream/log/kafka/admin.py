@@ -187,7 +187,7 @@ class Admin:
         for key, future in futures.items():
             try:
                 raised = future.exception(seconds + 1)
-                error = raised and raised.args[0]
+                error = raised.args[0] if raised else None
             except TimeoutError:  # its client has been closed
                 error = KafkaError(KafkaError._TIMED_OUT)
             results[key] = future.result() if error is None else error

@@ -176,7 +176,7 @@ class _Consumer(driver.Consumer):
         while await self.fetcher.wait(timeout) and not self.should_stop:
             if self.flow_active and (place := self.place):
                 generation = self.app.consumer_generation_id
-                fields = (*place, next(_event_numbers), 0, 0, None, None, self.fetcher, None, 0, 0)
+                fields: Any = (*place, next(_event_numbers), 0, 0, None, None, self.fetcher, None, 0, 0)
                 yield place, faust.types.Message(*fields, place, generation_id=generation)
 
     async def seek_to_committed(self) -> dict[Any, int]:

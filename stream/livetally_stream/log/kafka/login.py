@@ -41,7 +41,8 @@ async def _log_in(address: Address, login: Mapping[str, Any]) -> str:
                 return "it needs a user and a password"
         elif mechanism == "OAUTHBEARER":  # aiokafka ignores the broker's verdict on a token
             cause = "it does not accept the OAuth token"
-            await connections.send(address, MetadataRequest([]))
+            if not (await connections.send(address, MetadataRequest([]))).cluster_id:
+                return cause
     except _SASL_REFUSALS as error:
         return str(error)
     except errors.KafkaError:
