@@ -1,4 +1,4 @@
-"""The Faust app, whose agent gets each whole fetch as one event.
+"""The Faust app, whose agent gets one event for each whole fetch.
 
 It overrides two of Faust's private methods, without which no test in test_faust_feed.py passes.
 """
@@ -51,8 +51,8 @@ class FaustApp:
         app.on_partitions_assigned.connect(self._rebalanced)
 
         async def deliver(stream: Any) -> None:
-            async for event in stream.noack().events():
-                on_fetch(event.message.value.take())
+            async for _ in stream.noack():
+                on_fetch(fetcher.take())
 
         # The control topic is there because Faust needs one topic even when there is no project.
         app.agent(app.topic(CONTROL_TOPIC, *topics, acks=False), name="annotations")(deliver)
@@ -175,9 +175,19 @@ class _Consumer(driver.Consumer):
         """Yield events until none comes in time. One that a rebalance drops is yielded again."""
         while await self.fetcher.wait(timeout) and not self.should_stop:
             if self.flow_active and (place := self.place):
-                generation = self.app.consumer_generation_id
-                fields: Any = (*place, next(_event_numbers), 0, 0, None, None, self.fetcher, None, 0, 0)
-                yield place, faust.types.Message(*fields, place, generation_id=generation)
+                message = faust.types.Message(
+                    place.topic,
+                    place.partition,
+                    offset=next(_event_numbers),
+                    timestamp=0,
+                    timestamp_type=0,
+                    headers=None,
+                    key=None,
+                    value=b"",
+                    checksum=None,
+                    generation_id=self.app.consumer_generation_id,
+                )
+                yield place, message
 
     async def seek_to_committed(self) -> dict[Any, int]:
         return {}
@@ -195,7 +205,7 @@ def _build_app(folder: str) -> Any:
         datadir=folder,
         env={},  # or BROKER_URL, TIMEZONE and some 80 others would override these
         key_serializer="raw",
-        value_serializer="raw",  # which passes the fetcher through as it is
+        value_serializer="raw",
         stream_wait_empty=False,
         topic_allow_declare=False,
         topic_disable_leader=True,
