@@ -156,8 +156,9 @@ class DayScores:
     def records(self) -> list[bytes]:
         """Pack the scores. The record of a score with no paid answer is empty."""
         size, pairs = len(self._sums), np.column_stack([self._key, self._count]).astype(_COUNT)
-        sums = split(self._sums.astype(_SUM).tobytes(), np.full(size, _SUMS_BYTES))
-        tails = split(pairs.tobytes(), np.bincount(self._score, None, size) * 2 * _COUNT.itemsize)
+        sums = split(self._sums.astype(_SUM).tobytes(), [_SUMS_BYTES] * size)
+        lengths = np.bincount(self._score, None, size) * 2 * _COUNT.itemsize
+        tails = split(pairs.tobytes(), lengths.tolist())
         parts = zip(self._sums[:, _PAID].tolist(), sums, tails, strict=True)
         return [head + tail if paid else b"" for paid, head, tail in parts]
 

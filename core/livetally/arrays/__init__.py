@@ -14,6 +14,7 @@ STEPS_PER_UNIT = 2.0**24
 _LARGEST_INTEGER_WEIGHT = 2.0**32
 _CELLS_AT_ONCE = 2**22
 _SPARSEST_TABLE = 8  # places for each key
+_FEW_CELLS = 100
 _MANY_ROWS, _SHORT_ROW = 1000, 16
 
 
@@ -30,10 +31,11 @@ def fixed_point(values: Floats, step: float = 1 / STEPS_PER_UNIT) -> Floats:
 
 def sum_by(groups: Ints, values: Floats | Ints | Bools, size: int) -> Floats:
     """Add up the values, or the rows of values, that belong to each of `size` groups."""
-    if not values.size:  # `bincount` would give integers
-        return np.zeros((size, *values.shape[1:]))
-    if values.ndim == 1:
-        return np.bincount(groups, values, size)  # type: ignore[return-value]
+    if values.ndim == 1:  # with no values, `bincount` gives integers
+        return np.bincount(groups, values, size).astype(np.float64, copy=False)
+    if values.size < _FEW_CELLS:  # then one slow call costs less than five quick ones
+        np.add.at(sums := np.zeros((size, values.shape[1])), groups, values)
+        return sums
     width = values.shape[1]
     cells = (groups * width)[:, None] + np.arange(width)
     return sum_by(cells.ravel(), values.ravel(), size * width).reshape(size, width)

@@ -102,9 +102,9 @@ def take(values: Sequence[Any], places: Ints) -> Sequence[Any]:
     return [*map(values.__getitem__, places.tolist())]
 
 
-def split(joined: bytes, lengths: Ints) -> Iterator[bytes]:
+def split(joined: bytes, lengths: Iterable[int]) -> Iterator[bytes]:
     """Cut bytes into pieces of these lengths."""
-    return map(BytesIO(joined).read, lengths.tolist())
+    return map(BytesIO(joined).read, lengths)
 
 
 def put(values: list[Any], places: Ints, new: Sequence[Any]) -> None:

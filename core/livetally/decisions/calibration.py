@@ -3,7 +3,7 @@
 import msgspec
 import numpy as np
 
-from livetally.arrays import Floats
+from livetally.arrays import Floats, Ints
 
 KNOTS = np.array([0, 0.5, 0.7, 0.85, 0.95, 1])
 USUAL_CORRELATION = 0.3
@@ -20,9 +20,14 @@ class Calibration(msgspec.Struct, frozen=True):
         return confidences if self.curve is None else np.interp(confidences, KNOTS, self.curve)
 
 
+def design_effect(answers: Floats | Ints, correlation: float) -> Floats:
+    """Return how many of so many correlated answers it takes to match one independent answer."""
+    return answers * correlation + (1.0 - correlation)
+
+
 def independent_answers(answers: Floats, correlation: float) -> Floats:
     """Return the effective sample size of this many correlated answers."""
-    return answers / (1 + correlation * (answers - 1))
+    return answers / design_effect(answers, correlation)
 
 
 def observed_correlation(together: float, pairs: float) -> float:

@@ -79,18 +79,16 @@ class AnswerTable:
 
     def carried_over(self, earlier: "AnswerTable", contributions: Contributions) -> Contributions:
         """Lay out an earlier table's contributions, on the same items, for this table's answers."""
-        method = self.model.method
-        carried = method.nothing(self.block)
-        if len(self.places) == len(earlier.places) == len(self.items):
-            carried = Contributions(contributions.items, carried.annotations)
-        elif contributions.items.size:
-            by_place = np.zeros((len(self.items), method.widths.item))
-            by_place[earlier.places] = contributions.items
-            by_place.take(self.places, 0, out=carried.items)
-        if method.reads_old_annotations and contributions.annotations.size:
+        method, (of_items, of_answers) = self.model.method, contributions
+        if not len(self.places) == len(earlier.places) == len(self.items):
+            by_place = np.zeros((len(self.items), of_items.shape[1]))
+            by_place[earlier.places] = of_items
+            of_items = by_place.take(self.places, 0)
+        carried = np.zeros((len(self.block.item), of_answers.shape[1]))
+        if method.reads_old_annotations and of_answers.size:
             _, ours, theirs = np.intersect1d(self._keys(), earlier._keys(), True, True)
-            carried.annotations[ours] = contributions.annotations.take(theirs, 0)
-        return carried
+            carried[ours] = of_answers.take(theirs, 0)
+        return Contributions(of_items, carried)
 
     def answers_per_annotator(self) -> Ints:
         return np.bincount(self.block.annotator, None, self.block.annotator_count)

@@ -1,4 +1,4 @@
-"""Which of the standing answers are in force."""
+"""Finds the standing answers that are in force: not gold, and not set aside."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence

@@ -28,7 +28,7 @@ def standing_values(items: Mapping[str, Item]) -> Sequence[Any]:
 class MemoryProject:
     """The engine's `ProjectState` in dictionaries, as a single partition."""
 
-    keeps_points = False
+    credits = None
 
     def __init__(self, declared: Model, *, auto_resync: bool) -> None:
         self.declared = declared

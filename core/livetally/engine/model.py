@@ -17,6 +17,8 @@ from livetally.settings.starting import by_annotator
 
 
 class Model:
+    """A project's kind, method and settle rule, made from its settings."""
+
     def __init__(self, settings: Settings) -> None:
         self.kind = find_kind(settings.kind)(settings)
         method_type = find_method(settings.method or self.kind.default_method, self.kind)

@@ -17,7 +17,10 @@ from livetally.methods.base import Conclusions, Step
 
 
 class Outcomes:
-    """A table's outcomes, as columns. An object for each item costs more than the batch does."""
+    """Holds a table's outcomes as columns, and makes an item's `Outcome` only on demand.
+
+    Making one for every item would take longer than fitting the batch.
+    """
 
     def __init__(self, table: AnswerTable, step: Step[Any], calibration: Calibration) -> None:
         self._table, block = table, table.block

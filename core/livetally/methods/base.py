@@ -20,7 +20,7 @@ MIN_WEIGHT = 1e-6  # if no one on an item is trusted, its answers count equally
 Belief = TypeVar("Belief")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Step(Generic[Belief]):
     """The result of one sweep over a block."""
 

@@ -168,10 +168,12 @@ class Block(Generic[Column]):
             return np.ones(self.item_count, bool)
         return (self.counts > 1) | self.is_gold if self.known else self.counts > 1
 
-    @cached_property
-    def unchecked(self) -> Ints:
-        """The rows of the items that are not `checkable`."""
-        return (~self.checkable).nonzero()[0]
+    def clear_unchecked(self, of_items: Floats) -> bool:
+        """Zero the rows of the items that are not `checkable`. Returns whether there are any."""
+        if np.count_nonzero(self.checkable) == self.item_count:
+            return False
+        of_items[~self.checkable] = 0
+        return True
 
 
 class Contributions(NamedTuple):

@@ -65,8 +65,9 @@ class Commit(msgspec.Struct, array_like=True):
     def set_fields(self, key: str, fields: Sequence[str], values: Sequence[bytes]) -> None:
         """Set fields of a hash."""
         for at in range(0, len(fields), _PAIRS_AT_ONCE):
-            some = slice(at, at + _PAIRS_AT_ONCE)
-            self.add("set_fields", key, (_encode(fields[some]), *values[some]))
+            names, own = fields[at : at + _PAIRS_AT_ONCE], values[at : at + _PAIRS_AT_ONCE]
+            layout = _encode((names, [*map(len, own)]))
+            self.add("set_fields", key, (layout, _as_argument(b"".join(own))))
 
     def set_scores(
         self, key: str, members: Sequence[str], scores: Sequence[float | str], *flags: str
@@ -114,9 +115,13 @@ def try_commits(connection: Connection, commits: Iterable[Commit]) -> bool:
 
 
 def packed(content: object) -> bytes | memoryview:
-    """Encode an argument as msgpack. A large one is marked to be sent without being copied."""
-    encoded = _encode(content)
-    return memoryview(encoded) if len(encoded) > _LARGE_BYTES else encoded
+    """Encode an argument as msgpack."""
+    return _as_argument(_encode(content))
+
+
+def _as_argument(data: bytes) -> bytes | memoryview:
+    """Mark a large argument to be sent without being copied."""
+    return memoryview(data) if len(data) > _LARGE_BYTES else data
 
 
 def interleaved(firsts: Sequence[Any], seconds: Sequence[Any]) -> list[Any]:

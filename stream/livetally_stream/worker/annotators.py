@@ -41,7 +41,7 @@ class ReviewChunk(msgspec.Struct, array_like=True):
 class Annotators:
     """Adds shares to the annotators' records, rates them, and says which states to announce."""
 
-    def __init__(self, opened: OpenProject) -> None:
+    def __init__(self, opened: OpenProject, credits: Credits) -> None:
         self._model, self._widths = opened.model, opened.model.method.widths
         self._generation, self._epoch = opened.generation, opened.checkpoint.epoch
         self._writer = AnnotatorWriter(opened.store, self._generation, self._widths)
@@ -49,7 +49,7 @@ class Annotators:
         self._statements = Statements(opened.store.connection, opened.store.keys)
         # Players are shown nothing until items that are not gold settle, which takes a settle rule.
         self._issues_statements = bool(self._model.rule) or self._statements.are_in_use()
-        self._credits = Credits(self._model.kind)
+        self._credits = credits
         self.banned: Collection[str] = ()
         # This owner's own shares count at once, although they wait in the inbox to be added.
         self.own_shares: list[Share] = []
@@ -103,7 +103,6 @@ class Annotators:
 
     def forget(self) -> None:
         """Release all that is only cached."""
-        self._credits = Credits(self._model.kind)
         self._writer.forget()
 
     def _pay(

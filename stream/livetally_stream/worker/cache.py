@@ -61,9 +61,14 @@ class ItemCache:
 
     def keep(self, ids: Sequence[str], records: Sequence[bytes]) -> None:
         """Hold records that have just been committed, as the most recent."""
-        self._drop(ids)
-        self._records.update(zip(ids, records, strict=True))
-        self.size += _size(ids, records)
+        held, size = self._records, self.size
+        for id, record in zip(ids, records, strict=True):  # one pass, for the processor's cache
+            if (old := held.pop(id, None)) is None:
+                size += len(record) + id.__sizeof__() + _BYTES_BESIDE_A_RECORD
+            else:
+                size += len(record) - len(old)
+            held[id] = record
+        self.size = size
 
     def replace(self, ids: Sequence[str], records: Sequence[bytes]) -> None:
         """Update the records that are held, but take in no others."""
@@ -76,16 +81,9 @@ class ItemCache:
         """Drop the oldest records until the rest fit."""
         while self.size > most_bytes:
             self._is_whole = False
-            self._drop([*islice(self._records, len(self._records) // 16 + 1)])
-
-    def _drop(self, ids: Sequence[str]) -> None:
-        held = [*filter(self._records.__contains__, ids)]
-        self.size -= _size(held, [*map(self._records.pop, held)])
+            for id in [*islice(self._records, len(self._records) // 16 + 1)]:
+                self.size -= len(self._records.pop(id)) + id.__sizeof__() + _BYTES_BESIDE_A_RECORD
 
 
 def bytes_of(records: Iterable[bytes | None]) -> int:
     return sum(map(len, filter(None, records)))
-
-
-def _size(ids: Sequence[str], records: Sequence[bytes]) -> int:
-    return sum(map(str.__sizeof__, ids)) + bytes_of(records) + _BYTES_BESIDE_A_RECORD * len(ids)

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
 
+from livetally.engine.live.shuffling import Credits
 from livetally.engine.live.state import Update
 from livetally.engine.store.items import BLANK, Item, decode_item
 from livetally.methods.block import Statistics
@@ -19,8 +20,6 @@ from livetally_stream.worker.cache import ItemCache, bytes_of
 
 
 class OwnedState:
-    keeps_points = True
-
     def __init__(self, opened: OpenProject, writer: ProjectWriter) -> None:
         checkpoint, self._opened, self._homes = writer.checkpoint, opened, writer.homes
         self.model = opened.model
@@ -36,7 +35,8 @@ class OwnedState:
             for home, keys in writer.homes.items()
         }
         self._room, self.largest_item = math.inf, checkpoint.largest_item
-        self.annotators = Annotators(opened) if 0 in writer.homes else None
+        self.credits = Credits(self.model.kind)
+        self.annotators = Annotators(opened, self.credits) if 0 in writer.homes else None
         self.last_told = LastTold(opened.store)
         self.follow(opened.project)
 
@@ -87,5 +87,7 @@ class OwnedState:
     def trim(self, most_bytes: int) -> None:
         for cache in self._caches.values():
             cache.trim(most_bytes // len(self._caches))
-        if self.annotators and not most_bytes:
-            self.annotators.forget()
+        if not most_bytes:
+            self.credits.forget()
+            if self.annotators:
+                self.annotators.forget()

@@ -22,6 +22,8 @@ _IS_DECIDED = np.array([*(band != "open" for band in BANDS), False])  # by band;
 
 
 class Updates:
+    """Turns each of the engine's updates into one commit."""
+
     def __init__(self, writer: ProjectWriter, state: OwnedState, shares: ShareQueue) -> None:
         self._writer, self._state, self._shares = writer, state, shares
         self._limit = ItemLimit.of(state.model.kind)

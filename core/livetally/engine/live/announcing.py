@@ -29,7 +29,8 @@ def note_outcomes(
 ) -> Bools:
     """Put new outcomes in their items' headers. Returns which items to announce.
 
-    Small moves are added up, which bounds the distance from the last event without storing that.
+    An item's small moves are added up. The sum bounds how far the item is from its last event, so
+    that event need not be stored.
     The tolerance is for resyncs: an estimate that a record has moved is always announced.
     """
     counts = np.array([outcome.n for outcome in new], np.uint32)
@@ -75,7 +76,7 @@ def movement(old: Outcome, new: Outcome, kind: Kind[Any]) -> float:
 def estimate_move(old: Outcome, new: Outcome, kind: Kind[Any]) -> float:
     """Return how far an estimate has changed, from 0 to 1. Any correction of gold counts in full.
 
-    Subscribers and webhooks both go by this, each with a tolerance of their own.
+    Subscribers and webhooks both go by this number, each with a tolerance of their own.
     """
     if old.estimate == new.estimate:
         return 0.0

@@ -30,6 +30,7 @@ class MicroBatch:
         self.state, self._edits = state, edits
 
     def run(self) -> Update:
+        """Load the items, merge the edits, estimate the changed items, and return the update."""
         state, edits = self.state, self._edits
         references, withdrawn = _new_references(state, edits)
         losing = (state.items_using(home, own.withdrawn) for home, own in references.items())
@@ -68,10 +69,12 @@ class MicroBatch:
     def estimate(
         self, refresh: Refresh, columns: ItemColumns, places: Ints
     ) -> tuple[Contributions, list[Outcome]]:
+        """Return the new contributions and outcomes of the items at these places."""
         step, outcomes = self.update(refresh)
         return step.contributions, outcomes
 
     def update(self, refresh: Refresh) -> tuple[Step[Any], list[Outcome]]:
+        """Run one step of the method on the refreshed items."""
         state, table = self.state, refresh.table
         statistics = state.statistics(table.annotators)
         step = state.model.method.update(table.block, *refresh.starting_point(statistics))
@@ -79,7 +82,7 @@ class MicroBatch:
 
 
 def _new_references(state: ProjectState, edits: Edits) -> tuple[dict[int, References], set[str]]:
-    """Return what each partition must record of the edits' ids, and those that are retracted.
+    """Return what each partition must record of the edits' ids, and the ids that are retracted.
 
     A retraction by id names no item, and its annotation may come later, so all partitions note it.
     """

@@ -21,7 +21,6 @@ from livetally.engine.store.items import (
     STATUS,
     Item,
     ItemHeaders,
-    headers_of,
     stamps_of,
 )
 from livetally.kinds.base import Kind
@@ -56,17 +55,17 @@ _decode_terms = msgspec.msgpack.Decoder(_Terms).decode
 _decode_outcome = outcome_decoder("estimate", "n", "state", "spread", "gold", "set_aside")
 
 
-def payouts_of(project: Parameters, columns: ItemColumns) -> Payouts | None:
+def payouts_of(project: Parameters, columns: ItemColumns, credits: Credits) -> Payouts | None:
     """Return the payouts that follow from the changes to the columns' items, if there are any."""
-    stored, headers = columns.stored, headers_of(columns.stored)
-    were, are = _may_pay(project, headers), _may_pay(project, columns.headers)
+    stored = columns.stored
+    were, are = _may_pay(project, columns.stored_headers), _may_pay(project, columns.headers)
     if not were and not are:
         return None
     paid = _PaidAnswers(project.model.kind, columns)
     old = {place: stored[place].packed_outcome for place in were}
     paid.add(-1, columns.stored_rows, old, lambda place: stored[place].metadata)
     paid.add(1, columns.rows, {place: columns.outcomes[place] for place in are}, columns.metadata)
-    return paid.payouts()
+    return paid.payouts(credits)
 
 
 def points_on(project: Parameters, items: Mapping[str, Item]) -> dict[str, int]:
@@ -75,9 +74,9 @@ def points_on(project: Parameters, items: Mapping[str, Item]) -> dict[str, int]:
     outcomes = {place: columns.outcomes[place] for place in _may_pay(project, columns.headers)}
     paid = _PaidAnswers(kind, columns)
     paid.add(1, columns.rows, outcomes, columns.metadata)
-    if not (payouts := paid.payouts()):
+    if not (payouts := paid.payouts(credits := Credits(kind))):
         return {}
-    by_day, credits, points = PayoutsByDay([payouts]), Credits(kind), Counter[str]()
+    by_day, points = PayoutsByDay([payouts]), Counter[str]()
     scores = DayScores([None] * len(by_day.days))
     scores.add(by_day, [credits.shuffled_change((), cards) for cards in by_day.cards()])
     for annotator, earned in zip(by_day.annotators, scores.earned(), strict=True):
@@ -141,7 +140,7 @@ class _PaidAnswers:
             np.array([terms[paid], rows.value[paid], rows.annotator[paid], days, signs])
         )
 
-    def payouts(self) -> Payouts | None:
+    def payouts(self, credits: Credits) -> Payouts | None:
         """Price the answers that do not cancel out."""
         terms, value, annotator, day, sign = np.concatenate(self._tables, 1)
         if not len(sign):
@@ -158,7 +157,7 @@ class _PaidAnswers:
         named, annotator = _compacted(annotator[rows])
         table = np.column_stack([annotator, day[rows], price, counts[counts != 0]])
         names = [*map(annotators.decoded().__getitem__, named)]
-        return Payouts.of(names, self._prices(priced), table)
+        return Payouts.of(names, self._prices(priced, credits), table)
 
     def _earliest(self, items: Ints, times: Ints, terms_of: Sequence[int]) -> Bools:
         """Mark the answers that are paid: all of an item's, or the earliest of very many."""
@@ -177,9 +176,9 @@ class _PaidAnswers:
             kept[start + times[start:end].argsort(kind="stable")[most:]] = False
         return kept
 
-    def _prices(self, pairs: Sequence[int]) -> list[Price]:
+    def _prices(self, pairs: Sequence[int], credits: Credits) -> list[Price]:
         """Price pairs of terms and a value, which are numbered as in `payouts`, and in order."""
-        kind, credits, prices = self._kind, Credits(self._kind), list[Price]()
+        kind, prices = self._kind, list[Price]()
         packed, values = [*self._terms], [*self._columns.dictionaries.values]
         for number, own in groupby(pairs, lambda pair: pair // len(values)):
             terms = _decode_terms(packed[number])

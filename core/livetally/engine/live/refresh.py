@@ -48,14 +48,14 @@ class Refresh:
 
     @property
     def before(self) -> tuple[AnswerTable, Contributions]:
-        """The answers as they were, and what they contributed."""
+        """The answers as of the last refresh, and their contributions."""
         return self._old_table, self._old
 
     def starting_point(self, statistics: Statistics) -> tuple[Statistics, Contributions]:
         """Return the statistics and old contributions that a method's `update` takes.
 
-        What an item contributed as gold would go on vouching for that value once it is withdrawn,
-        so that is left out of both.
+        If an item's gold has been withdrawn, its old contributions would go on vouching for that
+        value. So they are left out of both.
         """
         old, contributions = self._old_table, self._old
         if old.gold and (unpinned := old.gold.keys() - self.table.gold.keys()):
@@ -98,8 +98,8 @@ class Refresh:
         )
         new = self.table, contributions
         share = share_between(self.before, new, state.generation, merged and merged.authors)
-        if state.keeps_points:
-            share.payouts = payouts_of(state, columns)
+        if state.credits:
+            share.payouts = payouts_of(state, columns, state.credits)
         return Update(_changes(columns, sizes), names, states, share)
 
     def _write_outcomes(self, outcomes: Sequence[Outcome], force_emit: Bools | None) -> Bools:

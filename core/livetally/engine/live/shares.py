@@ -1,4 +1,4 @@
-"""What one update adds to the annotators' statistics, and the sum of several."""
+"""Works out what one update adds to the statistics, and sums several such shares."""
 
 from collections.abc import Iterable, Sequence
 from itertools import repeat
@@ -103,5 +103,5 @@ class ShareSum:
         if share.generation == self._generation:
             rows, columns = np.divmod(np.frombuffer(share.cells, "<i8"), width)
             cells = np.array([row * width for row in listed], np.intp)[rows] + columns
-            self._table.ravel()[cells] += np.frombuffer(share.amounts, "<f8")
+            np.add.at(self._table.ravel(), cells, np.frombuffer(share.amounts, "<f8"))
             self.project = self.project + np.frombuffer(share.project, "<f8")

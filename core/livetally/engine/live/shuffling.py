@@ -17,6 +17,7 @@ import msgspec
 from livetally.annotators.points import WHOLE
 from livetally.engine.store.items import END
 from livetally.kinds.base import Kind, Outcome
+from livetally.memo import Memo
 
 PLACE_BYTES = 8  # at the start of a card, which give its place in the ring
 
@@ -43,34 +44,51 @@ def card_of(place: bytes, value: bytes, face: bytes) -> bytes:
 
 
 class Credits:
-    """Scores values against estimates, and remembers the latest scores by their pairs' hashes."""
+    """Scores values against estimates, and remembers the latest scores.
+
+    A paid answer is scored again when its item's estimate moves, to take its old credit back.
+    """
 
     def __init__(self, kind: Kind[Any]) -> None:
         self._kind = kind
-        self._known: dict[int, int] = {}
+        self.forget()
+
+    def forget(self) -> None:
+        """Release all that is only cached."""
+        self._known: dict[int, int] = {}  # by the hash of a value and a face
+        self._values = Memo(self._value_outcome, size_of=_decoded_size)
+        self._faces = Memo(_face_outcome, size_of=_decoded_size)
 
     def of(self, value: bytes, face: bytes) -> int:
         """Return a value's credit. A similarity of a half gets none, since it is no real match."""
         if (credit := self._known.get(key := hash((value, face)))) is None:
             if len(self._known) >= _MOST_KNOWN:
                 self._known = {}
-            said = self._kind.certain(msgspec.json.decode(value))
-            estimate, (spread,) = (
-                msgspec.json.decode(face[_SPREAD.size :]),
-                _SPREAD.unpack_from(face),
-            )
-            distance = self._kind.distance(said, Outcome(estimate, 1.0, 0, False, spread=spread))
+            distance = self._kind.distance(self._values[value], self._faces[face])
             credit = self._known[key] = round(WHOLE * max(1 - 2 * distance, 0))
         return credit
 
     def shuffled_change(self, before: Collection[bytes], after: Collection[bytes]) -> int:
         """Return how much a ring's credit rises when its cards change.
 
-        Besides the cards that leave or join, it needs only their neighbours.
+        `before` and `after` need hold only the cards that leave or join, and their neighbours.
         """
         pairs = Counter(_pairs(after))
         pairs.subtract(_pairs(before))
         return sum(count * self.of(*pair) for pair, count in pairs.items() if count)
+
+    def _value_outcome(self, value: bytes) -> Outcome:
+        return self._kind.certain(msgspec.json.decode(value))
+
+
+def _face_outcome(face: bytes) -> Outcome:
+    (spread,) = _SPREAD.unpack_from(face)
+    return Outcome(msgspec.json.decode(face[_SPREAD.size :]), 1.0, 0, False, spread=spread)
+
+
+def _decoded_size(text: bytes, outcome: Outcome) -> int:
+    """Estimate the bytes of an outcome, and of the text that it was decoded from."""
+    return 200 + 10 * len(text) + 60 * len(outcome.probabilities or ())
 
 
 def _pairs(cards: Collection[bytes]) -> Iterator[tuple[bytes, bytes]]:

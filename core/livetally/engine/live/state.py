@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 
 from livetally.decisions.calibration import Calibration
 from livetally.engine.live.shares import Share
+from livetally.engine.live.shuffling import Credits
 from livetally.engine.model import Model
 from livetally.engine.store.items import Item, ItemHeaders, ItemState
 from livetally.methods.block import Statistics
@@ -27,7 +28,10 @@ class ProjectState(Parameters, Protocol):
     banned: Collection[str]
     calibration: Calibration
     partitions: Collection[int]  # those that this writer owns
-    keeps_points: bool  # whether its shares should have payouts
+
+    @property
+    def credits(self) -> Credits | None:
+        """What scores answers for points, or None if the project keeps no points."""
 
     def by_home(self, ids: Iterable[str]) -> dict[int, list[str]]:
         """Group items by the partition that each belongs to."""

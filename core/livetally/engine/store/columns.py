@@ -1,8 +1,7 @@
 """Many items unpacked into flat columns, and packed again."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from io import BytesIO
-from itertools import accumulate, islice, pairwise, repeat
+from itertools import accumulate, pairwise, repeat
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -23,11 +22,11 @@ from livetally.engine.store.items import (
     ROW_BYTES,
     STATUS,
     Item,
+    ItemHeaders,
     arrivals_of,
-    headers_of,
 )
 from livetally.kinds.base import Kind, Outcome
-from livetally.records import OPTIONS
+from livetally.records import OPTIONS, Stamp
 
 
 def outcome_decoder(*fields: str) -> Callable[[msgspec.Raw], Any]:
@@ -52,14 +51,15 @@ _rows_of, _texts_of = attrgetter("rows"), attrgetter("texts")
 class Dictionary(dict[bytes, int]):
     """Numbers texts in the order in which they are first seen, and decodes each once."""
 
-    __slots__ = ("_decode", "_decoded")
+    __slots__ = ("_decode", "_decoded", "_undecoded")
 
     def __init__(self, first: bytes, decode: Callable[[bytes], Any]) -> None:
-        self[first], self._decode = 0, decode
+        self[first], self._decode, self._undecoded = 0, decode, [first]
         self._decoded: list[Any] = []
 
     def __missing__(self, text: bytes) -> int:
         self[text] = code = len(self)
+        self._undecoded.append(text)
         return code
 
     def codes(self, texts: Sequence[bytes]) -> Ints:
@@ -69,8 +69,8 @@ class Dictionary(dict[bytes, int]):
 
     def decoded(self) -> list[Any]:
         """Return what each code stands for, in a list that later calls extend."""
-        if unread := len(self) - len(self._decoded):
-            self._decoded += map(self._decode, reversed([*islice(reversed(self), unread)]))
+        self._decoded += map(self._decode, self._undecoded)
+        self._undecoded.clear()
         return self._decoded
 
     def mask(self, names: Collection[str]) -> Bools:
@@ -98,8 +98,10 @@ class RowDictionaries(NamedTuple):
 
 
 class Rows(NamedTuple):
-    item: Ints  # its place
-    annotator: Ints  # a code, like the next two
+    """Some items' rows, as columns. An item has a row for each annotator, and one for its gold."""
+
+    item: Ints  # the item's place
+    annotator: Ints  # a code in `RowDictionaries`, like the next two
     value: Ints
     id: Ints
     fixed: NDArray[np.uint8]  # the stamp, status and familiarity
@@ -113,7 +115,11 @@ class Rows(NamedTuple):
 
 
 class ItemColumns:
-    """Some items' rows, by item and then by annotator, and their other fields by place."""
+    """Some items, unpacked so that they can be edited together.
+
+    An item's *place* is its index in `ids`. The rows are in order of place, and then of annotator
+    id. `stored`, `stored_headers` and `stored_rows` keep the items as they were before any edit.
+    """
 
     def __init__(
         self, ids: list[str], items: Sequence[Item], dictionaries: RowDictionaries | None = None
@@ -122,30 +128,41 @@ class ItemColumns:
         self.dictionaries = annotators, values, annotation_ids = (
             dictionaries or RowDictionaries.new()
         )
-        self.headers = headers_of(items)
-        texts = b"".join([item.texts for item in items]).split(END)[:-1]
+        self.outcomes: list[Any] = []
+        self.contribution: list[bytes] = []
+        self.contributions: list[bytes] = []
+        self.registrations: dict[int, tuple[Stamp, dict[str, Any]]] = {}
+        self.deletions: dict[int, Stamp] = {}
+        self.opponents: dict[int, dict[str, bool]] = {}
+        headers, fixed, joined = bytearray(), bytearray(), bytearray()
+        # In one pass, since with many items each further pass misses the processor's cache.
+        for place, item in enumerate(items):
+            headers += item.header
+            fixed += item.rows
+            joined += item.texts
+            self.outcomes.append(item.packed_outcome)
+            self.contribution.append(item.contribution)
+            self.contributions.append(item.contributions)
+            if item.registration:
+                self.registrations[place] = item.registration
+            if item.deleted_at:
+                self.deletions[place] = item.deleted_at
+            if item.opponents:
+                self.opponents[place] = item.opponents
+        self.headers: ItemHeaders = np.frombuffer(headers, HEADER)
+        self.stored_headers: ItemHeaders = np.frombuffer(bytes(headers), HEADER)
+        texts = bytes(joined).split(END)
         self.rows = self.stored_rows = Rows(
             owners(self.headers["rows"]),
-            annotators.codes(texts[::3]),
+            annotators.codes(texts[:-1:3]),
             values.codes(texts[1::3]),
             annotation_ids.codes(texts[2::3]),
-            np.frombuffer(b"".join([item.rows for item in items]), np.uint8).reshape(-1, ROW_BYTES),
+            np.frombuffer(bytes(fixed), np.uint8).reshape(-1, ROW_BYTES),
         )
-        self.outcomes: list[Any] = [item.packed_outcome for item in items]
-        self.contribution = [item.contribution for item in items]
-        self.contributions = [item.contributions for item in items]
-        rare = [
-            (at, it)
-            for at, it in enumerate(items)
-            if it.registration or it.deleted_at or it.opponents
-        ]
-        self.opponents = {at: item.opponents for at, item in rare if item.opponents}
-        self.registrations = {at: item.registration for at, item in rare if item.registration}
-        self.deletions = {at: item.deleted_at for at, item in rare if item.deleted_at}
 
     @property
     def annotators(self) -> list[str]:
-        """The names for the rows that `answers` gives its annotators."""
+        """The annotators' ids, in the order in which `answers` numbers them."""
         return self.dictionaries.annotators.decoded()[1:]
 
     def metadata(self, place: int) -> dict[str, Any] | None:
@@ -153,16 +170,17 @@ class ItemColumns:
 
     def answers(self, *, timed: bool = False) -> Answers:
         """Return the gold, and the answers that are neither retracted nor muted."""
-        rows = self.rows
-        if np.count_nonzero(rows.fixed[:, STATUS]):
+        rows, familiarity = self.rows, None
+        if np.count_nonzero(rows.fixed[:, STATUS:]):  # seldom is either of these two bytes set
             rows = rows.take((rows.fixed[:, STATUS] == COUNTED).nonzero()[0])
-        familiarity = rows.fixed[:, FAMILIARITY]
+            if np.count_nonzero(levels := rows.fixed[:, FAMILIARITY]):
+                familiarity = levels.astype(np.intp)
         return Answers(
             self.ids,
             np.bincount(rows.item, None, len(self.ids)),
             rows.annotator - 1,
             DictionaryColumn(self.dictionaries.values.decoded(), rows.value),
-            familiarity.astype(np.intp) if np.count_nonzero(familiarity) else None,
+            familiarity,
             arrivals_of(rows.fixed) if timed else None,
             {
                 self.ids[place]: metadata[OPTIONS]
@@ -174,8 +192,8 @@ class ItemColumns:
     def last_counted(self, kind: Kind[Any], *, timed: bool = False) -> Answers:
         """Return the answers with what each item's last refresh set aside. Call it before editing.
 
-        Judging them again could give another result, since the settings may have changed. What
-        they contributed could then not be taken out exactly.
+        Judging the answers again could give another result, since the settings may have changed.
+        Their contributions could then not be taken out exactly.
         """
         answers = self.answers(timed=timed)
         if not kind.may_set_aside:
@@ -185,7 +203,7 @@ class ItemColumns:
         return answers._replace(set_aside={name: own for name, own in pairs if own})
 
     def mute(self, banned: Collection[str]) -> Ints:
-        """Mute the answers of the banned, and no others. Returns the places that this changes."""
+        """Mute banned annotators' answers, and unmute others. Returns the places that change."""
         rows = self.rows
         status = rows.fixed[:, STATUS]
         if not banned and not np.count_nonzero(status):
@@ -208,13 +226,13 @@ class ItemColumns:
     def items(self) -> Iterator[Item]:
         """Pack the items as they now are. An item with a new outcome is only fit to encode.
 
-        Each is made when it is asked for, so that its parts are freed while still in the cache.
+        Each item is made on demand, so that a caller who encodes them never holds them all.
         """
         places = range(len(self.ids))
         rows, texts = self._packed_rows()
         return map(
             Item,
-            map(BytesIO(self.headers.tobytes()).read, repeat(HEADER.itemsize, len(places))),
+            split(self.headers.tobytes(), repeat(HEADER.itemsize, len(places))),
             rows,
             texts,
             self.outcomes,
@@ -229,11 +247,13 @@ class ItemColumns:
         """Return each item's fixed bytes, and each item's texts."""
         if self.rows is self.stored_rows:
             return map(_rows_of, self.stored), map(_texts_of, self.stored)
-        rows, texts = self.rows, [b""] * (3 * len(self.rows.item))
-        self.headers["rows"] = counts = np.bincount(rows.item, None, len(self.ids))
+        rows, texts = self.rows, [END] * (3 * len(self.rows.item))
+        self.headers["rows"] = found = np.bincount(rows.item, None, len(self.ids))
+        counts = found.tolist()
         for at, dictionary in enumerate(self.dictionaries):
-            ended = [text + END for text in dictionary]
-            texts[at::3] = map(ended.__getitem__, rows[at + 1].tolist())
-        spans = pairwise(accumulate([3 * count for count in counts.tolist()], initial=0))
+            if any(dictionary):  # most often no annotation has an id
+                ended = [text + END for text in dictionary]
+                texts[at::3] = map(ended.__getitem__, rows[at + 1].tolist())
+        spans = pairwise(accumulate([3 * count for count in counts], initial=0))
         joined = (b"".join(texts[start:end]) for start, end in spans)
-        return split(rows.fixed.tobytes(), counts * ROW_BYTES), joined
+        return split(rows.fixed.tobytes(), [count * ROW_BYTES for count in counts]), joined

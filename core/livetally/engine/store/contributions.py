@@ -46,9 +46,10 @@ def pack_contributions(
     contributions: Contributions, answer_counts: Ints, stored_as: str
 ) -> tuple[Sequence[bytes], Sequence[bytes]]:
     """Return each item's own contribution, and those of its answers, as its record holds them."""
+    counts = answer_counts.tolist()
     return (
-        _packed(contributions.items, np.sign(answer_counts), stored_as),
-        _packed(contributions.annotations, answer_counts, stored_as),
+        _packed(contributions.items, [count > 0 for count in counts], stored_as),
+        _packed(contributions.annotations, counts, stored_as),
     )
 
 
@@ -58,8 +59,9 @@ def _unpacked(
     return np.frombuffer(b"".join(pieces), stored_as).astype(float).reshape(shape)
 
 
-def _packed(array: Floats, rows_each: Ints, stored_as: str) -> Sequence[bytes]:
+def _packed(array: Floats, rows_each: Sequence[int], stored_as: str) -> Sequence[bytes]:
     if not array.size:
         return [b""] * len(rows_each)
-    stored = array.astype(stored_as)
-    return [*split(stored.tobytes(), rows_each * (stored.itemsize * array.shape[1]))]
+    packed = array.astype(stored_as).tobytes()
+    row_bytes = len(packed) // len(array)
+    return [*split(packed, [rows * row_bytes for rows in rows_each])]

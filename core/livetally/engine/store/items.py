@@ -27,7 +27,8 @@ HEADER = np.dtype(
         ("generation", "<u4"),  # of the settings under which the contributions were made
         ("rows", "<u4"),
         ("n", "<u4"),
-        ("unannounced", "<u2"),  # how far it may have moved since its last event, in millionths
+        ("unannounced", "<u2"),  # the most that it has moved since its last event, in millionths
+        ("padding", "u1"),  # NumPy is slower on fields that are not aligned
         ("band", "u1"),
     ]
 )
@@ -47,7 +48,7 @@ _GENERATION = struct.Struct("<24xI")
 
 
 class ItemState(msgspec.Struct, omit_defaults=True, gc=False):
-    """An item as readers and subscribers see it. State, version and epoch are never left out."""
+    """An item as readers and subscribers see it. `state`, `version` and `epoch` are always set."""
 
     item: str
     estimate: Any
@@ -68,13 +69,16 @@ class ItemState(msgspec.Struct, omit_defaults=True, gc=False):
 
 
 class Item(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
-    """The methods here serve readers of one item. The engine works on `ItemColumns`."""
+    """One item's stored record: its answers, its outcome and its contributions.
+
+    The methods here serve readers of a single item. The engine works on `ItemColumns`.
+    """
 
     header: bytes
     rows: bytes
     texts: bytes
     packed_outcome: msgspec.Raw
-    contribution: bytes = b""  # its own
+    contribution: bytes = b""  # of the item itself
     contributions: bytes = b""  # of the answers that were in force at its last refresh
     registration: tuple[Stamp, dict[str, Any]] | None = None
     deleted_at: Stamp | None = None  # nothing older counts
@@ -102,22 +106,22 @@ class Item(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, gc=
 
     @property
     def priority(self) -> float:
-        """The positive number that its metadata gives as `priority`, while it is open; else 0."""
+        """The positive `priority` in an open item's metadata, or else 0."""
         given = self.registration[1].get(PRIORITY, 0) if self.registration else 0
         return given if type(given) in (int, float) and given > 0 and self.band == "open" else 0
 
     @property
     def row_count(self) -> int:
-        """How many have answered, those who retracted or skipped included."""
+        """The number of annotators with a row, which includes any who retracted or skipped."""
         return len(self.rows) // ROW_BYTES
 
     def knows(self, annotator: str) -> bool:
-        """Whether they have answered, even if they then retracted."""
+        """Return whether the annotator has answered the item, even if they then retracted."""
         name = annotator.encode()
         return name + END in self.texts and name in self.texts.split(END)[:-1:3]
 
     def answers(self, item_id: str) -> Iterator[Annotation]:
-        """Yield its gold and its standing answers, those of the banned included."""
+        """Yield the item's gold and standing answers, including those of banned annotators."""
         texts = iter(self.texts.split(END))
         for start in range(0, len(self.rows), ROW_BYTES):
             annotator, value, annotation_id = next(texts), next(texts), next(texts)
@@ -142,7 +146,7 @@ class Item(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, gc=
         }
 
     def edits(self, item_id: str) -> Iterator[Annotation | Registration]:
-        """Yield the fewest edits that would give it its metadata, gold and answers."""
+        """Yield the fewest edits that would give an item this metadata, gold and answers."""
         if self.registration is not None:
             yield Registration(item_id, self.registration[1], self.registration[0])
         yield from self.answers(item_id)
@@ -163,7 +167,7 @@ class Item(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, gc=
         return state_of(item_id, self.outcome, version, epoch, self.metadata)
 
     def state(self, item_id: str) -> dict[str, Any]:
-        """Return its state as plain data, which the caller may edit."""
+        """Return the item's state as plain data, which the caller may edit."""
         state: dict[str, Any] = msgspec.to_builtins(self.view(item_id))
         return state
 
@@ -193,12 +197,14 @@ def arrivals_of(rows: NDArray[np.uint8]) -> NDArray[np.intp]:
 
 
 def headers_of(items: Sequence[Item]) -> ItemHeaders:
+    """Return a copy of the items' headers, as one array."""
     return np.frombuffer(bytearray().join([item.header for item in items]), HEADER)
 
 
 def state_of(
     item_id: str, outcome: Outcome, version: int, epoch: int, metadata: dict[str, Any] | None
 ) -> ItemState:
+    """Return the state that readers and subscribers see of an item with this outcome."""
     state = ItemState(
         item_id,
         outcome.estimate,

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from propcache.api import cached_property
 
 from livetally.arrays import Floats, Ints, row_maxima
 from livetally.arrays.dictionary import DictionaryColumn
@@ -25,7 +26,10 @@ TIE_MARGIN = 1e-9
 def top_classes(scores: Floats) -> tuple[Ints, Ints]:
     """Return each row's winning class, and how many classes tie for it. The first one wins."""
     leading = scores >= row_maxima(scores)[:, None] - TIE_MARGIN
-    return leading.argmax(axis=1), np.add.reduce(leading, 1)
+    winners = leading.argmax(axis=1)
+    if np.count_nonzero(leading) == len(winners):  # counting each row is slow
+        return winners, np.ones(len(winners), np.intp)
+    return winners, leading.sum(axis=1)
 
 
 class Categorical(LabelKind[Ints]):
@@ -68,11 +72,12 @@ class Categorical(LabelKind[Ints]):
     def column(self, values: Sequence[str | Probabilities], counts: Ints) -> Ints:
         if not isinstance(values, DictionaryColumn):
             return np.fromiter(map(self._likeliest, values), np.intp, len(values))
-        # A value that no answer has may be of no class.
-        uses = zip(values.distinct, np.bincount(values.codes).tolist(), strict=False)
-        return np.array([count and self._likeliest(it) for it, count in uses], np.intp)[
-            values.codes
-        ]
+        try:
+            numbers = [*map(self._exact_numbers.__getitem__, values.distinct)]
+        except (KeyError, TypeError):  # a value that no answer has may even be of no class
+            uses = zip(values.distinct, np.bincount(values.codes).tolist(), strict=False)
+            numbers = [count and self._likeliest(it) for it, count in uses]
+        return np.array(numbers, np.intp)[values.codes]
 
     def votes(self, value: str | Probabilities) -> dict[int, float]:
         """Return the share of a vote that an answer gives each class, its likeliest first."""
@@ -103,6 +108,11 @@ class Categorical(LabelKind[Ints]):
 
     def similarity(self, first: str, second: str) -> float:
         return float(first == second)
+
+    @cached_property
+    def _exact_numbers(self) -> dict[str | None, int]:
+        """The classes' numbers. A column's dictionary may also have None, which no answer has."""
+        return {None: 0, **self._numbers}  # type: ignore[dict-item]
 
     def _likeliest(self, value: str | Probabilities) -> int:
         """Return the number of the class that an answer makes likeliest."""

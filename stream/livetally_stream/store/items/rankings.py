@@ -17,10 +17,10 @@ _CHUNK = 1000
 LEAST_CONFIDENCE = 1 / _STEPS  # that ranks above the items with no answer
 
 
-def scores_of(headers: ItemHeaders) -> list[int]:
+def scores_of(headers: ItemHeaders) -> list[float]:
     """Return the items' scores. A partition often has one item to write, too few for NumPy."""
     pairs = zip(headers["band"].tolist(), headers["confidence"].tolist(), strict=True)
-    return [2 * _STEPS * band + round(confidence * _STEPS) for band, confidence in pairs]
+    return [((2.0 * band + confidence) * _STEPS + 0.5) // 1.0 for band, confidence in pairs]
 
 
 class Rankings:

@@ -21,12 +21,15 @@ local function bytes_of(id) return tonumber(string.match(id, '^%d+')) end
 -- Our own commands. Their names are in lower case.
 local ours = {}
 
--- These two take their texts and numbers as one msgpack list, which is much cheaper to send than as
--- many arguments. Binary values cannot go in such a list, since cmsgpack does not read that type.
-function ours.set_fields(hash, fields, ...)
-  local values, arguments = {...}, {}
-  for number, field in ipairs(cmsgpack.unpack(fields)) do
-    arguments[2 * number - 1], arguments[2 * number] = field, values[number]
+-- The next two take msgpack lists, which cost much less to send than as many arguments.
+-- cmsgpack cannot read binary values, so those come joined, and `layout` has their fields and sizes.
+function ours.set_fields(hash, layout, joined)
+  local fields, sizes = unpack(cmsgpack.unpack(layout))
+  local arguments, last = {}, 0
+  for number = 1, #fields do
+    local first = last + 1
+    last = last + sizes[number]
+    arguments[2 * number - 1], arguments[2 * number] = fields[number], string.sub(joined, first, last)
   end
   redis.call('HSET', hash, unpack(arguments))
 end

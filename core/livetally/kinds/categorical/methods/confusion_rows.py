@@ -15,7 +15,7 @@ from livetally.mapreduce import MapReduce, together, total_by
 from livetally.methods.block import Block, Starting
 
 _ROWS_AT_ONCE = 8192  # which stay in the processor's cache
-_FEW_COUNTS = 2048  # working on all of so many costs less than finding the rows in use
+_FEW_COUNTS = 1024  # working on all of so many costs less than finding the rows in use
 
 
 class ConfusionRows:

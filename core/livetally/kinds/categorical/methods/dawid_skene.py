@@ -105,7 +105,7 @@ class DawidSkene(LabelMethod):
     ) -> Step[Floats]:
         posteriors = pin_gold(block, posteriors)
         shares = fixed_point(posteriors)
-        shares[block.unchecked] = 0
+        block.clear_unchecked(shares)
         return Step(
             posteriors, Contributions(shares, np.zeros((len(block.item), 0))), logits=logits
         )

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from livetally.arrays import Floats, Ints, renumbered, row_sums, softmax, sum_by
-from livetally.decisions.calibration import observed_correlation
+from livetally.decisions.calibration import design_effect, observed_correlation
 from livetally.kinds.categorical import Categorical
 from livetally.kinds.categorical.votes import vote_table, votes_of
 from livetally.mapreduce import MapReduce, total, total_by
@@ -127,7 +127,7 @@ def probabilities_converged(previous: Floats, probabilities: Floats) -> MapReduc
 
 def tempered(block: Block[Any], logits: Floats, correlation: float) -> Floats:
     """Scale logits down to the answers' effective sample size. The winner stays the same."""
-    return logits / (block.counts * correlation + (1 - correlation))[:, None]
+    return logits / design_effect(block.counts, correlation)[:, None]
 
 
 def smoothed_shares(votes: Floats, smoothing: float) -> Floats:

@@ -38,7 +38,7 @@ from livetally.methods.base import Solution, Step
 from livetally.methods.block import Block, Contributions, Starting, Statistics, Widths
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(slots=True, kw_only=True)
 class CandidateStep(Step[Floats]):
     candidate: Candidate
 
@@ -123,7 +123,8 @@ class Candidates(LabelMethod):
         prevalence[:] = column_sums(posteriors)
         given[:] = np.bincount(votes.label, np.sign(marks)[votes.item], classes)
         chosen[:] = np.bincount(marks.astype(np.intp), None, MARKS)[UNCHOSEN + 1 :]
-        of_bwa[ANSWERS], of_bwa[ERROR] = np.add.reduce(counts, None), np.add.reduce(errors)
+        of_bwa[ERROR] = np.add.reduce(errors)
+        of_bwa[ANSWERS] = np.add.reduce(counts, None)
         return Statistics(sums, project)
 
     def starting_rows(self, starting: Starting, project: Floats) -> Floats:
@@ -155,8 +156,7 @@ class Candidates(LabelMethod):
         posteriors = pin_gold(block, found.posteriors)
         of_items = np.empty((block.item_count, self.widths.item))
         of_items[:, :-1] = fixed_point(posteriors)
-        if has_unchecked := len(block.unchecked) > 0:
-            of_items[block.unchecked] = 0
+        has_unchecked = block.clear_unchecked(of_items)
         of_items[:, -1] = candidate if marks is None else marks
         if found.errors is None:
             errors = np.zeros(len(block.item))
