@@ -14,6 +14,7 @@ from livetally_stream.config import Config
 from livetally_stream.errors import StorageError
 from livetally_stream.log.base import NewMessage, topic_of
 from livetally_stream.log.kafka import fetcher
+from livetally_stream.log.kafka.siblings import sibling_headers
 from livetally_stream.service import connect
 from livetally_stream.worker.feeds import kafka as feed_module
 from livetally_stream.worker.feeds import membership
@@ -204,15 +205,26 @@ def test_the_worker_knows_its_id_in_the_group_and_can_be_removed_by_it(feed, new
     assert read(feed, driver, 0, 1) == [b"later"]
 
 
-def test_the_parts_of_an_append_are_delivered_together(feed, service, project, monkeypatch):
-    monkeypatch.setattr(fetcher, "_LINGER_SECONDS", 1.0)
+def test_an_append_is_delivered_whole_and_a_false_header_stalls_nothing(
+    feed, service, project, monkeypatch
+):
     service.projects.declare(project, Settings("number"), 4)
     eventually(lambda: len(feed.assignment(project)) == 4, "an assignment")
-    starts = dict.fromkeys(range(4), 0)
+    topic, starts = topic_of(project), dict.fromkeys(range(4), 0)
     assert feed.take(project, starts) == []
-    for partition in starts:
-        service.log.append(topic_of(project), [NewMessage(partition, b"[]")])
-    assert len(eventually(lambda: feed.take(project, starts), "the delivery")) == 4
+    parts = [NewMessage(partition, b" " * 10**partition) for partition in starts]
+    with monkeypatch.context() as patch:
+        patch.setattr(fetcher, "_SIBLING_WAIT_MS", 9000)
+        for part in parts:  # as slowly as a busy broker might take them
+            assert feed.take(project, starts) == []
+            service.log.append(topic, [part._replace(headers=sibling_headers(parts))])
+        assert len(eventually(lambda: feed.take(project, starts), "the delivery", 8)) == 4
+
+    [(name, _)] = sibling_headers(parts)
+    for at, false in enumerate((None, b"odd", b"\0\1\xff\xff\xff\xff\0\0"), 1):
+        service.log.append(topic, [NewMessage(0, b"[]", [(name, false)])])
+        positions = dict.fromkeys(starts, 1) | {0: at}
+        assert len(eventually(lambda it=positions: feed.take(project, it), "the message")) == 1
     service.delete(project)
 
 

@@ -35,6 +35,7 @@ class ClientSettings:
 
     def __init__(self, config: Config) -> None:
         self._given = given = _parse(config.kafka_setting)
+        self.compresses = any(name.startswith("compression.") for name in given)
         self._is_debugging = config.log_level == "debug"
         self._values = values = {"client.id": "livetally"} | _from_options(config) | given
         tls = "ssl.ca.location" in values or "ssl.certificate.location" in values

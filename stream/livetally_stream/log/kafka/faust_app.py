@@ -146,6 +146,7 @@ class FaustApp:
 class _ConsumerThread(driver.AIOKafkaConsumerThread):
     """The thread on which Faust keeps its place in the consumer group."""
 
+    logger = driver.logger  # or its every step would appear in our log
     kafka_log: KafkaLog
     member: GroupMember | None = None
 
@@ -164,6 +165,7 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
 class _Consumer(driver.Consumer):
     """Gives the agent an event whenever the fetcher has something to be taken."""
 
+    logger = driver.logger
     fetcher: Fetcher
     place: Any = None  # an event must seem to come from an assigned partition
 
@@ -183,7 +185,7 @@ class _Consumer(driver.Consumer):
                     timestamp_type=0,
                     headers=None,
                     key=None,
-                    value=b"",
+                    value=None,
                     checksum=None,
                     generation_id=self.app.consumer_generation_id,
                 )

@@ -20,6 +20,7 @@ from livetally_stream.log.base import READ_BYTES, Message, Slice, TopicPartition
 from livetally_stream.log.kafka.connections import Address, Connections
 from livetally_stream.log.kafka.log import KafkaLog
 from livetally_stream.log.kafka.reader import read_error
+from livetally_stream.log.kafka.siblings import Siblings
 
 Fetch: TypeAlias = list[tuple[TopicPartition, Slice | Exception]]
 _Topics: TypeAlias = Mapping[str, list[TopicPartition]]
@@ -30,7 +31,7 @@ _SHORT_WAIT_MS, _LONG_WAIT_MS = 50, 2000
 _RECENT_SECONDS = 3.0
 _MANY_PARTITIONS = 100
 _WHOLE_FETCH_SECONDS = 0.25
-_LINGER_SECONDS = 0.002
+_SIBLING_WAIT_MS = 20
 _RETRY_SECONDS = 0.1
 
 
@@ -52,8 +53,9 @@ class Fetcher:
         self._tasks: list[asyncio.Task[None]] = []
         self._fetches: deque[Fetch] = deque()
         self._arrived, self._taken, self._moved = asyncio.Event(), asyncio.Event(), asyncio.Event()
-        self._last_move = 0.0
+        self._last_move, self._is_announced = 0.0, False
         self._last_messages: dict[str, float] = {}  # by topic
+        self._siblings = Siblings()
 
     def follow(self, leaders: Mapping[TopicPartition, Address]) -> None:
         """Fetch only these partitions, each from this broker."""
@@ -75,17 +77,18 @@ class Fetcher:
     async def wait(self, seconds: float) -> bool:
         """Wait a while for a new fetch. Returns whether any fetch is waiting to be taken."""
         with suppress(TimeoutError):
-            async with asyncio.timeout(_RETRY_SECONDS if self._fetches else seconds):
+            async with asyncio.timeout(_RETRY_SECONDS if self._is_announced else seconds):
                 await self._arrived.wait()
         self._arrived.clear()
         for task in self._tasks:
             if task.done():
                 task.result()  # a fault in one must stop the worker, not stall it
-        return bool(self._fetches)
+        return self._is_announced
 
     def take(self) -> Fetch:
         fetch = [it for fetch in self._fetches for it in fetch]
         self._fetches.clear()
+        self._is_announced = False
         self._taken.set()
         return fetch
 
@@ -93,11 +96,15 @@ class Fetcher:
         self.follow({})
         await self._connections.close()
 
+    def _announce(self) -> None:
+        self._is_announced = bool(self._fetches)
+        self._arrived.set()
+
     def _restart(self) -> None:
         for task in self._tasks:
             task.cancel()
         self._connections.keep_only(())  # a broker answers a connection's requests in order
-        self._arrived.set()  # in case a task was cancelled before it could say so
+        self._announce()  # in case a task was cancelled before it could
         led: dict[Address, dict[str, list[TopicPartition]]] = defaultdict(lambda: defaultdict(list))
         for partition, leader in self._leaders.items():
             led[leader][partition.topic].append(partition)
@@ -121,29 +128,45 @@ class Fetcher:
             elif fetch is None:
                 last_whole = 0.0
             elif fetch:
-                # librdkafka sends each partition's part of an append in a request of its own, and
-                # the first part ends a fetch. Waiting for the others makes them one micro-batch.
-                if spread := {
-                    it.topic: topics[it.topic] for it, _ in fetch if topics[it.topic][1:]
-                }:
-                    await asyncio.sleep(_LINGER_SECONDS)
-                    await self._fetch(broker, spread, 0)
+                await self._wait_for_siblings(broker, *fetch[-1])
                 if self._fetches:
                     self._taken.clear()
-                    self._arrived.set()
+                    self._announce()
                     await self._taken.wait()  # the taker may pause some partitions
 
-    async def _fetch(self, broker: Address, topics: _Topics, wait_ms: int) -> Fetch | None:
+    async def _wait_for_siblings(
+        self, broker: Address, place: TopicPartition, read: Slice | Exception
+    ) -> None:
+        """Fetch the rest of the append that a slice ends with, or give other brokers time to."""
+        if isinstance(read, Exception) or not read.messages:
+            return
+
+        def missing() -> dict[TopicPartition, int]:
+            sizes = self._siblings.missing(place.topic, read.messages[-1])
+            return {it: size for it, size in sizes.items() if it in self._offsets}
+
+        if here := {it: size for it, size in missing().items() if self._leaders.get(it) == broker}:
+            await self._fetch(broker, {place.topic: [*here]}, _SIBLING_WAIT_MS, sum(here.values()))
+        if self._fetches and any(self._leaders.get(it, broker) != broker for it in missing()):
+            self._taken.clear()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._taken.wait(), _SIBLING_WAIT_MS / 1000)
+
+    async def _fetch(
+        self, broker: Address, topics: _Topics, wait_ms: int, least_bytes: int = 1
+    ) -> Fetch | None:
         """Make one request, and keep what it brings. Returns None if every partition is paused."""
         offsets = self._offsets
         asked = {it: offsets[it] for own in topics.values() for it in own if it in offsets}
         if not asked:
             return None
         # Only the first partition with messages may exceed its limit, so each needs its turn.
-        wanted = defaultdict(list)
-        for (topic, index), offset in random.sample([*asked.items()], len(asked)):
+        wanted, order, first = defaultdict(list), [*asked.items()], random.randrange(len(asked))
+        for (topic, index), offset in order[first:] + order[:first]:
             wanted[topic].append((index, offset, READ_BYTES))
-        request = FetchRequest(wait_ms, 1, _FETCH_BYTES, _READ_COMMITTED, [*wanted.items()])
+        request = FetchRequest(
+            wait_ms, least_bytes, _FETCH_BYTES, _READ_COMMITTED, [*wanted.items()]
+        )
         fetch, has_failed = Fetch(), False
         try:
             answers = (await self._connections.send(broker, request)).topics
@@ -172,6 +195,7 @@ class Fetcher:
                 else:
                     if read.end > start:
                         fetch.append((place, read))
+                        self._siblings.note(place, read)
                         offsets[place], self._last_messages[topic] = read.end, time.monotonic()
         if fetch:
             self._fetches.append(fetch)

@@ -22,6 +22,7 @@ from livetally_stream.log.base import (
 from livetally_stream.log.kafka.admin import TIMEOUT
 from livetally_stream.log.kafka.brokers import ATTEMPT_SECONDS, Brokers
 from livetally_stream.log.kafka.client_settings import ClientSettings
+from livetally_stream.log.kafka.siblings import sibling_headers
 from livetally_stream.log.kafka.topic_settings import LARGEST_STATE
 
 Delivery: TypeAlias = "Future[dict[TopicPartition, int]]"
@@ -54,9 +55,11 @@ class Producer:
         self.renew()
 
     def append(self, topic: str, messages: Sequence[NewMessage]) -> Delivery:
+        # Compression would make the messages smaller than their siblings say.
+        shared = [*_HEADERS, *(() if self._settings.compresses else sibling_headers(messages))]
         with self._sending(len(messages)) as (produce, report, delivery):
             for partition, body, headers in messages:
-                produce(topic, body, None, partition, report, headers=[*_HEADERS, *headers])
+                produce(topic, body, None, partition, report, headers=[*shared, *headers])
         return delivery
 
     def publish(self, batches: Mapping[TopicPartition, Sequence[tuple[bytes, bytes]]]) -> Delivery:
