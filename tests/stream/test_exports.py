@@ -136,6 +136,7 @@ def test_exports_by_state_and_by_annotator(driver, api, path, monkeypatch):
 
     monkeypatch.setattr(listing, "_CHUNK", 1)
     monkeypatch.setattr(listing, "_MOST_CHUNKS", 2)
+    monkeypatch.setattr(listing, "_IDS_FOR_AN_ITEM", 0)  # so that it scans, as for a busy annotator
     first = api.get(f"{path}/annotations", params={"annotator": " z "}).json()
     second = api.get(
         f"{path}/annotations", params={"annotator": "z", "cursor": first["next"]}
