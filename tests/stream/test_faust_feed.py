@@ -14,6 +14,7 @@ from livetally_stream.config import Config
 from livetally_stream.errors import StorageError
 from livetally_stream.log.base import NewMessage, topic_of
 from livetally_stream.log.kafka import fetcher
+from livetally_stream.log.kafka.group_member import GroupMember
 from livetally_stream.log.kafka.siblings import sibling_headers
 from livetally_stream.service import connect
 from livetally_stream.worker.feeds import kafka as feed_module
@@ -239,3 +240,10 @@ def test_a_turn_may_outlast_the_feed(kafka, redis_url):
                 stop.set()
         assert feed.take(driver.name, {partition: 0}) == []
         service.delete(driver.name)
+
+
+def test_a_feed_that_has_not_yet_joined_the_group_can_be_stopped(service, monkeypatch):
+    stop = threading.Event()
+    monkeypatch.setattr(GroupMember, "subscribe", lambda *_, **__: stop.set())
+    with ThreadPoolExecutor() as threads:
+        threads.submit(FaustFeed(service).run, stop, print, print).result()

@@ -137,6 +137,8 @@ def test_a_setting_from_the_variable_reaches_librdkafka(kafka, cli, monkeypatch,
     monkeypatch.setenv("LIVETALLY_KAFKA_SETTING", "client.id=my app;compression.codec=hunter2")
     said = cli("token", "list", "--kafka", kafka, status=1).stderr
     assert ("compression.codec" in said, "hunter2" in said) == (True, False)
+    with pytest.raises(SettingsError, match=r"max\.in\.flight"):
+        open_log(Config(kafka=kafka, kafka_setting="max.in.flight=6"))
     config = Config(kafka=kafka, kafka_setting="client.id=my app;debug=conf", log_level="debug")
     with caplog.at_level(logging.DEBUG, "livetally_stream"), closing(open_log(config)):
         eventually(lambda: "client.id = my app" in caplog.text, "librdkafka's log")

@@ -1,5 +1,6 @@
 """Roles outlast a server that is away, demoted, paused or full, and say so meanwhile."""
 
+import math
 import signal
 import socket
 import socketserver
@@ -17,7 +18,8 @@ from livetally_stream import Client, UnavailableError
 from livetally_stream.config import Config
 from livetally_stream.errors import StorageError
 from livetally_stream.limits import ANSWERS_AN_ITEM
-from livetally_stream.log.kafka import group_member
+from livetally_stream.log.base import NewMessage
+from livetally_stream.log.kafka import admin, group_member
 from livetally_stream.resync.schedule import is_due
 from livetally_stream.roles.startup import run_role
 from livetally_stream.service import connect
@@ -208,8 +210,18 @@ def test_a_worker_starts_again_if_kafka_goes_away_before_faust_connects(
     assert "the worker:" in caplog.text
 
 
+def check_calls_give_up_on_stopping(log, topic):
+    log.stopping = threading.Event()
+    with ThreadPoolExecutor() as threads:
+        asking = threads.submit(log.ends, topic)
+        sending = log._producer.append(topic, [NewMessage(0, b"[]")])
+        log.stopping.set()
+        assert isinstance(asking.exception(), UnavailableError)
+        assert "Purged" in str(sending.exception())
+
+
 @pytest.mark.usefixtures("kafka_installed")
-def test_a_worker_stops_cleanly_while_kafka_is_down(tmp_path):
+def test_a_worker_stops_cleanly_while_kafka_is_down(tmp_path, monkeypatch):
     port, log = free_port(), tmp_path / "worker.log"
     with broker(tmp_path / "kafka", port) as server, redis_server(tmp_path) as redis_url:
         config = Config(kafka=f"127.0.0.1:{port}", redis=redis_url, partitions=1)
@@ -218,8 +230,10 @@ def test_a_worker_stops_cleanly_while_kafka_is_down(tmp_path):
                 driver = Driver(service).create()
                 driver.append([answer("i", "p", "cat")])
                 eventually(lambda: driver.status()["annotations"], "counting")
-            server.process.kill()
-            server.process.wait()
+                server.process.kill()
+                server.process.wait()
+                monkeypatch.setattr(admin, "TIMEOUT", math.inf)
+                check_calls_give_up_on_stopping(service.log, driver.topic)
             assert worker.stop() == 0
     assert "Traceback" not in log.read_text()
 

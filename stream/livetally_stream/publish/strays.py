@@ -34,7 +34,8 @@ def check_for_strays(service: Service, project: str) -> None:
     """Look for stray messages from outside the relay, which sees them only when it publishes."""
     ends = output_ends(service.log, project)  # first, so that they hold no later publication
     pending = RelayCursor(service.connection, project).advance(None)
-    if pending and pending.recorded.epoch == pending.epoch:
+    # Under a backlog the relay soon writes to every partition, and so checks them itself.
+    if pending and pending.recorded.epoch == pending.epoch and not pending.is_full:
         renew_epoch_after_strays(service, project, pending, ends)
 
 

@@ -4,6 +4,8 @@ It overrides two of Faust's private methods, without which no test in test_faust
 """
 
 import asyncio
+import logging
+import threading
 import time
 from collections.abc import AsyncIterator, Callable, Collection, Mapping
 from contextlib import suppress
@@ -15,8 +17,9 @@ from aiokafka.errors import KafkaError
 
 from livetally_stream.errors import UnavailableError
 from livetally_stream.log.base import CONTROL_TOPIC, TopicPartition
+from livetally_stream.log.kafka.brokers import ATTEMPT_SECONDS
 from livetally_stream.log.kafka.client_settings import CONSUMER_GROUP
-from livetally_stream.log.kafka.faust_import import driver, faust, hidden_variables
+from livetally_stream.log.kafka.faust_import import WorkerThread, driver, faust, hidden_variables
 from livetally_stream.log.kafka.fetcher import Fetch, Fetcher
 from livetally_stream.log.kafka.group_member import GroupMember
 from livetally_stream.log.kafka.log import KafkaLog
@@ -67,9 +70,16 @@ class FaustApp:
         """This consumer's id in the group, or "" until it has joined."""
         return member.member_id if (member := self._consumer.thread.member) else ""
 
-    async def start(self) -> None:
+    async def start(self, stop: threading.Event) -> None:
+        """Wait for the first assignment. Once told to stop, wait only a moment more."""
+        starting, is_last_chance = asyncio.create_task(self._app.start()), False
+        while not (starting.done() or is_last_chance):
+            is_last_chance = stop.is_set()
+            await asyncio.wait([starting], timeout=ATTEMPT_SECONDS if is_last_chance else 0.1)
+        if not starting.done():
+            return
         try:
-            await self._app.start()
+            await starting
         except (KafkaError, OSError) as error:
             raise UnavailableError(f"the Kafka consumer could not start: {error}") from error
         self._member.client.cluster.add_listener(lambda _: self._soon(self._find_leaders))
@@ -143,12 +153,22 @@ class FaustApp:
             self._loop.call_soon_threadsafe(function, *arguments)
 
 
+class _QuietThread(WorkerThread):
+    def run(self) -> None:
+        with suppress(KafkaError):  # `FaustApp.start` raises it
+            super().run()
+
+
 class _ConsumerThread(driver.AIOKafkaConsumerThread):
     """The thread on which Faust keeps its place in the consumer group."""
 
-    logger = driver.logger  # or its every step would appear in our log
+    logger = logging.getLogger("faust")  # or its every step would appear in our log
     kafka_log: KafkaLog
     member: GroupMember | None = None
+    Worker = _QuietThread
+
+    def on_crash(self, *_: object, **__: object) -> None:
+        """Print no traceback, since the app's failure is reported."""
 
     def _create_consumer(self, loop: object) -> GroupMember:
         self.member = GroupMember(self.kafka_log)
@@ -165,7 +185,7 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
 class _Consumer(driver.Consumer):
     """Gives the agent an event whenever the fetcher has something to be taken."""
 
-    logger = driver.logger
+    logger = logging.getLogger("faust")
     fetcher: Fetcher
     place: Any = None  # an event must seem to come from an assigned partition
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-__all__ = ["driver", "faust", "hidden_variables"]
+__all__ = ["WorkerThread", "driver", "faust", "hidden_variables"]
 
 _PREFIXES = ("FAUST_", "F_", "DJANGO_SETTINGS_MODULE", "DEVLOG", "NO_CYTHON", "TYPEXPR_DEBUG")
 
@@ -22,3 +22,4 @@ with hidden_variables():
     import faust
     import faust.app  # the package loads its modules only as they are used
     import faust.transport.drivers.aiokafka as driver
+    from mode.threads import WorkerThread

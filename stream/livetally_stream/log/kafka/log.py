@@ -6,7 +6,7 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 import msgspec
 from murmurhash2 import murmurhash2
@@ -38,6 +38,7 @@ logger = logging.getLogger(__name__)
 _CHECK_SECONDS = 2.0  # how often an append first checks its topic
 _FRAMING_BYTES = 16 * 1024  # more than a message's key and headers take
 _LARGE_BYTES = ORDINARY_BYTES - _FRAMING_BYTES  # a body that some brokers might refuse
+_PUBLISHING_LINGER_MS = 10  # with none, librdkafka sends a backlog's states a few at a time
 _KEPT_FIELD_BYTES = 16 * 1024
 _MURMUR2_SEED = 0x9747B28C  # of Kafka's default partitioner
 
@@ -60,7 +61,10 @@ class KafkaLog(Log):
         with ExitStack() as stack:
             self.brokers = brokers = Brokers(config.kafka or "", settings.aiokafka_login)
             stack.callback(brokers.close)
-            self._producer = stack.enter_context(closing(Producer(settings, brokers, is_stopping)))
+            self._producer = Producer(settings, brokers, is_stopping, linger_ms=0)
+            stack.callback(self._producer.close)
+            self._publisher = Producer(settings, brokers, is_stopping, _PUBLISHING_LINGER_MS)
+            stack.callback(self._publisher.close)
             self._reader = Reader(settings, brokers, self.report_producer_time)
             stack.callback(self._reader.close)
             self._admin = Admin(settings, brokers, is_stopping, self._renew_clients)
@@ -68,6 +72,8 @@ class KafkaLog(Log):
             self._topics = Topics(self._admin)
             self._provisioning = Provisioning(self._admin, self._topics, config.replication)
             self._identities = Identities(self._provisioning.open_control())
+            if config.kafka_setting:  # some are refused only by a producer
+                self._producer.connect()
             self._stack = stack.pop_all()
 
     def create_project(self, project: str, partitions: int | None = None) -> None:
@@ -171,6 +177,7 @@ class KafkaLog(Log):
     def _renew_clients(self) -> None:
         self._reader.is_outdated = True
         self._producer.renew()
+        self._publisher.renew()
 
     def _needs_check(self, topic: str, messages: Sequence[NewMessage]) -> bool:
         is_due = time.monotonic() - self._checked.get(topic, -math.inf) > _CHECK_SECONDS
@@ -185,6 +192,7 @@ class KafkaLog(Log):
             raise TooLargeError(
                 f"a record takes {largest:,} bytes, and Kafka allows {topic} only {limit:,}"
             )
+        self._producer.connect()
         self._checked[topic] = time.monotonic()
 
     @contextmanager
@@ -205,7 +213,7 @@ class KafkaLog(Log):
                     pair
                 )
             batches |= {TopicPartition(topic, at): it for at, it in by_partition.items()}
-        landed = self._producer.publish(batches).result()
+        landed = self._publisher.publish(batches).result()
         for place, batch in batches.items():
             if landed[place] != (expected := ends.get(place, 0) + len(batch)):
                 raise UnavailableError(

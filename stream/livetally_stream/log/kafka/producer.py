@@ -13,6 +13,7 @@ from confluent_kafka import KafkaError, KafkaException
 
 from livetally_stream.errors import TooLargeError, UnavailableError
 from livetally_stream.log.base import (
+    CONTROL_TOPIC,
     FORMAT_HEADER,
     MESSAGE_FORMAT,
     READ_BYTES,
@@ -33,7 +34,6 @@ _POLL_SECONDS = 0.1
 _OUTDATED = (KafkaError._FATAL, KafkaError._UNKNOWN_PARTITION, KafkaError._UNKNOWN_TOPIC)
 _DEFAULTS = {
     "enable.idempotence": True,  # which also waits for every replica that is in sync
-    "linger.ms": 0,  # callers gather their own batches
     "batch.size": READ_BYTES,  # a larger message goes alone
     "message.max.bytes": 2 * LARGEST_STATE,  # the topic's own limit is checked first
     "message.timeout.ms": int(1000 * TIMEOUT),
@@ -43,16 +43,25 @@ _DEFAULTS = {
 
 
 class Producer:
-    """Sends without blocking, from any thread. A thread of its own takes the delivery reports."""
+    """Sends from any thread. Once it is connected, sending does not block.
+
+    A thread of its own takes the delivery reports.
+    """
 
     def __init__(
-        self, settings: ClientSettings, brokers: Brokers, is_stopping: Callable[[], bool]
+        self,
+        settings: ClientSettings,
+        brokers: Brokers,
+        is_stopping: Callable[[], bool],
+        linger_ms: int,
     ) -> None:
         self._settings, self._brokers, self._is_stopping = settings, brokers, is_stopping
+        self._defaults = _DEFAULTS | {"linger.ms": linger_ms}
         self._lock, self._is_closed = threading.Lock(), False
+        self._client: Any = None
+        self._connecting = threading.Lock()
         self._threads: list[threading.Thread] = []
         self._outdated: object = None  # the client that last had an error that a new one may mend
-        self.renew()
 
     def append(self, topic: str, messages: Sequence[NewMessage]) -> Delivery:
         # Compression would make the messages smaller than their siblings say.
@@ -69,27 +78,41 @@ class Producer:
         """
         with self._sending(len(batches)) as (produce, report, delivery):
             for (topic, partition), (*others, (last_key, last_body)) in batches.items():
-                for key, body in others:
-                    produce(topic, body, key, partition, headers=_HEADERS)
+                for key, body in others:  # a keyword would add half to the cost of each call
+                    produce(topic, body, key, partition, None, None, 0, _HEADERS)
                 produce(topic, last_body, last_key, partition, report, headers=_HEADERS)
         return delivery
 
+    def connect(self) -> None:
+        with self._connecting:
+            if self._client is None:
+                self._start_client()
+
     def renew(self) -> None:
         """Send through a new client. The old one has a moment to deliver what it holds."""
-        client = self._settings.new_client(
-            confluent_kafka.Producer, self._brokers.servers, _DEFAULTS
-        )
-        thread = threading.Thread(target=self._serve, args=[client], name="producer", daemon=True)
-        with self._lock:
-            self._client = client
-            thread.start()
-            self._threads = [*filter(threading.Thread.is_alive, self._threads), thread]
+        if self._client is not None:
+            self._start_client()
 
     def close(self) -> None:
         with self._lock:
             self._is_closed = True
         for thread in self._threads:
             thread.join()
+
+    def _start_client(self) -> None:
+        client = self._settings.new_client(
+            confluent_kafka.Producer, self._brokers.servers, self._defaults
+        )
+        # A client asks for its producer id after 0.5 s, or after a reply from a broker that it has
+        # learned of. The first reply comes from a bootstrap server, so it takes two.
+        with suppress(KafkaException):
+            for _ in range(2):
+                client.list_topics(CONTROL_TOPIC, ATTEMPT_SECONDS)
+        thread = threading.Thread(target=self._serve, args=[client], name="producer", daemon=True)
+        with self._lock:
+            self._client = client
+            thread.start()
+            self._threads = [*filter(threading.Thread.is_alive, self._threads), thread]
 
     @contextmanager
     def _sending(self, reports: int) -> Iterator[tuple[Any, Any, Delivery]]:
@@ -113,6 +136,7 @@ class Producer:
 
         if not reports:
             delivery.set_result(ends)
+        self.connect()
         with self._lock:
             if self._is_closed:
                 raise UnavailableError("the connection to Kafka is closed")

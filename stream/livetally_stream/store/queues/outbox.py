@@ -104,7 +104,8 @@ class Pending(NamedTuple):
     @property
     def is_full(self) -> bool:
         """Whether the entries are so many that more are probably waiting."""
-        return 2 * (bytes_up_to(self.entries[-1].id) - bytes_up_to(self.cursor)) > _RELAYED_BYTES
+        last = self.entries[-1].id if self.entries else self.cursor
+        return 2 * (bytes_up_to(last) - bytes_up_to(self.cursor)) > _RELAYED_BYTES
 
 
 _decode_ends = msgspec.msgpack.Decoder(tuple[int, dict[TopicPartition, int]]).decode

@@ -79,7 +79,7 @@ class FaustFeed:
             target=Upkeep(service).run, args=[stop], name="upkeep", daemon=True
         ).start()
         try:
-            await app.start()  # only now, since it may wait for a dead member to be removed
+            await app.start(stop)  # only now, since it may wait for a dead member to be removed
             while not stop.is_set():
                 if app.failure:
                     raise UnavailableError(f"the Kafka consumer stopped: {app.failure}")
