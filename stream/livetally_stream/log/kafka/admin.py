@@ -169,6 +169,9 @@ class Admin:
             return client.list_offsets(wanted, isolation_level=level, request_timeout=seconds)
 
         answers = self._attempt(f"find the end of {topic}", request)
+        # If a leader does not answer, librdkafka reports no error, but a negative offset.
+        if any(it.offset < 0 for it in answers.values()):
+            raise UnavailableError(f"a leader did not give the end of {topic}")
         return dict(sorted((place.partition, it.offset) for place, it in answers.items()))
 
     def _attempt(

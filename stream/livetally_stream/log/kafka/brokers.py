@@ -13,6 +13,7 @@ from aiokafka.protocol.coordination import FindCoordinatorRequest
 from aiokafka.protocol.group import LeaveGroupRequest
 from aiokafka.protocol.metadata import MetadataRequest
 from anyio.from_thread import start_blocking_portal
+from confluent_kafka import KafkaError
 
 from livetally_stream.errors import RefusedError, StorageError, UnavailableError
 from livetally_stream.log.kafka.connections import Address, Connections, named
@@ -22,6 +23,20 @@ T = TypeVar("T")
 
 ATTEMPT_SECONDS = 2.0
 CHANGE_SECONDS = 8.0  # for a request that the controller must agree to
+
+# These end once a broker has started or a leader has settled, though aiokafka takes them as final.
+_PASSING = {
+    KafkaError.BROKER_NOT_AVAILABLE,
+    KafkaError.REPLICA_NOT_AVAILABLE,
+    KafkaError.NETWORK_EXCEPTION,
+    KafkaError.LISTENER_NOT_FOUND,
+    KafkaError.FENCED_LEADER_EPOCH,
+    KafkaError.UNKNOWN_LEADER_EPOCH,
+    KafkaError.OFFSET_NOT_AVAILABLE,
+    KafkaError.THROTTLING_QUOTA_EXCEEDED,
+    KafkaError.UNKNOWN_TOPIC_ID,
+    KafkaError.INCONSISTENT_TOPIC_ID,
+}
 
 
 class Brokers:
@@ -134,6 +149,6 @@ class Brokers:
 
 def failure(task: str, code: int, why: str) -> UnavailableError | StorageError:
     """Translate an error code, by whether trying again may help. A client's own are negative."""
-    if code < 0 or errors.for_code(code).retriable:
+    if code < 0 or code in _PASSING or errors.for_code(code).retriable:
         return UnavailableError(f"it could not {task}: {why}")
     return StorageError(f"Kafka would not {task}: {why}")
