@@ -187,14 +187,14 @@ def _strike(
     turns: Mapping[str, threading.Lock] = {
         group: threading.Lock() for _, fault in faults for group in fault.groups.split()
     }
-    spread, site, has_ended = _SECONDS_APART * len(faults), checks.site, threading.Event()
+    spread, site = _SECONDS_APART * len(faults), checks.site
 
     def strike(name: str, fault: Fault, own: Dice) -> None:
         time.sleep(own.uniform(0, spread))
         with ExitStack() as stack:
             for group in sorted(fault.groups.split()):
                 stack.enter_context(turns[group])
-            if has_ended.is_set():  # in a failure
+            if site.has_failed:
                 return
             checks.counts["faults that began while answers were being counted"] += checks.is_live()
             site.note(name)
@@ -206,10 +206,13 @@ def _strike(
         backup()
 
     def wait_for(futures: Sequence[Future[None]], what: str) -> None:
-        checks.until(lambda: all(it.done() and not it.result() for it in futures), what)
+        try:
+            checks.until(lambda: all(it.done() and not it.result() for it in futures), what)
+        except Exception:
+            site.has_failed = True
+            raise
 
-    with ThreadPoolExecutor(len(faults) + 1) as threads, ExitStack() as ending:
-        ending.callback(has_ended.set)
+    with ThreadPoolExecutor(len(faults) + 1) as threads:
         backing_up = threads.submit(back_up, dice.uniform(0, spread / 2))
         wait_for([threads.submit(strike, *it, dice.fork()) for it in faults], "the faults to end")
         seconds = checks.recovery()

@@ -9,12 +9,13 @@ from redis import Redis
 
 from benchmarks.chaos.following import PARTITIONS
 from benchmarks.chaos.sites import KEYS, PROJECT, OnCluster
-from benchmarks.chaos.strikes import PATIENCE_SECONDS, Dice, dead, paused
+from benchmarks.chaos.strikes import Dice, dead, paused
 from livetally_stream.store.keys import PartitionKeys
 from scripts.local_redis import moving_slot, shard_holding
 from scripts.local_service import eventually
 
 _HOME_KEYS = [PartitionKeys.of(PROJECT, at).checkpoint for at in range(PARTITIONS)]
+_PATIENCE_SECONDS = 300
 _TRAP_SECONDS = 1.5  # under the time after which workers take a silent one for dead
 
 
@@ -57,10 +58,8 @@ def _worker_in_commit(
 
     Yields the worker's process, that shard, and a function that lets the writes through.
     """
-    shards, deadline = site.healthy_shards(), time.monotonic() + PATIENCE_SECONDS
-    while {shard_holding(shards, it) for it in _HOME_KEYS} == {
-        shard_holding(shards, KEYS.prepared)
-    }:
+    shards, deadline = site.healthy_shards(), time.monotonic() + _PATIENCE_SECONDS
+    while len({shard_holding(shards, it) for it in (KEYS.prepared, *_HOME_KEYS)}) == 1:
         move_slot(site, dice)
     shared = shard_holding(shards, KEYS.prepared)
     homes = [shard for it in _HOME_KEYS if (shard := shard_holding(shards, it)) is not shared]
@@ -69,9 +68,9 @@ def _worker_in_commit(
     def caught() -> int | None:
         return _waiting_worker(site, shard) if shared.hlen(KEYS.prepared) else None
 
-    while time.monotonic() < deadline:
+    while time.monotonic() < deadline and not site.has_failed:
         with ExitStack() as pause:
-            shard.client_pause(1000 * PATIENCE_SECONDS, all=False)
+            shard.client_pause(1000 * _PATIENCE_SECONDS, all=False)
             pause.callback(shard.client_unpause)
             worker = None
             with suppress(TimeoutError):

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from redis import Redis
 from redis.backoff import NoBackoff
@@ -26,6 +26,8 @@ from scripts.local_network import LOOPBACK, Host
 from scripts.local_redis import cluster_settings, form_cluster, is_cluster_ready
 from scripts.local_service import eventually, redis_process, role
 from scripts.ports import free_port
+
+T = TypeVar("T")
 
 PROJECT = "game"
 KEYS = ProjectKeys.of(PROJECT)
@@ -53,6 +55,7 @@ class Site(ABC):
         self._webhook_options = ("--webhook-network", f"{here.address}/32")
         self._api_options = ("--admin-token", TOKEN, *self._webhook_options)
         self.killed: set[int] = set()
+        self.has_failed = False  # then nothing is restarted, so no fault should wait for that
         self._lock = threading.RLock()  # faults strike from threads
         self._starters: dict[str, Callable[[], AbstractContextManager[Child]]] = {}
         self._running: dict[str, tuple[Child, ExitStack]] = {}
@@ -87,6 +90,16 @@ class Site(ABC):
     def has_stand_in(self, part: str) -> bool:
         """Return whether the site can go on while a process of this part is dead."""
         return False
+
+    def wait(self, condition: Callable[[], T | None], what: str) -> T:
+        """Wait, in a fault, for something that the round's other faults may be keeping away."""
+
+        def holds() -> T | None:
+            if self.has_failed:
+                raise InterruptedError(f"stopped while waiting for {what}")
+            return condition()
+
+        return eventually(holds, what, _START_SECONDS)
 
     def note(self, text: str) -> None:
         """Add a line to the record of faults, which lies beside the roles' logs."""
@@ -232,7 +245,7 @@ class OnCluster(OnKafka):
     def healthy_shards(self) -> Sequence[Redis]:
         """Return a client for each shard, once each says that the Cluster is whole."""
         is_whole = translated()(lambda: all(map(is_cluster_ready, self._shards)))
-        eventually(is_whole, "the Cluster to be whole", _START_SECONDS)
+        self.wait(is_whole, "the Cluster to be whole")
         return self._shards
 
     def close(self) -> None:

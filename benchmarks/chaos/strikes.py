@@ -23,7 +23,6 @@ from scripts.local_service import eventually
 
 CLIENTS = ("api", "worker", "resync", "dask")
 EVERY_PART = ("",)
-PATIENCE_SECONDS = 300  # for a target, which the round's other faults may keep away
 
 _GROUP = "livetally"
 _SEARCH_SECONDS = 2  # for the process that has the work, before striking any of its part
@@ -58,7 +57,7 @@ def _target(site: Site, dice: Dice, part: str) -> int:
         living = (it for it in site.pids(part.replace("relay", "worker")) if it not in site.killed)
         return [it for it in living if may_be_starting or site.is_past_start(it)]
 
-    pids = eventually(candidates, f"a {part}", PATIENCE_SECONDS)
+    pids = site.wait(candidates, f"a {part}")
     pids = [pid for pid in pids if str(pid) == busy] or pids
     return pids[int(draw * len(pids))]
 
@@ -144,7 +143,7 @@ def add_worker(site: Site, dice: Dice) -> None:
         _stop_cleanly(site, names.pop())
     name = next(it for number in (1, 2, 3) if (it := f"worker-{number}") not in names)
     site.start_worker(name)
-    eventually(partial(site.is_past_start, *site.pids(name)), name, PATIENCE_SECONDS)
+    site.wait(partial(site.is_past_start, *site.pids(name)), name)
     time.sleep(1)  # for it to cause its rebalance
 
 
@@ -155,7 +154,7 @@ def remove_worker(site: Site, dice: Dice) -> None:
 
 
 def _stop_cleanly(site: Site, name: str) -> None:
-    eventually(lambda: site.killed.isdisjoint(site.pids(name)), f"{name} to be restarted")
+    site.wait(lambda: site.killed.isdisjoint(site.pids(name)), f"{name} to be restarted")
     # A worker that is still importing has no handler yet, and nothing to finish.
     if (status := site.stop(name)) not in (0, -signal.SIGTERM):
         raise AssertionError(f"{name} exited with status {status} on SIGTERM")
@@ -186,7 +185,7 @@ def _tell_primary(site: Site, dice: Dice, *command: object) -> str:
         site.redis(url := urls[int(draw * len(urls))], *command)
         return url
 
-    return eventually(tell, f"Redis to take {command[0]}", PATIENCE_SECONDS)
+    return site.wait(tell, f"Redis to take {command[0]}")
 
 
 def flush(site: Site, dice: Dice) -> None:
@@ -196,14 +195,14 @@ def flush(site: Site, dice: Dice) -> None:
 def fill_memory(site: Site, dice: Dice) -> None:
     url = _tell_primary(site, dice, "CONFIG", "SET", "maxmemory", 1)
     time.sleep(dice.seconds())
-    eventually(partial(site.redis, url, "CONFIG", "SET", "maxmemory", 0), "Redis")
+    site.wait(partial(site.redis, url, "CONFIG", "SET", "maxmemory", 0), "Redis")
 
 
 def fail_over(site: Replicated, dice: Dice) -> None:
     def ask() -> object:  # it is refused while one is under way, or no replica is fit
         return site.redis(dice.choice(site.sentinel_urls), "SENTINEL", "FAILOVER", PRIMARY)
 
-    eventually(ask, "a sentinel to begin a failover", PATIENCE_SECONDS)
+    site.wait(ask, "a sentinel to begin a failover")
 
 
 def break_receiver(outage: Outage, site: Site, dice: Dice) -> None:
