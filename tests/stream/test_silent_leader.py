@@ -4,7 +4,7 @@ import signal
 from contextlib import closing
 
 import pytest
-from confluent_kafka import KafkaError
+from confluent_kafka import KafkaError, TopicPartition
 
 from livetally_stream.config import Config
 from livetally_stream.errors import StorageError, UnavailableError
@@ -21,13 +21,19 @@ def test_a_silent_leader_does_not_make_the_log_seem_cut_short(tmp_path):
     with (
         broker(tmp_path, port := free_port()) as child,
         closing(open_log(Config(kafka=f"127.0.0.1:{port}"))) as log,
+        closing(open_log(Config(kafka=f"127.0.0.1:{port}"))) as eraser,
     ):
-        assert log.ends(CONTROL_TOPIC) == {0: 0}
+        assert log.ends(CONTROL_TOPIC) == eraser.ends(CONTROL_TOPIC) == {0: 0}
         child.process.send_signal(signal.SIGSTOP)
         try:
             # Asked directly, since with one broker the request before this one would fail first.
             with pytest.raises(UnavailableError):
                 log._admin._list_ends(CONTROL_TOPIC, 1)
+            cuts = [TopicPartition(CONTROL_TOPIC, 0, 0)]
+            with pytest.raises(UnavailableError):  # nor may an erasure seem to have been done
+                eraser._admin._attempt(
+                    "erase", lambda it, seconds: it.delete_records(cuts, request_timeout=seconds)
+                )
         finally:
             child.process.kill()
 

@@ -169,9 +169,6 @@ class Admin:
             return client.list_offsets(wanted, isolation_level=level, request_timeout=seconds)
 
         answers = self._attempt(f"find the end of {topic}", request)
-        # If a leader does not answer, librdkafka reports no error, but a negative offset.
-        if any(it.offset < 0 for it in answers.values()):
-            raise UnavailableError(f"a leader did not give the end of {topic}")
         return dict(sorted((place.partition, it.offset) for place, it in answers.items()))
 
     def _attempt(
@@ -188,13 +185,8 @@ class Admin:
             futures = request(used[0], seconds)
         results = {}
         for key, future in futures.items():
-            try:
-                raised = future.exception(seconds + 1)
-                error = raised.args[0] if raised else None
-            except TimeoutError:  # its client has been closed
-                error = KafkaError(KafkaError._TIMED_OUT)
-            results[key] = future.result() if error is None else error
-            if error is None or error.code() in expected:
+            results[key] = error = _outcome(future, seconds + 1)
+            if not isinstance(error, KafkaError) or error.code() in expected:
                 continue
             if error.code() in _NO_TOPIC:
                 raise NoTopicError(f"Kafka could not {task}: {error.str()}")
@@ -222,6 +214,20 @@ class Admin:
 
         defaults = {"error_cb": note}
         return self._settings.new_client(AdminClient, self.brokers.servers, defaults)
+
+
+def _outcome(future: "Future[Any]", seconds: float) -> Any:
+    """Return the result of a part of a request, or its KafkaError."""
+    try:
+        result = future.result(seconds)
+    except KafkaException as error:
+        return error.args[0]
+    except (TimeoutError, RuntimeError):  # its client was closed, or parts of the reply are missing
+        return KafkaError(KafkaError._TIMED_OUT)
+    # If a partition's leader does not answer, librdkafka reports no error, but a negative offset.
+    if getattr(result, "offset", 0) < 0 or getattr(result, "low_watermark", 0) < 0:
+        return KafkaError(KafkaError._TIMED_OUT, "a partition's leader did not answer")
+    return result
 
 
 def _layout(description: Any) -> Layout:

@@ -147,8 +147,12 @@ class Brokers:
         return task
 
 
+def may_pass(code: int) -> bool:
+    """Say whether trying again may help after an error. A client's own codes are negative."""
+    return code < 0 or code in _PASSING or errors.for_code(code).retriable
+
+
 def failure(task: str, code: int, why: str) -> UnavailableError | StorageError:
-    """Translate an error code, by whether trying again may help. A client's own are negative."""
-    if code < 0 or code in _PASSING or errors.for_code(code).retriable:
+    if may_pass(code):
         return UnavailableError(f"it could not {task}: {why}")
     return StorageError(f"Kafka would not {task}: {why}")

@@ -17,6 +17,7 @@ from aiokafka.protocol.fetch import FetchRequest
 from aiokafka.record.memory_records import MemoryRecords
 
 from livetally_stream.log.base import READ_BYTES, Message, Slice, TopicPartition
+from livetally_stream.log.kafka.brokers import may_pass
 from livetally_stream.log.kafka.connections import Address, Connections
 from livetally_stream.log.kafka.log import KafkaLog
 from livetally_stream.log.kafka.reader import read_error
@@ -174,29 +175,15 @@ class Fetcher:
             answers, has_failed = [], True
         for topic, partitions in answers:
             for index, code, *_, aborted, _, data in partitions:
-                if not (code or data):
-                    continue
                 place = TopicPartition(topic, index)
-                if offsets.get(place) != (start := asked[place]):
-                    continue  # it was moved or paused meanwhile
-                try:
-                    if code:
-                        raise errors.for_code(code)()
-                    read = self._unpack(place, start, data, aborted or ())
-                except errors.KafkaError as error:
-                    if code and error.retriable:
-                        has_failed = True
-                        continue
-                    is_lost = isinstance(error, errors.OffsetOutOfRangeError)
-                    fetch.append(
-                        (place, read_error(place, start, None if is_lost else repr(error)))
-                    )
-                    del offsets[place]
-                else:
-                    if read.end > start:
-                        fetch.append((place, read))
-                        self._siblings.note(place, read)
+                if code and may_pass(code):
+                    has_failed = True
+                elif (code or data) and offsets.get(place) == asked[place]:  # unless it was moved
+                    read = self._unpack(place, offsets.pop(place), code, data, aborted or ())
+                    if isinstance(read, Slice):
                         offsets[place], self._last_messages[topic] = read.end, time.monotonic()
+                        self._siblings.note(place, read)
+                    fetch.append((place, read))
         if fetch:
             self._fetches.append(fetch)
         if has_failed:
@@ -204,7 +191,18 @@ class Fetcher:
             await asyncio.sleep(0 if fetch else _RETRY_SECONDS)
         return fetch
 
-    def _unpack(self, place: TopicPartition, start: int, data: bytes, aborted: Any) -> Slice:
+    def _unpack(
+        self, place: TopicPartition, start: int, code: int, data: bytes, aborted: Any
+    ) -> Slice | Exception:
+        try:
+            if code:
+                raise errors.for_code(code)()
+            return self._decode(place, start, data, aborted)
+        except errors.KafkaError as error:
+            is_lost = isinstance(error, errors.OffsetOutOfRangeError)
+            return read_error(place, start, None if is_lost else repr(error))
+
+    def _decode(self, place: TopicPartition, start: int, data: bytes, aborted: Any) -> Slice:
         """Decode a partition's batches, without transactions' markers and aborted messages."""
         batches, messages, end = MemoryRecords(data), list[Message](), start
         beginnings = sorted((offset, producer) for producer, offset in aborted)
