@@ -5,6 +5,7 @@ network namespace, and the other sites are on loopback. The seed fixes each site
 rounds of faults, but not the scheduling of processes. A run that fails keeps its logs.
 """
 
+import logging
 import os
 import shutil
 import signal
@@ -53,6 +54,7 @@ def main(**options: Any) -> None:
         os.execvp(command[0], command)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that no process stays paused
 
+    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # its outages are ours
     folder = Path(tempfile.mkdtemp(prefix="chaos-"))
     _say(f"the logs are in {folder}")
     results = run(plan, folder, _say)

@@ -3,6 +3,7 @@
 Restarting what was killed is left to the site.
 """
 
+import asyncio
 import os
 import random
 import signal
@@ -11,10 +12,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 
-from confluent_kafka import KafkaException, TopicPartition
-from confluent_kafka.admin import AdminClient
+from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka.coordinator.protocol import ConsumerProtocolMemberAssignment
+from aiokafka.errors import KafkaError
 
-from benchmarks.chaos.following import kafka_settings
 from benchmarks.chaos.receiver import Outage
 from benchmarks.chaos.replicated import PRIMARY, Replicated
 from benchmarks.chaos.sites import KEYS, PROJECT, Embedded, Site
@@ -47,9 +48,9 @@ def _target(site: Site, dice: Dice, part: str) -> int:
     Four times in five it must be past its start, so that it has work to lose.
     """
     draw, may_be_starting, busy = dice.random(), dice.random() < 0.2, ""
-    with suppress(TimeoutError, UnavailableError, KafkaException):
+    with suppress(TimeoutError, UnavailableError, KafkaError):
         if part == "relay":
-            busy = _relay_pid(site)
+            busy = asyncio.run(_relay_pid(site))
         elif part.startswith(("resync", "dask")):
             busy = _start_resync(site)
 
@@ -58,18 +59,28 @@ def _target(site: Site, dice: Dice, part: str) -> int:
         return [it for it in living if may_be_starting or site.is_past_start(it)]
 
     pids = site.wait(candidates, f"a {part}")
-    pids = [pid for pid in pids if str(pid) == busy] or pids
+    if busy in map(str, pids):
+        site.note(f"  the {part} at work is {busy}")
+        return int(busy)
     return pids[int(draw * len(pids))]
 
 
-def _relay_pid(site: Site) -> str:
+async def _relay_pid(site: Site) -> str:
     """Return the id of the process that has partition 0, which ends its Kafka client's id."""
-    admin = AdminClient(kafka_settings(str(site.kafka)))
-    groups = admin.describe_consumer_groups([_GROUP], request_timeout=_SEARCH_SECONDS)
-    first = TopicPartition(f"livetally.{PROJECT}.annotations", 0)
-    for member in groups[_GROUP].result().members:
-        if first in member.assignment.topic_partitions:
-            return str(member.client_id.rpartition("-")[2])
+    # Not confluent-kafka's client, which can abort the process if this request times out.
+    admin = AIOKafkaAdminClient(bootstrap_servers=site.kafka)
+    try:
+        async with asyncio.timeout(_SEARCH_SECONDS):
+            await admin.start()
+            [answer] = await admin.describe_consumer_groups([_GROUP])
+    finally:
+        await admin.close()
+    for _, client_id, *_, assignment in answer.groups[0][5]:  # the members
+        held = (
+            ConsumerProtocolMemberAssignment.decode(assignment).partitions() if assignment else ()
+        )
+        if (f"livetally.{PROJECT}.annotations", 0) in held:
+            return str(client_id.rpartition("-")[2])
     return ""
 
 

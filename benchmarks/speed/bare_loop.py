@@ -20,7 +20,7 @@ import msgspec
 import redis.asyncio
 import uvicorn
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, Producer, TopicPartition
-from confluent_kafka.admin import NewTopic  # type: ignore[attr-defined]
+from confluent_kafka.admin import NewTopic
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import StreamingResponse
 

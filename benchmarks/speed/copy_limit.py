@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import hiredis
 import msgspec
-from confluent_kafka.admin import NewTopic  # type: ignore[attr-defined]
+from confluent_kafka.admin import NewTopic
 
 from benchmarks.speed.deployment import PATIENCE_SECONDS, Deployment
 from benchmarks.speed.installations import ROOT

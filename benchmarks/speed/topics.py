@@ -16,7 +16,7 @@ from confluent_kafka import (
     Producer,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
+from confluent_kafka.admin import AdminClient, OffsetSpec
 
 from benchmarks.speed.trial import check
 
@@ -80,7 +80,7 @@ class Kafka:
 
     def ends(self, topic: str) -> dict[int, int]:
         """Return each partition's end offset."""
-        latest = OffsetSpec.latest()  # type: ignore[no-untyped-call]
+        latest = OffsetSpec.latest()
         wanted = {TopicPartition(topic, at): latest for at in self.partitions(topic)}
         found = self.admin.list_offsets(wanted)
         return {place.partition: end.result().offset for place, end in found.items()}
