@@ -251,6 +251,7 @@ def test_kafka_with_tls_and_scram(kafka, kafka_ports, certificates, redis_url, t
     options = ["--kafka", f"127.0.0.1:{kafka_ports['sasl']}", "--kafka-ca", certificates[0]]
     options += ["--kafka-user", "operator", "--kafka-password", KAFKA_PASSWORD]
     options += ["--kafka-sasl", "SCRAM-SHA-512", "--redis", redis_url, "--log-level", "debug"]
+    options += ["--kafka-setting", "client.id=a, b", "--kafka-setting", "debug=conf,security"]
     log = tmp_path / "serve.log"
     with http_role(log, "serve", *options) as (_, url), Client(url) as client:
         client.create_project(project, "categorical", classes=["cat", "dog"])
@@ -260,7 +261,7 @@ def test_kafka_with_tls_and_scram(kafka, kafka_ports, certificates, redis_url, t
             group = admin.describe_consumer_groups(["livetally"])["livetally"]
             return not group.exception() and group.result().members
 
-        eventually(members, "Faust to log in")
+        assert any(it.client_id.startswith("a, b-") for it in eventually(members, "Faust"))
     assert [word for word in ("Traceback", KAFKA_PASSWORD) if word in log.read_text()] == []
 
 
