@@ -1,6 +1,8 @@
 """An owner's fenced writes to its homes and to the project's shared keys."""
 
 from collections.abc import Collection, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from typing import Any, NamedTuple
 
 from livetally.engine.live.state import PartitionChange
@@ -14,6 +16,8 @@ from livetally_stream.store.keys import PartitionKeys
 from livetally_stream.store.project import ProjectStore
 from livetally_stream.store.queues import inbox
 from livetally_stream.store.two_phase import Prepared, commit_in_two_phases, finish_prepared
+
+_SENDERS = ThreadPoolExecutor(8, "commit")
 
 
 class QueueEntries(NamedTuple):
@@ -43,6 +47,7 @@ class ProjectWriter:
         }
         self.is_alone = len(self.homes) == checkpoint.partitions
         self.checkpoint, self._owners = checkpoint, dict[int, str]()
+        self._sending: Future[None] | None = None
         self.commit(self.begin())
         self.reload()
         if unfinished := {*filter(None, map(self.checkpoint.prepared.get, self._partitions))}:
@@ -65,6 +70,7 @@ class ProjectWriter:
         self.checkpoint = checkpoint
 
     def reload(self) -> None:
+        self._wait()
         self.check(self._store.checkpoint())
 
     def is_empty(self, home: int) -> bool:
@@ -81,11 +87,13 @@ class ProjectWriter:
         positions: Positions | None = None,
         *,
         notify: bool = True,
+        wait: bool = True,
     ) -> None:
         """Write the shared keys, the homes' items and the log positions, all or none.
 
         On a Cluster, a commit with items may be finished after the settings have changed. So its
         shared commands must not replace what a change of settings clears, such as statistics.
+        Unless told to `wait`, it returns at once, and a failure is raised by the next commit.
         """
         checkpoint, id = self.checkpoint, nonce()
         fence = Commit.to(
@@ -103,11 +111,17 @@ class ProjectWriter:
         if notify:
             self._store.notify(shared, self._worker)
         if homes and not self._connection.can_span_slots:
-            commit_in_two_phases(self._store, fence, Prepared(id, self._partitions, homes, shared))
+            prepared = Prepared(id, self._partitions, homes, shared)
+            send = partial(commit_in_two_phases, self._store, fence, prepared)
         else:
             for part in (*homes.values(), shared):
                 fence.include(part)
-            fence.run(self._connection)
+            send = partial(fence.run, self._connection)
+        self._wait()
+        if wait:
+            send()
+        else:
+            self._sending = _SENDERS.submit(send)
         checkpoint.home_commits |= counts
         checkpoint.positions |= positions or {}
 
@@ -120,6 +134,7 @@ class ProjectWriter:
         wanted = {queue: it for queue, count in most.items() if (it := self.waiting(queue)[:count])}
         if not wanted:
             return []
+        self._wait()
         key = self.keys.inbox
         found = self._connection.each([("HMGET", key, *_fields(*it)) for it in wanted.items()])
         if not all(map(all, found)):
@@ -137,6 +152,12 @@ class ProjectWriter:
         """Add an entry to a queue. Others may post too, so `waiting` may then count too few."""
         inbox.post(commit, self.keys, queue, packed(content))
         self.checkpoint.posted[queue] = self.checkpoint.posted.get(queue, 0) + 1
+
+    def _wait(self) -> None:
+        """Wait for any commit that is still being sent."""
+        if sending := self._sending:
+            self._sending = None
+            sending.result()
 
     def _claim_homes(self) -> None:
         """Check that each home has exactly the commits that the checkpoint counts."""

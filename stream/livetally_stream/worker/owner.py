@@ -5,7 +5,6 @@ from collections.abc import Collection, Sequence
 from itertools import chain
 from typing import Any
 
-from livetally.engine.live.state import Update
 from livetally.records.edits import Edits
 from livetally_stream.errors import FencedError
 from livetally_stream.ingest.validation import acknowledged, decode_slices, needs_latest_settings
@@ -22,7 +21,7 @@ from livetally_stream.worker.cache import CACHE_BYTES
 from livetally_stream.worker.resync_results import ResyncResults
 from livetally_stream.worker.routing import Passed, count_passed, decode_passed, route
 from livetally_stream.worker.shares import ShareQueue
-from livetally_stream.worker.splitting import updates_of
+from livetally_stream.worker.splitting import Step, steps_of
 from livetally_stream.worker.state import OwnedState
 from livetally_stream.worker.updates import Updates
 
@@ -38,8 +37,8 @@ class Owner:
        and the edits for other owners' items.
     4. If it is due, add the waiting shares to the annotators. Apply some of a resync's results.
 
-    If the items are large, steps 2 and 3 run in rounds, each on some of the items, and only the
-    last round moves the positions. After a crash before that, the next owner reads the messages
+    A large micro-batch is applied and committed in steps, each on some of the items, and only the
+    last step moves the positions. After a crash before that, the next owner reads the messages
     again. Applying an edit twice changes nothing, so each counts once.
     """
 
@@ -135,7 +134,8 @@ class Owner:
             self.state,
             self._updates.crowded_items,
         )
-        update = self._apply(kept, commit)
+        log_bytes = sum(len(it.value or b"") for read in slices for it in read.messages)
+        last = self._apply(kept, log_bytes + sum(len(body) for it in entries for body in it.bodies))
 
         for home, others in away.items():
             writer.post(commit, f"{EDITS}{home}", Passed([*others], from_api))
@@ -146,27 +146,29 @@ class Owner:
         bookkeeping.note_latencies(commit, slices)
         clear_failures(commit, writer.checkpoint, self.partitions)
         positions = {read.partition: read.end for read in slices}
-        if update:
-            self._commit(update, commit, positions)
+        if last:
+            self._commit(last, commit, positions, wait=True)
         else:
             writer.commit(commit, positions=positions)
         return len(kept)
 
-    def _apply(self, edits: Edits, last_commit: Commit) -> Update | None:
-        """Run the engine on the edits, and commit every round but the last, which it returns."""
-        for update, is_last in updates_of(self.state, edits):
-            commit = last_commit if is_last else self._writer.begin()
-            index_answers(commit, self._writer.keys, edits, update)
-            if is_last:
-                return update
-            self._commit(update, commit, {})
+    def _apply(self, edits: Edits, log_bytes: int) -> Step | None:
+        """Run the engine on the edits, and commit every step but the last, which it returns."""
+        # The next step may start while Redis writes this one, if it cannot read the same items.
+        are_apart = not (edits.withdrawn or self.state.model.kind.compares)
+        for step in steps_of(self.state, edits, log_bytes):
+            if step.is_last:
+                return step
+            self._commit(step, self._writer.begin(), {}, wait=not are_apart)
             self.state.trim(self.cache_bytes)
+            del step  # so that its memory serves the next
         return None
 
-    def _commit(self, update: Update, commit: Commit, positions: Positions) -> None:
-        ids = [*chain.from_iterable(change.ids for change in update.changes.values())]
+    def _commit(self, step: Step, commit: Commit, positions: Positions, *, wait: bool) -> None:
+        ids = [*chain.from_iterable(change.ids for change in step.update.changes.values())]
         end_hand_outs(commit, self._writer.keys, ids)
-        self._updates.commit(update, commit, positions)
+        index_answers(commit, self._writer.keys, step.edits, step.update)
+        self._updates.commit(step.update, commit, positions, wait=wait)
 
     def _follow_times(self, commit: Commit, slices: Sequence[Slice]) -> None:
         """Have the project replayed if the log has moved back the times of counted messages."""

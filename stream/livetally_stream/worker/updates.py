@@ -29,7 +29,9 @@ class Updates:
         self._limit = ItemLimit.of(state.model.kind)
         self.crowded_items = set(writer.checkpoint.crowded)
 
-    def commit(self, update: Update, also: Commit, positions: Positions | None = None) -> None:
+    def commit(
+        self, update: Update, also: Commit, positions: Positions | None = None, *, wait: bool = True
+    ) -> None:
         """Write an update's items, events and share, and after them the commands in `also`."""
         writer, state, changes = self._writer, self._state, update.changes.values()
         shared = writer.begin()
@@ -43,7 +45,7 @@ class Updates:
         shared.increase(changes=int(update.approximate))
         shared.include(also)
         # A lone owner's listeners need no notice yet: they get one when it adds the share.
-        writer.commit(shared, update.changes, positions, notify=not writer.is_alone)
+        writer.commit(shared, update.changes, positions, notify=not writer.is_alone, wait=wait)
         state.keep(update)
         self._shares.add_if_due()
 

@@ -6,8 +6,11 @@ from typing import Protocol, TypeAlias
 
 from livetally_stream.log.base import Positions, Slice
 
-MICRO_BATCH_BYTES = 4 * 2**20
-"""About the most of the log that goes into one micro-batch: some 75,000 labels."""
+MICRO_BATCH_BYTES = 16 * 2**20
+"""About the most of the log that goes into one micro-batch: some 300,000 labels.
+
+The more of a backlog is taken at once, the fewer times each item is written.
+"""
 
 Callback: TypeAlias = Callable[[str], object]
 """Takes a project's name, and returns at once."""

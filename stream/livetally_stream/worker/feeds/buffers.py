@@ -5,6 +5,8 @@ from collections.abc import Iterable
 
 from livetally_stream.log.base import Message, Slice
 
+_BYTES_BESIDE_A_VALUE = 200  # the objects that hold a message
+
 
 class Buffer:
     """Holds every message from `start` up to `end`, with nothing missing."""
@@ -43,13 +45,13 @@ class Buffer:
 
 
 def _size(messages: Iterable[Message]) -> int:
-    return sum([len(message.value or b" ") for message in messages])
+    return sum([len(message.value or b"") + _BYTES_BESIDE_A_VALUE for message in messages])
 
 
 def _split(whole: Slice, most_bytes: int) -> tuple[Slice, Slice]:
     count = 0
     while most_bytes > 0:
-        most_bytes -= len(whole.messages[count].value or b" ")
+        most_bytes -= len(whole.messages[count].value or b"") + _BYTES_BESIDE_A_VALUE
         count += 1
     middle = whole.messages[count - 1].offset + 1
     first = whole._replace(end=middle, messages=whole.messages[:count])
