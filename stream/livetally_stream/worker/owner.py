@@ -53,7 +53,7 @@ class Owner:
     ) -> None:
         """Claim the partitions, unless another `worker` holds the project's maintenance lease.
 
-        An owner that `rests` lets shares wait a moment, and needs a turn when `due_in` says.
+        An owner that `rests` lets its inbox wait a moment, and needs a turn when `due_in` says.
         """
         self._service, self.partitions = service, frozenset(partitions)
         opened = service.open(name)
@@ -65,7 +65,7 @@ class Owner:
         self.state = OwnedState(opened, writer)
         self._shares = ShareQueue(writer, self.state.annotators, rests=rests)
         self._updates = Updates(writer, self.state, self._shares)
-        self._results = ResyncResults(writer, self.state, self._updates)
+        self._results = ResyncResults(writer, self.state, self._updates, rests=rests)
         self._own_edits = [f"{EDITS}{home}" for home in writer.homes]
         others = {*range(writer.checkpoint.partitions)} - writer.homes.keys()
         self._others_edits = [f"{EDITS}{home}" for home in others]
@@ -89,7 +89,7 @@ class Owner:
         if not self._shares.has_room:
             return math.inf
         has_edits = any(map(self._writer.waiting, self._own_edits))
-        return 0.0 if has_edits or self._results.are_waiting else self._shares.due_in()
+        return 0.0 if has_edits else min(self._results.due_in(), self._shares.due_in())
 
     def refresh(self, *, notified: bool = True) -> None:
         """Read the project's checkpoint again, unless no one else can have written to it."""

@@ -27,35 +27,56 @@ _decode_reviews = msgspec.msgpack.Decoder(ReviewChunk).decode
 _CHUNKS_A_STEP, _CHUNKS_A_QUIET_STEP = 4, 32
 _QUIET_SECONDS = 5.0  # with no edits
 _EDITS_A_CHUNK = 4000  # under a backlog, a step has one more chunk for each so many edits
+# While edits keep coming, the results are also spread over time. A burst of their events would hold
+# up the live ones on the way to subscribers. A large project is allowed more chunks a second.
+_BUSY_SECONDS = 0.1  # after an edit
+_LEAST_CHUNKS_A_SECOND, _ANNOTATIONS_FOR_A_CHUNK_A_SECOND = 25, 2000
 
 
 class ResyncResults:
     """Applies the chunks that a resync has posted for one owner, a step in each of its turns."""
 
-    def __init__(self, writer: ProjectWriter, state: OwnedState, updates: Updates) -> None:
+    def __init__(
+        self, writer: ProjectWriter, state: OwnedState, updates: Updates, *, rests: bool
+    ) -> None:
         self._writer, self._state, self._updates = writer, state, updates
         self._homes = {f"{RESULTS}{home}": home for home in writer.homes}
-        self._last_edit = -math.inf
+        self._last_edit = self._last_step = -math.inf
+        self._busy_seconds = _BUSY_SECONDS if rests else 0.0
 
-    @property
-    def are_waiting(self) -> bool:
+    def due_in(self) -> float:
+        """Return the seconds until the next step. It is infinite if no chunk is waiting."""
         has_reviews = self._state.annotators and self._writer.waiting(REVIEWS)
-        return bool(has_reviews) or any(map(self._writer.waiting, self._homes))
+        if not (has_reviews or any(map(self._writer.waiting, self._homes))):
+            return math.inf
+        due_at = min(self._last_step + 1 / self._rate, self._last_edit + self._busy_seconds)
+        return max(due_at - time.monotonic(), 0.0)
 
     def step(self, edit_count: int) -> None:
         """Apply any results and reviews that fit in a turn that has applied so many edits."""
+        now = time.monotonic()
         if edit_count:
-            self._last_edit = time.monotonic()
-        if not self.are_waiting:
+            self._last_edit = now
+        if self.due_in() > 0:
             return
-        is_quiet = time.monotonic() - self._last_edit > _QUIET_SECONDS
-        chunks = _CHUNKS_A_QUIET_STEP if is_quiet else _CHUNKS_A_STEP + edit_count // _EDITS_A_CHUNK
+        chunks = _CHUNKS_A_STEP + edit_count // _EDITS_A_CHUNK
+        if now - self._last_edit > _QUIET_SECONDS:
+            chunks = _CHUNKS_A_QUIET_STEP
+        elif now - self._last_edit < self._busy_seconds:
+            chunks = max(int(min(chunks, (now - self._last_step) * self._rate)), 1)
+        self._last_step = now
         try:
             self._apply_results(self._longest_queues(chunks), STEP_BYTES)
         except TooManyBytesError:  # the resync has cut each chunk to size
             self._apply_results(self._longest_queues(1), math.inf)
         if self._state.annotators:
             self._apply_reviews(chunks)
+
+    @property
+    def _rate(self) -> float:
+        """The chunks to apply in a second, while edits keep coming."""
+        for_size = self._writer.checkpoint.annotations / _ANNOTATIONS_FOR_A_CHUNK_A_SECOND
+        return max(for_size, _LEAST_CHUNKS_A_SECOND)
 
     def _longest_queues(self, chunks: int) -> dict[str, int]:
         """Choose how many chunks to take from each home's queue."""
