@@ -1,11 +1,13 @@
 """Our overrides of Faust and aiokafka, with no worker behind them."""
 
+import asyncio
 import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
 import pytest
+from aiokafka import AIOKafkaProducer
 from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient
 
@@ -247,3 +249,20 @@ def test_a_feed_that_has_not_yet_joined_the_group_can_be_stopped(service, monkey
     monkeypatch.setattr(GroupMember, "subscribe", lambda *_, **__: stop.set())
     with ThreadPoolExecutor() as threads:
         threads.submit(FaustFeed(service).run, stop, print, print).result()
+
+
+def test_a_header_whose_name_is_not_utf_8_stops_nothing(service, feed, new_project, kafka):
+    class Latin1(str):
+        def encode(self, *_):
+            return super().encode("latin-1")
+
+    async def produce():
+        async with AIOKafkaProducer(bootstrap_servers=kafka) as producer:
+            await producer.send_and_wait(driver.topic, b"odd", headers=[(Latin1("café"), b"1")])
+            await producer.send_and_wait(driver.topic, b"next")
+
+    driver = new_project()
+    asyncio.run(produce())
+    assert read(feed, driver, 0, 2) == [b"odd", b"next"]
+    [scanned] = service.log.scan(driver.topic, {}, {0: 1})
+    assert list(scanned.messages[0].headers) == []

@@ -71,9 +71,9 @@ def steps(monkeypatch):
     """Lists the bytes of the items that each of a worker's steps writes."""
     sizes, commit = [], Updates.commit
 
-    def measured(self, update, *more):
+    def measured(self, update, *more, **options):
         sizes.append(sum(len(it) for change in update.changes.values() for it in change.records))
-        commit(self, update, *more)
+        commit(self, update, *more, **options)
 
     monkeypatch.setattr(Updates, "commit", measured)
     return sizes

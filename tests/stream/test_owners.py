@@ -146,6 +146,21 @@ def test_items_stay_at_home_when_partitions_are_added(driver, kafka):
         rebuild(driver.service, driver.name)
 
 
+@pytest.mark.parametrize(("kind", "classes"), [("categorical", PETS), ("pairwise", None)])
+def test_an_owner_with_no_home_only_passes_edits_on(driver, kafka, kind, classes):
+    """Were it to post a share, the owner of every home would take that for one of its own."""
+    driver.create(kind, classes).catch_up()
+    admin = AdminClient({"bootstrap.servers": kafka})
+    admin.create_partitions([NewPartitions(driver.topic, 5)])[driver.topic].result()
+    eventually(lambda: len(driver.service.log.ends(driver.topic)) == 5, "the new partition")
+    driver.append({"id": "a", "retract": True}, partition=4)
+    SteppedOwner(driver, 4).step()
+    checkpoint = driver.open().checkpoint
+    assert (checkpoint.positions[4], checkpoint.posted.get("shares")) == (1, None)
+    driver.catch_up()
+    assert driver.verify() == []
+
+
 def test_pages_merge_the_partitions(driver):
     def paged(read):
         return Listing(driver.service, driver.name, read).pages()

@@ -5,6 +5,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain, repeat
 
 import msgspec
 import pytest
@@ -25,11 +26,11 @@ from livetally_stream.resync.schedule import is_due, rest_after
 from livetally_stream.roles.maintenance import rebuild
 from livetally_stream.service import connect
 from livetally_stream.store.commit import Commit
-from livetally_stream.worker import cache, direct, resync_results, shares
+from livetally_stream.worker import cache, direct, resync_results, shares, splitting
 from livetally_stream.worker.owner import Owner
 from tests.driver import SteppedOwner, crashing
 from tests.properties import examples
-from tests.records import answer, assert_same_results, retraction
+from tests.records import answer, assert_same_results, gold, retraction
 
 PETS = ("cat", "dog")
 CROWD = simulate("categorical", items=80, annotators=15, classes=PETS).annotations
@@ -100,6 +101,33 @@ def test_a_resting_owner_adds_shares_later_but_weighs_with_them_at_once(driver, 
         monkeypatch.setattr(shares, name, 3600)
     (lag, at_once), (resting_lag, resting) = states(rests=False), states(rests=True)
     assert (lag, resting_lag, resting) == (0, 7, at_once)
+
+
+def test_a_new_owner_first_adds_the_shares_that_the_last_one_left(driver, monkeypatch):
+    for name in ("_LEAST_REST", "_MOST_REST"):
+        monkeypatch.setattr(shares, name, 3600)
+    last = SteppedOwner(driver.create(), 0, rests=True)
+    for records in (answer("i", "p", "cat"), [answer("j", "p", "cat"), gold("j", "dog")]):
+        driver.append(records)
+        last.step()
+    assert driver.status()["lag"] == 1
+    Owner(driver.service, driver.name, [0], rests=True)
+    assert (driver.status()["lag"], driver.status()["annotations"]) == (0, 2)
+
+
+def test_a_large_micro_batch_counts_once_in_steps_wherever_its_worker_dies(
+    driver, monkeypatch, either_commit
+):
+    monkeypatch.setattr(splitting, "_STEP_LOG_BYTES", 6000)
+    for survived in range(0, 18, 3):
+        driver.create().append(CROWD)
+        crashes = chain([False] * survived, [True], repeat(False))
+        with crashing(driver.service.connection, crashes.__next__):
+            driver.catch_up()
+        assert (driver.status()["processed"], driver.verify()) == (len(CROWD), [])
+    assert driver.open().checkpoint.home_commits[0] > 3
+    driver.resync()
+    assert_exact(driver, CROWD)
 
 
 def test_an_owner_that_was_replaced_writes_nothing(driver):

@@ -31,6 +31,8 @@ from livetally_stream.store.keys import home_of
 
 SMALL_BODY_BYTES = 8 * 1024  # quick enough to decode and check on the event loop
 
+_RECORDS_ON_THE_LOOP = 1000  # more, as pile up behind a slow append, would hold up other requests
+
 
 @dataclass(frozen=True)
 class SubmitResult:
@@ -100,7 +102,9 @@ async def _submit_from_memory(
 ) -> SubmitResult | None:
     """Do as `submit` does, with no thread. Returns None, having done nothing, if one is needed."""
     project = service.projects.find_usable(name)
-    if not (records and project and service.backlog.has_followed(name)):
+    if not (
+        0 < len(records) <= _RECORDS_ON_THE_LOOP and project and service.backlog.has_followed(name)
+    ):
         return None
     kind = project.model.kind
     # An item's options are in Redis, and a short polygon can take long to draw as a mask.

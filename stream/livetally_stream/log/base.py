@@ -1,6 +1,5 @@
 """What a log must provide."""
 
-import asyncio
 import threading
 from abc import ABC, abstractmethod
 from bisect import bisect_left
@@ -8,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 from livetally_stream.errors import UnavailableError
+from livetally_stream.runtime.threads import run_reserved
 
 CONTROL_TOPIC = "livetally.control"
 READ_BYTES = 512 * 1024
@@ -132,7 +132,7 @@ class Log(ABC):
 
     async def append_async(self, topic: str, messages: Sequence[NewMessage]) -> Positions:
         """Append from an event loop, without blocking it. Cancelling may not stop the append."""
-        return await asyncio.to_thread(self.append, topic, messages)
+        return await run_reserved("intake", self.append, topic, messages)
 
     def publish(self, messages: Mapping[str, Sequence[tuple[bytes, bytes]]], ends: Ends) -> Ends:
         """Durably send (key, body) pairs to output topics, if the log has those.

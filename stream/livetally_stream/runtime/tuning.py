@@ -5,7 +5,7 @@ import gc
 import platform
 import sys
 
-_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3  # see mallopt(3)
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -2, -3, -8  # see mallopt(3)
 
 
 def tune_process() -> None:
@@ -18,3 +18,4 @@ def tune_process() -> None:
         mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
         mallopt(_M_TRIM_THRESHOLD, 128 * 2**20)
         mallopt(_M_TOP_PAD, 64 * 2**20)
+        mallopt(_M_ARENA_MAX, 1)  # or each thread that has run a turn would keep such buffers

@@ -73,6 +73,9 @@ class Owner:
         self.cache_bytes = CACHE_BYTES  # what its cache may keep between steps
         replay_ends = writer.checkpoint.replay_ends
         self._replay = Barrier(replay_ends) if replay_ends and 0 in partitions else None
+        # The statistics must hold the last owner's shares before we take any contribution out.
+        with recording_failure(store, "counting", min(partitions)):
+            self._shares.add_if_due()
 
     @property
     def positions(self) -> Positions:
@@ -154,6 +157,8 @@ class Owner:
 
     def _apply(self, edits: Edits, log_bytes: int) -> Step | None:
         """Run the engine on the edits, and commit every step but the last, which it returns."""
+        if not self._writer.homes:  # its partitions were added later, and it only passes edits on
+            return None
         # The next step may start while Redis writes this one, if it cannot read the same items.
         are_apart = not (edits.withdrawn or self.state.model.kind.compares)
         for step in steps_of(self.state, edits, log_bytes):

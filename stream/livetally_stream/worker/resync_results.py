@@ -24,7 +24,7 @@ _decode_results = msgspec.msgpack.Decoder(ResultChunk).decode
 _decode_reviews = msgspec.msgpack.Decoder(ReviewChunk).decode
 
 # An owner counts nothing while it applies results, so a project in use gets them in small steps.
-_CHUNKS_A_STEP, _CHUNKS_A_QUIET_STEP = 4, 32
+_CHUNKS_A_STEP, _CHUNKS_A_QUIET_STEP = 12, 32
 _QUIET_SECONDS = 5.0  # with no edits
 _EDITS_A_CHUNK = 4000  # under a backlog, a step has one more chunk for each so many edits
 # While edits keep coming, the results are also spread over time. A burst of their events would hold
@@ -63,7 +63,8 @@ class ResyncResults:
         if now - self._last_edit > _QUIET_SECONDS:
             chunks = _CHUNKS_A_QUIET_STEP
         elif now - self._last_edit < self._busy_seconds:
-            chunks = max(int(min(chunks, (now - self._last_step) * self._rate)), 1)
+            earned = min(now - self._last_step, self._busy_seconds) * self._rate
+            chunks = max(min(chunks, int(earned)), 1)
         self._last_step = now
         try:
             self._apply_results(self._longest_queues(chunks), STEP_BYTES)

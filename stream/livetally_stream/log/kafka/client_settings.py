@@ -3,6 +3,7 @@
 import logging
 import ssl
 from collections.abc import Callable, Mapping
+from itertools import dropwhile
 from typing import Any, TypeVar
 
 from confluent_kafka import KafkaError, KafkaException
@@ -72,8 +73,10 @@ class ClientSettings:
             cause = error.args[0].str()
             if error.args[0].code() != KafkaError._INVALID_ARG:
                 raise UnavailableError(f"Kafka's client could not start: {cause}") from None
-            for value in self._given.values():  # any of them may be a secret
-                cause = cause.replace(f'"{value}"', '"…"')
+            # Any value may be a secret. So may a later name, if a password had a semicolon in it.
+            after_password = [*dropwhile(lambda name: "password" not in name, self._given)][1:]
+            for text in (*self._given.values(), *after_password):
+                cause = cause.replace(f'"{text}"', '"…"')
             raise SettingsError(f"--kafka-setting cannot be used: {cause}") from None
 
     def _prepare_tls(self) -> ssl.SSLContext:

@@ -16,6 +16,7 @@ from aiokafka import errors
 from aiokafka.protocol.fetch import FetchRequest
 from aiokafka.record.memory_records import MemoryRecords
 
+from livetally_stream.errors import StorageError, UnavailableError
 from livetally_stream.log.base import READ_BYTES, Message, Slice, TopicPartition
 from livetally_stream.log.kafka.brokers import may_pass
 from livetally_stream.log.kafka.connections import Address, Connections
@@ -201,6 +202,11 @@ class Fetcher:
         except errors.KafkaError as error:
             is_lost = isinstance(error, errors.OffsetOutOfRangeError)
             return read_error(place, start, None if is_lost else repr(error))
+        except UnicodeDecodeError:  # aiokafka gives up at a header whose name is not UTF-8
+            try:
+                return self._log.read(*place, start)
+            except (StorageError, UnavailableError) as error:
+                return error
 
     def _decode(self, place: TopicPartition, start: int, data: bytes, aborted: Any) -> Slice:
         """Decode a partition's batches, without transactions' markers and aborted messages."""

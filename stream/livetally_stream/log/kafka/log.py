@@ -32,6 +32,7 @@ from livetally_stream.log.kafka.provisioning import Provisioning
 from livetally_stream.log.kafka.reader import Reader
 from livetally_stream.log.kafka.topic_settings import ORDINARY_BYTES, topics_of
 from livetally_stream.log.kafka.topics import Topics
+from livetally_stream.runtime.threads import run_reserved
 
 logger = logging.getLogger(__name__)
 
@@ -130,7 +131,7 @@ class KafkaLog(Log):
 
     async def append_async(self, topic: str, messages: Sequence[NewMessage]) -> Positions:
         if self._needs_check(topic, messages):
-            await asyncio.to_thread(self._check, topic, messages)
+            await run_reserved("intake", self._check, topic, messages)
         with self._appending(topic):
             ends = await asyncio.wrap_future(self._producer.append(topic, messages))
         return {place.partition: end for place, end in ends.items()}

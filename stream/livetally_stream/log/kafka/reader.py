@@ -9,7 +9,7 @@ import confluent_kafka
 from confluent_kafka import TIMESTAMP_LOG_APPEND_TIME, Consumer, KafkaError, KafkaException
 
 from livetally_stream.errors import StorageError, UnavailableError
-from livetally_stream.log.base import READ_BYTES, Message, Slice, TopicPartition
+from livetally_stream.log.base import READ_BYTES, Headers, Message, Slice, TopicPartition
 from livetally_stream.log.kafka.brokers import ATTEMPT_SECONDS, Brokers
 from livetally_stream.log.kafka.client_settings import CONSUMER_GROUP, ClientSettings
 
@@ -68,7 +68,7 @@ class Reader:
             clock, timestamp = it.timestamp()
             if clock != TIMESTAMP_LOG_APPEND_TIME:
                 self._on_producer_time(place, it.offset())
-            messages.append(Message(it.offset(), timestamp, it.value(), it.headers() or ()))
+            messages.append(Message(it.offset(), timestamp, it.value(), _headers(it)))
         return Slice(place.partition, start, end, messages)
 
     def close(self) -> None:
@@ -96,6 +96,14 @@ def _fetch(client: Consumer, place: TopicPartition, start: int) -> tuple[list[An
                 is_lost = error.code() == KafkaError._AUTO_OFFSET_RESET
                 raise read_error(place, start, None if is_lost else error.str())
     return fetched, end
+
+
+def _headers(message: Any) -> Headers:
+    """Return a message's headers, or none if a name is not UTF-8, which only other producers do."""
+    try:
+        return message.headers() or ()
+    except (UnicodeDecodeError, SystemError):  # the client wraps the first in the second
+        return ()
 
 
 def read_error(place: TopicPartition, offset: int, cause: str | None) -> Exception:
