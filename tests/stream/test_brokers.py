@@ -83,7 +83,8 @@ def check_an_early_topic_gains_copies(service, operator):
 def check_counting_goes_on(driver, operator):
     operator.produce(driver.topic, [answer("direct", "p", "cat")])
     assert driver.service.log.ends(driver.topic) == {0: 2}
-    driver.append(answer("by the API", "p", "cat"))
+    # The log has a new producer now, and an append can time out while that waits to start.
+    eventually(lambda: driver.append(answer("by the API", "p", "cat")) is None, "an append", 120)
     eventually(lambda: driver.status()["annotations"] == 3, "the worker to follow")
 
 

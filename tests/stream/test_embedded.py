@@ -170,7 +170,7 @@ def pid_of(child, name):
 @pytest.mark.system
 def test_a_worker_or_a_redis_that_hangs_is_replaced(data, tmp_path):
     impatient = """
-from livetally_stream.store import embedded_redis
+from livetally_stream.store.server import embedded as embedded_redis
 from livetally_stream.cli import main
 from livetally_stream.roles import supervised
 supervised.SILENT_SECONDS["worker"], embedded_redis.SILENT_SECONDS = 3, 1

@@ -1,13 +1,13 @@
 """Our overrides of Faust and aiokafka, with no worker behind them."""
 
-import asyncio
 import os
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
 import pytest
-from aiokafka import AIOKafkaProducer
 from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient
 
@@ -252,17 +252,19 @@ def test_a_feed_that_has_not_yet_joined_the_group_can_be_stopped(service, monkey
 
 
 def test_a_header_whose_name_is_not_utf_8_stops_nothing(service, feed, new_project, kafka):
-    class Latin1(str):
-        def encode(self, *_):
-            return super().encode("latin-1")
-
-    async def produce():
-        async with AIOKafkaProducer(bootstrap_servers=kafka) as producer:
-            await producer.send_and_wait(driver.topic, b"odd", headers=[(Latin1("café"), b"1")])
-            await producer.send_and_wait(driver.topic, b"next")
-
-    driver = new_project()
-    asyncio.run(produce())
+    # Only aiokafka's pure Python code can be made to write such a name.
+    program = """
+import asyncio, sys, aiokafka
+class Latin1(str):
+    def encode(self, *_): return super().encode("latin-1")
+async def produce(servers, topic):
+    async with aiokafka.AIOKafkaProducer(bootstrap_servers=servers) as producer:
+        await producer.send_and_wait(topic, b"odd", headers=[(Latin1("café"), b"1")])
+        await producer.send_and_wait(topic, b"next")
+asyncio.run(produce(*sys.argv[1:]))
+"""
+    driver, plain = new_project(), os.environ | {"AIOKAFKA_NO_EXTENSIONS": "1"}
+    subprocess.run([sys.executable, "-c", program, kafka, driver.topic], env=plain, check=True)
     assert read(feed, driver, 0, 2) == [b"odd", b"next"]
     [scanned] = service.log.scan(driver.topic, {}, {0: 1})
     assert list(scanned.messages[0].headers) == []

@@ -75,7 +75,7 @@ def test_any_interleaving_with_crashes_counts_each_record_once(driver, monkeypat
     crashes = []
 
     def crashes_now():
-        crashes.append(rng.random() < 0.07)
+        crashes.append(rng.random() < 0.12)
         return crashes[-1]
 
     monkeypatch.setattr(driver.service.connection, "can_span_slots", seed < 2)

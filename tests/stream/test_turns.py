@@ -14,11 +14,11 @@ from livetally_stream.resync import parts, run
 from livetally_stream.runtime.health import Health
 from livetally_stream.runtime.scheduler import Scheduler
 from livetally_stream.store.queues.inbox import RESULTS, waiting
-from livetally_stream.worker import run_worker
+from livetally_stream.worker import resync_results, run_worker
 from livetally_stream.worker.feeds.buffers import Buffer
 from livetally_stream.worker.owner import Owner
 from scripts.local_service import eventually
-from tests.driver import Driver
+from tests.driver import Driver, SteppedOwner
 from tests.properties import examples
 from tests.records import answer
 
@@ -37,8 +37,29 @@ def working(service):
         running.result()
 
 
+def test_a_resyncs_results_are_spread_out_only_while_edits_keep_coming(driver, monkeypatch):
+    monkeypatch.setattr(parts, "CHUNK_SIZE", 10)
+    monkeypatch.setattr(resync_results, "_BUSY_SECONDS", 3600)
+    monkeypatch.setattr(resync_results, "_LEAST_CHUNKS_A_SECOND", 1 / 3600)
+    monkeypatch.setattr(resync_results, "_ANNOTATIONS_FOR_A_CHUNK_A_SECOND", 10**9)
+    driver.create().send(CROWD)
+    busy, taken = SteppedOwner(driver, 0, rests=True), []
+
+    def step():
+        if len(taken) < 3:
+            driver.append(answer(f"item-{len(taken) + 1}", "late", "cat"))
+            busy.step()
+            taken.append(driver.open().checkpoint.taken[f"{RESULTS}0"])
+        else:
+            driver.counter.step()
+
+    assert run.resync(driver.service, driver.name, owner_step=step)
+    assert (taken, driver.verify()) == ([1, 1, 1], [])
+
+
 def test_a_resync_and_intake_alternate(driver, monkeypatch):
     monkeypatch.setattr(parts, "CHUNK_SIZE", 10)
+    monkeypatch.setattr(resync_results, "_CHUNKS_A_STEP", 4)
     driver.create().send(CROWD)
     seen = []  # after each step: the answers counted, and the chunks of results still to apply
 

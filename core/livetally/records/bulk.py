@@ -182,7 +182,7 @@ class _Columns:
         return ids, ids.test(bool)
 
     def _stamps(self, arrivals: Stamps) -> Stamps:
-        """Put in the records' own times. A later time than the arrival may need `limit_times`."""
+        """Return stamps with the records' own times. Rows dated after arrival are parsed singly."""
         if "time" not in self._cells:
             return arrivals
         times = self._parsed(

@@ -83,7 +83,7 @@ class ResyncWriter:
         self._set_quietly(running_resync=(token := nonce()))
         self._fence["running_resync"] = token
         # An owner that has not seen the new token may still apply an earlier resync's results.
-        # After our read, those would replace results that we had found exact and so left alone.
+        # Wait for those first, or they could overwrite items that we read as exact and so skip.
         self._began = self.wait_until_taken(inbox.EDITS, inbox.RESULTS)
 
     def check(self) -> Checkpoint:

@@ -15,7 +15,7 @@ LATENCY_BOUNDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)  # s
 class Checkpoint(msgspec.Struct, kw_only=True):
     """The checkpoint as it was read at one moment.
 
-    Redis leaves out a field that has its default. A dictionary has a hash field for each of its
+    A field missing from Redis reads as its default. A dictionary has a hash field for each of its
     entries, such as `positions:3`, so that several owners can each write their own.
     """
 
@@ -34,11 +34,11 @@ class Checkpoint(msgspec.Struct, kw_only=True):
     generation: int = 0  # rises when the method or the classes change
 
     # Whether the data can be trusted.
-    is_torn: bool = False  # set while a commit runs, so it shows only if Redis replayed half of one
+    is_torn: bool = False  # Redis restored only half of a commit from its append-only file
     needs_replay: bool = False  # writes were lost, so the project must start again from the log
     is_ahead_of_log: bool = False  # the log has lost messages that Redis has counted
     replay_ends: Positions | None = None  # where the log ended when the epoch began, until counted
-    failures: dict[str, str] = {}  # what keeps an owner or the resync from going on, by place
+    failures: dict[str, str] = {}  # lasting errors, keyed "3" (a partition), "3:resync" or "resync"
 
     # How far each partition has got, and who may write it.
     positions: dict[int, int] = {}

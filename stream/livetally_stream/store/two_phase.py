@@ -42,7 +42,7 @@ def finish_prepared(store: ProjectStore, id: str) -> None:
 def _finish(store: ProjectStore, prepared: Prepared) -> None:
     is_unfinished = {"prepared": dict.fromkeys(prepared.partitions, prepared.id)}
     if not try_commits(store.connection, prepared.homes.values()):
-        # A home refuses a commit that it already has, and also one that it has lost the basis of.
+        # A home refuses if it already has this commit, which is fine, or if it has lost writes.
         found = home_checkpoints(store, prepared.homes)
         if any(home.last_commit != prepared.id or home.is_torn for home in found):
             store.request_replay(**is_unfinished)

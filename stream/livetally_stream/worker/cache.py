@@ -7,7 +7,7 @@ from livetally_stream.store.keys import PartitionKeys
 from livetally_stream.store.server.chunks import fields_of
 from livetally_stream.store.server.connection import Connection
 
-CACHE_BYTES = 128 * 2**20
+CACHE_BYTES = 64 * 2**20
 """For all of a worker's projects together."""
 
 _BYTES_BESIDE_A_RECORD = 120  # the object that holds it, and its entry in the table

@@ -21,7 +21,7 @@ from livetally_stream.worker.cache import CACHE_BYTES
 from livetally_stream.worker.resync_results import ResyncResults
 from livetally_stream.worker.routing import Passed, count_passed, decode_passed, route
 from livetally_stream.worker.shares import ShareQueue
-from livetally_stream.worker.splitting import Step, steps_of
+from livetally_stream.worker.splitting import TurnStep, steps_of
 from livetally_stream.worker.state import OwnedState
 from livetally_stream.worker.updates import Updates
 
@@ -155,7 +155,7 @@ class Owner:
             writer.commit(commit, positions=positions)
         return len(kept)
 
-    def _apply(self, edits: Edits, log_bytes: int) -> Step | None:
+    def _apply(self, edits: Edits, log_bytes: int) -> TurnStep | None:
         """Run the engine on the edits, and commit every step but the last, which it returns."""
         if not self._writer.homes:  # its partitions were added later, and it only passes edits on
             return None
@@ -169,7 +169,7 @@ class Owner:
             del step  # so that its memory serves the next
         return None
 
-    def _commit(self, step: Step, commit: Commit, positions: Positions, *, wait: bool) -> None:
+    def _commit(self, step: TurnStep, commit: Commit, positions: Positions, *, wait: bool) -> None:
         ids = [*chain.from_iterable(change.ids for change in step.update.changes.values())]
         end_hand_outs(commit, self._writer.keys, ids)
         index_answers(commit, self._writer.keys, step.edits, step.update)
@@ -195,7 +195,7 @@ class Owner:
         return edits, rejections
 
     def _end_replay(self) -> None:
-        """Record that a replay is over, which under load readers cannot tell from the queues."""
+        """Mark the replay as over. Readers need this, since busy queues may never be empty."""
         if self._replay and self._replay.is_passed(self._store.checkpoint()):
             commit = self._writer.begin()
             commit.clear("replay_ends")

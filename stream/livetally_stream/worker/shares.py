@@ -16,7 +16,7 @@ from livetally_stream.store.writer import ProjectWriter, QueueEntries
 from livetally_stream.worker.annotators import Annotators
 
 _LEAST_REST, _MOST_REST = 0.2, 1.0  # seconds between two additions
-_REST_FACTOR = 10  # times the last addition's length, so that a large crowd costs a bounded part
+_REST_FACTOR = 10  # rest ten times as long as the last addition took, within those limits
 _AWAITED_SECONDS = 3.0  # for which shares are added at once, after a request has waited
 
 

@@ -17,18 +17,18 @@ from livetally_stream.worker.state import OwnedState
 STEP_BYTES = 4 * 2**20
 """The most bytes of stored items in one step. Refreshing them takes ten times that, or more."""
 
-_STEP_LOG_BYTES = 2 * 2**20  # of messages, for one step: some 37,000 labels
+_STEP_LOG_BYTES = 2**20  # of messages, for one step: some 18,000 labels
 _BYTES_AN_EDIT = 512  # that a step may load besides, so that small items cause no split
 _FILL = 0.8  # of a step that a split aims at, since items differ in size
 
 
-class Step(NamedTuple):
+class TurnStep(NamedTuple):
     edits: Edits
     update: Update
     is_last: bool
 
 
-def steps_of(state: OwnedState, edits: Edits, log_bytes: int) -> Iterator[Step]:
+def steps_of(state: OwnedState, edits: Edits, log_bytes: int) -> Iterator[TurnStep]:
     """Apply edits that came in so many bytes. The caller must commit each step before the next.
 
     All the edits to one item are in one step, however large that item is.
@@ -47,7 +47,7 @@ def steps_of(state: OwnedState, edits: Edits, log_bytes: int) -> Iterator[Step]:
         except TooManyBytesError as error:
             waiting += reversed(_split_to_fit(part, error.mean_bytes))
         else:
-            yield Step(part, update, not waiting)
+            yield TurnStep(part, update, not waiting)
 
 
 def _split_to_fit(edits: Edits, mean_bytes: float) -> list[Edits]:

@@ -30,8 +30,10 @@ from livetally.records import OPTIONS
 from livetally.records.pairs import TIE
 from livetally.records.stamps import stamp_fields
 
-MOST_PAID = 200  # answers on an item that is not gold, since each move of its estimate reprices all
-CARD_BYTES = 2 * 2**20  # for one item's cards, each of which holds a copy of the estimate
+# Unless an item is gold, only its earliest answers earn points, since a new estimate reprices all.
+MOST_PAID = 200
+# A paid answer that is not a label is stored with a copy of the estimate, as a card (`shuffling`).
+CARD_BYTES = 2 * 2**20  # for all of one item's cards
 
 _ALWAYS_PAID = 10  # answers on an item, however large its estimate
 _DAY = 86_400 * 10**6

@@ -115,7 +115,8 @@ class Brokers:
 
     async def _call_roll(self) -> None:
         """Ask every broker at once, until most of the brokers in one list have given that list."""
-        listed, self._to_ask = self._to_ask, {*self._to_ask, *self._bootstrap}  # should this fail
+        # If this roll call fails, the next one also asks the bootstrap servers.
+        listed, self._to_ask = self._to_ask, {*self._to_ask, *self._bootstrap}
         asked: dict[asyncio.Task[Any], Address] = {}
         lists: dict[Address, dict[int, Address]] = {}
         pending: set[asyncio.Task[Any]] = set()

@@ -162,7 +162,8 @@ class Fetcher:
         asked = {it: offsets[it] for own in topics.values() for it in own if it in offsets}
         if not asked:
             return None
-        # Only the first partition with messages may exceed its limit, so each needs its turn.
+        # Kafka returns an oversized batch only for the first partition that has messages.
+        # So start at a random partition, or one with such a batch could starve.
         wanted, order, first = defaultdict(list), [*asked.items()], random.randrange(len(asked))
         for (topic, index), offset in order[first:] + order[:first]:
             wanted[topic].append((index, offset, READ_BYTES))

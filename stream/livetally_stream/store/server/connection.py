@@ -14,7 +14,7 @@ from redis import exceptions
 
 from livetally_stream.errors import RefusedError, StorageError, UnavailableError
 from livetally_stream.store.server import topology
-from livetally_stream.store.server.runs import Runs
+from livetally_stream.store.server.runs import ServerRuns
 
 logger = logging.getLogger(__name__)
 
@@ -78,7 +78,7 @@ class Connection:
 
     def __init__(self, url: str) -> None:
         self.url = url
-        self._runs = Runs()
+        self._runs = ServerRuns()
         self._run_ids: dict[tuple[str, str], str] = {}  # by server, and the id that was stored
         self._pinged = 0  # the shard that answered last
         self._met_replica = False  # since the last ping that succeeded

@@ -9,7 +9,7 @@ from redis.exceptions import NoPermissionError
 _RANDOM = "random-"
 
 
-class Runs:
+class ServerRuns:
     """A run's name is the `run_id` in INFO, or a random one if the user may not run INFO.
 
     A script that holds the name is loaded into the script cache, which Redis neither saves nor
