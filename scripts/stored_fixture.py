@@ -27,6 +27,7 @@ from scripts.local_service import http_role, redis_server
 from scripts.ports import free_port
 
 _READS: dict[bytes, tuple[Any, ...]] = {
+    b"string": ("MGET",),
     b"hash": ("HGETALL",),
     b"zset": ("ZRANGE", 0, -1, "WITHSCORES"),
     b"set": ("SMEMBERS",),
@@ -78,7 +79,8 @@ def _redis_keys(url: str) -> dict[str, Any]:
     with closing(Connection(url)) as connection:
         redis, keys = connection.redis, {}
         for key in sorted(redis.keys()):
-            if (sort := redis.type(key)) in _READS:
+            # A key that expires, such as a lease, would never do so once restored.
+            if (sort := redis.type(key)) in _READS and redis.pttl(key) < 0:
                 command, *arguments = _READS[sort]
                 keys[key.decode()] = (
                     sort,

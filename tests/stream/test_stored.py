@@ -37,6 +37,8 @@ def restore(url, keys):
             if sort == "stream":
                 for entry, fields in reply:
                     client.execute_command("XADD", key, entry, *raw(fields))
+            elif sort == "string":
+                client.set(key, *raw(reply))
             else:
                 command = {"hash": "HSET", "zset": "ZADD", "list": "RPUSH", "set": "SADD"}[sort]
                 client.execute_command(command, key, *raw(reply[::-1] if sort == "zset" else reply))
