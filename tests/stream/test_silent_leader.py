@@ -4,7 +4,7 @@ import signal
 from contextlib import closing
 
 import pytest
-from confluent_kafka import KafkaError, TopicPartition
+from confluent_kafka import KafkaError
 
 from livetally_stream.config import Config
 from livetally_stream.errors import StorageError, UnavailableError
@@ -17,25 +17,26 @@ from scripts.ports import free_port
 
 @pytest.mark.system
 @pytest.mark.usefixtures("kafka_installed")
-def test_a_silent_leader_does_not_make_the_log_seem_cut_short(tmp_path):
+def test_requests_to_a_silent_leader_fail_and_harm_nothing(tmp_path, monkeypatch):
     with (
         broker(tmp_path, port := free_port()) as child,
         closing(open_log(Config(kafka=f"127.0.0.1:{port}"))) as log,
-        closing(open_log(Config(kafka=f"127.0.0.1:{port}"))) as eraser,
     ):
-        assert log.ends(CONTROL_TOPIC) == eraser.ends(CONTROL_TOPIC) == {0: 0}
+        assert log.ends(CONTROL_TOPIC) == {0: 0}
+        brokers, leaders = log._admin.brokers, log._admin.layout(CONTROL_TOPIC).leaders
         child.process.send_signal(signal.SIGSTOP)
         try:
-            # Asked directly, since with one broker the request before this one would fail first.
-            with pytest.raises(UnavailableError):
-                log._admin._list_ends(CONTROL_TOPIC, 1)
-            cuts = [TopicPartition(CONTROL_TOPIC, 0, 0)]
-            with pytest.raises(UnavailableError):  # nor may an erasure seem to have been done
-                eraser._admin._attempt(
-                    "erase", lambda it, seconds: it.delete_records(cuts, request_timeout=seconds)
-                )
+            with monkeypatch.context() as patch:
+                patch.setattr("livetally_stream.log.kafka.brokers.ATTEMPT_SECONDS", 0.002)
+                patch.setattr("livetally_stream.log.kafka.brokers.CHANGE_SECONDS", 0.002)
+                for _ in range(200):  # many, since timeouts like these can crash librdkafka
+                    with pytest.raises(UnavailableError):  # or the log would seem cut short
+                        brokers.ends(CONTROL_TOPIC, leaders)
+                    with pytest.raises(UnavailableError):  # or an erasure would seem done
+                        brokers.delete_records(CONTROL_TOPIC, leaders, {0: 0})
         finally:
-            child.process.kill()
+            child.process.send_signal(signal.SIGCONT)
+        assert log.ends(CONTROL_TOPIC) == {0: 0}
 
 
 @pytest.mark.parametrize(

@@ -7,14 +7,8 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
-from confluent_kafka import (
-    IsolationLevel,
-    KafkaError,
-    KafkaException,
-    TopicCollection,
-    TopicPartition,
-)
-from confluent_kafka.admin import AdminClient, OffsetSpec
+from confluent_kafka import KafkaError, KafkaException, TopicCollection
+from confluent_kafka.admin import AdminClient
 
 from livetally_stream.errors import UnavailableError
 from livetally_stream.log.base import Positions
@@ -33,10 +27,11 @@ _NO_TOPIC = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError._UNKNOWN_PARTITION)
 
 
 class Layout(NamedTuple):
-    """A topic's id and the replicas of each of its partitions."""
+    """A topic's id, and the replicas and the leader of each of its partitions."""
 
     id: str  # a topic that is deleted and created again has another; "" before Kafka 2.8
     replicas: Sequence[Sequence[int]]
+    leaders: Sequence[int]  # -1 where there is none
 
     @property
     def partitions(self) -> int:
@@ -87,16 +82,17 @@ class Admin:
 
         def look_up() -> tuple[Layout, Positions]:
             layout = self._describe([topic])[topic]
-            return layout, self._list_ends(topic, layout.partitions)
+            return layout, self.brokers.ends(topic, layout.leaders)
 
         with suppress(NoTopicError):
             return self.retry(look_up)
         return None
 
     def known_ends(self, topic: str) -> Positions | None:
-        """Return the ends of the partitions that were last described, with one request fewer."""
-        with suppress(NoTopicError):
-            return self.retry(lambda: self._list_ends(topic, self.layouts[topic].partitions))
+        """Ask the leaders that were last described, which saves a request. None if that fails."""
+        with suppress(UnavailableError):
+            self._follow_brokers()
+            return self.brokers.ends(topic, self.layouts[topic].leaders)
         return None
 
     def topic_names(self) -> list[str]:
@@ -161,16 +157,6 @@ class Admin:
             self.layouts |= found
         return found
 
-    def _list_ends(self, topic: str, partitions: int) -> Positions:
-        wanted = {TopicPartition(topic, at): OffsetSpec.latest() for at in range(partitions)}
-        level = IsolationLevel.READ_UNCOMMITTED  # our messages may lie behind an open transaction
-
-        def request(client: AdminClient, seconds: float) -> Any:
-            return client.list_offsets(wanted, isolation_level=level, request_timeout=seconds)
-
-        answers = self._attempt(f"find the end of {topic}", request)
-        return dict(sorted((place.partition, it.offset) for place, it in answers.items()))
-
     def _attempt(
         self,
         task: str,
@@ -219,15 +205,11 @@ class Admin:
 def _outcome(future: "Future[Any]", seconds: float) -> Any:
     """Return the result of a part of a request, or its KafkaError."""
     try:
-        result = future.result(seconds)
+        return future.result(seconds)
     except KafkaException as error:
         return error.args[0]
     except (TimeoutError, RuntimeError):  # its client was closed, or parts of the reply are missing
         return KafkaError(KafkaError._TIMED_OUT)
-    # If a partition's leader does not answer, librdkafka reports no error, but a negative offset.
-    if getattr(result, "offset", 0) < 0 or getattr(result, "low_watermark", 0) < 0:
-        return KafkaError(KafkaError._TIMED_OUT, "a partition's leader did not answer")
-    return result
 
 
 def _layout(description: Any) -> Layout:
@@ -235,4 +217,5 @@ def _layout(description: Any) -> Layout:
     halves = (id.get_most_significant_bits(), id.get_least_significant_bits())
     text = b"".join(it.to_bytes(8, signed=True) for it in halves).hex() if any(halves) else ""
     partitions = sorted(description.partitions, key=lambda it: it.id)
-    return Layout(text, [[node.id for node in it.replicas] for it in partitions])
+    replicas = [[node.id for node in it.replicas] for it in partitions]
+    return Layout(text, replicas, [it.leader.id if it.leader else -1 for it in partitions])

@@ -1,21 +1,28 @@
-"""Makes the requests that librdkafka lacks: a roll call of the brokers, and two rare changes."""
+"""Makes the requests that librdkafka lacks, or cannot make safely.
+
+It has no roll call of the brokers, and lacks two rare changes. Its requests to partitions' leaders
+corrupt the process's memory if they time out while it is looking for those leaders (as of 2.16).
+"""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Collection, Mapping
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any, TypeVar
 
 from aiokafka import errors
 from aiokafka.client import CoordinationType
 from aiokafka.conn import collect_hosts
-from aiokafka.protocol.admin import AlterPartitionReassignmentsRequest
+from aiokafka.protocol.admin import AlterPartitionReassignmentsRequest, DeleteRecordsRequest
 from aiokafka.protocol.coordination import FindCoordinatorRequest
 from aiokafka.protocol.group import LeaveGroupRequest
 from aiokafka.protocol.metadata import MetadataRequest
+from aiokafka.protocol.offset import OffsetRequest
 from anyio.from_thread import start_blocking_portal
 from confluent_kafka import KafkaError
 
 from livetally_stream.errors import RefusedError, StorageError, UnavailableError
+from livetally_stream.log.base import Positions
 from livetally_stream.log.kafka.connections import Address, Connections, named
 from livetally_stream.log.kafka.login import refusal
 
@@ -23,6 +30,9 @@ T = TypeVar("T")
 
 ATTEMPT_SECONDS = 2.0
 CHANGE_SECONDS = 8.0  # for a request that the controller must agree to
+
+_CLIENT, _LATEST = -1, -1  # in a request for offsets: who asks, and for what time
+_READ_UNCOMMITTED = 0  # our messages may lie behind another producer's open transaction
 
 # These end once a broker has started or a leader has settled, though aiokafka takes them as final.
 _PASSING = {
@@ -75,6 +85,30 @@ class Brokers:
         """Renew `alive`. Raises UnavailableError unless most of the brokers agree on it."""
         self._call(self._call_roll, seconds)
 
+    def ends(self, topic: str, leaders: Sequence[int]) -> Positions:
+        """Ask the leaders of a topic's partitions for the offsets that they will write next."""
+
+        def request(own: list[tuple[int, int]]) -> OffsetRequest:
+            return OffsetRequest(_CLIENT, _READ_UNCOMMITTED, [(topic, own)])
+
+        ends, latest = {}, dict.fromkeys(range(len(leaders)), _LATEST)
+        for index, code, _, end, *_ in self._ask_leaders(leaders, latest, request, ATTEMPT_SECONDS):
+            if code:
+                raise failure(f"find the end of {topic}", code, errors.for_code(code).message)
+            ends[index] = end
+        return dict(sorted(ends.items()))
+
+    def delete_records(self, topic: str, leaders: Sequence[int], ends: Positions) -> bool:
+        """Delete a topic's messages up to these ends. Returns False if the topic is compacted."""
+
+        def request(own: list[tuple[int, int]]) -> DeleteRecordsRequest:
+            return DeleteRecordsRequest([(topic, own)], int(1000 * CHANGE_SECONDS))
+
+        codes = {it[2] for it in self._ask_leaders(leaders, ends, request, CHANGE_SECONDS)}
+        for code in codes - {0, KafkaError.POLICY_VIOLATION}:
+            raise failure(f"empty the topic {topic}", code, errors.for_code(code).message)
+        return KafkaError.POLICY_VIOLATION not in codes
+
     def remove_member(self, group: str, member: str) -> bool:
         """Take a member out of a consumer group. Returns whether it was in it."""
 
@@ -102,6 +136,27 @@ class Brokers:
 
     def close(self) -> None:
         self._stack.close()
+
+    def _ask_leaders(
+        self,
+        leaders: Sequence[int],
+        numbers: Mapping[int, int],
+        request: Callable[[list[tuple[int, int]]], Any],
+        seconds: float,
+    ) -> list[Any]:
+        """Send each leader a request with its partitions' numbers. Returns a row a partition."""
+        by_leader, alive = defaultdict(list), self.alive
+        for index, number in numbers.items():
+            if leaders[index] not in alive:
+                raise UnavailableError(f"partition {index} has no leader")
+            by_leader[alive[leaders[index]]].append((index, number))
+
+        async def ask() -> list[Any]:
+            sending = (self._connections.send(to, request(own)) for to, own in by_leader.items())
+            return await asyncio.gather(*sending)
+
+        answers = self._call(ask, seconds)
+        return [row for answer in answers for _, rows, *_ in answer.topics for row in rows]
 
     def _call(self, function: Callable[[], Awaitable[T]], seconds: float) -> T:
         async def bounded() -> T:

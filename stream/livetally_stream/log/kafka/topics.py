@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from confluent_kafka import KafkaError, TopicPartition
+from confluent_kafka import KafkaError
 from confluent_kafka.admin import (
     AlterConfigOpType,
     ConfigEntry,
@@ -102,25 +102,20 @@ class Topics:
 
     def erase(self, topic: str, ends: Positions) -> None:
         """Delete a topic's messages up to these ends. A topic cannot be cut while compacted."""
-        layout, was_compacted = self._admin.layout(topic), False
-        count = layout.partitions if layout else 0
-        cuts = [TopicPartition(topic, at, end) for at, end in ends.items() if end and at < count]
+        was_compacted = False
 
         def cut() -> None:
             nonlocal was_compacted
-            results = self._admin.ask(
-                f"empty the topic {topic}",
-                lambda client, seconds: client.delete_records(cuts, request_timeout=seconds),
-                [KafkaError.POLICY_VIOLATION],
-            )
-            if any(isinstance(it, KafkaError) for it in results.values()):
+            if not (layout := self._admin.layout(topic)):
+                return
+            cuts = {at: end for at, end in ends.items() if end and at < layout.partitions}
+            if not self._admin.brokers.delete_records(topic, layout.leaders, cuts):
                 was_compacted = True
                 self._set(topic, {CLEANUP: "delete"})
                 raise UnavailableError(f"the topic {topic} is still compacted")
 
         with suppress(NoTopicError):
-            if cuts:
-                self._admin.retry(cut)
+            self._admin.retry(cut)
             if was_compacted:
                 self._set(topic, {CLEANUP: topic_settings.to_create(topic, 1, 0)[CLEANUP]})
 
