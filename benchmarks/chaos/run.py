@@ -83,14 +83,14 @@ def run(plan: Plan, folder: Path, say: Callable[[str], None] = print) -> list[Re
     results = [Result(f"{kind}-{number}") for number, kind in enumerate(plan.sites, 1)]
 
     def run_site(kind: str, site: Site, own: Dice, result: Result) -> None:
-        try:
-            with ExitStack() as stack:
+        with ExitStack() as stack:
+            try:
                 stack.enter_context(closing(site)).open()
                 checks = _start_clients(site, plan, own, budget.stop, stack)
                 _run_rounds(kind, plan, checks, own, budget, result, say)
-        except Exception:
-            result.failure = traceback.format_exc()
-            say(f"{result.name} failed:\n{result.failure}")
+            except Exception:  # said at once, since a broken site can take minutes to stop
+                result.failure = traceback.format_exc()
+                say(f"{result.name} failed:\n{result.failure}")
 
     # All are made first, since the replicated site sets up the network that the others then use.
     sites = [_SITES[kind](folder / it.name) for kind, it in zip(plan.sites, results, strict=True)]

@@ -1,5 +1,6 @@
 """Our overrides of Faust and aiokafka, with no worker behind them."""
 
+import asyncio
 import os
 import subprocess
 import sys
@@ -8,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
 import pytest
+from aiokafka.errors import GroupAuthorizationFailedError
 from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient
 
@@ -187,6 +189,41 @@ def test_a_worker_gives_up_its_partitions_while_it_cannot_use_redis(
     assert read(feed, driver, 0, 1) == [b"later"]
 
 
+def test_a_project_may_be_added_while_the_groups_broker_is_being_looked_for(
+    feed, new_project, service, monkeypatch
+):
+    new_project()
+    member, thread = feed._app._member, feed._app._consumer.thread
+    coordinator, is_looking = member._coordinator, threading.Event()
+    look, topics = coordinator.ensure_coordinator_known, member.subscription()
+
+    async def look_until_subscribed():
+        is_looking.set()
+        while member.subscription() == topics:
+            await asyncio.sleep(0.05)
+        await look()
+
+    monkeypatch.setattr(coordinator, "ensure_coordinator_known", look_until_subscribed)
+    thread.thread_loop.call_soon_threadsafe(coordinator.coordinator_dead)
+    assert is_looking.wait(30)
+    new_project()
+
+
+def test_an_error_in_the_group_is_logged_and_the_worker_goes_on(feed, new_project, caplog):
+    new_project()
+    coordinator, thread = feed._app._member._coordinator, feed._app._consumer.thread
+    look = coordinator.ensure_coordinator_known
+
+    async def fail_once():
+        coordinator.ensure_coordinator_known = look
+        raise GroupAuthorizationFailedError
+
+    coordinator.ensure_coordinator_known = fail_once
+    thread.thread_loop.call_soon_threadsafe(coordinator.coordinator_dead)
+    new_project()
+    eventually(lambda: "GroupAuthorizationFailedError" in caplog.text, "the error")
+
+
 def test_positions_are_committed_for_lag_monitors_but_never_read(feed, new_project, kafka):
     driver = new_project()
     append(driver, [b"a", b"b", b"c"])
@@ -266,5 +303,6 @@ asyncio.run(produce(*sys.argv[1:]))
     driver, plain = new_project(), os.environ | {"AIOKAFKA_NO_EXTENSIONS": "1"}
     subprocess.run([sys.executable, "-c", program, kafka, driver.topic], env=plain, check=True)
     assert read(feed, driver, 0, 2) == [b"odd", b"next"]
-    [scanned] = service.log.scan(driver.topic, {}, {0: 1})
-    assert list(scanned.messages[0].headers) == []
+    for _ in range(20):  # until Python has optimised the call
+        [scanned] = service.log.scan(driver.topic, {}, {0: 1})
+        assert list(scanned.messages[0].headers) == []

@@ -595,9 +595,8 @@ def test_newer_formats_are_refused(driver, service):
 def test_half_a_commit_is_noticed_and_the_log_replayed(driver, torn):
     driver.create().send(CROWD)
     redis, [home] = driver.service.connection.redis, driver.open().items.keys
-    redis.hset(
-        home.checkpoint if torn == "partition" else driver.store.keys.checkpoint, "is_torn", 1
-    )
+    checkpoint = home.checkpoint if torn == "partition" else driver.store.keys.checkpoint
+    redis.hset(checkpoint, "torn_commits", 1)
     redis.hdel(home.items, CROWD[0]["item"])
     redis.hset(driver.store.keys.checkpoint, "run", "before the restart")
     driver.catch_up()

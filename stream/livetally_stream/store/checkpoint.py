@@ -34,7 +34,7 @@ class Checkpoint(msgspec.Struct, kw_only=True):
     generation: int = 0  # rises when the method or the classes change
 
     # Whether the data can be trusted.
-    is_torn: bool = False  # Redis restored only half of a commit from its append-only file
+    torn_commits: int = 0  # those of which Redis restored only half from its append-only file
     needs_replay: bool = False  # writes were lost, so the project must start again from the log
     is_ahead_of_log: bool = False  # the log has lost messages that Redis has counted
     replay_ends: Positions | None = None  # where the log ended when the epoch began, until counted
@@ -108,7 +108,7 @@ class HomeCheckpoint(msgspec.Struct):
     instance: str = ""
     commits: int = 0
     last_commit: str = ""  # its id
-    is_torn: bool = False
+    torn_commits: int = 0
 
 
 _AS_JSON = {"replay_ends", "requested_ends", "last_resync", "calibration"}
@@ -131,8 +131,8 @@ def decode_checkpoint(fields: Mapping[bytes, bytes]) -> Checkpoint:
 
 def decode_home_checkpoint(values: list[bytes | None]) -> HomeCheckpoint:
     """Decode the values of HomeCheckpoint's fields, which must be in their order."""
-    instance, commits, last_commit, is_torn = (bytes.decode(it or b"") for it in values)
-    return HomeCheckpoint(instance, int(commits or 0), last_commit, bool(is_torn))
+    instance, commits, last_commit, torn = (bytes.decode(it or b"") for it in values)
+    return HomeCheckpoint(instance, int(commits or 0), last_commit, int(torn or 0))
 
 
 def hash_fields(values: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:

@@ -35,7 +35,7 @@ class Commit(msgspec.Struct, array_like=True):
         """Begin a commit that expects these attributes of a checkpoint, and counts itself there."""
         fields = {name: it or 0 for name, it in hash_fields(expected)}
         count = ("HINCRBY", checkpoint, ("commits", 1))
-        return cls(checkpoint, [(checkpoint, fields | {"is_torn": 0})], [count])
+        return cls(checkpoint, [(checkpoint, fields | {"torn_commits": 0})], [count])
 
     def add(self, command: str, key: str, arguments: Sequence[Any]) -> None:
         """Add a command. One with no arguments has nothing to do, and is left out."""

@@ -28,7 +28,7 @@ def check_intact(store: ProjectStore, earlier: Checkpoint) -> None:
     for at, home in enumerate(home_checkpoints(store, range(now.partitions))):
         is_ours = home.instance == now.instance
         commits = home.commits if is_ours else 0
-        if commits < now.home_commits.get(at, 0) or (is_ours and home.is_torn):
+        if commits < now.home_commits.get(at, 0) or (is_ours and home.torn_commits):
             store.request_replay(instance=now.instance)
             raise changed
         has_leftovers |= home.commits > 0 and not is_ours

@@ -143,7 +143,7 @@ class ProjectStore:
             checkpoint.format == FORMAT
             and checkpoint.revision >= project.revision
             and checkpoint.epoch >= checkpoint.least_epoch
-            and not (checkpoint.is_torn or checkpoint.needs_replay)
+            and not (checkpoint.torn_commits or checkpoint.needs_replay)
             and checkpoint.run == self.connection.run_id(self.keys.checkpoint, checkpoint.run)
         )
 

@@ -44,7 +44,7 @@ def _finish(store: ProjectStore, prepared: Prepared) -> None:
     if not try_commits(store.connection, prepared.homes.values()):
         # A home refuses if it already has this commit, which is fine, or if it has lost writes.
         found = home_checkpoints(store, prepared.homes)
-        if any(home.last_commit != prepared.id or home.is_torn for home in found):
+        if any(home.last_commit != prepared.id or home.torn_commits for home in found):
             store.request_replay(**is_unfinished)
             raise FencedError
     last = Commit.to(store.keys.checkpoint, **is_unfinished)

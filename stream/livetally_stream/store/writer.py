@@ -165,7 +165,7 @@ class ProjectWriter:
         calls = [(keys, [checkpoint.instance, "mark"]) for keys in self.homes.values()]
         self._connection.run_each("claim", calls)
         for at, home in zip(self.homes, home_checkpoints(self._store, self.homes), strict=True):
-            if home.is_torn or home.commits != checkpoint.home_commits.get(at, 0):
+            if home.torn_commits or home.commits != checkpoint.home_commits.get(at, 0):
                 self._store.request_replay(owners=self._owners)
                 raise FencedError
 

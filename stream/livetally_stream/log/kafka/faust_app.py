@@ -62,6 +62,8 @@ class FaustApp:
 
     @property
     def failure(self) -> str | None:
+        if (member := self._consumer.thread.member) and member.failure:
+            return str(member.failure)
         stopped = self._app.crashed or self._app.should_stop
         return repr(self._app.crash_reason) if stopped else None
 

@@ -1,6 +1,7 @@
 """aiokafka's consumer, as Faust's member of the consumer group. It fetches nothing itself."""
 
 import asyncio
+import logging
 import os
 import random
 import socket
@@ -17,10 +18,13 @@ from livetally_stream.log.kafka.client_settings import CONSUMER_GROUP
 from livetally_stream.log.kafka.connections import Connections
 from livetally_stream.log.kafka.log import KafkaLog
 
+logger = logging.getLogger(__name__)
+
 _METADATA_AGE_MS = 30_000  # how soon added partitions are noticed, at the latest
 _JOIN_SECONDS = 60
 _PAUSE_SECONDS = 0.1  # aiokafka asks again at once while anything is missing
 _STOP_SECONDS = 2.0
+_WATCH_SECONDS = 1.0
 _NEVER_MS = 2**31 - 1
 
 
@@ -38,20 +42,49 @@ class GroupMember(AIOKafkaConsumer):  # type: ignore[misc]
             consumer_timeout_ms=_NEVER_MS,  # how often its idle fetcher wakes
         )
         self._client = self.client = _Client(log)
+        self._watching: asyncio.Task[None] | None = None
+        self.failure: KafkaError | None = None  # after which it will never join the group again
 
     @property
     def member_id(self) -> str:
         """This consumer's id in the group, or "" until it has joined."""
         return str(getattr(self._coordinator, "member_id", ""))
 
+    async def start(self) -> None:
+        await super().start()
+        self._watching = asyncio.create_task(self._watch_coordinator())
+
+    def subscribe(self, *arguments: Any, **options: Any) -> None:
+        super().subscribe(*arguments, **options)
+        if self._coordinator:  # or its task ends, if it is looking for the group's broker just now
+            self._coordinator.request_rejoin()
+
     async def stop(self) -> None:
         """Stop, even while the brokers are down.
 
         aiokafka then waits for them, or raises CancelledError, after which Faust never stops.
         """
+        if self._watching:
+            self._watching.cancel()
         stopping = asyncio.wait_for(super().stop(), _STOP_SECONDS)
         await asyncio.gather(stopping, return_exceptions=True)
         await self.client.close()
+
+    async def _watch_coordinator(self) -> None:
+        """Take the errors of the task that keeps us in the group, as a fetch would.
+
+        That task waits until each error is taken. Once it has ended, it gives one error for ever.
+        """
+        last = None
+        while True:
+            await asyncio.sleep(_WATCH_SECONDS)
+            try:
+                self._coordinator.check_errors()
+            except KafkaError as error:
+                if error is last:
+                    self.failure = error
+                    return
+                logger.error("the consumer group: %s; retrying", last := error)
 
 
 class _Client(AIOKafkaClient):  # type: ignore[misc]

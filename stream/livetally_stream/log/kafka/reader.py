@@ -1,5 +1,6 @@
 """Reads a partition from any offset, for scans, through librdkafka's consumer."""
 
+import operator
 import threading
 import time
 from collections.abc import Callable
@@ -100,9 +101,11 @@ def _fetch(client: Consumer, place: TopicPartition, start: int) -> tuple[list[An
 
 def _headers(message: Any) -> Headers:
     """Return a message's headers, or none if a name is not UTF-8, which only other producers do."""
+    # The client then returns with an error still pending. Once Python has optimised a plain call,
+    # it no longer looks for that, and the error would be raised by whatever runs next.
     try:
-        return message.headers() or ()
-    except (UnicodeDecodeError, SystemError):  # the client wraps the first in the second
+        return operator.call(message.headers) or ()
+    except (UnicodeDecodeError, SystemError):
         return ()
 
 

@@ -89,8 +89,9 @@ function ours.notify(_, channel, message)
 end
 
 local AT_ONCE = 1000 -- `unpack` fails from 8,000 on
--- After a torn append-only file, Redis 7.0 can replay the first half of a script.
-redis.call('HSET', checkpoint, 'is_torn', 1)
+-- Redis can replay the first half of a script from a torn append-only file. It may do so only at a
+-- later restart, with whole commits after it, and those would clear a flag. So this is a count.
+redis.call('HINCRBY', checkpoint, 'torn_commits', 1)
 while at <= #ARGV do
   local command, key, last = ARGV[at], KEYS[tonumber(ARGV[at + 1])], at + 2 + ARGV[at + 2]
   if ours[command] then
@@ -102,5 +103,5 @@ while at <= #ARGV do
   end
   at = last + 1
 end
-redis.call('HDEL', checkpoint, 'is_torn')
+redis.call('HINCRBY', checkpoint, 'torn_commits', -1)
 return 1

@@ -26,7 +26,7 @@ end
 local is_older = number(stored.format) < number(wanted.format)
 local is_ours = stored.format == wanted.format and stored.uid == wanted.uid
 local was_deleted = is_ours and number(stored.revision) < number(wanted.born)
-local is_damaged = is_ours and (stored.is_torn or stored.needs_replay)
+local is_damaged = is_ours and (number(stored.torn_commits) > 0 or stored.needs_replay)
 local has_grown = is_ours and stored.partitions and number(stored.partitions) < number(wanted.chosen_partitions)
 
 if is_older or was_deleted or is_damaged or has_grown then
