@@ -20,9 +20,9 @@ def test_half_a_commit_that_returns_at_the_second_restart_is_noticed(tmp_path, r
 
     # The cut leaves the annotators' counts raised, and their share still waiting to be added.
     [file] = tmp_path.glob("appendonlydir/*.incr.aof")
-    os.truncate(file, file.read_bytes().rindex(b"HDEL\r\n$") + 2)
-    for item in "bc":
-        with redis_process(tmp_path, port, *settings), connect(config) as service:
-            (driver := Driver(service).use(name)).send([answer(item, "p", "dog")])
-            counts = {it["annotator"]: it["n"] for it in driver.annotators()}
-            assert counts == {"p": 2 + "bc".index(item), "q": 1}
+    os.truncate(file, file.read_bytes().rindex(b":inbox"))
+    with redis_process(tmp_path, port, *settings), connect(config) as service:
+        service.request_resync(name)  # a whole commit after the half
+    with redis_process(tmp_path, port, *settings), connect(config) as service:
+        (driver := Driver(service).use(name)).catch_up()
+        assert {it["annotator"]: it["n"] for it in driver.annotators()} == {"p": 1, "q": 1}
