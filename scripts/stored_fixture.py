@@ -57,6 +57,11 @@ def _play(client: Client, kind: str) -> dict[str, Any]:
         second | {"familiarity": 3, "time": 1e9},
         {"id": "a1", "retract": True},
         last | {"annotator": None, "gold": True},
+        *(
+            []
+            if kind == "pairwise"
+            else [crowd.annotations[-4] | {"annotator": None, "audit": True}]
+        ),
         {"item": "unasked", "metadata": {"note": "é"}},
         first | ({"left": "gone", "value": "gone"} if kind == "pairwise" else {"item": "gone"}),
         {"item": "gone", "delete": True},
@@ -108,7 +113,7 @@ def _kafka_topics(servers: str) -> dict[str, list[list[Any]]]:
         return {
             name: [read(name, partition) for partition in range(len(topic.partitions))]
             for name, topic in consumer.list_topics().topics.items()
-            if name.endswith((".annotations", ".control"))
+            if name.endswith((".annotations", ".control", ".decisions"))
         }
 
 

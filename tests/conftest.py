@@ -7,6 +7,7 @@ by hand to a test that is slow for another reason, such as killing a server or i
 
 import gc
 import json
+import math
 import os
 import threading
 import uuid
@@ -20,6 +21,9 @@ import pytest
 from click.testing import CliRunner
 
 from livetally import SkippedRecordsWarning, Tally, aggregate
+from livetally.engine.batch import calibrating
+from livetally.kinds.categorical.methods.glad import Glad
+from livetally.kinds.categorical.methods.one_coin import OneCoin
 from livetally.kinds.categorical.methods.voting import LabelMethod
 from livetally_stream import Client, RequestError
 from livetally_stream.api.server import listen, run_api, url_of
@@ -226,6 +230,9 @@ def run(request):
 def uncalibrated(monkeypatch):
     """States give the methods' own posteriors."""
     monkeypatch.setattr(LabelMethod, "correlation", returning(0.0))
+    for method in (LabelMethod, OneCoin, Glad):
+        monkeypatch.setattr(method, "has_posteriors", lambda self, step: False)
+    monkeypatch.setattr(calibrating, "FEWEST_KNOWN_ITEMS", math.inf)
 
 
 @pytest.fixture

@@ -17,9 +17,24 @@ def retraction(item, annotator, **more):
     return {"item": item, "annotator": annotator, "retract": True, **more}
 
 
+def audit(item, value=None, **more):
+    """With no value, its withdrawal."""
+    return {"item": item, "audit": True, "value": value, "retract": value is None, **more}
+
+
 def gold(item, value=None, **more):
     """With no value, its withdrawal."""
     return {"item": item, "gold": True, "value": value, "retract": value is None, **more}
+
+
+def without_states(table):
+    """An export's CSV, less its last two columns, which `aggregate` lacks."""
+    header, *rows = csv.reader(io.StringIO(table))
+    assert header[-2:] == ["state", "is_gold"]
+    csv.writer(out := io.StringIO(), lineterminator="\n").writerows(
+        it[:-2] for it in [header, *rows]
+    )
+    return out.getvalue()
 
 
 def results(states):

@@ -13,7 +13,7 @@ from livetally_stream.cli import main
 from livetally_stream.config import DEFAULT_URL
 
 ROOT = Path(__file__).parent.parent
-MANUAL = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MANUAL = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 @pytest.mark.system
@@ -42,7 +42,7 @@ def test_the_python_examples_run(page, url):
 
 
 def test_the_manual_names_every_command_and_option():
-    pages = ("interface", "files", "platforms", "access", "operations", "kafka")
+    pages = ("interface", "files", "platforms", "access", "operations", "kafka", "audits")
     text = "".join((ROOT / "docs" / f"{name}.md").read_text() for name in pages)
     commands = [*main.commands.values(), *main.commands["token"].commands.values()]
     options = [option for it in commands for option in it.params]

@@ -13,7 +13,7 @@ from itertools import count
 from typing import Any, NamedTuple, TypeVar
 
 from benchmarks.chaos.backups import Backups, read_backup
-from benchmarks.chaos.following import EXACT, PARTITIONS, Follower, State, differences
+from benchmarks.chaos.following import EXACT, PARTITIONS, Follower, State, differences, gist
 from benchmarks.chaos.load import CLASSES, Load, Record, standing
 from benchmarks.chaos.players import PLAYERS, mispaid
 from benchmarks.chaos.receiver import Event
@@ -27,6 +27,8 @@ T = TypeVar("T")
 CANARY = "canary"  # a tiny project, whose resync shows that the role is working
 
 SETTLE = {"confidence": 0.87, "min_answers": 2, "max_answers": 6}
+
+_LEAST_KEPT = 0.87 / (0.87 + 6 * 0.13)  # the confidence at which a settled item reopens
 
 _POLL_SECONDS = 0.1
 _LIVE_SECONDS = 1.0
@@ -142,7 +144,7 @@ class Checks:
         given = Counter(annotator for _, annotator in wanted)
 
         flaws = [f"lost or invented: {it}" for it in found.items() ^ wanted.items()]
-        flaws += differences(stored.states, _batch_states(wanted), EXACT)
+        flaws += differences(stored.states, _batch_states(wanted, stored.states), EXACT)
         flaws += [f"miscounted: {it}" for it in stored.counts.items() ^ given.items()]
         flaws += mispaid(stored.leaders, stored.answers, stored.states)
         if (stored.status["annotations"], stored.status["rejected"]) != (len(wanted), 0):
@@ -159,6 +161,9 @@ class Checks:
             "retractions acknowledged": sum("retract" in record for record in acknowledged),
             "answers that stand, each counted once": len(wanted),
             "players' answers among them": sum(given[player] for player in PLAYERS),
+            "decisions, each made once": sum(
+                it.get("decision", 0) for it in stored.states.values()
+            ),
             "items equal to the batch": len(stored.states),
             "annotators with points, as due": sum(it["points"] > 0 for it in stored.leaders),
         }
@@ -192,9 +197,13 @@ class Checks:
         return [*self.client.annotations(project)]
 
     def _webhook_events(self, epoch: int) -> dict[Event, str]:
-        """Return the events that the webhook must get. A `reset` excuses earlier epochs'."""
-        heard = (dict(follower.decisions) for follower in self.followers.values())
-        wanted = {it: type for own in heard for it, type in own.items() if it.epoch == epoch}
+        """Return the events that the webhook must get: every decision, and after a loss a reset."""
+        wanted = {
+            Event(f"item:{item}", 0, number): gist(state)[0]
+            for follower in self.followers.values()
+            for item, own in [*follower.decisions.items()]
+            for number, state in [*own.items()]
+        }
         return wanted if epoch == self.first_epoch else wanted | {Event("", epoch): "reset"}
 
     def _read(self) -> _Stored | None:
@@ -215,13 +224,17 @@ class Checks:
         return stored if is_same else None
 
 
-def _batch_states(answers: Mapping[tuple[str, str], str]) -> dict[str, State]:
-    """Return the batch's states, each with the `state` that the settle rule gives it."""
+def _batch_states(
+    answers: Mapping[tuple[str, str], str], stored: Mapping[str, State]
+) -> dict[str, State]:
+    """Return the batch's states, each with the `state` that the settle rule allows it."""
     rows = [{"item": item, "annotator": by, "value": it} for (item, by), it in answers.items()]
     states = {state["item"]: state for state in aggregate(rows, classes=CLASSES)}
     for state in states.values():
         state["state"] = "disputed" if state["n"] >= SETTLE["max_answers"] else "open"
-        if state["n"] >= SETTLE["min_answers"] and state["confidence"] >= SETTLE["confidence"]:
+        is_settled = stored.get(state["item"], {}).get("state") == "settled"
+        least = _LEAST_KEPT if is_settled else SETTLE["confidence"]
+        if state["n"] >= SETTLE["min_answers"] and state["confidence"] >= least:
             state["state"] = "settled"
     return states
 

@@ -3,13 +3,13 @@
 import json
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
 
-from benchmarks.chaos.receiver import Event
 from livetally_stream import Client, UnavailableError
 
 PARTITIONS = 4
@@ -35,7 +35,7 @@ class Follower:
     def __init__(self) -> None:
         self.states: dict[str, State] = {}  # the last heard, as compaction would leave
         self.events, self.last_heard_at = 0, 0.0
-        self.decisions: dict[Event, str] = {}  # the type of each event that a webhook must get
+        self.decisions: dict[str, dict[int, State]] = defaultdict(dict)  # the first of each number
         self.flaws: list[str] = []
         self._newest: dict[str, State] = {}  # by (epoch, version), as the docs advise
 
@@ -46,12 +46,19 @@ class Follower:
             step = state["version"] - newest["version"]
             if step > 1 or (step == 0 and differences({item: state}, {item: newest}, EMITTED)):
                 self.flaws.append(f"{state} after {newest}")
-            if step == 1 and (type := _decision(newest, state)):
-                self.decisions[Event(f"item:{item}", *_age(state))] = type
         if not newest or _age(state) >= _age(newest):
             self._newest[item] = state
         self.states[item] = state
         self.events, self.last_heard_at = self.events + 1, time.monotonic()
+
+    def hear_decision(self, state: State, *, in_snapshot: bool = False) -> None:
+        """Act as the manual's consumer does, and check that each new decision is news."""
+        own, number = self.decisions[state["item"]], state["decision"]
+        if number <= (last := max(own, default=0)):
+            return
+        if not in_snapshot and (number > last + 1 or gist(state) == gist(own.get(last))):
+            self.flaws.append(f"the decision {state} after {own.get(last)}")
+        own[number] = state
 
     def lacks(self, stored: dict[str, State]) -> list[str]:
         """List where the last states heard, or the newest, are not the stored ones."""
@@ -63,16 +70,19 @@ class Follower:
                 for item, state in stored.items()
                 if _age(heard[item]) != _age(state)
             ]
+        for item, state in stored.items():
+            own = dict(self.decisions.get(item, {}))
+            last = own.get(number := max(own, default=0))
+            if (number, gist(last)) != (state.get("decision", 0), gist(state)):
+                lines.append(f"the last decision {last} is not {state}")
         return lines
 
 
-def _decision(was: State, now: State) -> str | None:
-    """Return the type of the webhook's event for one step in an item's history, if it has one."""
-    before, after = (
-        it["state"] if it["state"] in ("settled", "disputed") else "reopened" for it in (was, now)
-    )
-    is_news = before != after or (after == "settled" and was["estimate"] != now["estimate"])
-    return after if is_news else None
+def gist(state: State | None) -> tuple[str, Any]:
+    """Return what a decision says: the type of its webhook event, and any settled estimate."""
+    if state is None or state["state"] in ("open", "deleted"):
+        return "reopened", None
+    return state["state"], state["estimate"] if state["state"] == "settled" else None
 
 
 def _age(state: State) -> tuple[int, int]:
@@ -93,7 +103,7 @@ def differences(found: dict[str, State], wanted: dict[str, State], tolerance: fl
 @contextmanager
 def following_events(client: Client, project: str) -> Iterator[Follower]:
     """Subscribe by HTTP. Outside snapshots, no event may come twice."""
-    follower, events = Follower(), client.subscribe(project)
+    follower, events = Follower(), client.subscribe(project, snapshot=True)
 
     def listen(done: threading.Event) -> None:
         in_snapshot, cursors = False, set[str]()
@@ -109,6 +119,8 @@ def following_events(client: Client, project: str) -> Iterator[Follower]:
                         follower.flaws.append(f"{event} twice")
                     cursors.add(event.cursor)
                     follower.hear(event.data, in_snapshot=in_snapshot)
+                elif event.type == "decision":
+                    follower.hear_decision(event.data, in_snapshot=in_snapshot)
 
     with _in_background(listen, follower) as done:
         try:
@@ -120,18 +132,28 @@ def following_events(client: Client, project: str) -> Iterator[Follower]:
 
 
 @contextmanager
-def following_topic(kafka: str, topic: str) -> Iterator[Follower]:
-    follower, settings = Follower(), {"group.id": topic, "enable.auto.commit": False}
+def following_topics(kafka: str, project: str) -> Iterator[Follower]:
+    topics = [f"livetally.{project}.{holding}" for holding in ("estimates", "decisions")]
+    follower, settings = Follower(), {"group.id": project, "enable.auto.commit": False}
 
     def listen(done: threading.Event) -> None:
         with closing(Consumer(kafka_settings(kafka) | settings)) as consumer:
             consumer.assign(
-                [TopicPartition(topic, at, OFFSET_BEGINNING) for at in range(PARTITIONS)]
+                [
+                    TopicPartition(topic, at, OFFSET_BEGINNING)
+                    for topic in topics
+                    for at in range(PARTITIONS)
+                ]
             )
             while not done.is_set():
                 for message in consumer.consume(1000, 0.2):
                     if not message.error():
-                        follower.hear(json.loads(message.value() or b""))
+                        hear = (
+                            follower.hear
+                            if message.topic() == topics[0]
+                            else follower.hear_decision
+                        )
+                        hear(json.loads(message.value() or b""))
 
     with _in_background(listen, follower):
         yield follower

@@ -21,8 +21,8 @@ class Event(NamedTuple):
     """What identifies an event, whatever id it was sent under."""
 
     subject: str  # "item:ID", "annotator:ID", or "" for a reset
-    epoch: int
-    version: int = 0
+    epoch: int  # 0 for a decision, whose number holds in every epoch
+    version: int = 0  # or the decision's number
 
 
 class Deliveries:
@@ -40,7 +40,9 @@ class Deliveries:
         subject = "".join(f"{it}:{data[it]}" for it in ("item", "annotator") if it in data)
         event = Event(subject, data["epoch"], data.get("version", 0))
         is_new = id not in self._bodies
-        if self._bodies.setdefault(id, body) != body:
+        if "decision" in data:  # one that is sent again from the log has a new timestamp
+            event, self._bodies[id] = Event(subject, 0, data["decision"]), body
+        elif self._bodies.setdefault(id, body) != body:
             self.flaws.append(f"{id} was {self._bodies[id]}, and then {body}")
         # An event that has been taken may come again at any time, from a sender that was paused.
         highest = self._highest.get(event[:2], -1)
@@ -52,7 +54,7 @@ class Deliveries:
         outcome = "refused" if not is_taken else "repeated" if event in self.taken else "taken"
         self.counts[f"webhook events {outcome}"] += 1
         if is_taken:
-            self.taken[event] = body
+            self.taken.setdefault(event, body)
 
     def lacks(self, wanted: Mapping[Event, str]) -> list[str]:
         """List the events that have not been taken with these types."""

@@ -17,7 +17,7 @@ import httpx
 from benchmarks.chaos.backups import Backups
 from benchmarks.chaos.checks import CANARY, SETTLE, Checks
 from benchmarks.chaos.faults import FAULTS, Fault, deal
-from benchmarks.chaos.following import following_events, following_topic
+from benchmarks.chaos.following import following_events, following_topics
 from benchmarks.chaos.load import CLASSES, Load
 from benchmarks.chaos.players import PLAYERS, Players
 from benchmarks.chaos.replicated import Replicated
@@ -116,8 +116,7 @@ def _start_clients(
         eventually(partial(own.status, PROJECT), "the API", plan.patience)
         followers[f"subscriber {replica + 1}"] = stack.enter_context(following_events(own, PROJECT))
     if site.kafka:
-        topic = f"livetally.{PROJECT}.estimates"
-        followers["the topic's reader"] = stack.enter_context(following_topic(site.kafka, topic))
+        followers["the topics' reader"] = stack.enter_context(following_topics(site.kafka, PROJECT))
 
     http = stack.enter_context(httpx.Client(timeout=plan.patience))
     webhook = http.post(

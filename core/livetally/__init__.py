@@ -1,6 +1,6 @@
 """Trustworthy answers from noisy crowd annotations, in batch and one at a time."""
 
-from livetally.batch import aggregate, agreement, rate_annotators, weigh_annotations
+from livetally.batch import aggregate, agreement, rate_annotators, sample, totals, weigh_annotations
 from livetally.errors import (
     InputError,
     LivetallyError,
@@ -20,5 +20,7 @@ __all__ = [
     "aggregate",
     "agreement",
     "rate_annotators",
+    "sample",
+    "totals",
     "weigh_annotations",
 ]

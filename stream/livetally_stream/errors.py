@@ -50,3 +50,7 @@ class TooLargeError(LivetallyError):
 
 class StaleError(ConflictError):
     """The project's settings are no longer those that a request was based on."""
+
+
+class DisplacedError(UnavailableError):
+    """Messages were added to a topic, but not where it was thought to end."""

@@ -22,3 +22,4 @@ ITEMS_A_ROUND = 100  # that a player asks for, or answers, at once
 PLAYERS_SINCE_A_DATE = 250_000
 WEBHOOKS = 10
 UNDELIVERED_EVENTS = 1_000_000
+AUDITED_ITEMS = 100_000  # that a draw may ask for

@@ -5,6 +5,7 @@ import pytest
 from livetally.engine.batch.fit import Fit
 from livetally.engine.batch.part import BatchPart
 from livetally.engine.explain import ban
+from livetally.engine.live.deciding import decide
 from livetally.engine.model import Model
 from livetally.engine.store.merge import collect
 from livetally.engine.store.snapshot import Snapshot
@@ -31,13 +32,18 @@ def test_it_misses_no_item_that_the_ban_changes(kind, monkeypatch):
         Fit.of(model, BatchPart(it.answers, it.annotators)).outcomes for it in (whole, without)
     )
     pairs = [(before[item], new) for item, new in after.items()]
+    decisions = ((item, decide(model, it, None).decision) for item, it in before.items())
+    settled = {item: it for item, it in decisions if it and it.state == "settled"}
+    now = [decide(model, after[item], it).outcome for item, it in settled.items() if item in after]
 
-    effect = ban.effect_of_ban(model, whole.answers, whole.annotators, banned)
+    effect = ban.effect_of_ban(model, whole.answers, whole.annotators, banned, settled)
     assert effect == ban.BanEffect(
         answers=len(whole.answers.annotator) - len(without.answers.annotator),
         changed=sum(ban._differs(model.kind, old, new) for old, new in pairs),
-        reopened=sum(old.state == "settled" != new.state for old, new in pairs),
+        reopened=sum(it.state != "settled" for it in now),
         emptied=1,
     )
     assert effect.changed + effect.reopened > 0
-    assert ban.effect_of_ban(model, whole.answers, whole.annotators, "no one") == ban.BanEffect(0)
+    assert ban.effect_of_ban(model, whole.answers, whole.annotators, "no one", {}) == ban.BanEffect(
+        0
+    )

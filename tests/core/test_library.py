@@ -28,7 +28,15 @@ def test_public_names():
             "SettingsError",
             "SkippedRecordsWarning",
         ),
-        *("Tally", "aggregate", "agreement", "rate_annotators", "weigh_annotations"),
+        *(
+            "Tally",
+            "aggregate",
+            "agreement",
+            "rate_annotators",
+            "sample",
+            "totals",
+            "weigh_annotations",
+        ),
     ]
     names = ["AsyncClient", "Client", "Event", "RequestError", "UnavailableError"]
     assert [getattr(livetally_stream, name).__name__ for name in livetally_stream.__all__] == names

@@ -158,7 +158,7 @@ def test_stored_items_and_tables_keep_the_last_write(monkeypatch, seed, count, s
         {name: item.metadata["options"] for name, item in items if item.metadata},
     )
     parts = [Edits.of(edits[at : at + size]) for at in range(0, len(edits), size)]
-    answers, annotators, _ = standing_answers(parts)
+    answers, annotators, *_ = standing_answers(parts)
     names = [[*annotators, GOLD][row] for row in answers.annotator]
     keys = zip(np.repeat(answers.items, answers.counts).tolist(), names, strict=True)
     assert wanted == (dict(zip(keys, answers.values, strict=True)), answers.options)

@@ -108,7 +108,7 @@ def test_a_settle_rule_adds_a_last_column(cli, file):
     path = file("item,annotator,value\na,p,x\na,q,x\nb,p,x\nb,q,y\nc,p,y\n")
     plain = rows_of(cli("aggregate", path, "--probabilities").stdout)
     rows = rows_of(
-        cli("aggregate", path, "--probabilities", "--settle", 0.7, "--max-answers", 2).stdout
+        cli("aggregate", path, "--probabilities", "--settle", 0.6, "--max-answers", 2).stdout
     )
     assert [[*row.items()][:-1] for row in rows] == [[*row.items()] for row in plain]
     assert [row["state"] for row in rows] == ["settled", "disputed", "open"]

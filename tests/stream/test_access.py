@@ -24,6 +24,7 @@ WRITES = {
     "POST /preview",
     "POST /webhooks/label-studio",
     "POST /resync",
+    "POST /audits",
     "PUT /items/x",
     "DELETE /items/x",
     "POST /players/x/token",

@@ -9,7 +9,7 @@ from benchmarks.chaos.backups import flaws_of
 from benchmarks.chaos.faults import FAULTS, deal
 from benchmarks.chaos.following import Follower
 from benchmarks.chaos.players import mispaid
-from benchmarks.chaos.receiver import Deliveries
+from benchmarks.chaos.receiver import Deliveries, Event
 from benchmarks.chaos.run import Plan, run
 from benchmarks.chaos.strikes import Dice
 from scripts.local_network import in_own_network, network
@@ -77,18 +77,21 @@ def test_a_history_skips_no_version_and_changes_none(epoch, version, n, is_flawe
 
 def test_a_webhook_must_take_each_decision_that_a_subscriber_hears():
     follower, deliveries = Follower(), Deliveries()
-    history = [
-        state(1),
-        state(2, "settled"),
-        state(3, "settled"),
-        state(4, "settled", estimate="dog"),
-    ]
-    for heard in (*history, state(5)):
-        follower.hear(heard)
-    assert [*follower.decisions.values()] == ["settled", "settled", "reopened"]
-    deliveries.note("a", {"type": "settled", "data": history[1]}, is_taken=True)
-    deliveries.note("b", {"type": "settled", "data": history[3]}, is_taken=False)
-    assert len(deliveries.lacks(follower.decisions)) == 2
+    made = [state(2, "settled", decision=1), state(4, "settled", estimate="dog", decision=2)]
+    for heard in (*made, made[0]):
+        follower.hear_decision(heard)
+    assert (follower.flaws, [*follower.decisions["a"]]) == ([], [1, 2])
+    deliveries.note("a", {"type": "settled", "data": made[0]}, is_taken=True)
+    deliveries.note("b", {"type": "settled", "data": made[1]}, is_taken=False)
+    assert len(deliveries.lacks({Event("item:a", 0, it): "settled" for it in (1, 2)})) == 1
+
+
+@pytest.mark.parametrize(("number", "estimate"), [(2, "cat"), (3, "dog")])
+def test_a_decision_that_is_made_again_or_skips_a_number_is_a_flaw(number, estimate):
+    follower = Follower()
+    follower.hear_decision(state(1, "settled", decision=1))
+    follower.hear_decision(state(2, "settled", estimate=estimate, decision=number))
+    assert follower.flaws
 
 
 @pytest.mark.parametrize(

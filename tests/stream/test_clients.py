@@ -18,7 +18,7 @@ from livetally_stream.client import protocol
 from scripts import generate_blocking_client as generator
 from scripts.local_service import LIVETALLY, http_role
 from scripts.ports import free_port
-from tests.records import answer, assert_same_results
+from tests.records import answer, assert_same_results, without_states
 
 CROWD = simulate("categorical", items=1100, answers=3, classes=["cat", "dog"]).annotations
 
@@ -141,7 +141,7 @@ def test_send_then_export_prints_what_aggregate_prints(cli, url, project, tmp_pa
     assert "line 2502: annotator is missing\n  line 2503: 4 cells" in notices
     assert "sent 2,500 records" in notices
     batch = cli("aggregate", file, "--annotators", rated).stdout
-    assert cli("export", *where, "--exact").stdout == batch
+    assert without_states(cli("export", *where, "--exact").stdout) == batch
     assert cli("export", *where, "--annotators").stdout == rated.read_text()
 
 
@@ -183,7 +183,7 @@ def test_gold_comes_and_goes_by_file_and_by_record(cli, client, url, project, tm
     cli("send", "-", "--kind", "number", *where, stdin=answers.read_text())
     assert "sent 2 gold records" in cli("send", "--gold", known, "--wait", *where).stderr
     batch = cli("aggregate", answers, "--kind", "number", "--gold", known)
-    assert cli("export", *where).stdout == batch.stdout
+    assert without_states(cli("export", *where).stdout) == batch.stdout
     assert (client.item(project, "k")["gold"], client.status(project)["items"]) == (True, 3)
     trusted, doubted = client.item(project, "j", answers=True)["answers"]
     assert (trusted["annotator"], trusted["value"]) == ("a", 2)

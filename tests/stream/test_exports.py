@@ -196,7 +196,7 @@ def test_exact_results_come_while_answers_and_bans_keep_arriving(cli, client, ur
         playing = threads.submit(play)
         try:
             result = cli("export", *remote, "--exact", "--format", "jsonl")
-            messages = int(re.search(r"as of the log's position 0:(\d+)", result.stderr)[1])
+            messages = int(re.search(r"release r\d+\.(\d+)", result.stderr)[1])
             cli("send", file("item,annotator,value\nlate,p,cat\n"), *remote, "--wait")
         finally:
             stop.set()

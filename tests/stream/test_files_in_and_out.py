@@ -10,7 +10,7 @@ import pytest
 from pycocotools.coco import COCO
 
 from tests.reading.label_studio import annotation, result
-from tests.records import answer, rows_of
+from tests.records import answer, rows_of, without_states
 
 SECRET = "s3cr3t-t0ken"
 CAT, DOG = (result("choices", choices=[label]) for label in ("cat", "dog"))
@@ -40,7 +40,9 @@ def test_a_backup_restores_the_same_project(cli, client, url, project, tmp_path,
         client.delete_project(f"{project}-2")
     assert restored == list(client.annotations(project))
     assert len(restored) == 8 * 5 + 2
-    assert cli("aggregate", backup, "--kind", kind).stdout == on(project, "export", "--exact")
+    assert cli("aggregate", backup, "--kind", kind).stdout == without_states(
+        on(project, "export", "--exact")
+    )
     params = {"of": "annotations", "format": suffix}
     download = httpx.get(f"{url}/v1/projects/{project}/export", params=params)
     assert download.content == backup.read_bytes()

@@ -10,7 +10,7 @@ from livetally.simulation import TASKS, simulate
 from livetally_stream.errors import RequestError
 from tests.reading.label_studio import annotation, result
 from tests.reading.test_questions import CASES
-from tests.records import answer
+from tests.records import answer, without_states
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def test_a_file_is_sent_and_exported_as_the_batch_has_it_and_its_backup_restores
         ("--url", url, "--project", project),
     )
     cli("send", answers, "--kind", kind, "--wait", *remote)
-    assert cli("export", *remote).stdout == wanted
+    assert without_states(cli("export", *remote).stdout) == wanted
     assert len(client.next_items(project, "newcomer", limit=3)) == 3
     cli("export", "--annotations", "-o", backup, *remote)
     assert cli("aggregate", backup, "--kind", kind).stdout == wanted

@@ -81,7 +81,7 @@ def test_a_registered_item_waits_for_answers_with_its_metadata(client, game, htt
     assert (answered["metadata"], renamed["metadata"]) == (metadata, {"title": "new"})
     assert renamed["version"] == answered["version"] + 1
     assert "bytes" in http.put("items/big", json={"metadata": {"a": "x" * 20_000}}).json()["detail"]
-    assert http.get("export").text.splitlines()[1:] == ["a/b,cat,0.75,1,false"]
+    assert http.get("export").text.splitlines()[1:] == ["a/b,cat,0.75,1,false,open,"]
 
 
 def test_next_gives_only_open_items_that_are_new_to_the_annotator(client, game):

@@ -166,7 +166,13 @@ def test_a_players_token_opens_only_its_own_projects_play_and_leaderboard(api, d
     for path, operations in api.get("/openapi.json").json()["paths"].items():
         for project in (own, other) if path.startswith(("/v1", "/metrics")) else ():
             address = path.format(
-                project=project, item="i", annotator="p", webhook="w", token_id="t", upload="u"
+                project=project,
+                item="i",
+                annotator="p",
+                webhook="w",
+                token_id="t",
+                upload="u",
+                release="r",
             )
             for method in operations:
                 if api.request(method, address, headers=headers, json=[]).status_code != 403:

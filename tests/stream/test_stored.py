@@ -131,12 +131,15 @@ def check_opens_whole(service, stored, then_add):
             assert settings[added] in defaults_of(added, predates_auto), added
         assert [*opened.project.bans] == was["banned"]
         assert listing.annotations(opened, 1000, "").states == was["annotations"]
-        if settings["kind"] == "multilabel" and predates_auto:
-            # Confidences are now calibrated, and an item's only answer is no longer overruled.
-            corrected = [was["items"][0] | {"estimate": ["dog"]}, *was["items"][1:]]
-            assert_same_results(driver.items(), corrected, tolerance=0.05)
-        else:
-            assert_same_results(driver.items(), was["items"], tolerance=1e-6)
+        # Confidence is calibrated anew by each release, so it is not among what was stored.
+        now, wanted = driver.items(), was["items"]
+        if settings["kind"] == "multilabel" and predates_auto:  # a lone answer was overruled
+            wanted = [wanted[0] | {"estimate": ["dog"]}, *wanted[1:]]
+        now, wanted = ([it | {"confidence": 0} for it in own] for own in (now, wanted))
+        assert_same_results(now, wanted, tolerance=1e-6)
+        if any("decision" in it for it in wanted):
+            facts = [[(it["state"], it.get("decision")) for it in own] for own in (now, wanted)]
+            assert facts[0] == facts[1]
         if "points" in was:
             points, stored_points = (
                 opened.points.leaders(),

@@ -15,7 +15,7 @@ from livetally.settings import Settings
 from livetally_stream.config import Config
 from livetally_stream.control.entries import Declaration
 from livetally_stream.errors import StorageError, TooLargeError, UnavailableError
-from livetally_stream.log.base import CONTROL_TOPIC, NewMessage, topic_of
+from livetally_stream.log.base import CONTROL_TOPIC, NewMessage, TopicPartition, topic_of
 from livetally_stream.log.kafka import log as kafka_log
 from livetally_stream.log.kafka import topic_settings
 from livetally_stream.log.kafka.log import KafkaLog
@@ -169,7 +169,8 @@ class TestRelay:
 
     def stray(self, topic, key, body):
         log = self.service.log
-        KafkaLog.publish(log, {topic: [(key, body)]}, output_ends(log, self.driver.name))
+        place = TopicPartition(topic, relay_module.partition_of(key, log.partition_count(topic)))
+        KafkaLog.publish(log, {place: [(key, body)]}, output_ends(log, self.driver.name))
 
     def assert_newest_is_last(self, n, past):
         self.driver.resync()
@@ -299,6 +300,8 @@ def test_the_largest_size_that_the_broker_allows_is_used(driver, service, operat
 
     lengths = (1, 3_000_000, 2_000_000, 2)
     states = [{"version": at, "estimate": "x" * it} for at, it in enumerate(lengths)]
-    service.log.publish({estimates: [(b"i", json.dumps(it).encode()) for it in states]}, {})
+    service.log.publish(
+        {TopicPartition(estimates, 0): [(b"i", json.dumps(it).encode()) for it in states]}, {}
+    )
     states[1] = {"version": 1, "omitted": ["estimate"]}
     assert published(service, estimates) == states

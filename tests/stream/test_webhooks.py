@@ -147,7 +147,8 @@ def test_each_change_of_state_is_sent_signed_and_in_order(api, driver, receiver)
     for records in (
         settling("é"),
         answer("é", "r", "cat"),
-        [retraction("é", "r"), answer("é", "q", "dog")],
+        [retraction("é", "r"), retraction("é", "q")],
+        answer("é", "q", "dog"),
         [answer("é", "r", "cat"), answer("é", "s", "dog")],
         gold("é", "cat"),
         gold("é", "dog"),

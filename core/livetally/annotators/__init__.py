@@ -1,6 +1,5 @@
 """Each annotator's flag, gold accuracy, confusion matrix and quality interval, from a batch."""
 
-import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -11,7 +10,8 @@ from msgspec.structs import replace
 from livetally.annotators.agreement import agreements, unit_of
 from livetally.annotators.confusion import Confusion
 from livetally.annotators.flags import find_flags
-from livetally.arrays import Floats
+from livetally.arrays import Bools, Floats
+from livetally.decisions.audits import wilson_interval
 from livetally.kinds.base import Kind
 from livetally.kinds.categorical.methods.voting import PRIOR_ANSWERS
 from livetally.mapreduce import MapReduce, total
@@ -20,17 +20,17 @@ from livetally.methods.block import Block
 
 __all__ = ["Confusion", "CrowdReview", "Review", "annotator_row", "review"]
 
-_Z = 1.96  # for a 95% interval
-
 
 class Review(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True):
-    """One annotator's flag, accuracy on gold and ban."""
+    """One annotator's flag and ban, and their accuracy on all gold and on the audited part."""
 
     flag: str = ""
     reason: str = ""
     gold_n: int = 0
     gold_accuracy: float | None = None
     banned: bool = False
+    audit_n: int = 0
+    audit_accuracy: float | None = None
 
 
 class CrowdReview(NamedTuple):
@@ -46,8 +46,9 @@ def review(
     estimates: Sequence[Any],
     qualities: Floats,
     step: Step[Any],
+    is_audited: Bools,
 ) -> MapReduce[CrowdReview]:
-    """Flag annotators, and score them on gold. `estimates` has an entry for each of the items."""
+    """Flag annotators, and score them on gold. `estimates` and `is_audited` are by item."""
     is_checkable = block.checkable[block.item]
     checked, gold_items = yield total((np.count_nonzero(is_checkable), len(block.known)))
     if not checked:
@@ -57,10 +58,19 @@ def review(
     reviews = {row: Review(*flag) for row, flag in flags.items()}
     if gold_items:
         scores = _gold_scores(kind, block, unit_of(step))
-        counts, sums = yield from block.sums_by_annotator(block.is_gold[block.item], scores)
-        for row in np.flatnonzero(counts).tolist():
-            flag, reason = flags.get(row, ("", ""))
-            reviews[row] = Review(flag, reason, int(counts[row]), float(sums[row] / counts[row]))
+        in_audit = is_audited[block.item]
+        sums = yield from block.sums_by_annotator(
+            block.is_gold[block.item], scores, in_audit, scores * in_audit
+        )
+        for row in np.flatnonzero(sums[0]).tolist():
+            count, score, audit_count, audit_score = sums[:, row].tolist()
+            reviews[row] = replace(
+                reviews.get(row, Review()),
+                gold_n=int(count),
+                gold_accuracy=score / count,
+                audit_n=int(audit_count),
+                audit_accuracy=audit_score / audit_count if audit_count else None,
+            )
     return CrowdReview(reviews, float((yield total(agreed[is_checkable].sum())) / checked))
 
 
@@ -76,23 +86,26 @@ def _gold_scores(kind: Kind[Any], block: Block[Any], unit: float) -> Floats:
 def annotator_row(
     name: str, quality: float, checked: float, n: int, found: Review
 ) -> dict[str, Any]:
-    """Build an annotator's state. `low` and `high` are the Wilson interval of the quality."""
-    answers = checked + PRIOR_ANSWERS
-    shrinkage = _Z**2 / answers
-    centre = (quality + shrinkage / 2) / (1 + shrinkage)
-    half_width = (
-        _Z
-        * math.sqrt((max(quality * (1 - quality), 0) + shrinkage / 4) / answers)
-        / (1 + shrinkage)
-    )
+    """Build an annotator's state.
+
+    The quality's interval is about agreement with the estimates. Only the audit's is of accuracy.
+    """
+    quality_low, quality_high = wilson_interval(quality, checked + PRIOR_ANSWERS)
+    audit_low = audit_high = None
+    if found.audit_accuracy is not None:
+        audit_low, audit_high = wilson_interval(found.audit_accuracy, found.audit_n)
     return {
         "annotator": name,
         "quality": quality,
         "n": n,
-        "low": max(centre - half_width, 0.0),
-        "high": min(centre + half_width, 1.0),
+        "quality_low": quality_low,
+        "quality_high": quality_high,
         "flag": found.flag or None,
         "reason": found.reason or None,
         "gold_n": found.gold_n,
         "gold_accuracy": found.gold_accuracy,
+        "audit_n": found.audit_n,
+        "audit_accuracy": found.audit_accuracy,
+        "audit_low": audit_low,
+        "audit_high": audit_high,
     }

@@ -1,1 +1,1 @@
-"""What turns an estimate into a decision: calibrated confidence, and the rule that settles it."""
+"""What turns estimates into something to act on: calibration, settling, audits and totals."""

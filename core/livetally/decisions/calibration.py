@@ -6,18 +6,29 @@ import numpy as np
 from livetally.arrays import Floats, Ints
 
 KNOTS = np.array([0, 0.5, 0.7, 0.85, 0.95, 1])
+"""The confidences at which a curve is given. It is straight between them."""
+
 USUAL_CORRELATION = 0.3
 _PRIOR_PAIRS, _PRIOR_CORRELATION = 20.0, 0.04
-_PRIOR_ITEMS = 10  # how many gold items the uncorrected confidence is worth, at each knot
+_PRIOR_ITEMS = 10  # how many items of known truth the uncorrected confidence is worth, at each knot
+_OF_FEW_ANSWERS, _OF_NEWCOMERS, _MOST_UNSEEN_CORRELATION = 1.75, 1 / 6, 0.9
+_HIDDEN_LOSS = 2.5  # a final probability still counts the early answers, so it shows only part
+_SLOPE = 0.01  # the least that a curve rises, so that it keeps the items in their order
 
 
 class Calibration(msgspec.Struct, frozen=True):
     correlation: float = USUAL_CORRELATION  # of the errors in answers on one item
-    curve: tuple[float, ...] | None = None  # the true confidence at each knot, as gold shows it
+    curve: tuple[float, ...] | None = None  # the true confidence at each of the KNOTS
+    audited: int = 0  # items
+    # Pairs of a confidence in the settle rule, and the least that the audit shows will deliver it.
+    thresholds: tuple[tuple[float, float], ...] = ()
 
-    def corrected(self, confidences: Floats) -> Floats:
-        """Map confidences through the calibration curve, if there is one."""
-        return confidences if self.curve is None else np.interp(confidences, KNOTS, self.curve)
+    def corrected(self, confidences: Floats, chance: Floats | float = 0.0) -> Floats:
+        """Map confidences through the curve. It takes none down to the accuracy of a guess."""
+        if self.curve is None:
+            return confidences
+        lowest = np.minimum(confidences, chance + _SLOPE * (confidences - chance))
+        return np.maximum(np.interp(confidences, KNOTS, self.curve), lowest)
 
 
 def design_effect(answers: Floats | Ints, correlation: float) -> Floats:
@@ -35,12 +46,61 @@ def observed_correlation(together: float, pairs: float) -> float:
     return (together + _PRIOR_PAIRS * _PRIOR_CORRELATION) / (pairs + _PRIOR_PAIRS)
 
 
-def fit_curve(confidences: Floats, results: Floats) -> tuple[float, ...]:
-    """Fit a monotone calibration curve, moving each knot by the mean residual near it."""
-    nearness = np.array([np.interp(confidences, KNOTS, peak) for peak in np.eye(len(KNOTS))])
-    misses = results - confidences
+def unseen_correlation(answers_an_item: float, in_pairs: float, newness: float) -> float:
+    """Return the correlation to assume while too little is known of the annotators to measure it.
+
+    An annotator is rated only by the others on the same items. So while items have few answers,
+    two annotators who err together look like two good ones. The arguments describe a typical
+    answer: how many its item has; the chance that those are under three, so that no one can be
+    outvoted; and the share of its annotator's quality that still comes from the newcomers' prior.
+
+    >>> round(unseen_correlation(3, 0.4, newness=0.6), 2), unseen_correlation(10, 0, newness=0)
+    (0.9, 0.175)
+    """
+    unseen = _OF_FEW_ANSWERS / answers_an_item + in_pairs + _OF_NEWCOMERS * newness
+    return min(unseen, _MOST_UNSEEN_CORRELATION)
+
+
+def nearness_to_knots(confidences: Floats) -> Floats:
+    """Return a row for each knot, with each confidence's weight in it. A column adds up to 1."""
+    return np.array([np.interp(confidences, KNOTS, peak) for peak in np.eye(len(KNOTS))])
+
+
+def curve_from_hindsight(items: Floats, losses: Floats) -> Floats:
+    """Lower the curve wherever labels lost ground once their items had more answers.
+
+    For each knot, `items` counts the early labels near it, and `losses` sums their confidence less
+    their final probability. Gains raise nothing, since a crowd can also confirm its own mistake.
+    """
+    lowered = KNOTS - (_HIDDEN_LOSS * losses / (items + 2 * _PRIOR_ITEMS)).clip(0) * (KNOTS > 0.5)
+    return _rising_by_lowering(lowered)
+
+
+def curve_from_gold(curve: Floats, confidences: Floats, results: Floats) -> Floats:
+    """Move each knot by the errors of the gold that is nearest to it.
+
+    People choose gold, often because it is hard, so it says nothing of other confidences.
+    """
+    nearest = nearness_to_knots(confidences).argmax(axis=0)
+    misses = results - np.interp(confidences, KNOTS, curve)
+    sums, counts = (np.bincount(nearest, it, len(KNOTS)) for it in (misses, None))
+    return _rising_by_lowering(curve + sums / (counts + _PRIOR_ITEMS))
+
+
+def curve_from_audit(curve: Floats, confidences: Floats, results: Floats) -> Floats:
+    """Move each knot by the audit's errors near it, or by their mean where there are few."""
+    nearness, misses = (
+        nearness_to_knots(confidences),
+        results - np.interp(confidences, KNOTS, curve),
+    )
     overall = misses.sum() / (len(misses) + 2 * _PRIOR_ITEMS)
-    moved = KNOTS + (nearness @ misses + _PRIOR_ITEMS * overall) / (nearness.sum(1) + _PRIOR_ITEMS)
+    moved = curve + (nearness @ misses + _PRIOR_ITEMS * overall) / (nearness.sum(1) + _PRIOR_ITEMS)
     rising = (np.maximum.accumulate(moved) + np.minimum.accumulate(moved[::-1])[::-1]) / 2
-    # A trace of the original slope keeps the items in their order where the curve is flat.
-    return tuple((0.99 * rising.clip(0, 1) + 0.01 * KNOTS).tolist())
+    return _rising_by_lowering(rising)
+
+
+def _rising_by_lowering(curve: Floats) -> Floats:
+    """Lower each knot as far as it takes for the curve to rise everywhere, and stay in 0 to 1."""
+    above_slope = (curve - _SLOPE * KNOTS).clip(0, 1 - _SLOPE)
+    rising: Floats = np.minimum.accumulate(above_slope[::-1])[::-1] + _SLOPE * KNOTS
+    return rising

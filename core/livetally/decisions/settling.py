@@ -1,38 +1,76 @@
-"""The stopping rule, which says when an item needs no more answers."""
+"""The settle rule, which says when an item needs no more answers."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
 import msgspec
+from msgspec import UNSET, UnsetType
+from msgspec.structs import replace
 
-from livetally.errors import SettingsError
+from livetally.decisions.calibration import Calibration
+from livetally.errors import InputError, SettingsError, quoted
 
-Standing: TypeAlias = Literal["open", "settled", "disputed"]
+State: TypeAlias = Literal["open", "settled", "disputed"]
 
+OUT_OF_REACH = 2.0
+"""A threshold that no confidence meets."""
+
+_DOUBT_TO_REOPEN = 6  # times the odds of an error that the rule allows
+
+_Confidence = Annotated[float, msgspec.Meta(ge=0, le=1)]
 _Count = Annotated[int, msgspec.Meta(ge=1, le=10**9)]
 
 
-class SettleRule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    confidence: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.9
-    min_answers: _Count = 2
+class ClassRule(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """What differs from the project's rule, for items whose estimate is one class."""
+
+    confidence: _Confidence | None = None
+    min_answers: _Count | None = None
     max_answers: _Count | None = None
 
+
+class SettleRule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    confidence: _Confidence = 0.9
+    min_answers: _Count = 2
+    max_answers: _Count | None = None
+    classes: dict[str, ClassRule] | UnsetType = UNSET
+
     @classmethod
-    def of(cls, fields: Mapping[str, Any]) -> Self:
+    def of(cls, fields: Mapping[str, Any], class_of: Callable[[str], str]) -> Self:
+        """Check a rule as users write it. `class_of` gives the class that a label means."""
         try:
             rule = msgspec.convert(fields, cls)
         except (msgspec.ValidationError, UnicodeError) as error:
             raise SettingsError(
                 f"bad settle rule: {error}; it takes {', '.join(cls.__struct_fields__)}"
             ) from None
-        if rule.min_answers > (rule.max_answers or rule.min_answers):
-            raise SettingsError(
-                f"bad settle rule: max_answers is below min_answers, which is {rule.min_answers}"
-            )
+        given = rule.classes or {}
+        try:
+            classes = {class_of(label): own for label, own in given.items()}
+        except InputError as error:
+            raise SettingsError(f"bad settle rule: {error}") from None
+        if len(classes) < len(given):
+            raise SettingsError(f"bad settle rule: two of {quoted([*given])} are the same class")
+        rule = replace(rule, classes=classes or UNSET)
+        for label, own in rule.by_class().items():
+            if own.min_answers > (own.max_answers or own.min_answers):
+                whose = "" if label is None else f" for {quoted(label)}"
+                raise SettingsError(
+                    f"bad settle rule: max_answers{whose} is below min_answers, "
+                    f"which is {own.min_answers}"
+                )
         return rule
 
-    def judge(self, confidence: float, n: int) -> Standing:
-        """Return the state of an item that has this confidence and `n` answers.
+    def by_class(self) -> dict[str | None, "SettleRule"]:
+        """Return the whole rule of each class that has its own, and under None that of the rest."""
+        usual = replace(self, classes=UNSET)
+        own = (self.classes or {}).items()
+        return {None: usual} | {
+            label: replace(usual, **msgspec.to_builtins(it)) for label, it in own
+        }
+
+    def judge(self, confidence: float, n: int) -> State:
+        """Return the state of an item that has this confidence and `n` answers, and no past.
 
         >>> rule = SettleRule(confidence=0.9, max_answers=5)
         >>> rule.judge(0.95, n=1), rule.judge(0.95, n=2), rule.judge(0.7, n=5)
@@ -41,3 +79,44 @@ class SettleRule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         if n >= self.min_answers and confidence >= self.confidence:
             return "settled"
         return "disputed" if self.max_answers and n >= self.max_answers else "open"
+
+    def keeps(self, confidence: float, n: int) -> bool:
+        """Return whether an item that has settled stays so, as long as its estimate is the same.
+
+        >>> rule = SettleRule(confidence=0.9)
+        >>> rule.keeps(0.61, n=3), rule.keeps(0.59, n=3), rule.keeps(0.95, n=1)
+        (True, False, False)
+        """
+        allowed = _DOUBT_TO_REOPEN * (1 - self.confidence)
+        return n >= self.min_answers and confidence >= self.confidence / (self.confidence + allowed)
+
+
+class Settling:
+    """Applies a project's rule to its estimates, each by its own class."""
+
+    def __init__(self, rule: SettleRule) -> None:
+        self.rules = rule.by_class()
+
+    def rule_for(self, estimate: Any) -> SettleRule:
+        rules = self.rules
+        return rules.get(estimate, rules[None]) if len(rules) > 1 else rules[None]
+
+    def judge(
+        self,
+        calibration: Calibration,
+        estimates: Sequence[Any],
+        confidences: Sequence[float],
+        counts: Sequence[int],
+    ) -> Iterator[State]:
+        """Yield each item's state. Once there is an audit, its thresholds replace the rule's."""
+        rules = self.rules
+        if calibration.audited:
+            raised = dict(calibration.thresholds)  # which lacks a new rule's until the next batch
+            rules = {
+                label: replace(it, confidence=raised.get(it.confidence, OUT_OF_REACH))
+                for label, it in rules.items()
+            }
+        if len(rules) == 1:
+            return map(rules[None].judge, confidences, counts)
+        own = (rules.get(estimate, rules[None]) for estimate in estimates)
+        return map(SettleRule.judge, own, confidences, counts)

@@ -25,7 +25,8 @@ class AnswerTable:
 
     def __init__(self, model: Model, standing: Answers, annotators: Sequence[str]) -> None:
         self.model, self.items, self.annotators = model, standing.items, annotators
-        self.in_force, self.gold, self.set_aside = in_force(model.kind, standing, annotators)
+        found = in_force(model.kind, standing, annotators)
+        self.in_force, self.gold, self.set_aside, self.audited = found
         counts = self.in_force.counts
         self.places = counts.nonzero()[0]  # by row
         self.block: Block[Any] = Block(

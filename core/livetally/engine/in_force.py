@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import chain, pairwise, starmap
+from itertools import chain, compress, pairwise, starmap
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -11,7 +11,7 @@ from livetally.arrays import offsets_of, owners
 from livetally.arrays.dictionary import DictionaryColumn
 from livetally.engine.answers import GOLD_ROW, Answers
 from livetally.kinds.base import Kind
-from livetally.records import GOLD
+from livetally.records import AUDITED, GOLD
 
 _Misfit: TypeAlias = tuple[int, int, str]  # an item's place, an answer's row, and the reason
 
@@ -22,6 +22,7 @@ class InForce(NamedTuple):
     answers: Answers
     gold: dict[int, Any]
     set_aside: dict[int, dict[str, str]]  # why, for each annotator
+    audited: frozenset[int] = frozenset()  # the places whose gold is an audit's
 
 
 def in_force(kind: Kind[Any], standing: Answers, annotators: Sequence[str]) -> InForce:
@@ -57,7 +58,9 @@ def in_force(kind: Kind[Any], standing: Answers, annotators: Sequence[str]) -> I
         misfits = chain(_odd_sizes(kind, standing, rows, gold), _unlisted(kind, standing, rows))
         put_aside(it for it in misfits if not is_gold[it[1]])
     kept = fits & ~is_gold
-    return InForce(standing if kept.all() else standing.where(kept), gold, set_aside)
+    marks = () if standing.familiarity is None else standing.familiarity[gold_rows] == AUDITED
+    audited = frozenset(compress(places, marks))
+    return InForce(standing if kept.all() else standing.where(kept), gold, set_aside, audited)
 
 
 def _listed(

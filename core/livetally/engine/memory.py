@@ -18,6 +18,7 @@ from livetally.engine.store.columns import ItemColumns
 from livetally.engine.store.items import BLANK, Item, decode_item
 from livetally.methods.base import Choice
 from livetally.methods.block import Statistics
+from livetally.records import AUDITED
 from livetally.records.edits import Edits
 
 
@@ -28,7 +29,7 @@ def standing_values(items: Mapping[str, Item]) -> Sequence[Any]:
 class MemoryProject:
     """The engine's `ProjectState` in dictionaries, as a single partition."""
 
-    credits = None
+    credits, holds_decisions = None, False
 
     def __init__(self, declared: Model, *, auto_resync: bool) -> None:
         self.declared = declared
@@ -86,7 +87,10 @@ class MemoryProject:
             self._learn([*standing_values(self.stored), *values])
             announced += self._run_batch()
         announced += self._commit(apply_edits(self, edits))
-        if self._auto_resync and has_outgrown(self._annotations, self._annotations_at_resync):
+        # From its first record on, an audit has its say in what settles.
+        begins_audit = not self.calibration.audited and AUDITED in distinct_in(edits.familiarity)
+        is_due = begins_audit or has_outgrown(self._annotations, self._annotations_at_resync)
+        if self._auto_resync and is_due:
             announced += self._resync()
         return self._states(announced)
 

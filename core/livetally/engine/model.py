@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from livetally.arrays import Floats
-from livetally.decisions.settling import SettleRule
+from livetally.decisions.settling import SettleRule, Settling
 from livetally.errors import SettingsError
 from livetally.kinds import find_kind, find_method
 from livetally.methods.block import Starting, Statistics
@@ -23,7 +23,9 @@ class Model:
         self.kind = find_kind(settings.kind)(settings)
         method_type = find_method(settings.method or self.kind.default_method, self.kind)
         self.method = method_type.suited_to(self.kind)(self.kind, settings.options)
-        self.rule = None if settings.settle is None else SettleRule.of(settings.settle)
+        settle = settings.settle
+        self.rule = None if settle is None else SettleRule.of(settle, self.kind.class_of)
+        self.settling = None if self.rule is None else Settling(self.rule)
         qualities = by_annotator(settings.starting_quality or {})
         if qualities and not self.method.takes_starting_quality:
             raise SettingsError(f"{self.method.name} takes no starting quality")

@@ -1,8 +1,9 @@
 """Turns a method's conclusions into outcomes: calibrated, settled, or overruled by gold."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from copy import copy
 from itertools import repeat
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from msgspec.structs import replace
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 from livetally.arrays import Floats, Ints
 from livetally.arrays.dictionary import take
 from livetally.decisions.calibration import Calibration
+from livetally.decisions.settling import State
 from livetally.engine.answer_table import AnswerTable
 from livetally.engine.store.items import NO_OUTCOME
 from livetally.kinds.base import Outcome
@@ -28,9 +30,21 @@ class Outcomes:
             found = table.model.method.conclude(block, step, calibration.correlation)
         else:
             found = Conclusions([], np.zeros(0), np.zeros(0, bool))
+        self._found = self._uncalibrated = found
+        self.calibrate(calibration)
+
+    def calibrate(self, calibration: Calibration) -> None:
+        """Take another calibration, which must have the same correlation."""
+        self._calibration, self._found = calibration, (found := self._uncalibrated)
         if calibration.curve:
-            found = found._replace(confidences=calibration.corrected(found.confidences))
-        self._found = found
+            confidences = calibration.corrected(found.confidences, found.chance)
+            self._found = found._replace(confidences=confidences)
+
+    def uncalibrated(self) -> Self:
+        """Return the same outcomes without the calibration's curve."""
+        plain = copy(self)
+        plain.calibrate(Calibration(self._calibration.correlation))
+        return plain
 
     def to_encode(self, places: Ints) -> list[Outcome]:
         """Return what `at` does, with probabilities that are cheaper but only fit to encode."""
@@ -50,7 +64,12 @@ class Outcomes:
                 certain = table.model.kind.certain(table.gold[place])
                 own = outcomes[at]
                 outcomes[at] = replace(
-                    certain, n=own.n, state="settled", spread=own.spread, gold=True
+                    certain,
+                    n=own.n,
+                    state="settled",
+                    spread=own.spread,
+                    gold=True,
+                    audit=place in table.audited,
                 )
             if place in table.set_aside:
                 outcomes[at] = replace(outcomes[at], set_aside=table.set_aside[place])
@@ -70,6 +89,23 @@ class Outcomes:
         confidences = self._found.confidences.copy()
         confidences[[*self._table.block.known]] = 1.0
         return confidences
+
+    def probabilities(self, rows: Ints, *, as_structs: bool = False) -> list[Any]:
+        """Return the probabilities that the method gives these rows of the block, if it has any."""
+        found = self._found
+        if not found.list_probabilities:
+            return [None] * len(rows)
+        calibrated = found.confidences[rows] if self._calibration.curve else None
+        return found.list_probabilities(rows, as_structs, calibrated)
+
+    def states(self, rows: Ints) -> Iterable[State]:
+        """Return the settle rule's word on each of these rows of the block, whatever their gold."""
+        found, settling = self._found, self._table.model.settling
+        if not settling:
+            return repeat("open", len(rows))
+        estimates = take(found.estimates, rows) if len(settling.rules) > 1 else ()
+        confidences, counts = found.confidences[rows], self._table.block.counts[rows]
+        return settling.judge(self._calibration, estimates, confidences.tolist(), counts.tolist())
 
     def distance_from(self, estimates: Sequence[Any]) -> tuple[float, int]:
         """Sum the dissimilarities to other estimates, given by place. Also returns how many."""
@@ -105,22 +141,16 @@ class Outcomes:
         }
 
     def _of_rows(self, rows: Ints, as_structs: bool) -> list[Outcome]:
-        model, found = self._table.model, self._found
-        confidences, counts = (
-            found.confidences[rows].tolist(),
-            self._table.block.counts[rows].tolist(),
-        )
+        found = self._found
         outcomes = list(
             map(
                 Outcome,
                 take(found.estimates, rows),
-                confidences,
-                counts,
+                found.confidences[rows].tolist(),
+                self._table.block.counts[rows].tolist(),
                 found.ties[rows].tolist(),
-                found.list_probabilities(rows, as_structs)
-                if found.list_probabilities
-                else repeat(None),
-                map(model.rule.judge, confidences, counts) if model.rule else repeat("open"),
+                self.probabilities(rows, as_structs=as_structs),
+                self.states(rows),
                 repeat(found.spread),
             )
         )

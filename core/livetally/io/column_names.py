@@ -43,6 +43,7 @@ _NAMES = {
     "confidence": ("confidence",),
     "metadata": ("metadata",),
     "is_gold": ("isgold",),
+    "is_audit": ("isaudit",),
     "id": ("id", "annotationid"),
 }
 _OF_COMPARISONS = {

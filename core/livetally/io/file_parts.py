@@ -109,7 +109,7 @@ def _same(value: Any) -> Any:
 
 class _FilesPart(BatchPart):
     def __init__(self, pieces: Sequence[Sequence[Edits]], banned: Collection[str]) -> None:
-        answers, annotators, self.repeats = standing_answers(
+        answers, annotators, self.repeats, _ = standing_answers(
             [it for own in pieces for it in own], banned
         )
         super().__init__(answers, annotators)

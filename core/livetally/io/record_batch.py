@@ -51,8 +51,9 @@ class RecordBatch(NamedTuple):
         for name in _ID_FIELDS:
             if name in fields and float in {*map(type, fields[name].distinct)}:
                 fields[name] = fields[name].map(as_id)
-        if "is_gold" in fields:
-            fields["gold"] = fields.pop("is_gold").combine(raw.encoded("annotator"), _is_gold)
+        for flag in ("gold", "audit"):
+            if f"is_{flag}" in fields:
+                fields[flag] = fields.pop(f"is_{flag}").combine(raw.encoded("annotator"), _is_known)
         if "confidence" in fields:
             parse = partial(confidence_in, is_percentage=in_percent())
             fields["confidence"] = fields["confidence"].map(parse)
@@ -67,10 +68,11 @@ class RecordBatch(NamedTuple):
                 faults |= zip(bad.tolist(), field.take(bad), strict=True)
         return cls(RowBatch(fields, raw.places, faults | dict(raw.faults)), times)
 
-    def as_gold(self) -> "RecordBatch":
-        """Make gold of a gold or truth file's rows. Their `id` is not an annotation's."""
-        columns = {k: it for k, it in self.fields.columns.items() if k not in ("annotator", "id")}
-        columns["gold"] = DictionaryColumn.constant(True, len(self.fields.places))
+    def as_known(self, role: str) -> "RecordBatch":
+        """Make "gold" or "audit" records of the rows. Their `id` is not an annotation's."""
+        left_out = ("annotator", "id", "gold", "audit")
+        columns = {name: it for name, it in self.fields.columns.items() if name not in left_out}
+        columns[role] = DictionaryColumn.constant(True, len(self.fields.places))
         return self._replace(fields=self.fields._replace(columns=columns))
 
     def edits(self, intake: Intake, skipped: Skipped) -> Edits:
@@ -104,7 +106,7 @@ def as_id(cell: object) -> object:
     return cell
 
 
-def _is_gold(flag: object, annotator: object) -> bool | None:
+def _is_known(flag: object, annotator: object) -> bool | None:
     return yes_or_no(flag) if is_missing(annotator) else None
 
 

@@ -1,17 +1,25 @@
 """What a file says of its items, besides their answers."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
-from livetally.io.column_names import column_key
-from livetally.records.fields import MAX_TEXT_LENGTH
+from livetally.io.column_names import column_key, is_truth
+from livetally.records import OPTIONS, PRIORITY
+from livetally.records.fields import MAX_TEXT_LENGTH, is_missing
+from livetally.records.parsing import FIELDS
+
+SHOWN_FIELDS = ("text", "image_url", "height", "width")
+"""The metadata from a file that annotators see. Its other columns might give the answer away."""
 
 _TEXT_NAMES = ("text", "sentence", "content", "source")
 _PICTURE_NAMES = ("imageurl", "imgurl", "image", "img", "photo", "picture")
 _PICTURE = re.compile(r"data:image/|\S.*\.(jpe?g|png|gif|webp|bmp|avif|svg|tiff?)(\?\S*)?$", re.I)
 _HIDDEN = ("#", "//", "!")  # how Zooniverse marks what volunteers are not shown
 _TEXT_BYTES = 7000  # so that metadata is within its limit, even if JSON escapes all of it
+_LONGEST_CELL, _MOST_COLUMNS = 100, 20  # of the other columns that are kept
+_RESERVED = {*FIELDS, *SHOWN_FIELDS, OPTIONS, PRIORITY}
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 
@@ -29,6 +37,7 @@ class ShownItem(NamedTuple):
     control: QuestionTag | None = None
     labels: Sequence[str] = ()  # of the question's marks, in their order as keypoints
     is_from_platform: bool = False
+    fields: Collection[str | None] = ()  # the keys of `data` that hold a record's own fields
 
     @classmethod
     def of_row(cls, cells: Mapping[str, Any]) -> "ShownItem":
@@ -37,6 +46,15 @@ class ShownItem(NamedTuple):
         sides = [str(by_key.get(side)).strip().removesuffix(".0") for side in ("height", "width")]
         is_sized = all(it.isdecimal() and len(it) < 10 and int(it) for it in sides)
         return cls(cells, (int(sides[0]), int(sides[1])) if is_sized else None)
+
+    def columns(self) -> dict[str, Any]:
+        """Return its other cells that hold a number or a short text, but for any true value."""
+        found = {
+            name.strip(): cell.strip() if isinstance(cell, str) else cell
+            for name, cell in self.data.items()
+            if name not in self.fields and _is_kept(name) and _is_plain(cell)
+        }
+        return found if len(found) <= _MOST_COLUMNS else dict([*found.items()][:_MOST_COLUMNS])
 
     def metadata(self) -> dict[str, Any]:
         """Return its text and picture, as an item's metadata."""
@@ -67,3 +85,15 @@ class ShownItem(NamedTuple):
         if self.size:
             found["height"], found["width"] = self.size
         return found
+
+
+@lru_cache(1024)
+def _is_kept(name: str) -> bool:
+    is_named = 0 < len(name.strip()) <= _LONGEST_CELL and not name.startswith(_HIDDEN)
+    return is_named and name.strip() not in _RESERVED and not is_truth(name)
+
+
+def _is_plain(cell: object) -> bool:
+    if isinstance(cell, str):
+        return len(cell) <= _LONGEST_CELL and not is_missing(cell) and cell.isprintable()
+    return isinstance(cell, int | float) and abs(cell) < 2**63

@@ -10,8 +10,8 @@ import msgspec
 from msgspec.structs import replace
 
 from livetally.arrays import Ints
-from livetally.decisions.settling import Standing
-from livetally.errors import SettingsError
+from livetally.decisions.settling import State
+from livetally.errors import InputError, SettingsError
 from livetally.methods.block import Column
 from livetally.settings import Settings
 
@@ -24,11 +24,12 @@ class Outcome(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, 
     n: int
     tie: bool
     probabilities: dict[str, float] | None = None
-    state: Standing = "open"
+    state: State = "open"
     spread: float = 0.0  # of the project's numbers: the unit in which an estimate's moves count
     gold: bool = False
     set_aside: dict[str, str] | None = None  # why, for each annotator
     details: dict[str, Any] | None = None  # the state's fields that only some kinds have
+    audit: bool = False  # whether its gold is an audit's
 
     @property
     def exists(self) -> bool:
@@ -49,6 +50,8 @@ class Outcome(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, 
             fields |= msgspec.to_builtins(self.details)
         if self.gold:
             fields["gold"] = True
+        if self.audit:
+            fields["audit"] = True
         if self.set_aside:
             reasons = self.set_aside.items()
             fields["set_aside"] = [{"annotator": name, "reason": why} for name, why in reasons]
@@ -97,6 +100,10 @@ class Kind(ABC, Generic[Column]):
     def with_confidence(self, value: Any, confidence: float) -> Any:
         """Return the packed value of an answer that was given with this confidence."""
         return value
+
+    def class_of(self, label: str) -> str:
+        """Return the class that a settle rule means by this label, or raise InputError."""
+        raise InputError(f"it cannot differ by class, since a {self.name} estimate is no class")
 
     def checked_metadata(self, metadata: dict[str, Any]) -> dict[str, Any]:
         """Return an item's metadata in canonical form, or raise InputError."""

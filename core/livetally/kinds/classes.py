@@ -90,7 +90,8 @@ class LabelKind(Labelled[Column]):
         if self._declared:
             return self.settings
         classes = self.spellings(labels)
-        for named in filter(None, [self.settings.positive, *self._aliases.values()]):
+        ruled = map(self.parse_label, (self.settings.settle or {}).get("classes", ()))
+        for named in filter(None, [self.settings.positive, *self._aliases.values(), *ruled]):
             if len(self.spellings([*classes, named])) > len(classes):
                 classes.append(named)
         return replace(self.settings, classes=tuple(classes) or None)

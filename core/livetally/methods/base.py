@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar
 
 import msgspec
 import numpy as np
@@ -51,6 +51,13 @@ class Options(msgspec.Struct, frozen=True):
     pass
 
 
+ProbabilityLister: TypeAlias = Callable[[Ints, bool, Floats | None], list[Any]]
+"""Gives some rows' probabilities as `LabelKind.listed` does, whose flag is the second argument.
+
+The third has any calibrated confidences, which single labels' probabilities must agree with.
+"""
+
+
 class Conclusions(NamedTuple):
     """A method's estimates, confidences and ties for the items of a block."""
 
@@ -58,10 +65,9 @@ class Conclusions(NamedTuple):
     confidences: Floats
     ties: Bools
     spread: float = 0.0
-    list_probabilities: Callable[[Ints, bool], list[Any]] | None = (
-        None  # `LabelKind.listed`, by row
-    )
+    list_probabilities: ProbabilityLister | None = None
     details: Sequence[dict[str, Any]] | None = None
+    chance: Floats | float = 0.0  # the probability of a guess, where an estimate is one label
 
 
 class Method(ABC, Generic[Column, Belief]):
@@ -162,6 +168,10 @@ class Method(ABC, Generic[Column, Belief]):
         """Estimate how strongly annotators' errors correlate."""
         yield from ()
         return USUAL_CORRELATION
+
+    def has_posteriors(self, step: Step[Belief]) -> bool:
+        """Return whether its confidence is a posterior, which a batch checks in hindsight."""
+        return False
 
     def weights(self, block: Block[Column], statistics: Statistics, step: Step[Belief]) -> Floats:
         """Return each annotation's weight, or its annotator's quality if the method has none."""

@@ -6,20 +6,20 @@ A kind supplies only eqs. 3.5 and 3.13.
 """
 
 from abc import abstractmethod
-from collections.abc import Callable
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, TypeAlias
 
 import msgspec
 import numpy as np
 
-from livetally.arrays import Floats, Ints, ratio, sum_by
-from livetally.decisions.calibration import independent_answers
+from livetally.arrays import Floats, ratio, sum_by
+from livetally.decisions.calibration import USUAL_CORRELATION, independent_answers
 from livetally.mapreduce import MapReduce, total
 from livetally.methods.base import (
     MIN_WEIGHT,
     Conclusions,
     Method,
     Options,
+    ProbabilityLister,
     Step,
     on_other_items,
     score_contributions,
@@ -29,6 +29,8 @@ from livetally.methods.block import Block, Column, Contributions, Statistics, Wi
 TAU = 1e-6
 SHARPNESS = 4
 UNKNOWN = 0.5  # the coherence, and the confidence, of an answer with nothing to compare it with
+
+_CORRELATION_A_SCATTER = 1.75
 
 Proportion: TypeAlias = Annotated[float, msgspec.Meta(gt=0, le=1)]
 
@@ -145,6 +147,8 @@ class LeaveOneOut(CoherenceWeighting[Column]):
 class Coherence(LeaveOneOut[Column]):
     """A coherence method whose confidence comes from the answers' scatter round the estimate."""
 
+    has_many_right_values: ClassVar[bool] = False
+
     @abstractmethod
     def consensus(self, values: Column, weights: Floats, unit: float) -> Consensus:
         """Aggregate each item's answers with these weights (eq. 3.5)."""
@@ -159,10 +163,21 @@ class Coherence(LeaveOneOut[Column]):
             found.estimates, confidences, tied, step.belief, listing or None, found.details
         )
 
+    def correlation(self, block: Block[Column], step: Step[float]) -> MapReduce[float]:
+        """Take errors to go together as far as answers scatter, if many values can be right.
 
-def listing_of(probabilities: list[dict[str, float]]) -> Callable[[Ints, bool], list[Any]]:
+        Translations that share half their words do not close in on one text as more come.
+        """
+        if not self.has_many_right_values:
+            return (yield from super().correlation(block, step))
+        coherence, count = yield total(step.contributions.annotations[:, :2].sum(axis=0))
+        scatter = 1 - coherence / count if count else 0
+        return float(np.clip(_CORRELATION_A_SCATTER * scatter, USUAL_CORRELATION, 1))
+
+
+def listing_of(probabilities: list[dict[str, float]]) -> ProbabilityLister:
     """Return `Conclusions.list_probabilities`, for probabilities that are already listed."""
-    return lambda rows, as_structs: [probabilities[row] for row in rows.tolist()]
+    return lambda rows, *_: [probabilities[row] for row in rows.tolist()]
 
 
 def _confidences(

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from datetime import timedelta
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import msgspec
 
@@ -14,6 +14,9 @@ PRIORITY = "priority"  # and the key that says how soon it should be asked
 NO_OPTIONS = "only an item of the choice kind can have options of its own"
 GOLD = ""
 """Gold is kept as the answer of this annotator, whose id no one else can have."""
+
+AUDITED = 8
+"""Gold that answers an audit has this as its `familiarity`, which no annotator can give."""
 
 Stamp: TypeAlias = tuple[int, int, int, int]
 """(microseconds, partition, offset or row, place in the message). The greatest wins."""
@@ -55,11 +58,29 @@ class Deletion(_Edit):
     stamp: Stamp
 
 
-Edit: TypeAlias = Annotation | RetractionById | Registration | Deletion
+class Decision(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
+    """What an item keeps of its last decision."""
+
+    number: int
+    state: Literal["open", "settled", "disputed"]
+    estimate: Any = None  # only if it is settled
+    gold: bool = False
+
+
+class PastDecision(_Edit):
+    """Gives an item back a decision that the log has. The highest number wins."""
+
+    item: str
+    decision: Decision
+
+
+Stamped: TypeAlias = Annotation | Registration | Deletion
+Edit: TypeAlias = Stamped | RetractionById | PastDecision
 
 
 def as_record(edit: Edit, *, timed: bool) -> dict[str, Any]:
     """Return the plainest record that parses to this edit."""
+    assert not isinstance(edit, PastDecision)  # no record gives one
     if isinstance(edit, RetractionById):
         return {"id": edit.id, "retract": True}
     about = {"item": edit.item}
@@ -69,24 +90,25 @@ def as_record(edit: Edit, *, timed: bool) -> dict[str, Any]:
         return with_sides({**about, "delete": True})
     if isinstance(edit, Registration):
         return {**about, "metadata": edit.metadata}
+    is_audit = edit.familiarity == AUDITED
     fields = {
         **about,
         "annotator": edit.annotator or None,
-        "gold": edit.annotator == GOLD or None,
+        "audit" if is_audit else "gold": edit.annotator == GOLD or None,
         "value": edit.value,
         "retract": edit.value is None or None,
         "id": edit.id,
-        "familiarity": edit.familiarity,
+        "familiarity": None if is_audit else edit.familiarity,
     }
     record = {name: value for name, value in fields.items() if value is not None}
     return with_sides(record) if is_pair(edit.item) else record
 
 
-def as_gold(record: object) -> object:
-    """Turn a row of a gold or truth file into a gold record. Its `id` is not an annotation's."""
+def as_known(record: object, role: str) -> object:
+    """Make a "gold" or an "audit" record of a row. Its `id` is not an annotation's."""
     if not isinstance(record, Mapping):
         return record
-    return {**record, "annotator": None, "id": None, "gold": True}
+    return {**record, "annotator": None, "id": None, "gold": None, "audit": None, role: True}
 
 
 def without_annotators(edits: Iterable[Edit], banned: Collection[str]) -> Iterator[Edit]:

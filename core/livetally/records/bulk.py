@@ -204,6 +204,8 @@ class _Columns:
         def parse(record: object) -> Annotation:
             edit = parse_record(record, kind, (0, 0, 0, 0), unchanged)
             assert isinstance(edit, Annotation)  # since the record has an item and a value
+            if warning := warning_about(record, edit, kind):
+                raise InputError(warning)  # so that its rows are parsed singly, and get it
             return edit
 
         return self._parsed(records, parse)

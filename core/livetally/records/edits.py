@@ -12,10 +12,10 @@ from msgspec.structs import astuple
 
 from livetally.arrays import Ints
 from livetally.arrays.dictionary import DictionaryColumn, concatenated, encoded, numbers_for, take
-from livetally.records import Annotation, Deletion, Edit, Registration, RetractionById
+from livetally.records import Annotation, Deletion, Edit, PastDecision, Registration, RetractionById
 from livetally.records.stamps import Stamps, pack_stamps, unpack_stamps
 
-OtherEdit: TypeAlias = RetractionById | Registration | Deletion
+OtherEdit: TypeAlias = RetractionById | Registration | Deletion | PastDecision
 
 
 @dataclass(slots=True)
@@ -72,7 +72,11 @@ class Edits:
     @property
     def of_items(self) -> list[Registration | Deletion]:
         """The edits that concern a whole item."""
-        return [edit for edit in self.others if not isinstance(edit, RetractionById)]
+        return [edit for edit in self.others if isinstance(edit, Registration | Deletion)]
+
+    @property
+    def past_decisions(self) -> list[PastDecision]:
+        return [edit for edit in self.others if isinstance(edit, PastDecision)]
 
     @property
     def withdrawn(self) -> set[str]:
@@ -81,7 +85,9 @@ class Edits:
 
     def named_items(self) -> Iterator[str]:
         """Yield the item of every edit that has one, with repeats."""
-        return chain(self.item, [edit.item for edit in self.of_items])
+        return chain(
+            self.item, [edit.item for edit in self.others if not isinstance(edit, RetractionById)]
+        )
 
     def take(self, rows: Ints, others: Sequence[OtherEdit] = ()) -> "Edits":
         """Return the annotations in these rows, together with the given other edits."""

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Protocol, TypeAlias
 
 from livetally.errors import InputError, quoted
 from livetally.records import (
+    AUDITED,
     GOLD,
     NO_OPTIONS,
     OPTIONS,
@@ -39,7 +40,7 @@ from livetally.records.pairs import (
     pair_id,
 )
 
-FLAGS = ("retract", "gold", "delete", "familiarity")
+FLAGS = ("retract", "gold", "audit", "delete", "familiarity")
 """The fields that say what sort of annotation a record is. Each has few distinct values."""
 
 FIELDS = {"item", "annotator", "value", "id", "time", "confidence", "metadata", *FLAGS}
@@ -96,7 +97,10 @@ def parse_record(
             return Registration(item, metadata, stamp)
     if is_deletion:
         raise InputError("delete removes a whole item; to remove one answer, use retract")
-    if get("gold") is not True:  # any other `gold` is ignored, since it may be the right answer
+    is_audit = get("audit") is True and is_missing(annotator)
+    if is_audit:
+        annotator = GOLD
+    elif get("gold") is not True:  # any other `gold` is ignored, since it may be the right answer
         annotator = parse_id(annotator, "annotator")
     elif is_missing(annotator):
         annotator = GOLD
@@ -104,8 +108,8 @@ def parse_record(
         raise InputError("a gold record has no annotator; leave out one or the other")
     if retract:
         return Annotation(item, annotator, None, stamp)
-    familiarity = None
-    if "familiarity" in record and not is_missing(value):
+    familiarity = AUDITED if is_audit else None
+    if "familiarity" in record and not (is_audit or is_missing(value)):
         familiarity = parse_familiarity(record["familiarity"])
     packed = parse_given_value(parse_value, value)
     answer = Annotation(item, annotator, packed, stamp, annotation_id, familiarity)
@@ -119,6 +123,8 @@ def warning_about(record: Any, edit: Edit, kind: RecordKind) -> str | None:
     """Say how an answer that was accepted may not count as its sender meant."""
     if not isinstance(edit, Annotation) or edit.value is None:
         return None
+    if edit.annotator and record.get("audit") is True:
+        return "it has an annotator, so it counts as their answer, and not as an audit's"
     if kind.compares and is_pair(edit.item):
         left, right = (parse_id(record[side], side) for side in SIDES)
         return ambiguity_of(left, right, str(record["value"]).strip())

@@ -9,7 +9,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from livetally.records import Edit, RetractionById, Stamp
+from livetally.records import Edit, Stamp, Stamped
 
 STAMP = struct.Struct(">QHQI")
 """A packed stamp. It is big-endian, so that packed stamps sort as the stamps do."""
@@ -56,7 +56,7 @@ def limit_times(edits: Iterable[Edit], received: int) -> None:
     Otherwise a record's own time could put it after records that were received later. The edits
     that were dated later keep the order of their own times among themselves.
     """
-    early = [it for it in edits if not isinstance(it, RetractionById) and it.stamp[0] > received]
+    early = [it for it in edits if isinstance(it, Stamped) and it.stamp[0] > received]
     if not early:
         return
     places = [edit.stamp[1:] for edit in early]

@@ -24,6 +24,7 @@ _WRITES = (
     "put_item",
     "delete_item",
     "request_resync",
+    "draw_audit",
     "mint_player_token",
 )
 _SECRET = ("list_webhooks",)  # reads that need admin

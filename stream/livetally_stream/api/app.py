@@ -30,6 +30,7 @@ from livetally_stream.api.routes import (
     agreement,
     annotations,
     annotators,
+    audits,
     backups,
     changes,
     events,
@@ -47,7 +48,7 @@ from livetally_stream.api.routes import (
     webhooks,
 )
 from livetally_stream.api.waiting import Waiters
-from livetally_stream.client.protocol import POSITION_HEADER
+from livetally_stream.client.protocol import POSITION_HEADER, RELEASE_HEADER
 from livetally_stream.ingest.retries import IdempotencyKeys
 from livetally_stream.publish.subscribers import EventFeeds
 from livetally_stream.service import Service
@@ -59,6 +60,7 @@ _OF_A_PROJECT = (
     items,
     annotators,
     agreement,
+    audits,
     events,
     files,
     export,
@@ -132,6 +134,12 @@ def create_app(service: Service, stop: threading.Event) -> ASGIApp:
             allow_origins=service.config.cors_origin,
             allow_methods=["*"],
             allow_headers=["*"],
-            expose_headers=["Retry-After", "Content-Disposition", "ETag", POSITION_HEADER],
+            expose_headers=[
+                "Retry-After",
+                "Content-Disposition",
+                "ETag",
+                POSITION_HEADER,
+                RELEASE_HEADER,
+            ],
         )
     return Reconnecting(Timing(served, app.state.traffic))

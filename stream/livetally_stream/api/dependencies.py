@@ -6,6 +6,7 @@ from fastapi import Depends, Query, Request
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from livetally.records.fields import parse_id
+from livetally.records.metadata import Where, parse_where
 from livetally_stream.service import Service
 
 
@@ -32,3 +33,14 @@ OnlyAnnotator = Annotated[str | None, Depends(_only_annotator)]
 TheService = Annotated[Service, Depends(_service)]
 Limit = Annotated[int, Query(ge=1, le=10_000)]
 Cursor = Annotated[str, Query(description="The `next` of the page before.")]
+
+
+async def _where(
+    where: Annotated[
+        tuple[str, ...], Query(description="FIELD=VALUE: only items with that in their metadata.")
+    ] = (),
+) -> Where:
+    return parse_where(where)
+
+
+ItemsWhere = Annotated[Where, Depends(_where)]

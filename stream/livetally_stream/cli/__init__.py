@@ -11,7 +11,9 @@ from livetally.errors import LivetallyError
 from livetally_stream.cli import backups, demo, maintenance, remote, service
 from livetally_stream.cli.aggregate import aggregate, replay
 from livetally_stream.cli.agreement import agreement
+from livetally_stream.cli.audits import sample, totals
 from livetally_stream.cli.evaluate import evaluate
+from livetally_stream.cli.releases import diff
 from livetally_stream.cli.send import send
 from livetally_stream.cli.simulate import simulate
 from livetally_stream.cli.tokens import token
@@ -36,12 +38,15 @@ class _Commands(click.Group):
         simulate,
         evaluate,
         agreement,
+        sample,
+        totals,
         *service.COMMANDS,
         demo.demo,
         *maintenance.COMMANDS,
         token,
         send,
         *remote.COMMANDS,
+        diff,
         *backups.COMMANDS,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},

@@ -36,7 +36,6 @@ from livetally_stream.cli.inputs import (
 from livetally_stream.cli.outputs import (
     OUTPUT_FILE,
     Output,
-    item_columns,
     output_options,
     take_output,
 )
@@ -62,7 +61,7 @@ _ATTEMPTS_ON_DASK = 3
 
 _estimating = options.together(
     options.settings,
-    options.gold,
+    options.known_values,
     options.ban,
     click.option(
         "--annotators", type=OUTPUT_FILE, metavar="OUT", help="Write their qualities here."
@@ -128,7 +127,7 @@ def _aggregate(
     """Return each output's bytes. None is written yet, since Dask may lose the batch."""
     tables, sections, page, said = {}, [], arguments["page"], len(notices())
     for asked in each_question(files, arguments):
-        inputs = open_inputs(files, asked.arguments["gold"], asked.reading, in_memory=not dask)
+        inputs = open_inputs(files, asked.arguments, asked.reading, in_memory=not dask)
         model, fit = _fit(inputs, asked, output, dask)
         tables[asked.name] = [*_tables(output, model, fit, inputs[-1], **asked.arguments)]
         if page:
@@ -141,7 +140,8 @@ def _aggregate(
     if page:
         hashes = {name: it for own in reversed(inputs) for name, it in own.hashes().items()}
         given = {
-            name: arguments[name] for name in (*asked.reading.given(), "gold", "ban", "strict")
+            name: arguments[name]
+            for name in (*asked.reading.given(), "gold", "audit", "ban", "strict")
         }
         shown = {
             name: sorted(it) if isinstance(it, set) else it for name, it in given.items() if it
@@ -180,7 +180,7 @@ def replay(
     options.take_settle_rule(arguments)
     output, tables = take_output(arguments), {}
     for asked in each_question(files, arguments):
-        inputs = open_inputs(files, arguments["gold"], asked.reading)
+        inputs = open_inputs(files, arguments, asked.reading)
         model = _model(partial(values_in, inputs), asked, output)
         edits = read_edits(model.kind, inputs, arguments["strict"])
         report_repeats(count_repeats(edits))
@@ -243,7 +243,7 @@ def _tables(
     if weights:
         yield Table(Output(weights), results.answer_rows(), WEIGHT_COLUMNS, kind)
     rows: Iterable[Mapping[str, Any]]
-    columns = columns_for(item_columns(probabilities), kind)
+    columns = columns_for([*ITEM_COLUMNS, *["probabilities"] * probabilities], kind)
     if isinstance(results, Fit) and declared.rule:
         rows, columns = results.rows_with_states(), [*columns, "state"]
     elif isinstance(results, Fit) and output.is_table and not probabilities:

@@ -65,10 +65,10 @@ def _measured(
     strict: bool,
     **settings: Any,
 ) -> Iterator[Table]:
-    inputs, settings["positive"] = open_inputs(files, None, asked.reading, in_memory=True), None
+    inputs, settings["positive"] = open_inputs(files, {}, asked.reading, in_memory=True), None
     fill_in_kind(lambda: values_in(inputs), settings)
     model = Model(Settings(**settings))
-    answers, annotators, _ = read_standing(model.kind, inputs, ban, strict)
+    answers, annotators, *_ = read_standing(model.kind, inputs, ban, strict)
     with showing_elapsed("measuring"):
         found = reliability.measure_agreement(
             model, answers, annotators, level, min_overlap, None if pairs else 0

@@ -62,7 +62,7 @@ from livetally_stream.cli.terminal import (
 @options.positive
 @options.aliases
 @options.people_and_models
-@options.gold
+@options.known_values
 @options.ban
 @click.option(
     "--plot",
@@ -75,7 +75,7 @@ from livetally_stream.cli.terminal import (
 @read_options
 def evaluate(files: Sequence[str], plot: Path | None, **arguments: Any) -> None:
     """Compare methods and settings against the truth, best first."""
-    check_one_stdin(*files, arguments["truth"], arguments["gold"])
+    check_one_stdin(*files, arguments["truth"], arguments["gold"], arguments["audit"])
     if plot:
         plots.check_can_plot(plot)
     output, tables = take_output(arguments), {}
@@ -97,15 +97,16 @@ def _compare(
     methods: tuple[str, ...],
     options: dict[str, str],
     gold: str | None,
+    audit: str | None,
     ban: tuple[str, ...],
     strict: bool,
     **settings: Any,
 ) -> tuple[list[dict[str, Any]], list[str]]:
     """Return a row for each method and setting, best first, and the names of their figures."""
-    inputs = open_inputs(files, gold, asked.reading, in_memory=True)
+    inputs = open_inputs(files, {"gold": gold, "audit": audit}, asked.reading, in_memory=True)
     fill_in_kind(lambda: values_in(inputs), settings)
     declared = Model(Settings(**settings))
-    answers, annotators, _ = read_standing(declared.kind, inputs, ban, strict)
+    answers, annotators, *_ = read_standing(declared.kind, inputs, ban, strict)
     known = open_files([truth], asked.reading.for_companion(), "truth")
     values = truth_of(read_edits(declared.kind, [known], strict))
     learned = declared.kind.learn(declared.kind.count_labels(answers.values))

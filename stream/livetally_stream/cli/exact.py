@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from livetally_stream.cli.terminal import notice, progress
+from livetally_stream.cli.terminal import progress
 from livetally_stream.log.base import lag
 
 if TYPE_CHECKING:
@@ -42,19 +42,16 @@ def wait_for_resync(client: "Client", project: str) -> Status:
 
 
 def is_still_exact(before: Status, after: Status) -> bool:
-    """Return whether the results stood still between an exact status and a later one."""
+    """Return whether the results stood still and exact between two statuses."""
     same = (before[field] == after[field] for field in ("epoch", "processed", "last_resync"))
-    return bool(after["exact"]) and all(same)
+    return bool(before["exact"] and after["exact"]) and all(same)
 
 
-def rows_as_of_now(url: str, token: str | None, project: str, of: str) -> Iterator[dict[str, Any]]:
-    """Have the service run the batch on all that is now in the log, and yield the results."""
-    from livetally_stream.client import protocol
+def exported_rows(
+    url: str, token: str | None, project: str, **query: Any
+) -> Iterator[dict[str, Any]]:
+    """Yield the rows that the service's export gives for this query."""
     from livetally_stream.client.transfers import transfer
 
-    with transfer(url, token, project, "export", of=of, format="jsonl", exact=True) as response:
-        notice(
-            "the project is still changing; these results are exact as of the log's position "
-            f"{response.headers[protocol.POSITION_HEADER]} (partition:offset)"
-        )
+    with transfer(url, token, project, "export", format="jsonl", **query) as response:
         yield from map(json.loads, response.iter_lines())

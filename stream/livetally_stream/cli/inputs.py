@@ -1,7 +1,7 @@
 """A command's input files: opening them, inferring their kind, and reporting on them."""
 
 import shutil
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from livetally.mapreduce.parts import InProcess
 from livetally.records import Edit
 from livetally.records.edits import Edits
 from livetally.records.intake import Intake, Skipped
+from livetally_stream.cli.options import KNOWN_VALUES
 from livetally_stream.cli.terminal import notice, report, showing_elapsed
 from livetally_stream.runtime.temporary import temporary_file, temporary_folder
 
@@ -33,14 +34,14 @@ def open_files(
 
 
 def open_inputs(
-    paths: Sequence[str], gold: str | None, options: ReadOptions, *, in_memory: bool = False
+    paths: Sequence[str], known: Mapping[str, Any], options: ReadOptions, *, in_memory: bool = False
 ) -> list[Files]:
-    """Return the inputs, with the gold file first, as it would be in a live project."""
-    check_one_stdin(*paths, gold)
-    known = (
-        [open_files([gold], options.for_companion() if paths else options, "gold")] if gold else []
-    )
-    return [*known, open_files(paths, options, in_memory=in_memory)] if paths else known
+    """Return the inputs, after the `gold` and the `audit` in `known`, as in a live project."""
+    companions = {role: known[role] for role in KNOWN_VALUES if known.get(role)}
+    check_one_stdin(*paths, *companions.values())
+    reading = options.for_companion() if paths else options
+    first = [open_files([path], reading, role) for role, path in companions.items()]
+    return [*first, open_files(paths, options, in_memory=in_memory)] if paths else first
 
 
 def check_one_stdin(*files: str | None) -> None:

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import csv
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -58,6 +59,19 @@ def _split_aliases(ctx: object, parameter: object, pairs: tuple[str, ...]) -> di
     if not all("=" in pair for pair in pairs):
         raise click.BadParameter("write it as LABEL=CLASS")
     return dict(pair.split("=", 1) for pair in pairs) or None
+
+
+def _split_class_rules(
+    ctx: object, parameter: object, given: tuple[str, ...]
+) -> dict[str, dict[str, float]] | None:
+    rules: dict[str, dict[str, float]] = {}
+    for text in given:
+        if not (parts := re.fullmatch(r"(.+)=(\d*\.?\d+)(?::(\d+))?", text, re.ASCII)):
+            raise click.BadParameter("write it as CLASS=CONFIDENCE, or as in planet=0.99:5")
+        rules[parts[1]] = {"confidence": float(parts[2])}
+        if parts[3]:
+            rules[parts[1]]["min_answers"] = int(parts[3])
+    return rules or None
 
 
 def _read_qualities(
@@ -139,11 +153,20 @@ settings = together(
     aliases,
     people_and_models,
 )
-gold = click.option(
-    "--gold",
-    type=FILE_OR_STDIN,
-    metavar="FILE",
-    help="Known values, in the columns item and value.",
+KNOWN_VALUES = ("gold", "audit")
+known_values = together(
+    click.option(
+        "--gold",
+        type=FILE_OR_STDIN,
+        metavar="FILE",
+        help="Known values, in the columns item and value.",
+    ),
+    click.option(
+        "--audit",
+        type=FILE_OR_STDIN,
+        metavar="FILE",
+        help="The same, for items that were drawn at random, as by `livetally sample`.",
+    ),
 )
 settle_rule = together(
     click.option(
@@ -154,16 +177,24 @@ settle_rule = together(
     ),
     click.option("--min-answers", type=int, help="To settle. By default, 2."),
     click.option("--max-answers", type=int, help="An item still unsure at this many is disputed."),
+    click.option(
+        "--settle-class",
+        metavar="CLASS=CONFIDENCE[:MIN_ANSWERS]",
+        multiple=True,
+        callback=_split_class_rules,
+        help="A rule of its own for items with this estimate.",
+    ),
 )
 
 
 def take_settle_rule(arguments: dict[str, Any]) -> None:
-    """Replace the three options with the `settle` that `Settings.of` takes."""
+    """Replace the options of a settle rule with the `settle` that `Settings.of` takes."""
     confidence = arguments.pop("settle", None)
-    counts = {name: arguments.pop(name, None) for name in ("min_answers", "max_answers")}
-    given = {name: count for name, count in counts.items() if count is not None}
+    fields = {name: arguments.pop(name, None) for name in ("min_answers", "max_answers")}
+    fields["classes"] = arguments.pop("settle_class", None)
+    given = {name: it for name, it in fields.items() if it is not None}
     if given and confidence is None:
-        raise click.UsageError("--min-answers and --max-answers need --settle")
+        raise click.UsageError("--min-answers, --max-answers and --settle-class need --settle")
     arguments["settle"] = None if confidence is None else {"confidence": confidence, **given}
 
 

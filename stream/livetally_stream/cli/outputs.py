@@ -15,7 +15,6 @@ from typing import IO, Any
 
 import click
 
-from livetally.batch import ITEM_COLUMNS
 from livetally.errors import quoted
 from livetally.io import writers as writing
 from livetally_stream.cli.options import together
@@ -124,7 +123,3 @@ def _naming(path: str) -> Iterator[None]:
 def take_output(arguments: dict[str, Any]) -> Output:
     """Remove the output options from a command's arguments, and return them."""
     return Output(arguments.pop("output"), arguments.pop("output_format"))
-
-
-def item_columns(probabilities: bool) -> tuple[str, ...]:
-    return (*ITEM_COLUMNS, "probabilities") if probabilities else ITEM_COLUMNS

@@ -40,11 +40,12 @@ def each_question(files: Sequence[str], arguments: dict[str, Any]) -> Iterator[A
         **{it.name: rest.pop(it.name) for it in fields(ReadOptions) if it.name in rest}
     )
     is_several = len(kinds) > 1 or ALL in kinds
+    companions = [*filter(None, map(rest.get, ("gold", "audit", "truth")))]
     if ALL in kinds:
         kinds = (
-            dict.fromkeys(_questions_in(files or [rest["gold"]], reading), kinds.pop(ALL)) | kinds
+            dict.fromkeys(_questions_in(files or companions[:1], reading), kinds.pop(ALL)) | kinds
         )
-    for companion in filter(None, (rest.get("gold"), rest.get("truth")) if is_several else ()):
+    for companion in companions if is_several else ():
         if not kinds.keys() & {*open_files([companion], reading.for_companion()).questions()}:
             raise click.UsageError(
                 f"{companion} does not say which question it is for; "

@@ -54,14 +54,14 @@ if TYPE_CHECKING:
     type=click.IntRange(1, limits.PARTITIONS),
     help="How many workers can share the project. More than it has make it grow.",
 )
-@options.gold
+@options.known_values
 @click.option("--wait", is_flag=True, help="Return once everything is counted and exact.")
 @click.option("--strict", is_flag=True, help="Send nothing if any record is bad.")
 @read_options
 def send(
     files: Sequence[str], project: str, url: str, token: str | None, wait: bool, **arguments: Any
 ) -> None:
-    """Send files' annotations, or gold, to a project.
+    """Send files' annotations, or known values, to a project.
 
     A project that does not exist is created, with the files' classes unless others are given. It
     needs --kind if the files leave that in doubt. Settings that are given replace those of a
@@ -69,8 +69,8 @@ def send(
     questions, each goes to PROJECT-QUESTION.
     """
     options.take_settle_rule(arguments)
-    if not files and not arguments["gold"]:
-        raise click.UsageError("give a FILE of annotations, or --gold, or both")
+    if not files and not arguments["gold"] and not arguments["audit"]:
+        raise click.UsageError("give a FILE of annotations, or --gold or --audit")
     names = list[str]()
     with livetally_stream.Client(url, token=token) as client:
         for asked in each_question(files, arguments):
@@ -87,10 +87,12 @@ def _send_question(
     files: Sequence[str],
     asked: Asked,
     gold: str | None,
+    audit: str | None,
     strict: bool,
     **settings: Any,
 ) -> None:
-    inputs, current = open_inputs(files, gold, asked.reading), _current_settings(client, project)
+    inputs = open_inputs(files, {"gold": gold, "audit": audit}, asked.reading)
+    current = _current_settings(client, project)
     if asked.name and current is None:
         fill_in_kind(lambda: values_in(inputs), settings)
     elif current is None and settings["kind"] is None:
@@ -180,8 +182,8 @@ def _send_files(client: "Client", project: str, kind: str, files: Files) -> None
         raise
     report_reading(files, reports)
     if described:
-        notice(f"kept the text, picture or size of {described:,} items as their metadata")
-    notice(f"sent {accepted:,} {'gold ' * bool(files.role)}records to {project}")
+        notice(f"kept what the other columns say of {described:,} items as their metadata")
+    notice(" ".join(filter(None, [f"sent {accepted:,}", files.role, f"records to {project}"])))
 
 
 def _send_chunk(

@@ -26,11 +26,12 @@ listening = together(
     ),
 )
 
-remote_project = together(
-    _option("--project", required=True),
+_remote = together(
     _option("--url", default=DEFAULT_URL, help="Where the service is."),
     _option("--token", help="If the service needs one."),
 )
+remote_project = together(_option("--project", required=True), _remote)
+files_or_project = together(_option("--project", help="A running project, not files."), _remote)
 
 
 class _Setting(click.types.StringParamType):

@@ -94,17 +94,22 @@ class Client:
         """Return an annotator's state."""
         return self._call(self._requests.get(project, "annotators", annotator))
 
-    def items(self, project: str, *, state: str | None = None) -> Iterator[Json]:
-        """Iterate over items by id or, with `state`, over those in it, least confident first."""
-        return self._pages(project, "items", state=state)
+    def items(
+        self, project: str, *, state: str | None = None, where: protocol.Where | None = None
+    ) -> Iterator[Json]:
+        """Iterate over items by id or, with `state`, over those in it, least confident first.
+
+        `where` keeps those that have, in each of its fields of metadata, a value that it gives.
+        """
+        return self._pages(project, "items", state=state, where=protocol.conditions(where))
 
     def annotators(self, project: str, *, only: str | None = None) -> Iterator[Json]:
         """Iterate over annotators by id. `only` is flagged or banned."""
         return self._pages(project, "annotators", only=only)
 
-    def annotations(self, project: str) -> Iterator[Json]:
+    def annotations(self, project: str, *, where: protocol.Where | None = None) -> Iterator[Json]:
         """Iterate over current answers, gold and metadata, as records that `send` accepts."""
-        return self._pages(project, "annotations")
+        return self._pages(project, "annotations", where=protocol.conditions(where))
 
     def agreement(
         self, project: str, level: str | None = None, *, min_overlap: int = 10, pairs: int = 100
@@ -112,6 +117,22 @@ class Client:
         """Return what `livetally.agreement` does, with only the `pairs` that overlap most."""
         query = {"level": level, "min_overlap": min_overlap, "pairs": pairs}
         return self._call(self._requests.get(project, "agreement", **query))
+
+    def sample(self, project: str, size: int, *, seed: int = 0) -> list[str]:
+        """Draw the items that bring the project's audit up to this size."""
+        return list((self._call(self._requests.draw_audit(project, size, seed)))["items"])
+
+    def totals(
+        self,
+        project: str,
+        *,
+        by: str | None = None,
+        compare: Sequence[str] = (),
+        width: float | None = None,
+    ) -> Json:
+        """Return the rows of `livetally.totals` as `totals`, and its warnings as `notes`."""
+        query = {"by": by, "compare": [*compare] or None, "width": width}
+        return self._call(self._requests.get(project, "totals", **query))
 
     def register(self, project: str, items: Iterable[str | int] | Mapping[Any, Any]) -> Json:
         """Add items before their first answer: ids, or a mapping of metadata by id."""
@@ -157,6 +178,10 @@ class Client:
     def status(self, project: str) -> Json:
         """Return the project's counts and lag, and whether it is `exact`."""
         return self._call(self._requests.get(project, "status"))
+
+    def release(self, project: str, release: str) -> Json:
+        """Return the version, settings, bans and log position that make a release's export."""
+        return self._call(self._requests.get(project, "releases", release))
 
     def resync(
         self, project: str, *, wait: bool = False, timeout: float = retries.TIMEOUT_SECONDS

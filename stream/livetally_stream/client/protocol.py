@@ -15,13 +15,16 @@ from msgspec.structs import asdict
 
 from livetally.errors import InputError, SettingsError, quoted
 from livetally.io.readers import frames
+from livetally.records.metadata import metadata_text
 from livetally.settings import Settings
 from livetally_stream.config import DEFAULT_URL
 from livetally_stream.errors import RequestError, UnavailableError
 
 Json: TypeAlias = dict[str, Any]
+Where: TypeAlias = Mapping[str, object]  # by field of metadata: a value, or a list of values
 
 POSITION_HEADER = "Livetally-Position"
+RELEASE_HEADER = "Livetally-Release"
 KEY_HEADER = "Idempotency-Key"
 AGE_HEADER = "Livetally-Retry-Age"
 
@@ -64,6 +67,10 @@ class Requests:
             project, ({"item": item, "metadata": data} for item, data in known.items()), True
         )
 
+    def draw_audit(self, project: str, size: int, seed: int) -> httpx.Request:
+        body = _encode({"size": size, "seed": seed})
+        return self._with_body("POST", _path(project, "audits"), body)
+
     def get(self, project: str, *parts: str | int, **query: Any) -> httpx.Request:
         return self.without_body("GET", project, *parts, **query)
 
@@ -100,6 +107,12 @@ def translating_errors(url: object) -> Iterator[None]:
     except httpx.RequestError as error:
         cause = str(error) or type(error).__name__
         raise UnavailableError(f"cannot reach livetally at {url}: {cause}") from error
+
+
+def conditions(where: Where | None) -> list[str] | None:
+    """Write conditions on metadata as a query takes them."""
+    listed = ((field, it if isinstance(it, list) else [it]) for field, it in (where or {}).items())
+    return [f"{field}={metadata_text(it)}" for field, values in listed for it in values] or None
 
 
 def headers_for(token: str | None) -> dict[str, str]:

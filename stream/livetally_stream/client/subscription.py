@@ -18,7 +18,8 @@ from livetally_stream.client.protocol import Json
 class Event:
     """One event of a subscription.
 
-    `type` is estimate, annotator, flag, rejected or resync; reset and ready enclose a snapshot.
+    `type` is estimate, decision, annotator, flag, rejected or resync. A snapshot lies between a
+    reset and a ready.
     """
 
     type: str

@@ -1,4 +1,4 @@
-"""A backup of a project: gzipped JSON Lines, with its settings and bans first, then its records."""
+"""A backup of a project: gzipped JSON Lines, with its settings, its records and its decisions."""
 
 import gzip
 import zlib
@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
@@ -16,7 +16,8 @@ from livetally_stream import limits
 from livetally_stream.control.migration import usable_aliases
 from livetally_stream.control.project import Project
 
-FORMAT = 2
+FORMAT = 3
+DECISION_KEY = "livetally_decision"  # the one key of a line that holds a decision
 
 _RECORDS_A_CHUNK, _BYTES_A_CHUNK = 2000, 4 * 2**20
 _encoder = msgspec.json.Encoder()
@@ -27,12 +28,13 @@ class Heading(msgspec.Struct):
     project: str
     settings: dict[str, Any]
     bans: list[str]
+    audit_size: Annotated[int, msgspec.Meta(ge=0, le=limits.AUDITED_ITEMS)] = 0
 
 
 def encode_backup(project: Project, pages: Iterable[list[dict[str, Any]]]) -> Iterator[bytes]:
     settings = project.described()
     del settings["project"]
-    heading = Heading(FORMAT, project.name, settings, sorted(project.bans))
+    heading = Heading(FORMAT, project.name, settings, sorted(project.bans), project.audit_size)
     packer = zlib.compressobj(wbits=zlib.MAX_WBITS | 16)  # gzip, whose checksum shows any loss
     yield packer.compress(_encoder.encode_lines([heading]))
     for records in pages:
@@ -46,7 +48,7 @@ def read_heading(path: Path) -> Heading:
         heading = msgspec.json.decode(next(lines, b""), type=Heading)
     if heading.format > FORMAT:
         raise InputError(f"the backup has format {heading.format}; upgrade livetally to read it")
-    if heading.format < FORMAT and (aliases := heading.settings.get("aliases")):
+    if heading.format == 1 and (aliases := heading.settings.get("aliases")):
         heading.settings["aliases"] = usable_aliases(heading.settings.get("kind"), aliases)
     for _ in chunks(path):
         pass

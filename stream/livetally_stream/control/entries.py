@@ -41,6 +41,7 @@ class Declaration(_ProjectEntry, tag="declare"):
     play: Play | None = None
     replaces: str | None = None  # it counts only if this declaration, or "" for none, stands
     starts: dict[_Natural, _Natural] = {}  # where a new project begins in a deleted one's topic
+    decision_starts: dict[_Natural, _Natural] = {}  # and in its decisions topic
     topics: dict[str, str] = {}  # the identities of a new project's topics
 
 
@@ -54,6 +55,16 @@ class Ban(_ProjectEntry, tag="ban"):
 
 class Unban(_ProjectEntry, tag="unban"):
     annotator: str
+
+
+class Restoring(_ProjectEntry, tag="restoring"):
+    """Begins or ends the restoring of a backup, during which the project decides nothing."""
+
+    is_under_way: bool
+
+
+class AuditSize(_ProjectEntry, tag="audit_size"):
+    size: _Natural
 
 
 class WebhookAddition(_ProjectEntry, tag="add_webhook"):
@@ -87,6 +98,8 @@ ControlEntry: TypeAlias = (
     | ProjectDeletion
     | Ban
     | Unban
+    | Restoring
+    | AuditSize
     | WebhookAddition
     | WebhookRemoval
     | TopicIdentities

@@ -41,6 +41,9 @@ class Project:
     webhooks: Mapping[str, Webhook] = field(default_factory=dict, repr=False)
     declaration: str = ""  # the uid of the entry that last gave it settings
     marks: tuple[Mark, ...] = ()
+    decision_starts: Positions = field(default_factory=dict)  # like `starts`
+    is_restoring: bool = False
+    audit_size: int = 0  # that the last draw is to reach
 
     @property
     def working_set(self) -> int:
@@ -57,6 +60,14 @@ class Project:
     @property
     def topic(self) -> str:
         return topic_of(self.name)
+
+    @property
+    def decisions_topic(self) -> str:
+        return topic_of(self.name, "decisions")
+
+    def decisions_from(self, ends: Positions) -> dict[int, int]:
+        """Return where its decisions begin. A topic that ends before that has been replaced."""
+        return {at: it for at, it in self.decision_starts.items() if it <= ends.get(at, 0)}
 
     @property
     def model(self) -> Model:

@@ -13,11 +13,13 @@ from livetally.errors import SettingsError, quoted
 from livetally.settings import Settings
 from livetally_stream import limits
 from livetally_stream.control.entries import (
+    AuditSize,
     Ban,
     ControlEntry,
     Declaration,
     PlayerKey,
     ProjectDeletion,
+    Restoring,
     TopicIdentities,
     Unban,
     WebhookAddition,
@@ -145,6 +147,7 @@ class Projects:
             if name in self._deleted:  # a producer may have gone on writing since
                 leftovers = self._log.project_ends(name)
                 entry.starts = dict(leftovers[topic_of(name)])
+                entry.decision_starts = dict(leftovers[topic_of(name, "decisions")])
         self.control.append(entry)
         if replaces is not None and not self._stands(name, entry.uid):
             raise _stale(name, replaces)
@@ -157,6 +160,13 @@ class Projects:
     def set_ban(self, name: str, annotator: str, *, banned: bool) -> None:
         if (annotator in self.get(name, fresh=True).bans) != banned:
             self.control.append(Ban(name, annotator) if banned else Unban(name, annotator))
+
+    def set_restoring(self, name: str, *, is_under_way: bool) -> None:
+        self.control.append(Restoring(name, is_under_way))
+
+    def set_audit_size(self, name: str, size: int) -> None:
+        if self.get(name, fresh=True).audit_size != size:
+            self.control.append(AuditSize(name, size))
 
     def add_webhook(self, name: str, webhook: Webhook) -> None:
         if len(self.get(name, fresh=True).webhooks) >= limits.WEBHOOKS:
@@ -229,6 +239,10 @@ class Projects:
             case Unban(name, annotator) if it := projects.get(name):
                 it = it.with_mark(Mark(time, "unban", annotator))
                 projects[name] = replace(it, bans=it.bans - {annotator}, revision=revision)
+            case Restoring(name, is_under_way) if it := projects.get(name):
+                projects[name] = replace(it, is_restoring=is_under_way, revision=revision)
+            case AuditSize(name, size) if it := projects.get(name):
+                projects[name] = replace(it, audit_size=size)
             case WebhookAddition(name, webhook) if it := projects.get(name):
                 added = {webhook.id: msgspec.structs.replace(webhook, revision=revision)}
                 projects[name] = replace(it, webhooks={**it.webhooks, **added}, revision=revision)
@@ -267,6 +281,7 @@ class Projects:
                 ends = earlier.starts if is_same or not starts else {}
                 starts |= {at: max(end, starts.get(at, 0)) for at, end in ends.items()}
             project = Project(name, uid, ((since, model),), revision, revision, entry.uid, starts)
+            project = replace(project, decision_starts=entry.decision_starts)
             project = self._with_topics(project, entry.topics)
         elif project.model.settings != model.settings:
             try:

@@ -44,9 +44,9 @@ class ControlTopic:
         self.has_had_tokens = False  # revoking the last one must not open the service
         self.too_new = ""  # the error, once a newer format hides the rest of the topic
 
-    def refresh(self) -> None:
-        """Read the topic to its end."""
-        ends = self._log.ends(CONTROL_TOPIC)
+    def refresh(self, end: int | None = None) -> None:
+        """Read the topic to its end, or up to an earlier position."""
+        ends = self._log.ends(CONTROL_TOPIC) if end is None else {0: end}
         with self._lock:
             for read in self._log.scan(CONTROL_TOPIC, {0: self.position}, ends):
                 for message in read.messages:

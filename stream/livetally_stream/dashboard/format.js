@@ -87,5 +87,7 @@ export const comparison = ({ left, right, value }) => `${left} ${value === left 
 export function describeRule(rule) {
   if (!rule) return "This project has no settle rule, so items stay open.";
   const limit = rule.max_answers ? ` One still unsure at ${rule.max_answers} is disputed.` : "";
-  return `An item settles at confidence ${rule.confidence}, with ${plural(rule.min_answers, "answer")} or more.${limit}`;
+  const own = Object.entries(rule.classes ?? {}).map(([label, it]) =>
+    ` “${label}” needs ${it.confidence ?? rule.confidence} and ${plural(it.min_answers ?? rule.min_answers, "answer")}.`);
+  return `An item settles at confidence ${rule.confidence}, with ${plural(rule.min_answers, "answer")} or more.${limit}${own.join("")}`;
 }

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
+from livetally.engine.store.items import Item
+from livetally.io.tasks import SHOWN_FIELDS
 from livetally.records import PRIORITY
-from livetally.records.pairs import competitors_of, is_pair
+from livetally.records.pairs import SIDES, competitors_of, is_pair
 from livetally_stream.games.asking import picker_for
 from livetally_stream.games.asking.picker import Picker
 from livetally_stream.service import OpenProject, Service
@@ -48,7 +50,7 @@ def hand_out(service: Service, project: str, rounds: Sequence[Round]) -> list[li
         picker.finish()
         holdings_of(opened).change({who: (done[who], holdings[who].unanswered) for who in done})
         return [
-            [*map(_for_player, picker.states(holdings[who].unanswered[:limit]))]
+            [_for_player(picker, it) for it in picker.states(holdings[who].unanswered[:limit])]
             for who, limit in rounds
         ]
 
@@ -79,17 +81,20 @@ def _top_up(picker: Picker, annotator: str, holding: Holding, limit: int, gold_r
 
 
 def _fields_of(picker: Picker, name: str) -> frozenset[str]:
-    items = picker.read(shown_items(name))
-    return frozenset(key for _, item in items for key in _public(item.metadata))
+    return frozenset(key for _, item in picker.read(shown_items(name)) for key in _public(item))
 
 
-def _for_player(state: dict[str, Any]) -> dict[str, Any]:
+def _for_player(picker: Picker, state: dict[str, Any]) -> dict[str, Any]:
     if "item" in state:
-        return {"item": state["item"], "metadata": _public(state.get("metadata"))}
-    sides = {side: _public(state["metadata"].get(side)) for side in ("left", "right")}
-    return state | {"metadata": sides}
+        [(name, item)] = picker.read([state["item"]])
+        return {"item": name, "metadata": _public(item)}
+    items = dict(picker.read([state[side] for side in SIDES]))
+    return state | {"metadata": {side: _public(items[state[side]]) for side in SIDES}}
 
 
-def _public(metadata: dict[str, Any] | None) -> dict[str, Any]:
-    """Leave out the priority, and sort the fields, whose order could tell two uploads apart."""
-    return {key: value for key, value in sorted((metadata or {}).items()) if key != PRIORITY}
+def _public(item: Item) -> dict[str, Any]:
+    """Return the metadata that players see, sorted, since its order could tell uploads apart."""
+    fields = sorted((item.metadata or {}).items())
+    if item.is_described_by_file:
+        return {key: value for key, value in fields if key in SHOWN_FIELDS}
+    return {key: value for key, value in fields if key != PRIORITY}

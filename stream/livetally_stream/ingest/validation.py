@@ -8,7 +8,7 @@ import numpy as np
 
 from livetally.kinds.base import Kind
 from livetally.kinds.labelled import Labelled
-from livetally.records import Edit, RetractionById
+from livetally.records import Edit, Stamped
 from livetally.records.bulk import ParsedRecords, parse_records
 from livetally.records.decoding import UndecodableError
 from livetally.records.edits import Edits
@@ -67,7 +67,7 @@ class _Run:
         return edits, [*self._rejections(parsed, arrivals)]
 
     def _limit_times(self, edits: Iterable[Edit]) -> None:
-        dated = (edit for edit in edits if not isinstance(edit, RetractionById))
+        dated = (edit for edit in edits if isinstance(edit, Stamped))
         early = [edit for edit in dated if edit.stamp[0] > self._times[edit.stamp[1:3]]]
         for message, own in groupby(early, lambda edit: edit.stamp[1:3]):
             limit_times(own, self._times[message])
@@ -140,7 +140,7 @@ def _moved(edits: Edits, moves: Iterable[Move]) -> Edits:
     """Move the edits' times as the log has moved their messages' times."""
     listed = [*edits]
     for move, edit in product(moves, listed):
-        if not isinstance(edit, RetractionById):
+        if isinstance(edit, Stamped):
             edit.stamp = (move.applied(edit.stamp[0]), *edit.stamp[1:])
     return Edits.of(listed)
 

@@ -77,6 +77,24 @@ Ends: TypeAlias = Mapping[TopicPartition, int]
 """The positions of several topics' partitions. A missing partition is at 0."""
 
 
+Batches: TypeAlias = Mapping[TopicPartition, Sequence[tuple[bytes, bytes]]]
+"""The keys and bodies to publish to each partition."""
+
+
+class Release(NamedTuple):
+    """A place in all that a project has logged: its settings, its records and its decisions."""
+
+    revision: int
+    annotations: Positions
+    decisions: Positions
+
+    def __str__(self) -> str:
+        partitions = range(max([0, *self.annotations, *self.decisions]) + 1)
+        topics = self.annotations, self.decisions
+        lists = ("-".join(str(it.get(at, 0)) for at in partitions) for it in topics)
+        return ".".join([f"r{self.revision}", *lists])
+
+
 class NewMessage(NamedTuple):
     partition: int
     body: bytes
@@ -95,7 +113,7 @@ class Slice(NamedTuple):
 class Log(ABC):
     """Durable, ordered topics. It is thread-safe, and raises UnavailableError or StorageError."""
 
-    has_output_topics: bool
+    has_output_topics: bool  # for states and rejections; every log has one for decisions
     may_date_again = False  # whether it may move its stored messages' times back
     stopping: threading.Event | None = None  # once it is set, no call waits long for a server
 
@@ -134,12 +152,12 @@ class Log(ABC):
         """Append from an event loop, without blocking it. Cancelling may not stop the append."""
         return await run_reserved("intake", self.append, topic, messages)
 
-    def publish(self, messages: Mapping[str, Sequence[tuple[bytes, bytes]]], ends: Ends) -> Ends:
-        """Durably send (key, body) pairs to output topics, if the log has those.
+    @abstractmethod
+    def publish(self, batches: Batches, ends: Ends) -> Ends:
+        """Durably add messages where the partitions are thought to end. Returns the new ends.
 
-        Returns the new ends. Raises UnavailableError unless the messages directly follow `ends`.
+        Raises DisplacedError if the messages have landed elsewhere.
         """
-        raise NotImplementedError
 
     @abstractmethod
     def ends(self, topic: str) -> Positions: ...

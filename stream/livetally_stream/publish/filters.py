@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 import msgspec
 
+OF_ITEMS = ("estimate", "decision")
+"""The types of event that hold an item's state."""
+
 
 class _Subject(msgspec.Struct):
     item: str
@@ -15,7 +18,7 @@ _decode_subject = msgspec.json.Decoder(_Subject).decode
 
 
 class EventFilter(NamedTuple):
-    """An empty field allows anything. States and items are those of `estimate` events."""
+    """An empty field allows anything. With no types, states and items choose `estimate` events."""
 
     types: Collection[str] = ()
     states: Collection[str] = ()
@@ -36,7 +39,7 @@ class EventFilter(NamedTuple):
         _, type, data = (line.partition(b": ")[2] for line in event.split(b"\n"))
         if not self.allows_type(type.decode()):
             return False
-        if type != b"estimate" or not (self.states or self.items):
+        if type.decode() not in OF_ITEMS or not (self.states or self.items):
             return True
         subject = _decode_subject(data)
         return (not self.states or subject.state in self.states) and (

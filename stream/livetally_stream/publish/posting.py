@@ -16,7 +16,7 @@ import standardwebhooks
 from livetally.errors import SettingsError
 from livetally_stream.control.webhooks import Webhook
 from livetally_stream.publish.addresses import parse_url, resolve
-from livetally_stream.store.queues.deliveries import Transition
+from livetally_stream.store.queues.deliveries import WebhookEvent
 
 TIMEOUT_SECONDS = 15.0  # the least that Standard Webhooks recommends
 
@@ -43,7 +43,7 @@ class Poster:
     async def aclose(self) -> None:
         await self._http.aclose()
 
-    async def post(self, events: Sequence[Transition]) -> list[Reply]:
+    async def post(self, events: Sequence[WebhookEvent]) -> list[Reply]:
         """Post the events at once."""
         try:
             addresses = await resolve(self._url, self._networks)
@@ -51,7 +51,7 @@ class Poster:
             return [Reply(str(error))] * len(events)
         return await asyncio.gather(*(self._attempt(addresses, event) for event in events))
 
-    async def _attempt(self, addresses: Sequence[str], event: Transition) -> Reply:
+    async def _attempt(self, addresses: Sequence[str], event: WebhookEvent) -> Reply:
         try:
             async with asyncio.timeout(TIMEOUT_SECONDS):
                 response = await self._post(addresses, event)
@@ -64,7 +64,7 @@ class Poster:
         status = response.status_code
         return Reply(f"it answered {status}", status, _retry_after(response.headers))
 
-    async def _post(self, addresses: Sequence[str], event: Transition) -> httpx.Response:
+    async def _post(self, addresses: Sequence[str], event: WebhookEvent) -> httpx.Response:
         now, url = datetime.now(UTC), self._url
         headers = {
             "Host": url.netloc.decode(),

@@ -1,14 +1,18 @@
 """Publishes each project's outbox to its output topics, at least once and in order."""
 
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from itertools import chain
 
-from livetally_stream.log.base import topic_of
+from murmurhash2 import murmurhash2
+
+from livetally_stream.log.base import Batches, TopicPartition, topic_of
 from livetally_stream.publish.strays import TOPICS, output_ends, renew_epoch_after_strays
 from livetally_stream.service import Service
 from livetally_stream.store.queues.outbox import Entry, OutputEnds, Publication, RelayCursor
 
+_SEED = 0x9747B28C  # of Kafka's default partitioner
 _PAUSE_SECONDS = 0.1  # so that under light load several commits share one publication
 _HANDOVER_SECONDS = 0.5  # for the project's last relay to finish and record what it was sending
 
@@ -58,20 +62,30 @@ class Relay:
             ends = output_ends(self._service.log, project)
             if renew_epoch_after_strays(self._service, project, pending, ends):
                 return 0
-        ends = self._service.log.publish(_messages(project, pending.entries), ends)
+        ends = self._service.log.publish(self._batches(project, pending.entries), ends)
         self._cursors[project] = end = pending.entries[-1].id
         self._published[project] = Publication(pending.cursor, end, OutputEnds(pending.epoch, ends))
         if self._stop.wait(0 if pending.is_full else _PAUSE_SECONDS):
             cursor.advance(self._published[project])  # there will be no next turn to do it
         return 0
 
-
-def _messages(project: str, entries: Sequence[Entry]) -> dict[str, list[tuple[bytes, bytes]]]:
-    groups = [events for entry in entries for events in entry.events]
-    messages = {}
-    for wanted, holding in TOPICS.items():
-        if own := [events for events in groups if events.type == wanted]:
+    def _batches(self, project: str, entries: Sequence[Entry]) -> Batches:
+        """Sort the events into topics and partitions."""
+        groups = [events for entry in entries for events in entry.events]
+        batches: dict[TopicPartition, list[tuple[bytes, bytes]]] = {}
+        for wanted, holding in TOPICS.items():
+            if not (own := [events for events in groups if events.type == wanted]):
+                continue
             keys = map(str.encode, chain.from_iterable(events.keys for events in own))
             bodies = chain.from_iterable(events.bodies() for events in own)
-            messages[topic_of(project, holding)] = list(zip(keys, bodies, strict=True))
-    return messages
+            topic, by_partition = topic_of(project, holding), defaultdict(list)
+            count = self._service.log.partition_count(topic)
+            for pair in zip(keys, bodies, strict=True):
+                by_partition[partition_of(pair[0], count)].append(pair)
+            batches |= {TopicPartition(topic, at): it for at, it in by_partition.items()}
+        return batches
+
+
+def partition_of(key: bytes, count: int) -> int:
+    """Choose a key's partition as Kafka's own clients would."""
+    return int(murmurhash2(key, _SEED) & 0x7FFFFFFF) % count

@@ -10,8 +10,8 @@ from http import HTTPStatus
 
 from livetally_stream.control.webhooks import Webhook
 from livetally_stream.errors import FencedError
+from livetally_stream.publish.announcing import webhook_event
 from livetally_stream.publish.posting import Poster, Reply
-from livetally_stream.publish.transitions import transition
 from livetally_stream.runtime.failures import RETRY_SECONDS
 from livetally_stream.service import OpenProject, Service
 from livetally_stream.store.queues.deliveries import Deliveries, Delivery, Progress
@@ -86,7 +86,7 @@ class _Sender:
         # A new webhook has no cursor, and starts wherever the queue does.
         has_gap = progress.cursor and min(events, default=0) > progress.cursor + 1
         if progress.epoch != self._epoch or has_gap:
-            reset = transition(self._project, "reset", "", {"epoch": self._epoch})
+            reset = webhook_event(self._project, "reset", "", {"epoch": self._epoch})
             progress.pending.append(Delivery(reset))
         progress.epoch, progress.cursor = self._epoch, max(events, default=progress.cursor)
         progress.pending += (

@@ -11,6 +11,7 @@ from livetally.annotators import Review
 from livetally.engine.store.items import Item
 from livetally.errors import InputError, quoted
 from livetally.records import RetractionById, as_record
+from livetally.records.metadata import Where, meets
 from livetally.records.pairs import is_pair
 from livetally_stream import limits
 from livetally_stream.queries.paging import Page, State, size_of
@@ -39,6 +40,20 @@ _BANDS_OF = {
 def is_in(state: str | None, item: State) -> bool:
     """Return whether an item is in the state, if one is given. The gold are among the settled."""
     return state in (None, item["state"]) or (state == "gold" and "gold" in item)
+
+
+def items_where(where: Where, read: Callable[[int, str], Page], limit: int, cursor: str) -> Page:
+    """Fill a page from a list's items that meet the conditions. It ends early after many reads."""
+    found, size, following = list[State](), 0, cursor
+    for _ in range(_MOST_CHUNKS if where else 1):
+        check_wanted()
+        states, last = read(limit - len(found), following)
+        found += (own := [it for it in states if meets(where, it.get("metadata"))])
+        size += size_of(own) if where else 0
+        if not last or len(found) == limit or size >= limits.PAGE_BYTES:
+            break
+        following = last
+    return Page(found, last)
 
 
 def items_by_id(opened: OpenProject, limit: int, cursor: str, prefix: str = "") -> Page:
@@ -104,6 +119,7 @@ def annotations(
     cursor: str,
     annotator: str | None = None,
     state: str | None = None,
+    where: Where = (),
 ) -> Page:
     """List the records that would bring the items back, banned annotators' answers included.
 
@@ -115,10 +131,12 @@ def annotations(
             state and not is_in(state, item.state(name))
         ):
             return []
+        if not meets(where, item.metadata):
+            return []
         own = (as_record(edit, timed=True) for edit in item.edits(name))
         return [record for record in own if annotator in (None, record.get("annotator"))]
 
-    at_once = _CHUNK if annotator or state else min(max(limit, _LEAST_CHUNK), _CHUNK)
+    at_once = _CHUNK if annotator or state or where else min(max(limit, _LEAST_CHUNK), _CHUNK)
     after = _after(cursor)
     ids: Iterable[list[str]] = opened.items.ids(after, at_once)
     if annotator and not _is_quicker_to_scan(opened, annotator, limit):

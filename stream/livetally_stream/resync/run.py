@@ -49,7 +49,9 @@ def _resync(
     service: Service, name: str, stop: threading.Event, owner_step: Callable[[], object] | None
 ) -> dict[str, Any]:
     began, cpu_before = time.monotonic(), time.thread_time()
-    writer = ResyncWriter(service.open(name), stop, owner_step)
+    opened = service.open(name)
+    may_decide = _has_every_decision(service, opened)
+    writer = ResyncWriter(opened, stop, owner_step)
     opened, dask = service.open(name), service.config.dask  # with every ban up to the beginning
     with open_executor(dask, writer.check) as executor, ThreadPoolExecutor(1) as thread:
         batch_began = time.monotonic()
@@ -60,6 +62,8 @@ def _resync(
         batch_seconds = time.monotonic() - batch_began
 
         writer.calibrate(fit.calibration)
+        if may_decide:
+            writer.end_hold()
         # No item's result depends on the review, so it runs while the owners apply the results.
         reviewing = thread.submit(_review, fit)
         post_results(parts, opened.checkpoint, writer)
@@ -85,6 +89,13 @@ def _resync(
     work = time.thread_time() - cpu_before + review_cpu + (batch_seconds if dask else 0)
     writer.finish(summary, cost=min(time.monotonic() - began, _MOST_COST_A_CPU_SECOND * work))
     return summary
+
+
+def _has_every_decision(service: Service, opened: OpenProject) -> bool:
+    """Return whether a hold on decisions is no longer waiting for any from the log or a backup."""
+    if opened.project.is_restoring or not opened.checkpoint.decision_hold:
+        return False
+    return not opened.homes_behind(service.log.ends(opened.project.decisions_topic))
 
 
 def _review(fit: Fit) -> tuple[float | None, float, float]:

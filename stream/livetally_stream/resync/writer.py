@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -75,6 +76,7 @@ class ResyncWriter:
         # A request is served only by a resync that begins once the log is counted up to it.
         is_served = not lag(checkpoint.positions, checkpoint.requested_ends or {})
         self._request = checkpoint.resync_request if is_served else checkpoint.served_request
+        self._hold = checkpoint.decision_hold if is_served else ""
         self._fence: dict[str, Any] = {
             "epoch": checkpoint.epoch,
             "settings_version": checkpoint.settings_version,
@@ -98,6 +100,17 @@ class ResyncWriter:
     def calibrate(self, calibration: Calibration) -> None:
         if calibration != self._began.calibration:
             self._set_quietly(calibration=calibration)
+
+    def end_hold(self) -> None:
+        """Let the project decide again, if this resync has seen all that the hold waited for."""
+        if not self._hold:
+            return
+        commit = Commit.to(self._store.keys.checkpoint, **self._fence, decision_hold=self._hold)
+        commit.clear("decision_hold")
+        if self.check().changes != self._began.changes:  # our results will skip those items
+            commit.set(resync_request=nonce())
+        with suppress(FencedError):  # a new hold has begun, or else our next commit fails too
+            commit.run(self._store.connection)
 
     def post(self, queues: Collection[str], send: Callable[[PostingPermit], list[str]]) -> None:
         """Keep some queues filled, for as long as `send` has chunks for them.

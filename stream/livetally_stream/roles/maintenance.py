@@ -4,22 +4,26 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TypeAlias
 
+from msgspec.structs import replace
 from tenacity import Retrying, retry_if_result, stop_after_attempt
 
 from livetally.engine.batch.fit import Fit
 from livetally.engine.batch.part import BatchPart
 from livetally.engine.explain.audit import audit
 from livetally.engine.live.announcing import movement
+from livetally.engine.live.deciding import decide
 from livetally.engine.live.payouts import points_on
 from livetally.engine.store.items import BLANK, Item, headers_of
 from livetally.engine.store.merge import collect
 from livetally.engine.store.snapshot import Snapshot
 from livetally.errors import quoted
-from livetally.records import Edit
+from livetally.kinds.base import Outcome
+from livetally.records import Decision, Edit
 from livetally_stream.errors import FencedError, UnavailableError
 from livetally_stream.ingest.refusals import count_records
 from livetally_stream.ingest.validation import decode_slices
 from livetally_stream.log.base import lag
+from livetally_stream.log.decisions import last_decisions
 from livetally_stream.resync.run import resync
 from livetally_stream.service import OpenProject, Service
 from livetally_stream.store.items.rankings import scores_of
@@ -50,9 +54,17 @@ def verify(service: Service, name: str, report: Report = lambda done, total: Non
         problems += [
             f"item {quoted(item)} differs from the batch, though the results are said to be exact"
             for item, outcome in exact.items()
-            if movement(items[item].outcome, outcome, opened.model.kind) > _EXACT_TOLERANCE
+            if _differs(opened, items[item], outcome)
         ]
     return problems
+
+
+def _differs(opened: OpenProject, item: Item, exact: Outcome) -> bool:
+    """Compare an item with the batch's outcome, whose state must follow from the last decision."""
+    wanted, due, _ = decide(opened.model, exact, item.decision)
+    if opened.project.is_restoring:
+        wanted, due = replace(wanted, state=item.outcome.state), None
+    return bool(due) or movement(item.outcome, wanted, opened.model.kind) > _EXACT_TOLERANCE
 
 
 def rebuild(service: Service, name: str, report: Report = lambda done, total: None) -> None:
@@ -117,7 +129,8 @@ def _check_unless_changed(opened: OpenProject) -> _Checked | None:
     is_same = opened.items.commit_counts() == covered
     now = opened.store.checkpoint()
     is_same &= all(
-        getattr(now, it) == getattr(checkpoint, it) for it in ("epoch", "revision", "processed")
+        getattr(now, it) == getattr(checkpoint, it)
+        for it in ("epoch", "revision", "processed", "decided")
     )
     return (opened, items, problems) if _is_intact(opened) and is_same else None
 
@@ -186,9 +199,18 @@ def _compare_with_log(
             yield f"status counts {counted:,} {what} records, but the log has {count:,}"
     # Which answers a full item turned away depends on how partitions were interleaved.
     full = checkpoint.crowded if surplus else ()
-    for name in sorted(logged.keys() | items.keys()):
+    starts = project.decisions_from(checkpoint.decided)
+    decided = last_decisions(service.log.scan(project.decisions_topic, starts, checkpoint.decided))
+    for name in sorted({*logged, *items, *decided}):
         here, there = items.get(name, BLANK), logged.get(name, BLANK)
         if name not in full and _answers(name, here) != _answers(name, there):
             yield f"item {quoted(name)}: its answers differ from the log's"
         if here.metadata != there.metadata:
             yield f"item {quoted(name)}: its metadata differs from the log's"
+        if _gist(here.decision) != _gist(decided.get(name)):
+            yield f"item {quoted(name)}: its last decision differs from the log's"
+
+
+def _gist(decision: Decision | None) -> object:
+    """Leave out the estimate, which the log may have abridged."""
+    return decision and (decision.number, decision.state)

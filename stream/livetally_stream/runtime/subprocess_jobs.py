@@ -10,7 +10,7 @@ from typing import IO
 
 import anyio
 
-from livetally.errors import LivetallyError, SettingsError
+from livetally.errors import InputError, LivetallyError, SettingsError
 from livetally_stream.errors import UnavailableError
 from livetally_stream.runtime.tuning import tune_process
 
@@ -52,4 +52,4 @@ if __name__ == "__main__":
         sys.stdout.buffer.writelines(given())
     except LivetallyError as error:
         print(error, file=sys.stderr)
-        sys.exit(_REFUSED if isinstance(error, SettingsError) else 1)
+        sys.exit(_REFUSED if isinstance(error, InputError | SettingsError) else 1)

@@ -12,13 +12,14 @@ from typing import Any, TypeVar
 from propcache.api import cached_property
 from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
+from livetally.decisions.audits import caveats
 from livetally.methods.block import Statistics
 from livetally_stream.config import Config
 from livetally_stream.control.project import Project
 from livetally_stream.control.projects import Projects
 from livetally_stream.errors import FencedError, RefusedError, StorageError, UnavailableError
 from livetally_stream.log import open_log
-from livetally_stream.log.base import Log, Positions, lag
+from livetally_stream.log.base import Log, Positions, Release, lag
 from livetally_stream.runtime.health import CHECK_SECONDS, Health
 from livetally_stream.service.backlog import Backlog
 from livetally_stream.store.annotators.answered import answered_items
@@ -81,6 +82,12 @@ class OpenProject:
     def quality(self, annotator: str) -> float:
         """Return an annotator's present quality, even if they have yet to answer."""
         return float(self.model.rate([annotator], self.statistics([annotator]))[0][0])
+
+    def homes_behind(self, ends: Positions) -> list[int]:
+        """Return the homes whose items lack some of the decisions before these ends."""
+        stored = self.project.decisions_from(ends) | self.checkpoint.decided
+        homes = range(self.checkpoint.partitions)
+        return [at for at in homes if stored.get(at, 0) < ends.get(at, 0)]
 
     def check_intact(self) -> None:
         """Raise FencedError if a shard has lost any of the project since it was opened.
@@ -227,6 +234,10 @@ class Service:
             "last_exact_at": resync.get("finished_at"),
             "epoch": checkpoint.epoch,
             "partitions": checkpoint.partitions,
+            "deciding": not (checkpoint.decision_hold or opened.project.is_restoring),
+            "audited": checkpoint.calibration.audited,
+            "notes": [] if opened.model.kind.compares else caveats(checkpoint.calibration),
+            "release": str(Release(checkpoint.revision, ends, checkpoint.decided)),
         }
 
     def lag_seconds(self, opened: OpenProject) -> float:

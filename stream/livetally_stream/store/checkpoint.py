@@ -48,6 +48,10 @@ class Checkpoint(msgspec.Struct, kw_only=True):
     commits: int = 0
     log_time: int = 0  # of the last counted message, if the log can move its times back
 
+    # Decisions.
+    decided: dict[int, int] = {}  # how far the items have each partition of the decisions topic
+    decision_hold: str = ""  # random; while it is set, estimates may be behind their decisions
+
     # The inbox and the outbox.
     posted: dict[str, int] = {}  # how many entries each of the inbox's queues has been given
     taken: dict[str, int] = {}  # and how many its owner has applied

@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 from livetally_stream.store.server.slots import partition_tag
 
-FORMAT = 10
+FORMAT = 11
 
 HISTORY_FORMAT = 1  # its own, since no replay could bring a history back
 
 _KEYS_OF_FORMAT_4 = ("items", "item_ids", "references", "by_confidence", "write_lease")
+_KEYS_OF_FORMAT_10 = ("last_told",)
 _PARTITION_KEYS_OF_FORMAT_5 = ("meta", "items", "item_ids", "by_confidence", "references")
 
 
@@ -65,7 +66,6 @@ class ProjectKeys(NamedTuple):
     gold_set: str
     transitions: str
     deliveries: str
-    last_told: str
     last_answered: str
     answered: str
     resync_lease: str
@@ -111,7 +111,8 @@ def history_keys(project: str) -> dict[str, str]:
 
 def keys_to_clear(project: str) -> list[str]:
     """List the project's shared keys, in ProjectKeys' order, with those of older formats."""
-    return [*ProjectKeys.of(project), *(project_key(project, it) for it in _KEYS_OF_FORMAT_4)]
+    older = (project_key(project, it) for it in (*_KEYS_OF_FORMAT_4, *_KEYS_OF_FORMAT_10))
+    return [*ProjectKeys.of(project), *older]
 
 
 def older_partition_keys(project: str, partition: int) -> list[str]:

@@ -1,6 +1,6 @@
 """A project's shared keys in Redis: opening, wiping and committing to them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, suppress
 from typing import Any, NoReturn
 
@@ -90,6 +90,14 @@ class ProjectStore:
 
     def request_resync(self, ends: Positions) -> None:
         self._set_if({}, resync_request=nonce(), requested_ends=ends)
+
+    def hold_decisions(self, ends: Positions) -> None:
+        """Make no decision until a resync has covered the log up to these ends."""
+        self._set_if({}, decision_hold=nonce(), resync_request=nonce(), requested_ends=ends)
+
+    def fence_owners(self, partitions: Iterable[int]) -> None:
+        """Have these partitions claimed again, so that their owners look at the log afresh."""
+        self._set_if({}, owners=dict.fromkeys(partitions, nonce()))
 
     def note_awaited(self) -> None:
         """Tell the annotators' owner that a request is waiting, so that it adds shares at once."""

@@ -1,6 +1,6 @@
 """An owner's fenced writes to its homes and to the project's shared keys."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import Any, NamedTuple
@@ -88,12 +88,14 @@ class ProjectWriter:
         *,
         notify: bool = True,
         wait: bool = True,
+        write_ahead: Callable[[], object] | None = None,
     ) -> None:
         """Write the shared keys, the homes' items and the log positions, all or none.
 
         On a Cluster, a commit with items may be finished after the settings have changed. So its
         shared commands must not replace what a change of settings clears, such as statistics.
         Unless told to `wait`, it returns at once, and a failure is raised by the next commit.
+        `write_ahead` runs just before the commit is sent, and stops it by raising.
         """
         checkpoint, id = self.checkpoint, nonce()
         fence = Commit.to(
@@ -117,11 +119,17 @@ class ProjectWriter:
             for part in (*homes.values(), shared):
                 fence.include(part)
             send = partial(fence.run, self._connection)
+
+        def run() -> None:
+            if write_ahead:
+                write_ahead()
+            send()
+
         self._wait()
         if wait:
-            send()
+            run()
         else:
-            self._sending = _SENDERS.submit(send)
+            self._sending = _SENDERS.submit(run)
         checkpoint.home_commits |= counts
         checkpoint.positions |= positions or {}
 

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from livetally.engine.live.state import ProjectState
-from livetally.records import Annotation, Edit, RetractionById, as_record
+from livetally.records import Annotation, Edit, Stamped, as_record
 from livetally.records.edits import Edits
 from livetally_stream.ingest.answer_limit import (
     CROWDED,
@@ -73,7 +73,7 @@ def note_latencies(commit: Commit, slices: Sequence[Slice]) -> None:
 
 
 def _place_in_log(edit: Edit) -> tuple[int, ...]:
-    return () if isinstance(edit, RetractionById) else edit.stamp[1:]
+    return edit.stamp[1:] if isinstance(edit, Stamped) else ()
 
 
 def _refusal(edit: Edit, reason: str) -> dict[str, Any]:

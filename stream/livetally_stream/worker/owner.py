@@ -18,6 +18,7 @@ from livetally_stream.store.queues.inbox import EDITS, FULL_QUEUE, Barrier
 from livetally_stream.store.writer import ProjectWriter
 from livetally_stream.worker import bookkeeping
 from livetally_stream.worker.cache import CACHE_BYTES
+from livetally_stream.worker.decisions import DecisionLog
 from livetally_stream.worker.resync_results import ResyncResults
 from livetally_stream.worker.routing import Passed, count_passed, decode_passed, route
 from livetally_stream.worker.shares import ShareQueue
@@ -33,9 +34,10 @@ class Owner:
 
     1. Take: turn the messages into edits, and read the edits that other owners have passed to us.
     2. Apply: run the engine on the edits whose items are ours.
-    3. Commit, all or none: the items, their events, their share, the log positions, the counts,
+    3. Write any new decisions to the log.
+    4. Commit, all or none: the items, their events, their share, the log positions, the counts,
        and the edits for other owners' items.
-    4. If it is due, add the waiting shares to the annotators. Apply some of a resync's results.
+    5. If it is due, add the waiting shares to the annotators. Apply some of a resync's results.
 
     A large micro-batch is applied and committed in steps, each on some of the items, and only the
     last step moves the positions. After a crash before that, the next owner reads the messages
@@ -64,7 +66,8 @@ class Owner:
         self._writer = writer = ProjectWriter(store, opened.checkpoint, partitions, worker)
         self.state = OwnedState(opened, writer)
         self._shares = ShareQueue(writer, self.state.annotators, rests=rests)
-        self._updates = Updates(writer, self.state, self._shares)
+        self._decisions = DecisionLog(service, opened.project, writer)
+        self._updates = Updates(writer, self.state, self._shares, self._decisions)
         self._results = ResyncResults(writer, self.state, self._updates, rests=rests)
         self._own_edits = [f"{EDITS}{home}" for home in writer.homes]
         others = {*range(writer.checkpoint.partitions)} - writer.homes.keys()
@@ -91,7 +94,7 @@ class Owner:
         """Return the seconds until the inbox has work for this owner. It may be infinite."""
         if not self._shares.has_room:
             return math.inf
-        has_edits = any(map(self._writer.waiting, self._own_edits))
+        has_edits = self._decisions.is_behind or any(map(self._writer.waiting, self._own_edits))
         return 0.0 if has_edits else min(self._results.due_in(), self._shares.due_in())
 
     def refresh(self, *, notified: bool = True) -> None:
@@ -122,11 +125,13 @@ class Owner:
         """Run one micro-batch. Returns how many edits it applied."""
         writer, commit = self._writer, self._writer.begin()
         entries = writer.read(dict.fromkeys(self._own_edits, FULL_QUEUE))
-        if not slices and not entries:
+        if not (slices or entries or self._decisions.is_behind):
             return 0
         if self._service.log.may_date_again:
             self._follow_times(commit, slices)
         edits, rejections = self._decode(slices)
+        if self._decisions.is_behind:
+            edits = Edits.joined([self._decisions.read(commit, self.state.project), edits])
         own, away = route(edits, writer.homes, writer.checkpoint.partitions)
         from_api = acknowledged(slices)
         arrived = [decode_passed(body) for it in entries for body in it.bodies]
@@ -143,7 +148,7 @@ class Owner:
         for home, others in away.items():
             writer.post(commit, f"{EDITS}{home}", Passed([*others], from_api))
         writer.take(commit, entries)
-        processed = len(own) + count_passed(passed) - len(refused)
+        processed = len(own) - len(own.past_decisions) + count_passed(passed) - len(refused)
         commit.increase(processed=processed, surplus=len(refused))
         bookkeeping.note_rejections(commit, writer.keys, rejections + refused)
         bookkeeping.note_latencies(commit, slices)

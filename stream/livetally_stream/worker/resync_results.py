@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import msgspec
 
 from livetally.engine.batch.resync import ResultChunk, apply_results
-from livetally_stream.publish import transitions
+from livetally_stream.publish.announcing import announce_flags
 from livetally_stream.store.commit import Commit
 from livetally_stream.store.failures import clear_failures
 from livetally_stream.store.queues.inbox import RESULTS, REVIEWS
@@ -113,7 +113,7 @@ class ResyncResults:
         if reviews.reviews:
             events = self._state.annotators.review(commit, reviews)
             announce(commit, self._writer.keys, events)
-            transitions.note_flags(commit, self._state.project, events)
+            announce_flags(commit, self._state.project, events)
         self._writer.commit(commit)
 
     def _current(self, entries: QueueEntries) -> list[msgspec.Raw]:

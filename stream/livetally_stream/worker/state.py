@@ -13,7 +13,6 @@ from livetally_stream.control.project import Project
 from livetally_stream.service import OpenProject
 from livetally_stream.store.items import references
 from livetally_stream.store.keys import by_home
-from livetally_stream.store.queues.deliveries import LastTold
 from livetally_stream.store.writer import ProjectWriter
 from livetally_stream.worker.annotators import Annotators
 from livetally_stream.worker.cache import ItemCache, bytes_of
@@ -22,7 +21,7 @@ from livetally_stream.worker.cache import ItemCache, bytes_of
 class OwnedState:
     def __init__(self, opened: OpenProject, writer: ProjectWriter) -> None:
         checkpoint, self._opened, self._homes = writer.checkpoint, opened, writer.homes
-        self.model = opened.model
+        self.model, self._writer = opened.model, writer
         self.generation, self.epoch, self.calibration = (
             checkpoint.generation,
             checkpoint.epoch,
@@ -37,7 +36,6 @@ class OwnedState:
         self._room, self.largest_item = math.inf, checkpoint.largest_item
         self.credits = Credits(self.model.kind)
         self.annotators = Annotators(opened, self.credits) if 0 in writer.homes else None
-        self.last_told = LastTold(opened.store)
         self.follow(opened.project)
 
     def follow(self, project: Project) -> None:
@@ -46,6 +44,10 @@ class OwnedState:
         self.banned: Collection[str] = project.bans
         if self.annotators:
             self.annotators.banned = project.bans
+
+    @property
+    def holds_decisions(self) -> bool:
+        return bool(self._writer.checkpoint.decision_hold) or self.project.is_restoring
 
     @property
     def cached_bytes(self) -> int:

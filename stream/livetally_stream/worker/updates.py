@@ -1,60 +1,56 @@
 """Commits the engine's updates, together with all that follows from them in the shared keys."""
 
-from collections.abc import Iterator
-from itertools import chain
-
 import numpy as np
 
 from livetally.arrays.dictionary import take
 from livetally.engine.live.state import PartitionChange, Update
-from livetally.engine.store.items import BANDS, decode_item, headers_of
 from livetally_stream.ingest.answer_limit import CROWDED, ItemLimit
 from livetally_stream.log.base import Positions
-from livetally_stream.publish.transitions import Changed, note_items
 from livetally_stream.store.commit import Commit
 from livetally_stream.store.items.writer import note_item_size
 from livetally_stream.store.queues.outbox import Events, announce
 from livetally_stream.store.writer import ProjectWriter
+from livetally_stream.worker.decisions import DecisionLog
 from livetally_stream.worker.shares import ShareQueue
 from livetally_stream.worker.state import OwnedState
-
-_IS_DECIDED = np.array([*(band != "open" for band in BANDS), False])  # by band; the last is ABSENT
 
 
 class Updates:
     """Turns each of the engine's updates into one commit."""
 
-    def __init__(self, writer: ProjectWriter, state: OwnedState, shares: ShareQueue) -> None:
-        self._writer, self._state, self._shares = writer, state, shares
+    def __init__(
+        self, writer: ProjectWriter, state: OwnedState, shares: ShareQueue, decisions: DecisionLog
+    ) -> None:
+        self._writer, self._state, self._shares, self._decisions = writer, state, shares, decisions
         self._limit = ItemLimit.of(state.model.kind)
         self.crowded_items = set(writer.checkpoint.crowded)
 
     def commit(
         self, update: Update, also: Commit, positions: Positions | None = None, *, wait: bool = True
     ) -> None:
-        """Write an update's items, events and share, and after them the commands in `also`."""
+        """Write an update's decisions, items, events and share, and then the commands in `also`."""
         writer, state, changes = self._writer, self._state, update.changes.values()
         shared = writer.begin()
         for change in changes:
             self._note_sizes(shared, change)
-        if state.project.webhooks:
-            decided = [*chain.from_iterable(map(self._decided, changes))]
-            note_items(shared, state.project, state.last_told, decided)
         announce(shared, writer.keys, [Events.of("estimate", update.announced, update.states)])
+        write_ahead = None
+        if update.decisions:
+            write_ahead = self._decisions.write(shared, state.project, update.decisions)
         self._shares.post(shared, update.share)
         shared.increase(changes=int(update.approximate))
         shared.include(also)
         # A lone owner's listeners need no notice yet: they get one when it adds the share.
-        writer.commit(shared, update.changes, positions, notify=not writer.is_alone, wait=wait)
+        writer.commit(
+            shared,
+            update.changes,
+            positions,
+            notify=not writer.is_alone,
+            wait=wait,
+            write_ahead=write_ahead,
+        )
         state.keep(update)
         self._shares.add_if_due()
-
-    def _decided(self, change: PartitionChange) -> Iterator[Changed]:
-        """Yield the items that are or were settled or disputed."""
-        is_decided = _IS_DECIDED[headers_of(change.previous)["band"]]
-        is_decided |= _IS_DECIDED[change.headers["band"]]
-        for at in is_decided.nonzero()[0].tolist():
-            yield Changed(change.ids[at], change.previous[at], decode_item(change.records[at]))
 
     def _note_sizes(self, shared: Commit, change: PartitionChange) -> None:
         """Record how large an item can be, and which items are nearly full."""

@@ -12,10 +12,9 @@ from livetally.arrays.dictionary import DictionaryColumn
 from livetally.decisions.calibration import Calibration
 from livetally.engine.answer_table import AnswerTable
 from livetally.engine.answers import GOLD_ROW, AnnotatorIndex, Answers
-from livetally.engine.batch.gold_holdout import curve_from_gold
+from livetally.engine.batch.calibrating import calibrate
 from livetally.engine.leaderboard.batch import Leaderboard, Overview, leaderboard_of
 from livetally.engine.model import Model
-from livetally.engine.outcomes import Outcomes
 from livetally.engine.store.items import NO_OUTCOME
 from livetally.kinds.base import Outcome
 from livetally.mapreduce import MapReduce, Reduction, total
@@ -58,17 +57,13 @@ class BatchPart:
         else:
             solution = Solution(method.start(block), 0, converged=True)
         self.step = step = solution.step
-        correlation = yield from method.correlation(block, step)
+        self.outcomes, self.calibrated = yield from calibrate(table, step)
         self.leaderboard: Leaderboard | None = None
         if model.kind.compares:
-            self.leaderboard, curve = (yield from leaderboard_of(table, step)), None
-        else:
-            curve = yield from curve_from_gold(table, step, correlation)
-        calibration = Calibration(correlation, curve)
-        self.outcomes = Outcomes(table, step, calibration)
+            self.leaderboard = yield from leaderboard_of(table, step)
         return BatchSummary(
             model,
-            calibration,
+            self.calibrated.calibration,
             count,
             gold_count,
             solution.sweeps,
@@ -86,7 +81,10 @@ class BatchPart:
         self._statistics = yield from model.method.statistics(block, self.step.contributions)
         [self._answer_counts] = yield from block.sums_by_annotator(np.ones(len(block.item)))
         qualities = model.method.quality(self._statistics)
-        found = yield from review(model.kind, block, self._estimates, qualities, self.step)
+        is_audited = np.isin(self.table.places, [*self.table.audited])
+        found = yield from review(
+            model.kind, block, self._estimates, qualities, self.step, is_audited
+        )
         is_first = block.shared.is_first
         self._reviews = {names[row]: it for row, it in found.reviews.items() if is_first[row]}
         return self._reviews, found.agreement

@@ -98,6 +98,7 @@ class ResyncPart(BatchPart):
         """
         table, headers = self.table, self._headers
         is_moved = (headers["epoch"] != epoch) | (headers["generation"] != generation)
+        is_moved |= headers["awaits_decision"] > 0
         # Under a method that learns, nearly every confidence moves, and no closer look is needed.
         is_moved[table.places] |= headers["confidence"][table.places] != self.outcomes.confidences()
         if self.leaderboard:

@@ -1,6 +1,6 @@
 """Works out what a ban would change, by running the batch with the annotator and without."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from operator import ne
 from typing import Any
 
@@ -12,9 +12,11 @@ from livetally.arrays.dictionary import take
 from livetally.engine.answers import Answers
 from livetally.engine.batch.fit import Fit
 from livetally.engine.batch.part import BatchPart
+from livetally.engine.live.deciding import decide
 from livetally.engine.model import Model
 from livetally.engine.store.items import NO_OUTCOME
 from livetally.kinds.base import Kind, Outcome
+from livetally.records import Decision
 
 _LEAST_MOVE = 0.01  # of an estimate that is a measurement
 _ITEMS_AT_ONCE = 5000
@@ -27,8 +29,17 @@ class BanEffect(msgspec.Struct):
     emptied: int = 0  # left with no estimate
 
 
-def effect_of_ban(model: Model, answers: Answers, names: Sequence[str], banned: str) -> BanEffect:
-    """Compare the exact results on these answers with those once the annotator is left out."""
+def effect_of_ban(
+    model: Model,
+    answers: Answers,
+    names: Sequence[str],
+    banned: str,
+    settled: Mapping[str, Decision],
+) -> BanEffect:
+    """Compare the exact results on these answers with those once the annotator is left out.
+
+    `settled` has the last decision of each item that is settled now.
+    """
     theirs = answers.annotator == (names.index(banned) if banned in names else len(names))
     effect = BanEffect(int(theirs.sum()))
     if not effect.answers:
@@ -36,46 +47,48 @@ def effect_of_ban(model: Model, answers: Answers, names: Sequence[str], banned: 
     before, after = BatchPart(answers, names), BatchPart(answers.where(~theirs), names)
     for part in (before, after):
         Fit.of(model, part)
-    for old, new in _outcomes_that_may_differ(before, after):
+    for item, old, new in _outcomes_that_may_differ(before, after, settled):
         if old.exists and new.exists:
             effect.changed += _differs(model.kind, old, new)
-            effect.reopened += old.state == "settled" != new.state
+            if item in settled:
+                effect.reopened += decide(model, new, settled[item]).outcome.state != "settled"
         elif old.exists:
             effect.emptied += 1
     return effect
 
 
 def _outcomes_that_may_differ(
-    before: BatchPart, after: BatchPart
-) -> Iterator[tuple[Outcome, Outcome]]:
-    """Yield items' old and new outcomes, but not where the estimate and the state are the same.
+    before: BatchPart, after: BatchPart, settled: Collection[str]
+) -> Iterator[tuple[str, Outcome, Outcome]]:
+    """Yield items with their old and new outcomes, but not those that plainly stay as they are.
 
     Making an outcome for every item would take several times as long as the batch.
     """
     if before.leaderboard and after.leaderboard:
         remaining = after.leaderboard.outcomes
         for name, old in before.leaderboard.outcomes.items():
-            yield old, remaining.get(name, NO_OUTCOME)
+            yield name, old, remaining.get(name, NO_OUTCOME)
         return
-    had_answers, has_answers = before.table.rows >= 0, after.table.rows >= 0
+    items, had_answers, has_answers = (
+        before.table.items,
+        before.table.rows >= 0,
+        after.table.rows >= 0,
+    )
     may_differ, both = had_answers != has_answers, np.flatnonzero(had_answers & has_answers)
-    for column in (_estimates, _states) if before.table.model.rule else (_estimates,):
-        differences = map(ne, column(before, both), column(after, both))
-        may_differ[both] |= np.fromiter(differences, bool, len(both))
+    differences = map(ne, _estimates(before, both), _estimates(after, both))
+    may_differ[both] |= np.fromiter(differences, bool, len(both))
+    if settled:
+        states = zip(take(items, both), after.outcomes.states(after.table.rows[both]), strict=True)
+        may_reopen = (state != "settled" and item in settled for item, state in states)
+        may_differ[both] |= np.fromiter(may_reopen, bool, len(both))
     places = np.flatnonzero(may_differ)
     for some in np.split(places, range(_ITEMS_AT_ONCE, len(places), _ITEMS_AT_ONCE)):
-        yield from zip(before.outcomes.at(some), after.outcomes.at(some), strict=True)
+        outcomes = before.outcomes.at(some), after.outcomes.at(some)
+        yield from zip(take(items, some), *outcomes, strict=True)
 
 
 def _estimates(part: BatchPart, places: Ints) -> Sequence[Any]:
     return take(part.outcomes.estimates(), part.table.rows[places])
-
-
-def _states(part: BatchPart, places: Ints) -> Sequence[str]:
-    rule, rows = part.table.model.rule, part.table.rows[places]
-    assert rule
-    confidences, counts = part.outcomes.confidences()[rows], part.table.block.counts[rows]
-    return [*map(rule.judge, confidences.tolist(), counts.tolist())]
 
 
 def _differs(kind: Kind[object], old: Outcome, new: Outcome) -> bool:

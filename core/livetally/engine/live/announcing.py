@@ -15,7 +15,7 @@ from livetally.kinds.base import Kind, Outcome
 ITEM_TOLERANCE = 1e-3
 
 _MILLION = 1e6
-_facts = attrgetter("n", "tie", "state", "gold", "set_aside")
+_facts = attrgetter("n", "tie", "state", "gold", "audit", "set_aside")
 
 
 def note_outcomes(
@@ -76,7 +76,7 @@ def movement(old: Outcome, new: Outcome, kind: Kind[Any]) -> float:
 def estimate_move(old: Outcome, new: Outcome, kind: Kind[Any]) -> float:
     """Return how far an estimate has changed, from 0 to 1. Any correction of gold counts in full.
 
-    Subscribers and webhooks both go by this number, each with a tolerance of their own.
+    Events and corrections both go by this number, each with a tolerance of their own.
     """
     if old.estimate == new.estimate:
         return 0.0

@@ -43,11 +43,15 @@ class MicroBatch:
         merged = merge_edits(columns, edits, withdrawn)
         changed = merged.answers_changed | merged.metadata_changed
         changed[columns.mute(state.banned)] = True
+        changed[merged.restored] = True
         changed = self.changed_with(columns, changed)
         editions = columns.headers["edition"]
         editions += changed.astype(editions.dtype)
         # A new item is announced even if it is already gone: a rebuild may be replaying its life.
-        places = (changed | np.logical_not(columns.headers["version"])).nonzero()[0]
+        is_due = changed | np.logical_not(columns.headers["version"])
+        if edits.past_decisions:
+            is_due &= ~self._awaiting_records(columns)
+        places = is_due.nonzero()[0]
 
         refresh = Refresh(state, columns, places, before)
         contributions, outcomes = self.estimate(refresh, columns, places)
@@ -79,6 +83,15 @@ class MicroBatch:
         statistics = state.statistics(table.annotators)
         step = state.model.method.update(table.block, *refresh.starting_point(statistics))
         return step, Outcomes(table, step, state.calibration).to_encode(np.arange(len(table.items)))
+
+    def _awaiting_records(self, columns: ItemColumns) -> Bools:
+        """Mark the items that so far have only decisions. Their states would read as deletions."""
+        edits = self._edits
+        recorded = self.affected(chain(edits.item, (edit.item for edit in edits.of_items)))
+        restored = {edit.item for edit in edits.past_decisions}.difference(recorded)
+        is_restored = np.fromiter(map(restored.__contains__, columns.ids), bool, len(columns.ids))
+        is_restored[columns.headers["version"] > 0] = False
+        return is_restored
 
 
 def _new_references(state: ProjectState, edits: Edits) -> tuple[dict[int, References], set[str]]:

@@ -1,6 +1,6 @@
 """Replaces items' contributions and outcomes, and works out the change to each partition."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice, repeat
 
 import msgspec
@@ -11,12 +11,13 @@ from livetally.arrays.dictionary import put, take
 from livetally.engine.answer_table import AnswerTable
 from livetally.engine.answers import Answers
 from livetally.engine.live.announcing import note_outcomes
+from livetally.engine.live.deciding import Change, as_last_decided, decide, is_unchanged
 from livetally.engine.live.payouts import payouts_of
 from livetally.engine.live.shares import share_between
 from livetally.engine.live.state import PartitionChange, ProjectState, Update
 from livetally.engine.store.columns import ItemColumns
 from livetally.engine.store.contributions import read_contributions, write_contributions
-from livetally.engine.store.items import ABSENT, BANDS, Item, state_of
+from livetally.engine.store.items import ABSENT, BANDS, Item, ItemState, state_of
 from livetally.engine.store.merge import Merged
 from livetally.kinds.base import Outcome
 from livetally.methods.block import Contributions, Statistics
@@ -85,24 +86,53 @@ class Refresh:
         state, columns, places = self._state, self._columns, self._places
         write_contributions(columns, places, self.table, state.generation, contributions)
         force_emit = merged and merged.metadata_changed[places]
-        announced = places[self._write_outcomes(outcomes, force_emit)]
-        listed = announced.tolist()
-        names = [*map(columns.ids.__getitem__, listed)]
-        states = map(
-            state_of,
-            names,
-            [*map(columns.outcomes.__getitem__, listed)],
-            columns.headers["version"][announced].tolist(),
-            repeat(state.epoch),
-            [*map(columns.metadata, listed)] if columns.registrations else repeat(None),
-        )
+        outcomes, changes = self._decide(outcomes)
+        announced = places[self._write_outcomes(outcomes, force_emit, [*changes])].tolist()
+        decisions = [*self._states(places[[*changes]].tolist())] if changes else []
+        for decision, change in zip(decisions, changes.values(), strict=True):
+            decision.change = change
         new = self.table, contributions
         share = share_between(self.before, new, state.generation, merged and merged.authors)
         if state.credits:
             share.payouts = payouts_of(state, columns, state.credits)
-        return Update(_changes(columns, sizes), names, states, share)
+        names = [*map(columns.ids.__getitem__, announced)]
+        return Update(_changes(columns, sizes), names, self._states(announced), share, decisions)
 
-    def _write_outcomes(self, outcomes: Sequence[Outcome], force_emit: Bools | None) -> Bools:
+    def _decide(self, outcomes: Sequence[Outcome]) -> tuple[Sequence[Outcome], dict[int, Change]]:
+        """Make the decisions that are due. Returns the final outcomes, and the changes by index."""
+        state, columns, changes = self._state, self._columns, dict[int, Change]()
+        model, lasts, is_held = state.model, columns.decisions, state.holds_decisions
+        columns.headers["awaits_decision"][self._places] = is_held
+        if not (model.rule or self.table.gold or any(lasts)):
+            return outcomes, changes
+        final, compares = [*outcomes], model.kind.compares
+        for at, (place, outcome) in enumerate(zip(self._places.tolist(), outcomes, strict=True)):
+            last = lasts[place]
+            if is_unchanged(outcome, last) or (compares and is_pair(columns.ids[place])):
+                continue
+            if is_held:
+                final[at] = as_last_decided(model.kind, outcome, last)
+                continue
+            final[at], decision, change = decide(model, outcome, last)
+            if change:
+                lasts[place], changes[at] = decision, change
+        return final, changes
+
+    def _states(self, places: list[int]) -> Iterator[ItemState]:
+        columns = self._columns
+        return map(
+            state_of,
+            [*map(columns.ids.__getitem__, places)],
+            [*map(columns.outcomes.__getitem__, places)],
+            columns.headers["version"][places].tolist(),
+            repeat(self._state.epoch),
+            [*map(columns.metadata, places)] if columns.registrations else repeat(None),
+            [*map(columns.decisions.__getitem__, places)],
+        )
+
+    def _write_outcomes(
+        self, outcomes: Sequence[Outcome], force_emit: Bools | None, decided: list[int]
+    ) -> Bools:
         """Store the outcomes. Returns which items to announce, and gives those a new version.
 
         A micro-batch gives `force_emit`, which marks the items to announce even if unchanged.
@@ -113,6 +143,7 @@ class Refresh:
         old = columns.outcomes if is_all else take(columns.outcomes, places)
         is_live, is_outdated = force_emit is not None, headers["epoch"] != state.epoch
         force_emit = is_outdated if force_emit is None else force_emit | is_outdated
+        force_emit[decided] = True
         kind = state.model.kind
         announced = note_outcomes(headers, old, outcomes, force_emit, kind, is_live=is_live)
         versions = headers["version"]

@@ -30,6 +30,10 @@ class ProjectState(Parameters, Protocol):
     partitions: Collection[int]  # those that this writer owns
 
     @property
+    def holds_decisions(self) -> bool:
+        """Whether estimates may lack answers that earlier decisions saw, as during a replay."""
+
+    @property
     def credits(self) -> Credits | None:
         """What scores answers for points, or None if the project keeps no points."""
 
@@ -76,4 +80,5 @@ class Update:
     announced: list[str]  # the items whose states subscribers should get
     states: Iterator[ItemState]  # of those items, made on demand and only fit to encode
     share: Share
+    decisions: list[ItemState]  # each with its `change`, and likewise only fit to encode
     approximate: bool = False  # whether it leaves the estimates in need of a resync

@@ -26,7 +26,7 @@ from livetally.engine.store.items import (
     arrivals_of,
 )
 from livetally.kinds.base import Kind, Outcome
-from livetally.records import OPTIONS, Stamp
+from livetally.records import OPTIONS, Decision, Stamp
 
 
 def outcome_decoder(*fields: str) -> Callable[[msgspec.Raw], Any]:
@@ -131,6 +131,7 @@ class ItemColumns:
         self.outcomes: list[Any] = []
         self.contribution: list[bytes] = []
         self.contributions: list[bytes] = []
+        self.decisions: list[Decision | None] = []
         self.registrations: dict[int, tuple[Stamp, dict[str, Any]]] = {}
         self.deletions: dict[int, Stamp] = {}
         self.opponents: dict[int, dict[str, bool]] = {}
@@ -143,6 +144,7 @@ class ItemColumns:
             self.outcomes.append(item.packed_outcome)
             self.contribution.append(item.contribution)
             self.contributions.append(item.contributions)
+            self.decisions.append(item.decision)
             if item.registration:
                 self.registrations[place] = item.registration
             if item.deleted_at:
@@ -238,6 +240,7 @@ class ItemColumns:
             self.outcomes,
             self.contribution,
             self.contributions,
+            self.decisions,
             map(self.registrations.get, places) if self.registrations else repeat(None),
             map(self.deletions.get, places) if self.deletions else repeat(None),
             map(self.opponents.get, places) if self.opponents else repeat(None),

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from livetally.kinds.base import Outcome
-from livetally.records import PRIORITY, Annotation, Deletion, Registration, Stamp
+from livetally.records import PRIORITY, Annotation, Decision, Deletion, Registration, Stamp
 from livetally.records.stamps import PACKED_STAMP, STAMP, Stamps, stamp_fields
 
 NO_OUTCOME = Outcome(estimate=None, confidence=0.0, n=0, tie=False)
@@ -28,7 +28,7 @@ HEADER = np.dtype(
         ("rows", "<u4"),
         ("n", "<u4"),
         ("unannounced", "<u2"),  # the most that it has moved since its last event, in millionths
-        ("padding", "u1"),  # NumPy is slower on fields that are not aligned
+        ("awaits_decision", "u1"),  # it was last refreshed while decisions were on hold
         ("band", "u1"),
     ]
 )
@@ -57,8 +57,11 @@ class ItemState(msgspec.Struct, omit_defaults=True, gc=False):
     tie: bool
     probabilities: Any = None
     gold: bool = False
+    audit: bool = False
     set_aside: list[dict[str, str]] | None = None
     state: str = ""
+    decision: int = 0  # the number of its last one
+    change: str = ""  # only in a decision: what that one did
     version: int = -1
     epoch: int = -1
     metadata: dict[str, Any] | None = None
@@ -80,6 +83,7 @@ class Item(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, gc=
     packed_outcome: msgspec.Raw
     contribution: bytes = b""  # of the item itself
     contributions: bytes = b""  # of the answers that were in force at its last refresh
+    decision: Decision | None = None
     registration: tuple[Stamp, dict[str, Any]] | None = None
     deleted_at: Stamp | None = None  # nothing older counts
     opponents: dict[str, bool] | None = None  # a competitor's, each with whether that pair is gold
@@ -103,6 +107,11 @@ class Item(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, gc=
     @property
     def metadata(self) -> dict[str, Any] | None:
         return None if self.registration is None else self.registration[1]
+
+    @property
+    def is_described_by_file(self) -> bool:
+        """Whether its metadata is from a file's other columns, which are dated 1970."""
+        return self.registration is not None and self.registration[0][0] == 0
 
     @property
     def priority(self) -> float:
@@ -164,7 +173,18 @@ class Item(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, gc=
 
     def view(self, item_id: str) -> ItemState:
         epoch, version = _PUBLIC_HEADER.unpack_from(self.header)
-        return state_of(item_id, self.outcome, version, epoch, self.metadata)
+        return state_of(item_id, self.outcome, version, epoch, self.metadata, self.decision)
+
+    def as_decided(self, item_id: str) -> ItemState | None:
+        """Return the state with its last decision's own estimate, or None if it has had none."""
+        if (last := self.decision) is None:
+            return None
+        state = self.view(item_id)
+        if last.state == "settled" and last.estimate is not None:
+            state.estimate = last.estimate
+        if last.state != "open" or state.state != "deleted":
+            state.state = last.state
+        return state
 
     def state(self, item_id: str) -> dict[str, Any]:
         """Return the item's state as plain data, which the caller may edit."""
@@ -202,7 +222,12 @@ def headers_of(items: Sequence[Item]) -> ItemHeaders:
 
 
 def state_of(
-    item_id: str, outcome: Outcome, version: int, epoch: int, metadata: dict[str, Any] | None
+    item_id: str,
+    outcome: Outcome,
+    version: int,
+    epoch: int,
+    metadata: dict[str, Any] | None,
+    decision: Decision | None,
 ) -> ItemState:
     """Return the state that readers and subscribers see of an item with this outcome."""
     state = ItemState(
@@ -213,8 +238,11 @@ def state_of(
         outcome.tie,
         outcome.probabilities,
         outcome.gold,
+        outcome.audit,
         _reasons(outcome.set_aside) if outcome.set_aside else None,
         "deleted" if outcome.estimate is None and metadata is None else outcome.state,
+        decision.number if decision else 0,
+        "",
         version,
         epoch,
         metadata,

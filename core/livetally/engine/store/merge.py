@@ -26,7 +26,7 @@ from livetally.engine.store.last_write import (
     last_writes,
     register_or_delete,
 )
-from livetally.records import Deletion, Edit, Registration
+from livetally.records import Deletion, Edit, PastDecision, Registration
 from livetally.records.edits import Edits
 
 _EDITS_AT_ONCE = 200_000  # an edit takes several times the memory of its row in an item
@@ -37,6 +37,7 @@ _encode = msgspec.json.Encoder().encode
 class Merged(NamedTuple):
     answers_changed: Bools  # per item, like the next
     metadata_changed: Bools
+    restored: list[int]  # the places of the items that got a later decision from the log
     authors: Ints  # of the annotations, as `ItemColumns.answers` numbers them
 
 
@@ -47,6 +48,7 @@ def merge_edits(columns: ItemColumns, edits: Edits, withdrawn: Collection[str]) 
     """
     places = dict(zip(columns.ids, range(len(columns.ids)), strict=True))
     redescribed = _register_and_delete(columns, edits.of_items, places)
+    restored = _restore_decisions(columns, edits.past_decisions, places)
     new, stored = _new_rows(columns, edits, places), columns.rows
     both = new.followed_by(stored)  # in this order, a stored row wins against a repeat of itself
     ranks = _ranks(columns)
@@ -69,7 +71,7 @@ def merge_edits(columns: ItemColumns, edits: Edits, withdrawn: Collection[str]) 
         is_muted = (stored.fixed[:, STATUS] == MUTED) & (difference[successors] == 0)
         rows.fixed[successors[is_muted], STATUS] = MUTED  # even if the answer was sent again
     columns.rows = rows.take(np.flatnonzero(~is_deleted)) if columns.deletions else rows
-    return Merged(changed, redescribed, new.annotator[new.annotator > 0] - 1)
+    return Merged(changed, redescribed, restored, new.annotator[new.annotator > 0] - 1)
 
 
 def collect(edits: Iterable[Edit]) -> dict[str, Item]:
@@ -117,7 +119,20 @@ def _ranks(columns: ItemColumns) -> Ints:
 
 def _content(rows: Rows) -> Ints:
     """Return a number for what a method would see of each row: 0 if it is retracted."""
-    return rows.value * 8 + rows.fixed[:, FAMILIARITY]
+    return rows.value * 16 + rows.fixed[:, FAMILIARITY]
+
+
+def _restore_decisions(
+    columns: ItemColumns, edits: Sequence[PastDecision], places: Mapping[str, int]
+) -> list[int]:
+    """Give items the decisions that are later than their own. Of two alike, the first stands."""
+    restored = []
+    for edit in edits:
+        last = columns.decisions[place := places[edit.item]]
+        if edit.decision.number > (last.number if last else 0):
+            columns.decisions[place] = edit.decision
+            restored.append(place)
+    return restored
 
 
 def _register_and_delete(

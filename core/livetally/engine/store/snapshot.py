@@ -1,7 +1,7 @@
 """Gathers the answers that a batch needs from stored items."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from livetally.arrays import Ints
 from livetally.engine.answers import Answers
 from livetally.engine.store.columns import ItemColumns, RowDictionaries
 from livetally.engine.store.items import Item
+from livetally.records import Decision
 
 
 class Snapshot:
@@ -40,3 +41,16 @@ class Snapshot:
     @classmethod
     def of(cls, items: Mapping[str, Item], banned: Collection[str] = ()) -> Self:
         return cls([items], banned)
+
+
+class ItemFacts:
+    """Keeps the items' settled decisions and metadata. Give it to a `Snapshot` as its `visit`."""
+
+    def __init__(self) -> None:
+        self.settled: dict[str, Decision] = {}
+        self.metadata: dict[str, dict[str, Any]] = {}
+
+    def __call__(self, columns: ItemColumns, other_bans: Ints) -> None:
+        pairs = zip(columns.ids, columns.decisions, strict=True)
+        self.settled |= {item: it for item, it in pairs if it and it.state == "settled"}
+        self.metadata |= {columns.ids[at]: it for at, (_, it) in columns.registrations.items()}

@@ -28,6 +28,7 @@ class StandingAnswers(NamedTuple):
     answers: Answers  # with the gold, and with their items in order of id
     annotators: Sequence[str]
     repeats: int  # answers beyond an annotator's first on an item
+    metadata: dict[str, dict[str, Any]]  # by item
 
 
 def standing_answers(edits: Sequence[Edits], banned: Collection[str] = ()) -> StandingAnswers:
@@ -74,7 +75,8 @@ def standing_answers(edits: Sequence[Edits], banned: Collection[str] = ()) -> St
         arrival,
         {name: it[OPTIONS] for name, (_, it) in registrations.items() if OPTIONS in it},
     )
-    return StandingAnswers(answers, annotators[1:], _count_repeats(writes, len(winners)))
+    metadata = {name: it for name, (_, it) in registrations.items()}
+    return StandingAnswers(answers, annotators[1:], _count_repeats(writes, len(winners)), metadata)
 
 
 def _count_repeats(writes: Writes, key_count: int) -> int:

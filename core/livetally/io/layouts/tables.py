@@ -49,10 +49,8 @@ class LongTable:
     def tasks(self, number: int, row: Row) -> Iterator[tuple[object, ShownItem]]:
         if "item" in self.columns and "metadata" not in self.columns:
             own = {self.columns.get("value"), *self._options.ignore_column}
-            yield (
-                row.get(self.columns["item"]),
-                ShownItem.of_row({k: row[k] for k in row if k not in own}),
-            )
+            task = ShownItem.of_row({k: row[k] for k in row if k not in own})
+            yield row.get(self.columns["item"]), task._replace(fields=self.columns.values())
 
     def _locate(self, header: Sequence[str]) -> dict[str, str]:
         found = locate_columns(header, self._options, gold=self._gold, kind=self._kind)
@@ -96,7 +94,7 @@ class JsonObjects(LongTable):
         if found.get("item") == "id" and "retract" in found and "annotator" not in found:
             found["id"] = found.pop("item")
         _note_columns(found, self._notes)
-        return found | {key: key for key in ("gold", "delete") if key in keys}
+        return found | {key: key for key in ("gold", "audit", "delete") if key in keys}
 
     def _batches(self, contents: Contents) -> Iterator[RowBatch]:
         for chunk in contents.chunks(contents.rows):

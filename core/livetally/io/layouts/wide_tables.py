@@ -47,10 +47,8 @@ class WideTable:
         return contents.expanded(self._records)
 
     def tasks(self, number: int, row: Row) -> Iterator[tuple[object, ShownItem]]:
-        yield (
-            self._item_of(number, row),
-            ShownItem.of_row({name: row.get(name) for name in self._describing}),
-        )
+        task = ShownItem.of_row({name: row.get(name) for name in self._describing})
+        yield self._item_of(number, row), task._replace(fields=[self._item])
 
     def _item_of(self, number: int, row: Row) -> object:
         return number if self._item is None else row.get(self._item)

@@ -13,6 +13,7 @@ from livetally.io.column_names import is_truth
 from livetally.io.formats import worker_responses
 from livetally.io.formats.base import unique_names
 from livetally.io.formats.folder import File, files_in
+from livetally.io.item_columns import ITEMS_REMEMBERED, Described, varying_columns
 from livetally.io.layouts.odd_columns import is_summary
 from livetally.io.options import Notes, ReadOptions
 from livetally.io.readers.inference import ValueCounts
@@ -21,8 +22,6 @@ from livetally.io.tasks import ShownItem
 from livetally.records.intake import Skipped
 
 ALL_SHEETS = "all"
-
-_ITEMS_REMEMBERED = 500_000
 
 
 class Files:
@@ -36,7 +35,7 @@ class Files:
         role: str = "",
         in_memory: bool = False,
     ) -> None:
-        """The `role` is gold or truth, if they hold known values."""
+        """The `role` is gold, audit or truth, if they hold known values."""
         self.role, self._options, self._in_memory, self._notes = role, options, in_memory, Notes()
         self._listed = listed = [it for file in files for it in self._within(file)]
         owners = (
@@ -73,17 +72,29 @@ class Files:
         for source in self.sources if kind != "pairwise" else ():
             yield from source.tasks(kind, is_wanted)
 
+    def other_cells(self, kind: str) -> Described:
+        """Yield each row's item, with its cells that are none of a record's fields."""
+        return ((item, task.columns()) for item, task in self.tasks(kind, ShownItem.columns))
+
     def registrations(self, kind: str) -> Iterator[dict[str, Any]]:
-        """Yield records that give items their text and picture.
+        """Yield records that give items their text and picture, and the columns that describe them.
 
         They are dated 1970, so that they replace no other metadata, and undo no deletion.
         """
-        seen = set[int]()
-        for item, task in self.tasks(kind, ShownItem.metadata) if not self.role else ():
-            if hash(item) not in seen and (metadata := task.metadata()):
+        if self.role:
+            return
+        seen, varying = set[int](), varying_columns(self.other_cells(kind))
+
+        def metadata_of(task: ShownItem) -> dict[str, Any]:
+            shown, cells = task.metadata(), task.columns().items()
+            texts = [shown.get("text"), shown.get("image_url")]
+            return {k: it for k, it in cells if k not in varying and it not in texts} | shown
+
+        for item, task in self.tasks(kind, metadata_of):
+            if hash(item) not in seen and (metadata := metadata_of(task)):
                 seen.add(hash(item))
                 yield {"item": item, "metadata": metadata, "time": 0}
-            if len(seen) == _ITEMS_REMEMBERED:
+            if len(seen) == ITEMS_REMEMBERED:
                 seen.clear()
 
     def hashes(self) -> dict[str, str]:
@@ -172,7 +183,7 @@ class Files:
             file.path,
             options,
             name=file.name,
-            gold=bool(self.role),
+            role=self.role,
             constants=file.constants,
             in_memory=self._in_memory,
         )

@@ -17,12 +17,14 @@ from livetally.io.cells.confidences import are_percentages
 from livetally.io.cells.dates import DateParser
 from livetally.io.column_names import GOLD_COLUMNS, NAMED_BY_OPTIONS, locate_columns
 from livetally.io.formats.base import Contents, unique_names
+from livetally.io.item_columns import Described
 from livetally.io.layouts.column_checks import check_columns
 from livetally.io.layouts.tables import LongTable, TableLayout
 from livetally.io.layouts.wide_tables import WideTable
 from livetally.io.options import Notes, ReadOptions
-from livetally.io.record_batch import RecordBatch
-from livetally.records import as_gold
+from livetally.io.record_batch import RecordBatch, as_id
+from livetally.records import as_known
+from livetally.records.fields import is_missing
 
 _SAMPLE = 200
 _AS_ARGUMENTS = {
@@ -54,14 +56,27 @@ def records(
     return data
 
 
-def gold_records(gold: Any, kind: str = "") -> Iterable[object]:
-    """Return gold records from a mapping or pandas Series by item, from records or a table."""
+def gold_records(gold: Any, kind: str = "", role: str = "gold") -> Iterable[object]:
+    """Return gold or audit records from a mapping or pandas Series by item, records or a table."""
     is_one_record = isinstance(gold, Mapping) and gold.keys() == {*GOLD_COLUMNS}
     if not is_one_record and isinstance(
         gold, Mapping | getattr(sys.modules.get("pandas"), "Series", Mapping)
     ):
         gold = [{"item": item, "value": value} for item, value in gold.items()]
-    return map(as_gold, records(gold, gold=True, kind=kind))
+    return (as_known(it, role) for it in records(gold, gold=True, kind=kind))
+
+
+def column_by_item(
+    data: Any, column: str, columns: Mapping[str, str] | None, kind: str
+) -> Described:
+    """Yield the item of each of a long table's rows, with its cell in one more column."""
+    table = _Table(data)
+    item = locate_columns(table.header, _options(columns or {}), gold=False, kind=kind)["item"]
+    if column not in table.header:
+        return ()
+    batch = table.batch({item, column})
+    cells = zip(batch.encoded(item, is_id=True), batch.encoded(column), strict=True)
+    return ((str(as_id(id)).strip(), {column: it}) for id, it in cells if not is_missing(it))
 
 
 def batches(

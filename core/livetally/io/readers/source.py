@@ -41,16 +41,17 @@ class Source:
         options: ReadOptions,
         *,
         name: str = "",
-        gold: bool = False,
+        role: str = "",
         constants: Row | None = None,
         in_memory: bool = False,
     ) -> None:
         """`constants` are columns that the file lacks, with the value of each in every row.
 
         Errors start with the `name`. With `in_memory`, a table's columns are kept between passes.
+        The `role` is as for `Files`.
         """
-        self.path, self.name, self._options, self._gold = path, name, options, gold
-        self._plan, self._in_memory = Plan(path, options, gold, constants or {}), in_memory
+        self.path, self.name, self._options, self._role = path, name, options, role
+        self._plan, self._in_memory = Plan(path, options, bool(role), constants or {}), in_memory
         self.is_header = self._plan.is_header
         self._kept: tuple[object, list[RowBatch], Notes] | None = None
         self.notes = Notes()  # of the latest call of `batches`
@@ -97,7 +98,7 @@ class Source:
     def batches(self, kind: str) -> Iterator[RecordBatch]:
         self.notes, options = Notes(), self._options
         with self._naming_errors():
-            if self._gold:
+            if self._role:
                 self._check_is_gold(kind)
             cells = CellParser(kind, options, self.notes, lambda: self._cells("value"))
             usual_order = self._plan.platform.date_order if self._plan.platform else ""
@@ -112,7 +113,7 @@ class Source:
                         raise InputError(f"{self.unit} {unparsed.places[at]}: {fault}")
                 for field in ("item", "annotator"):
                     self.notes.see_ids(field, batch.fields.encoded(field).distinct)
-                yield batch.as_gold() if self._gold else batch
+                yield batch.as_known(self._role.replace("truth", "gold")) if self._role else batch
         needed = {"decimal": cells.needed_decimal, "date_order": dates.needed_order}
         self.notes.used.update(filter(needed.get, needed))
 

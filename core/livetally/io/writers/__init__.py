@@ -19,7 +19,17 @@ MEDIA_TYPES: dict[Format, str] = {
     "coco": "application/json",
     "label-studio": "application/json",
 }
-BACKUP_COLUMNS = ("item", "annotator", "value", "time", "id", "familiarity", "is_gold", "metadata")
+BACKUP_COLUMNS = (
+    "item",
+    "annotator",
+    "value",
+    "time",
+    "id",
+    "familiarity",
+    "is_gold",
+    "metadata",
+    "is_audit",
+)
 
 _ROWS_AT_ONCE = 1000
 
@@ -82,7 +92,10 @@ def encode_chunks(
         lines = ((json.dumps(row, allow_nan=False) + "\n" for row in chunk) for chunk in chunks)
         return ("".join(chunk).encode() for chunk in lines)
     if "is_gold" in columns:  # in tables, a column named gold often holds the right answer
-        chunks = ([{**row, "is_gold": row.get("gold")} for row in chunk] for chunk in chunks)
+        chunks = (
+            [{**row, "is_gold": row.get("gold"), "is_audit": row.get("audit")} for row in chunk]
+            for chunk in chunks
+        )
     if output_format == "parquet":
         return parquet.encode(chunks, columns, kind)
     return delimited.encode(chunks, columns, on_escape)

@@ -1,4 +1,4 @@
-"""Parquet. Lists and objects are JSON text, as in CSV."""
+"""Parquet. Probabilities are a map of numbers; other lists and objects are JSON, as in CSV."""
 
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -9,9 +9,11 @@ from livetally.io.writers.delimited import as_json
 _TEXT = ("item", "annotator", "flag", "reason", "time", "id", "method", "options")
 _NAMES = ("measure", "class", "first", "second", "left", "right", "question", "state")
 _TYPES = {
-    **dict.fromkeys((*_TEXT, *_NAMES, "metadata", "probabilities", "words"), "string"),
-    **dict.fromkeys(("n", "gold_n", "familiarity", "items", "group"), "int64"),
-    **dict.fromkeys(("tie", "is_gold"), "bool"),
+    **dict.fromkeys((*_TEXT, *_NAMES, "metadata", "words"), "string"),
+    **dict.fromkeys(
+        ("n", "gold_n", "audit_n", "familiarity", "items", "group", "decision", "more"), "int64"
+    ),
+    **dict.fromkeys(("tie", "is_gold", "is_audit"), "bool"),
 }
 _GROUP_BYTES = 16 * 2**20  # of rows that are held, and then written as one row group
 
@@ -24,7 +26,10 @@ def encode(
 
     is_score = kind == "pairwise" and "annotator" not in columns
     of_values = "float64" if kind == "number" or is_score else "string"
-    types = _TYPES | {"estimate": of_values, "value": of_values}
+    types: dict[str, Any] = _TYPES | {"estimate": of_values, "value": of_values}
+    types["probabilities"] = pa.map_(pa.string(), pa.float64())
+    if "group" in columns and "measure" in columns:  # totals
+        types |= {"group": "string", "value": "float64"}
 
     sorts = {name: types.get(name, "float64") for name in columns}
     schema = pa.schema(sorts.items())

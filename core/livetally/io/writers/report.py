@@ -11,7 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from livetally.decisions import audits
 from livetally.engine.batch.fit import Fit
+from livetally.engine.batch.totals import Question, Totals, totals_of
 from livetally.io.writers.delimited import as_json
 from livetally.reliability import measure_agreement
 
@@ -33,6 +35,8 @@ class Section(NamedTuple):
     annotators: Sequence[Mapping[str, Any]]
     least_sure: Sequence[Mapping[str, Any]]
     notices: Sequence[str]
+    totals: Sequence[Mapping[str, Any]]  # only if there is an audit
+    caveats: Sequence[str]
 
     @classmethod
     def of(cls, question: str | None, fit: Fit, notices: Sequence[str]) -> "Section":
@@ -59,6 +63,13 @@ class Section(NamedTuple):
         settings = {
             name: getattr(fit.model.settings, name) for name in fit.model.settings.__struct_fields__
         }
+        totals, caveats = (
+            Totals([], []),
+            [] if fit.model.kind.compares else audits.caveats(fit.calibration),
+        )
+        if fit.calibration.audited:
+            totals = totals_of(fit, Question())
+            counts["audited"] = fit.calibration.audited
         return cls(
             question,
             {name.replace("_", " "): it for name, it in settings.items() if it not in (None, {})},
@@ -71,6 +82,8 @@ class Section(NamedTuple):
             annotators[:_ANNOTATORS],
             [outcomes[name].row(name) for name in least if not outcomes[name].gold],
             notices,
+            totals.rows[: _CLASSES + 2],
+            [*caveats, *totals.notes],
         )
 
 

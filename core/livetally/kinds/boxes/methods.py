@@ -39,6 +39,7 @@ class ObjectCoherence(Coherence[Objects]):
 
     options_type: ClassVar[type[Options]] = WeightedVoteOptions
     least_support = 0.25
+    has_many_right_values = True  # people differ on what counts as an object
 
     def coherences(self, values: Objects, weights: Floats, unit: float) -> Floats:
         of_boxes = weights[values.answer]

@@ -13,6 +13,7 @@ from livetally.kinds.base import Outcome
 from livetally.kinds.categorical.probabilities import (
     Probabilities,
     are_probabilities,
+    moved_to,
     parse_probabilities,
     vote_shares,
 )
@@ -58,6 +59,9 @@ class Categorical(LabelKind[Ints]):
         is_hedged = self.settings.use_confidence and isinstance(value, str) and confidence < 1
         return {value: confidence} if is_hedged else value
 
+    def class_of(self, label: str) -> str:
+        return self.parse_label(label)
+
     def labels_in(self, value: str | Probabilities) -> Iterable[str]:
         return (value,) if isinstance(value, str) else value
 
@@ -90,20 +94,35 @@ class Categorical(LabelKind[Ints]):
         label = value if isinstance(value, str) else self.ranked[next(iter(self.votes(value)))]
         return super().certain(label)
 
-    def conclusions(self, probabilities: Floats, confidences: Floats | None = None) -> Conclusions:
-        """Pick each item's likeliest class.
+    def conclusions(
+        self,
+        probabilities: Floats,
+        confidences: Floats | None = None,
+        chosen: tuple[Ints, Ints] | None = None,
+        logits: Floats | None = None,
+    ) -> Conclusions:
+        """Pick each item's likeliest class, unless the classes and their ties are `chosen`.
 
-        `confidences` are per class, and default to the probabilities.
+        `confidences` are per class, and default to the probabilities. Calibration gives no
+        probability to a class that the `logits` rule out.
         """
-        winners, leading = top_classes(probabilities[:, : len(self.classes)])
+        winners, leading = chosen or top_classes(probabilities[:, : len(self.classes)])
         by_class = probabilities if confidences is None else confidences
+        is_possible = np.ones(self.class_count) if logits is None else logits[0] > -np.inf
+        chance = 1 / np.count_nonzero(is_possible)
+
+        def listed(rows: Ints, as_structs: bool, calibrated: Floats | None) -> list[Any]:
+            own = moved_to(
+                probabilities.take(rows, 0), winners[rows], calibrated, chance * is_possible
+            )
+            return self.listed(own, as_structs)
+
         return Conclusions(
             DictionaryColumn(self.ranked, winners),
             by_class[np.arange(len(winners)), winners],
             leading > 1,
-            list_probabilities=lambda rows, as_structs: self.listed(
-                probabilities.take(rows, 0), as_structs
-            ),
+            list_probabilities=listed,
+            chance=chance,
         )
 
     def similarity(self, first: str, second: str) -> float:

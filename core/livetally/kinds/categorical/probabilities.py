@@ -4,6 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import TypeAlias
 
+import numpy as np
+
+from livetally.arrays import Floats, Ints, ratio
 from livetally.errors import InputError, quoted
 from livetally.kinds.labelled import MAX_CHARACTERS, MAX_CLASSES
 from livetally.kinds.values import parse_number
@@ -61,6 +64,28 @@ def vote_shares(probabilities: Mapping[int, float], classes: int) -> dict[int, f
     lowest, scale = min(each, *probabilities.values()), named + each * unnamed
     shares = {label: (share - lowest) / scale for label, share in probabilities.items()}
     return {likeliest: shares[likeliest]} | {label: it for label, it in shares.items() if it > 0}
+
+
+def moved_to(
+    probabilities: Floats, winners: Ints, confidences: Floats | None, even: Floats | float
+) -> Floats:
+    """Give each row's winner this probability. The row keeps its sum, and its classes their order.
+
+    A row moves towards certainty of its winner, or towards the `even` probability of each class.
+
+    >>> row = np.array([[0.9, 0.1, 0.0]])
+    >>> moved_to(row, np.array([0]), np.array([0.73]), 1 / 3).round(2).tolist()
+    [[0.73, 0.17, 0.1]]
+    """
+    if confidences is None:
+        return probabilities
+    cells = np.arange(len(winners)), winners
+    own = probabilities[cells]
+    is_lowered = confidences < own
+    way = ratio(abs(confidences - own), np.where(is_lowered, own - np.max(even), 1 - own), 0.0)
+    moved: Floats = probabilities * (1 - way[:, None]) + (way * is_lowered)[:, None] * even
+    moved[cells] = confidences
+    return moved
 
 
 def _probability(label: object, given: object) -> float:

@@ -1,17 +1,18 @@
 """The methods for `choice`. They keep nothing for each label, so there can be any number."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
-from livetally.arrays import Floats, offsets_of
+from livetally.arrays import Floats, Ints, offsets_of
 from livetally.decisions.calibration import independent_answers
+from livetally.kinds.categorical.probabilities import moved_to
 from livetally.kinds.choice import Choice
 from livetally.kinds.choice.options import ItemOptions
 from livetally.kinds.sets import LabelledSets, leaders
 from livetally.methods.base import Conclusions, Options, Step
 from livetally.methods.block import Block
-from livetally.methods.coherence import LeaveOneOut, listing_of
+from livetally.methods.coherence import LeaveOneOut
 
 _ACCURACY = 0.7  # of a usual answer, until gold calibrates the confidence
 
@@ -41,7 +42,22 @@ class ChoiceCoherence(LeaveOneOut[LabelledSets]):
             shares = {option_of[self.kind.key_of(it)]: p for it, p in listed[row].items()}
             listed[row] = dict.fromkeys(option_of.values(), float(unchosen[row])) | shares
             estimates[row] = option_of[self.kind.key_of(estimates[row])]
-        return Conclusions(estimates, given[winners], ties, list_probabilities=listing_of(listed))
+
+        def list_rows(rows: Ints, as_structs: bool, calibrated: Floats | None) -> list[Any]:
+            if calibrated is None:
+                return [listed[row] for row in rows.tolist()]
+            pairs = zip(rows.tolist(), calibrated, strict=True)
+            return [_moved(listed[at], estimates[at], it, options.counts[at]) for at, it in pairs]
+
+        return Conclusions(estimates, given[winners], ties, 0, list_rows, None, 1 / options.counts)
+
+
+def _moved(
+    shares: dict[str, float], estimate: str, confidence: float, options: int
+) -> dict[str, float]:
+    row, winner = np.array([[*shares.values()]]), np.array([[*shares].index(estimate)])
+    [moved] = moved_to(row, winner, np.array([confidence]), 1 / options).tolist()
+    return dict(zip(shares, moved, strict=True))
 
 
 def _probabilities(

@@ -82,7 +82,7 @@ class Multilabel(LabelKind[LabelSets]):
             estimates,
             confidences,
             ties,
-            list_probabilities=lambda rows, as_structs: self.listed(
+            list_probabilities=lambda rows, as_structs, _: self.listed(
                 probabilities[rows], as_structs
             ),
         )

@@ -5,21 +5,29 @@ from typing import Any
 import numpy as np
 
 from livetally.arrays import Floats, Ints, ratio, softmax, sum_by
-from livetally.arrays.dictionary import DictionaryColumn
 from livetally.kinds.categorical import TIE_MARGIN, top_classes
 from livetally.kinds.categorical.methods.auto import Auto
 from livetally.kinds.categorical.methods.auto.candidates import CandidateStep
 from livetally.kinds.categorical.methods.auto.statistics import Candidate
 from livetally.kinds.categorical.methods.dawid_skene import MAX_CLASSES_FOR_CONFUSION, DawidSkene
 from livetally.kinds.categorical.methods.majority import Majority
-from livetally.kinds.categorical.methods.voting import accuracy, smoothed_shares
+from livetally.kinds.categorical.methods.voting import (
+    accuracy,
+    log_odds,
+    pin_gold,
+    smoothed_shares,
+    tempered,
+    whole_correlation,
+)
 from livetally.kinds.categorical.votes import vote_table
 from livetally.kinds.ordinal import Ordinal
+from livetally.mapreduce import MapReduce
 from livetally.methods.base import Conclusions, Method, Options, Step
-from livetally.methods.block import Block, Statistics
+from livetally.methods.block import Block, Contributions, Statistics
 from livetally.methods.coherence import CoherenceWeighting
 
 _HALF_COHERENCE = 0.2  # the distance, as a share of the scale, at which coherence is 1/2
+_LEAST_LOG_ODDS = 0.1  # so that a class with more weight is always the likelier
 
 
 class OrdinalAuto(Auto):
@@ -69,11 +77,35 @@ class WeightedMedian(CoherenceWeighting[Ints]):
     def quality(self, statistics: Statistics) -> Floats:
         return accuracy(*statistics.annotators.T)
 
+    def update(self, block: Block[Ints], statistics: Statistics, old: Contributions) -> Step[float]:
+        """Also give logits: the votes, times the weighted mean of their annotators' log odds."""
+        step = super().update(block, statistics, old)
+        if self.weighted and step.weights is not None:
+            odds = log_odds(self.kind.class_count, self.quality(statistics)).clip(_LEAST_LOG_ODDS)
+            sums, weights = (
+                sum_by(block.item, it, block.item_count)
+                for it in (odds[block.annotator] * step.weights, step.weights)
+            )
+            step.logits = self._votes(block, step) * (sums / weights)[:, None]
+        return step
+
+    def correlation(self, block: Block[Ints], step: Step[float]) -> MapReduce[float]:
+        if step.logits is None:
+            return (yield from super().correlation(block, step))
+        posteriors = pin_gold(block, softmax(step.logits))
+        return (yield from whole_correlation(block, self.kind.class_count, posteriors))
+
     def conclude(self, block: Block[Ints], step: Step[float], correlation: float) -> Conclusions:
+        votes = self._votes(block, step)
+        if step.logits is None:
+            return at_medians(self.kind, votes, smoothed_shares(votes, smoothing=1.0))
+        return at_medians(self.kind, votes, softmax(tempered(block, step.logits, correlation)))
+
+    def _votes(self, block: Block[Ints], step: Step[float]) -> Floats:
+        """Return the weight behind each class, where an item's answers weigh 1 on the mean."""
         assert step.weights is not None
         means = sum_by(block.item, step.weights, block.item_count) / block.counts
-        votes = vote_table(self.kind, block, step.weights / means[block.item])
-        return at_medians(self.kind, votes, smoothed_shares(votes, smoothing=1.0))
+        return vote_table(self.kind, block, step.weights / means[block.item])
 
 
 class Median(WeightedMedian):
@@ -97,12 +129,7 @@ def at_medians(kind: Ordinal, weights: Floats, probabilities: Floats) -> Conclus
     is_median = (below >= half - TIE_MARGIN) & (below - ordered <= half + TIE_MARGIN)
     is_median &= (ordered > 0) | (half == 0)
     last, leading = top_classes(np.where(is_median, probabilities[:, kind.scale], -1)[:, ::-1])
-    winners = kind.scale[::-1][last]
-    return kind.conclusions(probabilities)._replace(
-        estimates=DictionaryColumn(kind.ranked, winners),
-        confidences=probabilities[np.arange(len(winners)), winners],
-        ties=leading > 1,
-    )
+    return kind.conclusions(probabilities, chosen=(kind.scale[::-1][last], leading))
 
 
 METHODS = (WeightedMedian, OrdinalAuto, DawidSkene, Median, Majority)

@@ -23,6 +23,7 @@ class WordCoherence(Coherence[Alignment]):
     """Each slot takes the word with most weight, unless more of the weight leaves it empty."""
 
     options_type = Options
+    has_many_right_values = True
 
     def coherences(self, values: Alignment, weights: Floats, unit: float) -> Floats:
         return values.agreements(weights)

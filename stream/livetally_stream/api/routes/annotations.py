@@ -7,7 +7,7 @@ from pydantic import TypeAdapter
 
 from livetally_stream import limits
 from livetally_stream.api import access, schemas
-from livetally_stream.api.dependencies import Cursor, Limit, OnlyAnnotator, TheService
+from livetally_stream.api.dependencies import Cursor, ItemsWhere, Limit, OnlyAnnotator, TheService
 from livetally_stream.api.direct import PROJECT, DirectRoute, as_json, query
 from livetally_stream.api.reads import json_in_turn
 from livetally_stream.api.retries import RETRY_HEADERS, first_attempt_of
@@ -83,6 +83,7 @@ async def list_annotations(
     service: TheService,
     request: Request,
     annotator: OnlyAnnotator,
+    where: ItemsWhere,
     limit: Limit = 100,
     cursor: Cursor = "",
 ) -> Any:
@@ -91,7 +92,7 @@ async def list_annotations(
         await caught_up(request, project)
 
     def read(opened: OpenProject, place: str) -> Page:
-        return listing.annotations(opened, limit, place, annotator)
+        return listing.annotations(opened, limit, place, annotator, where=where)
 
     pages = Listing(service, project, read)
     return await json_in_turn(request, lambda: pages.page(cursor).named("annotations"))

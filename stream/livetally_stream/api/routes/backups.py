@@ -1,10 +1,12 @@
 """Routes that back up a whole project, and restore one."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
+import msgspec
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import StreamingResponse
 from pydantic import ValidationError
@@ -26,19 +28,22 @@ from livetally_stream.api.schemas.settings import ProjectSettings
 from livetally_stream.api.waiting import caught_up
 from livetally_stream.control import backup
 from livetally_stream.control.entries import check_name
+from livetally_stream.control.project import Project
 from livetally_stream.errors import ConflictError
-from livetally_stream.log.base import topic_of
+from livetally_stream.log.base import TopicPartition, topic_of
+from livetally_stream.log.decisions import decisions_in, decode_decision
 from livetally_stream.queries import listing
 from livetally_stream.queries.paging import Listing, State, after_first_page
 from livetally_stream.runtime.threads import run_reserved
 from livetally_stream.service import Service
+from livetally_stream.store.keys import home_of
 
 router = APIRouter(tags=["files"])
 
 
 @router.get("/{project}/backup", response_class=StreamingResponse)
 async def get_backup(project: str, service: TheService, request: Request) -> StreamingResponse:
-    """Download the settings, the bans and all that the items hold, as gzipped JSON Lines."""
+    """Download the settings, the bans, the items and their decisions, as gzipped JSON Lines."""
     await caught_up(request, project)
     return Download(request, _backup(service, project), "application/gzip", f"{project}.backup.gz")
 
@@ -49,6 +54,10 @@ def _backup(service: Service, name: str) -> Iterator[bytes]:
     def pages() -> Iterator[list[State]]:
         yield from Listing(service, name, listing.everything_stored).pages()
         yield from Listing(service, name, listing.retractions_by_id, is_by_id=False).pages()
+        # Last, so that the backup has every number that was used by the time of its records.
+        topic, ends = project.decisions_topic, service.log.ends(project.decisions_topic)
+        for read in service.log.scan(topic, project.decisions_from(ends), ends):
+            yield [{backup.DECISION_KEY: msgspec.Raw(it)} for _, it in decisions_in([read])]
         # A class that was added meanwhile may be in the records, and is not in the heading.
         if service.projects.get(name, fresh=True).model.settings != project.model.settings:
             raise ConflictError(f"project {name} had its settings changed during the backup")
@@ -73,7 +82,9 @@ async def restore(
 
         def take() -> dict[str, Any]:
             for chunk in backup.chunks(path):
-                intake.take(chunk, "line", are_stored=True)
+                if records := _take_decisions(service, intake.project, chunk):
+                    intake.take(records, "line", are_stored=True)
+            _start_deciding(service, intake.project)
             return intake.receipt([])
 
         return await while_connected(request, intake, take)
@@ -89,9 +100,42 @@ def _create(service: Service, project: str, path: Path) -> None:
     bans = [parse_id(it, "annotator") for it in heading.bans]
     settings.partitions = _possible_partitions(service, project, settings.partitions)
     declare(service, project, settings, replaces="")
+    service.projects.set_restoring(project, is_under_way=True)
+    service.projects.set_audit_size(project, heading.audit_size)
     for annotator in bans:
         service.projects.set_ban(project, annotator, banned=True)
     service.announce_change(project)
+
+
+def _take_decisions(
+    service: Service, project: Project, lines: list[tuple[int, object]]
+) -> list[tuple[int, object]]:
+    """Add the decisions among a backup's lines to the log, and return the other lines."""
+    topic, records, batches = project.decisions_topic, [], defaultdict(list)
+    count = 1 if project.has_one_home else service.log.partition_count(project.topic)
+    for number, line in lines:
+        if not (isinstance(line, dict) and line.keys() == {backup.DECISION_KEY}):
+            records.append((number, line))
+            continue
+        try:
+            item = decode_decision(body := msgspec.json.encode(line[backup.DECISION_KEY])).item
+        except msgspec.ValidationError as error:
+            raise InputError(f"line {number} holds no decision: {error}") from None
+        batches[TopicPartition(topic, home_of(item, count))].append((item.encode(), body))
+    if batches:
+        if len(ends := service.log.ends(topic)) < count:
+            service.log.grow(topic, count)
+        service.log.publish(batches, {TopicPartition(topic, at): it for at, it in ends.items()})
+    return records
+
+
+def _start_deciding(service: Service, project: Project) -> None:
+    """End a restore. The owners read its decisions back, and a resync then compares the items."""
+    opened = service.open(project.name)
+    opened.store.hold_decisions(service.log.ends(project.topic))
+    opened.store.fence_owners(range(opened.checkpoint.partitions))
+    service.projects.set_restoring(project.name, is_under_way=False)
+    service.announce_change(project.name)
 
 
 def _possible_partitions(service: Service, project: str, wanted: int | None) -> int | None:

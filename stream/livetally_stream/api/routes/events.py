@@ -4,7 +4,7 @@ import asyncio
 import logging
 import re
 import time
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Iterator
 from functools import partial
 from itertools import chain
 from typing import Annotated, Literal
@@ -20,7 +20,7 @@ from livetally_stream.api.middleware.reconnecting import EVENT_STREAM, STREAM_HE
 from livetally_stream.api.parameters import inapplicable
 from livetally_stream.api.reads import each_in_turn
 from livetally_stream.errors import BusyError
-from livetally_stream.publish.filters import EventFilter
+from livetally_stream.publish.filters import OF_ITEMS, EventFilter
 from livetally_stream.publish.subscribers import NO_CURSOR, EventFeeds, event
 from livetally_stream.service import OpenProject, Service
 from livetally_stream.store.checkpoint import bytes_up_to
@@ -39,7 +39,7 @@ _KEEP_ALIVE = b": keep-alive\n"  # some take a blank line for an empty event
 _REPLAY_SECONDS = 0.5  # between looks at a project that is being replayed
 _SKIPPED_BYTES = 2**20  # after which a subscriber whose filter lets nothing through gets a cursor
 
-_Type = Literal["estimate", "annotator", "flag", "rejected", "resync"]
+_Type = Literal["estimate", "decision", "annotator", "flag", "rejected", "resync"]
 _State = Literal["open", "settled", "disputed", "deleted"]
 TokenInUrl = Annotated[str, Query(description="The token, where no header can be set.")]
 
@@ -69,14 +69,16 @@ async def follow_events(
     state: Annotated[tuple[_State, ...], Query(description="Only items in these states.")] = (),
     item: Annotated[tuple[str, ...], Query(description="Only these items.")] = (),
 ) -> StreamingResponse:
-    """`estimate`, `annotator`, `flag`, `rejected` and `resync` events.
+    """`estimate`, `decision`, `annotator`, `flag`, `rejected` and `resync` events.
 
     A subscriber that has missed something gets `reset`, every current state, and then `ready`.
     With `Accept: text/event-stream`, a 429 or a 5xx comes as an `unavailable` event instead.
     """
     wanted = EventFilter({*type}, {*state}, {parse_id(it, "item") for it in item})
-    if (state or item) and not wanted.allows_type("estimate"):
-        raise inapplicable("state" if state else "item", "unless type includes estimate")
+    if (state or item) and not any(map(wanted.allows_type, OF_ITEMS)):
+        raise inapplicable(
+            "state" if state else "item", "unless type includes estimate or decision"
+        )
     subscriber = _Subscriber(request, project, wanted)
     # Read before the headers go out, so that nothing after them is missed.
     head = await subscriber.head()
@@ -151,13 +153,19 @@ class _Subscriber:
     async def _snapshot(self, opened: OpenProject) -> AsyncIterator[bytes]:
         """Yield every state. Raises FencedError, so that no `ready` follows, if any was missing."""
         wanted = self._filter
-        ids = [sorted(wanted.items)] if wanted.items else opened.items.ids(chunk=_STATES_AT_ONCE)
+
+        def items() -> Iterator[Chunk]:
+            ids = (
+                [sorted(wanted.items)] if wanted.items else opened.items.ids(chunk=_STATES_AT_ONCE)
+            )
+            return chain.from_iterable(map(opened.items.chunks, ids))
 
         def framed(kind: str, states: Iterable[object]) -> bytes:
             return wanted.apply(b"".join(event(kind, state, NO_CURSOR) for state in states))
 
         for kind, chunks in (
-            ("estimate", map(Chunk.states, chain.from_iterable(map(opened.items.chunks, ids)))),
+            ("estimate", map(Chunk.states, items())),
+            ("decision", map(Chunk.last_decisions, items() if opened.checkpoint.decided else ())),
             ("annotator", map(opened.annotators.states, opened.annotators.ids())),
         ):
             texts = map(partial(framed, kind), chunks if wanted.allows_type(kind) else ())

@@ -1,30 +1,41 @@
-"""The route that gives a project's results, or its annotations, as a file."""
+"""Routes that give a project's results or annotations as a file, and describe them."""
 
 import tempfile
 from contextlib import ExitStack
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
+from pydantic import BaseModel, Field
 
 from livetally.io import writers as writing
 from livetally_stream import limits
-from livetally_stream.api.dependencies import OnlyAnnotator, TheService
+from livetally_stream.api.dependencies import ItemsWhere, OnlyAnnotator, TheService
 from livetally_stream.api.jobs import job_in_turn
 from livetally_stream.api.parameters import inapplicable
 from livetally_stream.api.reads import Download
 from livetally_stream.api.waiting import caught_up
-from livetally_stream.client.protocol import POSITION_HEADER
+from livetally_stream.client.protocol import POSITION_HEADER, RELEASE_HEADER
 from livetally_stream.errors import TooLargeError
+from livetally_stream.log.base import Release
 from livetally_stream.queries.exports import Export, Exported
 from livetally_stream.queries.listing import StateFilter
 from livetally_stream.queries.paging import Listing, after_first_page
+from livetally_stream.queries.releases import describe_release, parse_release, project_at
 from livetally_stream.resync.as_of import exact_export
-from livetally_stream.service import Service
 
 router = APIRouter(tags=["files"])
+
+
+class ReleaseDescription(BaseModel):
+    release: str
+    project: str
+    livetally: str = Field(description="The version that makes its exports now.")
+    settings: dict[str, Any]
+    bans: list[str]
+    ends: dict[int, int] = Field(description="For each partition, the offset after its records.")
 
 
 @router.get("/{project}/export", response_class=StreamingResponse)
@@ -33,49 +44,68 @@ async def export(
     service: TheService,
     request: Request,
     annotator: OnlyAnnotator,
+    where: ItemsWhere,
     of: Exported = "items",
     format: writing.Format = "csv",
     state: Annotated[StateFilter | None, Query(description="Only items in this state.")] = None,
     exact: Annotated[bool, Query(description="Run the batch on all that is in the log.")] = False,
+    at: Annotated[str, Query(description="Run the batch on this release.")] = "",
+    probabilities: Annotated[bool, Query(description="Add them to a table.")] = False,
 ) -> StreamingResponse:
     """Download what `livetally export` prints. If it fails part way, the connection is cut."""
     for name, given, but_for in (
         ("annotator", annotator, "items"),
         ("state", state, "annotators"),
+        ("where", where, "annotators"),
         ("exact", exact, "annotations"),
+        ("at", at, "annotations"),
+        ("probabilities", probabilities, of if of != "items" else None),
     ):
         if given and of == but_for:
             raise inapplicable(name, f"with of={of}")
-    wanted = Export(of, format, state, annotator)
+    wanted = Export(of, format, state, annotator, where, probabilities)
     kind = (await run_in_threadpool(service.projects.get, project)).model.kind.name
     wanted.encode((), kind)  # raises now if the format cannot hold it
     name = f"{project}-{of}.{format}" + ".json" * (format in ("coco", "label-studio"))
-    if exact:
-        return await _exact(request, service, project, wanted, name)
     if of == "annotations":
         await caught_up(request, project)
-    pages = Listing(service, project, wanted.page).pages()
-    pieces = after_first_page(pages, partial(wanted.encode, kind=kind))
-    return Download(request, pieces, writing.MEDIA_TYPES[format], name)
+    status = await run_in_threadpool(service.status, project)
+    release = parse_release(at or status["release"])
+    if at:
+        await run_in_threadpool(get_release, project, at, service)  # raises if there was none
+    if exact or at:
+        if status["processed"] > limits.RECORDS_AN_EXACT_EXPORT:
+            raise TooLargeError(
+                f"project {project} has over {limits.RECORDS_AN_EXACT_EXPORT:,} records, so its "
+                "results can be exact only while intake pauses for a resync"
+            )
+        response = await _exact(request, project, release, wanted, name)
+    else:
+        pages = Listing(service, project, wanted.page).pages()
+        pieces = after_first_page(pages, partial(wanted.encode, kind=kind))
+        response = Download(request, pieces, writing.MEDIA_TYPES[format], name)
+    response.headers[RELEASE_HEADER] = str(release)
+    return response
+
+
+@router.get("/{project}/releases/{release}", response_model=ReleaseDescription)
+def get_release(project: str, release: str, service: TheService) -> Any:
+    """The version, settings, bans and log position that make a release's export."""
+    wanted, now = parse_release(release), service.projects.get(project, fresh=True)
+    return describe_release(project_at(service.log, now, wanted), wanted)
 
 
 async def _exact(
-    request: Request, service: Service, project: str, wanted: Export, name: str
+    request: Request, project: str, release: Release, wanted: Export, name: str
 ) -> Download:
-    status = await run_in_threadpool(service.status, project)
-    if status["processed"] > limits.RECORDS_AN_EXACT_EXPORT:
-        raise TooLargeError(
-            f"project {project} has over {limits.RECORDS_AN_EXACT_EXPORT:,} records, so its "
-            "results can be exact only while intake pauses for a resync"
-        )
     with ExitStack() as stack:
         file = stack.enter_context(tempfile.TemporaryFile())
-        job = partial(exact_export, service.config, project, status["ends"], wanted)
+        job = partial(exact_export, request.app.state.service.config, project, release, wanted)
         await job_in_turn(request, file, "the exact export", job)
         pieces = iter(partial(file.read, 2**20), b"")
         response = Download(request, pieces, writing.MEDIA_TYPES[wanted.format], name)
         response.resources.push(stack.pop_all())
-    position = ",".join(f"{at}:{end}" for at, end in sorted(status["ends"].items()))
+    position = ",".join(f"{at}:{end}" for at, end in release.annotations.items())
     response.headers.update({POSITION_HEADER: position, "Content-Length": str(file.tell())})
     file.seek(0)
     return response

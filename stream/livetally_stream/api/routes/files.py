@@ -45,16 +45,19 @@ _SMALL_FILE_BYTES = 4 * 2**20  # whose preview takes less time than starting a p
 _READ_OPTIONS: dict[str, Any] = {it.name: (it.type, it.default) for it in fields(ReadOptions)}
 _READ_OPTIONS["point_radius"] = (float, Field(ReadOptions.point_radius, gt=0, le=1e6))
 _GOLD = (bool, Field(False, description="The file holds known values."))
+_AUDIT = (bool, Field(False, description="It holds those of items that were drawn at random."))
 _Upload = create_model(
     "Upload",
     __base__=Reporting,
     gold=_GOLD,
+    audit=_AUDIT,
     strict=(bool, Field(False, description="Take nothing if any record is bad.")),
     **_READ_OPTIONS,
 )
 _Previewing = create_model(
     "Previewing",
     gold=_GOLD,
+    audit=_AUDIT,
     kind=(str, Field("", description="For a new project. By default, it is inferred.")),
     **_READ_OPTIONS,
 )
@@ -147,7 +150,9 @@ def _check_unpacked_size(path: Path) -> None:
 
 def _files(path: Path, given: dict[str, Any]) -> Callable[[], Files]:
     options = ReadOptions(**{name: given[name] for name in _READ_OPTIONS})
-    return partial(Files, [File("", path)], options, role="gold" * given["gold"])
+    return partial(
+        Files, [File("", path)], options, role="audit" if given["audit"] else "gold" * given["gold"]
+    )
 
 
 def _take(intake: Upload, path: Path, given: dict[str, Any]) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from livetally.errors import InputError, quoted
 from livetally.records import NO_OPTIONS
 from livetally.records.fields import parse_id
 from livetally_stream.api import schemas
-from livetally_stream.api.dependencies import Cursor, Limit, TheService
+from livetally_stream.api.dependencies import Cursor, ItemsWhere, Limit, TheService
 from livetally_stream.api.parameters import inapplicable
 from livetally_stream.api.reads import json_in_turn
 from livetally_stream.api.waiting import has_caught_up
@@ -39,6 +39,7 @@ async def list_items(
     project: str,
     service: TheService,
     request: Request,
+    where: ItemsWhere,
     limit: Limit = 100,
     cursor: Cursor = "",
     order: Annotated[
@@ -57,12 +58,12 @@ async def list_items(
     by_confidence = bool(state) or order == "confidence"
     if by_confidence and (prefix or search or order == "id"):
         raise InputError("items of one state come by confidence, and those with a prefix by id")
-    if order == "score" and (state or prefix or search):
+    if order == "score" and (state or prefix or search or where):
         raise InputError("items by score cannot be filtered")
     if answered and not by_confidence:
         raise inapplicable("answered", "without order=confidence or a state")
 
-    def read(opened: OpenProject, place: str) -> Page:
+    def unfiltered(opened: OpenProject, limit: int, place: str) -> Page:
         if order == "score":
             return listing.items_by_score(opened, limit, place)
         if by_confidence:
@@ -70,6 +71,9 @@ async def list_items(
         if search:
             return listing.items_holding(opened, limit, place, prefix, search)
         return listing.items_by_id(opened, limit, place, prefix)
+
+    def read(opened: OpenProject, place: str) -> Page:
+        return listing.items_where(where, partial(unfiltered, opened), limit, place)
 
     pages = Listing(service, project, read, is_by_id=not state and order in (None, "id"))
     return await json_in_turn(request, lambda: pages.page(cursor).named("items"))

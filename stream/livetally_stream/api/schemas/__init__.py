@@ -77,6 +77,8 @@ class ItemState(BaseModel):
     high: float = 0
     group: int = Field(1, description="For a competitor. Scores compare only within a group.")
     gold: bool = Field(False, description="Present, and true, if the estimate is a known value.")
+    audit: bool = Field(False, description="Present, and true, if that value is an audit's.")
+    decision: int = Field(0, description="The number of its last decision, if it has had one.")
     set_aside: list[SetAside] = Field([], description="Any answers that do not fit the item.")
     answers: list[WeightedAnswer] = Field([], description="With `answers=true`.")
     metadata: dict[str, Any] = Field({}, description="If the item was registered.")
@@ -89,12 +91,16 @@ class AnnotatorState(BaseModel):
     annotator: str
     quality: float = Field(description="From 0 to 1.")
     n: int = Field(description="The answers in force.")
-    low: float = Field(description="The quality's 95% interval.")
-    high: float
+    quality_low: float = Field(description="The quality's 95% interval. It is not of accuracy.")
+    quality_high: float
     flag: Literal["random", "constant", "contrary", "colluding", "declined"] | None
     reason: str | None = Field(description="Why they are flagged.")
     gold_n: int = Field(description="Their answers on gold items.")
     gold_accuracy: float | None
+    audit_n: int = Field(description="Their answers on audited items, which are among the gold.")
+    audit_accuracy: float | None
+    audit_low: float | None = Field(description="The audited accuracy's 95% interval.")
+    audit_high: float | None
     banned: bool
     version: int
     epoch: int
@@ -237,6 +243,10 @@ class ProjectStatus(BaseModel):
     last_exact_at: str | None = Field(description="When the last complete resync ended.")
     epoch: int
     partitions: int = Field(description="How many the items are spread over.")
+    deciding: bool = Field(description="False from a replay or a restore until the next resync.")
+    audited: int = Field(description="Audited items, as of the last resync.")
+    notes: list[str] = Field(description="What the audit, or the lack of one, means.")
+    release: str = Field(description="Names all that has been sent. An export takes it as `at`.")
 
 
 class Coefficient(BaseModel):

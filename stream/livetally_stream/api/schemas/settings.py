@@ -10,6 +10,17 @@ from livetally_stream import limits
 from livetally_stream.control import games
 
 _PLAY = games.Play()
+_OPTIONAL = Field(None, exclude_if=lambda it: it is None)
+
+
+class ClassRule(BaseModel):
+    """What is left out is as in the project's rule."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    confidence: float | None = _OPTIONAL
+    min_answers: int | None = _OPTIONAL
+    max_answers: int | None = _OPTIONAL
 
 
 class SettleRule(BaseModel):
@@ -19,6 +30,9 @@ class SettleRule(BaseModel):
     min_answers: int = Field(2, description="…and has this many answers.")
     max_answers: int | None = Field(
         None, description="It is disputed if still unsure at this many."
+    )
+    classes: dict[str, ClassRule] = Field(
+        {}, description="For items whose estimate is that class.", exclude_if=lambda it: not it
     )
 
 

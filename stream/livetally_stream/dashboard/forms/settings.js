@@ -79,7 +79,7 @@ function settingsIn(form, before, now, fields) {
     options: optionsIn(form),
     classes: classes.length ? classes : null,
     positive: (!fields.positive.hidden && form.positive) || null,
-    settle: form.confidence ? numbersIn(form, ["confidence", "min_answers", "max_answers"]) : null,
+    settle: form.confidence ? { classes: now.settle?.classes, ...numbersIn(form, ["confidence", "min_answers", "max_answers"]) } : null,
     ...numbersIn(form, ["working_set", "partitions"].filter((name) => isChanged(name))),
     ...(isChanged("aliases") && { aliases: pairsIn(form.aliases, "Aliases") }),
     ...(isChanged("use_confidence") && !fields.useConfidence.hidden && { use_confidence: Boolean(form.use_confidence) }),

@@ -30,9 +30,10 @@ function figures(state) {
   if (state.banned) return card(null, empty("Banned", "Their answers are kept, but count for nothing until the ban is lifted."));
   return [
     el("div", { class: "tiles" },
-      tile("Quality", confidence(state.quality), `95% interval: ${decimal(state.low)} to ${decimal(state.high)}`),
+      tile("Quality", confidence(state.quality), `by agreement; ${decimal(state.quality_low)} to ${decimal(state.quality_high)}`),
       tile("Answers", count(state.n), "in force"),
-      tile("Accuracy on gold", percent(state.gold_accuracy), `over ${plural(state.gold_n, "answer")}`)),
+      tile("Accuracy on gold", percent(state.gold_accuracy), `over ${plural(state.gold_n, "answer")}`),
+      state.audit_n > 0 && tile("Audited accuracy", percent(state.audit_accuracy), `95% interval: ${percent(state.audit_low)} to ${percent(state.audit_high)}`)),
     state.confusion && card("Confusion", heatMap(state.confusion)),
   ];
 }

@@ -35,7 +35,7 @@ export function annotatorsPage(project, query) {
     annotators.length
       ? table([
         { ...sortable("Annotator", "id"), cell: (row) => link(address(project, "annotator", { id: row.annotator }), row.annotator) },
-        { ...sortable("Quality", "quality"), cell: (row) => !row.banned && meter(row.quality, row.low, row.high) },
+        { ...sortable("Quality", "quality"), cell: (row) => !row.banned && meter(row.quality, row.quality_low, row.quality_high) },
         { ...sortable("Answers", "n"), number: true, wide: true, cell: (row) => count(row.n) },
         { title: "On gold", number: true, wide: true, cell: (row) => (row.gold_n ? `${percent(row.gold_accuracy)} of ${count(row.gold_n)}` : "–") },
         { title: "Flag", cell: standing },

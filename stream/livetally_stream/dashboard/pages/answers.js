@@ -38,9 +38,11 @@ export function picture(settings, state, proposal) {
   ].filter(Boolean);
 }
 
-function standing({ gold, state, n, confidence: sure }, rule) {
+function standing({ gold, state, n, estimate, confidence: sure }, rule) {
   if (gold) return "It is gold, so the answers do not move it.";
-  return `${describeRule(rule)} This one has ${confidence(sure)} from ${plural(n, "answer")}, and is ${state}.`;
+  const isKept = state === "settled" && sure < (rule?.classes?.[estimate]?.confidence ?? rule?.confidence);
+  return `${describeRule(rule)} This one has ${confidence(sure)} from ${plural(n, "answer")}, and is ${state}.` +
+    (isKept ? " It met the rule earlier, and reopens only if its estimate changes or its confidence falls well below." : "");
 }
 
 // Such as someone who says "dog" of most cats.

@@ -42,6 +42,7 @@ const progress = (status, { project, settle, method }) => card("Progress",
   el("div", { class: "row" }, STATES.map((state) =>
     el("a", { href: address(project, "items", { state }) }, badge(state), ` ${count(status[state])}`))),
   muted(describeRule(settle)),
+  ...status.notes.map((note) => muted(note)),
   status.leaderboard && muted(describeLeaderboard(status.leaderboard)),
   method === "auto" && status.choice &&
     muted("The last resync chose ", el("strong", {}, status.choice.model), `, since ${status.choice.reason}.`));

@@ -115,10 +115,15 @@ class WorkingSet(Picker):
 
     def _unfinished(self, names: Collection[str]) -> list[str]:
         """Keep the open items, but for those that many answers or many skips have not settled."""
-        rule, found = self.opened.model.rule, self.read(names)
-        most = rule.max_answers or max(PATIENCE, 2 * rule.min_answers) if rule else PATIENCE
-        counts = ((name, it.outcome.n, it.row_count) for name, it in found if it.band == "open")
-        return [name for name, n, rows in counts if n < most and rows - n < PATIENCE]
+        settling, unfinished = self.opened.model.settling, []
+        for name, item in self.read(names):
+            outcome, most = item.outcome, PATIENCE
+            if settling:
+                rule = settling.rule_for(outcome.estimate)
+                most = rule.max_answers or max(PATIENCE, 2 * rule.min_answers)
+            if item.band == "open" and outcome.n < most and item.row_count - outcome.n < PATIENCE:
+                unfinished.append(name)
+        return unfinished
 
     def _add(self, names: Collection[str]) -> None:
         for name, item in self.read(names):

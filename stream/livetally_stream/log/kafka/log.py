@@ -4,17 +4,16 @@ import asyncio
 import logging
 import math
 import time
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 
 import msgspec
-from murmurhash2 import murmurhash2
 
 from livetally_stream.config import Config
-from livetally_stream.errors import StorageError, TooLargeError, UnavailableError
+from livetally_stream.errors import DisplacedError, StorageError, TooLargeError, UnavailableError
 from livetally_stream.log.base import (
     CONTROL_TOPIC,
+    Batches,
     Ends,
     Log,
     NewMessage,
@@ -40,8 +39,8 @@ _CHECK_SECONDS = 2.0  # how often an append first checks its topic
 _FRAMING_BYTES = 16 * 1024  # more than a message's key and headers take
 _LARGE_BYTES = ORDINARY_BYTES - _FRAMING_BYTES  # a body that some brokers might refuse
 _PUBLISHING_LINGER_MS = 10  # with none, librdkafka sends a backlog's states a few at a time
+_FEW_MESSAGES = 20  # which go without that wait, since a turn waits for its decisions
 _KEPT_FIELD_BYTES = 16 * 1024
-_MURMUR2_SEED = 0x9747B28C  # of Kafka's default partitioner
 
 
 class KafkaLog(Log):
@@ -136,15 +135,15 @@ class KafkaLog(Log):
             ends = await asyncio.wrap_future(self._producer.append(topic, messages))
         return {place.partition: end for place, end in ends.items()}
 
-    def publish(self, messages: Mapping[str, Sequence[tuple[bytes, bytes]]], ends: Ends) -> Ends:
+    def publish(self, batches: Batches, ends: Ends) -> Ends:
         ordinary = {}
-        for topic, own in messages.items():
+        for place, own in batches.items():
             start = 0
             for at in [at for at, (_, body) in enumerate(own) if len(body) > _LARGE_BYTES]:
-                ends = self._publish({topic: own[start:at]}, ends)
-                ends = self._publish_large(topic, *own[at], ends)
+                ends = self._publish({place: own[start:at]}, ends)
+                ends = self._publish_large(place, *own[at], ends)
                 start = at + 1
-            ordinary[topic] = own[start:]
+            ordinary[place] = own[start:]
         return self._publish(ordinary, ends)
 
     def ends(self, topic: str) -> Positions:
@@ -205,35 +204,29 @@ class KafkaLog(Log):
             self._checked.pop(topic, None)
             raise UnavailableError(str(error)) from None
 
-    def _publish(self, messages: Mapping[str, Iterable[tuple[bytes, bytes]]], ends: Ends) -> Ends:
-        batches: dict[TopicPartition, list[tuple[bytes, bytes]]] = {}
-        for topic, own in messages.items():
-            count, by_partition = self.partition_count(topic), defaultdict(list)
-            for pair in own:
-                by_partition[(murmurhash2(pair[0], _MURMUR2_SEED) & 0x7FFFFFFF) % count].append(
-                    pair
-                )
-            batches |= {TopicPartition(topic, at): it for at, it in by_partition.items()}
-        landed = self._publisher.publish(batches).result()
+    def _publish(self, batches: Batches, ends: Ends) -> Ends:
+        batches = {place: own for place, own in batches.items() if own}
+        is_few = sum(map(len, batches.values())) <= _FEW_MESSAGES
+        landed = (self._producer if is_few else self._publisher).publish(batches).result()
         for place, batch in batches.items():
             if landed[place] != (expected := ends.get(place, 0) + len(batch)):
-                raise UnavailableError(
+                raise DisplacedError(
                     f"{place.topic}, partition {place.partition}, ends at {landed[place]} and not "
                     f"at {expected}: it has refused a message, or has had someone else's"
                 )
         return {**ends, **landed}
 
-    def _publish_large(self, topic: str, key: bytes, state: bytes, ends: Ends) -> Ends:
+    def _publish_large(self, place: TopicPartition, key: bytes, state: bytes, ends: Ends) -> Ends:
         """Publish a state whole if the broker takes it, and else without its large fields."""
-        if len(state) + _FRAMING_BYTES <= self.mend(topic):
+        if len(state) + _FRAMING_BYTES <= self.mend(place.topic):
             with suppress(TooLargeError):
-                return self._publish({topic: [(key, state)]}, ends)
+                return self._publish({place: [(key, state)]}, ends)
         logger.warning(
-            "%s cannot take the %d bytes of %r, so it is abridged", topic, len(state), key
+            "%s cannot take the %d bytes of %r, so it is abridged", place.topic, len(state), key
         )
         fields = msgspec.json.decode(state, type=dict[str, msgspec.Raw])
         kept = {name: it for name, it in fields.items() if len(it) <= _KEPT_FIELD_BYTES}
         omitted = [name for name in fields if name not in kept]
         return self._publish(
-            {topic: [(key, msgspec.json.encode(kept | {"omitted": omitted}))]}, ends
+            {place: [(key, msgspec.json.encode(kept | {"omitted": omitted}))]}, ends
         )

@@ -3,7 +3,7 @@
 import math
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from typing import Any, TypeAlias
@@ -17,6 +17,7 @@ from livetally_stream.log.base import (
     FORMAT_HEADER,
     MESSAGE_FORMAT,
     READ_BYTES,
+    Batches,
     NewMessage,
     TopicPartition,
 )
@@ -71,7 +72,7 @@ class Producer:
                 produce(topic, body, None, partition, report, headers=[*shared, *headers])
         return delivery
 
-    def publish(self, batches: Mapping[TopicPartition, Sequence[tuple[bytes, bytes]]]) -> Delivery:
+    def publish(self, batches: Batches) -> Delivery:
         """Send (key, body) pairs. Only the last of each partition is reported, so check the ends.
 
         Each report takes the interpreter's lock, which a busy worker gives up only now and then.

@@ -10,7 +10,7 @@ ORDINARY_BYTES = 1_000_000
 """Every topic must take messages of this size. More is only asked for."""
 
 SIZE, IN_SYNC, CLEANUP = "max.message.bytes", "min.insync.replicas", "cleanup.policy"
-OUTPUTS = ("estimates", "annotators", "rejected")
+OUTPUTS = ("estimates", "annotators", "rejected", "decisions")
 
 _UNCLEAN = "unclean.leader.election.enable"
 _FOREVER = {"retention.ms": "-1", "retention.bytes": "-1", CLEANUP: "delete"}
@@ -23,8 +23,13 @@ _NEEDED = {
     "estimates": _COMPACTED,
     "annotators": _COMPACTED,
     "rejected": _FOREVER,
+    "decisions": _FOREVER,
 }
-_WANTED_BYTES = {"annotations": limits.MESSAGE_BYTES, "estimates": LARGEST_STATE}
+_WANTED_BYTES = {
+    "annotations": limits.MESSAGE_BYTES,
+    "estimates": LARGEST_STATE,
+    "decisions": LARGEST_STATE,
+}
 
 SIZES = (*(it * 2**20 for it in (64, 32, 20, 16, 8, 4, 2)), ORDINARY_BYTES)
 """The sizes to try in turn, since managed brokers cap it, and do not say at what."""

@@ -9,9 +9,11 @@ from pathlib import Path
 import msgspec
 
 from livetally.errors import SettingsError
-from livetally_stream.errors import StorageError, UnavailableError
+from livetally_stream.errors import DisplacedError, StorageError, UnavailableError
 from livetally_stream.log.base import (
     READ_BYTES,
+    Batches,
+    Ends,
     Log,
     NewMessage,
     Positions,
@@ -72,7 +74,7 @@ class SqliteLog(Log):
         raise SettingsError("with no Kafka a project has one partition; leave `partitions` out")
 
     def project_ends(self, project: str) -> dict[str, Positions]:
-        return {topic_of(project): self.ends(topic_of(project))}
+        return {it: self.ends(it) for it in (topic_of(project), topic_of(project, "decisions"))}
 
     def erase(self, topic: str, ends: Positions) -> None:
         with self._writing() as db:
@@ -95,6 +97,14 @@ class SqliteLog(Log):
                 ],
             )
         return {0: start + len(messages)}
+
+    def publish(self, batches: Batches, ends: Ends) -> Ends:
+        landed = dict(ends)
+        for place, pairs in batches.items():
+            landed[place] = self.append(place.topic, [NewMessage(0, it) for _, it in pairs])[0]
+            if landed[place] != ends.get(place, 0) + len(pairs):
+                raise DisplacedError(f"{place.topic} has had someone else's messages")
+        return landed
 
     def check_writable(self) -> None:
         """Raise if the file has gone, or if a write has failed and there is still little room."""

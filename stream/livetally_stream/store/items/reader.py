@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, compress, islice, pairwise
 from typing import Any, NamedTuple
 
-from livetally.engine.store.items import BLANK, Item, decode_item
+from livetally.engine.store.items import BLANK, Item, ItemState, decode_item
 from livetally.records.pairs import is_pair
 from livetally_stream.errors import FencedError
 from livetally_stream.store.keys import PartitionKeys, by_home
@@ -35,6 +35,9 @@ class Chunk(dict[str, Item]):
     def states(self) -> list[dict[str, Any]]:
         """Return the stored items' states. A pair of competitors has none."""
         return [item.state(name) for name, item in self.stored().items() if not is_pair(name)]
+
+    def last_decisions(self) -> list[ItemState]:
+        return [state for name, item in self.items() if (state := item.as_decided(name))]
 
 
 class ItemStore:

@@ -23,6 +23,11 @@ local function begin_epoch()
   if wanted.log_ends ~= '' then redis.call('HSET', checkpoint, 'replay_ends', wanted.log_ends) end
 end
 
+-- Until the resync that follows, estimates are too rough to overturn a decision, or to make one.
+local function hold_decisions()
+  if wanted.log_ends ~= '' then redis.call('HSET', checkpoint, 'decision_hold', wanted.nonce) end
+end
+
 local is_older = number(stored.format) < number(wanted.format)
 local is_ours = stored.format == wanted.format and stored.uid == wanted.uid
 local was_deleted = is_ours and number(stored.revision) < number(wanted.born)
@@ -40,6 +45,7 @@ if is_older or was_deleted or is_damaged or has_grown then
   end
   if wanted.is_relayed then redis.call('HSET', checkpoint, 'relayed', head) end
   begin_epoch()
+  hold_decisions()
   outcome = 'created'
 elseif is_ours and stored.instance then -- the marker of a deleted project has no instance
   -- A restart or a failover may have lost writes, after which versions would repeat.
@@ -56,6 +62,7 @@ elseif is_ours and stored.instance then -- the marker of a deleted project has n
     end
     if stored.generation ~= wanted.generation then -- the resync fills these again
       redis.call('HDEL', checkpoint, 'calibration')
+      hold_decisions()
       redis.call('UNLINK', unpack(KEYS, 3, 2 + wanted.generation_keys))
     end
     outcome = 'renewed'

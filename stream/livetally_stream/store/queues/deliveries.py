@@ -1,12 +1,10 @@
 """A project's one queue of events for webhooks, and how far each webhook has got with it."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from contextlib import AbstractContextManager
 
 import msgspec
 
-from livetally.engine.store.items import decode_outcome
-from livetally.kinds.base import Outcome
 from livetally_stream import limits
 from livetally_stream.control.webhooks import Webhook
 from livetally_stream.errors import FencedError
@@ -16,7 +14,7 @@ from livetally_stream.store.project import ProjectStore
 from livetally_stream.store.server import lease
 
 
-class Transition(msgspec.Struct, array_like=True):
+class WebhookEvent(msgspec.Struct, array_like=True):
     """An event as it is sent, every time."""
 
     id: str
@@ -27,7 +25,7 @@ class Transition(msgspec.Struct, array_like=True):
 
 
 class Delivery(msgspec.Struct, array_like=True):
-    event: Transition
+    event: WebhookEvent
     attempts: int = 0
     due_at: float = 0.0
     error: str = ""
@@ -49,31 +47,15 @@ class Progress(msgspec.Struct, array_like=True):
         return [it for it in self.pending if it.error]
 
 
-_decode_transition = msgspec.msgpack.Decoder(Transition).decode
+_decode_event = msgspec.msgpack.Decoder(WebhookEvent).decode
 _decode_progress = msgspec.msgpack.Decoder(Progress).decode
 
 
-def queue(commit: Commit, project: str, events: Iterable[Transition]) -> None:
+def queue(commit: Commit, project: str, events: Iterable[WebhookEvent]) -> None:
     """Add events to a commit. Their ids count them from 1, so a reader notices any it lost."""
     key, bound = project_key(project, "transitions"), ("MAXLEN", "~", limits.UNDELIVERED_EVENTS)
     for event in events:
         commit.add("XADD", key, (*bound, "0-*", "event", packed(event)))
-
-
-class LastTold:
-    """The outcome in each settled item's last event, kept only if the item has moved since."""
-
-    def __init__(self, store: ProjectStore) -> None:
-        self._connection, self._key = store.connection, store.keys.last_told
-
-    def read(self, items: Collection[str]) -> dict[str, Outcome]:
-        found = zip(items, self._connection.fields(self._key, items), strict=True)
-        return {name: decode_outcome(it) for name, it in found if it}
-
-    def write(self, commit: Commit, outcomes: Mapping[str, Outcome | None]) -> None:
-        """Put outcomes in a commit. None drops an item's."""
-        encoded = {name: msgspec.msgpack.encode(it) if it else b"" for name, it in outcomes.items()}
-        commit.set_or_delete(self._key, encoded)
 
 
 class Deliveries:
@@ -96,12 +78,12 @@ class Deliveries:
                 delivery.due_at = 0.0
         return progress
 
-    def after(self, cursor: int, count: int) -> dict[int, Transition]:
+    def after(self, cursor: int, count: int) -> dict[int, WebhookEvent]:
         """Read up to so many events, by their numbers."""
         found = self._connection.redis.xrange(
             self._keys.transitions, f"0-{cursor + 1}", count=count
         )
-        return {_number(id): _decode_transition(fields[b"event"]) for id, fields in found}
+        return {_number(id): _decode_event(fields[b"event"]) for id, fields in found}
 
     def last(self) -> int:
         """Return the number of the queue's latest event."""
@@ -123,7 +105,6 @@ class Deliveries:
         self._connection.redis.hdel(self._keys.deliveries, *self._fields)
         if is_last:
             self._connection.redis.xtrim(self._keys.transitions, 0, approximate=False)
-            self._connection.redis.unlink(self._keys.last_told)
 
     @property
     def _fields(self) -> list[str]:

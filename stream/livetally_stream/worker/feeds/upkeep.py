@@ -5,7 +5,7 @@ import threading
 import time
 
 from livetally_stream.control.project import Project
-from livetally_stream.log.base import CONTROL_TOPIC
+from livetally_stream.log.base import CONTROL_TOPIC, Positions
 from livetally_stream.log.kafka.log import KafkaLog
 from livetally_stream.log.kafka.provisioning import SAFE_COPIES, missing
 from livetally_stream.publish.strays import check_for_strays
@@ -23,6 +23,7 @@ class Upkeep:
         assert isinstance(service.log, KafkaLog)
         self._service, self._log, self._failures = service, service.log, Failures()
         self._reported: set[str] = set()
+        self._decision_ends: dict[str, Positions] = {}  # as of each project's last check
 
     def run(self, stop: threading.Event) -> None:
         while not stop.is_set():
@@ -53,6 +54,17 @@ class Upkeep:
         if found != project.topics:
             self._service.projects.record_topics(project, found)
         check_for_strays(self._service, project.name)
+        self._check_decisions(project)
+
+    def _check_decisions(self, project: Project) -> None:
+        """Have owners read any decision that a deposed owner wrote after they had claimed."""
+        earlier, opened = (
+            self._decision_ends.get(project.creator, {}),
+            self._service.open(project.name),
+        )
+        if unread := opened.homes_behind(earlier):
+            opened.store.fence_owners(unread)
+        self._decision_ends[project.creator] = self._log.ends(project.decisions_topic)
 
     def _report_few_copies(self, topic: str) -> None:
         """Adding copies to a topic in use is left to the operator, who may have chosen fewer."""

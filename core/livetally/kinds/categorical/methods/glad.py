@@ -53,6 +53,9 @@ class Glad(BatchFittedMethod):
         logits = self.votes(block, step.weights)
         return super().conclude(block, replace(step, logits=logits), correlation)
 
+    def has_posteriors(self, step: Step[Floats]) -> bool:
+        return True
+
     def _expect(
         self, block: Block[Ints], ability: Floats, log_ease: Floats
     ) -> tuple[Floats, Floats]:

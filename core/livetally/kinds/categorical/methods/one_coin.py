@@ -15,6 +15,7 @@ from livetally.kinds.categorical.methods.voting import (
     log_odds,
 )
 from livetally.kinds.categorical.posteriors import Cells, Posteriors
+from livetally.kinds.categorical.probabilities import moved_to
 from livetally.kinds.categorical.votes import votes_of
 from livetally.kinds.classes import MAX_LISTED
 from livetally.mapreduce import MapReduce, total
@@ -82,14 +83,22 @@ class OneCoin(LabelMethod):
             correlation = self.options.correlation
         power = independent_answers(answers, correlation) / answers
         found = Posteriors(plain.cells, self.final_votes(block, plain), plain.prior, power)
-
-        def listed(rows: Ints, as_structs: bool) -> list[Any]:
-            if len(kind.classes) <= MAX_LISTED:
-                return kind.listed(found.dense(rows), as_structs)
-            return kind.listed_by_rank(*found.likeliest(rows, MAX_LISTED))
-
         winners, confidences, ties = found.winners(len(kind.classes))
-        return Conclusions(DictionaryColumn(kind.ranked, winners), confidences, ties > 1, 0, listed)
+        chance = 1 / kind.class_count
+
+        def listed(rows: Ints, as_structs: bool, calibrated: Floats | None) -> list[Any]:
+            if len(kind.classes) <= MAX_LISTED:
+                own = moved_to(found.dense(rows), winners[rows], calibrated, chance)
+                return kind.listed(own, as_structs)
+            labels, own = found.likeliest(rows, MAX_LISTED)
+            first = (labels == winners[rows, None]).argmax(axis=1)
+            return kind.listed_by_rank(labels, moved_to(own, first, calibrated, chance))
+
+        estimates = DictionaryColumn(kind.ranked, winners)
+        return Conclusions(estimates, confidences, ties > 1, 0, listed, None, chance)
+
+    def has_posteriors(self, step: Step[Any]) -> bool:
+        return self.options.correlation is None and step.belief.posteriors is not None
 
     def final_votes(self, block: Block[Ints], found: Posteriors) -> Floats:
         """Return the votes from which estimates are made."""

@@ -25,7 +25,7 @@ class LabelMethod(Method[Ints, Floats]):
     kind: Categorical
 
     def conclude(self, block: Block[Ints], step: Step[Floats], correlation: float) -> Conclusions:
-        return self.kind.conclusions(self.posteriors(block, step, correlation))
+        return self.kind.conclusions(self.posteriors(block, step, correlation), logits=step.logits)
 
     def posteriors(self, block: Block[Ints], step: Step[Floats], correlation: float) -> Floats:
         """Return the probabilities to publish, which allow for correlated errors."""
@@ -34,6 +34,9 @@ class LabelMethod(Method[Ints, Floats]):
         fixed = getattr(self.options, "correlation", None)
         return softmax(tempered(block, step.logits, correlation if fixed is None else fixed))
 
+    def has_posteriors(self, step: Step[Floats]) -> bool:
+        return step.logits is not None and getattr(self.options, "correlation", None) is None
+
     def correlation(self, block: Block[Ints], step: Step[Floats]) -> MapReduce[float]:
         """Estimate the correlation of errors from how often annotators err on the same item.
 
@@ -41,45 +44,12 @@ class LabelMethod(Method[Ints, Floats]):
         """
         if (likely := self.likely_truths(block, step)) is None:
             return (yield from super().correlation(block, step))
-        observed = yield from self.observed_correlation(block, *likely)
+        observed = yield from correlation_of_errors(block, self.kind.class_count, *likely)
         return float(np.clip(0.1 + 5 * observed, 0.1, 0.5))
 
-    def observed_correlation(
-        self, block: Block[Ints], truths: Ints, odds: Floats
-    ) -> MapReduce[float]:
-        """Take each of an item's likeliest classes as its truth in turn, for its probability."""
-        odds *= block.checkable
-        classes = self.kind.class_count
-        cell, cells = renumbered(truths[:, block.item] + block.annotator * classes)
-        hits = [truth[block.item] == block.values for truth in truths]
-        tally = np.zeros((len(cells), 2))
-        for own, hit, share in zip(cell, hits, odds, strict=True):
-            weights = share[block.item]
-            tally[:, 0] += sum_by(own, weights * hit, len(cells))
-            tally[:, 1] += sum_by(own, weights, len(cells))
-        keys = block.shared.keys[cells // classes] * classes + cells % classes
-        expected = accuracy(*(yield total_by(keys, tally)).T)
-        together = pairs = 0.0
-        for own, hit, share in zip(cell, hits, odds, strict=True):
-            residuals = hit - expected[own]
-            sums, squares = (sum_by(block.item, it, len(share)) for it in (residuals, residuals**2))
-            together += (share * (sums**2 - squares)).sum()
-            pairs += (share * squares * (block.counts - 1)).sum()
-        return observed_correlation(*(yield total((together, pairs))))
-
     def likely_truths(self, block: Block[Ints], step: Step[Floats]) -> tuple[Ints, Floats] | None:
-        """Return each item's top few classes and their probabilities, with a row for each rank.
-
-        Returns None if `conclude` has no use for the correlation.
-        """
-        if step.logits is None:
-            return None
-        left, items = step.belief.copy(), np.arange(block.item_count)
-        classes = np.zeros((min(TRUTHS_TRIED, left.shape[1]), len(left)), np.intp)
-        for rank in classes:
-            rank[:] = left.argmax(axis=1)
-            left[items, rank] = -1
-        return classes, step.belief[items, classes]
+        """Return what `likeliest_classes` does, or None if `conclude` needs no correlation."""
+        return None if step.logits is None else likeliest_classes(step.belief)
 
     def quality(self, statistics: Statistics) -> Floats:
         """Return smoothed accuracy, from statistics that start with (right, checked) counts."""
@@ -112,6 +82,50 @@ class LabelMethod(Method[Ints, Floats]):
             checks = checks + np.array([block.starting.right, block.starting.worth])
         evidence = log_odds(self.kind.class_count, accuracy(*checks))[block.annotator]
         return pin_gold(block, softmax(self.votes(block, evidence)))
+
+
+def likeliest_classes(probabilities: Floats) -> tuple[Ints, Floats]:
+    """Return each item's top few classes and their probabilities, with a row for each rank."""
+    left, items = probabilities.copy(), np.arange(len(probabilities))
+    classes = np.zeros((min(TRUTHS_TRIED, left.shape[1]), len(left)), np.intp)
+    for rank in classes:
+        rank[:] = left.argmax(axis=1)
+        left[items, rank] = -1
+    return classes, probabilities[items, classes]
+
+
+def correlation_of_errors(
+    block: Block[Ints], classes: int, truths: Ints, odds: Floats
+) -> MapReduce[float]:
+    """Measure how far annotators err on the same items.
+
+    It takes each of an item's likeliest classes as its truth in turn, for its probability.
+    """
+    odds *= block.checkable
+    cell, cells = renumbered(truths[:, block.item] + block.annotator * classes)
+    hits = [truth[block.item] == block.values for truth in truths]
+    tally = np.zeros((len(cells), 2))
+    for own, hit, share in zip(cell, hits, odds, strict=True):
+        weights = share[block.item]
+        tally[:, 0] += sum_by(own, weights * hit, len(cells))
+        tally[:, 1] += sum_by(own, weights, len(cells))
+    keys = block.shared.keys[cells // classes] * classes + cells % classes
+    expected = accuracy(*(yield total_by(keys, tally)).T)
+    together = pairs = 0.0
+    for own, hit, share in zip(cell, hits, odds, strict=True):
+        residuals = hit - expected[own]
+        sums, squares = (sum_by(block.item, it, len(share)) for it in (residuals, residuals**2))
+        together += (share * (sums**2 - squares)).sum()
+        pairs += (share * squares * (block.counts - 1)).sum()
+    return observed_correlation(*(yield total((together, pairs))))
+
+
+def whole_correlation(block: Block[Ints], classes: int, posteriors: Floats) -> MapReduce[float]:
+    """Scale up the correlation that shows, the more so the fewer answers an item has to show it."""
+    observed = yield from correlation_of_errors(block, classes, *likeliest_classes(posteriors))
+    answers, squares = yield total((block.counts.sum(), (block.counts**2).sum()))
+    hidden = (0.5 + 20 * observed) * answers / max(squares, 1)
+    return float(np.clip(5 * observed + hidden, 0.1, 0.7))
 
 
 def log_odds(classes: int, right: Floats) -> Floats:

@@ -15,6 +15,7 @@ from livetally.kinds.categorical.methods.auto.many_classes import AutoOneCoin
 from livetally.kinds.categorical.methods.auto.statistics import Candidate
 from livetally.kinds.categorical.methods.dawid_skene import MAX_CLASSES_FOR_CONFUSION
 from livetally.kinds.categorical.methods.one_coin import DawidSkeneOptions
+from livetally.kinds.categorical.methods.voting import whole_correlation
 from livetally.mapreduce import MapReduce, gathered, total
 from livetally.methods.base import Method, Solution, Step
 from livetally.methods.block import Block, Contributions, Statistics
@@ -48,15 +49,10 @@ class Auto(Candidates):
         return replace(solution, choice=selection.choice)
 
     def correlation(self, block: Block[Ints], step: Step[Floats]) -> MapReduce[float]:
-        """Scale up what can be observed, the more so the fewer answers an item has to show it."""
         assert isinstance(step, CandidateStep)
-        candidate, likely = step.candidate, self.likely_truths(block, step)
-        if candidate != Candidate.DAWID_SKENE or likely is None:
-            return _CORRELATION_OF.get(candidate, USUAL_CORRELATION)
-        observed = yield from self.observed_correlation(block, *likely)
-        answers, squares = yield total((block.counts.sum(), (block.counts**2).sum()))
-        hidden = (0.5 + 20 * observed) * answers / max(squares, 1)
-        return float(np.clip(5 * observed + hidden, 0.1, 0.7))
+        if step.candidate != Candidate.DAWID_SKENE or step.logits is None:
+            return _CORRELATION_OF.get(step.candidate, USUAL_CORRELATION)
+        return (yield from whole_correlation(block, self.kind.class_count, step.belief))
 
     def _solved(
         self, block: Block[Ints], candidate: Candidate, solutions: _Solutions

@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 
 from livetally import SettingsError, Tally, aggregate, rate_annotators, weigh_annotations
 from livetally.annotators.information_gain import gains
-from livetally.decisions.calibration import Calibration, fit_curve
+from livetally.decisions.calibration import KNOTS, Calibration, curve_from_audit, curve_from_gold
 from livetally.kinds import KINDS
 from livetally.kinds.base import Outcome
 from livetally.simulation import simulate
 from tests.properties import examples
-from tests.records import answer, gold, retraction
+from tests.records import answer, audit, gold, retraction
 
 
 def crowd_with_traps(share, items=1200):
@@ -34,9 +34,11 @@ def overconfidence(states, truth):
     return np.mean([s["confidence"] - (s["estimate"] == truth[s["item"]]) for s in scored])
 
 
-def test_confidence_is_true_of_independent_annotators():
+def test_confidence_in_independent_annotators_is_cautious_until_an_audit_shows_that_they_are():
     records, truth = crowd_with_traps(0)
-    assert abs(overconfidence(aggregate(records), truth)) < 0.05
+    assert -0.15 < overconfidence(aggregate(records), truth) < 0
+    audit = dict(list(truth.items())[:150])
+    assert abs(overconfidence(aggregate(records, audit=audit), truth)) < 0.04
 
 
 def test_the_batch_sees_when_annotators_err_together():
@@ -56,17 +58,17 @@ def test_the_batch_sees_when_annotators_err_together():
 def test_gold_corrects_what_agreement_cannot_show(method):
     records, truth = crowd_with_traps(0.35)
     known = dict(list(truth.items())[:300])
-    assert overconfidence(aggregate(records, method=method), truth) > 0.12
+    assert overconfidence(aggregate(records, method=method), truth) > 0.1
     assert abs(overconfidence(aggregate(records, method=method, gold=known), truth)) < 0.06
 
 
-def test_gold_corrects_the_confidence_of_boxes_and_holds_live():
+def test_an_audit_corrects_the_confidence_of_boxes_and_holds_live():
     crowd = simulate("box", items=100, annotators=10, cheaters=0)
     shifted = {item: [x + 60 for x in box] for item, box in list(crowd.truth.items())[:50]}
     tally = Tally("box")
     tally.add(crowd.annotations)
     before = tally.item("item-99")["confidence"]
-    tally.add([gold(item, box) for item, box in shifted.items()])
+    tally.add([audit(item, box) for item, box in shifted.items()])
     tally.resync()
     assert tally.item("item-99")["confidence"] < before - 0.2
     [live] = tally.add([answer("new", f"player-{j}", [0, 0, 99, 99 + j]) for j in (1, 2, 3)])
@@ -76,9 +78,61 @@ def test_gold_corrects_the_confidence_of_boxes_and_holds_live():
 @examples(100)
 @given(st.lists(st.tuples(st.floats(0, 1), st.floats(0, 1)), min_size=1, max_size=200))
 def test_a_curve_keeps_items_in_order_and_in_range(pairs):
-    corrected = Calibration(curve=fit_curve(*np.array(pairs).T)).corrected(np.linspace(0, 1, 21))
-    assert 0 <= corrected[0] < corrected[-1] <= 1
-    assert (np.diff(corrected) > 0).all()
+    for fit in (curve_from_gold, curve_from_audit):
+        curve = (*fit(KNOTS, *np.array(pairs).T),)
+        corrected = Calibration(curve=curve).corrected(np.linspace(0, 1, 21))
+        assert 0 <= corrected[0] < corrected[-1] <= 1
+        assert (np.diff(corrected) > 0).all()
+
+
+def test_gold_on_unsure_items_does_not_raise_the_confidence_of_sure_ones():
+    curve = curve_from_gold(KNOTS, np.linspace(0.4, 0.6, 50), np.ones(50))
+    assert curve[1] > KNOTS[1]
+    assert curve[2:] == pytest.approx(KNOTS[2:])
+
+
+@pytest.mark.parametrize(
+    ("kind", "method", "classes"),
+    [
+        ("categorical", None, 4),
+        ("categorical", None, 30),
+        ("ordinal", None, 5),
+        ("choice", None, 0),
+    ],
+)
+@pytest.mark.parametrize("is_right", [0, 1])
+def test_probabilities_are_calibrated_with_the_confidence(kind, method, classes, is_right):
+    labels, rng = [*map(str, range(classes))] or None, random.Random(0)
+    crowd = simulate(kind, items=200, answers=3, classes=labels, noise=0.4)
+    plain = aggregate(crowd.annotations, kind, method)
+    audited = {
+        it["item"]: it["estimate"] if rng.random() < is_right else plain[at + 1]["estimate"]
+        for at, it in enumerate(plain[:80])
+    }
+    states = aggregate(crowd.annotations, kind, method, audit=audited)[80:]
+    moves = [
+        new["confidence"] - old["confidence"] for old, new in zip(plain[80:], states, strict=True)
+    ]
+    assert np.mean(moves) > 0.01 if is_right == 1 else np.mean(moves) < -0.02
+    for state in states:
+        shares = state["probabilities"]
+        assert shares[state["estimate"]] == pytest.approx(state["confidence"])
+        assert min(shares.values()) >= 0
+        assert sum(shares.values()) == pytest.approx(1) or kind == "choice"
+        assert max(shares.values()) == pytest.approx(state["confidence"]) or kind == "ordinal"
+
+
+def test_two_answers_an_item_are_trusted_less_than_the_same_two_among_many():
+    def confidence(others):
+        rng, pair = random.Random(0), [answer("new", j, "a") for j in range(2)]
+        records = [
+            answer(item, (item + j) % 8, "ab"[item % 2 ^ (rng.random() < 0.1)])
+            for item in range(400)
+            for j in range(others)
+        ]
+        return aggregate(records + pair, method="dawid-skene")[-1]["confidence"]
+
+    assert confidence(2) < 0.93 < 0.95 < confidence(8)
 
 
 def test_each_move_between_states_is_announced():
@@ -88,7 +142,7 @@ def test_each_move_between_states_is_announced():
     records = [answer("i", j, value) for j, value in enumerate("aabb")]
     records += [retraction("i", 3), gold("i", "b"), gold("i")]
     assert [tally.add(record)[0]["state"] for record in records] == [
-        *("open", "settled", "open", "disputed"),
+        *("open", "settled", "settled", "disputed"),
         *("open", "settled", "open"),
     ]
 
@@ -170,8 +224,10 @@ def test_the_interval_holds_the_true_accuracy_and_narrows_with_checked_answers()
     records = [answer(i, j, i % 2 ^ (rng.random() < 0.2)) for i in range(60) for j in range(40)]
     records += [answer(f"lone-{i}", "hermit", 1) for i in range(100)]
     *rows, hermit = rate_annotators(records)
-    assert np.mean([row["low"] < 0.8 < row["high"] for row in rows]) >= 0.9
-    assert hermit["high"] - hermit["low"] > 3 * (rows[0]["high"] - rows[0]["low"])
+    assert np.mean([row["quality_low"] < 0.8 < row["quality_high"] for row in rows]) >= 0.9
+    assert hermit["quality_high"] - hermit["quality_low"] > 3 * (
+        rows[0]["quality_high"] - rows[0]["quality_low"]
+    )
 
 
 def test_accuracy_on_gold_and_agreement():

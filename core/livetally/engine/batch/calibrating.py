@@ -1,0 +1,183 @@
+"""Calibrates a batch's confidences: by hindsight, and then by any audit or gold."""
+
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from livetally.arrays import Floats, Ints, owners, spans
+from livetally.arrays.dictionary import take
+from livetally.decisions import calibration
+from livetally.decisions.audits import thresholds_for
+from livetally.decisions.calibration import KNOTS, Calibration
+from livetally.engine.answer_table import AnswerTable
+from livetally.engine.outcomes import Outcomes
+from livetally.kinds.base import Outcome
+from livetally.kinds.categorical.methods.voting import PRIOR_ANSWERS
+from livetally.mapreduce import MapReduce, Reduction, gathered, total
+from livetally.methods.base import Step
+from livetally.methods.block import Contributions, Statistics
+
+FEWEST_KNOWN_ITEMS = 10  # with answers, for an audit or gold to correct confidence
+_FOLDS = 5
+_ITEMS_IN_HINDSIGHT = 1000
+
+
+class Checked(NamedTuple):
+    """How an item of known value was estimated, when the method was not told that value."""
+
+    confidence: float
+    result: float  # the estimate's similarity to the truth
+    n: int
+    is_audited: bool
+
+
+class Calibrated(NamedTuple):
+    """A batch's calibration, and the blind estimates that it rests on."""
+
+    calibration: Calibration
+    blind: dict[int, Outcome]  # uncalibrated, of this part's items of known value, by place
+
+
+def calibrate(table: AnswerTable, step: Step[Any]) -> MapReduce[tuple[Outcomes, Calibrated]]:
+    """Return a batch's outcomes, with the calibration that they have been given."""
+    method, block, curve = table.model.method, table.block, KNOTS
+    correlation = yield from method.correlation(block, step)
+    has_posteriors = method.has_posteriors(step)
+    if has_posteriors:
+        correlation = max(correlation, (yield from _unseen_correlation(table)))
+    outcomes = Outcomes(table, step, plain := Calibration(correlation))
+    known_count, audit_size = yield total((len(block.known), len(table.audited)))
+    has_truth = (known_count or audit_size) and not table.model.kind.compares
+    if not (has_posteriors or has_truth):
+        return outcomes, Calibrated(plain, {})
+
+    statistics = yield from method.statistics(block, step.contributions)
+    if has_posteriors:
+        curve = yield from _hindsight(table, step, statistics, outcomes, plain)
+    found = Calibration(correlation, _as_stored(curve))
+    blind: dict[int, Outcome] = {}
+    if has_truth:
+        blind = yield from _blind_outcomes(table, step, statistics, plain)
+        checked = yield gathered([_checked(table, *it) for it in blind.items()])
+        found = _with_truth(table, correlation, curve, sorted(checked), int(audit_size))
+    outcomes.calibrate(found)
+    return outcomes, Calibrated(found, blind)
+
+
+def _unseen_correlation(table: AnswerTable) -> MapReduce[float]:
+    block = table.block
+    [checked] = yield from block.sums_by_annotator(block.checkable[block.item])
+    new = table.answers_per_annotator() @ (PRIOR_ANSWERS / (checked + PRIOR_ANSWERS))
+    counts = block.counts
+    answers, *sums = yield total((counts.sum(), (counts**2).sum(), counts[counts < 3].sum(), new))
+    return calibration.unseen_correlation(*(float(it / answers) for it in sums)) if answers else 0
+
+
+def _hindsight(
+    table: AnswerTable, step: Step[Any], statistics: Statistics, final: Outcomes, plain: Calibration
+) -> MapReduce[Floats]:
+    """Estimate some items from two to four of their answers, and see how those labels ended."""
+    block, method = table.block, table.model.method
+    has_later = (block.counts > 2) & ~block.is_gold
+    share = _ITEMS_IN_HINDSIGHT / max((yield total(np.count_nonzero(has_later))), 1)
+    sampled = np.flatnonzero(has_later & (block.hashes < 2**32 * share))
+    items, losses = np.zeros((2, len(KNOTS)))
+    if len(sampled):
+        # Hashes choose the answers, since the results must not depend on the order of arrival.
+        counts, hashes = block.counts[sampled], block.hashes[sampled]
+        wanted, owner = 2 + hashes % np.minimum(counts - 2, 3), owners(counts)
+        is_early = (spans(hashes // 3, counts) % counts[owner]) < wanted[owner]
+        places = table.places[sampled]
+        early = AnswerTable(
+            table.model, table.in_force.on(places).where(is_early), table.annotators
+        )
+        of_items, of_answers = table.part_of(step.contributions, places)
+        old = Contributions(of_items, of_answers[is_early])
+        then = Outcomes(early, method.update(early.block, statistics, old), plain)
+        pairs = zip(final.probabilities(sampled), then.estimates(), strict=True)
+        ended = np.array([probabilities.get(label, 0.0) for probabilities, label in pairs])
+        nearness = calibration.nearness_to_knots(then.confidences())
+        items, losses = nearness.sum(axis=1), nearness @ (then.confidences() - ended)
+    return calibration.curve_from_hindsight(*(yield total((items, losses))))
+
+
+def _blind_outcomes(
+    table: AnswerTable, step: Step[Any], statistics: Statistics, plain: Calibration
+) -> MapReduce[dict[int, Outcome]]:
+    """Estimate the items of known value a fifth at a time, from statistics without that fifth."""
+    model, method, found = table.model, table.model.method, dict[int, Outcome]()
+    for fold in (yield from _folds(table, table.places[table.block.is_gold])):
+        held_out = AnswerTable(model, table.in_force.on(fold), table.annotators)
+        block = held_out.block
+        block.shared = table.block.shared
+        own = yield from method.total_of_parts(block, table.part_of(step.contributions, fold))
+        others = Statistics(*map(np.subtract, statistics, own))
+        # Twice, since any other item has had its own say in its annotators' statistics.
+        first = method.update(block, others, method.nothing(block)).contributions
+        own = yield from method.total_of_parts(block, first)
+        second = method.update(block, Statistics(*map(np.add, others, own)), first)
+        guesses = Outcomes(held_out, second, plain).at(np.arange(len(fold)))
+        found.update(zip(fold.tolist(), guesses, strict=True))
+    return found
+
+
+def refitted_outcomes(table: AnswerTable, plain: Calibration) -> MapReduce[dict[int, Outcome]]:
+    """Estimate the audited items a fifth at a time, each by a whole batch without their values.
+
+    This costs five batches. The quicker `_blind_outcomes` leaves a trace of each value in its
+    neighbours' estimates, which can make the estimates look three points more accurate.
+    """
+    places, found = np.intersect1d(table.places, [*table.audited]).astype(int), dict[int, Outcome]()
+    for fold in (yield from _folds(table, places)) if (yield total(len(places))) else ():
+        blind = AnswerTable(table.model, table.in_force, table.annotators)
+        hidden, block = {*table.rows[fold].tolist()}, blind.block
+        block.shared = table.block.shared
+        block.known = {row: it for row, it in table.block.known.items() if row not in hidden}
+        solution = yield from table.model.method.fit(block)
+        found.update(
+            zip(fold.tolist(), Outcomes(blind, solution.step, plain).at(fold), strict=True)
+        )
+    return found
+
+
+def _folds(table: AnswerTable, places: Ints) -> MapReduce[list[Ints]]:
+    """Deal these places into folds, in the same way however the batch is split."""
+    ranks = yield Reduction(_ranks, take(table.items, places))
+    return [places[ranks % _FOLDS == number] for number in range(_FOLDS)]
+
+
+def _checked(table: AnswerTable, place: int, guess: Outcome) -> Checked:
+    kind = table.model.kind
+    result = 1 - kind.distance(kind.certain(table.gold[place]), guess)
+    return Checked(guess.confidence, result, guess.n, place in table.audited)
+
+
+def _with_truth(
+    table: AnswerTable, correlation: float, curve: Floats, checked: list[Checked], audit_size: int
+) -> Calibration:
+    """Correct the curve by the audit or, if there is hardly one, by the gold."""
+    confidences, results, counts, marks = (np.array([it[at] for it in checked]) for at in range(4))
+    is_audited = marks > 0
+    if is_audited.sum() >= FEWEST_KNOWN_ITEMS:
+        curve = calibration.curve_from_audit(curve, confidences[is_audited], results[is_audited])
+    elif len(checked) >= FEWEST_KNOWN_ITEMS:
+        curve = calibration.curve_from_gold(curve, confidences, results)
+    corrected, thresholds = np.interp(confidences, KNOTS, curve), dict[float, float]()
+    if audit_size and (settling := table.model.settling):
+        could_settle = is_audited & (counts >= settling.rules[None].min_answers)
+        thresholds = thresholds_for(
+            settling, corrected[could_settle], results[could_settle], audit_size
+        )
+    return Calibration(correlation, _as_stored(curve), audit_size, (*thresholds.items(),))
+
+
+def _as_stored(curve: Floats) -> tuple[float, ...] | None:
+    """Return None for a curve that changes nothing, which saves every micro-batch some work."""
+    return None if np.allclose(curve, KNOTS, atol=1e-9) else (*curve.tolist(),)
+
+
+def _ranks(parts: list[list[str]]) -> list[Ints]:
+    """Return each id's place among the ids of all parts."""
+    ranks = {item: rank for rank, item in enumerate(sorted(chain(*parts)))}
+    return [np.array([ranks[item] for item in items], np.intp) for items in parts]

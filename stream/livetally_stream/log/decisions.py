@@ -1,0 +1,51 @@
+"""Reads a project's decisions topic, which is the record of every decision that it has made."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from livetally.records import Decision, PastDecision
+from livetally_stream.log.base import Slice
+
+logger = logging.getLogger(__name__)
+
+
+class DecisionMessage(msgspec.Struct, gc=False):
+    """The fields of a decision's message that its item keeps. The message is the item's state."""
+
+    item: Annotated[str, msgspec.Meta(min_length=1)]
+    decision: Annotated[int, msgspec.Meta(ge=1, le=2**53)]
+    state: Literal["open", "settled", "disputed", "deleted"]
+    estimate: Any = None
+    gold: bool = False
+
+    def as_edit(self) -> PastDecision:
+        state = "open" if self.state == "deleted" else self.state
+        estimate = self.estimate if state == "settled" else None
+        return PastDecision(self.item, Decision(self.decision, state, estimate, self.gold))
+
+
+decode_decision = msgspec.json.Decoder(DecisionMessage).decode
+
+
+def decisions_in(slices: Iterable[Slice]) -> Iterator[tuple[DecisionMessage, bytes]]:
+    """Yield each decision with its JSON on one line. Anyone else's junk is logged and skipped."""
+    for read in slices:
+        for message in read.messages:
+            body = (message.value or b"").replace(b"\n", b"").replace(b"\r", b"")
+            try:
+                yield decode_decision(body), body
+            except (ValueError, RecursionError) as error:
+                where = f"partition {read.partition}, offset {message.offset}"
+                logger.error("a decisions topic's message at %s is skipped: %s", where, error)
+
+
+def last_decisions(slices: Iterable[Slice]) -> dict[str, Decision]:
+    """Return each item's decision with the highest number. Of two alike, the first stands."""
+    found: dict[str, Decision] = {}
+    for message, _ in decisions_in(slices):
+        if message.item not in found or message.decision > found[message.item].number:
+            found[message.item] = message.as_edit().decision
+    return found

@@ -1,0 +1,37 @@
+"""Draws a project's audit, and works out its totals, from the items that Redis holds."""
+
+import msgspec
+
+from livetally.decisions.audits import draw
+from livetally.engine.batch.fit import Fit
+from livetally.engine.batch.part import BatchPart
+from livetally.engine.batch.totals import Question, totals_of
+from livetally.engine.store.snapshot import ItemFacts, Snapshot
+from livetally_stream.config import Config
+from livetally_stream.service import connect
+from livetally_stream.store.items.reader import IdRange
+
+
+def draw_as_json(config: Config, name: str, size: int, seed: int) -> list[bytes]:
+    """Draw from the items that have answers, and record the size that the audit is to reach."""
+    answered, audited = list[str](), set[str]()
+    with connect(config) as service:
+        with service.reading(name) as opened:
+            for chunk in opened.items.scan(IdRange("", None)):
+                outcomes = {item: it.outcome for item, it in chunk.items()}
+                answered += (item for item, it in outcomes.items() if it.n)
+                audited.update(item for item, it in outcomes.items() if it.audit)
+        items = draw(answered, audited, size, seed)
+        service.projects.set_audit_size(name, size := len(audited) + len(items))
+    return [msgspec.json.encode({"items": items, "size": size, "audited": len(audited)})]
+
+
+def totals_as_json(config: Config, name: str, question: Question) -> list[bytes]:
+    with connect(config) as service, service.reading(name) as opened:
+        items, facts = opened.items.scan(IdRange("", None)), ItemFacts()
+        snapshot = Snapshot(items, opened.project.bans, facts)
+        project = service.projects.get(name, fresh=True)  # which has every class that was read
+    fit = Fit.of(project.model, BatchPart(snapshot.answers, snapshot.annotators))
+    question = question._replace(size=project.audit_size)
+    rows, notes = totals_of(fit, question, facts.metadata, facts.settled)
+    return [msgspec.json.encode({"totals": rows, "notes": notes})]

@@ -1,0 +1,57 @@
+"""A release: the place in a project's log from which an export was made, and can be made again."""
+
+import re
+from importlib.metadata import version
+from typing import Any
+
+from livetally.errors import InputError, quoted
+from livetally_stream.control.project import Project
+from livetally_stream.control.projects import Projects
+from livetally_stream.errors import NotFoundError
+from livetally_stream.log.base import CONTROL_TOPIC, Log, Release, lag
+
+_OFFSETS = r"((?:[0-9]{1,18}-)*[0-9]{1,18})"
+_RELEASE = re.compile(rf"r([0-9]{{1,18}})\.{_OFFSETS}\.{_OFFSETS}")
+
+
+def parse_release(text: str) -> Release:
+    """Read a release's name.
+
+    >>> parse_release("r12.40-7.3-0")
+    Release(revision=12, annotations={0: 40, 1: 7}, decisions={0: 3, 1: 0})
+    """
+    if not (parts := _RELEASE.fullmatch(text.strip())):
+        raise InputError(
+            f"{quoted(text)} does not name a release; an export gives one like r3.40.7"
+        )
+    annotations, decisions = (dict(enumerate(map(int, it.split("-")))) for it in parts.groups()[1:])
+    return Release(int(parts[1]), annotations, decisions)
+
+
+def project_at(log: Log, now: Project, release: Release) -> Project:
+    """Return the project with the settings and bans that it had at a release."""
+    reached = (
+        (CONTROL_TOPIC, {0: release.revision}),
+        (now.topic, release.annotations),
+        (now.decisions_topic, release.decisions),
+    )
+    if release.revision < now.born or any(lag(log.ends(topic), it) for topic, it in reached):
+        raise NotFoundError(f"project {now.name} has had no release {release}")
+    if release.revision >= now.revision:
+        return now
+    projects = Projects(log)
+    projects.control.refresh(end=release.revision)
+    return projects.find_usable(now.name) or now
+
+
+def describe_release(project: Project, release: Release) -> dict[str, Any]:
+    """Say what makes a release, given its project as it then was."""
+    settings = project.described()
+    return {
+        "release": str(release),
+        "project": settings.pop("project"),
+        "livetally": version("livetally"),
+        "settings": settings,
+        "bans": sorted(project.bans),
+        "ends": release.annotations,
+    }

@@ -1,0 +1,91 @@
+"""An owner's side of the decisions topic: it writes ahead to it, and catches up with it."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from livetally.engine.store.items import ItemState
+from livetally.records.edits import Edits
+from livetally_stream.control.project import Project
+from livetally_stream.errors import DisplacedError, FencedError
+from livetally_stream.log.base import Batches, Ends, TopicPartition, lag
+from livetally_stream.log.decisions import decisions_in
+from livetally_stream.publish.announcing import announce_decisions
+from livetally_stream.service import Service
+from livetally_stream.store.commit import Commit, nonce
+from livetally_stream.store.keys import home_of
+from livetally_stream.store.queues.outbox import Events
+from livetally_stream.store.writer import ProjectWriter
+
+
+class DecisionLog:
+    """Keeps the owner's homes and their partitions of the decisions topic in step.
+
+    A decision is written to the topic before the commit that stores and announces it, so nothing
+    that anyone has heard of can be lost with Redis. The checkpoint says how far each partition is
+    stored. Whatever lies beyond that is read back into the items, after a crash and after a wipe
+    alike. The items may then be behind their decisions, so new ones are on hold until a resync.
+    """
+
+    def __init__(self, service: Service, project: Project, writer: ProjectWriter) -> None:
+        self._service, self._log, self._writer = service, service.log, writer
+        self._topic, self._source = project.decisions_topic, project.topic
+        ends = self._log.project_ends(project.name).get(self._topic, {})
+        if len(ends) < (homes := writer.checkpoint.partitions):  # it has grown, or been upgraded
+            self._log.create_project(project.name, homes)
+            if len(ends := self._log.ends(self._topic)) < homes:
+                self._log.grow(self._topic, homes)
+        self._ends = {at: ends.get(at, 0) for at in writer.homes}
+        stored = project.decisions_from(ends) | writer.checkpoint.decided
+        self._positions = {at: stored.get(at, 0) for at in writer.homes}
+        if lag(self._ends, self._positions):
+            service.store(project.name).mark_ahead_of_log()
+        if self.is_behind:
+            commit = writer.begin()
+            commit.set(decision_hold=(hold := nonce()))
+            self._request_resync(commit)
+            writer.commit(commit)
+            writer.checkpoint.decision_hold = hold
+
+    @property
+    def is_behind(self) -> bool:
+        return lag(self._positions, self._ends) > 0
+
+    def read(self, commit: Commit, project: Project) -> Edits:
+        """Return the next decisions that the items lack. The commit announces them."""
+        behind = [(at, it) for at, it in self._positions.items() if it < self._ends[at]]
+        slices = [self._log.read(self._topic, at, start) for at, start in behind]
+        found = [*decisions_in(slices)]
+        lines = b"".join(body + b"\n" for _, body in found)
+        announce_decisions(commit, project, Events("decision", [it.item for it, _ in found], lines))
+        self._positions |= (positions := {read.partition: read.end for read in slices})
+        commit.set(decided=positions)
+        if not self.is_behind:
+            self._request_resync(commit)
+        return Edits.of(it.as_edit() for it, _ in found)
+
+    def write(
+        self, commit: Commit, project: Project, decisions: Sequence[ItemState]
+    ) -> Callable[[], None]:
+        """Put new decisions in a commit. Returns what must write them to the topic before it."""
+        events = Events.of("decision", [it.item for it in decisions], decisions)
+        by_home, homes = defaultdict(list), self._writer.checkpoint.partitions
+        for item, body in zip(events.keys, events.bodies(), strict=True):
+            by_home[home_of(item, homes)].append((item.encode(), body))
+        places = {at: TopicPartition(self._topic, at) for at in by_home}
+        starts = {place: self._positions[at] for at, place in places.items()}
+        positions = {at: self._positions[at] + len(own) for at, own in by_home.items()}
+        self._positions |= positions
+        commit.set(decided=positions)
+        announce_decisions(commit, project, events)
+        return partial(self._publish, {places[at]: own for at, own in by_home.items()}, starts)
+
+    def _publish(self, batches: Batches, starts: Ends) -> None:
+        try:
+            self._log.publish(batches, starts)
+        except DisplacedError:  # another owner has written there, and the next claim reads it all
+            raise FencedError from None
+
+    def _request_resync(self, commit: Commit) -> None:
+        commit.set(resync_request=nonce(), requested_ends=self._log.ends(self._source))
+        commit.increase(changes=1)
