@@ -12,7 +12,7 @@ USUAL_CORRELATION = 0.3
 _PRIOR_PAIRS, _PRIOR_CORRELATION = 20.0, 0.04
 _PRIOR_ITEMS = 10  # how many items of known truth the uncorrected confidence is worth, at each knot
 _OF_FEW_ANSWERS, _OF_NEWCOMERS, _MOST_UNSEEN_CORRELATION = 1.75, 1 / 6, 0.9
-_HIDDEN_LOSS = 2.5  # a final probability still counts the early answers, so it shows only part
+_HIDDEN_LOSS = 2.5  # scales up a loss, which the early answers' part in the final label hides
 _SLOPE = 0.01  # the least that a curve rises, so that it keeps the items in their order
 
 
@@ -24,7 +24,7 @@ class Calibration(msgspec.Struct, frozen=True):
     thresholds: tuple[tuple[float, float], ...] = ()
 
     def corrected(self, confidences: Floats, chance: Floats | float = 0.0) -> Floats:
-        """Map confidences through the curve. It takes none down to the accuracy of a guess."""
+        """Map confidences through the curve, but lower none to `chance` or below."""
         if self.curve is None:
             return confidences
         lowest = np.minimum(confidences, chance + _SLOPE * (confidences - chance))

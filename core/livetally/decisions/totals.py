@@ -72,7 +72,7 @@ def mean_of(sample: Sample, weight: float, unit: float, *, is_of_truths: bool) -
     """Correct the mean prediction by the audit.
 
     One error of the size `unit` is added to those seen, so that an audit with none still leaves
-    doubt. A mean that `is_of_truths` alone has none left once every item is audited.
+    doubt. If the mean `is_of_truths` alone, its error is zero once every item is audited.
     """
     weights, count = sample.weights, float(sample.weights.sum())
     if count < 2:

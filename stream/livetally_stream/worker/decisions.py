@@ -67,7 +67,7 @@ class DecisionLog:
     def write(
         self, commit: Commit, project: Project, decisions: Sequence[ItemState]
     ) -> Callable[[], None]:
-        """Put new decisions in a commit. Returns what must write them to the topic before it."""
+        """Put new decisions in a commit. Call the result first, to write them to the topic."""
         events = Events.of("decision", [it.item for it in decisions], decisions)
         by_home, homes = defaultdict(list), self._writer.checkpoint.partitions
         for item, body in zip(events.keys, events.bodies(), strict=True):

@@ -113,7 +113,7 @@ def _blind_outcomes(
         block.shared = table.block.shared
         own = yield from method.total_of_parts(block, table.part_of(step.contributions, fold))
         others = Statistics(*map(np.subtract, statistics, own))
-        # Twice, since any other item has had its own say in its annotators' statistics.
+        # Update twice, so that these items' answers count in their annotators' ratings too.
         first = method.update(block, others, method.nothing(block)).contributions
         own = yield from method.total_of_parts(block, first)
         second = method.update(block, Statistics(*map(np.add, others, own)), first)

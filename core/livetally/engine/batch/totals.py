@@ -69,7 +69,8 @@ class _Sums(NamedTuple):
     groups: list[str]
     predicted: Floats  # the count of items, and then a column for each measure
     settled: Floats  # the count of the settled items, and the sum of their confidences
-    share_kept: float  # of the items that the rule would only keep settled, those that are
+    # Among the items that are sure enough to stay settled but not to settle, the settled share.
+    share_kept: float
     audited: list[_Audited]
     given: int  # audited items, even those with no answers
     left_out: int  # items that are newer than the audit
@@ -107,7 +108,7 @@ def _check(fit: Fit, question: Question) -> None:
 def _add_up(
     part: BatchPart, groups: Mapping[str, str] | None, settled: Collection[str] | None
 ) -> MapReduce[_Sums]:
-    """Sum the predictions by group. With no `groups` it is all one, and with none in it, weeks."""
+    """Sum the predictions by group. `groups=None` means one group, and an empty one, weeks."""
     table, block, measures = part.table, part.table.block, Measures(part.table.model.kind)
     is_audited, first_answers = np.isin(table.places, [*table.audited]), _first_answers(part)
     is_covered, left_out = yield from _covered(first_answers, is_audited)

@@ -34,8 +34,8 @@ def is_unchanged(outcome: Outcome, last: Decision | None) -> bool:
 def decide(model: Model, outcome: Outcome, last: Decision | None) -> Verdict:
     """Give an outcome, whose state is the rule's word on it alone, the state that its past allows.
 
-    A settled item stays settled until its estimate changes, or its confidence falls well below the
-    rule. Small moves are measured from the decided estimate, so that they add up.
+    A settled item stays settled until its estimate changes to one that fails the rule, or its
+    confidence falls well below the rule. Small moves are measured from the decided estimate.
     """
     last = last or _UNDECIDED
     change = None if outcome.state == last.state else _CHANGE_TO[outcome.state]
