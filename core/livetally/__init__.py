@@ -1,6 +1,14 @@
 """Trustworthy answers from noisy crowd annotations, in batch and one at a time."""
 
-from livetally.batch import aggregate, agreement, rate_annotators, sample, totals, weigh_annotations
+from livetally.batch import (
+    aggregate,
+    agreement,
+    chances,
+    rate_annotators,
+    sample,
+    totals,
+    weigh_annotations,
+)
 from livetally.errors import (
     InputError,
     LivetallyError,
@@ -19,6 +27,7 @@ __all__ = [
     "Tally",
     "aggregate",
     "agreement",
+    "chances",
     "rate_annotators",
     "sample",
     "totals",

@@ -11,6 +11,8 @@ from livetally.engine.answer_table import AnswerTable
 from livetally.engine.batch.fit import Fit
 from livetally.engine.batch.part import BatchPart
 from livetally.engine.batch.totals import Question, totals_of
+from livetally.engine.leaderboard.chances import COLUMNS as CHANCE_COLUMNS
+from livetally.engine.leaderboard.chances import chances_between
 from livetally.engine.model import Model
 from livetally.engine.store.standing import StandingAnswers, standing_answers
 from livetally.errors import quoted
@@ -48,7 +50,7 @@ class _Keywords(TypedDict, total=False):
     starting_quality: Any
     gold: Any
     audit: Any
-    columns: Mapping[str, str] | None
+    columns: Mapping[str, Any] | None
     wide: bool
     strict: bool
 
@@ -66,7 +68,7 @@ def aggregate(
     starting_quality: Any = None,
     gold: Any = None,
     audit: Any = None,
-    columns: Mapping[str, str] | None = None,
+    columns: Mapping[str, Any] | None = None,
     wide: bool = False,
     probabilities: bool = False,
     strict: bool = False,
@@ -119,7 +121,9 @@ def rate_annotators(
 ) -> Any:
     """Run the same batch as `aggregate`, and give each annotator's quality and flag instead."""
     fit = _fit_data(data, kind, method, **keywords)
-    return frames.like(data, [*fit.annotator_rows()], ANNOTATOR_COLUMNS)
+    return frames.like(
+        data, [*fit.annotator_rows()], columns_for(ANNOTATOR_COLUMNS, fit.model.kind.name)
+    )
 
 
 def weigh_annotations(
@@ -138,7 +142,7 @@ def agreement(
     min_overlap: int = FEWEST_SHARED,
     classes: Sequence[object] | None = None,
     aliases: Mapping[Any, object] | None = None,
-    columns: Mapping[str, str] | None = None,
+    columns: Mapping[str, Any] | None = None,
     wide: bool = False,
     strict: bool = False,
 ) -> dict[str, Any]:
@@ -169,6 +173,21 @@ def agreement(
     for its in skipped:
         its.warn(stacklevel=2)
     return measure_agreement(model, standing.answers, standing.annotators, level, min_overlap)
+
+
+def chances(scores: Any) -> Any:
+    """Give the chance that each competitor beats each other, from what `aggregate` gave for them.
+
+    `wins` is the chance of winning one more comparison. `is_better` is the chance that the true
+    score is the higher. Competitors in different groups get no row.
+
+    >>> votes = [{"left": "oat", "right": "rye", "value": it} for it in ["oat"] * 9 + ["rye"] * 3]
+    >>> best = chances(aggregate(votes))[0]
+    >>> best["item"], best["opponent"], round(best["wins"], 1), round(best["is_better"], 1)
+    ('oat', 'rye', 0.7, 0.9)
+    """
+    states = scores if frames.is_table(scores) else frames.records(scores)
+    return frames.like(scores, [*chances_between(frames.table_as_dicts(states))], CHANCE_COLUMNS)
 
 
 def sample(
@@ -314,7 +333,7 @@ def _read(
     starting_quality: Any = None,
     gold: Any = None,
     audit: Any = None,
-    columns: Mapping[str, str] | None = None,
+    columns: Mapping[str, Any] | None = None,
     wide: bool = False,
     strict: bool = False,
 ) -> tuple[Model, StandingAnswers, Sequence[Skipped]]:
@@ -324,8 +343,14 @@ def _read(
     if frames.is_table(data):
         batches, records = frames.batches(data, columns, wide=wide, kind=kind), []
         clues = (it for batch in batches for it in counted_clues(batch.fields))
-        if not kind and (kind := _inferred_kind(clues, classes)) == "choice":
-            batches = frames.batches(data, columns, wide=wide, kind=kind)  # with its options
+        if (
+            not kind
+            and (kind := _inferred_kind(clues, classes)) in ("choice", "pairwise")
+            and any("item" in it.fields.columns for it in batches)
+        ):
+            batches = frames.batches(
+                data, columns, wide=wide, kind=kind
+            )  # with options or contexts
     else:
         batches, records = [], [*frames.records(data, columns, wide=wide)]
         kind = kind or _inferred_kind(clues_in(records), classes)

@@ -9,6 +9,7 @@ from livetally.engine.model import Model
 from livetally.io.readers import frames
 from livetally.records.fields import parse_id
 from livetally.records.intake import Intake, Skipped
+from livetally.records.pairs import pairs_with
 from livetally.records.stamps import limit_times
 from livetally.settings import Settings
 
@@ -83,8 +84,10 @@ class Tally:
             return None
         if not answers:
             return stored.state(name)
-        items = self._project.stored
-        return with_answers(self._project, name, stored, lambda ids: {it: items[it] for it in ids})
+        items, pairs = self._project.stored, [*self._project.items_using(0, [pairs_with(name)])]
+        return with_answers(
+            self._project, name, stored, pairs, lambda ids: {it: items[it] for it in ids}
+        )
 
     def items(self) -> list[dict[str, Any]]:
         """Every item's state, by id."""

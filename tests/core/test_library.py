@@ -32,6 +32,7 @@ def test_public_names():
             "Tally",
             "aggregate",
             "agreement",
+            "chances",
             "rate_annotators",
             "sample",
             "totals",

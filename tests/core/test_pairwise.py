@@ -7,7 +7,6 @@ import statsmodels.api as sm
 
 from livetally import InputError, Tally, aggregate, agreement, rate_annotators, weigh_annotations
 from livetally.engine.leaderboard.asking import best_pairs
-from livetally.records.pairs import competitors_of
 from livetally.simulation import simulate
 from tests.records import assert_same_results, rows_of
 
@@ -90,7 +89,7 @@ def test_groups_that_were_never_compared_are_told_and_asked_about_first():
     tally.add(records)
     tally.resync()
     outcomes = {name: tally._project.stored[name].outcome for name in "abcxy"}
-    first, second = competitors_of(next(best_pairs(outcomes, 5)))
+    first, second = next(best_pairs(outcomes, 5))[:2]
     assert (first in "abc", second in "xy") == (True, True)
 
 
@@ -128,7 +127,7 @@ def test_tables_in_crowd_kits_and_an_arenas_shapes():
         {"judge": [1, 2], "model_a": [7, 8], "model_b": [8, 7], "winner": ["model_a", "model_b"]}
     )
     assert aggregate(theirs).equals(aggregate(arena))
-    assert [*aggregate(theirs)][-3:] == ["low", "high", "group"]
+    assert [*aggregate(theirs)][5:] == ["low", "high", "group", "best_rank", "worst_rank"]
     assert [*weigh_annotations(theirs)][:4] == ["left", "right", "annotator", "value"]
     assert (
         agreement(pd.concat([theirs, theirs.assign(left=[1, 2], label=[8, 7])[:1]]))["items"] == 1

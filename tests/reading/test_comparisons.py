@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 from livetally import RecordWarning, aggregate
-from livetally.records.pairs import FIRST, SECOND, TIE, packed_comparison, pair_id, with_sides
+from livetally.records.comparisons import FIRST, SECOND, TIE, packed_comparison, with_sides
+from livetally.records.pairs import pair_id
 from tests.reading.label_studio import annotation, result
 
 WORDS = ("tie", "draw", "tie (bothbad)", "left", "right", "model_a", "model_b")

@@ -8,12 +8,14 @@ import numpy as np
 from msgspec.structs import replace
 
 from livetally.annotators.agreement import agreements, unit_of
+from livetally.annotators.comparisons import left_biases
 from livetally.annotators.confusion import Confusion
 from livetally.annotators.flags import find_flags
 from livetally.arrays import Bools, Floats
 from livetally.decisions.audits import wilson_interval
 from livetally.kinds.base import Kind
 from livetally.kinds.categorical.methods.voting import PRIOR_ANSWERS
+from livetally.kinds.pairwise.ratings import Ratings
 from livetally.mapreduce import MapReduce, total
 from livetally.methods.base import Step
 from livetally.methods.block import Block
@@ -31,12 +33,13 @@ class Review(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True):
     banned: bool = False
     audit_n: int = 0
     audit_accuracy: float | None = None
+    left_bias: float | None = None  # in comparisons
 
 
 class CrowdReview(NamedTuple):
     """What a batch found out about the annotators of one part."""
 
-    reviews: dict[int, Review]  # by annotator, for those with a flag or answers on gold
+    reviews: dict[int, Review]  # by annotator, for those of whom there is anything to say
     agreement: float | None  # the mean over the project's checkable answers
 
 
@@ -56,6 +59,9 @@ def review(
     agreed = agreements(kind, block, qualities, step)
     flags = yield from find_flags(kind, block, estimates, qualities, agreed, unit_of(step))
     reviews = {row: Review(*flag) for row, flag in flags.items()}
+    if isinstance(step.belief, Ratings):
+        for row, bias in enumerate((yield from left_biases(block, step.belief)).tolist()):
+            reviews[row] = replace(reviews.get(row, Review()), left_bias=round(bias, 3))
     if gold_items:
         scores = _gold_scores(kind, block, unit_of(step))
         in_audit = is_audited[block.item]
@@ -108,4 +114,4 @@ def annotator_row(
         "audit_accuracy": found.audit_accuracy,
         "audit_low": audit_low,
         "audit_high": audit_high,
-    }
+    } | ({} if found.left_bias is None else {"left_bias": found.left_bias})

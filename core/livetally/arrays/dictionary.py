@@ -68,6 +68,27 @@ class DictionaryColumn(Sequence[Any]):
         return DictionaryColumn(distinct, (is_used.cumsum() - 1)[self.codes])
 
 
+class SortedTexts(Sequence[str]):
+    """Distinct texts in a fixed order, which are costly to make, and so are never sorted again."""
+
+
+class NumberedTexts(Sequence[str]):
+    """Distinct texts, each of which spells a row of numbers. They are made only on demand.
+
+    >>> NumberedTexts(np.array([[7, 1], [7, 2]]), "row ")[1]
+    'row 7-2'
+    """
+
+    def __init__(self, rows: Any, prefix: str = "") -> None:
+        self._rows, self._prefix = rows, prefix
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, at: Any) -> Any:
+        return self._prefix + "-".join(map(str, self._rows[at].tolist()))
+
+
 def encoded(column: Sequence[Any]) -> DictionaryColumn:
     """Encode a column, unless it is encoded. Cells that cannot be compared each get an entry."""
     if isinstance(column, DictionaryColumn):

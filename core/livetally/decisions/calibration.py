@@ -22,6 +22,7 @@ class Calibration(msgspec.Struct, frozen=True):
     audited: int = 0  # items
     # Pairs of a confidence in the settle rule, and the least that the audit shows will deliver it.
     thresholds: tuple[tuple[float, float], ...] = ()
+    effects: tuple[tuple[str, float], ...] = ()  # of side and style on comparisons, by name
 
     def corrected(self, confidences: Floats, chance: Floats | float = 0.0) -> Floats:
         """Map confidences through the curve, but lower none to `chance` or below."""

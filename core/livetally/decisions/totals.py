@@ -80,8 +80,9 @@ def mean_of(sample: Sample, weight: float, unit: float, *, is_of_truths: bool) -
     residuals = sample.truths - weight * sample.predictions
     correction = float(weights @ residuals / count)
     variance = (weights @ (residuals - correction) ** 2 + unit**2) / (count - 1)
-    unaudited = max(1 - count / sample.items, 0) if is_of_truths else 1
-    error = math.sqrt(variance * unaudited / count)
+    unaudited = max(1 - count / sample.items, 0)
+    # Accuracy matters on the unaudited items, and if those are few, they vary by chance too.
+    error = math.sqrt(variance / count * (unaudited if is_of_truths else 1 / max(unaudited, 0.5)))
     return Mean(weight * sample.predicted_mean + correction, error, count)
 
 

@@ -101,6 +101,8 @@ class Outcomes:
     def states(self, rows: Ints) -> Iterable[State]:
         """Return the settle rule's word on each of these rows of the block, whatever their gold."""
         found, settling = self._found, self._table.model.settling
+        if found.is_settled is not None:
+            return ("settled" if it else "open" for it in found.is_settled[rows].tolist())
         if not settling:
             return repeat("open", len(rows))
         estimates = take(found.estimates, rows) if len(settling.rules) > 1 else ()

@@ -11,15 +11,15 @@ from livetally.engine.batch.fit import Fit
 from livetally.engine.batch.resync import ResyncPart
 from livetally.engine.explain.weighing import weigh_answers
 from livetally.engine.leaderboard.batch import Overview
-from livetally.engine.live.comparisons import with_competitors
 from livetally.engine.memory import MemoryProject, standing_values
 from livetally.engine.model import Model
 from livetally.engine.store.merge import collect
 from livetally.kinds.base import Outcome
 from livetally.methods.base import Choice
 from livetally.records import GOLD, Annotation, Edit
+from livetally.records.comparisons import with_sides
 from livetally.records.edits import Edits
-from livetally.records.pairs import with_sides
+from livetally.records.pairs import with_competitors
 
 
 @dataclass(frozen=True)

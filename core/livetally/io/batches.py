@@ -21,6 +21,13 @@ Column: TypeAlias = Any
 _WORTH_ARROW = 20_000  # rows; fewer take less time to parse than Arrow does to import
 
 
+class RowNames(NamedTuple):
+    """Says that each row gets a name of its own in this field: the prefix, and the row's number."""
+
+    field: str
+    prefix: str
+
+
 class RowBatch(NamedTuple):
     columns: Mapping[str, Column]
     places: Sequence[Place]

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 
 from livetally.errors import InputError, quoted
 from livetally.io.options import ReadOptions
 from livetally.memo import Memo
 from livetally.records import OPTIONS
-from livetally.records.pairs import SIDES
+from livetally.records.comparisons import SIDES
 
 ANSWER_COLUMNS = ("item", "annotator", "value")
 GOLD_COLUMNS = ("item", "value")
@@ -51,7 +52,36 @@ _OF_COMPARISONS = {
     "right": ("right", "rightid modelb"),
     "item": ("item",),  # of a competitor's own record
     "value": ("value", "winner", *_NAMES["value"][1:]),
+    "context": ("context", "prompt", "question", "query", "task", "example", "sample", "instance"),
+    "style": ("style",),
+    # A column of ticks for each result, in place of the value.
+    "left_won": ("winnermodela winnera winnerleft leftwon leftwins",),
+    "right_won": ("winnermodelb winnerb winnerright rightwon rightwins",),
+    "drawn": ("winnertie tie draw",),
 }
+_STYLE_COLUMNS = [
+    (re.compile(pattern, re.IGNORECASE), other)
+    for pattern, other in (
+        (r"left[\W_]+(.+)", "right{}"),
+        (r"(.+?)[\W_]+left", "{}right"),
+        (r"model[\W_]?a[\W_]+(.+)", "modelb{}"),
+        (r"a[\W_]+(.+)", "b{}"),
+        (r"(.+?)[\W_]+a", "{}b"),
+    )
+]
+_NO_STYLES = (
+    "id",
+    "model",
+    "winner",
+    "winnermodel",
+    "won",
+    "wins",
+    "response",
+    "conversation",
+    "answer",
+    "text",
+    "url",
+)
 _OF_TEXT = {"value": (*_NAMES["value"], "transcription transcript translation", "text")}
 _TRUTH = "truth groundtruth truelabel truevalue goldlabel"
 _PUNCTUATION = re.compile(r"[\s_.\-\ufeff]+")
@@ -101,7 +131,29 @@ def find_columns(
         found = _find(header, options, gold, _NAMES | of_options)
         if not sides or {*GOLD_COLUMNS} <= found.keys():
             return found | sides
-    return _find(header, options, gold, _OF_COMPARISONS | _NAMES | _OF_COMPARISONS)
+    found = _find(header, options, gold, _OF_COMPARISONS | _NAMES | _OF_COMPARISONS)
+    by_key, styles = {column_key(name): name for name in header}, styles_in(header)
+    if options.context_column:
+        found.pop("context", None)
+    for at, key in enumerate(map(column_key, options.context_column)):
+        if key and key in by_key:
+            found[f"context:{at}"] = by_key[key]
+    for name in (it for it in options.style if it in styles):
+        found[f"left:{name}"], found[f"right:{name}"] = styles[name]
+    return found
+
+
+def styles_in(header: Sequence[str]) -> dict[str, tuple[str, str]]:
+    """Find the pairs of columns that describe the left and the right.
+
+    >>> styles_in(["model_a", "model_b", "left_chars", "right_chars", "Words A", "Words B"])
+    {'chars': ('left_chars', 'right_chars'), 'Words': ('Words A', 'Words B')}
+    """
+    by_key, found = {column_key(name): name for name in header}, {}
+    for name, (pattern, other) in product(header, _STYLE_COLUMNS):
+        if (parts := pattern.fullmatch(name.strip())) and column_key(parts[1]) not in _NO_STYLES:
+            found[parts[1]] = name, by_key.get(other.format(column_key(parts[1])), "")
+    return {style: both for style, both in found.items() if both[1]}
 
 
 def _find(
@@ -151,6 +203,8 @@ def missing_fields(found: Mapping[str, str], *, gold: bool, kind: str = "") -> l
     """Return the fields that a table needs, and that have no column."""
     _, *needed = GOLD_COLUMNS if gold else ANSWER_COLUMNS
     has_sides = {*SIDES} <= found.keys() or (kind == "pairwise" and not gold)
+    if has_sides:  # votes need no annotator, and ticks can stand for the value
+        needed = [] if {"left_won", "right_won"} <= found.keys() else ["value"]
     return [field for field in (*(SIDES if has_sides else ["item"]), *needed) if field not in found]
 
 
@@ -184,7 +238,13 @@ def _other_layouts(missing: Sequence[str]) -> str:
 
 def check_named(header: Sequence[str], options: ReadOptions) -> None:
     """Raise InputError if an option names a column that the table lacks."""
-    for field, name in _named(options).items():
+    if unknown := [it for it in options.style if it not in styles_in(header)]:
+        raise InputError(
+            f"--style names {quoted(unknown[0])}, which needs columns such as left_{unknown[0]} "
+            f"and right_{unknown[0]}; the columns are {quoted([*header])}"
+        )
+    contexts = [("context", name) for name in options.context_column if name]
+    for field, name in [*_named(options).items(), *contexts]:
         if column_key(name) not in map(column_key, header):
             raise InputError(
                 f"--{field}-column names {quoted(name)}, but the columns are {quoted([*header])}"
@@ -207,7 +267,7 @@ def _matches(field: str, groups: Sequence[str], header: Sequence[str]) -> Iterat
         names = group.split()
         spelled = [name for name in header if column_key(name) in names]
         with_id = [name for name in header if column_key(name) in (f"{it}id" for it in names)]
-        ids = with_id if field in ("item", "annotator") else []
+        ids = with_id if field in ("item", "annotator", "context") else []
         # Beside `question_id`, `question` is its wording. Our own names always win.
         if column := _only(field, (spelled or ids) if group == field else (ids or spelled)):
             yield column

@@ -23,6 +23,8 @@ class ReadOptions:
     time_column: str | None = None
     left_column: str | None = None
     right_column: str | None = None
+    context_column: tuple[str, ...] = ()
+    style: tuple[str, ...] = ()
     ignore_column: tuple[str, ...] = ()
     keep_column: tuple[str, ...] = ()
     wide: bool = False

@@ -8,22 +8,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from livetally.arrays import Ints
-from livetally.arrays.dictionary import DictionaryColumn
+from livetally.arrays.dictionary import DictionaryColumn, NumberedTexts
 from livetally.errors import InputError
-from livetally.io.batches import Column, RowBatch
+from livetally.io.batches import Column, RowBatch, RowNames
+from livetally.io.cells.comparisons import joined_fields
 from livetally.io.cells.confidences import confidence_in
 from livetally.io.cells.times import NO_TIME, parse_times
 from livetally.io.cells.values import CellParser
 from livetally.records import OPTIONS
 from livetally.records.bulk import parse_columns
+from livetally.records.comparisons import SIDES
 from livetally.records.edits import Edits
 from livetally.records.fields import is_missing
 from livetally.records.intake import Intake, Skipped
-from livetally.records.pairs import SIDES
 from livetally.records.stamps import stamp_fields
 from livetally.records.yes_no import yes_or_no
 
-_ID_FIELDS = ("item", "annotator", "id", *SIDES)
+_ID_FIELDS = ("item", "annotator", "id", "context", *SIDES)
 _HOUR = re.compile(r"\s*\d\d?:\d\d")
 _SPREADSHEET_INTEGERS = 2**53
 
@@ -51,6 +52,7 @@ class RecordBatch(NamedTuple):
         for name in _ID_FIELDS:
             if name in fields and float in {*map(type, fields[name].distinct)}:
                 fields[name] = fields[name].map(as_id)
+        fields = joined_fields(fields) if "left" in fields else fields
         for flag in ("gold", "audit"):
             if f"is_{flag}" in fields:
                 fields[flag] = fields.pop(f"is_{flag}").combine(raw.encoded("annotator"), _is_known)
@@ -67,6 +69,15 @@ class RecordBatch(NamedTuple):
                 bad = np.flatnonzero(field.test(lambda it: isinstance(it, InputError)))
                 faults |= zip(bad.tolist(), field.take(bad), strict=True)
         return cls(RowBatch(fields, raw.places, faults | dict(raw.faults)), times)
+
+    def with_names(self, names: RowNames | None, start: int) -> "RecordBatch":
+        """Give each row a name of its own. `start` is the number of rows before this batch."""
+        if names is None:
+            return self
+        rows = np.arange(len(self.fields.places))
+        column = DictionaryColumn(NumberedTexts(start + 1 + rows[:, None], names.prefix), rows)
+        columns = {**self.fields.columns, names.field: column}
+        return self._replace(fields=self.fields._replace(columns=columns))
 
     def as_known(self, role: str) -> "RecordBatch":
         """Make "gold" or "audit" records of the rows. Their `id` is not an annotation's."""

@@ -13,6 +13,7 @@ from livetally.arrays import Ints
 from livetally.decisions.settling import State
 from livetally.errors import InputError, SettingsError
 from livetally.methods.block import Column
+from livetally.records.subjects import Subjects
 from livetally.settings import Settings
 
 
@@ -71,7 +72,8 @@ class Kind(ABC, Generic[Column]):
     continuous: ClassVar[bool] = False  # whether an estimate can move too little to be announced
     sized: ClassVar[bool] = False  # whether it defines `size`
     takes_confidence: ClassVar[bool] = False  # whether it defines `with_confidence`
-    compares: ClassVar[bool] = False  # whether answers are on pairs: see `records.pairs`
+    subjects: ClassVar[Subjects] = Subjects()  # what its records are about
+    compares: ClassVar[bool] = False  # whether its items are competitors on a leaderboard
     takes_options: ClassVar[bool] = False  # whether an item's `options` limit its answers
     detail_columns: ClassVar[tuple[str, ...]] = ()  # the keys of its outcomes' `details`
     max_item_bytes: ClassVar[int] = 16 * 2**20  # of one item's answers as JSON, in the service

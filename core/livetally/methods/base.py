@@ -68,6 +68,7 @@ class Conclusions(NamedTuple):
     list_probabilities: ProbabilityLister | None = None
     details: Sequence[dict[str, Any]] | None = None
     chance: Floats | float = 0.0  # the probability of a guess, where an estimate is one label
+    is_settled: Bools | None = None  # for items that the settle rule does not judge
 
 
 class Method(ABC, Generic[Column, Belief]):

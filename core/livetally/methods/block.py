@@ -63,6 +63,7 @@ class Block(Generic[Column]):
     options: Mapping[str, Any] = {}  # by item id, for a kind that takes them
     unanswered_gold: Mapping[str, Any] = {}  # by item id, for items outside the block
     scores: Mapping[str, tuple[float, float]] = {}  # of competitors, with spreads; only live
+    effects: Mapping[str, float] = {}  # of side and style on comparisons; only live
 
     def __init__(
         self,

@@ -6,8 +6,9 @@ from typing import Any, Literal, TypeAlias
 
 import msgspec
 
+from livetally.records.comparisons import with_sides
 from livetally.records.fields import EPOCH
-from livetally.records.pairs import is_pair, with_sides
+from livetally.records.pairs import is_pair
 
 OPTIONS = "options"  # the key of an item's metadata that lists its options
 PRIORITY = "priority"  # and the key that says how soon it should be asked
@@ -89,7 +90,7 @@ def as_record(edit: Edit, *, timed: bool) -> dict[str, Any]:
     if isinstance(edit, Deletion):
         return with_sides({**about, "delete": True})
     if isinstance(edit, Registration):
-        return {**about, "metadata": edit.metadata}
+        return with_sides({**about, "metadata": edit.metadata})
     is_audit = edit.familiarity == AUDITED
     fields = {
         **about,

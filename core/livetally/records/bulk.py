@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from livetally.arrays import Bools, Ints
-from livetally.arrays.dictionary import DictionaryColumn, distinct_in, encoded, take
+from livetally.arrays.dictionary import DictionaryColumn, NumberedTexts, distinct_in, encoded, take
 from livetally.errors import InputError
 from livetally.records import GOLD, Annotation, Edit
 from livetally.records.edits import Edits
@@ -31,7 +31,6 @@ from livetally.records.parsing import (
     FIELDS,
     FLAGS,
     RecordKind,
-    ValueParser,
     check_unknown_fields,
     heeds_confidence,
     parse_given_value,
@@ -40,10 +39,10 @@ from livetally.records.parsing import (
     warning_about,
 )
 from livetally.records.stamps import Stamps, stamp_fields, unpack_stamps
+from livetally.records.subjects import Subjects, ValueParser
 
 _WORTH_COLUMNS = 80  # records; fewer are parsed sooner one by one
 _NO_EDITS = Edits.of(())
-_SAMPLE = {"item": "any", "value": "any"}
 
 
 class ParsedRecords(NamedTuple):
@@ -66,7 +65,7 @@ def parse_records(
     parse_value: ValueParser | None = None,
 ) -> ParsedRecords:
     """Give what `parse_record` and `warning_about` would give for each record."""
-    if len(records) >= _WORTH_COLUMNS and not kind.compares and (cells := _transposed(records)):
+    if len(records) >= _WORTH_COLUMNS and (cells := _transposed(records, kind.subjects)):
         return parse_columns(cells, partial(take, records), arrivals, kind, parse_value)
     return parse_singly(enumerate(records), arrivals, kind, parse_value)
 
@@ -83,9 +82,6 @@ def parse_columns(
 
     `records_at` gives the records in some rows. The cells of the `unreadable` rows mean nothing.
     """
-    if kind.compares:  # an item is made from each record's two sides
-        records = records_at(np.arange(len(arrivals)))
-        return parse_singly(enumerate(records), arrivals, kind, parse_value)
     columns = _Columns(cells, len(arrivals), unreadable)
     together, warnings = columns.annotations(arrivals, kind, parse_value or kind.parse)
     odd = np.flatnonzero(columns.is_odd)
@@ -115,20 +111,20 @@ def parse_singly(
     return parsed
 
 
-def _transposed(records: Sequence[Any]) -> dict[str, list[Any]] | None:
+def _transposed(records: Sequence[Any], subjects: Subjects) -> dict[str, list[Any]] | None:
     """Return a column for each field, or None if one of the unknown fields is at fault."""
     if {*map(type, records)} != {dict}:  # a row with no item is left for `parse_record`
         records = [it if type(it) is dict else {} for it in records]
-    names = {*records[0]}
-    if names <= FIELDS and sum(map(len, records)) == len(names) * len(records):
+    names, fields = {*records[0]}, FIELDS.union(subjects.fields, subjects.value_fields)
+    if names <= fields and sum(map(len, records)) == len(names) * len(records):
         with suppress(KeyError):  # nearly always, every record has the fields of the first
             return {name: [*map(itemgetter(name), records)] for name in names}
-    if not (names := names.union(*records)) <= FIELDS:
+    if not (names := names.union(*records)) <= fields:
         try:
             check_unknown_fields(records)
         except InputError:
             return None
-    return {name: [*map(dict.get, records, repeat(name))] for name in names & FIELDS}
+    return {name: [*map(dict.get, records, repeat(name))] for name in names & fields}
 
 
 class _Columns:
@@ -145,13 +141,19 @@ class _Columns:
         self, arrivals: Stamps, kind: RecordKind, parse_value: ValueParser
     ) -> tuple[Edits, dict[int, str]]:
         """Return the annotations of the rows that are not odd, and their warnings by row."""
-        (item, has_item), (id, _) = self._ids("item"), self._ids("id")
-        annotator, has_annotator = self._ids("annotator")
+        own: Mapping[str, DictionaryColumn] = {}
+        if found := kind.subjects.of_columns(self._field, arrivals):
+            own, is_plain = found
+            self.is_odd |= ~is_plain
+        item, has_item = self._ids("item", own)
+        (id, _), (annotator, has_annotator) = self._ids("id", own), self._ids("annotator", own)
         self.is_odd |= ~has_item
         stamps, samples = self._stamps(arrivals), self._samples(has_annotator, kind)
         is_retraction = samples.test(lambda it: it and it.value is None)
         parse = partial(parse_given_value, parse_value)
-        value = self._parsed(self._cells.get("value", self._blank), parse, is_retraction)
+        value = own.get("value") or self._parsed(
+            self._cells.get("value", self._blank), parse, is_retraction
+        )
         warnings: dict[int, str] = {}
         if "confidence" in self._cells and kind.uses_confidence:
             is_heeded = samples.test(lambda it: it and heeds_confidence(it, kind)) & ~self.is_odd
@@ -173,10 +175,23 @@ class _Columns:
         )
         return edits.take(np.flatnonzero(~self.is_odd)) if self.is_odd.any() else edits, warnings
 
-    def _ids(self, field: str) -> tuple[Sequence[Any], Bools]:
+    def _field(self, field: str, parse: ValueParser | None) -> DictionaryColumn:
+        """Parse a field's column, by default as ids."""
+        cells = self._cells.get(field)
+        if isinstance(cells, DictionaryColumn) and isinstance(cells.distinct, NumberedTexts):
+            return cells  # a reader made these names
+        return (
+            self._parsed(self._cells.get(field, self._blank), parse)
+            if parse
+            else encoded(self._ids(field, {})[0])
+        )
+
+    def _ids(
+        self, field: str, parsed: Mapping[str, DictionaryColumn]
+    ) -> tuple[Sequence[Any], Bools]:
         """Return a column of ids, with None for those that are missing, and which rows have one."""
-        column = self._cells.get(field, self._blank)
-        if are_parsed_ids(distinct_in(column)):
+        column = parsed.get(field) or self._cells.get(field, self._blank)
+        if field in parsed or are_parsed_ids(distinct_in(column)):
             return column, np.ones(len(column), bool)
         ids = self._parsed(column, lambda raw: parse_optional_id(raw, field))
         return ids, ids.test(bool)
@@ -196,8 +211,9 @@ class _Columns:
 
     def _samples(self, has_annotator: Bools, kind: RecordKind) -> DictionaryColumn:
         """Return, for each row, the annotation that a record with its flags gives."""
-        records = DictionaryColumn.constant(_SAMPLE | {"annotator": "any"}, len(has_annotator))
-        records = encoded(_replaced(records, ~has_annotator, _SAMPLE))
+        sample = {name: name for name in kind.subjects.fields} | {"value": "left"}
+        records = DictionaryColumn.constant(sample | {"annotator": "any"}, len(has_annotator))
+        records = encoded(_replaced(records, ~has_annotator, sample))
         for name in (name for name in FLAGS if name in self._cells):
             records = records.combine(encoded(self._cells[name]), partial(_with_field, name))
 

@@ -1,86 +1,119 @@
-"""Comparisons, which are stored as answers on an item that stands for the pair."""
+"""The ids of the hidden items on which a `pairwise` project stores its comparisons and contexts.
 
-from collections.abc import Mapping
-from typing import Any
+A *pair* is the item for two competitors in one context, so an annotator has one answer on it. A
+vote with no annotator has a pair to itself, and so replaces no other.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import msgspec
+import numpy as np
 
+from livetally.arrays import Ints
+from livetally.arrays.dictionary import DictionaryColumn, SortedTexts, encoded
 from livetally.errors import InputError, quoted
 
-SIDES = ("left", "right")
-FIRST, SECOND, TIE = "first", "second", "tie"  # the pair's competitors are in order of id
-
 _MARK = " "  # which no id of a user's can start with
-_DRAWN = 2  # after the places of the left and the right
-_WORDS = {"left": 0, "model_a": 0, "right": 1, "model_b": 1} | dict.fromkeys(
-    (TIE, "draw", "tie (bothbad)"), _DRAWN
-)
-_decode = msgspec.json.Decoder(tuple[str, str]).decode
+_encode, _decode = msgspec.json.Encoder().encode, msgspec.json.Decoder(list[str]).decode
 
 
-def pair_id(left: str, right: str) -> str:
+class Pair(NamedTuple):
+    """What a hidden item stands for. A registered context has only that field."""
+
+    first: str = ""  # the competitors are in order of id
+    second: str = ""
+    context: str = ""
+    vote: str = ""  # the annotation id of a vote that has no annotator
+
+    @classmethod
+    def of(cls, item: str) -> "Pair":
+        return cls(*_decode(item))
+
+    @property
+    def id(self) -> str:
+        length = 4 if self.vote else 3 if self.context else 2
+        return _MARK + _encode(self[:length]).decode()
+
+
+def pair_id(left: str, right: str, context: str = "", vote: str = "") -> str:
     if left == right:
         raise InputError(f"left and right are both {quoted(left)}")
-    return _MARK + msgspec.json.encode(sorted((left, right))).decode()
+    return Pair(min(left, right), max(left, right), context, vote).id
 
 
 def is_pair(item: str) -> bool:
+    """Return whether this is the id of a hidden item."""
     return item.startswith(_MARK)
 
 
-def competitors_of(pair: str) -> tuple[str, str]:
-    return _decode(pair)
+def competitors_of(item: str) -> Sequence[str]:
+    """Return a pair's two competitors. Any other item has none."""
+    names = _decode(item)[:2] if is_pair(item) else ()
+    return names if all(names) else ()
 
 
-def packed_comparison(left: str, right: str, said: str) -> list[str]:
-    """Return who won and who was on the left, as FIRST, SECOND or TIE.
-
-    >>> packed_comparison("rye", "oat", "Rye"), packed_comparison("oat", "rye", "Draw")
-    (['second', 'second'], ['tie', 'first'])
-    """
-    if TIE in (left, right):
-        raise InputError(f"a competitor cannot be called {TIE}, which as a value means a draw")
-    if not (meanings := _meanings(left, right, said)):
-        raise InputError(
-            f"value must be {quoted(left)}, {quoted(right)} or {TIE}, not {quoted(said)}"
-        )
-    outcomes = (FIRST, SECOND, TIE) if left < right else (SECOND, FIRST, TIE)
-    return [outcomes[meanings[0]], outcomes[0]]
+def with_competitors(items: Iterable[str]) -> Iterator[str]:
+    """Yield the items, and after each pair its competitors."""
+    for item in items:
+        yield item
+        yield from competitors_of(item)
 
 
-def ambiguity_of(left: str, right: str, said: str) -> str | None:
-    """Warn of a value that is a keyword, but also a competitor's id when case is ignored."""
-    if len(meanings := _meanings(left, right, said)) < 2:
-        return None
-    taken, other = (
-        (f"a win for {quoted(left)}", f"a win for {quoted(right)}", "a draw")[it] for it in meanings
-    )
-    return f"value {quoted(said)} counts as {taken}; for {other}, spell that id exactly"
+# Pairs and contexts are found through the index of annotation ids, under keys that no id can be.
+GOLD_PAIRS, CONTEXTS = f"{_MARK * 2}gold", f"{_MARK * 2}contexts"
 
 
-def _meanings(left: str, right: str, said: str) -> list[int]:
-    """Return what a value could mean, the reading that counts first.
-
-    An exact id and `tie` mean one thing whatever the competitors are called. Logs, exports and
-    backups hold only those, so they read back as they were written.
-    """
-    if said in (left, right, TIE):
-        return [(left, right, TIE).index(said)]
-    word, folded = said.casefold(), [left.casefold(), right.casefold()]
-    meanings = [_WORDS[word]] if word in _WORDS else []
-    if folded.count(word) == 1 and folded.index(word) not in meanings:
-        meanings.append(folded.index(word))
-    return meanings
+def pairs_with(competitor: str) -> str:
+    """Return the key under which the index lists a competitor's pairs."""
+    return _MARK + competitor
 
 
-def with_sides(row: Mapping[str, Any]) -> dict[str, Any]:
-    """Return a row as users write it: for a pair, with its sides and the id that won."""
-    if not is_pair(row["item"]):
-        return dict(row)
-    first, second = competitors_of(row["item"])
-    rest = {field: cell for field, cell in row.items() if field != "item"}
-    winner, on_left = rest.get("value") or (None, FIRST)
-    if winner:
-        rest["value"] = {FIRST: first, SECOND: second, TIE: TIE}[winner]
-    left, right = (first, second) if on_left == FIRST else (second, first)
-    return {"left": left, "right": right, **rest}
+class PairIds(SortedTexts):
+    """Many pairs as columns. Making all their ids would take longer than fitting their scores."""
+
+    def __init__(
+        self,
+        names: Sequence[str],
+        first: Ints,
+        second: Ints,
+        context: DictionaryColumn,
+        vote: Sequence[str],
+    ) -> None:
+        """`first` and `second` are places in the `names` of the competitors."""
+        self.names, self.first, self.second = names, first, second
+        self.context, self.vote = context, vote
+
+    @classmethod
+    def of(cls, ids: Sequence[str]) -> "PairIds":
+        """Split pairs' ids into columns, unless they are still the columns that they came as."""
+        if isinstance(ids, DictionaryColumn) and isinstance(whole := ids.distinct, PairIds):
+            rows = ids.codes
+            if len(rows) == len(whole):
+                return whole
+            columns = whole.first[rows], whole.second[rows], whole.context.take(rows)
+            return cls(whole.names, *columns, DictionaryColumn(whole.vote, rows))
+        first, second, context, vote = zip(*map(Pair.of, ids), strict=True) if ids else [()] * 4
+        sides = encoded(first + second)
+        codes = np.split(sides.codes, 2)
+        return cls(sides.distinct, codes[0], codes[1], encoded(context), vote)
+
+    def competitors(self) -> set[str]:
+        is_used = np.zeros(len(self.names), bool)
+        is_used[self.first] = is_used[self.second] = True
+        return {self.names[at] for at in np.flatnonzero(is_used).tolist()}
+
+    def __len__(self) -> int:
+        return len(self.first)
+
+    def __getitem__(self, at: Any) -> Any:
+        if isinstance(at, slice):
+            return [*map(self.__getitem__, range(len(self))[at])]
+        names = self.names
+        return Pair(
+            names[self.first[at]], names[self.second[at]], self.context[at], self.vote[at]
+        ).id
+
+    def __iter__(self) -> Iterator[str]:
+        sides = (DictionaryColumn(self.names, it) for it in (self.first, self.second))
+        return (it.id for it in map(Pair, *sides, self.context, self.vote))

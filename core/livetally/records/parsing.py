@@ -3,9 +3,8 @@
 Every record goes by these rules, whether it comes from Kafka, HTTP, `Tally`, a file or a table.
 """
 
-from collections.abc import Callable, Iterable, Mapping
-from functools import partial
-from typing import Any, ClassVar, Protocol, TypeAlias
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar, Protocol
 
 from livetally.errors import InputError, quoted
 from livetally.records import (
@@ -32,26 +31,18 @@ from livetally.records.fields import (
     parse_time,
     usable_confidence,
 )
-from livetally.records.pairs import (
-    SIDES,
-    ambiguity_of,
-    is_pair,
-    packed_comparison,
-    pair_id,
-)
+from livetally.records.subjects import Subjects, ValueParser
 
 FLAGS = ("retract", "gold", "audit", "delete", "familiarity")
 """The fields that say what sort of annotation a record is. Each has few distinct values."""
 
 FIELDS = {"item", "annotator", "value", "id", "time", "confidence", "metadata", *FLAGS}
 
-ValueParser: TypeAlias = Callable[[object], Any]
-
 
 class RecordKind(Protocol):
     """What the parser needs of a project's kind."""
 
-    compares: ClassVar[bool]
+    subjects: ClassVar[Subjects]
     takes_options: ClassVar[bool]
     uses_confidence: bool
 
@@ -74,18 +65,19 @@ def parse_record(
         raise not_a_record(record)
     if not FIELDS.issuperset(record):
         check_unknown_fields([record])
-    get, parse_value = record.get, parse_value or kind.parse
-    item, annotator, value = get("item"), get("annotator"), get("value")
+    get, subjects = record.get, kind.subjects
+    annotator, value = get("annotator"), get("value")
     retract = "retract" in record and parse_flag(record["retract"])
     annotation_id = parse_optional_id(record["id"], "id") if "id" in record else None
-    has_sides = kind.compares and not all(is_missing(get(side)) for side in SIDES)
-    if retract and annotation_id and is_missing(item) and is_missing(annotator) and not has_sides:
+    if (
+        retract
+        and annotation_id
+        and all(map(is_missing, map(get, ("annotator", *subjects.fields))))
+    ):
         return RetractionById(annotation_id)
-    if has_sides or (kind.compares and not is_missing(annotator)):
-        left, right = (parse_id(get(side), side) for side in SIDES)
-        item, parse_value = pair_id(left, right), partial(_parse_comparison, left, right)
-    else:
-        item = parse_id(item, "item")
+    item, own_parser, own_annotator, own_id = subjects.of_record(record, arrival)
+    parse_value = own_parser or parse_value or kind.parse
+    annotator, annotation_id = own_annotator or annotator, own_id or annotation_id
     stamp = arrival
     if "time" in record and not is_missing(record["time"]):
         stamp = (parse_time(record["time"]), *arrival[1:])
@@ -93,7 +85,7 @@ def parse_record(
     if is_missing(annotator) and is_missing(value) and not retract:
         if is_deletion:
             return Deletion(item, stamp)
-        if (metadata := _metadata_in(record, kind)) is not None and not is_pair(item):
+        if (metadata := _metadata_in(record, kind)) is not None and not own_parser:
             return Registration(item, metadata, stamp)
     if is_deletion:
         raise InputError("delete removes a whole item; to remove one answer, use retract")
@@ -125,12 +117,9 @@ def warning_about(record: Any, edit: Edit, kind: RecordKind) -> str | None:
         return None
     if edit.annotator and record.get("audit") is True:
         return "it has an annotator, so it counts as their answer, and not as an audit's"
-    if kind.compares and is_pair(edit.item):
-        left, right = (parse_id(record[side], side) for side in SIDES)
-        return ambiguity_of(left, right, str(record["value"]).strip())
     if "confidence" in record and heeds_confidence(edit, kind):
         return confidence_warning(record["confidence"])
-    return None
+    return kind.subjects.warning(record, edit.item)
 
 
 def heeds_confidence(annotation: Annotation, kind: RecordKind) -> bool:
@@ -160,11 +149,6 @@ def not_a_record(found: object) -> InputError:
     if isinstance(found, InputError):
         return found
     return InputError(f"expected a record with item, annotator and value, got {quoted(found)}")
-
-
-def _parse_comparison(left: str, right: str, raw: Any) -> list[str]:
-    is_whole = isinstance(raw, float) and raw.is_integer()  # as a table with gaps has its ids
-    return packed_comparison(left, right, parse_id(int(raw) if is_whole else raw, "value"))
 
 
 def _metadata_in(record: Mapping[str, Any], kind: RecordKind) -> dict[str, Any] | None:

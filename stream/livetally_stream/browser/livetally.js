@@ -58,9 +58,9 @@ export class Player {
     return (await this.#get("leaderboard", { limit, since })).players;
   }
 
-  async #answer({ item, left, right }, answer) {
+  async #answer({ item, left, right, context }, answer) {
     try {
-      await this.#call("play/answers", { method: "POST", body: JSON.stringify({ item, left, right, ...answer }) });
+      await this.#call("play/answers", { method: "POST", body: JSON.stringify({ item, left, right, context, ...answer }) });
       return true;
     } catch (error) {
       if (error.status === 409) return false;

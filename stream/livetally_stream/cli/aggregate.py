@@ -11,6 +11,8 @@ import click
 from livetally.batch import ANNOTATOR_COLUMNS, ITEM_COLUMNS, WEIGHT_COLUMNS, set_aside
 from livetally.engine.batch.fit import Fit
 from livetally.engine.batch.part import BatchPart
+from livetally.engine.leaderboard.chances import COLUMNS as CHANCE_COLUMNS
+from livetally.engine.leaderboard.chances import chances_between
 from livetally.engine.model import Model
 from livetally.evaluation.replay import Replay
 from livetally.evaluation.replay import replay as replay_edits
@@ -71,6 +73,12 @@ _estimating = options.together(
         type=OUTPUT_FILE,
         metavar="OUT",
         help="Write each answer's weight here.",
+    ),
+    click.option(
+        "--chances",
+        type=OUTPUT_FILE,
+        metavar="OUT",
+        help="Write each competitor's chances against the others here.",
     ),
     options.probabilities,
     output_options,
@@ -225,6 +233,7 @@ def _tables(
     files: Files,
     annotators: str | None,
     weights: str | None,
+    chances: str | None,
     probabilities: bool,
     strict: bool,
     **_: object,
@@ -239,9 +248,11 @@ def _tables(
     warn_if_no_gold(results)
     kind = declared.kind.name
     if annotators:
-        yield Table(Output(annotators), results.annotator_rows(), ANNOTATOR_COLUMNS)
+        yield Table(Output(annotators), results.annotator_rows(), ANNOTATOR_COLUMNS, kind)
     if weights:
         yield Table(Output(weights), results.answer_rows(), WEIGHT_COLUMNS, kind)
+    if chances:
+        yield Table(Output(chances), chances_between(results.item_rows()), CHANCE_COLUMNS)
     rows: Iterable[Mapping[str, Any]]
     columns = columns_for([*ITEM_COLUMNS, *["probabilities"] * probabilities], kind)
     if isinstance(results, Fit) and declared.rule:

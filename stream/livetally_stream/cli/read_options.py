@@ -11,6 +11,18 @@ read_options = together(
         click.option(f"--{field}-column", metavar="NAME", help=f"The column of the {field}.")
         for field in NAMED_BY_OPTIONS
     ),
+    click.option(
+        "--context-column",
+        metavar="NAME",
+        multiple=True,
+        help="What a pair was compared on, such as a prompt.",
+    ),
+    click.option(
+        "--style",
+        metavar="NAME",
+        multiple=True,
+        help="Correct scores for the columns left_NAME and right_NAME.",
+    ),
     click.option("--ignore-column", metavar="NAME", multiple=True, help="A column not to read."),
     click.option(
         "--keep-column", metavar="NAME", multiple=True, help="Of a wide table: it holds answers."

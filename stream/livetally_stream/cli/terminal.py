@@ -49,6 +49,11 @@ def announce_choice(choice: Choice | None) -> None:
 def announce_leaderboard(overview: Overview | None) -> None:
     if overview and overview.left_bias:
         notice(f"between equals, the left side wins {1 / (1 + math.exp(-overview.left_bias)):.1%}")
+    for name, it in overview.style.items() if overview else ():
+        notice(
+            f"the scores are corrected for {quoted(name)}, whose effect is "
+            f"{it.value:+.2f} ({it.low:+.2f} to {it.high:+.2f})"
+        )
     if overview and overview.groups > 1:
         notice(overview.of_groups())
 

@@ -179,6 +179,11 @@ class Client:
         """Return the project's counts and lag, and whether it is `exact`."""
         return self._call(self._requests.get(project, "status"))
 
+    def chances(self, project: str, *items: str) -> list[Json]:
+        """Return the rows of `livetally.chances` for these competitors; by default, the best 20."""
+        request = self._requests.get(project, "chances", item=[*items] or None)
+        return list((self._call(request))["chances"])
+
     def release(self, project: str, release: str) -> Json:
         """Return the version, settings, bans and log position that make a release's export."""
         return self._call(self._requests.get(project, "releases", release))

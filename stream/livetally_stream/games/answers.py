@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from livetally.engine.live.comparisons import with_competitors
 from livetally.engine.store.items import Item
 from livetally.errors import InputError, quoted
 from livetally.kinds.base import Kind
 from livetally.records import Annotation
-from livetally.records.pairs import SIDES
+from livetally.records.pairs import with_competitors
 from livetally.records.parsing import parse_record
 from livetally_stream.games.rounds import holdings_of, shown_items
 from livetally_stream.ingest.submit import submit
@@ -75,7 +74,7 @@ def _parse(kind: Kind[Any], annotator: str, sent: object) -> tuple[dict[str, Any
         raise sent
     if not isinstance(sent, dict):
         raise InputError(f"expected an answer with item and value, got {quoted(sent)}")
-    record = {name: sent.get(name) for name in (SIDES if kind.compares else ["item"])}
+    record = {name: sent.get(name) for name in kind.subjects.fields}
     record |= {"retract": True} if sent.get("skip") is True else {"value": sent.get("value")}
     edit = parse_record(record := record | {"annotator": annotator}, kind, (0, 0, 0, 0))
     assert isinstance(edit, Annotation)

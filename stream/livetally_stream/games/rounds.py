@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 from livetally.engine.store.items import Item
 from livetally.io.tasks import SHOWN_FIELDS
 from livetally.records import PRIORITY
-from livetally.records.pairs import SIDES, competitors_of, is_pair
+from livetally.records.pairs import competitors_of
 from livetally_stream.games.asking import picker_for
+from livetally_stream.games.asking.pairs import shown_with
 from livetally_stream.games.asking.picker import Picker
 from livetally_stream.service import OpenProject, Service
 from livetally_stream.store.games.hand_outs import Holding, Holdings
@@ -30,7 +31,7 @@ def holdings_of(opened: OpenProject) -> Holdings:
 
 def shown_items(name: str) -> Sequence[str]:
     """Return the items that a player sees when they are handed this one."""
-    return competitors_of(name) if is_pair(name) else [name]
+    return competitors_of(name) or [name]
 
 
 def hand_out(service: Service, project: str, rounds: Sequence[Round]) -> list[list[dict[str, Any]]]:
@@ -88,8 +89,10 @@ def _for_player(picker: Picker, state: dict[str, Any]) -> dict[str, Any]:
     if "item" in state:
         [(name, item)] = picker.read([state["item"]])
         return {"item": name, "metadata": _public(item)}
-    items = dict(picker.read([state[side] for side in SIDES]))
-    return state | {"metadata": {side: _public(items[state[side]]) for side in SIDES}}
+    shown = shown_with(state).items()
+    return state | {
+        "metadata": {field: _public(it) for field, name in shown for _, it in picker.read([name])}
+    }
 
 
 def _public(item: Item) -> dict[str, Any]:

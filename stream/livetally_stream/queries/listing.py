@@ -8,12 +8,14 @@ from operator import itemgetter
 from typing import Any, Literal, TypeAlias
 
 from livetally.annotators import Review
+from livetally.engine.leaderboard.chances import chances_between
 from livetally.engine.store.items import Item
 from livetally.errors import InputError, quoted
 from livetally.records import RetractionById, as_record
 from livetally.records.metadata import Where, meets
 from livetally.records.pairs import is_pair
 from livetally_stream import limits
+from livetally_stream.errors import NotFoundError
 from livetally_stream.queries.paging import Page, State, size_of
 from livetally_stream.runtime.threads import check_wanted
 from livetally_stream.service import OpenProject
@@ -23,6 +25,9 @@ from livetally_stream.store.items.reader import Chunk
 from livetally_stream.store.items.references import withdrawn_page
 
 StateFilter: TypeAlias = Literal["open", "settled", "disputed", "gold"]
+
+_BEST = 20
+
 AnnotatorOrder: TypeAlias = Literal["id", "quality", "n"]
 
 MOST_MATCHES = 10_000  # competitors, or annotators that a search finds, that are sorted in memory
@@ -111,6 +116,19 @@ def items_by_score(opened: OpenProject, limit: int, cursor: str) -> Page:
     names = sorted(scores, key=lambda name: math.inf if scores[name] is None else -scores[name])
     states, count = _states(opened, names[skip : skip + limit])
     return Page(states, str(skip + count) if skip + count < len(names) else None)
+
+
+def chances(opened: OpenProject, names: Sequence[str]) -> list[dict[str, Any]]:
+    """List the chances between these competitors or, if there are none, between the best."""
+    if not names or not opened.model.kind.compares:
+        states = items_by_score(opened, _BEST, "").states
+    else:
+        states = [
+            it for chunk in opened.items.chunks(dict.fromkeys(names)) for it in chunk.states()
+        ]
+    if unknown := {*names}.difference(it["item"] for it in states if it["estimate"] is not None):
+        raise NotFoundError(f"{quoted(min(unknown))} has no score")
+    return [*chances_between(states, opened.rankings.totals()["items"])]
 
 
 def annotations(

@@ -6,9 +6,9 @@ from typing import Any
 
 import msgspec
 
-from livetally.engine.live.comparisons import with_competitors
 from livetally.records import Annotation, Edit, RetractionById
-from livetally.records.pairs import is_pair, with_sides
+from livetally.records.comparisons import with_sides
+from livetally.records.pairs import is_pair, with_competitors
 from livetally_stream import limits
 from livetally_stream.queries.weighing import weighed_chunks
 from livetally_stream.service import OpenProject

@@ -30,6 +30,7 @@ from livetally_stream.store.games.points import PointsStore
 from livetally_stream.store.integrity import check_intact
 from livetally_stream.store.items.rankings import Rankings
 from livetally_stream.store.items.reader import ItemStore
+from livetally_stream.store.items.references import items_using
 from livetally_stream.store.project import ProjectStore
 from livetally_stream.store.queues.inbox import in_transit, is_replaying
 from livetally_stream.store.server.connection import Connection
@@ -51,6 +52,7 @@ class OpenProject:
     def __init__(self, project: Project, store: ProjectStore, checkpoint: Checkpoint) -> None:
         self.project, self.store, self.checkpoint = project, store, checkpoint
         self.model, self.generation = project.model, checkpoint.generation
+        self.calibration = checkpoint.calibration
         self.annotators = AnnotatorStore(store.connection, store.keys)
 
     @cached_property
@@ -75,6 +77,10 @@ class OpenProject:
     def answered_items(self, annotator: str) -> Iterator[str]:
         """Yield every item that the annotator may have an answer on, the latest first."""
         return answered_items(self.store.connection, self.store.keys, annotator)
+
+    def listed_under(self, key: str, most: int) -> list[str]:
+        """Return up to so many hidden items, by one of the keys in `records.pairs`."""
+        return items_using(self.store.connection, self.items.keys, [key], most)[key]
 
     def statistics(self, annotators: Sequence[str]) -> Statistics:
         return self.annotators.statistics(annotators, self.generation, self.model.method.widths)

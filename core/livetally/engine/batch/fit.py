@@ -14,7 +14,7 @@ from livetally.engine.batch.part import BatchPart
 from livetally.engine.model import Model
 from livetally.kinds.base import Outcome
 from livetally.mapreduce.parts import Parts
-from livetally.records.pairs import with_sides
+from livetally.records.comparisons import with_sides
 
 
 class Fit:

@@ -5,6 +5,7 @@ from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from livetally.annotators import Review, annotator_row, review
 from livetally.annotators.confusion import ConfusionCells, count_cells
@@ -59,11 +60,13 @@ class BatchPart:
         self.step = step = solution.step
         self.outcomes, self.calibrated = yield from calibrate(table, step)
         self.leaderboard: Leaderboard | None = None
+        calibration = self.calibrated.calibration
         if model.kind.compares:
             self.leaderboard = yield from leaderboard_of(table, step)
+            calibration = replace(calibration, effects=self.leaderboard.effects)
         return BatchSummary(
             model,
-            self.calibrated.calibration,
+            calibration,
             count,
             gold_count,
             solution.sweeps,

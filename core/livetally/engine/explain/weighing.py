@@ -1,6 +1,6 @@
 """The present weight and agreement of stored answers."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import itemgetter
 from typing import Any
 
@@ -12,10 +12,11 @@ from livetally.engine.store.columns import ItemColumns
 from livetally.engine.store.contributions import read_contributions
 from livetally.engine.store.items import Item
 from livetally.methods.block import Contributions
-from livetally.records.pairs import is_pair, pair_id, with_sides
+from livetally.records.comparisons import with_sides
+from livetally.records.pairs import is_pair, with_competitors
 
 MOST_COMPARISONS = 10_000  # that a competitor lists, give or take its last few pairs
-_PAIRS_AT_ONCE = 20
+_PAIRS_AT_ONCE = 50
 
 
 def table_of(
@@ -37,6 +38,7 @@ def weigh_answers(project: Parameters, items: Mapping[str, Item]) -> list[dict[s
     method = project.model.method
     if project.model.kind.compares:
         competitors = ((name, it.outcome) for name, it in items.items() if not is_pair(name))
+        table.block.effects = dict(project.calibration.effects)
         table.block.scores = {
             name: (it.estimate, it.spread) for name, it in competitors if it.exists
         }
@@ -46,15 +48,19 @@ def weigh_answers(project: Parameters, items: Mapping[str, Item]) -> list[dict[s
 
 
 def with_answers(
-    project: Parameters, name: str, item: Item, read: Callable[[Sequence[str]], Mapping[str, Item]]
+    project: Parameters,
+    name: str,
+    item: Item,
+    pairs: Sequence[str],
+    read: Callable[[Iterable[str]], Mapping[str, Item]],
 ) -> dict[str, Any]:
-    """Return an item's state, with its weighed answers. A competitor's are on its pairs."""
-    items, opponents, count = {name: item}, sorted(item.opponents or ()), 0
-    while opponents and count < MOST_COMPARISONS:
-        some, opponents = opponents[:_PAIRS_AT_ONCE], opponents[_PAIRS_AT_ONCE:]
-        pairs = read([pair_id(name, other) for other in some])
-        items |= {**pairs, **read(some)}
-        count += sum(pair.outcome.n for pair in pairs.values())
+    """Return an item's state, with its weighed answers. A competitor's are on its `pairs`."""
+    items, count = {name: item}, 0
+    for start in range(0, len(pairs), _PAIRS_AT_ONCE):
+        some = pairs[start : start + _PAIRS_AT_ONCE]
+        items |= read({*with_competitors(some)} - items.keys())
+        if (count := count + sum(items[it].outcome.n for it in some)) >= MOST_COMPARISONS:
+            break
     rows = map(with_sides, weigh_answers(project, items))
     answers = [{field: row[field] for field in row if field != "item"} for row in rows]
     return item.state(name) | {"answers": answers}

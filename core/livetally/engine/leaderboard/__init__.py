@@ -4,20 +4,29 @@ Pairs are stored as items that no reader sees. A competitor is an item with no a
 its outcome has its score, and as `spread` the score's standard error if the others' were known.
 """
 
+from collections.abc import Mapping
+from typing import Any
+
 from msgspec.structs import replace
 
 from livetally.engine.model import Model
 from livetally.kinds.base import Outcome
+from livetally.kinds.pairwise.errors import Z
 
-Z = 1.96  # for a 95% interval
+FROM_A_BATCH = ("group", "best_rank", "worst_rank")  # details that only a resync renews
 
 
 def rated(
-    model: Model, score: float, error: float, spread: float, n: int, group: int | None
+    model: Model,
+    score: float,
+    error: float,
+    spread: float,
+    n: int,
+    details: Mapping[str, Any] | None,
 ) -> Outcome:
     """Return a competitor's outcome. Its confidence is 1 less its standard error."""
     confidence = max(1 - error, 0.0)
-    details = {"low": score - Z * error, "high": score + Z * error}
+    kept = {name: it for name, it in (details or {}).items() if name in FROM_A_BATCH}
     return Outcome(
         score,
         confidence,
@@ -25,7 +34,7 @@ def rated(
         tie=False,
         state=model.rule.judge(confidence, n) if model.rule else "open",
         spread=spread,
-        details=details | ({"group": group} if group else {}),
+        details={"low": score - Z * error, "high": score + Z * error, **kept},
     )
 
 

@@ -7,12 +7,12 @@ import numpy as np
 from livetally.arrays import sigmoid
 from livetally.engine.leaderboard import error_of, group_of
 from livetally.kinds.base import Outcome
-from livetally.records.pairs import pair_id
+from livetally.records.pairs import Pair
 
 _MOST_PAIRS = 5000
 
 
-def best_pairs(outcomes: Mapping[str, Outcome], open_count: int) -> Iterator[str]:
+def best_pairs(outcomes: Mapping[str, Outcome], open_count: int) -> Iterator[Pair]:
     """Yield the pairs that have one of the first `open_count` competitors, the most telling first.
 
     A comparison tells most if its result is a toss-up and the difference in scores is uncertain. It
@@ -27,4 +27,4 @@ def best_pairs(outcomes: Mapping[str, Outcome], open_count: int) -> Iterator[str
     chances = sigmoid((scores[first] - scores[second]) / np.sqrt(1 + np.pi * variances / 8))
     gains = chances * (1 - chances) * variances
     order = np.lexsort((np.random.default_rng().random(len(gains)), -gains))[:_MOST_PAIRS]
-    return (pair_id(names[first[at]], names[second[at]]) for at in order.tolist())
+    return (Pair(*sorted((names[first[at]], names[second[at]]))) for at in order.tolist())

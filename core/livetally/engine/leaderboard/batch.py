@@ -1,26 +1,38 @@
 """The exact leaderboard, and how a resync puts it in place of the live one."""
 
+from itertools import chain
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
 from livetally.arrays import Bools, Floats, Ints
+from livetally.arrays.dictionary import DictionaryColumn, encoded
 from livetally.engine.answer_table import AnswerTable
-from livetally.engine.leaderboard import error_of, group_of, pinned, rated
+from livetally.engine.leaderboard import FROM_A_BATCH, error_of, pinned, rated
 from livetally.engine.model import Model
 from livetally.engine.store.items import Item, headers_of
 from livetally.kinds.base import Outcome
 from livetally.kinds.pairwise.bradley_terry import FIXED, Games, Posterior
-from livetally.kinds.pairwise.methods import CrowdBradleyTerry
-from livetally.kinds.pairwise.ratings import Ratings, prior_of
+from livetally.kinds.pairwise.errors import Z, standard_errors
+from livetally.kinds.pairwise.methods import CrowdBradleyTerry, counted
+from livetally.kinds.pairwise.ratings import Ratings, pairs_of, prior_of
 from livetally.mapreduce import MapReduce, Reduction
 from livetally.methods.base import Step
+
+
+class StyleEffect(msgspec.Struct, frozen=True):
+    """What a side gains in log odds by having all of a style, with a 95% interval."""
+
+    value: float
+    low: float
+    high: float
 
 
 class Overview(msgspec.Struct, frozen=True):
     left_bias: float  # in log odds, like a score
     groups: int  # of competitors, between which there is no chain of comparisons
+    style: dict[str, StyleEffect] = {}
 
     def of_groups(self) -> str:
         return (
@@ -34,6 +46,7 @@ class Leaderboard(NamedTuple):
 
     outcomes: dict[str, Outcome]
     overview: Overview
+    effects: tuple[tuple[str, float], ...]  # for the live engine
     is_reported: bool
 
 
@@ -56,43 +69,93 @@ class Correction(msgspec.Struct, array_like=True):
         if any(it.gold or not it.exists for it in (exact, now)) or self.score is None:
             return now
         score, n = exact.estimate + now.estimate - self.score, max(exact.n + now.n - self.n, 1)
-        return rated(model, score, error_of(exact), exact.spread, n, group_of(exact))
+        return rated(model, score, error_of(exact), exact.spread, n, exact.details)
 
 
 def leaderboard_of(table: AnswerTable, step: Step[Ratings]) -> MapReduce[Leaderboard]:
     """Work out the competitors' outcomes from a batch's last step."""
     model, block = table.model, table.block
     assert isinstance(model.method, CrowdBradleyTerry)
-    prior, precisions = yield from prior_of(block)
+    prior, precisions = yield from prior_of(block, with_style=model.method.options.style)
     ratings = step.belief if step.belief.names == prior.names else prior  # with no answers at all
-    games = model.method.games(block, ratings, step.contributions)
-    posterior = Posterior(games, prior.parameters, precisions)
-    columns, is_reported = yield Reduction(_described, (posterior, ratings.parameters))
-    outcomes = {
-        name: pinned(model, float(prior.parameters[at]), n)
-        if precisions[at] == FIXED
-        else rated(model, score, error, spread, n, group)
-        for at, (name, score, error, spread, n, group) in enumerate(
-            zip(prior.names, *columns, strict=True)
-        )
-    }
-    overview = Overview(round(float(ratings.parameters[-1]), 6) + 0.0, max(columns[-1], default=0))
-    return Leaderboard(outcomes, overview, is_reported)
-
-
-def _described(parts: list[tuple[Posterior, Floats]]) -> list[tuple[list[list[float]], bool]]:
-    """Return the competitors' scores, errors, spreads, counts of answers and groups."""
-    (posterior, parameters), games = parts[0], Games.joined([it.games for it, _ in parts])
-    posterior, size = posterior._replace(games=games), len(parameters) - 1
-    columns = (
-        parameters[:-1],
-        np.sqrt(posterior.variances(parameters).clip(0)),
-        posterior.own_precisions(parameters) ** -0.5,
-        games.by_competitor(games.answers, size).astype(np.intp),
-        _groups(games, posterior.precisions[:-1] == FIXED),
+    posterior = Posterior(
+        model.method.games(block, ratings, step.contributions), prior.parameters, precisions
     )
-    listed = [column.tolist() for column in columns]
-    return [(listed, number == 0) for number in range(len(parts))]
+    wins, played = counted(block, step.contributions)
+    answers = Games(ratings.first, ratings.second, ratings.traits, wins, played, played)
+    own = _OfPart(posterior, answers, pairs_of(block).context.take(block.item))
+    found, is_reported = yield Reduction(_described, (own, ratings.parameters))
+    values, count = ratings.parameters.tolist(), len(prior.names)
+    outcomes = {}
+    for at, name in enumerate(prior.names):
+        n, details = found.counts[at], dict(zip(FROM_A_BATCH, found.details[at], strict=True))
+        if precisions[at] == FIXED:
+            outcomes[name] = pinned(model, float(prior.parameters[at]), n)
+        else:
+            outcomes[name] = rated(
+                model, values[at], found.errors[at], found.spreads[at], n, details
+            )
+    effects = [*zip(ratings.effects, values[count:], found.errors[count:], strict=True)]
+    style = {
+        name: StyleEffect(*(round(value + way * Z * error, 6) for way in (0, -1, 1)))
+        for name, value, error in effects[1:]
+    }
+    groups = max((group for group, *_ in found.details), default=0)
+    overview = Overview(round(values[count], 6) + 0.0, groups, style)
+    return Leaderboard(outcomes, overview, tuple(it[:2] for it in effects), is_reported)
+
+
+class _OfPart(NamedTuple):
+    posterior: Posterior  # with only this part's games
+    answers: Games  # a row for each
+    context: DictionaryColumn  # per answer
+
+
+class _Described(NamedTuple):
+    errors: list[float]  # per parameter, like the next
+    spreads: list[float]
+    counts: list[int]  # of answers; per competitor, like the next
+    details: list[list[int]]
+
+
+def _described(parts: list[tuple[_OfPart, Floats]]) -> list[tuple[_Described, bool]]:
+    (first, parameters), games = parts[0], Games.joined([it.posterior.games for it, _ in parts])
+    posterior = first.posterior._replace(games=games)
+    count = len(parameters) - games.traits.shape[1]
+    errors = standard_errors(posterior, parameters, *_in_shared_contexts([it for it, _ in parts]))
+    groups = _groups(games, posterior.precisions[:count] == FIXED)
+    low, high = ((parameters + way * Z * errors)[:count] for way in (-1, 1))
+    found = _Described(
+        errors.tolist(),
+        (posterior.own_precisions(parameters) ** -0.5).tolist(),
+        games.by_competitor(games.answers, count).astype(np.intp).tolist(),
+        np.column_stack([groups, *_ranks(low, high, groups)]).tolist(),
+    )
+    return [(found, number == 0) for number in range(len(parts))]
+
+
+def _in_shared_contexts(parts: list[_OfPart]) -> tuple[Games, Ints]:
+    """Return the answers whose context has others too, and a number for each one's context."""
+    answers = Games.joined([it.answers for it in parts])
+    context = encoded([*chain(*(it.context for it in parts))]) if parts[1:] else parts[0].context
+    sizes = np.bincount(context.codes, minlength=len(context.distinct))
+    is_shared = sizes > 1
+    for code in np.flatnonzero(is_shared).tolist():
+        is_shared[code] = context.distinct[code] != ""
+    # With one context in all, the scores are simply that context's.
+    is_shared &= sizes < len(context)
+    codes = (is_shared.cumsum() - 1)[context.codes]
+    if (rows := is_shared[context.codes]).all():
+        return answers, codes
+    return Games._make(it[rows] for it in answers), codes[rows]
+
+
+def _ranks(low: Floats, high: Floats, groups: Ints) -> tuple[Ints, Ints]:
+    """Return the best and the worst rank in its group that each competitor's interval allows."""
+    apart = groups * (high.max(initial=0) - low.min(initial=0) + 1)  # so that no two groups overlap
+    low, high, ends = low + apart, high + apart, np.bincount(groups).cumsum()[groups]
+    best = 1 + ends - np.sort(low).searchsorted(high, "right")
+    return best, ends - np.sort(high).searchsorted(low)
 
 
 def _groups(games: Games, is_known: Bools) -> Ints:

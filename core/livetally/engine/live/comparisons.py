@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from livetally.arrays import Bools, Floats, Ints, sigmoid
-from livetally.engine.leaderboard import error_of, group_of, pinned, rated
+from livetally.arrays import Bools, Floats, Ints
+from livetally.engine.leaderboard import error_of, pinned, rated
 from livetally.engine.live.micro_batch import MicroBatch
 from livetally.engine.live.refresh import Refresh
 from livetally.engine.live.state import ProjectState
@@ -17,9 +17,16 @@ from livetally.kinds.pairwise.bradley_terry import FIXED, Games, Posterior
 from livetally.kinds.pairwise.methods import CrowdBradleyTerry
 from livetally.kinds.pairwise.ratings import UNRATED, Ratings
 from livetally.methods.block import Contributions
-from livetally.records import Deletion
+from livetally.records import GOLD, Deletion, Registration
 from livetally.records.edits import Edits
-from livetally.records.pairs import competitors_of, is_pair, pair_id
+from livetally.records.pairs import (
+    CONTEXTS,
+    GOLD_PAIRS,
+    competitors_of,
+    is_pair,
+    pairs_with,
+    with_competitors,
+)
 
 
 class ComparisonBatch(MicroBatch):
@@ -27,6 +34,16 @@ class ComparisonBatch(MicroBatch):
 
     def __init__(self, state: ProjectState, edits: Edits) -> None:
         super().__init__(state, Edits.joined([edits, Edits.of(_deletions_of_pairs(state, edits))]))
+
+    def listings(self) -> Iterator[tuple[str, str]]:
+        """List each pair under its competitors, and the gold and the contexts, for `/next`."""
+        yield from super().listings()
+        edits = self._edits
+        for item, annotator in {*zip(edits.item, edits.annotator, strict=True)}:
+            for name in competitors_of(item):
+                yield from [(pairs_with(name), item), *[(GOLD_PAIRS, item)] * (annotator == GOLD)]
+        registered = (it.item for it in edits.others if isinstance(it, Registration))
+        yield from ((CONTEXTS, item) for item in registered if is_pair(item))
 
     def affected(self, items: Iterable[str]) -> Iterable[str]:
         return with_competitors(items)
@@ -40,23 +57,25 @@ class ComparisonBatch(MicroBatch):
     ) -> tuple[Contributions, list[Outcome]]:
         table, model = refresh.table, self.state.model
         assert isinstance(model.method, CrowdBradleyTerry)
-        _note_opponents(columns, places, {*table.gold})
         rows = {name: at for at, name in enumerate(table.items) if not is_pair(name)}
         were = {name: decode_outcome(columns.outcomes[places[at]]) for name, at in rows.items()}
         known = {name: table.gold[at] for name, at in rows.items() if at in table.gold}
         table.block.scores = {
             name: (it.estimate, it.spread) if it.spread else UNRATED for name, it in were.items()
         } | {name: (score, 0.0) for name, score in known.items()}
+        table.block.effects = dict(self.state.calibration.effects)
         step, outcomes = self.update(refresh)
 
         ratings, (old_table, old) = step.belief, refresh.before
-        earlier = Ratings.of(old_table.block, dict.fromkeys(ratings.names, UNRATED), 0.0)
+        earlier = Ratings.of(
+            old_table.block, dict.fromkeys(ratings.names, UNRATED), table.block.effects
+        )
         change = _difference(
             model.method.games(table.block, ratings, step.contributions),
             model.method.games(old_table.block, earlier, old),
         )
         priors = [were.get(name, NO_OUTCOME) for name in ratings.names]
-        precisions = 1 / np.maximum(np.append(ratings.spreads, 0) ** 2, 1 / FIXED)
+        precisions = 1 / np.maximum(ratings.spreads**2, 1 / FIXED)
         moved, spreads = _filtered(change, ratings.parameters, precisions)
         added = change.by_competitor(change.answers, len(priors))
         for name, was, score, spread, more in zip(
@@ -67,15 +86,8 @@ class ComparisonBatch(MicroBatch):
             if name in known:
                 outcomes[rows[name]] = pinned(model, known[name], n)
             elif n and name in rows:
-                outcomes[rows[name]] = rated(model, score, error, spread, n, group_of(was))
+                outcomes[rows[name]] = rated(model, score, error, spread, n, was.details)
         return step.contributions, outcomes
-
-
-def with_competitors(items: Iterable[str]) -> Iterator[str]:
-    """Yield the items, and after each pair its competitors."""
-    for item in items:
-        yield item
-        yield from competitors_of(item) if is_pair(item) else ()
 
 
 def _deletions_of_pairs(state: ProjectState, edits: Edits) -> Iterator[Deletion]:
@@ -87,36 +99,19 @@ def _deletions_of_pairs(state: ProjectState, edits: Edits) -> Iterator[Deletion]
     for edit in edits.others:
         if isinstance(edit, Deletion) and edit.item in stored:
             deleted[edit.item] = max(edit.stamp, deleted.get(edit.item, edit.stamp))
-            named |= dict.fromkeys(
-                pair_id(edit.item, it) for it in stored[edit.item].opponents or ()
-            )
+            named |= dict.fromkeys(state.items_using(0, [pairs_with(edit.item)]))
     return deletions_of_pairs(named, deleted)
-
-
-def _note_opponents(columns: ItemColumns, places: Ints, gold: set[int]) -> None:
-    """List the refreshed pairs with their competitors. `gold` has places among the `places`."""
-    place_of, lists = (
-        dict(zip(columns.ids, range(len(columns.ids)), strict=True)),
-        columns.opponents,
-    )
-    copied = set[int]()
-    for at, place in enumerate(places.tolist()):
-        names = competitors_of(columns.ids[place]) if is_pair(columns.ids[place]) else ()
-        for own, other in zip(map(place_of.__getitem__, names), reversed(names), strict=True):
-            if own not in copied:  # the stored item must stay as it was
-                lists[own] = dict(lists.get(own, {}))
-                copied.add(own)
-            lists[own][other] = at in gold
 
 
 def _difference(new: Games, old: Games) -> Games:
     games = Games.joined(
         [new, old._replace(wins=-old.wins, played=-old.played, answers=-old.answers)]
     )
-    keys = np.array(games[:3])
-    starts = np.flatnonzero(np.diff(keys, prepend=-2).any(axis=0))
-    sums = (np.add.reduceat(it, starts) if len(starts) else it for it in games[3:])
-    return Games(*keys[:, starts], *sums)
+    keys = np.column_stack(games[:3])
+    order = np.lexsort(keys.T)
+    starts = np.flatnonzero(np.diff(keys[order], axis=0, prepend=np.nan).any(axis=1))
+    sums = (np.add.reduceat(it[order], starts) if len(starts) else it for it in games[3:])
+    return Games._make([*(it[order[starts]] for it in games[:3]), *sums])
 
 
 def _filtered(change: Games, parameters: Floats, precisions: Floats) -> tuple[Floats, Floats]:
@@ -129,9 +124,7 @@ def _filtered(change: Games, parameters: Floats, precisions: Floats) -> tuple[Fl
     precisions = np.maximum(
         precisions + lost.by_competitor(lost.information(parameters), len(precisions)), 1
     )
-    pulls = lost.by_parameter(
-        lost.wins - lost.played * sigmoid(lost.logits(parameters)), len(precisions)
-    )
+    pulls = lost.by_parameter(lost.residuals(parameters), len(precisions))
     posterior = Posterior(added, parameters + (pulls / precisions).clip(-1, 1), precisions)
     mode = posterior.mode(posterior.means)
-    return mode[:-1], posterior.own_precisions(mode) ** -0.5
+    return mode, posterior.own_precisions(mode) ** -0.5

@@ -1,6 +1,6 @@
 """One micro-batch: edit some items, and estimate them again."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
 
@@ -32,7 +32,7 @@ class MicroBatch:
     def run(self) -> Update:
         """Load the items, merge the edits, estimate the changed items, and return the update."""
         state, edits = self.state, self._edits
-        references, withdrawn = _new_references(state, edits)
+        references, withdrawn = _new_references(state, edits.withdrawn, self.listings())
         losing = (state.items_using(home, own.withdrawn) for home, own in references.items())
         named = dict.fromkeys(self.affected(chain(edits.named_items(), *losing)))
         touched = {partition: list[str]() for partition in references} | state.by_home(named)
@@ -61,6 +61,14 @@ class MicroBatch:
             update.changes[partition].references = own
         update.approximate = bool(np.count_nonzero(changed))
         return update
+
+    def listings(self) -> Iterator[tuple[str, str]]:
+        """Yield the keys and items to add to the index, where a retraction finds an id's items."""
+        edits = self._edits
+        for item, id in (
+            zip(edits.item, edits.id, strict=True) if any(distinct_in(edits.id)) else ()
+        ):
+            yield from ((key, item) for key in (withdrawing_ids(id) if id else ()))
 
     def affected(self, items: Iterable[str]) -> Iterable[str]:
         """Return the items to read, given those that the edits name."""
@@ -94,17 +102,18 @@ class MicroBatch:
         return is_restored
 
 
-def _new_references(state: ProjectState, edits: Edits) -> tuple[dict[int, References], set[str]]:
-    """Return what each partition must record of the edits' ids, and the ids that are retracted.
+def _new_references(
+    state: ProjectState, retracted: set[str], listings: Iterable[tuple[str, str]]
+) -> tuple[dict[int, References], set[str]]:
+    """Return what each partition must add to its index, and the ids that are retracted.
 
     A retraction by id names no item, and its annotation may come later, so all partitions note it.
     """
-    retracted, used = edits.withdrawn, dict[str, list[str]]()
-    if not retracted and not any(distinct_in(edits.id)):
+    used = dict[str, list[str]]()
+    for key, item in listings:
+        used.setdefault(item, []).append(key)
+    if not (retracted or used):
         return {}, retracted
-    for item, annotation_id in zip(edits.item, edits.id, strict=True):
-        if annotation_id:
-            used.setdefault(item, []).extend(withdrawing_ids(annotation_id))
     homes, references, withdrawn = state.by_home(used), {}, {*retracted}
     for partition in state.partitions if retracted else homes:
         uses = {(id, item) for item in homes.get(partition, ()) for id in used[item]}

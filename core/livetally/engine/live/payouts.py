@@ -27,7 +27,7 @@ from livetally.kinds.base import Kind
 from livetally.kinds.categorical import Categorical
 from livetally.kinds.ranking import Ranking
 from livetally.records import OPTIONS
-from livetally.records.pairs import TIE
+from livetally.records.comparisons import TIE
 from livetally.records.stamps import stamp_fields
 
 # Unless an item is gold, only its earliest answers earn points, since a new estimate reprices all.
@@ -119,8 +119,10 @@ class _PaidAnswers:
         terms_of, unpaid = [-1] * len(ids), list[int]()
         for place, given in outcomes.items():
             outcome = _decode_outcome(given) if type(given) is msgspec.Raw else given
-            # A lone answer cannot earn by itself.
-            if outcome.state == "settled" and outcome.n >= 2 - outcome.gold:
+            # A lone answer cannot earn by itself, but other pairs judge a comparison.
+            if outcome.state == "settled" and outcome.n >= 2 - (
+                outcome.gold or self._kind.compares
+            ):
                 options = (metadata(place) or {}).get(OPTIONS, ()) if takes_options else ()
                 item = "" if self._has_labels else ids[place]
                 key = _encode(

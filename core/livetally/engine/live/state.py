@@ -18,6 +18,9 @@ class Parameters(Protocol):
     model: Model
     generation: int  # rises when the method or the classes change; statistics then start from zero
 
+    @property
+    def calibration(self) -> Calibration: ...
+
     def statistics(self, annotators: Sequence[str]) -> Statistics: ...
 
 
@@ -26,7 +29,6 @@ class ProjectState(Parameters, Protocol):
 
     epoch: int
     banned: Collection[str]
-    calibration: Calibration
     partitions: Collection[int]  # those that this writer owns
 
     @property

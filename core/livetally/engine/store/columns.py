@@ -134,7 +134,6 @@ class ItemColumns:
         self.decisions: list[Decision | None] = []
         self.registrations: dict[int, tuple[Stamp, dict[str, Any]]] = {}
         self.deletions: dict[int, Stamp] = {}
-        self.opponents: dict[int, dict[str, bool]] = {}
         headers, fixed, joined = bytearray(), bytearray(), bytearray()
         # In one pass, since with many items each further pass misses the processor's cache.
         for place, item in enumerate(items):
@@ -149,8 +148,6 @@ class ItemColumns:
                 self.registrations[place] = item.registration
             if item.deleted_at:
                 self.deletions[place] = item.deleted_at
-            if item.opponents:
-                self.opponents[place] = item.opponents
         self.headers: ItemHeaders = np.frombuffer(headers, HEADER)
         self.stored_headers: ItemHeaders = np.frombuffer(bytes(headers), HEADER)
         texts = bytes(joined).split(END)
@@ -243,7 +240,6 @@ class ItemColumns:
             self.decisions,
             map(self.registrations.get, places) if self.registrations else repeat(None),
             map(self.deletions.get, places) if self.deletions else repeat(None),
-            map(self.opponents.get, places) if self.opponents else repeat(None),
         )
 
     def _packed_rows(self) -> tuple[Iterator[bytes], Iterator[bytes]]:

@@ -69,6 +69,8 @@ class ItemState(msgspec.Struct, omit_defaults=True, gc=False):
     low: float | None = None
     high: float | None = None
     group: int | None = None
+    best_rank: int | None = None
+    worst_rank: int | None = None
 
 
 class Item(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
@@ -86,7 +88,6 @@ class Item(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, gc=
     decision: Decision | None = None
     registration: tuple[Stamp, dict[str, Any]] | None = None
     deleted_at: Stamp | None = None  # nothing older counts
-    opponents: dict[str, bool] | None = None  # a competitor's, each with whether that pair is gold
 
     @property
     def outcome(self) -> Outcome:

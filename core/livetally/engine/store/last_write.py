@@ -14,7 +14,7 @@ from livetally.arrays import Bools, Ints
 from livetally.arrays.dictionary import DictionaryColumn
 from livetally.records import Deletion, Registration, Stamp
 from livetally.records.annotation_ids import is_withdrawn
-from livetally.records.pairs import competitors_of, is_pair
+from livetally.records.pairs import competitors_of
 from livetally.records.stamps import PACKED_STAMP, STAMP_FIELDS, Stamps, pack_stamps, stamp_fields
 
 Key = TypeVar("Key")  # stands for an item
@@ -81,7 +81,7 @@ def register_or_delete(
 
 def deletions_of_pairs(items: Iterable[str], deletions: Mapping[str, Stamp]) -> Iterator[Deletion]:
     """Pass each competitor's deletion on to its pairs among these items."""
-    for pair in filter(is_pair, items if deletions else ()):
+    for pair in items if deletions else ():
         yield from (Deletion(pair, deletions[it]) for it in competitors_of(pair) if it in deletions)
 
 

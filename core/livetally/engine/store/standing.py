@@ -11,7 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from livetally.arrays import Ints
-from livetally.arrays.dictionary import DictionaryColumn, concatenated, encoded, numbers_for
+from livetally.arrays.dictionary import (
+    DictionaryColumn,
+    SortedTexts,
+    concatenated,
+    encoded,
+    numbers_for,
+)
 from livetally.engine.answers import GOLD_ROW, Answers
 from livetally.engine.store.last_write import (
     Writes,
@@ -92,7 +98,7 @@ def _numbered(
     longest = max((it.distinct for it in columns), key=len)
     rest = [*chain(*(it.distinct for it in columns if it.distinct is not longest), more)]
     number: Callable[[str], int]
-    if 20 * len(rest) < len(longest) and _holds_in_order(longest, rest):  # as a frame and its gold
+    if 20 * len(rest) <= len(longest) and _holds_in_order(longest, rest):  # as a frame and its gold
         ordered, number = longest, partial(bisect_left, longest)
     else:
         ordered = sorted(dict.fromkeys(chain(longest, rest)))
@@ -103,7 +109,7 @@ def _numbered(
 
 def _holds_in_order(names: Sequence[str], wanted: Iterable[str]) -> bool:
     """Return whether the names are distinct and sorted, and include all that are wanted."""
-    is_sorted = all(map(lt, names, islice(names, 1, None)))
+    is_sorted = isinstance(names, SortedTexts) or all(map(lt, names, islice(names, 1, None)))
     return is_sorted and all(it in names[(at := bisect_left(names, it)) : at + 1] for it in wanted)
 
 

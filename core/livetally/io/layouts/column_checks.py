@@ -1,6 +1,6 @@
 """Checks, against the data, the columns that were guessed from their names."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,8 +8,9 @@ import numpy as np
 
 from livetally.arrays import Ints
 from livetally.errors import InputError, quoted
-from livetally.io.batches import RowBatch
+from livetally.io.batches import RowNames
 from livetally.io.column_names import ANSWER_COLUMNS, column_key, is_name_for, is_truth
+from livetally.io.layouts.contexts import Batches, find_contexts, has_comparisons
 from livetally.io.options import Notes, ReadOptions
 from livetally.records.fields import is_missing
 
@@ -18,11 +19,25 @@ _MOST_COLUMNS = 100
 _CONVINCING = 20  # answers that agree with another, where none disagrees
 
 
-def check_columns(
+def checked(
+    header: Sequence[str],
+    located: Mapping[str, str],
+    kind: str,
+    options: ReadOptions,
+    batches: Batches,
+    notes: Notes,
+) -> tuple[ReadOptions, RowNames | None]:
+    """Check a table's columns against its rows. Returns better options, and any names for rows."""
+    if has_comparisons(located, kind):
+        return find_contexts(header, located, options, batches, notes)
+    return _check_columns(header, located, options, batches, notes), None
+
+
+def _check_columns(
     header: Sequence[str],
     located: Mapping[str, str],
     options: ReadOptions,
-    batches: Callable[[Collection[str]], Iterable[RowBatch]],
+    batches: Batches,
     notes: Notes,
 ) -> ReadOptions:
     """Return options that name any better column. Raise InputError if it is not clear which."""
@@ -57,7 +72,7 @@ class _Check:
         self,
         columns: dict[str, str],
         spare: list[str],
-        batches: Callable[[Collection[str]], Iterable[RowBatch]],
+        batches: Batches,
         notes: Notes,
     ) -> None:
         self._columns, self._spare, self._notes = columns, spare, notes

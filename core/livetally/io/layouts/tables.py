@@ -39,7 +39,8 @@ class LongTable:
     ) -> None:
         self._options, self._notes, self._gold, self._kind = options, notes, gold, kind
         self.columns = self._locate(header)
-        notes.used |= {f"{field}_column" for field in self.columns}
+        notes.used |= {f"{field.partition(':')[0]}_column" for field in self.columns}
+        notes.used |= {"context_column", "style"} if "left" in self.columns else set()
 
     def batches(self, contents: Contents) -> Iterator[RowBatch]:
         if self._kind == "choice" and not self._gold:
@@ -124,7 +125,7 @@ class JsonObjects(LongTable):
 def _note_columns(columns: Mapping[str, str], notes: Notes) -> None:
     renamed = [
         f"{field} in {quoted(columns[field].strip())}"
-        for field in NAMED_BY_OPTIONS
+        for field in (*NAMED_BY_OPTIONS, "context")
         if field in columns and column_key(columns[field]) != field
     ]
     if renamed:

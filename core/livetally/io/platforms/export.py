@@ -32,8 +32,8 @@ from livetally.io.platforms.submission import (
 )
 from livetally.io.tasks import ShownItem
 from livetally.memo import Memo
+from livetally.records.comparisons import SIDES
 from livetally.records.fields import is_missing
-from livetally.records.pairs import SIDES
 
 _ACCEPTED = "a reviewer accepted some answers; they count like any other, unless --accepted-as-gold"
 
@@ -102,7 +102,11 @@ class ExportReader:
         )
         self._landmarks = options.point or own
         notes.used |= {"question" if options.question else "value_column"}
-        notes.used |= {"left_column", "right_column"} if kind == "pairwise" else {"item_column"}
+        notes.used |= (
+            {"left_column", "right_column", "context_column"}
+            if kind == "pairwise"
+            else {"item_column"}
+        )
         if chosen:
             notes.choices["question"] = min(chosen).name
         notes.say(f"read as {survey.platform.name}")
@@ -195,13 +199,30 @@ class ExportReader:
             submissions(row, replace(options, item_column=name), self._notes)
             for name in (options.left_column or "left", options.right_column or "right")
         )
-        pairs = zip(lefts, rights, strict=True)
-        return ((it, {"item": None, **_sides_of(it.item, other.item)}) for it, other in pairs)
+        named = next(filter(None, options.context_column), None)
+        tasks = submissions(row, replace(options, item_column=named), Notes())
+        has_none = options.context_column == ("",)
+        return (
+            (
+                it,
+                {
+                    "item": None,
+                    **_sides_of(it.item, other.item),
+                    "context": None if has_none else _context_of(task, named),
+                },
+            )
+            for it, other, task in zip(lefts, rights, tasks, strict=True)
+        )
 
     def _completed(self, record: dict[str, Any], about: Mapping[str, object]) -> dict[str, Any]:
         if isinstance(value := record["value"], Drawing):
             record["value"] = value._replace(landmarks=self._landmarks)
         return {**record, **about}
+
+
+def _context_of(task: Submission, named: str | None) -> object:
+    """Return the field that was named, or else the task's id, if it has one."""
+    return None if isinstance(task.item, InputError) and not named else task.item
 
 
 def _sides_of(*competitors: object) -> dict[str, object]:

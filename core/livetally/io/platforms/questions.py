@@ -12,8 +12,8 @@ from livetally.io.column_names import column_key
 from livetally.io.platforms.submission import Platform, Question, Submission
 from livetally.io.record_batch import as_id
 from livetally.records.annotation_ids import id_in_task
+from livetally.records.comparisons import SIDES
 from livetally.records.fields import is_missing
-from livetally.records.pairs import SIDES
 
 _DRAWN = ("box", "boxes", "labelled-boxes", "keypoints", "mask")
 _LISTS = ("multilabel", "tags", "spans")

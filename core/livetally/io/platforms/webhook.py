@@ -19,8 +19,9 @@ from livetally.io.platforms.questions import as_comparison, choose, is_called, r
 from livetally.io.platforms.submission import Submission, convert_json
 from livetally.records import GOLD
 from livetally.records.annotation_ids import task_id, withdrawing_ids
+from livetally.records.comparisons import SIDES
 from livetally.records.fields import parse_id
-from livetally.records.pairs import SIDES, pair_id
+from livetally.records.pairs import pair_id
 
 IdOf = Callable[[str, str], str | None]
 """Looks up the id of an annotator's stored answer on an item, or of the item's gold."""
@@ -84,7 +85,9 @@ def records(
             own, stored_as, sides = [record] if record else [], str(item), {}
             if kind == "pairwise":
                 submission.task, sides = item, _sides(event.task, item, options)
-                stored_as = pair_id(*(parse_id(sides[side], side) for side in SIDES))
+                sides["context"] = item
+                left, right = (parse_id(sides[side], side) for side in SIDES)
+                stored_as = pair_id(left, right, str(item))
             if event.action == "ANNOTATION_UPDATED":
                 own[:0] = _retractions(submission, record is not None, partial(id_of, stored_as))
             found += (as_comparison(it, submission, sides) if sides else it for it in own)

@@ -10,8 +10,8 @@ from livetally.io.batches import RowBatch
 from livetally.io.cells.values import options_in
 from livetally.kinds.spelling import label_key
 from livetally.records import OPTIONS
+from livetally.records.comparisons import SIDES, TIE
 from livetally.records.fields import is_missing
-from livetally.records.pairs import SIDES, TIE
 
 
 class Clue(NamedTuple):
@@ -23,6 +23,8 @@ class Clue(NamedTuple):
 
 def counted_clues(batch: RowBatch) -> Iterable[tuple[object, int]]:
     """Return what a batch's records show of their kind, each with how many show it."""
+    if {*SIDES} <= batch.columns.keys() and "item" not in batch.columns:
+        return [(Clue(None, "compared"), len(batch.places))]
     if batch.columns.keys() & {*SIDES, OPTIONS, "metadata"}:
         return clues_in(record for _, record in batch.rows())
     values = batch.encoded("value").compact()

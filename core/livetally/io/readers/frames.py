@@ -18,7 +18,7 @@ from livetally.io.cells.dates import DateParser
 from livetally.io.column_names import GOLD_COLUMNS, NAMED_BY_OPTIONS, locate_columns
 from livetally.io.formats.base import Contents, unique_names
 from livetally.io.item_columns import Described
-from livetally.io.layouts.column_checks import check_columns
+from livetally.io.layouts.column_checks import checked
 from livetally.io.layouts.tables import LongTable, TableLayout
 from livetally.io.layouts.wide_tables import WideTable
 from livetally.io.options import Notes, ReadOptions
@@ -27,8 +27,10 @@ from livetally.records import as_known
 from livetally.records.fields import is_missing
 
 _SAMPLE = 200
+_UNSAID = ("read as", "--style", "no column names")  # notices that are not worth a warning
 _AS_ARGUMENTS = {
-    r"--(item|annotator|value|time|left|right)-column": r'columns={"\1": …}',
+    r"--(item|annotator|value|time|left|right|context)-column": r'columns={"\1": …}',
+    r"--style": 'columns={"style": …}',
     r"--wide if each annotator has a column.*": "wide=True if each annotator has a column",
     r", or give a file for each.*|; --keep-column keeps one|; if the first row is data.*": "",
     r"if each row is an annotator, say --raters-in-rows; if not, ": "",
@@ -37,7 +39,7 @@ _AS_ARGUMENTS = {
 
 def records(
     data: Any,
-    columns: Mapping[str, str] | None = None,
+    columns: Mapping[str, Any] | None = None,
     *,
     wide: bool = False,
     gold: bool = False,
@@ -67,7 +69,7 @@ def gold_records(gold: Any, kind: str = "", role: str = "gold") -> Iterable[obje
 
 
 def column_by_item(
-    data: Any, column: str, columns: Mapping[str, str] | None, kind: str
+    data: Any, column: str, columns: Mapping[str, Any] | None, kind: str
 ) -> Described:
     """Yield the item of each of a long table's rows, with its cell in one more column."""
     table = _Table(data)
@@ -81,7 +83,7 @@ def column_by_item(
 
 def batches(
     data: Any,
-    columns: Mapping[str, str] | None = None,
+    columns: Mapping[str, Any] | None = None,
     *,
     wide: bool = False,
     gold: bool = False,
@@ -91,6 +93,7 @@ def batches(
     options, notes, table = _options(columns or {}), Notes(), _Table(data, with_index=wide)
     contents = Contents(table.header, table.rows(), "row", lambda names: iter([table.batch(names)]))
     layout: TableLayout
+    names = None
     with _flags_as_arguments():
         if wide:
             sample = [row for _, row in islice(table.rows(), _SAMPLE)]
@@ -98,9 +101,11 @@ def batches(
         else:
             if not gold:
                 located = locate_columns(table.header, options, gold=False, kind=kind)
-                options = check_columns(table.header, located, options, contents.columns, notes)
+                options, names = checked(
+                    table.header, located, kind, options, contents.columns, notes
+                )
             layout = LongTable(table.header, options, Notes(), gold=gold, kind=kind)
-    for line in (it for it in notes.lines() if not it.startswith("read as") and "--gold" not in it):
+    for line in (it for it in notes.lines() if not it.startswith(_UNSAID) and "--gold" not in it):
         warnings.warn(_as_arguments(line), stacklevel=2)
     unparsed = [*layout.batches(contents)]
     cells = (
@@ -116,7 +121,10 @@ def batches(
             raise InputError(re.sub(r"; (--|say which).*", advice, str(error))) from None
 
     in_percent = cache(partial(are_percentages, unparsed))
-    return [RecordBatch.parse(batch, None, parse_time, in_percent) for batch in unparsed]
+    return [
+        RecordBatch.parse(batch, None, parse_time, in_percent).with_names(names, 0)
+        for batch in unparsed
+    ]
 
 
 def table_as_dicts(data: Any) -> Any:
@@ -199,12 +207,16 @@ def _is_record_batch(data: object) -> bool:
     return isinstance(data, getattr(sys.modules.get("pyarrow"), "RecordBatch", ()))
 
 
-def _options(columns: Mapping[str, str]) -> ReadOptions:
-    if unknown := [field for field in columns if field not in NAMED_BY_OPTIONS]:
-        raise SettingsError(
-            f"columns can name {', '.join(NAMED_BY_OPTIONS)}; not {quoted(unknown)}"
+def _options(columns: Mapping[str, Any]) -> ReadOptions:
+    known = (*NAMED_BY_OPTIONS, "context", "style")
+    if unknown := [field for field in columns if field not in known]:
+        raise SettingsError(f"columns can name {', '.join(known)}; not {quoted(unknown)}")
+    named: dict[str, Any] = {}
+    for field, given in columns.items():
+        several = (*map(str, given),) if isinstance(given, list | tuple) else (str(given),)
+        named[f"{field}_column" if field != "style" else field] = (
+            str(given) if field in NAMED_BY_OPTIONS else several
         )
-    named: dict[str, Any] = {f"{field}_column": str(name) for field, name in columns.items()}
     return ReadOptions(**named)
 
 

@@ -10,7 +10,7 @@ from propcache.api import cached_property
 
 from livetally.errors import InputError, quoted
 from livetally.io import platforms
-from livetally.io.batches import Place, RowBatch
+from livetally.io.batches import Place, RowBatch, RowNames
 from livetally.io.column_names import (
     column_key,
     find_column,
@@ -19,7 +19,7 @@ from livetally.io.column_names import (
 )
 from livetally.io.formats import Container
 from livetally.io.formats.base import Contents, Row
-from livetally.io.layouts.column_checks import check_columns
+from livetally.io.layouts.column_checks import checked
 from livetally.io.layouts.question_tables import (
     for_question,
     of_question,
@@ -54,7 +54,8 @@ class Plan:
         self._options, self._gold, self._constants = options, gold, constants
         self.container = Container(path, options, self.is_header)
         self._headers: dict[tuple[str, ...], bool] = {}
-        self._checked: dict[str, tuple[ReadOptions, Notes]] = {}
+        self._checked: dict[str, tuple[ReadOptions, RowNames | None, Notes]] = {}
+        self.row_names: RowNames | None = None  # that the latest layout's rows need
 
     @property
     def unit(self) -> str:
@@ -163,11 +164,16 @@ class Plan:
         table = LongTable if has_header else JsonObjects
         if not self._gold:
             located = table(header, options, Notes(), gold=False, kind=kind).columns
-            options = self._check(header, located, options, notes)
+            options = self._check(header, located, kind, options, notes)
         return table(header, options, notes, gold=self._gold, kind=kind)
 
     def _check(
-        self, header: Sequence[str], located: dict[str, str], options: ReadOptions, notes: Notes
+        self,
+        header: Sequence[str],
+        located: dict[str, str],
+        kind: str,
+        options: ReadOptions,
+        notes: Notes,
     ) -> ReadOptions:
         def batches(names: Collection[str]) -> Iterator[RowBatch]:
             with self.open(Notes()) as contents:
@@ -175,9 +181,10 @@ class Plan:
 
         if (key := str(located)) not in self._checked:
             own = Notes()
-            self._checked[key] = check_columns(header, located, options, batches, own), own
-        notes.include(self._checked[key][1])
-        return self._checked[key][0]
+            self._checked[key] = *checked(header, located, kind, options, batches, own), own
+        options, self.row_names, own = self._checked[key]
+        notes.include(own)
+        return options
 
     def _rows(self) -> Iterator[Row]:
         with self.container.open(Notes()) as contents:

@@ -106,8 +106,13 @@ class Source:
                 options.date_order, lambda: map(str, self._cells("time", "date")), usual_order
             )
             in_percent = cache(partial(self._has_percentages, kind))
+            count = 0
             for unparsed in self._unparsed(kind, self.notes):
                 batch = RecordBatch.parse(unparsed, cells, dates.microseconds, in_percent)
+                batch, count = (
+                    batch.with_names(self._plan.row_names, count),
+                    count + len(unparsed.places),
+                )
                 for at, fault in sorted(batch.fields.faults.items()):
                     if isinstance(fault, AmbiguityError):
                         raise InputError(f"{self.unit} {unparsed.places[at]}: {fault}")
@@ -205,6 +210,8 @@ def _without(
     batch: RowBatch, is_left_out: Callable[[Any], bool], why: str, notes: Notes
 ) -> RowBatch:
     """Drop the rows whose values pass a test, unless they are faults or retractions."""
+    if "left_won" in batch.columns:
+        return batch
     dropped = batch.encoded("value").test(is_left_out) & batch.encoded("retract").test(is_missing)
     dropped[[*batch.faults]] = False
     if not dropped.any():

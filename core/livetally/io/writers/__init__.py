@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias, TypeVar
 
 from livetally.io.writers import coco, delimited, label_studio, parquet
 from livetally.kinds import KINDS, find_kind
-from livetally.records.pairs import SIDES
+from livetally.records.comparisons import SIDES
 
 T = TypeVar("T")
 Format: TypeAlias = Literal["csv", "jsonl", "parquet", "coco", "label-studio"]
@@ -50,6 +50,9 @@ def columns_for(columns: Sequence[str], *kinds: str) -> list[str]:
         has_items = "is_gold" in names or not all(kind.compares for kind in built_in)
         at = names.index("item")
         names[at + has_items : at + 1] = SIDES
+        names += ("context", "style")
+    elif "quality" in names and any(kind.compares for kind in built_in):
+        names.append("left_bias")
     return [*dict.fromkeys(names)]
 
 

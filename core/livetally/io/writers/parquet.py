@@ -7,11 +7,35 @@ from typing import Any
 from livetally.io.writers.delimited import as_json
 
 _TEXT = ("item", "annotator", "flag", "reason", "time", "id", "method", "options")
-_NAMES = ("measure", "class", "first", "second", "left", "right", "question", "state")
+_NAMES = (
+    "measure",
+    "class",
+    "first",
+    "second",
+    "left",
+    "right",
+    "question",
+    "state",
+    "context",
+    "style",
+    "opponent",
+)
 _TYPES = {
     **dict.fromkeys((*_TEXT, *_NAMES, "metadata", "words"), "string"),
     **dict.fromkeys(
-        ("n", "gold_n", "audit_n", "familiarity", "items", "group", "decision", "more"), "int64"
+        (
+            "n",
+            "gold_n",
+            "audit_n",
+            "familiarity",
+            "items",
+            "group",
+            "decision",
+            "more",
+            "best_rank",
+            "worst_rank",
+        ),
+        "int64",
     ),
     **dict.fromkeys(("tie", "is_gold", "is_audit"), "bool"),
 }

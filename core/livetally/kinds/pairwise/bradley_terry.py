@@ -1,8 +1,9 @@
-"""The Bradley-Terry (1952) model, with a normal prior on the scores and a bias for the left side.
+"""The Bradley-Terry (1952) model, with a normal prior on the scores, and effects of side and style.
 
-P(first wins) = sigmoid(score[first] − score[second] + side · bias)
+P(first wins) = sigmoid(score[first] − score[second] + traits · effects)
 
-Vectors of parameters have the scores, and then the bias.
+A comparison's first trait is the first competitor's side, and any others are its leads in style.
+Vectors of parameters have the scores, and then the effects.
 """
 
 from typing import Any, NamedTuple, Self
@@ -13,34 +14,36 @@ from livetally.arrays import Floats, Ints, sigmoid, sum_by
 
 FIXED = 1e9  # the precision of a parameter that must stay where it is
 
-_MOST_FOR_DENSE_STEPS, _MOST_FOR_EXACT_VARIANCES = 100, 2000
+_MOST_FOR_DENSE_STEPS = 300
 _MOST_STEPS, _TOLERANCE = 50, 1e-4
 
 
 class Games(NamedTuple):
-    """A row for each pair and order of sides. A tie is half a win."""
+    """Comparisons, with one row for all that are alike. A tie is half a win."""
 
     first: Ints
     second: Ints
-    side: Ints
+    traits: Floats
     wins: Floats  # of the first
     played: Floats  # like the wins, by weight
     answers: Floats
 
     @classmethod
-    def joined(cls, parts: "list[Games]") -> Self:
-        """Concatenate them in an order that does not depend on how they were split."""
-        columns = [*map(np.concatenate, zip(*parts, strict=True))]
-        order = np.lexsort(columns[2::-1])
-        return cls._make(column[order] for column in columns)
+    def joined(cls, parts: "list[Self]") -> Self:
+        return cls._make(map(np.concatenate, zip(*parts, strict=True))) if parts[1:] else parts[0]
 
     def logits(self, parameters: Floats) -> Floats:
-        return parameters[self.first] - parameters[self.second] + self.side * float(parameters[-1])
+        effects = parameters[-self.traits.shape[1] :]
+        offsets: Floats = self.traits.dot(effects)
+        return parameters[self.first] - parameters[self.second] + offsets
+
+    def residuals(self, parameters: Floats) -> Floats:
+        return self.wins - self.played * sigmoid(self.logits(parameters))
 
     def by_parameter(self, amounts: Floats, size: int) -> Floats:
         """Pass the derivatives by each row's logit back to the parameters."""
         sums = sum_by(self.first, amounts, size) - sum_by(self.second, amounts, size)
-        sums[-1] = self.side @ amounts
+        sums[-self.traits.shape[1] :] = amounts @ self.traits
         return sums
 
     def by_competitor(self, amounts: Floats, size: int) -> Floats:
@@ -50,6 +53,14 @@ class Games(NamedTuple):
         """Return each row's Fisher information on its logit."""
         chances = sigmoid(self.logits(parameters))
         return self.played * chances * (1 - chances)
+
+    def information_matrix(self, information: Floats, size: int) -> Floats:
+        """Add up the rows' information as a matrix, with a row and a column for each parameter."""
+        met = sum_by(self.first * size + self.second, information, size**2).reshape(size, size)
+        matrix = np.diag(self.by_competitor(information, size)) - met - met.T
+        for at, trait in enumerate(self.traits.T, size - self.traits.shape[1]):
+            matrix[at] = matrix[:, at] = self.by_parameter(information * trait, size)
+        return matrix
 
 
 class Posterior(NamedTuple):
@@ -66,11 +77,10 @@ class Posterior(NamedTuple):
 
     def improved(self, parameters: Floats) -> Floats:
         """Take one step of Newton's method, halved until it helps."""
-        games, size = self.games, len(parameters)
-        residuals = games.wins - games.played * sigmoid(games.logits(parameters))
-        gradient = games.by_parameter(residuals, size) - self.precisions * (parameters - self.means)
+        pulls = self.games.by_parameter(self.games.residuals(parameters), size := len(parameters))
+        gradient = pulls - self.precisions * (parameters - self.means)
         if size <= _MOST_FOR_DENSE_STEPS:
-            step = np.linalg.solve(self._dense_hessian(parameters), gradient)
+            step = np.linalg.solve(self.hessian(parameters), gradient)
         else:
             step = self._sparse_step(parameters, gradient)
         loss = self._loss(parameters)
@@ -80,50 +90,33 @@ class Posterior(NamedTuple):
         return moved
 
     def own_precisions(self, parameters: Floats) -> Floats:
-        """Return each score's precision if all the others were known."""
+        """Return each parameter's precision if all the others were known."""
+        games, information = self.games, self.games.information(parameters)
+        found = games.by_competitor(information, len(parameters))
+        found[-games.traits.shape[1] :] = information @ games.traits**2
+        return self.precisions + found
+
+    def hessian(self, parameters: Floats) -> Floats:
         information = self.games.information(parameters)
-        return (self.precisions + self.games.by_competitor(information, len(parameters)))[:-1]
-
-    def variances(self, parameters: Floats) -> Floats:
-        """Return the scores' variances, by Laplace's approximation.
-
-        Only differences matter, so unless gold fixes a score, each is measured from the mean.
-        """
-        if not 1 < len(parameters) <= _MOST_FOR_EXACT_VARIANCES:
-            return 1 / self.own_precisions(parameters)
-        variances = np.linalg.inv(self._dense_hessian(parameters)).diagonal()[:-1]
-        return variances - (0 if FIXED in self.precisions[:-1] else 1 / len(variances))
+        return self.games.information_matrix(information, len(parameters)) + np.diag(
+            self.precisions
+        )
 
     def _loss(self, parameters: Floats) -> float:
         logits = self.games.logits(parameters)
         misfit = self.games.played @ np.logaddexp(0, logits) - self.games.wins @ logits
         return float(misfit + self.precisions @ (parameters - self.means) ** 2 / 2)
 
-    def _hessian_entries(self, parameters: Floats) -> tuple[Floats, Ints, Ints]:
-        """Return the amounts that add up to the loss's Hessian, with their rows and columns."""
-        games, diagonal = self.games, np.arange(len(parameters))
-        ones = np.ones_like(games.side)
-        places = np.array([games.first, games.second, diagonal[-1] * ones])
-        signs = np.array([ones, -ones, games.side])
-        amounts = signs[:, None] * signs * games.information(parameters)
-        rows, columns = np.broadcast_arrays(places[:, None], places)
-        return (
-            np.append(amounts, self.precisions),
-            np.append(rows, diagonal),
-            np.append(columns, diagonal),
-        )
-
-    def _dense_hessian(self, parameters: Floats) -> Floats:
-        amounts, rows, columns = self._hessian_entries(parameters)
-        size = len(parameters)
-        return sum_by(rows * size + columns, amounts, size**2).reshape(size, size)
-
     def _sparse_step(self, parameters: Floats, gradient: Floats) -> Any:
-        from scipy.sparse import csr_array, diags_array
-        from scipy.sparse.linalg import cg
+        from scipy.sparse import diags_array
+        from scipy.sparse.linalg import LinearOperator, cg
 
-        amounts, *places = self._hessian_entries(parameters)
-        hessian = csr_array((amounts, tuple(places)))
-        return cg(hessian, gradient, rtol=1e-6, maxiter=500, M=diags_array(1 / hessian.diagonal()))[
-            0
-        ]
+        games, size, information = self.games, len(parameters), self.games.information(parameters)
+
+        def times_hessian(vector: Floats) -> Floats:
+            bent = games.by_parameter(information * games.logits(vector), size)
+            return bent + self.precisions * vector
+
+        hessian = LinearOperator((size, size), times_hessian, dtype=float)
+        scales = diags_array(1 / self.own_precisions(parameters))
+        return cg(hessian, gradient, rtol=1e-6, maxiter=500, M=scales)[0]

@@ -1,30 +1,34 @@
 """The methods for `pairwise`."""
 
-from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
-from livetally.arrays import Floats, fixed_point, sigmoid, sum_by
+from livetally.arrays import Floats, Ints, fixed_point, renumbered, sigmoid, sum_by
+from livetally.arrays.dictionary import DictionaryColumn
 from livetally.kinds.categorical import TIE_MARGIN
 from livetally.kinds.pairwise import Comparisons
 from livetally.kinds.pairwise.bradley_terry import Games, Posterior
-from livetally.kinds.pairwise.ratings import UNRATED, Ratings, prior_of
+from livetally.kinds.pairwise.ratings import UNRATED, Ratings, pairs_of, prior_of
 from livetally.mapreduce import MapReduce, Reduction, total
-from livetally.methods.base import (
-    Conclusions,
-    Method,
-    Solution,
-    Step,
-    mean_contributions,
-    on_other_items,
-)
+from livetally.methods.base import Conclusions, Method, Options, Solution, Step
 from livetally.methods.block import Block, Contributions, Statistics, Widths
-from livetally.records.pairs import FIRST, SECOND, competitors_of
+from livetally.records.comparisons import FIRST, SECOND
 
 PRIOR_MEANT, PRIOR_REVERSED = 3.0, 0.1  # answers that a newcomer is taken to have given
-SHARPNESS = 3  # odd, so that one who reverses their answers counts the other way
 _TOLERANCE = 1e-3
 _WEIGHT = 2  # the column of an answer's contribution
+
+
+class StyleOptions(Options, frozen=True):
+    style: bool = True  # whether to correct the scores for the answers' style
+
+
+class _Cells(NamedTuple):
+    """Groups the answers that the model cannot tell apart."""
+
+    of_answer: Ints
+    example: Ints
 
 
 class CrowdBradleyTerry(Method[Comparisons, Ratings]):
@@ -34,97 +38,111 @@ class CrowdBradleyTerry(Method[Comparisons, Ratings]):
     weight is (2η_j − 1)³ as a share of a newcomer's, at most 1, with η_j from their other answers.
     The paper instead reverses every upset a little, which stretches the scores of an honest crowd.
 
-    An answer contributes the probability that it was meant, a count, and its weight. A pair holds
-    the last batch's bias.
+    An answer contributes the probability that it was meant, a count, and its weight.
     """
 
     name = "crowd-bt"
+    options_type = StyleOptions
     max_sweeps = 200
-    widths = Widths(item=2, annotation=3, annotator=3, project=5)
+    widths = Widths(item=0, annotation=3, annotator=3, project=3)
 
     def update(
         self, block: Block[Comparisons], statistics: Statistics, old: Contributions
     ) -> Step[Ratings]:
-        scores = dict.fromkeys(chain.from_iterable(map(competitors_of, block.ids)), UNRATED)
-        biases, count = statistics.project[3:]
-        ratings = Ratings.of(block, scores | {**block.scores}, biases / max(count, 1))
-        return self._step(block, statistics, ratings, old)
+        scores = dict.fromkeys(sorted(pairs_of(block).competitors()), UNRATED)
+        ratings = Ratings.of(block, scores | {**block.scores}, block.effects)
+        return self._step(block, statistics.annotators, ratings, old)
 
     def fit(self, block: Block[Comparisons]) -> MapReduce[Solution[Ratings]]:
         """Alternate a Newton step for the scores with an EM step for the annotators."""
-        ratings, precisions = yield from prior_of(block)
+        ratings, precisions = yield from prior_of(block, with_style=self.options.style)
         means = ratings.parameters
 
         def sweep(old: Contributions) -> MapReduce[Step[Ratings]]:
             nonlocal ratings
             posterior = Posterior(self.games(block, ratings, old), means, precisions)
-            moved, spreads = yield Reduction(_improved, (posterior, ratings.parameters))
+            moved, spreads = yield Reduction(
+                _improved, (posterior, ratings.parameters, self.weighted)
+            )
             ratings = ratings._replace(parameters=moved, spreads=spreads)
-            biases = mean_contributions(np.full(block.item_count, moved[-1]))
-            statistics = yield from self.statistics(block, old)
-            return self._step(block, statistics, ratings, old._replace(items=biases))
+            return self._step(block, (yield from self._annotators(block, old)), ratings, old)
 
         # At first annotators are rated on gold alone, so that a majority in league fails.
-        on_gold = mean_contributions(with_gold(block, np.zeros(len(block.item))))
-        nothing = self.nothing(block)
-        known = self.nothing(block)
-        known.annotations[:, :_WEIGHT] = on_gold * block.is_gold[block.item, None]
-        first = self._step(block, (yield from self.statistics(block, known)), ratings, nothing)
-        return (yield from self.converge(first, sweep))
+        first = self.nothing(block)
+        if block.gold:
+            first.annotations[:, 0] = fixed_point(with_gold(block, np.zeros(len(block.item))))
+            first.annotations[block.gold.rows, 1] = 1
+        first.annotations[:, _WEIGHT] = 1
+        if (yield total(len(block.known))) or block.starting:
+            annotators = yield from self._annotators(block, first)
+            first = self._step(block, annotators, ratings, self.nothing(block)).contributions
+        return (yield from self.converge(Step(ratings, first), sweep))
 
     def games(
         self, block: Block[Comparisons], ratings: Ratings, contributions: Contributions
     ) -> Games:
-        """Count the weighted wins of each pair, for each order of sides."""
-        (won, side), size = block.values, 2 * block.item_count
-        cells = 2 * block.item + (side > 0)
-        amounts = *_counted(won, contributions.annotations[:, _WEIGHT]), np.ones(len(won))
-        sums = [sum_by(cells, it, size) for it in amounts]
-        pair, is_left = np.divmod(used := np.flatnonzero(sums[-1]), 2)
-        first, second = ratings.first[pair], ratings.second[pair]
-        return Games(first, second, 2 * is_left - 1, *(it[used] for it in sums))
+        """Count the weighted wins, together for the answers that the model cannot tell apart."""
+        cell, example = block.kept(_Cells, lambda: _cells(ratings))
+        amounts = *counted(block, contributions), np.ones(len(cell))
+        sums = (sum_by(cell, it, len(example)) for it in amounts)
+        return Games(
+            ratings.first[example], ratings.second[example], ratings.traits[example], *sums
+        )
 
     def conclude(
         self, block: Block[Comparisons], step: Step[Ratings], correlation: float
     ) -> Conclusions:
-        margins = step.belief.margins
-        winners = [FIRST if margin > 0 else SECOND for margin in margins.tolist()]
-        return Conclusions(winners, sigmoid(np.abs(margins)), np.abs(margins) <= TIE_MARGIN)
+        """Name each pair's favourite by the other pairs' answers. A clear one pays points."""
+        ratings, firsts = step.belief, block.offsets[:-1]
+        variances = _variances(ratings)[firsts]
+        pulls = sum_by(block.item, _pulls(block, ratings, step.contributions), block.item_count)
+        margins = ratings.margins[firsts] - pulls * variances
+        winners = DictionaryColumn([SECOND, FIRST], (margins > 0).astype(np.intp))
+        leads = np.abs(margins)
+        return Conclusions(
+            winners, sigmoid(leads), leads <= TIE_MARGIN, is_settled=leads**2 > variances
+        )
 
     def quality(self, statistics: Statistics) -> Floats:
-        return _reliability(statistics.annotators)
+        return _reliability(*statistics.annotators[:, :_WEIGHT].T)
 
     def converged(self, previous: Step[Ratings], step: Step[Ratings]) -> MapReduce[bool]:
-        changes = np.abs(step.contributions.annotations - previous.contributions.annotations)
-        moved, answers = yield total((changes[:, 0].sum(), len(changes)))
+        changes = np.abs(
+            step.contributions.annotations[:, 0] - previous.contributions.annotations[:, 0]
+        )
+        moved, answers = yield total((changes.sum(), len(changes)))
         furthest = np.abs(step.belief.parameters - previous.belief.parameters).max()
         return bool(max(furthest, moved / answers) < _TOLERANCE)
 
+    def total(self, block: Block[Comparisons], contributions: Contributions) -> Statistics:
+        columns = contributions.annotations.T
+        rows = np.column_stack(
+            [sum_by(block.annotator, it, block.annotator_count) for it in columns]
+        )
+        return Statistics(rows, rows.sum(axis=0))
+
+    def _annotators(self, block: Block[Comparisons], old: Contributions) -> MapReduce[Floats]:
+        return (yield from self.statistics(block, old)).annotators
+
     def _step(
-        self,
-        block: Block[Comparisons],
-        statistics: Statistics,
-        ratings: Ratings,
-        old: Contributions,
+        self, block: Block[Comparisons], annotators: Floats, ratings: Ratings, old: Contributions
     ) -> Step[Ratings]:
         """Judge each answer by the scores that there would be without it, to first order.
 
-        The step's logits are those of the answers' winners, apart from their sides.
+        The step's logits are those of the answers' winners, apart from their sides and styles.
         """
-        (won, side), sign = block.values, 2 * block.values.won - 1
-        margins, bias = ratings.margins[block.item], side * ratings.parameters[-1]
-        variances = ratings.spreads[ratings.first] ** 2 + ratings.spreads[ratings.second] ** 2
-        wins, played = _counted(won, old.annotations[:, _WEIGHT])
-        pulls = wins - played * sigmoid(margins + bias)
-        logits = sign * (margins - pulls * variances[block.item])
-        reliability = _reliability(on_other_items(block, statistics, old))
-        meant = sigmoid(logits + sign * bias + np.log(reliability / (1 - reliability)))
-        weights = np.ones(len(won))
+        sign = 2 * block.values.won - 1
+        logits = sign * (ratings.margins - _pulls(block, ratings, old) * _variances(ratings))
+        others = (annotators[:, at][block.annotator] - old.annotations[:, at] for at in (0, 1))
+        reliability = _reliability(*others)
+        meant = sigmoid(logits + sign * ratings.offsets + np.log(reliability / (1 - reliability)))
+        rows = np.ones((3, len(sign)))  # by column, since that is how they are used
+        rows[0] = fixed_point(with_gold(block, meant))
         if self.weighted:
-            relative = (2 * reliability - 1) / (2 * _reliability(np.zeros((1, 2))) - 1)
-            weights = relative.clip(-1, 1) ** SHARPNESS
-        rows = np.column_stack([mean_contributions(with_gold(block, meant)), fixed_point(weights)])
-        return Step(ratings, Contributions(old.items, rows), weights, logits)
+            newcomer = PRIOR_MEANT / (PRIOR_MEANT + PRIOR_REVERSED)
+            relative = ((2 * reliability - 1) / (2 * newcomer - 1)).clip(-1, 1)
+            rows[_WEIGHT] = fixed_point(relative * relative * relative)
+        return Step(ratings, Contributions(old.items, rows.T), rows[_WEIGHT], logits)
 
 
 class BradleyTerry(CrowdBradleyTerry):
@@ -132,6 +150,13 @@ class BradleyTerry(CrowdBradleyTerry):
 
     name = "bradley-terry"
     weighted = False
+
+
+def counted(block: Block[Comparisons], contributions: Contributions) -> tuple[Floats, Floats]:
+    """Return the wins and the games that answers count as. A negative weight reverses one."""
+    weights = contributions.annotations[:, _WEIGHT]
+    played = np.abs(weights)
+    return played / 2 + weights * (block.values.won - 0.5), played
 
 
 def with_gold(block: Block[Comparisons], scores: Floats) -> Floats:
@@ -142,23 +167,41 @@ def with_gold(block: Block[Comparisons], scores: Floats) -> Floats:
     return scores
 
 
-def _reliability(statistics: Floats) -> Floats:
-    """Return η, from rows that start with the answers that were meant, and all the answers."""
-    meant, answers = statistics[:, :_WEIGHT].clip(0).T
-    reliability: Floats = (meant + PRIOR_MEANT) / (answers + PRIOR_MEANT + PRIOR_REVERSED)
+def _reliability(meant: Floats, answers: Floats) -> Floats:
+    """Return η. A reader can see an item before the statistics do, so a count may be below zero."""
+    prior = PRIOR_MEANT + PRIOR_REVERSED
+    reliability: Floats = (np.maximum(meant, 0) + PRIOR_MEANT) / (np.maximum(answers, 0) + prior)
     return reliability.clip(1e-6, 1 - 1e-6)
 
 
-def _counted(won: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """Return the wins and the games that answers count as. A negative weight reverses one."""
-    played = np.abs(weights)
-    return played * np.where(weights < 0, 1 - won, won), played
+def _pulls(block: Block[Comparisons], ratings: Ratings, contributions: Contributions) -> Floats:
+    """Return how hard each answer pulls its first competitor's score up."""
+    wins, played = counted(block, contributions)
+    return wins - played * sigmoid(ratings.margins + ratings.offsets)
 
 
-def _improved(parts: list[tuple[Posterior, Floats]]) -> list[tuple[Floats, Floats]]:
-    (posterior, parameters), games = parts[0], Games.joined([it.games for it, _ in parts])
-    posterior = posterior._replace(games=games)
-    moved = posterior.improved(parameters)
+def _variances(ratings: Ratings) -> Floats:
+    """Return the variance of each answer's margin."""
+    variances = ratings.spreads**2
+    return variances[ratings.first] + variances[ratings.second]
+
+
+def _cells(ratings: Ratings) -> _Cells:
+    rows = np.arange(len(ratings.first))
+    if len(ratings.effects) > 1:  # styles make nearly every answer differ
+        return _Cells(rows, rows)
+    pairs = ratings.first * len(ratings.names) + ratings.second
+    cell, cells = renumbered(2 * pairs + (ratings.traits[:, 0] > 0))
+    example = np.zeros(len(cells), np.intp)
+    example[cell] = rows
+    return _Cells(cell, example)
+
+
+def _improved(parts: list[tuple[Posterior, Floats, bool]]) -> list[tuple[Floats, Floats]]:
+    """Take a step, or go all the way if no weight will change."""
+    posterior, parameters, is_weighted = parts[0]
+    posterior = posterior._replace(games=Games.joined([it.games for it, *_ in parts]))
+    moved = posterior.improved(parameters) if is_weighted else posterior.mode(parameters)
     return [(moved, posterior.own_precisions(moved) ** -0.5)] * len(parts)
 
 

@@ -1,7 +1,7 @@
-"""The scores of a block's competitors, and their prior."""
+"""The scores of a block's competitors, the effects of side and style, and their prior."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -11,54 +11,80 @@ from livetally.kinds.pairwise import Comparisons
 from livetally.kinds.pairwise.bradley_terry import FIXED
 from livetally.mapreduce import MapReduce, Reduction, total
 from livetally.methods.block import Block
-from livetally.records.pairs import competitors_of
+from livetally.records.comparisons import MOST_STYLES
+from livetally.records.pairs import PairIds
 
 UNRATED = (0.0, 1.0)  # the prior's score and spread
-_BIAS_PRECISION = 25.0
+SIDE = ""  # the name of the effect of being on the left, which no style can have
+
+_SIDE_PRECISION, _STYLE_PRECISION = 25.0, 0.25
 _ONE_SIDED = 0.98  # of wins: past this, the sides only list the winner and the loser
+
+
+def pairs_of(block: Block[Comparisons]) -> PairIds:
+    return block.kept(PairIds, lambda: PairIds.of(block.ids))
 
 
 class Ratings(NamedTuple):
     """Scores for all of a block's competitors, and maybe for others."""
 
     names: Sequence[str]
-    parameters: Floats  # their scores, and then the bias for the left side
-    spreads: Floats  # each score's standard error, if the others' were known
-    first: Ints  # per pair of the block, like the next: the place of that competitor
+    effects: Sequence[str]  # SIDE, and then any styles
+    parameters: Floats  # the scores, and then the effects
+    spreads: Floats  # each parameter's standard error, if the others were known
+    first: Ints  # per answer of the block, like the next two: the place of that competitor
     second: Ints
+    traits: Floats  # with a column for each effect
 
     @classmethod
     def of(
-        cls, block: Block[Comparisons], scores: Mapping[str, tuple[float, float]], bias: float
+        cls,
+        block: Block[Comparisons],
+        scores: Mapping[str, tuple[float, float]],
+        effects: Mapping[str, float],
     ) -> "Ratings":
-        """`scores` has each competitor's, with its spread."""
+        """`scores` has each competitor's, with its spread. The effects are taken as known."""
+        pairs, values, effects = pairs_of(block), block.values, {SIDE: 0.0, **effects}
         place_of = dict(zip(scores, range(len(scores)), strict=True))
-        places = map(place_of.__getitem__, chain.from_iterable(map(competitors_of, block.ids)))
-        first, second = np.fromiter(places, np.intp).reshape(-1, 2).T
-        means, spreads = np.array([*scores.values()], float).reshape(-1, 2).T
-        return cls([*scores], np.append(means, bias), spreads, first, second)
+        places = np.array([place_of.get(name, 0) for name in pairs.names], np.intp)
+        known = {SIDE: values.side, **values.styles}
+        traits = np.zeros((len(block.item), len(effects)))
+        for column, name in enumerate(effects):
+            traits[:, column] = known.get(name, 0)
+        means, spreads = np.array(
+            [*scores.values(), *((it, 0) for it in effects.values())], float
+        ).T
+        first, second = (places[it][block.item] for it in (pairs.first, pairs.second))
+        return cls([*scores], [*effects], means, spreads, first, second, traits)
 
     @property
     def margins(self) -> Floats:
         return self.parameters[self.first] - self.parameters[self.second]
 
+    @property
+    def offsets(self) -> Floats:
+        """What side and style add to each answer's logit."""
+        offsets: Floats = self.traits.dot(self.parameters[len(self.names) :])
+        return offsets
 
-def prior_of(block: Block[Comparisons]) -> MapReduce[tuple[Ratings, Floats]]:
+
+def prior_of(block: Block[Comparisons], *, with_style: bool) -> MapReduce[tuple[Ratings, Floats]]:
     """Return ratings of all the project's competitors at the prior's means, and its precisions."""
-    own = {*chain.from_iterable(map(competitors_of, block.ids))}
+    own = pairs_of(block).competitors()
     names, known = yield Reduction(_competitors, (own, block.unanswered_gold))
-    ratings = Ratings.of(
-        block, {it: (known[it], 0.0) if it in known else UNRATED for it in names}, 0.0
-    )
-    of_bias = _BIAS_PRECISION if (yield from has_sides(block)) else FIXED
-    precisions = [*(FIXED if name in known else 1.0 for name in names), of_bias]
-    return ratings, np.array(precisions)
+    used = {name: np.count_nonzero(it) for name, it in block.values.styles.items() if with_style}
+    uses = +(yield total(Counter(used)))
+    styles = sorted(sorted(uses, key=lambda it: (-uses[it], it))[:MOST_STYLES])
+    scores = {it: (known[it], 0.0) if it in known else UNRATED for it in names}
+    of_side = _SIDE_PRECISION if (yield from has_sides(block)) else FIXED
+    of_scores = (FIXED if name in known else 1.0 for name in names)
+    precisions = np.array([*of_scores, of_side, *[_STYLE_PRECISION] * len(styles)])
+    return Ratings.of(block, scores, dict.fromkeys(styles, 0.0)), precisions
 
 
 def has_sides(block: Block[Comparisons]) -> MapReduce[bool]:
     """Return whether left and right are where the competitors were shown."""
-    won, side = block.values
-    leads = (2 * won - 1) * side
+    leads = (block.values.won - 0.5) * block.values.side
     lefts, rights = yield total((np.count_nonzero(leads > 0), np.count_nonzero(leads < 0)))
     return bool(max(lefts, rights) < _ONE_SIDED * (lefts + rights))
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from livetally.errors import SettingsError
 from livetally.kinds.simulation import Task
-from livetally.records.pairs import TIE
+from livetally.records.comparisons import TIE
 
 _LEFT_BIAS = 0.2
 _TIE_WIDTH = 0.1

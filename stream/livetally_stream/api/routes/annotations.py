@@ -5,6 +5,7 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from pydantic import TypeAdapter
 
+from livetally.records.comparisons import with_vote_ids
 from livetally_stream import limits
 from livetally_stream.api import access, schemas
 from livetally_stream.api.dependencies import Cursor, ItemsWhere, Limit, OnlyAnnotator, TheService
@@ -12,6 +13,7 @@ from livetally_stream.api.direct import PROJECT, DirectRoute, as_json, query
 from livetally_stream.api.reads import json_in_turn
 from livetally_stream.api.retries import RETRY_HEADERS, first_attempt_of
 from livetally_stream.api.waiting import caught_up
+from livetally_stream.client.protocol import KEY_HEADER
 from livetally_stream.errors import TooLargeError
 from livetally_stream.ingest import messages, retries
 from livetally_stream.ingest.submit import SMALL_BODY_BYTES, submit
@@ -43,11 +45,12 @@ async def post_annotations(request: Request) -> Response:
     state.service.backlog.check(project)
     body = await request.body()
     first_attempt = await first_attempt_of(request, body)
+    key = request.headers.get(KEY_HEADER)
     if len(body) <= SMALL_BODY_BYTES:
-        receipt = await state.batches.appends.submit(project, _records(body, first_attempt))
+        receipt = await state.batches.appends.submit(project, _records(body, first_attempt, key))
     else:
         receipt = await run_reserved(
-            "intake", lambda: submit(state.service, project, _records(body, first_attempt))
+            "intake", lambda: submit(state.service, project, _records(body, first_attempt, key))
         )
     status, answer = 202, {"accepted": len(receipt.edits), "rejected": receipt.rejected}
     if receipt.warnings:
@@ -98,10 +101,12 @@ async def list_annotations(
     return await json_in_turn(request, lambda: pages.page(cursor).named("annotations"))
 
 
-def _records(body: bytes, first_attempt: int | None) -> list[object]:
+def _records(body: bytes, first_attempt: int | None, key: str | None) -> list[object]:
     records = messages.decode_body(body)
     if len(records) > limits.RECORDS_A_BODY:
         raise TooLargeError(
             f"the body has over {limits.RECORDS_A_BODY:,} records; send it in parts"
         )
+    if key:
+        records = [*with_vote_ids(records, retries.hash_of(key.encode()).hex())]
     return retries.dated(records, first_attempt)

@@ -8,7 +8,6 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from livetally.engine.explain.effects import effects_of
-from livetally.engine.explain.weighing import with_answers
 from livetally.engine.store.items import BLANK, Item
 from livetally.errors import InputError, quoted
 from livetally.records import NO_OPTIONS
@@ -23,7 +22,7 @@ from livetally_stream.games.asking import Ask
 from livetally_stream.ingest.submit import submit
 from livetally_stream.queries import listing
 from livetally_stream.queries.paging import Listing, Page
-from livetally_stream.queries.weighing import only_answers
+from livetally_stream.queries.weighing import state_with_answers
 from livetally_stream.runtime.threads import run_reserved
 from livetally_stream.service import OpenProject, Service
 
@@ -96,7 +95,7 @@ async def get_item(
                 if effects:
                     return _with_effects(opened, name, stored)
                 if answers:
-                    return with_answers(opened, name, stored, partial(only_answers, opened))
+                    return state_with_answers(opened, name, stored)
                 return stored.state(name)
         raise NotFoundError(f"item {quoted(item)} has no answers in force")
 
@@ -147,9 +146,25 @@ async def get_next(
     return {"items": states}
 
 
+@router.get("/{project}/chances", response_model=schemas.Chances)
+async def get_chances(
+    project: str,
+    service: TheService,
+    request: Request,
+    item: Annotated[list[str], Query(max_length=100, description="By default, the best 20.")] = [],  # noqa: B006
+) -> Any:
+    """For a pairwise project: the chance that each of some competitors beats each other."""
+
+    def read() -> dict[str, Any]:
+        with service.reading(project) as opened:
+            return {"chances": listing.chances(opened, [it.strip() for it in item])}
+
+    return await json_in_turn(request, read)
+
+
 def _with_effects(opened: OpenProject, name: str, stored: Item) -> dict[str, Any]:
-    state = with_answers(opened, name, stored, partial(only_answers, opened))
-    effects = effects_of(opened, opened.checkpoint.calibration, name, stored)
+    state = state_with_answers(opened, name, stored)
+    effects = effects_of(opened, opened.calibration, name, stored)
     flags = opened.annotators.flags([*{it["annotator"] for it in state["answers"]}])
     for answer in state["answers"]:
         answer |= {"flag": flags[answer["annotator"]], "effect": effects.get(answer["annotator"])}

@@ -57,12 +57,31 @@ class Word(BaseModel):
 class Pair(BaseModel):
     left: str
     right: str
-    metadata: dict[str, Any] = Field(description="By side, for competitors that have any.")
+    context: str = Field("", description="If the project has registered any.")
+    metadata: dict[str, Any] = Field(description="Under left, right and context, if they have any.")
+
+
+class Chance(BaseModel):
+    item: str
+    opponent: str
+    wins: float = Field(description="The chance of winning one more comparison.")
+    is_better: float = Field(description="The chance that its true score is the higher.")
+
+
+class Chances(BaseModel):
+    chances: list[Chance]
+
+
+class StyleEffect(BaseModel):
+    value: float = Field(description="What a side gains, as a score, by having all of it.")
+    low: float
+    high: float
 
 
 class LeaderboardSummary(BaseModel):
     left_bias: float = Field(description="What being on the left is worth, as a score.")
     groups: int = Field(description="Of competitors, which were never compared with each other.")
+    style: dict[str, StyleEffect] = {}
 
 
 class ItemState(BaseModel):
@@ -76,6 +95,8 @@ class ItemState(BaseModel):
     low: float = Field(0, description="For a competitor: its score's 95% interval.")
     high: float = 0
     group: int = Field(1, description="For a competitor. Scores compare only within a group.")
+    best_rank: int = Field(1, description="For a competitor: the ranks that its interval allows.")
+    worst_rank: int = 1
     gold: bool = Field(False, description="Present, and true, if the estimate is a known value.")
     audit: bool = Field(False, description="Present, and true, if that value is an audit's.")
     decision: int = Field(0, description="The number of its last decision, if it has had one.")
@@ -101,6 +122,9 @@ class AnnotatorState(BaseModel):
     audit_accuracy: float | None
     audit_low: float | None = Field(description="The audited accuracy's 95% interval.")
     audit_high: float | None
+    left_bias: float | None = Field(
+        None, description="In comparisons.", exclude_if=lambda it: it is None
+    )
     banned: bool
     version: int
     epoch: int

@@ -1,5 +1,6 @@
 """What every way of choosing items has in common."""
 
+import math
 import random
 from abc import ABC, abstractmethod
 from collections import deque
@@ -78,7 +79,9 @@ class Picker(ABC):
                 break
         return [*found][:wanted]
 
-    def take_idle_first(self, chunks: Iterable[Sequence[str]], wanted: int) -> list[str]:
+    def take_idle_first(
+        self, chunks: Iterable[Sequence[str]], wanted: int, most_busy: float = math.inf
+    ) -> list[str]:
         """Hand out idle items from chunks that go best first. Share busy ones if those run out."""
         hand_outs, chosen, busy = self.opened.hand_outs, list[str](), list[str]()
         for names in chunks:
@@ -86,6 +89,7 @@ class Picker(ABC):
             chosen += hand_outs.take(others, wanted - len(chosen), only_idle=True)
             if len(chosen) == wanted:
                 return chosen
-            busy += others
+            if len(busy := busy + others) > wanted + most_busy:
+                break
         others = [name for name in dict.fromkeys(busy) if name not in chosen]
         return chosen + hand_outs.take(others, wanted - len(chosen), only_idle=False)

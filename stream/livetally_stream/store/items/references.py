@@ -26,12 +26,18 @@ def withdrawn_page(connection: Connection, keys: PartitionKeys, at: int) -> tupl
 
 
 def items_using(
-    connection: Connection, partitions: Sequence[PartitionKeys], ids: Collection[str]
+    connection: Connection,
+    partitions: Sequence[PartitionKeys],
+    ids: Collection[str],
+    most: int = -1,
 ) -> dict[str, list[str]]:
-    """Return the items on which each of these ids has been used."""
+    """Return the items on which each of these ids has been used: all, or the `most` a partition."""
     lookups = [(id, _prefix(id).encode(), keys.references) for id in ids for keys in partitions]
     found = connection.each(
-        [("ZRANGEBYLEX", key, b"[" + start, b"(" + start + b"\xff") for _, start, key in lookups]
+        [
+            ("ZRANGEBYLEX", key, b"[" + start, b"(" + start + b"\xff", "LIMIT", 0, most)
+            for _, start, key in lookups
+        ]
     )
     items: dict[str, list[str]] = {id: [] for id in ids}
     for (id, start, _), members in zip(lookups, found, strict=True):
