@@ -6,6 +6,9 @@ import io
 import pytest
 from hypothesis import strategies as st
 
+from livetally.kinds.boxes import Boxes
+from livetally.settings import Settings
+
 FIELDS = ("estimate", "confidence", "n", "tie")
 
 
@@ -125,3 +128,7 @@ def assert_same_fit(found, wanted):
     unequal = [pair for pair in pairs if pair[0] != pair[1]]  # few, and `approx` is slow
     apart = [pair for pair in unequal if pair[0] != pytest.approx(pair[1], abs=1e-6)]
     assert not apart, apart[:10]
+
+
+def objects_in(answers, counts):
+    return Boxes(Settings(kind="boxes")).column(answers, counts).matched(0.0)

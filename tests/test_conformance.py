@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from livetally import Tally, aggregate, rate_annotators, weigh_annotations
-from livetally.batch import ANNOTATOR_COLUMNS, fit_edits
+from livetally.batch import fit_edits
 from livetally.engine.batch.fit import Fit
 from livetally.engine.batch.resync import ResyncPart
 from livetally.engine.explain.audit import audit
@@ -307,7 +307,8 @@ def test_redis_follows_any_history_as_memory_does(case, driver, data, seed):
     assert_same_results(driver.items(), aggregate(history, **settings), tolerance=0)
     rated = rate_annotators(history, **settings)
     assert [
-        {key: state[key] for key in ANNOTATOR_COLUMNS} for state in driver.annotators()
+        {key: it for key, it in state.items() if key not in ("banned", "version", "epoch")}
+        for state in driver.annotators()
     ] == rated
 
 

@@ -42,7 +42,16 @@ def test_the_python_examples_run(page, url):
 
 
 def test_the_manual_names_every_command_and_option():
-    pages = ("interface", "files", "platforms", "access", "operations", "kafka", "audits")
+    pages = (
+        "interface",
+        "files",
+        "platforms",
+        "access",
+        "operations",
+        "kafka",
+        "audits",
+        "pairwise",
+    )
     text = "".join((ROOT / "docs" / f"{name}.md").read_text() for name in pages)
     commands = [*main.commands.values(), *main.commands["token"].commands.values()]
     options = [option for it in commands for option in it.params]

@@ -180,3 +180,11 @@ def test_no_vote_of_a_real_arena_is_lost(datasets):
     keys = np.sort(table[["left", "right"]], axis=1)
     distinct = len({*zip(*keys.T, table["annotator"], table["prompt"], strict=True)})
     assert aggregate(table)["n"].sum() == 2 * distinct > 2 * 8900
+
+
+def test_one_who_always_picks_the_left_does_not_take_over_a_small_arena():
+    table, truth = arena(0, 12, 10**5, 1200, 0, annotators=5)
+    table.loc[table["annotator"] == "p0", "value"] = "left"
+    rated = rate_annotators(table)
+    assert (rated["flag"][0], rated["quality"][1:].min() > 0.85) == ("constant", True)
+    assert aggregate(table).set_index("item")["estimate"].corr(truth) > 0.85

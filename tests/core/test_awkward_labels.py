@@ -24,6 +24,8 @@ def value_of(kind, label):
         "multilabel": [label],
         "tags": [label, "b"],
         "spans": [{"start": 0, "end": 1, "label": label}],
+        "segments": [[0, 1, label]],
+        "points": [{"point": [0, 1], "label": label}],
         "labelled-boxes": [{"box": [0, 0, 1, 1], "label": label}],
     }.get(kind, label)
 

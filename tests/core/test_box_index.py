@@ -7,9 +7,8 @@ from livetally import aggregate
 from livetally.kinds.box import geometry
 from livetally.kinds.box.geometry import iou
 from livetally.kinds.box.index import BoxIndex
-from livetally.kinds.boxes import clustering, neighbours
-from livetally.kinds.boxes.objects import Objects
-from tests.records import answer
+from livetally.kinds.objects import clustering, neighbours
+from tests.records import answer, objects_in
 
 SHAPES = ("squares", "horizontal", "vertical", "crossing", "sizes", "nested", "lines")
 
@@ -81,9 +80,9 @@ def test_items_have_the_same_objects_together_as_alone(pairs_at_once, monkeypatc
     monkeypatch.setattr(clustering, "_PAIRS_AT_ONCE", pairs_at_once)
     counts = np.arange(60) % 7 + 1
     answers = crowded_items(counts, most_boxes=6)
-    together = Objects(answers, counts)
+    together = objects_in(answers, counts)
     alone = [
-        Objects(answers[end - count : end], np.array([count]))
+        objects_in(answers[end - count : end], np.array([count]))
         for end, count in zip(counts.cumsum(), counts, strict=True)
     ]
     assert together.boxes.tolist() == [box for it in alone for box in it.boxes.tolist()]
@@ -95,6 +94,6 @@ def test_many_items_are_matched_in_few_steps_of_bounded_size(monkeypatch):
     answers = crowded_items(counts, most_boxes=20)
     monkeypatch.setattr(clustering, "_PAIRS_AT_ONCE", 20_000)
     monkeypatch.setattr(geometry, "iou", lambda a, b: compared.append(len(a)) or iou(a, b))
-    Objects(answers, counts)
+    objects_in(answers, counts)
     assert len(compared) < 100
     assert max(compared) < 20_000

@@ -13,16 +13,15 @@ from scipy.stats import rankdata
 from livetally import InputError, aggregate
 from livetally.engine.model import Model
 from livetally.kinds.box import geometry
-from livetally.kinds.boxes import neighbours
-from livetally.kinds.boxes.objects import Objects
 from livetally.kinds.mask import rle
 from livetally.kinds.mask import runs as runs_module
 from livetally.kinds.number.grid import Grid
+from livetally.kinds.objects import neighbours
 from livetally.kinds.ranking import medians
 from livetally.kinds.ranking.ranks import Ranks, places
 from livetally.settings import Settings
 from tests.properties import examples
-from tests.records import answer
+from tests.records import answer, objects_in
 from tests.transcriptions import jaccard, weighted_mean, weighted_median
 
 # pycocotools' own decoder trips a deprecation in NumPy 2.
@@ -126,11 +125,11 @@ def test_indexing_objects_changes_no_match(monkeypatch, seed):
     corners, sides = rng.uniform(0, 200, (12, 40, 2)), rng.lognormal(3, 0.7, (12, 40, 2))
     sides[:, 0], corners[:, 0] = 0, 7  # a point, which matches only itself
     answers = np.concatenate([corners, corners + sides], axis=2).tolist()
-    direct = Objects(answers, np.array([12]))
+    direct = objects_in(answers, np.array([12]))
     monkeypatch.setattr(neighbours, "_MOST_MOVED", 130)
     for module in (geometry, neighbours):
         monkeypatch.setattr(module, "MOST_UNINDEXED_PAIRS", 0)
-    indexed = Objects(answers, np.array([12]))
+    indexed = objects_in(answers, np.array([12]))
     assert 100 < len(direct.object_item) < 400
     assert indexed.boxes.tolist() == direct.boxes.tolist()
     assert indexed.grid.counts.tolist() == direct.grid.counts.tolist()

@@ -118,7 +118,7 @@ def test_each_kind_goes_by_its_own_distance(kind, items):
     records = simulate(kind, items=items, answers=4, cheaters=0.2).annotations
     packing = Model(Settings(kind)).kind
     values = [packing.parse(record["value"]) for record in records]
-    if kind == "keypoints":  # its unit is the spread of all the points
+    if kind in ("keypoints", "points"):  # its unit is learned from all the points
         apart = packing.dissimilarity(packing.column(values, np.full(items, 4)))
     else:
         apart = lambda first, second: 1 - packing.similarity(first, second)  # noqa: E731

@@ -196,3 +196,29 @@ def test_the_real_surveys_versions_can_be_merged_or_chosen(run, exports):
     assert "GRFF" not in labels("--workflow-version", "90-")
     assert "different labels" not in run.said
     assert "GIRAFFE" not in labels("--workflow-version", "81", "--workflow-version", "83.7")
+
+
+@pytest.mark.parametrize(
+    ("number", "options", "n"),
+    [
+        ("29", [], 12),
+        ("30", [], 6),
+        ("30", ["--answered-by", "me"], 6),
+        ("37", [], 6),
+        ("56", [], 7),
+    ],
+)
+def test_every_vote_of_an_arena_counts(run, number, options, n):
+    scores = run(CASES[number], "--strict", *options)
+    assert (scores["oak"] > scores["elm"], run.counts) == (True, [n, n])
+
+
+@pytest.mark.parametrize(
+    ("number", "wanted"),
+    [("52", [("Speech", 1, 3.5), ("Music", 5.05, 7.3)]), ("76", [("SPEECH", 0.52, 2.75)] * 2)],
+)
+def test_audio_gives_segments(run, number, wanted):
+    found = [
+        (it["label"], it["start"], it["end"]) for [it] in run(CASES[number], "--strict").values()
+    ]
+    assert found == [pytest.approx(it, abs=0.05) for it in wanted]

@@ -51,10 +51,12 @@ class Chooser:
                 return pick([label, label.split("/")])
             case "multilabel" | "tags":
                 return labels
-            case "spans":
+            case "spans" | "segments":
                 return [{"start": pick([0, 1]), "end": 5, "label": it} for it in labels]
             case "labelled-boxes":
                 return [{"box": [pick([0, 1]), 0, 9, 9], "label": it} for it in labels]
+            case "points":
+                return [{"point": [pick([0, 1]), 9], "label": it} for it in labels]
             case "pairwise":
                 return pick(["left", "right", "draw"])
         return pick(self.values)
@@ -64,6 +66,7 @@ class Chooser:
         item = subject = {"item": rng.choice(ITEMS)}
         if self.kind == "pairwise":
             subject = dict(zip(("left", "right"), rng.sample(ITEMS, 2), strict=True))
+            subject["context"] = rng.choice([None, "q"])
         author, gold = {"annotator": rng.choice(ANNOTATORS)}, {"gold": True}
         value, retract, id = (
             {"value": self.value()},
@@ -106,7 +109,7 @@ class Chooser:
 
 
 def subject_of(record):
-    return frozenset(record[it] for it in ("item", "left", "right") if it in record)
+    return frozenset(record[it] for it in ("item", "left", "right", "context") if record.get(it))
 
 
 def standing(accepted):

@@ -52,7 +52,9 @@ def constants(kind, common, classes):
             return {"empty": [[0] * 64] * 64, "full": [[1] * 64] * 64}
         case "tags":
             return {"empty": [], "part": common[1:]}
-        case "spans":
+        case "segments":
+            return {"empty": [], "huge": [[0, 70, classes[0]]]}
+        case "spans" | "points":
             return {"empty": []}
         case "text":
             return {"part": common.rpartition(" ")[0] or common}

@@ -5,14 +5,15 @@ import json
 import httpx
 import pytest
 
-from livetally import aggregate
+from benchmarks.arenas import arena
+from livetally import aggregate, chances
 from livetally.engine.batch.fit import Fit
 from livetally.simulation import simulate
 from livetally_stream.errors import RequestError
 from livetally_stream.resync import run as resyncing
 from tests.core.test_pairwise import by_item, game
 from tests.reading.label_studio import annotation, result
-from tests.records import assert_same_results
+from tests.records import assert_same_results, rows_of
 
 LEAGUE = simulate("pairwise", items=8, annotators=20, answers=15, cheaters=0).annotations
 
@@ -113,3 +114,69 @@ def test_the_webhook_finds_a_comparisons_sides_in_its_task(http, client, project
     assert http.post("/webhooks/label-studio?left=a&right=b", json=event).json()["accepted"] == 1
     client.resync(project, wait=True)
     assert client.item(project, "oat")["estimate"] > 0
+
+
+def test_next_chooses_among_registered_contexts(http, client, project):
+    client.create_project(project, "pairwise")
+    client.register(project, ["oat", "rye", "corn"])
+    contexts = {"soup": {"text": "In soup?"}, "bread": {"competitors": ["oat", "rye"]}, "gone": {}}
+    client.send(project, [{"context": name, "metadata": it} for name, it in contexts.items()])
+    client.send(project, {"context": "gone", "delete": True}, wait=True)
+    asked = []
+    while found := client.next_items(project, "p"):
+        [pair] = found
+        assert pair["metadata"]["context"] == contexts[pair["context"]]
+        asked.append((pair["context"], *sorted([pair["left"], pair["right"]])))
+        client.send(project, pair | {"annotator": "p", "value": "left"}, wait=True)
+    assert sorted(asked) == [
+        ("bread", "oat", "rye"),
+        ("soup", "corn", "oat"),
+        ("soup", "corn", "rye"),
+        ("soup", "oat", "rye"),
+    ]
+    assert client.status(project)["items"] == 3
+    assert {it["context"] for it in client.item(project, "oat", answers=True)["answers"]} == {
+        "soup",
+        "bread",
+    }
+
+
+def test_an_arenas_file_counts_once_however_it_travels(cli, url, http, client, project, tmp_path):
+    table, _ = arena(0, 5, 4, 300, 0.5)
+    table = table.drop(columns="annotator").assign(left_words=range(300), right_words=150)
+    table.to_csv(path := tmp_path / "votes.csv", index=False)
+    where = ("--url", url, "--project", project)
+    cli("send", path, "--style", "words", *where)
+    assert http.post("/upload?style=words", content=path.read_bytes()).json()["accepted"] == 300
+    client.send(project, {"context": "unused", "metadata": {}})
+    client.resync(project, wait=True)
+    wanted = aggregate(table, columns={"style": "words"})["estimate"].tolist()
+    assert [it["estimate"] for it in client.items(project)] == pytest.approx(wanted)
+    assert client.status(project)["leaderboard"]["style"].keys() == {"words"}
+    assert [it["wins"] for it in client.chances(project, "m0", "m1")] == pytest.approx(
+        [
+            it["wins"]
+            for it in chances([*client.items(project)])
+            if {it["item"], it["opponent"]} == {"m0", "m1"}
+        ]
+    )
+    assert http.get("/chances?item=nobody").status_code == 404
+    for name in ("copy.csv", "copy.parquet"):
+        cli("export", "--annotations", "-o", tmp_path / name, *where)
+        rows = rows_of(cli("aggregate", tmp_path / name, "--strict").stdout)
+        assert [float(it["estimate"]) for it in rows] == pytest.approx(wanted)
+    client.delete_item(project, "m0")
+    cli("backup", "-o", tmp_path / "copy.gz", *where)
+    cli("restore", tmp_path / "copy.gz", "--url", url, "--project", f"{project}-copy")
+    for name in (project, f"{project}-copy"):
+        client.resync(name, wait=True)
+    assert_same_results([*client.items(f"{project}-copy")], [*client.items(project)])
+
+
+def test_a_vote_with_no_annotator_is_safe_to_send_again(http, client, project):
+    client.create_project(project, "pairwise")
+    vote = {"left": "oat", "right": "rye", "value": "oat"}
+    for _ in range(2):
+        http.post("/annotations", json=[vote, vote], headers={"Idempotency-Key": "first"})
+        client.send(project, vote, idempotency_key="second")
+    assert client.send(project, vote, wait=True)["items"][0]["n"] == 4

@@ -62,6 +62,12 @@ CHANGES = {
     "text": ("so " * 200 + "long", ["so " * 200 + "short"], []),
     "tags": (["a"], [["a", "b"]], []),
     "spans": ([SPAN], [[SPAN | {"end": 4}], [SPAN | {"label": "b"}], []], []),
+    "segments": (
+        [SPAN],
+        [[SPAN | {"end": 4}], [SPAN | {"label": "b"}], []],
+        [[SPAN | {"end": 3.1}]],
+    ),
+    "points": ([[9, 9], [900, 9]], [[[9, 9]], [[9, 9], [800, 9]]], [[[9, 9], [901, 9]]]),
     "pairwise": (0.0, [1.0], [0.01]),
     "own": (
         {"at": 1, "is": "a"},

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.arenas import arena
 from livetally.annotators.points import WHOLE, DayScores, Payouts, PayoutsByDay, Price
 from livetally.engine.live.payouts import CARD_BYTES, MOST_PAID
 from livetally.simulation import TASKS, simulate
@@ -116,7 +117,7 @@ def test_cheats_earn_little_in_every_kind(driver, kind):
     assert driver.verify() == []
 
 
-def test_a_comparison_is_paid_once_its_pair_is_gold_or_settled(driver):
+def test_a_comparison_with_no_clear_favourite_is_paid_only_once_it_has_gold(driver):
     driver.create("pairwise", None, settle=LAX)
     pair = {"left": "a", "right": "b"}
     driver.send([pair | {"annotator": name, "value": it} for name, it in ("pa", "qb")])
@@ -210,3 +211,20 @@ def test_statements_begin_with_a_settle_rule_and_outlast_it(driver):
     driver.declare()
     driver.resync()
     assert play(2) == 0
+
+
+def test_comparisons_earn_by_how_well_they_agree_with_the_others(driver):
+    driver.create("pairwise", None, settle=LAX)
+    table, _ = arena(0, 12, 10**5, 1200, 0, annotators=6)
+    table.loc[table["annotator"] == "p0", "value"] = "left"
+    is_guess = table["annotator"] == "p1"
+    table.loc[is_guess, "value"] = random.Random(0).choices(["left", "right"], k=is_guess.sum())
+    driver.send(table[:600].to_dict("records"))
+    driver.resync()
+    before = points(driver)
+    driver.send(table[600:].to_dict("records"))
+    assert points(driver)["p2"] > before["p2"]
+    driver.resync()
+    earned = points(driver)
+    assert min(earned[f"p{j}"] for j in range(2, 6)) > 3 * max(earned["p0"], earned["p1"], 30)
+    assert driver.verify() == []

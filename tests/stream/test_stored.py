@@ -126,6 +126,8 @@ def check_opens_whole(service, stored, then_add):
         driver.resync()
         opened = driver.open()
         settings = json.loads(msgspec.json.encode(opened.project.described()))
+        if name == "pairwise":  # its methods have gained an option
+            was["settings"]["options"] = {"style": True} | was["settings"]["options"]
         assert was["settings"].items() <= settings.items()
         for added in settings.keys() - was["settings"].keys():
             assert settings[added] in defaults_of(added, predates_auto), added

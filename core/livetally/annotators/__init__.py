@@ -8,16 +8,14 @@ import numpy as np
 from msgspec.structs import replace
 
 from livetally.annotators.agreement import agreements, unit_of
-from livetally.annotators.comparisons import left_biases
 from livetally.annotators.confusion import Confusion
 from livetally.annotators.flags import find_flags
 from livetally.arrays import Bools, Floats
 from livetally.decisions.audits import wilson_interval
 from livetally.kinds.base import Kind
 from livetally.kinds.categorical.methods.voting import PRIOR_ANSWERS
-from livetally.kinds.pairwise.ratings import Ratings
 from livetally.mapreduce import MapReduce, total
-from livetally.methods.base import Step
+from livetally.methods.base import Method, Step
 from livetally.methods.block import Block
 
 __all__ = ["Confusion", "CrowdReview", "Review", "annotator_row", "review"]
@@ -33,7 +31,7 @@ class Review(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True):
     banned: bool = False
     audit_n: int = 0
     audit_accuracy: float | None = None
-    left_bias: float | None = None  # in comparisons
+    traits: dict[str, float] | None = None  # those that the kind names
 
 
 class CrowdReview(NamedTuple):
@@ -44,7 +42,7 @@ class CrowdReview(NamedTuple):
 
 
 def review(
-    kind: Kind[Any],
+    method: Method[Any, Any],
     block: Block[Any],
     estimates: Sequence[Any],
     qualities: Floats,
@@ -52,16 +50,19 @@ def review(
     is_audited: Bools,
 ) -> MapReduce[CrowdReview]:
     """Flag annotators, and score them on gold. `estimates` and `is_audited` are by item."""
-    is_checkable = block.checkable[block.item]
+    kind, is_checkable = method.kind, block.checkable[block.item]
     checked, gold_items = yield total((np.count_nonzero(is_checkable), len(block.known)))
     if not checked:
         return CrowdReview({}, None)
     agreed = agreements(kind, block, qualities, step)
     flags = yield from find_flags(kind, block, estimates, qualities, agreed, unit_of(step))
     reviews = {row: Review(*flag) for row, flag in flags.items()}
-    if isinstance(step.belief, Ratings):
-        for row, bias in enumerate((yield from left_biases(block, step.belief)).tolist()):
-            reviews[row] = replace(reviews.get(row, Review()), left_bias=round(bias, 3))
+    for name, column in (yield from method.traits(block, step)).items():
+        for row in np.flatnonzero(np.isfinite(column)).tolist():
+            found = reviews.get(row, Review())
+            reviews[row] = replace(
+                found, traits={**(found.traits or {}), name: round(float(column[row]), 6)}
+            )
     if gold_items:
         scores = _gold_scores(kind, block, unit_of(step))
         in_audit = is_audited[block.item]
@@ -114,4 +115,4 @@ def annotator_row(
         "audit_accuracy": found.audit_accuracy,
         "audit_low": audit_low,
         "audit_high": audit_high,
-    } | ({} if found.left_bias is None else {"left_bias": found.left_bias})
+    } | (found.traits or {})

@@ -1,18 +1,17 @@
-"""Flags and biases for comparisons, which are judged by the scores."""
+"""Flags for comparisons, which are judged by the scores."""
 
 import numpy as np
 
 from livetally.annotators import guessing
 from livetally.annotators.constant import CONSTANT_SHARE, FEWEST_MISSES
-from livetally.arrays import Floats, sigmoid
+from livetally.arrays import Floats
 from livetally.kinds.pairwise import Comparisons
-from livetally.kinds.pairwise.ratings import Ratings, has_sides
+from livetally.kinds.pairwise.ratings import has_sides
 from livetally.mapreduce import MapReduce
 from livetally.methods.block import Block
 
 CHANCE = 0.5
 _MEANT = 0.9  # of the answers of one who tries
-_NEWTON_STEPS = 6
 
 
 def find_one_sided(block: Block[Comparisons], chances: Floats) -> MapReduce[dict[int, str]]:
@@ -39,20 +38,3 @@ def comparison_sums(
         block, chances, (chances - CHANCE) ** 2, -if_trying
     )
     return guessing.AgreementSums(counts, agreed, counts * CHANCE, variance, evidence)
-
-
-def left_biases(block: Block[Comparisons], ratings: Ratings) -> MapReduce[Floats]:
-    """Return what being on the left is worth to each annotator, as a score.
-
-    Each has a standard normal prior round the project's own bias.
-    """
-    won, side, _ = block.values
-    logits, own = ratings.margins + ratings.offsets, np.zeros(block.annotator_count)
-    for _ in range(_NEWTON_STEPS if (yield from has_sides(block)) else 0):
-        chances = sigmoid(logits + side * own[block.annotator])
-        pull, information = yield from block.sums_by_annotator(
-            side * (won - chances), chances * (1 - chances)
-        )
-        own += ((pull - own) / (information + 1)).clip(-1.5, 1.5)
-    biases: Floats = own + ratings.parameters[len(ratings.names)]
-    return biases

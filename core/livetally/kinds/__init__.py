@@ -5,8 +5,8 @@
     simulation.py   TASK, a `Task`: how a simulated crowd answers
     measures.py     `measure`, which scores estimates against the truth; maybe LOWER_IS_BETTER
 
-A kind that lacks one of the last three uses its parent class's. `custom` is the one folder that is
-not a kind: it makes kinds from other packages' functions.
+A kind that lacks one of the last three uses its parent class's. Two folders are not kinds:
+`objects` is the parent of several, and `custom` makes kinds from other packages' functions.
 """
 
 from functools import cache
@@ -25,7 +25,11 @@ from livetally.methods.base import Method
 ENTRY_POINT_GROUP = "livetally.kinds"
 
 _FOLDERS = [f"{__name__}.{module.name}" for module in iter_modules(__path__) if module.ispkg]
-_BUILT_IN = [import_module(folder).KIND for folder in _FOLDERS if not folder.endswith(".custom")]
+_BUILT_IN = [
+    import_module(folder).KIND
+    for folder in _FOLDERS
+    if not folder.endswith((".custom", ".objects"))
+]
 
 KINDS: dict[str, type[Kind[Any]]] = {
     kind.name: kind for kind in sorted(_BUILT_IN, key=lambda kind: kind.sort_order)

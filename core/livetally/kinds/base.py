@@ -76,6 +76,7 @@ class Kind(ABC, Generic[Column]):
     compares: ClassVar[bool] = False  # whether its items are competitors on a leaderboard
     takes_options: ClassVar[bool] = False  # whether an item's `options` limit its answers
     detail_columns: ClassVar[tuple[str, ...]] = ()  # the keys of its outcomes' `details`
+    traits: ClassVar[tuple[str, ...]] = ()  # the habits that its methods measure of annotators
     max_item_bytes: ClassVar[int] = 16 * 2**20  # of one item's answers as JSON, in the service
     is_verbatim = False  # whether it came from `verbatim`
 

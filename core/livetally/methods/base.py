@@ -170,6 +170,11 @@ class Method(ABC, Generic[Column, Belief]):
         yield from ()
         return USUAL_CORRELATION
 
+    def traits(self, block: Block[Column], step: Step[Belief]) -> MapReduce[dict[str, Floats]]:
+        """Measure each annotator's habits that the kind names in its `traits`. NaN is unknown."""
+        yield from ()
+        return {}
+
     def has_posteriors(self, step: Step[Belief]) -> bool:
         """Return whether its confidence is a posterior, which a batch checks in hindsight."""
         return False

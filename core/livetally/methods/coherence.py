@@ -106,7 +106,7 @@ class CoherenceWeighting(Method[Column, float]):
         return Step(unit, Contributions(old.items, rows), weights)
 
     def quality(self, statistics: Statistics) -> Floats:
-        (sums, counts), (amount, count) = statistics.annotators.T, statistics.project[:2]
+        (sums, counts), (amount, count) = statistics.annotators[:, :2].T, statistics.project[:2]
         quality: Floats = (sums + (amount / count if count else UNKNOWN)) / (counts + 1)
         return quality
 
@@ -121,7 +121,7 @@ class CoherenceWeighting(Method[Column, float]):
         amount, count = statistics.project[:2]
         if not self.weighted or amount <= 0:
             return np.ones(len(block.item))
-        sums, counts = on_other_items(block, statistics, old).T
+        sums, counts = on_other_items(block, statistics, old)[:, :2].T
         if self.tuned:
             weights = self.sharpened((sums * count / amount + 1) / (counts + 1), amount / count)
         else:
@@ -153,9 +153,14 @@ class Coherence(LeaveOneOut[Column]):
     def consensus(self, values: Column, weights: Floats, unit: float) -> Consensus:
         """Aggregate each item's answers with these weights (eq. 3.5)."""
 
+    def agreed(self, block: Block[Column], step: Step[float]) -> Consensus:
+        """Return the consensus that a step has reached."""
+        assert step.weights is not None
+        return self.consensus(block.values, step.weights, step.belief)
+
     def conclude(self, block: Block[Column], step: Step[float], correlation: float) -> Conclusions:
         assert step.weights is not None
-        found = self.consensus(block.values, step.weights, step.belief)
+        found = self.agreed(block, step)
         confidences = _confidences(block, step.weights, found.similarities, correlation)
         tied = np.array(found.ties or [False] * block.item_count, bool)
         listing = found.probabilities and listing_of(found.probabilities)

@@ -62,8 +62,9 @@ export const hasOneClass = (kind) => ["binary", "categorical", "ordinal"].includ
 export function summary(kind, value, number = String) {
   if (value == null) return NONE;
   if (kind === "mask") return `mask, ${value.size[0]} × ${value.size[1]}`;
-  if (kind === "spans" || kind === "labelled-boxes") {
-    const counts = [...Map.groupBy(value, ({ label }) => label)].map(([label, own]) => `${label} × ${count(own.length)}`);
+  if (["spans", "segments", "labelled-boxes", "points"].includes(kind)) {
+    const counts = [...Map.groupBy(value, ({ label }) => label)]
+      .map(([label, own]) => (label ? `${label} × ${count(own.length)}` : plural(own.length, kind.slice(0, -1))));
     return counts.join(", ") || "nothing here";
   }
   if (kind === "keypoints") return `${count(value.filter(Boolean).length)} of ${plural(value.length, "point")}`;
@@ -82,7 +83,8 @@ export function summary(kind, value, number = String) {
 
 export const estimateOf = (kind, { estimate, gold }) => summary(kind, estimate, gold ? String : rounded);
 
-export const comparison = ({ left, right, value }) => `${left} ${value === left ? ">" : value === right ? "<" : "="} ${right}`;
+export const comparison = ({ left, right, context, value }) =>
+  `${left} ${value === left ? ">" : value === right ? "<" : "="} ${right}${context ? `, on ${context}` : ""}`;
 
 export function describeRule(rule) {
   if (!rule) return "This project has no settle rule, so items stay open.";

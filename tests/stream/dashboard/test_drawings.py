@@ -20,7 +20,16 @@ def test_every_answer_is_drawn(page, url, client, project, kind):
     page.goto(f"{url}/#/{project}/item?id=item-1")
     values = [record["value"] for record in records]
     marks = len(values)
-    if kind in ("multilabel", "tags", "boxes", "labelled-boxes", "keypoints", "spans"):
+    if kind in (
+        "multilabel",
+        "tags",
+        "boxes",
+        "labelled-boxes",
+        "keypoints",
+        "spans",
+        "points",
+        "segments",
+    ):
         marks = sum(len([*filter(None, value)]) for value in values)
     elif kind == "taxonomy":
         marks = sum(len(value.split("/")) for value in values)

@@ -86,7 +86,7 @@ class BatchPart:
         qualities = model.method.quality(self._statistics)
         is_audited = np.isin(self.table.places, [*self.table.audited])
         found = yield from review(
-            model.kind, block, self._estimates, qualities, self.step, is_audited
+            model.method, block, self._estimates, qualities, self.step, is_audited
         )
         is_first = block.shared.is_first
         self._reviews = {names[row]: it for row, it in found.reviews.items() if is_first[row]}

@@ -1,4 +1,4 @@
-"""Marks drawn on a picture, and their values as boxes, as keypoints or as a mask."""
+"""Marks drawn on a picture, and their values as boxes, points, keypoints or a mask."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -28,6 +28,7 @@ class DrawnShape(NamedTuple):
     mask: Mapping[str, Any] | None = None
     strokes: Sequence[int] | None = None  # Label Studio's brush RLE
     keypoints: Sequence[tuple[str, Sequence[_Point]]] = ()  # COCO's, each a label and one point
+    radius: float | None = None  # if it is a circle
 
 
 class Drawing(NamedTuple):
@@ -42,6 +43,8 @@ class Drawing(NamedTuple):
             notes.left_out["marks with another label"] += others
         if kind == "keypoints":
             return _as_keypoints(marks, self.landmarks or options.point)
+        if kind == "points":
+            return [it for mark in marks for it in self._as_points(mark)]
         if kind != "labelled-boxes" and len({mark.label for mark in marks}) > 1:
             notes.say("marks of different labels are taken together; --label keeps one")
         marks = [self._point_as_circle(mark, options.point_radius, notes) for mark in marks]
@@ -52,13 +55,31 @@ class Drawing(NamedTuple):
             return [{"box": box, "label": label} for box, label in drawn if box]
         if kind not in ("box", "boxes"):
             raise InputError(
-                "this answer is a drawing, for boxes, labelled-boxes, box, keypoints or mask, "
+                "this answer is a drawing, for boxes, labelled-boxes, box, points, keypoints or "
+                "mask, "
                 f"not for {kind}"
             )
         boxes = [box for box in map(self._box, marks) if box]
         if kind == "box" and len(boxes) != 1:
             raise InputError(f"{len(boxes)} marks, but box takes one; boxes takes any number")
         return boxes[0] if kind == "box" else boxes
+
+    def _as_points(self, mark: DrawnShape) -> list[dict[str, object]]:
+        """Return a click as it is, and any other shape as the circle of its box's mean side."""
+        if mark.keypoints or len(mark.outline) == 1:
+            clicks = mark.keypoints or [mark[:2]]
+            return [{"point": [*point], "label": label} for label, [point] in clicks]
+        if not (box := self._box(mark)):
+            return []
+        left, top, right, bottom = box
+        radius = mark.radius or (right - left + bottom - top) / 4
+        return [
+            {
+                "point": [(left + right) / 2, (top + bottom) / 2],
+                "radius": radius,
+                "label": mark.label,
+            }
+        ]
 
     @staticmethod
     def _point_as_circle(mark: DrawnShape, radius: float, notes: Notes) -> DrawnShape:
@@ -130,7 +151,12 @@ def from_ellipse(
     cos, sin = _cos_sin(degrees)
     across, down = math.hypot(rx * cos, ry * sin), math.hypot(rx * sin, ry * cos)
     box = [x - across, y - down, x + across, y + down]
-    return DrawnShape(label, _rotate_points(upright, (x, y), degrees), box=box)
+    return DrawnShape(
+        label,
+        _rotate_points(upright, (x, y), degrees),
+        box=box,
+        radius=rx if math.isclose(rx, ry, rel_tol=0.01) else None,
+    )
 
 
 def rotated(mark: DrawnShape, pivot: _Point, degrees: float) -> DrawnShape:

@@ -21,7 +21,16 @@ SINGLE_LABELS = ("binary", "categorical", "ordinal")
 
 _SINGLE_VALUES = (*SINGLE_LABELS, "choice", "taxonomy", "number", "pairwise")
 _LABEL_LISTS, _NUMBER_LISTS = ("multilabel", "ranking", "tags"), ("vector", "box")
-_STRUCTURES = ("boxes", "labelled-boxes", "keypoints", "mask", "spans", "taxonomy")
+_STRUCTURES = (
+    "boxes",
+    "labelled-boxes",
+    "points",
+    "keypoints",
+    "mask",
+    "spans",
+    "segments",
+    "taxonomy",
+)
 _CODE = re.compile(r"\s*(-?\d+(,00?)?)?\s*", re.ASCII)
 _LONGEST_LITERAL = 1_000_000
 
@@ -31,6 +40,10 @@ class Choices(NamedTuple):
 
     labels: list[Any]
     suits: str = ""  # a kind, if the platform says that they are typed text, paths or a rating
+
+
+class Timeline(list[Any]):
+    """Stretches of a recording, which are segments even if their ends are whole numbers."""
 
 
 class Ranked(NamedTuple):

@@ -8,7 +8,7 @@ import msgspec
 
 from livetally.errors import InputError, quoted
 from livetally.io.cells.drawings import Drawing, DrawnShape, from_corners, from_ellipse, rotated
-from livetally.io.cells.values import Choices, Ranked
+from livetally.io.cells.values import Choices, Ranked, Timeline
 from livetally.io.formats.base import Row
 from livetally.io.options import Notes, ReadOptions
 from livetally.io.platforms.submission import (
@@ -37,6 +37,7 @@ class Result(msgspec.Struct):
     id: int | str | None = None
     original_width: float | None = None
     original_height: float | None = None
+    original_length: float | None = None  # of a recording
 
     @property
     def shape(self) -> str | None:
@@ -67,6 +68,16 @@ class _Span(msgspec.Struct):
     start: int | float
     end: int | float
     labels: list[str]
+
+
+class _Frames(msgspec.Struct):
+    start: float
+    end: float  # the last frame, which is part of it
+
+
+class _OnTimeline(msgspec.Struct):
+    ranges: list[_Frames]
+    timelinelabels: list[str]
 
 
 class _User(msgspec.Struct):
@@ -180,7 +191,16 @@ def answer_of(own: Sequence[Result], results: Sequence[Result]) -> object:
         return Choices([path_of(path) for paths in trees for path in paths], "taxonomy")
     if first.type == "labels":
         found = convert_json([result.value for result in own], list[_Span], "a span")
-        return [span(it.start, it.end, label) for it in found for label in it.labels]
+        spans = [span(it.start, it.end, label) for it in found for label in it.labels]
+        return Timeline(spans) if first.original_length or "channel" in first.value else spans
+    if first.type == "timelinelabels":
+        marked = convert_json([result.value for result in own], list[_OnTimeline], "a timeline")
+        return Timeline(
+            span(frames.start, frames.end + 1, label)
+            for it in marked
+            for frames in it.ranges
+            for label in it.timelinelabels
+        )
     if first.type == "rating" and first.value.get("rating") is not None:
         return Choices([first.value["rating"]], "ordinal")
     if first.type in ("number", "rating", "pairwise"):

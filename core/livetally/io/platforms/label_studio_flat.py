@@ -30,7 +30,10 @@ _OWN = "id annotator annotation_id created_at updated_at lead_time agreement"
 # A key of a result's value, and the type that it shows. The first that fits counts.
 _TYPES = {
     **{f"{shape}labels": f"{shape}labels" for shape in SHAPES},
-    **{name: name for name in ("choices", "taxonomy", "rating", "number", "ranker")},
+    **{
+        name: name
+        for name in ("choices", "taxonomy", "rating", "number", "ranker", "timelinelabels")
+    },
     **{"selected": "pairwise", "points": "polygon", "rle": "brush", "radiusX": "ellipse"},
     **{"height": "rectangle", "x": "keypoint", "labels": "labels"},
 }

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from livetally.io.cells.drawings import Drawing, DrawnShape
-from livetally.io.cells.values import Choices
+from livetally.io.cells.values import Choices, Timeline
 from livetally.io.formats.base import Row
 from livetally.io.options import Notes, ReadOptions
 from livetally.io.platforms.submission import (
@@ -94,9 +94,11 @@ def _answers(task: _Task, row: Row, size: tuple[int, int] | None) -> dict[str, o
     if task.options is not None or task.accept is not None:
         is_unanswered = not task.accept and task.config.get("choice_style") != "multiple"
         answers["accept"] = None if is_unanswered else Choices(task.accept or [])
-    key = "audio_spans" if task.view == "audio_manual" else "spans"
-    if task.view in _MARKING or (task.view in _COMPOSITE and "tokens" in row and "spans" in row):
-        answers[key] = result_or_error(_marked, row.get(key) or [], task.view, size)
+    if task.view == "audio_manual" or (task.view in _COMPOSITE and "audio_spans" in row):
+        listed = row.get("audio_spans") or []
+        answers["audio_spans"] = result_or_error(_marked, listed, "audio_manual", size)
+    elif task.view in _MARKING or (task.view in _COMPOSITE and "tokens" in row and "spans" in row):
+        answers["spans"] = result_or_error(_marked, row.get("spans") or [], task.view, size)
     if task.field_id in row:
         answers[task.field_id] = Choices([row[task.field_id]], "text")
     return answers
@@ -105,7 +107,8 @@ def _answers(task: _Task, row: Row, size: tuple[int, int] | None) -> dict[str, o
 def _marked(listed: object, view: str, size: tuple[int, int] | None) -> object:
     spans = convert_json(listed, list[_Span], "spans")
     if view != "image_manual":
-        return [span(it.start, it.end, it.label) for it in spans]
+        found = [span(it.start, it.end, it.label) for it in spans]
+        return Timeline(found) if view == "audio_manual" else found
     return Drawing(
         [DrawnShape(it.label, it.points or (), traced=it.type != "rect") for it in spans], size
     )

@@ -15,8 +15,8 @@ from livetally.records.annotation_ids import id_in_task
 from livetally.records.comparisons import SIDES
 from livetally.records.fields import is_missing
 
-_DRAWN = ("box", "boxes", "labelled-boxes", "keypoints", "mask")
-_LISTS = ("multilabel", "tags", "spans")
+_DRAWN = ("box", "boxes", "labelled-boxes", "points", "keypoints", "mask")
+_LISTS = ("multilabel", "tags", "spans", "segments")
 _LISTED = 40
 
 

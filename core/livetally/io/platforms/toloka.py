@@ -95,7 +95,9 @@ def _mark(found: _Shape) -> DrawnShape:
         return from_corners(found.label, found.left, found.top, found.width, found.height)
     if found.shape == "polygon":
         return DrawnShape(found.label, [(point.left, point.top) for point in found.points])
-    raise InputError("of Toloka's shapes, only rectangles and polygons can be read")
+    if found.shape == "point":
+        return DrawnShape(found.label, [(found.left, found.top)])
+    raise InputError("of Toloka's shapes, only rectangles, polygons and points can be read")
 
 
 PLATFORM = Platform(

@@ -13,7 +13,7 @@ import numpy as np
 from livetally.errors import InputError
 from livetally.io.cells.drawings import Drawing
 from livetally.io.cells.numerals import readings
-from livetally.io.cells.values import Choices, Ranked, literal
+from livetally.io.cells.values import Choices, Ranked, Timeline, literal
 from livetally.io.readers.clues import Clue
 from livetally.kinds.categorical.probabilities import are_probabilities
 from livetally.kinds.labelled import MAX_CLASSES
@@ -27,7 +27,12 @@ MOST_CODES = 20  # any more different whole numbers are measurements, not classe
 _KEPT, _MANY = 10_000, 100
 _CHARACTERS_KEPT = 200  # of a label
 _TOO_MANY = f"there are over {MAX_CLASSES:,} different labels"
-_ENTRIES = {"spans": "spans", "labelled-boxes": "boxes with labels", "keypoints": "points"}
+_ENTRIES = {
+    "spans": "spans",
+    "labelled-boxes": "boxes with labels",
+    "points": "points",
+    "keypoints": "points",
+}
 _PATH = re.compile(r"[^\W\d][^/:.]+(/[^\W\d][^/.]+)+")
 
 
@@ -46,7 +51,14 @@ def guess_kind(
     if classes and guess.kind in ("binary", "categorical", "number", "choice", "text", "pairwise"):
         count = len(classes)
         return Guess("binary" if count == 2 else "categorical", f"{count:,} classes are given")
-    if classes and guess.kind not in ("spans", "labelled-boxes", "taxonomy", "ordinal"):
+    if classes and guess.kind not in (
+        "spans",
+        "segments",
+        "labelled-boxes",
+        "points",
+        "taxonomy",
+        "ordinal",
+    ):
         return Guess("multilabel", "classes are given")
     return guess
 
@@ -92,6 +104,7 @@ class ValueCounts:
             labels = [mark.label for mark in value.marks]
             self._listed.update(labels)
             are_points = all(len(mark.outline) == 1 for mark in value.marks)
+            seen["not round"] += sum(len(it.outline) != 1 and not it.radius for it in value.marks)
             seen["not landmarks"] += not are_points or len({*labels}) < len(labels)
         elif isinstance(value, Choices):
             seen["ticked"] += len(value.labels) != 1
@@ -107,7 +120,7 @@ class ValueCounts:
         elif isinstance(value, Mapping) or _is_picture(value):
             seen["mask"] += count
         elif isinstance(value, list | tuple | np.ndarray):
-            self._add_list(list(value), count)
+            self._add_list(value if isinstance(value, list) else list(value), count)
         elif not is_missing(value) and not isinstance(value, InputError):
             self._add_single(str(value), count)
 
@@ -119,6 +132,18 @@ class ValueCounts:
             return Guess("pairwise", "the records have a left and a right")
         if seen["taxonomy"] and not seen["ticked"]:
             return Guess("taxonomy", "the answers are paths in a tree")
+        if (
+            2 * (seen["spans"] + seen["segments"]) > filled
+            and 10 * seen["segments"] > seen["spans"]
+        ):
+            return Guess("segments", "the values are lists of stretches of time")
+        # Keypoints go by their place in the list, so nearly all answers have equally many.
+        if (
+            2 * seen["keypoints"] > filled
+            and not seen["gaps"]
+            and 10 * max(self._lengths.values()) < 9 * seen["list"]
+        ):
+            return Guess("points", "the values are lists of points, of different lengths")
         for kind, entries in _ENTRIES.items():
             if 2 * seen[kind] > filled > 0:
                 return Guess(kind, f"the values are lists of {entries}")
@@ -138,6 +163,8 @@ class ValueCounts:
             return Guess("mask", "most marks are outlines or painted")
         if seen["placed"] and not seen["not landmarks"]:
             return Guess("keypoints", "the marks are points, each with a label of its own")
+        if seen["placed"] and not seen["not round"]:
+            return Guess("points", "the marks are points or circles")
         if len(self._listed) > 1:
             return Guess("labelled-boxes", "the marks have labels")
         return Guess("boxes", "the answers are marks on a picture")
@@ -158,6 +185,7 @@ class ValueCounts:
         if not parts:
             return
         seen[_entries_of(parts)] += count
+        seen["gaps"] += any(part is None for part in parts)
         if len(self._listed) < _KEPT:
             for part in (it for it in parts if isinstance(it, str)):
                 self._listed[_shortened(label_key(part))] += count
@@ -275,7 +303,19 @@ def _entries_of(parts: list[Any]) -> str:
     """Return the kind that a list's entries are made for, if there is one."""
     entry = next((part for part in parts if part is not None), (0, 0))
     if isinstance(entry, Mapping):
-        return "spans" if "start" in entry else "labelled-boxes" * ("box" in entry)
+        if "start" not in entry:
+            return (
+                "points"
+                if "point" in entry or {"x", "y"} == entry.keys() - {"label", "radius"}
+                else "labelled-boxes" * ("box" in entry)
+            )
+        ends = (
+            it.get(edge) for it in parts if isinstance(it, Mapping) for edge in ("start", "end")
+        )
+        is_timed = isinstance(parts, Timeline) or any(
+            isinstance(it, float) and it % 1 for it in ends
+        )
+        return "segments" if is_timed or "label" not in entry else "spans"
     return "keypoints" * (isinstance(entry, list | tuple | np.ndarray) and len(entry) == 2)
 
 

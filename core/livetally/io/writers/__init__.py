@@ -51,8 +51,8 @@ def columns_for(columns: Sequence[str], *kinds: str) -> list[str]:
         at = names.index("item")
         names[at + has_items : at + 1] = SIDES
         names += ("context", "style")
-    elif "quality" in names and any(kind.compares for kind in built_in):
-        names.append("left_bias")
+    elif "quality" in names:
+        names += (name for kind in built_in for name in kind.traits)
     return [*dict.fromkeys(names)]
 
 

@@ -25,6 +25,7 @@ _TYPES = {
     **dict.fromkeys(("box", "boxes", "labelled-boxes"), "rectanglelabels"),
     **{"taxonomy": "taxonomy", "number": "number", "text": "textarea", "ranking": "ranker"},
     **{"spans": "labels", "keypoints": "keypointlabels", "mask": "brushlabels"},
+    **{"segments": "labels", "points": "keypointlabels"},
 }
 # The types, besides its usual one, that a kind's estimate can be given as.
 _ALSO = {
@@ -32,9 +33,11 @@ _ALSO = {
     **dict.fromkeys(("box", "boxes", "labelled-boxes"), ("rectangle",)),
     "multilabel": ("taxonomy",),
     "keypoints": ("keypoint",),
+    "points": ("keypoint", "ellipse", "ellipselabels"),
+    "segments": ("timelinelabels",),
     "mask": ("brush", "polygon", "polygonlabels"),
 }
-_DRAWN = ("rectangle", "keypoint", "brush", "polygon")
+_DRAWN = ("rectangle", "keypoint", "brush", "polygon", "ellipse")
 _UNLABELLED = "object"
 
 
@@ -88,7 +91,7 @@ def _results(row: Mapping[str, Any], kind: str, task: ShownItem) -> Iterator[dic
     shown = "image" if is_drawn or ("image_url" in task.metadata() and kind != "spans") else "text"
     about: dict[str, Any] = {
         "from_name": control.from_name,
-        "to_name": control.to_name or shown,
+        "to_name": control.to_name or ("audio" if kind == "segments" else shown),
         "type": sort,
     }
     if not is_drawn:
@@ -113,8 +116,13 @@ def _values(estimate: Any, sort: str, name: str) -> list[dict[str, Any]]:
     match sort:
         case "labels":
             return [
-                {"start": it["start"], "end": it["end"], "labels": [it["label"]]} for it in listed
+                {"start": it["start"], "end": it["end"], "labels": [it.get("label", _UNLABELLED)]}
+                for it in listed
             ]
+        case "timelinelabels":
+            frames = ({"start": round(it["start"]), "end": round(it["end"]) - 1} for it in listed)
+            pairs = zip(frames, listed, strict=True)
+            return [{"ranges": [own], sort: [it.get("label", _UNLABELLED)]} for own, it in pairs]
         case "rating":
             return [{"rating": round(float(estimate))}]
         case "number":
@@ -135,6 +143,12 @@ def _regions(
         for at, point in ((at, it) for at, it in enumerate(estimate) if it):
             x, y = (point * scale).tolist()
             yield labels[at] if labels else str(at + 1), {"x": x, "y": y, "width": 1.0}
+        return
+    if kind == "points":
+        for it in estimate:
+            (x, y), (across, down) = (it["point"] * scale).tolist(), it.get("radius", 1) * scale
+            size = {"radiusX": across, "radiusY": down} if "ellipse" in sort else {"width": 1.0}
+            yield it.get("label", _UNLABELLED), {"x": x, "y": y, **size}
         return
     if kind != "labelled-boxes" and labels[1:] and sort.endswith("labels"):
         raise SettingsError(

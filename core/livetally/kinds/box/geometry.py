@@ -9,6 +9,8 @@ from livetally.kinds.box.index import BoxIndex
 
 MOST_UNINDEXED_PAIRS = 50_000
 
+_PREFERENCE = 0.25  # in IoU
+
 
 def as_boxes(boxes: ArrayLike) -> Floats:
     return np.asarray(boxes, np.float64).reshape(-1, 4)
@@ -42,11 +44,13 @@ def match_boxes(
     least_iou: float,
     pairs: tuple[Ints, Ints] | None = None,
     scenes: Ints | None = None,
+    is_preferred: Bools | None = None,
 ) -> tuple[Ints, Ints, Floats]:
     """Match two lists of boxes one to one, for the most IoU. Return the indices and IoUs.
 
     `pairs`, if given, are the only ones that are worth comparing. If the lists hold several
     pictures' boxes, one picture after another, `scenes` gives the picture of each box in `first`.
+    Pairs that `is_preferred` marks count for more where they compete with others.
     """
     rows, columns = pairs or candidate_pairs(first, second, least_iou)
     overlaps = iou(first.take(rows, axis=0), second.take(columns, axis=0))
@@ -55,7 +59,8 @@ def match_boxes(
     if len(rows) <= len(first) and len({*rows.tolist()}) == len({*columns.tolist()}) == len(rows):
         return rows, columns, overlaps  # no box has two partners
     scene = np.zeros_like(rows) if scenes is None else scenes[rows]
-    kept = _best_pairs(scene, rows, columns, overlaps).nonzero()[0]
+    scores = overlaps if is_preferred is None else overlaps + _PREFERENCE * is_preferred[kept]
+    kept = _best_pairs(scene, rows, columns, scores).nonzero()[0]
     return rows[kept], columns[kept], overlaps[kept]
 
 

@@ -11,7 +11,9 @@ from livetally.kinds.keypoints.landmarks import Landmarks, as_complex, lengths, 
 from livetally.kinds.number import closeness
 from livetally.kinds.number.grid import Grid
 from livetally.kinds.number.methods import ScaledCoherence
+from livetally.kinds.number.spread import scale_of
 from livetally.kinds.sets import split_by
+from livetally.mapreduce import MapReduce
 from livetally.methods.base import Options
 from livetally.methods.coherence import Consensus
 
@@ -25,8 +27,8 @@ class PointCoherence(ScaledCoherence[Landmarks]):
     options_type = Options
     tolerance = 3e-3  # the medians keep the weights cycling by about a thousandth
 
-    def numbers(self, values: Landmarks) -> Grid:
-        return values.grid
+    def scale(self, values: Landmarks, *, is_whole: bool) -> MapReduce[float]:
+        return scale_of(values.grid, is_whole=is_whole)
 
     def coherences(self, values: Landmarks, weights: Floats, unit: float) -> Floats:
         grid, of_marks = values.grid, weights[values.answer]

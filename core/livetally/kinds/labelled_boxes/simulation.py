@@ -1,7 +1,7 @@
 """A simulated crowd for `labelled-boxes`."""
 
 from livetally.kinds.box.simulation import BoxTask
-from livetally.kinds.labelled_boxes import Drawn
+from livetally.kinds.objects import Mark
 
 
 class LabelledBoxesTask(BoxTask):
@@ -11,10 +11,10 @@ class LabelledBoxesTask(BoxTask):
     default_classes = ("bicycle", "car", "dog", "person")
     sides = (100, 300)
 
-    def truth(self) -> Drawn:
+    def truth(self) -> list[Mark]:
         return self._objects(self.rng.randint(0, 4))
 
-    def noisy(self, truth: Drawn) -> Drawn:
+    def noisy(self, truth: list[Mark]) -> list[Mark]:
         def label(true: str) -> str:
             return self.rng.choice(self.classes) if self.rng.random() < 0.15 else true
 
@@ -22,7 +22,7 @@ class LabelledBoxesTask(BoxTask):
         drawn = [{"box": self.jitter(it["box"]), "label": label(it["label"])} for it in seen]
         return drawn + self._objects(self.rng.random() < 0.1)
 
-    def _objects(self, count: int) -> Drawn:
+    def _objects(self, count: int) -> list[Mark]:
         boxes = [BoxTask.truth(self) for _ in range(count)]
         return [{"box": box, "label": self.rng.choice(self.classes)} for box in boxes]
 

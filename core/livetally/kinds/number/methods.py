@@ -9,7 +9,7 @@ from livetally.arrays import Floats, fixed_point, ratio, sum_by
 from livetally.arrays.sorting import median_by
 from livetally.kinds.number import Numeric, closeness
 from livetally.kinds.number.grid import Grid
-from livetally.kinds.number.spread import half_size, spread
+from livetally.kinds.number.spread import scale_of
 from livetally.mapreduce import MapReduce, alone
 from livetally.methods.base import Options, Solution, mean_contributions
 from livetally.methods.block import Block, Column, Statistics, Widths
@@ -25,27 +25,25 @@ class NumericOptions(CoherenceOptions, frozen=True):
 
 
 class ScaledCoherence(Coherence[Column]):
-    """Measures distances against the spread of the project's numbers.
-
-    The spread is set by a batch and held until the next.
-    """
+    """Measures distances in a unit that a batch learns, and that is held until the next."""
 
     widths = Widths(item=2, annotation=2, annotator=2, project=4)
 
     @abstractmethod
-    def numbers(self, values: Column) -> Grid: ...
+    def scale(self, values: Column, *, is_whole: bool) -> MapReduce[float]:
+        """Measure the unit on a batch's values or, before the first batch, on the few there are."""
 
     def unit(self, block: Block[Column], statistics: Statistics) -> float:
-        logs, count = statistics.project[2:]
-        if count:
-            return float(np.exp(logs / count))
-        # Before the first batch there may be one item to go by.
-        grid = self.numbers(block.values)
-        return max(alone(spread(grid)), alone(half_size(grid)))
+        logs, count = statistics.project[-2:]
+        return (
+            float(np.exp(logs / count))
+            if count
+            else alone(self.scale(block.values, is_whole=False))
+        )
 
     def fit(self, block: Block[Column]) -> MapReduce[Solution[float]]:
-        contributions, grid = self.nothing(block), self.numbers(block.values)
-        if unit := (yield from spread(grid)) or (yield from half_size(grid)):
+        contributions = self.nothing(block)
+        if unit := (yield from self.scale(block.values, is_whole=True)):
             # As a logarithm, it fits in fixed point at any size.
             contributions.items[:] = mean_contributions(np.log([unit]))
         statistics = yield from self.statistics(block, contributions)
@@ -67,8 +65,8 @@ class NumericCoherence(ScaledCoherence[Grid]):
     def takes_median(self) -> bool:
         return bool(self.options.estimate == "median")
 
-    def numbers(self, values: Grid) -> Grid:
-        return values
+    def scale(self, values: Grid, *, is_whole: bool) -> MapReduce[float]:
+        return scale_of(values, is_whole=is_whole)
 
     def coherences(self, values: Grid, weights: Floats, unit: float) -> Floats:
         others = values.medians_of_others if self.takes_median else values.means_of_others

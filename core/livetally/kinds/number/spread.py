@@ -9,6 +9,12 @@ from livetally.mapreduce.selection import middles
 _OUTLIER_CAP = 20  # times the usual deviation
 
 
+def scale_of(grid: Grid, *, is_whole: bool) -> MapReduce[float]:
+    """Return the spread of the numbers. Those of a few items may show less than their size does."""
+    found = yield from spread(grid)
+    return found if found and is_whole else max(found, (yield from half_size(grid)))
+
+
 def spread(grid: Grid) -> MapReduce[float]:
     """Return the standard deviation of a coordinate over all items, with outliers winsorised."""
     centres = (yield from middles(grid.place, grid.entries)).mean(axis=0)

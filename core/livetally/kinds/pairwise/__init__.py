@@ -32,7 +32,7 @@ class Pairwise(Kind[Comparisons]):
     name = "pairwise"
     sort_order = 130
     default_method = "crowd-bt"
-    subjects = Pairs()
+    subjects, traits = Pairs(), ("left_bias",)
     compares = continuous = True
     detail_columns = ("low", "high", "group", "best_rank", "worst_rank")
 

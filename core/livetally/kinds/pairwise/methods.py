@@ -9,7 +9,7 @@ from livetally.arrays.dictionary import DictionaryColumn
 from livetally.kinds.categorical import TIE_MARGIN
 from livetally.kinds.pairwise import Comparisons
 from livetally.kinds.pairwise.bradley_terry import Games, Posterior
-from livetally.kinds.pairwise.ratings import UNRATED, Ratings, pairs_of, prior_of
+from livetally.kinds.pairwise.ratings import UNRATED, Ratings, has_sides, pairs_of, prior_of
 from livetally.mapreduce import MapReduce, Reduction, total
 from livetally.methods.base import Conclusions, Method, Options, Solution, Step
 from livetally.methods.block import Block, Contributions, Statistics, Widths
@@ -17,6 +17,9 @@ from livetally.records.comparisons import FIRST, SECOND
 
 PRIOR_MEANT, PRIOR_REVERSED = 3.0, 0.1  # answers that a newcomer is taken to have given
 _TOLERANCE = 1e-3
+# Or else one who always picks a side could raise the bias, and so look faultless.
+_MOST_EXCUSED_BIAS = 0.25
+_BIAS_STEPS = 6  # of Newton's method
 _WEIGHT = 2  # the column of an answer's contribution
 
 
@@ -103,6 +106,20 @@ class CrowdBradleyTerry(Method[Comparisons, Ratings]):
             winners, sigmoid(leads), leads <= TIE_MARGIN, is_settled=leads**2 > variances
         )
 
+    def traits(
+        self, block: Block[Comparisons], step: Step[Ratings]
+    ) -> MapReduce[dict[str, Floats]]:
+        """Find what the left is worth to each annotator, with a prior round the usual bias."""
+        won, side, ratings = block.values.won, block.values.side, step.belief
+        logits, own = ratings.margins + ratings.offsets, np.zeros(block.annotator_count)
+        for _ in range(_BIAS_STEPS if (yield from has_sides(block)) else 0):
+            chances = sigmoid(logits + side * own[block.annotator])
+            pull, information = yield from block.sums_by_annotator(
+                side * (won - chances), chances * (1 - chances)
+            )
+            own += ((pull - own) / (information + 1)).clip(-1.5, 1.5)
+        return {"left_bias": own + ratings.parameters[len(ratings.names)]}
+
     def quality(self, statistics: Statistics) -> Floats:
         return _reliability(*statistics.annotators[:, :_WEIGHT].T)
 
@@ -135,7 +152,11 @@ class CrowdBradleyTerry(Method[Comparisons, Ratings]):
         logits = sign * (ratings.margins - _pulls(block, ratings, old) * _variances(ratings))
         others = (annotators[:, at][block.annotator] - old.annotations[:, at] for at in (0, 1))
         reliability = _reliability(*others)
-        meant = sigmoid(logits + sign * ratings.offsets + np.log(reliability / (1 - reliability)))
+        effects = ratings.parameters[len(ratings.names) :].copy()
+        effects[0] = np.clip(effects[0], -_MOST_EXCUSED_BIAS, _MOST_EXCUSED_BIAS)
+        meant = sigmoid(
+            logits + sign * ratings.traits.dot(effects) + np.log(reliability / (1 - reliability))
+        )
         rows = np.ones((3, len(sign)))  # by column, since that is how they are used
         rows[0] = fixed_point(with_gold(block, meant))
         if self.weighted:

@@ -27,19 +27,19 @@ class Spans(Labelled[Candidates]):
     def parse(self, raw: object) -> list[Span]:
         listed = parse_list(raw, f"a list of spans, such as [{_EXAMPLE}], or []", MAX_SPANS)
         spans = [*map(self._parse_span, listed)]
-        spans = spans if self.is_verbatim else self._merged(spans)
+        spans = spans if self.is_verbatim else self.merged(spans)
         check_characters(span["label"] for span in spans)
         return spans
 
     def column(self, values: Sequence[list[Span]], counts: Ints) -> Candidates:
-        answers = [*map(self._merged, values)] if self.settings.aliases else [*values]
+        answers = [*map(self.merged, values)] if self.settings.aliases else [*values]
         return Candidates(self, answers, counts)
 
     def similarity(self, first: list[Span], second: list[Span]) -> float:
         return dice({*map(self.identity, first)}, {*map(self.identity, second)})
 
     def certain(self, value: list[Span]) -> Outcome:
-        return super().certain(self._merged(value))
+        return super().certain(self.merged(value))
 
     def labels_in(self, value: list[Span]) -> Iterable[str]:
         return (span["label"] for span in value)
@@ -47,7 +47,7 @@ class Spans(Labelled[Candidates]):
     def identity(self, span: Span) -> tuple[int, int, str]:
         return span["start"], span["end"], self.key_of(span["label"])
 
-    def _merged(self, spans: list[Span]) -> list[Span]:
+    def merged(self, spans: list[Span]) -> list[Span]:
         labels = {self.identity(span): span["label"] for span in spans}
         return [
             {"start": start, "end": end, "label": self.spelled(label)}
@@ -63,7 +63,8 @@ class Spans(Labelled[Candidates]):
         if not (start.is_integer() and end.is_integer() and 0 <= start < end <= LAST_POSITION):
             raise InputError(
                 f"a span's start and end must be whole numbers from 0 to {LAST_POSITION:,}, and "
-                f"the end, which is exclusive, the greater; got {quoted(raw)}"
+                f"the end, which is exclusive, the greater; got {quoted(raw)}; "
+                "for times, use the kind segments"
             )
         return {"start": int(start), "end": int(end), "label": self.parse_label(label)}
 

@@ -18,7 +18,7 @@ class Candidates(LabelledSets):
     """An element is a start, an end and a label. Those that differ only in label share a range."""
 
     def __init__(self, kind: Labelled[Any], answers: Sequence[list[Span]], counts: Ints) -> None:
-        spans = [*chain.from_iterable(answers)]
+        self.answers, spans = answers, [*chain.from_iterable(answers)]
         starts, ends = (np.array([span[it] for span in spans], np.intp) for it in ("start", "end"))
         labels = [span["label"] for span in spans]
         super().__init__(kind, counts, sizes_of(answers), labels, starts, ends)

@@ -2,17 +2,23 @@
 
 from bisect import bisect
 from collections import defaultdict
+from itertools import compress
+from math import floor
 from typing import ClassVar
 
 import numpy as np
+from msgspec.structs import replace
 
 from livetally.arrays import Bools, Floats, fixed_point, sum_by
 from livetally.kinds.categorical import TIE_MARGIN
-from livetally.kinds.spans.candidates import Candidates
+from livetally.kinds.objects.voting import ObjectMajority
+from livetally.kinds.segments import Segments
+from livetally.kinds.spans.candidates import Candidates, Span
 from livetally.methods.base import Options
 from livetally.methods.coherence import Coherence, Consensus, ThresholdOptions, VoteOptions
 
 LEAST_SUPPORT = 0.25
+_MOST = 0.501  # of the weight
 _OTHER_LABEL = 0.5  # what a vote for the same range counts for, if its label differs
 _LENGTH = 0.1  # of the weight, for each factor of e: people stop short more than they run over
 
@@ -21,7 +27,8 @@ class SpanCoherence(Coherence[Candidates]):
     """People miss spans more often than they invent them, so one needs well under half the weight.
 
     Of spans that overlap, the best supported is kept. So is any that has over half the weight,
-    which lets spans nest.
+    which lets spans nest. Where that keeps under half as many spans as people marked, their ends
+    are too loose to match exactly, and spans are matched by overlap as well.
     """
 
     options_type: ClassVar[type[Options]] = ThresholdOptions
@@ -41,14 +48,49 @@ class SpanCoherence(Coherence[Candidates]):
         is_sure = wanted & (support > 0.5 + TIE_MARGIN)
         chosen = is_sure | _best_apart(values, wanted, np.where(is_sure, np.inf, merit))
         ties = values.per_item(np.abs(support - 0.5) <= TIE_MARGIN) > 0
-        spans = values.spans(chosen)
-        return Consensus(values.by_item(chosen, spans), values.similarities(chosen), ties.tolist())
+        estimates = values.by_item(chosen, values.spans(chosen))
+        marked = sum_by(values.item, values.shares(weights) * values.sizes, len(estimates))
+        if (is_loose := 2 * values.per_item(chosen) < marked - TIE_MARGIN).any():
+            loose = np.flatnonzero(is_loose).tolist()
+            for at, more in zip(loose, self._by_overlap(values, weights, is_loose), strict=True):
+                estimates[at] = self.kind.merged(estimates[at] + _apart_from(estimates[at], more))
+        return Consensus(estimates, values.similarities(chosen), ties.tolist())
+
+    def _by_overlap(self, values: Candidates, weights: Floats, is_loose: Bools) -> list[list[Span]]:
+        """Return the median of each group of overlapping spans that has most of the weight."""
+        kind, rows = (
+            Segments(replace(self.kind.settings, kind=Segments.name)),
+            is_loose[values.item],
+        )
+        marks = kind.column([*compress(values.answers, rows)], values.counts[is_loose])
+        vote = ObjectMajority(kind, {"threshold": max(self.options.threshold or 0, _MOST)})
+        return [
+            [
+                {
+                    "start": floor(it["start"] + 0.5),
+                    "end": floor(it["end"] + 0.5),
+                    "label": it["label"],
+                }
+                for it in own
+            ]
+            for own in vote.consensus(marks, weights[rows], 0.0).estimates
+        ]
 
 
 class SpanMajority(SpanCoherence):
     name = "majority"
     weighted = False
     options_type = VoteOptions
+
+
+def _apart_from(kept: list[Span], more: list[Span]) -> list[Span]:
+    """Return those of `more` that overlap none of the spans that are kept."""
+    starts, ends = (np.sort([it[edge] for it in kept]) for edge in ("start", "end"))
+    return [
+        it
+        for it in more
+        if starts.searchsorted(it["end"]) == ends.searchsorted(it["start"], "right")
+    ]
 
 
 def _best_apart(values: Candidates, wanted: Bools, merit: Floats) -> Bools:

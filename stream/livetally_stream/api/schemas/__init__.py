@@ -41,6 +41,9 @@ class Effect(BaseModel):
 class WeightedAnswer(BaseModel):
     left: str = Field("", description="For a comparison, like `right`.")
     right: str = ""
+    context: str = ""
+    style: dict[str, list[float]] = {}
+    id: str = Field("", description="Of a vote that had no annotator.")
     annotator: str
     value: Any
     weight: float
@@ -125,6 +128,12 @@ class AnnotatorState(BaseModel):
     left_bias: float | None = Field(
         None, description="In comparisons.", exclude_if=lambda it: it is None
     )
+    misses: float | None = Field(
+        None, description="The share of objects not marked.", exclude_if=lambda it: it is None
+    )
+    inventions: float | None = Field(
+        None, description="The share of marks on no object.", exclude_if=lambda it: it is None
+    )
     banned: bool
     version: int
     epoch: int
@@ -166,6 +175,8 @@ class Score(BaseModel):
     item: str = Field("", description="A comparison has `left` and `right` instead.")
     left: str = ""
     right: str = ""
+    context: str = ""
+    id: str = ""
     annotator: str
     agreement: float | None = Field(description="With the other answers, 0 to 1; null if alone.")
     quality: float = Field(description="The annotator's current quality.")

@@ -4,10 +4,11 @@ import "./highlight.js";
 import { el, svg } from "../dom.js";
 import { labelsIn, percent, rounded, shortened } from "../format.js";
 import { table, text } from "../parts.js";
-import { box, boxes, keypoints, labelledBoxes, mask } from "./pictures.js";
+import { box, boxes, keypoints, labelledBoxes, mask, points } from "./pictures.js";
 import { across, chart, extent, marked, of, scale, tip, width } from "./plotting.js";
 import { record } from "./scores.js";
 import { spans, words } from "./texts.js";
+import { segments } from "./timelines.js";
 
 const MOST_OPTIONS = 30;
 const MOST_COORDINATES = 100;
@@ -98,11 +99,11 @@ function ranking({ estimate }, answers) {
 
 const DRAWINGS = new Map(Object.entries({
   binary: labels, categorical: labels, choice: labels, multilabel: labels, tags: labels, ordinal, taxonomy,
-  number, vector, ranking, box, boxes, "labelled-boxes": labelledBoxes, keypoints, mask,
-  text: words, spans, pairwise: record,
+  number, vector, ranking, box, boxes, "labelled-boxes": labelledBoxes, points, keypoints, mask,
+  text: words, spans, segments, pairwise: record,
 }));
 
-export const drawsOnImage = (kind) => ["box", "boxes", "labelled-boxes", "keypoints", "mask"].includes(kind);
+export const drawsOnImage = (kind) => ["box", "boxes", "labelled-boxes", "points", "keypoints", "mask"].includes(kind);
 
 // Null for a custom kind.
 export function drawing(settings, state) {

@@ -81,8 +81,21 @@ export const boxes = withValues(labelledBoxes, (value) => value.map((box) => ({ 
 export const box = withValues(boxes, (value) => [value]);
 
 // A dot is a line of no length, whose round end stays round however the picture is scaled.
+const dot = ([x, y]) => ({ d: `M${x} ${y}h0` });
+
+export function points({ estimate, metadata }, answers) {
+  const all = [...estimate, ...answers.flatMap((answer) => answer.value)];
+  const shape = ({ point: [cx, cy], radius }, sort) =>
+    (radius ? ["circle", { class: sort, cx, cy, r: radius }] : ["path", { class: `${sort} dot`, ...dot([cx, cy]) }]);
+  const drawn = (answer, mark, [tag, attributes]) => marked(tag, answer, attributes, mark.label ? `${mark.label}: ` : "");
+  const isVaried = new Set(estimate.map(({ label }) => label)).size > 1;
+  return overlaid(metadata, all.map(({ point, radius = 0 }) => point.map((at) => at + radius)), [
+    answers.map((answer) => answer.value.map((mark) => drawn(answer, mark, shape(mark, "answer")))),
+    estimate.map((mark) => svg(...shape(mark, "estimate"))),
+  ], estimate.filter(({ label }) => isVaried && label).map(({ point, label }) => [label, point]));
+}
+
 export function keypoints({ estimate, metadata }, answers) {
-  const dot = ([x, y]) => ({ d: `M${x} ${y}h0` });
   const all = [...estimate, ...answers.flatMap((answer) => answer.value)].filter(Boolean);
   return overlaid(metadata, all, [
     answers.map((answer) => answer.value.map((point, place) =>

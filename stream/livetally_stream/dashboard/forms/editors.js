@@ -77,7 +77,7 @@ const EDITORS = new Map(Object.entries({
   tags: (settings, state, value) => listed(value, "One tag on each line.", 0),
   ranking: (settings, state, value) => listed(value, "One option on each line, the best first.", 1),
   box: shapes.box, boxes: shapes.boxes, "labelled-boxes": shapes.labelledBoxes,
-  keypoints: shapes.keypoints, mask: shapes.mask, spans: shapes.spans,
+  keypoints: shapes.keypoints, mask: shapes.mask, spans: shapes.spans, points: shapes.points, segments: shapes.segments,
 }));
 
 export const editorFor = (settings, state, value) => (EDITORS.get(settings.kind) ?? custom)(settings, state, value);

@@ -9,12 +9,13 @@ import { ask, tick } from "./dialog.js";
 import { editorFor } from "./editors.js";
 
 const SLOW_MS = 2000;
+const DRAWABLE = ".picture, .timeline";
 const SIZES = { vector: (value) => value.length, keypoints: (value) => value.length, mask: (value) => value.size.join(" × ") };
 
 // An estimate or an answer, without what only those may have.
 export function asGold(kind, value) {
   if (hasOneClass(kind)) return labelsIn(value)[0];
-  return kind === "labelled-boxes" ? value.map(({ box, label }) => ({ box, label })) : value;
+  return ["labelled-boxes", "points", "segments"].includes(kind) ? value.map(({ confidence, ...mark }) => mark) : value;
 }
 
 export async function setGold(project, record) {
@@ -42,7 +43,8 @@ function warningFor(kind, { answers }, value) {
 // Where on the item's picture an event was, in the answers' units.
 function pointOf({ clientX, clientY }, frame) {
   const [box, [x, y, width, height]] = [frame.getBoundingClientRect(), frame.view];
-  const along = (share, start, size) => Number((start + Math.min(Math.max(share, 0), 1) * size).toFixed(size > 50 ? 0 : 4));
+  const digits = (size) => (frame.matches(".timeline") && size < 1000 ? 2 : size > 50 ? 0 : 4);
+  const along = (share, start, size) => Number((start + Math.min(Math.max(share, 0), 1) * size).toFixed(digits(size)));
   return [along((clientX - box.left) / box.width, x, width), along((clientY - box.top) / box.height, y, height)];
 }
 
@@ -53,9 +55,9 @@ export function askForGold(settings, state, suggestion, then) {
   let from = null;
   const preview = el("div", {
     class: editor.draw ? "drawable" : null,
-    onpointerdown: (event) => void (from = event.target.closest(".picture") && pointOf(event, event.target.closest(".picture"))),
+    onpointerdown: (event) => void (from = event.target.closest(DRAWABLE) && pointOf(event, event.target.closest(DRAWABLE))),
     onpointerup(event) {
-      if (from) editor.draw?.(from, pointOf(event, preview.querySelector(".picture")));
+      if (from) editor.draw?.(from, pointOf(event, preview.querySelector(DRAWABLE)));
       from = null;
       update();
     },
@@ -80,7 +82,7 @@ export function askForGold(settings, state, suggestion, then) {
   }, { wide: true });
 }
 
-export function pinPair(project, { left, right, value }) {
-  ask("Set gold", "Set gold", el("p", {}, `${comparison({ left, right, value })} will rate everyone who compares the two.`),
-    () => setGold(project, { left, right, value }).then(() => "Gold is set."));
+export function pinPair(project, { left, right, context, value }) {
+  ask("Set gold", "Set gold", el("p", {}, `${comparison({ left, right, value })} will rate everyone who compares the two${context ? ` on “${context}”` : ""}.`),
+    () => setGold(project, { left, right, context, value }).then(() => "Gold is set."));
 }

@@ -43,9 +43,9 @@ class Rows {
     return [...this.#body.children].map((line) => [...line.querySelectorAll("input")].map(valueOf));
   }
 
-  // Null unless every row is filled in.
-  complete() {
-    return this.read().flat().includes(null) ? null : this.read();
+  // Null unless the first so many cells of every row are filled in.
+  complete(needed) {
+    return this.read().some((cells) => cells.slice(0, needed).includes(null)) ? null : this.read();
   }
 
   #change(change) {
@@ -57,7 +57,8 @@ class Rows {
 const ADVICE = "Fill in every row, or remove it.";
 
 const between = ([x, y], [x2, y2]) => x !== x2 && y !== y2 && [Math.min(x, x2), Math.min(y, y2), Math.max(x, x2), Math.max(y, y2)];
-const labelsOf = ({ classes }, { answers }) => classes ?? answers.flatMap((answer) => answer.value.map(({ label }) => label));
+const labelsOf = ({ classes }, { answers }) => classes ?? answers.flatMap((answer) => answer.value.map(({ label }) => label)).filter(Boolean);
+const filled = (mark) => Object.fromEntries(Object.entries(mark).filter(([, it]) => it != null));
 
 export function box(settings, state, value) {
   const rows = new Rows("box", CORNERS, [value ?? []], { isFixed: true });
@@ -81,6 +82,30 @@ export function boxes(settings, state, value) {
 export function labelledBoxes(settings, state, value) {
   const rows = new Rows("box", [...CORNERS, LABEL], (value ?? []).map((it) => [...it.box, it.label]), { labels: labelsOf(settings, state) });
   return severalBoxes(rows, () => rows.complete()?.map((cells) => ({ box: cells.slice(0, 4), label: cells[4] })));
+}
+
+// A click adds a point, and a drag adds a circle round where it began.
+export function points(settings, state, value) {
+  const given = (value ?? []).map((it) => [...it.point, it.radius, it.label ?? ""]);
+  const rows = new Rows("point", ["X", "Y", "Radius", LABEL], given, { labels: labelsOf(settings, state) });
+  return {
+    node: [rows.node, muted("Or click on the picture to add a point, or drag to add a circle.")], advice: "Give every point an X and a Y, or remove it.", blank: [],
+    read: () => rows.complete(2)?.map(([x, y, radius, label]) => filled({ point: [x, y], radius, label })),
+    draw: (from, to) => rows.add([...from, Math.hypot(to[0] - from[0], to[1] - from[1]) || null]),
+  };
+}
+
+export function segments(settings, state, value) {
+  const given = (value ?? []).map((it) => [it.start, it.end, it.label ?? ""]);
+  const rows = new Rows("segment", ["Start", "End", LABEL], given, { labels: labelsOf(settings, state) });
+  function read() {
+    const found = rows.complete(2)?.map(([start, end, label]) => filled({ start, end, label }));
+    return found?.every(({ start, end }) => start < end) ? found : null;
+  }
+  return {
+    node: [rows.node, muted("Or drag along the timeline to add one.")], advice: "Give every segment a start, and a later end.", blank: [], read,
+    draw: ([from], [to]) => from !== to && rows.add([Math.min(from, to), Math.max(from, to)]),
+  };
 }
 
 export function keypoints(settings, state, value) {

@@ -33,6 +33,9 @@ function figures(state) {
       tile("Quality", confidence(state.quality), `by agreement; ${decimal(state.quality_low)} to ${decimal(state.quality_high)}`),
       tile("Answers", count(state.n), "in force"),
       tile("Accuracy on gold", percent(state.gold_accuracy), `over ${plural(state.gold_n, "answer")}`),
+      state.misses != null && tile("Misses", percent(state.misses), "of the objects"),
+      state.inventions != null && tile("Inventions", percent(state.inventions), "of their marks"),
+      state.left_bias != null && tile("Picks the left", percent(1 / (1 + Math.exp(-state.left_bias))), "between equals"),
       state.audit_n > 0 && tile("Audited accuracy", percent(state.audit_accuracy), `95% interval: ${percent(state.audit_low)} to ${percent(state.audit_high)}`)),
     state.confusion && card("Confusion", heatMap(state.confusion)),
   ];
@@ -55,7 +58,7 @@ function answersCard(project, annotator, listing, { kind, answers, found, comple
       !isPairs && { title: "Estimate", cell: (row) => text(estimateOf(kind, row)) },
       { title: "Agreement", number: true, wide: true, cell: (row) => percent(row.agreement) },
       { title: "Given", number: true, wide: true, cell: (row) => clock(Date.parse(row.time) / 1000) },
-    ], shown, { key: (row) => JSON.stringify([row.item, row.left, row.right]), list: listing.address() }),
+    ], shown, { key: (row) => JSON.stringify([row.item, row.left, row.right, row.context, row.id]), list: listing.address() }),
     el("div", { class: "row end pager" },
       el("span", { class: "muted grow" }, `The latest ${count(shown.length)} of ${count(found)}${complete ? "" : ", from only a part of this large project"}.`),
       shown.length < answers.length && button("Show more", () => listing.choose({ all: "true" })),

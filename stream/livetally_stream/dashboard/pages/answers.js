@@ -94,6 +94,6 @@ export function answersCard({ project, kind }, state, action) {
         : { title: "Agreement", number: true, cell: (row) => percent(row.agreement) },
       { title: "Weight", number: true, wide: true, cell: (row) => decimal(row.weight) },
       action && actions(action),
-    ], rows, { key: (row) => JSON.stringify([row.annotator, row.left, row.right]), list: state.item, attributes: (row) => ({ "data-annotator": row.annotator }) }),
+    ], rows, { key: (row) => JSON.stringify([row.annotator, row.left, row.right, row.context, row.id]), list: state.item, attributes: (row) => ({ "data-annotator": row.annotator }) }),
     state.n > rows.length && muted(`These are the ${rows.length} heaviest of ${count(state.n)}.`));
 }

@@ -53,6 +53,7 @@ function firstSteps({ project, kind, classes }) {
   const examples = {
     multilabel: classes?.slice(0, 1), tags: ["sunset"], number: 4.2, vector: [1, 2], box, boxes: [box], ranking: ["b", "a"],
     mask: { size: [100, 100], polygons: [[10, 10, 90, 10, 50, 90]] }, keypoints: [[10, 20]], pairwise: "a",
+    points: [[12, 40]], segments: [{ start: 1.5, end: 2.25 }],
     "labelled-boxes": [{ box, label: classes?.[0] ?? "cat" }], spans: [{ start: 0, end: 4, label: classes?.[0] ?? "name" }],
   };
   const about = kind === "pairwise" ? { left: "a", right: "b" } : { item: "item-1" };

@@ -4,7 +4,6 @@ An item's answers take turns to match their boxes with the objects so far. Turns
 items are independent, so one *step* takes the same turn on many items in a few array operations.
 """
 
-from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -12,22 +11,22 @@ import numpy as np
 from livetally.arrays import Floats, Ints, offsets_of, owners, positions, spans
 from livetally.arrays.sorting import median_by, numbered, order_by
 from livetally.kinds.box.geometry import MOST_UNINDEXED_PAIRS, match_boxes
-from livetally.kinds.boxes.neighbours import Neighbours
+from livetally.kinds.objects.neighbours import Neighbours
 
 LEAST_IOU = 0.3
 
 _PAIRS_AT_ONCE = 2**20  # that a step on several items may compare, which bounds its memory
 
 
-def cluster(answers: Sequence[object], boxes: Floats, drawn: Ints, counts: Ints) -> Ints:
+def cluster(boxes: Floats, labels: Ints | None, drawn: Ints, counts: Ints) -> Ints:
     """Return a number for each box's object. The numbers rise with the items, and have gaps.
 
     `boxes` holds all the answers' boxes, `drawn` counts them for each answer, and `counts` is the
-    answers for each item.
+    answers for each item. Where a box could match several objects, it prefers one of its label.
     """
     if not len(boxes):
         return np.zeros(0, np.intp)
-    steps = _Steps(answers, boxes, drawn, counts)
+    steps = _Steps(boxes, labels, drawn, counts)
     # The first round's objects depend on who came first. The second starts from their medians.
     first = steps.assign(np.zeros(0, np.intp), boxes[:0], np.zeros(0, np.intp))
     number, example = numbered(first)
@@ -35,16 +34,18 @@ def cluster(answers: Sequence[object], boxes: Floats, drawn: Ints, counts: Ints)
     sides = (4 * number[:, None] + np.arange(4)).ravel()
     medians = median_by(sides, boxes.ravel(), 4 * len(sizes)).reshape(-1, 4)
     shared = sizes > 1
-    return steps.assign(steps.item_of_box[example[shared]], medians[shared], sizes[shared])
+    return steps.assign(example[shared], medians[shared], sizes[shared])
 
 
 class _Steps:
     """The boxes of some items, in the order of the steps that match them."""
 
-    def __init__(self, answers: Sequence[object], boxes: Floats, drawn: Ints, counts: Ints) -> None:
+    def __init__(self, boxes: Floats, labels: Ints | None, drawn: Ints, counts: Ints) -> None:
         item, answer, firsts = owners(counts), owners(drawn), offsets_of(counts)[:-1]
         self.item_of_box, self._boxes_per_item = item[answer], np.add.reduceat(drawn, firsts)
         # Turns go by the answers' values alone, so that the order of arrival changes nothing.
+        sides, ends = boxes.ravel().tolist(), (4 * offsets_of(drawn)).tolist()
+        answers = (sides[start:end] for start, end in pairwise(ends))
         keys = [*zip(item.tolist(), (-drawn).tolist(), answers, strict=True)]
         turn = np.empty(len(keys), np.intp)
         turn[sorted(range(len(keys)), key=keys.__getitem__)] = positions(counts)
@@ -52,19 +53,23 @@ class _Steps:
         step = (group[item] * counts.max() + turn)[answer]
         self._order = order_by(step)
         self._boxes, self._item = boxes[self._order], self.item_of_box[self._order]
+        self._labels = labels
         self._bounds = [0, *(np.diff(step[self._order]).nonzero()[0] + 1).tolist(), len(step)]
 
-    def assign(self, known_item: Ints, known: Floats, known_sizes: Ints) -> Ints:
+    def assign(self, founders: Ints, known: Floats, known_sizes: Ints) -> Ints:
         """Add each box to the object that it matches, moving its centre, or start a new object.
 
-        The items start with the `known` objects. Returns each box's object.
+        The items start with the `known` objects, each of which has one of its boxes among the
+        `founders`. Returns each box's object.
         """
+        known_item = self.item_of_box[founders]
         per_item = np.bincount(known_item, minlength=len(self._boxes_per_item))
         # An item's objects are the rows from its start to its end, with room for one for each box.
         starts = offsets_of(per_item + self._boxes_per_item)
         ends, rows = starts[:-1] + per_item, spans(starts[:-1], per_item)
         centres, sizes = np.empty((starts[-1], 4)), np.ones(starts[-1])
-        centres[rows], sizes[rows] = known, known_sizes
+        founder = np.zeros(starts[-1], np.intp)
+        centres[rows], sizes[rows], founder[rows] = known, known_sizes, founders
         assigned, indexed, index = np.full(len(self._item), -1), -1, Neighbours(LEAST_IOU)
         for first, last in pairwise(self._bounds):
             boxes, item = self._boxes[first:last], self._item[first:last]
@@ -75,7 +80,9 @@ class _Steps:
                 theirs += starts[indexed]
             else:
                 ours, theirs = _pairs_on_items(boxes, centres, starts[item], ends[item])
-            ours, theirs, _ = match_boxes(boxes, centres, LEAST_IOU, (ours, theirs), item)
+            own, labels = self._order[first:last], self._labels
+            alike = None if labels is None else labels[own[ours]] == labels[founder[theirs]]
+            ours, theirs, _ = match_boxes(boxes, centres, LEAST_IOU, (ours, theirs), item, alike)
             objects = assigned[first:last]
             objects[ours], moving = theirs, centres.take(theirs, axis=0)
             sizes[theirs] = grown = sizes[theirs] + 1
@@ -83,7 +90,7 @@ class _Steps:
             if len(new := (objects < 0).nonzero()[0]):
                 item = item[new]
                 objects[new] = rows = ends[item] + np.arange(len(new)) - item.searchsorted(item)
-                centres[rows] = boxes.take(new, axis=0)
+                centres[rows], founder[rows] = boxes.take(new, axis=0), own[new]
                 np.add.at(ends, item, 1)
             if is_alone:
                 index.note_moved(objects - starts[indexed])
