@@ -63,11 +63,12 @@ class CrowdBradleyTerry(Method[Comparisons, Ratings]):
 
         def sweep(old: Contributions) -> MapReduce[Step[Ratings]]:
             nonlocal ratings
-            posterior = Posterior(self.games(block, ratings, old), means, precisions)
-            moved, spreads = yield Reduction(
-                _improved, (posterior, ratings.parameters, self.weighted)
-            )
-            ratings = ratings._replace(parameters=moved, spreads=spreads)
+            if self.weighted or ratings.parameters is means:  # unweighted scores are fitted once
+                posterior = Posterior(self.games(block, ratings, old), means, precisions)
+                moved, spreads = yield Reduction(
+                    _improved, (posterior, ratings.parameters, self.weighted)
+                )
+                ratings = ratings._replace(parameters=moved, spreads=spreads)
             return self._step(block, (yield from self._annotators(block, old)), ratings, old)
 
         # At first annotators are rated on gold alone, so that a majority in league fails.
