@@ -44,7 +44,7 @@ class Subjects:
     def of_columns(
         self, parse: ColumnParser, arrivals: Stamps
     ) -> tuple[Mapping[str, DictionaryColumn], Bools] | None:
-        """Return columns that are parsed in place of the records' own, and the rows they suit."""
+        """Return replacements for the records' columns, and which rows they cover; or None."""
         return None
 
     def warning(self, record: Mapping[str, Any], item: str) -> str | None:

@@ -12,7 +12,8 @@ from livetally.kinds.objects.voting import Existence, ObjectCoherence, marks_by_
 from livetally.methods.base import Options, Step, on_other_items
 from livetally.methods.block import Block, Contributions, Starting, Statistics, Widths
 
-_DECOYS = 2  # that an item is taken to have for each real object, and for one more
+# A decoy is anything that could be mistaken for an object.
+_DECOYS = 2  # an item is assumed to have this many times (its real objects + 1)
 _PRIOR = np.array([4.0, 5.0, 0.25, 10.0])  # a project's first counts, in the order of `_COUNTS`
 _PRIOR_OBJECTS = 10  # that an annotator is taken to have seen, at the project's usual rates
 _MOST_INVENTED = 0.9

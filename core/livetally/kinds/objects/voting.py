@@ -30,8 +30,8 @@ class Existence(NamedTuple):
 class ObjectCoherence(Coherence[Marks]):
     """Coherence is the Dice index of an answer and the others, each mark counting for its overlap.
 
-    People miss objects far more often than they invent them, so by default `tuned` keeps an object
-    that has well under half the weight, provided that it does not rest on one answer among several.
+    People miss objects far more often than they invent them, so by default an object needs only
+    0.3 + 1 / 2n of the weight of its item's n answers, and at most half.
     Marks are matched whatever their labels, but agree only if those do too.
     """
 

@@ -19,8 +19,9 @@ _MOST_FOR_COVARIANCES = 2000  # parameters
 def standard_errors(
     posterior: Posterior, parameters: Floats, shared: Games, context: Ints
 ) -> Floats:
-    """Return errors of which 1.96 make half of a 95% interval. None is above the prior's.
+    """Return standard errors, scaled so that a score ± 1.96 errors is a 95% interval.
 
+    They are capped at the prior's standard deviation.
     `shared` are those of the posterior's games that share their `context` with another.
     """
     count = len(parameters) - posterior.games.traits.shape[1]

@@ -12,7 +12,7 @@ _PARTNERS = 3  # the other answers on its item that each answer is compared with
 _STEPS_AN_OCTAVE, _ZERO = 16, -(10**6)  # distances are counted by their logarithms
 _WINDOW = 3.5  # times the usual distance: further clicks are taken to be on different objects
 _REACH = 3.0  # times the usual distance between two clicks on one object
-_BLIND_SHARE = 0.02  # of the coordinates' size, if no two clicks show more
+_BLIND_SHARE = 0.02  # of a large coordinate: the reach when the usual distance is zero or unknown
 
 
 def places_of(marks: Marks) -> Floats:
@@ -23,7 +23,8 @@ def learn_reach(marks: Marks) -> MapReduce[float]:
     """Return the distance within which a click belongs to an object.
 
     Clicks of two annotators that are each other's nearest are either on one object, or unrelated.
-    The search for the usual distance of the first sort starts low, and stops short of the second.
+    To leave out the unrelated ones, start at the tenth percentile of these gaps, and keep taking
+    the median of the gaps within `_WINDOW` times the estimate, until it stops growing.
     """
     places = places_of(marks)
     gaps = yield total(_by_logarithm(_mutual_gaps(places, marks.drawn, marks.counts)))
