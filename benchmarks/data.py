@@ -10,17 +10,17 @@ from typing import Any, Self, TypeVar
 
 import click
 
-from livetally.batch import fit_edits
+from livetally.batch.job import Job, fit_edits
+from livetally.batch.listener import Listener
 from livetally.engine.batch.fit import Fit
 from livetally.engine.model import Model
 from livetally.evaluation import score, truth_of
 from livetally.io.options import ReadOptions
-from livetally.io.readers.frames import gold_records
+from livetally.io.readers.python_data import open_data
 from livetally.records import Edit
 from livetally.records.intake import Intake, Skipped
 from livetally.settings import Settings
 from livetally.simulation import Crowd
-from livetally_stream.cli.inputs import open_files, read_edits
 
 T = TypeVar("T")
 
@@ -42,12 +42,12 @@ class Data:
 
     @classmethod
     def read(cls, folder: Path, kind: str) -> Self:
-        parser = Model(Settings(kind)).kind
-        edits, truth = (
-            read_edits(parser, [open_files([str(folder / name)], ReadOptions(), role)], True)
+        answers, truth = (
+            open_data(folder / name, ReadOptions(), role)
             for name, role in (("annotations.csv", ""), ("truth.csv", "truth"))
         )
-        return cls(kind, edits, truth_of(truth))
+        job = Job([answers], {"kind": kind}, Listener(), strict=True)
+        return cls(kind, job.edits([answers]), truth_of(job.edits([truth])))
 
     @classmethod
     def read_labels(cls, folder: Path) -> Self:
@@ -58,14 +58,14 @@ class Data:
 
     @classmethod
     def of(cls, crowd: Crowd, kind: str) -> Self:
-        truth = truth_of(_parsed(kind, gold_records(crowd.truth)))
+        truth = truth_of(_parsed(kind, _gold_records(crowd.truth)))
         return cls(kind, _parsed(kind, crowd.annotations), truth)
 
     def with_gold(self, share: float) -> Self:
         """Reveal the truth of evenly spaced items. They are no longer scored."""
         items, count = sorted(self.truth), round(share * len(self.truth))
         known = {items[at * len(items) // count] for at in range(count)}
-        gold = _parsed(self.kind, gold_records({item: self.truth[item] for item in sorted(known)}))
+        gold = _parsed(self.kind, _gold_records({item: self.truth[item] for item in sorted(known)}))
         return replace(self, edits=gold + self.edits)
 
     def model(self, method: str | None = None, **options: Any) -> Model:
@@ -76,6 +76,10 @@ class Data:
 
     def figures(self, method: str | None = None, **options: Any) -> dict[str, float]:
         return score(self.fit(method, **options), self.truth)
+
+
+def _gold_records(truth: Mapping[str, Any]) -> list[dict[str, Any]]:
+    return [{"item": item, "gold": True, "value": value} for item, value in truth.items()]
 
 
 def in_parallel(work: Callable[..., T], jobs: Iterable[tuple[Any, ...]]) -> list[T]:

@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from livetally import Tally, aggregate, rate_annotators, weigh_annotations
-from livetally.batch import fit_edits
+from livetally.batch.job import fit_edits
 from livetally.engine.batch.fit import Fit
 from livetally.engine.batch.resync import ResyncPart
 from livetally.engine.explain.audit import audit

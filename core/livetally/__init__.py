@@ -1,14 +1,16 @@
 """Trustworthy answers from noisy crowd annotations, in batch and one at a time."""
 
-from livetally.batch import (
+from livetally.batch.functions import (
     aggregate,
     agreement,
     chances,
+    fit,
     rate_annotators,
     sample,
     totals,
     weigh_annotations,
 )
+from livetally.batch.result import Result
 from livetally.errors import (
     InputError,
     LivetallyError,
@@ -22,12 +24,14 @@ __all__ = [
     "InputError",
     "LivetallyError",
     "RecordWarning",
+    "Result",
     "SettingsError",
     "SkippedRecordsWarning",
     "Tally",
     "aggregate",
     "agreement",
     "chances",
+    "fit",
     "rate_annotators",
     "sample",
     "totals",

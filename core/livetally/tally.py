@@ -6,7 +6,7 @@ from typing import Any
 from livetally.engine.explain.weighing import with_answers
 from livetally.engine.memory import MemoryProject
 from livetally.engine.model import Model
-from livetally.io.readers import frames
+from livetally.io.readers import python_data
 from livetally.records.fields import parse_id
 from livetally.records.intake import Intake, Skipped
 from livetally.records.pairs import pairs_with
@@ -45,7 +45,7 @@ class Tally:
         strict: bool = False,
         auto_resync: bool = True,
     ) -> None:
-        qualities = frames.table_as_dicts(starting_quality)
+        qualities = python_data.table_as_dicts(starting_quality)
         model = Model(
             Settings.of(
                 kind, method, classes, positive, options, settle, aliases, use_confidence, qualities
@@ -53,7 +53,7 @@ class Tally:
         )
         self._project = MemoryProject(model, auto_resync=auto_resync)
         self._intake = Intake(model.kind)
-        self._kind, self._strict = model.kind.name, strict
+        self._settings, self._strict = model.settings, strict
 
     @property
     def exact(self) -> bool:
@@ -63,7 +63,7 @@ class Tally:
     def add(self, data: Any) -> list[dict[str, Any]]:
         """Take a record, records or a table as one micro-batch. Returns the states that changed."""
         skipped = Skipped("record", strict=self._strict)
-        parsed = self._intake.parse([*frames.records(data, kind=self._kind)], skipped)
+        parsed = self._intake.parse([*python_data.records(data, self._settings)], skipped)
         limit_times(parsed.singly, self._intake.now)
         changed = self._project.apply(parsed.edits())
         skipped.warn(stacklevel=2)
@@ -100,3 +100,11 @@ class Tally:
     def annotators(self) -> list[dict[str, Any]]:
         """Every annotator's quality, count and flag, by id."""
         return self._project.annotator_states(self._project.answer_counts)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out the intake's kind, which cannot be pickled. The project makes its own anew."""
+        return self.__dict__ | {"_intake": vars(self._intake) | {"kind": None}}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__ = state | {"_intake": Intake(kind := state["_project"].declared.kind)}
+        vars(self._intake).update(state["_intake"], kind=kind)

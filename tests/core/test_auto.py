@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.data import Data
 from livetally import Tally, aggregate, rate_annotators
-from livetally.batch import fit_edits
+from livetally.batch.job import fit_edits
 from livetally.engine.batch.fit import Fit
 from livetally.engine.batch.resync import ResyncPart
 from livetally.engine.model import Model

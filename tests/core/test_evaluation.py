@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 from livetally import InputError, aggregate
-from livetally.batch import fit_edits
+from livetally.batch.job import fit_edits
 from livetally.engine.model import Model
 from livetally.evaluation import score
 from livetally.kinds import KINDS, methods_for

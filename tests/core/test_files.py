@@ -29,15 +29,16 @@ def test_aggregate_prints_what_the_library_gives(cli, file):
 
 @pytest.mark.parametrize("command", ["aggregate", "replay"])
 @pytest.mark.parametrize("content", ["", "item,annotator,value\n"])
-def test_a_file_with_no_rows_gives_an_empty_result(cli, file, command, content):
-    result = cli(command, file(content))
-    assert result.stdout == "item,estimate,confidence,n,tie\n"
-    assert "there are no values" in result.stderr
+def test_a_file_with_no_rows_is_refused(cli, file, command, content):
+    result = cli(command, file(content), status=1)
+    assert not result.stdout
+    assert "it holds no answers" in result.stderr
 
 
 def test_bad_rows_are_reported_by_line_and_the_rest_are_used(cli, file):
     path = file(
         b'item,annotator,value\n"a\nb",p1,x\nc,p1,\nd,p1,x,y\ne,p1,\xe9\n"f"g,p1,x\nh,\xc3\xa9,x\n'
+        b"h,p1,x\n"
     )
     result = cli("aggregate", path, "--encoding", "utf-8")
     assert [row["item"] for row in rows_of(result.stdout)] == ["a\nb", "h"]
@@ -46,7 +47,9 @@ def test_bad_rows_are_reported_by_line_and_the_rest_are_used(cli, file):
         ("5", "4 cells"),
     ]
     assert re.search(r"skipped 4 records.*line 6: .*not valid UTF-8.*line 7", result.stderr, re.S)
-    assert "line 4: value is missing" in cli("aggregate", path, "--strict", status=1).stderr
+    strict = cli("aggregate", path, "--strict", "--encoding", "utf-8", status=1)
+    assert "line 4: value is missing" in strict.stderr
+    assert "UTF-8 with a stray byte" in cli("aggregate", path, status=1).stderr
 
 
 def test_a_broken_json_line_is_skipped(cli, file):

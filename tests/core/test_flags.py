@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks.flags import crowd_with_ring, crowd_with_turncoats, false_flags, found
 from livetally import rate_annotators
-from livetally.batch import fit_edits
+from livetally.batch.job import fit_edits
 from livetally.engine.batch.fit import Fit
 from livetally.engine.batch.resync import ResyncPart
 from livetally.engine.model import Model

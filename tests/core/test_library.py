@@ -25,6 +25,7 @@ def test_public_names():
             "InputError",
             "LivetallyError",
             "RecordWarning",
+            "Result",
             "SettingsError",
             "SkippedRecordsWarning",
         ),
@@ -33,6 +34,7 @@ def test_public_names():
             "aggregate",
             "agreement",
             "chances",
+            "fit",
             "rate_annotators",
             "sample",
             "totals",
@@ -156,8 +158,10 @@ def test_bad_settings_say_how_to_mend_them(settings, cause):
 
 
 def test_a_path_is_not_mistaken_for_records():
-    with pytest.raises(InputError, match="expected records"):
+    with pytest.raises(InputError, match="there is no file or folder 'answers"):
         aggregate("answers.csv")
+    with pytest.raises(InputError, match="expected records"):
+        Tally().add("answers.csv")
 
 
 @pytest.mark.parametrize(

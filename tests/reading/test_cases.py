@@ -30,9 +30,8 @@ RIGHT = {
         {"501": "FOX", "502": "OWL", "503": "HARE"},
         3,
         (
-            "with items in 'task' and annotators in 'user_name', 67% of the answers "
-            "would be dropped "
-            "as repeats, so the item is taken from 'subject_ids'",
+            "6 of 9 rows repeat an earlier one's 'task' and 'user_name', but 'subject_ids' tells "
+            "them apart, so the item is taken from 'subject_ids'",
             "columns: item in 'subject_ids', annotator in 'user_name', value in 'choice'",
         ),
     ),

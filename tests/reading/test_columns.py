@@ -14,6 +14,7 @@ from livetally.io.cells.times import parse_times
 from livetally.io.formats import csv_batches
 from livetally.io.options import ReadOptions
 from livetally.io.readers.source import Source
+from livetally.settings import Settings
 from tests.properties import examples
 from tests.records import as_csv, histories, rows_of
 
@@ -57,7 +58,7 @@ def test_arrow_reads_the_same_rows_at_the_same_lines(
     def read():
         source = Source(path, ReadOptions(separator=","))
         try:
-            records = [*source.records("text")][50:]
+            records = [*source.records(Settings("text"))][50:]
             return [(at, trimmed(it)) for at, it in records], source.notes.lines()
         except InputError as error:
             return str(error)

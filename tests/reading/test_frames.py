@@ -34,7 +34,7 @@ def test_a_table_gives_its_own_type(build):
     ):
         assert type(result) is type(build(LONG))
         assert columns_of(result) == wanted
-    with pytest.raises(InputError, match=r'columns=\{"item"'):
+    with pytest.raises(InputError, match="item_column="):
         aggregate(build(odd))
 
 

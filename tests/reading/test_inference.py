@@ -5,7 +5,7 @@ import json
 import pandas as pd
 import pytest
 
-from livetally import aggregate, batch
+from livetally import aggregate, fit
 from tests.reading.conftest import CASES
 from tests.reading.label_studio import annotation, result
 from tests.records import answer
@@ -48,9 +48,7 @@ def kinds_of(records, run, api):
     """Return the kinds that the command, the preview, records and a frame are given."""
     run(as_lines(records), "--strict")
     preview = api.post("/v1/projects/new/preview", content=as_lines(records)).json()
-    in_python = (
-        batch._read(it, None, None)[0].kind.name for it in (records, pd.DataFrame(records))
-    )
+    in_python = (fit(it).kind for it in (records, pd.DataFrame(records)))
     return {run.said.split()[1].rstrip(","), preview["kind"], *in_python}
 
 
@@ -101,5 +99,5 @@ def test_given_classes_keep_plain_values_labels(run):
     assert aggregate(answers([0.5, 1.5]), classes=[0.5, 1.5, 2.5])[0]["estimate"] == "0.5"
 
 
-def test_a_table_of_comparisons_with_no_rows_is_empty(run):
-    assert run("left,right,annotator,value\n") == {}
+def test_a_table_of_comparisons_with_no_rows_is_refused_as_empty(refusal):
+    assert "it holds no answers" in refusal("left,right,annotator,value\n")

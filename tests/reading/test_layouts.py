@@ -92,7 +92,7 @@ def test_files_of_one_name_go_by_their_folders(annotators, tmp_path):
 
 def test_a_file_of_many_annotators_is_not_taken_for_ones(refusal, file):
     rows = "id,who,label\n" + "".join(f"{n // 3},p{n % 3},x\n" for n in range(9))
-    assert "may be in ['who']" in refusal(file(rows, "a.csv"), file(rows, "b.csv"))
+    assert "--annotator-column 'who'" in refusal(file(rows, "a.csv"), file(rows, "b.csv"))
 
 
 def test_each_sheet_is_an_annotator(annotators, run, file):

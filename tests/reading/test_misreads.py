@@ -1,6 +1,7 @@
 """A guess about a file is checked against its data, and whatever is odd is said."""
 
 import json
+import re
 
 import pandas as pd
 import pytest
@@ -47,7 +48,7 @@ def test_a_frames_guesses_are_checked_too(file):
     frame = pd.read_csv(file(table(task=lambda *_: "T0", worker=WHO, label=SAID, id=ITEM)))
     with pytest.warns(UserWarning, match="taken from 'id'"):
         assert len(aggregate(frame)) == 12
-    with pytest.raises(InputError, match=r"\['pair'\].*columns="):
+    with pytest.raises(InputError, match="item_column='pair'"):
         aggregate(frame.rename(columns={"id": "pair"}))
 
 
@@ -74,7 +75,9 @@ def test_a_frames_guesses_are_checked_too(file):
     ids=range(4),
 )
 def test_a_doubtful_guess_is_refused_with_the_candidates(run, refusal, columns, option, name):
-    assert f"['{name}'], so say which with --{option}-column" in refusal(table(**columns))
+    assert re.search(
+        f"--{option}-column '{name}'|\\['{name}'\\].*--{option}", refusal(table(**columns))
+    )
     assert run(table(**columns), f"--{option}-column", name) == RIGHT
 
 
@@ -221,7 +224,7 @@ def test_a_flat_export_with_no_answers_does_not_offer_its_tasks_text(refusal):
 
 def test_text_before_a_table_or_before_json(run, refusal):
     assert run("Round 2\n1,1\n0,0\n", "--no-header") == {"0": "1", "1": "0"}
-    assert run("id,text,a,b\n", "--wide") == {}
+    assert "it holds no answers" in refusal("id,text,a,b\n", "--wide")
     assert "no other text before it" in refusal(
         '// March\n{"item": 1, "annotator": "p", "value": "x"}'
     )

@@ -63,14 +63,16 @@ JSON = st.recursive(
 
 
 def read(path, kind="categorical"):
-    return list(Source(path, ReadOptions()).records(kind))
+    return list(Source(path, ReadOptions()).records(Settings(kind)))
 
 
 def check_read_or_refused(path, kind):
     try:
         source, skipped = Source(path, ReadOptions()), Skipped("line")
         source.value_counts().guess()
-        edits = list(Intake(Model(Settings(kind)).kind).edits(source.records(kind), skipped))
+        edits = list(
+            Intake(Model(Settings(kind)).kind).edits(source.records(Settings(kind)), skipped)
+        )
     except InputError as error:
         said = str(error)
     else:

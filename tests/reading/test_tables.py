@@ -12,6 +12,7 @@ import pytest
 from livetally.io.formats import base, csv_batches, documents
 from livetally.io.options import ReadOptions
 from livetally.io.readers.source import Source
+from livetally.settings import Settings
 from tests.reading.workbooks import workbook
 from tests.records import as_csv, rows_of
 
@@ -82,7 +83,7 @@ SAVED = {
 
 
 def read(path, kind="categorical", **options):
-    return [record for _, record in Source(path, ReadOptions(**options)).records(kind)]
+    return [record for _, record in Source(path, ReadOptions(**options)).records(Settings(kind))]
 
 
 def values(file, cells, kind, **options):
@@ -218,7 +219,7 @@ def test_one_file_can_hold_the_answers_and_their_truth(cli, file):
 
 
 def test_a_workbook_reports_bad_cells_by_row(cli, file):
-    rows = [HEADER, [7, "p", "#N/A"], [8, "p", "x", "yesterday"], [9, "p", "x"]]
+    rows = [HEADER, [7, "p", "#N/A"], [8, "p", "x", "yesterday"], [9, "p", "x"], [9, "q", "x"]]
     result = cli("aggregate", file(workbook(data=rows)))
     assert "row 2: the cell C2 holds the error #N/A" in result.stderr
     assert "row 3: the time 'yesterday' cannot be read" in result.stderr
@@ -239,7 +240,7 @@ def test_reading_holds_only_a_part_of_the_file(file, layout, monkeypatch):
     source = Source(path, ReadOptions(encoding="utf-8"))
     tracemalloc.start()
     try:
-        assert sum(1 for _ in source.records("categorical")) == 3000
+        assert sum(1 for _ in source.records(Settings())) == 3000
         assert tracemalloc.get_traced_memory()[1] < path.stat().st_size / 3
     finally:
         tracemalloc.stop()

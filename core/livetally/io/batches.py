@@ -58,6 +58,10 @@ class RowBatch(NamedTuple):
         faults = {new: self.faults[at] for new, at in old if at in self.faults}
         return RowBatch(columns, take(self.places, rows), faults)
 
+    def slices(self, size: int = 4096) -> Iterator["RowBatch"]:
+        for start in range(0, len(self.places), size):
+            yield self.take(np.arange(start, min(start + size, len(self.places))))
+
     def encoded(self, name: str, *, is_id: bool = False) -> DictionaryColumn:
         """Dictionary-encode a column. One that the batch lacks is all None."""
         if name not in self.columns:

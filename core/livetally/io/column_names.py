@@ -1,7 +1,7 @@
 """Matching of a table's columns to the fields of a record."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import product
 
 from livetally.errors import InputError, quoted
@@ -22,6 +22,7 @@ _NAMES = {
         "task subject example instance sample hit unit",
         "image img question document doc object file filename",
         "id url imageurl",
+        "uid uuid idx",
         "subjectids",
     ),
     "annotator": (
@@ -84,6 +85,9 @@ _NO_STYLES = (
 )
 _OF_TEXT = {"value": (*_NAMES["value"], "transcription transcript translation", "text")}
 _TRUTH = "truth groundtruth truelabel truevalue goldlabel"
+_QUESTIONS = re.compile(
+    r"(question|criterion|criteria|aspect|dimension|attribute|metric|rubric|facet)(name|id)?"
+)
 _PUNCTUATION = re.compile(r"[\s_.\-\ufeff]+")
 _KEYS = Memo[str, str](lambda name: _PUNCTUATION.sub("", name.casefold()))
 
@@ -99,6 +103,22 @@ def column_key(name: str) -> str:
 
 def is_truth(name: str) -> bool:
     return column_key(name) in (*_TRUTH.split(), "gold")
+
+
+def names_questions(name: str) -> bool:
+    """Return whether a name is a usual one for a column that says which question a row answers."""
+    return bool(_QUESTIONS.fullmatch(column_key(name)))
+
+
+def column_named(name: str, header: Iterable[str]) -> str | None:
+    """Find the column that an option names: as it is spelled, or else by its key."""
+    exact = [it for it in header if it.strip() == name.strip()]
+    return next(iter(exact or [it for it in header if column_key(it) == column_key(name)]), None)
+
+
+def item_columns(located: Mapping[str, str]) -> list[str]:
+    """Return the columns that together make the item's id."""
+    return [name for field, name in located.items() if field.partition(":")[0] == "item"]
 
 
 def is_name_for(field: str, name: str) -> bool:
@@ -167,6 +187,8 @@ def _find(
             field, [it for it in header if column_key(it) == column_key(name)]
         ):
             found[field] = column
+    if len(item_columns(found)) < len([*filter(None, options.item_column)]):
+        found = {field: it for field, it in found.items() if not field.startswith("item")}
     if gold and (truth := _truth_column(free)):
         found["value"] = truth
     for field, groups in names.items():
@@ -245,14 +267,20 @@ def check_named(header: Sequence[str], options: ReadOptions) -> None:
         )
     contexts = [("context", name) for name in options.context_column if name]
     for field, name in [*_named(options).items(), *contexts]:
-        if column_key(name) not in map(column_key, header):
+        if column_named(name, header) is None:
             raise InputError(
-                f"--{field}-column names {quoted(name)}, but the columns are {quoted([*header])}"
+                f"--{field.partition(':')[0]}-column names {quoted(name)}, but the columns are "
+                f"{quoted([*header])}"
             )
 
 
 def _named(options: ReadOptions) -> dict[str, str]:
+    """Map fields to the columns that options name. An item's further ones are `item:1` and on."""
     names = {field: getattr(options, f"{field}_column") for field in NAMED_BY_OPTIONS}
+    del names["item"]
+    names = {
+        f"item:{at}" if at else "item": it for at, it in enumerate(options.item_column)
+    } | names
     return {field: name for field, name in names.items() if name}
 
 

@@ -33,7 +33,6 @@ class SourceReport(NamedTuple):
 
     notes: Notes
     skipped: Skipped
-    has_edits: bool
 
 
 def count_values(executor: Executor, inputs: Sequence[Files]) -> ValueCounts:
@@ -51,8 +50,16 @@ def parsed_columns(inputs: Sequence[Files], kind: Kind[Any], *, strict: bool) ->
     for files in inputs:
         for source in files.sources:
             intake, skipped = Intake(kind), files.skipped(source, strict=strict)
-            for batch in source.batches(kind.name):
-                yield batch.edits(intake, skipped)
+            yield from read_edits(source, kind, intake, skipped)
+
+
+def read_edits(
+    source: Source, kind: Kind[Any], intake: Intake, skipped: Skipped
+) -> Iterator[Edits]:
+    """Yield a source's edits. A backup's values are taken as they were stored."""
+    intake.kind = kind.verbatim() if source.backup else kind
+    for batch in source.batches(kind.settings):
+        yield batch.edits(intake, skipped)
 
 
 def classes_in(inputs: Sequence[Files], model: Model) -> Settings:
@@ -121,13 +128,10 @@ def _read(
     """Return the source's edits for each part, and last its report."""
     intake = Intake(model.kind, now, number * _MOST_RECORDS_A_FILE)
     pieces: list[list[Edits]] = [[] for _ in range(part_count)]
-    has_edits = False
-    for batch in source.batches(model.kind.name):
-        edits = batch.edits(intake, skipped)
-        has_edits |= bool(edits)
+    for edits in read_edits(source, model.kind, intake, skipped):
         for part, piece in _split(edits, part_count).items():
             pieces[part].append(piece)
-    return [*pieces, SourceReport(source.notes, skipped, has_edits)]
+    return [*pieces, SourceReport(source.notes, skipped)]
 
 
 def _split(edits: Edits, count: int) -> dict[int, Edits]:

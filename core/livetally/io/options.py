@@ -17,21 +17,25 @@ _MOST_ID_BYTES, _BYTES_AN_ID = 2**26, 150
 class ReadOptions:
     """The options for reading a file. Each is needed only if it is unusual or ambiguous."""
 
-    item_column: str | None = None
+    item_column: tuple[str, ...] = ()  # several make one id together
     annotator_column: str | None = None
     value_column: str | None = None
     time_column: str | None = None
     left_column: str | None = None
     right_column: str | None = None
+    question_column: str | None = None
     context_column: tuple[str, ...] = ()
     style: tuple[str, ...] = ()
     ignore_column: tuple[str, ...] = ()
     keep_column: tuple[str, ...] = ()
     wide: bool = False
     raters_in_rows: bool = False
+    counts: bool = False
     no_header: bool = False
     answered_by: str | None = None
     missing: tuple[str, ...] = ()
+    keep_empty: bool = False
+    box_format: Literal["xyxy", "xywh", "cxcywh"] | None = None
     separator: str | None = None
     unquoted: bool = False
     encoding: str | None = None
@@ -48,8 +52,10 @@ class ReadOptions:
 
     def for_companion(self) -> Self:
         """Return the options for a gold or truth file, which may be in another format."""
-        table = replace(self, wide=False, raters_in_rows=False, no_header=False, answered_by=None)
-        return replace(table, separator=None, unquoted=False, encoding=None, sheet=None)
+        table = replace(self, wide=False, raters_in_rows=False, counts=False, answered_by=None)
+        return replace(
+            table, no_header=False, separator=None, unquoted=False, encoding=None, sheet=None
+        )
 
     def given(self) -> list[str]:
         """Name the options that are not at their defaults."""
@@ -60,12 +66,13 @@ class Notes:
     """Each decision that a reader made, and how much it left out on purpose."""
 
     def __init__(self) -> None:
-        self._said: dict[str, None] = {}
+        self._said: dict[str, bool] = {}  # whether each is a warning
         self.left_out: Counter[str] = Counter()
         self.used: set[str] = set()  # the options that had a bearing
         self.choices: dict[str, object] = {}  # by option; files that are read together must agree
         self._spaced_ids: set[tuple[str, str]] = set()
         self._id_bytes = 0
+        self.is_legacy_text = False  # guessed to be Windows-1252
         self.rows_are_items = False  # numbered from 0, so that another file's would be the same
 
     def include(self, others: Self) -> None:
@@ -75,15 +82,25 @@ class Notes:
         self.used |= others.used
         self.choices |= others.choices
         self.rows_are_items |= others.rows_are_items
+        self.is_legacy_text |= others.is_legacy_text
 
     def say(self, text: str) -> None:
-        self._said[text] = None
+        """Note a routine decision, which the command prints and Python only keeps."""
+        self._said[text] = False
+
+    def warn(self, text: str) -> None:
+        """Note a guess that changes which answers count. Python gives it as a warning."""
+        self._said[text] = True
+
+    def warnings(self) -> list[str]:
+        return [text for text, is_warning in self._said.items() if is_warning]
 
     def see_ids(self, field: str, ids: Iterable[object]) -> None:
         """Keep the ids with a space inside, to find any that differ only in its kind."""
-        texts = [it.strip() for it in ids if isinstance(it, str)]
+        texts = [it for it in ids if type(it) is str]
         if self._id_bytes < _MOST_ID_BYTES and _SPACES.search("".join(texts)):
-            new = {(field, it) for it in texts if _SPACES.search(it)} - self._spaced_ids
+            spaced = filter(_SPACES.search, map(str.strip, texts))
+            new = {(field, it) for it in spaced} - self._spaced_ids
             self._id_bytes += sum(_BYTES_AN_ID + sys.getsizeof(it) for _, it in new)
             self._spaced_ids |= new
 

@@ -83,7 +83,7 @@ def _with_classes(found: FilePreview, files: Files, settings: Settings) -> Setti
 
 
 def _read(found: FilePreview, files: Files, kind: Kind[Any]) -> None:
-    first = islice(files.sources[0].records(kind.name), _SEARCHED)
+    first = islice(files.sources[0].records(kind.settings), _SEARCHED)
     answers = (it for it in Intake(kind).edits(first, Skipped("")) if isinstance(it, Annotation))
     found.records = [
         msgspec.to_builtins(as_record(it, timed=False)) for it in islice(answers, _ROWS)
@@ -91,13 +91,14 @@ def _read(found: FilePreview, files: Files, kind: Kind[Any]) -> None:
     skipped, total = Skipped(""), 0
     for source in files.sources:
         intake, own = Intake(kind), files.skipped(source)
-        for batch in source.batches(kind.name):
+        for batch in source.batches(kind.settings):
             total += len(batch.fields.places)
             batch.edits(intake, own)
         skipped.include(own)
     found.accepted, found.rejected = total - skipped.count, skipped.count
     found.faults = skipped.first
     found.notes += [*files.notices(), *skipped.warning_notices()]
+    files.check_readable(kind)
 
 
 def _as_text(cell: object) -> str:

@@ -1,9 +1,12 @@
 """Records as columns, so that a cell is parsed once however many rows have it."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from datetime import date
 from functools import partial
-from typing import Any, NamedTuple
+from types import NoneType
+from typing import Any, NamedTuple, cast
+from uuid import UUID
 
 import numpy as np
 
@@ -14,7 +17,7 @@ from livetally.io.batches import Column, RowBatch, RowNames
 from livetally.io.cells.comparisons import joined_fields
 from livetally.io.cells.confidences import confidence_in
 from livetally.io.cells.times import NO_TIME, parse_times
-from livetally.io.cells.values import CellParser
+from livetally.io.cells.values import CellParser, is_empty
 from livetally.records import OPTIONS
 from livetally.records.bulk import parse_columns
 from livetally.records.comparisons import SIDES
@@ -39,18 +42,18 @@ class RecordBatch(NamedTuple):
     def parse(
         cls,
         raw: RowBatch,
-        cells: CellParser | None,
+        cells: CellParser,
         parse_time: Callable[[Any], int],
         in_percent: Callable[[], bool],
     ) -> "RecordBatch":
-        """Parse columns that are named as fields. A data frame's need no `cells`.
+        """Parse columns that are named as fields.
 
         `in_percent` says whether the whole table's confidences are percentages.
         """
-        names = (name for name in raw.columns if name not in ("time", "date"))
+        names = (it for it in raw.columns if it not in ("time", "date") and "item:" not in it)
         fields = {name: raw.encoded(name, is_id=name in _ID_FIELDS) for name in names}
         for name in _ID_FIELDS:
-            if name in fields and float in {*map(type, fields[name].distinct)}:
+            if name in fields and not {*map(type, fields[name].distinct)} <= {str, int, NoneType}:
                 fields[name] = fields[name].map(as_id)
         fields = joined_fields(fields) if "left" in fields else fields
         for flag in ("gold", "audit"):
@@ -59,8 +62,7 @@ class RecordBatch(NamedTuple):
         if "confidence" in fields:
             parse = partial(confidence_in, is_percentage=in_percent())
             fields["confidence"] = fields["confidence"].map(parse)
-        if cells:
-            fields |= _parsed_cells(fields, cells)
+        fields |= _parsed_cells(fields, cells)
         times, faults = None, dict[int, InputError]()
         if (column := _time_column(raw)) is not None:
             times, faults = parse_times(column, parse_time)
@@ -86,6 +88,15 @@ class RecordBatch(NamedTuple):
         columns[role] = DictionaryColumn.constant(True, len(self.fields.places))
         return self._replace(fields=self.fields._replace(columns=columns))
 
+    def slices(self, size: int = 5000) -> Iterator["RecordBatch"]:
+        for start in range(0, len(self.fields.places), size):
+            rows = np.arange(start, min(start + size, len(self.fields.places)))
+            fields = self.fields.take(rows)
+            fields = fields._replace(
+                columns={it: fields.encoded(it).compact() for it in fields.columns}
+            )
+            yield RecordBatch(fields, None if self.times is None else self.times[rows])
+
     def edits(self, intake: Intake, skipped: Skipped) -> Edits:
         """Check the records against the intake's kind, and report what is wrong with them."""
         fields, arrivals = self.fields, intake.arrivals(len(self.fields.places))
@@ -99,6 +110,15 @@ class RecordBatch(NamedTuple):
             fields.columns, records_at, arrivals, intake.kind, None, fields.faults
         )
         skipped.add_faults(parsed, fields.places)
+        values = fields.encoded("value")
+        has_lists = any(isinstance(it, list) for it in values.distinct[:100])
+        is_filled = (
+            ~values.test(is_empty) if parsed.errors or has_lists else np.ones(len(values), bool)
+        )
+        is_filled[[*fields.faults]] = True
+        skipped.rows += len(values)
+        skipped.answers += int(is_filled.sum())
+        skipped.skipped_answers += int(is_filled[[*parsed.errors]].sum())
         return parsed.edits().as_stored()
 
     def records(self) -> Iterator[tuple[Any, Any]]:
@@ -111,10 +131,34 @@ class RecordBatch(NamedTuple):
 
 
 def as_id(cell: object) -> object:
-    """Undo what one missing cell does to a pandas column of integer ids."""
+    """Turn a cell into text or a whole number, if it can stand for an id.
+
+    One missing cell makes a pandas column of whole numbers into floats.
+
+    >>> as_id(7.0), as_id(["judge", "prompt 2"])
+    (7, 'judge/prompt 2')
+    """
     if isinstance(cell, float) and cell.is_integer() and abs(cell) < _SPREADSHEET_INTEGERS:
         return int(cell)
-    return cell
+    if type(cell) in (list, tuple) and (parts := [*cast(list[object], cell)]):
+        return joined_id(*parts) if all(type(it) in (str, int) for it in parts) else cell
+    return str(cell).removesuffix(" 00:00:00") if isinstance(cell, UUID | date) else cell
+
+
+def joined_id(*parts: object) -> object:
+    """Make one id of several cells. It is missing only if all of them are."""
+    if fault := next((it for it in parts if isinstance(it, InputError)), None):
+        return fault
+    texts = ["" if is_missing(it) else str(as_id(it)).strip() for it in parts]
+    return "/".join(texts) if any(texts) else None
+
+
+def joined_ids(batch: RowBatch, names: Sequence[str]) -> DictionaryColumn:
+    """Make one column of ids of several."""
+    first, *others = (batch.encoded(name).map(lambda it: (it,)) for name in names)
+    for column in others:
+        first = first.combine(column, tuple.__add__)
+    return first.map(lambda parts: joined_id(*parts))
 
 
 def _is_known(flag: object, annotator: object) -> bool | None:
@@ -131,7 +175,9 @@ def _parsed_cells(
             return error
 
     parsers: dict[str, Callable[[Any], object]] = {"value": value, OPTIONS: cells.options}
-    if {"value", "left"} <= fields.keys():
+    if "value" in fields and cells.leaves_alone({*map(type, fields["value"].distinct)}):
+        del parsers["value"]
+    elif {"value", "left"} <= fields.keys():
         return {"value": fields["value"].combine(fields["left"], value)}
     return {name: fields[name].map(parse) for name, parse in parsers.items() if name in fields}
 

@@ -1,6 +1,6 @@
 """Edits, which are records that have been checked, and the records that stand for them."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 from datetime import timedelta
 from typing import Any, Literal, TypeAlias
 
@@ -103,13 +103,6 @@ def as_record(edit: Edit, *, timed: bool) -> dict[str, Any]:
     }
     record = {name: value for name, value in fields.items() if value is not None}
     return with_sides(record) if is_pair(edit.item) else record
-
-
-def as_known(record: object, role: str) -> object:
-    """Make a "gold" or an "audit" record of a row. Its `id` is not an annotation's."""
-    if not isinstance(record, Mapping):
-        return record
-    return {**record, "annotator": None, "id": None, "gold": None, "audit": None, role: True}
 
 
 def without_annotators(edits: Iterable[Edit], banned: Collection[str]) -> Iterator[Edit]:

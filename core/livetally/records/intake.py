@@ -23,9 +23,15 @@ class Skipped:
 
     def __init__(self, unit: str, *, strict: bool = False) -> None:
         self.count = self._warned = 0
+        # A reader counts its rows here, and among them the answers that are not empty.
+        self.rows = self.answers = self.skipped_answers = 0
         self._unit, self._strict = unit, strict
         self.first: list[str] = []
         self._first_warnings: list[str] = []
+
+    @property
+    def are_most_answers(self) -> bool:
+        return 2 * self.skipped_answers > self.answers
 
     def add(self, place: int | str, cause: str) -> None:
         description = f"{self._unit} {place}: {cause}"
@@ -49,6 +55,9 @@ class Skipped:
 
     def include(self, others: Self) -> None:
         self.count += others.count
+        self.rows += others.rows
+        self.answers += others.answers
+        self.skipped_answers += others.skipped_answers
         self._warned += others._warned
         self.first = [*self.first, *others.first][:_SHOWN]
         self._first_warnings = [*self._first_warnings, *others._first_warnings][:_SHOWN]

@@ -1,60 +1,38 @@
 """The commands that estimate a file's items: exactly, or as the live engine would."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
-from livetally.batch import ANNOTATOR_COLUMNS, ITEM_COLUMNS, WEIGHT_COLUMNS, set_aside
+from livetally.batch.columns import ANNOTATOR_COLUMNS, ITEM_COLUMNS, WEIGHT_COLUMNS, item_columns
+from livetally.batch.job import Job
+from livetally.batch.result import with_tasks
 from livetally.engine.batch.fit import Fit
-from livetally.engine.batch.part import BatchPart
 from livetally.engine.leaderboard.chances import COLUMNS as CHANCE_COLUMNS
 from livetally.engine.leaderboard.chances import chances_between
 from livetally.engine.model import Model
 from livetally.evaluation.replay import Replay
 from livetally.evaluation.replay import replay as replay_edits
-from livetally.io.file_parts import count_values, load_files
-from livetally.io.readers.files import Files
-from livetally.io.readers.inference import ValueCounts
-from livetally.io.tasks import ShownItem
-from livetally.io.writers import columns_for
 from livetally.io.writers import report as report_page
 from livetally.mapreduce.parts import Executor
 from livetally.records import Edit, count_repeats, without_annotators
-from livetally.settings import Settings
 from livetally_stream.cli import options
-from livetally_stream.cli.inputs import (
-    fill_in_kind,
-    open_inputs,
-    read_edits,
-    read_standing,
-    report_reading,
-    report_repeats,
-    values_in,
-)
+from livetally_stream.cli.inputs import each_job
 from livetally_stream.cli.outputs import (
     OUTPUT_FILE,
     Output,
+    Table,
+    joined,
     output_options,
     take_output,
+    write,
 )
-from livetally_stream.cli.questions import Asked, Table, each_question, joined, write
 from livetally_stream.cli.read_options import read_options
 from livetally_stream.cli.service_options import dask as dask_option
-from livetally_stream.cli.terminal import (
-    announce_choice,
-    announce_classes,
-    announce_leaderboard,
-    notice,
-    notices,
-    progress,
-    report,
-    showing_elapsed,
-    warn_if_no_gold,
-)
+from livetally_stream.cli.terminal import notice, progress, showing_elapsed
 from livetally_stream.errors import UnavailableError
 from livetally_stream.runtime.executors import open_executor
 from livetally_stream.runtime.tuning import tune_process
@@ -102,8 +80,8 @@ _estimating = options.together(
 def aggregate(files: Sequence[str], dask: str | None, **arguments: Any) -> None:
     """Estimate every item, exactly.
 
-    A FILE is a table, as CSV, JSON, Parquet or xlsx, a platform's export, or a folder of them; - is
-    standard input.
+    A FILE is a table, as CSV, JSON, Parquet or xlsx, a platform's export, a folder or a zip file of
+    them, or a project's backup; - is standard input.
     """
     options.take_settle_rule(arguments)
     output = take_output(arguments)
@@ -133,45 +111,24 @@ def _aggregate(
     files: Sequence[str], arguments: dict[str, Any], output: Output, dask: Executor | None
 ) -> list[tuple[Output, Iterable[bytes]]]:
     """Return each output's bytes. None is written yet, since Dask may lose the batch."""
-    tables, sections, page, said = {}, [], arguments["page"], len(notices())
-    for asked in each_question(files, arguments):
-        inputs = open_inputs(files, asked.arguments, asked.reading, in_memory=not dask)
-        model, fit = _fit(inputs, asked, output, dask)
-        tables[asked.name] = [*_tables(output, model, fit, inputs[-1], **asked.arguments)]
+    tables, sections, page = {}, [], arguments["page"]
+    for job in each_job(files, arguments, executor=dask):
+        output.check(ITEM_COLUMNS, "" if job.name else job.model.kind.name)
+        fit = job.fit()
+        tables[job.name] = [*_tables(output, job, fit, **arguments)]
         if page:
             with showing_elapsed("making the report"):
-                sections.append(report_page.Section.of(asked.name, fit, notices()[said:]))
-            said = len(notices())
+                sections.append(report_page.Section.of(job.name, fit, job.listener.notices))
     found: list[tuple[Output, Iterable[bytes]]] = [
         (it.to, it.to.spooled(*it[1:])) for it in joined(tables)
     ]
     if page:
-        hashes = {name: it for own in reversed(inputs) for name, it in own.hashes().items()}
-        given = {
-            name: arguments[name]
-            for name in (*asked.reading.given(), "gold", "audit", "ban", "strict")
-        }
-        shown = {
-            name: sorted(it) if isinstance(it, set) else it for name, it in given.items() if it
-        }
+        hashes = {name: it for own in reversed(job.inputs) for name, it in own.hashes().items()}
+        names = (*job.answers.options.given(), "gold", "audit", "ban", "strict")
+        given = {name: arguments[name] for name in names if arguments[name]}
+        shown = {name: sorted(it) if isinstance(it, set) else it for name, it in given.items()}
         found.insert(0, (Output(page), [report_page.encode(sections, hashes, shown)]))
     return found
-
-
-def _fit(
-    inputs: Sequence[Files], asked: Asked, output: Output, dask: Executor | None
-) -> tuple[Model, Fit]:
-    ban, strict = asked.arguments["ban"], asked.arguments["strict"]
-    if dask:
-        with showing_elapsed("estimating"):
-            model = _model(partial(count_values, dask, inputs), asked, output)
-            parts, repeats = load_files(dask, model, inputs, ban, strict, report_reading)
-            report_repeats(repeats)
-            return model, Fit(model, parts)
-    model = _model(partial(values_in, inputs), asked, output)
-    part = BatchPart(*read_standing(model.kind, inputs, ban, strict)[:2])
-    with showing_elapsed("estimating"):
-        return model, Fit.of(model, part)
 
 
 @click.command()
@@ -187,12 +144,12 @@ def replay(
     """Feed a file to the live engine, and compare the result with the batch."""
     options.take_settle_rule(arguments)
     output, tables = take_output(arguments), {}
-    for asked in each_question(files, arguments):
-        inputs = open_inputs(files, arguments, asked.reading)
-        model = _model(partial(values_in, inputs), asked, output)
-        edits = read_edits(model.kind, inputs, arguments["strict"])
-        report_repeats(count_repeats(edits))
-        edits = [*without_annotators(edits, arguments["ban"])]
+    for job in each_job(files, arguments, in_memory=False):
+        model = job.model
+        output.check(ITEM_COLUMNS, "" if job.name else model.kind.name)
+        edits = job.edits(job.inputs)
+        job.report_repeats(count_repeats(edits))
+        edits = [*without_annotators(edits, job.ban)]
         with progress("replaying", " annotations", len(edits)) as bar:
             result = replay_edits(
                 model,
@@ -202,7 +159,8 @@ def replay(
                 batch_size=batch_size,
                 advance=bar.update,
             )
-        tables[asked.name] = [*_tables(output, model, result, inputs[-1], **asked.arguments)]
+        job.announce(result)
+        tables[job.name] = [*_tables(output, job, result, **arguments)]
         _report_replay(model, edits, result)
     write(tables)
 
@@ -219,61 +177,29 @@ def _report_replay(model: Model, edits: list[Edit], result: Replay) -> None:
     notice(f"agreement with the batch: {result.agreement:.2%} of {len(result.outcomes):,} items")
 
 
-def _model(values: Callable[[], ValueCounts], asked: Asked, output: Output) -> Model:
-    fill_in_kind(values, asked.arguments)
-    model = Model(Settings.of(**{it: asked.arguments[it] for it in Settings.__struct_fields__}))
-    output.check(ITEM_COLUMNS, "" if asked.name else model.kind.name)
-    return model
-
-
 def _tables(
     output: Output,
-    declared: Model,
+    job: Job,
     results: Fit | Replay,
-    files: Files,
     annotators: str | None,
     weights: str | None,
     chances: str | None,
     probabilities: bool,
-    strict: bool,
     **_: object,
 ) -> Iterator[Table]:
-    """Report on the results, and yield their tables."""
-    if isinstance(results, Fit) and not results.converged:
-        notice(f"the method did not converge; these are the results of sweep {results.sweeps}")
-    announce_classes(declared.settings, results.model.settings)
-    announce_choice(results.choice)
-    announce_leaderboard(results.overview)
-    report(set_aside(results.set_aside(), strict=strict))
-    warn_if_no_gold(results)
-    kind = declared.kind.name
+    kind = job.model.kind.name
     if annotators:
         yield Table(Output(annotators), results.annotator_rows(), ANNOTATOR_COLUMNS, kind)
     if weights:
         yield Table(Output(weights), results.answer_rows(), WEIGHT_COLUMNS, kind)
     if chances:
         yield Table(Output(chances), chances_between(results.item_rows()), CHANCE_COLUMNS)
+    has_state = isinstance(results, Fit) and job.model.rule is not None
+    is_plain = output.chosen_format in ("csv", "parquet") and not probabilities
     rows: Iterable[Mapping[str, Any]]
-    columns = columns_for([*ITEM_COLUMNS, *["probabilities"] * probabilities], kind)
-    if isinstance(results, Fit) and declared.rule:
-        rows, columns = results.rows_with_states(), [*columns, "state"]
-    elif isinstance(results, Fit) and output.is_table and not probabilities:
-        rows = results.table_rows()
+    if isinstance(results, Fit) and (has_state or is_plain):
+        rows = results.rows_with_states() if has_state else results.table_rows()
     else:
         rows = results.item_rows()
-    if output.format == "label-studio":
-        tasks = _fullest(files.tasks(kind, ShownItem.metadata))
-        rows = ({**row, "kind": kind, "task": tasks.get(row["item"])} for row in rows)
-    yield Table(output, rows, columns, kind)
-
-
-def _fullest(tasks: Iterable[tuple[str, ShownItem]]) -> dict[str, ShownItem]:
-    """Merge what is said of each item. An empty annotation shows no size, and no control."""
-    found: dict[str, ShownItem] = {}
-    for item, task in tasks:
-        known = found.get(item, task)
-        found[item] = known._replace(
-            size=known.size or task.size,
-            control=max(known.control, task.control, key=lambda it: bool(it and it.type)),
-        )
-    return found
+    columns = item_columns(kind, probabilities=probabilities, state=has_state)
+    yield Table(output, with_tasks(rows, output.chosen_format, kind, job.answers), columns, kind)

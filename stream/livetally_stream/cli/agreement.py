@@ -6,17 +6,17 @@ from typing import Any
 import click
 
 from livetally import reliability
-from livetally.engine.model import Model
-from livetally.settings import Settings
+from livetally.batch.job import Job
 from livetally_stream.cli import options
-from livetally_stream.cli.inputs import (
-    fill_in_kind,
-    open_inputs,
-    read_standing,
-    values_in,
+from livetally_stream.cli.inputs import each_job
+from livetally_stream.cli.outputs import (
+    OUTPUT_FILE,
+    Output,
+    Table,
+    output_options,
+    take_output,
+    write,
 )
-from livetally_stream.cli.outputs import OUTPUT_FILE, Output, output_options, take_output
-from livetally_stream.cli.questions import Asked, Table, each_question, write
 from livetally_stream.cli.read_options import read_options
 from livetally_stream.cli.terminal import notice, showing_elapsed
 
@@ -49,26 +49,19 @@ def agreement(files: Sequence[str], **arguments: Any) -> None:
     """Measure how far annotators agree: Krippendorff's alpha and Fleiss's kappa."""
     output = take_output(arguments)
     output.check(reliability.MEASURE_COLUMNS, _AS_NUMBERS)
-    questions = each_question(files, arguments)
-    write({it.name: [*_measured(files, it, output, **it.arguments)] for it in questions})
+    write({it.name: [*_measured(it, output, **arguments)] for it in each_job(files, arguments)})
 
 
 def _measured(
-    files: Sequence[str],
-    asked: Asked,
+    job: Job,
     output: Output,
     level: str | None,
-    ban: set[str],
     by_class: str | None,
     pairs: str | None,
     min_overlap: int,
-    strict: bool,
-    **settings: Any,
+    **_: object,
 ) -> Iterator[Table]:
-    inputs, settings["positive"] = open_inputs(files, {}, asked.reading, in_memory=True), None
-    fill_in_kind(lambda: values_in(inputs), settings)
-    model = Model(Settings(**settings))
-    answers, annotators, *_ = read_standing(model.kind, inputs, ban, strict)
+    model, (answers, annotators) = job.model, job.standing()[:2]
     with showing_elapsed("measuring"):
         found = reliability.measure_agreement(
             model, answers, annotators, level, min_overlap, None if pairs else 0

@@ -6,22 +6,13 @@ from typing import Any
 import click
 
 import livetally_stream
-from livetally.batch import draw_from, set_aside
-from livetally.engine.batch.fit import Fit
-from livetally.engine.batch.part import BatchPart
 from livetally.engine.batch.totals import Question, totals_of
-from livetally.engine.model import Model
-from livetally.engine.store.standing import StandingAnswers
-from livetally.io.item_columns import values_by_item
-from livetally.io.readers.files import Files
-from livetally.settings import Settings
 from livetally_stream.cli import options
-from livetally_stream.cli.inputs import fill_in_kind, open_inputs, read_standing, values_in
-from livetally_stream.cli.outputs import output_options, take_output
-from livetally_stream.cli.questions import Asked, Table, each_question, write
+from livetally_stream.cli.inputs import each_job
+from livetally_stream.cli.outputs import Table, output_options, take_output, write
 from livetally_stream.cli.read_options import read_options
 from livetally_stream.cli.service_options import files_or_project
-from livetally_stream.cli.terminal import announce_choice, notice, report, showing_elapsed
+from livetally_stream.cli.terminal import notice
 
 _reading = options.together(
     options.files(required=False),
@@ -50,9 +41,8 @@ def sample(files: Sequence[str], size: int, seed: int, **arguments: Any) -> None
     if project:
         with livetally_stream.Client(url, token=token) as client:
             drawn[None] = client.sample(project, size, seed=seed)
-    for asked in each_question(files, arguments) if files else ():
-        model, standing, _ = _read(files, asked)
-        drawn[asked.name] = draw_from(model, standing, size, seed)
+    for job in each_job(files, arguments) if files else ():
+        drawn[job.name] = job.draw(size, seed)
     rows = {name: [{"item": it, "value": None} for it in own] for name, own in drawn.items()}
     write({name: [Table(output, own, ("item", "value"))] for name, own in rows.items()})
     notice(
@@ -87,15 +77,10 @@ def totals(
         with livetally_stream.Client(url, token=token) as client:
             reply = client.totals(project, by=by, compare=question.compare, width=width)
         found[None] = reply["totals"], reply["notes"]
-    for asked in each_question(files, arguments) if files else ():
-        model, standing, answers = _read(files, asked)
-        with showing_elapsed("estimating"):
-            fit, metadata = Fit.of(model, BatchPart(*standing[:2])), standing.metadata
-        announce_choice(fit.choice)
-        report(set_aside(fit.set_aside(), strict=asked.arguments["strict"]))
-        if by:
-            metadata |= dict(values_by_item(answers.other_cells(model.kind.name), by))
-        found[asked.name] = totals_of(fit, question, metadata)
+    for job in each_job(files, arguments) if files else ():
+        fit = job.fit()
+        more = job.answers.values_by_item(job.model.kind.name, by) if by else {}
+        found[job.name] = totals_of(fit, question, job.metadata | more)
     for note in dict.fromkeys(note for _, notes in found.values() for note in notes):
         notice(note)
     write({name: [Table(output, rows, question.columns)] for name, (rows, _) in found.items()})
@@ -118,13 +103,3 @@ def _take_project(
     for option in (it for it in given if it.name not in allowed and not files):
         raise click.UsageError(f"{option.opts[0]} is for a FILE; a project has its own")
     return None if files else project, url, token
-
-
-def _read(files: Sequence[str], asked: Asked) -> tuple[Model, StandingAnswers, Files]:
-    arguments = asked.arguments
-    inputs = open_inputs(files, arguments, asked.reading, in_memory=True)
-    fill_in_kind(lambda: values_in(inputs), arguments)
-    given = {it: arguments[it] for it in Settings.__struct_fields__ if it in arguments}
-    model = Model(Settings.of(**given))
-    standing = read_standing(model.kind, inputs, arguments["ban"], arguments["strict"])
-    return model, standing, inputs[-1]

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from livetally.batch import set_aside
+from livetally.batch.job import Job
 from livetally.engine.answers import GOLD_ROW
 from livetally.engine.batch.fit import Fit
 from livetally.engine.batch.part import BatchPart
@@ -16,28 +16,11 @@ from livetally.errors import quoted
 from livetally.evaluation import contenders, plots, score, truth_of
 from livetally.evaluation.measures import LOWER_IS_BETTER
 from livetally.kinds.binary import Binary
-from livetally.settings import Settings
 from livetally_stream.cli import options
-from livetally_stream.cli.inputs import (
-    check_one_stdin,
-    fill_in_kind,
-    open_files,
-    open_inputs,
-    read_edits,
-    read_standing,
-    values_in,
-)
-from livetally_stream.cli.outputs import output_options, take_output
-from livetally_stream.cli.questions import Asked, Table, each_question, write
+from livetally_stream.cli.inputs import each_job
+from livetally_stream.cli.outputs import Table, output_options, take_output, write
 from livetally_stream.cli.read_options import read_options
-from livetally_stream.cli.terminal import (
-    announce_choice,
-    announce_classes,
-    notice,
-    report,
-    showing_elapsed,
-    warn_if_no_gold,
-)
+from livetally_stream.cli.terminal import notice, showing_elapsed
 
 
 @click.command()
@@ -75,42 +58,30 @@ from livetally_stream.cli.terminal import (
 @read_options
 def evaluate(files: Sequence[str], plot: Path | None, **arguments: Any) -> None:
     """Compare methods and settings against the truth, best first."""
-    check_one_stdin(*files, arguments["truth"], arguments["gold"], arguments["audit"])
     if plot:
         plots.check_can_plot(plot)
     output, tables = take_output(arguments), {}
     output.check((), "")
-    for asked in each_question(files, arguments):
-        if plot and asked.name:
+    varied = arguments.pop("options")
+    for job in each_job(files, arguments):
+        if plot and job.name:
             raise click.UsageError("--plot draws one question")
-        rows, figures = _compare(files, asked, **asked.arguments)
-        tables[asked.name] = [Table(output, rows, [*rows[0]])]
+        rows, figures = _compare(job, arguments["methods"], varied)
+        tables[job.name] = [Table(output, rows, [*rows[0]])]
     write(tables)
     if plot:
         plots.plot_comparison(rows, figures, plot)
 
 
 def _compare(
-    files: Sequence[str],
-    asked: Asked,
-    truth: str,
-    methods: tuple[str, ...],
-    options: dict[str, str],
-    gold: str | None,
-    audit: str | None,
-    ban: tuple[str, ...],
-    strict: bool,
-    **settings: Any,
+    job: Job, methods: Sequence[str], options: dict[str, str]
 ) -> tuple[list[dict[str, Any]], list[str]]:
     """Return a row for each method and setting, best first, and the names of their figures."""
-    inputs = open_inputs(files, {"gold": gold, "audit": audit}, asked.reading, in_memory=True)
-    fill_in_kind(lambda: values_in(inputs), settings)
-    declared = Model(Settings(**settings))
-    answers, annotators, *_ = read_standing(declared.kind, inputs, ban, strict)
-    known = open_files([truth], asked.reading.for_companion(), "truth")
-    values = truth_of(read_edits(declared.kind, [known], strict))
+    assert job.truth
+    declared, (answers, annotators) = job.model, job.standing()[:2]
+    values = truth_of(job.edits([job.truth]))
     learned = declared.kind.learn(declared.kind.count_labels(answers.values))
-    announce_classes(declared.settings, learned)
+    job.listener.announce_classes(declared.settings, learned)
     _warn_about_labels(Model(learned), values)
     models = contenders(
         learned,
@@ -126,9 +97,8 @@ def _compare(
             fit = Fit.of(model, BatchPart(answers, annotators))
         seconds = round(time.perf_counter() - began, 2)
         if not rows:
-            report(set_aside(fit.set_aside(), strict=strict))
-        warn_if_no_gold(fit)
-        announce_choice(fit.choice)
+            job.report_set_aside(fit)
+        job.listener.announce_method(fit)
         scores = score(fit, values)
         rows.append({**_method_columns(model, options), **scores, "seconds": seconds})
 

@@ -1,131 +1,68 @@
-"""A command's input files: opening them, inferring their kind, and reporting on them."""
+"""A command's input files: opening them, and making a job of each of their questions."""
 
 import shutil
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import click
 
-from livetally.engine.store.standing import StandingAnswers, standing_answers
-from livetally.errors import InputError, quoted
-from livetally.io.file_parts import SourceReport, count_values
+from livetally.batch.job import Job, each_question
+from livetally.errors import SettingsError, quoted
 from livetally.io.formats.folder import File
 from livetally.io.options import ReadOptions
 from livetally.io.readers.files import Files
-from livetally.io.readers.inference import Guess, ValueCounts, guess_kind
-from livetally.kinds.base import Kind
-from livetally.mapreduce.parts import InProcess
-from livetally.records import Edit
-from livetally.records.edits import Edits
-from livetally.records.intake import Intake, Skipped
-from livetally_stream.cli.options import KNOWN_VALUES
-from livetally_stream.cli.terminal import notice, report, showing_elapsed
+from livetally.mapreduce.parts import Executor
+from livetally.settings import Settings
+from livetally_stream.cli.terminal import Terminal, notice
 from livetally_stream.runtime.temporary import temporary_file, temporary_folder
 
+_ROLES = ("truth", "gold", "audit")
 
-def open_files(
+
+def each_job(
+    paths: Sequence[str],
+    arguments: Mapping[str, Any],
+    *,
+    in_memory: bool = True,
+    executor: Executor | None = None,
+) -> Iterator[Job]:
+    """Open the files that a command's arguments name, and yield a job for each question."""
+    names = (it.name for it in fields(ReadOptions) if it.name != "question")
+    reading = ReadOptions(**{name: arguments[name] for name in names})
+    known = {role: arguments[role] for role in _ROLES if arguments.get(role)}
+    if [*paths, *known.values()].count("-") > 1:
+        raise click.UsageError("only one file can come from standard input")
+    for_known = reading.for_companion() if paths else reading
+    inputs = [_open([path], for_known, role) for role, path in known.items()]
+    inputs += [_open(paths, reading, in_memory=in_memory and not executor)] if paths else []
+    try:
+        questions = each_question(inputs, arguments["question"], keep=not executor)
+    except SettingsError as error:
+        raise click.UsageError(str(error)) from None
+    settings = {name: arguments.get(name) for name in Settings.__struct_fields__}
+    for name, kind, own in questions:
+        if name:
+            notice(f"question {quoted(name)}:")
+        yield Job(
+            own,
+            settings | {"kind": kind or settings["kind"]},
+            Terminal(),
+            name=name,
+            ban=arguments.get("ban", ()),
+            strict=arguments["strict"],
+            executor=executor,
+        )
+
+
+def _open(
     paths: Sequence[str], options: ReadOptions, role: str = "", *, in_memory: bool = False
 ) -> Files:
     named = [
         File("standard input" if it == "-" else it, _local_path(it)) for it in dict.fromkeys(paths)
     ]
     return Files(named, options, role=role, in_memory=in_memory)
-
-
-def open_inputs(
-    paths: Sequence[str], known: Mapping[str, Any], options: ReadOptions, *, in_memory: bool = False
-) -> list[Files]:
-    """Return the inputs, after the `gold` and the `audit` in `known`, as in a live project."""
-    companions = {role: known[role] for role in KNOWN_VALUES if known.get(role)}
-    check_one_stdin(*paths, *companions.values())
-    reading = options.for_companion() if paths else options
-    first = [open_files([path], reading, role) for role, path in companions.items()]
-    return [*first, open_files(paths, options, in_memory=in_memory)] if paths else first
-
-
-def check_one_stdin(*files: str | None) -> None:
-    if files.count("-") > 1:
-        raise click.UsageError("only one file can come from standard input")
-
-
-def values_in(inputs: Sequence[Files]) -> ValueCounts:
-    with showing_elapsed("reading"):
-        return count_values(InProcess(), inputs)
-
-
-def fill_in_kind(values: Callable[[], ValueCounts], settings: dict[str, Any]) -> None:
-    """Infer the kind if it was not given, and print the choice."""
-    if settings["kind"] is None:
-        guess = guess_kind(values, settings["classes"], settings["positive"])
-        settings["kind"] = announce_kind(guess)
-
-
-def announce_kind(guess: Guess) -> str:
-    notice(f"kind: {guess.kind}, since {guess.why}; --kind names another")
-    if guess.rival:
-        notice(f"say --kind {guess.rival}")
-    return guess.kind
-
-
-def read_edits(kind: Kind[Any], inputs: Sequence[Files], strict: bool) -> list[Edit]:
-    """Read every edit as an object, in order."""
-    intake, edits = Intake(kind), list[Edit]()
-    for files in inputs:
-        reports = []
-        for source in files.sources:
-            skipped, before = files.skipped(source, strict=strict), len(edits)
-            with showing_elapsed("reading"):
-                edits += intake.edits(source.records(kind.name), skipped)
-            reports.append(SourceReport(source.notes, skipped, len(edits) > before))
-        report_reading(files, reports)
-    return edits
-
-
-def read_standing(
-    kind: Kind[Any], inputs: Sequence[Files], ban: Collection[str], strict: bool
-) -> StandingAnswers:
-    intake, edits = Intake(kind), list[Edits]()
-    for files in inputs:
-        reports = []
-        for source in files.sources:
-            skipped = files.skipped(source, strict=strict)
-            with showing_elapsed("reading"):
-                own = [batch.edits(intake, skipped) for batch in source.batches(kind.name)]
-            reports.append(SourceReport(source.notes, skipped, any(own)))
-            edits += own
-        report_reading(files, reports)
-    standing = standing_answers(edits, ban)
-    report_repeats(standing.repeats)
-    report_idle_bans(ban, standing.annotators)
-    return standing
-
-
-def report_reading(files: Files, reports: Sequence[SourceReport]) -> None:
-    """Print how the files were read. Raise InputError if one had only bad records."""
-    notes, skipped = [it.notes for it in reports], Skipped("")
-    files.check_alike(notes)
-    for it in reports:
-        skipped.include(it.skipped)
-    lines = files.notices(notes)
-    if files.role and not any(it.has_edits for it in reports):
-        lines.append(f"the {files.role} file has no values")
-    for line in lines:
-        notice(line)
-    report(skipped)
-    if skipped.count and not any(it.has_edits for it in reports):
-        name = f"{files.sources[0].name}: " if len(reports) == 1 else ""
-        raise InputError(f"{name}no record was valid")
-
-
-def report_repeats(repeats: int) -> None:
-    if repeats:
-        notice(f"repeats: {repeats:,}; only an annotator's latest answer on an item counts")
-
-
-def report_idle_bans(ban: Collection[str], annotators: Collection[str]) -> None:
-    if ban and (absent := sorted({*ban} - {*annotators})):
-        notice(f"--ban has no effect on {quoted(absent)}, who gave no answer")
 
 
 def _local_path(path: str) -> Path:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import click
 
@@ -40,8 +40,8 @@ class Output:
     format: writing.Format | None = None
 
     @property
-    def is_table(self) -> bool:
-        return (self.format or writing.format_for_name(self.path)) in ("csv", "parquet")
+    def chosen_format(self) -> writing.Format:
+        return self.format or writing.format_for_name(self.path)
 
     def check(self, columns: Sequence[str], kind: str) -> None:
         """Raise if the format cannot be written. Call it before long work."""
@@ -75,7 +75,7 @@ class Output:
     def _encode(
         self, rows: Iterable[Mapping[str, Any]], columns: Sequence[str], kind: str
     ) -> Iterable[bytes]:
-        output_format, escaped = self.format or writing.format_for_name(self.path), Counter[str]()
+        output_format, escaped = self.chosen_format, Counter[str]()
 
         def on_escape(text: str) -> None:
             escaped[next(iter(escaped), text)] += 1
@@ -89,6 +89,27 @@ class Output:
             yield from ()
 
         return chain(writing.encode(rows, columns, output_format, kind, on_escape), then_notice())
+
+
+class Table(NamedTuple):
+    to: Output
+    rows: Iterable[Mapping[str, Any]]
+    columns: Sequence[str]
+    kind: str = ""
+
+
+def joined(tables_of: Mapping[str | None, Sequence[Table]]) -> Iterator[Table]:
+    """Join the questions' tables for each output."""
+    for tables in zip(*tables_of.values(), strict=True):
+        named = zip(tables_of, tables, strict=True)
+        yield Table(
+            tables[0].to, *writing.joined({name: writing.Rows(*it[1:]) for name, it in named})
+        )
+
+
+def write(tables_of: Mapping[str | None, Sequence[Table]]) -> None:
+    for table in joined(tables_of):
+        table.to.write(*table[1:])
 
 
 @contextmanager

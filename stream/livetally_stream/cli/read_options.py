@@ -7,9 +7,18 @@ from livetally.io.options import ReadOptions
 from livetally_stream.cli.options import together
 
 read_options = together(
+    click.option(
+        "--item-column",
+        metavar="NAME",
+        multiple=True,
+        help="The column of the item. Repeat it if several make the id.",
+    ),
     *(
         click.option(f"--{field}-column", metavar="NAME", help=f"The column of the {field}.")
-        for field in NAMED_BY_OPTIONS
+        for field in NAMED_BY_OPTIONS[1:]
+    ),
+    click.option(
+        "--question-column", metavar="NAME", help="The column that names each row's question."
     ),
     click.option(
         "--context-column",
@@ -29,9 +38,16 @@ read_options = together(
     ),
     click.option("--wide", is_flag=True, help="Each annotator has a column."),
     click.option("--raters-in-rows", is_flag=True, help="Each annotator has a row."),
+    click.option("--counts", is_flag=True, help="Each class has a column that counts its answers."),
     click.option("--no-header", is_flag=True, help="The first row is data. Columns count from 1."),
     click.option("--answered-by", metavar="ID", help="The annotator of a file that names none."),
     click.option("--missing", metavar="TEXT", multiple=True, help="Means no answer, such as NA."),
+    click.option("--keep-empty", is_flag=True, help="An annotator's last empty answers count too."),
+    click.option(
+        "--box-format",
+        type=click.Choice(["xyxy", "xywh", "cxcywh"]),
+        help="What a box's four numbers are.",
+    ),
     click.option("--separator", metavar="CHARACTER", help="Between cells; or the word tab."),
     click.option("--unquoted", is_flag=True, help="Quotes are ordinary text."),
     click.option("--encoding", metavar="NAME", help="Of the text, such as cp1251."),

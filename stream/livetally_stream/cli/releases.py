@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from livetally.errors import InputError
-from livetally.io.formats import Container
+from livetally.io.formats import FileContainer
 from livetally.io.options import Notes, ReadOptions
 from livetally.records.yes_no import yes_or_no
 from livetally_stream.cli.outputs import Output, output_options, take_output
@@ -64,7 +64,9 @@ def _items_in(path: Path) -> dict[str, tuple[Any, str | None]]:
     """Return each item's estimate and state. The state of an item with gold is "gold"."""
     found: dict[str, tuple[Any, str | None]] = {}
     try:
-        with Container(path, ReadOptions(), lambda names: "item" in names).open(Notes()) as table:
+        with FileContainer(path, ReadOptions(), lambda names: "item" in names).open(
+            Notes()
+        ) as table:
             for place, row in table.rows:
                 if not isinstance(row, dict) or not {"item", "estimate"} <= row.keys():
                     cause = row if isinstance(row, InputError) else "it has no item and estimate"

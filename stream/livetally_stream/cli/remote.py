@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 import livetally_stream
-from livetally.batch import export_columns, has_result
+from livetally.batch.columns import export_columns, has_result
 from livetally.records.metadata import parse_where
 from livetally_stream.cli import options
 from livetally_stream.cli.exact import exported_rows, is_still_exact, wait_for_resync

@@ -7,36 +7,25 @@ import click
 import msgspec
 
 import livetally_stream
+from livetally.batch.job import Job
 from livetally.engine.leaderboard.batch import Overview
 from livetally.engine.model import Model
-from livetally.errors import InputError, LivetallyError, quoted
+from livetally.errors import InputError, LivetallyError, SettingsError, quoted
 from livetally.io.batches import Place
 from livetally.io.file_parts import SourceReport, classes_in, parsed_columns
 from livetally.io.readers.files import Files
-from livetally.io.readers.inference import guess_kind
+from livetally.kinds import KINDS
+from livetally.kinds.base import Kind
 from livetally.methods.base import Choice
 from livetally.records.intake import Skipped
 from livetally.settings import Settings
 from livetally_stream import limits
 from livetally_stream.cli import options
 from livetally_stream.cli.exact import wait_for_resync
-from livetally_stream.cli.inputs import (
-    announce_kind,
-    fill_in_kind,
-    open_inputs,
-    report_reading,
-    values_in,
-)
-from livetally_stream.cli.questions import Asked, each_question
+from livetally_stream.cli.inputs import each_job
 from livetally_stream.cli.read_options import read_options
 from livetally_stream.cli.service_options import remote_project
-from livetally_stream.cli.terminal import (
-    announce_choice,
-    announce_classes,
-    announce_leaderboard,
-    notice,
-    progress,
-)
+from livetally_stream.cli.terminal import Terminal, notice, progress
 from livetally_stream.control.question_projects import projects_for
 from livetally_stream.errors import RequestError
 
@@ -73,51 +62,54 @@ def send(
         raise click.UsageError("give a FILE of annotations, or --gold or --audit")
     names = list[str]()
     with livetally_stream.Client(url, token=token) as client:
-        for asked in each_question(files, arguments):
-            names += [asked.name] if asked.name else []
-            own = projects_for(project, names)[asked.name] if asked.name else project
-            _send_question(client, own, files, asked, **asked.arguments)
+        for job in each_job(files, arguments, in_memory=False):
+            names += [job.name] if job.name else []
+            own = projects_for(project, names)[job.name] if job.name else project
+            _send_question(client, own, job, arguments["partitions"])
             if wait:
                 _wait(client, own)
 
 
-def _send_question(
-    client: "Client",
-    project: str,
-    files: Sequence[str],
-    asked: Asked,
-    gold: str | None,
-    audit: str | None,
-    strict: bool,
-    **settings: Any,
-) -> None:
-    inputs = open_inputs(files, {"gold": gold, "audit": audit}, asked.reading)
+def _send_question(client: "Client", project: str, job: Job, partitions: int | None) -> None:
+    inputs, settings = job.inputs, job.settings | {"partitions": partitions}
+    for files in inputs:
+        files.check_is_no_backup()
     current = _current_settings(client, project)
-    if asked.name and current is None:
-        fill_in_kind(lambda: values_in(inputs), settings)
-    elif current is None and settings["kind"] is None:
-        settings["kind"] = _plain_kind(project, inputs, settings)
+    if current is None and settings["kind"] is None:
+        settings["kind"] = job.model.kind.name if job.name else _plain_kind(project, job)
     given = {name: value for name, value in settings.items() if value or value is False}
     wanted = _wanted_settings(project, current, inputs, given)
-    if strict:
-        checked = {name: wanted.get(name) for name in ("kind", "classes", "aliases")}
-        model = Model(msgspec.structs.replace(Settings(), **checked))
-        for _ in parsed_columns(inputs, model.kind, strict=True):
+    checked = {name: wanted.get(name) for name in ("kind", "classes", "aliases")}
+    reading = msgspec.structs.replace(Settings(), **checked)
+    if kind := _local_kind(reading, is_needed=job.strict):
+        for files in inputs:
+            files.check_readable(kind)
+        for _ in parsed_columns(inputs, kind, strict=True) if job.strict else ():
             pass
     # Repeating the settings is no change, and so needs no admin token.
     if given and msgspec.json.encode(wanted) != msgspec.json.encode(current):
         client.create_project(**wanted)
     for it in inputs:
-        _send_files(client, project, wanted["kind"], it)
+        _send_files(client, project, reading, job, it)
 
 
-def _plain_kind(project: str, inputs: Sequence[Files], settings: dict[str, Any]) -> str:
+def _local_kind(settings: Settings, *, is_needed: bool) -> Kind[Any] | None:
+    """Return the project's kind, or None if it is one that only the service has installed."""
+    try:
+        return Model(settings).kind
+    except SettingsError:
+        if is_needed or settings.kind in KINDS:
+            raise
+        return None
+
+
+def _plain_kind(project: str, job: Job) -> str:
     """Infer a new project's kind. It is permanent, so any doubt is left to the user."""
-    values = values_in(inputs)
-    guess = guess_kind(lambda: values, settings["classes"], settings["positive"])
-    if values and not inputs[-1].role and not guess.rival:
+    guess = job.guess()
+    if guess.has_values and not job.answers.role and not guess.rival:
         notice(f"creating the project {quoted(project)}")
-        return announce_kind(guess)
+        job.listener.announce_kind(guess)
+        return guess.kind
     rival = f"; or {guess.rival}" if guess.rival else ""
     raise click.ClickException(
         f"there is no project {quoted(project)}; create it first, by adding --kind. "
@@ -127,8 +119,8 @@ def _plain_kind(project: str, inputs: Sequence[Files], settings: dict[str, Any])
 
 def _wait(client: "Client", project: str) -> None:
     status = wait_for_resync(client, project)
-    announce_choice(msgspec.convert(status.get("choice"), Choice | None))
-    announce_leaderboard(msgspec.convert(status.get("leaderboard"), Overview | None))
+    Terminal().announce_choice(msgspec.convert(status.get("choice"), Choice | None))
+    Terminal().announce_leaderboard(msgspec.convert(status.get("leaderboard"), Overview | None))
     if not status["exact"]:
         notice("all of it is counted and resynced, but the project has changed again since")
 
@@ -162,25 +154,28 @@ def _wanted_settings(
 
 def _classes_in(inputs: Sequence[Files], model: Model) -> tuple[str, ...] | None:
     learned = classes_in(inputs, model)
-    announce_classes(model.settings, learned)
+    Terminal().announce_classes(model.settings, learned)
     return learned.classes
 
 
-def _send_files(client: "Client", project: str, kind: str, files: Files) -> None:
+def _send_files(client: "Client", project: str, settings: Settings, job: Job, files: Files) -> None:
     accepted, reports = 0, []
     try:
         with progress("sending", " records") as bar:
             for source in files.sources:
-                skipped, before = files.skipped(source), accepted
-                for chunk in source.chunks(kind):
+                skipped = files.skipped(source)
+                for chunk in source.chunks(settings):
                     accepted += _send_chunk(client, project, chunk, skipped)
+                    skipped.rows += len(chunk)
                     bar.update(len(chunk))
-                reports.append(SourceReport(source.notes, skipped, accepted > before))
-        described = client.send(project, files.registrations(kind))["accepted"] if accepted else 0
+                reports.append(SourceReport(source.notes, skipped))
+        described = (
+            client.send(project, files.registrations(settings.kind))["accepted"] if accepted else 0
+        )
     except LivetallyError:
         notice(f"stopped after {accepted:,} records; if you send it again, repeats count once")
         raise
-    report_reading(files, reports)
+    job.report_reading(files, reports)
     if described:
         notice(f"kept what the other columns say of {described:,} items as their metadata")
     notice(" ".join(filter(None, [f"sent {accepted:,}", files.role, f"records to {project}"])))

@@ -12,7 +12,7 @@ import anyio
 import httpx
 from httpx_sse import EventSource
 
-from livetally.io.readers import frames
+from livetally.io.readers import python_data
 from livetally.settings import Settings
 from livetally_stream.client import protocol, retries
 from livetally_stream.client.protocol import Json
@@ -64,7 +64,7 @@ class AsyncClient:
         `aliases`, `use_confidence`, `starting_quality`, `partitions`, `working_set` and `play` stay
         as they are unless they are given. More `partitions` make the project grow.
         """
-        qualities = frames.table_as_dicts(starting_quality)
+        qualities = python_data.table_as_dicts(starting_quality)
         settings = Settings.of(
             kind, method, classes, positive, options, settle, aliases, use_confidence, qualities
         )

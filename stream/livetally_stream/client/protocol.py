@@ -15,7 +15,7 @@ import numpy as np
 from msgspec.structs import asdict
 
 from livetally.errors import InputError, SettingsError, quoted
-from livetally.io.readers import frames
+from livetally.io.readers import python_data
 from livetally.records.comparisons import with_vote_ids
 from livetally.records.metadata import metadata_text
 from livetally.settings import Settings
@@ -50,7 +50,7 @@ class Requests:
     ) -> Iterator[tuple[int, httpx.Request]]:
         """Yield each request, with the index of its first record. There is always one."""
         path = _path(project, "annotations") + "?wait=true" * wait
-        records, start = with_vote_ids(frames.records(data), key or uuid4().hex), 0
+        records, start = with_vote_ids(python_data.records(data), key or uuid4().hex), 0
         while (chunk := [*islice(records, _RECORDS_A_REQUEST)]) or not start:
             for count, body in _bodies(chunk):
                 request = self._with_body("POST", path, body)

@@ -6,29 +6,17 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
 
 from livetally.errors import InputError
-from livetally.io.readers.plan import BACKUP_KEY
+from livetally.io.formats.backup import FORMAT, Heading, heading_in
 from livetally_stream import limits
-from livetally_stream.control.migration import usable_aliases
 from livetally_stream.control.project import Project
-
-FORMAT = 3
-DECISION_KEY = "livetally_decision"  # the one key of a line that holds a decision
 
 _RECORDS_A_CHUNK, _BYTES_A_CHUNK = 2000, 4 * 2**20
 _encoder = msgspec.json.Encoder()
-
-
-class Heading(msgspec.Struct):
-    format: int = msgspec.field(name=BACKUP_KEY)
-    project: str
-    settings: dict[str, Any]
-    bans: list[str]
-    audit_size: Annotated[int, msgspec.Meta(ge=0, le=limits.AUDITED_ITEMS)] = 0
 
 
 def encode_backup(project: Project, pages: Iterable[list[dict[str, Any]]]) -> Iterator[bytes]:
@@ -45,11 +33,10 @@ def encode_backup(project: Project, pages: Iterable[list[dict[str, Any]]]) -> It
 def read_heading(path: Path) -> Heading:
     """Raise InputError unless the file is a whole backup, in a format that is known."""
     with _lines(path) as lines:
-        heading = msgspec.json.decode(next(lines, b""), type=Heading)
-    if heading.format > FORMAT:
-        raise InputError(f"the backup has format {heading.format}; upgrade livetally to read it")
-    if heading.format == 1 and (aliases := heading.settings.get("aliases")):
-        heading.settings["aliases"] = usable_aliases(heading.settings.get("kind"), aliases)
+        first = msgspec.json.decode(next(lines, b""))
+    heading = heading_in(first)
+    if not 0 <= heading.audit_size <= limits.AUDITED_ITEMS:
+        raise InputError(f"the backup's audit_size must be from 0 to {limits.AUDITED_ITEMS:,}")
     for _ in chunks(path):
         pass
     return heading

@@ -4,13 +4,11 @@ The topic is never rewritten, so each process upgrades the entries as it reads t
 """
 
 from collections.abc import Collection
-from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from livetally.errors import SettingsError
-from livetally.kinds.taxonomy import Taxonomy
+from livetally.io.formats.backup import usable_aliases
 from livetally.settings import Settings
 from livetally_stream.control.entries import ControlEntry, Declaration, decode_entry
 
@@ -49,18 +47,3 @@ def _with_defaults_of_format_1(settings: Settings) -> Settings:
     if settings.use_confidence is None and settings.kind in ("binary", "categorical"):
         settings = replace(settings, use_confidence=False)
     return replace(settings, aliases=usable_aliases(settings.kind, settings.aliases))
-
-
-def usable_aliases(kind: object, aliases: Any) -> Any:
-    """Leave out a taxonomy's aliases that are not paths, which format 1 did not refuse."""
-    if kind != Taxonomy.name or not isinstance(aliases, dict):
-        return aliases
-    return {alias: path for alias, path in aliases.items() if _is_usable(alias, path)}
-
-
-def _is_usable(alias: str, path: object) -> bool:
-    try:
-        Taxonomy(Settings(Taxonomy.name, aliases={alias: path}))
-    except SettingsError:
-        return False
-    return True

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple, TypeAlias
 
-from livetally.batch import export_columns, has_result
+from livetally.batch.columns import export_columns, has_result
 from livetally.io import writers as writing
 from livetally.records.metadata import Where, meets
 from livetally_stream.queries import listing

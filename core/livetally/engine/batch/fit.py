@@ -25,7 +25,7 @@ class Fit:
     """
 
     def __init__(self, declared: Model, parts: Parts) -> None:
-        self.parts = parts
+        self.declared, self.parts = declared, parts
         found = parts.reduce(BatchPart.fit, declared)[0]
         self.model, self.calibration = found.model, found.calibration
         self.annotation_count, self.has_gold = found.annotation_count, found.gold_count > 0

@@ -3,19 +3,24 @@
 import ast
 import re
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import date, time, timedelta
+from types import NoneType
 from typing import Any, NamedTuple
 
+import numpy as np
 from propcache.api import cached_property
 
 from livetally.errors import InputError, quoted
 from livetally.io.cells.drawings import Drawing
+from livetally.io.cells.notations import MARK_KINDS, as_marks, ticked_in
 from livetally.io.cells.numerals import NumberParser
 from livetally.io.options import Notes, ReadOptions
 from livetally.kinds.categorical.probabilities import are_probabilities
+from livetally.kinds.values import parse_number
 from livetally.records.decoding import decode_json
+from livetally.records.fields import is_missing
 
 SINGLE_LABELS = ("binary", "categorical", "ordinal")
 
@@ -32,6 +37,10 @@ _STRUCTURES = (
     "taxonomy",
 )
 _CODE = re.compile(r"\s*(-?\d+(,00?)?)?\s*", re.ASCII)
+_CALL = re.compile(  # Python's sets, NumPy's arrays and R's vectors
+    r"(?:frozenset|set|array)\((?P<whole>[{\[].*[}\]])?(?:, dtype=.*)?\)|c\((?P<listed>[\"\d].*)\)",
+    re.DOTALL,
+)
 _LONGEST_LITERAL = 1_000_000
 
 
@@ -40,6 +49,7 @@ class Choices(NamedTuple):
 
     labels: list[Any]
     suits: str = ""  # a kind, if the platform says that they are typed text, paths or a rating
+    text: str = ""  # as it was typed, if the labels were split from it
 
 
 class Timeline(list[Any]):
@@ -63,6 +73,10 @@ class CellParser:
     def needed_decimal(self) -> bool:
         return self._numerals.needed_mark
 
+    def leaves_alone(self, types: set[type]) -> bool:
+        """Return whether `value` would change no cell of these types."""
+        return types <= {int, float, NoneType} and self._kind != "multilabel"
+
     def value(self, cell: object, *, is_comparison: bool = False) -> object:
         kind = self._kind
         if is_comparison and kind == "pairwise" and not isinstance(cell, Choices):
@@ -73,16 +87,25 @@ class CellParser:
             return cell.value(kind, self._options, self._notes)
         if isinstance(cell, Ranked):
             return cell.options
+        if isinstance(cell, set | frozenset):
+            cell = sorted(cell, key=str)
+        if kind in (*_SINGLE_VALUES, *_LABEL_LISTS) and (ticked := ticked_in(cell)) is not None:
+            cell = Choices([*ticked])
         if isinstance(cell, Choices):
             if kind == "text":
-                return "\n".join(map(str, cell.labels))
+                return cell.text or "\n".join(map(str, cell.labels))
             if kind in _SINGLE_VALUES and len(cell.labels) > 1:
                 raise InputError(f"{quoted(cell.labels)} is several answers, as for multilabel")
             if kind in _SINGLE_VALUES:
-                return self.value(cell.labels[0], is_comparison=is_comparison)
+                return self.value(next(iter(cell.labels), None), is_comparison=is_comparison)
             return cell.labels
         if isinstance(cell, date | time | timedelta):
             return self._from_text(str(cell).removesuffix(" 00:00:00"))
+        if kind in MARK_KINDS:
+            self._notes.used.add("box_format")
+            return as_marks(cell, kind, self._options.box_format)
+        if kind in SINGLE_LABELS and isinstance(cell, list) and len(cell) == 1:
+            return cell[0]
         return [cell] if kind == "multilabel" and isinstance(cell, int | float) else cell
 
     def options(self, cell: object) -> object:
@@ -91,8 +114,9 @@ class CellParser:
     def _from_text(self, text: str) -> object:
         kind = self._kind
         if kind in (*SINGLE_LABELS, "choice"):
-            if "{" in text and are_probabilities(found := literal(text)):
-                return found
+            found = literal(text) if "{" in text else None
+            if are_probabilities(found) or ticked_in(found) is not None:
+                return self.value(found)
             is_number = self._options.decimal or ("," in text and self._are_all_codes)
             return self._numerals.normalise(text) if is_number else text
         if kind in ("number", "pairwise"):
@@ -100,11 +124,12 @@ class CellParser:
         if kind not in (*_LABEL_LISTS, *_NUMBER_LISTS, *_STRUCTURES):
             return text
         if (found := literal(text)) is not None:
-            return found
+            return self.value(found)
         if kind in _NUMBER_LISTS:
             if ", " in text and re.search(r"\d,\d", text) and not re.search("[;|]", text):
                 raise InputError(f"the commas in {quoted(text)} could be decimal; use semicolons")
-            return [*map(self._numerals.normalise, _numbers_in(text))]
+            numbers = [*map(self._numerals.normalise, _numbers_in(text))]
+            return self.value([*map(parse_number, numbers)]) if kind == "box" else numbers
         if kind not in _LABEL_LISTS or text.lstrip().startswith(("[", "{")):
             return text
         return [part for part in text.split(self._separator) if part.strip()]
@@ -138,7 +163,13 @@ def options_in(cell: object) -> object:
 
 
 def literal(text: str) -> list[Any] | dict[str, Any] | None:
-    """Parse a list or an object, as JSON or as Python prints it, which is how pandas saves it."""
+    """Parse a list or an object, as JSON or as Python prints it, which is how pandas saves it.
+
+    >>> [literal(it) for it in ("['a' 'b']", "frozenset({2, 1})", 'c("a", "b")', "set()", "(a)")]
+    [['a', 'b'], [1, 2], ['a', 'b'], [], None]
+    """
+    if text.endswith(")") and (call := _CALL.fullmatch(text.strip())):
+        text = f"[{call['listed']}]" if call["listed"] else call["whole"] or "[]"
     if not text.lstrip().startswith(("[", "{", "(")):
         return None
     found = decode_json(text)
@@ -158,7 +189,44 @@ def _with_commas(text: str) -> str:
     return text if "," in text else re.sub(r"(?<=[\d.\]])\s+(?=[\d\[-])", ",", text)
 
 
+def is_empty(cell: object) -> bool:
+    """Return whether a cell is blank, or says that nothing is there."""
+    if isinstance(cell, Choices | Drawing):
+        return not cell[0]
+    if isinstance(cell, str):
+        return cell.strip() in ("", "[]")
+    return not len(cell) if isinstance(cell, list | tuple | np.ndarray) else is_missing(cell)
+
+
+def flattened(
+    value: Mapping[str, Any], prefix: str = "", whole: Collection[str] = ()
+) -> dict[str, object]:
+    """Name what an object holds by dotted paths. The objects at the paths in `whole` stay whole.
+
+    >>> flattened({"user": {"id": 7}, "label": "cat"})
+    {'user.id': 7, 'label': 'cat'}
+    """
+    flat: dict[str, object] = {}
+    for name, part in value.items():
+        if not isinstance(part, dict) or prefix.count(".") > 4 or f"{prefix}{name}" in whole:
+            flat[f"{prefix}{name}"] = part
+        else:
+            flat |= flattened(part, f"{prefix}{name}.", whole)
+    return flat
+
+
+def structure_in(cell: object) -> Any:
+    """Return the list or the object that a cell is or spells, or None."""
+    if isinstance(cell, str):
+        return literal(cell)
+    if type(cell) in (tuple, np.ndarray):
+        return [*cell] if isinstance(cell, tuple) else cell.tolist()  # type: ignore[attr-defined]
+    return cell if isinstance(cell, list | dict) else None
+
+
 def _as_json(value: object) -> object:
+    if isinstance(value, set):
+        return sorted(map(_as_json, value), key=str)
     if isinstance(value, list | tuple):
         return [*map(_as_json, value)]
     if isinstance(value, dict):

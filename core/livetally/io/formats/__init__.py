@@ -6,17 +6,20 @@ import zlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import IO, cast
 
 from livetally.errors import InputError
-from livetally.io.formats import cvat_xml, worker_responses
+from livetally.io.formats import brat, cvat_xml, worker_responses
+from livetally.io.formats.archive import ZIP, members_of, open_file
 from livetally.io.formats.base import Contents, IsHeader
 from livetally.io.formats.delimited import read_delimited
 from livetally.io.formats.documents import is_json, read_json
+from livetally.io.formats.folder import names_in
 from livetally.io.formats.parquet import PARQUET, read_parquet
 from livetally.io.formats.text import as_text, detect_encoding
-from livetally.io.formats.workbook import ZIP, open_workbook, sheet_tops
+from livetally.io.formats.workbook import open_workbook, sheet_tops
 from livetally.io.options import Notes, ReadOptions
 
 _SMALL_BYTES = 2**19  # such a file is read sooner than Arrow is imported
@@ -31,45 +34,58 @@ _UNSUPPORTED = {
 
 def unpacks_beyond(path: Path, most_bytes: int) -> bool:
     """Return whether a file decompresses to over `most_bytes`. Reading reports any damage."""
-    with (
-        suppress(OSError, InputError, zipfile.BadZipFile),
-        path.open("rb") as file,
-        _unpacked(file) as plain,
-    ):
-        plain.seek(most_bytes)
-        if plain.read(1):
-            return True
-        with zipfile.ZipFile(plain) as archive:
-            return sum(member.file_size for member in archive.infolist()) > most_bytes
+    for member in ["", *(members_of(path) or ())]:
+        with (
+            suppress(OSError, InputError, zipfile.BadZipFile),
+            open_file(path, member) as file,
+            _unpacked(file) as plain,
+        ):
+            size = sum(
+                map(len, islice(iter(partial(plain.read, 2**20), b""), most_bytes // 2**20 + 1))
+            )
+            with suppress(zipfile.BadZipFile):
+                if size <= most_bytes and (archive := zipfile.ZipFile(plain)):
+                    is_listed = not member and members_of(path)  # and so has its own turn
+                    size = 0 if is_listed else sum(it.file_size for it in archive.infolist())
+            if (most_bytes := most_bytes - size) < 0:
+                return True
     return False
 
 
-class Container:
-    """A file, which is opened anew for each pass over its rows."""
+class FileContainer:
+    """A file, a file within a zip file, or a folder whose files together are one table."""
 
-    def __init__(self, path: Path, options: ReadOptions, is_header: IsHeader) -> None:
-        self._path, self._options, self._is_header = path, options, is_header
+    def __init__(
+        self, path: Path, options: ReadOptions, is_header: IsHeader, member: str = ""
+    ) -> None:
+        self._path, self._member, self._options, self._is_header = path, member, options, is_header
         self._encodings: dict[Path, str] = {}
 
     @contextmanager
     def open(self, notes: Notes) -> Iterator[Contents]:
-        if worker_responses.are_in(self._path):
+        if not self._member and worker_responses.are_in(self._path):
             yield worker_responses.read(self._path, partial(self._text, notes))
-            return
-        with (
-            self._path.open("rb") as file,
-            _unpacked(file) as plain,
-            self._contents(plain, notes) as contents,
-        ):
-            yield contents._replace(bytes_read=file.tell)
+        elif not self._member and (names := names_in(self._path)):
+            yield brat.read(names, partial(self._read_member, notes))
+        else:
+            with (
+                open_file(self._path, self._member) as file,
+                _unpacked(file) as plain,
+                self._contents(plain, notes) as contents,
+            ):
+                yield contents._replace(bytes_read=file.tell)
 
     def sheets(self) -> dict[str, list[list[object]]]:
         """Return the first rows of each sheet, if it is a workbook."""
-        if self._path.is_dir():
+        if not self._member and names_in(self._path) is not None:
             return {}
-        with self._path.open("rb") as file, _unpacked(file) as plain:
+        with open_file(self._path, self._member) as file, _unpacked(file) as plain:
             is_workbook = _start(plain).startswith(ZIP) and not cvat_xml.is_archive(plain)
             return sheet_tops(plain) if is_workbook else {}
+
+    def _read_member(self, notes: Notes, name: str) -> str:
+        with open_file(self._path, name) as file, self._text(notes, Path(name), file) as text:
+            return text.read()
 
     @contextmanager
     def _contents(self, file: IO[bytes], notes: Notes) -> Iterator[Contents]:
@@ -99,9 +115,10 @@ class Container:
         encoding = self._options.encoding or self._encodings.get(path) or detect_encoding(file)
         self._encodings[path] = encoding
         notes.used.add("encoding")
-        if not self._options.encoding and encoding != "utf_8":
-            name = encoding.replace("cp", "Windows-").replace("utf_", "UTF-")
-            notes.say(f"read as {name.partition('_')[0]}, not UTF-8; --encoding names another")
+        if not self._options.encoding and encoding.lower() not in ("ascii", "utf-8", "utf-8-sig"):
+            name = encoding.replace("utf", "UTF").removesuffix("-le").removesuffix("-be")
+            notes.say(f"read as {name}, not UTF-8; --encoding names another")
+            notes.is_legacy_text |= not name.startswith("UTF")
         return as_text(file, encoding)
 
 

@@ -1,8 +1,9 @@
 """The types and header handling that the readers of all file formats share."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from itertools import islice
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from livetally.arrays.dictionary import DictionaryColumn
 from livetally.errors import InputError
@@ -18,6 +19,7 @@ IsHeader: TypeAlias = Callable[[Sequence[str]], bool]
 
 TITLE_ROWS = 50  # how far down a header is looked for
 
+_SAMPLE = 200
 _ROWS_A_CHUNK, _BYTES_A_CHUNK, _ROWS_A_LOOK = 50_000, 2**23, 50
 
 
@@ -42,6 +44,10 @@ class Contents(NamedTuple):
 
     def expanded(self, records: Callable[[int, Row], Iterable[Row]]) -> Iterator[RowBatch]:
         """Yield batches of the records that a function makes of each row and its number."""
+        return map(RowBatch.of, self.chunks(self.reshaped(records).rows))
+
+    def reshaped(self, records: Callable[[int, Row], Iterable[Row]]) -> "Contents":
+        """Replace each row by the rows that a function makes of it and its number."""
 
         def placed() -> Iterator[tuple[Place, object]]:
             for number, (place, row) in enumerate(self.rows):
@@ -53,7 +59,7 @@ class Contents(NamedTuple):
                     except InputError as error:
                         yield place, error
 
-        return map(RowBatch.of, self.chunks(placed()))
+        return self._replace(rows=placed(), batches=None)
 
     def chunks(self, rows: Iterator[T]) -> Iterator[list[T]]:
         """Group what is made of the rows, by its count and by the bytes that were read for it."""
@@ -80,6 +86,36 @@ class Contents(NamedTuple):
                 yield batch._replace(columns={**batch.columns, **more})
 
         return self._replace(header=header, rows=rows, batches=own and batches)
+
+
+class Container(Protocol):
+    """A file or a table, which is opened anew for each pass over its rows."""
+
+    def open(self, notes: Notes) -> AbstractContextManager[Contents]: ...
+
+
+class Top(NamedTuple):
+    """A table's first rows, from which its layout is decided."""
+
+    header: list[str]  # for JSON, the keys of those rows
+    has_header: bool
+    sample: Sequence[Row]
+    unit: str
+
+    @classmethod
+    def of(cls, contents: Contents) -> "Top":
+        sample = [it for _, it in islice(contents.rows, _SAMPLE) if it and isinstance(it, dict)]
+        keys = [*dict.fromkeys(str(key) for row in sample for key in row)]
+        return cls(contents.header or keys, contents.header is not None, sample, contents.unit)
+
+    def filled(self, name: str) -> list[Any]:
+        """Return the cells in a column that are not empty."""
+        return [row[name] for row in self.sample if not is_missing(row.get(name))]
+
+    def all_differ(self, *names: str) -> bool:
+        """Return whether these columns together tell all the rows apart."""
+        keys = {tuple(str(row.get(name)) for name in names) for row in self.sample}
+        return len(keys) == len(self.sample)
 
 
 def unique_names(names: Iterable[object]) -> list[str]:

@@ -14,9 +14,10 @@ from defusedxml.ElementTree import iterparse
 from livetally.errors import InputError, quoted
 from livetally.io.formats.base import Contents
 
-HEADER = ["cvat_image", "assignee", "is_in_project"]
+HEADER = ["cvat_image", "assignee", "is_in_project", "name"]
 
 _MEMBER = "annotations.xml"
+_RENAMED = re.compile(r"(.+)_([1-9]\d*)(\.\w+)")
 _OPENING = re.compile(r"\s*<(\?xml|annotations>)")
 
 
@@ -49,6 +50,7 @@ def read(file: IO[Any]) -> Contents:
 
 def _images(file: IO[Any]) -> Iterator[dict[str, Any]]:
     tasks: dict[str | None, str] = {}  # who has each, by its id in a project's export
+    copies: dict[tuple[str | None, str], list[str | None]] = {}
     try:
         events = iterparse(file, ("start", "end"))
         if (root := next(events)[1]).tag != "annotations":
@@ -65,11 +67,26 @@ def _images(file: IO[Any]) -> Iterator[dict[str, Any]]:
                 raise InputError("it has a video's tracks; export it as CVAT for images")
             elif element.tag == "image":
                 task = element.get("task_id")
-                row = element, tasks.get(task), task is not None
+                row = element, tasks.get(task), task is not None, _first_name(element, copies)
                 yield dict(zip(HEADER, row, strict=True))
                 root.clear()
     except (ParseError, DefusedXmlException) as error:
         raise InputError(f"not usable XML: {error}") from None
+
+
+def _first_name(image: Element, copies: dict[tuple[str | None, str], list[str | None]]) -> str:
+    """Undo how a project's export renames a picture's later copies: kite_1.jpg, kite_2.jpg.
+
+    `copies` has the tasks in which each subset's pictures have been seen so far.
+    """
+    name, subset, task = image.get("name", ""), image.get("subset"), image.get("task_id")
+    if parts := _RENAMED.fullmatch(name):
+        earlier = copies.get((subset, parts[1] + parts[3]), [])
+        if str(len(earlier)) == parts[2] and task not in earlier:
+            name = parts[1] + parts[3]
+    if task is not None:
+        copies.setdefault((subset, name), []).append(task)
+    return name
 
 
 def _assignee(work: Element) -> str:

@@ -2,15 +2,16 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain, islice, starmap
 from typing import IO, Any
 
 import ijson
 import msgspec
 
 from livetally.errors import InputError
+from livetally.io.column_names import is_name_for
 from livetally.io.formats import coco
 from livetally.io.formats.base import Contents, Header
 from livetally.io.options import Notes
@@ -110,19 +111,38 @@ def _unwrapped(value: Any) -> Contents | None:
         return Contents(None, enumerate(coco.records(value), 1), "image")
     if _is_list_of(value.get("columns"), str) and _is_list_of(value.get("data"), list):
         return Header(value["columns"], Notes()).above(enumerate(value["data"], 1), "row")
-    if len(parts) > 1 and _is_list_of(parts, list) and len({*map(len, parts)}) == 1:
-        return Header([*value], Notes()).above(enumerate(zip(*parts, strict=True), 1), "row")
-    if (
-        len(parts) > 1
-        and _is_list_of(parts, dict)
-        and all(it.keys() == parts[0].keys() for it in parts)
-    ):
-        by_key = ([part[key] for part in parts] for key in parts[0])  # as pandas writes it
-        return Header([*value], Notes()).above(enumerate(by_key, 1), "row")
     lists = [part for part in parts if part and _is_list_of(part, dict)]
     if len(lists) == 1 and not {"item", "id", "_task_hash", "datasetObjectId"} & value.keys():
         return Contents(None, enumerate(lists[0], 1), "record")
+    if _is_list_of(parts, list) and len({*map(len, parts)}) == 1 and _names_fields(value):
+        return Header([*value], Notes()).above(enumerate(zip(*parts, strict=True), 1), "row")
+    if _is_list_of(parts, dict) and _is_by_column(value):
+        by_key = ([key, *(part[key] for part in parts)] for key in parts[0])
+        return Header(["", *value], Notes()).above(enumerate(by_key, 1), "row")
+    if _is_list_of(parts, dict) or (len(parts) > 1 and _is_list_of(parts, list)):
+        return Contents(None, enumerate(starmap(_keyed, value.items()), 1), "record")
     return None
+
+
+def _names_fields(names: Collection[str]) -> bool:
+    """Return whether these keys are a table's columns, and not the ids of its rows."""
+    fields = ("item", "annotator", "value")
+    return len(names) > 1 and any(is_name_for(it, name) for name in names for it in fields)
+
+
+def _is_by_column(value: dict[str, dict[str, Any]]) -> bool:
+    """Detect pandas's default form, in which each column is an object keyed by the row's index."""
+    first, *others = value.values()
+    is_even = bool(others) and all(it.keys() == first.keys() for it in others)
+    has_rows_within = _names_fields(value) or "0" in first or len(first) > len(value)
+    return is_even and has_rows_within and not _names_fields([*first])
+
+
+def _keyed(key: str, entry: Any) -> dict[str, Any]:
+    """Make a row of an entry of an object that is keyed by item."""
+    if isinstance(entry, list):
+        return {"item": key, "answers": entry}
+    return {"key": key, **entry} if "item" in entry else {"item": key, **entry}
 
 
 def _is_list_of(value: object, sort: type) -> bool:

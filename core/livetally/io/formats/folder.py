@@ -1,18 +1,21 @@
-"""A folder of files that make one table, such as Spark, Dask, DuckDB and Arrow write."""
+"""The files in a folder or a zip file, such as the parts of a table that Spark or Dask wrote."""
 
 import os
 import re
 from collections.abc import Iterator, Mapping
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 from urllib.parse import unquote
 
 from livetally.errors import InputError, quoted
+from livetally.io.formats import brat
+from livetally.io.formats.archive import members_of, open_file
 from livetally.io.formats.parquet import PARQUET
 from livetally.io.options import Notes
 
 _SUFFIXES = (".parquet", ".parq", ".pq")
-_OTHER_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".xlsx", ".xml", ".zip", ".gz")
+_TABLES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".xml")
+_PACKED = (".xlsx", ".zip", ".gz")
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 # Such a table's folder also holds the files of its earlier versions.
 _VERSIONED = {"_delta_log": "Delta Lake", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
@@ -23,60 +26,74 @@ class File(NamedTuple):
     path: Path
     constants: Mapping[str, str | None] | None = None  # from folders named COLUMN=VALUE
     is_part: bool = False  # of a Parquet table, and so no one annotator's
+    member: str = ""  # its name within the zip file at `path`
 
 
-def files_in(name: str, folder: Path, notes: Notes) -> list[File]:
-    """List the files, subfolders' too, in the order of their rows: part.2 comes before part.10.
+def names_in(path: Path) -> list[str] | None:
+    """Name the visible files in a folder or a zip file, or return None if it is neither.
 
-    If any is Parquet, only those are read.
+    Subfolders' files count too. They are in the order of their rows: part.2 comes before part.10.
     """
+    names = [*_walk(path)] if path.is_dir() else members_of(path)
+    return None if names is None else sorted(filter(_is_visible, names), key=_natural_order)
+
+
+def files_in(whole: File, notes: Notes) -> list[File]:
+    """List the tables in a folder or a zip file. If any is Parquet, only those are read."""
+    name, folder, names = whole.name, whole.path, names_in(whole.path)
+    if names is None or any(it.endswith(brat.SUFFIX) for it in names):
+        return [whole]
     for pattern, table_format in _VERSIONED.items():
         if any(folder.glob(pattern)):
             raise InputError(f"{name} is a {table_format} table; export it as plain Parquet")
-    files, others, paths = [], [], sorted(_visible_files(folder), key=_natural_order)
-    parquet = {*filter(_is_parquet, paths)}
-    wanted = parquet or {path for path in paths if path.suffix.lower() in _OTHER_SUFFIXES}
-    for path in paths:
-        within = path.relative_to(folder)
-        if path not in wanted:
-            others.append(str(within))
-            continue
-        pairs = (unquote(it).split("=", 1) for it in within.parts[:-1] if "=" in it)
-        constants = {column: None if value == _NULL else value for column, value in pairs}
-        files.append(File(str(Path(name, within)), path, constants, bool(parquet)))
-    if not files:
-        raise InputError(
-            f"{name} has no Parquet files or other tables"
-            + f", only {quoted(others)}" * any(others)
-        )
-    if others:
+    parquet = [it for it in names if _is_parquet(folder, it)]
+    wanted = parquet or [it for it in names if it.lower().endswith((*_TABLES, *_PACKED))]
+    if len(names) == 1 and not folder.is_dir():  # as pandas writes it, with no suffix
+        wanted = names
+    if others := sorted({*names} - {*wanted}, key=_natural_order):
         what = "Parquet" if parquet else "tables"
         notes.say(f"passed over the files that are not {what}: {quoted(others)}")
+    if not wanted:
+        only = f", only {quoted(others)}" * bool(others)
+        raise InputError(f"{name or 'it'} has no Parquet files or other tables{only}")
+    files = []
+    for within in wanted:
+        pairs = (unquote(it).split("=", 1) for it in PurePosixPath(within).parts[:-1] if "=" in it)
+        constants = {column: None if value == _NULL else value for column, value in pairs}
+        file = File(str(Path(name, within)), folder, constants, bool(parquet), within)
+        if folder.is_dir():
+            files += files_in(file._replace(path=folder / within, member=""), notes)
+        else:
+            files.append(file)
     return files
 
 
-def _visible_files(folder: Path) -> Iterator[Path]:
-    """Yield all but writers' markers and temporary files, which start with _, ~ or a dot."""
-
+def _walk(folder: Path) -> Iterator[str]:
     def refuse(error: OSError) -> None:
         raise InputError(f"{error.filename}: {error.strerror}")
 
     for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
-        folders[:] = [name for name in folders if name[0] not in "._" or "=" in name]
-        yield from (Path(parent, name) for name in names if name[0] not in "._~")
+        folders[:] = [name for name in folders if _is_visible(f"{name}/file")]
+        yield from (Path(parent, name).relative_to(folder).as_posix() for name in names)
 
 
-def _natural_order(path: Path) -> list[int | str]:
-    pieces = enumerate(re.split(r"([0-9]+)", str(path)))
+def _is_visible(name: str) -> bool:
+    """Writers' markers and temporary files start with _, ~ or a dot."""
+    *folders, own = PurePosixPath(name).parts or ["."]
+    return own[0] not in "._~" and all(it[0] not in "._" or "=" in it for it in folders)
+
+
+def _natural_order(name: str) -> list[int | str]:
+    pieces = enumerate(re.split(r"([0-9]+)", name))
     return [int(piece) if at % 2 else piece for at, piece in pieces]
 
 
-def _is_parquet(path: Path) -> bool:
+def _is_parquet(folder: Path, name: str) -> bool:
     """Go by the name, so that a damaged file is reported, or else by the content."""
-    if path.suffix.lower() in _SUFFIXES:
-        return True
+    if name.lower().endswith(_SUFFIXES) or not folder.is_dir():
+        return name.lower().endswith(_SUFFIXES)
     try:
-        with path.open("rb") as file:
+        with open_file(folder, name) as file:
             return file.read(len(PARQUET)) == PARQUET
     except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
+        raise InputError(f"{folder / name}: {error.strerror}") from None

@@ -2,35 +2,21 @@
 
 import codecs
 import io
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO
 
-import charset_normalizer
-
 from livetally.errors import InputError, quoted
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "ascii", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 
 
 def detect_encoding(file: IO[bytes]) -> str:
-    # The library ranks by likeness to prose, which data is not. So it is set to rule out only
-    # what cannot be decoded or starts as gibberish, and UTF-8 wins over whatever else is left.
-    fitting = charset_normalizer.from_bytes(
-        file.read(),
-        steps=1,
-        chunk_size=48,
-        threshold=3,
-        cp_isolation=_ENCODINGS,
-        preemptive_behaviour=False,
-    )
-    if not fitting:
-        raise InputError(
-            "it is not UTF-8, UTF-16 or Windows-1252; name its encoding with --encoding"
-        )
-    return max(
-        (it.encoding for it in fitting), key=lambda name: (name == "utf_8", name == "cp1252")
-    )
+    import chardet
+
+    found = chardet.detect(file.read(), max_bytes=sys.maxsize, include_encodings=_ENCODINGS)
+    return found["encoding"] or "utf-8"
 
 
 @contextmanager

@@ -21,8 +21,6 @@ from livetally.io.formats.base import (
 from livetally.io.options import Notes, ReadOptions
 from livetally.records.fields import is_missing
 
-ZIP = b"PK\x03\x04"
-
 _Rows = Iterator[tuple[int, list[Any]]]
 
 

@@ -2,11 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+from typing import Any
 
+from livetally.errors import InputError, quoted
+from livetally.io.batches import Place
 from livetally.io.cells.numerals import readings
 from livetally.io.column_names import column_key
-from livetally.io.formats.base import Row
+from livetally.io.formats.base import Contents, Row
+from livetally.io.options import Notes, ReadOptions
 from livetally.kinds.spelling import label_key
 from livetally.records.fields import is_missing
 from livetally.records.yes_no import yes_or_no
@@ -16,16 +21,94 @@ _SUMMARIES = re.compile(
     r"|variance|entropy|(dis)?agree(ment)?|summary)(vote|label|score|rating|answer|rate|count)?s?"
     r"|(n|num)(votes|answers|ratings|raters|annotators|agree)"
     r"|text|sentence|comments?|notes?|remarks?|label|id|index|split|source|url|image|filename"
-    r"|time|timestamp|date|duration|age|gender|email(address)?"
+    r"|time|timestamp|date|duration|age|gender|email(address)?|consent|totalscore"
 )
+_TOTALS = re.compile(r"(grand|sub)?totals?|sum|all|mean|average|avg|summe|gesamt", re.IGNORECASE)
+_RATERS = re.compile(
+    r"(annotator|ann|rater|coder|judge|worker|labell?er|reviewer|expert|reader|observer|human|r)"
+    r"([\W_]*\d+|[\W_]+[a-z])",
+    re.IGNORECASE,
+)
+_QUESTIONS = re.compile(
+    r"(q|question)\d+|(fluency|accuracy|adequacy|coherence|relevance|consistency|clarity|quality"
+    r"|grammar|helpfulness|correctness|faithfulness|factuality|safety|toxicity|sentiment|overall"
+    r"|naturalness|completeness|conciseness|verbosity|complexity|valence|arousal)(score|rating)?"
+)
+_OF_A_QUIZ = re.compile(r".*\[(Score|Feedback)\]\s*")  # as Google Forms marks each answer
 _DATE = re.compile(r"\d{1,4}([/.-])\d\d?\1\d{1,4}\b")
 _ENOUGH_ROWS = 10  # for a column's values to show that it is not like the others
 _MOST_CODES = 20
+_WORDS_IN_A_LABEL = 3
 
 
 def is_summary(name: str) -> bool:
     """Return whether a name is a usual one for a summary or a description."""
-    return bool(_SUMMARIES.fullmatch(column_key(name)))
+    return bool(_SUMMARIES.fullmatch(column_key(name)) or _OF_A_QUIZ.fullmatch(name))
+
+
+def is_total(name: str) -> bool:
+    return bool(_TOTALS.fullmatch(column_key(name).rstrip(":")))
+
+
+def is_rater(name: str) -> bool:
+    """Return whether a column is named as one of several annotators, as in `rater 2`."""
+    return bool(_RATERS.fullmatch(name.strip()))
+
+
+def is_question(name: str) -> bool:
+    """Return whether a name is a usual one for something that is rated."""
+    return bool(_QUESTIONS.fullmatch(column_key(name)))
+
+
+def without(
+    odd: Sequence[str], names: Sequence[str], what: str, options: ReadOptions, notes: Notes
+) -> list[str]:
+    """Leave out the odd columns, but for those that the options keep, and say so."""
+    kept = {*map(column_key, options.keep_column)}
+    if kept & {*map(column_key, odd)}:
+        notes.used.add("keep_column")
+    if dropped := [name for name in names if name in odd and column_key(name) not in kept]:
+        notes.warn(
+            f"the columns {quoted(dropped)} do not look like {what}, and are left out; "
+            "--keep-column keeps one"
+        )
+    if names and len(dropped) == len(names):
+        raise InputError(f"none of {quoted([*names])} looks like {what}; --keep-column keeps one")
+    return [name for name in names if name not in dropped]
+
+
+def without_totals(contents: Contents, column: str, notes: Notes) -> Contents:
+    """Leave out the last rows, if this column names them as totals or means."""
+
+    def rows() -> Iterator[tuple[Place, Any]]:
+        held: list[tuple[Place, Any]] = []
+        is_first = True
+        for place, row in contents.rows:
+            held.append((place, row))
+            name = row.get(column) if isinstance(row, dict) else None
+            if is_first or not (row == {} or (isinstance(name, str) and is_total(name))):
+                yield from held
+                held, is_first = [], False
+        if names := [row[column] for _, row in held if row]:
+            notes.warn(f"the last rows, {quoted(names)}, are read as a summary, and are left out")
+
+    return contents._replace(rows=rows(), batches=None)
+
+
+def have_nothing_in_common(names: Sequence[str], sample: Sequence[Row]) -> bool:
+    """Return whether columns of words never share a value, or even most words of one."""
+    cells = _filled(names, sample)
+    if min(map(len, cells.values())) < 3 or any("number" in _types(it) for it in cells.values()):
+        return False
+    if any(it[0].startswith(("[", "{", "(")) for it in cells.values()):
+        return False
+    from rapidfuzz.distance import Indel
+
+    rows = ([str(row[it]) for it in names[:10] if not is_missing(row.get(it))] for row in sample)
+    likeness = [Indel.normalized_similarity(*pair) for row in rows for pair in pairwise(row)]
+    is_prose = all("prose" in _types(it) for it in cells.values())
+    are_alike = is_prose and sum(likeness) > 0.7 * len(likeness)  # as transcriptions are
+    return not are_alike and not any(share_of_common_values(names, sample).values())
 
 
 def of_another_type(names: Sequence[str], sample: Sequence[Row]) -> list[str]:
@@ -33,7 +116,10 @@ def of_another_type(names: Sequence[str], sample: Sequence[Row]) -> list[str]:
     named = [name for name in names if is_summary(name)]
     cells = _filled([name for name in names if name not in named], sample)
     types = {name: _types(own) for name, own in cells.items() if own}
-    counts = Counter(it for own in types.values() for it in own)
+    raters = [name for name in types if is_rater(name)]
+    plain = [name for name in types if "prose" not in types[name]]
+    typical = raters if raters[1:] else plain if plain[1:] else types
+    counts = Counter(it for name in typical for it in types[name])
     usual = {it for it, count in counts.items() if count == max(counts.values())}
     return [name for name in names if name in named or (name in types and not types[name] & usual)]
 
@@ -93,4 +179,6 @@ def _possible_types(text: str) -> list[str]:
         return ["date"]
     if text.startswith(("http://", "https://")):
         return ["address"]
+    if len(text.split()) > _WORDS_IN_A_LABEL and text[0] not in "[{(":
+        return ["prose"] if text.endswith((".", "?", "!")) else ["prose", "label"]
     return ["label"] if yes_or_no(text) is None else ["label", "yes or no"]

@@ -1,62 +1,120 @@
-"""Tables that hold several questions: in a column named question, or in a column each."""
+"""Tables that hold several questions: in a column that names them, or in a column each."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from livetally.errors import InputError, quoted
-from livetally.io.column_names import column_key, columns_besides_values, find_columns, is_truth
-from livetally.io.formats.base import Contents, Row
-from livetally.io.options import ReadOptions
+from livetally.io.batches import RowBatch
+from livetally.io.column_names import (
+    column_named,
+    columns_besides_values,
+    find_columns,
+    names_questions,
+)
+from livetally.io.formats.base import Contents
+from livetally.io.layouts.column_grids import Slot
+from livetally.io.layouts.odd_columns import is_summary
+from livetally.io.layouts.shapes import Table
+from livetally.io.options import Notes, ReadOptions
 from livetally.kinds.spelling import commonest_spellings, label_key
-from livetally.records.fields import is_missing
+from livetally.records.fields import bare_number, is_missing
 
-_ABOUT_THE_ITEM = ("item", "left")
+CHOOSE = "choose with --question, which can be all"
 
 
-def question_column(header: Sequence[str], options: ReadOptions) -> str | None:
+def question_column(table: Table) -> str | None:
     """Return the column that says which question a row answers, unless that is the items'."""
-    column = next((name for name in header if column_key(name) == "question"), None)
-    if column is None:
-        return None
-    found = find_columns([name for name in header if name != column], options, gold=False)
-    is_other = any(field in found for field in _ABOUT_THE_ITEM) and "value" in found
-    return column if is_other else None
+    header, options = table.top.header, table.options
+    if options.question_column is not None:
+        found = column_named(options.question_column, header) if options.question_column else None
+        if options.question_column and not found and not table.is_gold:
+            raise InputError(
+                f"--question-column names {quoted(options.question_column)}, but the columns are "
+                f"{quoted(header)}"
+            )
+        return found
+    for column in filter(names_questions, table.free_columns()):
+        fields = find_columns([name for name in header if name != column], options, gold=False)
+        is_taken = any(column_named(it, [column]) for it in options.item_column)
+        if fields.keys() & {"item", "left"} and not is_taken:
+            return column
+    return None
 
 
-def questions_in(header: Sequence[str], rows: Iterable[Row], options: ReadOptions) -> list[str]:
-    if column := question_column(header, options):
-        return commonest_spellings(filter(None, (_asked(row, column) for row in rows)))
-    used = {*columns_besides_values(header, options)}
-    ignored = {"", "question", *map(column_key, options.ignore_column)}
-    free = (name for name in header if name not in used and column_key(name) not in ignored)
-    return [name.strip() for name in free if not is_truth(name)]
+def questions_in_column(column: str, batches: Iterable[RowBatch]) -> list[str]:
+    cells = (it for batch in batches for it in batch.encoded(column))
+    return commonest_spellings(str(it).strip() for it in cells if not is_missing(it))
 
 
-def for_question(header: Sequence[str], options: ReadOptions, *, gold: bool) -> ReadOptions:
-    """Return the options that read the question's rows or column as a plain table."""
-    question = str(options.question)
-    if column := question_column(header, options):
-        return replace(options, ignore_column=(*options.ignore_column, column))
-    if column_key(question) in map(column_key, header):
-        return replace(options, value_column=question)
-    if gold:
-        return options
-    raise InputError(
-        f"--question {quoted(question)} is for a platform's export, a table with a column named "
-        f"question, or one of these columns: {quoted([*header])}"
-    )
+def questions_in_header(table: Table) -> list[str]:
+    """Name the columns that are not another field, and do not only describe the items."""
+    fields = columns_besides_values(table.top.header, table.options)
+    free = (it for it in table.free_columns() if it not in fields and not names_questions(it))
+    return [name.strip() for name in free if not _describes_items(table, name)]
 
 
-def of_question(contents: Contents, column: str, question: str) -> Contents:
+def _describes_items(table: Table, name: str) -> bool:
+    """Annotators may always agree. But not on one value throughout, or on a new word each time."""
+    item, sample = table.column("item"), table.top.sample
+    items = {str(row.get(item or "")) for row in sample}
+    cells = {str(row.get(name)).strip() for row in sample}
+    pairs = {(str(row.get(item or "")), str(row.get(name)).strip()) for row in sample}
+    if len(items) == len(sample) or len(pairs) > len(items):
+        return len(items) == len(sample) and is_summary(name) and " " in min(cells, default="")
+    are_words = all(bare_number(it) is None for it in cells)
+    return len(items) > 2 and (len(cells) == 1 or (are_words and len(cells) == len(items)))
+
+
+def for_question(table: Table) -> tuple[Table, str | None]:
+    """Return options that read the question's column as the value; or the column to filter by."""
+    options, header = table.options, table.top.header
+    if not options.question:
+        return table, None
+    if column := question_column(table):
+        ignored = (*options.ignore_column, column)
+        return table._replace(
+            options=replace(options, ignore_column=ignored, question=None)
+        ), column
+    if column_named(options.question, header):
+        named = replace(options, value_column=options.question, question=None)
+        return table._replace(options=named), None
+    return table, None
+
+
+def of_question(column: str, question: str, contents: Contents) -> Contents:
     """Keep only the rows that answer this question."""
     wanted = label_key(question.strip())
+
+    def is_wanted(cell: object) -> bool:
+        return not is_missing(cell) and label_key(str(cell).strip()) == wanted
+
+    def batches(names: Collection[str]) -> Iterator[RowBatch]:
+        for batch in contents.columns({*names, column}):
+            is_kept = batch.encoded(column).test(is_wanted)
+            is_kept[[*batch.faults]] = True
+            yield batch.take(np.flatnonzero(is_kept))
+
     rows = (
-        (place, row)
-        for place, row in contents.rows
-        if not isinstance(row, dict) or label_key(_asked(row, column)) == wanted
+        it for it in contents.rows if not isinstance(it[1], dict) or is_wanted(it[1].get(column))
     )
-    return contents._replace(rows=rows, batches=None)
+    return contents._replace(rows=rows, batches=contents.batches and batches)
 
 
-def _asked(row: Row, column: str) -> str:
-    return "" if is_missing(row.get(column)) else str(row[column]).strip()
+def choose_slots(slots: Sequence[Slot], options: ReadOptions, notes: Notes) -> list[Slot]:
+    """Return the columns of the question that is wanted, or all if there is only one."""
+    questions = [*dict.fromkeys(it.question for it in slots if it.question)]
+    if not options.question and len(questions) < 2:
+        return [*slots]
+    if not options.question:
+        raise InputError(
+            f"its columns answer the questions {quoted(questions)}; {CHOOSE}; or say "
+            "--question-column '' to take them as one"
+        )
+    if (found := column_named(options.question, questions)) is None:
+        raise InputError(
+            f"it has no question {quoted(options.question)}; it has {quoted(questions)}"
+        )
+    notes.used.add("question")
+    return [it for it in slots if it.question == found]

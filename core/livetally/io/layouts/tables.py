@@ -11,10 +11,13 @@ from livetally.io.column_names import (
     check_named,
     column_key,
     find_columns,
+    item_columns,
     locate_columns,
 )
 from livetally.io.formats.base import Contents, Row
-from livetally.io.options import Notes, ReadOptions
+from livetally.io.layouts.shapes import Table
+from livetally.io.options import Notes
+from livetally.io.record_batch import joined_id, joined_ids
 from livetally.io.tasks import ShownItem
 from livetally.memo import Memo
 from livetally.records import OPTIONS
@@ -24,7 +27,11 @@ from livetally.records.fields import is_missing
 class TableLayout(Protocol):
     """How a file's rows hold its records."""
 
-    def batches(self, contents: Contents) -> Iterator[RowBatch]:
+    @property
+    def identity(self) -> object:
+        """Equal for two layouts of a file that give the same batches."""
+
+    def batches(self, contents: Contents, notes: Notes) -> Iterator[RowBatch]:
         """Yield the records, unparsed, in columns that are named as their fields."""
 
     def tasks(self, number: int, row: Row) -> Iterator[tuple[object, ShownItem]]:
@@ -34,24 +41,42 @@ class TableLayout(Protocol):
 class LongTable:
     """A table whose header names the columns."""
 
-    def __init__(
-        self, header: Sequence[str], options: ReadOptions, notes: Notes, *, gold: bool, kind: str
-    ) -> None:
-        self._options, self._notes, self._gold, self._kind = options, notes, gold, kind
-        self.columns = self._locate(header)
+    def __init__(self, table: Table, notes: Notes) -> None:
+        self._options, self._notes, self._gold, self._kind = (
+            table.options,
+            notes,
+            table.is_gold,
+            table.kind,
+        )
+        self.columns = self._locate(table.top.header)
+        self._items = item_columns(self.columns)
         notes.used |= {f"{field.partition(':')[0]}_column" for field in self.columns}
         notes.used |= {"context_column", "style"} if "left" in self.columns else set()
 
-    def batches(self, contents: Contents) -> Iterator[RowBatch]:
+    @property
+    def identity(self) -> object:
+        return self.columns, self._kind == "choice"
+
+    def batches(self, contents: Contents, notes: Notes) -> Iterator[RowBatch]:
+        batches = map(_with_whole_item, self._batches(contents))
         if self._kind == "choice" and not self._gold:
-            return self._with_registrations(contents)
-        return self._batches(contents)
+            return self._with_registrations(contents, batches)
+        return batches
 
     def tasks(self, number: int, row: Row) -> Iterator[tuple[object, ShownItem]]:
-        if "item" in self.columns and "metadata" not in self.columns:
+        if self._items and "metadata" not in self.columns:
             own = {self.columns.get("value"), *self._options.ignore_column}
             task = ShownItem.of_row({k: row[k] for k in row if k not in own})
-            yield row.get(self.columns["item"]), task._replace(fields=self.columns.values())
+            # The parts of an item's id describe it, so totals can be grouped by them.
+            fields = [
+                it for it in self.columns.values() if not self._items[1:] or it not in self._items
+            ]
+            item = (
+                joined_id(*map(row.get, self._items))
+                if self._items[1:]
+                else row.get(self._items[0])
+            )
+            yield item, task._replace(fields=fields)
 
     def _locate(self, header: Sequence[str]) -> dict[str, str]:
         found = locate_columns(header, self._options, gold=self._gold, kind=self._kind)
@@ -61,7 +86,9 @@ class LongTable:
     def _batches(self, contents: Contents) -> Iterator[RowBatch]:
         return (it.renamed(self.columns) for it in contents.columns({*self.columns.values()}))
 
-    def _with_registrations(self, contents: Contents) -> Iterator[RowBatch]:
+    def _with_registrations(
+        self, contents: Contents, batches: Iterator[RowBatch]
+    ) -> Iterator[RowBatch]:
         """Turn the options that a quiz's export repeats beside each answer into registrations."""
         listed: dict[str, str] = {}
 
@@ -73,7 +100,7 @@ class LongTable:
                 yield {"item": item, OPTIONS: options}
             yield record
 
-        rows = (row for batch in self._batches(contents) for row in batch.rows())
+        rows = (row for batch in batches for row in batch.rows())
         return contents._replace(rows=rows).expanded(records)
 
 
@@ -122,11 +149,27 @@ class JsonObjects(LongTable):
         yield {field: row[key] for field, key in self._located(tuple(row)).items()}
 
 
+def _with_whole_item(batch: RowBatch) -> RowBatch:
+    """Join an item's several columns. They stay as `item:0` and on."""
+    parts = [name for name in batch.columns if name.partition(":")[0] == "item"]
+    if not parts[1:]:
+        return batch
+    first = {"item:0": batch.encoded("item")}
+    return batch._replace(
+        columns={**batch.columns, **first, "item": joined_ids(batch, sorted(parts))}
+    )
+
+
 def _note_columns(columns: Mapping[str, str], notes: Notes) -> None:
     renamed = [
-        f"{field} in {quoted(columns[field].strip())}"
+        f"{field} in {' and '.join(quoted(it.strip()) for it in names)}"
         for field in (*NAMED_BY_OPTIONS, "context")
-        if field in columns and column_key(columns[field]) != field
+        if (
+            names := item_columns(columns)
+            if field == "item"
+            else [*filter(None, [columns.get(field)])]
+        )
+        and [*map(column_key, names)] != [field]
     ]
     if renamed:
         notes.say(f"columns: {', '.join(renamed)}")

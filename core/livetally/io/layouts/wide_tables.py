@@ -5,103 +5,177 @@ from typing import Any
 
 from livetally.errors import InputError, quoted
 from livetally.io.batches import RowBatch
-from livetally.io.column_names import check_named, column_key, find_columns, is_truth
-from livetally.io.formats.base import Contents, Row
-from livetally.io.layouts.odd_columns import (
-    of_another_type,
-    share_of_common_values,
-    with_other_values,
+from livetally.io.column_names import (
+    check_named,
+    column_key,
+    find_columns,
+    is_truth,
+    item_columns,
+    names_questions,
 )
-from livetally.io.options import Notes, ReadOptions
+from livetally.io.formats.base import Contents, Row
+from livetally.io.layouts import odd_columns
+from livetally.io.layouts.column_grids import Slot, numbered_slots, slots_by_question
+from livetally.io.layouts.counts import CountedAnswers, are_plainly_counts, may_be_counts
+from livetally.io.layouts.question_tables import choose_slots
+from livetally.io.layouts.shapes import Table, is_id
+from livetally.io.options import Notes
+from livetally.io.record_batch import joined_id
 from livetally.io.tasks import ShownItem
 from livetally.records.fields import is_missing
 
 
 class WideTable:
-    def __init__(
-        self, header: Sequence[str], sample: Sequence[Row], options: ReadOptions, notes: Notes
-    ) -> None:
-        check_named(header, options)
-        notes.used |= {"wide", "item_column"}
-        self._item = _item_column(header, sample, options)
-        self._options, self._seen = options, {*header}
-        names = _annotator_columns(header, self._item, options)
+    def __init__(self, table: Table, notes: Notes) -> None:
+        top, options = self._top, self._options = table.top, table.options
+        check_named(top.header, options)
+        notes.used |= {"wide", "counts", "item_column", "question_column"}
+        self.items, self._seen = _item_columns(table), {*top.header}
+        names = _other_columns(table, self.items)
         if len({name.strip() for name in names}) < len(names):
             raise InputError(
                 f"two annotators' columns have one name: {quoted(names)}; "
                 "if the first row is data, add --no-header"
             )
-        if options.no_header and options.item_column is None:
-            _check_not_long(names, sample)
-        odd = of_another_type(names, sample)
-        odd += with_other_values([name for name in names if name not in odd], sample)
-        self._annotators = without(odd, names, "annotators", options, notes)
-        self._describing = [name for name in header if name not in self._annotators]
-        notes.rows_are_items = self._item is None
-        items = "numbered from 0" if self._item is None else f"in {quoted(self._item)}"
-        notes.say(f"read as wide: the items are {items}; annotators: {quoted(self._annotators)}")
-        if truths := [name for name in header if is_truth(name)]:
+        if options.no_header and not options.item_column:
+            _check_not_long(names, top.sample)
+        self._counted: CountedAnswers | None = None
+        slots = numbered_slots(names, top) or self._slots(table, names, notes)
+        self.questions = [*dict.fromkeys(it.question for it in slots if it.question)]
+        self._all_slots, self._is_plain = (
+            slots,
+            all(it.column.strip() == it.annotator for it in slots),
+        )
+        taken = {*self.items, *(name for slot in slots for name in slot[:2])}
+        self.spare = [name for name in names if name not in taken]
+        self._describing = [it for it in top.header if it in self.items or it not in taken]
+        notes.rows_are_items = not self.items
+        items = f"in {', '.join(map(quoted, self.items))}" if self.items else "numbered from 0"
+        what = "classes, whose cells count answers" if self._counted else "annotators"
+        what += " are named in" * slots[0].is_named_in_row if slots else ""
+        listed = quoted([*dict.fromkeys(it.annotator for it in slots)])
+        notes.say(f"read as wide: the items are {items}; {what}: {listed}")
+        if truths := [name for name in top.header if is_truth(name)]:
             notes.say(f"{quoted(truths[0])} is not read as an annotator; --gold can take this file")
 
-    def batches(self, contents: Contents) -> Iterator[RowBatch]:
-        return contents.expanded(self._records)
+    @property
+    def identity(self) -> object:
+        return self.items, self._all_slots, self._options.question
+
+    def batches(self, contents: Contents, notes: Notes) -> Iterator[RowBatch]:
+        slots, self._seen = choose_slots(self._all_slots, self._options, notes), {*self._top.header}
+        if self.items:
+            contents = odd_columns.without_totals(contents, self.items[0], notes)
+        return contents.expanded(lambda number, row: self._records(slots, number, row))
 
     def tasks(self, number: int, row: Row) -> Iterator[tuple[object, ShownItem]]:
         task = ShownItem.of_row({name: row.get(name) for name in self._describing})
-        yield self._item_of(number, row), task._replace(fields=[self._item])
+        yield self._item_of(number, row), task._replace(fields=[] if self.items[1:] else self.items)
+
+    def _slots(self, table: Table, names: Sequence[str], notes: Notes) -> list[Slot]:
+        """Choose the columns that hold answers, and check that they are annotators'."""
+        top, options = table.top, table.options
+        odd = odd_columns.of_another_type(names, top.sample)
+        odd += (it for it in names if it not in odd and (is_id(it) or names_questions(it)))
+        plain = [name for name in names if name not in odd]
+        rows = [
+            {it: row.get(it) for it in plain}
+            for row in top.sample
+            if not odd_columns.is_total(str(self._item_of(0, row)))
+        ]
+        kept = {*map(column_key, options.keep_column)}
+        is_vouched = any(column_key(it) in kept or odd_columns.is_rater(it) for it in plain)
+        if options.counts or (not is_vouched and are_plainly_counts(rows)):
+            self._counted = CountedAnswers(options)
+        elif options.question_column != "" and (grid := slots_by_question(plain, top)):
+            odd_columns.without(odd, names, "annotators", options, notes)
+            return grid
+        else:
+            odd += odd_columns.with_other_values(plain, top.sample)
+            if not is_vouched:
+                _check_are_annotators([it for it in names if it not in odd], rows)
+        notes.used |= {"keep_column"} if kept & {*map(column_key, names)} else set()
+        return [
+            Slot(it, it.strip())
+            for it in odd_columns.without(odd, names, "annotators", options, notes)
+        ]
 
     def _item_of(self, number: int, row: Row) -> object:
-        return number if self._item is None else row.get(self._item)
+        if self.items[1:]:
+            return joined_id(*map(row.get, self.items))
+        return row.get(self.items[0]) if self.items else number
 
-    def _records(self, number: int, row: Row) -> Iterator[dict[str, Any]]:
+    def _records(self, slots: list[Slot], number: int, row: Row) -> Iterator[dict[str, Any]]:
         item = self._item_of(number, row)
-        if new_columns := [name for name in row if name not in self._seen]:  # only in JSON
-            self._seen |= {*new_columns}
-            self._annotators += _annotator_columns(new_columns, self._item, self._options)
-        for name in self._annotators:
-            cell = row.get(name)
-            if not is_missing(cell):
-                yield {"item": item, "annotator": name.strip(), "value": cell}
+        if self._is_plain and not self._seen.issuperset(row):  # only in JSON
+            new = self._top._replace(header=[name for name in row if name not in self._seen])
+            self._seen |= {*new.header}
+            slots += (Slot(it, it.strip()) for it in Table(new, self._options, "").free_columns())
+        if self._counted:
+            counts = {it.column: row.get(it.column) for it in slots}
+            for annotator, label in self._counted.answers(number, counts):
+                yield {"item": item, "annotator": annotator, "value": label}
+            return
+        for column, annotator, is_named_in_row, _ in slots:
+            if not is_missing(cell := row.get(column)):
+                whose = row.get(annotator) if is_named_in_row else annotator
+                yield {"item": item, "annotator": whose, "value": cell}
 
 
-def without(
-    odd: Sequence[str], names: Sequence[str], what: str, options: ReadOptions, notes: Notes
-) -> list[str]:
-    """Leave out the odd columns, but for those that the options keep, and say so."""
-    kept = {*map(column_key, options.keep_column)}
-    if kept & {*map(column_key, odd)}:
-        notes.used.add("keep_column")
-    if dropped := [name for name in odd if column_key(name) not in kept]:
-        notes.say(
-            f"the columns {quoted(dropped)} do not look like {what}, and are left out; "
-            "--keep-column keeps one"
+def _check_are_annotators(names: Sequence[str], rows: Sequence[Row]) -> None:
+    """Refuse columns that are more like counts, questions, ids or texts than like annotators."""
+    if len(names) < 2:
+        return
+    keep = f"if they are annotators, say --keep-column {quoted(names[0].strip())}"
+    if may_be_counts([{it: row.get(it) for it in names} for row in rows]):
+        raise InputError(
+            f"the cells of {quoted([*names])} look like counts of answers; if they are, add "
+            f"--counts; {keep}"
         )
-    if names and len(dropped) == len(names):
-        raise InputError(f"none of {quoted([*names])} looks like {what}; --keep-column keeps one")
-    return [name for name in names if name not in dropped]
+    if 2 * sum(map(odd_columns.is_question, names)) >= len(names):
+        raise InputError(
+            f"the columns {quoted([*names])} look like questions, and none names an annotator; "
+            f"say whose answers they are with --answered-by, and add --question all; {keep}"
+        )
+    if odd_columns.have_nothing_in_common(names, rows):
+        raise InputError(
+            f"the columns {quoted([*names])} have no value in common, so they look like ids or "
+            f"texts; {keep}"
+        )
 
 
-def looks_wide(header: Sequence[str], sample: Sequence[Row], options: ReadOptions) -> bool:
+def looks_wide(table: Table) -> bool:
     """Detect a wide table: no item repeats, and the other columns hold like answers."""
-    found = find_columns(header, options, gold=False)
-    if "annotator" in found or "value" in found or options.annotator_column or options.value_column:
+    top, options = table.top, table.options
+    found = find_columns(top.header, options, gold=False)
+    if "annotator" in found or options.annotator_column or options.value_column:
+        return False
+    has_raters = sum(map(odd_columns.is_rater, top.header)) > 1 and not (
+        options.answered_by and "value" in found
+    )
+    if "value" in found and not has_raters:
         return False
     if options.no_header:
         return True
-    item = found.get("item", header[0] if not header[0].strip() else None)
-    if item is None or not all_differ(sample, item):
-        return False
-    names = _annotator_columns(header, item, options)
-    sorts = [{_sort_of(row.get(name)) for row in sample} - {""} for name in names]
-    return len(names) > 1 and all(
-        any(own & other for at, other in enumerate(sorts) if at != place)
-        for place, own in enumerate(sorts)
-        if own
+    unnamed = [] if top.header[0].strip() else top.header[:1]
+    items = (
+        item_columns(found) or unnamed or [*filter(None, [table.row_id() if has_raters else None])]
     )
-
-
-def all_differ(sample: Sequence[Row], column: str) -> bool:
-    return len({str(row.get(column)) for row in sample}) == len(sample)
+    if not items or not (
+        has_raters or top.all_differ(*items, *filter(names_questions, top.header))
+    ):
+        return False
+    names = [it for it in _other_columns(table, items) if not names_questions(it)]
+    names = [it for it in names if not odd_columns.is_summary(it)]
+    sorts = [{_sort_of(row.get(name)) for row in top.sample} - {""} for name in names]
+    return has_raters or (
+        len(names) > 1
+        and all(
+            any(own & other for at, other in enumerate(sorts) if at != place)
+            for place, own in enumerate(sorts)
+            if own
+        )
+    )
 
 
 def _sort_of(cell: object) -> str:
@@ -112,29 +186,31 @@ def _sort_of(cell: object) -> str:
     return "0" if text.lstrip("+-−").replace(",", "").replace(".", "").isdigit() else text
 
 
-def _item_column(header: Sequence[str], sample: Sequence[Row], options: ReadOptions) -> str | None:
-    if options.item_column == "":
-        return None
+def _item_columns(table: Table) -> list[str]:
+    (header, _, sample, _), options = table.top, table.options
+    if options.item_column == ("",):
+        return []
     if not options.item_column and not header[0].strip():  # the index, as pandas and R write it
-        return find_columns(header[1:2], options, gold=False).get("item", header[0])
-    if item := find_columns(header, options, gold=False).get("item"):
-        return item
-    is_like_answers = (
-        options.no_header and share_of_common_values(header, sample).get(header[0], 1) > 0.5
-    )
-    if len(sample) > 1 and all_differ(sample, header[0]) and not is_like_answers:
+        return [find_columns(header[1:2], options, gold=False).get("item", header[0])]
+    if items := item_columns(find_columns(header, options, gold=False)):
+        return items
+    if name := table.row_id():
+        return [name]
+    shares = odd_columns.share_of_common_values(header, sample)
+    is_like_answers = options.no_header and shares.get(header[0], 1) > 0.5
+    if len(sample) > 1 and table.top.all_differ(header[0]) and not is_like_answers:
         raise InputError(
             f"{quoted(header[0])} could hold items or one annotator's answers; if each row is an "
             "annotator, say --raters-in-rows; if not, name the items with --item-column, or number "
             "the rows by giving that an empty name"
         )
-    return None
+    return []
 
 
 def _check_not_long(names: Sequence[str], sample: Sequence[Row]) -> None:
     """Refuse a table with no header whose first two columns may be items and annotators."""
     is_full = not any(is_missing(row.get(name)) for row in sample for name in names[:3])
-    shares = share_of_common_values(names, sample)
+    shares = odd_columns.share_of_common_values(names, sample)
     counts = [len({str(row.get(name)) for row in sample}) for name in names]
     is_uneven = max(counts) > 2 * min(counts) + 2 or min(shares.values(), default=1) == 0
     pairs = {tuple(str(row.get(name)) for name in names[:2]) for row in sample}
@@ -146,7 +222,5 @@ def _check_not_long(names: Sequence[str], sample: Sequence[Row]) -> None:
         )
 
 
-def _annotator_columns(header: Sequence[str], item: str | None, options: ReadOptions) -> list[str]:
-    ignored = {*map(column_key, options.ignore_column)}
-    others = (name for name in header[not header[0].strip() :] if name != item)
-    return [name for name in others if column_key(name) not in ignored and not is_truth(name)]
+def _other_columns(table: Table, items: Sequence[str]) -> list[str]:
+    return [name for name in table.free_columns() if name not in items]

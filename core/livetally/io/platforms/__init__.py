@@ -6,6 +6,7 @@ from livetally.io.platforms import (
     appen,
     argilla,
     cvat,
+    doccano,
     label_studio,
     label_studio_flat,
     mturk,
@@ -27,6 +28,7 @@ _MODULES = (
     argilla,
     sagemaker,
     cvat,
+    doccano,
 )
 _PLATFORMS: list[Platform] = [module.PLATFORM for module in _MODULES]
 

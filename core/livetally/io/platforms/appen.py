@@ -49,7 +49,7 @@ def _reader(rows: RowsOfFile, options: ReadOptions) -> Reader:
         is_test = yes_or_no(row.get("_golden"))
         known = {name: row.get(f"{name}_gold") for name in columns.questions if is_test}
         yield Submission(
-            named_item(row, options.item_column or "_unit_id"),
+            named_item(row, options.item_column or ["_unit_id"]),
             row.get("_worker_id"),
             row.get("_created_at"),
             {Question(name): answer(name, row.get(name)) for name in columns.questions},

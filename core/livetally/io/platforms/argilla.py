@@ -16,7 +16,6 @@ from livetally.io.platforms.submission import (
     Submission,
     convert_json,
     named_item,
-    span,
 )
 from livetally.records.fields import is_missing
 
@@ -43,7 +42,7 @@ def _recognises(header: Set[str]) -> bool:
 
 def _submissions(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Submission]:
     record = convert_json(row, _Record, "the record") if "responses" in row else _nested(row)
-    item = named_item({**row, **record.metadata, **record.fields}, options.item_column or "id")
+    item = named_item({**row, **record.metadata, **record.fields}, options.item_column or ["id"])
     by_user: dict[tuple[str, str], dict[Question, object]] = defaultdict(dict)
     for name, responses in record.responses.items():
         for number, it in enumerate(responses, 1):
@@ -79,8 +78,6 @@ def _listed(row: Row, name: str) -> list[Any]:
 
 def _answer(value: Any) -> object:
     entries = value if isinstance(value, list) and all(isinstance(it, dict) for it in value) else []
-    if entries and all("start" in it for it in entries):
-        return [span(it["start"], it.get("end"), it.get("label")) for it in entries]
     if entries and all(isinstance(it.get("rank"), int) for it in entries):
         return Ranked([it.get("value") for it in sorted(entries, key=lambda it: it["rank"])])
     return value

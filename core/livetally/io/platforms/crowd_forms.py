@@ -6,10 +6,10 @@ from typing import Any
 
 import msgspec
 
-from livetally.errors import InputError
 from livetally.io.cells.drawings import Drawing, DrawnShape, from_corners
+from livetally.io.cells.notations import as_marks
 from livetally.io.cells.values import Choices, literal
-from livetally.io.platforms.submission import convert_json, result_or_error, span
+from livetally.io.platforms.submission import convert_json, result_or_error
 from livetally.records.fields import is_missing
 
 _SIZE = "inputImageProperties"
@@ -24,12 +24,7 @@ _SORTS = {
 
 
 class _Box(msgspec.Struct):
-    width: float
-    height: float
-    left: float | None = None
-    top: float | None = None
-    x: float | None = None
-    y: float | None = None
+    box: tuple[float, float, float, float]
     label: str = ""
 
 
@@ -37,12 +32,6 @@ class _Vertex(msgspec.Struct):
     x: float
     y: float
     label: str = ""
-
-
-class _Entity(msgspec.Struct, rename={"start": "startOffset", "end": "endOffset"}):
-    start: int
-    end: int
-    label: str
 
 
 class _Polygon(msgspec.Struct):
@@ -79,17 +68,6 @@ def answers_in(fields: Mapping[str, Any], wanted: str | None) -> dict[str, objec
     return answers
 
 
-def flattened(form: Mapping[str, Any], prefix: str = "") -> dict[str, object]:
-    """Flatten a form to the dotted names that the same answers have as columns."""
-    flat: dict[str, object] = {}
-    for name, value in form.items():
-        if not isinstance(value, dict) or prefix.count(".") > 4:
-            flat[prefix + name] = value
-        else:
-            flat |= flattened(value, f"{prefix}{name}.")
-    return flat
-
-
 def _answer(name: str, fields: Mapping[str, Any]) -> object:
     cell = fields[name]
     if is_missing(cell) or cell == "{}":
@@ -98,13 +76,13 @@ def _answer(name: str, fields: Mapping[str, Any]) -> object:
     listed = literal(cell) if isinstance(cell, str) else cell
     sort = last if last in _SORTS else _sort_of(listed)
     if sort == "entities":
-        return [span(it.start, it.end, it.label) for it in convert_json(cell, list[_Entity], last)]
+        return as_marks(convert_json(cell, list[dict[str, Any]], last), "spans")
     if sort:
         sides = [fields.get(f"{stem}.{_SIZE}.{side}") for side in ("height", "width")]
         size = None if any(map(is_missing, sides)) else convert_json(sides, tuple[int, int], _SIZE)
         return Drawing(_marks(cell if listed is None else listed, sort), size)
     if isinstance(cell, str) and "|" in cell and listed is None:
-        return Choices([label for label in cell.split("|") if label.strip()])
+        return Choices([label for label in cell.split("|") if label.strip()], text=cell)
     return cell
 
 
@@ -132,11 +110,11 @@ def _marks(cell: object, sort: str) -> list[DrawnShape]:
         return [
             DrawnShape(it.label, [(v.x, v.y) for v in it.vertices], traced=True) for it in polygons
         ]
-    return [*map(_box, convert_json(cell, list[_Box], sort))]
-
-
-def _box(box: _Box) -> DrawnShape:
-    left, top = (box.x, box.y) if box.left is None else (box.left, box.top)
-    if left is None or top is None:
-        raise InputError("a box has no left and top")
-    return from_corners(box.label, left, top, box.width, box.height)
+    listed = as_marks(convert_json(cell, list[dict[str, Any]], sort), "labelled-boxes")
+    boxes = convert_json(
+        [it if isinstance(it, dict) else {"box": it} for it in listed], list[_Box], sort
+    )
+    return [
+        from_corners(it.label, *it.box[:2], it.box[2] - it.box[0], it.box[3] - it.box[1])
+        for it in boxes
+    ]

@@ -16,6 +16,7 @@ from livetally.io.platforms.submission import (
     Platform,
     Question,
     Submission,
+    file_owner,
     named_item,
     result_or_error,
 )
@@ -44,12 +45,12 @@ def _submissions(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Submi
         answers[Question("shapes")] = result_or_error(_drawing, shapes, size)
     if tags:
         answers[Question("tags")] = Choices([it.get("label") for it in tags])
-    annotator = row["assignee"]
-    if options.answered_by and not row["is_in_project"]:
-        notes.used.add("answered_by")
-        annotator = options.answered_by
-    item = named_item(image.attrib, options.item_column or "name")
-    yield Submission(item, annotator, None, answers, size=size, data={"image": image.get("name")})
+    is_owned = not row["assignee"] or (options.answered_by and not row["is_in_project"])
+    annotator = file_owner(options, notes) if is_owned else row["assignee"]
+    if (name := row["name"]) != image.get("name"):
+        notes.say("a picture that CVAT renamed, as with kite_1.jpg, is taken to be kite.jpg again")
+    item = named_item(image.attrib | {"name": name}, options.item_column or ["name"])
+    yield Submission(item, annotator, None, answers, size=size, data={"image": name})
 
 
 def _drawing(shapes: list[Element], size: _Size) -> Drawing:
@@ -118,4 +119,6 @@ def _parsed(texts: list[str], what: str) -> list[float]:
     raise InputError(f"a shape's {what} must be numbers, not {quoted(texts)}")
 
 
-PLATFORM = Platform("a CVAT export", _recognises, lambda *_: _submissions, omits_empty=True)
+PLATFORM = Platform(
+    "a CVAT export", _recognises, lambda *_: _submissions, omits_empty=True, lists_every_item=True
+)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence, Set
+from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -25,6 +26,7 @@ from livetally.io.tasks import QuestionTag
 from livetally.kinds.taxonomy import path_of
 
 SHAPES = ("rectangle", "polygon", "brush", "ellipse", "keypoint")
+_SPANS = ("labels", "hypertextlabels")
 _VERDICTS = {"accepted": True, "fixed_and_accepted": True, "rejected": False}
 _UNRANKED = "_"  # the bucket of what was left where it started
 
@@ -68,6 +70,12 @@ class _Span(msgspec.Struct):
     start: int | float
     end: int | float
     labels: list[str]
+
+
+def _span_in(value: dict[str, Any]) -> dict[str, Any]:
+    """In HTML, `start` and `end` are paths to nodes, and the offsets have a key of their own."""
+    value = {"labels": value.get("hypertextlabels")} | value
+    return value | offsets if isinstance(offsets := value.get("globalOffsets"), dict) else value
 
 
 class _Frames(msgspec.Struct):
@@ -128,6 +136,12 @@ def _submissions(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Submi
     listed = task.annotations or task.completions
     found = [result_or_error(convert_json, it, StudioAnnotation, "an annotation") for it in listed]
     submissions = [submission_of(it, item) for it in found if isinstance(it, StudioAnnotation)]
+    pairs = zip((it for it in found if isinstance(it, StudioAnnotation)), submissions, strict=True)
+    submissions += [
+        replace(whole, answers=answers, is_follow_up=True, controls={})
+        for annotation, whole in pairs
+        if (answers := _choices_by_region(annotation.result or []))
+    ]
     size = next(filter(None, (submission.size for submission in submissions)), None)
     for submission in submissions:
         submission.size, submission.data = submission.size or size, task.data
@@ -140,13 +154,36 @@ def _submissions(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Submi
     )
 
 
+def _regions(results: Sequence[Result]) -> dict[object, Result]:
+    """Return the shapes and spans by id. A shape's own labels may be an entry with its id."""
+    marks = (it for it in results if it.id is not None and (it.shape or it.type in _SPANS))
+    return {it.id: it for it in sorted(marks, key=lambda it: bool(it.shape))}
+
+
+def _choices_by_region(results: Sequence[Result]) -> dict[Question, object]:
+    """Read each question that is asked of every region as those regions, labelled by the choice."""
+    regions, by_name = _regions(results) if results[1:] else {}, defaultdict(list)
+    for it in (it for it in results if it.type == "choices" and it.id in regions):
+        region = regions[it.id]
+        label = {region.type: it.value.get("choices"), "labels": it.value.get("choices")}
+        by_name[str(it.from_name)].append(
+            msgspec.structs.replace(region, value=region.value | label)
+        )
+    return {
+        Question(name, is_follow_up=True): result_or_error(answer_of, own, own)
+        for name, own in by_name.items()
+    }
+
+
 def submission_of(annotation: StudioAnnotation, item: object) -> Submission:
     user, results = annotation.completed_by, annotation.result or []
-    regions = {result.id for result in results if result.shape} - {None}
+    regions = _regions(results) if results[1:] else {}
     by_name: dict[str, list[Result]] = defaultdict(list)
     for result in results:
         # Entries that share a region's id only describe that region.
-        if result.from_name and (result.shape or result.id not in regions):
+        if result.from_name and (
+            result.shape or regions.get(result.id, result).type == result.type
+        ):
             by_name[result.from_name].append(result)
     is_skipped = annotation.was_cancelled or annotation.skipped
     return Submission(
@@ -189,8 +226,8 @@ def answer_of(own: Sequence[Result], results: Sequence[Result]) -> object:
             [it.value.get("taxonomy") for it in own], list[list[list[Any]]], "taxonomy"
         )
         return Choices([path_of(path) for paths in trees for path in paths], "taxonomy")
-    if first.type == "labels":
-        found = convert_json([result.value for result in own], list[_Span], "a span")
+    if first.type in _SPANS:
+        found = convert_json([_span_in(it.value) for it in own], list[_Span], "a span")
         spans = [span(it.start, it.end, label) for it in found for label in it.labels]
         return Timeline(spans) if first.original_length or "channel" in first.value else spans
     if first.type == "timelinelabels":

@@ -63,7 +63,7 @@ def _reader(rows: RowsOfFile, options: ReadOptions) -> Reader:
         answers = {Question(it): result_or_error(_answer, row.get(it)) for it in columns.questions}
         types = {name: _entries(row.get(name)) for name in columns.questions}
         yield Submission(
-            named_item(row, options.item_column or item_column),
+            named_item(row, options.item_column or [item_column]),
             row.get("annotator"),
             row.get("updated_at") or row.get("created_at"),
             answers,

@@ -5,9 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Set
 from typing import Any
 
+from livetally.io.cells.values import flattened
 from livetally.io.formats.base import Row
 from livetally.io.options import Notes, ReadOptions
-from livetally.io.platforms.crowd_forms import answers_in, flattened
+from livetally.io.platforms.crowd_forms import answers_in
 from livetally.io.platforms.submission import (
     Platform,
     Question,

@@ -1,7 +1,9 @@
 """Prodigy's JSON Lines: a task, with one session's answer added to it."""
 
-from collections.abc import Iterator, Set
-from typing import Any
+from collections.abc import Collection, Iterator, Set
+from functools import partial
+from itertools import islice
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -12,6 +14,8 @@ from livetally.io.options import Notes, ReadOptions
 from livetally.io.platforms.submission import (
     Platform,
     Question,
+    Reader,
+    RowsOfFile,
     Submission,
     convert_json,
     named_item,
@@ -21,6 +25,9 @@ from livetally.io.platforms.submission import (
 
 _MARKING = ("ner_manual", "spans_manual", "pos_manual", "image_manual", "audio_manual")
 _COMPOSITE = ("", "blocks", "review")  # these show what they asked only by the task's keys
+_OWN = ("answer", "id", "text", "html", "label", "image", "audio", "video", "path", "field_id")
+_TYPED = ("transcript", "transcription", "translation", "caption", "correction")
+_ROWS_SEEN = 20_000
 
 
 class _Span(msgspec.Struct):
@@ -48,7 +55,34 @@ def _recognises(header: Set[str]) -> bool:
     return "answer" in header and bool({"_input_hash", "_task_hash"} & header)
 
 
-def _submissions(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Submission]:
+class _Blocks(NamedTuple):
+    """What a file's composite tasks ask. Their recipe says so, but the export does not."""
+
+    has_spans: bool
+    typed: Collection[str]  # the keys of text boxes
+
+
+def _reader(rows: RowsOfFile, options: ReadOptions) -> Reader:
+    has_spans, typed, first = False, set[str](), dict[tuple[str, str], str]()
+    for row in islice(rows(), _ROWS_SEEN):
+        if row.get("_view_id", "") in _COMPOSITE:
+            has_spans |= "tokens" in row and "spans" in row
+            for name, cell in row.items():
+                if isinstance(cell, str) and name not in _OWN and not name.startswith("_"):
+                    varies = (
+                        first.setdefault(
+                            (str(row.get("_task_hash") or row.get("_input_hash")), name), cell
+                        )
+                        != cell
+                    )
+                    if varies or name in (*_TYPED, options.question):
+                        typed.add(name)
+    return partial(_submissions, _Blocks(has_spans, sorted(typed)))
+
+
+def _submissions(
+    blocks: _Blocks, row: Row, options: ReadOptions, notes: Notes
+) -> Iterator[Submission]:
     task, meta = convert_json(row, _Task, "the task"), row.get("meta")
     item = next(
         (row[it] for it in ("id", "_input_hash", "_task_hash") if row.get(it) is not None), None
@@ -60,7 +94,7 @@ def _submissions(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Submi
         if task.height and task.width and 0 < task.height * task.width < 1e18
         else None
     )
-    answers = {Question(name): it for name, it in _answers(task, row, size).items()}
+    answers = {Question(name): it for name, it in _answers(task, row, size, blocks).items()}
     left_out = "ignored by its annotator" * (task.answer == "ignore")
     if options.question == "answer" or options.value_column == "answer" or not answers:
         answers = {Question("answer", str(task.label)): task.answer}
@@ -68,9 +102,7 @@ def _submissions(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Submi
             item, str | int
         ):  # a suggestion is what is judged
             suggested = convert_json(task.spans or [], list[_Span], "spans")
-            item = f"{item}" + "".join(
-                f"/{it.label}:{it.start}-{it.end}" for it in suggested if it.points is None
-            )
+            item = f"{item}" + "".join(f"/{it.label}:{_place_of(it)}" for it in suggested)
     elif task.answer == "reject":
         left_out = "rejected by its annotator"
     annotator = row.get("_annotator_id") or row.get("_session_id")
@@ -88,7 +120,16 @@ def _submissions(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Submi
     )
 
 
-def _answers(task: _Task, row: Row, size: tuple[int, int] | None) -> dict[str, object]:
+def _place_of(mark: _Span) -> str:
+    if not mark.points:
+        return f"{mark.start}-{mark.end}"
+    xs, ys = zip(*mark.points, strict=True)
+    return f"{min(xs):g},{min(ys):g}-{max(xs):g},{max(ys):g}"
+
+
+def _answers(
+    task: _Task, row: Row, size: tuple[int, int] | None, blocks: _Blocks
+) -> dict[str, object]:
     """Return what was chosen, marked or typed. With none, the task is a yes or no."""
     answers: dict[str, object] = {}
     if task.options is not None or task.accept is not None:
@@ -97,10 +138,12 @@ def _answers(task: _Task, row: Row, size: tuple[int, int] | None) -> dict[str, o
     if task.view == "audio_manual" or (task.view in _COMPOSITE and "audio_spans" in row):
         listed = row.get("audio_spans") or []
         answers["audio_spans"] = result_or_error(_marked, listed, "audio_manual", size)
-    elif task.view in _MARKING or (task.view in _COMPOSITE and "tokens" in row and "spans" in row):
+    elif task.view in _MARKING or (
+        task.view in _COMPOSITE and "tokens" in row and blocks.has_spans
+    ):
         answers["spans"] = result_or_error(_marked, row.get("spans") or [], task.view, size)
-    if task.field_id in row:
-        answers[task.field_id] = Choices([row[task.field_id]], "text")
+    for name in (it for it in (task.field_id, *blocks.typed) if it in row):
+        answers[name] = Choices([row[name]], "text")
     return answers
 
 
@@ -114,4 +157,4 @@ def _marked(listed: object, view: str, size: tuple[int, int] | None) -> object:
     )
 
 
-PLATFORM = Platform("a Prodigy export", _recognises, lambda *_: _submissions, task_id="_task_hash")
+PLATFORM = Platform("a Prodigy export", _recognises, _reader, task_id="_task_hash")

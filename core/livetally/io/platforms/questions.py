@@ -22,16 +22,28 @@ _LISTED = 40
 
 def question_names(questions: Iterable[Question]) -> list[str]:
     """Name each question once, as `choose` takes it."""
-    distinct = sorted({(question.name, question.scope) for question in questions})
-    scopes = Counter(name for name, _ in distinct)
-    return [f"{scope}/{name}" if scopes[name] > 1 else name for name, scope in distinct]
+    return sorted({*_names_of(questions).values()})
+
+
+def _names_of(questions: Iterable[Question]) -> dict[Question, str]:
+    """Give each question its shortest name that no other has. Its wordings all share it."""
+    scopes, parts, listed = defaultdict(set), defaultdict(set), [*questions]
+    for it in listed:
+        scopes[it.name].add(it.scope)
+        parts[it.name].add(it.part)
+    return {
+        it: f"{it.scope}/" * (len(scopes[it.name]) > 1)
+        + it.name
+        + f".{it.part}" * bool(it.part and len(parts[it.name]) > 1)
+        for it in listed
+    }
 
 
 def choose(answered: Mapping[Question, int], wanted: str | None) -> set[Question]:
     """Select every wording of one question, or the one wording that is wanted."""
     fitting = [it for it in answered if is_called(it, wanted)]
     fitting = [it for it in fitting if it.name == wanted] or fitting
-    if len({(it.scope, it.name) for it in fitting}) == 1 or not answered:
+    if len({(it.scope, it.name, it.part) for it in fitting}) == 1 or not answered:
         return set(fitting)
     if fitting:
         opening = "it holds several questions; choose with --question, which can be all"
@@ -91,22 +103,21 @@ def is_called(question: Question, wanted: str | None) -> bool:
     if wanted is None:
         return not question.is_follow_up
     bare = re.sub(r"(?i)^(Answer\.|OUTPUT:)", "", wanted.strip())
-    names = (question.name, f"{question.scope}/{question.name}", question.wording)
+    own = [question.name, *[f"{question.name}.{question.part}"] * bool(question.part)]
+    names = (*own, *(f"{question.scope}/{it}" for it in own), question.wording)
     is_named = column_key(wanted) == column_key(question.name)
     is_quoted = " " in bare and bare in question.wording
     return is_named or is_quoted or bare.casefold() in (name.casefold() for name in names if name)
 
 
 def _listing(answered: Mapping[Question, int]) -> str:
-    grouped: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
-    for question, count in answered.items():
-        grouped[question.name, question.scope][question.wording] += count
-    scopes = Counter(name for name, _ in grouped)
+    grouped: dict[str, Counter[str]] = defaultdict(Counter)
+    for question, name in _names_of(answered).items():
+        grouped[name][question.wording] += answered[question]
     lines = []
-    for (name, scope), wordings in sorted(grouped.items())[:_LISTED]:
+    for name, wordings in sorted(grouped.items())[:_LISTED]:
         [(wording, _)] = wordings.most_common(1)
-        shown = quoted(f"{scope}/{name}" if scopes[name] > 1 else name)
-        lines.append(f"\n  {shown}, answered {wordings.total():,} times")
+        lines.append(f"\n  {quoted(name)}, answered {wordings.total():,} times")
         lines.append(f": {quoted(wording)}" * bool(wording))
     return "".join(lines) + f"\n  and {len(grouped) - _LISTED:,} more" * (len(grouped) > _LISTED)
 

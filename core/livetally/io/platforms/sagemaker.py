@@ -5,12 +5,16 @@ from typing import Any
 
 import msgspec
 
+from livetally.errors import InputError
+from livetally.io.cells.values import Choices, flattened
 from livetally.io.formats.base import Row
 from livetally.io.options import Notes, ReadOptions
-from livetally.io.platforms.crowd_forms import answers_in, flattened
+from livetally.io.platforms.crowd_forms import answers_in
 from livetally.io.platforms.submission import (
     Platform,
     Question,
+    Reader,
+    RowsOfFile,
     Submission,
     convert_json,
     named_item,
@@ -29,7 +33,19 @@ class _Annotation(msgspec.Struct, rename="camel"):
 
 
 def _recognises(header: Set[str]) -> bool:
-    return {"datasetObjectId", "annotations"} <= header
+    is_manifest = {"source", "source-ref"} & header and any(
+        it.endswith("-metadata") for it in header
+    )
+    return bool(is_manifest) or {"datasetObjectId", "annotations"} <= header
+
+
+def _reader(rows: RowsOfFile, options: ReadOptions) -> Reader:
+    if "datasetObjectId" not in next(iter(rows()), {"datasetObjectId"}):
+        raise InputError(
+            "this is SageMaker's consolidated output, which has no worker's own answers; "
+            "give the job's folder"
+        )
+    return _submissions
 
 
 def _submissions(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Submission]:
@@ -48,14 +64,19 @@ def _submissions(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Submi
             item,
             it.worker_id,
             it.submission_time,
-            {Question(name): answer for name, answer in answers.items()},
+            {Question(name): _as_typed(answer) for name, answer in answers.items()},
             data=data,
         )
+
+
+def _as_typed(answer: object) -> object:
+    """Only Mechanical Turk joins choices with bars, so here a bar is part of the text."""
+    return answer.text or answer if isinstance(answer, Choices) else answer
 
 
 PLATFORM = Platform(
     "SageMaker Ground Truth's answers",
     _recognises,
-    lambda *_: _submissions,
+    _reader,
     task_id="datasetObjectId",
 )

@@ -7,10 +7,13 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 import msgspec
 
 from livetally.errors import InputError, quoted
-from livetally.io.column_names import column_key
+from livetally.io.cells.values import flattened
+from livetally.io.column_names import column_key, column_named
 from livetally.io.formats.base import Row
 from livetally.io.options import Notes, ReadOptions
+from livetally.io.record_batch import joined_id
 from livetally.io.tasks import QuestionTag
+from livetally.memo import Memo
 from livetally.records.decoding import decode_json
 
 T = TypeVar("T")
@@ -23,10 +26,11 @@ class Question(NamedTuple):
     name: str
     scope: str = ""  # tells apart questions of one name
     wording: str = ""
-    is_follow_up: bool = False  # asked of each choice in a survey, and read only if it is named
+    is_follow_up: bool = False  # asked of each choice or region, and read only if it is named
+    part: str = ""  # such as one dropdown of a task
 
 
-@dataclass
+@dataclass(slots=True)
 class Submission:
     """One annotator's answers for one item. An unreadable answer is an InputError."""
 
@@ -59,6 +63,7 @@ class Platform(NamedTuple):
     omits_empty: bool = False  # whether drawing or ticking nothing leaves no answer at all
     task_id: str = ""  # the key that names a task in JSON
     date_order: str = ""
+    lists_every_item: bool = False  # for each annotator, even those that they never reached
 
     def spellings(self, header: Sequence[str]) -> list[str]:
         """Respell the names as the platform does, unless the file also has that spelling."""
@@ -107,13 +112,34 @@ def span(start: object, end: object, label: object) -> dict[str, object]:
 
 def columns_after(prefix: str, row: Row) -> dict[str, Any]:
     """Return the cells whose column names start with the prefix, without that prefix."""
-    cells = ((name.strip(), cell) for name, cell in row.items())
-    return {name.removeprefix(prefix): cell for name, cell in cells if name.startswith(prefix)}
+    return {short: row[name] for name, short in _NAMES_AFTER[prefix, tuple(row)]}
 
 
-def named_item(fields: Mapping[str, object], name: str) -> object:
-    """Return the field that --item-column names, or an InputError if there is none."""
-    alike = (it for it in fields if column_key(it) == column_key(name))
-    if (found := name if name in fields else next(alike, None)) is None:
-        return InputError(f"--item-column names {quoted(name)}, but there are {quoted([*fields])}")
-    return fields[found]
+def _names_after(key: tuple[str, tuple[str, ...]]) -> list[tuple[str, str]]:
+    prefix, names = key
+    return [(it, it.strip().removeprefix(prefix)) for it in names if it.strip().startswith(prefix)]
+
+
+_NAMES_AFTER = Memo(_names_after)
+
+
+def named_item(fields: Mapping[str, Any], names: Sequence[str]) -> object:
+    """Return the id in the fields that --item-column names, or an InputError if one is absent."""
+    cells = []
+    for name in names:
+        flat = flattened(fields, whole=[name]) if "." in name and name not in fields else fields
+        if (found := name if name in flat else column_named(name, flat)) is None:
+            return InputError(
+                f"--item-column names {quoted(name)}, but there are {quoted([*fields])}"
+            )
+        cells.append(flat[found])
+    return joined_id(*cells) if cells[1:] else cells[0]
+
+
+def file_owner(options: ReadOptions, notes: Notes) -> object:
+    """Return the annotator of an export that names none, or an InputError that asks for one."""
+    notes.used.add("answered_by")
+    return options.answered_by or InputError(
+        "it names no annotator; give a file for each annotator, or say whose this is with "
+        "--answered-by"
+    )

@@ -19,6 +19,7 @@ from livetally.io.platforms.submission import (
     named_item,
     result_or_error,
 )
+from livetally.io.tasks import ShownItem
 from livetally.records.fields import MAX_TEXT_LENGTH, is_missing
 
 _LEFT_OUT = ("rejected", "expired", "skipped", "active")
@@ -30,7 +31,7 @@ class _Vertex(msgspec.Struct):
 
 
 class _Shape(msgspec.Struct):
-    """A drawn shape, in fractions of the picture, whose size the file does not give."""
+    """A drawn shape, in fractions of the picture."""
 
     shape: str
     left: float = 0
@@ -56,8 +57,8 @@ def _submissions(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Submi
         item,
         about.get("worker_id"),
         about.get("submitted") or about.get("started"),
-        answers=_answers(columns_after("OUTPUT:", row)),
-        known=_answers(columns_after("GOLDEN:", row)),
+        answers=_answers(columns_after("OUTPUT:", row), inputs),
+        known=_answers(columns_after("GOLDEN:", row), inputs),
         left_out=status * (status in _LEFT_OUT),
         data=inputs,
     )
@@ -72,11 +73,11 @@ def _named_by(inputs: Mapping[str, object]) -> str:
     return f"{name[:200]}…{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:16]}"
 
 
-def _answers(cells: Mapping[str, object]) -> dict[Question, object]:
-    return {Question(name): result_or_error(_answer, cell) for name, cell in cells.items()}
+def _answers(cells: Mapping[str, object], inputs: Mapping[str, object]) -> dict[Question, object]:
+    return {Question(name): result_or_error(_answer, cell, inputs) for name, cell in cells.items()}
 
 
-def _answer(cell: object) -> object:
+def _answer(cell: object, inputs: Mapping[str, object]) -> object:
     """Parse a cell that may hold shapes.
 
     A list has no outer brackets, and the commas inside its objects may be escaped.
@@ -87,7 +88,13 @@ def _answer(cell: object) -> object:
     shapes = convert_json(
         text if text.startswith("[") else f"[{text}]", list[_Shape], "the drawing"
     )
-    return Drawing([*map(_mark, shapes)])
+    marks, size = [*map(_mark, shapes)], ShownItem.of_row(inputs).size
+    if size is None:
+        return Drawing(marks)
+    outlines = ([(x * size[1], y * size[0]) for x, y in it.outline] for it in marks)
+    return Drawing(
+        [it._replace(outline=own) for it, own in zip(marks, outlines, strict=True)], size
+    )
 
 
 def _mark(found: _Shape) -> DrawnShape:

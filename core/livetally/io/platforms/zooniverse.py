@@ -101,10 +101,11 @@ def _submissions(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Submi
     workflow = str(row.get("workflow_id") or "").strip()
     tasks = [*_tasks(convert_json(row.get("annotations"), list[_Task], "annotations"))]
     answers = {
-        Question(task.task, workflow, task.task_label or ""): result_or_error(
-            _answer, task.value, size
+        Question(task.task, workflow, task.task_label or "", part=part): result_or_error(
+            _answer, value, size
         )
         for task in tasks
+        for part, value in _parts(task.value)
     }
     item, data = row.get("subject_ids"), result_or_error(_subject, row)
     if options.item_column:
@@ -163,6 +164,14 @@ def _tasks(tasks: Iterable[_Task]) -> Iterator[_Task]:
             yield from convert_json(task.value, list[_Task], "a combo task")
         else:
             yield task
+
+
+def _parts(value: Any) -> list[tuple[str, Any]]:
+    """Give each of a task's dropdowns, such as a date's three, with its label."""
+    listed = [value] if isinstance(value, dict) else value
+    if not _all_have(listed, "select_label"):
+        return [("", value)]
+    return [(str(it["select_label"]), [it]) for it in listed]
 
 
 def _all_have(value: object, key: str) -> bool:

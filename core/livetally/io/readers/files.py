@@ -2,23 +2,27 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from os.path import commonpath
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from livetally.errors import InputError, quoted
 from livetally.io.column_names import is_truth
 from livetally.io.formats import worker_responses
+from livetally.io.formats.archive import open_file
 from livetally.io.formats.base import unique_names
-from livetally.io.formats.folder import File, files_in
-from livetally.io.item_columns import ITEMS_REMEMBERED, Described, varying_columns
+from livetally.io.formats.folder import File, files_in, names_in
+from livetally.io.formats.tables_in_memory import Frame, RecordList
+from livetally.io.item_columns import ITEMS_REMEMBERED, values_by_item, varying_columns
 from livetally.io.layouts.odd_columns import is_summary
 from livetally.io.options import Notes, ReadOptions
 from livetally.io.readers.inference import ValueCounts
 from livetally.io.readers.source import Source
 from livetally.io.tasks import ShownItem
+from livetally.kinds.base import Kind
 from livetally.records.intake import Skipped
 
 ALL_SHEETS = "all"
@@ -29,18 +33,21 @@ class Files:
 
     def __init__(
         self,
-        files: Sequence[File],
+        files: Sequence[File] | Frame | RecordList,
         options: ReadOptions,
         *,
         role: str = "",
         in_memory: bool = False,
     ) -> None:
         """The `role` is gold, audit or truth, if they hold known values."""
-        self.role, self._options, self._in_memory, self._notes = role, options, in_memory, Notes()
+        self.role, self.options, self._in_memory, self._notes = role, options, in_memory, Notes()
+        self._listed: list[File] = []
+        if isinstance(files, Frame | RecordList):
+            self.sources = [Source(files, options, role=role, in_memory=in_memory)]
+            return
         self._listed = listed = [it for file in files for it in self._within(file)]
-        owners = (
-            _owners([it.path for it in listed]) if listed[1:] and not role else [None] * len(listed)
-        )
+        paths = [it.path / it.member for it in listed]
+        owners = _owners(paths) if listed[1:] and not role else [None] * len(listed)
         self.sources = [
             source
             for file, owner in zip(listed, owners, strict=True)
@@ -51,6 +58,22 @@ class Files:
                 else replace(options, answered_by=options.answered_by or owner),
             )
         ]
+
+    @property
+    def are_on_disk(self) -> bool:
+        return bool(self._listed)
+
+    def keep(self) -> None:
+        """Hold the files in memory, so that all their questions cost one reading of them."""
+        for source in self.sources if self.are_on_disk else ():
+            source.keep()
+
+    def with_options(self, **changes: Any) -> Self:
+        """Return the same files, to be read for another question or with other columns."""
+        files = copy(self)
+        files.options = replace(self.options, **changes)
+        files.sources = [source.with_options(**changes) for source in self.sources]
+        return files
 
     def skipped(self, source: Source, *, strict: bool = False) -> Skipped:
         """Return a count for a source's bad records, which names it where that is needed."""
@@ -72,9 +95,21 @@ class Files:
         for source in self.sources if kind != "pairwise" else ():
             yield from source.tasks(kind, is_wanted)
 
-    def other_cells(self, kind: str) -> Described:
-        """Yield each row's item, with its cells that are none of a record's fields."""
-        return ((item, task.columns()) for item, task in self.tasks(kind, ShownItem.columns))
+    def shown_items(self, kind: str) -> dict[str, ShownItem]:
+        """Merge what is said of each item. An empty annotation shows no size, and no control."""
+        found: dict[str, ShownItem] = {}
+        for item, task in self.tasks(kind, ShownItem.metadata):
+            known = found.get(item, task)
+            found[item] = known._replace(
+                size=known.size or task.size,
+                control=max(known.control, task.control, key=lambda it: bool(it and it.type)),
+            )
+        return found
+
+    def values_by_item(self, kind: str, column: str) -> dict[str, dict[str, Any]]:
+        """Return each item's value in one more column, as its metadata."""
+        cells = (it for source in self.sources for it in source.cells_by_item(kind, column))
+        return dict(values_by_item(cells, column))
 
     def registrations(self, kind: str) -> Iterator[dict[str, Any]]:
         """Yield records that give items their text and picture, and the columns that describe them.
@@ -83,7 +118,8 @@ class Files:
         """
         if self.role:
             return
-        seen, varying = set[int](), varying_columns(self.other_cells(kind))
+        cells = ((item, task.columns()) for item, task in self.tasks(kind, ShownItem.columns))
+        seen, varying = set[int](), varying_columns(cells)
 
         def metadata_of(task: ShownItem) -> dict[str, Any]:
             shown, cells = task.metadata(), task.columns().items()
@@ -98,18 +134,44 @@ class Files:
                 seen.clear()
 
     def hashes(self) -> dict[str, str]:
-        """Return each file's SHA-256. A folder's is that of its responses, in order of name."""
+        """Return each file's SHA-256. A folder's is that of its files, in order of name."""
         found = {}
         for file in self._listed:
             digest = hashlib.sha256()
-            for path in sorted(worker_responses.files_of(file.path)):
-                with path.open("rb") as content:
+            members = [file.member] if file.member or file.path.is_file() else names_in(file.path)
+            for member in members or ():
+                with open_file(file.path, member) as content:
                     for chunk in iter(partial(content.read, 2**20), b""):
                         digest.update(chunk)
             found[file.name] = digest.hexdigest()
         return found
 
-    def check_alike(self, notes: Sequence[Notes]) -> None:
+    def check_is_no_backup(self) -> None:
+        if any(source.backup for source in self.sources):
+            raise InputError("it is a backup of a whole project; `livetally restore` reads it")
+
+    def check_readable(self, kind: Kind[Any]) -> None:
+        """Raise InputError unless the files can be sent. Call it before sending any of them."""
+        self.check_is_no_backup()
+        skipped = Skipped("")
+        for source in self.sources:
+            source.try_first(kind, own := self.skipped(source))
+            skipped.include(own)
+        self.check_answers(skipped)
+
+    def check_answers(self, skipped: Skipped) -> None:
+        """Raise InputError if there were no answers, or most that are not empty were skipped."""
+        if all(source.holds_records for source in self.sources):
+            return
+        name = self.sources[0].name if len(self.sources) == 1 else ""
+        if skipped.are_most_answers or 0 < skipped.count == skipped.rows:
+            is_all = skipped.count == skipped.rows
+            cause = "no record was valid" if is_all else "most answers cannot be read"
+            raise InputError(f"{name}: " * bool(name) + f"{cause}; {skipped.notices()[-1]}")
+        if not skipped.rows and self.are_on_disk and not self.role:
+            raise InputError(f"{name}: " * bool(name) + "it holds no answers")
+
+    def _check_alike(self, notes: Sequence[Notes]) -> None:
         """Raise InputError if what was read of each source cannot be joined."""
         for source, own in zip(self.sources, notes, strict=False):
             if own.rows_are_items and self.sources[1:]:
@@ -125,28 +187,31 @@ class Files:
                     f"choose with --{option}"
                 )
 
-    def notices(self, notes: Sequence[Notes] | None = None) -> list[str]:
-        """Say how the sources were read, from their own notes unless others are given."""
+    def joined_notes(self, notes: Sequence[Notes]) -> Notes:
+        """Join the notes from reading each source. Raise InputError if the sources do not agree."""
+        self._check_alike(notes)
         whole = Notes()
-        for own in (self._notes, *(notes or (source.notes for source in self.sources))):
+        for own in (self._notes, *notes):
             whole.include(own)
         if self.role:
-            return [f"{self.role}: {line}" for line in whole.lines()]
-        if "answered_by" in whole.used and not self._options.answered_by:
+            return whole
+        if "answered_by" in whole.used and not self.options.answered_by:
             whole.say(
                 "each file or sheet that names no annotators counts as one, under its own name"
             )
-        where = "question" if self._options.question else "file"
-        unused = (name for name in self._options.given() if name not in whole.used)
-        return [
-            *whole.lines(),
-            *(f"--{name.replace('_', '-')} has no effect on this {where}" for name in unused),
-        ]
+        where = "question" if self.options.question else "file"
+        for name in (name for name in self.options.given() if name not in whole.used):
+            whole.say(f"--{name.replace('_', '-')} has no effect on this {where}")
+        return whole
+
+    def notices(self) -> list[str]:
+        """Say how the sources were last read."""
+        lines = self.joined_notes([source.notes for source in self.sources]).lines()
+        return [f"{self.role}: " * bool(self.role) + line for line in lines]
 
     def _within(self, file: File) -> list[File]:
-        if file.path.is_dir() and not worker_responses.are_in(file.path):
-            return files_in(file.name, file.path, self._notes)
-        return [file]
+        is_one_table = file.path.is_dir() and worker_responses.are_in(file.path)
+        return [file] if is_one_table else files_in(file, self._notes)
 
     def _sheets(self, file: File, options: ReadOptions) -> Iterator[Source]:
         """Yield the file's source, or one for each sheet that is an annotator's or is asked for."""
@@ -175,7 +240,7 @@ class Files:
         for name in names:
             sheet = file._replace(name=f"{file.name}, " * bool(file.name) + f"sheet {quoted(name)}")
             yield self._source(
-                sheet, replace(options, sheet=name, answered_by=self._options.answered_by or name)
+                sheet, replace(options, sheet=name, answered_by=self.options.answered_by or name)
             )
 
     def _source(self, file: File, options: ReadOptions) -> Source:
@@ -184,6 +249,7 @@ class Files:
             options,
             name=file.name,
             role=self.role,
+            member=file.member,
             constants=file.constants,
             in_memory=self._in_memory,
         )

@@ -4,6 +4,7 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from decimal import Decimal
 from numbers import Real
 from typing import Any, NamedTuple, Self
@@ -12,6 +13,7 @@ import numpy as np
 
 from livetally.errors import InputError
 from livetally.io.cells.drawings import Drawing
+from livetally.io.cells.notations import as_marks, ticked_in
 from livetally.io.cells.numerals import readings
 from livetally.io.cells.values import Choices, Ranked, Timeline, literal
 from livetally.io.readers.clues import Clue
@@ -40,14 +42,26 @@ class Guess(NamedTuple):
     kind: str
     why: str
     rival: str = ""  # another kind that the values leave open, and the condition for it
+    has_values: bool = True
 
 
 def guess_kind(
-    values: Callable[[], "ValueCounts"], classes: Sequence[object] | None, positive: str | None
+    values: Callable[[], "ValueCounts"],
+    classes: Sequence[object] | None,
+    positive: str | None,
+    *,
+    are_typed: bool = False,
 ) -> Guess:
+    """Choose the kind. Values that `are_typed`, as Python's are, stay labels if they could be."""
     if positive is not None:
         return Guess("binary", "there is a positive class")
-    guess = values().guess()
+    guess = _with_classes((counts := values()).guess(), classes)._replace(has_values=bool(counts))
+    if are_typed and not counts.is_evident(guess.kind):
+        return Guess("categorical", "the values could be labels")
+    return guess
+
+
+def _with_classes(guess: Guess, classes: Sequence[object] | None) -> Guess:
     if classes and guess.kind in ("binary", "categorical", "number", "choice", "text", "pairwise"):
         count = len(classes)
         return Guess("binary" if count == 2 else "categorical", f"{count:,} classes are given")
@@ -81,7 +95,7 @@ class ValueCounts:
             self.add(value)
 
     def __bool__(self) -> bool:
-        return self._seen.total() > 0
+        return self._seen["value"] + self._seen["compared"] + self._seen["options"] > 0
 
     def include(self, others: Self) -> None:
         self._seen += others._seen
@@ -96,8 +110,20 @@ class ValueCounts:
         if isinstance(value, Clue):
             seen[value.suggests] += count
             value = value.value
-        if isinstance(value, str) and (found := literal(value)) is not None:
+        if (is_text := isinstance(value, str)) and (found := literal(value)) is not None:
             value = found
+        if isinstance(value, set | frozenset):
+            value = sorted(value, key=str)
+        elif isinstance(value, Mapping) and (ticked := ticked_in(value)) is not None:
+            value = Choices([*ticked])
+        elif isinstance(value, Mapping | list) and not isinstance(value, Timeline):
+            with suppress(InputError):
+                value = as_marks(value)
+        seen["structured"] += (
+            count * isinstance(value, list | tuple | Mapping | np.ndarray) * (not is_text)
+        )
+        seen["float"] += isinstance(value, float | np.floating) and float(value) % 1 > 0
+        seen["value"] += count * (not is_missing(value))
         if isinstance(value, Drawing):
             seen["drawing"] += 1
             seen.update("traced" if mark.traced else "placed" for mark in value.marks)
@@ -156,6 +182,12 @@ class ValueCounts:
         if seen["mask"] > seen["single"] + seen["list"]:
             return Guess("mask", "the values are masks")
         return self._guess_list() if 4 * seen["list"] > seen["single"] else self._guess_single()
+
+    def is_evident(self, kind: str) -> bool:
+        """Return whether values of Python's own types leave no doubt that they are not classes."""
+        has_fractions = kind == "number" and self._seen["float"] > 0
+        is_structured = 2 * self._seen["structured"] > self._seen["value"]
+        return is_structured or has_fractions or kind in ("pairwise", "choice", "text", "taxonomy")
 
     def _guess_drawn(self) -> Guess:
         seen = self._seen
@@ -216,7 +248,7 @@ class ValueCounts:
         is_even = 10 * max(lengths.values()) > 7 * lists
         if 2 * seen["numeric"] <= filled or not (is_even or seen["measured"]):
             return self._guess_sets("the values are lists of labels")
-        if 10 * seen["cornered"] > 7 * lists:
+        if 10 * seen["cornered"] > 7 * lists or seen["boxed"]:
             return Guess("box", "the values are four numbers, in the order of a box's corners")
         return Guess("vector", "the values are lists of numbers")
 

@@ -1,216 +1,298 @@
-"""How a file is to be read: its header, its platform or layout, and its columns."""
+"""How a file is to be read. It is decoded, reshaped, has its columns assigned, and is checked."""
 
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
-from itertools import islice
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from copy import copy
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple, Self
 
 from propcache.api import cached_property
 
 from livetally.errors import InputError, quoted
 from livetally.io import platforms
-from livetally.io.batches import Place, RowBatch, RowNames
-from livetally.io.column_names import (
-    column_key,
-    find_column,
-    find_columns,
-    missing_fields,
-)
-from livetally.io.formats import Container
-from livetally.io.formats.base import Contents, Row
-from livetally.io.layouts.column_checks import checked
-from livetally.io.layouts.question_tables import (
-    for_question,
-    of_question,
-    question_column,
-    questions_in,
-)
-from livetally.io.layouts.rater_rows import RatersInRows, is_qualtrics
+from livetally.io.batches import Place, RowBatch, joined_batches
+from livetally.io.checks.columns import Checked, Passes, check_long, check_wide
+from livetally.io.column_names import column_named, has_only_sides
+from livetally.io.formats import backup, brat
+from livetally.io.formats.base import Container, Contents, Row, Top
+from livetally.io.formats.kept import Kept
+from livetally.io.layouts import nested, question_tables
+from livetally.io.layouts.counts import contingency_table
+from livetally.io.layouts.rater_rows import RatersInRows, is_qualtrics, legacy_qualtrics
+from livetally.io.layouts.shapes import Table
+from livetally.io.layouts.spread_values import LIST_KINDS, marks_in_columns, ticks_in_columns
 from livetally.io.layouts.tables import JsonObjects, LongTable, TableLayout
 from livetally.io.layouts.wide_tables import WideTable, looks_wide
 from livetally.io.options import Notes, ReadOptions
-from livetally.io.platforms.export import ExportReader, Survey
-from livetally.io.platforms.submission import Platform
+from livetally.io.platforms.export import ExportReader
+from livetally.io.platforms.submission import ALL, Platform
+from livetally.io.platforms.survey import Survey
 
-BACKUP_KEY = "livetally_backup"  # of a backup's first line
+Step = Callable[[Contents], Contents]
 
-_SAMPLE = 200
+# Each looks at the table as those before it have left it.
+_FINDERS = (
+    legacy_qualtrics,
+    contingency_table,
+    nested.listed_answers,
+    nested.fields_in_objects,
+    nested.parallel_lists,
+    nested.answers_by_annotator,
+    nested.anonymous_lists,
+    nested.values_by_question,
+    marks_in_columns,
+    ticks_in_columns,
+)
 
 
-class _Top(NamedTuple):
-    """What a file's first rows show."""
+class Reading(NamedTuple):
+    """How a file's rows hold the records of one kind."""
 
-    header: list[str]
-    has_header: bool
-    sample: Sequence[Row]
-    unit: str
+    layout: TableLayout
+    steps: Sequence[Step]  # that its rows go through first
+    checked: Checked
+    may_be_blank: bool = False  # a row with no value is only unanswered
+    lists_every_item: bool = False  # even those that the annotator never reached
 
 
 class Plan:
-    """Decides, from a file's first rows and the options, how its rows hold records."""
+    """Decides how to read a container. With `in_memory`, what was read is kept for later passes."""
 
-    def __init__(self, path: Path, options: ReadOptions, gold: bool, constants: Row) -> None:
-        self._options, self._gold, self._constants = options, gold, constants
-        self.container = Container(path, options, self.is_header)
-        self._headers: dict[tuple[str, ...], bool] = {}
-        self._checked: dict[str, tuple[ReadOptions, RowNames | None, Notes]] = {}
-        self.row_names: RowNames | None = None  # that the latest layout's rows need
+    def __init__(
+        self,
+        container: Container,
+        options: ReadOptions,
+        gold: bool,
+        constants: Row,
+        in_memory: bool,
+    ) -> None:
+        self.container, self.options, self._gold = container, options, gold
+        self._constants, self._in_memory = constants, in_memory
+        self._all_questions: Survey | None = None
+        self._forget()
+
+    def _forget(self) -> None:
+        self._readings: dict[str, tuple[Reading, Notes]] = {}
+        self._checks: dict[str, tuple[Checked, Notes]] = {}
+        self._kept: tuple[object, list[RowBatch], Notes] | None = None
+
+    def keep(self) -> None:
+        """Decode the file once, for the plans of all its questions."""
+        if self.platform:
+            self._all_questions = self._new_survey(replace(self.options, question=ALL), keep=True)
+        elif not self.backup:
+            self.container = Kept(self.container)
+
+    def with_options(self, options: ReadOptions, *, gold: bool) -> Self:
+        """Return a plan for another question or role, which shares what has been decoded."""
+        plan = copy(self)
+        plan.options, plan._gold = options, gold
+        plan.__dict__.pop("_survey", None)
+        plan._forget()
+        return plan
+
+    @cached_property
+    def top(self) -> Top:
+        with self._open([], Notes()) as contents:
+            return Top.of(contents)
+
+    @cached_property
+    def backup(self) -> backup.Heading | None:
+        first = self.top.sample[0] if self.top.sample else {}
+        return backup.heading_in(first) if backup.BACKUP_KEY in first else None
+
+    @cached_property
+    def platform(self) -> Platform | None:
+        return None if self.options.annotator_column else platforms.recognise(self.top.header)
 
     @property
     def unit(self) -> str:
         return "task" if self._task_id else self.top.unit
 
     @property
-    def may_be_blank(self) -> bool:
-        """Whether a row with no value is only unanswered, as in one annotator's file."""
-        is_long = not (self.platform or self._wide_layout or self._question_column)
-        return self._lacks_annotator or (is_long and self._for_question() != self._options)
+    def compares(self) -> bool:
+        """Whether its header alone shows that it holds comparisons."""
+        return (
+            not self.platform
+            and self.top.has_header
+            and has_only_sides(self.top.header, self.options)
+        )
 
     def questions(self) -> list[str]:
         if self.platform:
-            return Survey.questions_in(self.platform, self._rows, self._options)
-        return questions_in(self.top.header, self._rows(), self._options)
+            return (
+                self._all_questions or self._new_survey(replace(self.options, question=ALL))
+            ).questions()
+        table, steps = self._reshaped("", Notes(), with_ticks=False)
+        if column := question_tables.question_column(table):
+            return question_tables.questions_in_column(column, self._columns(steps, [column]))
+        wide = self._wide_layout(table)
+        if wide is RatersInRows or (wide and not self.options.answered_by):
+            return wide(table, Notes()).questions
+        return question_tables.questions_in_header(table)
 
-    def is_header(self, names: Sequence[str]) -> bool:
-        if (key := tuple(names)) not in self._headers:
-            self._headers[key] = len(names) > 1 and self._has_known_names(names)
-        return self._headers[key]
+    def reading(self, kind: str, notes: Notes) -> Reading:
+        if kind not in self._readings:
+            own = Notes()
+            self._readings[kind] = self._decide(kind, own), own
+        notes.include(self._readings[kind][1])
+        return self._readings[kind][0]
 
-    def _has_known_names(self, names: Sequence[str]) -> bool:
-        try:
-            found = find_columns(names, self._options, gold=self._gold)
-        except InputError:  # it is the header, and its fault is reported later
-            return True
-        missing = {*missing_fields(found, gold=self._gold)}
-        if self._options.answered_by:
-            missing.discard("annotator")
-        return not missing or platforms.recognise(names) is not None
+    def batches(self, reading: Reading, notes: Notes) -> Iterator[RowBatch]:
+        """Yield the records, unparsed, in columns that are named as their fields."""
+        layout, steps = reading[:2]
+        if not self._in_memory:
+            yield from self._read(reading, notes)
+            return
+        if not self._kept or self._kept[0] != (layout.identity, len(steps)):
+            self._kept = None
+            found = [*joined_batches(self._read(reading, own := Notes()))]
+            self._kept = (layout.identity, len(steps)), found, own
+        notes.include(self._kept[2])
+        yield from self._kept[1]
 
-    @cached_property
-    def top(self) -> _Top:
-        with self.container.open(Notes()) as opened:
-            contents = opened.with_columns(self._constants) if self._constants else opened
-            sample = [it for _, it in islice(contents.rows, _SAMPLE) if it and isinstance(it, dict)]
-        keys = [*dict.fromkeys(key for row in sample for key in row)]
-        if BACKUP_KEY in keys:
-            raise InputError("it is a backup of a whole project; `livetally restore` reads it")
-        return _Top(contents.header or keys, contents.header is not None, sample, contents.unit)
+    def open(self, reading: Reading | None, notes: Notes) -> AbstractContextManager[Contents]:
+        """Open the rows as a reading's layout takes them, or with none, as a backup's records."""
+        return self._open(reading.steps if reading else [backup.only_records], notes)
 
-    @cached_property
-    def platform(self) -> Platform | None:
-        return None if self._options.annotator_column else platforms.recognise(self.top.header)
+    def _read(self, reading: Reading, notes: Notes) -> Iterator[RowBatch]:
+        layout = reading.layout
+        if isinstance(layout, ExportReader) and (kept := layout.kept_batches(notes)):
+            yield from kept
+            return
+        with self.open(reading, notes) as contents:
+            yield from layout.batches(contents, notes)
+
+    def _decide(self, kind: str, notes: Notes) -> Reading:
+        options = self.options
+        if unknown := [it for it in options.ignore_column if not column_named(it, self.top.header)]:
+            notes.say(
+                f"--ignore-column has no effect on {quoted(unknown)}, which no column is named"
+            )
+        notes.used.add("ignore_column")
+        if self.platform:
+            export = ExportReader(self._survey, kind, options, notes)
+            return Reading(
+                export,
+                self._steps_of_export,
+                Checked(options),
+                False,
+                self.platform.lists_every_item,
+            )
+        whole, steps = self._reshaped(kind, notes)
+        table, column = question_tables.for_question(whole)
+        if column:
+            steps.append(partial(question_tables.of_question, column, str(options.question)))
+        notes.used |= {"question", "question_column"} if table != whole else set()
+        if wide := self._wide_layout(table):
+            return self._wide_reading(wide, table, steps, notes)
+        if table.options.question and not self._gold:
+            raise InputError(
+                f"--question {quoted(options.question)} is for a platform's export, a table with a "
+                f"column that names questions, or one of these columns: {quoted(table.top.header)}"
+            )
+        if is_ones := bool(options.answered_by) and not table.column("annotator"):
+            notes.used.add("answered_by")
+            steps.append(lambda it: it.with_columns({"annotator": options.answered_by}))
+            table = table._replace(top=table.top._replace(header=[*table.top.header, "annotator"]))
+        layout_type = LongTable if table.top.has_header else JsonObjects
+        layout = layout_type(table, Notes())
+        unchecked = Reading(layout, steps, Checked(table.options))
+        key = str(
+            (layout.columns, len(steps), kind in LIST_KINDS, kind in ("text", "pairwise") and kind)
+        )
+        if key not in self._checks:
+            own = Notes()
+            self._checks[key] = check_long(table, layout.columns, self._passes(unchecked), own), own
+        checked, own = self._checks[key]
+        notes.include(own)
+        has_own_column = table != whole and not column and bool(options.question)
+        layout = layout_type(table._replace(options=checked.options), notes)
+        return Reading(
+            layout, steps, checked, is_ones or has_own_column, is_ones or self.top.unit == brat.UNIT
+        )
+
+    def _wide_reading(
+        self, wide: type[WideTable | RatersInRows], table: Table, steps: list[Step], notes: Notes
+    ) -> Reading:
+        reading = Reading(layout := wide(table, own := Notes()), steps, Checked(table.options))
+        if isinstance(layout, WideTable):
+            checked = check_wide(table, layout.items, layout.spare, self._passes(reading), notes)
+            if checked.options != table.options:
+                return Reading(wide(table._replace(options=checked.options), notes), steps, checked)
+        notes.include(own)
+        return reading
+
+    def _reshaped(
+        self, kind: str, notes: Notes, *, with_ticks: bool = True
+    ) -> tuple[Table, list[Step]]:
+        """Return the table with at most one answer in each row or cell, and the steps to it."""
+        table, steps = Table(self.top, self.options, kind, self._gold), list[Step]()
+        is_pairs = kind == "pairwise" or has_only_sides(self.top.header, self.options)
+        for find in (
+            _FINDERS[: None if with_ticks else -1] if self.top.sample and not is_pairs else ()
+        ):
+            if (shape := find(table)) and (reshaped := shape.of(table)).top.sample:
+                table = reshaped
+                steps.append(shape.applied)
+                notes.used |= {*shape.options, "answered_by"} & {*self.options.given()} - {
+                    "answered_by"
+                }
+                notes.rows_are_items |= shape.numbers_items
+                if shape.note:
+                    notes.say(shape.note)
+        return table, steps
+
+    def _wide_layout(self, table: Table) -> type[WideTable | RatersInRows] | None:
+        options = table.options
+        if self._gold or not table.top.header:
+            return None
+        if options.raters_in_rows or is_qualtrics(table.top):
+            return RatersInRows
+        return WideTable if options.wide or options.counts or looks_wide(table) else None
+
+    def _passes(self, reading: Reading) -> Passes:
+        return Passes(lambda: self.batches(reading, Notes()), partial(self._columns, reading.steps))
+
+    def _columns(self, steps: Sequence[Step], names: Collection[str]) -> Iterator[RowBatch]:
+        with self._open(steps, Notes()) as contents:
+            yield from contents.columns(names)
+
+    @contextmanager
+    def _open(self, steps: Sequence[Step], notes: Notes) -> Iterator[Contents]:
+        with self.container.open(notes) as contents:
+            contents = contents.with_columns(self._constants) if self._constants else contents
+            for step in steps:
+                contents = step(contents)
+            yield contents
 
     @cached_property
     def _survey(self) -> Survey:
+        kept = self._all_questions
+        if kept and self.options.question in kept.questions():
+            return kept
+        return self._new_survey(self.options, keep=self._in_memory)
+
+    def _new_survey(self, options: ReadOptions, *, keep: bool = False) -> Survey:
         assert self.platform
-        return Survey(self.platform, self._rows, self._options)
+        return Survey(self.platform, partial(self._open, self._steps_of_export), options, keep=keep)
+
+    @property
+    def _steps_of_export(self) -> list[Step]:
+        return [partial(_placed_by_task, self._task_id)] if self._task_id else []
 
     @property
     def _task_id(self) -> str:
         """The key that names each task of an export, where lines do not."""
         return self.platform.task_id if self.platform and self.top.unit == "record" else ""
 
-    @cached_property
-    def _wide_layout(self) -> type[WideTable | RatersInRows] | None:
-        (header, _, sample, _), options = self.top, self._options
-        if self._gold or self.platform or not header:
-            return None
-        if options.raters_in_rows or is_qualtrics(header, sample):
-            return RatersInRows
-        is_wide = options.wide or looks_wide(header, sample, self._for_question())
-        return WideTable if is_wide else None
 
-    @cached_property
-    def _lacks_annotator(self) -> bool:
-        """Whether all of it is the work of the annotator that the options name."""
-        if not self._options.answered_by or self.platform or self._wide_layout:
-            return False
-        return find_column("annotator", self.top.header, self._options) is None
+def _placed_by_task(key: str, contents: Contents) -> Contents:
+    def place(number: Place, row: object) -> Place:
+        found = row.get(key) if isinstance(row, dict) else None
+        if found is None:
+            return f"number {number}"
+        return found if type(found) is int else quoted(found)
 
-    @cached_property
-    def _question_column(self) -> str | None:
-        if not self._options.question or self.platform:
-            return None
-        return question_column(self.top.header, self._options)
-
-    def _for_question(self) -> ReadOptions:
-        if not self._options.question:
-            return self._options
-        return for_question(self.top.header, self._options, gold=self._gold)
-
-    def layout(self, kind: str, notes: Notes) -> TableLayout:
-        header, has_header, sample, _ = self.top
-        if unknown := [
-            it
-            for it in self._options.ignore_column
-            if column_key(it) not in map(column_key, header)
-        ]:
-            notes.say(
-                f"--ignore-column has no effect on {quoted(unknown)}, which no column is named"
-            )
-        notes.used |= {"ignore_column"}
-        if self.platform:
-            return ExportReader(self._survey, kind, self._options, notes)
-        if self._wide_layout:
-            return self._wide_layout(
-                header,
-                sample,
-                self._for_question() if self._wide_layout is WideTable else self._options,
-                notes,
-            )
-        notes.used |= {"question", "answered_by"} if self._lacks_annotator else {"question"}
-        header, options = header + ["annotator"] * self._lacks_annotator, self._for_question()
-        table = LongTable if has_header else JsonObjects
-        if not self._gold:
-            located = table(header, options, Notes(), gold=False, kind=kind).columns
-            options = self._check(header, located, kind, options, notes)
-        return table(header, options, notes, gold=self._gold, kind=kind)
-
-    def _check(
-        self,
-        header: Sequence[str],
-        located: dict[str, str],
-        kind: str,
-        options: ReadOptions,
-        notes: Notes,
-    ) -> ReadOptions:
-        def batches(names: Collection[str]) -> Iterator[RowBatch]:
-            with self.open(Notes()) as contents:
-                yield from contents.columns(names)
-
-        if (key := str(located)) not in self._checked:
-            own = Notes()
-            self._checked[key] = *checked(header, located, kind, options, batches, own), own
-        options, self.row_names, own = self._checked[key]
-        notes.include(own)
-        return options
-
-    def _rows(self) -> Iterator[Row]:
-        with self.container.open(Notes()) as contents:
-            yield from (
-                row
-                for _, row in contents.with_columns(self._constants).rows
-                if row and isinstance(row, dict)
-            )
-
-    @contextmanager
-    def open(self, notes: Notes) -> Iterator[Contents]:
-        whose = {"annotator": self._options.answered_by} if self._lacks_annotator else {}
-        with self.container.open(notes) as contents:
-            if constants := {**self._constants, **whose}:
-                contents = contents.with_columns(constants)
-            if self._question_column:
-                contents = of_question(contents, self._question_column, str(self._options.question))
-            if key := self._task_id:
-                contents = contents._replace(
-                    rows=((_task_place(at, row, key), row) for at, row in contents.rows)
-                )
-            yield contents
-
-
-def _task_place(number: Place, row: object, key: str) -> Place:
-    found = row.get(key) if isinstance(row, dict) else None
-    if found is None:
-        return f"number {number}"
-    return found if type(found) is int else quoted(found)
+    return contents._replace(rows=((place(at, row), row) for at, row in contents.rows))

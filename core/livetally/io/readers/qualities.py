@@ -6,7 +6,7 @@ from typing import Any
 
 from livetally.errors import InputError, SettingsError, quoted
 from livetally.io.column_names import column_key
-from livetally.io.formats import Container
+from livetally.io.formats import FileContainer
 from livetally.io.options import Notes, ReadOptions
 from livetally.io.record_batch import as_id
 from livetally.settings.starting import by_annotator
@@ -15,7 +15,7 @@ from livetally.settings.starting import by_annotator
 def read_starting_qualities(path: Path) -> dict[str, Any]:
     """Read the columns annotator, quality and either worth or n. Any bad row is an error."""
     found: dict[str, Any] = {}
-    with Container(path, ReadOptions(), _is_header).open(Notes()) as table:
+    with FileContainer(path, ReadOptions(), _is_header).open(Notes()) as table:
         if table.header and not _is_header(table.header):
             raise InputError(
                 f"it needs the columns annotator and quality, not {quoted(table.header)}"

@@ -1,35 +1,45 @@
-"""One file or sheet, as a stream of records."""
+"""One file, sheet or table, as a stream of records."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from copy import copy
+from dataclasses import replace
 from functools import cache, partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from propcache.api import cached_property
 
 from livetally.errors import AmbiguityError, InputError
-from livetally.io.batches import Place, RowBatch, joined_batches
+from livetally.io.batches import Place, RowBatch
 from livetally.io.cells.confidences import are_percentages
 from livetally.io.cells.dates import DateParser
+from livetally.io.cells.notations import BOX_KINDS
 from livetally.io.cells.values import SINGLE_LABELS, CellParser
-from livetally.io.column_names import (
-    has_only_sides,
-)
-from livetally.io.formats.base import Row
-from livetally.io.layouts.gold_checks import disagreement, items_in_conflict
-from livetally.io.layouts.tables import LongTable, TableLayout
+from livetally.io.checks import values as value_checks
+from livetally.io.checks.gold import disagreement, items_in_conflict
+from livetally.io.formats import FileContainer
+from livetally.io.formats.backup import Heading
+from livetally.io.formats.base import Container, Row
+from livetally.io.formats.tables_in_memory import RecordList
+from livetally.io.item_columns import Described
+from livetally.io.layouts.spread_values import gathered
+from livetally.io.layouts.tables import LongTable
 from livetally.io.options import Notes, ReadOptions
 from livetally.io.readers.clues import Clue, counted_clues
+from livetally.io.readers.headers import HeaderTest
 from livetally.io.readers.inference import ValueCounts
 from livetally.io.readers.plan import Plan
 from livetally.io.record_batch import RecordBatch, as_id
 from livetally.io.tasks import ShownItem
+from livetally.kinds.base import Kind
 from livetally.records.fields import is_missing
+from livetally.records.intake import Intake, Skipped
+from livetally.settings import Settings
 
 _RECORDS_A_CHUNK = 2000
+_ANY_KIND = Settings("")
 
 
 class Source:
@@ -37,34 +47,62 @@ class Source:
 
     def __init__(
         self,
-        path: Path,
+        data: Path | Container,
         options: ReadOptions,
         *,
         name: str = "",
         role: str = "",
+        member: str = "",
         constants: Row | None = None,
         in_memory: bool = False,
     ) -> None:
         """`constants` are columns that the file lacks, with the value of each in every row.
 
         Errors start with the `name`. With `in_memory`, a table's columns are kept between passes.
-        The `role` is as for `Files`.
+        The `role` is as for `Files`, and the `member` as for `File`.
         """
-        self.path, self.name, self._options, self._role = path, name, options, role
-        self._plan, self._in_memory = Plan(path, options, bool(role), constants or {}), in_memory
-        self.is_header = self._plan.is_header
-        self._kept: tuple[object, list[RowBatch], Notes] | None = None
+        self.name, self._options, self._role = name, options, role
+        self.is_header = HeaderTest(options, gold=bool(role))
+        self.data = (
+            FileContainer(data, options, self.is_header, member) if isinstance(data, Path) else data
+        )
+        self._plan = Plan(self.data, options, bool(role), constants or {}, in_memory)
         self.notes = Notes()  # of the latest call of `batches`
 
-    @cached_property
+    def keep(self) -> None:
+        """Hold the whole file in memory, so that all its questions cost one reading of it."""
+        with self._naming_errors():
+            self._plan.keep()
+
+    def with_options(self, **changes: Any) -> Self:
+        """Return the same source, to be read for another question or with other columns."""
+        source = copy(self)
+        source._options = replace(self._options, **changes)
+        source._plan = self._plan.with_options(source._options, gold=bool(self._role))
+        return source
+
+    @property
     def unit(self) -> str:
         """What a record's place counts or names, such as lines or tasks."""
         with self._naming_errors():
             return self._plan.unit
 
+    @property
+    def backup(self) -> Heading | None:
+        """The heading, if this is a project's backup."""
+        with self._naming_errors():
+            return None if isinstance(self.data, RecordList) else self._plan.backup
+
+    @property
+    def holds_records(self) -> bool:
+        """Whether its rows are already records, which are then taken as the service takes them."""
+        if isinstance(self.data, RecordList):
+            return self.data.has_only_own_fields and (bool(self._role) or not self._options.given())
+        return self.backup is not None
+
     def sheets(self) -> dict[str, list[list[object]]]:
         with self._naming_errors():
-            return self._plan.container.sheets()
+            return self.data.sheets() if isinstance(self.data, FileContainer) else {}
 
     def first_rows(self) -> tuple[list[str], Sequence[Row]]:
         """Return its header, and the rows that follow."""
@@ -74,18 +112,16 @@ class Source:
     def columns(self, kind: str) -> dict[str, str]:
         """Return the column of each field, if it has a row for each answer."""
         with self._naming_errors():
-            layout = self._plan.layout(kind, Notes())
+            layout = None if self.holds_records else self._plan.reading(kind, Notes()).layout
         return layout.columns if isinstance(layout, LongTable) else {}
 
     def value_counts(self) -> ValueCounts:
         """Count what the records show of the file's kind."""
-        counts = ValueCounts(())
+        counts = ValueCounts([Clue(None, "boxed")] * bool(self._options.box_format))
         with self._naming_errors():
-            if not self._plan.platform and has_only_sides(
-                self._plan.top.header * self._plan.top.has_header, self._options
-            ):
+            if self._plan.compares:
                 return ValueCounts([Clue(None, "compared")])  # even if it has no rows
-            for batch in self._unparsed("", Notes()):
+            for batch in self.unparsed(_ANY_KIND, Notes()):
                 for clue, count in counted_clues(batch):
                     counts.add(clue, count)
         return counts
@@ -95,40 +131,25 @@ class Source:
         with self._naming_errors():
             return self._plan.questions()
 
-    def batches(self, kind: str) -> Iterator[RecordBatch]:
-        self.notes, options = Notes(), self._options
+    def batches(self, settings: Settings) -> Iterator[RecordBatch]:
+        """Yield the records for a project with this kind and these classes."""
+        self.notes = Notes()
         with self._naming_errors():
-            if self._role:
-                self._check_is_gold(kind)
-            cells = CellParser(kind, options, self.notes, lambda: self._cells("value"))
-            usual_order = self._plan.platform.date_order if self._plan.platform else ""
-            dates = DateParser(
-                options.date_order, lambda: map(str, self._cells("time", "date")), usual_order
-            )
-            in_percent = cache(partial(self._has_percentages, kind))
-            count = 0
-            for unparsed in self._unparsed(kind, self.notes):
-                batch = RecordBatch.parse(unparsed, cells, dates.microseconds, in_percent)
-                batch, count = (
-                    batch.with_names(self._plan.row_names, count),
-                    count + len(unparsed.places),
-                )
-                for at, fault in sorted(batch.fields.faults.items()):
-                    if isinstance(fault, AmbiguityError):
-                        raise InputError(f"{self.unit} {unparsed.places[at]}: {fault}")
-                for field in ("item", "annotator"):
-                    self.notes.see_ids(field, batch.fields.encoded(field).distinct)
+            found: Iterator[RecordBatch]
+            if self.holds_records:
+                found = (RecordBatch(it, None) for it in self.unparsed(settings, self.notes))
+            else:
+                found = self._parsed(settings)
+            for batch in found:
                 yield batch.as_known(self._role.replace("truth", "gold")) if self._role else batch
-        needed = {"decimal": cells.needed_decimal, "date_order": dates.needed_order}
-        self.notes.used.update(filter(needed.get, needed))
 
-    def records(self, kind: str) -> Iterator[tuple[Place, object]]:
+    def records(self, settings: Settings) -> Iterator[tuple[Place, object]]:
         """Yield each record with its place. An unreadable one is an InputError."""
-        return (record for batch in self.batches(kind) for record in batch.records())
+        return (record for batch in self.batches(settings) for record in batch.records())
 
-    def chunks(self, kind: str) -> Iterator[list[tuple[Place, object]]]:
+    def chunks(self, settings: Settings) -> Iterator[list[tuple[Place, object]]]:
         """Yield the records in lists that are small enough to send together."""
-        for batch in self.batches(kind):
+        for batch in self.batches(settings):
             records = batch.records()
             while chunk := [*islice(records, _RECORDS_A_CHUNK)]:
                 yield chunk
@@ -137,63 +158,164 @@ class Source:
         self, kind: str, is_wanted: Callable[[ShownItem], object]
     ) -> Iterator[tuple[str, ShownItem]]:
         """Yield each item that the file describes, at least once, if its first rows have any."""
+        if self.holds_records:
+            return
         with self._naming_errors():
-            layout = self._plan.layout(kind, Notes())
-            first = (
-                it
-                for at, row in enumerate(self._plan.top.sample)
-                for _, it in layout.tasks(at, row)
-            )
-            if not self._plan.platform and not any(map(is_wanted, first)):
-                return
-            with self._plan.open(Notes()) as contents:
+            reading = self._plan.reading(kind, Notes())
+            with self._plan.open(reading, Notes()) as contents:
+                is_described = bool(self._plan.platform)
                 for number, (_, row) in enumerate(contents.rows):
-                    for item, task in layout.tasks(number, row) if isinstance(row, dict) else ():
+                    if number == len(self._plan.top.sample) + _RECORDS_A_CHUNK and not is_described:
+                        return
+                    for item, task in (
+                        reading.layout.tasks(number, row) if isinstance(row, dict) else ()
+                    ):
+                        is_described = is_described or bool(is_wanted(task))
                         if isinstance(item := as_id(item), str | int) and not is_missing(item):
                             yield str(item).strip(), task
 
-    def _has_percentages(self, kind: str) -> bool:
-        found = kind in SINGLE_LABELS and are_percentages(self._unparsed(kind, Notes()))
+    def cells_by_item(self, kind: str, column: str) -> Described:
+        """Yield each row's item, with its cell in one more column."""
+        located = self.columns(kind)
+        if "item" not in located or "item:1" in located:
+            yield from ((item, it.columns()) for item, it in self.tasks(kind, ShownItem.columns))
+            return
+        with self._plan.open(self._plan.reading(kind, Notes()), Notes()) as contents:
+            for batch in contents.columns({located["item"], column}):
+                cells = zip(
+                    batch.encoded(located["item"], is_id=True), batch.encoded(column), strict=True
+                )
+                for item, cell in cells:
+                    if not (is_missing(cell) or is_missing(item)):
+                        yield (
+                            str(as_id(item)).strip(),
+                            {column: cell.strip() if isinstance(cell, str) else cell},
+                        )
+
+    def try_first(self, kind: Kind[Any], skipped: Skipped) -> None:
+        """Count the first answers as good or skipped. It reads on while most are skipped."""
+        intake = Intake(kind)
+        for batch in self.batches(kind.settings):
+            for part in batch.slices():
+                part.edits(intake, skipped)
+                if skipped.answers and not skipped.are_most_answers:
+                    return
+
+    def unparsed(self, settings: Settings, notes: Notes) -> Iterator[RowBatch]:
+        """Yield the records that count, with their cells as the file has them."""
+        return self._unparsed(self._plan, settings, notes)
+
+    def _parsed(self, settings: Settings) -> Iterator[RecordBatch]:
+        options, kind = self._options, settings.kind
+        if self._role:
+            self._check_is_gold(settings)
+        cells = CellParser(kind, options, self.notes, lambda: self._cells(settings, "value"))
+        usual_order = self._plan.platform.date_order if self._plan.platform else ""
+        dates = DateParser(
+            options.date_order, lambda: map(str, self._cells(settings, "time", "date")), usual_order
+        )
+        in_percent, count = cache(partial(self._has_percentages, settings)), 0
+        row_names = self._plan.reading(kind, Notes()).checked.row_names
+        for unparsed in self.unparsed(settings, self.notes):
+            batch = RecordBatch.parse(unparsed, cells, dates.microseconds, in_percent)
+            self._check(batch.fields, kind, is_first=not count)
+            yield batch.with_names(row_names, count)
+            count += len(unparsed.places)
+        needed = {"decimal": cells.needed_decimal, "date_order": dates.needed_order}
+        self.notes.used.update(filter(needed.get, needed))
+
+    def _check(self, fields: RowBatch, kind: str, *, is_first: bool) -> None:
+        for at, fault in sorted(fields.faults.items()):
+            if isinstance(fault, AmbiguityError):
+                raise InputError(f"{self.unit} {fields.places[at]}: {fault}")
+        for field in ("item", "annotator") if isinstance(self.data, FileContainer) else ():
+            self.notes.see_ids(field, fields.encoded(field).distinct)
+        for field in fields.columns if self.notes.is_legacy_text else ():
+            value_checks.check_not_garbled(fields.encoded(field).distinct)
+        if is_first and kind in BOX_KINDS and not self._options.box_format:
+            value_checks.check_corners(fields.encoded("value"), self.columns(kind).get("value"))
+
+    def _has_percentages(self, settings: Settings) -> bool:
+        found = settings.kind in ("", *SINGLE_LABELS) and are_percentages(
+            self.unparsed(settings, Notes())
+        )
         if found:
             self.notes.say("the confidences are read as percentages")
         return found
 
-    def _check_is_gold(self, kind: str) -> None:
+    def _check_is_gold(self, settings: Settings) -> None:
         """Refuse a file of answers, where the last annotator's would become the truth."""
         found = None
-        if items := items_in_conflict(self._unparsed(kind, Notes())):
+        if items := items_in_conflict(self.unparsed(settings, Notes())):
             with suppress(InputError):  # it names no annotators, so these are corrections
-                as_answers = Source(self.path, self._options)._unparsed(kind, Notes())
-                found = disagreement(as_answers, items)
+                as_answers = self._plan.with_options(self._options, gold=False)
+                found = disagreement(self._unparsed(as_answers, settings, Notes()), items)
         if found:
             raise InputError(f"it holds answers, not one known value for each item: {found}")
 
-    def _unparsed(self, kind: str, notes: Notes) -> Iterator[RowBatch]:
-        layout, options = self._plan.layout(kind, notes), self._options
-        may_be_blank = self._plan.may_be_blank
-        for batch in self._read(layout, kind, notes):
-            if options.missing:
-                batch = _without(
-                    batch, lambda it: str(it).strip() in options.missing, "marked as missing", notes
-                )
-            yield _without(batch, is_missing, "no answer", notes) if may_be_blank else batch
-        if notes.left_out["marked as missing"]:
-            notes.used.add("missing")
-
-    def _read(self, layout: TableLayout, kind: str, notes: Notes) -> Iterator[RowBatch]:
-        if not (self._in_memory and isinstance(layout, LongTable) and kind != "choice"):
-            with self._plan.open(notes) as contents:
-                yield from layout.batches(contents)
+    def _unparsed(self, plan: Plan, settings: Settings, notes: Notes) -> Iterator[RowBatch]:
+        if self.holds_records:
+            with plan.open(None, notes) as contents:
+                yield from contents.columns(())
             return
-        if not self._kept or self._kept[0] != layout.columns:
-            with self._plan.open(own := Notes()) as contents:
-                self._kept = layout.columns, [*joined_batches(layout.batches(contents))], own
-        notes.include(self._kept[2])
-        yield from self._kept[1]
+        reading, options = plan.reading(settings.kind, notes), self._options
+        placeholders = value_checks.Placeholders(
+            settings.kind,
+            [*(settings.classes or ()), *(settings.aliases or ())],
+            lambda: (
+                it for own in plan.batches(reading, Notes()) for it in own.encoded("value").distinct
+            ),
+        )
 
-    def _cells(self, *fields: str) -> Iterator[object]:
+        def answered(notes: Notes) -> Iterator[RowBatch]:
+            for batch in plan.batches(reading, notes):
+                if "left" in batch.columns and "item" not in batch.columns and not options.missing:
+                    yield (
+                        _without(batch, is_missing, "no answer", notes)
+                        if reading.may_be_blank
+                        else batch
+                    )
+                    continue
+                batch = (
+                    batch._replace(columns={**batch.columns, "value": batch.encoded("value")})
+                    if "value" in batch.columns
+                    else batch
+                )
+                if any(options.missing):
+                    batch = _without(
+                        batch,
+                        lambda it: str(it).strip() in options.missing and not is_missing(it),
+                        "marked as missing",
+                        notes,
+                    )
+                cells = () if "" in options.missing else batch.encoded("value").compact().distinct
+                if found := placeholders.among(cells, notes):
+                    batch = _without(
+                        batch,
+                        lambda it: isinstance(it, str | int | float) and it in found,
+                        "a placeholder",
+                        notes,
+                    )
+                yield (
+                    _without(batch, is_missing, "no answer", notes)
+                    if reading.may_be_blank
+                    else batch
+                )
+
+        batches = answered(notes)
+        if reading.checked.has_parts:
+            batches = gathered(batches)
+        elif reading.lists_every_item and not (options.keep_empty or self._role):
+            batches = value_checks.without_unreached(lambda: answered(Notes()), batches, notes)
+        yield from batches
+        notes.used |= {"keep_empty"} if reading.lists_every_item else set()
+        notes.used |= (
+            {"missing"} if notes.left_out["marked as missing"] or "" in options.missing else set()
+        )
+
+    def _cells(self, settings: Settings, *fields: str) -> Iterator[object]:
         """Yield the distinct cells of each batch, unparsed."""
-        for batch in self._unparsed("", Notes()):
+        for batch in self.unparsed(settings, Notes()):
             for field in fields:
                 yield from batch.encoded(field).compact().distinct
 
@@ -202,8 +324,9 @@ class Source:
         try:
             yield
         except (InputError, OSError) as error:
-            cause = error.strerror or error if isinstance(error, OSError) else error
-            raise InputError(f"{self.name}: {cause}" if self.name else str(cause)) from None
+            cause = str(error.strerror or error if isinstance(error, OSError) else error)
+            is_named = not self.name or cause.startswith(f"{self.name}: ")
+            raise InputError(cause if is_named else f"{self.name}: {cause}") from None
 
 
 def _without(
@@ -217,4 +340,5 @@ def _without(
     if not dropped.any():
         return batch
     notes.left_out[why] += int(dropped.sum())
-    return batch.take(np.flatnonzero(~dropped))
+    kept = batch.take(np.flatnonzero(~dropped))
+    return kept._replace(columns={**kept.columns, "value": kept.encoded("value").compact()})

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 from livetally.io.writers import coco, delimited, label_studio, parquet
 from livetally.kinds import KINDS, find_kind
@@ -32,6 +32,24 @@ BACKUP_COLUMNS = (
 )
 
 _ROWS_AT_ONCE = 1000
+
+
+class Rows(NamedTuple):
+    """A table that is to be written."""
+
+    rows: Iterable[Mapping[str, Any]]
+    columns: Sequence[str]
+    kind: str = ""
+
+
+def joined(tables: Mapping[str | None, Rows]) -> Rows:
+    """Join the questions' tables, under a column that names each. A lone one is named None."""
+    if None in tables:
+        return tables[None]
+    names = dict.fromkeys(chain(["question"], *(table.columns for table in tables.values())))
+    rows = ({"question": name, **row} for name, table in tables.items() for row in table.rows)
+    kind, *others = kinds = {table.kind for table in tables.values()}
+    return Rows(rows, columns_for([*names], *kinds), "" if others else kind)
 
 
 def format_for_name(name: str) -> Format:

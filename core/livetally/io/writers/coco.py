@@ -3,6 +3,7 @@
 import json
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import IO, Any
 
 from livetally.errors import SettingsError
@@ -18,45 +19,52 @@ def check(kind: str, columns: Sequence[str]) -> None:
 
 
 def encode(chunks: Iterable[Sequence[Mapping[str, Any]]], kind: str) -> Iterator[bytes]:
-    # The list of images is written last and has an entry for each row, so it waits on disk.
-    with tempfile.TemporaryFile() as images:
-        yield from _encode(chunks, kind, images)
+    # Categories are numbered in order of name, so the objects wait on disk until all are known.
+    with tempfile.TemporaryFile() as images, tempfile.TemporaryFile() as objects:
+        categories = _spool(chain.from_iterable(chunks), kind, images, objects)
+        ids = {it["name"]: it["id"] for it in categories}
+        yield f'{{"info": {{}}, "licenses": [],\n"categories": {json.dumps(categories)},'.encode()
+        yield b'\n"annotations": ['
+        objects.seek(0)
+        while lines := objects.readlines(2**20):
+            yield "".join(_numbered(json.loads(line), ids) for line in lines).encode()
+        yield b'],\n"images": ['
+        images.seek(0)
+        yield from iter(lambda: images.read(2**20), b"")
+        yield b"]}\n"
 
 
-def _encode(
-    chunks: Iterable[Sequence[Mapping[str, Any]]], kind: str, images: IO[bytes]
-) -> Iterator[bytes]:
-    yield b'{"info": {}, "licenses": [],\n"annotations": ['
-    image_id = 0
-    ids, count, landmarks = {} if kind == "labelled-boxes" else {_UNLABELLED: 1}, 0, 0
-    for rows in chunks:
-        lines = []
-        for row in rows:
-            image_id += 1
-            image = {"id": image_id, "file_name": row["item"], **_size(row, kind)}
-            images.write(f"{', ' * (image_id > 1)}{json.dumps(image)}".encode())
-            for region in _regions(row["estimate"], kind):
-                count += 1
-                category = ids.setdefault(region.pop("label", _UNLABELLED), len(ids) + 1)
-                landmarks = max(landmarks, len(region.get("keypoints", ())) // 3)
-                about = {
-                    "id": count,
-                    "image_id": image_id,
-                    "category_id": category,
-                    "iscrowd": 0,
-                }
-                found = json.dumps({**about, "score": row["confidence"], **region})
-                lines.append(f"{',' * (count > 1)}\n{found}")
-        yield "".join(lines).encode()
+def _spool(
+    rows: Iterable[Mapping[str, Any]], kind: str, images: IO[bytes], objects: IO[bytes]
+) -> list[dict[str, Any]]:
+    """Write the images and the objects, each to its own file. Returns the categories."""
+    labels, count, landmarks = set() if kind == "labelled-boxes" else {_UNLABELLED}, 0, 0
+    largest, has_fractions = 0.0, False
+    for image_id, row in enumerate(rows, 1):
+        image = {"id": image_id, "file_name": row["item"], **_size(row, kind)}
+        images.write(f"{', ' * (image_id > 1)}{json.dumps(image)}".encode())
+        for region in _regions(row["estimate"], kind):
+            count += 1
+            labels.add(region.setdefault("label", _UNLABELLED))
+            landmarks = max(landmarks, len(region.get("keypoints", ())) // 3)
+            largest = max(largest, *region["bbox"])
+            has_fractions |= any(it % 1 for it in region["bbox"])
+            about = {"id": count, "image_id": image_id, "iscrowd": 0, "score": row["confidence"]}
+            objects.write(f"{json.dumps(about | region)}\n".encode())
+    if largest <= 1 and has_fractions:
+        raise SettingsError(
+            "COCO needs pixels, but these boxes are in shares of the picture; give each picture's "
+            "size, as Toloka's INPUT:width and INPUT:height, or multiply the boxes by it"
+        )
     points = (
         {"keypoints": [*map(str, range(1, landmarks + 1))], "skeleton": []} if landmarks else {}
     )
-    categories = [{"id": id, "name": name, **points} for name, id in ids.items()]
-    yield f'],\n"categories": {json.dumps(categories)},'.encode()
-    yield b'\n"images": ['
-    images.seek(0)
-    yield from iter(lambda: images.read(2**20), b"")
-    yield b"]}\n"
+    return [{"id": id, "name": name, **points} for id, name in enumerate(sorted(labels), 1)]
+
+
+def _numbered(region: dict[str, Any], ids: Mapping[str, int]) -> str:
+    region["category_id"] = ids[region.pop("label")]
+    return f"{',' * (region['id'] > 1)}\n{json.dumps(region)}"
 
 
 def _size(row: Mapping[str, Any], kind: str) -> dict[str, Any]:

@@ -1,11 +1,13 @@
 """One self-contained HTML page on a batch's results."""
 
 import heapq
+import html
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
 from importlib.resources import files
+from itertools import chain, repeat
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -57,7 +59,6 @@ class Section(NamedTuple):
             states = Counter(it.state for it in outcomes.values())
             counts |= {state: states[state] for state in ("settled", "disputed", "open")}
         sizes, _ = np.histogram([it.confidence for it in outcomes.values()], _BINS)
-        least = heapq.nsmallest(_LEAST_SURE, outcomes, key=lambda name: outcomes[name].confidence)
         agreement = measure_agreement(fit.model, *fit.answers(), most_pairs=0)
         agreement["classes"] = sorted(agreement["classes"], key=lambda it: -it["n"])[:_CLASSES]
         settings = {
@@ -80,7 +81,7 @@ class Section(NamedTuple):
             [*zip(_BINS[:-1].tolist(), _BINS[1:].tolist(), sizes.tolist(), strict=True)],
             flagged[:_ANNOTATORS],
             annotators[:_ANNOTATORS],
-            [outcomes[name].row(name) for name in least if not outcomes[name].gold],
+            _least_sure(fit, _LEAST_SURE),
             notices,
             totals.rows[: _CLASSES + 2],
             [*caveats, *totals.notes],
@@ -113,6 +114,25 @@ def encode(
         day=datetime.now(UTC).date(),
     )
     return page.encode(errors="backslashreplace")
+
+
+def least_sure_table(fit: Fit, count: int) -> str:
+    """Return an HTML table of the least sure items, for a notebook."""
+    rows = [("least sure items", "estimate", "confidence", "answers")] + [
+        (it["item"], _brief(it["estimate"]), _decimal(it["confidence"]), str(it["n"]))
+        for it in _least_sure(fit, count)
+    ]
+    cells = (
+        "".join(f"<{tag}>{html.escape(it)}</{tag}>" for it in row)
+        for row, tag in zip(rows, chain(["th"], repeat("td")), strict=False)
+    )
+    return f"<table><tr>{'</tr><tr>'.join(cells)}</tr></table>"
+
+
+def _least_sure(fit: Fit, count: int) -> list[dict[str, Any]]:
+    outcomes = fit.outcomes
+    least = heapq.nsmallest(count, outcomes, key=lambda name: outcomes[name].confidence)
+    return [outcomes[name].row(name) for name in least if not outcomes[name].gold]
 
 
 def _decimal(number: float | None) -> str:

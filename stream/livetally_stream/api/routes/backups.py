@@ -12,6 +12,7 @@ from fastapi.responses import StreamingResponse
 from pydantic import ValidationError
 
 from livetally.errors import InputError
+from livetally.io.formats.backup import DECISION_KEY
 from livetally.records.fields import parse_id
 from livetally_stream.api import schemas
 from livetally_stream.api.bodies import (
@@ -57,7 +58,7 @@ def _backup(service: Service, name: str) -> Iterator[bytes]:
         # Last, so that the backup has every number that was used by the time of its records.
         topic, ends = project.decisions_topic, service.log.ends(project.decisions_topic)
         for read in service.log.scan(topic, project.decisions_from(ends), ends):
-            yield [{backup.DECISION_KEY: msgspec.Raw(it)} for _, it in decisions_in([read])]
+            yield [{DECISION_KEY: msgspec.Raw(it)} for _, it in decisions_in([read])]
         # A class that was added meanwhile may be in the records, and is not in the heading.
         if service.projects.get(name, fresh=True).model.settings != project.model.settings:
             raise ConflictError(f"project {name} had its settings changed during the backup")
@@ -114,11 +115,11 @@ def _take_decisions(
     topic, records, batches = project.decisions_topic, [], defaultdict(list)
     count = 1 if project.has_one_home else service.log.partition_count(project.topic)
     for number, line in lines:
-        if not (isinstance(line, dict) and line.keys() == {backup.DECISION_KEY}):
+        if not (isinstance(line, dict) and line.keys() == {DECISION_KEY}):
             records.append((number, line))
             continue
         try:
-            item = decode_decision(body := msgspec.json.encode(line[backup.DECISION_KEY])).item
+            item = decode_decision(body := msgspec.json.encode(line[DECISION_KEY])).item
         except msgspec.ValidationError as error:
             raise InputError(f"line {number} holds no decision: {error}") from None
         batches[TopicPartition(topic, home_of(item, count))].append((item.encode(), body))

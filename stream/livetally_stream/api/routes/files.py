@@ -157,11 +157,12 @@ def _files(path: Path, given: dict[str, Any]) -> Callable[[], Files]:
 
 def _take(intake: Upload, path: Path, given: dict[str, Any]) -> dict[str, Any]:
     kind, files = intake.project.model.kind, _files(path, given)()
+    files.check_readable(kind)
     if given["strict"]:
         for _ in parsed_columns([files], kind, strict=True):
             pass
     for source in files.sources:
-        for chunk in source.chunks(kind.name):
+        for chunk in source.chunks(kind.settings):
             intake.take(chunk, f"{source.name}: " * bool(source.name) + source.unit)
     registrations = files.registrations(kind.name)
     while intake.accepted and (some := list[object](islice(registrations, _REGISTRATIONS_AT_ONCE))):

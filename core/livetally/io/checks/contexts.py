@@ -65,7 +65,7 @@ def find_contexts(
     ]
     if telling:
         names = (*keys[3:], min(telling, key=sample.distinct))
-        notes.say(
+        notes.warn(
             f"annotators meet a pair several times, so the context is taken from "
             f"{quoted([*names])}; --context-column chooses"
         )
@@ -77,7 +77,7 @@ def find_contexts(
         or options.answered_by
     )
     if are_many and not located.keys() & {"context", "retract"}:
-        notes.say(
+        notes.warn(
             "annotators meet a pair many times, and no column says on what, so every row counts; "
             '--context-column "" keeps only the latest'
         )

@@ -1,0 +1,32 @@
+"""The columns of the tables of results."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from livetally.io.writers import BACKUP_COLUMNS, columns_for
+
+ITEM_COLUMNS = ("item", "estimate", "confidence", "n", "tie")
+ANNOTATOR_COLUMNS = (
+    *("annotator", "quality", "n", "quality_low", "quality_high"),
+    *("flag", "reason", "gold_n", "gold_accuracy"),
+    *("audit_n", "audit_accuracy", "audit_low", "audit_high"),
+)
+WEIGHT_COLUMNS = ("item", "annotator", "value", "weight", "agreement")
+
+
+def item_columns(kind: str, *, probabilities: bool, state: bool) -> list[str]:
+    return (
+        columns_for([*ITEM_COLUMNS, *["probabilities"] * probabilities], kind) + ["state"] * state
+    )
+
+
+def export_columns(of: str, kind: str, *, probabilities: bool) -> Sequence[str]:
+    """Return the columns of a live project's table of items, annotators or annotations."""
+    if of != "items":
+        return ANNOTATOR_COLUMNS if of == "annotators" else BACKUP_COLUMNS
+    return [*item_columns(kind, probabilities=probabilities, state=True), "is_gold"]
+
+
+def has_result(state: Mapping[str, Any]) -> bool:
+    """Whether the batch has a row for it. An item may be only registered; an annotator, banned."""
+    return bool(state["n"] or state.get("gold"))

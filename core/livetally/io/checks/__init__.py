@@ -1,0 +1,1 @@
+"""Checks of a reading against the data, whether it was guessed or given."""

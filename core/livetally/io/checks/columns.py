@@ -1,0 +1,182 @@
+"""Checks a table's columns against its rows, whether they were guessed or given."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from livetally.arrays import Ints
+from livetally.errors import InputError, quoted
+from livetally.io.batches import RowBatch, RowNames
+from livetally.io.cells.notations import is_mark
+from livetally.io.cells.values import structure_in
+from livetally.io.checks.contexts import Batches, find_contexts, has_comparisons
+from livetally.io.checks.repeats import Repeats, items_to_sample
+from livetally.io.checks.sample import Sample, hashed
+from livetally.io.column_names import (
+    ANSWER_COLUMNS,
+    column_key,
+    is_name_for,
+    item_columns,
+)
+from livetally.io.layouts.question_tables import question_column
+from livetally.io.layouts.shapes import Table
+from livetally.io.layouts.spread_values import LIST_KINDS, is_part
+from livetally.io.options import Notes, ReadOptions
+from livetally.io.record_batch import joined_ids
+
+_MOST_COLUMNS = 100
+_CONVINCING = 20  # answers that agree with another, where none disagrees
+
+
+class Passes(NamedTuple):
+    """The two ways in which a check can go over a table."""
+
+    records: Callable[[], Iterable[RowBatch]]  # by field, as the unchecked reading gives them
+    columns: Batches
+
+
+class Checked(NamedTuple):
+    options: ReadOptions  # which name any better columns
+    row_names: RowNames | None = None
+    has_parts: bool = False  # each row holds one label or mark of an answer
+
+
+def check_long(table: Table, located: Mapping[str, str], passes: Passes, notes: Notes) -> Checked:
+    """Check a table that has a row for each answer. Raises InputError if it is not clear."""
+    options, top = table.options, table.top
+    if has_comparisons(located, table.kind):
+        if table.is_gold:
+            return Checked(options)
+        return Checked(*find_contexts(top.header, located, options, passes.columns, notes))
+    if not {"item", "value"} <= located.keys() or not (table.is_gold or "annotator" in located):
+        return Checked(options)
+    item, annotator, value = item_columns(located), located.get("annotator"), located["value"]
+    guessed = _guessed(located, options)
+    # `id` is the annotation's own beside a column named item, but otherwise it may be the item's.
+    is_own_id = column_key(item[0]) == "item"
+    taken = {name for field, name in located.items() if field != "id" or is_own_id}
+    spare = [it for it in table.free_columns() if it not in taken][:_MOST_COLUMNS]
+    may_have_parts = _may_have_parts(table, located)
+    chosen = items_to_sample(passes.records()) if spare or may_have_parts else None
+    asked = question_column(table)
+    if chosen is None and not asked and not (spare and "value" in guessed and annotator):
+        return Checked(options)
+    needed = [*item, *filter(None, [annotator]), value]
+    rows = _of_items(passes.columns({*needed, *spare}), item, chosen)
+    sample = Sample(rows, needed, spare)
+    repeats = Repeats(sample, item, annotator, spare)
+    repeats.check_one_question(asked)
+    are_parts = may_have_parts and bool(table.kind or is_mark(structure_in(top.filled(value)[0])))
+    if names := repeats.explained_by(only_named=are_parts or table.is_gold):
+        options = repeats.mended(names, guessed, options, notes)
+        return Checked(options, has_parts=are_parts)
+    if may_have_parts and repeats.count and (are_parts or repeats.are_parts(value, notes)):
+        notes.warn("an annotator's rows on an item are read together, as the parts of one answer")
+        return Checked(options, has_parts=True)
+    if not table.is_gold:
+        repeats.check_some_stand(guessed)
+    if (
+        "value" in guessed
+        and annotator
+        and (better := _better_value(sample, needed, spare, table.kind, notes))
+    ):
+        options = replace(options, value_column=better)
+    return Checked(options)
+
+
+def check_wide(
+    table: Table, item: Sequence[str], spare: Sequence[str], passes: Passes, notes: Notes
+) -> Checked:
+    """Check that no other column tells apart the rows of a wide table that have the same item."""
+    if item and spare and (chosen := items_to_sample(passes.records())) is not None:
+        sample = Sample(_of_items(passes.columns({*item, *spare}), item, chosen), item, spare)
+        repeats = Repeats(sample, item, None, spare)
+        repeats.check_one_question(question_column(table))
+        if names := repeats.explained_by():
+            guessed = ["item"] * (not table.options.item_column)
+            return Checked(repeats.mended(names, guessed, table.options, notes))
+    return Checked(table.options)
+
+
+def _guessed(located: Mapping[str, str], options: ReadOptions) -> list[str]:
+    guessed = [field for field in ANSWER_COLUMNS if not getattr(options, f"{field}_column")]
+    is_own = {field: column_key(located.get(field, "")) == field for field in guessed}
+    is_own["item"] = False  # another column may be a part of it
+    is_own["annotator"] = is_own.get("annotator", False) and not options.answered_by
+    return [field for field in guessed if not is_own[field]]
+
+
+def _may_have_parts(table: Table, located: Mapping[str, str]) -> bool:
+    """Return whether the first rows each hold one label or mark, for a kind that may list them."""
+    top, kind, cells = table.top, table.kind, table.top.filled(located["value"])
+    if kind not in ("", *LIST_KINDS) or "retract" in located or not cells:
+        return False
+    if not kind and not is_mark(structure_in(cells[0])):
+        key = [*item_columns(located), *filter(None, [located.get("annotator")])]
+        if "time" in located or table.is_gold or top.all_differ(*key):
+            return False
+    return all(is_part(it, kind) for it in cells)
+
+
+def _of_items(
+    batches: Iterable[RowBatch], item: Sequence[str], chosen: Ints | None
+) -> Iterator[RowBatch]:
+    for batch in batches:
+        if chosen is not None:
+            ids = joined_ids(batch, item) if item[1:] else batch.encoded(item[0])
+            batch = batch.take(np.flatnonzero(np.isin(hashed(ids), chosen)))
+        yield batch
+
+
+def _better_value(
+    sample: Sample, needed: Sequence[str], spare: Sequence[str], kind: str, notes: Notes
+) -> str | None:
+    """Check a guessed column of values. Returns another that is plainly the answers, if any is."""
+    *item, annotator, value = needed
+    cells, items = sample.examples[value], sample.distinct(*item)
+    if any(isinstance(it, list | tuple | dict | np.ndarray) for it in cells):
+        return None
+    is_prose = 2 * sum(len(str(it).split()) > 2 for it in cells) > len(cells)
+    agreeing = sample.distinct(*item, annotator) - items
+    if not agreeing or sample.distinct(*item, value) > items:
+        return _verdict_beside(value, sample, spare, notes) if is_prose and kind != "text" else None
+    varying = [it for it in spare if sample.distinct(*item, it) > items]
+    named = [it for it in varying if is_name_for("value", it)]
+    candidates = named or [it for it in varying if _is_like_answers(sample, item, annotator, it)]
+    cause = f"{quoted(value)} never varies within an item"
+    is_no_answer = is_prose or (sample.distinct(value) == 1 and items > 2)
+    if is_no_answer and len(named) == 1:
+        notes.warn(f"{cause}, so the value is taken from {quoted(named[0])}")
+        return named[0]
+    if candidates and (named or is_no_answer or agreeing >= _CONVINCING):
+        raise InputError(
+            f"{cause}; the value may be in {quoted(candidates)}, so say which with "
+            f"--value-column, even if it is {quoted(value)}"
+        )
+    if candidates:
+        notes.warn(f"{cause}, but these do: {quoted(candidates)}; --value-column chooses")
+    return _verdict_beside(value, sample, spare, notes) if is_prose and kind != "text" else None
+
+
+def _verdict_beside(value: str, sample: Sample, spare: Sequence[str], notes: Notes) -> str | None:
+    """Find a judge's verdict, in a column beside the prose that argues for it and states it."""
+    prose = " ".join(map(str, sample.examples[value])).casefold()
+    for name in (it for it in spare if is_name_for("value", it) and sample.examples[it]):
+        verdicts = [str(it).strip().casefold().removesuffix(".0") for it in sample.examples[name]]
+        if any(len(it.split()) > 2 for it in verdicts):
+            continue
+        if column_key(value).startswith("judg") or all(it in prose for it in verdicts):
+            notes.warn(f"{quoted(value)} is prose, so the value is taken from {quoted(name)}")
+            return name
+        notes.warn(f"{quoted(value)} is prose, but {quoted(name)} is not; --value-column chooses")
+    return None
+
+
+def _is_like_answers(sample: Sample, item: Sequence[str], annotator: str, name: str) -> bool:
+    """Return whether a column is no trait of annotators, and agrees within items beyond chance."""
+    if sample.distinct(annotator, name) == sample.distinct(annotator):
+        return False
+    by_chance = sample.pairs(name) / sample.pairs()
+    return sample.pairs(*item, name) / sample.pairs(*item) > by_chance + (1 - by_chance) / 10

@@ -1,0 +1,200 @@
+"""Finds out why an annotator has several rows on an item, since only a change of mind may go."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from livetally.arrays import Ints
+from livetally.errors import InputError, quoted
+from livetally.io.batches import RowBatch
+from livetally.io.cells.values import structure_in
+from livetally.io.checks.sample import ROWS, Sample, hashed
+from livetally.io.column_names import column_key, is_name_for
+from livetally.io.layouts.question_tables import CHOOSE
+from livetally.io.options import Notes, ReadOptions
+
+_MOST_ROWS = 20_000_000
+_PARTS_OF_ITEMS = re.compile(r"(model|system|candidate)(name|id)?|turn")
+# Such a column differs between an answer and its revision, and so explains nothing.
+_OCCASIONS = re.compile(
+    r"(round|attempt|try|revision|rev|version|pass|edit|isedit|edited|day|weekday|week)(no|number)?"
+    r"|.*(time|timestamp|date|duration|seconds|edat)"
+)
+_MOMENT = re.compile(r"\d{1,4}([/.-])\d\d?\1\d{1,4}\b|1\d{9}(\d{3})?(\.\d+)?$")
+_FEWER = 0.7  # a key's cells are alike in repeats at most this often, against other answers'
+_UNLIKELY, _UNLIKELY_FOR_ALL = 0.001, 0.02
+
+
+def items_to_sample(records: Iterable[RowBatch]) -> Ints | None:
+    """Return the hashes of items with repeats, and of a few others; or None if none repeats."""
+    items, keys, count = [np.zeros(0, np.intp)], [np.zeros(0, np.intp)], 0
+    for batch in records:
+        item, annotator = (hashed(batch.encoded(it, is_id=True)) for it in ("item", "annotator"))
+        items.append(item[item != 0])
+        keys.append((item * 1_000_003 + annotator)[item != 0])
+        if (count := count + len(item)) >= _MOST_ROWS:
+            break
+    item, key = np.concatenate(items), np.concatenate(keys)
+    ordered = np.sort(key)
+    if not len(twice := ordered[1:][ordered[1:] == ordered[:-1]]):
+        return None
+    distinct, sizes = np.unique(item, return_counts=True)
+    has_repeats = np.isin(distinct, item[np.isin(key, twice)])
+    chosen = [
+        distinct[own][sizes[own].cumsum() - sizes[own] < rows]
+        for own, rows in ((has_repeats, ROWS * 0.7), (~has_repeats, ROWS * 0.2))
+    ]
+    return np.concatenate(chosen)
+
+
+class Repeats:
+    """Judges the `spare` columns of a sample. A wide table, and gold, have no `annotator`."""
+
+    def __init__(
+        self, sample: Sample, item: Sequence[str], annotator: str | None, spare: Sequence[str]
+    ) -> None:
+        self._sample, self._item, self._spare = sample, [*item], spare
+        self._who = [annotator] if annotator else []
+        self._key = [*self._item, *self._who]
+        self.count = sample.count - sample.distinct(*self._key)
+
+    def check_one_question(self, name: str | None) -> None:
+        """Raise InputError if this column shows several questions on one item."""
+        sample, item = self._sample, self._item
+        if (
+            name not in self._spare
+            or not name
+            or sample.distinct(*item, name) == sample.distinct(*item)
+        ):
+            return
+        # Beside a column of topics, a column named question holds the items.
+        is_the_item = (
+            sample.distinct(name) == sample.distinct(*item, name) and sample.distinct(*item) > 1
+        )
+        if not (is_the_item and self.count):
+            raise InputError(
+                f"the column {quoted(name)} shows several questions on each item; {CHOOSE}"
+            )
+
+    def are_parts(self, value: str, notes: Notes) -> bool:
+        """Return whether the repeats are each one label or box of an answer that lists several."""
+        sample = self._sample
+        if 10 * self.count < sample.count or sample.distinct(*self._key, value) < sample.count:
+            return False
+        are_boxes = structure_in(sample.examples[value][0]) is not None
+        if not (are_boxes or self.is_mirrored(value)) or any(map(self._is_occasion, self._spare)):
+            return False
+        are_together = np.count_nonzero(np.diff(sample.groups(*self._key)) == 0) == self.count
+        if not (are_together or are_boxes):
+            notes.warn("the repeats may each be one label of several; if so, say --kind multilabel")
+        return are_together or are_boxes
+
+    def explained_by(self, *, only_named: bool = False) -> list[str]:
+        """Return the columns that tell the repeats apart, and that act as part of a key."""
+        sample, found = self._sample, list[str]()
+        spare = [
+            it for it in self._spare if not (self._is_occasion(it) or is_name_for("value", it))
+        ]
+        spare = [it for it in spare if not only_named or _PARTS_OF_ITEMS.fullmatch(column_key(it))]
+        while fitting := [it for it in spare if self._is_key([*self._item, *found], it)]:
+            found.append(
+                min(
+                    fitting,
+                    key=lambda it: (sample.pairs(*self._key, *found, it), sample.distinct(it)),
+                )
+            )
+        return found
+
+    def mended(
+        self, names: Sequence[str], guessed: Sequence[str], options: ReadOptions, notes: Notes
+    ) -> ReadOptions:
+        """Return options that read these columns too, if that is plainly right. Otherwise raise."""
+        sample, name = self._sample, names[0]
+        cause = (
+            f"{self.count:,} of {sample.count:,} rows repeat an earlier one's "
+            f"{' and '.join(map(quoted, self._key))}, but {' and '.join(map(quoted, names))} "
+            f"tell{'s' * (len(names) == 1)} them apart"
+        )
+        is_whole_item = not names[1:] and sample.distinct(name) == sample.distinct(
+            *self._item, name
+        )
+        item = (name,) if is_whole_item else (*self._item, *names)
+        is_plain = 3 * self.count >= sample.count or self.is_mirrored(name) or self._is_model(name)
+        are_items = all(
+            is_name_for("item", it) or _PARTS_OF_ITEMS.fullmatch(column_key(it)) for it in names
+        )
+        may_be_people = "annotator" in guessed and not names[1:]
+        if is_plain and may_be_people and is_name_for("annotator", name):
+            notes.warn(f"{cause}, so the annotator is taken from {quoted(name)}")
+            return replace(options, annotator_column=name)
+        if (
+            is_plain
+            and "item" in guessed
+            and are_items
+            and not (options.answered_by and may_be_people)
+        ):
+            notes.warn(f"{cause}, so the item is taken from {' and '.join(map(quoted, item))}")
+            return replace(options, item_column=item)
+        ways = [f"{_flags('item-column', item)} if that names the items"]
+        if not names[1:] and not is_whole_item:
+            ways.append(f"--question-column {quoted(name)} --question all if it names questions")
+        if self._who and not names[1:] and sample.distinct(*self._item, name) == sample.count:
+            ways.append(f"--annotator-column {quoted(name)} if it names the annotators")
+        alike = [it for it in self._spare if it in names or self._is_key(self._item, it)]
+        ways.append(f"or {_flags('ignore-column', alike)} to keep only the latest")
+        raise InputError(f"{cause}; say {', '.join(ways)}")
+
+    def check_some_stand(self, guessed: Sequence[str]) -> None:
+        """Refuse a guess that leaves few answers, if a column of ids would keep them all."""
+        sample = self._sample
+        if "item" in guessed and 5 * self.count > 4 * sample.count:
+            for name in (it for it in self._spare if not self._is_occasion(it)):
+                if sample.distinct(name, *self._who) == sample.count and not is_name_for(
+                    "value", name
+                ):
+                    raise InputError(
+                        f"{self.count / sample.count:.0%} of the answers would be dropped as "
+                        f"repeats; say --item-column {quoted(name)} if that names the items, "
+                        f"or else --item-column {quoted(self._item[0])}"
+                    )
+
+    def is_mirrored(self, name: str) -> bool:
+        """Return whether annotators who repeat an item mostly do so with the same cells here."""
+        sample = self._sample
+        key, cell = sample.groups(*self._key), sample.groups(*self._item, name)
+        firsts = np.unique(sample.groups(*self._key, name), return_index=True)[1]
+        rows = firsts[np.bincount(key[firsts])[key[firsts]] > 1]
+        return bool(len(rows) and (np.bincount(cell[rows])[cell[rows]] > 1).mean() > 0.5)
+
+    def _is_key(self, item: Sequence[str], name: str) -> bool:
+        """Return whether repeats differ in this column more often than other answers do."""
+        from scipy.special import bdtr
+
+        sample, key = self._sample, [*item, *self._who]
+        repeats, alike = sample.pairs(*key), sample.pairs(*key, name)
+        if alike == repeats or not sample.is_shared(name):
+            return False
+        others = sample.pairs(*item) - repeats
+        on_an_item = (sample.pairs(*item, name) - alike) / others if others else 0
+        usual = max(on_an_item, sample.pairs(name) / sample.pairs())
+        if alike > _FEWER * usual * repeats:
+            return False
+        is_many = 3 * (sample.distinct(*key, name) - sample.distinct(*key)) >= sample.count
+        if self.is_mirrored(name) or (not alike and (is_many or self._is_model(name))):
+            return True
+        return bool(bdtr(alike, repeats, usual) < (_UNLIKELY if alike else _UNLIKELY_FOR_ALL))
+
+    @staticmethod
+    def _is_model(name: str) -> bool:
+        return bool(_PARTS_OF_ITEMS.fullmatch(column_key(name))) and column_key(name) != "turn"
+
+    def _is_occasion(self, name: str) -> bool:
+        cells = self._sample.examples[name]
+        are_moments = bool(cells) and all(_MOMENT.match(str(it).strip()) for it in cells)
+        return are_moments or bool(_OCCASIONS.fullmatch(column_key(name)))
+
+
+def _flags(option: str, names: Iterable[str]) -> str:
+    return " ".join(f"--{option} {quoted(name.strip())}" for name in names)

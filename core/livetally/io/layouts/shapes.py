@@ -1,0 +1,92 @@
+"""What the finders of layouts work on, and the reshaping that one of them gives back."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from livetally.io.cells.values import structure_in
+from livetally.io.column_names import column_key, column_named, find_column, is_truth
+from livetally.io.formats.base import Contents, Row, Top
+from livetally.io.options import ReadOptions
+
+_STRUCTURES_SEEN = 50  # a column's cells that are parsed to see what they hold
+_ID = re.compile(r".*([\W_](id|ID|Id|key|idx|index)|[a-z]I[dD])|key|index")
+
+
+class Table(NamedTuple):
+    """A table's first rows, with the options and the kind that it is being read for."""
+
+    top: Top
+    options: ReadOptions
+    kind: str  # empty while it is being inferred
+    is_gold: bool = False
+
+    def column(self, field: str) -> str | None:
+        return find_column(field, self.top.header, self.options)
+
+    def free_columns(self) -> list[str]:
+        """Return the columns that are not ignored, not a truth, and not a record's metadata."""
+        ignored = {"", "metadata", *map(column_key, self.options.ignore_column)}
+        return [it for it in self.top.header if column_key(it) not in ignored and not is_truth(it)]
+
+    def structures(self, name: str) -> list[Any]:
+        """Return the first lists or objects in a column, if most of its cells hold one."""
+        found = [*map(structure_in, self.top.filled(name)[:_STRUCTURES_SEEN])]
+        return [*filter(None, found)] if 2 * found.count(None) < len(found) else []
+
+    def row_id(self) -> str | None:
+        """Return a column that names each row, for a table whose rows are items."""
+        ids = (it for it in self.top.header if is_id(it) and self.top.all_differ(it))
+        return self.column("item") or next(ids, None)
+
+    def is_named(self, field: str, name: str) -> bool:
+        """Return whether the field's option names this column."""
+        given = getattr(self.options, f"{field}_column")
+        names = [given] if isinstance(given, str) else given or ()
+        return [column_named(it, self.top.header) for it in names if it] == [name]
+
+
+class Shape(NamedTuple):
+    """Turns each row of a table, given with its number, into rows that hold one answer each."""
+
+    rows: Callable[[int, Row], Iterable[Row]]
+    options: Mapping[str, Any]  # that then name the new columns
+    note: str = ""
+    numbers_items: bool = False
+
+    def applied(self, contents: Contents) -> Contents:
+        return contents.reshaped(self.rows)._replace(header=None)
+
+    def of(self, table: Table) -> Table:
+        """Return the table as it is after the reshaping."""
+        sample = Contents(None, enumerate(table.top.sample), table.top.unit)
+        top = Top.of(self.applied(sample))._replace(has_header=True)
+        return table._replace(top=top, options=replace(table.options, **self.options))
+
+    def with_items(self, table: Table) -> "Shape":
+        """Take each of the table's rows as an item: by its id, or else by its number."""
+        if any(table.options.item_column):
+            return self
+        if not table.options.item_column and (name := table.row_id()):
+            return self._replace(options={"item_column": (name,), **self.options})
+
+        def rows(number: int, row: Row) -> Iterable[Row]:
+            return ({**it, "item": number} for it in self.rows(number, row))
+
+        note = f"{self.note}; the items are numbered from 0"
+        return Shape(rows, {**self.options, "item_column": ("item",)}, note, numbers_items=True)
+
+
+def is_id(name: str) -> bool:
+    """Return whether a column is named as an id.
+
+    >>> [is_id(it) for it in ("pairID", "post_id", "Ingrid")]
+    [True, True, False]
+    """
+    return bool(_ID.fullmatch(name.strip()))
+
+
+def anonymous(options: ReadOptions, row: int, answer: int) -> str:
+    """Name the annotator of an answer that has none. No two answers get the same name."""
+    return f"{options.answered_by or 'anonymous'} {row}-{answer}"

@@ -1,0 +1,136 @@
+"""Layouts in which one value is spread over several columns, or over several rows."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from livetally.errors import InputError, quoted
+from livetally.io.batches import Place, RowBatch
+from livetally.io.cells.notations import MARK_KINDS, is_flat, is_mark, notation_of
+from livetally.io.cells.values import Choices, structure_in
+from livetally.io.column_names import column_key, column_named, columns_besides_values
+from livetally.io.formats.base import Row
+from livetally.io.layouts.odd_columns import is_summary
+from livetally.io.layouts.shapes import Shape, Table
+from livetally.records.fields import bare_number, is_missing
+from livetally.records.yes_no import yes_or_no
+
+LIST_KINDS = ("multilabel", "tags", "boxes", "labelled-boxes", "points", "spans", "segments")
+
+_TICKS = ("x", "✓", "✔", "checked")
+_ROWS_AT_ONCE = 50_000
+
+
+def marks_in_columns(table: Table) -> Shape | None:
+    """A row has one box, span or point, in columns such as `start`, `end` and `label`."""
+    top, kind = table.top, table.kind
+    found = notation_of(table.free_columns(), kind) if kind in ("", *MARK_KINDS) else None
+    if not found or table.options.question:
+        return None
+    numbers, value = found.numbers, table.column("value")
+    names = [*numbers, *filter(None, [found.label])]
+    cells = [it for name in numbers for it in top.filled(name)]
+    if found.form == "box":
+        is_spread = found.label and cells and all(is_flat(structure_in(it)) for it in cells)
+    else:
+        is_spread = cells and 10 * sum(bare_number(it) is None for it in cells) < len(cells)
+    if not is_spread or value not in (None, *names) or (value and not kind and not _repeats(table)):
+        return None  # such columns may only say when the work was done, or where a label applies
+
+    def rows(number: int, row: Row) -> Iterator[Row]:
+        mark = {it: row.get(it) for it in names if not is_missing(row.get(it))}
+        mark |= {it: _numeric(mark[it]) for it in numbers if it in mark}
+        if (empty := [it for it in numbers if it not in mark]) and len(empty) < len(numbers):
+            raise InputError(f"{quoted(empty[0])} is empty")
+        others = {name: it for name, it in row.items() if name not in names}
+        yield others | {"value": [] if empty else mark}
+
+    return Shape(rows, {"value_column": "value"}, f"each row is one mark, in {quoted(names)}")
+
+
+def _numeric(cell: object) -> object:
+    number = bare_number(cell)
+    return structure_in(cell) or cell if number is None else number
+
+
+def _repeats(table: Table) -> bool:
+    """Return whether many of the first rows repeat an annotator and an item."""
+    names = [*filter(None, map(table.column, ("item", "annotator")))]
+    keys = {tuple(str(row.get(it)) for it in names) for row in table.top.sample}
+    return bool(names) and 10 * len(keys) <= 9 * len(table.top.sample)
+
+
+def ticks_in_columns(table: Table) -> Shape | None:
+    """A row is one annotator's answer, with a column of 0 and 1 for each class."""
+    top, options = table.top, table.options
+    is_long = table.column("annotator") or table.is_gold or table.kind == "multilabel"
+    is_asked = options.question and column_named(options.question, top.header)
+    if not is_long or is_asked or options.wide or options.raters_in_rows or table.column("value"):
+        return None
+    fields, by_spelling = columns_besides_values(top.header, options), defaultdict(list)
+    for name in table.free_columns():
+        cells = {str(it).strip().casefold() for it in top.filled(name)}
+        is_ticks = all(
+            it in (*_TICKS, column_key(name)) or yes_or_no(it) is not None for it in cells
+        )
+        if is_ticks and name not in fields and not is_summary(name):
+            # A flag such as `is_unclear` is usually spelled in another way than the classes.
+            by_spelling[any(it[0].isdigit() for it in cells) if cells else None].append(name)
+    unused = by_spelling.pop(None, [])
+    ticked = max(by_spelling.values(), key=len, default=[])
+    if len(ticked) < 2 or (table.is_gold and len(table.free_columns()) < len(top.header)):
+        return None
+    names = [it for it in top.header if it in {*ticked, *unused}]
+
+    def rows(number: int, row: Row) -> Iterator[Row]:
+        labels = [name.strip() for name in names if _is_ticked(name, row.get(name))]
+        yield {name: it for name, it in row.items() if name not in names} | {
+            "value": Choices(labels)
+        }
+
+    return Shape(rows, {"value_column": "value"}, f"the columns {quoted(names)} are read as ticks")
+
+
+def _is_ticked(name: str, cell: object) -> bool:
+    if is_missing(cell) or (found := yes_or_no(cell)) is False:
+        return False
+    if not found and str(cell).strip().casefold() not in (*_TICKS, column_key(name)):
+        raise InputError(f"{quoted(cell)}, in {quoted(name)}, is neither a tick nor blank")
+    return True
+
+
+def is_part(cell: object, kind: str) -> bool:
+    """Return whether a cell holds at most one of the labels or marks that the kind lists."""
+    if (found := structure_in(cell)) is not None:
+        is_one_mark = is_mark(found) or is_flat(found)
+        return not found or (is_one_mark and kind in ("", *MARK_KINDS))
+    if kind in MARK_KINDS or not isinstance(cell, str | int | float):
+        return False
+    return not {*"|;,"} & {*str(cell)}
+
+
+def gathered(batches: Iterable[RowBatch]) -> Iterator[RowBatch]:
+    """Join the rows of each annotator on each item into one record, whose value lists theirs.
+
+    It holds them all in memory, since one answer's rows may lie anywhere.
+    """
+    records: dict[object, tuple[Place, Any]] = {}
+    for batch in batches:
+        for place, row in batch.rows():
+            if not isinstance(row, dict):
+                records[len(records)] = place, row
+                continue
+            key = str(row.get("item")).strip(), str(row.get("annotator")).strip()
+            first, earlier = records.get(key) or (place, {})
+            parts, cell = earlier.get("value"), row.get("value")
+            if not is_missing(cell):
+                found, parts = structure_in(cell), parts or []
+                is_list = isinstance(found, list) and not is_flat(found)
+                parts += found if is_list else [cell if found is None else found]
+            records[key] = first, row | {"value": parts}
+    for _, row in records.values():
+        if isinstance(row, dict) and all(isinstance(it, str) for it in row["value"] or [0]):
+            row["value"].sort()  # so that the rows' order is not taken for a ranking
+    listed = [*records.values()]
+    for start in range(0, len(listed), _ROWS_AT_ONCE):
+        yield RowBatch.of(listed[start : start + _ROWS_AT_ONCE])
