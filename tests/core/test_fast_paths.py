@@ -52,6 +52,9 @@ def test_a_table_gives_what_its_records_give(build, function, columns):
             warnings.simplefilter("always")
             return function(data), [str(notice.message) for notice in notices]
 
+    # A table is refused if most of its answers are unusable, so most of these are good.
+    good = {name: 1 if int in map(type, cells) else "a" for name, cells in columns.items()}
+    columns = {name: [good[name]] * 26 + cells for name, cells in columns.items()}
     records = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
     (table, said), (wanted, should_say) = result_of(build(columns)), result_of(records)
     found = pa.table(table).to_pylist()

@@ -193,8 +193,8 @@ def test_a_token_ends_with_its_time_a_ban_or_its_project_and_cannot_be_altered(a
         return Player(api, name, token=token).request("GET", "play/me").status_code
 
     key = service.projects.get(name).player_key
-    claims = jwt.decode(good, key, ["HS256"], audience=name)
-    others = jwt.encode(claims | {"sub": "q"}, "another key" * 4)
+    claims = jwt.decode(good, jwt.Key.load(key, "HS256"), ["HS256"], audience=name)
+    others = jwt.encode(claims | {"sub": "q"}, jwt.Key.load("another key" * 4, "HS256"))
     assert status(others) == status(jwt.encode(claims, None, "none") + "x") == 401
     assert status(others.rpartition(".")[0] + "." + good.rpartition(".")[2]) == 401
     assert status(tokens.sign(tokens.Player(name, "p", int(time.time()) - 1), key)) == 401

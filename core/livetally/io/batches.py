@@ -51,7 +51,7 @@ class RowBatch(NamedTuple):
 
     def take(self, rows: Ints) -> "RowBatch":
         columns = {
-            name: take(it, rows) if isinstance(it, Sequence) else it.take(rows)
+            name: take(it, rows) if isinstance(it, Sequence) else it.take(_arrow_integers(rows))
             for name, it in self.columns.items()
         }
         old = enumerate(rows.tolist() if self.faults else ())
@@ -116,7 +116,7 @@ def _distinct_and_codes(column: Any) -> tuple[Any, Ints]:
         if numbers.min() >= 0 and numbers.max() < len(numbers):  # a table is quicker than a hash
             is_used = np.zeros(len(numbers), bool)
             is_used[numbers] = True
-            return pa.array(np.flatnonzero(is_used)), (is_used.cumsum() - 1)[numbers]
+            return _arrow_integers(np.flatnonzero(is_used)), (is_used.cumsum() - 1)[numbers]
     found = compute.dictionary_encode(column, null_encoding="encode")
     if isinstance(found, pa.ChunkedArray):
         found = found.combine_chunks()
@@ -138,6 +138,14 @@ def as_arrow(column: Column) -> Column:
 def as_numpy(numbers: Any) -> Any:
     """View Arrow's numbers, with no null. Its own `to_numpy` would import pandas, which is slow."""
     return np.from_dlpack(numbers.combine_chunks() if hasattr(numbers, "chunks") else numbers)
+
+
+def _arrow_integers(numbers: Ints) -> Any:
+    """Wrap numbers for Arrow. Its own `array` would import pandas, which is slow."""
+    import pyarrow as pa
+
+    buffer = pa.py_buffer(np.ascontiguousarray(numbers, np.int64))
+    return pa.Array.from_buffers(pa.int64(), len(numbers), [None, buffer])
 
 
 def joined_batches(batches: Iterable[RowBatch]) -> Iterator[RowBatch]:

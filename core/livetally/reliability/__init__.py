@@ -45,8 +45,11 @@ def measure_agreement(
     if min_overlap < 1:
         raise SettingsError(f"min_overlap must be 1 or more, not {min_overlap}")
     model = declared.learn(answers.values)
-    in_force = AnswerTable(model, answers, annotators).in_force
-    block = AnswerTable(model, in_force.on(np.flatnonzero(in_force.counts > 1)), annotators).block
+    table = AnswerTable(model, answers, annotators)
+    if (table.in_force.counts == 1).any():
+        shared = table.in_force.on(np.flatnonzero(table.in_force.counts > 1))
+        table = AnswerTable(model, shared, annotators)
+    block = table.block
     found: dict[str, Any] = {"level": level, "items": block.item_count, "answers": len(block.item)}
     found |= {name: UNDEFINED.copy() for name in MEASURES} | {"classes": [], "pairs": []}
     if not block.item_count:

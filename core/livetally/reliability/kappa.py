@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from livetally.arrays import Ints, offsets_of, owners, sum_by
+from livetally.arrays import Ints, offsets_of, owners, renumbered, sum_by
 from livetally.reliability.coefficient import UNDEFINED, Coefficient, coefficient
 
 MOST_PAIRED = 1000  # annotators; the busiest are taken
@@ -54,22 +54,28 @@ def cohen_kappas(
     answers = np.bincount(annotator)
     busiest = np.sort(np.argsort(-answers, kind="stable")[:MOST_PAIRED])
     busiest = busiest[answers[busiest] >= fewest]
-    kept = np.isin(annotator, busiest)
-    row, item, codes = busiest.searchsorted(annotator[kept]), owners(counts)[kept], codes[kept]
+    row_of = np.full(len(answers), -1)
+    row_of[busiest] = np.arange(len(busiest))
+    kept = np.flatnonzero(row_of[annotator] >= 0)
+    row, item, codes = row_of[annotator[kept]], owners(counts)[kept], codes[kept]
 
-    def incidence(rows: Ints, columns: Ints, width: int) -> Any:
-        return csr_array((np.ones(len(rows)), (rows, columns)), (len(busiest), width))
+    def by_item(chosen: Ints | slice) -> Any:
+        """Mark who gave these answers, in a row for each item. Answers are in order of item."""
+        offsets = offsets_of(np.bincount(item[chosen], minlength=len(counts)))
+        return csr_array((np.ones(offsets[-1]), row[chosen], offsets), (len(counts), len(busiest)))
 
-    answered = incidence(row, item, len(counts))
-    by_item = csr_array(answered.T)
-    overlaps = (answered @ by_item).toarray()
-    agreed, by_chance = (csr_array(overlaps.shape) for _ in range(2))
-    order = codes.argsort(kind="stable")
+    answered = by_item(slice(None))
+    shared, agreed, by_chance = (csr_array((len(busiest), len(busiest))) for _ in range(3))
+    order = codes.astype(np.min_scalar_type(codes.max(initial=0))).argsort(kind="stable")
     for own in np.split(order, np.flatnonzero(np.diff(codes[order])) + 1):
-        gave = incidence(row[own], item[own], len(counts))
-        margins = gave @ by_item  # how often the first gave the label, where the second answered
-        agreed, by_chance = agreed + gave @ gave.T, by_chance + margins.multiply(margins.T)
+        gave = by_item(own)
+        by_annotator = gave.T.tocsr()
+        # How often the first gave this label, on the items that the second answered.
+        margins = by_annotator @ answered
+        shared, agreed = shared + margins, agreed + by_annotator @ gave
+        by_chance += margins.multiply(margins.T)
 
+    overlaps = shared.toarray()
     firsts, seconds = np.nonzero(np.triu(overlaps >= fewest, 1))
     ranked = np.argsort(-overlaps[firsts, seconds], kind="stable")[:most]
     pairs = firsts[ranked], seconds[ranked]
@@ -91,5 +97,7 @@ def _cohen(items: float, agreed: float, by_chance: float) -> Coefficient:
 
 def _cells(item_count: int, items: Ints, labels: Ints) -> tuple[Ints, Ints, Ints]:
     """Count each label on each item. Returns the items, labels and counts, in order of label."""
-    keys, times = np.unique(labels * item_count + items, return_counts=True)
-    return keys % item_count, keys // item_count, times
+    cell, keys = renumbered(labels * item_count + items)
+    times = np.bincount(cell, minlength=len(keys))
+    label, item = np.divmod(keys[times > 0], item_count)
+    return item, label, times[times > 0]

@@ -23,7 +23,7 @@ class Player(NamedTuple):
 
 def sign(player: Player, key: str) -> str:
     claims = {"aud": player.project, "sub": player.annotator, "exp": player.expires_at}
-    return jwt.encode(claims, key, _ALGORITHM)
+    return jwt.encode(claims, jwt.Key.load(key, _ALGORITHM))
 
 
 def player_of(secret: str, project: Project) -> Player | None:
@@ -44,8 +44,9 @@ def looks_like_one(secret: str) -> bool:
 
 
 def _verified(secret: str, key: str, project: str) -> Player | None:
+    loaded = jwt.Key.load(key, _ALGORITHM)
     try:
-        claims = jwt.decode(secret, key, [_ALGORITHM], {"verify_exp": False}, audience=project)
+        claims = jwt.decode(secret, loaded, [_ALGORITHM], {"verify_exp": False}, audience=project)
     except jwt.InvalidTokenError:
         return None
     return Player(project, claims["sub"], claims["exp"])

@@ -63,8 +63,10 @@ class Sample:
 
 def hashed(column: DictionaryColumn) -> Ints:
     """Return a hash of each cell as an id, or 0 if it is empty."""
-    found = [0 if is_missing(it) else hash(str(as_id(it)).strip()) for it in column.distinct]
-    return np.array(found, np.intp)[column.codes]
+    texts = column.distinct
+    if not {*map(type, texts)} <= {str}:
+        texts = ["" if is_missing(it) else str(as_id(it)) for it in texts]
+    return np.fromiter(map(hash, map(str.strip, texts)), np.intp, len(texts))[column.codes]
 
 
 def _numbered(keys: Ints) -> Ints:

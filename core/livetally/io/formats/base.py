@@ -180,5 +180,7 @@ class Header:
         return Contents(self.names, named, unit)
 
     def _is_repeat(self, cells: Sequence[Any]) -> bool:
-        pairs = zip(reversed(cells[: len(self._keys)]), reversed(self._keys), strict=True)
-        return all(isinstance(cell, str) and column_key(cell) == name for cell, name in pairs)
+        for at in reversed(range(len(self._keys))):
+            if not isinstance(cell := cells[at], str) or column_key(cell) != self._keys[at]:
+                return False
+        return True

@@ -42,30 +42,26 @@ class _Polygon(msgspec.Struct):
 def answers_in(fields: Mapping[str, Any], wanted: str | None) -> dict[str, object]:
     """Return the answers by question. A button that is `wanted` stays a question of its own."""
     answers = {name: result_or_error(_answer, name, fields) for name in fields if _SIZE not in name}
+    if len(answers) < 2:
+        return answers
     groups: dict[str, dict[str, str]] = defaultdict(dict)
     for name, answer in answers.items():
         stem, _, option = name.partition(".")
-        if (
-            option
-            and isinstance(answer, str | bool)
-            and str(answer).strip().lower() in ("true", "false")
-        ):
+        if option and _state_of(answer) in ("true", "false"):
             groups[stem][name] = option
     # Radio buttons that each have a name of their own, as the documentation shows them.
     lone = {name: stem for stem, own in groups.items() if len(own) == 1 for name in own}
-    if not any(
-        name.casefold() == (wanted or "").casefold().removeprefix("answer.") for name in lone
-    ):
+    if (wanted or "").casefold().removeprefix("answer.") not in map(str.casefold, lone):
         groups[_LONE_BUTTONS] |= lone
     for question, buttons in groups.items():
         if len(buttons) > 1:
-            ticked = [
-                label
-                for name, label in buttons.items()
-                if str(answers.pop(name)).strip().lower() == "true"
-            ]
-            answers[question] = Choices(ticked)
+            states = {label: _state_of(answers.pop(name)) for name, label in buttons.items()}
+            answers[question] = Choices([it for it in states if states[it] == "true"])
     return answers
+
+
+def _state_of(button: object) -> str:
+    return str(button).strip().lower() if isinstance(button, str | bool) else ""
 
 
 def _answer(name: str, fields: Mapping[str, Any]) -> object:
@@ -87,17 +83,13 @@ def _answer(name: str, fields: Mapping[str, Any]) -> object:
 
 
 def _sort_of(listed: object) -> str | None:
-    keys = (
-        {*listed[0]}
-        if listed and isinstance(listed, list) and isinstance(listed[0], dict)
-        else set()
-    )
-    fitting = (
-        sort
-        for sort, signs in _SORTS.items()
-        if (keys in signs if sort == "keypoints" else any(it <= keys for it in signs))
-    )
-    return next(fitting, None)
+    if not (listed and isinstance(listed, list) and isinstance(listed[0], dict)):
+        return None
+    keys = {*listed[0]}
+    for sort, signs in _SORTS.items():
+        if keys in signs if sort == "keypoints" else any(it <= keys for it in signs):
+            return sort
+    return None
 
 
 def _marks(cell: object, sort: str) -> list[DrawnShape]:

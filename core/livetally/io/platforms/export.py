@@ -6,9 +6,13 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from livetally.arrays.dictionary import DictionaryColumn, encoded, take
 from livetally.errors import InputError, quoted
 from livetally.io.batches import Place, RowBatch
 from livetally.io.cells.drawings import Drawing
+from livetally.io.cells.values import Choices
 from livetally.io.formats.base import Contents, Row
 from livetally.io.options import Notes, ReadOptions
 from livetally.io.platforms import versions
@@ -20,10 +24,7 @@ from livetally.io.platforms.questions import (
     question_names,
     record_of,
 )
-from livetally.io.platforms.submission import (
-    REVIEWED_OUT,
-    Submission,
-)
+from livetally.io.platforms.submission import REVIEWED_OUT, Submission
 from livetally.io.platforms.survey import Placed, Survey
 from livetally.io.tasks import ShownItem
 from livetally.records.comparisons import SIDES
@@ -90,7 +91,11 @@ class ExportReader:
             )
         with_gold = set[str]()
         return contents.expanded(
-            lambda _, row: self._records(self._comparisons(row, notes), with_gold, notes)
+            lambda _, row: (
+                record
+                for submission, about in self._comparisons(row, notes)
+                for record in self._records(submission, about, with_gold, notes)
+            )
         )
 
     def kept_batches(self, notes: Notes) -> Iterator[RowBatch] | None:
@@ -109,73 +114,52 @@ class ExportReader:
                 if isinstance(found, InputError):
                     yield place, found
                     continue
-                about = [(it, {"item": it.item}) for it in found]
-                for record in self._records(about, with_gold, notes):
-                    yield place, record
+                for submission in found:
+                    about = {"item": submission.item}
+                    for record in self._records(submission, about, with_gold, notes):
+                        yield place, record
 
-        return map(RowBatch.of, contents.chunks(records()))
+        return (_with_equal_choices_joined(RowBatch.of(it)) for it in contents.chunks(records()))
 
     def tasks(self, number: int, row: Row) -> Iterator[tuple[object, ShownItem]]:
         with suppress(InputError):
-            own = [
-                it
-                for it in self._survey.submissions(row, self._options, Notes())
-                if it.is_follow_up == self._is_follow_up
-            ]
-            control = next(
-                (
-                    it.controls[asked]
-                    for it in own
-                    for asked in self._chosen
-                    if asked in it.controls
-                ),
-                None,
-            )
+            found = self._survey.submissions(row, self._options, Notes())
+            own = [it for it in found if it.is_follow_up == self._is_follow_up]
+            controls = (it.controls.get(asked) for it in own for asked in self._chosen)
+            control = next(filter(None, controls), None)
             for it in (it for it in own if not it.left_out):
-                yield (
-                    it.item,
-                    ShownItem(
-                        it.data,
-                        it.size or _size_in(it),
-                        control,
-                        self._landmarks,
-                        is_from_platform=True,
-                    ),
-                )
+                size = it.size or _size_in(it)
+                shown = ShownItem(it.data, size, control, self._landmarks, is_from_platform=True)
+                yield it.item, shown
 
     def _records(
-        self,
-        submissions: Iterable[tuple[Submission, dict[str, object]]],
-        with_gold: set[str],
-        notes: Notes,
+        self, submission: Submission, about: dict[str, object], with_gold: set[str], notes: Notes
     ) -> Iterator[dict[str, Any]]:
-        """Each submission comes with the fields that say what it is about."""
-        for submission, about in submissions:
-            if submission.is_follow_up != self._is_follow_up:
-                continue
-            if submission.left_out and not (
-                self._keeps_rejected and submission.left_out == REVIEWED_OUT
-            ):
-                notes.left_out[submission.left_out] += 1
-                continue
-            if InputError in map(type, about.values()):
-                yield about
-                continue
-            record = record_of(submission, self._chosen, self._kind, self._survey.platform)
-            known = answer_to(submission.known, self._chosen) if submission.known else None
-            if submission.is_gold or known is not None:
-                notes.say("the platform's gold is used as gold")
-            if known is not None and str(about) not in with_gold:
-                with_gold.add(str(about))
-                yield self._completed({"gold": True, "value": known}, about)
-            if record is None:
-                notes.left_out["no answer to this question"] += 1
-                continue
-            if self._kind == "pairwise":
-                record = as_comparison(record, submission, about)
-            if submission.is_accepted and not submission.is_gold:
-                yield from self._as_accepted(record, about, notes)
-            yield self._completed(record, about)
+        """Yield a submission's answer, and any gold. `about` has its item, or its two sides."""
+        if submission.is_follow_up != self._is_follow_up:
+            return
+        left_out = submission.left_out
+        if left_out and not (self._keeps_rejected and left_out == REVIEWED_OUT):
+            notes.left_out[left_out] += 1
+            return
+        if InputError in map(type, about.values()):
+            yield about
+            return
+        record = record_of(submission, self._chosen, self._kind, self._survey.platform)
+        known = answer_to(submission.known, self._chosen) if submission.known else None
+        if submission.is_gold or known is not None:
+            notes.say("the platform's gold is used as gold")
+        if known is not None and str(about) not in with_gold:
+            with_gold.add(str(about))
+            yield self._completed({"gold": True, "value": known}, about)
+        if record is None:
+            notes.left_out["no answer to this question"] += 1
+            return
+        if self._kind == "pairwise":
+            record = as_comparison(record, submission, about)
+        if submission.is_accepted and not submission.is_gold:
+            yield from self._as_accepted(record, about, notes)
+        yield self._completed(record, about)
 
     def _as_accepted(
         self, record: dict[str, Any], about: Mapping[str, object], notes: Notes
@@ -200,23 +184,26 @@ class ExportReader:
         )
         named = next(filter(None, options.context_column), None)
         tasks = submissions(row, replace(options, item_column=(named,) if named else ()), Notes())
-        has_none = options.context_column == ("",)
-        return (
-            (
-                it,
-                {
-                    "item": None,
-                    **_sides_of(it.item, other.item),
-                    "context": None if has_none else _context_of(task, named),
-                },
-            )
-            for it, other, task in zip(lefts, rights, tasks, strict=True)
-        )
+        for it, other, task in zip(lefts, rights, tasks, strict=True):
+            context = None if options.context_column == ("",) else _context_of(task, named)
+            yield it, {"item": None, **_sides_of(it.item, other.item), "context": context}
 
     def _completed(self, record: dict[str, Any], about: Mapping[str, object]) -> dict[str, Any]:
         if isinstance(value := record["value"], Drawing):
             record["value"] = value._replace(landmarks=self._landmarks)
-        return {**record, **about}
+        record.update(about)
+        return record
+
+
+def _with_equal_choices_joined(batch: RowBatch) -> RowBatch:
+    """Dictionary-encode the values if they are choices, so that each is parsed only once."""
+    values = batch.columns.get("value", ())
+    if {*map(type, values)} != {Choices}:
+        return batch
+    spelled = encoded([repr(it.labels) + it.suits + it.text for it in values])
+    firsts = np.unique(spelled.codes, return_index=True)[1]
+    column = DictionaryColumn(take(values, firsts), spelled.codes)
+    return batch._replace(columns={**batch.columns, "value": column})
 
 
 def _size_in(submission: Submission) -> tuple[int, int] | None:

@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence, Set
-from dataclasses import replace
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from livetally.errors import InputError, quoted
 from livetally.io.cells.drawings import Drawing, DrawnShape, from_corners, from_ellipse, rotated
@@ -13,6 +13,7 @@ from livetally.io.cells.values import Choices, Ranked, Timeline
 from livetally.io.formats.base import Row
 from livetally.io.options import Notes, ReadOptions
 from livetally.io.platforms.submission import (
+    QUESTIONS,
     REVIEWED_OUT,
     Platform,
     Question,
@@ -24,10 +25,12 @@ from livetally.io.platforms.submission import (
 )
 from livetally.io.tasks import QuestionTag
 from livetally.kinds.taxonomy import path_of
+from livetally.memo import Memo
 
 SHAPES = ("rectangle", "polygon", "brush", "ellipse", "keypoint")
 _SPANS = ("labels", "hypertextlabels")
 _VERDICTS = {"accepted": True, "fixed_and_accepted": True, "rejected": False}
+_TAGS = Memo[tuple[str, str | None, str], QuestionTag](lambda fields: QuestionTag(*fields))
 _UNRANKED = "_"  # the bucket of what was left where it started
 
 
@@ -135,13 +138,11 @@ def _submissions(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Submi
     item = named_item(task.data, options.item_column) if options.item_column else task.id
     listed = task.annotations or task.completions
     found = [result_or_error(convert_json, it, StudioAnnotation, "an annotation") for it in listed]
-    submissions = [submission_of(it, item) for it in found if isinstance(it, StudioAnnotation)]
-    pairs = zip((it for it in found if isinstance(it, StudioAnnotation)), submissions, strict=True)
-    submissions += [
-        replace(whole, answers=answers, is_follow_up=True, controls={})
-        for annotation, whole in pairs
-        if (answers := _choices_by_region(annotation.result or []))
-    ]
+    submissions = []
+    for annotation in (it for it in found if isinstance(it, StudioAnnotation)):
+        submissions.append(whole := submission_of(annotation, item))
+        if answers := _choices_by_region(annotation.result or []):
+            submissions.append(replace(whole, answers=answers, is_follow_up=True, controls={}))
     size = next(filter(None, (submission.size for submission in submissions)), None)
     for submission in submissions:
         submission.size, submission.data = submission.size or size, task.data
@@ -162,13 +163,13 @@ def _regions(results: Sequence[Result]) -> dict[object, Result]:
 
 def _choices_by_region(results: Sequence[Result]) -> dict[Question, object]:
     """Read each question that is asked of every region as those regions, labelled by the choice."""
-    regions, by_name = _regions(results) if results[1:] else {}, defaultdict(list)
+    if len(results) < 2:
+        return {}
+    regions, by_name = _regions(results), defaultdict(list)
     for it in (it for it in results if it.type == "choices" and it.id in regions):
         region = regions[it.id]
         label = {region.type: it.value.get("choices"), "labels": it.value.get("choices")}
-        by_name[str(it.from_name)].append(
-            msgspec.structs.replace(region, value=region.value | label)
-        )
+        by_name[str(it.from_name)].append(replace(region, value=region.value | label))
     return {
         Question(name, is_follow_up=True): result_or_error(answer_of, own, own)
         for name, own in by_name.items()
@@ -178,28 +179,29 @@ def _choices_by_region(results: Sequence[Result]) -> dict[Question, object]:
 def submission_of(annotation: StudioAnnotation, item: object) -> Submission:
     user, results = annotation.completed_by, annotation.result or []
     regions = _regions(results) if results[1:] else {}
-    by_name: dict[str, list[Result]] = defaultdict(list)
+    asked: dict[Question, list[Result]] = {}
+    answers, controls, size = {}, {}, None
     for result in results:
+        size = size or (result.size if result.original_width else None)
         # Entries that share a region's id only describe that region.
-        if result.from_name and (
-            result.shape or regions.get(result.id, result).type == result.type
-        ):
-            by_name[result.from_name].append(result)
-    is_skipped = annotation.was_cancelled or annotation.skipped
+        is_own = not regions or result.shape or regions.get(result.id, result).type == result.type
+        if result.from_name and is_own:
+            asked.setdefault(QUESTIONS[result.from_name], []).append(result)
+    for question, own in asked.items():
+        answers[question] = result_or_error(answer_of, own, results)
+        controls[question] = _TAGS[question.name, own[0].to_name, own[0].type]
+    is_accepted, is_skipped = annotation.is_accepted, annotation.was_cancelled or annotation.skipped
     return Submission(
         item,
         (user.email if user.id is None else user.id) if isinstance(user, _User) else user,
         annotation.updated_at or annotation.created_at,
-        {Question(name): result_or_error(answer_of, own, results) for name, own in by_name.items()},
+        answers,
         is_gold=bool(annotation.ground_truth),
         id=annotation.id,
-        left_out="skipped" if is_skipped else REVIEWED_OUT * (annotation.is_accepted is False),
-        size=next(filter(None, (result.size for result in results)), None),
-        is_accepted=bool(annotation.is_accepted),
-        controls={
-            Question(name): QuestionTag(name, own[0].to_name, own[0].type)
-            for name, own in by_name.items()
-        },
+        left_out="skipped" if is_skipped else REVIEWED_OUT * (is_accepted is False),
+        size=size,
+        is_accepted=bool(is_accepted),
+        controls=controls,
     )
 
 

@@ -11,11 +11,11 @@ from livetally.io.options import Notes, ReadOptions
 from livetally.io.platforms.crowd_forms import answers_in
 from livetally.io.platforms.submission import (
     Platform,
-    Question,
     Submission,
     columns_after,
     convert_json,
     named_item,
+    questions_named,
 )
 from livetally.records.fields import is_missing
 
@@ -36,7 +36,7 @@ def _submissions(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Submi
     status = str(row.get("AssignmentStatus")).strip().lower()
     reject_cell = str(row.get("Reject") or "").strip()
     is_rejected = status == "rejected" or (status != "approved" and reject_cell not in ("", "NA"))
-    numbered = _by_number(answers)
+    numbered = _by_number(answers) if len(answers) > 1 else {}
     is_packed = len(numbered) > 1 and numbered.keys() == _by_number(inputs).keys()
     is_packed &= (options.question or "").removeprefix("Answer.") not in answers
     if is_packed:
@@ -48,13 +48,12 @@ def _submissions(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Submi
         own = _by_number(inputs)[number] if number else {}
         if options.item_column:
             item = named_item({**row, **inputs, **own}, options.item_column)
-        questions = {Question(name): answer for name, answer in part.items()}
         left_out = "rejected" * is_rejected
         yield Submission(
             item,
             row.get("WorkerId"),
             row.get("SubmitTime"),
-            questions,
+            questions_named(part),
             left_out=left_out,
             data=own or inputs,
         )

@@ -19,6 +19,7 @@ from livetally.io.platforms.submission import (
     Submission,
     convert_json,
     named_item,
+    questions_named,
     result_or_error,
     span,
 )
@@ -50,6 +51,12 @@ class _Task(msgspec.Struct, rename={"view": "_view_id"}):
     width: float | None = None
     height: float | None = None
 
+    @property
+    def size(self) -> tuple[int, int] | None:
+        if self.height and self.width and 0 < self.height * self.width < 1e18:
+            return round(self.height), round(self.width)
+        return None
+
 
 def _recognises(header: Set[str]) -> bool:
     return "answer" in header and bool({"_input_hash", "_task_hash"} & header)
@@ -65,18 +72,15 @@ class _Blocks(NamedTuple):
 def _reader(rows: RowsOfFile, options: ReadOptions) -> Reader:
     has_spans, typed, first = False, set[str](), dict[tuple[str, str], str]()
     for row in islice(rows(), _ROWS_SEEN):
-        if row.get("_view_id", "") in _COMPOSITE:
-            has_spans |= "tokens" in row and "spans" in row
-            for name, cell in row.items():
-                if isinstance(cell, str) and name not in _OWN and not name.startswith("_"):
-                    varies = (
-                        first.setdefault(
-                            (str(row.get("_task_hash") or row.get("_input_hash")), name), cell
-                        )
-                        != cell
-                    )
-                    if varies or name in (*_TYPED, options.question):
-                        typed.add(name)
+        if row.get("_view_id", "") not in _COMPOSITE:
+            continue
+        has_spans |= "tokens" in row and "spans" in row
+        task = str(row.get("_task_hash") or row.get("_input_hash"))
+        for name, cell in row.items():
+            if isinstance(cell, str) and name not in _OWN and not name.startswith("_"):
+                varies = first.setdefault((task, name), cell) != cell
+                if varies or name in (*_TYPED, options.question):
+                    typed.add(name)
     return partial(_submissions, _Blocks(has_spans, sorted(typed)))
 
 
@@ -84,23 +88,16 @@ def _submissions(
     blocks: _Blocks, row: Row, options: ReadOptions, notes: Notes
 ) -> Iterator[Submission]:
     task, meta = convert_json(row, _Task, "the task"), row.get("meta")
-    item = next(
-        (row[it] for it in ("id", "_input_hash", "_task_hash") if row.get(it) is not None), None
-    )
+    item = _id_of(row)
     if options.item_column:
         item = named_item({**(meta if isinstance(meta, dict) else {}), **row}, options.item_column)
-    size = (
-        (round(task.height), round(task.width))
-        if task.height and task.width and 0 < task.height * task.width < 1e18
-        else None
-    )
-    answers = {Question(name): it for name, it in _answers(task, row, size, blocks).items()}
+    size = task.size
+    answers = questions_named(_answers(task, row, size, blocks))
     left_out = "ignored by its annotator" * (task.answer == "ignore")
     if options.question == "answer" or options.value_column == "answer" or not answers:
         answers = {Question("answer", str(task.label)): task.answer}
-        if task.view not in _MARKING and isinstance(
-            item, str | int
-        ):  # a suggestion is what is judged
+        # A suggestion is what is judged.
+        if task.view not in _MARKING and isinstance(item, str | int):
             suggested = convert_json(task.spans or [], list[_Span], "spans")
             item = f"{item}" + "".join(f"/{it.label}:{_place_of(it)}" for it in suggested)
     elif task.answer == "reject":
@@ -118,6 +115,13 @@ def _submissions(
         is_accepted=task.view == "review",
         data={name: row[name] for name in ("text", "image") if name in row},
     )
+
+
+def _id_of(row: Row) -> object:
+    for name in ("id", "_input_hash", "_task_hash"):
+        if row.get(name) is not None:
+            return row[name]
+    return None
 
 
 def _place_of(mark: _Span) -> str:
@@ -142,8 +146,9 @@ def _answers(
         task.view in _COMPOSITE and "tokens" in row and blocks.has_spans
     ):
         answers["spans"] = result_or_error(_marked, row.get("spans") or [], task.view, size)
-    for name in (it for it in (task.field_id, *blocks.typed) if it in row):
-        answers[name] = Choices([row[name]], "text")
+    for name in (task.field_id, *blocks.typed):
+        if name in row:
+            answers[name] = Choices([row[name]], "text")
     return answers
 
 

@@ -94,8 +94,10 @@ def as_comparison(
 
 
 def answer_to(answers: Mapping[Question, object], questions: Collection[Question]) -> object:
-    given = (answers[it] for it in answers if it in questions and not is_missing(answers[it]))
-    return next(given, None)
+    for question, answer in answers.items():
+        if question in questions and not is_missing(answer):
+            return answer
+    return None
 
 
 def is_called(question: Question, wanted: str | None) -> bool:

@@ -1,7 +1,6 @@
 """The common form that every platform's rows are converted to, and helpers for converting."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import msgspec
@@ -30,15 +29,17 @@ class Question(NamedTuple):
     part: str = ""  # such as one dropdown of a task
 
 
-@dataclass(slots=True)
-class Submission:
+QUESTIONS = Memo[str, Question](Question)  # by name, since every row asks the same few
+
+
+class Submission(msgspec.Struct, gc=False):
     """One annotator's answers for one item. An unreadable answer is an InputError."""
 
     item: object
     annotator: object
     time: object
     answers: Mapping[Question, object]
-    known: Mapping[Question, object] = field(default_factory=dict)
+    known: Mapping[Question, object] = {}
     is_gold: bool = False
     id: object = None
     task: object = None  # its id, if deleting the task withdraws the submission
@@ -47,8 +48,8 @@ class Submission:
     is_follow_up: bool = False  # whether its questions are
     is_accepted: bool = False  # by a reviewer
     version: str = ""  # of the workflow
-    data: Mapping[str, Any] = field(default_factory=dict)  # the task's own fields
-    controls: Mapping[Question, QuestionTag] = field(default_factory=dict)
+    data: Mapping[str, Any] = {}  # the task's own fields
+    controls: Mapping[Question, QuestionTag] = {}
 
 
 RowsOfFile: TypeAlias = Callable[[], Iterable[Row]]
@@ -113,6 +114,11 @@ def span(start: object, end: object, label: object) -> dict[str, object]:
 def columns_after(prefix: str, row: Row) -> dict[str, Any]:
     """Return the cells whose column names start with the prefix, without that prefix."""
     return {short: row[name] for name, short in _NAMES_AFTER[prefix, tuple(row)]}
+
+
+def questions_named(answers: Mapping[str, object]) -> dict[Question, object]:
+    """Turn answers by name into answers by question."""
+    return {QUESTIONS[name]: answer for name, answer in answers.items()}
 
 
 def _names_after(key: tuple[str, tuple[str, ...]]) -> list[tuple[str, str]]:

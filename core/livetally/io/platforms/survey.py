@@ -34,7 +34,7 @@ class Survey:
         self._names = Memo(self._spellings, 2**24, lambda names, _: 200 * len(names))
         self._read = platform.reader(self._rows, options)
         self.answered = Counter[Question]()
-        self._filled, self._count = Counter[Question](), 0
+        self._unfilled, self._count = Counter[Question](), 0
         self.exclusions = set[str]()  # the reasons for leaving submissions out; "" if some are used
         self.labels: dict[Question, set[str]] = defaultdict(set)  # of the marks
         self.choices: dict[Question, versions.Labels] = defaultdict(Counter)
@@ -53,7 +53,7 @@ class Survey:
 
     def has_no_blanks(self, questions: Iterable[Question]) -> bool:
         """Return whether every submission says something in answer to these questions."""
-        return sum(self._filled[it] for it in questions) == self._count
+        return sum(self.answered[it] - self._unfilled[it] for it in questions) == self._count
 
     def placed(self, contents: Contents, options: ReadOptions, notes: Notes) -> Iterator[Placed]:
         """Yield each row's submissions, or the fault that keeps it from having any."""
@@ -89,18 +89,18 @@ class Survey:
         self.exclusions.add(submission.left_out)
         self._count += not submission.left_out
         for question, answer in submission.answers.items():
-            if not is_missing(answer):
-                self.answered[question] += 1
-                is_blank = isinstance(answer, Choices) and not answer.labels
-                self._filled[question] += not (is_blank or submission.left_out)
-            if isinstance(answer, Drawing):
+            if is_missing(answer):
+                continue
+            self.answered[question] += 1
+            if submission.left_out or (type(answer) is Choices and not answer.labels):
+                self._unfilled[question] += 1
+            if type(answer) is Drawing:
                 self.labels[question].update(mark.label for mark in answer.marks)
-            elif (
-                submission.version and not submission.left_out and isinstance(answer, Choices | str)
-            ):
-                labels, own = (
-                    [answer] if isinstance(answer, str) else answer.labels,
-                    self.choices[question],
-                )
-                for label in labels if len(own) < versions.MOST_LABELS else ():
-                    own[submission.version, str(label)] += 1
+            elif submission.version and not submission.left_out:
+                self._add_choices(question, submission.version, answer)
+
+    def _add_choices(self, question: Question, version: str, answer: object) -> None:
+        counts = self.choices[question]
+        if isinstance(answer, Choices | str) and len(counts) < versions.MOST_LABELS:
+            for label in [answer] if isinstance(answer, str) else answer.labels:
+                counts[version, str(label)] += 1

@@ -11,6 +11,7 @@ from livetally.io.cells.drawings import Drawing, DrawnShape, from_corners
 from livetally.io.formats.base import Row
 from livetally.io.options import Notes, ReadOptions
 from livetally.io.platforms.submission import (
+    QUESTIONS,
     Platform,
     Question,
     Submission,
@@ -74,7 +75,7 @@ def _named_by(inputs: Mapping[str, object]) -> str:
 
 
 def _answers(cells: Mapping[str, object], inputs: Mapping[str, object]) -> dict[Question, object]:
-    return {Question(name): result_or_error(_answer, cell, inputs) for name, cell in cells.items()}
+    return {QUESTIONS[name]: result_or_error(_answer, cell, inputs) for name, cell in cells.items()}
 
 
 def _answer(cell: object, inputs: Mapping[str, object]) -> object:

@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Set
-from dataclasses import replace
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from livetally.errors import InputError
 from livetally.io.cells.drawings import Drawing, DrawnShape, from_corners, from_ellipse, rotated
@@ -22,6 +22,7 @@ from livetally.io.platforms.submission import (
     result_or_error,
     span,
 )
+from livetally.memo import Memo
 from livetally.records.fields import is_missing
 from livetally.records.yes_no import yes_or_no
 
@@ -38,6 +39,9 @@ class _Task(msgspec.Struct):
     task: str
     task_label: str | None = None
     value: Any = None
+
+
+_Tasks = list[_Task]
 
 
 class _Point(msgspec.Struct):
@@ -99,7 +103,7 @@ def _submissions(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Submi
         number = row.get("classification_id")
         annotator = "" if is_missing(number) else f"{_ANONYMOUS}-{number}"
     workflow = str(row.get("workflow_id") or "").strip()
-    tasks = [*_tasks(convert_json(row.get("annotations"), list[_Task], "annotations"))]
+    tasks = [*_tasks(convert_json(row.get("annotations"), _Tasks, "annotations"))]
     answers = {
         Question(task.task, workflow, task.task_label or "", part=part): result_or_error(
             _answer, value, size
@@ -107,7 +111,8 @@ def _submissions(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Submi
         for task in tasks
         for part, value in _parts(task.value)
     }
-    item, data = row.get("subject_ids"), result_or_error(_subject, row)
+    item, about = row.get("subject_ids"), row.get("subject_data")
+    data = _SUBJECTS[about] if isinstance(about, str) else _subject(about)
     if options.item_column:
         item = named_item(data, options.item_column) if isinstance(data, dict) else data
     left_out = "anonymous" * (is_anonymous and options.anonymous == "drop")
@@ -143,12 +148,18 @@ def _follow_ups(tasks: Iterable[_Task], workflow: str) -> dict[str, dict[Questio
     return found
 
 
-def _subject(row: Row) -> dict[str, Any]:
-    subjects = convert_json(row.get("subject_data"), dict[str, dict[str, Any]], "subject_data")
-    return next(iter(subjects.values()), {})
+def _subject(cell: object) -> object:
+    """Return the first subject's own fields, or an InputError."""
+    subjects = result_or_error(convert_json, cell, dict[str, dict[str, Any]], "subject_data")
+    return next(iter(subjects.values()), {}) if isinstance(subjects, dict) else subjects
+
+
+_SUBJECTS = Memo[str, object](_subject, 2**25, lambda cell, _: 10 * len(cell))
 
 
 def _size(row: Row) -> tuple[int, int] | None:
+    if "naturalWidth" not in str(row.get("metadata")):
+        return None
     metadata = result_or_error(convert_json, row.get("metadata"), _Metadata, "metadata")
     pictures = metadata.subject_dimensions if isinstance(metadata, _Metadata) else None
     for picture in filter(None, pictures or ()):
@@ -161,7 +172,7 @@ def _tasks(tasks: Iterable[_Task]) -> Iterator[_Task]:
     """Yield the tasks, expanding each combo task into those that it holds."""
     for task in tasks:
         if _all_have(task.value, "task"):
-            yield from convert_json(task.value, list[_Task], "a combo task")
+            yield from convert_json(task.value, _Tasks, "a combo task")
         else:
             yield task
 
@@ -175,8 +186,9 @@ def _parts(value: Any) -> list[tuple[str, Any]]:
 
 
 def _all_have(value: object, key: str) -> bool:
-    parts = value if isinstance(value, list) else []
-    return bool(parts) and all(isinstance(part, dict) and key in part for part in parts)
+    if not (value and isinstance(value, list)):
+        return False
+    return all(isinstance(part, dict) and key in part for part in value)
 
 
 def _answer(value: Any, size: tuple[int, int] | None) -> object:

@@ -160,16 +160,21 @@ class Files:
         self.check_answers(skipped)
 
     def check_answers(self, skipped: Skipped) -> None:
-        """Raise InputError if there were no answers, or most that are not empty were skipped."""
-        if all(source.holds_records for source in self.sources):
+        """Raise InputError if there were no answers, or most that are not empty were skipped.
+
+        Records cannot have been misread, so one that is valid is enough.
+        """
+        are_records = all(source.holds_records for source in self.sources)
+        if 0 < skipped.count == skipped.rows:
+            cause = f"no record was valid; {skipped.notices()[-1]}"
+        elif skipped.are_most_answers and not are_records:
+            cause = f"most answers cannot be read; {skipped.notices()[-1]}"
+        elif not skipped.rows and self.are_on_disk and not (self.role or are_records):
+            cause = "it holds no answers"
+        else:
             return
         name = self.sources[0].name if len(self.sources) == 1 else ""
-        if skipped.are_most_answers or 0 < skipped.count == skipped.rows:
-            is_all = skipped.count == skipped.rows
-            cause = "no record was valid" if is_all else "most answers cannot be read"
-            raise InputError(f"{name}: " * bool(name) + f"{cause}; {skipped.notices()[-1]}")
-        if not skipped.rows and self.are_on_disk and not self.role:
-            raise InputError(f"{name}: " * bool(name) + "it holds no answers")
+        raise InputError(f"{name}: {cause}" if name else cause)
 
     def _check_alike(self, notes: Sequence[Notes]) -> None:
         """Raise InputError if what was read of each source cannot be joined."""
