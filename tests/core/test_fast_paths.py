@@ -32,7 +32,7 @@ from tests.properties import examples
 from tests.records import answer, assert_same_results, returning
 
 TEXTS = st.sampled_from(["a", " a", "B", "b", "é", "10", "9", "", None])
-INTEGERS = st.sampled_from([-1, 0, 9, 10, 2**62])
+INTEGERS = st.sampled_from([-2, 0, 9, 10, 2**62])
 
 
 @st.composite

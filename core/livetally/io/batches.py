@@ -51,7 +51,7 @@ class RowBatch(NamedTuple):
 
     def take(self, rows: Ints) -> "RowBatch":
         columns = {
-            name: take(it, rows) if isinstance(it, Sequence) else it.take(_arrow_integers(rows))
+            name: take(it, rows) if isinstance(it, Sequence) else it.take(arrow_integers(rows))
             for name, it in self.columns.items()
         }
         old = enumerate(rows.tolist() if self.faults else ())
@@ -116,7 +116,7 @@ def _distinct_and_codes(column: Any) -> tuple[Any, Ints]:
         if numbers.min() >= 0 and numbers.max() < len(numbers):  # a table is quicker than a hash
             is_used = np.zeros(len(numbers), bool)
             is_used[numbers] = True
-            return _arrow_integers(np.flatnonzero(is_used)), (is_used.cumsum() - 1)[numbers]
+            return arrow_integers(np.flatnonzero(is_used)), (is_used.cumsum() - 1)[numbers]
     found = compute.dictionary_encode(column, null_encoding="encode")
     if isinstance(found, pa.ChunkedArray):
         found = found.combine_chunks()
@@ -140,7 +140,7 @@ def as_numpy(numbers: Any) -> Any:
     return np.from_dlpack(numbers.combine_chunks() if hasattr(numbers, "chunks") else numbers)
 
 
-def _arrow_integers(numbers: Ints) -> Any:
+def arrow_integers(numbers: Ints) -> Any:
     """Wrap numbers for Arrow. Its own `array` would import pandas, which is slow."""
     import pyarrow as pa
 

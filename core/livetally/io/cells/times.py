@@ -11,6 +11,7 @@ from livetally.arrays import Ints
 from livetally.errors import InputError
 from livetally.io.batches import (
     Column,
+    arrow_integers,
     as_arrow,
     as_numpy,
     dictionary_encode,
@@ -35,7 +36,7 @@ def parse_times(
     else:
         times = _in_usual_forms(column)
         rest = np.flatnonzero(times == NO_TIME)
-        column = column.take(rest) if len(rest) else []
+        column = column.take(arrow_integers(rest)) if len(rest) else []
 
     def parsed(cell: object) -> int | InputError:
         try:
@@ -56,6 +57,8 @@ def _in_usual_forms(column: Any) -> Ints:
 
     def fill(is_wanted: Any, cells: Any, convert: Callable[[Any], Any]) -> None:
         rows = as_numpy(compute.indices_nonzero(is_wanted))
+        if not len(rows):
+            return
         with suppress(pa.ArrowInvalid):  # 30 February
             times[rows] = convert(cells if len(rows) == len(cells) else cells.filter(is_wanted))
 

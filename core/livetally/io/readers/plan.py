@@ -42,7 +42,6 @@ _FINDERS = (
     nested.anonymous_lists,
     nested.values_by_question,
     marks_in_columns,
-    ticks_in_columns,
 )
 
 
@@ -121,9 +120,8 @@ class Plan:
 
     def questions(self) -> list[str]:
         if self.platform:
-            return (
-                self._all_questions or self._new_survey(replace(self.options, question=ALL))
-            ).questions()
+            survey = self._all_questions or self._new_survey(replace(self.options, question=ALL))
+            return survey.questions()
         table, steps = self._reshaped("", Notes(), with_ticks=False)
         if column := question_tables.question_column(table):
             return question_tables.questions_in_column(column, self._columns(steps, [column]))
@@ -173,18 +171,14 @@ class Plan:
         notes.used.add("ignore_column")
         if self.platform:
             export = ExportReader(self._survey, kind, options, notes)
-            return Reading(
-                export,
-                self._steps_of_export,
-                Checked(options),
-                False,
-                self.platform.lists_every_item,
-            )
+            lists_every_item = self.platform.lists_every_item
+            return Reading(export, self._steps_of_export, Checked(options), False, lists_every_item)
         whole, steps = self._reshaped(kind, notes)
         table, column = question_tables.for_question(whole)
         if column:
             steps.append(partial(question_tables.of_question, column, str(options.question)))
-        notes.used |= {"question", "question_column"} if table != whole else set()
+        if table != whole:
+            notes.used |= {"question", "question_column"}
         if wide := self._wide_layout(table):
             return self._wide_reading(wide, table, steps, notes)
         if table.options.question and not self._gold:
@@ -192,26 +186,27 @@ class Plan:
                 f"--question {quoted(options.question)} is for a platform's export, a table with a "
                 f"column that names questions, or one of these columns: {quoted(table.top.header)}"
             )
-        if is_ones := bool(options.answered_by) and not table.column("annotator"):
+        reading = self._long_reading(table, steps, notes)
+        is_one_of_several_columns = options.question and table != whole and not column
+        return reading._replace(may_be_blank=True) if is_one_of_several_columns else reading
+
+    def _long_reading(self, table: Table, steps: list[Step], notes: Notes) -> Reading:
+        owner, kind = self.options.answered_by, table.kind
+        if has_owner := bool(owner) and not table.column("annotator"):
             notes.used.add("answered_by")
-            steps.append(lambda it: it.with_columns({"annotator": options.answered_by}))
+            steps.append(lambda it: it.with_columns({"annotator": owner}))
             table = table._replace(top=table.top._replace(header=[*table.top.header, "annotator"]))
         layout_type = LongTable if table.top.has_header else JsonObjects
         layout = layout_type(table, Notes())
-        unchecked = Reading(layout, steps, Checked(table.options))
-        key = str(
-            (layout.columns, len(steps), kind in LIST_KINDS, kind in ("text", "pairwise") and kind)
-        )
-        if key not in self._checks:
-            own = Notes()
-            self._checks[key] = check_long(table, layout.columns, self._passes(unchecked), own), own
+        # The check costs a pass, so the kinds that it treats alike share one.
+        group = kind if kind in ("text", "pairwise") else kind in LIST_KINDS
+        if (key := str((layout.columns, len(steps), group))) not in self._checks:
+            passes, own = self._passes(Reading(layout, steps, Checked(table.options))), Notes()
+            self._checks[key] = check_long(table, layout.columns, passes, own), own
         checked, own = self._checks[key]
         notes.include(own)
-        has_own_column = table != whole and not column and bool(options.question)
         layout = layout_type(table._replace(options=checked.options), notes)
-        return Reading(
-            layout, steps, checked, is_ones or has_own_column, is_ones or self.top.unit == brat.UNIT
-        )
+        return Reading(layout, steps, checked, has_owner, has_owner or self.top.unit == brat.UNIT)
 
     def _wide_reading(
         self, wide: type[WideTable | RatersInRows], table: Table, steps: list[Step], notes: Notes
@@ -229,16 +224,17 @@ class Plan:
     ) -> tuple[Table, list[Step]]:
         """Return the table with at most one answer in each row or cell, and the steps to it."""
         table, steps = Table(self.top, self.options, kind, self._gold), list[Step]()
-        is_pairs = kind == "pairwise" or has_only_sides(self.top.header, self.options)
-        for find in (
-            _FINDERS[: None if with_ticks else -1] if self.top.sample and not is_pairs else ()
+        if (
+            not self.top.sample
+            or kind == "pairwise"
+            or has_only_sides(self.top.header, self.options)
         ):
+            return table, steps
+        for find in (*_FINDERS, ticks_in_columns) if with_ticks else _FINDERS:
             if (shape := find(table)) and (reshaped := shape.of(table)).top.sample:
                 table = reshaped
                 steps.append(shape.applied)
-                notes.used |= {*shape.options, "answered_by"} & {*self.options.given()} - {
-                    "answered_by"
-                }
+                notes.used |= shape.options.keys() - {"answered_by"}
                 notes.rows_are_items |= shape.numbers_items
                 if shape.note:
                     notes.say(shape.note)

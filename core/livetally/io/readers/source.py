@@ -9,16 +9,15 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
-
 from livetally.errors import AmbiguityError, InputError
 from livetally.io.batches import Place, RowBatch
 from livetally.io.cells.confidences import are_percentages
 from livetally.io.cells.dates import DateParser
 from livetally.io.cells.notations import BOX_KINDS
 from livetally.io.cells.values import SINGLE_LABELS, CellParser
-from livetally.io.checks import values as value_checks
 from livetally.io.checks.gold import disagreement, items_in_conflict
+from livetally.io.checks.non_answers import Answered, without_unreached
+from livetally.io.checks.values import check_corners, check_not_garbled
 from livetally.io.formats import FileContainer
 from livetally.io.formats.backup import Heading
 from livetally.io.formats.base import Container, Row
@@ -231,9 +230,9 @@ class Source:
         for field in ("item", "annotator") if isinstance(self.data, FileContainer) else ():
             self.notes.see_ids(field, fields.encoded(field).distinct)
         for field in fields.columns if self.notes.is_legacy_text else ():
-            value_checks.check_not_garbled(fields.encoded(field).distinct)
+            check_not_garbled(fields.encoded(field).distinct)
         if is_first and kind in BOX_KINDS and not self._options.box_format:
-            value_checks.check_corners(fields.encoded("value"), self.columns(kind).get("value"))
+            check_corners(fields.encoded("value"), self.columns(kind).get("value"))
 
     def _has_percentages(self, settings: Settings) -> bool:
         found = settings.kind in ("", *SINGLE_LABELS) and are_percentages(
@@ -259,59 +258,15 @@ class Source:
                 yield from contents.columns(())
             return
         reading, options = plan.reading(settings.kind, notes), self._options
-        placeholders = value_checks.Placeholders(
-            settings.kind,
-            [*(settings.classes or ()), *(settings.aliases or ())],
-            lambda: (
-                it for own in plan.batches(reading, Notes()) for it in own.encoded("value").distinct
-            ),
-        )
-
-        def answered(notes: Notes) -> Iterator[RowBatch]:
-            for batch in plan.batches(reading, notes):
-                if "left" in batch.columns and "item" not in batch.columns and not options.missing:
-                    yield (
-                        _without(batch, is_missing, "no answer", notes)
-                        if reading.may_be_blank
-                        else batch
-                    )
-                    continue
-                batch = (
-                    batch._replace(columns={**batch.columns, "value": batch.encoded("value")})
-                    if "value" in batch.columns
-                    else batch
-                )
-                if any(options.missing):
-                    batch = _without(
-                        batch,
-                        lambda it: str(it).strip() in options.missing and not is_missing(it),
-                        "marked as missing",
-                        notes,
-                    )
-                cells = () if "" in options.missing else batch.encoded("value").compact().distinct
-                if found := placeholders.among(cells, notes):
-                    batch = _without(
-                        batch,
-                        lambda it: isinstance(it, str | int | float) and it in found,
-                        "a placeholder",
-                        notes,
-                    )
-                yield (
-                    _without(batch, is_missing, "no answer", notes)
-                    if reading.may_be_blank
-                    else batch
-                )
-
-        batches = answered(notes)
+        answered = Answered(partial(plan.batches, reading), reading.may_be_blank, settings, options)
+        batches = answered.batches(notes)
         if reading.checked.has_parts:
             batches = gathered(batches)
         elif reading.lists_every_item and not (options.keep_empty or self._role):
-            batches = value_checks.without_unreached(lambda: answered(Notes()), batches, notes)
+            batches = without_unreached(lambda: answered.batches(Notes()), batches, notes)
         yield from batches
-        notes.used |= {"keep_empty"} if reading.lists_every_item else set()
-        notes.used |= (
-            {"missing"} if notes.left_out["marked as missing"] or "" in options.missing else set()
-        )
+        if reading.lists_every_item:
+            notes.used.add("keep_empty")
 
     def _cells(self, settings: Settings, *fields: str) -> Iterator[object]:
         """Yield the distinct cells of each batch, unparsed."""
@@ -327,18 +282,3 @@ class Source:
             cause = str(error.strerror or error if isinstance(error, OSError) else error)
             is_named = not self.name or cause.startswith(f"{self.name}: ")
             raise InputError(cause if is_named else f"{self.name}: {cause}") from None
-
-
-def _without(
-    batch: RowBatch, is_left_out: Callable[[Any], bool], why: str, notes: Notes
-) -> RowBatch:
-    """Drop the rows whose values pass a test, unless they are faults or retractions."""
-    if "left_won" in batch.columns:
-        return batch
-    dropped = batch.encoded("value").test(is_left_out) & batch.encoded("retract").test(is_missing)
-    dropped[[*batch.faults]] = False
-    if not dropped.any():
-        return batch
-    notes.left_out[why] += int(dropped.sum())
-    kept = batch.take(np.flatnonzero(~dropped))
-    return kept._replace(columns={**kept.columns, "value": kept.encoded("value").compact()})

@@ -8,6 +8,8 @@ from itertools import repeat
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
+
 from livetally.io.csv_escaping import escape, escape_json, may_escape
 
 _IN_USERS_UNITS = ("estimate", "value", "error")  # these may be tiny, so they are never rounded
@@ -45,8 +47,9 @@ def encode(
             return values
         if types == {bool}:
             return map(_FLAGS.get, values)
-        if types == {float} and name not in _IN_USERS_UNITS and math.isfinite(sum(values)):
-            return map(round, values, repeat(9))
+        if types == {float} and name not in _IN_USERS_UNITS and np.abs(values).max() <= 1:
+            rounded: list[float] = np.round(values, 9).tolist()
+            return rounded
         return map(cell, values, repeat(name not in _IN_USERS_UNITS))
 
     yield _encoded([columns])
