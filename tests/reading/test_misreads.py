@@ -206,6 +206,8 @@ def test_a_platforms_names_match_in_any_case(run):
 def test_ids_that_differ_only_in_their_spaces_get_a_notice(run):
     assert len(run("item,annotator,value\na b,p,x\na\u00a0b,q,x\nc d,p,x\n")) == 3
     assert "the items ['a b', 'a\\xa0b'] differ only in their spaces" in run.said
+    assert len(run("item,annotator,value\nZo\u00eb,p,x\nZoe\u0308,q,x\n")) == 2
+    assert "in how their accents are encoded" in run.said
 
 
 @pytest.mark.parametrize(

@@ -123,6 +123,25 @@ def test_an_object_keyed_by_item(run, document):
     assert run(json.dumps(document), "--method", "majority") == RIGHT
 
 
+@pytest.mark.parametrize("cell", ["n/a", "#DIV/0!", "about 2", "inf", "1.5"])
+@pytest.mark.parametrize("layout", ["counts", "ticks"])
+def test_a_stray_cell_costs_only_its_row(run, layout, cell):
+    first, *others = ({k: it or 0 for k, it in row.items()} for row in LAYOUTS[layout])
+    found = run(pd.DataFrame([first | {"dog": cell}, *others]).to_csv(index=False))
+    assert f"line 2: '{cell}'" in run.said
+    assert found == {it: RIGHT[it] for it in RIGHT if it != "i0" or layout == "ticks"}
+
+
+def test_counts_may_have_a_blank_or_an_empty_column(run):
+    first, *others = (row | {"eel": ""} for row in LAYOUTS["counts"])
+    assert run(pd.DataFrame([first | {"owl": ""}, *others]).to_csv(index=False)) == RIGHT
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_a_document_may_have_any_line_ends(run, end):
+    assert run(json.dumps(SAID, indent=1).replace("\n", end).encode()) == RIGHT
+
+
 def test_dotted_paths_name_fields(run):
     rows = each_item(lambda it: {"x": [{"by": {"n": k}, "said": v} for k, v in it.items()]})
     options = "--annotator-column x.by.n --value-column x.said --method majority"

@@ -6,9 +6,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
 from typing import Literal, Self
+from unicodedata import normalize
 
 from livetally.errors import quoted
 
+_MAY_LOOK_ALIKE = re.compile(r"[^!-~]")
 _SPACES = re.compile(r"[\s\u200b\u2060\ufeff]+")
 _MOST_ID_BYTES, _BYTES_AN_ID = 2**26, 150
 
@@ -70,7 +72,7 @@ class Notes:
         self.left_out: Counter[str] = Counter()
         self.used: set[str] = set()  # the options that had a bearing
         self.choices: dict[str, object] = {}  # by option; files that are read together must agree
-        self._spaced_ids: set[tuple[str, str]] = set()
+        self._odd_ids: set[tuple[str, str]] = set()
         self._id_bytes = 0
         self.is_legacy_text = False  # guessed to be Windows-1252
         self.rows_are_items = False  # numbered from 0, so that another file's would be the same
@@ -78,7 +80,7 @@ class Notes:
     def include(self, others: Self) -> None:
         self._said |= others._said
         self.left_out += others.left_out
-        self._spaced_ids |= others._spaced_ids
+        self._odd_ids |= others._odd_ids
         self.used |= others.used
         self.choices |= others.choices
         self.rows_are_items |= others.rows_are_items
@@ -96,13 +98,13 @@ class Notes:
         return [text for text, is_warning in self._said.items() if is_warning]
 
     def see_ids(self, field: str, ids: Iterable[object]) -> None:
-        """Keep the ids with a space inside, to find any that differ only in its kind."""
+        """Keep the ids with a space or an accent, to find any that only look the same."""
         texts = [it for it in ids if type(it) is str]
-        if self._id_bytes < _MOST_ID_BYTES and _SPACES.search("".join(texts)):
-            spaced = filter(_SPACES.search, map(str.strip, texts))
-            new = {(field, it) for it in spaced} - self._spaced_ids
+        if self._id_bytes < _MOST_ID_BYTES and _MAY_LOOK_ALIKE.search("".join(texts)):
+            odd = filter(_MAY_LOOK_ALIKE.search, map(str.strip, texts))
+            new = {(field, it) for it in odd} - self._odd_ids
             self._id_bytes += sum(_BYTES_AN_ID + sys.getsizeof(it) for _, it in new)
-            self._spaced_ids |= new
+            self._odd_ids |= new
 
     def lines(self) -> list[str]:
         counts = (f"left out {count:,}: {why}" for why, count in self.left_out.items())
@@ -110,11 +112,13 @@ class Notes:
 
     def _lookalike_ids(self) -> list[str]:
         spellings = defaultdict(list)
-        for field, name in self._spaced_ids:
-            spellings[field, _SPACES.sub(" ", name)].append(name)
+        for field, name in self._odd_ids:
+            spellings[field, _SPACES.sub(" ", normalize("NFC", name))].append(name)
         groups = sorted((key[0], sorted(it)) for key, it in spellings.items() if it[1:])
         return [
-            f"the {field}s {quoted(names)} differ only in their spaces, and are kept apart"
-            + f"; so are {len(groups) - 1:,} more such groups" * (len(groups) > 1)
+            f"the {field}s {quoted(names)} differ only in their spaces or in how their accents "
+            "are encoded, and are kept apart"
+            + f"; so are {len(groups) - 1:,} more such groups"
+            * (len(groups) > 1)
             for field, names in groups[:1]
         ]

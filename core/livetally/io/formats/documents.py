@@ -21,6 +21,7 @@ _TOP, _RUN = 2**20, 2**14
 _READ_WHOLE = 2**25  # characters; that is several times quicker than streaming
 _DEEPEST = 200
 _OPENING = re.compile(r'\s*(\{\s*("|\}|$)|\[\s*([{\[\]]|$))')
+_LINE_END = re.compile(r"\r\n?|\n")
 _SPACE = re.compile(r"\s*")
 _DEPTHS = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
 
@@ -32,7 +33,7 @@ def is_json(text: IO[str]) -> bool:
 
 
 def read_json(text: IO[str]) -> Contents:
-    top = text.read(_TOP).lstrip().split("\n", 5)[:5]
+    top = _LINE_END.split(text.read(_TOP).lstrip(), 5)[:5]
     text.seek(0)
     whole = (line.startswith("{") and isinstance(decode_json(line), dict) for line in top)
     rows: Iterator[tuple[int, Any]]

@@ -1,6 +1,7 @@
 """Tables whose cells count answers: for each item and class, or for two annotators' classes."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -48,29 +49,34 @@ def _count(cell: object) -> int:
 
 def are_plainly_counts(rows: Sequence[Mapping[str, object]]) -> bool:
     """Return whether nearly all these rows share out the same number among their cells."""
-    if (cells := _as_counts(rows)) is None or len(cells) < 3 or not cells.var(axis=0).any():
-        return False
-    sums = cells.sum(axis=1)
-    is_even = (sums == np.median(sums)).mean() >= 0.9 and np.median(sums) > 1
-    return bool(is_even and (len(cells) >= _ENOUGH_ROWS or not cells.all()))
+    for cells in (_as_counts(rows, blank=0), _as_counts(rows)):
+        if cells is None or len(cells) < 3 or not cells.var(axis=0).any():
+            continue
+        sums = cells.sum(axis=1)
+        is_even = (sums == np.median(sums)).mean() >= 0.9 and np.median(sums) > 1
+        if is_even and (len(cells) >= _ENOUGH_ROWS or not cells.all()):
+            return True
+    return False
 
 
 def may_be_counts(rows: Sequence[Mapping[str, object]]) -> bool:
     """Return whether the columns vary against each other. Annotators' would vary together."""
-    if any(is_missing(it) for row in rows for it in row.values()):
-        return False  # annotators who share out the items vary against each other too
+    # A blank is not taken as 0, since annotators who share out the items vary in that way too.
     if (cells := _as_counts(rows)) is None or len(cells) < 3 or cells.all() or cells.max() < 2:
         return False
     by_chance = (2 / len(cells)) ** 0.5  # for unrelated columns, the two variances differ by this
     return bool(cells.sum(axis=1).var() < max(1 - 2 * by_chance, 0.2) * cells.var(axis=0).sum())
 
 
-def _as_counts(rows: Sequence[Mapping[str, object]]) -> Floats | None:
-    names = [*dict.fromkeys(name for row in rows for name in row)]
-    try:
-        return np.array([[_count(row.get(it)) for it in names] for row in rows], float, ndmin=2)
-    except InputError:
-        return None
+def _as_counts(rows: Sequence[Mapping[str, object]], blank: int | None = None) -> Floats | None:
+    """Return the rows that have a count in every column in use, or None unless most rows do."""
+    names = [*dict.fromkeys(name for row in rows for name in row if not is_missing(row[name]))]
+    found = []
+    for cells in ([row.get(name) for name in names] for row in rows):
+        if blank is not None or not any(map(is_missing, cells)):
+            with suppress(InputError):
+                found.append([*map(_count, cells)])
+    return np.array(found, float) if found and 4 * len(found) >= 3 * len(rows) else None
 
 
 def contingency_table(table: Table) -> Shape | None:
@@ -85,7 +91,7 @@ def contingency_table(table: Table) -> Shape | None:
     theirs = {label_key(it.strip()) for it in classes}
     is_square = len(ours) == len(rows) and 4 * len(ours & theirs) >= 2.5 * len(ours | theirs)
     cells = [{it: row.get(it) for it in classes} for row in rows]
-    if len(ours & theirs) < 2 or not is_square or _as_counts(cells) is None:
+    if len(ours & theirs) < 2 or not is_square or _as_counts(cells, blank=0) is None:
         return None
     counted = CountedAnswers(options)
 

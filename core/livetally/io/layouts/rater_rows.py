@@ -34,13 +34,13 @@ _WHO = [
     )
 ]
 # What a form may write for someone who has not signed in, or a link's unfilled parameter.
-_NOBODY = re.compile(r"anonymous|\{\{.*\}\}|\$\{.*\}", re.IGNORECASE)
+_NOBODY = re.compile(r"anonymous|[, ]+|\{\{.*\}\}|\$\{.*\}", re.IGNORECASE)
 _QUALTRICS_SIGNS = {"startdate", "responseid"}
 _QUALTRICS_OWN = re.compile(
     r"(Start|End|Recorded)Date|Status|IPAddress|Progress|Duration.*|Finished|ResponseId|Recipient.*"
     r"|External(Data)?Reference|Location.*itude|DistributionChannel|UserLanguage|Q_.*|.*_DO(_.*)?"
     r"|.*_(First Click|Last Click|Page Submit|Click Count)|SC\d+"
-    r"|ResponseSet|Name|EmailAddress|LocationAccuracy",  # of its legacy format
+    r"|ResponseSet|Name|EmailAddress|Location ?Accuracy",  # of its legacy format
     re.IGNORECASE,
 )
 # A status is a sum of such flags, or else it is in words.
@@ -61,7 +61,8 @@ def is_qualtrics(top: Top) -> bool:
 def legacy_qualtrics(table: Table) -> Shape | None:
     """Its own columns are headed V1, V2 and so on, and are named only in the row below."""
     first = table.top.sample[0]
-    names = {it: str(first.get(it)).strip() for it in table.top.header if re.fullmatch(r"V\d+", it)}
+    own = (it for it in table.top.header if re.fullmatch(r"v\d+", column_key(it)))
+    names = {it: str(first.get(it)).strip() for it in own}
     if not {*map(column_key, names.values())} >= _QUALTRICS_SIGNS:
         return None
     who = table.options.annotator_column

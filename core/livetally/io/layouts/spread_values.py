@@ -18,6 +18,7 @@ from livetally.records.yes_no import yes_or_no
 LIST_KINDS = ("multilabel", "tags", "boxes", "labelled-boxes", "points", "spans", "segments")
 
 _TICKS = ("x", "✓", "✔", "checked")
+_ENOUGH_TICKS = 6  # in a column, for one other cell to be a stray
 _ROWS_AT_ONCE = 50_000
 
 
@@ -69,13 +70,14 @@ def ticks_in_columns(table: Table) -> Shape | None:
         return None
     fields, by_spelling = columns_besides_values(top.header, options), defaultdict(list)
     for name in table.free_columns():
-        cells = {str(it).strip().casefold() for it in top.filled(name)}
-        is_ticks = all(
-            it in (*_TICKS, column_key(name)) or yes_or_no(it) is not None for it in cells
-        )
-        if is_ticks and name not in fields and not is_summary(name):
+        cells = top.filled(name)
+        ticks = [it for it in cells if _tick_in(it, name) is not None]
+        # A stray cell costs only its own row, which is reported.
+        strays = max(len(cells) // 20, len(cells) >= _ENOUGH_TICKS)
+        if len(ticks) >= len(cells) - strays and name not in fields and not is_summary(name):
             # A flag such as `is_unclear` is usually spelled in another way than the classes.
-            by_spelling[any(it[0].isdigit() for it in cells) if cells else None].append(name)
+            are_digits = any(bare_number(it) is not None for it in ticks)
+            by_spelling[are_digits if cells else None].append(name)
     unused = by_spelling.pop(None, [])
     ticked = max(by_spelling.values(), key=len, default=[])
     if len(ticked) < 2 or (table.is_gold and len(table.free_columns()) < len(top.header)):
@@ -84,19 +86,25 @@ def ticks_in_columns(table: Table) -> Shape | None:
 
     def rows(number: int, row: Row) -> Iterator[Row]:
         labels = [name.strip() for name in names if _is_ticked(name, row.get(name))]
-        yield {name: it for name, it in row.items() if name not in names} | {
-            "value": Choices(labels)
-        }
+        others = {name: it for name, it in row.items() if name not in names}
+        yield others | {"value": Choices(labels)}
 
     return Shape(rows, {"value_column": "value"}, f"the columns {quoted(names)} are read as ticks")
 
 
 def _is_ticked(name: str, cell: object) -> bool:
-    if is_missing(cell) or (found := yes_or_no(cell)) is False:
-        return False
-    if not found and str(cell).strip().casefold() not in (*_TICKS, column_key(name)):
+    if (is_ticked := not is_missing(cell) and _tick_in(cell, name)) is None:
         raise InputError(f"{quoted(cell)}, in {quoted(name)}, is neither a tick nor blank")
-    return True
+    return is_ticked
+
+
+def _tick_in(cell: object, name: str) -> bool | None:
+    """Return whether a cell ticks the column of this name, or None if it is something else."""
+    if (found := yes_or_no(cell)) is not None:
+        return found
+    if (number := bare_number(cell)) in (0, 1):
+        return number == 1
+    return str(cell).strip().casefold() in (*_TICKS, column_key(name)) or None
 
 
 def is_part(cell: object, kind: str) -> bool:

@@ -5,6 +5,7 @@ from typing import Any
 
 from livetally.errors import InputError, quoted
 from livetally.io.batches import RowBatch
+from livetally.io.cells.numerals import readings
 from livetally.io.column_names import (
     check_named,
     column_key,
@@ -183,7 +184,7 @@ def _sort_of(cell: object) -> str:
     text = "" if is_missing(cell) else str(cell).strip().casefold()
     if text.startswith(("[", "{", "(")):
         return text[0]
-    return "0" if text.lstrip("+-−").replace(",", "").replace(".", "").isdigit() else text
+    return "0" if readings(text) else text
 
 
 def _item_columns(table: Table) -> list[str]:
