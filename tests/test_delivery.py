@@ -32,7 +32,9 @@ def test_the_wheel_works_outside_the_checkout(redis_installed, tmp_path):
     assert run(site / "bin" / "livetally", *game).splitlines()[-1].split()[:2] == ["exact", "50"]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/interface.md", "docs/crowd-kit.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/interface.md", "docs/crowd-kit.md", "docs/guides/notebook.md"]
+)
 def test_the_python_examples_run(page, url):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.S)
     assert examples
@@ -45,6 +47,7 @@ def test_the_manual_names_every_command_and_option():
     pages = (
         "interface",
         "files",
+        "reference/layouts",
         "platforms",
         "access",
         "operations",
