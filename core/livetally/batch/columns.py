@@ -28,5 +28,5 @@ def export_columns(of: str, kind: str, *, probabilities: bool) -> Sequence[str]:
 
 
 def has_result(state: Mapping[str, Any]) -> bool:
-    """Whether the batch has a row for it. An item may be only registered; an annotator, banned."""
+    """Return whether an item or an annotator has an answer that counts, or gold."""
     return bool(state["n"] or state.get("gold"))

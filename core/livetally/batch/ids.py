@@ -69,7 +69,7 @@ class GivenIds:
         return found
 
     def types(self, columns: Mapping[str, Any]) -> dict[str, Any]:
-        """Return the caller's own types of those columns of ids that can have them."""
+        """Return the input table's integer type for each column of ids that has only integers."""
         found = {}
         for name in columns.keys() & _SOURCES.keys():
             own = next((self._types[it] for it in _SOURCES[name] if it in self._types), None)

@@ -36,7 +36,7 @@ class Fitted:
     """One question's fit, with what a result needs of its job."""
 
     def __init__(self, job: Job, *, is_whole: bool) -> None:
-        """Unless it `is_whole`, it leaves ids as text, and holds too little to be pickled."""
+        """With `is_whole`, also keep the ids' types, and the answers that a pickle needs."""
         self._declared, self._standing = job.model, job.standing() if is_whole else None
         self._fit: Fit | None = job.fit(self._standing)
         self.kind, self.notes, self.metadata = (

@@ -34,7 +34,10 @@ def find_contexts(
     batches: Batches,
     notes: Notes,
 ) -> tuple[ReadOptions, RowNames | None]:
-    """Return options that name every column of the context, and any names that the rows need."""
+    """Choose the columns, such as the prompt, that tell repeated comparisons apart.
+
+    If every row must count and no column serves, it also returns a way to give each row an id.
+    """
     styles = styles_in(header)
     if styles and not options.style:
         notes.say(f"--style would correct the scores for any of {quoted([*styles])}")
@@ -127,7 +130,7 @@ class _Sample:
     def repeats(self, names: Sequence[str]) -> int:
         """Count the rows that repeat an earlier one's pair and its cells in these columns.
 
-        The first is the annotator's. Rows with none are votes of their own.
+        `names[0]` is the annotators' column. A row with no annotator is never a repeat.
         """
         is_named = self._cells[names[0]] > 0
         columns = (it[is_named] for it in (*self._pairs, *map(self._cells.__getitem__, names)))

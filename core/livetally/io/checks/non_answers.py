@@ -131,7 +131,7 @@ def _key(cell: object) -> str | int | None:
 
 
 def _numbers(cells: Iterable[object]) -> set[float] | None:
-    """Return the numbers among the cells that could be no placeholder; None if many are not."""
+    """Return the cells' numbers, less possible placeholders; or None if many are not numbers."""
     numbers, others = set[float](), set[str]()
     for cell in (it for it in cells if _key(it) is None and not is_empty(it)):
         text = str(cell).strip()

@@ -1,4 +1,7 @@
-"""Finds out why an annotator has several rows on an item, since only a change of mind may go."""
+"""Finds out why an annotator has several rows on an item.
+
+The earlier rows may be dropped only if the annotator changed their mind.
+"""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -50,7 +53,10 @@ def items_to_sample(records: Iterable[RowBatch]) -> Ints | None:
 
 
 class Repeats:
-    """Judges the `spare` columns of a sample. A wide table, and gold, have no `annotator`."""
+    """Tests whether the unused (`spare`) columns explain an annotator's repeated rows on an item.
+
+    For a wide table and for gold, `annotator` is None.
+    """
 
     def __init__(
         self, sample: Sample, item: Sequence[str], annotator: str | None, spare: Sequence[str]
@@ -110,7 +116,10 @@ class Repeats:
     def mended(
         self, names: Sequence[str], guessed: Sequence[str], options: ReadOptions, notes: Notes
     ) -> ReadOptions:
-        """Return options that read these columns too, if that is plainly right. Otherwise raise."""
+        """Return options that take the item or the annotator from the columns `names`.
+
+        If it is unclear what those columns hold, raise an InputError that lists the choices.
+        """
         sample, name = self._sample, names[0]
         cause = (
             f"{self.count:,} of {sample.count:,} rows repeat an earlier one's "
@@ -161,7 +170,10 @@ class Repeats:
                     )
 
     def is_mirrored(self, name: str) -> bool:
-        """Return whether annotators who repeat an item mostly do so with the same cells here."""
+        """Return whether different annotators' repeats of an item mostly share this column's cells.
+
+        If each judge rates both `oak` and `elm` on a question, the column of models is mirrored.
+        """
         sample = self._sample
         key, cell = sample.groups(*self._key), sample.groups(*self._item, name)
         firsts = np.unique(sample.groups(*self._key, name), return_index=True)[1]

@@ -77,7 +77,11 @@ def slots_by_question(names: Sequence[str], top: Top) -> list[Slot]:
 
 
 def _likeness_of_questions(grid: Mapping[tuple[str, str], str], top: Top) -> tuple[int, float]:
-    """Score a grid by annotator and question: by its names, and then by agreement on a question."""
+    """Score the guess that the grid's keys are (annotator, question), and not the reverse.
+
+    The first score is for how the names look, and the second for how often one question's columns
+    agree.
+    """
     people, questions = ([*dict.fromkeys(it)] for it in zip(*grid, strict=True))
     are_people = [
         all(is_rater(it) or len(it) == 1 or it.isdigit() for it in own)

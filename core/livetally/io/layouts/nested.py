@@ -174,7 +174,10 @@ def parallel_lists(table: Table) -> Shape | None:
 
 
 def _may_join_ids(table: Table, field: str, name: str) -> bool:
-    """Tell `ann,bob` from `Smith, Ann`: with a list of one field, the other has one row each."""
+    """Return whether a column's texts list several ids, as in `ann,bob` but not `Smith, Ann`.
+
+    If they list annotators, each item must have only one row; if items, each annotator.
+    """
     other = table.column("item" if field == "annotator" else "annotator")
     are_filled = not any(is_missing(it) for cell in table.top.filled(name) for it in _parts(cell))
     is_once = other is None or table.top.all_differ(other)
@@ -266,7 +269,10 @@ def values_by_question(table: Table) -> Shape | None:
 
 
 def _has_questions(value: Mapping[str, Any]) -> bool:
-    """Probabilities add up to 1 or to 100, or else are all fractions."""
+    """Return whether an object's keys are questions, and not the parts of one value.
+
+    Probabilities are one value: they have no number above 1, or else they add up to 100.
+    """
     numbers = [it for it in value.values() if type(it) in (int, float)]
     if len(numbers) == sum(it is not None for it in value.values()):
         return any(it > 1 for it in numbers) and abs(sum(numbers) - 100) > 2

@@ -125,7 +125,10 @@ def of_another_type(names: Sequence[str], sample: Sequence[Row]) -> list[str]:
 
 
 def with_other_values(names: Sequence[str], sample: Sequence[Row]) -> list[str]:
-    """Return the full columns whose values are seldom those of any other, where most are."""
+    """Return the nearly full columns whose values are rare in the other columns.
+
+    At least two other columns must share their values, or none is returned.
+    """
     cells = {name: [*map(_key, own)] for name, own in _filled(names, sample).items()}
     columns_with = Counter(key for own in cells.values() for key in {*own})
     shares = {

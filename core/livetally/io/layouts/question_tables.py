@@ -56,7 +56,11 @@ def questions_in_header(table: Table) -> list[str]:
 
 
 def _describes_items(table: Table, name: str) -> bool:
-    """Annotators may always agree. But not on one value throughout, or on a new word each time."""
+    """Return whether a column describes the items, and so is not a question.
+
+    Such a column has one value in all rows, or a different word for each item. If no item repeats,
+    its name and its phrases are all there is to go by.
+    """
     item, sample = table.column("item"), table.top.sample
     items = {str(row.get(item or "")) for row in sample}
     cells = {str(row.get(name)).strip() for row in sample}

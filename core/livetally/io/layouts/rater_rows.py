@@ -116,7 +116,11 @@ class RatersInRows:
             yield self._items[slot.column], ShownItem({"text": self._wordings.get(slot.column)})
 
     def _is_no_item(self, name: str, names: Sequence[str]) -> bool:
-        """Go by Qualtrics' wording of a column. Embedded data has none but its own name."""
+        """Return whether a column of Qualtrics holds embedded data or a summary.
+
+        The second row of the header words each question. For embedded data it only repeats the
+        name.
+        """
         wording = str(self._wordings.get(name) or "").strip()
         if wording == name.strip():
             return any(self._wordings.get(it) != it for it in names)

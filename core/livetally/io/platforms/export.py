@@ -80,7 +80,10 @@ class ExportReader:
 
     @property
     def identity(self) -> object:
-        """The kind matters only if a blank stands for "nothing", or if the items are pairs."""
+        """A key for caching the batches: the questions, and the kind if the batches depend on it.
+
+        They do if the items are pairs, or if a blank answer could stand for "nothing".
+        """
         is_full = self._survey.has_no_blanks(self._chosen) and self._kind != "pairwise"
         return self._chosen, is_full or self._kind
 
@@ -176,7 +179,10 @@ class ExportReader:
     def _comparisons(
         self, row: Row, notes: Notes
     ) -> Iterator[tuple[Submission, dict[str, object]]]:
-        """Yield each submission with its sides and context, which are found as items are."""
+        """Yield each submission with its two competitors and its context.
+
+        Each of those is a field of the task, and is looked up as --item-column would be.
+        """
         submissions, options = self._survey.submissions, self._options
         lefts, rights = (
             submissions(row, replace(options, item_column=(name,)), notes)

@@ -29,7 +29,10 @@ ALL_SHEETS = "all"
 
 
 class Files:
-    """Sources that are read as one. Of several, each that names no annotators is one's work."""
+    """Files or sheets that are read as one input.
+
+    If there are several, each that has no column of annotators counts as one annotator's work.
+    """
 
     def __init__(
         self,
@@ -96,7 +99,10 @@ class Files:
             yield from source.tasks(kind, is_wanted)
 
     def shown_items(self, kind: str) -> dict[str, ShownItem]:
-        """Merge what is said of each item. An empty annotation shows no size, and no control."""
+        """Return each item's description, merged from all its rows.
+
+        An empty annotation may lack the picture's size, or the Label Studio tag of its question.
+        """
         found: dict[str, ShownItem] = {}
         for item, task in self.tasks(kind, ShownItem.metadata):
             known = found.get(item, task)
@@ -162,7 +168,8 @@ class Files:
     def check_answers(self, skipped: Skipped) -> None:
         """Raise InputError if there were no answers, or most that are not empty were skipped.
 
-        Records cannot have been misread, so one that is valid is enough.
+        A backup, or a Python list with only our own fields, needs just one valid record, since no
+        columns were guessed.
         """
         are_records = all(source.holds_records for source in self.sources)
         if 0 < skipped.count == skipped.rows:
@@ -261,7 +268,7 @@ class Files:
 
 
 def _owners(paths: Sequence[Path]) -> Sequence[str | None]:
-    """Name each file's annotator: by its own name, or by its folder's if the files share one."""
+    """Name each file's annotator after the file, or after its folder if two files have one name."""
     stems = [Path(path.name.removesuffix(".gz")).stem for path in paths]
     if len({*stems}) == len(paths):
         return stems

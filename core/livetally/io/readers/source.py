@@ -156,7 +156,11 @@ class Source:
     def tasks(
         self, kind: str, is_wanted: Callable[[ShownItem], object]
     ) -> Iterator[tuple[str, ShownItem]]:
-        """Yield each item that the file describes, at least once, if its first rows have any."""
+        """Yield each item's id and description, perhaps several times.
+
+        Unless the file is a platform's export, stop early if none of the first descriptions
+        `is_wanted`.
+        """
         if self.holds_records:
             return
         with self._naming_errors():
