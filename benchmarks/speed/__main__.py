@@ -19,6 +19,7 @@ from benchmarks.speed import awkward, batch, files
 from benchmarks.speed.auto import auto
 from benchmarks.speed.backlog import backlog
 from benchmarks.speed.dask_workers import dask_files, dask_resync
+from benchmarks.speed.features import features
 from benchmarks.speed.idle import idle
 from benchmarks.speed.installations import CHECKOUT, RELEASE, install_release
 from benchmarks.speed.kinds import kinds
@@ -57,6 +58,7 @@ _ON_REQUEST: dict[str, Section] = {
     "shapes": awkward.shapes,
     "heavy-items": awkward.heavy_items,
     "auto": auto,
+    "features": features,
     "batch": batch.batch,
     "batch-masks": batch.batch_masks,
     "batch-growth": batch.batch_growth,

@@ -154,12 +154,15 @@ class Deployment:
 
         self.wait(are_assigned, "the workers to hold every partition", 0.25)
 
-    def wait_until_counted(self, project: str, total: int, every: float = 0.5) -> None:
-        """Wait until nothing lags, and check that exactly this many answers are in force."""
+    def wait_until_counted(
+        self, project: str, total: int, every: float = 0.5, others: int = 0
+    ) -> None:
+        """Wait until nothing lags, and check the counts of answers and of `others` records."""
 
         self.wait(lambda: not self.client.status(project)["lag"], f"{project} to be counted", every)
         status = self.client.status(project)
-        is_right = status["annotations"] == status["processed"] == total and not status["rejected"]
+        counted = status["processed"] - others
+        is_right = status["annotations"] == counted == total and not status["rejected"]
         check(is_right, f"{total:,} annotations were sent, but the status is {status}")
 
     def wait_until_published(self, project: str) -> None:

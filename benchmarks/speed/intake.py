@@ -33,19 +33,20 @@ def time_intake(
     project: str,
     records: Sequence[Record],
     encode: Callable[[Sequence[Record]], Messages],
+    others: int = 0,
 ) -> Sample:
-    """Send records to an empty project, and return the moment when its last state was published.
+    """Send answers to a project that has none, and return when its last state was published.
 
     That is when the estimates topic first held, for every item, a state that counts all its
     answers. Only end offsets are sampled meanwhile. The topic is read afterwards, to find which
-    sample it was.
+    sample it was. `others` counts the records that were sent before, such as features.
     """
     kafka, estimates = deployment.kafka, topic_of(project, "estimates")
     messages, answers = encode(records), Counter(items_in(records))
     kafka.connect(topic_of(project))
     with _sampling(deployment, estimates) as samples:
         kafka.send(topic_of(project), messages)
-        deployment.wait_until_counted(project, len(records))
+        deployment.wait_until_counted(project, len(records), others=others)
         deployment.wait_until_published(project)
         needed = _offsets_of_last_states(kafka, estimates, answers)
     return next(it for it in samples if all(it.ends[at] > last for at, last in needed.items()))

@@ -26,6 +26,7 @@ from livetally_stream.runtime import dask as dask_module
 from scripts.local_dask import dask_cluster, share_key
 from scripts.local_service import eventually, http_role
 from scripts.ports import free_port
+from tests.core.test_content import as_records, crowd
 from tests.records import answer, assert_same_results, gold, rows_of
 
 pytestmark = pytest.mark.system
@@ -58,6 +59,20 @@ def folder(tmp_path):
         rows = pa.Table.from_pylist(RECORDS[number::3])
         parquet.write_table(rows, tmp_path / "answers" / f"part.{number}.parquet")
     return tmp_path / "answers"
+
+
+def test_features_are_learned_from_in_parts(cli, dask, driver, tmp_path):
+    answers, features, _ = crowd("categorical")
+    records = [*answers, *as_records(features)]
+    use_dask(driver, dask).create(classes=[*"abc"]).send(records)
+    driver.resync()
+    assert driver.status()["content"]["predicted"] == 100
+    assert_exact(driver, records, classes=[*"abc"])
+    for name, rows in (("answers", answers), ("features", as_records(features))):
+        parquet.write_table(pa.Table.from_pylist(rows), tmp_path / name)
+    command = ("aggregate", tmp_path / "answers", "--features", tmp_path / "features")
+    on_dask, here = (rows_of(cli(*command, *it).stdout) for it in (("--dask", dask), ()))
+    assert [it["estimate"] for it in on_dask] == [it["estimate"] for it in here]
 
 
 def once_before(monkeypatch, module, name, action):

@@ -26,15 +26,15 @@ def gains(
     times the share of its weight that the annotator would have.
 
     An item that stays unsure after many answers is probably ambiguous, so its gain is marked down.
-    One with no answer comes before all others.
+    One with no estimate comes before all others.
     """
     tables: dict[tuple[str, ...], Floats] = {}
 
     def gain(outcome: Outcome) -> float:
-        if not outcome.n:
+        if not outcome.exists or (outcome.gold and not outcome.n):
             return math.inf
         if not isinstance(outcome.estimate, str) or not outcome.probabilities:
-            return (1 - outcome.confidence) * quality / (quality + outcome.n / 2)
+            return (1 - outcome.confidence) * quality / (quality + max(outcome.n, 1) / 2)
         shares = outcome.probabilities
         labels = tuple(sorted(heapq.nlargest(_LABELS_WEIGHED, shares, key=shares.__getitem__)))
         if labels not in tables:
@@ -42,7 +42,7 @@ def gains(
         beliefs = np.array([shares[label] for label in labels])
         beliefs /= beliefs.sum()
         information = _entropy(beliefs @ tables[labels]) - beliefs @ _entropy(tables[labels])
-        return float(information) / math.sqrt(outcome.n)
+        return float(information) / math.sqrt(max(outcome.n, 1))
 
     return {item: gain(outcome) for item, outcome in outcomes}
 

@@ -34,6 +34,7 @@ class Options(TypedDict, total=False):
     settle: float | Mapping[str, object] | None
     gold: Any
     audit: Any
+    features: Any
     ban: str | int | Iterable[str | int]
     question: Names | None
     probabilities: bool
@@ -97,7 +98,7 @@ def jobs(data: Any, kind: str | None, method: str | None, options: Options) -> I
     reading = _read_options(given)
     known = (
         python_data.open_data(given[role], reading.for_companion(), role)
-        for role in ("gold", "audit")
+        for role in ("features", "gold", "audit")
         if role in given
     )
     inputs = [*known, python_data.open_data(data, reading)]

@@ -14,10 +14,12 @@ ANNOTATOR_COLUMNS = (
 WEIGHT_COLUMNS = ("item", "annotator", "value", "weight", "agreement")
 
 
-def item_columns(kind: str, *, probabilities: bool, state: bool) -> list[str]:
-    return (
-        columns_for([*ITEM_COLUMNS, *["probabilities"] * probabilities], kind) + ["state"] * state
-    )
+def item_columns(
+    kind: str, *, probabilities: bool, state: bool, content: bool = False
+) -> list[str]:
+    """Name the columns of items. `content` says whether the estimates use the items' features."""
+    usual = columns_for([*ITEM_COLUMNS, *["probabilities"] * probabilities], kind)
+    return usual + ["predicted", "contested"] * content + ["state"] * state
 
 
 def export_columns(of: str, kind: str, *, probabilities: bool) -> Sequence[str]:
@@ -28,5 +30,5 @@ def export_columns(of: str, kind: str, *, probabilities: bool) -> Sequence[str]:
 
 
 def has_result(state: Mapping[str, Any]) -> bool:
-    """Return whether an item or an annotator has an answer that counts, or gold."""
-    return bool(state["n"] or state.get("gold"))
+    """Return whether an item or an annotator has an answer that counts, gold, or a prediction."""
+    return bool(state["n"] or state.get("gold") or state.get("predicted"))

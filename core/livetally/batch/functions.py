@@ -43,8 +43,9 @@ def fit(
 
     The options are the command's, with `_` for `-`. One that can be repeated takes a list.
     `gold` holds known values: a mapping by item, a path, or records or a table with `item` and
-    `value`. `audit` holds, in the same form, those of items that were drawn at random. `settle` is
-    a confidence, or a whole rule such as {"confidence": 0.9, "max_answers": 7}. `aliases` maps
+    `value`. `audit` holds, in the same form, those of items that were drawn at random. `features`
+    holds each item's numbers, such as an embedding: a mapping by item, a path or a table. `settle`
+    is a confidence, or a whole rule such as {"confidence": 0.9, "max_answers": 7}. `aliases` maps
     labels to the classes that they mean, and `options` are the method's. `starting_quality` is a
     mapping by annotator, or another result's `annotators`. `columns={"item": "photo"}` is another
     way to say `item_column="photo"`.

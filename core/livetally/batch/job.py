@@ -7,6 +7,7 @@ from typing import Any
 from propcache.api import cached_property
 
 from livetally.batch.listener import Listener
+from livetally.content.notes import notes_on
 from livetally.decisions.audits import check_can_audit, draw
 from livetally.engine.answer_table import AnswerTable
 from livetally.engine.batch.fit import Fit
@@ -18,12 +19,14 @@ from livetally.evaluation.replay import Replay
 from livetally.io.column_names import item_columns
 from livetally.io.file_parts import SourceReport, count_values, load_files, read_edits
 from livetally.io.platforms.submission import ALL
+from livetally.io.readers.feature_tables import FEATURES
 from livetally.io.readers.files import Files
 from livetally.io.readers.inference import Guess, guess_kind
 from livetally.kinds import KINDS
 from livetally.mapreduce.parts import Executor, InProcess
 from livetally.records import Edit
 from livetally.records.edits import Edits
+from livetally.records.features import NO_FEATURES
 from livetally.records.intake import Intake, Skipped
 from livetally.settings import Settings
 
@@ -77,7 +80,10 @@ class Job:
         if not self.settings["kind"]:
             self.listener.announce_kind(guess := self.guess())
             self.settings["kind"] = guess.kind
-        return Model(Settings.of(**self.settings))
+        model = Model(Settings.of(**self.settings))
+        if not model.kind.takes_features and any(it.role == FEATURES for it in self.inputs):
+            raise SettingsError(f"{NO_FEATURES}, and the kind is {model.kind.name}")
+        return model
 
     def standing(self) -> StandingAnswers:
         """Read the answers that stand, with the gold."""
@@ -148,6 +154,8 @@ class Job:
         listener.announce_classes(self.model.settings, results.model.settings)
         listener.announce_method(results)
         listener.announce_leaderboard(results.overview)
+        for note in notes_on(results.calibration.content) if isinstance(results, Fit) else ():
+            listener.say(note)
         self.report_set_aside(results)
 
     def report_set_aside(self, results: Fit | Replay) -> None:
@@ -210,7 +218,7 @@ def each_question(
             )
         kinds = dict.fromkeys(names, kinds.pop(ALL)) | kinds
     for files in inputs:
-        if files.role and not kinds.keys() & {*files.questions()}:
+        if files.role not in ("", FEATURES) and not kinds.keys() & {*files.questions()}:
             raise SettingsError(
                 f"{files.sources[0].name or files.role} does not say which question it is for; "
                 "give it a column named question, or one for each"

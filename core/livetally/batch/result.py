@@ -12,6 +12,7 @@ from propcache.api import cached_property
 from livetally.batch.columns import ANNOTATOR_COLUMNS, WEIGHT_COLUMNS, item_columns
 from livetally.batch.ids import GivenIds
 from livetally.batch.job import Job
+from livetally.content.notes import summary_of
 from livetally.engine.batch.fit import Fit
 from livetally.engine.batch.part import BatchPart
 from livetally.engine.batch.totals import Question, totals_of
@@ -130,6 +131,11 @@ class Result(Generic[Table]):
         return self._one.fit.model.settings.classes
 
     @property
+    def content(self) -> dict[str, Any] | None:
+        """How much the items' features helped, or None if there are none."""
+        return summary_of(self._one.fit.calibration.content)
+
+    @property
     def questions(self) -> list[str]:
         """The names of the questions, if there are several."""
         return [name for name in self._questions if name is not None]
@@ -228,8 +234,10 @@ class Result(Generic[Table]):
             )
 
     def _item_columns(self, fitted: Fitted) -> list[str]:
-        has_state = fitted.fit.model.rule is not None
-        return item_columns(fitted.kind, probabilities=self._probabilities, state=has_state)
+        has_state, content = fitted.fit.model.rule is not None, fitted.fit.calibration.used_content
+        return item_columns(
+            fitted.kind, probabilities=self._probabilities, state=has_state, content=bool(content)
+        )
 
     def _table(
         self, rows_of: Callable[[Fit], Rows], columns_of: Callable[[Fitted], Sequence[str]]

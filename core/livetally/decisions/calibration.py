@@ -23,6 +23,15 @@ class Calibration(msgspec.Struct, frozen=True):
     # Pairs of a confidence in the settle rule, and the least that the audit shows will deliver it.
     thresholds: tuple[tuple[float, float], ...] = ()
     effects: tuple[tuple[str, float], ...] = ()  # of side and style on comparisons, by name
+    content: "Content | None" = None  # if any item has features
+
+    @property
+    def used_content(self) -> "Content | None":
+        return None if self.content is None or self.content.why_unused else self.content
+
+    def plain(self) -> "Calibration":
+        """Return what is needed to estimate an item, without what any truth has corrected."""
+        return Calibration(self.correlation, content=self.content)
 
     def corrected(self, confidences: Floats, chance: Floats | float = 0.0) -> Floats:
         """Map confidences through the curve, but lower none to `chance` or below."""
@@ -30,6 +39,29 @@ class Calibration(msgspec.Struct, frozen=True):
             return confidences
         lowest = np.minimum(confidences, chance + _SLOPE * (confidences - chance))
         return np.maximum(np.interp(confidences, KNOTS, self.curve), lowest)
+
+
+class Content(msgspec.Struct, frozen=True):
+    """What a batch learned from the items' features, and how much that helped."""
+
+    items: int  # that have features of the commonest length
+    length: int
+    other_lengths: int  # items whose features are ignored
+    why_unused: str = ""
+    explained: float = 0.0  # the share of the crowd's estimates' variance that features predict
+    changed: int = 0  # estimates that differ from those of the answers alone
+    predicted: int = 0  # items that have an estimate, but no answers
+    contested: int = 0  # items whose features are firmly against their answers
+    # The number of items of known value; and their mean similarity without features, and with.
+    on_known: tuple[int, float, float] | None = None
+
+    usual: tuple[float, ...] = ()  # this and the next are as in `content.priors.Prior`
+    strength: tuple[float, ...] = ()
+    weights: bytes = b""  # of the regression
+    most_contested: tuple[str, ...] = ()  # the least sure first
+    digest: str = ""  # of the weights
+    of_answers: Calibration = Calibration()  # applied before a prediction is combined with them
+    of_predictions: Calibration = Calibration()  # for items with no answers
 
 
 def design_effect(answers: Floats | Ints, correlation: float) -> Floats:
@@ -75,6 +107,11 @@ def curve_from_hindsight(items: Floats, losses: Floats) -> Floats:
     """
     lowered = KNOTS - (_HIDDEN_LOSS * losses / (items + 2 * _PRIOR_ITEMS)).clip(0) * (KNOTS > 0.5)
     return _rising_by_lowering(lowered)
+
+
+def curve_from_outcomes(items: Floats, losses: Floats) -> Floats:
+    """Lower the curve to what became of the labels, given sums as for `curve_from_hindsight`."""
+    return _rising_by_lowering(KNOTS - (losses / (items + _PRIOR_ITEMS)).clip(0))
 
 
 def curve_from_gold(curve: Floats, confidences: Floats, results: Floats) -> Floats:

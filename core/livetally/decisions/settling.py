@@ -19,19 +19,20 @@ _DOUBT_TO_REOPEN = 6  # times the odds of an error that the rule allows
 
 _Confidence = Annotated[float, msgspec.Meta(ge=0, le=1)]
 _Count = Annotated[int, msgspec.Meta(ge=1, le=10**9)]
+_CountOrZero = Annotated[int, msgspec.Meta(ge=0, le=10**9)]
 
 
 class ClassRule(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """What differs from the project's rule, for items whose estimate is one class."""
 
     confidence: _Confidence | None = None
-    min_answers: _Count | None = None
+    min_answers: _CountOrZero | None = None
     max_answers: _Count | None = None
 
 
 class SettleRule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     confidence: _Confidence = 0.9
-    min_answers: _Count = 2
+    min_answers: _CountOrZero = 2  # with 0, an item may settle on its features alone
     max_answers: _Count | None = None
     classes: dict[str, ClassRule] | UnsetType = UNSET
 

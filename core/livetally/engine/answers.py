@@ -43,6 +43,7 @@ class Answers(NamedTuple):
     arrival: Ints | None = None  # rows of (time, place in the log); only a batch has them
     options: Mapping[str, Any] = {}  # by item, as its metadata lists them
     set_aside: Mapping[str, Mapping[str, str]] | None = None  # by item, if already decided
+    features: Mapping[str, bytes] = {}  # by item; it may have more items than these
 
     @classmethod
     def joined(cls, parts: Sequence["Answers"]) -> Self:
@@ -62,6 +63,7 @@ class Answers(NamedTuple):
             familiarity,
             np.concatenate([np.zeros((0, 2), np.intp), *arrivals]) if is_timed else None,
             {item: own for part in parts for item, own in part.options.items()},
+            features={item: own for part in parts for item, own in part.features.items()},
         )
 
     def on(self, places: Ints) -> "Answers":
@@ -80,4 +82,4 @@ class Answers(NamedTuple):
         )
         annotator, values = self.annotator[rows], take(self.values, rows)
         columns = (items, counts, annotator, values, familiarity, arrival)
-        return Answers(*columns, self.options, self.set_aside)
+        return Answers(*columns, self.options, self.set_aside, self.features)

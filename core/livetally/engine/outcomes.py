@@ -9,10 +9,11 @@ import numpy as np
 from msgspec.structs import replace
 
 from livetally.arrays import Floats, Ints
-from livetally.arrays.dictionary import take
+from livetally.arrays.dictionary import put, take
 from livetally.decisions.calibration import Calibration
 from livetally.decisions.settling import State
 from livetally.engine.answer_table import AnswerTable
+from livetally.engine.predictions import CONTESTED, PREDICTED, Predictions
 from livetally.engine.store.items import NO_OUTCOME
 from livetally.kinds.base import Outcome
 from livetally.methods.base import Conclusions, Step
@@ -30,11 +31,16 @@ class Outcomes:
             found = table.model.method.conclude(block, step, calibration.correlation)
         else:
             found = Conclusions([], np.zeros(0), np.zeros(0, bool))
+        self.of_answers = found  # uncalibrated, and without the features
+        self.predictions: Predictions | None = None
+        if content := calibration.used_content:
+            self.predictions = Predictions(table, content)
+            found = self.predictions.combined_with(found, step) if block.item_count else found
         self._found = self._uncalibrated = found
         self.calibrate(calibration)
 
     def calibrate(self, calibration: Calibration) -> None:
-        """Take another calibration, which must have the same correlation."""
+        """Take another calibration, which must have the same correlation and model of content."""
         self._calibration, self._found = calibration, (found := self._uncalibrated)
         if calibration.curve:
             confidences = calibration.corrected(found.confidences, found.chance)
@@ -43,7 +49,7 @@ class Outcomes:
     def uncalibrated(self) -> Self:
         """Return the same outcomes without the calibration's curve."""
         plain = copy(self)
-        plain.calibrate(Calibration(self._calibration.correlation))
+        plain.calibrate(self._calibration.plain())
         return plain
 
     def to_encode(self, places: Ints) -> list[Outcome]:
@@ -59,6 +65,12 @@ class Outcomes:
             rows = table.rows[places]
             answered = iter(self._of_rows(rows[rows >= 0], as_structs))
             outcomes = [next(answered) if row >= 0 else NO_OUTCOME for row in rows.tolist()]
+            if self.predictions and (content := self._calibration.content):
+                at_alone = np.flatnonzero(self.predictions.exist[places] & (rows < 0))
+                alone = self.predictions.outcomes(
+                    places[at_alone], content.of_predictions, as_structs
+                )
+                put(outcomes, at_alone, alone)
         for at, place in enumerate(places.tolist() if table.gold or table.set_aside else ()):
             if place in table.gold:
                 certain = table.model.kind.certain(table.gold[place])
@@ -89,6 +101,11 @@ class Outcomes:
         confidences = self._found.confidences.copy()
         confidences[[*self._table.block.known]] = 1.0
         return confidences
+
+    def contested_rows(self) -> Ints:
+        """Return the rows of the block, less the gold, whose features contest their answers."""
+        is_contested = np.array([it is CONTESTED for it in self._found.details or ()], bool)
+        return np.flatnonzero(is_contested & ~self._table.block.is_gold)
 
     def probabilities(self, rows: Ints, *, as_structs: bool = False) -> list[Any]:
         """Return the probabilities that the method gives these rows of the block, if it has any."""
@@ -129,8 +146,13 @@ class Outcomes:
     def columns(self) -> dict[str, Any] | None:
         """Return the results as columns, or None if they need making row by row."""
         table, found = self._table, self._found
-        if table.model.kind.detail_columns or table.block.unanswered_gold:
+        is_predicted = self.predictions and len(self.predictions.unanswered)
+        if table.model.kind.detail_columns or table.block.unanswered_gold or is_predicted:
             return None
+        marks = {}
+        if self.predictions:
+            marks = {it: np.zeros(table.block.item_count, bool) for it in (*PREDICTED, *CONTESTED)}
+            marks["contested"][self.contested_rows()] = True
         ties = found.ties.copy()
         ties[[*table.block.known]] = False
         is_all = len(table.places) == len(table.items)
@@ -140,6 +162,7 @@ class Outcomes:
             "confidence": self.confidences(),
             "n": table.block.counts,
             "tie": ties,
+            **marks,
         }
 
     def _of_rows(self, rows: Ints, as_structs: bool) -> list[Outcome]:
@@ -159,4 +182,4 @@ class Outcomes:
         if found.details is None:
             return outcomes
         pairs = zip(outcomes, take(found.details, rows), strict=True)
-        return [replace(outcome, details=details) for outcome, details in pairs]
+        return [replace(it, details=details) if details else it for it, details in pairs]

@@ -44,6 +44,7 @@ _NAMES = {
     "familiarity": ("familiarity",),
     "confidence": ("confidence",),
     "metadata": ("metadata",),
+    "features": ("features",),
     "is_gold": ("isgold",),
     "is_audit": ("isaudit",),
     "id": ("id", "annotationid"),

@@ -110,7 +110,7 @@ class RecordBatch(NamedTuple):
             fields.columns, records_at, arrivals, intake.kind, None, fields.faults
         )
         skipped.add_faults(parsed, fields.places)
-        values = fields.encoded("value")
+        values = fields.encoded("value" if "value" in fields.columns else "item")
         has_lists = any(isinstance(it, list) for it in values.distinct[:100])
         is_filled = (
             ~values.test(is_empty) if parsed.errors or has_lists else np.ones(len(values), bool)

@@ -75,6 +75,7 @@ class Kind(ABC, Generic[Column]):
     subjects: ClassVar[Subjects] = Subjects()  # what its records are about
     compares: ClassVar[bool] = False  # whether its items are competitors on a leaderboard
     takes_options: ClassVar[bool] = False  # whether an item's `options` limit its answers
+    takes_features: ClassVar[bool] = False  # whether `content.priors` has a prior for it
     detail_columns: ClassVar[tuple[str, ...]] = ()  # the keys of its outcomes' `details`
     traits: ClassVar[tuple[str, ...]] = ()  # the habits that its methods measure of annotators
     max_item_bytes: ClassVar[int] = 16 * 2**20  # of one item's answers as JSON, in the service

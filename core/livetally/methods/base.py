@@ -66,9 +66,11 @@ class Conclusions(NamedTuple):
     ties: Bools
     spread: float = 0.0
     list_probabilities: ProbabilityLister | None = None
-    details: Sequence[dict[str, Any]] | None = None
+    details: Sequence[dict[str, Any] | None] | None = None
     chance: Floats | float = 0.0  # the probability of a guess, where an estimate is one label
     is_settled: Bools | None = None  # for items that the settle rule does not judge
+    # For kinds of labels: every item's probabilities by class number, given its confidence.
+    table_of_probabilities: Callable[[Floats], Floats] | None = None
 
 
 class Method(ABC, Generic[Column, Belief]):

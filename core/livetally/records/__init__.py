@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias
 import msgspec
 
 from livetally.records.comparisons import with_sides
+from livetally.records.features import as_list
 from livetally.records.fields import EPOCH
 from livetally.records.pairs import is_pair
 
@@ -45,11 +46,12 @@ class RetractionById(_Edit):
 
 
 class Registration(_Edit):
-    """Makes an item known before its first answer, or replaces its metadata."""
+    """Makes an item known before its first answer, or replaces its metadata or its features."""
 
     item: str
-    metadata: dict[str, Any]
+    metadata: dict[str, Any] | None  # None leaves it as it is, like the features
     stamp: Stamp
+    features: bytes | None = None
 
 
 class Deletion(_Edit):
@@ -90,7 +92,9 @@ def as_record(edit: Edit, *, timed: bool) -> dict[str, Any]:
     if isinstance(edit, Deletion):
         return with_sides({**about, "delete": True})
     if isinstance(edit, Registration):
-        return with_sides({**about, "metadata": edit.metadata})
+        described = {} if edit.metadata is None else {"metadata": edit.metadata}
+        features = {} if edit.features is None else {"features": as_list(edit.features)}
+        return with_sides({**about, **described, **features})
     is_audit = edit.familiarity == AUDITED
     fields = {
         **about,

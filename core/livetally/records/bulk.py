@@ -19,6 +19,7 @@ from livetally.arrays.dictionary import DictionaryColumn, NumberedTexts, distinc
 from livetally.errors import InputError
 from livetally.records import GOLD, Annotation, Edit
 from livetally.records.edits import Edits
+from livetally.records.features import may_be_features
 from livetally.records.fields import (
     are_parsed_ids,
     confidence_warning,
@@ -148,6 +149,8 @@ class _Columns:
         item, has_item = self._ids("item", own)
         (id, _), (annotator, has_annotator) = self._ids("id", own), self._ids("annotator", own)
         self.is_odd |= ~has_item
+        if "features" in self._cells:  # on an answer they get a warning
+            self.is_odd |= encoded(self._cells["features"]).test(may_be_features)
         stamps, samples = self._stamps(arrivals), self._samples(has_annotator, kind)
         is_retraction = samples.test(lambda it: it and it.value is None)
         parse = partial(parse_given_value, parse_value)

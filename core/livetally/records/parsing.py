@@ -20,6 +20,7 @@ from livetally.records import (
     Stamp,
 )
 from livetally.records.decoding import MAX_DEPTH, is_too_deep
+from livetally.records.features import NO_FEATURES, may_be_features, parse_features
 from livetally.records.fields import (
     confidence_warning,
     is_missing,
@@ -36,7 +37,7 @@ from livetally.records.subjects import Subjects, ValueParser
 FLAGS = ("retract", "gold", "audit", "delete", "familiarity")
 """The fields that say what sort of annotation a record is. Each has few distinct values."""
 
-FIELDS = {"item", "annotator", "value", "id", "time", "confidence", "metadata", *FLAGS}
+FIELDS = {"item", "annotator", "value", "id", "time", "confidence", "metadata", "features", *FLAGS}
 
 
 class RecordKind(Protocol):
@@ -44,6 +45,7 @@ class RecordKind(Protocol):
 
     subjects: ClassVar[Subjects]
     takes_options: ClassVar[bool]
+    takes_features: ClassVar[bool]
     uses_confidence: bool
 
     def parse(self, raw: object) -> Any: ...
@@ -85,8 +87,9 @@ def parse_record(
     if is_missing(annotator) and is_missing(value) and not retract:
         if is_deletion:
             return Deletion(item, stamp)
-        if (metadata := _metadata_in(record, kind)) is not None and not own_parser:
-            return Registration(item, metadata, stamp)
+        metadata, features = _metadata_in(record, kind), _features_in(record, kind)
+        if (metadata is not None or features is not None) and not own_parser:
+            return Registration(item, metadata, stamp, features)
     if is_deletion:
         raise InputError("delete removes a whole item; to remove one answer, use retract")
     is_audit = get("audit") is True and is_missing(annotator)
@@ -117,6 +120,8 @@ def warning_about(record: Any, edit: Edit, kind: RecordKind) -> str | None:
         return None
     if edit.annotator and record.get("audit") is True:
         return "it has an annotator, so it counts as their answer, and not as an audit's"
+    if "features" in record and kind.takes_features and may_be_features(record["features"]):
+        return "its features are ignored; give them in a record or a file of their own"
     if "confidence" in record and heeds_confidence(edit, kind):
         return confidence_warning(record["confidence"])
     return kind.subjects.warning(record, edit.item)
@@ -149,6 +154,14 @@ def not_a_record(found: object) -> InputError:
     if isinstance(found, InputError):
         return found
     return InputError(f"expected a record with item, annotator and value, got {quoted(found)}")
+
+
+def _features_in(record: Mapping[str, Any], kind: RecordKind) -> bytes | None:
+    if is_missing(raw := record.get("features")):
+        return None
+    if not kind.takes_features:
+        raise InputError(NO_FEATURES)
+    return parse_features(raw)
 
 
 def _metadata_in(record: Mapping[str, Any], kind: RecordKind) -> dict[str, Any] | None:

@@ -124,7 +124,7 @@ def _aggregate(
     ]
     if page:
         hashes = {name: it for own in reversed(job.inputs) for name, it in own.hashes().items()}
-        names = (*job.answers.options.given(), "gold", "audit", "ban", "strict")
+        names = (*job.answers.options.given(), "gold", "audit", "features", "ban", "strict")
         given = {name: arguments[name] for name in names if arguments[name]}
         shown = {name: sorted(it) if isinstance(it, set) else it for name, it in given.items()}
         found.insert(0, (Output(page), [report_page.encode(sections, hashes, shown)]))
@@ -201,5 +201,6 @@ def _tables(
         rows = results.rows_with_states() if has_state else results.table_rows()
     else:
         rows = results.item_rows()
-    columns = item_columns(kind, probabilities=probabilities, state=has_state)
+    content = isinstance(results, Fit) and bool(results.calibration.used_content)
+    columns = item_columns(kind, probabilities=probabilities, state=has_state, content=content)
     yield Table(output, with_tasks(rows, output.chosen_format, kind, job.answers), columns, kind)

@@ -18,7 +18,7 @@ from livetally.settings import Settings
 from livetally_stream.cli.terminal import Terminal, notice
 from livetally_stream.runtime.temporary import temporary_file, temporary_folder
 
-_ROLES = ("truth", "gold", "audit")
+_ROLES = ("features", "truth", "gold", "audit")
 
 
 def each_job(

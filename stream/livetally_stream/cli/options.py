@@ -153,7 +153,7 @@ settings = together(
     aliases,
     people_and_models,
 )
-KNOWN_VALUES = ("gold", "audit")
+KNOWN_VALUES = ("gold", "audit", "features")
 known_values = together(
     click.option(
         "--gold",
@@ -166,6 +166,12 @@ known_values = together(
         type=FILE_OR_STDIN,
         metavar="FILE",
         help="The same, for items that were drawn at random, as by `livetally sample`.",
+    ),
+    click.option(
+        "--features",
+        type=FILE_OR_STDIN,
+        metavar="FILE",
+        help="Each item's content as numbers, such as an embedding, to learn from.",
     ),
 )
 settle_rule = together(

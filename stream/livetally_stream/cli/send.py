@@ -58,8 +58,8 @@ def send(
     questions, each goes to PROJECT-QUESTION.
     """
     options.take_settle_rule(arguments)
-    if not files and not arguments["gold"] and not arguments["audit"]:
-        raise click.UsageError("give a FILE of annotations, or --gold or --audit")
+    if not files and not any(map(arguments.get, options.KNOWN_VALUES)):
+        raise click.UsageError("give a FILE of annotations, or --gold or --audit or --features")
     names = list[str]()
     with livetally_stream.Client(url, token=token) as client:
         for job in each_job(files, arguments, in_memory=False):
@@ -121,6 +121,8 @@ def _wait(client: "Client", project: str) -> None:
     status = wait_for_resync(client, project)
     Terminal().announce_choice(msgspec.convert(status.get("choice"), Choice | None))
     Terminal().announce_leaderboard(msgspec.convert(status.get("leaderboard"), Overview | None))
+    for note in status["notes"] if status.get("content") else ():
+        notice(note)
     if not status["exact"]:
         notice("all of it is counted and resynced, but the project has changed again since")
 

@@ -79,15 +79,14 @@ def _sampled(opened: OpenProject, band: str, total: int) -> Floats:
     for name, item in found:
         if budget <= 0:
             break
-        if item.band == band and (n := item.outcome.n):
-            sample[name] = min(n, _LONGEST)
-            if (cost := n * len(item.texts)) < _REPLAYED_BYTES and not opened.model.kind.compares:
+        if item.band == band and item.outcome.exists:
+            sample[name] = min(n := item.outcome.n, _LONGEST)
+            if (
+                0 < (cost := n * len(item.texts)) < _REPLAYED_BYTES
+                and not opened.model.kind.compares
+            ):
                 replayed[name], budget = item, budget - cost
-    earlier = (
-        WhatIf(opened, opened.checkpoint.calibration, replayed).earlier_closings()
-        if replayed
-        else {}
-    )
+    earlier = WhatIf(opened, opened.calibration, replayed).earlier_closings() if replayed else {}
     counts = np.zeros((3, _LONGEST + 1))
     waiting, censored, closed = counts
     for name, n in sample.items():

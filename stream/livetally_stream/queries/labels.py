@@ -36,4 +36,4 @@ def _labels_in(kind: Labelled[Any], edits: Iterable[Edit]) -> Iterator[str]:
         if isinstance(edit, Annotation) and edit.value is not None:
             yield from kind.labels_in(edit.value)
         elif isinstance(edit, Registration) and kind.takes_options:
-            yield from edit.metadata.get(OPTIONS, ())
+            yield from (edit.metadata or {}).get(OPTIONS, ())

@@ -20,6 +20,7 @@ from livetally_stream.queries.paging import Page, State, size_of
 from livetally_stream.runtime.threads import check_wanted
 from livetally_stream.service import OpenProject
 from livetally_stream.store.annotators.reader import EPOCH, QUALITY, STATISTICS, annotator_state
+from livetally_stream.store.content import read_content
 from livetally_stream.store.items.rankings import LEAST_CONFIDENCE
 from livetally_stream.store.items.reader import Chunk
 from livetally_stream.store.items.references import withdrawn_page
@@ -99,6 +100,17 @@ def items_by_confidence(
         return Page(states, None)
     confidence, last = merged[count - 1]
     return Page(states, f"{confidence:.40f}_{_cursor(last)}")
+
+
+def contested_items(opened: OpenProject, limit: int, cursor: str) -> Page:
+    """List the last resync's contested items that still are so. The cursor is a count."""
+    if not re.fullmatch(r"[0-9]{0,9}", cursor):
+        raise _bad_cursor(cursor)
+    content, start = read_content(opened.store.connection, opened.store.keys), int(cursor or 0)
+    names = [*content.most_contested[start:]] if content else []
+    states, count = _states(opened, names[:limit])
+    following = str(start + count) if count < len(names) else None
+    return Page([it for it in states if it.get("contested")], following)
 
 
 def items_by_score(opened: OpenProject, limit: int, cursor: str) -> Page:

@@ -15,6 +15,7 @@ from livetally_stream.log.base import lag
 from livetally_stream.service import OpenProject
 from livetally_stream.store.checkpoint import Checkpoint
 from livetally_stream.store.commit import Commit, nonce, packed
+from livetally_stream.store.content import write_calibration
 from livetally_stream.store.failures import clear_failures
 from livetally_stream.store.project import RESYNCS_KEPT, ProjectStore
 from livetally_stream.store.queues import inbox
@@ -99,7 +100,9 @@ class ResyncWriter:
 
     def calibrate(self, calibration: Calibration) -> None:
         if calibration != self._began.calibration:
-            self._set_quietly(calibration=calibration)
+            commit = Commit.to(self._store.keys.checkpoint, **self._fence)
+            write_calibration(commit, self._store.keys, calibration)
+            commit.run(self._store.connection)
 
     def end_hold(self) -> None:
         """Let the project decide again, if this resync has seen all that the hold waited for."""

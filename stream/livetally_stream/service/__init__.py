@@ -12,7 +12,9 @@ from typing import Any, TypeVar
 from propcache.api import cached_property
 from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
+from livetally.content.notes import notes_on, summary_of
 from livetally.decisions.audits import caveats
+from livetally.decisions.calibration import Calibration
 from livetally.methods.block import Statistics
 from livetally_stream.config import Config
 from livetally_stream.control.project import Project
@@ -25,6 +27,7 @@ from livetally_stream.service.backlog import Backlog
 from livetally_stream.store.annotators.answered import answered_items
 from livetally_stream.store.annotators.reader import AnnotatorStore
 from livetally_stream.store.checkpoint import Checkpoint
+from livetally_stream.store.content import with_weights
 from livetally_stream.store.games.hand_outs import HandOuts
 from livetally_stream.store.games.points import PointsStore
 from livetally_stream.store.integrity import check_intact
@@ -52,8 +55,11 @@ class OpenProject:
     def __init__(self, project: Project, store: ProjectStore, checkpoint: Checkpoint) -> None:
         self.project, self.store, self.checkpoint = project, store, checkpoint
         self.model, self.generation = project.model, checkpoint.generation
-        self.calibration = checkpoint.calibration
         self.annotators = AnnotatorStore(store.connection, store.keys)
+
+    @cached_property
+    def calibration(self) -> Calibration:
+        return with_weights(self.store.connection, self.store.keys, self.checkpoint.calibration)
 
     @cached_property
     def items(self) -> ItemStore:
@@ -227,6 +233,7 @@ class Service:
         totals, flagged = opened.rankings.totals(), opened.annotators.flagged_count()
         opened.check_intact()
         resync = checkpoint.last_resync or {}
+        notes = [] if opened.model.kind.compares else caveats(checkpoint.calibration)
         return {
             **checkpoint.counts,
             **totals,
@@ -242,7 +249,8 @@ class Service:
             "partitions": checkpoint.partitions,
             "deciding": not (checkpoint.decision_hold or opened.project.is_restoring),
             "audited": checkpoint.calibration.audited,
-            "notes": [] if opened.model.kind.compares else caveats(checkpoint.calibration),
+            "notes": notes + notes_on(checkpoint.calibration.content),
+            "content": summary_of(checkpoint.calibration.content),
             "release": str(Release(checkpoint.revision, ends, checkpoint.decided)),
         }
 

@@ -39,6 +39,7 @@ class ProjectKeys(NamedTuple):
     outbox: str
     # A new generation clears the keys from here on, up to the inbox.
     statistics: str
+    content: str
     day_scores: str
     earnings: str
     by_points: str

@@ -102,7 +102,7 @@ class Owner:
         if notified or not self._writer.is_alone:
             opened = self._service.open(self.state.project.name)
             self._writer.check(opened.checkpoint)
-            self.state.calibration = opened.checkpoint.calibration
+            self.state.calibration = opened.calibration
             self.state.follow(opened.project)
 
     def step(self, slices: Sequence[Slice]) -> None:

@@ -11,6 +11,7 @@ from livetally.engine.store.items import BLANK, Item, decode_item
 from livetally.methods.block import Statistics
 from livetally_stream.control.project import Project
 from livetally_stream.service import OpenProject
+from livetally_stream.store.content import with_weights
 from livetally_stream.store.items import references
 from livetally_stream.store.keys import by_home
 from livetally_stream.store.writer import ProjectWriter
@@ -22,10 +23,9 @@ class OwnedState:
     def __init__(self, opened: OpenProject, writer: ProjectWriter) -> None:
         checkpoint, self._opened, self._homes = writer.checkpoint, opened, writer.homes
         self.model, self._writer = opened.model, writer
-        self.generation, self.epoch, self.calibration = (
-            checkpoint.generation,
-            checkpoint.epoch,
-            checkpoint.calibration,
+        self.generation, self.epoch = checkpoint.generation, checkpoint.epoch
+        self.calibration = with_weights(
+            opened.store.connection, opened.store.keys, checkpoint.calibration
         )
         self.partitions: Collection[int] = writer.homes.keys()
         self._connection = opened.store.connection

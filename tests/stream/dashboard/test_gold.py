@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 from pycocotools import mask as coco
 
+from tests.core.test_content import as_records, crowd
 from tests.records import answer, gold
 from tests.stream.dashboard.steps import dialog, press, tile
 
@@ -45,6 +46,19 @@ def test_items_are_reviewed_from_the_keyboard(page, url, client, project):
     assert [(it["item"], it["estimate"]) for it in client.items(project, state="gold")] == [
         ("open", "dog")
     ]
+
+
+def test_likely_wrong_labels_are_reviewed_first(page, url, client, project):
+    answers, features, _ = crowd("categorical")
+    client.create_project(project, "categorical", classes=[*"abc"])
+    client.send(project, [*answers, *as_records(features)])
+    client.resync(project, wait=True)
+    page.goto(f"{url}/#/{project}/item?id=i599")
+    expect(page.get_by_text("predicted", exact=True)).to_be_visible()
+    page.goto(f"{url}/#/{project}")
+    expect(page.get_by_text("of the variance in the crowd's estimates")).to_be_visible()
+    page.get_by_role("link", name="likely wrong labels to review").click()
+    expect(page.get_by_text("contested", exact=True)).to_be_visible()
 
 
 def test_gold_is_no_success_while_no_worker_counts(page, api, driver, monkeypatch):

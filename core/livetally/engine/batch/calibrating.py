@@ -1,16 +1,19 @@
 """Calibrates a batch's confidences: by hindsight, and then by any audit or gold."""
 
+from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from livetally.arrays import Floats, Ints, owners, spans
 from livetally.arrays.dictionary import take
 from livetally.decisions import calibration
 from livetally.decisions.audits import thresholds_for
-from livetally.decisions.calibration import KNOTS, Calibration
+from livetally.decisions.calibration import KNOTS, USUAL_CORRELATION, Calibration, Content
 from livetally.engine.answer_table import AnswerTable
+from livetally.engine.batch.content import judged_by_truth, learn_content, measure_predictions
 from livetally.engine.outcomes import Outcomes
 from livetally.kinds.base import Outcome
 from livetally.kinds.categorical.methods.voting import PRIOR_ANSWERS
@@ -49,20 +52,48 @@ def calibrate(table: AnswerTable, step: Step[Any]) -> MapReduce[tuple[Outcomes, 
     outcomes = Outcomes(table, step, plain := Calibration(correlation))
     known_count, audit_size = yield total((len(block.known), len(table.audited)))
     has_truth = (known_count or audit_size) and not table.model.kind.compares
-    if not (has_posteriors or has_truth):
+    has_features = yield total(len(table.in_force.features))
+    if not (has_posteriors or has_truth or has_features):
         return outcomes, Calibrated(plain, {})
 
     statistics = yield from method.statistics(block, step.contributions)
     if has_posteriors:
         curve = yield from _hindsight(table, step, statistics, outcomes, plain)
     found = Calibration(correlation, _as_stored(curve))
-    blind: dict[int, Outcome] = {}
+    blind = (yield from _blind_outcomes(table, step, statistics, plain)) if has_truth else {}
+    content = None
+    if has_features:
+        outcomes.calibrate(found)
+        content = yield from learn_content(table, step, outcomes, found)
+    if content and not content.why_unused and has_truth:
+        with_content = replace(plain, content=content)
+        rival = yield from _blind_outcomes(table, step, statistics, with_content)
+        results = [[_checked(table, *it).result for it in own.items()] for own in (blind, rival)]
+        content = yield from judged_by_truth(content, *results)
+        blind = blind if content.why_unused else rival
+    if content and not content.why_unused:
+        curve, found = KNOTS, plain  # the content corrects the answers by that curve itself
+        outcomes = Outcomes(table, step, replace(plain, content=content))
+        content = yield from _with_predictions(table, outcomes, content, int(audit_size))
     if has_truth:
-        blind = yield from _blind_outcomes(table, step, statistics, plain)
         checked = yield gathered([_checked(table, *it) for it in blind.items()])
         found = _with_truth(table, correlation, curve, sorted(checked), int(audit_size))
-    outcomes.calibrate(found)
+    outcomes.calibrate(found := replace(found, content=content))
     return outcomes, Calibrated(found, blind)
+
+
+def _with_predictions(
+    table: AnswerTable, outcomes: Outcomes, content: Content, audit_size: int
+) -> MapReduce[Content]:
+    """Calibrate the items that have no answers: by those that have, and then by any truth."""
+    assert outcomes.predictions
+    curve, content = yield from measure_predictions(table, outcomes, content)
+    places = np.array([at for at in sorted(table.gold) if outcomes.predictions.exist[at]], np.intp)
+    guesses = outcomes.predictions.outcomes(places, Calibration(), as_structs=False)
+    checked = yield gathered([*map(partial(_checked, table), places.tolist(), guesses)])
+    audited = sum(it.is_audited for it in checked) and audit_size
+    found = _with_truth(table, USUAL_CORRELATION, curve, sorted(checked), audited, fewest=0)
+    return replace(content, of_predictions=found)
 
 
 def _unseen_correlation(table: AnswerTable) -> MapReduce[float]:
@@ -154,9 +185,17 @@ def _checked(table: AnswerTable, place: int, guess: Outcome) -> Checked:
 
 
 def _with_truth(
-    table: AnswerTable, correlation: float, curve: Floats, checked: list[Checked], audit_size: int
+    table: AnswerTable,
+    correlation: float,
+    curve: Floats,
+    checked: list[Checked],
+    audit_size: int,
+    fewest: int | None = None,
 ) -> Calibration:
-    """Correct the curve by the audit or, if there is hardly one, by the gold."""
+    """Correct the curve by the audit or, if there is hardly one, by the gold.
+
+    `fewest` replaces the settle rule's least number of answers.
+    """
     confidences, results, counts, marks = (np.array([it[at] for it in checked]) for at in range(4))
     is_audited = marks > 0
     if is_audited.sum() >= FEWEST_KNOWN_ITEMS:
@@ -165,7 +204,8 @@ def _with_truth(
         curve = calibration.curve_from_gold(curve, confidences, results)
     corrected, thresholds = np.interp(confidences, KNOTS, curve), dict[float, float]()
     if audit_size and (settling := table.model.settling):
-        could_settle = is_audited & (counts >= settling.rules[None].min_answers)
+        fewest = settling.rules[None].min_answers if fewest is None else fewest
+        could_settle = is_audited & (counts >= fewest)
         thresholds = thresholds_for(
             settling, corrected[could_settle], results[could_settle], audit_size
         )

@@ -48,14 +48,14 @@ class Fit:
         return self._review()[1]
 
     def item_rows(self) -> Iterator[dict[str, Any]]:
-        return self._merged(BatchPart.item_rows, "item")
+        return self._with_marks(self._merged(BatchPart.item_rows, "item"))
 
     def table_rows(self) -> Iterator[dict[str, Any]]:
-        return self._merged(BatchPart.table_rows, "item")
+        return self._with_marks(self._merged(BatchPart.table_rows, "item"))
 
     def rows_with_states(self) -> Iterator[dict[str, Any]]:
         outcomes = self._merged(BatchPart.item_outcomes, 0)
-        return (outcome.row(name) | {"state": outcome.state} for name, outcome in outcomes)
+        return self._with_marks(it.row(name) | {"state": it.state} for name, it in outcomes)
 
     def answers(self) -> tuple[Answers, Sequence[str]]:
         """Gather all parts' answers in force, and their annotators' names."""
@@ -89,6 +89,12 @@ class Fit:
     @cached_property
     def _confusions(self) -> Confusions:
         return Confusions(self.model.kind, self.parts.map(BatchPart.confusion_cells))
+
+    def _with_marks(self, rows: Iterator[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+        """If features are used, say of every item whether it is predicted and contested."""
+        if not self.calibration.used_content:
+            return rows
+        return (row | {it: row.get(it, False) for it in ("predicted", "contested")} for row in rows)
 
     def _merged(self, rows: Callable[[BatchPart], Iterator[Any]], by: str | int) -> Iterator[Any]:
         return iter(heapq.merge(*self.parts.streams(rows), key=itemgetter(by)))

@@ -25,8 +25,9 @@ from livetally.engine.store.items import (
     ItemHeaders,
     arrivals_of,
 )
+from livetally.engine.store.last_write import Descriptions
 from livetally.kinds.base import Kind, Outcome
-from livetally.records import OPTIONS, Decision, Stamp
+from livetally.records import OPTIONS, Decision
 
 
 def outcome_decoder(*fields: str) -> Callable[[msgspec.Raw], Any]:
@@ -114,7 +115,7 @@ class Rows(NamedTuple):
         return Rows._make(map(np.concatenate, pairs))
 
 
-class ItemColumns:
+class ItemColumns(Descriptions[int]):
     """Some items, unpacked so that they can be edited together.
 
     An item's *place* is its index in `ids`. The rows are in order of place, and then of annotator
@@ -124,6 +125,7 @@ class ItemColumns:
     def __init__(
         self, ids: list[str], items: Sequence[Item], dictionaries: RowDictionaries | None = None
     ) -> None:
+        super().__init__()
         self.ids, self.stored = ids, items
         self.dictionaries = annotators, values, annotation_ids = (
             dictionaries or RowDictionaries.new()
@@ -132,8 +134,6 @@ class ItemColumns:
         self.contribution: list[bytes] = []
         self.contributions: list[bytes] = []
         self.decisions: list[Decision | None] = []
-        self.registrations: dict[int, tuple[Stamp, dict[str, Any]]] = {}
-        self.deletions: dict[int, Stamp] = {}
         headers, fixed, joined = bytearray(), bytearray(), bytearray()
         # In one pass, since with many items each further pass misses the processor's cache.
         for place, item in enumerate(items):
@@ -146,6 +146,8 @@ class ItemColumns:
             self.decisions.append(item.decision)
             if item.registration:
                 self.registrations[place] = item.registration
+                if item.features:
+                    self.features[place] = item.features
             if item.deleted_at:
                 self.deletions[place] = item.deleted_at
         self.headers: ItemHeaders = np.frombuffer(headers, HEADER)
@@ -186,6 +188,7 @@ class ItemColumns:
                 for place, (_, metadata) in self.registrations.items()
                 if OPTIONS in metadata
             },
+            features={self.ids[place]: it for place, (_, it) in self.features.items() if it},
         )
 
     def last_counted(self, kind: Kind[Any], *, timed: bool = False) -> Answers:
@@ -240,6 +243,7 @@ class ItemColumns:
             self.decisions,
             map(self.registrations.get, places) if self.registrations else repeat(None),
             map(self.deletions.get, places) if self.deletions else repeat(None),
+            map(self.features.get, places) if self.features else repeat(None),
         )
 
     def _packed_rows(self) -> tuple[Iterator[bytes], Iterator[bytes]]:

@@ -71,6 +71,8 @@ class ItemState(msgspec.Struct, omit_defaults=True, gc=False):
     group: int | None = None
     best_rank: int | None = None
     worst_rank: int | None = None
+    predicted: bool = False  # from its features alone
+    contested: bool = False  # its features and its answers point to different values
 
 
 class Item(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
@@ -88,6 +90,7 @@ class Item(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, gc=
     decision: Decision | None = None
     registration: tuple[Stamp, dict[str, Any]] | None = None
     deleted_at: Stamp | None = None  # nothing older counts
+    features: tuple[Stamp, bytes] | None = None
 
     @property
     def outcome(self) -> Outcome:
@@ -156,9 +159,11 @@ class Item(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, gc=
         }
 
     def edits(self, item_id: str) -> Iterator[Annotation | Registration]:
-        """Yield the fewest edits that would give an item this metadata, gold and answers."""
+        """Yield the fewest edits that would give an item its metadata, features and answers."""
         if self.registration is not None:
             yield Registration(item_id, self.registration[1], self.registration[0])
+        if self.features is not None:
+            yield Registration(item_id, None, *self.features)
         yield from self.answers(item_id)
 
     def removals(self, item_id: str) -> Iterator[Annotation | Deletion]:

@@ -6,7 +6,7 @@ So applying an edit twice changes nothing, and the order in which edits arrive d
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from livetally.records.stamps import PACKED_STAMP, STAMP_FIELDS, Stamps, pack_st
 
 Key = TypeVar("Key")  # stands for an item
 
+_EARLIEST = (0, 0, 0, 0)
 _WORTH_PACKING = 1000  # keys
 
 
@@ -62,21 +63,34 @@ def last_writes(
     return LastWrites(rows, stands, is_deleted)
 
 
-def register_or_delete(
-    edit: Registration | Deletion,
-    item: Key,
-    registrations: dict[Key, tuple[Stamp, dict[str, Any]]],
-    deletions: dict[Key, Stamp],
-) -> None:
-    """Update an item's latest registration and deletion. A deletion removes older metadata."""
-    if item in deletions and deletions[item] >= edit.stamp:
-        return
-    if isinstance(edit, Deletion):
-        deletions[item] = edit.stamp
-    if item not in registrations or registrations[item][0] < edit.stamp:
-        registrations.pop(item, None)
-        if isinstance(edit, Registration):
-            registrations[item] = edit.stamp, edit.metadata
+class Descriptions(Generic[Key]):
+    """Some items' latest registrations, features and deletions, each with its stamp."""
+
+    def __init__(self) -> None:
+        self.registrations: dict[Key, tuple[Stamp, dict[str, Any]]] = {}
+        self.features: dict[Key, tuple[Stamp, bytes]] = {}
+        self.deletions: dict[Key, Stamp] = {}
+
+    def register_or_delete(self, edit: Registration | Deletion, item: Key) -> None:
+        """Apply one edit. A deletion removes older metadata and features."""
+        if item in self.deletions and self.deletions[item] >= edit.stamp:
+            return
+        if isinstance(edit, Deletion):
+            self.deletions[item] = edit.stamp
+        if isinstance(edit, Deletion) or edit.metadata is not None:
+            _replace(self.registrations, item, edit.stamp, getattr(edit, "metadata", None))
+        if isinstance(edit, Deletion) or edit.features is not None:
+            _replace(self.features, item, edit.stamp, getattr(edit, "features", None))
+        if item in self.features:  # they make it known, so that it can be asked about
+            self.registrations.setdefault(item, (_EARLIEST, {}))
+
+
+def _replace(stamped: dict[Key, tuple[Stamp, Any]], item: Key, stamp: Stamp, value: Any) -> None:
+    """Replace an entry unless it is later. None removes it."""
+    if item not in stamped or stamped[item][0] <= stamp:
+        stamped.pop(item, None)
+        if value is not None:
+            stamped[item] = stamp, value
 
 
 def deletions_of_pairs(items: Iterable[str], deletions: Mapping[str, Stamp]) -> Iterator[Deletion]:

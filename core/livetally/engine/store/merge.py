@@ -24,7 +24,6 @@ from livetally.engine.store.last_write import (
     Writes,
     deletions_of_pairs,
     last_writes,
-    register_or_delete,
 )
 from livetally.records import Deletion, Edit, PastDecision, Registration
 from livetally.records.edits import Edits
@@ -138,11 +137,15 @@ def _restore_decisions(
 def _register_and_delete(
     columns: ItemColumns, edits: Sequence[Registration | Deletion], places: Mapping[str, int]
 ) -> Bools:
-    """Apply registrations and deletions. Returns, for each item, whether its metadata changed."""
-    before = {places[edit.item]: columns.metadata(places[edit.item]) for edit in edits}
+    """Apply registrations and deletions. Marks the items whose metadata or features changed."""
+
+    def description(place: int) -> object:
+        return columns.metadata(place), columns.features.get(place, (None, b""))[1]
+
+    before = {places[edit.item]: description(places[edit.item]) for edit in edits}
     for edit in edits:
-        register_or_delete(edit, places[edit.item], columns.registrations, columns.deletions)
+        columns.register_or_delete(edit, places[edit.item])
     changed = np.zeros(len(places), bool)
-    for place, metadata in before.items():
-        changed[place] = columns.metadata(place) != metadata
+    for place, earlier in before.items():
+        changed[place] = description(place) != earlier
     return changed

@@ -20,12 +20,12 @@ from livetally.arrays.dictionary import (
 )
 from livetally.engine.answers import GOLD_ROW, Answers
 from livetally.engine.store.last_write import (
+    Descriptions,
     Writes,
     deletions_of_pairs,
     last_writes,
-    register_or_delete,
 )
-from livetally.records import GOLD, OPTIONS, Stamp
+from livetally.records import GOLD, OPTIONS
 from livetally.records.edits import Edits
 from livetally.records.stamps import stamp_fields
 
@@ -39,10 +39,10 @@ class StandingAnswers(NamedTuple):
 
 def standing_answers(edits: Sequence[Edits], banned: Collection[str] = ()) -> StandingAnswers:
     """Keep each annotator's latest edit on each item, unless that is retracted or deleted."""
-    registrations: dict[str, tuple[Stamp, dict[str, Any]]] = {}
-    deletions: dict[str, Stamp] = {}
+    described = Descriptions[str]()
+    registrations, deletions = described.registrations, described.deletions
     for edit in (edit for part in edits for edit in part.of_items):
-        register_or_delete(edit, edit.item, registrations, deletions)
+        described.register_or_delete(edit, edit.item)
     withdrawn = set[str]().union(*(part.withdrawn for part in edits))
 
     edits = [part for part in edits if len(part.stamps)] or [Edits.of(())]
@@ -58,7 +58,7 @@ def standing_answers(edits: Sequence[Edits], banned: Collection[str] = ()) -> St
         encoded(concatenated([part.id for part in edits]) if withdrawn else ()),
     )
     for edit in [*deletions_of_pairs(items, deletions)]:
-        register_or_delete(edit, edit.item, registrations, deletions)
+        described.register_or_delete(edit, edit.item)
     deleted = {
         at: deletions[it] for at, it in enumerate(items if deletions else ()) if it in deletions
     }
@@ -80,6 +80,7 @@ def standing_answers(edits: Sequence[Edits], banned: Collection[str] = ()) -> St
         levels if levels.any() else None,
         arrival,
         {name: it[OPTIONS] for name, (_, it) in registrations.items() if OPTIONS in it},
+        features={name: it for name, (_, it) in described.features.items() if it},
     )
     metadata = {name: it for name, (_, it) in registrations.items()}
     return StandingAnswers(answers, annotators[1:], _count_repeats(writes, len(winners)), metadata)

@@ -81,7 +81,7 @@ class _Block:
         special = [_BLANK, _ESCAPED]
         if self._header.may_repeat:
             words = re.findall(r"[a-z0-9]+", " ".join(names).lower())
-            special.append(f"(?i:{'.*'.join(words[:8])})")
+            special.append(f"(?i:^{'[^a-z0-9]*'.join(['', *words[:8]])})")
         is_whole, is_special = (
             as_numpy(compute.match_substring_regex(lines, pattern).cast(pa.int8())).view(bool)
             for pattern in (f"^{mark.join([cell] * len(names))}\\r?\\n?$", "|".join(special))

@@ -23,7 +23,7 @@ from livetally.io.formats.csv_rows import quoted_rows, reader_of, unquoted_rows
 from livetally.io.options import Notes, ReadOptions
 
 _SEPARATORS = ",;\t|"
-_MOST_FOR_ARROW = 300  # columns, since a pattern is made that has them all
+_MOST_FOR_ARROW = 2100  # columns, since a pattern is made that has them all
 _LONGEST_HEADER = 2000  # lines
 _HINT = re.compile(r'"?sep=(.)"?\W*', re.IGNORECASE)  # Excel's
 

@@ -19,6 +19,7 @@ from livetally.io.formats.tables_in_memory import Frame, RecordList
 from livetally.io.item_columns import ITEMS_REMEMBERED, values_by_item, varying_columns
 from livetally.io.layouts.odd_columns import is_summary
 from livetally.io.options import Notes, ReadOptions
+from livetally.io.readers.feature_tables import FEATURES
 from livetally.io.readers.inference import ValueCounts
 from livetally.io.readers.source import Source
 from livetally.io.tasks import ShownItem
@@ -42,7 +43,7 @@ class Files:
         role: str = "",
         in_memory: bool = False,
     ) -> None:
-        """The `role` is gold, audit or truth, if they hold known values."""
+        """The `role` is gold, audit or truth if they hold known values, or else may be features."""
         self.role, self.options, self._in_memory, self._notes = role, options, in_memory, Notes()
         self._listed: list[File] = []
         if isinstance(files, Frame | RecordList):
@@ -68,7 +69,7 @@ class Files:
 
     def keep(self) -> None:
         """Hold the files in memory, so that all their questions cost one reading of them."""
-        for source in self.sources if self.are_on_disk else ():
+        for source in self.sources if self.are_on_disk and self.role != FEATURES else ():
             source.keep()
 
     def with_options(self, **changes: Any) -> Self:

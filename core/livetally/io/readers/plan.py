@@ -154,6 +154,9 @@ class Plan:
         """Open the rows as a reading's layout takes them, or with none, as a backup's records."""
         return self._open(reading.steps if reading else [backup.only_records], notes)
 
+    def open_unshaped(self, notes: Notes) -> AbstractContextManager[Contents]:
+        return self._open([], notes)
+
     def _read(self, reading: Reading, notes: Notes) -> Iterator[RowBatch]:
         layout = reading.layout
         if isinstance(layout, ExportReader) and (kept := layout.kept_batches(notes)):

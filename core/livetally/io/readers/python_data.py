@@ -13,29 +13,31 @@ from typing import Any, NamedTuple, Self
 
 from livetally.arrays.dictionary import DictionaryColumn
 from livetally.errors import InputError, SettingsError, quoted
-from livetally.io.column_names import GOLD_COLUMNS
 from livetally.io.formats.folder import File
 from livetally.io.formats.tables_in_memory import Frame, RecordList, is_record_batch, is_table
 from livetally.io.options import ReadOptions
+from livetally.io.readers.feature_tables import FEATURES
 from livetally.io.readers.files import Files
 from livetally.io.readers.source import Source
 from livetally.settings import Settings
 
 _FLAG = re.compile(r"--([a-z][a-z-]+)((?: '[^']*'| \"\"| all\b)?(?: --\1 '[^']*')*)")
 _DEFAULTS = {it.name: it.default for it in fields(ReadOptions)}
-_OTHER_FLAGS = ("kind", "gold", "audit", "ban", "classes")
+_OTHER_FLAGS = ("kind", "gold", "audit", "features", "ban", "classes")
 
 
 def open_data(data: Any, options: ReadOptions, role: str = "") -> Files:
     """Open a path, several paths, a table, records or one record.
 
-    Known values, which have a `role`, may also be a mapping or a pandas Series by item.
+    Known values and features, which have a `role`, may also be a mapping or a Series by item.
     """
     by_item = Mapping | getattr(sys.modules.get("pandas"), "Series", Mapping)
-    if role and isinstance(data, by_item) and {*data.keys()} != {*GOLD_COLUMNS}:
-        data = [{"item": item, "value": value} for item, value in data.items()]
+    field = FEATURES if role == FEATURES else "value"
+    if role and isinstance(data, by_item) and {*data.keys()} != {"item", field}:
+        data = [{"item": item, field: value} for item, value in data.items()]
     if is_table(data):
-        return Files(Frame(data, with_index=options.wide), options, role=role, in_memory=True)
+        frame = Frame(data, with_index=options.wide or role == FEATURES)
+        return Files(frame, options, role=role, in_memory=True)
     listed = [data] if isinstance(data, str | os.PathLike) else [*_as_records(data)]
     if listed and all(isinstance(it, str | os.PathLike) for it in listed):
         paths = [File(str(it), Path(it).expanduser().absolute()) for it in dict.fromkeys(listed)]

@@ -27,6 +27,7 @@ from livetally.io.layouts.spread_values import gathered
 from livetally.io.layouts.tables import LongTable
 from livetally.io.options import Notes, ReadOptions
 from livetally.io.readers.clues import Clue, counted_clues
+from livetally.io.readers.feature_tables import FEATURES, read_features
 from livetally.io.readers.headers import HeaderTest
 from livetally.io.readers.inference import ValueCounts
 from livetally.io.readers.plan import Plan
@@ -96,7 +97,8 @@ class Source:
     def holds_records(self) -> bool:
         """Whether its rows are already records, which are then taken as the service takes them."""
         if isinstance(self.data, RecordList):
-            return self.data.has_only_own_fields and (bool(self._role) or not self._options.given())
+            is_plain = self._role != FEATURES if self._role else not self._options.given()
+            return self.data.has_only_own_fields and is_plain
         return self.backup is not None
 
     def sheets(self) -> dict[str, list[list[object]]]:
@@ -111,13 +113,16 @@ class Source:
     def columns(self, kind: str) -> dict[str, str]:
         """Return the column of each field, if it has a row for each answer."""
         with self._naming_errors():
-            layout = None if self.holds_records else self._plan.reading(kind, Notes()).layout
+            has_none = self.holds_records or self._role == FEATURES
+            layout = None if has_none else self._plan.reading(kind, Notes()).layout
         return layout.columns if isinstance(layout, LongTable) else {}
 
     def value_counts(self) -> ValueCounts:
         """Count what the records show of the file's kind."""
         counts = ValueCounts([Clue(None, "boxed")] * bool(self._options.box_format))
         with self._naming_errors():
+            if self._role == FEATURES:
+                return counts
             if self._plan.compares:
                 return ValueCounts([Clue(None, "compared")])  # even if it has no rows
             for batch in self.unparsed(_ANY_KIND, Notes()):
@@ -135,6 +140,10 @@ class Source:
         self.notes = Notes()
         with self._naming_errors():
             found: Iterator[RecordBatch]
+            if self._role == FEATURES:
+                with self._plan.open_unshaped(self.notes) as contents:
+                    yield from read_features(contents, self._plan.top, self._options, self.notes)
+                return
             if self.holds_records:
                 found = (RecordBatch(it, None) for it in self.unparsed(settings, self.notes))
             else:
@@ -161,7 +170,7 @@ class Source:
         Unless the file is a platform's export, stop early if none of the first descriptions
         `is_wanted`.
         """
-        if self.holds_records:
+        if self.holds_records or self._role == FEATURES:
             return
         with self._naming_errors():
             reading = self._plan.reading(kind, Notes())

@@ -29,6 +29,7 @@ BACKUP_COLUMNS = (
     "is_gold",
     "metadata",
     "is_audit",
+    "features",
 )
 
 _ROWS_AT_ONCE = 1000

@@ -21,7 +21,7 @@ _NAMES = (
     "opponent",
 )
 _TYPES = {
-    **dict.fromkeys((*_TEXT, *_NAMES, "metadata", "words"), "string"),
+    **dict.fromkeys((*_TEXT, *_NAMES, "metadata", "words", "features"), "string"),
     **dict.fromkeys(
         (
             "n",
@@ -37,7 +37,7 @@ _TYPES = {
         ),
         "int64",
     ),
-    **dict.fromkeys(("tie", "is_gold", "is_audit"), "bool"),
+    **dict.fromkeys(("tie", "is_gold", "is_audit", "predicted", "contested"), "bool"),
 }
 _GROUP_BYTES = 16 * 2**20  # of rows that are held, and then written as one row group
 

@@ -42,7 +42,7 @@ class Categorical(LabelKind[Ints]):
     name = "categorical"
     sort_order = 20
     default_method = "auto"
-    takes_confidence = True
+    takes_confidence = takes_features = True
 
     def parse(self, raw: object) -> str | Probabilities:
         if isinstance(raw, str):
@@ -123,6 +123,9 @@ class Categorical(LabelKind[Ints]):
             leading > 1,
             list_probabilities=listed,
             chance=chance,
+            table_of_probabilities=lambda calibrated: moved_to(
+                probabilities, winners, calibrated, chance * is_possible
+            ),
         )
 
     def similarity(self, first: str, second: str) -> float:

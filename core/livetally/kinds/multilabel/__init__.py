@@ -45,6 +45,7 @@ class Multilabel(LabelKind[LabelSets]):
     name = "multilabel"
     sort_order = 30
     fewest_classes = 1
+    takes_features = True
 
     def parse(self, raw: object) -> list[str]:
         listed = parse_list(raw, 'a list of labels, such as ["cat", "dog"], or []', MAX_CLASSES)
@@ -85,6 +86,7 @@ class Multilabel(LabelKind[LabelSets]):
             list_probabilities=lambda rows, as_structs, _: self.listed(
                 probabilities[rows], as_structs
             ),
+            table_of_probabilities=lambda _: probabilities,
         )
 
     def similarity(self, first: list[str], second: list[str]) -> float:

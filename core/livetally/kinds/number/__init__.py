@@ -45,6 +45,7 @@ class Numeric(Kind[Grid]):
 class Number(Numeric):
     name = "number"
     sort_order = 40
+    takes_features = True
 
     def parse(self, raw: object) -> float:
         return parse_number(raw)

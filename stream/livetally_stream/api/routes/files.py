@@ -51,6 +51,7 @@ _Upload = create_model(
     __base__=Reporting,
     gold=_GOLD,
     audit=_AUDIT,
+    features=(bool, Field(False, description="It holds the items' features.")),
     strict=(bool, Field(False, description="Take nothing if any record is bad.")),
     **_READ_OPTIONS,
 )
@@ -150,9 +151,8 @@ def _check_unpacked_size(path: Path) -> None:
 
 def _files(path: Path, given: dict[str, Any]) -> Callable[[], Files]:
     options = ReadOptions(**{name: given[name] for name in _READ_OPTIONS})
-    return partial(
-        Files, [File("", path)], options, role="audit" if given["audit"] else "gold" * given["gold"]
-    )
+    role = next((it for it in ("features", "audit", "gold") if given.get(it)), "")
+    return partial(Files, [File("", path)], options, role=role)
 
 
 def _take(intake: Upload, path: Path, given: dict[str, Any]) -> dict[str, Any]:

@@ -52,6 +52,9 @@ async def list_items(
     prefix: Annotated[str, Query(description="Only ids that start with this, by id.")] = "",
     search: Annotated[str, Query(description="Only ids that hold this in any case, by id.")] = "",
     answered: Annotated[bool, Query(description="By confidence: only those above 0.")] = False,
+    contested: Annotated[
+        bool, Query(description="Only those whose features oppose their answers, least sure first.")
+    ] = False,
 ) -> Any:
     """A page of items."""
     by_confidence = bool(state) or order == "confidence"
@@ -59,10 +62,16 @@ async def list_items(
         raise InputError("items of one state come by confidence, and those with a prefix by id")
     if order == "score" and (state or prefix or search or where):
         raise InputError("items by score cannot be filtered")
+    if contested and (order or state or prefix or search):
+        raise InputError(
+            "contested items come in an order of their own, and only `where` filters them"
+        )
     if answered and not by_confidence:
         raise inapplicable("answered", "without order=confidence or a state")
 
     def unfiltered(opened: OpenProject, limit: int, place: str) -> Page:
+        if contested:
+            return listing.contested_items(opened, limit, place)
         if order == "score":
             return listing.items_by_score(opened, limit, place)
         if by_confidence:
@@ -74,7 +83,9 @@ async def list_items(
     def read(opened: OpenProject, place: str) -> Page:
         return listing.items_where(where, partial(unfiltered, opened), limit, place)
 
-    pages = Listing(service, project, read, is_by_id=not state and order in (None, "id"))
+    pages = Listing(
+        service, project, read, is_by_id=not (state or contested) and order in (None, "id")
+    )
     return await json_in_turn(request, lambda: pages.page(cursor).named("items"))
 
 
@@ -108,8 +119,12 @@ async def get_item(
 async def put_item(
     project: str, item: str, body: schemas.ItemRegistration, service: TheService, request: Request
 ) -> Any:
-    """Register an item, so that it can be asked, or replace its metadata."""
-    record = {"item": item, "metadata": body.metadata, "options": body.options}
+    """Register an item, so that it can be asked, or replace its metadata or its features."""
+    record: dict[str, Any] = {"item": item, "metadata": body.metadata, "options": body.options}
+    if body.features is not None:
+        record["features"] = body.features
+        if "metadata" not in body.model_fields_set:
+            del record["metadata"]
     kind = (await run_in_threadpool(service.projects.get, project)).model.kind
     if body.options is not None and not kind.takes_options:
         raise InputError(NO_OPTIONS)

@@ -25,6 +25,7 @@ class ItemRegistration(BaseModel):
 
     metadata: dict[str, JsonValue] = Field({}, description="The dashboard shows `image_url`.")
     options: list[JsonValue] | None = Field(None, description="For an item of the choice kind.")
+    features: list[float] | None = Field(None, description="Its content, such as an embedding.")
 
 
 class SetAside(BaseModel):
@@ -102,6 +103,8 @@ class ItemState(BaseModel):
     worst_rank: int = 1
     gold: bool = Field(False, description="Present, and true, if the estimate is a known value.")
     audit: bool = Field(False, description="Present, and true, if that value is an audit's.")
+    predicted: bool = Field(False, description="Present, and true, if it has only features.")
+    contested: bool = Field(False, description="Present, and true, if they oppose its answers.")
     decision: int = Field(0, description="The number of its last decision, if it has had one.")
     set_aside: list[SetAside] = Field([], description="Any answers that do not fit the item.")
     answers: list[WeightedAnswer] = Field([], description="With `answers=true`.")
@@ -252,6 +255,19 @@ class Resyncs(BaseModel):
     resyncs: list[ResyncSummary]
 
 
+class ContentSummary(BaseModel):
+    used: bool = Field(description="If not, the status's `notes` say why.")
+    items: int = Field(description="That have features.")
+    length: int = Field(description="How many features each has.")
+    explained: float = Field(description="The share of the estimates' variance that they predict.")
+    changed: int = Field(description="Estimates that differ from those of the answers alone.")
+    contested: int = Field(description="Items whose features are firmly against their answers.")
+    predicted: int = Field(description="Items that have an estimate, but no answers.")
+    known: int = Field(description="The gold and audited items that the next two are scored on.")
+    score_without: float | None = Field(description="The mean similarity to the known values.")
+    score_with: float | None
+
+
 class ProjectStatus(BaseModel):
     annotations: int
     items: int
@@ -280,7 +296,8 @@ class ProjectStatus(BaseModel):
     partitions: int = Field(description="How many the items are spread over.")
     deciding: bool = Field(description="False from a replay or a restore until the next resync.")
     audited: int = Field(description="Audited items, as of the last resync.")
-    notes: list[str] = Field(description="What the audit, or the lack of one, means.")
+    notes: list[str] = Field(description="What the audit, or the lack of one, and any features do.")
+    content: ContentSummary | None = Field(description="What features did at the last resync.")
     release: str = Field(description="Names all that has been sent. An export takes it as `at`.")
 
 

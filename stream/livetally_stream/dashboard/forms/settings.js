@@ -36,7 +36,7 @@ function startingQualityIn(typed) {
 const ruleFields = (rule) => [
   row(
     field("Settle at", numberInput("confidence", rule?.confidence, { min: 0, max: 1 })),
-    field("Fewest answers", numberInput("min_answers", rule?.min_answers, { min: 1, step: 1 })),
+    field("Fewest answers", numberInput("min_answers", rule?.min_answers, { min: 0, step: 1 })),
     field("Most answers", numberInput("max_answers", rule?.max_answers, { min: 1, step: 1 }))),
   el("small", { class: "muted" }, "An item settles at that confidence. Leave it blank, and items stay open."),
 ];

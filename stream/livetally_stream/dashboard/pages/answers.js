@@ -62,6 +62,8 @@ export function why(settings, state) {
     : "An answer's effect is how far the estimate would move if it were left out.";
   return card("Why this estimate",
     el("p", {}, standing(state, settings.settle)),
+    state.predicted && el("p", {}, "The estimate is a prediction from the item's features."),
+    state.contested && el("p", {}, "The item's features point to another value than its answers do, and the estimate weighs both."),
     surprises(settings, state),
     state.answers.some(({ effect }) => effect) && muted(effects));
 }

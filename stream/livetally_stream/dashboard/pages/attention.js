@@ -35,6 +35,7 @@ export function attention(project) {
       status.stalled && el("span", { class: "error" }, `No worker is counting, and ${plural(status.lag, "message")} must wait.`),
       fall && to("agreement", {}, `Agreement has fallen from ${percent(fall.from, 1)} to ${percent(fall.to, 1)} within the hour`),
       status.disputed && to(...queue, `${plural(status.disputed, "disputed item")} to review`),
+      status.content?.contested && may("write", project) && to("review", {}, `${plural(status.content.contested, "likely wrong label")} to review`),
       status.flagged && to("annotators", { only: "flagged" }, `${plural(status.flagged, "annotator")} flagged`),
       failing && to("webhooks", {}, `${plural(failing, "webhook")} failing`),
       status.rejected && `${plural(status.rejected, "record")} rejected; the latest are below`,

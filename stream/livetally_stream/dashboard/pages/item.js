@@ -5,10 +5,10 @@ import { confidence, count, decimal, estimateOf, summary } from "../format.js";
 import { ask } from "../forms/dialog.js";
 import { askForGold, pinPair, withdrawGold } from "../forms/gold.js";
 import { region } from "../live.js";
-import { badge, button, card, heading, table, text, tile } from "../parts.js";
+import { button, card, heading, table, text, tile } from "../parts.js";
 import { may } from "../session.js";
 import { answersCard, loadItem, picture, why } from "./answers.js";
-import { stateBadge } from "./items.js";
+import { marksOf, stateBadge } from "./items.js";
 
 function askToDelete(project, item) {
   ask(`Delete ${item}?`, "Delete", el("p", {}, "Its answers, gold and metadata go with it."), async () => {
@@ -30,7 +30,7 @@ function render({ settings, state }) {
     button("Use as gold", () => (row.left ? pinPair(project, row) : askForGold(settings, state, row.value)), { class: "quiet" });
   const drawn = picture(settings, state);
   return [
-    heading(state.item, [stateBadge(state), " ", state.tie && badge("tie")], mayWrite && [
+    heading(state.item, [stateBadge(state), marksOf(state)], mayWrite && [
       button("Set gold", () => askForGold(settings, state, state.estimate), { class: "primary" }),
       state.gold && button("Withdraw gold", () => withdrawGold(project, state.item)),
       button("Delete", () => askToDelete(project, state.item), { class: "danger" }),

@@ -9,6 +9,7 @@ import { region } from "../live.js";
 import { badge, card, empty, heading, link, meter, table, text } from "../parts.js";
 
 export const stateBadge = (state) => badge(state.gold ? "gold" : state.state);
+export const marksOf = (state) => ["tie", "predicted", "contested"].filter((mark) => state[mark]).flatMap((mark) => [" ", badge(mark)]);
 
 const MOST_RANKED = 10_000;
 const MOST_SEARCHED = 200_000; // the ids that the service looks at for a page
@@ -49,7 +50,7 @@ export function itemsPage(project, query) {
     items.length
       ? table([
         { title: "Item", cell: (row) => link(address(project, "item", { id: row.item }), row.item) },
-        { title: "Estimate", cell: (row) => [text(estimateOf(kind, row)), row.tie && [" ", badge("tie")]] },
+        { title: "Estimate", cell: (row) => [text(estimateOf(kind, row)), marksOf(row)] },
         ...(kind === "pairwise" ? scoreColumns(items, groups) : []),
         { title: "Confidence", wide: kind === "pairwise", cell: (row) => (row.estimate == null ? "–" : meter(row.confidence)) },
         { title: "Answers", number: true, wide: true, cell: (row) => count(row.n) },

@@ -1,4 +1,4 @@
-// The items to review: the disputed, and then the open ones, each least sure first.
+// The items to review: the disputed, those whose features contest their answers, and then the open ones, each least sure first.
 
 import { get } from "../api.js";
 
@@ -6,7 +6,7 @@ const AT_ONCE = 50;
 
 export class Queue {
   #items = [];
-  #sources = [{ state: "disputed" }, { state: "open", answered: true }];
+  #sources = [{ state: "disputed" }, { contested: true }, { state: "open", answered: true }];
 
   // It starts with `first`, if that is given.
   constructor(project, first) {

@@ -9,7 +9,7 @@ import { pageSignal, region } from "../live.js";
 import { button, card, empty, heading, link, text, toast } from "../parts.js";
 import { patch } from "../patch.js";
 import { answersCard, loadItem, picture, why } from "./answers.js";
-import { stateBadge } from "./items.js";
+import { marksOf, stateBadge } from "./items.js";
 import { Queue } from "./queue.js";
 
 const MOST_CHOICES = 9;
@@ -129,7 +129,7 @@ class Review {
       el("section", { class: "card" },
         el("div", { class: "row title", "aria-live": "polite" },
           el("h2", { class: "grow" }, link(address(this.project, "item", { id: state.item }), state.item)),
-          stateBadge(state), el("span", { class: "muted" }, `confidence ${confidence(state.confidence)}`)),
+          stateBadge(state), marksOf(state), el("span", { class: "muted" }, `confidence ${confidence(state.confidence)}`)),
         picture(settings, state, choices[this.#chosen]?.value)),
       el("div", { class: "stack" }, card("Choose", el("div", { class: "row choices" }, choices.map(choice))), answersCard(settings, state), why(settings, state)));
   }
@@ -150,7 +150,7 @@ export function reviewPage(project, { id }) {
     return true;
   }
   addEventListener("keydown", onkeydown, { signal: pageSignal() });
-  const counts = (status) => `${count(status.disputed)} disputed and ${count(status.open)} open. The disputed come first, and then the least sure.`;
+  const counts = (status) => `${count(status.disputed)} disputed and ${count(status.open)} open. The disputed come first, ${status.content?.contested ? "then the contested, " : ""}and then the least sure.`;
   const scores = () => card(null, empty("Scores are not reviewed", "To pin a comparison, open a competitor under Items."));
   return [
     heading("Review", region(() => get([project, "status"]), counts, { node: el("span", {}, " ") })),

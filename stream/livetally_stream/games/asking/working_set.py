@@ -144,6 +144,13 @@ class WorkingSet(Picker):
         rankings = self.opened.rankings
         if len(self._urgent) == self._size:
             yield self._unfinished(rankings.by_priority(4 * self._size))
+        if self.opened.checkpoint.calibration.used_content:
+            # Every item with features has an estimate, so the least sure of a wide draw go first.
+            drawn = self.read(
+                self._unfinished(rankings.sample("open", 4 * self._size, answered=True))
+            )
+            ranked = sorted((it.outcome.confidence, name) for name, it in drawn)
+            yield [name for _, name in ranked[: self._size]]
         for answered in (True, False):
             yield self._unfinished(rankings.sample("open", self._size, answered=answered))
 

@@ -94,8 +94,11 @@ class OneCoin(LabelMethod):
             first = (labels == winners[rows, None]).argmax(axis=1)
             return kind.listed_by_rank(labels, moved_to(own, first, calibrated, chance))
 
+        def table(calibrated: Floats) -> Floats:
+            return moved_to(found.dense(np.arange(len(winners))), winners, calibrated, chance)
+
         estimates = DictionaryColumn(kind.ranked, winners)
-        return Conclusions(estimates, confidences, ties > 1, 0, listed, None, chance)
+        return Conclusions(estimates, confidences, ties > 1, 0, listed, None, chance, None, table)
 
     def has_posteriors(self, step: Step[Any]) -> bool:
         return self.options.correlation is None and step.belief.posteriors is not None

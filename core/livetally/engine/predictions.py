@@ -1,0 +1,67 @@
+"""The part of a table's outcomes that comes from its items' features."""
+
+from typing import Any
+
+import numpy as np
+from propcache.api import cached_property
+
+from livetally.arrays import Ints
+from livetally.arrays.dictionary import take
+from livetally.content.model import Predictor
+from livetally.decisions.calibration import Calibration, Content
+from livetally.decisions.settling import State
+from livetally.engine.answer_table import AnswerTable
+from livetally.kinds.base import Outcome
+from livetally.methods.base import Conclusions, Step
+
+PREDICTED, CONTESTED = {"predicted": True}, {"contested": True}
+
+
+class Predictions:
+    """Predicts every item of a table that has features."""
+
+    def __init__(self, table: AnswerTable, content: Content) -> None:
+        self._table, self._content = table, content
+        predictor = Predictor(content, table.model.kind)
+        self._prior = predictor.prior
+        self._values, self.exist = predictor.predict(table.items, table.in_force.features)
+
+    @cached_property
+    def unanswered(self) -> Ints:
+        """The places of the items that have only a prediction."""
+        places = np.flatnonzero(self.exist & (self._table.rows < 0))
+        return places[~np.isin(places, [*self._table.gold])] if self._table.gold else places
+
+    def combined_with(self, found: Conclusions, step: Step[Any]) -> Conclusions:
+        """Return the block's conclusions, given those of its answers alone."""
+        table, prior = self._table, self._prior
+        confidences = self._content.of_answers.corrected(found.confidences, found.chance)
+        found, own = found._replace(confidences=confidences), self._values[table.places]
+        evidence = prior.evidence(table.block, step, found)
+        combined = prior.combined(found, evidence, own)
+        is_contested = prior.contests(evidence, own) & self.exist[table.places]
+        return combined._replace(
+            details=[CONTESTED if it else None for it in is_contested.tolist()]
+        )
+
+    def alone(self, places: Ints) -> Conclusions:
+        """Return the uncalibrated conclusions of the predictions at these places."""
+        return self._prior.alone(self._values[places])
+
+    def outcomes(self, places: Ints, calibration: Calibration, as_structs: bool) -> list[Outcome]:
+        """Return the outcomes that the items at these places would have with no answers."""
+        found, rows = self.alone(places), np.arange(len(places))
+        confidences = calibration.corrected(found.confidences, found.chance)
+        estimates, settling = take(found.estimates, rows), self._table.model.settling
+        states: list[State] = ["open"] * len(rows)
+        if settling and calibration.audited:
+            states = [
+                *settling.judge(calibration, estimates, confidences.tolist(), [0] * len(rows))
+            ]
+        listed = found.list_probabilities
+        probabilities = listed(rows, as_structs, confidences) if listed else [None] * len(rows)
+        columns = (estimates, confidences.tolist(), found.ties.tolist(), probabilities, states)
+        return [
+            Outcome(estimate, confidence, 0, tie, shares, state, found.spread, details=PREDICTED)
+            for estimate, confidence, tie, shares, state in zip(*columns, strict=True)
+        ]
