@@ -16,6 +16,7 @@ from livetally.errors import SettingsError, quoted
 from livetally.io.options import ReadOptions
 from livetally.io.readers import python_data
 from livetally.io.readers.qualities import read_starting_qualities
+from livetally.io.record_batch import as_id
 from livetally.records.fields import parse_id
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -110,7 +111,7 @@ def jobs(data: Any, kind: str | None, method: str | None, options: Options) -> I
         "settle": {"confidence": settle} if isinstance(settle, Real) else settle,
         "starting_quality": python_data.table_as_dicts(qualities),
     }
-    ban = {parse_id(it, "a banned annotator") for it in _listed(given.get("ban", ()))}
+    ban = {parse_id(as_id(it), "a banned annotator") for it in _listed(given.get("ban", ()))}
     questions = [*map(str, _listed(given.get("question", ())))]
     for name, own_kind, own in each_question(inputs, questions):
         strict = given.get("strict", False)

@@ -69,13 +69,23 @@ class GivenIds:
         return found
 
     def types(self, columns: Mapping[str, Any]) -> dict[str, Any]:
-        """Return the input table's integer type for each column of ids that has only integers."""
+        """Return the input table's integer or categorical type for the columns of ids that fit."""
         found = {}
         for name in columns.keys() & _SOURCES.keys():
             own = next((self._types[it] for it in _SOURCES[name] if it in self._types), None)
-            if own is not None and own.is_integer() and {*map(type, columns[name])} == {int}:
+            if own is not None and _fits(own, columns[name]):
                 found[name] = own
         return found
+
+
+def _fits(dtype: Any, ids: Iterable[Any]) -> bool:
+    import narwhals as nw
+
+    if isinstance(dtype, nw.Enum):
+        return {*ids} <= {*dtype.categories}
+    return {*map(type, ids)} == (
+        {int} if dtype.is_integer() else {str} if dtype == nw.Categorical else None
+    )
 
 
 def _as_given(texts: Iterable[Any], given: Mapping[str, Any]) -> list[Any]:

@@ -200,6 +200,8 @@ def _find(
             groups = (groups[0], "gold", *groups[1:])
         if column := next(_matches(field, groups, candidates), None):
             found[field] = column
+    if column_key(found.get("item", "")) != "item":  # beside other names, it may be a class
+        found.pop("features", None)
     return found
 
 
@@ -250,12 +252,15 @@ def locate_columns(
 
 def _other_layouts(missing: Sequence[str]) -> str:
     if missing == ["annotator"]:
-        return ", or give a file for each annotator, or say whose this is with --answered-by"
+        return (
+            ", or give a file for each annotator, or say whose this is with --answered-by, or say "
+            "--annotator-column '' if each row is someone else's answer"
+        )
     if not missing[1:]:
         return ""
     return (
         ", or add --wide if each annotator has a column, --raters-in-rows if each has a row, "
-        "or --no-header if the first row is data"
+        "--counts if each class has a column of votes, or --no-header if the first row is data"
     )
 
 

@@ -46,7 +46,10 @@ _NOTATIONS = [
     ("circle", "x y r"),
     ("point", "x y"),
 ]
-_LABELS = "label labels class category categoryid entity entitygroup tag type speaker"
+_LABELS = (
+    "label labels labelname class classname category categoryname classid categoryid "
+    "entity entitygroup tag type speaker"
+)
 _KINDS_OF_FORMS = {"span": ("spans", "segments"), "circle": ("points",), "point": ("points",)}
 _LISTS = (list, tuple, np.ndarray)
 

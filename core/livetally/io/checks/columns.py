@@ -21,7 +21,7 @@ from livetally.io.column_names import (
     item_columns,
 )
 from livetally.io.layouts.question_tables import question_column
-from livetally.io.layouts.shapes import Table
+from livetally.io.layouts.shapes import Table, without_row
 from livetally.io.layouts.spread_values import LIST_KINDS, is_part
 from livetally.io.options import Notes, ReadOptions
 from livetally.io.record_batch import joined_ids
@@ -35,6 +35,20 @@ class Passes(NamedTuple):
 
     records: Callable[[], Iterable[RowBatch]]  # by field, as the unchecked reading gives them
     columns: Batches
+
+    def with_anonymous_repeats(self, options: ReadOptions) -> "Passes":
+        """Make several rows of one item show as repeats, even if they name no annotators."""
+
+        def renamed(batch: RowBatch) -> RowBatch:
+            first = batch.take(np.arange(min(1, len(batch.places)))).encoded("annotator")
+            if all(without_row(it, options) == it for it in first):
+                return batch
+            names = batch.encoded("annotator").map(lambda it: without_row(it, options))
+            return batch._replace(columns={**batch.columns, "annotator": names})
+
+        return Passes(
+            lambda: map(renamed, self.records()), lambda names: map(renamed, self.columns(names))
+        )
 
 
 class Checked(NamedTuple):
@@ -76,7 +90,7 @@ def check_long(table: Table, located: Mapping[str, str], passes: Passes, notes: 
         notes.warn("an annotator's rows on an item are read together, as the parts of one answer")
         return Checked(options, has_parts=True)
     if not table.is_gold:
-        repeats.check_some_stand(guessed)
+        repeats.check_some_stand(guessed, options)
     if (
         "value" in guessed
         and annotator

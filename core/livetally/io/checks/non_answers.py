@@ -83,7 +83,9 @@ class Answered:
         if found:
             listed = quoted(sorted({str(it).strip() for it in found}))
             notes.warn(f"among numbers, {listed} is read as no answer; --missing '' keeps it")
-        for label in (it for it in candidates - found if _key(it) in _NULLS):
+        is_scale = bool(numbers) and max(numbers or ()) <= _LONGEST_SCALE
+        doubtful = (*_NULLS, *(it for it in _CODES if it > 0 and is_scale and self._kind))
+        for label in (it for it in candidates - found if _key(it) in doubtful):
             notes.warn(
                 f"{quoted(label)} counts as a label; --missing {quoted(label)} leaves it out"
             )

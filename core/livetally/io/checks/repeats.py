@@ -87,22 +87,23 @@ class Repeats:
     def are_parts(self, value: str, notes: Notes) -> bool:
         """Return whether the repeats are each one label or box of an answer that lists several."""
         sample = self._sample
-        if 10 * self.count < sample.count or sample.distinct(*self._key, value) < sample.count:
+        if sample.distinct(*self._key, value) < sample.count or any(
+            map(self._is_occasion, self._spare)
+        ):
             return False
-        are_boxes = structure_in(sample.examples[value][0]) is not None
-        if not (are_boxes or self.is_mirrored(value)) or any(map(self._is_occasion, self._spare)):
-            return False
+        is_many = 10 * self.count >= sample.count
+        if structure_in(sample.examples[value][0]) is not None:
+            return is_many
+        is_usual = is_many and self.is_mirrored(value)
         are_together = np.count_nonzero(np.diff(sample.groups(*self._key)) == 0) == self.count
-        if not (are_together or are_boxes):
+        if is_usual != are_together and (is_usual or self.count > 2):
             notes.warn("the repeats may each be one label of several; if so, say --kind multilabel")
-        return are_together or are_boxes
+        return is_usual and are_together
 
     def explained_by(self, *, only_named: bool = False) -> list[str]:
         """Return the columns that tell the repeats apart, and that act as part of a key."""
         sample, found = self._sample, list[str]()
-        spare = [
-            it for it in self._spare if not (self._is_occasion(it) or is_name_for("value", it))
-        ]
+        spare = [*filter(self._may_name_items, self._spare)]
         spare = [it for it in spare if not only_named or _PARTS_OF_ITEMS.fullmatch(column_key(it))]
         while fitting := [it for it in spare if self._is_key([*self._item, *found], it)]:
             found.append(
@@ -155,19 +156,36 @@ class Repeats:
         ways.append(f"or {_flags('ignore-column', alike)} to keep only the latest")
         raise InputError(f"{cause}; say {', '.join(ways)}")
 
-    def check_some_stand(self, guessed: Sequence[str]) -> None:
-        """Refuse a guess that leaves few answers, if a column of ids would keep them all."""
+    def check_some_stand(self, guessed: Sequence[str], options: ReadOptions) -> None:
+        """Refuse to drop half of the answers or more, if other columns would keep most of those."""
         sample = self._sample
+        if 2 * self.count < sample.count:
+            return
+        dropped = f"{self.count / sample.count:.0%} of the answers would be dropped as repeats"
+        spare = [*filter(self._may_name_items, self._spare)]
         if "item" in guessed and 5 * self.count > 4 * sample.count:
-            for name in (it for it in self._spare if not self._is_occasion(it)):
-                if sample.distinct(name, *self._who) == sample.count and not is_name_for(
-                    "value", name
-                ):
-                    raise InputError(
-                        f"{self.count / sample.count:.0%} of the answers would be dropped as "
-                        f"repeats; say --item-column {quoted(name)} if that names the items, "
-                        f"or else --item-column {quoted(self._item[0])}"
-                    )
+            for name in (it for it in spare if sample.distinct(it, *self._who) == sample.count):
+                raise InputError(
+                    f"{dropped}; say --item-column {quoted(name)} if that names the items, "
+                    f"or else --item-column {quoted(self._item[0])}"
+                )
+        shared = [it for it in spare if sample.is_shared(it) and self._splits(it)]
+        if shared and 2 * (sample.count - sample.distinct(*self._key, *shared)) <= self.count:
+            raise InputError(
+                f"{dropped} of {' and '.join(map(quoted, self._key))}, although they differ in "
+                f"{quoted(shared)}; name each column of the item with --item-column, or say "
+                f"{_flags('ignore-column', shared)} to keep only the latest"
+            )
+
+    def _may_name_items(self, name: str) -> bool:
+        """Return whether a column holds neither times nor answers. A rated `response` is prose."""
+        cells = self._sample.examples[name][:20]
+        is_prose = 2 * sum(len(str(it).split()) > 5 for it in cells) > len(cells)
+        are_answers = any(map(structure_in, cells)) or (is_name_for("value", name) and not is_prose)
+        return not (are_answers or self._is_occasion(name))
+
+    def _splits(self, name: str) -> bool:
+        return self._sample.distinct(*self._key, name) > self._sample.distinct(*self._key)
 
     def is_mirrored(self, name: str) -> bool:
         """Return whether different annotators' repeats of an item mostly share this column's cells.
@@ -205,6 +223,8 @@ class Repeats:
     def _is_occasion(self, name: str) -> bool:
         cells = self._sample.examples[name]
         are_moments = bool(cells) and all(_MOMENT.match(str(it).strip()) for it in cells)
+        if column_key(name) == "version" and not any(re.search(r"\d", str(it)) for it in cells):
+            return False  # such as `original` and `translated`
         return are_moments or bool(_OCCASIONS.fullmatch(column_key(name)))
 
 

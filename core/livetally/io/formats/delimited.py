@@ -62,7 +62,8 @@ def read_delimited(
         note_title(split[:at], "line", notes)
         start, top = start + at, top[at:]
     else:
-        at = find_header(split, is_header)
+        lacks_corner = _lacks_corner(split)
+        at = 0 if lacks_corner else find_header(split, is_header)
         note_title(split[:at], "line", notes)
         lines = iter(top[at:])
         place, names = next(rows_of(lines, separator, start + at))
@@ -72,7 +73,7 @@ def read_delimited(
                 "it looks like JSON, which may have no other text before it" if is_json else names
             )
             raise InputError(f"line {place}: {cause}")
-        header, rest = Header(names, notes), [*lines]
+        header, rest = Header([""] * lacks_corner + [*names], notes), [*lines]
         start, top = start + len(top) - len(rest), rest
     contents = header.above(rows_of(chain(top, text), separator, start), "line")
     if options.unquoted or not separator.isascii() or len(header.names) > _MOST_FOR_ARROW:
@@ -80,6 +81,18 @@ def read_delimited(
     return contents._replace(
         batches=partial(read_batches, "".join(top), text, start, separator, header)
     )
+
+
+def _lacks_corner(rows: Sequence[Sequence[str]]) -> bool:
+    """Detect R's `write.table`, whose header has no cell above the rows' names."""
+    header, *others = [row for row in rows if row] or [[]]
+    if len(header) < 2 or len(others) < 2 or {*map(len, others)} != {len(header) + 1}:
+        return False
+    first, *later = others
+    # Under a title, the next row would be a header, and so would share no cell with later rows.
+    is_data = not {*first[1:]}.isdisjoint(it for row in later for it in row if it)
+    are_named = len({row[0] for row in others}) == len(others)
+    return is_data and are_named and all(header) and any(row[-1].strip() for row in later)
 
 
 def _to_closing_quote(top: Sequence[str], text: IO[str]) -> list[str]:

@@ -35,7 +35,10 @@ def fields_in_objects(table: Table) -> Shape | None:
     for field in ANSWER_COLUMNS:
         own = table.column(field)
         given = getattr(table.options, f"{field}_column")
-        if (own and field == "value") or (given and not table.is_named(field, own or "")):
+        has_value = field == "value" and (
+            own or any(_is_plural(field, it) for it in table.top.header)
+        )
+        if has_value or (given and not table.is_named(field, own or "")):
             continue
         if own or not (table.is_gold or (field == "annotator" and table.options.answered_by)):
             for name in [own] if own else table.free_columns():
@@ -242,6 +245,19 @@ def anonymous_lists(table: Table) -> Shape | None:
     note = f"each entry of {quoted(name)} is read as the answer of an annotator of its own"
     named = {"annotator_column": "annotator", "value_column": name}
     return Shape(rows, named, note).with_items(table)
+
+
+def rows_of_anyone(table: Table) -> Shape | None:
+    """Each row is one answer, and `--annotator-column ""` says that nothing names who gave it."""
+    options = table.options
+    if options.annotator_column != "" or options.raters_in_rows or options.wide or table.is_gold:
+        return None
+
+    def rows(number: int, row: Row) -> Iterator[Row]:
+        yield {**row, "annotator": f"{options.answered_by or 'anonymous'} {number}"}
+
+    note = "each row is read as the answer of an annotator of its own"
+    return Shape(rows, {"annotator_column": "annotator"}, note) if table.column("item") else None
 
 
 def values_by_question(table: Table) -> Shape | None:

@@ -3,9 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Any
 
+import numpy as np
+
+from livetally.arrays import Floats
 from livetally.errors import InputError, quoted
 from livetally.io.batches import Place
 from livetally.io.cells.numerals import readings
@@ -13,19 +16,20 @@ from livetally.io.column_names import column_key
 from livetally.io.formats.base import Contents, Row
 from livetally.io.options import Notes, ReadOptions
 from livetally.kinds.spelling import label_key
-from livetally.records.fields import is_missing
+from livetally.records.fields import bare_number, is_missing
 from livetally.records.yes_no import yes_or_no
 
 _SUMMARIES = re.compile(
     r"(majority|consensus|final|adjudicated|mean|average|avg|median|mode|total|sum|count|std|sd"
     r"|variance|entropy|(dis)?agree(ment)?|summary)(vote|label|score|rating|answer|rate|count)?s?"
-    r"|(n|num)(votes|answers|ratings|raters|annotators|agree)"
+    r"|(n|num)(vote|answer|rating|rater|annotator|agree)s?|class|category|target"
     r"|text|sentence|comments?|notes?|remarks?|label|id|index|split|source|url|image|filename"
-    r"|time|timestamp|date|duration|age|gender|email(address)?|consent|totalscore"
+    r"|time|timestamp|date|duration|age|sex|gender|email(address)?|consent|totalscore"
 )
 _TOTALS = re.compile(r"(grand|sub)?totals?|sum|all|mean|average|avg|summe|gesamt", re.IGNORECASE)
 _RATERS = re.compile(
-    r"(annotator|ann|rater|coder|judge|worker|labell?er|reviewer|expert|reader|observer|human|r)"
+    r"(annotator|ann|rater|coder|judge|worker|labell?er|reviewer|expert|reader|observer|human|r"
+    r"|label|vote|rating)"
     r"([\W_]*\d+|[\W_]+[a-z])",
     re.IGNORECASE,
 )
@@ -93,6 +97,34 @@ def without_totals(contents: Contents, column: str, notes: Notes) -> Contents:
             notes.warn(f"the last rows, {quoted(names)}, are read as a summary, and are left out")
 
     return contents._replace(rows=rows(), batches=None)
+
+
+def sums_of_others(names: Sequence[str], sample: Sequence[Row]) -> list[str]:
+    """Return the column that is the sum of all these others in every row, if there is one."""
+    numbers = _as_numbers(names, sample)
+    if numbers is None or len(names) < 3 or len(numbers) < 3:
+        return []
+    is_sum = np.isclose(2 * numbers, numbers.sum(axis=1, keepdims=True)).all(axis=0)
+    return [*compress(names, is_sum)] if is_sum.sum() == 1 and numbers.any(axis=0).sum() > 2 else []
+
+
+def measure_different_things(names: Sequence[str], sample: Sequence[Row]) -> bool:
+    """Return whether columns of numbers are on different scales, and do not rise together."""
+    numbers = _as_numbers(names, sample)
+    if numbers is None or len(numbers) < _ENOUGH_ROWS:
+        return False
+    numbers = numbers[:, numbers.std(axis=0) > 0]
+    if numbers.shape[1] < 2 or numbers.std(axis=0).max() < 5 * numbers.std(axis=0).min():
+        return False
+    correlations = np.asarray(np.corrcoef(numbers.T))[np.triu_indices(numbers.shape[1], 1)]
+    return bool(np.median(correlations) < 0.1)
+
+
+def _as_numbers(names: Sequence[str], sample: Sequence[Row]) -> Floats | None:
+    """Return the rows that have a number in each of these columns, or None unless most do."""
+    cells = np.array([[bare_number(row.get(it)) for it in names] for row in sample], float, ndmin=2)
+    is_whole = np.isfinite(cells).all(axis=1)
+    return cells[is_whole] if 2 * is_whole.sum() > len(cells) else None
 
 
 def have_nothing_in_common(names: Sequence[str], sample: Sequence[Row]) -> bool:

@@ -90,3 +90,13 @@ def is_id(name: str) -> bool:
 def anonymous(options: ReadOptions, row: int, answer: int) -> str:
     """Name the annotator of an answer that has none. No two answers get the same name."""
     return f"{options.answered_by or 'anonymous'} {row}-{answer}"
+
+
+def without_row(name: object, options: ReadOptions) -> object:
+    """Leave the row out of a name that `anonymous` made, so that two rows of an item collide."""
+    found = re.fullmatch(r"(.*) \d+-(\d+)", name) if isinstance(name, str) else None
+    return (
+        f"{found[1]} -{found[2]}"
+        if found and found[1] == (options.answered_by or "anonymous")
+        else name
+    )

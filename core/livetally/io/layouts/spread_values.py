@@ -8,7 +8,7 @@ from livetally.errors import InputError, quoted
 from livetally.io.batches import Place, RowBatch
 from livetally.io.cells.notations import MARK_KINDS, is_flat, is_mark, notation_of
 from livetally.io.cells.values import Choices, structure_in
-from livetally.io.column_names import column_key, column_named, columns_besides_values
+from livetally.io.column_names import column_key, column_named, columns_besides_values, is_name_for
 from livetally.io.formats.base import Row
 from livetally.io.layouts.odd_columns import is_summary
 from livetally.io.layouts.shapes import Shape, Table
@@ -28,8 +28,16 @@ def marks_in_columns(table: Table) -> Shape | None:
     found = notation_of(table.free_columns(), kind) if kind in ("", *MARK_KINDS) else None
     if not found or table.options.question:
         return None
-    numbers, value = found.numbers, table.column("value")
+    numbers, own = found.numbers, table.column("value")
+    value = own
     names = [*numbers, *filter(None, [found.label])]
+    if (
+        value
+        and found.label
+        and not table.options.value_column
+        and column_key(value).endswith("id")
+    ):
+        value = found.label  # the column only numbers the labels
     cells = [it for name in numbers for it in top.filled(name)]
     if found.form == "box":
         is_spread = found.label and cells and all(is_flat(structure_in(it)) for it in cells)
@@ -43,7 +51,7 @@ def marks_in_columns(table: Table) -> Shape | None:
         mark |= {it: _numeric(mark[it]) for it in numbers if it in mark}
         if (empty := [it for it in numbers if it not in mark]) and len(empty) < len(numbers):
             raise InputError(f"{quoted(empty[0])} is empty")
-        others = {name: it for name, it in row.items() if name not in names}
+        others = {name: it for name, it in row.items() if name not in (*names, own)}
         yield others | {"value": [] if empty else mark}
 
     return Shape(rows, {"value_column": "value"}, f"each row is one mark, in {quoted(names)}")
@@ -82,6 +90,13 @@ def ticks_in_columns(table: Table) -> Shape | None:
     ticked = max(by_spelling.values(), key=len, default=[])
     if len(ticked) < 2 or (table.is_gold and len(table.free_columns()) < len(top.header)):
         return None
+    others = [
+        it
+        for it in table.free_columns()
+        if it not in {*fields, *unused} and not any(it in own for own in by_spelling.values())
+    ]
+    if table.kind != "multilabel" and any(_may_be_labels(table, it) for it in others):
+        return None  # the ticks may only be flags beside the answer
     names = [it for it in top.header if it in {*ticked, *unused}]
 
     def rows(number: int, row: Row) -> Iterator[Row]:
@@ -90,6 +105,23 @@ def ticks_in_columns(table: Table) -> Shape | None:
         yield others | {"value": Choices(labels)}
 
     return Shape(rows, {"value_column": "value"}, f"the columns {quoted(names)} are read as ticks")
+
+
+def _may_be_labels(table: Table, name: str) -> bool:
+    """Return whether a column is named as values, or has a few words that vary within items."""
+    cells, item = [str(it).strip() for it in table.top.filled(name)], table.column("item")
+    if is_name_for("value", name) or not item or is_summary(name):
+        return is_name_for("value", name)
+    is_coded = 2 * len(cells) > len(table.top.sample) and 4 * len({*cells}) < len(cells)
+
+    def varies_within(field: str | None) -> bool:
+        pairs = {(str(row.get(field or "")), str(row.get(name))) for row in table.top.sample}
+        return len(pairs) > len({key for key, _ in pairs})
+
+    are_words = all(it[:1].isalpha() for it in cells)
+    return (
+        is_coded and are_words and varies_within(item) and varies_within(table.column("annotator"))
+    )
 
 
 def _is_ticked(name: str, cell: object) -> bool:

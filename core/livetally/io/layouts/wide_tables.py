@@ -1,5 +1,6 @@
 """Tables with a row for each item, and a column for each annotator. An empty cell is no answer."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -24,6 +25,8 @@ from livetally.io.options import Notes
 from livetally.io.record_batch import joined_id
 from livetally.io.tasks import ShownItem
 from livetally.records.fields import is_missing
+
+_INDEX = re.compile(r"|Unnamed: 0|\.\.\.1")  # as pandas and R write it, and read it back
 
 
 class WideTable:
@@ -78,6 +81,7 @@ class WideTable:
         top, options = table.top, table.options
         odd = odd_columns.of_another_type(names, top.sample)
         odd += (it for it in names if it not in odd and (is_id(it) or names_questions(it)))
+        odd += odd_columns.sums_of_others([it for it in names if it not in odd], top.sample)
         plain = [name for name in names if name not in odd]
         rows = [
             {it: row.get(it) for it in plain}
@@ -113,6 +117,8 @@ class WideTable:
             self._seen |= {*new.header}
             slots += (Slot(it, it.strip()) for it in Table(new, self._options, "").free_columns())
         if self._counted:
+            if is_missing(item):
+                raise InputError("item is missing")
             counts = {it.column: row.get(it.column) for it in slots}
             for annotator, label in self._counted.answers(number, counts):
                 yield {"item": item, "annotator": annotator, "value": label}
@@ -136,7 +142,13 @@ def _check_are_annotators(names: Sequence[str], rows: Sequence[Row]) -> None:
     if 2 * sum(map(odd_columns.is_question, names)) >= len(names):
         raise InputError(
             f"the columns {quoted([*names])} look like questions, and none names an annotator; "
-            f"say whose answers they are with --answered-by, and add --question all; {keep}"
+            f"choose one with --value-column or all with --question all, without --wide, and say "
+            f"whose answers they are with --answered-by; {keep}"
+        )
+    if odd_columns.measure_different_things(names, rows):
+        raise InputError(
+            f"the columns {quoted([*names])} seem to measure different things; if some count "
+            f"votes, add --counts, and leave out the others with --ignore-column; {keep}"
         )
     if odd_columns.have_nothing_in_common(names, rows):
         raise InputError(
@@ -158,13 +170,11 @@ def looks_wide(table: Table) -> bool:
         return False
     if options.no_header:
         return True
-    unnamed = [] if top.header[0].strip() else top.header[:1]
+    unnamed = top.header[:1] if _INDEX.fullmatch(top.header[0].strip()) else []
     items = (
         item_columns(found) or unnamed or [*filter(None, [table.row_id() if has_raters else None])]
     )
-    if not items or not (
-        has_raters or top.all_differ(*items, *filter(names_questions, top.header))
-    ):
+    if not (has_raters or (items and top.all_differ(*items, *filter(names_questions, top.header)))):
         return False
     names = [it for it in _other_columns(table, items) if not names_questions(it)]
     names = [it for it in names if not odd_columns.is_summary(it)]
@@ -191,7 +201,7 @@ def _item_columns(table: Table) -> list[str]:
     (header, _, sample, _), options = table.top, table.options
     if options.item_column == ("",):
         return []
-    if not options.item_column and not header[0].strip():  # the index, as pandas and R write it
+    if not options.item_column and _INDEX.fullmatch(header[0].strip()):
         return [find_columns(header[1:2], options, gold=False).get("item", header[0])]
     if items := item_columns(find_columns(header, options, gold=False)):
         return items
@@ -199,7 +209,11 @@ def _item_columns(table: Table) -> list[str]:
         return [name]
     shares = odd_columns.share_of_common_values(header, sample)
     is_like_answers = options.no_header and shares.get(header[0], 1) > 0.5
-    if len(sample) > 1 and table.top.all_differ(header[0]) and not is_like_answers:
+    if (
+        len(sample) > 1
+        and table.top.all_differ(header[0])
+        and not (is_like_answers or odd_columns.is_rater(header[0]))
+    ):
         raise InputError(
             f"{quoted(header[0])} could hold items or one annotator's answers; if each row is an "
             "annotator, say --raters-in-rows; if not, name the items with --item-column, or number "

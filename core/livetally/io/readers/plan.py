@@ -40,6 +40,7 @@ _FINDERS = (
     nested.parallel_lists,
     nested.answers_by_annotator,
     nested.anonymous_lists,
+    nested.rows_of_anyone,
     nested.values_by_question,
     marks_in_columns,
 )
@@ -252,7 +253,10 @@ class Plan:
         return WideTable if options.wide or options.counts or looks_wide(table) else None
 
     def _passes(self, reading: Reading) -> Passes:
-        return Passes(lambda: self.batches(reading, Notes()), partial(self._columns, reading.steps))
+        passes = Passes(
+            lambda: self.batches(reading, Notes()), partial(self._columns, reading.steps)
+        )
+        return passes.with_anonymous_repeats(self.options)
 
     def _columns(self, steps: Sequence[Step], names: Collection[str]) -> Iterator[RowBatch]:
         with self._open(steps, Notes()) as contents:

@@ -19,6 +19,7 @@ from livetally.io.options import ReadOptions
 from livetally.io.readers.feature_tables import FEATURES
 from livetally.io.readers.files import Files
 from livetally.io.readers.source import Source
+from livetally.io.record_batch import as_id
 from livetally.settings import Settings
 
 _FLAG = re.compile(r"--([a-z][a-z-]+)((?: '[^']*'| \"\"| all\b)?(?: --\1 '[^']*')*)")
@@ -34,7 +35,9 @@ def open_data(data: Any, options: ReadOptions, role: str = "") -> Files:
     by_item = Mapping | getattr(sys.modules.get("pandas"), "Series", Mapping)
     field = FEATURES if role == FEATURES else "value"
     if role and isinstance(data, by_item) and {*data.keys()} != {"item", field}:
-        data = [{"item": item, field: value} for item, value in data.items()]
+        data = [{"item": as_id(item), field: value} for item, value in data.items()]
+    elif isinstance(data, by_item) and not isinstance(data, Mapping):
+        data = data.to_frame("value").reset_index()
     if is_table(data):
         frame = Frame(data, with_index=options.wide or role == FEATURES)
         return Files(frame, options, role=role, in_memory=True)
