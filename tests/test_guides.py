@@ -25,6 +25,17 @@ def blocks(guide, language):
     return re.findall(rf"```{language}\n(.*?)```", (GUIDES / guide).read_text(), re.S)
 
 
+def test_the_guide_to_features_runs(url, client, project, tmp_path):
+    subprocess.run(
+        [sys.executable, "-c", "\n".join(blocks("features.md", "python"))], cwd=tmp_path, check=True
+    )
+    [commands] = blocks("features.md", "sh")
+    script = commands.replace("--project pets", f"--project {project} --url {url}")
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    subprocess.run(["sh", "-ec", script], cwd=tmp_path, env=os.environ | {"PATH": path}, check=True)
+    assert client.status(project)["content"]["predicted"] == 100
+
+
 @pytest.mark.timeout(600)
 def test_a_stock_consumer_acts_once_through_a_crash_and_a_flushed_redis(kafka, project, tmp_path):
     [code] = blocks("act-on-decisions.md", "python")

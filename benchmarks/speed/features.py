@@ -11,9 +11,9 @@ import livetally
 from benchmarks.speed.crowds import Labels
 from benchmarks.speed.deployment import Deployment, deploy
 from benchmarks.speed.installations import CHECKOUT
-from benchmarks.speed.intake import time_intake
+from benchmarks.speed.intake import Sample, time_intake
 from benchmarks.speed.topics import in_lists
-from benchmarks.speed.trial import Figure, Result, Trial, check
+from benchmarks.speed.trial import CpuUse, Figure, Result, Trial, check
 
 _LENGTH = 512
 
@@ -37,7 +37,11 @@ def features(trial: Trial) -> Iterator[Result]:
         deployment.start_warm()
         for turn, has_features in enumerate((False, True, True, False)):
             project = deployment.create(f"features-{turn}", for_labels="auto")
-            seconds[has_features] += _time_live(deployment, project, crowd, table, has_features)
+            sample = _time_live(deployment, project, crowd, table, has_features)
+            seconds[has_features] += sample.seconds
+            yield CpuUse(
+                sample.cpu, len(crowd.item), f"Labels with{'out' * (not has_features)} features"
+            )
             deployment.delete(project)
     yield Figure("Live intake with features", 2 * len(crowd.item) / seconds[True], "a second")
     yield Figure("… its time over the same without", seconds[True] / seconds[False], "×")
@@ -53,7 +57,7 @@ def _time_batch(frame: Any, given: Any) -> float:
 
 def _time_live(
     deployment: Deployment, project: str, crowd: Labels, table: Any, has_features: bool
-) -> float:
+) -> Sample:
     """Register the items, with their features or with none, and then time their answers."""
     rows = (
         {"item": f"item-{at}", "features": it if has_features else []}
@@ -62,4 +66,4 @@ def _time_live(
     while some := [*islice(rows, 1000)]:
         deployment.client.send(project, some)
     deployment.make_exact(project)
-    return time_intake(deployment, project, [*crowd.records()], in_lists, others=len(table)).seconds
+    return time_intake(deployment, project, [*crowd.records()], in_lists, others=len(table))

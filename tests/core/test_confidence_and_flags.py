@@ -160,7 +160,7 @@ def test_a_lone_answer_does_not_settle_unless_the_rule_says_so():
 
 
 @pytest.mark.parametrize(
-    "rule", [0.9, {"confidence": 2}, {"most": 3}, {"max_answers": 1}, {"min_answers": 0}]
+    "rule", [0.9, {"confidence": 2}, {"most": 3}, {"max_answers": 1}, {"min_answers": -1}]
 )
 def test_a_bad_rule_is_refused(rule):
     with pytest.raises(SettingsError, match="settle"):

@@ -72,12 +72,20 @@ def test_flags_beside_the_answer_are_not_its_ticks(run, refusal):
 
 
 def test_boxes_with_a_class_name(run):
-    corners = {"x_min": 1, "y_min": 2, "x_max": 30, "y_max": 40}
+    corners = {"y_min": 2, "y_max": 40}
     rows = [
-        {"image_id": item, "class_name": f"{item} mass", "class_id": 3, "rater": who, **corners}
-        for item, who in product("ab", "pq")
+        {
+            "image_id": item,
+            "class_name": f"{item} mass",
+            "class_id": 3,
+            "rater": who,
+            **corners,
+            "x_max": 30 + 100 * n,
+            "x_min": 1 + 100 * n,
+        }
+        for item, who, n in product("ab", "pq", (0, 1))
     ]
-    [mark] = run(csv_of(rows))["a"]
+    mark, _ = run(csv_of(rows))["a"]
     assert (mark["label"], mark["box"]) == ("a mass", [1, 2, 30, 40])
 
 

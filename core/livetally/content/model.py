@@ -3,7 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from itertools import compress
+from itertools import compress, repeat
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from livetally.kinds.base import Kind
 from livetally.mapreduce import MapReduce, total
 from livetally.methods.base import Conclusions, Step
 from livetally.methods.block import Block
-from livetally.records.features import as_matrix, length_of
+from livetally.records.features import STORED_AS, as_matrix, length_of
 
 FEWEST_ITEMS = 20  # with both answers and features
 
@@ -121,4 +121,6 @@ def _explained(targets: Floats, predictions: Floats, usual: Floats) -> MapReduce
 
 
 def _have_features(ids: Sequence[str], features: Mapping[str, bytes], length: int) -> Bools:
-    return np.array([length_of(features.get(it, b"")) == length for it in ids], bool)
+    sizes = np.fromiter(map(len, map(features.get, ids, repeat(b""))), np.intp, len(ids))
+    has_length: Bools = sizes == length * STORED_AS.itemsize
+    return has_length

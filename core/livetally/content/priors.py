@@ -23,7 +23,7 @@ _RESPONSES = (0.05, 0.1, 0.2, 0.35, 0.5, 0.7, 0.9)
 _DOUBT = 1.0  # in log likelihood: the weakest slope that is this near to the best is taken
 # The model learns from the crowd, and so can share its errors. This is the chance that is given
 # to the prediction's adding nothing to what the answers say.
-_REDUNDANT = 1 / 3
+_REDUNDANT = 0.25
 _FIRM = 0.2  # a contested label has under this share of the predicted label's probability
 _TINY = 1e-9
 

@@ -90,7 +90,7 @@ def check_long(table: Table, located: Mapping[str, str], passes: Passes, notes: 
         notes.warn("an annotator's rows on an item are read together, as the parts of one answer")
         return Checked(options, has_parts=True)
     if not table.is_gold:
-        repeats.check_some_stand(guessed, options)
+        repeats.check_some_stand(guessed)
     if (
         "value" in guessed
         and annotator

@@ -156,10 +156,10 @@ class Repeats:
         ways.append(f"or {_flags('ignore-column', alike)} to keep only the latest")
         raise InputError(f"{cause}; say {', '.join(ways)}")
 
-    def check_some_stand(self, guessed: Sequence[str], options: ReadOptions) -> None:
+    def check_some_stand(self, guessed: Sequence[str]) -> None:
         """Refuse to drop half of the answers or more, if other columns would keep most of those."""
         sample = self._sample
-        if 2 * self.count < sample.count:
+        if not self.count or 2 * self.count < sample.count:
             return
         dropped = f"{self.count / sample.count:.0%} of the answers would be dropped as repeats"
         spare = [*filter(self._may_name_items, self._spare)]

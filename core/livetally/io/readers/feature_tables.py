@@ -27,6 +27,7 @@ from livetally.records.stamps import unpack_stamps
 
 FEATURES = "features"  # the role of such a file, and the field of its records
 
+_ROWS_SEEN, _ROWS_IN_CACHE = 20, 256
 # Such a column may be the truth, which a model must never be given.
 _ANSWERS = ("label", "class", "target", "y", "category", "value", "gold")
 
@@ -37,10 +38,10 @@ def read_features(
     """Yield a record for each row, with its item and its features."""
     if not top.sample:
         return
-    table = Table(top, options, "")
+    table = Table(top._replace(sample=top.sample[:_ROWS_SEEN]), options, "")
     item = _item_columns(table)
     names = _feature_columns(table, item, notes)
-    are_lists = not _holds_numbers(top.filled(names[0]))
+    are_lists = not _holds_numbers(table.top.filled(names[0]))
     for batch in contents.columns({*item, *names}):
         ids = joined_ids(batch, item) if item[1:] else batch.encoded(item[0], is_id=True).map(as_id)
         if are_lists:
@@ -108,8 +109,7 @@ def _is_no_feature(name: str) -> bool:
 
 
 def _holds_numbers(cells: Sequence[object]) -> bool:
-    first = cells[:20]
-    return 2 * sum(_number(it) is not None for it in first) > len(first)
+    return 2 * sum(_number(it) is not None for it in cells) > len(cells)
 
 
 def _holds_lists(cells: Sequence[object]) -> bool:
@@ -129,11 +129,15 @@ def _listed(cell: object) -> object:
 def _as_rows(batch: RowBatch, names: Sequence[str]) -> tuple[list[Any], dict[int, InputError]]:
     """Return each row's numbers, and a fault for each row that lacks one."""
     matrix = np.empty((len(names), len(batch.places)), STORED_AS)
+    is_usable = np.ones(len(batch.places), bool)
     with np.errstate(over="ignore"):
-        for at, name in enumerate(names):
-            matrix[at] = _numbers(batch.columns[name]) if name in batch.columns else np.nan
-    rows, faults = np.ascontiguousarray(matrix.T), {}
-    for row in np.flatnonzero(~(np.abs(matrix) <= LARGEST).all(axis=0)).tolist():
+        for name, column in zip(names, matrix, strict=True):
+            column[:] = _numbers(batch.columns[name]) if name in batch.columns else np.nan
+            is_usable &= np.abs(column) <= LARGEST
+    rows, faults = np.empty(matrix.shape[::-1], STORED_AS), {}
+    for start in range(0, len(rows), _ROWS_IN_CACHE):  # three times as quick as all at once
+        rows[start : start + _ROWS_IN_CACHE] = matrix[:, start : start + _ROWS_IN_CACHE].T
+    for row in np.flatnonzero(~is_usable).tolist():
         name = names[int((np.abs(rows[row]) <= LARGEST).argmin())]
         cell = batch.take(np.array([row])).encoded(name)[0]
         faults[row] = InputError(f"{quoted(name)} must be a number, not {quoted(cell)}")
