@@ -48,6 +48,9 @@ def _play(client: Client, kind: str) -> dict[str, Any]:
             second | {"annotator": "hedger", "confidence": 0.8},
         ]
         settings |= {"working_set": 7, "play": {"gold_rate": 0.2}}
+    if kind == "number":  # enough items for a model of them to be stored
+        rest += ({"item": f"n{n}", "annotator": "counter", "value": n} for n in range(30))
+        rest += ({"item": f"n{n}", "features": [n, n % 3]} for n in range(32))
     if kind == "choice":
         rest.append({"item": "item-2", "options": [crowd.truth["item-2"], "other"]})
     client.create_project(kind, kind, **settings)

@@ -88,6 +88,27 @@ def test_noise_is_turned_off(kind, length):
     assert "are not used, since they do not predict" in result.notes[-1]
 
 
+@pytest.mark.parametrize(
+    ("kind", "method", "options"),
+    [
+        ("ordinal", "majority", {}),
+        ("multilabel", "majority", {"threshold": 0.3}),
+        ("binary", None, {}),
+    ],
+)
+def test_an_item_with_no_features_keeps_the_methods_own_result(kind, method, options):
+    answers, features, _ = crowd(kind)
+    plain, result = (
+        livetally.fit(answers, kind, method, options=options, features=it)
+        for it in (None, {item: features[item] for item in ITEMS[100:500]})
+    )
+    assert result.content["used"]
+    without = [[it for it in own.items if it["item"] in ITEMS[:100]] for own in (plain, result)]
+    assert [(it["estimate"], it["confidence"]) for it in without[0]] == [
+        (it["estimate"], it["confidence"]) for it in without[1]
+    ]
+
+
 def test_no_item_vouches_for_itself():
     """A feature of its own would let a model learn an item's wrong label by heart."""
     answers, features, _ = crowd("categorical")
@@ -201,9 +222,13 @@ def test_the_order_of_registrations_does_not_matter(seed):
     [
         lambda table, path: table.to_csv(path, index_label="item"),
         lambda table, path: table.to_csv(path),
-        lambda table, path: table.assign(label=1, text="x").to_csv(path, sep=";", decimal=","),
+        lambda table, path: table.assign(label=1, text="x", class_id=range(600), score="x").to_csv(
+            path, sep=";", decimal=","
+        ),
         lambda table, path: table.rename(columns=str).rename_axis("id").to_parquet(path),
-        lambda table, path: table.apply(list, axis=1).rename("embedding").to_csv(path),
+        lambda table, path: (
+            table.apply(list, axis=1).to_frame("embedding").assign(label="a").to_csv(path)
+        ),
         lambda table, path: table.apply(np.array, axis=1).rename("vector").to_csv(path),
         lambda table, path: pd.DataFrame(
             {"item": table.index, "features": table.to_numpy().tolist()}

@@ -10,9 +10,14 @@ import pytest
 
 import livetally
 
-DRAW = random.Random(0)
+DRAW = random.Random()
 CLASSES = ["cat", "dog", "fox"]
 TRUTH = {f"i{n}": CLASSES[n % 3] for n in range(24)}
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    DRAW.seed(0)
 
 
 def csv_of(rows):

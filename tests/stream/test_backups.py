@@ -151,7 +151,9 @@ def test_a_backup_is_restored_over_a_topic_with_more_partitions(
             api.delete(f"/v1/projects/{project}").raise_for_status()
 
 
-@pytest.mark.parametrize(("release", "records"), [("0.2.0", 4), ("0.3.0", 7)])
+@pytest.mark.parametrize(
+    ("release", "records"), [("0.2.0", 4), ("0.3.0", 7), ("0.3.0-backup-3", 8)]
+)
 def test_a_stored_backup_opens(api, driver, project, release, records):
     backup = STORED.with_name(f"{release}.backup.gz").read_bytes()
     receipt = api.post(f"/v1/projects/{project}/restore", content=backup).json()

@@ -21,7 +21,7 @@ from livetally.records.features import STORED_AS, as_matrix, length_of
 
 FEWEST_ITEMS = 20  # with both answers and features
 
-_ENOUGH_ITEMS, _ENOUGH_A_FEATURE = 20_000, 40  # beyond both, a sample is fitted
+_ENOUGH_ITEMS, _ENOUGH_A_FEATURE = 20_000, 40  # a sample of the larger of these is fitted
 _CONVINCING = 2.0  # standard errors by which predictions must beat the mean
 
 
@@ -84,7 +84,10 @@ def fit_content(
 def _fitted(
     content: Content, prior: Prior, regression: ridge.Ridge, evidence: Evidence
 ) -> MapReduce[Content]:
-    """Run EM within each fold's training items, so that none of it sees the fold's own answers."""
+    """Run EM within each fold's training items.
+
+    A fold's coefficients never see its own answers. The penalty, mean and strength are shared.
+    """
     own = np.arange(len(regression.folds)), regression.folds
     targets, leverage = evidence.targets[:, None], regression.leverage
     for number in range(prior.rounds):

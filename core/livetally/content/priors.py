@@ -21,10 +21,12 @@ from livetally.methods.block import Block
 _SLOPES = np.concatenate([[0], np.geomspace(0.25, 16, 19)])
 _RESPONSES = (0.05, 0.1, 0.2, 0.35, 0.5, 0.7, 0.9)
 _DOUBT = 1.0  # in log likelihood: the weakest slope that is this near to the best is taken
-# The model learns from the crowd, and so can share its errors. This is the chance that is given
-# to the prediction's adding nothing to what the answers say.
+# The weight of the answers alone in what is published. The model learns from the crowd, and so
+# may only repeat its errors.
 _REDUNDANT = 0.25
-_FIRM = 0.2  # a contested label has under this share of the predicted label's probability
+# A label is contested if the prediction gives it under this share of the likeliest label's
+# probability, and under twice this share of its usual one.
+_FIRM = 0.2
 _TINY = 1e-9
 
 
@@ -32,7 +34,8 @@ class Evidence(NamedTuple):
     """What the answers alone say of some items, with a row for each."""
 
     targets: Floats  # probabilities of the classes, or the estimate of a number
-    # For a number: its variance if one answer's is 1, its answers' scatter, and the spread.
+    # For a number, three columns: the estimate's variance as a multiple of one answer's; the
+    # answers' mean squared distance from the estimate; and the method's `spread`.
     noise: Floats | None = None
 
     def of_rows(self, is_kept: Bools) -> "Evidence":
@@ -97,7 +100,8 @@ class _OnLabels(Prior):
 
     def combined(self, found: Conclusions, evidence: Evidence, predictions: Floats) -> Conclusions:
         posteriors = self.posteriors(evidence.targets, predictions)
-        return self._conclusions((1 - _REDUNDANT) * posteriors + _REDUNDANT * evidence.targets)
+        conclude = found.with_probabilities or self._conclusions
+        return conclude((1 - _REDUNDANT) * posteriors + _REDUNDANT * evidence.targets)
 
     def alone(self, predictions: Floats) -> Conclusions:
         return self._conclusions(self.posteriors(self.usual, predictions))
@@ -193,7 +197,10 @@ class _OnLabelSet(_OnLabels):
 
 
 class _OnNumber(Prior):
-    """A normal prior. `strength` is: the variance of an answer, of a prediction, the spread."""
+    """A normal prior.
+
+    `strength` holds the variance of one answer, that of a prediction's error, and the `spread`.
+    """
 
     rounds = 1
 

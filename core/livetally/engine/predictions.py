@@ -1,11 +1,12 @@
 """The part of a table's outcomes that comes from its items' features."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from propcache.api import cached_property
 
-from livetally.arrays import Ints
+from livetally.arrays import Bools, Floats, Ints
 from livetally.arrays.dictionary import take
 from livetally.content.model import Predictor
 from livetally.decisions.calibration import Calibration, Content
@@ -39,7 +40,9 @@ class Predictions:
         found, own = found._replace(confidences=confidences), self._values[table.places]
         evidence = prior.evidence(table.block, step, found)
         combined = prior.combined(found, evidence, own)
-        is_contested = prior.contests(evidence, own) & self.exist[table.places]
+        if not (has_any := self.exist[table.places]).all():
+            combined = _only_where(has_any, combined, found)
+        is_contested = prior.contests(evidence, own) & has_any
         return combined._replace(
             details=[CONTESTED if it else None for it in is_contested.tolist()]
         )
@@ -65,3 +68,26 @@ class Predictions:
             Outcome(estimate, confidence, 0, tie, shares, state, found.spread, details=PREDICTED)
             for estimate, confidence, tie, shares, state in zip(*columns, strict=True)
         ]
+
+
+def _only_where(is_taken: Bools, new: Conclusions, old: Conclusions) -> Conclusions:
+    """Take the new conclusions in some rows. The others keep the method's own."""
+
+    def either(rows: Ints, ours: Iterable[Any], theirs: Iterable[Any]) -> list[Any]:
+        return [
+            a if it else b for it, a, b in zip(is_taken[rows].tolist(), ours, theirs, strict=True)
+        ]
+
+    def listed(rows: Ints, as_structs: bool, calibrated: Floats | None) -> list[Any]:
+        assert new.list_probabilities
+        assert old.list_probabilities
+        own = old.confidences[rows] if calibrated is None else calibrated
+        ours = new.list_probabilities(rows, as_structs, calibrated)
+        return either(rows, ours, old.list_probabilities(rows, as_structs, own))
+
+    return new._replace(
+        estimates=either(np.arange(len(is_taken)), new.estimates, old.estimates),
+        confidences=np.where(is_taken, new.confidences, old.confidences),
+        ties=np.where(is_taken, new.ties, old.ties),
+        list_probabilities=new.list_probabilities and listed,
+    )

@@ -210,6 +210,11 @@ def find_column(field: str, header: Sequence[str], options: ReadOptions) -> str 
     return _find(header, options, False, {field: _NAMES[field]}).get(field)
 
 
+def find_item(header: Sequence[str], options: ReadOptions) -> list[str]:
+    """Find the item's columns, however ambiguous the other fields' are."""
+    return item_columns(_find(header, options, False, {"item": _NAMES["item"]}))
+
+
 def has_only_sides(header: Sequence[str], options: ReadOptions) -> bool:
     """Return whether a table has a left and a right in place of an item."""
     names = {field: _OF_COMPARISONS[field] for field in SIDES}

@@ -71,6 +71,8 @@ class Conclusions(NamedTuple):
     is_settled: Bools | None = None  # for items that the settle rule does not judge
     # For kinds of labels: every item's probabilities by class number, given its confidence.
     table_of_probabilities: Callable[[Floats], Floats] | None = None
+    # If the method has thresholds of its own: what it would conclude from other probabilities.
+    with_probabilities: "Callable[[Floats], Conclusions] | None" = None
 
 
 class Method(ABC, Generic[Column, Belief]):

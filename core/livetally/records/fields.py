@@ -100,7 +100,7 @@ def bare_number(raw: object) -> float | None:
     if isinstance(raw, bool) or not isinstance(raw, str | Real | Decimal):
         return None
     try:
-        return float(str(raw).replace(",", "."))
+        return float(str(raw).replace(",", ".").replace("−", "-"))
     except ValueError:
         return None
 

@@ -3,6 +3,7 @@
 import msgspec
 from msgspec.structs import replace
 
+from livetally.content.ridge import FOLDS
 from livetally.decisions.calibration import Calibration, Content
 from livetally.memo import Memo
 from livetally_stream.store.commit import Commit
@@ -11,8 +12,8 @@ from livetally_stream.store.server.connection import Connection
 
 _FIELD = "model"
 
-# By key and digest. Each entry holds the model once it has been read.
-_READ = Memo[tuple[str, str], list[Content]](lambda _: [], 2**26, lambda *_: 2**20)
+# By key, digest and size in bytes. Each entry holds the model once it has been read.
+_READ = Memo[tuple[str, str, int], list[Content]](lambda _: [], 2**25, lambda key, _: key[2])
 
 
 def without_bulk(calibration: Calibration) -> Calibration:
@@ -37,11 +38,12 @@ def with_weights(
     """Complete a calibration that was read from the checkpoint."""
     if (wanted := calibration.used_content) is None:
         return calibration
-    if not (known := _READ[keys.content, wanted.digest]):
+    size = 8 * FOLDS * (wanted.length + 1) * len(wanted.usual)
+    if not (known := _READ[keys.content, wanted.digest, size]):
         stored = read_content(connection, keys)
         if stored is None or stored.digest != wanted.digest:  # a resync has just replaced it
             return replace(calibration, content=stored)
-        known.append(stored)
+        known.append(replace(stored, most_contested=()))
     return replace(calibration, content=replace(wanted, weights=known[0].weights))
 
 

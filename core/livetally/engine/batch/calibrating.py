@@ -72,7 +72,7 @@ def calibrate(table: AnswerTable, step: Step[Any]) -> MapReduce[tuple[Outcomes, 
         content = yield from judged_by_truth(content, *results)
         blind = blind if content.why_unused else rival
     if content and not content.why_unused:
-        curve, found = KNOTS, plain  # the content corrects the answers by that curve itself
+        curve, found = KNOTS, plain  # `content.of_answers` applies that curve, so not twice
         outcomes = Outcomes(table, step, replace(plain, content=content))
         content = yield from _with_predictions(table, outcomes, content, int(audit_size))
     if has_truth:

@@ -55,7 +55,7 @@ def measure_predictions(
 ) -> MapReduce[tuple[Floats, Content]]:
     """Return a curve for the confidence of predictions, and the content with its counts.
 
-    The curve shows what became of the predictions for the items that have answers.
+    The curve lowers it to how well predictions matched the final estimates of answered items.
     """
     assert outcomes.predictions
     kind, block, predictions = table.model.kind, table.block, outcomes.predictions

@@ -117,7 +117,7 @@ def measure_different_things(names: Sequence[str], sample: Sequence[Row]) -> boo
     if numbers.shape[1] < 2 or numbers.std(axis=0).max() < 5 * numbers.std(axis=0).min():
         return False
     correlations = np.asarray(np.corrcoef(numbers.T))[np.triu_indices(numbers.shape[1], 1)]
-    return bool(np.median(correlations) < 0.1)
+    return bool(np.median(correlations) < 0.3)
 
 
 def _as_numbers(names: Sequence[str], sample: Sequence[Row]) -> Floats | None:

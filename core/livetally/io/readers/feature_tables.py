@@ -13,7 +13,7 @@ from livetally.arrays.dictionary import DictionaryColumn
 from livetally.errors import InputError, quoted
 from livetally.io.batches import Column, RowBatch, as_numpy, dictionary_encode
 from livetally.io.cells.values import structure_in
-from livetally.io.column_names import column_key, find_columns, is_name_for, is_truth, item_columns
+from livetally.io.column_names import column_key, find_item, is_name_for, is_truth
 from livetally.io.formats.base import Contents, Top
 from livetally.io.layouts.shapes import Table, is_id
 from livetally.io.options import Notes, ReadOptions
@@ -29,7 +29,7 @@ FEATURES = "features"  # the role of such a file, and the field of its records
 
 _ROWS_SEEN, _ROWS_IN_CACHE = 20, 256
 # Such a column may be the truth, which a model must never be given.
-_ANSWERS = ("label", "class", "target", "y", "category", "value", "gold")
+_ANSWERS = ("label", "class", "target", "y", "ytrue", "category", "value", "gold")
 
 
 def read_features(
@@ -75,10 +75,8 @@ class _CheckedRows(RecordBatch):
 
 def _item_columns(table: Table) -> list[str]:
     header = table.top.header
-    with suppress(InputError):  # the answers' option may name a column that this table lacks
-        if found := item_columns(find_columns(header, table.options, gold=True)):
-            return found
-    if found := item_columns(find_columns(header, ReadOptions(), gold=True)):
+    # The answers' option may name a column that this table lacks.
+    if found := find_item(header, table.options) or find_item(header, ReadOptions()):
         return found
     if header[0].strip() and not is_id(header[0]):
         raise InputError(f"no column holds the item among {quoted(header)}; name one `item`")
@@ -88,7 +86,7 @@ def _item_columns(table: Table) -> list[str]:
 def _feature_columns(table: Table, item: Sequence[str], notes: Notes) -> list[str]:
     """Choose the one column of lists, or else the columns of numbers."""
     others = [it for it in table.top.header if it not in item and it.strip()]
-    free = [it for it in table.free_columns() if it not in item and not _is_no_feature(it)]
+    free = [it for it in table.free_columns() if it not in item and not _is_no_feature(table, it)]
     numbers = {it: None for it in free if _holds_numbers(table.top.filled(it))}
     lists = [it for it in free if it not in numbers and _holds_lists(table.top.filled(it))]
     if lists[1:]:
@@ -104,8 +102,12 @@ def _feature_columns(table: Table, item: Sequence[str], notes: Notes) -> list[st
     return names
 
 
-def _is_no_feature(name: str) -> bool:
-    return column_key(name) in _ANSWERS or is_truth(name) or is_name_for("item", name)
+def _is_no_feature(table: Table, name: str) -> bool:
+    """Return whether a column may hold ids or labels. A model's score has fractions."""
+    if column_key(name) in _ANSWERS or is_truth(name) or is_name_for("item", name):
+        return True
+    numbers = map(bare_number, table.top.filled(name))
+    return is_name_for("value", name) and all(it is not None and it.is_integer() for it in numbers)
 
 
 def _holds_numbers(cells: Sequence[object]) -> bool:
@@ -113,13 +115,12 @@ def _holds_numbers(cells: Sequence[object]) -> bool:
 
 
 def _holds_lists(cells: Sequence[object]) -> bool:
-    return bool(cells) and _holds_numbers(
-        first if isinstance(first := _listed(cells[0]), list) else []
-    )
+    lists = (it for it in map(_listed, cells) if isinstance(it, list) and it)
+    return _holds_numbers(next(lists, [])[:_ROWS_SEEN])
 
 
 def _listed(cell: object) -> object:
-    """Parse a list in JSON, or as NumPy prints it. The parser refuses anything else."""
+    """Parse a list in JSON, or as NumPy prints it. Other cells are left for `parse_features`."""
     found = structure_in(cell)
     if isinstance(found, list) or not isinstance(cell, str) or not cell.lstrip().startswith("["):
         return cell if found is None else found

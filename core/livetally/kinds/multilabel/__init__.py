@@ -87,6 +87,7 @@ class Multilabel(LabelKind[LabelSets]):
                 probabilities[rows], as_structs
             ),
             table_of_probabilities=lambda _: probabilities,
+            with_probabilities=lambda others: self.conclusions(others, threshold, even),
         )
 
     def similarity(self, first: list[str], second: list[str]) -> float:
