@@ -25,6 +25,7 @@ Record = dict[str, Any]
 
 _ANNOTATORS, _ANSWERS_AN_ITEM, _OPEN_ITEMS = 500, 20, 300
 _STEPS_A_SECOND = 1.5  # of each sender
+_HEAD_START = 4000  # records, so that even the first faults strike a project with settled items
 _MOST_SENDERS = 8
 _UNTIL_TAKEN = {"enable.idempotence": True, "message.timeout.ms": 0}
 
@@ -100,9 +101,10 @@ class Load:
         if site.kafka:
             producer = Producer(kafka_settings(site.kafka) | _UNTIL_TAKEN)
             senders.append(partial(self._produce, producer))
-        self._batch_size = max(round(rate / _STEPS_A_SECOND / len(senders)), 1)
+        batch_size = max(round(rate / _STEPS_A_SECOND / len(senders)), 1)
+        self._post(0, _HEAD_START)
         for sender in senders:
-            self.repeat(sender)
+            self.repeat(partial(sender, batch_size))
 
     def repeat(self, step: Callable[[], None]) -> None:
         """Run a sender's step again and again, on a thread of its own."""
@@ -162,17 +164,17 @@ class Load:
         for client in self._clients:
             client.close()
 
-    def _next_batch(self) -> list[Record]:
-        return self.announce_unless_held(self._game.record() for _ in range(self._batch_size))
+    def _next_batch(self, size: int) -> list[Record]:
+        return self.announce_unless_held(self._game.record() for _ in range(size))
 
-    def _post(self, first_replica: int) -> None:
-        batch, replicas = self._next_batch(), count(first_replica)
+    def _post(self, first_replica: int, size: int) -> None:
+        batch, replicas = self._next_batch(size), count(first_replica)
         while batch and not self.try_post(batch, next(replicas) % len(self._clients)):
             if self.is_closed_after_pause():
                 return
 
-    def _produce(self, producer: Producer) -> None:
-        for record in self._next_batch():
+    def _produce(self, producer: Producer, size: int) -> None:
+        for record in self._next_batch(size):
             producer.produce(
                 f"livetally.{PROJECT}.annotations",
                 json.dumps(record),
