@@ -190,6 +190,27 @@ def test_a_reading_that_fails_its_check_sends_nothing(
     assert not any(client.status(project)["ends"].values())
 
 
+@pytest.mark.parametrize("route", ["preview", "upload"])
+@pytest.mark.parametrize("options", [{}, {"encoding": "utf-8"}])
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR\x00",
+        b"item,annotator,value,remark\x81\na,p,cat,x\n",
+        b"item,annotator,valu\x81\na,p,cat\n",
+        b"item,annotator,value\na,p,cat\nb,p,dog\nc,p,c\x81t\n",
+        b"item,annotator,question,value\na,p,k\x81nd,cat\na,p,age,old\n",
+        b"item,ann,b\x81b\na,cat,cat\nb,dog,cat\nc,dog,dog\n",
+        b'{"item": "a", "annotator": "p", "value": "cat", "x\x81": 1}\n',
+    ],
+)
+def test_bad_bytes_anywhere_get_an_answer_in_utf_8(api, project, route, options, content):
+    api.put(f"/v1/projects/{project}", json={"kind": "categorical", "classes": ["cat", "dog"]})
+    response = api.post(f"/v1/projects/{project}/{route}", content=content, params=options)
+    assert response.status_code in ((200,) if route == "preview" else (202, 422))
+    assert json.loads(response.content.decode())
+
+
 @pytest.mark.parametrize("number", ["21", "32"])
 def test_all_questions_cost_no_more_readings_than_one(run, monkeypatch, number):
     rows, contents = [], FileContainer._contents

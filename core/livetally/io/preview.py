@@ -102,5 +102,4 @@ def _read(found: FilePreview, files: Files, kind: Kind[Any]) -> None:
 
 
 def _as_text(cell: object) -> str:
-    text = "" if cell is None else str(cell)[:_CHARACTERS]
-    return text.encode(errors="replace").decode()
+    return "" if cell is None else str(cell)[:_CHARACTERS]

@@ -1,5 +1,6 @@
 """How an upload would read a file, in a form that a job's process can return."""
 
+import json
 from collections.abc import Callable
 
 import msgspec
@@ -10,4 +11,6 @@ from livetally.settings import Settings
 
 
 def preview_as_json(open_files: Callable[[], Files], settings: Settings | None) -> list[bytes]:
-    return [msgspec.json.encode(preview(open_files, settings))]
+    found = msgspec.to_builtins(preview(open_files, settings))
+    # A file's bad bytes are surrogates in its text. Each is shown as a question mark.
+    return [json.dumps(found, ensure_ascii=False).encode(errors="replace")]

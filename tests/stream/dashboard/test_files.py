@@ -2,10 +2,12 @@
 
 import csv
 import re
+from dataclasses import fields
 
 import pytest
 from playwright.sync_api import expect
 
+from livetally.io.options import ReadOptions
 from tests.records import answer
 from tests.stream.dashboard.steps import choose, dialog, downloaded, press, tile
 
@@ -31,6 +33,24 @@ def test_a_dropped_file_becomes_a_project(page, url, client, project):
     press(page, "Done")
     expect(tile(page, "Answers")).to_have_text("3")
     assert client.project(project)["classes"] == ["cat", "dog", "owl"]
+
+
+def test_every_option_that_a_message_can_advise_has_a_control(page, url):
+    page.goto(url)
+    flags = " ".join("--" + it.name.replace("_", "-") for it in fields(ReadOptions))
+    reword = "async (it) => (await import('/dashboard/forms/reading.js')).inPlainWords(it)"
+    assert "--" not in page.evaluate(reword, flags)
+
+
+def test_a_table_of_counts_is_read_by_its_layout(page, url, client, project, file):
+    page.goto(url)
+    press(page, "From a file")
+    dialog(page).locator("[type=file]").set_input_files(file("item,cat,dog\ni,3,1\nj,0,2\n"))
+    page.get_by_label("Project's name").fill(project)
+    page.get_by_label("Layout").select_option("Counts of votes")
+    expect(page.get_by_label("Classes")).to_have_value("cat\ndog")
+    press(page, "Create")
+    expect(dialog(page)).to_contain_text("Took 6 records")
 
 
 def test_typed_classes_stay_until_the_file_gives_others(page, url, client, project, file):

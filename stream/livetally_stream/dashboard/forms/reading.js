@@ -7,19 +7,27 @@ import { field, input, more, options, row, select, tick } from "./dialog.js";
 
 const AUTOMATIC = ["", "Automatic"];
 const COLUMNS = { item: "Item", annotator: "Annotator", value: "Answer", time: "Time", left: "Left", right: "Right" };
-const LAYOUTS = { wide: "A column for each annotator", raters_in_rows: "A row for each annotator" };
+const LAYOUTS = { wide: "A column for each annotator", raters_in_rows: "A row for each annotator", counts: "Counts of votes" };
 const CHOICES = {
   separator: ["Separator", [[",", "Comma"], [";", "Semicolon"], ["\t", "Tab"], ["|", "Bar"], [" ", "Space"]]],
   decimal: ["Decimal mark", [[".", "Point"], [",", "Comma"]]],
   date_order: ["Dates", [["dmy", "Day first"], ["mdy", "Month first"], ["ymd", "Year first"]]],
   anonymous: ["Anonymous volunteers", [["address", "One for each address"], ["drop", "Left out"]]],
+  box_format: ["A box's numbers", [["xyxy", "Two corners"], ["xywh", "A corner and the size"], ["cxcywh", "The centre and the size"]]],
 };
-const TYPED = { encoding: "Encoding", answered_by: "All answered by", label: "Only marks labelled", point_radius: "Radius of points" };
+const TYPED = {
+  encoding: "Encoding", answered_by: "All answered by", question_column: "Question column",
+  label: "Only marks labelled", point_radius: "Radius of points",
+};
 const LISTS = {
   missing: "Values that mean no answer", ignore_column: "Columns to ignore", keep_column: "Columns to keep",
   workflow_version: "Workflow versions", point: "Names of keypoints",
+  context_column: "Context columns", style: "Styles to correct for",
 };
-const TICKS = { no_header: "It has no header", unquoted: "Quotes are ordinary text", accepted_as_gold: "Reviewed answers are gold" };
+const TICKS = {
+  no_header: "It has no header", unquoted: "Quotes are ordinary text", accepted_as_gold: "Reviewed answers are gold",
+  keep_empty: "Last empty answers count",
+};
 const LABELS = {
   ...Object.fromEntries(Object.entries(COLUMNS).map(([name, label]) => [`${name}_column`, label])),
   ...Object.fromEntries(Object.entries(CHOICES).map(([name, [label]]) => [name, label])),
@@ -45,9 +53,10 @@ export class ReadingControls {
     row(Object.entries(this.#selects).map(([name, control]) => field(LABELS[name], control)),
       field("Layout", select("layout", [AUTOMATIC, ...Object.entries(LAYOUTS)]))),
     more("More ways to read it",
-      row(Object.entries(CHOICES).map(([name, [label, choices]]) => field(label, select(name, [AUTOMATIC, ...choices])))),
-      row(Object.entries(TYPED).map(([name, label]) => field(label, input(name)))),
-      row(Object.entries(LISTS).map(([name, label]) => field(label, input(name, { placeholder: "one, another" })))),
+      el("div", { class: "field-grid" },
+        Object.entries(CHOICES).map(([name, [label, choices]]) => field(label, select(name, [AUTOMATIC, ...choices]))),
+        Object.entries(TYPED).map(([name, label]) => field(label, input(name))),
+        Object.entries(LISTS).map(([name, label]) => field(label, input(name, { placeholder: "one, another" })))),
       el("div", { class: "row" }, Object.entries(TICKS).map(([name, label]) => tick(name, label)))));
 
   // Offers what the file turned out to have. A choice that it lacks is dropped.
