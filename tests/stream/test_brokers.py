@@ -1,8 +1,10 @@
 """Three brokers, each on a host of its own. They take long to start, so one test has them all."""
 
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
+from aiokafka.protocol.metadata import MetadataRequest
 
 from livetally.settings import Settings
 from livetally_stream.config import Config
@@ -10,6 +12,7 @@ from livetally_stream.errors import StorageError, UnavailableError
 from livetally_stream.log import open_log
 from livetally_stream.log.base import CONTROL_TOPIC, topic_of
 from livetally_stream.log.kafka import admin
+from livetally_stream.log.kafka.brokers import Brokers
 from livetally_stream.log.kafka.topic_settings import topics_of
 from livetally_stream.service import connect
 from scripts.local_brokers import kafka_cluster
@@ -45,6 +48,9 @@ def test_a_broker_is_cut_off(tmp_path, monkeypatch):
                     for node in rest:
                         operator = once_without(leader, brokers.addresses[node])
                     check_counting_goes_on(driver, operator)
+                    check_a_listed_but_deposed_leader_gives_no_end(
+                        driver, leader, brokers.addresses[leader]
+                    )
                     check_a_new_project_has_every_copy(service, operator)
                     with net.partition([net.here], others), monkeypatch.context() as patch:
                         patch.setattr(admin, "TIMEOUT", 1.0)
@@ -86,6 +92,25 @@ def check_counting_goes_on(driver, operator):
     # The log has a new producer now, and an append can time out while that waits to start.
     eventually(lambda: driver.append(answer("by the API", "p", "cat")) is None, "an append", 120)
     eventually(lambda: driver.status()["annotations"] == 3, "the worker to follow")
+
+
+def check_a_listed_but_deposed_leader_gives_no_end(driver, node, address):
+    """The controller can list a broker again a moment before that hears of the new leaders."""
+    host, port = address.split(":")
+    with closing(Brokers(driver.service.log.brokers.servers, {})) as brokers:
+        send = brokers._connections.send
+
+        async def send_and_list_it(to, request):
+            reply = await send(to, request)
+            if isinstance(request, MetadataRequest):
+                reply.brokers.append((node, host, int(port), None))
+            return reply
+
+        brokers._connections.send = send_and_list_it
+        brokers.call_roll()
+        assert node in brokers.alive
+        with pytest.raises(UnavailableError, match="leaders"):
+            brokers.ends(driver.topic, [node])
 
 
 def check_a_new_project_has_every_copy(service, operator):

@@ -8,7 +8,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from aiokafka import errors
 from aiokafka.client import CoordinationType
@@ -49,11 +49,19 @@ _PASSING = {
 }
 
 
+class _View(NamedTuple):
+    """The cluster as one broker sees it."""
+
+    alive: dict[int, Address]
+    leaders: list[int]  # of the partitions that it was asked about, in order
+
+
 class Brokers:
-    """Knows which brokers are alive, by the word of most of them. Its calls block.
+    """Knows which brokers are alive and which lead, by the word of most of them. Its calls block.
 
     A broker that has lost the controller goes on answering as the leader that it was, and a client
     that asks only that broker never finds out. The others stop listing it once it is replaced.
+    They may list it again before it has heard of that, so the leaders are confirmed too.
     """
 
     def __init__(self, servers: str, login: Mapping[str, Any]) -> None:
@@ -91,6 +99,10 @@ class Brokers:
         def request(own: list[tuple[int, int]]) -> OffsetRequest:
             return OffsetRequest(_CLIENT, _READ_UNCOMMITTED, [(topic, own)])
 
+        if len(self.alive) > 1:
+            agreed = self._call(lambda: self._call_roll([topic]), ATTEMPT_SECONDS)
+            if agreed.leaders != [*leaders]:
+                raise UnavailableError(f"the leaders of {topic} are changing")
         ends, latest = {}, dict.fromkeys(range(len(leaders)), _LATEST)
         for index, code, _, end, *_ in self._ask_leaders(leaders, latest, request, ATTEMPT_SECONDS):
             if code:
@@ -168,16 +180,16 @@ class Brokers:
         except (TimeoutError, RuntimeError) as error:  # the second covers KafkaError, and a close
             raise UnavailableError(str(error) or "no answer in time") from None
 
-    async def _call_roll(self) -> None:
-        """Ask every broker at once, until most of the brokers in one list have given that list."""
+    async def _call_roll(self, topics: Sequence[str] = ()) -> _View:
+        """Ask every broker at once, until most of the brokers in one view have given that view."""
         # If this roll call fails, the next one also asks the bootstrap servers.
         listed, self._to_ask = self._to_ask, {*self._to_ask, *self._bootstrap}
         asked: dict[asyncio.Task[Any], Address] = {}
-        lists: dict[Address, dict[int, Address]] = {}
+        views: dict[Address, _View] = {}
         pending: set[asyncio.Task[Any]] = set()
         cause: BaseException = errors.KafkaConnectionError("too few of the brokers agree")
         while True:
-            new = {self._ask(address): address for address in {*listed} - {*asked.values()}}
+            new = {self._ask(it, topics): it for it in {*listed} - {*asked.values()}}
             asked |= new
             if not (pending := pending | new.keys()):
                 raise cause
@@ -186,21 +198,30 @@ class Brokers:
                 if error := task.exception():
                     cause = error
                     continue
-                alive = lists[asked[task]] = {it[0]: it[1:3] for it in task.result().brokers}
-                agreeing = [it for it in alive.values() if lists.get(it) == alive]
+                view = views[asked[task]] = _view_in(task.result())
+                alive = view.alive
+                agreeing = [it for it in alive.values() if views.get(it) == view]
                 if 2 * len(agreeing) > len(alive):
                     self.answering, self.alive, self._to_ask = agreeing, alive, alive.values()
                     self._controller = task.result().controller_id
-                    return
+                    return view
                 listed = [*listed, *alive.values()]
 
-    def _ask(self, address: Address) -> "asyncio.Task[Any]":
-        """Ask a broker for its list. The request runs to its end, even if no one waits for it."""
-        task = asyncio.create_task(self._connections.send(address, MetadataRequest([])))
+    def _ask(self, address: Address, topics: Sequence[str]) -> "asyncio.Task[Any]":
+        """Ask a broker for its view. The request runs to its end, even if no one waits for it."""
+        request = MetadataRequest([*topics], allow_auto_topic_creation=False)
+        task = asyncio.create_task(self._connections.send(address, request))
         self._asking.add(task)
         task.add_done_callback(self._asking.discard)
         task.add_done_callback(lambda it: it.cancelled() or it.exception())
         return task
+
+
+def _view_in(metadata: Any) -> _View:
+    partitions = (it for *_, own in metadata.topics for it in own)
+    leader_of = {index: leader for _, index, leader, *_ in partitions}
+    alive = {it[0]: it[1:3] for it in metadata.brokers}
+    return _View(alive, [leader_of[it] for it in sorted(leader_of)])
 
 
 def may_pass(code: int) -> bool:
