@@ -125,6 +125,7 @@ class Site(ABC):
         with self._lock:
             stack, self._starters[name] = ExitStack(), starter
             self._running[name] = stack.enter_context(starter()), stack
+            self.killed.discard(self._pid(name))  # a long run uses process ids again
 
     def start_role(self, name: str, *arguments: object) -> None:
         log = self.folder / f"{name}.log"
