@@ -8,6 +8,7 @@ import pytest
 from livetally.simulation import simulate
 from livetally_stream.errors import StorageError
 from livetally_stream.log.base import NewMessage
+from livetally_stream.resync.writer import ResyncWriter
 from livetally_stream.roles.maintenance import rebuild
 from livetally_stream.store.queues.outbox import decode_entries
 from tests.driver import Driver, SteppedOwner, crashing
@@ -118,6 +119,27 @@ def test_a_replay_decides_nothing_on_the_way_and_then_says_what_has_changed(driv
         "late": "settled",
         "turned": "corrected",
     }
+
+
+def test_a_project_is_not_exact_while_its_decisions_are_on_hold(driver, monkeypatch):
+    driver.create(method="majority", settle=RULE).send(votes("first", "cc"))
+    driver.store.wipe()
+    driver.catch_up()
+    driver.append(votes("second", "cc"))
+    driver.service.request_resync(driver.name)
+    begin = ResyncWriter.__init__
+
+    def begin_as_the_lag_ends(*arguments):
+        driver.catch_up()
+        begin(*arguments)
+
+    monkeypatch.setattr(ResyncWriter, "__init__", begin_as_the_lag_ends)
+    driver.resync()  # it saw lag, so it may not end the hold
+    assert (driver.status()["deciding"], driver.status()["exact"]) == (False, False)
+    assert driver.verify() == []
+    driver.resync()
+    assert (driver.status()["deciding"], driver.status()["exact"]) == (True, True)
+    assert facts(driver.items())["second"] == ("settled", 1)
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -88,6 +88,7 @@ class ResyncWriter:
         # An owner that has not seen the new token may still apply an earlier resync's results.
         # Wait for those first, or they could overwrite items that we read as exact and so skip.
         self._began = self.wait_until_taken(inbox.EDITS, inbox.RESULTS)
+        self._is_on_hold = bool(self._began.decision_hold)
 
     def check(self) -> Checkpoint:
         """Read the checkpoint, and raise FencedError if this resync should stop."""
@@ -114,6 +115,7 @@ class ResyncWriter:
             commit.set(resync_request=nonce())
         with suppress(FencedError):  # a new hold has begun, or else our next commit fails too
             commit.run(self._store.connection)
+            self._is_on_hold = False
 
     def post(self, queues: Collection[str], send: Callable[[PostingPermit], list[str]]) -> None:
         """Keep some queues filled, for as long as `send` has chunks for them.
@@ -148,12 +150,9 @@ class ResyncWriter:
         clear_failures(commit, self._began, ["resync"])
         commit.push(keys.resyncs, [msgspec.json.encode(summary)], RESYNCS_KEPT)
         announce(commit, keys, [Events.of("resync", [""], [summary])])
-        commit.set(
-            last_resync=summary,
-            resync_cost=cost,
-            synced_changes=self._began.changes,
-            served_request=self._request,
-        )
+        commit.set(last_resync=summary, resync_cost=cost, served_request=self._request)
+        if not self._is_on_hold:  # or items that the batch would settle are still open
+            commit.set(synced_changes=self._began.changes)
         self._store.commit(commit)
 
     def _set_quietly(self, **attributes: Any) -> None:
