@@ -12,6 +12,7 @@ from signal import SIGCONT, SIGSTOP
 import httpx
 import pyarrow as pa
 import pytest
+import redis
 from pyarrow import parquet
 
 from livetally import aggregate, rate_annotators, weigh_annotations
@@ -24,7 +25,7 @@ from livetally_stream.resync import parts as parts_module
 from livetally_stream.resync import run as resync_module
 from livetally_stream.runtime import dask as dask_module
 from scripts.local_dask import dask_cluster, share_key
-from scripts.local_service import eventually, http_role
+from scripts.local_service import eventually, http_role, redis_server
 from scripts.ports import free_port
 from tests.core.test_content import as_records, crowd
 from tests.records import answer, assert_same_results, gold, rows_of
@@ -59,6 +60,29 @@ def folder(tmp_path):
         rows = pa.Table.from_pylist(RECORDS[number::3])
         parquet.write_table(rows, tmp_path / "answers" / f"part.{number}.parquet")
     return tmp_path / "answers"
+
+
+def test_no_part_is_read_from_a_primary_that_has_been_replaced(dask, driver, tmp_path, monkeypatch):
+    use_dask(driver, dask).create().send(RECORDS[:-100])
+    keys = [*driver.service.connection.redis.scan_iter(f"*{driver.name}*")]
+    with redis_server(tmp_path) as old_url, redis.Redis.from_url(old_url) as old:
+        for key in keys:
+            if dumped := driver.service.connection.redis.dump(key):
+                old.restore(key, 0, dumped)
+        driver.send(RECORDS[-100:])
+        load = resync_module.load_parts
+
+        def load_from_the_old_primary(*arguments):
+            with monkeypatch.context() as patch:
+                patch.setattr(driver.service.connection, "url", old_url)  # which the workers open
+                return load(*arguments)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(resync_module, "load_parts", load_from_the_old_primary)
+            assert driver.resync() is None
+    assert not driver.status()["exact"]
+    driver.resync()
+    assert_exact(driver, RECORDS)
 
 
 def test_features_are_learned_from_in_parts(cli, dask, driver, tmp_path):

@@ -28,7 +28,10 @@ _ANSWERS_AS_AN_ITEM, _BYTES_AS_AN_ITEM = 10, 2000
 class RedisPart(ResyncPart):
     """Holds the items in one range of ids, from every partition."""
 
-    def __init__(self, store: ItemStore, ids: IdRange, banned: Collection[str]) -> None:
+    def __init__(
+        self, store: ItemStore, ids: IdRange, banned: Collection[str], permit: PostingPermit
+    ) -> None:
+        permit.check()  # a Dask worker may still be connected to a primary that has been replaced
         self._partitions, self._large_sizes = len(store.keys), dict[str, int]()
         super().__init__(map(self._note_sizes, store.scan(ids)), banned)
 
@@ -63,11 +66,11 @@ class RedisPart(ResyncPart):
         return chunk
 
 
-def load_parts(opened: OpenProject, executor: Executor) -> Parts:
+def load_parts(opened: OpenProject, executor: Executor, permit: PostingPermit) -> Parts:
     store, workers = opened.items, executor.worker_count
     each = math.ceil(store.count() / workers / _ITEMS_A_PART)
     ranges = store.ranges(workers * min(max(each, 1), _MOST_PARTS_A_WORKER))
-    return executor.load(RedisPart, [(store, ids, opened.project.bans) for ids in ranges])
+    return executor.load(RedisPart, [(store, ids, opened.project.bans, permit) for ids in ranges])
 
 
 def post_results(parts: Parts, checkpoint: Checkpoint, writer: ResyncWriter) -> None:

@@ -55,7 +55,7 @@ def _resync(
     opened, dask = service.open(name), service.config.dask  # with every ban up to the beginning
     with open_executor(dask, writer.check) as executor, ThreadPoolExecutor(1) as thread:
         batch_began = time.monotonic()
-        parts = load_parts(opened, executor)
+        parts = load_parts(opened, executor, writer.permit)
         writer.check()  # values of a newer class would not fit this model
         opened.check_intact()
         fit = Fit(opened.model, parts)

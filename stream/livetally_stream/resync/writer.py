@@ -37,6 +37,13 @@ class PostingPermit(NamedTuple):
     fence: dict[str, Any]  # what the checkpoint must still hold
     room: dict[str, range]  # the numbers of the entries that each queue may be given
 
+    def check(self) -> Checkpoint:
+        """Read the checkpoint through this process's connection, or raise FencedError."""
+        checkpoint = self.store.checkpoint()
+        if any(getattr(checkpoint, name) != it for name, it in self.fence.items()):
+            raise FencedError
+        return checkpoint
+
     def only(self, queues: Collection[str]) -> "PostingPermit":
         return self._replace(room={queue: self.room[queue] for queue in queues})
 
@@ -90,14 +97,16 @@ class ResyncWriter:
         self._began = self.wait_until_taken(inbox.EDITS, inbox.RESULTS)
         self._is_on_hold = bool(self._began.decision_hold)
 
+    @property
+    def permit(self) -> PostingPermit:
+        """A permit with no room yet, by which another process can check the fence."""
+        return PostingPermit(self._store, self._fence, {})
+
     def check(self) -> Checkpoint:
         """Read the checkpoint, and raise FencedError if this resync should stop."""
-        checkpoint = self._store.checkpoint()
-        if self._stop.is_set() or any(
-            getattr(checkpoint, name) != it for name, it in self._fence.items()
-        ):
+        if self._stop.is_set():
             raise FencedError
-        return checkpoint
+        return self.permit.check()
 
     def calibrate(self, calibration: Calibration) -> None:
         if calibration != self._began.calibration:
