@@ -95,7 +95,7 @@ def check_counting_goes_on(driver, operator):
 
 
 def check_a_listed_but_deposed_leader_gives_no_end(driver, node, address):
-    """The controller can list a broker again a moment before that hears of the new leaders."""
+    """A deposed broker can be listed as alive again before it learns of the new leaders."""
     host, port = address.split(":")
     with closing(Brokers(driver.service.log.brokers.servers, {})) as brokers:
         send = brokers._connections.send

@@ -38,7 +38,7 @@ class PostingPermit(NamedTuple):
     room: dict[str, range]  # the numbers of the entries that each queue may be given
 
     def check(self) -> Checkpoint:
-        """Read the checkpoint through this process's connection, or raise FencedError."""
+        """Read the checkpoint on this process's connection. Raise FencedError if fenced out."""
         checkpoint = self.store.checkpoint()
         if any(getattr(checkpoint, name) != it for name, it in self.fence.items()):
             raise FencedError
@@ -151,7 +151,10 @@ class ResyncWriter:
         return self._wait_for(inbox.Barrier({}, sorts).is_passed)
 
     def finish(self, summary: Mapping[str, Any], cost: float) -> None:
-        """Record the summary and cost. The project is exact if unchanged since the resync began."""
+        """Record the summary and cost.
+
+        The project is exact if unchanged since the resync began, and its decisions are not on hold.
+        """
         keys = self._store.keys
         commit = Commit.to(keys.checkpoint, **self._fence)
         commit.increase(resyncs=1)
@@ -160,7 +163,8 @@ class ResyncWriter:
         commit.push(keys.resyncs, [msgspec.json.encode(summary)], RESYNCS_KEPT)
         announce(commit, keys, [Events.of("resync", [""], [summary])])
         commit.set(last_resync=summary, resync_cost=cost, served_request=self._request)
-        if not self._is_on_hold:  # or items that the batch would settle are still open
+        # While decisions are on hold, items that the batch would settle stay open.
+        if not self._is_on_hold:
             commit.set(synced_changes=self._began.changes)
         self._store.commit(commit)
 

@@ -61,7 +61,8 @@ class Brokers:
 
     A broker that has lost the controller goes on answering as the leader that it was, and a client
     that asks only that broker never finds out. The others stop listing it once it is replaced.
-    They may list it again before it has heard of that, so the leaders are confirmed too.
+    That broker can be listed again before it learns of the new leaders, so `ends` also checks that
+    most brokers name the same leaders.
     """
 
     def __init__(self, servers: str, login: Mapping[str, Any]) -> None:
