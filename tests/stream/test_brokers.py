@@ -60,7 +60,10 @@ def test_a_broker_is_cut_off(tmp_path, monkeypatch):
                     alone = replace(config, kafka=brokers.addresses[leader])
                     with connect(alone) as newcomer:
                         assert newcomer.status(driver.name)["annotations"] == 3
-            check_a_lost_control_topic_stops_everything(service, operator)
+                # A lost control topic is told from a new one by what has been published.
+                estimates = topic_of(driver.name, "estimates")
+                eventually(lambda: service.log.ends(estimates)[0], "a published state", 120)
+            check_a_lost_control_topic_stops_everything(service, operator, brokers)
 
 
 def once_without(node, address):
@@ -118,18 +121,33 @@ def check_a_new_project_has_every_copy(service, operator):
     assert_fully_copied(operator, "during")
 
 
-def check_a_lost_control_topic_stops_everything(service, operator):
+def wait_for_every_broker(service, brokers, topic, *, exists):
+    """A broker that was cut off is listed as alive again before it has caught up."""
+    ours, request = service.log.brokers, MetadataRequest([topic], allow_auto_topic_creation=False)
+
+    def has_topic(address):
+        host, port = address.split(":")
+        reply = ours._call(lambda: ours._connections.send((host, int(port)), request), 10)
+        return not reply.topics[0][0]
+
+    for address in brokers.addresses.values():
+        eventually(lambda it=address: has_topic(it) == exists, f"{address} to catch up", 120)
+
+
+def check_a_lost_control_topic_stops_everything(service, operator, brokers):
     def refusal():
         try:
             service.projects.refresh()
         except StorageError as error:
             return str(error)
 
+    wait_for_every_broker(service, brokers, topic_of("during"), exists=True)
     operator.delete(CONTROL_TOPIC)
     assert "has been deleted" in eventually(refusal, "the deletion")
     for is_back in (False, True):
         if is_back:
             operator.create(CONTROL_TOPIC)
+        wait_for_every_broker(service, brokers, CONTROL_TOPIC, exists=is_back)
         with pytest.raises(StorageError, match="projects, bans and tokens are lost"):
             open_log(service.config)
         assert bool(operator.topic(CONTROL_TOPIC)) == is_back
