@@ -34,6 +34,8 @@ CELLS = {
     "value": ["cat", " Dog ", "fox", "", None, 1, True, 1.0, float("nan"), {"cat": 0.7}, ["cat"]],
     "time": [None, "", 0, 5, "2026-03-01T10:05:00Z", NOW, NOW + 1, "soon", -1],
     "confidence": [None, 0.5, "80%", 1, 7, "high"],
+    "seconds": [None, 0, 2.5, "3", -1, True, "slow", float("inf"), 10**400, DEEP],
+    "suggested": [None, "cat", " Dog ", "fox", "", 1, {"cat": 0.7}, "x" * 2000, DEEP],
     "familiarity": [None, 3, "7", 3.0, 9],
     "retract": [None, True, False, "yes", "maybe"],
     "gold": [None, True, False, 1, "cat"],
@@ -48,6 +50,7 @@ usual = st.sampled_from(
     [
         answer("i", "p", "cat"),
         answer("j", "q", "dog", confidence=0.6, id="1"),
+        answer("k", "q", "dog", seconds=4, suggested="cat"),
         {"item": "i", "gold": True, "value": "cat"},
         {"item": "i", "annotator": "p", "retract": True},
         {"item": "i"},
@@ -81,6 +84,7 @@ def test_records_parse_together_as_they_do_alone(monkeypatch, settings, good, ba
 def test_every_kinds_values_parse_together_as_they_do_alone(monkeypatch, name):
     monkeypatch.setattr(bulk, "_WORTH_COLUMNS", 0)
     kind, given = Model(Settings(name)).kind, simulate(name, items=5).annotations
+    given[::2] = [it | {"seconds": 1, "suggested": it["value"]} for it in given[::2]]
     arrivals = pack_stamps((NOW * 10**6, 0, at, 0) for at in range(len(given)))
     wanted = bulk.parse_singly(enumerate(given), arrivals, kind).singly
     found = bulk.parse_records(given, arrivals, kind).edits()
@@ -91,12 +95,13 @@ def test_every_kinds_values_parse_together_as_they_do_alone(monkeypatch, name):
 def test_ordinary_records_are_not_parsed_one_by_one():
     sorts = [
         answer(7, "p", "Cat", time=5, id=1, confidence="high", familiarity=3, source="web"),
+        answer(7, "q", "Cat", seconds=0.5, suggested="dog"),
         {"item": "i", "gold": True, "value": "cat"},
         {"item": "i", "annotator": "p", "retract": "yes"},
     ]
-    arrivals = pack_stamps((NOW * 10**6, 0, at, 0) for at in range(300))
+    arrivals = pack_stamps((NOW * 10**6, 0, at, 0) for at in range(400))
     found = bulk.parse_records(sorts * 100, arrivals, Model(Settings()).kind)
-    assert (len(found.together), found.singly, len(found.warnings)) == (300, [], 100)
+    assert (len(found.together), found.singly, len(found.warnings)) == (400, [], 100)
 
 
 @given(st.lists(st.sampled_from(IDS) | st.text(max_size=3), max_size=3))
@@ -121,7 +126,12 @@ def random_edits(rng, count):
             yield Registration(item, {"options": list(stamp)}, stamp)
         else:
             value, annotator = rng.choice(["x", "y", "z", None]), rng.choice([GOLD, "p", "é", "q"])
-            yield Annotation(item, annotator, value, stamp, id if value else None)
+            more = id, None, rng.choice([None, None, 0.0, 1.5]), rng.choice([None, None, "x", []])
+            yield Annotation(item, annotator, value, stamp, *(more if value else ()))
+
+
+def given_in(annotation):
+    return annotation.value, annotation.seconds, annotation.suggested
 
 
 def played_in_order(edits):
@@ -131,7 +141,8 @@ def played_in_order(edits):
     answers, options = {}, {}
     for edit in sorted((it for it in edits if hasattr(it, "stamp")), key=lambda it: it.stamp):
         if isinstance(edit, Annotation):
-            answers[edit.item, edit.annotator] = None if edit.id in gone else edit.value
+            stands = edit.value and edit.id not in gone
+            answers[edit.item, edit.annotator] = stands and given_in(edit)
         elif isinstance(edit, Registration):
             options[edit.item] = edit.metadata["options"]
         else:
@@ -154,11 +165,13 @@ def test_stored_items_and_tables_keep_the_last_write(monkeypatch, seed, count, s
 
     items = merge.collect(edits).items()
     assert wanted == (
-        {(name, it.annotator): it.value for name, item in items for it in item.answers(name)},
+        {(name, it.annotator): given_in(it) for name, item in items for it in item.answers(name)},
         {name: item.metadata["options"] for name, item in items if item.metadata},
     )
     parts = [Edits.of(edits[at : at + size]) for at in range(0, len(edits), size)]
     answers, annotators, *_ = standing_answers(parts)
     names = [[*annotators, GOLD][row] for row in answers.annotator]
     keys = zip(np.repeat(answers.items, answers.counts).tolist(), names, strict=True)
-    assert wanted == (dict(zip(keys, answers.values, strict=True)), answers.options)
+    columns = (it or [None] * len(names) for it in (answers.seconds, answers.suggested))
+    found = zip(answers.values, *columns, strict=True)
+    assert wanted == (dict(zip(keys, found, strict=True)), answers.options)

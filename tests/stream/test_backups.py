@@ -33,7 +33,7 @@ SETTINGS = {
     "play": {"gold_rate": 0.2},
 }
 RECORDS = [
-    answer("i", "p", "kitten", id="a1"),
+    answer("i", "p", "kitten", id="a1", seconds=1.25, suggested="dog"),
     answer("i", "cheat", "dog"),
     gold("j", "dog"),
     {"item": "k", "metadata": {"text": "=1\u2028"}},
@@ -55,6 +55,7 @@ def test_a_restored_project_is_the_same(cli, url, client, project, tmp_path):
     for name in ("cheat", "yet to answer"):
         client.ban(project, name)
     before, path = everything(client, project), tmp_path / "backup"
+    assert [(it["seconds"], it["suggested"]) for it in before[1] if "id" in it] == [(1.25, "dog")]
     where = ("--url", url, "--project", project)
     cli("backup", *where, "-o", path)
     assert len([*map(json.loads, gzip.decompress(path.read_bytes()).splitlines())]) == 6

@@ -26,7 +26,8 @@ def test_a_backup_restores_the_same_project(cli, client, url, project, tmp_path,
     cli("simulate", "--kind", kind, "--items", 8, "--truth", truth, "-o", crowd)
     on(project, "send", crowd, "--kind", kind)
     first, second, *_ = client.annotations(project)
-    client.send(project, first | {"item": "=1+1;@a", "id": "007", "familiarity": 3})
+    more = {"id": "007", "familiarity": 3, "seconds": 2.5, "suggested": second["value"]}
+    client.send(project, first | {"item": "=1+1;@a", **more})
     client.send(project, {"item": first["item"], "gold": True, "value": first["value"]})
     client.send(
         project, {"item": second["item"], "annotator": second["annotator"], "retract": True}
@@ -40,6 +41,7 @@ def test_a_backup_restores_the_same_project(cli, client, url, project, tmp_path,
         client.delete_project(f"{project}-2")
     assert restored == list(client.annotations(project))
     assert len(restored) == 8 * 5 + 2
+    assert any(more.items() <= it.items() for it in restored)
     assert cli("aggregate", backup, "--kind", kind).stdout == without_states(
         on(project, "export", "--exact")
     )

@@ -106,6 +106,12 @@ def distinct_in(column: Sequence[Any]) -> Sequence[Any]:
     return column.distinct if type(column) is DictionaryColumn else column
 
 
+def has_values(column: Sequence[Any]) -> bool:
+    """Return whether any row may have something other than None."""
+    cells = distinct_in(column)
+    return cells.count(None) < len(cells)
+
+
 def numbers_for(column: Sequence[Any], *steps: Callable[[Any], Any]) -> Ints:
     """Map each row to an integer by some functions in turn, using any dictionary encoding."""
     cells = distinct_in(column)

@@ -8,6 +8,7 @@ from livetally.errors import InputError, quoted
 from livetally.io.options import ReadOptions
 from livetally.memo import Memo
 from livetally.records import OPTIONS
+from livetally.records.circumstances import CIRCUMSTANCES
 from livetally.records.comparisons import SIDES
 
 ANSWER_COLUMNS = ("item", "annotator", "value")
@@ -43,6 +44,8 @@ _NAMES = {
     "retract": ("retract",),
     "familiarity": ("familiarity",),
     "confidence": ("confidence",),
+    "seconds": ("seconds",),
+    "suggested": ("suggested",),
     "metadata": ("metadata",),
     "features": ("features",),
     "is_gold": ("isgold",),
@@ -193,7 +196,7 @@ def _find(
     if gold and (truth := _truth_column(free)):
         found["value"] = truth
     for field, groups in names.items():
-        if field in found or (gold and field in ("annotator", "id", "confidence")):
+        if field in found or (gold and field in ("annotator", "id", "confidence", *CIRCUMSTANCES)):
             continue
         candidates = [name for name in free if name not in found.values()]
         if gold and field == "value":

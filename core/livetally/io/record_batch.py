@@ -174,12 +174,18 @@ def _parsed_cells(
         except InputError as error:
             return error
 
-    parsers: dict[str, Callable[[Any], object]] = {"value": value, OPTIONS: cells.options}
-    if "value" in fields and cells.leaves_alone({*map(type, fields["value"].distinct)}):
-        del parsers["value"]
-    elif {"value", "left"} <= fields.keys():
-        return {"value": fields["value"].combine(fields["left"], value)}
-    return {name: fields[name].map(parse) for name, parse in parsers.items() if name in fields}
+    def suggestion(cell: object, left: object = None) -> object:
+        """Leave a bad cell for the record's parser, where it costs only a warning."""
+        return cell if isinstance(found := value(cell, left), InputError) else found
+
+    parsed = {}
+    if OPTIONS in fields and "left" not in fields:
+        parsed[OPTIONS] = fields[OPTIONS].map(cells.options)
+    for name, parse in (("value", value), ("suggested", suggestion)):
+        if name in fields and not cells.leaves_alone({*map(type, fields[name].distinct)}):
+            column, left = fields[name], fields.get("left")
+            parsed[name] = column.map(parse) if left is None else column.combine(left, parse)
+    return parsed
 
 
 def _time_column(raw: RowBatch) -> Column | None:

@@ -37,6 +37,8 @@ class Annotation(_Edit):
     stamp: Stamp
     id: str | None = None
     familiarity: int | None = None
+    seconds: float | None = None  # that it took
+    suggested: Any = None  # the packed value that its annotator was shown beforehand
 
 
 class RetractionById(_Edit):
@@ -104,6 +106,8 @@ def as_record(edit: Edit, *, timed: bool) -> dict[str, Any]:
         "retract": edit.value is None or None,
         "id": edit.id,
         "familiarity": None if is_audit else edit.familiarity,
+        "seconds": edit.seconds,
+        "suggested": edit.suggested,
     }
     record = {name: value for name, value in fields.items() if value is not None}
     return with_sides(record) if is_pair(edit.item) else record

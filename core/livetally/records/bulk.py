@@ -5,7 +5,7 @@ sample record, and each distinct id, time and value through its field's parser. 
 not then a valid annotation goes through `parse_record` by itself, which also words its error.
 """
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import repeat
@@ -18,6 +18,8 @@ from livetally.arrays import Bools, Ints
 from livetally.arrays.dictionary import DictionaryColumn, NumberedTexts, distinct_in, encoded, take
 from livetally.errors import InputError
 from livetally.records import GOLD, Annotation, Edit
+from livetally.records.circumstances import CIRCUMSTANCES, parse_seconds, parse_suggested
+from livetally.records.decoding import is_too_deep
 from livetally.records.edits import Edits
 from livetally.records.features import may_be_features
 from livetally.records.fields import (
@@ -157,6 +159,7 @@ class _Columns:
         value = own.get("value") or self._parsed(
             self._cells.get("value", self._blank), parse, is_retraction
         )
+        seconds, suggested = self._circumstances(samples, None if own else parse_value)
         warnings: dict[int, str] = {}
         if "confidence" in self._cells and kind.uses_confidence:
             is_heeded = samples.test(lambda it: it and heeds_confidence(it, kind)) & ~self.is_odd
@@ -174,9 +177,31 @@ class _Columns:
             _replaced(value, is_retraction, None),
             _replaced(id, is_retraction, None),
             samples.map(lambda it: it and it.familiarity),
+            seconds,
+            suggested,
             stamps,
         )
         return edits.take(np.flatnonzero(~self.is_odd)) if self.is_odd.any() else edits, warnings
+
+    def _circumstances(
+        self, samples: DictionaryColumn, parse_value: ValueParser | None
+    ) -> Iterator[Sequence[Any]]:
+        """Yield the seconds, and then the suggestions. A row that needs a warning becomes odd.
+
+        With no `parse_value`, a suggestion's meaning depends on the rest of its record.
+        """
+        of_suggestions = partial(parse_suggested, parse_value or _leave_for_its_record)
+        parsers: list[ValueParser] = [parse_seconds, of_suggestions]
+        for field, parse in zip(CIRCUMSTANCES, parsers, strict=True):
+            if field not in self._cells:
+                yield self._blank
+                continue
+            cells = encoded(self._cells[field])
+            if is_too_deep([*cells.distinct]):
+                self.is_odd[:] = True
+                cells = self._blank
+            has_none = samples.test(lambda it: it and (it.value is None or it.annotator == GOLD))
+            yield _replaced(self._parsed(cells, parse), has_none, None)
 
     def _field(self, field: str, parse: ValueParser | None) -> DictionaryColumn:
         """Parse a field's column, by default as ids."""
@@ -245,6 +270,10 @@ class _Columns:
             failing = has_failed[column.codes]
             self.is_odd |= failing if is_ignored is None else failing & ~is_ignored
         return DictionaryColumn(results, column.codes)
+
+
+def _leave_for_its_record(cell: object) -> Any:
+    raise InputError("this cell cannot be parsed alone")
 
 
 def _with_field(name: str, record: dict[str, object], cell: object) -> dict[str, object]:

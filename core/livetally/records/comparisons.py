@@ -128,8 +128,11 @@ def with_sides(row: Mapping[str, Any]) -> dict[str, Any]:
     first, second, context, vote = Pair.of(row["item"])
     rest = {field: cell for field, cell in row.items() if field != "item"}
     winner, on_left, *style = rest.get("value") or (None, FIRST)
+    names = {FIRST: first, SECOND: second, TIE: TIE}
     if winner:
-        rest["value"] = {FIRST: first, SECOND: second, TIE: TIE}[winner]
+        rest["value"] = names[winner]
+    if rest.get("suggested"):
+        rest["suggested"] = names[rest["suggested"][0]]
     left, right = (first, second) if on_left == FIRST else (second, first)
     about = {"left": left, "right": right, "context": context}
     more: dict[str, Any] = {"style": style and style[0], "id": vote}

@@ -11,7 +11,14 @@ import numpy as np
 from msgspec.structs import astuple
 
 from livetally.arrays import Ints
-from livetally.arrays.dictionary import DictionaryColumn, concatenated, encoded, numbers_for, take
+from livetally.arrays.dictionary import (
+    DictionaryColumn,
+    concatenated,
+    encoded,
+    has_values,
+    numbers_for,
+    take,
+)
 from livetally.records import Annotation, Deletion, Edit, PastDecision, Registration, RetractionById
 from livetally.records.stamps import Stamps, pack_stamps, unpack_stamps
 
@@ -31,6 +38,8 @@ class Edits:
     value: Sequence[Any]  # None in a retraction
     id: Sequence[str | None]
     familiarity: Sequence[int | None]
+    seconds: Sequence[float | None]
+    suggested: Sequence[Any]
     stamps: Stamps
     others: Sequence[OtherEdit] = ()
 
@@ -42,10 +51,11 @@ class Edits:
                 rows.append(astuple(edit))
             else:
                 others.append(edit)
-        item, annotator, value, stamps, id, familiarity = (
-            zip(*rows, strict=True) if rows else [()] * 6
+        item, annotator, value, stamps, id, familiarity, seconds, suggested = (
+            zip(*rows, strict=True) if rows else [()] * 8
         )
-        return cls(item, annotator, value, id, familiarity, pack_stamps(stamps), others)
+        packed = pack_stamps(stamps)
+        return cls(item, annotator, value, id, familiarity, seconds, suggested, packed, others)
 
     @classmethod
     def joined(cls, parts: Iterable["Edits"]) -> "Edits":
@@ -58,6 +68,8 @@ class Edits:
             concatenated([part.value for part in filled]),
             concatenated([part.id for part in filled]),
             concatenated([part.familiarity for part in filled]),
+            concatenated([part.seconds for part in filled]),
+            concatenated([part.suggested for part in filled]),
             np.concatenate([part.stamps for part in filled]),
             [edit for part in filled for edit in part.others],
         )
@@ -67,7 +79,13 @@ class Edits:
 
     def __iter__(self) -> Iterator[Edit]:
         columns = (self.item, self.annotator, self.value, unpack_stamps(self.stamps))
-        return chain(map(Annotation, *columns, self.id, self.familiarity), self.others)
+        optional = (self.id, self.familiarity, self.seconds, self.suggested)
+        return chain(map(Annotation, *columns, *optional), self.others)
+
+    @property
+    def has_circumstances(self) -> bool:
+        """Whether any annotation may have `seconds` or `suggested`."""
+        return has_values(self.seconds) or has_values(self.suggested)
 
     @property
     def of_items(self) -> list[Registration | Deletion]:
@@ -92,11 +110,13 @@ class Edits:
     def take(self, rows: Ints, others: Sequence[OtherEdit] = ()) -> "Edits":
         """Return the annotations in these rows, together with the given other edits."""
         columns = (self.item, self.annotator, self.value, self.id, self.familiarity)
-        item, annotator, value, id, familiarity = (
-            it.take(rows).compact() if isinstance(it, DictionaryColumn) else take(it, rows)
-            for it in columns
+        item, annotator, value, id, familiarity = (_taken(it, rows) for it in columns)
+        seconds, suggested = (
+            _taken(it, rows) if has_values(it) else DictionaryColumn.constant(None, len(rows))
+            for it in (self.seconds, self.suggested)
         )
-        return Edits(item, annotator, value, id, familiarity, self.stamps[rows], others)
+        stamps = self.stamps[rows]
+        return Edits(item, annotator, value, id, familiarity, seconds, suggested, stamps, others)
 
     def split(
         self,
@@ -118,6 +138,14 @@ class Edits:
 
     def as_stored(self) -> "Edits":
         """Give the values the types that they have once the service has stored them as JSON."""
-        values = encoded(self.value)
-        distinct = msgspec.json.decode(msgspec.json.encode(values.distinct))
-        return replace(self, value=DictionaryColumn(distinct, values.codes))
+        return replace(self, value=_as_json(self.value), suggested=_as_json(self.suggested))
+
+
+def _taken(column: Sequence[Any], rows: Ints) -> Sequence[Any]:
+    is_encoded = type(column) is DictionaryColumn
+    return encoded(column).take(rows).compact() if is_encoded else take(column, rows)
+
+
+def _as_json(column: Sequence[Any]) -> DictionaryColumn:
+    values = encoded(column)
+    return DictionaryColumn(msgspec.json.decode(msgspec.json.encode(values.distinct)), values.codes)

@@ -19,6 +19,11 @@ from livetally.records import (
     RetractionById,
     Stamp,
 )
+from livetally.records.circumstances import (
+    CIRCUMSTANCES,
+    add_circumstances,
+    circumstances_warning,
+)
 from livetally.records.decoding import MAX_DEPTH, is_too_deep
 from livetally.records.features import NO_FEATURES, may_be_features, parse_features
 from livetally.records.fields import (
@@ -37,7 +42,8 @@ from livetally.records.subjects import Subjects, ValueParser
 FLAGS = ("retract", "gold", "audit", "delete", "familiarity")
 """The fields that say what sort of annotation a record is. Each has few distinct values."""
 
-FIELDS = {"item", "annotator", "value", "id", "time", "confidence", "metadata", "features", *FLAGS}
+_PLAIN = {"item", "annotator", "value", "id", "time", "confidence", "metadata", "features", *FLAGS}
+FIELDS = {*_PLAIN, *CIRCUMSTANCES}
 
 
 class RecordKind(Protocol):
@@ -65,7 +71,7 @@ def parse_record(
     """
     if type(record) is not dict and not isinstance(record, Mapping):
         raise not_a_record(record)
-    if not FIELDS.issuperset(record):
+    if has_more := not _PLAIN.issuperset(record):
         check_unknown_fields([record])
     get, subjects = record.get, kind.subjects
     annotator, value = get("annotator"), get("value")
@@ -111,6 +117,8 @@ def parse_record(
     is_heeded = "confidence" in record and heeds_confidence(answer, kind)
     if is_heeded and (confidence := usable_confidence(record["confidence"])):
         answer.value = kind.with_confidence(packed, confidence)
+    if has_more and annotator != GOLD:
+        add_circumstances(answer, record, parse_value)
     return answer
 
 
@@ -122,6 +130,10 @@ def warning_about(record: Any, edit: Edit, kind: RecordKind) -> str | None:
         return "it has an annotator, so it counts as their answer, and not as an audit's"
     if "features" in record and kind.takes_features and may_be_features(record["features"]):
         return "its features are ignored; give them in a record or a file of their own"
+    if edit.annotator != GOLD and ("seconds" in record or "suggested" in record):
+        parse_value = kind.subjects.of_record(record, edit.stamp).parse_value or kind.parse
+        if warning := circumstances_warning(edit, record, parse_value):
+            return warning
     if "confidence" in record and heeds_confidence(edit, kind):
         return confidence_warning(record["confidence"])
     return kind.subjects.warning(record, edit.item)
@@ -144,8 +156,8 @@ def unchanged(packed: object) -> Any:
 
 
 def check_unknown_fields(records: Iterable[Mapping[str, object]]) -> None:
-    """Refuse fields that nest too deeply. Other unknown fields are ignored."""
-    if is_too_deep([record[name] for record in records for name in record if name not in FIELDS]):
+    """Refuse unknown fields and circumstances that nest too deeply."""
+    if is_too_deep([record[name] for record in records for name in record if name not in _PLAIN]):
         raise InputError(f"the record nests over {MAX_DEPTH} deep")
 
 

@@ -160,6 +160,8 @@ def _messages(
         if (value := plain.get("value")) is not None:
             plain["value"] = kind.for_log(record["value"], value)
             is_parsed &= plain["value"] is value
+            if "suggested" in plain:
+                plain["suggested"] = kind.for_log(record["suggested"], plain["suggested"])
         key = edit.id if isinstance(edit, RetractionById) else edit.item
         by_partition[home_of(key, partitions)].append(plain)
     if refused:
@@ -185,6 +187,8 @@ def _are_as_given(project: Project, records: list[object], checked: list[Checked
 
 def _is_as_given(has_labels: bool, record: Any, checked: Checked) -> bool:
     if has_labels and isinstance(checked, Annotation) and checked.value is not None:
+        if checked.suggested != record.get("suggested"):
+            return False
         given = record["value"]
         if checked.value in (given, str(given)):
             return True

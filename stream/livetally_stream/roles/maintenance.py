@@ -173,8 +173,9 @@ def _check_sums(opened: OpenProject) -> tuple[dict[str, Item], list[str]]:
     ]
 
 
-def _answers(name: str, item: Item) -> dict[str, tuple[object, int | None]]:
-    return {it.annotator: (it.value, it.familiarity) for it in item.answers(name)}
+def _answers(name: str, item: Item) -> dict[str, tuple[object, ...]]:
+    answers = item.answers(name)
+    return {it.annotator: (it.value, it.familiarity, it.seconds, it.suggested) for it in answers}
 
 
 def _compare_with_log(

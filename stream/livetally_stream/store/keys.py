@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from livetally_stream.store.server.slots import partition_tag
 
-FORMAT = 11
+FORMAT = 12
 
 HISTORY_FORMAT = 1  # its own, since no replay could bring a history back
 

@@ -40,14 +40,8 @@ class WhatIf:
             return []
         answers, block, rows = self.table.in_force, self.table.block, np.concatenate(subsets)
         owners = block.item[[subset[0] for subset in subsets]]
-        copies = answers._replace(
-            items=take(block.ids, owners),
-            counts=np.array([*map(len, subsets)]),
-            annotator=answers.annotator[rows],
-            values=take(answers.values, rows),
-            familiarity=None if answers.familiarity is None else answers.familiarity[rows],
-            arrival=None,
-        )
+        copies = answers.taking(take(block.ids, owners), np.array([*map(len, subsets)]), rows)
+        copies = copies._replace(arrival=None)
         table = AnswerTable(self._model, copies, self.table.annotators)
         old = Contributions(self._old.items[owners], self._old.annotations[rows])
         step = self._model.method.update(table.block, self._statistics, old)

@@ -149,7 +149,7 @@ class _PaidAnswers:
         terms, value, annotator, day, sign = np.concatenate(self._tables, 1)
         if not len(sign):
             return None
-        annotators, values, _ = self._columns.dictionaries
+        annotators, values = self._columns.dictionaries[:2]
         pair, pairs = renumbered(terms * len(values) + value)
         keys = (pair * len(annotators) + annotator) * (day.max() + 1) + day
         distinct, group = np.unique(keys, return_inverse=True)

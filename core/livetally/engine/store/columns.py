@@ -47,6 +47,7 @@ def outcome_decoder(*fields: str) -> Callable[[msgspec.Raw], Any]:
 _decode_set_aside = outcome_decoder("set_aside")
 _decode_value = msgspec.json.Decoder().decode
 _rows_of, _texts_of = attrgetter("rows"), attrgetter("texts")
+_circumstances_of = attrgetter("circumstances")
 
 
 class Dictionary(dict[bytes, int]):
@@ -80,14 +81,16 @@ class Dictionary(dict[bytes, int]):
 
 
 class RowDictionaries(NamedTuple):
-    """Maps annotator ids, values and annotation ids to integers.
+    """Maps annotator ids, values, annotation ids, seconds and suggestions to integers.
 
-    Code 0 stands for the gold's annotator, for a retraction's value, and for no annotation id.
+    Code 0 stands for the gold's annotator, for a retraction's value, and otherwise for nothing.
     """
 
     annotators: Dictionary
     values: Dictionary
     ids: Dictionary
+    seconds: Dictionary
+    suggestions: Dictionary
 
     @classmethod
     def new(cls) -> "RowDictionaries":
@@ -95,7 +98,13 @@ class RowDictionaries(NamedTuple):
             Dictionary(b"", bytes.decode),
             Dictionary(b"null", _decode_value),
             Dictionary(b"", bytes.decode),
+            Dictionary(b"", _decode_if_any),
+            Dictionary(b"", _decode_if_any),
         )
+
+
+def _decode_if_any(text: bytes) -> Any:
+    return _decode_value(text) if text else None
 
 
 class Rows(NamedTuple):
@@ -106,13 +115,21 @@ class Rows(NamedTuple):
     value: Ints
     id: Ints
     fixed: NDArray[np.uint8]  # the stamp, status and familiarity
+    circumstances: Ints | None = None  # two codes: of the seconds, and of the suggestion
 
     def take(self, rows: Ints) -> "Rows":
-        return Rows._make([column.take(rows, 0) for column in self])
+        return Rows._make([None if column is None else column.take(rows, 0) for column in self])
 
     def followed_by(self, others: "Rows") -> "Rows":
-        pairs: Iterator[Any] = zip(self, others, strict=True)
-        return Rows._make(map(np.concatenate, pairs))
+        pairs: Any = [*zip(self[:-1], others[:-1], strict=True)]
+        if self.circumstances is not None or others.circumstances is not None:
+            pairs.append((self.circumstances_or_zeros(), others.circumstances_or_zeros()))
+        return Rows(*map(np.concatenate, pairs))
+
+    def circumstances_or_zeros(self) -> Ints:
+        if self.circumstances is None:
+            return np.zeros((len(self.item), 2), np.intp)
+        return self.circumstances
 
 
 class ItemColumns(Descriptions[int]):
@@ -127,14 +144,14 @@ class ItemColumns(Descriptions[int]):
     ) -> None:
         super().__init__()
         self.ids, self.stored = ids, items
-        self.dictionaries = annotators, values, annotation_ids = (
-            dictionaries or RowDictionaries.new()
-        )
+        self.dictionaries = dictionaries or RowDictionaries.new()
+        annotators, values, annotation_ids = self.dictionaries[:3]
         self.outcomes: list[Any] = []
         self.contribution: list[bytes] = []
         self.contributions: list[bytes] = []
         self.decisions: list[Decision | None] = []
         headers, fixed, joined = bytearray(), bytearray(), bytearray()
+        has_circumstances = False
         # In one pass, since with many items each further pass misses the processor's cache.
         for place, item in enumerate(items):
             headers += item.header
@@ -150,6 +167,8 @@ class ItemColumns(Descriptions[int]):
                     self.features[place] = item.features
             if item.deleted_at:
                 self.deletions[place] = item.deleted_at
+            if item.circumstances:
+                has_circumstances = True
         self.headers: ItemHeaders = np.frombuffer(headers, HEADER)
         self.stored_headers: ItemHeaders = np.frombuffer(bytes(headers), HEADER)
         texts = bytes(joined).split(END)
@@ -159,7 +178,14 @@ class ItemColumns(Descriptions[int]):
             values.codes(texts[1::3]),
             annotation_ids.codes(texts[2::3]),
             np.frombuffer(bytes(fixed), np.uint8).reshape(-1, ROW_BYTES),
+            self._stored_circumstances() if has_circumstances else None,
         )
+
+    def _stored_circumstances(self) -> Ints:
+        of_items = (it.circumstances or END * (2 * it.row_count) for it in self.stored)
+        texts = b"".join(of_items).split(END)
+        seconds, suggestions = self.dictionaries[3:]
+        return np.column_stack([seconds.codes(texts[:-1:2]), suggestions.codes(texts[1::2])])
 
     @property
     def annotators(self) -> list[str]:
@@ -176,6 +202,14 @@ class ItemColumns(Descriptions[int]):
             rows = rows.take((rows.fixed[:, STATUS] == COUNTED).nonzero()[0])
             if np.count_nonzero(levels := rows.fixed[:, FAMILIARITY]):
                 familiarity = levels.astype(np.intp)
+        seconds = suggested = None
+        if rows.circumstances is not None:
+            seconds, suggested = (
+                DictionaryColumn(dictionary.decoded(), codes) if codes.any() else None
+                for dictionary, codes in zip(
+                    self.dictionaries[3:], rows.circumstances.T, strict=True
+                )
+            )
         return Answers(
             self.ids,
             np.bincount(rows.item, None, len(self.ids)),
@@ -189,6 +223,8 @@ class ItemColumns(Descriptions[int]):
                 if OPTIONS in metadata
             },
             features={self.ids[place]: it for place, (_, it) in self.features.items() if it},
+            seconds=seconds,
+            suggested=suggested,
         )
 
     def last_counted(self, kind: Kind[Any], *, timed: bool = False) -> Answers:
@@ -231,7 +267,7 @@ class ItemColumns(Descriptions[int]):
         Each item is made on demand, so that a caller who encodes them never holds them all.
         """
         places = range(len(self.ids))
-        rows, texts = self._packed_rows()
+        rows, texts, circumstances = self._packed_rows()
         return map(
             Item,
             split(self.headers.tobytes(), repeat(HEADER.itemsize, len(places))),
@@ -244,19 +280,33 @@ class ItemColumns(Descriptions[int]):
             map(self.registrations.get, places) if self.registrations else repeat(None),
             map(self.deletions.get, places) if self.deletions else repeat(None),
             map(self.features.get, places) if self.features else repeat(None),
+            circumstances,
         )
 
-    def _packed_rows(self) -> tuple[Iterator[bytes], Iterator[bytes]]:
-        """Return each item's fixed bytes, and each item's texts."""
-        if self.rows is self.stored_rows:
-            return map(_rows_of, self.stored), map(_texts_of, self.stored)
-        rows, texts = self.rows, [END] * (3 * len(self.rows.item))
+    def _packed_rows(self) -> tuple[Iterator[bytes], Iterator[bytes], Iterator[bytes]]:
+        """Return each item's fixed bytes, each item's texts, and each item's circumstances."""
+        if (rows := self.rows) is self.stored_rows:
+            stored = self.stored
+            return map(_rows_of, stored), map(_texts_of, stored), map(_circumstances_of, stored)
         self.headers["rows"] = found = np.bincount(rows.item, None, len(self.ids))
         counts = found.tolist()
-        for at, dictionary in enumerate(self.dictionaries):
-            if any(dictionary):  # most often no annotation has an id
-                ended = [text + END for text in dictionary]
-                texts[at::3] = map(ended.__getitem__, rows[at + 1].tolist())
-        spans = pairwise(accumulate([3 * count for count in counts], initial=0))
-        joined = (b"".join(texts[start:end]) for start, end in spans)
-        return split(rows.fixed.tobytes(), [count * ROW_BYTES for count in counts]), joined
+        fixed = split(rows.fixed.tobytes(), [count * ROW_BYTES for count in counts])
+        texts = _joined_texts(self.dictionaries[:3], rows[1:4], counts)
+        if rows.circumstances is None:
+            return fixed, texts, repeat(b"")
+        more = _joined_texts(self.dictionaries[3:], [*rows.circumstances.T], counts)
+        return fixed, texts, (it if it.strip(END) else b"" for it in more)
+
+
+def _joined_texts(
+    dictionaries: Sequence[Dictionary], columns: Sequence[Ints], counts: list[int]
+) -> Iterator[bytes]:
+    """Spell out some columns of codes, row by row, and join each item's rows."""
+    width = len(columns)
+    texts = [END] * (width * len(columns[0]))
+    for at, dictionary in enumerate(dictionaries):
+        if any(dictionary):  # most often no annotation has an id
+            ended = [text + END for text in dictionary]
+            texts[at::width] = map(ended.__getitem__, columns[at].tolist())
+    spans = pairwise(accumulate([width * count for count in counts], initial=0))
+    return (b"".join(texts[start:end]) for start, end in spans)

@@ -40,6 +40,8 @@ STATUS, FAMILIARITY, ROW_BYTES = range(STAMP.size, STAMP.size + 3)
 COUNTED, MUTED, RETRACTED = range(3)  # muted: its annotator was banned at the item's last refresh
 # A row also has three texts: its annotator, its value as JSON, and its id or nothing.
 END = b"\xff"  # follows each, and is never part of UTF-8
+# If any of an item's rows has circumstances, each has two more texts, which may be empty: its
+# seconds and its suggestion, as JSON. They are kept apart, so that other items pay nothing.
 
 decode_outcome = msgspec.msgpack.Decoder(Outcome).decode
 
@@ -91,6 +93,7 @@ class Item(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, gc=
     registration: tuple[Stamp, dict[str, Any]] | None = None
     deleted_at: Stamp | None = None  # nothing older counts
     features: tuple[Stamp, bytes] | None = None
+    circumstances: bytes = b""
 
     @property
     def outcome(self) -> Outcome:
@@ -135,9 +138,10 @@ class Item(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, gc=
 
     def answers(self, item_id: str) -> Iterator[Annotation]:
         """Yield the item's gold and standing answers, including those of banned annotators."""
-        texts = iter(self.texts.split(END))
+        texts, more = iter(self.texts.split(END)), iter(self.circumstances.split(END))
         for start in range(0, len(self.rows), ROW_BYTES):
             annotator, value, annotation_id = next(texts), next(texts), next(texts)
+            seconds, suggested = next(more, b""), next(more, b"")
             if self.rows[start + STATUS] != RETRACTED:
                 yield Annotation(
                     item_id,
@@ -146,6 +150,8 @@ class Item(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, gc=
                     STAMP.unpack_from(self.rows, start),
                     annotation_id.decode() or None,
                     self.rows[start + FAMILIARITY] or None,
+                    float(seconds) if seconds else None,
+                    msgspec.json.decode(suggested) if suggested else None,
                 )
 
     def row_sizes(self) -> dict[str, tuple[Stamp, int]]:

@@ -66,6 +66,10 @@ def merge_edits(columns: ItemColumns, edits: Edits, withdrawn: Collection[str]) 
         successors = keys[winners].searchsorted(keys[len(new.item) :])  # of each stored row
         difference = _content(rows)
         difference[successors] -= _content(stored)
+        if rows.circumstances is not None:
+            rows.circumstances[gone] = 0
+            are_other = rows.circumstances[successors] != stored.circumstances_or_zeros()
+            changed[stored.item[are_other.any(axis=1)]] = True
         changed[rows.item[difference != 0]] = True
         is_muted = (stored.fixed[:, STATUS] == MUTED) & (difference[successors] == 0)
         rows.fixed[successors[is_muted], STATUS] = MUTED  # even if the answer was sent again
@@ -94,13 +98,14 @@ def collect(edits: Iterable[Edit]) -> dict[str, Item]:
 
 
 def _new_rows(columns: ItemColumns, edits: Edits, places: Mapping[str, int]) -> Rows:
-    (annotators, values, ids), count = columns.dictionaries, len(edits.stamps)
+    (annotators, values, ids), count = columns.dictionaries[:3], len(edits.stamps)
     rows = Rows(
         numbers_for(edits.item, places.__getitem__),
         numbers_for(edits.annotator, str.encode, annotators.__getitem__),
         numbers_for(edits.value, _encode, values.__getitem__),
         np.zeros(count, np.intp),
         np.zeros((count, ROW_BYTES), np.uint8),
+        _circumstances(columns, edits) if edits.has_circumstances else None,
     )
     stamps_of(rows.fixed)[:] = edits.stamps
     if any(distinct_in(edits.id)):
@@ -108,6 +113,14 @@ def _new_rows(columns: ItemColumns, edits: Edits, places: Mapping[str, int]) -> 
     if any(distinct_in(edits.familiarity)):
         rows.fixed[:, FAMILIARITY] = numbers_for(edits.familiarity, lambda level: level or 0)
     return rows
+
+
+def _circumstances(columns: ItemColumns, edits: Edits) -> Ints:
+    def text(cell: object) -> bytes:
+        return b"" if cell is None else _encode(cell)
+
+    pairs = zip((edits.seconds, edits.suggested), columns.dictionaries[3:], strict=True)
+    return np.column_stack([numbers_for(cells, text, codes.__getitem__) for cells, codes in pairs])
 
 
 def _ranks(columns: ItemColumns) -> Ints:

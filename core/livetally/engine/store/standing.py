@@ -16,6 +16,7 @@ from livetally.arrays.dictionary import (
     SortedTexts,
     concatenated,
     encoded,
+    has_values,
     numbers_for,
 )
 from livetally.engine.answers import GOLD_ROW, Answers
@@ -81,9 +82,16 @@ def standing_answers(edits: Sequence[Edits], banned: Collection[str] = ()) -> St
         arrival,
         {name: it[OPTIONS] for name, (_, it) in registrations.items() if OPTIONS in it},
         features={name: it for name, (_, it) in described.features.items() if it},
+        seconds=_if_any([part.seconds for part in edits], rows),
+        suggested=_if_any([part.suggested for part in edits], rows),
     )
     metadata = {name: it for name, (_, it) in registrations.items()}
     return StandingAnswers(answers, annotators[1:], _count_repeats(writes, len(winners)), metadata)
+
+
+def _if_any(columns: Sequence[Sequence[Any]], rows: Ints) -> DictionaryColumn | None:
+    """Join an optional field's columns and take some rows, unless no annotation has the field."""
+    return encoded(concatenated(columns)).take(rows) if any(map(has_values, columns)) else None
 
 
 def _count_repeats(writes: Writes, key_count: int) -> int:

@@ -30,6 +30,8 @@ BACKUP_COLUMNS = (
     "metadata",
     "is_audit",
     "features",
+    "seconds",
+    "suggested",
 )
 
 _ROWS_AT_ONCE = 1000

@@ -50,7 +50,7 @@ def encode(
 
     is_score = kind == "pairwise" and "annotator" not in columns
     of_values = "float64" if kind == "number" or is_score else "string"
-    types: dict[str, Any] = _TYPES | {"estimate": of_values, "value": of_values}
+    types: dict[str, Any] = _TYPES | dict.fromkeys(("estimate", "value", "suggested"), of_values)
     types["probabilities"] = pa.map_(pa.string(), pa.float64())
     if "group" in columns and "measure" in columns:  # totals
         types |= {"group": "string", "value": "float64"}

@@ -1,0 +1,74 @@
+"""How an answer was given: the `seconds` that it took, and the value that was `suggested`.
+
+Neither can cost the answer. One that cannot be used is left out, with a warning.
+"""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+from livetally.errors import InputError, quoted
+from livetally.records import Annotation
+from livetally.records.fields import bare_number, is_missing
+from livetally.records.subjects import ValueParser
+
+CIRCUMSTANCES = ("seconds", "suggested")
+MOST_SECONDS = 10**9
+
+# An item's limit counts only its answers' bytes, so a suggestion's are bounded by its answer's.
+_FREE_BYTES, _MOST_BYTES = 1024, 250_000
+
+_encode = msgspec.json.Encoder().encode
+
+
+def parse_seconds(raw: object) -> float | None:
+    """Return a duration, to the millisecond.
+
+    >>> [parse_seconds(raw) for raw in (3, " 2,5", 0.12345, "")]
+    [3.0, 2.5, 0.123, None]
+    """
+    number = raw if type(raw) is float or type(raw) is int else bare_number(raw)
+    if number is not None and 0 <= number <= MOST_SECONDS:
+        return round(number * 1000) / 1000
+    if is_missing(raw):
+        return None
+    raise InputError(f"it must be a number from 0 to {MOST_SECONDS:,}, not {quoted(raw)}")
+
+
+def parse_suggested(parse_value: ValueParser, raw: object, answer: Any = None) -> Any:
+    """Return a suggestion as a packed value, given the packed value of its answer."""
+    if is_missing(raw):
+        return None
+    packed = parse_value(raw)
+    if (size := len(_encode(packed))) > _FREE_BYTES:
+        most = min(_FREE_BYTES + 2 * len(_encode(answer)), _MOST_BYTES)
+        if size > most:
+            raise InputError(f"it takes {size:,} bytes as JSON, and this answer allows {most:,}")
+    return packed
+
+
+def add_circumstances(
+    answer: Annotation, record: Mapping[str, Any], parse_value: ValueParser
+) -> None:
+    """Give the answer those of the record's circumstances that can be used."""
+    with suppress(InputError):
+        answer.seconds = parse_seconds(record.get("seconds"))
+    with suppress(InputError):
+        answer.suggested = parse_suggested(parse_value, record.get("suggested"), answer.value)
+
+
+def circumstances_warning(
+    answer: Annotation, record: Mapping[str, Any], parse_value: ValueParser
+) -> str | None:
+    """Say why the answer lacks a circumstance that its record gave."""
+    field = "seconds"
+    try:
+        if answer.seconds is None:
+            parse_seconds(record.get(field))
+        if answer.suggested is None:
+            parse_suggested(parse_value, record.get(field := "suggested"), answer.value)
+    except InputError as error:
+        return f"{field} is ignored, and the answer counts without it: {error}"
+    return None
