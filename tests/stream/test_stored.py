@@ -101,6 +101,8 @@ def defaults_of(setting, predates_auto):
         "working_set": [0, 100],
         "play": [msgspec.to_builtins(Play())],
         "partitions": [None],
+        "rules": [[]],
+        "group": [None],
     }.get(setting, [{}])
 
 

@@ -58,17 +58,21 @@ class Client:
         partitions: int | None = None,
         working_set: int | None = None,
         play: Mapping[str, object] | None = None,
+        rules: protocol.Rules | None = None,
+        group: str | None = None,
     ) -> Json:
         """Create a project, or replace its settings. It is idempotent.
 
-        `aliases`, `use_confidence`, `starting_quality`, `partitions`, `working_set` and `play` stay
-        as they are unless they are given. More `partitions` make the project grow.
+        `aliases`, `use_confidence`, `starting_quality`, `partitions`, `working_set`, `play`,
+        `rules` and `group` stay as they are unless they are given. More `partitions` make the
+        project grow.
         """
         qualities = python_data.table_as_dicts(starting_quality)
         settings = Settings.of(
             kind, method, classes, positive, options, settle, aliases, use_confidence, qualities
         )
-        others = {"partitions": partitions, "working_set": working_set, "play": play}
+        others: Json = {"partitions": partitions, "working_set": working_set, "play": play}
+        others |= {"rules": rules, "group": group}
         return self._call(self._requests.create_project(project, settings, **others))
 
     def project(self, project: str) -> Json:

@@ -1,7 +1,7 @@
 """Builds the clients' requests and reads their responses, with no I/O."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date
 from decimal import Decimal
@@ -24,6 +24,7 @@ from livetally_stream.errors import RequestError, UnavailableError
 
 Json: TypeAlias = dict[str, Any]
 Where: TypeAlias = Mapping[str, object]  # by field of metadata: a value, or a list of values
+Rules: TypeAlias = str | Sequence[Mapping[str, object]]  # "default", or a list of rules
 
 POSITION_HEADER = "Livetally-Position"
 RELEASE_HEADER = "Livetally-Release"

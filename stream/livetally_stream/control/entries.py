@@ -1,5 +1,6 @@
 """The control topic's entries. Each sort of change has a type, which the JSON names in `type`."""
 
+import math
 import re
 from typing import Annotated, TypeAlias
 
@@ -9,6 +10,7 @@ from livetally.errors import SettingsError, quoted
 from livetally.settings import Settings
 from livetally_stream import limits
 from livetally_stream.control.games import Play
+from livetally_stream.control.rules import Rules
 from livetally_stream.control.tokens import Token
 from livetally_stream.control.webhooks import Webhook
 
@@ -18,6 +20,7 @@ FORMAT = 3
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 
 _Natural = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
+_Time = Annotated[float, msgspec.Meta(ge=0, le=2**36)]  # in seconds since 1970
 
 
 class _Entry(msgspec.Struct, kw_only=True):
@@ -43,18 +46,63 @@ class Declaration(_ProjectEntry, tag="declare"):
     starts: dict[_Natural, _Natural] = {}  # where a new project begins in a deleted one's topic
     decision_starts: dict[_Natural, _Natural] = {}  # and in its decisions topic
     topics: dict[str, str] = {}  # the identities of a new project's topics
+    rules: Rules | None = None
+    group: str | None = None
+
+
+class SharedSettings(_ProjectEntry, tag="share"):
+    """Puts a project in a group, or gives it the group's rules. What is None stays as it was."""
+
+    uid: str  # takes the place of the last declaration's
+    rules: Rules | None = None
+    group: str | None = None
 
 
 class ProjectDeletion(_ProjectEntry, tag="delete"):
     starts: dict[_Natural, _Natural] = {}  # where a later project of this name may begin
 
 
-class Ban(_ProjectEntry, tag="ban"):
+class Action(_ProjectEntry):
+    """Something that is done to an annotator, by a rule or by hand."""
+
     annotator: str
+    rule: str = ""  # the sort of rule that acted, or whose action this one lifts
+    reason: str = ""
+    until: _Time | None = None  # for a ban or a pause that is not for good
+    time: _Time = 0  # folding replaces 0 with the log's time
+
+    @property
+    def name(self) -> str:
+        return str(self.__struct_config__.tag)
+
+    @property
+    def ends_at(self) -> float:
+        return math.inf if self.until is None else self.until
+
+    @property
+    def duration(self) -> float:
+        """The seconds for which it was meant to stand. It may be infinite."""
+        return round(self.ends_at - self.time, 3)
 
 
-class Unban(_ProjectEntry, tag="unban"):
-    annotator: str
+class Ban(Action, tag="ban"):
+    """The annotator is not served, and none of their answers counts."""
+
+
+class Unban(Action, tag="unban"):
+    pass
+
+
+class Pause(Action, tag="pause"):
+    """The annotator is not served, but their answers count."""
+
+
+class Resume(Action, tag="resume"):
+    pass
+
+
+class Pass(Action, tag="pass"):
+    """The annotator has passed the entry test."""
 
 
 class Restoring(_ProjectEntry, tag="restoring"):
@@ -93,11 +141,12 @@ class Revocation(_Entry, tag="revoke"):
     id: str
 
 
+AnyAction: TypeAlias = Ban | Unban | Pause | Resume | Pass
 ControlEntry: TypeAlias = (
     Declaration
     | ProjectDeletion
-    | Ban
-    | Unban
+    | SharedSettings
+    | AnyAction
     | Restoring
     | AuditSize
     | WebhookAddition

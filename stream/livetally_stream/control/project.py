@@ -10,13 +10,15 @@ from livetally.engine.model import Model
 from livetally.errors import SettingsError, quoted
 from livetally.kinds.labelled import Labelled
 from livetally.settings import Settings
+from livetally_stream.control.actions import Actions
 from livetally_stream.control.games import USUAL_WORKING_SET, Play
 from livetally_stream.control.marks import MARKS_KEPT, Mark
+from livetally_stream.control.rules import Rules
 from livetally_stream.control.webhooks import Webhook
 from livetally_stream.errors import ConflictError
 from livetally_stream.log.base import Positions, topic_of
 
-OF_THE_SERVICE = ("partitions", "working_set", "play")  # settings that the library lacks
+OF_THE_SERVICE = ("partitions", "working_set", "play", "rules", "group")  # not the library's
 
 _KEPT_IF_LEFT_OUT = ("aliases", "use_confidence", "starting_quality")
 _NOT_IN_STATISTICS = dict.fromkeys(("settle", "use_confidence", "starting_quality"))
@@ -32,7 +34,7 @@ class Project:
     creator: str  # the uid of that entry
     starts: Positions  # what lies before belonged to a deleted project of this name
     generation: int = 1  # rises when statistics made before would no longer fit
-    bans: frozenset[str] = frozenset()
+    bans: frozenset[str] = frozenset()  # those whose ban in `actions` stands
     partitions: int | None = None  # the most that a declaration has asked for
     topics: Mapping[str, str] = field(default_factory=dict)  # their identities in the log
     chosen_working_set: int | None = None
@@ -44,6 +46,9 @@ class Project:
     decision_starts: Positions = field(default_factory=dict)  # like `starts`
     is_restoring: bool = False
     audit_size: int = 0  # that the last draw is to reach
+    rules: Rules = ()
+    group: str | None = None  # "" keeps it out of the group of a file's questions
+    actions: Actions = field(default_factory=Actions, repr=False, compare=False)
 
     @property
     def working_set(self) -> int:
@@ -85,6 +90,8 @@ class Project:
             # Null, not 0, if there is no rule: adding a rule must then bring the usual working set.
             "working_set": self.working_set or self.chosen_working_set,
             "play": msgspec.to_builtins(self.play),
+            "rules": [*map(msgspec.to_builtins, self.rules)],
+            "group": self.group,
         }
 
     def with_mark(self, mark: Mark) -> "Project":

@@ -2,8 +2,10 @@
 
 import logging
 import secrets
-from collections.abc import Callable, Mapping
+import time
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -12,7 +14,10 @@ from livetally.engine.model import Model
 from livetally.errors import SettingsError, quoted
 from livetally.settings import Settings
 from livetally_stream import limits
+from livetally_stream.control import groups
+from livetally_stream.control.actions import LIFTED_BY
 from livetally_stream.control.entries import (
+    Action,
     AuditSize,
     Ban,
     ControlEntry,
@@ -20,6 +25,7 @@ from livetally_stream.control.entries import (
     PlayerKey,
     ProjectDeletion,
     Restoring,
+    SharedSettings,
     TopicIdentities,
     Unban,
     WebhookAddition,
@@ -29,13 +35,15 @@ from livetally_stream.control.entries import (
 from livetally_stream.control.games import Play
 from livetally_stream.control.marks import Mark
 from livetally_stream.control.project import Project
+from livetally_stream.control.rules import Rules
 from livetally_stream.control.topic import ControlTopic
 from livetally_stream.control.webhooks import Webhook
 from livetally_stream.errors import ConflictError, NotFoundError, StaleError, StorageError
-from livetally_stream.log.base import CONTROL_TOPIC, Log, Message, Positions, topic_of
+from livetally_stream.log.base import CONTROL_TOPIC, Log, Message, NewMessage, Positions, topic_of
 
 logger = logging.getLogger(__name__)
 
+_ENTRIES_AN_APPEND = 1000
 _OF_THE_METHOD: dict[str, Any] = {
     "method": None,
     "options": {},
@@ -106,11 +114,14 @@ class Projects:
         play: Play | None = None,
         replaces: str | None = None,
         check_stored: Callable[[Project, Model], None] = lambda *_: None,
+        rules: Rules | None = None,
+        group: str | None = None,
     ) -> tuple[Project, bool]:
         """Create a project, or change or grow it. Also says whether this call created it.
 
         With `replaces`, it is a compare-and-set on the project's `declaration`, or on "" for none.
         `check_stored` may raise if the project's stored answers would not fit the new model.
+        `rules` go to its whole group. If it joins a group and gives none, it takes the group's.
         """
         check_name(name)
         self.refresh()
@@ -124,6 +135,7 @@ class Projects:
             raise SettingsError("a pairwise project has one partition, since its scores are linked")
         uid = secrets.token_hex(8)
         entry = Declaration(name, model.settings, uid, partitions, working_set, play, replaces)
+        entry.rules, entry.group = rules, group
         leftovers: dict[str, Positions] = {}
         if existing:
             # Only settings of the same kind may replace ones that cannot be run.
@@ -132,7 +144,7 @@ class Projects:
             has_partitions = partitions in (None, existing.partitions)
             is_same = existing.model.settings == model.settings and has_partitions
             if is_same and not _changed_settings(existing, _with_choices(existing, entry)):
-                return existing, False
+                return self._share(existing, has_new_rules=rules is not None), False
             existing.check_successor(model)
             existing.check_keeps_labels(model)
             if name not in self._unusable:
@@ -155,11 +167,43 @@ class Projects:
         if project.creator == entry.uid:  # or the winner's own messages might be among them
             self._erase(leftovers)
         project.check_successor(model)  # another replica's declaration may have come first
-        return project, project.creator == entry.uid
+        was_member = existing is not None and existing.group == project.group
+        has_new_rules = bool(rules) or (was_member and rules is not None)
+        return self._share(project, has_new_rules=has_new_rules), project.creator == entry.uid
+
+    def members(self, name: str) -> list[Project]:
+        """List a project, and then the others that share its rules and actions."""
+        return groups.members(self.get(name), list(self._projects.values()))
+
+    def join(self, name: str, group: str) -> bool:
+        """Put a project in a group, unless its `group` has been set. Returns whether it joined."""
+        if self.get(name).group is not None or self.get(name, fresh=True).group is not None:
+            return False
+        self.control.append(SharedSettings(name, secrets.token_hex(8), group=group))
+        self._share(self.get(name), has_new_rules=False)
+        return True
+
+    def act(self, name: str, actions: Iterable[Action]) -> None:
+        """Log actions, for the project and for the others in its group."""
+        self._append_all(groups.for_each(self.members(name), actions))
+
+    def stop(self, action: Action) -> None:
+        """Ban or pause an annotator by hand, unless that would change nothing."""
+        actions = self.get(action.project, fresh=True).actions
+        found = actions.in_force(action.annotator, type(action), time.time())
+        if not found or found.until != action.until or action.reason not in ("", found.reason):
+            self.act(action.project, [action])
+
+    def lift(self, name: str, annotator: str, sort: type[Action]) -> None:
+        """End an annotator's ban or pause, if they have one."""
+        if found := self.get(name, fresh=True).actions.in_force(annotator, sort, time.time()):
+            self.act(name, [LIFTED_BY[sort](name, annotator, found.rule)])
 
     def set_ban(self, name: str, annotator: str, *, banned: bool) -> None:
-        if (annotator in self.get(name, fresh=True).bans) != banned:
-            self.control.append(Ban(name, annotator) if banned else Unban(name, annotator))
+        if banned:
+            self.stop(Ban(name, annotator))
+        else:
+            self.lift(name, annotator, Ban)
 
     def set_restoring(self, name: str, *, is_under_way: bool) -> None:
         self.control.append(Restoring(name, is_under_way))
@@ -201,6 +245,22 @@ class Projects:
         self._erase(ends)
         return self._deleted[name]
 
+    def _share(self, project: Project, *, has_new_rules: bool) -> Project:
+        """Bring a project's group into step, and return the project. It can be repeated."""
+        if len(group := self.members(project.name)) == 1:
+            return project
+        with_rules = (it for it in group[1:] if it.rules and not has_new_rules)
+        self._append_all(groups.to_share_rules(next(with_rules, project), group))
+        self._append_all(groups.to_share_actions(group))
+        return self.get(project.name)
+
+    def _append_all(self, entries: Iterable[Action | SharedSettings]) -> None:
+        """Log many small entries. One append takes about as long for a thousand as for one."""
+        messages = (NewMessage(0, msgspec.json.encode(entry)) for entry in entries)
+        while some := [*islice(messages, _ENTRIES_AN_APPEND)]:
+            self._log.append(CONTROL_TOPIC, some)
+            self.control.refresh()
+
     def _stands(self, name: str, declaration: str | None) -> bool:
         project = self._projects.get(name)
         return declaration in (None, project.declaration if project else "")
@@ -224,7 +284,7 @@ class Projects:
 
     def _fold(self, entry: ControlEntry, message: Message) -> None:
         """Apply an entry to the projects. An entry for a project that has gone changes nothing."""
-        projects, revision, time = self._projects, message.offset + 1, message.timestamp / 1000
+        projects, revision, logged = self._projects, message.offset + 1, message.timestamp / 1000
         match entry:
             case Declaration(name) if self._stands(name, entry.replaces):
                 self._fold_declaration(entry, message.timestamp, revision)
@@ -233,12 +293,11 @@ class Projects:
                 projects.pop(name, None)
                 self._unusable.pop(name, None)
                 self._log.pin(it.topic, "")
-            case Ban(name, annotator) if it := projects.get(name):
-                it = it.with_mark(Mark(time, "ban", annotator))
-                projects[name] = replace(it, bans=it.bans | {annotator}, revision=revision)
-            case Unban(name, annotator) if it := projects.get(name):
-                it = it.with_mark(Mark(time, "unban", annotator))
-                projects[name] = replace(it, bans=it.bans - {annotator}, revision=revision)
+            case SharedSettings(name) if it := projects.get(name):
+                projects[name] = _with_mark_of_changes(it, _with_shared(it, entry), logged)
+            case Action(name) if it := projects.get(name):
+                if it.actions.add(entry, revision, logged):
+                    projects[name] = _with_ban(it, entry, revision, logged)
             case Restoring(name, is_under_way) if it := projects.get(name):
                 projects[name] = replace(it, is_restoring=is_under_way, revision=revision)
             case AuditSize(name, size) if it := projects.get(name):
@@ -295,18 +354,41 @@ class Projects:
         if fault:
             self._unusable[name] = fault
             logger.error(fault)
-        project = replace(_with_choices(project, entry), declaration=entry.uid)
-        if changed := _changed_settings(self._projects.get(name, project), project):
-            project = project.with_mark(Mark(since / 1000, "settings", ", ".join(changed)))
-        self._projects[name] = project
+        project = _with_choices(project, entry)
+        before = self._projects.get(name, project)
+        self._projects[name] = _with_mark_of_changes(before, project, since / 1000)
         if not fault and self._unusable.pop(name, ""):
             logger.warning("project %s has since been given settings that can be run", name)
 
 
 def _with_choices(project: Project, entry: Declaration) -> Project:
-    """Apply an entry's settings for asking and playing. Workers never read those."""
+    """Apply an entry's settings for asking, playing and rules, which change no estimate."""
     size = project.chosen_working_set if entry.working_set is None else entry.working_set
-    return replace(project, chosen_working_set=size, play=entry.play or project.play)
+    project = replace(project, chosen_working_set=size, play=entry.play or project.play)
+    return _with_shared(project, entry)
+
+
+def _with_shared(project: Project, entry: Declaration | SharedSettings) -> Project:
+    return replace(
+        project,
+        rules=project.rules if entry.rules is None else entry.rules,
+        group=project.group if entry.group is None else entry.group,
+        declaration=entry.uid,
+    )
+
+
+def _with_ban(project: Project, action: Action, revision: int, logged: float) -> Project:
+    """Apply an action if it begins or ends a ban. No other makes a revision, and so a resync."""
+    is_ban, who = isinstance(action, Ban), action.annotator
+    if not isinstance(action, Ban | Unban) or is_ban == (who in project.bans):
+        return project
+    project = project.with_mark(Mark(logged, "ban" if is_ban else "unban", who))
+    return replace(project, bans=project.bans ^ {who}, revision=revision)
+
+
+def _with_mark_of_changes(before: Project, after: Project, logged: float) -> Project:
+    changed = _changed_settings(before, after)
+    return after.with_mark(Mark(logged, "settings", ", ".join(changed))) if changed else after
 
 
 def _changed_settings(before: Project, after: Project) -> list[str]:

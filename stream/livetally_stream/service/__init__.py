@@ -182,6 +182,12 @@ class Service:
         except StorageError as error:
             raise StorageError(f"the change is stored, but {error}") from None
 
+    def announce_to_group(self, name: str) -> None:
+        """Announce a change that the project shares with any others in its group."""
+        for member in self.projects.members(name):
+            if self.projects.find_usable(member.name):
+                self.announce_change(member.name)
+
     def read_briefly(self, name: str, read: Callable[[OpenProject], T]) -> T:
         """Do a read that intake can go without. Raises UnavailableError if it is slow."""
         self.health.check_answers("redis")

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Annotated, Any
 
 import msgspec
-from fastapi import APIRouter, Header, Query, Response
+from fastapi import APIRouter, Header, HTTPException, Query, Response
 
 from livetally.kinds import KINDS, methods_for
 from livetally.kinds.classes import LabelKind
@@ -17,6 +17,8 @@ from livetally_stream.api.dependencies import TheService
 from livetally_stream.api.schemas import settings as settings_schemas
 from livetally_stream.control.games import Play
 from livetally_stream.control.project import OF_THE_SERVICE, Project
+from livetally_stream.control.rules import parse_rules
+from livetally_stream.control.tokens import Token
 from livetally_stream.queries.labels import check_first_classes
 from livetally_stream.service import Service
 from livetally_stream.store.project import REJECTIONS_KEPT
@@ -60,6 +62,7 @@ def put_project(
     project: str,
     settings: settings_schemas.ProjectSettings,
     service: TheService,
+    token: TheToken,
     response: Response,
     if_match: Annotated[str, Header(description="Only if this is still its ETag.")] = "",
     if_none_match: Annotated[str, Header(description="With *, only if it is new.")] = "",
@@ -69,6 +72,7 @@ def put_project(
     Repeating the request is harmless."""
     # A proxy that compresses makes an ETag weak.
     replaces = None if if_match in ("", "*") else if_match.removeprefix("W/").strip('"')
+    _check_may_join(service, token, project, settings.group)
     declared, created = declare(
         service, project, settings, "" if if_none_match == "*" else replaces
     )
@@ -128,11 +132,21 @@ def declare(
     wanted = Settings.of(**settings.model_dump(exclude={"project", *OF_THE_SERVICE}))
     play = Play(**settings.play.model_dump()) if settings.play else None
     check_stored = partial(check_first_classes, service)
+    rules = None if settings.rules is None else parse_rules(settings.rules)
+    choices = settings.partitions, settings.working_set, play
     declared = service.projects.declare(
-        name, wanted, settings.partitions, settings.working_set, play, replaces, check_stored
+        name, wanted, *choices, replaces, check_stored, rules, settings.group
     )
-    service.announce_change(name)
+    service.announce_to_group(name)
     return declared
+
+
+def _check_may_join(service: Service, token: Token, name: str, group: str | None) -> None:
+    """Keep the admin of one project from reaching others' annotators and rules through a group."""
+    if group and not token.allows("admin", None):
+        service.projects.refresh()
+        if not (found := service.projects.find(name)) or found.group != group:
+            raise HTTPException(403, "joining a group needs the scope admin on every project")
 
 
 def _schema_of(options: type) -> Any:

@@ -95,6 +95,17 @@ class ProjectSettings(BaseModel):
         description="How many items are asked at a time; 0 for all. With none, that stays.",
     )
     play: Play | None = Field(None, description="For players' tokens. With none, it stays.")
+    rules: JsonValue = Field(
+        None,
+        description='What happens to annotators automatically: a list of rules, or "default". '
+        "With none, they stay.",
+        examples=["default", [{"on": "cap", "answers": 500}]],
+    )
+    group: str | None = Field(
+        None,
+        pattern="^[A-Za-z0-9_-]{0,64}$",
+        description="Projects of one group share their bans and rules. With none, it stays.",
+    )
 
 
 class Project(ProjectSettings):

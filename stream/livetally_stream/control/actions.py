@@ -1,0 +1,114 @@
+"""What has been done to a project's annotators, by its rules or by hand."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from msgspec.structs import replace
+
+from livetally_stream.control.entries import FORMAT, Action, Ban, Pass, Pause, Resume, Unban
+
+LIFTED_BY: dict[type[Action], type[Action]] = {Ban: Unban, Pause: Resume}
+
+_TICK = 0.001  # of the log's clock, in seconds
+_FAMILIES = ((Ban, Unban), (Pause, Resume), (Pass,))  # in each, an annotator's last action stands
+
+
+class Actions:
+    """A project's actions, in the order of the log.
+
+    It only grows, and every version of the `Project` shares it. A copy for each entry would make
+    folding quadratic, since each newcomer to a project with an entry test has an entry.
+    """
+
+    def __init__(self) -> None:
+        self._actions: list[Action] = []
+        self._positions: list[int] = []  # of the control topic, just past each action
+        self._by_annotator: dict[str, list[Action]] = {}
+
+    def __iter__(self) -> Iterator[Action]:
+        return iter(self._actions[:])
+
+    @property
+    def position(self) -> int:
+        """The control topic's position after the latest action, or 0 if there has been none."""
+        return self._positions[-1] if self._positions else 0
+
+    def after(self, position: int) -> Iterator[tuple[int, Action]]:
+        """Yield the actions that lie past a position, each with the position after it."""
+        for at in range(bisect_right(self._positions, position), len(self._positions)):
+            yield self._positions[at], self._actions[at]
+
+    def of(self, annotator: str) -> Sequence[Action]:
+        return self._by_annotator.get(annotator, ())
+
+    def latest(self, annotator: str, sort: type[Action]) -> Action | None:
+        """Return the annotator's latest action that is of this sort, or is its opposite."""
+        family = next(it for it in _FAMILIES if sort in it)
+        return next((it for it in reversed(self.of(annotator)) if isinstance(it, family)), None)
+
+    def in_force(self, annotator: str, sort: type[Action], now: float) -> Action | None:
+        """Return the annotator's ban, pause or pass, if one stands.
+
+        A pause ends by the clock. A ban changes estimates, so only an entry in the log ends it.
+        """
+        found = self.latest(annotator, sort)
+        if not isinstance(found, sort) or (sort is Pause and found.ends_at <= now):
+            return None
+        return found
+
+    def is_in_force(self, action: Action, now: float) -> bool:
+        is_lift = isinstance(action, Unban | Resume)
+        return not is_lift and self.in_force(action.annotator, type(action), now) is action
+
+    def stop(self, annotator: str, now: float) -> Action | None:
+        """Return the ban or the pause that keeps the annotator from being served the longest."""
+        stops = filter(None, (self.in_force(annotator, sort, now) for sort in LIFTED_BY))
+        return max(stops, key=lambda it: it.ends_at, default=None)
+
+    def is_news(self, action: Action) -> bool:
+        """Return whether a dated action would change anything.
+
+        Several processes apply the rules, so the log may have one action twice.
+        """
+        latest = self.latest(action.annotator, type(action))
+        if latest and action.time <= latest.time:
+            return False
+        if isinstance(action, Unban | Resume):
+            return isinstance(latest, Ban | Pause)
+        if not action.rule:
+            return True
+        standing = self.in_force(action.annotator, type(action), action.time)
+        return not standing or (
+            action.duration > standing.duration and action.ends_at > standing.ends_at
+        )
+
+    def add(self, action: Action, position: int, log_time: float) -> bool:
+        """Take an action from the log, and date it if it has no date. Returns whether it counts."""
+        if not action.time:
+            latest = self.latest(action.annotator, type(action))
+            action = replace(action, time=max(log_time, latest.time + _TICK if latest else 0))
+        if not self.is_news(action):
+            return False
+        action = replace(action, format=FORMAT)
+        self._by_annotator.setdefault(action.annotator, []).append(action)
+        self._actions.append(action)
+        self._positions.append(position)  # last, since other threads may be reading
+        return True
+
+
+def described(action: Action) -> dict[str, Any]:
+    """Return an action as the API and its events give it."""
+    return {
+        "annotator": action.annotator,
+        "action": action.name,
+        "rule": action.rule or None,
+        "reason": action.reason or None,
+        "time": as_date(action.time),
+        "until": None if action.until is None else as_date(action.until),
+    }
+
+
+def as_date(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")
