@@ -31,8 +31,8 @@ class Player:
 
 
 def ask(driver, annotator, limit=1):
-    [tasks] = hand_out(driver.service, driver.name, [Round(annotator, limit)])
-    return [task["item"] for task in tasks]
+    [reply] = hand_out(driver.service, driver.name, [Round(annotator, limit)])
+    return [task["item"] for task in reply.get("items", ())]
 
 
 def say(driver, annotator, **answer):

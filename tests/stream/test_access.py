@@ -59,7 +59,7 @@ def test_every_route_needs_its_scope_and_its_project(api, driver, monkeypatch):
             needed = (
                 "read" if method == "GET" else "write" if f"{method} {short}" in WRITES else "admin"
             )
-            needed = "admin" if short == "/webhooks" else needed
+            needed = {"/webhooks": "admin", "/rules/preview": "read"}.get(short, needed)
             projects, url = (None, ours), f"/v1/projects/{ours}{short}"
         elif path.startswith("/v1/tokens") and path != "/v1/tokens/own":
             needed, projects, url = "admin", (None,), short

@@ -8,7 +8,8 @@ from livetally.settings import Settings
 from livetally_stream.control.games import Play
 from livetally_stream.games.asking import Ask, next_items
 from livetally_stream.games.asking.working_set import PATIENCE
-from livetally_stream.games.rounds import NEWCOMER_ANSWERS, Round, hand_out
+from livetally_stream.games.rounds import Round, hand_out
+from livetally_stream.rules.admission import NEWCOMER_ANSWERS
 from livetally_stream.store.items.reader import ItemStore
 from tests.games import ask, say
 from tests.records import answer, gold
@@ -32,7 +33,9 @@ def game(driver, items, settle=RULE, **choices):
 
 def asked(driver, *annotators, limit=1):
     asks = [Ask(annotator, limit, 0) for annotator in annotators]
-    return [it["item"] for own in next_items(driver.service, driver.name, asks) for it in own]
+    return [
+        it["item"] for own in next_items(driver.service, driver.name, asks) for it in own["items"]
+    ]
 
 
 def test_a_project_with_a_settle_rule_has_a_working_set_by_default(client, project, service):
@@ -122,7 +125,7 @@ def test_gold_comes_at_its_rate_in_any_place_and_more_for_newcomers(driver, size
     driver.send([answer(f"old{n}", it, "cat") for it in veterans for n in range(NEWCOMER_ANSWERS)])
     for players, rate in ((veterans, 0.1), ([f"n{n}" for n in range(60)], 0.3)):
         rounds = hand_out(driver.service, driver.name, [Round(it, 10) for it in players])
-        tasks = [task for own in rounds for task in own]
+        tasks = [task for own in rounds for task in own["items"]]
         assert tasks == [
             {"item": it["item"], "metadata": {"n": int(it["item"][1:])}} for it in tasks
         ]

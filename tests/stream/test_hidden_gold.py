@@ -36,8 +36,10 @@ def game(driver, items, known, **choices):
 def take_turns(driver, truth, players):
     rounds = hand_out(driver.service, driver.name, [Round(name, 1) for name in players])
     answers = [
-        PlayerAnswers(name, [{"item": it["item"], "value": truth[it["item"]]} for it in tasks])
-        for name, tasks in zip(players, rounds, strict=True)
+        PlayerAnswers(
+            name, [{"item": it["item"], "value": truth[it["item"]]} for it in own["items"]]
+        )
+        for name, own in zip(players, rounds, strict=True)
     ]
     take_answers(driver.service, driver.name, answers)
     driver.catch_up()

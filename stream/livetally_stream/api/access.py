@@ -10,8 +10,10 @@ from livetally_stream.api import schemas
 from livetally_stream.api.dependencies import TheService
 from livetally_stream.api.middleware.gate import Caller, unauthorised
 from livetally_stream.control.entries import check_name
+from livetally_stream.control.question_projects import group_of
 from livetally_stream.control.tokens import Scope, Token, mint
 from livetally_stream.games.tokens import Player
+from livetally_stream.service import Service
 
 router = APIRouter(prefix="/v1/tokens", tags=["tokens"])
 
@@ -28,6 +30,7 @@ _WRITES = (
     "mint_player_token",
 )
 _SECRET = ("list_webhooks",)  # reads that need admin
+_READS = ("preview_rules",)  # that are not a GET, since they have a body
 # These show each token only what is its own.
 _FILTERED = ("list_projects", "list_kinds", "metrics", "follow_changes", "get_own_token")
 
@@ -37,7 +40,8 @@ def authorise(request: Request) -> Token:
     token: Token | None = request.scope["caller"].token
     route, project = request.scope["route"].name, request.path_params.get("project")
     needed: Scope = "write" if route in _WRITES else "admin"
-    if request.method == "GET" and (project or route in _FILTERED) and route not in _SECRET:
+    is_read = request.method == "GET" or route in _READS
+    if is_read and (project or route in _FILTERED) and route not in _SECRET:
         needed = "read"
     if token and token.allows(needed, token.project if route in _FILTERED else project):
         return token
@@ -53,6 +57,18 @@ def authorise_player(request: Request) -> Player:
     if caller.player or (caller.token and caller.token.id):
         raise HTTPException(403, "this needs the token of a player of this project")
     raise unauthorised("a player's token is needed")
+
+
+def join_other_questions(
+    service: Service, token: Token, project: str, question: str | None
+) -> None:
+    """Put a project that is named for a question in one group with the other questions' projects.
+
+    A token for one project cannot, since the group would give it a say over the others.
+    """
+    group = group_of(project, question)
+    if group and token.project is None and service.projects.join(project, group):
+        service.announce_to_group(project)
 
 
 class _Authorisation(HTTPBearer):

@@ -27,6 +27,7 @@ from livetally_stream.api.parameters import check_parameters
 from livetally_stream.api.problems import explain_error, explain_invalid
 from livetally_stream.api.reads import Lines
 from livetally_stream.api.routes import (
+    actions,
     agreement,
     annotations,
     annotators,
@@ -59,6 +60,7 @@ _OF_A_PROJECT = (
     projects,
     items,
     annotators,
+    actions,
     agreement,
     audits,
     events,

@@ -55,7 +55,7 @@ def send(
     A project that does not exist is created, with the files' classes unless others are given. It
     needs --kind if the files leave that in doubt. Settings that are given replace those of a
     project that exists, but aliases and starting qualities are added to its own. Of several
-    questions, each goes to PROJECT-QUESTION.
+    questions, each goes to PROJECT-QUESTION, and those that it creates share their bans and rules.
     """
     options.take_settle_rule(arguments)
     if not files and not any(map(arguments.get, options.KNOWN_VALUES)):
@@ -65,12 +65,14 @@ def send(
         for job in each_job(files, arguments, in_memory=False):
             names += [job.name] if job.name else []
             own = projects_for(project, names)[job.name] if job.name else project
-            _send_question(client, own, job, arguments["partitions"])
+            _send_question(client, own, job, arguments["partitions"], project if job.name else None)
             if wait:
                 _wait(client, own)
 
 
-def _send_question(client: "Client", project: str, job: Job, partitions: int | None) -> None:
+def _send_question(
+    client: "Client", project: str, job: Job, partitions: int | None, group: str | None
+) -> None:
     inputs, settings = job.inputs, job.settings | {"partitions": partitions}
     for files in inputs:
         files.check_is_no_backup()
@@ -79,6 +81,8 @@ def _send_question(client: "Client", project: str, job: Job, partitions: int | N
         settings["kind"] = job.model.kind.name if job.name else _plain_kind(project, job)
     given = {name: value for name, value in settings.items() if value or value is False}
     wanted = _wanted_settings(project, current, inputs, given)
+    if current is None:
+        wanted["group"] = group
     checked = {name: wanted.get(name) for name in ("kind", "classes", "aliases")}
     reading = msgspec.structs.replace(Settings(), **checked)
     if kind := _local_kind(reading, is_needed=job.strict):

@@ -147,7 +147,10 @@ class AsyncClient:
     async def next_items(
         self, project: str, annotator: str | int, *, limit: int = 1, gold: int = 0
     ) -> list[Json]:
-        """Return the open items that this annotator could help most, `gold` gold ones mixed in."""
+        """Return the open items that this annotator could help most, `gold` gold ones mixed in.
+
+        A paused or banned annotator gets none, and `actions` says why and until when.
+        """
         request = self._requests.get(project, "next", annotator=annotator, limit=limit, gold=gold)
         return list((await self._call(request))["items"])
 
@@ -167,13 +170,37 @@ class AsyncClient:
         request = self._requests.get(project, "leaderboard", limit=limit, since=since)
         return list((await self._call(request))["players"])
 
-    async def ban(self, project: str, annotator: str | int) -> None:
+    async def ban(
+        self, project: str, annotator: str | int, *, reason: str = "", hours: float | None = None
+    ) -> None:
         """Ban an annotator. Their answers stop counting at the resync that this starts."""
-        await self._call(self._requests.without_body("PUT", project, "bans", annotator))
+        query = {"reason": reason or None, "hours": hours}
+        await self._call(self._requests.without_body("PUT", project, "bans", annotator, **query))
 
     async def unban(self, project: str, annotator: str | int) -> None:
         """Lift a ban."""
         await self._call(self._requests.without_body("DELETE", project, "bans", annotator))
+
+    async def pause(
+        self, project: str, annotator: str | int, *, reason: str = "", hours: float | None = None
+    ) -> None:
+        """Hand an annotator no more items, by default for good. Their answers go on counting."""
+        query = {"reason": reason or None, "hours": hours}
+        await self._call(self._requests.without_body("PUT", project, "pauses", annotator, **query))
+
+    async def resume(self, project: str, annotator: str | int) -> None:
+        """Lift a pause, which may be that of a failed test or of the daily cap."""
+        await self._call(self._requests.without_body("DELETE", project, "pauses", annotator))
+
+    def actions(
+        self, project: str, annotator: str | int | None = None, *, in_force: bool = False
+    ) -> AsyncIterator[Json]:
+        """Iterate over what rules and admins have done to annotators, oldest first."""
+        return self._pages(project, "actions", annotator=annotator, in_force=in_force or None)
+
+    async def preview_rules(self, project: str, rules: protocol.Rules) -> list[Json]:
+        """Return the actions that these rules would take on the answers so far, and take none."""
+        return list((await self._call(self._requests.preview_rules(project, rules)))["actions"])
 
     async def delete_item(self, project: str, item: str | int) -> None:
         """Delete an item and its answers."""

@@ -145,7 +145,10 @@ class Client:
     def next_items(
         self, project: str, annotator: str | int, *, limit: int = 1, gold: int = 0
     ) -> list[Json]:
-        """Return the open items that this annotator could help most, `gold` gold ones mixed in."""
+        """Return the open items that this annotator could help most, `gold` gold ones mixed in.
+
+        A paused or banned annotator gets none, and `actions` says why and until when.
+        """
         request = self._requests.get(project, "next", annotator=annotator, limit=limit, gold=gold)
         return list((self._call(request))["items"])
 
@@ -163,13 +166,37 @@ class Client:
         request = self._requests.get(project, "leaderboard", limit=limit, since=since)
         return list((self._call(request))["players"])
 
-    def ban(self, project: str, annotator: str | int) -> None:
+    def ban(
+        self, project: str, annotator: str | int, *, reason: str = "", hours: float | None = None
+    ) -> None:
         """Ban an annotator. Their answers stop counting at the resync that this starts."""
-        self._call(self._requests.without_body("PUT", project, "bans", annotator))
+        query = {"reason": reason or None, "hours": hours}
+        self._call(self._requests.without_body("PUT", project, "bans", annotator, **query))
 
     def unban(self, project: str, annotator: str | int) -> None:
         """Lift a ban."""
         self._call(self._requests.without_body("DELETE", project, "bans", annotator))
+
+    def pause(
+        self, project: str, annotator: str | int, *, reason: str = "", hours: float | None = None
+    ) -> None:
+        """Hand an annotator no more items, by default for good. Their answers go on counting."""
+        query = {"reason": reason or None, "hours": hours}
+        self._call(self._requests.without_body("PUT", project, "pauses", annotator, **query))
+
+    def resume(self, project: str, annotator: str | int) -> None:
+        """Lift a pause, which may be that of a failed test or of the daily cap."""
+        self._call(self._requests.without_body("DELETE", project, "pauses", annotator))
+
+    def actions(
+        self, project: str, annotator: str | int | None = None, *, in_force: bool = False
+    ) -> Iterator[Json]:
+        """Iterate over what rules and admins have done to annotators, oldest first."""
+        return self._pages(project, "actions", annotator=annotator, in_force=in_force or None)
+
+    def preview_rules(self, project: str, rules: protocol.Rules) -> list[Json]:
+        """Return the actions that these rules would take on the answers so far, and take none."""
+        return list((self._call(self._requests.preview_rules(project, rules)))["actions"])
 
     def delete_item(self, project: str, item: str | int) -> None:
         """Delete an item and its answers."""

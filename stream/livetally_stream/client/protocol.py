@@ -74,6 +74,10 @@ class Requests:
         body = _encode({"size": size, "seed": seed})
         return self._with_body("POST", _path(project, "audits"), body)
 
+    def preview_rules(self, project: str, rules: Rules) -> httpx.Request:
+        body = _encode({"rules": rules})
+        return self._with_body("POST", _path(project, "rules", "preview"), body)
+
     def get(self, project: str, *parts: str | int, **query: Any) -> httpx.Request:
         return self.without_body("GET", project, *parts, **query)
 

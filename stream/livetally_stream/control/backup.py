@@ -1,4 +1,4 @@
-"""A backup of a project: gzipped JSON Lines, with its settings, its records and its decisions."""
+"""A backup of a project: gzipped JSON Lines, with its settings, actions, records and decisions."""
 
 import gzip
 import zlib
@@ -11,8 +11,10 @@ from typing import Any
 import msgspec
 
 from livetally.errors import InputError
-from livetally.io.formats.backup import FORMAT, Heading, heading_in
+from livetally.io.formats.backup import ACTION_KEY, FORMAT, Heading, heading_in
+from livetally.records.fields import parse_id
 from livetally_stream import limits
+from livetally_stream.control.entries import Action, AnyAction
 from livetally_stream.control.project import Project
 
 _RECORDS_A_CHUNK, _BYTES_A_CHUNK = 2000, 4 * 2**20
@@ -25,21 +27,40 @@ def encode_backup(project: Project, pages: Iterable[list[dict[str, Any]]]) -> It
     heading = Heading(FORMAT, project.name, settings, sorted(project.bans), project.audit_size)
     packer = zlib.compressobj(wbits=zlib.MAX_WBITS | 16)  # gzip, whose checksum shows any loss
     yield packer.compress(_encoder.encode_lines([heading]))
+    for action in project.actions:
+        fields = msgspec.to_builtins(action)
+        del fields["project"], fields["format"]
+        yield packer.compress(_encoder.encode_lines([{ACTION_KEY: fields}]))
     for records in pages:
         yield packer.compress(_encoder.encode_lines(records))
     yield packer.flush()
 
 
-def read_heading(path: Path) -> Heading:
-    """Raise InputError unless the file is a whole backup, in a format that is known."""
+def read_heading(path: Path, project: str) -> tuple[Heading, list[Action]]:
+    """Return a backup's heading, and its actions as this project's.
+
+    Raises InputError unless the file is a whole backup, in a format that is known.
+    """
     with _lines(path) as lines:
         first = msgspec.json.decode(next(lines, b""))
     heading = heading_in(first)
     if not 0 <= heading.audit_size <= limits.AUDITED_ITEMS:
         raise InputError(f"the backup's audit_size must be from 0 to {limits.AUDITED_ITEMS:,}")
-    for _ in chunks(path):
-        pass
-    return heading
+    found = ((at, line) for chunk in chunks(path) for at, line in chunk if is_action(line))
+    return heading, [_action(project, at, line) for at, line in found]
+
+
+def is_action(line: object) -> bool:
+    return isinstance(line, dict) and line.keys() == {ACTION_KEY}
+
+
+def _action(project: str, at: int, line: Any) -> Action:
+    try:
+        action: Action = msgspec.convert({**line[ACTION_KEY], "project": project}, AnyAction)
+        action.annotator = parse_id(action.annotator, "annotator")
+    except (msgspec.ValidationError, InputError, TypeError) as error:
+        raise InputError(f"line {at} holds no action: {error}") from None
+    return action
 
 
 def chunks(path: Path) -> Iterator[list[tuple[int, object]]]:

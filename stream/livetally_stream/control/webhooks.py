@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 import msgspec
 
-EventType: TypeAlias = Literal["settled", "reopened", "disputed", "flagged"]
+EventType: TypeAlias = Literal["settled", "reopened", "disputed", "flagged", "action"]
 
 
 class Webhook(msgspec.Struct, frozen=True):

@@ -16,6 +16,7 @@ from livetally.records.parsing import parse_record
 from livetally_stream.games.rounds import holdings_of, shown_items
 from livetally_stream.ingest.submit import submit
 from livetally_stream.log.base import Positions
+from livetally_stream.rules.training import lessons
 from livetally_stream.service import OpenProject, Service
 
 _NOT_HELD = "it is not among the items that you were handed and have yet to answer"
@@ -33,6 +34,7 @@ class AnswersReport:
     invalid: dict[int, str] = field(default_factory=dict)
     not_held: dict[int, str] = field(default_factory=dict)
     positions: Positions = field(default_factory=dict)
+    lessons: list[dict[str, Any]] = field(default_factory=list)  # from the items of training
 
 
 class _Answer(NamedTuple):
@@ -57,6 +59,8 @@ def take_answers(
                 except InputError as error:
                     report.invalid[place] = str(error)
         first = _claim(opened, valid)
+        taken = [it for it in valid if it.place not in it.report.not_held]
+        taught = lessons(opened, [it.edit for it in taken])
     receipt = submit(service, project, [answer.record for answer in first])
     for fault in receipt.rejected:
         answer = first[fault["index"]]
@@ -65,6 +69,9 @@ def take_answers(
     holdings_of(opened).release([(edit.annotator, edit.item) for edit in refused])
     for answer in first:
         answer.report.positions = receipt.positions
+    for answer, lesson in zip(taken, taught, strict=True):
+        if lesson and answer.place not in answer.report.invalid:
+            answer.report.lessons.append(lesson)
     return reports
 
 
@@ -82,7 +89,7 @@ def _parse(kind: Kind[Any], annotator: str, sent: object) -> tuple[dict[str, Any
 
 
 def _claim(opened: OpenProject, answers: Sequence[_Answer]) -> list[_Answer]:
-    """Return the answers to log, and refuse those that are not held or not the first."""
+    """Return the answers to log, timed, and refuse those that are not held or not the first."""
     claims = [
         (it.edit.annotator, it.edit.item, msgspec.json.encode(it.edit.value)) for it in answers
     ]
@@ -98,10 +105,12 @@ def _claim(opened: OpenProject, answers: Sequence[_Answer]) -> list[_Answer]:
         known = (edit for edit in claimed.get(name, ()) if item.knows(edit.annotator))
         repeats |= {(name, edit.annotator): _is_repeat(edit, item) for edit in known}
     new = []
-    for answer, is_first in zip(answers, are_first, strict=True):
+    for answer, claim in zip(answers, are_first, strict=True):
         edit = answer.edit
-        is_held = is_first and existing.issuperset(shown_items(edit.item))
-        if is_held and (edit.item, edit.annotator) not in repeats:
+        is_held = claim and existing.issuperset(shown_items(edit.item))
+        if claim and is_held and (edit.item, edit.annotator) not in repeats:
+            if edit.value is not None:
+                answer.record["seconds"] = claim.seconds
             new.append(answer)
         elif not is_held or not repeats[edit.item, edit.annotator]:
             answer.report.not_held[answer.place] = _NOT_HELD

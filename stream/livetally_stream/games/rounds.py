@@ -1,8 +1,8 @@
 """Hands items to players, with gold mixed in, and shows them nothing else about those."""
 
 import random
-from collections.abc import Sequence
-from itertools import chain
+from collections.abc import Collection, Sequence
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from livetally.engine.store.items import Item
@@ -12,10 +12,9 @@ from livetally.records.pairs import competitors_of
 from livetally_stream.games.asking import picker_for
 from livetally_stream.games.asking.pairs import shown_with
 from livetally_stream.games.asking.picker import Picker
+from livetally_stream.rules.admission import NEWCOMER_ANSWERS, Admission, Door, told_to_player
 from livetally_stream.service import OpenProject, Service
 from livetally_stream.store.games.hand_outs import Holding, Holdings
-
-NEWCOMER_ANSWERS = 20
 
 _NEWCOMER_FACTOR, _MOST_GOLD_RATE = 3, 0.5
 
@@ -34,26 +33,55 @@ def shown_items(name: str) -> Sequence[str]:
     return competitors_of(name) or [name]
 
 
-def hand_out(service: Service, project: str, rounds: Sequence[Round]) -> list[list[dict[str, Any]]]:
-    """Return each player's items. What they hold comes first, so asking again shows nothing new."""
+def hand_out(service: Service, project: str, rounds: Sequence[Round]) -> list[dict[str, Any]]:
+    """Return each player's `items`, or why they are `stopped`.
+
+    What they hold comes first, so asking again shows nothing new.
+    """
     with service.reading(project) as opened:
         # Read before the items, so that an answer on its way shows in one or the other.
         holdings = holdings_of(opened).read({it.annotator for it in rounds})
         counts = {it["annotator"]: it["n"] for it in opened.annotators.states([*holdings])}
-        picker = picker_for(opened)
+        picker = picker_for(opened, door := Door(service, opened))
         picker.read_ahead({name for it in holdings.values() for name in chain(*it)})
         done = {who: _drop_finished(picker, who, it) for who, it in holdings.items()}
-        for who, limit in rounds:
-            rate = opened.project.play.gold_rate
-            if counts.get(who, 0) < NEWCOMER_ANSWERS:
-                rate = min(_NEWCOMER_FACTOR * rate, _MOST_GOLD_RATE)
-            _top_up(picker, who, holdings[who], limit, rate)
+        admissions, limits = door.admit(holdings), []
+        for who, asked in rounds:
+            holding, admission = holdings[who], admissions[who]
+            uncounted = {*holding.answered}.difference(done[who])
+            limits.append(limit := admission.allowed(asked, len(uncounted)))
+            if admission.stage:
+                done[who] += _keep_only(holding, admission.stage.items)
+                others = (it for it in admission.stage.items if it not in {*chain(*holding)})
+                holding.unanswered.extend(islice(others, max(limit - len(holding.unanswered), 0)))
+            elif limit:
+                done[who] += _keep_only(holding, {*holding.unanswered} - door.reserved)
+                _top_up(picker, who, holding, limit, _gold_rate(opened, counts.get(who, 0)))
         picker.finish()
         holdings_of(opened).change({who: (done[who], holdings[who].unanswered) for who in done})
         return [
-            [_for_player(picker, it) for it in picker.states(holdings[who].unanswered[:limit])]
-            for who, limit in rounds
+            _reply(picker, admissions[who], holdings[who].unanswered[:limit])
+            for (who, _), limit in zip(rounds, limits, strict=True)
         ]
+
+
+def _gold_rate(opened: OpenProject, answers: int) -> float:
+    rate = opened.project.play.gold_rate
+    return min(_NEWCOMER_FACTOR * rate, _MOST_GOLD_RATE) if answers < NEWCOMER_ANSWERS else rate
+
+
+def _reply(picker: Picker, admission: Admission, names: list[str]) -> dict[str, Any]:
+    if admission.stop:
+        return told_to_player(admission.stop)
+    items = [_for_player(picker, state) for state in picker.states(names)]
+    return {"items": items, **admission.described()}
+
+
+def _keep_only(holding: Holding, wanted: Collection[str]) -> list[str]:
+    """Take the other unanswered items from a player who starts or ends a test, and return them."""
+    others = [name for name in holding.unanswered if name not in wanted]
+    holding.unanswered[:] = (name for name in holding.unanswered if name in wanted)
+    return others
 
 
 def _drop_finished(picker: Picker, annotator: str, holding: Holding) -> list[str]:

@@ -1,19 +1,27 @@
-"""Gives decisions to subscribers and webhooks, and flags to webhooks, as part of a commit."""
+"""Gives decisions and actions to subscribers and webhooks, and flags to webhooks, in a commit."""
 
 import hashlib
 import secrets
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import islice
 
 import msgspec
 
+from livetally_stream.control.actions import described
+from livetally_stream.control.entries import Action
 from livetally_stream.control.project import Project
+from livetally_stream.errors import FencedError
 from livetally_stream.log.decisions import decode_decision
+from livetally_stream.service import OpenProject
 from livetally_stream.store.commit import Commit
 from livetally_stream.store.keys import ProjectKeys
+from livetally_stream.store.queues.announced import announced_position, announcing
 from livetally_stream.store.queues.deliveries import WebhookEvent, queue
 from livetally_stream.store.queues.outbox import Events, announce
 
+_ACTIONS_A_COMMIT = 1000
 _TYPE_OF = {"settled": "settled", "disputed": "disputed", "open": "reopened", "deleted": "reopened"}
 
 
@@ -23,11 +31,9 @@ def announce_decisions(commit: Commit, project: Project, decisions: Events) -> N
 
     def event_of(body: bytes) -> WebhookEvent:
         it = decode_decision(body)
-        mark = hashlib.blake2b(
-            f"{project.creator} {it.decision} {it.item}".encode(), digest_size=12
-        )
+        id = _lasting_id(project, it.decision, it.item)
         subject, data = f"item:{it.item}", msgspec.Raw(body)
-        return webhook_event(project, _TYPE_OF[it.state], subject, data, mark.hexdigest())
+        return webhook_event(project, _TYPE_OF[it.state], subject, data, id)
 
     if project.webhooks:
         _queue(commit, project, map(event_of, decisions.bodies()))
@@ -44,6 +50,28 @@ def announce_flags(commit: Commit, project: Project, events: Iterable[Events]) -
     )
 
 
+def announce_actions(opened: OpenProject) -> int:
+    """Pass on the actions that the log has and Redis has not announced. Returns their position."""
+    project, store = opened.project, opened.store
+
+    def event_of(it: Action) -> WebhookEvent:
+        id = _lasting_id(project, it.name, it.time, it.annotator)
+        return webhook_event(project, "action", f"annotator:{it.annotator}", described(it), id)
+
+    position = announced_position(store)
+    with suppress(FencedError):  # another process is doing this, or a new epoch has begun
+        while some := dict(islice(project.actions.after(position), _ACTIONS_A_COMMIT)):
+            commit = announcing(store, opened.checkpoint.epoch, position, max(some))
+            names = [it.annotator for it in some.values()]
+            announce(
+                commit, store.keys, [Events.of("action", names, map(described, some.values()))]
+            )
+            _queue(commit, project, map(event_of, some.values()))
+            store.commit(commit)
+            position = max(some)
+    return position
+
+
 def webhook_event(
     project: Project, type: str, subject: str, data: object, id: str = ""
 ) -> WebhookEvent:
@@ -52,6 +80,12 @@ def webhook_event(
         {"type": type, "timestamp": now, "project": project.name, "data": data}
     )
     return WebhookEvent(f"msg_{id or secrets.token_hex(12)}", type, subject, body, project.revision)
+
+
+def _lasting_id(project: Project, *parts: object) -> str:
+    """Make an id that an event has again if it is sent again, as after a loss in Redis."""
+    text = " ".join(map(str, (project.creator, *parts)))
+    return hashlib.blake2b(text.encode(), digest_size=12).hexdigest()
 
 
 def _queue(commit: Commit, project: Project, events: Iterable[WebhookEvent]) -> None:

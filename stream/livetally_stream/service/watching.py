@@ -45,7 +45,13 @@ def watch_projects(
                 projects = service.projects.refresh()
                 names = [project.name for project in projects]
                 found = zip(projects, fingerprints(service.connection, names), strict=True)
-                before, seen = seen, {it.name: (it.revision, mark) for it, mark in found}
+                before, seen = (
+                    seen,
+                    {
+                        it.name: (it.revision, it.rules, it.actions.position, mark)
+                        for it, mark in found
+                    },
+                )
                 for name in before.keys() | seen.keys():
                     if before.get(name) != seen.get(name):
                         on_change(name)

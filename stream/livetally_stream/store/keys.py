@@ -71,6 +71,7 @@ class ProjectKeys(NamedTuple):
     answered: str
     resync_lease: str
     output_ends: str
+    announced: str
 
     @classmethod
     @lru_cache(1024)

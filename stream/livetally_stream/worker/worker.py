@@ -12,6 +12,7 @@ from livetally_stream.runtime.scheduler import Scheduler
 from livetally_stream.service import Service
 from livetally_stream.service.watching import watch_projects
 from livetally_stream.worker.cache import CacheSizes
+from livetally_stream.worker.enforcing import Enforcer
 from livetally_stream.worker.feeds.base import Feed
 from livetally_stream.worker.owner import Owner
 from livetally_stream.worker.shard_checks import checking_shards
@@ -39,12 +40,14 @@ class Worker:
         self._webhooks = Scheduler(
             "webhook", self._deliver, _WEBHOOKS_AT_ONCE, service.health, stop
         )
+        self._enforcer = Enforcer(service)
+        self._rules = Scheduler("rules", self._enforce, _PROJECTS_AT_ONCE, service.health, stop)
 
     def run(self) -> None:
         """Work until stopped. Raises if the feed fails, so that the process exits."""
         watching = watch_projects(self._service, self._stop, self._on_change, self._id)
         checking = checking_shards(self._service, self._feed, self._stop)
-        with self._relays, self._webhooks, self._turns, watching, checking:
+        with self._relays, self._webhooks, self._rules, self._turns, watching, checking:
             try:
                 self._feed.run(self._stop, self._turns.wake, self._on_change)
             finally:
@@ -79,6 +82,8 @@ class Worker:
                 self._relays.wake(name)
         for webhook in owner.state.project.webhooks if 0 in partitions else ():
             self._webhooks.wake(f"{name}/{webhook}")
+        if 0 in partitions and self._enforcer.is_needed(name, owner.state.epoch):
+            self._rules.wake(name)
         self._owners[name] = owner
         return self._rest(name, owner, is_busy)
 
@@ -87,6 +92,9 @@ class Worker:
         if 0 not in self._feed.assignment(project):
             return None
         return deliver(self._service, self._stop, project, webhook)
+
+    def _enforce(self, name: str) -> float | None:
+        return self._enforcer.turn(name) if 0 in self._feed.assignment(name) else None
 
     def _rest(self, name: str, owner: Owner, is_busy: bool) -> float | None:
         """Fit the project's cache to its allowance, and say when its next turn is due."""

@@ -1,4 +1,4 @@
-"""The lines of a project's backup: a heading, then records and decisions."""
+"""The lines of a project's backup: a heading, then actions on annotators, records and decisions."""
 
 from typing import Any
 
@@ -12,6 +12,7 @@ from livetally.settings import Settings
 FORMAT = 3
 BACKUP_KEY = "livetally_backup"  # of the heading
 DECISION_KEY = "livetally_decision"  # the one key of a line that holds a decision
+ACTION_KEY = "livetally_action"  # and of one that holds a ban, a pause or the like
 
 
 class Heading(msgspec.Struct):
@@ -39,7 +40,10 @@ def only_records(contents: Contents) -> Contents:
     rows = (
         (place, row)
         for place, row in contents.rows
-        if not (isinstance(row, dict) and (BACKUP_KEY in row or DECISION_KEY in row))
+        if not (
+            isinstance(row, dict)
+            and (BACKUP_KEY in row or DECISION_KEY in row or ACTION_KEY in row)
+        )
     )
     return contents._replace(rows=rows)
 

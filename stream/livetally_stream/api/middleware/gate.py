@@ -1,6 +1,7 @@
 """Middleware that checks a request's origin, token, rate and size before any route sees it."""
 
 import ipaddress
+import time
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import TypeAlias
@@ -15,9 +16,11 @@ from livetally.errors import LivetallyError
 from livetally_stream import limits
 from livetally_stream.api.middleware.rate_limit import RateLimit
 from livetally_stream.api.middleware.reconnecting import is_stream_route
+from livetally_stream.control.entries import Ban
 from livetally_stream.control.tokens import Token, digest_of
 from livetally_stream.games import tokens as player_tokens
 from livetally_stream.games.tokens import Player
+from livetally_stream.rules.admission import told_to_player
 from livetally_stream.service import Service
 
 _Headers: TypeAlias = dict[bytes, bytes]
@@ -77,9 +80,9 @@ class Gate:
             _check_project_name(scope)
             _check_size(int(headers.get(b"content-length", 0)), max_bytes)
         except HTTPException as refusal:
-            response = JSONResponse(
-                {"detail": refusal.detail}, refusal.status_code, refusal.headers
-            )
+            detail: object = refusal.detail
+            body = detail if isinstance(detail, dict) else {"detail": detail}
+            response = JSONResponse(body, refusal.status_code, refusal.headers)
             return await response(scope, receive, send)
         size = 0
 
@@ -142,8 +145,8 @@ class Gate:
         self._players_limit.check(who, most, f"requests in {_PLAYER_SECONDS} s from one player")
         if player.has_expired:
             raise unauthorised("the player's token has expired")
-        if player.annotator in project.bans:
-            raise HTTPException(403, "this player is banned")
+        if ban := project.actions.in_force(player.annotator, Ban, time.time()):
+            raise HTTPException(403, told_to_player(ban))
         return player
 
     def _check_rate(self, caller: str) -> None:

@@ -1,4 +1,4 @@
-"""Routes that read and ban annotators."""
+"""Routes that read annotators, and preview a ban."""
 
 from functools import partial
 from typing import Annotated, Any, Literal
@@ -17,11 +17,10 @@ from livetally_stream.queries import listing
 from livetally_stream.queries.ban_preview import ban_preview_as_json
 from livetally_stream.queries.paging import Listing, Page
 from livetally_stream.queries.work import work_of
-from livetally_stream.service import OpenProject, Service
+from livetally_stream.service import OpenProject
 
 router = APIRouter(tags=["annotators"])
 
-_BAN = "/{project}/bans/{annotator:any_text}"
 _BINS = 20
 
 
@@ -101,19 +100,3 @@ async def preview_ban(
     job = partial(ban_preview_as_json, service.config, project, parse_id(annotator, "annotator"))
     await ready_for_job(request, project, "that is too many to preview a ban")
     return await json_of_job(request, "previewing the ban", job)
-
-
-@router.put(_BAN, status_code=204)
-def ban(project: str, annotator: str, service: TheService) -> None:
-    """Keep an annotator's answers, past and future, but count none of them. A resync follows."""
-    _set_ban(service, project, annotator, banned=True)
-
-
-@router.delete(_BAN, status_code=204)
-def unban(project: str, annotator: str, service: TheService) -> None:
-    _set_ban(service, project, annotator, banned=False)
-
-
-def _set_ban(service: Service, project: str, annotator: str, *, banned: bool) -> None:
-    service.projects.set_ban(project, parse_id(annotator, "annotator"), banned=banned)
-    service.announce_change(project)

@@ -15,6 +15,7 @@ from livetally.errors import InputError
 from livetally.io.formats.backup import DECISION_KEY
 from livetally.records.fields import parse_id
 from livetally_stream.api import schemas
+from livetally_stream.api.access import TheToken
 from livetally_stream.api.bodies import (
     FILE_BODY,
     Reporting,
@@ -28,7 +29,7 @@ from livetally_stream.api.routes.projects import declare
 from livetally_stream.api.schemas.settings import ProjectSettings
 from livetally_stream.api.waiting import caught_up
 from livetally_stream.control import backup
-from livetally_stream.control.entries import check_name
+from livetally_stream.control.entries import Ban, check_name
 from livetally_stream.control.project import Project
 from livetally_stream.errors import ConflictError
 from livetally_stream.log.base import TopicPartition, topic_of
@@ -44,7 +45,7 @@ router = APIRouter(tags=["files"])
 
 @router.get("/{project}/backup", response_class=StreamingResponse)
 async def get_backup(project: str, service: TheService, request: Request) -> StreamingResponse:
-    """Download the settings, the bans, the items and their decisions, as gzipped JSON Lines."""
+    """Download the settings, the actions, the items and their decisions, as gzipped JSON Lines."""
     await caught_up(request, project)
     return Download(request, _backup(service, project), "application/gzip", f"{project}.backup.gz")
 
@@ -74,11 +75,15 @@ def _backup(service: Service, name: str) -> Iterator[bytes]:
     openapi_extra=FILE_BODY,
 )
 async def restore(
-    project: str, service: TheService, request: Request, how: Annotated[Reporting, Query()]
+    project: str,
+    service: TheService,
+    token: TheToken,
+    request: Request,
+    how: Annotated[Reporting, Query()],
 ) -> Any:
     """Create a project from the backup in the body. There must be none of that name."""
     async with saved_body(request) as path:
-        await run_reserved("intake", _create, service, project, path)
+        await run_reserved("intake", _create, service, project, path, token.allows("admin", None))
         intake = await new_upload(request, project, how)
 
         def take() -> dict[str, Any]:
@@ -91,8 +96,9 @@ async def restore(
         return await while_connected(request, intake, take)
 
 
-def _create(service: Service, project: str, path: Path) -> None:
-    heading = backup.read_heading(path)
+def _create(service: Service, project: str, path: Path, may_join: bool) -> None:
+    check_name(project)
+    heading, actions = backup.read_heading(path, project)
     try:
         settings = ProjectSettings.model_validate(heading.settings)
     except ValidationError as error:
@@ -100,12 +106,17 @@ def _create(service: Service, project: str, path: Path) -> None:
         raise InputError(f"the backup's setting {fault['loc'][0]}: {fault['msg']}") from None
     bans = [parse_id(it, "annotator") for it in heading.bans]
     settings.partitions = _possible_partitions(service, project, settings.partitions)
+    # A copy under another name stays apart, or it would act on the original's annotators.
+    group, settings.group = settings.group, None if settings.group else settings.group
     declare(service, project, settings, replaces="")
     service.projects.set_restoring(project, is_under_way=True)
     service.projects.set_audit_size(project, heading.audit_size)
-    for annotator in bans:
-        service.projects.set_ban(project, annotator, banned=True)
-    service.announce_change(project)
+    service.projects.act(project, actions)
+    banned = service.projects.get(project).bans  # an older backup has bans, but no actions
+    service.projects.act(project, (Ban(project, it) for it in bans if it not in banned))
+    if group and may_join and project == heading.project:
+        service.projects.join(project, group)
+    service.announce_to_group(project)
 
 
 def _take_decisions(
@@ -115,6 +126,8 @@ def _take_decisions(
     topic, records, batches = project.decisions_topic, [], defaultdict(list)
     count = 1 if project.has_one_home else service.log.partition_count(project.topic)
     for number, line in lines:
+        if backup.is_action(line):
+            continue
         if not (isinstance(line, dict) and line.keys() == {DECISION_KEY}):
             records.append((number, line))
             continue
@@ -143,6 +156,5 @@ def _possible_partitions(service: Service, project: str, wanted: int | None) -> 
     """Return the number of partitions nearest to the backup's that this service can give."""
     if wanted is None or not service.config.kafka:
         return None
-    check_name(project)
     service.log.create_project(project, wanted)  # a deleted project may have left its topic
     return max(wanted, len(service.log.ends(topic_of(project))))

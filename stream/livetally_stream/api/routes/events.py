@@ -6,8 +6,8 @@ import re
 import time
 from collections.abc import AsyncIterator, Iterable, Iterator
 from functools import partial
-from itertools import chain
-from typing import Annotated, Literal
+from itertools import chain, islice
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Header, Query, Request
 from fastapi.concurrency import run_in_threadpool
@@ -19,6 +19,7 @@ from livetally.records.fields import parse_id
 from livetally_stream.api.middleware.reconnecting import EVENT_STREAM, STREAM_HEADERS
 from livetally_stream.api.parameters import inapplicable
 from livetally_stream.api.reads import each_in_turn
+from livetally_stream.control.actions import described
 from livetally_stream.errors import BusyError
 from livetally_stream.publish.filters import OF_ITEMS, EventFilter
 from livetally_stream.publish.subscribers import NO_CURSOR, EventFeeds, event
@@ -39,7 +40,7 @@ _KEEP_ALIVE = b": keep-alive\n"  # some take a blank line for an empty event
 _REPLAY_SECONDS = 0.5  # between looks at a project that is being replayed
 _SKIPPED_BYTES = 2**20  # after which a subscriber whose filter lets nothing through gets a cursor
 
-_Type = Literal["estimate", "decision", "annotator", "flag", "rejected", "resync"]
+_Type = Literal["estimate", "decision", "annotator", "flag", "action", "rejected", "resync"]
 _State = Literal["open", "settled", "disputed", "deleted"]
 TokenInUrl = Annotated[str, Query(description="The token, where no header can be set.")]
 
@@ -69,7 +70,7 @@ async def follow_events(
     state: Annotated[tuple[_State, ...], Query(description="Only items in these states.")] = (),
     item: Annotated[tuple[str, ...], Query(description="Only these items.")] = (),
 ) -> StreamingResponse:
-    """`estimate`, `decision`, `annotator`, `flag`, `rejected` and `resync` events.
+    """`estimate`, `decision`, `annotator`, `flag`, `action`, `rejected` and `resync` events.
 
     A subscriber that has missed something gets `reset`, every current state, and then `ready`.
     With `Accept: text/event-stream`, a 429 or a 5xx comes as an `unavailable` event instead.
@@ -167,6 +168,7 @@ class _Subscriber:
             ("estimate", map(Chunk.states, items())),
             ("decision", map(Chunk.last_decisions, items() if opened.checkpoint.decided else ())),
             ("annotator", map(opened.annotators.states, opened.annotators.ids())),
+            ("action", _standing_actions(opened)),
         ):
             texts = map(partial(framed, kind), chunks if wanted.allows_type(kind) else ())
             async for text in each_in_turn(self._request, texts):
@@ -174,3 +176,9 @@ class _Subscriber:
                     return
                 yield text or _KEEP_ALIVE
         await run_in_threadpool(opened.check_intact)
+
+
+def _standing_actions(opened: OpenProject) -> Iterator[list[dict[str, Any]]]:
+    actions, now = opened.project.actions, time.time()
+    standing = (described(it) for it in actions if actions.is_in_force(it, now))
+    return iter(lambda: [*islice(standing, _STATES_AT_ONCE)], [])

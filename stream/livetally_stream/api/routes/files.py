@@ -19,6 +19,7 @@ from livetally.io.readers.files import Files
 from livetally.settings import Settings
 from livetally_stream import limits
 from livetally_stream.api import schemas
+from livetally_stream.api.access import TheToken, join_other_questions
 from livetally_stream.api.bodies import (
     FILE_BODY,
     Reporting,
@@ -90,6 +91,7 @@ class Preview(BaseModel):
 async def upload(
     project: str,
     service: TheService,
+    token: TheToken,
     request: Request,
     how: Annotated[_Upload, Query()],  # type: ignore[valid-type]
 ) -> Any:
@@ -101,6 +103,7 @@ async def upload(
     service.backlog.check(project)
     async with saved_body(request) as path:
         await run_reserved("intake", _check_unpacked_size, path)
+        await run_in_threadpool(join_other_questions, service, token, project, given["question"])
         intake.first_attempt = await first_attempt_of(request, path)
         return await while_connected(request, intake, partial(_take, intake, path, given))
 

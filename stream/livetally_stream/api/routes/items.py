@@ -16,6 +16,7 @@ from livetally_stream.api import schemas
 from livetally_stream.api.dependencies import Cursor, ItemsWhere, Limit, TheService
 from livetally_stream.api.parameters import inapplicable
 from livetally_stream.api.reads import json_in_turn
+from livetally_stream.api.schemas.rules import NextItems
 from livetally_stream.api.waiting import has_caught_up
 from livetally_stream.errors import NotFoundError
 from livetally_stream.games.asking import Ask
@@ -139,7 +140,7 @@ async def delete_item(project: str, item: str, service: TheService, request: Req
     return Response(status_code=202 if states is None else 204)
 
 
-@router.get("/{project}/next", response_model=schemas.NextItems, response_model_exclude_unset=True)
+@router.get("/{project}/next", response_model=NextItems, response_model_exclude_unset=True)
 async def get_next(
     project: str,
     annotator: str,
@@ -151,14 +152,13 @@ async def get_next(
     """The open items that this annotator should answer next, best first.
 
     None is one that they have answered, and items that others were just given come last. In a
-    pairwise project they are pairs.
+    pairwise project they are pairs. The project's rules may allow fewer, or only a test's.
     """
     name = parse_id(annotator, "annotator")
     # Their last answer may be acknowledged but not yet counted.
     await has_caught_up(request, project, _CATCH_UP_SECONDS)
-    states = await request.app.state.batches.asks.submit(project, Ask(name, limit, gold))
     response.headers["Cache-Control"] = "no-store"
-    return {"items": states}
+    return await request.app.state.batches.asks.submit(project, Ask(name, limit, gold))
 
 
 @router.get("/{project}/chances", response_model=schemas.Chances)

@@ -15,6 +15,7 @@ from livetally_stream import limits
 from livetally_stream.api import access, schemas
 from livetally_stream.api.dependencies import TheService
 from livetally_stream.api.direct import PROJECT, DirectRoute, as_json, query
+from livetally_stream.api.schemas.rules import Refusal, Stage
 from livetally_stream.errors import TooLargeError
 from livetally_stream.games import standings
 from livetally_stream.games.answers import PlayerAnswers
@@ -41,11 +42,15 @@ class PlayerItem(BaseModel):
 
 class PlayerItems(BaseModel):
     items: list[PlayerItem | schemas.Pair]
+    stage: Stage | None = Field(None, description="While a newcomer is in the entry test.")
 
 
 class Taken(BaseModel):
     accepted: int
     rejected: list[schemas.RecordProblem]
+    lessons: list[dict[str, Any]] = Field(
+        [], description="In training: each `item`, its right `value`, and the answer's `score`."
+    )
 
 
 class PlayerPoints(BaseModel):
@@ -72,9 +77,8 @@ async def play_next(request: Request) -> Response:
     """What the player should answer next. Those that they have yet to answer come again."""
     player, limit = access.authorise_player(request), query(request, "limit", _LIMIT, 1)
     rounds = request.app.state.batches.rounds
-    response = as_json(
-        {"items": await rounds.submit(player.project, Round(player.annotator, limit))}
-    )
+    reply = await rounds.submit(player.project, Round(player.annotator, limit))
+    response = as_json(reply, 403 if "stopped" in reply else 200)
     response.headers["Cache-Control"] = "no-store"
     return response
 
@@ -92,6 +96,7 @@ async def play_answers(request: Request) -> Response:
     receipt = {
         "accepted": len(sent) - len(refusals),
         "rejected": [{"index": index, "reason": reason} for index, reason in refusals],
+        **({"lessons": outcome.lessons} if outcome.lessons else {}),
     }
     if refusals and not receipt["accepted"]:
         return as_json(receipt, 422 if outcome.invalid else 409)
@@ -104,6 +109,7 @@ router.add_api_route(
     play_next,
     route_class_override=DirectRoute,
     response_model=PlayerItems,
+    responses={403: {"model": Refusal}},
     openapi_extra=_SECURED
     | {"parameters": [PROJECT, {"name": "limit", "in": "query", "schema": _LIMIT.json_schema()}]},
 )

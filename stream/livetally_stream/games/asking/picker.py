@@ -21,11 +21,13 @@ def draw_count(trials: int, chance: float) -> int:
 class Picker(ABC):
     """Chooses for the requests of one moment, and reads small items once for them all.
 
-    It never picks an item that the annotator has answered, or one that they already hold.
+    It never picks an item that the annotator has answered, or one that they already hold. Nor
+    does it pick the gold that is `reserved` for the entry test.
     """
 
     def __init__(self, opened: OpenProject) -> None:
         self.opened = opened
+        self.reserved: Collection[str] = ()
         self._items: dict[str, Item] = {}
         self._bytes = 0
 
@@ -65,7 +67,7 @@ class Picker(ABC):
         deque(self.read(names), maxlen=0)
 
     def unseen(self, names: Collection[str], annotator: str, held: Collection[str]) -> list[str]:
-        found = self.read(names)
+        found = self.read([name for name in names if name not in self.reserved])
         return [name for name, item in found if name not in held and not item.knows(annotator)]
 
     def first_unseen(

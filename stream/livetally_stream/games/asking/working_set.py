@@ -99,12 +99,14 @@ class WorkingSet(Picker):
         return members
 
     def _join_gold(self, names: Iterable[str], most: int) -> None:
-        new = [name for name in names if name not in self._gold_members][:most]
+        usable = (name for name in names if name not in self.reserved)
+        new = [name for name in usable if name not in self._gold_members][:most]
         self._gold_members.extend(new)
         self._gold_joining += new
 
     def _still_gold(self, names: list[str]) -> list[str]:
-        self._not_gold += (name for name, item in self.read(names) if item.band != "gold")
+        found = self.read(names)
+        self._not_gold += (name for name, it in found if it.band != "gold" or name in self.reserved)
         return [name for name in names if name not in self._not_gold]
 
     def _fill(self) -> None:

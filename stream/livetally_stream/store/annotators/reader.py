@@ -139,6 +139,11 @@ class AnnotatorStore:
         """Count those who have had an answer counted since then."""
         return int(self._redis.zcount(self._keys.last_answered, time, "+inf"))
 
+    def answered_since(self, time: float) -> list[str]:
+        """List those who have had an answer counted since then, or in the second before."""
+        found = self._redis.zrangebyscore(self._keys.last_answered, int(time) - 1, "+inf")
+        return [*map(bytes.decode, found)]
+
     def quality_histogram(self, bins: int) -> list[int]:
         ends = [f"({(number + 1) / bins}" for number in range(bins - 1)] + ["+inf"]
         ranges = [bound for number, end in enumerate(ends) for bound in (number / bins, end)]

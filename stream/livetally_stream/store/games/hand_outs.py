@@ -12,6 +12,7 @@ ASK_SECONDS = 30  # how long an item that was handed out counts as being worked 
 HOLD_SECONDS = 3600  # after their last request, for which a player can answer what they hold
 
 _MOST_HELD = 1000
+_UNTIMED = 2**22 - 1  # milliseconds, or 70 minutes. With a digest, they fill a score's 53 bits.
 
 
 def end_hand_outs(commit: Commit, keys: ProjectKeys, ids: Sequence[str]) -> None:
@@ -59,6 +60,12 @@ class Holding(NamedTuple):
     answered: list[str]  # but perhaps not yet counted
 
 
+class Claim(NamedTuple):
+    """A player's first answer on an item."""
+
+    seconds: float | None  # since the hand-out or their last answer, unless they were long away
+
+
 class Holdings:
     """What each player holds. Each has a key that expires, so a rebuild leaves their round be."""
 
@@ -81,15 +88,20 @@ class Holdings:
         ]
         self._connection.run_each("queue", calls)
 
-    def claim(self, answers: Sequence[tuple[str, str, bytes]]) -> list[bool]:
-        """Say, for each player, item and content, if the item is held and no other came first."""
-        digests = [-1 - int.from_bytes(hashlib.sha256(it).digest()[:5]) for *_, it in answers]
-        calls = [
-            ([self._key(player)], [item, digest])
-            for (player, item, _), digest in zip(answers, digests, strict=True)
+    def claim(self, answers: Sequence[tuple[str, str, bytes]]) -> list[Claim | None]:
+        """Claim each player's item for a content. None means not held, or another came first."""
+        digests = [int.from_bytes(hashlib.sha256(it).digest()[:4]) >> 1 for *_, it in answers]
+        by_player: dict[str, list[str | int]] = {}
+        for (player, item, _), digest in zip(answers, digests, strict=True):
+            by_player.setdefault(player, []).extend((item, digest))
+        calls = [([self._key(who)], [_UNTIMED + 1, *own]) for who, own in by_player.items()]
+        replies = zip(by_player, self._connection.run_each("answer", calls), strict=True)
+        of_player = {who: iter(own) for who, own in replies}
+        standing = (next(of_player[player]) or (None, 0) for player, _, _ in answers)
+        return [
+            Claim(None if took == _UNTIMED else took / 1000) if first == digest else None
+            for (first, took), digest in zip(standing, digests, strict=True)
         ]
-        standing = self._connection.run_each("answer", calls)
-        return [first == digest for first, digest in zip(standing, digests, strict=True)]
 
     def release(self, answers: Collection[tuple[str, str]]) -> None:
         """Let each player answer an item again, since their claim came to nothing."""

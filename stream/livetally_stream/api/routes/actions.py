@@ -1,0 +1,107 @@
+"""Routes that ban and pause annotators, list such actions, and preview rules."""
+
+import time
+from functools import partial
+from itertools import islice
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request, Response
+
+from livetally.errors import InputError
+from livetally.records.fields import checked_text, parse_id
+from livetally_stream.api.dependencies import Cursor, Limit, OnlyAnnotator, TheService
+from livetally_stream.api.jobs import json_of_job, ready_for_job
+from livetally_stream.api.schemas import rules as schemas
+from livetally_stream.control.actions import described
+from livetally_stream.control.entries import Ban, Pause
+from livetally_stream.control.rules import LONGEST_HOURS, parse_rules
+from livetally_stream.rules.preview import rules_preview_as_json
+from livetally_stream.service import Service
+
+router = APIRouter(tags=["annotators"])
+
+_BAN, _PAUSE = (f"/{{project}}/{it}/{{annotator:any_text}}" for it in ("bans", "pauses"))
+
+_Reason = Annotated[str, Query(max_length=500, description="A player is told it.")]
+_Hours = Annotated[
+    float | None, Query(ge=0.0001, le=LONGEST_HOURS, description="By default, it is for good.")
+]
+
+
+@router.put(_BAN, status_code=204)
+def ban(
+    project: str, annotator: str, service: TheService, reason: _Reason = "", hours: _Hours = None
+) -> None:
+    """Keep an annotator's answers, past and future, but count none of them. A resync follows."""
+    _stop(service, Ban, project, annotator, reason, hours)
+
+
+@router.delete(_BAN, status_code=204)
+def unban(project: str, annotator: str, service: TheService) -> None:
+    """Lift a ban. No rule acts again on the answers that were given so far."""
+    service.projects.lift(project, parse_id(annotator, "annotator"), Ban)
+    service.announce_to_group(project)
+
+
+@router.put(_PAUSE, status_code=204)
+def pause(
+    project: str, annotator: str, service: TheService, reason: _Reason = "", hours: _Hours = None
+) -> None:
+    """Hand an annotator no more items. Their answers go on counting."""
+    _stop(service, Pause, project, annotator, reason, hours)
+
+
+@router.delete(_PAUSE, status_code=204)
+def resume(project: str, annotator: str, service: TheService) -> None:
+    """Lift a pause, which may be that of a failed test or of the daily cap."""
+    service.projects.lift(project, parse_id(annotator, "annotator"), Pause)
+    service.announce_to_group(project)
+
+
+@router.get("/{project}/actions", response_model=schemas.ActionPage)
+def list_actions(
+    project: str,
+    service: TheService,
+    annotator: OnlyAnnotator,
+    in_force: Annotated[bool, Query(description="Only those that stand now.")] = False,
+    limit: Limit = 100,
+    cursor: Cursor = "",
+) -> Any:
+    """A page of what has been done to annotators, by rules or by hand, oldest first."""
+    if cursor and not (cursor.isascii() and cursor.isdigit() and len(cursor) < 19):
+        raise InputError("the cursor must be the `next` of the page before")
+    actions, now = service.projects.get(project, fresh=True).actions, time.time()
+    found = (
+        (position, it)
+        for position, it in actions.after(int(cursor or 0))
+        if annotator in (None, it.annotator) and (not in_force or actions.is_in_force(it, now))
+    )
+    page = [*islice(found, limit)]
+    return {
+        "actions": [described(it) | {"in_force": actions.is_in_force(it, now)} for _, it in page],
+        "next": str(page[-1][0]) if next(found, None) else None,
+    }
+
+
+@router.post("/{project}/rules/preview", response_model=schemas.RulesPreview)
+async def preview_rules(
+    project: str, proposed: schemas.ProposedRules, service: TheService, request: Request
+) -> Response:
+    """Whom these rules would stop, and why, by the answers so far. It changes nothing."""
+    job = partial(rules_preview_as_json, service.config, project, parse_rules(proposed.rules))
+    await ready_for_job(request, project, "that is too many to preview rules")
+    return await json_of_job(request, "previewing the rules", job)
+
+
+def _stop(
+    service: Service,
+    sort: type[Ban | Pause],
+    project: str,
+    annotator: str,
+    reason: str,
+    hours: float | None,
+) -> None:
+    service.projects.get(project)  # an entry would refuse a bad name with another error
+    name, until = parse_id(annotator, "annotator"), hours and time.time() + 3600 * hours
+    service.projects.stop(sort(project, name, "", checked_text(reason, "the reason"), until))
+    service.announce_to_group(project)

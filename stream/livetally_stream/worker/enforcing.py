@@ -1,0 +1,97 @@
+"""Applies projects' rules as answers are counted, ends timed bans, and announces every action."""
+
+import time
+from dataclasses import dataclass
+
+from livetally_stream.control.entries import Ban, Unban
+from livetally_stream.publish.announcing import announce_actions
+from livetally_stream.rules.gold import gold_count
+from livetally_stream.rules.referee import Referee, has_every_answer
+from livetally_stream.service import OpenProject, Service
+
+_LEAST_REST_SECONDS = 0.25
+_REST_FACTOR = 4  # so that a project's rules take at most a fifth of a thread's time
+_SWEPT_AT_ONCE = 200  # annotators
+
+
+@dataclass
+class _Progress:
+    """How far this process has got with one project. A new process starts by judging everyone."""
+
+    rested_at: float = 0.0
+    announced: tuple[int, int] = (0, 0)  # the epoch, and the position of the last action
+    looked_at: float = 0.0  # those who have answered since are judged next
+    resyncs: int = -1  # by whose flags the flagged have been judged
+    swept_for: object = None  # the rules and the gold for which the last sweep began
+    swept_to: str | None = None  # the last annotator of a sweep that is under way
+
+
+class Enforcer:
+    """Runs beside the owner of a project's first partition, so that counting waits for no rule."""
+
+    def __init__(self, service: Service) -> None:
+        self._service, self._progress = service, dict[str, _Progress]()
+
+    def is_needed(self, name: str, epoch: int) -> bool:
+        """Return whether a project has rules, or an action that may not have been announced."""
+        project, progress = self._service.projects.find(name), self._progress.get(name)
+        if not project or project.rules:
+            return bool(project)
+        position = project.actions.position
+        return position > 0 and (not progress or progress.announced != (epoch, position))
+
+    def turn(self, name: str) -> float | None:
+        """Take a look if the project has rested. Returns the seconds until the next is due."""
+        progress, began = self._progress.setdefault(name, _Progress()), time.monotonic()
+        if began < progress.rested_at:
+            return progress.rested_at - began
+        due_in, now = self.look(name), time.monotonic()
+        progress.rested_at = now + max(_REST_FACTOR * (now - began), _LEAST_REST_SECONDS)
+        return due_in
+
+    def look(self, name: str) -> float | None:
+        """Do what is due. Returns the seconds until more is, unless that takes new answers."""
+        progress, opened = self._progress.setdefault(name, _Progress()), self._service.open(name)
+        project = opened.project
+        if not project.rules:
+            progress.swept_for = progress.swept_to = None
+        elif has_every_answer(opened):
+            self._judge(opened, progress)
+        next_end = self._end_bans(name)
+        progress.announced = opened.checkpoint.epoch, announce_actions(self._service.open(name))
+        return 0 if progress.swept_to is not None else next_end
+
+    def _judge(self, opened: OpenProject, progress: _Progress) -> None:
+        """Judge those who have answered or been flagged, and everyone after new rules or gold."""
+        rules, checkpoint, now = opened.project.rules, opened.checkpoint, time.time()
+        referee = Referee(self._service, opened, rules)
+        basis = checkpoint.epoch, checkpoint.generation, rules, gold_count(opened)
+        if progress.swept_to is None and basis != progress.swept_for:
+            progress.swept_for, progress.swept_to = basis, ""
+        names = opened.annotators.answered_since(progress.looked_at or now)
+        if checkpoint.resyncs != progress.resyncs:
+            names += opened.annotators.flagged(opened.annotators.flagged_count())
+        referee.enforce({*names} - opened.project.bans)
+        progress.looked_at, progress.resyncs = now, checkpoint.resyncs
+        if progress.swept_to is not None:
+            chunks = opened.annotators.ids(progress.swept_to, _SWEPT_AT_ONCE, inactive=False)
+            referee.enforce(names := next(chunks, []), fresh=True)
+            if names or basis == progress.swept_for:
+                progress.swept_to = names[-1] if names else None
+            else:  # the rules or the gold have changed meanwhile
+                progress.swept_for, progress.swept_to = basis, ""
+
+    def _end_bans(self, name: str) -> float | None:
+        """Lift the bans whose time is up. Returns the seconds until the next one's is."""
+        project, now = self._service.projects.get(name), time.time()
+        bans = (project.actions.in_force(who, Ban, now) for who in project.bans)
+        timed = [ban for ban in bans if ban and ban.until is not None]
+        if ended := [ban for ban in timed if ban.ends_at <= now]:
+            # Dated at the ban's end, so that it cannot lift a newer ban.
+            lifts = (
+                Unban(name, it.annotator, it.rule, "its time is up", None, it.ends_at)
+                for it in ended
+            )
+            self._service.projects.act(name, lifts)
+            self._service.announce_to_group(name)
+        return min((ban.ends_at - now for ban in timed if ban.ends_at > now), default=None)
