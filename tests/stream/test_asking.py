@@ -129,7 +129,9 @@ def test_gold_comes_at_its_rate_in_any_place_and_more_for_newcomers(driver, size
         assert tasks == [
             {"item": it["item"], "metadata": {"n": int(it["item"][1:])}} for it in tasks
         ]
-        places = [at for own in rounds for at, task in enumerate(own) if task["item"] in known]
+        places = [
+            at for own in rounds for at, task in enumerate(own["items"]) if task["item"] in known
+        ]
         assert len(places) / len(tasks) == pytest.approx(rate, abs=0.05)
         assert {*places} == {*range(10)}
 

@@ -58,7 +58,7 @@ def test_a_restored_project_is_the_same(cli, url, client, project, tmp_path):
     assert [(it["seconds"], it["suggested"]) for it in before[1] if "id" in it] == [(1.25, "dog")]
     where = ("--url", url, "--project", project)
     cli("backup", *where, "-o", path)
-    assert len([*map(json.loads, gzip.decompress(path.read_bytes()).splitlines())]) == 6
+    assert len([*map(json.loads, gzip.decompress(path.read_bytes()).splitlines())]) == 8
     assert "already a project" in cli("restore", path, *where, status=1).output
     assert "livetally restore" in cli("send", path, *where, status=1).output
     client.delete_project(project)

@@ -84,6 +84,7 @@ def test_a_list_is_taken_in_part_and_sets_no_other_field(client, game, http):
     first, second, third = player.next(3)
     client.delete_item(game, third)
     forged = {"annotator": "q", "gold": True, "time": 5, "id": "x", "metadata": {}, "delete": True}
+    forged["seconds"] = 9999
     sent = [
         {"item": first, "value": "cat"} | forged,
         {"item": first, "value": "dog"},
@@ -96,6 +97,7 @@ def test_a_list_is_taken_in_part_and_sets_no_other_field(client, game, http):
     assert (receipt["accepted"], [it["index"] for it in receipt["rejected"]]) == (2, [1, 3, 4, 5])
     [record] = (it for it in client.annotations(game) if "value" in it)
     assert record.pop("time") > "2026"
+    assert record.pop("seconds") < 9999
     assert record == answer(first, "p", "cat")
     assert player.next(3) == []
     assert player.request("POST", "play/answers", json=[{}] * 101).status_code == 413
