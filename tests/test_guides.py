@@ -15,6 +15,7 @@ import redis
 
 from livetally.simulation import simulate
 from livetally_stream import Client
+from livetally_stream.config import DEFAULT_URL
 from scripts.local_service import eventually, http_role, redis_server, role, running
 from tests.records import rows_of
 
@@ -34,6 +35,20 @@ def test_the_guide_to_features_runs(url, client, project, tmp_path):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     subprocess.run(["sh", "-ec", script], cwd=tmp_path, env=os.environ | {"PATH": path}, check=True)
     assert client.status(project)["content"]["predicted"] == 100
+
+
+def test_the_guide_to_rules_runs(url, client, project):
+    code = (
+        "\n".join(blocks("rules.md", "python")).replace(DEFAULT_URL, url).replace("birds", project)
+    )
+    printed = subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()
+    assert [line.split(" since")[0].split(":")[0] for line in printed] == [
+        "would pause bob",
+        "would ban bob",
+        "bob is banned",
+        "pause cyd",
+        "1 item for cyd",
+    ]
 
 
 @pytest.mark.timeout(600)

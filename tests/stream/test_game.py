@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from livetally_stream import Client
 from livetally_stream.demo.game import PROJECT
 from scripts.local_service import eventually, http_role
-from tests.records import answer
+from tests.records import answer, gold
 
 
 def test_a_visitor_plays_on_a_phone_earns_points_and_finds_their_answers(
@@ -65,3 +65,30 @@ def test_the_client_plays_with_a_servers_token_through_an_outage(page, url, clie
         [pets, client.player_token(pets, "p")["token"]],
     )
     assert found == [[True, False], True, 422, True, True, [], 1]
+
+
+def test_the_game_teaches_tests_and_says_why_it_has_stopped(page, url, client, project):
+    rules = [{"on": "test", "training": 1, "answers": 1}, {"on": "cap", "answers": 3}]
+    shapes = ["spiral", "ring"]
+    client.create_project(project, "binary", classes=shapes, rules=rules, play={"anonymous": 9})
+    shown = {"image_url": "dashboard/icon.svg", "options": shapes}
+    client.register(project, dict.fromkeys("abcd", shown))
+    client.send(project, [gold(it, "ring") for it in "ab"], wait=True)
+    page.goto(f"{url}/game?project={project}")
+    for message, button in (
+        ("Practice, 1 of 1.", "spiral"),
+        ("The right answer is ring.", "Next"),
+        ("Entry test, question 1 of at most 1.", "ring"),
+        (re.compile("^What shape"), "ring"),
+    ):
+        expect(page.locator("#message")).to_contain_text(message)
+        page.get_by_role("button", name=button).click()
+    told = re.compile(r"You are paused until .*20\d\d.*: the limit is 3 answers a day\.")
+    expect(page.locator("#message")).to_have_text(told)
+    expect(page.get_by_role("button")).to_have_count(0)
+    [visitor] = client.annotators(project)
+    client.resume(project, visitor["annotator"])
+    expect(page.locator("#message")).to_have_text("You have sorted 1.")
+    client.ban(project, visitor["annotator"], reason="see our email")
+    page.reload()
+    expect(page.locator("#message")).to_have_text("You are banned: see our email.")

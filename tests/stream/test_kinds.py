@@ -80,6 +80,8 @@ def test_send_and_the_webhook_feed_a_project_for_each_question(cli, url, http, c
             project,
         )
         assert [client.project(name)["kind"] for name in names] == ["spans", "taxonomy"]
+        client.ban(names[0], "spammer")
+        assert client.annotator(names[1], "spammer")["banned"]
         marked = result("labels", "ner", start=0, end=3, labels=["PER"])
         event = {
             "action": "ANNOTATION_CREATED",

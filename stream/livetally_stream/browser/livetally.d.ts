@@ -1,11 +1,29 @@
+/** What a task has while the player is in the project's entry test. */
+export interface Tested {
+  /** A test ends before its `most` answers if the result is clear. */
+  stage?: { name: "training" | "test"; done: number; most: number };
+  /** Set by `answer` or `skip` in training: the right value, and the answer's score from 0 to 1. */
+  lesson?: { value: unknown; score: number };
+}
+
+/** Why a player is not served. */
+export interface Stopped {
+  action: "pause" | "ban";
+  /** Null if an admin did it. */
+  rule: "test" | "cap" | "flag" | "gold" | "speed" | null;
+  reason: string | null;
+  /** A time in ISO 8601, or null if it is for good. */
+  until: string | null;
+}
+
 /** An item to answer. */
-export interface Task<Metadata = Record<string, unknown>> {
+export interface Task<Metadata = Record<string, unknown>> extends Tested {
   item: string;
   metadata: Metadata;
 }
 
 /** Two competitors to compare, in a pairwise project. The answer is the id that won, or "tie". */
-export interface Pair<Metadata = Record<string, unknown>> {
+export interface Pair<Metadata = Record<string, unknown>> extends Tested {
   left: string;
   right: string;
   metadata: { left: Metadata; right: Metadata };
@@ -32,8 +50,10 @@ export interface Where {
 
 /** A refusal, or an outage that outlasted the retries. */
 export class LivetallyError extends Error {
-  /** 401 if the token has expired, 403 after a ban, 422 for a bad value, and 0 with no answer. */
+  /** 401 if the token has expired, 403 if the player is stopped, 422 for a bad value, and 0 with no answer. */
   status: number;
+  /** From `next` during a pause, and from every call during a ban. */
+  stopped?: Stopped;
 }
 
 export class Player<T extends Task<unknown> | Pair<unknown> = Task> {

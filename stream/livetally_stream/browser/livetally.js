@@ -4,10 +4,11 @@ const ATTEMPTS = 6;
 const SERVED_FROM = new URL(".", import.meta.url).href;
 
 export class LivetallyError extends Error {
-  constructor(message, status) {
+  constructor(message, status, stopped) {
     super(message);
     this.name = "LivetallyError";
     this.status = status;
+    this.stopped = stopped;
   }
 }
 
@@ -39,7 +40,8 @@ export class Player {
   }
 
   async next(limit = 1) {
-    return (await this.#get("play/next", { limit })).items;
+    const { items, stage } = await this.#get("play/next", { limit });
+    return stage ? items.map((task, at) => ({ ...task, stage: { ...stage, done: stage.done + at } })) : items;
   }
 
   answer(task, value) {
@@ -58,9 +60,11 @@ export class Player {
     return (await this.#get("leaderboard", { limit, since })).players;
   }
 
-  async #answer({ item, left, right, context }, answer) {
+  async #answer(task, answer) {
+    const { item, left, right, context } = task;
     try {
-      await this.#call("play/answers", { method: "POST", body: JSON.stringify({ item, left, right, context, ...answer }) });
+      const { lessons } = await this.#call("play/answers", { method: "POST", body: JSON.stringify({ item, left, right, context, ...answer }) });
+      if (lessons) task.lesson = lessons[0];
       return true;
     } catch (error) {
       if (error.status === 409) return false;
@@ -90,7 +94,7 @@ async function call(url, options) {
     const status = response?.status ?? 0;
     const isRefusal = status >= 400 && status < 500 && status !== 429;
     if (isRefusal || attempt === ATTEMPTS) {
-      throw new LivetallyError(body?.detail ?? body?.rejected?.[0].reason ?? "livetally cannot be reached", status);
+      throw new LivetallyError(body?.detail ?? body?.rejected?.[0].reason ?? "livetally cannot be reached", status, body?.stopped);
     }
     const seconds = Number(response?.headers.get("Retry-After")) || 2 ** attempt / 8;
     await new Promise((resolve) => setTimeout(resolve, 1000 * seconds * (1 + Math.random() / 4)));

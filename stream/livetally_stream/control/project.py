@@ -90,7 +90,7 @@ class Project:
             # Null, not 0, if there is no rule: adding a rule must then bring the usual working set.
             "working_set": self.working_set or self.chosen_working_set,
             "play": msgspec.to_builtins(self.play),
-            "rules": [*map(msgspec.to_builtins, self.rules)],
+            "rules": msgspec.json.decode(msgspec.json.encode(self.rules)),
             "group": self.group,
         }
 

@@ -32,7 +32,7 @@ class EntryTest(_Rule, frozen=True, tag="test"):
 class DailyCap(_Rule, frozen=True, tag="cap"):
     """An annotator who has given so many answers is paused until the day ends, in UTC."""
 
-    answers: Annotated[int, msgspec.Meta(ge=1, le=100_000)]
+    answers: Annotated[int, msgspec.Meta(ge=1, le=5000)]
 
 
 class StopRule(_Rule, frozen=True, kw_only=True):
@@ -63,7 +63,8 @@ RuleT = TypeVar("RuleT", bound=Rule)
 
 DEFAULT_RULES: Rules = (
     EntryTest(),
-    FlagRule(("constant", "contrary"), then="ban"),
+    FlagRule(("constant", "contrary")),
+    FlagRule(("random",), answers=50),  # on fewer answers, a weak annotator can look like a guesser
     GoldRule(),
 )
 

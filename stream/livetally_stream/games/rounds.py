@@ -9,6 +9,7 @@ from livetally.engine.store.items import Item
 from livetally.io.tasks import SHOWN_FIELDS
 from livetally.records import PRIORITY
 from livetally.records.pairs import competitors_of
+from livetally_stream.control.games import Play
 from livetally_stream.games.asking import picker_for
 from livetally_stream.games.asking.pairs import shown_with
 from livetally_stream.games.asking.picker import Picker
@@ -56,7 +57,8 @@ def hand_out(service: Service, project: str, rounds: Sequence[Round]) -> list[di
                 holding.unanswered.extend(islice(others, max(limit - len(holding.unanswered), 0)))
             elif limit:
                 done[who] += _keep_only(holding, {*holding.unanswered} - door.reserved)
-                _top_up(picker, who, holding, limit, _gold_rate(opened, counts.get(who, 0)))
+                rate = gold_rate_for(opened.project.play, counts.get(who, 0))
+                _top_up(picker, who, holding, limit, rate)
         picker.finish()
         holdings_of(opened).change({who: (done[who], holdings[who].unanswered) for who in done})
         return [
@@ -65,8 +67,9 @@ def hand_out(service: Service, project: str, rounds: Sequence[Round]) -> list[di
         ]
 
 
-def _gold_rate(opened: OpenProject, answers: int) -> float:
-    rate = opened.project.play.gold_rate
+def gold_rate_for(play: Play, answers: int) -> float:
+    """Return the share of gold for a player who has given so many answers."""
+    rate = play.gold_rate
     return min(_NEWCOMER_FACTOR * rate, _MOST_GOLD_RATE) if answers < NEWCOMER_ANSWERS else rate
 
 

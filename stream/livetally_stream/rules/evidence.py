@@ -12,7 +12,7 @@ import numpy as np
 from cachetools import LRUCache
 
 from livetally.engine.store.one_answer import answer_by
-from livetally_stream.rules.gold import RuleGold, score_of
+from livetally_stream.rules.gold import RuleGold
 from livetally_stream.rules.verdicts import TIME, Evidence
 from livetally_stream.service import OpenProject
 
@@ -36,7 +36,7 @@ _kept = LRUCache[tuple[object, ...], _Kept](
 
 def evidence_of(opened: OpenProject, gold: RuleGold, annotator: str, *, fresh: bool) -> Evidence:
     """Read an annotator's evidence. Unless it must be `fresh`, only their new items are read."""
-    key = opened.checkpoint.instance, opened.generation, gold.training, gold.test, annotator
+    key = opened.checkpoint.instance, opened.generation, gold, annotator
     with _lock:
         kept = _kept.get(key)
     if fresh or kept is None or kept.until < time.monotonic():
@@ -60,7 +60,7 @@ def _with_items(
                 tested.append((math.inf, name, 0.0))
             continue
         when, outcome = answer.stamp[0] / 1e6, item.outcome
-        score = score_of(kind, answer.value, outcome) if outcome.gold else math.nan
+        score = gold.score(kind, answer.value, outcome) if outcome.gold else math.nan
         if name in reserved and outcome.gold:
             tested.append((when, name, score))
             score = math.nan

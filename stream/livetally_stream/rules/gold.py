@@ -1,19 +1,23 @@
 """The gold that rules go by: the entry test's items, and what a blind answer would score."""
 
 import threading
-import zlib
-from collections.abc import Iterator
-from heapq import nsmallest
-from itertools import chain, pairwise
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice, zip_longest
 from statistics import fmean
 from typing import Any, NamedTuple
 
+import numpy as np
 from cachetools import TTLCache, cached
+from msgspec.structs import replace
 
 from livetally.engine.store.items import Item
 from livetally.engine.store.one_answer import answer_by
 from livetally.kinds.base import Kind, Outcome
 from livetally.kinds.categorical import Categorical
+from livetally.kinds.number import Numeric
+from livetally.kinds.number.spread import scale_of
+from livetally.mapreduce import alone
 from livetally.records import GOLD
 from livetally.records.pairs import GOLD_PAIRS
 from livetally_stream.control.rules import EntryTest
@@ -21,6 +25,7 @@ from livetally_stream.service import OpenProject
 
 _MOST_PAIRS = 20_000
 _FOR_CHANCE = 30  # gold items
+_TOGETHER_SECONDS = 60  # gold that comes within this time counts as one upload
 _KEPT_SECONDS = 60  # gold may be replaced while its count stays the same
 
 
@@ -30,15 +35,17 @@ class RuleGold(NamedTuple):
     training: tuple[str, ...] = ()
     test: tuple[str, ...] = ()
     chance: float = 0.0
+    # For numbers, the gold's own spread. A young project's would grow with a cheat's wild answers.
+    unit: float = 0.0
 
     @property
     def reserved(self) -> frozenset[str]:
         return frozenset(self.training + self.test)
 
-
-def score_of(kind: Kind[Any], value: Any, gold: Outcome) -> float:
-    """Return how right an answer is, from 0 to 1."""
-    return 1 - kind.distance(kind.certain(value), gold)
+    def score(self, kind: Kind[Any], value: Any, gold: Outcome) -> float:
+        """Return how right an answer is, from 0 to 1."""
+        known = replace(gold, spread=self.unit) if self.unit else gold
+        return 1 - kind.distance(kind.certain(value), known)
 
 
 def gold_count(opened: OpenProject) -> int:
@@ -48,7 +55,7 @@ def gold_count(opened: OpenProject) -> int:
 
 
 def gold_for(opened: OpenProject, test: EntryTest | None) -> RuleGold:
-    """Choose the oldest gold for the test, so that adding gold never hides a known item again."""
+    """Choose the earliest gold for the test, so that adding gold never hides a known item again."""
     checkpoint = opened.checkpoint
     state = checkpoint.instance, checkpoint.generation, gold_count(opened), *checkpoint.crowded
     return _chosen(opened, test or EntryTest(answers=0), state)
@@ -56,16 +63,38 @@ def gold_for(opened: OpenProject, test: EntryTest | None) -> RuleGold:
 
 @cached(TTLCache(1024, _KEPT_SECONDS), key=lambda _, *rest: rest, lock=threading.Lock())
 def _chosen(opened: OpenProject, test: EntryTest, state: object) -> RuleGold:
-    # Gold that came together is shuffled, since a file may be sorted by class.
-    dated = (
-        (answer.stamp[0], zlib.crc32(name.encode()), name, answer.value, item.outcome)
+    found = {
+        name: (answer, item.outcome)
         for name, item in _gold_items(opened)
         if name not in opened.checkpoint.crowded and (answer := answer_by(GOLD, name, item))
-    )
-    oldest = nsmallest(max(size := test.training + test.answers, _FOR_CHANCE), dated)
-    names = tuple(name for _, _, name, _, _ in oldest[:size])
-    chance = _chance(opened.model.kind, [(value, outcome) for *_, value, outcome in oldest])
-    return RuleGold(names[: test.training], names[test.training :], chance)
+    }
+    dated = [(it.stamp[0] / 1e6, it.item, repr(it.value)) for it, _ in found.values()]
+    names = earliest_mix(dated, test.training + test.answers)
+    kind = opened.model.kind
+    sample = [(found[it][0].value, found[it][1]) for it in earliest_mix(dated, _FOR_CHANCE)]
+    gold = RuleGold(names[: test.training], names[test.training :])
+    if isinstance(kind, Numeric) and sample:
+        grid = kind.column([value for value, _ in sample], np.ones(len(sample), np.intp))
+        gold = gold._replace(unit=alone(scale_of(grid, is_whole=True)))
+    return gold._replace(chance=_chance(kind, gold, sample))
+
+
+def earliest_mix(gold: Iterable[tuple[float, str, str]], size: int) -> tuple[str, ...]:
+    """Choose among the earliest gold, given its times, items and values.
+
+    The values take turns, so that always giving the commonest one does not pass a test.
+
+    >>> gold = [(0, "a", "cat"), (1, "b", "cat"), (2, "c", "dog"), (900, "d", "owl")]
+    >>> earliest_mix(gold, 2)
+    ('a', 'c')
+    """
+    if not (size and (dated := sorted(gold))):
+        return ()
+    latest, by_value = dated[:size][-1][0] + _TOGETHER_SECONDS, defaultdict(list)
+    for time, item, value in dated:
+        if time <= latest:
+            by_value[value].append(item)
+    return tuple(islice(filter(None, chain(*zip_longest(*by_value.values()))), size))
 
 
 def _gold_items(opened: OpenProject) -> Iterator[tuple[str, Item]]:
@@ -76,11 +105,15 @@ def _gold_items(opened: OpenProject) -> Iterator[tuple[str, Item]]:
     return ((name, item) for name, item in found if item.outcome.gold)
 
 
-def _chance(kind: Kind[Any], gold: list[tuple[Any, Outcome]]) -> float:
+def _chance(kind: Kind[Any], gold: RuleGold, sample: list[tuple[Any, Outcome]]) -> float:
     """Return the score of a blind answer: a random class or side, or else another item's gold."""
     if isinstance(kind, Categorical):
         return 1 / kind.class_count
     if kind.compares:
         return 0.5
-    scores = [score_of(kind, value, other) for (value, _), (_, other) in pairwise(gold)]
+    # Items are paired half-way round, since neighbouring items are often alike.
+    others = sample[len(sample) // 2 :] + sample[: len(sample) // 2] if sample[1:] else []
+    scores = [
+        gold.score(kind, value, it) for (value, _), (_, it) in zip(sample, others, strict=False)
+    ]
     return fmean(scores) if scores else 0.0

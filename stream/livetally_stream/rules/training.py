@@ -7,23 +7,23 @@ from livetally.engine.store.one_answer import answer_by
 from livetally.records import GOLD, Annotation
 from livetally.records.comparisons import with_sides
 from livetally_stream.control.rules import EntryTest, rule_of
-from livetally_stream.rules.gold import gold_for, score_of
+from livetally_stream.rules.gold import RuleGold, gold_for
 from livetally_stream.service import OpenProject
 
 
 def lessons(opened: OpenProject, answers: Sequence[Annotation]) -> list[dict[str, Any] | None]:
     """For each answer on a training item, return the right value and the answer's score."""
     test = rule_of(opened.project.rules, EntryTest)
-    training = gold_for(opened, test).training if test and test.training else ()
-    names = {it.item for it in answers}.intersection(training)
+    gold = gold_for(opened, test) if test and test.training else RuleGold()
+    names = {it.item for it in answers}.intersection(gold.training)
     items = opened.items.get(names) if names else {}
 
     def lesson(answer: Annotation) -> dict[str, Any] | None:
         item = items.get(answer.item)
-        if not item or not (gold := answer_by(GOLD, answer.item, item)):
+        if not item or not (right := answer_by(GOLD, answer.item, item)):
             return None
         is_skip = answer.value is None
-        score = 0.0 if is_skip else score_of(opened.model.kind, answer.value, item.outcome)
-        return with_sides({"item": answer.item, "value": gold.value}) | {"score": score}
+        score = 0.0 if is_skip else gold.score(opened.model.kind, answer.value, item.outcome)
+        return with_sides({"item": answer.item, "value": right.value}) | {"score": score}
 
     return [*map(lesson, answers)]

@@ -22,7 +22,7 @@ from livetally_stream.control.rules import (
 
 TIME, SCORE, SECONDS = range(3)  # the columns of `Evidence.answers`
 
-PASS_LEAD = 0.2  # the default pass mark lies this share of the way from chance to faultless
+PASS_LEAD = 0.25  # the default pass mark lies this share of the way from chance to faultless
 GOLD_LOOK = 10  # answers between two looks at a player's accuracy on hidden gold
 
 _DAY, _HOUR = 86_400, 3600

@@ -14,7 +14,7 @@ from livetally_stream.api.jobs import json_of_job, ready_for_job
 from livetally_stream.api.schemas import rules as schemas
 from livetally_stream.control.actions import described
 from livetally_stream.control.entries import Ban, Pause
-from livetally_stream.control.rules import LONGEST_HOURS, parse_rules
+from livetally_stream.control.rules import LONGEST_HOURS
 from livetally_stream.rules.preview import rules_preview_as_json
 from livetally_stream.service import Service
 
@@ -88,7 +88,8 @@ async def preview_rules(
     project: str, proposed: schemas.ProposedRules, service: TheService, request: Request
 ) -> Response:
     """Whom these rules would stop, and why, by the answers so far. It changes nothing."""
-    job = partial(rules_preview_as_json, service.config, project, parse_rules(proposed.rules))
+    rules = schemas.checked_rules(proposed.rules)
+    job = partial(rules_preview_as_json, service.config, project, rules)
     await ready_for_job(request, project, "that is too many to preview rules")
     return await json_of_job(request, "previewing the rules", job)
 

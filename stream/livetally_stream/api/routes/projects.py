@@ -15,9 +15,9 @@ from livetally_stream.api import schemas
 from livetally_stream.api.access import TheToken
 from livetally_stream.api.dependencies import TheService
 from livetally_stream.api.schemas import settings as settings_schemas
+from livetally_stream.api.schemas.rules import checked_rules
 from livetally_stream.control.games import Play
 from livetally_stream.control.project import OF_THE_SERVICE, Project
-from livetally_stream.control.rules import parse_rules
 from livetally_stream.control.tokens import Token
 from livetally_stream.queries.labels import check_first_classes
 from livetally_stream.service import Service
@@ -132,7 +132,7 @@ def declare(
     wanted = Settings.of(**settings.model_dump(exclude={"project", *OF_THE_SERVICE}))
     play = Play(**settings.play.model_dump()) if settings.play else None
     check_stored = partial(check_first_classes, service)
-    rules = None if settings.rules is None else parse_rules(settings.rules)
+    rules = None if settings.rules is None else checked_rules(settings.rules)
     choices = settings.partitions, settings.working_set, play
     declared = service.projects.declare(
         name, wanted, *choices, replaces, check_stored, rules, settings.group

@@ -1,10 +1,26 @@
 """The shapes of actions on annotators, and of what rules add to the answers of other routes."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
+from livetally.errors import SettingsError, quoted
 from livetally_stream.api import schemas
+from livetally_stream.control.rules import FlagRule, Rules, parse_rules
+
+_FLAGS = get_args(get_args(schemas.AnnotatorState.model_fields["flag"].annotation)[0])
+
+
+def checked_rules(given: object) -> Rules:
+    """Parse a request's rules. Unlike those in the log, they must name flags that exist."""
+    rules = parse_rules(given)
+    for at, rule in enumerate(rules):
+        for flag in rule.flags if isinstance(rule, FlagRule) else ():
+            if flag not in _FLAGS:
+                raise SettingsError(
+                    f"rules[{at}].flags: there is no flag {quoted(flag)}; use {', '.join(_FLAGS)}"
+                )
+    return rules
 
 
 class Stop(BaseModel):
