@@ -28,6 +28,7 @@ from scripts.local_dask import dask_cluster, share_key
 from scripts.local_service import eventually, http_role, redis_server
 from scripts.ports import free_port
 from tests.core.test_content import as_records, crowd
+from tests.core.test_copying import CROWD as WITH_COPIERS
 from tests.records import answer, assert_same_results, gold, rows_of
 
 pytestmark = pytest.mark.system
@@ -97,6 +98,13 @@ def test_features_are_learned_from_in_parts(cli, dask, driver, tmp_path):
     command = ("aggregate", tmp_path / "answers", "--features", tmp_path / "features")
     on_dask, here = (rows_of(cli(*command, *it).stdout) for it in (("--dask", dask), ()))
     assert [it["estimate"] for it in on_dask] == [it["estimate"] for it in here]
+
+
+def test_copiers_are_found_in_parts(dask, driver, monkeypatch):
+    monkeypatch.setattr(parts_module, "_ITEMS_A_PART", 150)
+    use_dask(driver, dask).create(classes=["c0", "c1"]).send(WITH_COPIERS.annotations)
+    assert driver.resync()["annotations"] == 2000
+    assert_exact(driver, WITH_COPIERS.annotations, classes=["c0", "c1"])
 
 
 def once_before(monkeypatch, module, name, action):

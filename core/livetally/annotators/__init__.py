@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from livetally.annotators.agreement import agreements, unit_of
 from livetally.annotators.confusion import Confusion
+from livetally.annotators.copying import Copying
 from livetally.annotators.flags import find_flags
 from livetally.arrays import Bools, Floats
 from livetally.decisions.audits import wilson_interval
@@ -48,15 +49,23 @@ def review(
     qualities: Floats,
     step: Step[Any],
     is_audited: Bools,
+    with_copies: Block[Any],
+    copying: Copying | None,
 ) -> MapReduce[CrowdReview]:
-    """Flag annotators, and score them on gold. `estimates` and `is_audited` are by item."""
+    """Flag annotators, and score them on gold. `estimates` and `is_audited` are by item.
+
+    `with_copies` also has the copies that were set aside, which are scored on gold too.
+    """
     kind, is_checkable = method.kind, block.checkable[block.item]
     checked, gold_items = yield total((np.count_nonzero(is_checkable), len(block.known)))
+    copiers = (
+        {row: Review("copying", it) for row, it in copying.reasons().items()} if copying else {}
+    )
     if not checked:
-        return CrowdReview({}, None)
+        return CrowdReview(copiers, None)
     agreed = agreements(kind, block, qualities, step)
     flags = yield from find_flags(kind, block, estimates, qualities, agreed, unit_of(step))
-    reviews = {row: Review(*flag) for row, flag in flags.items()}
+    reviews = {row: Review(*flag) for row, flag in flags.items()} | copiers
     for name, column in (yield from method.traits(block, step)).items():
         for row in np.flatnonzero(np.isfinite(column)).tolist():
             found = reviews.get(row, Review())
@@ -64,10 +73,10 @@ def review(
                 found, traits={**(found.traits or {}), name: round(float(column[row]), 6)}
             )
     if gold_items:
-        scores = _gold_scores(kind, block, unit_of(step))
-        in_audit = is_audited[block.item]
-        sums = yield from block.sums_by_annotator(
-            block.is_gold[block.item], scores, in_audit, scores * in_audit
+        scores = _gold_scores(kind, with_copies, unit_of(step))
+        in_audit = is_audited[with_copies.item]
+        sums = yield from with_copies.sums_by_annotator(
+            block.is_gold[with_copies.item], scores, in_audit, scores * in_audit
         )
         for row in np.flatnonzero(sums[0]).tolist():
             count, score, audit_count, audit_score = sums[:, row].tolist()

@@ -12,6 +12,7 @@ from livetally.annotators.collusion import find_rings
 from livetally.annotators.comparisons import CHANCE, comparison_sums, find_one_sided
 from livetally.annotators.constant import find_constant
 from livetally.annotators.decline import find_declines
+from livetally.annotators.rushing import find_rushing
 from livetally.arrays import Floats, Ints
 from livetally.kinds.base import Kind
 from livetally.kinds.categorical import Categorical
@@ -36,6 +37,22 @@ def find_flags(
     [counts] = yield from guessing.over_checkable(block, 1.0)
     if not (yield total(np.count_nonzero(counts >= guessing.FEWEST_ANSWERS))):
         return {}
+    rushing = _named("rushing", (yield from find_rushing(block, agreements)))
+    flags = yield from _by_values(kind, block, counts, estimates, qualities, agreements, unit)
+    # Haste explains answers that are random, but not those that follow a pattern.
+    return flags | rushing | {row: it for row, it in flags.items() if it[0] != "random"}
+
+
+def _by_values(
+    kind: Kind[Any],
+    block: Block[Any],
+    counts: Floats,
+    estimates: Sequence[Any],
+    qualities: Floats,
+    agreements: Floats,
+    unit: float,
+) -> MapReduce[Flags]:
+    """Return the flags that the answers' values alone show."""
     if kind.compares:
         constant = _named("constant", (yield from find_one_sided(block, agreements)))
         chance, sums = np.array([CHANCE]), (yield from comparison_sums(block, counts, agreements))

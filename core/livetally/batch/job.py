@@ -12,6 +12,7 @@ from livetally.decisions.audits import check_can_audit, draw
 from livetally.engine.answer_table import AnswerTable
 from livetally.engine.batch.fit import Fit
 from livetally.engine.batch.part import BatchPart
+from livetally.engine.copies import COPIED
 from livetally.engine.model import Model
 from livetally.engine.store.standing import StandingAnswers, standing_answers
 from livetally.errors import InputError, SettingsError, quoted
@@ -159,10 +160,15 @@ class Job:
         self.report_set_aside(results)
 
     def report_set_aside(self, results: Fit | Replay) -> None:
-        skipped = Skipped("item", strict=self.strict)
+        skipped, copies = Skipped("item", strict=self.strict), 0
         for item, odd in results.set_aside().items():
             for annotator, reason in odd.items():
-                skipped.add(f"{quoted(item)}, annotator {quoted(annotator)}", reason)
+                if reason == COPIED:
+                    copies += 1
+                else:
+                    skipped.add(f"{quoted(item)}, annotator {quoted(annotator)}", reason)
+        if copies:
+            self.listener.say(f"set aside {copies:,} answers that only copy a suggestion")
         is_read = not all(it.holds_records for it in self.answers.sources)
         if is_read and isinstance(results, Fit) and skipped.count > results.annotation_count:
             raise InputError(f"most answers do not fit their items; {skipped.notices()[-1]}")

@@ -24,6 +24,9 @@ class Calibration(msgspec.Struct, frozen=True):
     thresholds: tuple[tuple[float, float], ...] = ()
     effects: tuple[tuple[str, float], ...] = ()  # of side and style on comparisons, by name
     content: "Content | None" = None  # if any item has features
+    # For each annotator who copies: what an answer of theirs is worth if it repeats the suggestion.
+    repeat_weights: dict[str, float] = {}
+    weights_digest: str = ""  # stands for those weights where they are kept apart
 
     @property
     def used_content(self) -> "Content | None":

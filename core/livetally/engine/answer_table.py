@@ -1,6 +1,6 @@
 """Lays the answers in force out as a method's block, and maps its results back to items."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,9 +23,15 @@ class AnswerTable:
     An item's *place* is among all the items, and its *row* among the block's.
     """
 
-    def __init__(self, model: Model, standing: Answers, annotators: Sequence[str]) -> None:
+    def __init__(
+        self,
+        model: Model,
+        standing: Answers,
+        annotators: Sequence[str],
+        repeat_weights: Mapping[str, float] = {},
+    ) -> None:
         self.model, self.items, self.annotators = model, standing.items, annotators
-        found = in_force(model.kind, standing, annotators)
+        found = in_force(model.kind, standing, annotators, repeat_weights)
         self.in_force, self.gold, self.set_aside, self.audited = found
         counts = self.in_force.counts
         self.places = counts.nonzero()[0]  # by row
@@ -42,6 +48,7 @@ class AnswerTable:
             arrival=self.in_force.arrival,
         )
         self.block.options = self.in_force.options
+        self.block.seconds, self.block.suggested = self.in_force.seconds, self.in_force.suggested
         self.block.unanswered_gold = {
             self.items[at]: value for at, value in self.gold.items() if not counts[at]
         }

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import chain, compress, pairwise, starmap
+from itertools import chain, compress, pairwise, repeat, starmap
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from livetally.arrays import offsets_of, owners
 from livetally.arrays.dictionary import DictionaryColumn
 from livetally.engine.answers import GOLD_ROW, Answers
+from livetally.engine.copies import COPIED, surplus_copies
 from livetally.kinds.base import Kind
 from livetally.records import AUDITED, GOLD
 
@@ -25,14 +26,21 @@ class InForce(NamedTuple):
     audited: frozenset[int] = frozenset()  # the places whose gold is an audit's
 
 
-def in_force(kind: Kind[Any], standing: Answers, annotators: Sequence[str]) -> InForce:
-    """Take out the gold, and set aside the answers that do not fit their items or the settings.
+def in_force(
+    kind: Kind[Any],
+    standing: Answers,
+    annotators: Sequence[str],
+    repeat_weights: Mapping[str, float],
+) -> InForce:
+    """Take out the gold. Set aside surplus copies, and what does not fit its item or the settings.
 
     The fit is judged anew each time, so a bad first answer locks no one out. Answers that come
     with their own `set_aside` are not judged again.
     """
     is_gold = standing.annotator == GOLD_ROW
-    if not kind.may_set_aside and not np.count_nonzero(is_gold):
+    has_copies = bool(repeat_weights) and standing.suggested is not None
+    needs_rows = kind.may_set_aside or bool(standing.set_aside)
+    if not (needs_rows or has_copies or np.count_nonzero(is_gold)):
         return InForce(standing, {}, {})
     offsets, fits = offsets_of(standing.counts), np.ones(len(is_gold), bool)
     set_aside: dict[int, dict[str, str]] = {}
@@ -46,7 +54,7 @@ def in_force(kind: Kind[Any], standing: Answers, annotators: Sequence[str]) -> I
                 fits[row] = False
                 set_aside.setdefault(at, {})[author(row)] = reason
 
-    rows = [*starmap(range, pairwise(offsets.tolist()))] if kind.may_set_aside else []
+    rows = [*starmap(range, pairwise(offsets.tolist()))] if needs_rows else []
     if standing.set_aside is not None:
         put_aside(_listed(standing.items, standing.set_aside, rows, author))
     elif kind.may_set_aside:
@@ -57,6 +65,11 @@ def in_force(kind: Kind[Any], standing: Answers, annotators: Sequence[str]) -> I
     if standing.set_aside is None:
         misfits = chain(_odd_sizes(kind, standing, rows, gold), _unlisted(kind, standing, rows))
         put_aside(it for it in misfits if not is_gold[it[1]])
+        if has_copies:
+            copies = surplus_copies(kind, standing, annotators, repeat_weights, fits & ~is_gold)
+            put_aside(
+                zip(owners(standing.counts)[copies].tolist(), copies.tolist(), repeat(COPIED))
+            )
     kept = fits & ~is_gold
     marks = () if standing.familiarity is None else standing.familiarity[gold_rows] == AUDITED
     audited = frozenset(compress(places, marks))

@@ -64,6 +64,8 @@ class Block(Generic[Column]):
     unanswered_gold: Mapping[str, Any] = {}  # by item id, for items outside the block
     scores: Mapping[str, tuple[float, float]] = {}  # of competitors, with spreads; only live
     effects: Mapping[str, float] = {}  # of side and style on comparisons; only live
+    seconds: Sequence[float | None] | None = None  # per annotation, like the next, if any has one
+    suggested: Sequence[Any] | None = None
 
     def __init__(
         self,
@@ -144,13 +146,15 @@ class Block(Generic[Column]):
         """Add each annotator's row to theirs in the batch's other parts."""
         return total_by(self.shared.keys, rows)
 
-    def sums_by_annotator(self, *amounts: ArrayLike) -> MapReduce[Floats]:
+    def sums_by_annotator(self, *amounts: ArrayLike, of: Ints | None = None) -> MapReduce[Floats]:
         """Sum each column of amounts exactly, over each annotator's answers in all parts.
 
+        If the amounts are for only some answers, `of` gives their annotators.
         It is no generator itself, so the amounts are freed before the wait for the other parts.
         """
+        annotator = self.annotator if of is None else of
         own = [
-            sum_by(self.annotator, fixed_point(np.asarray(it, float)), self.annotator_count)
+            sum_by(annotator, fixed_point(np.asarray(it, float)), self.annotator_count)
             for it in amounts
         ]
         return self._totals_by_column(np.column_stack(own))

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from livetally.annotators import Review, annotator_row, review
 from livetally.annotators.confusion import ConfusionCells, count_cells
+from livetally.annotators.copying import measure_copying
 from livetally.arrays.dictionary import DictionaryColumn
 from livetally.decisions.calibration import Calibration
 from livetally.engine.answer_table import AnswerTable
@@ -18,7 +19,7 @@ from livetally.engine.leaderboard.batch import Leaderboard, Overview, leaderboar
 from livetally.engine.model import Model
 from livetally.engine.store.items import NO_OUTCOME
 from livetally.kinds.base import Outcome
-from livetally.mapreduce import MapReduce, Reduction, total
+from livetally.mapreduce import MapReduce, Reduction, gathered, total
 from livetally.methods.base import Choice, Solution
 from livetally.methods.block import AnnotatorKeys
 
@@ -48,10 +49,18 @@ class BatchPart:
         """Learn any classes that are not declared, run the method from cold, and calibrate it."""
         labels = yield total(declared.kind.count_labels(self._answers.values))
         model = declared.with_labels(labels)
-        self.table = table = AnswerTable(model, self._answers, self._annotators)
+        self._with_copies = table = AnswerTable(model, self._answers, self._annotators)
+        table.block.shared = yield Reduction(_annotator_keys, table.annotators)
+        self._copying = yield from measure_copying(model.kind, table.block)
+        repeat_weights = {}
+        if self._copying:
+            own = self._copying.weights(table.annotators)
+            repeat_weights = dict(sorted((yield gathered([*own.items()]))))
+        if repeat_weights:
+            table = AnswerTable(model, self._answers, self._annotators, repeat_weights)
+            table.block.shared = self._with_copies.block.shared
         del self._answers
-        method, block = model.method, table.block
-        block.shared = yield Reduction(_annotator_keys, table.annotators)
+        self.table, method, block = table, model.method, table.block
         count, gold_count = yield total((len(block.item), len(table.gold)))
         if count:
             solution = yield from method.fit(block)
@@ -60,7 +69,7 @@ class BatchPart:
         self.step = step = solution.step
         self.outcomes, self.calibrated = yield from calibrate(table, step)
         self.leaderboard: Leaderboard | None = None
-        calibration = self.calibrated.calibration
+        calibration = replace(self.calibrated.calibration, repeat_weights=repeat_weights)
         if model.kind.compares:
             self.leaderboard = yield from leaderboard_of(table, step)
             calibration = replace(calibration, effects=self.leaderboard.effects)
@@ -86,7 +95,14 @@ class BatchPart:
         qualities = model.method.quality(self._statistics)
         is_audited = np.isin(self.table.places, [*self.table.audited])
         found = yield from review(
-            model.method, block, self._estimates, qualities, self.step, is_audited
+            model.method,
+            block,
+            self._estimates,
+            qualities,
+            self.step,
+            is_audited,
+            self._with_copies.block,
+            self._copying,
         )
         is_first = block.shared.is_first
         self._reviews = {names[row]: it for row, it in found.reviews.items() if is_first[row]}
@@ -118,8 +134,8 @@ class BatchPart:
         return map(dict, map(zip, repeat([*columns]), zip(*cells, strict=True)))
 
     def answers(self) -> tuple[Answers, Sequence[str]]:
-        """Return the answers in force, and their annotators' names."""
-        return self.table.in_force, self.table.annotators
+        """Return the answers in force with any copies, and their annotators' names."""
+        return self._with_copies.in_force, self.table.annotators
 
     def annotator_rows(self) -> Iterator[dict[str, Any]]:
         """Yield, in order of name, the annotators who have answers and are in no earlier part."""

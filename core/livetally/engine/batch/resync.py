@@ -188,7 +188,7 @@ def apply_results(state: ProjectState, results: Mapping[int, Sequence[ResultChun
     set_aside = {name: it.set_aside for name, it in zip(ids, outcomes, strict=True) if it.set_aside}
     # Nearly always the same answers count as before, and then one table serves as old and new.
     is_same = not has_other_bans and set_aside == (before.set_aside or {})
-    refresh = Refresh(state, columns, np.arange(len(ids)), None if is_same else before)
+    refresh = Refresh(state, columns, np.arange(len(ids)), None if is_same else before, set_aside)
     contributions = _contributions(state.model.method, every_chunk, np.array(is_unedited, bool))
     return refresh.finish(contributions, outcomes, sizes)
 

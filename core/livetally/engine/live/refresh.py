@@ -31,20 +31,28 @@ class Refresh:
     """Replaces the contributions and outcomes of the items at some places in the columns.
 
     `before` has the answers as of the items' last refresh, or is None if they are the same.
+    A resync has already decided which answers are `set_aside`.
     """
 
     def __init__(
-        self, state: ProjectState, columns: ItemColumns, places: Ints, before: Answers | None
+        self,
+        state: ProjectState,
+        columns: ItemColumns,
+        places: Ints,
+        before: Answers | None,
+        set_aside: Mapping[str, Mapping[str, str]] | None = None,
     ) -> None:
         self._state, self._columns, self._places = state, columns, places
         annotators = columns.annotators
 
-        def table_of(answers: Answers) -> AnswerTable:
+        def table_of(answers: Answers, repeat_weights: Mapping[str, float]) -> AnswerTable:
             chosen = answers if len(places) == len(columns.ids) else answers.on(places)
-            return AnswerTable(state.model, chosen, annotators)
+            return AnswerTable(state.model, chosen, annotators, repeat_weights)
 
-        self.table = table_of(columns.answers())
-        self._old_table = self.table if before is None else table_of(before)
+        now = columns.answers()
+        now = now if set_aside is None else now._replace(set_aside=set_aside)
+        self.table = table_of(now, state.calibration.repeat_weights)
+        self._old_table = self.table if before is None else table_of(before, {})
         self._old = read_contributions(columns, places, self._old_table, state.generation)
 
     @property

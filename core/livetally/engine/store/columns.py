@@ -234,7 +234,7 @@ class ItemColumns(Descriptions[int]):
         Their contributions could then not be taken out exactly.
         """
         answers = self.answers(timed=timed)
-        if not kind.may_set_aside:
+        if not kind.may_set_aside and answers.suggested is None:
             return answers
         reasons = (_decode_set_aside(item.packed_outcome).set_aside for item in self.stored)
         pairs = zip(self.ids, reasons, strict=True)

@@ -106,7 +106,7 @@ class ItemState(BaseModel):
     predicted: bool = Field(False, description="Present, and true, if it has only features.")
     contested: bool = Field(False, description="Present, and true, if they oppose its answers.")
     decision: int = Field(0, description="The number of its last decision, if it has had one.")
-    set_aside: list[SetAside] = Field([], description="Any answers that do not fit the item.")
+    set_aside: list[SetAside] = Field([], description="Answers that do not fit, or are copies.")
     answers: list[WeightedAnswer] = Field([], description="With `answers=true`.")
     metadata: dict[str, Any] = Field({}, description="If the item was registered.")
     state: Literal["open", "settled", "disputed", "deleted"]
@@ -120,7 +120,10 @@ class AnnotatorState(BaseModel):
     n: int = Field(description="The answers in force.")
     quality_low: float = Field(description="The quality's 95% interval. It is not of accuracy.")
     quality_high: float
-    flag: Literal["random", "constant", "contrary", "colluding", "declined"] | None
+    flag: (
+        Literal["random", "constant", "contrary", "colluding", "declined", "copying", "rushing"]
+        | None
+    )
     reason: str | None = Field(description="Why they are flagged.")
     gold_n: int = Field(description="Their answers on gold items.")
     gold_accuracy: float | None

@@ -1,0 +1,229 @@
+"""Measures how often each annotator takes a suggestion without judging the item.
+
+An annotator copies with some probability, and otherwise answers by a one-coin model. The source of
+the suggestions is one more voter. EM fits both, so that copies cannot vouch for what they copy.
+For kinds other than single labels there are two classes: the suggestion, and anything else.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from livetally.annotators.guessing import FEWEST_ANSWERS
+from livetally.arrays import Bools, Floats, Ints, fixed_point, offsets_of
+from livetally.arrays.dictionary import encoded, numbers_for, take
+from livetally.errors import InputError
+from livetally.kinds.base import Kind
+from livetally.kinds.categorical import Categorical
+from livetally.kinds.categorical.posteriors import Cells
+from livetally.mapreduce import MapReduce, total
+from livetally.methods.block import Block
+
+NO_VALUE = -1
+
+# On hard items, an expert who agrees with a good model seems to copy up to about half the time.
+# Discounting such experts costs far more than trusting those who do copy that often.
+_LEAST_DISCOUNTED, _LEAST_FLAGGED = 0.6, 0.7
+_MOST_IF_INNOCENT = 0.3
+_EVIDENCE, _EVIDENCE_EACH = 3.0, 0.5  # as log likelihood ratios: for any suspect, and for each
+_USUAL_ACCURACY, _PRIOR_ANSWERS = 0.8, 2.0
+_USUAL_RATE, _PRIOR_SHOWN = 0.25, 0.4
+_MOST_ROUNDS, _TOLERANCE = 40, 0.02
+
+_encode = msgspec.json.Encoder(order="sorted").encode
+# An editor that converts a shape to its own units and back may change the last digits.
+_decode_rounded = msgspec.json.Decoder(float_hook=lambda text: float(f"{float(text):.9g}")).decode
+
+
+class Copying(NamedTuple):
+    """What each annotator does with suggestions."""
+
+    rate: Floats  # of copying, less its standard error
+    shown: Floats  # the answers that it rests on
+    wrong: Floats  # how many of their suggestions were probably wrong
+    wrong_repeated: Floats
+
+    def weights(self, names: Sequence[str]) -> dict[str, float]:
+        """Return the share of an answer that a repeat is worth, where that is less than all.
+
+        A repeat's evidence falls about as the square of the rate of departing.
+        """
+        shares = np.round(((1 - self.rate) / (1 - _LEAST_DISCOUNTED)) ** 2, 2)
+        return {names[row]: float(shares[row]) for row in np.flatnonzero(shares < 1).tolist()}
+
+    def reasons(self) -> dict[int, str]:
+        """Describe the annotators who clearly copy."""
+        is_clear = (self.rate >= _LEAST_FLAGGED) & (self.shown >= FEWEST_ANSWERS)
+        return {
+            row: f"of {self.shown[row]:,.0f} suggestions, about {self.wrong[row]:,.0f} were wrong, "
+            f"and they repeated {self.wrong_repeated[row] / self.wrong[row]:.0%} of those"
+            for row in np.flatnonzero(is_clear).tolist()
+        }
+
+
+class Numbering(dict[bytes, int]):
+    """Gives values the same number just if they are the same answer, however they are spelled."""
+
+    def __init__(self, kind: Kind[Any]) -> None:
+        self._kind = kind
+
+    def of(self, values: Sequence[Any]) -> Ints:
+        """Number packed values. None, or a label that is no class, gets NO_VALUE."""
+        return numbers_for(encoded(values).compact(), self._number)
+
+    def _number(self, value: Any) -> int:
+        kind = self._kind
+        if value is None:
+            return NO_VALUE
+        try:
+            if isinstance(kind, Categorical):
+                return next(iter(kind.votes(value))) if kind.covers(value) else NO_VALUE
+            form = kind.normal_form(kind.certain(value).estimate)
+        except InputError:
+            return NO_VALUE
+        return self.setdefault(_encode(_decode_rounded(_encode(form))), len(self))
+
+
+class _Witnesses(NamedTuple):
+    """The answers that can tell whether their item's suggestion is right."""
+
+    annotator: Ints
+    case: Ints  # the items that have a suggestion are numbered as cases
+    label: Ints
+    is_shown: Bools
+    suggestion: Ints  # per case, like the next
+    truth: Ints  # NO_VALUE unless it is known
+
+
+class _Fitted(NamedTuple):
+    rate: Floats  # of copying, by annotator
+    suggestion_right: Floats  # by case
+    log_likelihood: float
+
+
+def measure_copying(kind: Kind[Any], block: Block[Any]) -> MapReduce[Copying | None]:
+    """Measure the annotators, or return None if the answers do not show that any of them copies."""
+    if not (yield total(int(block.suggested is not None))):
+        return None
+    seen = _witnesses(kind, block)
+    model = _Model(block, seen, kind.class_count if isinstance(kind, Categorical) else 2)
+    differs = seen.label != seen.suggestion[seen.case]
+    answers, differing = yield total((len(differs), differs.sum()))
+    shown, departures = yield from model.sums(seen.is_shown, seen.is_shown & differs)
+    usual = (differing + 1) / (answers + 2)
+    # Those who depart less than the rest start as suspects, or they would outvote the careful.
+    departs = (departures + usual) / (shown + 1)
+    start = (1 - departs / usual).clip(0.05, 0.95)
+    found = yield from model.fit(start, np.full(len(start), _USUAL_ACCURACY), _USUAL_ACCURACY, 1.0)
+
+    is_wrong = 1 - found.suggestion_right[seen.case]
+    wrong, repeated = yield from model.sums(is_wrong * seen.is_shown, is_wrong * model.repeats)
+    # Only wrong suggestions tell copying from skill, so the error goes by their number.
+    rate = (found.rate - 0.5 / np.sqrt(wrong + 1)).clip(0)
+    suspects = yield total(np.count_nonzero((rate > _LEAST_DISCOUNTED) & block.shared.is_first))
+    if not suspects:
+        return None
+    # Experts who agree with a good model, beside some who guess, look much like copiers beside some
+    # who take care. The difference is that careful annotators depart on the same items.
+    innocent = yield from model.fit(
+        np.full(len(start), 0.01), 1 - departs, 0.999, _MOST_IF_INNOCENT
+    )
+    if found.log_likelihood - innocent.log_likelihood < _EVIDENCE + _EVIDENCE_EACH * suspects:
+        return None
+    return Copying(rate, shown, wrong, repeated)
+
+
+class _Model:
+    """Fits the rates of copying to some witnesses. Each case's suggestion votes after them."""
+
+    def __init__(self, block: Block[Any], seen: _Witnesses, classes: int) -> None:
+        self._block, self._seen, self._classes = block, seen, classes
+        self.repeats = seen.is_shown & (seen.label == seen.suggestion[seen.case])
+        cases = np.concatenate([seen.case, np.arange(len(seen.suggestion))])
+        self._cells = cells = Cells.of(
+            cases, np.concatenate([seen.label, seen.suggestion]), classes
+        )
+        truth = seen.truth[cells.item]
+        self._is_ruled_out = (truth != NO_VALUE) & (truth != cells.label)
+        # The classes that have no cell, and could still be true.
+        possible = np.where(seen.truth == NO_VALUE, classes, 1)
+        self._others = possible - cells.per_item(1.0 - self._is_ruled_out)
+
+    def sums(self, *amounts: Floats | Bools) -> MapReduce[Floats]:
+        return self._block.sums_by_annotator(*amounts, of=self._seen.annotator)
+
+    def fit(
+        self, rate: Floats, accuracy: Floats, of_source: float, highest_rate: float
+    ) -> MapReduce[_Fitted]:
+        """Run EM from these rates of copying, and accuracies of the annotators and the source."""
+        who, wrong_classes = self._seen.annotator, self._classes - 1
+        [shown], previous = (yield from self.sums(self._seen.is_shown)), -np.inf
+        for _ in range(_MOST_ROUNDS):
+            copies, own = rate[who] * self.repeats, 1 - rate[who] * self._seen.is_shown
+            if_right = copies + own * accuracy[who]
+            if_wrong = copies + own * (1 - accuracy[who]) / wrong_classes
+            right, suggestion_right, likelihood = self._judge(if_right, if_wrong, of_source)
+            own_right = right * (1 - copies / if_right)
+            is_own = own_right + (1 - right) * (1 - copies / if_wrong)
+            correct, judged, copied = yield from self.sums(own_right, is_own, 1 - is_own)
+            accuracy = (correct + _PRIOR_ANSWERS * _USUAL_ACCURACY) / (judged + _PRIOR_ANSWERS)
+            accuracy = accuracy.clip(1 / self._classes)
+            rate = (copied + _PRIOR_SHOWN * _USUAL_RATE) / (shown + _PRIOR_SHOWN)
+            rate = rate.clip(None, highest_rate)
+            likelihood, were_right, cases = yield total(
+                (likelihood, fixed_point(suggestion_right).sum(), len(suggestion_right))
+            )
+            of_source = (were_right + 1) / (cases + 2)
+            if abs(likelihood - previous) < _TOLERANCE:
+                break
+            previous = likelihood
+        return _Fitted(rate, suggestion_right, likelihood)
+
+    def _judge(
+        self, if_right: Floats, if_wrong: Floats, of_source: float
+    ) -> tuple[Floats, Floats, float]:
+        """Return how likely each answer and each suggestion is right, and the log likelihood."""
+        cells, count = self._cells, len(if_right)
+        if not count:
+            return if_right, if_right, 0.0
+        source = np.full(len(self._others), of_source)
+        logs = np.log(np.concatenate([if_wrong, (1 - source) / (self._classes - 1)]))
+        votes = cells.sums(np.log(np.concatenate([if_right, source])) - logs)
+        votes[self._is_ruled_out] = -np.inf
+        shift = np.maximum.reduceat(votes, cells.offsets[:-1])
+        shift = np.where(self._others > 0, shift.clip(0), shift)
+        odds = np.exp(votes - shift[cells.item])
+        totals = cells.per_item(odds) + self._others * np.exp(-shift.clip(0))
+        right = (odds / totals[cells.item])[cells.of_answer]
+        likelihood = fixed_point(logs).sum() + fixed_point(np.log(totals) + shift).sum()
+        return right[:count], right[count:], float(likelihood)
+
+
+def _witnesses(kind: Kind[Any], block: Block[Any]) -> _Witnesses:
+    """Take each checkable item's first suggestion, and leave out those who were shown another."""
+    if block.suggested is None:
+        nothing = block.item[:0]
+        return _Witnesses(nothing, nothing, nothing, nothing > 0, nothing, nothing)
+    numbering = Numbering(kind)
+    suggested = numbering.of(block.suggested)
+    is_shown = suggested != NO_VALUE
+    shown = np.flatnonzero(is_shown & block.checkable[block.item])
+    items, first = np.unique(block.item[shown], return_index=True)
+    of_item, truth = np.full((2, block.item_count), NO_VALUE)
+    of_item[items] = suggested[shown[first]]
+    has_case = of_item != NO_VALUE
+    is_witness = suggested == of_item[block.item]
+    # No one matches a box or a number exactly without having seen it, and nor does the truth.
+    if kind.compares or not kind.continuous:
+        is_witness |= ~is_shown
+        truth[[*block.known]] = numbering.of([*block.known.values()])
+    rows = np.flatnonzero(is_witness & has_case[block.item])
+    case = offsets_of(has_case)[block.item[rows]]
+    label, suggestion, truth = numbering.of(take(block.packed, rows)), of_item[items], truth[items]
+    if not isinstance(kind, Categorical):
+        label = (label != suggestion[case]).astype(np.intp)
+        truth = np.where(truth == NO_VALUE, NO_VALUE, truth != suggestion)
+        suggestion = np.zeros_like(suggestion)
+    return _Witnesses(block.annotator[rows], case, label, is_shown[rows], suggestion, truth)
