@@ -3,9 +3,7 @@
 import math
 import threading
 import time
-from functools import partial
-from itertools import islice, takewhile
-from operator import ne
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -39,10 +37,16 @@ def evidence_of(opened: OpenProject, gold: RuleGold, annotator: str, *, fresh: b
     key = opened.checkpoint.instance, opened.generation, gold, annotator
     with _lock:
         kept = _kept.get(key)
-    if fresh or kept is None or kept.until < time.monotonic():
+    if fresh or (kept and kept.until < time.monotonic()):
+        kept = None
+    new = list[str]()
+    for name in islice(opened.answered_items(annotator), ITEMS_READ):
+        if kept and name == kept.last_item:
+            break
+        new.append(name)
+    else:  # everything has been listed, so nothing that was kept is needed
         kept = _Kept(Evidence(), None, time.monotonic() + _KEPT_SECONDS)
-    answered = islice(opened.answered_items(annotator), ITEMS_READ)
-    if new := [*takewhile(partial(ne, kept.last_item), answered)]:
+    if new:
         evidence = _with_items(opened, gold, annotator, kept.evidence, new[::-1])
         kept = _Kept(evidence, new[0], kept.until)
     with _lock:

@@ -168,7 +168,7 @@ class _Subscriber:
             ("estimate", map(Chunk.states, items())),
             ("decision", map(Chunk.last_decisions, items() if opened.checkpoint.decided else ())),
             ("annotator", map(opened.annotators.states, opened.annotators.ids())),
-            ("action", _standing_actions(opened)),
+            ("action", _standing_actions(self._service, self._project)),
         ):
             texts = map(partial(framed, kind), chunks if wanted.allows_type(kind) else ())
             async for text in each_in_turn(self._request, texts):
@@ -178,7 +178,9 @@ class _Subscriber:
         await run_in_threadpool(opened.check_intact)
 
 
-def _standing_actions(opened: OpenProject) -> Iterator[list[dict[str, Any]]]:
-    actions, now = opened.project.actions, time.time()
+def _standing_actions(service: Service, project: str) -> Iterator[list[dict[str, Any]]]:
+    """Yield the actions in force, with any announced before this replica had heard of them."""
+    actions, now = service.projects.get(project, fresh=True).actions, time.time()
     standing = (described(it) for it in actions if actions.is_in_force(it, now))
-    return iter(lambda: [*islice(standing, _STATES_AT_ONCE)], [])
+    while some := [*islice(standing, _STATES_AT_ONCE)]:
+        yield some
