@@ -193,7 +193,7 @@ def summary(name: str, people: list[Person]) -> dict[str, object]:
 
 
 @click.command(help=__doc__)
-@click.option("--runs", default=25, show_default=True, help="Of each crowd.")
+@click.option("--runs", default=50, show_default=True, help="Of each crowd.")
 @click.option("--seed", default=0, show_default=True, help="Of the first run.")
 @click.option("--service", is_flag=True, help="Play the first crowd through the service.")
 def main(runs: int, seed: int, service: bool) -> None:
