@@ -181,6 +181,8 @@ def _parsed_cells(
     parsed = {}
     if OPTIONS in fields and "left" not in fields:
         parsed[OPTIONS] = fields[OPTIONS].map(cells.options)
+    if "seconds" in fields:
+        parsed["seconds"] = fields["seconds"].map(cells.seconds_parser(fields["seconds"].distinct))
     for name, parse in (("value", value), ("suggested", suggestion)):
         if name in fields and not cells.leaves_alone({*map(type, fields[name].distinct)}):
             column, left = fields[name], fields.get("left")

@@ -5,6 +5,7 @@ Neither can cost the answer. One that cannot be used is left out, with a warning
 
 from collections.abc import Mapping
 from contextlib import suppress
+from datetime import timedelta
 from typing import Any
 
 import msgspec
@@ -29,6 +30,8 @@ def parse_seconds(raw: object) -> float | None:
     >>> [parse_seconds(raw) for raw in (3, " 2,5", 0.12345, "")]
     [3.0, 2.5, 0.123, None]
     """
+    if isinstance(raw, timedelta):
+        raw = raw.total_seconds()
     number = raw if type(raw) is float or type(raw) is int else bare_number(raw)
     if number is not None and 0 <= number <= MOST_SECONDS:
         return round(number * 1000) / 1000

@@ -3,7 +3,7 @@
 import ast
 import re
 import warnings
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, time, timedelta
 from types import NoneType
@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from propcache.api import cached_property
 
-from livetally.errors import InputError, quoted
+from livetally.errors import AmbiguityError, InputError, quoted
 from livetally.io.cells.drawings import Drawing
 from livetally.io.cells.notations import MARK_KINDS, as_marks, ticked_in
 from livetally.io.cells.numerals import NumberParser
@@ -72,6 +72,19 @@ class CellParser:
     @property
     def needed_decimal(self) -> bool:
         return self._numerals.needed_mark
+
+    def seconds_parser(self, cells: Sequence[object]) -> Callable[[object], object]:
+        """Return a parser for a column of durations, whose own cells show its decimal mark."""
+        numbers = NumberParser(self._options.decimal, lambda: map(str, cells))
+
+        def parse(cell: object) -> object:
+            is_plain = not isinstance(cell, str) or cell.isdigit()
+            try:
+                return cell if is_plain else numbers.normalise(str(cell))
+            except AmbiguityError as error:
+                return str(error)  # which is no number, and so is quoted in a warning
+
+        return parse
 
     def leaves_alone(self, types: set[type]) -> bool:
         """Return whether `value` would change no cell of these types."""

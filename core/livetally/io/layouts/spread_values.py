@@ -162,15 +162,24 @@ def gathered(batches: Iterable[RowBatch]) -> Iterator[RowBatch]:
                 continue
             key = str(row.get("item")).strip(), str(row.get("annotator")).strip()
             first, earlier = records.get(key) or (place, {})
-            parts, cell = earlier.get("value"), row.get("value")
-            if not is_missing(cell):
-                found, parts = structure_in(cell), parts or []
-                is_list = isinstance(found, list) and not is_flat(found)
-                parts += found if is_list else [cell if found is None else found]
-            records[key] = first, row | {"value": parts}
+            joined = {"value": _extended(earlier.get("value"), row.get("value"))}
+            if "suggested" in row:  # each row may have a part of the suggestion, or all of it
+                parts = _extended(earlier.get("suggested"), row["suggested"])
+                joined["suggested"] = parts and [*{repr(it): it for it in parts}.values()]
+            records[key] = first, row | joined
     for _, row in records.values():
         if isinstance(row, dict) and all(isinstance(it, str) for it in row["value"] or [0]):
             row["value"].sort()  # so that the rows' order is not taken for a ranking
     listed = [*records.values()]
     for start in range(0, len(listed), _ROWS_AT_ONCE):
         yield RowBatch.of(listed[start : start + _ROWS_AT_ONCE])
+
+
+def _extended(parts: list[Any] | None, cell: object) -> list[Any] | None:
+    """Add a cell's one part, or its list of parts, to those of the earlier rows."""
+    if is_missing(cell):
+        return parts
+    found, parts = structure_in(cell), parts or []
+    is_list = isinstance(found, list) and not is_flat(found)
+    parts += found if is_list else [cell if found is None else found]
+    return parts

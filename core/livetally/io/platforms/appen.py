@@ -1,10 +1,12 @@
 """The full report of Appen, which was CrowdFlower and Figure Eight: a row for each judgment."""
 
+from collections import Counter
 from collections.abc import Iterator, Set
 
 from livetally.io.cells.values import Choices, literal
 from livetally.io.formats.base import Row
 from livetally.io.options import Notes, ReadOptions
+from livetally.io.platforms.durations import seconds_between
 from livetally.io.platforms.flat_tables import sort_columns
 from livetally.io.platforms.submission import (
     Platform,
@@ -26,19 +28,25 @@ def _is_own(name: str) -> bool:
     return not name or name.startswith(("_", "orig_")) or name.endswith(("_gold", "_gold_reason"))
 
 
+def _page_of(row: Row) -> int:
+    """Identify the page of units that a row was on. Only whole pages are timed."""
+    return hash(tuple(str(row.get(it)) for it in ("_worker_id", "_started_at", "_created_at")))
+
+
 def _reader(rows: RowsOfFile, options: ReadOptions) -> Reader:
     header = {*next(iter(rows()), ())}
-    with_ticks = set[str]()
+    with_ticks, pages = set[str](), Counter[int]()
 
     def is_answer(name: str, cell: object) -> bool:
         return f"{name}_gold" in header
 
-    def noting_ticks() -> Iterator[Row]:
+    def noting_ticks_and_pages() -> Iterator[Row]:
         for row in rows():
             with_ticks.update(name for name, cell in row.items() if len(_lines(cell)) > 1)
+            pages[_page_of(row)] += 1
             yield row
 
-    columns = sort_columns(noting_ticks(), "_unit_id", _is_own, is_answer, options)
+    columns = sort_columns(noting_ticks_and_pages(), "_unit_id", _is_own, is_answer, options)
 
     def answer(name: str, cell: object) -> object:
         """Split check boxes, whose ticks are on a line each."""
@@ -62,6 +70,9 @@ def _reader(rows: RowsOfFile, options: ReadOptions) -> Reader:
             id=row.get("_id"),
             left_out="tainted" * bool(yes_or_no(row.get("_tainted"))),
             data={name: row.get(name) for name in columns.data},
+            seconds=seconds_between(
+                row.get("_started_at"), row.get("_created_at"), pages[_page_of(row)] or 1
+            ),
         )
 
     return submissions
@@ -75,7 +86,7 @@ PLATFORM = Platform(
     "a CrowdFlower or Appen report",
     _recognises,
     _reader,
-    "_unit_id _worker_id _created_at _id _tainted _golden",
+    "_unit_id _worker_id _created_at _started_at _id _tainted _golden",
     task_id="_unit_id",
     date_order="mdy",
 )

@@ -21,6 +21,7 @@ from livetally.records.fields import is_missing
 
 _RESPONSES = ".responses"
 _USERS, _STATUS = f"{_RESPONSES}.users", f"{_RESPONSES}.status"
+_SUGGESTION = ".suggestion"
 _LEFT_OUT = {"draft": "a draft", "discarded": "discarded by its annotator"}
 
 
@@ -53,10 +54,23 @@ def _submissions(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Submi
             by_user[user, it.status or ""][Question(name)] = _answer(it.value)
     if not by_user:
         notes.left_out["records with no response"] += 1
+    suggested = {Question(name): _answer(it) for name, it in _suggestions(row).items()}
     for (user, status), answers in by_user.items():
+        left_out = _LEFT_OUT.get(status, "")
         yield Submission(
-            item, user, None, answers, left_out=_LEFT_OUT.get(status, ""), data=record.fields
+            item, user, None, answers, left_out=left_out, data=record.fields, suggested=suggested
         )
+
+
+def _suggestions(row: Row) -> dict[str, Any]:
+    """Return the value that was suggested for each question, which every annotator is shown."""
+    if isinstance(nested := row.get("suggestions"), dict):
+        return {name: it.get("value") for name, it in nested.items() if isinstance(it, dict)}
+    return {
+        name.removesuffix(_SUGGESTION): literal(it) or it if isinstance(it, str) else it
+        for name, it in row.items()
+        if name.endswith(_SUGGESTION)
+    }
 
 
 def _nested(row: Row) -> _Record:

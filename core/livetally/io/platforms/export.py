@@ -29,6 +29,7 @@ from livetally.io.platforms.survey import Placed, Survey
 from livetally.io.tasks import ShownItem
 from livetally.records.comparisons import SIDES
 
+_VALUES = ("value", "suggested")
 _ACCEPTED = "a reviewer accepted some answers; they count like any other, unless --accepted-as-gold"
 
 
@@ -195,21 +196,23 @@ class ExportReader:
             yield it, {"item": None, **_sides_of(it.item, other.item), "context": context}
 
     def _completed(self, record: dict[str, Any], about: Mapping[str, object]) -> dict[str, Any]:
-        if isinstance(value := record["value"], Drawing):
-            record["value"] = value._replace(landmarks=self._landmarks)
+        for field in _VALUES:
+            if isinstance(value := record.get(field), Drawing):
+                record[field] = value._replace(landmarks=self._landmarks)
         record.update(about)
         return record
 
 
 def _with_equal_choices_joined(batch: RowBatch) -> RowBatch:
     """Dictionary-encode the values if they are choices, so that each is parsed only once."""
-    values = batch.columns.get("value", ())
-    if {*map(type, values)} != {Choices}:
-        return batch
-    spelled = encoded([repr(it.labels) + it.suits + it.text for it in values])
-    firsts = np.unique(spelled.codes, return_index=True)[1]
-    column = DictionaryColumn(take(values, firsts), spelled.codes)
-    return batch._replace(columns={**batch.columns, "value": column})
+    columns = {**batch.columns}
+    for field in _VALUES:
+        values = columns.get(field, ())
+        if {*map(type, values)} - {type(None)} == {Choices}:
+            spelled = encoded([it and repr(it.labels) + it.suits + it.text for it in values])
+            firsts = np.unique(spelled.codes, return_index=True)[1]
+            columns[field] = DictionaryColumn(take(values, firsts), spelled.codes)
+    return batch._replace(columns=columns)
 
 
 def _size_in(submission: Submission) -> tuple[int, int] | None:

@@ -12,6 +12,7 @@ from livetally.io.cells.drawings import Drawing, DrawnShape, from_corners, from_
 from livetally.io.cells.values import Choices, Ranked, Timeline
 from livetally.io.formats.base import Row
 from livetally.io.options import Notes, ReadOptions
+from livetally.io.platforms.durations import seconds_in
 from livetally.io.platforms.submission import (
     QUESTIONS,
     REVIEWED_OUT,
@@ -101,6 +102,10 @@ class _Review(msgspec.Struct):
     created_at: str | None = None
 
 
+class _Prediction(msgspec.Struct):
+    result: list[Result] | None = None
+
+
 class StudioAnnotation(msgspec.Struct):
     id: int | str | None = None
     task: int | str | None = None
@@ -113,6 +118,10 @@ class StudioAnnotation(msgspec.Struct):
     reviews: list[_Review] | None = None
     created_at: str | float | None = None
     updated_at: str | float | None = None
+    # These three are left unchecked, since a fault in them must not cost the answer.
+    lead_time: Any = None
+    parent_prediction: Any = None  # the id of the prediction that the annotator started from
+    prediction: Any = None  # that prediction itself, in some exports
 
     @property
     def is_accepted(self) -> bool | None:
@@ -127,6 +136,7 @@ class _Task(msgspec.Struct):
     data: dict[str, Any] = {}
     annotations: list[Any] = []
     completions: list[Any] = []
+    predictions: Any = None
 
 
 def _recognises(header: Set[str]) -> bool:
@@ -140,7 +150,7 @@ def _submissions(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Submi
     found = [result_or_error(convert_json, it, StudioAnnotation, "an annotation") for it in listed]
     submissions = []
     for annotation in (it for it in found if isinstance(it, StudioAnnotation)):
-        submissions.append(whole := submission_of(annotation, item))
+        submissions.append(whole := submission_of(annotation, item, task.predictions))
         if answers := _choices_by_region(annotation.result or []):
             submissions.append(replace(whole, answers=answers, is_follow_up=True, controls={}))
     size = next(filter(None, (submission.size for submission in submissions)), None)
@@ -176,18 +186,41 @@ def _choices_by_region(results: Sequence[Result]) -> dict[Question, object]:
     }
 
 
-def submission_of(annotation: StudioAnnotation, item: object) -> Submission:
-    user, results = annotation.completed_by, annotation.result or []
+def _by_question(results: Sequence[Result]) -> dict[Question, list[Result]]:
     regions = _regions(results) if results[1:] else {}
     asked: dict[Question, list[Result]] = {}
-    answers, controls, size = {}, {}, None
     for result in results:
-        size = size or (result.size if result.original_width else None)
         # Entries that share a region's id only describe that region.
         is_own = not regions or result.shape or regions.get(result.id, result).type == result.type
         if result.from_name and is_own:
             asked.setdefault(QUESTIONS[result.from_name], []).append(result)
-    for question, own in asked.items():
+    return asked
+
+
+def _suggested(
+    annotation: StudioAnnotation, predictions: Any, size: tuple[int, int] | None
+) -> dict[Question, object]:
+    """Read the prediction that the annotation started from. Others may never have been shown."""
+    listed = [annotation.prediction, *(predictions if isinstance(predictions, list) else ())]
+    own = (it for it in listed if isinstance(it, dict))
+    parent = next((it for it in own if it.get("id") == annotation.parent_prediction), None)
+    found = result_or_error(convert_json, parent, _Prediction, "a prediction")
+    results = (found.result or []) if isinstance(found, _Prediction) else []
+    for it in (it for it in results if size and not it.size):  # a model need not know the size
+        it.original_height, it.original_width = size or (None, None)
+    return {
+        question: result_or_error(answer_of, own, results)
+        for question, own in _by_question(results).items()
+    }
+
+
+def submission_of(annotation: StudioAnnotation, item: object, predictions: Any) -> Submission:
+    """`predictions` are the task's, as it lists them."""
+    user, results = annotation.completed_by, annotation.result or []
+    answers, controls, size = {}, {}, None
+    for result in results:
+        size = size or (result.size if result.original_width else None)
+    for question, own in _by_question(results).items():
         answers[question] = result_or_error(answer_of, own, results)
         controls[question] = _TAGS[question.name, own[0].to_name, own[0].type]
     is_accepted, is_skipped = annotation.is_accepted, annotation.was_cancelled or annotation.skipped
@@ -202,6 +235,8 @@ def submission_of(annotation: StudioAnnotation, item: object) -> Submission:
         size=size,
         is_accepted=bool(is_accepted),
         controls=controls,
+        seconds=seconds_in(annotation.lead_time),
+        suggested=_suggested(annotation, predictions, size) if annotation.parent_prediction else {},
     )
 
 

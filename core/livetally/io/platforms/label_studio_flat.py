@@ -10,6 +10,7 @@ from livetally.io.cells.values import Choices, literal
 from livetally.io.column_names import find_column
 from livetally.io.formats.base import Row
 from livetally.io.options import Notes, ReadOptions
+from livetally.io.platforms.durations import seconds_in
 from livetally.io.platforms.flat_tables import sort_columns
 from livetally.io.platforms.label_studio import SHAPES, Result, answer_of
 from livetally.io.platforms.submission import (
@@ -69,6 +70,7 @@ def _reader(rows: RowsOfFile, options: ReadOptions) -> Reader:
             answers,
             id=row.get("annotation_id"),
             task=row.get("id"),
+            seconds=seconds_in(row.get("lead_time")),
             size=next((it.size for it in answers.values() if isinstance(it, Drawing)), None),
             data={name: row.get(name) for name in columns.data},
             controls={

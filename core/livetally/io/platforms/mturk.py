@@ -9,6 +9,7 @@ from livetally.io.cells.values import flattened
 from livetally.io.formats.base import Row
 from livetally.io.options import Notes, ReadOptions
 from livetally.io.platforms.crowd_forms import answers_in
+from livetally.io.platforms.durations import seconds_between, seconds_in
 from livetally.io.platforms.submission import (
     Platform,
     Submission,
@@ -20,6 +21,7 @@ from livetally.io.platforms.submission import (
 from livetally.records.fields import is_missing
 
 _NUMBERED = re.compile(r"(.*?\D)[_-]?(\d+)((?:\.\w+)*)")
+_THOUSANDS = re.compile(r"[.,\s](?=\d{3}\b)")  # as a spreadsheet may add to whole seconds
 
 
 def _recognises(header: Set[str]) -> bool:
@@ -43,6 +45,11 @@ def _submissions(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Submi
         notes.say("numbered answers are read as several items; --question with a number reads one")
         whole = {name: answer for name, answer in answers.items() if not _NUMBERED.fullmatch(name)}
         parts = {"": whole, **numbered} if whole else numbered
+    items = len(numbered) if is_packed else 1
+    worked = _THOUSANDS.sub("", str(row.get("WorkTimeInSeconds")))
+    seconds = seconds_in(worked, items) or seconds_between(
+        row.get("AcceptTime"), row.get("SubmitTime"), items
+    )
     for number, part in parts.items() if is_packed else [("", answers)]:
         item = f"{row.get('HITId')}/{number}" if number else row.get("HITId")
         own = _by_number(inputs)[number] if number else {}
@@ -56,6 +63,7 @@ def _submissions(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Submi
             questions_named(part),
             left_out=left_out,
             data=own or inputs,
+            seconds=seconds,
         )
 
 
@@ -72,5 +80,6 @@ PLATFORM = Platform(
     "Mechanical Turk batch results",
     _recognises,
     lambda *_: _submissions,
-    "HITId WorkerId AssignmentStatus SubmitTime Reject Input. Answer. Answer.taskAnswers",
+    "HITId WorkerId AssignmentStatus AcceptTime SubmitTime WorkTimeInSeconds Reject "
+    "Input. Answer. Answer.taskAnswers",
 )

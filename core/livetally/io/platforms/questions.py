@@ -68,13 +68,20 @@ def record_of(
     if value is None:
         return None
     author = {"gold": True} if submission.is_gold else {"annotator": submission.annotator}
-    return {
+    record = {
         "item": submission.item,
         **author,
         "value": value,
         "time": submission.time,
         "id": submission.id,
     }
+    if submission.seconds and not submission.is_gold:
+        record["seconds"] = submission.seconds
+    if submission.suggested and not submission.is_gold:
+        suggested = answer_to(submission.suggested, questions)
+        if not isinstance(suggested, InputError | None):
+            record["suggested"] = suggested
+    return record
 
 
 def as_comparison(
@@ -88,8 +95,9 @@ def as_comparison(
         control.type == "pairwise" and submission.answers[question] is record.get("value")
         for question, control in submission.controls.items()
     )
-    if picks_side and record.get("value") in SIDES:  # even if a competitor is named left
-        moved["value"] = sides[record["value"]]
+    for field in ("value", "suggested"):
+        if picks_side and record.get(field) in SIDES:  # even if a competitor is named left
+            moved[field] = sides[record[field]]
     return moved
 
 

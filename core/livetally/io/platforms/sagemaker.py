@@ -10,6 +10,7 @@ from livetally.io.cells.values import Choices, flattened
 from livetally.io.formats.base import Row
 from livetally.io.options import Notes, ReadOptions
 from livetally.io.platforms.crowd_forms import answers_in
+from livetally.io.platforms.durations import seconds_between, seconds_in
 from livetally.io.platforms.submission import (
     Platform,
     Question,
@@ -28,6 +29,8 @@ class _Data(msgspec.Struct):
 class _Annotation(msgspec.Struct, rename="camel"):
     worker_id: str | None = None
     submission_time: str | None = None
+    acceptance_time: Any = None
+    time_spent_in_seconds: Any = None
     answer_content: dict[str, Any] | None = None  # in a worker response
     annotation_data: _Data = msgspec.field(default_factory=_Data)  # in a consolidation request
 
@@ -66,6 +69,8 @@ def _submissions(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Submi
             it.submission_time,
             {Question(name): _as_typed(answer) for name, answer in answers.items()},
             data=data,
+            seconds=seconds_in(it.time_spent_in_seconds)
+            or seconds_between(it.acceptance_time, it.submission_time),
         )
 
 

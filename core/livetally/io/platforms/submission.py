@@ -50,6 +50,8 @@ class Submission(msgspec.Struct, gc=False):
     version: str = ""  # of the workflow
     data: Mapping[str, Any] = {}  # the task's own fields
     controls: Mapping[Question, QuestionTag] = {}
+    seconds: float | None = None  # that all its answers took
+    suggested: Mapping[Question, object] = {}
 
 
 RowsOfFile: TypeAlias = Callable[[], Iterable[Row]]

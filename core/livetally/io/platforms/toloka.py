@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+from collections import Counter
 from collections.abc import Iterator, Mapping, Set
+from functools import partial
 
 import msgspec
 
@@ -10,10 +12,13 @@ from livetally.errors import InputError
 from livetally.io.cells.drawings import Drawing, DrawnShape, from_corners
 from livetally.io.formats.base import Row
 from livetally.io.options import Notes, ReadOptions
+from livetally.io.platforms.durations import seconds_between
 from livetally.io.platforms.submission import (
     QUESTIONS,
     Platform,
     Question,
+    Reader,
+    RowsOfFile,
     Submission,
     columns_after,
     convert_json,
@@ -24,6 +29,7 @@ from livetally.io.tasks import ShownItem
 from livetally.records.fields import MAX_TEXT_LENGTH, is_missing
 
 _LEFT_OUT = ("rejected", "expired", "skipped", "active")
+_OF_A_PAGE = ("worker_id", "started", "submitted")
 
 
 class _Vertex(msgspec.Struct):
@@ -47,7 +53,19 @@ def _recognises(header: Set[str]) -> bool:
     return "ASSIGNMENT:worker_id" in header and any(name.startswith("OUTPUT:") for name in header)
 
 
-def _submissions(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Submission]:
+def _reader(rows: RowsOfFile, options: ReadOptions) -> Reader:
+    is_timed = "ASSIGNMENT:submitted" in next(iter(rows()), ())
+    return partial(_submissions, Counter(map(_page_of, rows() if is_timed else ())))
+
+
+def _page_of(row: Row) -> int:
+    """Identify the page of tasks that a row was on. Only whole pages are timed."""
+    return hash(tuple(str(row.get(f"ASSIGNMENT:{it}")) for it in _OF_A_PAGE))
+
+
+def _submissions(
+    pages: Counter[int], row: Row, options: ReadOptions, notes: Notes
+) -> Iterator[Submission]:
     about, inputs = columns_after("ASSIGNMENT:", row), columns_after("INPUT:", row)
     status = str(about.get("status")).strip().lower()
     if options.item_column:
@@ -62,6 +80,9 @@ def _submissions(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Submi
         known=_answers(columns_after("GOLDEN:", row), inputs),
         left_out=status * (status in _LEFT_OUT),
         data=inputs,
+        seconds=seconds_between(
+            about.get("started"), about.get("submitted"), pages[_page_of(row)] if pages else 1
+        ),
     )
 
 
@@ -111,7 +132,7 @@ def _mark(found: _Shape) -> DrawnShape:
 PLATFORM = Platform(
     "Toloka results",
     _recognises,
-    lambda *_: _submissions,
+    _reader,
     "INPUT: OUTPUT: GOLDEN: ASSIGNMENT: ASSIGNMENT:worker_id ASSIGNMENT:task_id ASSIGNMENT:status "
     "ASSIGNMENT:submitted ASSIGNMENT:started",
 )

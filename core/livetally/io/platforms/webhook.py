@@ -5,6 +5,7 @@ Their `project` holds secrets. Only the names of its questions are read.
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -80,7 +81,8 @@ def records(
         try:
             annotation = convert_json(raw, StudioAnnotation, "the annotation")
             item = annotation.task or convert_json(event.task, _Named, "the task").id
-            submission = submission_of(annotation, item)
+            predictions = event.task.get("predictions") if isinstance(event.task, dict) else None
+            submission = submission_of(annotation, item, predictions)
             record = None if submission.left_out else _answer(submission, kind, options, is_alone)
             own, stored_as, sides = [record] if record else [], str(item), {}
             if kind == "pairwise":
@@ -126,7 +128,11 @@ def _answer(
         return None
     if isinstance(record["value"], InputError):
         raise record["value"]
-    value = CellParser(kind, options, Notes(), tuple).value(record["value"])
+    parse = CellParser(kind, options, Notes(), tuple).value
+    if "suggested" in record:
+        with suppress(InputError):
+            record["suggested"] = parse(record.pop("suggested"))
+    value = parse(record["value"])
     return record | {"value": value, "time": DateParser(None, tuple).normalise(record["time"])}
 
 

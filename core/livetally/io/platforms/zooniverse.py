@@ -13,6 +13,7 @@ from livetally.io.cells.values import Choices
 from livetally.io.formats.base import Row
 from livetally.io.options import Notes, ReadOptions
 from livetally.io.platforms import versions
+from livetally.io.platforms.durations import seconds_between
 from livetally.io.platforms.submission import (
     Platform,
     Question,
@@ -88,6 +89,11 @@ class _Metadata(msgspec.Struct):
     subject_dimensions: list[_Picture | None] | None = None
 
 
+class _Times(msgspec.Struct):
+    started_at: Any = None
+    finished_at: Any = None
+
+
 def _recognises(header: Set[str]) -> bool:
     return {"classification_id", "user_name", "annotations", "subject_ids"} <= header
 
@@ -129,6 +135,7 @@ def _submissions(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Submi
         size=size,
         version=version,
         data=data if isinstance(data, dict) else {},
+        seconds=_seconds(row),
     )
     yield whole
     for choice, own in _follow_ups(tasks, workflow).items():
@@ -155,6 +162,13 @@ def _subject(cell: object) -> object:
 
 
 _SUBJECTS = Memo[str, object](_subject, 2**25, lambda cell, _: 10 * len(cell))
+
+
+def _seconds(row: Row) -> float | None:
+    if "started_at" not in str(row.get("metadata")):
+        return None
+    times = result_or_error(convert_json, row.get("metadata"), _Times, "metadata")
+    return seconds_between(times.started_at, times.finished_at) if type(times) is _Times else None
 
 
 def _size(row: Row) -> tuple[int, int] | None:
