@@ -1,10 +1,13 @@
 """Suggestions and times, through the service."""
 
 import pytest
+from pyarrow import parquet
 
 from livetally import aggregate
+from livetally.engine.model import Model
+from livetally.settings import Settings
 from tests.core.test_copying import COPIERS, CROWD, with_copiers
-from tests.records import answer, assert_same_results
+from tests.records import answer, assert_same_results, gold, rows_of
 
 CLASSES = ("c0", "c1")
 
@@ -47,3 +50,51 @@ def test_unusable_circumstances_are_warned_of_by_every_way_in(driver):
     driver.append([it | {"item": "j"} for it in odd])
     driver.catch_up()
     assert ([it["n"] for it in driver.items()], driver.status()["rejected"]) == ([2, 2], 0)
+
+
+WORK = [
+    answer("before", "ann", "cat", time="2026-02-28T23:59:59Z", seconds=100),
+    answer("first", "ann", "cat", time="2026-03-01T00:00:00Z", seconds=1.5),
+    answer("first", "bob", "cat", time="2026-03-02", seconds=4),
+    answer("first", "cheat", "dog", time="2026-03-02"),
+    answer("known", "ann", "cat", time="2026-03-10"),
+    answer("alone", "ann", "cat", time="2026-03-31T23:59:59Z", seconds=2),
+    answer("after", "ann", "cat", time="2026-04-01T00:00:00Z", seconds=100),
+    answer("after", "late", "cat", time="2026-04-02"),
+    gold("known", "dog", time="2026-03-05"),
+]
+
+
+def test_the_annotators_export_gives_their_work_between_two_dates(driver, api, cli, tmp_path):
+    driver.create().send(WORK)
+    driver.ban("cheat")
+    driver.resync()
+    march = {"of": "annotators", "since": "2026-03-01", "until": "2026-03-31"}
+    table = api.get(route := f"/v1/projects/{driver.name}/export", params=march).text
+    assert table.splitlines() == [
+        "annotator,answers,timed,seconds,checked,accuracy,gold_n,gold_accuracy,flag,banned",
+        "ann,3,2,3.5,2,0.5,1,0.0,,false",
+        "bob,1,1,4.0,1,1.0,0,,,false",
+        "cheat,1,0,,1,0.0,0,,,true",
+    ]
+    command = ("export", "--url", api.base_url, "--project", driver.name, "--annotators")
+    assert cli(*command, "--since", "2026-03-01", "--until", "2026-03-31").stdout == table
+    cli(*command, "--until", "2026-03-01T00:00:00Z", "-o", path := tmp_path / "work.parquet")
+    [early] = parquet.read_table(path).to_pylist()
+    assert (early["answers"], early["seconds"], early["banned"]) == (1, 100, False)
+    assert len(rows_of(api.get(route, params=march | {"annotator": "bob"}).text)) == 1
+    for odd in ({"since": "March"}, {"until": "2026-02-01"}, {"of": "items"}, {"exact": True}):
+        assert api.get(route, params=march | odd).status_code == 422
+
+
+@pytest.mark.parametrize("kind", ["pairwise", "mask", "number", "multilabel"])
+def test_work_counts_copies_that_are_set_aside_and_scores_any_kind(driver, api, kind):
+    records = with_copiers(kind)
+    classes = Model(Settings(kind)).learn(it["value"] for it in records).settings.classes
+    driver.create(kind, classes).send(records)
+    driver.resync()
+    params = {"of": "annotators", "since": "1970-01-01"}
+    rows = rows_of(api.get(f"/v1/projects/{driver.name}/export", params=params).text)
+    assert {int(it["answers"]) for it in rows} == {len(records) // 7}
+    assert [it["flag"] for it in rows].count("copying") == 3
+    assert all(0.3 < float(it["accuracy"]) < 1 for it in rows)

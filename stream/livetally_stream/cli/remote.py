@@ -9,6 +9,7 @@ import click
 
 import livetally_stream
 from livetally.batch.columns import export_columns, has_result
+from livetally.io.writers import TIMESHEET_COLUMNS
 from livetally.records.metadata import parse_where
 from livetally_stream.cli import options
 from livetally_stream.cli.exact import exported_rows, is_still_exact, wait_for_resync
@@ -51,6 +52,8 @@ def _split_conditions(ctx: object, parameter: object, given: Iterable[str]) -> d
     callback=_split_conditions,
     help="Only items with this in their metadata.",
 )
+@click.option("--since", metavar="DATE", help="With --annotators: list their work from this day.")
+@click.option("--until", metavar="DATE", help="Likewise, up to the end of this day.")
 @options.probabilities
 @output_options
 def export(
@@ -62,6 +65,8 @@ def export(
     exact: bool,
     at: str | None,
     where: dict[str, list[str]],
+    since: str | None,
+    until: str | None,
     probabilities: bool,
     **others: Any,
 ) -> None:
@@ -73,14 +78,21 @@ def export(
         raise click.UsageError("choose either --annotators or --annotations")
     if (annotations and at) or (annotators and where):
         raise click.UsageError("--at is not for --annotations, nor --where for --annotators")
+    if (since or until) and (at or not annotators):
+        raise click.UsageError("--since and --until need --annotators, and cannot go with --at")
     from livetally_stream.client.protocol import conditions
 
     output = take_output(others)
     of = "annotations" if annotations else "annotators" if annotators else "items"
     with livetally_stream.Client(url, token=token) as client:
         kind = client.project(project)["kind"]
-        output.check(columns := export_columns(of, kind, probabilities=probabilities), kind)
+        columns = export_columns(of, kind, probabilities=probabilities)
+        output.check(columns, kind)
         status = wait_for_resync(client, project) if exact and not at else client.status(project)
+        if since or until:
+            work = exported_rows(url, token, project, of=of, since=since, until=until)
+            output.write(work, TIMESHEET_COLUMNS)
+            return
 
         def rows(release: str | None = None) -> Iterator[dict[str, Any]]:
             if release:

@@ -127,6 +127,15 @@ def test_a_cancelled_upload_stops_and_says_what_was_taken(page, api, driver):
     assert driver.status()["annotations"] == 2000
 
 
+def test_annotators_work_is_exported_between_two_dates(page, url, client, pets):
+    client.send(pets, [answer(day, "p", "cat", time=f"2026-03-0{day}", seconds=2) for day in "123"])
+    page.goto(f"{url}/#/{pets}")
+    press(page, "Export")
+    page.get_by_label("Contents").select_option("work")
+    dialog(page).get_by_label("From").fill("2026-03-02")
+    assert downloaded(page, "Download").read_text().splitlines()[1].startswith("p,2,2,4.0,")
+
+
 def test_an_export_is_exact_and_a_backup_is_restored(page, url, client, pets):
     client.ban(pets, "cheat")
     client.send(pets, [answer("i", "p", "cat"), answer("i", "cheat", "dog")])

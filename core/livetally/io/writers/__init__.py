@@ -33,6 +33,10 @@ BACKUP_COLUMNS = (
     "seconds",
     "suggested",
 )
+TIMESHEET_COLUMNS = (
+    *("annotator", "answers", "timed", "seconds", "checked", "accuracy"),
+    *("gold_n", "gold_accuracy", "flag", "banned"),
+)
 
 _ROWS_AT_ONCE = 1000
 

@@ -25,6 +25,9 @@ _TYPES = {
     **dict.fromkeys(
         (
             "n",
+            "answers",
+            "timed",
+            "checked",
             "gold_n",
             "audit_n",
             "familiarity",
@@ -37,7 +40,7 @@ _TYPES = {
         ),
         "int64",
     ),
-    **dict.fromkeys(("tie", "is_gold", "is_audit", "predicted", "contested"), "bool"),
+    **dict.fromkeys(("tie", "is_gold", "is_audit", "predicted", "contested", "banned"), "bool"),
 }
 _GROUP_BYTES = 16 * 2**20  # of rows that are held, and then written as one row group
 

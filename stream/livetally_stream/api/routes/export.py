@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 from livetally.io import writers as writing
 from livetally_stream import limits
 from livetally_stream.api.dependencies import ItemsWhere, OnlyAnnotator, TheService
-from livetally_stream.api.jobs import job_in_turn
+from livetally_stream.api.jobs import Job, job_in_turn, ready_for_job
 from livetally_stream.api.parameters import inapplicable
 from livetally_stream.api.reads import Download
 from livetally_stream.api.waiting import caught_up
@@ -24,6 +24,7 @@ from livetally_stream.queries.exports import Export, Exported
 from livetally_stream.queries.listing import StateFilter
 from livetally_stream.queries.paging import Listing, after_first_page
 from livetally_stream.queries.releases import describe_release, parse_release, project_at
+from livetally_stream.queries.timesheet import Period, timesheet_export
 from livetally_stream.resync.as_of import exact_export
 
 router = APIRouter(tags=["files"])
@@ -51,6 +52,10 @@ async def export(
     exact: Annotated[bool, Query(description="Run the batch on all that is in the log.")] = False,
     at: Annotated[str, Query(description="Run the batch on this release.")] = "",
     probabilities: Annotated[bool, Query(description="Add them to a table.")] = False,
+    since: Annotated[
+        str, Query(description="A date or time. Lists annotators' work from it.")
+    ] = "",
+    until: Annotated[str, Query(description="Likewise. A date includes its whole day.")] = "",
 ) -> StreamingResponse:
     """Download what `livetally export` prints. If it fails part way, the connection is cut."""
     for name, given, but_for in (
@@ -63,6 +68,11 @@ async def export(
     ):
         if given and of == but_for:
             raise inapplicable(name, f"with of={of}")
+    if since or until:
+        for name, given in ((f"of={of}", of != "annotators"), ("exact", exact), ("at", at)):
+            if given:
+                raise inapplicable("since" if since else "until", f"with {name}")
+        return await _timesheet(request, project, Period.parse(since, until), annotator, format)
     wanted = Export(of, format, state, annotator, where, probabilities)
     kind = (await run_in_threadpool(service.projects.get, project)).model.kind.name
     wanted.encode((), kind)  # raises now if the format cannot hold it
@@ -98,14 +108,32 @@ def get_release(project: str, release: str, service: TheService) -> Any:
 async def _exact(
     request: Request, project: str, release: Release, wanted: Export, name: str
 ) -> Download:
+    job = partial(exact_export, request.app.state.service.config, project, release, wanted)
+    response = await _output_of(request, "the exact export", job, wanted.format, name)
+    position = ",".join(f"{at}:{end}" for at, end in release.annotations.items())
+    response.headers[POSITION_HEADER] = position
+    return response
+
+
+async def _timesheet(
+    request: Request, project: str, period: Period, annotator: str | None, format: writing.Format
+) -> Download:
+    writing.encode((), writing.TIMESHEET_COLUMNS, format)  # raises now if the format cannot hold it
+    await ready_for_job(request, project, "export its annotations, and add up their seconds")
+    config = request.app.state.service.config
+    job = partial(timesheet_export, config, project, period, annotator, format)
+    return await _output_of(request, "the export", job, format, f"{project}-work.{format}")
+
+
+async def _output_of(
+    request: Request, what: str, job: Job, format: writing.Format, name: str
+) -> Download:
     with ExitStack() as stack:
         file = stack.enter_context(tempfile.TemporaryFile())
-        job = partial(exact_export, request.app.state.service.config, project, release, wanted)
-        await job_in_turn(request, file, "the exact export", job)
+        await job_in_turn(request, file, what, job)
         pieces = iter(partial(file.read, 2**20), b"")
-        response = Download(request, pieces, writing.MEDIA_TYPES[wanted.format], name)
+        response = Download(request, pieces, writing.MEDIA_TYPES[format], name)
         response.resources.push(stack.pop_all())
-    position = ",".join(f"{at}:{end}" for at, end in release.annotations.items())
-    response.headers.update({POSITION_HEADER: position, "Content-Length": str(file.tell())})
+    response.headers["Content-Length"] = str(file.tell())
     file.seek(0)
     return response
