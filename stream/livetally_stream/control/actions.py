@@ -1,18 +1,18 @@
 """What has been done to a project's annotators, by its rules or by hand."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
 from msgspec.structs import replace
 
-from livetally_stream.control.entries import FORMAT, Action, Ban, Pass, Pause, Resume, Unban
+from livetally_stream.control.entries import FORMAT, Action, Ban, Merge, Pass, Pause, Resume, Unban
 
 LIFTED_BY: dict[type[Action], type[Action]] = {Ban: Unban, Pause: Resume}
 
 _TICK = 0.001  # of the log's clock, in seconds
-_FAMILIES = ((Ban, Unban), (Pause, Resume), (Pass,))  # in each, an annotator's last action stands
+_FAMILIES = ((Ban, Unban), (Pause, Resume), (Pass,), (Merge,))  # of each, the last action stands
 
 
 class Actions:
@@ -67,12 +67,34 @@ class Actions:
         stops = filter(None, (self.in_force(annotator, sort, now) for sort in LIFTED_BY))
         return max(stops, key=lambda it: it.ends_at, default=None)
 
+    def present_id(self, annotator: str) -> str:
+        """Return the id that an annotator has been merged into, or else their own."""
+        while isinstance(merge := self.latest(annotator, Merge), Merge):
+            annotator = merge.into
+        return annotator
+
+    def ids_of_person(self, annotator: str) -> set[str]:
+        """Return an annotator's id, and all that merges have made one person with it."""
+        person = self.present_id(annotator)
+        merged = (it.annotator for it in self if isinstance(it, Merge))
+        return {person, *(it for it in merged if self.present_id(it) == person)}
+
+    def without(self, annotators: Collection[str]) -> "Actions":
+        """Return a copy that has no action which holds one of these ids."""
+        kept = Actions()
+        for position, action in self.after(0):
+            if action.annotators.isdisjoint(annotators):
+                kept.add(action, position, 0)
+        return kept
+
     def is_news(self, action: Action) -> bool:
         """Return whether a dated action would change anything.
 
         Several processes apply the rules, so the log may have one action twice.
         """
         latest = self.latest(action.annotator, type(action))
+        if isinstance(action, Merge):  # the first stands, and none may close a circle
+            return not latest and self.present_id(action.into) not in (action.annotator, "")
         if latest and action.time <= latest.time:
             return False
         if isinstance(action, Unban | Resume):
@@ -107,6 +129,7 @@ def described(action: Action) -> dict[str, Any]:
         "reason": action.reason or None,
         "time": as_date(action.time),
         "until": None if action.until is None else as_date(action.until),
+        **({"into": action.into} if isinstance(action, Merge) else {}),
     }
 
 

@@ -76,6 +76,11 @@ class Action(_ProjectEntry):
         return str(self.__struct_config__.tag)
 
     @property
+    def annotators(self) -> set[str]:
+        """The ids that it holds."""
+        return {self.annotator}
+
+    @property
     def ends_at(self) -> float:
         return math.inf if self.until is None else self.until
 
@@ -105,6 +110,16 @@ class Pass(Action, tag="pass"):
     """The annotator has passed the entry test."""
 
 
+class Merge(Action, tag="merge"):
+    """The annotator is the same person as another, under whose id their answers now count."""
+
+    into: str = ""
+
+    @property
+    def annotators(self) -> set[str]:
+        return {self.annotator, self.into}
+
+
 class Restoring(_ProjectEntry, tag="restoring"):
     """Begins or ends the restoring of a backup, during which the project decides nothing."""
 
@@ -121,6 +136,41 @@ class WebhookAddition(_ProjectEntry, tag="add_webhook"):
 
 class WebhookRemoval(_ProjectEntry, tag="remove_webhook"):
     id: str
+
+
+class Erasure(_ProjectEntry, tag="erase"):
+    """Asks for a compaction, which is to leave out these annotators and items, if there are any."""
+
+    annotators: list[str] = []
+    items: list[str] = []
+
+
+class Compaction(_ProjectEntry, tag="compact"):
+    """Has a project start again at later positions, after which lie copies of all that stands.
+
+    For a deleted project, it says where a later one of this name may begin.
+    """
+
+    follows: int  # it counts only if this is still the project's `started_at`
+    starts: dict[_Natural, _Natural]
+    decision_starts: dict[_Natural, _Natural]
+    id: str = ""  # which the copies carry
+    covers: int = 0  # the revision of the last `Erasure` that it carries out
+    ends: dict[_Natural, _Natural] = {}  # every copy lies before these
+    delivered: dict[_Natural, _Natural] = {}  # the webhooks have had the decisions before these
+
+
+class Dropped(_ProjectEntry, tag="dropped"):
+    """Says that the erasures, or the deletion, up to a revision have left the project's topics."""
+
+    covers: int
+    compacted_at: int = 0  # the revision of their `Compaction`, if they needed one
+
+
+class Purged(_Entry, tag="purged"):
+    """Says that what was dropped up to a revision has left the control topic and the files too."""
+
+    covers: int
 
 
 class TopicIdentities(_Entry, tag="topics"):
@@ -141,7 +191,7 @@ class Revocation(_Entry, tag="revoke"):
     id: str
 
 
-AnyAction: TypeAlias = Ban | Unban | Pause | Resume | Pass
+AnyAction: TypeAlias = Ban | Unban | Pause | Resume | Pass | Merge
 ControlEntry: TypeAlias = (
     Declaration
     | ProjectDeletion
@@ -151,6 +201,10 @@ ControlEntry: TypeAlias = (
     | AuditSize
     | WebhookAddition
     | WebhookRemoval
+    | Erasure
+    | Compaction
+    | Dropped
+    | Purged
     | TopicIdentities
     | PlayerKey
     | TokenAddition

@@ -1,6 +1,6 @@
 """Upgrades the control topic's entries of formats 1 and 2, which have no `type`.
 
-The topic is never rewritten, so each process upgrades the entries as it reads them.
+They stay in the topic as they were written, so each process upgrades them as it reads them.
 """
 
 from collections.abc import Collection

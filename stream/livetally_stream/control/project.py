@@ -11,6 +11,8 @@ from livetally.errors import SettingsError, quoted
 from livetally.kinds.labelled import Labelled
 from livetally.settings import Settings
 from livetally_stream.control.actions import Actions
+from livetally_stream.control.entries import Compaction
+from livetally_stream.control.erasing import Erasing, Subjects
 from livetally_stream.control.games import USUAL_WORKING_SET, Play
 from livetally_stream.control.marks import MARKS_KEPT, Mark
 from livetally_stream.control.rules import Rules
@@ -32,7 +34,7 @@ class Project:
     revision: int  # the control topic's position after its latest change
     born: int  # the revision that created it
     creator: str  # the uid of that entry
-    starts: Positions  # what lies before belonged to a deleted project of this name
+    starts: Positions  # what lies before was compacted, or was of a deleted project of this name
     generation: int = 1  # rises when statistics made before would no longer fit
     bans: frozenset[str] = frozenset()  # those whose ban in `actions` stands
     partitions: int | None = None  # the most that a declaration has asked for
@@ -49,6 +51,12 @@ class Project:
     rules: Rules = ()
     group: str | None = None  # "" keeps it out of the group of a file's questions
     actions: Actions = field(default_factory=Actions, repr=False, compare=False)
+    erasing: Erasing = field(default_factory=Erasing, repr=False)
+
+    @property
+    def started_at(self) -> int:
+        """The revision that gave it its `starts`. What Redis counted before that is void."""
+        return max(self.born, self.erasing.compacted_at)
 
     @property
     def working_set(self) -> int:
@@ -96,6 +104,20 @@ class Project:
 
     def with_mark(self, mark: Mark) -> "Project":
         return replace(self, marks=(*self.marks, mark)[-MARKS_KEPT:])
+
+    def with_compaction(self, entry: Compaction, revision: int) -> "Project":
+        """Start again from a compaction's copies, and forget the annotators that it left out."""
+        erased = Subjects.of(self.erasing.requests_up_to(entry.covers)).annotators
+        return replace(
+            self,
+            revision=revision,
+            starts=entry.starts,
+            decision_starts=entry.decision_starts,
+            erasing=replace(self.erasing, compaction=entry, compacted_at=revision),
+            bans=self.bans - erased,
+            actions=self.actions.without(erased),
+            marks=tuple(it for it in self.marks if it.type == "settings" or it.subject not in erased),
+        )
 
     def model_at(self, timestamp: int) -> Model:
         """Return the model in force at this log time, by which a rebuild too checks a message."""

@@ -20,10 +20,14 @@ from livetally_stream.control.entries import (
     Action,
     AuditSize,
     Ban,
+    Compaction,
     ControlEntry,
     Declaration,
+    Dropped,
+    Erasure,
     PlayerKey,
     ProjectDeletion,
+    Purged,
     Restoring,
     SharedSettings,
     TopicIdentities,
@@ -74,10 +78,12 @@ class Projects:
 
     def __init__(self, log: Log) -> None:
         self._log = log
-        self.control = ControlTopic(log, self._fold)
+        self.control = ControlTopic(log, self._fold, self._fold_again)
         self._projects: dict[str, Project] = {}
         self._deleted: dict[str, Project] = {}  # the last of each name to be deleted
         self._unusable: dict[str, str] = {}  # why, for projects that this process cannot run
+        self._undropped: dict[str, int] = {}  # the revisions of the deletions that are unfinished
+        self._dropped_at = self._purged_to = 0  # revisions
 
     def refresh(self) -> list[Project]:
         """Read the control topic to its end, and list every project."""
@@ -87,6 +93,22 @@ class Projects:
     def known(self) -> list[Project]:
         """List the projects as of the last refresh."""
         return [it for it in list(self._projects.values()) if it.name not in self._unusable]
+
+    def names(self) -> list[str]:
+        """Name every project as of the last refresh, even those that this process cannot run."""
+        return [*self._projects]
+
+    def unfinished_deletions(self) -> dict[str, int]:
+        """Return the revision of each deletion whose data may still be stored, by project."""
+        return dict(self._undropped)
+
+    @property
+    def needs_purge(self) -> bool:
+        """Whether something that was erased may still be in the control topic, or in a file."""
+        return self._dropped_at > self._purged_to
+
+    def is_erasing(self, project: Project) -> bool:
+        return bool(project.erasing.requests) or project.erasing.dropped_at > self._purged_to
 
     def find(self, name: str) -> Project | None:
         """Return a project as of the last refresh, without reading the log."""
@@ -156,6 +178,8 @@ class Projects:
             self._log.create_project(name, 1 if model.kind.compares else partitions)
             entry.topics = self._log.identities(name)
             self._grow(name, partitions)  # its topic may have been there already
+            if name in self._undropped:
+                self.empty_topics(name)
             if name in self._deleted:  # a producer may have gone on writing since
                 leftovers = self._log.project_ends(name)
                 entry.starts = dict(leftovers[topic_of(name)])
@@ -235,14 +259,12 @@ class Projects:
         self.control.append(TopicIdentities(project.creator, dict(identities)))
 
     def delete(self, name: str) -> Project:
-        """Erase a project from the log, and return its last state. It can be repeated."""
+        """Delete a project, and return its last state. It can be repeated."""
         self.refresh()
         if name not in self._projects and name not in self._deleted:
             raise NotFoundError(f"there is no project {quoted(name)}")
-        # Read first, so that nothing of a new project of this name can lie before them.
         ends = self._log.project_ends(name)
         self.control.append(ProjectDeletion(name, dict(ends[topic_of(name)])))
-        self._erase(ends)
         return self._deleted[name]
 
     def _share(self, project: Project, *, has_new_rules: bool) -> Project:
@@ -260,6 +282,21 @@ class Projects:
         while some := [*islice(messages, _ENTRIES_AN_APPEND)]:
             self._log.append(CONTROL_TOPIC, some)
             self.control.refresh()
+
+    def deleted(self, name: str) -> Project:
+        """Return the last state of the last project of this name to be deleted."""
+        return self._deleted[name]
+
+    def empty_topics(self, name: str) -> None:
+        """Erase a deleted project's topics, unless its name has been used again."""
+        if name in self._projects:
+            return
+        # The ends go into the log first, so that a new project of this name starts after them.
+        ends, deleted = self._log.seal([*self._log.project_ends(name)]), self._deleted[name]
+        starts = dict(ends[deleted.topic]), dict(ends[deleted.decisions_topic])
+        self.control.append(Compaction(name, deleted.started_at, *starts))
+        if name not in self._projects:
+            self._erase(ends)
 
     def _stands(self, name: str, declaration: str | None) -> bool:
         project = self._projects.get(name)
@@ -292,12 +329,33 @@ class Projects:
                 self._deleted[name] = replace(it, revision=revision, starts=starts)
                 projects.pop(name, None)
                 self._unusable.pop(name, None)
+                self._undropped[name] = revision
                 self._log.pin(it.topic, "")
             case SharedSettings(name) if it := projects.get(name):
                 projects[name] = _with_mark_of_changes(it, _with_shared(it, entry), logged)
             case Action(name) if it := projects.get(name):
                 if it.actions.add(entry, revision, logged):
                     projects[name] = _with_ban(it, entry, revision, logged)
+            case Erasure(name) if it := projects.get(name):
+                projects[name] = replace(it, erasing=it.erasing.with_request(entry, revision))
+            case Compaction(name, follows) if (it := projects.get(name)) and entry.id:
+                if follows == it.started_at:
+                    projects[name] = it.with_compaction(entry, revision)
+            case Compaction(name) if name not in projects and name in self._deleted:
+                if not entry.id:
+                    self._deleted[name] = replace(
+                        it := self._deleted[name],
+                        starts=_latest(it.starts, entry.starts),
+                        decision_starts=_latest(it.decision_starts, entry.decision_starts),
+                    )
+            case Dropped(name, covers):
+                self._dropped_at = revision
+                if self._undropped.get(name, 0) <= covers:
+                    self._undropped.pop(name, None)
+                if it := projects.get(name):
+                    projects[name] = replace(it, erasing=it.erasing.with_drop(covers, revision))
+            case Purged(covers):
+                self._purged_to = max(self._purged_to, covers)
             case Restoring(name, is_under_way) if it := projects.get(name):
                 projects[name] = replace(it, is_restoring=is_under_way, revision=revision)
             case AuditSize(name, size) if it := projects.get(name):
@@ -312,6 +370,17 @@ class Projects:
                 projects[it.name] = self._with_topics(it, identities)
             case PlayerKey(uid, key) if it := self._created_by(uid):
                 projects[it.name] = replace(it, player_key=it.player_key or key)
+
+    def _fold_again(self) -> ControlTopic:
+        """Read the whole control topic afresh. Until that is done, the projects stay as they were."""
+        fresh = Projects(self._log)
+        fresh.refresh()
+        for name, project in fresh._projects.items():
+            known = self._projects.get(name)  # whose owners and caches go by its very models
+            if known and (known.born, len(known.history)) == (project.born, len(project.history)):
+                fresh._projects[name] = replace(project, history=known.history)
+        vars(self).update(vars(fresh), control=self.control)
+        return fresh.control
 
     def _created_by(self, uid: str) -> Project | None:
         return next((it for it in self._projects.values() if it.creator == uid), None)
@@ -332,15 +401,17 @@ class Projects:
                 f"this installation cannot run project {name}: {error}",
             )
         if project is None:
-            uid, starts = entry.uid, dict(entry.starts)
+            uid, starts, decision_starts = entry.uid, entry.starts, entry.decision_starts
             if earlier := self._deleted.get(name):
                 uid = earlier.uid
                 # A topic that has been deleted and created again starts its offsets afresh.
-                is_same = earlier.topics.get(earlier.topic) == entry.topics.get(earlier.topic)
-                ends = earlier.starts if is_same or not starts else {}
-                starts |= {at: max(end, starts.get(at, 0)) for at, end in ends.items()}
+                same = {it for it, _ in earlier.topics.items() & entry.topics.items()}
+                if earlier.topic in same or not (starts and entry.topics):
+                    starts = _latest(starts, earlier.starts)
+                if earlier.decisions_topic in same or not entry.topics:
+                    decision_starts = _latest(decision_starts, earlier.decision_starts)
             project = Project(name, uid, ((since, model),), revision, revision, entry.uid, starts)
-            project = replace(project, decision_starts=entry.decision_starts)
+            project = replace(project, decision_starts=decision_starts)
             project = self._with_topics(project, entry.topics)
         elif project.model.settings != model.settings:
             try:
@@ -389,6 +460,10 @@ def _with_ban(project: Project, action: Action, revision: int, logged: float) ->
 def _with_mark_of_changes(before: Project, after: Project, logged: float) -> Project:
     changed = _changed_settings(before, after)
     return after.with_mark(Mark(logged, "settings", ", ".join(changed))) if changed else after
+
+
+def _latest(some: Positions, others: Positions) -> dict[int, int]:
+    return {at: max(some.get(at, 0), others.get(at, 0)) for at in {*some, *others}}
 
 
 def _changed_settings(before: Project, after: Project) -> list[str]:

@@ -2,13 +2,14 @@
 
 import logging
 import threading
-from collections.abc import Callable
-from typing import Annotated
+from collections.abc import Callable, Iterable
+from typing import Annotated, Self
 
 import msgspec
 
 from livetally.errors import SettingsError
 from livetally_stream import limits
+from livetally_stream.control.copies import is_copy, read_standing
 from livetally_stream.control.entries import (
     FORMAT,
     ControlEntry,
@@ -34,9 +35,14 @@ class ControlTopic:
     """Reads and writes the control topic. Every process folds it alike, and so agrees."""
 
     def __init__(
-        self, log: Log, fold: Callable[[ControlEntry, Message], None] = lambda *_: None
+        self,
+        log: Log,
+        fold: Callable[[ControlEntry, Message], None] = lambda *_: None,
+        fold_again: Callable[[], "ControlTopic"] | None = None,
     ) -> None:
+        """`fold_again` replaces all that was folded, and returns the topic that it read afresh."""
         self._log, self._fold = log, fold
+        self._fold_again = fold_again or (lambda: ControlTopic(log).refreshed())
         self._lock = threading.Lock()
         self.position = 0
         self._projects: set[str] = set()
@@ -48,10 +54,23 @@ class ControlTopic:
         """Read the topic to its end, or up to an earlier position."""
         ends = self._log.ends(CONTROL_TOPIC) if end is None else {0: end}
         with self._lock:
-            for read in self._log.scan(CONTROL_TOPIC, {0: self.position}, ends):
-                for message in read.messages:
-                    self._take(message)
-                    self.position = message.offset + 1
+            if ends[0] and not self.position:
+                standing = read_standing(self._log)
+                self._take_all(standing.messages, standing.end if end is None else end)
+                return
+            try:
+                for read in self._log.scan(CONTROL_TOPIC, {0: self.position}, ends):
+                    self._take_all(read.messages, read.end)
+            except StorageError:
+                if self.position >= self._log.starts(CONTROL_TOPIC)[0]:
+                    raise
+                fresh = self._fold_again()  # a rewrite has erased messages that we had yet to read
+                self.tokens, self.has_had_tokens = fresh.tokens, fresh.has_had_tokens
+                self._projects, self.position = fresh._projects, fresh.position
+
+    def refreshed(self) -> Self:
+        self.refresh()
+        return self
 
     def append(self, entry: ControlEntry) -> None:
         body = msgspec.json.encode(entry)
@@ -69,7 +88,15 @@ class ControlTopic:
             raise NotFoundError("there is no token with that id")  # it might be a secret
         self.append(Revocation(token_id))
 
-    def _take(self, message: Message) -> None:
+    def _take_all(self, messages: Iterable[Message], end: int) -> None:
+        for message in messages:
+            if message.offset < end and not is_copy(message):
+                self.take(message)
+                self.position = message.offset + 1
+        self.position = end
+
+    def take(self, message: Message) -> None:
+        """Fold one message."""
         try:
             entry = self._decode(message)
         except (ValueError, RecursionError) as error:

@@ -1,13 +1,14 @@
-"""The headers by which the API tells the workers what it has already checked."""
+"""The headers by which the API and a compaction tell the workers what is already checked."""
 
 import hashlib
 import hmac
 
 from livetally_stream.control.project import Project
-from livetally_stream.log.base import FORMAT_HEADER, Headers, Message
+from livetally_stream.log.base import COPY_HEADER, FORMAT_HEADER, Headers, Message
 
 _SETTINGS = "livetally-settings"  # the log time of the settings that the records were checked by
 _SIGNATURE = "livetally-parsed"  # on a message whose values are in their stored form
+_STAMPS = "livetally-stamps"  # on a compaction's copy: the packed stamps of its records' originals
 
 
 def checked_by(project: Project, body: bytes, *, is_parsed: bool) -> Headers:
@@ -15,11 +16,25 @@ def checked_by(project: Project, body: bytes, *, is_parsed: bool) -> Headers:
     return [(_SETTINGS, b"%d" % project.history[-1][0]), *signature]
 
 
+def of_copy(project: Project, body: bytes, stamps: bytes) -> Headers:
+    """Return the headers of records that the project's last compaction copies."""
+    id = project.erasing.copy_id.encode()
+    signed = checked_by(project, body + id + stamps, is_parsed=True)
+    return [*signed, (COPY_HEADER, id), (_STAMPS, stamps)]
+
+
+def copy_in(message: Message) -> tuple[str, bytes]:
+    """Return the id of the compaction that wrote a message, and its stamps. Both may be empty."""
+    found = dict(message.headers)
+    return (found.get(COPY_HEADER) or b"").decode("latin-1"), found.get(_STAMPS) or b""
+
+
 def is_signed(message: Message, project: Project) -> bool:
-    """Whether the API parsed this very body for this very project. A copied header fails."""
-    found = dict(message.headers).get(_SIGNATURE)
-    return found is not None and hmac.compare_digest(
-        found, _signature(message.value or b"", project)
+    """Whether we parsed this very body for this very project. A header from elsewhere fails."""
+    found = dict(message.headers)
+    parts = (message.value, found.get(COPY_HEADER), found.get(_STAMPS))
+    return _SIGNATURE in found and hmac.compare_digest(
+        found[_SIGNATURE] or b"", _signature(b"".join(filter(None, parts)), project)
     )
 
 

@@ -16,6 +16,7 @@ from livetally.records.fields import LAST_SECOND
 from livetally.records.parsing import unchanged
 from livetally.records.stamps import (
     PACKED_STAMP,
+    STAMP,
     Stamps,
     limit_times,
     stamps_in_message,
@@ -37,6 +38,7 @@ class _Reading(NamedTuple):
     kind: Kind[Any]  # under the settings that were in force when the message was written
     is_parsed: bool  # whether the API has put its values in their stored form
     moves: Sequence[Move]
+    is_copy: bool = False  # whether a compaction wrote it, so that it brings its own stamps
 
 
 class _Run:
@@ -48,21 +50,24 @@ class _Run:
         self._times: dict[tuple[int, ...], int] = {}  # by each message's partition and offset
 
     def add(self, partition: int, message: Message) -> None:
-        records = _records(message)
+        self.records += (records := _records(message))
+        if self.reading.is_copy:
+            self._arrivals += headers.copy_in(message)[1]
+            return
         written = message.moves[0].written if message.moves else message.timestamp
         time = 1000 * (0 if written < 0 else written if written < _LAST_TIME else _LAST_TIME)
         self._times[partition, message.offset] = time
         self._arrivals += stamps_in_message(time, partition, message.offset, len(records))
-        self.records += records
 
     def parse(self) -> tuple[Edits, list[dict[str, Any]]]:
-        kind, is_parsed, moves = self.reading
+        kind, is_parsed, moves, is_copy = self.reading
         arrivals = np.frombuffer(self._arrivals, PACKED_STAMP)
         if is_parsed:
             parsed = parse_records(self.records, arrivals, kind.verbatim(), unchanged)
         else:
             parsed = parse_records(self.records, arrivals, kind)
-        self._limit_times(parsed.singly)
+        if not is_copy:
+            self._limit_times(parsed.singly)
         edits = _moved(parsed.edits(), moves) if moves else parsed.edits()
         return edits, [*self._rejections(parsed, arrivals)]
 
@@ -109,13 +114,15 @@ def needs_latest_settings(project: Project, slices: Iterable[Slice]) -> bool:
 
 
 def acknowledged(slices: Iterable[Slice]) -> set[tuple[int, int]]:
-    """Return the partition and offset of each message that came through the API."""
-    return {
-        (read.partition, message.offset)
-        for read in slices
-        for message in read.messages
-        if message.headers and headers.settings_time(message)
-    }
+    """Return the partition and offset of each message that came through the API, or was copied."""
+    found = set()
+    for read in slices:
+        for message in read.messages:
+            if message.headers and headers.settings_time(message):
+                found.add((read.partition, message.offset))
+                if (stamps := headers.copy_in(message)[1]) and not len(stamps) % STAMP.size:
+                    found |= {stamp[1:3] for stamp in STAMP.iter_unpack(stamps)}
+    return found
 
 
 def _runs(project: Project, slices: Iterable[Slice]) -> Iterator[_Run]:
@@ -125,8 +132,12 @@ def _runs(project: Project, slices: Iterable[Slice]) -> Iterator[_Run]:
         for message in read.messages:
             reading = usual
             if message.headers or message.moves or message.timestamp < newest:
+                copy_id = headers.copy_in(message)[0]
+                is_copy = bool(copy_id) and headers.is_signed(message, project)
+                if message.is_seal or (is_copy and copy_id != project.erasing.copy_id):
+                    continue
                 kind, is_parsed = _kind_at(project, message), _is_parsed(project, message)
-                reading = _Reading(kind, is_parsed, tuple(message.moves))
+                reading = _Reading(kind, is_parsed, tuple(message.moves), is_copy)
             if run and (reading != run.reading or len(run.records) >= _RECORDS_AT_ONCE):
                 yield run
                 run = None

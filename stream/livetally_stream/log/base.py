@@ -21,6 +21,7 @@ Headers: TypeAlias = Sequence[tuple[str, bytes | None]]
 
 MESSAGE_FORMAT = 1
 FORMAT_HEADER = "livetally-format"  # a message without it is in format 1
+COPY_HEADER = "livetally-copy"  # on all that a compaction writes, which repeats earlier messages
 
 
 def topic_of(project: str, holding: str = "annotations") -> str:
@@ -66,6 +67,11 @@ class Message(NamedTuple):
     value: bytes | None
     headers: Headers = ()
     moves: Sequence[Move] = ()  # already applied to `timestamp`; its records' times need them too
+
+    @property
+    def is_seal(self) -> bool:
+        """Whether it is one of the empty messages that `Log.seal` writes."""
+        return not self.value and COPY_HEADER in dict(self.headers)
 
 
 class TopicPartition(NamedTuple):
@@ -137,8 +143,22 @@ class Log(ABC):
         """Return the ends of each of the project's topics."""
 
     @abstractmethod
+    def seal(self, topics: Sequence[str]) -> dict[str, Positions]:
+        """Close the topics' present files with an empty message, and return the topics' ends.
+
+        Erasing up to those ends then frees the bytes of all that was logged before this call.
+        """
+
+    @abstractmethod
     def erase(self, topic: str, ends: Positions) -> None:
         """Remove the messages before these positions. Later ones keep theirs."""
+
+    def purge(self) -> None:  # noqa: B027
+        """Take the bytes of erased messages out of the files, unless the server does so itself."""
+
+    @abstractmethod
+    def starts(self, topic: str) -> Positions:
+        """Return the position of each partition's first message that has not been erased."""
 
     @abstractmethod
     def partition_count(self, topic: str) -> int:
@@ -172,6 +192,11 @@ class Log(ABC):
     def check_writable(self) -> None:
         """Raise if an append is known to fail, or would not last. It is called often."""
         return
+
+    def messages(self, topic: str, starts: Positions, ends: Positions) -> Iterator[Message]:
+        """Yield the messages between two positions, other than seals."""
+        for read in self.scan(topic, starts, ends):
+            yield from (message for message in read.messages if not message.is_seal)
 
     def check_starts(self, topic: str, starts: Positions) -> None:
         """Raise StorageError unless the topic can still be replayed from these positions."""

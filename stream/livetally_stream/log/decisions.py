@@ -33,7 +33,7 @@ decode_decision = msgspec.json.Decoder(DecisionMessage).decode
 def decisions_in(slices: Iterable[Slice]) -> Iterator[tuple[DecisionMessage, bytes]]:
     """Yield each decision with its JSON on one line. Anyone else's junk is logged and skipped."""
     for read in slices:
-        for message in read.messages:
+        for message in (it for it in read.messages if not it.is_seal):
             body = (message.value or b"").replace(b"\n", b"").replace(b"\r", b"")
             try:
                 yield decode_decision(body), body

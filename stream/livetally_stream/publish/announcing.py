@@ -25,7 +25,9 @@ _ACTIONS_A_COMMIT = 1000
 _TYPE_OF = {"settled": "settled", "disputed": "disputed", "open": "reopened", "deleted": "reopened"}
 
 
-def announce_decisions(commit: Commit, project: Project, decisions: Events) -> None:
+def announce_decisions(
+    commit: Commit, project: Project, decisions: Events, *, to_webhooks: bool = True
+) -> None:
     """Pass on decisions that the log has. Each keeps one webhook id, however often it is sent."""
     announce(commit, ProjectKeys.of(project.name), [decisions])
 
@@ -35,7 +37,7 @@ def announce_decisions(commit: Commit, project: Project, decisions: Events) -> N
         subject, data = f"item:{it.item}", msgspec.Raw(body)
         return webhook_event(project, _TYPE_OF[it.state], subject, data, id)
 
-    if project.webhooks:
+    if project.webhooks and to_webhooks:
         _queue(commit, project, map(event_of, decisions.bodies()))
 
 

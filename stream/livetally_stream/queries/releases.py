@@ -37,6 +37,12 @@ def project_at(log: Log, now: Project, release: Release) -> Project:
     )
     if release.revision < now.born or any(lag(log.ends(topic), it) for topic, it in reached):
         raise NotFoundError(f"project {now.name} has had no release {release}")
+    copies_end = now.erasing.compaction.ends if now.erasing.compaction else {}
+    if release.revision < now.started_at or lag(release.annotations, copies_end):
+        raise NotFoundError(
+            f"release {release} cannot be made again, since project {now.name} has been compacted "
+            "or has had something erased"
+        )
     if release.revision >= now.revision:
         return now
     projects = Projects(log)

@@ -17,6 +17,7 @@ from livetally.decisions.audits import caveats
 from livetally.decisions.calibration import Calibration
 from livetally.methods.block import Statistics
 from livetally_stream.config import Config
+from livetally_stream.control.entries import Dropped
 from livetally_stream.control.project import Project
 from livetally_stream.control.projects import Projects
 from livetally_stream.errors import FencedError, RefusedError, StorageError, UnavailableError
@@ -210,16 +211,23 @@ class Service:
         opened.check_intact()
 
     def delete(self, name: str) -> None:
-        """Erase a project. If that is cut short, repeating it finishes the job."""
-        project = self.projects.delete(name)
+        """Delete a project, and erase it from its topics and Redis. It can be repeated."""
+        self.projects.delete(name)
+        self.finish_deletion(name)
+
+    def finish_deletion(self, name: str) -> None:
+        project = self.projects.deleted(name)
         try:
             partitions = self.log.partition_count(project.topic)
             ProjectStore(self.connection, name).delete(project, partitions)
         except UnavailableError as error:
             raise UnavailableError(
-                f"project {name} is deleted, but its results are still in Redis; repeat the "
-                f"request to erase them ({error})"
+                f"project {name} is deleted, but its results are still in Redis; they will be "
+                f"erased once it is back ({error})"
             ) from None
+        finally:  # after Redis, so that no worker has anything left to publish
+            self.projects.empty_topics(name)
+        self.control.append(Dropped(name, project.revision))
 
     def request_resync(self, name: str) -> None:
         """Ask for a resync once everything now in the log has been counted."""
@@ -254,6 +262,7 @@ class Service:
             "epoch": checkpoint.epoch,
             "partitions": checkpoint.partitions,
             "deciding": not (checkpoint.decision_hold or opened.project.is_restoring),
+            "erasing": self.projects.is_erasing(opened.project),
             "audited": checkpoint.calibration.audited,
             "notes": notes + notes_on(checkpoint.calibration.content),
             "content": summary_of(checkpoint.calibration.content),

@@ -105,6 +105,11 @@ def project_key(project: str, name: str) -> str:
     return f"livetally:{{{project}}}:{name}"
 
 
+def holding_key(project: str, tag: str) -> str:
+    """Name the items that one player holds. The tag is a hash of the player's id."""
+    return f"livetally:{{{tag}}}:{project}:held"
+
+
 def history_keys(project: str) -> dict[str, str]:
     """Name the history's keys, by span. They outlast a wipe."""
     spans = ("hour", "day", "month")

@@ -17,6 +17,7 @@ from livetally_stream.store.keys import (
     PartitionKeys,
     ProjectKeys,
     history_keys,
+    holding_key,
     keys_to_clear,
     older_partition_keys,
     project_key,
@@ -28,12 +29,15 @@ from livetally_stream.store.server.notifications import notice_of
 REJECTIONS_KEPT = 1000
 RESYNCS_KEPT = 100
 
+_MARKER_MILLISECONDS = 600_000
+
 
 class ProjectStore:
     def __init__(self, connection: Connection, name: str) -> None:
         self.connection, self.name, self.keys = connection, name, ProjectKeys.of(name)
         self._redis = connection.redis
         self._maintenance_lease = project_key(name, "maintenance_lease")  # it outlasts a wipe
+        self._compaction_lease = project_key(name, "compaction_lease")  # and so does this
 
     def __reduce__(self) -> tuple[type["ProjectStore"], tuple[Connection, str]]:
         return ProjectStore, (self.connection, self.name)  # for Dask's workers
@@ -108,12 +112,14 @@ class ProjectStore:
         self._redis.unlink(self.keys.checkpoint)
 
     def delete(self, project: Project, partitions: int) -> None:
-        """Erase the project. A marker stays, or a process that has yet to hear would restart it."""
-        identity = [FORMAT, project.uid, project.revision]
+        """Erase the project. For a while a marker keeps a slow process from starting it again."""
+        identity = [FORMAT, project.uid, project.revision, _MARKER_MILLISECONDS]
         partitions = max(partitions, self.checkpoint().partitions)  # its topic may be gone
         keys = [*keys_to_clear(self.name), *history_keys(self.name).values()]
         if self.connection.run("delete", keys, identity):
             self.clear_partitions(partitions, but_instance="")
+            expiring = [project_key(self.name, it) for it in ("upload:*", "attempt:*")]
+            self.connection.unlink_matching(*expiring, holding_key(self.name, "*"))
 
     def clear_partitions(self, count: int, but_instance: str) -> None:
         """Erase what other instances of the project, and older formats, left in its partitions."""
@@ -132,6 +138,13 @@ class ProjectStore:
     def maintainer(self) -> str:
         """Return the token of the maintenance lease, or "" if no one holds it."""
         return bytes.decode(self._redis.get(self._maintenance_lease) or b"")
+
+    def hold_compaction(self) -> AbstractContextManager[str | None]:
+        return lease.hold(self.connection, self._compaction_lease)
+
+    def compactor(self) -> str:
+        """Return the token of the compaction's lease, or "" if no one holds it."""
+        return bytes.decode(self._redis.get(self._compaction_lease) or b"")
 
     def recent_rejections(self, limit: int) -> list[dict[str, Any]]:
         return list(map(msgspec.json.decode, self._redis.lrange(self.keys.rejected, 0, limit - 1)))
@@ -163,7 +176,7 @@ class ProjectStore:
         wanted = {
             "format": str(FORMAT),
             "uid": project.uid,
-            "born": str(project.born),
+            "started_at": str(project.started_at),
             "revision": str(project.revision),
             "settings_version": str(len(project.history)),
             "generation": str(project.generation),

@@ -18,5 +18,10 @@ def progress_of(connection: Connection, project: str, upload: str) -> Any:
     return msgspec.json.decode(connection.redis.get(_key(project, upload)) or b"null")
 
 
+def forget_uploads(connection: Connection, project: str) -> None:
+    """Remove the progress of every upload, which may quote its records."""
+    connection.unlink_matching(_key(project, "*"))
+
+
 def _key(project: str, upload: str) -> str:
     return project_key(project, f"upload:{upload}")

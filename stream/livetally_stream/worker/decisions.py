@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import groupby
 
 from livetally.engine.store.items import ItemState
 from livetally.records.edits import Edits
@@ -55,9 +56,15 @@ class DecisionLog:
         """Return the next decisions that the items lack. The commit announces them."""
         behind = [(at, it) for at, it in self._positions.items() if it < self._ends[at]]
         slices = [self._log.read(self._topic, at, start) for at, start in behind]
-        found = [*decisions_in(slices)]
-        lines = b"".join(body + b"\n" for _, body in found)
-        announce_decisions(commit, project, Events("decision", [it.item for it, _ in found], lines))
+        found = []
+        for read in slices:
+            delivered = project.erasing.delivered.get(read.partition, 0)
+            for is_new, messages in groupby(read.messages, lambda it, at=delivered: it.offset >= at):
+                own = [*decisions_in([read._replace(messages=[*messages])])]
+                lines = b"".join(body + b"\n" for _, body in own)
+                events = Events("decision", [it.item for it, _ in own], lines)
+                announce_decisions(commit, project, events, to_webhooks=is_new)
+                found += own
         self._positions |= (positions := {read.partition: read.end for read in slices})
         commit.set(decided=positions)
         if not self.is_behind:

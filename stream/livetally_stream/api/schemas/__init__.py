@@ -298,6 +298,7 @@ class ProjectStatus(BaseModel):
     epoch: int
     partitions: int = Field(description="How many the items are spread over.")
     deciding: bool = Field(description="False from a replay or a restore until the next resync.")
+    erasing: bool = Field(description="Whether an erasure or a compaction is still under way.")
     audited: int = Field(description="Audited items, as of the last resync.")
     notes: list[str] = Field(description="What the audit, or the lack of one, and any features do.")
     content: ContentSummary | None = Field(description="What features did at the last resync.")

@@ -12,7 +12,7 @@ from confluent_kafka.admin import AdminClient
 
 from livetally_stream.errors import UnavailableError
 from livetally_stream.log.base import Positions
-from livetally_stream.log.kafka.brokers import ATTEMPT_SECONDS, CHANGE_SECONDS, Brokers, failure
+from livetally_stream.log.kafka.brokers import ATTEMPT_SECONDS, CHANGE_SECONDS, LATEST, Brokers, failure
 from livetally_stream.log.kafka.client_settings import ClientSettings
 
 T = TypeVar("T")
@@ -77,12 +77,12 @@ class Admin:
             return self.retry(lambda: self._describe([topic])[topic])
         return None
 
-    def ends(self, topic: str) -> tuple[Layout, Positions] | None:
-        """Return ends that cover all that was acknowledged before this call."""
+    def ends(self, topic: str, which: int = LATEST) -> tuple[Layout, Positions] | None:
+        """Return ends that cover all that was acknowledged before this call, or the EARLIEST."""
 
         def look_up() -> tuple[Layout, Positions]:
             layout = self._describe([topic])[topic]
-            return layout, self.brokers.ends(topic, layout.leaders)
+            return layout, self.brokers.ends(topic, layout.leaders, which)
 
         with suppress(NoTopicError):
             return self.retry(look_up)

@@ -31,7 +31,9 @@ T = TypeVar("T")
 ATTEMPT_SECONDS = 2.0
 CHANGE_SECONDS = 8.0  # for a request that the controller must agree to
 
-_CLIENT, _LATEST = -1, -1  # in a request for offsets: who asks, and for what time
+LATEST, EARLIEST = -1, -2  # in a request for offsets, in place of a time
+
+_CLIENT = -1  # in a request for offsets, in place of the id of a broker
 _READ_UNCOMMITTED = 0  # our messages may lie behind another producer's open transaction
 
 # These end once a broker has started or a leader has settled, though aiokafka takes them as final.
@@ -94,8 +96,8 @@ class Brokers:
         """Renew `alive`. Raises UnavailableError unless most of the brokers agree on it."""
         self._call(self._call_roll, seconds)
 
-    def ends(self, topic: str, leaders: Sequence[int]) -> Positions:
-        """Ask the leaders of a topic's partitions for the offsets that they will write next."""
+    def ends(self, topic: str, leaders: Sequence[int], which: int = LATEST) -> Positions:
+        """Ask the leaders of a topic's partitions for their next offsets, or their EARLIEST."""
 
         def request(own: list[tuple[int, int]]) -> OffsetRequest:
             return OffsetRequest(_CLIENT, _READ_UNCOMMITTED, [(topic, own)])
@@ -104,8 +106,8 @@ class Brokers:
             agreed = self._call(lambda: self._call_roll([topic]), ATTEMPT_SECONDS)
             if agreed.leaders != [*leaders]:
                 raise UnavailableError(f"the leaders of {topic} are changing")
-        ends, latest = {}, dict.fromkeys(range(len(leaders)), _LATEST)
-        for index, code, _, end, *_ in self._ask_leaders(leaders, latest, request, ATTEMPT_SECONDS):
+        ends, wanted = {}, dict.fromkeys(range(len(leaders)), which)
+        for index, code, _, end, *_ in self._ask_leaders(leaders, wanted, request, ATTEMPT_SECONDS):
             if code:
                 raise failure(f"find the end of {topic}", code, errors.for_code(code).message)
             ends[index] = end

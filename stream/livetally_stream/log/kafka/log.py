@@ -23,7 +23,7 @@ from livetally_stream.log.base import (
     project_of,
 )
 from livetally_stream.log.kafka.admin import Admin, Layout
-from livetally_stream.log.kafka.brokers import Brokers
+from livetally_stream.log.kafka.brokers import EARLIEST, Brokers
 from livetally_stream.log.kafka.client_settings import ClientSettings
 from livetally_stream.log.kafka.identities import Identities
 from livetally_stream.log.kafka.producer import Producer
@@ -112,6 +112,19 @@ class KafkaLog(Log):
     def project_ends(self, project: str) -> dict[str, Positions]:
         found = {topic: self._admin.ends(topic) for topic in topics_of(project)}
         return {topic: it[1] if it else {} for topic, it in found.items()}
+
+    def seal(self, topics: Sequence[str]) -> dict[str, Positions]:
+        found = {topic: dict(it[1]) for topic in topics if (it := self._admin.ends(topic))}
+        used = [TopicPartition(it, at) for it in found for at, end in found[it].items() if end]
+        with self._topics.rolling({place.topic for place in used}):
+            for (topic, partition), end in self._producer.seal(used).result().items():
+                found[topic][partition] = end
+        return {topic: found.get(topic, {}) for topic in topics}
+
+    def starts(self, topic: str) -> Positions:
+        layout, starts = self._admin.ends(topic, EARLIEST) or (None, {})
+        self._identities.check(topic, layout)
+        return starts
 
     def erase(self, topic: str, ends: Positions) -> None:
         """Empty the topic, but keep it: clients that know a topic are confused by a new one."""

@@ -14,6 +14,7 @@ from confluent_kafka import KafkaError, KafkaException
 from livetally_stream.errors import TooLargeError, UnavailableError
 from livetally_stream.log.base import (
     CONTROL_TOPIC,
+    COPY_HEADER,
     FORMAT_HEADER,
     MESSAGE_FORMAT,
     READ_BYTES,
@@ -70,6 +71,14 @@ class Producer:
         with self._sending(len(messages)) as (produce, report, delivery):
             for partition, body, headers in messages:
                 produce(topic, body, None, partition, report, headers=[*shared, *headers])
+        return delivery
+
+    def seal(self, places: Sequence[TopicPartition]) -> Delivery:
+        """Send each partition a message with no value. A compacted topic demands its key."""
+        headers = [*_HEADERS, (COPY_HEADER, b"")]
+        with self._sending(len(places)) as (produce, report, delivery):
+            for topic, partition in places:
+                produce(topic, None, b"", partition, report, headers=headers)
         return delivery
 
     def publish(self, batches: Batches) -> Delivery:

@@ -1,8 +1,9 @@
 """Creates, mends, grows and empties topics."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+import time
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from confluent_kafka import KafkaError
@@ -24,6 +25,8 @@ from livetally_stream.log.kafka.topic_settings import CLEANUP, ORDINARY_BYTES, S
 logger = logging.getLogger(__name__)
 
 _REFUSED_SETTING = (KafkaError.POLICY_VIOLATION, KafkaError.INVALID_CONFIG)
+_SEGMENT_AGE, _BRIEF_AGE = "segment.ms", "500"
+_AGEING_SECONDS = 1.0  # for every broker to hear of that setting, and for a segment to be that old
 
 
 class Topics:
@@ -73,8 +76,7 @@ class Topics:
         return size
 
     def was_auto_created(self, topic: str) -> bool:
-        sources = {ConfigSource(it.source) for it in self._settings(topic)}
-        return ConfigSource.DYNAMIC_TOPIC_CONFIG not in sources
+        return not any(map(_is_of_topic, self._settings(topic)))
 
     def grow(self, topic: str, partitions: int) -> Layout:
         new = [NewPartitions(topic, partitions)]
@@ -99,6 +101,28 @@ class Topics:
         self._admin.retry(lambda: self._admin.brokers.reassign(task, topic, moves))
         logger.warning("the topic %s had %d copies; it now has %d", topic, layout.copies, copies)
         return self._wait_until(topic, lambda it: it.copies >= copies)
+
+    @contextmanager
+    def rolling(self, topics: Collection[str]) -> Iterator[None]:
+        """Have a message that is sent within the block begin a new segment of its partition.
+
+        A broker deletes only whole segments, and never the last. So erased messages would stay on
+        its disk for as long as later ones shared their segment. Kafka has no request to roll a
+        segment, but it rolls one that is older than `segment.ms` when the next message comes.
+        """
+        with ExitStack() as stack:
+            for topic in topics:
+                ages = self._settings(topic, [_SEGMENT_AGE])
+                chosen = next((it.value for it in ages if _is_of_topic(it)), None)
+                try:
+                    self._set(topic, {_SEGMENT_AGE: _BRIEF_AGE})
+                except StorageError as error:
+                    logger.warning("erased messages may stay on the brokers' disks: %s", error)
+                else:  # ours is still there if an earlier attempt was cut short
+                    usual = None if chosen == _BRIEF_AGE else chosen
+                    stack.callback(self._set, topic, {_SEGMENT_AGE: usual})
+            time.sleep(_AGEING_SECONDS if topics else 0)
+            yield
 
     def erase(self, topic: str, ends: Positions) -> None:
         """Delete a topic's messages up to these ends. A topic cannot be cut while compacted."""
@@ -137,18 +161,20 @@ class Topics:
         )
         return {name: it for name, it in results.items() if it is not None and it.code() != exists}
 
-    def _settings(self, topic: str) -> list[Any]:
-        """Return the entries of the topic's settings that we depend on."""
+    def _settings(self, topic: str, names: Collection[str] = topic_settings.CHECKED) -> list[Any]:
+        """Return the entries of some of the topic's settings: by default, those we depend on."""
         wanted = [ConfigResource(ConfigResource.Type.TOPIC, topic)]
         [entries] = self._admin.ask(
             f"show the settings of the topic {topic}",
             lambda client, seconds: client.describe_configs(wanted, request_timeout=seconds),
         ).values()
-        return [it for it in entries.values() if it.name in topic_settings.CHECKED and it.value]
+        return [it for it in entries.values() if it.name in names and it.value]
 
-    def _set(self, topic: str, settings: Mapping[str, str]) -> None:
+    def _set(self, topic: str, settings: Mapping[str, str | None]) -> None:
+        """Change a topic's settings. None gives one the broker's default."""
+        change_to, reset = AlterConfigOpType.SET, AlterConfigOpType.DELETE
         entries = [
-            ConfigEntry(name, value, incremental_operation=AlterConfigOpType.SET)
+            ConfigEntry(name, value, incremental_operation=reset if value is None else change_to)
             for name, value in settings.items()
         ]
         change = [ConfigResource(ConfigResource.Type.TOPIC, topic, incremental_configs=entries)]
@@ -168,3 +194,8 @@ class Topics:
             raise UnavailableError(f"the change to the topic {topic} has not reached the brokers")
 
         return self._admin.retry(check)
+
+
+def _is_of_topic(setting: Any) -> bool:
+    """Return whether a setting was made on the topic itself, and is not the broker's default."""
+    return ConfigSource(setting.source) == ConfigSource.DYNAMIC_TOPIC_CONFIG

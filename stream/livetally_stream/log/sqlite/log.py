@@ -11,6 +11,7 @@ import msgspec
 from livetally.errors import SettingsError
 from livetally_stream.errors import DisplacedError, StorageError, UnavailableError
 from livetally_stream.log.base import (
+    COPY_HEADER,
     READ_BYTES,
     Batches,
     Ends,
@@ -76,12 +77,30 @@ class SqliteLog(Log):
     def project_ends(self, project: str) -> dict[str, Positions]:
         return {it: self.ends(it) for it in (topic_of(project), topic_of(project, "decisions"))}
 
+    def seal(self, topics: Sequence[str]) -> dict[str, Positions]:
+        empty = [NewMessage(0, b"", [(COPY_HEADER, b"")])]
+        return {it: self.append(it, empty) if self.ends(it)[0] else {0: 0} for it in topics}
+
     def erase(self, topic: str, ends: Positions) -> None:
         with self._writing() as db:
             last = (topic, ends[0] - 1)
             db.execute("DELETE FROM messages WHERE topic = ? AND position < ?", last)
             # That row stays, empty, so that positions go on from where they were.
             db.execute("UPDATE messages SET body = x'' WHERE topic = ? AND position = ?", last)
+
+    def purge(self) -> None:
+        """Write the file afresh, and empty the write-ahead log. Appends wait meanwhile."""
+        with self._database() as db:
+            self._files.check(db)
+            db.execute("VACUUM")
+            is_busy, *_ = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+        if is_busy:
+            raise UnavailableError(f"{self._path}-wal cannot be emptied while it is being read")
+
+    def starts(self, topic: str) -> Positions:
+        query = "SELECT coalesce(min(position), 0) FROM messages WHERE topic = ?"
+        with self._database() as db:
+            return {0: db.execute(query, (topic,)).fetchone()[0]}
 
     def partition_count(self, topic: str) -> int:
         return 1

@@ -1,11 +1,11 @@
 """What has been handed out to be answered. None of it is in the log, and its loss costs little."""
 
 import hashlib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from livetally_stream.store.commit import Commit, packed
-from livetally_stream.store.keys import ProjectKeys
+from livetally_stream.store.keys import ProjectKeys, holding_key
 from livetally_stream.store.server.connection import Connection
 
 ASK_SECONDS = 30  # how long an item that was handed out counts as being worked on
@@ -107,6 +107,14 @@ class Holdings:
         """Let each player answer an item again, since their claim came to nothing."""
         self._connection.each([("ZADD", self._key(who), "XX", 1, item) for who, item in answers])
 
+    def forget(self, players: Collection[str], is_erased: Callable[[str], bool]) -> None:
+        """Remove all that these players hold, and the erased items that anyone holds."""
+        self._connection.each([("UNLINK", self._key(it)) for it in players])
+        keys = self._connection.keys_matching(holding_key(self._project, "*"))
+        held = zip(keys, self._connection.each([("ZRANGE", it, 0, -1) for it in keys]), strict=True)
+        gone = ((key, it) for key, items in held for it in items if is_erased(it.decode()))
+        self._connection.each([("ZREM", *it) for it in gone])
+
     def _key(self, player: str) -> str:
         tag = hashlib.sha256(f"{self._creator}:{player}".encode()).hexdigest()[:32]
-        return f"livetally:{{{tag}}}:{self._project}:held"
+        return holding_key(self._project, tag)

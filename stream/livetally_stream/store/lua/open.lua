@@ -30,11 +30,11 @@ end
 
 local is_older = number(stored.format) < number(wanted.format)
 local is_ours = stored.format == wanted.format and stored.uid == wanted.uid
-local was_deleted = is_ours and number(stored.revision) < number(wanted.born)
+local was_deleted_or_compacted = is_ours and number(stored.revision) < number(wanted.started_at)
 local is_damaged = is_ours and (number(stored.torn_commits) > 0 or stored.needs_replay)
 local has_grown = is_ours and stored.partitions and number(stored.partitions) < number(wanted.chosen_partitions)
 
-if is_older or was_deleted or is_damaged or has_grown then
+if is_older or was_deleted_or_compacted or is_damaged or has_grown then
   -- Whatever is there cannot be used. The log will bring back all that matters.
   redis.call('UNLINK', unpack(KEYS))
   local head = redis.call('XADD', outbox, '0-' .. wanted.nonce, 'after', '')

@@ -90,6 +90,11 @@ class Deliveries:
         found = self._connection.redis.xrevrange(self._keys.transitions, count=1)
         return _number(found[0][0]) if found else 0
 
+    def is_drained(self, epoch: int) -> bool:
+        """Return whether every event that this epoch has queued so far has been delivered."""
+        last, progress = self.last(), self.progress()
+        return progress.epoch == epoch and progress.cursor >= last and not progress.pending
+
     def save(self, token: str, progress: Progress, webhooks: Collection[str]) -> None:
         keys = [self._keys.checkpoint, self._lease, self._keys.deliveries, self._keys.transitions]
         own = [self._webhook.id, progress.cursor, packed(progress)]

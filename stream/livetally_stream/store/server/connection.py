@@ -4,7 +4,7 @@ import hashlib
 import logging
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from importlib.resources import files
 from typing import Any
@@ -19,6 +19,8 @@ from livetally_stream.store.server.runs import ServerRuns
 logger = logging.getLogger(__name__)
 
 OLDEST_VERSION = 7
+
+_KEYS_A_SCAN = 10_000
 
 _SCRIPTS = {
     script.name.removesuffix(".lua"): script.read_bytes()
@@ -140,6 +142,19 @@ class Connection:
         """Read these fields of a hash."""
         return list(self.redis.hmget(key, list(names))) if names else []
 
+    def keys_matching(self, pattern: str) -> list[bytes]:
+        """List some keys that expire by themselves. A user who may not run SCAN finds none."""
+        with translated(), suppress(exceptions.NoPermissionError):
+            return [key for it in self.servers() for key in it.scan_iter(pattern, _KEYS_A_SCAN)]
+        return []
+
+    def unlink_matching(self, *patterns: str) -> None:
+        self.each([("UNLINK", key) for it in patterns for key in self.keys_matching(it)])
+
+    def servers(self) -> list[Any]:
+        """Return redis-py's client of each primary."""
+        return topology.servers(self._client)
+
     def run_id(self, key: str = "", stored: str = "") -> str:
         """Identify the present run of the server that holds this key: by `stored`, if that does."""
         with translated():
@@ -154,7 +169,7 @@ class Connection:
 
     def ping(self) -> None:
         """Raise unless Redis would take a write, given room. In a Cluster, any shard will do."""
-        clients = topology.servers(self._client)
+        clients = self.servers()
         with self._guarded():
             for tries_left in reversed(range(len(clients))):
                 try:
@@ -173,7 +188,7 @@ class Connection:
         if self._is_checked:
             return
         with translated():
-            for client in topology.servers(self._client):
+            for client in self.servers():
                 self._check_one(client)
         self.ping()
         self._is_checked = True

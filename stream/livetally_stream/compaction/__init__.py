@@ -1,0 +1,1 @@
+"""Compacts a project's log, which is also how annotators and items are erased."""

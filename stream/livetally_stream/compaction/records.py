@@ -1,0 +1,155 @@
+"""Copies the records that stand to the end of a project's annotations topic, with their stamps."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import Any, NamedTuple
+
+import msgspec
+
+from livetally.engine.store.items import BLANK, Item
+from livetally.engine.store.merge import collect
+from livetally.errors import quoted
+from livetally.records import Annotation, Deletion, Edit, RetractionById, Stamp, Stamped, as_record
+from livetally.records.stamps import pack_stamps
+from livetally_stream.compaction.traces import DISTINCTIVE, is_erased, mentioning
+from livetally_stream.control.entries import Compaction
+from livetally_stream.control.erasing import Subjects
+from livetally_stream.control.project import Project
+from livetally_stream.errors import StorageError
+from livetally_stream.ingest import headers, messages
+from livetally_stream.ingest.answer_limit import FOR_WORKERS, ItemLimit, surplus
+from livetally_stream.ingest.refusals import Refusal, excerpt
+from livetally_stream.ingest.validation import acknowledged, decode_slices
+from livetally_stream.log.base import Log, Message, NewMessage, Slice
+from livetally_stream.store.keys import home_of
+
+_RECORDS_AT_ONCE = 10_000
+_NO_STAMP = (0, 0, 0, 0)  # for a retraction by id, which holds whenever it came
+_REASON_ERASED = "the reason was erased, with the first of these records"
+
+
+class _Copy(NamedTuple):
+    record: dict[str, Any]
+    stamp: Stamp
+    edit: Edit | None  # that the record must give back; None for a refused record
+
+
+@dataclass
+class _Standing:
+    """What a project's log comes to, without the subjects."""
+
+    items: dict[str, Item] = field(default_factory=dict)
+    withdrawn: set[str] = field(default_factory=set)  # annotation ids
+    rejections: list[dict[str, Any]] = field(default_factory=list)
+    acknowledged: set[tuple[int, int]] = field(default_factory=set)
+
+
+def copy_records(
+    log: Log, project: Project, entry: Compaction, subjects: Subjects, check: Callable[[], object]
+) -> None:
+    """Copy all that stands before the entry's `starts`. `check` may raise to end the work."""
+    standing = _read(log, project, entry, subjects, check)
+    partitions = 1 if project.has_one_home else log.partition_count(project.topic)
+    compacted = replace(project, erasing=replace(project.erasing, compaction=entry))
+    copies = _copies(project, standing, subjects)
+    while chunk := [*islice(copies, _RECORDS_AT_ONCE)]:
+        by_home = defaultdict(list)
+        for copy in chunk:
+            by_home[home_of(getattr(copy.edit, "item", ""), partitions)].append(copy)
+        packed = [it for home, own in by_home.items() for it in _packed(compacted, home, own)]
+        _check_same(compacted, chunk, packed)
+        check()
+        log.append(project.topic, packed)
+
+
+def _read(
+    log: Log, project: Project, entry: Compaction, subjects: Subjects, check: Callable[[], object]
+) -> _Standing:
+    standing, erased_ids = _Standing(), set[str | None]()
+
+    def edits() -> Iterator[Edit]:
+        for read in log.scan(project.topic, project.starts, entry.starts):
+            check()
+            found, rejections = decode_slices(project, [read])
+            standing.rejections += rejections
+            standing.withdrawn |= found.withdrawn
+            standing.acknowledged |= acknowledged([read])
+            for edit in found:
+                if is_erased(edit, subjects):
+                    erased_ids.add(getattr(edit, "id", None))
+                else:
+                    yield edit
+
+    standing.items = collect(edits())
+    mentions = mentioning([it for it in subjects.ids if len(it) >= DISTINCTIVE])
+    standing.withdrawn = {it for it in standing.withdrawn if not (it in erased_ids or mentions(it))}
+    return standing
+
+
+def _copies(project: Project, standing: _Standing, subjects: Subjects) -> Iterator[_Copy]:
+    limit = ItemLimit.of(project.model.kind, FOR_WORKERS)
+    for name, item in standing.items.items():
+        edits, refused = _edits_of(name, item), {}
+        # Workers turn no copy away, so what they had no room for is copied as a refused record.
+        if item.row_count > limit.annotators or len(item.texts) > limit.size:
+            edits.sort(key=lambda it: it.stamp[1:])
+            refused = surplus(edits, {name: BLANK}, limit, standing.acknowledged)
+        for at, edit in enumerate(edits):
+            record = as_record(edit, timed=False)
+            if at in refused:
+                yield _Copy(Refusal(refused[at], excerpt(record)).for_log(), edit.stamp, None)
+            else:
+                yield _Copy(record, edit.stamp, edit)
+    for retraction in map(RetractionById, sorted(standing.withdrawn)):
+        yield _Copy(as_record(retraction, timed=False), _NO_STAMP, retraction)
+    mentions = mentioning(subjects.ids)
+    for it in standing.rejections:
+        if refusal := _without_mentions(it, mentions):
+            yield _Copy(refusal.for_log(), (0, it["partition"], it["offset"], it["index"]), None)
+
+
+def _edits_of(name: str, item: Item) -> list[Stamped]:
+    """List the fewest edits that give an item back, with those that turn older records away."""
+    deletion = [Deletion(name, item.deleted_at)] if item.deleted_at else []
+    retractions = (it for it in item.removals(name) if isinstance(it, Annotation))
+    return [*deletion, *retractions, *item.edits(name)]
+
+
+def _without_mentions(
+    rejection: Mapping[str, Any], mentions: Callable[[str], object]
+) -> Refusal | None:
+    """Return what may stay of a rejection, which has a line for each record if it has several."""
+    count, reason, text = rejection.get("count", 1), rejection["reason"], rejection["record"]
+    if not count:  # a warning, about a record that is copied in its plainest form
+        return None
+    if not (mentions(reason) or mentions(text)):
+        return Refusal(reason, text, count)
+    first, *others = text.split("\n") if count > 1 else [text]
+    kept = [line for line in others if not mentions(line)]
+    if mentions(reason) or mentions(first):
+        reason = _REASON_ERASED
+    else:
+        kept.insert(0, first)
+    return Refusal(reason, "\n".join(kept), len(kept)) if kept else None
+
+
+def _packed(project: Project, partition: int, copies: Sequence[_Copy]) -> Iterator[NewMessage]:
+    stamps = (it.stamp for it in copies)
+    for body in messages.pack(it.record for it in copies):
+        count = len(msgspec.msgpack.decode(body, type=list[msgspec.Raw]))
+        own = pack_stamps(islice(stamps, count)).tobytes()
+        yield NewMessage(partition, body, headers.of_copy(project, body, own))
+
+
+def _check_same(project: Project, copies: Collection[_Copy], packed: Sequence[NewMessage]) -> None:
+    """Raise unless the messages read back as the very edits, since the originals will be gone."""
+    read = Slice(0, 0, 0, [Message(0, 0, it.body, it.headers) for it in packed])
+    found = {*map(msgspec.json.encode, decode_slices(project, [read])[0])}
+    for copy in copies:
+        if copy.edit and msgspec.json.encode(copy.edit) not in found:
+            raise StorageError(
+                f"project {project.name} cannot be compacted, since a copy would differ from the "
+                f"record {quoted(copy.record)}; retract or replace that record"
+            )

@@ -1,0 +1,76 @@
+"""Reads and writes a control topic whose earlier messages have been replaced by copies.
+
+A copy has its original's offset and time in a header, so revisions and the history of settings
+stay as they were. The copies count once a last message has closed them. From then on a reader
+takes the copies, and after those the other messages from the cut onwards.
+"""
+
+import re
+import secrets
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from livetally_stream.errors import StorageError
+from livetally_stream.log.base import CONTROL_TOPIC, COPY_HEADER, Log, Message, NewMessage
+
+_MARK = re.compile(rb"(\w+) (\d{1,18})(?: (\d{1,18}))?")  # a closing message has no time
+_COPIES_AT_ONCE = 1000
+
+
+class Standing(NamedTuple):
+    """The control topic as every process folds it."""
+
+    cut: int  # the messages before this offset come from copies
+    messages: list[Message]  # with the offsets and times of their originals
+    end: int
+
+
+def is_copy(message: Message) -> bool:
+    return COPY_HEADER in dict(message.headers)
+
+
+def read_standing(log: Log) -> Standing:
+    """Read the whole topic. If it is cut meanwhile, read it again."""
+    while True:
+        start = log.starts(CONTROL_TOPIC)[0]
+        try:
+            return _standing_from(log, start)
+        except StorageError:
+            if log.starts(CONTROL_TOPIC)[0] == start:
+                raise
+
+
+def write_copies(log: Log, cut: int, messages: Sequence[Message]) -> None:
+    """Have these messages stand for all that is before the cut."""
+    attempt = secrets.token_hex(8).encode()
+
+    def copy(body: bytes, mark: bytes) -> NewMessage:
+        return NewMessage(0, body, [(COPY_HEADER, b"%s %s" % (attempt, mark))])
+
+    copies = [copy(it.value or b"", b"%d %d" % (it.offset, it.timestamp)) for it in messages]
+    for start in range(0, len(copies), _COPIES_AT_ONCE):
+        log.append(CONTROL_TOPIC, copies[start : start + _COPIES_AT_ONCE])
+    log.append(CONTROL_TOPIC, [copy(b"{}", b"%d" % cut)])
+
+
+def _standing_from(log: Log, start: int) -> Standing:
+    end = log.ends(CONTROL_TOPIC)[0]
+    others, copies = list[Message](), defaultdict[bytes, dict[int, Message]](dict)
+    cut, chosen = 0, b""
+    for message in log.messages(CONTROL_TOPIC, {0: start}, {0: end}):
+        if not is_copy(message):
+            others.append(message)
+        elif mark := _MARK.fullmatch(dict(message.headers)[COPY_HEADER] or b""):
+            attempt, offset, time = mark[1], int(mark[2]), mark[3]
+            if time:
+                copies[attempt][offset] = Message(offset, int(time), message.value)
+            elif offset >= cut:
+                cut, chosen = offset, attempt
+    if cut < start:
+        raise StorageError(
+            f"{CONTROL_TOPIC} does not have offset {cut}: messages that livetally needs have "
+            "been deleted; restore the topic"
+        )
+    earlier = [copies[chosen][offset] for offset in sorted(copies[chosen])]
+    return Standing(cut, earlier + [it for it in others if it.offset >= cut], end)

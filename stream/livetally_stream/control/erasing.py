@@ -1,0 +1,60 @@
+"""How far a project has got with the erasures and compactions that were asked of it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
+
+from livetally_stream.control.entries import Compaction, Erasure
+from livetally_stream.log.base import Positions
+
+
+class Subjects(NamedTuple):
+    """The annotators and the items that are being erased."""
+
+    annotators: frozenset[str]
+    items: frozenset[str]
+
+    @classmethod
+    def of(cls, requests: Iterable[Erasure]) -> Self:
+        listed = [*requests]
+        return cls(
+            frozenset(name for it in listed for name in it.annotators),
+            frozenset(name for it in listed for name in it.items),
+        )
+
+    @property
+    def ids(self) -> frozenset[str]:
+        return self.annotators | self.items
+
+
+@dataclass(frozen=True)
+class Erasing:
+    requests: Mapping[int, Erasure] = field(default_factory=dict)  # the unfinished, by revision
+    compaction: Compaction | None = None  # the last one
+    compacted_at: int = 0  # its revision
+    dropped_at: int = 0  # the revision at which the last request was finished
+
+    @property
+    def copy_id(self) -> str:
+        """The id on the copies that count. Others are from attempts that failed."""
+        return self.compaction.id if self.compaction else ""
+
+    @property
+    def delivered(self) -> Positions:
+        """The positions in the decisions topic up to which the webhooks need nothing again."""
+        return self.compaction.delivered if self.compaction else {}
+
+    @property
+    def awaits_drop(self) -> bool:
+        """Whether the last compaction's earlier messages may still be in the log."""
+        return self.compaction is not None and self.compaction.covers in self.requests
+
+    def requests_up_to(self, revision: int) -> list[Erasure]:
+        return [request for at, request in self.requests.items() if at <= revision]
+
+    def with_request(self, request: Erasure, revision: int) -> Self:
+        return replace(self, requests={**self.requests, revision: request})
+
+    def with_drop(self, covers: int, revision: int) -> Self:
+        left = {at: request for at, request in self.requests.items() if at > covers}
+        return replace(self, requests=left, dropped_at=revision) if left != self.requests else self
