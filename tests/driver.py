@@ -7,6 +7,8 @@ from contextlib import contextmanager, suppress
 import pytest
 
 from livetally.settings import Settings
+from livetally_stream.compaction.purge import purge
+from livetally_stream.compaction.run import compact
 from livetally_stream.errors import FencedError
 from livetally_stream.ingest.messages import decode_body
 from livetally_stream.ingest.submit import submit
@@ -59,6 +61,17 @@ class Driver:
 
     def resync(self):
         return resync(self.service, self.name, owner_step=self.counter.step)
+
+    def erase(self, annotators=(), items=()):
+        """With no one to erase, it only compacts."""
+        self.service.projects.request_erasure(self.name, annotators, items)
+        self.finish_erasing()
+
+    def finish_erasing(self):
+        while self.service.projects.get(self.name, fresh=True).erasing.requests:
+            compact(self.service, self.name, owner_step=self.counter.catch_up)
+        assert purge(self.service, wait=60)
+        self.catch_up()
 
     def verify(self):
         return verify(self.service, self.name)

@@ -1,4 +1,4 @@
-"""Records, changes of settings, bans and restores in any order, for every kind.
+"""Records, changes of settings, bans, erasures and restores in any order, for every kind.
 
 After each step `verify` must find nothing. After each resync the results must equal `aggregate`,
 and a restored copy must equal its original. The history then goes on in the copy.
@@ -162,6 +162,24 @@ class Project:
         print(self.bans)
         self.call("PUT" if annotator in self.bans else "DELETE", f"/bans/{annotator}")
 
+    def compact(self):
+        before = self.resync()
+        self.call("POST", "/compact")
+        self.driver.finish_erasing()
+        assert self.resync() == before
+
+    def erase_annotator(self):
+        print(annotator := self.choose.rng.choice(ANNOTATORS))
+        self.call("DELETE", f"/annotators/{annotator}")
+        self.driver.finish_erasing()
+        self.accepted = [it for it in self.accepted if it.get("annotator") != annotator]
+        self.bans -= {annotator}
+
+    def erase_item(self):
+        print(item := self.choose.rng.choice(ITEMS))
+        self.driver.erase(items=[item])
+        self.accepted = [it for it in self.accepted if item not in subject_of(it)]
+
     def resync(self):
         """Check the exact results, and return all that a user could see of the project."""
         self.driver.resync()
@@ -196,6 +214,7 @@ def test_any_history_is_exact_and_restores_whole(kind, api, driver, project):
         it = Project(api, driver, f"{project}-{seed}", choose := Chooser(kind, seed))
         steps = [it.send] * 7 + [it.change_settings] * changes + [it.ban_or_unban] * 2
         steps += [it.resync, it.go_on_in_a_restored_copy]
+        steps += [it.compact, it.erase_annotator, it.erase_item]
         choose.rng.shuffle(steps)
         for step in (it.send, it.send, *steps, it.go_on_in_a_restored_copy, it.send, it.resync):
             print(f"seed {seed}: {step.__name__}")

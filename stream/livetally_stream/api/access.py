@@ -28,8 +28,9 @@ _WRITES = (
     "request_resync",
     "draw_audit",
     "mint_player_token",
+    "merge_annotator",
 )
-_SECRET = ("list_webhooks",)  # reads that need admin
+_SECRET = ("list_webhooks", "get_personal_data")  # reads that need admin
 _READS = ("preview_rules",)  # that are not a GET, since they have a body
 # These show each token only what is its own.
 _FILTERED = ("list_projects", "list_kinds", "metrics", "follow_changes", "get_own_token")

@@ -43,6 +43,7 @@ from livetally_stream.api.routes import (
     metrics,
     play,
     players,
+    privacy,
     probes,
     projects,
     static,
@@ -71,6 +72,7 @@ _OF_A_PROJECT = (
     label_studio,
     webhooks,
     players,
+    privacy,
 )
 _PROBLEMS: dict[int | str, dict[str, Any]] = {
     status: {"model": schemas.Problem} for status in (400, 401, 403, 404, 409, 413, 422, 429, 503)
@@ -117,6 +119,7 @@ def create_app(service: Service, stop: threading.Event) -> ASGIApp:
         *(("/v1/projects", routes.router) for routes in _OF_A_PROJECT),
         *(("", routes.router) for routes in (access, changes, metrics)),
         ("", projects.kinds_router),
+        ("", privacy.everywhere_router),
     ]
     checked = [Depends(check_parameters)]
     include = partial(app.include_router, dependencies=checked, responses=_PROBLEMS)

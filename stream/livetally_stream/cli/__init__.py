@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from livetally.errors import LivetallyError
-from livetally_stream.cli import backups, demo, maintenance, remote, service
+from livetally_stream.cli import backups, demo, maintenance, privacy, remote, service
 from livetally_stream.cli.aggregate import aggregate, replay
 from livetally_stream.cli.agreement import agreement
 from livetally_stream.cli.audits import sample, totals
@@ -48,6 +48,7 @@ class _Commands(click.Group):
         *remote.COMMANDS,
         diff,
         *backups.COMMANDS,
+        *privacy.COMMANDS,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )

@@ -31,6 +31,11 @@ _remote = together(
     _option("--token", help="If the service needs one."),
 )
 remote_project = together(_option("--project", required=True), _remote)
+remote_projects = together(
+    click.option("--project", help="It is never taken from the environment."),
+    click.option("--all-projects", is_flag=True, help="In place of --project."),
+    _remote,
+)
 files_or_project = together(_option("--project", help="A running project, not files."), _remote)
 
 

@@ -206,6 +206,48 @@ class Client:
         """Delete a project and its annotations, permanently."""
         self._call(self._requests.without_body("DELETE", project))
 
+    def erase_annotator(
+        self,
+        project: str | None,
+        annotator: str | int,
+        *,
+        wait: bool = True,
+        timeout: float = retries.TIMEOUT_SECONDS,
+    ) -> list[str]:
+        """Erase a person from a project or, with None, from all. Returns the projects' names."""
+        accepted = self._call(self._requests.erase_annotator(project, annotator))
+        return self._once_erased(accepted["projects"], wait, timeout)
+
+    def erase_item(
+        self,
+        project: str,
+        item: str | int,
+        *,
+        wait: bool = True,
+        timeout: float = retries.TIMEOUT_SECONDS,
+    ) -> None:
+        """Delete an item, and erase its records and its decisions from the log too."""
+        self._call(self._requests.without_body("DELETE", project, "items", item, erase=True))
+        self._once_erased([project], wait, timeout)
+
+    def compact(
+        self, project: str, *, wait: bool = True, timeout: float = retries.TIMEOUT_SECONDS
+    ) -> None:
+        """Drop the records that have been replaced, retracted or deleted from a project's log."""
+        self._call(self._requests.without_body("POST", project, "compact"))
+        self._once_erased([project], wait, timeout)
+
+    def merge(self, project: str, annotator: str | int, into: str | int) -> Json:
+        """Move an annotator's answers, quality and points to another id, as when they sign in."""
+        return self._call(self._requests.merge(project, annotator, into))
+
+    def personal_data(self, project: str | None, annotator: str | int) -> list[Json]:
+        """Return what a project or, with None, each project holds about a person, if anything."""
+        names = [project] if project else self._project_names()
+        requests = [self._requests.get(it, "personal-data", annotator=annotator) for it in names]
+        found = [self._call(request) for request in requests]
+        return [it for it in found if any(it[part] for part in it.keys() - {"project", "ids"})]
+
     def status(self, project: str) -> Json:
         """Return the project's counts and lag, and whether it is `exact`."""
         return self._call(self._requests.get(project, "status"))
@@ -244,6 +286,15 @@ class Client:
         """
         query = {"snapshot": snapshot, "type": type, "state": state, "item": item}
         return Subscription(self._follow(project, Position(cursor), query))
+
+    def _project_names(self) -> list[str]:
+        return [it["project"] for it in (self._call(self._requests.projects()))["projects"]]
+
+    def _once_erased(self, projects: list[str], wait: bool, timeout: float) -> list[str]:
+        poll = retries.until_erased(timeout)(self.status)
+        for project in projects if wait else ():
+            poll(project)
+        return projects
 
     def _call(self, request: httpx.Request) -> Json:
         return protocol.parse_response(self._send(request))

@@ -78,6 +78,17 @@ class Requests:
         body = _encode({"rules": rules})
         return self._with_body("POST", _path(project, "rules", "preview"), body)
 
+    def projects(self) -> httpx.Request:
+        return self._http.build_request("GET", "/v1/projects")
+
+    def erase_annotator(self, project: str | None, annotator: str | int) -> httpx.Request:
+        scope = "/v1" if project is None else _path(project)
+        return self._http.build_request("DELETE", f"{scope}/annotators/{_escaped(annotator)}")
+
+    def merge(self, project: str, annotator: str | int, into: str | int) -> httpx.Request:
+        path = _path(project, "annotators", annotator, "merge")
+        return self._with_body("POST", path, _encode({"into": into}))
+
     def get(self, project: str, *parts: str | int, **query: Any) -> httpx.Request:
         return self.without_body("GET", project, *parts, **query)
 
@@ -190,9 +201,12 @@ def _body(response: httpx.Response) -> Json:
 
 
 def _path(*parts: str | int) -> str:
+    return "/v1/projects/" + "/".join(map(_escaped, parts))
+
+
+def _escaped(part: str | int) -> str:
     # Dots are escaped too, or the ids "." and ".." would be read as steps along the path.
-    escaped = (quote(str(part), safe="").replace(".", "%2E") for part in parts)
-    return "/v1/projects/" + "/".join(escaped)
+    return quote(str(part), safe="").replace(".", "%2E")
 
 
 def _to_json(value: object) -> object:

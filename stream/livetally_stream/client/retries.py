@@ -106,6 +106,23 @@ def until_exact(
     )
 
 
+def until_erased(timeout: float) -> _Decorator:
+    """Poll a function that returns a project's status until nothing is being erased."""
+    deadline = time.monotonic() + timeout
+
+    def give_up(state: RetryCallState) -> NoReturn:
+        assert state.outcome is not None
+        cause = state.outcome.result()["failure"] or "it needs a worker and a resync process"
+        raise UnavailableError(f"project {state.args[-1]} is still being erased; {cause}")
+
+    return retry(
+        retry=retry_if_result(itemgetter("erasing")) | retry_if_exception(_is_temporary),
+        wait=wait_fixed(PAUSE_SECONDS),
+        stop=lambda _: time.monotonic() > deadline,
+        retry_error_callback=give_up,
+    )
+
+
 def through_outages(has_connected: Callable[[], bool]) -> _Decorator:
     """Reconnect for ever, with exponential backoff. Failing to connect at first is an error."""
     return retry(

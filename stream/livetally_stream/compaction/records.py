@@ -83,8 +83,12 @@ def _read(
                     yield edit
 
     standing.items = collect(edits())
+    # An annotation id may be made from a subject's. A short one may also match by chance.
+    may_mention = mentioning(subjects.ids)
     mentions = mentioning([it for it in subjects.ids if len(it) >= DISTINCTIVE])
-    standing.withdrawn = {it for it in standing.withdrawn if not (it in erased_ids or mentions(it))}
+    standing.withdrawn -= {
+        it for it in standing.withdrawn if mentions(it) or (it in erased_ids and may_mention(it))
+    }
     return standing
 
 

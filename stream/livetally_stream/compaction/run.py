@@ -20,6 +20,7 @@ from livetally_stream.publish.strays import TOPICS
 from livetally_stream.service import OpenProject, Service
 from livetally_stream.store.checkpoint import bytes_up_to
 from livetally_stream.store.games.hand_outs import Holdings
+from livetally_stream.store.queues.announced import announced_position
 from livetally_stream.store.queues.deliveries import Deliveries
 from livetally_stream.store.queues.inbox import is_replaying
 from livetally_stream.store.uploads import forget_uploads
@@ -120,10 +121,11 @@ class _Job:
     def _commit(self, entry: Compaction) -> None:
         self._store.fence_owners(range(self._service.open(self._name).checkpoint.partitions))
         opened = self._service.open(self._name)
-        project, delivered = opened.project, self._delivered(opened)
+        project = opened.project
+        delivered, entry.delivered_actions = self._delivered(opened)
         if self._subjects.ids and has_decision_about(self._log, project, self._subjects):
             ends = self._log.ends(project.decisions_topic)
-            is_all_delivered = not lag(project.decisions_from(ends) | delivered, ends)
+            is_all_delivered = not lag({**project.decisions_from(ends), **delivered}, ends)
             starts, ends = copy_decisions(self._log, project, self._subjects)
             entry.decision_starts, delivered = dict(starts), ends if is_all_delivered else {}
         entry.delivered = dict(delivered)
@@ -132,18 +134,22 @@ class _Job:
         if self._project().erasing.copy_id != entry.id:
             raise FencedError("another compaction came first")
 
-    def _delivered(self, opened: OpenProject) -> Positions:
-        """Return how far the webhooks have had the decisions, which a wipe need not send again."""
+    def _delivered(self, opened: OpenProject) -> tuple[Positions, int]:
+        """Return how far the webhooks have had the decisions and the actions.
+
+        A wipe empties the webhooks' queue, so all that lies beyond is queued again.
+        """
+        erasing, announced = opened.project.erasing, announced_position(self._store)
         queues = [Deliveries(self._store, it) for it in opened.project.webhooks.values()]
         deadline = time.monotonic() + _WEBHOOK_WAIT
         while not all(it.is_drained(opened.checkpoint.epoch) for it in queues):
             if self._stop.wait(_LOOK_SECONDS) or time.monotonic() > deadline:
-                return opened.project.erasing.delivered
+                return erasing.delivered, erasing.delivered_actions
         opened.check_intact()
-        return opened.checkpoint.decided
+        return opened.checkpoint.decided, announced
 
     def _drop(self) -> int:
-        """Erase all that came before the copies. Returns the first epoch that lacks the subjects."""
+        """Erase all that came before the copies. Returns an epoch that lacks the subjects."""
         self._forget_starting_qualities()
         opened = self._service.open(self._name)
         project, log = self._project(), self._log
@@ -190,7 +196,9 @@ class _Job:
             return True
         holdings = ("decisions", *(("estimates", "annotators") * self._log.has_output_topics))
         for topic in (topic_of(self._name, it) for it in holdings if self._subjects.ids):
-            for message in self._log.messages(topic, self._log.starts(topic), self._log.ends(topic)):
+            for message in self._log.messages(
+                topic, self._log.starts(topic), self._log.ends(topic)
+            ):
                 with suppress(msgspec.DecodeError):
                     state = msgspec.json.decode(message.value or b"", type=State)
                     if state.epoch < epoch and state.is_about(self._subjects):

@@ -76,7 +76,9 @@ def has_trace(service: Service, opened: OpenProject, subjects: Subjects) -> bool
                 return True
             # Another producer may have spelled an id in another way, or sent it as a number.
             is_ours = topic != project.topic or all(map(headers.settings_time, read.messages))
-            if not is_ours and any(is_erased(it, subjects) for it in decode_slices(project, [read])[0]):
+            if not is_ours and any(
+                is_erased(it, subjects) for it in decode_slices(project, [read])[0]
+            ):
                 return True
     return False
 

@@ -26,6 +26,7 @@ class Actions:
         self._actions: list[Action] = []
         self._positions: list[int] = []  # of the control topic, just past each action
         self._by_annotator: dict[str, list[Action]] = {}
+        self.has_merges = False
 
     def __iter__(self) -> Iterator[Action]:
         return iter(self._actions[:])
@@ -116,6 +117,7 @@ class Actions:
         action = replace(action, format=FORMAT)
         self._by_annotator.setdefault(action.annotator, []).append(action)
         self._actions.append(action)
+        self.has_merges |= isinstance(action, Merge)
         self._positions.append(position)  # last, since other threads may be reading
         return True
 

@@ -14,7 +14,7 @@ from livetally.errors import InputError
 from livetally.io.formats.backup import ACTION_KEY, FORMAT, Heading, heading_in
 from livetally.records.fields import parse_id
 from livetally_stream import limits
-from livetally_stream.control.entries import Action, AnyAction
+from livetally_stream.control.entries import Action, AnyAction, Merge
 from livetally_stream.control.project import Project
 
 _RECORDS_A_CHUNK, _BYTES_A_CHUNK = 2000, 4 * 2**20
@@ -58,6 +58,8 @@ def _action(project: str, at: int, line: Any) -> Action:
     try:
         action: Action = msgspec.convert({**line[ACTION_KEY], "project": project}, AnyAction)
         action.annotator = parse_id(action.annotator, "annotator")
+        if isinstance(action, Merge):
+            action.into = parse_id(action.into, "into")
     except (msgspec.ValidationError, InputError, TypeError) as error:
         raise InputError(f"line {at} holds no action: {error}") from None
     return action

@@ -158,6 +158,7 @@ class Compaction(_ProjectEntry, tag="compact"):
     covers: int = 0  # the revision of the last `Erasure` that it carries out
     ends: dict[_Natural, _Natural] = {}  # every copy lies before these
     delivered: dict[_Natural, _Natural] = {}  # the webhooks have had the decisions before these
+    delivered_actions: int = 0  # and the actions up to this revision
 
 
 class Dropped(_ProjectEntry, tag="dropped"):

@@ -45,6 +45,11 @@ class Erasing:
         return self.compaction.delivered if self.compaction else {}
 
     @property
+    def delivered_actions(self) -> int:
+        """The revision up to which the webhooks need no action again."""
+        return self.compaction.delivered_actions if self.compaction else 0
+
+    @property
     def awaits_drop(self) -> bool:
         """Whether the last compaction's earlier messages may still be in the log."""
         return self.compaction is not None and self.compaction.covers in self.requests

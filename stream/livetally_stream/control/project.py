@@ -116,7 +116,9 @@ class Project:
             erasing=replace(self.erasing, compaction=entry, compacted_at=revision),
             bans=self.bans - erased,
             actions=self.actions.without(erased),
-            marks=tuple(it for it in self.marks if it.type == "settings" or it.subject not in erased),
+            marks=tuple(
+                it for it in self.marks if it.type == "settings" or it.subject not in erased
+            ),
         )
 
     def model_at(self, timestamp: int) -> Model:

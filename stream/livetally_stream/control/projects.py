@@ -94,10 +94,6 @@ class Projects:
         """List the projects as of the last refresh."""
         return [it for it in list(self._projects.values()) if it.name not in self._unusable]
 
-    def names(self) -> list[str]:
-        """Name every project as of the last refresh, even those that this process cannot run."""
-        return [*self._projects]
-
     def unfinished_deletions(self) -> dict[str, int]:
         """Return the revision of each deletion whose data may still be stored, by project."""
         return dict(self._undropped)
@@ -276,12 +272,28 @@ class Projects:
         self._append_all(groups.to_share_actions(group))
         return self.get(project.name)
 
-    def _append_all(self, entries: Iterable[Action | SharedSettings]) -> None:
+    def _append_all(self, entries: Iterable[Action | SharedSettings | Erasure]) -> None:
         """Log many small entries. One append takes about as long for a thousand as for one."""
         messages = (NewMessage(0, msgspec.json.encode(entry)) for entry in entries)
         while some := [*islice(messages, _ENTRIES_AN_APPEND)]:
             self._log.append(CONTROL_TOPIC, some)
             self.control.refresh()
+
+    def request_erasure(
+        self, name: str, annotators: Iterable[str] = (), items: Iterable[str] = ()
+    ) -> None:
+        """Ask for a compaction that leaves out these people, under all their ids, and items."""
+        actions = self.get(name, fresh=True).actions
+        ids = {id for annotator in annotators for id in actions.ids_of_person(annotator)}
+        self.control.append(Erasure(name, sorted(ids), [*items]))
+
+    def request_erasure_from_all(self, annotator: str) -> list[str]:
+        """Ask for a person to be erased from every project, even one that cannot be run here."""
+        self.refresh()
+        projects = [*self._projects.values()]
+        ids = sorted({id for it in projects for id in it.actions.ids_of_person(annotator)})
+        self._append_all(Erasure(it.name, ids) for it in projects)
+        return [it.name for it in projects]
 
     def deleted(self, name: str) -> Project:
         """Return the last state of the last project of this name to be deleted."""
@@ -372,7 +384,7 @@ class Projects:
                 projects[it.name] = replace(it, player_key=it.player_key or key)
 
     def _fold_again(self) -> ControlTopic:
-        """Read the whole control topic afresh. Until that is done, the projects stay as they were."""
+        """Read the whole control topic afresh. Meanwhile the projects stay as they were."""
         fresh = Projects(self._log)
         fresh.refresh()
         for name, project in fresh._projects.items():

@@ -70,8 +70,7 @@ def _without_deleted(history: History) -> Iterator[tuple[int, ControlEntry]]:
                 if name not in existing and not entry.replaces:
                     existing.add(name)
                     creators.add(entry.uid)
-                    starts = {"starts": entry.starts, "decision_starts": entry.decision_starts}
-                    yield at, Declaration(name, _BLANK, entry.uid, topics=entry.topics, **starts)
+                    yield at, replace(entry, settings=_BLANK, play=None, rules=None, group=None)
             case entries.ProjectDeletion(name):
                 existing.discard(name)
                 yield at, entry

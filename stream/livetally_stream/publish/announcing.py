@@ -68,7 +68,8 @@ def announce_actions(opened: OpenProject) -> int:
             announce(
                 commit, store.keys, [Events.of("action", names, map(described, some.values()))]
             )
-            _queue(commit, project, map(event_of, some.values()))
+            new = (it for at, it in some.items() if at > project.erasing.delivered_actions)
+            _queue(commit, project, map(event_of, new))
             store.commit(commit)
             position = max(some)
     return position

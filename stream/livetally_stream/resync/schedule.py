@@ -1,4 +1,4 @@
-"""The resync role: runs each project's resync when it is due, and keeps its history."""
+"""The resync role: runs each project's resync when it is due, and keeps its history and its log."""
 
 import logging
 import threading
@@ -7,6 +7,7 @@ import time
 from livetally.engine.batch.resync import FIRST_RESYNC, has_outgrown
 from livetally_stream.history.recorder import keep_history
 from livetally_stream.log.base import lag
+from livetally_stream.resync.housekeeping import Housekeeping
 from livetally_stream.resync.run import resync
 from livetally_stream.runtime.failures import RETRY_SECONDS
 from livetally_stream.runtime.scheduler import Scheduler
@@ -47,8 +48,11 @@ def run_resyncs(service: Service, stop: threading.Event) -> None:
         return 0
 
     scheduler = Scheduler("resync", turn, _RESYNCS_AT_ONCE, service.health, stop)
+    housekeeping = threading.Thread(target=Housekeeping(service, stop).run, name="housekeeping")
     with scheduler, watch_projects(service, stop, scheduler.wake):
+        housekeeping.start()
         keep_history(service, stop)
+        housekeeping.join()
 
 
 def is_due(checkpoint: Checkpoint, *, timer_expired: bool) -> bool:

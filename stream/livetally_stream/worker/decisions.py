@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import groupby
 
 from livetally.engine.store.items import ItemState
 from livetally.records.edits import Edits
@@ -59,11 +58,12 @@ class DecisionLog:
         found = []
         for read in slices:
             delivered = project.erasing.delivered.get(read.partition, 0)
-            for is_new, messages in groupby(read.messages, lambda it, at=delivered: it.offset >= at):
-                own = [*decisions_in([read._replace(messages=[*messages])])]
+            count = sum(message.offset < delivered for message in read.messages)
+            for is_new, messages in enumerate((read.messages[:count], read.messages[count:])):
+                own = [*decisions_in([read._replace(messages=messages)])]
                 lines = b"".join(body + b"\n" for _, body in own)
                 events = Events("decision", [it.item for it, _ in own], lines)
-                announce_decisions(commit, project, events, to_webhooks=is_new)
+                announce_decisions(commit, project, events, to_webhooks=bool(is_new))
                 found += own
         self._positions |= (positions := {read.partition: read.end for read in slices})
         commit.set(decided=positions)

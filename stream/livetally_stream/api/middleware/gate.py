@@ -145,6 +145,8 @@ class Gate:
         self._players_limit.check(who, most, f"requests in {_PLAYER_SECONDS} s from one player")
         if player.has_expired:
             raise unauthorised("the player's token has expired")
+        if project.actions.present_id(player.annotator) != player.annotator:
+            raise unauthorised("this player has been merged into another, and needs a new token")
         if ban := project.actions.in_force(player.annotator, Ban, time.time()):
             raise HTTPException(403, told_to_player(ban))
         return player

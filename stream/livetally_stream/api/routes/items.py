@@ -4,7 +4,7 @@ from functools import partial
 from typing import Annotated, Any, Literal
 
 import msgspec
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from livetally.engine.explain.effects import effects_of
@@ -13,6 +13,7 @@ from livetally.errors import InputError, quoted
 from livetally.records import NO_OPTIONS
 from livetally.records.fields import parse_id
 from livetally_stream.api import schemas
+from livetally_stream.api.access import TheToken
 from livetally_stream.api.dependencies import Cursor, ItemsWhere, Limit, TheService
 from livetally_stream.api.parameters import inapplicable
 from livetally_stream.api.reads import json_in_turn
@@ -134,10 +135,23 @@ async def put_item(
 
 
 @router.delete(_ONE, status_code=204, responses=_LOGGED)
-async def delete_item(project: str, item: str, service: TheService, request: Request) -> Response:
+async def delete_item(
+    project: str,
+    item: str,
+    service: TheService,
+    request: Request,
+    token: TheToken,
+    erase: Annotated[bool, Query(description="Also erase it from the log. Needs admin.")] = False,
+) -> Response:
     """Remove an item with its answers, gold and metadata. A newer record brings it back."""
+    if erase and not token.allows("admin", project):
+        raise HTTPException(403, "erasing needs a token with the scope admin on this project")
+    # Even an item that is to be erased is deleted first, so that subscribers hear that it has gone.
     states = await _edit(request, service, project, [{"item": item, "delete": True}])
-    return Response(status_code=202 if states is None else 204)
+    if erase:
+        erased = [parse_id(item, "item")]
+        await run_in_threadpool(service.projects.request_erasure, project, items=erased)
+    return Response(status_code=202 if erase or states is None else 204)
 
 
 @router.get("/{project}/next", response_model=NextItems, response_model_exclude_unset=True)

@@ -40,7 +40,10 @@ def mint_player_token(
 ) -> Any:
     """Make a token with which a browser can play as this annotator, and do nothing else."""
     name = parse_id(annotator, "annotator")
-    if name in service.projects.get(project).bans:
+    found = service.projects.get(project)
+    if (present := found.actions.present_id(name)) != name:
+        raise ConflictError(f"annotator {quoted(name)} has been merged into {quoted(present)}")
+    if name in found.bans:
         raise ConflictError(f"annotator {quoted(name)} is banned")
     return _minted(service, project, name, seconds)
 

@@ -16,6 +16,8 @@ from livetally_stream.api.access import TheToken
 from livetally_stream.api.dependencies import TheService
 from livetally_stream.api.schemas import settings as settings_schemas
 from livetally_stream.api.schemas.rules import checked_rules
+from livetally_stream.api.waiting import WAIT_SECONDS
+from livetally_stream.compaction.purge import purge
 from livetally_stream.control.games import Play
 from livetally_stream.control.project import OF_THE_SERVICE, Project
 from livetally_stream.control.tokens import Token
@@ -94,10 +96,13 @@ def get_project(
     return found.described() | counted
 
 
-@router.delete("/{project}", status_code=204)
-def delete_project(project: str, service: TheService) -> None:
-    """Erase a project, its annotations and its results, for good."""
+@router.delete(
+    "/{project}", status_code=204, responses={202: {"description": "Deleted, and being erased."}}
+)
+def delete_project(project: str, service: TheService) -> Response:
+    """Erase a project, with its settings, its annotations and its results, for good."""
     service.delete(project)
+    return Response(status_code=204 if purge(service, WAIT_SECONDS) else 202)
 
 
 @router.get("/{project}/status", response_model=schemas.ProjectStatus)

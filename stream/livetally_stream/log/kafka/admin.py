@@ -12,7 +12,13 @@ from confluent_kafka.admin import AdminClient
 
 from livetally_stream.errors import UnavailableError
 from livetally_stream.log.base import Positions
-from livetally_stream.log.kafka.brokers import ATTEMPT_SECONDS, CHANGE_SECONDS, LATEST, Brokers, failure
+from livetally_stream.log.kafka.brokers import (
+    ATTEMPT_SECONDS,
+    CHANGE_SECONDS,
+    LATEST,
+    Brokers,
+    failure,
+)
 from livetally_stream.log.kafka.client_settings import ClientSettings
 
 T = TypeVar("T")

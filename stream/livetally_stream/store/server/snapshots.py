@@ -27,7 +27,7 @@ def save_afresh(connection: Connection) -> None:
                 if has_journal:
                     _run(server, "BGREWRITEAOF", "aof_last_bgrewrite_status")
             except ResponseError as error:  # by its ACL, or since a hosted Redis lacks the command
-                logger.warning("Redis's files keep erased data until it next writes them: %s", error)
+                logger.warning("erased data stays in Redis's files until its next save: %s", error)
 
 
 def _run(server: Any, command: str, status_field: str) -> None:
