@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Literal, NamedTuple
 
-from benchmarks.chaos import shard_strikes, strikes
+from benchmarks.chaos import erasures, shard_strikes, strikes
 from benchmarks.chaos.strikes import CLIENTS, EVERY_PART, Dice
 
 _GROUPS = {"relay": "worker", "replica": "redis", "dask-worker": "dask", "dask-scheduler": "dask"}
@@ -51,6 +51,10 @@ def _partition(part: str, *others: str, weight: int = 3) -> Fault:
 
 _ANYWHERE = {
     **_kills_and_pauses({"worker": 3, "resync": 3, "api": 3}),
+    "erase": Fault(erasures.erase, "erasure", 1, "counts"),
+    "kill resync in erasure": Fault(
+        partial(erasures.erase, kills=True), "erasure resync", 2, "counts"
+    ),
     **{
         f"receiver {outage}": Fault(partial(strikes.break_receiver, outage), "receiver", 1)
         for outage in ("fails", "is busy", "hangs")

@@ -15,6 +15,7 @@ from livetally_stream import Client, UnavailableError
 PARTITIONS = 4
 EXACT = 1e-6
 EMITTED = 1e-3  # subscribers are not told of smaller moves
+ERASED = "erased-"  # starts the ids that a fault erases, of which subscribers may hear anything
 
 State = dict[str, Any]
 
@@ -40,7 +41,8 @@ class Follower:
         self._newest: dict[str, State] = {}  # by (epoch, version), as the docs advise
 
     def hear(self, state: State, *, in_snapshot: bool = False) -> None:
-        item = state["item"]
+        if (item := state["item"]).startswith(ERASED):
+            return
         newest = self._newest.get(item)
         if newest and newest["epoch"] == state["epoch"] and not in_snapshot:
             step = state["version"] - newest["version"]
@@ -53,6 +55,8 @@ class Follower:
 
     def hear_decision(self, state: State, *, in_snapshot: bool = False) -> None:
         """Act as the manual's consumer does, and check that each new decision is news."""
+        if state["item"].startswith(ERASED):
+            return
         own, number = self.decisions[state["item"]], state["decision"]
         if number <= (last := max(own, default=0)):
             return
@@ -63,6 +67,7 @@ class Follower:
     def lacks(self, stored: dict[str, State]) -> list[str]:
         """List where the last states heard, or the newest, are not the stored ones."""
         lines = []
+        stored = {item: it for item, it in stored.items() if not item.startswith(ERASED)}
         for states in (dict(self.states), dict(self._newest)):
             heard = {item: it for item, it in states.items() if it["state"] != "deleted"}
             lines += differences(heard, stored, EMITTED) or [
@@ -134,7 +139,8 @@ def following_events(client: Client, project: str) -> Iterator[Follower]:
 @contextmanager
 def following_topics(kafka: str, project: str) -> Iterator[Follower]:
     topics = [f"livetally.{project}.{holding}" for holding in ("estimates", "decisions")]
-    follower, settings = Follower(), {"group.id": project, "enable.auto.commit": False}
+    follower = Follower()
+    settings = {"group.id": project, "enable.auto.commit": False, "auto.offset.reset": "earliest"}
 
     def listen(done: threading.Event) -> None:
         with closing(Consumer(kafka_settings(kafka) | settings)) as consumer:
@@ -147,7 +153,7 @@ def following_topics(kafka: str, project: str) -> Iterator[Follower]:
             )
             while not done.is_set():
                 for message in consumer.consume(1000, 0.2):
-                    if not message.error():
+                    if not message.error() and message.value():
                         hear = (
                             follower.hear
                             if message.topic() == topics[0]

@@ -91,7 +91,7 @@ class Load:
         self.sent: list[Record] = []
         self.acknowledged: list[Record] = []
         self.refused: list[Record] = []  # players' answers that must not stand
-        self.doubtful: list[Record] = []  # players' answers that may stand or not
+        self.doubtful: list[Record] = []  # answers that may stand or not
         self._game = Game(seed)
         self._clients = [site.client(at, timeout=5) for at in range(len(site.urls))]
         self._done, self._is_held = threading.Event(), False
@@ -122,6 +122,10 @@ class Load:
         """Note records that are about to be sent, and return them."""
         self.sent += records
         return records
+
+    def note_doubtful(self, records: list[Record]) -> None:
+        """Note records that are about to be sent, and may then stand or not."""
+        self.doubtful += self.announce(records)
 
     def announce_unless_held(self, records: Iterable[Record]) -> list[Record]:
         """Note and return records to send, or return none if the load is held."""

@@ -130,6 +130,7 @@ def _start_clients(
     tokens = [(player, new_token(player)["token"]) for player in PLAYERS]
 
     load = stack.enter_context(closing(Load(site, dice.getrandbits(32), plan.rate)))
+    site.note_doubtful = load.note_doubtful
     for half in (tokens[::2], tokens[1::2]):
         load.repeat(Players(http, site.urls, dict(half), load).play_round)
     return Checks(site, client, load, followers, first_epoch, plan.patience, stop)

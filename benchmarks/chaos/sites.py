@@ -47,6 +47,7 @@ class Site(ABC):
     kafka: str | None = None
     urls: list[str]
     options: list[object]  # where the data is
+    note_doubtful: Callable[[list[Any]], None]  # tells the load of a fault's own records
 
     def __init__(self, folder: Path, here: Host = LOOPBACK) -> None:
         """`here` is the harness's own host, where the webhook's receiver listens."""

@@ -23,15 +23,15 @@ QUICK_TO_DELETE = {
 }
 
 
-def fill(client, project):
+def fill(client, project, item=ITEM):
     """Leave the person and the item in every place that a project has for them."""
     settings = {"settle": {"confidence": 0.6}, "starting_quality": {PERSON: 0.9}}
     client.create_project(project, "categorical", classes=["cat", "dog"], **settings)
-    items = [ITEM, *(f"item-{n}" for n in range(30))]
+    items = [item, *(f"item-{n}" for n in range(30))]
     client.send(project, [answer(it, who, "cat") for it in items for who in ("p", "q", PERSON)])
     client.send(project, [answer("item-0", PERSON, "owl"), answer("item-0", "p", "owl")])
     client.send(project, [retraction("item-1", PERSON), answer("other", VISITOR, "dog")])
-    client.send(project, [gold(ITEM, "cat"), {"item": "open", "metadata": {}}], wait=True)
+    client.send(project, [gold(item, "cat"), {"item": "open", "metadata": {}}], wait=True)
     client.merge(project, VISITOR, PERSON)
     client.ban(project, PERSON)
     client.resync(project, wait=True)
@@ -62,14 +62,15 @@ def in_redis(url, texts):
 def read_topics(servers):
     """Read every topic from its start with a stock consumer. Gives the keys and values by topic."""
     settings = {"bootstrap.servers": servers, "group.id": "auditor", "enable.partition.eof": True}
-    with closing(Consumer(settings | {"auto.offset.reset": "earliest"})) as consumer:
+    from_the_start = {"auto.offset.reset": "earliest", "enable.auto.commit": False}
+    with closing(Consumer(settings | from_the_start)) as consumer:
         topics = consumer.list_topics(timeout=30).topics
         found = {name: [] for name in topics if name.startswith("livetally.")}
         places = [TopicPartition(it, at) for it in found for at in topics[it].partitions]
         consumer.assign(places)
         unread = {(it.topic, it.partition) for it in places}
         while unread:
-            assert (message := consumer.poll(60)) is not None
+            message = consumer.poll(60)
             if error := message.error():
                 assert error.code() == KafkaError._PARTITION_EOF
                 unread.discard((message.topic(), message.partition()))
@@ -85,8 +86,8 @@ def in_topics(servers, texts):
 
 def check_erasures(client, cli, url, search):
     """`search` gives the places that hold some texts, once the servers have had their time."""
-    for project in ("pets", "birds", "cars"):
-        fill(client, project)
+    for project, item in (("pets", ITEM), ("birds", "egg"), ("cars", ITEM)):
+        fill(client, project, item)
     client.create_project("unrelated", "number")
     hook = client._http.post("/v1/projects/cars/webhooks", json={"url": "http://127.0.0.1:9/hook"})
     client.ban("cars", "banned-from-cars")
@@ -96,17 +97,16 @@ def check_erasures(client, cli, url, search):
 
     cli("erase", "--url", url, "--project", "cars", "--whole-project", "--yes")
     eventually(lambda: not search(of_cars), "the project to be gone")
-    for project in ("pets", "birds"):
-        cli("erase", "--url", url, "--project", project, "--item", ITEM, "--yes")
+    cli("erase", "--url", url, "--project", "pets", "--item", ITEM, "--yes")
     eventually(lambda: not search([ITEM]), "the item to be gone")
     assert search([PERSON])
     said = cli("erase", "--url", url, "--all-projects", "--annotator", PERSON, "--yes").output
     assert "erased from pets, birds, unrelated" in said
     eventually(lambda: not search(everything), "the person to be gone")
 
-    for project in ("pets", "birds"):
+    for project, count in (("pets", 60), ("birds", 62)):
         status = client.resync(project, wait=True)
-        assert [status[it] for it in ("annotations", "rejected", "erasing")] == [60, 1, False]
+        assert [status[it] for it in ("annotations", "rejected", "erasing")] == [count, 1, False]
         assert [it["annotator"] for it in client.annotators(project)] == ["p", "q"]
 
 

@@ -8,6 +8,7 @@ from hypothesis import given
 
 from livetally import aggregate
 from livetally.kinds import KINDS
+from livetally.kinds.classes import LabelKind
 from livetally.simulation import simulate
 from livetally_stream import RequestError
 from livetally_stream.control.entries import Ban, Pass, Pause
@@ -17,7 +18,7 @@ from livetally_stream.ingest.merging import merge, move_answers
 from livetally_stream.resync.housekeeping import Housekeeping
 from livetally_stream.roles.maintenance import rebuild
 from tests.driver import Driver
-from tests.records import answer, assert_same_results, histories, retraction
+from tests.records import answer, assert_same_results, flat, gold, histories, retraction
 from tests.stream.test_backups import copy_of
 
 DAY = 86_400
@@ -68,12 +69,14 @@ def test_a_visitor_who_signs_in_keeps_answers_quality_and_points(client, project
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_results_are_those_of_one_person_in_every_kind(driver, kind):
-    crowd = simulate(kind, items=8, annotators=4, answers=3)
+    crowd = simulate(kind, items=30, annotators=4, answers=3)
     split = [
         it | {"annotator": "visitor"} if it["annotator"] == "player-1" and at % 2 else it
         for at, it in enumerate(crowd.annotations)
     ]
-    driver.create(kind, classes := crowd.settings.classes).send(split)
+    labels = {*flat([it["value"] for it in crowd.annotations])} - {*"[]"}
+    classes = sorted(labels) if issubclass(KINDS[kind], LabelKind) else None
+    driver.create(kind, classes).send(split)
     merged(driver, "visitor", "player-1")
     driver.resync()
     assert_same_results(driver.items(), aggregate(crowd.annotations, kind, classes=classes), 1e-6)
@@ -91,6 +94,27 @@ def test_where_both_answered_the_first_answer_stands(driver, records):
     merged(driver, "u", "v")
     assert {(it.item, it.annotator): (it.value, it.id) for it in answers_in(driver)} == wanted
     assert driver.verify() == []
+
+
+def test_a_cheat_who_signs_in_settles_nothing(driver):
+    driver.create(method="dawid-skene", settle={"confidence": 0.9})
+    truths = {f"known{n}": ["cat", "dog"][n % 2] for n in range(40)}
+    driver.send([gold(*it) for it in truths.items()])
+    driver.send([answer(it, "cheat", "cat") for it in truths])
+    right = {it: truth if at % 5 else "dog" for at, (it, truth) in enumerate(truths.items())}
+    driver.send([answer(it, "p", said) for it, said in right.items()])
+    driver.send(
+        [
+            answer(f"open{n}", who, "dog" if n % 2 else "cat")
+            for n in range(6)
+            for who in ("p", "cheat")
+        ]
+    )
+    driver.resync()
+    before = [(it["item"], it["state"], it["confidence"]) for it in driver.items()]
+    merged(driver, "cheat", "signed in")
+    after = [(it["item"], it["state"], it["confidence"]) for it in driver.items()]
+    assert flat(after) == pytest.approx(flat(before), abs=0.02)
 
 
 def test_skips_ids_and_times_taken_move_too(driver):

@@ -26,7 +26,7 @@ class Actions:
         self._actions: list[Action] = []
         self._positions: list[int] = []  # of the control topic, just past each action
         self._by_annotator: dict[str, list[Action]] = {}
-        self.has_merges = False
+        self.former_ids: dict[str, tuple[str, ...]] = {}  # all that were merged, by present id
 
     def __iter__(self) -> Iterator[Action]:
         return iter(self._actions[:])
@@ -77,8 +77,7 @@ class Actions:
     def ids_of_person(self, annotator: str) -> set[str]:
         """Return an annotator's id, and all that merges have made one person with it."""
         person = self.present_id(annotator)
-        merged = (it.annotator for it in self if isinstance(it, Merge))
-        return {person, *(it for it in merged if self.present_id(it) == person)}
+        return {person, *self.former_ids.get(person, ())}
 
     def without(self, annotators: Collection[str]) -> "Actions":
         """Return a copy that has no action which holds one of these ids."""
@@ -117,7 +116,10 @@ class Actions:
         action = replace(action, format=FORMAT)
         self._by_annotator.setdefault(action.annotator, []).append(action)
         self._actions.append(action)
-        self.has_merges |= isinstance(action, Merge)
+        if isinstance(action, Merge):
+            former, present = self.former_ids, self.present_id(action.into)
+            moved = action.annotator, *former.pop(action.annotator, ())
+            former[present] = *former.get(present, ()), *moved
         self._positions.append(position)  # last, since other threads may be reading
         return True
 

@@ -25,6 +25,7 @@ from livetally_stream.control.entries import (
     Declaration,
     Dropped,
     Erasure,
+    Merge,
     PlayerKey,
     ProjectDeletion,
     Purged,
@@ -347,7 +348,7 @@ class Projects:
                 projects[name] = _with_mark_of_changes(it, _with_shared(it, entry), logged)
             case Action(name) if it := projects.get(name):
                 if it.actions.add(entry, revision, logged):
-                    projects[name] = _with_ban(it, entry, revision, logged)
+                    projects[name] = _with_action(it, entry, revision, logged)
             case Erasure(name) if it := projects.get(name):
                 projects[name] = replace(it, erasing=it.erasing.with_request(entry, revision))
             case Compaction(name, follows) if (it := projects.get(name)) and entry.id:
@@ -460,8 +461,10 @@ def _with_shared(project: Project, entry: Declaration | SharedSettings) -> Proje
     )
 
 
-def _with_ban(project: Project, action: Action, revision: int, logged: float) -> Project:
-    """Apply an action if it begins or ends a ban. No other makes a revision, and so a resync."""
+def _with_action(project: Project, action: Action, revision: int, logged: float) -> Project:
+    """Make a revision, and so a resync, if an action is a merge, or begins or ends a ban."""
+    if isinstance(action, Merge):
+        return replace(project, revision=revision)
     is_ban, who = isinstance(action, Ban), action.annotator
     if not isinstance(action, Ban | Unban) or is_ban == (who in project.bans):
         return project

@@ -25,7 +25,7 @@ HEAD_START_SECONDS = 10.0
 
 _LOOK_SECONDS = 0.25
 _COMPACTIONS_AT_ONCE = 2  # each holds its whole project in memory
-_LONGEST_PAUSE_SECONDS = 600.0
+_LONGEST_PAUSE, _LONGEST_IN_OUTAGE = 600.0, 15.0  # seconds between attempts
 
 
 class Housekeeping:
@@ -61,7 +61,7 @@ class Housekeeping:
         for name, _ in earlier.items() & self._deletions.items():
             self._attempt(f"deletion of {name}", partial(self._service.finish_deletion, name))
         for project in self._service.projects.known():
-            if project.actions.has_merges and not self._stop.is_set():
+            if project.actions.former_ids and not self._stop.is_set():
                 self._attempt(f"merging in {project.name}", partial(self._sweep, project))
 
     def _sweep(self, project: Project) -> None:
@@ -91,7 +91,8 @@ class Housekeeping:
                 work()
             self._pauses.pop(task, None)
         except Exception as error:
-            pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+            is_outage = isinstance(error, UnavailableError)
+            pause = min(2 * pause, _LONGEST_IN_OUTAGE if is_outage else _LONGEST_PAUSE)
             self._pauses[task] = pause, time.monotonic() + pause
             if not self._stop.is_set():
                 self._failures.log(error, task)

@@ -236,7 +236,7 @@ class Service:
 
     @retry(retry=retry_if_exception_type(FencedError), stop=stop_after_attempt(3), reraise=True)
     def status(self, name: str) -> dict[str, Any]:
-        topic = self.projects.get(name).topic
+        topic = self.projects.get(name, fresh=True).topic  # another replica may have begun erasing
         # The ends come first, so `exact` covers all that was acknowledged before this call.
         ends = self.log.ends(topic)
         opened = self.open(name)

@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
 
+import numpy as np
+
 from livetally.engine.live.shuffling import Credits
 from livetally.engine.live.state import Update
 from livetally.engine.store.items import BLANK, Item, decode_item
@@ -78,7 +80,19 @@ class OwnedState:
         return chain.from_iterable(found.values())
 
     def statistics(self, annotators: Sequence[str]) -> Statistics:
-        return (self.annotators or self._opened).statistics(annotators)
+        """Return the annotators' statistics, each with those of any ids merged into theirs.
+
+        Otherwise answers that are moving to a new id would weigh as a newcomer's, and a cheat's
+        could settle items.
+        """
+        source, former = self.annotators or self._opened, self.project.actions.former_ids
+        if not former or former.keys().isdisjoint(annotators):
+            return source.statistics(annotators)
+        pairs = [(at, id) for at, name in enumerate(annotators) for id in former.get(name, ())]
+        places, ids = zip(*pairs, strict=True)
+        rows, project = source.statistics(annotators)
+        np.add.at(rows := rows.copy(), [*places], source.statistics(ids).annotators)
+        return Statistics(rows, project)
 
     def keep(self, update: Update) -> None:
         """Cache the items of a committed update. A resync's do not push out the hot ones."""

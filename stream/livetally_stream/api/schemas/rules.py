@@ -24,7 +24,7 @@ def checked_rules(given: object) -> Rules:
 
 
 class Stop(BaseModel):
-    action: Literal["ban", "unban", "pause", "resume", "pass"]
+    action: Literal["ban", "unban", "pause", "resume", "pass", "merge"]
     rule: str | None = Field(description="The sort of rule that acted, or whose action is lifted.")
     reason: str | None
     until: str | None = Field(description="When a ban or a pause ends, unless it is for good.")
@@ -33,6 +33,7 @@ class Stop(BaseModel):
 class Action(Stop):
     annotator: str
     time: str
+    into: str | None = Field(None, description="For a merge, the id that stays.")
 
 
 class LoggedAction(Action):
