@@ -51,6 +51,17 @@ def test_the_guide_to_rules_runs(url, client, project):
     ]
 
 
+def test_the_guide_to_privacy_runs(url, client, project):
+    code = "\n".join(blocks("privacy.md", "python")).replace(DEFAULT_URL, url)
+    command = [sys.executable, "-c", code.replace("moths", project)]
+    assert subprocess.check_output(command, text=True).splitlines() == [
+        "2 answers",
+        "['ann@example.org', 'visitor-7f3a']",
+        "['bob@example.org']",
+    ]
+    assert [(it["item"], it["n"]) for it in client.items(project)] == [("photo-2", 1)]
+
+
 @pytest.mark.timeout(600)
 def test_a_stock_consumer_acts_once_through_a_crash_and_a_flushed_redis(kafka, project, tmp_path):
     [code] = blocks("act-on-decisions.md", "python")

@@ -28,6 +28,7 @@ WRITES = {
     "PUT /items/x",
     "DELETE /items/x",
     "POST /players/x/token",
+    "POST /annotators/x/merge",
 }
 
 
@@ -59,9 +60,10 @@ def test_every_route_needs_its_scope_and_its_project(api, driver, monkeypatch):
             needed = (
                 "read" if method == "GET" else "write" if f"{method} {short}" in WRITES else "admin"
             )
-            needed = {"/webhooks": "admin", "/rules/preview": "read"}.get(short, needed)
+            needed = "admin" if short in ("/webhooks", "/personal-data") else needed
+            needed = "read" if short == "/rules/preview" else needed
             projects, url = (None, ours), f"/v1/projects/{ours}{short}"
-        elif path.startswith("/v1/tokens") and path != "/v1/tokens/own":
+        elif path.startswith(("/v1/tokens", "/v1/annotators")) and path != "/v1/tokens/own":
             needed, projects, url = "admin", (None,), short
         else:
             needed, projects, url = "read", (None, ours, "other"), short

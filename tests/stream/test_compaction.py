@@ -317,3 +317,14 @@ def test_a_deletion_that_was_cut_short_is_finished_and_spares_a_namesake(service
     assert service.projects.unfinished_deletions() == {}
     rebuild(service, reborn.name)
     assert [it["estimate"] for it in reborn.items()] == [3]
+
+
+def test_a_purge_moves_no_row_past_the_place_from_which_a_worker_polls(driver):
+    log = driver.service.log
+    for value in ["cat", "dog"] * 20:
+        driver.create().append(answer("i", "p", value))
+    log.erase(CONTROL_TOPIC, {0: 30})
+    size = log.size()
+    log.purge()
+    log.append(driver.topic, [NewMessage(0, b"[]")])
+    assert log.grown_since(size) == [(driver.topic, size + 1)]

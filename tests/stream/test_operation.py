@@ -328,13 +328,15 @@ def test_files_go_in_and_out_over_http(cli, client, url, pets, http):
     assert http.get("export?of=annotators").text == cli(*export, "--annotators").stdout
 
 
-@pytest.mark.parametrize("slow", ["deletion", "creation"])
+@pytest.mark.parametrize("slow", ["sealing", "erasing", "creation"])
 def test_erasing_never_reaches_a_new_project_of_the_same_name(driver, service, monkeypatch, slow):
     driver.create().send([answer("old", "p", "cat")])
     replica = Projects(service.log)
     if slow == "creation":
         service.delete(driver.name)
-    owner, step = (replica, "_erase") if slow == "deletion" else (replica.control, "append")
+    else:
+        replica.delete(driver.name)
+    owner, step = (replica, "_erase") if slow == "erasing" else (replica.control, "append")
     go_on = getattr(owner, step)
 
     def overtaken(argument):
@@ -345,10 +347,10 @@ def test_erasing_never_reaches_a_new_project_of_the_same_name(driver, service, m
         go_on(argument)
 
     monkeypatch.setattr(owner, step, overtaken)
-    if slow == "deletion":
-        replica.delete(driver.name)
-    else:
+    if slow == "creation":
         replica.declare(driver.name, Settings("number"))
+    else:
+        replica.empty_topics(driver.name)
     rebuild(service, driver.name)
     assert [(state["item"], state["n"]) for state in driver.items()] == [("new", 2)]
     assert driver.verify() == []

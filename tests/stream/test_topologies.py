@@ -157,7 +157,8 @@ def test_the_documented_user_may_run_every_command_in_the_source(redis_url):
     used = {"".join(word).lower() for word in words} & commands
     used -= {"incr", "pubsub"}  # an option of ZADD, and a method of the client
     always_allowed, only_embedded = {"hello"}, {"shutdown"}
-    assert used - {rule[1:] for rule in LEAST} == always_allowed | only_embedded
+    optional = {"bgsave", "bgrewriteaof"}
+    assert used - {rule[1:] for rule in LEAST} == always_allowed | only_embedded | optional
 
 
 @pytest.mark.parametrize("rules", [LEAST, NOT_DANGEROUS], ids=["least", "not dangerous"])
@@ -181,8 +182,9 @@ def test_a_user_without_info_does_everything_and_notices_a_restart(tmp_path, rul
             assert (renewed["epoch"] > epoch, renewed["annotations"]) == (True, len(CROWD))
             assert driver.status()["epoch"] == renewed["epoch"]
             rebuild(driver.service, driver.name)
+            driver.erase([CROWD[0]["annotator"]])
             driver.service.delete(driver.name)
-            assert refusals(admin) <= {"info", "client|setinfo"}
+            assert refusals(admin) <= {"info", "client|setinfo", "config|get"}
 
 
 def test_no_script_calls_info():

@@ -92,7 +92,7 @@ class SqliteLog(Log):
         """Write the file afresh, and empty the write-ahead log. Appends wait meanwhile."""
         with self._database() as db:
             self._files.check(db)
-            db.execute("VACUUM")
+            db.execute("VACUUM")  # which keeps the rowids of a table with an index, as `size` needs
             is_busy, *_ = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
         if is_busy:
             raise UnavailableError(f"{self._path}-wal cannot be emptied while it is being read")

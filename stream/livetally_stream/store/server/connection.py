@@ -4,7 +4,7 @@ import hashlib
 import logging
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import lru_cache
 from importlib.resources import files
 from typing import Any
@@ -143,10 +143,9 @@ class Connection:
         return list(self.redis.hmget(key, list(names))) if names else []
 
     def keys_matching(self, pattern: str) -> list[bytes]:
-        """List some keys that expire by themselves. A user who may not run SCAN finds none."""
-        with translated(), suppress(exceptions.NoPermissionError):
+        """List the keys whose names match. It looks at every key, so it is for rare use."""
+        with translated():
             return [key for it in self.servers() for key in it.scan_iter(pattern, _KEYS_A_SCAN)]
-        return []
 
     def unlink_matching(self, *patterns: str) -> None:
         self.each([("UNLINK", key) for it in patterns for key in self.keys_matching(it)])
