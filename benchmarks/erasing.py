@@ -58,7 +58,7 @@ def _measure(url: str, size: int) -> list[float]:
 
 
 def _probe(url: str, done: threading.Event) -> tuple[float, float]:
-    """Post an answer and read an item in turn. Returns the time without reads, and a POST's most."""
+    """Post and read in turn. Returns the seconds of refused reads, and of the slowest POST."""
     refused = slowest = 0.0
     with httpx.Client(base_url=f"{url}/v1/projects/{_PROJECT}", timeout=60) as http:
         while not done.is_set():

@@ -141,7 +141,7 @@ class AnnotatorStore:
 
     def answered_since(self, time: float) -> list[str]:
         """List those who have had an answer counted since then, or in the second before."""
-        found = self._redis.zrangebyscore(self._keys.last_answered, int(time) - 1, "+inf")
+        found = self._redis.zrange(self._keys.last_answered, int(time) - 1, "+inf", byscore=True)
         return [*map(bytes.decode, found)]
 
     def quality_histogram(self, bins: int) -> list[int]:
