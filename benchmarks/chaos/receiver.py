@@ -36,6 +36,8 @@ class Deliveries:
         self._highest: dict[tuple[str, int], int] = {}  # version, by subject and epoch
 
     def note(self, id: str, body: dict[str, Any], *, is_taken: bool) -> None:
+        if body["type"] == "action":  # the ban that an erasure's fault makes
+            return
         data = body["data"]
         subject = "".join(f"{it}:{data[it]}" for it in ("item", "annotator") if it in data)
         event = Event(subject, data["epoch"], data.get("version", 0))
