@@ -170,3 +170,14 @@ def test_a_group_shares_a_merge(service):
     Housekeeping(service, threading.Event()).finish_requests()
     second.catch_up()
     assert [it.annotator for it in answers_in(second)] == ["new"]
+
+
+def test_erasing_from_all_projects_follows_each_ones_own_merges(service):
+    first, second = Driver(service).create(), Driver(service).create()
+    for driver in (first, second):
+        driver.send([answer("i", "7", "cat"), answer("j", "ann", "cat")])
+    merged(first, "7", "ann")
+    service.projects.request_erasure_from_all("ann")
+    for driver, left in ((first, []), (second, ["7"])):
+        driver.finish_erasing()
+        assert [it.annotator for it in answers_in(driver)] == left

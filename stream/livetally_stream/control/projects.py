@@ -1,12 +1,10 @@
-"""Projects and their settings, folded from the control topic."""
+"""Looks up projects, and changes them by appending to the control topic."""
 
-import logging
 import secrets
 import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from itertools import islice
-from typing import Any
 
 import msgspec
 
@@ -16,75 +14,40 @@ from livetally.settings import Settings
 from livetally_stream import limits
 from livetally_stream.control import groups
 from livetally_stream.control.actions import LIFTED_BY
+from livetally_stream.control.catalog import Catalog, changed_settings, with_choices
 from livetally_stream.control.entries import (
     Action,
     AuditSize,
     Ban,
     Compaction,
-    ControlEntry,
     Declaration,
-    Dropped,
     Erasure,
-    Merge,
     PlayerKey,
     ProjectDeletion,
-    Purged,
     Restoring,
     SharedSettings,
     TopicIdentities,
-    Unban,
     WebhookAddition,
     WebhookRemoval,
     check_name,
 )
 from livetally_stream.control.games import Play
-from livetally_stream.control.marks import Mark
 from livetally_stream.control.project import Project
 from livetally_stream.control.rules import Rules
 from livetally_stream.control.topic import ControlTopic
 from livetally_stream.control.webhooks import Webhook
 from livetally_stream.errors import ConflictError, NotFoundError, StaleError, StorageError
-from livetally_stream.log.base import CONTROL_TOPIC, Log, Message, NewMessage, Positions, topic_of
-
-logger = logging.getLogger(__name__)
+from livetally_stream.log.base import CONTROL_TOPIC, Log, NewMessage, Positions, topic_of
 
 _ENTRIES_AN_APPEND = 1000
-_OF_THE_METHOD: dict[str, Any] = {
-    "method": None,
-    "options": {},
-    "settle": None,
-    "starting_quality": None,
-}
-
-
-class _StandIn(Model):
-    """Takes the place of settings that this installation cannot run, such as an unknown method.
-
-    It reads values as their kind does, so the history folds as it does where they can be run.
-    """
-
-    def __init__(self, settings: Settings) -> None:
-        try:
-            super().__init__(msgspec.structs.replace(settings, **_OF_THE_METHOD))
-        except SettingsError:
-            super().__init__(Settings())
-        self.settings = msgspec.structs.replace(settings, classes=self.settings.classes)
-
-    def __reduce__(self) -> tuple[type[Model], tuple[Settings]]:
-        return _StandIn, (self.settings,)
 
 
 class Projects:
     """Every project, as of the last read of the control topic, and the ways to change one."""
 
     def __init__(self, log: Log) -> None:
-        self._log = log
-        self.control = ControlTopic(log, self._fold, self._fold_again)
-        self._projects: dict[str, Project] = {}
-        self._deleted: dict[str, Project] = {}  # the last of each name to be deleted
-        self._unusable: dict[str, str] = {}  # why, for projects that this process cannot run
-        self._undropped: dict[str, int] = {}  # the revisions of the deletions that are unfinished
-        self._dropped_at = self._purged_to = 0  # revisions
+        self._log, self._catalog = log, Catalog(log)
+        self.control = ControlTopic(log, lambda *it: self._catalog.fold(*it), self._fold_again)
 
     def refresh(self) -> list[Project]:
         """Read the control topic to its end, and list every project."""
@@ -93,34 +56,40 @@ class Projects:
 
     def known(self) -> list[Project]:
         """List the projects as of the last refresh."""
-        return [it for it in list(self._projects.values()) if it.name not in self._unusable]
+        return [
+            it
+            for it in list(self._catalog.projects.values())
+            if it.name not in self._catalog.unusable
+        ]
 
     def unfinished_deletions(self) -> dict[str, int]:
         """Return the revision of each deletion whose data may still be stored, by project."""
-        return dict(self._undropped)
+        return dict(self._catalog.undropped)
 
     @property
     def needs_purge(self) -> bool:
         """Whether something that was erased may still be in the control topic, or in a file."""
-        return self._dropped_at > self._purged_to
+        return self._catalog.dropped_at > self._catalog.purged_to
 
     def is_erasing(self, project: Project) -> bool:
-        return bool(project.erasing.requests) or project.erasing.dropped_at > self._purged_to
+        return (
+            bool(project.erasing.requests) or project.erasing.dropped_at > self._catalog.purged_to
+        )
 
     def find(self, name: str) -> Project | None:
         """Return a project as of the last refresh, without reading the log."""
-        return self._projects.get(name)
+        return self._catalog.projects.get(name)
 
     def find_usable(self, name: str) -> Project | None:
         """Return a project if `get` would do so without reading the log."""
-        return None if name in self._unusable else self._projects.get(name)
+        return None if name in self._catalog.unusable else self._catalog.projects.get(name)
 
     def get(self, name: str, *, fresh: bool = False) -> Project:
         if fresh or not self.find_usable(name):
             self.refresh()
-        if fault := self._unusable.get(name):
+        if fault := self._catalog.unusable.get(name):
             raise StorageError(fault)
-        if (project := self._projects.get(name)) is None:
+        if (project := self._catalog.projects.get(name)) is None:
             raise NotFoundError(f"there is no project {quoted(name)}; create it first")
         return project
 
@@ -144,9 +113,9 @@ class Projects:
         """
         check_name(name)
         self.refresh()
-        if not self._stands(name, replaces):
+        if not self._catalog.stands(name, replaces):
             raise _stale(name, replaces)
-        if existing := self._projects.get(name):
+        if existing := self._catalog.projects.get(name):
             settings = existing.completed(settings)
         model = Model(settings)
         model.kind.check_complete()
@@ -158,15 +127,18 @@ class Projects:
         leftovers: dict[str, Positions] = {}
         if existing:
             # Only settings of the same kind may replace ones that cannot be run.
-            if existing.model.settings.kind != model.settings.kind and name in self._unusable:
-                raise StorageError(self._unusable[name])
+            if (
+                existing.model.settings.kind != model.settings.kind
+                and name in self._catalog.unusable
+            ):
+                raise StorageError(self._catalog.unusable[name])
             has_partitions = partitions in (None, existing.partitions)
             is_same = existing.model.settings == model.settings and has_partitions
-            if is_same and not _changed_settings(existing, _with_choices(existing, entry)):
+            if is_same and not changed_settings(existing, with_choices(existing, entry)):
                 return self._share(existing, has_new_rules=rules is not None), False
             existing.check_successor(model)
             existing.check_keeps_labels(model)
-            if name not in self._unusable:
+            if name not in self._catalog.unusable:
                 check_stored(existing, model)
             if not has_partitions:  # Redis will be wiped, and replayed into the new homes
                 self._log.check_starts(existing.topic, existing.starts)
@@ -175,14 +147,14 @@ class Projects:
             self._log.create_project(name, 1 if model.kind.compares else partitions)
             entry.topics = self._log.identities(name)
             self._grow(name, partitions)  # its topic may have been there already
-            if name in self._undropped:
+            if name in self._catalog.undropped:
                 self.empty_topics(name)
-            if name in self._deleted:  # a producer may have gone on writing since
+            if name in self._catalog.deleted:  # a producer may have gone on writing since
                 leftovers = self._log.project_ends(name)
                 entry.starts = dict(leftovers[topic_of(name)])
                 entry.decision_starts = dict(leftovers[topic_of(name, "decisions")])
         self.control.append(entry)
-        if replaces is not None and not self._stands(name, entry.uid):
+        if replaces is not None and not self._catalog.stands(name, entry.uid):
             raise _stale(name, replaces)
         project = self.get(name)
         if project.creator == entry.uid:  # or the winner's own messages might be among them
@@ -194,7 +166,7 @@ class Projects:
 
     def members(self, name: str) -> list[Project]:
         """List a project, and then the others that share its rules and actions."""
-        return groups.members(self.get(name), list(self._projects.values()))
+        return groups.members(self.get(name), list(self._catalog.projects.values()))
 
     def join(self, name: str, group: str) -> bool:
         """Put a project in a group, unless its `group` has been set. Returns whether it joined."""
@@ -258,11 +230,44 @@ class Projects:
     def delete(self, name: str) -> Project:
         """Delete a project, and return its last state. It can be repeated."""
         self.refresh()
-        if name not in self._projects and name not in self._deleted:
+        if name not in self._catalog.projects and name not in self._catalog.deleted:
             raise NotFoundError(f"there is no project {quoted(name)}")
         ends = self._log.project_ends(name)
         self.control.append(ProjectDeletion(name, dict(ends[topic_of(name)])))
-        return self._deleted[name]
+        return self._catalog.deleted[name]
+
+    def request_erasure(
+        self, name: str, annotators: Iterable[str] = (), items: Iterable[str] = ()
+    ) -> None:
+        """Ask for a compaction that leaves out these people, under all their ids, and items."""
+        actions = self.get(name, fresh=True).actions
+        ids = {id for annotator in annotators for id in actions.ids_of_person(annotator)}
+        self.control.append(Erasure(name, sorted(ids), [*items]))
+
+    def request_erasure_from_all(self, annotator: str) -> list[str]:
+        """Ask for a person to be erased from every project, even one that cannot be run here."""
+        self.refresh()
+        projects = [*self._catalog.projects.values()]
+        # An id that was merged into theirs in one project may be someone else's in another.
+        self._append_all(
+            Erasure(it.name, sorted(it.actions.ids_of_person(annotator))) for it in projects
+        )
+        return [it.name for it in projects]
+
+    def deleted(self, name: str) -> Project:
+        """Return the last state of the last project of this name to be deleted."""
+        return self._catalog.deleted[name]
+
+    def empty_topics(self, name: str) -> None:
+        """Erase a deleted project's topics, unless its name has been used again."""
+        if name in self._catalog.projects:
+            return
+        # The ends go into the log first, so that a new project of this name starts after them.
+        ends, deleted = self._log.seal([*self._log.project_ends(name)]), self._catalog.deleted[name]
+        starts = dict(ends[deleted.topic]), dict(ends[deleted.decisions_topic])
+        self.control.append(Compaction(name, deleted.started_at, *starts))
+        if name not in self._catalog.projects:
+            self._erase(ends)
 
     def _share(self, project: Project, *, has_new_rules: bool) -> Project:
         """Bring a project's group into step, and return the project. It can be repeated."""
@@ -279,41 +284,6 @@ class Projects:
         while some := [*islice(messages, _ENTRIES_AN_APPEND)]:
             self._log.append(CONTROL_TOPIC, some)
             self.control.refresh()
-
-    def request_erasure(
-        self, name: str, annotators: Iterable[str] = (), items: Iterable[str] = ()
-    ) -> None:
-        """Ask for a compaction that leaves out these people, under all their ids, and items."""
-        actions = self.get(name, fresh=True).actions
-        ids = {id for annotator in annotators for id in actions.ids_of_person(annotator)}
-        self.control.append(Erasure(name, sorted(ids), [*items]))
-
-    def request_erasure_from_all(self, annotator: str) -> list[str]:
-        """Ask for a person to be erased from every project, even one that cannot be run here."""
-        self.refresh()
-        projects = [*self._projects.values()]
-        ids = sorted({id for it in projects for id in it.actions.ids_of_person(annotator)})
-        self._append_all(Erasure(it.name, ids) for it in projects)
-        return [it.name for it in projects]
-
-    def deleted(self, name: str) -> Project:
-        """Return the last state of the last project of this name to be deleted."""
-        return self._deleted[name]
-
-    def empty_topics(self, name: str) -> None:
-        """Erase a deleted project's topics, unless its name has been used again."""
-        if name in self._projects:
-            return
-        # The ends go into the log first, so that a new project of this name starts after them.
-        ends, deleted = self._log.seal([*self._log.project_ends(name)]), self._deleted[name]
-        starts = dict(ends[deleted.topic]), dict(ends[deleted.decisions_topic])
-        self.control.append(Compaction(name, deleted.started_at, *starts))
-        if name not in self._projects:
-            self._erase(ends)
-
-    def _stands(self, name: str, declaration: str | None) -> bool:
-        project = self._projects.get(name)
-        return declaration in (None, project.declaration if project else "")
 
     def _grow(self, name: str, partitions: int | None) -> None:
         """Give the project's annotations topic this many partitions, if a number is given."""
@@ -332,158 +302,16 @@ class Projects:
         for topic, positions in ends.items():
             self._log.erase(topic, positions)
 
-    def _fold(self, entry: ControlEntry, message: Message) -> None:
-        """Apply an entry to the projects. An entry for a project that has gone changes nothing."""
-        projects, revision, logged = self._projects, message.offset + 1, message.timestamp / 1000
-        match entry:
-            case Declaration(name) if self._stands(name, entry.replaces):
-                self._fold_declaration(entry, message.timestamp, revision)
-            case ProjectDeletion(name, starts) if it := projects.get(name, self._deleted.get(name)):
-                self._deleted[name] = replace(it, revision=revision, starts=starts)
-                projects.pop(name, None)
-                self._unusable.pop(name, None)
-                self._undropped[name] = revision
-                self._log.pin(it.topic, "")
-            case SharedSettings(name) if it := projects.get(name):
-                projects[name] = _with_mark_of_changes(it, _with_shared(it, entry), logged)
-            case Action(name) if it := projects.get(name):
-                if it.actions.add(entry, revision, logged):
-                    projects[name] = _with_action(it, entry, revision, logged)
-            case Erasure(name) if it := projects.get(name):
-                projects[name] = replace(it, erasing=it.erasing.with_request(entry, revision))
-            case Compaction(name, follows) if (it := projects.get(name)) and entry.id:
-                if follows == it.started_at:
-                    projects[name] = it.with_compaction(entry, revision)
-            case Compaction(name) if name not in projects and name in self._deleted:
-                if not entry.id:
-                    self._deleted[name] = replace(
-                        it := self._deleted[name],
-                        starts=_latest(it.starts, entry.starts),
-                        decision_starts=_latest(it.decision_starts, entry.decision_starts),
-                    )
-            case Dropped(name, covers):
-                self._dropped_at = revision
-                if self._undropped.get(name, 0) <= covers:
-                    self._undropped.pop(name, None)
-                if it := projects.get(name):
-                    projects[name] = replace(it, erasing=it.erasing.with_drop(covers, revision))
-            case Purged(covers):
-                self._purged_to = max(self._purged_to, covers)
-            case Restoring(name, is_under_way) if it := projects.get(name):
-                projects[name] = replace(it, is_restoring=is_under_way, revision=revision)
-            case AuditSize(name, size) if it := projects.get(name):
-                projects[name] = replace(it, audit_size=size)
-            case WebhookAddition(name, webhook) if it := projects.get(name):
-                added = {webhook.id: msgspec.structs.replace(webhook, revision=revision)}
-                projects[name] = replace(it, webhooks={**it.webhooks, **added}, revision=revision)
-            case WebhookRemoval(name, removed) if it := projects.get(name):
-                kept = {id: webhook for id, webhook in it.webhooks.items() if id != removed}
-                projects[name] = replace(it, webhooks=kept, revision=revision)
-            case TopicIdentities(uid, identities) if it := self._created_by(uid):
-                projects[it.name] = self._with_topics(it, identities)
-            case PlayerKey(uid, key) if it := self._created_by(uid):
-                projects[it.name] = replace(it, player_key=it.player_key or key)
-
     def _fold_again(self) -> ControlTopic:
         """Read the whole control topic afresh. Meanwhile the projects stay as they were."""
-        fresh = Projects(self._log)
-        fresh.refresh()
-        for name, project in fresh._projects.items():
-            known = self._projects.get(name)  # whose owners and caches go by its very models
+        fresh = Catalog(self._log)
+        topic = ControlTopic(self._log, fresh.fold).refreshed()
+        for name, project in fresh.projects.items():
+            known = self.find(name)  # owners take a new `history` for a change of settings
             if known and (known.born, len(known.history)) == (project.born, len(project.history)):
-                fresh._projects[name] = replace(project, history=known.history)
-        vars(self).update(vars(fresh), control=self.control)
-        return fresh.control
-
-    def _created_by(self, uid: str) -> Project | None:
-        return next((it for it in self._projects.values() if it.creator == uid), None)
-
-    def _with_topics(self, project: Project, identities: Mapping[str, str]) -> Project:
-        self._log.pin(project.topic, identities.get(project.topic, ""))
-        return replace(project, topics=identities)
-
-    def _fold_declaration(self, entry: Declaration, since: int, revision: int) -> None:
-        name, settings, project = entry.project, entry.settings, self._projects.get(entry.project)
-        try:
-            model, fault = Model(settings), ""
-            model.kind.check_complete()
-        except SettingsError as error:
-            # Such as a custom kind that is not installed here. The other projects go on.
-            model, fault = (
-                _StandIn(settings),
-                f"this installation cannot run project {name}: {error}",
-            )
-        if project is None:
-            uid, starts, decision_starts = entry.uid, entry.starts, entry.decision_starts
-            if earlier := self._deleted.get(name):
-                uid = earlier.uid
-                # A topic that has been deleted and created again starts its offsets afresh.
-                same = {it for it, _ in earlier.topics.items() & entry.topics.items()}
-                if earlier.topic in same or not (starts and entry.topics):
-                    starts = _latest(starts, earlier.starts)
-                if earlier.decisions_topic in same or not entry.topics:
-                    decision_starts = _latest(decision_starts, earlier.decision_starts)
-            project = Project(name, uid, ((since, model),), revision, revision, entry.uid, starts)
-            project = replace(project, decision_starts=decision_starts)
-            project = self._with_topics(project, entry.topics)
-        elif project.model.settings != model.settings:
-            try:
-                project.check_successor(model)
-            except ConflictError as error:  # as if it lost a race, and its sender was told so
-                logger.warning("%s, offset %d, is skipped: %s", CONTROL_TOPIC, revision - 1, error)
-                return
-            project = project.with_model(model, since, revision)
-        if (entry.partitions or 0) > (project.partitions or 0):
-            project = replace(project, partitions=entry.partitions, revision=revision)
-        if fault:
-            self._unusable[name] = fault
-            logger.error(fault)
-        project = _with_choices(project, entry)
-        before = self._projects.get(name, project)
-        self._projects[name] = _with_mark_of_changes(before, project, since / 1000)
-        if not fault and self._unusable.pop(name, ""):
-            logger.warning("project %s has since been given settings that can be run", name)
-
-
-def _with_choices(project: Project, entry: Declaration) -> Project:
-    """Apply an entry's settings for asking, playing and rules, which change no estimate."""
-    size = project.chosen_working_set if entry.working_set is None else entry.working_set
-    project = replace(project, chosen_working_set=size, play=entry.play or project.play)
-    return _with_shared(project, entry)
-
-
-def _with_shared(project: Project, entry: Declaration | SharedSettings) -> Project:
-    return replace(
-        project,
-        rules=project.rules if entry.rules is None else entry.rules,
-        group=project.group if entry.group is None else entry.group,
-        declaration=entry.uid,
-    )
-
-
-def _with_action(project: Project, action: Action, revision: int, logged: float) -> Project:
-    """Make a revision, and so a resync, if an action is a merge, or begins or ends a ban."""
-    if isinstance(action, Merge):
-        return replace(project, revision=revision)
-    is_ban, who = isinstance(action, Ban), action.annotator
-    if not isinstance(action, Ban | Unban) or is_ban == (who in project.bans):
-        return project
-    project = project.with_mark(Mark(logged, "ban" if is_ban else "unban", who))
-    return replace(project, bans=project.bans ^ {who}, revision=revision)
-
-
-def _with_mark_of_changes(before: Project, after: Project, logged: float) -> Project:
-    changed = _changed_settings(before, after)
-    return after.with_mark(Mark(logged, "settings", ", ".join(changed))) if changed else after
-
-
-def _latest(some: Positions, others: Positions) -> dict[int, int]:
-    return {at: max(some.get(at, 0), others.get(at, 0)) for at in {*some, *others}}
-
-
-def _changed_settings(before: Project, after: Project) -> list[str]:
-    old, new = before.described(), after.described()
-    return [name for name in new if old[name] != new[name]]
+                fresh.projects[name] = replace(project, history=known.history)
+        self._catalog = fresh
+        return topic
 
 
 def _stale(name: str, replaces: str | None) -> StaleError:
