@@ -23,6 +23,11 @@ class DictionaryColumn(Sequence[Any]):
     def constant(cls, value: object, length: int) -> "DictionaryColumn":
         return cls([value], np.broadcast_to(np.intp(0), length))
 
+    def __reduce__(self) -> tuple[Callable[..., "DictionaryColumn"], tuple[Any, ...]]:
+        if len(self.distinct) == 1:  # pickle would spell out a code for every row
+            return self.constant, (self.distinct[0], len(self))
+        return DictionaryColumn, (self.distinct, self.codes)
+
     def __len__(self) -> int:
         return len(self.codes)
 
