@@ -36,7 +36,7 @@ from scripts.local_service import http_role
 
 CHEATS = ("random", "constant", "rusher")
 HONEST, OF_EACH_CHEAT, AT_ONCE = 48, 4, 20  # people in one run
-ANSWERS, WITHIN, PER_ITEM, GOLD = 100, 30, 5, 80
+ANSWERS, WITHIN, PER_ITEM, GOLD = 200, 30, 5, 80
 
 
 class Crowd(NamedTuple):
@@ -152,7 +152,7 @@ def _flags(crowd: Crowd, records: list[dict[str, Any]], now: float) -> dict[str,
 def play(url: str, crowd: Crowd, seed: int) -> list[Person]:
     """Play one run through the service. No one waits, so a rusher is only a guesser here."""
     rng = random.Random(seed)
-    people, truth = people_of(crowd, rng), {f"i{n}": crowd.truth(rng) for n in range(4000)}
+    people, truth = people_of(crowd, rng), {f"i{n}": crowd.truth(rng) for n in range(8000)}
     with Client(url) as client, httpx.Client(base_url=f"{url}/v1/projects/game/play") as http:
         settings: dict[str, Any] = {"settle": {"confidence": 0.95}, "play": {"rate_limit": 0}}
         client.create_project(
@@ -193,7 +193,7 @@ def summary(name: str, people: list[Person]) -> dict[str, object]:
 
 
 @click.command(help=__doc__)
-@click.option("--runs", default=50, show_default=True, help="Of each crowd.")
+@click.option("--runs", default=40, show_default=True, help="Of each crowd.")
 @click.option("--seed", default=0, show_default=True, help="Of the first run.")
 @click.option("--service", is_flag=True, help="Play the first crowd through the service.")
 def main(runs: int, seed: int, service: bool) -> None:

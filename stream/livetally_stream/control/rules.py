@@ -64,7 +64,7 @@ RuleT = TypeVar("RuleT", bound=Rule)
 DEFAULT_RULES: Rules = (
     EntryTest(),
     FlagRule(("constant", "contrary", "rushing")),
-    FlagRule(("random",), answers=50),  # on fewer answers, a weak annotator can look like a guesser
+    FlagRule(("random",), answers=100),  # on fewer, a weak annotator can look like a guesser
     GoldRule(),
 )
 
