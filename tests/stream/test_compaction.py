@@ -3,7 +3,9 @@
 import itertools
 import json
 import threading
+import time
 from contextlib import suppress
+from types import SimpleNamespace
 
 import pytest
 
@@ -15,13 +17,15 @@ from livetally_stream.control.entries import Ban, Pause
 from livetally_stream.control.projects import Projects
 from livetally_stream.control.tokens import mint
 from livetally_stream.control.topic import ControlTopic
-from livetally_stream.errors import NotFoundError, StorageError, UnavailableError
+from livetally_stream.errors import BusyError, NotFoundError, StorageError, UnavailableError
+from livetally_stream.ingest.submit import submit
 from livetally_stream.log.base import CONTROL_TOPIC, NewMessage, TopicPartition
 from livetally_stream.log.decisions import decisions_in
 from livetally_stream.publish.webhooks import deliver
 from livetally_stream.queries.releases import parse_release, project_at
 from livetally_stream.resync.housekeeping import Housekeeping
 from livetally_stream.roles.maintenance import rebuild
+from livetally_stream.service import backlog
 from tests.driver import Driver
 from tests.records import answer, gold, retraction
 from tests.stream.test_webhooks import LOOPBACK, Hook, receiving
@@ -328,3 +332,27 @@ def test_a_purge_moves_no_row_past_the_place_from_which_a_worker_polls(driver):
     log.purge()
     log.append(driver.topic, [NewMessage(0, b"[]")])
     assert log.grown_since(size) == [(driver.topic, size + 1)]
+
+
+@pytest.mark.config(max_lag=60)
+def test_intake_is_not_refused_for_the_time_that_the_replay_takes(driver, monkeypatch):
+    service, clock = driver.service, SimpleNamespace(monotonic=lambda: now)
+    driver.create().send(answer("i", "p", "cat"))
+    monkeypatch.setattr(backlog, "time", clock)
+    now = time.monotonic()
+
+    def replay_slowly():
+        nonlocal now
+        submit(service, driver.name, [answer("j", "p", "cat")])
+        now += 100
+        service.backlog.refresh()
+        service.backlog.check(driver.name)
+        driver.catch_up()
+
+    service.projects.request_erasure(driver.name)
+    run.compact(service, driver.name, owner_step=replay_slowly)
+    submit(service, driver.name, [answer("k", "p", "cat")])
+    now += 100
+    service.backlog.refresh()
+    with pytest.raises(BusyError):
+        service.backlog.check(driver.name)

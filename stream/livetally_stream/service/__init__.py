@@ -119,7 +119,9 @@ class Service:
         self._epochs: dict[str, int] = {}  # the latest that each project is known to have had
         self._brief_reads = ThreadPoolExecutor(_BRIEF_READS_AT_ONCE, "brief read")
         self.backlog = Backlog(
-            config.max_lag, partial(self.read_briefly, read=lambda it: it.checkpoint)
+            config.max_lag,
+            partial(self.read_briefly, read=lambda it: it.checkpoint),
+            lambda name: bool((it := self.projects.find(name)) and it.erasing.awaits_drop),
         )
 
     @property

@@ -1,5 +1,6 @@
 """What an API process knows of the workers' progress, so that intake need not ask Redis."""
 
+import math
 import threading
 import time
 from collections import defaultdict, deque
@@ -25,8 +26,15 @@ class _Appended(NamedTuple):
 class Backlog:
     """Tracks how long what this process appended has waited to be counted."""
 
-    def __init__(self, most_seconds: float, checkpoint_of: Callable[[str], Checkpoint]) -> None:
+    def __init__(
+        self,
+        most_seconds: float,
+        checkpoint_of: Callable[[str], Checkpoint],
+        was_just_compacted: Callable[[str], bool],
+    ) -> None:
         self._most_seconds, self._checkpoint_of = most_seconds, checkpoint_of
+        self._was_just_compacted = was_just_compacted
+        self._excused_until: dict[str, float] = {}  # a compaction's replay is no sign of overload
         self._lock = threading.Lock()
         self._waiting: dict[str, deque[_Appended]] = defaultdict(deque)
         self._crowded: dict[str, Collection[str]] = {}
@@ -53,6 +61,8 @@ class Backlog:
                 checkpoint = None
             with self._lock:
                 self._crowded[project] = checkpoint.crowded if checkpoint else ()
+                if checkpoint and checkpoint.replay_ends and self._was_just_compacted(project):
+                    self._excused_until[project] = time.monotonic()
                 waiting = self._waiting[project]
                 while waiting and not (
                     checkpoint and lag(checkpoint.positions, waiting[0].positions)
@@ -76,7 +86,8 @@ class Backlog:
     def check(self, project: str) -> None:
         with self._lock:
             waiting = self._waiting.get(project)
-            behind = time.monotonic() - waiting[0].at if waiting else 0.0
+            since = waiting[0].at if waiting else math.inf
+        behind = time.monotonic() - max(since, self._excused_until.get(project, since))
         if 0 < self._most_seconds < behind:
             raise BusyError(
                 f"the workers are {behind:.0f} s behind on project {project}; try again shortly"
