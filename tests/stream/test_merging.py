@@ -17,6 +17,7 @@ from livetally_stream.errors import ConflictError
 from livetally_stream.ingest.merging import merge, move_answers
 from livetally_stream.resync.housekeeping import Housekeeping
 from livetally_stream.roles.maintenance import rebuild
+from tests.core.test_copying import COPIERS, CROWD
 from tests.driver import Driver
 from tests.records import answer, assert_same_results, flat, gold, histories, retraction
 from tests.stream.test_backups import copy_of
@@ -181,3 +182,12 @@ def test_erasing_from_all_projects_follows_each_ones_own_merges(service):
     for driver, left in ((first, []), (second, ["7"])):
         driver.finish_erasing()
         assert [it.annotator for it in answers_in(driver)] == left
+
+
+def test_a_copier_who_signs_in_is_still_discounted(driver):
+    driver.create(classes=("c0", "c1")).send(CROWD.annotations)
+    driver.resync()
+    before = [(it["estimate"], it["n"]) for it in driver.items()]
+    merged(driver, COPIERS[0], "signed in")
+    assert [(it["estimate"], it["n"]) for it in driver.items()] == before
+    assert driver.verify() == []

@@ -75,10 +75,11 @@ class Housekeeping:
             if (last := self._swept.get(project.creator)) and last[1] == counted:
                 position = last[0]
             found = [*project.actions.after(position)]
-            states = opened.annotators.states(
-                [it.annotator for _, it in found if type(it) is Merge]
-            )
-            move_answers(self._service, project.name, [it["annotator"] for it in states if it["n"]])
+            ids = [it.annotator for _, it in found if isinstance(it, Merge)]
+            counting = {it["annotator"] for it in opened.annotators.states(ids) if it["n"]}
+            # A banned annotator's answers are in no count.
+            due = [it for it in ids if it in counting or it in project.bans]
+            move_answers(self._service, project.name, due)
             self._swept[project.creator] = found[-1][0] if found else position, counted
 
     def _attempt(self, task: str, work: Callable[[], object]) -> None:

@@ -9,6 +9,7 @@ from contextlib import closing, contextmanager, suppress
 from functools import partial
 from typing import Any, TypeVar
 
+from msgspec.structs import replace
 from propcache.api import cached_property
 from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
@@ -60,7 +61,12 @@ class OpenProject:
 
     @cached_property
     def calibration(self) -> Calibration:
-        return with_weights(self.store.connection, self.store.keys, self.checkpoint.calibration)
+        found = with_weights(self.store.connection, self.store.keys, self.checkpoint.calibration)
+        if not (found.repeat_weights and (actions := self.project.actions).former_ids):
+            return found
+        # Until the next resync, someone who copied under a merged id is known only by that id.
+        merged = {actions.present_id(name): it for name, it in found.repeat_weights.items()}
+        return replace(found, repeat_weights=merged | found.repeat_weights)
 
     @cached_property
     def items(self) -> ItemStore:

@@ -13,7 +13,6 @@ from livetally.engine.store.items import BLANK, Item, decode_item
 from livetally.methods.block import Statistics
 from livetally_stream.control.project import Project
 from livetally_stream.service import OpenProject
-from livetally_stream.store.content import with_weights
 from livetally_stream.store.items import references
 from livetally_stream.store.keys import by_home
 from livetally_stream.store.writer import ProjectWriter
@@ -26,9 +25,7 @@ class OwnedState:
         checkpoint, self._opened, self._homes = writer.checkpoint, opened, writer.homes
         self.model, self._writer = opened.model, writer
         self.generation, self.epoch = checkpoint.generation, checkpoint.epoch
-        self.calibration = with_weights(
-            opened.store.connection, opened.store.keys, checkpoint.calibration
-        )
+        self.calibration = OpenProject(opened.project, opened.store, checkpoint).calibration
         self.partitions: Collection[int] = writer.homes.keys()
         self._connection = opened.store.connection
         self._caches = {
