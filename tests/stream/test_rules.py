@@ -410,3 +410,16 @@ def test_an_upload_of_a_question_joins_the_group_but_no_token_for_one_project_do
         api.post(f"{path}/upload", params=query, content=body, headers=headers).raise_for_status()
         assert (settings := api.get(path, headers=own).json())["group"] == group
     assert api.put(path, json=settings, headers=own).status_code == 200
+
+
+def test_label_studios_webhook_groups_the_projects_of_its_questions(api, project):
+    paths = [f"/v1/projects/{project}-{it}" for it in ("colour", "size")]
+    for path in paths:
+        api.put(path, json=PETS).raise_for_status()
+    api.put(f"{paths[0]}/bans/p").raise_for_status()
+    event = {
+        "action": "TASKS_CREATED",
+        "project": {"parsed_label_config": {"colour": {}, "size": {}}},
+    }
+    api.post(f"/v1/projects/{project}/webhooks/label-studio?question=all", json=event)
+    assert api.get(f"{paths[1]}/annotators/p").json()["banned"]

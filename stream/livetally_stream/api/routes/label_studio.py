@@ -10,7 +10,7 @@ from fastapi import APIRouter, HTTPException, Query, Request
 from livetally.io.options import ReadOptions
 from livetally.io.platforms import webhook
 from livetally_stream.api import schemas
-from livetally_stream.api.access import TheToken
+from livetally_stream.api.access import TheToken, join_other_questions
 from livetally_stream.api.dependencies import TheService
 from livetally_stream.control.question_projects import projects_for
 from livetally_stream.control.tokens import Token
@@ -58,7 +58,7 @@ async def label_studio(
         take = partial(_take_each, service, token, projects_for(project, named), body, options)
     else:
         options = replace(options, question=next(iter(question), None))
-        take = partial(_take, service, project, body, options, is_alone=True)
+        take = partial(_take, service, token, project, body, options, is_alone=True)
     with anyio.move_on_after(ANSWER_SECONDS):
         return await run_reserved("intake", take, abandon_on_cancel=True)
     raise UnavailableError("the log is slow; this event may yet be stored, and count")
@@ -74,7 +74,7 @@ def _take_each(
     for question, name in projects.items():
         try:
             receipt = _take(
-                service, name, body, replace(options, question=question), is_alone=False
+                service, token, name, body, replace(options, question=question), is_alone=False
             )
         except NotFoundError as error:
             receipt = {"accepted": 0, "rejected": [{"index": 0, "reason": str(error)}]}
@@ -84,7 +84,13 @@ def _take_each(
 
 
 def _take(
-    service: Service, project: str, body: bytes, options: ReadOptions, *, is_alone: bool
+    service: Service,
+    token: Token,
+    project: str,
+    body: bytes,
+    options: ReadOptions,
+    *,
+    is_alone: bool,
 ) -> dict[str, Any]:
     def id_of(item: str, annotator: str) -> str | None:
         try:
@@ -101,6 +107,7 @@ def _take(
             None,
         )
 
+    join_other_questions(service, token, project, options.question)
     kind = service.projects.get(project).model.kind.name
     receipt = submit(
         service, project, webhook.records(body, kind, options, id_of, is_alone=is_alone)

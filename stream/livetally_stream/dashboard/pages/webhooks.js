@@ -5,7 +5,7 @@ import { ask, field, input, tellSecret, tick } from "../forms/dialog.js";
 import { region } from "../live.js";
 import { button, card, empty, heading, muted, table, text } from "../parts.js";
 
-const EVENTS = ["settled", "reopened", "disputed", "flagged"];
+const EVENTS = ["settled", "reopened", "disputed", "flagged", "action"];
 const POLL_MS = 2000; // deliveries bring no event
 
 const timeOf = (time) => clock(Date.parse(time) / 1000);
