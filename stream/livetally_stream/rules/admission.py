@@ -14,7 +14,7 @@ from livetally_stream.service import OpenProject, Service
 
 NEWCOMER_ANSWERS = 20
 
-# A rule's own reason can name other annotators, or count answers on hidden gold.
+# A rule's own reason can count answers on hidden gold, or say how a flag is raised.
 _REASONS_FOR_PLAYERS = {
     "test": "too few answers in the entry test were right",
     "flag": "the answers do not look like careful work",

@@ -12,12 +12,8 @@ import numpy as np
 
 from livetally.io.csv_escaping import escape, escape_json, may_escape
 
-_IN_USERS_UNITS = (
-    "estimate",
-    "value",
-    "suggested",
-    "error",
-)  # these may be tiny, so they are never rounded
+# These may be tiny, so they are never rounded.
+_IN_USERS_UNITS = ("estimate", "value", "suggested", "error")
 _FLAGS = {True: "true", False: "false"}
 
 as_json: Callable[[object], str] = json.JSONEncoder(
