@@ -1,6 +1,7 @@
 """Making two annotators' ids one person."""
 
 import threading
+import time
 
 import httpx
 import pytest
@@ -148,6 +149,16 @@ def test_signing_in_lifts_no_ban_and_keeps_a_pass_and_a_starting_quality(driver)
     assert [it.name for it in project.actions.of("new")] == ["ban", "pause", "pass"]
     assert "new" in project.bans
     assert project.model.settings.starting_quality["new"]["quality"] == 0.9
+
+
+@pytest.mark.parametrize("paused_for_good", ["old", "new"])
+def test_of_two_pauses_the_longer_stands(driver, paused_for_good):
+    name, soon = driver.create().name, time.time() + 3600
+    for who in ("old", "new"):
+        until = None if who == paused_for_good else soon
+        driver.service.projects.act(name, [Pause(name, who, "gold", "", until)])
+    merged(driver, "old", "new")
+    assert driver.open().project.actions.stop("new", soon + 1)
 
 
 def test_merges_chain_but_never_fork_or_circle(api, driver):

@@ -154,6 +154,6 @@ def _check_same(project: Project, copies: Collection[_Copy], packed: Sequence[Ne
     for copy in copies:
         if copy.edit and msgspec.json.encode(copy.edit) not in found:
             raise StorageError(
-                f"project {project.name} cannot be compacted, since a copy would differ from the "
-                f"record {quoted(copy.record)}; retract or replace that record"
+                f"project {project.name} cannot be compacted, since a copy would differ from its "
+                f"record, on the item {quoted(getattr(copy.edit, 'item', ''))}; replace that record"
             )

@@ -38,15 +38,17 @@ def compact(
 ) -> None:
     """Take the project through one compaction, unless another process is doing so.
 
-    1. Copy: write the records that stand, without those that are being erased, at the end of the
-       annotations topic. Intake and counting go on, and workers skip the copies.
-    2. Commit: with counting paused, copy the decisions if they must change. One entry in the
-       control topic then has the project start at the copies, and Redis is wiped.
-    3. Drop: erase what lies before the copies, and all that the output topics hold.
-    4. Replay: the workers count the copies, and publish every state again.
+    1. Seal: start new segments in the annotations topic, and take the cut there.
+    2. Copy: append the records that stand before the cut, without those that are being erased.
+       Intake and counting go on, and workers skip the copies.
+    3. Commit: with counting paused, copy the decisions if they must change. One entry in the
+       control topic then has the project start at the cut, and Redis is wiped.
+    4. Drop: delete what lies before the cut and, when erasing, all that the output topics hold.
+       The workers count the copies, and publish every state again.
+    5. Check: ask for another erasure if a worker that had lost its partitions has written late.
 
     A crash before the commit leaves copies that never count. After it, the next call goes on from
-    step 3. `purge` then removes what is left in the control topic and in the servers' files.
+    step 4. `purge` then removes what is left in the control topic and in the servers' files.
     If the caller itself owns the partitions, `owner_step` lets it count during the replay.
     """
     store = service.store(name)

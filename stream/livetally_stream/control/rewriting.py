@@ -102,7 +102,7 @@ def _without_erased(history: History) -> Iterator[tuple[int, ControlEntry]]:
         if not erased and at not in finished:
             yield at, entry
         elif isinstance(entry, Declaration):
-            # With the entries merely gone, two declarations could be alike, and count as one.
+            # Deleting the names could make two versions of the settings identical, so rename them.
             qualities = dict(entry.settings.starting_quality or {})
             for name in erased:
                 stand_in = f"erased {erased_at[project, name]}.{numbers[project, name]}"

@@ -26,7 +26,7 @@ def merge(service: Service, name: str, annotator: str, into: str) -> None:
             replace(standing, annotator=into, time=0)
             for sort in (Ban, Pause, Pass)
             if (standing := actions.in_force(annotator, sort, now))
-            and not actions.in_force(into, sort, now)
+            and not ((own := actions.in_force(into, sort, now)) and own.ends_at >= standing.ends_at)
         ]
         service.projects.act(name, [*carried, Merge(name, annotator, into=into)])
     actions = service.projects.get(name).actions

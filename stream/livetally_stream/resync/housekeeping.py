@@ -20,9 +20,7 @@ from livetally_stream.runtime.scheduler import Scheduler
 from livetally_stream.service import Service
 from livetally_stream.store.failures import showing_failure
 
-HEAD_START_SECONDS = 10.0
-"""For which a deletion or a merge is left to the request that made it."""
-
+_SLOW_ROUND_SECONDS = 10.0  # between looks for unfinished deletions and merges
 _LOOK_SECONDS = 0.25
 _COMPACTIONS_AT_ONCE = 2  # each holds its whole project in memory
 _LONGEST_PAUSE, _LONGEST_IN_OUTAGE = 600.0, 15.0  # seconds between attempts
@@ -46,7 +44,7 @@ class Housekeeping:
                     self._attempt("purge", partial(purge, service))
                 if time.monotonic() > next_slow_round:
                     self.finish_requests()
-                    next_slow_round = time.monotonic() + HEAD_START_SECONDS
+                    next_slow_round = time.monotonic() + _SLOW_ROUND_SECONDS
 
     def compact(self, name: str) -> None:
         def work() -> None:
@@ -56,7 +54,10 @@ class Housekeeping:
         self._attempt(f"compaction of {name}", work)
 
     def finish_requests(self) -> None:
-        """Finish the deletions that the last call saw too, and move merged ids' answers."""
+        """Move merged ids' answers, and finish the deletions that the last call saw too.
+
+        A newer deletion is probably still being carried out by its request.
+        """
         earlier, self._deletions = self._deletions, self._service.projects.unfinished_deletions()
         for name, _ in earlier.items() & self._deletions.items():
             self._attempt(f"deletion of {name}", partial(self._service.finish_deletion, name))

@@ -55,7 +55,7 @@ def gold_count(opened: OpenProject) -> int:
 
 
 def gold_for(opened: OpenProject, test: EntryTest | None) -> RuleGold:
-    """Choose the earliest gold for the test, so that adding gold never hides a known item again."""
+    """Choose the earliest gold for the test, so new gold never makes a test item hidden gold."""
     checkpoint = opened.checkpoint
     state = checkpoint.instance, checkpoint.generation, gold_count(opened), *checkpoint.crowded
     return _chosen(opened, test or EntryTest(answers=0), state)
