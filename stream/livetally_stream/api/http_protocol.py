@@ -18,11 +18,11 @@ class GuardedProtocol(HttpToolsProtocol):
     # The parser buffers a header or trailer until it ends, so count bytes as they arrive.
     _unfinished_bytes = 0
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         self._unset_keepalive_if_required()
         self._unfinished_bytes += len(data)
         try:
-            self._parse(data)
+            self._parse(bytes(data))
         except httptools.HttpParserError:
             self.send_400_response("Invalid HTTP request received.")
             return

@@ -57,7 +57,7 @@ class Judge:
     now: float
 
     def due(self, annotator: str, evidence: Evidence, flag: Flag | None) -> list[Action]:
-        """Return the longest ban that the rules call for, and the longest pause if it ends later."""
+        """Return the longest ban that the rules call for, and any pause that ends later."""
         if self.actions.in_force(annotator, Ban, self.now):
             return []
         met = sorted(self._met(annotator, evidence, flag), key=lambda it: it.ends_at)
