@@ -103,7 +103,9 @@ async def upload(
     service.backlog.check(project)
     async with saved_body(request) as path:
         await run_reserved("intake", _check_unpacked_size, path)
-        await run_in_threadpool(join_other_questions, service, token, project, given["question"])
+        await run_reserved(
+            "intake", join_other_questions, service, token, project, given["question"]
+        )
         intake.first_attempt = await first_attempt_of(request, path)
         return await while_connected(request, intake, partial(_take, intake, path, given))
 
