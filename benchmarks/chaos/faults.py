@@ -53,7 +53,7 @@ _ANYWHERE = {
     **_kills_and_pauses({"worker": 3, "resync": 3, "api": 3}),
     "erase": Fault(erasures.erase, "erasure", 1, "counts"),
     "kill resync in erasure": Fault(
-        partial(erasures.erase, kills=True), "erasure resync", 2, "counts"
+        partial(erasures.erase, kills=True), "erasure resync", 1, "counts"
     ),
     **{
         f"receiver {outage}": Fault(partial(strikes.break_receiver, outage), "receiver", 1)

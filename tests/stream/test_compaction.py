@@ -7,6 +7,7 @@ import time
 from contextlib import suppress
 from types import SimpleNamespace
 
+import msgspec
 import pytest
 
 from livetally.settings import Settings
@@ -356,3 +357,23 @@ def test_intake_is_not_refused_for_the_time_that_the_replay_takes(driver, monkey
     service.backlog.refresh()
     with pytest.raises(BusyError):
         service.backlog.check(driver.name)
+
+
+@pytest.mark.parametrize("kind", ["categorical", "pairwise"])
+def test_subscribers_hear_that_an_item_has_gone_with_its_only_answer(driver, kind):
+    if kind == "pairwise":
+        vote = {"left": "alone", "right": "kept", "annotator": PERSON, "value": "kept"}
+        driver.create(kind, None).send([vote, vote | {"left": "other", "annotator": "p"}])
+    else:
+        driver.create(settle={"confidence": 0.3, "min_answers": 1})
+        driver.send([answer("alone", PERSON, "cat"), answer("kept", "p", "cat")])
+    driver.erase([PERSON])
+    driver.resync()
+    entries = driver.service.connection.redis.xrange(driver.store.keys.outbox)[1:]
+    groups = (it for _, entry in entries for it in msgspec.msgpack.decode(entry[b"events"]))
+    lines = (line for type, _, own in groups if type == "estimate" for line in own.splitlines())
+    states = {it["item"]: it["state"] for it in map(json.loads, lines)}
+    assert (states["alone"], states["kept"] != "deleted") == ("deleted", True)
+    changes = [it["change"] for it in decisions(driver) if it["item"] == "alone"]
+    assert changes == ([] if kind == "pairwise" else ["settled", "reopened"])
+    assert driver.verify() == []

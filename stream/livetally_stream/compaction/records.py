@@ -12,6 +12,7 @@ from livetally.engine.store.items import BLANK, Item
 from livetally.engine.store.merge import collect
 from livetally.errors import quoted
 from livetally.records import Annotation, Deletion, Edit, RetractionById, Stamp, Stamped, as_record
+from livetally.records.pairs import is_pair, with_competitors
 from livetally.records.stamps import pack_stamps
 from livetally_stream.compaction.traces import DISTINCTIVE, is_erased, mentioning
 from livetally_stream.control.entries import Compaction
@@ -26,7 +27,7 @@ from livetally_stream.log.base import Log, Message, NewMessage, Slice
 from livetally_stream.store.keys import home_of
 
 _RECORDS_AT_ONCE = 10_000
-_NO_STAMP = (0, 0, 0, 0)  # for a retraction by id, which holds whenever it came
+_NO_STAMP = (0, 0, 0, 0)  # for an edit that has to replace nothing, or that holds at any time
 _REASON_ERASED = "the reason was erased, with the first of these records"
 
 
@@ -67,7 +68,7 @@ def copy_records(
 def _read(
     log: Log, project: Project, entry: Compaction, subjects: Subjects, check: Callable[[], object]
 ) -> _Standing:
-    standing, erased_ids = _Standing(), set[str | None]()
+    standing, erased_ids, touched = _Standing(), set[str | None](), set[str]()
 
     def edits() -> Iterator[Edit]:
         for read in log.scan(project.topic, project.starts, entry.starts):
@@ -79,10 +80,14 @@ def _read(
             for edit in found:
                 if is_erased(edit, subjects):
                     erased_ids.add(getattr(edit, "id", None))
+                    touched.add(getattr(edit, "item", ""))
                 else:
                     yield edit
 
     standing.items = collect(edits())
+    # An item that had only the subjects' records is deleted, so that consumers hear that it is.
+    emptied = {*with_competitors(touched)} - {*with_competitors(standing.items)} - subjects.items
+    standing.items |= collect(Deletion(it, _NO_STAMP) for it in emptied if not is_pair(it))
     # An annotation id may be made from a subject's. A short one may also match by chance.
     may_mention = mentioning(subjects.ids)
     mentions = mentioning([it for it in subjects.ids if len(it) >= DISTINCTIVE])
