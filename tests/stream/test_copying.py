@@ -1,5 +1,7 @@
 """Suggestions and times, through the service."""
 
+import json
+
 import pytest
 from pyarrow import parquet
 
@@ -98,3 +100,12 @@ def test_work_counts_copies_that_are_set_aside_and_scores_any_kind(driver, api, 
     assert {int(it["answers"]) for it in rows} == {len(records) // 7}
     assert [it["flag"] for it in rows].count("copying") == 3
     assert all(0.3 < float(it["accuracy"]) < 1 for it in rows)
+
+
+def test_an_exports_times_and_suggestions_do_not_come_back_as_metadata(
+    client, url, pets, cli, file
+):
+    timed = [answer(f"i{n}", "p", "cat", seconds=n + 0.5, suggested="dog") for n in range(3)]
+    lines = "".join(f"{json.dumps(it)}\n" for it in [*timed, answer("i0", "q", "cat")])
+    cli("send", file(lines, "export.jsonl"), "--url", url, "--project", pets)
+    assert [it.get("seconds") for it in client.annotations(pets)] == [0.5, None, 1.5, 2.5]

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 from livetally.io.column_names import column_key, is_truth
 from livetally.records import OPTIONS, PRIORITY
-from livetally.records.circumstances import CIRCUMSTANCES
 from livetally.records.fields import MAX_TEXT_LENGTH, is_missing
 from livetally.records.parsing import FIELDS
 
@@ -20,7 +19,7 @@ _PICTURE = re.compile(r"data:image/|\S.*\.(jpe?g|png|gif|webp|bmp|avif|svg|tiff?
 _HIDDEN = ("#", "//", "!")  # how Zooniverse marks what volunteers are not shown
 _TEXT_BYTES = 7000  # so that metadata is within its limit, even if JSON escapes all of it
 _LONGEST_CELL, _MOST_COLUMNS = 100, 20  # of the other columns that are kept
-_RESERVED = {*FIELDS, *SHOWN_FIELDS, OPTIONS, PRIORITY}.difference(CIRCUMSTANCES)
+_RESERVED = {*FIELDS, *SHOWN_FIELDS, OPTIONS, PRIORITY}
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 
