@@ -158,11 +158,12 @@ def test_nothing_erased_is_left_in_kafka_or_in_redis(tmp_path, cli):
         def published(holding):
             return [json.loads(it) for _, it in read_topics(servers)[f"livetally.pets.{holding}"]]
 
-        wanted = {it["item"]: it for it in client.items("pets")}
-        eventually(
-            lambda: {it["item"]: it for it in published("estimates")}.keys() == wanted.keys(),
-            "states",
-        )
+        def last_states():
+            return {it["item"]: it["state"] for it in published("estimates")}
+
+        # Only the erased person had answered `other`.
+        wanted = {it["item"]: it["state"] for it in client.items("pets")} | {"other": "deleted"}
+        eventually(lambda: last_states() == wanted, "every state to be published again")
         assert {it["item"] for it in published("decisions")} >= {f"item-{n}" for n in range(30)}
         assert [json.loads(it["record"])["annotator"] for it in published("rejected")] == ["p"]
         ages = {Operator(servers).setting(it, "segment.ms") for it in read_topics(servers)}
