@@ -24,7 +24,7 @@ def has_decision_about(log: Log, project: Project, subjects: Subjects) -> bool:
 
 
 def copy_decisions(log: Log, project: Project, subjects: Subjects) -> tuple[Positions, Positions]:
-    """Write every other decision again, in order. Returns where the copies start and end.
+    """Copy all decisions but the erased items', in order. Returns the copies' starts and ends.
 
     No owner may be running. Consumers go by a decision's item and number, so a copy is a repeat.
     """

@@ -10,7 +10,7 @@ _LEASE = "livetally:purge_lease"
 
 
 def purge(service: Service, wait: float = 0.0) -> bool:
-    """Finish every erasure that has got this far. Returns False if another process is at it."""
+    """Purge what projects' topics have dropped. Returns False if another process is purging."""
     with lease.hold(service.connection, _LEASE, wait) as token:
         service.projects.refresh()
         if token and service.projects.needs_purge:

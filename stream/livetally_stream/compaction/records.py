@@ -85,7 +85,7 @@ def _read(
                     yield edit
 
     standing.items = collect(edits())
-    # An item that had only the subjects' records is deleted, so that consumers hear that it is.
+    # An item that had only the subjects' records gets a deletion, for consumers to hear of.
     emptied = {*with_competitors(touched)} - {*with_competitors(standing.items)} - subjects.items
     standing.items |= collect(Deletion(it, _NO_STAMP) for it in emptied if not is_pair(it))
     # An annotation id may be made from a subject's. A short one may also match by chance.

@@ -99,7 +99,7 @@ class _Job:
         return project
 
     def _is_needed(self) -> bool:
-        """Spare the projects that never knew a person who is erased from all of them."""
+        """Return whether a plain compaction was asked for, or the project may hold a subject."""
         is_asked_for = any(not (it.annotators or it.items) for it in self._requests)
         opened = self._service.open(self._name)
         return is_asked_for or has_trace(self._service, opened, self._subjects)
@@ -131,7 +131,7 @@ class _Job:
             starts, ends = copy_decisions(self._log, project, self._subjects)
             entry.decision_starts, delivered = dict(starts), ends if is_all_delivered else {}
         entry.delivered = dict(delivered)
-        self._project()
+        self._project()  # raises if the job has been stopped or taken over
         self._service.control.append(entry)
         if self._project().erasing.copy_id != entry.id:
             raise FencedError("another compaction came first")

@@ -2,24 +2,22 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from datetime import date, timedelta
+from datetime import timedelta
 from typing import Any
 
 import msgspec
 
 from livetally.errors import InputError
 from livetally.records import Annotation, as_record
-from livetally.records.fields import parse_id
+from livetally.records.fields import EPOCH, parse_id
 from livetally_stream.config import Config
 from livetally_stream.control.actions import described
 from livetally_stream.ingest.validation import decode_slices
 from livetally_stream.queries.listing import annotator_states
 from livetally_stream.service import Service, connect
 
-_FIRST_DAY = date(1970, 1, 1)
 
-
-class _Signed(msgspec.Struct):
+class _RefusedRecord(msgspec.Struct):
     annotator: Any = None
 
 
@@ -52,7 +50,7 @@ def personal_data(service: Service, name: str, annotator: str) -> dict[str, Any]
         "state": states[0] | {"confusion": confusion} if states else None,
         "starting_quality": {it: qualities[it] for it in sorted(ids) if it in qualities},
         "points": [
-            {"date": _FIRST_DAY + timedelta(day), "points": it.points, "answers": it.paid}
+            {"date": EPOCH.date() + timedelta(day), "points": it.points, "answers": it.paid}
             for day, it in sorted(earnings.items())
         ],
         "actions": [described(it) for it in project.actions if it.annotator in ids],
@@ -66,5 +64,8 @@ def _refused_records(rejection: Mapping[str, Any], ids: Collection[str]) -> Iter
     count = rejection.get("count", 1)
     for text in rejection["record"].split("\n") if count > 1 else [rejection["record"]] * count:
         with suppress(msgspec.DecodeError, InputError):
-            if parse_id(msgspec.json.decode(text, type=_Signed).annotator, "annotator") in ids:
+            if (
+                parse_id(msgspec.json.decode(text, type=_RefusedRecord).annotator, "annotator")
+                in ids
+            ):
                 yield text

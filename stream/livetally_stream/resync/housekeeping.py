@@ -29,9 +29,10 @@ _LONGEST_PAUSE, _LONGEST_IN_OUTAGE = 600.0, 15.0  # seconds between attempts
 class Housekeeping:
     def __init__(self, service: Service, stop: threading.Event) -> None:
         self._service, self._stop, self._failures = service, stop, Failures()
-        self._pauses: dict[str, tuple[float, float]] = {}  # by task: its length, and its end
+        self._pauses: dict[str, tuple[float, float]] = {}  # by task: a pause's length and end
         self._deletions: dict[str, int] = {}  # that were unfinished at the last slow round
-        self._swept: dict[str, tuple[int, tuple[int, int]]] = {}  # see `_sweep`
+        # By project: the position of the last action swept, and the epoch and resync count then.
+        self._swept: dict[str, tuple[int, tuple[int, int]]] = {}
 
     def run(self) -> None:
         service, stop, next_slow_round = self._service, self._stop, 0.0
