@@ -1,4 +1,9 @@
-"""A connection to a real broker, on the event loop that workers use."""
+"""Connections to brokers, on the event loop that workers use."""
+
+import asyncio
+import socket
+import ssl
+from contextlib import suppress
 
 import pytest
 import uvloop
@@ -24,3 +29,34 @@ def test_a_request_on_a_connection_that_has_just_closed_fails_as_a_kafka_error(k
         await connections.close()
 
     uvloop.run(send_after_the_close())
+
+
+def test_a_connection_that_is_still_logging_in_closes_without_the_brokers_help(certificates):
+    """A broker may never answer the end of TLS, and the socket would then outlive its loop."""
+    ca, identity = certificates
+    server_tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    server_tls.load_cert_chain(identity)
+    login = {"security_protocol": "SSL", "ssl_context": ssl.create_default_context(cafile=ca)}
+
+    def take_the_first_request(listener):
+        with server_tls.wrap_socket(listener.accept()[0], server_side=True) as tls:
+            assert tls.recv(1000)
+            return socket.socket(fileno=tls.detach())
+
+    def read_until_hung_up(plain):
+        plain.settimeout(20)
+        with suppress(ConnectionResetError):
+            while plain.recv(1000):
+                pass
+
+    async def close_while_opening(listener):
+        connections = Connections(login, seconds=120)
+        opening = asyncio.create_task(connections.open(listener.getsockname()))
+        with await asyncio.to_thread(take_the_first_request, listener) as plain:
+            await connections.close()
+            await asyncio.to_thread(read_until_hung_up, plain)  # or it raises TimeoutError
+        with pytest.raises(KafkaConnectionError, match="no longer in use"):
+            await opening
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        uvloop.run(close_while_opening(listener))

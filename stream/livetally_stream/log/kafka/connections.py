@@ -13,6 +13,18 @@ Address: TypeAlias = tuple[str, int]
 _CLOSE_SECONDS = 1.0
 
 
+class _Connection(AIOKafkaConnection):  # type: ignore[misc]
+    """A connection that closes at once, also when aiokafka closes it after a failure.
+
+    Ending TLS politely needs a reply, which a broker that holds a request may never send.
+    """
+
+    def close(self, *arguments: Any, **options: Any) -> Any:
+        if self._writer:
+            self._writer.transport.abort()
+        return super().close(*arguments, **options)
+
+
 class Connections:
     """Keeps a connection to each broker, on one event loop. Any failure raises KafkaError.
 
@@ -59,7 +71,7 @@ class Connections:
             await asyncio.wait(closing, timeout=_CLOSE_SECONDS)
 
     async def _connect(self, address: Address) -> Any:
-        connection = AIOKafkaConnection(*address, **self._login)
+        connection = _Connection(*address, **self._login)
         try:
             await connection.connect()
         except asyncio.CancelledError:
@@ -73,9 +85,6 @@ class Connections:
         return connection
 
     def _close(self, connection: Any) -> None:
-        """Close a connection at once. A broker that holds a request would not end its TLS."""
-        if connection._writer:
-            connection._writer.transport.abort()
         self._closing.add(connection.close())
 
 
