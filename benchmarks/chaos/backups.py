@@ -38,6 +38,13 @@ class Backups:
             self.latest[way].unlink()
         self.latest[way] = file
 
+    def take_missing(self) -> bool:
+        """Take a backup by each way that has had no whole one. Say whether every way now has."""
+        for number, way in enumerate(WAYS):
+            if way not in self.latest:
+                self.take(number)
+        return len(self.latest) == len(WAYS)
+
     def restore(self, file: Path, project: str) -> None:
         """Send a backup to an empty project."""
         command = [*LIVETALLY, "send", str(file), *_remote(self._site.urls[0], project)]

@@ -170,6 +170,7 @@ class Checks:
 
     def restoring(self, backups: Backups) -> None:
         """Restore the last whole backup of each way to a new project, and compare the answers."""
+        self.until(backups.take_missing, "a whole backup of each way")
         for file in backups.latest.values():
             project = file.stem
             create = partial(self.client.create_project, project, "categorical", classes=CLASSES)
