@@ -83,9 +83,22 @@ def test_a_stored_history_opens(driver):
     ] * 3
 
 
+def test_the_pace_is_of_the_answers_that_keep_coming():
+    def pace(answers_by, until):
+        return pace_of([sample(time, answers_by(time)) for time in range(0, until + 1, 10)])
+
+    def uploaded(time):
+        return 50_000 * (time >= 20) + 20_000 * (time >= 30)
+
+    assert pace(lambda time: 2 * time, 100) == pace(lambda time: 2 * time, 3000) == 2
+    assert [pace(uploaded, until) for until in (20, 30, 100, 900)] == [0] * 4
+    assert pace(lambda time: uploaded(time) + 2 * time, 300) == 2
+    assert pace(lambda time: 2 * min(time, 200), 600) == 0
+
+
 def test_the_pace_counts_the_time_in_which_nothing_changed():
-    assert pace_of([sample(0, 100), sample(5000, 100), sample(5010, 1000)]) == 1
-    assert pace_of([sample(0, 0), sample(10, 100)]) == 10
+    lately = [sample(5000 + 10 * step, 100 + 140 * step) for step in range(13)]
+    assert pace_of([sample(0, 100), *lately]) == 1
 
 
 @pytest.mark.parametrize("most", [4, 9])

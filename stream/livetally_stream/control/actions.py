@@ -1,6 +1,6 @@
 """What has been done to a project's annotators, by its rules or by hand."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
@@ -39,6 +39,11 @@ class Actions:
     def after(self, position: int) -> Iterator[tuple[int, Action]]:
         """Yield the actions that lie past a position, each with the position after it."""
         for at in range(bisect_right(self._positions, position), len(self._positions)):
+            yield self._positions[at], self._actions[at]
+
+    def before(self, position: int) -> Iterator[tuple[int, Action]]:
+        """Yield the actions that end before a position, the latest first, as `after` does."""
+        for at in reversed(range(bisect_left(self._positions, position))):
             yield self._positions[at], self._actions[at]
 
     def of(self, annotator: str) -> Sequence[Action]:

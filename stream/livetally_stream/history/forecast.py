@@ -1,6 +1,7 @@
 """Forecasts the answers and the time that a project needs to close its open items."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,15 @@ from livetally.arrays import Floats
 from livetally.decisions.settling import SettleRule
 from livetally.engine.explain.what_if import WhatIf
 from livetally_stream.service import OpenProject
-from livetally_stream.store.history import Sample
+from livetally_stream.store.history import ACTIVE_SECONDS, Sample
 
 _SAMPLED = 200  # items in each state
 _REPLAYED_BYTES = 200_000  # of answers, for each state
 _FEWEST_CLOSED = 10
 _LONGEST = 1000  # answers on one item, past which more are not told apart
 _PACE_SECONDS = 900
+_BURST_SECONDS = 60
+_FEWEST_ARRIVALS = 3  # samples that brought answers, besides those of the busiest minute
 
 
 def forecast(opened: OpenProject, recent: Sequence[Sample]) -> dict[str, Any] | None:
@@ -59,13 +62,26 @@ def answers_left(rule: SettleRule, censored: Floats, closed: Floats) -> Floats:
 
 
 def pace_of(samples: Sequence[Sample]) -> float:
-    """Return the answers a second, lately. A missing sample means that nothing had changed."""
+    """Return the answers a second, lately. A missing sample means that nothing had changed.
+
+    A burst, such as an uploaded file, says nothing of the answers to come. So the busiest minute is
+    left out, and the pace is 0 unless answers have also come at other times, and are still coming.
+    """
     if not samples:
         return 0.0
-    last = samples[-1]
-    start = max(last.time - _PACE_SECONDS, samples[0].time)
-    first = [it for it in samples if it.time <= start][-1]
-    return max(last.answers - first.answers, 0) / max(last.time - start, 1)
+    now = samples[-1].time
+    seconds = min(_PACE_SECONDS, now - samples[0].time)
+    arrivals = {
+        later.time: later.answers - earlier.answers
+        for earlier, later in pairwise(samples)
+        if later.time > now - seconds and later.answers > earlier.answers
+    }
+    if not arrivals or seconds <= _BURST_SECONDS or now - max(arrivals) > ACTIVE_SECONDS:
+        return 0.0
+    minutes = ([at for at in arrivals if end - _BURST_SECONDS < at <= end] for end in arrivals)
+    busiest = max(minutes, key=lambda times: sum(arrivals[at] for at in times))
+    others = [answers for at, answers in arrivals.items() if at not in busiest]
+    return sum(others) / (seconds - _BURST_SECONDS) if len(others) >= _FEWEST_ARRIVALS else 0.0
 
 
 def _sampled(opened: OpenProject, band: str, total: int) -> Floats:

@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from operator import itemgetter
 from typing import Any, Literal, TypeAlias
@@ -15,6 +16,7 @@ from livetally.records import RetractionById, as_record
 from livetally.records.metadata import Where, meets
 from livetally.records.pairs import is_pair
 from livetally_stream import limits
+from livetally_stream.control.entries import Pause
 from livetally_stream.errors import NotFoundError
 from livetally_stream.queries.paging import Page, State, size_of
 from livetally_stream.runtime.threads import check_wanted
@@ -30,11 +32,13 @@ StateFilter: TypeAlias = Literal["open", "settled", "disputed", "gold"]
 _BEST = 20
 
 AnnotatorOrder: TypeAlias = Literal["id", "quality", "n"]
+AnnotatorFilter: TypeAlias = Literal["flagged", "banned", "paused"]
 
-MOST_MATCHES = 10_000  # competitors, or annotators that a search finds, that are sorted in memory
+MOST_MATCHES = 10_000  # competitors, or annotators that a search finds, whose states are sorted
 
 _LEAST_CHUNK, _CHUNK = 20, 200  # items that a page of annotations reads at a time
 _MOST_CHUNKS = 100  # that any page reads
+_IDS_AT_ONCE = 10_000  # that a search reads from an index
 _IDS_A_SEARCH = 200_000  # that a page of a search looks at
 _IDS_FOR_AN_ITEM = 10  # about how many of the index's ids cost as much to read as one item
 _BANDS_OF = {
@@ -70,7 +74,7 @@ def items_by_id(opened: OpenProject, limit: int, cursor: str, prefix: str = "") 
 
 def items_holding(opened: OpenProject, limit: int, cursor: str, prefix: str, search: str) -> Page:
     """List the items whose ids hold some text. A page ends early once it has looked at many."""
-    ids = chain.from_iterable(opened.items.ids(_after(cursor), 10_000, prefix, absent=False))
+    ids = chain.from_iterable(opened.items.ids(_after(cursor), _IDS_AT_ONCE, prefix, absent=False))
     sought, found, last = search.casefold(), list[str](), None
     for seen, name in enumerate(ids, 1):
         if sought in name.casefold() and not is_pair(name):
@@ -208,7 +212,7 @@ def annotators(
     opened: OpenProject,
     order: AnnotatorOrder,
     descending: bool,
-    only: str | None,
+    only: AnnotatorFilter | None,
     search: str,
     limit: int,
     cursor: str,
@@ -221,10 +225,10 @@ def annotators(
         return Page(found[:limit], last and _cursor(last))
     skip = _count(cursor)
     if only or search:
-        found = annotator_states(opened, list(islice(_matches(opened, only, search), MOST_MATCHES)))
-        found.sort(key=itemgetter("annotator" if order == "id" else order), reverse=descending)
-        found = found[skip : skip + limit + 1]
-        return Page(found[:limit], str(skip + limit) if len(found) > limit else None)
+        in_order = _sorted_names(opened, [*_matches(opened, only, search)], order, descending)
+        names = [*islice(in_order, skip, skip + limit + 1)]
+        following = str(skip + limit) if len(names) > limit else None
+        return Page(annotator_states(opened, names[:limit]), following)
     found = []
     while names := opened.annotators.ranked(order, descending, skip, limit + 1):
         present = {state["annotator"]: state for state in annotator_states(opened, names)}
@@ -236,14 +240,46 @@ def annotators(
     return Page(found, None)
 
 
-def _matches(opened: OpenProject, only: str | None, search: str) -> Iterable[str]:
+def with_pauses(opened: OpenProject, states: Iterable[State]) -> list[State]:
+    """Add `paused` to the states of the annotators who are paused now."""
+    actions, now = opened.project.actions, time.time()
+    return [
+        it | {"paused": True} if actions.in_force(it["annotator"], Pause, now) else it
+        for it in states
+    ]
+
+
+def _sorted_names(
+    opened: OpenProject, names: list[str], order: AnnotatorOrder, descending: bool
+) -> Iterator[str]:
+    """Put annotators in order: a few by reading their states, and many by the order's index."""
+    if len(names) <= MOST_MATCHES:
+        states = annotator_states(opened, names)
+        states.sort(key=itemgetter("annotator" if order == "id" else order), reverse=descending)
+        yield from (it["annotator"] for it in states)
+        return
+    waiting, skip = {*names}, 0
+    while ranked := opened.annotators.ranked(order, descending, skip, _IDS_AT_ONCE):
+        check_wanted()
+        yield from (name for name in ranked if name in waiting)
+        waiting.difference_update(ranked)
+        skip += len(ranked)
+    yield from sorted(waiting & opened.project.bans)  # who have no quality or count to rank by
+
+
+def _matches(opened: OpenProject, only: AnnotatorFilter | None, search: str) -> Iterable[str]:
     names: Iterable[str]
     if only == "banned":
         names = sorted(opened.project.bans)
     elif only == "flagged":
-        names = opened.annotators.flagged(MOST_MATCHES)
+        names = opened.annotators.flagged(opened.annotators.flagged_count())
+    elif only == "paused":
+        actions, now = opened.project.actions, time.time()
+        pauses = (it for it in actions if isinstance(it, Pause) and actions.is_in_force(it, now))
+        names = sorted(it.annotator for it in pauses)
     else:
-        bans, listed = opened.project.bans, opened.annotators.ids(chunk=10_000, inactive=False)
+        bans = opened.project.bans
+        listed = opened.annotators.ids(chunk=_IDS_AT_ONCE, inactive=False)
         names = chain(sorted(bans), (it for it in chain.from_iterable(listed) if it not in bans))
     sought = search.casefold()
     return (name for name in names if sought in name.casefold())

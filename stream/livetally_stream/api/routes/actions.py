@@ -64,6 +64,7 @@ def list_actions(
     service: TheService,
     annotator: OnlyAnnotator,
     in_force: Annotated[bool, Query(description="Only those that stand now.")] = False,
+    descending: Annotated[bool, Query(description="List the newest first.")] = False,
     limit: Limit = 100,
     cursor: Cursor = "",
 ) -> Any:
@@ -71,9 +72,13 @@ def list_actions(
     if cursor and not (cursor.isascii() and cursor.isdigit() and len(cursor) < 19):
         raise InputError("the cursor must be the `next` of the page before")
     actions, now = service.projects.get(project, fresh=True).actions, time.time()
+    if descending:
+        in_order = actions.before(int(cursor or actions.position + 1))
+    else:
+        in_order = actions.after(int(cursor or 0))
     found = (
         (position, it)
-        for position, it in actions.after(int(cursor or 0))
+        for position, it in in_order
         if annotator in (None, it.annotator) and (not in_force or actions.is_in_force(it, now))
     )
     page = [*islice(found, limit)]

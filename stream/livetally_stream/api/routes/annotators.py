@@ -1,7 +1,7 @@
 """Routes that read annotators, and preview a ban."""
 
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
@@ -53,13 +53,14 @@ async def list_annotators(
     cursor: Cursor = "",
     order: listing.AnnotatorOrder = "id",
     descending: bool = False,
-    only: Literal["flagged", "banned"] | None = None,
+    only: listing.AnnotatorFilter | None = None,
     search: Annotated[str, Query(description="Only ids that hold this, in any case.")] = "",
 ) -> Any:
     """A page of annotators."""
 
     def read(opened: OpenProject, place: str) -> Page:
-        return listing.annotators(opened, order, descending, only, search, limit, place)
+        page = listing.annotators(opened, order, descending, only, search, limit, place)
+        return Page(listing.with_pauses(opened, page.states), page.next)
 
     is_by_id = order == "id" and not (descending or only or search)
     pages = Listing(service, project, read, is_by_id)
@@ -69,7 +70,8 @@ async def list_annotators(
 @router.get("/{project}/annotators/{annotator:any_text}", response_model=schemas.AnnotatorDetail)
 def get_annotator(project: str, annotator: str, service: TheService) -> Any:
     with service.reading(project) as opened:
-        for state in listing.annotator_states(opened, [annotator.strip()]):
+        states = listing.annotator_states(opened, [annotator.strip()])
+        for state in listing.with_pauses(opened, states):
             return state | {"confusion": opened.annotators.confusion(state["annotator"])}
     raise NotFoundError(f"annotator {quoted(annotator)} has no answers in force")
 

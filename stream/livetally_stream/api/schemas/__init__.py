@@ -141,6 +141,9 @@ class AnnotatorState(BaseModel):
         None, description="The share of marks on no object.", exclude_if=lambda it: it is None
     )
     banned: bool
+    paused: bool = Field(
+        False, description="Present, and true, during a pause.", exclude_if=lambda it: not it
+    )
     version: int
     epoch: int
 
