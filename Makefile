@@ -4,7 +4,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH):$(CURDIR)/.tools/redis/bin:/usr/sbin
 # Without bytecode, every process that a test starts would compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-system test-long bench chaos lint kafka cluster redis
+.PHONY: demo test test-system test-long bench chaos lint reference kafka cluster redis
 
 demo: redis
 	$(BIN)/livetally demo $(ARGS)
@@ -32,6 +32,9 @@ lint: .venv/dev-installed
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+reference: .venv/installed
+	$(BIN)/python -m scripts.reference
 
 kafka: .venv/installed
 	$(BIN)/python -m scripts.local_kafka $(ARGS)

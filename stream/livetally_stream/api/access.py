@@ -32,19 +32,24 @@ _WRITES = (
 )
 _SECRET = ("list_webhooks", "get_personal_data")  # reads that need admin
 _READS = ("preview_rules",)  # that are not a GET, since they have a body
-# These show each token only what is its own.
-_FILTERED = ("list_projects", "list_kinds", "metrics", "follow_changes", "get_own_token")
+# A token for any one project opens these, since they show each token only what it may read.
+ANY_PROJECT = ("list_projects", "list_kinds", "metrics", "follow_changes", "get_own_token")
+
+
+def scope_needed(route: str, method: str, has_project: bool) -> Scope:
+    """Return the scope that a route needs. `route` is the name of the route's function."""
+    is_read = method == "GET" or route in _READS
+    if is_read and (has_project or route in ANY_PROJECT) and route not in _SECRET:
+        return "read"
+    return "write" if route in _WRITES else "admin"
 
 
 def authorise(request: Request) -> Token:
     """Return the caller's token, or raise 403 if it lacks the scope that the route needs."""
     token: Token | None = request.scope["caller"].token
     route, project = request.scope["route"].name, request.path_params.get("project")
-    needed: Scope = "write" if route in _WRITES else "admin"
-    is_read = request.method == "GET" or route in _READS
-    if is_read and (project or route in _FILTERED) and route not in _SECRET:
-        needed = "read"
-    if token and token.allows(needed, token.project if route in _FILTERED else project):
+    needed = scope_needed(route, request.method, bool(project))
+    if token and token.allows(needed, token.project if route in ANY_PROJECT else project):
         return token
     where = "this project" if project else "every project"
     raise HTTPException(403, f"this needs a token with the scope {needed} on {where}")

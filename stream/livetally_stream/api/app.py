@@ -3,7 +3,7 @@
 import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from functools import partial
+from functools import cache, partial
 from importlib.metadata import version
 from typing import Any
 
@@ -12,10 +12,10 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi_offline import FastAPIOffline
 from starlette.requests import ClientDisconnect
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Lifespan
 
 from livetally.errors import LivetallyError
-from livetally_stream.api import access, schemas
+from livetally_stream.api import access, documentation, schemas
 from livetally_stream.api.batches import SharedWork
 from livetally_stream.api.commit_notices import CommitNotices
 from livetally_stream.api.direct import DirectRouter
@@ -75,7 +75,8 @@ _OF_A_PROJECT = (
     privacy,
 )
 _PROBLEMS: dict[int | str, dict[str, Any]] = {
-    status: {"model": schemas.Problem} for status in (400, 401, 403, 404, 409, 413, 422, 429, 503)
+    status: {"model": schemas.Problem, "description": meaning}
+    for status, meaning in documentation.COMMON_ERRORS.items()
 }
 
 
@@ -100,35 +101,8 @@ def create_app(service: Service, stop: threading.Event) -> ASGIApp:
             await app.state.feeds.aclose()
             await redis.aclose()
 
-    app = FastAPIOffline(
-        title="livetally",
-        summary="Trustworthy answers from a live stream of noisy crowd annotations.",
-        version=version("livetally"),
-        lifespan=lifespan,
-        redoc_url=None,
-        redirect_slashes=False,
-        generate_unique_id_function=lambda route: route.name,
-        exception_handlers={
-            LivetallyError: explain_error,
-            RequestValidationError: explain_invalid,
-            ClientDisconnect: lambda *_: Response(status_code=400),
-        },
-    )
+    app = create_routes(lifespan)
     app.state.service, app.state.stop, app.state.traffic = service, stop, Traffic()
-    guarded = [
-        *(("/v1/projects", routes.router) for routes in _OF_A_PROJECT),
-        *(("", routes.router) for routes in (access, changes, metrics)),
-        ("", projects.kinds_router),
-        ("", privacy.everywhere_router),
-    ]
-    checked = [Depends(check_parameters)]
-    include = partial(app.include_router, dependencies=checked, responses=_PROBLEMS)
-    include(play.router, prefix="/v1/projects")  # these check access themselves
-    for prefix, router in guarded:
-        include(router, prefix=prefix, dependencies=[Depends(access.authorised), *checked])
-    include(players.visitors_router, prefix="/v1/projects")
-    app.include_router(probes.router, dependencies=checked)
-    app.include_router(static.router)
 
     # The middleware goes around the application, so that the direct routes pass through it too.
     served: ASGIApp = DirectRouter(app, [*annotations.router.routes, *play.router.routes])
@@ -148,3 +122,48 @@ def create_app(service: Service, stop: threading.Event) -> ASGIApp:
             ],
         )
     return Reconnecting(Timing(served, app.state.traffic))
+
+
+def create_routes(lifespan: Lifespan[FastAPI] | None = None) -> FastAPI:
+    """Make the application's routes and their documentation, with no service behind them yet."""
+    app = FastAPIOffline(
+        title="livetally",
+        summary="Trustworthy answers from a live stream of noisy crowd annotations.",
+        description=documentation.DESCRIPTION,
+        openapi_tags=[
+            {"name": name, "description": text} for name, text in documentation.TOPICS.items()
+        ],
+        version=version("livetally"),
+        lifespan=lifespan,
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+        exception_handlers={
+            LivetallyError: explain_error,
+            RequestValidationError: explain_invalid,
+            ClientDisconnect: lambda *_: Response(status_code=400),
+        },
+    )
+    guarded = [
+        *(("/v1/projects", routes.router) for routes in _OF_A_PROJECT),
+        *(("", routes.router) for routes in (access, changes, metrics)),
+        ("", projects.kinds_router),
+        ("", privacy.everywhere_router),
+    ]
+    checked = [Depends(check_parameters)]
+    include = partial(app.include_router, dependencies=checked, responses=_PROBLEMS)
+    include(play.router, prefix="/v1/projects")  # these check access themselves
+    for prefix, router in guarded:
+        include(router, prefix=prefix, dependencies=[Depends(access.authorised), *checked])
+    include(players.visitors_router, prefix="/v1/projects")
+    app.include_router(probes.router, dependencies=checked)
+    app.include_router(static.router)
+    generate = app.openapi
+
+    @cache
+    def openapi() -> dict[str, Any]:
+        documentation.complete(document := generate())
+        return document
+
+    app.openapi = openapi  # type: ignore[method-assign]
+    return app
