@@ -7,6 +7,7 @@ import statsmodels.api as sm
 
 from livetally import InputError, Tally, aggregate, agreement, rate_annotators, weigh_annotations
 from livetally.engine.leaderboard.asking import best_pairs
+from livetally.kinds.pairwise import errors
 from livetally.simulation import simulate
 from tests.records import assert_same_results, rows_of
 
@@ -38,6 +39,29 @@ def test_scores_and_intervals_are_a_logistic_regressions(cli, file):
 def test_the_intervals_of_an_honest_crowd_hold_the_true_scores():
     states, mean = aggregate(ARENA.annotations), np.mean([*ARENA.truth.values()])
     assert sum(it["low"] < ARENA.truth[it["item"]] - mean < it["high"] for it in states) >= 10
+
+
+@pytest.mark.parametrize("has_gold", [False, True])
+def test_a_leaderboard_too_large_to_invert_has_the_same_intervals(monkeypatch, has_gold):
+    """In leagues that seldom meet, most of a score's error is that of its whole league."""
+    rng, records = np.random.default_rng(0), []
+    for n in range(4000):
+        left = n % 200
+        right = left // 5 * 5 + (left + rng.integers(1, 5)) % 5 if n >= 200 else (left + 5) % 200
+        style = {"words": rng.integers(1, 99, 2).tolist()}
+        records.append(game(left, int(right), rng.choice(["left", "right"]), n, style=style))
+    records += [{"item": 0, "gold": True, "value": 0}] * has_gold
+
+    def widths(records):
+        states = aggregate(records, method="bradley-terry")
+        return np.array([it["high"] - it["low"] for it in states if "gold" not in it])
+
+    exact = widths(records)
+    monkeypatch.setattr(errors, "_MOST_FOR_COVARIANCES", 0)
+    sampled = widths(records)
+    assert sampled == pytest.approx(exact, rel=0.25)
+    assert sampled.mean() == pytest.approx(exact.mean(), rel=0.03)
+    assert widths(records[::-1]) == pytest.approx(sampled)
 
 
 def test_live_scores_stay_near_the_batchs_with_no_resync_and_end_as_them():

@@ -10,6 +10,7 @@ import numpy as np
 
 from livetally.arrays import Floats, Ints, ratio, sum_by
 from livetally.kinds.pairwise.bradley_terry import FIXED, Games, Posterior
+from livetally.kinds.pairwise.sampling import sampled_variances
 
 Z = 1.96  # for a 95% interval
 
@@ -25,9 +26,13 @@ def standard_errors(
     `shared` are those of the posterior's games that share their `context` with another.
     """
     count = len(parameters) - posterior.games.traits.shape[1]
+    scale: Floats | float = 1.0
     if not count or len(parameters) > _MOST_FOR_COVARIANCES:
+        # The sandwich takes the other scores as known, and is then scaled up for their errors.
         inverse: Any = _diagonal(1 / posterior.own_precisions(parameters))
         plain = inverse.diagonal()
+        if count:
+            scale = sampled_variances(posterior, parameters) / plain
     else:
         hessian = posterior.hessian(parameters)
         inverse = np.linalg.inv(hessian)
@@ -36,7 +41,7 @@ def standard_errors(
             inverse[:count] -= inverse[:count].mean(axis=0)
         plain = _sandwich(inverse, hessian)
     robust = _with_contexts(inverse, plain, shared, context, parameters) if len(context) else 0
-    variances = np.minimum(np.maximum(plain, robust), 1 / posterior.precisions)
+    variances = np.minimum(scale * np.maximum(plain, robust), 1 / posterior.precisions)
     errors: Floats = np.sqrt(variances.clip(0))
     return errors
 
