@@ -274,6 +274,23 @@ def test_an_audit_that_comes_before_its_answers_lets_nothing_settle_unchecked():
     assert state_after(*(audit(item, "a") for item in range(150))) == "open"
 
 
+def test_an_audit_judges_estimates_that_owe_nothing_to_their_own_true_values():
+    """Changing an audited item's value must not change the estimate that it is compared with."""
+    crowd = simulate("categorical", items=60, annotators=40, answers=3, seed=1)
+    audited = sorted(crowd.truth)[:20]
+
+    def blind_estimate(value):
+        known = {it: crowd.truth[it] for it in audited} | {audited[0]: value}
+        records = [*crowd.annotations, *(audit(*it) for it in known.items())]
+        model = Model(Settings("categorical", classes=(*sorted({*crowd.truth.values()}),)))
+        edits = (parse_record(it, model.kind, (1, 0, 0, n)) for n, it in enumerate(records))
+        snapshot = Snapshot.of(collect(edits), ())
+        Fit.of(model, part := BatchPart(snapshot.answers, snapshot.annotators))
+        return part.calibrated.blind[[*part.table.items].index(audited[0])].confidence
+
+    assert len({round(blind_estimate(it), 9) for it in {*crowd.truth.values()}}) == 1
+
+
 def test_accuracy_is_not_flattered_where_annotators_are_hard_to_rate(datasets):
     rows, truth = read(datasets / "web")
     table, gaps = pd.DataFrame([it for it in rows if it["item"] in truth]), []

@@ -76,6 +76,7 @@ def calibrate(table: AnswerTable, step: Step[Any]) -> MapReduce[tuple[Outcomes, 
         outcomes = Outcomes(table, step, replace(plain, content=content))
         content = yield from _with_predictions(table, outcomes, content, int(audit_size))
     if has_truth:
+        blind |= yield from _refitted_outcomes(table, replace(plain, content=content))
         checked = yield gathered([_checked(table, *it) for it in blind.items()])
         found = _with_truth(table, correlation, curve, sorted(checked), int(audit_size))
     outcomes.calibrate(found := replace(found, content=content))
@@ -153,11 +154,11 @@ def _blind_outcomes(
     return found
 
 
-def refitted_outcomes(table: AnswerTable, plain: Calibration) -> MapReduce[dict[int, Outcome]]:
+def _refitted_outcomes(table: AnswerTable, plain: Calibration) -> MapReduce[dict[int, Outcome]]:
     """Estimate the audited items a fifth at a time, each by a whole batch without their values.
 
-    This costs five batches. The quicker `_blind_outcomes` leaves a trace of each value in its
-    neighbours' estimates, which can make the estimates look three points more accurate.
+    This costs five batches, but an audit's promises need it. The quicker `_blind_outcomes` leaves
+    a trace of each value in the annotators' ratings, which makes the estimates look too accurate.
     """
     places, found = np.intersect1d(table.places, [*table.audited]).astype(int), dict[int, Outcome]()
     for fold in (yield from _folds(table, places)) if (yield total(len(places))) else ():

@@ -14,7 +14,6 @@ from livetally.arrays.dictionary import take
 from livetally.decisions import totals
 from livetally.decisions.audits import NO_AUDIT, check_can_audit
 from livetally.decisions.totals import Mean, Sample
-from livetally.engine.batch.calibrating import refitted_outcomes
 from livetally.engine.batch.fit import Fit
 from livetally.engine.batch.measures import Measures
 from livetally.engine.batch.part import BatchPart
@@ -126,8 +125,7 @@ def _add_up(
     # An audit would leak into the predictions through the calibration, so they go without that.
     has_audit = part.calibrated.calibration.audited > 0
     outcomes = part.outcomes.uncalibrated() if has_audit else part.outcomes
-    refitted = yield from refitted_outcomes(table, part.calibrated.calibration.plain())
-    blind = {int(table.rows[at]): it for at, it in (part.calibrated.blind | refitted).items()}
+    blind = {int(table.rows[at]): it for at, it in part.calibrated.blind.items()}
     predicted, confidences = np.zeros((len(names), 1 + len(measures.names))), outcomes.confidences()
     rows, at_once = np.flatnonzero(is_covered), max(_CELLS_AT_ONCE // len(measures.names), 1)
     for some in np.split(rows, range(at_once, len(rows), at_once)) if len(rows) else ():
