@@ -89,6 +89,20 @@ def test_the_annotators_export_gives_their_work_between_two_dates(driver, api, c
         assert api.get(route, params=march | odd).status_code == 422
 
 
+def test_no_answer_vouches_for_itself_in_the_export_of_work(driver, api):
+    """Ann outweighs Bob, so every estimate is hers, although he contradicts half of them."""
+    records = [answer(f"i{n}", "ann", "cat") for n in range(4)]
+    records += [answer(f"i{n}", "bob", ["cat", "dog"][n % 2]) for n in range(4)]
+    records += [answer("crowded", f"p{n}", "cat" if n else "dog") for n in range(25)]
+    driver.create(starting_quality={"ann": 0.99}).send(records)
+    driver.resync()
+    assert {it["estimate"] for it in driver.items()} == {"cat"}
+    params = {"of": "annotators", "since": "1970-01-01"}
+    rows = rows_of(api.get(f"/v1/projects/{driver.name}/export", params=params).text)
+    accuracy = {it["annotator"]: float(it["accuracy"]) for it in rows}
+    assert [accuracy[it] for it in ("ann", "bob", "p0", "p1", "p10")] == [0.5, 0.5, 0, 1, 1]
+
+
 @pytest.mark.parametrize("kind", ["pairwise", "mask", "number", "multilabel"])
 def test_work_counts_copies_that_are_set_aside_and_scores_any_kind(driver, api, kind):
     records = with_copiers(kind)

@@ -1,13 +1,13 @@
 """Each annotator's answers, time spent and accuracy in a period, which is what a team pays by."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
-from itertools import chain
 from typing import Any, NamedTuple, Self
 
+from livetally.engine.explain.what_if import WhatIf
 from livetally.engine.store.items import Item
 from livetally.errors import InputError
 from livetally.io import writers as writing
@@ -95,11 +95,9 @@ def timesheet_export(
 
 def _rows(opened: OpenProject, period: Period, annotator: str | None) -> Iterator[dict[str, Any]]:
     work = defaultdict[str, _Work](_Work)
-    chunks = opened.items.scan(IdRange("", None))
-    for name, item in chain.from_iterable(chunk.items() for chunk in chunks):
-        for answer, score, is_gold in _scored(opened.model.kind, name, item, period):
-            if annotator in (None, answer.annotator):
-                work[answer.annotator].add(answer, score, is_gold)
+    for items in opened.items.scan(IdRange("", None)):
+        for answer, score, is_gold in _scored(opened, items, period, annotator):
+            work[answer.annotator].add(answer, score, is_gold)
     for names in writing.in_chunks(sorted(work)):
         flags = {it["annotator"]: it["flag"] for it in opened.annotators.states(names)}
         for it in names:
@@ -108,21 +106,37 @@ def _rows(opened: OpenProject, period: Period, annotator: str | None) -> Iterato
 
 
 def _scored(
-    kind: Kind[Any], name: str, item: Item, period: Period
+    opened: OpenProject, items: Mapping[str, Item], period: Period, annotator: str | None
 ) -> Iterator[tuple[Annotation, float | None, bool]]:
-    """Yield the period's answers, each with any similarity to the estimate, and if that is gold."""
+    """Yield each answer in the period, its score if it can be checked, and whether gold checks it.
+
+    The score is the answer's similarity to the gold, or else to the estimate that the item's other
+    answers give. The item's own estimate would let a trusted annotator vouch for themselves.
+    """
+    kind = opened.model.kind
     answers = [
         it
+        for name, item in items.items()
         for it in item.answers(name)
-        if it.annotator != GOLD and period.start <= it.stamp[0] < period.end
+        if it.annotator != GOLD
+        and annotator in (None, it.annotator)
+        and period.start <= it.stamp[0] < period.end
     ]
-    if not answers:
-        return
-    outcome = item.outcome
-    # A lone answer is its item's estimate. A comparison is judged by the other pairs.
-    is_checked = outcome.exists and (outcome.gold or outcome.n > 1 or kind.compares)
+    # A pair's estimate already comes from the other pairs alone.
+    shared = {
+        it.item: item
+        for it in answers
+        if (item := items[it.item]).outcome.n > 1 and not (item.outcome.gold or kind.compares)
+    }
+    held_out = WhatIf(opened, opened.calibration, shared).held_out_outcomes() if shared else {}
     for it in answers:
-        yield it, _similarity(kind, it.value, outcome) if is_checked else None, outcome.gold
+        outcome = items[it.item].outcome
+        if outcome.exists and (outcome.gold or outcome.n > 1 or kind.compares):
+            # An answer that is banned or set aside has no part in the item's estimate.
+            standard = held_out.get((it.item, it.annotator), outcome)
+            yield it, _similarity(kind, it.value, standard), outcome.gold
+        else:
+            yield it, None, False
 
 
 def _similarity(kind: Kind[Any], value: Any, outcome: Outcome) -> float:

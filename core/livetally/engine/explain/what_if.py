@@ -16,6 +16,7 @@ from livetally.kinds.base import Outcome
 from livetally.methods.block import Contributions
 
 _MOST_REPLAYED = 30  # of an item's answers
+_MOST_HELD_OUT = 10  # groups of an item's answers
 
 
 class WhatIf:
@@ -46,6 +47,26 @@ class WhatIf:
         old = Contributions(self._old.items[owners], self._old.annotations[rows])
         step = self._model.method.update(table.block, self._statistics, old)
         return Outcomes(table, step, self._calibration).at(np.arange(len(subsets)))
+
+    def held_out_outcomes(self) -> dict[tuple[str, str], Outcome]:
+        """Estimate each answer's item without that answer. The keys are (item, annotator).
+
+        Every item needs two answers. An item with over ten has a tenth of its answers left out at
+        a time, so that the cost does not grow as their square.
+        """
+        block, names = self.table.block, self.table.annotators
+        kept, held_out = list[Ints](), list[Ints]()
+        for start, count in zip(block.offsets.tolist(), block.counts.tolist(), strict=False):
+            rows = np.arange(start, start + count)
+            groups = np.arange(count) % _MOST_HELD_OUT
+            for group in range(min(count, _MOST_HELD_OUT)):
+                kept.append(rows[groups != group])
+                held_out.append(rows[groups == group])
+        return {
+            (block.ids[block.item[row]], names[block.annotator[row]]): outcome
+            for rows, outcome in zip(held_out, self.outcomes(kept), strict=True)
+            for row in rows.tolist()
+        }
 
     def earlier_closings(self) -> dict[str, int]:
         """Replay the answers in order. Return how many closed each item, if fewer than all did."""
