@@ -14,7 +14,7 @@ from livetally.kinds import KINDS
 from livetally.kinds.custom import custom_kind
 from livetally_stream import limits
 from livetally_stream.config import Config
-from livetally_stream.errors import ConflictError
+from livetally_stream.errors import ConflictError, UnavailableError
 from livetally_stream.ingest.upload import Upload
 from livetally_stream.queries import listing
 from livetally_stream.service import connect
@@ -80,6 +80,31 @@ def copy_of(api, driver):
 
 def records_of(api, driver):
     return api.get(f"/v1/projects/{driver.name}/annotations").json()["annotations"]
+
+
+def test_an_interrupted_restore_cannot_pass_for_a_whole_project(api, driver, monkeypatch):
+    driver.create().send([answer("i", "p", "cat"), answer("j", "p", "dog")])
+    backup, take = api.get(f"/v1/projects/{driver.name}/backup").content, Upload.take
+
+    def take_one_and_fail(upload, records, *args, **kwargs):
+        take(upload, records[:1], *args, **kwargs)
+        raise UnavailableError("the log is away")
+
+    copy = f"/v1/projects/{driver.name}-copy"
+    with monkeypatch.context() as patched:
+        patched.setattr(Upload, "take", take_one_and_fail)
+        assert api.post(f"{copy}/restore", content=backup).status_code == 503
+    partial = Driver(driver.service).use(f"{driver.name}-copy")
+    partial.catch_up()
+    partial.resync()
+    status = api.get(f"{copy}/status").json()
+    assert (status["annotations"], status["exact"]) == (1, False)
+    assert "restore the backup again" in status["failure"]
+    for route in ("items", "items/i", "annotators", "backup", "export", "export?exact=true"):
+        refusal = api.get(f"{copy}/{route}")
+        assert (refusal.status_code, refusal.json()["detail"]) == (409, status["failure"]), route
+    assert api.delete(copy).is_success
+    assert api.post(f"{copy}/restore", content=backup).json()["accepted"] == 2
 
 
 def test_an_item_past_its_limit_is_restored_whole(api, driver, monkeypatch):

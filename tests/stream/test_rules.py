@@ -317,7 +317,7 @@ def test_no_rule_acts_on_a_project_that_is_partly_restored(driver):
     set_rules(driver.create(), GOLD)
     driver.service.projects.set_restoring(driver.name, is_under_way=True)
     driver.send(ITEMS + known(3) + wrong("p"))
-    assert (bool(ask(driver, "p")), enforce(driver)) == (True, [])
+    assert enforce(driver) == []
     driver.service.projects.set_restoring(driver.name, is_under_way=False)
     assert enforce(driver) == [("p", "pause", "gold")]
 

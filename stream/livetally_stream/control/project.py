@@ -102,6 +102,21 @@ class Project:
             "group": self.group,
         }
 
+    @property
+    def unfinished_restore(self) -> str | None:
+        """Why the project may hold only part of its backup, or None if it is whole."""
+        if not self.is_restoring:
+            return None
+        return (
+            f"the restore of project {self.name} has not finished; if it was interrupted, delete "
+            "the project and restore the backup again"
+        )
+
+    def check_restored(self) -> None:
+        """Raise ConflictError if the project holds only part of a backup."""
+        if reason := self.unfinished_restore:
+            raise ConflictError(reason)
+
     def with_mark(self, mark: Mark) -> "Project":
         return replace(self, marks=(*self.marks, mark)[-MARKS_KEPT:])
 

@@ -27,6 +27,7 @@ def exact_export(config: Config, name: str, release: Release, export: Export) ->
     """Export the batch's results on the settings, records and decisions of a release."""
     with closing(open_log(config)) as log:
         project = project_at(log, Projects(log).get(name), release)
+        project.check_restored()
         slices = log.scan(project.topic, project.starts, release.annotations)
         items = collect(edit for read in slices for edit in decode_slices(project, [read])[0])
         starts = project.decisions_from(release.decisions)

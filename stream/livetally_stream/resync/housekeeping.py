@@ -63,7 +63,7 @@ class Housekeeping:
         for name, _ in earlier.items() & self._deletions.items():
             self._attempt(f"deletion of {name}", partial(self._service.finish_deletion, name))
         for project in self._service.projects.known():
-            if project.actions.former_ids and not self._stop.is_set():
+            if project.actions.former_ids and not (project.is_restoring or self._stop.is_set()):
                 self._attempt(f"merging in {project.name}", partial(self._sweep, project))
 
     def _sweep(self, project: Project) -> None:

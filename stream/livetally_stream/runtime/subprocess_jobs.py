@@ -11,10 +11,10 @@ from typing import IO
 import anyio
 
 from livetally.errors import InputError, LivetallyError, SettingsError
-from livetally_stream.errors import UnavailableError
+from livetally_stream.errors import ConflictError, UnavailableError
 from livetally_stream.runtime.tuning import tune_process
 
-_REFUSED = 3
+_REFUSED, _CONFLICT = 3, 4  # exit statuses
 
 
 async def run_job(file: IO[bytes], what: str, job: Callable[[], Iterable[bytes]]) -> None:
@@ -34,6 +34,8 @@ async def run_job(file: IO[bytes], what: str, job: Callable[[], Iterable[bytes]]
         said = errors.decode(errors="replace").strip().rpartition("\n")[2]
         if status == _REFUSED:
             raise SettingsError(said)
+        if status == _CONFLICT:
+            raise ConflictError(said)
         raise UnavailableError(f"{what} failed: {said or 'its process was killed'}")
 
 
@@ -52,4 +54,6 @@ if __name__ == "__main__":
         sys.stdout.buffer.writelines(given())
     except LivetallyError as error:
         print(error, file=sys.stderr)
+        if isinstance(error, ConflictError):
+            sys.exit(_CONFLICT)
         sys.exit(_REFUSED if isinstance(error, InputError | SettingsError) else 1)

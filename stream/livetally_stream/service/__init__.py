@@ -209,8 +209,13 @@ class Service:
 
     @contextmanager
     def reading(self, name: str) -> Iterator[OpenProject]:
-        """Open a project for reads. Raises UnavailableError, maybe at the end, if not whole."""
+        """Open a project for reads, which must see all of it.
+
+        Raises ConflictError during a restore. Raises UnavailableError, possibly when the block
+        ends, if Redis lacks part of the project.
+        """
         opened = self.open(name)
+        opened.project.check_restored()
         if is_replaying(opened.checkpoint):
             raise UnavailableError(
                 f"project {name} is being replayed from the log; try again once its lag has fallen"
@@ -262,8 +267,8 @@ class Service:
             "flagged": flagged,
             "lag": behind,
             "ends": dict(ends),
-            "failure": checkpoint.failure,
-            "exact": not behind and checkpoint.is_synced,
+            "failure": checkpoint.failure or opened.project.unfinished_restore,
+            "exact": not behind and checkpoint.is_synced and not opened.project.is_restoring,
             **{name: resync.get(name) for name in ("drift", "choice", "leaderboard")},
             "last_resync": checkpoint.last_resync,
             "last_exact_at": resync.get("finished_at"),
