@@ -37,7 +37,7 @@ def ask(driver, annotator, limit=1):
 
 def say(driver, annotator, **answer):
     [outcome] = take_answers(driver.service, driver.name, [PlayerAnswers(annotator, [answer])])
-    assert not outcome.invalid | outcome.not_held
+    assert not outcome.invalid | outcome.conflicts
     driver.catch_up()
 
 

@@ -31,6 +31,8 @@ class Config:
     replication: int | None = None  # None leaves it to the number of brokers
     resync_interval: float = 60.0
     admin_token: str | None = field(default=None, repr=False)
+    # The demo's own admin token. Unlike admin_token, it does not make tokens necessary for others.
+    demo_token: str | None = field(default=None, repr=False)
     cors_origin: tuple[str, ...] = ()
     webhook_network: tuple[str, ...] = ()  # private ones that webhooks may be sent to
     rate_limit: int = 5000

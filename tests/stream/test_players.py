@@ -13,6 +13,7 @@ from livetally_stream.games import tokens
 from livetally_stream.games.answers import PlayerAnswers, take_answers
 from livetally_stream.roles.maintenance import rebuild
 from livetally_stream.service import connect
+from scripts.local_service import eventually
 from tests.conftest import running_api
 from tests.games import Player, ask, say
 from tests.records import answer, gold
@@ -73,6 +74,34 @@ def test_only_held_items_can_be_answered_and_only_once(client, game, http):
     assert client.status(game)["processed"] == 4
 
 
+def test_a_repeat_stays_harmless_and_a_refusal_says_why(client, game, http):
+    def code_of(response):
+        return response.status_code, response.json()["rejected"][0]["code"]
+
+    player = Player(http, game, "p")
+    answered, skipped, deleted = player.next(3)
+    sent = [{"item": answered, "value": "Cat"}, {"item": skipped, "skip": True}]
+    for _ in range(2):
+        response = player.request("POST", "play/answers", json=sent)
+        assert (response.status_code, response.json()) == (200, {"accepted": 2, "rejected": []})
+        assert code_of(player.answer(answered, "dog")) == (409, "answered")
+        assert code_of(player.answer(skipped, "dog")) == (409, "answered")
+        assert player.next(3) == [deleted]
+    assert client.status(game)["processed"] == 5
+    assert code_of(player.answer(deleted, "cow")) == (422, "invalid")
+    client.delete_item(game, deleted)
+    eventually(lambda: player.next() == [], "the deletion")
+    assert code_of(player.answer(deleted, "cat")) == (409, "not_held")
+
+
+def test_a_second_answer_is_known_as_one_before_the_first_is_counted(driver):
+    driver.create().send({"item": "i", "metadata": {}})
+    assert ask(driver, "p") == ["i"]
+    sent = [PlayerAnswers("p", [{"item": "i", "value": it}]) for it in ("cat", "dog")]
+    reports = take_answers(driver.service, driver.name, sent)
+    assert [it.conflicts for it in reports] == [{}, {0: "answered"}]
+
+
 def test_an_answer_that_the_server_sent_for_a_player_stands_too(client, game, http):
     [item] = (player := Player(http, game, "p")).next()
     client.send(game, answer(item, "p", "cat"), wait=True)
@@ -131,7 +160,7 @@ def test_the_first_answer_stands_across_replicas(driver):
             [outcome] = take_answers(
                 service, driver.name, [PlayerAnswers("p", [answer(item, "p", value)])]
             )
-            return None if outcome.not_held else value
+            return None if outcome.conflicts else value
 
         taken = {
             item: [
@@ -154,6 +183,8 @@ def test_players_compare_pairs(client, project, http):
     assert player.request("POST", "play/answers", json=pair | {"value": "a"}).status_code == 200
     assert client.item(project, "a")["estimate"] > 0
     assert player.get("play/next")["items"] == []
+    assert player.request("POST", "play/answers", json=pair | {"value": "a"}).status_code == 200
+    assert player.request("POST", "play/answers", json=pair | {"value": "b"}).status_code == 409
 
 
 @pytest.mark.parametrize(

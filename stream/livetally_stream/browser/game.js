@@ -1,6 +1,6 @@
 // The demo's game. It has a player's token and the client, and no server of its own.
 
-import { Player } from "./livetally.js";
+import { LivetallyError, Player } from "./livetally.js";
 
 const project = new URLSearchParams(location.search).get("project") ?? "demo-game";
 const byId = (id) => document.getElementById(id);
@@ -8,19 +8,29 @@ const pause = (seconds) => new Promise((resolve) => setTimeout(resolve, 1000 * s
 const setText = (id, text) => byId(id).textContent === text || (byId(id).textContent = text);
 const say = (text) => setText("message", text);
 
+let player = null;
+let answered = 0;
+let hasAnswers = false; // until then, the dashboard has no page for the player
+
 function element(tag, properties, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
   node.append(...children);
   return node;
 }
 
-// Shows the task, and resolves to the option that is pressed, or to null for a skip.
-function choose({ metadata }) {
-  Object.assign(byId("picture"), { src: metadata.image_url, hidden: false });
+// Resolves to whether the picture could be shown. Until then, the last task's picture is still in view.
+async function showPicture(address) {
+  const picture = Object.assign(byId("picture"), { src: address });
+  picture.hidden = await picture.decode().then(() => false, () => true);
+  return !picture.hidden;
+}
+
+// Shows the options, and resolves to the one that is pressed, or to null for a skip.
+function choose(options) {
   const focused = [...byId("choices").children].indexOf(document.activeElement);
   return new Promise((resolve) => {
     byId("choices").replaceChildren(
-      ...metadata.options.map((option) => element("button", { onclick: () => resolve(option) }, option)),
+      ...options.map((option) => element("button", { onclick: () => resolve(option) }, option)),
       element("button", { className: "skip", onclick: () => resolve(null) }, "Skip"),
     );
     byId("choices").children[focused]?.focus();
@@ -42,41 +52,45 @@ function showNoTask(text) {
   say(text);
 }
 
-function explain({ action, reason, until }) {
-  const end = until ? ` until ${new Date(until).toLocaleString("en", { dateStyle: "medium", timeStyle: "short" })}` : "";
-  return `You are ${action === "ban" ? "banned" : "paused"}${end}${reason ? `: ${reason}` : ""}.`;
-}
-
-function prompt({ stage }, answered) {
+function prompt({ stage }) {
   if (stage?.name === "training") return `Practice, ${stage.done + 1} of ${stage.most}. What shape is this galaxy?`;
   if (stage) return `Entry test, question ${stage.done + 1} of at most ${stage.most}. A skip counts as wrong.`;
   return answered ? `You have sorted ${answered}.` : "What shape is this galaxy?";
 }
 
-async function play(player) {
-  for (let answered = 0; ; ) {
+async function playRound() {
+  const [task] = await player.next();
+  if (!task) {
+    showNoTask("There is nothing to sort just now.");
+    return pause(2);
+  }
+  const canSee = await showPicture(task.metadata.image_url);
+  say(canSee ? prompt(task) : "This picture cannot be shown. Skip it, or reload to try again.");
+  const value = await choose(canSee ? (task.metadata.options ?? []) : []);
+  for (const button of byId("choices").children) button.ariaDisabled = "true";
+  if (value === null) await player.skip(task);
+  else if (await player.answer(task, value)) {
+    hasAnswers = true;
+    if (!task.stage) answered++;
+  }
+  if (task.lesson) await teach(task.lesson);
+}
+
+async function play() {
+  for (;;) {
     try {
-      const [task] = await player.next();
-      if (!task) {
-        showNoTask("There is nothing to sort just now.");
-        await pause(2);
-        continue;
-      }
-      say(prompt(task, answered));
-      const value = await choose(task);
-      for (const button of byId("choices").children) button.ariaDisabled = "true";
-      if (value === null) await player.skip(task);
-      else if ((await player.answer(task, value)) && !task.stage) answered++;
-      if (task.lesson) await teach(task.lesson);
+      player ??= await Player.join({ project });
+      await playRound();
     } catch (error) {
-      if (!error.stopped) throw error;
-      showNoTask(explain(error.stopped));
-      await pause(5); // the pause may end, or be lifted
+      if (!(error instanceof LivetallyError)) throw error;
+      if (error.status === 401) [player, answered, hasAnswers] = [null, 0, false];
+      showNoTask(error.forPlayer);
+      await pause(5); // a ban may be lifted, or the game may open
     }
   }
 }
 
-async function showPoints(player) {
+async function showPoints() {
   const [me, leaders] = await Promise.all([player.me(), player.leaderboard({ limit: 8 })]);
   setText("points", me.points.toLocaleString("en"));
   setText("rank", `· rank ${me.rank}`);
@@ -86,19 +100,14 @@ async function showPoints(player) {
     return element("li", { className: isOwn ? "own" : "" }, isOwn ? "You" : annotator, score);
   }));
   const page = `./#/${encodeURIComponent(project)}/annotator?id=${encodeURIComponent(me.annotator)}`;
-  Object.assign(byId("dashboard"), { href: page, hidden: false });
+  Object.assign(byId("dashboard"), { href: page, hidden: !hasAnswers && !me.history.length });
 }
 
-async function followPoints(player) {
+// A refusal is left for `play` to explain, which meets it at the player's next answer.
+async function followPoints() {
   for (; ; await pause(1)) {
-    if (!document.hidden) await showPoints(player).catch((error) => error.stopped || Promise.reject(error));
+    if (player && !document.hidden) await showPoints().catch((error) => error instanceof LivetallyError || Promise.reject(error));
   }
 }
 
-try {
-  const player = await Player.join({ project });
-  await Promise.all([play(player), followPoints(player)]);
-} catch (error) {
-  byId("choices").replaceChildren();
-  say(error.stopped ? explain(error.stopped) : `The game has stopped: ${error.message}. Reload to try again.`);
-}
+await Promise.all([play(), followPoints()]);

@@ -42,14 +42,15 @@ def demo(host: str, port: int, items: int, seconds: float, then_exit: bool) -> N
 
     listener = _listen(host, port)
     url, is_local = url_of(listener), ipaddress.ip_address(listener.getsockname()[0]).is_loopback
-    token = None if is_local else secrets.token_urlsafe(16)
+    # The simulated players use it even on loopback, in case someone makes the first token there.
+    token = secrets.token_urlsafe(16)
 
     def play_game(client: "Client") -> None:
         game = Game(client, url)
-        notice(f"The dashboard is at {url}/" + f", with the token {token}" * bool(token))
+        notice(f"The dashboard is at {url}/" + f", with the token {token}" * (not is_local))
         notice(f"Play at {url}/game")
         parts.append(threads.submit(_as_client, url, token, stop, play_crowds))
-        game.play(stop)
+        game.play(stop, notice)
 
     def play_crowds(client: "Client") -> None:
         crowds.play(client, items, seconds, stop, click.echo)
@@ -63,7 +64,8 @@ def demo(host: str, port: int, items: int, seconds: float, then_exit: bool) -> N
         ThreadPoolExecutor() as threads,
         closing(listener),
     ):
-        config = Config(data, admin_token=token, log_level="warning")
+        admin_token = None if is_local else token
+        config = Config(data, admin_token=admin_token, demo_token=token, log_level="warning")
         stop = run_until_signalled(config)
         parts = [threads.submit(_as_client, url, token, stop, play_game)]
         try:
@@ -86,7 +88,7 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 def _as_client(
-    url: str, token: str | None, stop: threading.Event, play: Callable[["Client"], None]
+    url: str, token: str, stop: threading.Event, play: Callable[["Client"], None]
 ) -> None:
     """Run one part of the demo. Its failure stops the rest, unless stopping was its cause."""
     try:

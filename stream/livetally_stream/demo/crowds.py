@@ -3,7 +3,8 @@
 import random
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from statistics import fmean
 from typing import Any
 from urllib.parse import quote
@@ -11,6 +12,7 @@ from urllib.parse import quote
 from livetally import aggregate
 from livetally.simulation import TASKS, Crowd, simulate
 from livetally_stream.client import Client
+from livetally_stream.errors import RequestError, UnavailableError
 
 LABELS = "demo-labels"
 PROJECTS = {
@@ -57,18 +59,33 @@ def play(
         "Others draw boxes and masks, and rank options: see the dashboard.\n"
     )
     say(_TABLE.format("answers", "items", "majority vote", "weighted", "quality: honest, cheaters"))
+    playing = {*PROJECTS}
+
+    @contextmanager
+    def leaving_on_failure(name: str) -> Iterator[None]:
+        """Drop a project that a visitor has deleted or changed, and let the other crowds go on."""
+        try:
+            yield
+        except (RequestError, UnavailableError) as error:
+            playing.remove(name)
+            if not stop.is_set():
+                say(f"The crowd of {name} has left: {error}")
+
     began = time.monotonic()
     for done in range(1, _ROUNDS + 1):
-        for name, played in answers.items():
-            start, end = (len(played) * part // _ROUNDS for part in (done - 1, done))
-            client.send(name, played[start:end], wait=name == LABELS)
-        so_far = answers[LABELS][: len(answers[LABELS]) * done // _ROUNDS]
-        say(_accuracy_row(client, labels, so_far, f"{len(so_far):,}"))
+        for name in filter(playing.__contains__, PROJECTS):
+            start, end = (len(answers[name]) * part // _ROUNDS for part in (done - 1, done))
+            with leaving_on_failure(name):
+                client.send(name, answers[name][start:end], wait=name == LABELS)
+                if name == LABELS:
+                    say(_accuracy_row(client, labels, answers[name][:end], f"{end:,}"))
         if stop.wait(began + seconds * done / _ROUNDS - time.monotonic()):
             return
-    for name in PROJECTS:
-        client.resync(name, wait=True)
-    say(_accuracy_row(client, labels, answers[LABELS], "exact"))
+    for name in filter(playing.__contains__, PROJECTS):
+        with leaving_on_failure(name):
+            client.resync(name, wait=True)
+            if name == LABELS:
+                say(_accuracy_row(client, labels, answers[name], "exact"))
 
 
 def _in_arrival_order(crowd: Crowd) -> list[dict[str, Any]]:
@@ -105,6 +122,6 @@ def _accuracy_row(client: Client, crowd: Crowd, answers: list[dict[str, Any]], l
     return _TABLE.format(
         label,
         f"{len(right[1]):,}",
-        *(f"{fmean(marks):.1%}" for marks in right),
+        *(f"{fmean(marks):.1%}" if marks else "-" for marks in right),
         ", ".join(f"{fmean(group):.2f}" if group else "-" for group in qualities.values()),
     )

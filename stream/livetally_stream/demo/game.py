@@ -3,12 +3,14 @@
 import random
 import secrets
 import threading
+from collections.abc import Callable
 from itertools import count
 
 import httpx
 
 from livetally_stream.client import Client
 from livetally_stream.demo.galaxies import SHAPES, draw
+from livetally_stream.errors import RequestError, UnavailableError
 
 PROJECT = "demo-game"
 
@@ -35,24 +37,42 @@ class Game:
         known = self._add_galaxies(_GOLD)
         client.send(PROJECT, [{"item": it, "gold": True, "value": self._truth[it]} for it in known])
         self._add_galaxies(_ADDED_AT_ONCE)
-
-    def play(self, stop: threading.Event) -> None:
-        """Have the simulated players take turns until stopped, through the players' routes."""
-        tokens = {
-            name: self._client.player_token(PROJECT, name, seconds=30 * 86_400)["token"]
+        self._tokens = {
+            name: client.player_token(PROJECT, name, seconds=30 * 86_400)["token"]
             for name in _PLAYERS
         }
+
+    def play(self, stop: threading.Event, say: Callable[[str], None]) -> None:
+        """Have the simulated players take turns, until the demo stops or the project is deleted.
+
+        Whatever else a visitor does on the dashboard costs them a turn at most.
+        """
         with httpx.Client(base_url=self._url, timeout=60) as http:
             for turn in count(1):
                 if stop.wait(_TURN_SECONDS):
                     return
-                name = self._rng.choice([*_PLAYERS])
-                http.headers["Authorization"] = f"Bearer {tokens[name]}"
-                for task in http.get("play/next").json().get("items", ()):  # none, after a ban
-                    answer = {"item": task["item"], "value": self._answer(name, task["item"])}
-                    http.post("play/answers", json=answer)
-                if turn % 50 == 0 and self._client.status(PROJECT)["open"] < _ADDED_AT_ONCE / 2:
-                    self._add_galaxies(_ADDED_AT_ONCE)
+                try:
+                    was_served = self._take_turn(http, self._rng.choice([*_PLAYERS]))
+                    if turn % 50 == 0 or not was_served:
+                        self._keep_stocked()
+                except (RequestError, UnavailableError, httpx.TransportError) as error:
+                    if isinstance(error, RequestError) and error.status == 404:
+                        say(f"{PROJECT} was deleted, so its simulated players have left.")
+                        return
+
+    def _take_turn(self, http: httpx.Client, player: str) -> bool:
+        """Answer one galaxy through the players' routes. Return whether the player was served."""
+        http.headers["Authorization"] = f"Bearer {self._tokens[player]}"
+        if not (response := http.get("play/next")).is_success:
+            return False
+        for task in response.json()["items"]:
+            answer = {"item": task["item"], "value": self._answer(player, task["item"])}
+            http.post("play/answers", json=answer)
+        return True
+
+    def _keep_stocked(self) -> None:
+        if self._client.status(PROJECT)["open"] < _ADDED_AT_ONCE / 2:
+            self._add_galaxies(_ADDED_AT_ONCE)
 
     def _answer(self, player: str, item: str) -> str:
         if player == "bot-constant":

@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import compress
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import msgspec
 
@@ -19,7 +18,12 @@ from livetally_stream.log.base import Positions
 from livetally_stream.rules.training import lessons
 from livetally_stream.service import OpenProject, Service
 
-_NOT_HELD = "it is not among the items that you were handed and have yet to answer"
+Conflict: TypeAlias = Literal["answered", "not_held"]
+CONFLICT_REASONS: dict[Conflict, str] = {
+    "answered": "you have already given it another answer, and the first answer stands",
+    # The same words serve for an unknown item, so that a player cannot find out which items exist.
+    "not_held": "you were not handed it, or you have been away for over an hour, or it was deleted",
+}
 
 
 class PlayerAnswers(NamedTuple):
@@ -32,7 +36,7 @@ class AnswersReport:
     """What became of one request's answers. Refusals are by their place in it."""
 
     invalid: dict[int, str] = field(default_factory=dict)
-    not_held: dict[int, str] = field(default_factory=dict)
+    conflicts: dict[int, Conflict] = field(default_factory=dict)
     positions: Positions = field(default_factory=dict)
     lessons: list[dict[str, Any]] = field(default_factory=list)  # from the items of training
 
@@ -59,7 +63,7 @@ def take_answers(
                 except InputError as error:
                     report.invalid[place] = str(error)
         first = _claim(opened, valid)
-        taken = [it for it in valid if it.place not in it.report.not_held]
+        taken = [it for it in valid if it.place not in it.report.conflicts]
         taught = lessons(opened, [it.edit for it in taken])
     receipt = submit(service, project, [answer.record for answer in first])
     for fault in receipt.rejected:
@@ -93,28 +97,48 @@ def _claim(opened: OpenProject, answers: Sequence[_Answer]) -> list[_Answer]:
     claims = [
         (it.edit.annotator, it.edit.item, msgspec.json.encode(it.edit.value)) for it in answers
     ]
-    are_first = holdings_of(opened).claim(claims)
-    # Read after the claims, since a claim is dropped once its answer has been counted.
-    claimed: dict[str, list[Annotation]] = {}
-    for answer in compress(answers, are_first):
-        claimed.setdefault(answer.edit.item, []).append(answer.edit)
-    existing, repeats = set[str](), dict[tuple[str, str], bool]()
-    for name, item in opened.items.each({*with_competitors(claimed)}):
-        if item.exists:
-            existing.add(name)
-        known = (edit for edit in claimed.get(name, ()) if item.knows(edit.annotator))
-        repeats |= {(name, edit.annotator): _is_repeat(edit, item) for edit in known}
+    holdings = holdings_of(opened)
+    claimed = list(zip(answers, holdings.claim(claims), strict=True))
+    # An answer moves from its claim to its item once it is counted, so the items are read last.
+    held = holdings.read({answer.edit.annotator for answer, claim in claimed if not claim})
+    existing, repeats = _compare_with_counted(opened, [answer.edit for answer in answers])
     new = []
-    for answer, claim in zip(answers, are_first, strict=True):
+    for (answer, claim), is_repeat in zip(claimed, repeats, strict=True):
         edit = answer.edit
-        is_held = claim and existing.issuperset(shown_items(edit.item))
-        if claim and is_held and (edit.item, edit.annotator) not in repeats:
+        is_on_its_way = not claim and edit.item in held[edit.annotator].answered
+        was_handed = claim or is_on_its_way or is_repeat is not None
+        if not was_handed or not existing.issuperset(shown_items(edit.item)):
+            answer.report.conflicts[answer.place] = "not_held"
+        elif is_repeat:
+            continue
+        elif not claim or is_repeat is not None:
+            answer.report.conflicts[answer.place] = "answered"
+        else:
             if edit.value is not None:
                 answer.record["seconds"] = claim.seconds
             new.append(answer)
-        elif not is_held or not repeats[edit.item, edit.annotator]:
-            answer.report.not_held[answer.place] = _NOT_HELD
     return new
+
+
+def _compare_with_counted(
+    opened: OpenProject, edits: Sequence[Annotation]
+) -> tuple[set[str], list[bool | None]]:
+    """Return the items that exist, and whether each edit repeats its player's counted answer.
+
+    That is None for a player who has no counted answer or skip on the item.
+    """
+    places: dict[str, list[int]] = {}
+    for place, edit in enumerate(edits):
+        places.setdefault(edit.item, []).append(place)
+    existing = set[str]()
+    repeats: list[bool | None] = [None] * len(edits)
+    for name, item in opened.items.each({*with_competitors(places)}):
+        if item.exists:
+            existing.add(name)
+        for place in places.get(name, ()):
+            if item.knows(edits[place].annotator):
+                repeats[place] = _is_repeat(edits[place], item)
+    return existing, repeats
 
 
 def _is_repeat(edit: Annotation, item: Item) -> bool:

@@ -48,7 +48,7 @@ class SupervisedRole:
         variables = {
             f"LIVETALLY_{name.upper()}": _as_variable(value)
             for name, value in asdict(self._config).items()
-            if name not in ("admin_token", "cors_origin")
+            if name not in ("admin_token", "demo_token", "cors_origin")
         }
         variables["LIVETALLY_PROBE_PORT"] = ""  # they cannot share one
         variables[PIPE_VARIABLE] = str(theirs)

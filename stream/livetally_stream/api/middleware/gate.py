@@ -42,7 +42,7 @@ class Caller:
 
     service: Service
     digest: str
-    admin: Token | None  # the one from --admin-token, which is not in the log
+    admin: Token | None  # the one from --admin-token or the demo, which is not in the log
     player: Player | None = None  # who has no other rights, even if the service has no tokens
 
     @property
@@ -63,7 +63,7 @@ class Gate:
     def __init__(self, app: ASGIApp, service: Service) -> None:
         self._app, self._service = app, service
         self._rate_limit, self._players_limit = RateLimit(), RateLimit(_PLAYER_SECONDS)
-        secret = service.config.admin_token
+        secret = service.config.admin_token or service.config.demo_token
         self._admin = Token("admin", digest_of(secret), "admin") if secret else None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -3,7 +3,7 @@
 import datetime
 import re
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -18,7 +18,7 @@ from livetally_stream.api.direct import PROJECT, DirectRoute, as_json, query
 from livetally_stream.api.schemas.rules import Refusal, Stage
 from livetally_stream.errors import TooLargeError
 from livetally_stream.games import standings
-from livetally_stream.games.answers import PlayerAnswers
+from livetally_stream.games.answers import CONFLICT_REASONS, Conflict, PlayerAnswers
 from livetally_stream.games.rounds import Round
 from livetally_stream.ingest import messages
 
@@ -45,9 +45,13 @@ class PlayerItems(BaseModel):
     stage: Stage | None = Field(None, description="While a newcomer is in the entry test.")
 
 
+class RefusedAnswer(schemas.RecordProblem):
+    code: Literal["invalid"] | Conflict
+
+
 class Taken(BaseModel):
     accepted: int
-    rejected: list[schemas.RecordProblem]
+    rejected: list[RefusedAnswer]
     lessons: list[dict[str, Any]] = Field(
         [], description="In training: each `item`, its right `value`, and the answer's `score`."
     )
@@ -92,10 +96,14 @@ async def play_answers(request: Request) -> Response:
     outcome = await state.batches.answers.submit(
         player.project, PlayerAnswers(player.annotator, sent)
     )
-    refusals = sorted((outcome.invalid | outcome.not_held).items())
+    refusals = {at: ("invalid", reason) for at, reason in outcome.invalid.items()}
+    refusals |= {at: (code, CONFLICT_REASONS[code]) for at, code in outcome.conflicts.items()}
     receipt = {
         "accepted": len(sent) - len(refusals),
-        "rejected": [{"index": index, "reason": reason} for index, reason in refusals],
+        "rejected": [
+            {"index": index, "code": code, "reason": reason}
+            for index, (code, reason) in sorted(refusals.items())
+        ],
         **({"lessons": outcome.lessons} if outcome.lessons else {}),
     }
     if refusals and not receipt["accepted"]:
