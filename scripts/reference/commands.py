@@ -20,7 +20,7 @@ _SHARED = {
     "Reading a file": options.together(options.strict, read_options),
     "Output options": options.together(output_options, options.probabilities),
     "Client options": service_options.remote_project,
-    "Log options": service_options.log_location,
+    "Storage options": service_options.storage(redis_required=False),
     "API options": options.together(
         service_options.listening, service_options.access, service_options.new_topics
     ),
@@ -101,14 +101,16 @@ def _help(text: str | None) -> Iterator[str]:
 def _own_and_shared_options(
     command: click.Command, shared: dict[str, list[click.Option]]
 ) -> Iterator[str]:
-    own, references = {_row(it): it for it in options_of(command)}, []
+    own, references = {(it.name, it.help): it for it in options_of(command)}, []
     for heading, group in shared.items():
-        taken = [it for it in group if own.pop(_row(it), None)]
-        if len(taken) == len(group):
+        taken = [f"`{it.opts[0]}`" for it in group if own.pop((it.name, it.help), None)]
+        lacked = [flag for it in group if (flag := f"`{it.opts[0]}`") not in taken]
+        if not lacked:
             references.append(f"- {link(heading)}")
+        elif len(lacked) < len(taken) / 2:
+            references.append(f"- {link(heading)}: all but {listed(lacked, 'and')}")
         elif taken:
-            flags = listed((f"`{it.opts[0]}`" for it in taken), "and")
-            references.append(f"- {link(heading)}: only {flags}")
+            references.append(f"- {link(heading)}: only {listed(taken, 'and')}")
     yield _options_table(own.values())
     if references:
         yield f"It {'also ' if own else ''}takes these shared options:"
@@ -125,7 +127,7 @@ def _row(option: click.Option) -> tuple[str, str, str]:
     notes = [prose(option.help or "")]
     if option.multiple:
         notes.append("It can be repeated.")
-    if isinstance(kind := option.type, click.IntRange | click.FloatRange):
+    if isinstance(kind := option.type, click.IntRange | click.FloatRange) and kind.max:
         notes.append(f"Range: {markdown.bounds(kind.min, kind.max, excludes_low=kind.min_open)}.")
     if option.envvar:
         notes.append(f"Variable: `{option.envvar}`.")

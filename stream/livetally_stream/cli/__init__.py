@@ -54,4 +54,8 @@ class _Commands(click.Group):
 )
 @click.version_option(package_name="livetally")
 def main() -> None:
-    """Trustworthy answers from a live stream of noisy crowd annotations."""
+    """Trustworthy answers from a live stream of noisy crowd annotations.
+
+    Commands write their results to standard output, and notices and progress to standard error. Add
+    --help to any command to list its options, or see docs/reference/commands.md.
+    """

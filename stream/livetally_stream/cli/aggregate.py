@@ -1,4 +1,4 @@
-"""The commands that estimate a file's items: exactly, or as the live engine would."""
+"""The commands `aggregate` and `replay`: estimate a file's items in batch, or live."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -44,19 +44,24 @@ _estimating = options.together(
     options.known_values,
     options.ban,
     click.option(
-        "--annotators", type=OUTPUT_FILE, metavar="OUT", help="Write their qualities here."
+        "--annotators",
+        type=OUTPUT_FILE,
+        metavar="OUT",
+        help="Write each annotator's quality, flag, and accuracy on gold and on any audit to "
+        "this file.",
     ),
     click.option(
         "--weights",
         type=OUTPUT_FILE,
         metavar="OUT",
-        help="Write each answer's weight here.",
+        help="Write each answer's item, annotator, value, weight and agreement to this file.",
     ),
     click.option(
         "--chances",
         type=OUTPUT_FILE,
         metavar="OUT",
-        help="Write each competitor's chances against the others here.",
+        help="For comparisons, write the chance that each competitor beats each other to this "
+        "file.",
     ),
     options.probabilities,
     output_options,
@@ -74,14 +79,17 @@ _estimating = options.together(
     "page",
     type=OUTPUT_FILE,
     metavar="OUT.html",
-    help="Write a page on the results here.",
+    help="Write a report on the results to this file, as one HTML page.",
 )
 @dask_option
 def aggregate(files: Sequence[str], dask: str | None, **arguments: Any) -> None:
-    """Estimate every item, exactly.
+    """Estimate every item in files, with the exact batch.
 
-    A FILE is a table, as CSV, JSON, Parquet or xlsx, a platform's export, a folder or a zip file of
-    them, or a project's backup; - is standard input.
+    A FILE is a table (CSV, JSON, Parquet or xlsx), a platform's export, a folder or a zip file of
+    those, or a project's backup. Give `-` to read standard input. See docs/reference/files.md.
+
+    The output has a row for each item, sorted by item, with the columns `item`, `estimate`,
+    `confidence`, `n` and `tie`. With --settle, it also has each item's `state`.
     """
     options.take_settle_rule(arguments)
     output = take_output(arguments)
@@ -110,7 +118,7 @@ def aggregate(files: Sequence[str], dask: str | None, **arguments: Any) -> None:
 def _aggregate(
     files: Sequence[str], arguments: dict[str, Any], output: Output, dask: Executor | None
 ) -> list[tuple[Output, Iterable[bytes]]]:
-    """Return each output's bytes. None is written yet, since Dask may lose the batch."""
+    """Return each output with its bytes, unwritten, since a run on Dask may yet be retried."""
     tables, sections, page = {}, [], arguments["page"]
     for job in each_job(files, arguments, executor=dask):
         output.check(ITEM_COLUMNS, "" if job.name else job.model.kind.name)
@@ -134,14 +142,37 @@ def _aggregate(
 @click.command()
 @options.files()
 @_estimating
-@click.option("--shuffle", type=int, metavar="SEED", help="Feed the rows in a random order.")
-@click.option("--resync", type=click.Choice(["auto", "never"]), default="auto")
-@click.option("--batch-size", type=click.IntRange(1), default=1, help="Annotations at a time.")
+@click.option(
+    "--shuffle",
+    type=int,
+    metavar="SEED",
+    help="Feed the rows in a random order, drawn with this seed. It does not change which of an "
+    "annotator's repeated answers counts as the later.",
+)
+@click.option(
+    "--resync",
+    type=click.Choice(["auto", "never"]),
+    default="auto",
+    help="With `auto`, the engine resyncs each time the annotations have grown by a tenth.",
+)
+@click.option(
+    "--batch-size",
+    type=click.IntRange(1),
+    default=1,
+    help="The number of annotations that the engine takes at a time.",
+)
 @options.settle_rule
 def replay(
     files: Sequence[str], shuffle: int | None, resync: str, batch_size: int, **arguments: Any
 ) -> None:
-    """Feed a file to the live engine, and compare the result with the batch."""
+    """Feed files to the live engine, and compare with the batch.
+
+    The output is that of `aggregate`, with the live estimates as they stand after the last
+    annotation. Their mean similarity to the batch's estimates goes to standard error.
+
+    With --settle, the replay drops new annotators' answers on items that the rule has already
+    retired, and reports how many answers that saves. The batch still gets every answer.
+    """
     options.take_settle_rule(arguments)
     output, tables = take_output(arguments), {}
     for job in each_job(files, arguments, in_memory=False):

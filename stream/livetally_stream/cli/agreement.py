@@ -28,25 +28,38 @@ _AS_NUMBERS = "number"  # the kind of the column `value`
 @click.option(
     "--level",
     type=click.Choice(["nominal", "ordinal", "interval"]),
-    help="Of measurement. By default, the kind's own.",
+    help="The level of measurement, which sets the distance between two answers. By default, it "
+    "follows from the kind.",
 )
 @options.kind
 @options.classes
 @options.aliases
 @options.ban
-@click.option("--by-class", type=OUTPUT_FILE, metavar="OUT", help="Write each class's kappa here.")
-@click.option("--pairs", type=OUTPUT_FILE, metavar="OUT", help="Write Cohen's kappas here.")
+@click.option(
+    "--by-class", type=OUTPUT_FILE, metavar="OUT", help="Write each class's own kappa to this file."
+)
+@click.option(
+    "--pairs",
+    type=OUTPUT_FILE,
+    metavar="OUT",
+    help="Write Cohen's kappa for each pair of annotators to this file.",
+)
 @click.option(
     "--min-overlap",
     type=click.IntRange(1),
     default=reliability.FEWEST_SHARED,
-    help="The items that a pair of annotators must share.",
+    help="The number of items that two annotators must both have answered to be in --pairs.",
 )
 @output_options
 @options.strict
 @read_options
 def agreement(files: Sequence[str], **arguments: Any) -> None:
-    """Measure how far annotators agree: Krippendorff's alpha and Fleiss's kappa."""
+    """Measure how far annotators agree with each other.
+
+    The measures are Krippendorff's alpha and Fleiss's kappa. The output has the columns `measure`
+    and `value`, and the 95% interval as `low` and `high`. A value of 1 is full agreement, and 0 is
+    chance. See docs/reference/annotators.md.
+    """
     output = take_output(arguments)
     output.check(reliability.MEASURE_COLUMNS, _AS_NUMBERS)
     write({it.name: [*_measured(it, output, **arguments)] for it in each_job(files, arguments)})

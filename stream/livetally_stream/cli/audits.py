@@ -1,4 +1,4 @@
-"""The commands that draw an audit, and give the totals that it supports."""
+"""The commands `sample` and `totals`: draw an audit, and estimate totals from it."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -27,14 +27,26 @@ _reading = options.together(
 
 
 @click.command()
-@click.option("--size", type=click.IntRange(1), required=True, help="With those already audited.")
-@click.option("--seed", type=click.IntRange(0), default=0, help="Keep it, to top an audit up.")
+@click.option(
+    "--size",
+    type=click.IntRange(1),
+    required=True,
+    help="The size of the whole audit. Items that are already audited count towards it, and are "
+    "not drawn again.",
+)
+@click.option(
+    "--seed",
+    type=click.IntRange(0),
+    default=0,
+    help="The seed of the draw. To enlarge an audit, keep the seed and raise --size.",
+)
 @_reading
 def sample(files: Sequence[str], size: int, seed: int, **arguments: Any) -> None:
-    """Draw items at random for an audit, from files or from a running project.
+    """Draw items at random for an audit.
 
-    Fill in each item's true value, and give the result as --audit. The same items give the same
-    draw, and a larger size adds to it.
+    It reads files, or a running project. The output has the columns `item` and `value`. Fill in
+    each item's true value without looking at the estimates, and give the file to another command as
+    --audit. See docs/reference/audits.md.
     """
     output, drawn = take_output(arguments), dict[str | None, list[str]]()
     project, url, token = _take_project(files, arguments, "size", "seed")
@@ -51,10 +63,29 @@ def sample(files: Sequence[str], size: int, seed: int, **arguments: Any) -> None
 
 
 @click.command()
-@click.option("--by", metavar="FIELD", help="Group by a column or field of the items, or by week.")
-@click.option("--compare", nargs=2, metavar="A B", help="Add the difference of two groups.")
-@click.option("--width", type=float, help="Say how many more to audit for intervals this wide.")
-@click.option("--size", default=0, help="That was drawn, if the audit is not yet finished.")
+@click.option(
+    "--by",
+    metavar="FIELD",
+    help="Add rows for each value of this column or field of the items' metadata. `week` groups "
+    "items by the ISO week of their first answer.",
+)
+@click.option(
+    "--compare",
+    nargs=2,
+    metavar="A B",
+    help="Add rows for the difference between two groups of --by, as A minus B.",
+)
+@click.option(
+    "--width",
+    type=float,
+    help="Add the column `more`: about how many more items to audit for an interval this wide.",
+)
+@click.option(
+    "--size",
+    default=0,
+    help="For files, the size of the audit that was drawn, if some of it is still unanswered. A "
+    "project remembers its own.",
+)
 @_reading
 @options.settle_rule
 def totals(
@@ -65,9 +96,25 @@ def totals(
     size: int,
     **arguments: Any,
 ) -> None:
-    """Estimate accuracy, and each class's share or a number's mean, with 95% intervals.
+    """Estimate accuracy, and shares or a mean, with intervals.
 
-    The intervals need an audit: see `livetally sample`.
+    It reads files, or a running project. The intervals need an audit, which `livetally sample`
+    draws. See docs/reference/audits.md.
+
+    Each row has a `measure`, a `group`, a `value`, the 95% interval from `low` to `high`, and the
+    number `n` of audited items that it rests on.
+
+    \b
+    measure           meaning
+    accuracy          How often an estimate is right where no gold has
+                      replaced it. For binary, categorical, ordinal and choice.
+    similarity        For other kinds, the estimates' mean similarity to the
+                      truth.
+    settled_accuracy  With a settle rule, the accuracy of the settled items.
+                      Other kinds have settled_similarity.
+    share:CLASS       The share of items that truly have that class.
+    mean              The mean of the true values. For number, and for ordinal
+                      if its classes are numbers.
     """
     output, question = take_output(arguments), Question(by, compare or (), width, size)
     project, url, token = _take_project(files, arguments, "by", "compare", "width")
@@ -89,7 +136,11 @@ def totals(
 def _take_project(
     files: Sequence[str], arguments: dict[str, Any], *for_both: str
 ) -> tuple[str | None, str, str | None]:
-    """Remove and return the project, its service and the token. With files there is no project."""
+    """Remove --project, --url and --token from the arguments, and return their values.
+
+    The project is None if files were given. `for_both` names the command's own options that apply
+    to a project as well as to files.
+    """
     project, url, token = (arguments.pop(name) for name in ("project", "url", "token"))
     context = click.get_current_context()
     given = [

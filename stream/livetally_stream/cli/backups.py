@@ -11,9 +11,19 @@ from livetally_stream.cli.terminal import notice, showing_elapsed
 
 @click.command()
 @remote_project
-@click.option("--output", "-o", type=OUTPUT_FILE, help="By default, PROJECT.backup.gz.")
+@click.option(
+    "--output",
+    "-o",
+    type=OUTPUT_FILE,
+    metavar="OUT",
+    help="The file to write. By default, it is PROJECT.backup.gz.",
+)
 def backup(project: str, url: str, token: str | None, output: str | None) -> None:
-    """Save a project's settings, bans, answers, gold and metadata in one file."""
+    """Save a running project in one file.
+
+    A backup has the settings, bans, records and decisions. It leaves out replaced answers, history,
+    webhooks and tokens. See docs/reference/files.md.
+    """
     from livetally_stream.client.transfers import transfer
 
     path = output or f"{project}.backup.gz"
@@ -26,7 +36,11 @@ def backup(project: str, url: str, token: str | None, output: str | None) -> Non
 @click.argument("file", type=click.File("rb"))
 @remote_project
 def restore(file: IO[bytes], project: str, url: str, token: str | None) -> None:
-    """Create a project from a backup. There must be none of that name."""
+    """Create a project from a backup.
+
+    FILE is what `livetally backup` wrote. The service must not already have a project of the name
+    that you give.
+    """
     from livetally_stream.client.transfers import transfer
 
     with showing_elapsed("restoring"), transfer(url, token, project, "restore", file) as response:

@@ -22,15 +22,48 @@ from livetally_stream.cli.outputs import Table, output_options, take_output, wri
 from livetally_stream.cli.read_options import read_options
 from livetally_stream.cli.terminal import notice, showing_elapsed
 
+_FIGURES = """Rows are ranked by the first of their kind's figures:
 
-@click.command()
+\b
+kind            figures
+binary          `accuracy`, with a tie scored at its expected value; and
+                `f1` of the positive class.
+categorical     `accuracy`, as for binary; and `f1`, averaged over the true
+                classes.
+ordinal         `error`, the mean absolute error, with classes that are
+                words counted as 1 apart; and `accuracy`.
+choice          `accuracy`.
+taxonomy        `f1`, `precision` and `recall` over the paths' nodes; and
+                `accuracy` of whole paths.
+multilabel      `f1` over all labels; and `accuracy` of whole sets.
+number, vector  `error`, the mean absolute error.
+keypoints       `error`, the mean distance; and `visibility`, the share of
+                points that are rightly marked as hidden or not.
+box             `iou`; and `error`, the largest error on a coordinate.
+boxes, points   `f1`, `precision` and `recall` over all objects, matched by
+                label and at an IoU of 0.5, or for points within the
+                distance that was learned. Also for labelled-boxes and
+                segments.
+mask            `iou`; and `tp_at_1pct_fp`, the share of true pixels found
+                at the threshold that takes in 1% of the other pixels.
+ranking         `spearman`; and `kendall_distance`, from 0 to 1.
+text            `word_error_rate`, ignoring case and punctuation; and
+                `accuracy` of whole texts.
+tags, spans     `f1`, `precision` and `recall` of exact matches.
+pairwise        `kendall_tau` and `spearman`, against a true score for each
+                item, on any scale.
+your own        `similarity`.
+"""
+
+
+@click.command(epilog=_FIGURES)
 @options.files()
 @click.option(
     "--truth",
     type=options.FILE_OR_STDIN,
     metavar="FILE",
     required=True,
-    help="The right values, in the columns item and value. No method sees them.",
+    help="A file of the true values, in the columns `item` and `value`. No method sees them.",
 )
 @options.kind
 @click.option(
@@ -38,9 +71,12 @@ from livetally_stream.cli.terminal import notice, showing_elapsed
     "methods",
     metavar="A,B",
     multiple=True,
-    help=f"{options.METHOD_NAMES}. By default, all that suit the kind.",
+    help=f"The methods to compare, among {options.METHOD_NAMES}. By default, all that suit the "
+    "kind are compared.",
 )
-@options.method_options("NAME=A,B", "Try each value, on every method that has the option.")
+@options.method_options(
+    "NAME=A,B", "Try each of these values of an option, on every method that has the option."
+)
 @options.classes
 @options.positive
 @options.aliases
@@ -51,13 +87,22 @@ from livetally_stream.cli.terminal import notice, showing_elapsed
     "--plot",
     type=click.Path(dir_okay=False, path_type=Path),
     metavar="OUT",
-    help="Draw the figures as PNG, SVG or PDF.",
+    help="Draw the figures in this PNG, SVG or PDF file. It needs matplotlib, which the extra "
+    "`plot` installs.",
 )
 @output_options
 @options.strict
 @read_options
 def evaluate(files: Sequence[str], plot: Path | None, **arguments: Any) -> None:
-    """Compare methods and settings against the truth, best first."""
+    """Compare methods and settings against the true values.
+
+    The output has a row for each method and setting, best first, with figures that depend on the
+    kind. Items that are given as gold are not scored. This example tries two variants:
+
+    \b
+    livetally simulate --kind box --truth truth.csv > boxes.csv
+    livetally evaluate boxes.csv --truth truth.csv --set variant=tuned,paper
+    """
     if plot:
         plots.check_can_plot(plot)
     output, tables = take_output(arguments), {}

@@ -1,4 +1,4 @@
-"""How commands get exact results from a service whose project may never stand still."""
+"""Helps commands get exact results from a project that may still be receiving annotations."""
 
 import json
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ Status: TypeAlias = dict[str, Any]
 
 
 def wait_for_resync(client: "Client", project: str) -> Status:
-    """Return the status once it is exact, or a resync has covered all that had been sent."""
+    """Request a resync, wait until it covers all that was sent so far, and return the status."""
     from livetally_stream.client.retries import until_exact
 
     earlier = client.status(project)["last_resync"]
@@ -42,7 +42,7 @@ def wait_for_resync(client: "Client", project: str) -> Status:
 
 
 def is_still_exact(before: Status, after: Status) -> bool:
-    """Return whether the results stood still and exact between two statuses."""
+    """Return whether a project was exact at both statuses, and did not change between them."""
     same = (before[field] == after[field] for field in ("epoch", "processed", "last_resync"))
     return bool(before["exact"] and after["exact"]) and all(same)
 

@@ -1,4 +1,4 @@
-"""A command's input files: opening them, and making a job of each of their questions."""
+"""Opens a command's input files, and makes a batch job for each question in them."""
 
 import shutil
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""Commands that look after a deployment's data."""
+"""The commands `verify` and `rebuild`: check Redis against the log, and rebuild it."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,15 +15,27 @@ if TYPE_CHECKING:
 
 _PROBLEMS_SHOWN = 20
 
-_projects = click.option("--project", "projects", multiple=True, help="By default, every one.")
+_projects = click.option(
+    "--project",
+    "projects",
+    multiple=True,
+    metavar="NAME",
+    help="A project to work on. By default, the command takes every project.",
+)
 
 
 @click.command()
 @options.storage(redis_required=False)
 @_projects
-@click.option("--repair", is_flag=True, help="Rebuild any project that fails.")
+@click.option(
+    "--repair", is_flag=True, help="Rebuild any project that fails the check, and check it again."
+)
 def verify(projects: tuple[str, ...], repair: bool, **settings: Any) -> None:
-    """Check Redis against the log, and against its own sums."""
+    """Check that projects' state in Redis agrees with the log.
+
+    It also checks the sums that Redis stores against their parts. It exits with the status 1 if any
+    project fails. See docs/operations/recovering.md.
+    """
     from livetally_stream.roles import maintenance
     from livetally_stream.roles.serve import attach
 
@@ -51,7 +63,10 @@ def verify(projects: tuple[str, ...], repair: bool, **settings: Any) -> None:
 @options.dask
 @_projects
 def rebuild(projects: tuple[str, ...], **settings: Any) -> None:
-    """Rebuild Redis from the log."""
+    """Rebuild projects' state in Redis, by replaying the log.
+
+    See docs/operations/recovering.md.
+    """
     from livetally_stream.roles.serve import attach
 
     with attach(Config(**settings)) as service:

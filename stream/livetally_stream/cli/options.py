@@ -99,36 +99,45 @@ aliases = click.option(
     metavar="LABEL=CLASS",
     multiple=True,
     callback=_split_aliases,
-    help="Count this label as that class.",
+    help="Count this label as that class, as in `kitten=cat`.",
 )
 people_and_models = together(
     click.option(
         "--use-confidence/--ignore-confidence",
         default=None,
-        help="Whether a label's confidence weighs it. By default, it does.",
+        help="Whether to weigh each label by the `confidence` that came with it. By default, "
+        "labels are weighed.",
     ),
     click.option(
         "--starting-quality",
         metavar="FILE|ID=QUALITY[:WORTH]",
         multiple=True,
         callback=_read_qualities,
-        help="What is known of annotators, such as another project's --annotators file.",
+        help="Start an annotator at a known quality from 0 to 1, which counts for WORTH answers "
+        "(by default, 20). Or name a file of qualities, such as --annotators wrote. See "
+        "docs/reference/annotators.md.",
     ),
 )
 classes = click.option(
     "--classes",
     metavar="A,B",
     callback=_split_classes,
-    help="The labels. Quote one that holds a comma, as in CSV.",
+    help="The labels that an answer may have. Rows with any other label are skipped. Quote a "
+    "label that holds a comma, as in CSV.",
 )
 
 
-positive = click.option("--positive", metavar="LABEL", help="The binary kind's positive class.")
+positive = click.option(
+    "--positive", metavar="LABEL", help="For the binary kind, the class that counts as positive."
+)
 METHOD_NAMES = ", ".join(dict.fromkeys(method.name for method in METHODS))
 
 
 kind = click.option(
-    "--kind", metavar="NAME", help=f"{', '.join(KINDS)}, or one of your own. By default, inferred."
+    "--kind",
+    metavar="NAME",
+    help=f"The kind of answer: {', '.join(KINDS)}, or a kind of your own. By default, it is "
+    "inferred. See docs/reference/kinds.md.",
 )
 
 
@@ -146,8 +155,13 @@ def method_options(metavar: str, explanation: str) -> Decorator:
 # The arguments of `Settings.of`.
 settings = together(
     kind,
-    click.option("--method", metavar="NAME", help=f"{METHOD_NAMES}. By default, the kind's own."),
-    method_options("NAME=VALUE", "An option of the method."),
+    click.option(
+        "--method",
+        metavar="NAME",
+        help=f"The method that estimates the items: {METHOD_NAMES}. Each kind has a default. See "
+        "docs/internals/methods.md.",
+    ),
+    method_options("NAME=VALUE", "Set one of the method's options."),
     classes,
     positive,
     aliases,
@@ -159,19 +173,22 @@ known_values = together(
         "--gold",
         type=FILE_OR_STDIN,
         metavar="FILE",
-        help="Known values, in the columns item and value.",
+        help="A file of known values, in the columns `item` and `value`. They fix their items' "
+        "estimates, and rate the annotators who answered those items.",
     ),
     click.option(
         "--audit",
         type=FILE_OR_STDIN,
         metavar="FILE",
-        help="The same, for items that were drawn at random, as by `livetally sample`.",
+        help="A file of known values for items that were drawn at random, as by `livetally "
+        "sample`. See docs/reference/audits.md.",
     ),
     click.option(
         "--features",
         type=FILE_OR_STDIN,
         metavar="FILE",
-        help="Each item's content as numbers, such as an embedding, to learn from.",
+        help="A file of numbers that describe each item's content, such as embeddings, to learn "
+        "from. See docs/guides/features.md.",
     ),
 )
 settle_rule = together(
@@ -179,16 +196,28 @@ settle_rule = together(
         "--settle",
         type=click.FloatRange(0, 1),
         metavar="CONFIDENCE",
-        help="An item is settled once it is this sure.",
+        help="Settle an item once its estimate has this confidence. See "
+        "docs/reference/decisions.md.",
     ),
-    click.option("--min-answers", type=int, help="To settle. By default, 2."),
-    click.option("--max-answers", type=int, help="An item still unsure at this many is disputed."),
+    click.option(
+        "--min-answers",
+        type=int,
+        help="The number of answers that an item needs before it can settle. By default, it "
+        "needs 2.",
+    ),
+    click.option(
+        "--max-answers",
+        type=int,
+        help="Mark an item as disputed if it has this many answers and has not settled. By "
+        "default, there is no limit.",
+    ),
     click.option(
         "--settle-class",
         metavar="CLASS=CONFIDENCE[:MIN_ANSWERS]",
         multiple=True,
         callback=_split_class_rules,
-        help="A rule of its own for items with this estimate.",
+        help="Give items whose estimate is this class their own settle rule, as in "
+        "`planet=0.99:5`.",
     ),
 )
 
@@ -209,9 +238,16 @@ ban = click.option(
     metavar="ID",
     multiple=True,
     callback=lambda _ctx, _parameter, names: {name.strip() for name in names},
-    help="Leave out this annotator.",
+    help="Leave out all of this annotator's answers.",
 )
-strict = click.option("--strict", is_flag=True, help="Stop at the first bad record.")
+strict = click.option(
+    "--strict",
+    is_flag=True,
+    help="Stop at the first bad record, instead of skipping it with a notice.",
+)
 probabilities = click.option(
-    "--probabilities", is_flag=True, help="Add each label's probability, or soft label, to CSV."
+    "--probabilities",
+    is_flag=True,
+    help="Add a column with each label's probability: as JSON in CSV, and as a map in Parquet. "
+    "For the method `worker-history`, these are its soft labels.",
 )

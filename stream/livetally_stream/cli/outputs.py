@@ -28,14 +28,24 @@ output_options = together(
         "--format",
         "output_format",
         type=click.Choice(list(writing.MEDIA_TYPES)),
-        help="By default csv, or what the name of --output suggests.",
+        help="The format of the results. By default, it follows from the name of --output, and "
+        "is otherwise CSV. See docs/reference/files.md.",
     ),
-    click.option("--output", "-o", type=OUTPUT_FILE, default="-", help="Where the results go."),
+    click.option(
+        "--output",
+        "-o",
+        type=OUTPUT_FILE,
+        default="-",
+        metavar="OUT",
+        help="The file to write the results to. `-` is standard output.",
+    ),
 )
 
 
 @dataclass(frozen=True)
 class Output:
+    """Where one of a command's results goes: a file, or standard output if the path is "-"."""
+
     path: str
     format: writing.Format | None = None
 
@@ -92,6 +102,8 @@ class Output:
 
 
 class Table(NamedTuple):
+    """Rows to write, with their destination. `kind` tells the writer how to type their values."""
+
     to: Output
     rows: Iterable[Mapping[str, Any]]
     columns: Sequence[str]
@@ -99,7 +111,7 @@ class Table(NamedTuple):
 
 
 def joined(tables_of: Mapping[str | None, Sequence[Table]]) -> Iterator[Table]:
-    """Join the questions' tables for each output."""
+    """Yield one table for each output, which joins every question's table for that output."""
     for tables in zip(*tables_of.values(), strict=True):
         named = zip(tables_of, tables, strict=True)
         yield Table(
@@ -133,6 +145,7 @@ def _opened(path: str) -> Iterator[IO[bytes]]:
 
 @contextmanager
 def _naming(path: str) -> Iterator[None]:
+    """Turn a failure to write into a command's error that names the path."""
     try:
         yield
     except BrokenPipeError:
@@ -142,5 +155,5 @@ def _naming(path: str) -> Iterator[None]:
 
 
 def take_output(arguments: dict[str, Any]) -> Output:
-    """Remove the output options from a command's arguments, and return them."""
+    """Remove --output and --format from a command's arguments, and return them as an `Output`."""
     return Output(arguments.pop("output"), arguments.pop("output_format"))

@@ -1,4 +1,4 @@
-"""Describes an export in a file beside it, and compares two exports."""
+"""Writes the description that goes beside an export, and has the command `diff`."""
 
 import json
 import math
@@ -24,7 +24,7 @@ Row = Mapping[str, Any]
 
 
 def describe_export(output: Output, description: Row, *, is_exact: bool) -> None:
-    """Say what made an export. If it is a file, write that beside it too."""
+    """Print which release an export is of. For a file, also write FILE.release.json beside it."""
     release, path = description["release"], Path(output.path)
     again = "makes it again" if is_exact else "gives the exact results as of its start"
     notice(f"release {release}, by livetally {description['livetally']}; --at {release} {again}")
@@ -38,9 +38,11 @@ def describe_export(output: Output, description: Row, *, is_exact: bool) -> None
 @click.argument("new", type=_EXPORT)
 @output_options
 def diff(old: Path, new: Path, **arguments: Any) -> None:
-    """List the items that differ between two exports, as CSV, JSON Lines or Parquet.
+    """List the items that differ between two exports.
 
-    An item's change is added, removed, estimate or state. Confidence is not compared.
+    OLD and NEW may be CSV, JSON Lines or Parquet. Each row of the output has an item's old and new
+    estimate and state, and its `change`, which is `added`, `removed`, `estimate` or `state`.
+    Confidence is not compared. See docs/reference/audits.md.
     """
     before, after = _items_in(old), _items_in(new)
     changes = [*_changes(before, after)]

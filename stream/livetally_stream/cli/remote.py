@@ -18,13 +18,46 @@ from livetally_stream.cli.releases import describe_export
 from livetally_stream.cli.service_options import remote_project
 from livetally_stream.cli.terminal import notice, progress
 
+_WORK = """To pay a team, export each annotator's work between two dates:
+
+\b
+livetally export --annotators --since 2026-03-01 --until 2026-03-31
+
+A date is a whole day in UTC, and both days are included. For another zone, give times such as
+`2026-04-01T00:00:00+02:00`; an answer at exactly --until is then left out. Either end may be
+omitted. This export cannot be repeated with --at, so keep the file.
+
+\b
+column         meaning
+answers        The annotator's answers whose time is in the period,
+               including any that are banned or set aside. A revised answer
+               counts once, at its latest time. A retracted answer does not
+               count.
+timed          How many of those answers have `seconds`.
+seconds        The sum of the answers' `seconds`.
+checked        How many of the answers are on items that have gold, or at
+               least two answers in force.
+accuracy       The checked answers' mean similarity to their items' present
+               estimates. An answer helps to make its own item's estimate,
+               so this flatters. Prefer `gold_accuracy` for pay.
+gold_n         How many of the answers are on items that have gold.
+gold_accuracy  The mean similarity to the gold of the answers on gold.
+flag           The annotator's present flag, if they have one.
+banned         Whether the annotator is banned now.
+"""
+
 
 @click.command()
 @remote_project
-@click.option("--snapshot", is_flag=True, help="Start with every current state.")
-@click.option("--cursor", help="Resume after the event that had this cursor.")
+@click.option(
+    "--snapshot", is_flag=True, help="Start with the current state of every item and annotator."
+)
+@click.option("--cursor", help="Resume after the event that was printed with this `cursor`.")
 def watch(project: str, url: str, token: str | None, snapshot: bool, cursor: str | None) -> None:
-    """Print a project's events as they happen, one JSON object a line."""
+    """Print a running project's events as they happen.
+
+    Each event is one line of JSON. See docs/reference/events.md.
+    """
     with (
         suppress(KeyboardInterrupt),
         livetally_stream.Client(url, token=token) as client,
@@ -39,21 +72,46 @@ def _split_conditions(ctx: object, parameter: object, given: Iterable[str]) -> d
     return {field: sorted(values) for field, values in parse_where(given)}
 
 
-@click.command()
+@click.command(epilog=_WORK)
 @remote_project
-@click.option("--annotators", is_flag=True, help="Export annotators in place of items.")
-@click.option("--annotations", is_flag=True, help="Export the records, which `send` reads.")
-@click.option("--exact", is_flag=True, help="Give the batch's results on all that was sent.")
-@click.option("--at", metavar="RELEASE", help="Make an earlier export's exact results again.")
+@click.option(
+    "--annotators",
+    is_flag=True,
+    help="Export the annotators and their qualities, in place of the items.",
+)
+@click.option(
+    "--annotations",
+    is_flag=True,
+    help="Export the answers, gold and metadata, as records that `send` and `aggregate` read.",
+)
+@click.option(
+    "--exact",
+    is_flag=True,
+    help="Resync first, so that the results are the batch's on all that was sent.",
+)
+@click.option(
+    "--at",
+    metavar="RELEASE",
+    help="Export the exact results as of this release, to repeat an earlier export.",
+)
 @click.option(
     "--where",
     metavar="FIELD=VALUE",
     multiple=True,
     callback=_split_conditions,
-    help="Only items with this in their metadata.",
+    help="Keep only the items that have this value in their metadata. An item must match every "
+    "field that is named, by any of the values given for that field.",
 )
-@click.option("--since", metavar="DATE", help="With --annotators: list their work from this day.")
-@click.option("--until", metavar="DATE", help="Likewise, up to the end of this day.")
+@click.option(
+    "--since",
+    metavar="DATE",
+    help="With --annotators, export their work from the start of this day, or from this time.",
+)
+@click.option(
+    "--until",
+    metavar="DATE",
+    help="With --annotators, export their work up to the end of this day, or up to this time.",
+)
 @options.probabilities
 @output_options
 def export(
@@ -70,9 +128,15 @@ def export(
     probabilities: bool,
     **others: Any,
 ) -> None:
-    """Print a project's estimates, as `aggregate` would, with each item's state and gold.
+    """Print a running project's estimates, annotators or records.
 
-    An export of items to a file gets FILE.release.json beside it, which says what made it.
+    By default the output is that of `aggregate`, with each item's `state` and `is_gold`. An export
+    of items to a file also writes FILE.release.json, which says how to make the same export again.
+    See docs/reference/audits.md.
+
+    If the project keeps changing, --exact has the service run the batch on the log, and the command
+    says which release the results are for. That holds all the project's records in memory on the
+    API's machine, so it is refused past 10 million records.
     """
     if annotators and annotations:
         raise click.UsageError("choose either --annotators or --annotations")

@@ -41,21 +41,34 @@ if TYPE_CHECKING:
 @click.option(
     "--partitions",
     type=click.IntRange(1, limits.PARTITIONS),
-    help="How many workers can share the project. More than it has make it grow.",
+    help="The number of partitions, which is how many workers can share the project. It can rise "
+    "later, but not fall.",
 )
 @options.known_values
-@click.option("--wait", is_flag=True, help="Return once everything is counted and exact.")
-@click.option("--strict", is_flag=True, help="Send nothing if any record is bad.")
+@click.option(
+    "--wait",
+    is_flag=True,
+    help="Return only once the results are exact or, if more records keep arriving, once a "
+    "resync has covered these files.",
+)
+@click.option(
+    "--strict", is_flag=True, help="Check the files first, and send nothing if any record is bad."
+)
 @read_options
 def send(
     files: Sequence[str], project: str, url: str, token: str | None, wait: bool, **arguments: Any
 ) -> None:
-    """Send files' annotations, or known values, to a project.
+    """Send annotations or known values to a running project.
 
-    A project that does not exist is created, with the files' classes unless others are given. It
-    needs --kind if the files leave that in doubt. Settings that are given replace those of a
-    project that exists, but aliases and starting qualities are added to its own. Of several
-    questions, each goes to PROJECT-QUESTION, and those that it creates share their bans and rules.
+    Give any of FILE, --gold, --audit and --features. A FILE is read as `aggregate` reads it.
+
+    If the project does not exist, it is created, by default with the files' kind and classes. A
+    project's kind cannot change, so the command asks for --kind if the files leave it in doubt. If
+    the project exists, any settings that you give replace its own, but aliases and starting
+    qualities are added to those that it has.
+
+    With several questions, each goes to the project PROJECT-QUESTION. The projects that this
+    creates share their bans and rules.
     """
     options.take_settle_rule(arguments)
     if not files and not any(map(arguments.get, options.KNOWN_VALUES)):
@@ -143,6 +156,7 @@ def _current_settings(client: "Client", project: str) -> dict[str, Any] | None:
 def _wanted_settings(
     project: str, current: dict[str, Any] | None, inputs: Sequence[Files], given: dict[str, Any]
 ) -> dict[str, Any]:
+    """Return the project's current settings, or a new project's, with the given ones on top."""
     settings = dict(current or {})
     if current is None:
         of_model = {name: value for name, value in given.items() if name != "partitions"}

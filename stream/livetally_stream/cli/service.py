@@ -38,9 +38,10 @@ _role = together(
 @options.dask
 @options.logs
 def serve(host: str, port: int, **settings: Any) -> None:
-    """Run the whole service.
+    """Run the whole service: the API, a worker and the resync.
 
-    With no --kafka the log is a SQLite file, and with no --redis it starts a Redis of its own.
+    Without --kafka, the log is a SQLite file in --data. Without --redis, the command starts a Redis
+    server of its own. See docs/operations/deploying.md.
     """
     from livetally_stream.api.server import listen
     from livetally_stream.roles.serve import serve
@@ -57,7 +58,10 @@ def serve(host: str, port: int, **settings: Any) -> None:
 @options.webhooks
 @options.new_topics
 def api(host: str, port: int, **settings: Any) -> None:
-    """Run only the HTTP API."""
+    """Run only the HTTP API.
+
+    It needs separate `worker` and `resync` processes, with the same Redis and the same log.
+    """
     from livetally_stream.api.server import check_exposure, listen, run_api, url_of
     from livetally_stream.roles.startup import connect_patiently
 
@@ -77,7 +81,7 @@ def api(host: str, port: int, **settings: Any) -> None:
 @options.probes
 @options.webhooks
 def worker(**settings: Any) -> None:
-    """Run only a worker, which counts annotations."""
+    """Run only a worker, which updates the live estimates."""
     from livetally_stream.worker import run_worker
 
     _run_role("worker", run_worker, **settings)
@@ -89,7 +93,7 @@ def worker(**settings: Any) -> None:
 @options.dask
 @options.probes
 def resync(**settings: Any) -> None:
-    """Run only the resync, which makes estimates exact."""
+    """Run only the resync, which makes the live estimates exact."""
     from livetally_stream.resync.schedule import run_resyncs
 
     os.nice(10)  # where it shares cores with the live path, that comes first

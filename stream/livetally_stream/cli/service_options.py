@@ -20,23 +20,50 @@ def _option(flag: str, **attributes: Any) -> Decorator:
 
 
 listening = together(
-    _option("--host", default=DEFAULT_HOST, help="The address to listen on."),
+    _option("--host", default=DEFAULT_HOST, help="The address that the API listens on."),
     _option(
-        "--port", type=click.IntRange(0, 65535), default=DEFAULT_PORT, help="0 takes a free one."
+        "--port",
+        type=click.IntRange(0, 65535),
+        default=DEFAULT_PORT,
+        help="The port that the API listens on. With 0, it takes any free port.",
     ),
 )
 
 _remote = together(
-    _option("--url", default=DEFAULT_URL, help="Where the service is."),
-    _option("--token", help="If the service needs one."),
+    _option("--url", default=DEFAULT_URL, help="The address of the running service."),
+    _option("--token", help="The access token, if the service needs one."),
 )
-remote_project = together(_option("--project", required=True), _remote)
-remote_projects = together(
-    click.option("--project", help="It is never taken from the environment."),
-    click.option("--all-projects", is_flag=True, help="In place of --project."),
+remote_project = together(
+    _option(
+        "--project",
+        required=True,
+        metavar="NAME",
+        help="The name of the project in the running service.",
+    ),
     _remote,
 )
-files_or_project = together(_option("--project", help="A running project, not files."), _remote)
+remote_projects = together(
+    click.option(
+        "--project",
+        metavar="NAME",
+        help="The name of the project. For safety, this command never takes it from the "
+        "environment.",
+    ),
+    click.option(
+        "--all-projects",
+        is_flag=True,
+        help="Work on the annotator in every project, in place of --project.",
+    ),
+    _remote,
+)
+files_or_project = together(
+    _option(
+        "--project",
+        metavar="NAME",
+        help="Use this project of a running service, in place of files.",
+    ),
+    _remote,
+)
 
 
 class _Setting(click.types.StringParamType):
@@ -50,38 +77,68 @@ log_location = together(
         "--data",
         type=click.Path(file_okay=False, path_type=Path),
         default=Config.data,
-        help="Where embedded mode keeps its log and its Redis.",
+        metavar="DIR",
+        help="The folder for the SQLite log and the service's own Redis, which are used when "
+        "there is no --kafka or no --redis.",
     ),
-    _option("--kafka", metavar="SERVERS", help="HOST:PORT,… of Kafka, to use as the log."),
-    _option("--kafka-tls", is_flag=True, help="Use TLS, trusting the system's authorities."),
-    _option("--kafka-ca", type=_PEM, help="Use TLS, trusting this authority."),
-    _option("--kafka-cert", type=_PEM, help="Use TLS, and show this certificate."),
-    _option("--kafka-key", type=_PEM, help="That certificate's key."),
-    _option("--kafka-user", metavar="NAME", help="Log in by SASL."),
-    _option("--kafka-password", metavar="SECRET", help="Better set by its variable."),
+    _option(
+        "--kafka",
+        metavar="SERVERS",
+        help="Keep the log in Kafka, at these brokers: HOST:PORT, or several with commas between "
+        "them. See docs/operations/kafka.md.",
+    ),
+    _option(
+        "--kafka-tls",
+        is_flag=True,
+        help="Connect to Kafka by TLS, trusting the system's certificate authorities.",
+    ),
+    _option(
+        "--kafka-ca",
+        type=_PEM,
+        help="Connect to Kafka by TLS, trusting the certificate authority in this PEM file.",
+    ),
+    _option(
+        "--kafka-cert",
+        type=_PEM,
+        help="Connect to Kafka by TLS, presenting the client certificate in this PEM file.",
+    ),
+    _option("--kafka-key", type=_PEM, help="The PEM file with the private key of --kafka-cert."),
+    _option("--kafka-user", metavar="NAME", help="Log in to Kafka by SASL, as this user."),
+    _option(
+        "--kafka-password",
+        metavar="SECRET",
+        help="The password of --kafka-user. Prefer the environment variable, since other users "
+        "of the machine can see a command line.",
+    ),
     _option(
         "--kafka-sasl",
         type=click.Choice(SASL_MECHANISMS, case_sensitive=False),
         default=Config.kafka_sasl,
+        help="The SASL mechanism to log in with. --kafka-oauth-url implies OAUTHBEARER.",
     ),
     _option(
         "--kafka-oauth-url",
         metavar="URL",
-        help="Log in with tokens from this endpoint. The user and password are the client's.",
+        help="Log in to Kafka with tokens from this OpenID Connect token endpoint. --kafka-user "
+        "and --kafka-password are then the client's id and secret.",
     ),
-    _option("--kafka-oauth-scope", metavar="SCOPE", help="What those tokens are asked for."),
+    _option(
+        "--kafka-oauth-scope", metavar="SCOPE", help="The scope to request from --kafka-oauth-url."
+    ),
     _option(
         "--kafka-setting",
         type=_Setting(),
         multiple=True,
         callback=lambda context, parameter, given: ";".join(given),
-        help="Any other setting of librdkafka. In the variable, put ; between several.",
+        metavar="NAME=VALUE",
+        help="Set any other setting of librdkafka. In the environment variable, put `;` between "
+        "settings.",
     ),
 )
 
 
 def storage(*, redis_required: bool) -> Decorator:
-    explanation = "A Redis server, Cluster or Sentinel."
+    explanation = "The URL of a Redis server, Cluster or Sentinel. See docs/operations/redis.md."
     return together(
         _option("--redis", metavar="URL", required=redis_required, help=explanation),
         log_location,
@@ -106,28 +163,36 @@ access = together(
         "--admin-token",
         metavar="SECRET",
         callback=_check_length,
-        help="A token that is not in the log. Better set by its variable.",
+        help="An admin's token of 16 or more characters, which is never stored. Prefer the "
+        "environment variable. See docs/operations/access.md.",
     ),
     _option(
         "--cors-origin",
         metavar="ORIGIN",
         multiple=True,
         callback=_split_origins,
-        help="Let pages from here use the API.",
+        help="Let web pages from this origin use the API, as in `https://game.example.org`.",
     ),
     _option(
         "--rate-limit",
         type=click.IntRange(0),
         default=Config.rate_limit,
-        help="Requests a second from one token or address; 0 for any number.",
+        help="The requests a second that each API replica allows one token or, without a token, "
+        "one address. 0 turns the limit off.",
     ),
-    _option("--max-subscribers", type=click.IntRange(0), default=Config.max_subscribers),
+    _option(
+        "--max-subscribers",
+        type=click.IntRange(0),
+        default=Config.max_subscribers,
+        help="The number of event streams that each API replica keeps open at once.",
+    ),
     _option(
         "--max-lag",
         type=click.FloatRange(0),
         default=Config.max_lag,
         metavar="SECONDS",
-        help="Answer 429 while the workers are further behind; 0 for never.",
+        help="Refuse a project's new records with 429 while its workers are more than this many "
+        "seconds behind. 0 turns the limit off.",
     ),
 )
 
@@ -144,12 +209,23 @@ webhooks = _option(
     metavar="CIDR",
     multiple=True,
     callback=_split_networks,
-    help="Let webhooks be sent to these private addresses.",
+    help="Allow webhooks to these private addresses, as in `10.0.0.0/8`. By default, only public "
+    "addresses are allowed.",
 )
 
 probes = together(
-    _option("--probe-port", type=click.IntRange(1, 65535), help="For /healthz and /readyz."),
-    _option("--probe-host", default=DEFAULT_HOST, help="The address for them."),
+    _option(
+        "--probe-port",
+        type=click.IntRange(1, 65535),
+        help="Serve the probes `/healthz` and `/readyz` on this port. By default, they are not "
+        "served.",
+    ),
+    _option(
+        "--probe-host",
+        default=DEFAULT_HOST,
+        metavar="HOST",
+        help="The address that the probes listen on.",
+    ),
 )
 
 new_topics = together(
@@ -157,9 +233,14 @@ new_topics = together(
         "--partitions",
         type=click.IntRange(1),
         default=Config.partitions,
-        help="For a new project's topics.",
+        help="The number of partitions for a new project that does not choose its own.",
     ),
-    _option("--replication", type=click.IntRange(1), help="For new topics. By default, up to 3."),
+    _option(
+        "--replication",
+        type=click.IntRange(1),
+        help="The number of copies of each new Kafka topic. By default, it is the number of "
+        "brokers, up to 3.",
+    ),
 )
 
 
@@ -172,7 +253,10 @@ def _check_dask(ctx: object, parameter: object, address: str | None) -> str | No
 
 
 dask = _option(
-    "--dask", metavar="ADDRESS", callback=_check_dask, help="Run the batch on this Dask scheduler."
+    "--dask",
+    metavar="ADDRESS",
+    callback=_check_dask,
+    help="Run the exact batch on the Dask scheduler at this address, as in `tcp://HOST:8786`.",
 )
 
 resync_timer = _option(
@@ -180,7 +264,7 @@ resync_timer = _option(
     type=click.FloatRange(0),
     default=Config.resync_interval,
     metavar="SECONDS",
-    help="How long changes may wait for a resync.",
+    help="The longest that a project's changes wait for a resync.",
 )
 
 logs = together(
@@ -188,6 +272,12 @@ logs = together(
         "--log-level",
         type=click.Choice(["debug", "info", "warning", "error"]),
         default=Config.log_level,
+        help="The least severe level of diagnostic message to print.",
     ),
-    _option("--log-format", type=click.Choice(["text", "json"]), default=Config.log_format),
+    _option(
+        "--log-format",
+        type=click.Choice(["text", "json"]),
+        default=Config.log_format,
+        help="The format of diagnostic messages. `json` prints one object on each line.",
+    ),
 )

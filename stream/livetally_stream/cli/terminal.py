@@ -1,4 +1,4 @@
-"""Notices and progress."""
+"""Prints notices and progress bars to standard error."""
 
 import sys
 import threading

@@ -1,4 +1,4 @@
-"""Commands that manage tokens in the log itself, so that they work before any API runs."""
+"""Commands that manage tokens directly in the log, so that they work before any API runs."""
 
 import time
 from collections.abc import Iterator
@@ -23,19 +23,38 @@ _PROPAGATION_SECONDS = 0.8  # by then a running API has read the change
 
 @click.group()
 def token() -> None:
-    """Make, list and revoke access tokens.
+    """Create, list and revoke access tokens.
 
-    Give them the service's --data or --kafka.
+    These commands work on the log itself, so give them the same --data or --kafka as the service.
+    See docs/operations/access.md.
     """
 
 
 @token.command()
-@click.option("--scope", type=click.Choice(SCOPES), default="admin")
-@click.option("--project", help="Limit the token to this project.")
-@click.option("--name", default="", help="A note, such as who holds it.")
+@click.option(
+    "--scope",
+    type=click.Choice(SCOPES),
+    default="admin",
+    help="What the token allows: `read` to read, `write` also to send records, and `admin` also "
+    "to manage projects, bans and tokens.",
+)
+@click.option(
+    "--project",
+    metavar="NAME",
+    help="Limit the token to this project. By default, it opens every project.",
+)
+@click.option(
+    "--name",
+    default="",
+    metavar="TEXT",
+    help="A note to keep with the token, such as who holds it.",
+)
 @options.log_location
 def create(scope: Scope, project: str | None, name: str, **settings: Any) -> None:
-    """Print a new token. From the first one on, every request needs one."""
+    """Create a token, and print its secret.
+
+    The secret is shown only this once. Once a service has had a token, every request needs one.
+    """
     from livetally_stream.control.entries import check_name
 
     if project is not None:
@@ -61,7 +80,10 @@ def list_tokens(**settings: Any) -> None:
 @click.argument("token_id", metavar="ID")
 @options.log_location
 def revoke(token_id: str, **settings: Any) -> None:
-    """Revoke a token, and end its subscriptions."""
+    """Revoke the token with this ID, and end its subscriptions.
+
+    `livetally token list` shows each token's id.
+    """
     with _open_control(Config(**settings)) as control:
         control.revoke_token(token_id)
     time.sleep(_PROPAGATION_SECONDS)
