@@ -18,7 +18,7 @@ from livetally.settings import Settings
 
 
 class Outcome(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
-    """One item's estimate, confidence and state."""
+    """The result for one item: its estimate, confidence, count of answers and state."""
 
     estimate: Any
     confidence: float
@@ -26,9 +26,9 @@ class Outcome(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, 
     tie: bool
     probabilities: dict[str, float] | None = None
     state: State = "open"
-    spread: float = 0.0  # of the project's numbers: the unit in which an estimate's moves count
+    spread: float = 0.0  # of the project's numbers: the unit for measuring an estimate's moves
     gold: bool = False
-    set_aside: dict[str, str] | None = None  # why, for each annotator
+    set_aside: dict[str, str] | None = None  # by annotator: why their answer does not count
     details: dict[str, Any] | None = None  # the state's fields that only some kinds have
     audit: bool = False  # whether its gold is an audit's
 
@@ -60,10 +60,11 @@ class Outcome(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, 
 
 
 class Kind(ABC, Generic[Column]):
-    """Parses and compares values. The engine never looks inside one.
+    """A type of answer, such as a label or a box: how to parse and compare its values.
 
-    A value has three forms: raw, as a user wrote it; packed, as plain data that msgpack can store;
-    and part of a `Column`, the arrays on which methods compute. An estimate is a packed value.
+    The engine never looks inside a value, and leaves that to its kind. A value has three forms:
+    raw, as a user wrote it; packed, as plain data that msgpack can store; and part of a `Column`,
+    the arrays on which methods compute. An estimate is a packed value.
     """
 
     name: ClassVar[str]
@@ -90,10 +91,10 @@ class Kind(ABC, Generic[Column]):
 
     @abstractmethod
     def parse(self, raw: object) -> Any:
-        """Check and pack a value, or raise InputError."""
+        """Check a value as a user wrote it, and return its stored form, or raise InputError."""
 
     def verbatim(self) -> Self:
-        """Return a copy that parses stored values, as in a backup, and leaves them as they are.
+        """Return a copy of this kind for parsing values that were stored before, as in a backup.
 
         The copy checks a value's form, but not whether the present settings would still accept it.
         """
@@ -119,15 +120,15 @@ class Kind(ABC, Generic[Column]):
         return self.sized or self.takes_options
 
     def why_unfit(self, value: Any) -> str | None:
-        """Say why a value that was stored under other settings cannot count under these, if so."""
+        """Return why a value stored under older settings cannot count now, or None if it can."""
         return None
 
     def why_unlisted(self, value: Any, options: Any) -> str | None:
-        """Say why a packed value is not among an item's options, if it is not."""
+        """Return why a value is not among an item's options, or None if it is among them."""
         return None
 
     def for_log(self, raw: object, packed: Any) -> Any:
-        """Return the form of the value to write to the log. It parses to the same value."""
+        """Return the form of a value to write to the Kafka log. It must parse back to `packed`."""
         return packed
 
     @abstractmethod
@@ -144,19 +145,19 @@ class Kind(ABC, Generic[Column]):
         return 0.0 if same else 1 - self.similarity(old.estimate, new.estimate)
 
     def largest_move(self, old: Outcome, new: Outcome) -> float:
-        """Return how far the part of an estimate that has moved most has moved, from 0 to 1.
+        """Return the largest change in any one part of an estimate, from 0 to 1.
 
-        `distance` averages over the parts, so it hides one object among many. This is 1 for any
-        change that is not a matter of degree, such as another label or one object more.
+        `distance` averages over the parts, so it hides one moved object among many. A change that
+        is not a matter of degree, such as another label or one more object, gives 1.
         """
         return self.distance(old, new) if self.continuous else float(old.estimate != new.estimate)
 
     def confidences_in(self, estimate: Any) -> list[float]:
-        """Return the confidences that an estimate gives for its own parts."""
+        """Return the confidences of an estimate's own parts, such as its objects, if it has any."""
         return []
 
     def normal_form(self, estimate: Any) -> Any:
-        """Return what is equal for two estimates just if they are the same answer."""
+        """Return a form of the estimate that is equal for any two that mean the same answer."""
         return estimate
 
     def dissimilarity(self, column: Column) -> Callable[[Any, Any], float]:
@@ -180,15 +181,15 @@ class Kind(ABC, Generic[Column]):
         return replace(settings, aliases=None)
 
     def count_labels(self, values: Iterable[Any]) -> Counter[str]:
-        """Count the labels in these packed values, if `learn` needs them."""
+        """Count the labels in these values, so that `learn` can infer the classes from them."""
         return Counter()
 
     def learn(self, labels: Counter[str]) -> Settings:
-        """Return the settings, with what they left open inferred from the data's labels."""
+        """Return the settings, with any undeclared classes inferred from the data's labels."""
         return self.settings
 
     def covers(self, value: Any) -> bool:
-        """Return whether `column` can take this packed value without `learn` seeing it first."""
+        """Return whether a value uses only known classes, so that `learn` need not see it first."""
         return True
 
     def check_complete(self) -> None:

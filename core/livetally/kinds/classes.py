@@ -22,7 +22,11 @@ MAX_LISTED = 100  # probabilities in a state; more would bloat every record and 
 
 
 class LabelKind(Labelled[Column]):
-    """Values are made of numbered classes, which are declared or else learned from the data."""
+    """The base of the kinds with a fixed list of classes, declared or learned from the data.
+
+    If only one class is known, methods count two, and the unseen class keeps its share of the
+    probability.
+    """
 
     default_method = "dawid-skene"
     fewest_classes: ClassVar[int] = 2
@@ -44,7 +48,7 @@ class LabelKind(Labelled[Column]):
         return False  # a project has its classes from the start, and never loses a class
 
     def labels_among(self, values: Iterable[Any]) -> Iterable[str]:
-        """Return the labels in these values, repeated as given or as a Counter."""
+        """Return the labels in these values: an iterable with repeats, or a Counter of them."""
         return chain.from_iterable(map(self.labels_in, values))
 
     def numbers(self, labels: Iterable[str]) -> dict[str, int]:
@@ -52,9 +56,11 @@ class LabelKind(Labelled[Column]):
         return {text: self._numbers[self.parse_label(text)] for text in set(labels)}
 
     def listed(self, probabilities: Floats, as_structs: bool = False) -> list[Any]:
-        """Turn rows of probabilities by class number into dicts by label, as a state lists them.
+        """Turn rows of probabilities by class number into the dicts by label that users see.
 
-        A struct encodes to the same bytes as the dict, and takes a quarter of the time to make.
+        Past `MAX_LISTED` classes, only the likeliest are listed. `as_structs` allows msgspec
+        structs in place of dicts: they encode to the same bytes, and take a quarter of the time to
+        make.
         """
         if len(self.classes) <= MAX_LISTED:
             ordered = probabilities.take(self._declared_order, 1)
@@ -65,7 +71,7 @@ class LabelKind(Labelled[Column]):
         return self.listed_by_rank(likeliest, np.take_along_axis(probabilities, likeliest, axis=1))
 
     def listed_by_rank(self, classes: Ints, probabilities: Floats) -> list[Any]:
-        """Do what `listed` does, given rows of the likeliest classes and of their probabilities."""
+        """Build a dict of label to probability from each row of class numbers and probabilities."""
         return list(map(dict, map(zip, self._labels[classes].tolist(), probabilities.tolist())))
 
     def certain(self, value: Any) -> Outcome:
@@ -80,7 +86,7 @@ class LabelKind(Labelled[Column]):
         return row
 
     def spellings(self, labels: Iterable[str]) -> list[str]:
-        """Merge the spellings of these labels into a list of classes."""
+        """Reduce labels to a list of classes, taking the commonest spelling of each."""
         return commonest_spellings(labels)
 
     def count_labels(self, values: Iterable[Any]) -> Counter[str]:

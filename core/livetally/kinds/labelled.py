@@ -17,7 +17,10 @@ MAX_CHARACTERS = 100_000  # in an answer's labels, so that it fits in a Kafka me
 
 
 class Labelled(Kind[Column]):
-    """Matches labels with the project's classes and aliases. With no classes, any is taken."""
+    """The base of kinds whose values hold labels, which it matches to classes and aliases.
+
+    If the project declares no classes, any label is accepted.
+    """
 
     def checked(self, settings: Settings) -> Settings:
         self._declared = settings.classes is not None
@@ -53,12 +56,12 @@ class Labelled(Kind[Column]):
         return known
 
     def spelled(self, label: str) -> str:
-        """Return a stored label as the present classes and aliases have it."""
+        """Return the class that a stored label means now, or else the label after any alias."""
         text = self._unaliased(label)
         return self._class_of(text) or text
 
     def key_of(self, label: str) -> str:
-        """Return what a stored label shares with every other that means the same."""
+        """Return a key that is equal for all the spellings and aliases of one label."""
         text = self._unaliased(label)
         return self._class_of(text) or label_key(text)
 
@@ -129,7 +132,7 @@ class Labelled(Kind[Column]):
 
 
 def _checked_aliases(raw: Mapping[Any, object]) -> dict[str, str]:
-    """Parse aliases, leaving out those that only spell their own class another way."""
+    """Parse the `aliases` setting, dropping any alias that is just a respelling of its class."""
     pairs = [[setting_label(text, "aliases") for text in pair] for pair in raw.items()]
     aliases = {
         alias: label for alias, label in sorted(pairs) if label_key(alias) != label_key(label)

@@ -39,7 +39,7 @@ def pooled(right: int, predicted: int, actual: int) -> Figures:
 
 
 def of_sets(elements: Callable[[Any], set[Any]], cases: Cases) -> Figures:
-    """Return `pooled` for the elements of the estimates and of the truths."""
+    """Return F1, precision and recall over all items, with `elements` making each value a set."""
     pairs = [(elements(outcome.estimate), elements(truth)) for outcome, truth in cases.values()]
     counts = ((len(ours & theirs), len(ours), len(theirs)) for ours, theirs in pairs)
     return pooled(*map(sum, zip(*counts, strict=True)))

@@ -17,10 +17,11 @@ T = TypeVar("T")
 
 
 class AnswerSets:
-    """An *entry* is one answer's vote for an *element*, which belongs to one item.
+    """Answers that are sets of things, such as tags or words, laid out as arrays for voting.
 
-    Entries are the same element if they share their item and all their `keys`. Elements are
-    numbered through all the items, in the order of those.
+    An *element* is one distinct thing on one item, and an *entry* is one answer's vote for an
+    element. Entries are for the same element if they share their item and all their `keys`.
+    Elements are numbered through all the items, in order of item and keys.
     """
 
     def __init__(self, counts: Ints, sizes: Ints, *keys: Ints) -> None:
@@ -34,11 +35,11 @@ class AnswerSets:
         return weights / sum_by(self.item, weights, len(self.counts))[self.item]
 
     def effective_answers(self, weights: Floats) -> Floats:
-        """Return how many equal answers each item's are worth."""
+        """Return each item's effective sample size: how many unweighted answers it is worth."""
         return 1 / sum_by(self.item, self.shares(weights) ** 2, len(self.counts))
 
     def support(self, weights: Floats) -> Floats:
-        """Return each element's share of its item's weight."""
+        """Return the share of its item's weight that voted for each element (tag, word or span)."""
         return self.votes(self.shares(weights)).clip(0, 1)
 
     def votes(self, of_answers: Floats) -> Floats:
@@ -66,14 +67,17 @@ class AnswerSets:
         return split_by(self.element_item[chosen], values, len(self.counts))
 
     def commonest(self, texts: Sequence[str]) -> list[str]:
-        """Return the text that most of each element's entries have."""
+        """Return each element's commonest text, given a text for each vote (entry)."""
         spelling, example = numbered(self.element, ranks(texts))
         winners, _ = leaders(self.element[example], np.bincount(spelling).astype(float))
         return [texts[entry] for entry in example[winners].tolist()]
 
 
 class LabelledSets(AnswerSets):
-    """Elements with a label each, whose spellings count as one. `labels` are per entry."""
+    """Answers as sets of labelled elements, in which all spellings of a label count as one.
+
+    `labels` has a label for each entry, which is one element in one answer.
+    """
 
     def __init__(
         self, kind: Labelled[Any], counts: Ints, sizes: Ints, labels: Sequence[str], *keys: Ints
@@ -99,9 +103,10 @@ class LabelledSets(AnswerSets):
 
 
 def dice_with_others(counts: Ints, sizes: Ints, weights: Floats, common: Floats) -> Floats:
-    """Return each answer's Dice index with the others, given the weight that it shares with them.
+    """Return each answer's Dice index with the weighted other answers on its item.
 
-    An empty answer counts as one element, which it shares with every other empty one.
+    `common` is, for each answer, the others' weight summed over the elements that they share with
+    it. An empty answer counts as one element, which it shares with every other empty answer.
     """
     item = owners(counts)
 
@@ -135,9 +140,9 @@ def ranks(texts: Sequence[str]) -> Ints:
 
 
 def leaders(groups: Ints, scores: Floats) -> tuple[Ints, Bools]:
-    """Return the place of each group's best score, and whether another ties with it.
+    """Return the index of each group's best score, and whether another score ties with it.
 
-    The groups must be in order. Of those that tie, the last wins.
+    `groups` must be sorted. Of scores that tie, the last wins.
     """
     is_first = differs_from_previous(groups)
     starts = np.flatnonzero(is_first)

@@ -24,7 +24,7 @@ class Task(ABC):
         """Draw an honest annotator's answer."""
 
     def ask(self, item: str, items: Sequence[str], truth: Mapping[str, Any]) -> tuple[Any, Any]:
-        """Return the fields of a record that say what was asked of an item, and the true answer."""
+        """Pose a question on an item. Returns the record's fields that name it, and its truth."""
         return {"item": item}, truth[item]
 
     def honest(self) -> Callable[[Any], Any]:
@@ -41,7 +41,10 @@ class Task(ABC):
 
 
 class ErringTask(Task):
-    """Each honest annotator has an error rate of their own, from 1/3 to 5/3 of the noise."""
+    """A simulation in which each honest annotator errs at their own rate.
+
+    The rate is drawn from 1/3 to 5/3 of the `noise`.
+    """
 
     default_noise = 0.15
 

@@ -1,4 +1,16 @@
-"""The interface that every aggregation method implements."""
+"""`Method`, the interface that every aggregation method implements, and helpers for methods.
+
+A method estimates items from their answers and from *statistics*: a row of sums for each annotator,
+and one for the project. Each item adds its *contributions* to those sums. A *sweep* is one update
+of every item. These rules hold for every method:
+
+- An item with one answer and no gold says nothing about its annotator, and contributes nothing.
+- Gold fixes its item's estimate, and the answers on that item are scored against the gold.
+- A batch first rates annotators on gold and starting qualities alone, if there are any, so that a
+  colluding majority cannot take over.
+- A batch starts with no statistics. If it reaches `max_sweeps`, it reports that it did not
+  converge.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -22,7 +34,7 @@ Belief = TypeVar("Belief")
 
 @dataclass(slots=True)
 class Step(Generic[Belief]):
-    """The result of one sweep over a block."""
+    """What one `Method.update` of a block of items returns: its beliefs and new contributions."""
 
     belief: Belief  # the input of `conclude`: for labels, the class probabilities
     contributions: Contributions
@@ -31,7 +43,7 @@ class Step(Generic[Belief]):
 
 
 class Choice(msgspec.Struct, frozen=True):
-    """The model that a batch chose among several, in words for users."""
+    """The model that the `auto` method chose in a batch, and the reason, in words for users."""
 
     model: str
     reason: str
@@ -39,7 +51,7 @@ class Choice(msgspec.Struct, frozen=True):
 
 @dataclass(frozen=True, slots=True)
 class Solution(Generic[Belief]):
-    """The result of a batch: its last step, and how it ended."""
+    """The result of `Method.fit`: its last step, the number of sweeps, and whether it converged."""
 
     step: Step[Belief]
     sweeps: int
@@ -76,12 +88,13 @@ class Conclusions(NamedTuple):
 
 
 class Method(ABC, Generic[Column, Belief]):
-    """A pure function over a block of items, written once for batch and stream.
+    """An aggregation method: a pure function over a block of items, for both batch and stream.
 
     The stream calls `update` on the items that changed. The batch calls `fit`, which repeats
     `update` on every item until it converges; a method that needs restarts or gradient steps
-    overrides `fit`. The batch's block is one part of the items, so whatever it needs of the whole
-    project comes from a reduction: see `livetally.mapreduce`.
+    overrides `fit`. The batch's block holds only one part of the items. So `fit` and `converged`
+    are generators, which yield a reduction for whatever they need from the other parts: see
+    `livetally.mapreduce`.
     """
 
     name: ClassVar[str]
@@ -90,7 +103,8 @@ class Method(ABC, Generic[Column, Belief]):
     takes_starting_quality: ClassVar[bool] = True
     weighted: ClassVar[bool] = True  # false for baselines in which every answer counts the same
     max_sweeps: ClassVar[int] = 100
-    reads_old_annotations: ClassVar[bool] = True  # if false, `update` may get zeros for them
+    # if false, `update` may get zeros for `old.annotations`
+    reads_old_annotations: ClassVar[bool] = True
     stored_as: ClassVar[str] = "<f8"  # the type of its contributions in an item's record
 
     def __init__(self, kind: Any, options: Mapping[str, object]) -> None:
@@ -118,7 +132,10 @@ class Method(ABC, Generic[Column, Belief]):
     def update(
         self, block: Block[Column], statistics: Statistics, old: Contributions
     ) -> Step[Belief]:
-        """Estimate the items. The statistics still include the old contributions."""
+        """Estimate the block's items, and work out their new contributions to the statistics.
+
+        `statistics` still includes `old`, the contributions that these items made last time.
+        """
 
     @abstractmethod
     def conclude(self, block: Block[Column], step: Step[Belief], correlation: float) -> Conclusions:
@@ -132,7 +149,10 @@ class Method(ABC, Generic[Column, Belief]):
     def converged(self, previous: Step[Belief], step: Step[Belief]) -> MapReduce[bool]: ...
 
     def total(self, block: Block[Column], contributions: Contributions) -> Statistics:
-        """Sum contributions into statistics. The sum must be linear and exact."""
+        """Sum a block's contributions into statistics for each annotator and the project.
+
+        An override must be linear and exact, so that old contributions can be subtracted later.
+        """
         annotators = sum_by(block.annotator, contributions.annotations, block.annotator_count)
         sums = [annotators.sum(axis=0), contributions.items.sum(axis=0)]
         return Statistics(annotators, np.concatenate(sums))
@@ -140,27 +160,30 @@ class Method(ABC, Generic[Column, Belief]):
     def total_of_parts(
         self, block: Block[Column], contributions: Contributions
     ) -> MapReduce[Statistics]:
-        """Sum the contributions of all of a batch's parts."""
+        """Sum the contributions of all the parts into which a batch's items are split."""
         annotators, project = self.total(block, contributions)
         return Statistics(*(yield together(block.total_by_annotator(annotators), total(project))))
 
     def statistics(
         self, block: Block[Column], contributions: Contributions
     ) -> MapReduce[Statistics]:
-        """Return the statistics that a batch works from: all contributions, and the start."""
+        """Return a batch's statistics: all parts' contributions, plus starting qualities."""
         return self.with_start(
             (yield from self.total_of_parts(block, contributions)), block.starting
         )
 
     def with_start(self, statistics: Statistics, starting: Starting | None) -> Statistics:
-        """Add the annotators' starting qualities, which are never stored among the sums."""
+        """Return the statistics plus the annotators' starting qualities, which are not stored."""
         if starting is None:
             return statistics
         rows = statistics.annotators + self.starting_rows(starting, statistics.project)
         return Statistics(rows, statistics.project)
 
     def starting_rows(self, starting: Starting, project: Floats) -> Floats:
-        """Return the statistics of annotators who have given `worth` answers of that quality."""
+        """Express each annotator's starting quality as a row of statistics.
+
+        A quality of 0.9 with a `worth` of 10 counts as 10 answers, of which 9 were right.
+        """
         rows = np.zeros((len(starting.worth), self.widths.annotator))
         rows[:, 0], rows[:, 1] = starting.right, starting.worth
         return rows
@@ -175,12 +198,15 @@ class Method(ABC, Generic[Column, Belief]):
         return USUAL_CORRELATION
 
     def traits(self, block: Block[Column], step: Step[Belief]) -> MapReduce[dict[str, Floats]]:
-        """Measure each annotator's habits that the kind names in its `traits`. NaN is unknown."""
+        """Measure the annotators' habits that `Kind.traits` names. NaN means unknown."""
         yield from ()
         return {}
 
     def has_posteriors(self, step: Step[Belief]) -> bool:
-        """Return whether its confidence is a posterior, which a batch checks in hindsight."""
+        """Return whether the step's confidences are posterior probabilities.
+
+        A batch can check such confidences in hindsight, and correct them.
+        """
         return False
 
     def weights(self, block: Block[Column], statistics: Statistics, step: Step[Belief]) -> Floats:
@@ -209,7 +235,10 @@ class Method(ABC, Generic[Column, Belief]):
         step: Step[Belief],
         sweep: Callable[[Contributions], MapReduce[Step[Belief]]] | None = None,
     ) -> MapReduce[Solution[Belief]]:
-        """Go on from a batch's first sweep. `sweep` may do what `self.sweep` does, more cheaply."""
+        """Continue a batch from its first step: rate annotators on any gold, then converge.
+
+        `sweep`, if given, is a faster equivalent of `self.sweep`.
+        """
         sweep = sweep or partial(self.sweep, block)
         if (yield total(len(block.known))) or block.starting:
             step = yield from self._sweep_from_gold(block, step.contributions)
@@ -218,7 +247,7 @@ class Method(ABC, Generic[Column, Belief]):
     def converge(
         self, step: Step[Belief], sweep: Callable[[Contributions], MapReduce[Step[Belief]]]
     ) -> MapReduce[Solution[Belief]]:
-        """Sweep until the method has converged, or has had its most sweeps."""
+        """Repeat `sweep` until the method converges or reaches `max_sweeps`."""
         for number in range(2, self.max_sweeps + 1):
             previous, step = step, (yield from sweep(step.contributions))
             if (yield from self.converged(previous, step)):
@@ -231,7 +260,10 @@ class Method(ABC, Generic[Column, Belief]):
         return self.update(block, (yield from self.statistics(block, old)), old)
 
     def _sweep_from_gold(self, block: Block[Column], old: Contributions) -> MapReduce[Step[Belief]]:
-        """Rate annotators on gold and their start alone, so that a majority in league fails."""
+        """Update every item, with annotators rated only on gold and starting qualities.
+
+        A batch does this early on, so that a colluding majority cannot take over.
+        """
         known = block.is_gold[:, None]
         of_gold = Contributions(old.items * known, old.annotations * known[block.item])
         kept = Contributions(old.items, of_gold.annotations)  # items may hold a parameter
@@ -239,7 +271,10 @@ class Method(ABC, Generic[Column, Belief]):
 
 
 def score_contributions(block: Block[Any], scores: Floats) -> Contributions:
-    """Contribute (score, 1) for each annotation, or zeros where its item is not checkable."""
+    """Build contributions of (score, 1) for each annotation, to sum to a mean score.
+
+    An item with a single answer and no gold cannot rate its annotator, and contributes zeros.
+    """
     rows = mean_contributions(scores) * block.checkable[block.item, None]
     return Contributions(np.zeros((block.item_count, 0)), rows)
 
@@ -247,8 +282,8 @@ def score_contributions(block: Block[Any], scores: Floats) -> Contributions:
 def on_other_items(block: Block[Any], statistics: Statistics, old: Contributions) -> Floats:
     """Return, for each annotation, its annotator's statistics without its own contribution.
 
-    A reader can see an item a moment before the statistics include it. A count below zero shows
-    that, and reads as nothing known.
+    A reader can see an item a moment before the statistics include it. The subtraction then gives a
+    negative count, and the annotator is treated as unknown.
     """
     others = statistics.annotators[block.annotator] - old.annotations
     others[others[:, 1] < 0] = 0
@@ -256,10 +291,11 @@ def on_other_items(block: Block[Any], statistics: Statistics, old: Contributions
 
 
 def mean_contributions(values: Floats) -> Floats:
-    """Contribute (value, 1) for each value, so that the sums give a mean.
+    """Return a row (value, 1) for each value, so that the two column sums give the mean.
 
-    A batch can also store a parameter this way, by contributing it everywhere. If live updates keep
-    those contributions and add none, the mean stays fixed until the next batch.
+    A batch also stores parameters that are not sums, such as GLAD's abilities, in this way: it
+    contributes the same (parameter, 1) everywhere. Live updates keep those rows and add none, so
+    the parameter stays fixed until the next batch and needs no store of its own.
     """
     rows = np.ones((len(values), 2))
     rows[:, 0] = fixed_point(values)

@@ -21,21 +21,21 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Gold(Generic[Column]):
-    """The gold of a block, paired with the answers that it checks."""
+    """The answers on a block's gold items, each paired with the known correct value."""
 
     rows: Ints  # the annotations on items with a known value
     pairs: Column  # for each of them, an item of two answers: its value, then the known one
 
 
 class AnnotatorKeys(NamedTuple):
-    """What identifies a block's annotators in every part of a batch."""
+    """Integer keys that identify a block's annotators across all the parts of a batch."""
 
     keys: Ints
     is_first: Bools  # whether no earlier part has them, so that each can be counted once
 
 
 class Starting(NamedTuple):
-    """Each annotator's starting quality, and its worth in answers: 0 if they have none."""
+    """Each annotator's starting quality, and how many answers it counts for (0 if none is set)."""
 
     quality: Floats
     worth: Floats
@@ -46,7 +46,7 @@ class Starting(NamedTuple):
 
 
 class ColumnMaker(Protocol[_Made]):
-    """What a block needs of its kind."""
+    """The subset of `Kind` that a `Block` needs in order to lay its values out as arrays."""
 
     compares: ClassVar[bool]
 
@@ -54,9 +54,10 @@ class ColumnMaker(Protocol[_Made]):
 
 
 class Block(Generic[Column]):
-    """Items with at least one answer each. Item i's answers are offsets[i] to offsets[i + 1].
+    """Some items and their answers as flat arrays: the input of every aggregation method.
 
-    Values are laid out only when a method asks for them: adding up contributions seldom does.
+    Each item has at least one answer. Item i's answers are rows offsets[i] to offsets[i + 1].
+    `values` is built only when a method asks for it, since adding up contributions seldom does.
     """
 
     shared: AnnotatorKeys  # only in a batch
@@ -64,7 +65,7 @@ class Block(Generic[Column]):
     unanswered_gold: Mapping[str, Any] = {}  # by item id, for items outside the block
     scores: Mapping[str, tuple[float, float]] = {}  # of competitors, with spreads; only live
     effects: Mapping[str, float] = {}  # of side and style on comparisons; only live
-    seconds: Sequence[float | None] | None = None  # per annotation, like the next, if any has one
+    seconds: Sequence[float | None] | None = None  # per annotation, as `suggested` is, or None
     suggested: Sequence[Any] | None = None
 
     def __init__(
@@ -107,7 +108,7 @@ class Block(Generic[Column]):
 
     @cached_property
     def hashes(self) -> Ints:
-        """A 32-bit hash of each item's id. Random choices go by it, whatever the split."""
+        """A 32-bit hash of each item's id, so that sampling ignores how a batch is split."""
         return np.fromiter(map(zlib.crc32, map(str.encode, self.ids)), np.intp, self.item_count)
 
     @cached_property
@@ -127,15 +128,15 @@ class Block(Generic[Column]):
         return Gold(rows, self._kind.column(pairs, np.full(len(rows), 2)))
 
     def kept(self, sort: type[T], make: Callable[[], T]) -> T:
-        """Return a method's own layout of the answers, which is made once for all sweeps."""
+        """Return `make()`, cached on the block under the type `sort`, for all sweeps to reuse."""
         if sort not in self._layouts:
             self._layouts[sort] = make()
         return self._layouts[sort]
 
     def blind(self, items: Ints) -> "tuple[Block[Column], Ints]":
-        """Return these items without gold, each answer as if from an annotator of its own.
+        """Return a block of these items with no gold, and a separate annotator for each answer.
 
-        Also returns the rows that the answers have here.
+        Also returns the row that each of its answers has in this block.
         """
         counts = self.counts[items]
         rows = spans(self.offsets[items], counts)
@@ -143,7 +144,7 @@ class Block(Generic[Column]):
         return Block(self._kind, take(self.ids, items), counts, own, len(own), packed), rows
 
     def total_by_annotator(self, rows: Floats) -> Reduction:
-        """Add each annotator's row to theirs in the batch's other parts."""
+        """Return a reduction that sums each annotator's row over all the parts of a batch."""
         return total_by(self.shared.keys, rows)
 
     def sums_by_annotator(self, *amounts: ArrayLike, of: Ints | None = None) -> MapReduce[Floats]:
@@ -167,7 +168,8 @@ class Block(Generic[Column]):
     def checkable(self) -> Bools:
         """Whether each item can rate its annotators: it has several answers, or gold.
 
-        A comparison can always be checked, against its competitors' other ones.
+        A pairwise comparison can always be checked, against the same competitors' other
+        comparisons.
         """
         if self._kind.compares:
             return np.ones(self.item_count, bool)
@@ -182,7 +184,13 @@ class Block(Generic[Column]):
 
 
 class Contributions(NamedTuple):
-    """The fixed-point terms that each item and each annotation adds to the statistics."""
+    """What each item and each annotation adds to a method's statistics.
+
+    Contributions are stored with their items, and the statistics are always their sum. So updating
+    an item adds its new contributions and subtracts its old ones. They are multiples of 2⁻²⁴, which
+    doubles add exactly up to 2²⁹, so the sums never drift and do not depend on the order or the
+    split of the items.
+    """
 
     items: Floats
     annotations: Floats
@@ -196,7 +204,7 @@ class Statistics(NamedTuple):
 
 
 class Widths(NamedTuple):
-    """How many numbers a method keeps in each place."""
+    """How many numbers a method keeps for each item, annotation and annotator, and the project."""
 
     item: int
     annotation: int

@@ -1,8 +1,16 @@
 """The coherence method of Bernaschina (2014), chapter 3, and its unweighted baselines.
 
-Everything is leave-one-out. An annotation's coherence is its agreement with the estimate made
-without it (eq. 3.2), and its weight comes from its annotator's coherence on other items (eq. 3.3).
-A kind supplies only eqs. 3.5 and 3.13.
+Annotators who agree with the others get more weight. An annotation's *coherence* is its agreement
+with the estimate made without it (eq. 3.2), and its weight comes from its annotator's coherence on
+other items (eq. 3.3). Each kind supplies only its weighted aggregate (eq. 3.5) and its similarity
+(eq. 3.13).
+
+Weights start at 1. They are floored at 1e-6, because the printed equations allow negative weights,
+which flip a vote or divide by zero. A batch has converged when the weights' relative change is
+under 1e-6 (eq. 3.4). Votes and medians can cycle, so it also stops at a cap of sweeps.
+
+The source is Bernaschina (2014), "A context-independent algorithm for annotation aggregation in a
+crowdsourcing environment". Equation numbers throughout `livetally.kinds` refer to it.
 """
 
 from abc import abstractmethod
@@ -62,7 +70,10 @@ class Consensus(NamedTuple):
 def weights_converged(
     previous: Step[Any], step: Step[Any], tolerance: float = TAU
 ) -> MapReduce[bool]:
-    """Return whether the weights have stopped changing (eq. 3.4)."""
+    """Return whether the annotations' weights have stopped changing between two sweeps.
+
+    The test is eq. 3.4 of Bernaschina (2014): their relative L1 change is under `tolerance`.
+    """
     assert previous.weights is not None
     assert step.weights is not None
     moved, size = yield total(
@@ -72,12 +83,16 @@ def weights_converged(
 
 
 class CoherenceWeighting(Method[Column, float]):
-    """Weighs each annotation by its annotator's coherence on other items.
+    """Weighs each annotation by its annotator's coherence (agreement) on other items.
 
-    `paper` takes their mean coherence (eq. 3.12).
+    Let Σc and `count` be the sum and number of those coherences, and m the project's mean
+    coherence. The option `variant` chooses the weight:
 
-    `tuned` starts each annotator off with one item of the project's mean coherence, and takes the
-    fourth power of their mean over the project's. A step's belief is the unit of distance.
+        tuned   ((Σc + m) / ((count + 1) · m))⁴
+        paper   Σc / count (eq. 3.12), or m on a first item, where the paper is silent
+
+    `quality` is (Σc + m) / (count + 1) over all of an annotator's items, and so can be compared
+    only within a project. `Step.belief` holds the unit of distance.
     """
 
     name = "coherence"
@@ -88,7 +103,7 @@ class CoherenceWeighting(Method[Column, float]):
 
     @abstractmethod
     def checked_coherences(self, block: Block[Column], weights: Floats, unit: float) -> Floats:
-        """Return each annotation's agreement, from 0 to 1, with the gold or else the others."""
+        """Score each annotation from 0 to 1 against its item's gold, or else the other answers."""
 
     @property
     def tuned(self) -> bool:
@@ -114,7 +129,7 @@ class CoherenceWeighting(Method[Column, float]):
         return weights_converged(previous, step, self.tolerance)
 
     def sharpened(self, relative: Floats, usual: float) -> Floats:
-        """Return the weights for coherences that are given as multiples of the usual one."""
+        """Return weights from annotators' coherences, given as multiples of the project's mean."""
         return relative**SHARPNESS
 
     def _weights(self, block: Block[Column], statistics: Statistics, old: Contributions) -> Floats:
@@ -130,7 +145,10 @@ class CoherenceWeighting(Method[Column, float]):
 
 
 class LeaveOneOut(CoherenceWeighting[Column]):
-    """For a kind whose column knows its items, so that an answer and gold can make one."""
+    """Coherence weighting in which a subclass scores each answer against its item's others.
+
+    Gold needs no code in the subclass: an answer and its gold are scored as an item of two answers.
+    """
 
     @abstractmethod
     def coherences(self, values: Column, weights: Floats, unit: float) -> Floats:
@@ -145,7 +163,12 @@ class LeaveOneOut(CoherenceWeighting[Column]):
 
 
 class Coherence(LeaveOneOut[Column]):
-    """A coherence method whose confidence comes from the answers' scatter round the estimate."""
+    """A coherence method whose confidence falls as the answers scatter around the estimate.
+
+    The confidence is 1 less a standard error: the answers' weighted dissimilarity to the estimate,
+    over the square root of the number of independent answers that they are worth. An item with a
+    single answer has 0.5.
+    """
 
     has_many_right_values: ClassVar[bool] = False
 
@@ -154,7 +177,7 @@ class Coherence(LeaveOneOut[Column]):
         """Aggregate each item's answers with these weights (eq. 3.5)."""
 
     def agreed(self, block: Block[Column], step: Step[float]) -> Consensus:
-        """Return the consensus that a step has reached."""
+        """Return each item's aggregate under the weights of this step."""
         assert step.weights is not None
         return self.consensus(block.values, step.weights, step.belief)
 
@@ -169,9 +192,11 @@ class Coherence(LeaveOneOut[Column]):
         )
 
     def correlation(self, block: Block[Column], step: Step[float]) -> MapReduce[float]:
-        """Take errors to go together as far as answers scatter, if many values can be right.
+        """Estimate how strongly annotators' errors correlate.
 
-        Translations that share half their words do not close in on one text as more come.
+        Where many values can be right, as with text and objects, this is 1.75 times the answers'
+        mean dissimilarity, kept within 0.3 to 1. The reason is that translations which share half
+        their words do not close in on one text as more arrive. Other kinds take the default, 0.3.
         """
         if not self.has_many_right_values:
             return (yield from super().correlation(block, step))
@@ -181,16 +206,16 @@ class Coherence(LeaveOneOut[Column]):
 
 
 def listing_of(probabilities: list[dict[str, float]]) -> ProbabilityLister:
-    """Return `Conclusions.list_probabilities`, for probabilities that are already listed."""
+    """Wrap ready-made dicts of probabilities as a `Conclusions.list_probabilities` function."""
     return lambda rows, *_: [probabilities[row] for row in rows.tolist()]
 
 
 def _confidences(
     block: Block[Any], weights: Floats, similarities: Floats, correlation: float
 ) -> Floats:
-    """Return 1 minus each estimate's standard error, measured in dissimilarity.
+    """Return each item's confidence: 1 minus its estimate's standard error, in dissimilarity.
 
-    With an effective sample size under two, the scatter is partly taken to be UNKNOWN.
+    Under two effective answers cannot show their own scatter, so `UNKNOWN` makes up the rest.
     """
     shares = weights / sum_by(block.item, weights, block.item_count)[block.item]
     effective_answers = 1 / sum_by(block.item, shares**2, block.item_count)

@@ -11,13 +11,16 @@ from livetally.records.yes_no import yes_or_no
 
 
 class Binary(Categorical):
-    """One label out of two, of which one may be the positive class. That one is number 0."""
+    """One label out of two. If one of them is the positive class, it is class number 0."""
 
     name = "binary"
     sort_order = 10
 
     def spellings(self, labels: Iterable[str]) -> list[str]:
-        """Merge spellings. If all are yes or no, keep the commonest spelling of each."""
+        """Reduce labels to a list of classes, taking the commonest spelling of each.
+
+        If every label means yes or no, such as "Y", "true" and "0", there are just two classes.
+        """
         counts = Counter(labels)
         if {*map(yes_or_no, counts)} != {True, False}:
             return commonest_spellings(counts)

@@ -29,7 +29,10 @@ def iou(first: Floats, second: Floats) -> Floats:
 
 
 def candidate_pairs(first: Floats, second: Floats, least_iou: float) -> tuple[Ints, Ints]:
-    """Return pairs of boxes, among which are all that meet and have the least IoU."""
+    """Return the indices of the pairs of boxes whose IoU is worth computing.
+
+    They include every pair that overlaps with an IoU of `least_iou` or more, and maybe others.
+    """
     if least_iou and len(first) * len(second) > MOST_UNINDEXED_PAIRS:
         return BoxIndex(second).pairs(first, least_iou)
     # Comparing edges is much cheaper than an IoU.
@@ -65,9 +68,10 @@ def match_boxes(
 
 
 def _best_pairs(scene: Ints, rows: Ints, columns: Ints, overlaps: Floats) -> Bools:
-    """Mark the pairs that match each scene's boxes one to one, for the most IoU.
+    """Mark the pairs that match each scene's boxes one to one, for the greatest total IoU.
 
-    Each scene has a table of its own, so that no other scene affects how a tie is broken.
+    A scene is one picture. Each has its own assignment table, so that no other scene affects how a
+    tie is broken.
     """
     from scipy.optimize import linear_sum_assignment  # half a second to import
 

@@ -33,7 +33,10 @@ class BoxIndex:
         )
 
     def pairs(self, boxes: Floats, least_iou: float) -> tuple[Ints, Ints]:
-        """Return places in `boxes` and in the index, among them every pair with the least IoU."""
+        """Return candidate pairs, as indices into `boxes` and into the indexed boxes.
+
+        They include every pair with an IoU of `least_iou` or more, and maybe others.
+        """
         (rows, across), (owner, down) = (_cells_near(*axis, least_iou) for axis in _axes(boxes))
         counts = np.bincount(owner, minlength=len(boxes))
         first, counts = (counts.cumsum() - counts)[rows], counts[rows]
@@ -45,7 +48,7 @@ class BoxIndex:
 
 
 def _axes(boxes: Floats) -> list[tuple[Floats, Floats]]:
-    """Return the centres and lengths across, and then down. No length is 0."""
+    """Return the boxes' (centres, lengths) on the x axis, then the y axis. No length is 0."""
     centres, lengths = (boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]
     lengths = np.maximum(lengths, _FINEST * np.abs(centres) + 1e-300)
     return [*zip(centres.T, lengths.T, strict=True)]
@@ -55,7 +58,7 @@ def _cells_near(centres: Floats, lengths: Floats, least_iou: float) -> tuple[Int
     """List, on one axis, the cells in which each box could find a match."""
     shortest, longest = lengths * least_iou / _MARGIN, lengths / least_iou * _MARGIN
     rows, levels = _ranges(_level(shortest), _level(longest))
-    # At that IoU, centres are no further apart than so many of the shorter box's length.
+    # At that IoU, two centres are at most this many of the shorter box's lengths apart.
     lengths_apart = max((1 / least_iou - 1) / 2, 1 - least_iou) * _MARGIN + 1 - 1 / _MARGIN
     reach = lengths_apart * np.minimum(lengths[rows], np.ldexp(1.0, 2 * levels))
     at, cells = _ranges(_cell(centres[rows] - reach, levels), _cell(centres[rows] + reach, levels))
@@ -74,13 +77,13 @@ def _cell(centres: Floats, levels: Ints) -> Ints:
 
 
 def _ranges(firsts: Ints, lasts: Ints) -> tuple[Ints, Ints]:
-    """List the whole numbers of each range, with the range that each belongs to."""
+    """Expand inclusive ranges into integers. Returns each integer's range, and the integers."""
     counts = lasts - firsts + 1
     return owners(counts), firsts.repeat(counts) + positions(counts)
 
 
 def _hash(first: Ints | _Keys, second: Ints | _Keys) -> _Keys:
-    """Mix two numbers. A collision only adds a pair that is then found not to overlap."""
+    """Hash two arrays of integers into one. A collision only costs one needless IoU."""
     mixed = first.astype(np.uint64) * _ODD
     mixed = (mixed ^ mixed >> np.uint64(29)) * _ODD + second.astype(np.uint64)
     keys: _Keys = (mixed ^ mixed >> np.uint64(32)) * _ODD

@@ -9,6 +9,9 @@ LOWER_IS_BETTER = ("error",)
 
 
 def measure(kind: Box, cases: Cases, results: WeightedAnswers) -> Figures:
-    """Return the mean IoU, and Bernaschina's (2014) error: the largest on any coordinate."""
+    """Return the mean IoU, and the mean `error`: a box's largest error on any coordinate.
+
+    That is the measure of error in Bernaschina (2014).
+    """
     largest = mean_over(lambda a, b: np.abs(np.subtract(a, b)).max(), cases)
     return {"iou": mean_over(kind.similarity, cases), "error": largest}

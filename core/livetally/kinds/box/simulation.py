@@ -1,4 +1,8 @@
-"""A simulated crowd for `box`, after Bernaschina (2014)."""
+"""A simulated crowd for `box`, after Bernaschina (2014).
+
+A true box has sides of 100 to 500, on a canvas of 1,000. Honest annotators add Gaussian noise to
+each coordinate, with a standard deviation of 20 by default.
+"""
 
 from typing import Any, ClassVar
 

@@ -13,7 +13,7 @@ from livetally.kinds.values import parse_list
 
 
 class Boxes(ObjectKind):
-    """Every object in an image, as a box. An empty list says that there is none."""
+    """The kind whose answer is a box for every object in an image, or [] if there are none."""
 
     name = "boxes"
     sort_order = 70

@@ -4,7 +4,11 @@ from livetally.kinds.box.simulation import BoxTask
 
 
 class BoxesTask(BoxTask):
-    """Up to four objects. The honest miss 15% of them, and invent one on 10% of images."""
+    """Simulates images with up to four objects, whose sides are 100 to 300.
+
+    Honest annotators miss 15% of the objects, and invent one on 10% of images. They add Gaussian
+    noise to each coordinate, with a standard deviation of 10 by default.
+    """
 
     default_noise = 10.0
     sides = (100, 300)

@@ -34,9 +34,9 @@ def top_classes(scores: Floats) -> tuple[Ints, Ints]:
 
 
 class Categorical(LabelKind[Ints]):
-    """One label out of several, or probabilities of some.
+    """The kind whose answer is one label out of several, or probabilities for some labels.
 
-    Methods see each answer's likeliest class by number, and return class probabilities.
+    Its methods see each answer's likeliest class as a number, and return class probabilities.
     """
 
     name = "categorical"
@@ -78,7 +78,7 @@ class Categorical(LabelKind[Ints]):
             return np.fromiter(map(self._likeliest, values), np.intp, len(values))
         try:
             numbers = [*map(self._exact_numbers.__getitem__, values.distinct)]
-        except (KeyError, TypeError):  # a value that no answer has may even be of no class
+        except (KeyError, TypeError):  # the dictionary may hold unused values that are of no class
             uses = zip(values.distinct, np.bincount(values.codes).tolist(), strict=False)
             numbers = [count and self._likeliest(it) for it, count in uses]
         return np.array(numbers, np.intp)[values.codes]
@@ -101,10 +101,11 @@ class Categorical(LabelKind[Ints]):
         chosen: tuple[Ints, Ints] | None = None,
         logits: Floats | None = None,
     ) -> Conclusions:
-        """Pick each item's likeliest class, unless the classes and their ties are `chosen`.
+        """Turn each item's class probabilities into its estimate, confidence and tie flag.
 
-        `confidences` are per class, and default to the probabilities. Calibration gives no
-        probability to a class that the `logits` rule out.
+        The estimate is the likeliest class, unless `chosen` gives the winners and how many classes
+        tie for each. `confidences` are per class, and default to the probabilities. Calibration
+        gives no probability to a class that the `logits` rule out.
         """
         winners, leading = chosen or top_classes(probabilities[:, : len(self.classes)])
         by_class = probabilities if confidences is None else confidences
@@ -133,7 +134,7 @@ class Categorical(LabelKind[Ints]):
 
     @cached_property
     def _exact_numbers(self) -> dict[str | None, int]:
-        """The classes' numbers. A column's dictionary may also have None, which no answer has."""
+        """Each class's number by its exact label. None, an unused dictionary entry, maps to 0."""
         return {None: 0, **self._numbers}  # type: ignore[dict-item]
 
     def _likeliest(self, value: str | Probabilities) -> int:

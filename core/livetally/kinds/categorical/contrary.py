@@ -1,4 +1,7 @@
-"""The test of whether an item's annotators are so contrary that a label none gave may be right."""
+"""Detects annotators who are reliably wrong, so that a label that nobody gave may be right.
+
+`auto` and multilabel Dawid-Skene otherwise keep their estimates to the labels that were given.
+"""
 
 from typing import Any
 
@@ -12,9 +15,10 @@ MARGIN = 0.05  # in log odds, by which a label that was given is put ahead
 
 
 def are_contrary(block: Block[Any], confusions: Floats) -> Bools:
-    """Return whether each item's annotators, together, agree with the truth less than chance would.
+    """Return whether each item's annotators, taken together, are right less often than chance.
 
-    `confusions` has a square table of counts for each annotator.
+    They must fall short of chance by two standard errors. `confusions` has a square table of counts
+    for each annotator, by label given and true class.
     """
     said, true = np.einsum("jlt->jl", confusions), np.einsum("jlt->jt", confusions)
     answers = np.einsum("jl->j", said)

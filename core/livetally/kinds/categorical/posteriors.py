@@ -1,4 +1,4 @@
-"""Class probabilities that take room only for the labels that were given."""
+"""Sparse class probabilities, which take memory only for the labels that each item was given."""
 
 from collections.abc import Iterator
 from typing import NamedTuple, Self
@@ -10,16 +10,19 @@ from livetally.kinds.categorical import TIE_MARGIN
 
 
 class Cells(NamedTuple):
-    """The cells of an items × classes table that hold answers, and maybe a few that do not."""
+    """The (item, class) cells that have answers, as a sparse items × classes table.
+
+    A few cells with no answers may be included.
+    """
 
     of_answer: Ints
-    item: Ints  # per cell, like the next
+    item: Ints  # per cell, as `label` is
     label: Ints
     offsets: Ints  # where each item's cells start, and then where the last ends
 
     @classmethod
     def of(cls, items: Ints, labels: Ints, classes: int) -> Self:
-        """Find the cells of answers that are in order of item."""
+        """Build the cells from each answer's item and label. Answers must be in order of item."""
         of_answer, keys = renumbered(items * classes + labels)
         item, label = np.divmod(keys, classes)
         return cls(of_answer, item, label, offsets_of(np.bincount(item)))
@@ -28,12 +31,17 @@ class Cells(NamedTuple):
         return sum_by(self.of_answer, of_answers, len(self.item))
 
     def per_item(self, values: Floats) -> Floats:
-        """Sum each item's cells."""
+        """Sum `values`, which has one number for each cell, by item."""
         return sum_by(self.item, values, len(self.offsets) - 1)
 
 
 class Posteriors:
-    """P(t | item) ∝ (prior[t] · exp(votes[item, t])) ** power[item]. Only cells have votes."""
+    """Each item's class probabilities, stored only for the classes that have votes on it.
+
+        P(t | item) ∝ (prior[t] · exp(votes[item, t])) ** power[item]
+
+    `votes` has a number for each of the `cells`, and is 0 for every other class.
+    """
 
     def __init__(
         self, cells: Cells, votes: Floats, prior: Floats, power: Floats | None = None
@@ -59,11 +67,14 @@ class Posteriors:
         self._unit = unit / total
 
     def without_votes(self, items: Ints, labels: Ints) -> Floats:
-        """Return the probability that the prior alone gives each of these classes."""
+        """Return each P(label | item), supposing that the label has no vote on the item."""
         return np.exp(self._log_prior[labels] * self._power[items]) * self._unit[items]
 
     def winners(self, classes: int) -> tuple[Ints, Floats, Ints]:
-        """Return each item's likeliest of the first classes, its probability, and how many tie."""
+        """Return each item's likeliest class, its probability, and how many classes tie for it.
+
+        Only class numbers below `classes` can win.
+        """
         count = len(self.others)
         winners, shares, ties = np.zeros(count, np.intp), np.zeros(count), np.zeros(count, np.intp)
         for rows, labels, probabilities in self._candidates(np.arange(count), 2):
@@ -75,7 +86,7 @@ class Posteriors:
         return winners, shares, ties
 
     def likeliest(self, items: Ints, count: int) -> tuple[Ints, Floats]:
-        """Return so many of each item's classes, likeliest first, and their probabilities."""
+        """Return each item's `count` likeliest classes, in order, and their probabilities."""
         shape = len(items), min(count, len(self.prior))
         classes, shares = np.zeros(shape, np.intp), np.zeros(shape)
         for rows, labels, probabilities in self._candidates(items, count):
@@ -94,9 +105,10 @@ class Posteriors:
         return table
 
     def _candidates(self, items: Ints, count: int) -> Iterator[tuple[Ints, Ints, Floats]]:
-        """Yield places among the items, with tables that hold their likeliest classes, and more.
+        """Yield tables that are sure to hold the `count` likeliest classes of each item.
 
-        Those are an item's cells, and enough of the commonest classes to leave `count` others.
+        Each yield is (indices into `items`, classes, probabilities), for items with equally many
+        cells. A row holds the item's voted classes, and at least `count` of the commonest others.
         """
         commonest = np.argsort(-self.prior, kind="stable")
         ranks, starts = commonest.argsort(), self.cells.offsets[items]

@@ -14,13 +14,13 @@ from livetally.records.fields import is_missing
 
 Probabilities: TypeAlias = dict[str, float]
 
-_MOST_IN_ALL = 1.05  # since each may have been rounded up
+_MOST_IN_ALL = 1.05  # above 1, since each probability may have been rounded up
 
 
 def parse_probabilities(
     raw: Mapping[object, object], parse_label: Callable[[object], str]
 ) -> str | Probabilities:
-    """Check probabilities by label. If one label has them all, the answer is that label."""
+    """Parse an answer that maps labels to probabilities. A certain one becomes a plain label."""
     if len(raw) > MAX_CLASSES:
         raise InputError(f"an answer may name {MAX_CLASSES:,} labels, not {len(raw):,}")
     found: Probabilities = defaultdict(float)
@@ -37,7 +37,7 @@ def parse_probabilities(
 
 
 def are_probabilities(found: object) -> bool:
-    """Whether an object that a cell spells is probabilities, and not a label that looks like one.
+    """Return whether JSON found in a cell is probabilities by label, not just an odd label.
 
     >>> [are_probabilities(it) for it in ({"cat": 0.7}, {"a": 1, "b": 0}, {"choice": 1}, {"a": []})]
     [True, True, False, False]
@@ -50,10 +50,11 @@ def are_probabilities(found: object) -> bool:
 
 
 def vote_shares(probabilities: Mapping[int, float], classes: int) -> dict[int, float]:
-    """Return how much of a vote each class gets: its probability, less the lowest of any class.
+    """Turn an answer's probabilities into shares of a vote: each less the lowest of any class.
 
-    What is left of 1 is spread over the classes that are not named, but none of them gets more than
-    the likeliest that is. That one comes first, and is listed even if it gets nothing.
+    Probability that the answer leaves over is spread over the classes that it does not name, but
+    none of those gets more than the likeliest named class. The likeliest class comes first in the
+    result, and is listed even if its share is 0.
 
     >>> vote_shares({0: 0.25, 1: 0.75}, classes=2), vote_shares({2: 0.5}, classes=3)
     ({1: 0.5}, {2: 0.25})
@@ -69,9 +70,10 @@ def vote_shares(probabilities: Mapping[int, float], classes: int) -> dict[int, f
 def moved_to(
     probabilities: Floats, winners: Ints, confidences: Floats | None, even: Floats | float
 ) -> Floats:
-    """Give each row's winner this probability. The row keeps its sum, and its classes their order.
+    """Adjust each row of probabilities so that its winner has the calibrated confidence.
 
-    A row moves towards certainty of its winner, or towards the `even` probability of each class.
+    A row moves towards certainty of its winner, or towards the `even` probability of each class. It
+    keeps its sum, and its classes keep their order.
 
     >>> row = np.array([[0.9, 0.1, 0.0]])
     >>> moved_to(row, np.array([0]), np.array([0.73]), 1 / 3).round(2).tolist()

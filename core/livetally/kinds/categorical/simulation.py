@@ -7,7 +7,11 @@ from livetally.kinds.simulation import ErringTask
 
 
 class CategoricalTask(ErringTask):
-    """Cheaters guess, or always give one answer."""
+    """Simulates single labels, with the true class drawn uniformly.
+
+    Each honest annotator errs at a rate of their own: 1/3 to 5/3 of the noise, which is 0.15 by
+    default. Half of the cheaters guess at random, and half always give the same label.
+    """
 
     default_classes: ClassVar[tuple[str, ...]] = ("bird", "cat", "dog", "fox")
 

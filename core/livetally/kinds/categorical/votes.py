@@ -1,4 +1,4 @@
-"""A block's answers as votes. A label is one vote, and probabilities are shares of one."""
+"""Turns a block's answers into votes: a whole vote for a label, and shares for probabilities."""
 
 from itertools import chain
 from typing import NamedTuple
@@ -12,21 +12,25 @@ from livetally.methods.block import Block
 
 
 class Votes(NamedTuple):
-    """Each answer has one vote or more, of which the first is for its likeliest class."""
+    """The votes of a block's answers, as parallel arrays.
 
-    item: Ints  # per vote, like the next four
+    A plain label is one whole vote. An answer given as probabilities is a share of a vote for each
+    of several classes, with its likeliest class first.
+    """
+
+    item: Ints  # per vote, as `annotator`, `label`, `share` and `answer` are
     annotator: Ints
     label: Ints
     share: Floats | None  # none if all are whole
     answer: Ints | slice
-    first: Ints | slice  # per answer
+    first: Ints | slice  # per answer: the index of its first vote
 
     def weighed(self, of_answers: Floats) -> Floats:
         """Return each vote's share of its answer's weight."""
         return of_answers if self.share is None else of_answers[self.answer] * self.share
 
     def by_answer(self, of_votes: Floats) -> Floats:
-        """Sum each answer's votes, each for its share."""
+        """Sum a number for each vote into one for each answer, weighted by the votes' shares."""
         if self.share is None or isinstance(self.first, slice):
             return of_votes
         return np.add.reduceat(of_votes * self.share, self.first)

@@ -17,7 +17,10 @@ from livetally.records import OPTIONS
 
 
 class Choice(Labelled[LabelledSets]):
-    """One of an item's own options, as in a quiz. An item with none listed takes any label."""
+    """The kind whose answer is one of its item's own options, as in a quiz.
+
+    An item that lists no options takes any label.
+    """
 
     name = "choice"
     sort_order = 24

@@ -18,10 +18,10 @@ _ACCURACY = 0.7  # of a usual answer, until gold calibrates the confidence
 
 
 class ChoiceCoherence(LeaveOneOut[LabelledSets]):
-    """A weighted vote among an item's K options.
+    """A vote among an item's K options, weighted by how well each annotator agrees with others.
 
-    A usual answer multiplies its option's odds by 0.7 · (K − 1) / 0.3, so a vote tells more the
-    more options there were.
+    An answer of usual weight multiplies its option's odds by 0.7 · (K − 1) / 0.3, so a vote tells
+    more the more options there were. The confidence is the winning option's probability.
     """
 
     kind: Choice
@@ -63,7 +63,7 @@ def _moved(
 def _probabilities(
     values: LabelledSets, weights: Floats, options: ItemOptions, correlation: float
 ) -> tuple[Floats, Floats]:
-    """Return the probability of each option that was chosen, and of each item's other ones."""
+    """Return the probability of each chosen option, and per item that of any unchosen option."""
     item = values.element_item
     log_odds = np.log(_ACCURACY * np.maximum(options.counts - 1, 1) / (1 - _ACCURACY))
     answers = independent_answers(values.effective_answers(weights), correlation)

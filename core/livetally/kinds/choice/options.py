@@ -12,7 +12,11 @@ _USUAL = 4
 
 
 class ItemOptions:
-    """An item with none listed has the project's classes, or four or more, not all chosen."""
+    """How many options each item of a block has, and which they are if the item lists them.
+
+    An item that lists none is taken to have the project's classes. If there are no classes either,
+    it has at least four options, and at least one that nobody chose.
+    """
 
     def __init__(self, kind: Choice, block: Block[LabelledSets]) -> None:
         listed = enumerate(map(block.options.get, block.ids) if block.options else ())
@@ -23,7 +27,10 @@ class ItemOptions:
 
 
 def blind_agreements(kind: Choice, block: Block[LabelledSets], is_sampled: Bools) -> Floats:
-    """Return the agreement that each option of the sampled items would have as an answer."""
+    """Return the share of the vote for every option of the sampled items, chosen or not.
+
+    This shows how much agreement an annotator would get by guessing.
+    """
     values, options = block.values, ItemOptions(kind, block)
     support = values.support(np.ones(len(block.item)))[is_sampled[values.element_item]]
     unchosen = np.minimum(options.counts - options.chosen, MAX_LISTED)[is_sampled].sum()

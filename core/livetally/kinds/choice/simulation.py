@@ -9,7 +9,11 @@ _OPTIONS = 4
 
 
 class ChoiceTask(ErringTask):
-    """Each question has four numbers in a row as its options. Cheaters pick one at random."""
+    """Simulates a quiz in which each question's options are four consecutive numbers.
+
+    Each honest annotator errs at a rate of their own: 1/3 to 5/3 of the noise, which is 0.25 by
+    default. Cheaters pick an option at random.
+    """
 
     default_noise = 0.25
 

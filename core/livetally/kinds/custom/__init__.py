@@ -27,13 +27,13 @@ class Values(NamedTuple):
 
 
 class Custom(Kind[Values]):
-    """Wraps the user's functions, so that no exception of theirs can stop a project."""
+    """A kind made of a user's functions, wrapped so that their exceptions cannot stop a project."""
 
     continuous = True
     functions: ClassVar[Any]
 
     def parse(self, raw: object) -> Any:
-        """Parse with the user's `parse`. Without one, try text as JSON first."""
+        """Parse a value with the user's `parse`. If they gave none, try to read text as JSON."""
         try:
             given = _plain(raw)
             if self.is_verbatim:
@@ -55,7 +55,10 @@ class Custom(Kind[Values]):
         return Values(values, counts)
 
     def aggregate(self, values: Sequence[Any], weights: Sequence[float]) -> Any:
-        """Call the user's `aggregate` (eq. 3.5) on copies of the values, in a canonical order."""
+        """Call the user's `aggregate` on copies of the values, in a canonical order.
+
+        If it raises, the value with the most weight stands in.
+        """
         pairs = sorted(zip(weights, map(msgspec.json.encode, values), strict=True), reverse=True)
         if len(pairs) > 1:
             try:
@@ -69,7 +72,7 @@ class Custom(Kind[Values]):
         return msgspec.json.decode(max(support, key=support.__getitem__))
 
     def similarity(self, first: Any, second: Any) -> float:
-        """Call the user's `similarity` (eq. 3.13), and clip the result to the range 0 to 1."""
+        """Call the user's `similarity`, and clip the result to 0 to 1. A failure counts as 0."""
         try:
             alike = float(self.functions.similarity(*msgspec.to_builtins([first, second])))
             if math.isnan(alike):
@@ -80,12 +83,15 @@ class Custom(Kind[Values]):
         return min(max(alike, 0.0), 1.0)
 
     def largest_move(self, old: Outcome, new: Outcome) -> float:
-        """Only a value's numbers can move by degrees, and the user's `similarity` judges those."""
+        """Return how far an estimate has moved, from 0 to 1.
+
+        If only its numbers changed, the user's `similarity` judges. Any other change gives 1.
+        """
         is_alike = _without_numbers(old.estimate) == _without_numbers(new.estimate)
         return self.distance(old, new) if is_alike else 1.0
 
     def _tested(self, value: Any) -> Any:
-        """Return the value after trying both functions on it. Either may raise."""
+        """Try the user's two functions on a value, and return the value if neither raises."""
         _plain(self.functions.aggregate([_plain(value)], [1.0]))
         float(self.functions.similarity(_plain(value), _plain(value)))
         return value

@@ -17,7 +17,7 @@ MAX_POINTS = 1000
 
 
 class Keypoints(Kind[Landmarks]):
-    """Landmarks in a fixed order. One that cannot be seen is null."""
+    """The kind whose answer is a list of [x, y] landmarks in a fixed order, null where unseen."""
 
     name = "keypoints"
     sort_order = 55

@@ -10,7 +10,10 @@ LOWER_IS_BETTER = ("error",)
 
 
 def measure(kind: Keypoints, cases: Cases, results: WeightedAnswers) -> Figures:
-    """Return the mean distance of the points that both have, and how often they agree on a null."""
+    """Return the mean distance from the true points, and the accuracy on which are visible.
+
+    `error` covers only the landmarks that both the estimate and the truth have.
+    """
     ours = as_array(point for outcome, _ in cases.values() for point in outcome.estimate)
     theirs = as_array(point for _, truth in cases.values() for point in truth)
     apart = np.hypot(*(ours - theirs).T)

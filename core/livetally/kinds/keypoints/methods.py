@@ -22,7 +22,11 @@ _WEISZFELD_STEPS = 20
 
 
 class PointCoherence(ScaledCoherence[Landmarks]):
-    """Takes each landmark's weighted geometric median."""
+    """Keeps each landmark that half the weight placed, at its weighted geometric median.
+
+    Coherence is as for numbers, 1 / (1 + D/s) for the distance D from the others' median, but with
+    s = 0.03σ. σ is the spread of the project's coordinates.
+    """
 
     options_type = Options
     tolerance = 3e-3  # the medians keep the weights cycling by about a thousandth
@@ -59,7 +63,10 @@ class PointCoherence(ScaledCoherence[Landmarks]):
         )
 
     def centres(self, grid: Grid, weights: Floats) -> Floats:
-        """Weiszfeld's iteration. The nearest points pull no harder than those just beyond."""
+        """Return each landmark's weighted geometric median, found by Weiszfeld's iteration.
+
+        The iteration divides by each point's distance, so the smallest distances are given a floor.
+        """
         medians, firsts = grid.medians(weights), offsets_of(grid.counts)[:-1]
         # Points are measured from their median, so that equal answers give exactly that answer.
         points = as_complex(grid.entries - medians[grid.column])
@@ -74,7 +81,7 @@ class PointCoherence(ScaledCoherence[Landmarks]):
 
 
 class PointMedian(PointCoherence):
-    """The median of each coordinate."""
+    """Places each landmark at the unweighted median of its x and of its y."""
 
     name = "median"
     weighted = False

@@ -5,7 +5,11 @@ from livetally.kinds.simulation import Task
 
 
 class KeypointsTask(Task):
-    """Five landmarks, of which a tenth are hidden. The honest overlook one in twenty."""
+    """Simulates five landmarks on a canvas of 1,000, of which a tenth are hidden.
+
+    Honest annotators miss 5% of the visible points, and add Gaussian noise to the rest, with a
+    standard deviation of 10 by default.
+    """
 
     default_noise = 10.0
 

@@ -12,7 +12,10 @@ from livetally.kinds.values import as_fields
 
 
 class LabelledBoxes(LabelledObjectKind):
-    """Every object in an image, each with its class. An empty list says that there is none."""
+    """The kind whose answer lists every object in an image, as a box with a class.
+
+    An empty list says that there are no objects.
+    """
 
     name = "labelled-boxes"
     sort_order = 75

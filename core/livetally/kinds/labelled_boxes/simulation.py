@@ -5,7 +5,12 @@ from livetally.kinds.objects import Mark
 
 
 class LabelledBoxesTask(BoxTask):
-    """Up to four objects. The honest miss 15%, guess 15% of labels, and invent one now and then."""
+    """Simulates images with up to four boxes, each with one of four labels.
+
+    Honest annotators miss 15% of the objects, guess 15% of the labels, and invent an object on 10%
+    of images. They add Gaussian noise to each coordinate, with a standard deviation of 10 by
+    default.
+    """
 
     default_noise = 10.0
     default_classes = ("bicycle", "car", "dog", "person")

@@ -28,7 +28,7 @@ class Masks(NamedTuple):
 
 
 class Mask(Kind[Masks]):
-    """A region of an image, packed as compressed COCO RLE."""
+    """The kind whose answer is a region of an image, stored in COCO's run-length encoding."""
 
     name = "mask"
     sort_order = 80
@@ -56,7 +56,7 @@ class Mask(Kind[Masks]):
         return (both - apart) / (both + apart) if both else 1.0
 
     def largest_move(self, old: Outcome, new: Outcome) -> float:
-        """Compare the masks' areas, unless one has a region that the other does not touch."""
+        """Return 1 minus the two masks' IoU, or 1 if a separate region has appeared or gone."""
         if old.estimate["size"] != new.estimate["size"]:
             return 1.0
         before, after = rle.toggles_of_all([old.estimate["counts"], new.estimate["counts"]])

@@ -12,7 +12,7 @@ FALSE_POSITIVE_RATE = 0.01
 
 
 def measure(kind: Mask, cases: Cases, results: WeightedAnswers) -> Figures:
-    """Return the mean IoU, and the pixels' true positive rate at 1% false positives."""
+    """Return the mean IoU, and the pixels' true positive rate at a false positive rate of 1%."""
     answers = defaultdict(list)
     for row in results.answer_rows():
         answers[row["item"]].append(row)

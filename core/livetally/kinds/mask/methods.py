@@ -18,10 +18,15 @@ TUNED_THRESHOLD = 0.45  # a pixel that is a little under even odds still adds to
 
 
 class MaskCoherence(Coherence[Masks]):
-    """A weighted vote on each pixel (eq. 3.21), compared by Jaccard's index (eq. 3.23).
+    """A weighted vote on each pixel (eq. 3.21), with Jaccard's index as coherence (eq. 3.23).
 
-    Unless it is given a threshold, `tuned` votes twice. The second time, an answer's weight falls
-    with its distance from the first result.
+    `paper` keeps each pixel that has half the weight. `tuned` keeps those with 0.45 of it, and
+    votes twice: the second vote multiplies each weight by the square of its mask's IoU with the
+    first result. An item with two answers gets only the first vote. With the option `threshold`,
+    there is one vote, at that share of the weight.
+
+    On an item with over 200 answers, a mask is compared with the whole vote, since leaving it out
+    makes almost no difference.
     """
 
     options_type: ClassVar[type[Options]] = WeightedVoteOptions
@@ -40,7 +45,7 @@ class MaskCoherence(Coherence[Masks]):
         vote = runs.vote(integer_weights(weights, runs.counts))
         margins = runs.margins(vote, self.threshold)
         if self.tuned and not self.options.threshold:
-            # A pair gets no second vote: the larger mask would always be the nearer.
+            # Two answers get no second vote: the larger mask would always be the nearer.
             nearness = np.where(runs.counts[runs.item] > 2, runs.jaccard(margins >= 0) + 1e-3, 1)
             second = runs.vote(integer_weights(weights * nearness**2, runs.counts))
             margins = runs.margins(second, self.threshold)
@@ -52,7 +57,7 @@ class MaskCoherence(Coherence[Masks]):
 
 
 class MaskMajority(MaskCoherence):
-    """An unweighted vote on each pixel (eq. 3.20)."""
+    """An unweighted vote on each pixel: Bernaschina (2014), eq. 3.20."""
 
     name = "majority"
     weighted = False

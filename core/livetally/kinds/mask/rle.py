@@ -1,6 +1,7 @@
-"""COCO's run-length encoding. Counts alternate between 0s and 1s, down each column in turn.
+"""Encodes and decodes masks in COCO's run-length encoding (RLE).
 
-The reference decoder trusts its input, so it cannot be given what users send.
+The counts are the lengths of alternate runs of 0s and 1s, down each column in turn. COCO's own
+decoder trusts its input, so it cannot be given what users send.
 """
 
 import re
@@ -43,7 +44,7 @@ def is_shortest(text: str, counts: Ints) -> bool:
 
 
 def toggles_of_all(texts: Sequence[str]) -> list[Ints]:
-    """Decode many well-formed texts to their toggles, in one pass."""
+    """Decode many valid RLE strings at once, each to the pixels where its runs start and end."""
     stored, last = _read_numbers("".join(texts))
     ends = last.searchsorted(offsets_of(np.array([*map(len, texts)], np.intp))).tolist()
     return [toggles_of(_undo_differences(stored[start:end])) for start, end in pairwise(ends)]
@@ -56,11 +57,11 @@ def _undo_differences(stored: Ints) -> Ints:
 
 
 def _read_numbers(text: str) -> tuple[Ints, Ints]:
-    """Return the numbers as they are stored, and the index of each one's last character."""
+    """Return the raw numbers in an RLE string, and the index of each one's last character."""
     groups = np.frombuffer(text.encode(), np.int8) - _FIRST_CHARACTER
     last = (groups < _MORE).nonzero()[0]
     numbers = ((groups[last] ^ _SIGN) - _SIGN).astype(np.intp)
-    longer = (groups[last - 1] >= _MORE).nonzero()[0]  # the first looks back at the very last
+    longer = (groups[last - 1] >= _MORE).nonzero()[0]  # a number at index 0 checks index -1
     at = last[longer] - 1
     while len(longer):
         numbers[longer] = numbers[longer] << _BITS | groups[at] - _MORE
@@ -87,11 +88,11 @@ def encode_all(counts: Ints, per_mask: Ints) -> list[str]:
 
 
 def toggles_of(counts: Ints) -> Ints:
-    """Return the toggles: the pixels at which each run of 1s starts and ends."""
+    """Convert RLE counts to toggles: the pixels at which each run of 1s starts and ends."""
     return counts.cumsum()[: len(counts) // 2 * 2]
 
 
 def counts_of(toggles: Ints, pixels: int) -> Ints:
-    """Return the canonical counts for these toggles: no empty run, unless it is the first."""
+    """Convert the pixels at which runs start and end to RLE counts, with no needless empty run."""
     spots, repeats = np.unique(toggles, return_counts=True)
     return np.diff(spots[(repeats % 2 == 1) & (spots < pixels)], prepend=0, append=pixels)

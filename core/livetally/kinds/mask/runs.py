@@ -11,7 +11,10 @@ MOST_ANSWERS_LEFT_OUT = 200  # with more on an item, leaving one out hardly chan
 
 
 class Vote(NamedTuple):
-    """A weighted vote on segments. The weights are integers, so that their sums are exact."""
+    """The weight behind each segment (stretch of pixels) of some items' masks.
+
+    The weights are whole numbers, so that their sums are exact.
+    """
 
     weights: Floats  # per answer
     totals: Floats  # per item
@@ -19,14 +22,19 @@ class Vote(NamedTuple):
 
 
 class Runs:
-    """Masks as toggles: rising pixel numbers at which a run starts, then ends, in turn.
+    """Some items' masks as runs of pixels, for voting without expanding them.
 
-    An item's pixels are cut into segments wherever any of its answers has a run start or end.
+    Each mask is given as *toggles*: the rising pixel numbers at which a run starts, then ends, in
+    turn. An item's pixels are cut into *segments* wherever any of its answers has a toggle.
     Segments are numbered through all the items.
     """
 
     def __init__(self, toggles: Ints, per_answer: Ints, counts: Ints, pixels: Ints) -> None:
-        """Take all answers' toggles end to end. `counts` and `pixels` are for each item."""
+        """Cut the items' pixels into segments, from all answers' toggles laid end to end.
+
+        `per_answer` counts each answer's toggles. `counts` and `pixels` give each item's numbers of
+        answers and pixels.
+        """
         self.counts, self.item = counts, owners(counts)
         self._origins = offsets_of(pixels)
         flat = toggles + self._origins[self.item].repeat(per_answer)
@@ -52,11 +60,11 @@ class Runs:
         return vote.support - np.rint(threshold * vote.totals).clip(1).repeat(self._segments)
 
     def jaccard(self, chosen: Bools) -> Floats:
-        """Return each answer's Jaccard index with its item's chosen segments."""
+        """Return the IoU of each answer's mask with the `chosen` segments of its item."""
         return ratio(*self._overlaps(chosen), 1.0)
 
     def jaccard_with_others(self, vote: Vote, threshold: float) -> Floats:
-        """Return each answer's Jaccard index with the vote of the others on its item."""
+        """Return the IoU of each answer's mask with the mask that the item's others vote for."""
         margins = self.margins(vote, threshold)
         common, united = self._overlaps(margins >= 0)
         # Leaving an answer out can only turn segments whose margin is within its weight.
@@ -86,7 +94,7 @@ class Runs:
         return ratio(common, united, 1.0)
 
     def run_lengths(self, chosen: Bools) -> tuple[Ints, Ints]:
-        """Return the RLE counts of the chosen segments, item by item, and how many each has."""
+        """Return the chosen segments as all items' RLE counts, and each item's number of counts."""
         previous = np.roll(chosen, 1)
         previous[self._segment_offsets[:-1]] = False
         turns = np.flatnonzero(chosen != previous)

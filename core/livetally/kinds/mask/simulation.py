@@ -9,7 +9,11 @@ from livetally.kinds.simulation import Task
 
 
 class MaskTask(Task):
-    """Rectangles, ellipses and stars. The honest trace the contour with noise, then smooth it."""
+    """Simulates a square, disc or star of radius 8 to 18, on a canvas of 64 pixels a side.
+
+    Honest annotators trace 48 points of the contour with Gaussian noise, with a standard deviation
+    of 4 by default, and smooth the trace over 5 points.
+    """
 
     default_noise = 4.0
     canvas, points, smoothing = 64, 48, 5

@@ -33,14 +33,14 @@ class LabelSets:
 
     @cached_property
     def runs(self) -> Runs:
-        """The answers as masks, with a pixel for each class."""
+        """The answers as masks with a pixel for each class, so that they can share masks' vote."""
         toggles = np.column_stack([self.label, self.label + 1]).ravel()
         pixels = np.full(len(self.counts), self.class_count)
         return Runs(toggles, 2 * self.per_answer, self.counts, pixels)
 
 
 class Multilabel(LabelKind[LabelSets]):
-    """Any number of the classes. An empty list says that none applies."""
+    """The kind whose answer is any number of the classes, or [] if none applies."""
 
     name = "multilabel"
     sort_order = 30
@@ -68,9 +68,10 @@ class Multilabel(LabelKind[LabelSets]):
         threshold: float | Floats = 0.5,
         even: float | Floats = 0.5,
     ) -> Conclusions:
-        """Choose the labels at or above the threshold. A label at `even` makes a tie.
+        """Turn each item's label probabilities into its estimate, confidence and tie flag.
 
-        The confidence is the expected Jaccard index with the truth.
+        The estimate is the labels at or above `threshold`. The item is a tie if any label's
+        probability equals `even`. The confidence is the expected Jaccard index with the truth.
         """
         chosen = probabilities >= threshold - TIE_MARGIN
         common = (probabilities * chosen).sum(axis=1)

@@ -4,7 +4,11 @@ from livetally.kinds.categorical.simulation import CategoricalTask
 
 
 class MultilabelTask(CategoricalTask):
-    """A label applies to 30% of items. The honest miss one thrice as often as they invent one."""
+    """Simulates sets of labels, in which each label is true of 30% of the items.
+
+    Honest annotators miss a true label at 1.5 times their error rate, and add a false one at half
+    of it.
+    """
 
     default_classes = ("beach", "city", "forest", "night", "people", "snow")
 

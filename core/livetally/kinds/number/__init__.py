@@ -35,7 +35,7 @@ class Numeric(Kind[Grid]):
         return unit / (unit + apart) if apart else 1.0
 
     def similarities(self, values: Grid, references: Floats, unit: float) -> Floats:
-        """Return each answer's similarity to the references, which are per entry."""
+        """Return each answer's similarity to a reference, laid out like `values.entries`."""
         return closeness(values.distances(references), unit)
 
     def distance(self, old: Outcome, new: Outcome) -> float:
@@ -57,7 +57,8 @@ class Number(Numeric):
         return row[0]
 
     def similarity(self, first: float, second: float, unit: float = 1.0) -> float:
-        apart = abs(first - second)  # points need many of these, and NumPy takes ten times as long
+        # paying players needs many of these, and NumPy is ten times slower
+        apart = abs(first - second)
         return unit / (unit + apart) if apart else 1.0
 
 

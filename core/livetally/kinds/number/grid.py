@@ -21,10 +21,10 @@ from livetally.arrays.sorting import order_within
 
 
 class Grid:
-    """A table for each item, with a row for each answer. Items may differ in width.
+    """Numeric answers as a table for each item: a row an answer, and a column a coordinate.
 
-    `entries` holds every row, end to end. Weights are per row. Columns are numbered through all
-    the items.
+    Items may differ in width. `entries` holds every row, end to end. Methods take a weight for each
+    row. Columns are numbered through all the items.
     """
 
     def __init__(self, entries: Floats, counts: Ints, widths: Ints) -> None:
@@ -77,13 +77,15 @@ class Grid:
         return medians
 
     def distances(self, references: Floats) -> Floats:
-        """Return each row's Chebyshev distance from the references, which are per entry."""
+        """Return each row's Chebyshev distance from a reference, laid out like `entries`."""
         return np.maximum.reduceat(np.abs(self.entries - references), self._row_starts)
 
     def rows_in_turn(self, most: int) -> Iterator[Floats]:
-        """Yield, for each entry, its column's entry in one row after another of its item.
+        """Yield each item's answers one at a time, as references to compare its rows with.
 
-        An item with over `most` rows gives that many, evenly spaced. One with fewer repeats them.
+        Each yield is laid out like `entries`, with one answer of each item copied over all its
+        rows. An item with over `most` answers gives that many, evenly spaced. One with fewer
+        repeats them.
         """
         turns = min(int(self.counts.max(initial=0)), most)
         firsts = offsets_of(self.counts)[:-1]
@@ -92,7 +94,7 @@ class Grid:
             yield self.entries[starts[self.item[self.row]] + self.place]
 
     def by_item(self, of_columns: Floats) -> list[list[float]]:
-        """Split values for each column into a list for each item."""
+        """Split an array with a number for each column into a list for each item."""
         flat = of_columns.tolist()
         return [flat[start:end] for start, end in pairwise(self._column_offsets.tolist())]
 
@@ -110,7 +112,7 @@ class Grid:
 
     @cached_property
     def _anchors(self) -> Floats:
-        """A middle entry of each column. Sums are taken from it, so equal answers stay exact."""
+        """Each column's middle entry. Means are offsets from it, so equal answers stay exact."""
         offsets = self._sorted_offsets
         return self._sorted[(offsets[:-1] + offsets[1:] - 1) // 2]
 

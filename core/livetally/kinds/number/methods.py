@@ -25,13 +25,19 @@ class NumericOptions(CoherenceOptions, frozen=True):
 
 
 class ScaledCoherence(Coherence[Column]):
-    """Measures distances in a unit that a batch learns, and that is held until the next."""
+    """The base of coherence methods that measure distances in a unit learned from the data.
+
+    A batch measures the unit, and live updates keep it until the next batch.
+    """
 
     widths = Widths(item=2, annotation=2, annotator=2, project=4)
 
     @abstractmethod
     def scale(self, values: Column, *, is_whole: bool) -> MapReduce[float]:
-        """Measure the unit on a batch's values or, before the first batch, on the few there are."""
+        """Measure the unit of distance from these values.
+
+        `is_whole` is true in a batch. Before the first batch, only a live update's few are at hand.
+        """
 
     def unit(self, block: Block[Column], statistics: Statistics) -> float:
         logs, count = statistics.project[-2:]
@@ -51,10 +57,19 @@ class ScaledCoherence(Coherence[Column]):
 
 
 class NumericCoherence(ScaledCoherence[Grid]):
-    """Coherence is 1 / (1 + D), for the Chebyshev distance D (eqs. 3.30 and 3.31).
+    """A weighted mean or median of numbers, trusting annotators who are near the others.
 
-    That depends on the units, so `tuned` measures D in spreads. The tuned mean also down-weights
-    answers that are far from the median.
+    Coherence is 1 / (1 + D/s), for the Chebyshev distance D from the others' estimate (eqs. 3.30
+    and 3.31; the latter is printed with a minus sign).
+
+    `paper` has s = 1, and takes the weighted mean or median (eqs. 3.27 and 3.29). With coordinates
+    from 0 to 1, that weighs everyone alike. So `tuned` has s = 0.2σ, where σ is the project's
+    spread (see `scale_of`).
+
+    `tuned` also guards its mean against outliers, with `robust_means`. For numbers and vectors the
+    reach is at least 10σ, since ratings honestly differ, so only a number that is wild for the
+    whole project is cast out. If items differ in size far more than answers do, as prices do, use
+    `estimate=median`.
     """
 
     kind: Numeric
@@ -87,7 +102,7 @@ class NumericCoherence(ScaledCoherence[Grid]):
 
 
 class Mean(NumericCoherence):
-    """The unweighted mean (eq. 3.25)."""
+    """The unweighted mean: Bernaschina (2014), eq. 3.25."""
 
     name = "mean"
     weighted = takes_median = False
@@ -95,7 +110,7 @@ class Mean(NumericCoherence):
 
 
 class Median(Mean):
-    """The unweighted median (eq. 3.26)."""
+    """The unweighted median: Bernaschina (2014), eq. 3.26."""
 
     name = "median"
     takes_median = True
@@ -106,11 +121,11 @@ class RansacOptions(Options, frozen=True):
 
 
 class Ransac(Mean):
-    """Random sample consensus: Fischler and Bolles (1981).
+    """Averages the largest group of answers that agree: RANSAC, by Fischler and Bolles (1981).
 
-    One answer is enough to propose an estimate. Its inliers are the answers whose similarity to it
-    reaches the threshold. The proposal with most inliers wins, and then the one with the closest.
-    The estimate is their mean.
+    Each answer, or up to 32 evenly spaced ones, is proposed as the estimate. Its inliers are the
+    answers whose similarity to it reaches `threshold`. The proposal with the most inliers wins, and
+    closer inliers break a tie. The estimate is the mean of the winner's inliers.
     """
 
     name = "ransac"
@@ -132,7 +147,11 @@ class Ransac(Mean):
 
 
 def robust_means(grid: Grid, weights: Floats, least_reach: float = 0.0) -> Floats:
-    """Return weighted means in which rows far from the median are down-weighted."""
+    """Return weighted means in which answers far from the median count for less.
+
+    Each weight is multiplied by 1 / (1 + (D/h)²)², where D is the answer's distance from the
+    weighted median. The reach h is three times the item's median D, and at least `least_reach`.
+    """
     distances = grid.distances(grid.medians(weights)[grid.column])
     reach = np.maximum(REACH * median_by(grid.item, distances, len(grid.counts)), least_reach)
     near = ratio(reach[grid.item], np.hypot(reach[grid.item], distances), 1.0)

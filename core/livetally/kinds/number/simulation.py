@@ -1,4 +1,8 @@
-"""A simulated crowd for `number`."""
+"""A simulated crowd for `number`.
+
+A true value is from 0 to 100. Honest annotators add Gaussian noise, with a standard deviation of 5
+by default.
+"""
 
 from livetally.kinds.simulation import Task
 

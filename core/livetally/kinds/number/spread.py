@@ -10,7 +10,11 @@ _OUTLIER_CAP = 20  # times the usual deviation
 
 
 def scale_of(grid: Grid, *, is_whole: bool) -> MapReduce[float]:
-    """Return the spread of the numbers. Those of a few items may show less than their size does."""
+    """Return the unit of distance for these numbers: their standard deviation, or `spread`.
+
+    A few items may understate a project's spread. So unless the numbers are the whole project's
+    (`is_whole`) and do vary, the unit is at least half their median magnitude.
+    """
     found = yield from spread(grid)
     return found if found and is_whole else max(found, (yield from half_size(grid)))
 
@@ -30,6 +34,6 @@ def spread(grid: Grid) -> MapReduce[float]:
 
 
 def half_size(grid: Grid) -> MapReduce[float]:
-    """Return half the median size of the numbers, which hints at their range if they are few."""
+    """Return half the numbers' median magnitude, as a guess at their spread when they are few."""
     sizes = np.abs(grid.entries)
     return float((yield from middles(np.zeros(len(sizes), np.intp), sizes)).sum()) / 4

@@ -23,7 +23,7 @@ Mark: TypeAlias = dict[str, Any]
 
 
 class ObjectKind(Kind[Marks]):
-    """An answer lists every object in its item. An empty list says that there is none."""
+    """The base of kinds whose answer has a mark for every object in the item, or is empty."""
 
     continuous = True
     traits = ("misses", "inventions")
@@ -32,25 +32,28 @@ class ObjectKind(Kind[Marks]):
 
     @abstractmethod
     def boxes_of(self, marks: Sequence[Any], unit: float) -> Floats:
-        """Return a box for each mark. `unit` is the project's matching distance, if it has one."""
+        """Return the box by which each mark is matched with other annotators' marks.
+
+        `unit` is the distance within which points match. Kinds with a size of their own ignore it.
+        """
 
     @abstractmethod
     def marks_at(self, objects: Objects, centres: Floats, weights: Floats) -> list[Any]:
-        """Return each object's mark, given its average box and the weights of its marks."""
+        """Return the mark that each object has in an estimate, given its average box."""
 
     def labels_of(self, marks: Sequence[Any]) -> list[str] | None:
         """Return each mark's label, or None if the kind has no labels."""
         return None
 
     def label_codes(self, marks: Sequence[Any]) -> Ints | None:
-        """Number the marks' labels, so that those which mean the same are equal."""
+        """Return an integer for each mark's label, equal for synonyms; None if there are none."""
         return None
 
     def in_order(self, marks: Iterable[Any]) -> list[Any]:
         return sorted(marks)
 
     def closeness(self, overlaps: Floats) -> Floats:
-        """Return what matched marks count for, from 0 to 1, given their boxes' IoUs."""
+        """Convert matched marks' IoUs to agreements from 0 to 1. By default they are the same."""
         return overlaps
 
     def column(self, values: Sequence[Any], counts: Ints) -> Marks:
@@ -66,7 +69,7 @@ class ObjectKind(Kind[Marks]):
         return match_boxes(ours, theirs, least_iou, (rows, columns))[2]
 
     def similarity(self, first: Any, second: Any, unit: float = 0.0) -> float:
-        """Return the Dice index, with each matched pair counting for its closeness."""
+        """Return two answers' Dice index, counting each matched pair of marks by its overlap."""
         common = float(self.closeness(self.overlaps(first, second, 0, unit)).sum())
         return 2 * common / (len(first) + len(second)) if first or second else 1.0
 
@@ -76,14 +79,17 @@ class ObjectKind(Kind[Marks]):
         return 1 - self.similarity(old.estimate, new.estimate, new.spread or old.spread)
 
     def largest_move(self, old: Outcome, new: Outcome) -> float:
-        """Return 1 less the least closeness of the matched marks, or 1 if one has no match."""
+        """Return how far the object that moved most has moved, or 1 if one appeared or went."""
         overlaps = self.overlaps(old.estimate, new.estimate, 0, new.spread or old.spread)
         is_whole = len(overlaps) == max(len(old.estimate), len(new.estimate))
         return 1 - float(self.closeness(overlaps).min(initial=1)) if is_whole else 1.0
 
 
 class LabelledObjectKind(ObjectKind, Labelled[Marks]):
-    """Marks are dicts, which may have a `label`. In an estimate, each also has a `confidence`."""
+    """The base of object kinds whose marks are dicts, which may have a `label`.
+
+    In an estimate, each mark also has a `confidence`.
+    """
 
     example: ClassVar[str]  # of a mark, as JSON
     geometry: ClassVar[tuple[str, ...]]  # the keys that every mark has
@@ -98,7 +104,7 @@ class LabelledObjectKind(ObjectKind, Labelled[Marks]):
         return marks
 
     def any_label(self, fields: Mapping[str, Any]) -> Mark:
-        """Parse a mark's label, if it has one."""
+        """Return {"label": …} from a mark's fields, or {} if the mark has no label."""
         label = fields.get("label")
         return {} if label is None or label == "" else {"label": self.parse_label(label)}
 

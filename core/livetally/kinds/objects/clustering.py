@@ -1,7 +1,11 @@
 """Clusters the annotators' boxes into the objects that they outline, on many items at once.
 
-An item's answers take turns to match their boxes with the objects so far. Turns cannot overlap, but
-items are independent, so one *step* takes the same turn on many items in a few array operations.
+An item's answers take turns to match their boxes one to one with the objects found so far, by the
+Hungarian method, at an IoU of 0.3 or more. So one annotator's boxes never support each other. The
+matching is then done again, starting from the objects' medians.
+
+An item's turns must run in order, but items are independent. So one *step* takes the same turn on
+many items, in a few array operations.
 """
 
 from itertools import pairwise
@@ -19,7 +23,7 @@ _PAIRS_AT_ONCE = 2**20  # that a step on several items may compare, which bounds
 
 
 def cluster(boxes: Floats, labels: Ints | None, drawn: Ints, counts: Ints) -> Ints:
-    """Return a number for each box's object. The numbers rise with the items, and have gaps.
+    """Cluster boxes into objects. Returns each box's object number: rising by item, with gaps.
 
     `boxes` holds all the answers' boxes, `drawn` counts them for each answer, and `counts` is the
     answers for each item. Where a box could match several objects, it prefers one of its label.
@@ -38,7 +42,7 @@ def cluster(boxes: Floats, labels: Ints | None, drawn: Ints, counts: Ints) -> In
 
 
 class _Steps:
-    """The boxes of some items, in the order of the steps that match them."""
+    """Some items' boxes, sorted into steps. A step matches one answer on each of many items."""
 
     def __init__(self, boxes: Floats, labels: Ints | None, drawn: Ints, counts: Ints) -> None:
         item, answer, firsts = owners(counts), owners(drawn), offsets_of(counts)[:-1]
@@ -100,9 +104,10 @@ class _Steps:
 
 
 def _groups(most_pairs: Ints) -> Ints:
-    """Group the items that share their steps, given the most pairs that each has in a turn.
+    """Return a group number for each item. A group's items are matched together, in one step.
 
-    An item that may need an index has a group to itself.
+    `most_pairs` is the most pairs of boxes that each item compares in a step, and groups are sized
+    to bound their sum. An item that may need a spatial index has a group to itself.
     """
     costs = np.where(most_pairs > MOST_UNINDEXED_PAIRS, _PAIRS_AT_ONCE, most_pairs)
     order, groups = costs.argsort(), np.empty_like(costs)
@@ -111,7 +116,10 @@ def _groups(most_pairs: Ints) -> Ints:
 
 
 def _pairs_on_items(boxes: Floats, centres: Floats, starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
-    """Pair each box with the centres from its start to its end that it meets from left to right."""
+    """Return the index pairs of each box and those of its item's objects that it overlaps in x.
+
+    The objects of box i's item are `centres[starts[i]:ends[i]]`.
+    """
     counts = ends - starts
     ours = owners(counts)
     theirs = np.arange(len(ours)) + (ends - counts.cumsum())[ours]

@@ -1,4 +1,4 @@
-"""The annotators' marks, and the same grouped by the object that they stand for."""
+"""Arrays of the marks (boxes, segments or points) in answers, and their grouping into objects."""
 
 from collections.abc import Sequence
 from itertools import chain
@@ -14,7 +14,7 @@ from livetally.kinds.sets import LabelledSets, sizes_of
 
 
 class Marks:
-    """The marks of some items' answers. They are matched once the unit of distance is known."""
+    """The marks in some items' answers. `matched` groups them into objects."""
 
     def __init__(self, kind: Any, answers: Sequence[Sequence[Any]], counts: Ints) -> None:
         answers = list(answers)
@@ -29,8 +29,9 @@ class Marks:
 
 
 class Objects:
-    """An object has at most one mark from each answer. Objects are numbered through all the items.
+    """Annotators' marks, grouped into the objects that they stand for.
 
+    An object has at most one mark from each answer. Objects are numbered through all the items.
     `grid` treats each object as an item, with a row for each of its marks' boxes. If the kind has
     labels, `labels` does the same, with each mark as an answer.
     """

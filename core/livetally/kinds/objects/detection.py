@@ -13,12 +13,13 @@ from livetally.methods.base import Options, Step, on_other_items
 from livetally.methods.block import Block, Contributions, Starting, Statistics, Widths
 
 # A decoy is anything that could be mistaken for an object.
-_DECOYS = 2  # an item is assumed to have this many times (its real objects + 1)
+_DECOYS = 2  # an item is assumed to have _DECOYS * (real objects + 1) decoys
 _PRIOR = np.array([4.0, 5.0, 0.25, 10.0])  # a project's first counts, in the order of `_COUNTS`
 _PRIOR_OBJECTS = 10  # that an annotator is taken to have seen, at the project's usual rates
 _MOST_INVENTED = 0.9
 
-# After coherence's two, an answer has: real objects marked and seen, then decoys marked and seen.
+# An answer contributes coherence's two numbers, and then these four: real objects marked and seen,
+# and decoys marked and seen.
 _COUNTS = slice(2, 6)
 
 
@@ -28,12 +29,16 @@ class _DetectionStep(Step[float]):
 
 
 class Detection(ObjectCoherence):
-    """Dawid and Skene's model, on the objects that anyone has marked.
+    """Decides which marked objects are real, by Dawid and Skene's model applied to each object.
 
-    Annotator j marks a real object with probability r_j, and a decoy with probability f_j. So an
-    object's log odds gain log(r_j / f_j) if they marked it, and else log((1 − r_j) / (1 − f_j)).
-    Decoys that no one marks leave no trace, so their number is assumed. Coherence still weighs
-    where each object is, and its label.
+    A *decoy* is anything that could be mistaken for an object. Annotator j marks a real object with
+    probability r, and a decoy with probability f. An object's log odds of being real gain log(r /
+    f) for each annotator who marked it, and log((1 − r) / (1 − f)) for each who did not. So a mark
+    counts for most from someone who invents little, and silence from someone who misses little.
+
+    Both rates come from the annotator's other items, and start with ten objects at the project's
+    usual rates. Decoys that nobody marks leave no trace, so an item is assumed to have two for each
+    real object, and two more. Positions, labels and `quality` are as in `ObjectCoherence`.
     """
 
     name = "detection"
@@ -57,7 +62,7 @@ class Detection(ObjectCoherence):
         )
 
     def starting_rows(self, starting: Starting, project: Floats) -> Floats:
-        """Take each of their starting answers to have had one object."""
+        """Express starting qualities as counts, as if each imagined answer had one real object."""
         rows, (right, worth) = (
             super().starting_rows(starting, project),
             (starting.right, starting.worth),
@@ -80,7 +85,11 @@ class Detection(ObjectCoherence):
 
 
 def _chances(objects: Objects, own: Floats, usual: Floats) -> Floats:
-    """Return each object's chance of being real. `own` has each answer's annotator's counts."""
+    """Return each object's probability of being real, from who marked it and who did not.
+
+    `own` has each answer's annotator's counts of real objects and decoys, marked and seen. `usual`
+    has the same counts for the project.
+    """
     rates = (own[:, ::2] + _PRIOR_OBJECTS * usual[::2] / usual[1::2]) / (
         own[:, 1::2] + _PRIOR_OBJECTS
     )

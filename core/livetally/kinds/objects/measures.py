@@ -5,7 +5,10 @@ from livetally.kinds.objects import ObjectKind
 
 
 def measure(kind: ObjectKind, cases: Cases, results: WeightedAnswers) -> Figures:
-    """Return F1, precision and recall, over the marks of one label that match well enough."""
+    """Return F1, precision and recall of the estimated objects.
+
+    An object is right if it matches a true one of the same label with enough IoU.
+    """
     found = drawn = real = 0
     for outcome, truth in cases.values():
         found += len(

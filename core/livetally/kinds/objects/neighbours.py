@@ -10,7 +10,7 @@ _MOST_MOVED = 1000
 
 
 class Neighbours:
-    """An index of boxes that keep moving. Those that have moved since are searched separately."""
+    """A spatial index of boxes that move. Boxes moved since it was built are searched apart."""
 
     def __init__(self, least_iou: float) -> None:
         self._least_iou = least_iou
@@ -22,7 +22,10 @@ class Neighbours:
             self._moved = np.union1d(self._moved, places)
 
     def pairs(self, boxes: Floats, indexed: Floats) -> tuple[Ints, Ints]:
-        """Return places in the two lists, among which are all the pairs with the least IoU."""
+        """Return candidate pairs of indices into `boxes` and `indexed`.
+
+        They include every pair whose IoU reaches `least_iou`, and maybe others.
+        """
         if len(boxes) * len(indexed) <= MOST_UNINDEXED_PAIRS:
             return candidate_pairs(boxes, indexed, self._least_iou)
         if self._index is None or len(self._moved) + len(boxes) > _MOST_MOVED:

@@ -20,7 +20,7 @@ _DOUBT = 0.5  # answers for an object, and as many against it, that its confiden
 
 
 class Existence(NamedTuple):
-    """What a method has concluded of each object."""
+    """For each marked object: whether it is judged real, and whether the vote on it was tied."""
 
     exists: Bools
     is_split: Bools
@@ -28,11 +28,15 @@ class Existence(NamedTuple):
 
 
 class ObjectCoherence(Coherence[Marks]):
-    """Coherence is the Dice index of an answer and the others, each mark counting for its overlap.
+    """A weighted vote on whether each marked object is real, where it is, and its label.
 
-    People miss objects far more often than they invent them, so by default an object needs only
-    0.3 + 1 / 2n of the weight of its item's n answers, and at most half.
-    Marks are matched whatever their labels, but agree only if those do too.
+    People miss objects far more often than they invent them. So by default an object needs only 0.3
+    + 1/2n of the weight of its item's n answers, or half if that is less. The option `threshold`
+    replaces that bar. An object is placed at its marks' `robust_means`, and takes its heaviest
+    label.
+
+    An answer's coherence is its Dice index with the others, with each mark counting for its IoU.
+    Marks are matched whatever their labels, but agree only if their labels do too.
     """
 
     kind: ObjectKind
@@ -82,7 +86,7 @@ class ObjectCoherence(Coherence[Marks]):
         return Existence(exists, np.abs(support - 0.5) <= TIE_MARGIN)
 
     def _described(self, objects: Objects, weights: Floats, existence: Existence) -> Consensus:
-        """Place and label the objects that exist."""
+        """Build each item's estimate by placing and labelling the objects that are judged real."""
         exists, is_split, chances = existence
         grid, item, size = objects.grid, objects.object_item, len(objects.counts)
         of_marks, kept = weights[objects.answer], np.flatnonzero(exists).tolist()
@@ -114,7 +118,7 @@ class ObjectCoherence(Coherence[Marks]):
         )
 
     def _needed(self, objects: Objects) -> Floats | float:
-        """Return the share of its item's weight that each object needs."""
+        """Return the share of its item's weight that each object needs, to be judged real."""
         if self.options.threshold or not self.tuned:
             return float(self.options.threshold or 0.5)
         one_answer = 1 / objects.counts[objects.object_item]
@@ -135,9 +139,9 @@ def _shares(objects: Objects, weights: Floats) -> Floats:
 
 
 def marks_by_answer(block: Block[Marks], unit: float, chances: Floats) -> Floats:
-    """Count each answer's marks on real objects, its item's real objects, and its other marks.
+    """Return three counts for each answer: real objects marked, real objects, and false marks.
 
-    `chances` say how likely each object is to be real. On an item with gold, the gold says so.
+    `chances` gives each object's probability of being real. On a gold item, the gold decides.
     """
     objects = block.values.matched(unit)
     found = sum_by(objects.answer, chances[objects.grid.item], len(block.item))

@@ -13,7 +13,10 @@ from livetally.settings import Settings
 
 
 class Ordinal(Categorical):
-    """One of the project's classes, which are in order. Numbers need not be declared."""
+    """The kind whose answer is one class on an ordered scale, such as a rating from 1 to 5.
+
+    Classes that are numbers need not be declared.
+    """
 
     name = "ordinal"
     sort_order = 22
@@ -26,7 +29,7 @@ class Ordinal(Categorical):
 
     @cached_property
     def place(self) -> Ints:
-        """Each class's place on the scale, by its number."""
+        """Each class's position on the scale, indexed by its class number."""
         return self.scale.argsort()
 
     def parse_label(self, raw: object) -> str:

@@ -1,4 +1,4 @@
-"""The methods for `ordinal`. Its own take a median, where those for labels take the likeliest."""
+"""The methods for `ordinal`. Those defined here estimate a median class, not the likeliest."""
 
 from typing import Any
 
@@ -31,9 +31,10 @@ _LEAST_LOG_ODDS = 0.1  # so that a class with more weight is always the likelier
 
 
 class OrdinalAuto(Auto):
-    """Takes the median of the chosen model's posterior, which has the least absolute error.
+    """`auto` for ratings: chooses a model as for labels, and takes the median of its posterior.
 
-    If that model is a vote, it takes the weighted median of the answers.
+    The median has the least expected absolute error. If the model is a vote, the estimate is the
+    weighted median of the answers. Past 20 classes, `WeightedMedian` runs instead.
     """
 
     kind: Ordinal
@@ -57,7 +58,11 @@ class OrdinalAuto(Auto):
 
 
 class WeightedMedian(CoherenceWeighting[Ints]):
-    """Coherence falls with the distance, in classes, from the others' weighted mean."""
+    """The weighted median of the ratings, trusting annotators who rate near the others.
+
+    An answer's coherence is 0.2 / (0.2 + D), where D is its distance from the others' weighted
+    mean, as a share of the scale.
+    """
 
     kind: Ordinal
     options_type = Options
@@ -78,7 +83,10 @@ class WeightedMedian(CoherenceWeighting[Ints]):
         return accuracy(*statistics.annotators.T)
 
     def update(self, block: Block[Ints], statistics: Statistics, old: Contributions) -> Step[float]:
-        """Also give logits: the votes, times the weighted mean of their annotators' log odds."""
+        """Update the weights, and add the logits from which confidence is computed.
+
+        An item's logits are its votes, times the weighted mean of its annotators' log odds.
+        """
         step = super().update(block, statistics, old)
         if self.weighted and step.weights is not None:
             odds = log_odds(self.kind.class_count, self.quality(statistics)).clip(_LEAST_LOG_ODDS)
@@ -102,7 +110,7 @@ class WeightedMedian(CoherenceWeighting[Ints]):
         return at_medians(self.kind, votes, softmax(tempered(block, step.logits, correlation)))
 
     def _votes(self, block: Block[Ints], step: Step[float]) -> Floats:
-        """Return the weight behind each class, where an item's answers weigh 1 on the mean."""
+        """Return the weight behind each class, scaled so that an item's answers average 1."""
         assert step.weights is not None
         means = sum_by(block.item, step.weights, block.item_count) / block.counts
         return vote_table(self.kind, block, step.weights / means[block.item])
@@ -114,14 +122,17 @@ class Median(WeightedMedian):
 
 
 class _LongScaleAuto(WeightedMedian):
-    """`auto` where there are too many classes for confusion matrices."""
+    """`auto` for scales of over 20 classes, too many for confusion matrices: a weighted median."""
 
     name = "auto"
     options_type = Auto.options_type
 
 
 def at_medians(kind: Ordinal, weights: Floats, probabilities: Floats) -> Conclusions:
-    """Choose each item's weighted median class. Of two, the likelier, and then the higher."""
+    """Estimate each item as its weighted median class.
+
+    If the weight splits evenly between two classes, the likelier wins, and then the higher.
+    """
     if not len(weights):
         return kind.conclusions(probabilities)
     ordered = weights[:, kind.scale]

@@ -4,7 +4,11 @@ from livetally.kinds.categorical.simulation import CategoricalTask
 
 
 class OrdinalTask(CategoricalTask):
-    """The honest mostly err by one class."""
+    """Simulates ratings from 1 to 5, in which most errors are off by one class.
+
+    Each honest annotator errs at a rate of their own: 1/3 to 5/3 of the noise, which is 0.25 by
+    default.
+    """
 
     default_noise = 0.25
     default_classes = ("1", "2", "3", "4", "5")

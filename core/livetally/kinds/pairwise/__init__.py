@@ -23,10 +23,11 @@ class Comparisons(NamedTuple):
 
 
 class Pairwise(Kind[Comparisons]):
-    """Which of two competitors is better. A competitor's estimate is a score, in log odds.
+    """The kind whose answer says which of two competitors is better.
 
-    Methods see an item for each pair: see `records.pairs`. Users see one for each competitor, which
-    `engine.leaderboard` keeps. A competitor's only value is gold, which fixes its score.
+    A competitor's estimate is a score, in log odds. Methods see an item for each pair: see
+    `records.pairs`. Users see an item for each competitor, which `engine.leaderboard` keeps. The
+    only value that a competitor itself can be given is gold, which fixes its score.
     """
 
     name = "pairwise"
@@ -51,7 +52,7 @@ class Pairwise(Kind[Comparisons]):
         return Comparisons(won, side, {name: it[codes] * side for name, it in leads.items()})
 
     def similarity(self, first: Any, second: Any) -> float:
-        """Compare the winners of a pair, or else two scores."""
+        """Return 1 if two answers are the same, else 0; or for two scores, how near they are."""
         if isinstance(first, float) and isinstance(second, float):
             return max(1 - abs(first - second) / 4, 0.0)  # about the change in the chance to win
         return float(first == second)

@@ -1,9 +1,10 @@
-"""The Bradley-Terry (1952) model, with a normal prior on the scores, and effects of side and style.
+"""The Bradley-Terry (1952) model, with a prior on the scores, and effects of side and style.
 
-P(first wins) = sigmoid(score[first] − score[second] + traits · effects)
+    P(first wins) = sigmoid(score[first] − score[second] + traits · effects)
 
-A comparison's first trait is the first competitor's side, and any others are its leads in style.
-Vectors of parameters have the scores, and then the effects.
+The prior on each score is standard normal, and a tie is half a win for each competitor. A
+comparison's first trait is the side on which the first competitor was shown, and any others are its
+leads in style. A vector of parameters has the scores, and then the effects.
 """
 
 from typing import Any, NamedTuple, Self
@@ -19,7 +20,10 @@ _MOST_STEPS, _TOLERANCE = 50, 1e-4
 
 
 class Games(NamedTuple):
-    """Comparisons, with one row for all that are alike. A tie is half a win."""
+    """Weighted counts of comparisons, with one row for all those of the same pair and traits.
+
+    A tie is half a win.
+    """
 
     first: Ints
     second: Ints
@@ -41,7 +45,7 @@ class Games(NamedTuple):
         return self.wins - self.played * sigmoid(self.logits(parameters))
 
     def by_parameter(self, amounts: Floats, size: int) -> Floats:
-        """Pass the derivatives by each row's logit back to the parameters."""
+        """Turn derivatives with respect to each row's logit into a gradient over the parameters."""
         sums = sum_by(self.first, amounts, size) - sum_by(self.second, amounts, size)
         sums[-self.traits.shape[1] :] = amounts @ self.traits
         return sums
@@ -65,7 +69,7 @@ class Games(NamedTuple):
 
 class Posterior(NamedTuple):
     games: Games
-    means: Floats  # of the prior, like the next
+    means: Floats  # of the prior, as `precisions` is
     precisions: Floats
 
     def mode(self, parameters: Floats) -> Floats:
@@ -76,7 +80,7 @@ class Posterior(NamedTuple):
         return parameters
 
     def improved(self, parameters: Floats) -> Floats:
-        """Take one step of Newton's method, halved until it helps."""
+        """Return the parameters after one Newton step, halved until the loss does not rise."""
         pulls = self.games.by_parameter(self.games.residuals(parameters), size := len(parameters))
         gradient = pulls - self.precisions * (parameters - self.means)
         if size <= _MOST_FOR_DENSE_STEPS:

@@ -17,7 +17,8 @@ from livetally.records.comparisons import FIRST, SECOND
 
 PRIOR_MEANT, PRIOR_REVERSED = 3.0, 0.1  # answers that a newcomer is taken to have given
 _TOLERANCE = 1e-3
-# Or else one who always picks a side could raise the bias, and so look faultless.
+# Without this cap, an annotator who always picks one side could raise the bias, and so look
+# faultless.
 _MOST_EXCUSED_BIAS = 0.25
 _BIAS_STEPS = 6  # of Newton's method
 _WEIGHT = 2  # the column of an answer's contribution
@@ -28,18 +29,25 @@ class StyleOptions(Options, frozen=True):
 
 
 class _Cells(NamedTuple):
-    """Groups the answers that the model cannot tell apart."""
+    """Groups of answers with the same pair, side and style: each answer's group, and an example."""
 
     of_answer: Ints
     example: Ints
 
 
 class CrowdBradleyTerry(Method[Comparisons, Ratings]):
-    """After Crowd-BT: Chen, Bennett, Collins-Thompson and Horvitz (2013).
+    """Bradley-Terry scores, with each answer weighted by its annotator's reliability η.
 
-    Annotator j says what they mean with probability η_j, and otherwise the reverse. An answer's
-    weight is (2η_j − 1)³ as a share of a newcomer's, at most 1, with η_j from their other answers.
-    The paper instead reverses every upset a little, which stretches the scores of an honest crowd.
+    η, which is also `quality`, is the probability that the annotator says what they mean rather
+    than the reverse, as in Crowd-BT (Chen, Bennett, Collins-Thompson and Horvitz, 2013). A newcomer
+    has 0.97. An answer's weight is (2η − 1)³, as a share of a newcomer's and at most 1. So a
+    guesser counts for nothing, and someone who reverses their answers counts the other way.
+
+    An answer's η comes from its annotator's other answers. Each of those is checked against the
+    scores as they would be without it, with the left bias capped at 0.25.
+
+    The paper also treats every upset as possibly a reversed answer. In simulation, that widened the
+    gaps between an honest arena's scores by half, so this method only weights answers.
 
     An answer contributes the probability that it was meant, a count, and its weight.
     """
@@ -71,7 +79,7 @@ class CrowdBradleyTerry(Method[Comparisons, Ratings]):
                 ratings = ratings._replace(parameters=moved, spreads=spreads)
             return self._step(block, (yield from self._annotators(block, old)), ratings, old)
 
-        # At first annotators are rated on gold alone, so that a majority in league fails.
+        # At first annotators are rated on gold alone, so that a colluding majority cannot win.
         first = self.nothing(block)
         if block.gold:
             first.annotations[:, 0] = fixed_point(with_gold(block, np.zeros(len(block.item))))
@@ -85,7 +93,7 @@ class CrowdBradleyTerry(Method[Comparisons, Ratings]):
     def games(
         self, block: Block[Comparisons], ratings: Ratings, contributions: Contributions
     ) -> Games:
-        """Count the weighted wins, together for the answers that the model cannot tell apart."""
+        """Sum the weighted wins, in one row for all answers of the same pair, side and style."""
         cell, example = block.kept(_Cells, lambda: _cells(ratings))
         amounts = *counted(block, contributions), np.ones(len(cell))
         sums = (sum_by(cell, it, len(example)) for it in amounts)
@@ -96,7 +104,11 @@ class CrowdBradleyTerry(Method[Comparisons, Ratings]):
     def conclude(
         self, block: Block[Comparisons], step: Step[Ratings], correlation: float
     ) -> Conclusions:
-        """Name each pair's favourite by the other pairs' answers. A clear one pays points."""
+        """Estimate each pair's winner, from the scores without that pair's own answers.
+
+        The pair is settled, so that its answers can earn points, if the lead is over a standard
+        error.
+        """
         ratings, firsts = step.belief, block.offsets[:-1]
         variances = _variances(ratings)[firsts]
         pulls = sum_by(block.item, _pulls(block, ratings, step.contributions), block.item_count)
@@ -110,7 +122,7 @@ class CrowdBradleyTerry(Method[Comparisons, Ratings]):
     def traits(
         self, block: Block[Comparisons], step: Step[Ratings]
     ) -> MapReduce[dict[str, Floats]]:
-        """Find what the left is worth to each annotator, with a prior round the usual bias."""
+        """Measure each annotator's bias for the left, in log odds, shrunk towards the usual."""
         won, side, ratings = block.values.won, block.values.side, step.belief
         logits, own = ratings.margins + ratings.offsets, np.zeros(block.annotator_count)
         for _ in range(_BIAS_STEPS if (yield from has_sides(block)) else 0):
@@ -145,9 +157,10 @@ class CrowdBradleyTerry(Method[Comparisons, Ratings]):
     def _step(
         self, block: Block[Comparisons], annotators: Floats, ratings: Ratings, old: Contributions
     ) -> Step[Ratings]:
-        """Judge each answer by the scores that there would be without it, to first order.
+        """Rate and weigh each answer, against the scores as they would be without it.
 
-        The step's logits are those of the answers' winners, apart from their sides and styles.
+        Those scores are a first-order approximation. The step's logits are the log odds of each
+        answer's winner, leaving out the effects of side and style.
         """
         sign = 2 * block.values.won - 1
         logits = sign * (ratings.margins - _pulls(block, ratings, old) * _variances(ratings))
@@ -168,21 +181,27 @@ class CrowdBradleyTerry(Method[Comparisons, Ratings]):
 
 
 class BradleyTerry(CrowdBradleyTerry):
-    """Every answer counts as it was given."""
+    """Plain Bradley-Terry scores, in which every answer has a weight of 1."""
 
     name = "bradley-terry"
     weighted = False
 
 
 def counted(block: Block[Comparisons], contributions: Contributions) -> tuple[Floats, Floats]:
-    """Return the wins and the games that answers count as. A negative weight reverses one."""
+    """Return each answer's weighted wins for its first competitor, and its weighted games.
+
+    A negative weight reverses the answer.
+    """
     weights = contributions.annotations[:, _WEIGHT]
     played = np.abs(weights)
     return played / 2 + weights * (block.values.won - 0.5), played
 
 
 def with_gold(block: Block[Comparisons], scores: Floats) -> Floats:
-    """Replace, in place, the scores of answers on gold pairs with their nearness to the gold."""
+    """Overwrite the scores of answers on gold pairs: 1 if right, 0 if wrong, 0.5 if half right.
+
+    An answer is half right if either it or the gold, but not both, is a tie.
+    """
     if block.gold is not None:
         given, known = block.gold.pairs.won.reshape(-1, 2).T
         scores[block.gold.rows] = 1 - np.abs(given - known)
@@ -190,20 +209,23 @@ def with_gold(block: Block[Comparisons], scores: Floats) -> Floats:
 
 
 def _reliability(meant: Floats, answers: Floats) -> Floats:
-    """Return η. A reader can see an item before the statistics do, so a count may be below zero."""
+    """Return η, the smoothed share of an annotator's answers that were not reversed.
+
+    Negative counts are taken as 0, since a reader can see an item before the statistics do.
+    """
     prior = PRIOR_MEANT + PRIOR_REVERSED
     reliability: Floats = (np.maximum(meant, 0) + PRIOR_MEANT) / (np.maximum(answers, 0) + prior)
     return reliability.clip(1e-6, 1 - 1e-6)
 
 
 def _pulls(block: Block[Comparisons], ratings: Ratings, contributions: Contributions) -> Floats:
-    """Return how hard each answer pulls its first competitor's score up."""
+    """Return each answer's residual: its first competitor's wins, less the expected wins."""
     wins, played = counted(block, contributions)
     return wins - played * sigmoid(ratings.margins + ratings.offsets)
 
 
 def _variances(ratings: Ratings) -> Floats:
-    """Return the variance of each answer's margin."""
+    """Return, for each answer, the variance of the difference of its two competitors' scores."""
     variances = ratings.spreads**2
     return variances[ratings.first] + variances[ratings.second]
 
@@ -220,7 +242,10 @@ def _cells(ratings: Ratings) -> _Cells:
 
 
 def _improved(parts: list[tuple[Posterior, Floats, bool]]) -> list[tuple[Floats, Floats]]:
-    """Take a step, or go all the way if no weight will change."""
+    """Join all parts' comparisons and refit the scores. Gives each part the scores and spreads.
+
+    With weights, which will change again, it takes one Newton step. Otherwise it fits them fully.
+    """
     posterior, parameters, is_weighted = parts[0]
     posterior = posterior._replace(games=Games.joined([it.games for it, *_ in parts]))
     moved = posterior.improved(parameters) if is_weighted else posterior.mode(parameters)

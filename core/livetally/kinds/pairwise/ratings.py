@@ -26,13 +26,16 @@ def pairs_of(block: Block[Comparisons]) -> PairIds:
 
 
 class Ratings(NamedTuple):
-    """Scores for all of a block's competitors, and maybe for others."""
+    """Competitors' scores and the effects of side and style, indexed for a block's answers.
+
+    It has every competitor of the block, and maybe others.
+    """
 
     names: Sequence[str]
     effects: Sequence[str]  # SIDE, and then any styles
     parameters: Floats  # the scores, and then the effects
     spreads: Floats  # each parameter's standard error, if the others were known
-    first: Ints  # per answer of the block, like the next two: the place of that competitor
+    first: Ints  # per answer, as the next two are: that competitor's index in `names`
     second: Ints
     traits: Floats  # with a column for each effect
 
@@ -43,7 +46,7 @@ class Ratings(NamedTuple):
         scores: Mapping[str, tuple[float, float]],
         effects: Mapping[str, float],
     ) -> "Ratings":
-        """`scores` has each competitor's, with its spread. The effects are taken as known."""
+        """Build ratings from each competitor's (score, spread), and effects taken as exact."""
         pairs, values, effects = pairs_of(block), block.values, {SIDE: 0.0, **effects}
         place_of = dict(zip(scores, range(len(scores)), strict=True))
         places = np.array([place_of.get(name, 0) for name in pairs.names], np.intp)
@@ -69,7 +72,7 @@ class Ratings(NamedTuple):
 
 
 def prior_of(block: Block[Comparisons], *, with_style: bool) -> MapReduce[tuple[Ratings, Floats]]:
-    """Return ratings of all the project's competitors at the prior's means, and its precisions."""
+    """Return the prior for all the project's competitors: ratings at its means, and precisions."""
     own = pairs_of(block).competitors()
     names, known = yield Reduction(_competitors, (own, block.unanswered_gold))
     used = {name: np.count_nonzero(it) for name, it in block.values.styles.items() if with_style}
@@ -83,7 +86,10 @@ def prior_of(block: Block[Comparisons], *, with_style: bool) -> MapReduce[tuple[
 
 
 def has_sides(block: Block[Comparisons]) -> MapReduce[bool]:
-    """Return whether left and right are where the competitors were shown."""
+    """Return whether left and right are real positions, so that a side bias can be fitted.
+
+    If one side has 98% of the wins, the data is taken to list winners and losers instead.
+    """
     leads = (block.values.won - 0.5) * block.values.side
     lefts, rights = yield total((np.count_nonzero(leads > 0), np.count_nonzero(leads < 0)))
     return bool(max(lefts, rights) < _ONE_SIDED * (lefts + rights))

@@ -13,9 +13,10 @@ _TIE_WIDTH = 0.1
 
 
 class PairwiseTask(Task):
-    """The honest see the difference in scores through logistic noise, and favour the left a little.
+    """Simulates comparisons of each item with a random other. True scores are normal.
 
-    Cheaters toss a coin, or always pick the left.
+    Honest annotators see the difference in scores through logistic noise, of scale 1 by default,
+    and with a bias of 0.2 for the left. Cheaters toss a coin, or always pick the left.
     """
 
     default_noise = 1.0

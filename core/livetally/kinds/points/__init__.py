@@ -15,13 +15,17 @@ from livetally.kinds.points.reach import learn_reach
 from livetally.kinds.values import as_fields, as_structure, parse_number
 from livetally.mapreduce import alone
 
-# Two squares of this many reaches a side have the least IoU when they are about a reach apart.
+# A square's side, in matching distances. Two such squares just match when their centres are about
+# one matching distance apart.
 _SIDE = 2.0
 _BLIND_REACH = 0.01  # of the largest coordinate, for two values with no project to go by
 
 
 class Points(LabelledObjectKind):
-    """Every object in an image, as a click or a circle. An empty list says that there is none."""
+    """The kind whose answer marks every object in an image with a click or a circle.
+
+    An empty list says that there are no objects.
+    """
 
     name = "points"
     sort_order = 77
@@ -49,13 +53,20 @@ class Points(LabelledObjectKind):
         return mark | self.any_label(fields)
 
     def boxes_of(self, marks: Sequence[Mark], unit: float) -> Floats:
-        """Return a square round each point, which holds its circle if it has one."""
+        """Return a square around each point, so that points can be matched as boxes are.
+
+        Half its side is the matching distance `unit`, or the point's radius if that is larger.
+        """
         rows = np.array([(*it["point"], it.get("radius", 0)) for it in marks], float).reshape(-1, 3)
         half = np.maximum(rows[:, 2:], _SIDE * unit / 2)
         return np.hstack([rows[:, :2] - half, rows[:, :2] + half])
 
     def marks_at(self, objects: Objects, centres: Floats, weights: Floats) -> list[Mark]:
-        """Average the clicks themselves, so that equal ones come back exactly."""
+        """Return each object's average point, and its weighted mean radius if it has one.
+
+        The point is computed as an offset from one of its clicks, so equal clicks come back
+        exactly.
+        """
         given = np.array([it["point"] for it in objects.marks], float).reshape(-1, 2)
         radii = np.array([it.get("radius", 0.0) for it in objects.marks])
         of_mark, size = objects.grid.item, len(centres)
@@ -70,7 +81,10 @@ class Points(LabelledObjectKind):
         return [{"point": point} | ({"radius": radius} if radius else {}) for point, radius in both]
 
     def closeness(self, overlaps: Floats) -> Floats:
-        """A click that is well within reach is as good as an exact one."""
+        """Convert the IoUs of matched points' squares to agreements: twice the IoU, at most 1.
+
+        So a click that is close to another gets full credit, without having to be exact.
+        """
         return np.minimum(2 * overlaps, 1)
 
     def overlaps(self, first: Any, second: Any, least_iou: float, unit: float) -> Floats:

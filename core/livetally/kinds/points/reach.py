@@ -20,11 +20,12 @@ def places_of(marks: Marks) -> Floats:
 
 
 def learn_reach(marks: Marks) -> MapReduce[float]:
-    """Return the distance within which a click belongs to an object.
+    """Return the *reach*: the distance within which two clicks are taken to be on one object.
 
-    Clicks of two annotators that are each other's nearest are either on one object, or unrelated.
-    To leave out the unrelated ones, start at the tenth percentile of these gaps, and keep taking
-    the median of the gaps within `_WINDOW` times the estimate, until it stops growing.
+    It is three times the usual gap between two annotators' clicks on one object. Clicks of two
+    annotators that are each other's nearest are either on one object, or unrelated. To leave out
+    the unrelated ones, start at the tenth percentile of these gaps, and keep taking the median of
+    the gaps within `_WINDOW` times the estimate, until it stops growing.
     """
     places = places_of(marks)
     gaps = yield total(_by_logarithm(_mutual_gaps(places, marks.drawn, marks.counts)))
@@ -38,7 +39,7 @@ def learn_reach(marks: Marks) -> MapReduce[float]:
 
 
 def _mutual_gaps(places: Floats, drawn: Ints, counts: Ints) -> Floats:
-    """Return the distances of clicks that are each other's nearest, in pairs of answers."""
+    """Return the distances between two annotators' clicks that are each other's nearest."""
     from scipy.spatial import KDTree
 
     if not len(places):

@@ -7,7 +7,11 @@ _CANVAS = 1000
 
 
 class PointsTask(Task):
-    """Up to twelve objects. The honest miss 15% of them, and invent one on 30% of images."""
+    """Simulates images with up to twelve objects, on a canvas of 1,000.
+
+    Honest annotators miss 15% of the objects, and invent one on 30% of images. They add Gaussian
+    noise to each click, with a standard deviation of 5 by default.
+    """
 
     default_noise = 5.0
 

@@ -15,7 +15,7 @@ MAX_CHARACTERS = 100_000  # so that any ranking fits in a Kafka message
 
 
 class Ranking(Kind[Ranks]):
-    """Option ids, best first."""
+    """The kind whose answer is a list of option ids, best first."""
 
     name = "ranking"
     sort_order = 90
@@ -41,7 +41,7 @@ class Ranking(Kind[Ranks]):
 
 
 def spearman(first: list[str], second: list[str]) -> float:
-    """Return the correlation of two rankings' places."""
+    """Return Spearman's correlation of two rankings. Omitted options share last place."""
     table = places(first, second)
     table -= (table.shape[1] - 1) / 2
     (ours, both), (_, theirs) = (table @ table.T).tolist()

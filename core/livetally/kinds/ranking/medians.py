@@ -1,4 +1,8 @@
-"""Weighted median places. They need every answer's place for every option, so go in slices."""
+"""The weighted median position of each option in an item's rankings.
+
+A median needs every answer's position for every option, so the work is done in slices to bound its
+memory.
+"""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -14,7 +18,7 @@ _CELLS_AT_ONCE = 2**18
 
 
 def medians(ranks: Ranks, weights: Floats) -> Floats:
-    """Return each column's weighted median place."""
+    """Return each option's weighted median position in its item's rankings."""
     found = (grid.medians(weights[rows]) for grid, rows, _ in _slices_of_columns(ranks))
     return np.concatenate([np.zeros(0), *found])
 
@@ -37,7 +41,10 @@ def spearman_with_others(ranks: Ranks, weights: Floats) -> Floats:
 
 
 def _slices_of_columns(ranks: Ranks) -> Iterator[tuple[Grid, Ints, Ints]]:
-    """Yield grids that have each column as an item, with the row and column of each cell."""
+    """Yield every answer's position for every option, a slice of the options at a time.
+
+    Each yield is a grid that treats each option as an item, with each cell's answer and option.
+    """
     heights, tops = ranks.counts[ranks.column_item], offsets_of(ranks.counts)[ranks.column_item]
     offsets, order = offsets_of(heights), ranks.column.argsort(kind="stable")
     bounds = offsets_of(np.bincount(ranks.column, minlength=len(heights)))
@@ -51,13 +58,13 @@ def _slices_of_columns(ranks: Ranks) -> Iterator[tuple[Grid, Ints, Ints]]:
 
 
 def _slices(lengths: Ints) -> Iterator[tuple[int, int]]:
-    """Cut a run of spans into slices of a moderate total length."""
+    """Yield index ranges that cut `lengths` into slices summing to about `_CELLS_AT_ONCE`."""
     starts = np.unique(offsets_of(lengths)[:-1] // _CELLS_AT_ONCE, return_index=True)[1]
     return pairwise([*starts.tolist(), len(lengths)])
 
 
 def _ranked(scores: np.ndarray, lengths: Ints) -> Floats:
-    """Rank the scores within each span. Tied scores share the mean of their ranks."""
+    """Rank the scores within consecutive groups of these lengths. Ties share their mean rank."""
     place, order = positions(lengths), order_within(owners(lengths), scores)
     tied = ((np.diff(scores[order], prepend=-1.0) != 0) | (place == 0)).cumsum() - 1
     ranks = np.empty(len(scores))

@@ -8,10 +8,11 @@ from livetally.methods.coherence import Coherence, Consensus
 
 
 class RankingCoherence(Coherence[Ranks]):
-    """Coherence is Spearman's correlation, clipped at 0 (eq. 3.37).
+    """Combines rankings, trusting annotators whose rankings correlate with the others'.
 
-    `paper` orders the options by their weighted median place (eq. 3.35), and `tuned` by their
-    weighted mean place, which is a weighted Borda count.
+    Coherence is Spearman's correlation, clipped at 0 (eq. 3.37). `paper` orders the options by
+    their weighted median position (eq. 3.35), and `tuned` by their weighted mean position, which is
+    a weighted Borda count.
     """
 
     @property

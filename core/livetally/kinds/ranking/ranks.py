@@ -15,10 +15,11 @@ DECIMALS = 9  # scores that agree this far are tied
 
 
 class Ranks:
-    """An item's options are all that its answers name. Those an answer omits share last place.
+    """Some items' rankings, as a sparse table of each answer's position for each option.
 
-    An answer is a row, and an option a column; both are numbered through all the items. An entry
-    is an option that an answer names.
+    An item's options are all those that its answers name, and the options that an answer omits
+    share its last place. An answer is a *row*, and an option a *column*; both are numbered through
+    all the items. An *entry* is one option named in one answer.
     """
 
     def __init__(self, rankings: Sequence[Sequence[str]], counts: Ints) -> None:
@@ -32,15 +33,15 @@ class Ranks:
         column = np.array(columns, np.intp)
         self.row, self.column = owners(sizes_of(rankings))[column >= 0], column[column >= 0]
         self.counts, self.widths = counts, sizes_of(self.options)
-        self.item = owners(counts)  # per row, like the next three
+        self.item = owners(counts)  # per row, as the next three are
         self.lengths = np.bincount(self.row, minlength=len(rankings))
         self.row_widths = self.widths[self.item]
-        self.last = (self.lengths + self.row_widths - 1) / 2  # the place of what it omits
+        self.last = (self.lengths + self.row_widths - 1) / 2  # where omitted options rank
         self.column_item, self.column_offsets = owners(self.widths), offsets_of(self.widths)
-        self.ahead = self.last[self.row] - positions(self.lengths)  # of last place
+        self.ahead = self.last[self.row] - positions(self.lengths)  # its lead over `last`
 
     def means(self, weights: Floats) -> Floats:
-        """Return each column's weighted mean place, less a constant for each item."""
+        """Return each option's weighted mean position, less a constant for each item."""
         return -sum_by(self.column, self._pulls(weights), len(self.column_item))
 
     def spearman_with_others(self, weights: Floats) -> Floats:
@@ -50,9 +51,10 @@ class Ranks:
         return self.spearman(means, means[self.column] + self._pulls(weights))
 
     def spearman(self, scores: Floats, of_entries: Floats | None = None) -> Floats:
-        """Return each answer's rank correlation with the columns' scores, lowest best.
+        """Return each answer's rank correlation with a score for each option, lowest best.
 
-        With `of_entries`, each answer has scores of its own for the options that it names.
+        With `of_entries`, each answer is compared with separate scores for the options that it
+        names.
         """
         own = scores[self.column] if of_entries is None else of_entries
         levels, codes = np.unique(np.append(scores, own).round(DECIMALS), return_inverse=True)
@@ -62,7 +64,7 @@ class Ranks:
         keys, sizes = np.unique(of_items, return_counts=True)
         ties = sum_by(keys // step, _cubed(sizes), len(self.widths))[self.item]
 
-        # A row's scores are its item's, but that each entry leaves one level and joins another.
+        # A row's scores are its item's, except that each entry moves from one level to another.
         moves = np.append(self.row * step + of_columns[self.column], self.row * step + new)
         move, example = numbered(moves)
         gained = sum_by(move, np.repeat([-1.0, 1.0], entries), len(example))
@@ -76,9 +78,10 @@ class Ranks:
         return self.correlations(ranks, (_cubed(self.row_widths) - ties) / 12)
 
     def correlations(self, ranks: Floats, variations: Floats) -> Floats:
-        """Return each answer's correlation with some other ranks of its item's options.
+        """Return each answer's Spearman correlation with a reference ranking of its item.
 
-        It needs only the entries' ranks, and each row's sum of squared distances from the middle.
+        `ranks` has the reference's rank for each option that each answer names. `variations` has,
+        for each answer, the sum of the reference ranks' squared distances from the middle rank.
         """
         middle = (self.row_widths[self.row] - 1) / 2
         both = sum_by(self.row, self.ahead * (middle - ranks), len(self.item))
@@ -95,7 +98,7 @@ class Ranks:
         return rankings, (sum_by(item[1:], is_tied, len(self.widths)) > 0).tolist()
 
     def _pulls(self, weights: Floats) -> Floats:
-        """Return how far each entry brings its column's mean place forward."""
+        """Return how far each option named in an answer improves that option's mean position."""
         shares = weights / sum_by(self.item, weights, len(self.widths))[self.item]
         pulls: Floats = shares[self.row] * self.ahead
         return pulls
@@ -116,7 +119,7 @@ def places(*rankings: Sequence[str]) -> Floats:
 
 
 def _options_among(named: list[str]) -> list[str]:
-    """Return the distinct options in order. Of too many, it keeps those that are named most."""
+    """Return the distinct options, sorted. Past `MAX_OPTIONS`, keep only the most often named."""
     options = sorted({*named})
     if len(options) <= MAX_OPTIONS:
         return options
@@ -124,5 +127,5 @@ def _options_among(named: list[str]) -> list[str]:
 
 
 def _cubed(sizes: Ints | Floats) -> Floats:
-    """Return n³ - n, which is twelve times what a tie of n takes from the ranks' variation."""
+    """Return n³ − n, the term of Spearman's correlation that corrects for a tie of n options."""
     return (np.square(sizes, dtype=np.float64) - 1) * sizes

@@ -4,7 +4,10 @@ from livetally.kinds.simulation import Task
 
 
 class RankingTask(Task):
-    """Ten options. The honest swap from none to `noise` pairs of neighbours."""
+    """Simulates rankings of ten options.
+
+    Honest annotators swap from none to `noise` pairs of neighbours. The default is 1.
+    """
 
     default_noise = 1.0
 

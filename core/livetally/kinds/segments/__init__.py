@@ -11,7 +11,7 @@ from livetally.kinds.values import as_fields, as_structure, parse_number
 
 
 class Segments(LabelledObjectKind):
-    """Stretches of time, in any unit. An empty list says that there is none."""
+    """The kind whose answer lists stretches of time, in any unit, or is [] if there are none."""
 
     name = "segments"
     sort_order = 125
@@ -30,7 +30,7 @@ class Segments(LabelledObjectKind):
         return {"start": start, "end": end, **self.any_label(fields)}
 
     def boxes_of(self, marks: Sequence[Mark], unit: float) -> Floats:
-        """Give all the same height, so that their IoUs are those of the segments."""
+        """Return each segment as a box of height 1, so that boxes' IoUs are the segments' own."""
         return as_boxes([(it["start"], 0, it["end"], 1) for it in marks])
 
     def marks_at(self, objects: Objects, centres: Floats, weights: Floats) -> list[Mark]:

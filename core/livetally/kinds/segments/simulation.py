@@ -7,7 +7,11 @@ _SECONDS = 60
 
 
 class SegmentsTask(Task):
-    """Up to four sounds in a minute. The honest miss 15%, guess 15% of labels, and invent a few."""
+    """Simulates a minute of sound with up to four labelled segments, each of 1 to 5 seconds.
+
+    Honest annotators miss 15% of the segments, guess 15% of the labels, and invent a segment on 10%
+    of items. They add Gaussian noise to each end, with a standard deviation of 0.1 by default.
+    """
 
     default_noise = 0.1
     default_classes = ("bird", "car", "speech")

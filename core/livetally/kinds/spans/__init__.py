@@ -18,7 +18,10 @@ _EXAMPLE = '{"start": 0, "end": 3, "label": "PER"}'
 
 
 class Spans(Labelled[Candidates]):
-    """Labelled ranges of a text's characters or tokens. An empty list says that there is none."""
+    """The kind whose answer lists labelled ranges of a text's characters or tokens.
+
+    An empty list says that there are none.
+    """
 
     name = "spans"
     sort_order = 120

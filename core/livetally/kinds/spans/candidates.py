@@ -15,7 +15,10 @@ Span: TypeAlias = dict[str, Any]
 
 
 class Candidates(LabelledSets):
-    """An element is a start, an end and a label. Those that differ only in label share a range."""
+    """The distinct (start, end, label) spans of each item, with the answers that have them.
+
+    `range` gives the same number to spans that differ only in their label.
+    """
 
     def __init__(self, kind: Labelled[Any], answers: Sequence[list[Span]], counts: Ints) -> None:
         self.answers, spans = answers, [*chain.from_iterable(answers)]
@@ -26,7 +29,7 @@ class Candidates(LabelledSets):
         self.range, _ = numbered(self.element_item, self.start, self.end)
 
     def spans(self, chosen: Bools) -> list[Span]:
-        """Return the chosen elements as an estimate lists them."""
+        """Return the chosen spans as dicts of `start`, `end` and `label`."""
         labels = compress(self.names, chosen.tolist())
         columns = zip(self.start[chosen].tolist(), self.end[chosen].tolist(), labels, strict=True)
         return [{"start": start, "end": end, "label": label} for start, end, label in columns]

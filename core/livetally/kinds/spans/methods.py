@@ -24,7 +24,11 @@ _LENGTH = 0.1  # of the weight, for each factor of e: people stop short more tha
 
 
 class SpanCoherence(Coherence[Candidates]):
-    """People miss spans more often than they invent them, so one needs well under half the weight.
+    """A weighted vote on each exact span.
+
+    People miss spans more often than they invent them. So a span needs only 1/4 + 1/2n of the
+    weight of its item's n answers, or half if that is less. A vote for the same range with another
+    label counts for half.
 
     Of spans that overlap, the best supported is kept. So is any that has over half the weight,
     which lets spans nest. Where that keeps under half as many spans as people marked, their ends
@@ -57,7 +61,11 @@ class SpanCoherence(Coherence[Candidates]):
         return Consensus(estimates, values.similarities(chosen), ties.tolist())
 
     def _by_overlap(self, values: Candidates, weights: Floats, is_loose: Bools) -> list[list[Span]]:
-        """Return the median of each group of overlapping spans that has most of the weight."""
+        """Vote on the `is_loose` items' spans by overlap, rather than by exact ends.
+
+        Returns, for each such item, the median of each group of spans that has over half the
+        weight.
+        """
         kind, rows = (
             Segments(replace(self.kind.settings, kind=Segments.name)),
             is_loose[values.item],
@@ -84,7 +92,7 @@ class SpanMajority(SpanCoherence):
 
 
 def _apart_from(kept: list[Span], more: list[Span]) -> list[Span]:
-    """Return those of `more` that overlap none of the spans that are kept."""
+    """Return the spans in `more` that overlap no span in `kept`."""
     starts, ends = (np.sort([it[edge] for it in kept]) for edge in ("start", "end"))
     return [
         it

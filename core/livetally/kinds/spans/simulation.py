@@ -9,7 +9,11 @@ _PLACES = range(0, 600, 30)  # where a span may be, in characters
 
 
 class SpansTask(ErringTask):
-    """One to six entities. The honest miss some, stop short, mistake a label, and invent a few."""
+    """Simulates texts with one to six named entities.
+
+    Honest annotators miss a span, end it early, guess its label, or add a false one, each at their
+    own error rate.
+    """
 
     default_classes: ClassVar[tuple[str, ...]] = ("LOC", "ORG", "PER")
 

@@ -20,7 +20,7 @@ MAX_TAGS = 1000
 
 
 class Tags(Labelled[LabelledSets]):
-    """Any words or phrases, in lower case. An empty list says that none applies."""
+    """The kind whose answer is any words or phrases, in lower case, or [] if none applies."""
 
     name = "tags"
     sort_order = 110

@@ -43,10 +43,15 @@ class TagVote(Coherence[LabelledSets]):
 
 
 class TagCoherence(TagVote):
-    """People think of different tags, so two trusted annotators are enough for one.
+    """A weighted vote on each tag, which discounts annotators who repeat the same tags.
+
+    People think of different tags, so a tag needs only the weight of 1.5 answers, kept within 15%
+    to 50% of its item's weight.
 
     Spammers agree with each other by giving the same few tags to everything. So an answer's
-    coherence is marked down by how much more often its annotator uses its tags than the crowd does.
+    coherence, its Dice index with the others, is multiplied by the mean over its tags of (u + 0.1)
+    / (h + 0.1), at most 1. u is the share of the crowd's answers that have the tag, and h the share
+    of its annotator's. Tags are hashed into 64 counts for this.
     """
 
     name = "coherence"
@@ -89,7 +94,11 @@ def _buckets(block: Block[LabelledSets]) -> Ints:
 
 
 def _novelty(block: Block[LabelledSets], statistics: Statistics, old: Contributions) -> Floats:
-    """Return, for each answer, its tags' mean ratio of the crowd's use to its annotator's."""
+    """Return a factor from 0 to 1 for each answer, low if its annotator overuses its tags.
+
+    It is the mean, over the answer's tags, of how often the crowd uses the tag relative to how
+    often the annotator does.
+    """
     values, columns = block.values, 2 + _buckets(block)
     annotator, own = block.annotator[values.answer], old.annotations[values.answer, 1]
     usual = statistics.project[columns] / max(statistics.project[1], 1)

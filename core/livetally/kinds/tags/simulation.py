@@ -10,7 +10,11 @@ _SPAM = ("cool", "image", "nice", "photo", "thing")
 
 
 class TagsTask(ErringTask):
-    """An item has 2 to 5 tags, and the honest think of most. Spammers draw on the same five."""
+    """Simulates a tagging game, in which each item has 2 to 5 tags out of 5,000 words.
+
+    By default, honest annotators think of about two tags in three, and add a stray tag to about
+    half of their answers. Three in four cheaters draw on the same five tags.
+    """
 
     def truth(self) -> list[str]:
         return sorted({self._word() for _ in range(self.rng.randint(2, 5))})
@@ -25,7 +29,7 @@ class TagsTask(ErringTask):
         return lambda truth: self.rng.sample(_SPAM, 3)
 
     def _word(self) -> str:
-        """Draw a word by Zipf's law, less its commonest few."""
+        """Draw a word by Zipf's law, leaving out the commonest few."""
         return f"word {int(10 * (_VOCABULARY / 10) ** self.rng.random())}"
 
 

@@ -24,7 +24,10 @@ _QUOTED_START = re.compile(r"""\s*[\[{]\s*["']""")
 
 
 class Taxonomy(Labelled[LabelledSets]):
-    """A path from the root of a tree of labels, such as Animal/Bird. It may stop at any level."""
+    """The kind whose answer is a path in a tree of labels, such as Animal/Bird.
+
+    A path starts at the root, and may stop at any level.
+    """
 
     name = "taxonomy"
     sort_order = 26
@@ -55,7 +58,7 @@ class Taxonomy(Labelled[LabelledSets]):
         return super().why_unfit(value) if _names(value) else f"{quoted(value)} is not a path"
 
     def column(self, values: Sequence[str], counts: Ints) -> LabelledSets:
-        """Make an element of each node on a path. An item's come level by level."""
+        """Lay out each answer as the set of nodes on its path. An item's nodes sort by depth."""
         nodes = {path: self.nodes(path) for path in {*values}}
         paths = [nodes[path] for path in values]
         sizes = sizes_of(paths)
@@ -103,7 +106,7 @@ def _check_depth(names: Sequence[object]) -> None:
 
 
 def _is_json(text: str) -> bool:
-    """Tell JSON, even if it is broken, from a path whose first name is in brackets.
+    """Return whether text is meant as JSON, even if broken, and is not a path like [Other]/b.
 
     >>> [_is_json(it) for it in ('["Animal", "Bird"]', '["Animal"', "[1, 2]", "[Other]/b")]
     [True, True, True, False]

@@ -15,7 +15,11 @@ AGREED_ALONE = 0.8  # for a node that only one answer has
 
 
 class PathCoherence(Coherence[LabelledSets]):
-    """The estimate is the deepest node that is agreed, or else the likeliest at the top."""
+    """A weighted vote on each node. The estimate is the deepest node that has enough weight.
+
+    A node needs 55% of its item's weight, or 80% if only one answer has it. If no node has enough,
+    the estimate is the top-level node with the most.
+    """
 
     options_type: ClassVar[type[Options]] = Options
 

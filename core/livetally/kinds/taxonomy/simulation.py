@@ -16,7 +16,11 @@ _PATHS = [
 
 
 class TaxonomyTask(ErringTask):
-    """Three levels. The honest go wrong, or stop early, the more often the deeper they are."""
+    """Simulates paths in a tree of three levels.
+
+    At each level an honest annotator may take a wrong branch or stop early, and more often the
+    deeper the level.
+    """
 
     def truth(self) -> str:
         return "/".join(self.rng.choice(_PATHS))

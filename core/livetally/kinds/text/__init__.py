@@ -17,7 +17,10 @@ MAX_LENGTH = 10_000
 
 
 class Text(Kind[Alignment]):
-    """A transcription, a translation or a typed word. Case and punctuation are not compared."""
+    """The kind whose answer is free text, such as a transcription or a translation.
+
+    Texts are compared word by word, ignoring case and punctuation.
+    """
 
     name = "text"
     sort_order = 100

@@ -17,11 +17,15 @@ from livetally.kinds.text.words import split_words
 _Keys: TypeAlias = tuple[str, ...]
 
 _MOST_CANDIDATES = 8  # for the central answer and for a slot's word, which keeps the cost linear
-_SLOTS_A_WORD = 2**15  # for the words that others have before it, and last its own
+_SLOTS_A_WORD = 2**15  # words inserted before a central word, then that word itself
 
 
 class Alignment(AnswerSets):
-    """A *slot* is a place in an item's text, and an element is one word in one slot."""
+    """Text answers aligned word by word, for a vote at each position.
+
+    A *slot* is one position in an item's aligned texts. An *element*, which answers vote for, is
+    one word in one slot.
+    """
 
     def __init__(self, texts: Sequence[str], counts: Ints) -> None:
         self.texts = list(texts)
@@ -42,7 +46,7 @@ class Alignment(AnswerSets):
 
     @cached_property
     def near_misses(self) -> tuple[Ints, Ints, Floats]:
-        """Pairs of different elements in one slot, and how alike they are spelled, from 0 to 1."""
+        """Pairs of rival words in one slot, and how alike their spellings are, from 0 to 1."""
         from rapidfuzz.distance import Indel
         from rapidfuzz.process import cpdist
 

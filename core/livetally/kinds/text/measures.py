@@ -19,7 +19,7 @@ def measure(kind: Text, cases: Cases, results: WeightedAnswers) -> Figures:
 
 
 def word_error_rate(estimate: str, truth: str) -> float:
-    """Return the edits for each true word. As is usual, punctuation is deleted first."""
+    """Return the word edits per word of the truth. As is usual, punctuation is deleted first."""
     ours, theirs = (keys_of("".join(filter(_is_scored, text))) for text in (estimate, truth))
     return edit_distance(ours, theirs) / len(theirs)
 

@@ -20,7 +20,12 @@ _NEAR_MISS = 0.5  # the most that a vote counts for another word that is spelled
 
 
 class WordCoherence(Coherence[Alignment]):
-    """Each slot takes the word with most weight, unless more of the weight leaves it empty."""
+    """Aligns an item's texts, and takes a weighted vote on the word at each position.
+
+    Each answer is aligned with the most central one by edit distance. Each position takes the word
+    with the most weight, or no word if more of the weight leaves it empty. A vote also counts up to
+    a half for a word that is spelled like its own.
+    """
 
     options_type = Options
     has_many_right_values = True
@@ -29,10 +34,11 @@ class WordCoherence(Coherence[Alignment]):
         return values.agreements(weights)
 
     def sharpened(self, relative: Floats, usual: float) -> Floats:
-        """Above the usual coherence, a weight is only the inverse of the rate of errors.
+        """Return weights from coherences, rising only slowly above the project's usual one.
 
-        Where many texts are right, as in translation, the most coherent people are often those who
-        copy from one machine.
+        Below the usual coherence, a weight falls by the fourth power. Above it, a weight rises only
+        as errors get rarer. Where many texts are right, as in translation, the most coherent people
+        are often those who copy from one machine.
         """
         errors = np.maximum(1 - relative * usual, _LEAST_ERRORS)
         return (
@@ -69,7 +75,10 @@ class WordMajority(WordCoherence):
 
 
 def _vote(values: Alignment, support: Floats) -> tuple[Bools, Bools]:
-    """Mark the elements that win their slots, and those that tie. Every item keeps one at least."""
+    """Mark the word that wins each position of the aligned texts, and the winners that tie.
+
+    Every item keeps at least one word.
+    """
     ours, theirs, alike = values.near_misses
     scores = support + _NEAR_MISS * sum_by(ours, support[theirs] * alike**2, len(support))
     winners, is_tied = leaders(values.slot, scores)
@@ -82,7 +91,10 @@ def _vote(values: Alignment, support: Floats) -> tuple[Bools, Bools]:
 
 
 def _as_given(values: Alignment, similarities: Floats) -> list[int | None]:
-    """Find each item's commonest answer among those with just the estimate's words, if any."""
+    """Return, for each item, the row of an answer that has exactly the estimate's words.
+
+    If several do, the commonest text wins. If none does, the item gets None.
+    """
     rows = np.flatnonzero(similarities == 1)
     # Of texts that tie, `leaders` takes the last, which is then the first in alphabetical order.
     text, example = numbered(values.item[rows], -ranks(take(values.texts, rows)))

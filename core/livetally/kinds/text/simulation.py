@@ -10,7 +10,10 @@ WORDS = (
 
 
 class TextTask(ErringTask):
-    """Sentences of 4 to 12 words. The honest mishear, drop and add words."""
+    """Simulates transcriptions of sentences of 4 to 12 words.
+
+    Honest annotators replace, drop or add a word at their own error rate.
+    """
 
     def truth(self) -> str:
         return " ".join(self.rng.choices(WORDS, k=self.rng.randint(4, 12)))

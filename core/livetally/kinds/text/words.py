@@ -21,7 +21,7 @@ class Word(NamedTuple):
 
 
 def split_words(text: str) -> list[Word]:
-    """Return one word or more, whose typed forms join up to the text.
+    """Split text into one or more words, each with a key to compare and its form as typed.
 
     >>> [tuple(word) for word in split_words("“Don’t” - 猫だ!")]
     [("don't", '“Don’t” - '), ('猫', '猫'), ('だ', 'だ!')]
@@ -37,13 +37,13 @@ def keys_of(text: str) -> list[str]:
 
 
 def joined(words: list[str]) -> str:
-    """Join typed words. One that ended its own text gets a space, if its script uses them."""
+    """Join typed words into a text, adding a space wherever two would otherwise run together."""
     pairs = zip(words, [*words[1:], ""], strict=True)
     return "".join([it if it[-1].isspace() else _spaced(it, after) for it, after in pairs]).strip()
 
 
 def _with_punctuation_joined(chunks: list[str]) -> list[str]:
-    """Join each chunk that has no word to the one before it, or at the start to the next."""
+    """Join each chunk of bare punctuation to the chunk before it, or at the start to the next."""
     groups: list[list[str]] = [[]]
     has_begun = False
     for chunk in chunks:
@@ -75,7 +75,7 @@ def _new_word(typed: tuple[str, str]) -> Word:
 
 
 def _size(chunk: str, words: tuple[Word, ...]) -> int:
-    """Estimate the bytes of a chunk and its words' two forms, as if no word were shared."""
+    """Estimate the bytes that caching a chunk and its words takes, as if no word were shared."""
     return _BYTES_A_WORD * len(words) + 12 * len(chunk)
 
 

@@ -1,4 +1,8 @@
-"""A simulated crowd for `vector`."""
+"""A simulated crowd for `vector`.
+
+A true value is four numbers from 0 to 100. Honest annotators add Gaussian noise to each, with a
+standard deviation of 5 by default.
+"""
 
 from livetally.kinds.simulation import Task
 

@@ -1,4 +1,4 @@
-"""Karger, Oh and Shah (2011)."""
+"""The `kos` method: the iterative message passing of Karger, Oh and Shah (2011)."""
 
 from typing import Annotated
 
@@ -20,13 +20,17 @@ class KosOptions(Options, frozen=True):
 
 
 class Kos(BatchFittedMethod):
-    """Belief propagation between items and annotators. A message omits its receiver's own.
+    """Estimates binary labels by passing messages between items i and annotators j.
 
         x[i→j] = Σ A[i, j'] · y[j'→i], over the other annotators j' of item i
         y[j→i] = Σ A[i', j] · x[i'→j], over the other items i' of annotator j
 
-    A is ±1, and the estimate is the sign of Σ A[i, j] · y[j→i]. The paper starts y at random around
-    1; here it starts at 1, or at what gold shows. A gold item sends its known sign.
+    A is the answer as ±1, and the estimate is the sign of Σ A[i, j] · y[j→i]. The paper starts y at
+    random around 1; here it starts at 1, or at what gold shows. A gold item sends its known sign.
+
+    The model assumes that everyone answers about as many items. Where a few annotators answer most,
+    or data is scant, it can do far worse than a vote, and even overturn a unanimous one. Live
+    updates are a rough approximation: they vote with the reliabilities of the last batch.
     """
 
     name = "kos"
@@ -83,6 +87,6 @@ def _by_annotator(block: Block[Ints], messages: Floats) -> MapReduce[Floats]:
 
 
 def _root_mean_square(messages: Floats) -> MapReduce[float]:
-    """Return the size of all parts' messages, or 1 if they are all zero."""
+    """Return the root mean square of the messages in all of a batch's parts, or 1 if it is 0."""
     squares, count = yield total(((messages**2).sum(), len(messages)))
     return float(np.sqrt(squares / count)) or 1.0

@@ -1,4 +1,4 @@
-"""Raykar and others (2010), without item features."""
+"""The `raykar` method: the binary model of Raykar and others (2010), without item features."""
 
 from typing import Annotated
 
@@ -19,10 +19,11 @@ class RaykarOptions(DawidSkeneOptions, frozen=True, omit_defaults=False):
 
 
 class Raykar(DawidSkene):
-    """Each annotator has a sensitivity and a specificity, each with a Beta prior.
+    """Binary Dawid-Skene: each annotator has a sensitivity and a specificity, with Beta priors.
 
-    The options give the priors' modes, and how many answers each prior is worth. EM finds the most
-    probable rates, so with two classes this is Dawid-Skene with those priors as α.
+    The options `sensitivity` and `specificity` are the priors' modes, and `strength` is how many
+    answers each prior is worth. EM finds the most probable rates, which makes this `DawidSkene`
+    with those priors as its α.
     """
 
     name = "raykar"

@@ -9,7 +9,11 @@ from livetally.methods.block import Block, Contributions, Statistics, Widths
 
 
 class BatchFittedMethod(LabelMethod):
-    """An annotation contributes (right, 1) for the quality, then (parameter, 1) from the batch."""
+    """The base of GLAD and KOS, whose parameter for each annotator only a batch can fit.
+
+    An annotation contributes four numbers: (P(its label), 1), which sum to the annotator's quality,
+    and (parameter, 1), which store the last batch's parameter for live updates to read.
+    """
 
     takes_starting_quality = False
     widths = Widths(item=0, annotation=4, annotator=4, project=4)

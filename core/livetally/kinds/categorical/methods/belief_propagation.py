@@ -21,13 +21,15 @@ _ACCURACIES, _LOG_PRIOR = _quadrature()
 
 
 class BeliefPropagation(LabelMethod):
-    """Annotator j is right with a probability q that is integrated out, under a Beta(2, 1) prior.
+    """Weighs votes by annotators' accuracies, integrated out under a Beta(2, 1) prior.
 
-        μ[i→j]     = P(j's label is item i's class | the item's other answers)
+    For annotator j with accuracy q, item i and K classes, over which errors are spread evenly:
+
+        μ[i→j]      = P(j's label is item i's class | the item's other answers)
         P_j(q | ¬i) ∝ q · Π (q · μ + (1 − q) · (1 − μ) / (K − 1)), over j's other items
 
     j's vote on i has the log odds of the mean of P_j(q | ¬i). The paper multiplies out polynomials.
-    Here the product is kept as its logarithm at fixed values of q, which is a sum, and so can be
+    Here the product is kept as its logarithm at 24 fixed values of q, which is a sum, and so can be
     updated live. An annotation contributes (P(its label), 1, μ).
     """
 

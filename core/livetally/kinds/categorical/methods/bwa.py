@@ -18,18 +18,19 @@ _TINY = 1e-300  # in place of 0, where an item's answers favour no class
 
 
 class Expectation(NamedTuple):
-    posteriors: Floats  # per item and class, like the next
+    posteriors: Floats  # per item and class, as `logits` is
     logits: Floats  # from which the estimates are made
     errors: Floats | None = None  # per answer: its squared distance from the average
 
 
 class Bwa(LabelMethod):
-    """Each answer is a row of 0s with one 1, and an item's rows are averaged with weights v.
+    """Averages an item's answers, as one-hot rows, with a weight v for each annotator j.
 
         v_j = (15 + answers_j) / (15 · e + Σ |average − j's row|²)
 
-    e is the project's mean squared error times 4 · (1 − 1/K), so a newcomer counts for little. The
-    paper has a weight for each annotator and class; here one serves all classes.
+    e is the project's mean squared error times 4 · (1 − 1/K), for K classes, so a newcomer counts
+    for little. The paper has a weight for each annotator and class, and a prior on the average.
+    Here one weight serves all classes, and the average has no prior.
     """
 
     name = "bwa"
@@ -44,7 +45,7 @@ class Bwa(LabelMethod):
         *,
         equal: bool = False,
     ) -> None:
-        """`auto` gives the classes that are in use, and may ask for `equal` weights."""
+        """Set up BWA. `auto` passes the classes in use, and `equal` to get a plain vote."""
         super().__init__(kind, options)
         self._is_used = np.ones(kind.class_count, bool) if is_used is None else is_used
         self._classes, self._equal = int(np.count_nonzero(self._is_used)), equal
@@ -61,10 +62,11 @@ class Bwa(LabelMethod):
         return Step(posteriors, Contributions(old.items, rows), logits=logits)
 
     def expect(self, block: Block[Ints], statistics: Statistics) -> Expectation:
-        """Average each item's answers.
+        """Average each item's answers, and return its posteriors and logits, and their errors.
 
-        An average is no probability. It is scaled by the log odds of the item's annotators, so that
-        a unanimous item gets the posterior that their accuracies give.
+        An average is not a probability. To make logits it is multiplied by the summed log odds of
+        the item's annotators, so that a unanimous item gets the posterior that their accuracies
+        give.
         """
         votes = votes_of(self.kind, block)
         support = self.votes(block, self._weights(statistics)[block.annotator])

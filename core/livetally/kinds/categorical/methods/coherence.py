@@ -21,11 +21,20 @@ MIN_SMOOTHING = 0.1
 
 
 class LabelCoherence(LabelMethod):
-    """A weighted vote (eq. 3.16). Coherence is scaled so that 1 is full agreement and 0 is chance.
+    """A vote weighted by how well each annotator agrees with the others (eq. 3.16).
 
-    `paper` counts agreement with the others' winner as all or nothing (eq. 3.18). `tuned` takes
-    the weighted share of the others who agree, and starts each annotator off with two items of the
-    project's mean coherence.
+    An answer's coherence is (K·p − 1) / (K − 1) for K classes: 1 at full agreement, and 0 at
+    chance. Σc and `count` are over the annotator's other items, and m is the project's mean
+    coherence.
+
+        variant  p                                       weight
+        tuned    the weighted share of the others who    (Σc + 2m) / (count + 2)
+                 gave the same label
+        paper    1 if the label is the others' winner,   Σc / count, or 1 on a first item
+                 else 0 (eq. 3.18, for two classes)
+
+    The probabilities are the vote shares after one more voter, of weight m or at least 0.1, spreads
+    a vote evenly over the classes.
     """
 
     name = "coherence"

@@ -1,7 +1,8 @@
-"""Dawid-Skene's counts S_j[t, l], laid out so that they cost what the answers hold.
+"""A sparse layout of Dawid-Skene's confusion counts, whose cost follows the answers.
 
-An annotator with few answers uses few of their matrix's K rows, and one with a single answer needs
-none. Rows are by label given, and so is the prior α.
+S_j[t, l] counts annotator j's answers of label l on items of true class t. It is stored with a row
+for each label l, as the prior α is. An annotator with few answers uses few of their rows, and an
+annotator with a single answer needs none.
 """
 
 import numpy as np
@@ -15,11 +16,15 @@ from livetally.mapreduce import MapReduce, together, total_by
 from livetally.methods.block import Block, Starting
 
 _ROWS_AT_ONCE = 8192  # which stay in the processor's cache
-_FEW_COUNTS = 1024  # working on all of so many costs less than finding the rows in use
+_FEW_COUNTS = 1024  # up to this many counts, using them all is faster than finding the used rows
 
 
 class ConfusionRows:
-    """The rows S_j[·, l] that some of a block's votes use, and maybe some that they do not."""
+    """The rows of annotators' confusion matrices that a block's votes use.
+
+    There is a row for each annotator and label given. If the matrices are small, unused rows are
+    included too.
+    """
 
     def __init__(
         self, block: Block[Ints], votes: Votes, classes: int, chosen: Bools | None = None
@@ -51,9 +56,10 @@ class ConfusionRows:
         return sums.reshape(-1, self._classes**2)
 
     def evidence(self, counts: Floats, totals: Floats, owner: Ints, prior: Floats) -> Floats:
-        """Return Σ_j log θ_j[t, l_j] for each item and class, and overwrite the rows' counts.
+        """Return the log likelihood of each item's answers under each class. Overwrites `counts`.
 
-        A row's Σ_l S_j[t, l] is in the row of `totals` that `owner` gives.
+        That is Σ_j log θ_j[t, l_j], in the notation of `DawidSkene`. `totals` has each annotator's
+        Σ_l S_j[t, l], and `owner` says which of its rows belongs to each row of `counts`.
         """
         for start in range(0, len(counts), _ROWS_AT_ONCE):
             some = slice(start, start + _ROWS_AT_ONCE)
@@ -71,7 +77,10 @@ def rows_of(kind: Categorical, block: Block[Ints]) -> ConfusionRows:
 
 
 def starting_confusions(starting: Starting, among: Bools) -> Floats:
-    """Return the counts of `worth` answers of each quality, spread evenly over some classes."""
+    """Express annotators' starting qualities as confusion counts, over the classes in `among`.
+
+    Each annotator gets `worth` answers, with the right and the wrong ones each spread evenly.
+    """
     right = np.diag(among * 1.0)
     wrong = np.outer(among, among) - right
     return np.outer(starting.right, right / right.sum()) + np.outer(
@@ -80,10 +89,13 @@ def starting_confusions(starting: Starting, among: Bools) -> Floats:
 
 
 class BatchConfusions:
-    """Works out the evidence in each sweep of a batch, from all its parts' posteriors."""
+    """Computes Dawid-Skene's log likelihoods in each sweep of a batch that is split into parts.
+
+    Only the confusion rows that are in use travel between the parts.
+    """
 
     def __init__(self, block: Block[Ints], votes: Votes, classes: int, is_lone: Bools) -> None:
-        """`is_lone` marks the annotators who have one answer in the whole project."""
+        """Lay out the votes. `is_lone` marks annotators with one answer in the whole project."""
         self._lone_votes, lone = None, is_lone[votes.annotator]
         if votes.share is not None:
             lone &= votes.share == 1

@@ -1,4 +1,4 @@
-"""Dawid and Skene (1979), with a prior."""
+"""The `dawid-skene` method: the confusion matrices of Dawid and Skene (1979), with a prior."""
 
 from typing import Any
 
@@ -28,17 +28,23 @@ MAX_CLASSES_FOR_CONFUSION = 20
 
 
 class DawidSkene(LabelMethod):
-    """Each annotator j gives the label l to an item of true class t with probability θ_j[t, l].
+    """Learns a confusion matrix for each annotator by EM, and so corrects for their biases.
 
-        θ_j[t, l] = (S_j[t, l] + α[t, l]) / (Σ_l S_j[t, l] + 3)
+    Annotator j gives the label l to an item of true class t with probability θ_j[t, l]:
+
+        S_j[t, l]   = Σ P(t | item), over the items that j labelled l
+        θ_j[t, l]   = (S_j[t, l] + α[t, l]) / (Σ_l S_j[t, l] + 3)
         P(t | item) ∝ (1 + Σ_items P(t | item)) · Π_j θ_j[t, l_j]
 
-    S_j[t, l] sums P(t | item) over the items that j labelled l. α is 2 on the diagonal and
-    1 / (K − 1) elsewhere; without it a cold stream collapses into one class. An item with a single
-    answer says nothing about its annotator, and contributes nothing.
+    For K classes, the prior α is 2 on the diagonal and 1 / (K − 1) elsewhere. Without it, a stream
+    that starts cold tends to collapse into one class. Where classes are very unequal, the class
+    prior can outweigh a newcomer's lone answer.
 
-    Past 20 classes there is too little data and memory for K² numbers an annotator. `OneCoin`
-    then takes its place.
+    The first sweep takes the vote shares as the posteriors. A batch has converged when their mean
+    L1 change is under 0.001, and stops at 100 sweeps.
+
+    Past 20 classes, K² numbers an annotator are too many to learn or store, so `OneCoin` runs
+    instead.
     """
 
     name = "dawid-skene"
@@ -94,7 +100,7 @@ class DawidSkene(LabelMethod):
         return statistics.annotators.sum(axis=1)
 
     def prior(self) -> Floats:
-        """Return α, laid out as [label, true class]."""
+        """Return the confusion matrices' prior counts α, laid out as [label, true class]."""
         classes = self.kind.class_count
         prior = np.full((classes, classes), (PRIOR_ANSWERS - PRIOR_RIGHT) / (classes - 1))
         prior.flat[:: classes + 1] = PRIOR_RIGHT

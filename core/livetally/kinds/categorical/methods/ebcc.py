@@ -37,11 +37,12 @@ class _Restart(NamedTuple):
 
 
 class Ebcc(LabelMethod):
-    """Dawid-Skene in which each class has hidden subtypes, so that annotators can err together.
+    """Dawid-Skene in which each class has 10 hidden subtypes, so annotators can err together.
 
-    An annotator has a row of answer probabilities for each class and subtype. Inference is mean
-    field, with Dirichlet priors: 4 on the right answer and 1 on the others, 0.01 on each subtype,
-    and the summed vote shares on the classes.
+    An annotator has a row of answer probabilities for each class and subtype. The priors are
+    Dirichlet: 4 on the right answer and 1 on the others, 0.01 on each subtype, and the summed vote
+    shares on the classes. Mean-field inference runs until no posterior moves by 0.001, or for 500
+    sweeps.
 
     An item contributes its posterior over classes and subtypes, then its vote shares.
     """
@@ -76,7 +77,7 @@ class Ebcc(LabelMethod):
         return Statistics(sums.reshape(-1, self.widths.annotator), contributions.items.sum(axis=0))
 
     def starting_rows(self, starting: Starting, project: Floats) -> Floats:
-        """Spread the counts over each class's subtypes as its items are."""
+        """Express starting qualities as counts, split among subtypes as the project's items are."""
         types = project[: self._types].reshape(-1, SUBTYPES) + PRIOR_SUBTYPE
         shares = np.tile((types / row_sums(types)[:, None]).ravel(), self._classes)
         counts = starting_confusions(starting, np.ones(self._classes, bool))
@@ -91,7 +92,11 @@ class Ebcc(LabelMethod):
         return statistics.annotators.sum(axis=1)
 
     def fit(self, block: Block[Ints]) -> MapReduce[Solution[Floats]]:
-        """Keep the restart with the best evidence lower bound. Large data gets fewer restarts."""
+        """Fit from several random starts, and keep the fit with the best evidence lower bound.
+
+        After three restarts, it stops at a fixed amount of arithmetic. The limit is not one of
+        time, so that results can be repeated.
+        """
         items, annotators = yield total((block.item_count, int(block.shared.is_first.sum())))
         cost = self._types * (items + 2 * annotators * self._classes)
         best = yield from self._restart(block, 0)
@@ -105,7 +110,10 @@ class Ebcc(LabelMethod):
         return Solution(self._step(block, best.joint), best.sweeps, best.converged)
 
     def _restart(self, block: Block[Ints], number: int) -> MapReduce[_Restart]:
-        """Run one restart: the sweeps of `update` and `total`, as sparse products."""
+        """Fit the model once, from the random start with this number.
+
+        The sweeps do what `update` and `total` do, but faster, as sparse products.
+        """
         links, checkable = self._links(block).for_many_sweeps(), block.checkable[:, None]
         posteriors = yield from self.initial_probabilities(block)
         shares = (fixed_point(self._vote_shares(block)) * checkable).sum(axis=0)

@@ -8,12 +8,15 @@ from livetally.methods.block import Block, Contributions, Statistics, Widths
 
 
 class Elice(LabelMethod):
-    """Gold measures each annotator's expertise α, which is negative if they do worse than chance.
+    """Weighs votes by each annotator's expertise α, measured on gold, and each item's ease β.
 
-    A vote weighted by α gives each item an expected label, and its ease β is the share of its
-    answers that gave that label. The probabilities are logistic in the two:
+    α is accuracy on gold, scaled so that chance is 0, and so can be negative. A vote weighted by α
+    gives each item an expected label, and β is the share of the item's answers that gave that
+    label.
 
         P(t | item) ∝ exp(β · Σ α_j), over the annotators j who answered t
+
+    Without gold, this is a plain vote.
     """
 
     name = "elice"
@@ -27,7 +30,8 @@ class Elice(LabelMethod):
         votes = self.votes(block, expertise)
         expected = votes >= votes.max(axis=1, keepdims=True) - TIE_MARGIN
         agreeing = sum_by(block.item, expected[block.item, block.values], block.item_count)
-        # One more voter is split, or an item on which all are known to be wrong would be a tie.
+        # Smoothed by half a vote each way, or an item whose annotators are all known to be wrong
+        # would be a tie.
         ease = (agreeing + 0.5) / (block.counts + 1)
         shares = pin_gold(block, softmax(ease[:, None] * votes))
         return Step(shares, gold_checks(block), expertise * ease[block.item])

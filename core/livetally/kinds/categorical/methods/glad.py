@@ -17,10 +17,11 @@ _FEWEST_SWEEPS = 10  # the posteriors can stall while the parameters are still m
 
 
 class Glad(BatchFittedMethod):
-    """Annotator j is right on item i with probability σ(α_j · β_i), and otherwise errs evenly.
+    """Models both each annotator's ability α and each item's ease β.
 
-    The ability α has the prior N(1, 1), and the log of the ease β has N(0, 1). Each sweep of EM
-    takes one Newton step on each. Live, α is held and only β is fitted.
+    Annotator j is right on item i with probability sigmoid(α_j · β_i), and otherwise errs evenly.
+    The priors are α ~ N(1, 1) and log β ~ N(0, 1). Each sweep of EM takes one Newton step on each.
+    Live updates are a rough approximation: they hold α as the last batch left it, and fit only β.
     """
 
     name = "glad"

@@ -21,7 +21,11 @@ class HoneypotOptions(Options, frozen=True):
 
 
 class Honeypot(LabelMethod):
-    """A majority vote without those whose share of right answers on gold is under the pass mark."""
+    """A majority vote that leaves out annotators whose accuracy on gold is under `pass_mark`.
+
+    Annotators who have answered no gold pass, so without gold this is a plain vote. If nobody on an
+    item passes, all its answers count.
+    """
 
     name = "honeypot"
     needs_gold = True

@@ -11,7 +11,10 @@ PRIOR_COMPETENCE, PRIOR_GUESS = 0.5, 10.0
 
 
 class Mace(LabelMethod):
-    """Annotator j knows the answer with probability θ_j, and otherwise guesses l with ξ_j[l].
+    """Models each annotator as either knowing the answer or guessing by habits of their own.
+
+    Annotator j knows with probability θ_j, and otherwise gives the label l with probability ξ_j[l].
+    For the true class t:
 
         P(l | t) = θ_j · [l = t] + (1 − θ_j) · ξ_j[l]
 

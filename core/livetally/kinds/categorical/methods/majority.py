@@ -10,9 +10,11 @@ from livetally.methods.block import Block, Contributions, Statistics, Widths
 
 
 class Majority(LabelMethod):
-    """Every answer counts the same.
+    """A majority vote, in which every answer counts the same.
 
-    Annotators are scored on how often they agree with the winner, but that never weights a vote.
+    The probabilities are the vote shares after one more voter spreads a vote evenly over the
+    classes. Annotators are scored on how often they agree with the winner, but that never weights a
+    vote.
     """
 
     name = "majority"

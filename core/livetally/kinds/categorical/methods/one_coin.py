@@ -33,13 +33,17 @@ class _Belief(NamedTuple):
 
 
 class OneCoin(LabelMethod):
-    """Annotator j is right with probability q_j, and otherwise errs evenly.
+    """Dawid-Skene in which annotator j is right with probability q_j, and otherwise errs evenly.
 
         P(t | item) ∝ π_t · exp(Σ log odds of q_j), over the annotators j who answered t
 
-    An annotation contributes (P(its label), 1), and its part of what the votes add to that
-    probability. π_t is 1 plus the sum of those gains. That has the same fixed point as summing
-    P(t | item) over all items, since the rest of that sum is itself in proportion to π_t.
+    q_j is the annotator's `quality`. The class prior π_t is 1 plus the sum, over the items, of what
+    votes add to P(t | item). That has the same fixed point as summing P(t | item) itself, since the
+    rest of that sum is in proportion to π_t. An item's classes with no vote then move as one, so
+    the cost follows the answers and not the classes.
+
+    An annotation contributes P(its label), 1, and its share of what the votes add to that
+    probability.
     """
 
     name = "dawid-skene"
@@ -73,7 +77,8 @@ class OneCoin(LabelMethod):
 
     def converged(self, previous: Step[Any], step: Step[Any]) -> MapReduce[bool]:
         moves = step.belief.shares - previous.belief.shares
-        of_others = step.belief.posteriors.cells.per_item(moves)  # which move the other way
+        # the classes with no vote move the other way
+        of_others = step.belief.posteriors.cells.per_item(moves)
         moved, items = yield total((np.abs(moves).sum() + np.abs(of_others).sum(), len(of_others)))
         return bool(moved < TOLERANCE * items)
 
@@ -104,7 +109,7 @@ class OneCoin(LabelMethod):
         return self.options.correlation is None and step.belief.posteriors is not None
 
     def final_votes(self, block: Block[Ints], found: Posteriors) -> Floats:
-        """Return the votes from which estimates are made."""
+        """Return the votes (summed log odds) to estimate from. A subclass may adjust them."""
         return found.votes
 
     def likely_truths(self, block: Block[Ints], step: Step[Any]) -> tuple[Ints, Floats] | None:

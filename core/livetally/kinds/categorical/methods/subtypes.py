@@ -8,10 +8,11 @@ PRIOR_RIGHT = 4.0
 
 
 class SubtypeModel:
-    """An annotator has a row of answer probabilities for each class and subtype, or *type*.
+    """EBCC's model: an annotator has a row of answer probabilities for each class and subtype.
 
-    All priors are Dirichlet. `annotators` are counts, laid out as [annotator, label, type].
-    `project` has the count of each type, and then the summed vote shares of each class.
+    A *type* is one subtype of one class. All priors are Dirichlet. In the methods' arguments,
+    `annotators` are counts, laid out as [annotator, label, type]. `project` has the count of each
+    type, and then the summed vote shares of each class.
     """
 
     def __init__(
@@ -34,7 +35,11 @@ class SubtypeModel:
         return (classes.T + subtypes).ravel(), answers.reshape(-1, self.types)
 
     def log_evidence(self, annotators: Floats, project: Floats) -> tuple[Floats, float]:
-        """Return the evidence lower bound less the items' entropy: by annotator, and the rest."""
+        """Return the evidence lower bound, without the items' entropy, in two parts.
+
+        The first is each annotator's term. The second is the sum of the classes' and subtypes'
+        terms.
+        """
         no_types = np.where(np.arange(len(project)) < self.types, 0, project)
         priors = self._dirichlets(np.zeros(self.classes * self.types), no_types)
         classes, subtypes, answers = (
@@ -49,7 +54,7 @@ class SubtypeModel:
         return posteriors
 
     def _dirichlets(self, annotators: Floats, project: Floats) -> tuple[Floats, Floats, Floats]:
-        """Return the posteriors of the classes, subtypes and answers, each along axis 1."""
+        """Return the Dirichlet parameters for classes, subtypes and answers, each along axis 1."""
         counts, shares = project[: self.types].reshape(-1, self.subtypes), project[self.types :]
         classes = 1 + shares + counts.sum(axis=1)
         answers = annotators.reshape(-1, self.classes, self.types) + self._prior

@@ -20,7 +20,11 @@ TRUTHS_TRIED = 3
 
 
 class LabelMethod(Method[Ints, Floats]):
-    """Takes class numbers, and gives a row of class probabilities for each item."""
+    """The base of the methods for single labels, which give each item class probabilities.
+
+    An annotator's `quality` is (right + 2) / (answers + 3), so a newcomer has 2/3. `right` counts
+    each answer by how far it agrees with the estimate.
+    """
 
     kind: Categorical
 
@@ -40,7 +44,8 @@ class LabelMethod(Method[Ints, Floats]):
     def correlation(self, block: Block[Ints], step: Step[Floats]) -> MapReduce[float]:
         """Estimate the correlation of errors from how often annotators err on the same item.
 
-        Only part of it is observable: where most of them err, the estimate errs with them.
+        Only part of it can be observed, since where most annotators err, the estimate errs with
+        them. So an observed correlation r gives 0.1 + 5r, kept within 0.1 to 0.5.
         """
         if (likely := self.likely_truths(block, step)) is None:
             return (yield from super().correlation(block, step))
@@ -48,7 +53,10 @@ class LabelMethod(Method[Ints, Floats]):
         return float(np.clip(0.1 + 5 * observed, 0.1, 0.5))
 
     def likely_truths(self, block: Block[Ints], step: Step[Floats]) -> tuple[Ints, Floats] | None:
-        """Return what `likeliest_classes` does, or None if `conclude` needs no correlation."""
+        """Return each item's few likeliest classes and their probabilities, a row for each rank.
+
+        Returns None if the method's confidence does not depend on the correlation of errors.
+        """
         return None if step.logits is None else likeliest_classes(step.belief)
 
     def quality(self, statistics: Statistics) -> Floats:
@@ -63,7 +71,11 @@ class LabelMethod(Method[Ints, Floats]):
         return vote_table(self.kind, block, weights)
 
     def vote_shares(self, block: Block[Ints]) -> Floats:
-        """Return each class's share of each item's answers. What they leave unsaid is even."""
+        """Return each class's share of each item's answers.
+
+        An answer given as probabilities is less than a whole vote. Its rest is spread over all
+        classes.
+        """
         shares = self.votes(block) / block.counts[:, None]
         if votes_of(self.kind, block).share is not None:
             shares += (1 - row_sums(shares)).clip(0)[:, None] / self.kind.class_count
@@ -97,9 +109,10 @@ def likeliest_classes(probabilities: Floats) -> tuple[Ints, Floats]:
 def correlation_of_errors(
     block: Block[Ints], classes: int, truths: Ints, odds: Floats
 ) -> MapReduce[float]:
-    """Measure how far annotators err on the same items.
+    """Measure the correlation between different annotators' errors on the same item.
 
-    It takes each of an item's likeliest classes as its truth in turn, for its probability.
+    The truth is unknown, so each of an item's likeliest classes (`truths`) is taken as the truth in
+    turn, weighted by its probability (`odds`).
     """
     odds *= block.checkable
     cell, cells = renumbered(truths[:, block.item] + block.annotator * classes)
@@ -121,7 +134,12 @@ def correlation_of_errors(
 
 
 def whole_correlation(block: Block[Ints], classes: int, posteriors: Floats) -> MapReduce[float]:
-    """Scale up the correlation that shows, the more so the fewer answers an item has to show it."""
+    """Estimate the full correlation of annotators' errors, from the part that can be observed.
+
+    The fewer answers an item has, the less of the correlation shows. For an observed correlation r,
+    and m answers on a typical answer's item, the result is 5r + (0.5 + 20r) / m, kept within 0.1 to
+    0.7.
+    """
     observed = yield from correlation_of_errors(block, classes, *likeliest_classes(posteriors))
     answers, squares = yield total((block.counts.sum(), (block.counts**2).sum()))
     hidden = (0.5 + 20 * observed) * answers / max(squares, 1)
@@ -129,7 +147,10 @@ def whole_correlation(block: Block[Ints], classes: int, posteriors: Floats) -> M
 
 
 def log_odds(classes: int, right: Floats) -> Floats:
-    """Return the log odds of an answer from someone this accurate whose errors are uniform."""
+    """Return the log odds that one answer adds to its class, given its annotator's accuracy.
+
+    The annotator's errors are taken to be spread evenly over the other classes.
+    """
     return np.log(right * (classes - 1.0) / (1.0 - right))
 
 
@@ -153,7 +174,7 @@ def smoothed_shares(votes: Floats, smoothing: float) -> Floats:
 
 
 def accuracy(right: Floats, answers: Floats) -> Floats:
-    """Return the posterior mean accuracy under the newcomers' Beta prior."""
+    """Return the smoothed accuracy (right + 2) / (answers + 3), so that a newcomer has 2/3."""
     return (right + PRIOR_RIGHT) / (answers + PRIOR_ANSWERS)
 
 
@@ -180,7 +201,7 @@ def override_with_gold(block: Block[Ints], scores: Floats) -> Floats:
 
 
 def gold_checks(block: Block[Ints]) -> Contributions:
-    """Contribute (whether it is right, 1) for each annotation on gold, and zeros for the rest."""
+    """Build contributions of (1 if right else 0, 1) for annotations on gold, and 0 elsewhere."""
     rows = np.zeros((len(block.item), 2))
     if block.gold is not None:
         rows[block.gold.rows] = mean_contributions(right_on_gold(block.gold))

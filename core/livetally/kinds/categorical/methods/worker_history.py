@@ -1,4 +1,7 @@
-"""Georgescu and Zhu (2014)."""
+"""The `worker-history` method, from the slides of Georgescu and Zhu (2014).
+
+Their title is "Aggregation of crowdsourced labels based on worker history".
+"""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
@@ -21,10 +24,10 @@ from livetally.methods.block import Block, Contributions, Starting, Statistics, 
 
 _FLOOR = 1e-12  # if every confidence on an item is 0, its answers count equally
 
-# By familiarity, with 0 for none given.
+# The weight's factor, indexed by familiarity, with index 0 for none given.
 _NORMALISED = np.array([0.5, *((level - 1) / 6 for level in range(1, 8))])
-# The same for a positive answer and for a negative one. The slides leave out level 3, so it takes
-# the mean of its neighbours; none given counts as level 4, which is what 0.5 stands for above.
+# The corrected factors: a row for positive answers, and one for negative answers. The slides leave
+# out level 3, so it takes the mean of its neighbours. None given counts as level 4.
 _CORRECTED = np.array(
     [[0.8, 0.6, 0.6, 0.70, 0.8, 0.8, 0.8, 0.8], [0.8, 0.9, 0.9, 0.85, 0.8, 0.8, 0.8, 0.8]]
 )
@@ -38,14 +41,22 @@ class WorkerHistoryOptions(Options, frozen=True):
 
 
 class WorkerHistory(LabelMethod):
-    """A vote weighted by each annotator's confidence: how often they side with the crowd.
+    """A vote weighted by each annotator's confidence C: how often they side with the crowd.
 
         C = (tp + tn) / (tp + tn + fp + fn)       or, with `discriminate`,
         C⁺ = tp / (tp + fp) for positive answers, and C⁻ = tn / (tn + fn) for negative ones
 
-    `hard` evaluation counts an answer against the crowd's label, and `soft` against its share of
-    the vote. The weight is boost(C), times a factor for the answer's familiarity. The shares of
-    the vote are the soft labels. With more classes, `discriminate` keeps a C for each.
+    The shares of the vote are the soft labels, and are published as the probabilities. Live, a
+    newcomer has the project's mean C. The options are:
+
+    - `evaluation`: `soft` scores an answer by its soft label, and `hard` by whether it is the
+      winner.
+    - `discriminate`: keeps a C for each class. With a high `boost`, this can collapse into one
+      class.
+    - `boost`: the weight is C to this power, or e^C for `exp`.
+    - `familiarity`: `on` multiplies the weight by (familiarity − 1) / 6, or 0.5 if none was given.
+      `corrected`, for two classes, multiplies it by the factor in `_CORRECTED` instead. The slides
+      do not say how that factor meets C; here it multiplies the boosted C.
     """
 
     name = "worker-history"

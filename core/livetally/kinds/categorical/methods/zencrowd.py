@@ -8,7 +8,7 @@ from livetally.methods.block import Statistics
 
 
 class ZenCrowd(OneCoin):
-    """One reliability for each annotator, and all classes equally likely."""
+    """EM with one accuracy for each annotator, and all classes equally likely beforehand."""
 
     name = "zencrowd"
 

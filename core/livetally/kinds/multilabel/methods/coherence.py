@@ -12,7 +12,11 @@ from livetally.methods.coherence import LeaveOneOut, VoteOptions, WeightedVoteOp
 
 
 class MultilabelCoherence(LeaveOneOut[LabelSets]):
-    """Treats each answer as a mask with one pixel for each class."""
+    """A weighted vote on each label, which needs half the weight unless `threshold` is set.
+
+    An answer's coherence is its Jaccard index with the other answers' vote. Answers are treated as
+    masks with one pixel for each class.
+    """
 
     kind: Multilabel
     options_type: ClassVar[type[Options]] = WeightedVoteOptions

@@ -17,11 +17,17 @@ _POOLING = 10.0  # how many answers the broader rate is worth
 
 
 class MultilabelDawidSkene(Method[LabelSets, Floats]):
-    """An annotator has a sensitivity and a specificity for each label.
+    """Learns each annotator's sensitivity and specificity for each label, by EM.
 
     Few answers go to any one label, so each rate is drawn towards the annotator's own over all
-    labels, and that towards the project's. Statistics are [tp, fp, fn, tn], each for every label.
-    An item contributes its posteriors, then 1.
+    labels, and that towards the project's, by 10 answers' worth. A label's prior is how often it is
+    ticked, since a prior fitted by EM drifts when answers are few.
+
+    The estimate keeps a label that all of an item's answers tick, and omits one that none ticks,
+    unless the item's annotators are reliably wrong (`are_contrary`).
+
+    The statistics are [tp, fp, fn, tn], each for every label. An item contributes its posteriors,
+    then 1.
     """
 
     name = "dawid-skene"
@@ -68,7 +74,10 @@ class MultilabelDawidSkene(Method[LabelSets, Floats]):
         return self.kind.conclusions(probabilities)
 
     def correlation(self, block: Block[LabelSets], step: Step[Floats]) -> MapReduce[float]:
-        """Estimate the correlation of errors from how often annotators err on the same label."""
+        """Estimate the correlation of errors from how often annotators err on the same label.
+
+        An observed correlation r gives 0.04 + 10r, kept within 0.04 to 0.5.
+        """
         statistics = yield from self.statistics(block, step.contributions)
         sensitivity, specificity = self._rates(statistics)
         label_sets, size = block.values, block.item_count
@@ -100,7 +109,10 @@ class MultilabelDawidSkene(Method[LabelSets, Floats]):
         return Statistics(rows, rows.sum(axis=0))
 
     def starting_rows(self, starting: Starting, project: Floats) -> Floats:
-        """Take each answer to concern one label, which it has right with that probability."""
+        """Express starting qualities as counts of true and false positives and negatives.
+
+        Each imagined answer concerns one label, and is right about it with probability `quality`.
+        """
         labels, wrong = self.kind.class_count, starting.worth - starting.right
         others = np.maximum(starting.worth * (labels - 1), starting.right)
         counts = np.column_stack([starting.right, wrong / 2, wrong / 2, others])
@@ -129,7 +141,10 @@ class MultilabelDawidSkene(Method[LabelSets, Floats]):
     def _kept_to_given(
         self, block: Block[LabelSets], logits: Floats, statistics: Statistics
     ) -> Floats:
-        """Keep each label on which an item's answers all agree, unless they are contrary."""
+        """Return logits that cannot overturn a unanimous verdict on a label, for or against.
+
+        The exception is an item whose annotators are reliably wrong (`are_contrary`).
+        """
         counts = statistics.annotators.reshape(-1, 2, 2, self.kind.class_count).sum(axis=3)
         label_sets, is_bound = block.values, ~are_contrary(block, counts)[:, None]
         votes = self._by_label(block.item[label_sets.answer], label_sets, 1.0, block.item_count)

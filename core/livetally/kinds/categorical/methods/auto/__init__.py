@@ -27,7 +27,26 @@ _CORRELATION_OF = {Candidate.BWA: USUAL_CORRELATION, Candidate.MAJORITY: 0.5}
 
 
 class Auto(Candidates):
-    """Chooses confusion matrices, BWA or a plain vote. docs/methods.md gives the rules."""
+    """Chooses between Dawid-Skene, BWA and a majority vote, from the data of each batch.
+
+    The first rule that fits decides:
+
+    1. With over 20 classes, `AutoOneCoin` runs instead: Dawid-Skene with one accuracy an annotator.
+    2. If most answers come from annotators with under 5K checkable answers, for K classes, BWA.
+    3. If annotators err together, a majority vote; or BWA, if there are starting qualities. The
+       test is that the `referee` model explains an answer better than Dawid-Skene by over 0.03
+       nats.
+    4. If the referee sides more with BWA where BWA and Dawid-Skene differ, BWA.
+    5. Otherwise, and before the first batch, Dawid-Skene.
+
+    With five or more answered gold items, all three models are fitted, and each gold item is
+    estimated from statistics without it. A model that leads the chosen one there by over a standard
+    error takes its place. With few answers on each item, shared errors do not show, and `auto` can
+    still lose to a vote.
+
+    The correlation of errors is `whole_correlation` for Dawid-Skene, 0.3 for BWA and 0.5 for a
+    vote.
+    """
 
     name = "auto"
     options_type = DawidSkeneOptions
@@ -63,7 +82,7 @@ class Auto(Candidates):
         return solutions[candidate]
 
     def _decide(self, block: Block[Ints], solutions: _Solutions) -> MapReduce[Selection]:
-        """Choose a candidate by the answers, before gold has its say."""
+        """Choose a model from the answers alone. `fit` may then overrule the choice on gold."""
         is_used = yield from self.classes_in_use(block)
         is_checkable, classes = block.checkable[block.item], int(is_used.sum())
         [answers] = yield from block.sums_by_annotator(is_checkable)
@@ -81,7 +100,11 @@ class Auto(Candidates):
     def _on_gold(
         self, block: Block[Ints], candidate: Candidate, step: Step[Floats]
     ) -> MapReduce[Floats]:
-        """Estimate each gold item from statistics without it. Returns 1 for each that is right."""
+        """Test a model on gold items, estimating each from statistics that leave that item out.
+
+        Returns 1 for each item that it gets right, 0 for each that it gets wrong, and a share for a
+        tie.
+        """
         annotators, project = yield from self.statistics(block, step.contributions)
         share = _GOLD_SAMPLE / (yield total(block.counts[block.is_gold].sum()))
         items = np.flatnonzero(block.is_gold & (block.hashes < 2**32 * share))

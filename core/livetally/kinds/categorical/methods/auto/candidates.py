@@ -1,4 +1,4 @@
-"""Runs whichever of `auto`'s candidates was chosen, on the statistics that they share."""
+"""Runs whichever model `auto` chose (Dawid-Skene, BWA or a vote), on shared statistics."""
 
 from collections.abc import Mapping
 from copy import copy
@@ -44,9 +44,11 @@ class CandidateStep(Step[Floats]):
 
 
 class Candidates(LabelMethod):
-    """A batch's choice travels in its items' contributions, so live updates need nothing else.
+    """Fits and runs any of `auto`'s three candidate models. The subclass `Auto` chooses one.
 
-    A class that no one has given is taken not to exist.
+    A batch records its choice in every item's contributions, so live updates find the choice in the
+    statistics. A class that no answer or gold has used gets probability 0, and changes nothing
+    else.
     """
 
     stored_as = "<f4"
@@ -140,7 +142,7 @@ class Candidates(LabelMethod):
         return row_sums(statistics.annotators[:, :-1])
 
     def _vote(self, is_used: Bools, candidate: Candidate) -> Bwa:
-        """Return the method that runs BWA or the plain vote. It is seldom a new one."""
+        """Return a `Bwa` that runs BWA or the plain vote, reusing the last one if it fits."""
         if (vote := self._last_vote.get(key := (is_used.tobytes(), candidate))) is None:
             vote = Bwa(self.kind, {}, is_used, equal=candidate == Candidate.MAJORITY)
             self._last_vote = {key: vote}

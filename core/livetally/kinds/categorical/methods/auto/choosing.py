@@ -16,7 +16,7 @@ FEWEST_GOLD_ITEMS = 5
 
 
 class Selection(NamedTuple):
-    """The candidate that `auto` takes, and the reason that users are given."""
+    """The model that `auto` selects, and the reason that users are given."""
 
     candidate: Candidate
     reason: str
@@ -35,7 +35,10 @@ def for_few_answers(classes: int) -> Selection:
 
 
 def by_referee(findings: Findings, has_starting_qualities: bool) -> Selection:
-    """Select a candidate by the referee's findings, whose `support` is for Dawid-Skene and BWA."""
+    """Select `auto`'s model from what the referee model found about shared errors.
+
+    `findings.support` holds the referee's support for Dawid-Skene, and then for BWA.
+    """
     if findings.shared_errors > SHARED_ERRORS:
         reason = "even the best annotators err together, so only gold could show whom to trust"
         return Selection(Candidate.BWA if has_starting_qualities else Candidate.MAJORITY, reason)

@@ -1,4 +1,8 @@
-"""Dawid-Skene for `auto`, with each row of a matrix drawn towards its annotator's accuracy."""
+"""Dawid-Skene as `auto` runs it, with a prior that depends on the annotator.
+
+Each row of a confusion matrix is drawn, by 3 answers' worth, towards its annotator's overall
+accuracy with errors spread evenly.
+"""
 
 from typing import Any
 
@@ -13,7 +17,11 @@ from livetally.methods.block import Block
 
 
 def evidence(rows: ConfusionRows, annotators: Floats, classes: int) -> Floats:
-    """Return Σ_j log θ_j[t, l_j] for each item and class t, as if there were so many classes."""
+    """Return the log likelihood of each item's answers under each true class t.
+
+    That is Σ_j log θ_j[t, l_j], for the confusion matrix θ_j of each annotator j and their label
+    l_j. `classes` is the number of classes in use, over which the prior spreads errors.
+    """
     confusions, owner = confusion_counts(annotators), rows.annotator
     width = confusions.shape[1]
     right = (PRIOR_ANSWERS * accuracy(*right_and_checked(annotators)))[owner][:, None]
@@ -25,9 +33,11 @@ def evidence(rows: ConfusionRows, annotators: Floats, classes: int) -> Floats:
 
 
 def keep_to_given(block: Block[Any], logits: Floats, votes: Floats, annotators: Floats) -> None:
-    """Put each item's likeliest given label just ahead of all, unless its annotators are contrary.
+    """Raise logits in place, so that each item's estimate is a label that someone gave.
 
-    `votes` has the votes for each class of each item.
+    If the model prefers a label that nobody gave, the best given label is put just ahead of it, and
+    so has a low confidence. The exception is an item whose annotators are reliably wrong
+    (`are_contrary`). `votes` has the votes for each class of each item.
     """
     best, top = row_maxima(np.where(votes, logits, -np.inf)), row_maxima(logits)
     if len(items := (best < top).nonzero()[0]):

@@ -21,7 +21,10 @@ _CHOICE = Choice(
 
 
 class AutoOneCoin(OneCoin):
-    """One accuracy for each annotator. The estimate is always a label that someone gave."""
+    """`auto` for over 20 classes: Dawid-Skene with a single accuracy for each annotator.
+
+    The estimate is always a label that someone gave.
+    """
 
     name = "auto"
 

@@ -1,4 +1,13 @@
-"""Judges `auto`'s models with no truth, by a richer one in which annotators can err together."""
+"""The referee: a richer model that judges `auto`'s candidate models when there is no truth.
+
+Dawid-Skene assumes that annotators err independently. When they do not, it takes their shared
+errors for the truth. The referee is EBCC's model with three subtypes a class, which drops that
+assumption. It is a good test but an unsteady estimator, so it only judges.
+
+It runs for up to 80 sweeps, on a sample of about 200,000 / K answers for K classes. Its gain over
+one subtype, which is Dawid-Skene, is measured in the evidence lower bound. The worst quarter of the
+answers by quality are left out of the gain, since a ring of cheats is better met by weighting.
+"""
 
 from itertools import chain
 from typing import NamedTuple
@@ -20,7 +29,7 @@ _FEWEST_ANSWERS = 2  # for each class; an annotator with fewer in the sample sho
 
 
 class Findings(NamedTuple):
-    # How much better subtypes explain an answer, in nats. The worst quarter are left out.
+    # How much better subtypes explain an answer, in nats, without the worst quarter of answers.
     shared_errors: float
     # For each model, the items on which the models differ and the referee sides with it.
     support: tuple[float, ...]
@@ -28,15 +37,18 @@ class Findings(NamedTuple):
 
 class _Sample(NamedTuple):
     ids: list[str]
-    counts: Ints  # per item, like the next two
+    counts: Ints  # per item, as `gold` and `winners` are
     gold: Ints  # its class, or -1
-    winners: Ints  # a row, with each model's
-    annotator: Ints  # per answer, like the next
+    winners: Ints  # a row of the classes that the models estimate
+    annotator: Ints  # per answer, as `label` is
     label: Ints
 
 
 def consult(block: Block[Ints], is_used: Bools, winners: list[Ints]) -> MapReduce[Findings]:
-    """Compare the models' winning classes with the referee's, on a sample of the items."""
+    """Fit the referee model to a sample of the items, and judge the candidate models by it.
+
+    `winners` has each candidate's estimated class for every item.
+    """
     classes, number = np.count_nonzero(is_used), is_used.cumsum() - 1
     share = _SAMPLE / classes / max((yield total(block.counts[block.checkable].sum())), 1)
     items = np.flatnonzero(block.checkable & (block.hashes < 2**32 * share))
@@ -75,7 +87,10 @@ def _judge(parts: list[tuple[_Sample, int]]) -> list[Findings]:
 
 
 def _joined(samples: tuple[_Sample, ...], fewest: int) -> _Sample:
-    """Join the parts' samples so that the split has no effect, and drop the rare annotators."""
+    """Join the samples of a batch's parts in order of item id, so the split has no effect.
+
+    Annotators with under `fewest` answers in the sample are dropped.
+    """
     ids = list(chain.from_iterable(it.ids for it in samples))
     counts, gold, winners, annotator, label = map(np.concatenate, [*zip(*samples, strict=True)][1:])
     items = np.array(sorted(range(len(ids)), key=ids.__getitem__), np.intp)
@@ -88,7 +103,10 @@ def _joined(samples: tuple[_Sample, ...], fewest: int) -> _Sample:
 
 
 class _Fit:
-    """Mean-field inference, from the vote shares split at random among the subtypes."""
+    """A fit of the subtype model to a sample, by mean-field inference.
+
+    It starts from each item's vote shares, split at random among the subtypes.
+    """
 
     def __init__(self, sample: _Sample, classes: int, subtypes: int) -> None:
         from scipy.special import entr

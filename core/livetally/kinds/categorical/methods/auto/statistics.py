@@ -1,6 +1,6 @@
-"""The layout of the statistics that `auto`'s candidates share.
+"""The layout of the statistics that `auto`'s three candidate models share.
 
-An annotator has their confusion counts, and then BWA's squared error.
+An annotator's row holds their confusion counts, and then their squared error under BWA.
 """
 
 from enum import IntEnum
@@ -16,7 +16,7 @@ UNCHOSEN = 1  # marks an item that no batch has estimated; 0 marks one that cont
 
 
 class Candidate(IntEnum):
-    """One of the models that `auto` chooses from. Its number marks each item that it estimated."""
+    """A model that `auto` can choose. Its number is stored with each item that it estimates."""
 
     DAWID_SKENE = 2
     BWA = 3
@@ -33,10 +33,10 @@ _BWA_WIDTH = 2
 
 
 class ProjectSums(NamedTuple):
-    """The parts of the project's statistics."""
+    """Named slices of the vector of project-wide statistics that `auto` keeps."""
 
-    prevalence: Floats  # per class, like the next
-    given: Floats  # the votes for it
+    prevalence: Floats  # per class: the summed posteriors
+    given: Floats  # per class: the votes for it
     chosen: Floats  # per candidate: the items that carry its number
     of_bwa: Floats  # the answers, and their squared error
 
@@ -50,12 +50,16 @@ class ProjectSums(NamedTuple):
 
     @property
     def candidate(self) -> Candidate:
-        """The last batch's choice, and before any, Dawid-Skene."""
+        """The model that the last batch chose, or Dawid-Skene if no batch has run."""
         return _CANDIDATES[self.chosen.argmax()]
 
 
 def widths_for(classes: int) -> Widths:
-    """An item keeps its posteriors, and then a candidate's number. An answer keeps its error."""
+    """Return how many numbers `auto` keeps per item, annotation, annotator and project.
+
+    An item keeps its posteriors, and then the number of the model that estimated it. An annotation
+    keeps its squared error.
+    """
     return Widths(classes + 1, 1, classes**2 + 1, 2 * classes + len(Candidate) + _BWA_WIDTH)
 
 
@@ -77,6 +81,6 @@ def bwa_sums(annotators: Floats) -> Floats:
 
 
 def in_use(votes: Floats) -> Bools:
-    """Mark the classes that have votes. Until two have, any may come next."""
+    """Mark the classes that have votes. If fewer than two have any, mark every class."""
     is_used = votes > 0.0
     return is_used if np.count_nonzero(is_used) > 1 else np.ones(len(votes), bool)
