@@ -1,4 +1,9 @@
-"""A project's checkpoint: the Redis hash that says how far the project has got, and who owns it."""
+"""A project's checkpoint: the Redis hash of its log positions, counters and fencing tokens.
+
+The hash is `livetally:{<project>}:meta`. A deleted project leaves only its format, uid and revision
+there, for ten minutes, so that a process which has not heard of the deletion cannot revive the
+project.
+"""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -13,10 +18,10 @@ LATENCY_BOUNDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)  # s
 
 
 class Checkpoint(msgspec.Struct, kw_only=True):
-    """The checkpoint as it was read at one moment.
+    """A project's log positions, counters and fencing tokens, as read from Redis at one moment.
 
     A field missing from Redis reads as its default. A dictionary has a hash field for each of its
-    entries, such as `positions:3`, so that several owners can each write their own.
+    entries, such as `positions:3`, so that several workers can each write their own.
     """
 
     # Which data this is.
@@ -34,7 +39,9 @@ class Checkpoint(msgspec.Struct, kw_only=True):
     generation: int = 0  # rises when the method or the classes change
 
     # Whether the data can be trusted.
-    torn_commits: int = 0  # those of which Redis restored only half from its append-only file
+    # Each commit raises this at its start and lowers it at its end. So it is above 0 only if Redis
+    # has restored half a commit from its append-only file, and the project is then rebuilt.
+    torn_commits: int = 0
     needs_replay: bool = False  # writes were lost, so the project must start again from the log
     is_ahead_of_log: bool = False  # the log has lost messages that Redis has counted
     replay_ends: Positions | None = None  # where the log ended when the epoch began, until counted
@@ -49,7 +56,7 @@ class Checkpoint(msgspec.Struct, kw_only=True):
     log_time: int = 0  # of the last counted message, if the log can move its times back
 
     # Decisions.
-    decided: dict[int, int] = {}  # how far the items have each partition of the decisions topic
+    decided: dict[int, int] = {}  # by partition: the next offset to store from the decisions topic
     decision_hold: str = ""  # random; while it is set, estimates may be behind their decisions
 
     # The inbox and the outbox.
@@ -89,7 +96,7 @@ class Checkpoint(msgspec.Struct, kw_only=True):
 
     @property
     def failure(self) -> str | None:
-        """The first of the `failures`. An owner's come before the resync's."""
+        """One of the project's lasting errors, or None. A worker's comes before the resync's."""
         return self.failures[min(self.failures)] if self.failures else None
 
     @property
@@ -107,7 +114,11 @@ class Checkpoint(msgspec.Struct, kw_only=True):
 
 
 class HomeCheckpoint(msgspec.Struct):
-    """The small checkpoint that each home keeps beside its items."""
+    """The small Redis hash that each partition keeps beside its items, to reveal lost writes.
+
+    It has the project's `instance`, the number of commits that the partition has had, and the id of
+    the last commit.
+    """
 
     instance: str = ""
     commits: int = 0
@@ -120,7 +131,10 @@ _NAMES = {*Checkpoint.__struct_fields__, *HomeCheckpoint.__struct_fields__}
 
 
 def decode_checkpoint(fields: Mapping[bytes, bytes]) -> Checkpoint:
-    """Decode the hash. Of a checkpoint in another format, only what all formats share is read."""
+    """Decode a checkpoint from its Redis hash.
+
+    If the hash is in another storage format, only `format` and `partitions` are read.
+    """
     if (format := int(fields.get(b"format", 0))) != FORMAT:
         return Checkpoint(format=format, partitions=int(fields.get(b"partitions", 0)))
     values: dict[str, Any] = {}
@@ -140,7 +154,7 @@ def decode_home_checkpoint(values: list[bytes | None]) -> HomeCheckpoint:
 
 
 def hash_fields(values: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-    """Yield the hash's fields and values for some of a checkpoint's attributes."""
+    """Encode some of a checkpoint's attributes as (field, value) pairs for its Redis hash."""
     for name, value in values.items():
         assert name in _NAMES, name
         if name in _AS_JSON:
@@ -152,7 +166,10 @@ def hash_fields(values: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
 
 
 def bytes_up_to(entry_id: str) -> int:
-    """Return the bytes written to the outbox up to this entry, which its id counts."""
+    """Return how many bytes had been written to the outbox stream up to this entry.
+
+    An entry's id is `<bytes so far>-<random number>`.
+    """
     return int(entry_id.partition("-")[0] or 0)
 
 

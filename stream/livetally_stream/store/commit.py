@@ -1,4 +1,8 @@
-"""Gathers Redis commands into a commit, which runs all or none. See lua/commit.lua."""
+"""Gathers Redis commands into a commit, which lua/commit.lua runs atomically.
+
+Fields and scores reach the script as msgpack lists, because each separate argument costs about half
+a microsecond.
+"""
 
 import secrets
 from collections.abc import Iterable, Mapping, Sequence
@@ -21,7 +25,7 @@ def nonce() -> str:
 
 
 class Commit(msgspec.Struct, array_like=True):
-    """Commands that run only if some fields of checkpoints have the expected values.
+    """Redis commands that run atomically, and only if checkpoint fields have the expected values.
 
     A commit should change a field that it expects, so that it does nothing if it is sent twice.
     """
@@ -32,7 +36,10 @@ class Commit(msgspec.Struct, array_like=True):
 
     @classmethod
     def to(cls, checkpoint: str, **expected: Any) -> Self:
-        """Begin a commit that expects these attributes of a checkpoint, and counts itself there."""
+        """Begin a commit that runs only if the checkpoint at this key has the `expected` values.
+
+        The commit also adds 1 to that checkpoint's `commits`.
+        """
         fields = {name: it or 0 for name, it in hash_fields(expected)}
         count = ("HINCRBY", checkpoint, ("commits", 1))
         return cls(checkpoint, [(checkpoint, fields | {"torn_commits": 0})], [count])
@@ -43,12 +50,16 @@ class Commit(msgspec.Struct, array_like=True):
             self.commands.append((command, key, arguments))
 
     def include(self, other: "Commit") -> None:
-        """Take on another commit's checks and commands. The server must allow their keys to mix."""
+        """Append another commit's checks and commands to this commit.
+
+        Redis must allow the keys of both commits in one script. On a Cluster, they must share a
+        slot.
+        """
         self.checks += other.checks
         self.commands += other.commands
 
     def set(self, **attributes: Any) -> None:
-        """Set attributes of the checkpoint. A dictionary's other entries stay."""
+        """Set attributes of the checkpoint. For a dictionary, only the given entries change."""
         self.add("HSET", self.checkpoint, [*chain.from_iterable(hash_fields(attributes))])
 
     def increase(self, **attributes: int | dict[Any, int]) -> None:
@@ -98,7 +109,7 @@ class Commit(msgspec.Struct, array_like=True):
         self.set_scores(key, members, ["0"] * len(members))
 
     def push(self, key: str, entries: Sequence[bytes], kept: int) -> None:
-        """Add to the front of a list that keeps only its latest entries."""
+        """Add entries to the front of a Redis list, and trim the list to the newest `kept`."""
         if entries:
             self.add("LPUSH", key, entries[-kept:])
             self.add("LTRIM", key, (0, kept - 1))
@@ -125,7 +136,7 @@ def _as_argument(data: bytes) -> bytes | memoryview:
 
 
 def interleaved(firsts: Sequence[Any], seconds: Sequence[Any]) -> list[Any]:
-    """Return the arguments for HSET or ZADD, from their two columns."""
+    """Return `[firsts[0], seconds[0], firsts[1], ...]`, as HSET and ZADD take their arguments."""
     arguments = [None] * (2 * len(firsts))
     arguments[::2], arguments[1::2] = firsts, seconds
     return arguments

@@ -1,6 +1,7 @@
-"""The parts of a calibration that are too large for the checkpoint, and have a key of their own.
+"""Stores the parts of a project's calibration that are too large for its checkpoint.
 
-Those are the model of content, and the weights of the annotators who copy.
+Those parts are the model that predicts from items' features, and the weights of the annotators who
+copy suggestions. They have a Redis key of their own, `content`.
 """
 
 import hashlib
@@ -23,7 +24,7 @@ _READ_WEIGHTS = Memo[str, list[dict[str, float]]](lambda _: [], 2**25, lambda it
 
 
 def without_bulk(calibration: Calibration) -> Calibration:
-    """Return the calibration as the checkpoint keeps it."""
+    """Return the calibration without its large parts, as the checkpoint stores it."""
     content, weights = calibration.content, calibration.repeat_weights
     return replace(
         calibration,
@@ -45,7 +46,7 @@ def write_calibration(commit: Commit, keys: ProjectKeys, calibration: Calibratio
 def with_weights(
     connection: Connection, keys: ProjectKeys, calibration: Calibration
 ) -> Calibration:
-    """Complete a calibration that was read from the checkpoint."""
+    """Return a checkpoint's calibration with its large weights filled in from Redis or a cache."""
     if calibration.weights_digest:
         weights = _repeat_weights(connection, keys, calibration.weights_digest)
         calibration = replace(calibration, repeat_weights=weights)

@@ -1,4 +1,4 @@
-"""Records, for the status and the metrics, an error that trying again is unlikely to mend."""
+"""Records errors that a retry is unlikely to mend, so that the status and metrics show them."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
@@ -15,7 +15,11 @@ _CAUSE_CHARACTERS = 200
 
 @contextmanager
 def recording_failure(store: ProjectStore, task: str, place: object) -> Iterator[None]:
-    """Record any error but livetally's own, such as a lack of memory, and raise it."""
+    """Record an unexpected error from the block in the project's checkpoint, and raise it again.
+
+    A `MemoryError` is an example. A `LivetallyError` is raised without being recorded. `place` is
+    the error's key in the checkpoint's `failures`.
+    """
     try:
         yield
     except LivetallyError:
@@ -28,7 +32,11 @@ def recording_failure(store: ProjectStore, task: str, place: object) -> Iterator
 
 @contextmanager
 def showing_failure(store: ProjectStore, task: str, place: object) -> Iterator[None]:
-    """Record any error but an outage, and raise it. A success clears what was recorded."""
+    """Record the block's error in the project's checkpoint, or clear the record if it succeeds.
+
+    Unlike `recording_failure`, this also records `StorageError` and `TooLargeError`. An outage is
+    not recorded. Every error is raised again.
+    """
     try:
         with recording_failure(store, task, place):
             yield
@@ -39,7 +47,7 @@ def showing_failure(store: ProjectStore, task: str, place: object) -> Iterator[N
 
 
 def clear_failures(commit: Commit, checkpoint: Checkpoint, places: Collection[object]) -> None:
-    """Have a commit that makes progress clear what was recorded for these places."""
+    """Add a command to `commit` that clears the errors recorded under these `failures` keys."""
     if checkpoint.failures:
         commit.clear("failures", places)
 

@@ -1,4 +1,4 @@
-"""A project's history in Redis: a round-robin archive of samples, at three resolutions."""
+"""Stores samples of a project's figures in Redis, for the last hour, day and month."""
 
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -26,7 +26,10 @@ SPANS: dict[SpanName, Span] = {
 
 
 class Sample(msgspec.Struct, frozen=True):
-    """A project's figures at the end of a step. `active` and `lag` are the step's highest."""
+    """A project's figures at the end of one time step of its history.
+
+    `active` and `lag` are the highest seen during the step.
+    """
 
     time: float
     answers: int
@@ -47,7 +50,11 @@ class History:
         self._keys = history_keys(store.name)
 
     def add(self, sample: Sample, instance: str) -> None:
-        """Keep a sample, unless the project is no longer this instance."""
+        """Store a sample in the hour's, the day's and the month's history.
+
+        Nothing is stored if the checkpoint's `instance` has changed, which means that the project
+        was deleted or rebuilt meanwhile.
+        """
         arguments: list[object] = [instance, sample.time - ACTIVE_SECONDS]
         latest = self._connection.each([("ZRANGE", self._keys[name], -1, -1) for name in SPANS])
         for (seconds, step), found in zip(SPANS.values(), latest, strict=True):
@@ -56,11 +63,11 @@ class History:
                 kept = replace(
                     sample, active=max(sample.active, last.active), lag=max(sample.lag, last.lag)
                 )
-            # One more than fit in the span, to say how things stood as it began.
+            # Keep one more sample than fits in the span, to give the figures at its start.
             arguments += [slot, seconds // step + 1, msgspec.json.encode(kept)]
         keys = [self._store.keys.checkpoint, self._store.keys.last_answered, *self._keys.values()]
         self._connection.run("history", keys, arguments)
 
     def samples(self, span: SpanName) -> list[Sample]:
-        """Read them, oldest first. Steps in which nothing changed have none."""
+        """Read a span's samples, oldest first. A time step in which nothing changed has none."""
         return [*map(_decode, self._connection.redis.zrange(self._keys[span], 0, -1))]

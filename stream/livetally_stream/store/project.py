@@ -1,4 +1,12 @@
-"""A project's shared keys in Redis: opening, wiping and committing to them."""
+"""Opens, wipes and deletes a project in Redis, and commits to its project-wide keys.
+
+Opening starts a new epoch after a wipe, and whenever Redis's run id has changed. A restart or a
+failover may have lost writes, and states' versions would then repeat. Each epoch records where the
+log ended when it began, and reads answer 503 until that much has been counted.
+
+Opening also starts the project afresh from the log if Redis has it in an older format, has lost
+writes, or has fewer partitions than the project's settings now ask for.
+"""
 
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, suppress
@@ -36,8 +44,11 @@ class ProjectStore:
     def __init__(self, connection: Connection, name: str) -> None:
         self.connection, self.name, self.keys = connection, name, ProjectKeys.of(name)
         self._redis = connection.redis
-        self._maintenance_lease = project_key(name, "maintenance_lease")  # it outlasts a wipe
-        self._compaction_lease = project_key(name, "compaction_lease")  # and so does this
+        # Two strings, which each hold a token from server/lease.py and outlast a wipe. Workers
+        # leave the project to the holder of the maintenance lease: `verify`, `rebuild` or a
+        # compaction. The compaction lease lets only one compaction of the project run at a time.
+        self._maintenance_lease = project_key(name, "maintenance_lease")
+        self._compaction_lease = project_key(name, "compaction_lease")  # held while compacting
 
     def __reduce__(self) -> tuple[type["ProjectStore"], tuple[Connection, str]]:
         return ProjectStore, (self.connection, self.name)  # for Dask's workers
@@ -49,9 +60,11 @@ class ProjectStore:
         return int(self._redis.hget(self.keys.checkpoint, "revision") or 0)
 
     def open(self, project: Project, log: Log, intact_run: str = "") -> Checkpoint:
-        """Return the project's checkpoint. A new epoch or revision also requests a resync.
+        """Create or update the project's checkpoint in Redis to match `project`, and return it.
 
-        `intact_run` names an earlier run of the server that is known to have lost nothing.
+        If that starts a new epoch or applies a change to the project, a resync is requested too.
+        `intact_run` is the id of an earlier run of the Redis server that saved everything before it
+        stopped, so that the restart needs no new epoch.
         """
         checkpoint = self.checkpoint()
         if not self._is_current(checkpoint, project):
@@ -70,17 +83,21 @@ class ProjectStore:
         return checkpoint
 
     def commit(self, commit: Commit) -> None:
-        """Run a commit on the shared keys, and notify the listeners."""
+        """Run a commit on the project-wide keys, and publish a notice of it to other processes."""
         self.notify(commit)
         commit.run(self.connection)
 
     def notify(self, commit: Commit, writer: str = "") -> None:
-        """Have a commit notify every listener but its writer."""
+        """Make `commit` publish a notice, which wakes every listening process except `writer`."""
         notice = self.connection.channel, notice_of(self.name, writer)
         commit.add("notify", self.keys.checkpoint, notice)
 
     def mark_ahead_of_log(self) -> NoReturn:
-        """Stop the project until a wipe. Once the log has regrown, nothing else would show it."""
+        """Record that Redis has counted more than the log holds, and raise StorageError.
+
+        The project then stays stopped until it is rebuilt. The mark is needed because new messages
+        would soon hide that the log had lost some.
+        """
         self._redis.hset(self.keys.checkpoint, "is_ahead_of_log", 1)
         raise self._ahead_of_log()
 
@@ -89,30 +106,40 @@ class ProjectStore:
         self._set_if(expected, needs_replay=True)
 
     def end_epoch(self, epoch: int, past: int) -> None:
-        """Have the next `open` replace this epoch with one that is also later than `past`."""
+        """If the project is still in `epoch`, have the next `open` start an epoch above `past`."""
         self._set_if({"epoch": epoch}, least_epoch=max(epoch, past) + 1)
 
     def request_resync(self, ends: Positions) -> None:
         self._set_if({}, resync_request=nonce(), requested_ends=ends)
 
     def hold_decisions(self, ends: Positions) -> None:
-        """Make no decision until a resync has covered the log up to these ends."""
+        """Stop items from settling or reopening until a resync has covered the log up to `ends`."""
         self._set_if({}, decision_hold=nonce(), resync_request=nonce(), requested_ends=ends)
 
     def fence_owners(self, partitions: Iterable[int]) -> None:
-        """Have these partitions claimed again, so that their owners look at the log afresh."""
+        """Invalidate these partitions' fencing tokens, so their workers claim them again.
+
+        A worker that claims a partition also reads any decisions that Redis lacks from the log.
+        """
         self._set_if({}, owners=dict.fromkeys(partitions, nonce()))
 
     def note_awaited(self) -> None:
-        """Tell the annotators' owner that a request is waiting, so that it adds shares at once."""
+        """Signal that a request is waiting, so that annotators' updates are applied at once."""
         self._set_if({}, awaited=nonce())
 
     def wipe(self) -> None:
-        """Forget the project. The next `open` clears the other keys, and starts a new epoch."""
+        """Delete the project's checkpoint, so that the project is counted again from the log.
+
+        The next `open` clears the other keys, and starts a new epoch.
+        """
         self._redis.unlink(self.keys.checkpoint)
 
     def delete(self, project: Project, partitions: int) -> None:
-        """Erase the project. For a while a marker keeps a slow process from starting it again."""
+        """Erase a deleted project from Redis.
+
+        A marker stays for ten minutes, so that a process which has not heard of the deletion cannot
+        create the project again.
+        """
         identity = [FORMAT, project.uid, project.revision, _MARKER_MILLISECONDS]
         partitions = max(partitions, self.checkpoint().partitions)  # its topic may be gone
         keys = [*keys_to_clear(self.name), *history_keys(self.name).values()]
@@ -122,7 +149,11 @@ class ProjectStore:
             self.connection.unlink_matching(*expiring, holding_key(self.name, "*"))
 
     def clear_partitions(self, count: int, but_instance: str) -> None:
-        """Erase what other instances of the project, and older formats, left in its partitions."""
+        """Erase stale data from the project's first `count` partitions.
+
+        Data is stale if it is in an older format, or if its `instance` is not `but_instance`, which
+        means that it dates from before the project was last rebuilt.
+        """
         calls = [(PartitionKeys.of(self.name, at), [but_instance]) for at in range(count)]
         self.connection.run_each("claim", calls)
         older = (key for at in range(count) for key in older_partition_keys(self.name, at))
@@ -132,7 +163,10 @@ class ProjectStore:
         return lease.hold(self.connection, self.keys.resync_lease, wait)
 
     def hold_for_maintenance(self, wait: float) -> AbstractContextManager[str | None]:
-        """Take the lease under which workers leave the project's partitions to its holder."""
+        """Hold the maintenance lease, during which workers do not count the project.
+
+        The context gives the lease's token, or None if the lease stayed taken for `wait` seconds.
+        """
         return lease.hold(self.connection, self._maintenance_lease, wait)
 
     def maintainer(self) -> str:

@@ -1,11 +1,16 @@
 """Makes a commit atomic across the slots of a Redis Cluster, where a script can write only one.
 
-1. Prepare: store the whole commit beside the shared keys. This step is fenced, and decides.
-2. Write each home.
-3. Write the shared keys, and delete the stored commit.
+1. Prepare: store the whole commit beside the project-wide keys. Only this step checks that the
+   worker still owns its partitions, and once it succeeds the commit is certain.
+2. Write each partition's items.
+3. Write the project-wide keys, and delete the stored commit.
 
 Steps 2 and 3 take effect only once, whoever runs them and however often. So after a crash, the next
 owner simply runs them again from the stored commit.
+
+Committing each partition separately, with its own outbox, would also work. But each partition would
+then need its own update of the statistics, so a request of ten records would take about six passes
+instead of one.
 """
 
 import msgspec
@@ -17,7 +22,7 @@ from livetally_stream.store.project import ProjectStore
 
 
 class Prepared(msgspec.Struct, array_like=True):
-    """A commit in its parts, one for each slot."""
+    """A commit that spans Cluster slots: a part for each partition, and a project-wide part."""
 
     id: str
     partitions: list[int]  # all that its owner holds; whoever claims one must finish the commit
@@ -26,7 +31,10 @@ class Prepared(msgspec.Struct, array_like=True):
 
 
 def commit_in_two_phases(store: ProjectStore, fence: Commit, prepared: Prepared) -> None:
-    """Run all three steps. `fence` checks that the caller is still the owner."""
+    """Store `prepared` in Redis, then write its partitions, and then its project-wide keys.
+
+    `fence` checks that the caller still owns the partitions. If not, FencedError is raised.
+    """
     fence.set(prepared=dict.fromkeys(prepared.partitions, prepared.id))
     fence.add("HSET", store.keys.prepared, (prepared.id, packed(prepared)))
     fence.run(store.connection)
@@ -34,7 +42,7 @@ def commit_in_two_phases(store: ProjectStore, fence: Commit, prepared: Prepared)
 
 
 def finish_prepared(store: ProjectStore, id: str) -> None:
-    """Finish the commit that an earlier owner prepared, unless someone has just done so."""
+    """Finish a two-phase commit that a previous worker stored, unless it is already finished."""
     if stored := store.connection.redis.hget(store.keys.prepared, id):
         _finish(store, msgspec.msgpack.decode(stored, type=Prepared))
 

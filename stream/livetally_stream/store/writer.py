@@ -1,4 +1,14 @@
-"""An owner's fenced writes to its homes and to the project's shared keys."""
+"""Commits a worker's changes to Redis, fenced so that each partition has only one writer.
+
+A worker claims its partitions by writing a random token to the project's checkpoint. Each commit
+first checks that token, the epoch and the settings version, and these checks are the fence. A
+partition is written only if it has had the expected number of commits. Each commit also changes the
+token. So a deposed worker, a repeated command and a Redis that was rolled back all fail the fence.
+
+One commit holds the items, their events, the change to the statistics, the counts and the log
+positions. On a single Redis server that is one script, so a crash leaves nothing to recover. On a
+Cluster, see two_phase.py.
+"""
 
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -29,9 +39,9 @@ class QueueEntries(NamedTuple):
 
 
 class ProjectWriter:
-    """Writes some of a project's partitions, from its claim until someone else claims one of them.
+    """Claims some of a project's partitions, and commits to them until another worker claims one.
 
-    After any error it must be dropped, since it no longer knows what Redis holds.
+    Discard the writer after any error, since it then no longer knows what Redis holds.
     """
 
     def __init__(
@@ -61,7 +71,10 @@ class ProjectWriter:
         return {at: self.checkpoint.positions.get(at, 0) for at in self._partitions}
 
     def check(self, checkpoint: Checkpoint) -> None:
-        """Take a newer checkpoint. Raises FencedError if it shows that we are fenced out."""
+        """Adopt a newly read checkpoint, or raise FencedError if this writer may no longer write.
+
+        That is so if another worker has claimed a partition, or the epoch or settings have changed.
+        """
         ours = self.checkpoint
         if (checkpoint.epoch, checkpoint.settings_version) != (ours.epoch, ours.settings_version):
             raise FencedError
@@ -77,7 +90,7 @@ class ProjectWriter:
         return not self.checkpoint.home_commits.get(home)
 
     def begin(self) -> Commit:
-        """Start gathering commands for the shared keys. `commit` adds the fence."""
+        """Return an empty commit for the project-wide keys, to be filled and passed to `commit`."""
         return Commit(self.keys.checkpoint)
 
     def commit(
@@ -90,12 +103,13 @@ class ProjectWriter:
         wait: bool = True,
         write_ahead: Callable[[], object] | None = None,
     ) -> None:
-        """Write the shared keys, the homes' items and the log positions, all or none.
+        """Atomically write the project-wide commands, the changed items and the log positions.
+
+        With `wait=False`, this returns at once, and the next commit raises any failure.
+        `write_ahead` runs just before the commit is sent, and can stop the commit by raising.
 
         On a Cluster, a commit with items may be finished after the settings have changed. So its
-        shared commands must not replace what a change of settings clears, such as statistics.
-        Unless told to `wait`, it returns at once, and a failure is raised by the next commit.
-        `write_ahead` runs just before the commit is sent, and stops it by raising.
+        `shared` commands must not replace what a change of settings clears, such as statistics.
         """
         checkpoint, id = self.checkpoint, nonce()
         fence = Commit.to(
@@ -134,11 +148,14 @@ class ProjectWriter:
         checkpoint.positions |= positions or {}
 
     def waiting(self, queue: str) -> range:
-        """Return the numbers of the queue's entries that we know of and have not taken."""
+        """Return the numbers of an inbox queue's untaken entries, as far as this writer knows."""
         return inbox.waiting(self.checkpoint, queue)
 
     def read(self, most: Mapping[str, int]) -> list[QueueEntries]:
-        """Read up to so many entries from the front of each queue."""
+        """Read entries from the front of the inbox's queues.
+
+        `most` gives a count for each queue.
+        """
         wanted = {queue: it for queue, count in most.items() if (it := self.waiting(queue)[:count])}
         if not wanted:
             return []
@@ -150,14 +167,20 @@ class ProjectWriter:
         return [QueueEntries(*it, own) for it, own in zip(wanted.items(), found, strict=True)]
 
     def take(self, commit: Commit, entries: Collection[QueueEntries]) -> None:
-        """Remove entries from their queues, as part of the commit that has their effects."""
+        """Add commands to `commit` that remove these entries from the inbox's queues.
+
+        Use the commit that applies the entries, so that each is applied exactly once.
+        """
         for queue, numbers, _ in entries:
             commit.add("HDEL", self.keys.inbox, _fields(queue, numbers))
             commit.set(taken={queue: numbers[-1]})
             self.checkpoint.taken[queue] = numbers[-1]
 
     def post(self, commit: Commit, queue: str, content: Any) -> None:
-        """Add an entry to a queue. Others may post too, so `waiting` may then count too few."""
+        """Add a command to `commit` that appends `content` to one of the inbox's queues.
+
+        Other workers may post too, so `waiting` may count too few until the next `reload`.
+        """
         inbox.post(commit, self.keys, queue, packed(content))
         self.checkpoint.posted[queue] = self.checkpoint.posted.get(queue, 0) + 1
 
@@ -168,7 +191,10 @@ class ProjectWriter:
             sending.result()
 
     def _claim_homes(self) -> None:
-        """Check that each home has exactly the commits that the checkpoint counts."""
+        """Mark our partitions in Redis as in use, and check that none has lost or gained a commit.
+
+        If one has, request a replay of the log and raise FencedError.
+        """
         checkpoint = self.checkpoint
         calls = [(keys, [checkpoint.instance, "mark"]) for keys in self.homes.values()]
         self._connection.run_each("claim", calls)

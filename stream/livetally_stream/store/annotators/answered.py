@@ -22,7 +22,11 @@ _PAGES_A_READ = 200
 
 
 def index_answers(commit: Commit, keys: ProjectKeys, edits: Edits, update: Update) -> None:
-    """Add the edits that have led to this update, except where they can only be revisions."""
+    """Add commands to `commit` that index each edited item under the annotators who answered it.
+
+    An item that has gained no annotator is skipped: its edits only changed earlier answers, so it
+    is already in the index.
+    """
     may_have_lost_rows = any(isinstance(edit, Deletion) for edit in edits.others)
     grown = {
         item: item.encode() + END
@@ -55,7 +59,10 @@ def answered_items(connection: Connection, keys: ProjectKeys, annotator: str) ->
 
 
 def _pages(connection: Connection, key: str, name: bytes) -> Iterator[bytes | None]:
-    """Yield the open page, and then the closed ones, which never change. See commit.lua."""
+    """Yield one annotator's pages of item ids, newest first.
+
+    Only the newest page can still change. `extend` in lua/commit.lua writes the pages.
+    """
     open_page, closed = connection.redis.hmget(key, [name, name + END])
     yield open_page
     numbers = range(int(closed or 0), 0, -1)

@@ -1,4 +1,4 @@
-"""Reads a project's annotators: their states, statistics and orders."""
+"""Reads a project's annotators from Redis: their states, statistics and sorted lists."""
 
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -31,7 +31,7 @@ def review_of(record: bytes | None) -> Review:
 
 
 def annotator_state(name: str, header: Sequence[float], review: Review) -> dict[str, Any]:
-    """Return the state that readers and subscribers see, from the start of a record."""
+    """Build the annotator's state as the API gives it, from their record's header and review."""
     state = annotator_row(name, header[QUALITY], header[CHECKED], int(header[N]), review)
     state["banned"] = review.banned
     state["version"], state["epoch"] = int(header[VERSION]), int(header[EPOCH])
@@ -39,7 +39,11 @@ def annotator_state(name: str, header: Sequence[float], review: Review) -> dict[
 
 
 def as_rows(records: Sequence[bytes | None], generation: int, width: int) -> Floats:
-    """Unpack records into a table. A missing one, or another generation's statistics, is zeros."""
+    """Unpack annotators' records into a table, with a row for each record.
+
+    A missing record becomes zeros. So do statistics from another `generation`, which were made
+    under an earlier method or classes.
+    """
     size, header = 8 * (STATISTICS + width), 8 * STATISTICS
     fitted = [
         it if it and len(it) == size else (it or b"")[:header].ljust(size, b"\0") for it in records
@@ -59,9 +63,10 @@ class AnnotatorStore:
         self._connection, self._redis, self._keys = connection, connection.redis, keys
 
     def states(self, names: Sequence[str]) -> list[dict[str, Any]]:
-        """Read the states of those who have a record.
+        """Read these annotators' states as the API gives them, leaving out unknown annotators.
 
-        With many classes a record is large, so the first few show how many to read at a time.
+        With many classes a record is large, so the size of the first few records decides how many
+        are read at a time.
         """
         states, done, count = list[dict[str, Any]](), 0, _FIRST_READ
         while some := names[done : done + count]:
@@ -79,14 +84,14 @@ class AnnotatorStore:
         return states
 
     def records(self, names: Sequence[str]) -> list[list[bytes | None]]:
-        """Read their records, and their reviews."""
+        """Read two lists, still encoded: these annotators' records, and their reviews."""
         keys = (self._keys.annotators, self._keys.reviews)
         return (
             self._connection.each([("HMGET", key, *names) for key in keys]) if names else [[], []]
         )
 
     def statistics(self, names: Sequence[str], generation: int, widths: Widths) -> Statistics:
-        """Read their statistics, with the shares that are still on their way to the owner."""
+        """Read these annotators' statistics, including updates that are still queued in Redis."""
         keys = [
             self._keys.checkpoint,
             self._keys.statistics,
@@ -118,7 +123,11 @@ class AnnotatorStore:
     def ids(
         self, after: str = "", chunk: int = _CHUNK, *, inactive: bool = True
     ) -> Iterator[list[str]]:
-        """Yield ids in order, a chunk at a time. The `inactive` have no answer in force or ban."""
+        """Yield the annotators' ids that follow `after`, in order, a chunk at a time.
+
+        With `inactive=False`, leave out the annotators who have neither an answer in force nor a
+        ban.
+        """
         keys = [self._keys.annotator_ids, *[self._keys.inactive_ids] * inactive]
         return members(self._connection, keys, bounds(after), chunk)
 
@@ -136,11 +145,11 @@ class AnnotatorStore:
         return int(self._redis.zcard(self._keys.flagged))
 
     def active_since(self, time: float) -> int:
-        """Count those who have had an answer counted since then."""
+        """Count the annotators who have had an answer counted since this Unix time."""
         return int(self._redis.zcount(self._keys.last_answered, time, "+inf"))
 
     def answered_since(self, time: float) -> list[str]:
-        """List those who have had an answer counted since then, or in the second before."""
+        """List the annotators who have had an answer counted since one second before this time."""
         found = self._redis.zrange(self._keys.last_answered, int(time) - 1, "+inf", byscore=True)
         return [*map(bytes.decode, found)]
 

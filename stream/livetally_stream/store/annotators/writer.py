@@ -1,4 +1,7 @@
-"""Caches and writes annotators' records. Only the owner of partition 0 does, so none is stale."""
+"""Caches and writes annotators' records.
+
+Only the worker that owns partition 0 writes the records, so its cache is never stale.
+"""
 
 import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -44,7 +47,7 @@ class AnnotatorWriter:
         self._name_bytes = 0
 
     def rows(self, names: Sequence[str]) -> Floats:
-        """Return a copy of these annotators' records as a table, reading any that is not held."""
+        """Return a copy of these annotators' records as a table, reading any uncached ones."""
         size = self._table.nbytes + len(self._places) * _BYTES_BESIDE_A_RECORD + self._name_bytes
         if size > _CACHE_BYTES:
             self.forget()
@@ -55,16 +58,17 @@ class AnnotatorWriter:
         return self._table.take(places, axis=0)
 
     def write_project(self, commit: Commit, statistics: Floats) -> None:
-        """Replace the project's own row of statistics."""
+        """Add a command to `commit` that replaces the project-wide row of statistics."""
         self.project = statistics
         commit.add("SET", self._keys.statistics, [statistics.astype("<f8").tobytes()])
 
     def write_rows(
         self, commit: Commit, names: list[str], rows: Floats, banned: Collection[str]
     ) -> None:
-        """Replace the records that `rows` last returned, and keep the sorted sets in step.
+        """Add commands to `commit` that store new rows for the annotators last passed to `rows()`.
 
-        Nothing is sent for a record or a score that has not changed.
+        The sorted sets that list annotators are updated too. Nothing is sent for a record or a
+        score that has not changed.
         """
         keys, places = self._keys, self._last_places
         old, is_new = self._table.take(places, axis=0), ~self._is_stored[places]
@@ -94,7 +98,10 @@ class AnnotatorWriter:
     def write_reviews(
         self, commit: Commit, reviews: Mapping[str, Review], confusions: Mapping[str, bytes]
     ) -> None:
-        """Replace some reviews and confusion matrices. An empty matrix is deleted."""
+        """Add commands to `commit` that replace annotators' reviews and confusion matrices.
+
+        A matrix that is given as empty bytes is deleted.
+        """
         self.reviews |= reviews
         encoded = {name: msgspec.json.encode(it) * (it != Review()) for name, it in reviews.items()}
         commit.set_or_delete(self._keys.reviews, encoded)
@@ -103,7 +110,7 @@ class AnnotatorWriter:
         commit.score_or_remove(self._keys.flagged, flags)
 
     def _read(self, names: list[str]) -> range:
-        """Read records from Redis into the table, and return their places."""
+        """Read these annotators' records into the cache, and return their row numbers."""
         records, reviews = self._reader.records(names)
         start, end = len(self._places), len(self._places) + len(names)
         if end > len(self._table):

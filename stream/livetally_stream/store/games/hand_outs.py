@@ -1,4 +1,7 @@
-"""What has been handed out to be answered. None of it is in the log, and its loss costs little."""
+"""Tracks in Redis which items have been handed to annotators, and are waiting for answers.
+
+None of this is in the log, so it cannot be rebuilt, but losing it costs little.
+"""
 
 import hashlib
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -9,7 +12,7 @@ from livetally_stream.store.keys import ProjectKeys, holding_key
 from livetally_stream.store.server.connection import Connection
 
 ASK_SECONDS = 30  # how long an item that was handed out counts as being worked on
-HOLD_SECONDS = 3600  # after their last request, for which a player can answer what they hold
+HOLD_SECONDS = 3600  # how long after their last request a player can answer their items
 
 _MOST_HELD = 1000
 _UNTIMED = 2**22 - 1  # milliseconds, or 70 minutes. With a digest, they fill a score's 53 bits.
@@ -21,7 +24,7 @@ def end_hand_outs(commit: Commit, keys: ProjectKeys, ids: Sequence[str]) -> None
 
 
 class HandOuts:
-    """Which items are being worked on, and by how many."""
+    """Tracks which items annotators are working on, and how many are working on each."""
 
     def __init__(self, connection: Connection, keys: ProjectKeys) -> None:
         self._connection, self._keys = connection, keys
@@ -61,13 +64,17 @@ class Holding(NamedTuple):
 
 
 class Claim(NamedTuple):
-    """A player's first answer on an item."""
+    """The acceptance of a player's answer as their first on an item, with the time it took."""
 
     seconds: float | None  # since the hand-out or their last answer, unless they were long away
 
 
 class Holdings:
-    """What each player holds. Each has a key that expires, so a rebuild leaves their round be."""
+    """Tracks the items that each player has been handed, and which of them they have answered.
+
+    Each player has a Redis key that expires by itself. Rebuilding the project leaves those keys, so
+    rounds in progress go on.
+    """
 
     def __init__(self, connection: Connection, project: str, creator: str) -> None:
         self._connection, self._project, self._creator = connection, project, creator
@@ -81,7 +88,7 @@ class Holdings:
         return found
 
     def change(self, changes: Mapping[str, tuple[Sequence[str], Sequence[str]]]) -> None:
-        """Take some items from each player, and hand them some others."""
+        """Update the players' items. `changes` has, by player, the items to remove and to add."""
         calls = [
             ([self._key(player)], [_MOST_HELD, 1000 * HOLD_SECONDS, len(done), *done, *new])
             for player, (done, new) in changes.items()
@@ -89,7 +96,12 @@ class Holdings:
         self._connection.run_each("queue", calls)
 
     def claim(self, answers: Sequence[tuple[str, str, bytes]]) -> list[Claim | None]:
-        """Claim each player's item for a content. None means not held, or another came first."""
+        """Accept each (player, item, encoded answer) if it is the player's first on the item.
+
+        The result is None for an item that the player was not handed, or has already answered
+        differently. Repeating the same answer is accepted. A Lua script decides, so just one value
+        gets through, whichever API replicas receive the answers.
+        """
         digests = [int.from_bytes(hashlib.sha256(it).digest()[:4]) >> 1 for *_, it in answers]
         by_player: dict[str, list[str | int]] = {}
         for (player, item, _), digest in zip(answers, digests, strict=True):
@@ -104,11 +116,11 @@ class Holdings:
         ]
 
     def release(self, answers: Collection[tuple[str, str]]) -> None:
-        """Let each player answer an item again, since their claim came to nothing."""
+        """Undo the claims of these (player, item) pairs, so that the players can answer again."""
         self._connection.each([("ZADD", self._key(who), "XX", 1, item) for who, item in answers])
 
     def forget(self, players: Collection[str], is_erased: Callable[[str], bool]) -> None:
-        """Remove all that these players hold, and the erased items that anyone holds."""
+        """Remove all these players' handed-out items, and remove erased items from every player."""
         self._connection.each([("UNLINK", self._key(it)) for it in players])
         keys = self._connection.keys_matching(holding_key(self._project, "*"))
         held = zip(keys, self._connection.each([("ZRANGE", it, 0, -1) for it in keys]), strict=True)

@@ -1,4 +1,15 @@
-"""Annotators' points: by day, and in order. Only the owner of the annotators writes them."""
+"""Stores annotators' points by day, and ranks the annotators by them.
+
+Points are sums, as statistics are. The worker that owns an item prices its answers before and after
+each change, and queues the difference. The worker that owns partition 0, which alone writes these
+keys, adds the difference to each annotator's score for the day. So points are paid exactly once.
+They start again when the project's method or classes change.
+
+The rule for points allows for the credit that an annotator would get by chance. For labels, that
+needs only counts. Any other paid answer is also stored as a "card", with its item's estimate (see
+`livetally.engine.live.shuffling`). Cards are needed because a user's own kind offers only a
+similarity, and nothing that could be summed.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -25,9 +36,9 @@ def points_of(earnings: Earnings, since: int = 0) -> int:
 
 
 class Ledger:
-    """Holds annotators' earnings, and ranks them.
+    """Stores annotators' points by day in Redis, and ranks the annotators by their totals.
 
-    The scores in `by_points` are negative, so that equals come in order of id.
+    The scores in `by_points` are negated, so that annotators with equal points come in order of id.
     """
 
     def __init__(
@@ -39,7 +50,11 @@ class Ledger:
     def write(
         self, commit: Commit, earnings: Mapping[str, Earnings], last_days: Mapping[str, int] = {}
     ) -> None:
-        """Replace annotators' earnings. `last_days` has any stored last days that are known."""
+        """Add commands to `commit` that replace these annotators' earnings.
+
+        `last_days` has each annotator's last paid day as already stored, where the caller knows it.
+        A day that has not changed is not written again.
+        """
         each = earnings.items()
         commit.set_or_delete(self._earnings, {who: _encode(it) if it else b"" for who, it in each})
         commit.score_or_remove(
@@ -57,7 +72,7 @@ class Ledger:
         }
 
     def leaders(self, count: int | None = None) -> list[tuple[str, int]]:
-        """List so many annotators, or all, with their points of all time; the best first."""
+        """List the top `count` annotators, or all, with their all-time points, highest first."""
         found = self._redis.zrange(self._by_points, 0, (count or 0) - 1, withscores=True)
         return [(name.decode(), -int(score)) for name, score in found]
 
@@ -69,7 +84,7 @@ class Ledger:
         return int(self._redis.zcount(self._by_last_day, day, "+inf"))
 
     def points_since(self, day: int) -> Iterator[tuple[str, int]]:
-        """Yield the annotators whom `count_since` counts, with their points from that day on."""
+        """Yield each annotator who was paid for this day or later, with their points since then."""
         found = self._redis.zrange(self._by_last_day, day, "+inf", byscore=True)
         for start in range(0, len(found), _CHUNK):
             earnings = self.earnings([*map(bytes.decode, found[start : start + _CHUNK])])
@@ -77,7 +92,10 @@ class Ledger:
 
 
 class PointsStore(Ledger):
-    """The ledger that follows the items exactly, with the sums from which it is made."""
+    """The annotators' true points, which follow every change to the items.
+
+    Players are shown a delayed copy, which `Statements` keeps.
+    """
 
     def __init__(self, connection: Connection, keys: ProjectKeys) -> None:
         super().__init__(connection, keys.earnings, keys.by_points, keys.by_last_day)
@@ -86,9 +104,10 @@ class PointsStore(Ledger):
     def pay(
         self, commit: Commit, payouts: Sequence[Payouts], credits: Credits
     ) -> dict[str, Earnings]:
-        """Put the payouts' effects in a commit, which must hold no others.
+        """Add commands to `commit` that apply these changes to annotators' points.
 
-        Returns the new earnings of the annotators whom they concern.
+        Returns the new earnings of the annotators concerned. Call it only once for a commit, since
+        it reads the present points from Redis.
         """
         if not payouts:
             return {}
@@ -118,7 +137,11 @@ class PointsStore(Ledger):
         cards: Sequence[Counter[bytes]],
         credits: Credits,
     ) -> list[int]:
-        """Put cards in their days' rings, or take them out. Returns each ring's rise in credit."""
+        """Add and remove stored answers ("cards"), and return each change in chance credit.
+
+        Each of `fields` names one annotator's day, whose cards form a ring. Chance credit is what
+        each answer scores against the estimate on the next card in the ring.
+        """
         rings = {field.encode() + END: own for field, own in zip(fields, cards, strict=True)}
         near, rises = self._neighbours(rings), []
         leaving, joining = list[bytes](), list[bytes]()
@@ -133,7 +156,10 @@ class PointsStore(Ledger):
         return rises
 
     def _neighbours(self, rings: Mapping[bytes, Counter[bytes]]) -> dict[bytes, set[bytes]]:
-        """Read the stored cards at and beside these cards' places, by ring."""
+        """Read the stored cards at and next to these cards' places, for each ring.
+
+        A card is a paid answer, and a ring is one annotator's cards of one day.
+        """
         places = {(ring, card[:PLACE_BYTES]) for ring, cards in rings.items() for card in cards}
         flat, found = [*chain.from_iterable(places)], defaultdict(set)
         calls = [([self._keys.cards], flat[at : at + _CHUNK]) for at in range(0, len(flat), _CHUNK)]

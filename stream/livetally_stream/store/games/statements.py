@@ -1,4 +1,10 @@
-"""The points that players are shown, and when each player's next statement is due."""
+"""Stores the points that players are shown, which are a delayed copy of their true points.
+
+Gold pays at once, so live points would reveal which items are gold. Instead a "statement" copies a
+player's points from time to time, by the rules in `livetally.annotators.statements`. Players see
+this copy while any item is open. It depends on timing and on random draws, so `livetally verify`
+does not check it.
+"""
 
 import time
 from collections.abc import Mapping
@@ -21,23 +27,27 @@ _decode = msgspec.msgpack.Decoder(Statement).decode
 
 
 class Statements(Ledger):
-    """The ledger that players see. Only the owner of the annotators writes it."""
+    """The points that players are shown, updated now and then so as not to reveal gold items.
+
+    Each update of one player is a statement. Only the worker that owns partition 0 issues them.
+    """
 
     def __init__(self, connection: Connection, keys: ProjectKeys) -> None:
         super().__init__(connection, keys.shown, keys.shown_by_points, keys.shown_by_last_day)
         self._keys, self._points, self._next_look = keys, PointsStore(connection, keys), 0.0
 
     def are_in_use(self) -> bool:
-        """Return whether any player has had a statement, or is waiting for one."""
+        """Return whether any player's shown points have been updated, or are due to be."""
         return bool(self._redis.exists(self._keys.statements, self._keys.statements_due))
 
     def issue(
         self, commit: Commit, paid: Mapping[str, Earnings], answered: Mapping[str, tuple[int, int]]
     ) -> None:
-        """Put the statements that are due in a commit: at every tenth answer, or after a wait.
+        """Add commands to `commit` that update the shown points of the players who are due.
 
-        `paid` has the earnings that the commit changes. `answered` has, for each annotator whose
-        answers it changes, how many it adds and how many they then have.
+        A player is due at every tenth answer, or after a wait. `paid` has the earnings that the
+        commit changes. `answered` has, for each annotator whose answers the commit changes, how
+        many answers it adds and how many they then have.
         """
         later = (now := time.time()) + statements.QUIET_SECONDS
         due: dict[str, float | None] = dict.fromkeys(answered, later)

@@ -1,1 +1,1 @@
-"""A project's items in Redis, with their orders and their annotation ids."""
+"""A project's items in Redis: their records, sorted lists and index of annotation ids."""

@@ -1,4 +1,8 @@
-"""The orders of items: by state and confidence, and the open ones by priority."""
+"""Reads a project's items in order: by state and confidence, or by priority.
+
+An item's "band" is its state: open, disputed, settled or gold. Each partition has its own sorted
+sets, so a page of results merges a page from each partition.
+"""
 
 import math
 import random
@@ -18,7 +22,10 @@ LEAST_CONFIDENCE = 1 / _STEPS  # that ranks above the items with no answer
 
 
 def scores_of(headers: ItemHeaders) -> list[float]:
-    """Return the items' scores. A partition often has one item to write, too few for NumPy."""
+    """Return the items' scores in the `by_confidence` sorted set: by state, then confidence.
+
+    This is plain Python, because a partition often has one item to write, too few for NumPy.
+    """
     pairs = zip(headers["band"].tolist(), headers["confidence"].tolist(), strict=True)
     return [((2.0 * band + confidence) * _STEPS + 0.5) // 1.0 for band, confidence in pairs]
 
@@ -37,14 +44,17 @@ class Rankings:
         return sizes | {"items": sum(sizes.values()), "settled": sizes["settled"] + sizes["gold"]}
 
     def unanswered(self) -> int:
-        """Count the open items that have no confidence at all."""
+        """Count the open items whose confidence is 0, as it is before their first answer."""
         calls = [([key], [_FLOORS["open"]] * 2) for key in self._keys]
         return sum(chain(*self._connection.run_each("count", calls)))
 
     def least_sure(
         self, bands: Sequence[str], count: int, after: tuple[float, str] = (0, ""), skip: int = 0
     ) -> list[tuple[float, str]]:
-        """Merge up to `count` (confidence, item) pairs from each band of each partition."""
+        """List the least confident items in these states, as sorted (confidence, item) pairs.
+
+        Each state of each partition gives up to `count` pairs, starting `skip` places past `after`.
+        """
         start, item = round(after[0] * _STEPS), after[1]
         calls = [
             ([key], [_FLOORS[band] + start, item, _FLOORS[band] + _STEPS, skip, count])
@@ -58,7 +68,11 @@ class Rankings:
         )
 
     def each_least_sure(self, band: str, chunk: int) -> Iterator[list[str]]:
-        """Yield the first few thousand in full, then ever sparser samples, to bound the cost."""
+        """Yield chunks of the ids of the items in one state (`band`), least confident first.
+
+        The first few thousand all come. Later ones are sampled ever more sparsely, to bound the
+        cost.
+        """
         skip, count = 0, chunk
         while found := self.least_sure([band], count, skip=skip):
             while found:
@@ -67,14 +81,17 @@ class Rankings:
             skip, count = skip + max(count, skip // 4), max(chunk // len(self._keys), 1)
 
     def each_in(self, band: str) -> Iterator[list[str]]:
-        """Yield every item in a band, in chunks."""
+        """Yield the id of every item in one state (`band`), in chunks."""
         skip, count = 0, math.ceil(_CHUNK / len(self._keys))
         while found := self.least_sure([band], count, skip=skip):
             yield [name for _, name in found]
             skip += count
 
     def sample(self, band: str, count: int, *, answered: bool) -> list[str]:
-        """Draw about so many of a band's items: those with an estimate, or those with none."""
+        """Draw about `count` random items in one state (`band`).
+
+        `answered` chooses between the items that have an estimate and the items that have none.
+        """
         floor, each = _FLOORS[band], math.ceil(count / len(self._keys))
         scores = (floor + 1, floor + _STEPS) if answered else (floor, floor)
         calls = [([key], [*scores, each, random.random()]) for key in self._keys]
@@ -82,7 +99,7 @@ class Rankings:
         return random.sample(found, len(found))
 
     def by_priority(self, count: int) -> list[str]:
-        """List the first of the open items that have a priority, the highest first."""
+        """List the `count` open items with the highest priority. Items with none are left out."""
         reads = [("ZRANGE", key, 0, count - 1, "WITHSCORES") for key in self._priorities]
         found = sorted(
             (float(score), name.decode())
@@ -92,6 +109,6 @@ class Rankings:
         return [name for _, name in found[:count]]
 
     def scores(self) -> dict[str, int]:
-        """Read every item's score."""
+        """Read every item's score in the `by_confidence` sorted sets, by id."""
         found = (self._connection.redis.zrange(key, 0, -1, withscores=True) for key in self._keys)
         return {name.decode(): int(score) for pairs in found for name, score in pairs}

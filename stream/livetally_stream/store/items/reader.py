@@ -22,7 +22,7 @@ class IdRange(NamedTuple):
 
 
 class Chunk(dict[str, Item]):
-    """Items that were read together, with BLANK where none is stored."""
+    """Items that were read from Redis together, by id. An unknown id maps to `BLANK`."""
 
     def __init__(self, records: Records) -> None:
         items = [decode_item(it) if it else BLANK for it in records.values()]
@@ -33,7 +33,10 @@ class Chunk(dict[str, Item]):
         return self if all(self.sizes) else dict(compress(self.items(), self.sizes))
 
     def states(self) -> list[dict[str, Any]]:
-        """Return the stored items' states. A pair of competitors has none."""
+        """Return the stored items' states as the API gives them.
+
+        The hidden items that hold a pairwise project's comparisons are left out.
+        """
         return [item.state(name) for name, item in self.stored().items() if not is_pair(name)]
 
     def last_decisions(self) -> list[ItemState]:
@@ -61,7 +64,7 @@ class ItemStore:
             yield from chunk.stored().items()
 
     def get(self, names: Iterable[str]) -> dict[str, Item]:
-        """Read a few items, and hold them all at once."""
+        """Read the stored items with these ids. All are held in memory, so ask for only a few."""
         return dict(self.each(names))
 
     def states(self, names: Iterable[str]) -> list[dict[str, Any]]:
@@ -71,7 +74,10 @@ class ItemStore:
     def ids(
         self, after: str = "", chunk: int = _CHUNK, prefix: str = "", *, absent: bool = True
     ) -> Iterator[list[str]]:
-        """Yield ids in order, a chunk at a time. The `absent` have no estimate and no metadata."""
+        """Yield the item ids that follow `after` and start with `prefix`, in order, in chunks.
+
+        With `absent=False`, leave out the items that have neither an estimate nor metadata.
+        """
         share = min(chunk, 2 * chunk // len(self.keys) + 10)
         sets, within = (_id_sets(keys, absent) for keys in self.keys), bounds(after, prefix)
         pages = (members(self._connection, own, within, share) for own in sets)
@@ -83,7 +89,7 @@ class ItemStore:
         return sum(self._connection.each([("HLEN", keys.items) for keys in self.keys]))
 
     def ranges(self, count: int) -> list[IdRange]:
-        """Cut all possible ids into ranges that hold about as many items each."""
+        """Divide all possible item ids into `count` ranges that hold about equally many items."""
         if count == 1:
             return [IdRange("", None)]
         key = self.keys[0].item_ids  # ids are spread by their hash, so one partition is a sample
@@ -94,9 +100,10 @@ class ItemStore:
         return [IdRange(first or "", end) for first, end in pairwise(edges)]
 
     def scan(self, ids: IdRange) -> Iterator[Chunk]:
-        """Yield the items in a range, in chunks and in no order. Each is as it was at some moment.
+        """Yield the items in a range of ids, in chunks and in no order.
 
-        One round trip lists the next ids of every partition, so a small project takes few.
+        This is not a snapshot: each chunk is read at a different moment. One round trip lists the
+        next ids of every partition, so a small project needs few round trips.
         """
         end = b"+" if ids.end is None else f"({ids.end}".encode()
         starts = dict.fromkeys(self.keys, f"[{ids.first}".encode())  # of the unfinished partitions

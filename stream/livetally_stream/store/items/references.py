@@ -1,4 +1,7 @@
-"""A partition's record of annotation ids: the items that used each, and which were retracted."""
+"""Indexes annotations by their `id`, so that a retraction by id can find its items.
+
+Each partition records the items on which each id was used, and the ids that were retracted.
+"""
 
 from collections.abc import Collection, Sequence
 from itertools import compress
@@ -15,7 +18,7 @@ def add_references(commit: Commit, keys: PartitionKeys, references: References) 
 
 
 def withdrawn(connection: Connection, keys: PartitionKeys, ids: Collection[str]) -> list[str]:
-    """Return those of these ids that have been retracted."""
+    """Return the annotation ids, among `ids`, that have been retracted."""
     return [*compress(ids, connection.redis.smismember(keys.withdrawn, [*ids]))] if ids else []
 
 
@@ -31,7 +34,10 @@ def items_using(
     ids: Collection[str],
     most: int = -1,
 ) -> dict[str, list[str]]:
-    """Return the items on which each of these ids has been used: all, or the `most` a partition."""
+    """Return the items on which each of these annotation ids has been used.
+
+    `most` limits the items for one id from one partition, and -1 means no limit.
+    """
     lookups = [(id, _prefix(id).encode(), keys.references) for id in ids for keys in partitions]
     found = connection.each(
         [
@@ -46,5 +52,8 @@ def items_using(
 
 
 def _prefix(annotation_id: str) -> str:
-    """Return the start of an id's members. Its length tells where the item begins."""
+    """Return the prefix of an annotation id's members in the `references` sorted set.
+
+    A member is `<length of the id>:<id><item>`, so the length shows where the item begins.
+    """
     return f"{len(annotation_id)}:{annotation_id}"

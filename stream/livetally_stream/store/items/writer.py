@@ -1,4 +1,4 @@
-"""Writes a home's changed items, and keeps the sorted sets that list them in step."""
+"""Writes a partition's changed items to Redis, and updates the sorted sets that list them."""
 
 from itertools import compress
 
@@ -27,7 +27,10 @@ def write_items(commit: Commit, keys: PartitionKeys, change: PartitionChange) ->
 
 
 def note_item_size(commit: Commit, keys: ProjectKeys, size: int) -> None:
-    """Tell readers that an item can have this many bytes, unless a larger size is known."""
+    """Add a command to `commit` that raises the checkpoint's `largest_item` to `size` bytes.
+
+    Readers use that bound to choose how many items to read at once.
+    """
     commit.add("raise", keys.checkpoint, ("largest_item", size))
 
 

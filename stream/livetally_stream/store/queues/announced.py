@@ -1,4 +1,4 @@
-"""How far the control topic's actions on a project's annotators have been announced."""
+"""Tracks which bans, pauses and other actions on annotators have been sent out as events."""
 
 from livetally_stream.store.commit import Commit
 from livetally_stream.store.project import ProjectStore
@@ -11,7 +11,10 @@ def announced_position(store: ProjectStore) -> int:
 
 
 def announcing(store: ProjectStore, epoch: int, start: int, end: int) -> Commit:
-    """Begin a commit that moves the position, and fails if another process has moved it."""
+    """Begin a commit that marks the actions up to the control topic's position `end` as sent.
+
+    The commit fails if the mark is no longer at `start`, or the project's epoch has changed.
+    """
     commit = Commit.to(store.keys.checkpoint, epoch=epoch)
     commit.checks.append((store.keys.announced, {_FIELD: start}))
     commit.add("HSET", store.keys.announced, (_FIELD, end))

@@ -1,4 +1,11 @@
-"""A project's one queue of events for webhooks, and how far each webhook has got with it."""
+"""A project's queue of events for webhooks, and each webhook's progress through that queue.
+
+The queue is separate from the subscribers' outbox, in which a dead receiver would lose its place. A
+worker queues each decision in the commit that stores the decision.
+
+Each webhook has a cursor, a short list of pending events, and a lease. The lease is the string
+`livetally:{<project>}:webhook_lease:<id>`, which holds a token from server/lease.py.
+"""
 
 from collections.abc import Collection, Iterable
 from contextlib import AbstractContextManager
@@ -15,7 +22,7 @@ from livetally_stream.store.server import lease
 
 
 class WebhookEvent(msgspec.Struct, array_like=True):
-    """An event as it is sent, every time."""
+    """An event that is queued for webhooks. Every attempt to deliver it sends the same body."""
 
     id: str
     type: str
@@ -40,7 +47,7 @@ class Progress(msgspec.Struct, array_like=True):
     slowdowns: int = 0  # the rounds in a row in which the receiver asked for fewer posts
     paused_until: float = 0.0
     is_stopped: bool = False
-    retry: bytes | None = None  # names the last of an admin's requests that has been heeded
+    retry: bytes | None = None  # the token of the last request for a retry that was acted on
 
     @property
     def failures(self) -> list[Delivery]:
@@ -52,14 +59,20 @@ _decode_progress = msgspec.msgpack.Decoder(Progress).decode
 
 
 def queue(commit: Commit, project: str, events: Iterable[WebhookEvent]) -> None:
-    """Add events to a commit. Their ids count them from 1, so a reader notices any it lost."""
+    """Add commands to `commit` that append events to the project's queue for webhooks.
+
+    The entries are numbered from 1, so that a reader notices if any were trimmed away.
+    """
     key, bound = project_key(project, "transitions"), ("MAXLEN", "~", limits.UNDELIVERED_EVENTS)
     for event in events:
         commit.add("XADD", key, (*bound, "0-*", "event", packed(event)))
 
 
 class Deliveries:
-    """One webhook's place in the queue. Only the holder of its lease moves it."""
+    """Reads and saves one webhook's progress through the project's queue of events.
+
+    Only the process that holds the webhook's lease can save progress.
+    """
 
     def __init__(self, store: ProjectStore, webhook: Webhook) -> None:
         self._store, self._connection, self._keys = store, store.connection, store.keys
@@ -69,7 +82,7 @@ class Deliveries:
         return lease.hold(self._connection, self._lease)
 
     def progress(self) -> Progress:
-        """Read the progress. An admin's new request for a retry ends every wait in it."""
+        """Read the webhook's progress. If an admin has asked for a retry, cancel its delays."""
         stored, retry = self._connection.fields(self._keys.deliveries, self._fields[1:])
         progress = _decode_progress(stored) if stored else Progress(self._webhook.epoch)
         if retry != progress.retry:
@@ -79,7 +92,7 @@ class Deliveries:
         return progress
 
     def after(self, cursor: int, count: int) -> dict[int, WebhookEvent]:
-        """Read up to so many events, by their numbers."""
+        """Read up to `count` queued events that follow `cursor`, keyed by their numbers."""
         found = self._connection.redis.xrange(
             self._keys.transitions, f"0-{cursor + 1}", count=count
         )
@@ -91,7 +104,7 @@ class Deliveries:
         return _number(found[0][0]) if found else 0
 
     def is_drained(self, epoch: int) -> bool:
-        """Return whether every event that this epoch has queued so far has been delivered."""
+        """Return whether the webhook has reached `epoch` and has no event left to deliver."""
         last, progress = self.last(), self.progress()
         return progress.epoch == epoch and progress.cursor >= last and not progress.pending
 

@@ -1,6 +1,12 @@
-"""The queues by which a project's owners pass work to each other, and get a resync's results.
+"""A project's inbox: the Redis queues that pass work between workers, and from a resync.
 
-All are in one hash. The checkpoint counts the entries that were posted to each, and taken.
+The queues carry edits for another worker's partition, changes to annotators' statistics ("shares"),
+and a resync's results and reviews. All are in one hash. The checkpoint counts the entries that were
+posted to each queue, and the entries that were taken.
+
+The inbox is in Redis, and not in a second topic, so that passing work on is atomic with moving the
+log position, and a rebuild has only one log to replay. `lag`, `exact` and `wait=true` all cover the
+queued edits and shares.
 """
 
 from collections.abc import Iterable
@@ -27,22 +33,26 @@ def waiting(checkpoint: Checkpoint, queue: str) -> range:
 
 
 def in_transit(checkpoint: Checkpoint) -> int:
-    """Count the entries that have been read from the log, but whose effects are not yet whole."""
+    """Count the queued batches of edits and of annotator updates that workers have yet to apply.
+
+    Their records have been read from the log, but do not yet show in every item and annotator.
+    """
     queues = (queue for queue in checkpoint.posted if queue.startswith((EDITS, SHARES)))
     return sum(len(waiting(checkpoint, queue)) for queue in queues)
 
 
 def is_replaying(checkpoint: Checkpoint) -> bool:
-    """Return whether Redis may still lack something that it had before this epoch."""
+    """Return whether the project is still catching up with the log after a wipe or a data loss."""
     ends = checkpoint.replay_ends
     return bool(ends and (lag(checkpoint.positions, ends) or in_transit(checkpoint)))
 
 
 class Barrier:
-    """Tells when the log is counted up to some positions, and all that followed from that too.
+    """Tells when the log has been counted up to some positions, including all queued work.
 
-    Edits may go on to their home's queue, and their share from there to the annotators' owner. So
-    it waits for the positions, and then for what each sort of queue held at that point, in turn.
+    An edit may be queued for another worker's partition, and its effect on the statistics is then
+    queued for the worker that writes the annotators. So the barrier waits for the positions, then
+    for the edits that were queued by then, and then for the queued statistics.
     """
 
     def __init__(self, positions: Positions, sorts: Iterable[str] = (EDITS, SHARES)) -> None:

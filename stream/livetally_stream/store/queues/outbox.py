@@ -1,4 +1,13 @@
-"""The transactional outbox: a Redis stream of events, written in the commits that cause them."""
+"""The transactional outbox: a Redis stream of events, written in the commits that cause them.
+
+An event's JSON is made once, and is not decoded on its way to subscribers or Kafka. An item's
+record keeps the same numbers as msgpack, which takes about a third of the room.
+
+An entry's id is `<bytes so far>-<random number>`. The first half lets a commit trim the stream by
+size, though never past what the relay has yet to publish to Kafka. The second half ensures that a
+cursor lost in a Redis rollback is never valid again. Each entry also names the entry before it, so
+a reader knows when it has missed one.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, Self
@@ -35,7 +44,10 @@ class Events(msgspec.Struct, array_like=True):
         return self.lines.split(b"\n")[:-1]
 
     def pieces(self, most_bytes: int) -> Iterator[Self]:
-        """Cut the events into groups. Each group ends with the event that passes this size."""
+        """Split the events into groups of about `most_bytes`.
+
+        A group may exceed it by one event.
+        """
         start = first = 0
         while 0 < (end := self.lines.find(b"\n", start + most_bytes) + 1) < len(self.lines):
             last = first + self.lines.count(b"\n", start, end)
@@ -54,7 +66,10 @@ _decode_events = msgspec.msgpack.Decoder(list[Events]).decode
 
 
 def announce(commit: Commit, keys: ProjectKeys, groups: Iterable[Events]) -> None:
-    """Add events to a commit, in entries of a moderate size, since a subscriber holds a few."""
+    """Add commands to `commit` that append these events to the project's outbox stream.
+
+    Events are packed into entries of about 256 KiB, since a subscriber holds a few in memory.
+    """
     entries: list[list[Events]] = []
     size = _ENTRY_BYTES
     for events in (piece for it in groups if it.keys for piece in it.pieces(_ENTRY_BYTES)):
@@ -79,14 +94,14 @@ def decode_entries(entries: Sequence[tuple[bytes, dict[bytes, bytes]]]) -> list[
 
 
 class OutputEnds(NamedTuple):
-    """Where a project's output topics ended after a publication, and the epoch that it was in."""
+    """The end offsets of a project's output topics after a publication, and the epoch then."""
 
     epoch: int
     positions: Ends
 
 
 class Publication(NamedTuple):
-    """Entries that are now on the output topics: those after one id, up to another."""
+    """A run of outbox entries that has been published to Kafka: those after `after`, to `last`."""
 
     after: str
     last: str
@@ -94,7 +109,7 @@ class Publication(NamedTuple):
 
 
 class Pending(NamedTuple):
-    """The next entries to publish, as they were read in an epoch."""
+    """The next outbox entries to publish to Kafka, with the project's epoch when they were read."""
 
     cursor: str
     epoch: int
@@ -119,9 +134,10 @@ class RelayCursor:
         self._connection, self._keys = connection, [keys.checkpoint, keys.outbox, keys.output_ends]
 
     def advance(self, published: Publication | None) -> Pending | None:
-        """Move past a publication that began at the cursor, and read what follows. See relay.lua.
+        """Record what was just `published` to Kafka, if anything, and read the next entries.
 
-        Returns None if Redis does not have the project.
+        The cursor moves only if the publication began at the cursor. Returns None if Redis does not
+        have the project. See lua/relay.lua.
         """
         move = (published.after, published.last, packed(published.ends)) if published else ()
         if not (reply := self._connection.run("relay", self._keys, [_RELAYED_BYTES, *move])):

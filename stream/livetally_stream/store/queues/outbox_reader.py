@@ -1,4 +1,4 @@
-"""Reads projects' outboxes for subscribers, from the API's event loop."""
+"""Reads projects' streams of events from Redis for subscribers, on the API's event loop."""
 
 from itertools import pairwise
 
@@ -9,7 +9,7 @@ from livetally_stream.store.server.async_connection import AsyncConnection
 
 _BLOCK_MS = 500
 _ENTRIES_A_READ = 4  # each may be large
-_MORE_BYTES = 256 * 1024  # that a reader who is behind gets besides, since entries may be small
+_MORE_BYTES = 256 * 1024  # read in addition when a reader is behind, as entries may be small
 _READ = ("XREAD", "COUNT", _ENTRIES_A_READ, "BLOCK", _BLOCK_MS, "STREAMS")
 
 
@@ -22,7 +22,10 @@ class OutboxReader:
         return decode_entries(found)[0] if found else None
 
     async def following(self, project: str, entry_id: str) -> list[Entry] | None:
-        """Read the next entries, after a short wait if there are none. None if some are lost."""
+        """Read the outbox entries after `entry_id`, waiting up to half a second for the first.
+
+        Returns None if some of the entries that followed `entry_id` have been trimmed or lost.
+        """
         key = ProjectKeys.of(project).outbox
         if not (reply := await self._call(*_READ, key, entry_id)):
             return [] if await self._call("XRANGE", key, entry_id, entry_id) else None

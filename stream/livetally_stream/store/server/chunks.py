@@ -1,4 +1,4 @@
-"""Reads many fields of hashes, without ever holding more than so many bytes of them."""
+"""Reads many fields of Redis hashes in chunks, so that memory use stays bounded."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
@@ -21,8 +21,9 @@ def record_chunks(
 ) -> Iterator[Records]:
     """Yield the named records in order, in chunks of up to CHUNK_BYTES, or of one larger record.
 
-    `by_key` groups names by the hash that holds them. No record is over `largest` bytes, unless
-    that is 0. Where that leaves any doubt, a script measures the records first.
+    `by_key` groups names by the Redis hash that holds them. `largest` is an upper bound on a
+    record's bytes, or 0 if none is known. If a chunk might not fit, a Lua script measures the
+    records first. It returns the records if they fit, and otherwise only their sizes.
     """
     remaining, sure_to_fit = iter(names), max(CHUNK_BYTES // largest, 1) if largest else 1
     count = sure_to_fit if _FEWEST_NAMES <= sure_to_fit < _MOST_NAMES else _MOST_NAMES
@@ -49,7 +50,7 @@ def record_chunks(
 def fields_of(
     connection: Connection, key: str, names: Iterable[str], largest: int
 ) -> Iterator[Records]:
-    """Yield chunks of records that are all in one hash."""
+    """Yield the named fields of one Redis hash, in chunks of bounded size."""
     return record_chunks(connection, names, lambda some: {key: some} if some else {}, largest)
 
 
@@ -58,7 +59,10 @@ def _read(connection: Connection, groups: Mapping[str, Sequence[str]]) -> list[A
 
 
 def _runs(found: Mapping[str, bytes | int | None]) -> Iterator[dict[str, Any]]:
-    """Cut records, some of which are known only by their sizes, into runs that fit."""
+    """Split records into consecutive groups of up to CHUNK_BYTES, or of one larger record.
+
+    An integer stands for a record of that size which has not been read yet.
+    """
     run: dict[str, Any] = {}
     total = 0
     for name, record in found.items():

@@ -66,7 +66,7 @@ def _unless_failed(replies: list[Any]) -> list[Any]:
 
 
 class _Commands:
-    """Passes commands to the client, whichever sort it is, and translates their errors."""
+    """Forwards any command to the redis-py client, and translates its errors into livetally's."""
 
     def __init__(self, client: Callable[[], Any], guard: Callable[[], Any]) -> None:
         self._client, self._guard = client, guard
@@ -76,7 +76,10 @@ class _Commands:
 
 
 class Connection:
-    """Reaches Redis when it is first used, so it can be made while Redis is away."""
+    """A client of one Redis server, a Sentinel's primary or a Cluster.
+
+    It connects on first use, so it can be created while Redis is down.
+    """
 
     def __init__(self, url: str) -> None:
         self.url = url
@@ -96,7 +99,10 @@ class Connection:
 
     @cached_property
     def channel(self) -> str:
-        """The channel of commits. A server's databases share channels, so it names ours."""
+        """The pub/sub channel on which commits are announced.
+
+        A server's databases share their channels, so the name includes the database's number.
+        """
         return f"livetally:commits:{self._client.get_connection_kwargs().get('db', 0)}"
 
     @cached_property
@@ -155,7 +161,11 @@ class Connection:
         return topology.servers(self._client)
 
     def run_id(self, key: str = "", stored: str = "") -> str:
-        """Identify the present run of the server that holds this key: by `stored`, if that does."""
+        """Return an id for the Redis server that holds `key`, which changes when it restarts.
+
+        A failover changes the id too. One run can have several ids, so `stored` is returned if it
+        is still valid. See runs.py.
+        """
         with translated():
             name, server = topology.server_of(self._client, key)
             known = self._run_ids  # so that an answer from before a reconnection is not kept
@@ -167,7 +177,10 @@ class Connection:
         self._run_ids = {}
 
     def ping(self) -> None:
-        """Raise unless Redis would take a write, given room. In a Cluster, any shard will do."""
+        """Raise unless Redis is reachable and accepts writes. Being out of memory is no failure.
+
+        In a Cluster, one shard that accepts writes is enough.
+        """
         clients = self.servers()
         with self._guarded():
             for tries_left in reversed(range(len(clients))):
@@ -183,7 +196,10 @@ class Connection:
                 self._reconnect()
 
     def check_server(self) -> None:
-        """Raise StorageError unless Redis is as livetally needs it. One success is enough."""
+        """Raise StorageError if Redis's version, mode or eviction policy is unsuitable.
+
+        After one success, later calls do nothing.
+        """
         if self._is_checked:
             return
         with translated():
@@ -214,7 +230,7 @@ class Connection:
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
-        """Translate errors, and leave a primary that has become a replica."""
+        """Translate redis-py's errors, and reconnect if the primary has become a replica."""
         with translated():
             try:
                 yield

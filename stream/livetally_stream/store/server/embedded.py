@@ -1,4 +1,8 @@
-"""The Redis server that embedded mode runs for itself, on a Unix socket under the data folder."""
+"""The Redis server that embedded mode runs for itself, on a Unix socket under the data folder.
+
+After a clean stop, the file `saved-run` names the run that saved everything. The next start then
+keeps each project's epoch, so subscribers are not sent every state again.
+"""
 
 import fcntl
 import logging
@@ -69,7 +73,10 @@ def url_if_running(folder: Path) -> str | None:
 
 
 class EmbeddedRedis:
-    """Runs a Redis server as a child. It keeps only snapshots, since the log replays the rest."""
+    """Runs a Redis server as a child process.
+
+    The server saves only snapshots, since anything newer can be replayed from the log.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._server = find_server()
@@ -106,7 +113,10 @@ class EmbeddedRedis:
                     self._saved_run.write_text(self._run)
 
     def keep_alive(self, *, answers: bool) -> None:
-        """Restart the server if it has exited, or has not answered for long."""
+        """Restart Redis if it has exited, or has been silent for 30 s.
+
+        `answers` says whether Redis answered the latest health check.
+        """
         if not self._child.running:
             logger.warning("Redis exited with status %d; restarting it", self._child.stop())
         elif self._watchdog.has_expired(answers):
@@ -120,7 +130,10 @@ class EmbeddedRedis:
             self._start()
 
     def _save_and_exit(self) -> bool:
-        """Ask the server to save and exit. After SIGTERM, it would not say whether it had saved."""
+        """Send Redis `SHUTDOWN SAVE`, and return whether it saved.
+
+        With SIGTERM, there would be no way to tell whether it had saved.
+        """
         self._child.process.send_signal(signal.SIGCONT)
         try:
             with closing(Connection(self.url)) as connection:

@@ -1,4 +1,7 @@
-"""Workers' heartbeats, by which they notice a dead one sooner than Kafka may."""
+"""Workers' heartbeats in Redis, by which they notice a dead worker sooner than Kafka would.
+
+`livetally:workers` is a hash from each worker's id in the consumer group to its count of beats.
+"""
 
 from livetally_stream.store.server.connection import Connection
 
@@ -9,14 +12,21 @@ _MISSED_BEATS = 5
 
 
 class Heartbeats:
-    """Counts beats rather than time, so neither clocks nor an outage make the others seem dead."""
+    """Sends this worker's heartbeats, and finds the workers whose heartbeats have stopped.
+
+    Silence is measured in this worker's own beats, and not in time. So neither a wrong clock nor a
+    Redis outage makes the other workers seem dead.
+    """
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self._seen: dict[bytes, tuple[bytes, int]] = {}  # each one's count, and for how many beats
+        self._seen: dict[bytes, tuple[bytes, int]] = {}  # by member: its count, and beats missed
 
     def beat(self, member: str) -> list[str]:
-        """Say that this member of the group lives, if it has joined. Returns those that do not."""
+        """Send a heartbeat for `member`, and return the members that have missed five beats.
+
+        `member` is this worker's id in the consumer group, or "" if it has not joined yet.
+        """
         own = [("HINCRBY", _KEY, member, 1)] if member else []
         *_, counts = self._connection.each([*own, ("HGETALL", _KEY)])
         seen, self._seen = self._seen, {}

@@ -1,4 +1,8 @@
-"""A lease: redis-py's lock, renewed for as long as its holder lives."""
+"""A lease: redis-py's lock, renewed for as long as its holder lives.
+
+A lease is a Redis string, `<host>:<process id>:<random token>`. It expires within 5 s of its
+holder's death.
+"""
 
 import os
 import secrets
@@ -16,7 +20,10 @@ LEASE_SECONDS = 5.0  # the longest that a killed holder keeps others waiting
 
 @contextmanager
 def hold(connection: Connection, key: str, wait: float = 0.0) -> Iterator[str | None]:
-    """Yield the token, or None if someone else held the lease for all of `wait` seconds."""
+    """Hold the lease at `key` during the block, and yield its token.
+
+    Yields None instead if another process held the lease for all of `wait` seconds.
+    """
     token = f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(16)}"
     lock = connection.redis.lock(key, LEASE_SECONDS, sleep=0.02, thread_local=False)
     with translated():

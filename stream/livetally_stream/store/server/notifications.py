@@ -1,4 +1,4 @@
-"""Tells processes which projects have had a commit, so that none has to ask often."""
+"""Uses Redis pub/sub to tell processes which projects have changed, so they rarely poll."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -20,7 +20,10 @@ def listen_for_commits(
     on_commit: Callable[[str], object],
     but_from: str | None = None,
 ) -> None:
-    """Pass on the project of each commit until stopped. Notices can be lost, as in an outage."""
+    """Call `on_commit` with the project's name for each commit to Redis, until `stop` is set.
+
+    Commits by the writer `but_from` are skipped. Notices can be lost, as in an outage.
+    """
     with translated(), closing(connection.redis.pubsub()) as subscription:
         subscription.subscribe(connection.channel)
         while not stop.is_set():

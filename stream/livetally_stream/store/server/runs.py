@@ -1,4 +1,4 @@
-"""Names a Redis server's present run, so that a restart or a failover is noticed."""
+"""Identifies a Redis server's run since it started, so that a restart or a failover is noticed."""
 
 import hashlib
 import secrets
@@ -10,10 +10,11 @@ _RANDOM = "random-"
 
 
 class ServerRuns:
-    """A run's name is the `run_id` in INFO, or a random one if the user may not run INFO.
+    """Gives each Redis server a name that changes when the server restarts or fails over.
 
-    A script that holds the name is loaded into the script cache, which Redis neither saves nor
-    replicates. While it is there the run is the same, and users with and without INFO agree.
+    The name is the `run_id` in INFO, or a random name if the Redis user may not run INFO. A script
+    that holds the name is loaded into the script cache, which Redis neither saves nor replicates.
+    While that script is there, the run is the same, so users with and without INFO agree.
     """
 
     def __init__(self) -> None:
@@ -29,7 +30,7 @@ class ServerRuns:
             return {}
 
     def name(self, server: str, client: Any, stored: str) -> str:
-        """Return `stored` if it names the server's present run, or else a name that does."""
+        """Return a name for the server's present run: `stored` if that is still valid."""
         if run_id := str(self.info(client, "server").get("run_id", "")):
             names = [stored, run_id] if stored.startswith(_RANDOM) else [run_id]
         else:

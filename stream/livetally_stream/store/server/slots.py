@@ -1,7 +1,13 @@
-"""Chooses hash tags that spread a project's partitions over a Cluster's slots.
+"""Chooses hash tags that spread a project's partitions over a Redis Cluster's slots.
 
-The shared keys alone take about a third of a project's work. So its partitions keep out of the
-third of the slots that those are in, and are evenly spaced over the rest.
+The project-wide keys are in the slot of the project's name. They take about a third of its Redis
+work under a backlog, and more when commits are small. So the partitions keep out of that third of
+the slots, and are evenly spaced over the other two thirds. On three shards, two hold half of the
+items each.
+
+When a slot moves, reads of one key follow `ASK` and `MOVED`. Redis refuses a script on several keys
+until their slot has wholly moved, so a worker retries as after any error. If the project-wide keys
+move, their server's run id changes, and a new epoch begins.
 """
 
 from binascii import crc_hqx
@@ -24,7 +30,7 @@ def partition_tag(project: str, partition: int) -> str:
 
 
 def _van_der_corput(number: int) -> float:
-    """Return a term of 0, 1/2, 1/4, 3/4, 1/8, …, in which each halves a widest gap."""
+    """Return term `number` of 0, 1/2, 1/4, 3/4, 1/8, …, a sequence that stays evenly spread."""
     digits = f"{number:b}"
     return int(digits[::-1], 2) / (1 << len(digits))
 

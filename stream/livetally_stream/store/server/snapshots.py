@@ -31,7 +31,10 @@ def save_afresh(connection: Connection) -> None:
 
 
 def _run(server: Any, command: str, status_field: str) -> None:
-    """Run a command that writes a file in the background. One that was running is too early."""
+    """Run a Redis command that writes a file in the background, and wait for it to finish.
+
+    A write that is already running may hold erased data, so this waits for it and starts another.
+    """
     while True:
         _wait_until_idle(server)
         try:

@@ -24,9 +24,10 @@ _SEVERAL = re.compile(r"(rediss?)\+(cluster|sentinel)://(.*@)?([^/?@]+)(?:/([^/?
 
 
 class _Packer:
-    """Packs commands in C. redis-py's check of each argument takes a fifth of a micro-batch.
+    """Encodes Redis commands with hiredis, in place of redis-py's slower packer.
 
-    A memoryview goes to the socket as it is, since hiredis would copy it three times.
+    redis-py's check of each argument took a fifth of the time of counting a batch. A memoryview
+    goes to the socket as it is, since hiredis would copy it three times.
     """
 
     @staticmethod
@@ -64,7 +65,11 @@ _SENTINEL_SECONDS = 1  # a sentinel that is slower is passed over
 
 
 def client_for(url: str, on_connect: Callable[[], object]) -> Any:
-    """`on_connect` is called for each new connection, which is the only sign of a restart."""
+    """Make a blocking redis-py client for a server's, a Sentinel's or a Cluster's URL.
+
+    `on_connect` is called for each new connection, which is the only sign that Redis may have
+    restarted.
+    """
 
     def connected(connection: Any) -> None:
         connection.on_connect()
@@ -116,7 +121,7 @@ def async_client_for(url: str) -> Any:
 
 
 async def reconnect_async(client: Any) -> None:
-    """Do as `reconnect` does, for an event loop's client."""
+    """Make an asyncio client drop its connections, so that it finds the present primary."""
     if not isinstance(client, redis.asyncio.RedisCluster):  # whose shards redirect it
         await client.connection_pool.update_active_connections_for_reconnect()
         await client.connection_pool.disconnect(inuse_connections=False)
@@ -151,7 +156,10 @@ def server_of(client: Any, key: str) -> tuple[str, Any]:
 
 
 def version_and_mode(server: Any) -> tuple[str, str]:
-    """Ask by HELLO, which no ACL can forbid."""
+    """Return the server's version and mode, such as "cluster".
+
+    Uses HELLO, which no ACL can forbid.
+    """
     try:
         reply = server.execute_command("HELLO", 2)
     except redis.ResponseError as error:
@@ -172,7 +180,10 @@ def reconnect(client: Any) -> None:
 
 
 def pipelined(client: Any, commands: Sequence[Sequence[Any]]) -> list[Any]:
-    """Run commands in one round trip to each shard. One that is refused has its error as reply."""
+    """Run commands in one round trip to each shard, and return their replies.
+
+    A command that Redis refuses has the exception as its reply.
+    """
     if len(commands) <= 1:
         try:
             return [client.execute_command(*command) for command in commands]
