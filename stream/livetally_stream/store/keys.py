@@ -50,6 +50,7 @@ class ProjectKeys(NamedTuple):
     braces are a hash tag, which keeps all these keys in one slot of a Redis Cluster.
     """
 
+    # Hash of log positions, counters and fencing tokens. See `Checkpoint` in checkpoint.py.
     checkpoint: str
     # Stream of events for subscribers and the output topics. See queues/outbox.py.
     outbox: str
@@ -144,6 +145,7 @@ class PartitionKeys(NamedTuple):
     own slot in a Redis Cluster.
     """
 
+    # Hash: the project's `instance`, a count of `commits`, and the id of the last commit.
     checkpoint: str
     # Hash from each item's id to its record (see `livetally.engine.store.items`): its counters, its
     # answers with their seconds and suggestions, and its gold, tombstones, metadata, features,

@@ -1,4 +1,9 @@
-"""The worker role: counts annotations, and relays their events to Kafka."""
+"""The worker role: counts annotations, and relays their events to Kafka.
+
+A worker is the "owner", and only writer, of the partitions that are assigned to it. A "turn" counts
+one micro-batch of one project. Start reading at `owner.py`. The docstring of
+`livetally_stream.store` explains the other recurring words.
+"""
 
 import threading
 

@@ -1,4 +1,4 @@
-"""Keeps a project's annotators up to date. That is the job of the owner of partition 0."""
+"""Keeps a project's annotators up to date, in the worker that owns the project's partition 0."""
 
 from collections.abc import Collection, Sequence
 from itertools import chain, compress
@@ -39,7 +39,10 @@ class ReviewChunk(msgspec.Struct, array_like=True):
 
 
 class Annotators:
-    """Adds shares to the annotators' records, rates them, and says which states to announce."""
+    """Applies changes in statistics ("shares") to annotators' records, and rates the annotators.
+
+    It also pays their points, and returns the events that tell subscribers of the changes.
+    """
 
     def __init__(self, opened: OpenProject, credits: Credits) -> None:
         self._model, self._widths = opened.model, opened.model.method.widths
@@ -61,12 +64,15 @@ class Annotators:
         return Statistics(stored + unadded.annotators, self._writer.project + unadded.project)
 
     def note_own(self, share: Share) -> None:
-        """Count a share that this owner has posted in the statistics, until it is added."""
+        """Make `statistics` include a change that this worker has queued but not yet applied."""
         self.own_shares.append(share)
         self._own_sum.add(share)
 
     def add(self, commit: Commit, shares: Sequence[Share]) -> list[Events]:
-        """Put the sum of all the inbox's shares in a commit. Returns the events that follow."""
+        """Add commands to `commit` that apply all the queued changes to annotators' statistics.
+
+        Returns the events for the annotators whose published state changes as a result.
+        """
         is_summed = shares is self.own_shares
         added = self._own_sum if is_summed else ShareSum(self._generation, self._widths, shares)
         self.own_shares, self._own_sum = [], ShareSum(self._generation, self._widths)
@@ -75,7 +81,7 @@ class Annotators:
         was_active = np.count_nonzero(rows[:, N])
         rows[:, N] += answers
         rows[:, STATISTICS:] += added.annotators
-        rows[answers != 0, ANNOUNCED_QUALITY] = -1  # a new count goes out with the next quality
+        rows[answers != 0, ANNOUNCED_QUALITY] = -1  # so that the new count is announced
         writer.write_project(commit, writer.project + added.project)
         active = int(np.count_nonzero(rows[:, N]) - was_active)
         commit.increase(annotations=int(answers.sum()), annotators=active)
@@ -88,7 +94,10 @@ class Annotators:
         return [Events.of("annotator", [*states], states.values())]
 
     def review(self, commit: Commit, found: ReviewChunk) -> list[Events]:
-        """Put a resync's reviews in a commit, with the qualities as they now are."""
+        """Add commands to `commit` that store a resync's findings and rate those annotators.
+
+        Returns the events for the changed annotators and flags.
+        """
         names = [*found.reviews]
         rows, were = self._writer.rows(names), self._writer.reviews
         changed = {name: it for name, it in found.reviews.items() if it != were[name]}
@@ -102,13 +111,13 @@ class Annotators:
         ]
 
     def forget(self) -> None:
-        """Release all that is only cached."""
+        """Empty the cache of annotators' records, to free memory."""
         self._writer.forget()
 
     def _pay(
         self, commit: Commit, shares: Sequence[Share], names: list[str], added: Ints, counts: Ints
     ) -> None:
-        """Put the shares' points in a commit, with the players' statements that are due."""
+        """Add commands to `commit` that pay the points in `shares`, and update players' view."""
         current = (share for share in shares if share.generation == self._generation)
         payouts = [share.payouts for share in current if share.payouts]
         paid = self._points.pay(commit, payouts, self._credits)
@@ -121,7 +130,10 @@ class Annotators:
     def _rate(
         self, commit: Commit, names: list[str], rows: Floats, rated: Bools
     ) -> dict[str, object]:
-        """Update the quality of those rated, and write all rows. Returns the states to announce."""
+        """Recompute the quality of the rows marked in `rated`, and add every row to `commit`.
+
+        Returns, by annotator, the states that have changed enough to be sent to subscribers.
+        """
         writer = self._writer
         statistics = Statistics(np.ascontiguousarray(rows[rated, STATISTICS:]), writer.project)
         rated_names = [*compress(names, rated.tolist())]

@@ -1,4 +1,4 @@
-"""What a micro-batch records besides estimates: rejections and latencies."""
+"""Records a micro-batch's rejections and latencies, and rejects answers to full items."""
 
 import time
 from bisect import bisect_left
@@ -32,7 +32,11 @@ def without_surplus(
     state: ProjectState,
     crowded: Collection[str],
 ) -> tuple[Edits, list[dict[str, Any]]]:
-    """Return the edits that their items have room for, and the rejections of the others."""
+    """Split off the answers that would take an item past its size limit.
+
+    Returns the edits to apply, and a rejection for each of the others. Answers in the
+    `acknowledged` messages, which the API has accepted, are always kept.
+    """
     limit = ItemLimit.of(state.model.kind, FOR_WORKERS)
     flooded = limit.loads(edits.item, edits.value, 1 - CROWDED / FOR_WORKERS)
     if not (at_risk := among_crowded(edits.item, crowded).union(flooded)):

@@ -1,4 +1,8 @@
-"""The items that an owner holds in memory. It is their only writer, so they are never stale."""
+"""A worker's in-memory cache of items. It is never stale, since only this worker writes them.
+
+The cache holds records as the bytes that Redis stores. Decoded items would take several times the
+memory.
+"""
 
 from collections.abc import Iterable, Sequence
 from itertools import compress, islice
@@ -14,17 +18,20 @@ _BYTES_BESIDE_A_RECORD = 120  # the object that holds it, and its entry in the t
 
 
 class TooManyBytesError(Exception):
-    """The items that were asked for are more than one step may load."""
+    """The requested items are too large to load at once, so the caller must ask for fewer."""
 
     def __init__(self, mean_bytes: float) -> None:
         self.mean_bytes = mean_bytes  # of the items that were seen
 
 
 class CacheSizes(dict[str, int]):
-    """The bytes that each of a worker's projects holds."""
+    """The bytes of cached items that each of a worker's projects holds, by project name."""
 
     def allowance(self, project: str) -> int:
-        """Return what the others leave, or an equal part if that is more."""
+        """Return the bytes that a project may cache.
+
+        That is what the other projects leave free, or an equal part of the cache if that is more.
+        """
         others = [size for name, size in list(self.items()) if name != project]
         return max(CACHE_BYTES - sum(others), CACHE_BYTES // (len(others) + 1))
 
@@ -39,9 +46,10 @@ class ItemCache:
         self.size = 0
 
     def get(self, ids: Sequence[str], most_bytes: float, largest: int) -> list[bytes | None]:
-        """Return these items' records, reading those that are not held.
+        """Return these items' records from the cache or else Redis, with None for a new item.
 
-        Raises TooManyBytesError, having read little more, if they are over `most_bytes`.
+        Raises TooManyBytesError as soon as the records exceed `most_bytes`. `largest` is an upper
+        bound on one record's size.
         """
         records = [*map(self._records.get, ids)]
         size, count = bytes_of(records), len(ids)
@@ -60,7 +68,7 @@ class ItemCache:
         return records
 
     def keep(self, ids: Sequence[str], records: Sequence[bytes]) -> None:
-        """Hold records that have just been committed, as the most recent."""
+        """Cache records that have just been committed, as the most recently used."""
         held, size = self._records, self.size
         for id, record in zip(ids, records, strict=True):  # one pass, for the processor's cache
             if (old := held.pop(id, None)) is None:
@@ -71,7 +79,7 @@ class ItemCache:
         self.size = size
 
     def replace(self, ids: Sequence[str], records: Sequence[bytes]) -> None:
-        """Update the records that are held, but take in no others."""
+        """Update those of these records that are already cached, and ignore the others."""
         held = [*map(self._records.__contains__, ids)]
         ids, records = [*compress(ids, held)], [*compress(records, held)]
         self.size += bytes_of(records) - bytes_of(map(self._records.__getitem__, ids))

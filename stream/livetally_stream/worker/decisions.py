@@ -1,4 +1,14 @@
-"""An owner's side of the decisions topic: it writes ahead to it, and catches up with it."""
+"""Writes a worker's decisions to the log before Redis, and reads back any that Redis lacks.
+
+A decision is a numbered change of an item's state, such as settling or reopening. Estimates can be
+worked out again from the annotations, but decisions cannot: they depend on when resyncs ran, and
+people have acted on them. So decisions have a topic of their own in the log.
+
+A write counts only if it lands where the worker expected the partition to end. If a deposed worker
+wrote first, the present one claims its partitions again and reads both messages back. Of two
+decisions with one number, the first in the log stands, as it does for a consumer. If that decision
+no longer fits the item, the next decision corrects it.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -19,12 +29,12 @@ from livetally_stream.store.writer import ProjectWriter
 
 
 class DecisionLog:
-    """Keeps the owner's homes and their partitions of the decisions topic in step.
+    """Keeps the items in a worker's partitions consistent with the project's decisions topic.
 
-    A decision is written to the topic before the commit that stores and announces it, so nothing
-    that anyone has heard of can be lost with Redis. The checkpoint says how far each partition is
-    stored. Whatever lies beyond that is read back into the items, after a crash and after a wipe
-    alike. The items may then be behind their decisions, so new ones are on hold until a resync.
+    A decision is written to the topic before the commit that stores and announces it, so losing
+    Redis cannot lose a decision that anyone has heard of. The checkpoint says how much of the topic
+    is stored in Redis. After a crash or a rebuild, the rest is read back into the items. The items'
+    estimates may then be behind their decisions, so new decisions wait for a resync.
     """
 
     def __init__(self, service: Service, project: Project, writer: ProjectWriter) -> None:
@@ -52,7 +62,10 @@ class DecisionLog:
         return lag(self._positions, self._ends) > 0
 
     def read(self, commit: Commit, project: Project) -> Edits:
-        """Return the next decisions that the items lack. The commit announces them."""
+        """Read the next logged decisions that Redis lacks, and return them as edits to apply.
+
+        Commands that announce the decisions, and record the progress, are added to `commit`.
+        """
         behind = [(at, it) for at, it in self._positions.items() if it < self._ends[at]]
         slices = [self._log.read(self._topic, at, start) for at, start in behind]
         found = []
@@ -74,7 +87,10 @@ class DecisionLog:
     def write(
         self, commit: Commit, project: Project, decisions: Sequence[ItemState]
     ) -> Callable[[], None]:
-        """Put new decisions in a commit. Call the result first, to write them to the topic."""
+        """Add new decisions to `commit`, and return a function that writes them to the log.
+
+        Call that function before running the commit.
+        """
         events = Events.of("decision", [it.item for it in decisions], decisions)
         by_home, homes = defaultdict(list), self._writer.checkpoint.partitions
         for item, body in zip(events.keys, events.bodies(), strict=True):

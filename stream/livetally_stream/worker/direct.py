@@ -1,4 +1,4 @@
-"""Counts a project with no worker, for the commands that repair and check it."""
+"""Counts a project in the calling process, for commands such as `rebuild` and `verify`."""
 
 from collections.abc import Callable
 
@@ -20,9 +20,10 @@ _again_if_fenced = retry(
 
 
 class DirectCounter:
-    """Owns all of a project's partitions, and reads their messages straight from the log.
+    """Counts all of a project's partitions straight from the log, in place of the workers.
 
-    Running workers would claim them back, unless `lease` is the token of the maintenance lease.
+    Running workers would claim the partitions back, unless `lease` is the token of the project's
+    maintenance lease.
     """
 
     def __init__(self, service: Service, name: str, lease: str = "") -> None:
@@ -32,7 +33,10 @@ class DirectCounter:
 
     @_again_if_fenced
     def catch_up(self, report: Callable[[int], object] = lambda behind: None) -> int:
-        """Count all that is in the log. Returns the lag that is left, as by an open transaction."""
+        """Count everything that is now in the log, calling `report` with the lag after each batch.
+
+        Returns the lag that remains, which a producer's open Kafka transaction can keep above 0.
+        """
         owner = self._claim()
         # Only after the claim do the ends cover all that the last owner wrote to its items.
         ends = self._service.log.ends(self._topic)
@@ -44,18 +48,18 @@ class DirectCounter:
 
     @_again_if_fenced
     def step(self, ends: Positions | None = None) -> None:
-        """Take what is in the inbox, and a micro-batch from before these ends."""
+        """Apply the work queued in Redis, and one micro-batch if counting is short of `ends`."""
         self._step(self._claim(), ends or {})
 
     def _claim(self) -> Owner:
-        """Return the owner of every partition, which is a new one after an error."""
+        """Return an `Owner` of every partition: the last one, or a new one after an error."""
         partitions = range(self._service.log.partition_count(self._topic))
         if self._owner is None or len(self._owner.partitions) != len(partitions):
             return Owner(self._service, self._name, partitions, self._lease)
         return self._owner
 
     def _step(self, owner: Owner, ends: Positions) -> bool:
-        """Run one step. Returns whether there was anything to do."""
+        """Count one micro-batch and any queued work. Returns whether there was anything to do."""
         self._owner = None
         owner.refresh()
         behind = {at: start for at, start in owner.positions.items() if start < ends.get(at, 0)}

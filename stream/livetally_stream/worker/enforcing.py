@@ -16,7 +16,10 @@ _SWEPT_AT_ONCE = 200  # annotators
 
 @dataclass
 class _Progress:
-    """How far this process has got with one project. A new process starts by judging everyone."""
+    """How far this process has got in applying one project's rules to its annotators.
+
+    It is kept only in memory, so a new process starts by judging every annotator.
+    """
 
     rested_at: float = 0.0
     announced: tuple[int, int] = (0, 0)  # the epoch, and the position of the last action
@@ -27,7 +30,11 @@ class _Progress:
 
 
 class Enforcer:
-    """Runs beside the owner of a project's first partition, so that counting waits for no rule."""
+    """Applies projects' rules to their annotators, lifts expired bans and announces actions.
+
+    It runs in the worker that owns a project's partition 0, on threads of its own, so that counting
+    never waits for a rule.
+    """
 
     def __init__(self, service: Service) -> None:
         self._service, self._progress = service, dict[str, _Progress]()
@@ -41,7 +48,11 @@ class Enforcer:
         return position > 0 and (not progress or progress.announced != (epoch, position))
 
     def turn(self, name: str) -> float | None:
-        """Take a look if the project has rested. Returns the seconds until the next is due."""
+        """Apply the project's rules, unless they were applied too recently.
+
+        Returns the seconds until this should be called again, or None if only new answers call for
+        it.
+        """
         progress, began = self._progress.setdefault(name, _Progress()), time.monotonic()
         if began < progress.rested_at:
             return progress.rested_at - began
@@ -50,7 +61,10 @@ class Enforcer:
         return due_in
 
     def look(self, name: str) -> float | None:
-        """Do what is due. Returns the seconds until more is, unless that takes new answers."""
+        """Apply the project's rules, lift its expired bans and announce its new actions.
+
+        Returns the seconds until more work is due, or None if only new answers can bring any.
+        """
         progress, opened = self._progress.setdefault(name, _Progress()), self._service.open(name)
         project = opened.project
         if not project.rules:
@@ -62,7 +76,10 @@ class Enforcer:
         return 0 if progress.swept_to is not None else next_end
 
     def _judge(self, opened: OpenProject, progress: _Progress) -> None:
-        """Judge those who have answered or been flagged, and everyone after new rules or gold."""
+        """Apply the rules to the annotators who have answered or been flagged since the last call.
+
+        After a change of rules or gold, also go through all the annotators, 200 in each call.
+        """
         rules, checkpoint, now = opened.project.rules, opened.checkpoint, time.time()
         referee = Referee(self._service, opened, rules)
         basis = checkpoint.epoch, checkpoint.generation, rules, gold_count(opened)
@@ -82,7 +99,7 @@ class Enforcer:
                 progress.swept_for, progress.swept_to = basis, ""
 
     def _end_bans(self, name: str) -> float | None:
-        """Lift the bans whose time is up. Returns the seconds until the next one's is."""
+        """Lift the project's expired bans. Returns the seconds until the next expires, if any."""
         project, now = self._service.projects.get(name), time.time()
         bans = (project.actions.in_force(who, Ban, now) for who in project.bans)
         timed = [ban for ban in bans if ban and ban.until is not None]

@@ -1,4 +1,12 @@
-"""Counts a project's messages, as the owner of some of its partitions."""
+"""Counts a project's messages for the partitions that one worker owns.
+
+After any error the worker discards its `Owner`, with its cache, claims the partitions again, and
+fetches from the positions stored in Redis. Offsets committed to Kafka are never read.
+
+A ban interrupts neither an owner nor a resync, or frequent bans would keep them from finishing. An
+owner reads the project's revision after it has taken its messages, so a ban holds for all that was
+sent after the ban.
+"""
 
 import math
 from collections.abc import Collection, Sequence
@@ -28,15 +36,15 @@ from livetally_stream.worker.updates import Updates
 
 
 class Owner:
-    """The only writer of its partitions' items. After any error it must be replaced.
+    """Counts some of a project's partitions, as the only writer of their items.
 
-    A turn goes in this order:
+    Replace the owner after any error. Each turn, or call of `step`, goes in this order:
 
     1. Take: turn the messages into edits, and read the edits that other owners have passed to us.
     2. Apply: run the engine on the edits whose items are ours.
     3. Write any new decisions to the log.
-    4. Commit, all or none: the items, their events, their share, the log positions, the counts,
-       and the edits for other owners' items.
+    4. Commit, all or none: the items, their events, their change to the statistics (a "share"), the
+       log positions, the counts, and the edits for other owners' items.
     5. If it is due, add the waiting shares to the annotators. Apply some of a resync's results.
 
     A large micro-batch is applied and committed in steps, each on some of the items, and only the
@@ -53,9 +61,10 @@ class Owner:
         *,
         rests: bool = False,
     ) -> None:
-        """Claim the partitions, unless another `worker` holds the project's maintenance lease.
+        """Claim the partitions, or raise FencedError if another process has the maintenance lease.
 
-        An owner that `rests` lets its inbox wait a moment, and needs a turn when `due_in` says.
+        With `rests`, queued work may wait a moment so as to be done in bulk. The caller must then
+        call `step` again when `due_in` says.
         """
         self._service, self.partitions = service, frozenset(partitions)
         opened = service.open(name)
@@ -86,19 +95,22 @@ class Owner:
 
     @property
     def wants_messages(self) -> bool:
-        """Whether the other owners have room for what it might pass to them."""
+        """Whether to read more of the log: False while a queue to another worker is full."""
         lengths = map(len, map(self._writer.waiting, self._others_edits))
         return self._shares.has_room and max(lengths, default=0) < FULL_QUEUE
 
     def due_in(self) -> float:
-        """Return the seconds until the inbox has work for this owner. It may be infinite."""
+        """Return the seconds until queued work needs a call of `step`, or infinity if none does."""
         if not self._shares.has_room:
             return math.inf
         has_edits = self._decisions.is_behind or any(map(self._writer.waiting, self._own_edits))
         return 0.0 if has_edits else min(self._results.due_in(), self._shares.due_in())
 
     def refresh(self, *, notified: bool = True) -> None:
-        """Read the project's checkpoint again, unless no one else can have written to it."""
+        """Read the project's checkpoint again, to pick up other processes' changes.
+
+        The read is skipped if this worker owns every partition and was not `notified` of a change.
+        """
         if notified or not self._writer.is_alone:
             opened = self._service.open(self.state.project.name)
             self._writer.check(opened.checkpoint)
@@ -106,7 +118,7 @@ class Owner:
             self.state.follow(opened.project)
 
     def step(self, slices: Sequence[Slice]) -> None:
-        """Count these slices, which start at our positions, and take what is in the inbox."""
+        """Count these messages, which must start at `positions`, and apply any queued work."""
         # A ban holds for all that was sent after it. The commit could check the revision and save
         # this round trip, but then every ban that came during a turn would cost a new claim.
         if slices and self._store.revision() != self.state.project.revision:
@@ -181,7 +193,10 @@ class Owner:
         self._updates.commit(step.update, commit, positions, wait=wait)
 
     def _follow_times(self, commit: Commit, slices: Sequence[Slice]) -> None:
-        """Have the project replayed if the log has moved back the times of counted messages."""
+        """Request a replay if the log has redated messages that were already counted.
+
+        The SQLite log does that when the machine's clock turns out to have been fast.
+        """
         for messages in (read.messages for read in slices if read.messages):
             if messages[0].timestamp < self._log_time:
                 self._store.request_replay(instance=self._writer.checkpoint.instance)
@@ -193,6 +208,7 @@ class Owner:
         project = self.state.project
         edits, rejections = decode_slices(project, slices)
         may_differ = rejections or needs_latest_settings(project, slices)
+        # Settings that we have not yet read might accept a rejected record, or respell a label.
         if may_differ:
             latest = self._service.projects.get(project.name, fresh=True)
             if latest.history is not project.history:
@@ -200,7 +216,10 @@ class Owner:
         return edits, rejections
 
     def _end_replay(self) -> None:
-        """Mark the replay as over. Readers need this, since busy queues may never be empty."""
+        """Mark the replay of the log as finished, once it is, so that reads are served again.
+
+        Readers cannot tell by themselves, since a busy project's queues may never be empty.
+        """
         if self._replay and self._replay.is_passed(self._store.checkpoint()):
             commit = self._writer.begin()
             commit.clear("replay_ends")

@@ -1,4 +1,8 @@
-"""An owner's side of a resync: it applies the results and reviews that wait in its inbox."""
+"""Applies a resync's results, which wait in Redis, between a worker's micro-batches.
+
+The results come in chunks of up to 100 items. An item whose answers have changed since the resync
+read it is skipped. The resync's reviews of annotators follow in the same way.
+"""
 
 import math
 import time
@@ -34,7 +38,7 @@ _LEAST_CHUNKS_A_SECOND, _ANNOTATIONS_FOR_A_CHUNK_A_SECOND = 25, 2000
 
 
 class ResyncResults:
-    """Applies the chunks that a resync has posted for one owner, a step in each of its turns."""
+    """Applies the results that a resync has queued for one worker, a few chunks at a time."""
 
     def __init__(
         self, writer: ProjectWriter, state: OwnedState, updates: Updates, *, rests: bool
@@ -45,7 +49,7 @@ class ResyncResults:
         self._busy_seconds = _BUSY_SECONDS if rests else 0.0
 
     def due_in(self) -> float:
-        """Return the seconds until the next step. It is infinite if no chunk is waiting."""
+        """Return the seconds until more results should be applied, or infinity if none wait."""
         has_reviews = self._state.annotators and self._writer.waiting(REVIEWS)
         if not (has_reviews or any(map(self._writer.waiting, self._homes))):
             return math.inf
@@ -53,7 +57,10 @@ class ResyncResults:
         return max(due_at - time.monotonic(), 0.0)
 
     def step(self, edit_count: int) -> None:
-        """Apply any results and reviews that fit in a turn that has applied so many edits."""
+        """Apply some of the queued results and reviews, if any are due.
+
+        `edit_count` is how many live edits the worker has just applied, which sets the pace.
+        """
         now = time.monotonic()
         if edit_count:
             self._last_edit = now
@@ -80,7 +87,7 @@ class ResyncResults:
         return max(for_size, _LEAST_CHUNKS_A_SECOND)
 
     def _longest_queues(self, chunks: int) -> dict[str, int]:
-        """Choose how many chunks to take from each home's queue."""
+        """Divide a total of `chunks` among the partitions' queues of results, longest first."""
         lengths, wanted = {queue: len(self._writer.waiting(queue)) for queue in self._homes}, {}
         for queue in sorted(lengths, key=lengths.__getitem__, reverse=True):
             wanted[queue] = min(lengths[queue], chunks)

@@ -1,4 +1,9 @@
-"""Separates an owner's own edits from those that it has to pass to other partitions."""
+"""Separates the edits for a worker's own items from those for other workers' items.
+
+A producer may write a record to any partition, but each item is stored in one "home" partition. An
+edit for another worker's home goes to that home's queue in Redis, with its original stamp, in the
+commit that moves the log position past the edit. A full queue makes the sender wait.
+"""
 
 from collections.abc import Collection
 
@@ -12,7 +17,7 @@ _HERE = -1  # stands for all of an owner's own homes
 
 
 class Passed(msgspec.Struct, array_like=True):
-    """Edits on their way to their home partition."""
+    """Edits that one worker has read, queued for the worker that stores their items."""
 
     edits: list[Edit]
     acknowledged: set[tuple[int, int]]  # the partitions and offsets of the API's messages
@@ -22,9 +27,10 @@ decode_passed = msgspec.msgpack.Decoder(Passed).decode
 
 
 def route(edits: Edits, homes: Collection[int], partitions: int) -> tuple[Edits, dict[int, Edits]]:
-    """Return the edits for these homes, and the others by theirs.
+    """Return the edits whose items are in the partitions `homes`, and the rest by partition.
 
-    A retraction by id names no item, so it stays here and goes to every other home too.
+    A retraction by annotation id names no item, so it is both kept and sent to every other
+    partition.
     """
     if len(homes) == partitions:
         return edits, {}
@@ -40,5 +46,8 @@ def route(edits: Edits, homes: Collection[int], partitions: int) -> tuple[Edits,
 
 
 def count_passed(passed: Edits) -> int:
-    """Count edits that came from other owners, less the copies of retractions that they counted."""
+    """Count the edits that other workers have passed to us, for the total of processed records.
+
+    Retractions by id are left out, since the worker that read them has counted them.
+    """
     return len(passed.stamps) + len(passed.of_items)

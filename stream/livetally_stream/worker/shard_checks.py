@@ -1,4 +1,7 @@
-"""Checks idle projects for a lost shard, which otherwise only a read or a commit would notice."""
+"""Checks idle projects for data lost by a Redis shard, up to 20 projects a second.
+
+Otherwise only a read or a commit would notice the loss.
+"""
 
 import threading
 from collections.abc import Iterator
@@ -15,7 +18,10 @@ _PROJECT_SECONDS = 0.05  # so that many projects make a round longer, and no mor
 
 @contextmanager
 def checking_shards(service: Service, feed: Feed, stop: threading.Event) -> Iterator[None]:
-    """Check, in turn and until stopped, each project whose first partition is assigned to us."""
+    """Run a thread that checks projects for data lost by a Redis Cluster, until `stop` is set.
+
+    It checks each project whose partition 0 is assigned to this worker.
+    """
 
     def check() -> None:
         failures = Failures()

@@ -1,7 +1,12 @@
-"""Passes shares through the inbox to the annotators' owner, who adds them a few times a second.
+"""Queues changes to annotators' statistics ("shares"), and applies them a few times a second.
 
-Rating, ranking and announcing annotators costs about as much for many shares as for one, and only
-a waiting request needs it done at once.
+Every worker queues a share with each commit of items. The worker that owns partition 0 adds the
+queued shares to the annotators' records every 0.2 to 1 s, because rating, ranking and announcing
+annotators costs about as much for many shares as for one. A request that waits sets the
+checkpoint's `awaited`, and for the next 3 s shares are added without delay.
+
+Estimates do not wait for this. The owner of partition 0 counts its own shares at once, from memory.
+Other workers read the statistics from Redis, and add the shares that are still queued.
 """
 
 import math
@@ -21,7 +26,10 @@ _AWAITED_SECONDS = 3.0  # for which shares are added at once, after a request ha
 
 
 class ShareQueue:
-    """One owner's end of the queue of shares. Only the owner of the `annotators` takes from it."""
+    """One worker's access to the queue of changes to annotators' statistics ("shares").
+
+    Every worker posts to the queue. Only the worker that is given `annotators` takes from it.
+    """
 
     def __init__(
         self, writer: ProjectWriter, annotators: Annotators | None, *, rests: bool
@@ -40,7 +48,7 @@ class ShareQueue:
             self._annotators.note_own(share)
 
     def due_in(self) -> float:
-        """Return the seconds until this owner should add the waiting shares. It may be infinite."""
+        """Return the seconds until this worker should apply the queued changes, or infinity."""
         writer, now = self._writer, time.monotonic()
         if writer.checkpoint.awaited != self._awaited:
             self._awaited = writer.checkpoint.awaited
@@ -51,7 +59,7 @@ class ShareQueue:
         return 0.0 if is_urgent else max(self._rested_at - now, 0.0)
 
     def add_if_due(self) -> None:
-        """Add every waiting share to the annotators' records, in a commit of its own."""
+        """If it is time, apply every queued change to the annotators' records, in one commit."""
         if self.due_in() > 0:
             return
         assert self._annotators

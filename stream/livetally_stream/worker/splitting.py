@@ -1,4 +1,12 @@
-"""Cuts a large micro-batch into steps, by item, so that each needs a bounded amount of memory."""
+"""Cuts a large micro-batch into steps, by item, so that each needs a bounded amount of memory.
+
+There is a step for each MiB of messages. A small message can also name many large items, so a step
+may load only 4 MiB of stored items, plus 512 bytes for each edit, and is split again if it asks for
+more.
+
+The edits to one item stay in one step, however large that item is. So does an edit that retracts an
+id which many items used, or deletes a competitor with many pairs.
+"""
 
 import math
 from collections.abc import Callable, Iterator
@@ -18,8 +26,8 @@ STEP_BYTES = 4 * 2**20
 """The most bytes of stored items in one step. Refreshing them takes ten times that, or more."""
 
 _STEP_LOG_BYTES = 2**20  # of messages, for one step: some 18,000 labels
-_BYTES_AN_EDIT = 512  # that a step may load besides, so that small items cause no split
-_FILL = 0.8  # of a step that a split aims at, since items differ in size
+_BYTES_AN_EDIT = 512  # added to STEP_BYTES for each edit, so small items cause no split
+_FILL = 0.8  # a split aims to fill this much of each step, since items differ in size
 
 
 class TurnStep(NamedTuple):
@@ -29,9 +37,10 @@ class TurnStep(NamedTuple):
 
 
 def steps_of(state: OwnedState, edits: Edits, log_bytes: int) -> Iterator[TurnStep]:
-    """Apply edits that came in so many bytes. The caller must commit each step before the next.
+    """Run the engine on the edits in steps of bounded memory, and yield each step's update.
 
-    All the edits to one item are in one step, however large that item is.
+    `log_bytes` is the size of the edits' messages. The caller must commit each step before asking
+    for the next. All the edits to one item are in one step, however large that item is.
     """
     waiting = [edits] if edits else []
     if (count := math.ceil(log_bytes / _STEP_LOG_BYTES)) > 1:
@@ -51,7 +60,10 @@ def steps_of(state: OwnedState, edits: Edits, log_bytes: int) -> Iterator[TurnSt
 
 
 def _split_to_fit(edits: Edits, mean_bytes: float) -> list[Edits]:
-    """Cut edits into two parts or more, which should fit if their items have this mean size."""
+    """Split edits into two or more steps, each of which should load under STEP_BYTES of items.
+
+    `mean_bytes` is the mean size of their stored items.
+    """
     subjects = dict.fromkeys(_subjects(edits))
     fitting = int(_FILL * STEP_BYTES / max(mean_bytes - _BYTES_AN_EDIT, 1))
     size = max(min(fitting, math.ceil(len(subjects) / 2)), 1)
@@ -68,5 +80,8 @@ def _subjects(edits: Edits) -> Iterator[str | tuple[str]]:
 
 
 def _subject(edit: Edit) -> str | tuple[str]:
-    """Return the edit's item or, kept apart from those, the annotation id that it retracts."""
+    """Return the key by which an edit is assigned to a step: normally its item's id.
+
+    For a retraction by annotation id, the key is that id in a tuple, so it cannot equal an item's.
+    """
     return (edit.id,) if isinstance(edit, RetractionById) else edit.item

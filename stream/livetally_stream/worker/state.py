@@ -1,4 +1,4 @@
-"""The engine's `ProjectState` for an owner: its caches, and behind them Redis."""
+"""Gives the engine a worker's items and statistics, from the worker's caches or from Redis."""
 
 import math
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -38,7 +38,7 @@ class OwnedState:
         self.follow(opened.project)
 
     def follow(self, project: Project) -> None:
-        """Take the project's latest bans and webhooks, which fence no one."""
+        """Adopt the project's latest bans and webhooks, which can change without a new claim."""
         self.project = project
         self.banned: Collection[str] = project.bans
         if self.annotators:
@@ -92,7 +92,10 @@ class OwnedState:
         return Statistics(rows, project)
 
     def keep(self, update: Update) -> None:
-        """Cache the items of a committed update. A resync's do not push out the hot ones."""
+        """Cache the items of a committed update.
+
+        A resync's update only refreshes items that are already cached, so it evicts no busy item.
+        """
         for home, change in update.changes.items():
             cache = self._caches[home]
             (cache.keep if update.share.is_live else cache.replace)(change.ids, change.records)

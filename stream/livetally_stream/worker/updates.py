@@ -1,4 +1,4 @@
-"""Commits the engine's updates, together with all that follows from them in the shared keys."""
+"""Commits the engine's updates to Redis, with their events, decisions and statistics."""
 
 import numpy as np
 

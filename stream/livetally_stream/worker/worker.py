@@ -1,4 +1,8 @@
-"""A worker: gives each project whose partitions it is assigned a turn whenever there is work."""
+"""A worker's main loop: counts each of its projects on a thread, whenever there is work.
+
+A worker counts up to 8 projects, and relays up to 32 projects' events to Kafka, at once. A project
+takes a thread only while it has work, and has one micro-batch in progress at a time.
+"""
 
 import math
 import secrets
@@ -54,12 +58,12 @@ class Worker:
                 self._stop.set()
 
     def _on_change(self, name: str) -> None:
-        """Someone else has written to the project, or its partitions have been assigned anew."""
+        """Wake a project, since another process has changed it or its partitions have moved."""
         self._notified.add(name)
         self._turns.wake(name)
 
     def _turn(self, name: str) -> float | None:
-        """Run one step. Returns the seconds until the next is due, if one is."""
+        """Count one micro-batch of a project. Returns the seconds until its next turn, or None."""
         notified = name in self._notified
         self._notified.discard(name)
         # Put back only after a success, so that any error has the partitions claimed anew.
@@ -97,7 +101,10 @@ class Worker:
         return self._enforcer.turn(name) if 0 in self._feed.assignment(name) else None
 
     def _rest(self, name: str, owner: Owner, is_busy: bool) -> float | None:
-        """Fit the project's cache to its allowance, and say when its next turn is due."""
+        """Trim the project's cache, and return the seconds until the project's next turn.
+
+        A project that has been idle for a minute loses its whole cache, and None is returned.
+        """
         if is_busy:
             self._last_busy[name] = time.monotonic()
         elif time.monotonic() - self._last_busy.get(name, -_IDLE_SECONDS) >= _IDLE_SECONDS:

@@ -1,4 +1,4 @@
-"""What a worker needs from whatever delivers the log's messages."""
+"""The interface through which a worker gets its partitions and their messages from the log."""
 
 import threading
 from collections.abc import Callable
@@ -18,13 +18,18 @@ Callback: TypeAlias = Callable[[str], object]
 
 class Feed(Protocol):
     def run(self, stop: threading.Event, on_messages: Callback, on_assignment: Callback) -> None:
-        """Follow the log until stopped."""
+        """Follow the log until `stop` is set.
+
+        The callbacks get a project's name when it has new messages, or its partitions are
+        reassigned.
+        """
 
     def assignment(self, project: str) -> frozenset[int]:
         """Return the project's partitions that this worker should own."""
 
     def take(self, project: str, positions: Positions) -> list[Slice]:
-        """Return what has arrived from exactly these positions on, up to a micro-batch.
+        """Return the project's fetched messages that start at `positions`, up to one micro-batch.
 
-        If there is more, `on_messages` is called again.
+        This never waits for a micro-batch to fill. If more messages are ready, `on_messages` is
+        called again.
         """

@@ -1,4 +1,4 @@
-"""What has been fetched from a partition and not yet taken."""
+"""Buffers the messages that were fetched from a partition until the worker counts them."""
 
 from collections import deque
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ _BYTES_BESIDE_A_VALUE = 200  # the objects that hold a message
 
 
 class Buffer:
-    """Holds every message from `start` up to `end`, with nothing missing."""
+    """Holds every message of one partition from offset `start` up to `end`, with none missing."""
 
     def __init__(self, partition: int, start: int) -> None:
         self.partition, self.start, self.end = partition, start, start
@@ -17,7 +17,11 @@ class Buffer:
         self._fetches: deque[tuple[Slice, int]] = deque()
 
     def add(self, fetched: Slice) -> bool:
-        """Append what is new in a fetch. Returns False if something before it has been lost."""
+        """Append the fetched messages that the buffer does not have yet.
+
+        Returns False, and adds nothing, if the fetch starts past the buffer's end and would leave a
+        gap.
+        """
         if fetched.start > self.end:
             return False
         if fetched.end > self.end:
@@ -30,7 +34,7 @@ class Buffer:
         return True
 
     def take(self, most_bytes: int) -> Slice:
-        """Remove messages from the front, up to the one that passes this size."""
+        """Remove and return the oldest messages, stopping once they add up to `most_bytes`."""
         start, messages = self.start, list[Message]()
         while self._fetches and most_bytes > 0:
             fetched, size = self._fetches.popleft()

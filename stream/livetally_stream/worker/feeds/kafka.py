@@ -1,4 +1,4 @@
-"""The feed on Kafka: Faust assigns the partitions and delivers their messages."""
+"""Delivers Kafka's messages to a worker. Faust assigns the partitions and fetches from them."""
 
 import asyncio
 import tempfile
@@ -25,9 +25,10 @@ _COMMIT_SECONDS = 1.0
 
 
 class FaustFeed:
-    """Buffers each partition's messages from the position that its owner last asked for.
+    """Fetches a worker's partitions from Kafka, and buffers the messages until they are counted.
 
-    A project with a micro-batch waiting is paused, so its backlog holds up no other.
+    Fetching pauses for a project that has a full micro-batch waiting, so that its backlog holds up
+    no other project.
     """
 
     def __init__(self, service: Service) -> None:
@@ -96,7 +97,7 @@ class FaustFeed:
             await beating
 
     def _assign(self, partitions: Collection[TopicPartition]) -> None:
-        """Take a new assignment. The partitions that were ours go on from where they were."""
+        """Adopt the partitions that Kafka has assigned. Any that we had keep their buffers."""
         assignment, assigned = defaultdict(set), set(partitions)
         for topic, partition in assigned:
             if project := project_of(topic):
@@ -139,7 +140,7 @@ class FaustFeed:
         return buffer
 
     def _regulate(self, project: str) -> None:
-        """Pause the project's partitions while a micro-batch is waiting, and then resume them."""
+        """Pause fetching for a project while a full micro-batch is buffered, or else resume."""
         partitions = [TopicPartition(topic_of(project), at) for at in self.assignment(project)]
         buffers = {it: self._buffers[it] for it in partitions if it in self._buffers}
         is_full = sum(buffer.size for buffer in buffers.values()) >= MICRO_BATCH_BYTES

@@ -1,6 +1,8 @@
-"""Takes a dead worker out of the consumer group, so that its partitions move at once.
+"""Removes a dead worker from the Kafka consumer group, so that its partitions move at once.
 
-Kafka would wait for its session to end, which a broker allows to be no shorter than six seconds.
+Kafka itself would wait for the worker's session to time out, and a broker allows no timeout under
+six seconds. So workers also send heartbeats to Redis, and remove a silent worker themselves. A
+worker that cannot reach Redis for 10 s gives up its own partitions.
 """
 
 import logging
@@ -33,7 +35,10 @@ class Membership:
         return since is not None and time.monotonic() - since > _CUT_OFF_SECONDS
 
     def run(self, own_id: Callable[[], str], stop: threading.Event) -> None:
-        """Send heartbeats until stopped. A worker that is removed while it lives joins again."""
+        """Send heartbeats, and remove silent workers from the consumer group, until `stop` is set.
+
+        A live worker that is removed by mistake simply joins again.
+        """
         while not stop.wait(BEAT_SECONDS):
             self._failing_since = self._failing_since or time.monotonic()
             with suppress(UnavailableError):  # the session's end still applies

@@ -1,4 +1,7 @@
-"""Embedded mode's feed. SQLite cannot notify another process, so it polls one counter."""
+"""Delivers the SQLite log's messages to the worker in embedded mode.
+
+SQLite cannot notify another process of a write, so the feed polls the log's size.
+"""
 
 import fcntl
 import threading
@@ -17,7 +20,10 @@ _BUSY_SECONDS = 2.0  # after the last message
 
 
 class SqliteFeed:
-    """Every project has one partition. One worker has them all, and any other stands by."""
+    """Polls the SQLite log for new messages. Every project has a single partition.
+
+    The worker that holds a file lock gets all the projects, and any other worker stands by.
+    """
 
     def __init__(self, service: Service) -> None:
         assert isinstance(service.log, SqliteLog)

@@ -1,4 +1,4 @@
-"""Keeps checking every project's topics, and mends what can be mended."""
+"""Checks every project's Kafka topics in the background, and repairs what it can."""
 
 import logging
 import threading
@@ -40,7 +40,10 @@ class Upkeep:
             stop.wait(began + _ROUND_SECONDS - time.monotonic())
 
     def check(self, project: Project) -> None:
-        """Mend the topics, and record their identities. A new output topic gets every state."""
+        """Repair one project's Kafka topics, record their ids, and look for unexpected messages.
+
+        If an output topic has been created anew, every state is published again.
+        """
         recorded = project.topics or self._log.identities(project.name)
         self._log.mend_project(project.name)
         self._report_few_copies(project.topic)
@@ -57,7 +60,10 @@ class Upkeep:
         self._check_decisions(project)
 
     def _check_decisions(self, project: Project) -> None:
-        """Have owners read any decision that a deposed owner wrote after they had claimed."""
+        """Make workers claim their partitions again if the log has decisions that Redis lacks.
+
+        That happens when a deposed worker writes a decision after its successor has started.
+        """
         earlier, opened = (
             self._decision_ends.get(project.creator, {}),
             self._service.open(project.name),
@@ -67,7 +73,10 @@ class Upkeep:
         self._decision_ends[project.creator] = self._log.ends(project.decisions_topic)
 
     def _report_few_copies(self, topic: str) -> None:
-        """Adding copies to a topic in use is left to the operator, who may have chosen fewer."""
+        """Warn once if a topic has fewer replicas than it could have.
+
+        Adding replicas to a topic in use is left to the operator, who may have chosen fewer.
+        """
         layout, brokers = self._log.last_layout(topic), len(self._log.brokers.alive)
         wanted = self._service.config.replication or min(brokers, SAFE_COPIES)
         if layout and layout.copies < wanted and topic not in self._reported:
