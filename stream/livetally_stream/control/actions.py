@@ -1,4 +1,4 @@
-"""What has been done to a project's annotators, by its rules or by hand."""
+"""The bans, pauses, passes and merges of a project's annotators, made by rules or by hand."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterator, Sequence
@@ -16,10 +16,11 @@ _FAMILIES = ((Ban, Unban), (Pause, Resume), (Pass,), (Merge,))  # of each, the l
 
 
 class Actions:
-    """A project's actions, in the order of the log.
+    """A project's bans, pauses, passes and merges of annotators, in the order of the log.
 
-    It only grows, and every version of the `Project` shares it. A copy for each entry would make
-    folding quadratic, since each newcomer to a project with an entry test has an entry.
+    The list only grows, and every version of the `Project` shares it. Copying it for each entry
+    would make reading the control topic quadratic, since an entry test logs an action for each
+    newcomer.
     """
 
     def __init__(self) -> None:
@@ -37,7 +38,7 @@ class Actions:
         return self._positions[-1] if self._positions else 0
 
     def after(self, position: int) -> Iterator[tuple[int, Action]]:
-        """Yield the actions that lie past a position, each with the position after it."""
+        """Yield (position, action) for each action past this position in the control topic."""
         for at in range(bisect_right(self._positions, position), len(self._positions)):
             yield self._positions[at], self._actions[at]
 
@@ -50,7 +51,7 @@ class Actions:
         return self._by_annotator.get(annotator, ())
 
     def latest(self, annotator: str, sort: type[Action]) -> Action | None:
-        """Return the annotator's latest action that is of this sort, or is its opposite."""
+        """Return the annotator's latest action of this type or its opposite, as Ban or Unban."""
         family = next(it for it in _FAMILIES if sort in it)
         return next((it for it in reversed(self.of(annotator)) if isinstance(it, family)), None)
 
@@ -69,7 +70,7 @@ class Actions:
         return not is_lift and self.in_force(action.annotator, type(action), now) is action
 
     def stop(self, annotator: str, now: float) -> Action | None:
-        """Return the ban or the pause that keeps the annotator from being served the longest."""
+        """Return the annotator's ban or pause that is in force, or the later-ending of the two."""
         stops = filter(None, (self.in_force(annotator, sort, now) for sort in LIFTED_BY))
         return max(stops, key=lambda it: it.ends_at, default=None)
 
@@ -80,12 +81,12 @@ class Actions:
         return annotator
 
     def ids_of_person(self, annotator: str) -> set[str]:
-        """Return an annotator's id, and all that merges have made one person with it."""
+        """Return all the ids of one person: this id, and every id that was merged with it."""
         person = self.present_id(annotator)
         return {person, *self.former_ids.get(person, ())}
 
     def without(self, annotators: Collection[str]) -> "Actions":
-        """Return a copy that has no action which holds one of these ids."""
+        """Return a copy without the actions that mention any of these annotators."""
         kept = Actions()
         for position, action in self.after(0):
             if action.annotators.isdisjoint(annotators):
@@ -93,7 +94,7 @@ class Actions:
         return kept
 
     def is_news(self, action: Action) -> bool:
-        """Return whether a dated action would change anything.
+        """Return whether an action, which must have a time, would change anything.
 
         Several processes apply the rules, so the log may have one action twice.
         """
@@ -112,7 +113,10 @@ class Actions:
         )
 
     def add(self, action: Action, position: int, log_time: float) -> bool:
-        """Take an action from the log, and date it if it has no date. Returns whether it counts."""
+        """Record an action from the log, unless it changes nothing. Returns whether it was kept.
+
+        An action with no time is given `log_time`.
+        """
         if not action.time:
             latest = self.latest(action.annotator, type(action))
             action = replace(action, time=max(log_time, latest.time + _TICK if latest else 0))

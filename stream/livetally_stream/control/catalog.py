@@ -1,4 +1,4 @@
-"""What the control topic comes to: every project, folded from the entries in order."""
+"""Builds every project's present settings by applying the control topic's entries in order."""
 
 import logging
 from collections.abc import Mapping
@@ -46,9 +46,10 @@ _OF_THE_METHOD: dict[str, Any] = {
 
 
 class _StandIn(Model):
-    """Takes the place of settings that this installation cannot run, such as an unknown method.
+    """A placeholder model for settings that this installation cannot run, such as a custom method.
 
-    It reads values as their kind does, so the history folds as it does where they can be run.
+    It parses values as the real kind would, if that kind is installed. So later entries are
+    accepted or skipped just as in a process that can run the settings.
     """
 
     def __init__(self, settings: Settings) -> None:
@@ -63,7 +64,7 @@ class _StandIn(Model):
 
 
 class Catalog:
-    """The projects as of some position in the control topic. Every process folds the same one."""
+    """All the projects as of some position in the control topic. Every process builds the same."""
 
     def __init__(self, log: Log) -> None:
         self._log = log
@@ -75,7 +76,10 @@ class Catalog:
         self.purged_to = 0  # and the last one that a purge has covered
 
     def stands(self, name: str, declaration: str | None) -> bool:
-        """Return whether this is the project's last declaration. None stands for any."""
+        """Return whether `declaration` is the uid of the entry that last set a project's settings.
+
+        "" matches a project that does not exist, and None matches anything.
+        """
         project = self.projects.get(name)
         return declaration in (None, project.declaration if project else "")
 
@@ -181,7 +185,10 @@ class Catalog:
 
 
 def with_choices(project: Project, entry: Declaration) -> Project:
-    """Apply an entry's settings for asking, playing and rules, which change no estimate."""
+    """Return the project with the entry's working set, play settings, rules and group.
+
+    None of these changes an estimate.
+    """
     size = project.chosen_working_set if entry.working_set is None else entry.working_set
     project = replace(project, chosen_working_set=size, play=entry.play or project.play)
     return _with_shared(project, entry)
@@ -197,7 +204,10 @@ def _with_shared(project: Project, entry: Declaration | SharedSettings) -> Proje
 
 
 def _with_action(project: Project, action: Action, revision: int, logged: float) -> Project:
-    """Make a revision, and so a resync, if an action is a merge, or begins or ends a ban."""
+    """Return the project after an action on an annotator.
+
+    A merge, or the start or end of a ban, raises the project's revision, which brings a resync.
+    """
     if isinstance(action, Merge):
         return replace(project, revision=revision)
     is_ban, who = isinstance(action, Ban), action.annotator

@@ -1,8 +1,13 @@
 """Reads and writes a control topic whose earlier messages have been replaced by copies.
 
-A copy has its original's offset and time in a header, so revisions and the history of settings
-stay as they were. The copies count once a last message has closed them. From then on a reader
-takes the copies, and after those the other messages from the cut onwards.
+To erase an entry, the entries that stay are copied to the end of the topic, and everything before a
+"cut" offset is deleted. A copy's `livetally-copy` header is `<attempt> <offset> <time>`, with its
+original's offset and time, so revisions and the history of settings stay as they were.
+
+The copies count only once a closing message, whose header is `<attempt> <cut>`, has been written. A
+new reader then takes the copies, followed by the other messages from the cut onwards. A process
+that is up to date skips the copies, and a process that finds its next message gone reads the topic
+again.
 """
 
 import re
@@ -19,7 +24,7 @@ _COPIES_AT_ONCE = 1000
 
 
 class Standing(NamedTuple):
-    """The control topic as every process folds it."""
+    """The control topic's effective messages, with copies in place of any deleted originals."""
 
     cut: int  # the messages before this offset come from copies
     messages: list[Message]  # with the offsets and times of their originals
@@ -31,7 +36,10 @@ def is_copy(message: Message) -> bool:
 
 
 def read_standing(log: Log) -> Standing:
-    """Read the whole topic. If it is cut meanwhile, read it again."""
+    """Read the whole control topic, with copies in place of any deleted originals.
+
+    If a rewrite deletes messages during the read, the read starts again.
+    """
     while True:
         start = log.starts(CONTROL_TOPIC)[0]
         try:
@@ -42,7 +50,7 @@ def read_standing(log: Log) -> Standing:
 
 
 def write_copies(log: Log, cut: int, messages: Sequence[Message]) -> None:
-    """Have these messages stand for all that is before the cut."""
+    """Append copies of these messages, to replace all of the control topic before offset `cut`."""
     attempt = secrets.token_hex(8).encode()
 
     def copy(body: bytes, mark: bytes) -> NewMessage:

@@ -1,4 +1,11 @@
-"""The control topic's entries. Each sort of change has a type, which the JSON names in `type`."""
+"""The entries of the control topic, `livetally.control`: one class for each type of change.
+
+An entry is a JSON object with its class's fields, its `format`, and a `type`, which is the class's
+`tag`. An entry in a newer format is refused with a message. Entries in older formats stay in the
+topic, and migration.py upgrades them as they are read.
+
+A "revision" is the position in the topic just past an entry.
+"""
 
 import math
 import re
@@ -35,23 +42,30 @@ class _ProjectEntry(_Entry):
 
 
 class Declaration(_ProjectEntry, tag="declare"):
-    """Creates a project, or gives it new settings. A choice that is None stays as it was."""
+    """Creates a project, or gives it new settings. An optional field that is None is unchanged.
+
+    `uid` is random. The uid of the entry that creates a project ties the project's data in Redis to
+    this log.
+
+    `replaces` makes the entry a compare-and-set across API replicas: every process skips the entry
+    unless the project's last declaration has that uid. "" means that the project must not exist.
+    """
 
     settings: Settings
     uid: Annotated[str, msgspec.Meta(min_length=1)]
     partitions: Annotated[int, msgspec.Meta(ge=1, le=limits.PARTITIONS)] | None = None
     working_set: Annotated[int, msgspec.Meta(ge=0, le=limits.WORKING_SET)] | None = None
     play: Play | None = None
-    replaces: str | None = None  # it counts only if this declaration, or "" for none, stands
+    replaces: str | None = None  # the uid of the declaration that must be the project's last
     starts: dict[_Natural, _Natural] = {}  # where a new project begins in a deleted one's topic
     decision_starts: dict[_Natural, _Natural] = {}  # and in its decisions topic
-    topics: dict[str, str] = {}  # the identities of a new project's topics
+    topics: dict[str, str] = {}  # Kafka's ids of a new project's topics, by name
     rules: Rules | None = None
     group: str | None = None
 
 
 class SharedSettings(_ProjectEntry, tag="share"):
-    """Puts a project in a group, or gives it the group's rules. What is None stays as it was."""
+    """Puts a project in a group, or gives it the group's rules. A None field is unchanged."""
 
     uid: str  # takes the place of the last declaration's
     rules: Rules | None = None
@@ -59,11 +73,13 @@ class SharedSettings(_ProjectEntry, tag="share"):
 
 
 class ProjectDeletion(_ProjectEntry, tag="delete"):
+    """Deletes a project, and revokes the tokens that were limited to it."""
+
     starts: dict[_Natural, _Natural] = {}  # where a later project of this name may begin
 
 
 class Action(_ProjectEntry):
-    """Something that is done to an annotator, by a rule or by hand."""
+    """An entry that bans, pauses, passes or merges an annotator, or lifts a ban or a pause."""
 
     annotator: str
     rule: str = ""  # the sort of rule that acted, or whose action this one lifts
@@ -77,7 +93,7 @@ class Action(_ProjectEntry):
 
     @property
     def annotators(self) -> set[str]:
-        """The ids that it holds."""
+        """The ids of the annotators that the action mentions."""
         return {self.annotator}
 
     @property
@@ -86,32 +102,38 @@ class Action(_ProjectEntry):
 
     @property
     def duration(self) -> float:
-        """The seconds for which it was meant to stand. It may be infinite."""
+        """The seconds for which the ban or pause was meant to last, or infinity if it has
+        no end.
+        """
         return round(self.ends_at - self.time, 3)
 
 
 class Ban(Action, tag="ban"):
-    """The annotator is not served, and none of their answers counts."""
+    """Bans an annotator: they are given no items, and none of their answers counts."""
 
 
 class Unban(Action, tag="unban"):
+    """Lifts an annotator's ban."""
+
     pass
 
 
 class Pause(Action, tag="pause"):
-    """The annotator is not served, but their answers count."""
+    """Pauses an annotator: they are given no items, but their answers still count."""
 
 
 class Resume(Action, tag="resume"):
+    """Lifts an annotator's pause."""
+
     pass
 
 
 class Pass(Action, tag="pass"):
-    """The annotator has passed the entry test."""
+    """Records that an annotator has passed the project's entry test."""
 
 
 class Merge(Action, tag="merge"):
-    """The annotator is the same person as another, under whose id their answers now count."""
+    """Records that `annotator` is the same person as `into`, under whose id their answers count."""
 
     into: str = ""
 
@@ -127,28 +149,35 @@ class Restoring(_ProjectEntry, tag="restoring"):
 
 
 class AuditSize(_ProjectEntry, tag="audit_size"):
+    """Sets how many items the project's random audit is to reach."""
+
     size: _Natural
 
 
 class WebhookAddition(_ProjectEntry, tag="add_webhook"):
+    """Adds a webhook to a project, with the secret that signs its posts."""
+
     webhook: Webhook
 
 
 class WebhookRemoval(_ProjectEntry, tag="remove_webhook"):
+    """Removes the project's webhook that has this id."""
+
     id: str
 
 
 class Erasure(_ProjectEntry, tag="erase"):
-    """Asks for a compaction, which is to leave out these annotators and items, if there are any."""
+    """Requests a compaction of the project's log, leaving out any annotators and items listed."""
 
     annotators: list[str] = []
     items: list[str] = []
 
 
 class Compaction(_ProjectEntry, tag="compact"):
-    """Has a project start again at later positions, after which lie copies of all that stands.
+    """Commits a compaction: the project's log now starts at `starts`, after which lie the copies.
 
-    For a deleted project, it says where a later one of this name may begin.
+    The copies are of every record still in force. For a deleted project, the entry only says where
+    a later project of the same name may begin.
     """
 
     follows: int  # it counts only if this is still the project's `started_at`
@@ -162,33 +191,47 @@ class Compaction(_ProjectEntry, tag="compact"):
 
 
 class Dropped(_ProjectEntry, tag="dropped"):
-    """Says that the erasures, or the deletion, up to a revision have left the project's topics."""
+    """Records that erased or deleted data has been removed from the project's topics.
+
+    It finishes the project's erasures, or its deletion, up to the revision `covers`.
+    """
 
     covers: int
     compacted_at: int = 0  # the revision of their `Compaction`, if they needed one
 
 
 class Purged(_Entry, tag="purged"):
-    """Says that what was dropped up to a revision has left the control topic and the files too."""
+    """Records that erased data has also left the control topic, and SQLite's and Redis's files.
+
+    It applies to every `Dropped` entry up to the revision `covers`.
+    """
 
     covers: int
 
 
 class TopicIdentities(_Entry, tag="topics"):
+    """Records Kafka's ids of a project's topics, so that a recreated topic is noticed."""
+
     uid: str  # of the declaration that created the project, so a later namesake is not affected
     topics: dict[str, str]
 
 
 class PlayerKey(_Entry, tag="player_key"):
+    """Gives a project the key that signs its players' tokens. Of several keys, the first stands."""
+
     uid: str  # of the declaration that created the project
     key: str
 
 
 class TokenAddition(_Entry, tag="add_token"):
+    """Adds an access token. The entry has a hash of the token's secret, and never the secret."""
+
     token: Token
 
 
 class Revocation(_Entry, tag="revoke"):
+    """Revokes the access token that has this id."""
+
     id: str
 
 

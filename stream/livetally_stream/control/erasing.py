@@ -1,4 +1,4 @@
-"""How far a project has got with the erasures and compactions that were asked of it."""
+"""Tracks a project's requested erasures and compactions, and how far each has got."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -36,22 +36,28 @@ class Erasing:
 
     @property
     def copy_id(self) -> str:
-        """The id on the copies that count. Others are from attempts that failed."""
+        """The id that the last compaction put on its copied messages, or "" if there was none.
+
+        Copies with any other id come from failed attempts, and are ignored.
+        """
         return self.compaction.id if self.compaction else ""
 
     @property
     def delivered(self) -> Positions:
-        """The positions in the decisions topic up to which the webhooks need nothing again."""
+        """The decisions topic's positions before which webhooks are not sent decisions again.
+
+        The webhooks already had those decisions before the last compaction.
+        """
         return self.compaction.delivered if self.compaction else {}
 
     @property
     def delivered_actions(self) -> int:
-        """The revision up to which the webhooks need no action again."""
+        """The control topic's position up to which webhooks are not sent actions again."""
         return self.compaction.delivered_actions if self.compaction else 0
 
     @property
     def awaits_drop(self) -> bool:
-        """Whether the last compaction's earlier messages may still be in the log."""
+        """Whether the messages that the last compaction replaced may still be in the log."""
         return self.compaction is not None and self.compaction.covers in self.requests
 
     def requests_up_to(self, revision: int) -> list[Erasure]:

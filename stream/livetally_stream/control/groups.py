@@ -1,4 +1,4 @@
-"""Groups of projects, which share their rules and all that is done to their annotators.
+"""Groups of projects, which share their rules, and their annotators' bans and other actions.
 
 Each member has entries of its own in the control topic, so any member can be backed up or erased
 without the others.
@@ -22,19 +22,22 @@ def members(project: Project, everyone: Iterable[Project]) -> list[Project]:
 
 
 def for_each(group: Sequence[Project], actions: Iterable[Action]) -> Iterator[Action]:
-    """Copy actions for each of the projects."""
+    """Yield a copy of each action for each project in the group."""
     return (replace(action, project=it.name) for action in actions for it in group)
 
 
 def to_share_rules(source: Project, group: Sequence[Project]) -> Iterator[SharedSettings]:
-    """Yield the entries that give every member the rules of one."""
+    """Yield the control entries that give every project in the group the rules of `source`."""
     for it in group:
         if it.rules != source.rules:
             yield SharedSettings(it.name, secrets.token_hex(8), rules=source.rules)
 
 
 def to_share_actions(group: Sequence[Project]) -> Iterator[Action]:
-    """Yield the entries that give every member the latest that any of them did to an annotator."""
+    """Yield the actions that the group's projects lack, so that they agree on every annotator.
+
+    For each annotator, the latest ban, pause, pass or merge in any of the projects applies to all.
+    """
     merged = Actions()
     for action in sorted((own for it in group for own in it.actions), key=attrgetter("time")):
         merged.add(action, 0, 0)

@@ -1,4 +1,4 @@
-"""The changes to a project that its history's charts mark."""
+"""The bans, unbans and changes of settings that are marked on a project's history charts."""
 
 from typing import Literal
 

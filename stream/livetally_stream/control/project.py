@@ -55,7 +55,10 @@ class Project:
 
     @property
     def started_at(self) -> int:
-        """The revision that gave it its `starts`. What Redis counted before that is void."""
+        """The revision at which the project was created or last compacted.
+
+        Anything that Redis counted before that revision is discarded.
+        """
         return max(self.born, self.erasing.compacted_at)
 
     @property
@@ -67,7 +70,10 @@ class Project:
 
     @property
     def has_one_home(self) -> bool:
-        """Whether all its items are in one partition, as pairs and their competitors must be."""
+        """Whether all the project's items are stored in one partition, as in a pairwise project.
+
+        A pair and both its competitors must be committed together.
+        """
         return self.model.kind.compares
 
     @property
@@ -79,7 +85,10 @@ class Project:
         return topic_of(self.name, "decisions")
 
     def decisions_from(self, ends: Positions) -> dict[int, int]:
-        """Return where its decisions begin. A topic that ends before that has been replaced."""
+        """Return the offsets at which the project's decisions begin in its decisions topic.
+
+        A partition that ends before its recorded start has been created anew, and is left out.
+        """
         return {at: it for at, it in self.decision_starts.items() if it <= ends.get(at, 0)}
 
     @property
@@ -121,7 +130,7 @@ class Project:
         return replace(self, marks=(*self.marks, mark)[-MARKS_KEPT:])
 
     def with_compaction(self, entry: Compaction, revision: int) -> "Project":
-        """Start again from a compaction's copies, and forget the annotators that it left out."""
+        """Return the project after a compaction, with new log starts and no erased annotators."""
         erased = Subjects.of(self.erasing.requests_up_to(entry.covers)).annotators
         return replace(
             self,
@@ -137,7 +146,10 @@ class Project:
         )
 
     def model_at(self, timestamp: int) -> Model:
-        """Return the model in force at this log time, by which a rebuild too checks a message."""
+        """Return the model that was in force at this log time, in milliseconds.
+
+        A message is checked by the model of its own time, so a rebuild accepts the same records.
+        """
         in_force = (model for since, model in reversed(self.history) if since <= timestamp)
         return next(in_force, self.history[0][1])
 

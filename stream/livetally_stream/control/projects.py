@@ -43,7 +43,7 @@ _ENTRIES_AN_APPEND = 1000
 
 
 class Projects:
-    """Every project, as of the last read of the control topic, and the ways to change one."""
+    """Looks up projects as of the last read of the control topic, and logs changes to them."""
 
     def __init__(self, log: Log) -> None:
         self._log, self._catalog = log, Catalog(log)
@@ -81,7 +81,7 @@ class Projects:
         return self._catalog.projects.get(name)
 
     def find_usable(self, name: str) -> Project | None:
-        """Return a project if `get` would do so without reading the log."""
+        """Return a project as of the last refresh, or None if it is unknown or cannot run here."""
         return None if name in self._catalog.unusable else self._catalog.projects.get(name)
 
     def get(self, name: str, *, fresh: bool = False) -> Project:
@@ -105,11 +105,17 @@ class Projects:
         rules: Rules | None = None,
         group: str | None = None,
     ) -> tuple[Project, bool]:
-        """Create a project, or change or grow it. Also says whether this call created it.
+        """Create a project or change its settings. Returns the project, and whether it is new.
 
-        With `replaces`, it is a compare-and-set on the project's `declaration`, or on "" for none.
-        `check_stored` may raise if the project's stored answers would not fit the new model.
-        `rules` go to its whole group. If it joins a group and gives none, it takes the group's.
+        With `replaces`, this is a compare-and-set: it raises StaleError unless the project's
+        `declaration` has that value, where "" means that there is no project. `check_stored` may
+        raise if the project's stored answers would not fit the new model.
+
+        `rules` apply to the project's whole group. A project that joins a group and gives no rules
+        takes the group's.
+
+        More `partitions` are first added to the annotations topic, and then recorded in the control
+        topic. Whoever next opens the project in Redis then has it counted again from the log.
         """
         check_name(name)
         self.refresh()
@@ -177,7 +183,7 @@ class Projects:
         return True
 
     def act(self, name: str, actions: Iterable[Action]) -> None:
-        """Log actions, for the project and for the others in its group."""
+        """Log bans, pauses or other actions on annotators, for the project and its whole group."""
         self._append_all(groups.for_each(self.members(name), actions))
 
     def stop(self, action: Action) -> None:
@@ -219,7 +225,10 @@ class Projects:
         self.control.append(WebhookRemoval(name, webhook.id))
 
     def with_player_key(self, name: str) -> Project:
-        """Return the project, once it has a key. If several replicas make one, the first stands."""
+        """Return the project, first giving it a key to sign players' tokens if it has none.
+
+        If several API replicas make a key at once, the first in the log stands.
+        """
         if not (project := self.get(name)).player_key:
             self.control.append(PlayerKey(project.creator, secrets.token_hex(32)))
         return self.get(name)
@@ -239,7 +248,10 @@ class Projects:
     def request_erasure(
         self, name: str, annotators: Iterable[str] = (), items: Iterable[str] = ()
     ) -> None:
-        """Ask for a compaction that leaves out these people, under all their ids, and items."""
+        """Request that these annotators and items be erased from the project's log.
+
+        Any ids that were merged with the annotators' are erased too.
+        """
         actions = self.get(name, fresh=True).actions
         ids = {id for annotator in annotators for id in actions.ids_of_person(annotator)}
         self.control.append(Erasure(name, sorted(ids), [*items]))
@@ -270,7 +282,10 @@ class Projects:
             self._erase(ends)
 
     def _share(self, project: Project, *, has_new_rules: bool) -> Project:
-        """Bring a project's group into step, and return the project. It can be repeated."""
+        """Give all the projects in this project's group the same rules and actions.
+
+        Returns the updated project. It is safe to repeat.
+        """
         if len(group := self.members(project.name)) == 1:
             return project
         with_rules = (it for it in group[1:] if it.rules and not has_new_rules)
@@ -303,7 +318,7 @@ class Projects:
             self._log.erase(topic, positions)
 
     def _fold_again(self) -> ControlTopic:
-        """Read the whole control topic afresh. Meanwhile the projects stay as they were."""
+        """Rebuild the projects from the whole control topic. Meanwhile readers see the old ones."""
         fresh = Catalog(self._log)
         topic = ControlTopic(self._log, fresh.fold).refreshed()
         for name, project in fresh.projects.items():

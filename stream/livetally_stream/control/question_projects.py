@@ -1,4 +1,4 @@
-"""The names of the projects that a task's several questions go to."""
+"""Names the projects for a task with several questions, where each question gets a project."""
 
 import re
 from collections.abc import Iterable

@@ -21,7 +21,10 @@ _BLANK = Settings("number")  # what a deleted project is left with
 
 
 def rewrite(log: Log) -> int:
-    """Copy the entries that stay, and erase the rest. Returns the last revision that it covered."""
+    """Rewrite the control topic without erased data: copy the rest, and delete the originals.
+
+    Returns the position in the topic up to which it was rewritten.
+    """
     while True:
         cut = log.seal([CONTROL_TOPIC])[CONTROL_TOPIC][0]
         messages = [it for it in read_standing(log).messages if it.offset < cut]
@@ -33,7 +36,7 @@ def rewrite(log: Log) -> int:
 
 
 def history_of(log: Log, messages: Sequence[Message]) -> History:
-    """Decode the messages, in whichever format they are. Junk is left out."""
+    """Decode control messages of any format into (revision, entry) pairs, skipping bad ones."""
     history: list[tuple[int, ControlEntry]] = []
     topic = ControlTopic(log, lambda entry, message: history.append((message.offset + 1, entry)))
     for message in messages:
@@ -49,7 +52,10 @@ def annotators_in(entry: ControlEntry) -> set[str]:
 
 
 def _kept(messages: Sequence[Message], history: History) -> Iterator[Message]:
-    """Yield the messages that stay. One that is unchanged keeps its bytes, and so does junk."""
+    """Yield the control messages that survive a rewrite, with erased data taken out.
+
+    An entry that needs no change keeps its exact bytes, and so does an undecodable message.
+    """
     before = dict(history)
     after = dict(_without_erased([*_without_deleted(history)]))
     for message in messages:
@@ -61,7 +67,10 @@ def _kept(messages: Sequence[Message], history: History) -> Iterator[Message]:
 
 
 def _without_deleted(history: History) -> Iterator[tuple[int, ControlEntry]]:
-    """Leave a deleted project only its name and topics, which a later namesake depends on."""
+    """Yield the entries, stripping each deleted project down to its name and topics.
+
+    A later project of the same name depends on those.
+    """
     deleted_at = {it.project: at for at, it in history if isinstance(it, entries.ProjectDeletion)}
     existing, creators = set[str](), set[str]()
     for at, entry in history:
@@ -84,7 +93,7 @@ def _without_deleted(history: History) -> Iterator[tuple[int, ControlEntry]]:
 
 
 def _without_erased(history: History) -> Iterator[tuple[int, ControlEntry]]:
-    """Leave out each finished erasure, and what came before it about its annotators."""
+    """Yield the entries, without finished erasures or earlier entries about those they erased."""
     requests = defaultdict[str, dict[int, entries.Erasure]](dict)
     finished, erased_at = set[int](), dict[tuple[str, str], int]()
     for at, entry in history:

@@ -1,4 +1,4 @@
-"""A project's rules: what happens to its annotators automatically."""
+"""A project's rules, which test, pause and ban its annotators automatically."""
 
 from collections.abc import Sequence
 from typing import Annotated, Literal, TypeAlias, TypeVar
@@ -20,7 +20,7 @@ class _Rule(msgspec.Struct, frozen=True, kw_only=True, tag_field="on", forbid_un
 
 
 class EntryTest(_Rule, frozen=True, tag="test"):
-    """Newcomers are asked only gold, until they pass or fail."""
+    """A rule that gives new annotators only gold items, until they pass or fail."""
 
     training: Annotated[int, msgspec.Meta(ge=0, le=100)] = 0  # items whose right answer is shown
     answers: Annotated[int, msgspec.Meta(ge=0, le=100)] = 30
@@ -30,13 +30,13 @@ class EntryTest(_Rule, frozen=True, tag="test"):
 
 
 class DailyCap(_Rule, frozen=True, tag="cap"):
-    """An annotator who has given so many answers is paused until the day ends, in UTC."""
+    """A rule that pauses an annotator until midnight UTC once they give `answers` in one day."""
 
     answers: Annotated[int, msgspec.Meta(ge=1, le=5000)]
 
 
 class StopRule(_Rule, frozen=True, kw_only=True):
-    """A rule that pauses or bans, for so many hours or else for good."""
+    """The base of the rules that pause or ban an annotator, for `hours` or else for good."""
 
     then: Literal["pause", "ban"] = "pause"
     hours: Annotated[float, msgspec.Meta(gt=0, le=LONGEST_HOURS)] | None = None

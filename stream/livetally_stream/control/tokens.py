@@ -13,7 +13,10 @@ SCOPES: tuple[Scope, ...] = get_args(Scope)
 
 
 class Token(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """An unknown field is refused, since it may have been meant to limit the token."""
+    """An access token as the control topic stores it, with only a hash of its secret.
+
+    Decoding refuses an unknown field, since that field may have been meant to limit the token.
+    """
 
     id: str
     digest: str

@@ -1,4 +1,7 @@
-"""Follows the control topic, and folds the tokens in it. `projects` folds the rest."""
+"""Reads and appends to the control topic, and tracks its access tokens.
+
+`catalog.py` applies the entries that concern projects.
+"""
 
 import logging
 import threading
@@ -32,7 +35,10 @@ class _Versioned(msgspec.Struct):
 
 
 class ControlTopic:
-    """Reads and writes the control topic. Every process folds it alike, and so agrees."""
+    """Reads the control topic in order, tracks its access tokens, and appends entries to it.
+
+    Every process applies the same entries in the same order, so all processes agree.
+    """
 
     def __init__(
         self,
@@ -40,7 +46,11 @@ class ControlTopic:
         fold: Callable[[ControlEntry, Message], None] = lambda *_: None,
         fold_again: Callable[[], "ControlTopic"] | None = None,
     ) -> None:
-        """`fold_again` replaces all that was folded, and returns the topic that it read afresh."""
+        """Follow the log's control topic, calling `fold` with each entry and its message.
+
+        `fold_again` is called if a rewrite has deleted unread entries. It must rebuild the caller's
+        state from the whole topic, and return the `ControlTopic` with which it did so.
+        """
         self._log, self._fold = log, fold
         self._fold_again = fold_again or (lambda: ControlTopic(log).refreshed())
         self._lock = threading.Lock()
@@ -96,7 +106,7 @@ class ControlTopic:
         self.position = end
 
     def take(self, message: Message) -> None:
-        """Fold one message."""
+        """Decode one control message and apply it. An invalid message is logged and skipped."""
         try:
             entry = self._decode(message)
         except (ValueError, RecursionError) as error:
@@ -124,7 +134,10 @@ class ControlTopic:
         return decode_entry(body) if found == FORMAT else upgraded(body, self._projects)
 
     def _skip(self, message: Message, cause: Exception) -> None:
-        """Pass over junk. What may be a damaged token or revocation can only narrow access."""
+        """Log an undecodable message, and treat it in the way that gives the least access.
+
+        If it looks like a token, tokens become required. Any token whose id it contains is revoked.
+        """
         logger.error("%s, offset %d, is skipped: %s", CONTROL_TOPIC, message.offset, cause)
         body = message.value or b""
         self.has_had_tokens |= b'"digest"' in body or b'"token":{' in body

@@ -1,4 +1,4 @@
-"""The addresses to which a project's events are pushed."""
+"""Webhooks: the URLs to which a project's events are posted."""
 
 import base64
 import secrets
