@@ -1,4 +1,4 @@
-"""The service's fixed limits. docs/access.md lists them, with those of records and kinds."""
+"""The service's fixed limits. docs/reference/limits.md lists them, with the library's."""
 
 BODY_BYTES = 32 * 2**20
 RECORDS_A_BODY = 1_000_000

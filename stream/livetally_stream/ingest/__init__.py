@@ -1,1 +1,1 @@
-"""The way in: checking records, appending them to the log and decoding them from it."""
+"""Intake: checks records, appends them to the log, and decodes them again for the workers."""

@@ -37,9 +37,10 @@ class ItemLimit(NamedTuple):
         return (rows >= CROWDED * self.annotators) | (np.array(sizes) >= CROWDED * self.size)
 
     def loads(self, items: Sequence[str], values: Sequence[Any], least: float) -> dict[str, float]:
-        """Return the share of the limit that some answers could add to items, where it is large.
+        """Return the fraction of the size limit that new answers could add to each item.
 
-        The answers are given as two columns.
+        `items` and `values` are the answers' two columns. Items with a fraction under `least` are
+        left out.
         """
         loads: dict[str, float] = {}
         if len(items) >= (many := least * self.annotators):
@@ -54,12 +55,12 @@ class ItemLimit(NamedTuple):
 
 
 def among_crowded(items: Iterable[str], crowded: Collection[str]) -> set[str]:
-    """Return those of these items that are crowded."""
+    """Return the `items` that are also in `crowded`, the items near their size limit."""
     return {*items}.intersection(crowded) if crowded else set()
 
 
 def places_by_item(edits: Sequence[object], items: Iterable[str]) -> dict[str, list[int]]:
-    """Return the places of the edits to each of these items."""
+    """Return, for each of these items, the indexes in `edits` of the edits to that item."""
     places: dict[str, list[int]] = {name: [] for name in items}
     for at, edit in enumerate(edits if places else ()):
         if isinstance(edit, Annotation | Registration | Deletion) and edit.item in places:
@@ -73,10 +74,11 @@ def surplus(
     limit: ItemLimit,
     acknowledged: Collection[tuple[int, int]] = (),
 ) -> dict[int, str]:
-    """Return the places of the edits that these items have no room for, each with the reason.
+    """Find the answers that would take their items past the size limit.
 
-    Edits take room in turn, so the result does not depend on how they were batched. Those from the
-    `acknowledged` messages, given by partition and offset, are never refused.
+    Returns the reason for each, by its index in `edits`. Edits use up room in order, so the result
+    does not depend on how they were batched. Edits from the `acknowledged` messages, given by
+    partition and offset, are never refused.
     """
     rooms, refused = {name: _Room(item, limit) for name, item in items.items()}, {}
     for place, edit in enumerate(edits):
@@ -90,7 +92,7 @@ def surplus(
 
 
 class _Room:
-    """Follows the size of one item through some edits."""
+    """Tracks one item's size as edits are applied, to tell when the item is full."""
 
     def __init__(self, item: Item, limit: ItemLimit) -> None:
         self._limit, self._rows = limit, item.row_sizes()
@@ -103,7 +105,7 @@ class _Room:
         self._size = sum(size for _, size in self._rows.values())
 
     def admit(self, answer: Annotation, is_exempt: bool) -> str | None:
-        """Take an answer in, or else say what the item has too much of."""
+        """Add an answer to the item's size and return None, or else describe the limit it hits."""
         stamp, replaced = self._rows.get(answer.annotator, (self._deleted_at, 0))
         if answer.stamp <= stamp:  # it will change nothing
             return None

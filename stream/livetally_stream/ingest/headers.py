@@ -17,20 +17,29 @@ def checked_by(project: Project, body: bytes, *, is_parsed: bool) -> Headers:
 
 
 def of_copy(project: Project, body: bytes, stamps: bytes) -> Headers:
-    """Return the headers of records that the project's last compaction copies."""
+    """Return the headers for a message of records that a compaction is copying.
+
+    `stamps` has the packed times and log places of the original records.
+    """
     id = project.erasing.copy_id.encode()
     signed = checked_by(project, body + id + stamps, is_parsed=True)
     return [*signed, (COPY_HEADER, id), (_STAMPS, stamps)]
 
 
 def copy_in(message: Message) -> tuple[str, bytes]:
-    """Return the id of the compaction that wrote a message, and its stamps. Both may be empty."""
+    """Return the id of the compaction that copied a message, and its records' original stamps.
+
+    Both are empty for an ordinary message.
+    """
     found = dict(message.headers)
     return (found.get(COPY_HEADER) or b"").decode("latin-1"), found.get(_STAMPS) or b""
 
 
 def is_signed(message: Message, project: Project) -> bool:
-    """Whether we parsed this very body for this very project. A header from elsewhere fails."""
+    """Return whether the message's signature shows that livetally parsed it for this project.
+
+    A signature that was copied from another message or project does not match.
+    """
     found = dict(message.headers)
     parts = (message.value, found.get(COPY_HEADER), found.get(_STAMPS))
     return _SIGNATURE in found and hmac.compare_digest(

@@ -1,4 +1,4 @@
-"""The checks of a request's answers that need their stored items: options, and room."""
+"""Checks a request's answers against their stored items: each item's options and size limit."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -33,9 +33,10 @@ _LEAST_LOAD = 0.001  # of an item's limit; a request's smaller ones are not adde
 
 
 def refuse_unlisted(service: Service, project: Project, checked: list[Checked]) -> None:
-    """Refuse the answers that are not among their items' options, as far as those are known.
+    """Replace with an error each answer in `checked` that is not among its item's options.
 
-    An answer that gets past, straight to the log or ahead of its options, is set aside.
+    An answer can escape this check, if it is sent straight to the log or before its item's options
+    are stored. The worker then sets that answer aside.
     """
     if not project.model.kind.takes_options:
         return
@@ -44,7 +45,11 @@ def refuse_unlisted(service: Service, project: Project, checked: list[Checked]) 
 
 
 def refuse_surplus(service: Service, project: Project, checked: list[Checked]) -> dict[str, float]:
-    """Refuse the answers that their items have no room for. Returns the others' loads."""
+    """Replace with an error each answer in `checked` that would take its item past the size limit.
+
+    Returns the fraction of the limit that the remaining answers add to each item, where that is not
+    negligible.
+    """
     loads, at_risk = loads_and_risks(project, checked, service.backlog.crowded_items(project.name))
     if not at_risk:
         return loads
@@ -56,7 +61,11 @@ def refuse_surplus(service: Service, project: Project, checked: list[Checked]) -
 def loads_and_risks(
     project: Project, checked: list[Checked], crowded: Collection[str]
 ) -> tuple[dict[str, float], set[str]]:
-    """Return the large loads that the answers put on items, and the items that may lack room."""
+    """Return the fraction of the size limit that the answers add to items, and the items at risk.
+
+    Negligible fractions are left out. An item is at risk of passing the limit if its fraction is
+    large, or if it is `crowded`, which means nearly full already.
+    """
     items, values = _items_and_values(checked)
     loads = ItemLimit.of(project.model.kind).loads(items, values, _LEAST_LOAD)
     heavy = {item for item, load in loads.items() if load > 1 - CROWDED}
@@ -86,7 +95,7 @@ def _refuse_by_item(
 def _stored_or_blank(
     service: Service, project: Project, names: list[str]
 ) -> Iterator[Mapping[str, Item]]:
-    """Yield these items in chunks. Once Redis is slow or away, the rest count as blank."""
+    """Yield these items from Redis in chunks. If Redis is slow or down, the rest come as empty."""
     done = 0
     with suppress(UnavailableError):
         while done < len(names):
@@ -103,7 +112,7 @@ def _first_chunk(names: Iterable[str], opened: OpenProject) -> Mapping[str, Item
 def _unlisted(
     kind: Kind[Any], edits: Sequence[object], items: Mapping[str, Item]
 ) -> dict[int, str]:
-    """Return the places of the answers to refuse, each with the reason."""
+    """Find the answers that are not among their items' options. Returns reasons by index."""
     metadata, refused = {name: item.metadata for name, item in items.items()}, {}
     for place, edit in enumerate(edits):
         if isinstance(edit, Registration | Deletion):

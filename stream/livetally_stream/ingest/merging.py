@@ -1,4 +1,9 @@
-"""Makes two annotators' ids one person, by logging the answers of one again under the other."""
+"""Merges two annotator ids that belong to one person, and moves the old id's answers.
+
+A merge is an entry in the control topic, and needs no compaction. Each of the old id's answers is
+then logged again under the new id, with its own time, and retracted under the old id. If the new id
+has answered that item too, the earlier answer stands. Statistics and points follow the answers.
+"""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -15,7 +20,11 @@ from livetally_stream.service import Service
 
 
 def merge(service: Service, name: str, annotator: str, into: str) -> None:
-    """Log that an id now stands for another, in a project and its group. It can be repeated."""
+    """Log that `annotator` is the same person as `into`, in a project and its group.
+
+    Any ban, pause, passed test or starting quality carries over. The answers are moved separately,
+    by `move_answers`. It is safe to repeat.
+    """
     if annotator == into:
         raise InputError(f"{quoted(into)} cannot be merged into itself")
     actions, now = service.projects.get(name, fresh=True).actions, time.time()
@@ -59,7 +68,10 @@ def move_answers(service: Service, name: str, annotators: Sequence[str]) -> int:
 
 
 def _moving(name: str, item: Item, old: str, new: str) -> Iterator[Annotation]:
-    """Yield the edits that move one item's answer. Of two answers, the first stands."""
+    """Yield the edits that move an answer on one item from the annotator id `old` to `new`.
+
+    If both ids have answered the item, the earlier answer stands.
+    """
     answers = {it.annotator: it for it in item.answers(name) if it.annotator in (old, new)}
     stamps = {who: stamp for who, (stamp, _) in item.row_sizes().items()}
     if not (answer := answers.get(old)):

@@ -23,7 +23,7 @@ _decode_valid_json = msgspec.json.Decoder().decode
 
 
 def decode_body(body: bytes | None) -> list[object]:
-    """Return the records in a body. What cannot be decoded comes as an error in its place."""
+    """Return the records in a message's body, with an `UndecodableError` for each bad one."""
     if body and body[0] in b"[{":  # nearly always valid JSON, which needs none of the care below
         try:
             found = _decode_valid_json(body)

@@ -1,4 +1,8 @@
-"""Refused records as the log keeps them: to be inspected, but never counted."""
+"""How refused records are kept in the log, so that they can be inspected but never count.
+
+The API logs the records that it refuses, marked as refused. Workers then report and keep them like
+any other rejection.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
@@ -25,7 +29,7 @@ class Refusal(NamedTuple):
         return {_MARK: [self.reason, self.text], **count}
 
     def at(self, arrival: Stamp) -> dict[str, Any]:
-        """Return the rejection that readers and subscribers see."""
+        """Return this refusal as the API reports it, with the record's place in the log."""
         place = dict(zip(("partition", "offset", "index"), arrival[1:], strict=True))
         count = {"count": self.records} if self.records != 1 else {}
         return {**place, "reason": self.reason, "record": self.text, **count}
@@ -44,7 +48,11 @@ def excerpt(record: object) -> str:
 
 
 def condensed(refusals: Iterable[Refusal]) -> Iterator[Refusal]:
-    """Run records together, under the first one's reason, where reasons would outweigh them."""
+    """Merge consecutive refusals where their reasons would take far more room than their records.
+
+    A merged refusal keeps only the first reason. This bounds what a request of many tiny bad
+    records adds to the log.
+    """
     allowance, run, length = _FREE_CHARACTERS, list[Refusal](), 0
     for refusal in refusals:
         allowance += (_FOR_EACH_CHARACTER - 1) * len(refusal.text)
@@ -58,7 +66,7 @@ def condensed(refusals: Iterable[Refusal]) -> Iterator[Refusal]:
 
 
 def refusal_in(record: object) -> Refusal | None:
-    """Return the refusal that a record of the log stands for, if it stands for one."""
+    """Return the `Refusal` in a logged record that the API marked as refused, or else None."""
     if isinstance(record, dict) and _MARK in record:
         match record[_MARK], record.get(_COUNT, 1):
             case [str(reason), str(text)], int(count) if _is_unicode(reason + text):

@@ -2,6 +2,10 @@
 
 The latest record wins. So a retry then cannot undo a revision or a retraction made in between,
 whether or not the first attempt was stored.
+
+The retry is simply logged again, so workers need no memory of requests. livetally's clients state a
+retry's age in a header, which costs a first attempt nothing. An `Idempotency-Key` costs one write
+to Redis.
 """
 
 import asyncio
@@ -38,7 +42,10 @@ def now_in_milliseconds() -> int:
 
 
 def dated(records: list[object], first_attempt: int | None) -> list[object]:
-    """Give a retry's records that have no time the time of its first attempt, in milliseconds."""
+    """Give each record that has no `time` the time of the request's first attempt.
+
+    `first_attempt` is in milliseconds, or None if the request is not a retry.
+    """
     if first_attempt is None:
         return records
     return [
@@ -48,7 +55,7 @@ def dated(records: list[object], first_attempt: int | None) -> list[object]:
 
 
 class IdempotencyKeys:
-    """Remembers when each key was first seen: in Redis, and here in case Redis goes away.
+    """Remembers when each `Idempotency-Key` was first seen: in Redis, and in memory as a fallback.
 
     Use it from one event loop only.
     """

@@ -1,4 +1,9 @@
-"""Checks a request's records, and appends them to the log."""
+"""Checks a request's records, and appends them to the log.
+
+Small requests are checked and appended on the event loop. A request moves to a thread only if it is
+large or needs a look-up: for a refused or respelled record, a kind with options or sizes, a nearly
+full item, or this process's first append to the project.
+"""
 
 import time
 from collections import defaultdict
@@ -57,9 +62,10 @@ class SubmitResult:
 def submit(
     service: Service, name: str, records: list[object], place_of: Callable[[int], str] | None = None
 ) -> SubmitResult:
-    """Check each record and make it durable. Refused ones are logged too, to be inspected.
+    """Check records, and append them to the project's log. Refused ones are logged as refused.
 
-    `place_of` says where in a file the record with an index came from.
+    `place_of` turns a record's index into its place in a file, such as "line 7", for error
+    messages.
     """
     project = service.projects.get(name)
     checked = _check(project.model.kind, records)
@@ -81,7 +87,7 @@ def submit(
 async def submit_together(
     service: Service, name: str, requests: Sequence[list[object]]
 ) -> list[SubmitResult]:
-    """Submit small requests in one append, from the event loop, and give each its own receipt."""
+    """Check several small requests, log them in one append, and return a result for each."""
     records = [*chain.from_iterable(requests)]
     whole = await _submit_from_memory(service, name, records)
     whole = whole or await run_reserved("intake", submit, service, name, records)
@@ -100,7 +106,10 @@ async def submit_together(
 async def _submit_from_memory(
     service: Service, name: str, records: list[object]
 ) -> SubmitResult | None:
-    """Do as `submit` does, with no thread. Returns None, having done nothing, if one is needed."""
+    """Check and log records on the event loop, if that needs no blocking look-up or heavy work.
+
+    Otherwise returns None, having logged nothing, and the caller must run `submit` on a thread.
+    """
     project = service.projects.find_usable(name)
     if not (
         0 < len(records) <= _RECORDS_ON_THE_LOOP and project and service.backlog.has_followed(name)
@@ -123,10 +132,10 @@ async def _submit_from_memory(
 def submit_stored(
     service: Service, name: str, records: list[object], place_of: Callable[[int], str]
 ) -> SubmitResult:
-    """Make a backup's records durable just as their project stored them.
+    """Log records that a project has already accepted once, such as a backup's, unchanged.
 
-    Only their form is checked. The project held them, even if its present aliases, options or
-    limits would respell or refuse a new record like them.
+    Only their form and classes are checked. The project's present aliases, options or limits might
+    respell or refuse a new record like them, and are not applied.
     """
     project = service.projects.get(name)
     kind, verbatim = project.model.kind, project.model.kind.verbatim()
@@ -148,7 +157,10 @@ def _messages(
     checked: Sequence[Checked],
     place_of: Callable[[int], str] | None = None,
 ) -> list[NewMessage]:
-    """Pack the records in their plainest form, each for its item's home partition."""
+    """Pack checked records into log messages, each for the partition that stores its items.
+
+    Refused records go to partition 0, marked as refused.
+    """
     partitions = 1 if project.has_one_home else service.log.partition_count(project.topic)
     by_partition, refused, is_parsed = defaultdict(list), [], True
     for at, (record, edit) in enumerate(zip(records, checked, strict=True)):
@@ -181,7 +193,10 @@ def _warnings(project: Project, records: list[object], checked: list[Checked]) -
 
 
 def _are_as_given(project: Project, records: list[object], checked: list[Checked]) -> bool:
-    """Whether no record was refused or respelled, so that newer settings would read them alike."""
+    """Return whether every record was accepted with its label unchanged.
+
+    If so, newer settings would read the records in the same way, and need not be fetched.
+    """
     return all(map(partial(_is_as_given, bool(project.model.settings.classes)), records, checked))
 
 

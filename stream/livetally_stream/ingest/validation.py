@@ -33,7 +33,7 @@ _LAST_TIME = LAST_SECOND * 1000  # in milliseconds
 
 
 class _Reading(NamedTuple):
-    """How a message is to be read. Neighbours that are read alike are parsed together."""
+    """How to parse a message's records. Consecutive messages that agree on this parse together."""
 
     kind: Kind[Any]  # under the settings that were in force when the message was written
     is_parsed: bool  # whether the API has put its values in their stored form
@@ -42,7 +42,7 @@ class _Reading(NamedTuple):
 
 
 class _Run:
-    """The decoded records of consecutive messages that are read alike."""
+    """Collects the records of consecutive messages that can be parsed in one call."""
 
     def __init__(self, reading: _Reading) -> None:
         self.reading, self.records = reading, list[object]()
@@ -95,7 +95,10 @@ class _Run:
 
 
 def decode_slices(project: Project, slices: Iterable[Slice]) -> tuple[Edits, list[dict[str, Any]]]:
-    """Check every record. Only the log decides, so every worker and every rebuild agrees."""
+    """Parse and check the records in these log messages. Returns the edits and the rejections.
+
+    The result depends only on the log, so every worker and every rebuild agrees.
+    """
     parts, rejections = [], []
     for run in _runs(project, slices):
         edits, refused = run.parse()
@@ -105,9 +108,10 @@ def decode_slices(project: Project, slices: Iterable[Slice]) -> tuple[Edits, lis
 
 
 def needs_latest_settings(project: Project, slices: Iterable[Slice]) -> bool:
-    """Whether a class that was added since could change how these messages' labels are read.
+    """Return whether these messages have labels that newer settings might read differently.
 
-    What the API let through reads the same under any later settings.
+    That is possible only for messages sent straight to the log. Labels that the API has checked
+    read the same under any later settings.
     """
     unchecked = (not headers.settings_time(it) for read in slices for it in read.messages)
     return isinstance(project.model.kind, Labelled) and any(unchecked)
@@ -148,7 +152,7 @@ def _runs(project: Project, slices: Iterable[Slice]) -> Iterator[_Run]:
 
 
 def _moved(edits: Edits, moves: Iterable[Move]) -> Edits:
-    """Move the edits' times as the log has moved their messages' times."""
+    """Return the edits with their times corrected, as the log corrected their messages' times."""
     listed = [*edits]
     for move, edit in product(moves, listed):
         if isinstance(edit, Stamped):

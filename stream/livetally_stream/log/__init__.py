@@ -5,7 +5,10 @@ from livetally_stream.log.base import Log
 
 
 def open_log(config: Config) -> Log:
-    """Open the one durable record of everything that was said. Redis can be rebuilt from it."""
+    """Open the log: Kafka if it is configured, and otherwise the SQLite file.
+
+    The log is the source of truth, and Redis can be rebuilt from it.
+    """
     if config.kafka:
         from livetally_stream.log.kafka.log import KafkaLog
 

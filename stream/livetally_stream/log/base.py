@@ -1,4 +1,24 @@
-"""What a log must provide."""
+"""The interface that the Kafka and SQLite logs share, and the types of their messages.
+
+The topic `livetally.control` holds the entries in control/entries.py. A project's topics are
+`livetally.<project>.<holding>`, and hold its records, decisions and states. A message may have
+these headers:
+
+- `livetally-format`: the message's format, which is 1 if the header is missing. A message in a
+  newer format is rejected.
+- `livetally-settings`: the log time of the settings by which the API checked the records. The
+  message's own time would not do, since brokers' clocks may differ. See ingest/headers.py.
+- `livetally-parsed`: a hash of the body, keyed by the uid of the entry that created the project. It
+  spares the worker parsing the values again. See ingest/headers.py.
+- `livetally-with`: the partitions and sizes of a small append's messages, so that a worker counts
+  them together. See kafka/siblings.py.
+- `livetally-copy`: marks a compaction's copies of records and of control entries, and the empty
+  markers from `Log.seal`. On a copy it has the id of the compaction's attempt, and in the control
+  topic also the original's offset and time. See control/copies.py.
+- `livetally-stamps`: on a compaction's copy, the packed stamps of the original records.
+- `livetally-moved`: in SQLite only, one for each time that the message was dated back. See
+  sqlite/clock.py.
+"""
 
 import threading
 from abc import ABC, abstractmethod
@@ -42,7 +62,7 @@ _READS = 10  # at one place in a scan; a busy broker may take longer than one re
 
 
 class Move(NamedTuple):
-    """Maps times that a fast clock gave to earlier times, and keeps their order.
+    """A correction of the times that a fast clock gave to messages, which keeps their order.
 
     Each time in `old` maps to the time at the same place in `new`, and the times between two of
     them map in proportion. Earlier times stay as they are. All three fields are in milliseconds.
@@ -53,7 +73,7 @@ class Move(NamedTuple):
     new: list[int]
 
     def applied(self, microseconds: int) -> int:
-        """Return where a time in microseconds moves to."""
+        """Return the corrected value of a time, both in microseconds."""
         if microseconds <= 1000 * self.old[0]:
             return microseconds
         after = min(bisect_left(self.old, microseconds / 1000), len(self.old) - 1)
@@ -70,7 +90,7 @@ class Message(NamedTuple):
 
     @property
     def is_seal(self) -> bool:
-        """Whether it is one of the empty messages that `Log.seal` writes."""
+        """Whether this is an empty marker that `Log.seal` wrote, which readers skip."""
         return not self.value and COPY_HEADER in dict(self.headers)
 
 
@@ -88,7 +108,10 @@ Batches: TypeAlias = Mapping[TopicPartition, Sequence[tuple[bytes, bytes]]]
 
 
 class Release(NamedTuple):
-    """A place in all that a project has logged: its settings, its records and its decisions."""
+    """A point in a project's log, which identifies one version of its data.
+
+    It has the positions of the project's settings, records and decisions.
+    """
 
     revision: int
     annotations: Positions
@@ -117,7 +140,10 @@ class Slice(NamedTuple):
 
 
 class Log(ABC):
-    """Durable, ordered topics. It is thread-safe, and raises UnavailableError or StorageError."""
+    """The durable, ordered topics that are the service's source of truth, on Kafka or SQLite.
+
+    A log is thread-safe. Its methods raise UnavailableError or StorageError.
+    """
 
     has_output_topics: bool  # for states and rejections; every log has one for decisions
     may_date_again = False  # whether it may move its stored messages' times back
@@ -128,11 +154,14 @@ class Log(ABC):
         """Make the project's topics, if they are not there yet."""
 
     def identities(self, project: str) -> dict[str, str]:
-        """Return what tells each of the project's topics from another of its name, if need be."""
+        """Return the unique id of each of the project's topics, or {} if this log has no such ids.
+
+        The id changes if a topic is deleted and created again under the same name.
+        """
         return {}
 
     def pin(self, topic: str, identity: str) -> None:  # noqa: B027
-        """Refuse to use the topic once it has another identity than this. "" allows any."""
+        """Refuse to use the topic from now on if its unique id is not `identity`. "" allows any."""
 
     @abstractmethod
     def grow(self, topic: str, partitions: int) -> None:
@@ -140,18 +169,19 @@ class Log(ABC):
 
     @abstractmethod
     def project_ends(self, project: str) -> dict[str, Positions]:
-        """Return the ends of each of the project's topics."""
+        """Return the end offsets of each of the project's topics, by topic and partition."""
 
     @abstractmethod
     def seal(self, topics: Sequence[str]) -> dict[str, Positions]:
-        """Close the topics' present files with an empty message, and return the topics' ends.
+        """Append an empty marker that starts a new segment in each partition of these topics.
 
-        Erasing up to those ends then frees the bytes of all that was logged before this call.
+        Returns the topics' new ends. Erasing up to those ends then frees the bytes of everything
+        that was logged before this call.
         """
 
     @abstractmethod
     def erase(self, topic: str, ends: Positions) -> None:
-        """Remove the messages before these positions. Later ones keep theirs."""
+        """Delete a topic's messages before these positions. Later messages keep their offsets."""
 
     def purge(self) -> None:  # noqa: B027
         """Take the bytes of erased messages out of the files, unless the server does so itself."""
@@ -162,7 +192,10 @@ class Log(ABC):
 
     @abstractmethod
     def partition_count(self, topic: str) -> int:
-        """Return the count as last heard. `ends` always covers every partition."""
+        """Return the topic's number of partitions, which may be cached and out of date.
+
+        `ends`, in contrast, always covers every partition.
+        """
 
     @abstractmethod
     def append(self, topic: str, messages: Sequence[NewMessage]) -> Positions:
@@ -174,9 +207,10 @@ class Log(ABC):
 
     @abstractmethod
     def publish(self, batches: Batches, ends: Ends) -> Ends:
-        """Durably add messages where the partitions are thought to end. Returns the new ends.
+        """Durably append messages, expecting each partition to end at `ends`. Returns new ends.
 
-        Raises DisplacedError if the messages have landed elsewhere.
+        Raises DisplacedError if the messages landed at other offsets, as when another process wrote
+        first.
         """
 
     @abstractmethod
@@ -194,7 +228,7 @@ class Log(ABC):
         return
 
     def messages(self, topic: str, starts: Positions, ends: Positions) -> Iterator[Message]:
-        """Yield the messages between two positions, other than seals."""
+        """Yield a topic's messages from `starts` up to `ends`, without the markers from `seal`."""
         for read in self.scan(topic, starts, ends):
             yield from (message for message in read.messages if not message.is_seal)
 

@@ -13,7 +13,10 @@ logger = logging.getLogger(__name__)
 
 
 class DecisionMessage(msgspec.Struct, gc=False):
-    """The fields of a decision's message that its item keeps. The message is the item's state."""
+    """The fields of a message in the decisions topic that are stored with the item.
+
+    The message itself is the item's whole state at the time of the decision.
+    """
 
     item: Annotated[str, msgspec.Meta(min_length=1)]
     decision: Annotated[int, msgspec.Meta(ge=1, le=2**53)]
@@ -31,7 +34,10 @@ decode_decision = msgspec.json.Decoder(DecisionMessage).decode
 
 
 def decisions_in(slices: Iterable[Slice]) -> Iterator[tuple[DecisionMessage, bytes]]:
-    """Yield each decision with its JSON on one line. Anyone else's junk is logged and skipped."""
+    """Yield each decision in these messages, decoded and as one line of JSON.
+
+    A message that is not a valid decision is logged and skipped.
+    """
     for read in slices:
         for message in (it for it in read.messages if not it.is_seal):
             body = (message.value or b"").replace(b"\n", b"").replace(b"\r", b"")
@@ -43,7 +49,7 @@ def decisions_in(slices: Iterable[Slice]) -> Iterator[tuple[DecisionMessage, byt
 
 
 def last_decisions(slices: Iterable[Slice]) -> dict[str, Decision]:
-    """Return each item's decision with the highest number. Of two alike, the first stands."""
+    """Return each item's decision with the highest number. On equal numbers, the first wins."""
     found: dict[str, Decision] = {}
     for message, _ in decisions_in(slices):
         if message.item not in found or message.decision > found[message.item].number:

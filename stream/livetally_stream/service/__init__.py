@@ -49,9 +49,10 @@ _BRIEF_READS_AT_ONCE = 40
 
 
 class OpenProject:
-    """A project's settings and its data in Redis, which agreed when it was opened.
+    """A project's settings, with readers for its items, annotators and points in Redis.
 
-    It also serves as the engine's `Parameters`, for reads.
+    The settings and Redis agreed when the project was opened. The object also serves as the
+    engine's `Parameters`, for reads.
     """
 
     def __init__(self, project: Project, store: ProjectStore, checkpoint: Checkpoint) -> None:
@@ -92,7 +93,10 @@ class OpenProject:
         return answered_items(self.store.connection, self.store.keys, annotator)
 
     def listed_under(self, key: str, most: int) -> list[str]:
-        """Return up to so many hidden items, by one of the keys in `records.pairs`."""
+        """Return up to `most` of a pairwise project's hidden items that are indexed under `key`.
+
+        `livetally.records.pairs` makes the keys, such as the one for a competitor's pairs.
+        """
         return items_using(self.store.connection, self.items.keys, [key], most)[key]
 
     def statistics(self, annotators: Sequence[str]) -> Statistics:
@@ -103,7 +107,7 @@ class OpenProject:
         return float(self.model.rate([annotator], self.statistics([annotator]))[0][0])
 
     def homes_behind(self, ends: Positions) -> list[int]:
-        """Return the homes whose items lack some of the decisions before these ends."""
+        """Return the partitions for which Redis lacks some logged decisions before `ends`."""
         stored = self.project.decisions_from(ends) | self.checkpoint.decided
         homes = range(self.checkpoint.partitions)
         return [at for at in homes if stored.get(at, 0) < ends.get(at, 0)]
@@ -135,7 +139,7 @@ class Service:
         return bool(self.config.admin_token) or self.control.has_had_tokens
 
     def watch(self, stop: threading.Event) -> None:
-        """Keep health, the backlog and what other processes have declared up to date."""
+        """Start threads that check the log and Redis, and follow the control topic and backlog."""
 
         def check_log() -> None:
             self.control.refresh()
@@ -160,7 +164,14 @@ class Service:
         return ProjectStore(self.connection, project.name)
 
     def open(self, name: str, *, intact_run: str = "") -> OpenProject:
-        """Bring Redis up to the project's settings. Whoever has to change it asks for a resync."""
+        """Return a project for reading, first updating its Redis checkpoint to its settings.
+
+        If that changes the checkpoint, a resync is requested too.
+
+        During a Redis failover, the old primary may reach a higher epoch than the new one.
+        Subscribers keep the highest epoch, so they would ignore the new primary. To prevent that, a
+        process that has seen the higher epoch starts a new one above it.
+        """
         project, store = self.projects.get(name), self.store(name)
         while True:
             seen = self._epochs.get(name, 0)
@@ -169,21 +180,22 @@ class Service:
                 project = self.projects.get(name, fresh=True)
                 if project.revision < checkpoint.revision:
                     store.mark_ahead_of_log()
-            elif checkpoint.epoch < seen:  # a primary that was being replaced began a later one
+            elif checkpoint.epoch < seen:  # the primary before a failover had got further
                 store.end_epoch(checkpoint.epoch, past=seen)
             else:
                 self._epochs[name] = max(checkpoint.epoch, self._epochs.get(name, 0))
                 return OpenProject(project, store, checkpoint)
 
     def renew_epoch(self, name: str, past: int = 0) -> None:
-        """Begin an epoch that is also later than `past`. Every state is emitted again."""
+        """Start a new epoch of the project, above `past`, so every state is published again."""
         self._epochs[name] = max(past, self.open(name).checkpoint.epoch + 1)
         self.open(name)
 
     def announce_change(self, name: str) -> None:
         """Tell Redis, and so the workers, of the project's new settings or bans.
 
-        The change is in the log and stands. If Redis is away, the next to open it does this.
+        The change is already in the log, so it stands. If Redis is down, the next process to open
+        the project tells Redis instead.
         """
         try:
             with suppress(UnavailableError):
@@ -192,13 +204,16 @@ class Service:
             raise StorageError(f"the change is stored, but {error}") from None
 
     def announce_to_group(self, name: str) -> None:
-        """Announce a change that the project shares with any others in its group."""
+        """Tell the workers of new settings or bans, for this project and the rest of its group."""
         for member in self.projects.members(name):
             if self.projects.find_usable(member.name):
                 self.announce_change(member.name)
 
     def read_briefly(self, name: str, read: Callable[[OpenProject], T]) -> T:
-        """Do a read that intake can go without. Raises UnavailableError if it is slow."""
+        """Call `read` on the opened project, and raise UnavailableError if that takes over 2 s.
+
+        This is for look-ups that the intake of records can skip when Redis is slow or down.
+        """
         self.health.check_answers("redis")
         reading = self._brief_reads.submit(lambda: read(self.open(name)))
         try:
@@ -209,10 +224,10 @@ class Service:
 
     @contextmanager
     def reading(self, name: str) -> Iterator[OpenProject]:
-        """Open a project for reads, which must see all of it.
+        """Open a project for the block to read, and ensure that the block saw complete data.
 
-        Raises ConflictError during a restore. Raises UnavailableError, possibly when the block
-        ends, if Redis lacks part of the project.
+        Raises UnavailableError at the start if the project is being replayed from the log, or at
+        the end if Redis has lost any of its data.
         """
         opened = self.open(name)
         opened.project.check_restored()
@@ -291,14 +306,20 @@ class Service:
         return max(time.time() - min(times), 0.0) if times else 0.0
 
     def check_not_ahead(self, name: str, checkpoint: Checkpoint, ends: Positions) -> None:
-        """Stop a project that has counted past these ends, which must have been read later."""
+        """Stop the project, and raise StorageError, if Redis has counted past the log's `ends`.
+
+        That means that the log has lost messages. `ends` must have been read after `checkpoint`.
+        """
         if any(checkpoint.positions.get(partition, 0) > end for partition, end in ends.items()):
             self.store(name).mark_ahead_of_log()
 
 
 @contextmanager
 def connect(config: Config, *, intact_run: str = "", needs_redis: bool = True) -> Iterator[Service]:
-    """Open the log and Redis. Unless it `needs_redis`, a Redis that is away is no error."""
+    """Open the log and Redis, and yield the `Service` that uses them.
+
+    With `needs_redis=False`, an unreachable Redis only logs a warning.
+    """
     assert config.redis is not None
     with closing(Connection(config.redis)) as connection:
         has_redis = False

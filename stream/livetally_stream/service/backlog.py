@@ -73,7 +73,7 @@ class Backlog:
                     del self._waiting[project]
 
     def has_followed(self, project: str) -> bool:
-        """Whether this process has appended to the project, and has since read its progress."""
+        """Return whether this process has appended to the project, and since read its progress."""
         return project in self._flooded
 
     def crowded_items(self, project: str) -> Collection[str]:
@@ -97,7 +97,10 @@ class Backlog:
 
 
 def _flooded_item(waiting: Iterable[_Appended]) -> str | None:
-    """Find an item that is being taken far past its limit before that can show in Redis."""
+    """Return an item whose uncounted answers add up to over four times its size limit, if any.
+
+    Redis cannot show that such an item is full until the answers are counted.
+    """
     totals: dict[str, float] = defaultdict(float)
     for appended in waiting:
         for item, load in appended.loads.items():

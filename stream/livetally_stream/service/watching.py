@@ -1,4 +1,4 @@
-"""Tells a role which projects have changed."""
+"""Tells a process which projects have changed, from Redis's notices and by polling."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -17,7 +17,10 @@ def follow_commits(
     on_commit: Callable[[str], object],
     but_from: str | None = None,
 ) -> None:
-    """Pass on Redis's notices of commits until stopped, subscribing again after each outage."""
+    """Call `on_commit` with the project's name for each commit to Redis, until `stop` is set.
+
+    It subscribes again after each outage. Commits by the writer `but_from` are skipped.
+    """
     failures = Failures()
     while not stop.is_set():
         with failures.logged("listening for commits"):

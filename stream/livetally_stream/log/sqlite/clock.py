@@ -1,4 +1,14 @@
-"""Chooses each message's time, so that times never fall within a topic, even if the clock does."""
+"""Chooses each message's time, so that times never fall within a topic, even if the clock does.
+
+If the clock turns out to have been fast, the messages from the future are dated back to a minute
+before the present. Their times are squeezed together and keep their order, and the same is done to
+their records' own times. Each such message gets a `livetally-moved` header, which is a `Move` as
+msgpack. A worker that sees the times fall has the project replayed.
+
+The messages keep their times if the clock looks slow instead: if it shows a date before 2026, or if
+the future messages look like ordinary history. That means that the time from the first of them to
+the last exceeds, by over a day, the time from now to the first.
+"""
 
 import logging
 import sqlite3
@@ -43,14 +53,17 @@ def next_time(db: sqlite3.Connection, topic: str) -> int:
 
 
 def stored_message(position: int, timestamp: int, body: bytes, packed: bytes | None) -> Message:
-    """Make a message from its row. Any moves are kept among its headers."""
+    """Build a `Message` from its SQLite row, with any corrections of its time from its headers."""
     headers = _decode_headers(packed) if packed else []
     moves = [_decode_move(value or b"") for name, value in headers if name == _MOVE_HEADER]
     return Message(position, timestamp, body, headers, moves)
 
 
 def _move_back(db: sqlite3.Connection, topic: str, now: int, latest: int) -> bool:
-    """Squeeze the latest messages in before the present, unless it is the clock that is slow."""
+    """Redate a topic's future-dated messages to just before `now`, keeping their order.
+
+    Returns False, and changes nothing, if it looks as though the clock is now slow instead.
+    """
 
     def time_at(position: int) -> int:
         query = "SELECT timestamp FROM messages WHERE topic = ? AND position = ?"

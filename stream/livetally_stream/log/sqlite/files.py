@@ -17,7 +17,10 @@ class OpenFiles:
         self._advice = ""
 
     def check(self, db: sqlite3.Connection) -> None:
-        """Raise if a file is no longer the one that we opened. The first time, save a copy."""
+        """Raise StorageError if one of the log's open files has been deleted or replaced.
+
+        The first failure also saves a copy of the log, through the connection that is still open.
+        """
         for file, opened in self._opened.items():
             with suppress(OSError):
                 if os.path.samestat(file.stat(), opened):

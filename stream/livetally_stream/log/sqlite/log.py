@@ -1,4 +1,9 @@
-"""Embedded mode's log: one SQLite table, in which every topic has one partition."""
+"""Embedded mode's log: one SQLite table, in which every topic has one partition.
+
+The file is `log.sqlite3`, and an append is synced to disk before it is acknowledged. The file's
+format is in `PRAGMA user_version`. An older format is migrated in place, and a newer one is
+refused.
+"""
 
 import sqlite3
 import threading
@@ -37,7 +42,7 @@ CREATE TABLE messages (
 )
 """
 _UPGRADES = {0: _SCHEMA, 1: "ALTER TABLE messages ADD COLUMN headers BLOB"}  # by the format found
-_ROOM_BYTES = 2**20  # that a full disk must have again
+_ROOM_BYTES = 2**20  # must be free before a log that failed to write is healthy again
 _LASTING_ERRORS = (
     sqlite3.SQLITE_CANTOPEN,
     sqlite3.SQLITE_CORRUPT,
@@ -89,7 +94,10 @@ class SqliteLog(Log):
             db.execute("UPDATE messages SET body = x'' WHERE topic = ? AND position = ?", last)
 
     def purge(self) -> None:
-        """Write the file afresh, and empty the write-ahead log. Appends wait meanwhile."""
+        """Rewrite the SQLite file and empty its write-ahead log, so no erased bytes remain.
+
+        Appends wait meanwhile.
+        """
         with self._database() as db:
             self._files.check(db)
             db.execute("VACUUM")  # which keeps the rowids of a table with an index, as `size` needs
@@ -163,7 +171,10 @@ class SqliteLog(Log):
             return int(db.execute("SELECT coalesce(max(rowid), 0) FROM messages").fetchone()[0])
 
     def grown_since(self, size: int) -> list[tuple[str, int]]:
-        """List the topics appended to since the log had this size, with its size after each."""
+        """List the topics that were appended to since `size()` returned this value.
+
+        Each comes with the value of `size()` just after its latest append.
+        """
         query = "SELECT topic, max(rowid) FROM messages NOT INDEXED WHERE rowid > ? GROUP BY topic"
         with self._database() as db:
             return db.execute(query, (size,)).fetchall()
@@ -187,7 +198,7 @@ class SqliteLog(Log):
 
     @contextmanager
     def _writing(self) -> Iterator[sqlite3.Connection]:
-        """Run a transaction, provided that the files are in place."""
+        """Run the block in a write transaction, after checking that the log's files still exist."""
         with self._database() as db:
             self._files.check(db)
             try:
