@@ -1,4 +1,4 @@
-"""Copies a project's decisions, if any is about an item or an annotator that is being erased."""
+"""Rewrites a project's decisions topic without the items and annotators being erased."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -24,9 +24,10 @@ def has_decision_about(log: Log, project: Project, subjects: Subjects) -> bool:
 
 
 def copy_decisions(log: Log, project: Project, subjects: Subjects) -> tuple[Positions, Positions]:
-    """Copy all decisions but the erased items', in order. Returns the copies' starts and ends.
+    """Copy a project's decisions to the end of their topic, without the erased data.
 
-    No owner may be running. Consumers go by a decision's item and number, so a copy is a repeat.
+    Returns the offsets at which the copies start and end. No worker may be counting the project.
+    Consumers identify a decision by its item and number, so they see a copy as a repeat.
     """
     topic = project.decisions_topic
     cut = log.seal([topic])[topic]

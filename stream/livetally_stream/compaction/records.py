@@ -1,4 +1,8 @@
-"""Copies the records that stand to the end of a project's annotations topic, with their stamps."""
+"""Copies the records still in force to the end of a project's annotations topic.
+
+A header gives each copy its original's time and place in the log, so a copy loses to anything sent
+since. Each copy is first decoded in memory, and checked against its original.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -39,7 +43,7 @@ class _Copy(NamedTuple):
 
 @dataclass
 class _Standing:
-    """What a project's log comes to, without the subjects."""
+    """The items, retracted ids and rejections that a project's log leaves, less the erased data."""
 
     items: dict[str, Item] = field(default_factory=dict)
     withdrawn: set[str] = field(default_factory=set)  # annotation ids
@@ -50,7 +54,11 @@ class _Standing:
 def copy_records(
     log: Log, project: Project, entry: Compaction, subjects: Subjects, check: Callable[[], object]
 ) -> None:
-    """Copy all that stands before the entry's `starts`. `check` may raise to end the work."""
+    """Copy to the end of the log each record before `entry.starts` that is still in force.
+
+    The annotators and items in `subjects` are left out. `check` is called now and then, and may
+    raise to stop the work.
+    """
     standing = _read(log, project, entry, subjects, check)
     partitions = 1 if project.has_one_home else log.partition_count(project.topic)
     compacted = replace(project, erasing=replace(project.erasing, compaction=entry))
@@ -120,7 +128,10 @@ def _copies(project: Project, standing: _Standing, subjects: Subjects) -> Iterat
 
 
 def _edits_of(name: str, item: Item) -> list[Stamped]:
-    """List the fewest edits that give an item back, with those that turn older records away."""
+    """List the fewest edits that would rebuild an item.
+
+    Its deletion and retractions are included, so that an older record arriving late still loses.
+    """
     deletion = [Deletion(name, item.deleted_at)] if item.deleted_at else []
     retractions = (it for it in item.removals(name) if isinstance(it, Annotation))
     return [*deletion, *retractions, *item.edits(name)]
@@ -129,7 +140,10 @@ def _edits_of(name: str, item: Item) -> list[Stamped]:
 def _without_mentions(
     rejection: Mapping[str, Any], mentions: Callable[[str], object]
 ) -> Refusal | None:
-    """Return what may stay of a rejection, which has a line for each record if it has several."""
+    """Return a rejection without the text that mentions an erased id, or None if nothing is left.
+
+    A rejection of several records has a line for each, and keeps its other lines.
+    """
     count, reason, text = rejection.get("count", 1), rejection["reason"], rejection["record"]
     if not count:  # a warning, about a record that is copied in its plainest form
         return None
@@ -153,7 +167,10 @@ def _packed(project: Project, partition: int, copies: Sequence[_Copy]) -> Iterat
 
 
 def _check_same(project: Project, copies: Collection[_Copy], packed: Sequence[NewMessage]) -> None:
-    """Raise unless the messages read back as the very edits, since the originals will be gone."""
+    """Raise StorageError unless the packed copies decode to exactly the original edits.
+
+    The originals are about to be deleted, so a difference could not be repaired.
+    """
     read = Slice(0, 0, 0, [Message(0, 0, it.body, it.headers) for it in packed])
     found = {*map(msgspec.json.encode, decode_slices(project, [read])[0])}
     for copy in copies:

@@ -36,20 +36,23 @@ def compact(
     stop: threading.Event | None = None,
     owner_step: Callable[[], object] | None = None,
 ) -> None:
-    """Take the project through one compaction, unless another process is doing so.
+    """Carry out a project's requested compactions and erasures, unless another process is.
 
-    1. Seal: start new segments in the annotations topic, and take the cut there.
-    2. Copy: append the records that stand before the cut, without those that are being erased.
-       Intake and counting go on, and workers skip the copies.
-    3. Commit: with counting paused, copy the decisions if they must change. One entry in the
-       control topic then has the project start at the cut, and Redis is wiped.
-    4. Drop: delete what lies before the cut and, when erasing, all that the output topics hold.
-       The workers count the copies, and publish every state again.
+    1. Seal: start new segments in the annotations topic. The offsets there are the "cut".
+    2. Copy: append the records from before the cut that are still in force, without those that are
+       being erased. Intake and counting go on, and workers skip the copies.
+    3. Commit: with counting paused, copy the decisions if any mentions what is being erased. One
+       entry in the control topic then has the project start at the cut, and Redis is wiped.
+    4. Drop: delete what lies before the cut and, when erasing, all that the output topics hold. The
+       workers count the copies, and publish every state again.
     5. Check: ask for another erasure if a worker that had lost its partitions has written late.
 
-    A crash before the commit leaves copies that never count. After it, the next call goes on from
-    step 4. `purge` then removes what is left in the control topic and in the servers' files.
-    If the caller itself owns the partitions, `owner_step` lets it count during the replay.
+    A crash before the commit leaves copies that never count, and the next attempt drops them. After
+    the commit, the next call goes on from step 4. `purge` then removes what is left in the control
+    topic and in the servers' files.
+
+    A caller that counts the project in place of the workers passes `owner_step`, which is called
+    during the replay.
     """
     store = service.store(name)
     with store.hold_compaction() as token:
@@ -90,7 +93,10 @@ class _Job:
         self._service.control.append(Dropped(self._name, self._covers, compacted_at))
 
     def _project(self) -> Project:
-        """Return the project as it now is. Raises if the job must end."""
+        """Read the project afresh, and raise FencedError if this compaction must stop.
+
+        It must if the process is stopping, the project was replaced, or the lease was lost.
+        """
         project = self._service.projects.get(self._name, fresh=True)
         if self._stop.is_set() or project.born != self._born:
             raise FencedError("the compaction was interrupted")
@@ -99,7 +105,7 @@ class _Job:
         return project
 
     def _is_needed(self) -> bool:
-        """Return whether a plain compaction was asked for, or the project may hold a subject."""
+        """Return whether to compact: False if only erasures were asked for, and nothing matches."""
         is_asked_for = any(not (it.annotators or it.items) for it in self._requests)
         opened = self._service.open(self._name)
         return is_asked_for or has_trace(self._service, opened, self._subjects)
@@ -137,9 +143,9 @@ class _Job:
             raise FencedError("another compaction came first")
 
     def _delivered(self, opened: OpenProject) -> tuple[Positions, int]:
-        """Return how far the webhooks have had the decisions and the actions.
+        """Return the log positions up to which the webhooks have been sent decisions and actions.
 
-        A wipe empties the webhooks' queue, so all that lies beyond is queued again.
+        Wiping the project empties the webhooks' queue, so everything later is queued again.
         """
         erasing, announced = opened.project.erasing, announced_position(self._store)
         queues = [Deliveries(self._store, it) for it in opened.project.webhooks.values()]
@@ -151,7 +157,10 @@ class _Job:
         return opened.checkpoint.decided, announced
 
     def _drop(self) -> int:
-        """Erase all that came before the copies. Returns an epoch that lacks the subjects."""
+        """Delete the log's messages from before the copies, and the other traces of erased data.
+
+        Returns an epoch from which on the project's states are free of the erased data.
+        """
         self._forget_starting_qualities()
         opened = self._service.open(self._name)
         project, log = self._project(), self._log
@@ -182,7 +191,10 @@ class _Job:
             self._service.projects.declare(self._name, settings, replaces=project.declaration)
 
     def _wait_for_replay(self, owner_step: Callable[[], object] | None) -> None:
-        """Wait through any outage, since starting again would cost another replay."""
+        """Wait until the compacted log has been counted again.
+
+        This waits through any outage, since starting the job again would cost another replay.
+        """
         while not self._stop.wait(0 if owner_step else _LOOK_SECONDS):
             if owner_step:
                 owner_step()
@@ -192,7 +204,10 @@ class _Job:
         raise FencedError("the compaction was interrupted")
 
     def _has_late_message(self, epoch: int) -> bool:
-        """Return whether a worker that had been deposed wrote of a subject after the cut."""
+        """Return whether erased data has been logged again since the compaction began.
+
+        A worker that has lost its partitions without noticing can still write such a message.
+        """
         actions = self._project().actions
         if any(action.rule for it in self._subjects.annotators for action in actions.of(it)):
             return True

@@ -60,7 +60,10 @@ def mentioning(ids: Collection[str]) -> Callable[[str], object]:
 
 
 def has_trace(service: Service, opened: OpenProject, subjects: Subjects) -> bool:
-    """Return whether the project may hold anything of the subjects. If in doubt, it may."""
+    """Return whether the project may hold any data of the annotators and items to be erased.
+
+    It errs towards True.
+    """
     project, log = opened.project, service.log
     if opened.annotators.states([*subjects.annotators]) or opened.items.get([*subjects.items]):
         return True

@@ -1,1 +1,1 @@
-"""The way out: events to Kafka's output topics, to subscribers and to webhooks."""
+"""Sends projects' events to Kafka's output topics, to subscribers and to webhooks."""

@@ -34,7 +34,10 @@ def is_allowed(address: str, networks: Collection[str]) -> bool:
 
 
 async def resolve(url: httpx.URL, networks: Collection[str]) -> list[str]:
-    """Return the host's addresses. Raises SettingsError unless all are allowed, or else OSError."""
+    """Look up the IP addresses of a webhook's host.
+
+    Raises SettingsError if any is private and outside `networks`, and OSError if the look-up fails.
+    """
     loop = asyncio.get_running_loop()
     found = await loop.getaddrinfo(url.raw_host, None, type=socket.SOCK_STREAM)
     addresses = [*dict.fromkeys(str(place[0]) for *_, place in found)]
@@ -48,7 +51,9 @@ async def resolve(url: httpx.URL, networks: Collection[str]) -> list[str]:
 
 
 def _unwrapped(address: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:
-    """Return the IPv4 address that an IPv6 one leads to, if it does."""
+    """Return the IPv4 address inside a mapped, 6to4 or NAT64 address, or else the address
+    itself.
+    """
     if isinstance(address, IPv4Address):
         return address
     if address in _NAT64:

@@ -1,4 +1,4 @@
-"""Gives decisions and actions to subscribers and webhooks, and flags to webhooks, in a commit."""
+"""Queues events in Redis about decisions, actions and flags, for subscribers and webhooks."""
 
 import hashlib
 import secrets
@@ -28,7 +28,10 @@ _TYPE_OF = {"settled": "settled", "disputed": "disputed", "open": "reopened", "d
 def announce_decisions(
     commit: Commit, project: Project, decisions: Events, *, to_webhooks: bool = True
 ) -> None:
-    """Pass on decisions that the log has. Each keeps one webhook id, however often it is sent."""
+    """Add commands to `commit` that queue these decisions for subscribers and webhooks.
+
+    A decision has the same webhook id however often it is sent, so receivers can drop repeats.
+    """
     announce(commit, ProjectKeys.of(project.name), [decisions])
 
     def event_of(body: bytes) -> WebhookEvent:
@@ -53,7 +56,10 @@ def announce_flags(commit: Commit, project: Project, events: Iterable[Events]) -
 
 
 def announce_actions(opened: OpenProject) -> int:
-    """Pass on the actions that the log has and Redis has not announced. Returns their position."""
+    """Queue an event for each logged ban, pause or other action that has not had one yet.
+
+    Returns the control topic's position up to which actions have now been announced.
+    """
     project, store = opened.project, opened.store
 
     def event_of(it: Action) -> WebhookEvent:
@@ -86,7 +92,7 @@ def webhook_event(
 
 
 def _lasting_id(project: Project, *parts: object) -> str:
-    """Make an id that an event has again if it is sent again, as after a loss in Redis."""
+    """Derive a webhook event's id from its content, so that a resent event keeps its id."""
     text = " ".join(map(str, (project.creator, *parts)))
     return hashlib.blake2b(text.encode(), digest_size=12).hexdigest()
 

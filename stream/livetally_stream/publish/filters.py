@@ -18,7 +18,10 @@ _decode_subject = msgspec.json.Decoder(_Subject).decode
 
 
 class EventFilter(NamedTuple):
-    """An empty field allows anything. With no types, states and items choose `estimate` events."""
+    """The event types, item states and item ids that a subscriber wants. Empty allows any.
+
+    If `states` or `items` is given without `types`, only `estimate` events pass.
+    """
 
     types: Collection[str] = ()
     states: Collection[str] = ()
@@ -30,7 +33,10 @@ class EventFilter(NamedTuple):
         return type == "estimate" or not (self.states or self.items)
 
     def apply(self, text: bytes) -> bytes:
-        """Filter whole events. Each keeps its id, so any filter can resume from it."""
+        """Return the allowed server-sent events in `text`, which must hold only whole events.
+
+        Each event keeps its id, so a subscriber can resume from it with any filter.
+        """
         if not any(self):
             return text
         return b"".join([it + b"\n\n" for it in text.split(b"\n\n")[:-1] if self._allows(it)])

@@ -25,7 +25,7 @@ _USER_AGENT = f"livetally/{version('livetally')}"
 
 
 class Reply(NamedTuple):
-    """What came of one post."""
+    """The outcome of posting one event to a webhook."""
 
     error: str = ""  # empty if the event was delivered
     status: int | None = None
@@ -33,7 +33,11 @@ class Reply(NamedTuple):
 
 
 class Poster:
-    """Posts to the very address that it checked, and follows no redirect or proxy."""
+    """Posts signed events to one webhook's URL.
+
+    It connects to the very IP address that it has checked is allowed, and follows no redirect or
+    proxy.
+    """
 
     def __init__(self, webhook: Webhook, networks: Collection[str]) -> None:
         self._url, self._networks = parse_url(webhook.url), networks
@@ -44,7 +48,7 @@ class Poster:
         await self._http.aclose()
 
     async def post(self, events: Sequence[WebhookEvent]) -> list[Reply]:
-        """Post the events at once."""
+        """Post the events concurrently, and return the outcome of each."""
         try:
             addresses = await resolve(self._url, self._networks)
         except (SettingsError, OSError, UnicodeError) as error:
@@ -93,7 +97,10 @@ class Poster:
 
 
 def _retry_after(headers: httpx.Headers) -> float | None:
-    """Read `Retry-After` as seconds. A date goes by the receiver's own clock, if it gives that."""
+    """Return the seconds that a `Retry-After` header asks for, or None if it is missing or bad.
+
+    A date is measured from the response's `Date`, if there is one, since clocks may differ.
+    """
     given = headers.get("Retry-After", "")
     if until := _date(given):
         return max(

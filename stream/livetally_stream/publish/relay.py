@@ -1,4 +1,8 @@
-"""Publishes each project's outbox to its output topics, at least once and in order."""
+"""Copies each project's events from Redis to its Kafka output topics, at least once and in order.
+
+The worker that owns the project's partition 0 does this, up to ten times a second, or without a
+pause under a backlog.
+"""
 
 import threading
 from collections import defaultdict
@@ -18,13 +22,15 @@ _HANDOVER_SECONDS = 0.5  # for the project's last relay to finish and record wha
 
 
 class Relay:
-    """Publishes from a cursor in Redis, with one round trip to it for each publication.
+    """Publishes projects' events from Redis to Kafka, and keeps its cursor in Redis.
 
-    No lease keeps a deposed relay from publishing late, on top of newer states. Instead the cursor
-    records where the output topics ended, and a publication counts only if it lands exactly there.
-    Any other message is a stray: unless its key is about to be published again, a new epoch emits
-    every state again. Kafka's own fencing would take a client, with its threads and connections,
-    for each project.
+    A relay that has lost its partition may still publish late, and put an old state on top of a
+    newer one. To notice that, the cursor records where the output topics ended, and a publication
+    counts only if it lands exactly there. Any other message is a "stray". Unless the stray's key is
+    about to be published again, a new epoch starts, which publishes every state again.
+
+    Kafka's own producer fencing would need a client, with its threads and connections, for each
+    project.
     """
 
     def __init__(
@@ -38,7 +44,11 @@ class Relay:
         self._published: dict[str, Publication] = {}  # each project's last, unless one has failed
 
     def publish(self, project: str) -> float | None:
-        """Publish the project's next entries. Returns the seconds until its next turn."""
+        """Publish the project's next events to Kafka.
+
+        Returns the seconds until this should be called again, or None if there is nothing more to
+        do.
+        """
         cursor, last = RelayCursor(self._service.connection, project), self._published.get(project)
         is_ours = self._is_ours(project)
         if not (is_ours or last):

@@ -1,4 +1,8 @@
-"""Finds what a relay that was cut off, or that read a deposed Redis, left in the output topics."""
+"""Finds stray messages in the output topics: any that the present relay has not recorded.
+
+A worker that has lost its partitions, or that reads a replaced Redis primary, can publish an old
+state on top of a newer one. The remedy is a new epoch, which publishes every state again.
+"""
 
 import logging
 from collections.abc import Iterator
@@ -31,7 +35,10 @@ def output_ends(log: Log, project: str) -> Ends:
 
 
 def check_for_strays(service: Service, project: str) -> None:
-    """Look for stray messages from outside the relay, which sees them only when it publishes."""
+    """Start a new epoch if the project's output topics have stale messages on top of newer ones.
+
+    The relay checks this only when it publishes, so an idle project needs this check.
+    """
     ends = output_ends(service.log, project)  # first, so that they hold no later publication
     pending = RelayCursor(service.connection, project).advance(None)
     # Under a backlog the relay soon writes to every partition, and so checks them itself.
@@ -40,10 +47,11 @@ def check_for_strays(service: Service, project: str) -> None:
 
 
 def renew_epoch_after_strays(service: Service, project: str, pending: Pending, ends: Ends) -> bool:
-    """Begin a new epoch if an unrecorded state could outlast the right one. Returns whether so.
+    """Start a new epoch if an unexpected message in an output topic could be its key's last.
 
-    A state is harmless if its epoch is no later than ours and its key will be published again.
-    That holds for the keys of the pending entries, and at the start of an epoch for every key.
+    Returns whether a new epoch was started. Such a message is harmless if its epoch is no later
+    than ours and its key will be published again. That holds for the keys of the `pending` entries,
+    and at the start of an epoch for every key.
     """
     is_start = pending.recorded.epoch != pending.epoch
     starts = {at: end - 1 for at, end in ends.items()} if is_start else pending.recorded.positions
@@ -61,7 +69,10 @@ def renew_epoch_after_strays(service: Service, project: str, pending: Pending, e
 
 
 def _states(log: Log, topic: str, starts: Ends, ends: Ends) -> Iterator[_State]:
-    """Yield a topic's states between two places. Someone else's message has no key or epoch."""
+    """Yield the epoch and the item or annotator of each message in a topic between two offsets.
+
+    A message that livetally did not write comes with the defaults.
+    """
     for place, end in ends.items():
         if place.topic == topic and (start := max(starts.get(place, 0), 0)) < end:
             with suppress(StorageError):  # it was erased, with an earlier project of this name

@@ -1,4 +1,9 @@
-"""Outbox entries as the text of server-sent events. Subscribers at one place share one read."""
+"""Reads projects' events from Redis, and formats them as server-sent events for subscribers.
+
+Each subscriber reads at its own pace, and subscribers at the same cursor share one read and the
+same bytes. Each send is a system call, so the API pauses 1 ms between reads for each 25
+subscribers, and so makes fewer and larger sends.
+"""
 
 import asyncio
 from collections import Counter, OrderedDict
@@ -30,7 +35,7 @@ class EventText(NamedTuple):
 
 
 class EventFeeds:
-    """Reads outboxes on the event loop, and keeps the latest text for those who are behind."""
+    """Reads projects' events for subscribers, and caches the latest for those who are behind."""
 
     def __init__(self, connection: AsyncConnection) -> None:
         self._outbox = OutboxReader(connection)
@@ -41,12 +46,18 @@ class EventFeeds:
         self._kept_bytes = 0
 
     async def rest_of(self, project: str, entry_id: str, sent: int | None) -> bytes | None:
-        """Return an entry's events after the first so many; None if there is no such entry."""
+        """Return the events of one outbox entry that follow the first `sent`, to resume a stream.
+
+        `sent=None` means that all were sent. Returns None if the entry is no longer in Redis.
+        """
         entry = await self._outbox.entry(project, entry_id)
         return entry and (b"" if sent is None else _events(entry, sent))
 
     async def following(self, project: str, entry_id: str) -> EventText | None:
-        """Return what comes next, after a short wait if nothing has. None if some has been lost."""
+        """Return the events after an outbox entry, waiting briefly if there are none yet.
+
+        Returns None if some of the events that followed have been trimmed or lost.
+        """
         place = project, entry_id
         if place in self._kept:  # a subscriber who is behind gets several texts in one send
             texts, size = [], 0
@@ -68,7 +79,11 @@ class EventFeeds:
         await asyncio.gather(*self._reads, return_exceptions=True)
 
     async def _read_for_all(self, place: _Place) -> None:
-        """Wake the subscribers a few at a time, so that no request waits for all their sends."""
+        """Read the next events once, and give them to every subscriber waiting at this cursor.
+
+        Subscribers are woken a few at a time, so that other requests need not wait for all the
+        sends.
+        """
         try:
             found: EventText | Exception | None = await self._read(place)
         except Exception as error:
@@ -105,7 +120,10 @@ def event(kind: str, data: Any, cursor: str) -> bytes:
 
 
 def _events(entry: Entry, skip: int = 0) -> bytes:
-    """Frame an entry's events. Each but the last has a cursor that counts those sent."""
+    """Format an outbox entry's events as server-sent events, leaving out the first `skip`.
+
+    The last event's id is the entry's id. The others' are `<entry id>.<events sent so far>`.
+    """
     events = [
         (kind, body)
         for group in entry.events
@@ -120,7 +138,7 @@ def _events(entry: Entry, skip: int = 0) -> bytes:
 
 
 def _escaped(json: bytes) -> bytes:
-    """Escape the characters that some clients, as Python does, take for line breaks."""
+    """Escape the Unicode characters that some clients, such as Python's, take for line breaks."""
     for character in () if json.isascii() else "\x85\u2028\u2029":
         json = json.replace(character.encode(), b"\\u%04x" % ord(character))
     return json

@@ -1,4 +1,7 @@
-"""Delivers each webhook's events: at least once, in order for each subject, and with backoff."""
+"""Delivers each webhook's events at least once, with backoff after failures.
+
+The events about one item, or one annotator, are delivered in order.
+"""
 
 import asyncio
 import random
@@ -28,7 +31,10 @@ _PAUSE_SECONDS = 0.05  # so that under load several commits share one look at th
 
 
 def deliver(service: Service, stop: threading.Event, project: str, webhook_id: str) -> float | None:
-    """Send what is due. Returns the seconds until the webhook's next turn, if it needs one."""
+    """Post a webhook's due events.
+
+    Returns the seconds until this should be called again, or None if only a new event calls for it.
+    """
     stop.wait(_PAUSE_SECONDS)
     opened = service.open(project)
     if (webhook := opened.project.webhooks.get(webhook_id)) is None:
@@ -46,7 +52,10 @@ def deliver(service: Service, stop: threading.Event, project: str, webhook_id: s
 
 
 class _Sender:
-    """Progress is saved after each round of posts, so a crash repeats at most one round."""
+    """Posts one webhook's events in rounds of concurrent requests.
+
+    Progress is saved after each round, so a crash repeats at most one round.
+    """
 
     def __init__(self, opened: OpenProject, webhook: Webhook) -> None:
         self._project, self._epoch, self._webhook = opened.project, opened.checkpoint.epoch, webhook
@@ -80,7 +89,10 @@ class _Sender:
             self.deliveries.save(token, progress, self._project.webhooks)
 
     def _take_events(self, progress: Progress) -> None:
-        """Move events from the queue to the pending ones, after a `reset` if any were lost."""
+        """Move the webhook's next events from the project's queue to `progress.pending`.
+
+        If events may have been lost, a `reset` event goes first.
+        """
         webhook, room = self._webhook, MOST_PENDING - len(progress.pending)
         events = self.deliveries.after(progress.cursor, room) if room > 0 else {}
         # A new webhook has no cursor, and starts wherever the queue does.
@@ -97,7 +109,11 @@ class _Sender:
 
 
 def _note_round(progress: Progress, posted: Sequence[Delivery], replies: Sequence[Reply]) -> None:
-    """Record a round's replies: for each event, and as Standard Webhooks asks, for the endpoint."""
+    """Update a webhook's progress from the replies to one round of posts.
+
+    A failed event is scheduled for a retry. As Standard Webhooks asks, a 410 stops the webhook, and
+    a sign of overload pauses it.
+    """
     now = time.time()
     for delivery, reply in zip(posted, replies, strict=True):
         delivery.attempts, delivery.error = delivery.attempts + 1, reply.error

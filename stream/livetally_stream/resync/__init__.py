@@ -1,1 +1,1 @@
-"""The exact batch, run beside the live path."""
+"""The resync: a batch run on a whole stored project, whose exact results replace the live ones."""

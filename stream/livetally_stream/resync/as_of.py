@@ -1,4 +1,8 @@
-"""Exact results as of a position in the log, for a project that never stands still."""
+"""Exports exact results as of one position in the log, even while records keep arriving.
+
+A resync reads each item at a different moment, so while records arrive its results belong to no one
+position. This export runs the batch on the log instead, in a process of its own.
+"""
 
 from collections.abc import Iterator
 from contextlib import closing
@@ -24,7 +28,9 @@ from livetally_stream.queries.releases import project_at
 
 
 def exact_export(config: Config, name: str, release: Release, export: Export) -> Iterator[bytes]:
-    """Export the batch's results on the settings, records and decisions of a release."""
+    """Run the batch on the project's log up to the point `release`, and yield the
+    export's bytes.
+    """
     with closing(open_log(config)) as log:
         project = project_at(log, Projects(log).get(name), release)
         project.check_restored()

@@ -1,6 +1,7 @@
-"""The loop, in the resync role, that finishes erasures, compactions, deletions and merges.
+"""The loop, in the resync process, that finishes erasures, compactions, deletions and merges.
 
-Each is an entry in the control topic, so one that a crash has cut short is found again here.
+Each is requested by an entry in the control topic, so work that a crash has cut short is found
+again here.
 """
 
 import threading
@@ -55,9 +56,10 @@ class Housekeeping:
         self._attempt(f"compaction of {name}", work)
 
     def finish_requests(self) -> None:
-        """Move merged ids' answers, and finish the deletions that the last call saw too.
+        """Finish any interrupted deletions of projects, and move merged annotators' answers.
 
-        A newer deletion is probably still being carried out by its request.
+        A deletion is taken up only if the last call also found it unfinished. A newer one is
+        probably still being carried out by its request.
         """
         earlier, self._deletions = self._deletions, self._service.projects.unfinished_deletions()
         for name, _ in earlier.items() & self._deletions.items():
@@ -67,10 +69,10 @@ class Housekeeping:
                 self._attempt(f"merging in {project.name}", partial(self._sweep, project))
 
     def _sweep(self, project: Project) -> None:
-        """Move the answers that merged ids still have.
+        """Move any answers that are still under a merged annotator id to the person's present id.
 
-        New merges are checked once. All are checked after each resync, since an answer that came
-        later under a merged id brings a resync.
+        A new merge is checked once. All merges are checked again after each resync, since an answer
+        that arrives later under a merged id brings a resync.
         """
         with suppress(UnavailableError), self._service.reading(project.name) as opened:
             counted, position = (opened.checkpoint.epoch, opened.checkpoint.resyncs), 0
@@ -85,7 +87,10 @@ class Housekeeping:
             self._swept[project.creator] = found[-1][0] if found else position, counted
 
     def _attempt(self, task: str, work: Callable[[], object]) -> None:
-        """Do some work, unless it has lately failed. Each failed attempt can lengthen the log."""
+        """Call `work` and log any error, unless this task is still backing off from a failure.
+
+        The backoff matters because each failed attempt can add messages to the log.
+        """
         pause, end = self._pauses.get(task, (_LOOK_SECONDS, 0.0))
         if time.monotonic() < end:
             return

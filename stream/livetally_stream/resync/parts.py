@@ -1,4 +1,10 @@
-"""A resync's parts. Each reads its items from Redis itself, and posts its own results."""
+"""Divides a resync's items into parts, each of which reads from Redis and posts its own results.
+
+A part holds one range of item ids from every partition, so the number of parts is independent of
+the partitions. A part keeps a hash of each item's stored outcome and contributions. It posts only
+the items whose results differ, or whose epoch, generation or bans are out of date. If a part is
+lost, the resync fails before the project is marked exact.
+"""
 
 import math
 from collections import deque
@@ -26,7 +32,7 @@ _ANSWERS_AS_AN_ITEM, _BYTES_AS_AN_ITEM = 10, 2000
 
 
 class RedisPart(ResyncPart):
-    """Holds the items in one range of ids, from every partition."""
+    """One part of a resync: the items in one range of ids, read from every partition."""
 
     def __init__(
         self, store: ItemStore, ids: IdRange, banned: Collection[str], permit: PostingPermit
@@ -36,7 +42,9 @@ class RedisPart(ResyncPart):
         super().__init__(map(self._note_sizes, store.scan(ids)), banned)
 
     def choose_items(self, epoch: int, generation: int) -> None:
-        """Work out which items' results must be posted, and to which queues."""
+        """Find the items whose exact results differ from the stored ones, and group them
+        by queue.
+        """
         places = self.moved(epoch, generation)
         names = take(self.table.items, places)
         homes = np.fromiter(map(home_of, names, repeat(self._partitions)), np.intp, len(names))
@@ -49,11 +57,17 @@ class RedisPart(ResyncPart):
         }
 
     def post(self, permit: PostingPermit) -> list[str]:
-        """Post the next results. Returns the queues that this part has no more results for."""
+        """Queue the next results for the workers, as far as `permit` has room.
+
+        Returns the queues for which this part has no results left.
+        """
         return permit.post(self._unposted.__getitem__)
 
     def _chunks(self, places: Ints, costs: Floats) -> Iterator[ResultChunk]:
-        """Yield the items' results, in chunks that each cost as much as CHUNK_SIZE small items."""
+        """Yield the results of the items at `places` in chunks, with fewer items if they are large.
+
+        Each chunk costs a worker about as much to apply as CHUNK_SIZE small items.
+        """
         start, totals = 0, costs.cumsum()
         while start < len(places):
             end = int(totals.searchsorted(totals[start] + CHUNK_SIZE))
@@ -74,7 +88,10 @@ def load_parts(opened: OpenProject, executor: Executor, permit: PostingPermit) -
 
 
 def post_results(parts: Parts, checkpoint: Checkpoint, writer: ResyncWriter) -> None:
-    """Have every part post the results that moved. A queue hears from one part at a time."""
+    """Have every part of a resync queue its changed results for the workers.
+
+    Only one part writes to a queue at a time.
+    """
     parts.map(RedisPart.choose_items, checkpoint.epoch, checkpoint.generation)
     turns = {f"{RESULTS}{home}": deque(parts.numbers) for home in range(checkpoint.partitions)}
     for start, numbers in enumerate(turns.values()):

@@ -1,4 +1,12 @@
-"""One resync: read the items, run the batch, and post the results that moved to their owners."""
+"""One resync: reads the items, runs the batch, and sends the changed results to the workers.
+
+The resync runs under a lease. The project is marked exact only after the workers have applied the
+results, and then the findings about annotators.
+
+The batch starts cold, and not from the live estimates, because a live Dawid-Skene can settle on
+swapped labels, which a warm start would keep. The results carry the bans that the resync ran under,
+and a later ban brings another resync.
+"""
 
 import threading
 import time
@@ -30,10 +38,11 @@ def resync(
     stop: threading.Event | None = None,
     owner_step: Callable[[], object] | None = None,
 ) -> dict[str, Any] | None:
-    """Make the project exact, unless it changes meanwhile, and return a summary.
+    """Run the batch on a project, replace its live estimates, and return a summary.
 
-    Returns None if another resync is running or this one was overtaken. If the caller itself owns
-    the partitions, `owner_step` lets it take the results.
+    The project is then exact, unless it changed meanwhile. Returns None if another resync is
+    running, or if this one was stopped or made out of date. A caller that counts the project in
+    place of the workers passes `owner_step`, which is called to apply the results.
     """
     store = service.open(name).store
     with store.hold_resync(wait) as token, recording_failure(store, "the resync", "resync"):
@@ -92,14 +101,20 @@ def _resync(
 
 
 def _has_every_decision(service: Service, opened: OpenProject) -> bool:
-    """Return whether a hold on decisions is no longer waiting for any from the log or a backup."""
+    """Return whether the project's decisions are on hold, and this resync may lift the hold.
+
+    It may once Redis has every logged decision, and no backup is being restored.
+    """
     if opened.project.is_restoring or not opened.checkpoint.decision_hold:
         return False
     return not opened.homes_behind(service.log.ends(opened.project.decisions_topic))
 
 
 def _review(fit: Fit) -> tuple[float | None, float, float]:
-    """Review the annotators. Returns the mean agreement, the drift and this thread's CPU time."""
+    """Assess the annotators. Returns their mean agreement, the drift and this thread's CPU time.
+
+    The drift is how far the live estimates were from the exact ones.
+    """
     return fit.agreement, fit.parts.reduce(RedisPart.drift)[0], time.thread_time()
 
 

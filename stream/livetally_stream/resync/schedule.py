@@ -1,4 +1,12 @@
-"""The resync role: runs each project's resync when it is due, and keeps its history and its log."""
+"""The resync process: runs each project's resync when it is due, and starts background upkeep.
+
+The upkeep records projects' history, and carries out compactions and erasures.
+
+A resync is due when the annotations have grown by a tenth (from 100 on), when changes have waited
+for the timer, on request, and after a new revision or epoch. The project then rests for twice as
+long as the resync ran, or ten times the resync's own CPU time if that is less, as it is when its
+results have waited behind a backlog. Up to 16 projects are resynced at once.
+"""
 
 import logging
 import threading
@@ -56,7 +64,11 @@ def run_resyncs(service: Service, stop: threading.Event) -> None:
 
 
 def is_due(checkpoint: Checkpoint, *, timer_expired: bool) -> bool:
-    """Whether the project needs a resync: on request, for its growth, or for the timer."""
+    """Return whether the project needs a resync.
+
+    It does if one was requested, or if it has changed and either has grown by a tenth or its timer
+    has expired.
+    """
     grown = has_outgrown(checkpoint.annotations, _annotations_at_last_resync(checkpoint))
     return _is_requested(checkpoint) or (not checkpoint.is_synced and (grown or timer_expired))
 

@@ -1,4 +1,7 @@
-"""A resync's fenced writes: it posts results to the inbox, waits for them, and records its end."""
+"""A resync's writes to Redis: it queues results for the workers, waits, and records its end.
+
+Every write checks the resync's fencing token, so a resync that has been replaced writes nothing.
+"""
 
 import threading
 import time
@@ -31,14 +34,20 @@ _PATIENCE_SECONDS = 30.0  # with no commit from any owner
 
 
 class PostingPermit(NamedTuple):
-    """Lets any process post a resync's chunks to some of the inbox's queues. It works only once."""
+    """Lets any process, such as a Dask worker, add a resync's results to some queues in Redis.
+
+    A permit names the entries that may be written, so it works only once.
+    """
 
     store: ProjectStore
     fence: dict[str, Any]  # what the checkpoint must still hold
     room: dict[str, range]  # the numbers of the entries that each queue may be given
 
     def check(self) -> Checkpoint:
-        """Read the checkpoint on this process's connection. Raise FencedError if fenced out."""
+        """Read the project's checkpoint, and raise FencedError if the resync is out of date.
+
+        The read uses this process's own connection, which might still reach a replaced primary.
+        """
         checkpoint = self.store.checkpoint()
         if any(getattr(checkpoint, name) != it for name, it in self.fence.items()):
             raise FencedError
@@ -65,10 +74,10 @@ class PostingPermit(NamedTuple):
 
 
 class ResyncWriter:
-    """Makes one resync's commits, and waits for the owners to apply what it has posted.
+    """Makes one resync's commits, and waits for the workers to apply the results it has queued.
 
-    Its methods raise FencedError once the epoch or the settings change, or another resync begins.
-    A ban does not stop a resync, or frequent bans would let none finish.
+    Its methods raise FencedError once the epoch or the settings change, or another resync begins. A
+    ban does not stop a resync, or frequent bans would let none finish.
     """
 
     def __init__(
@@ -77,7 +86,9 @@ class ResyncWriter:
         stop: threading.Event,
         owner_step: Callable[[], object] | None,
     ) -> None:
-        """Fence out any earlier resync, and wait until the items are ready to be read."""
+        """Take over from any earlier resync, and wait until its queued results are out of
+        the way.
+        """
         self._store, self._stop, self._owner_step = opened.store, stop, owner_step
         checkpoint = opened.checkpoint
         self.positions = checkpoint.positions  # the results will cover at least these
@@ -99,7 +110,9 @@ class ResyncWriter:
 
     @property
     def permit(self) -> PostingPermit:
-        """A permit with no room yet, by which another process can check the fence."""
+        """A permit to write nothing, by which another process can check that the resync
+        is valid.
+        """
         return PostingPermit(self._store, self._fence, {})
 
     def check(self) -> Checkpoint:
@@ -115,7 +128,7 @@ class ResyncWriter:
             commit.run(self._store.connection)
 
     def end_hold(self) -> None:
-        """Let the project decide again, if this resync has seen all that the hold waited for."""
+        """Let items settle and reopen again, if decisions were on hold until this resync."""
         if not self._hold:
             return
         commit = Commit.to(self._store.keys.checkpoint, **self._fence, decision_hold=self._hold)
@@ -127,9 +140,9 @@ class ResyncWriter:
             self._is_on_hold = False
 
     def post(self, queues: Collection[str], send: Callable[[PostingPermit], list[str]]) -> None:
-        """Keep some queues filled, for as long as `send` has chunks for them.
+        """Keep some of the workers' queues filled, until `send` has no more results for them.
 
-        `send` posts what its permit has room for, and returns the queues that it has finished.
+        `send` queues what its permit has room for, and returns the queues that it has finished.
         """
         left, most = [*queues], max(_CHUNKS_IN_FLIGHT // len(queues), _FEWEST_CHUNKS_A_QUEUE)
 
@@ -147,13 +160,16 @@ class ResyncWriter:
             left = [queue for queue in left if queue not in finished]
 
     def wait_until_taken(self, *sorts: str) -> Checkpoint:
-        """Wait for what is now in each sort of queue, in turn."""
+        """Wait until the workers have emptied what is now in each of these types of queue, in
+        order.
+        """
         return self._wait_for(inbox.Barrier({}, sorts).is_passed)
 
     def finish(self, summary: Mapping[str, Any], cost: float) -> None:
-        """Record the summary and cost.
+        """Record that the resync has finished, with its summary and its cost in seconds.
 
-        The project is exact if unchanged since the resync began, and its decisions are not on hold.
+        The project becomes exact if it is unchanged since the resync began, and its decisions are
+        not on hold.
         """
         keys = self._store.keys
         commit = Commit.to(keys.checkpoint, **self._fence)
@@ -169,13 +185,16 @@ class ResyncWriter:
         self._store.commit(commit)
 
     def _set_quietly(self, **attributes: Any) -> None:
-        """Set attributes of the checkpoint, and wake no owner: each reads them with our chunks."""
+        """Set attributes of the checkpoint without notifying the workers.
+
+        The workers see the change when they are woken for the resync's results.
+        """
         commit = Commit.to(self._store.keys.checkpoint, **self._fence)
         commit.set(**attributes)
         commit.run(self._store.connection)
 
     def _wait_for(self, condition: Callable[[Checkpoint], object]) -> Checkpoint:
-        """Read the checkpoint, ever less often, until it meets the condition."""
+        """Poll the checkpoint, with growing pauses, until it meets the condition. Returns it."""
         commits, began = None, time.monotonic()
         last_commit_at = began
         while not condition(checkpoint := self.check()):
