@@ -22,7 +22,10 @@ _FEWEST_ARRIVALS = 3  # samples that brought answers, besides those of the busie
 
 
 def forecast(opened: OpenProject, recent: Sequence[Sample]) -> dict[str, Any] | None:
-    """Return None until there is a settle rule, and enough items have closed under it."""
+    """Estimate the answers and the seconds that the project needs to close its open items.
+
+    Returns None until the project has a settle rule, and enough items have closed under it.
+    """
     rule, totals = opened.model.rule, opened.rankings.totals()
     settled, unanswered = totals["settled"] - totals["gold"], opened.rankings.unanswered()
     if not rule or (totals["open"] and settled + totals["disputed"] < _FEWEST_CLOSED):
@@ -62,10 +65,11 @@ def answers_left(rule: SettleRule, censored: Floats, closed: Floats) -> Floats:
 
 
 def pace_of(samples: Sequence[Sample]) -> float:
-    """Return the answers a second, lately. A missing sample means that nothing had changed.
+    """Return the project's recent rate of answers a second, from its history's samples.
 
     A burst, such as an uploaded file, says nothing of the answers to come. So the busiest minute is
-    left out, and the pace is 0 unless answers have also come at other times, and are still coming.
+    left out, and the rate is 0 unless answers have also come at other times, and are still coming.
+    A gap in the samples means that nothing changed.
     """
     if not samples:
         return 0.0
@@ -85,10 +89,12 @@ def pace_of(samples: Sequence[Sample]) -> float:
 
 
 def _sampled(opened: OpenProject, band: str, total: int) -> Floats:
-    """Estimate, by number of answers, a band's items that are open, are censored and have closed.
+    """Estimate from a sample how the `total` items in one state spread over numbers of answers.
 
-    Early items took more answers than they would now that the annotators are known. So a sample is
-    replayed under the present qualities, as far as that is cheap.
+    The three rows count the items that are open, that would still be open (are censored), and that
+    have closed, for the survival analysis in `answers_left`. Early items took more answers than
+    they would now that the annotators are known. So the sample is replayed under the present
+    qualities, as far as that is cheap.
     """
     found = opened.items.each(opened.rankings.sample(band, _SAMPLED, answered=True))
     sample, replayed, budget = {}, {}, _REPLAYED_BYTES

@@ -1,4 +1,4 @@
-"""The loop, in the resync role, that keeps every project's history."""
+"""The loop, in the resync process, that samples every project's figures for its history."""
 
 import threading
 import time
@@ -33,7 +33,7 @@ class Recorder:
         self._latest: dict[str, Sample] = {}
 
     def record(self, now: float, stop: threading.Event) -> None:
-        """Sample the projects that are busy, and a share of the idle ones."""
+        """Add a sample to the history of each busy project, and of some idle ones in rotation."""
         self._round += 1
         names = [project.name for project in self._service.projects.known()]
         before = self._fingerprints

@@ -1,4 +1,4 @@
-"""Takes samples of a project's figures, and reads them back over a span."""
+"""Takes samples of a project's figures, and reads back those of the last hour, day or month."""
 
 from bisect import bisect_right
 from operator import attrgetter
@@ -9,7 +9,10 @@ from livetally_stream.store.queues.inbox import is_replaying
 
 
 def sample_of(service: Service, opened: OpenProject, now: float) -> Sample | None:
-    """Return the present figures, or None during a replay, when they are too low."""
+    """Return a sample of the project's present figures.
+
+    Returns None while the project is being replayed from the log, when the figures are too low.
+    """
     if is_replaying(opened.checkpoint):
         return None
     status = service.status(opened.project.name)
@@ -26,7 +29,10 @@ def sample_of(service: Service, opened: OpenProject, now: float) -> Sample | Non
 
 
 def samples_over(service: Service, opened: OpenProject, span: SpanName, now: float) -> list[Sample]:
-    """Return the span's samples, from the last one before it to the present figures."""
+    """Return the project's samples for the last hour, day or month, oldest first.
+
+    They start with the last sample before that span, and end with the present figures.
+    """
     created = opened.project.history[0][0] / 1000
     kept = [it for it in History(opened.store).samples(span) if created <= it.time < now]
     first = bisect_right(kept, now - SPANS[span].seconds, key=attrgetter("time"))

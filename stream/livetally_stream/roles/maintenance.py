@@ -1,4 +1,4 @@
-"""`verify` and `rebuild`. Both are safe while the service runs."""
+"""Carries out `livetally verify` and `livetally rebuild`. Both are safe while the service runs."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -42,7 +42,7 @@ _RESYNCS_TRIED = 600  # not a time, since one try may be a long replay
 
 
 def verify(service: Service, name: str, report: Report = lambda done, total: None) -> list[str]:
-    """Describe every way in which Redis differs from the log or from itself."""
+    """Check a project's data in Redis against the log and itself, and describe each problem."""
     try:
         opened, items, problems = _check_at_rest(service, name) or _check_as_owner(service, name)
     except ValueError as error:
@@ -60,7 +60,7 @@ def verify(service: Service, name: str, report: Report = lambda done, total: Non
 
 
 def _differs(opened: OpenProject, item: Item, exact: Outcome) -> bool:
-    """Compare an item with the batch's outcome, whose state must follow from the last decision."""
+    """Return whether a stored item differs from the batch's outcome, or is overdue a decision."""
     wanted, due, _ = decide(opened.model, exact, item.decision)
     if opened.project.is_restoring:
         wanted, due = replace(wanted, state=item.outcome.state), None
@@ -68,7 +68,7 @@ def _differs(opened: OpenProject, item: Item, exact: Outcome) -> bool:
 
 
 def rebuild(service: Service, name: str, report: Report = lambda done, total: None) -> None:
-    """Forget the project in Redis, replay its log and resync."""
+    """Erase the project from Redis, count it again from the log, and run a resync."""
     project = service.projects.get(name)
     service.log.check_starts(project.topic, project.starts)
     ends = service.log.ends(project.topic)
@@ -101,7 +101,7 @@ def _in_place_of_workers(service: Service, name: str) -> Iterator[DirectCounter]
 
 
 def _check_as_owner(service: Service, name: str) -> _Checked:
-    """Take the partitions from the workers, so that nothing changes during the scan."""
+    """Check a project's stored sums with its workers paused, so nothing changes meanwhile."""
     with _in_place_of_workers(service, name) as counter:
         for _ in range(_SCANS_TRIED):
             counter.catch_up()
@@ -111,7 +111,11 @@ def _check_as_owner(service: Service, name: str) -> _Checked:
 
 
 def _check_at_rest(service: Service, name: str) -> _Checked | None:
-    """Check a project that has no lag. With lag, items may be ahead of the stored positions."""
+    """Check an idle project's stored sums without pausing its workers, or return None if busy.
+
+    A project with lag cannot be checked this way, since its items may be ahead of its stored log
+    positions.
+    """
     opened = service.open(name)
     if lag(opened.checkpoint.positions, service.log.ends(opened.project.topic)):
         return None
@@ -213,5 +217,8 @@ def _compare_with_log(
 
 
 def _gist(decision: Decision | None) -> object:
-    """Leave out the estimate, which the log may have abridged."""
+    """Return a decision's number and state, for comparing Redis with the log.
+
+    The estimate is left out, since the log may hold a shortened form of it.
+    """
     return decision and (decision.number, decision.state)

@@ -1,4 +1,4 @@
-"""A small HTTP server for /healthz and /readyz, where or while no API runs."""
+"""A small HTTP server for /healthz and /readyz, in processes with no API or before it starts."""
 
 import json
 import socket
@@ -35,10 +35,11 @@ def serving_probes(
     delay: float = 0.0,
     origins: Collection[str] = (),
 ) -> Iterator[None]:
-    """Answer probes on a socket, which stays open afterwards, from `delay` seconds on.
+    """Answer /healthz and /readyz on `listener` during the block, after `delay` seconds.
 
-    With no `health` the process is starting: it is alive, and every other request gets 503. But a
-    subscriber is told to come back, in a way that pages from `origins` may read.
+    The socket stays open afterwards. `health=None` means that the process is still starting:
+    /healthz passes, and every other request gets 503. A subscriber instead gets an event that tells
+    it to reconnect, which pages from `origins` may read.
     """
     if listener is None:
         yield

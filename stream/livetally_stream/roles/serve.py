@@ -1,4 +1,4 @@
-"""Every role under one command."""
+"""`livetally serve`: runs the API, a worker and the resync under one command."""
 
 import logging
 import socket
@@ -49,7 +49,10 @@ def serve(config: Config, listener: socket.socket, stop: threading.Event) -> Non
 
 @contextmanager
 def attach(config: Config) -> Iterator[Service]:
-    """Reach a deployment's data, whether or not its `serve` is running."""
+    """Connect to a deployment's log and Redis, whether or not its `serve` is running.
+
+    If the embedded Redis is not running, it is started for the length of the block.
+    """
     config.check_has_log()
     if not config.redis and not config.redis_folder.exists():
         raise StorageError(
@@ -65,7 +68,7 @@ def attach(config: Config) -> Iterator[Service]:
 
 @contextmanager
 def _with_redis(config: Config) -> Iterator[tuple[Config, EmbeddedRedis | None]]:
-    """Run a Redis of our own, unless the configuration names one."""
+    """Run an embedded Redis during the block, unless the configuration names a Redis."""
     if config.redis:
         yield config, None
         return

@@ -1,4 +1,4 @@
-"""Starts a role, waiting for as long as the log or Redis is away."""
+"""Starts an API, worker or resync process, waiting for as long as the log or Redis is down."""
 
 import gc
 import logging
@@ -39,9 +39,10 @@ def connect_patiently(
     intact_run: str = "",
     needs_redis: bool = True,
 ) -> Iterator[Service]:
-    """Connect, answering on `listener` as unready meanwhile. Exits the process if it is stopped.
+    """Connect to the log and Redis, retrying through any outage, and yield the `Service`.
 
-    What waiting cannot mend, such as a refused login, is raised at once.
+    Meanwhile, probes on `listener` are told that the process is not ready. Setting `stop` exits the
+    process. An error that waiting cannot mend, such as a refused login, is raised at once.
     """
     failures = Failures()
 
@@ -102,7 +103,10 @@ def run_role(
 
 @contextmanager
 def _following(stop: threading.Event) -> Iterator[threading.Event]:
-    """Yield an event that is set when `stop` is, and at the end. Setting it leaves `stop` alone."""
+    """Yield a new event, which is set when `stop` is set or the block ends.
+
+    Setting the new event does not set `stop`.
+    """
     ended = threading.Event()
 
     def follow() -> None:

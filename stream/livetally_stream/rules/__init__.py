@@ -1,1 +1,1 @@
-"""Applies the rules of a project: what they go by, what they decide, and who is served."""
+"""Applies a project's rules, which test, pause and ban annotators by their answers."""

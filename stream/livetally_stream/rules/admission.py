@@ -1,4 +1,4 @@
-"""Decides whether annotators who ask for items are served, and if so with what."""
+"""Decides whether an annotator who asks for items gets ordinary items, test items or none."""
 
 import hashlib
 import time
@@ -37,13 +37,17 @@ class Admission(NamedTuple):
     stage: Stage | None = None
 
     def allowed(self, limit: int, uncounted: int = 0) -> int:
-        """Cut the number of items that were asked for to what may be handed out."""
+        """Return how many of `limit` requested items the annotator may be given.
+
+        That is 0 if they are banned or paused. `uncounted` is how much of their daily cap is taken
+        by items that are not yet counted.
+        """
         if self.stop:
             return 0
         return limit if self.room is None else min(limit, max(self.room - uncounted, 0))
 
     def described(self) -> dict[str, Any]:
-        """Return what the annotator's request gets beside its items."""
+        """Return the extra fields of the response: the annotator's test stage, or ban or pause."""
         if stage := self.stage:
             most = stage.done + len(stage.items)
             return {"stage": {"name": stage.name, "done": stage.done, "most": most}}
@@ -51,7 +55,10 @@ class Admission(NamedTuple):
 
 
 class Door:
-    """Applies the rules to one batch of requests for items. With no rules it reads nothing."""
+    """Applies a project's rules to the annotators in one batch of requests for items.
+
+    A project with no rules costs no read of Redis.
+    """
 
     def __init__(self, service: Service, opened: OpenProject) -> None:
         self._project = opened.project
@@ -74,7 +81,10 @@ class Door:
         return self._project.actions.stop(annotator, time.time())
 
     def _stage(self, referee: Referee, annotator: str, evidence: Evidence) -> Stage | None:
-        """Return what a newcomer has left to do. Once that is nothing, log their result."""
+        """Return a new annotator's stage of the entry test, or None if they are not taking it.
+
+        If their answers now decide the test, this logs the pass or the failure.
+        """
         test, gold, scores = (
             rule_of(self._project.rules, EntryTest),
             referee.gold,
@@ -99,7 +109,7 @@ class Door:
 
 
 def told_to_player(stop: Action) -> dict[str, Any]:
-    """Return the body of the refusal that a stopped player gets."""
+    """Return the body of the error response that a banned or paused player gets."""
     reason = _REASONS_FOR_PLAYERS.get(stop.rule, stop.reason)
     until = None if stop.until is None else as_date(stop.until)
     detail = f"this player is {'banned' if stop.name == 'ban' else 'paused'}"

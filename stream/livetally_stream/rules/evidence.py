@@ -1,4 +1,7 @@
-"""Reads what an annotator has answered. Rules keep no state of their own in Redis."""
+"""Reads an annotator's answers, by which a project's rules judge them.
+
+Rules store nothing of their own in Redis, and find the answers through the `answered` index.
+"""
 
 import math
 import threading
@@ -33,7 +36,10 @@ _kept = LRUCache[tuple[object, ...], _Kept](
 
 
 def evidence_of(opened: OpenProject, gold: RuleGold, annotator: str, *, fresh: bool) -> Evidence:
-    """Read an annotator's evidence. Unless it must be `fresh`, only their new items are read."""
+    """Return the times, gold scores and durations of an annotator's answers, for the rules.
+
+    The result is cached, and later calls read only newly answered items, unless `fresh` is set.
+    """
     key = opened.checkpoint.instance, opened.generation, gold, annotator
     with _lock:
         kept = _kept.get(key)

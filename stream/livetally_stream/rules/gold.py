@@ -1,4 +1,4 @@
-"""The gold that rules go by: the entry test's items, and what a blind answer would score."""
+"""Chooses the gold items for the entry test, and works out what guessing would score on gold."""
 
 import threading
 from collections import defaultdict
@@ -30,7 +30,10 @@ _KEPT_SECONDS = 60  # gold may be replaced while its count stays the same
 
 
 class RuleGold(NamedTuple):
-    """Newcomers learn that the training and test items are gold, so those are never hidden gold."""
+    """The gold items reserved for training and the entry test, and the score of a guess.
+
+    Newcomers learn that the reserved items are gold, so those items are never used as hidden gold.
+    """
 
     training: tuple[str, ...] = ()
     test: tuple[str, ...] = ()
@@ -55,7 +58,10 @@ def gold_count(opened: OpenProject) -> int:
 
 
 def gold_for(opened: OpenProject, test: EntryTest | None) -> RuleGold:
-    """Choose the earliest gold for the test, so new gold never makes a test item hidden gold."""
+    """Choose the project's training and test items, and work out the score of a guess.
+
+    The earliest gold is chosen, so that adding gold never turns a known test item into hidden gold.
+    """
     checkpoint = opened.checkpoint
     state = checkpoint.instance, checkpoint.generation, gold_count(opened), *checkpoint.crowded
     return _chosen(opened, test or EntryTest(answers=0), state)
@@ -106,7 +112,10 @@ def _gold_items(opened: OpenProject) -> Iterator[tuple[str, Item]]:
 
 
 def _chance(kind: Kind[Any], gold: RuleGold, sample: list[tuple[Any, Outcome]]) -> float:
-    """Return the score of a blind answer: a random class or side, or else another item's gold."""
+    """Return the expected score on gold of an answer that ignores the item.
+
+    That answer is a random class or side, or for other kinds the gold of another item.
+    """
     if isinstance(kind, Categorical):
         return 1 / kind.class_count
     if kind.compares:

@@ -1,4 +1,4 @@
-"""Says whom some rules would stop, by the answers so far, and changes nothing."""
+"""Previews which annotators some rules would pause or ban, without applying the rules."""
 
 from collections.abc import Iterator
 from itertools import chain
@@ -29,7 +29,10 @@ def rules_preview_as_json(config: Config, name: str, rules: Rules) -> list[bytes
 
 
 def _failure(referee: Referee, annotator: str, evidence: Evidence) -> Iterator[Action]:
-    """Take the annotator's answers on any gold as their entry test, and yield it if they fail."""
+    """Yield the pause that the entry test would give an annotator, if they would fail it.
+
+    Their existing answers on any gold items stand in for the test.
+    """
     judge = referee.judge
     test = rule_of(judge.rules, EntryTest)
     if not test or any(it.rule == test.name for it in judge.actions.of(annotator)):

@@ -15,16 +15,20 @@ from livetally_stream.store.queues.inbox import is_replaying
 
 
 def has_every_answer(opened: OpenProject) -> bool:
-    """Return whether rules can act. Like decisions, they wait after a restore or a loss."""
+    """Return whether Redis has the project's full data, so that rules may act on it.
+
+    Like decisions, rules wait during a restore or a replay, and until the resync that follows.
+    """
     checkpoint = opened.checkpoint
     return not (opened.project.is_restoring or checkpoint.decision_hold or is_replaying(checkpoint))
 
 
 class Referee:
-    """Serves one batch of requests, or one look at a project.
+    """Judges a project's annotators by its rules, and logs the resulting bans and pauses.
 
-    The API applies the rules to whoever asks for items, so that no one is served past a rule. The
-    worker applies them to everyone else. Both may log an action, and folding keeps the first.
+    Make one for each batch of requests, or each periodic check. The API judges whoever asks for
+    items, so that no one is served past a rule, and the worker judges everyone else. If both log
+    the same action, readers of the log keep only the first.
     """
 
     def __init__(self, service: Service, opened: OpenProject, rules: Rules) -> None:
@@ -51,7 +55,9 @@ class Referee:
         }
 
     def enforce(self, annotators: Collection[str], *, fresh: bool = False) -> dict[str, Evidence]:
-        """Take the actions that are due on these annotators, and return the evidence on each."""
+        """Log any bans and pauses that these annotators are due, and return the evidence
+        on each.
+        """
         flags = self.flags(annotators)
         found = {who: self.evidence(who, fresh=fresh) for who in annotators}
         suspects = [who for who in found if self.judge.due(who, found[who], flags.get(who))]
@@ -64,7 +70,10 @@ class Referee:
         return found
 
     def take(self, actions: Sequence[Action]) -> None:
-        """Log actions, unless Redis has lost any of the project since it was opened."""
+        """Log these bans, pauses or passes, and tell the workers.
+
+        Raises FencedError instead if Redis has lost any of the project since it was opened.
+        """
         if actions:
             self._opened.check_intact()
             self._service.projects.act(self.judge.project, actions)

@@ -31,9 +31,10 @@ _ROUNDING = 1e-9  # so that 7 right of 10 is not below 0.7
 
 @dataclass(frozen=True)
 class Evidence:
-    """An annotator's answers, as far as rules go by them."""
+    """The facts about one annotator's answers that rules use: times, gold scores and durations."""
 
-    # A row for each, oldest first. The score is NaN except on hidden gold, as untimed seconds are.
+    # A row for each answer, oldest first. Its score is NaN unless its item is hidden gold, and its
+    # seconds are NaN unless it was timed.
     answers: Floats = field(default_factory=lambda: np.empty((0, 3)))
     # By item of the entry test, in the order answered. A skip scores 0.
     test_scores: Mapping[str, float] = field(default_factory=dict)
@@ -57,7 +58,11 @@ class Judge:
     now: float
 
     def due(self, annotator: str, evidence: Evidence, flag: Flag | None) -> list[Action]:
-        """Return the longest ban that the rules call for, and any pause that ends later."""
+        """Return the new ban and the new pause, if any, that the rules give this annotator.
+
+        Of several bans or pauses, the longest is chosen. A pause that would end within the ban is
+        left out.
+        """
         if self.actions.in_force(annotator, Ban, self.now):
             return []
         met = sorted(self._met(annotator, evidence, flag), key=lambda it: it.ends_at)
@@ -67,7 +72,10 @@ class Judge:
         return [*longest.values()]
 
     def room(self, cap: DailyCap, annotator: str, evidence: Evidence) -> int:
-        """Return how many more answers the cap allows today. Lifting it gives a new allowance."""
+        """Return how many more answers the daily cap allows this annotator today.
+
+        If an admin has lifted the cap's pause today, the count starts again from then.
+        """
         own = self.actions.of(annotator)
         lifts = (it.time for it in own if isinstance(it, Resume) and it.rule == cap.name)
         since = max([self.now // _DAY * _DAY, *lifts])
@@ -76,10 +84,11 @@ class Judge:
     def test_result(
         self, test: EntryTest, annotator: str, scores: Sequence[float], left: int
     ) -> Pass | Pause | None:
-        """Return the result of an entry test that has so many items left, once it is clear.
+        """Return a `Pass` or a `Pause` once these scores decide the entry test, or else None.
 
-        With the margin, this is Wald's sequential test. If the project has too little gold for the
-        whole test, the missing answers count as right.
+        `left` is how many test items remain. The test ends early once the scores are `margin` above
+        or below the pass mark, which is Wald's sequential test. If the project has too little gold
+        for the whole test, the missing answers count as right.
         """
         mark = test.accuracy or self.chance + PASS_LEAD * (1 - self.chance)
         missing = test.answers - len(scores) - left
@@ -116,9 +125,9 @@ class Judge:
                     yield action
 
     def _spent(self, action: Action) -> float:
-        """Return the time up to which answers cannot lead to this action again.
+        """Return the time before which the annotator's answers are ignored for this ban or pause.
 
-        They have been forgiven, or have already led to an action that was at least as severe.
+        Earlier answers have been forgiven, or have already led to an action at least as severe.
         """
         times = (
             it.time
@@ -132,7 +141,7 @@ class Judge:
         return max(times, default=-math.inf)
 
     def _breach(self, rule: StopRule, answers: Floats, since: float, flag: Flag | None) -> str:
-        """Say how the answers after a time break the rule, or return "" if they do not."""
+        """Describe how the answers after `since` break the rule, or return "" if they do not."""
         if isinstance(rule, GoldRule) and self.has_players:
             # A pause straight after a wrong answer would show that its item is gold.
             answers = answers[: len(answers) - len(answers) % GOLD_LOOK]
@@ -155,7 +164,7 @@ class Judge:
 
 
 def _latest(column: Floats, count: int) -> list[float]:
-    """Return the last so many numbers that are not NaN, or none if there are too few."""
+    """Return the last `count` numbers that are not NaN, or [] if there are fewer."""
     known: list[float] = column[~np.isnan(column)][-count:].tolist()
     return known if len(known) == count else []
 

@@ -1,4 +1,4 @@
-"""Lets requests that arrive together share one piece of work."""
+"""Groups requests that arrive together into one batch, so that they share the work."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence

@@ -1,6 +1,7 @@
-"""Runs a batch's parts on Dask: each worker keeps its own in an actor, between the rounds.
+"""Runs a batch on Dask. Each Dask worker keeps its parts of the data in an actor between rounds.
 
-Nothing is computed twice. If a worker or the scheduler is lost, the batch fails and starts again.
+Dask never recomputes a lost part. If a worker or the scheduler is lost, the whole batch fails and
+must start again.
 """
 
 import pickle
@@ -23,7 +24,7 @@ _CHECK_SECONDS = 0.5
 
 @contextmanager
 def dask_executor(address: str, check: Callable[[], object]) -> Iterator["DaskExecutor"]:
-    """Connect to a scheduler. Whatever the batch holds there is freed on leaving."""
+    """Connect to a Dask scheduler, and yield an executor. Leaving frees the batch's data there."""
     with _translated(address):
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     with client:
@@ -31,7 +32,10 @@ def dask_executor(address: str, check: Callable[[], object]) -> Iterator["DaskEx
 
 
 class DaskExecutor:
-    """Uses the workers that there are when it is made. `check` may raise to end any wait."""
+    """Runs a batch on the Dask workers that exist when the executor is created.
+
+    `check` is called while waiting for results, and may raise to stop the wait.
+    """
 
     def __init__(self, client: Any, address: str, check: Callable[[], object]) -> None:
         self._client, self._address, self._check = client, address, check
@@ -64,7 +68,10 @@ class DaskExecutor:
     def _run(
         self, actors: Mapping[str, Any], owners: Sequence[str], futures: object, calls: Calls
     ) -> dict[int, Any]:
-        """Run one round. The actors' futures are here only so that Dask keeps the actors."""
+        """Send one round of calls to the workers' actors, and return the replies by part number.
+
+        `futures` is unused. It is passed only so that Dask keeps the actors alive.
+        """
         with _translated(self._address), self._client.as_current():
             shares = _by_worker(owners, calls).items()
             sent = [actors[worker].run(pickle.dumps(own)) for worker, own in shares]
@@ -84,7 +91,7 @@ class DaskExecutor:
 
 
 class _Holders:
-    """One worker's parts."""
+    """The Dask actor that holds one worker's parts of a batch in memory."""
 
     def __init__(
         self, release: str, function: Callable[..., object], each: Mapping[int, Sequence[Any]]
@@ -94,7 +101,10 @@ class _Holders:
         self._holders = {number: Holder(function(*it)) for number, it in each.items()}
 
     def run(self, calls: bytes) -> bytes:
-        """Calls and replies are pickled here, since Dask would turn their tuples into lists."""
+        """Run pickled calls on this worker's parts, and return the pickled replies.
+
+        Dask's own serialisation would turn their tuples into lists.
+        """
         return pickle.dumps(run_calls(self._holders, pickle.loads(calls)))
 
 

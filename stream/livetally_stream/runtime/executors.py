@@ -9,7 +9,10 @@ from livetally.mapreduce.parts import Executor, InProcess
 def open_executor(
     dask: str | None, check: Callable[[], object] = lambda: None
 ) -> AbstractContextManager[Executor]:
-    """Open Dask at this address, or else this process. `check` may raise to end a wait for Dask."""
+    """Open an executor for a batch: on the Dask scheduler at `dask`, or else in this process.
+
+    `check` is called while waiting for Dask, and may raise to stop the wait.
+    """
     if dask:
         from livetally_stream.runtime.dask import dask_executor
 

@@ -33,7 +33,10 @@ class Health:
         self._restarts[role] = time.monotonic()
 
     def watch(self, server: str, check: Callable[[], object], stop: threading.Event) -> None:
-        """Check a server from a thread until `stop` is set. It counts as up to begin with."""
+        """Call `check` twice a second on a thread, to track whether a server is up, until `stop`.
+
+        The server counts as up until a check says otherwise.
+        """
         self._last_ok[server] = time.monotonic()
 
         def keep_checking() -> None:
@@ -73,7 +76,10 @@ class Health:
             )
 
     def check_alive(self) -> dict[str, bool]:
-        """Raise if a loop is stuck. A server's outage does not count: a restart cannot fix it."""
+        """Raise UnavailableError if one of this process's loops is stuck.
+
+        An outage of Kafka or Redis does not count, since restarting this process cannot fix it.
+        """
         since = time.monotonic() - _STUCK_SECONDS
         if stuck := [loop for loop, at in list(self._heartbeats.items()) if at < since]:
             raise UnavailableError(f"stuck: {', '.join(stuck)}")

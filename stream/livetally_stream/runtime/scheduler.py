@@ -31,7 +31,10 @@ class Scheduler:
         *,
         turns_are_brief: bool = False,
     ) -> None:
-        """If `turns_are_brief`, one that never ends makes the process unhealthy."""
+        """Prepare to call `turn` for each woken project, on up to `threads` threads.
+
+        With `turns_are_brief`, a call that runs for five minutes fails the health check.
+        """
         self._turns_are_brief = turns_are_brief
         self._task, self._turn, self._health, self._stop = task, turn, health, stop
         self._pool = ThreadPoolExecutor(threads, task)

@@ -18,9 +18,10 @@ _REFUSED, _CONFLICT = 3, 4  # exit statuses
 
 
 async def run_job(file: IO[bytes], what: str, job: Callable[[], Iterable[bytes]]) -> None:
-    """Write the bytes that the job returns. It must be fit to pickle.
+    """Run `job` in a new process, and write the bytes that it returns to `file`.
 
-    The job's process ends if this call is cancelled, or if this process dies.
+    `job` must be picklable, and `what` names it in errors. The job's process exits when its
+    standard input closes, so it ends if this call is cancelled or this process is killed.
     """
     command = [sys.executable, "-P", "-m", __name__]
     async with await anyio.open_process(command, stdout=file) as process:
@@ -40,7 +41,7 @@ async def run_job(file: IO[bytes], what: str, job: Callable[[], Iterable[bytes]]
 
 
 def _exit_with_parent() -> None:
-    """Wait for the end of standard input, which the parent holds open for as long as it waits."""
+    """Exit this process when standard input closes, which means that the parent has gone."""
     os.read(sys.stdin.fileno(), 1)
     os._exit(1)
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-# Its input ends with no line only if we have died.
+# The remover's input closes without a line only if this process has died.
 _REMOVER = 'read _ || sleep "$2"; rm -rf -- "$1"'
 
 
@@ -28,7 +28,10 @@ def temporary_file() -> Iterator[Path]:
 
 @contextmanager
 def temporary_folder(grace_seconds: int = 0) -> Iterator[Path]:
-    """Yield an empty folder. If we are killed, our children have `grace_seconds` to leave it."""
+    """Yield an empty folder that is removed after the block, even if this process is killed.
+
+    After a kill, removal waits `grace_seconds`, so that child processes can finish with the folder.
+    """
     with removed_afterwards(Path(tempfile.mkdtemp()), grace_seconds) as folder:
         yield folder
 

@@ -1,4 +1,8 @@
-"""A pool of threads for each sort of request, so that no sort can use up another's."""
+"""Separate thread pools for each type of request, so that one type cannot starve another.
+
+There are pools for intake, play, waiting requests, costly reads and metrics. The other routes use
+FastAPI's own pool.
+"""
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -24,7 +28,7 @@ async def run_reserved(
     *arguments: object,
     abandon_on_cancel: bool = False,
 ) -> T:
-    """Call a function on one of the pool's threads, and log it if a server fails."""
+    """Call a function on a thread of the named pool, and log any failure of Kafka or Redis."""
     if (limiter := _limiters[pool].get(None)) is None:
         _limiters[pool].set(limiter := CapacityLimiter(_THREADS))
     call = to_thread.run_sync(
@@ -34,7 +38,10 @@ async def run_reserved(
 
 
 async def logging_outage(pool: Pool, call: Awaitable[T]) -> T:
-    """Await a call, and log it if a server fails, since the caller only answers 503."""
+    """Await a call, and log any failure of Kafka or Redis before raising it again.
+
+    The error becomes a 503 response, and would otherwise not be logged.
+    """
     try:
         return await call
     except (StorageError, UnavailableError) as error:
@@ -43,6 +50,9 @@ async def logging_outage(pool: Pool, call: Awaitable[T]) -> T:
 
 
 def check_wanted() -> None:
-    """Raise, on a thread of `run_reserved`, if the call that started it has been cancelled."""
+    """Raise if the request that this thread is working for has been cancelled.
+
+    Long reads call it now and then. Outside a thread of `run_reserved`, it does nothing.
+    """
     with suppress(RuntimeError):  # raised if this is not such a thread
         from_thread.check_cancelled()

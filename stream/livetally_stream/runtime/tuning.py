@@ -1,4 +1,4 @@
-"""Settings of the interpreter and the allocator that suit a role, or a batch on a large file."""
+"""Tunes the garbage collector, thread switching and malloc for the service and large batches."""
 
 import ctypes
 import gc

@@ -8,10 +8,10 @@ from anyio import Semaphore
 
 
 class Turns:
-    """Gives up to `in_all` turns at once, and up to `for_each` of them under any one key.
+    """Lets up to `in_all` tasks run at once, and up to `for_each` of them for any one key.
 
-    A request joins the common line only once its key has room. So however many wait under one
-    key, they stand before no other key's.
+    A task joins the common queue only once its key has room. So many tasks waiting under one key,
+    such as one project's, do not hold up other keys.
     """
 
     def __init__(self, in_all: int, for_each: int) -> None:

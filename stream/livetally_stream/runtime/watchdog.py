@@ -13,19 +13,26 @@ PIPE_VARIABLE = "LIVETALLY_HEARTBEAT_FD"
 
 
 class Watchdog:
-    """Counts looks rather than time, so that a pause of the whole machine is no one's fault."""
+    """Tells when a child process has failed its checks for `seconds` in a row.
+
+    It counts checks, and not elapsed time, so that suspending the whole machine is not taken for a
+    hang.
+    """
 
     def __init__(self, seconds: float) -> None:
         self._seconds, self._missed = seconds, 0
 
     def has_expired(self, is_alive: bool) -> bool:
-        """Record one look, of those that are BEAT_SECONDS apart."""
+        """Record one check, and return whether the child now counts as hung.
+
+        Call it every BEAT_SECONDS.
+        """
         self._missed = 0 if is_alive else self._missed + 1
         return self._missed * BEAT_SECONDS >= self._seconds
 
 
 def send_heartbeats(check_alive: Callable[[], object]) -> None:
-    """If `serve` started this process, tell it from a thread whenever the check passes."""
+    """If `serve` started this process, send it heartbeats for as long as `check_alive` passes."""
 
     def beat(pipe: int) -> None:
         with suppress(BrokenPipeError):
