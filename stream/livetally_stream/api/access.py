@@ -68,9 +68,10 @@ def authorise_player(request: Request) -> Player:
 def join_other_questions(
     service: Service, token: Token, project: str, question: str | None
 ) -> None:
-    """Put a project that is named for a question in one group with the other questions' projects.
+    """Group a project named `<task>-<question>` with the projects of the task's other questions.
 
-    A token for one project cannot, since the group would give it a say over the others.
+    Nothing is done for a token that is limited to one project, since the group's shared rules and
+    bans would give that token a say over the others.
     """
     group = group_of(project, question)
     if group and token.project is None and service.projects.join(project, group):
@@ -78,7 +79,10 @@ def join_other_questions(
 
 
 class _Authorisation(HTTPBearer):
-    """`authorise` as a dependency. Being the security scheme too saves FastAPI solving a second."""
+    """A FastAPI dependency that checks the caller's token with `authorise`.
+
+    It is also OpenAPI's security scheme, which saves FastAPI resolving a second dependency.
+    """
 
     async def __call__(self, request: Request) -> Token:  # type: ignore[override]
         return authorise(request)
@@ -92,9 +96,9 @@ TheToken = Annotated[Token, Depends(authorised)]
 
 @router.post("", status_code=201, response_model=schemas.NewToken)
 def create_token(wanted: schemas.TokenRequest, service: TheService) -> Any:
-    """Create a token. Its secret is shown only now.
+    """Create an access token. Its secret is shown only in this response.
 
-    From the first token on, every request needs one.
+    Once the service has had a token, every request needs one.
     """
     if wanted.project is not None:
         check_name(wanted.project)
@@ -112,7 +116,10 @@ def list_tokens(service: TheService) -> Any:
 
 @router.get("/own", response_model=schemas.Token)
 async def get_own_token(token: TheToken) -> Any:
-    """The caller's token. Until the service has any, that is an admin's with an empty id."""
+    """Describe the caller's token.
+
+    Until the service has any tokens, every caller is an admin with an empty id.
+    """
     return token.described()
 
 

@@ -1,4 +1,4 @@
-"""The work that this process's simultaneous requests share."""
+"""Batches this process's simultaneous requests, so that they share appends and reads."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -14,7 +14,7 @@ from livetally_stream.service import Service
 
 
 class SharedWork:
-    """The batches that requests join: for appends, and for each sort of request of a game."""
+    """The API's request batchers: one for appending records, and one for each game operation."""
 
     def __init__(self, service: Service) -> None:
         append = partial(submit_together, service)

@@ -1,4 +1,4 @@
-"""Hears Redis's notices of commits, for the requests that wait for one."""
+"""Listens for Redis's notices of commits, to wake the requests that are waiting for a change."""
 
 import asyncio
 import threading
@@ -13,7 +13,11 @@ _LINGER_SECONDS = 30.0  # of listening, after the last request that needed it
 
 
 class CommitNotices:
-    """Listens only while it is needed, since each notice wakes a thread of this process."""
+    """Counts each project's commits to Redis, and calls back the requests that wait for them.
+
+    It listens only while a request is waiting or `/v1/changes` is open, and for 30 s afterwards,
+    since each notice wakes a thread of this process.
+    """
 
     def __init__(self, service: Service) -> None:
         self._service = service
@@ -23,7 +27,7 @@ class CommitNotices:
         self._began = self._last_needed = 0.0
 
     def keep_listening(self) -> float:
-        """Listen for a while from now. Returns the seconds since listening began."""
+        """Listen for commits for the next 30 s. Returns the seconds since listening began."""
         self._last_needed = time.monotonic()
         if not self._listener or self._listener.done():
             self._listener, self._began = asyncio.create_task(self._listen()), self._last_needed

@@ -28,11 +28,14 @@ _PATH = re.compile("/v1/projects/([^/]+)(/.+)")
 
 
 class DirectRoute(APIRoute):
-    """Marks a project's route whose endpoint takes the bare request, and checks access itself."""
+    """A route that bypasses FastAPI's routing and dependencies, for speed.
+
+    Its endpoint takes only the request, and must check access itself.
+    """
 
 
 class DirectRouter:
-    """Serves the direct routes among some routes, and leaves all else to the application."""
+    """ASGI app that calls each `DirectRoute` itself, and passes other requests to FastAPI."""
 
     def __init__(self, app: FastAPI, routes: Iterable[BaseRoute]) -> None:
         self._app = app

@@ -8,11 +8,11 @@ PIPELINED_REQUESTS = 1000
 
 
 class GuardedProtocol(HttpToolsProtocol):
-    """Bounds what a connection can make us hold, requires a Host, and ignores Upgrade.
+    """uvicorn's fast HTTP protocol, with limits on header size and on pipelined requests.
 
-    uvicorn has no option for these guards but the h11 protocol, which takes 0.28 ms of CPU for a
-    small request where this class takes 0.14 ms. An exception in a parser's callback makes
-    uvicorn answer 400 and close the connection.
+    It also requires a Host, and ignores Upgrade. uvicorn offers these guards only in its h11
+    protocol, which takes 0.28 ms of CPU for a small request where this class takes 0.14 ms. An
+    exception in a parser's callback makes uvicorn answer 400 and close the connection.
     """
 
     # The parser buffers a header or trailer until it ends, so count bytes as they arrive.

@@ -1,4 +1,7 @@
-"""Answers a request with a job that holds a whole project or file, in a process of its own."""
+"""Runs a request's heavy work, which loads a whole project or file, in a separate process.
+
+Exact exports, `GET /agreement`, a ban's preview and the export of annotators' work are such jobs.
+"""
 
 import tempfile
 from collections.abc import Callable, Iterable
@@ -17,7 +20,10 @@ Job: TypeAlias = Callable[[], Iterable[bytes]]
 
 
 async def job_in_turn(request: Request, file: IO[bytes], what: str, job: Job) -> None:
-    """Wait for a turn, and have the job write to the file. It ends if its caller goes."""
+    """Wait for a free job slot, then run `job` in a new process and write its output to `file`.
+
+    The job is cancelled if the client disconnects.
+    """
     turn = request.app.state.lines.jobs.turn(request.path_params["project"])
     async with until_hang_up(request), turn:
         await run_job(file, what, job)
@@ -31,7 +37,10 @@ async def json_of_job(request: Request, what: str, job: Job) -> Response:
 
 
 async def ready_for_job(request: Request, project: str, advice: str) -> None:
-    """Wait until all that was sent is counted. `advice` is for a project past the limit."""
+    """Wait until the project's records so far are counted, so that a job can read them.
+
+    Raises TooLargeError, with `advice` in its message, if the project has too many answers.
+    """
     status = await run_in_threadpool(request.app.state.service.status, project)
     if status["annotations"] > limits.ANSWERS_FOR_A_JOB:
         raise TooLargeError(

@@ -1,4 +1,4 @@
-"""Runs the reads whose cost grows with a project, a few at a time, while their callers wait."""
+"""Runs the reads whose cost grows with a project, a few at a time, while other requests queue."""
 
 import asyncio
 import logging
@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 
 
 class Lines:
-    """The lines in which a replica's costly requests wait."""
+    """The queues that limit how many costly reads, jobs and downloads this process runs at once."""
 
     def __init__(self) -> None:
         self.reads = Turns(limits.READS_AT_ONCE, for_each=1)  # by project and route
@@ -32,14 +32,20 @@ class Lines:
 
 
 async def read_in_turn(request: Request, read: Callable[[], T]) -> T:
-    """Wait for a turn, and call `read` on a thread. If it is long, it should `check_wanted`."""
+    """Wait for a free slot for costly reads, and then call `read` on a thread.
+
+    A long `read` should call `check_wanted` now and then, so that it stops if it is cancelled.
+    """
     key = request.path_params["project"], request.scope["route"].name
     async with request.app.state.lines.reads.turn(key):
         return await run_reserved("reads", read)
 
 
 async def json_in_turn(request: Request, read: Callable[[], object]) -> Response:
-    """Answer with what `read` returns. It is encoded in the same turn, off the event loop."""
+    """Run a costly `read` once a slot is free, and return its result as a JSON response.
+
+    The result is encoded on the same thread, so as not to block the event loop.
+    """
     route = request.scope["route"]
 
     def encoded() -> str:
@@ -52,15 +58,19 @@ async def json_in_turn(request: Request, read: Callable[[], object]) -> Response
 
 
 async def each_in_turn(request: Request, pieces: Iterator[bytes]) -> AsyncIterator[bytes]:
-    """Make each piece in a turn of its own, so that a slow client holds no turn."""
+    """Yield a download's pieces, taking a slot for costly reads only while making each piece.
+
+    So a slow client holds no slot while it receives.
+    """
     while (piece := await read_in_turn(request, lambda: next(pieces, None))) is not None:
         yield piece
 
 
 class Download(StreamingResponse):
-    """A file that is made as it is sent. A failure in its first piece is still an error's status.
+    """A streamed file that is generated as it is sent.
 
-    Between pieces it holds a page of rows, so only a few downloads are open at once.
+    The first piece is made before the headers go, so an early failure still gets an error status. A
+    download holds a page of rows between pieces, so only a few may be open at once.
     """
 
     def __init__(
@@ -103,7 +113,10 @@ class Download(StreamingResponse):
 
 @asynccontextmanager
 async def until_hang_up(request: Request) -> AsyncIterator[None]:
-    """Cancel the block, and raise ClientDisconnect, if the caller goes. Read any body first."""
+    """Cancel the block, and raise ClientDisconnect, if the client disconnects.
+
+    Read the request's body before entering, since this discards anything unread.
+    """
     with anyio.CancelScope() as scope, on_hang_up(request, scope.cancel):
         yield
         return
@@ -112,7 +125,10 @@ async def until_hang_up(request: Request) -> AsyncIterator[None]:
 
 @contextmanager
 def on_hang_up(request: Request, then: Callable[[], object]) -> Iterator[None]:
-    """Call `then` if the caller goes during the block. Read any body first."""
+    """Call `then` if the client disconnects during the block.
+
+    Read the request's body before entering, since this discards anything unread.
+    """
 
     async def watch() -> None:
         while (await request.receive())["type"] != "http.disconnect":

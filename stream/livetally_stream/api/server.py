@@ -1,4 +1,4 @@
-"""The API role: its socket, and the server that runs the application on it."""
+"""Opens the API's listening socket, and serves the application on it with uvicorn."""
 
 import ipaddress
 import resource

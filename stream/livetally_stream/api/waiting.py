@@ -34,7 +34,10 @@ class _Waiter(NamedTuple):
 
 
 class Waiters:
-    """After each commit to a project, one read of Redis serves all its waiting requests."""
+    """Holds requests, such as those with `wait=true`, until their records are counted.
+
+    After each commit to a project, one read of Redis serves all its waiting requests.
+    """
 
     def __init__(self, service: Service, notices: CommitNotices, stop: threading.Event) -> None:
         self._service, self._notices, self._stop = service, notices, stop
@@ -51,9 +54,9 @@ class Waiters:
         edits: Sequence[Edit] = (),
         seconds: float | None = None,
     ) -> dict[str, Any] | None:
-        """Return the edits' results once the log is counted this far, or None after a while.
+        """Wait until the log is counted up to `positions`, and return the edits' states and scores.
 
-        It is also None if the results are too large to return.
+        Returns None after `seconds` (25 by default), or if the results are too large to return.
         """
         waiter = _Waiter(Barrier(positions), edits, self._loop.create_future())
         if project not in self._waiting:
@@ -91,7 +94,7 @@ class Waiters:
     def _look(
         self, project: str, waiting: list[_Waiter]
     ) -> list[tuple[_Waiter, dict[str, Any] | None]]:
-        """Return the waiters that can be answered, each with its results."""
+        """Return the waiting requests whose records are now counted, each with its results."""
         if self._stop.is_set():
             return [(waiter, None) for waiter in waiting]
         # The records are durable, so an outage must not look like a failure to take them.
@@ -110,7 +113,7 @@ class Waiters:
         return []
 
     def _hurry(self, opened: OpenProject) -> None:
-        """Have the project's shares added without delay, for the next few seconds."""
+        """Ask the project's worker to update annotators without delay, for the next few seconds."""
         name, now = opened.project.name, time.monotonic()
         if now - self._hurried.get(name, -math.inf) > _HURRY_SECONDS:
             opened.store.note_awaited()

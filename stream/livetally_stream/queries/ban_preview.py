@@ -1,4 +1,4 @@
-"""Previews a ban on the answers that Redis holds."""
+"""Works out what banning an annotator would change, without banning them."""
 
 import msgspec
 

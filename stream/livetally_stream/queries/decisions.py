@@ -29,9 +29,10 @@ _FIELDS = ("item", "decision", "change", "state", "estimate", "confidence", "n",
 def latest_decisions(
     log: Log, opened: OpenProject, change: Change | None, item: str | None, limit: int, cursor: str
 ) -> Page:
-    """List decisions, perhaps only one sort or one item's. A page ends early after a long search.
+    """Return a page of decisions, newest first, optionally of one `change` or one `item`.
 
-    The cursor has the position in each partition before which the next page starts.
+    A page may come back short, with a cursor, after a long search. The cursor has the offset in
+    each partition before which the next page starts.
     """
     topic = opened.project.decisions_topic
     ends = log.ends(topic)
@@ -58,7 +59,7 @@ def latest_decisions(
 def _backwards(
     log: Log, topic: str, partition: int, start: int, end: int
 ) -> Iterator[tuple[int, int, Message]]:
-    """Yield a partition's messages from last to first, each after its time and its partition."""
+    """Yield (timestamp, partition, message) for a partition's messages, from last to first."""
     count = _FIRST_READ
     while end > start:
         check_wanted()

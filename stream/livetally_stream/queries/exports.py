@@ -1,4 +1,4 @@
-"""What an export holds, and its rows as Redis has them."""
+"""Reads an export's rows from Redis, filters them, and encodes them as a file."""
 
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple, TypeAlias
@@ -16,7 +16,11 @@ _ROWS_AT_ONCE = 1000
 
 
 class Export(NamedTuple):
-    """What to export. `state` and `where` choose items, or those that the annotations are on."""
+    """What to export, in which format, and with which filters.
+
+    `state` and `where` select items. In an export of annotations, they select by each annotation's
+    item.
+    """
 
     of: Exported
     format: writing.Format

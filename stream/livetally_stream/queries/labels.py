@@ -1,4 +1,4 @@
-"""Checks a project's first classes against the labels that it took while it had none."""
+"""When a project first gets a list of classes, checks that they cover its existing labels."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any

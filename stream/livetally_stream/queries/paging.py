@@ -1,4 +1,4 @@
-"""Reads a list a page at a time. Its pages make up one whole list, or else one of them fails."""
+"""Reads a list a page at a time, and fails if the project is replaced or rebuilt between pages."""
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
@@ -25,7 +25,11 @@ class Page(NamedTuple):
 
 
 class Listing(NamedTuple):
-    """A list of a project's. `read` takes the place after which a page starts."""
+    """A paged list of a project's items, annotators or records.
+
+    `read` returns the page that follows a cursor. `Listing` adds a mark to each cursor, by which it
+    refuses to continue a list from before the project was replaced.
+    """
 
     service: Service
     project: str
@@ -60,7 +64,7 @@ def after_first_page(
 
 
 def up_to_a_page(rows: Iterable[State]) -> list[State]:
-    """Take rows until they fill a page's bytes, and read no further."""
+    """Take rows until their JSON reaches the limit on a page's bytes, and read no further."""
     taken, size = [], 0
     for row in rows:
         taken.append(row)

@@ -60,7 +60,10 @@ def personal_data(service: Service, name: str, annotator: str) -> dict[str, Any]
 
 
 def _refused_records(rejection: Mapping[str, Any], ids: Collection[str]) -> Iterator[str]:
-    """Yield a rejection's records that plainly have one of these annotators, and no one else's."""
+    """Yield the text of each record in a rejection whose `annotator` is one of `ids`.
+
+    A record that cannot be decoded is left out, since it might be someone else's.
+    """
     count = rejection.get("count", 1)
     for text in rejection["record"].split("\n") if count > 1 else [rejection["record"]] * count:
         with suppress(msgspec.DecodeError, InputError):

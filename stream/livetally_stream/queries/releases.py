@@ -1,4 +1,4 @@
-"""A release: the place in a project's log from which an export was made, and can be made again."""
+"""Releases: named points in a project's log, from which an export can be made again."""
 
 import re
 from importlib.metadata import version
@@ -51,7 +51,10 @@ def project_at(log: Log, now: Project, release: Release) -> Project:
 
 
 def describe_release(project: Project, release: Release) -> dict[str, Any]:
-    """Say what makes a release, given its project as it then was."""
+    """Describe a release: its name, log offsets, settings and bans, and livetally's version.
+
+    `project` must be the project as it was at the release.
+    """
     settings = project.described()
     return {
         "release": str(release),

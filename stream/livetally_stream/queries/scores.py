@@ -18,9 +18,10 @@ from livetally_stream.store.items.references import items_using
 def results_of(
     opened: OpenProject, requests: Sequence[Sequence[Edit]]
 ) -> list[dict[str, Any] | None]:
-    """Read the results of several requests' edits together, which costs little more than one.
+    """Read what `wait=true` returns for several requests: item states, and answers' scores.
 
-    Each state comes as its JSON. A request whose states are over the limit of a body gets None.
+    Reading for several costs little more than for one. Each state is already encoded as JSON. A
+    request gets None if its states are over the limit on a body's size.
     """
     withdrawn = {edit.id for edit in chain(*requests) if isinstance(edit, RetractionById)}
     by_id = items_using(opened.store.connection, opened.items.keys, withdrawn)

@@ -1,4 +1,4 @@
-"""Each annotator's answers, time spent and accuracy in a period, which is what a team pays by."""
+"""Totals each annotator's answers, time spent and accuracy in a period, for paying a team."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -22,7 +22,7 @@ _DAY = 86_400 * 10**6
 
 
 class Period(NamedTuple):
-    """In microseconds since 1970. The start is part of it, and the end is not."""
+    """A span of time in microseconds since 1970, which includes `start` and excludes `end`."""
 
     start: int
     end: int
@@ -53,7 +53,7 @@ def _moment(name: str, text: str, into_a_day: int) -> int:
 
 @dataclass(slots=True)
 class _Work:
-    """One annotator's sums."""
+    """One annotator's running totals of answers, time and scores in the period."""
 
     answers: int = 0
     timed: int = 0
@@ -108,10 +108,10 @@ def _rows(opened: OpenProject, period: Period, annotator: str | None) -> Iterato
 def _scored(
     opened: OpenProject, items: Mapping[str, Item], period: Period, annotator: str | None
 ) -> Iterator[tuple[Annotation, float | None, bool]]:
-    """Yield each answer in the period, its score if it can be checked, and whether gold checks it.
+    """Yield (answer, score, whether the item is gold) for an item's answers in the period.
 
-    The score is the answer's similarity to the gold, or else to the estimate that the item's other
-    answers give. The item's own estimate would let a trusted annotator vouch for themselves.
+    The score is the answer's similarity to the item's estimate, or None if nothing checks the
+    answer.
     """
     kind = opened.model.kind
     answers = [

@@ -1,4 +1,4 @@
-"""Weighs the answers on many stored items, a chunk at a time."""
+"""Reads stored items with each answer's weight and its agreement with the other answers."""
 
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -15,7 +15,7 @@ from livetally_stream.service import OpenProject
 def weighed_chunks(
     opened: OpenProject, names: Iterable[str]
 ) -> Iterator[tuple[dict[str, Item], list[dict[str, Any]]]]:
-    """Yield chunks of the items that are stored, each with the weighed answers on them."""
+    """Yield these items in chunks, each with a list of its answers, their weights and agreement."""
     for chunk in opened.items.chunks(names):
         items = chunk.stored()
         competitors = only_answers(opened, {*with_competitors(items)}.difference(chunk))
@@ -28,7 +28,7 @@ def state_with_answers(opened: OpenProject, name: str, item: Item) -> dict[str, 
 
 
 def only_answers(opened: OpenProject, names: Iterable[str]) -> dict[str, Item]:
-    """Read pairs or competitors, without the metadata that weighing ignores."""
+    """Read a pairwise project's pairs or competitors without their metadata, to save memory."""
     return {
         # The outcome is copied, since as it was read it keeps the whole record in memory.
         name: replace(it, packed_outcome=it.packed_outcome.copy(), registration=None)

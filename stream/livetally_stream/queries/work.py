@@ -22,7 +22,10 @@ _MOST_POINTS, _FEWEST_A_POINT = 30, 10
 
 
 def work_of(opened: OpenProject, annotator: str) -> dict[str, Any]:
-    """List the annotator's latest answers, with a trend. It reads only the items they answered."""
+    """Return the annotator's latest answers, and how their agreement has changed over time.
+
+    Only the items that they answered are read.
+    """
     answered, unread = list[tuple[Stamp, str]](), opened.answered_items(annotator)
     for items in opened.items.chunks(islice(unread, ITEMS_READ)):
         check_wanted()
@@ -64,7 +67,7 @@ def _compared(
 
 
 def _trend(rated: list[tuple[float, float]]) -> list[dict[str, Any]]:
-    """Average the agreements over runs of equally many answers."""
+    """Turn (time, agreement) pairs into up to 30 chart points, each the mean of equally many."""
     count = min(max(len(rated) // _FEWEST_A_POINT, 1), _MOST_POINTS)
     runs = np.array_split(np.array(rated), count) if rated else []
     return [{"time": it[-1, 0], "answers": len(it), "agreement": fmean(it[:, 1])} for it in runs]

@@ -47,7 +47,10 @@ class Caller:
 
     @property
     def token(self) -> Token | None:
-        """Their token, if it is valid now. A long request reads it again to notice a revocation."""
+        """The caller's token, or None if it is not valid now or the caller is a player.
+
+        A long request reads this again to notice a revocation.
+        """
         if self.player:
             return None
         if not self.service.needs_tokens:
@@ -131,7 +134,11 @@ class Gate:
         return caller
 
     async def _find_player(self, scope: Scope, secret: str) -> Player | None:
-        """Return the token's player, if it has one, once they may play."""
+        """Return the player whose token `secret` is, or None if it is no valid player's token.
+
+        Raises HTTPException if the token has expired, or the player is banned, merged or over their
+        rate limit.
+        """
         projects = self._service.projects
         project = projects.find(scope["path"].removeprefix("/v1/projects/").partition("/")[0])
         if not (player := project and player_tokens.player_of(secret, project)):
@@ -170,9 +177,10 @@ def unauthorised(cause: str) -> HTTPException:
 
 
 def address_of(scope: Scope) -> str:
-    """Return the address that the caller's limits go by. Behind a proxy, uvicorn has put it here.
+    """Return the client address by which the caller is rate-limited.
 
-    One IPv6 line has a whole /64. Callers for whom a proxy gave no address share one limit.
+    Behind a proxy, uvicorn supplies the forwarded address. IPv6 addresses are grouped by /64, since
+    one subscriber usually has a whole /64. Callers with no known address share one limit.
     """
     return _line_of((scope.get("client") or [""])[0][:_ADDRESS_CHARACTERS])
 

@@ -1,4 +1,4 @@
-"""Limits on how often each caller may ask."""
+"""Limits how many requests each caller may make in a window of time."""
 
 import math
 import threading
@@ -17,7 +17,7 @@ class _Window:
 
 
 class RateLimit:
-    """Counts each caller's requests in a window that their first one opens.
+    """Counts each caller's requests in a fixed window, which opens at their first request.
 
     The `limits` package would start a thread for nearly every request, to expire its windows.
     """
@@ -27,7 +27,10 @@ class RateLimit:
         self._windows: MutableMapping[str, _Window] = TTLCache(math.inf, seconds)
 
     def check(self, caller: str, most: int, cause: str) -> None:
-        """Count a request, and raise 429 if the window has had its most. A most of 0 allows all."""
+        """Count a request, and raise 429 if the caller has made over `most` in this window.
+
+        `most=0` means no limit. `cause` completes the error's message, as in "over 20 <cause>".
+        """
         with self._lock:
             try:
                 window = self._windows[caller]

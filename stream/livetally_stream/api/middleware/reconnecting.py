@@ -31,20 +31,21 @@ def is_subscriber(method: str, path: str, accept: str) -> bool:
 
 
 def outage_notice(cause: str, last_event_id: str) -> bytes:
-    """Return the whole of a stream that tells a subscriber to come back.
+    """Return a complete event stream whose one `unavailable` event tells a browser to reconnect.
 
-    The event repeats the subscriber's cursor. With no cursor, it will get a `reset` on its return,
-    since it has had its 200 and so is owed all that happens from now on.
+    The event repeats the subscriber's cursor. A subscriber with no cursor gets a `reset` when it
+    reconnects, since it has had a 200 and so is owed all that happens from now on.
     """
     retry = b"retry: %d\n" % random.randint(*_RETRY_MS)
     return retry + event("unavailable", {"detail": cause}, last_event_id or NO_CURSOR)
 
 
 class Reconnecting:
-    """Middleware that turns a temporary failure into a notice, if the caller asked for a stream.
+    """Middleware that turns a 429 or 5xx on an event stream into a 200 with an event.
 
-    It goes outside the application, so that the metrics count the true status, and the notice
-    keeps the failure's CORS headers.
+    A browser's `EventSource` then reconnects, where it would otherwise give up. This goes outside
+    the application, so that the metrics count the true status, and the response keeps the failure's
+    CORS headers.
     """
 
     def __init__(self, app: ASGIApp) -> None:
@@ -77,7 +78,7 @@ def _is_temporary(status: int) -> bool:
 
 
 def _cause_in(body: bytes) -> str:
-    """Return a problem's `detail`. An unforeseen error has plain text instead."""
+    """Return the `detail` of a JSON error body, or the whole body if it is plain text."""
     try:
         return str(msgspec.json.decode(body)["detail"])
     except msgspec.DecodeError:
