@@ -11,7 +11,7 @@ _BYTES_AN_ENTRY = 100  # its place in the dict
 
 
 class Memo(dict[Key, Result]):
-    """Gives `function(key)` as `memo[key]`, and forgets every result once they fill its bytes.
+    """A cache that gives `function(key)` as `memo[key]`, and empties when it reaches its size.
 
     `functools.lru_cache` bounds only the number of entries, and users choose their size. A hit in
     cachetools runs in Python, and is several times slower than this dict's, which a text has for
@@ -28,7 +28,7 @@ class Memo(dict[Key, Result]):
         most_bytes: int = 2**21,
         size_of: Callable[[Key, Result], int] | None = None,
     ) -> None:
-        """`size_of` may estimate an entry's bytes more quickly than measuring each part would."""
+        """Set up the cache. `size_of` may estimate an entry's bytes, in place of measuring it."""
         self._function, self._size_of = function, size_of or _measured
         self._most_bytes, self._bytes = most_bytes, 0
 

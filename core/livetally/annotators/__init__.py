@@ -36,7 +36,7 @@ class Review(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True):
 
 
 class CrowdReview(NamedTuple):
-    """What a batch found out about the annotators of one part."""
+    """What a batch found out about the annotators who answered one part of its items."""
 
     reviews: dict[int, Review]  # by annotator, for those of whom there is anything to say
     agreement: float | None  # the mean over the project's checkable answers
@@ -52,9 +52,10 @@ def review(
     with_copies: Block[Any],
     copying: Copying | None,
 ) -> MapReduce[CrowdReview]:
-    """Flag annotators, and score them on gold. `estimates` and `is_audited` are by item.
+    """Flag suspect annotators, measure their habits, and score them on gold.
 
-    `with_copies` also has the copies that were set aside, which are scored on gold too.
+    `estimates` and `is_audited` are by item. `with_copies` is `block` plus the answers that were
+    set aside as copies of a suggestion, which are scored on gold too.
     """
     kind, is_checkable = method.kind, block.checkable[block.item]
     checked, gold_items = yield total((np.count_nonzero(is_checkable), len(block.known)))
@@ -102,9 +103,10 @@ def _gold_scores(kind: Kind[Any], block: Block[Any], unit: float) -> Floats:
 def annotator_row(
     name: str, quality: float, checked: float, n: int, found: Review
 ) -> dict[str, Any]:
-    """Build an annotator's state.
+    """Build the dict that users see for one annotator: quality, flag, and accuracy on gold.
 
-    The quality's interval is about agreement with the estimates. Only the audit's is of accuracy.
+    The quality's interval is about agreement with the estimates. Only the audit's interval is about
+    accuracy.
     """
     quality_low, quality_high = wilson_interval(quality, checked + PRIOR_ANSWERS)
     audit_low = audit_high = None

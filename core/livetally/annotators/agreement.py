@@ -26,14 +26,17 @@ _MIN_LOG_ODDS = 0.01  # so that an item's answers still count if none of them is
 
 
 class _NumericScorer(NumericCoherence):
-    """Scores agreement as the kind's own similarity, which is the scale that users see."""
+    """Scores numeric answers by the kind's own similarity, which is the scale that users see."""
 
     def coherences(self, values: Grid, weights: Floats, unit: float) -> Floats:
         return self.kind.similarities(values, values.medians_of_others(weights), unit)
 
 
 def agreements(kind: Kind[Any], block: Block[Any], qualities: Floats, step: Step[Any]) -> Floats:
-    """Return each answer's agreement, from 0 to 1. It is meaningless unless `checkable`."""
+    """Return each answer's agreement, from 0 to 1, with its item's gold or other answers.
+
+    The figure is meaningless for an item that has a single answer and no gold.
+    """
     if isinstance(kind, Categorical):
         weights = np.maximum(log_odds(kind.class_count, qualities), _MIN_LOG_ODDS)[block.annotator]
         cells = Cells.of(block.item, block.values, kind.class_count)
@@ -51,7 +54,7 @@ def leave_one_out_posteriors(block: Block[Ints], odds: Floats, prior: Floats) ->
     """Return the probability that each answer's label is true, given only the other answers."""
     weights, cells = odds[block.annotator], Cells.of(block.item, block.values, len(prior))
     found = Posteriors(cells, cells.sums(weights), prior)
-    # Taking a class from 1 is safe for all but one that is nearly sure. Its rivals are summed.
+    # 1 - p loses precision when p is nearly 1, so for such a class its rivals are summed.
     leads = found.given > 0.9
     trailing = cells.per_item(found.given * ~leads) + found.others
     rivals = np.where(leads, trailing[cells.item], 1 - found.given)
@@ -69,5 +72,5 @@ def agreement_scorer(kind: Kind[Any]) -> LeaveOneOut[Any]:
 
 
 def unit_of(step: Step[Any]) -> float:
-    """Return the step's unit of distance, or 0 if its method has none."""
+    """Return the unit of distance that a method's step used, or 0 if the method has none."""
     return step.belief if isinstance(step.belief, float) else 0.0

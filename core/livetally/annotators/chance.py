@@ -21,9 +21,10 @@ _SAMPLE = 2000  # items, and then answers on them
 def chance_agreements(
     kind: Kind[Any], block: Block[Any], estimates: Sequence[Any], unit: float
 ) -> MapReduce[Floats]:
-    """Sample answers' agreements with the estimates of other items of their size.
+    """Return a sorted sample of the agreements that answers would reach by chance.
 
-    A guess at an item with its own options is one of those instead.
+    Each sampled answer is scored against the estimate of another item whose values have the same
+    size. For `choice`, each of an item's options is scored instead.
     """
     is_sampled = block.hashes < 2**32 * _SAMPLE / (yield total(block.item_count))
     if isinstance(kind, Choice):
@@ -51,7 +52,7 @@ def chance_agreements(
 
 
 def _other_estimates(kind: Kind[Any], estimates: dict[str, Any]) -> dict[str, Any]:
-    """Give each item another's estimate of its size, if there is one."""
+    """Map each item to the estimate of another item of the same size, if there is one."""
     alike = defaultdict(list)
     for item, estimate in estimates.items():
         alike[kind.size(estimate)].append(item)

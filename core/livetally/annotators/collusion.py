@@ -25,7 +25,7 @@ _PRIOR_ANSWERS = 1.0
 
 
 class Sharing(NamedTuple):
-    """Each annotator's items on which other members were wrong."""
+    """For each annotator, how often they gave the same wrong label as other suspected colluders."""
 
     evidence: Floats
     items: Floats
@@ -36,10 +36,10 @@ class Sharing(NamedTuple):
 def find_rings(
     block: Block[Ints], counts: Floats, winners: Ints, weights: Floats, prevalence: Floats
 ) -> MapReduce[dict[int, str]]:
-    """Describe the members of rings. `weights` are the annotators' log odds.
+    """Find the annotators who collude, and return the reason for each, by annotator's row.
 
-    A ring that outnumbers the others on its items looks right. So a second search starts by
-    suspecting those who most often outvote others.
+    `weights` are the annotators' log odds. A ring that outnumbers the others on its items looks
+    right, so a second search starts by suspecting those who most often outvote others.
     """
     sides = block.values == winners[block.item]
     dissent = 1 - sum_by(block.item, sides, block.item_count) / block.counts
@@ -69,7 +69,10 @@ class _Search:
         self._cells = Cells.of(block.item, block.values, len(prevalence))
 
     def habits(self) -> MapReduce[Floats]:
-        """Return how often each answer's annotator gives its label, on any item."""
+        """Return, for each answer, how often its annotator gives that label on any item.
+
+        The result is never below the label's share in the whole project.
+        """
         block, classes = self._block, len(self._prevalence)
         pair, pairs = renumbered(block.annotator * classes + block.values)
         keys = block.shared.keys[pairs // classes] * classes + pairs % classes
@@ -93,7 +96,7 @@ class _Search:
         outside = 1 - inside
 
         def of_others(amounts: Floats) -> tuple[Floats, Floats]:
-            """Sum over the item's other answers: those with the same label, and all."""
+            """Return, per answer, the sum over its item's others: with its label, and all."""
             by_cell = cells.sums(amounts)
             return by_cell[cells.of_answer] - amounts, cells.per_item(by_cell)[block.item] - amounts
 
@@ -103,7 +106,7 @@ class _Search:
         if block.gold is not None:
             wrong[block.gold.rows] = block.gold.pairs[::2] != block.gold.pairs[1::2]
         alike, witnesses = of_others(outside)
-        # A label that misleads outsiders too is no secret of a ring.
+        # A wrong label that non-members give too is no evidence of a ring.
         chance = np.maximum(
             habits, (alike + _PRIOR_ANSWERS * habits) / (witnesses + _PRIOR_ANSWERS)
         )

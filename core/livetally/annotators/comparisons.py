@@ -1,4 +1,4 @@
-"""Flags for comparisons, which are judged by the scores."""
+"""Flags for annotators of comparisons: always picking one side, and tossing a coin."""
 
 import numpy as np
 
@@ -15,7 +15,11 @@ _MEANT = 0.9  # of the answers of one who tries
 
 
 def find_one_sided(block: Block[Comparisons], chances: Floats) -> MapReduce[dict[int, str]]:
-    """Describe those who nearly always pick one side, even where the other is the favourite."""
+    """Find the annotators who nearly always pick one side, even against the favourite.
+
+    Returns the reason for each, by annotator's row. `chances` has each answer's probability by the
+    scores.
+    """
     won, side, _ = block.values
     leads, reasons = (2 * won - 1) * side, {}
     for name, lead in (("left", 1), ("right", -1)) if (yield from has_sides(block)) else ():
@@ -32,7 +36,10 @@ def find_one_sided(block: Block[Comparisons], chances: Floats) -> MapReduce[dict
 def comparison_sums(
     block: Block[Comparisons], counts: Floats, chances: Floats
 ) -> MapReduce[guessing.AgreementSums]:
-    """Sum the evidence that annotators toss a coin. `chances` are those of their answers."""
+    """Sum, for each annotator, the evidence that they pick winners at random.
+
+    `chances` has each answer's probability by the competitors' scores.
+    """
     if_trying = np.log((chances * _MEANT + (1 - chances) * (1 - _MEANT)) / CHANCE)
     agreed, variance, evidence = yield from guessing.over_checkable(
         block, chances, (chances - CHANCE) ** 2, -if_trying

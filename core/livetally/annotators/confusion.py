@@ -26,7 +26,10 @@ class ConfusionCells(NamedTuple):
 
 
 def count_cells(kind: Kind[Any], block: Block[Any], estimates: Sequence[Any]) -> ConfusionCells:
-    """Count each annotator's matrix over their checkable answers. Only label kinds have one."""
+    """Count each annotator's confusion matrix, of their answers against the estimates.
+
+    Items with a single answer and no gold are left out. Kinds without classes get no cells.
+    """
     if isinstance(kind, Categorical):
         return _of_labels(kind, block, estimates)
     if isinstance(kind, Multilabel):
@@ -35,7 +38,7 @@ def count_cells(kind: Kind[Any], block: Block[Any], estimates: Sequence[Any]) ->
 
 
 class Confusions:
-    """The sum of the cells that a batch's parts counted. Each part gives its annotators' names."""
+    """Each annotator's confusion matrix, summed from the cells that a batch's parts counted."""
 
     def __init__(
         self, kind: Kind[Any], parts: Iterable[tuple[Sequence[str], ConfusionCells]]

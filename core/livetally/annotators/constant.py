@@ -22,7 +22,10 @@ FEWEST_MISSES = 5  # items on which a constant answer was not the estimate
 def find_constant(
     kind: Kind[Any], block: Block[Any], estimates: Sequence[Any]
 ) -> MapReduce[dict[int, str]]:
-    """Describe those who nearly always give one value, even where the estimate is another."""
+    """Find the annotators who nearly always give one value, even against the estimate.
+
+    Returns the reason for each, by annotator's row.
+    """
     keys, key_of_estimate, bits = _keys(kind, block, estimates)
     favourite = (yield from _majority_keys(block, keys, bits))[block.annotator]
     is_favourite, elsewhere = keys == favourite, key_of_estimate[block.item] != favourite
@@ -45,9 +48,9 @@ def find_constant(
 
 
 def _keys(kind: Kind[Any], block: Block[Any], estimates: Sequence[Any]) -> tuple[Ints, Ints, int]:
-    """Number the answers and the estimates, so that equal values get equal numbers in any part.
+    """Return integer keys for the answers and for the estimates, and the keys' width in bits.
 
-    Also returns how many bits the numbers have.
+    Equal values get equal keys in every part of the batch.
     """
     if isinstance(kind, Categorical):
         bits = (kind.class_count - 1).bit_length()
@@ -60,9 +63,9 @@ def _keys(kind: Kind[Any], block: Block[Any], estimates: Sequence[Any]) -> tuple
 
 
 def _majority_keys(block: Block[Any], keys: Ints, bits: int) -> MapReduce[Ints]:
-    """Return the key that over half of each annotator's answers have, or any if there is none.
+    """Return, for each annotator, the key that over half their answers have; arbitrary if none.
 
-    Each bit of such a key is the one that most of their answers have, which sums can show.
+    It is found bit by bit, by majority, so that the batch's parts need only exchange sums.
     """
     majority = np.zeros(block.annotator_count, np.intp)
     for bit in range(bits):

@@ -1,8 +1,25 @@
 """Measures how often each annotator takes a suggestion without judging the item.
 
-An annotator copies with some probability, and otherwise answers by a one-coin model. The source of
-the suggestions is one more voter. EM fits both, so that copies cannot vouch for what they copy.
-For kinds other than single labels there are two classes: the suggestion, and anything else.
+If three annotators accept a model's label without looking, their three answers are one opinion. A
+batch therefore takes these steps before it runs the method:
+
+1. It measures each annotator's rate of copying. An annotator takes the suggestion with some
+   probability, and otherwise answers with an accuracy of their own. The suggestion is one more
+   voter, and gold fixes its item. EM fits the rates and accuracies, so that copies cannot vouch for
+   what they copy. Each rate then loses a standard error, 0.5 / √(w + 1), where w is the number of
+   wrong suggestions that the annotator saw.
+2. It checks for an innocent explanation. Experts who agree with a good model, beside a few
+   guessers, look like copiers beside a few careful people. So a second fit allows no rate above
+   0.3. Nothing is discounted unless the first fit's log likelihood is higher by 3, plus 0.5 for
+   each suspect.
+3. It weighs the repeats (`Copying.weights`), and `engine.copies` sets the surplus ones aside.
+
+Copying shows only where two careful annotators, or gold, contradict a suggestion. The suggestion
+counts as about one vote, so if its source is far better than the crowd, discounting copies lowers
+accuracy, and an expert may be taken for a copier.
+
+For kinds other than single labels there are two classes: exactly the suggestion, and anything else.
+For numbers and shapes, gold therefore does not help to detect copiers.
 """
 
 from collections.abc import Sequence
@@ -38,7 +55,7 @@ _decode_rounded = msgspec.json.Decoder(float_hook=lambda text: float(f"{float(te
 
 
 class Copying(NamedTuple):
-    """What each annotator does with suggestions."""
+    """Each annotator's rate of copying suggestions, and the counts that it rests on."""
 
     rate: Floats  # of copying, less its standard error
     shown: Floats  # the answers that it rests on
@@ -46,15 +63,17 @@ class Copying(NamedTuple):
     wrong_repeated: Floats
 
     def weights(self, names: Sequence[str]) -> dict[str, float]:
-        """Return the share of an answer that a repeat is worth, where that is less than all.
+        """Return, by annotator who copies, the weight of an answer that repeats a suggestion.
 
-        A repeat's evidence falls about as the square of the rate of departing.
+        For a rate of copying c above 0.6, the weight is ((1 − c) / 0.4)², since a repeat's evidence
+        falls about as the square of the rate of departing. Someone who copies less counts in full:
+        without the truth, they cannot be told from an expert on hard items.
         """
         shares = np.round(((1 - self.rate) / (1 - _LEAST_DISCOUNTED)) ** 2, 2)
         return {names[row]: float(shares[row]) for row in np.flatnonzero(shares < 1).tolist()}
 
     def reasons(self) -> dict[int, str]:
-        """Describe the annotators who clearly copy."""
+        """Return the reason to flag each annotator who clearly copies, by annotator's row."""
         is_clear = (self.rate >= _LEAST_FLAGGED) & (self.shown >= FEWEST_ANSWERS)
         return {
             row: f"of {self.shown[row]:,.0f} suggestions, about {self.wrong[row]:,.0f} were wrong, "
@@ -64,7 +83,7 @@ class Copying(NamedTuple):
 
 
 class Numbering(dict[bytes, int]):
-    """Gives values the same number just if they are the same answer, however they are spelled."""
+    """Numbers values so that two get the same number exactly when they mean the same answer."""
 
     def __init__(self, kind: Kind[Any]) -> None:
         self._kind = kind
@@ -87,13 +106,16 @@ class Numbering(dict[bytes, int]):
 
 
 class _Witnesses(NamedTuple):
-    """The answers that can tell whether their item's suggestion is right."""
+    """The answers that bear on whether their item's suggestion is right, as arrays.
+
+    A *case* is an item that has a suggestion.
+    """
 
     annotator: Ints
     case: Ints  # the items that have a suggestion are numbered as cases
     label: Ints
     is_shown: Bools
-    suggestion: Ints  # per case, like the next
+    suggestion: Ints  # per case, as `truth` is
     truth: Ints  # NO_VALUE unless it is known
 
 
@@ -104,7 +126,7 @@ class _Fitted(NamedTuple):
 
 
 def measure_copying(kind: Kind[Any], block: Block[Any]) -> MapReduce[Copying | None]:
-    """Measure the annotators, or return None if the answers do not show that any of them copies."""
+    """Measure how often each annotator copies suggestions. Returns None if nobody clearly does."""
     if not (yield total(int(block.suggested is not None))):
         return None
     seen = _witnesses(kind, block)
@@ -136,7 +158,7 @@ def measure_copying(kind: Kind[Any], block: Block[Any]) -> MapReduce[Copying | N
 
 
 class _Model:
-    """Fits the rates of copying to some witnesses. Each case's suggestion votes after them."""
+    """The EM model of copying, in which an item's suggestion votes along with its answers."""
 
     def __init__(self, block: Block[Any], seen: _Witnesses, classes: int) -> None:
         self._block, self._seen, self._classes = block, seen, classes
@@ -157,7 +179,11 @@ class _Model:
     def fit(
         self, rate: Floats, accuracy: Floats, of_source: float, highest_rate: float
     ) -> MapReduce[_Fitted]:
-        """Run EM from these rates of copying, and accuracies of the annotators and the source."""
+        """Run EM from these starting rates of copying and accuracies.
+
+        `of_source` is the accuracy of whatever made the suggestions. No rate may pass
+        `highest_rate`.
+        """
         who, wrong_classes = self._seen.annotator, self._classes - 1
         [shown], previous = (yield from self.sums(self._seen.is_shown)), -np.inf
         for _ in range(_MOST_ROUNDS):
@@ -202,7 +228,11 @@ class _Model:
 
 
 def _witnesses(kind: Kind[Any], block: Block[Any]) -> _Witnesses:
-    """Take each checkable item's first suggestion, and leave out those who were shown another."""
+    """Collect the answers that can test each item's suggestion.
+
+    If an item's annotators were shown different suggestions, only the first is used, and those who
+    saw another are left out.
+    """
     if block.suggested is None:
         nothing = block.item[:0]
         return _Witnesses(nothing, nothing, nothing, nothing > 0, nothing, nothing)
@@ -215,7 +245,7 @@ def _witnesses(kind: Kind[Any], block: Block[Any]) -> _Witnesses:
     of_item[items] = suggested[shown[first]]
     has_case = of_item != NO_VALUE
     is_witness = suggested == of_item[block.item]
-    # No one matches a box or a number exactly without having seen it, and nor does the truth.
+    # Nobody matches a box or a number exactly without having seen it, and neither does gold.
     if kind.compares or not kind.continuous:
         is_witness |= ~is_shown
         truth[[*block.known]] = numbering.of([*block.known.values()])

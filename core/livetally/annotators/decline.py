@@ -11,9 +11,9 @@ from livetally.methods.block import Block
 FEWEST_EARLIER, FEWEST_LATEST, MOST_LATEST = 20, 15, 100  # answers
 SIGNIFICANT, SIGNIFICANT_BESIDE_OTHERS = 3.25, 2.75  # standard errors
 OVERWHELMING = 6.0  # for one whose whole record is still as good as most
-KEPT = 0.3  # the most that is left of their own lead on chance
+KEPT = 0.3  # the most that may be left of their own lead over chance
 OWN = 0.5  # the least share of their fall that the others on the same items did not have
-GOOD = 0.6  # of the crowd's lead on chance
+GOOD = 0.6  # their earlier lead over chance, as a share of the crowd's
 _LEAST_LEAD = 0.1
 _LEAST_VARIANCE = 0.01
 _FIRST_ROUND = 16  # of each annotator's answers in each part
@@ -36,10 +36,10 @@ class _Histories(NamedTuple):
 def find_declines(
     block: Block[Any], agreed: Floats, by_chance: Floats | float, is_typical: Bools
 ) -> MapReduce[dict[int, str]]:
-    """Describe the annotators who have lost most of their lead on chance.
+    """Find the annotators whose latest answers have lost most of their lead over chance.
 
-    They must also have fallen behind the others on the same items, so that a run of hard items is
-    no one's decline.
+    Returns the reason for each, by annotator's row. They must also have fallen behind the others on
+    the same items, so that a run of hard items is nobody's decline.
     """
     # The scores are worked out twice, so that no part holds them while it waits for the others.
     sums = (yield from block.sums_by_annotator(*_scores(block, agreed, by_chance))).T
@@ -77,9 +77,10 @@ def _order(block: Block[Any], rows: Ints) -> Ints:
 
 
 def _maybe_latest(block: Block[Any], is_tried: Bools) -> MapReduce[Ints]:
-    """Return this part's rows that may be among their annotators' latest in the whole project.
+    """Return this part's answers that may be among their annotator's latest 100 in the project.
 
-    A few from each part show how late those must be, so that the rest need not travel.
+    Each part first sends a few of its newest, which give a cutoff, so that older ones need not
+    travel.
     """
     rows = np.flatnonzero(block.checkable[block.item] & is_tried[block.annotator])
     newest, ranks = _newest_first(_order(block, rows))
@@ -101,14 +102,21 @@ def _cutoffs(parts: list[Ints]) -> list[Ints]:
 
 
 def _newest_first(order: Ints) -> tuple[Ints, Ints]:
-    """Sort the rows by annotator, and then newest first. Also returns their ranks in that."""
+    """Return the order of answers by annotator and newest first, and each one's rank in age.
+
+    An annotator's newest answer has rank 0.
+    """
     rows = np.lexsort((order[:, _HASH], -order[:, _PLACE], -order[:, _TIME], order[:, _KEY]))
     keys = order[rows, _KEY]
     return rows, np.arange(len(rows)) - keys.searchsorted(keys)
 
 
 def _declines(parts: list[tuple[_Histories, float]]) -> list[dict[int, str]]:
-    """Try each of an annotator's latest answers as the point of change, and keep the likeliest."""
+    """Return the reason for each annotator who declined, by key, once for each part.
+
+    Each of an annotator's latest answers is tried as the point of change, and the most significant
+    fall is reported.
+    """
     histories, [least_lead, *_] = zip(*parts, strict=True)
     order, scores, keys, sums, needed = map(np.concatenate, zip(*histories, strict=True))
     rows, ranks = _newest_first(order)

@@ -1,4 +1,4 @@
-"""Each annotator's flag, with its reason. Of several that fit, the most telling is kept."""
+"""Runs every check on the annotators, and keeps the most telling flag for each, with its reason."""
 
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -52,7 +52,7 @@ def _by_values(
     agreements: Floats,
     unit: float,
 ) -> MapReduce[Flags]:
-    """Return the flags that the answers' values alone show."""
+    """Return the flags that follow from the answers' values, which is all but `rushing`."""
     if kind.compares:
         constant = _named("constant", (yield from find_one_sided(block, agreements)))
         chance, sums = np.array([CHANCE]), (yield from comparison_sums(block, counts, agreements))
@@ -77,7 +77,10 @@ def _label_flags(
     qualities: Floats,
     constant: Flags,
 ) -> MapReduce[Flags]:
-    """Add guessers, declines and rings. A class that no one gave is taken not to exist."""
+    """Return the flags for single labels: `constant`, plus guessing, declined and colluding.
+
+    A class that nobody gave is taken not to exist.
+    """
     winners = kind.column(estimates, block.counts)
     wins, given = yield total(
         tuple(np.bincount(it, minlength=kind.class_count) for it in (winners, block.values))

@@ -19,7 +19,10 @@ _LEAST_GAP = 0.2  # in agreement, between a good annotator and chance
 
 
 class AgreementSums(NamedTuple):
-    """Sums over each annotator's checkable answers."""
+    """Each annotator's agreement, actual and by chance, summed over their checkable answers.
+
+    An answer is checkable if its item has gold or another answer.
+    """
 
     counts: Floats
     agreed: Floats
@@ -55,7 +58,7 @@ def find_guessers(block: Block[Any], sums: AgreementSums) -> MapReduce[dict[int,
 
 
 class Siding(NamedTuple):
-    """How often annotators give the label that is the estimate."""
+    """How often a weak but honest annotator gives the estimated label, and who does better."""
 
     modest: float  # for one who tries, but is among the less able
     is_typical: Bools  # per annotator: whether they do so that often, and as often as the median
@@ -78,9 +81,10 @@ def label_sums(
     by_chance: Floats,
     classes: int,
 ) -> MapReduce[AgreementSums]:
-    """Sum the evidence for single labels, as a likelihood ratio of guessing to trying.
+    """Sum each annotator's evidence of guessing rather than trying, for single labels.
 
-    `likely` and `by_chance` are each label's probability with the item's other answers and without.
+    `right` is the accuracy of someone who tries. `likely` is the probability of each answer's label
+    given the item's other answers, and `by_chance` is its probability without them.
     """
 
     def if_trying(truth_is_label: Floats) -> Floats:
@@ -99,7 +103,7 @@ def label_sums(
 def similarity_sums(
     block: Block[Any], counts: Floats, agreements: Floats, chance: Floats
 ) -> MapReduce[AgreementSums]:
-    """Sum the evidence for other kinds.
+    """Sum each annotator's evidence of guessing rather than trying, for kinds other than labels.
 
     Agreement is modelled as normal, centred on chance or on a good annotator's mean.
     """
@@ -117,11 +121,11 @@ def similarity_sums(
 
 
 def over_checkable(block: Block[Any], *amounts: ArrayLike) -> MapReduce[Floats]:
-    """Sum each column of amounts over each annotator's checkable answers."""
+    """Sum each array of amounts by annotator, over items that have gold or several answers."""
     is_checkable = block.checkable[block.item]
     return block.sums_by_annotator(*(np.where(is_checkable, it, 0.0) for it in amounts))
 
 
 def of_all_known(block: Block[Any], counts: Floats, values: Floats) -> MapReduce[Floats]:
-    """Return the values of all the project's annotators who have enough answers, in order."""
+    """Gather `values` from all parts, sorted, for the annotators with at least ten answers."""
     return np.sort((yield gathered(values[(counts >= FEWEST_ANSWERS) & block.shared.is_first])))

@@ -48,7 +48,7 @@ def gains(
 
 
 def _answer_table(labels: tuple[str, ...], quality: float, confusion: Confusion) -> Floats:
-    """Return P(answer | truth), with a row for each truth."""
+    """Return an annotator's P(answer | truth) over these labels, with a row for each truth."""
     prior = np.where(np.eye(len(labels)), quality, (1 - quality) / max(len(labels) - 1, 1))
     seen = np.array([[confusion.get(true, {}).get(said, 0) for said in labels] for true in labels])
     counts = seen + _PRIOR_ANSWERS * prior

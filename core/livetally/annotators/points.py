@@ -1,8 +1,11 @@
-"""The rule for points: each day, the square of an annotator's lead on chance, for each answer.
+"""The rule for players' points, which pays only for doing better than chance.
+
+For each day, the points are 100 × lead² / answers, where the *lead* is the credit that the
+annotator's answers earned, less the credit that chance would give.
 
 Chance is the credit that their own answers would get if those were shuffled among their items, as
 in Cohen's kappa. Shuffling changes nothing for a constant answer, so that has no lead. A guesser's
-lead grows as the root of their answers, so the lead squared, divided by the answers, does not grow.
+lead grows as the square root of their answers, so their points do not grow.
 
 Labels either match or do not, so counting them gives the mean of all shuffles. Values of other
 kinds must be compared, and `engine.live.shuffling` does that for one shuffle.
@@ -45,8 +48,8 @@ class Price(msgspec.Struct, array_like=True, frozen=True, gc=False):
 class Payouts(msgspec.Struct, array_like=True):
     """The answers that start or stop counting for points in one update.
 
-    Each row has four numbers: a place in `annotators`, the day of the answers since 1970 in UTC,
-    a place in `prices`, and how many such answers are paid. That is negative to take them back.
+    Each row has four numbers: an index in `annotators`, the answers' day since 1970 in UTC, an
+    index in `prices`, and how many such answers are paid. A negative count takes points back.
     """
 
     annotators: list[str]
@@ -74,11 +77,14 @@ class PayoutsByDay:
         annotator, day, self.price, self.count = np.concatenate(tables).T
         groups, self.group = np.unique(day * len(known) + annotator, return_inverse=True)
         days, annotators = np.divmod(groups, len(known))
-        self.days: list[int] = days.tolist()  # per group, like the next
+        self.days: list[int] = days.tolist()  # per group, as `annotators` is
         self.annotators: list[str] = [*map([*known].__getitem__, annotators.tolist())]
 
     def cards(self) -> list[Counter[bytes]]:
-        """Return how many of each card every group gains. The list is empty for labels."""
+        """Return, for each annotator and day, the net change in their cards; [] for labels.
+
+        A card is an answer packed with its item's estimate: see `engine.live.shuffling`.
+        """
         if not self.prices[0].card:
             return []
         found = [Counter[bytes]() for _ in self.days]
@@ -89,7 +95,7 @@ class PayoutsByDay:
 
 
 class DayScores:
-    """The sums of payouts, for some pairs of an annotator and a day.
+    """The running sums from which points are computed, for some pairs of an annotator and a day.
 
     Of 100 answers on two equally common classes, 85 are right here:
 
@@ -110,7 +116,7 @@ class DayScores:
     """
 
     def __init__(self, records: Sequence[bytes | None]) -> None:
-        """Unpack stored scores. A missing one starts from zero."""
+        """Unpack the stored record of each annotator and day. A missing record starts at zero."""
         filled = [record or bytes(_SUMS_BYTES) for record in records]
         sums = b"".join([record[:_SUMS_BYTES] for record in filled])
         self._sums = np.frombuffer(sums, _SUM).reshape(-1, _SUMS).astype(np.intp)
@@ -122,7 +128,11 @@ class DayScores:
         self._score = np.arange(len(sizes)).repeat(sizes)
 
     def add(self, payouts: PayoutsByDay, shuffled: Sequence[int] = ()) -> None:
-        """Add each group of payouts to its score, with any rise in its cards' credit."""
+        """Add each annotator and day's payouts to its sums.
+
+        `shuffled` gives, for each, the change in the credit that its answers get on each other's
+        items.
+        """
         prices, group, count = payouts.prices, payouts.group, payouts.count
         amounts = np.array([(1, it.is_gold, it.credit, it.luck) for it in prices], np.intp)
         for column in range(_SHUFFLED):
@@ -139,7 +149,7 @@ class DayScores:
             )
 
     def earned(self) -> list[Earned]:
-        """Return what each score has earned, by the rule for points."""
+        """Return the points and the counts of paid answers, for each annotator and day."""
         paid, gold, credit, luck, shuffled = self._sums.T
         score, key, count = self._score, self._key, self._count
         # A label's count as an answer comes just before its count as an estimate.
@@ -154,7 +164,7 @@ class DayScores:
         return [*map(Earned, points.tolist(), paid.tolist(), gold.tolist())]
 
     def records(self) -> list[bytes]:
-        """Pack the scores. The record of a score with no paid answer is empty."""
+        """Pack the sums of each annotator and day for storage; empty if no answer is paid."""
         size, pairs = len(self._sums), np.column_stack([self._key, self._count]).astype(_COUNT)
         sums = split(self._sums.astype(_SUM).tobytes(), [_SUMS_BYTES] * size)
         lengths = np.bincount(self._score, None, size) * 2 * _COUNT.itemsize

@@ -17,7 +17,11 @@ _SHORTEST = 0.01  # seconds, so that a time has a logarithm
 
 
 def find_rushing(block: Block[Any], agreements: Floats) -> MapReduce[dict[int, str]]:
-    """Describe the annotators who rush. Speed alone is not enough, since experts are quick."""
+    """Find the annotators who are far faster than others, and also agree less.
+
+    Returns the reason for each, by annotator's row. Speed alone is not enough, since experts are
+    quick.
+    """
     if not (yield total(int(block.seconds is not None))):
         return {}
     seconds = np.full(len(block.item), np.nan)

@@ -1,8 +1,9 @@
 """Decides what players are shown of their points, so that the points do not give gold away.
 
-An answer on gold is paid at once, and any other only when its item settles. So players see their
-points as of a statement, which covers several answers. A statement also holds answers on gold
-back, and lets each through with the chance that the player's other answers had of being paid.
+An answer on gold is paid at once, and any other only when its item settles, so instant points would
+mark the gold. Players therefore see their points as of a *statement*, which covers several answers.
+A statement also holds answers on gold back, and lets each through with the probability that the
+player's other answers had of being paid.
 """
 
 import random
@@ -32,7 +33,7 @@ Earnings: TypeAlias = dict[int, Earned]
 
 
 class Statement(msgspec.Struct, array_like=True):
-    """How far a player had got at their last statement."""
+    """A player's counts of answers at the last time that their shown points were updated."""
 
     issued_at: float
     answers: int = 0
@@ -40,12 +41,19 @@ class Statement(msgspec.Struct, array_like=True):
     gold: int = 0  # their answers on gold that have been let through
 
     def may_renew(self, answers: int, now: float) -> bool:
-        """Return whether to issue a statement. With few new answers, it would reveal the gold."""
+        """Return whether the player's shown points may be updated now.
+
+        An update that covers only a few new answers would reveal which were gold, so it must wait
+        an hour.
+        """
         is_few = 0 < abs(answers - self.answers) < _FEWEST_NEW
         return not is_few or now >= self.issued_at + ABSENT_SECONDS
 
     def renew(self, answers: int, earnings: Earnings, now: float, *, is_playing: bool) -> Earnings:
-        """Move on to the player's present answers and earnings, and return what to show them."""
+        """Update the statement to the player's present totals, and return the earnings to show.
+
+        Some answers on gold are held back at random, so that the points do not reveal them.
+        """
         gold = settled = 0
         for earned in earnings.values():
             gold, settled = gold + earned.gold, settled + earned.paid - earned.gold

@@ -49,9 +49,9 @@ def sum_rows_by(groups: Ints, table: Floats, rows: Ints, size: int) -> Floats:
 
 
 def renumbered(keys: Ints) -> tuple[Ints, Ints]:
-    """Number keys densely, in their order. Also returns the key that each number stands for.
+    """Replace keys by small integers in the same order. Also returns the key of each integer.
 
-    Keys that are dense enough already stay as they are, so some numbers may be unused.
+    Keys that are dense enough already stay as they are, so some integers may be unused.
     """
     if (most := int(keys.max(initial=-1))) < keys.size:
         return keys, np.arange(most + 1)
@@ -77,7 +77,7 @@ def row_sums(table: Floats) -> Floats:
 
 
 def column_sums(table: Floats) -> Floats:
-    """Sum along the last axis but one."""
+    """Sum along the second-to-last axis."""
     if len(table) < _MANY_ROWS:
         return np.add.reduce(table, -2)
     return np.einsum("...ij->...j", table)
@@ -101,7 +101,7 @@ def sigmoid(logits: Floats) -> Floats:
 
 
 def offsets_of(lengths: Ints | Bools) -> Ints:
-    """Return where each of these consecutive spans starts, then where the last one ends."""
+    """Return the running sum of `lengths` from 0: where each span starts, then the last's end."""
     offsets = np.zeros(len(lengths) + 1, np.intp)
     np.add.accumulate(lengths, out=offsets[1:])
     return offsets

@@ -43,7 +43,7 @@ class DictionaryColumn(Sequence[Any]):
         return DictionaryColumn([*map(function, self.distinct)], self.codes)
 
     def test(self, predicate: Callable[[Any], object]) -> Bools:
-        """Return, for each row, whether its value passes."""
+        """Return, for each row, whether `predicate` is true of its value."""
         passes = np.fromiter(map(predicate, self.distinct), bool, len(self.distinct))
         if passes.all() or not passes.any():
             return np.full(len(self), passes.any())
@@ -55,7 +55,7 @@ class DictionaryColumn(Sequence[Any]):
     def combine(
         self, other: "DictionaryColumn", function: Callable[[Any, Any], Any]
     ) -> "DictionaryColumn":
-        """Map the rows of two columns, calling the function once for each distinct pair."""
+        """Return the column of `function(a, b)` over two columns, with one call a distinct pair."""
         width = max(len(other.distinct), 1)
         codes, pairs = renumbered(self.codes * width + other.codes)
         used = DictionaryColumn(range(len(pairs)), codes).compact()
@@ -74,11 +74,14 @@ class DictionaryColumn(Sequence[Any]):
 
 
 class SortedTexts(Sequence[str]):
-    """Distinct texts in a fixed order, which are costly to make, and so are never sorted again."""
+    """A base for sequences of distinct texts that count as sorted, and are costly to build.
+
+    Code that would sort ids checks for this type, and skips the sort.
+    """
 
 
 class NumberedTexts(Sequence[str]):
-    """Distinct texts, each of which spells a row of numbers. They are made only on demand.
+    """A lazy sequence of distinct texts, each made from a row of numbers.
 
     >>> NumberedTexts(np.array([[7, 1], [7, 2]]), "row ")[1]
     'row 7-2'
@@ -95,7 +98,10 @@ class NumberedTexts(Sequence[str]):
 
 
 def encoded(column: Sequence[Any]) -> DictionaryColumn:
-    """Encode a column, unless it is encoded. Cells that cannot be compared each get an entry."""
+    """Dictionary-encode a column, unless it already is.
+
+    If its cells are not all texts, None, and either integers or booleans, each gets its own entry.
+    """
     if isinstance(column, DictionaryColumn):
         return column
     types = {*map(type, column)}
@@ -107,7 +113,7 @@ def encoded(column: Sequence[Any]) -> DictionaryColumn:
 
 
 def distinct_in(column: Sequence[Any]) -> Sequence[Any]:
-    """Return each of a column's values at least once: its dictionary, if it is encoded."""
+    """Return a column's dictionary if it is encoded, or else the column: every value, cheaply."""
     return column.distinct if type(column) is DictionaryColumn else column
 
 
@@ -118,7 +124,10 @@ def has_values(column: Sequence[Any]) -> bool:
 
 
 def numbers_for(column: Sequence[Any], *steps: Callable[[Any], Any]) -> Ints:
-    """Map each row to an integer by some functions in turn, using any dictionary encoding."""
+    """Pass each row through the functions `steps` in turn, to get an array of integers.
+
+    For a dictionary-encoded column, they are called once for each distinct value.
+    """
     cells = distinct_in(column)
     results: Iterable[Any] = cells
     for step in steps:
@@ -140,7 +149,7 @@ def split(joined: bytes, lengths: Iterable[int]) -> Iterator[bytes]:
 
 
 def put(values: list[Any], places: Ints, new: Sequence[Any]) -> None:
-    """Replace the values at these places, which must be in order."""
+    """Set `values[places[i]] = new[i]`, in place. The indices must be sorted."""
     if len(places) == len(values):
         values[:] = new
         return

@@ -11,9 +11,10 @@ _MANY = 20_000  # links; from here on, SciPy's speed repays the time to import i
 
 
 class Links:
-    """Joins items to rows. Each link has an item, a row and maybe a weight.
+    """A sparse matrix that links items to the rows of a table, for summing in either direction.
 
-    The links must be in order of item, and products add them in that order.
+    Each link has an item, a row and maybe a weight. The links must be in order of item, and
+    products add them in that order.
     """
 
     def __init__(
@@ -24,7 +25,7 @@ class Links:
         self._uses_scipy = len(row) >= _MANY
 
     def for_many_sweeps(self) -> Self:
-        """Use SciPy however few the links are."""
+        """Use SciPy even for few links, since many products repay its setup. Returns self."""
         self._uses_scipy = True
         return self
 

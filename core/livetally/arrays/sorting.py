@@ -45,7 +45,10 @@ def median_by(groups: Ints, values: Floats, size: int) -> Floats:
 
 
 def numbered(*columns: Ints) -> tuple[Ints, Ints]:
-    """Number the distinct rows of these columns in order. Also returns each number's first row."""
+    """Number the distinct rows of these columns, in sorted order.
+
+    Returns each row's number, and the index of the first row that has each number.
+    """
     order = order_by(*columns)
     is_new = differs_from_previous(*(column[order] for column in columns))
     numbers = np.empty(len(order), np.intp)

@@ -1,4 +1,4 @@
-"""Fits the model of the items' content in a batch, and applies it there and live."""
+"""Fits the model that predicts items from their features, and applies it in batch and live."""
 
 import hashlib
 from collections import Counter
@@ -26,7 +26,7 @@ _CONVINCING = 2.0  # standard errors by which predictions must beat the mean
 
 
 class Predictor:
-    """Applies a fitted `Content` that is in use."""
+    """Predicts items from their features, with the model that a batch fitted (`Content`)."""
 
     def __init__(self, content: Content, kind: Kind[Any]) -> None:
         self._content, self.prior = content, prior_for(kind)
@@ -34,7 +34,10 @@ class Predictor:
         self._weights = np.frombuffer(content.weights).reshape(ridge.FOLDS, content.length + 1, -1)
 
     def predict(self, ids: Sequence[str], features: Mapping[str, bytes]) -> tuple[Floats, Bools]:
-        """Return a prediction for each item, and whether it has one. If not, its row is NaN."""
+        """Return a row of predictions for each item, and a mask of the items that have one.
+
+        An item with no features, or the wrong number of them, gets a row of NaN.
+        """
         has_any = _have_features(ids, features, self._content.length)
         known = [*compress(ids, has_any.tolist())]
         predictions = np.full((len(ids), self._weights.shape[2]), np.nan)
@@ -50,7 +53,11 @@ def fit_content(
     found: Conclusions,
     features: Mapping[str, bytes],
 ) -> MapReduce[Content | None]:
-    """Learn to predict what the method `found`. Returns None if no item has features."""
+    """Fit a model that predicts, from items' features, the conclusions `found` from answers.
+
+    Returns None if no item has features. If they cannot be used, the result's `why_unused` says
+    why.
+    """
     lengths: Counter[int] = yield total(Counter(map(length_of, features.values())))
     if not lengths:
         return None
@@ -84,9 +91,10 @@ def fit_content(
 def _fitted(
     content: Content, prior: Prior, regression: ridge.Ridge, evidence: Evidence
 ) -> MapReduce[Content]:
-    """Run EM within each fold's training items.
+    """Fit the regression and the prior's strength by EM, and return `content` with the results.
 
-    A fold's coefficients never see its own answers. The penalty, mean and strength are shared.
+    A fold's coefficients never see its own items' answers. The penalty, the mean and the strength
+    are shared by all folds.
     """
     own = np.arange(len(regression.folds)), regression.folds
     targets, leverage = evidence.targets[:, None], regression.leverage

@@ -1,4 +1,11 @@
-"""How a prediction from features acts as a prior on an item's answers, for each kind that can."""
+"""How a prediction from features acts as a prior on an item's answers, for each kind that can.
+
+For labels, the prior gets the smallest weight that explains the answers almost as well as the best
+weight does. The model learns from the crowd, and so shares some of its errors. To allow for that,
+the published probabilities are three quarters the posterior, and one quarter what the answers say
+alone. Where features are in fact independent of the crowd's errors, this makes confidence too low,
+until an audit corrects it.
+"""
 
 from abc import ABC, abstractmethod
 from itertools import product
@@ -43,7 +50,11 @@ class Evidence(NamedTuple):
 
 
 class Prior(ABC):
-    """`usual` is the mean target, and `strength` says how far predictions are to be trusted."""
+    """Combines an item's prediction from features with its answers. Subclasses suit each kind.
+
+    A *target* is what the regression predicts: class probabilities, or a number. `usual` is the
+    mean target over the items, and `strength` says how far predictions are to be trusted.
+    """
 
     rounds: ClassVar[int] = 3  # of fitting the model to its own posteriors, as EM does
 
@@ -55,23 +66,23 @@ class Prior(ABC):
     def evidence(self, block: Block[Any], step: Step[Any], found: Conclusions) -> Evidence: ...
 
     def no_evidence(self) -> Evidence:
-        """Return the evidence of no items."""
+        """Return an empty `Evidence` of the right shape, for a part that has no items."""
         return Evidence(np.zeros((0, self.kind.class_count)))
 
     @abstractmethod
     def target_of(self, value: Any) -> Floats:
-        """Return the target of an item that is known to have this value."""
+        """Return the regression's target for a gold item with this value."""
 
     @abstractmethod
     def learn_strength(self, evidence: Evidence, predictions: Floats) -> MapReduce[None]: ...
 
     @abstractmethod
     def combined(self, found: Conclusions, evidence: Evidence, predictions: Floats) -> Conclusions:
-        """Conclude from the answers and the predictions. A row of NaN is no prediction."""
+        """Return conclusions from both answers and predictions. A row of NaN is no prediction."""
 
     @abstractmethod
     def alone(self, predictions: Floats) -> Conclusions:
-        """Conclude for items that have no answers."""
+        """Return conclusions from predictions alone, for items that have no answers."""
 
     @abstractmethod
     def contests(self, evidence: Evidence, predictions: Floats) -> Bools:
@@ -93,7 +104,7 @@ class _OnLabels(Prior):
         return row
 
     def learn_strength(self, evidence: Evidence, predictions: Floats) -> MapReduce[None]:
-        """Choose the slope of the prior's log odds by the likelihood of the answers."""
+        """Set `strength`: the smallest weight on predictions that fits the answers near best."""
         scores = self._scores(predictions)
         own = [self._log_likelihood(evidence.targets, slope * scores) for slope in _SLOPES]
         self.strength = _SLOPES[_first_near_best((yield total(np.array(own))))]
@@ -122,7 +133,11 @@ class _OnLabels(Prior):
 
     @abstractmethod
     def _log_likelihood(self, targets: Floats, scores: Floats) -> Floats:
-        """Sum the log likelihood of the items' answers, for each slope that the prior has."""
+        """Return the log likelihood of the items' answers under the prior that `scores` give.
+
+        The result has one number for each `strength`: one in all, or for multilabel one for each
+        label.
+        """
 
 
 class _OnOneLabel(_OnLabels):
@@ -149,9 +164,10 @@ class _OnOneLabel(_OnLabels):
 
 
 class _OnRating(_OnOneLabel):
-    """Only the predicted place on the scale is used, as in a linear discriminant of one number.
+    """The prior for `ordinal`, which uses only the predicted position on the scale.
 
-    `strength` is a slope, and how far that prediction moves for each step of the true rating.
+    It is a linear discriminant of that one number, and the estimate is the posterior's median.
+    `strength` holds a slope, and how far the prediction moves for each step of the true rating.
     """
 
     kind: Ordinal
@@ -197,8 +213,10 @@ class _OnLabelSet(_OnLabels):
 
 
 class _OnNumber(Prior):
-    """A normal prior.
+    """The prior for `number`: a normal distribution around the prediction.
 
+    An estimate moves towards its prediction, and further the noisier its answers are beside the
+    prediction. If every item has only one answer, their noise is unknown, and no estimate moves.
     `strength` holds the variance of one answer, that of a prediction's error, and the `spread`.
     """
 
@@ -253,7 +271,7 @@ class _OnNumber(Prior):
 
 
 def _first_near_best(log_likelihoods: Floats) -> Ints:
-    """Return the first row, for each column, that is within `_DOUBT` of the best."""
+    """Return, for each column, the first row whose log likelihood is within 1 of the best."""
     rows: Ints = (log_likelihoods >= log_likelihoods.max(axis=0) - _DOUBT).argmax(axis=0)
     return rows
 
@@ -271,7 +289,7 @@ def prior_for(kind: Kind[Any]) -> Prior:
 
 
 def why_unsuited(kind: Kind[Any]) -> str:
-    """Say why a project of this kind cannot learn from features, if it cannot."""
+    """Return why a project of this kind cannot learn from features, or "" if it can."""
     if isinstance(kind, LabelKind) and not kind.fewest_classes <= len(kind.classes) <= MAX_LISTED:
         return f"they need {kind.fewest_classes} to {MAX_LISTED} classes"
     return ""

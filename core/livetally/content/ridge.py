@@ -23,12 +23,12 @@ _ITEMS_AT_ONCE = 2000
 
 
 def folds_of(ids: Sequence[str]) -> Ints:
-    """Return each item's fold. The low bits of the same hash choose its partition."""
+    """Return each item's fold, from its id's CRC-32 less the low bits, which pick partitions."""
     return np.array([zlib.crc32(it.encode()) >> 8 for it in ids], np.intp) % FOLDS
 
 
 class Ridge(NamedTuple):
-    """One part's training items, ready to be fitted to any targets."""
+    """A ridge regression's prepared training data, for the items in one part of a batch."""
 
     design: Floats  # standardised features, and a last column for the intercept
     folds: Ints
@@ -49,14 +49,17 @@ class Ridge(NamedTuple):
         return np.tensordot(self.design, coefficients, 1)
 
     def for_raw_features(self, coefficients: Floats) -> Floats:
-        """Return the weights that `predict_held_out` takes."""
+        """Convert coefficients on standardised features to `predict_held_out`'s raw weights."""
         slopes = coefficients[:-1] / self.scales[:, None, None]
         intercepts = _INTERCEPT * coefficients[-1] - np.tensordot(self.means, slopes, 1)
         return np.concatenate([slopes, intercepts[None]]).transpose(1, 0, 2)
 
 
 def prepare(features: Floats, folds: Ints, targets: Floats) -> MapReduce[Ridge]:
-    """Standardise the features, and choose the penalty that suits these centred targets."""
+    """Set up a ridge regression: standardise the features, and choose the penalty.
+
+    `targets` must be centred on their mean.
+    """
     count, sums = yield total((len(features), features.sum(axis=0)))
     design = np.empty((len(features), features.shape[1] + 1))
     centred = np.subtract(features, means := sums / count, out=design[:, :-1])
@@ -87,7 +90,10 @@ def predict_held_out(weights: Floats, features: Sequence[bytes], folds: Ints) ->
 
 
 def _best_penalty(parts: list[tuple[Floats, Floats, float, int]]) -> list[tuple[float, float]]:
-    """Choose by generalised cross-validation (Golub, Heath and Wahba, 1979)."""
+    """Choose the ridge penalty by generalised cross-validation (Golub, Heath and Wahba, 1979).
+
+    Returns the penalty and the mean leverage, once for each part.
+    """
     gram, moments, squares, count = (sum(it[at] for it in parts) for at in range(4))
     values, vectors = np.linalg.eigh(gram)
     penalties = len(values) * _PENALTIES[:, None]

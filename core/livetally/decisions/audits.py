@@ -18,10 +18,10 @@ NO_AUDIT = (
 )
 
 _THRESHOLDS = np.linspace(0, 0.995, 200)
-# An audit is looked at after every batch, and at many thresholds. One look would need only 1.28.
+# An audit is tested after every batch, and at many thresholds. A single test would need only 1.28.
 _Z = 2.25
 _ERRORS_THAT_MAY_SHOW = 6  # so no audit of n items is asked to show an error rate below 6 / n
-# Items settle just as they pass the threshold, where an audit's curve may be a little too kind.
+# Items settle just as they pass the threshold, where an audit's curve may be a little optimistic.
 _SHARE_OF_DOUBT_ALLOWED = 0.8
 
 
@@ -40,7 +40,7 @@ def caveats(calibration: Calibration) -> list[str]:
 
 
 def draw(items: Iterable[str], audited: Collection[str], size: int, seed: int = 0) -> list[str]:
-    """Return the items that bring an audit up to `size`, in a random order that the seed fixes.
+    """Draw the further items that an audit needs to reach `size`, in a seeded random order.
 
     An item's turn depends only on its id. So a larger size adds to a smaller one's draw, and items
     that are new since the last draw get their fair share first.
@@ -67,11 +67,13 @@ def check_can_audit(*, compares: bool) -> None:
 def thresholds_for(
     settling: Settling, confidences: Floats, results: Floats, audit_size: int
 ) -> dict[float, float]:
-    """Map each confidence in a rule to the least from which the audit shows that it is kept.
+    """Map each confidence that the settle rule promises to the threshold that delivers it.
 
-    `results` say how right the estimates with these confidences were. They are those of the
-    audited items that have enough answers to settle. An audit has too few items of one class to
-    check a stricter rule for it, so that is checked only as far as the project's own.
+    The threshold is the lowest confidence above which the audit shows estimates to be right that
+    often, or `OUT_OF_REACH`. `confidences` and `results` say how sure and how right the estimates
+    were, for the audited items that have enough answers to settle. An audit has too few items of
+    one class to check a stricter rule for that class, so such a rule is checked only as far as the
+    project's own.
     """
     above = (results[confidences >= threshold] for threshold in _THRESHOLDS)
     shown = [wilson_interval(it.mean(), len(it), _Z)[0] if len(it) else 0 for it in above]

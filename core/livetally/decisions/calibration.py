@@ -1,4 +1,13 @@
-"""Confidence calibration. A batch fits it, and it stays fixed until the next batch."""
+"""Confidence calibration. A batch fits it, and it stays fixed until the next batch.
+
+If errors have the correlation ρ, then n answers are worth n / (1 + ρ(n − 1)) independent ones. A
+method that gives posteriors scales their log odds down to that many answers, which does not change
+the estimate. ρ is 0.3 until a batch has measured it with `Method.correlation`. For single labels,
+the option `correlation` fixes ρ, and turns off the correction by hindsight.
+
+A *curve* then maps each confidence to a corrected one. It is given at the `KNOTS`, and is straight
+between them.
+"""
 
 import msgspec
 import numpy as np
@@ -12,7 +21,7 @@ USUAL_CORRELATION = 0.3
 _PRIOR_PAIRS, _PRIOR_CORRELATION = 20.0, 0.04
 _PRIOR_ITEMS = 10  # how many items of known truth the uncorrected confidence is worth, at each knot
 _OF_FEW_ANSWERS, _OF_NEWCOMERS, _MOST_UNSEEN_CORRELATION = 1.75, 1 / 6, 0.9
-_HIDDEN_LOSS = 2.5  # scales up a loss, which the early answers' part in the final label hides
+_HIDDEN_LOSS = 2.5  # scales losses up, since the early answers are part of the final label
 _SLOPE = 0.01  # the least that a curve rises, so that it keeps the items in their order
 
 
@@ -26,18 +35,18 @@ class Calibration(msgspec.Struct, frozen=True):
     content: "Content | None" = None  # if any item has features
     # For each annotator who copies: what an answer of theirs is worth if it repeats the suggestion.
     repeat_weights: dict[str, float] = {}
-    weights_digest: str = ""  # stands for those weights where they are kept apart
+    weights_digest: str = ""  # stands for `repeat_weights` when those are stored apart
 
     @property
     def used_content(self) -> "Content | None":
         return None if self.content is None or self.content.why_unused else self.content
 
     def plain(self) -> "Calibration":
-        """Return what is needed to estimate an item, without what any truth has corrected."""
+        """Return a copy with only the correlation and the model of features, and no curve."""
         return Calibration(self.correlation, content=self.content)
 
     def corrected(self, confidences: Floats, chance: Floats | float = 0.0) -> Floats:
-        """Map confidences through the curve, but lower none to `chance` or below."""
+        """Map confidences through the curve, but never lower one to `chance` or below."""
         if self.curve is None:
             return confidences
         lowest = np.minimum(confidences, chance + _SLOPE * (confidences - chance))
@@ -60,7 +69,7 @@ class Content(msgspec.Struct, frozen=True):
 
     usual: tuple[float, ...] = ()  # this and the next are as in `content.priors.Prior`
     strength: tuple[float, ...] = ()
-    weights: bytes = b""  # of the regression
+    weights: bytes = b""  # of the regression; the service stores them apart, as they are large
     most_contested: tuple[str, ...] = ()  # the least sure first
     digest: str = ""  # of the weights
     of_answers: Calibration = Calibration()  # applied before a prediction is combined with them
@@ -68,7 +77,7 @@ class Content(msgspec.Struct, frozen=True):
 
 
 def design_effect(answers: Floats | Ints, correlation: float) -> Floats:
-    """Return how many of so many correlated answers it takes to match one independent answer."""
+    """Return 1 + ρ(n − 1): how many times less n correlated answers tell than independent ones."""
     return answers * correlation + (1.0 - correlation)
 
 
@@ -78,17 +87,25 @@ def independent_answers(answers: Floats, correlation: float) -> Floats:
 
 
 def observed_correlation(together: float, pairs: float) -> float:
-    """Return the correlation of errors, from sums of their products and squares over pairs."""
+    """Return the correlation of errors, shrunk towards 0.04 while there are few pairs.
+
+    Over pairs of answers on the same item, `together` sums the products of the two errors, and
+    `pairs` sums their squares.
+    """
     return (together + _PRIOR_PAIRS * _PRIOR_CORRELATION) / (pairs + _PRIOR_PAIRS)
 
 
 def unseen_correlation(answers_an_item: float, in_pairs: float, newness: float) -> float:
-    """Return the correlation to assume while too little is known of the annotators to measure it.
+    """Return the least correlation of errors to assume, while annotators are too little known.
 
-    An annotator is rated only by the others on the same items. So while items have few answers,
-    two annotators who err together look like two good ones. The arguments describe a typical
-    answer: how many its item has; the chance that those are under three, so that no one can be
-    outvoted; and the share of its annotator's quality that still comes from the newcomers' prior.
+    An annotator is rated only by the others on the same items. So while items have few answers, two
+    annotators who err together look like two good ones. The result is 1.75 / m + p + q / 6, at most
+    0.9. A batch uses it for posteriors wherever it exceeds the measured correlation.
+
+    The arguments describe a typical answer. `answers_an_item` (m) is how many answers its item has.
+    `in_pairs` (p) is the chance that its item has under three, so that nobody can be outvoted.
+    `newness` (q) is the share of its annotator's quality that still comes from the newcomers'
+    prior.
 
     >>> round(unseen_correlation(3, 0.4, newness=0.6), 2), unseen_correlation(10, 0, newness=0)
     (0.9, 0.175)
@@ -98,29 +115,38 @@ def unseen_correlation(answers_an_item: float, in_pairs: float, newness: float) 
 
 
 def nearness_to_knots(confidences: Floats) -> Floats:
-    """Return a row for each knot, with each confidence's weight in it. A column adds up to 1."""
+    """Return each confidence's interpolation weights on the curve's `KNOTS`, a row a knot.
+
+    Each column is one confidence, and adds up to 1.
+    """
     return np.array([np.interp(confidences, KNOTS, peak) for peak in np.eye(len(KNOTS))])
 
 
 def curve_from_hindsight(items: Floats, losses: Floats) -> Floats:
-    """Lower the curve wherever labels lost ground once their items had more answers.
+    """Return a confidence curve, lowered wherever early labels lost ground to later answers.
 
-    For each knot, `items` counts the early labels near it, and `losses` sums their confidence less
-    their final probability. Gains raise nothing, since a crowd can also confirm its own mistake.
+    For each of the `KNOTS`, `items` counts the early labels near that confidence, and `losses` sums
+    their confidence less their final probability. Gains raise nothing, since a crowd can also
+    confirm its own mistake.
     """
     lowered = KNOTS - (_HIDDEN_LOSS * losses / (items + 2 * _PRIOR_ITEMS)).clip(0) * (KNOTS > 0.5)
     return _rising_by_lowering(lowered)
 
 
 def curve_from_outcomes(items: Floats, losses: Floats) -> Floats:
-    """Lower the curve to what became of the labels, given sums as for `curve_from_hindsight`."""
+    """Return a confidence curve, lowered to match how predictions from features turned out.
+
+    For each of the `KNOTS`, `items` counts the predictions near that confidence, and `losses` sums
+    their confidence less how right they were.
+    """
     return _rising_by_lowering(KNOTS - (losses / (items + _PRIOR_ITEMS)).clip(0))
 
 
 def curve_from_gold(curve: Floats, confidences: Floats, results: Floats) -> Floats:
-    """Move each knot by the errors of the gold that is nearest to it.
+    """Correct a confidence curve by gold, moving each knot only by the gold nearest to it.
 
-    People choose gold, often because it is hard, so it says nothing of other confidences.
+    `results` says how right each gold item's estimate was. People choose gold, often because it is
+    hard, so it says nothing about items of other confidences.
     """
     nearest = nearness_to_knots(confidences).argmax(axis=0)
     misses = results - np.interp(confidences, KNOTS, curve)
@@ -129,7 +155,11 @@ def curve_from_gold(curve: Floats, confidences: Floats, results: Floats) -> Floa
 
 
 def curve_from_audit(curve: Floats, confidences: Floats, results: Floats) -> Floats:
-    """Move each knot by the audit's errors near it, or by their mean where there are few."""
+    """Correct a confidence curve by how right the audited items' estimates were (`results`).
+
+    Each knot moves by the errors of the items near it, or by the audit's mean error where those are
+    few.
+    """
     nearness, misses = (
         nearness_to_knots(confidences),
         results - np.interp(confidences, KNOTS, curve),
@@ -141,7 +171,7 @@ def curve_from_audit(curve: Floats, confidences: Floats, results: Floats) -> Flo
 
 
 def _rising_by_lowering(curve: Floats) -> Floats:
-    """Lower each knot as far as it takes for the curve to rise everywhere, and stay in 0 to 1."""
+    """Lower a curve's points just enough that it rises everywhere and stays within 0 to 1."""
     above_slope = (curve - _SLOPE * KNOTS).clip(0, 1 - _SLOPE)
     rising: Floats = np.minimum.accumulate(above_slope[::-1])[::-1] + _SLOPE * KNOTS
     return rising

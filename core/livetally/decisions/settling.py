@@ -23,7 +23,7 @@ _CountOrZero = Annotated[int, msgspec.Meta(ge=0, le=10**9)]
 
 
 class ClassRule(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    """What differs from the project's rule, for items whose estimate is one class."""
+    """Overrides of the project's settle rule, for items whose estimate is a given class."""
 
     confidence: _Confidence | None = None
     min_answers: _CountOrZero | None = None
@@ -63,7 +63,7 @@ class SettleRule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return rule
 
     def by_class(self) -> dict[str | None, "SettleRule"]:
-        """Return the whole rule of each class that has its own, and under None that of the rest."""
+        """Return the complete rule for each class with overrides, and under None the default."""
         usual = replace(self, classes=UNSET)
         own = (self.classes or {}).items()
         return {None: usual} | {
@@ -71,7 +71,9 @@ class SettleRule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         }
 
     def judge(self, confidence: float, n: int) -> State:
-        """Return the state of an item that has this confidence and `n` answers, and no past.
+        """Return the state that the rule gives an item with this confidence and `n` answers.
+
+        It ignores whether the item has settled before: see `keeps`.
 
         >>> rule = SettleRule(confidence=0.9, max_answers=5)
         >>> rule.judge(0.95, n=1), rule.judge(0.95, n=2), rule.judge(0.7, n=5)
@@ -82,7 +84,9 @@ class SettleRule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return "disputed" if self.max_answers and n >= self.max_answers else "open"
 
     def keeps(self, confidence: float, n: int) -> bool:
-        """Return whether an item that has settled stays so, as long as its estimate is the same.
+        """Return whether a settled item, whose estimate is unchanged, is sure enough to stay so.
+
+        It reopens once its odds of an error are six times what the rule allows.
 
         >>> rule = SettleRule(confidence=0.9)
         >>> rule.keeps(0.61, n=3), rule.keeps(0.59, n=3), rule.keeps(0.95, n=1)
@@ -93,7 +97,7 @@ class SettleRule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Settling:
-    """Applies a project's rule to its estimates, each by its own class."""
+    """Applies a project's settle rule to estimates, using each estimated class's overrides."""
 
     def __init__(self, rule: SettleRule) -> None:
         self.rules = rule.by_class()
@@ -112,7 +116,7 @@ class Settling:
         """Yield each item's state. Once there is an audit, its thresholds replace the rule's."""
         rules = self.rules
         if calibration.audited:
-            raised = dict(calibration.thresholds)  # which lacks a new rule's until the next batch
+            raised = dict(calibration.thresholds)  # a new rule has none until the next batch
             rules = {
                 label: replace(it, confidence=raised.get(it.confidence, OUT_OF_REACH))
                 for label, it in rules.items()

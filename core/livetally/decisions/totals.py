@@ -1,7 +1,8 @@
 """Means over a project, from every item's prediction and an audit's true values.
 
-This is prediction-powered inference, as in PPI++ (Angelopoulos, Duchi and Zrnic, 2023). The audit
-measures how far the predictions are off, and the better they are, the narrower the interval.
+This is prediction-powered inference, as in PPI++ (Angelopoulos, Duchi and Zrnic, 2023). A total is
+the mean of every item's prediction, plus the mean error that the audit finds in the predictions.
+Better predictions give a narrower interval, and bad ones do no harm.
 """
 
 import math
@@ -19,7 +20,7 @@ _MOST_WEIGHT = 2.0  # of predictions, which calibration can leave too timid
 
 
 class Sample(NamedTuple):
-    """What is known of one measure in one group of items."""
+    """The data for one measure in one group: its mean prediction, and its audited items."""
 
     items: float
     predicted_mean: float  # over all of them
@@ -29,7 +30,7 @@ class Sample(NamedTuple):
 
 
 class Mean(NamedTuple):
-    """An estimated mean, and all that its interval follows from."""
+    """An estimated mean, with its standard error and the number of audited items behind it."""
 
     value: float
     error: float  # standard; it is infinite if the audit has under two items here
@@ -42,8 +43,9 @@ class Mean(NamedTuple):
     def half_width(self, *, is_final: bool) -> float:
         """Return half the width of the 95% interval.
 
-        While an audit is still being answered, it is Robbins's normal-mixture confidence sequence,
-        which holds however often someone looks.
+        A finished audit gets Student's interval, set to miss 4.5% of the time. An unfinished one
+        gets Robbins's normal-mixture confidence sequence, which has the other 0.5%, and holds
+        however often someone looks.
         """
         from scipy.special import stdtrit
 
@@ -59,7 +61,10 @@ class Mean(NamedTuple):
 
 
 def weight_of_predictions(sample: Sample) -> float:
-    """Return the slope of truth on prediction, which is the weight that leaves least variance."""
+    """Return how much to weigh predictions: the slope of truth on prediction, within 0 to 2.
+
+    That weight leaves the least variance in the corrected mean.
+    """
     if sample.weights.sum() < 2:
         return 1.0
     predictions = sample.predictions - np.average(sample.predictions, weights=sample.weights)
@@ -69,10 +74,11 @@ def weight_of_predictions(sample: Sample) -> float:
 
 
 def mean_of(sample: Sample, weight: float, unit: float, *, is_of_truths: bool) -> Mean:
-    """Correct the mean prediction by the audit.
+    """Estimate a mean as `weight` times the mean prediction, plus the audit's mean residual.
 
-    One error of the size `unit` is added to those seen, so that an audit with none still leaves
-    doubt. If the mean `is_of_truths` alone, its error is zero once every item is audited.
+    One error of the size `unit` is added to those seen, so that an audit with no errors still
+    leaves doubt. `is_of_truths` means that the measure describes the true values, as a class's
+    share does, and so has no error once every item is audited.
     """
     weights, count = sample.weights, float(sample.weights.sum())
     if count < 2:

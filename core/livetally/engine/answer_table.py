@@ -1,4 +1,4 @@
-"""Lays the answers in force out as a method's block, and maps its results back to items."""
+"""Lays out the answers that count as a method's input, and maps its results back to items."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -18,9 +18,11 @@ from livetally.methods.block import Block, Contributions, Statistics
 
 
 class AnswerTable:
-    """The answers in force on some items, laid out as a block. Items with none are not in it.
+    """The answers that count on some items, laid out as the `Block` that a method takes.
 
-    An item's *place* is among all the items, and its *row* among the block's.
+    Gold and answers that are set aside are split off first. An item left with no answers is not in
+    the block. So an item has two indices: its *place* among all the items, and its *row* in the
+    block.
     """
 
     def __init__(
@@ -55,13 +57,16 @@ class AnswerTable:
 
     @cached_property
     def rows(self) -> Ints:
-        """The row of the item at each place, or -1."""
+        """For each of the table's items, its row in the block, or -1 if it has no answers."""
         rows = np.full(len(self.items), -1)
         rows[self.places] = np.arange(len(self.places))
         return rows
 
     def answer_rows(self, statistics: Statistics, step: Step[Any]) -> Iterator[dict[str, Any]]:
-        """Yield each answer with its weight and its agreement, if any, in the table's order."""
+        """Yield a dict for each answer: its item, annotator, value, weight and agreement.
+
+        The agreement is None if the item has no gold and no other answer.
+        """
         method, block = self.model.method, self.block
         agreed = agreements(self.model.kind, block, method.quality(statistics), step)
         weights, checkable = method.weights(block, statistics, step), block.checkable[block.item]
@@ -79,14 +84,17 @@ class AnswerTable:
             }
 
     def part_of(self, contributions: Contributions, places: Ints) -> Contributions:
-        """Return the contributions that belong to the items at these places."""
+        """Return the contributions of only the items whose indices in `items` are `places`."""
         rows = self.rows[places]
         rows = rows[rows >= 0]
         answers = spans(self.block.offsets[rows], self.block.counts[rows])
         return Contributions(contributions.items[rows], contributions.annotations[answers])
 
     def carried_over(self, earlier: "AnswerTable", contributions: Contributions) -> Contributions:
-        """Lay out an earlier table's contributions, on the same items, for this table's answers."""
+        """Rearrange an earlier table's contributions to line up with this table's answers.
+
+        Both tables must have the same items. New answers get zeros.
+        """
         method, (of_items, of_answers) = self.model.method, contributions
         if not len(self.places) == len(earlier.places) == len(self.items):
             by_place = np.zeros((len(self.items), of_items.shape[1]))

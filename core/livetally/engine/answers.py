@@ -1,4 +1,4 @@
-"""The standing answers on several items, joined into flat columns."""
+"""The current answers on several items, joined into flat columns."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, islice
@@ -33,7 +33,7 @@ class AnnotatorIndex(dict[str, int]):
 
 
 class Answers(NamedTuple):
-    """Columns of answers, by item and then by annotator. Later edits do not change them."""
+    """An immutable table of some items' answers and gold, sorted by item and then annotator."""
 
     items: Sequence[str]
     counts: Ints  # per item; it may have none
@@ -44,12 +44,12 @@ class Answers(NamedTuple):
     options: Mapping[str, Any] = {}  # by item, as its metadata lists them
     set_aside: Mapping[str, Mapping[str, str]] | None = None  # by item, if already decided
     features: Mapping[str, bytes] = {}  # by item; it may have more items than these
-    seconds: Sequence[float | None] | None = None  # per answer, like the next, if any has one
+    seconds: Sequence[float | None] | None = None  # as is `suggested`: per answer
     suggested: Sequence[Any] | None = None
 
     @classmethod
     def joined(cls, parts: Sequence["Answers"]) -> Self:
-        """Concatenate answers whose annotators are numbered alike."""
+        """Concatenate tables of answers. They must all use the same numbers for annotators."""
         nothing, familiarity = np.zeros(0, np.intp), None
         arrivals = [part.arrival for part in parts if part.arrival is not None]
         is_timed = len(arrivals) == len(parts)
@@ -71,17 +71,17 @@ class Answers(NamedTuple):
         )
 
     def on(self, places: Ints) -> "Answers":
-        """Return the answers on the items at these places, in that order."""
+        """Return the answers on the items at these indices, in that order."""
         rows = spans(offsets_of(self.counts)[places], self.counts[places])
         return self.taking(take(self.items, places), self.counts[places], rows)
 
     def where(self, kept: Bools) -> "Answers":
-        """Return only the answers that the mask keeps. Every item stays."""
+        """Return only the answers where `kept` is true. Items left with none are still listed."""
         counts = np.bincount(owners(self.counts)[kept], minlength=len(self.counts))
         return self.taking(self.items, counts, np.flatnonzero(kept))
 
     def taking(self, items: Sequence[str], counts: Ints, rows: Ints) -> "Answers":
-        """Return the answers in these rows, as those of the given items."""
+        """Return a table of the answers in these `rows`, dealt to `items` by `counts`."""
         familiarity, arrival = (
             None if it is None else it[rows] for it in (self.familiarity, self.arrival)
         )
@@ -96,11 +96,11 @@ class Answers(NamedTuple):
 def _joined_if_any(
     parts: Sequence[Answers], columns: Sequence[Sequence[Any] | None]
 ) -> Sequence[Any] | None:
-    """Join a column that only some parts may have."""
+    """Concatenate an optional column, with None for the rows of any part that lacks it."""
     given = next((it for it in columns if it is not None), None)
     if given is None:
         return None
-    # Parts that share a dictionary then still do, and it is not copied for each.
+    # Reuse the given column's dictionary if it has None, so that joining does not copy it.
     shared = distinct_in(given) if distinct_in(given)[:1] == [None] else [None]
     return concatenated(
         [

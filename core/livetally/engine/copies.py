@@ -1,8 +1,11 @@
-"""Chooses the copies of a suggestion that do not count.
+"""Chooses which answers to set aside as copies of a suggested value.
 
-Answers that repeat one suggestion are mostly one opinion. So on each item, the repeats by those who
-copy count as one answer, plus the sum of their weights. The rest are set aside, which works for
-every kind and method.
+Answers that repeat one suggestion are mostly one opinion. So on each item, the repeats by
+annotators who copy count as one answer, plus the sum of their weights rounded down. A hash of the
+ids chooses which of them stay. An answer that departs from its suggestion always counts.
+
+Setting answers aside works for every kind and method. Weighting each answer instead would need a
+change to every method. Live updates use the weights of the last batch.
 """
 
 import zlib
@@ -29,7 +32,10 @@ def surplus_copies(
     weights: Mapping[str, float],
     is_counted: Bools,
 ) -> Ints:
-    """Return the rows to set aside, among those that would otherwise count."""
+    """Return the rows of the copied answers to set aside, among those where `is_counted`.
+
+    `weights` gives, for each annotator who copies, what one repeat of a suggestion is worth.
+    """
     assert answers.suggested is not None
     hundredths = np.array([round(100 * weights.get(name, 1)) for name in annotators], np.intp)
     rows = np.flatnonzero(is_counted)

@@ -1,4 +1,4 @@
-"""Finds the standing answers that are in force: not gold, and not set aside."""
+"""Separates items' current answers into those that count, gold, and those that are set aside."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -18,7 +18,10 @@ _Misfit: TypeAlias = tuple[int, int, str]  # an item's place, an answer's row, a
 
 
 class InForce(NamedTuple):
-    """Standing answers, split three ways. The dictionaries are keyed by an item's place."""
+    """Some items' current answers, split into those that count, gold, and those set aside.
+
+    `gold` and `set_aside` are keyed by an item's index.
+    """
 
     answers: Answers
     gold: dict[int, Any]
@@ -32,10 +35,11 @@ def in_force(
     annotators: Sequence[str],
     repeat_weights: Mapping[str, float],
 ) -> InForce:
-    """Take out the gold. Set aside surplus copies, and what does not fit its item or the settings.
+    """Split items' current answers into those that count, gold, and those that are set aside.
 
-    The fit is judged anew each time, so a bad first answer locks no one out. Answers that come
-    with their own `set_aside` are not judged again.
+    An answer is set aside if it is a surplus copy of a suggestion, or does not fit the settings or
+    its item, as with a mask of another size. That is judged anew each time, so a bad first answer
+    locks nobody out. If `standing.set_aside` is given, it is used and nothing is judged again.
     """
     is_gold = standing.annotator == GOLD_ROW
     has_copies = bool(repeat_weights) and standing.suggested is not None
@@ -102,7 +106,10 @@ def _unfit(kind: Kind[Any], standing: Answers) -> Iterator[_Misfit]:
 def _odd_sizes(
     kind: Kind[Any], standing: Answers, rows: list[range], gold: dict[int, Any]
 ) -> Iterator[_Misfit]:
-    """An item's size is the gold's, or else the commonest and then the greatest."""
+    """Yield the answers whose size, such as a vector's length, differs from their item's.
+
+    An item's size is that of its gold, or else the commonest, with the greatest breaking a tie.
+    """
     sizes = [*map(kind.size, standing.values)] if kind.sized else []
     for at, own in enumerate(rows if len({*sizes}) > 1 else ()):
         counts = Counter(sizes[own.start : own.stop])

@@ -27,7 +27,7 @@ def standing_values(items: Mapping[str, Item]) -> Sequence[Any]:
 
 
 class MemoryProject:
-    """The engine's `ProjectState` in dictionaries, as a single partition."""
+    """A project held in dictionaries, as a single partition: the storage behind `Tally`."""
 
     credits, holds_decisions = None, False
 
@@ -87,7 +87,7 @@ class MemoryProject:
             self._learn([*standing_values(self.stored), *values])
             announced += self._run_batch()
         announced += self._commit(apply_edits(self, edits))
-        # From its first record on, an audit has its say in what settles.
+        # An audit affects what settles from its first record on, so that record brings a resync.
         begins_audit = not self.calibration.audited and AUDITED in distinct_in(edits.familiarity)
         is_due = begins_audit or has_outgrown(self._annotations, self._annotations_at_resync)
         if self._auto_resync and is_due:

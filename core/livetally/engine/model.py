@@ -48,16 +48,16 @@ class Model:
         return Starting(*np.array(found, float).reshape(-1, 2).T)
 
     def rate(self, annotators: Sequence[str], sums: Statistics) -> tuple[Floats, Floats]:
-        """Return annotators' qualities, and the answers that those rest on, from stored sums."""
+        """Return annotators' qualities, and how many answers each rests on, from stored sums."""
         statistics = self.method.with_start(sums, self.starting(annotators))
         return self.method.quality(statistics), self.method.checked(statistics)
 
     def learn(self, values: Iterable[Any]) -> "Model":
-        """Return this model with what its settings left open taken from the values."""
+        """Return this model with any undeclared classes inferred from these values."""
         return self.with_labels(self.kind.count_labels(values))
 
     def with_labels(self, labels: Counter[str]) -> "Model":
-        """Do what `learn` does, given the counts of the values' labels."""
+        """Return this model with any undeclared classes inferred from these counts of labels."""
         settings = self.kind.learn(labels)
         return self if settings == self.kind.settings else Model(settings)
 

@@ -40,24 +40,27 @@ class Outcomes:
         self.calibrate(calibration)
 
     def calibrate(self, calibration: Calibration) -> None:
-        """Take another calibration, which must have the same correlation and model of content."""
+        """Switch to another calibration, with the same correlation and model of features."""
         self._calibration, self._found = calibration, (found := self._uncalibrated)
         if calibration.curve:
             confidences = calibration.corrected(found.confidences, found.chance)
             self._found = found._replace(confidences=confidences)
 
     def uncalibrated(self) -> Self:
-        """Return the same outcomes without the calibration's curve."""
+        """Return a copy whose confidences are not corrected by the calibration's curve."""
         plain = copy(self)
         plain.calibrate(self._calibration.plain())
         return plain
 
     def to_encode(self, places: Ints) -> list[Outcome]:
-        """Return what `at` does, with probabilities that are cheaper but only fit to encode."""
+        """Return the outcomes at these indices, in a faster form that is only fit to encode.
+
+        Their probabilities may be msgspec structs and not dicts.
+        """
         return self.at(places, as_structs=True)
 
     def at(self, places: Ints, *, as_structs: bool = False) -> list[Outcome]:
-        """Return the outcomes of the items at these places in the table."""
+        """Return the outcomes of the items at these indices in the table."""
         table = self._table
         if len(table.places) == len(table.items):
             outcomes = self._of_rows(places, as_structs)
@@ -88,7 +91,7 @@ class Outcomes:
         return outcomes
 
     def estimates(self) -> Sequence[Any]:
-        """Return the estimate for each row of the block."""
+        """Return the estimate of each item that has answers, with gold overruling the method."""
         if not self._table.block.known:
             return self._found.estimates
         estimates, table = list(self._found.estimates), self._table
@@ -97,13 +100,13 @@ class Outcomes:
         return estimates
 
     def confidences(self) -> Floats:
-        """Return the confidence for each row of the block."""
+        """Return the confidence of each item that has answers, which is 1 for gold."""
         confidences = self._found.confidences.copy()
         confidences[[*self._table.block.known]] = 1.0
         return confidences
 
     def contested_rows(self) -> Ints:
-        """Return the rows of the block, less the gold, whose features contest their answers."""
+        """Return the block's rows of non-gold items whose features contradict their answers."""
         is_contested = np.array([it is CONTESTED for it in self._found.details or ()], bool)
         return np.flatnonzero(is_contested & ~self._table.block.is_gold)
 
@@ -116,7 +119,7 @@ class Outcomes:
         return found.list_probabilities(rows, as_structs, calibrated)
 
     def states(self, rows: Ints) -> Iterable[State]:
-        """Return the settle rule's word on each of these rows of the block, whatever their gold."""
+        """Return the settle rule's state for these rows of the block, ignoring gold and history."""
         found, settling = self._found, self._table.model.settling
         if found.is_settled is not None:
             return ("settled" if it else "open" for it in found.is_settled[rows].tolist())
@@ -127,7 +130,10 @@ class Outcomes:
         return settling.judge(self._calibration, estimates, confidences.tolist(), counts.tolist())
 
     def distance_from(self, estimates: Sequence[Any]) -> tuple[float, int]:
-        """Sum the dissimilarities to other estimates, given by place. Also returns how many."""
+        """Return the summed distance to other `estimates`, and the number of items compared.
+
+        `estimates` has an entry for each of the table's items, which is None if it has no estimate.
+        """
         table, kind = self._table, self._table.model.kind
         ours = dict(zip(table.places.tolist(), self._found.estimates, strict=True))
         ours |= {at: kind.certain(value).estimate for at, value in table.gold.items()}
@@ -144,7 +150,7 @@ class Outcomes:
         return sum(moves), len(ours)
 
     def columns(self) -> dict[str, Any] | None:
-        """Return the results as columns, or None if they need making row by row."""
+        """Return the results as a dict of columns, or None if they must be built row by row."""
         table, found = self._table, self._found
         is_predicted = self.predictions and len(self.predictions.unanswered)
         if table.model.kind.detail_columns or table.block.unanswered_gold or is_predicted:

@@ -19,7 +19,7 @@ PREDICTED, CONTESTED = {"predicted": True}, {"contested": True}
 
 
 class Predictions:
-    """Predicts every item of a table that has features."""
+    """The predictions, from their features, for the items of an `AnswerTable`."""
 
     def __init__(self, table: AnswerTable, content: Content) -> None:
         self._table, self._content = table, content
@@ -29,12 +29,12 @@ class Predictions:
 
     @cached_property
     def unanswered(self) -> Ints:
-        """The places of the items that have only a prediction."""
+        """The indices of the items that have a prediction, but no answers and no gold."""
         places = np.flatnonzero(self.exist & (self._table.rows < 0))
         return places[~np.isin(places, [*self._table.gold])] if self._table.gold else places
 
     def combined_with(self, found: Conclusions, step: Step[Any]) -> Conclusions:
-        """Return the block's conclusions, given those of its answers alone."""
+        """Combine the conclusions `found` from the answers alone with the items' predictions."""
         table, prior = self._table, self._prior
         confidences = self._content.of_answers.corrected(found.confidences, found.chance)
         found, own = found._replace(confidences=confidences), self._values[table.places]
@@ -48,11 +48,11 @@ class Predictions:
         )
 
     def alone(self, places: Ints) -> Conclusions:
-        """Return the uncalibrated conclusions of the predictions at these places."""
+        """Return uncalibrated conclusions for the items at these indices, from features alone."""
         return self._prior.alone(self._values[places])
 
     def outcomes(self, places: Ints, calibration: Calibration, as_structs: bool) -> list[Outcome]:
-        """Return the outcomes that the items at these places would have with no answers."""
+        """Return the outcomes that the items at these indices would have from features alone."""
         found, rows = self.alone(places), np.arange(len(places))
         confidences = calibration.corrected(found.confidences, found.chance)
         estimates, settling = take(found.estimates, rows), self._table.model.settling
@@ -71,7 +71,7 @@ class Predictions:
 
 
 def _only_where(is_taken: Bools, new: Conclusions, old: Conclusions) -> Conclusions:
-    """Take the new conclusions in some rows. The others keep the method's own."""
+    """Merge two sets of conclusions: `new` for the items where `is_taken`, else `old`."""
 
     def either(rows: Ints, ours: Iterable[Any], theirs: Iterable[Any]) -> list[Any]:
         return [

@@ -28,6 +28,9 @@ class Results(WeightedAnswers, Protocol):
 
 
 def measure(kind: Kind[Any], cases: Cases, results: Results) -> Figures:
-    """Compute the kind's measures. There must be a case, and each truth has its estimate's size."""
+    """Score estimates against truths with the kind's own measures, such as accuracy or IoU.
+
+    `cases` must not be empty, and each truth must have the same size as its estimate.
+    """
     figures: Figures = kind_module(type(kind), "measures").measure(kind, cases, results)
     return figures

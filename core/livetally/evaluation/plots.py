@@ -23,7 +23,7 @@ def new_figure(width: float, height: float) -> "Figure":
 
 
 def check_can_plot(path: Path) -> None:
-    """Raise SettingsError now if the plot could not be saved after a long comparison."""
+    """Raise SettingsError if a plot could not be saved here, before a long comparison starts."""
     new_figure(1, 1)
     if path.suffix.lower() not in FORMATS:
         raise SettingsError(f"the plot's name must end in one of {', '.join(FORMATS)}")
@@ -32,7 +32,7 @@ def check_can_plot(path: Path) -> None:
 
 
 def plot_comparison(rows: Sequence[Mapping[str, Any]], figures: Sequence[str], path: Path) -> None:
-    """Save a dot plot, with a panel for each figure and a dot for each row."""
+    """Save a dot plot of methods' scores: a panel for each measure, and a dot for each row."""
     labels = [f"{row['method']} {row['options']}".strip() for row in rows]
     width = 0.08 * max(map(len, labels)) + 3.5 * len(figures)
     figure = new_figure(width, 1 + 0.3 * len(rows))

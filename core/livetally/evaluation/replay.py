@@ -24,7 +24,7 @@ from livetally.records.pairs import with_competitors
 
 @dataclass(frozen=True)
 class Replay:
-    """The live engine's results, in the same forms as a `Fit`'s."""
+    """The live engine's results after a replay, with the same accessors as a batch's `Fit`."""
 
     project: MemoryProject
     agreement: float  # with the batch on every annotation, from 0 to 1
@@ -104,7 +104,10 @@ def replay(
 
 
 def _is_needless(project: MemoryProject, edit: Edit) -> bool:
-    """Whether this is a new annotator's answer on a retired item. Gold items are never retired."""
+    """Return whether this is a new annotator's answer on an item that is no longer open.
+
+    A live project would not have asked for it. Answers on gold items are always wanted.
+    """
     if not isinstance(edit, Annotation) or edit.value is None or edit.annotator == GOLD:
         return False
     if not project.model.rule:
@@ -116,7 +119,10 @@ def _is_needless(project: MemoryProject, edit: Edit) -> bool:
 
 
 def _fitted_to(model: Model, edit: Edit) -> Edit:
-    """Turn an answer whose label is not a class into a retraction: it still displaces others."""
+    """Return the edit, or a retraction in its place if its label is not one of the classes.
+
+    As a retraction, it still replaces the annotator's earlier answer.
+    """
     if (
         isinstance(edit, Annotation)
         and edit.value is not None

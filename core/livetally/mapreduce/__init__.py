@@ -1,7 +1,11 @@
 """Map and reduce, for a batch whose items are split into parts.
 
-A program is a generator that runs once for each part. At each `yield` it hands over its part's
-value, and resumes with the result for all parts, as with MPI's allreduce:
+A *program* is a generator that runs once for each part. At each `yield` it hands over its part's
+value, and resumes with the result for all parts, as with MPI's allreduce. So every method, with its
+flags and its calibration, is written once for one part or many, in this process or on Dask.
+
+Every part must reach the same yields, so only reduced values may decide whether one is reached. All
+of a worker's parts wait at once, so an array that is held across a yield costs memory in every one.
 
 >>> def mean(numbers):
 ...     amount, count = yield total((sum(numbers), len(numbers)))
@@ -9,8 +13,6 @@ value, and resumes with the result for all parts, as with MPI's allreduce:
 >>> from livetally.mapreduce.parts import Parts
 >>> Parts.in_process([[1, 2], [], [6]]).reduce(mean)
 [3.0, 3.0, 3.0]
-
-Every part must reach the same yields, so only reduced values may decide whether one is reached.
 """
 
 import operator
@@ -42,7 +44,10 @@ def total(value: Any) -> Reduction:
 
 
 def total_by(keys: Ints, rows: Floats) -> Reduction:
-    """Add up the rows that share a key. A part's keys must differ, and it gets only their sums."""
+    """Add up, over all parts, the rows that share a key.
+
+    A part's `keys` must be distinct, and it gets back the sums for those keys only.
+    """
     return Reduction(_total_by, (keys, rows))
 
 
@@ -58,7 +63,7 @@ def together(*reductions: Reduction) -> Reduction:
 
 
 def alone(program: MapReduce[T]) -> T:
-    """Run a program whose one part has everything."""
+    """Run a map-reduce generator to its end as the only part, and return its result."""
     result = None
     try:
         while True:

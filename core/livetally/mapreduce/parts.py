@@ -14,7 +14,7 @@ _VALUES_AT_ONCE = 5000
 
 
 class Holder:
-    """Keeps one part, and its place in a program, between rounds."""
+    """Holds one part of a batch, and the generator that is paused on it, between reductions."""
 
     def __init__(self, part: object) -> None:
         self._part = part
@@ -28,14 +28,14 @@ class Holder:
         return self.resume(None)
 
     def resume(self, result: object) -> Any:
-        """Run up to the next reduction. Returns that, or else what the program returned."""
+        """Send `result` to the paused generator. Returns its next reduction, or its result."""
         try:
             return self._running.send(result)
         except StopIteration as end:
             return end.value
 
     def take(self, stream: int, function: Callable[..., Iterator[T]]) -> list[T]:
-        """Return the next values of a stream, which the function starts."""
+        """Return the next chunk of values from `function(part)`, an iterator kept as `stream`."""
         if stream not in self._streams:
             self._streams[stream] = function(self._part)
         return [*islice(self._streams[stream], _VALUES_AT_ONCE)]
@@ -50,7 +50,10 @@ def run_calls(holders: Mapping[int, Holder], calls: Calls) -> dict[int, Any]:
 
 
 class Parts:
-    """Runs functions on parts. Functions, arguments and results must be able to be pickled."""
+    """A batch's parts, here or on a cluster, with ways to run a function on each of them.
+
+    Functions, arguments and results must be picklable.
+    """
 
     def __init__(self, size: int, run: Callable[[Calls], Mapping[int, Any]]) -> None:
         self.numbers, self._run = range(size), run
@@ -66,12 +69,12 @@ class Parts:
         return [*self.call(function, dict.fromkeys(self.numbers, arguments)).values()]
 
     def call(self, function: Callable[..., T], each: Mapping[int, Sequence[Any]]) -> dict[int, T]:
-        """Call a function with the parts of these numbers, and each one's own arguments."""
+        """Call a function on some parts. `each` maps a part's number to its own arguments."""
         results = self._run({at: methodcaller("call", function, it) for at, it in each.items()})
         return {number: results[number] for number in each}
 
     def streams(self, function: Callable[[Any], Iterator[T]]) -> list[Iterator[T]]:
-        """Return what a function yields on each part. It is fetched as it is read."""
+        """Return a lazy iterator for each part, over the values that `function(part)` yields."""
         take = methodcaller("take", next(self._stream_numbers), function)
 
         def stream(number: int) -> Iterator[T]:
@@ -81,7 +84,7 @@ class Parts:
         return [*map(stream, self.numbers)]
 
     def reduce(self, program: Callable[..., MapReduce[T]], *arguments: Any) -> list[T]:
-        """Run a program on every part, and return what each returns."""
+        """Run a map-reduce generator on every part, in step, and return each part's result."""
         calls = [methodcaller("start", program, arguments)] * len(self.numbers)
         while True:
             replies = self._run(dict(enumerate(calls)))
@@ -95,18 +98,18 @@ class Parts:
 
 
 class Executor(Protocol):
-    """Where a batch runs."""
+    """Runs a batch's tasks and holds its parts: in this process, or on a Dask cluster."""
 
     worker_count: int
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        """Start a call. What is returned stands for its result, as an argument of later ones."""
+        """Start a call, and return a future that later calls can take as an argument."""
 
     def results(self, submitted: Sequence[Any]) -> list[Any]:
         """Wait for these calls, and fetch their results."""
 
     def load(self, function: Callable[..., object], each: Iterable[Sequence[Any]]) -> Parts:
-        """Make a part from each list of arguments, where it will be held."""
+        """Build a part by calling `function` with each list of arguments, where it will live."""
 
 
 class InProcess:

@@ -10,9 +10,10 @@ _SIGN = np.uint64(1 << 63)
 
 
 def middles(groups: Ints, values: Floats) -> MapReduce[Floats]:
-    """Return each group's lower middle value, and in a second row its upper. None may be empty.
+    """Return each group's two middle values over all parts: a row of lower, and one of upper.
 
-    No values travel. Each bit of the answers is found in turn, by counting the values below it.
+    No group may be empty. The values themselves never travel between parts: each bit of the result
+    is found in turn, by counting the values below a trial value.
     """
     parts, size = yield Reduction(_count_and_maximum, int(groups.max(initial=-1)) + 1)
     own = np.bincount(groups, minlength=size)

@@ -1,4 +1,4 @@
-"""Edits, which are records that have been checked, and the records that stand for them."""
+"""The types of edit, which is a record that has been checked, and their conversion to records."""
 
 from collections.abc import Collection, Iterable, Iterator
 from datetime import timedelta
@@ -25,7 +25,7 @@ Stamp: TypeAlias = tuple[int, int, int, int]
 
 
 class _Edit(msgspec.Struct, tag=True, array_like=True, gc=False):
-    """Tagged, so that a list of mixed edits can be encoded and decoded."""
+    """The base of all edits. Each is tagged with its type, so that mixed lists can be decoded."""
 
 
 class Annotation(_Edit):
@@ -42,7 +42,7 @@ class Annotation(_Edit):
 
 
 class RetractionById(_Edit):
-    """Withdraws for good the annotation that carries this id."""
+    """An edit that permanently withdraws the annotation with this id."""
 
     id: str
 
@@ -51,13 +51,13 @@ class Registration(_Edit):
     """Makes an item known before its first answer, or replaces its metadata or its features."""
 
     item: str
-    metadata: dict[str, Any] | None  # None leaves it as it is, like the features
+    metadata: dict[str, Any] | None  # None leaves it as it is, as for `features`
     stamp: Stamp
     features: bytes | None = None
 
 
 class Deletion(_Edit):
-    """Removes everything about an item up to this stamp."""
+    """An edit that removes an item's answers, gold and metadata, up to this stamp."""
 
     item: str
     stamp: Stamp
@@ -73,7 +73,7 @@ class Decision(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True,
 
 
 class PastDecision(_Edit):
-    """Gives an item back a decision that the log has. The highest number wins."""
+    """An edit that restores an item's decision from the log. The highest number wins."""
 
     item: str
     decision: Decision

@@ -1,6 +1,7 @@
-"""Ids of annotations that can be withdrawn one by one, or a whole task's together.
+"""Annotation ids that name their task, so that one retraction can withdraw a whole task's.
 
-A comparison is stored under its pair, so deleting an item cannot remove one task's comparisons.
+That is needed for comparisons: each is stored under its pair of competitors, so deleting an item
+cannot remove one task's comparisons.
 """
 
 import re

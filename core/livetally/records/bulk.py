@@ -67,7 +67,10 @@ def parse_records(
     kind: RecordKind,
     parse_value: ValueParser | None = None,
 ) -> ParsedRecords:
-    """Give what `parse_record` and `warning_about` would give for each record."""
+    """Parse many records into edits, with errors and warnings by row.
+
+    The result is the same as calling `parse_record` and `warning_about` on each, but faster.
+    """
     if len(records) >= _WORTH_COLUMNS and (cells := _transposed(records, kind.subjects)):
         return parse_columns(cells, partial(take, records), arrivals, kind, parse_value)
     return parse_singly(enumerate(records), arrivals, kind, parse_value)
@@ -81,9 +84,10 @@ def parse_columns(
     parse_value: ValueParser | None = None,
     unreadable: Collection[int] = (),
 ) -> ParsedRecords:
-    """Do what `parse_records` does, given a column for each field.
+    """Parse records that come as a column for each field, with the results of `parse_records`.
 
-    `records_at` gives the records in some rows. The cells of the `unreadable` rows mean nothing.
+    `records_at` returns the whole records in some rows, for those that must be parsed one by one.
+    That includes the `unreadable` rows, whose cells are ignored.
     """
     columns = _Columns(cells, len(arrivals), unreadable)
     together, warnings = columns.annotations(arrivals, kind, parse_value or kind.parse)
@@ -100,7 +104,7 @@ def parse_singly(
     kind: RecordKind,
     parse_value: ValueParser | None = None,
 ) -> ParsedRecords:
-    """Parse records one by one. Each comes with its row."""
+    """Parse (row, record) pairs one by one, collecting errors and warnings by row."""
     parsed = ParsedRecords(_NO_EDITS, [], {}, {})
     for (row, record), arrival in zip(numbered, unpack_stamps(arrivals), strict=True):
         try:
@@ -115,7 +119,7 @@ def parse_singly(
 
 
 def _transposed(records: Sequence[Any], subjects: Subjects) -> dict[str, list[Any]] | None:
-    """Return a column for each field, or None if one of the unknown fields is at fault."""
+    """Return a column for each known field, or None if an unknown field nests too deeply."""
     if {*map(type, records)} != {dict}:  # a row with no item is left for `parse_record`
         records = [it if type(it) is dict else {} for it in records]
     names, fields = {*records[0]}, FIELDS.union(subjects.fields, subjects.value_fields)
@@ -143,7 +147,10 @@ class _Columns:
     def annotations(
         self, arrivals: Stamps, kind: RecordKind, parse_value: ValueParser
     ) -> tuple[Edits, dict[int, str]]:
-        """Return the annotations of the rows that are not odd, and their warnings by row."""
+        """Return the annotations that can be parsed by column, and their warnings by row.
+
+        Every other row is marked in `is_odd`, to be parsed by itself.
+        """
         own: Mapping[str, DictionaryColumn] = {}
         if found := kind.subjects.of_columns(self._field, arrivals):
             own, is_plain = found
@@ -186,9 +193,11 @@ class _Columns:
     def _circumstances(
         self, samples: DictionaryColumn, parse_value: ValueParser | None
     ) -> Iterator[Sequence[Any]]:
-        """Yield the seconds, and then the suggestions. A row that needs a warning becomes odd.
+        """Yield the parsed `seconds` column, and then the parsed `suggested` column.
 
-        With no `parse_value`, a suggestion's meaning depends on the rest of its record.
+        A row that needs a warning is marked in `is_odd`, to be parsed by itself. With no
+        `parse_value`, so is every row that has a suggestion, since its meaning depends on the rest
+        of its record.
         """
         of_suggestions = partial(parse_suggested, parse_value or _leave_for_its_record)
         parsers: list[ValueParser] = [parse_seconds, of_suggestions]
@@ -238,7 +247,11 @@ class _Columns:
         return stamps
 
     def _samples(self, has_annotator: Bools, kind: RecordKind) -> DictionaryColumn:
-        """Return, for each row, the annotation that a record with its flags gives."""
+        """Return, for each row, a stand-in annotation that shows what its flags mean.
+
+        Each distinct combination of flags, such as `gold` and `retract`, is parsed once in a dummy
+        record.
+        """
         sample = {name: name for name in kind.subjects.fields} | {"value": "left"}
         records = DictionaryColumn.constant(sample | {"annotator": "any"}, len(has_annotator))
         records = encoded(_replaced(records, ~has_annotator, sample))
@@ -257,7 +270,7 @@ class _Columns:
     def _parsed(
         self, cells: Sequence[Any], parse: Callable[[Any], Any], is_ignored: Bools | None = None
     ) -> DictionaryColumn:
-        """Parse each distinct cell. One that fails gives None, and makes its rows odd."""
+        """Parse each distinct cell. A failure gives None, and marks its rows in `is_odd`."""
         column, results = encoded(cells), []
         has_failed = np.zeros(len(column.distinct), bool)
         for cell in column.distinct:

@@ -1,6 +1,7 @@
 """How an answer was given: the `seconds` that it took, and the value that was `suggested`.
 
-Neither can cost the answer. One that cannot be used is left out, with a warning.
+The code calls these two fields its *circumstances*. A bad value in either never rejects the answer:
+it is left out, with a warning.
 """
 
 from collections.abc import Mapping
@@ -41,7 +42,10 @@ def parse_seconds(raw: object) -> float | None:
 
 
 def parse_suggested(parse_value: ValueParser, raw: object, answer: Any = None) -> Any:
-    """Return a suggestion as a packed value, given the packed value of its answer."""
+    """Parse a suggested value, or return None if there is none.
+
+    Raises InputError if it is invalid, or far larger than the parsed `answer` that it goes with.
+    """
     if is_missing(raw):
         return None
     packed = parse_value(raw)
@@ -55,7 +59,7 @@ def parse_suggested(parse_value: ValueParser, raw: object, answer: Any = None) -
 def add_circumstances(
     answer: Annotation, record: Mapping[str, Any], parse_value: ValueParser
 ) -> None:
-    """Give the answer those of the record's circumstances that can be used."""
+    """Set the answer's `seconds` and `suggested` from its record, skipping any that is invalid."""
     with suppress(InputError):
         answer.seconds = parse_seconds(record.get("seconds"))
     with suppress(InputError):
@@ -65,7 +69,7 @@ def add_circumstances(
 def circumstances_warning(
     answer: Annotation, record: Mapping[str, Any], parse_value: ValueParser
 ) -> str | None:
-    """Say why the answer lacks a circumstance that its record gave."""
+    """Return a warning if the record's `seconds` or `suggested` was invalid, and so ignored."""
     field = "seconds"
     try:
         if answer.seconds is None:

@@ -30,7 +30,7 @@ KEYWORDS = _WORDS | _WEAK_WORDS
 
 
 def packed_comparison(left: str, right: str, raw: object, style: object = None) -> list[Any]:
-    """Return who won and who was on the left, as FIRST, SECOND or TIE, and then any style.
+    """Parse a comparison to its stored form: [winner, who was on the left], then any style.
 
     >>> packed_comparison("rye", "oat", "Rye"), packed_comparison("oat", "rye", "Draw")
     (['second', 'second'], ['tie', 'first'])
@@ -57,7 +57,7 @@ def parse_winner(raw: object) -> str:
 
 
 def parse_context(raw: object) -> str | None:
-    """Check a context. One that is a whole prompt or conversation is cut short, with its hash."""
+    """Parse a comparison's context. A long one, such as a prompt, becomes its start and a hash."""
     if is_missing(raw):
         return None
     if isinstance(raw, float) and raw.is_integer():
@@ -97,7 +97,7 @@ def parse_style(raw: object) -> dict[str, list[float]]:
 
 
 def ambiguity_of(left: str, right: str, said: str) -> str | None:
-    """Warn of a value that is a keyword, but also a competitor's id when case is ignored."""
+    """Return a warning if the winner `said` is a keyword that, ignoring case, is also an id."""
     if len(meanings := _meanings(left, right, said)) < 2:
         return None
     taken, other = (
@@ -107,7 +107,7 @@ def ambiguity_of(left: str, right: str, said: str) -> str | None:
 
 
 def _meanings(left: str, right: str, said: str) -> list[int]:
-    """Return what a value could mean, the reading that counts first.
+    """Return what the winner `said` could mean, as LEFT, RIGHT or DRAWN. The first is used.
 
     An exact id and `tie` mean one thing whatever the competitors are called. Logs, exports and
     backups hold only those, so they read back as they were written.
@@ -122,7 +122,10 @@ def _meanings(left: str, right: str, said: str) -> list[int]:
 
 
 def with_sides(row: Mapping[str, Any]) -> dict[str, Any]:
-    """Return a row as users write it: for a pair, with its sides, context and winner."""
+    """Convert a stored comparison's row to the form users write: left, right, context and value.
+
+    A row for any other item is copied as it is.
+    """
     if not is_pair(row["item"]):
         return dict(row)
     first, second, context, vote = Pair.of(row["item"])

@@ -12,7 +12,7 @@ MAX_DEPTH = 32
 
 
 class UndecodableError(InputError):
-    """Stands in for a record that could not be decoded, and keeps its bytes."""
+    """An error that takes the place of a record that could not be decoded, and keeps its bytes."""
 
     def __init__(self, cause: str, content: bytes) -> None:
         super().__init__(cause)
@@ -46,9 +46,9 @@ def is_too_deep(value: object) -> bool:
 
 
 def plain_json(value: object, most_bytes: int) -> Any:
-    """Return a JSON copy that msgpack and every client can hold unchanged.
+    """Return a copy of the value as plain JSON data, which msgpack and any client can hold.
 
-    Raises ValueError or TypeError if there is none.
+    Raises ValueError or TypeError if the value is not such data, or is too deep or too large.
     """
     if is_too_deep(value):
         raise ValueError(f"it nests over {MAX_DEPTH} deep")

@@ -89,7 +89,7 @@ class Edits:
 
     @property
     def of_items(self) -> list[Registration | Deletion]:
-        """The edits that concern a whole item."""
+        """The edits that concern a whole item: registrations and deletions."""
         return [edit for edit in self.others if isinstance(edit, Registration | Deletion)]
 
     @property
@@ -123,7 +123,10 @@ class Edits:
         group_of_item: Callable[[str], int],
         groups_of_other: Callable[[OtherEdit], Iterable[int]],
     ) -> dict[int, "Edits"]:
-        """Sort the edits into numbered groups. Each of the `others` may go to several groups."""
+        """Split the edits into numbered groups, such as partitions.
+
+        An annotation goes to the group of its item. Any other edit may go to several groups.
+        """
         groups, others = numbers_for(self.item, group_of_item), defaultdict(list)
         for edit in self.others:
             for group in groups_of_other(edit):
@@ -137,7 +140,7 @@ class Edits:
         }
 
     def as_stored(self) -> "Edits":
-        """Give the values the types that they have once the service has stored them as JSON."""
+        """Return the edits with their values passed through JSON, as the service stores them."""
         return replace(self, value=_as_json(self.value), suggested=_as_json(self.suggested))
 
 

@@ -50,7 +50,7 @@ def parse_optional_id(raw: object, field: str) -> str | None:
 
 
 def are_parsed_ids(cells: Sequence[Any]) -> bool:
-    """Return whether `parse_id` would leave all these cells as they are, with no call for each."""
+    """Return whether `parse_id` would leave all these cells unchanged, checking them in bulk."""
     try:
         (joined := "".join(cells)).encode()
     except (TypeError, UnicodeError):
@@ -86,7 +86,7 @@ def usable_confidence(raw: object) -> float | None:
 
 
 def confidence_warning(raw: object) -> str | None:
-    """Say why a confidence that was given cannot be used. It never costs the answer."""
+    """Return a warning if a confidence was given but is unusable. The answer still counts."""
     if is_missing(raw) or usable_confidence(raw):
         return None
     return (
@@ -96,7 +96,7 @@ def confidence_warning(raw: object) -> str | None:
 
 
 def bare_number(raw: object) -> float | None:
-    """Return the number in a cell that has nothing else, with a decimal point or comma."""
+    """Return a cell as a number, allowing a decimal comma, or None if it is anything else."""
     if isinstance(raw, bool) or not isinstance(raw, str | Real | Decimal):
         return None
     try:
@@ -135,7 +135,7 @@ def parse_familiarity(raw: object) -> int | None:
 
 
 def parse_time(raw: object) -> int:
-    """Return microseconds since 1970. A time with no zone is UTC.
+    """Parse RFC 3339 or Unix time to microseconds since 1970. A time with no zone is UTC.
 
     A number that as seconds would be after the year 9999 is milliseconds, which are from 1978 on.
 

@@ -47,7 +47,7 @@ class Skipped:
             self._first_warnings.append(f"{self._unit} {place}: {warning}".lstrip())
 
     def add_faults(self, parsed: ParsedRecords, places: Sequence[int | str]) -> None:
-        """Count the errors and warnings of some records, given each record's place."""
+        """Count parsed records' errors and warnings. `places` has each row's line or index."""
         for row, cause in parsed.errors.items():
             self.add(places[row], cause)
         for row, warning in parsed.warnings.items():
@@ -76,7 +76,7 @@ class Skipped:
 
 
 def _listing(verb: str, count: int, first: list[str]) -> list[str]:
-    """Return one notice that lists the first of some records, or none if there are none."""
+    """Return a list of one notice that counts some records and shows the first; [] if none."""
     if not count:
         return []
     more = [f"and {count - _SHOWN:,} more"] if count > _SHOWN else []
@@ -85,10 +85,13 @@ def _listing(verb: str, count: int, first: list[str]) -> list[str]:
 
 
 class Intake:
-    """Parses records, and stamps them as a log would: by the time of reading, then by order."""
+    """Parses records from a file or a caller, and stamps them by time of reading and order."""
 
     def __init__(self, kind: RecordKind, now: int | None = None, sequence: int = 0) -> None:
-        """Files that are read side by side share a fixed `now`, and differ in their `sequence`."""
+        """Set up an intake. Files read in parallel share one `now`, and differ in `sequence`.
+
+        `now` fixes the stamps' time, in microseconds. `sequence` is where their numbering starts.
+        """
         self.kind, self._fixed_now = kind, now
         self.now, self._sequence = 0, sequence
 
@@ -101,7 +104,7 @@ class Intake:
         return stamps
 
     def parse(self, records: Sequence[object], skipped: Skipped) -> ParsedRecords:
-        """Parse records whose places are their indices, and report what is wrong with them."""
+        """Parse a list of records, and report errors and warnings to `skipped` by list index."""
         parsed = parse_records(records, self.arrivals(len(records)), self.kind)
         skipped.add_faults(parsed, range(len(records)))
         return parsed
@@ -109,7 +112,10 @@ class Intake:
     def edits(
         self, records: Iterable[tuple[int | str, object]], skipped: Skipped
     ) -> Iterator[Edit]:
-        """Yield the edits as objects, in the order of their records. Each record has its place."""
+        """Parse (place, record) pairs, and yield their edits in order.
+
+        A bad record is reported to `skipped` by its place, such as its line number.
+        """
         remaining = iter(records)
         while chunk := [*islice(remaining, _RECORDS_AT_ONCE)]:
             places, listed = zip(*chunk, strict=True)

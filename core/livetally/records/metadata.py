@@ -22,7 +22,7 @@ def metadata_text(value: object) -> str:
 
 
 def parse_where(conditions: Iterable[str]) -> Where:
-    """Read conditions on metadata. An item must have one of the values given for each field."""
+    """Parse FIELD=VALUE conditions. An item must match one of the values given for each field."""
     where: dict[str, set[str]] = {}
     for condition in conditions:
         field, has_value, value = condition.partition("=")

@@ -1,7 +1,9 @@
 """The ids of the hidden items on which a `pairwise` project stores its comparisons and contexts.
 
-A *pair* is the item for two competitors in one context, so an annotator has one answer on it. A
-vote with no annotator has a pair to itself, and so replaces no other.
+A *pair* is the item for two competitors in one context, and a comparison is stored as an answer on
+it. So an annotator has one answer on each pair, and revisions, retractions, bans, limits and
+backups need nothing new. A vote with no annotator has a pair to itself, and so replaces no other.
+No list or event shows a pair.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,12 +16,15 @@ from livetally.arrays import Ints
 from livetally.arrays.dictionary import DictionaryColumn, SortedTexts, encoded
 from livetally.errors import InputError, quoted
 
-_MARK = " "  # which no id of a user's can start with
+_MARK = " "  # no user's id can start with a space
 _encode, _decode = msgspec.json.Encoder().encode, msgspec.json.Decoder(list[str]).decode
 
 
 class Pair(NamedTuple):
-    """What a hidden item stands for. A registered context has only that field."""
+    """The parts of a hidden item's id: two competitors, a context and maybe a vote's id.
+
+    The item that registers a context has only `context` set.
+    """
 
     first: str = ""  # the competitors are in order of id
     second: str = ""
@@ -43,7 +48,7 @@ def pair_id(left: str, right: str, context: str = "", vote: str = "") -> str:
 
 
 def is_pair(item: str) -> bool:
-    """Return whether this is the id of a hidden item."""
+    """Return whether this is the id of a hidden item: a pair of competitors, or a context."""
     return item.startswith(_MARK)
 
 
@@ -65,12 +70,15 @@ GOLD_PAIRS, CONTEXTS = f"{_MARK * 2}gold", f"{_MARK * 2}contexts"
 
 
 def pairs_with(competitor: str) -> str:
-    """Return the key under which the index lists a competitor's pairs."""
+    """Return the key under which the index of annotation ids lists a competitor's pairs."""
     return _MARK + competitor
 
 
 class PairIds(SortedTexts):
-    """Many pairs as columns. Making all their ids would take longer than fitting their scores."""
+    """A lazy sequence of pairs' ids, held as columns of competitors, contexts and votes.
+
+    Building all the ids as text would take longer than fitting the scores.
+    """
 
     def __init__(
         self,
@@ -80,13 +88,13 @@ class PairIds(SortedTexts):
         context: DictionaryColumn,
         vote: Sequence[str],
     ) -> None:
-        """`first` and `second` are places in the `names` of the competitors."""
+        """Wrap the columns. `first` and `second` are indices into the competitors' `names`."""
         self.names, self.first, self.second = names, first, second
         self.context, self.vote = context, vote
 
     @classmethod
     def of(cls, ids: Sequence[str]) -> "PairIds":
-        """Split pairs' ids into columns, unless they are still the columns that they came as."""
+        """Split pairs' ids into columns, reusing the columns if `ids` is backed by a `PairIds`."""
         if isinstance(ids, DictionaryColumn) and isinstance(whole := ids.distinct, PairIds):
             rows = ids.codes
             if len(rows) == len(whole):

@@ -1,6 +1,9 @@
 """Checks records as users write them, and turns them into edits.
 
 Every record goes by these rules, whether it comes from Kafka, HTTP, `Tally`, a file or a table.
+`records.bulk` applies them to many records at once, and `engine.store.last_write` then decides
+which edits stand. A live project can equal `aggregate` exactly only because there is one parser and
+one merge.
 """
 
 from collections.abc import Iterable, Mapping
@@ -64,10 +67,11 @@ class RecordKind(Protocol):
 def parse_record(
     record: object, kind: RecordKind, arrival: Stamp, parse_value: ValueParser | None = None
 ) -> Edit:
-    """Check a record. Its own `time`, if it has one, replaces the time of its arrival.
+    """Check a record and turn it into an edit, or raise InputError.
 
-    A reader that could not decode a record hands over the error in its place. `parse_value` stands
-    in for the kind's parser of values.
+    The edit's stamp is `arrival`, with the record's own `time` if it has one. A reader that could
+    not decode a record passes the error in its place, and that is raised. `parse_value` overrides
+    the kind's parser of values.
     """
     if type(record) is not dict and not isinstance(record, Mapping):
         raise not_a_record(record)
@@ -123,7 +127,7 @@ def parse_record(
 
 
 def warning_about(record: Any, edit: Edit, kind: RecordKind) -> str | None:
-    """Say how an answer that was accepted may not count as its sender meant."""
+    """Return a warning if an accepted answer may not count as its sender meant, else None."""
     if not isinstance(edit, Annotation) or edit.value is None:
         return None
     if edit.annotator and record.get("audit") is True:
@@ -151,18 +155,18 @@ def parse_given_value(parse_value: ValueParser, raw: object) -> Any:
 
 
 def unchanged(packed: object) -> Any:
-    """Take a value as it is. This is the `parse_value` for values that are already parsed."""
+    """Return the value as it is: the `parse_value` for values that are already parsed."""
     return packed
 
 
 def check_unknown_fields(records: Iterable[Mapping[str, object]]) -> None:
-    """Refuse unknown fields and circumstances that nest too deeply."""
+    """Raise InputError if an unknown field, `seconds` or `suggested` nests too deeply."""
     if is_too_deep([record[name] for record in records for name in record if name not in _PLAIN]):
         raise InputError(f"the record nests over {MAX_DEPTH} deep")
 
 
 def not_a_record(found: object) -> InputError:
-    """Return the error for what stands where a record should, which may be a reader's error."""
+    """Return the error for something that is not a record. A reader's error is passed through."""
     if isinstance(found, InputError):
         return found
     return InputError(f"expected a record with item, annotator and value, got {quoted(found)}")

@@ -1,4 +1,7 @@
-"""Stamps, which put edits in order: their packed form, and the limit on their times."""
+"""Stamps, which put edits in order: their packed form, and the limit on their times.
+
+A stamp is (time, partition, offset, index in the message), and the greatest wins.
+"""
 
 import struct
 from collections.abc import Iterable, Iterator
@@ -51,10 +54,10 @@ def stamp_fields(stamps: Stamps) -> NDArray[np.void]:
 
 
 def limit_times(edits: Iterable[Edit], received: int) -> None:
-    """Date the edits that were received together, in order, no later than their receipt.
+    """Cap, in place, the times of edits that were received together at the time `received`.
 
-    Otherwise a record's own time could put it after records that were received later. The edits
-    that were dated later keep the order of their own times among themselves.
+    Otherwise a record's own time could put it after records that were received later. The capped
+    edits keep the order of their own times among themselves.
     """
     early = [it for it in edits if isinstance(it, Stamped) and it.stamp[0] > received]
     if not early:

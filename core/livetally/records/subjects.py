@@ -24,7 +24,7 @@ ColumnParser: TypeAlias = Callable[[str, ValueParser | None], DictionaryColumn]
 
 
 class Subject(NamedTuple):
-    """What one record is about. Any other field that is set stands in for the record's own."""
+    """The item that one record is about, with any overrides of its parser, annotator and id."""
 
     item: str
     parse_value: ValueParser | None = None
@@ -33,7 +33,7 @@ class Subject(NamedTuple):
 
 
 class Subjects:
-    """Records that each name an item."""
+    """Finds what a record is about, for kinds whose records each name an `item`."""
 
     fields: Sequence[str] = ("item",)  # that say what a record is about
     value_fields: Sequence[str] = ("value",)
@@ -44,16 +44,20 @@ class Subjects:
     def of_columns(
         self, parse: ColumnParser, arrivals: Stamps
     ) -> tuple[Mapping[str, DictionaryColumn], Bools] | None:
-        """Return replacements for the records' columns, and which rows they cover; or None."""
+        """Do `of_record` for whole columns, if the kind needs more than the `item` column.
+
+        Returns columns that replace the records' own, with a mask of the rows that they cover; or
+        None.
+        """
         return None
 
     def warning(self, record: Mapping[str, Any], item: str) -> str | None:
-        """Say how an answer that was accepted may not count as its sender meant."""
+        """Return a warning if an accepted answer may not count as its sender meant."""
         return None
 
 
 class Pairs(Subjects):
-    """Records that compare two competitors. Others are about one competitor, or a context."""
+    """Finds what a `pairwise` record is about: two competitors, or else one, or a context."""
 
     fields = ("item", *SIDES, "context")
     value_fields = ("value", "style")
@@ -87,7 +91,10 @@ class Pairs(Subjects):
     def of_columns(
         self, parse: ColumnParser, arrivals: Stamps
     ) -> tuple[Mapping[str, DictionaryColumn], Bools]:
-        """Take the plain comparisons: with an exact id or an unambiguous keyword as their value."""
+        """Parse comparisons by column. Returns replacement columns, and the rows they cover.
+
+        It covers ordinary answers whose value is an exact id or an unambiguous keyword.
+        """
         left, right, annotator, id = (parse(name, None) for name in (*SIDES, "annotator", "id"))
         context = parse("context", comparisons.parse_context)
         names = sorted({*left.distinct, *right.distinct} - {None, TIE})
@@ -127,7 +134,10 @@ class Pairs(Subjects):
 def _meanings(
     names: Sequence[str], left: DictionaryColumn, right: DictionaryColumn, said: DictionaryColumn
 ) -> tuple[Ints, Ints, Ints]:
-    """Return each side's place among the names, and what each value means; or else -1."""
+    """Return each row's left and right as indices into `names`, and who its value says won.
+
+    The winner is LEFT, RIGHT or DRAWN. Anything that is missing or ambiguous gets -1.
+    """
     place_of, folded = {name: at for at, name in enumerate(names)}, {*map(str.casefold, names)}
 
     def numbers(column: DictionaryColumn, number_of: Callable[[Any], int]) -> Ints:
@@ -164,7 +174,7 @@ def _vote_ids(given: DictionaryColumn, is_needed: Bools, arrivals: Stamps) -> Di
 
 
 def _in_order(ids: DictionaryColumn, is_wanted: Bools | None = None) -> DictionaryColumn:
-    """Give equal ids one code, in order of id. A row that lacks one, or is not wanted, gets ""."""
+    """Re-encode a column of ids with a sorted dictionary. Missing or unwanted ids become ""."""
     if is_wanted is not None and not is_wanted.any():
         return DictionaryColumn.constant("", len(ids))
     if isinstance(ids.distinct, NumberedTexts) and (is_wanted is None or is_wanted.all()):

@@ -39,7 +39,10 @@ def measure_agreement(
     min_overlap: int = FEWEST_SHARED,
     most_pairs: int | None = None,
 ) -> dict[str, Any]:
-    """Measure the answers in force on the items that have two or more. Gold plays no part."""
+    """Return Krippendorff's alpha and Fleiss's and Cohen's kappas for a project's answers.
+
+    Only items with two or more answers count, and gold plays no part.
+    """
     level = level or scales.usual_level(declared.kind)
     scales.check_level(declared.kind, level)
     if min_overlap < 1:

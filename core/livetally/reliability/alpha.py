@@ -15,7 +15,10 @@ _ITEMS_AT_ONCE = 10_000
 
 
 def nominal_alpha(counts: Ints, codes: Ints) -> Coefficient:
-    """Two answers are 1 apart if their codes differ."""
+    """Return Krippendorff's alpha for unordered labels: any two different codes are 1 apart.
+
+    `counts` has each item's number of answers, and `codes` has the answers, item by item.
+    """
     item = owners(counts)
     cell, _ = renumbered(item * (codes.max() + 1) + codes)
     within = counts[item] - np.bincount(cell)[cell]
@@ -23,13 +26,16 @@ def nominal_alpha(counts: Ints, codes: Ints) -> Coefficient:
 
 
 def ordinal_alpha(counts: Ints, ranks: Ints) -> Coefficient:
-    """Two answers are as far apart as the square of the number of answers between them."""
+    """Return Krippendorff's alpha for ordered labels.
+
+    The distance between two answers is the square of the number of answers ranked between them.
+    """
     times = np.bincount(ranks)
     return interval_alpha(counts, (times.cumsum() - times / 2)[ranks, None])
 
 
 def interval_alpha(counts: Ints, rows: Floats) -> Coefficient:
-    """Two answers, each a row of numbers, are as far apart as the square of their difference."""
+    """Return Krippendorff's alpha for numbers or vectors, by squared Euclidean distance."""
     item, rows = owners(counts), rows - rows[0]  # so that equal numbers are exactly 0 apart
     rows /= np.abs(rows).max() or 1
     means = sum_by(item, rows, len(counts)) / counts[:, None]
@@ -42,7 +48,10 @@ def interval_alpha(counts: Ints, rows: Floats) -> Coefficient:
 def alpha_by_distance(
     counts: Ints, codes: Ints, distance: Callable[[int, int], float]
 ) -> Coefficient:
-    """Take any distance between two codes. With many codes, it is measured on a sample of pairs."""
+    """Return Krippendorff's alpha under any distance between two answers' codes.
+
+    With over 200 distinct codes, it is estimated from a sample of pairs.
+    """
     measure = cache(distance)
 
     def apart(firsts: Ints, seconds: Ints) -> Floats:
@@ -62,7 +71,7 @@ def alpha_by_distance(
 
 
 def _alpha(counts: Ints, within: Floats, between: Floats) -> Coefficient:
-    """Take each answer's summed distance to the others on its item, and to all others."""
+    """Return alpha from each answer's summed distances to the others on its item, and to all."""
     item, size = owners(counts), len(counts)
     return coefficient(
         sum_by(item, within, size) / (counts - 1),
@@ -72,7 +81,7 @@ def _alpha(counts: Ints, within: Floats, between: Floats) -> Coefficient:
 
 
 def _sampled_alpha(counts: Ints, codes: Ints, apart: Callable[[Ints, Ints], Floats]) -> Coefficient:
-    """Pair some answers with others at random. The interval then covers that sampling too."""
+    """Estimate alpha from random pairs of answers. The interval covers that sampling too."""
     rng, answers = np.random.default_rng(0), len(codes)
     partners = min(max(MOST_PAIRS // answers, 1), _MOST_PARTNERS)
     chosen = np.sort(rng.permutation(answers)[:MOST_PAIRS]).repeat(partners)

@@ -10,7 +10,7 @@ LEVEL = 0.95
 
 
 class Coefficient(TypedDict):
-    """A value and its 95% interval. All are None if the answers never differ, or there are none."""
+    """An agreement coefficient and its 95% interval; all None if the answers never differ."""
 
     value: float | None
     low: float | None
@@ -23,10 +23,11 @@ UNDEFINED = Coefficient(value=None, low=None, high=None)
 def coefficient(
     within: Floats, between: Floats, sizes: Floats, repeats: Floats | None = None
 ) -> Coefficient:
-    """Combine each item's disagreement within itself and with the whole, over its size.
+    """Return 1 − observed / expected disagreement, with its 95% interval.
 
-    The interval takes the items as a sample, and linearises the ratio, as Gwet (2014) does. An
-    entry stands for `repeats` like items.
+    For each item, `within` is its observed disagreement, `between` its disagreement with the whole
+    project, and `sizes` its weight. An entry may stand for `repeats` identical items. The interval
+    takes the items as a sample, and linearises the ratio, as Gwet (2014) does.
     """
     from scipy.special import stdtrit
 

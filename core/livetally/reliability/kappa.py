@@ -14,7 +14,7 @@ _Z = 1.96
 
 
 def fleiss_kappa(counts: Ints, codes: Ints) -> Coefficient:
-    """Every item counts the same, however many answers it has."""
+    """Return Fleiss's kappa, with every item counting the same however many answers it has."""
     item, label, times = _cells(len(counts), owners(counts), codes)
     shares = times / counts[item]
     overall = np.bincount(label, shares) / len(counts)
@@ -45,9 +45,10 @@ def class_kappas(
 def cohen_kappas(
     counts: Ints, annotator: Ints, codes: Ints, fewest: int, most: int | None
 ) -> Iterator[tuple[int, int, int, Coefficient]]:
-    """Yield pairs who share `fewest` items or more, with that number, the greatest first.
+    """Yield (annotator, annotator, shared items, Cohen's kappa), the most shared items first.
 
-    The interval is Cohen's (1960).
+    Only pairs who share at least `fewest` items are listed, and at most `most` pairs. The interval
+    is that of Cohen (1960).
     """
     from scipy.sparse import csr_array
 
@@ -60,7 +61,7 @@ def cohen_kappas(
     row, item, codes = row_of[annotator[kept]], owners(counts)[kept], codes[kept]
 
     def by_item(chosen: Ints | slice) -> Any:
-        """Mark who gave these answers, in a row for each item. Answers are in order of item."""
+        """Return a sparse items × annotators matrix that marks the chosen answers."""
         offsets = offsets_of(np.bincount(item[chosen], minlength=len(counts)))
         return csr_array((np.ones(offsets[-1]), row[chosen], offsets), (len(counts), len(busiest)))
 

@@ -19,7 +19,7 @@ class StartingQuality(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def by_annotator(given: Mapping[Any, object] | Iterable[Mapping[str, Any]]) -> dict[str, Any]:
-    """Check a mapping by annotator, or rows such as `rate_annotators` gives. Returns plain data.
+    """Check starting qualities, and return each annotator's `quality` and `worth` as a dict.
 
     >>> by_annotator([{"annotator": 7, "quality": 0.9, "n": 12, "flag": None}])
     {'7': {'quality': 0.9, 'worth': 12.0}}

@@ -37,7 +37,11 @@ def simulate(
     classes: Sequence[str] | None = None,
     seed: int = 0,
 ) -> Crowd:
-    """Simulate a crowd in which `answers` different annotators answer each item."""
+    """Simulate a crowd with a known truth, in which `answers` annotators answer each item.
+
+    `cheaters` is the share of annotators who ignore the truth. With `assignment="regular"`, all
+    annotators get equally many items. Each kind's `simulation.py` says what `noise` means for it.
+    """
     if answers > annotators:
         raise SettingsError(f"{answers} answers an item need at least {answers} annotators")
     if not 0 <= cheaters <= 1:

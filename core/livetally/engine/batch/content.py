@@ -25,7 +25,10 @@ _NOTICEABLE = 0.1  # the similarity that a number must lose to count as changed
 def learn_content(
     table: AnswerTable, step: Step[Any], outcomes: Outcomes, of_answers: Calibration
 ) -> MapReduce[Content | None]:
-    """Fit the model of content to outcomes that come from the answers alone."""
+    """Fit the model that predicts items from their features, to the crowd's own estimates.
+
+    Returns None if no item has features.
+    """
     found = outcomes.of_answers
     found = found._replace(confidences=of_answers.corrected(found.confidences, found.chance))
     kind, features = table.model.kind, table.in_force.features
@@ -36,7 +39,11 @@ def learn_content(
 def judged_by_truth(
     content: Content, without: list[float], using: list[float]
 ) -> MapReduce[Content]:
-    """Compare the blind results on items of known value, and turn off features that do harm."""
+    """Record how features affect the items of known value, and turn them off if they do harm.
+
+    `without` and `using` score each such item's held-out estimate, made without and with features.
+    Harm is a total loss of over two standard errors.
+    """
     gains = np.subtract(using, without)
     count, before, gain, squares = yield total(
         (len(gains), sum(without), gains.sum(), (gains**2).sum())
@@ -53,9 +60,10 @@ def judged_by_truth(
 def measure_predictions(
     table: AnswerTable, outcomes: Outcomes, content: Content
 ) -> MapReduce[tuple[Floats, Content]]:
-    """Return a curve for the confidence of predictions, and the content with its counts.
+    """Measure how well predictions from features match the final estimates of answered items.
 
-    The curve lowers it to how well predictions matched the final estimates of answered items.
+    Returns a curve that lowers predictions' confidence to match, and `content` with its counts of
+    changed, predicted and contested items filled in.
     """
     assert outcomes.predictions
     kind, block, predictions = table.model.kind, table.block, outcomes.predictions

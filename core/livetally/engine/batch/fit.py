@@ -18,10 +18,11 @@ from livetally.records.comparisons import with_sides
 
 
 class Fit:
-    """Runs the batch on its parts, wherever they are held, and merges their results.
+    """One run of the batch: fits a method on all the parts, and merges their results.
 
-    The result is the same, bit for bit, for any order of arrival; only the flag `declined` goes by
-    time. Between one split of the items and another it differs only by rounding.
+    A part is some of the items, held in this process or on a Dask worker. The result is the same,
+    bit for bit, for any order of arrival; only the flag `declined` goes by time. Between one split
+    of the items and another it differs only by rounding.
     """
 
     def __init__(self, declared: Model, parts: Parts) -> None:
@@ -35,7 +36,7 @@ class Fit:
 
     @classmethod
     def of(cls, declared: Model, part: BatchPart) -> Self:
-        """Run the batch here, on one part that has every item."""
+        """Run the batch in this process, on a single part that has every item."""
         return cls(declared, Parts.in_process([part]))
 
     @cached_property
@@ -44,7 +45,7 @@ class Fit:
 
     @property
     def agreement(self) -> float | None:
-        """The mean agreement of the checkable answers."""
+        """The mean agreement of the answers on items that have several answers, or gold."""
         return self._review()[1]
 
     def item_rows(self) -> Iterator[dict[str, Any]]:
@@ -58,7 +59,7 @@ class Fit:
         return self._with_marks(it.row(name) | {"state": it.state} for name, it in outcomes)
 
     def answers(self) -> tuple[Answers, Sequence[str]]:
-        """Gather all parts' answers in force, and their annotators' names."""
+        """Gather the answers that count from all the parts, with their annotators' names."""
         index, parts = AnnotatorIndex(), self.parts.map(BatchPart.answers)
         own = [it._replace(annotator=index.rows(names)[it.annotator]) for it, names in parts]
         return Answers.joined(own), index.names
@@ -91,7 +92,7 @@ class Fit:
         return Confusions(self.model.kind, self.parts.map(BatchPart.confusion_cells))
 
     def _with_marks(self, rows: Iterator[dict[str, Any]]) -> Iterator[dict[str, Any]]:
-        """If features are used, say of every item whether it is predicted and contested."""
+        """If features are used, give every row the keys `predicted` and `contested`."""
         if not self.calibration.used_content:
             return rows
         return (row | {it: row.get(it, False) for it in ("predicted", "contested")} for row in rows)

@@ -1,4 +1,4 @@
-"""What totals measure of each kind, and each item's prediction of those measures."""
+"""The quantities that `totals` reports for each kind, and each item's prediction of them."""
 
 import math
 from collections.abc import Sequence
@@ -18,7 +18,11 @@ from livetally.kinds.values import parse_number
 
 
 class Measures:
-    """The first measure is how right the estimates are. The others are of the true values."""
+    """The quantities that `totals` reports for a kind.
+
+    The first is how right the estimates are: `accuracy` or `similarity`. The others describe the
+    true values: each class's `share`, and the `mean` of numbers.
+    """
 
     def __init__(self, kind: Kind[Any]) -> None:
         self._kind = kind
@@ -36,7 +40,7 @@ class Measures:
         return (-math.inf, math.inf) if self.names[column] == "mean" else (0.0, 1.0)
 
     def predictions(self, outcomes: Sequence[Outcome]) -> Floats:
-        """Return a row for each outcome, with what it expects of each measure."""
+        """Return a row for each item's outcome, with its predicted value of each measure."""
         columns = [np.array([[it.confidence] for it in outcomes])]
         if self._classes:
             listed = (it.probabilities or {} for it in outcomes)
@@ -48,7 +52,10 @@ class Measures:
         return np.hstack(columns)
 
     def truths(self, value: Any, guess: Outcome) -> Floats:
-        """Return each measure of an item whose true value is known, and was estimated blind."""
+        """Return the true value of each measure for an audited item.
+
+        `value` is the item's truth, and `guess` is its outcome as estimated without that truth.
+        """
         truth = self._kind.certain(value)
         row: Floats = self.predictions([truth])[0]
         row[0] = 1 - self._kind.distance(truth, guess)

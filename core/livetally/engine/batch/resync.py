@@ -1,4 +1,4 @@
-"""When a resync is due, and how its results replace the live ones."""
+"""When a resync (a batch run on a live project) is due, and how its results are applied."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import compress, starmap
@@ -29,7 +29,10 @@ _ITEMS_AT_ONCE = 5000
 
 
 def has_outgrown(annotations: int, at_last_resync: int) -> bool:
-    """Whether the annotations have grown by a tenth, which keeps resyncs' total cost linear."""
+    """Return whether a resync is due: the annotations have grown by a tenth since the last.
+
+    Growth by a fixed share keeps the total cost of resyncs linear.
+    """
     return annotations >= max(FIRST_RESYNC, at_last_resync + at_last_resync / 10)
 
 
@@ -39,7 +42,7 @@ class ResultChunk(msgspec.Struct, array_like=True):
     items: list[str]
     editions: list[int]  # as the batch read them
     outcomes: list[Outcome]
-    item_contributions: bytes  # an array of the method's `stored_as` type, like the next
+    item_contributions: bytes  # an array of `Method.stored_as`, as the next is
     answer_contributions: bytes
     banned: set[str]  # the annotators of these items whom the batch left out
     competitors: dict[str, Correction] = {}
@@ -56,7 +59,7 @@ _encode = msgspec.msgpack.Encoder().encode
 
 
 class ResyncPart(BatchPart):
-    """A batch's part that is read from stored items, and compares its results with theirs."""
+    """A part of a resync's batch: read from stored items, and able to compare results with them."""
 
     def __init__(self, chunks: Iterable[Mapping[str, Item]], banned: Collection[str] = ()) -> None:
         headers, fingerprints = bytearray(), [np.zeros(0, np.int64)]
@@ -92,9 +95,10 @@ class ResyncPart(BatchPart):
         return float(distance / max(items, 1))
 
     def moved(self, epoch: int, generation: int) -> Ints:
-        """Return the places of the items that do not already hold exactly the batch's results.
+        """Return the indices of the items whose stored results differ from the batch's.
 
-        An item of an earlier epoch or generation counts as moved, and so does every competitor.
+        An item stored in another epoch or generation always counts, and so does every competitor of
+        a leaderboard.
         """
         table, headers = self.table, self._headers
         is_moved = (headers["epoch"] != epoch) | (headers["generation"] != generation)
@@ -114,7 +118,7 @@ class ResyncPart(BatchPart):
         return np.flatnonzero(is_moved)
 
     def results(self, places: Ints) -> ResultChunk:
-        """Pack the results for the items at these places."""
+        """Pack the batch's results for the items at these indices, for `apply_results`."""
         table = self.table
         if corrections := self._corrections(places):
             places = places[[name not in corrections for name in take(table.items, places)]]
@@ -159,9 +163,10 @@ def _fingerprints(*packed_fields: Iterable[bytes]) -> np.typing.NDArray[np.int64
 
 
 def apply_results(state: ProjectState, results: Mapping[int, Sequence[ResultChunk]]) -> Update:
-    """Give each partition's items their exact results, unless they have been edited since.
+    """Build the update that gives each partition's items their exact results from a resync.
 
-    The items take the bans that the batch ran under. Any later ban brings another resync.
+    An item that was edited after the batch read it is skipped. The items take the bans that the
+    batch ran under; any later ban brings another resync.
     """
     ids, items, outcomes = list[str](), list[Item](), list[Outcome]()
     sizes, is_unedited = dict[int, int](), list[bool]()
@@ -196,7 +201,7 @@ def apply_results(state: ProjectState, results: Mapping[int, Sequence[ResultChun
 def _contributions(
     method: Method[Any, Any], chunks: Sequence[ResultChunk], is_kept: Bools
 ) -> Contributions:
-    """Unpack the contributions of those of the chunks' items that are kept."""
+    """Unpack the chunks' contributions into arrays, for only the items where `is_kept` is true."""
     counts = np.array([outcome.n for chunk in chunks for outcome in chunk.outcomes], np.intp)
 
     def rows(packed: list[bytes], width: int, wanted: Bools) -> Any:

@@ -34,7 +34,7 @@ _CELLS_AT_ONCE = 200_000
 
 
 class Question(NamedTuple):
-    """Which totals are wanted."""
+    """A request for totals: how to group the items, which groups to compare, and so on."""
 
     by: str | None = None  # a field of the items' metadata, or WEEK
     compare: Sequence[str] = ()  # two groups
@@ -58,11 +58,14 @@ class _Audited(NamedTuple):
     group: str
     predictions: Floats
     truths: Floats
-    state: str  # as the rule would judge it blind: settled, kept if it had settled, or open
+    state: str  # by the rule, without its truth: see `_states`
 
 
 class _Sums(NamedTuple):
-    """What totals need of all the items. The first three have a row for each of the `groups`."""
+    """The sums over all items that totals are made from.
+
+    `predicted` and `settled` have a row for each of the `groups`.
+    """
 
     groups: list[str]
     predicted: Floats  # the count of items, and then a column for each measure
@@ -80,7 +83,10 @@ def totals_of(
     metadata: Mapping[str, Mapping[str, Any]] = {},
     settled: Collection[str] | None = None,
 ) -> Totals:
-    """Work out a batch's totals. A live project gives the items that it has `settled`."""
+    """Estimate a batch's accuracy, class shares or mean, with 95% intervals from its audit.
+
+    A live project passes the ids of its `settled` items. Otherwise the settle rule says which are.
+    """
     _check(fit, question)
     groups = None
     if by := question.by:
@@ -106,7 +112,10 @@ def _check(fit: Fit, question: Question) -> None:
 def _add_up(
     part: BatchPart, groups: Mapping[str, str] | None, settled: Collection[str] | None
 ) -> MapReduce[_Sums]:
-    """Sum the predictions by group. `groups=None` means one group, and an empty one, weeks."""
+    """Sum every item's predictions by group, and gather the audited items' results.
+
+    `groups` maps items to groups. None means a single group, and an empty mapping means ISO weeks.
+    """
     table, block, measures = part.table, part.table.block, Measures(part.table.model.kind)
     is_audited, first_answers = np.isin(table.places, [*table.audited]), _first_answers(part)
     is_covered, left_out = yield from _covered(first_answers, is_audited)
@@ -170,7 +179,11 @@ def _first_answers(part: BatchPart) -> Ints:
 
 
 def _covered(first_answers: Ints, is_audited: Bools) -> MapReduce[tuple[Bools, int]]:
-    """Mark the items that the audit speaks for, and count the rest: those that came after it."""
+    """Mark the items that the audit is a random sample of, and count the rest.
+
+    Items first answered after every audited item are left out, if there are more than chance
+    explains.
+    """
     everything = np.ones(len(is_audited), bool)
     newest = yield Reduction(_latest, first_answers[is_audited].tolist())
     if newest is None:
@@ -195,7 +208,10 @@ def _weeks(times: Ints) -> list[str]:
 
 
 def _states(part: BatchPart, blind: Mapping[int, Any]) -> Any:
-    """Say of each item whether the rule would settle it blind, only keep it settled, or neither."""
+    """Return each item's state under the settle rule, ignoring its gold and its past.
+
+    Besides the usual states, `kept` means sure enough to stay settled, but not to become settled.
+    """
     block, settling = part.table.block, part.table.model.settling
     if not settling:
         return np.full(block.item_count, "open", object)

@@ -14,7 +14,10 @@ from livetally.records.pairs import is_pair
 def audit(
     project: Parameters, items: Mapping[str, Item], answer_counts: Mapping[str, int]
 ) -> list[str]:
-    """Compare a project's sums with all its items, and describe each difference."""
+    """Check that a project's stored statistics and counts equal the sums over all its items.
+
+    Returns a message for each difference.
+    """
     table, contributions = table_of(project, items)
     problems = [
         f"item {quoted(name)} has {count} answers, but its n is {item.outcome.n}"

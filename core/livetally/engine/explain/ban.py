@@ -36,9 +36,10 @@ def effect_of_ban(
     banned: str,
     settled: Mapping[str, Decision],
 ) -> BanEffect:
-    """Compare the exact results on these answers with those once the annotator is left out.
+    """Count the items that banning an annotator would change, reopen or leave with no estimate.
 
-    `settled` has the last decision of each item that is settled now.
+    It runs the batch with and without their answers. `settled` has the last decision of each item
+    that is settled now.
     """
     theirs = answers.annotator == (names.index(banned) if banned in names else len(names))
     effect = BanEffect(int(theirs.sum()))
@@ -60,9 +61,10 @@ def effect_of_ban(
 def _outcomes_that_may_differ(
     before: BatchPart, after: BatchPart, settled: Collection[str]
 ) -> Iterator[tuple[str, Outcome, Outcome]]:
-    """Yield items with their old and new outcomes, but not those that plainly stay as they are.
+    """Yield (item, old outcome, new outcome) for each item that a ban may have changed.
 
-    Making an outcome for every item would take several times as long as the batch.
+    Items that plainly stay the same are skipped, since making an outcome for every item would take
+    several times as long as the batch.
     """
     if before.leaderboard and after.leaderboard:
         remaining = after.leaderboard.outcomes

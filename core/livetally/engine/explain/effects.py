@@ -18,9 +18,10 @@ _MOST_ANSWERS, _MOST_BYTES = 2500, 2**20
 def effects_of(
     project: Parameters, calibration: Calibration, name: str, item: Item
 ) -> dict[str, dict[str, Any]]:
-    """Return the effects of the heaviest answers, by annotator. Qualities stay as they are.
+    """Return, by annotator, what the item's estimate would be without their answer.
 
-    A lone answer, a competitor's comparisons and the answers on a gold item have none.
+    Only the heaviest answers of a large item are tried, and annotators' qualities are held fixed.
+    The result is empty for an item with one answer, a gold item or a competitor.
     """
     model, stored = project.model, item.outcome
     if stored.n < 2 or stored.gold or model.kind.compares:

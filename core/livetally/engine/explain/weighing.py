@@ -22,7 +22,7 @@ _PAIRS_AT_ONCE = 50
 def table_of(
     project: Parameters, items: Mapping[str, Item], *, timed: bool = False
 ) -> tuple[AnswerTable, Contributions]:
-    """Return the answers in force on these items, and what they have contributed."""
+    """Unpack stored items into a table of the answers that count, and their contributions."""
     columns = ItemColumns([*items], [*items.values()])
     answers = columns.last_counted(project.model.kind, timed=timed)
     table = AnswerTable(project.model, answers, columns.annotators)
@@ -30,9 +30,9 @@ def table_of(
 
 
 def weigh_answers(project: Parameters, items: Mapping[str, Item]) -> list[dict[str, Any]]:
-    """List the answers in force on these items, with their weights and agreements.
+    """List the answers that count on these items, with their weights and agreements.
 
-    The items must include the competitors of any pairs.
+    For comparisons, `items` must include both competitors of each pair.
     """
     table, old = table_of(project, items)
     method = project.model.method
@@ -54,7 +54,10 @@ def with_answers(
     pairs: Sequence[str],
     read: Callable[[Iterable[str]], Mapping[str, Item]],
 ) -> dict[str, Any]:
-    """Return an item's state, with its weighed answers. A competitor's are on its `pairs`."""
+    """Return an item's state, with an `answers` list that gives each one's weight and agreement.
+
+    A competitor's answers are stored on its `pairs`, which are fetched with `read`.
+    """
     items, count = {name: item}, 0
     for start in range(0, len(pairs), _PAIRS_AT_ONCE):
         some = pairs[start : start + _PAIRS_AT_ONCE]

@@ -20,7 +20,10 @@ _MOST_HELD_OUT = 10  # groups of an item's answers
 
 
 class WhatIf:
-    """The items must have answers in force, and no gold."""
+    """Estimates stored items from subsets of their answers, with annotators' qualities fixed.
+
+    Every item must have answers that count, and no gold.
+    """
 
     def __init__(
         self, project: Parameters, calibration: Calibration, items: Mapping[str, Item]
@@ -36,7 +39,7 @@ class WhatIf:
         return method.weights(block, self._statistics, step)
 
     def outcomes(self, subsets: Sequence[Ints]) -> list[Outcome]:
-        """Estimate a copy of an item for each subset of its rows in the table."""
+        """Return an outcome for each subset, which lists rows of one item's answers in `table`."""
         if not subsets:
             return []
         answers, block, rows = self.table.in_force, self.table.block, np.concatenate(subsets)
@@ -69,7 +72,11 @@ class WhatIf:
         }
 
     def earlier_closings(self) -> dict[str, int]:
-        """Replay the answers in order. Return how many closed each item, if fewer than all did."""
+        """Return, by item, how few of its answers would have settled it or made it disputed.
+
+        Each item's answers are replayed in order of arrival. Items that needed them all are left
+        out.
+        """
         block, subsets = self.table.block, list[Ints]()
         assert block.arrival is not None
         order = np.lexsort((*block.arrival.T[::-1], block.item))

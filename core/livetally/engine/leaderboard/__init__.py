@@ -1,7 +1,8 @@
 """The states of a `pairwise` project's competitors, which come from the answers on its pairs.
 
-Pairs are stored as items that no reader sees. A competitor is an item with no answers of its own:
-its outcome has its score, and as `spread` the score's standard error if the others' were known.
+Pairs are stored as items that no reader sees. A competitor is an item with no answers of its own.
+Its outcome's `estimate` is its score, and its `spread` is the standard error that the score would
+have if all the other scores were known.
 """
 
 from collections.abc import Mapping
@@ -44,7 +45,7 @@ def pinned(model: Model, score: float, n: int) -> Outcome:
 
 
 def error_of(outcome: Outcome) -> float:
-    """Return a competitor's standard error. One that has not been rated has the prior's."""
+    """Return a competitor's standard error. An unrated competitor has the prior's, 1."""
     return 1 - outcome.confidence
 
 

@@ -1,4 +1,4 @@
-"""How much a comparison of each pair of competitors would tell."""
+"""Ranks pairs of competitors by how informative another comparison of them would be."""
 
 from collections.abc import Iterator, Mapping
 
@@ -13,10 +13,11 @@ _MOST_PAIRS = 5000
 
 
 def best_pairs(outcomes: Mapping[str, Outcome], open_count: int) -> Iterator[Pair]:
-    """Yield the pairs that have one of the first `open_count` competitors, the most telling first.
+    """Yield the pairs most worth comparing next, the most informative first.
 
-    A comparison tells most if its result is a toss-up and the difference in scores is uncertain. It
-    is as uncertain as it can be between groups that were never compared.
+    Each pair includes one of the first `open_count` competitors in `outcomes`. A comparison tells
+    most if its result is a toss-up and the difference in scores is uncertain. That uncertainty is
+    at its greatest between groups that were never compared.
     """
     names = [*outcomes]
     rows = [(it.estimate or 0.0, error_of(it), group_of(it) or 0) for it in outcomes.values()]

@@ -22,7 +22,7 @@ from livetally.methods.base import Step
 
 
 class StyleEffect(msgspec.Struct, frozen=True):
-    """What a side gains in log odds by having all of a style, with a 95% interval."""
+    """The log odds that a side gains by having all of a style, such as length; with 95% bounds."""
 
     value: float
     low: float
@@ -42,7 +42,10 @@ class Overview(msgspec.Struct, frozen=True):
 
 
 class Leaderboard(NamedTuple):
-    """Every part of a batch has all of it, and one of them reports it."""
+    """A batch's outcomes for all competitors, and the effects of side and style.
+
+    Every part of a batch holds the whole leaderboard, and `is_reported` is true in just one.
+    """
 
     outcomes: dict[str, Outcome]
     overview: Overview
@@ -51,7 +54,7 @@ class Leaderboard(NamedTuple):
 
 
 class Correction(msgspec.Struct, array_like=True):
-    """A competitor's exact outcome, and how it was when the batch read it."""
+    """A competitor's exact outcome from a resync, and its live state when the resync read it."""
 
     exact: Outcome
     edition: int
@@ -59,9 +62,10 @@ class Correction(msgspec.Struct, array_like=True):
     n: int
 
     def applied_to(self, item: Item, model: Model) -> Outcome:
-        """Return the exact outcome, moved on by whatever has happened to the competitor since.
+        """Return the exact outcome, plus the change in the live score since the resync read it.
 
-        Other items keep their live outcome then, but a busy competitor would never be corrected.
+        A resync skips other items that changed while it ran. A busy competitor always has changed,
+        and so would never be corrected.
         """
         exact, now = self.exact, item.outcome
         if headers_of([item])["edition"][0] == self.edition:
@@ -112,9 +116,9 @@ class _OfPart(NamedTuple):
 
 
 class _Described(NamedTuple):
-    errors: list[float]  # per parameter, like the next
+    errors: list[float]  # per parameter, as `spreads` is
     spreads: list[float]
-    counts: list[int]  # of answers; per competitor, like the next
+    counts: list[int]  # of answers; per competitor, as `details` is
     details: list[list[int]]
 
 
@@ -135,7 +139,7 @@ def _described(parts: list[tuple[_OfPart, Floats]]) -> list[tuple[_Described, bo
 
 
 def _in_shared_contexts(parts: list[_OfPart]) -> tuple[Games, Ints]:
-    """Return the answers whose context has others too, and a number for each one's context."""
+    """Return the answers that share a context, such as a prompt, and their contexts' numbers."""
     answers = Games.joined([it.answers for it in parts])
     context = encoded([*chain(*(it.context for it in parts))]) if parts[1:] else parts[0].context
     sizes = np.bincount(context.codes, minlength=len(context.distinct))
@@ -159,7 +163,10 @@ def _ranks(low: Floats, high: Floats, groups: Ints) -> tuple[Ints, Ints]:
 
 
 def _groups(games: Games, is_known: Bools) -> Ints:
-    """Number the connected groups from 1, the largest first. Gold scores are all in one."""
+    """Return each competitor's group: those linked by comparisons, numbered from 1 by size.
+
+    Competitors with gold scores are all in one group.
+    """
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 

@@ -17,9 +17,10 @@ MOST_COMPETITORS = 1000
 def chances_between(
     states: Iterable[Mapping[str, Any]], among: int = 0
 ) -> Iterator[dict[str, Any]]:
-    """Yield a row for each ordered pair of these competitors that is in one group, best first.
+    """Yield each competitor's chance against each other one in its group, best competitor first.
 
-    If they are only some of a leaderboard, `among` says how many competitors that has.
+    `wins` is the chance of winning one comparison, and `is_better` that of having the higher true
+    score. If `states` are only some of a leaderboard, `among` says how many competitors that has.
     """
     rated = [it for it in states if it.get("estimate") is not None]
     if any("low" not in it or "high" not in it for it in rated):

@@ -27,11 +27,11 @@ def note_outcomes(
     *,
     is_live: bool,
 ) -> Bools:
-    """Put new outcomes in their items' headers. Returns which items to announce.
+    """Record items' new outcomes in their headers. Returns which items subscribers must be told.
 
-    An item's small moves are added up. The sum bounds how far the item is from its last event, so
-    that event need not be stored.
-    The tolerance is for resyncs: an estimate that a record has moved is always announced.
+    An item's small moves are added up until they pass `ITEM_TOLERANCE`. The sum bounds how far the
+    item is from its last event, so that event need not be stored. The tolerance is meant for
+    resyncs: in a live update, any change of the estimate is announced.
     """
     counts = np.array([outcome.n for outcome in new], np.uint32)
     confidences = np.array([outcome.confidence for outcome in new], float)
@@ -74,9 +74,10 @@ def movement(old: Outcome, new: Outcome, kind: Kind[Any]) -> float:
 
 
 def estimate_move(old: Outcome, new: Outcome, kind: Kind[Any]) -> float:
-    """Return how far an estimate has changed, from 0 to 1. Any correction of gold counts in full.
+    """Return how far an estimate has changed, from 0 to 1. A change to a gold value gives 1.
 
-    Events and corrections both go by this number, each with a tolerance of their own.
+    This number decides both whether to announce an item and whether to correct its decision, each
+    with its own tolerance.
     """
     if old.estimate == new.estimate:
         return 0.0

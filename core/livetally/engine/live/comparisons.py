@@ -30,13 +30,17 @@ from livetally.records.pairs import (
 
 
 class ComparisonBatch(MicroBatch):
-    """All of the project's items are in one partition, so pairs and competitors commit together."""
+    """A micro-batch for a `pairwise` project, which also moves the competitors' scores.
+
+    A pair and both its competitors must commit together, so all the project's items are in one
+    partition. The competitors' scores and spreads are the whole state of the filter.
+    """
 
     def __init__(self, state: ProjectState, edits: Edits) -> None:
         super().__init__(state, Edits.joined([edits, Edits.of(_deletions_of_pairs(state, edits))]))
 
     def listings(self) -> Iterator[tuple[str, str]]:
-        """List each pair under its competitors, and the gold and the contexts, for `/next`."""
+        """Yield index entries for annotation ids, competitors' pairs, gold pairs and contexts."""
         yield from super().listings()
         edits = self._edits
         for item, annotator in {*zip(edits.item, edits.annotator, strict=True)}:
@@ -91,7 +95,10 @@ class ComparisonBatch(MicroBatch):
 
 
 def _deletions_of_pairs(state: ProjectState, edits: Edits) -> Iterator[Deletion]:
-    """Return the deletions of the pairs that the edits name, or whose competitors they delete."""
+    """Return a deletion for each pair that has a deleted competitor.
+
+    It covers the pairs that the edits name, and all pairs of the competitors that the edits delete.
+    """
     named = dict.fromkeys(edits.named_items())
     names = [name for name in dict.fromkeys(with_competitors(named)) if not is_pair(name)]
     stored = dict(zip(names, state.items(0, names), strict=True))
@@ -115,9 +122,10 @@ def _difference(new: Games, old: Games) -> Games:
 
 
 def _filtered(change: Games, parameters: Floats, precisions: Floats) -> tuple[Floats, Floats]:
-    """Return the scores and their spreads after a change in the games.
+    """Return the scores and their spreads after comparisons are added or taken away.
 
-    Games that are taken away would make the loss concave, so they act by their gradient alone.
+    Comparisons that are taken away would make the loss concave, so they act by their gradient
+    alone.
     """
     is_lost = (change.wins < 0) | (change.wins > change.played)
     lost, added = (Games._make(it[rows] for it in change) for rows in (is_lost, ~is_lost))

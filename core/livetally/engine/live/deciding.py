@@ -11,13 +11,13 @@ from livetally.records import Decision
 
 Change: TypeAlias = Literal["settled", "confirmed", "corrected", "disputed", "reopened"]
 
-_MOVE = 0.1  # the similarity that a part of a settled estimate can lose without a correction
+_MOVE = 0.1  # how far any part of a settled estimate can move (0 to 1) without a correction
 _UNDECIDED = Decision(0, "open")
 _CHANGE_TO: dict[str, Change] = {"settled": "settled", "disputed": "disputed", "open": "reopened"}
 
 
 class Verdict(NamedTuple):
-    """The outcome that an item should have, and the decision that this calls for, if any."""
+    """An item's final outcome, with the new decision and its type of change if one is due."""
 
     outcome: Outcome
     decision: Decision | None = None
@@ -25,17 +25,21 @@ class Verdict(NamedTuple):
 
 
 def is_unchanged(outcome: Outcome, last: Decision | None) -> bool:
-    """Return whether an outcome plainly agrees with the last decision. Most do."""
+    """Return whether an outcome plainly matches the item's last decision, so none is due.
+
+    This is a fast test that most items pass. `decide` settles the rest.
+    """
     if last is None or outcome.state != "settled":
         return outcome.state == (last.state if last else "open")
     return last.estimate == outcome.estimate and last.gold >= outcome.gold
 
 
 def decide(model: Model, outcome: Outcome, last: Decision | None) -> Verdict:
-    """Give an outcome, whose state is the rule's word on it alone, the state that its past allows.
+    """Return an item's final state, and a new decision if one is due, given its last decision.
 
-    A settled item stays settled until its estimate changes to one that fails the rule, or its
-    confidence falls well below the rule. Small moves are measured from the decided estimate.
+    `outcome.state` is what the settle rule says of the item, ignoring its past. But a settled item
+    stays settled until its estimate changes to one that fails the rule, or its confidence falls
+    well below the rule. Small moves are measured from the estimate that was decided.
     """
     last = last or _UNDECIDED
     change = None if outcome.state == last.state else _CHANGE_TO[outcome.state]
@@ -54,7 +58,11 @@ def decide(model: Model, outcome: Outcome, last: Decision | None) -> Verdict:
 
 
 def as_last_decided(kind: Kind[object], outcome: Outcome, last: Decision | None) -> Outcome:
-    """Give an outcome the state of its last decision, or leave it open if that does not fit."""
+    """Return the outcome with the state of the item's last decision, making no new decision.
+
+    It is used while decisions are on hold, as during a replay of the log. An item is open if it has
+    no decision, or has moved from the estimate on which it was settled. Gold is left as it is.
+    """
     state = last.state if last and outcome.exists else "open"
     if last and state == "settled" and not _is_as_decided(kind, outcome, last):
         state = "open"
@@ -67,7 +75,7 @@ def _is_as_decided(kind: Kind[object], outcome: Outcome, last: Decision) -> bool
         return True
     try:
         return estimate_move(replace(outcome, estimate=last.estimate), outcome, kind) <= _MOVE
-    except (LookupError, TypeError, ValueError):  # someone else wrote it, and it is not of the kind
+    except (LookupError, TypeError, ValueError):  # a malformed decision, from another writer
         return False
 
 

@@ -63,7 +63,7 @@ class MicroBatch:
         return update
 
     def listings(self) -> Iterator[tuple[str, str]]:
-        """Yield the keys and items to add to the index, where a retraction finds an id's items."""
+        """Yield (key, item) entries for the index by which a retraction by id finds its items."""
         edits = self._edits
         for item, id in (
             zip(edits.item, edits.id, strict=True) if any(distinct_in(edits.id)) else ()
@@ -81,19 +81,22 @@ class MicroBatch:
     def estimate(
         self, refresh: Refresh, columns: ItemColumns, places: Ints
     ) -> tuple[Contributions, list[Outcome]]:
-        """Return the new contributions and outcomes of the items at these places."""
+        """Return the new contributions and outcomes of the items at these indices."""
         step, outcomes = self.update(refresh)
         return step.contributions, outcomes
 
     def update(self, refresh: Refresh) -> tuple[Step[Any], list[Outcome]]:
-        """Run one step of the method on the refreshed items."""
+        """Run the method's `update` once on the changed items. Returns its step and outcomes."""
         state, table = self.state, refresh.table
         statistics = state.statistics(table.annotators)
         step = state.model.method.update(table.block, *refresh.starting_point(statistics))
         return step, Outcomes(table, step, state.calibration).to_encode(np.arange(len(table.items)))
 
     def _awaiting_records(self, columns: ItemColumns) -> Bools:
-        """Mark the items that so far have only decisions. Their states would read as deletions."""
+        """Mark the new items for which the log has so far given only past decisions.
+
+        They are not estimated yet, since with no records they would be announced as deleted.
+        """
         edits = self._edits
         recorded = self.affected(chain(edits.item, (edit.item for edit in edits.of_items)))
         restored = {edit.item for edit in edits.past_decisions}.difference(recorded)
@@ -105,7 +108,7 @@ class MicroBatch:
 def _new_references(
     state: ProjectState, retracted: set[str], listings: Iterable[tuple[str, str]]
 ) -> tuple[dict[int, References], set[str]]:
-    """Return what each partition must add to its index, and the ids that are retracted.
+    """Return each partition's new index entries, and which relevant ids have been retracted.
 
     A retraction by id names no item, and its annotation may come later, so all partitions note it.
     """

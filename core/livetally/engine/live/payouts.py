@@ -1,4 +1,8 @@
-"""Finds the answers that start or stop counting for points when items change, and prices them."""
+"""Works out how annotators' points change when items settle, reopen or change their estimates.
+
+An answer is *paid* while its item is settled. Its *price* is the credit that it earns for matching
+the estimate, with what is needed to correct that credit for luck.
+"""
 
 import zlib
 from collections import Counter
@@ -32,7 +36,8 @@ from livetally.records.stamps import stamp_fields
 
 # Unless an item is gold, only its earliest answers earn points, since a new estimate reprices all.
 MOST_PAID = 200
-# A paid answer that is not a label is stored with a copy of the estimate, as a card (`shuffling`).
+# A paid answer that is not a label is stored with a copy of the estimate, as a *card*: see
+# `shuffling`.
 CARD_BYTES = 2 * 2**20  # for all of one item's cards
 
 _ALWAYS_PAID = 10  # answers on an item, however large its estimate
@@ -43,7 +48,7 @@ _IS_SETTLED = np.array([*(band in ("settled", "gold") for band in BANDS), False]
 
 
 class _Terms(NamedTuple):
-    """All that the price of an answer depends on, besides its value."""
+    """Everything besides its value that decides an answer's points: mainly its item's estimate."""
 
     estimate: Any
     spread: float
@@ -58,7 +63,7 @@ _decode_outcome = outcome_decoder("estimate", "n", "state", "spread", "gold", "s
 
 
 def payouts_of(project: Parameters, columns: ItemColumns, credits: Credits) -> Payouts | None:
-    """Return the payouts that follow from the changes to the columns' items, if there are any."""
+    """Return the changes in annotators' points that follow from editing these items, or None."""
     stored = columns.stored
     were, are = _may_pay(project, columns.stored_headers), _may_pay(project, columns.headers)
     if not were and not are:
@@ -87,7 +92,10 @@ def points_on(project: Parameters, items: Mapping[str, Item]) -> dict[str, int]:
 
 
 def _may_pay(project: Parameters, headers: ItemHeaders) -> list[int]:
-    """Return the places of the items that may be settled. A pair's header does not show that."""
+    """Return the indices of the items that may be settled, and so may earn points.
+
+    For comparisons that is every item, since a pair's header does not show its state.
+    """
     if project.model.kind.compares:
         places = np.arange(len(headers))
     elif not len(places := _IS_SETTLED.take(headers["band"]).nonzero()[0]):
@@ -98,7 +106,7 @@ def _may_pay(project: Parameters, headers: ItemHeaders) -> list[int]:
 
 
 class _PaidAnswers:
-    """Gathers the answers that some items paid and that they now pay, and nets the two."""
+    """Collects the answers that earned points before and after an update, and nets the two."""
 
     def __init__(self, kind: Kind[Any], columns: ItemColumns) -> None:
         self._kind, self._columns = kind, columns
@@ -113,7 +121,10 @@ class _PaidAnswers:
         outcomes: Mapping[int, Any],
         metadata: Callable[[int], Mapping[str, Any] | None],
     ) -> None:
-        """Add the paid answers among these rows, given the outcomes by place, packed or not."""
+        """Add (`sign` 1) or subtract (-1) the answers among these rows that earn points.
+
+        `outcomes` has each item's outcome by index, either packed or decoded.
+        """
         ids, known, takes_options = self._columns.ids, self._terms, self._kind.takes_options
         names = self._columns.dictionaries.annotators
         terms_of, unpaid = [-1] * len(ids), list[int]()
@@ -145,7 +156,7 @@ class _PaidAnswers:
         )
 
     def payouts(self, credits: Credits) -> Payouts | None:
-        """Price the answers that do not cancel out."""
+        """Return the net payouts, leaving out answers that earn the same before and after."""
         terms, value, annotator, day, sign = np.concatenate(self._tables, 1)
         if not len(sign):
             return None
@@ -164,7 +175,7 @@ class _PaidAnswers:
         return Payouts.of(names, self._prices(priced, credits), table)
 
     def _earliest(self, items: Ints, times: Ints, terms_of: Sequence[int]) -> Bools:
-        """Mark the answers that are paid: all of an item's, or the earliest of very many."""
+        """Mark the answers that earn points: all of an item's, or the earliest if it has many."""
         kept, counts = np.ones(len(items), bool), np.bincount(items)
         crowded = np.flatnonzero(counts > (MOST_PAID if self._has_labels else _ALWAYS_PAID))
         if not len(crowded):
@@ -181,7 +192,7 @@ class _PaidAnswers:
         return kept
 
     def _prices(self, pairs: Sequence[int], credits: Credits) -> list[Price]:
-        """Price pairs of terms and a value, which are numbered as in `payouts`, and in order."""
+        """Return the price of each (terms, value) pair, given sorted as `payouts` numbers them."""
         kind, prices = self._kind, list[Price]()
         packed, values = [*self._terms], [*self._columns.dictionaries.values]
         for number, own in groupby(pairs, lambda pair: pair // len(values)):
@@ -204,14 +215,17 @@ class _PaidAnswers:
 
 
 def _compacted(codes: Ints) -> tuple[list[int], Ints]:
-    """Return the distinct codes in order, and each code's place among them."""
+    """Return the distinct codes, sorted, and the index of each of `codes` among them."""
     number, distinct = renumbered(codes)
     is_used = np.bincount(number) > 0
     return distinct[is_used].tolist(), (is_used.cumsum() - 1)[number]
 
 
 def _luck_and_labels(kind: Kind[Any], terms: _Terms, value: bytes) -> tuple[int, tuple[int, ...]]:
-    """Return the `luck` and the `labels` of a label's price."""
+    """Return the fields `luck` and `labels` of the `Price` of an answer that is a label.
+
+    `luck` is the credit of a blind guess. `labels` has numbers for the answer and the estimate.
+    """
     given = msgspec.json.decode(value)
     both = kind.certain(given).estimate, terms.estimate
     if isinstance(kind, Categorical):
@@ -225,7 +239,7 @@ def _luck_and_labels(kind: Kind[Any], terms: _Terms, value: bytes) -> tuple[int,
 
 @cache
 def _luck_of_an_order(options: int) -> int:
-    """Return the mean credit of a ranking in a blind order. It is slight with many options.
+    """Return the mean credit that a random ranking of so many options earns; 0 past eight.
 
     >>> [_luck_of_an_order(options) for options in (1, 2, 3, 8)]
     [1000, 500, 167, 30]

@@ -28,10 +28,11 @@ _encode = msgspec.msgpack.Encoder().encode
 
 
 class Refresh:
-    """Replaces the contributions and outcomes of the items at some places in the columns.
+    """Gives some edited items new contributions and outcomes, and builds the `Update` to commit.
 
-    `before` has the answers as of the items' last refresh, or is None if they are the same.
-    A resync has already decided which answers are `set_aside`.
+    `places` are the items' indices in `columns`. `before` has their answers as they were when last
+    estimated, or is None if those are unchanged. A resync passes `set_aside`, since it has already
+    decided which answers do not count.
     """
 
     def __init__(
@@ -57,11 +58,11 @@ class Refresh:
 
     @property
     def before(self) -> tuple[AnswerTable, Contributions]:
-        """The answers as of the last refresh, and their contributions."""
+        """The items' answers when they were last estimated, and their contributions then."""
         return self._old_table, self._old
 
     def starting_point(self, statistics: Statistics) -> tuple[Statistics, Contributions]:
-        """Return the statistics and old contributions that a method's `update` takes.
+        """Return the statistics and old contributions to pass to a method's `update`.
 
         If an item's gold has been withdrawn, its old contributions would go on vouching for that
         value. So they are left out of both.
@@ -86,10 +87,10 @@ class Refresh:
         sizes: Mapping[int, int],
         merged: Merged | None = None,
     ) -> Update:
-        """Write the new results into the columns, and return what to commit.
+        """Write the items' new results into the columns, and return the `Update` to commit.
 
-        The columns' items are grouped by partition, and `sizes` says how many each partition has.
-        A micro-batch also gives what its edits `merged`; a resync has no edits.
+        The columns' items are grouped by partition, and `sizes` says how many each partition has. A
+        micro-batch also passes `merged`, the result of applying its edits; a resync has no edits.
         """
         state, columns, places = self._state, self._columns, self._places
         write_contributions(columns, places, self.table, state.generation, contributions)
@@ -173,7 +174,7 @@ class Refresh:
 
 
 def _changes(columns: ItemColumns, sizes: Mapping[int, int]) -> dict[int, PartitionChange]:
-    """Encode the columns' items, and cut them into partitions of these sizes."""
+    """Encode the columns' items, and split them into a change for each partition by `sizes`."""
     items, changes, start = columns.items(), {}, 0
     for partition, size in sizes.items():
         span, start = slice(start, start + size), start + size

@@ -1,4 +1,4 @@
-"""Works out what one update adds to the statistics, and sums several such shares."""
+"""A `Share` is what one update adds to the statistics. This module computes and sums shares."""
 
 from collections.abc import Iterable, Sequence
 from itertools import repeat
@@ -35,9 +35,10 @@ def share_between(
     generation: int,
     authors: Ints | None = None,
 ) -> Share:
-    """Return the new contributions less the old. The tables must number their annotators alike.
+    """Return the change in the statistics: the new contributions less the old.
 
-    A micro-batch gives its `authors`, who are listed even if nothing is added to them.
+    The two tables must use the same numbers for annotators. A micro-batch passes the `authors` of
+    its annotations, who are listed even if their statistics do not change.
     """
     (table, contributions), (old_table, old_contributions) = new, old
     total = table.model.method.total
@@ -63,7 +64,10 @@ def share_between(
 
 
 class ShareSum:
-    """A running sum of shares. A share of another generation adds answers, but no statistics."""
+    """A running sum of updates' changes (`Share`s) to the statistics and the answer counts.
+
+    A share from another generation, made under another method or classes, adds only to the counts.
+    """
 
     def __init__(self, generation: int, widths: Widths, shares: Iterable[Share] = ()) -> None:
         self._generation, self._rows = generation, dict[str, int]()
@@ -79,12 +83,12 @@ class ShareSum:
 
     @property
     def answers(self) -> Ints:
-        """How many more answers each of the `names` has in force."""
+        """The net change in the number of counted answers, for each annotator in `names`."""
         return np.array(self._answers[: len(self._rows)], np.intp)
 
     @property
     def annotators(self) -> Floats:
-        """What is added to the statistics of each of the `names`."""
+        """The net change in the statistics, with a row for each annotator in `names`."""
         return self._table[: len(self._rows)]
 
     def statistics(self, names: Sequence[str]) -> Statistics:

@@ -1,8 +1,9 @@
-"""Finds the credit that an annotator's answers of one day get on each other's items.
+"""Measures the points that an annotator would get by luck, by shuffling a day's answers.
 
-Each paid answer is a card that holds its value and its item's estimate. A day's cards form a ring,
-in order of their items' hashes, and each value is scored against the next card's estimate. That is
-a shuffle which depends only on the items, and in which a card affects only its two neighbours.
+Each answer that earns points is a *card*, which holds its value and a *face*: its item's estimate.
+One annotator's cards of one day form a *ring*, in order of their items' hashes, and each value is
+scored against the next card's estimate. That is a shuffle which depends only on the items, and in
+which a card affects only its two neighbours.
 """
 
 import hashlib
@@ -26,14 +27,15 @@ _SPREAD = struct.Struct("<d")
 
 
 def face_of(estimate: Any, spread: float) -> bytes:
-    """Pack a card's face: the item's estimate, and the standard deviation that scales it."""
+    """Pack an item's estimate, and the spread that scales distances from it, into bytes."""
     return _SPREAD.pack(spread) + msgspec.json.encode(estimate)
 
 
 def place_of(item: str, size: tuple[int, ...]) -> bytes:
-    """Place an item among those of its size, since values of other sizes cannot match it.
+    """Return an item's sort key in the shuffle: a hash of its values' size, then one of its id.
 
-    The first byte is never `END`, so `END` can mark the end of a ring in a sorted set.
+    Items of one size sort together, since values of other sizes cannot match. The first byte is
+    never `END`, so `END` can mark the end of a ring in a sorted set.
     """
     group = zlib.crc32(repr(size).encode()) % ord(END)
     return bytes([group]) + hashlib.blake2b(item.encode(), digest_size=PLACE_BYTES - 1).digest()
@@ -44,9 +46,10 @@ def card_of(place: bytes, value: bytes, face: bytes) -> bytes:
 
 
 class Credits:
-    """Scores values against estimates, and remembers the latest scores.
+    """Scores answers against estimates for points, and caches the latest scores.
 
-    A paid answer is scored again when its item's estimate moves, to take its old credit back.
+    The cache helps because an answer is scored again when its item's estimate moves, to take its
+    old credit back.
     """
 
     def __init__(self, kind: Kind[Any]) -> None:
@@ -54,13 +57,16 @@ class Credits:
         self.forget()
 
     def forget(self) -> None:
-        """Release all that is only cached."""
+        """Empty the caches."""
         self._known: dict[int, int] = {}  # by the hash of a value and a face
         self._values = Memo(self._value_outcome, size_of=_decoded_size)
         self._faces = Memo(_face_outcome, size_of=_decoded_size)
 
     def of(self, value: bytes, face: bytes) -> int:
-        """Return a value's credit. A similarity of a half gets none, since it is no real match."""
+        """Return the credit, from 0 to `WHOLE`, of a value against a packed estimate (`face_of`).
+
+        A similarity of a half or less gets none, since it is no real match.
+        """
         if (credit := self._known.get(key := hash((value, face)))) is None:
             if len(self._known) >= _MOST_KNOWN:
                 self._known = {}
@@ -69,9 +75,10 @@ class Credits:
         return credit
 
     def shuffled_change(self, before: Collection[bytes], after: Collection[bytes]) -> int:
-        """Return how much a ring's credit rises when its cards change.
+        """Return the change in the credit that a day's answers get on each other's items.
 
-        `before` and `after` need hold only the cards that leave or join, and their neighbours.
+        `before` and `after` need hold only the cards (packed answers) that leave or join the
+        shuffle, and their neighbours in it.
         """
         pairs = Counter(_pairs(after))
         pairs.subtract(_pairs(before))
@@ -92,6 +99,6 @@ def _decoded_size(text: bytes, outcome: Outcome) -> int:
 
 
 def _pairs(cards: Collection[bytes]) -> Iterator[tuple[bytes, bytes]]:
-    """Yield each card's value with the next card's face."""
+    """Yield each answer's value with the next one's estimate, in sorted order, wrapping round."""
     ring = [card[PLACE_BYTES:].partition(END) for card in sorted(cards)]
     return ((ring[at - 1][0], face) for at, (_, _, face) in enumerate(ring))

@@ -25,7 +25,10 @@ class Parameters(Protocol):
 
 
 class ProjectState(Parameters, Protocol):
-    """A project as the writer of some of its partitions holds it: in memory, or in Redis."""
+    """The live engine's view of a project, which is stored in memory or in Redis.
+
+    It covers only the partitions that this writer owns.
+    """
 
     epoch: int
     banned: Collection[str]
@@ -33,17 +36,17 @@ class ProjectState(Parameters, Protocol):
 
     @property
     def holds_decisions(self) -> bool:
-        """Whether estimates may lack answers that earlier decisions saw, as during a replay."""
+        """Whether new decisions are on hold, since estimates may lack answers, as in a replay."""
 
     @property
     def credits(self) -> Credits | None:
-        """What scores answers for points, or None if the project keeps no points."""
+        """The scorer of answers for points, or None if the project keeps no points."""
 
     def by_home(self, ids: Iterable[str]) -> dict[int, list[str]]:
         """Group items by the partition that each belongs to."""
 
     def items(self, partition: int, ids: Sequence[str]) -> Sequence[Item]:
-        """Return every item asked for, and BLANK where none is stored."""
+        """Return the stored item for each id, or `BLANK` where none is stored."""
 
     def withdrawn(self, partition: int, ids: Collection[str]) -> Collection[str]:
         """Return those of these annotation ids that have been retracted."""
@@ -53,7 +56,7 @@ class ProjectState(Parameters, Protocol):
 
 
 class References(NamedTuple):
-    """The uses and retractions of annotation ids that a partition has yet to record."""
+    """New entries for a partition's index of annotation ids: their uses, and their retractions."""
 
     uses: Collection[tuple[str, str]] = ()  # an id and an item
     withdrawn: Collection[str] = ()

@@ -1,4 +1,9 @@
-"""Many items unpacked into flat columns, and packed again."""
+"""Unpacks many stored items into flat columns for editing, and packs them again.
+
+Working on flat arrays takes half as long as having an object for each item and answer, which spends
+most of its time in cache misses. Large sums then go through NumPy and SciPy's sparse products,
+which leaves no loop on which a compiler would repay its start-up.
+"""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import accumulate, pairwise, repeat
@@ -83,7 +88,8 @@ class Dictionary(dict[bytes, int]):
 class RowDictionaries(NamedTuple):
     """Maps annotator ids, values, annotation ids, seconds and suggestions to integers.
 
-    Code 0 stands for the gold's annotator, for a retraction's value, and otherwise for nothing.
+    Code 0 is reserved. As an annotator it means gold, as a value a retraction, and otherwise that
+    the field is absent.
     """
 
     annotators: Dictionary
@@ -108,7 +114,7 @@ def _decode_if_any(text: bytes) -> Any:
 
 
 class Rows(NamedTuple):
-    """Some items' rows, as columns. An item has a row for each annotator, and one for its gold."""
+    """Some items' stored answers, as columns: a row for each annotator, and one for any gold."""
 
     item: Ints  # the item's place
     annotator: Ints  # a code in `RowDictionaries`, like the next two
@@ -196,7 +202,7 @@ class ItemColumns(Descriptions[int]):
         return self.registrations[place][1] if place in self.registrations else None
 
     def answers(self, *, timed: bool = False) -> Answers:
-        """Return the gold, and the answers that are neither retracted nor muted."""
+        """Return the items' gold, and their answers that are not retracted or muted by a ban."""
         rows, familiarity = self.rows, None
         if np.count_nonzero(rows.fixed[:, STATUS:]):  # seldom is either of these two bytes set
             rows = rows.take((rows.fixed[:, STATUS] == COUNTED).nonzero()[0])
@@ -228,10 +234,10 @@ class ItemColumns(Descriptions[int]):
         )
 
     def last_counted(self, kind: Kind[Any], *, timed: bool = False) -> Answers:
-        """Return the answers with what each item's last refresh set aside. Call it before editing.
+        """Return the answers, marked as set aside just as when their items were last estimated.
 
-        Judging the answers again could give another result, since the settings may have changed.
-        Their contributions could then not be taken out exactly.
+        Call it before editing. Judging the answers again could give another result, since the
+        settings may have changed, and their old contributions could then not be subtracted exactly.
         """
         answers = self.answers(timed=timed)
         if not kind.may_set_aside and answers.suggested is None:
@@ -241,7 +247,10 @@ class ItemColumns(Descriptions[int]):
         return answers._replace(set_aside={name: own for name, own in pairs if own})
 
     def mute(self, banned: Collection[str]) -> Ints:
-        """Mute banned annotators' answers, and unmute others. Returns the places that change."""
+        """Mute banned annotators' answers, and unmute the rest. Returns the items that change.
+
+        The items are given by index, once for each answer that changes.
+        """
         rows = self.rows
         status = rows.fixed[:, STATUS]
         if not banned and not np.count_nonzero(status):
@@ -254,7 +263,7 @@ class ItemColumns(Descriptions[int]):
         return rows.item.compress(wrong)
 
     def muted(self) -> dict[str, list[str]]:
-        """Return the annotators whose answers are muted, by item."""
+        """Return, by item, the annotators whose answers are muted because of a ban."""
         rows = self.rows.take(np.flatnonzero(self.rows.fixed[:, STATUS] == MUTED))
         names, found = self.dictionaries.annotators.decoded(), dict[str, list[str]]()
         for place, code in zip(rows.item.tolist(), rows.annotator.tolist(), strict=True):
@@ -262,9 +271,10 @@ class ItemColumns(Descriptions[int]):
         return found
 
     def items(self) -> Iterator[Item]:
-        """Pack the items as they now are. An item with a new outcome is only fit to encode.
+        """Pack the edited columns back into `Item`s.
 
-        Each item is made on demand, so that a caller who encodes them never holds them all.
+        An item with a new outcome is only fit to encode, since its outcome is not yet packed. Items
+        are made on demand, so that a caller who encodes them never holds them all.
         """
         places = range(len(self.ids))
         rows, texts, circumstances = self._packed_rows()
@@ -284,7 +294,7 @@ class ItemColumns(Descriptions[int]):
         )
 
     def _packed_rows(self) -> tuple[Iterator[bytes], Iterator[bytes], Iterator[bytes]]:
-        """Return each item's fixed bytes, each item's texts, and each item's circumstances."""
+        """Return iterators over the items' packed fields `rows`, `texts` and `circumstances`."""
         if (rows := self.rows) is self.stored_rows:
             stored = self.stored
             return map(_rows_of, stored), map(_texts_of, stored), map(_circumstances_of, stored)
@@ -301,7 +311,7 @@ class ItemColumns(Descriptions[int]):
 def _joined_texts(
     dictionaries: Sequence[Dictionary], columns: Sequence[Ints], counts: list[int]
 ) -> Iterator[bytes]:
-    """Spell out some columns of codes, row by row, and join each item's rows."""
+    """Decode columns of codes to their texts, and join each item's into one byte string."""
     width = len(columns)
     texts = [END] * (width * len(columns[0]))
     for at, dictionary in enumerate(dictionaries):

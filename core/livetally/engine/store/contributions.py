@@ -14,9 +14,9 @@ from livetally.methods.block import Contributions
 def read_contributions(
     columns: ItemColumns, places: Ints, table: AnswerTable, generation: int
 ) -> Contributions:
-    """Unpack the contributions of the table's items, which are at these places in the columns.
+    """Unpack the stored contributions of the table's items, found at `places` in the columns.
 
-    Those of another generation read as zeros.
+    Contributions from another generation, made under another method or classes, read as zeros.
     """
     method, block, answered = table.model.method, table.block, places[table.places]
     widths, stored_as, listed = method.widths, np.dtype(method.stored_as), answered.tolist()

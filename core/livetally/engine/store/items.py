@@ -1,4 +1,12 @@
-"""An item as it is stored: columns packed into bytes, so that many join with no object for each."""
+"""An item as it is stored: columns packed into bytes, so that many items join cheaply.
+
+Each record names its own annotators and values, so no shared dictionary has to survive a rollback.
+Splitting those names out is about 5% of a micro-batch.
+
+Gold is stored as the answer of a reserved annotator, and so follows the same rules of order. An
+item remembers which answers were banned or set aside when it was last estimated, so that its old
+contributions can be subtracted exactly, even after the bans or settings have changed.
+"""
 
 import struct
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,7 +24,7 @@ from livetally.records.stamps import PACKED_STAMP, STAMP, Stamps, stamp_fields
 NO_OUTCOME = Outcome(estimate=None, confidence=0.0, n=0, tie=False)
 
 BANDS = ("open", "disputed", "settled", "gold")
-ABSENT = len(BANDS)  # the band of an item with no estimate and no metadata
+ABSENT = len(BANDS)  # the band (stored state) of an item with no estimate and no metadata
 
 HEADER = np.dtype(
     [
@@ -62,8 +70,8 @@ class ItemState(msgspec.Struct, omit_defaults=True, gc=False):
     audit: bool = False
     set_aside: list[dict[str, str]] | None = None
     state: str = ""
-    decision: int = 0  # the number of its last one
-    change: str = ""  # only in a decision: what that one did
+    decision: int = 0  # the number of its last decision
+    change: str = ""  # only in a decision: what the decision did
     version: int = -1
     epoch: int = -1
     metadata: dict[str, Any] | None = None
@@ -117,7 +125,7 @@ class Item(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, gc=
 
     @property
     def is_described_by_file(self) -> bool:
-        """Whether its metadata is from a file's other columns, which are dated 1970."""
+        """Whether the item's metadata came from a file's extra columns, which are dated 1970."""
         return self.registration is not None and self.registration[0][0] == 0
 
     @property
@@ -137,7 +145,7 @@ class Item(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, gc=
         return name + END in self.texts and name in self.texts.split(END)[:-1:3]
 
     def answers(self, item_id: str) -> Iterator[Annotation]:
-        """Yield the item's gold and standing answers, including those of banned annotators."""
+        """Yield the item's gold and unretracted answers, including those of banned annotators."""
         texts, more = iter(self.texts.split(END)), iter(self.circumstances.split(END))
         for start in range(0, len(self.rows), ROW_BYTES):
             annotator, value, annotation_id = next(texts), next(texts), next(texts)
@@ -173,7 +181,7 @@ class Item(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, gc=
         yield from self.answers(item_id)
 
     def removals(self, item_id: str) -> Iterator[Annotation | Deletion]:
-        """Yield the deletion, retractions and skips by which the item turns older records away."""
+        """Yield the item's deletion, retractions and skips, which keep older records out."""
         if self.deleted_at is not None:
             # Dated 1 µs earlier, so that records of the same time survive in any order of restore.
             yield Deletion(item_id, (max(self.deleted_at[0] - 1, 0), *self.deleted_at[1:]))
@@ -188,7 +196,10 @@ class Item(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, gc=
         return state_of(item_id, self.outcome, version, epoch, self.metadata, self.decision)
 
     def as_decided(self, item_id: str) -> ItemState | None:
-        """Return the state with its last decision's own estimate, or None if it has had none."""
+        """Return the item's state as of its last decision, or None if it has had no decision.
+
+        Only `state` and `estimate` are taken from the decision. The other fields are current.
+        """
         if (last := self.decision) is None:
             return None
         state = self.view(item_id)
@@ -221,7 +232,7 @@ def stamps_of(rows: NDArray[np.uint8]) -> Stamps:
 
 
 def arrivals_of(rows: NDArray[np.uint8]) -> NDArray[np.intp]:
-    """Return the rows' stamps as two numbers each, which order them as they came."""
+    """Return each row's stamp as (time, position in the log), which sort in order of arrival."""
     stamps = stamp_fields(stamps_of(rows))
     # No message holds 2**17 records.
     places = stamps["offset"] << 17 | stamps["index"]

@@ -34,7 +34,7 @@ class Writes(NamedTuple):
 
 
 class LastWrites(NamedTuple):
-    """The winning row for each key, in order of key."""
+    """The latest write for each item and annotator, and whether it still counts as an answer."""
 
     rows: Ints
     stands: Bools  # it is an answer, and is neither withdrawn by id nor deleted
@@ -64,7 +64,7 @@ def last_writes(
 
 
 class Descriptions(Generic[Key]):
-    """Some items' latest registrations, features and deletions, each with its stamp."""
+    """Some items' latest metadata, features and deletions, each with its stamp."""
 
     def __init__(self) -> None:
         self.registrations: dict[Key, tuple[Stamp, dict[str, Any]]] = {}
@@ -81,12 +81,12 @@ class Descriptions(Generic[Key]):
             _replace(self.registrations, item, edit.stamp, getattr(edit, "metadata", None))
         if isinstance(edit, Deletion) or edit.features is not None:
             _replace(self.features, item, edit.stamp, getattr(edit, "features", None))
-        if item in self.features:  # they make it known, so that it can be asked about
+        if item in self.features:  # features make the item known, so that it can be asked about
             self.registrations.setdefault(item, (_EARLIEST, {}))
 
 
 def _replace(stamped: dict[Key, tuple[Stamp, Any]], item: Key, stamp: Stamp, value: Any) -> None:
-    """Replace an entry unless it is later. None removes it."""
+    """Set an item's (stamp, value), unless it has a later one. A value of None removes it."""
     if item not in stamped or stamped[item][0] <= stamp:
         stamped.pop(item, None)
         if value is not None:
@@ -94,7 +94,7 @@ def _replace(stamped: dict[Key, tuple[Stamp, Any]], item: Key, stamp: Stamp, val
 
 
 def deletions_of_pairs(items: Iterable[str], deletions: Mapping[str, Stamp]) -> Iterator[Deletion]:
-    """Pass each competitor's deletion on to its pairs among these items."""
+    """Yield a deletion for each pair among `items` that has a deleted competitor."""
     for pair in items if deletions else ():
         yield from (Deletion(pair, deletions[it]) for it in competitors_of(pair) if it in deletions)
 
@@ -110,8 +110,8 @@ def _latest(keys: Ints, stamps: Stamps) -> Ints:
     rivals = (~wins).nonzero()[0]
     contest, contest_count = keys[rivals], len(rivals) - loser_count
     contest = contest.searchsorted(contest)  # numbered by its first rival
-    # The stamp's fields in turn, and last the row, knock out the rivals that are behind in them.
-    # That is several times quicker than sorting by stamp.
+    # Compare the stamps' fields in turn, and last the row, and drop the rivals that are behind.
+    # That is several times faster than sorting by stamp.
     fields = stamp_fields(stamps)
     for field in (*STAMP_FIELDS, None):
         scores = fields[field][rows[rivals]].astype(np.intp) if field else rivals

@@ -34,16 +34,16 @@ _encode = msgspec.json.Encoder().encode
 
 
 class Merged(NamedTuple):
-    answers_changed: Bools  # per item, like the next
+    answers_changed: Bools  # per item, as the next is
     metadata_changed: Bools
     restored: list[int]  # the places of the items that got a later decision from the log
     authors: Ints  # of the annotations, as `ItemColumns.answers` numbers them
 
 
 def merge_edits(columns: ItemColumns, edits: Edits, withdrawn: Collection[str]) -> Merged:
-    """Apply the edits, and retract the annotations whose ids are `withdrawn`.
+    """Apply the edits to the columns, and retract the annotations whose ids are `withdrawn`.
 
-    A retraction keeps its row, so that its stamp turns older answers away.
+    A retraction keeps its row, so that an older answer which arrives later loses to its stamp.
     """
     places = dict(zip(columns.ids, range(len(columns.ids)), strict=True))
     redescribed = _register_and_delete(columns, edits.of_items, places)
@@ -78,7 +78,7 @@ def merge_edits(columns: ItemColumns, edits: Edits, withdrawn: Collection[str]) 
 
 
 def collect(edits: Iterable[Edit]) -> dict[str, Item]:
-    """Return the items that these edits leave, with no estimates yet."""
+    """Apply edits to an empty project, and return its items by id, with no estimates yet."""
     items, withdrawn, remaining = dict[str, Item](), set[str](), iter(edits)
 
     def merge(names: Iterable[str], edits: Edits, withdrawn: Collection[str] = ()) -> None:
@@ -124,20 +124,24 @@ def _circumstances(columns: ItemColumns, edits: Edits) -> Ints:
 
 
 def _ranks(columns: ItemColumns) -> Ints:
-    """Return each annotator's place in order of name."""
+    """Return, for each annotator's code, their rank in order of name."""
     names = [*columns.dictionaries.annotators]
     return np.array(sorted(range(len(names)), key=names.__getitem__)).argsort()
 
 
 def _content(rows: Rows) -> Ints:
-    """Return a number for what a method would see of each row: 0 if it is retracted."""
+    """Return one integer for each row's value and familiarity, for comparing; 0 if retracted."""
     return rows.value * 16 + rows.fixed[:, FAMILIARITY]
 
 
 def _restore_decisions(
     columns: ItemColumns, edits: Sequence[PastDecision], places: Mapping[str, int]
 ) -> list[int]:
-    """Give items the decisions that are later than their own. Of two alike, the first stands."""
+    """Restore decisions from the log, where they have a higher number than the item's own.
+
+    Returns the indices of the items that took one. Of two decisions with one number, the first
+    stands.
+    """
     restored = []
     for edit in edits:
         last = columns.decisions[place := places[edit.item]]

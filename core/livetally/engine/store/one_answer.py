@@ -7,7 +7,7 @@ from livetally.records import Annotation
 
 
 def answer_by(annotator: str, item_id: str, item: Item) -> Annotation | None:
-    """Return the annotator's standing answer on the item, if they have one."""
+    """Return the annotator's current answer on the item, or None if absent or retracted."""
     texts = item.texts.split(END)
     try:
         row = texts[:-1:3].index(annotator.encode())

@@ -13,11 +13,11 @@ from livetally.records import Decision
 
 
 class Snapshot:
-    """Holds the items' answers, without those of banned annotators, in order of item id.
+    """The answers of stored items, less those of banned annotators, in order of item id.
 
     The chunks may come in any order, but no item may be in two. No chunk is kept, so a caller that
     needs more than the answers passes `visit`. That is called with each chunk's columns, and with
-    the places of its items that were stored under other bans.
+    the indices of its items that were stored under a different set of bans.
     """
 
     def __init__(

@@ -1,4 +1,4 @@
-"""Finds which of a file's or a table's answers stand, by the rules in `last_write`."""
+"""Reduces all the edits of a file or table to the current answers, by `last_write`'s rules."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -103,11 +103,12 @@ def _count_repeats(writes: Writes, key_count: int) -> int:
 def _numbered(
     columns: Sequence[DictionaryColumn], more: Iterable[str]
 ) -> tuple[Sequence[str], Ints]:
-    """Return the columns' ids and `more`, once each and in order, and each row's number there."""
+    """Return the sorted distinct ids of the columns and `more`, and each row's index in them."""
     longest = max((it.distinct for it in columns), key=len)
     rest = [*chain(*(it.distinct for it in columns if it.distinct is not longest), more)]
     number: Callable[[str], int]
-    if 20 * len(rest) <= len(longest) and _holds_in_order(longest, rest):  # as a frame and its gold
+    # as with a data frame and its few gold items
+    if 20 * len(rest) <= len(longest) and _holds_in_order(longest, rest):
         ordered, number = longest, partial(bisect_left, longest)
     else:
         ordered = sorted(dict.fromkeys(chain(longest, rest)))

@@ -20,10 +20,10 @@ _MOST_FOR_COVARIANCES = 2000  # parameters
 def standard_errors(
     posterior: Posterior, parameters: Floats, shared: Games, context: Ints
 ) -> Floats:
-    """Return standard errors, scaled so that a score ± 1.96 errors is a 95% interval.
+    """Return the parameters' standard errors, such that ± 1.96 errors is a 95% interval.
 
-    They are capped at the prior's standard deviation.
-    `shared` are those of the posterior's games that share their `context` with another.
+    They are capped at the prior's standard deviation. `shared` holds the comparisons that share a
+    context, such as a prompt, with another. `context` numbers the context of each.
     """
     count = len(parameters) - posterior.games.traits.shape[1]
     scale: Floats | float = 1.0
@@ -49,7 +49,11 @@ def standard_errors(
 def _with_contexts(
     inverse: Any, plain: Floats, games: Games, context: Ints, parameters: Floats
 ) -> Floats:
-    """Replace these games' part of the variances by what their contexts' residuals show."""
+    """Return the parameters' variances, allowing for comparisons that share a context.
+
+    The part of `plain` that is due to these `games` is replaced by a cluster-robust estimate, from
+    each context's residuals.
+    """
     from scipy.special import stdtrit
 
     information, size = games.information(parameters), len(parameters)
@@ -59,8 +63,8 @@ def _with_contexts(
         assumed = _diagonal(games.by_competitor(information, size))
     pulls = _by_context(games, context, games.residuals(parameters), size, signed=True)
     seen, theirs = _sandwich(inverse, pulls.T @ pulls), _sandwich(inverse, assumed)
-    # A few contexts understate their own scatter, and leave it in doubt: Student's correction,
-    # with Satterthwaite's degrees of freedom for the effective number of each one's contexts.
+    # A few contexts understate their own scatter, and leave it in doubt. So apply Student's
+    # correction, with Satterthwaite's degrees of freedom for each parameter's effective contexts.
     weights = _by_context(games, context, information, size, signed=False)
     contexts = ratio(weights.sum(axis=0) ** 2, weights.power(2).sum(axis=0), 2.0).clip(2)
     seen = seen * contexts / (contexts - 1)
