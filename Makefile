@@ -4,7 +4,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH):$(CURDIR)/.tools/redis/bin:/usr/sbin
 # Without bytecode, every process that a test starts would compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-system test-long bench chaos lint reference kafka cluster redis
+.PHONY: demo test test-system test-firefox test-long bench chaos lint reference kafka cluster redis
 
 demo: redis
 	$(BIN)/livetally demo $(ARGS)
@@ -15,6 +15,9 @@ test: .venv/dev-installed redis
 # These tests spend much of their time waiting for servers, so more of them run at once.
 test-system: .venv/dev-installed redis
 	$(BIN)/pytest --numprocesses 4 --dist loadgroup -m system $(ARGS)
+
+test-firefox: .venv/dev-installed redis
+	TEST_BROWSER=firefox $(BIN)/pytest tests/stream/dashboard tests/stream/test_game.py $(ARGS)
 
 # A variable, so that a test which runs in a second pytest gets these options too.
 test-long: export PYTEST_ADDOPTS = --hypothesis-profile long --timeout 0

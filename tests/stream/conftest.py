@@ -1,4 +1,4 @@
-"""A real browser."""
+"""A real browser: Chromium, or Firefox if TEST_BROWSER is `firefox`."""
 
 import os
 import shutil
@@ -10,16 +10,19 @@ from tests.conftest import cannot_run
 
 expect.set_options(timeout=20_000)
 
+BROWSER = os.environ.get("TEST_BROWSER", "chromium")
+COMMANDS = {"chromium": ("chromium", "chromium-browser"), "firefox": ("firefox-esr", "firefox")}
+# The channel makes Playwright speak WebDriver BiDi, which an ordinary build of Firefox understands.
+LAUNCH_OPTIONS = {"chromium": {"args": ["--disable-gpu"]}, "firefox": {"channel": "moz-firefox"}}
+
 
 @pytest.fixture(scope="module")
 def browser():
-    found = (
-        os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
-    )
-    if not found:
-        cannot_run("there is no chromium on PATH; CHROMIUM names another")
+    on_path = next(filter(None, map(shutil.which, COMMANDS[BROWSER])), None)
+    if not (found := os.environ.get(BROWSER.upper()) or on_path):
+        cannot_run(f"there is no {BROWSER} on PATH; {BROWSER.upper()} names another")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=found, args=["--disable-gpu"])
+        browser = playwright[BROWSER].launch(executable_path=found, **LAUNCH_OPTIONS[BROWSER])
         yield browser
         browser.close()
 

@@ -76,6 +76,15 @@ async function playRound() {
   if (task.lesson) await teach(task.lesson);
 }
 
+// Their token has expired, or the project is gone. The next round joins again.
+function forgetPlayer() {
+  [player, answered, hasAnswers] = [null, 0, false];
+  setText("points", "0");
+  setText("rank", "");
+  byId("leaders").replaceChildren();
+  byId("dashboard").hidden = true;
+}
+
 async function play() {
   for (;;) {
     try {
@@ -83,7 +92,7 @@ async function play() {
       await playRound();
     } catch (error) {
       if (!(error instanceof LivetallyError)) throw error;
-      if (error.status === 401) [player, answered, hasAnswers] = [null, 0, false];
+      if (error.status === 401) forgetPlayer();
       showNoTask(error.forPlayer);
       await pause(5); // a ban may be lifted, or the game may open
     }

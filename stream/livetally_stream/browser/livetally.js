@@ -261,8 +261,8 @@ function showBanner(notice) {
   if (!notice) return;
   const banner = Object.assign(document.createElement("div"), { id: "livetally-notice", textContent: notice.message });
   banner.setAttribute("role", "alert");
-  banner.style.cssText = `position: fixed; z-index: 2147483647; inset: 8px 8px auto; width: fit-content; margin: auto;
-    padding: 8px 16px; border-radius: 8px; background: #fde68a; color: #1c1917; box-shadow: 0 2px 8px #0006;
+  banner.style.cssText = `position: fixed; z-index: 2147483647; inset: 8px 8px auto;
+    padding: 16px; border-radius: 8px; background: #fde68a; color: #1c1917; box-shadow: 0 2px 8px #0006;
     font: 15px/1.4 system-ui, sans-serif; text-align: center; pointer-events: none`;
   document.body.append(banner);
 }
