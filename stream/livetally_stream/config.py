@@ -1,4 +1,4 @@
-"""How a deployment is set up."""
+"""The settings of a deployment: its servers, logins, limits and logging."""
 
 from dataclasses import dataclass, field
 from pathlib import Path

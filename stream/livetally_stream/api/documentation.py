@@ -98,7 +98,7 @@ _PATH_PARAMETERS = {
 
 
 def complete(openapi: dict[str, Any]) -> None:
-    """Describe each route's path parameters, and say which token the route needs."""
+    """Add to the OpenAPI document each route's path parameters, and the token that it needs."""
     for path, operations in openapi["paths"].items():
         for method, operation in operations.items():
             needs = _token_needed(method.upper(), path, operation)

@@ -95,7 +95,7 @@ class Download(StreamingResponse):
                 await self._send_body(send, first, pieces)
 
     async def _send_body(self, send: Send, first: object, rest: AsyncIterator[object]) -> None:
-        """Send the pieces. The status has already gone, so a failure can only cut the body off."""
+        """Send the download's body. The status is already sent, so a failure only cuts it off."""
         body = {"type": "http.response.body", "more_body": True}
         try:
             async with until_hang_up(self._request):

@@ -121,7 +121,7 @@ class Waiters:
 
 
 async def has_caught_up(request: Request, project: str, seconds: float | None = None) -> bool:
-    """Wait until all that was acknowledged before this call is counted. Returns whether it was."""
+    """Wait until every record accepted before this call is counted. Returns False on timeout."""
     service = request.app.state.service
     ends = await run_in_threadpool(lambda: service.log.ends(service.projects.get(project).topic))
     return bool(await request.app.state.waiters.once_counted(project, ends, seconds=seconds))

@@ -57,7 +57,7 @@ def _kept(
 
 
 def _without_set_aside(body: bytes, subjects: Subjects) -> bytes:
-    """Take the erased annotators out of a decision's list of the answers that were set aside."""
+    """Remove erased annotators from a decision's `set_aside`, its list of uncounted answers."""
     if not _decode_state(body).is_about(subjects):
         return body
     state = msgspec.json.decode(body)

@@ -36,7 +36,7 @@ class State(msgspec.Struct):
 
 
 def is_erased_item(item: str, subjects: Subjects) -> bool:
-    """Return whether an item is erased, or is a pair with a competitor that is."""
+    """Return whether an item is being erased, or holds comparisons with a competitor that is."""
     return not subjects.items.isdisjoint((item, *competitors_of(item)))
 
 

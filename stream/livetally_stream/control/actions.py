@@ -59,6 +59,8 @@ class Actions:
         """Return the annotator's ban, pause or pass, if one stands.
 
         A pause ends by the clock. A ban changes estimates, so only an entry in the log ends it.
+
+        `sort` says which of the three to look for.
         """
         found = self.latest(annotator, sort)
         if not isinstance(found, sort) or (sort is Pause and found.ends_at <= now):

@@ -102,9 +102,7 @@ class Action(_ProjectEntry):
 
     @property
     def duration(self) -> float:
-        """The seconds for which the ban or pause was meant to last, or infinity if it has
-        no end.
-        """
+        """The seconds for which the ban or pause was meant to last, or infinity."""
         return round(self.ends_at - self.time, 3)
 
 
@@ -143,7 +141,7 @@ class Merge(Action, tag="merge"):
 
 
 class Restoring(_ProjectEntry, tag="restoring"):
-    """Begins or ends the restoring of a backup, during which the project decides nothing."""
+    """Marks the start or the end of a backup's restore, during which no item settles or reopens."""
 
     is_under_way: bool
 

@@ -154,7 +154,9 @@ class Project:
         return next(in_force, self.history[0][1])
 
     def completed(self, settings: Settings) -> Settings:
-        """Fill in the settings that stay as they are when a request leaves them out."""
+        """Return new settings with omitted ones, such as `aliases`, kept from the present
+        settings.
+        """
         present = self.model.settings
         if settings.kind != present.kind:
             return settings
@@ -171,7 +173,9 @@ class Project:
             raise ConflictError(f"project {self.name} exists: {error}") from None
 
     def check_keeps_labels(self, model: Model) -> None:
-        """Raise ConflictError if a label that any earlier settings allowed would fit no class."""
+        """Raise ConflictError if the new model's classes drop a label that earlier settings
+        allowed.
+        """
         earlier = (it.kind for _, it in self.history if isinstance(it.kind, Labelled))
         self.check_has_classes_for({it for kind in earlier for it in kind.possible_labels()}, model)
 

@@ -175,7 +175,10 @@ class Projects:
         return groups.members(self.get(name), list(self._catalog.projects.values()))
 
     def join(self, name: str, group: str) -> bool:
-        """Put a project in a group, unless its `group` has been set. Returns whether it joined."""
+        """Put a project in a group, unless its `group` is already set.
+
+        Returns whether it joined.
+        """
         if self.get(name).group is not None or self.get(name, fresh=True).group is not None:
             return False
         self.control.append(SharedSettings(name, secrets.token_hex(8), group=group))
@@ -267,7 +270,7 @@ class Projects:
         return [it.name for it in projects]
 
     def deleted(self, name: str) -> Project:
-        """Return the last state of the last project of this name to be deleted."""
+        """Return the most recently deleted project of this name, as it was when it was deleted."""
         return self._catalog.deleted[name]
 
     def empty_topics(self, name: str) -> None:

@@ -91,5 +91,5 @@ def parse_rules(given: object) -> Rules:
 
 
 def rule_of(rules: Sequence[Rule], sort: type[RuleT]) -> RuleT | None:
-    """Return the first rule of a sort, if there is one."""
+    """Return the first of the rules that is an instance of `sort`, or None."""
     return next((rule for rule in rules if isinstance(rule, sort)), None)

@@ -1,1 +1,1 @@
-"""How a project's figures have changed, and what it will take to finish."""
+"""Records a project's figures over time, and forecasts the answers that it still needs."""

@@ -33,7 +33,7 @@ class ItemLimit(NamedTuple):
         return cls(times * limits.ANSWERS_AN_ITEM, times * kind.max_item_bytes)
 
     def is_crowded(self, rows: Ints, sizes: Sequence[int]) -> Bools:
-        """Mark the items that are nearly full, from their counts of rows and their bytes."""
+        """Return which items are near the limit, given each one's annotators (`rows`) and bytes."""
         return (rows >= CROWDED * self.annotators) | (np.array(sizes) >= CROWDED * self.size)
 
     def loads(self, items: Sequence[str], values: Sequence[Any], least: float) -> dict[str, float]:

@@ -84,7 +84,7 @@ def _refuse_by_item(
     names: Collection[str],
     faults_of: Callable[[list[Checked], Mapping[str, Item]], dict[int, str]],
 ) -> None:
-    """Check the edits to these items against the items as they are stored, a chunk at a time."""
+    """Load the items in `names`, and replace with errors the edits that `faults_of` refuses."""
     places = places_by_item(checked, names)
     for items in _stored_or_blank(service, project, [*places]):
         own = [at for name in items for at in places[name]]

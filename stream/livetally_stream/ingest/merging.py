@@ -47,9 +47,10 @@ def merge(service: Service, name: str, annotator: str, into: str) -> None:
 
 
 def move_answers(service: Service, name: str, annotators: Sequence[str]) -> int:
-    """Log the counted answers of merged ids under their present ids. Returns how many there were.
+    """Move each of these merged annotators' answers to the id that they were merged into.
 
-    Until these records are counted, a second call logs the same ones, which changes nothing.
+    Returns how many answers were moved. The move is a set of new records in the log. Until those
+    are counted, a second call logs the same records, which changes nothing.
     """
     moved = 0
     with service.reading(name) as opened:

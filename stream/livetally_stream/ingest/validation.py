@@ -118,7 +118,10 @@ def needs_latest_settings(project: Project, slices: Iterable[Slice]) -> bool:
 
 
 def acknowledged(slices: Iterable[Slice]) -> set[tuple[int, int]]:
-    """Return the partition and offset of each message that came through the API, or was copied."""
+    """Return the (partition, offset) of each message that the API or a compaction wrote.
+
+    Their records have already been accepted, so a worker must not reject them for an item's size.
+    """
     found = set()
     for read in slices:
         for message in read.messages:
@@ -161,7 +164,7 @@ def _moved(edits: Edits, moves: Iterable[Move]) -> Edits:
 
 
 def _kind_at(project: Project, message: Message) -> Kind[Any]:
-    """Return the kind under the settings that were in force when the message was written."""
+    """Return the project's kind of answer, with the classes that it had at the message's time."""
     # Brokers' clocks differ, so a message can seem older than the classes that it followed.
     return project.model_at(max(message.timestamp, headers.settings_time(message))).kind
 

@@ -184,7 +184,7 @@ class Log(ABC):
         """Delete a topic's messages before these positions. Later messages keep their offsets."""
 
     def purge(self) -> None:  # noqa: B027
-        """Take the bytes of erased messages out of the files, unless the server does so itself."""
+        """Remove deleted messages' bytes from the log's files. Kafka does that by itself."""
 
     @abstractmethod
     def starts(self, topic: str) -> Positions:
@@ -224,7 +224,7 @@ class Log(ABC):
     def close(self) -> None: ...
 
     def check_writable(self) -> None:
-        """Raise if an append is known to fail, or would not last. It is called often."""
+        """Raise if an append is known to fail, or would not be durable. Health checks call this."""
         return
 
     def messages(self, topic: str, starts: Positions, ends: Positions) -> Iterator[Message]:

@@ -51,9 +51,7 @@ async def resolve(url: httpx.URL, networks: Collection[str]) -> list[str]:
 
 
 def _unwrapped(address: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:
-    """Return the IPv4 address inside a mapped, 6to4 or NAT64 address, or else the address
-    itself.
-    """
+    """Return the IPv4 address inside a mapped, 6to4 or NAT64 address, or else the address."""
     if isinstance(address, IPv4Address):
         return address
     if address in _NAT64:

@@ -45,7 +45,7 @@ def announce_decisions(
 
 
 def announce_flags(commit: Commit, project: Project, events: Iterable[Events]) -> None:
-    """Queue a webhook event for each flag that has been raised or changed."""
+    """Queue a webhook event for each annotator in `events` who has a new or changed flag."""
     bodies = (it for own in events if own.type == "flag" for it in own.bodies())
     flagged = (state for state in map(msgspec.json.decode, bodies) if state["flag"])
     _queue(

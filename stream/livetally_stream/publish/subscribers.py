@@ -28,7 +28,7 @@ _Place: TypeAlias = tuple[str, str]  # a project, and the id of the last entry t
 
 
 class EventText(NamedTuple):
-    """The server-sent events of some consecutive outbox entries."""
+    """A run of events formatted as server-sent events, with the cursor that follows them."""
 
     text: bytes
     last_id: str

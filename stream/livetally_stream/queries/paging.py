@@ -59,7 +59,10 @@ class Listing(NamedTuple):
 def after_first_page(
     pages: Iterator[list[State]], encode: Callable[[Iterator[list[State]]], Iterator[bytes]]
 ) -> Iterator[bytes]:
-    """Encode pages, but yield not even a heading until the first page has been read."""
+    """Yield `encode(pages)`, but read the first page before yielding even a file's heading.
+
+    So a failure to read can still become an error response.
+    """
     yield from encode(chain(iter([next(pages)]), pages))
 
 

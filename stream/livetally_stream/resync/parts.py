@@ -42,9 +42,7 @@ class RedisPart(ResyncPart):
         super().__init__(map(self._note_sizes, store.scan(ids)), banned)
 
     def choose_items(self, epoch: int, generation: int) -> None:
-        """Find the items whose exact results differ from the stored ones, and group them
-        by queue.
-        """
+        """Find the items whose exact results differ from Redis's, and group them by queue."""
         places = self.moved(epoch, generation)
         names = take(self.table.items, places)
         homes = np.fromiter(map(home_of, names, repeat(self._partitions)), np.intp, len(names))

@@ -81,7 +81,7 @@ def rest_after(checkpoint: Checkpoint, interval: float) -> float:
 
 
 def _is_requested(checkpoint: Checkpoint) -> bool:
-    """Whether a resync has been asked for, and all that was sent before that is counted."""
+    """Whether a resync was requested, and the records sent before the request are counted."""
     requested = checkpoint.requested_ends or {}
     return checkpoint.has_resync_request and not lag(checkpoint.positions, requested)
 

@@ -57,7 +57,10 @@ class PostingPermit(NamedTuple):
         return self._replace(room={queue: self.room[queue] for queue in queues})
 
     def post(self, chunks_for: Callable[[str], Iterator[object]]) -> list[str]:
-        """Fill the queues in one commit. Returns the queues whose chunks have run out."""
+        """Add chunks of results to the permitted queues, as far as they have room, in one commit.
+
+        `chunks_for` gives a queue's remaining chunks. Returns the queues whose chunks have run out.
+        """
         keys, token, finished = self.store.keys, self.fence["running_resync"], []
         posted = {queue: numbers.start - 1 for queue, numbers in self.room.items()}
         commit, count = Commit.to(keys.checkpoint, **self.fence, posted=posted), 0
@@ -86,9 +89,7 @@ class ResyncWriter:
         stop: threading.Event,
         owner_step: Callable[[], object] | None,
     ) -> None:
-        """Take over from any earlier resync, and wait until its queued results are out of
-        the way.
-        """
+        """Take over from any earlier resync, and wait until its queued results are gone."""
         self._store, self._stop, self._owner_step = opened.store, stop, owner_step
         checkpoint = opened.checkpoint
         self.positions = checkpoint.positions  # the results will cover at least these
@@ -110,9 +111,7 @@ class ResyncWriter:
 
     @property
     def permit(self) -> PostingPermit:
-        """A permit to write nothing, by which another process can check that the resync
-        is valid.
-        """
+        """A permit to write nothing, by which another process can check the resync is valid."""
         return PostingPermit(self._store, self._fence, {})
 
     def check(self) -> Checkpoint:
@@ -160,9 +159,7 @@ class ResyncWriter:
             left = [queue for queue in left if queue not in finished]
 
     def wait_until_taken(self, *sorts: str) -> Checkpoint:
-        """Wait until the workers have emptied what is now in each of these types of queue, in
-        order.
-        """
+        """Wait until the workers have taken what is now in each of these types of queue."""
         return self._wait_for(inbox.Barrier({}, sorts).is_passed)
 
     def finish(self, summary: Mapping[str, Any], cost: float) -> None:

@@ -73,7 +73,7 @@ def run_role(
     stop: threading.Event,
     listener: socket.socket | None,
 ) -> None:
-    """Run a worker or a resync until stopped. It starts again if an outage ends it."""
+    """Run the worker's or the resync's main loop until stopped, restarting it after an outage."""
     failures, health = Failures(), Health()
 
     def check_alive() -> None:

@@ -46,7 +46,7 @@ class RuleGold(NamedTuple):
         return frozenset(self.training + self.test)
 
     def score(self, kind: Kind[Any], value: Any, gold: Outcome) -> float:
-        """Return how right an answer is, from 0 to 1."""
+        """Return how close an answer's value is to the item's gold, from 0 to 1."""
         known = replace(gold, spread=self.unit) if self.unit else gold
         return 1 - kind.distance(kind.certain(value), known)
 

@@ -43,7 +43,7 @@ class Referee:
         return evidence_of(self._opened, self.gold, annotator, fresh=fresh)
 
     def flags(self, annotators: Collection[str]) -> dict[str, Flag]:
-        """Read the flags that the last resync raised, if any rule goes by them."""
+        """Read these annotators' flags from the last resync, or {} if no rule uses flags."""
         resync = self._opened.checkpoint.last_resync
         if not resync or not rule_of(self.judge.rules, FlagRule):
             return {}
@@ -55,9 +55,7 @@ class Referee:
         }
 
     def enforce(self, annotators: Collection[str], *, fresh: bool = False) -> dict[str, Evidence]:
-        """Log any bans and pauses that these annotators are due, and return the evidence
-        on each.
-        """
+        """Log any bans and pauses that these annotators are due. Returns each one's evidence."""
         flags = self.flags(annotators)
         found = {who: self.evidence(who, fresh=fresh) for who in annotators}
         suspects = [who for who in found if self.judge.due(who, found[who], flags.get(who))]

@@ -48,7 +48,7 @@ class Flag(NamedTuple):
 
 @dataclass(frozen=True)
 class Judge:
-    """A project's rules, with what they need to know of the project at one moment."""
+    """Works out, without side effects, which bans and pauses a project's rules call for."""
 
     project: str
     rules: Rules

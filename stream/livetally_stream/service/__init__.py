@@ -1,4 +1,4 @@
-"""What every role starts from: the log, the projects in it, and Redis."""
+"""The `Service`, which gives every process its access to the log, the projects and Redis."""
 
 import logging
 import threading
@@ -89,7 +89,10 @@ class OpenProject:
         return PointsStore(self.store.connection, self.store.keys)
 
     def answered_items(self, annotator: str) -> Iterator[str]:
-        """Yield every item that the annotator may have an answer on, the latest first."""
+        """Yield the ids of the items that the annotator has answered, latest first.
+
+        An item may still be listed after its answer was retracted.
+        """
         return answered_items(self.store.connection, self.store.keys, annotator)
 
     def listed_under(self, key: str, most: int) -> list[str]:
@@ -113,7 +116,7 @@ class OpenProject:
         return [at for at in homes if stored.get(at, 0) < ends.get(at, 0)]
 
     def check_intact(self) -> None:
-        """Raise FencedError if a shard has lost any of the project since it was opened.
+        """Raise FencedError if Redis has lost any of the project's data since it was opened.
 
         Call it after reading, and before using what was read. It takes two round trips.
         """

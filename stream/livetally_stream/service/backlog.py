@@ -24,7 +24,7 @@ class _Appended(NamedTuple):
 
 
 class Backlog:
-    """Tracks how long what this process appended has waited to be counted."""
+    """Tracks how long this process's appended records wait to be counted, to refuse overload."""
 
     def __init__(
         self,

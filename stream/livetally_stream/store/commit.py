@@ -45,7 +45,7 @@ class Commit(msgspec.Struct, array_like=True):
         return cls(checkpoint, [(checkpoint, fields | {"torn_commits": 0})], [count])
 
     def add(self, command: str, key: str, arguments: Sequence[Any]) -> None:
-        """Add a command. One with no arguments has nothing to do, and is left out."""
+        """Add a Redis command on `key` to the commit. A command with no arguments is skipped."""
         if arguments:
             self.commands.append((command, key, arguments))
 
@@ -63,7 +63,7 @@ class Commit(msgspec.Struct, array_like=True):
         self.add("HSET", self.checkpoint, [*chain.from_iterable(hash_fields(attributes))])
 
     def increase(self, **attributes: int | dict[Any, int]) -> None:
-        """Add to counters in the checkpoint."""
+        """Add commands that increase these counters of the checkpoint by the given amounts."""
         for field, amount in hash_fields(attributes):
             if amount:
                 self.add("HINCRBY", self.checkpoint, (field, amount))
@@ -105,7 +105,7 @@ class Commit(msgspec.Struct, array_like=True):
             self.add("ZREM", key, [name for name, score in scores.items() if score is None])
 
     def add_members(self, key: str, members: Sequence[str]) -> None:
-        """Add to a sorted set whose scores are all equal, so that it is ordered by member."""
+        """Add members to a sorted set with the score 0, so that the set is in order of member."""
         self.set_scores(key, members, ["0"] * len(members))
 
     def push(self, key: str, entries: Sequence[bytes], kept: int) -> None:

@@ -102,7 +102,9 @@ class ProjectStore:
         raise self._ahead_of_log()
 
     def request_replay(self, **expected: Any) -> None:
-        """Have the next `open` start afresh from the log, if the checkpoint has these values."""
+        """Have the next `open` rebuild the project from the log, if the checkpoint is as
+        `expected`.
+        """
         self._set_if(expected, needs_replay=True)
 
     def end_epoch(self, epoch: int, past: int) -> None:
@@ -170,7 +172,10 @@ class ProjectStore:
         return lease.hold(self.connection, self._maintenance_lease, wait)
 
     def maintainer(self) -> str:
-        """Return the token of the maintenance lease, or "" if no one holds it."""
+        """Return the token of the process that is verifying, rebuilding or compacting, or "".
+
+        While that process holds the maintenance lease, workers do not count the project.
+        """
         return bytes.decode(self._redis.get(self._maintenance_lease) or b"")
 
     def hold_compaction(self) -> AbstractContextManager[str | None]:

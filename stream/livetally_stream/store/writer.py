@@ -47,7 +47,7 @@ class ProjectWriter:
     def __init__(
         self, store: ProjectStore, checkpoint: Checkpoint, partitions: Collection[int], worker: str
     ) -> None:
-        """Claim the partitions, and finish any commit that their last owner had only prepared."""
+        """Claim the partitions, and finish any commit that their last owner left half done."""
         self._store, self._connection, self._worker = store, store.connection, worker
         self._partitions, self.keys = sorted(partitions), store.keys
         self.homes = {

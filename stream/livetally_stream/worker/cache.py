@@ -37,7 +37,7 @@ class CacheSizes(dict[str, int]):
 
 
 class ItemCache:
-    """The records of one partition's most recently edited items."""
+    """Caches the encoded records of one partition's most recently edited items."""
 
     def __init__(self, connection: Connection, keys: PartitionKeys, *, is_empty: bool) -> None:
         self._connection, self._key = connection, keys.items

@@ -173,7 +173,10 @@ class Owner:
         return len(kept)
 
     def _apply(self, edits: Edits, log_bytes: int) -> TurnStep | None:
-        """Run the engine on the edits, and commit every step but the last, which it returns."""
+        """Run the engine on the edits in steps of bounded memory, and commit all but the last.
+
+        The last step is returned, for the caller to commit with the log positions.
+        """
         if not self._writer.homes:  # its partitions were added later, and it only passes edits on
             return None
         # The next step may start while Redis writes this one, if it cannot read the same items.

@@ -82,7 +82,7 @@ class ResyncResults:
 
     @property
     def _rate(self) -> float:
-        """The chunks to apply in a second, while edits keep coming."""
+        """How many chunks of results to apply in a second while live edits keep coming."""
         for_size = self._writer.checkpoint.annotations / _ANNOTATIONS_FOR_A_CHUNK_A_SECOND
         return max(for_size, _LEAST_CHUNKS_A_SECOND)
 
@@ -124,7 +124,7 @@ class ResyncResults:
         self._writer.commit(commit)
 
     def _current(self, entries: QueueEntries) -> list[msgspec.Raw]:
-        """Return the chunks, without those from a resync that has been replaced."""
+        """Return the chunks in these queue entries, except any from a resync that was replaced."""
         running = self._writer.checkpoint.running_resync
         return [chunk for token, chunk in map(_decode_chunk, entries.bodies) if token == running]
 

@@ -28,7 +28,9 @@ class Updates:
     def commit(
         self, update: Update, also: Commit, positions: Positions | None = None, *, wait: bool = True
     ) -> None:
-        """Write an update's decisions, items, events and share, and then the commands in `also`."""
+        """Commit an update's decisions, items, events and statistics, with the commands
+        in `also`.
+        """
         writer, state, changes = self._writer, self._state, update.changes.values()
         shared = writer.begin()
         for change in changes:

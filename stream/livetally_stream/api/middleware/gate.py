@@ -99,7 +99,10 @@ class Gate:
         return await self._app(scope, receive_within_limit, send)
 
     def _check_is_local(self, scope: Scope, headers: _Headers) -> None:
-        """Refuse DNS rebinding and cross-site requests, by which any web page could reach us."""
+        """Refuse DNS rebinding and cross-site requests, when the service has no tokens.
+
+        Otherwise any web page open in the operator's browser could call the API.
+        """
         host = headers.get(b"host", b"localhost").decode("latin-1")
         if not _is_loopback_name(host):
             raise HTTPException(
@@ -207,7 +210,7 @@ def _secret(scope: Scope, headers: _Headers) -> str:
 
 
 def _check_project_name(scope: Scope) -> None:
-    """Refuse an escaped slash, by which a project's name would reach another project's routes."""
+    """Refuse a project name with an escaped slash, which could reach another project's routes."""
     path: bytes = scope["raw_path"]
     if path.startswith(b"/v1/projects/") and b"%2f" in path.split(b"/")[3].lower():
         raise HTTPException(422, "a project's name cannot hold a slash")

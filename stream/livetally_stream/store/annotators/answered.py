@@ -49,7 +49,10 @@ def index_answers(commit: Commit, keys: ProjectKeys, edits: Edits, update: Updat
 
 
 def answered_items(connection: Connection, keys: ProjectKeys, annotator: str) -> Iterator[str]:
-    """Yield, once each, every item that the annotator may have an answer on, the latest first."""
+    """Yield the ids of the items that the annotator has answered, once each, latest first.
+
+    An item may still be listed after its answer was retracted.
+    """
     seen = set[bytes]()
     for page in _pages(connection, keys.answered, annotator.encode()):
         for id in reversed((page or b"").split(END)[:-1]):

@@ -19,7 +19,10 @@ _UNTIMED = 2**22 - 1  # milliseconds, or 70 minutes. With a digest, they fill a 
 
 
 def end_hand_outs(commit: Commit, keys: ProjectKeys, ids: Sequence[str]) -> None:
-    """Count one annotator fewer as working on each of these items."""
+    """Add a command to `commit` that ends one hand-out of each of these newly edited items.
+
+    Each item then counts as being worked on by one annotator fewer.
+    """
     commit.add("release", keys.asked, (packed(ids), ASK_SECONDS))
 
 

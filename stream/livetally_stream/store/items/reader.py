@@ -68,7 +68,10 @@ class ItemStore:
         return dict(self.each(names))
 
     def states(self, names: Iterable[str]) -> list[dict[str, Any]]:
-        """Read a few items' states."""
+        """Read these items' states as the API gives them.
+
+        All are held in memory, so ask for few.
+        """
         return [state for chunk in self.chunks(names) for state in chunk.states()]
 
     def ids(

@@ -11,7 +11,7 @@ from livetally_stream.store.keys import PartitionKeys, ProjectKeys
 
 
 def write_items(commit: Commit, keys: PartitionKeys, change: PartitionChange) -> None:
-    """Put a partition's changed items in a commit."""
+    """Add commands to `commit` that store a partition's changed items and update their indexes."""
     ids, scores, bands = change.ids, scores_of(change.headers), change.headers["band"].tolist()
     commit.set_fields(keys.items, ids, change.records)
     if ABSENT in bands:
@@ -37,7 +37,10 @@ def note_item_size(commit: Commit, keys: ProjectKeys, size: int) -> None:
 def _list_ids(
     commit: Commit, keys: PartitionKeys, change: PartitionChange, bands: list[int]
 ) -> None:
-    """Keep each id in `item_ids` if the item exists, and otherwise in `absent_ids`."""
+    """Add commands that list each changed item's id in `item_ids` or else in `absent_ids`.
+
+    An item is absent if it has neither an estimate nor metadata.
+    """
     lists: tuple[list[str], ...] = [], [], [], []
     present, absent, came_back, went = lists
     for name, was, band in zip(change.ids, change.previous, bands, strict=True):

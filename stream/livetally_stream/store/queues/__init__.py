@@ -1,1 +1,1 @@
-"""A project's queues in Redis: work for its owners, and events for subscribers and webhooks."""
+"""A project's queues in Redis: work for its workers, and events for subscribers and webhooks."""

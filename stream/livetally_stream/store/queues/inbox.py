@@ -28,7 +28,7 @@ def post(commit: Commit, keys: ProjectKeys, queue: str, body: bytes | memoryview
 
 
 def waiting(checkpoint: Checkpoint, queue: str) -> range:
-    """Return the numbers of the entries that are in this queue."""
+    """Return the numbers of the entries that were posted to this queue, and not yet taken."""
     return range(checkpoint.taken.get(queue, 0) + 1, checkpoint.posted.get(queue, 0) + 1)
 
 

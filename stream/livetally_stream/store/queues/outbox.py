@@ -118,7 +118,7 @@ class Pending(NamedTuple):
 
     @property
     def is_full(self) -> bool:
-        """Whether the entries are so many that more are probably waiting."""
+        """Whether the entries took over half of a read's limit, so more are probably waiting."""
         last = self.entries[-1].id if self.entries else self.cursor
         return 2 * (bytes_up_to(last) - bytes_up_to(self.cursor)) > _RELAYED_BYTES
 
@@ -127,7 +127,7 @@ _decode_ends = msgspec.msgpack.Decoder(tuple[int, dict[TopicPartition, int]]).de
 
 
 class RelayCursor:
-    """How far the outbox has been published to Kafka."""
+    """Reads and moves the mark in Redis of how far a project's events are published to Kafka."""
 
     def __init__(self, connection: Connection, project: str) -> None:
         keys = ProjectKeys.of(project)

@@ -227,5 +227,5 @@ def _primary(
 
 
 def _once_more() -> Retry:
-    """Retry once, which mends a stale connection. Our scripts are safe to repeat."""
+    """Return a policy of one retry, which mends a stale connection. Our scripts can be repeated."""
     return Retry(NoBackoff(), 1)
