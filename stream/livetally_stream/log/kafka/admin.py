@@ -53,10 +53,10 @@ class NoTopicError(UnavailableError):
 
 
 class Admin:
-    """Repeats each request until it is answered or its time is up. It is thread-safe.
+    """A thread-safe Kafka admin client that retries each request until it succeeds or times out.
 
-    librdkafka's clients cannot be told to forget a broker or a topic. So `on_outdated` is called
-    to replace the other clients when a broker has left, or a topic has grown or been replaced.
+    librdkafka's clients cannot be told to forget a broker or a topic. So `on_outdated` is called to
+    replace the other clients when a broker has left, or a topic has grown or been replaced.
     """
 
     def __init__(
@@ -75,7 +75,7 @@ class Admin:
         self.layouts: dict[str, Layout] = {}  # as last described
 
     def describe(self, topics: Sequence[str]) -> dict[str, Layout]:
-        """Return the layouts of those of the topics that exist."""
+        """Return the id, replicas and leaders of each of these topics, leaving out missing ones."""
         return self.retry(lambda: self._describe(topics, _NO_TOPIC))
 
     def layout(self, topic: str) -> Layout | None:
@@ -84,7 +84,11 @@ class Admin:
         return None
 
     def ends(self, topic: str, which: int = LATEST) -> tuple[Layout, Positions] | None:
-        """Return ends that cover all that was acknowledged before this call, or the EARLIEST."""
+        """Return a topic's layout and its partitions' end offsets, or None if it does not exist.
+
+        The ends cover every message that was acknowledged before this call. With `which=EARLIEST`,
+        the partitions' first offsets are returned instead.
+        """
 
         def look_up() -> tuple[Layout, Positions]:
             layout = self._describe([topic])[topic]
@@ -95,7 +99,10 @@ class Admin:
         return None
 
     def known_ends(self, topic: str) -> Positions | None:
-        """Ask the leaders that were last described, which saves a request. None if that fails."""
+        """Return a topic's end offsets by asking its last known leaders, or None if that fails.
+
+        This saves the request for metadata that `ends` makes.
+        """
         with suppress(UnavailableError):
             self._follow_brokers()
             return self.brokers.ends(topic, self.layouts[topic].leaders)
@@ -107,11 +114,18 @@ class Admin:
         raise UnavailableError("Kafka did not list its topics")
 
     def ask(self, task: str, request: Request, expected: Collection[int] = ()) -> dict[Any, Any]:
-        """Return each of a request's results, or its KafkaError if that has an expected code."""
+        """Run an admin request, with retries, and return its result for each topic or resource.
+
+        An error whose code is `expected` is returned as a result, and others are raised. `task`
+        describes the request in error messages.
+        """
         return self.retry(lambda: self._attempt(task, request, expected, CHANGE_SECONDS))
 
     def retry(self, attempt: Callable[[], T]) -> T:
-        """Repeat an attempt while it raises UnavailableError, each time after a roll call."""
+        """Call `attempt` until it no longer raises UnavailableError, for up to 20 s.
+
+        The list of live brokers is refreshed between attempts.
+        """
         began = time.monotonic()
         while True:
             try:
@@ -133,7 +147,7 @@ class Admin:
                 self._clients.pop().__exit__(None, None, None)
 
     def _follow_brokers(self) -> None:
-        """Make sure that no client knows a broker that the others have given up."""
+        """Refresh the list of live brokers, and replace our clients if a broker has left it."""
         if len(self._alive) > 1 or time.monotonic() - self._last_roll > ATTEMPT_SECONDS:
             self.brokers.call_roll()
             self._last_roll = time.monotonic()
@@ -191,7 +205,7 @@ class Admin:
         return results
 
     def _renew(self, used: list[AdminClient]) -> None:
-        """Replace this client, unless another thread has done so."""
+        """Replace the admin client in `used` with a new one, unless another thread has done so."""
         with self._lock:
             if used and used == self._clients[-1:]:
                 self._clients.append(self._new_client())
@@ -209,7 +223,7 @@ class Admin:
 
 
 def _outcome(future: "Future[Any]", seconds: float) -> Any:
-    """Return the result of a part of a request, or its KafkaError."""
+    """Wait for one future of an admin request, and return its result or its KafkaError."""
     try:
         return future.result(seconds)
     except KafkaException as error:

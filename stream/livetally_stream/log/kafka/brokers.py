@@ -1,7 +1,8 @@
-"""Makes the requests that librdkafka lacks, or cannot make safely.
+"""Makes, through aiokafka, the Kafka requests that librdkafka lacks or cannot make safely.
 
-It has no roll call of the brokers, and lacks two rare changes. Its requests to partitions' leaders
-corrupt the process's memory if they time out while it is looking for those leaders (as of 2.16).
+librdkafka cannot ask every broker which brokers are alive, remove a member from a consumer group,
+or reassign replicas. Its requests to partitions' leaders corrupt the process's memory if they time
+out while it is looking for those leaders (as of 2.16).
 """
 
 import asyncio
@@ -59,12 +60,14 @@ class _View(NamedTuple):
 
 
 class Brokers:
-    """Knows which brokers are alive and which lead, by the word of most of them. Its calls block.
+    """Tracks which Kafka brokers are alive and which lead, trusting only what most of them say.
 
     A broker that has lost the controller goes on answering as the leader that it was, and a client
-    that asks only that broker never finds out. The others stop listing it once it is replaced.
-    That broker can be listed again before it learns of the new leaders, so `ends` also checks that
-    most brokers name the same leaders.
+    that asks only that broker never finds out. The others stop listing it once it is replaced. That
+    broker can be listed again before it learns of the new leaders, so `ends` also checks that most
+    brokers name the same leaders.
+
+    The methods block the calling thread.
     """
 
     def __init__(self, servers: str, login: Mapping[str, Any]) -> None:
@@ -89,15 +92,18 @@ class Brokers:
 
     @property
     def servers(self) -> str:
-        """The addresses from which a new client learns of no broker that has been cut off."""
+        """Bootstrap addresses for a new client: the brokers that last agreed on who is alive."""
         return ",".join(map(named, self.answering))
 
     def call_roll(self, seconds: float = ATTEMPT_SECONDS) -> None:
-        """Renew `alive`. Raises UnavailableError unless most of the brokers agree on it."""
+        """Ask all the brokers which of them are alive, and update `alive`.
+
+        Raises UnavailableError unless most of the brokers agree.
+        """
         self._call(self._call_roll, seconds)
 
     def ends(self, topic: str, leaders: Sequence[int], which: int = LATEST) -> Positions:
-        """Ask the leaders of a topic's partitions for their next offsets, or their EARLIEST."""
+        """Ask a topic's leaders for each partition's end offset, or with EARLIEST its first."""
 
         def request(own: list[tuple[int, int]]) -> OffsetRequest:
             return OffsetRequest(_CLIENT, _READ_UNCOMMITTED, [(topic, own)])
@@ -125,7 +131,10 @@ class Brokers:
         return KafkaError.POLICY_VIOLATION not in codes
 
     def remove_member(self, group: str, member: str) -> bool:
-        """Take a member out of a consumer group. Returns whether it was in it."""
+        """Remove a member from a consumer group.
+
+        Returns False if Kafka refuses, as if it had left.
+        """
 
         async def remove() -> bool:
             finding = FindCoordinatorRequest(group, CoordinationType.GROUP)
@@ -159,7 +168,11 @@ class Brokers:
         request: Callable[[list[tuple[int, int]]], Any],
         seconds: float,
     ) -> list[Any]:
-        """Send each leader a request with its partitions' numbers. Returns a row a partition."""
+        """Send each leader one request about its partitions, and return a row for each partition.
+
+        `numbers` has the value to send for each partition, such as an offset. `request` builds a
+        request from one leader's (partition, value) pairs.
+        """
         by_leader, alive = defaultdict(list), self.alive
         for index, number in numbers.items():
             if leaders[index] not in alive:
@@ -184,7 +197,10 @@ class Brokers:
             raise UnavailableError(str(error) or "no answer in time") from None
 
     async def _call_roll(self, topics: Sequence[str] = ()) -> _View:
-        """Ask every broker at once, until most of the brokers in one view have given that view."""
+        """Ask every broker for the cluster's metadata, and return the first that a majority gives.
+
+        The majority is of the brokers that this metadata lists as alive.
+        """
         # If this roll call fails, the next one also asks the bootstrap servers.
         listed, self._to_ask = self._to_ask, {*self._to_ask, *self._bootstrap}
         asked: dict[asyncio.Task[Any], Address] = {}
@@ -211,7 +227,7 @@ class Brokers:
                 listed = [*listed, *alive.values()]
 
     def _ask(self, address: Address, topics: Sequence[str]) -> "asyncio.Task[Any]":
-        """Ask a broker for its view. The request runs to its end, even if no one waits for it."""
+        """Start asking one broker for metadata. The request finishes even if no one awaits it."""
         request = MetadataRequest([*topics], allow_auto_topic_creation=False)
         task = asyncio.create_task(self._connections.send(address, request))
         self._asking.add(task)
@@ -228,7 +244,10 @@ def _view_in(metadata: Any) -> _View:
 
 
 def may_pass(code: int) -> bool:
-    """Say whether trying again may help after an error. A client's own codes are negative."""
+    """Return whether a Kafka error code is temporary, so that a retry may succeed.
+
+    Negative codes are librdkafka's own, and all count as temporary.
+    """
     return code < 0 or code in _PASSING or errors.for_code(code).retriable
 
 

@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 CONSUMER_GROUP = "livetally"
 
-_RESERVED = {  # the promises depend on these
+_RESERVED = {  # counting each record exactly once depends on these
     *("acks", "enable.idempotence", "transactional.id", "delivery.report.only.error"),
     *("auto.offset.reset", "enable.auto.commit", "enable.partition.eof", "isolation.level"),
     *("allow.auto.create.topics", "bootstrap.servers", "group.id"),
@@ -32,7 +32,7 @@ _EXTENSIONS = "sasl.oauthbearer.extensions"
 
 
 class ClientSettings:
-    """Holds the settings under librdkafka's names. aiokafka's login is derived from those."""
+    """The Kafka clients' settings, kept under librdkafka's names and translated for aiokafka."""
 
     def __init__(self, config: Config) -> None:
         self._given = given = _parse(config.kafka_setting)
@@ -57,7 +57,10 @@ class ClientSettings:
         return int(self._values.get(name, default))
 
     def new_client(self, kind: Callable[[Any], T], servers: str, defaults: Mapping[str, Any]) -> T:
-        """Make one of librdkafka's clients. The user's settings replace these defaults."""
+        """Create a librdkafka client of the class `kind`.
+
+        The user's settings override `defaults`.
+        """
         settings = {"bootstrap.servers": servers, "allow.auto.create.topics": False, **defaults}
         settings |= {"socket.nagle.disable": True, "log_level": 0}
         if self._is_debugging:

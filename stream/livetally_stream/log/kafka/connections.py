@@ -57,7 +57,7 @@ class Connections:
             raise KafkaConnectionError(f"{named(address)} did not answer") from None
 
     def keep_only(self, addresses: Collection[Address]) -> None:
-        """Close the other connections. Any request that waits on one of them fails."""
+        """Close the connections to all brokers but these. Requests waiting on them fail."""
         for address in self._opening.keys() - addresses:
             opening = self._opening.pop(address)
             if not opening.cancel() and (connection := _connection_of(opening)):

@@ -28,10 +28,11 @@ _REFRESH_SECONDS = 1.0  # between requests for metadata, while some is missing
 
 
 class FaustApp:
-    """Joins the consumer group, and leaves the positions to its caller.
+    """Joins the Kafka consumer group through Faust, and passes fetched messages to a callback.
 
-    Faust spends 170 µs on each event, which would otherwise be each message. Create the app on an
-    event loop. The callbacks run on that loop, and must not raise.
+    The caller chooses the offsets to fetch from. Each whole fetch is one Faust event, since Faust
+    spends 170 µs on an event. Create the app on an event loop. The callbacks run on that loop, and
+    must not raise.
     """
 
     def __init__(
@@ -73,7 +74,9 @@ class FaustApp:
         return member.member_id if (member := self._consumer.thread.member) else ""
 
     async def start(self, stop: threading.Event) -> None:
-        """Wait for the first assignment. Once told to stop, wait only a moment more."""
+        """Start the app, and wait for Kafka to assign partitions, or until 2 s after
+        `stop` is set.
+        """
         starting, is_last_chance = asyncio.create_task(self._app.start()), False
         while not (starting.done() or is_last_chance):
             is_last_chance = stop.is_set()
@@ -91,9 +94,10 @@ class FaustApp:
         await asyncio.gather(self._fetcher.close(), self._app.stop())
 
     async def subscribe(self, partitions: Mapping[str, int]) -> None:
-        """Follow these topics, each of which should have at least so many partitions.
+        """Subscribe to these topics, each given with the fewest partitions that it should have.
 
-        Call it often. Faust's own way waits 45 s, and forgets a topic added in a rebalance.
+        Call this often, since it also refreshes stale metadata. Faust's own way of adding a topic
+        waits 45 s, and forgets a topic added in a rebalance.
         """
         wanted, metadata = {CONTROL_TOPIC, *partitions}, self._member.client.cluster
         if (subscribed := self._member.subscription()) and subscribed != wanted:
@@ -115,7 +119,10 @@ class FaustApp:
         self._soon(self._fetcher.move, partition, offset)
 
     async def commit(self, offsets: Mapping[TopicPartition, int]) -> bool:
-        """Commit offsets for the group, and say if that worked. Faust would stop if it failed."""
+        """Commit offsets for the consumer group, and return whether that worked.
+
+        This bypasses Faust, which would stop the app if its own commit failed.
+        """
         theirs = {aiokafka.TopicPartition(*place): offset for place, offset in offsets.items()}
         loop = self._consumer.thread.thread_loop
         with suppress(KafkaError):  # as during a rebalance
@@ -185,7 +192,7 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
 
 
 class _Consumer(driver.Consumer):
-    """Gives the agent an event whenever the fetcher has something to be taken."""
+    """A Faust consumer that emits an empty event whenever our fetcher has messages ready."""
 
     logger = logging.getLogger("faust")
     fetcher: Fetcher
@@ -196,7 +203,10 @@ class _Consumer(driver.Consumer):
         return self.thread
 
     async def getmany(self, timeout: float) -> AsyncIterator[tuple[Any, Any]]:
-        """Yield events until none comes in time. One that a rebalance drops is yielded again."""
+        """Yield a placeholder event each time that messages are ready, until none come in time.
+
+        If a rebalance drops an event, another is yielded for the same messages.
+        """
         while await self.fetcher.wait(timeout) and not self.should_stop:
             if self.flow_active and (place := self.place):
                 message = faust.types.Message(

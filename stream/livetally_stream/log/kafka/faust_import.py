@@ -1,4 +1,4 @@
-"""Imports Faust without the variables that it would read, which are meant for other programs."""
+"""Imports Faust with environment variables such as `FAUST_*` hidden, so they cannot affect it."""
 
 import os
 from collections.abc import Iterator

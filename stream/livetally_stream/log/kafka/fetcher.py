@@ -38,7 +38,7 @@ _RETRY_SECONDS = 0.1
 
 
 class Fetcher:
-    """Keeps one fetch going at each broker, and holds the results until they are taken.
+    """Keeps one fetch request in flight at each broker, and holds the results until they are taken.
 
     A fetch that waits at the broker is cheap, but cannot take in a partition that has just been
     moved or resumed. So waits are short for a while after any such change.
@@ -60,7 +60,7 @@ class Fetcher:
         self._siblings = Siblings()
 
     def follow(self, leaders: Mapping[TopicPartition, Address]) -> None:
-        """Fetch only these partitions, each from this broker."""
+        """Fetch only the partitions in `leaders`, each from the broker that is given for it."""
         if leaders != self._leaders:
             self._leaders = leaders
             self._restart()
@@ -139,7 +139,11 @@ class Fetcher:
     async def _wait_for_siblings(
         self, broker: Address, place: TopicPartition, read: Slice | Exception
     ) -> None:
-        """Fetch the rest of the append that a slice ends with, or give other brokers time to."""
+        """Wait briefly for the other messages of the API request that the last message came from.
+
+        Those on this broker are fetched, for up to 20 ms. Other brokers then get 20 ms more. See
+        siblings.py.
+        """
         if isinstance(read, Exception) or not read.messages:
             return
 
@@ -157,7 +161,7 @@ class Fetcher:
     async def _fetch(
         self, broker: Address, topics: _Topics, wait_ms: int, least_bytes: int = 1
     ) -> Fetch | None:
-        """Make one request, and keep what it brings. Returns None if every partition is paused."""
+        """Send one fetch request, and queue its messages. Returns None if all are paused."""
         offsets = self._offsets
         asked = {it: offsets[it] for own in topics.values() for it in own if it in offsets}
         if not asked:

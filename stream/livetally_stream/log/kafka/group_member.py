@@ -71,9 +71,10 @@ class GroupMember(AIOKafkaConsumer):  # type: ignore[misc]
         await self.client.close()
 
     async def _watch_coordinator(self) -> None:
-        """Take the errors of the task that keeps us in the group, as a fetch would.
+        """Collect and log the errors of aiokafka's task that keeps us in the consumer group.
 
-        That task waits until each error is taken. Once it has ended, it gives one error for ever.
+        Fetching would normally do this, and the task waits until each error is collected. A task
+        that has ended gives the same error for ever, which is then stored in `failure`.
         """
         last = None
         while True:
@@ -88,7 +89,7 @@ class GroupMember(AIOKafkaConsumer):  # type: ignore[misc]
 
 
 class _Client(AIOKafkaClient):  # type: ignore[misc]
-    """Talks only to the brokers that the last roll call found alive, and creates no topics."""
+    """An aiokafka client that talks only to brokers known to be alive, and creates no topics."""
 
     def __init__(self, log: KafkaLog) -> None:
         self._brokers, login = log.brokers, dict(log.settings.aiokafka_login)

@@ -1,4 +1,4 @@
-"""Tells a topic from a later one of the same name, by the id that Kafka gives it."""
+"""Detects that a topic was deleted and created again, by the id that Kafka gives each topic."""
 
 from livetally_stream.errors import StorageError
 from livetally_stream.log.base import CONTROL_TOPIC
@@ -7,7 +7,11 @@ from livetally_stream.log.kafka.provisioning import advice, missing
 
 
 class Identities:
-    """An identity starts with the control topic's id, so none binds a copy of the whole log."""
+    """Checks that topics still have the Kafka ids that were recorded for them.
+
+    A recorded identity is `<control topic's id>/<topic's id>`, and is checked only if its first
+    half still matches. So the whole log can be copied to another cluster, where every id differs.
+    """
 
     def __init__(self, control: Layout) -> None:
         self._prefix = f"{control.id}/"

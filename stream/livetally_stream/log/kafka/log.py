@@ -83,7 +83,7 @@ class KafkaLog(Log):
         self._provisioning.mend_project(project)
 
     def mend(self, topic: str) -> int:
-        """Put a topic's settings right. Returns the size of the largest message that it takes."""
+        """Correct a topic's settings, and return the largest message that it accepts, in bytes."""
         return self._topics.mend(topic, self._identities.check(topic, self._admin.layout(topic)))
 
     def identities(self, project: str) -> dict[str, str]:
@@ -98,11 +98,11 @@ class KafkaLog(Log):
         self._identities.pin(topic, identity)
 
     def last_layout(self, topic: str) -> Layout | None:
-        """Return the topic's layout as it was last described, if it has been."""
+        """Return the topic's cached id, replicas and leaders, or None if it was never looked up."""
         return self._admin.layouts.get(topic)
 
     def check_not_replaced(self, topic: str) -> None:
-        """Raise StorageError if the topic was another one when it was last described."""
+        """Raise StorageError if the cached metadata shows that the topic has been recreated."""
         if layout := self.last_layout(topic):
             self._identities.check(topic, layout)
 
@@ -127,7 +127,11 @@ class KafkaLog(Log):
         return starts
 
     def erase(self, topic: str, ends: Positions) -> None:
-        """Empty the topic, but keep it: clients that know a topic are confused by a new one."""
+        """Delete the topic's messages before these offsets.
+
+        The topic itself is never deleted, since clients that know a topic are confused by a new
+        one.
+        """
         self._topics.erase(topic, ends)
 
     def partition_count(self, topic: str) -> int:
@@ -197,7 +201,10 @@ class KafkaLog(Log):
         return is_due or any(len(message.body) > _LARGE_BYTES for message in messages)
 
     def _check(self, topic: str, messages: Sequence[NewMessage]) -> None:
-        """Check that the topic is still the same, has the right settings, and takes this size."""
+        """Before an append, check that the topic was not recreated, and can take these messages.
+
+        Wrong settings of a project's topic are corrected too.
+        """
         largest = max((len(message.body) for message in messages), default=0)
         if topic == CONTROL_TOPIC:  # a wrong setting must not stop a revocation
             self._identities.check(topic, self._admin.layout(topic))
@@ -210,7 +217,10 @@ class KafkaLog(Log):
 
     @contextmanager
     def _appending(self, topic: str) -> Iterator[None]:
-        """After a failure, have the next append check the topic, which may mend or explain it."""
+        """If the block's append fails, make the next append check the topic first.
+
+        That check may repair the topic, or explain the failure.
+        """
         try:
             yield
         except (UnavailableError, TooLargeError) as error:

@@ -1,6 +1,7 @@
-"""Tells a login that Kafka refuses from a broker that is away.
+"""Finds out whether a failure to connect to Kafka is a refused login or an outage.
 
-Neither client can: a broker that wants TLS or SASL from a client without them just hangs up.
+Neither client library can tell: a broker that wants TLS or SASL from a client without them just
+hangs up.
 """
 
 import asyncio
@@ -53,7 +54,10 @@ async def _log_in(address: Address, login: Mapping[str, Any]) -> str:
 
 
 def _shake_hands(host: str, port: int, context: ssl.SSLContext | None) -> str:
-    """Return what is wrong with TLS. With no context, it is wrong for the broker to speak it."""
+    """Try a TLS handshake with a broker, and describe any mismatch in TLS, or return "".
+
+    With no `context`, the client is not set up for TLS, so a broker that speaks TLS is a mismatch.
+    """
     with suppress(OSError), socket.create_connection((host, port), _SECONDS) as plain:
         try:
             tls = (context or ssl.create_default_context()).wrap_socket(plain, server_hostname=host)

@@ -47,7 +47,10 @@ class OAuthTokens(AbstractTokenProvider):  # type: ignore[misc]
         self._token, self._renew_at, self._expires_at = "", 0.0, 0.0
 
     def current(self) -> tuple[str, float]:
-        """Return a token and when it expires. The last one serves while the issuer is away."""
+        """Return an OAuth token and its expiry time, renewing the token if that is due.
+
+        If the issuer is unreachable, the last token is returned until it expires.
+        """
         with self._lock:
             if (now := time.time()) >= self._renew_at:
                 try:

@@ -45,9 +45,9 @@ _DEFAULTS = {
 
 
 class Producer:
-    """Sends from any thread. Once it is connected, sending does not block.
+    """A Kafka producer that any thread may use. Once it is connected, sending does not block.
 
-    A thread of its own takes the delivery reports.
+    A background thread collects the delivery reports.
     """
 
     def __init__(
@@ -74,7 +74,10 @@ class Producer:
         return delivery
 
     def seal(self, places: Sequence[TopicPartition]) -> Delivery:
-        """Send each partition a message with no value. A compacted topic demands its key."""
+        """Send an empty marker message to each of these partitions.
+
+        The marker has an empty key, since a compacted topic refuses a message with no key.
+        """
         headers = [*_HEADERS, (COPY_HEADER, b"")]
         with self._sending(len(places)) as (produce, report, delivery):
             for topic, partition in places:
@@ -82,9 +85,11 @@ class Producer:
         return delivery
 
     def publish(self, batches: Batches) -> Delivery:
-        """Send (key, body) pairs. Only the last of each partition is reported, so check the ends.
+        """Send (key, body) pairs to their partitions, and return a future of the new end offsets.
 
-        Each report takes the interpreter's lock, which a busy worker gives up only now and then.
+        Only each partition's last message gets a delivery report, so the caller must check the
+        offsets to know that all arrived. Each report takes the interpreter's lock, which a busy
+        worker gives up only now and then.
         """
         with self._sending(len(batches)) as (produce, report, delivery):
             for (topic, partition), (*others, (last_key, last_body)) in batches.items():
@@ -99,7 +104,7 @@ class Producer:
                 self._start_client()
 
     def renew(self) -> None:
-        """Send through a new client. The old one has a moment to deliver what it holds."""
+        """Switch to a new librdkafka client. The old one gets 2 s to deliver what it holds."""
         if self._client is not None:
             self._start_client()
 
@@ -126,7 +131,10 @@ class Producer:
 
     @contextmanager
     def _sending(self, reports: int) -> Iterator[tuple[Any, Any, Delivery]]:
-        """Yield the client's `produce`, a callback for so many reports, and their outcome."""
+        """Yield the client's `produce`, a delivery callback, and a future for the result.
+
+        The future completes once the callback has been called `reports` times.
+        """
         delivery: Delivery = Future()
         delivery.set_running_or_notify_cancel()  # a message that is under way cannot be recalled
         ends: dict[TopicPartition, int] = {}
@@ -165,7 +173,7 @@ class Producer:
         return sort(f"Kafka at {self._brokers.servers} did not take a message: {error.str()}")
 
     def _serve(self, client: confluent_kafka.Producer) -> None:
-        """Take a client's reports, until it has been replaced or closed and has none left."""
+        """Poll a client for delivery reports, until it is replaced or closed and has none left."""
         give_up_at = math.inf
         while (is_in_use := client is self._client and not self._is_closed) or len(client):
             try:

@@ -1,4 +1,4 @@
-"""Decides which topics to create, with how many copies, and what to do about existing ones."""
+"""Decides which topics to create, with how many replicas, and what to do about existing ones."""
 
 from collections.abc import Sequence
 
@@ -16,7 +16,11 @@ class Provisioning:
         self._admin, self._topics, self._replication = admin, topics, replication
 
     def open_control(self) -> Layout:
-        """Create or mend the control topic. An empty one must not replace one that was lost."""
+        """Create the control topic or correct its settings, and return its layout.
+
+        Raises StorageError if the topic is missing or empty although livetally has published
+        results, since the projects have then been lost.
+        """
         found = self._admin.ends(CONTROL_TOPIC)
         is_empty = not (found and any(found[1].values()))
         if is_empty and (witness := self._used_output()):
@@ -34,7 +38,11 @@ class Provisioning:
         return layout
 
     def create_project(self, project: str, partitions: int) -> None:
-        """Create a project's topics. Any that a producer or consumer made is brought up to them."""
+        """Create a project's topics, or correct the settings and replicas of any that exist.
+
+        A topic that Kafka created automatically for a producer or consumer also gets more
+        partitions.
+        """
         topics, control = topics_of(project), self._existing(CONTROL_TOPIC)
         copies = self._copies(fewest=min(control.copies, SAFE_COPIES))
         found = self._admin.describe(topics)
@@ -51,7 +59,7 @@ class Provisioning:
             self._bring_up(topic, layout, fewest)
 
     def mend_project(self, project: str) -> None:
-        """Mend a project's topics. Only its output topics can be made again."""
+        """Correct the settings of a project's topics, and recreate any missing output topic."""
         source, *outputs = topics = topics_of(project)
         found = self._admin.describe(topics)
         if (model := found.get(source)) is None:
@@ -71,7 +79,7 @@ class Provisioning:
             self._topics.mend(topic, layout)
 
     def _copies(self, fewest: int) -> Sequence[int]:
-        """Return the numbers of copies to ask for, in turn."""
+        """Return the replication factors to try when creating a topic, most preferred first."""
         return [self._replication] if self._replication else range(SAFE_COPIES, fewest - 1, -1)
 
     def _existing(self, topic: str) -> Layout:

@@ -32,7 +32,10 @@ _DEFAULTS = {
 
 
 class Reader:
-    """Reads one slice at a time. It is thread-safe, and connects when it is first used."""
+    """Reads a run of messages from any partition and offset, outside the consumer group.
+
+    It is thread-safe, does one read at a time, and connects when it is first used.
+    """
 
     def __init__(
         self,
@@ -110,7 +113,7 @@ def _headers(message: Any) -> Headers:
 
 
 def read_error(place: TopicPartition, offset: int, cause: str | None) -> Exception:
-    """Describe a failure to read from an offset. With no cause, Kafka does not have the offset."""
+    """Make the error for a failed read. `cause=None` means that Kafka no longer has the offset."""
     where = f"{place.topic}, partition {place.partition},"
     if cause is None:
         return StorageError(

@@ -53,7 +53,10 @@ def to_create(topic: str, copies: int, most_bytes: int) -> dict[str, str]:
 
 
 def to_mend(topic: str, copies: int, present: Mapping[str, str]) -> dict[str, str]:
-    """Return what must change, apart from the size. A setting that the broker lacks is let be."""
+    """Return the settings to change on an existing topic, other than its limit on message size.
+
+    A setting that the broker does not report is left alone.
+    """
     needed = _needed(topic, copies) | {_UNCLEAN: "false"}
     if int(present.get(IN_SYNC, 0)) > 1:
         needed.pop(IN_SYNC, None)

@@ -1,4 +1,4 @@
-"""Creates, mends, grows and empties topics."""
+"""Creates Kafka topics, corrects their settings, adds partitions and deletes their messages."""
 
 import logging
 import time
@@ -35,9 +35,10 @@ class Topics:
         self._capped: dict[str, int] = {}  # the sizes that Kafka would not raise
 
     def create(self, topics: Sequence[str], partitions: int, copies: Sequence[int]) -> None:
-        """Create topics with the first number of copies, and the largest size, that Kafka allows.
+        """Create topics, with the first replication factor in `copies` that Kafka accepts.
 
-        Kafka counts the brokers that are down too, which a client cannot see.
+        They also get the largest message size that Kafka accepts. The factors are tried in turn
+        because Kafka counts the brokers that are down too, which a client cannot see.
         """
         copies, sizes, left = [*copies], [*topic_settings.SIZES], [*topics]
         while left:
@@ -52,7 +53,10 @@ class Topics:
             self._wait_until(topic, lambda layout: True)
 
     def mend(self, topic: str, layout: Layout) -> int:
-        """Put the topic's settings right, or raise StorageError. Returns its largest message."""
+        """Correct a topic's settings, and return the largest message that it accepts, in bytes.
+
+        Raises StorageError if Kafka refuses a necessary change.
+        """
         present = {it.name: it.value for it in self._settings(topic)}
         if wrong := topic_settings.to_mend(topic, layout.copies, present):
             self._set(topic, wrong)
@@ -125,7 +129,10 @@ class Topics:
             yield
 
     def erase(self, topic: str, ends: Positions) -> None:
-        """Delete a topic's messages up to these ends. A topic cannot be cut while compacted."""
+        """Delete a topic's messages before these offsets.
+
+        Kafka refuses that for a compacted topic, so its `cleanup.policy` is changed for the moment.
+        """
         was_compacted = False
 
         def cut() -> None:
@@ -146,7 +153,7 @@ class Topics:
     def _try_to_create(
         self, topics: Sequence[str], partitions: int, copies: int, most_bytes: int
     ) -> dict[str, KafkaError]:
-        """Create topics, and return the errors of those whose copies or settings were refused."""
+        """Create topics, and return the error for each whose replicas or settings were refused."""
         new = [
             NewTopic(
                 it, partitions, copies, config=topic_settings.to_create(it, copies, most_bytes)
@@ -186,7 +193,7 @@ class Topics:
         )
 
     def _wait_until(self, topic: str, is_ready: Callable[[Layout], bool]) -> Layout:
-        """Wait for a broker to hear of a change from the controller."""
+        """Poll a topic's metadata until `is_ready` accepts it, and return the topic's layout."""
 
         def check() -> Layout:
             if (layout := self._admin.describe([topic]).get(topic)) and is_ready(layout):
