@@ -1,4 +1,4 @@
-"""The agreement that answers reach by chance, with the estimates of other items."""
+"""Measures agreement by chance, by scoring answers against the estimates of other items."""
 
 from collections import defaultdict
 from collections.abc import Sequence

@@ -89,7 +89,7 @@ class Numbering(dict[bytes, int]):
         self._kind = kind
 
     def of(self, values: Sequence[Any]) -> Ints:
-        """Number packed values. None, or a label that is no class, gets NO_VALUE."""
+        """Return each value's number, or NO_VALUE for None or a label that is not a class."""
         return numbers_for(encoded(values).compact(), self._number)
 
     def _number(self, value: Any) -> int:

@@ -24,7 +24,7 @@ _COUNT, _AGREED, _CHANCE, _AHEAD, _AGREED_SQUARED, _AHEAD_SQUARED = range(6)
 
 
 class _Histories(NamedTuple):
-    """One part's latest answers, and the sums of all answers of the annotators who gave them."""
+    """One batch part's latest answers of each annotator, with those annotators' overall sums."""
 
     order: Ints
     scores: Floats

@@ -108,7 +108,7 @@ def offsets_of(lengths: Ints | Bools) -> Ints:
 
 
 def owners(lengths: Ints) -> Ints:
-    """Return, for each element of these consecutive spans, the index of its span.
+    """For consecutive groups of these lengths, return each element's group number.
 
     >>> owners(np.array([2, 0, 1])).tolist(), positions(np.array([2, 0, 1])).tolist()
     ([0, 0, 2], [0, 1, 0])
@@ -117,7 +117,7 @@ def owners(lengths: Ints) -> Ints:
 
 
 def positions(lengths: Ints) -> Ints:
-    """Return, for each element of these consecutive spans, its index within its span."""
+    """For consecutive groups of these lengths, return each element's index within its group."""
     offsets = offsets_of(lengths)
     return np.arange(offsets[-1]) - offsets[:-1].repeat(lengths)
 

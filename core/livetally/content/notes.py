@@ -1,4 +1,4 @@
-"""Says, in figures and in words, what a batch made of the items' features."""
+"""Reports, in figures and in words, how a batch used the items' features."""
 
 from typing import Any
 

@@ -38,7 +38,7 @@ _TINY = 1e-9
 
 
 class Evidence(NamedTuple):
-    """What the answers alone say of some items, with a row for each."""
+    """What some items' answers say without their features: a row for each item."""
 
     targets: Floats  # probabilities of the classes, or the estimate of a number
     # For a number, three columns: the estimate's variance as a multiple of one answer's; the
@@ -86,7 +86,7 @@ class Prior(ABC):
 
     @abstractmethod
     def contests(self, evidence: Evidence, predictions: Floats) -> Bools:
-        """Mark the predictions that are firmly against what the answers say."""
+        """Mark the items whose prediction from features firmly contradicts their answers."""
 
     def posteriors(self, targets: Floats, predictions: Floats) -> Floats:
         raise NotImplementedError  # only a prior with several rounds needs it

@@ -87,7 +87,7 @@ def thresholds_for(
 
 
 def wilson_interval(share: float, count: float, z: float = 1.96) -> tuple[float, float]:
-    """Return Wilson's interval for a share that was seen in so many trials; by default, at 95%.
+    """Return Wilson's score interval for a share seen in `count` trials; 95% by default.
 
     >>> [round(it, 2) for it in wilson_interval(0.9, 20)]
     [0.7, 0.97]

@@ -97,7 +97,7 @@ class SettleRule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Settling:
-    """Applies a project's settle rule to estimates, using each estimated class's overrides."""
+    """Applies a project's settle rule to items, with any overrides for an item's class."""
 
     def __init__(self, rule: SettleRule) -> None:
         self.rules = rule.by_class()
@@ -113,7 +113,10 @@ class Settling:
         confidences: Sequence[float],
         counts: Sequence[int],
     ) -> Iterator[State]:
-        """Yield each item's state. Once there is an audit, its thresholds replace the rule's."""
+        """Yield each item's state: open, settled or disputed.
+
+        Once there is an audit, the thresholds that it supports replace the rule's confidences.
+        """
         rules = self.rules
         if calibration.audited:
             raised = dict(calibration.thresholds)  # a new rule has none until the next batch

@@ -1,4 +1,4 @@
-"""Turns a method's conclusions into outcomes: calibrated, settled, or overruled by gold."""
+"""Turns a method's estimates into items' final results, applying calibration, settling and gold."""
 
 from collections.abc import Iterable, Sequence
 from copy import copy

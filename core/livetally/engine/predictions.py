@@ -1,4 +1,4 @@
-"""The part of a table's outcomes that comes from its items' features."""
+"""Predicts items' values from their features, and combines the predictions with their answers."""
 
 from collections.abc import Iterable
 from typing import Any

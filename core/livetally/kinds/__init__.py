@@ -38,7 +38,7 @@ KINDS: dict[str, type[Kind[Any]]] = {
 
 @cache
 def kind_module(kind: type[Kind[Any]], name: str) -> ModuleType:
-    """Import a module of the kind's folder, or else of the nearest parent class's that has it."""
+    """Import the kind's module `name`, such as "methods", or its nearest parent class's."""
     for parent in kind.__mro__:
         if parent.__module__ in _FOLDERS and find_spec(f"{parent.__module__}.{name}"):
             return import_module(f"{parent.__module__}.{name}")
@@ -46,9 +46,10 @@ def kind_module(kind: type[Kind[Any]], name: str) -> ModuleType:
 
 
 def find_kind(name: str) -> type[Kind[Any]]:
-    """Return a built-in kind, or one that an installed package supplies.
+    """Return the kind with this name: a built-in one, or one from an installed package.
 
-    A package's kind comes first, so that a new built-in kind never takes over a user's projects.
+    If both exist, the package's wins, so that a new built-in kind never takes over a user's
+    projects.
     """
     if name in KINDS and name not in _installed().names:
         return KINDS[name]

@@ -37,7 +37,7 @@ class Outcome(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, 
         return self.estimate is not None
 
     def row(self, item: str) -> dict[str, Any]:
-        """Return the outcome as a new dict, which the caller may edit."""
+        """Return the item's result as a row of output: a new dict, which the caller may edit."""
         fields = {
             "item": item,
             "estimate": msgspec.to_builtins(self.estimate),
@@ -103,11 +103,11 @@ class Kind(ABC, Generic[Column]):
         return kind
 
     def with_confidence(self, value: Any, confidence: float) -> Any:
-        """Return the packed value of an answer that was given with this confidence."""
+        """Return a parsed value with its annotator's stated confidence folded into it."""
         return value
 
     def class_of(self, label: str) -> str:
-        """Return the class that a settle rule means by this label, or raise InputError."""
+        """Resolve a label in a settle rule's `classes` to a class, or raise InputError."""
         raise InputError(f"it cannot differ by class, since a {self.name} estimate is no class")
 
     def checked_metadata(self, metadata: dict[str, Any]) -> dict[str, Any]:
@@ -116,7 +116,7 @@ class Kind(ABC, Generic[Column]):
 
     @property
     def may_set_aside(self) -> bool:
-        """Whether `size`, `why_unfit` or `why_unlisted` can keep a stored answer from counting."""
+        """Whether this kind may leave out a stored answer, as for a wrong size or unknown label."""
         return self.sized or self.takes_options
 
     def why_unfit(self, value: Any) -> str | None:
@@ -133,7 +133,7 @@ class Kind(ABC, Generic[Column]):
 
     @abstractmethod
     def column(self, values: Sequence[Any], counts: Ints) -> Column:
-        """Convert packed values to the methods' arrays. `counts` is the answers per item."""
+        """Lay parsed values out as the arrays that methods use. `counts` is answers per item."""
 
     @abstractmethod
     def similarity(self, first: Any, second: Any) -> float:
@@ -161,7 +161,7 @@ class Kind(ABC, Generic[Column]):
         return estimate
 
     def dissimilarity(self, column: Column) -> Callable[[Any, Any], float]:
-        """Return the distance by which Krippendorff's alpha compares the column's values."""
+        """Return a distance function on these values, for Krippendorff's alpha to use."""
         return lambda first, second: 1 - self.similarity(first, second)
 
     def size(self, value: Any) -> tuple[int, ...]:
@@ -193,7 +193,7 @@ class Kind(ABC, Generic[Column]):
         return True
 
     def check_complete(self) -> None:
-        """Raise SettingsError if the settings leave something to be learned from the data."""
+        """Raise SettingsError if the settings lack something, such as the list of classes."""
 
     def check_follows(self, earlier: Settings) -> None:
         """Raise SettingsError if these settings drop a class or an alias of the earlier ones."""

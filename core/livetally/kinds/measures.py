@@ -30,7 +30,7 @@ def f1(true_positives: int, predicted_plus_actual: int) -> float:
 
 
 def pooled(right: int, predicted: int, actual: int) -> Figures:
-    """Return F1, precision and recall, from counts over all the items."""
+    """Return F1, precision and recall, from the counts of right, predicted and true things."""
     return {
         "f1": f1(right, predicted + actual),
         "precision": right / predicted if predicted else 1.0,

@@ -43,7 +43,7 @@ class AnswerSets:
         return self.votes(self.shares(weights)).clip(0, 1)
 
     def votes(self, of_answers: Floats) -> Floats:
-        """Sum an amount over the answers that have each element."""
+        """For each element (tag, word or span), sum an amount over the answers that include it."""
         return sum_by(self.element, of_answers[self.answer], len(self.example))
 
     def agreements(self, weights: Floats) -> Floats:

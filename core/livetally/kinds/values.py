@@ -30,7 +30,7 @@ def as_structure(raw: object) -> object:
 
 
 def as_fields(raw: object) -> Mapping[str, Any]:
-    """Return an object's fields. Anything but a mapping has none."""
+    """Return `raw` if it is a mapping, and otherwise an empty dict."""
     return raw if type(raw) is dict or isinstance(raw, Mapping) else {}
 
 

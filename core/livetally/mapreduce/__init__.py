@@ -39,7 +39,7 @@ MapReduce: TypeAlias = Generator[Reduction, Any, T]
 
 
 def total(value: Any) -> Reduction:
-    """Add up the parts' numbers, arrays or counters. Tuples are added element by element."""
+    """Return a reduction that adds up all parts' values. Tuples are added element by element."""
     return Reduction(_total, value)
 
 
@@ -52,12 +52,12 @@ def total_by(keys: Ints, rows: Floats) -> Reduction:
 
 
 def gathered(values: Floats | list[Any]) -> Reduction:
-    """Concatenate the parts' arrays or lists."""
+    """Return a reduction that concatenates all parts' arrays or lists."""
     return Reduction(_gathered, values)
 
 
 def together(*reductions: Reduction) -> Reduction:
-    """Do several reductions in one round."""
+    """Combine several reductions into one, which gives a tuple of their results."""
     functions, values = zip(*reductions, strict=True)
     return Reduction(partial(_together, functions), values)
 

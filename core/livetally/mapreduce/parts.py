@@ -109,7 +109,10 @@ class Executor(Protocol):
         """Wait for these calls, and fetch their results."""
 
     def load(self, function: Callable[..., object], each: Iterable[Sequence[Any]]) -> Parts:
-        """Build a part by calling `function` with each list of arguments, where it will live."""
+        """Build a batch's parts, each by calling `function` with one list of arguments.
+
+        On a cluster, each call runs on the worker that will hold that part.
+        """
 
 
 class InProcess:

@@ -1,4 +1,4 @@
-"""Exact medians of values that are spread over parts."""
+"""Exact medians of values that are split among the parts of a batch."""
 
 import numpy as np
 
@@ -33,7 +33,7 @@ def middles(groups: Ints, values: Floats) -> MapReduce[Floats]:
 
 
 def _floats(keys: np.typing.NDArray[np.uint64]) -> Floats:
-    """Map integers to doubles, keeping their order."""
+    """Convert unsigned integers to doubles, by a mapping of bits that preserves their order."""
     return np.where(keys & _SIGN, keys ^ _SIGN, ~keys).view(np.float64)
 
 

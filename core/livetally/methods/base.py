@@ -121,7 +121,10 @@ class Method(ABC, Generic[Column, Belief]):
 
     @classmethod
     def suited_to(cls, kind: Any) -> "type[Method[Any, Any]]":
-        """Return the class that runs this method for a kind with these settings."""
+        """Return the class that implements this method for the kind. By default that is `cls`.
+
+        A method may hand over to another class, as Dawid-Skene does for over 20 classes.
+        """
         return cls
 
     @property
@@ -139,7 +142,10 @@ class Method(ABC, Generic[Column, Belief]):
 
     @abstractmethod
     def conclude(self, block: Block[Column], step: Step[Belief], correlation: float) -> Conclusions:
-        """Turn a step into estimates and confidences, given how annotators' errors correlate."""
+        """Turn the result of `update` into each item's estimate and confidence.
+
+        `correlation` says how strongly annotators' errors go together, which lowers the confidence.
+        """
 
     @abstractmethod
     def quality(self, statistics: Statistics) -> Floats:
@@ -214,19 +220,23 @@ class Method(ABC, Generic[Column, Belief]):
         return self.quality(statistics)[block.annotator] if step.weights is None else step.weights
 
     def nothing(self, block: Block[Column]) -> Contributions:
-        """Return all-zero contributions for the block."""
+        """Return all-zero contributions for each item and each answer of the block."""
         return Contributions(
             np.zeros((block.item_count, self.widths.item)),
             np.zeros((len(block.item), self.widths.annotation)),
         )
 
     def start(self, block: Block[Column]) -> Step[Belief]:
-        """Run the first sweep of a batch, with no statistics yet."""
+        """Run a batch's first pass over the items, with nothing yet known of the annotators."""
         nothing = self.nothing(block)
         return self.update(block, self.total(block, nothing), nothing)
 
     def fit(self, block: Block[Column]) -> MapReduce[Solution[Belief]]:
-        """Run the batch to convergence. Some parts may be empty, but not all."""
+        """Update all the items repeatedly until the method converges.
+
+        `block` is this part's share of the batch's items. It may be empty, but some part's must not
+        be.
+        """
         return self.iterate(block, self.start(block))
 
     def iterate(
@@ -256,7 +266,7 @@ class Method(ABC, Generic[Column, Belief]):
         return Solution(step, self.max_sweeps, converged=False)
 
     def sweep(self, block: Block[Column], old: Contributions) -> MapReduce[Step[Belief]]:
-        """Update every item, using the statistics that all parts' contributions sum to."""
+        """Update every item once, from statistics summed over all the parts of the batch."""
         return self.update(block, (yield from self.statistics(block, old)), old)
 
     def _sweep_from_gold(self, block: Block[Column], old: Contributions) -> MapReduce[Step[Belief]]:

@@ -1,4 +1,4 @@
-"""The arrays that a method works on."""
+"""The arrays that a method works on: a `Block` of items' answers, and annotators' statistics."""
 
 import zlib
 from collections.abc import Callable, Mapping, Sequence
@@ -148,10 +148,11 @@ class Block(Generic[Column]):
         return total_by(self.shared.keys, rows)
 
     def sums_by_annotator(self, *amounts: ArrayLike, of: Ints | None = None) -> MapReduce[Floats]:
-        """Sum each column of amounts exactly, over each annotator's answers in all parts.
+        """Sum each array of amounts by annotator, exactly, over all the parts of a batch.
 
-        If the amounts are for only some answers, `of` gives their annotators.
-        It is no generator itself, so the amounts are freed before the wait for the other parts.
+        Each array has a number for each answer. If they cover only some answers, `of` gives those
+        answers' annotators. This returns a generator instead of being one, so that the amounts are
+        freed before the wait for the other parts.
         """
         annotator = self.annotator if of is None else of
         own = [
@@ -176,7 +177,7 @@ class Block(Generic[Column]):
         return (self.counts > 1) | self.is_gold if self.known else self.counts > 1
 
     def clear_unchecked(self, of_items: Floats) -> bool:
-        """Zero the rows of the items that are not `checkable`. Returns whether there are any."""
+        """Zero, in place, the rows of items with one answer and no gold. True if there are any."""
         if np.count_nonzero(self.checkable) == self.item_count:
             return False
         of_items[~self.checkable] = 0
@@ -197,7 +198,10 @@ class Contributions(NamedTuple):
 
 
 class Statistics(NamedTuple):
-    """Sums of contributions: a row for each annotator, and one vector for the project."""
+    """What a method has learned, as sums: a row for each annotator, and one for the project.
+
+    They are always the sum of the items' `Contributions`.
+    """
 
     annotators: Floats
     project: Floats

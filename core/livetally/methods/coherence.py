@@ -174,7 +174,7 @@ class Coherence(LeaveOneOut[Column]):
 
     @abstractmethod
     def consensus(self, values: Column, weights: Floats, unit: float) -> Consensus:
-        """Aggregate each item's answers with these weights (eq. 3.5)."""
+        """Combine each item's answers into an estimate, using these weights."""
 
     def agreed(self, block: Block[Column], step: Step[float]) -> Consensus:
         """Return each item's aggregate under the weights of this step."""

@@ -64,7 +64,7 @@ class Deletion(_Edit):
 
 
 class Decision(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
-    """What an item keeps of its last decision."""
+    """An item's last decision, as stored: its number, the state, and any settled estimate."""
 
     number: int
     state: Literal["open", "settled", "disputed"]
@@ -84,7 +84,7 @@ Edit: TypeAlias = Stamped | RetractionById | PastDecision
 
 
 def as_record(edit: Edit, *, timed: bool) -> dict[str, Any]:
-    """Return the plainest record that parses to this edit."""
+    """Convert an edit back to the simplest record that gives it; with its time if `timed`."""
     assert not isinstance(edit, PastDecision)  # no record gives one
     if isinstance(edit, RetractionById):
         return {"id": edit.id, "retract": True}

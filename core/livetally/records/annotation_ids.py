@@ -19,7 +19,7 @@ def id_in_task(annotation: object, task: object) -> str:
 
 
 def withdrawing_ids(annotation_id: str) -> tuple[str, ...]:
-    """Return the ids whose retraction withdraws an annotation.
+    """Return the ids that withdraw this annotation if retracted: its own, and its task's.
 
     >>> withdrawing_ids("12"), withdrawing_ids(id_in_task(12, 7))
     (('12',), ('12 of task 7', '12', 'task 7'))

@@ -213,7 +213,7 @@ class _Columns:
             yield _replaced(self._parsed(cells, parse), has_none, None)
 
     def _field(self, field: str, parse: ValueParser | None) -> DictionaryColumn:
-        """Parse a field's column, by default as ids."""
+        """Parse one field's column with `parse`, or as ids if `parse` is None."""
         cells = self._cells.get(field)
         if isinstance(cells, DictionaryColumn) and isinstance(cells.distinct, NumberedTexts):
             return cells  # a reader made these names
@@ -234,7 +234,10 @@ class _Columns:
         return ids, ids.test(bool)
 
     def _stamps(self, arrivals: Stamps) -> Stamps:
-        """Return stamps with the records' own times. Rows dated after arrival are parsed singly."""
+        """Return the stamps with each record's own `time`, if it has one, in place of arrival's.
+
+        A row that is dated after its arrival is marked in `is_odd`, to be parsed by itself.
+        """
         if "time" not in self._cells:
             return arrivals
         times = self._parsed(

@@ -74,7 +74,7 @@ def parse_context(raw: object) -> str | None:
 
 
 def parse_style(raw: object) -> dict[str, list[float]]:
-    """Check the numbers that describe the two sides, such as `{"words": [120, 45]}`."""
+    """Parse a comparison's `style`: named pairs of numbers, such as `{"words": [120, 45]}`."""
     if is_missing(raw):
         return {}
     given: Any = decode_json(raw) if isinstance(raw, str) else raw

@@ -1,4 +1,4 @@
-"""Many edits as columns, which is their form from the parser to the merge."""
+"""`Edits`: many checked records held as columns, on their way from the parser to the store."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence

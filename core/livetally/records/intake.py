@@ -96,7 +96,7 @@ class Intake:
         self.now, self._sequence = 0, sequence
 
     def arrivals(self, count: int) -> Stamps:
-        """Return the stamps of the next records to be read."""
+        """Return stamps (the time, then a running number) that order the next `count` records."""
         self.now = self._fixed_now or max(self.now, time.time_ns() // 1000)
         fields = stamp_fields(stamps := np.zeros(count, PACKED_STAMP))
         first, self._sequence = self._sequence + 1, self._sequence + count

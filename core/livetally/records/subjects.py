@@ -164,7 +164,7 @@ def _values(meaning: Ints, is_first_on_left: Bools, style: DictionaryColumn) -> 
 
 
 def _vote_ids(given: DictionaryColumn, is_needed: Bools, arrivals: Stamps) -> DictionaryColumn:
-    """Name the votes that have no id by their arrival, as `Pairs.of_record` does."""
+    """Give each anonymous vote that lacks an id one made from its stamp of arrival."""
     if not is_needed.any():
         return given
     made = NumberedTexts(stamp_fields(arrivals))

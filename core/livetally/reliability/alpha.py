@@ -1,4 +1,4 @@
-"""Krippendorff's alpha, at each level of measurement. Every item has two answers or more."""
+"""Krippendorff's alpha, at each level of measurement. Every item must have two answers or more."""
 
 from collections.abc import Callable
 from functools import cache

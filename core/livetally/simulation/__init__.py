@@ -80,7 +80,7 @@ def _random_panels(names: list[str], size: int, rng: random.Random) -> Iterator[
 
 
 def _regular_panels(names: list[str], size: int, rng: random.Random) -> Iterator[list[str]]:
-    """Yield each item's annotators from a reshuffled deck, so that all get equal work."""
+    """Yield each item's annotators, dealt from a reshuffled deck so that all get equal work."""
     deck: list[str] = []
     while True:
         if len(deck) < size:

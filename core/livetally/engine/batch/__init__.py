@@ -1,1 +1,1 @@
-"""The exact batch, which runs a method to convergence on every answer."""
+"""The batch engine, which runs a method to convergence on all of a project's answers."""

@@ -109,7 +109,7 @@ def _with_contested(table: AnswerTable, outcomes: Outcomes, content: Content) ->
 
 
 def _support(kind: Any, guess: Outcome, final: Outcome) -> float:
-    """Return how far an item's final outcome bears out its prediction, from 0 to 1."""
+    """Return how well an item's final result confirms its prediction from features, 0 to 1."""
     if final.probabilities and isinstance(guess.estimate, str):
         return final.probabilities[guess.estimate]
     return float(1 - kind.distance(guess, final))

@@ -1,4 +1,4 @@
-"""The exact batch: a method run to convergence on every answer."""
+"""`Fit`: one run of a method to convergence on all of a project's answers, and its results."""
 
 import heapq
 from collections.abc import Callable, Collection, Iterator, Sequence

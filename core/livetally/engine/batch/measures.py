@@ -36,7 +36,7 @@ class Measures:
         ]
 
     def bounds(self, column: int) -> tuple[float, float]:
-        """Return the least and the most that a measure can be."""
+        """Return the lowest and highest possible values of the measure in this column."""
         return (-math.inf, math.inf) if self.names[column] == "mean" else (0.0, 1.0)
 
     def predictions(self, outcomes: Sequence[Outcome]) -> Floats:

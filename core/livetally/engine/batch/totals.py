@@ -1,4 +1,4 @@
-"""A batch's totals: how accurate its estimates are, and what the true values add up to."""
+"""Totals from a batch and its audit: the estimates' accuracy, and class shares or the mean."""
 
 import math
 from collections import Counter

@@ -1,4 +1,4 @@
-"""What items would be with only some of their answers, while annotators' qualities stay put."""
+"""Estimates items from only some of their answers, with annotators' qualities held fixed."""
 
 from collections.abc import Mapping, Sequence
 

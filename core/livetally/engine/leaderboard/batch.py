@@ -1,4 +1,4 @@
-"""The exact leaderboard, and how a resync puts it in place of the live one."""
+"""Computes a leaderboard in a batch, and corrects the live scores with it in a resync."""
 
 from itertools import chain
 from typing import NamedTuple
@@ -155,7 +155,7 @@ def _in_shared_contexts(parts: list[_OfPart]) -> tuple[Games, Ints]:
 
 
 def _ranks(low: Floats, high: Floats, groups: Ints) -> tuple[Ints, Ints]:
-    """Return the best and the worst rank in its group that each competitor's interval allows."""
+    """Return each competitor's best and worst possible rank in its group, by the intervals."""
     apart = groups * (high.max(initial=0) - low.min(initial=0) + 1)  # so that no two groups overlap
     low, high, ends = low + apart, high + apart, np.bincount(groups).cumsum()[groups]
     best = 1 + ends - np.sort(low).searchsorted(high, "right")

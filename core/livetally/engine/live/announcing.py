@@ -53,7 +53,7 @@ def note_outcomes(
 
 
 def movement(old: Outcome, new: Outcome, kind: Kind[Any]) -> float:
-    """Return the most that any number in an outcome has moved, or 1 for any other change."""
+    """Return the largest change in a number of an item's result; 1 if anything else changed."""
     before, after = old.probabilities or {}, new.probabilities or {}
     if type(after) is not dict:  # the struct of `Outcomes.to_encode`
         after = msgspec.to_builtins(after)
@@ -85,7 +85,7 @@ def estimate_move(old: Outcome, new: Outcome, kind: Kind[Any]) -> float:
 
 
 def _largest_change(old: Any, new: Any) -> float:
-    """Return the most that a number in this plain data has moved, or 1 for any other change."""
+    """Return the largest change of a float in JSON-like data, or 1 if anything else changed."""
     if isinstance(old, float) and isinstance(new, float):
         return min(abs(old - new), 1.0)
     if isinstance(old, dict) and isinstance(new, dict) and old.keys() == new.keys():

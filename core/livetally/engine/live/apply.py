@@ -7,6 +7,6 @@ from livetally.records.edits import Edits
 
 
 def apply_edits(state: ProjectState, edits: Edits) -> Update:
-    """Run one micro-batch, and return what to commit."""
+    """Apply edits to a project, re-estimate the items they touch, and return what to commit."""
     batch = ComparisonBatch if state.model.kind.compares else MicroBatch
     return batch(state, edits).run()

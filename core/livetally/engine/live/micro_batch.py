@@ -71,11 +71,11 @@ class MicroBatch:
             yield from ((key, item) for key in (withdrawing_ids(id) if id else ()))
 
     def affected(self, items: Iterable[str]) -> Iterable[str]:
-        """Return the items to read, given those that the edits name."""
+        """Return the items to load, given those that the edits name. A subclass may add more."""
         return items
 
     def changed_with(self, columns: ItemColumns, changed: Bools) -> Bools:
-        """Mark the items to estimate again, given those that the edits changed."""
+        """Mark the items to re-estimate, given those that changed. A subclass may add more."""
         return changed
 
     def estimate(

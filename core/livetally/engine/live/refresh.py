@@ -108,7 +108,11 @@ class Refresh:
         return Update(_changes(columns, sizes), names, self._states(announced), share, decisions)
 
     def _decide(self, outcomes: Sequence[Outcome]) -> tuple[Sequence[Outcome], dict[int, Change]]:
-        """Make the decisions that are due. Returns the final outcomes, and the changes by index."""
+        """Make the decisions (settle, reopen, correct and so on) that the new outcomes call for.
+
+        Returns the outcomes with their final states, and each decision's type of change by item
+        index.
+        """
         state, columns, changes = self._state, self._columns, dict[int, Change]()
         model, lasts, is_held = state.model, columns.decisions, state.holds_decisions
         columns.headers["awaits_decision"][self._places] = is_held
@@ -142,9 +146,9 @@ class Refresh:
     def _write_outcomes(
         self, outcomes: Sequence[Outcome], force_emit: Bools | None, decided: list[int]
     ) -> Bools:
-        """Store the outcomes. Returns which items to announce, and gives those a new version.
+        """Store the outcomes. Returns a mask of the items to announce, whose versions it raises.
 
-        A micro-batch gives `force_emit`, which marks the items to announce even if unchanged.
+        A micro-batch passes `force_emit`, which marks the items to announce even if unchanged.
         """
         state, columns, places = self._state, self._columns, self._places
         is_all = len(places) == len(columns.ids)

@@ -75,7 +75,7 @@ class Dictionary(dict[bytes, int]):
         return np.fromiter(map(self.__getitem__, texts), np.intp, len(texts))
 
     def decoded(self) -> list[Any]:
-        """Return what each code stands for, in a list that later calls extend."""
+        """Return the decoded text of each code. The list is shared, and later calls extend it."""
         self._decoded += map(self._decode, self._undecoded)
         self._undecoded.clear()
         return self._decoded

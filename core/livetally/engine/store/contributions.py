@@ -1,4 +1,4 @@
-"""Moves contributions between items' columns and a method's arrays."""
+"""Packs items' contributions to a method's statistics into bytes, and unpacks them."""
 
 from collections.abc import Sequence
 
@@ -34,7 +34,7 @@ def read_contributions(
 def write_contributions(
     columns: ItemColumns, places: Ints, table: AnswerTable, generation: int, new: Contributions
 ) -> None:
-    """Pack the contributions of the table's items into the columns, at these places."""
+    """Store the table's items' new contributions in `columns`, at the indices `places`."""
     counts, stored_as = table.in_force.counts, table.model.method.stored_as
     of_items, of_answers = pack_contributions(new, counts, stored_as)
     columns.headers["generation"][places] = generation
@@ -45,7 +45,7 @@ def write_contributions(
 def pack_contributions(
     contributions: Contributions, answer_counts: Ints, stored_as: str
 ) -> tuple[Sequence[bytes], Sequence[bytes]]:
-    """Return each item's own contribution, and those of its answers, as its record holds them."""
+    """Pack contributions into two byte strings for each item: its own, and its answers'."""
     counts = answer_counts.tolist()
     return (
         _packed(contributions.items, [count > 0 for count in counts], stored_as),

@@ -163,7 +163,7 @@ class Item(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, gc=
                 )
 
     def row_sizes(self) -> dict[str, tuple[Stamp, int]]:
-        """Return the stamp of each annotator's row, and the bytes of its texts."""
+        """Return, by annotator, the stamp and the size in bytes of their stored answer."""
         texts = self.texts.split(END)
         stamps = (STAMP.unpack_from(self.rows, at) for at in range(0, len(self.rows), ROW_BYTES))
         rows = zip(texts[::3], texts[1::3], texts[2::3], stamps, strict=False)
@@ -227,7 +227,7 @@ decode_item = msgspec.msgpack.Decoder(Item).decode
 
 
 def stamps_of(rows: NDArray[np.uint8]) -> Stamps:
-    """Return a view of the stamps in the rows' fixed bytes."""
+    """Return a view of the stamps (times and log positions) in stored answers' fixed bytes."""
     return rows[:, : STAMP.size].view(PACKED_STAMP)[:, 0]
 
 

@@ -24,7 +24,7 @@ _WORTH_PACKING = 1000  # keys
 
 
 class Writes(NamedTuple):
-    """Annotations, gold and retractions, with a row for each."""
+    """Annotations, gold and retractions as parallel arrays, for `last_writes` to choose among."""
 
     key: Ints  # the same for the rows of one item and annotator; gold is an annotator's answer
     item: Ints

@@ -39,7 +39,7 @@ class StandingAnswers(NamedTuple):
 
 
 def standing_answers(edits: Sequence[Edits], banned: Collection[str] = ()) -> StandingAnswers:
-    """Keep each annotator's latest edit on each item, unless that is retracted or deleted."""
+    """Return each annotator's latest answer on each item, unless retracted, deleted or banned."""
     described = Descriptions[str]()
     registrations, deletions = described.registrations, described.deletions
     for edit in (edit for part in edits for edit in part.of_items):

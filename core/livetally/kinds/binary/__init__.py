@@ -1,4 +1,4 @@
-"""The `binary` kind."""
+"""The `binary` kind: each answer is one of two labels, such as yes or no."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence

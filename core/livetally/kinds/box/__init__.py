@@ -1,4 +1,4 @@
-"""The `box` kind."""
+"""The `box` kind: each answer is one bounding box, as [xmin, ymin, xmax, ymax]."""
 
 from typing import Any, TypeAlias
 

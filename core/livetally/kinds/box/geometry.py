@@ -91,7 +91,7 @@ def _best_pairs(scene: Ints, rows: Ints, columns: Ints, overlaps: Floats) -> Boo
 
 
 def _numbered_within(scene: Ints, boxes: Ints) -> tuple[Ints, Ints]:
-    """Number each scene's distinct boxes from 0. Also returns how many each scene has."""
+    """Renumber boxes from 0 within each picture (`scene`). Also returns each picture's count."""
     number, example = numbered(boxes)
     counts = np.bincount(scene[example])
     return number - offsets_of(counts)[scene], counts

@@ -55,7 +55,7 @@ def _axes(boxes: Floats) -> list[tuple[Floats, Floats]]:
 
 
 def _cells_near(centres: Floats, lengths: Floats, least_iou: float) -> tuple[Ints, _Keys]:
-    """List, on one axis, the cells in which each box could find a match."""
+    """Return (box index, cell hash) for each grid cell, on one axis, that may hold a match."""
     shortest, longest = lengths * least_iou / _MARGIN, lengths / least_iou * _MARGIN
     rows, levels = _ranges(_level(shortest), _level(longest))
     # At that IoU, two centres are at most this many of the shorter box's lengths apart.

@@ -1,4 +1,4 @@
-"""The `boxes` kind."""
+"""The `boxes` kind: each answer is a list of unlabelled bounding boxes."""
 
 from collections.abc import Sequence
 from itertools import chain

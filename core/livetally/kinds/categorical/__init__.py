@@ -1,4 +1,4 @@
-"""The `categorical` kind. `binary` builds on it."""
+"""The `categorical` kind: each answer is one label out of several. `binary` builds on it."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -25,7 +25,7 @@ TIE_MARGIN = 1e-9
 
 
 def top_classes(scores: Floats) -> tuple[Ints, Ints]:
-    """Return each row's winning class, and how many classes tie for it. The first one wins."""
+    """Return each row's top class, and how many classes tie for it. A tie goes to the first."""
     leading = scores >= row_maxima(scores)[:, None] - TIE_MARGIN
     winners = leading.argmax(axis=1)
     if np.count_nonzero(leading) == len(winners):  # counting each row is slow
@@ -84,7 +84,7 @@ class Categorical(LabelKind[Ints]):
         return np.array(numbers, np.intp)[values.codes]
 
     def votes(self, value: str | Probabilities) -> dict[int, float]:
-        """Return the share of a vote that an answer gives each class, its likeliest first."""
+        """Return an answer as shares of a vote by class number, with its likeliest class first."""
         by_class: dict[int, float] = defaultdict(float)
         for label, share in ({value: 1.0} if isinstance(value, str) else value).items():
             by_class[self._numbers[self.parse_label(label)]] += share

@@ -16,7 +16,7 @@ def measure(kind: Categorical, cases: Cases, results: WeightedAnswers) -> Figure
 def accuracy_and_f1(
     kind: Categorical, cases: Cases, classes: Sequence[str] | None = None
 ) -> Figures:
-    """Return the accuracy, and the mean F1 over the classes: by default, all that the truth has."""
+    """Return the accuracy, and the mean F1 over `classes`, or else over all the true classes."""
     truths = [
         kind.certain(truth).estimate if kind.covers(truth) else truth for _, truth in cases.values()
     ]
@@ -31,7 +31,10 @@ def accuracy_and_f1(
 
 
 def _expected_accuracy(outcome: Outcome, truth: str) -> float:
-    """Score a tie at its expected value, so that no method gains or loses by tie-breaking."""
+    """Return 1 if the estimate is right, else 0; or 1/k if the truth is among k tied labels.
+
+    So no method gains or loses by how it breaks ties.
+    """
     shares = outcome.probabilities or {}
     leading = [label for label in shares if shares[label] >= shares[outcome.estimate] - TIE_MARGIN]
     return (truth in leading) / len(leading)

@@ -26,7 +26,7 @@ class Votes(NamedTuple):
     first: Ints | slice  # per answer: the index of its first vote
 
     def weighed(self, of_answers: Floats) -> Floats:
-        """Return each vote's share of its answer's weight."""
+        """Return each vote's weight: its answer's weight, times its share of that answer."""
         return of_answers if self.share is None else of_answers[self.answer] * self.share
 
     def by_answer(self, of_votes: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""The `choice` kind."""
+"""The `choice` kind: each answer is one of its item's own options, as in a quiz."""
 
 from collections.abc import Sequence
 from typing import Any

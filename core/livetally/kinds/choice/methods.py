@@ -1,4 +1,4 @@
-"""The methods for `choice`. They keep nothing for each label, so there can be any number."""
+"""The methods for `choice`. They store nothing per label, so labels can be unlimited."""
 
 from typing import Any, ClassVar
 

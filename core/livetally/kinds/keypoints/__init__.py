@@ -1,4 +1,4 @@
-"""The `keypoints` kind."""
+"""The `keypoints` kind: each answer places a fixed list of landmarks, such as joints."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -37,7 +37,7 @@ class Keypoints(Kind[Landmarks]):
         return (len(value),)
 
     def similarity(self, first: Points, second: Points, unit: float = 1.0) -> float:
-        """Return the mean over the points of unit / (unit + distance)."""
+        """Return the mean similarity of corresponding points, each unit / (unit + distance)."""
         if len(first) != len(second):
             return 0.0
         return float(point_similarities(as_array(first), as_array(second), unit).mean())

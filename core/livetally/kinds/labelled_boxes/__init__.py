@@ -1,4 +1,4 @@
-"""The `labelled-boxes` kind."""
+"""The `labelled-boxes` kind: each answer is a list of bounding boxes, each with a class."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""The `mask` kind."""
+"""The `mask` kind: each answer is a segmentation mask, given as RLE, polygons or pixels."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias

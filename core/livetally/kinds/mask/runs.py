@@ -56,7 +56,7 @@ class Runs:
         return Vote(weights, sum_by(self.item, weights, len(self.counts)), steps.cumsum()[:-1])
 
     def margins(self, vote: Vote, threshold: float) -> Floats:
-        """Return how far each segment's support exceeds the threshold's share of the weight."""
+        """Return how far the weight for each stretch of pixels exceeds the share `threshold`."""
         return vote.support - np.rint(threshold * vote.totals).clip(1).repeat(self._segments)
 
     def jaccard(self, chosen: Bools) -> Floats:

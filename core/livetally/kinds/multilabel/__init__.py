@@ -1,4 +1,4 @@
-"""The `multilabel` kind."""
+"""The `multilabel` kind: each answer is any number of the project's classes."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass

@@ -28,7 +28,10 @@ class Numeric(Kind[Grid]):
         return row
 
     def similarity(self, first: Any, second: Any, unit: float = 1.0) -> float:
-        """Return 1 / (1 + D), for the Chebyshev distance D: Bernaschina (2014), eq. 3.31."""
+        """Return unit / (unit + D), where D is the largest difference on any coordinate.
+
+        This is eq. 3.31 of Bernaschina (2014).
+        """
         if np.shape(first) != np.shape(second):
             return 0.0
         apart = float(np.abs(np.subtract(first, second)).max())

@@ -1,4 +1,4 @@
-"""The `ordinal` kind."""
+"""The `ordinal` kind: each answer is a rating on an ordered scale."""
 
 from collections.abc import Iterable
 
@@ -24,7 +24,7 @@ class Ordinal(Categorical):
 
     @cached_property
     def scale(self) -> Ints:
-        """The classes' numbers, from the lowest class to the highest."""
+        """The class numbers in the scale's order, from the lowest rating to the highest."""
         return np.array([self._numbers[label] for label in self.classes], np.intp)
 
     @cached_property

@@ -9,7 +9,10 @@ LOWER_IS_BETTER = ("error",)
 
 
 def measure(kind: Ordinal, cases: Cases, results: WeightedAnswers) -> Figures:
-    """Return the mean absolute error, and the accuracy. Classes that are words are 1 apart."""
+    """Return the mean absolute error, and the accuracy.
+
+    If the classes are not numbers, neighbouring classes count as 1 apart.
+    """
     try:
         positions = [*map(parse_number, kind.classes)]
     except InputError:

@@ -1,4 +1,4 @@
-"""The `pairwise` kind."""
+"""The `pairwise` kind: each answer picks the better of two competitors, for a leaderboard."""
 
 from collections import defaultdict
 from collections.abc import Sequence

@@ -54,12 +54,12 @@ class Games(NamedTuple):
         return sum_by(self.first, amounts, size) + sum_by(self.second, amounts, size)
 
     def information(self, parameters: Floats) -> Floats:
-        """Return each row's Fisher information on its logit."""
+        """Return the Fisher information that each row of comparisons gives about its log odds."""
         chances = sigmoid(self.logits(parameters))
         return self.played * chances * (1 - chances)
 
     def information_matrix(self, information: Floats, size: int) -> Floats:
-        """Add up the rows' information as a matrix, with a row and a column for each parameter."""
+        """Return the parameters' Fisher information matrix, given each row's `information`."""
         met = sum_by(self.first * size + self.second, information, size**2).reshape(size, size)
         matrix = np.diag(self.by_competitor(information, size)) - met - met.T
         for at, trait in enumerate(self.traits.T, size - self.traits.shape[1]):

@@ -75,7 +75,7 @@ def _with_contexts(
 
 
 def _by_context(games: Games, context: Ints, amounts: Floats, size: int, *, signed: bool) -> Any:
-    """Sum the games' amounts in a sparse table, by context and by parameter."""
+    """Sum an amount for each comparison into a sparse table of contexts by parameters."""
     from scipy.sparse import coo_array, csr_array, hstack
 
     count, traits = int(context.max()) + 1, games.traits if signed else games.traits**2

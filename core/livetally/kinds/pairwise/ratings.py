@@ -66,7 +66,7 @@ class Ratings(NamedTuple):
 
     @property
     def offsets(self) -> Floats:
-        """What side and style add to each answer's logit."""
+        """The log odds that the effects of side and style add to each comparison."""
         offsets: Floats = self.traits.dot(self.parameters[len(self.names) :])
         return offsets
 

@@ -1,4 +1,4 @@
-"""The `points` kind."""
+"""The `points` kind: each answer clicks on every object in an image."""
 
 from collections.abc import Callable, Sequence
 from functools import partial

@@ -1,4 +1,4 @@
-"""The `ranking` kind."""
+"""The `ranking` kind: each answer puts some options in order, best first."""
 
 import math
 from collections import Counter

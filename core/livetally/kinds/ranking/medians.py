@@ -24,7 +24,7 @@ def medians(ranks: Ranks, weights: Floats) -> Floats:
 
 
 def spearman_with_others(ranks: Ranks, weights: Floats) -> Floats:
-    """Return each answer's rank correlation with the weighted median places of the others."""
+    """Return each answer's Spearman correlation with the others' weighted median ranking."""
     widths, offsets = ranks.row_widths, offsets_of(ranks.row_widths)
     first_cells = offsets[:-1] - ranks.column_offsets[ranks.item]  # plus a column, gives a cell
     cells = np.empty(offsets[-1], np.float32)  # which holds quarters exactly

@@ -37,7 +37,7 @@ class Borda(RankingCoherence):
 
 
 class MedianRank(Borda):
-    """Orders the options by their unweighted median place (eq. 3.33)."""
+    """Orders the options by their unweighted median position: Bernaschina (2014), eq. 3.33."""
 
     name = "median-rank"
     takes_median = True

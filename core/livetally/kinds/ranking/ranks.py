@@ -1,4 +1,4 @@
-"""Rankings as sparse ranks, whose cost follows the options that each answer names."""
+"""A sparse layout of rankings, whose cost depends only on the options that answers name."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -45,7 +45,7 @@ class Ranks:
         return -sum_by(self.column, self._pulls(weights), len(self.column_item))
 
     def spearman_with_others(self, weights: Floats) -> Floats:
-        """Return each answer's rank correlation with the weighted mean places of the others."""
+        """Return each answer's Spearman correlation with the others' weighted mean ranking."""
         means = self.means(weights)
         # Taking an answer out moves all the options that it omits alike, which keeps their order.
         return self.spearman(means, means[self.column] + self._pulls(weights))
@@ -105,7 +105,7 @@ class Ranks:
 
 
 def places(*rankings: Sequence[str]) -> Floats:
-    """Return a row for each ranking, with its place for each option that any of them names.
+    """Return a row for each ranking, with its position from 0 for each option, in order of id.
 
     >>> places(["c"], ["b", "a", "c"]).tolist()
     [[1.5, 1.5, 0.0], [1.0, 0.0, 2.0]]

@@ -1,4 +1,4 @@
-"""The `segments` kind."""
+"""The `segments` kind: each answer marks stretches of time, as in audio or video."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""The `spans` kind."""
+"""The `spans` kind: each answer marks labelled ranges of a text, such as named entities."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any

@@ -102,7 +102,7 @@ def _apart_from(kept: list[Span], more: list[Span]) -> list[Span]:
 
 
 def _best_apart(values: Candidates, wanted: Bools, merit: Floats) -> Bools:
-    """Take the wanted spans in order of merit, and skip each that overlaps one already taken."""
+    """Mark a set of `wanted` spans that do not overlap, chosen greedily by highest `merit`."""
     order = np.lexsort((values.start - values.end, -merit))
     order = order[wanted[order]]
     columns = (order, values.element_item[order], values.start[order], values.end[order])

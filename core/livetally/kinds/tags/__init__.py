@@ -1,4 +1,4 @@
-"""The `tags` kind."""
+"""The `tags` kind: each answer is a set of freely typed words or phrases."""
 
 import unicodedata
 from collections.abc import Iterable, Sequence

@@ -21,7 +21,7 @@ _RARE = 0.1  # a share of answers, below which differences in use mean little
 
 
 class TagVote(Coherence[LabelledSets]):
-    """Keeps the tags that enough annotators gave."""
+    """An unweighted vote on each tag, which keeps the tags that enough annotators gave."""
 
     name = "majority"
     weighted = False

@@ -1,4 +1,4 @@
-"""The `taxonomy` kind."""
+"""The `taxonomy` kind: each answer is a path in a tree of labels."""
 
 import re
 from collections.abc import Iterable, Sequence

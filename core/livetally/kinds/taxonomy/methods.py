@@ -1,4 +1,4 @@
-"""The methods for `taxonomy`: a vote at each level, for as long as the crowd agrees."""
+"""The methods for `taxonomy`: a vote at each level of the tree, as deep as the crowd agrees."""
 
 from typing import ClassVar
 

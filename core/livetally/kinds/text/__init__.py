@@ -1,4 +1,4 @@
-"""The `text` kind."""
+"""The `text` kind: each answer is free text, such as a transcription."""
 
 from collections.abc import Sequence
 from numbers import Real

@@ -25,13 +25,13 @@ class BatchFittedMethod(LabelMethod):
     def live_step(
         self, block: Block[Ints], probabilities: Floats, weights: Floats, old: Contributions
     ) -> Step[Floats]:
-        """Build a live update's step, which keeps the parameters that were stored."""
+        """Build the result of a live update, which keeps annotators' parameters as last fitted."""
         return self._step(block, probabilities, weights, old.annotations[:, 2:])
 
     def final_step(
         self, block: Block[Ints], probabilities: Floats, weights: Floats, parameters: Floats
     ) -> Step[Floats]:
-        """Build a batch's last step, which stores the parameters that it fitted."""
+        """Build the result of a batch, which stores the parameter fitted for each annotator."""
         return self._step(
             block, probabilities, weights, mean_contributions(parameters[block.annotator])
         )

@@ -137,7 +137,7 @@ class Ebcc(LabelMethod):
         return _Restart(bound, joint, sweep, converged=not moving)
 
     def _links(self, block: Block[Ints]) -> Links:
-        """Link each vote's item to its row in statistics shaped [annotator, label, types]."""
+        """Return a sparse matrix from items to the (annotator, label) rows of the votes on them."""
         votes, size = votes_of(self.kind, block), block.annotator_count * self._classes
         rows = votes.annotator * self._classes + votes.label
         return Links(votes.item, block.item_count, rows, size, votes.share)
@@ -171,10 +171,10 @@ class Ebcc(LabelMethod):
 
 
 def _initial_subtypes(block: Block[Ints], restart: int) -> Floats:
-    """Draw each item's initial shares of the subtypes, seeded with its id and the restart's number.
+    """Draw each item's starting shares of the subtypes, seeded by its id and the restart.
 
-    Restarts fill 1, 2, … 10 subtypes in turn. Those with few often reach a better bound, and
-    sooner. Every class of an item is split alike, so that a true tie stays one.
+    Restarts fill 1, 2, … 10 subtypes in turn, which finds better bounds, and sooner, than always
+    filling all ten. Every class of an item is split alike, so that a true tie stays a tie.
     """
     draws = -np.log1p(-np.random.default_rng(restart).random((_DRAWS, 1, SUBTYPES)))
     draws[:, :, 1 + restart % SUBTYPES :] = 0

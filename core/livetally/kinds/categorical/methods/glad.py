@@ -91,5 +91,8 @@ def _derivatives(
 
 
 def _newton(gradient: Floats, curvature: Floats, deviations: Floats) -> Floats:
-    """Return a clipped Newton step for parameters that are this far from their prior mean."""
+    """Return a Newton step, within ±0.5, for parameters with a normal prior of variance 1.
+
+    `deviations` are the parameters less their prior mean.
+    """
     return ((gradient - deviations) / (curvature + 1)).clip(-0.5, 0.5)

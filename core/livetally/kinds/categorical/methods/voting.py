@@ -161,7 +161,7 @@ def probabilities_converged(previous: Floats, probabilities: Floats) -> MapReduc
 
 
 def tempered(block: Block[Any], logits: Floats, correlation: float) -> Floats:
-    """Scale logits down to the answers' effective sample size. The winner stays the same."""
+    """Scale each item's logits down to allow for correlated errors. The winner stays the same."""
     return logits / design_effect(block.counts, correlation)[:, None]
 
 

@@ -101,7 +101,10 @@ class WorkerHistory(LabelMethod):
         return Step(soft, score_contributions(block, scores), weights)
 
     def conclude(self, block: Block[Ints], step: Step[Floats], correlation: float) -> Conclusions:
-        """Smooth the confidence as `majority` does, since a lone answer's soft label is 1."""
+        """Publish the vote shares as probabilities, and smoothed shares as the confidence.
+
+        Without the smoothing, an item with a single answer would have a confidence of 1.
+        """
         smoothed = smoothed_shares(step.belief * block.counts[:, None], smoothing=1.0)
         return self.kind.conclusions(step.belief, smoothed)
 
@@ -121,5 +124,8 @@ class WorkerHistory(LabelMethod):
         return statistics.annotators[:, 1::2].sum(axis=1)
 
     def _history(self, block: Block[Ints]) -> Ints:
-        """Return the index of the (right, answers) pair that each annotation adds to."""
+        """Return, for each annotation, which of the annotators' (right, answers) tallies it joins.
+
+        An annotator has one tally, or with `discriminate` one for each class.
+        """
         return block.annotator * self._histories + block.values * self.options.discriminate

@@ -1,4 +1,4 @@
-"""The coherence method for label sets: the binary vector of Bernaschina (2014), section 3.3.2."""
+"""The coherence method for sets of labels: Bernaschina (2014), section 3.3.2."""
 
 from typing import ClassVar
 

@@ -176,7 +176,10 @@ class MultilabelDawidSkene(Method[LabelSets, Floats]):
 
 
 def _pooled(right: Floats, wrong: Floats, of_project: Floats) -> Floats:
-    """Shrink each label's rate towards the annotator's, and that towards the project's."""
+    """Return each annotator's rate of being right on each label, smoothed.
+
+    A label's rate is shrunk towards the annotator's overall rate, and that towards the project's.
+    """
     tried = right + wrong
     own = (right.sum(axis=1) + _POOLING * of_project) / (tried.sum(axis=1) + _POOLING)
     rates: Floats = ((right + _POOLING * own[:, None]) / (tried + _POOLING)).clip(1e-9, 1 - 1e-9)

@@ -1,4 +1,4 @@
-"""`auto`: each batch chooses one of three models, and live updates use it."""
+"""The `auto` method: each batch chooses Dawid-Skene, BWA or a vote, and live updates use it."""
 
 from dataclasses import replace
 from typing import Any, TypeAlias
@@ -76,7 +76,7 @@ class Auto(Candidates):
     def _solved(
         self, block: Block[Ints], candidate: Candidate, solutions: _Solutions
     ) -> MapReduce[Solution[Floats]]:
-        """Return the candidate's solution, fitting it if that has not been done."""
+        """Return one candidate model's fit, from the cache `solutions` or by fitting it now."""
         if candidate not in solutions:
             solutions[candidate] = yield from self.fit_candidate(block, candidate)
         return solutions[candidate]

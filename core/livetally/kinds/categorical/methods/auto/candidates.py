@@ -71,7 +71,7 @@ class Candidates(LabelMethod):
     def expect(
         self, block: Block[Ints], statistics: Statistics, candidate: Candidate
     ) -> Expectation:
-        """Estimate the items with one of the candidates."""
+        """Estimate the items with one of `auto`'s candidate models."""
         project = ProjectSums.of(statistics.project)
         return self._expect(block, statistics.annotators, project, candidate)
 

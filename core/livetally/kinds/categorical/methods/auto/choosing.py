@@ -50,7 +50,7 @@ def by_referee(findings: Findings, has_starting_qualities: bool) -> Selection:
 
 
 def by_gold(selection: Selection, results: Mapping[Candidate, Floats]) -> Selection:
-    """Overrule a selection if another model leads by a standard error on held-out gold."""
+    """Switch `auto`'s selection to a model that leads by a standard error on held-out gold."""
     own = results[selection.candidate]
     best = max(results, key=lambda candidate: results[candidate].sum())
     leads = results[best] - own

@@ -1,4 +1,4 @@
-"""`auto` where there are too many classes for confusion matrices."""
+"""The `auto` method for over 20 classes, which is too many for confusion matrices."""
 
 from dataclasses import replace
 from typing import Any

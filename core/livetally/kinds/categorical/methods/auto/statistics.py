@@ -76,7 +76,7 @@ def right_and_checked(annotators: Floats) -> tuple[Floats, Floats]:
 
 
 def bwa_sums(annotators: Floats) -> Floats:
-    """Return the annotators' statistics as `Bwa` lays them out."""
+    """Return each annotator's (right, answers, squared error), the columns that `Bwa` takes."""
     return np.array([*right_and_checked(annotators), annotators[:, -1]]).T
 
 
