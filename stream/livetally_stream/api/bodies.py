@@ -22,6 +22,8 @@ class Reporting(BaseModel):
     upload: Annotated[str, Field(pattern=r"^[A-Za-z0-9-]{0,64}$")] = Field(
         "", description="An id of your choice, under which `/uploads` shows its progress."
     )
+    name: str = Field("", max_length=300, description="The file's name, for `/uploads` to show.")
+    total: int | None = Field(None, ge=0, le=2**53, description="Its number of records, likewise.")
     faults: int = Field(100, ge=0, le=limits.FAULTS_LISTED, description="The most to list.")
 
 
@@ -37,7 +39,15 @@ async def saved_body(request: Request) -> AsyncIterator[Path]:
 async def new_upload(request: Request, project: str, how: Reporting) -> Upload:
     state = request.app.state
     return await run_reserved(
-        "intake", Upload, state.service, project, state.stop, how.upload, how.faults
+        "intake",
+        Upload,
+        state.service,
+        project,
+        state.stop,
+        how.upload,
+        how.faults,
+        how.name,
+        how.total,
     )
 
 

@@ -87,7 +87,7 @@ def _lines(path: Path) -> Iterator[Iterator[bytes]]:
     try:
         with gzip.open(path) if is_packed else path.open("rb") as file:
             yield iter(partial(file.readline, limits.BODY_BYTES), b"")
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise InputError(f"the backup is damaged or cut short: {error}") from None
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"it is not a file that `livetally backup` wrote: {error}") from None
+    except (EOFError, zlib.error, gzip.BadGzipFile):
+        raise InputError("the backup is damaged or cut short") from None
+    except (ValueError, RecursionError):
+        raise InputError("it is not a file that `livetally backup` wrote") from None

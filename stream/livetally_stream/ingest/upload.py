@@ -1,6 +1,7 @@
 """Takes a file's records in chunks, at the workers' pace, until it ends or is cancelled."""
 
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -22,7 +23,7 @@ from livetally_stream.errors import BusyError, ConflictError, UnavailableError
 from livetally_stream.ingest.retries import dated
 from livetally_stream.ingest.submit import submit, submit_stored
 from livetally_stream.service import Service
-from livetally_stream.store.uploads import set_progress
+from livetally_stream.store.uploads import Unfinished, drop_unfinished, set_progress, set_unfinished
 
 _PATIENCE_SECONDS = 600
 
@@ -31,8 +32,16 @@ class Upload:
     """An upload in progress. It stops if its project is deleted or replaced."""
 
     def __init__(
-        self, service: Service, name: str, stop: threading.Event, upload_id: str, most_faults: int
+        self,
+        service: Service,
+        name: str,
+        stop: threading.Event,
+        upload_id: str,
+        most_faults: int,
+        file_name: str = "",
+        total: int | None = None,
     ) -> None:
+        self._file_name, self._total, self._is_whole = file_name, total, False
         self._service, self._stop = service, stop
         self._id, self._most_faults = upload_id, most_faults
         self.project = service.projects.get(name, fresh=True)
@@ -47,6 +56,7 @@ class Upload:
         self._report(ended=False)
         try:
             yield
+            self._is_whole = True
         except (InputError, ConflictError, UnavailableError) as error:
             taken = f"; the {self.accepted:,} records before it were taken" if self.accepted else ""
             raise type(error)(f"{error}{taken}") from None
@@ -111,3 +121,21 @@ class Upload:
             with suppress(UnavailableError):  # intake goes on without Redis
                 self._service.health.check_answers("redis")
                 set_progress(self._service.connection, self.project.name, self._id, progress)
+                self._keep_listed(ended=ended)
+
+    def _keep_listed(self, *, ended: bool) -> None:
+        """List the upload until it is whole, since its sender may be gone when it stops."""
+        connection, project = self._service.connection, self.project
+        if self._is_whole:
+            drop_unfinished(connection, project.name, self._id, self._file_name)
+        elif self.accepted:
+            state = Unfinished(
+                self._id,
+                self._file_name,
+                self.accepted,
+                self._total,
+                ended,
+                time.time(),
+                project.born,
+            )
+            set_unfinished(connection, project.name, state)

@@ -1,7 +1,7 @@
 """How an upload would read a file, in a form that a job's process can return."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import msgspec
 
@@ -10,7 +10,9 @@ from livetally.io.readers.files import Files
 from livetally.settings import Settings
 
 
-def preview_as_json(open_files: Callable[[], Files], settings: Settings | None) -> list[bytes]:
-    found = msgspec.to_builtins(preview(open_files, settings))
+def preview_as_json(
+    open_files: Callable[[], Files], settings: Settings | None, classes: Sequence[str]
+) -> list[bytes]:
+    found = msgspec.to_builtins(preview(open_files, settings, classes))
     # A file's bad bytes are surrogates in its text. Each is shown as a question mark.
     return [json.dumps(found, ensure_ascii=False).encode(errors="replace")]

@@ -1,13 +1,28 @@
-"""The progress of uploads, kept briefly so that any replica can report it."""
+"""The progress of uploads, kept so that any replica can report it, and say which ones stopped."""
 
+import time
 from typing import Any
 
 import msgspec
 
+from livetally_stream.control.project import Project
 from livetally_stream.store.keys import project_key
 from livetally_stream.store.server.connection import Connection
 
 _KEPT_SECONDS = 900  # longer than an upload waits for the workers
+_LISTED_SECONDS = 7 * 86_400
+
+
+class Unfinished(msgspec.Struct):
+    """An upload that has given its project some of its file's records, but not all."""
+
+    upload: str
+    name: str
+    accepted: int
+    total: int | None
+    stopped: bool
+    time: float
+    born: int  # the project's, since a deleted project's name may be used again
 
 
 def set_progress(connection: Connection, project: str, upload: str, progress: object) -> None:
@@ -18,9 +33,39 @@ def progress_of(connection: Connection, project: str, upload: str) -> Any:
     return msgspec.json.decode(connection.redis.get(_key(project, upload)) or b"null")
 
 
+def set_unfinished(connection: Connection, project: str, state: Unfinished) -> None:
+    connection.redis.hset(_list_key(project), state.upload, msgspec.json.encode(state))
+    connection.redis.expire(_list_key(project), _LISTED_SECONDS)
+
+
+def drop_unfinished(connection: Connection, project: str, upload: str, name: str = "") -> None:
+    """Take an upload off the list, with any earlier attempts at the file of this `name`."""
+    attempts = [it.upload for it in _listed(connection, project) if name and it.name == name]
+    connection.redis.hdel(_list_key(project), upload, *attempts)
+
+
+def unfinished_uploads(connection: Connection, project: Project) -> list[dict[str, Any]]:
+    """List the uploads, oldest first. One that has long been silent died with its process."""
+    now = time.time()
+    return [
+        msgspec.structs.asdict(it) | {"stopped": it.stopped or now - it.time > _KEPT_SECONDS}
+        for it in sorted(_listed(connection, project.name), key=lambda it: it.time)
+        if it.born == project.born and now - it.time < _LISTED_SECONDS
+    ]
+
+
 def forget_uploads(connection: Connection, project: str) -> None:
     """Remove the progress of every upload, which may quote its records."""
     connection.unlink_matching(_key(project, "*"))
+
+
+def _listed(connection: Connection, project: str) -> list[Unfinished]:
+    found = connection.redis.hvals(_list_key(project))
+    return [msgspec.json.decode(it, type=Unfinished) for it in found]
+
+
+def _list_key(project: str) -> str:
+    return _key(project, "/unfinished")  # no id in a URL's path has a slash
 
 
 def _key(project: str, upload: str) -> str:

@@ -29,6 +29,8 @@ _UNSUPPORTED = {
     b"\x28\xb5\x2f\xfd": "compressed with zstd; unpack it first",
     b"\xfd7zXZ": "compressed with xz; unpack it first",
     b"%PDF-": "a PDF, not a table",
+    b"\x89PNG": "a picture, not a table",
+    b"\xff\xd8\xff": "a picture, not a table",
 }
 
 
@@ -127,8 +129,8 @@ def _unpacked(file: IO[bytes]) -> Iterator[IO[bytes]]:
     is_packed = _start(file).startswith(_GZIP)
     try:
         yield cast(IO[bytes], gzip.GzipFile(fileobj=file)) if is_packed else file
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError(f"the gzip data is damaged or cut short: {error}") from None
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise InputError("the gzip data is damaged or cut short") from None
 
 
 def _start(file: IO[bytes]) -> bytes:

@@ -30,8 +30,14 @@ def open_file(path: Path, member: str = "") -> Iterator[IO[bytes]]:
         with (path / member).open("rb") as file:
             yield file
         return
+    with explaining_damage(), zipfile.ZipFile(path) as archive, archive.open(member) as unpacked:
+        yield unpacked
+
+
+@contextmanager
+def explaining_damage() -> Iterator[None]:
+    """Turn the errors of reading from a zip file into an InputError."""
     try:
-        with zipfile.ZipFile(path) as archive, archive.open(member) as unpacked:
-            yield unpacked
-    except (zipfile.BadZipFile, zlib.error, RuntimeError) as error:
-        raise InputError(f"the zip file cannot be read: {error}") from None
+        yield
+    except (zipfile.BadZipFile, zlib.error, RuntimeError):
+        raise InputError("the zip file is damaged, or needs a password; unpack it first") from None

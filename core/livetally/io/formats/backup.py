@@ -27,8 +27,8 @@ def heading_in(line: object) -> Heading:
     """Check a backup's first line, and bring its settings up to date."""
     try:
         heading = msgspec.convert(line, Heading)
-    except msgspec.ValidationError as error:
-        raise InputError(f"it is not a file that `livetally backup` wrote: {error}") from None
+    except msgspec.ValidationError:
+        raise InputError("it is not a file that `livetally backup` wrote") from None
     if heading.format > FORMAT:
         raise InputError(f"the backup has format {heading.format}; upgrade livetally to read it")
     if heading.format == 1 and (aliases := heading.settings.get("aliases")):

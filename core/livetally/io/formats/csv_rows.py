@@ -40,13 +40,13 @@ def quoted_rows(lines: Iterable[str], separator: str, start: int) -> Iterator[tu
             cells = next(reader)
         except StopIteration:
             return
-        except csv.Error as error:
+        except csv.Error:
             if start + reader.line_num - 1 > number:  # an open quote swallowed the rows after it
                 raise InputError(
                     f"line {number}: a quote opens here and never closes{_ADVICE}"
                 ) from None
             if (cells := _without_padding(last_line, separator)) is None:
-                yield number, InputError(f"misplaced quote ({error}){_ADVICE}")
+                yield number, InputError(f"misplaced quote{_ADVICE}")
                 continue
         spans_lines = start + reader.line_num - 1 > number
         if spans_lines and separator == "\t" and "".join(cells).count("\t") >= len(cells) - 1:

@@ -2,7 +2,6 @@
 
 import re
 import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import IO, Any
@@ -12,6 +11,7 @@ from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import iterparse
 
 from livetally.errors import InputError, quoted
+from livetally.io.formats.archive import explaining_damage
 from livetally.io.formats.base import Contents
 
 HEADER = ["cvat_image", "assignee", "is_in_project", "name"]
@@ -35,11 +35,8 @@ def is_archive(file: IO[bytes]) -> bool:
 
 def read_archive(file: IO[bytes]) -> Contents:
     def rows() -> Iterator[Any]:
-        try:
-            with zipfile.ZipFile(file) as archive, archive.open(_MEMBER) as member:
-                yield from read(member).rows
-        except (zipfile.BadZipFile, zlib.error, RuntimeError) as error:
-            raise InputError(f"the zip file cannot be read: {error}") from None
+        with explaining_damage(), zipfile.ZipFile(file) as archive, archive.open(_MEMBER) as member:
+            yield from read(member).rows
 
     return Contents(HEADER, rows(), "image")
 
@@ -70,8 +67,11 @@ def _images(file: IO[Any]) -> Iterator[dict[str, Any]]:
                 row = element, tasks.get(task), task is not None, _first_name(element, copies)
                 yield dict(zip(HEADER, row, strict=True))
                 root.clear()
-    except (ParseError, DefusedXmlException) as error:
-        raise InputError(f"not usable XML: {error}") from None
+    except ParseError as error:
+        line, column = error.position
+        raise InputError(f"line {line}, column {column + 1}: not usable XML") from None
+    except DefusedXmlException:
+        raise InputError("not usable XML: it defines entities, which are never expanded") from None
 
 
 def _first_name(image: Element, copies: dict[tuple[str | None, str], list[str | None]]) -> str:

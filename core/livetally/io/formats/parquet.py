@@ -52,4 +52,6 @@ def _as_input_errors() -> Iterator[None]:
     except InputError:
         raise
     except (ArrowException, OSError, ValueError, OverflowError) as error:
-        raise InputError(f"the Parquet file cannot be read: {error}") from None
+        raise InputError(
+            "the Parquet file is damaged, or holds values that cannot be read"
+        ) from error

@@ -32,7 +32,9 @@ def as_text(file: IO[bytes], encoding: str) -> Iterator[IO[str]]:
         raise InputError(f"--encoding {quoted(encoding)} is not an encoding") from None
     try:
         yield text
-    except UnicodeError as error:
-        raise InputError(f"the file is not whole, valid {encoding}: {error}") from None
+    except UnicodeError:
+        raise InputError(
+            f"the file is cut short, or is not {encoding}; --encoding names another"
+        ) from None
     finally:
         text.detach()

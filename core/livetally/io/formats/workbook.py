@@ -116,4 +116,4 @@ def _as_input_errors() -> Iterator[None]:
     try:
         yield
     except Exception as error:  # damage surfaces as any error of zipfile, XML or openpyxl
-        raise InputError(f"this zip file is not a readable xlsx workbook: {error}") from None
+        raise InputError("this zip file is damaged, or is not a readable xlsx workbook") from error

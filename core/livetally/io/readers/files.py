@@ -12,7 +12,7 @@ from typing import Any, Self
 from livetally.errors import InputError, quoted
 from livetally.io.column_names import is_truth
 from livetally.io.formats import worker_responses
-from livetally.io.formats.archive import open_file
+from livetally.io.formats.archive import members_of, open_file
 from livetally.io.formats.base import unique_names
 from livetally.io.formats.folder import File, files_in, names_in
 from livetally.io.formats.tables_in_memory import Frame, RecordList
@@ -223,7 +223,8 @@ class Files:
         return [f"{self.role}: " * bool(self.role) + line for line in lines]
 
     def _within(self, file: File) -> list[File]:
-        is_one_table = file.path.is_dir() and worker_responses.are_in(file.path)
+        is_folder = file.path.is_dir() or members_of(file.path) is not None
+        is_one_table = is_folder and worker_responses.are_in(file.path)
         return [file] if is_one_table else files_in(file, self._notes)
 
     def _sheets(self, file: File, options: ReadOptions) -> Iterator[Source]:

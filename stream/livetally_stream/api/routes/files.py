@@ -36,7 +36,7 @@ from livetally_stream.errors import NotFoundError, TooLargeError
 from livetally_stream.ingest.upload import Upload
 from livetally_stream.queries.preview import preview_as_json
 from livetally_stream.runtime.threads import run_reserved
-from livetally_stream.store.uploads import progress_of
+from livetally_stream.store.uploads import drop_unfinished, progress_of, unfinished_uploads
 
 router = APIRouter(tags=["files"])
 
@@ -47,12 +47,13 @@ _READ_OPTIONS: dict[str, Any] = {it.name: (it.type, it.default) for it in fields
 _READ_OPTIONS["point_radius"] = (float, Field(ReadOptions.point_radius, gt=0, le=1e6))
 _GOLD = (bool, Field(False, description="The file holds known values."))
 _AUDIT = (bool, Field(False, description="It holds those of items that were drawn at random."))
+_FEATURES = (bool, Field(False, description="It holds the items' features."))
 _Upload = create_model(
     "Upload",
     __base__=Reporting,
     gold=_GOLD,
     audit=_AUDIT,
-    features=(bool, Field(False, description="It holds the items' features.")),
+    features=_FEATURES,
     strict=(bool, Field(False, description="Take nothing if any record is bad.")),
     **_READ_OPTIONS,
 )
@@ -60,7 +61,9 @@ _Previewing = create_model(
     "Previewing",
     gold=_GOLD,
     audit=_AUDIT,
+    features=_FEATURES,
     kind=(str, Field("", description="For a new project. By default, it is inferred.")),
+    classes=(tuple[str, ...], Field((), description="For a new project. By default, the file's.")),
     **_READ_OPTIONS,
 )
 
@@ -69,6 +72,7 @@ class Preview(BaseModel):
     problem: str | None = Field(description="Why it cannot be read; then the rest is partial.")
     header: list[str]
     rows: list[list[str]] = Field(description="The start of the file, as text.")
+    nested: list[str] = Field(description="Dotted paths of the fields within its objects.")
     sheets: list[str]
     questions: list[str]
     columns: dict[str, str] = Field(description="The column of each field, in a long table.")
@@ -80,6 +84,19 @@ class Preview(BaseModel):
     rejected: int
     faults: list[str] = Field(description="The first of those that would be rejected.")
     notes: list[str]
+
+
+class UnfinishedUpload(BaseModel):
+    upload: str
+    name: str
+    accepted: int
+    total: int | None
+    stopped: bool = Field(description="If not, it is still under way.")
+    time: float = Field(description="Of its latest progress, in seconds since 1970.")
+
+
+class UnfinishedUploads(BaseModel):
+    uploads: list[UnfinishedUpload]
 
 
 @router.post(
@@ -118,6 +135,18 @@ def get_upload(project: str, upload: str, service: TheService) -> Any:
     raise NotFoundError("no upload with that id has been taken lately")
 
 
+@router.get("/{project}/uploads", response_model=UnfinishedUploads)
+def list_uploads(project: str, service: TheService) -> Any:
+    """The uploads with an id that are under way, or that stopped part way in the last week."""
+    return {"uploads": unfinished_uploads(service.connection, service.projects.get(project))}
+
+
+@router.delete("/{project}/uploads/{upload}", status_code=204)
+def dismiss_upload(project: str, upload: str, service: TheService) -> None:
+    """Take an upload off the list of those that stopped. The records that it gave stay."""
+    drop_unfinished(service.connection, service.projects.get(project).name, upload)
+
+
 @router.post("/{project}/preview", response_model=Preview, openapi_extra=FILE_BODY)
 async def preview_file(
     project: str,
@@ -132,10 +161,12 @@ async def preview_file(
         settings: Settings | None = found.model.settings
         if given["kind"] not in ("", found.model.kind.name):
             raise inapplicable("kind", f"to project {project}, which is {found.model.kind.name}")
+        if given["classes"]:
+            raise inapplicable("classes", f"to project {project}, which exists")
     else:
         settings = Settings(given["kind"]) if given["kind"] else None
     async with saved_body(request) as path:
-        job = partial(preview_as_json, _files(path, given), settings)
+        job = partial(preview_as_json, _files(path, given), settings, given["classes"])
 
         def preview_if_small() -> bytes:
             _check_unpacked_size(path)

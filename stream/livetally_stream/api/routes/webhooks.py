@@ -4,6 +4,7 @@ import time
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, Literal, get_args
+from urllib.parse import urlsplit
 
 from fastapi import APIRouter
 from fastapi.concurrency import run_in_threadpool
@@ -94,7 +95,20 @@ def remove_webhook(project: str, webhook: str, service: TheService) -> None:
 
 
 def _described(webhook: Webhook) -> dict[str, Any]:
-    return {"id": webhook.id, "url": webhook.url, "events": webhook.events}
+    return {"id": webhook.id, "url": _without_password(webhook.url), "events": webhook.events}
+
+
+def _without_password(url: str) -> str:
+    """Mask the password in a URL. A user's name with no password is often a key, so it goes too.
+
+    >>> _without_password("https://ann:secret@example.org/a@b")
+    'https://ann:***@example.org/a@b'
+    """
+    parts = urlsplit(url)
+    if "@" not in parts.netloc:
+        return url
+    login = f"{parts.username}:***" if parts.password else "***"
+    return parts._replace(netloc=f"{login}@{parts.netloc.rpartition('@')[2]}").geturl()
 
 
 def _status(service: Service, project: str, webhook: Webhook) -> dict[str, Any]:

@@ -1,100 +1,108 @@
-// The controls for how a file is read, and the preview that follows them.
+// The controls for how a file is read. There is one for each of the command's options.
 
-import { el, show } from "../dom.js";
-import { comparison, count, plural, summary } from "../format.js";
-import { muted, scroller, table, text } from "../parts.js";
-import { field, input, more, options, row, select, tick } from "./dialog.js";
+import { el } from "../dom.js";
+import { field, input, lines, linesIn, more, numberInput, row, select, tick } from "./dialog.js";
+import { Picker } from "./picker.js";
 
 const AUTOMATIC = ["", "Automatic"];
-const COLUMNS = { item: "Item", annotator: "Annotator", value: "Answer", time: "Time", left: "Left", right: "Right" };
-const LAYOUTS = { wide: "A column for each annotator", raters_in_rows: "A row for each annotator", counts: "Counts of votes" };
-const CHOICES = {
-  separator: ["Separator", [[",", "Comma"], [";", "Semicolon"], ["\t", "Tab"], ["|", "Bar"], [" ", "Space"]]],
+const EVERY_QUESTION = "\0all";
+
+// Each has a label, and the settings of its Picker. Those in FIELDS are always in view.
+const FIELDS = {
+  item_column: ["Item", { several: true, none: "None: number the rows" }],
+  left_column: ["Left"],
+  right_column: ["Right"],
+  annotator_column: ["Annotator", { none: "None: each row is someone else's" }],
+  value_column: ["Answer"],
+  time_column: ["Time"],
+};
+const PARTS = { question: ["Question"], sheet: ["Sheet"] };
+const OTHER_COLUMNS = {
+  ignore_column: ["Columns to ignore", { several: true, blank: "None" }],
+  keep_column: ["Columns to keep", { several: true }],
+  question_column: ["Question column", { none: "None: it is all one question" }],
+  context_column: ["Context columns", { several: true, none: "None: keep only the latest" }],
+};
+export const LAYOUTS = { wide: "A column for each annotator", raters_in_rows: "A row for each annotator", counts: "Counts of votes" };
+export const CHOICES = {
+  separator: ["Separator", [[",", "Comma"], [";", "Semicolon"], ["\t", "Tab"], ["|", "Bar"], [" ", "Space"], [":", "Colon"]]],
   decimal: ["Decimal mark", [[".", "Point"], [",", "Comma"]]],
   date_order: ["Dates", [["dmy", "Day first"], ["mdy", "Month first"], ["ymd", "Year first"]]],
   anonymous: ["Anonymous volunteers", [["address", "One for each address"], ["drop", "Left out"]]],
   box_format: ["A box's numbers", [["xyxy", "Two corners"], ["xywh", "A corner and the size"], ["cxcywh", "The centre and the size"]]],
 };
-const TYPED = {
-  encoding: "Encoding", answered_by: "All answered by", question_column: "Question column",
-  label: "Only marks labelled", point_radius: "Radius of points",
-};
+const TYPED = { answered_by: "All answered by", encoding: "Encoding", label: "Only marks labelled" };
 const LISTS = {
-  missing: "Values that mean no answer", ignore_column: "Columns to ignore", keep_column: "Columns to keep",
-  workflow_version: "Workflow versions", point: "Names of keypoints",
-  context_column: "Context columns", style: "Styles to correct for",
+  missing: "Values that mean no answer", workflow_version: "Workflow versions", point: "Names of keypoints", style: "Styles to correct for",
 };
-const TICKS = {
+export const TICKS = {
   no_header: "It has no header", unquoted: "Quotes are ordinary text", accepted_as_gold: "Reviewed answers are gold",
-  keep_empty: "Last empty answers count",
+  keep_empty: "Last empty answers count", keep_placeholders: "NA and -99 count among numbers",
 };
-const LABELS = {
-  ...Object.fromEntries(Object.entries(COLUMNS).map(([name, label]) => [`${name}_column`, label])),
-  ...Object.fromEntries(Object.entries(CHOICES).map(([name, [label]]) => [name, label])),
-  ...LAYOUTS, ...TYPED, ...LISTS, ...TICKS, question: "Question", sheet: "Sheet", kind: "Kind", classes: "Classes",
+const PICKED = { ...FIELDS, ...PARTS, ...OTHER_COLUMNS };
+
+// The label of each option's control.
+export const LABELS = {
+  ...Object.fromEntries(Object.entries({ ...PICKED, ...CHOICES }).map(([name, [label]]) => [name, label])),
+  ...LAYOUTS, ...TYPED, ...LISTS, ...TICKS, point_radius: "Radius of points",
 };
-
-// The service's messages name the command's flags. Here each has a control.
-export const inPlainWords = (message) =>
-  message.replace(/--([a-z-]+)/g, (flag, name) => (Object.hasOwn(LABELS, (name = name.replaceAll("-", "_"))) ? `“${LABELS[name]}”` : flag));
-
-// The form's values, as the parameters of an upload.
-export function readingIn(form) {
-  const single = Object.keys(LABELS).filter((name) => !["kind", "classes"].includes(name)).map((name) => [name, form[name]]);
-  const lists = Object.keys(LISTS).map((name) => [name, form[name].split(",").map((part) => part.trim())]);
-  return { ...Object.fromEntries([...single, ...lists]), ...(form.layout && { [form.layout]: true }), gold: form.gold };
-}
 
 export class ReadingControls {
-  #selects = Object.fromEntries([...Object.keys(COLUMNS).map((name) => `${name}_column`), "question", "sheet"]
-    .map((name) => [name, select(name, [AUTOMATIC])]));
+  #pickers = Object.fromEntries(Object.entries(PICKED).map(([name, [label, how]]) => [name, new Picker(name, label, how)]));
+  #nodesOf = (table) => Object.keys(table).map((name) => this.#pickers[name].node);
 
-  node = el("div", { class: "stack" },
-    row(Object.entries(this.#selects).map(([name, control]) => field(LABELS[name], control)),
-      field("Layout", select("layout", [AUTOMATIC, ...Object.entries(LAYOUTS)]))),
-    more("More ways to read it",
-      el("div", { class: "field-grid" },
-        Object.entries(CHOICES).map(([name, [label, choices]]) => field(label, select(name, [AUTOMATIC, ...choices]))),
-        Object.entries(TYPED).map(([name, label]) => field(label, input(name))),
-        Object.entries(LISTS).map(([name, label]) => field(label, input(name, { placeholder: "one, another" })))),
-      el("div", { class: "row" }, Object.entries(TICKS).map(([name, label]) => tick(name, label)))));
+  #rare = more("More ways to read it",
+    el("div", { class: "field-grid" },
+      this.#nodesOf(OTHER_COLUMNS),
+      Object.entries(CHOICES).map(([name, [label, choices]]) => field(label, select(name, [AUTOMATIC, ...choices]))),
+      Object.entries(TYPED).map(([name, label]) => field(label, input(name))),
+      field(LABELS.point_radius, numberInput("point_radius", null, { min: 0.001, max: 1e6 }))),
+    el("div", { class: "field-grid" }, Object.entries(LISTS).map(([name, label]) => field(label, lines(name, [], 2), "One on each line."))),
+    el("div", { class: "row" }, Object.entries(TICKS).map(([name, label]) => tick(name, label))));
 
-  // Offers what the file turned out to have. A choice that it lacks is dropped.
-  suit({ header, columns, questions, sheets, kind }) {
-    const offer = (name, choices, isShown, found) => {
-      const control = this.#selects[name];
-      show(control, options([["", found ? `${found} (found)` : "Automatic"], ...choices], control.value));
-      control.parentNode.hidden = !isShown;
-    };
-    const unused = kind === "pairwise" ? ["item"] : ["left", "right"];
-    for (const name of Object.keys(COLUMNS)) offer(`${name}_column`, header, !unused.includes(name), columns[name]);
-    const kept = (name, found) => [...new Set([...found, this.#selects[name].value].filter(Boolean))];
-    offer("question", kept("question", questions), questions.length > 1 || this.#selects.question.value);
-    offer("sheet", kept("sheet", sheets), sheets.length > 1);
+  node = el("fieldset", { class: "stack" },
+    row(this.#nodesOf(FIELDS), field("Layout", select("layout", [AUTOMATIC, ...Object.entries(LAYOUTS)])), this.#nodesOf(PARTS)),
+    this.#rare);
+
+  get wantsEveryQuestion() {
+    return this.#pickers.question.values[0] === EVERY_QUESTION;
   }
 
-  forgetChoices() {
-    for (const control of Object.values(this.#selects)) control.value = "";
+  // The parameters of an upload, as pairs of a name and a value. Some values are empty on purpose.
+  get parameters() {
+    const control = (name) => this.node.elements[name];
+    const filled = (name) => (control(name).value ? [[name, control(name).value]] : []);
+    return [
+      ...Object.entries(this.#pickers).flatMap(([name, { values }]) => values.map((value) => [name, value])),
+      ...Object.keys({ ...CHOICES, ...TYPED, point_radius: true }).flatMap(filled),
+      ...Object.keys(LISTS).flatMap((name) => linesIn(control(name).value).map((value) => [name, value])),
+      ...Object.keys(TICKS).filter((name) => control(name).checked).map((name) => (name === "keep_placeholders" ? ["missing", ""] : [name, true])),
+      ...filled("layout").map(([, layout]) => [layout, true]),
+    ].filter(([, value]) => value !== EVERY_QUESTION);
   }
-}
 
-const firstRows = ({ header, rows }) => header.length > 0 &&
-  scroller("The file's first rows", table(header.map((title, at) => ({ title: title || "(no name)", cell: (cells) => text(cells[at].slice(0, 60)) })), rows));
+  // Offers what a preview found in the file.
+  suit({ header, nested, columns, questions, sheets, kind }) {
+    const names = [...header, ...nested];
+    const unused = kind === "pairwise" ? ["item_column"] : ["left_column", "right_column"];
+    for (const name of Object.keys(FIELDS)) {
+      const found = Object.keys(columns).filter((role) => `${role.split(":")[0]}_column` === name).map((role) => columns[role]);
+      this.#pickers[name].offer(names, { found: this.#pickers[name].values.length ? "" : found.join(" and "), isUseful: !unused.includes(name) });
+    }
+    for (const name of Object.keys(OTHER_COLUMNS)) this.#pickers[name].offer(names);
+    this.#pickers.question.offer([[EVERY_QUESTION, "All, with a project for each"], ...questions], { isUseful: questions.length > 1 });
+    this.#pickers.sheet.offer([["all", "All the sheets"], ...sheets], { isUseful: sheets.length > 1 });
+  }
 
-const firstRecords = ({ kind, records }) => scroller("The first records", table([
-  kind !== "pairwise" && { title: "Item", cell: (it) => text(it.item) },
-  { title: "Annotator", cell: (it) => text(it.annotator ?? "gold") },
-  { title: "Answer", cell: (it) => text(it.retract ? "retracted" : it.left ? comparison(it) : summary(kind, it.value)) },
-], records));
+  // Brings into view any control that a message names.
+  reveal(message) {
+    const isNamed = (name) => message.includes(`“${LABELS[name]}”`);
+    for (const [name, picker] of Object.entries(this.#pickers)) if (isNamed(name)) picker.node.hidden = false;
+    if ([...this.#rare.querySelectorAll("[name]")].some(({ name }) => isNamed(name))) this.#rare.open = true;
+  }
 
-export function previewOf(found) {
-  if (found.problem) return [el("h3", {}, "The file"), firstRows(found)];
-  const { accepted, rejected, faults, notes } = found;
-  return [
-    el("h3", {}, `${plural(accepted, "record")} will be taken${rejected ? `, and ${count(rejected)} left out` : ""}`),
-    found.records.length > 0 && firstRecords(found),
-    notes.map((note) => muted(inPlainWords(note))),
-    faults.slice(0, 3).map((fault) => el("p", { class: "warning" }, inPlainWords(fault))),
-    found.header.length > 0 && more("The file's first rows", firstRows(found)),
-  ];
+  reset() {
+    for (const control of this.node.elements) Object.assign(control, control.type === "checkbox" ? { checked: false } : { value: "" });
+    for (const picker of Object.values(this.#pickers)) picker.reset();
+  }
 }

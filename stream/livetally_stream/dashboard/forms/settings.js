@@ -3,15 +3,16 @@
 import { HOME, address, go } from "../address.js";
 import { call, read, route, send } from "../api.js";
 import { el } from "../dom.js";
-import { count } from "../format.js";
+import { count, plural } from "../format.js";
 import { muted, scroller, text } from "../parts.js";
-import { may } from "../session.js";
+import { may, token } from "../session.js";
 import { ask, field, input, lines, linesIn, more, numberInput, row, select, tell, tick, valuesOf } from "./dialog.js";
 import { methodFields, optionsIn } from "./method.js";
 
 export const USUAL_RULE = { confidence: 0.87, min_answers: 2 };
 
 const USUAL_PLAY = { gold_rate: 0.1, anonymous: 0, rate_limit: 20, show_ids: false };
+const TOKENS_NAMED = 5;
 const CONFLICT = "Someone has changed or deleted this project since you opened its settings. Cancel, and open them again to see theirs.";
 
 const numbersIn = (form, names) => Object.fromEntries(names.filter((name) => form[name]).map((name) => [name, Number(form[name])]));
@@ -72,6 +73,7 @@ function labelFields(now) {
 function settingsIn(form, before, now, fields) {
   const isChanged = (...names) => names.some((name) => form[name] !== before[name]);
   if (!form.confidence && form.max_answers) throw new Error("Give a confidence, or clear the most answers.");
+  if (before.partitions && !form.partitions) throw new Error(`Partitions cannot fall, so give ${before.partitions} or more.`);
   const classes = [...(now.classes ?? []), ...(fields.classes.hidden ? [] : linesIn(form.classes))];
   return {
     kind: form.kind ?? now.kind,
@@ -80,7 +82,9 @@ function settingsIn(form, before, now, fields) {
     classes: classes.length ? classes : null,
     positive: (!fields.positive.hidden && form.positive) || null,
     settle: form.confidence ? { classes: now.settle?.classes, ...numbersIn(form, ["confidence", "min_answers", "max_answers"]) } : null,
-    ...numbersIn(form, ["working_set", "partitions"].filter((name) => isChanged(name))),
+    // The service takes a missing number to mean no change, so a cleared working set is sent as 0.
+    ...(isChanged("working_set") && { working_set: Number(form.working_set) }),
+    ...(isChanged("partitions") && numbersIn(form, ["partitions"])),
     ...(isChanged("aliases") && { aliases: pairsIn(form.aliases, "Aliases") }),
     ...(isChanged("use_confidence") && !fields.useConfidence.hidden && { use_confidence: Boolean(form.use_confidence) }),
     ...(isChanged("starting_quality") && { starting_quality: startingQualityIn(form.starting_quality) }),
@@ -126,9 +130,19 @@ export async function editProject(project) {
   const before = valuesOf(fields.form);
 }
 
-export function deleteProject(project) {
+// Deleting a project revokes its tokens. Only an admin of every project can list them.
+async function warningOfTokens(project) {
+  if (token.project) return "Every token for this project is revoked with it. Yours is one, so you will be signed out for good.";
+  const own = (await read("v1/tokens")).tokens.filter((it) => it.project === project);
+  const names = own.slice(0, TOKENS_NAMED).map((it) => it.name || it.id).join(", ") + (own.length > TOKENS_NAMED ? " and others" : "");
+  return own.length ? `It also revokes ${plural(own.length, "token")}, whose holders will be locked out: ${names}.` : "";
+}
+
+export async function deleteProject(project) {
+  const warning = await warningOfTokens(project);
   ask(`Delete ${project}?`, "Delete for good", [
     el("p", {}, "This erases every annotation and result. It cannot be undone."),
+    el("p", { class: "warning" }, warning),
     field("Type its name to confirm", input("name", { required: true })),
   ], async (form) => {
     if (form.name !== project) throw new Error("That is not the project's name.");

@@ -5,6 +5,7 @@ import { el } from "../dom.js";
 import { count, plural } from "../format.js";
 import { button, muted, save, scroller, table, text } from "../parts.js";
 import { tell } from "./dialog.js";
+import { inPlainWords } from "./wording.js";
 
 const FAULTS_LISTED = 100_000;
 const FAULTS_SHOWN = 1000;
@@ -17,11 +18,23 @@ const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 const csvCell = (value) => `"${value.replace(/(^|[;\t\r\n])(?=\s*[=+\-@])/g, "$1'").replaceAll('"', '""')}"`;
 const asCsv = (faults) => ["\ufeffplace,cause", ...faults.map(({ place, reason }) => [place, reason].map(csvCell).join(",")), ""].join("\r\n");
 
-export function showReceipt({ accepted, rejected, faults, notes }) {
+// One receipt for the uploads of several questions. Each has its `question` and its `project`.
+export function joinedReceipts(receipts) {
+  const sum = (figure) => receipts.reduce((total, it) => total + it[figure], 0);
+  return {
+    accepted: sum("accepted"),
+    rejected: sum("rejected"),
+    faults: receipts.flatMap(({ question, faults }) => faults.map((fault) => ({ ...fault, place: `${question}: ${fault.place}` }))),
+    notes: [...receipts.map((it) => `${it.project} took ${plural(it.accepted, "record")}.`), ...new Set(receipts.flatMap((it) => it.notes))],
+  };
+}
+
+export function showReceipt({ accepted, rejected, faults: given, notes }) {
+  const faults = given.map((fault) => ({ ...fault, reason: inPlainWords(fault.reason) }));
   const download = () => save(new File([asCsv(faults)], "rejected.csv", { type: "text/csv" }));
   const shown = faults.slice(0, FAULTS_SHOWN);
   tell(`Took ${plural(accepted, "record")}${rejected ? `, and left out ${count(rejected)}` : ""}`, [
-    notes.map((note) => muted(note)),
+    notes.map((note) => muted(inPlainWords(note))),
     rejected > 0 && [
       el("div", { class: "row" },
         el("p", { class: "grow" }, "Mend these, and upload the file again. Repeats count once.",
@@ -44,9 +57,11 @@ export class Transfer {
     else this.#bar.value = share;
   }
 
-  // Gives the receipt or, if it was cancelled, says so and gives null. `total` counts the records.
-  async send(project, action, query, file, signal, total) {
+  // Gives the receipt or, if it was cancelled, says so and gives null. The `parameters` are pairs of a
+  // name and a value. The service shows the file's `name` and `total` of records if it stops part way.
+  async send(project, action, parameters, file, signal, { name, total }) {
     const upload = Array.from(crypto.getRandomValues(new Uint32Array(3))).join("-");
+    const url = route([project, action], { upload, name, total, faults: FAULTS_LISTED });
     const progress = () => get([project, "uploads", upload]).catch(() => null);
     let isSending = true;
     const watch = async () => {
@@ -55,18 +70,19 @@ export class Transfer {
         if (found && isSending) this.show(`Took ${plural(found.accepted, "record")}`, total ? (found.accepted + found.rejected) / total : null);
       }
     };
+    const warnOfLeaving = (event) => event.preventDefault();
+    addEventListener("beforeunload", warnOfLeaving);
     this.show("Sending the file", 0);
-    this.node.scrollIntoView({ block: "nearest" });
     watch();
     try {
-      return await postFile(route([project, action], { ...query, upload, faults: FAULTS_LISTED }), file, signal,
-        (share) => this.show("Sending the file", share));
+      return await postFile(`${url}&${new URLSearchParams(parameters)}`, file, signal, (share) => this.show("Sending the file", share));
     } catch (error) {
       if (!signal.aborted) throw error;
       await tellCancelled(progress);
       return null;
     } finally {
       isSending = false;
+      removeEventListener("beforeunload", warnOfLeaving);
       this.show("");
     }
   }

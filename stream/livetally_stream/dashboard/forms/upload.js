@@ -1,111 +1,198 @@
-// The dialog that takes a file into a project, or makes a new project of one.
+// The dialog that takes files into a project, or makes new projects of them.
 
-import { address, go } from "../address.js";
-import { postFile, read, route } from "../api.js";
-import { el, show } from "../dom.js";
+import { HOME, address, go } from "../address.js";
+import { get, read, route } from "../api.js";
+import { el } from "../dom.js";
+import { plural } from "../format.js";
 import { toast } from "../parts.js";
 import { may } from "../session.js";
-import { ask, field, input, lines, linesIn, options, row, select, tick, valuesOf } from "./dialog.js";
-import { ReadingControls, inPlainWords, previewOf, readingIn } from "./reading.js";
-import { nameFor } from "./restore.js";
-import { USUAL_RULE, createProject } from "./settings.js";
-import { Transfer, showReceipt } from "./transfer.js";
+import { FileChooser, choose, droppedFiles, nameFor } from "./choosing.js";
+import { Destination } from "./destination.js";
+import { ask, field, select, tick } from "./dialog.js";
+import { Previews } from "./preview.js";
+import { Questions } from "./questions.js";
+import { ReadingControls } from "./reading.js";
+import { Transfer, joinedReceipts, showReceipt } from "./transfer.js";
+import { inPlainWords } from "./wording.js";
 
-const ABSENT = "0-preview-of-a-new-project"; // any name will do, since nothing is stored
+const ROLES = [
+  ["", "Answers"], ["gold", "Gold: a known value for each item"],
+  ["audit", "Audit truths: known values of items drawn at random"], ["features", "Features: numbers that describe each item"],
+];
 
-function choose(control, file) {
-  const carrier = new DataTransfer();
-  carrier.items.add(file);
-  control.files = carrier.files;
-  control.dispatchEvent(new Event("change", { bubbles: true }));
-}
-
-export function takeDrop(project, file) {
-  const open = document.querySelector("dialog");
-  if (open) return void (open.querySelector("[type=file]") && choose(open.querySelector("[type=file]"), file));
-  if (project ? may("write", project) : may("admin")) upload(project, file).catch((error) => toast(error.message));
-}
-
-class NewProjectFields {
-  name = input("name", { required: true });
-  #kind = select("kind", []);
-  #why = el("small");
-  #classes = lines("classes", []);
-  #classesFound = null;
-
-  constructor(kinds) {
-    this.kinds = kinds.map((it) => it.kind);
-    this.node = row(field("Project's name", this.name), field("Kind", [this.#kind, this.#why]),
-      field("Classes", this.#classes, "One on each line, and in order for ordinal."));
-  }
-
-  suit({ kind, why, classes }) {
-    show(this.#kind, options([["", why ? `${kind} (found)` : "Automatic"], ...this.kinds], this.#kind.value));
-    this.#why.textContent = why && `Since ${why}.`;
-    // What was typed stays, unless the file now gives other classes.
-    const found = classes?.join("\n") ?? this.#classesFound;
-    if (found !== this.#classesFound) this.#classes.value = this.#classesFound = found;
-    this.#classes.parentNode.hidden = !classes;
+export async function takeDrop(project, dataTransfer) {
+  try {
+    const files = await droppedFiles(dataTransfer);
+    const open = document.querySelector("dialog");
+    if (!files.length) toast("That folder has no files.");
+    else if (!open && (project ? may("write", project) : may("admin"))) await upload(project, files);
+    else if (open?.querySelector("[type=file]:enabled")) choose(open.querySelector("[type=file]"), files);
+  } catch (error) {
+    toast(error.message);
   }
 }
 
 // With no project, one is created.
 export async function upload(project, dropped) {
-  const fresh = !project && new NewProjectFields((await read("v1/kinds")).kinds);
-  const [controls, transfer] = [new ReadingControls(), new Transfer()];
-  // Emptied as it is pressed, or choosing the same file again would bring no event.
-  const file = input("file", { type: "file", required: true, onclick: () => void (file.value = "") });
-  const preview = el("div", { class: "stack preview" });
-  const details = el("div", { class: "stack", hidden: true }, fresh.node, controls.node, preview,
-    tick("strict", "Take nothing if any row is bad"));
-  let looking = new AbortController();
-  let found = Promise.resolve(null);
-  let created = null;
+  const [{ kinds }, settings] = await Promise.all([read("v1/kinds"), project && get([project])]);
+  const dialog = new UploadDialog(project, settings?.group, kinds.map((it) => it.kind));
+  if (dropped) choose(dialog.chooser.control, dropped);
+}
 
-  async function look() {
-    looking.abort();
-    looking = new AbortController();
-    const [own, form] = [AbortSignal.any([signal, looking.signal]), valuesOf(file.form)];
-    transfer.show("Reading the file");
-    const answer = await postFile(route([project ?? ABSENT, "preview"], { ...readingIn(form), kind: form.kind }), form.file, own)
-      .catch((error) => ({ problem: error.message, header: [], columns: {}, questions: [], sheets: [], why: "" }));
-    if (own.aborted) return null;
-    transfer.show("");
-    details.hidden = false;
-    controls.suit(answer);
-    if (fresh) fresh.suit(answer);
-    show(preview, previewOf(answer));
-    file.form.querySelector("[role=alert]").textContent = inPlainWords(answer.problem ?? "");
-    return answer;
+class UploadDialog {
+  chooser = new FileChooser();
+  #previews = new Previews(this.chooser);
+  #reading = new ReadingControls();
+  #transfer = new Transfer();
+  #role = select("role", ROLES);
+  #strict = tick("strict", "Take nothing if any row is bad");
+  #looking = new AbortController();
+  #destinations = Promise.resolve([]); // those of the latest preview, once it is shown
+  #title = "";
+  #suggestedName = "";
+  #project;
+  #only;
+  #questions;
+  #alone;
+  #details;
+  #fields;
+  #closed;
+
+  constructor(project, group, kinds) {
+    [this.#project, this.#only, this.#questions] = [project, new Destination(kinds), new Questions(kinds)];
+    this.#only.name.value = project ?? "";
+    this.#questions.group.value = group || project || "";
+    this.#alone = el("fieldset", {}, !project && this.#only.settings);
+    this.#details = el("div", { class: "stack reading", hidden: true },
+      this.#alone, this.#reading.node, this.#questions.node, this.#only.preview, this.#strict);
+    this.#fields = el("fieldset", { class: "stack", onchange: ({ target }) => this.#changed(target) },
+      this.chooser.node, project && field("It holds", this.#role), this.#details);
+    this.#closed = ask(project ? "Upload files" : "New project from a file", project ? "Upload" : "Create",
+      [this.#fields, this.#transfer.node], () => this.#submit(), { wide: true });
   }
 
-  function onchange({ target }) {
-    if (!file.files.length || ["name", "classes", "strict"].includes(target.name)) return;
-    if (target === file && fresh && !created) fresh.name.value = nameFor(file.files[0]);
-    if (target === file) controls.forgetChoices();
-    found = look();
+  get #parameters() {
+    return [...this.#reading.parameters, ...(this.#role.value ? [[this.#role.value, true]] : [])];
   }
 
-  async function submit(form) {
-    if ((await found)?.problem) found = look(); // it may have been an outage
-    if (!(await found)) throw new Error("The file was still being read, so nothing was sent.");
-    const { problem, kind, classes, accepted, rejected } = await found;
-    if (problem) throw new Error(problem);
-    const name = project ?? form.name.trim();
-    if (fresh && created !== name) {
-      await createProject(name, { kind, classes: classes && linesIn(form.classes), settle: USUAL_RULE });
-      created = name;
+  #changed(control) {
+    if (!this.chooser.files.length || control === this.#strict.control) return;
+    if (control === this.#only.name) this.#questions.group.value = control.value;
+    if (control === this.chooser.control) this.#takeFiles();
+    this.#look();
+  }
+
+  // A file that is chosen again has probably been mended, so it is read as it was before.
+  #takeFiles() {
+    this.#previews.forget();
+    if (this.chooser.title !== this.#title) this.#reading.reset();
+    this.#title = this.chooser.title;
+    if (this.#project || this.#only.project !== this.#suggestedName) return;
+    this.#only.name.value = this.#questions.group.value = this.#suggestedName = nameFor(this.chooser.files[0]);
+  }
+
+  // Starts a preview of what the controls say now, in place of any that is under way.
+  #look({ keepsProblem = false } = {}) {
+    this.#looking.abort();
+    this.#looking = new AbortController();
+    const signal = AbortSignal.any([this.#closed, this.#looking.signal]);
+    this.#details.ariaBusy = "true";
+    this.#transfer.show("Reading the file");
+    this.#destinations = this.#preview(signal);
+    this.#destinations.then((all) => problemOf(all), (error) => error.message).then((problem) => {
+      if (signal.aborted) return;
+      [this.#details.hidden, this.#details.ariaBusy] = [false, null];
+      this.#transfer.show("");
+      this.#reading.reveal(problem);
+      if (!keepsProblem) this.#fields.form.querySelector("[role=alert]").textContent = problem;
+    });
+    return this.#destinations;
+  }
+
+  async #preview(signal) {
+    const [parameters, isSeveral] = [this.#parameters, this.#reading.wantsEveryQuestion];
+    this.#questions.node.hidden = this.#questions.node.disabled = !isSeveral;
+    this.#alone.disabled = this.#only.preview.hidden = isSeveral;
+    this.#alone.hidden = isSeveral || Boolean(this.#project);
+    if (!isSeveral) {
+      await this.#only.look(this.#previews, parameters, [this.#project], signal);
+      this.#reading.suit(this.#only.found);
+      return [this.#only];
     }
-    const receipt = await transfer.send(name, "upload", { ...readingIn(form), strict: form.strict }, form.file, signal, accepted + rejected);
-    if (!receipt) return null;
-    if (fresh) await go(address(name));
-    return showReceipt({ ...receipt, notes: receipt.notes.map(inPlainWords) });
+    const { projects } = await get([]);
+    const whole = await this.#previews.of(null, parameters, signal);
+    this.#reading.suit(whole);
+    const questions = this.#questions.offer(whole.questions);
+    if (!questions.length) throw new Error(inPlainWords(whole.problem ?? "The file has no questions to choose from."));
+    for (const question of questions) await question.look(this.#previews, parameters, projects.map((it) => it.project), signal);
+    return questions.filter((it) => it.isWanted);
   }
 
-  const signal = ask(project ? "Upload a file" : "New project from a file", project ? "Upload" : "Create", el("div", { class: "stack", onchange },
-    field("File", file, "Choose it, or drop it here: CSV, JSON, Parquet, xlsx, or a platform's export."),
-    project && tick("gold", "It holds gold: one known value for each item"),
-    transfer.node, details,
-  ), (form) => submit(form).catch((error) => Promise.reject(new Error(inPlainWords(error.message)))), { wide: true });
-  if (dropped) choose(file, dropped);
+  // The controls are locked, and the preview is brought up to date, so that what is shown is made.
+  async #submit() {
+    const focused = document.activeElement;
+    this.#fields.disabled = true;
+    try {
+      await this.#destinations.catch(() => null); // so that a large file's preview is not begun again
+      const destinations = await this.#look();
+      if (problemOf(destinations)) throw new Error(problemOf(destinations));
+      checkSendable(destinations, this.#strict.control.checked);
+      await this.#send(destinations);
+    } catch (error) {
+      if (this.#closed.aborted && error.name === "AbortError") return;
+      throw new Error(inPlainWords(error.message));
+    } finally {
+      this.#fields.disabled = false;
+      if (focused.isConnected) focused.focus();
+    }
+  }
+
+  async #send(destinations) {
+    const [receipts, isSeveral] = [[], this.#reading.wantsEveryQuestion];
+    for (const destination of destinations) {
+      const receipt = await this.#sendTo(destination, isSeveral ? this.#questions.group.value.trim() : null);
+      if (!receipt) return;
+      receipts.push({ ...receipt, question: destination.question, project: destination.project });
+    }
+    if (isSeveral || !this.#project) await go(isSeveral ? HOME : address(this.#only.project));
+    showReceipt(isSeveral ? joinedReceipts(receipts) : receipts[0]);
+  }
+
+  // Gives the receipt, or null if it was cancelled. A new project that got nothing does not stay.
+  async #sendTo(destination, group) {
+    const { project, question, found } = destination;
+    const parameters = [...this.#parameters, ["strict", this.#strict.control.checked], ...(question ? [["question", question]] : [])];
+    const about = { name: this.#title, total: found.accepted + found.rejected };
+    let receipt = null;
+    try {
+      const body = await this.chooser.body();
+      await destination.prepare(group);
+      receipt = await this.#transfer.send(project, "upload", parameters, body, this.#closed, about);
+      return receipt;
+    } finally {
+      if (!receipt) {
+        await destination.discardIfEmpty().catch(() => null); // the first failure is the one to report
+        if (!this.#closed.aborted) await this.#look({ keepsProblem: true }).catch(() => null);
+      }
+    }
+  }
+}
+
+function problemOf(destinations) {
+  const { question, found } = destinations.find((it) => it.found.problem) ?? {};
+  return found ? `${question ? `In “${question}”: ` : ""}${inPlainWords(found.problem)}` : "";
+}
+
+// Throws for whatever would stop the upload part way, before any project is made.
+function checkSendable(destinations, isStrict) {
+  if (!destinations.length) throw new Error("Tick at least one question.");
+  const names = destinations.map((it) => it.project);
+  for (const name of names) route([name]); // which refuses a name that no project can have
+  const repeated = names.find((name, at) => names.indexOf(name) < at);
+  if (repeated) throw new Error(`Two questions would go to the project ${repeated}. Give one of them another name.`);
+  const faulty = destinations.map((it) => it.found).filter((it) => it.rejected);
+  if (isStrict && faulty.length) {
+    const rejected = faulty.reduce((sum, it) => sum + it.rejected, 0);
+    throw new Error(`Nothing was taken, because of ${plural(rejected, "bad row")}. The first is ${faulty[0].faults[0]}`);
+  }
 }

@@ -14,8 +14,15 @@ const RETRY_MS = 5000;
 async function load() {
   const { projects } = await get([]);
   // One project in trouble must not hide the others.
-  const statusOf = (project) => get([project, "status"]).catch((error) => ({ failure: error.message }));
+  const statusOf = (project) => Promise.all([get([project, "status"]), get([project, "uploads"])])
+    .then((both) => Object.assign({}, ...both), (error) => ({ failure: error.message }));
   return Promise.all(projects.map(async (it) => ({ ...it, ...(await statusOf(it.project)) })));
+}
+
+function resultsOf({ failure, uploads, exact }) {
+  if (failure) return el("span", { class: "error" }, failure);
+  if (uploads.some((it) => it.stopped)) return el("span", { class: "warning" }, "An upload stopped");
+  return badge(uploads.length ? "uploading" : exact ? "exact" : "live");
 }
 
 function render(projects) {
@@ -31,7 +38,7 @@ function render(projects) {
     total("Items", "items", true),
     total("Annotators", "annotators", true),
     { title: "Settled", number: true, cell: (row) => percent(row.items ? row.settled / row.items : null) },
-    { title: "Results", cell: (row) => (row.failure ? el("span", { class: "error" }, row.failure) : badge(row.exact ? "exact" : "live")) },
+    { title: "Results", cell: resultsOf },
   ], projects, { key: (row) => row.project }));
 }
 
@@ -41,5 +48,5 @@ export const projectsPage = () => [
     button("New project", () => editProject(null)),
     button("Restore", restore),
   ]),
-  region(load, render, { poll: (projects) => (projects.some((row) => row.failure) ? RETRY_MS : Infinity) }),
+  region(load, render, { poll: (projects) => (projects.some((row) => row.failure || row.uploads.some((it) => !it.stopped)) ? RETRY_MS : Infinity) }),
 ];

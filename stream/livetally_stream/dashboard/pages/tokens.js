@@ -1,7 +1,7 @@
 import { call, get, read, setToken } from "../api.js";
 import { el } from "../dom.js";
 import { clock } from "../format.js";
-import { ask, field, input, row, select, tellSecret } from "../forms/dialog.js";
+import { ask, field, input, row, select, tellSecret, tick } from "../forms/dialog.js";
 import { region } from "../live.js";
 import { actions, badge, button, card, empty, heading, muted, table, text } from "../parts.js";
 import { token } from "../session.js";
@@ -26,10 +26,22 @@ async function create() {
   });
 }
 
-function revoke({ id, name }) {
-  const warning = id === token.id ? "You are signed in with it." : "Whoever holds it is refused within a second.";
-  ask(`Revoke ${name || id}?`, "Revoke", el("p", {}, warning),
-    () => call("DELETE", `v1/tokens/${encodeURIComponent(id)}`).then(() => "The token is revoked."));
+// Only an admin of every project can make tokens, so the last such token is the last way in.
+function wouldLockOut(id, tokens) {
+  const admins = tokens.filter((it) => it.scope === "admin" && it.project === null);
+  return id === token.id && admins.every((it) => it.id === id);
+}
+
+async function revoke({ id, name }) {
+  const isLast = wouldLockOut(id, (await read("v1/tokens")).tokens);
+  ask(`Revoke ${name || id}?`, "Revoke", [
+    el("p", {}, id === token.id ? "You are signed in with it, and will be signed out." : "Whoever holds it is refused within a second."),
+    isLast && [
+      el("p", { class: "warning" }, "It is the last admin token for every project. The service stays closed without it, and only "
+        + "an operator of the server can then make another. To replace it, make the new one first."),
+      tick("sure", "Revoke it, although that locks me out", { required: true }),
+    ],
+  ], () => call("DELETE", `v1/tokens/${encodeURIComponent(id)}`).then(() => "The token is revoked."));
 }
 
 const render = ({ tokens }) => card(null, tokens.length

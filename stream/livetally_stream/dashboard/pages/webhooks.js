@@ -1,11 +1,18 @@
 import { call, get, route } from "../api.js";
 import { el } from "../dom.js";
-import { clock, count } from "../format.js";
+import { clock, count, plural } from "../format.js";
 import { ask, field, input, tellSecret, tick } from "../forms/dialog.js";
 import { region } from "../live.js";
 import { button, card, empty, heading, muted, table, text } from "../parts.js";
 
-const EVENTS = ["settled", "reopened", "disputed", "flagged", "action"];
+const EVENTS = {
+  settled: "An item settles, gets gold or is corrected",
+  reopened: "An item is open again, or is deleted",
+  disputed: "An item becomes disputed",
+  flagged: "An annotator is flagged",
+  action: "An annotator is banned, paused, let back, admitted or merged",
+};
+const FAILURES_LISTED = 3; // for each error
 const POLL_MS = 2000; // deliveries bring no event
 
 const timeOf = (time) => clock(Date.parse(time) / 1000);
@@ -13,13 +20,28 @@ const timeOf = (time) => clock(Date.parse(time) / 1000);
 function add(project) {
   ask("Add a webhook", "Add", [
     field("URL", input("url", { type: "url", required: true })),
-    el("fieldset", { class: "row" }, el("legend", {}, "Events"), EVENTS.map((name) => tick(name, name, { checked: true }))),
+    el("fieldset", {}, el("legend", {}, "Events"), Object.entries(EVENTS).map(([name, when]) =>
+      el("p", {}, tick(name, el("span", {}, name, el("span", { class: "muted" }, ` · ${when}`)), { checked: true })))),
   ], async (form) => {
-    const events = EVENTS.filter((name) => form[name]);
+    const events = Object.keys(EVENTS).filter((name) => form[name]);
     if (!events.length) throw new Error("Choose at least one event.");
     const { secret } = await call("POST", route([project, "webhooks"]), { body: { url: form.url, events } });
     tellSecret("The webhook is added", "Its signing secret", secret);
   });
+}
+
+// A receiver that is down fails every event in the same way, so each error has one row.
+function failuresByError(failures) {
+  const rows = [...Map.groupBy(failures, (it) => it.error)].map(([error, own]) => ({ error, own }));
+  const examples = (own) => own.slice(0, FAILURES_LISTED).map((it) => `${it.type} ${it.subject}`).join(", ");
+  const others = (own) => own.length > FAILURES_LISTED && `, and ${count(own.length - FAILURES_LISTED)} more`;
+  const next = (own) => own.map((it) => it.next_attempt_at).filter(Boolean).sort()[0];
+  return table([
+    { title: "Error", cell: ({ error }) => el("span", { class: "error" }, error) },
+    { title: "Failing", cell: ({ own }) => [plural(own.length, "event"), el("small", { class: "muted" }, text(examples(own)), others(own))] },
+    { title: "Most attempts", number: true, wide: true, cell: ({ own }) => count(Math.max(...own.map((it) => it.attempts))) },
+    { title: "Next", number: true, wide: true, cell: ({ own }) => (next(own) ? timeOf(next(own)) : "None") },
+  ], rows, { key: (row) => row.error });
 }
 
 function webhookCard(project, { id, url, events, state, paused_until, delivered, waiting, failures }) {
@@ -32,12 +54,7 @@ function webhookCard(project, { id, url, events, state, paused_until, delivered,
     state === "stopped" && el("p", { class: "error" }, "Stopped, because its receiver answered 410 Gone. Its events wait until you start it again."),
     state === "paused" && el("p", {}, `Paused until ${timeOf(paused_until)}, because its receiver asked for fewer posts.`),
     muted(`${events.join(", ")} · ${count(delivered)} delivered · ${waiting ? `up to ${count(waiting)}` : "none"} waiting`),
-    failures.length > 0 && table([
-      { title: "Failing event", cell: (row) => text(`${row.type} ${row.subject}`) },
-      { title: "Error", cell: (row) => el("span", { class: "error" }, row.error) },
-      { title: "Attempts", number: true, wide: true, cell: (row) => count(row.attempts) },
-      { title: "Next", number: true, wide: true, cell: (row) => (row.next_attempt_at ? timeOf(row.next_attempt_at) : "None") },
-    ], failures, { key: (row) => row.id }));
+    failures.length > 0 && failuresByError(failures));
 }
 
 export function webhooksPage(project) {
