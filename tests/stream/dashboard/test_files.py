@@ -38,7 +38,7 @@ def test_a_dropped_file_becomes_a_project(page, url, client, project):
 def test_every_option_that_a_message_can_advise_has_a_control(page, url):
     page.goto(url)
     flags = " ".join("--" + it.name.replace("_", "-") for it in fields(ReadOptions))
-    reword = "async (it) => (await import('/dashboard/forms/reading.js')).inPlainWords(it)"
+    reword = "async (it) => (await import('/dashboard/forms/wording.js')).inPlainWords(it)"
     assert "--" not in page.evaluate(reword, flags)
 
 
@@ -97,12 +97,12 @@ def test_refusals_are_in_view_and_name_the_controls(page, url, client, pets):
     page.set_viewport_size({"width": 1366, "height": 650})
     page.goto(f"{url}/#/{pets}")
     press(page, "Upload")
-    page.get_by_text("It holds gold").click()
+    page.get_by_label("It holds").select_option("gold")
     choose(page, "item,annotator,value\ni,p,cat\ni,q,dog\n")
     press(dialog(page), "Upload")
     problem = dialog(page).get_by_role("alert")
     expect(problem).to_contain_text("'p' and 'q' disagree on 'i'")
-    page.get_by_text("It holds gold").click()
+    page.get_by_label("It holds").select_option("")
     choose(page, "HITId,WorkerId,Answer.pet,Answer.age\ni,q,cat,3\n")
     page.get_by_text("More ways to read it").click()
     expect(problem).to_contain_text("choose with “Question”")

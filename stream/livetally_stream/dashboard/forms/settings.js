@@ -42,10 +42,10 @@ const ruleFields = (rule) => [
   el("small", { class: "muted" }, "An item settles at that confidence. Leave it blank, and items stay open."),
 ];
 
-function gameFields({ working_set: size, partitions, play = USUAL_PLAY }) {
+function gameFields({ project, working_set: size, partitions, play = USUAL_PLAY }) {
   const whole = (name, value, min = 0) => numberInput(name, value, { min, step: 1, placeholder: "default" });
   return more("Asking, players and scale",
-    row(field("Working set", whole("working_set", size), "Items asked at a time; 0 for all."),
+    row(field("Working set", numberInput("working_set", size, { min: 0, step: 1, placeholder: project ? "all" : "default" }), "Items asked at a time; 0 for all."),
       field("Partitions", whole("partitions", partitions, 1), "They can rise, but not fall.")),
     row(field("Share of gold", numberInput("gold_rate", play.gold_rate, { min: 0, max: 0.5 })),
       field("Visitors a minute", whole("anonymous", play.anonymous), "From one address."),

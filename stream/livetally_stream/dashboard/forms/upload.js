@@ -134,7 +134,7 @@ class UploadDialog {
     this.#fields.disabled = true;
     try {
       await this.#destinations.catch(() => null); // so that a large file's preview is not begun again
-      const destinations = await this.#look();
+      const destinations = await this.#look({ keepsProblem: true });
       if (problemOf(destinations)) throw new Error(problemOf(destinations));
       checkSendable(destinations, this.#strict.control.checked);
       await this.#send(destinations);
