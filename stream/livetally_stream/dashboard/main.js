@@ -121,10 +121,9 @@ addEventListener("keydown", (event) => {
 });
 addEventListener("dragover", (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
 addEventListener("drop", (event) => {
-  const [file] = event.dataTransfer.files;
-  if (!file) return;
+  if (!event.dataTransfer.files.length) return;
   event.preventDefault();
-  if (token && !byId("sign-in")) takeDrop(here().project, file);
+  if (token && !byId("sign-in")) takeDrop(here().project, event.dataTransfer);
 });
 history.scrollRestoration = "manual"; // the browser would try before the page had loaded
 setUpTheme(byId("theme"));

@@ -40,6 +40,15 @@ def test_every_option_that_a_message_can_advise_has_a_control(page, url):
     flags = " ".join("--" + it.name.replace("_", "-") for it in fields(ReadOptions))
     reword = "async (it) => (await import('/dashboard/forms/wording.js')).inPlainWords(it)"
     assert "--" not in page.evaluate(reword, flags)
+    for message, plain in (
+        ("say --item-column 'a' --item-column 'b'", "set “Item” to 'a' and 'b'"),
+        ("or say --annotator-column '' if so", "or set “Annotator” to “None” if so"),
+        ("say --box-format xywh if so", "set “A box's numbers” to “A corner and the size” if so"),
+        ("it's data, so add --no-header", "it's data, so tick “It has no header”"),
+        ("'use --wide' is no class", "'use --wide' is no class"),
+        ("`livetally restore` reads it", "use “Restore”, on the page of projects"),
+    ):
+        assert page.evaluate(reword, message) == plain
 
 
 def test_a_table_of_counts_is_read_by_its_layout(page, url, client, project, file):
@@ -62,7 +71,7 @@ def test_typed_classes_stay_until_the_file_gives_others(page, url, client, proje
     expect(classes).to_have_value("high\nlow\nmid")
     classes.fill("low\nmid\nhigh")
     page.locator("[name=kind]").select_option("ordinal")
-    expect(dialog(page)).to_contain_text("put them in order")
+    expect(dialog(page).locator("[aria-busy]")).to_have_count(0)
     expect(classes).to_have_value("low\nmid\nhigh")
     page.locator("[name=value_column]").select_option("size")
     expect(classes).to_have_value("big\nsmall")
@@ -134,6 +143,17 @@ def test_annotators_work_is_exported_between_two_dates(page, url, client, pets):
     page.get_by_label("Contents").select_option("work")
     dialog(page).get_by_label("From").fill("2026-03-02")
     assert downloaded(page, "Download").read_text().splitlines()[1].startswith("p,2,2,4.0,")
+
+
+def test_an_export_that_cannot_be_made_says_why(page, url, client, project):
+    client.create_project(project, "boxes")
+    client.send(project, answer("i", "p", [[1, 2, 30, 40]]), wait=True)
+    page.goto(f"{url}/#/{project}")
+    press(page, "Export")
+    page.get_by_label("Format").select_option("label-studio")
+    page.get_by_label("Exact: run the batch").uncheck()
+    press(page, "Download")
+    expect(dialog(page).get_by_role("alert")).to_contain_text("needs the picture's size")
 
 
 def test_an_export_is_exact_and_a_backup_is_restored(page, url, client, pets):

@@ -48,3 +48,15 @@ def test_all_settings_are_shown_and_kept_and_a_conflict_is_noticed(page, url, cl
     press(page, "Save")
     expect(page.get_by_text("The settings are saved.")).to_be_visible()
     assert client.project(project) == theirs | {"aliases": {"yep": "yes", "nope": "no"}}
+
+
+def test_a_cleared_working_set_is_saved_and_the_rules_stay(page, url, client, project):
+    client.create_project(project, "number", settle={}, working_set=20, rules="default")
+    before = client.project(project)
+    page.goto(f"{url}/#/{project}")
+    press(page, "Settings")
+    dialog(page).get_by_text("Asking").click()
+    page.get_by_label("Working set").fill("")
+    press(page, "Save")
+    expect(page.get_by_text("The settings are saved.")).to_be_visible()
+    assert client.project(project) == before | {"working_set": 0}

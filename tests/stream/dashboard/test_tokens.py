@@ -99,3 +99,20 @@ def test_a_refusal_from_before_a_token_was_set_signs_no_one_out(page, api):
         return [await early, signsOut];
     }"""
     assert page.evaluate(script) == [401, False]
+
+
+def test_a_warning_comes_before_anyone_is_locked_out(page, api, driver):
+    secret = api.post("/v1/tokens", json={"name": "boss", "scope": "admin"}).json()["token"]
+    api.headers["Authorization"] = f"Bearer {secret}"
+    api.post("/v1/tokens", json={"name": "game", "scope": "admin", "project": driver.create().name})
+    page.goto(f"{api.base_url}/#/{driver.name}")
+    page.get_by_label("Token").fill(secret)
+    press(page, "Sign in")
+    press(page, "Delete")
+    expect(dialog(page)).to_contain_text("revokes 1 token, whose holders will be locked out: game")
+    page.goto(f"{api.base_url}/#/?page=tokens")
+    press(page.get_by_role("row", name="boss"), "Revoke")
+    expect(dialog(page)).to_contain_text("the last admin token")
+    press(dialog(page), "Revoke")
+    expect(page.get_by_label("locks me out")).to_be_focused()
+    assert len(api.get("/v1/tokens").json()["tokens"]) == 2

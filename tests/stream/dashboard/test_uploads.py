@@ -100,7 +100,7 @@ def test_several_files_and_all_their_questions_go_in_at_once(page, url, client, 
     page.get_by_role("checkbox", name="remark").uncheck()
     press(page, "Create")
     shows(page, "Took 8 records")
-    made = [it for it in client.projects() if it["project"].startswith(project)]
+    made = [client.project(f"{project}-{question}") for question in ("mood", "stars")]
     assert {(it["kind"], it["group"]) for it in made} == {("binary", project), ("number", project)}
     assert {it["annotator"] for it in client.annotations(f"{project}-mood")} == {"zoé", "bob"}
     for it in made:

@@ -49,7 +49,7 @@ export class Questions {
   #list = el("div");
 
   node = el("fieldset", { class: "stack", hidden: true, disabled: true },
-    field("Name for them all", this.group, "Each project's name starts with it. The projects share their bans and rules."), this.#list);
+    field("Name for them all", this.group, "The projects are named after it, and share their bans and rules."), this.#list);
 
   constructor(kinds) {
     this.#kinds = kinds;

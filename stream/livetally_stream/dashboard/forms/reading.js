@@ -51,7 +51,8 @@ export class ReadingControls {
   #pickers = Object.fromEntries(Object.entries(PICKED).map(([name, [label, how]]) => [name, new Picker(name, label, how)]));
   #nodesOf = (table) => Object.keys(table).map((name) => this.#pickers[name].node);
 
-  #rare = more("More ways to read it",
+  #advised = el("span");
+  #rare = more(["More ways to read it", this.#advised],
     el("div", { class: "field-grid" },
       this.#nodesOf(OTHER_COLUMNS),
       Object.entries(CHOICES).map(([name, [label, choices]]) => field(label, select(name, [AUTOMATIC, ...choices]))),
@@ -94,11 +95,12 @@ export class ReadingControls {
     this.#pickers.sheet.offer([["all", "All the sheets"], ...sheets], { isUseful: sheets.length > 1 });
   }
 
-  // Brings into view any control that a message names.
+  // Shows where to find the controls that a message names.
   reveal(message) {
     const isNamed = (name) => message.includes(`“${LABELS[name]}”`);
     for (const [name, picker] of Object.entries(this.#pickers)) if (isNamed(name)) picker.node.hidden = false;
-    if ([...this.#rare.querySelectorAll("[name]")].some(({ name }) => isNamed(name))) this.#rare.open = true;
+    const folded = [...this.#rare.querySelectorAll("[name]")].map(({ name }) => name).filter(isNamed);
+    this.#advised.textContent = folded.length ? `, such as ${folded.map((name) => `“${LABELS[name]}”`).join(" and ")}` : "";
   }
 
   reset() {

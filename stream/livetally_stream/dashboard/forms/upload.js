@@ -64,7 +64,7 @@ class UploadDialog {
     this.#questions.group.value = group || project || "";
     this.#alone = el("fieldset", {}, !project && this.#only.settings);
     this.#details = el("div", { class: "stack reading", hidden: true },
-      this.#alone, this.#reading.node, this.#questions.node, this.#only.preview, this.#strict);
+      this.#strict, this.#alone, this.#reading.node, this.#questions.node, this.#only.preview);
     this.#fields = el("fieldset", { class: "stack", onchange: ({ target }) => this.#changed(target) },
       this.chooser.node, project && field("It holds", this.#role), this.#details);
     this.#closed = ask(project ? "Upload files" : "New project from a file", project ? "Upload" : "Create",

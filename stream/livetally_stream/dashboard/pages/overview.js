@@ -11,6 +11,7 @@ import { badge, button, card, empty, heading, muted, scroller, table, text, tile
 import { may } from "../session.js";
 import { attention } from "./attention.js";
 import { forecastTiles, historyCard } from "./history.js";
+import { unfinishedUploads } from "./uploads.js";
 
 const RESYNCS_SHOWN = 40;
 const STATES = ["settled", "disputed", "open"];
@@ -94,6 +95,7 @@ export function overviewPage(project, query) {
   const state = ([status, settings]) => (status.items ? progress(status, settings) : firstSteps(settings));
   return [
     region(() => get([project]), title),
+    unfinishedUploads(project),
     tiles(project),
     el("div", { class: "columns even" },
       attention(project),
