@@ -14,11 +14,12 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from benchmarks.accuracy import GOLD_SHARE
 from benchmarks.data import LABEL_SETS, Data, in_parallel, print_table, run_reports
 from livetally.annotators.guessing import FEWEST_ANSWERS
 from livetally.engine.model import Model
 from livetally.evaluation import score
-from livetally.records import Annotation
+from livetally.records import GOLD, Annotation
 from livetally.settings import Settings
 from livetally.simulation import Crowd, simulate
 
@@ -125,7 +126,7 @@ def trial(data: Data, copiers: Collection[str], method: str | None = None) -> di
     """Fit with and without the suggestions. Flags are counted on those with enough answers."""
     edits = [it for it in data.edits if isinstance(it, Annotation)]
     blind = replace(data, edits=[msgspec.structs.replace(it, suggested=None) for it in edits])
-    counts = Counter(it.annotator for it in edits)
+    counts = Counter(it.annotator for it in edits if it.annotator != GOLD)
     judged = {name for name, count in counts.items() if count >= FEWEST_ANSWERS}
     found: dict[str, float] = {"copiers": len(judged & {*copiers})}
     found["careful"] = len(judged) - found["copiers"]
@@ -163,8 +164,9 @@ def kind_trial(kind: str, copiers: int, seed: int) -> dict[str, float]:
     return trial(Data.of(crowd, kind), crowd.cheaters)
 
 
-def real_trial(folder: Path, model: float | None, share: float) -> dict[str, float]:
-    return trial(*with_model(Data.read_labels(folder), model, share))
+def real_trial(folder: Path, model: float | None, share: float, gold: float) -> dict[str, float]:
+    data, copiers = with_model(Data.read_labels(folder), model, share)
+    return trial(data.with_gold(gold) if gold else data, copiers)
 
 
 def _over_crowds(work: Any, designs: dict[str, tuple[Any, ...]]) -> list[dict[str, object]]:
@@ -194,14 +196,15 @@ def report_kinds(datasets: Path) -> None:
 
 def report_real(datasets: Path) -> None:
     rows = []
-    for share, model in product((0.4, 0.0), (0.75, 0.95, None)):
-        trials = in_parallel(real_trial, ((datasets / it, model, share) for it in LABEL_SETS))
+    for gold, share, model in product((0.0, GOLD_SHARE), (0.4, 0.0), (0.75, 0.95, None)):
+        jobs = ((datasets / it, model, share, gold) for it in LABEL_SETS)
+        trials = in_parallel(real_trial, jobs)
         changes = sorted(
             zip((it["with"] - it["without"] for it in trials), LABEL_SETS, strict=True)
         )
         worst = ", ".join(f"{name} {change:+.3f}" for change, name in changes[:3])
         about = {"copiers": f"{share:.0%}", "model": f"{model:.0%}" if model else "a person"}
-        rows.append(about | _row(trials) | {"worst sets": worst})
+        rows.append({"gold": f"{gold:.0%}"} | about | _row(trials) | {"worst sets": worst})
     print_table("The sixteen sets", rows, 3)
 
 

@@ -118,6 +118,26 @@ def test_gold_shows_copying_when_everyone_does_it_and_scores_every_answer():
     assert [(it["flag"], it["gold_n"]) for it in rows] == [("copying", 100)] * 3
 
 
+@pytest.mark.parametrize(("model", "are_copies_counted"), [(0.97, True), (0.55, False)])
+def test_gold_shows_when_copies_of_a_better_model_should_count(model, are_copies_counted):
+    """The three careful annotators are all fooled by the same quarter of the items."""
+    rng, records, truth = random.Random(0), [], {}
+    for item in range(400):
+        true, false = rng.sample(["a", "b"], 2)
+        suggested, seen = (true if rng.random() < it else false for it in (model, 0.75))
+        truth[str(item)] = true
+        for name in range(7):
+            value = suggested if name < 4 else seen if rng.random() < 0.9 else rng.choice("ab")
+            records.append(answer(str(item), f"p{name}", value, suggested=suggested))
+    assert {it["n"] for it in aggregate(records)} == {4}
+    tally = Tally()
+    tally.add([*records, *(gold(*it) for it in [*truth.items()][:60])])
+    tally.resync()
+    assert problems_of(tally) == []
+    assert {it["n"] for it in tally.items()} == {7 if are_copies_counted else 4}
+    assert accuracy(tally.items(), truth) > (0.95 if are_copies_counted else 0.7)
+
+
 def test_copies_are_reported_but_are_no_fault_and_agreement_is_of_all_answers():
     result = livetally.fit(pd.DataFrame(CROWD.annotations), strict=True)
     assert "set aside 800 answers that only copy a suggestion" in result.notes

@@ -134,6 +134,13 @@ def _hindsight(
     return calibration.curve_from_hindsight(*(yield total((items, losses))))
 
 
+def blind_results(table: AnswerTable, step: Step[Any]) -> MapReduce[Floats]:
+    """Estimate the items of known value without those values, and score each against its value."""
+    statistics = yield from table.model.method.statistics(table.block, step.contributions)
+    blind = yield from _blind_outcomes(table, step, statistics, Calibration())
+    return np.array([_checked(table, place, blind[place]).result for place in sorted(blind)])
+
+
 def _blind_outcomes(
     table: AnswerTable, step: Step[Any], statistics: Statistics, plain: Calibration
 ) -> MapReduce[dict[int, Outcome]]:

@@ -14,7 +14,7 @@ from livetally.arrays.dictionary import DictionaryColumn
 from livetally.decisions.calibration import Calibration
 from livetally.engine.answer_table import AnswerTable
 from livetally.engine.answers import GOLD_ROW, AnnotatorIndex, Answers
-from livetally.engine.batch.calibrating import calibrate
+from livetally.engine.batch.calibrating import FEWEST_KNOWN_ITEMS, blind_results, calibrate
 from livetally.engine.leaderboard.batch import Leaderboard, Overview, leaderboard_of
 from livetally.engine.model import Model
 from livetally.engine.store.items import NO_OUTCOME
@@ -24,6 +24,7 @@ from livetally.methods.base import Choice, Solution
 from livetally.methods.block import AnnotatorKeys
 
 _ITEMS_AT_ONCE = 5000
+_CLEAR_GAIN = 2.0  # standard errors
 
 
 class BatchSummary(NamedTuple):
@@ -60,12 +61,11 @@ class BatchPart:
             table = AnswerTable(model, self._answers, self._annotators, repeat_weights)
             table.block.shared = self._with_copies.block.shared
         del self._answers
-        self.table, method, block = table, model.method, table.block
-        count, gold_count = yield total((len(block.item), len(table.gold)))
-        if count:
-            solution = yield from method.fit(block)
-        else:
-            solution = Solution(method.start(block), 0, converged=True)
+        solution = yield from _solve(table)
+        if repeat_weights and (better := (yield from self._if_copies_help(table, solution))):
+            table, solution, repeat_weights = self._with_copies, better, {}
+        self.table = table
+        count, gold_count = yield total((len(table.block.item), len(table.gold)))
         self.step = step = solution.step
         self.outcomes, self.calibrated = yield from calibrate(table, step)
         self.leaderboard: Leaderboard | None = None
@@ -83,6 +83,23 @@ class BatchPart:
             solution.choice,
             self.leaderboard.overview if self.leaderboard else None,
         )
+
+    def _if_copies_help(
+        self, discounted: AnswerTable, solution: Solution[Any]
+    ) -> MapReduce[Solution[Any] | None]:
+        """Return the solution that counts all copies, if items of known value clearly favour it.
+
+        Copies of a model that is far better than the crowd improve the estimates. The answers alone
+        cannot show that, since the model then looks wrong wherever the crowd is.
+        """
+        known_count = yield total(len(discounted.block.known))
+        if known_count < FEWEST_KNOWN_ITEMS or discounted.model.kind.compares:
+            return None
+        rival = yield from _solve(self._with_copies)
+        without = yield from blind_results(discounted, solution.step)
+        gains = (yield from blind_results(self._with_copies, rival.step)) - without
+        gain, squares = yield total((gains.sum(), (gains**2).sum()))
+        return rival if gain > _CLEAR_GAIN * np.sqrt(squares) else None
 
     def review(self) -> MapReduce[tuple[dict[str, Review], float | None]]:
         """Rate and flag the annotators. Run it before `annotator_rows` or `answer_rows`.
@@ -157,6 +174,13 @@ class BatchPart:
     @property
     def _estimates(self) -> Sequence[Any]:
         return self.outcomes.estimates()
+
+
+def _solve(table: AnswerTable) -> MapReduce[Solution[Any]]:
+    method, block = table.model.method, table.block
+    if (yield total(len(block.item))):
+        return (yield from method.fit(block))
+    return Solution(method.start(block), 0, converged=True)
 
 
 def _in_order_of_appearance(
