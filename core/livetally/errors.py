@@ -1,10 +1,10 @@
-"""The error tree."""
+"""The library's errors and warnings, and `quoted`, which shows a user's value in a message."""
 
 import reprlib
 
 
 class LivetallyError(Exception):
-    """The root of every error that livetally raises on purpose."""
+    """The base class of every error that livetally raises on purpose."""
 
 
 class SettingsError(LivetallyError, ValueError):
@@ -20,7 +20,7 @@ class AmbiguityError(InputError):
 
 
 class SkippedRecordsWarning(UserWarning):
-    """Some records were left out. The rest were used."""
+    """Some records could not be used and were left out. The other records were used."""
 
 
 class RecordWarning(UserWarning):

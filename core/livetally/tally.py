@@ -1,4 +1,4 @@
-"""The incremental engine, in process."""
+"""`Tally`: the live engine inside the caller's process, with no server."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -15,11 +15,10 @@ from livetally.settings import Settings
 
 
 class Tally:
-    """Keeps estimates current as annotations arrive, at a cost that does not grow with history.
+    """Keeps estimates current as annotations arrive, inside your own process.
 
-    Estimates are approximate until `resync`, which also runs by itself each time the annotations
-    have grown by a tenth, unless `auto_resync` is false. The other arguments are `aggregate`'s.
-    Gold comes as records, like any other change. `settle` is the rule for an item's `state`.
+    The cost of an annotation does not grow with the number before it. Estimates are approximate
+    until the next `resync`. Use a tally from one thread at a time. It can be pickled.
 
     >>> tally = Tally(kind="binary", classes=["cat", "dog"])
     >>> [state] = tally.add({"item": "img-7", "annotator": "p1", "value": "cat"})
@@ -28,6 +27,12 @@ class Tally:
     >>> [state] = tally.add({"item": "img-7", "annotator": "p1", "retract": True})
     >>> state["state"], tally.item("img-7")
     ('deleted', None)
+
+    Args:
+        settle: The rule for each item's `state`, as a mapping such as `{"confidence": 0.9}`.
+        auto_resync: Whether to resync each time the annotations have grown by a tenth.
+
+    The other arguments are those of `fit`. Send gold and audits to `add`, as records.
     """
 
     def __init__(
@@ -57,11 +62,15 @@ class Tally:
 
     @property
     def exact(self) -> bool:
-        """Whether every estimate is known to equal `aggregate`'s."""
+        """Whether every estimate is known to equal the exact batch's."""
         return self._project.exact
 
     def add(self, data: Any) -> list[dict[str, Any]]:
-        """Take a record, records or a table as one micro-batch. Returns the states that changed."""
+        """Count a record, records or a table, and return the items' states that changed.
+
+        An answer that does not fit its item shows only in that item's `set_aside`. A binary tally
+        with no `classes` raises `SettingsError` at a third label, and takes nothing from that call.
+        """
         skipped = Skipped("record", strict=self._strict)
         parsed = self._intake.parse([*python_data.records(data, self._settings)], skipped)
         limit_times(parsed.singly, self._intake.now)
@@ -70,13 +79,13 @@ class Tally:
         return changed
 
     def resync(self) -> list[dict[str, Any]]:
-        """Make every estimate exact. Returns the states that changed."""
+        """Make every estimate exact, and return the items' states that changed."""
         return self._project.resync()
 
     def item(self, item: str | int, *, answers: bool = False) -> dict[str, Any] | None:
-        """An item's state, or None if it has no answer in force, gold or metadata.
+        """Return an item's state, or None if it has no answer in force, gold or metadata.
 
-        With `answers`, the state lists them, each with its present weight.
+        With `answers`, the state also lists the item's answers, each with its present weight.
         """
         name = parse_id(item, "item")
         stored = self._project.stored.get(name)
@@ -90,15 +99,15 @@ class Tally:
         )
 
     def items(self) -> list[dict[str, Any]]:
-        """Every item's state, by id."""
+        """Return every item's state, in order of id."""
         return self._project.item_states()
 
     def annotator(self, annotator: str | int) -> dict[str, Any] | None:
-        """An annotator's quality, count and flag, or None if they have no answer in force."""
+        """Return an annotator's quality, count and flag, or None if no answer of theirs counts."""
         return next(iter(self._project.annotator_states([parse_id(annotator, "annotator")])), None)
 
     def annotators(self) -> list[dict[str, Any]]:
-        """Every annotator's quality, count and flag, by id."""
+        """Return every annotator's quality, count and flag, in order of id."""
         return self._project.annotator_states(self._project.answer_counts)
 
     def __getstate__(self) -> dict[str, Any]:

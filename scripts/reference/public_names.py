@@ -17,6 +17,12 @@ from scripts.reference.markdown import link, paragraphs, prose, table
 _RETURNED = (livetally.Result, livetally_stream.Event)
 _TABLES = {"Args:": "argument", "Attributes:": "attribute"}
 _LINE_LENGTH = 88
+# `Client` is generated from `AsyncClient`, so their docstrings are the same.
+_ASYNC = """A client for asynchronous code, with the arguments and methods of `Client`.
+
+Await its calls, iterate over its lists and subscriptions with `async for`, and close it with
+`aclose` or `async with`.
+"""
 
 
 def page() -> str:
@@ -55,8 +61,7 @@ def _blocks() -> Iterator[str]:
         yield f"## {_short(name)}"
         yield "" if it in _RETURNED else _signature(name, it)
         yield from _docstring(it)
-        if it is not livetally_stream.AsyncClient:  # its methods are those of `Client`
-            yield from _members(it)
+        yield from _members(it)
     yield "## Errors and warnings"
     yield table(
         ("name", "a subclass of", "meaning"),
@@ -72,7 +77,7 @@ def _blocks() -> Iterator[str]:
 
 
 def _members(owner: Any) -> Iterator[str]:
-    members = members_of(owner)
+    members = {} if owner is livetally_stream.AsyncClient else members_of(owner)
     methods = {name: it for name, it in members.items() if inspect.isfunction(it)}
     properties = (
         (f"`{name}`", prose(it.__doc__ or ""))
@@ -88,7 +93,9 @@ def _members(owner: Any) -> Iterator[str]:
 
 def _docstring(subject: object) -> Iterator[str]:
     """Yield a docstring's paragraphs, with doctests as code and `Args:` as a table."""
-    for paragraph in paragraphs(subject.__doc__):
+    for paragraph in paragraphs(
+        _ASYNC if subject is livetally_stream.AsyncClient else subject.__doc__
+    ):
         title, _, body = paragraph.partition("\n")
         if title.startswith(">>>"):
             yield f"```pycon\n{paragraph}\n```"

@@ -101,7 +101,7 @@ def _text(description: str | None) -> Iterator[str]:
 def _route(route: Route) -> Iterator[str]:
     operation = route.operation
     yield f"### {route.heading}"
-    yield f"`{route.method} {route.path}`"
+    yield f"`{route.method} {route.path}`" if route.path not in route.heading else ""
     yield from _text(operation.get("description"))
     parameters = [
         it
@@ -187,7 +187,11 @@ def _type(schema: Json, *, is_parameter: bool = False) -> str:
         return listed((_type(schema | {"type": it}) for it in kind), "or")
     if kind == "array":
         each = _type(schema.get("items", {}))
-        return f"{each}, repeatable" if is_parameter else f"list of {each}"
+        return (
+            f"{each}, repeatable"
+            if is_parameter
+            else f"list of {each}".removesuffix(" of any JSON")
+        )
     if kind == "object" and isinstance(values := schema.get("additionalProperties"), dict):
         return "object" if (each := _type(values)) == "any JSON" else f"map to {each}"
     low = schema.get("minimum", schema.get("exclusiveMinimum"))

@@ -1,4 +1,4 @@
-"""The service's branch of the error tree."""
+"""The errors of the service and its clients."""
 
 from livetally.errors import LivetallyError
 
@@ -21,7 +21,7 @@ class FencedError(UnavailableError):
 
 
 class RequestError(LivetallyError):
-    """The service refused a request."""
+    """The service refused a request. The attribute `status` is the response's HTTP status."""
 
     def __init__(self, message: str, status: int) -> None:
         super().__init__(message)

@@ -24,7 +24,7 @@ Names: TypeAlias = str | Sequence[str]
 
 
 class Options(TypedDict, total=False):
-    """Each means what the command's option of that name does."""
+    """The keyword arguments that the batch functions share. `livetally.fit` describes them."""
 
     classes: Sequence[object] | None
     positive: object
@@ -80,7 +80,7 @@ _SETTINGS = ("classes", "positive", "options", "aliases", "use_confidence")
 
 
 def listing_options(function: Function) -> Function:
-    """Make `help` and a notebook's completion list each option in place of `**options`."""
+    """Decorate a function so that `help` and completion list each option, not `**options`."""
     signature = inspect.signature(function)
     *own, _ = signature.parameters.values()
     listed = (
@@ -126,6 +126,7 @@ def jobs(data: Any, kind: str | None, method: str | None, options: Options) -> I
 
 
 def _read_options(given: Mapping[str, Any]) -> ReadOptions:
+    """Pick the options for reading a file out of the keywords, and check their types."""
     named = {name: it for name, it in given.items() if name in _READING}
     for field, column in given.get("columns", {}).items():
         if (name := field if field == "style" else f"{field}_column") not in _READING:

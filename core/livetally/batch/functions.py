@@ -36,21 +36,9 @@ def fit(
 def fit(
     data: Any, kind: str | None = None, method: str | None = None, **options: Unpack[Options]
 ) -> Result[Any]:
-    """Estimate every item and rate every annotator, in one batch.
+    """Estimate every item and rate every annotator, in one exact batch, and return a `Result`.
 
-    `data` is a path or several, a pandas, Polars or Arrow table, or records. A path may be any file
-    or folder that `livetally aggregate` reads. With no `kind`, it is inferred.
-
-    The options are the command's, with `_` for `-`. One that can be repeated takes a list.
-    `gold` holds known values: a mapping by item, a path, or records or a table with `item` and
-    `value`. `audit` holds, in the same form, those of items that were drawn at random. `features`
-    holds each item's numbers, such as an embedding: a mapping by item, a path or a table. `settle`
-    is a confidence, or a whole rule such as {"confidence": 0.9, "max_answers": 7}. `aliases` maps
-    labels to the classes that they mean, and `options` are the method's. `starting_quality` is a
-    mapping by annotator, or another result's `annotators`. `columns={"item": "photo"}` is another
-    way to say `item_column="photo"`.
-
-    Unusable records are skipped with a `SkippedRecordsWarning`, or raise `InputError` if `strict`.
+    It needs no server, and none of pandas, Polars or Arrow. See docs/guides/notebook.md.
 
     >>> result = fit([
     ...     {"item": 7, "annotator": "p1", "value": "cat"},
@@ -61,6 +49,37 @@ def fit(
     [(7, 'cat', 3)]
     >>> result.confusion["p2"]
     {'cat': {'dog': 1}}
+
+    Args:
+        data: The answers: a pandas, Polars or Arrow table, records, or one or more paths. A path
+            may be any file or folder that `livetally aggregate` reads.
+        kind: The kind of answer. By default, it is inferred. See docs/reference/kinds.md.
+        method: The method that estimates the items. By default, it is the kind's own.
+        options: The method's options, as a mapping.
+        classes: The labels that an answer may have. Records with any other label are skipped.
+        positive: For the binary kind, the class that counts as positive.
+        aliases: A mapping from other labels to the classes that they count as.
+        use_confidence: Whether to weigh each label by the `confidence` that came with it. By
+            default, labels are weighed.
+        starting_quality: What is known of annotators beforehand: a mapping by annotator, a path, or
+            another result's `annotators`.
+        settle: A settle rule, which adds each item's `state`. Give a confidence, or a whole rule
+            such as `{"confidence": 0.9, "max_answers": 7}`.
+        gold: Known values: a mapping or a Series by item, a path, or records or a table with `item`
+            and `value`.
+        audit: Known values of items that were drawn at random, in any form that `gold` takes.
+        features: Numbers that describe each item, such as an embedding: a mapping of lists by item,
+            a path or a table. A pandas table may be indexed by item.
+        ban: An annotator, or a list of annotators, whose answers are left out.
+        question: The question to read from data that has several, a list of questions, or `"all"`.
+        probabilities: Whether to add each label's probability to a table of items.
+        strict: Whether a bad record raises `InputError`. By default, bad records are skipped with a
+            `SkippedRecordsWarning`.
+        columns: A mapping from fields to the columns that hold them. `columns={"item": "photo"}` is
+            another way to say `item_column="photo"`.
+
+    Each of the commands' options for reading a file is a keyword too, with `_` for `-`, as in
+    `item_column`. An option that can be repeated takes a list. See docs/reference/commands.md.
     """
     return _result(data, kind, method, options, is_whole=True)
 
@@ -69,7 +88,9 @@ def fit(
 def aggregate(
     data: Any, kind: str | None = None, method: str | None = None, **options: Unpack[Options]
 ) -> Any:
-    """Return the `items` of `fit`, with their ids as text.
+    """Estimate every item, and return the table `Result.items`, with its ids as text.
+
+    It takes the arguments of `fit`.
 
     >>> [state] = aggregate({"item": 7, "annotator": "p1", "value": "cat"})
     >>> state["item"], state["estimate"], state["n"]
@@ -82,7 +103,10 @@ def aggregate(
 def rate_annotators(
     data: Any, kind: str | None = None, method: str | None = None, **options: Unpack[Options]
 ) -> Any:
-    """Return the `annotators` of `fit`, with their ids as text."""
+    """Rate every annotator, and return the table `Result.annotators`, with its ids as text.
+
+    It takes the arguments of `fit`.
+    """
     return _result(data, kind, method, options).annotators
 
 
@@ -90,7 +114,10 @@ def rate_annotators(
 def weigh_annotations(
     data: Any, kind: str | None = None, method: str | None = None, **options: Unpack[Options]
 ) -> Any:
-    """Return the `answers` of `fit`, with their ids as text."""
+    """Weigh every answer, and return the table `Result.answers`, with its ids as text.
+
+    It takes the arguments of `fit`.
+    """
     return _result(data, kind, method, options).answers
 
 
@@ -108,15 +135,24 @@ def totals(
 ) -> Any:
     """Estimate accuracy, and each class's share or a number's mean, with 95% intervals.
 
-    The intervals need an `audit`. `by` groups the items by a column, by a field of their metadata
-    or by "week", and `compare` adds the difference of two groups. With a `width`, each row says how
-    many `more` items must be audited to reach it. Give the `size` that was drawn if you look before
-    the audit is finished. The other arguments are `fit`'s.
+    It returns a table with the columns `measure`, `group`, `value`, `low`, `high` and `n`. The
+    intervals need an `audit`, and anything that the totals cannot show comes as a `UserWarning`.
+    See docs/reference/audits.md.
 
     >>> answers = [{"item": it, "annotator": "ann", "value": "ab"[it < 30]} for it in range(100)]
     >>> audit = {item: "ab"[int(item) < 50] for item in sample(answers, 60)}
     >>> [(it["measure"], it["low"] < 0.5 < it["high"]) for it in totals(answers, audit=audit)]
     [('accuracy', False), ('share:a', True), ('share:b', True)]
+
+    Args:
+        by: A column, or a field of the items' metadata, whose values each get their own rows.
+            `"week"` groups items by the ISO week of their first answer.
+        compare: Two groups of `by`. Adds rows for the first minus the second.
+        width: The width of interval that you want. Adds the column `more`, which says about how
+            many more items to audit.
+        size: The size of the audit that was drawn, if some of it is still unanswered.
+
+    The other arguments are those of `fit`.
     """
     return _result(data, kind, method, options).totals(by, compare, width, size)
 
@@ -130,11 +166,13 @@ def agreement(
     min_overlap: int = FEWEST_SHARED,
     **options: Unpack[Options],
 ) -> dict[str, Any]:
-    """Measure how far the annotators agree, beyond chance. The data is as for `fit`.
+    """Measure how far the annotators agree, beyond chance. It runs no method.
 
-    `level` is nominal, ordinal or interval, and by default the kind's own. The result has
-    `krippendorff_alpha` and `fleiss_kappa`, each with its 95% interval; `classes`, with Fleiss's
-    kappa for each; and `pairs`, with Cohen's for annotators who share `min_overlap` items.
+    It returns a dict with the `level`, the numbers of `items` and `answers` that count, and
+    `krippendorff_alpha` and `fleiss_kappa`. Each measure is a dict of its `value` and its 95%
+    interval, `low` and `high`. The list `classes` has Fleiss's kappa for each `class`, and the list
+    `pairs` has Cohen's kappa for the annotators `first` and `second`. Their entries also have a
+    count `n`.
 
     >>> said = {"ann": "aabb", "bob": "aaba"}
     >>> found = agreement(
@@ -143,6 +181,13 @@ def agreement(
     ... )
     >>> round(found["krippendorff_alpha"]["value"], 3), round(found["fleiss_kappa"]["value"], 3)
     (0.533, 0.467)
+
+    Args:
+        level: The level of measurement: `"nominal"`, `"ordinal"` or `"interval"`. By default, it
+            follows from the kind.
+        min_overlap: The number of items that two annotators must share to be in `pairs`.
+
+    The other arguments are those of `fit`.
     """
     with flags_as_arguments():
         job = _only(jobs(data, kind, None, options))
@@ -155,13 +200,17 @@ def agreement(
 def sample(
     data: Any, size: int, kind: str | None = None, *, seed: int = 0, **options: Unpack[Options]
 ) -> list[str]:
-    """Draw items at random for an audit of this size. The data is as for `fit`.
-
-    The same items and seed give the same draw. Items that are already in `audit` count towards the
-    size, and are not drawn again.
+    """Draw items at random for an audit, and return their ids.
 
     >>> sample([{"item": it, "annotator": "ann", "value": "cat"} for it in "abcdef"], 2)
     ['c', 'f']
+
+    Args:
+        size: The size of the whole audit. Items that are already in `audit` count towards it, and
+            are not drawn again.
+        seed: The seed of the draw. The same items and seed give the same draw.
+
+    The other arguments are those of `fit`.
     """
     with flags_as_arguments():
         job = _only(jobs(data, kind, None, options))
@@ -171,10 +220,11 @@ def sample(
 
 
 def chances(scores: Any) -> Any:
-    """Give the chance that each competitor beats each other, from what `aggregate` gave for them.
+    """Return a table of the chance that each competitor beats each other.
 
-    `wins` is the chance of winning one more comparison. `is_better` is the chance that the true
-    score is the higher. Competitors in different groups get no row.
+    `scores` is what `aggregate` returned for comparisons, with up to 1,000 competitors. Each row
+    has an `item` and an `opponent` of the same group. `wins` is the chance that the item wins one
+    more comparison, and `is_better` is the chance that its true score is the higher.
 
     >>> votes = [{"left": "oat", "right": "rye", "value": it} for it in ["oat"] * 9 + ["rye"] * 3]
     >>> best = chances(aggregate(votes))[0]
@@ -188,6 +238,7 @@ def chances(scores: Any) -> Any:
 def _result(
     data: Any, kind: str | None, method: str | None, options: Options, *, is_whole: bool = False
 ) -> Result[Any]:
+    """Fit every question, and issue the warnings. `is_whole` is as for `Fitted`."""
     with flags_as_arguments():
         listed = [*jobs(data, kind, method, options)]
         questions = {job.name: Fitted(job, is_whole=is_whole) for job in listed}

@@ -21,7 +21,10 @@ _SOURCES = {
 
 
 class GivenIds:
-    """Without `files`, it leaves ids as text."""
+    """Maps ids, which the engine holds as text, back to the values that the caller's data had.
+
+    For example, the item "7" becomes the integer 7 again. Without `files`, ids stay as text.
+    """
 
     def __init__(self, files: Files | None = None, settings: Settings | None = None) -> None:
         self._cells: dict[str, dict[str, Any]] = defaultdict(dict)  # by field, and then by text
@@ -50,12 +53,15 @@ class GivenIds:
             self._types.pop("item", None)
 
     def columns_in(self, rows: Sequence[Mapping[str, Any]]) -> list[str]:
-        """Name the fields of these rows that `restored` may change."""
+        """Return the names of the rows' fields that hold ids which `restored` may change."""
         has_any = self._parts or any(self._cells.values())
         return [name for name in _SOURCES if has_any and rows and name in rows[0]]
 
     def restored(self, columns: Mapping[str, Any]) -> dict[str, Any]:
-        """Return a table's columns with the ids as given, and the columns that made up the item."""
+        """Return a table's columns with the ids as the caller gave them.
+
+        If several columns made up the item's id, each of those columns is added too.
+        """
         found: dict[str, Any] = {}
         for name, cells in columns.items():
             given = {
@@ -69,7 +75,7 @@ class GivenIds:
         return found
 
     def types(self, columns: Mapping[str, Any]) -> dict[str, Any]:
-        """Return the input table's integer or categorical type for the columns of ids that fit."""
+        """Return the input table's integer or categorical type, for each column of ids it suits."""
         found = {}
         for name in columns.keys() & _SOURCES.keys():
             own = next((self._types[it] for it in _SOURCES[name] if it in self._types), None)
@@ -89,7 +95,10 @@ def _fits(dtype: Any, ids: Iterable[Any]) -> bool:
 
 
 def _as_given(texts: Iterable[Any], given: Mapping[str, Any]) -> list[Any]:
-    """An id that only gold or an audit names takes the type of the others, if it can."""
+    """Turn ids from text back into their given values.
+
+    An id that appears only in gold or an audit takes the type of the other ids, if it can.
+    """
     usual = type(next(iter(given.values())))
 
     def like_the_others(text: Any) -> Any:

@@ -33,7 +33,7 @@ from livetally.settings import Settings
 
 
 class Job:
-    """One question's files, and the settings that they are to be fitted with."""
+    """The batch for one question: its files and settings, and the steps that read and fit them."""
 
     def __init__(
         self,
@@ -46,10 +46,14 @@ class Job:
         strict: bool = False,
         executor: Executor | None = None,
     ) -> None:
-        """The `inputs` are any known values, and then the answers. Of the `settings`, which are
-        `Settings.of`'s arguments, those that are None come from a backup or are inferred.
+        """Set up the job. No answers are read yet.
 
-        The `name` is the question's, if there are several.
+        Args:
+            inputs: Any files of known values, followed by the files of answers.
+            settings: The arguments of `Settings.of`. Any that are None come from a backup among the
+                inputs, or are inferred.
+            listener: Gets the notices on how the files were read and what was chosen.
+            name: The question's name, if the files have several questions.
         """
         self.name, self.listener, self.strict, self.executor = name, listener, strict, executor
         inputs = _keyed_alike(inputs)
@@ -87,7 +91,7 @@ class Job:
         return model
 
     def standing(self) -> StandingAnswers:
-        """Read the answers that stand, with the gold."""
+        """Read the files, and return each annotator's latest answer on each item, with the gold."""
         kind, edits = self.model.kind, list[Edits]()
         intake = Intake(kind)
         for files in self.inputs:
@@ -106,7 +110,7 @@ class Job:
         return standing
 
     def edits(self, inputs: Sequence[Files]) -> list[Edit]:
-        """Read every edit as an object, in order."""
+        """Read every record as an `Edit`, in the files' order, including any that are replaced."""
         kind, edits = self.model.kind, list[Edit]()
         intake = Intake(kind)
         for files in inputs:
@@ -123,7 +127,7 @@ class Job:
         return edits
 
     def fit(self, standing: StandingAnswers | None = None) -> Fit:
-        """Run the batch, on the `standing` answers if they have been read."""
+        """Run the batch. Pass `standing` if the answers have been read already."""
         model = self.model
         if self.executor:
             with self.listener.working("estimating"):
@@ -150,7 +154,7 @@ class Job:
         return draw(table.block.ids, {table.items[at] for at in table.audited}, size, seed)
 
     def announce(self, results: Fit | Replay) -> None:
-        """Say what a method found, and which answers it set aside for not fitting their items."""
+        """Tell the listener what the method found, and which answers it set aside."""
         listener = self.listener
         listener.announce_classes(self.model.settings, results.model.settings)
         listener.announce_method(results)
@@ -175,7 +179,7 @@ class Job:
         self.listener.report(skipped)
 
     def report_reading(self, files: Files, reports: Sequence[SourceReport]) -> None:
-        """Say how the files were read. Raise InputError if they hold no answers."""
+        """Tell the listener how the files were read. Raise InputError if they hold no answers."""
         notes, skipped = files.joined_notes([it.notes for it in reports]), Skipped("")
         for it in reports:
             skipped.include(it.skipped)
@@ -195,7 +199,7 @@ class Job:
             )
 
     def _take_defaults(self, stored: Mapping[str, Any]) -> None:
-        """Take a backup's settings where none are given. A method's options go with it."""
+        """Take a backup's settings where none are given, and its options only with its method."""
         if self.settings["kind"] not in (None, stored.get("kind")):
             raise SettingsError(f"the backup is of the kind {quoted(stored.get('kind'))}")
         is_same_method = self.settings["method"] in (None, stored.get("method"))
@@ -207,9 +211,11 @@ class Job:
 def each_question(
     inputs: Sequence[Files], questions: Sequence[str], *, keep: bool = True
 ) -> list[tuple[str | None, str | None, list[Files]]]:
-    """Return each question's name if there are several, any kind given with it, and its inputs.
+    """Split the inputs by question, and return (name, kind, inputs) for each question.
 
-    A question is a name, `NAME=KIND` or all. With `keep`, several cost one reading of the files.
+    Each of `questions` is a name, `NAME=KIND` or `all`. The returned name is None if there is only
+    one question, and the kind is None unless it was given. With `keep`, the files are held in
+    memory, so that several questions need only one reading.
     """
     kinds = dict(map(_with_kind, questions))
     if len(kinds) < 2 and ALL not in kinds:
@@ -236,12 +242,13 @@ def each_question(
 
 
 def fit_edits(declared: Model, edits: Iterable[Edit]) -> Fit:
+    """Run the exact batch on edits that are already in memory."""
     answers, annotators, *_ = standing_answers([Edits.of(edits).as_stored()])
     return Fit.of(declared, BatchPart(answers, annotators))
 
 
 def _keyed_alike(inputs: Sequence[Files]) -> Sequence[Files]:
-    """If the answers' items turn out to have several columns, read the known values' so too."""
+    """Make the files of known values use the answers' item columns, if there are several."""
     *known, answers = inputs
     with suppress(InputError):  # it is reported when the answers are read
         if known and (names := item_columns(answers.sources[0].columns("")))[1:]:

@@ -1,4 +1,4 @@
-"""What a batch tells its caller as it goes."""
+"""Words the notices that a batch gives its caller, such as which kind it inferred."""
 
 import math
 import warnings
@@ -16,9 +16,9 @@ from livetally.settings import Settings
 
 
 class Listener:
-    """Keeps a batch's notices, and gives the notable ones as Python's warnings at the end.
+    """Collects a batch's notices for a Python caller, who gets the notable ones as warnings.
 
-    The command prints them instead.
+    The commands use a subclass that prints each notice as it comes.
     """
 
     def __init__(self) -> None:
@@ -27,18 +27,21 @@ class Listener:
         self._skipped: list[Skipped] = []
 
     def say(self, text: str, *, is_warning: bool = False) -> None:
+        """Keep a notice, with any command-line options in it respelt as Python's keywords."""
         self.notices.append(text := as_arguments(text))
         self._warnings += [text] * is_warning
 
     def report(self, skipped: Skipped) -> None:
+        """Keep the notices about records that were skipped."""
         self.notices += skipped.notices()
         self._skipped.append(skipped)
 
     def working(self, task: str) -> AbstractContextManager[None]:
-        """Mark a long step, such as reading."""
+        """Return a context that surrounds a long step, so that a subclass can show progress."""
         return nullcontext()
 
     def warn(self, stacklevel: int) -> None:
+        """Issue the collected warnings. Call it once the batch is done."""
         for text in dict.fromkeys(self._warnings):
             warnings.warn(text, stacklevel=stacklevel + 1)
         for skipped in self._skipped:

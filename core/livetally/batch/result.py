@@ -1,4 +1,4 @@
-"""What `livetally.fit` returns."""
+"""`Result`, which `livetally.fit` returns."""
 
 import os
 import warnings
@@ -34,10 +34,14 @@ _SHOWN = 5
 
 
 class Fitted:
-    """One question's fit, with what a result needs of its job."""
+    """One question's fit, with the notes, metadata and ids that its `Result` needs."""
 
     def __init__(self, job: Job, *, is_whole: bool) -> None:
-        """With `is_whole`, also keep the ids' types, and the answers that a pickle needs."""
+        """Run the job's batch.
+
+        With `is_whole`, also keep the ids' original types, and the answers, from which an unpickled
+        result is fitted again. Functions that return only one table need neither.
+        """
         self._declared, self._standing = job.model, job.standing() if is_whole else None
         self._fit: Fit | None = job.fit(self._standing)
         self.kind, self.notes, self.metadata = (
@@ -56,16 +60,19 @@ class Fitted:
         return self._fit
 
     def __getstate__(self) -> dict[str, Any]:
-        """Keep only the answers. A fit cannot be pickled, but it comes out the same again."""
+        """Leave out the fit, which cannot be pickled. It is made again from the answers."""
         return self.__dict__ | {"_fit": None, "files": None}
 
 
 class Result(Generic[Table]):
-    """The results of one batch. Each part is worked out when it is first used.
+    """The estimates, qualities and weights that `fit` found.
 
-    Its tables have the type of the table that was given. For a path or for records, they are lists
-    of dicts. With several questions, each table starts with a column `question`, and
-    `result["name"]` is one question's own result.
+    Each part is worked out when it is first used. Tables have the type of the table that `fit` was
+    given; for a path or for records, they are lists of dicts. Ids keep their type, so the tables
+    can be joined to your own. A result can be pickled.
+
+    With several questions, each table starts with a column `question`, and `result["name"]` is one
+    question's own result.
     """
 
     def __init__(
@@ -75,7 +82,10 @@ class Result(Generic[Table]):
 
     @cached_property
     def items(self) -> Table:
-        """Each item's estimate, confidence and count of answers; with a settle rule, its state."""
+        """A table of each item's `estimate`, its `confidence` and its number of answers `n`.
+
+        With a settle rule, the table also has each item's `state`.
+        """
         fitted = self._questions.get(None)
         if fitted and self._type.library and not (self._probabilities or fitted.fit.model.rule):
             [plain] = fitted.fit.parts.map(lambda part: part.outcomes.columns())
@@ -85,27 +95,28 @@ class Result(Generic[Table]):
 
     @cached_property
     def annotators(self) -> Table:
-        """Each annotator's quality, count of answers and any flag."""
+        """A table of each annotator's `quality`, number of answers `n` and any `flag`."""
         return self._table(
             Fit.annotator_rows, lambda it: writers.columns_for(ANNOTATOR_COLUMNS, it.kind)
         )
 
     @cached_property
     def answers(self) -> Table:
-        """Each answer in force, with its weight and its agreement with the others."""
+        """A table of each answer in force, with its `weight` and its `agreement` with others."""
         return self._table(Fit.answer_rows, lambda it: writers.columns_for(WEIGHT_COLUMNS, it.kind))
 
     @cached_property
     def chances(self) -> Table:
-        """For comparisons, the chance that each competitor beats each other."""
+        """For comparisons, a table of the chance that each competitor beats each other."""
         return self._table(lambda fit: chances_between(fit.item_rows()), lambda _: CHANCE_COLUMNS)
 
     @cached_property
     def confusion(self) -> dict[Any, dict[str, dict[str, int]]]:
-        """Each annotator's confusion matrix, as `confusion[annotator][estimate][answer]`.
+        """For kinds with labels, each annotator's confusion matrix.
 
-        It counts their answers on items that another annotator or gold checks, and leaves out
-        zeros. Only kinds of labels have one.
+        `confusion[annotator][estimate][answer]` counts how often the annotator gave that answer on
+        items with that estimate. Only items that also have gold, or another annotator's answer, are
+        counted. Zeros are left out.
         """
         fit, ids = self._one.fit, self._one.ids
         names = [row["annotator"] for row in fit.annotator_rows()]
@@ -114,6 +125,7 @@ class Result(Generic[Table]):
 
     @property
     def kind(self) -> str:
+        """The kind of answer, as it was given or inferred."""
         return self._one.kind
 
     @property
@@ -123,26 +135,27 @@ class Result(Generic[Table]):
 
     @property
     def model(self) -> str:
-        """The model that `auto` chose, or else the method. `notes` says why."""
+        """The model that the method `auto` chose, or else the method. `notes` gives the reason."""
         return choice.model if (choice := self._one.fit.choice) else self.method
 
     @property
     def classes(self) -> tuple[str, ...] | None:
+        """The classes, as they were given or found in the data, or None if there are none."""
         return self._one.fit.model.settings.classes
 
     @property
     def content(self) -> dict[str, Any] | None:
-        """How much the items' features helped, or None if there are none."""
+        """A dict that says how much the items' features helped, or None if there are none."""
         return summary_of(self._one.fit.calibration.content)
 
     @property
     def questions(self) -> list[str]:
-        """The names of the questions, if there are several."""
+        """The names of the questions if there are several, and otherwise an empty list."""
         return [name for name in self._questions if name is not None]
 
     @property
     def notes(self) -> list[str]:
-        """What the command would print: how the data was read, and what was chosen or skipped."""
+        """The notices that say how the data was read, and what was chosen or skipped."""
         return [
             f"{name}: " * bool(name) + note
             for name, it in self._questions.items()
@@ -174,7 +187,7 @@ class Result(Generic[Table]):
         return self._table(rows.__getitem__, lambda _: question.columns)
 
     def report(self, path: str | os.PathLike[str] | None = None) -> str:
-        """Return one HTML page on the results, and save it if a path is given."""
+        """Return a report on the results as one HTML page, and save it if a `path` is given."""
         sections = [
             report.Section.of(name, it.fit, it.notes) for name, it in self._questions.items()
         ]
@@ -185,7 +198,11 @@ class Result(Generic[Table]):
         return page.decode()
 
     def write(self, path: str | os.PathLike[str], format: writers.Format | None = None) -> None:
-        """Save the items as the command would, by default in the format that the name suggests."""
+        """Save the items to a file, as `livetally aggregate` would.
+
+        `format` is `"csv"`, `"jsonl"`, `"parquet"`, `"coco"` or `"label-studio"`. By default, it
+        follows from the file's name.
+        """
         output_format = format or writers.format_for_name(str(path))
         tables = {}
         for name, it in self._questions.items():
@@ -217,6 +234,7 @@ class Result(Generic[Table]):
 
     @property
     def _one(self) -> Fitted:
+        """The only question's fit. Raises SettingsError if there are several questions."""
         if len(self._questions) > 1:
             raise SettingsError(
                 f"there are several questions; take one, as in result[{self.questions[0]!r}]"
@@ -242,6 +260,7 @@ class Result(Generic[Table]):
     def _table(
         self, rows_of: Callable[[Fit], Rows], columns_of: Callable[[Fitted], Sequence[str]]
     ) -> Table:
+        """Make one table of every question's rows, with the caller's types of table and ids."""
         joined: list[dict[str, Any]] = []
         names: dict[str, None] = {}
         for question, fitted in self._questions.items():
@@ -275,7 +294,7 @@ class Result(Generic[Table]):
 def with_tasks(
     rows: Iterable[Mapping[str, Any]], output_format: str, kind: str, files: Files | None
 ) -> Iterable[Mapping[str, Any]]:
-    """Add what the files say of each item to its row, if the format has a place for that."""
+    """Add each item's text, picture and size to its row, for COCO and Label Studio's format."""
     if output_format not in ("coco", "label-studio"):
         return rows
     tasks = files.shown_items(kind) if files else {}

@@ -96,9 +96,9 @@ TheToken = Annotated[Token, Depends(authorised)]
 
 @router.post("", status_code=201, response_model=schemas.NewToken)
 def create_token(wanted: schemas.TokenRequest, service: TheService) -> Any:
-    """Create an access token. Its secret is shown only in this response.
+    """Create a token, and give its secret, which is shown only this once.
 
-    Once the service has had a token, every request needs one.
+    Once a service has had a token, every request needs one.
     """
     if wanted.project is not None:
         check_name(wanted.project)
@@ -116,9 +116,9 @@ def list_tokens(service: TheService) -> Any:
 
 @router.get("/own", response_model=schemas.Token)
 async def get_own_token(token: TheToken) -> Any:
-    """Describe the caller's token.
+    """Describe the caller's own token.
 
-    Until the service has any tokens, every caller is an admin with an empty id.
+    A service that has no tokens yet describes an admin's token with an empty id.
     """
     return token.described()
 

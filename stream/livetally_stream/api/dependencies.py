@@ -24,20 +24,31 @@ async def _service(request: Request) -> Service:
 
 
 async def _only_annotator(
-    annotator: Annotated[str | None, Query(description="Only this annotator's.")] = None,
+    annotator: Annotated[
+        str | None, Query(description="Keep only what belongs to this annotator.")
+    ] = None,
 ) -> str | None:
     return parse_id(annotator, "annotator") if annotator else None
 
 
 OnlyAnnotator = Annotated[str | None, Depends(_only_annotator)]
 TheService = Annotated[Service, Depends(_service)]
-Limit = Annotated[int, Query(ge=1, le=10_000)]
-Cursor = Annotated[str, Query(description="The `next` of the page before.")]
+Limit = Annotated[
+    int, Query(ge=1, le=10_000, description="The greatest number of entries on one page.")
+]
+Cursor = Annotated[
+    str, Query(description="The `next` of the previous page. Leave it out for the first page.")
+]
 
 
 async def _where(
     where: Annotated[
-        tuple[str, ...], Query(description="FIELD=VALUE: only items with that in their metadata.")
+        tuple[str, ...],
+        Query(
+            description="Keep only the items that have this in their metadata, as `FIELD=VALUE`. "
+            "An item must match every field that is named, by any of the values given for that "
+            "field."
+        ),
     ] = (),
 ) -> Where:
     return parse_where(where)

@@ -18,13 +18,15 @@ RETRY_HEADERS = [
     {
         "name": KEY_HEADER,
         "in": "header",
-        "description": "Any text that is unique to this request. It makes a retry harmless.",
+        "description": "Any text that is unique to this request, and the same on each retry. It "
+        "makes a retry harmless.",
         "schema": {"type": "string"},
     },
     {
         "name": AGE_HEADER,
         "in": "header",
-        "description": "In place of a key, on a retry: the milliseconds since the first attempt.",
+        "description": "On a retry that has no idempotency key, the milliseconds since the first "
+        "attempt.",
         "schema": {"type": "string", "pattern": f"^{_AGE.pattern}$"},
     },
 ]

@@ -21,7 +21,21 @@ from livetally_stream.config import DEFAULT_URL
 
 
 class Client:
-    """A client of a running service. Its calls raise `RequestError` or `UnavailableError`."""
+    """A client of a running service.
+
+    `Client` blocks, and `AsyncClient` has the same methods for asynchronous code. Close a client
+    when you are done with it, or use it as a context manager.
+
+    Calls return the HTTP API's objects as dicts; see docs/reference/http.md. A call raises
+    `RequestError` if the service refuses it, and `UnavailableError` if the service cannot be
+    reached. If the service is at one of its limits, the call waits and tries again, for up to ten
+    minutes.
+
+    Args:
+        url: The address of the service.
+        token: The access token, if the service needs one.
+        timeout: The number of seconds to wait for each response.
+    """
 
     def __init__(
         self, url: str = DEFAULT_URL, *, token: str | None = None, timeout: float = 60.0
@@ -40,6 +54,7 @@ class Client:
         self.close()
 
     def close(self) -> None:
+        """Close the client's connections."""
         self._http.close()
 
     def create_project(
@@ -61,11 +76,11 @@ class Client:
         rules: protocol.Rules | None = None,
         group: str | None = None,
     ) -> Json:
-        """Create a project, or replace its settings. It is idempotent.
+        """Create a project, or replace its settings, and return them. Repeating it is harmless.
 
-        `aliases`, `use_confidence`, `starting_quality`, `partitions`, `working_set`, `play`,
-        `rules` and `group` stay as they are unless they are given. More `partitions` make the
-        project grow.
+        Each argument is the field of that name in the object `ProjectSettings`, which also says
+        what happens if it is left out; see docs/reference/http.md. To change one setting, pass the
+        rest as they are: `client.create_project(**client.project(name) | {"working_set": 200})`.
         """
         qualities = python_data.table_as_dicts(starting_quality)
         settings = Settings.of(
@@ -84,46 +99,61 @@ class Client:
     ) -> Json:
         """Send a record, records or a table, and return the receipt.
 
-        The receipt's `rejected` lists any records that were refused. With `wait`, its `items` has
-        the new states, and its `scores` rates each answer. A request that fails is tried again a
-        few times. To repeat the whole call safely, give it the same `idempotency_key`.
+        The receipt has the number `accepted`, and lists any refused records under `rejected`. A
+        request that fails is tried up to four times. See docs/reference/records.md.
+
+        Args:
+            wait: Return only once the records are counted. The receipt's `items` then has the new
+                states, and its `scores` rates each answer.
+            idempotency_key: Text that is unique to this call. Give the same text again to repeat
+                the whole call safely.
         """
         return self._send_records(self._requests.send(project, data, wait, idempotency_key))
 
     def item(self, project: str, item: str | int, *, answers: bool = False) -> Json:
-        """Return an item's state. With `answers`, it lists each answer and its weight."""
+        """Return an item's state. With `answers`, it also lists each answer and its weight."""
         return self._call(self._requests.get(project, "items", item, answers=answers or None))
 
     def annotator(self, project: str, annotator: str | int) -> Json:
-        """Return an annotator's state."""
+        """Return an annotator's state, with their confusion matrix."""
         return self._call(self._requests.get(project, "annotators", annotator))
 
     def items(
         self, project: str, *, state: str | None = None, where: protocol.Where | None = None
     ) -> Iterator[Json]:
-        """Iterate over items by id or, with `state`, over those in it, least confident first.
+        """Iterate over the items' states, in order of id.
 
-        `where` keeps those that have, in each of its fields of metadata, a value that it gives.
+        Args:
+            state: Keep only the items that are `"open"`, `"settled"`, `"disputed"` or `"gold"`. The
+                least sure then come first.
+            where: Keep only the items that have these values in their metadata, as in `{"language":
+                "fr"}`. A list allows any of its values.
         """
         return self._pages(project, "items", state=state, where=protocol.conditions(where))
 
     def annotators(self, project: str, *, only: str | None = None) -> Iterator[Json]:
-        """Iterate over annotators by id. `only` is flagged or banned."""
+        """Iterate over the annotators' states by id. `only` may be `"flagged"` or `"banned"`."""
         return self._pages(project, "annotators", only=only)
 
     def annotations(self, project: str, *, where: protocol.Where | None = None) -> Iterator[Json]:
-        """Iterate over current answers, gold and metadata, as records that `send` accepts."""
+        """Iterate over the current answers, gold and metadata, as records that `send` accepts.
+
+        `where` keeps only the records of some items, as it does for `items`.
+        """
         return self._pages(project, "annotations", where=protocol.conditions(where))
 
     def agreement(
         self, project: str, level: str | None = None, *, min_overlap: int = 10, pairs: int = 100
     ) -> Json:
-        """Return what `livetally.agreement` does, with only the `pairs` that overlap most."""
+        """Measure how far the annotators agree, and return what `livetally.agreement` would.
+
+        `pairs` is the number of pairs of annotators to list, by greatest overlap.
+        """
         query = {"level": level, "min_overlap": min_overlap, "pairs": pairs}
         return self._call(self._requests.get(project, "agreement", **query))
 
     def sample(self, project: str, size: int, *, seed: int = 0) -> list[str]:
-        """Draw the items that bring the project's audit up to this size."""
+        """Draw items at random to bring the project's audit up to `size`, and return their ids."""
         return list((self._call(self._requests.draw_audit(project, size, seed)))["items"])
 
     def totals(
@@ -134,20 +164,27 @@ class Client:
         compare: Sequence[str] = (),
         width: float | None = None,
     ) -> Json:
-        """Return the rows of `livetally.totals` as `totals`, and its warnings as `notes`."""
+        """Estimate accuracy, and shares or a mean, with intervals, as `livetally.totals` does.
+
+        It returns a dict with the rows as `totals`, and any warnings as `notes`.
+        """
         query = {"by": by, "compare": [*compare] or None, "width": width}
         return self._call(self._requests.get(project, "totals", **query))
 
     def register(self, project: str, items: Iterable[str | int] | Mapping[Any, Any]) -> Json:
-        """Add items before their first answer: ids, or a mapping of metadata by id."""
+        """Add items before their first answer, so that they can be handed out.
+
+        `items` is a list of ids, or a mapping from each id to the item's metadata.
+        """
         return self._send_records(self._requests.register(project, items))
 
     def next_items(
         self, project: str, annotator: str | int, *, limit: int = 1, gold: int = 0
     ) -> list[Json]:
-        """Return the open items that this annotator could help most, `gold` gold ones mixed in.
+        """Return up to `limit` open items that an annotator should answer next, best first.
 
-        A paused or banned annotator gets none, and `actions` says why and until when.
+        Up to `gold` of them are gold items. A paused or banned annotator gets no items, and
+        `actions` says why and until when.
         """
         request = self._requests.get(project, "next", annotator=annotator, limit=limit, gold=gold)
         return list((self._call(request))["items"])
@@ -155,7 +192,11 @@ class Client:
     def player_token(
         self, project: str, annotator: str | int, *, seconds: int | None = None
     ) -> Json:
-        """Make the `token` with which a browser plays as this annotator, by default for a day."""
+        """Create a token with which a browser can play as this annotator, and do nothing else.
+
+        It returns a dict with the `annotator`, the `token` and `expires_at`. The token lasts for
+        `seconds`, which is a day by default.
+        """
         path = "players", annotator, "token"
         return self._call(self._requests.without_body("POST", project, *path, seconds=seconds))
 
@@ -169,41 +210,50 @@ class Client:
     def ban(
         self, project: str, annotator: str | int, *, reason: str = "", hours: float | None = None
     ) -> None:
-        """Ban an annotator. Their answers stop counting at the resync that this starts."""
+        """Ban an annotator. Their answers stop counting at the resync that this starts.
+
+        The ban lasts for `hours`, or by default has no end. A player is shown the `reason`.
+        """
         query = {"reason": reason or None, "hours": hours}
         self._call(self._requests.without_body("PUT", project, "bans", annotator, **query))
 
     def unban(self, project: str, annotator: str | int) -> None:
-        """Lift a ban."""
+        """Lift an annotator's ban."""
         self._call(self._requests.without_body("DELETE", project, "bans", annotator))
 
     def pause(
         self, project: str, annotator: str | int, *, reason: str = "", hours: float | None = None
     ) -> None:
-        """Hand an annotator no more items, by default for good. Their answers go on counting."""
+        """Pause an annotator: hand them no more items, but go on counting their answers.
+
+        The pause lasts for `hours`, or by default has no end. A player is shown the `reason`.
+        """
         query = {"reason": reason or None, "hours": hours}
         self._call(self._requests.without_body("PUT", project, "pauses", annotator, **query))
 
     def resume(self, project: str, annotator: str | int) -> None:
-        """Lift a pause, which may be that of a failed test or of the daily cap."""
+        """Lift an annotator's pause, including one for a failed entry test or the daily cap."""
         self._call(self._requests.without_body("DELETE", project, "pauses", annotator))
 
     def actions(
         self, project: str, annotator: str | int | None = None, *, in_force: bool = False
     ) -> Iterator[Json]:
-        """Iterate over what rules and admins have done to annotators, oldest first."""
+        """Iterate over what rules and admins have done to annotators, oldest first.
+
+        `annotator` keeps only one annotator's actions, and `in_force` only those that still stand.
+        """
         return self._pages(project, "actions", annotator=annotator, in_force=in_force or None)
 
     def preview_rules(self, project: str, rules: protocol.Rules) -> list[Json]:
-        """Return the actions that these rules would take on the answers so far, and take none."""
+        """Return the actions that some rules would take on the answers so far. Nothing changes."""
         return list((self._call(self._requests.preview_rules(project, rules)))["actions"])
 
     def delete_item(self, project: str, item: str | int) -> None:
-        """Delete an item and its answers."""
+        """Delete an item with its answers, gold and metadata. A newer record brings it back."""
         self._call(self._requests.without_body("DELETE", project, "items", item))
 
     def delete_project(self, project: str) -> None:
-        """Delete a project and its annotations, permanently."""
+        """Erase a project for good, with its settings, its records and its results."""
         self._call(self._requests.without_body("DELETE", project))
 
     def erase_annotator(
@@ -214,7 +264,11 @@ class Client:
         wait: bool = True,
         timeout: float = retries.TIMEOUT_SECONDS,
     ) -> list[str]:
-        """Erase a person from a project or, with None, from all. Returns the projects' names."""
+        """Erase a person from a project, or from every project if `project` is None.
+
+        It returns the names of the projects. With `wait`, it returns only once the erasure is done,
+        and raises `UnavailableError` after `timeout` seconds. See docs/guides/privacy.md.
+        """
         accepted = self._call(self._requests.erase_annotator(project, annotator))
         return self._once_erased(accepted["projects"], wait, timeout)
 
@@ -226,34 +280,49 @@ class Client:
         wait: bool = True,
         timeout: float = retries.TIMEOUT_SECONDS,
     ) -> None:
-        """Delete an item, and erase its records and its decisions from the log too."""
+        """Delete an item, and also erase its records and its decisions from the log.
+
+        `wait` and `timeout` are as for `erase_annotator`.
+        """
         self._call(self._requests.without_body("DELETE", project, "items", item, erase=True))
         self._once_erased([project], wait, timeout)
 
     def compact(
         self, project: str, *, wait: bool = True, timeout: float = retries.TIMEOUT_SECONDS
     ) -> None:
-        """Drop the records that have been replaced, retracted or deleted from a project's log."""
+        """Drop the records that have been replaced, retracted or deleted from a project's log.
+
+        `wait` and `timeout` are as for `erase_annotator`.
+        """
         self._call(self._requests.without_body("POST", project, "compact"))
         self._once_erased([project], wait, timeout)
 
     def merge(self, project: str, annotator: str | int, into: str | int) -> Json:
-        """Move an annotator's answers, quality and points to another id, as when they sign in."""
+        """Move an annotator's answers, quality and points to the id `into`, as at a sign-in.
+
+        It returns a dict with the `annotator` that remains, and the number of answers `moved`.
+        """
         return self._call(self._requests.merge(project, annotator, into))
 
     def personal_data(self, project: str | None, annotator: str | int) -> list[Json]:
-        """Return what a project or, with None, each project holds about a person, if anything."""
+        """Return all that is held about a person, as one dict for each project that knows them.
+
+        If `project` is None, every project is searched.
+        """
         names = [project] if project else self._project_names()
         requests = [self._requests.get(it, "personal-data", annotator=annotator) for it in names]
         found = [self._call(request) for request in requests]
         return [it for it in found if any(it[part] for part in it.keys() - {"project", "ids"})]
 
     def status(self, project: str) -> Json:
-        """Return the project's counts and lag, and whether it is `exact`."""
+        """Return the project's counts, its lag, and whether its estimates are `exact`."""
         return self._call(self._requests.get(project, "status"))
 
     def chances(self, project: str, *items: str) -> list[Json]:
-        """Return the rows of `livetally.chances` for these competitors; by default, the best 20."""
+        """Return the chance that each of these competitors beats each other.
+
+        With no competitors, it takes the best 20. The rows are those of `livetally.chances`.
+        """
         request = self._requests.get(project, "chances", item=[*items] or None)
         return list((self._call(request))["chances"])
 
@@ -264,7 +333,11 @@ class Client:
     def resync(
         self, project: str, *, wait: bool = False, timeout: float = retries.TIMEOUT_SECONDS
     ) -> Json:
-        """Request a resync and return the status: with `wait`, once it says `exact`."""
+        """Request a resync, and return the project's status.
+
+        With `wait`, it returns only once the status says `exact`, and raises `UnavailableError`
+        after `timeout` seconds.
+        """
         poll = retries.until_exact(project, timeout)(self.status) if wait else self.status
         self._call(self._requests.without_body("POST", project, "resync"))
         status: Json = poll(project)
@@ -280,9 +353,17 @@ class Client:
         state: str | list[str] | None = None,
         item: str | list[str] | None = None,
     ) -> Subscription:
-        """Follow events from now on, or after an event's `cursor`, across reconnections.
+        """Subscribe to a project's events, and return an iterator of `Event`.
 
-        The last three keep only the events that match one of their values.
+        The subscription outlasts outages, and resumes where it left off. Close it, or use it as a
+        context manager. See docs/reference/events.md.
+
+        Args:
+            cursor: The `cursor` of an event to resume after. By default, events start from now.
+            snapshot: Whether to start with every current state.
+            type: Keep only events of this type, or of these types.
+            state: Keep only the events of items whose new state is this, or one of these.
+            item: Keep only the events of this item, or of these items.
         """
         query = {"snapshot": snapshot, "type": type, "state": state, "item": item}
         return Subscription(self._follow(project, Position(cursor), query))

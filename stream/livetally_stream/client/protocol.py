@@ -38,7 +38,7 @@ _EVENTS_TIMEOUT_SECONDS = 35.0  # the service sends a keep-alive every 10 s
 
 
 class Requests:
-    """Builds every request."""
+    """Builds the HTTP requests that the blocking and the asynchronous client both send."""
 
     def __init__(self, http: httpx.Client | httpx.AsyncClient) -> None:
         self._http = http
@@ -49,7 +49,10 @@ class Requests:
     def send(
         self, project: str, data: Any, wait: bool, key: str | None = None
     ) -> Iterator[tuple[int, httpx.Request]]:
-        """Yield each request, with the index of its first record. There is always one."""
+        """Split records among requests, and yield each with the index of its first record.
+
+        Even no records give one request, so that a missing project is noticed.
+        """
         path = _path(project, "annotations") + "?wait=true" * wait
         records, start = with_vote_ids(python_data.records(data), key or uuid4().hex), 0
         while (chunk := [*islice(records, _RECORDS_A_REQUEST)]) or not start:
@@ -128,7 +131,7 @@ def translating_errors(url: object) -> Iterator[None]:
 
 
 def conditions(where: Where | None) -> list[str] | None:
-    """Write conditions on metadata as a query takes them."""
+    """Turn a mapping of metadata into the `FIELD=VALUE` texts that the parameter `where` takes."""
     listed = ((field, it if isinstance(it, list) else [it]) for field, it in (where or {}).items())
     return [f"{field}={metadata_text(it)}" for field, values in listed for it in values] or None
 
@@ -141,7 +144,7 @@ def headers_for(token: str | None) -> dict[str, str]:
 
 
 def parse_response(response: httpx.Response) -> Json:
-    """Return the body of a success or of a receipt. Raise any other response as an error."""
+    """Return the body of a success, or of a receipt that refuses every record. Otherwise raise."""
     body = _body(response)
     if response.status_code in (202, 204) and not response.content:
         return {}
@@ -161,7 +164,10 @@ def error_of(response: httpx.Response) -> RequestError | UnavailableError:
 
 
 def merge_receipts(receipts: Iterable[tuple[int, Json]]) -> Json:
-    """Merge the receipts of many requests. It has `items` only if all were counted in time."""
+    """Merge the receipts of the requests that one `send` made, each given with its first index.
+
+    The result has `items` and `scores` only if every request's records were counted in time.
+    """
     accepted, scores, counted = 0, [], True
     faults: Json = {"rejected": []}
     states: Json | None = None
@@ -183,7 +189,7 @@ def merge_receipts(receipts: Iterable[tuple[int, Json]]) -> Json:
 
 
 def _bodies(records: list[object]) -> Iterator[tuple[int, str]]:
-    """Encode records as few lists as will fit in requests. Each comes with its length."""
+    """Encode records as JSON lists that each fit in a request, and yield (count, JSON) for each."""
     body = _encode(records)
     if len(body) <= _BYTES_A_REQUEST or len(records) == 1:
         yield len(records), body

@@ -62,7 +62,7 @@ while_busy = retry(
 
 
 def _is_in_doubt(state: RetryCallState) -> bool:
-    """Return whether any attempt so far may have been stored, while none is known to be."""
+    """Return whether the records may have been stored, although no attempt has confirmed it."""
     assert state.outcome is not None
     if (error := state.outcome.exception()) is None:
         return _last_response(state).status_code in (502, 503, 504)
@@ -89,7 +89,10 @@ def until_exact(
     timeout: float = TIMEOUT_SECONDS,
     is_done: Callable[[Any], bool] = itemgetter("exact"),
 ) -> _Decorator:
-    """Poll a function that returns the status until it is done. The timeout starts now."""
+    """Return a decorator that polls a function for a project's status, until `is_done` holds.
+
+    The timeout starts at this call.
+    """
     deadline = time.monotonic() + timeout
 
     def give_up(_: RetryCallState) -> NoReturn:
@@ -107,7 +110,7 @@ def until_exact(
 
 
 def until_erased(timeout: float) -> _Decorator:
-    """Poll a function that returns a project's status until nothing is being erased."""
+    """Return a decorator that polls a function for a project's status, until erasing has ended."""
     deadline = time.monotonic() + timeout
 
     def give_up(state: RetryCallState) -> NoReturn:
@@ -124,7 +127,10 @@ def until_erased(timeout: float) -> _Decorator:
 
 
 def through_outages(has_connected: Callable[[], bool]) -> _Decorator:
-    """Reconnect for ever, with exponential backoff. Failing to connect at first is an error."""
+    """Return a decorator that reconnects with exponential backoff, for as long as it takes.
+
+    A failure before the first connection is raised, since the address may simply be wrong.
+    """
     return retry(
         retry=retry_if_exception(lambda error: has_connected() and _is_temporary(error)),
         wait=wait_exponential(2 * PAUSE_SECONDS, max=3.2),

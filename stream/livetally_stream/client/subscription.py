@@ -1,6 +1,7 @@
 """Subscriptions to a project's events.
 
-There are two, because a blocking one connects when it is made, which an async one cannot.
+The blocking and the asynchronous subscription are separate classes, because the blocking one
+connects in its constructor, where an asynchronous one could not wait.
 """
 
 import json
@@ -16,10 +17,13 @@ from livetally_stream.client.protocol import Json
 
 @dataclass(frozen=True)
 class Event:
-    """One event of a subscription.
+    """One event of a subscription. See docs/reference/events.md.
 
-    `type` is estimate, decision, annotator, flag, rejected or resync. A snapshot lies between a
-    reset and a ready.
+    Attributes:
+        type: `estimate`, `decision`, `annotator`, `flag`, `action`, `rejected` or `resync`. A
+            snapshot's events lie between a `reset` and a `ready`.
+        data: The event's data as a dict, such as an item's state.
+        cursor: The event's place in the stream. Give it to `subscribe` to resume after this event.
     """
 
     type: str

@@ -19,7 +19,10 @@ def transfer(
     file: IO[bytes] | None = None,
     **query: Any,
 ) -> Iterator[httpx.Response]:
-    """GET a project's route, or POST a file to it. Yields a success, with its body unread."""
+    """GET a project's route, or POST a file to it, and yield the response with its body unread.
+
+    A response that is not a success is raised as an error.
+    """
     headers, patience = protocol.headers_for(token), retries.TIMEOUT_SECONDS
     with (
         protocol.translating_errors(url),

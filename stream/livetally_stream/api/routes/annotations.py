@@ -1,4 +1,4 @@
-"""The routes by which annotations come in, and go out again."""
+"""Routes that take records, and list the records that a project holds."""
 
 from typing import Any
 
@@ -30,7 +30,7 @@ _PARAMETERS = [
     {
         "name": "wait",
         "in": "query",
-        "description": "Answer once counted, with states and scores.",
+        "description": "Answer only once the records are counted, with the new states and scores.",
         "schema": {"type": "boolean", "default": False},
     },
     *RETRY_HEADERS,
@@ -38,7 +38,10 @@ _PARAMETERS = [
 
 
 async def post_annotations(request: Request) -> Response:
-    """Send a record or a list of records. Bad ones never hold up the rest."""
+    """Send a record or a list of records. A bad record never holds up the others.
+
+    See docs/reference/records.md.
+    """
     access.authorise(request)
     state, project = request.app.state, request.path_params["project"]
     wait = query(request, "wait", _FLAG, False)
@@ -72,8 +75,14 @@ router.add_api_route(
     status_code=202,
     response_model=schemas.Receipt,
     responses={
-        200: {"model": schemas.Receipt, "description": "Counted; only with `wait=true`."},
-        202: {"description": "Durable, but perhaps not yet counted."},
+        200: {
+            "model": schemas.Receipt,
+            "description": "With `wait=true`, the records are counted.",
+        },
+        202: {
+            "description": "The records are stored, but perhaps not yet counted. With `wait=true`, "
+            "counting took over 25 s, or the states came to over 32 MiB."
+        },
         422: {"model": schemas.Receipt | schemas.Problem, "description": "No record was valid."},
     },
     openapi_extra={"requestBody": schemas.ANNOTATIONS_BODY, "parameters": _PARAMETERS},
@@ -90,7 +99,10 @@ async def list_annotations(
     limit: Limit = 100,
     cursor: Cursor = "",
 ) -> Any:
-    """List every standing answer, with gold and metadata, as records. A page holds whole items."""
+    """List the records that stand: answers, gold and metadata. A page holds whole items.
+
+    The first page waits up to 25 s until all that was sent is counted, and otherwise answers 503.
+    """
     if not cursor:
         await caught_up(request, project)
 

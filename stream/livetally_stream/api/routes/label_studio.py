@@ -25,8 +25,11 @@ router = APIRouter(tags=["annotations"])
 # wait for only 1 s never read the answer, and their event is stored all the same.
 ANSWER_SECONDS = 8.0
 
-_QUESTION = "A tag's name. With several, or all, each feeds the project PROJECT-QUESTION."
-_BODY = {"required": True, "content": {"application/json": {"schema": {"type": "object"}}}}
+_BODY = {
+    "description": "An event, as Label Studio sends it.",
+    "required": True,
+    "content": {"application/json": {"schema": {"type": "object"}}},
+}
 
 
 @router.post(
@@ -41,15 +44,32 @@ async def label_studio(
     service: TheService,
     token: TheToken,
     request: Request,
-    question: Annotated[tuple[str, ...], Query(description=_QUESTION)] = (),
-    label: Annotated[str | None, Query(description="Keep only marks with this label.")] = None,
-    point: Annotated[tuple[str, ...], Query(description="The labels of keypoints, in order.")] = (),
-    left: Annotated[str | None, Query(description="A competitor's field in the task.")] = None,
-    right: str | None = None,
+    question: Annotated[
+        tuple[str, ...],
+        Query(
+            description="The name of the control tag to read. With several, or `all`, each "
+            "question goes to the project `PROJECT-QUESTION`."
+        ),
+    ] = (),
+    label: Annotated[
+        str | None, Query(description="Keep only the marks that have this label.")
+    ] = None,
+    point: Annotated[
+        tuple[str, ...], Query(description="The labels of the keypoints, in order.")
+    ] = (),
+    left: Annotated[
+        str | None,
+        Query(description="For comparisons, the task's field that holds the left competitor."),
+    ] = None,
+    right: Annotated[
+        str | None,
+        Query(description="For comparisons, the task's field that holds the right competitor."),
+    ] = None,
 ) -> Any:
-    """Take Label Studio's events: annotations created, updated or deleted, and deleted tasks.
+    """Receive Label Studio's webhook: created, updated and deleted annotations, and deleted tasks.
 
-    Of the body, which holds secrets, only the answers are ever kept or quoted.
+    The body holds Label Studio's secrets, so only its answers are ever stored or quoted. See
+    docs/reference/platforms.md.
     """
     options = ReadOptions(label=label, point=point, left_column=left, right_column=right)
     body = await request.body()

@@ -1,4 +1,4 @@
-"""Prometheus metrics. Projects' come from Redis and the log, so any replica has them all."""
+"""The route for Prometheus. Projects' metrics come from Redis and the log, on any replica."""
 
 from collections.abc import Iterator
 from itertools import accumulate
@@ -47,7 +47,10 @@ _COUNTERS = {
 
 @router.get("/metrics", response_class=Response)
 async def metrics(service: TheService, token: TheToken, request: Request) -> Response:
-    """Report metrics for Prometheus, even while the log or Redis is down."""
+    """Report metrics in Prometheus's text format, even while the log or Redis is down.
+
+    It covers only the projects that the token may read.
+    """
     text = await run_reserved("metrics", generate_latest, _Projects(service, token))
     return Response(
         text + generate_latest(request.app.state.traffic.registry), media_type=CONTENT_TYPE_LATEST

@@ -10,11 +10,11 @@ router = APIRouter(tags=["operations"], responses={503: {"model": schemas.Proble
 
 @router.get("/healthz")
 async def health(service: TheService) -> dict[str, bool]:
-    """Check liveness: 200, or 503 if the process is stuck and needs a restart."""
+    """Check liveness. It answers 503 if the process is stuck and needs a restart."""
     return service.health.check_alive()
 
 
 @router.get("/readyz")
 async def readiness(service: TheService) -> dict[str, bool]:
-    """Check readiness: 200 if annotations can be taken, which needs only the log; or 503."""
+    """Check readiness. It answers 503 unless records can be taken, which needs only the log."""
     return service.health.check_ready(optional=["redis"])

@@ -24,48 +24,89 @@ def checked_rules(given: object) -> Rules:
 
 
 class Stop(BaseModel):
-    action: Literal["ban", "unban", "pause", "resume", "pass", "merge"]
-    rule: str | None = Field(description="The sort of rule that acted, or whose action is lifted.")
-    reason: str | None
-    until: str | None = Field(description="When a ban or a pause ends, unless it is for good.")
+    """A pause or a ban, as the stopped player is told of it."""
+
+    action: Literal["ban", "unban", "pause", "resume", "pass", "merge"] = Field(
+        description="What was done to the annotator. `pass` is passing the entry test."
+    )
+    rule: str | None = Field(
+        description="The sort of rule that acted, or whose action is lifted, such as `gold`. It "
+        "is null if no rule was involved."
+    )
+    reason: str | None = Field(description="Why the action was taken, if a reason was given.")
+    until: str | None = Field(
+        description="When a ban or a pause ends. It is null if it has no end."
+    )
 
 
 class Action(Stop):
-    annotator: str
-    time: str
-    into: str | None = Field(None, description="For a merge, the id that stays.")
+    """Something that a rule or an admin did to an annotator. See docs/guides/rules.md."""
+
+    annotator: str = Field(description="The annotator who was acted on.")
+    time: str = Field(description="When the action was taken.")
+    into: str | None = Field(None, description="For a merge, the annotator's id that remains.")
 
 
 class LoggedAction(Action):
-    in_force: bool
+    """An action from a project's history of actions."""
+
+    in_force: bool = Field(description="Whether the action still stands.")
 
 
 class ActionPage(BaseModel):
-    actions: list[LoggedAction]
-    next: str | None = Field(description="The cursor of the next page, if there is one.")
+    """One page of a project's actions."""
+
+    actions: list[LoggedAction] = Field(description="The actions, oldest first.")
+    next: str | None = Field(description="The `cursor` of the next page, or null on the last page.")
 
 
 class ProposedRules(BaseModel):
+    """Rules to try out."""
+
     model_config = ConfigDict(extra="forbid")
 
-    rules: JsonValue = Field(description="As in the project's settings.", examples=["default"])
+    rules: JsonValue = Field(
+        examples=["default"],
+        description='A list of rules, or `"default"`, as in a project\'s settings.',
+    )
 
 
 class RulesPreview(BaseModel):
-    annotators: int = Field(description="Those who have answers in force.")
-    actions: list[Action]
+    """What some rules would do to a project's annotators."""
+
+    annotators: int = Field(description="The number of annotators who have answers in force.")
+    actions: list[Action] = Field(description="The actions that the rules would take.")
 
 
 class Stage(BaseModel):
-    name: Literal["training", "test"]
-    done: int
-    most: int = Field(description="A test ends sooner if its result is clear.")
+    """How far a newcomer has come in the entry test."""
+
+    name: Literal["training", "test"] = Field(
+        description="Whether the newcomer is still in training, or in the test itself."
+    )
+    done: int = Field(description="The number of items that the newcomer has done in this stage.")
+    most: int = Field(
+        description="The most items that this stage can have. A test ends sooner if its result "
+        "is clear."
+    )
 
 
 class NextItems(schemas.NextItems):
-    stage: Stage | None = Field(None, description="While a newcomer is in the entry test.")
-    stopped: Action | None = Field(None, description="Why there are no items, and until when.")
+    """What to ask an annotator next."""
+
+    stage: Stage | None = Field(
+        None, description="The annotator's progress, while they are in the entry test."
+    )
+    stopped: Action | None = Field(
+        None,
+        description="If the annotator is paused or banned, and so gets no items, the action that "
+        "stopped them.",
+    )
 
 
 class Refusal(schemas.Problem):
-    stopped: Stop | None = Field(None, description="If the player is paused or banned.")
+    """The body of an error that a player gets."""
+
+    stopped: Stop | None = Field(
+        None, description="If the player is paused or banned, why and until when."
+    )
