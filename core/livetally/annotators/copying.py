@@ -15,8 +15,9 @@ batch therefore takes these steps before it runs the method:
 3. It weighs the repeats (`Copying.weights`), and `engine.copies` sets the surplus ones aside.
 
 Copying shows only where two careful annotators, or gold, contradict a suggestion. The suggestion
-counts as about one vote, so if its source is far better than the crowd, discounting copies lowers
-accuracy, and an expert may be taken for a copier.
+counts as about one vote, so if its source is far better than the crowd, an expert may be taken for
+a copier, and discounting copies lowers accuracy. `BatchPart.fit` therefore counts all the copies
+after all if ten or more gold items clearly favour that.
 
 For kinds other than single labels there are two classes: exactly the suggestion, and anything else.
 For numbers and shapes, gold therefore does not help to detect copiers.

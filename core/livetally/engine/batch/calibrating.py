@@ -1,4 +1,11 @@
-"""Calibrates a batch's confidences: by hindsight, and then by any audit or gold."""
+"""Calibrates a batch's confidences, which a method overstates by taking errors as independent.
+
+1. Answers are discounted for the correlation of their errors.
+2. In *hindsight*: some items are estimated from only a few of their answers, and confidence is
+   lowered where those labels lost ground once all the answers were in.
+3. Items of known value are estimated *blind*, as if the value were unknown, and confidence is
+   corrected by how right those estimates are.
+"""
 
 from functools import partial
 from itertools import chain
@@ -27,7 +34,7 @@ _ITEMS_IN_HINDSIGHT = 1000
 
 
 class Checked(NamedTuple):
-    """How an item of known value was estimated, when the method was not told that value."""
+    """How a gold or audited item was estimated, when the method was not told its true value."""
 
     confidence: float
     result: float  # the estimate's similarity to the truth
@@ -36,14 +43,14 @@ class Checked(NamedTuple):
 
 
 class Calibrated(NamedTuple):
-    """A batch's calibration, and the blind estimates that it rests on."""
+    """A batch's calibration, and its estimates of gold items made without their true values."""
 
     calibration: Calibration
     blind: dict[int, Outcome]  # uncalibrated, of this part's items of known value, by place
 
 
 def calibrate(table: AnswerTable, step: Step[Any]) -> MapReduce[tuple[Outcomes, Calibrated]]:
-    """Return a batch's outcomes, with the calibration that they have been given."""
+    """Fit a calibration to a batch's last step. Returns the calibrated outcomes, and the fit."""
     method, block, curve = table.model.method, table.block, KNOTS
     correlation = yield from method.correlation(block, step)
     has_posteriors = method.has_posteriors(step)
@@ -86,7 +93,10 @@ def calibrate(table: AnswerTable, step: Step[Any]) -> MapReduce[tuple[Outcomes, 
 def _with_predictions(
     table: AnswerTable, outcomes: Outcomes, content: Content, audit_size: int
 ) -> MapReduce[Content]:
-    """Calibrate the items that have no answers: by those that have, and then by any truth."""
+    """Calibrate the confidence of items that are predicted from their features alone.
+
+    It goes by how predictions fare on the items that have answers, and then by any gold or audit.
+    """
     assert outcomes.predictions
     curve, content = yield from measure_predictions(table, outcomes, content)
     places = np.array([at for at in sorted(table.gold) if outcomes.predictions.exist[at]], np.intp)
@@ -109,7 +119,11 @@ def _unseen_correlation(table: AnswerTable) -> MapReduce[float]:
 def _hindsight(
     table: AnswerTable, step: Step[Any], statistics: Statistics, final: Outcomes, plain: Calibration
 ) -> MapReduce[Floats]:
-    """Estimate some items from two to four of their answers, and see how those labels ended."""
+    """Return a curve that lowers confidence where early estimates later lost ground.
+
+    Up to about 1,000 items are estimated from just two to four of their answers. Each such label's
+    confidence is compared with its probability once all the answers are in.
+    """
     block, method = table.block, table.model.method
     has_later = (block.counts > 2) & ~block.is_gold
     share = _ITEMS_IN_HINDSIGHT / max((yield total(np.count_nonzero(has_later))), 1)
@@ -144,7 +158,10 @@ def blind_results(table: AnswerTable, step: Step[Any]) -> MapReduce[Floats]:
 def _blind_outcomes(
     table: AnswerTable, step: Step[Any], statistics: Statistics, plain: Calibration
 ) -> MapReduce[dict[int, Outcome]]:
-    """Estimate the items of known value a fifth at a time, from statistics without that fifth."""
+    """Estimate the gold items without their true values, for checking confidence against them.
+
+    A fifth of them at a time is estimated from statistics that leave that fifth out.
+    """
     model, method, found = table.model, table.model.method, dict[int, Outcome]()
     for fold in (yield from _folds(table, table.places[table.block.is_gold])):
         held_out = AnswerTable(model, table.in_force.on(fold), table.annotators)
@@ -162,10 +179,11 @@ def _blind_outcomes(
 
 
 def _refitted_outcomes(table: AnswerTable, plain: Calibration) -> MapReduce[dict[int, Outcome]]:
-    """Estimate the audited items a fifth at a time, each by a whole batch without their values.
+    """Estimate the audited items without their true values, by refitting the whole batch.
 
-    This costs five batches, but an audit's promises need it. The quicker `_blind_outcomes` leaves
-    a trace of each value in the annotators' ratings, which makes the estimates look too accurate.
+    A fifth of them is hidden at a time. That costs five batches, but an audit's promises need it:
+    the quicker `_blind_outcomes` leaves a trace of each true value in the annotators' ratings,
+    which makes the estimates look too accurate.
     """
     places, found = np.intersect1d(table.places, [*table.audited]).astype(int), dict[int, Outcome]()
     for fold in (yield from _folds(table, places)) if (yield total(len(places))) else ():
@@ -181,7 +199,7 @@ def _refitted_outcomes(table: AnswerTable, plain: Calibration) -> MapReduce[dict
 
 
 def _folds(table: AnswerTable, places: Ints) -> MapReduce[list[Ints]]:
-    """Deal these places into folds, in the same way however the batch is split."""
+    """Deal these item indices into five folds, in the same way however the batch is split."""
     ranks = yield Reduction(_ranks, take(table.items, places))
     return [places[ranks % _FOLDS == number] for number in range(_FOLDS)]
 
@@ -200,9 +218,11 @@ def _with_truth(
     audit_size: int,
     fewest: int | None = None,
 ) -> Calibration:
-    """Correct the curve by the audit or, if there is hardly one, by the gold.
+    """Return a calibration whose confidence curve is corrected by items of known value.
 
-    `fewest` replaces the settle rule's least number of answers.
+    It uses the audit if that has ten answered items, and otherwise all gold if that has ten. With
+    an audit it also finds the thresholds for settling. `fewest` overrides the settle rule's
+    `min_answers`.
     """
     confidences, results, counts, marks = (np.array([it[at] for it in checked]) for at in range(4))
     is_audited = marks > 0
@@ -221,11 +241,11 @@ def _with_truth(
 
 
 def _as_stored(curve: Floats) -> tuple[float, ...] | None:
-    """Return None for a curve that changes nothing, which saves every micro-batch some work."""
+    """Return a curve as a tuple, or None if it changes nothing, so that updates can skip it."""
     return None if np.allclose(curve, KNOTS, atol=1e-9) else (*curve.tolist(),)
 
 
 def _ranks(parts: list[list[str]]) -> list[Ints]:
-    """Return each id's place among the ids of all parts."""
+    """Return, for each part, its item ids' ranks among the sorted ids of all parts."""
     ranks = {item: rank for rank, item in enumerate(sorted(chain(*parts)))}
     return [np.array([ranks[item] for item in items], np.intp) for items in parts]

@@ -1,4 +1,10 @@
-"""One part of a batch: some of the items, each with all its answers."""
+"""One part of a batch: some of the items, each with all its answers.
+
+Only annotators' statistics and a few totals travel between parts, and a part gets back only its own
+annotators' rows. They are exact sums, and random choices go by an item's id, so no split changes a
+result by more than rounding. The exceptions are small: the ids and results of gold items, samples
+of bounded size, and for comparisons the sums for each pair.
+"""
 
 from collections.abc import Iterator, Sequence
 from itertools import repeat
@@ -28,7 +34,7 @@ _CLEAR_GAIN = 2.0  # standard errors
 
 
 class BatchSummary(NamedTuple):
-    """What a batch found that holds for all its parts."""
+    """The results of a batch that are the same for all its parts."""
 
     model: Model
     calibration: Calibration
@@ -41,7 +47,7 @@ class BatchSummary(NamedTuple):
 
 
 class BatchPart:
-    """Holds the answers on some items, in order of item id. After `fit` it holds their results."""
+    """Some of a batch's items with their answers, sorted by id; after `fit`, also their results."""
 
     def __init__(self, answers: Answers, annotators: Sequence[str]) -> None:
         self._answers, self._annotators = _in_order_of_appearance(answers, annotators)
@@ -104,7 +110,8 @@ class BatchPart:
     def review(self) -> MapReduce[tuple[dict[str, Review], float | None]]:
         """Rate and flag the annotators. Run it before `annotator_rows` or `answer_rows`.
 
-        Returns the reviews of the annotators who are in no earlier part, and the mean agreement.
+        Returns the annotators' reviews, and the project's mean agreement. An annotator who is in
+        several parts is reported only by the first.
         """
         model, block, names = self.table.model, self.table.block, self.table.annotators
         self._statistics = yield from model.method.statistics(block, self.step.contributions)
@@ -144,18 +151,18 @@ class BatchPart:
         return (outcome.row(name) for name, outcome in self.item_outcomes())
 
     def table_rows(self) -> Iterator[dict[str, Any]]:
-        """Yield rows that have a table's usual columns, which is quicker than `item_rows`."""
+        """Yield rows with just the usual columns of a results table, faster than `item_rows`."""
         if not (columns := self.outcomes.columns()):
             return self.item_rows()
         cells = (it.tolist() if isinstance(it, np.ndarray) else it for it in columns.values())
         return map(dict, map(zip, repeat([*columns]), zip(*cells, strict=True)))
 
     def answers(self) -> tuple[Answers, Sequence[str]]:
-        """Return the answers in force with any copies, and their annotators' names."""
+        """Return the answers that count, plus set-aside copies, and their annotators' names."""
         return self._with_copies.in_force, self.table.annotators
 
     def annotator_rows(self) -> Iterator[dict[str, Any]]:
-        """Yield, in order of name, the annotators who have answers and are in no earlier part."""
+        """Yield each annotator's row, in order of name, unless an earlier part reports them."""
         method, names, usual = self.table.model.method, self.table.annotators, Review()
         qualities = method.quality(self._statistics).tolist()
         checked = method.checked(self._statistics).tolist()
@@ -186,7 +193,7 @@ def _solve(table: AnswerTable) -> MapReduce[Solution[Any]]:
 def _in_order_of_appearance(
     answers: Answers, names: Sequence[str]
 ) -> tuple[Answers, Sequence[str]]:
-    """Renumber the annotators by their first answer, so that the old numbers have no effect."""
+    """Renumber the annotators in order of their first answer, so old numbers have no effect."""
     count = len(answers.annotator)
     first = np.full(len(names) + 1, count)  # the last is the gold's
     np.minimum.at(first, answers.annotator, np.arange(count))
