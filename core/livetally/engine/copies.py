@@ -6,6 +6,9 @@ ids chooses which of them stay. An answer that departs from its suggestion alway
 
 Setting answers aside works for every kind and method. Weighting each answer instead would need a
 change to every method. Live updates use the weights of the last batch.
+
+A copy that is set aside is still stored, exported and scored on gold. But it is not in its item's
+`n`, and earns no points.
 """
 
 import zlib

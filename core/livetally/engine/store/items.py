@@ -6,6 +6,8 @@ Splitting those names out is about 5% of a micro-batch.
 Gold is stored as the answer of a reserved annotator, and so follows the same rules of order. An
 item remembers which answers were banned or set aside when it was last estimated, so that its old
 contributions can be subtracted exactly, even after the bans or settings have changed.
+
+An item's features are in its record too, and so are written again with each of its answers.
 """
 
 import struct
