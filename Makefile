@@ -16,8 +16,10 @@ test: .venv/dev-installed redis
 test-system: .venv/dev-installed redis
 	$(BIN)/pytest --numprocesses 4 --dist loadgroup -m system $(ARGS)
 
-test-firefox: .venv/dev-installed redis
-	TEST_BROWSER=firefox $(BIN)/pytest tests/stream/dashboard tests/stream/test_game.py $(ARGS)
+test-firefox: export TEST_BROWSER = firefox
+test-firefox: export PYTHONPATH = $(CURDIR)/.venv/for-firefox
+test-firefox: .venv/for-firefox/installed redis
+	$(BIN)/pytest tests/stream/dashboard tests/stream/test_game.py $(ARGS)
 
 # A variable, so that a test which runs in a second pytest gets these options too.
 test-long: export PYTEST_ADDOPTS = --hypothesis-profile long --timeout 0
@@ -61,6 +63,12 @@ redis: .venv/installed
 
 .venv/dev-installed: .venv/installed
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	@touch $@
+
+# From 1.65, Playwright opens each window with a command that Firefox ESR 153 does not know:
+# emulation.setMediaFeaturesOverride. So an earlier one is kept apart, for the tests in Firefox.
+.venv/for-firefox/installed: .venv/dev-installed
+	$(BIN)/pip install --quiet --upgrade --target $(@D) 'playwright==1.64.*'
 	@touch $@
 
 .venv/bench-installed: .venv/dev-installed

@@ -39,7 +39,7 @@ def window(browser):
 def page(window):
     """Fails the test on any script error, breach of the page's policy, or request elsewhere."""
     page, faults = window.new_page(), []
-    page.on("pageerror", faults.append)
+    page.on("pageerror", lambda error: faults.append(error))
     page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
     page.on("request", lambda it: "//127.0.0.1:" in it.url or faults.append(it.url))
     yield page
