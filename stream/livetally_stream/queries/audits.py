@@ -1,5 +1,7 @@
 """Draws a project's audit, and works out its totals, from the items that Redis holds."""
 
+from typing import Any
+
 import msgspec
 
 from livetally.decisions.audits import draw
@@ -8,22 +10,22 @@ from livetally.engine.batch.part import BatchPart
 from livetally.engine.batch.totals import Question, totals_of
 from livetally.engine.store.snapshot import ItemFacts, Snapshot
 from livetally_stream.config import Config
-from livetally_stream.service import connect
+from livetally_stream.service import Service, connect
 from livetally_stream.store.items.reader import IdRange
 
 
 def draw_as_json(config: Config, name: str, size: int, seed: int) -> list[bytes]:
     """Draw from the items that have answers, and record the size that the audit is to reach."""
-    answered, audited = list[str](), set[str]()
     with connect(config) as service:
-        with service.reading(name) as opened:
-            for chunk in opened.items.scan(IdRange("", None)):
-                outcomes = {item: it.outcome for item, it in chunk.items()}
-                answered += (item for item, it in outcomes.items() if it.n)
-                audited.update(item for item, it in outcomes.items() if it.audit)
-        items = draw(answered, audited, size, seed)
-        service.projects.set_audit_size(name, size := len(audited) + len(items))
-    return [msgspec.json.encode({"items": items, "size": size, "audited": len(audited)})]
+        drawn = _draw(service, name, size, seed)
+        service.projects.set_audit_size(name, drawn["size"])
+    return [msgspec.json.encode(drawn)]
+
+
+def unanswered_as_json(config: Config, name: str, size: int, seed: int) -> list[bytes]:
+    """List the items that a draw of this size still needs values for, and record nothing."""
+    with connect(config) as service:
+        return [msgspec.json.encode(_draw(service, name, size, seed))]
 
 
 def totals_as_json(config: Config, name: str, question: Question) -> list[bytes]:
@@ -35,3 +37,14 @@ def totals_as_json(config: Config, name: str, question: Question) -> list[bytes]
     question = question._replace(size=project.audit_size)
     rows, notes = totals_of(fit, question, facts.metadata, facts.settled)
     return [msgspec.json.encode({"totals": rows, "notes": notes})]
+
+
+def _draw(service: Service, name: str, size: int, seed: int) -> dict[str, Any]:
+    answered, audited = list[str](), set[str]()
+    with service.reading(name) as opened:
+        for chunk in opened.items.scan(IdRange("", None)):
+            outcomes = {item: it.outcome for item, it in chunk.items()}
+            answered += (item for item, it in outcomes.items() if it.n)
+            audited.update(item for item, it in outcomes.items() if it.audit)
+    items = draw(answered, audited, size, seed)
+    return {"items": items, "size": len(audited) + len(items), "audited": len(audited)}

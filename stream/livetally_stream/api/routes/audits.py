@@ -1,7 +1,7 @@
 """Routes that draw an audit, and give the totals that it supports."""
 
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -12,7 +12,7 @@ from livetally.engine.batch.totals import Question
 from livetally_stream import limits
 from livetally_stream.api.dependencies import TheService
 from livetally_stream.api.jobs import json_of_job, ready_for_job
-from livetally_stream.queries.audits import draw_as_json, totals_as_json
+from livetally_stream.queries.audits import draw_as_json, totals_as_json, unanswered_as_json
 
 router = APIRouter(tags=["audits"])
 
@@ -57,6 +57,24 @@ async def draw_audit(
     await ready_for_job(request, project, "export its annotations, and run livetally sample")
     job = partial(draw_as_json, service.config, project, wanted.size, wanted.seed)
     return await json_of_job(request, "drawing the audit", job)
+
+
+@router.get("/{project}/audits", response_model=Audit)
+async def get_audit(
+    project: str,
+    service: TheService,
+    request: Request,
+    seed: Annotated[int, Query(ge=0, lt=2**63, description="The one that it was drawn with.")] = 0,
+) -> Any:
+    """The items that the last draw still needs values for. It changes nothing."""
+    stored = await run_in_threadpool(service.projects.get, project, fresh=True)
+    check_can_audit(compares=stored.model.kind.compares)
+    if not stored.audit_size:  # nothing was drawn, so there is no need to read every item
+        audited = (await run_in_threadpool(service.status, project))["audited"]
+        return {"items": [], "size": audited, "audited": audited}
+    await ready_for_job(request, project, "export its annotations, and run livetally sample")
+    job = partial(unanswered_as_json, service.config, project, stored.audit_size, seed)
+    return await json_of_job(request, "listing the audit", job)
 
 
 @router.get("/{project}/totals", response_model=Totals)

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from pydantic import BaseModel, Field
 
 from livetally.engine.explain.effects import effects_of
 from livetally.engine.store.items import BLANK, Item
@@ -23,6 +24,7 @@ from livetally_stream.errors import NotFoundError
 from livetally_stream.games.asking import Ask
 from livetally_stream.ingest.submit import submit
 from livetally_stream.queries import listing
+from livetally_stream.queries.gold_pairs import gold_pairs
 from livetally_stream.queries.paging import Listing, Page
 from livetally_stream.queries.weighing import state_with_answers
 from livetally_stream.runtime.threads import run_reserved
@@ -33,6 +35,17 @@ router = APIRouter(tags=["items"])
 _ONE = "/{project}/items/{item:any_text}"
 _CATCH_UP_SECONDS = 2.0
 _LOGGED: dict[int | str, dict[str, Any]] = {202: {"description": "Durable, but not yet counted."}}
+
+
+class GoldPair(BaseModel):
+    left: str
+    right: str
+    context: str = ""
+    value: str = Field(description="The id that wins, or `tie`.")
+
+
+class GoldPairs(BaseModel):
+    pairs: list[GoldPair]
 
 
 @router.get("/{project}/items", response_model=schemas.ItemPage, response_model_exclude_unset=True)
@@ -99,6 +112,9 @@ async def get_item(
     request: Request,
     answers: Annotated[bool, Query(description="Add its answers and their weights.")] = False,
     effects: Annotated[bool, Query(description="Add those, with flags and effects.")] = False,
+    wait: Annotated[
+        bool, Query(description="First wait up to 2 s until all that was sent is counted.")
+    ] = False,
 ) -> Any:
     def read() -> dict[str, Any]:
         name = item.strip()
@@ -112,6 +128,8 @@ async def get_item(
                 return stored.state(name)
         raise NotFoundError(f"item {quoted(item)} has no answers in force")
 
+    if wait:
+        await has_caught_up(request, project, _CATCH_UP_SECONDS)
     return await (json_in_turn(request, read) if answers or effects else run_in_threadpool(read))
 
 
@@ -187,6 +205,22 @@ async def get_chances(
     def read() -> dict[str, Any]:
         with service.reading(project) as opened:
             return {"chances": listing.chances(opened, [it.strip() for it in item])}
+
+    return await json_in_turn(request, read)
+
+
+@router.get("/{project}/gold-pairs", response_model=GoldPairs, response_model_exclude_unset=True)
+async def list_gold_pairs(
+    project: str,
+    service: TheService,
+    request: Request,
+    item: Annotated[str, Query(description="Only those of this competitor.")] = "",
+) -> Any:
+    """For a pairwise project: the comparisons whose winner is known, up to 1,000."""
+
+    def read() -> dict[str, Any]:
+        with service.reading(project) as opened:
+            return {"pairs": gold_pairs(opened, item.strip())}
 
     return await json_in_turn(request, read)
 
