@@ -78,6 +78,34 @@ def test_a_leaderboard_is_in_order_and_a_competitor_shows_its_record(page, url, 
     press(page.get_by_role("dialog"), "Set gold")
     expect(page.get_by_text("Gold is set.")).to_be_visible()
     assert [it["value"] for it in client.annotations(project) if it.get("gold")] == ["rye"]
+    pinned = page.locator("[data-key='Pinned comparisons']")
+    expect(pinned).to_contain_text("rye > oat")
+    press(pinned, "Withdraw")
+    expect(pinned).to_have_count(0)
+    assert not any(it.get("gold") for it in client.annotations(project))
+
+
+def test_a_phone_shows_true_counts_and_whole_labels(page, url, client, project):
+    client.create_project(project, "categorical", classes=["cat", "dog"])
+    client.send(
+        project, [answer("i", n, "cat" if n < 300 else "dog") for n in range(500)], wait=True
+    )
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto(f"{url}/#/{project}/item?id=i")
+    expect(page.locator(".tally")).to_have_text(["300", "200"])
+    cat, dog = (it.bounding_box() for it in page.locator(".votes").all())
+    assert dog["width"] / cat["width"] == pytest.approx(2 / 3, abs=0.01)
+    assert cat["x"] + cat["width"] < 390
+
+    client.delete_project(project)
+    client.create_project(project, "labelled-boxes")
+    box = {"box": [100.5, 200.5, 300.5, 400.5], "label": "traffic light"}
+    client.send(project, answer("j", "p", [box]), wait=True)
+    page.goto(f"{url}/#/{project}/item?id=j")
+    expect(tile(page, "Estimate")).to_contain_text("traffic light")
+    press(page, "Set gold")
+    is_whole = "inputs => inputs.map(it => it.scrollWidth <= it.clientWidth)"
+    assert page.locator(".inputs input").evaluate_all(is_whole) == [True] * 5
 
 
 @pytest.mark.parametrize("side", [4, 1280])

@@ -19,6 +19,41 @@ def test_gold_is_set_and_withdrawn(page, url, client, pets):
     assert client.item(pets, "i")["gold"]
     press(page, "Withdraw gold")
     expect(tile(page, "Estimate")).to_have_text("cat")
+    decisions = page.locator("[data-key=Decisions] tbody tr")
+    expect(decisions).to_contain_text(["reopened", "correcteddog goldwas cat", "settledcat gold"])
+
+
+def test_an_answer_becomes_the_option_that_it_spells(page, url, client, project):
+    client.create_project(project, "choice")
+    client.send(project, {"item": "i", "options": ["Oslo", "Paris", "Rome"]}, wait=True)
+    client.send(project, answer("i", "p", "paris"), wait=True)
+    page.goto(f"{url}/#/{project}/item?id=i")
+    press(page, "Use as gold")
+    press(dialog(page), "Set gold")
+    expect(page.get_by_text("Gold is set.")).to_be_visible()
+    assert client.item(project, "i")["estimate"] == "Paris"
+
+
+def test_a_selected_span_is_the_text_that_was_meant(page, url, client, project):
+    """The first item's spans count characters, and the second's count tokens."""
+    text = "Dear Ann 🙂,\r\n\r\nwe met Bob in New York"
+    client.create_project(project, "spans")
+    client.register(project, {"characters": {"text": text}, "tokens": {"text": text}})
+    for item, (start, end), place in (("characters", (5, 8), (29, 37)), ("tokens", (1, 2), (7, 9))):
+        given = {"start": start, "end": end, "label": "name"}
+        client.send(project, answer(item, "p", [given]), wait=True)
+        page.goto(f"{url}/#/{project}/item?id={item}")
+        expect(page.get_by_text(f"Positions are read as {item}.")).to_be_visible()
+        press(page, "Set gold")
+        page.get_by_role("textbox", name="Text").evaluate(
+            "box => box.setSelectionRange(box.value.indexOf('New'), box.value.length)"
+        )
+        press(page, "Add the selection")
+        expect(dialog(page).locator("mark")).to_have_text(["Annname", "New Yorkname"])
+        press(dialog(page), "Set gold")
+        expect(tile(page, "Confidence")).to_have_text("1.00")
+        spans = client.item(project, item)["estimate"]
+        assert [(it["start"], it["end"]) for it in spans] == [(start, end), place]
 
 
 def test_items_are_reviewed_from_the_keyboard(page, url, client, project):
@@ -42,7 +77,7 @@ def test_items_are_reviewed_from_the_keyboard(page, url, client, project):
     assert "gold" not in client.item(project, "disputed")
     type_then_see(["ArrowRight"], "open")
     page.keyboard.press("Enter")
-    expect(page.get_by_text("Nothing left to review")).to_be_visible()
+    expect(page.get_by_text("You have skipped 1 item")).to_be_visible()
     assert [(it["item"], it["estimate"]) for it in client.items(project, state="gold")] == [
         ("open", "dog")
     ]
@@ -125,14 +160,22 @@ def test_gold_is_drawn_on_the_picture(page, url, client, project, kind):
         page.mouse.move(*at(20, 30))
         page.mouse.down()
         page.mouse.move(*at(60, 80))
+        if kind == "box":
+            expect(page.locator(".outline")).to_be_visible()
+            page.mouse.move(*at(-20, 80))  # past the picture's edge
         page.mouse.up()
+    if kind == "keypoints":
+        page.get_by_label("Y of point 1").fill("")
+        press(dialog(page), "Set gold")
+        expect(dialog(page).get_by_role("alert")).to_contain_text("both an X and a Y")
+        page.get_by_label("Y of point 1").fill("80")
     press(dialog(page), "Set gold")
     expect(page.get_by_text("Gold is set.")).to_be_visible()
     estimate = client.item(project, "i")["estimate"]
     if kind == "mask":
         assert coco.area(estimate) == 20 * 100
     else:
-        assert estimate == {"box": [20, 30, 60, 80], "keypoints": [[60, 80]]}[kind]
+        assert estimate == {"box": [0, 30, 20, 80], "keypoints": [[60, 80]]}[kind]
 
 
 def test_an_estimate_is_explained(page, url, client, pets):

@@ -5,23 +5,23 @@ import { el, svg } from "../dom.js";
 import { labelsIn, percent, rounded, shortened } from "../format.js";
 import { table, text } from "../parts.js";
 import { box, boxes, keypoints, labelledBoxes, mask, points } from "./pictures.js";
-import { across, chart, extent, marked, of, scale, tip, width } from "./plotting.js";
+import { across, chart, extent, marked, scale, width } from "./plotting.js";
 import { record } from "./scores.js";
+import { tally } from "./tallies.js";
 import { spans, words } from "./texts.js";
 import { segments } from "./timelines.js";
 
 const MOST_OPTIONS = 30;
 const MOST_COORDINATES = 100;
+const MOST_MARKED = 200;
 
-// A row for each label, with a block for each answer that `counts` for it.
+// A row for each label, with the count of the answers that `counts` for it.
 function votes(rows, answers, counts, isChosen) {
-  const gave = (label) => answers.filter((answer) => counts(answer.value, label));
-  const most = Math.max(1, ...rows.map(([label]) => gave(label).length));
-  const block = (answer) =>
-    el("span", { title: tip(answer), ...of(answer), style: { width: `${Math.min(96 / most, 20)}%`, opacity: answer.shade } });
+  const gave = new Map(rows.map(([label]) => [label, answers.filter((answer) => counts(answer.value, label))]));
+  const most = Math.max(...[...gave.values()].map((own) => own.length));
   return table([
     { title: "Label", cell: ([label]) => el("span", { class: isChosen(label) && "chosen" }, text(label)) },
-    { title: "Answers", cell: ([label]) => el("div", { class: "votes" }, gave(label).map(block)) },
+    { title: "Answers", cell: ([label]) => tally(gave.get(label), most) },
     { title: "Probability", number: true, cell: ([, share]) => percent(share, 1) },
   ], rows);
 }
@@ -35,8 +35,8 @@ const including = (probabilities, chosen) =>
 function labels({ estimate, probabilities }, answers) {
   const rows = including(probabilities, estimate).sort((a, b) => b[1] - a[1])
     .filter(([label], place) => place < 10 || names(estimate, label) || answers.some((answer) => names(answer.value, label)));
-  const isExact = (label) => rows.filter(([other]) => names(other, label)).length > 1;
-  const counts = (value, label) => (isExact(label) ? labelsIn(value).includes(label) : names(value, label));
+  const spellings = Map.groupBy(rows, ([label]) => label.toLowerCase());
+  const counts = (value, label) => (spellings.get(label.toLowerCase()).length > 1 ? labelsIn(value).includes(label) : names(value, label));
   return votes(rows, answers, counts, (label) => [estimate].flat().includes(label));
 }
 
@@ -105,10 +105,14 @@ const DRAWINGS = new Map(Object.entries({
 
 export const drawsOnImage = (kind) => ["box", "boxes", "labelled-boxes", "points", "keypoints", "mask"].includes(kind);
 
-// Null for a custom kind.
+// How many of an item's answers its drawing has. One that counts them has them all.
+export const answersDrawn = (kind, { answers }) =>
+  ([labels, ordinal, taxonomy, record].includes(DRAWINGS.get(kind)) ? answers.length : Math.min(answers.length, MOST_MARKED));
+
+// The state's answers come heaviest first. Null for a custom kind.
 export function drawing(settings, state) {
-  const { answers } = state;
-  const heaviest = Math.max(...answers.map((answer) => answer.weight), Number.MIN_VALUE);
+  const answers = state.answers.slice(0, answersDrawn(settings.kind, state));
+  const heaviest = Math.max(answers[0]?.weight ?? 0, Number.MIN_VALUE);
   const shaded = answers.map((answer) => ({ ...answer, shade: 0.12 + (0.88 * Math.max(answer.weight, 0)) / heaviest }));
   return DRAWINGS.get(settings.kind)?.(state, shaded, settings) ?? null;
 }

@@ -40,10 +40,11 @@ function frame(picture, view, [width, height] = view.slice(2)) {
   picture.style.setProperty("max-width", `${(30 * width) / height}rem`);
 }
 
-// Draws marks over the item's image, or else over an area that holds all the points.
+// Draws marks over the item's image, or else over an area that holds all the points and
+// the state's `reach`, if it has one.
 // Captions are HTML, so that they keep their size whatever the units.
-function overlaid(metadata, points, marks, captions = []) {
-  const ends = (axis) => extent([0, ...points.map((point) => point[axis])]);
+function overlaid({ metadata, reach = 0 }, points, marks, captions = []) {
+  const ends = (axis) => extent([0, reach, ...points.map((point) => point[axis])]);
   const [[left, right], [top, bottom]] = [ends(0), ends(1)];
   const overlay = svg("svg", { preserveAspectRatio: "none", role: "img", "aria-label": "The answers" }, marks);
   const notes = captions.map(([words]) => el("span", { class: "caption", dir: "auto" }, words));
@@ -63,10 +64,11 @@ function overlaid(metadata, points, marks, captions = []) {
   return figure(metadata, picture, { "data-whole": "true" });
 }
 
-export function labelledBoxes({ estimate, metadata }, answers) {
+export function labelledBoxes(state, answers) {
+  const { estimate } = state;
   const all = [...estimate, ...answers.flatMap((answer) => answer.value)];
   const place = ([x, y, x2, y2]) => ({ x, y, width: x2 - x, height: y2 - y });
-  return overlaid(metadata, all.flatMap(({ box }) => [box.slice(0, 2), box.slice(2)]), [
+  return overlaid(state, all.flatMap(({ box }) => [box.slice(0, 2), box.slice(2)]), [
     answers.map((answer) =>
       answer.value.map(({ box, label }) => marked("rect", answer, place(box), label ? `${label}: ` : ""))),
     estimate.map(({ box }) => svg("rect", { class: "estimate", ...place(box) })),
@@ -83,21 +85,23 @@ export const box = withValues(boxes, (value) => [value]);
 // A dot is a line of no length, whose round end stays round however the picture is scaled.
 const dot = ([x, y]) => ({ d: `M${x} ${y}h0` });
 
-export function points({ estimate, metadata }, answers) {
+export function points(state, answers) {
+  const { estimate } = state;
   const all = [...estimate, ...answers.flatMap((answer) => answer.value)];
   const shape = ({ point: [cx, cy], radius }, sort) =>
     (radius ? ["circle", { class: sort, cx, cy, r: radius }] : ["path", { class: `${sort} dot`, ...dot([cx, cy]) }]);
   const drawn = (answer, mark, [tag, attributes]) => marked(tag, answer, attributes, mark.label ? `${mark.label}: ` : "");
   const isVaried = new Set(estimate.map(({ label }) => label)).size > 1;
-  return overlaid(metadata, all.map(({ point, radius = 0 }) => point.map((at) => at + radius)), [
+  return overlaid(state, all.map(({ point, radius = 0 }) => point.map((at) => at + radius)), [
     answers.map((answer) => answer.value.map((mark) => drawn(answer, mark, shape(mark, "answer")))),
     estimate.map((mark) => svg(...shape(mark, "estimate"))),
   ], estimate.filter(({ label }) => isVaried && label).map(({ point, label }) => [label, point]));
 }
 
-export function keypoints({ estimate, metadata }, answers) {
+export function keypoints(state, answers) {
+  const { estimate } = state;
   const all = [...estimate, ...answers.flatMap((answer) => answer.value)].filter(Boolean);
-  return overlaid(metadata, all, [
+  return overlaid(state, all, [
     answers.map((answer) => answer.value.map((point, place) =>
       point && marked("path", answer, { class: "answer dot", ...dot(point) }, `Point ${place + 1}: `))),
     estimate.map((point) => point && svg("path", { class: "estimate dot", ...dot(point) })),

@@ -1,9 +1,10 @@
 // Drawings of competitors' scores.
 
-import { el, svg } from "../dom.js";
+import { svg } from "../dom.js";
 import { decimal } from "../format.js";
 import { table, text } from "../parts.js";
-import { of, scale, tip } from "./plotting.js";
+import { scale } from "./plotting.js";
+import { tally } from "./tallies.js";
 
 const MOST_OPPONENTS = 30;
 
@@ -18,18 +19,13 @@ export function interval({ estimate, low, high }, ends) {
 
 const opponentIn = (answer, item) => (answer.left === item ? answer.right : answer.left);
 
-// A row for each of a competitor's commonest opponents, and a block for each comparison.
+// A row for each of a competitor's commonest opponents, with its wins, ties and losses.
 export function record({ item }, answers) {
   const rows = [...Map.groupBy(answers, (answer) => opponentIn(answer, item))]
     .sort((a, b) => b[1].length - a[1].length).slice(0, MOST_OPPONENTS);
-  const block = (answer) => el("span", {
-    title: tip(answer),
-    ...of(answer),
-    style: { width: `${Math.min(96 / rows[0][1].length, 20)}%`, opacity: answer.shade },
-  });
   const column = (title, winner) => ({
     title,
-    cell: ([other, own]) => el("div", { class: "votes narrow" }, own.filter((answer) => answer.value === winner(other)).map(block)),
+    cell: ([other, own]) => tally(own.filter((answer) => answer.value === winner(other)), rows[0][1].length),
   });
   return table([
     { title: "Against", cell: ([other]) => text(other) },

@@ -1,8 +1,9 @@
 // Drawings of the kinds that are about words.
 
 import { el, svg } from "../dom.js";
-import { percent, shortened } from "../format.js";
+import { percent, plural, shortened } from "../format.js";
 import { across, chart, extent, marked, of, scale, tip, width } from "./plotting.js";
+import { piecesOf, textOf, unitOf } from "./positions.js";
 
 const MOST_ROWS = 30;
 const MOST_TEXTS = 10;
@@ -21,32 +22,37 @@ export function words({ estimate, words: listed }, answers) {
     el("p", { class: "given", dir: "auto", title: tip(answer), ...of(answer), style: { "--shade": `${100 * answer.shade}%` } }, answer.value))];
 }
 
-// The item's `text` with the estimate's outermost spans, if positions could be its characters.
-function passage(source, estimate) {
-  const characters = typeof source === "string" ? [...source] : [];
-  if (!characters.length || estimate.some(({ end }) => end > characters.length)) return null;
-  const between = (start, end) => characters.slice(start, Math.min(end, MOST_CHARACTERS)).join("");
+// The item's text, with the estimate's outermost spans.
+function passage(metadata, unit, estimate) {
+  const [source, pieces] = [textOf(metadata)?.slice(0, MOST_CHARACTERS), piecesOf(metadata, unit)];
+  if (!source) return null;
+  const fitting = estimate.filter(({ start, end }) => pieces[start] && pieces[end - 1] && start < end);
   let done = 0;
-  const parts = estimate.toSorted((a, b) => a.start - b.start || b.end - a.end).flatMap(({ start, end, label }) => {
-    if (start < done || start >= MOST_CHARACTERS) return [];
-    const before = between(done, start);
-    done = end;
-    return [before, el("mark", {}, between(start, end), el("small", {}, label))];
+  const parts = fitting.toSorted((a, b) => a.start - b.start || b.end - a.end).flatMap(({ start, end, label }) => {
+    const [from, to] = [pieces[start][0], pieces[end - 1][1]];
+    if (from < done || from >= source.length) return [];
+    const before = source.slice(done, from);
+    done = to;
+    return [before, el("mark", {}, source.slice(from, to), el("small", {}, label))];
   });
-  return el("p", { class: "passage", dir: "auto" }, parts, between(done, Infinity));
+  const outside = estimate.length - fitting.length;
+  return [
+    el("p", { class: "passage", dir: "auto" }, parts, source.slice(done)),
+    el("p", { class: outside ? "warning" : "muted" }, `Positions are read as ${unit}.`, outside > 0 && ` The text has no place for ${plural(outside, "span")}.`),
+  ];
 }
 
 // A row for the estimate, and one for each of the heaviest answers.
-export function spans({ estimate, metadata }, answers) {
+export function spans({ estimate, metadata }, answers, { project }) {
   const shown = answers.slice(0, MOST_ROWS);
   const all = [...estimate, ...shown.flatMap((answer) => answer.value)];
   const ends = all.length ? extent(all.flatMap(({ start, end }) => [start, end])) : [0, 0];
   const [x, y] = [scale(ends, 6, width() - 6), (row) => 44 + 32 * row];
   const bar = ({ start, end }, row) => ({ x: x(start), y: y(row) - 6, width: Math.max(x(end) - x(start), 2), height: 12 });
   const about = ({ start, end, label }) => `${label}, ${start}–${end}`;
-  return [passage(metadata?.text, estimate), chart(y(shown.length) + 14,
+  return [passage(metadata, unitOf(project), estimate), chart(y(shown.length) + 14,
     ends.map((end, place) => svg("text", { x: x(end), y: 12, "text-anchor": place ? "end" : "start" }, String(end))),
-    ["Estimate", ...shortened(shown.map((answer) => answer.annotator), across())].map((name, row) => [
+    [shown.length ? "Estimate" : "", ...shortened(shown.map((answer) => answer.annotator), across())].map((name, row) => [
       svg("line", { class: "rule", x1: 6, x2: width() - 6, y1: y(row), y2: y(row) }),
       svg("text", { x: 6, y: y(row) - 10 }, name),
     ]),

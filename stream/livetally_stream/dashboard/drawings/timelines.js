@@ -10,9 +10,9 @@ const [TOP, LANE, LEFT] = [40, 16, 8];
 const described = ({ start, end, label }) => `${label ? `${label}, ` : ""}${rounded(start, 5)} to ${rounded(end, 5)}`;
 
 // As on a picture, its `view` is the area that it shows, so that an editor can draw on it.
-export function segments({ estimate }, answers) {
+export function segments({ estimate, reach = 0 }, answers) {
   const all = [...estimate, ...answers.flatMap((answer) => answer.value)];
-  const [first, last] = extent([0, ...all.flatMap(({ start, end }) => [start, end])]);
+  const [first, last] = extent([0, reach, ...all.flatMap(({ start, end }) => [start, end])]);
   const ends = [first, last > first ? last + 0.05 * (last - first) : first + 10];
   const x = scale(ends, LEFT, width() - LEFT);
   const bar = ({ start, end }, y, height) => ({ x: x(start), y, width: Math.max(x(end) - x(start), 1), height });

@@ -1,7 +1,9 @@
-// An input for each kind of value. Each is {node, read, advice?, draw?, blank?}. `read` gives null
-// while the value is incomplete, and `blank` is previewed then. `draw` takes the ends of a drag.
+// An input for each kind of value. Each is {node, read, advice?, draw?, drag?, blank?}. `read` gives
+// null while the value is incomplete, and `blank` is previewed then. `draw` takes the ends of a
+// drag, and `drag` names the shape that is outlined meanwhile.
 
 import { el } from "../dom.js";
+import { listedLabels } from "../gold_values.js";
 import { field, input, lines, linesIn, select, tick } from "./dialog.js";
 import * as shapes from "./shape_editors.js";
 
@@ -9,9 +11,10 @@ const LABEL = "Known value";
 
 const numbersIn = (typed) => typed.split(/[\s;]+|,\s+/).filter(Boolean).map(Number);
 
+// A list would take its first choice in place of a value that it lacks, so it then starts blank.
 function oneOf(choices, value) {
-  const control = select("value", choices, value);
-  return { node: field(LABEL, control), read: () => control.value };
+  const control = select("value", choices.includes(value) ? choices : [["", "Choose…"], ...choices], value);
+  return { node: field(LABEL, control), read: () => control.value || null, advice: "Choose a value." };
 }
 
 // Free text, with suggestions.
@@ -68,11 +71,14 @@ function custom(settings, state, value) {
 }
 
 const given = ({ answers }) => answers.map((answer) => answer.value);
-const oneClass = ({ classes }, state, value) => oneOf(classes, value);
+
+function oneLabel(settings, state, value) {
+  const labels = listedLabels(settings, state);
+  return labels ? oneOf(labels, value) : typed(given(state), value);
+}
 
 const EDITORS = new Map(Object.entries({
-  binary: oneClass, categorical: oneClass, ordinal: oneClass, multilabel: someOf, number, pairwise: number, vector, text,
-  choice: (settings, state, value) => (state.metadata?.options ? oneOf(state.metadata.options.map(String), value) : typed(given(state), value)),
+  binary: oneLabel, categorical: oneLabel, ordinal: oneLabel, choice: oneLabel, multilabel: someOf, number, pairwise: number, vector, text,
   taxonomy: ({ classes }, state, value) => typed(classes ?? given(state), value, "A path, such as animal/bird/owl."),
   tags: (settings, state, value) => listed(value, "One tag on each line.", 0),
   ranking: (settings, state, value) => listed(value, "One option on each line, the best first.", 1),

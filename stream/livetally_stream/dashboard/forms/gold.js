@@ -1,34 +1,17 @@
-// Setting and withdrawing gold. Neither is called done until a worker has counted it.
+// The dialogs that ask for a known value.
 
-import { call, route } from "../api.js";
 import { el, show } from "../dom.js";
-import { comparison, hasOneClass, labelsIn, plural } from "../format.js";
-import { picture } from "../pages/answers.js";
-import { muted, toast } from "../parts.js";
+import { blinded } from "../drawings/blinding.js";
+import { drawable } from "../drawings/dragging.js";
+import { comparison, plural } from "../format.js";
+import { changeShownGold, pinPair } from "../gold_changes.js";
+import { asGold } from "../gold_values.js";
+import { picture, subject } from "../pages/answers.js";
+import { muted } from "../parts.js";
 import { ask, tick } from "./dialog.js";
 import { editorFor } from "./editors.js";
 
-const SLOW_MS = 2000;
-const DRAWABLE = ".picture, .timeline";
 const SIZES = { vector: (value) => value.length, keypoints: (value) => value.length, mask: (value) => value.size.join(" × ") };
-
-// An estimate or an answer, without what only those may have.
-export function asGold(kind, value) {
-  if (hasOneClass(kind)) return labelsIn(value)[0];
-  return ["labelled-boxes", "points", "segments"].includes(kind) ? value.map(({ confidence, ...mark }) => mark) : value;
-}
-
-export async function setGold(project, record) {
-  const slow = setTimeout(() => toast("Waiting for a worker to count it…"), SLOW_MS);
-  const { items } = await call("POST", route([project, "annotations"], { wait: true }), { body: { gold: true, ...record } })
-    .finally(() => clearTimeout(slow));
-  if (!items) throw new Error("It is stored, but no worker has counted it. It will hold once one does.");
-  const state = items.find(({ item }) => item === record.item);
-  if (state && Boolean(state.gold) === Boolean(record.retract)) throw new Error("A later change has overruled it.");
-  await call("POST", route([project, "resync"])); // which brings accuracy on gold up to date
-}
-
-export const withdrawGold = (project, item) => setGold(project, { item, retract: true }).then(() => "Gold is withdrawn.");
 
 function warningFor(kind, { answers }, value) {
   if (!answers.length) return null;
@@ -40,49 +23,35 @@ function warningFor(kind, { answers }, value) {
   return unknown.length ? `No answer ranks “${unknown.join("”, “")}”.` : null;
 }
 
-// Where on the item's picture an event was, in the answers' units.
-function pointOf({ clientX, clientY }, frame) {
-  const [box, [x, y, width, height]] = [frame.getBoundingClientRect(), frame.view];
-  const digits = (size) => (frame.matches(".timeline") && size < 1000 ? 2 : size > 50 ? 0 : 4);
-  const along = (share, start, size) => Number((start + Math.min(Math.max(share, 0), 1) * size).toFixed(digits(size)));
-  return [along((clientX - box.left) / box.width, x, width), along((clientY - box.top) / box.height, y, height)];
-}
-
-export function askForGold(settings, state, suggestion, then) {
-  const { project, kind } = settings;
-  const editor = editorFor(settings, state, suggestion == null ? null : asGold(kind, suggestion));
+// `save` gets the value, and gives a message. For an audit, the dialog shows neither the estimate
+// nor the answers.
+export function askForGold(settings, state, suggestion, { save = (value) => changeShownGold(settings, state, value), isAudit = false } = {}) {
+  const { kind } = settings;
+  const shown = isAudit ? blinded(kind, state) : state;
+  const editor = editorFor(settings, shown, suggestion == null ? shown.start : asGold(settings, state, suggestion));
   const warning = el("div", { class: "warning", role: "status" });
-  let from = null;
-  const preview = el("div", {
-    class: editor.draw ? "drawable" : null,
-    onpointerdown: (event) => void (from = event.target.closest(DRAWABLE) && pointOf(event, event.target.closest(DRAWABLE))),
-    onpointerup(event) {
-      if (from) editor.draw?.(from, pointOf(event, preview.querySelector(DRAWABLE)));
-      from = null;
-      update();
-    },
-  });
+  const preview = editor.draw ? drawable(editor.drag, (...ends) => update(editor.draw(...ends))) : el("div");
   function update() {
     const value = editor.read();
     const words = value != null && warningFor(kind, state, value);
     if (warning.dataset.words !== String(words)) show(warning, words && [el("p", {}, words), tick("anyway", "Set it anyway")]);
     warning.dataset.words = words;
-    if (kind !== "pairwise") show(preview, picture(settings, state, value ?? editor.blank));
+    // Only a value that marks the item is worth drawing with no answers beside it.
+    const isDrawn = kind !== "pairwise" && (!isAudit || "blank" in editor);
+    show(preview, isDrawn ? picture(settings, shown, value ?? editor.blank) : subject(state.metadata));
   }
   update();
-  ask("Set gold", "Set gold", [
+  ask(isAudit ? `Audit ${state.item}` : `Set gold on ${state.item}`, isAudit ? "Save" : "Set gold", [
     muted("The known value pins this item, and rates everyone who answers it."),
     el("div", { class: "columns" }, el("div", { class: "stack", oninput: update }, editor.node, warning), preview),
-  ], async ({ anyway }) => {
+  ], ({ anyway }) => {
     const value = editor.read();
     if (value == null) throw new Error(editor.advice ?? "Give a value.");
     if (warning.hasChildNodes() && !anyway) throw new Error(`${warning.dataset.words} Mend it, or tick “Set it anyway”.`);
-    await setGold(project, { item: state.item, value });
-    return then ? then() : "Gold is set.";
+    return save(value);
   }, { wide: true });
 }
 
-export function pinPair(project, { left, right, context, value }) {
-  ask("Set gold", "Set gold", el("p", {}, `${comparison({ left, right, value })} will rate everyone who compares the two${context ? ` on “${context}”` : ""}.`),
-    () => setGold(project, { left, right, context, value }).then(() => "Gold is set."));
+export function askToPin(project, pair) {
+  ask("Set gold", "Set gold", el("p", {}, `${comparison(pair)} will rate everyone who compares the two.`), () => pinPair(project, pair));
 }

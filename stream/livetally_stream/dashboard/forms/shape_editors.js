@@ -1,9 +1,10 @@
 // Inputs for the kinds that mark a picture or a text. Each can be drawn, or typed into a table.
 
 import { el } from "../dom.js";
+import { chooseUnit, spanOfSelection, textOf, unitOf } from "../drawings/positions.js";
 import { rounded } from "../format.js";
 import { button, muted } from "../parts.js";
-import { field, input, lines, linesIn, numberInput, row } from "./dialog.js";
+import { field, input, lines, linesIn, numberInput, row, select } from "./dialog.js";
 
 const CORNERS = ["Left", "Top", "Right", "Bottom"];
 const LABEL = "Label";
@@ -15,9 +16,10 @@ class Rows {
   constructor(noun, columns, rows, { labels = [], isFixed = false } = {}) {
     Object.assign(this, { noun, columns, labels, isFixed });
     rows.forEach((values) => this.add(values));
-    const head = [...columns, !isFixed && el("span", { class: "unseen" }, "Actions")].filter(Boolean);
+    const head = columns.map((title) => el("th", { scope: "col", class: title === LABEL && "label" }, title));
+    if (!isFixed) head.push(el("th", { scope: "col", class: "remove" }, el("span", { class: "unseen" }, "Actions")));
     this.node = [
-      el("table", { class: "inputs" }, el("thead", {}, el("tr", {}, head.map((title) => el("th", { scope: "col" }, title)))), this.#body),
+      el("table", { class: "inputs" }, el("thead", {}, el("tr", {}, head)), this.#body),
       el("datalist", { id: "labels" }, [...new Set(labels)].map((value) => el("option", { value }))),
       !isFixed && el("div", {}, button(`Add a ${noun}`, () => this.#change(() => this.add([])), { repeats: true })),
     ];
@@ -26,10 +28,12 @@ class Rows {
   add(values) {
     const cells = this.columns.map((title, at) => {
       const named = { "aria-label": `${title} of ${this.noun} ${this.#body.children.length + 1}` };
-      return title === LABEL ? input(null, { value: values[at] ?? this.labels[0], list: "labels", ...named }) : numberInput(null, values[at] == null ? null : rounded(values[at], 5), named);
+      return title === LABEL
+        ? el("td", { class: "label" }, input(null, { value: values[at] ?? this.labels[0], list: "labels", placeholder: LABEL, ...named }))
+        : el("td", {}, numberInput(null, values[at] == null ? null : rounded(values[at], 5), named));
     });
     const remove = !this.isFixed && button("Remove", () => this.#change(() => line.remove()), { class: "quiet" });
-    const line = el("tr", {}, [...cells, remove].filter(Boolean).map((cell) => el("td", {}, cell)));
+    const line = el("tr", {}, cells, remove && el("td", { class: "remove" }, remove));
     this.#body.append(line);
   }
 
@@ -63,14 +67,14 @@ const filled = (mark) => Object.fromEntries(Object.entries(mark).filter(([, it])
 export function box(settings, state, value) {
   const rows = new Rows("box", CORNERS, [value ?? []], { isFixed: true });
   return {
-    node: [rows.node, muted("Or drag on the picture.")], advice: "Give all four sides.", blank: [0, 0, 0, 0],
+    node: [rows.node, muted("Or drag on the picture.")], advice: "Give all four sides.", blank: [0, 0, 0, 0], drag: "box",
     read: () => rows.complete()?.[0],
     draw: (from, to) => between(from, to) && rows.set(0, between(from, to)),
   };
 }
 
 const severalBoxes = (rows, read) => ({
-  node: [rows.node, muted("Or drag on the picture to add one.")], advice: ADVICE, blank: [], read,
+  node: [rows.node, muted("Or drag on the picture to add one.")], advice: ADVICE, blank: [], read, drag: "box",
   draw: (from, to) => between(from, to) && rows.add(between(from, to)),
 });
 
@@ -89,7 +93,7 @@ export function points(settings, state, value) {
   const given = (value ?? []).map((it) => [...it.point, it.radius, it.label ?? ""]);
   const rows = new Rows("point", ["X", "Y", "Radius", LABEL], given, { labels: labelsOf(settings, state) });
   return {
-    node: [rows.node, muted("Or click on the picture to add a point, or drag to add a circle.")], advice: "Give every point an X and a Y, or remove it.", blank: [],
+    node: [rows.node, muted("Or click on the picture to add a point, or drag to add a circle.")], advice: "Give every point an X and a Y, or remove it.", blank: [], drag: "circle",
     read: () => rows.complete(2)?.map(([x, y, radius, label]) => filled({ point: [x, y], radius, label })),
     draw: (from, to) => rows.add([...from, Math.hypot(to[0] - from[0], to[1] - from[1]) || null]),
   };
@@ -103,7 +107,7 @@ export function segments(settings, state, value) {
     return found?.every(({ start, end }) => start < end) ? found : null;
   }
   return {
-    node: [rows.node, muted("Or drag along the timeline to add one.")], advice: "Give every segment a start, and a later end.", blank: [], read,
+    node: [rows.node, muted("Or drag along the timeline to add one.")], advice: "Give every segment a start, and a later end.", blank: [], read, drag: "stretch",
     draw: ([from], [to]) => from !== to && rows.add([Math.min(from, to), Math.max(from, to)]),
   };
 }
@@ -126,8 +130,12 @@ export function keypoints(settings, state, value) {
   advise();
   const node = el("div", { class: "stack" }, rows.node, note);
   node.addEventListener("focusin", onfocusin);
-  const read = () => (rows.read().length ? rows.read().map((point) => (point.includes(null) ? null : point)) : null);
-  return { node, read, draw, blank: [] };
+  function read() {
+    const given = rows.read();
+    const isHalfGiven = ([x, y]) => (x === null) !== (y === null);
+    return given.length && !given.some(isHalfGiven) ? given.map((point) => (point[0] === null ? null : point)) : null;
+  }
+  return { node, read, draw, blank: [], advice: "Give each point both an X and a Y, or neither if it cannot be seen." };
 }
 
 export function mask(settings, state, value) {
@@ -144,7 +152,7 @@ export function mask(settings, state, value) {
     read, advice: "An outline needs three corners or more, and the picture's size.",
     node: [
       row(field("Width", width), field("Height", height)),
-      field("Outlines", outlines, "To replace the mask that is shown, click its corners on the picture. Each line is an outline, as x y x y…"),
+      field("Outlines", outlines, `${value?.counts ? "To replace the mask that is shown, click its" : "Click the mask's"} corners on the picture. Each line is an outline, as x y x y…`),
     ],
     draw: (_, point) => (outlines.value += `${point.join(" ")} `),
     get blank() {
@@ -155,15 +163,20 @@ export function mask(settings, state, value) {
 
 export function spans(settings, state, value) {
   const rows = new Rows("span", ["Start", "End", LABEL], (value ?? []).map((it) => [it.start, it.end, it.label]), { labels: labelsOf(settings, state) });
-  const source = typeof state.metadata?.text === "string" && el("textarea", { rows: 5, readonly: true, dir: "auto" }, state.metadata.text);
+  const { project } = settings;
+  const source = textOf(state.metadata) && el("textarea", { rows: 5, readonly: true, dir: "auto" }, textOf(state.metadata));
+  const unit = select(null, ["characters", "tokens"], unitOf(project));
+  unit.oninput = () => chooseUnit(project, unit.value);
   function addSelection() {
-    const ends = [source.selectionStart, source.selectionEnd].map((at) => [...source.value.slice(0, at)].length);
-    if (ends[0] === ends[1]) return "Select some of the text first.";
+    const ends = spanOfSelection(state.metadata, unit.value, source);
+    if (!ends) return "Select some of the text first.";
     rows.add(ends);
     return void source.dispatchEvent(new Event("input", { bubbles: true }));
   }
+  const selecting = source && [field("Text", source), el("div", {}, button("Add the selection", addSelection))];
   return {
-    node: [source && [field("Text", source), el("div", {}, button("Add the selection", addSelection))], rows.node], advice: ADVICE, blank: [],
+    node: [selecting, rows.node, source && field("Positions count", unit, "The same as in the project's answers. Tokens are the metadata's “tokens”, or else the text between spaces.")],
+    advice: ADVICE, blank: [],
     read: () => rows.complete()?.map(([start, end, label]) => ({ start, end, label })),
   };
 }

@@ -3,39 +3,60 @@
 import { address } from "../address.js";
 import { get } from "../api.js";
 import { el } from "../dom.js";
-import { drawing, drawsOnImage } from "../drawings/index.js";
+import { answersDrawn, drawing, drawsOnImage } from "../drawings/index.js";
 import { photo } from "../drawings/pictures.js";
+import { learnUnit, textOf } from "../drawings/positions.js";
 import { comparison, confidence, count, decimal, describeRule, hasOneClass, labelsIn, percent, plural, points, rounded, summary } from "../format.js";
 import { actions, badge, card, empty, link, muted, table, text } from "../parts.js";
 
-const MOST_ANSWERS = 200;
+const MOST_LISTED = 200;
 const LEAST_EFFECT = 0.005;
 
 const LEGENDS = {
   text: "■ The less sure a word of the estimate, the more it is shaded. The answers are blue.",
-  pairwise: "■ Its comparisons, a block for each. The fainter, the less it weighs.",
+  pairwise: "■ Its comparisons. The fainter a block, the less it weighs.",
 };
 
-// Gives the project's settings, and the item's state with its heaviest answers.
+// Gives the project's settings, and the item's state with its answers, the heaviest first.
 export async function loadItem(project, item) {
   const [settings, state] = await Promise.all([get([project]), get([project, "items", item], { effects: true })]);
-  return { settings, state: { ...state, answers: state.answers.toSorted((a, b) => b.weight - a.weight).slice(0, MOST_ANSWERS) } };
+  if (settings.kind === "spans") learnUnit(project, state);
+  return { settings, state: { ...state, answers: state.answers.toSorted((a, b) => b.weight - a.weight) } };
 }
 
-// With a `proposal`, that is drawn in the estimate's place.
+const passageOf = (metadata) => textOf(metadata) && el("p", { class: "passage", dir: "auto" }, textOf(metadata));
+
+// The item itself: its picture and its text.
+export const subject = (metadata) => [photo(metadata), passageOf(metadata)].filter(Boolean);
+
+export function metadataTable(metadata) {
+  const shown = (value) => summary("", value).replace(/^(data:[^,]*,).+/s, "$1…");
+  return table([
+    { title: "Field", cell: ([name]) => text(name) },
+    { title: "Value", cell: ([, value]) => text(shown(value)) },
+  ], Object.entries(metadata));
+}
+
+function legend(kind, state, isProposal) {
+  const [drawn, all] = [answersDrawn(kind, state), state.answers.length];
+  const words = isProposal
+    ? `■ What would be gold.${all ? " The answers are blue." : ""}`
+    : LEGENDS[kind] ?? "■ The estimate. The answers are blue, and the fainter, the less they weigh.";
+  return el("p", { class: "legend" }, words, drawn < all && ` Only the heaviest of its ${count(all)} answers are drawn.`);
+}
+
+// The item with its answers and its estimate. With a `proposal`, that is drawn in the estimate's place.
 export function picture(settings, state, proposal) {
   const { kind } = settings;
   const shown = proposal === undefined ? state : { ...state, estimate: proposal, words: null };
   const drawn = shown.estimate != null && drawing(settings, shown);
-  const legend = proposal === undefined
-    ? LEGENDS[kind] ?? "■ The estimate. The answers are blue, and the fainter, the less they weigh."
-    : "■ What would be gold. The answers are blue.";
-  const passage = kind !== "spans" && typeof state.metadata?.text === "string" && state.metadata.text;
+  if (!drawn) return subject(state.metadata);
   return [
-    !(drawn && drawsOnImage(kind)) && photo(state.metadata),
-    passage && el("p", { class: "passage", dir: "auto" }, passage),
-    drawn && [drawn, el("p", { class: "legend" }, legend)],
-  ].filter(Boolean);
+    !drawsOnImage(kind) && photo(state.metadata),
+    kind !== "spans" && passageOf(state.metadata),
+    drawn,
+    legend(kind, state, proposal !== undefined),
+  ];
 }
 
 function standing({ gold, state, n, estimate, confidence: sure }, rule) {
@@ -85,7 +106,7 @@ export function answersCard({ project, kind }, state, action) {
       ? empty("No answer fits", `All are set aside${state.gold ? ", since they do not fit its gold" : ""}.`)
       : empty("No answers yet", "They will appear here as they come."));
   }
-  const rows = state.answers.toSorted((a, b) => sizeOf(state, b) - sizeOf(state, a));
+  const rows = state.answers.slice(0, MOST_LISTED).toSorted((a, b) => sizeOf(state, b) - sizeOf(state, a));
   const author = (row) => [link(address(project, "annotator", { id: row.annotator }), row.annotator), row.flag && [" ", badge(row.flag)]];
   return card("Answers",
     table([

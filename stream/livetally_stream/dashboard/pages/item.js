@@ -1,14 +1,17 @@
 import { address, go } from "../address.js";
-import { route, send } from "../api.js";
+import { get, route, send } from "../api.js";
 import { el } from "../dom.js";
-import { confidence, count, decimal, estimateOf, summary } from "../format.js";
+import { confidence, count, decimal, estimateOf } from "../format.js";
 import { ask } from "../forms/dialog.js";
-import { askForGold, pinPair, withdrawGold } from "../forms/gold.js";
+import { askForGold, askToPin } from "../forms/gold.js";
+import { changeShownGold } from "../gold_changes.js";
 import { region } from "../live.js";
 import { button, card, heading, table, text, tile } from "../parts.js";
 import { may } from "../session.js";
-import { answersCard, loadItem, picture, why } from "./answers.js";
+import { answersCard, loadItem, metadataTable, picture, why } from "./answers.js";
+import { itemDecisions } from "./item_decisions.js";
 import { marksOf, stateBadge } from "./items.js";
+import { pinnedPairs } from "./pinned_pairs.js";
 
 function askToDelete(project, item) {
   ask(`Delete ${item}?`, "Delete", el("p", {}, "Its answers, gold and metadata go with it."), async () => {
@@ -19,20 +22,27 @@ function askToDelete(project, item) {
   });
 }
 
-function pairs(title, columns, rows) {
-  return rows.length > 0 && card(title, table(columns.map((name, at) => ({ title: name, cell: (row) => text(row[at]) })), rows));
+const setAside = (answers) => answers?.length > 0 && card("Set aside", table([
+  { title: "Annotator", cell: ({ annotator }) => text(annotator) },
+  { title: "Reason", cell: ({ reason }) => text(reason) },
+], answers));
+
+async function load(project, item) {
+  const found = await loadItem(project, item);
+  const { pairs = [] } = found.settings.kind === "pairwise" ? await get([project, "gold-pairs"], { item }) : {};
+  return { ...found, pairs };
 }
 
-function render({ settings, state }) {
+function render({ settings, state, pairs }, decisions) {
   const { project, kind } = settings;
   const mayWrite = may("write", project);
   const useAsGold = (row) =>
-    button("Use as gold", () => (row.left ? pinPair(project, row) : askForGold(settings, state, row.value)), { class: "quiet" });
+    button("Use as gold", () => (row.left ? askToPin(project, row) : askForGold(settings, state, row.value)), { class: "quiet" });
   const drawn = picture(settings, state);
   return [
     heading(state.item, [stateBadge(state), marksOf(state)], mayWrite && [
       button("Set gold", () => askForGold(settings, state, state.estimate), { class: "primary" }),
-      state.gold && button("Withdraw gold", () => withdrawGold(project, state.item)),
+      state.gold && button("Withdraw gold", () => changeShownGold(settings, state, null)),
       button("Delete", () => askToDelete(project, state.item), { class: "danger" }),
     ]),
     el("div", { class: "tiles" },
@@ -41,12 +51,16 @@ function render({ settings, state }) {
       tile("Confidence", state.estimate == null ? "–" : confidence(state.confidence), "from 0 to 1"),
       tile("Answers", count(state.n), "in force")),
     el("div", { class: "columns" },
-      el("div", { class: "stack" }, drawn.length > 0 && card("Answers and estimate", drawn), state.estimate != null && why(settings, state)),
+      el("div", { class: "stack" }, drawn.length > 0 && card("Answers and estimate", drawn), state.estimate != null && why(settings, state), decisions),
       el("div", { class: "stack" },
+        pinnedPairs(project, pairs),
         answersCard(settings, state, mayWrite && useAsGold),
-        pairs("Set aside", ["Annotator", "Reason"], (state.set_aside ?? []).map((odd) => [odd.annotator, odd.reason])),
-        pairs("Metadata", ["Field", "Value"], Object.entries(state.metadata ?? {}).map(([name, value]) => [name, summary("", value).replace(/^(data:[^,]*,).+/s, "$1…")])))),
+        setAside(state.set_aside),
+        Object.keys(state.metadata ?? {}).length > 0 && card("Metadata", metadataTable(state.metadata)))),
   ];
 }
 
-export const itemPage = (project, { id = "" }) => region(() => loadItem(project, id), render);
+export function itemPage(project, { id = "" }) {
+  const decisions = itemDecisions(project, id.trim());
+  return region(() => load(project, id), (found) => render(found, decisions));
+}

@@ -9,7 +9,7 @@ import { region } from "../live.js";
 import { badge, card, empty, heading, link, meter, table, text } from "../parts.js";
 
 export const stateBadge = (state) => badge(state.gold ? "gold" : state.state);
-export const marksOf = (state) => ["tie", "predicted", "contested"].filter((mark) => state[mark]).flatMap((mark) => [" ", badge(mark)]);
+export const marksOf = (state) => ["audit", "tie", "predicted", "contested"].filter((mark) => state[mark]).flatMap((mark) => [" ", badge(mark)]);
 
 const MOST_RANKED = 10_000;
 const MOST_SEARCHED = 200_000; // the ids that the service looks at for a page
