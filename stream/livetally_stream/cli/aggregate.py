@@ -89,7 +89,9 @@ def aggregate(files: Sequence[str], dask: str | None, **arguments: Any) -> None:
     those, or a project's backup. Give `-` to read standard input. See docs/reference/files.md.
 
     The output has a row for each item, sorted by item, with the columns `item`, `estimate`,
-    `confidence`, `n` and `tie`. With --settle, it also has each item's `state`.
+    `confidence`, `n` and `tie`. Text and comparisons have further columns, and --settle adds each
+    item's `state`. Items that have only gold get a row too. The fields are those of `ItemState` in
+    docs/reference/http.md.
     """
     options.take_settle_rule(arguments)
     output = take_output(arguments)

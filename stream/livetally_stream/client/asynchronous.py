@@ -132,7 +132,10 @@ class AsyncClient:
         return self._pages(project, "items", state=state, where=protocol.conditions(where))
 
     def annotators(self, project: str, *, only: str | None = None) -> AsyncIterator[Json]:
-        """Iterate over the annotators' states by id. `only` may be `"flagged"` or `"banned"`."""
+        """Iterate over the annotators' states, in order of id.
+
+        `only` keeps just the annotators who are `"flagged"`, `"banned"` or `"paused"`.
+        """
         return self._pages(project, "annotators", only=only)
 
     def annotations(

@@ -87,7 +87,7 @@ async def label_studio(
 def _take_each(
     service: Service, token: Token, projects: dict[str, str], body: bytes, options: ReadOptions
 ) -> dict[str, Any]:
-    """Feed each question's project. A question that has none is reported, and stops no other."""
+    """Send each question's answers to its own project. A missing project stops no other."""
     if not all(token.allows("write", name) for name in projects.values()):
         raise HTTPException(403, "this needs a token with the scope write on every project")
     accepted, rejected = 0, list[dict[str, Any]]()

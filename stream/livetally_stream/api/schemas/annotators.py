@@ -9,7 +9,8 @@ class AnnotatorState(BaseModel):
     """An annotator's quality, accuracy and standing. See docs/reference/annotators.md.
 
     `quality`, its interval and `n` are live. The accuracies, the flag, `left_bias`, `misses` and
-    `inventions` are renewed at each resync.
+    `inventions` are renewed at each resync. A move of up to 0.01 in `quality` emits no event, so a
+    read may differ from the last event by that much.
     """
 
     annotator: str = Field(description="The annotator's id.")
