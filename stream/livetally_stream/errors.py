@@ -1,4 +1,4 @@
-"""The errors of the service and its clients."""
+"""The errors that the service and its clients raise. All derive from `LivetallyError`."""
 
 from livetally.errors import LivetallyError
 
@@ -8,11 +8,17 @@ class UnavailableError(LivetallyError):
 
 
 class RefusedError(UnavailableError):
-    """A server answered, and refused the login. A role that is starting does not wait for it."""
+    """Kafka or Redis refused the connection's login or setup.
+
+    A process that is starting fails at once on this error, where it would wait out an outage.
+    """
 
 
 class FencedError(UnavailableError):
-    """Another process, new settings or a loss in Redis overtook what this one was doing."""
+    """An operation was abandoned, because the project changed under it. Trying again may work.
+
+    Another process took over the project's partitions, its settings changed, or Redis lost data.
+    """
 
     def __init__(self, message: str = "") -> None:
         super().__init__(
@@ -41,7 +47,7 @@ class StorageError(LivetallyError):
 
 
 class BusyError(LivetallyError):
-    """The service is at one of its limits for now."""
+    """The service is overloaded, or at one of its limits. Trying again later may work."""
 
 
 class TooLargeError(LivetallyError):
@@ -53,4 +59,4 @@ class StaleError(ConflictError):
 
 
 class DisplacedError(UnavailableError):
-    """Messages were added to a topic, but not where it was thought to end."""
+    """Messages were appended at unexpected offsets, as when another process wrote first."""

@@ -1,4 +1,4 @@
-"""What the routes that take a whole file have in common."""
+"""Helpers for the routes whose body is a whole file: saving it, and running its upload."""
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager

@@ -1,4 +1,9 @@
-"""A backup of a project: gzipped JSON Lines, with its settings, actions, records and decisions."""
+"""A backup of a project: gzipped JSON Lines, with its settings, actions, records and decisions.
+
+The first line is a heading. It has the format's number as `livetally_backup`, and the `project`,
+`settings`, `bans` and `audit_size`. The other lines are records in their stored form, actions under
+the key `livetally_action`, and decisions under the key `livetally_decision`.
+"""
 
 import gzip
 import zlib
@@ -37,9 +42,9 @@ def encode_backup(project: Project, pages: Iterable[list[dict[str, Any]]]) -> It
 
 
 def read_heading(path: Path, project: str) -> tuple[Heading, list[Action]]:
-    """Return a backup's heading, and its actions as this project's.
+    """Return a backup's first line, and its bans and other actions, readdressed to `project`.
 
-    Raises InputError unless the file is a whole backup, in a format that is known.
+    Raises InputError unless the file is a complete backup in a known format.
     """
     with _lines(path) as lines:
         first = msgspec.json.decode(next(lines, b""))
@@ -66,7 +71,7 @@ def _action(project: str, at: int, line: Any) -> Action:
 
 
 def chunks(path: Path) -> Iterator[list[tuple[int, object]]]:
-    """Yield a backup's records, each with its line, a bounded number and size at a time."""
+    """Yield a backup's decoded lines after the first, with line numbers, in bounded chunks."""
     chunk, size = list[tuple[int, object]](), 0
     with _lines(path) as lines:
         for at, line in enumerate(lines, 1):

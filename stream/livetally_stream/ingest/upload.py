@@ -1,4 +1,4 @@
-"""Takes a file's records in chunks, at the workers' pace, until it ends or is cancelled."""
+"""Logs an uploaded file's records in chunks, waiting whenever the workers fall behind."""
 
 import threading
 import time
@@ -52,7 +52,10 @@ class Upload:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """Report its start and its end. An error says what was taken before it."""
+        """Record the upload's start and end in its progress, around the block.
+
+        An error's message is extended to say how many records were accepted before the error.
+        """
         self._report(ended=False)
         try:
             yield
@@ -66,9 +69,10 @@ class Upload:
     def take(
         self, chunk: Sequence[tuple[Place, object]], unit: str, *, are_stored: bool = False
     ) -> None:
-        """Submit records, each with its place. The `unit` is what places count, such as lines.
+        """Check and log a chunk of (place in the file, record) pairs, and update the progress.
 
-        Records that `are_stored` come from a backup.
+        `unit` names what the places count, such as "line". `are_stored` means that the records come
+        from a backup, and are logged unchanged.
         """
 
         def place_of(index: int) -> str:
@@ -89,7 +93,7 @@ class Upload:
         self._report(ended=False)
 
     def register(self, records: list[object]) -> None:
-        """Submit items' metadata, which is not among the records that are counted."""
+        """Log records of items' metadata, without adding them to the upload's totals."""
         self._wait_for_turn()
         submit(self._service, self.project.name, dated(records, self.first_attempt))
 
@@ -124,7 +128,10 @@ class Upload:
                 self._keep_listed(ended=ended)
 
     def _keep_listed(self, *, ended: bool) -> None:
-        """List the upload until it is whole, since its sender may be gone when it stops."""
+        """Keep this upload in the project's list of unfinished uploads until it succeeds.
+
+        Its sender may be gone when it stops, so the list is how anyone else finds out.
+        """
         connection, project = self._service.connection, self.project
         if self._is_whole:
             drop_unfinished(connection, project.name, self._id, self._file_name)

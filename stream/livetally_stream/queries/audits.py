@@ -1,4 +1,4 @@
-"""Draws a project's audit, and works out its totals, from the items that Redis holds."""
+"""Draws a project's random audit, and estimates its totals, from the items that Redis holds."""
 
 from typing import Any
 
@@ -15,7 +15,10 @@ from livetally_stream.store.items.reader import IdRange
 
 
 def draw_as_json(config: Config, name: str, size: int, seed: int) -> list[bytes]:
-    """Draw from the items that have answers, and record the size that the audit is to reach."""
+    """Draw random answered items for an expert to check, until the audit has `size` items.
+
+    The audit's size is recorded in the control topic. Returns the drawn items as JSON.
+    """
     with connect(config) as service:
         drawn = _draw(service, name, size, seed)
         service.projects.set_audit_size(name, drawn["size"])

@@ -1,4 +1,9 @@
-"""The progress of uploads, kept so that any replica can report it, and say which ones stopped."""
+"""Keeps each upload's progress in Redis, so that any API replica can report it.
+
+`livetally:{<project>}:upload:<id>` is a string of JSON that expires after 15 minutes.
+`livetally:{<project>}:upload:/unfinished` is a hash from each unfinished upload's id to its
+`Unfinished`, as JSON. That hash expires a week after its last write.
+"""
 
 import time
 from typing import Any
@@ -45,7 +50,11 @@ def drop_unfinished(connection: Connection, project: str, upload: str, name: str
 
 
 def unfinished_uploads(connection: Connection, project: Project) -> list[dict[str, Any]]:
-    """List the uploads, oldest first. One that has long been silent died with its process."""
+    """List the project's unfinished uploads, oldest first.
+
+    An upload with no progress for 15 minutes is marked as stopped, since its process must have
+    died.
+    """
     now = time.time()
     return [
         msgspec.structs.asdict(it) | {"stopped": it.stopped or now - it.time > _KEPT_SECONDS}
