@@ -26,7 +26,7 @@ def test_a_dropped_file_becomes_a_project(page, url, client, project):
     expect(dialog(page)).not_to_contain_text("--")
     for field, column in (("item", "picture"), ("annotator", "who"), ("value", "first")):
         page.locator(f"[name={field}_column]").select_option(column)
-    expect(page.get_by_label("Classes")).to_have_value("cat\ndog\nowl")
+    expect(page.get_by_role("textbox", name="Classes")).to_have_value("cat\ndog\nowl")
     expect(page.get_by_role("row", name="j p owl")).to_be_visible()
     press(page, "Create")
     expect(dialog(page)).to_contain_text("Took 3 records")
@@ -57,7 +57,7 @@ def test_a_table_of_counts_is_read_by_its_layout(page, url, client, project, fil
     dialog(page).locator("[type=file]").set_input_files(file("item,cat,dog\ni,3,1\nj,0,2\n"))
     page.get_by_label("Project's name").fill(project)
     page.get_by_label("Layout").select_option("Counts of votes")
-    expect(page.get_by_label("Classes")).to_have_value("cat\ndog")
+    expect(page.get_by_role("textbox", name="Classes")).to_have_value("cat\ndog")
     press(page, "Create")
     expect(dialog(page)).to_contain_text("Took 6 records")
 
@@ -67,7 +67,7 @@ def test_typed_classes_stay_until_the_file_gives_others(page, url, client, proje
     press(page, "From a file")
     content = "item,annotator,value,size\ni,p,low,big\ni,q,high,small\nj,p,mid,big\n"
     dialog(page).locator("[type=file]").set_input_files(file(content, f"{project}.csv"))
-    classes = page.get_by_label("Classes")
+    classes = page.get_by_role("textbox", name="Classes")
     expect(classes).to_have_value("high\nlow\nmid")
     classes.fill("low\nmid\nhigh")
     page.locator("[name=kind]").select_option("ordinal")

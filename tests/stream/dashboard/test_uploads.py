@@ -47,7 +47,8 @@ def test_a_control_settles_each_reading_that_is_in_doubt(page, url):
     choose(page, '{"id": 7, "notes": [{"by": {"nick": "ann"}, "said": "cat"}]}', "nested.jsonl")
     pick(page, "Annotator", "notes.by.nick")
     pick(page, "Answer", "Another name…")
-    page.keyboard.type("notes.said\t")
+    page.keyboard.type("notes.said")
+    page.keyboard.press("Tab")
     expect(page.get_by_role("row", name="7 ann cat")).to_be_visible()
 
 
@@ -56,11 +57,11 @@ def test_what_is_shown_is_what_is_made(page, url, client, project):
     press(page, "From a file")
     choose(page, "item,annotator,value,size\ni,p,cat,big\ni,q,dog,small\nj,p,owl,huge\n")
     page.get_by_label("Project's name").fill(project)
-    classes = page.get_by_label("Classes")
+    classes = page.get_by_role("textbox", name="Classes")
     expect(classes).to_have_value("cat\ndog\nowl")
     classes.fill("cat\ndog")
-    page.get_by_label("Take nothing").check()
     shows(page, "2 records will be taken, and 1 left out")
+    page.get_by_label("Take nothing").check()
     press(page, "Create")
     shows(page, "Nothing was taken, because of 1 bad row")
     with pytest.raises(RequestError, match="no project"):

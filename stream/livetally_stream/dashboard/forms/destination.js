@@ -7,6 +7,8 @@ import { field, input, lines, linesIn, options, row, select } from "./dialog.js"
 import { previewOf } from "./preview.js";
 import { USUAL_RULE, createProject } from "./settings.js";
 
+const TYPING_MS = 800;
+
 export class Destination {
   name = input("name", { required: true });
   found = null; // the preview that is shown
@@ -29,6 +31,13 @@ export class Destination {
 
   constructor(kinds) {
     this.#kinds = kinds;
+    // The preview follows the classes once the typing pauses. An empty box would be filled again.
+    let timer;
+    const announce = () => this.#classes.value.trim() && this.#classes.dispatchEvent(new Event("change", { bubbles: true }));
+    this.#classes.addEventListener("input", () => {
+      clearTimeout(timer);
+      timer = setTimeout(announce, TYPING_MS);
+    });
   }
 
   get project() {

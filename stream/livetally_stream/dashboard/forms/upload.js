@@ -76,7 +76,7 @@ class UploadDialog {
   }
 
   #changed(control) {
-    if (!this.chooser.files.length || control === this.#strict.control) return;
+    if (this.#fields.disabled || !this.chooser.files.length || control === this.#strict.control) return;
     if (control === this.#only.name) this.#questions.group.value = control.value;
     if (control === this.chooser.control) this.#takeFiles();
     this.#look();

@@ -19,6 +19,7 @@ const PHRASES = [
 const QUOTED = String.raw`'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"`;
 const VALUE = String.raw`${QUOTED}|\d[\d.-]*|(?:all|multilabel|labelled-boxes|utf-8|xywh|cxcywh|xyxy)\b|[.,](?= or |$)`;
 const FLAG = new RegExp(String.raw`(?<!\w)(?:${QUOTED})|(?:\b(say|add) )?--([a-z-]+)((?: (?:${VALUE})(?: --\2(?= ))?)*)`, "g");
+const NEXT_SETTING = /(?<=['”\d]) (?=“[^”]+” set to)/g;
 
 function valueInWords(name, value) {
   if (["''", '""'].includes(value)) return "“None”";
@@ -39,4 +40,4 @@ function flagInWords(whole, verb, flag, given) {
 }
 
 export const inPlainWords = (message) =>
-  PHRASES.reduce((words, phrase) => words.replace(...phrase), message).replace(FLAG, flagInWords).replace(/” (“[^”]+” set to)/g, "”, $1");
+  PHRASES.reduce((words, phrase) => words.replace(...phrase), message).replace(FLAG, flagInWords).replace(NEXT_SETTING, " and ");
