@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from livetally_stream.errors import RequestError
 from tests.stream.dashboard.steps import choose, dialog, press
+from tests.stream.dashboard.test_accessibility import faults_on
 
 CASES = Path(__file__).parents[2] / "cases"
 
@@ -96,8 +97,10 @@ def test_several_files_and_all_their_questions_go_in_at_once(page, url, client, 
     press(page, "From a file")
     dialog(page).locator("[type=file]").set_input_files(sheets)
     page.get_by_label("Project's name").fill(project)
-    pick(page, "Question", "All, with a project for each")
+    pick(page, "Question", "All of them")
     shows(page, f"{project}-stars · new, number · 4 records will be taken")
+    expect(dialog(page).locator("[aria-busy]")).to_have_count(0)
+    assert faults_on(page) == []
     page.get_by_role("checkbox", name="remark").uncheck()
     press(page, "Create")
     shows(page, "Took 8 records")

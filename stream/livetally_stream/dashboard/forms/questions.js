@@ -41,7 +41,7 @@ class Question extends Destination {
 }
 
 export class Questions {
-  group = input("group", { required: true });
+  group = input("group", { required: true, pattern: "[A-Za-z0-9][\\w\\-]{0,63}", title: "Letters, digits, - and _" });
   #kinds;
   #byName = new Map();
   #shown = [];
@@ -49,7 +49,7 @@ export class Questions {
   #list = el("div");
 
   node = el("fieldset", { class: "stack", hidden: true, disabled: true },
-    field("Name for them all", this.group, "The projects are named after it, and share their bans and rules."), this.#list);
+    field("Name for them all", this.group, "Each question goes to a project that is named after this. They share their bans and rules."), this.#list);
 
   constructor(kinds) {
     this.#kinds = kinds;

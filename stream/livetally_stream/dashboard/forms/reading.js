@@ -91,7 +91,7 @@ export class ReadingControls {
       this.#pickers[name].offer(names, { found: this.#pickers[name].values.length ? "" : found.join(" and "), isUseful: !unused.includes(name) });
     }
     for (const name of Object.keys(OTHER_COLUMNS)) this.#pickers[name].offer(names);
-    this.#pickers.question.offer([[EVERY_QUESTION, "All, with a project for each"], ...questions], { isUseful: questions.length > 1 });
+    this.#pickers.question.offer([[EVERY_QUESTION, "All of them"], ...questions], { isUseful: questions.length > 1 });
     this.#pickers.sheet.offer([["all", "All the sheets"], ...sheets], { isUseful: sheets.length > 1 });
   }
 

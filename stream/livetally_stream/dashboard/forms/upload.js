@@ -120,7 +120,7 @@ class UploadDialog {
       return [this.#only];
     }
     const { projects } = await get([]);
-    const whole = await this.#previews.of(null, parameters, signal);
+    const whole = await this.#previews.of(this.#project, parameters, signal);
     this.#reading.suit(whole);
     const questions = this.#questions.offer(whole.questions);
     if (!questions.length) throw new Error(inPlainWords(whole.problem ?? "The file has no questions to choose from."));
@@ -162,7 +162,8 @@ class UploadDialog {
   async #sendTo(destination, group) {
     const { project, question, found } = destination;
     const parameters = [...this.#parameters, ["strict", this.#strict.control.checked], ...(question ? [["question", question]] : [])];
-    const about = { name: this.#title, total: found.accepted + found.rejected };
+    // A whole upload ends the notice about earlier ones of its name, but not if it is the file's gold.
+    const about = { name: this.#title + (this.#role.value && ` (${this.#role.value})`), total: found.accepted + found.rejected };
     let receipt = null;
     try {
       const body = await this.chooser.body();

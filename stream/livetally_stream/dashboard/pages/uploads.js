@@ -19,8 +19,9 @@ export function unfinishedUploads(project) {
         ` had given ${taken}, so the results leave out the rest. Upload it again to finish; repeats count once.`]
       : [file, ` is being uploaded, and has given ${taken}.`];
     return el("section", { class: "card row", "data-key": id }, el("p", { class: "grow" }, words),
-      stopped && may("write", project) && button("Upload again", () => upload(project)),
-      stopped && may("admin", project) && button("Dismiss", () => call("DELETE", route([project, "uploads", id]))));
+      stopped && el("div", { class: "row" },
+        may("write", project) && button("Upload again", () => upload(project)),
+        may("admin", project) && button("Dismiss", () => call("DELETE", route([project, "uploads", id])))));
   }
   return region(() => get([project, "uploads"]), ({ uploads }) => uploads.map(notice), {
     node: el("div", { class: "contents" }, " "),
