@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from livetally import Tally
@@ -11,6 +12,7 @@ from scripts.local_service import http_role
 from scripts.ports import free_port
 from tests.records import answer, audit, gold
 from tests.stream.dashboard.steps import dialog, press
+from tests.stream.dashboard.test_gold import SQUARE
 
 SAVES = re.compile(r"/annotations\?wait")
 
@@ -211,7 +213,8 @@ def test_an_audit_is_drawn_and_answered_blind(page, url, client, project):
 
 OPEN_BLIND_EDITOR = """async ([settings, state]) => {
     const { askForGold } = await import("./dashboard/forms/gold.js");
-    askForGold(settings, state, undefined, { isAudit: true });
+    const save = (value) => void (window.saved = value);
+    askForGold(settings, state, undefined, { isAudit: true, save });
 }"""
 
 
@@ -229,3 +232,14 @@ def test_an_auditors_editor_is_the_same_whatever_the_answers(page, url):
             press(dialog(page), "Cancel")
             expect(page.get_by_role("dialog")).to_have_count(0)
         assert shown[0] == shown[1], kind
+
+    # The auditor draws in the answers' units, which here are fractions of the picture.
+    state = {"item": "i", "estimate": [0.1, 0.1, 0.3, 0.3], "answers": []}
+    page.evaluate(OPEN_BLIND_EDITOR, [{"kind": "box"}, state | {"metadata": {"image_url": SQUARE}}])
+    expect(dialog(page).locator(".picture svg")).to_have_attribute("viewBox", "0 0 1 1")
+    dialog(page).locator(".picture").hover()
+    page.mouse.down()
+    page.mouse.move(0, 0)
+    page.mouse.up()
+    press(dialog(page), "Save")
+    assert page.evaluate("saved") == pytest.approx([0, 0, 0.5, 0.5], abs=0.01)

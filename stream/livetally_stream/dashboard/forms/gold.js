@@ -30,7 +30,11 @@ export function askForGold(settings, state, suggestion, { save = (value) => chan
   const shown = isAudit ? blinded(kind, state) : state;
   const editor = editorFor(settings, shown, suggestion == null ? shown.start : asGold(settings, state, suggestion));
   const warning = el("div", { class: "warning", role: "status" });
-  const preview = editor.draw ? drawable(editor.drag, (...ends) => update(editor.draw(...ends))) : el("div");
+  const preview = editor.draw ? drawable(editor.drag, ondraw) : el("div");
+  function ondraw(from, to) {
+    editor.draw(from, to);
+    update();
+  }
   function update() {
     const value = editor.read();
     const words = value != null && warningFor(kind, state, value);

@@ -47,9 +47,14 @@ class Rows {
     return [...this.#body.children].map((line) => [...line.querySelectorAll("input")].map(valueOf));
   }
 
+  // The rows whose first so many cells are filled in.
+  placed(needed) {
+    return this.read().filter((cells) => !cells.slice(0, needed).includes(null));
+  }
+
   // Null unless the first so many cells of every row are filled in.
   complete(needed) {
-    return this.read().some((cells) => cells.slice(0, needed).includes(null)) ? null : this.read();
+    return this.placed(needed).length < this.read().length ? null : this.read();
   }
 
   #change(change) {
@@ -73,19 +78,24 @@ export function box(settings, state, value) {
   };
 }
 
-const severalBoxes = (rows, read) => ({
-  node: [rows.node, muted("Or drag on the picture to add one.")], advice: ADVICE, blank: [], read, drag: "box",
+// A box that has no label yet is drawn all the same.
+const severalBoxes = (rows, boxOf) => ({
+  node: [rows.node, muted("Or drag on the picture to add one.")], advice: ADVICE, drag: "box",
+  read: () => rows.complete()?.map(boxOf),
+  get blank() {
+    return rows.placed(4).map(boxOf);
+  },
   draw: (from, to) => between(from, to) && rows.add(between(from, to)),
 });
 
 export function boxes(settings, state, value) {
   const rows = new Rows("box", CORNERS, value ?? []);
-  return severalBoxes(rows, () => rows.complete());
+  return severalBoxes(rows, (cells) => cells);
 }
 
 export function labelledBoxes(settings, state, value) {
   const rows = new Rows("box", [...CORNERS, LABEL], (value ?? []).map((it) => [...it.box, it.label]), { labels: labelsOf(settings, state) });
-  return severalBoxes(rows, () => rows.complete()?.map((cells) => ({ box: cells.slice(0, 4), label: cells[4] })));
+  return severalBoxes(rows, (cells) => ({ box: cells.slice(0, 4), label: cells[4] }));
 }
 
 // A click adds a point, and a drag adds a circle round where it began.
@@ -173,10 +183,14 @@ export function spans(settings, state, value) {
     rows.add(ends);
     return void source.dispatchEvent(new Event("input", { bubbles: true }));
   }
+  const spanOf = ([start, end, label]) => ({ start, end, label });
   const selecting = source && [field("Text", source), el("div", {}, button("Add the selection", addSelection))];
   return {
     node: [selecting, rows.node, source && field("Positions count", unit, "The same as in the project's answers. Tokens are the metadata's “tokens”, or else the text between spaces.")],
-    advice: ADVICE, blank: [],
-    read: () => rows.complete()?.map(([start, end, label]) => ({ start, end, label })),
+    advice: ADVICE,
+    read: () => rows.complete()?.map(spanOf),
+    get blank() {
+      return rows.placed(2).map(spanOf);
+    },
   };
 }

@@ -19,18 +19,22 @@ export class AuditReview {
   aboutSkipped = "An audit that leaves out the hard items makes the estimates look better than they are.";
   #size = 0;
   #left = new Set();
-  #drawn = null; // a draw that has yet to be listed
+  #isJustDrawn = false;
 
   constructor(project) {
     this.project = project;
   }
 
-  // Listing reads every item of the project, so an audit that is seen to be finished is not listed again.
+  // Listing an audit reads every item of the project, so it is left out where the result is known.
   async *pages() {
-    if (this.#size && !this.#left.size && !this.#drawn) return;
-    const { items, size } = this.#drawn ?? await call("GET", route([this.project, "audits"]));
-    [this.#size, this.#left, this.#drawn] = [size, new Set(items), null];
-    yield items;
+    const isFinished = this.#size > 0 && !this.#left.size;
+    if (!this.#isJustDrawn && !isFinished) this.#take(await call("GET", route([this.project, "audits"])));
+    this.#isJustDrawn = false;
+    yield [...this.#left];
+  }
+
+  #take({ items, size }) {
+    [this.#size, this.#left] = [size, new Set(items)];
   }
 
   // Someone else may be answering the same audit.
@@ -44,7 +48,17 @@ export class AuditReview {
     else this.#left.add(item);
   }
 
-  progress = () => this.#size > 0 && `${count(this.#size - this.#left.size)} of ${count(this.#size)} audited`;
+  get #audited() {
+    return this.#size - this.#left.size;
+  }
+
+  progress(session) {
+    return this.#left.size > 0 && [
+      `${count(this.#audited)} of ${count(this.#size)} audited `,
+      control("Change the size", () => this.#askToDraw(session), { class: "quiet" }),
+    ];
+  }
+
   queryFor = () => ({ queue: "audit" });
   saved = (item) => `${item} is audited. U undoes it.`;
 
@@ -78,16 +92,17 @@ export class AuditReview {
   }
 
   #askToDraw(session) {
-    const audited = this.#size;
+    const audited = this.#audited;
     const hint = audited
-      ? `That includes the ${count(audited)} that are audited. Choose the size once: adding a few until a figure pleases you makes its interval untrue.`
+      ? `That includes the ${count(audited)} that are audited. Do not keep adding a few until a figure pleases you, or its interval will be too narrow.`
       : "150 items give the accuracy to within about 5 points. Checking a settle rule takes at least 60.";
-    const size = numberInput("size", audited + USUAL_SIZE, { min: audited + 1, step: 1, required: true });
+    const size = numberInput("size", this.#left.size ? this.#size : audited + USUAL_SIZE, { min: audited + 1, step: 1, required: true });
     ask("Draw a sample", "Draw", field("Items in the audit", size, hint), async (values) => {
       const drawn = await call("POST", route([this.project, "audits"]), { body: { size: Number(values.size) } });
       if (!drawn.items.length) throw new Error(drawn.audited ? "Every item that has answers is audited already." : "No item has answers yet.");
-      this.#drawn = drawn;
-      await session.look();
+      this.#take(drawn);
+      this.#isJustDrawn = true;
+      await session.listAgain();
       return `The draw has ${plural(drawn.items.length, "item")} to answer.`;
     });
   }

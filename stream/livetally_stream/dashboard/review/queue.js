@@ -10,7 +10,8 @@ export class Queue {
   #offered = new Set();
   #coming = [];
 
-  // `task` says which items need a reviewer. The queue starts with the item `first`, if it is given.
+  // `task` is an `UnsureReview` or an `AuditReview`, and says which items need a reviewer.
+  // The queue starts with the item `first`, if it is given.
   constructor(project, task, first) {
     Object.assign(this, { project, task });
     if (first) this.#offer(first);
@@ -27,6 +28,10 @@ export class Queue {
     const item = await this.#load(this.#places[place]);
     if (item) return { place, item };
     return place + step < 0 ? this.at(place + 1) : this.at(place + step, step);
+  }
+
+  forgetComing() {
+    this.#coming = [];
   }
 
   offerSkippedAgain() {

@@ -25,7 +25,7 @@ function controls(session) {
     keyed("ArrowRight", "→", "Skip", () => session.skip(), { repeats: true, ...offUnless(view.item || view.error) }),
     keyed("ArrowLeft", "←", "Back", () => session.back(), { repeats: true, ...offUnless(view.place) }),
     keyed("u", "U", "Undo", () => session.undo(), offUnless(session.canUndo || saving)),
-    el("span", { class: "muted", "data-key": "progress" }, saving ? ["Saving ", text(saving), "…"] : task.progress?.()));
+    el("span", { class: "muted", "data-key": "progress" }, saving ? ["Saving ", text(saving), "…"] : task.progress?.(session)));
 }
 
 // Each view has buttons of its own, so the focus never stays on a choice as the item changes.

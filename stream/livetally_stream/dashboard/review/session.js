@@ -39,6 +39,13 @@ export class Session {
     return this.view?.item ? null : this.#turns.take(() => this.view?.item || this.#open(this.view?.place ?? 0));
   }
 
+  // Call it when the task has other items than it last listed.
+  listAgain() {
+    this.queue.forgetComing();
+    this.#draw();
+    return this.look();
+  }
+
   choose(at) {
     return this.#onView((view) => {
       if (view.choices[at]) view.chosen = at;

@@ -1,0 +1,29 @@
+"""The reads that a reviewer's page rests on."""
+
+import httpx
+
+from tests.records import answer, audit
+
+
+def test_an_audit_is_listed_without_being_changed(url, client, pets):
+    client.send(pets, [answer(item, "p", "cat") for item in "abcdef"])
+    address = f"{url}/v1/projects/{pets}/audits"
+    assert httpx.get(address).json() == {"items": [], "size": 0, "audited": 0}
+    first, *others = client.sample(pets, 3)
+    client.send(pets, audit(first, "dog"))
+    assert httpx.get(address, timeout=60).json() == {"items": others, "size": 3, "audited": 1}
+    assert httpx.get(f"{url}/v1/projects/{pets}/gold-pairs").status_code == 422
+
+
+def test_pinned_comparisons_are_listed_until_they_are_withdrawn(url, client, project):
+    def listed(**query):
+        return httpx.get(f"{url}/v1/projects/{project}/gold-pairs", params=query).json()["pairs"]
+
+    client.create_project(project, "pairwise")
+    taste = {"left": "rye", "right": "oat", "context": "taste", "value": "rye"}
+    level = {"left": "corn", "right": "oat", "value": "tie"}
+    client.send(project, [it | {"gold": True} for it in (taste, level)], wait=True)
+    assert (listed(), listed(item="rye")) == ([level, taste], [taste])
+    client.send(project, taste | {"gold": True, "retract": True, "value": None}, wait=True)
+    assert listed() == [level]
+    assert httpx.get(f"{url}/v1/projects/{project}/audits").status_code == 422
