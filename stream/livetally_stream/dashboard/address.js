@@ -25,3 +25,23 @@ export function go(hash) {
   location.hash = hash;
   return new Promise((resolve) => addEventListener("hashchange", resolve, { once: true }));
 }
+
+const linksTo = (href) => [...document.querySelectorAll("a")].filter((link) => link.getAttribute("href") === href);
+
+// Keeps the scroll, and the link by which the page is left, so that Back can return to both.
+export function keepPlace(signal) {
+  addEventListener("scrollend", () => remember(location.hash, { scroll: scrollY }), { signal });
+  addEventListener("click", ({ target }) => {
+    const link = target.closest?.('a[href^="#"]');
+    const href = link?.getAttribute("href");
+    if (link) remember(location.hash, { scroll: scrollY, link: { href, at: linksTo(href).indexOf(link) } });
+  }, { signal });
+}
+
+// The focus stays where it is if the user has moved it while the page was loading.
+export function returnToPlace({ scroll, link }) {
+  if (scroll) scrollTo(0, scroll);
+  if (!link || !document.activeElement.matches("body, main")) return;
+  const links = linksTo(link.href);
+  (links[link.at] ?? links[0])?.focus({ preventScroll: true });
+}

@@ -55,8 +55,17 @@ export function levelsOf(shares) {
   return [low, Math.max(Math.ceil(20 * Math.max(...shares, 0)) / 20, low + 0.05)];
 }
 
-// Each row is shaded by its own shares.
-export function heatMap(confusion) {
+// Each header is {title, label}. `cellAt(row, column)` gives {share, label, title}, or nothing for a blank.
+export function shadedTable(name, rows, columns, cellAt) {
+  const header = (scope) => ({ title, label }) => el("th", { scope, title }, label);
+  const cell = (found) => (found ? el("td", { style: { "--share": found.share }, title: found.title }, found.label) : el("td"));
+  return scroller(name, el("table", { class: "heat" },
+    el("tr", {}, el("td"), columns.map(header("col"))),
+    rows.map((each, row) => el("tr", {}, header("row")(each), columns.map((_, column) => cell(cellAt(row, column)))))));
+}
+
+// Each row is shaded by its own shares. Labels go in the order of `classes`, and any others after them.
+export function heatMap(confusion, classes = []) {
   const rows = new Map(Object.entries(confusion).map(([row, cells]) => [row, new Map(Object.entries(cells))]));
   const totals = new Map();
   for (const [row, cells] of rows) {
@@ -64,22 +73,17 @@ export function heatMap(confusion) {
       for (const label of [row, column]) totals.set(label, (totals.get(label) ?? 0) + number);
     }
   }
-  const labels = [...totals.keys()].sort((a, b) => totals.get(b) - totals.get(a)).slice(0, MOST_CLASSES).sort();
-  const names = shortened(labels, 24);
-  const header = (scope, place) => el("th", { scope, title: labels[place] }, names[place]);
-  function cellsOf(row, place) {
-    const cells = rows.get(row) ?? new Map();
-    const total = [...cells.values()].reduce((sum, number) => sum + number, 0);
-    return el("tr", {}, header("row", place), labels.map((column) => {
-      const number = cells.get(column) ?? 0;
-      const share = total ? number / total : 0;
-      return el("td", { style: { "--share": share }, title: `${percent(share)} of the row` }, count(number));
-    }));
+  const places = new Map(classes.map((label, place) => [String(label), place]));
+  const placeOf = (label) => places.get(label) ?? places.size;
+  const labels = [...totals.keys()].sort((a, b) => totals.get(b) - totals.get(a)).slice(0, MOST_CLASSES)
+    .sort((a, b) => placeOf(a) - placeOf(b) || a.localeCompare(b, "en", { numeric: true }));
+  const headers = shortened(labels, 24).map((label, place) => ({ label, title: labels[place] }));
+  function cellAt(row, column) {
+    const cells = rows.get(labels[row]) ?? new Map();
+    const [number, total] = [cells.get(labels[column]) ?? 0, [...cells.values()].reduce((sum, each) => sum + each, 0)];
+    const share = total ? number / total : 0;
+    return { share, label: count(number), title: `${percent(share)} of the row` };
   }
   const more = totals.size > labels.length ? ` These are the ${MOST_CLASSES} commonest classes.` : "";
-  return [
-    scroller("Confusion", el("table", { class: "heat" },
-      el("tr", {}, el("td"), labels.map((_, place) => header("col", place))), labels.map(cellsOf))),
-    muted(`Rows are the estimates; columns are what they answered.${more}`),
-  ];
+  return [shadedTable("Confusion", headers, headers, cellAt), muted(`Rows are the estimates; columns are what they answered.${more}`)];
 }

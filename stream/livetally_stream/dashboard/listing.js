@@ -3,7 +3,7 @@
 import { address, remember } from "./address.js";
 import { get } from "./api.js";
 import { el } from "./dom.js";
-import { refresh } from "./live.js";
+import { refresh, region } from "./live.js";
 import { button } from "./parts.js";
 
 const PAGE_SIZE = 25;
@@ -36,11 +36,21 @@ export class Listing {
 
   // A row of buttons, of which one is pressed.
   filter(name, choices, alongside = {}) {
-    return Object.entries(choices).map(([value, label]) =>
-      button(label, () => this.choose({ [name]: value, ...alongside }), {
-        "aria-pressed": String((this.query[name] ?? "") === value),
-        "data-key": `${name}=${value}`,
-      }));
+    return this.#buttons(name, choices, (value) => this.choose({ [name]: value, ...alongside }));
+  }
+
+  // Those buttons, as a part of the page that keeps itself current.
+  filters(name, choices, attributes = { class: "row" }) {
+    return region(() => this.address(), () => this.filter(name, choices), { node: el("div", attributes, " ") });
+  }
+
+  // Buttons like a filter's, for a choice that leaves the list on its page.
+  switches(name, choices) {
+    return this.#buttons(name, choices, (value) => this.#turnTo({ [name]: value }, this.#earlier));
+  }
+
+  get rowsBefore() {
+    return PAGE_SIZE * ((Number(this.query.page) || 1) - 1);
   }
 
   search(placeholder, alongside = {}) {
@@ -75,6 +85,11 @@ export class Listing {
       el("span", { class: "muted" }, `Page ${page}`),
       button(earlier.length || page < 3 ? "Previous" : "First", back, { "aria-disabled": !cursor && "true", repeats: true }),
       button("Next", forward, { "aria-disabled": !next && "true", repeats: true }));
+  }
+
+  #buttons(name, choices, onpress) {
+    return Object.entries(choices).map(([value, label]) =>
+      button(label, () => onpress(value), { "aria-pressed": String((this.query[name] ?? "") === value), "data-key": `${name}=${value}` }));
   }
 
   #turnTo(changes, earlier) {

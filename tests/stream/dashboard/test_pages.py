@@ -26,6 +26,33 @@ def test_a_posted_annotation_appears_without_a_reload(page, url, client, pets):
     expect(page.get_by_role("row", name="img-8")).to_contain_text("dog")
 
 
+def test_rejections_are_dismissed_and_a_deleted_project_is_said_so_once(page, url, client, pets):
+    notice = page.get_by_role("listitem").filter(has_text="rejected")
+    client.send(pets, [answer("i", "p", "cat"), answer("i", "q", "cow")])
+    page.goto(f"{url}/#/{pets}")
+    press(notice, "Dismiss")
+    page.reload()
+    expect(page.get_by_text("Nothing, for now")).to_be_visible()
+    client.send(pets, [answer("j", "p", "cat"), answer("j", "q", "cow")])
+    expect(notice).to_contain_text("1 more record rejected")
+    press(notice, "Dismiss")
+    client.delete_project(pets)
+    expect(page.get_by_role("link", name="See all projects")).to_be_visible()
+    expect(page.get_by_text("no project").filter(visible=True)).to_have_count(1)
+    client.create_project(pets, "number")
+    client.send(pets, [answer("i", "p", 1), answer("i", "q", "cow"), answer("i", "r", "cow")])
+    expect(notice).to_contain_text("2 records rejected")
+
+
+def test_a_confusion_matrix_keeps_the_order_of_the_classes(page, url, client, project):
+    classes = ["low", "medium", "high"]
+    client.create_project(project, "ordinal", classes=classes)
+    client.send(project, [answer(it, who, it) for it in classes for who in "pq"])
+    client.resync(project, wait=True)
+    page.goto(f"{url}/#/{project}/annotator?id=p")
+    expect(page.locator(".heat th")).to_have_text(classes * 2)
+
+
 def test_an_annotator_is_banned_and_let_back(page, url, client, pets):
     client.send(
         pets,
@@ -59,7 +86,12 @@ def test_the_page_outlives_a_restart(page, redis_installed, tmp_path):
         client.send("p", answer("i", "p1", 1))
         page.get_by_role("link", name="p", exact=True).click()
         expect(tile(page, "Answers")).to_have_text("1")
-    expect(page.get_by_text("Disconnected")).to_be_visible()
+        quiet = page.context.new_page()  # it reads nothing more of its own
+        quiet.goto(f"{url}/#/p/agreement")
+        expect(tile(quiet, "Items")).to_have_text("0")
+    for each in (page, quiet):
+        expect(each.get_by_text("Disconnected")).to_be_visible()
+    quiet.close()
     expect(tile(page, "Answers")).to_have_text("1")
     with http_role(*command, port=port), Client(url) as client:
         client.send("p", answer("i", "p2", 2))
@@ -174,6 +206,7 @@ def test_back_returns_to_the_page_and_the_search(page, url, client, pets):
     expect(tile(page, "Estimate")).to_have_text("cat")
     page.go_back()
     expect(page.get_by_text("Page 3")).to_be_visible()
+    expect(page.get_by_role("link", name="ZEBRA-60")).to_be_focused()
     expect(page.get_by_role("searchbox")).to_have_value("zebra")
     press(page, "Previous")
     expect(page.locator("tbody a").first).to_have_text("ZEBRA-25.jpg")

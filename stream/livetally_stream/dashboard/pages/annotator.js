@@ -3,32 +3,44 @@ import { call, fetchFile, get, route } from "../api.js";
 import { heatMap, line } from "../charts.js";
 import { el } from "../dom.js";
 import { clock, comparison, confidence, count, decimal, estimateOf, percent, plural, summary } from "../format.js";
-import { banButton } from "../forms/ban.js";
+import { banButton, pauseButton } from "../forms/ban.js";
+import { askToErase, askToMerge, downloadPersonalData } from "../forms/person.js";
 import { Listing } from "../listing.js";
 import { region } from "../live.js";
 import { button, card, empty, heading, link, muted, save, table, text, tile } from "../parts.js";
 import { may } from "../session.js";
-import { standing } from "./annotators.js";
+import { FLAGS, standing } from "../standing.js";
+import { actionColumns, actionKey } from "./actions.js";
 
 const PAUSE_MS = 15_000; // finding their answers reads every item
 const FIRST_SHOWN = 25;
+const ACTIONS_SHOWN = 20;
 
-// After a ban is lifted, they have no answers in force until the resync.
-async function loadState(project, annotator) {
-  try {
-    return await get([project, "annotators", annotator]);
-  } catch (error) {
-    if (error.status !== 404) throw error;
-    const [{ exact }, { marks }] = await Promise.all([get([project, "status"]), get([project, "history"])]);
-    if (!exact && marks.some(({ type, subject }) => type === "unban" && subject === annotator)) return { annotator, returning: true };
-    return get([project, "annotators", annotator]); // the resync may just have ended
-  }
+// Someone with no answers in force has no state, but their actions may say why. After a ban is
+// lifted, for one, their answers come back only with the resync.
+async function loadState(project, annotator, loadActions) {
+  const read = () => get([project, "annotators", annotator]).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
+  const state = await read();
+  if (state) return state;
+  const [{ exact }, { actions }] = await Promise.all([get([project, "status"]), loadActions()]);
+  const absent = {
+    annotator,
+    into: actions.find((it) => it.into)?.into,
+    paused: actions.some((it) => it.action === "pause" && it.in_force),
+    returning: !exact && actions.some((it) => it.action === "unban"),
+  };
+  return (await read()) ?? absent; // the resync may just have ended
 }
 
-function figures(state) {
+function figures({ project, classes }, state) {
+  if (state.into) {
+    return card(null, empty("Merged", "This id's answers now belong to ", link(address(project, "annotator", { id: state.into }), state.into), "."));
+  }
   if (state.returning) return card(null, empty("Being counted again", "The ban is lifted. Their answers come back with the resync."));
   if (state.banned) return card(null, empty("Banned", "Their answers are kept, but count for nothing until the ban is lifted."));
+  if (state.n == null) return card(null, empty("No answers in force", "Nothing that this id has sent counts in this project."));
   return [
+    state.flag && card(`Flagged as ${state.flag}`, el("p", {}, FLAGS[state.flag]), muted("The evidence: ", state.reason, ".")),
     el("div", { class: "tiles" },
       tile("Quality", confidence(state.quality), `by agreement; ${decimal(state.quality_low)} to ${decimal(state.quality_high)}`),
       tile("Answers", count(state.n), "in force"),
@@ -37,7 +49,7 @@ function figures(state) {
       state.inventions != null && tile("Inventions", percent(state.inventions), "of their marks"),
       state.left_bias != null && tile("Picks the left", percent(1 / (1 + Math.exp(-state.left_bias))), "between equals"),
       state.audit_n > 0 && tile("Audited accuracy", percent(state.audit_accuracy), `95% interval: ${percent(state.audit_low)} to ${percent(state.audit_high)}`)),
-    state.confusion && card("Confusion", heatMap(state.confusion)),
+    state.confusion && card("Confusion", heatMap(state.confusion, classes ?? [])),
   ];
 }
 
@@ -65,17 +77,30 @@ function answersCard(project, annotator, listing, { kind, answers, found, comple
       button("Download all", download)));
 }
 
+const actionsCard = (project, { actions, next }) => actions.length > 0 &&
+  card("Actions", table(actionColumns(project), actions, { key: actionKey }), next && muted(`These are the latest ${ACTIONS_SHOWN}.`));
+
+const personCard = (project, annotator) => card("This person's data",
+  el("div", { class: "row" },
+    may("admin", project) && button("Download their data", () => downloadPersonalData(project, annotator)),
+    button("Merge into another id", () => askToMerge(project, annotator)),
+    may("admin", project) && button("Erase", () => askToErase(project, annotator), { class: "danger" })));
+
 export function annotatorPage(project, query) {
   const { id = "" } = query;
   const listing = new Listing(project, "annotator", query);
-  const title = (state) => heading(state.annotator, [standing(state), " ", state.reason],
-    may("admin", project) && banButton(project, state, { class: !state.banned && "danger" }));
+  const loadActions = () => get([project, "actions"], { annotator: id, descending: true, limit: ACTIONS_SHOWN });
+  const title = (state) => heading(state.annotator, standing(state),
+    may("admin", project) && !state.into && [pauseButton(project, state), banButton(project, state, { class: !state.banned && "danger" })]);
+  const render = ([settings, state]) => [title(state), figures(settings, state)];
   async function loadWork() {
     const [{ kind }, work] = await Promise.all([get([project]), call("GET", route([project, "work"], { annotator: id }))]);
     return { kind, all: listing.query.all, ...work };
   }
   return [
-    region(() => loadState(project, id), (state) => [title(state), figures(state)]),
+    region(() => Promise.all([get([project]), loadState(project, id, loadActions)]), render),
+    region(loadActions, (found) => actionsCard(project, found), { node: el("div", { class: "contents" }, " ") }),
     region(loadWork, (work) => work.found > 0 && [overTime(work.trend), answersCard(project, id, listing, work)], { pause: PAUSE_MS }),
+    id && may("write", project) && personCard(project, id),
   ];
 }

@@ -3,13 +3,16 @@ import { get } from "../api.js";
 import { bars } from "../charts.js";
 import { el } from "../dom.js";
 import { count, decimal, percent, plural } from "../format.js";
-import { banButton } from "../forms/ban.js";
+import { banButton, pauseButton } from "../forms/ban.js";
 import { Listing } from "../listing.js";
 import { region } from "../live.js";
-import { actions, badge, button, card, empty, heading, link, meter, table } from "../parts.js";
+import { actions, button, card, empty, heading, link, meter, table } from "../parts.js";
 import { may } from "../session.js";
+import { standing } from "../standing.js";
 
-export const standing = ({ banned, flag }) => (banned ? badge("banned") : flag && badge(flag));
+export { standing };
+
+const FILTERS = { "": "Counted", flagged: "Flagged", paused: "Paused", banned: "Banned" };
 
 function distribution({ counts }) {
   const edge = (bin) => decimal(bin / counts.length);
@@ -28,7 +31,7 @@ export function annotatorsPage(project, query) {
   async function load() {
     const { order, descending, only, search } = listing.query;
     const found = await listing.read([project, "annotators"], { order, descending, only, search });
-    const isListed = (row) => only === "banned" || search || !row.banned;
+    const isListed = (row) => only === "banned" || only === "paused" || search || !row.banned;
     return { ...found, annotators: found.annotators.filter(isListed), filtered: Boolean(only || search) };
   }
   const render = ({ annotators, next, filtered, list }) => card(null,
@@ -38,21 +41,18 @@ export function annotatorsPage(project, query) {
         { ...sortable("Quality", "quality"), cell: (row) => !row.banned && meter(row.quality, row.quality_low, row.quality_high) },
         { ...sortable("Answers", "n"), number: true, wide: true, cell: (row) => count(row.n) },
         { title: "On gold", number: true, wide: true, cell: (row) => (row.gold_n ? `${percent(row.gold_accuracy)} of ${count(row.gold_n)}` : "–") },
-        { title: "Flag", cell: standing },
+        { title: "Standing", cell: standing },
         { title: "Reason", wide: true, cell: (row) => el("span", { class: "muted" }, row.reason) },
-        may("admin", project) && actions((row) => banButton(project, row, { class: "quiet" })),
+        may("admin", project) && actions((row) => (listing.query.only === "paused" ? pauseButton : banButton)(project, row, { class: "quiet" })),
       ], annotators, { key: (row) => row.annotator, list })
       : filtered
         ? empty("No one matches", "Try another search or filter.")
         : empty("No annotators yet", "They appear with their first answer."),
     listing.pager(next));
-  const filters = () => listing.filter("only", { "": "Counted", flagged: "Flagged", banned: "Banned" });
   return [
     heading("Annotators", "Flags and accuracy on gold are renewed at each resync."),
     region(() => get([project, "qualities"]), distribution),
-    el("div", { class: "row" },
-      region(() => listing.address(), filters, { node: el("div", { class: "row grow" }, " ") }),
-      listing.search("Search annotators")),
+    el("div", { class: "row" }, listing.filters("only", FILTERS, { class: "row grow" }), listing.search("Search annotators")),
     region(load, render),
   ];
 }

@@ -6,7 +6,7 @@ import { statusOf, whileBehind } from "../counting.js";
 import { el } from "../dom.js";
 import { percent, plural } from "../format.js";
 import { region } from "../live.js";
-import { card, muted } from "../parts.js";
+import { button, card, muted } from "../parts.js";
 import { may } from "../session.js";
 import { hourOf } from "./history.js";
 
@@ -20,14 +20,25 @@ function fallOf(samples) {
   return from - to >= LEAST_FALL ? { from, to } : null;
 }
 
+// This browser remembers how many rejections were dismissed, and only later ones need anyone. A new
+// epoch may be another project of the same name, so the count starts again.
+const dismissalKey = (project) => `dismissed rejections ${project}`;
+const dismiss = (project, { epoch, rejected }) => void localStorage.setItem(dismissalKey(project), JSON.stringify({ epoch, rejected }));
+
+function dismissedOf(project, status) {
+  const { epoch, rejected } = JSON.parse(localStorage.getItem(dismissalKey(project))) ?? {};
+  return epoch === status.epoch && rejected <= status.rejected ? rejected : 0;
+}
+
 export function attention(project) {
   async function load() {
     const [status, { samples }, { webhooks }] = await Promise.all([
       statusOf(project), hourOf(project), may("admin", project) ? get([project, "webhooks"]) : { webhooks: [] },
     ]);
-    return { status, fall: fallOf(samples), hasWebhooks: webhooks.length > 0, failing: webhooks.filter((it) => it.failures.length).length };
+    const failing = webhooks.filter((it) => it.failures.length).length;
+    return { status, fall: fallOf(samples), hasWebhooks: webhooks.length > 0, failing, dismissed: dismissedOf(project, status) };
   }
-  function render({ status, fall, failing }) {
+  function render({ status, fall, failing, dismissed }) {
     const to = (page, query, words) => el("a", { href: address(project, page, query) }, words);
     const queue = may("write", project) ? ["review", {}] : ["items", { state: "disputed" }];
     const needs = [
@@ -38,7 +49,10 @@ export function attention(project) {
       status.content?.contested && may("write", project) && to("review", {}, `${plural(status.content.contested, "likely wrong label")} to review`),
       status.flagged && to("annotators", { only: "flagged" }, `${plural(status.flagged, "annotator")} flagged`),
       failing && to("webhooks", {}, `${plural(failing, "webhook")} failing`),
-      status.rejected && `${plural(status.rejected, "record")} rejected; the latest are below`,
+      status.rejected > dismissed && [
+        `${plural(status.rejected - dismissed, dismissed ? "more record" : "record")} rejected; the latest are below `,
+        button("Dismiss", () => dismiss(project, status), { class: "quiet" }),
+      ],
     ].filter(Boolean);
     const entry = (need) => el("li", { "data-key": need.href }, need);
     return card("Needs you", needs.length ? el("ul", {}, needs.map(entry)) : muted("Nothing, for now."));

@@ -31,7 +31,7 @@ export function forecastTiles(project) {
   function render({ forecast }) {
     if (!forecast) return [tile("Still needed", "–", "known once items settle"), tile("Time left", "–", "")];
     const { answers, pace, seconds } = forecast;
-    const note = pace ? `at ${roughly(60 * pace)} a minute` : "no answers lately";
+    const note = pace ? `at ${roughly(60 * pace)} a minute` : "no steady answers lately";
     return [
       tile("Still needed", roughly(answers), answers ? "answers, roughly" : "no item is open"),
       tile("Time left", answers && seconds ? duration(Math.ceil(seconds)) : "–", answers ? note : ""),
@@ -70,7 +70,6 @@ function charts({ start, end, step, samples, marks }) {
 export function historyCard(project, query) {
   const listing = new Listing(project, "overview", query);
   return card(null,
-    el("div", { class: "row title" }, el("h2", { class: "grow" }, "History"),
-      region(() => listing.address(), () => listing.filter("span", SPANS), { node: el("div", { class: "row" }, " ") })),
+    el("div", { class: "row title" }, el("h2", { class: "grow" }, "History"), listing.filters("span", SPANS)),
     region(() => get([project, "history"], { span: listing.query.span }), charts, { pause: PAUSE_MS, poll: () => POLL_MS }));
 }

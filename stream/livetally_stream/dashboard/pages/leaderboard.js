@@ -1,6 +1,5 @@
 import { address } from "../address.js";
 import { get } from "../api.js";
-import { el } from "../dom.js";
 import { count } from "../format.js";
 import { Listing } from "../listing.js";
 import { region } from "../live.js";
@@ -26,7 +25,7 @@ export function leaderboardPage(project, query) {
     : empty("No points yet", "Answers earn points when their items settle, and on gold."));
   return [
     heading("Leaderboard", "The 100 with the most points. Days are in UTC."),
-    region(() => listing.address(), () => listing.filter("period", PERIODS), { node: el("div", { class: "row" }, " ") }),
+    listing.filters("period", PERIODS),
     region(load, render),
   ];
 }

@@ -12,6 +12,7 @@ import { may } from "../session.js";
 import { attention } from "./attention.js";
 import { forecastTiles, historyCard } from "./history.js";
 import { unfinishedUploads } from "./uploads.js";
+import { totalsCard } from "./totals.js";
 
 const RESYNCS_SHOWN = 40;
 const STATES = ["settled", "disputed", "open"];
@@ -96,6 +97,7 @@ export function overviewPage(project, query) {
   return [
     region(() => get([project]), title),
     unfinishedUploads(project),
+    totalsCard(project, query),
     tiles(project),
     el("div", { class: "columns even" },
       attention(project),
