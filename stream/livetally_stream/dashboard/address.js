@@ -28,20 +28,19 @@ export function go(hash) {
 
 const linksTo = (href) => [...document.querySelectorAll("a")].filter((link) => link.getAttribute("href") === href);
 
-// Keeps the scroll, and the link by which the page is left, so that Back can return to both.
-export function keepPlace(signal) {
-  addEventListener("scrollend", () => remember(location.hash, { scroll: scrollY }), { signal });
+// Keeps the scroll, and the link by which the page is left. After Back, it returns to both once the
+// page has loaded, unless the user has moved the focus meanwhile.
+export async function keepPlace(loading, signal) {
+  const { scroll, link } = history.state ?? {};
   addEventListener("click", ({ target }) => {
-    const link = target.closest?.('a[href^="#"]');
-    const href = link?.getAttribute("href");
-    if (link) remember(location.hash, { scroll: scrollY, link: { href, at: linksTo(href).indexOf(link) } });
+    const clicked = target.closest?.('a[href^="#"]');
+    const href = clicked?.getAttribute("href");
+    if (clicked) remember(location.hash, { scroll: scrollY, link: { href, at: linksTo(href).indexOf(clicked) } });
   }, { signal });
-}
-
-// The focus stays where it is if the user has moved it while the page was loading.
-export function returnToPlace({ scroll, link }) {
+  await loading;
+  if (signal.aborted) return;
   if (scroll) scrollTo(0, scroll);
-  if (!link || !document.activeElement.matches("body, main")) return;
-  const links = linksTo(link.href);
-  (links[link.at] ?? links[0])?.focus({ preventScroll: true });
+  const links = link && document.activeElement.matches("body, main") ? linksTo(link.href) : [];
+  (links[link?.at] ?? links[0])?.focus({ preventScroll: true });
+  addEventListener("scrollend", () => remember(location.hash, { scroll: scrollY }), { signal });
 }

@@ -68,8 +68,8 @@ def test_a_rule_is_previewed_before_it_acts_and_its_pause_is_lifted(page, url, c
     press(page, "Save")
     expect(page.get_by_text("Pause, for 2 hours, anyone whose accuracy")).to_be_visible()
     assert client.project(pets) | {"rules": []} == before
+    eventually(lambda: [*client.actions(pets)], "the pause")
     press(page, "Remove")
-    eventually(lambda: client.actions(pets), "the pause")
     press(dialog(page), "Remove")
     expect(page.get_by_text("No rules")).to_be_visible()
     follow(page, "See who has been paused or banned")

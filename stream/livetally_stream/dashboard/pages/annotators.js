@@ -10,8 +10,6 @@ import { actions, button, card, empty, heading, link, meter, table } from "../pa
 import { may } from "../session.js";
 import { standing } from "../standing.js";
 
-export { standing };
-
 const FILTERS = { "": "Counted", flagged: "Flagged", paused: "Paused", banned: "Banned" };
 
 function distribution({ counts }) {

@@ -10,6 +10,7 @@ import { count, decimal, percent, shortened } from "../format.js";
 import { Listing } from "../listing.js";
 import { region } from "../live.js";
 import { card, empty, heading, link, muted, table, text } from "../parts.js";
+import { pinnedPairs } from "./pinned_pairs.js";
 
 const PAUSE_MS = 3000; // putting the competitors in order reads them all
 const CHANCES = { "": "Wins a vote", is_better: "Is truly better" };
@@ -74,5 +75,9 @@ export function ranksPage(project, query) {
       matrix(found), muted(MEANINGS[found.figure])),
     styles(found.style ?? {}),
   ];
-  return [heading("Ranks", "The competitors, best first."), region(load, render, { pause: PAUSE_MS })];
+  return [
+    heading("Ranks", "The competitors, best first."),
+    region(load, render, { pause: PAUSE_MS }),
+    region(() => get([project, "gold-pairs"]), ({ pairs }) => pinnedPairs(project, pairs), { node: el("div", { class: "contents" }, " ") }),
+  ];
 }
