@@ -33,7 +33,7 @@ def install(monkeypatch):
 
 
 def test_the_manual_shows_the_example_as_it_is():
-    page = (ROOT / "docs" / "own-kind.md").read_text()
+    page = (ROOT / "docs" / "guides" / "own-kind.md").read_text()
     assert all((EXAMPLE / name).read_text() in page for name in ("angle.py", "pyproject.toml"))
 
 

@@ -222,6 +222,6 @@ def test_the_dashboard_the_alerts_and_the_manual_name_real_metrics(api, driver):
         for name in names:
             line = re.search(rf"^{name}[{{ ].*", scraped, re.M)[0]
             assert all(f'{label}="' in line for label in labels), query
-    manual = (ROOT / "docs" / "operations.md").read_text()
+    manual = (ROOT / "docs" / "operations" / "watching.md").read_text()
     families = re.findall(r"# TYPE livetally_(\w+)", scraped)
     assert [it for it in families if f"`{it}`" not in manual and not it.endswith("_created")] == []

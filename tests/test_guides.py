@@ -1,14 +1,12 @@
-"""The guides' own code, run as a reader would run it."""
+"""The code of the tutorial and the guides, run as a reader would run it."""
 
 import csv
-import os
+import json
 import random
 import re
 import sqlite3
-import subprocess
 import sys
 from contextlib import ExitStack, closing
-from pathlib import Path
 
 import pytest
 import redis
@@ -17,31 +15,76 @@ from livetally.simulation import simulate
 from livetally_stream import Client
 from livetally_stream.config import DEFAULT_URL
 from scripts.local_service import eventually, http_role, redis_server, role, running
+from tests.pages import ROOT, blocks, run_blocks
 from tests.records import rows_of
 
-GUIDES = Path(__file__).parent.parent / "docs" / "guides"
+
+@pytest.fixture
+def follow(url, client, project, tmp_path):
+    """Runs a page on the shared service, under another name for the page's project."""
+
+    def run_page(page, name):
+        names = {DEFAULT_URL: url} | {
+            form.format(name): form.format(project)
+            for form in ('"{}"', "--project {}", "/projects/{}")
+        }
+        return run_blocks(blocks(page, names), tmp_path, url)
+
+    return run_page
 
 
-def blocks(guide, language):
-    return re.findall(rf"```{language}\n(.*?)```", (GUIDES / guide).read_text(), re.S)
+def read(path):
+    return rows_of(path.read_text())
 
 
-def test_the_guide_to_features_runs(url, client, project, tmp_path):
-    subprocess.run(
-        [sys.executable, "-c", "\n".join(blocks("features.md", "python"))], cwd=tmp_path, check=True
-    )
-    [commands] = blocks("features.md", "sh")
-    script = commands.replace("--project pets", f"--project {project} --url {url}")
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    subprocess.run(["sh", "-ec", script], cwd=tmp_path, env=os.environ | {"PATH": path}, check=True)
+def test_the_tutorial_prints_what_it_says(follow, tmp_path):
+    printed, text = follow("docs/tutorial.md", "pets"), (ROOT / "docs/tutorial.md").read_text()
+    for line in ("decision 1 is settled fox", "decision 2 is corrected dog"):
+        assert f"`{line}`" in text
+        assert any(it.endswith(line) for it in printed)
+    assert "\n".join((tmp_path / "estimates.csv").read_text().splitlines()[:3]) in text
+    for row in rows_of("\n".join(printed[:3])):
+        assert f"gets {float(row['accuracy']):.0%}" in text
+    assert len(read(tmp_path / "results.csv")) == 301
+
+
+@pytest.mark.parametrize("page", ["docs/guides/game.md", "tests/stored/0.1.0-recipe.md"])
+def test_a_game_retires_an_item(follow, page):
+    assert any(line.startswith("retire") for line in follow(page, "clouds"))
+
+
+def test_a_labelling_team_gets_an_interval_that_holds_its_accuracy(follow, tmp_path):
+    printed = follow("docs/guides/labelling-team.md", "reviews")
+    [line] = [it for it in printed if it.startswith("accuracy:")]
+    _, low, high = map(int, re.findall(r"(\d+)%", line))
+    truth = {row["item"]: row["value"] for row in read(tmp_path / "truth.csv")}
+    estimated = [row for row in read(tmp_path / "labels.csv") if not row["is_gold"]]
+    right = sum(row["estimate"] == truth[row["item"]] for row in estimated)
+    assert low <= 100 * right / len(estimated) <= high
+    work = {row["annotator"]: row for row in read(tmp_path / "work.csv")}
+    assert (work["ann"]["answers"], float(work["ann"]["seconds"])) == ("20", 180)
+
+
+def test_a_citizen_science_export_gives_a_retirement_list(follow, exports, tmp_path):
+    (tmp_path / "classifications.csv").symlink_to(exports / "zooniverse_survey.csv")
+    follow("docs/guides/citizen-science.md", "survey")
+    species = read(tmp_path / "species.csv")
+    assert {"open", "settled"} <= {row["state"] for row in species}
+    labels = {label for row in species for label in json.loads(row["estimate"])}
+    assert ("GIRAFFE" in labels, "GRFF" in labels) == (True, False)
+
+
+def test_the_guide_to_notebooks_runs(tmp_path):
+    assert run_blocks(blocks("docs/guides/notebook.md"), tmp_path)
+
+
+def test_the_guide_to_features_runs(follow, client, project):
+    follow("docs/guides/features.md", "photos")
     assert client.status(project)["content"]["predicted"] == 100
 
 
-def test_the_guide_to_rules_runs(url, client, project):
-    code = (
-        "\n".join(blocks("rules.md", "python")).replace(DEFAULT_URL, url).replace("birds", project)
-    )
-    printed = subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()
+def test_the_guide_to_rules_runs(follow):
+    printed = follow("docs/guides/rules.md", "birds")
     assert [line.split(" since")[0].split(":")[0] for line in printed] == [
         "would pause bob",
         "would ban bob",
@@ -51,10 +94,8 @@ def test_the_guide_to_rules_runs(url, client, project):
     ]
 
 
-def test_the_guide_to_privacy_runs(url, client, project):
-    code = "\n".join(blocks("privacy.md", "python")).replace(DEFAULT_URL, url)
-    command = [sys.executable, "-c", code.replace("moths", project)]
-    assert subprocess.check_output(command, text=True).splitlines() == [
+def test_the_guide_to_privacy_runs(follow, client, project):
+    assert follow("docs/guides/privacy.md", "moths") == [
         "2 answers",
         "['ann@example.org', 'visitor-7f3a']",
         "['bob@example.org']",
@@ -62,14 +103,20 @@ def test_the_guide_to_privacy_runs(url, client, project):
     assert [(it["item"], it["n"]) for it in client.items(project)] == [("photo-2", 1)]
 
 
+def test_a_stock_producer_and_consumer_meet_through_the_service(kafka, project, tmp_path):
+    with ExitStack() as stack:
+        where = ["--kafka", kafka, "--redis", stack.enter_context(redis_server(tmp_path))]
+        _, url = stack.enter_context(http_role(tmp_path / "serve.log", "serve", *where))
+        stack.callback(stack.enter_context(Client(url)).delete_project, project)
+        names = {"127.0.0.1:9092": kafka, DEFAULT_URL: url, "pets": project}
+        printed = run_blocks(blocks("docs/guides/kafka.md", names)[:-1], tmp_path)
+    assert "img-7 cat" in printed[-1]
+
+
 @pytest.mark.timeout(600)
 def test_a_stock_consumer_acts_once_through_a_crash_and_a_flushed_redis(kafka, project, tmp_path):
-    [code] = blocks("act-on-decisions.md", "python")
-    code = (
-        code.replace("localhost:9092", kafka)
-        .replace("pets", project)
-        .replace('"ledger"', repr(project))
-    )
+    names = {"127.0.0.1:9092": kafka, "pets": project, '"ledger"': repr(project)}
+    _, code = blocks("docs/guides/kafka.md", names)[-1]
     crowd = simulate("categorical", items=400, annotators=30, answers=8, classes=["cat", "dog"])
     records = random.Random(0).sample(crowd.annotations, len(crowd.annotations))
     rounds = iter([records[at : at + 100] for at in range(0, len(records), 100)])
@@ -137,28 +184,26 @@ def test_a_stock_consumer_acts_once_through_a_crash_and_a_flushed_redis(kafka, p
 
 def test_the_pass_rate_has_an_interval_that_holds_the_truth(datasets, tmp_path):
     (tmp_path / "annotations.csv").symlink_to(datasets / "llm_judges" / "annotations.csv")
-    people = rows_of((datasets / "llm_judges" / "truth.csv").read_text())
-    grades = {row["item"]: row["value"] for row in people}
-    count, draw, read = blocks("pass-rate.md", "python")
+    grades = {row["item"]: row["value"] for row in read(datasets / "llm_judges" / "truth.csv")}
+    count, draw, correct, command = blocks(page := "docs/guides/evaluate-models.md")[:4]
 
-    def run(*command):
-        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-        return subprocess.check_output(
-            command, cwd=tmp_path, env=os.environ | {"PATH": path}, text=True
-        )
-
-    run(sys.executable, "-c", count + draw)
-    drawn = [row["item"] for row in rows_of((tmp_path / "to-grade.csv").read_text())]
+    run_blocks([count, draw], tmp_path)
+    drawn = [row["item"] for row in read(tmp_path / "audit.csv")]
     with (tmp_path / "audit.csv").open("w") as file:
         csv.writer(file).writerows([("item", "value"), *((item, grades[item]) for item in drawn)])
-    printed = run(sys.executable, "-c", count + read)
-    counted, rate, low, high = map(int, re.findall(r"(\d+)%", printed))
+    printed = run_blocks([count, correct, command], tmp_path)
+    counted, rate, low, high = map(int, re.findall(r"(\d+)%", "".join(printed)))
     assert counted < low <= 100 * sum(int(it) >= 2 for it in grades.values()) / len(grades) <= high
     assert high - low <= 14
-    for line in printed.splitlines():
-        assert f"`{line}`" in (GUIDES / "pass-rate.md").read_text()
-
-    [commands] = blocks("pass-rate.md", "sh")
-    totals = {row["measure"]: row for row in rows_of(run("bash", "-ec", commands))}
-    assert [row["item"] for row in rows_of((tmp_path / "to-grade.csv").read_text())] == drawn
+    for line in printed:
+        assert f"`{line}`" in (ROOT / page).read_text()
+    totals = {row["measure"]: row for row in read(tmp_path / "totals.csv")}
     assert round(100 * float(totals["share:pass"]["value"])) == rate
+
+
+def test_an_arena_has_the_same_leader_in_python_and_in_the_service(url, client, project, tmp_path):
+    names = {DEFAULT_URL: url, "project arena": f"project {project}", "/arena/": f"/{project}/"}
+    imports = ("python", "import pandas as pd\nimport livetally")
+    arena = blocks("docs/guides/evaluate-models.md", names)[4:]
+    printed = run_blocks([imports, *arena], tmp_path, url)
+    assert printed[1].split()[1] == json.loads(printed[-1])["items"][0]["item"]

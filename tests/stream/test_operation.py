@@ -1,10 +1,6 @@
 """Running a live operation over HTTP: asking, scoring, settling, bans, deletion and lists."""
 
-import re
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import httpx
 import pytest
@@ -13,7 +9,6 @@ from livetally import aggregate
 from livetally.settings import Settings
 from livetally.simulation import simulate
 from livetally_stream import RequestError
-from livetally_stream.config import DEFAULT_URL
 from livetally_stream.control.projects import Projects
 from livetally_stream.errors import NotFoundError
 from livetally_stream.roles.maintenance import rebuild
@@ -57,13 +52,6 @@ def pages(http, plural, **query):
         page = http.get(plural, params={"limit": 7, "cursor": cursor, **query}).json()
         found, cursor = found + page[plural], page["next"]
     return found
-
-
-@pytest.mark.parametrize("guide", ["docs/games.md", "tests/stored/0.1.0-recipe.md"])
-def test_the_guide_to_games_runs(url, guide):
-    page = (Path(__file__).parents[2] / guide).read_text()
-    code = "\n".join(re.findall(r"```python\n(.*?)```", page, re.S)).replace(DEFAULT_URL, url)
-    assert "retire" in subprocess.check_output([sys.executable, "-c", code], text=True)
 
 
 def test_a_registered_item_waits_for_answers_with_its_metadata(client, game, http):

@@ -40,7 +40,7 @@ PASSWORD, ENCODED = "p@ss/word", "p%40ss%2Fword"
 PROJECTS = ("a", "b")  # one in each half of a Cluster's slots
 
 SOURCE = Path(livetally_stream.__file__).parent
-MANUAL = (Path(__file__).parents[2] / "docs" / "redis.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs" / "operations" / "redis.md").read_text()
 LEAST = re.search(r">PASSWORD (.*?)```", MANUAL, re.S)[1].split()
 FOR_A_CLUSTER = re.search(r"`(.*)` \| A Cluster\. \|", MANUAL)[1].replace("\\", "").split()
 NOT_DANGEROUS = ["~livetally:*", "&livetally:*", "+@all", "-@dangerous"]
