@@ -84,9 +84,10 @@ def measure_set(datasets: Path, name: str) -> dict[str, object]:
         )[figure]
         for auto in (True, False)
     )
+    coherence = methods_for(KINDS[kind]).get("coherence")
     as_printed = (
         {"as printed": data.figures("coherence", variant="paper")[figure]}
-        if "variant" in methods_for(KINDS[kind])["coherence"].options_type.__struct_fields__
+        if coherence and "variant" in coherence.options_type.__struct_fields__
         else {}
     )
     return {

@@ -212,3 +212,16 @@ def test_without_noise_the_honest_are_right():
     for kind in ("categorical", "multilabel", "number", "vector", "box", "ranking"):
         crowd = simulate(kind, items=20, cheaters=0, noise=0)
         assert all(record["value"] == crowd.truth[record["item"]] for record in crowd.annotations)
+
+
+def test_a_tie_scores_its_expected_value_even_when_gold_has_calibrated_it(cli, file):
+    items = [f"i{n}" for n in range(60)]
+    rows = "".join(f"{item},ann,cat\n{item},bob,dog\n" for item in items)
+    known = [f"{item},dog\n" for item in items]
+    arguments = [
+        file("item,annotator,value\n" + rows),
+        *("--gold", file("item,value\n" + "".join(known[:40]), "gold")),
+        *("--truth", file("item,value\n" + "".join(known), "truth")),
+    ]
+    [row] = rows_of(cli("evaluate", *arguments, "--method", "majority").stdout)
+    assert float(row["accuracy"]) == 0.5

@@ -35,6 +35,11 @@ def _expected_accuracy(outcome: Outcome, truth: str) -> float:
 
     So no method gains or loses by how it breaks ties.
     """
-    shares = outcome.probabilities or {}
-    leading = [label for label in shares if shares[label] >= shares[outcome.estimate] - TIE_MARGIN]
+    leading = [outcome.estimate]
+    if outcome.tie:
+        # Calibration moves the estimate's own probability, so compare only the other labels.
+        others = dict(outcome.probabilities or {})
+        del others[outcome.estimate]
+        best = max(others.values(), default=0.0)
+        leading += [label for label, share in others.items() if share >= best - TIE_MARGIN]
     return (truth in leading) / len(leading)
