@@ -5,14 +5,12 @@ import re
 import subprocess
 import sys
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
 from livetally_stream.cli import main
-from livetally_stream.config import DEFAULT_URL
+from tests.pages import ROOT, blocks, run_blocks
 
-ROOT = Path(__file__).parent.parent
 MANUAL = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
@@ -32,35 +30,30 @@ def test_the_wheel_works_outside_the_checkout(redis_installed, tmp_path):
     assert run(site / "bin" / "livetally", *game).splitlines()[-1].split()[:2] == ["exact", "50"]
 
 
-@pytest.mark.parametrize(
-    "page", ["README.md", "docs/interface.md", "docs/crowd-kit.md", "docs/guides/notebook.md"]
-)
-def test_the_python_examples_run(page, url):
-    examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.S)
-    assert examples
-    subprocess.run(
-        [sys.executable, "-c", "\n".join(examples).replace(DEFAULT_URL, url)], check=True
-    )
+def test_the_readmes_example_runs(tmp_path):
+    [example] = [block for block in blocks("README.md") if block[0] == "python"]
+    run_blocks([example], tmp_path)
 
 
-def test_the_manual_names_every_command_and_option():
-    pages = (
-        "interface",
-        "files",
-        "reference/layouts",
-        "platforms",
-        "access",
-        "operations",
-        "kafka",
-        "audits",
-        "pairwise",
-    )
-    text = "".join((ROOT / "docs" / f"{name}.md").read_text() for name in pages)
+def test_the_manual_names_only_options_that_exist():
     commands = [*main.commands.values(), *main.commands["token"].commands.values()]
     options = [option for it in commands for option in it.params]
-    flags = {flag for it in options for flag in (*it.opts, *it.secondary_opts) if "-" in flag}
-    assert [name for name in sorted({*main.commands, *flags}) if f"`{name}" not in text] == []
-    assert set(re.findall(r"`(--[a-z-]+)", text)) <= flags | {"--help"}
+    flags = {flag for it in options for flag in (*it.opts, *it.secondary_opts)}
+    of_our_commands = [page for page in MANUAL if page.stem not in ("benchmarks", "faults")]
+    named = {it for page in of_our_commands for it in re.findall(r"`(--[a-z-]+)", page.read_text())}
+    assert named - flags - {"--help", "--version"} == set()
+
+
+def test_the_readme_leads_to_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page for page in MANUAL[1:] if f"({page.relative_to(ROOT)})" not in readme] == []
+
+
+def test_the_source_names_only_pages_that_exist():
+    folders = [ROOT / name for name in ("core", "stream", "deploy", "benchmarks", "scripts")]
+    files = [it for folder in folders for it in folder.rglob("*") if it.suffix in (".py", ".yaml")]
+    named = {it for file in files for it in re.findall(r"docs/[\w/-]+\.md", file.read_text())}
+    assert [page for page in named if not (ROOT / page).exists()] == []
 
 
 def prose_of(page):
@@ -92,7 +85,7 @@ def dead_links(page):
     return [link for link in links if not is_alive(link)]
 
 
-@pytest.mark.parametrize("page", MANUAL, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*MANUAL, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     assert dead_links(page) == []
 

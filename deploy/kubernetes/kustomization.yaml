@@ -1,4 +1,4 @@
-# livetally's three roles. Kafka, Redis and the Secret are yours to bring: see docs/operations.md.
+# livetally's three roles. Kafka, Redis and the Secret are yours to bring: see docs/operations/deploying.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [api.yaml, worker.yaml, resync.yaml]
@@ -19,5 +19,5 @@ configMapGenerator:
       - LIVETALLY_HOST=0.0.0.0
       - LIVETALLY_PROBE_HOST=0.0.0.0
       - LIVETALLY_PROBE_PORT=8000
-      # Visitors come through an ingress, whose pods have private addresses. See docs/access.md.
+      # Visitors come through an ingress, whose pods have private addresses. See docs/operations/access.md.
       - FORWARDED_ALLOW_IPS=127.0.0.0/8,10.0.0.0/8,172.16.0.0/12,192.168.0.0/16,100.64.0.0/10,::1,fc00::/7

@@ -1,5 +1,5 @@
 # Adds a Dask scheduler and two workers, and runs the resync on them.
-# It needs the Secret livetally-dask-key: see docs/operations.md.
+# It needs the Secret livetally-dask-key: see docs/operations/deploying.md.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources: [scheduler.yaml, worker.yaml, network-policy.yaml]
