@@ -202,3 +202,12 @@ def test_a_copier_who_signs_in_is_still_discounted(driver):
     merged(driver, COPIERS[0], "signed in")
     assert [(it["estimate"], it["n"]) for it in driver.items()] == before
     assert driver.verify() == []
+
+
+def test_a_retraction_under_a_merged_id_withdraws_the_answer_wherever_it_is(driver):
+    driver.create().send([answer("moved", "visitor", "cat"), answer("kept", "visitor", "cat")])
+    merged(driver, "visitor", "ann")
+    driver.send(answer("late", "visitor", "cat"))
+    driver.send([retraction("moved", "visitor"), retraction("late", "visitor")])
+    merged(driver, "visitor", "ann")
+    assert [(it.item, it.annotator) for it in answers_in(driver)] == [("kept", "ann")]

@@ -13,6 +13,7 @@ from functools import partial
 from itertools import accumulate, chain, pairwise
 from typing import Any
 
+from msgspec.structs import replace
 from propcache.api import cached_property
 
 from livetally.errors import InputError, quoted
@@ -78,7 +79,8 @@ def submit(
     loads = refuse_surplus(service, project, checked)
     if not records:
         return SubmitResult([], {})
-    packed = _messages(service, project, project.model.kind, records, checked, place_of)
+    logged = _with_merged_retractions(project, records, checked)
+    packed = _messages(service, project, project.model.kind, *logged, place_of)
     positions = service.log.append(project.topic, packed)
     service.backlog.add(name, positions, loads)
     return SubmitResult(checked, positions, _warnings(project, records, checked))
@@ -123,7 +125,7 @@ async def _submit_from_memory(
     loads, at_risk = loads_and_risks(project, checked, service.backlog.crowded_items(name))
     if at_risk or not _are_as_given(project, records, checked):
         return None
-    packed = _messages(service, project, kind, records, checked)
+    packed = _messages(service, project, kind, *_with_merged_retractions(project, records, checked))
     positions = await logging_outage("intake", service.log.append_async(project.topic, packed))
     service.backlog.add(name, positions, loads)
     return SubmitResult(checked, positions, _warnings(project, records, checked))
@@ -147,6 +149,25 @@ def submit_stored(
     positions = service.log.append(project.topic, packed)
     service.backlog.add(name, positions, {})
     return SubmitResult(checked, positions)
+
+
+def _with_merged_retractions(
+    project: Project, records: list[object], checked: list[Checked]
+) -> tuple[list[object], list[Checked]]:
+    """Repeat each retraction by a merged id under the present id, to which the answer has moved.
+
+    The original stays, since an answer that arrived after the merge may not have moved yet.
+    """
+    if not project.actions.former_ids:
+        return records, checked
+    more_records, more_checked = [*records], [*checked]
+    for record, edit in zip(records, checked, strict=True):
+        if isinstance(edit, Annotation) and edit.value is None:
+            present = project.actions.present_id(edit.annotator)
+            if present != edit.annotator:
+                more_records.append(record)
+                more_checked.append(replace(edit, annotator=present))
+    return more_records, more_checked
 
 
 def _messages(
