@@ -30,6 +30,9 @@ from tests.stream.dashboard.test_pages import (  # noqa: F401
     test_an_annotator_is_banned_and_let_back,
     test_back_returns_to_the_page_and_the_search,
 )
+from tests.stream.dashboard.test_screens import (  # noqa: F401
+    test_decisions_and_corrections_arrive_live,
+)
 from tests.stream.dashboard.test_settings import (  # noqa: F401
     test_a_name_is_checked_and_a_project_is_created,
     test_all_settings_are_shown_and_kept_and_a_conflict_is_noticed,

@@ -38,7 +38,7 @@ export function annotatorsPage(project, query) {
         { ...sortable("Annotator", "id"), cell: (row) => link(address(project, "annotator", { id: row.annotator }), row.annotator) },
         { ...sortable("Quality", "quality"), cell: (row) => !row.banned && meter(row.quality, row.quality_low, row.quality_high) },
         { ...sortable("Answers", "n"), number: true, wide: true, cell: (row) => count(row.n) },
-        { title: "On gold", number: true, wide: true, cell: (row) => (row.gold_n ? `${percent(row.gold_accuracy)} of ${count(row.gold_n)}` : "–") },
+        { title: "On gold", number: true, wide: true, cell: (row) => el("span", { class: "whole" }, row.gold_n ? `${percent(row.gold_accuracy)} of ${count(row.gold_n)}` : "–") },
         { title: "Standing", cell: standing },
         { title: "Reason", wide: true, cell: (row) => el("span", { class: "muted" }, row.reason) },
         may("admin", project) && actions((row) => (listing.query.only === "paused" ? pauseButton : banButton)(project, row, { class: "quiet" })),

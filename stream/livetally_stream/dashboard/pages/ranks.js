@@ -71,7 +71,7 @@ export function ranksPage(project, query) {
         : empty("No scores here", "A competitor gets its score with its first comparison."),
       listing.pager(found.next)),
     found.chances.length > 0 && el("section", { class: "card chances", "data-key": "Chances" },
-      el("div", { class: "row title" }, el("h2", { class: "grow" }, "Chances"), listing.switches("chance", CHANCES)),
+      el("div", { class: "row title" }, el("h2", { class: "grow" }, "Chances"), el("div", { class: "row" }, listing.switches("chance", CHANCES))),
       matrix(found), muted(MEANINGS[found.figure])),
     styles(found.style ?? {}),
   ];

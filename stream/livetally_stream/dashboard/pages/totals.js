@@ -90,7 +90,7 @@ function figures(title, rows, nameIn) {
   return scroller(`Each ${title.toLowerCase()}`, table([
     { title, cell: (row) => text(nameIn(row)) },
     { title: "Value", number: true, cell: valueOf },
-    { title: "95% interval", number: true, cell: rangeOf },
+    { title: "95% interval", number: true, cell: (row) => el("span", { class: "whole" }, rangeOf(row)) },
     { title: "Drawn to scale", unseen: true, wide: true, cell: (row) => row.low != null && interval({ ...row, estimate: row.value }, ends) },
     { title: "Audited", number: true, wide: true, cell: (row) => count(row.n) },
   ], rows));
@@ -110,7 +110,7 @@ function findings(listing, { totals, notes, by }) {
   const { measure } = overall.find((row) => row.measure === listing.query.measure) ?? overall[0] ?? {};
   const groups = totals.filter((row) => row.group !== null && row.measure === measure);
   return [
-    el("div", { class: "columns" },
+    el("div", { class: "overall" },
       el("div", { class: "tiles" }, overall.filter(isHeadline).map(headline)),
       others.length > 0 && figures("Total", others, (row) => nameOf(row.measure))),
     groups.length > 0 && [
@@ -144,8 +144,9 @@ export function totalsCard(project, query) {
     const basis = result?.totals && `From ${plural(result.audited, "audited item")}, when there were ${plural(result.annotations, "answer")}. `;
     return el("section", { class: "card stack totals", "aria-busy": String(isWorking) },
       el("div", { class: "row" }, el("h2", { class: "grow" }, "Audited accuracy and totals"),
-        picker(listing, "Group by", "by", [["", "nothing"], ...fields], by),
-        button("Update", () => totals.forget(), { "aria-disabled": isWorking && "true" })),
+        el("div", { class: "row" },
+          picker(listing, "Group by", "by", [["", "nothing"], ...fields], by),
+          button("Update", () => totals.forget(), { "aria-disabled": isWorking && "true" }))),
       result?.problem ? el("p", { class: "error" }, result.problem) : result && findings(listing, result),
       muted(isWorking ? "Working out the totals… " : basis, toAudit(project, "Audit more items")));
   }
