@@ -1,5 +1,7 @@
 """What the dashboard's tests do again and again."""
 
+JOB_MS = 60_000  # for what waits on a job, which first has to start a process
+
 
 def tile(page, name):
     return page.get_by_role("group", name=name, exact=True).locator("strong")

@@ -8,9 +8,7 @@ from playwright.sync_api import expect
 from livetally_stream.compaction.run import compact
 from scripts.local_service import eventually
 from tests.records import answer, gold
-from tests.stream.dashboard.steps import dialog, downloaded, press, tile
-
-JOB_MS = 60_000  # for what waits on a job, which first has to start a process
+from tests.stream.dashboard.steps import JOB_MS, dialog, downloaded, press, tile
 
 
 def follow(page, name):
