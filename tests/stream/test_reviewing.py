@@ -1,8 +1,10 @@
 """The reads that a reviewer's page rests on."""
 
+from concurrent.futures import ThreadPoolExecutor, wait
+
 import httpx
 
-from tests.records import answer, audit
+from tests.records import answer, audit, gold
 
 
 def test_an_audit_is_listed_without_being_changed(url, client, pets):
@@ -27,3 +29,14 @@ def test_pinned_comparisons_are_listed_until_they_are_withdrawn(url, client, pro
     client.send(project, taste | {"gold": True, "retract": True, "value": None}, wait=True)
     assert listed() == [level]
     assert httpx.get(f"{url}/v1/projects/{project}/audits").status_code == 422
+
+
+def test_a_read_can_wait_for_gold_that_is_not_yet_counted(api, driver, monkeypatch):
+    monkeypatch.setattr("livetally_stream.api.routes.items._CATCH_UP_SECONDS", 30)
+    driver.create().send(answer("i", "p", "cat"))
+    driver.append(gold("i", "dog"))
+    with ThreadPoolExecutor() as threads:
+        reading = threads.submit(api.get, f"/v1/projects/{driver.name}/items/i?wait=true")
+        assert wait([reading], timeout=0.2).not_done
+        driver.catch_up()
+    assert reading.result().json()["estimate"] == "dog"

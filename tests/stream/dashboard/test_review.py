@@ -12,6 +12,7 @@ from scripts.local_service import http_role
 from scripts.ports import free_port
 from tests.records import answer, audit, gold
 from tests.stream.dashboard.steps import dialog, press
+from tests.stream.dashboard.test_accessibility import faults_on
 from tests.stream.dashboard.test_gold import SQUARE
 
 SAVES = re.compile(r"/annotations\?wait")
@@ -107,7 +108,7 @@ def test_another_reviewers_gold_brings_a_warning_and_undo_restores_it(page, url,
     dispute(client, project, "abcd")
     page.goto(f"{url}/#/{project}/review")
     see(page, "a")
-    client.send(project, [audit("a", "dog"), gold("b", "dog")])
+    client.send(project, [audit("a", "dog"), gold("b", "dog")], wait=True)
     type_keys(page, "Enter")
     expect(dialog(page)).to_contain_text("has been audited, as “dog”")
     press(dialog(page), "Replace")
@@ -122,7 +123,7 @@ def test_another_reviewers_gold_brings_a_warning_and_undo_restores_it(page, url,
     see(page, "c")
     type_keys(page, "Enter")
     see(page, "d")
-    client.send(project, gold("c", "dog"))
+    client.send(project, gold("c", "dog"), wait=True)
     type_keys(page, "u")
     expect(dialog(page)).to_contain_text("Someone else has set this item's gold, as “dog”")
     press(dialog(page), "Cancel")
@@ -190,6 +191,7 @@ def test_an_audit_is_drawn_and_answered_blind(page, url, client, project):
     expect(page.locator(".review").locator("a, table, .badge, [aria-pressed=true]")).to_have_count(
         0
     )
+    assert faults_on(page) == []
     type_keys(page, "Enter")
     expect(page.get_by_text("Give an answer first.")).to_be_visible()
 

@@ -3,6 +3,8 @@
 
 import { loadItem } from "../pages/answers.js";
 
+const MOST_STALE = 5; // items in a row that need no one any more, after which listing again is quicker
+
 export class Queue {
   // The items that still needed a reviewer when the queue ran out, although they had been offered.
   skipped = [];
@@ -41,12 +43,13 @@ export class Queue {
 
   // An item takes its place before it is loaded, so that one which cannot be loaded can be skipped.
   async #next() {
-    while (this.#coming.length || await this.#refill()) {
+    for (let tried = 1; this.#coming.length || await this.#refill(); tried++) {
       const id = this.#coming.shift();
       this.#offer(id);
       const item = await this.#load(id);
       if (item && this.task.stillNeeds(item.state)) return { place: this.length - 1, item };
       this.#offered.delete(this.#places.pop()); // it was dealt with since it was listed
+      if (tried % MOST_STALE === 0) this.forgetComing();
     }
     return { place: this.length };
   }
