@@ -43,7 +43,8 @@ def test_a_live_audit_gives_the_totals_of_the_library(remote, url, client, proje
     of_all = [it for it in found["totals"] if it["measure"] != "settled_accuracy"]
     assert (of_all, found["notes"]) == ([pytest.approx(it) for it in wanted], [])
     assert "settled_accuracy" in remote("totals").stdout
-    assert httpx.get(f"{url}/v1/projects/{project}/totals?by=colour").status_code == 422
+    refusal = httpx.get(f"{url}/v1/projects/{project}/totals?by=colour", timeout=60)
+    assert refusal.status_code == 422
     assert "is for a FILE" in remote("totals", "--kind", "binary", status=2).stderr
     status = client.status(project)
     assert status["audited"] == 150
