@@ -11,7 +11,6 @@ import { methodFields, optionsIn } from "./method.js";
 
 export const USUAL_RULE = { confidence: 0.87, min_answers: 2 };
 
-const USUAL_PLAY = { gold_rate: 0.1, anonymous: 0, rate_limit: 20, show_ids: false };
 const TOKENS_NAMED = 5;
 const CONFLICT = "Someone has changed or deleted this project since you opened its settings. Cancel, and open them again to see theirs.";
 
@@ -42,16 +41,9 @@ const ruleFields = (rule) => [
   el("small", { class: "muted" }, "An item settles at that confidence. Leave it blank, and items stay open."),
 ];
 
-function gameFields({ project, working_set: size, partitions, play = USUAL_PLAY }) {
-  const whole = (name, value, min = 0) => numberInput(name, value, { min, step: 1, placeholder: "default" });
-  return more("Asking, players and scale",
-    row(field("Working set", numberInput("working_set", size, { min: 0, step: 1, placeholder: project ? "all" : "default" }), "Items asked at a time; 0 for all."),
-      field("Partitions", whole("partitions", partitions, 1), "They can rise, but not fall.")),
-    row(field("Share of gold", numberInput("gold_rate", play.gold_rate, { min: 0, max: 0.5 })),
-      field("Visitors a minute", whole("anonymous", play.anonymous), "From one address."),
-      field("Requests a second", whole("rate_limit", play.rate_limit), "For each player.")),
-    tick("show_ids", "Players see each other's ids", { checked: play.show_ids }));
-}
+const scaleFields = ({ project, working_set: size, partitions }) => more("Asking and scale", row(
+  field("Working set", numberInput("working_set", size, { min: 0, step: 1, placeholder: project ? "all" : "default" }), "Items asked at a time; 0 for all."),
+  field("Partitions", numberInput("partitions", partitions, { min: 1, step: 1, placeholder: "default" }), "They can rise, but not fall.")));
 
 function labelFields(now) {
   const classes = [
@@ -69,9 +61,10 @@ function labelFields(now) {
   };
 }
 
-// A field that was not touched is left out, where the service then keeps what it has.
+// A field that was not touched is left out, where the service then keeps what it has. So are the
+// rules and the game's settings, which have pages of their own.
 function settingsIn(form, before, now, fields) {
-  const isChanged = (...names) => names.some((name) => form[name] !== before[name]);
+  const isChanged = (name) => form[name] !== before[name];
   if (!form.confidence && form.max_answers) throw new Error("Give a confidence, or clear the most answers.");
   if (before.partitions && !form.partitions) throw new Error(`Partitions cannot fall, so give ${before.partitions} or more.`);
   const classes = [...(now.classes ?? []), ...(fields.classes.hidden ? [] : linesIn(form.classes))];
@@ -88,8 +81,6 @@ function settingsIn(form, before, now, fields) {
     ...(isChanged("aliases") && { aliases: pairsIn(form.aliases, "Aliases") }),
     ...(isChanged("use_confidence") && !fields.useConfidence.hidden && { use_confidence: Boolean(form.use_confidence) }),
     ...(isChanged("starting_quality") && { starting_quality: startingQualityIn(form.starting_quality) }),
-    ...(isChanged(...Object.keys(USUAL_PLAY)) &&
-      { play: { ...numbersIn(form, ["gold_rate", "anonymous", "rate_limit"]), show_ids: Boolean(form.show_ids) } }),
   };
 }
 
@@ -117,7 +108,7 @@ export async function editProject(project) {
     methods.controls, labels.classes, labels.positive, ruleFields(now.settle),
     more("Labels and annotators", labels.aliases, labels.useConfidence,
       field("Starting qualities", lines("starting_quality", starting, 2), "Such as: expert-1 = 0.9 worth 20")),
-    gameFields(now));
+    scaleFields(now));
   suit(now.kind);
   if (!isOpen) return void tell("Project settings", [muted("Only an admin's token can change them."), fields]);
   ask(project ? "Project settings" : "New project", project ? "Save" : "Create", fields, async (form) => {
