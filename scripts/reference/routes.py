@@ -14,6 +14,7 @@ from scripts.reference.markdown import link, listed, paragraphs, prose, table
 Json: TypeAlias = dict[str, Any]
 
 _READING = "Parameters for reading a file"
+_HUGE = 2**53  # a maximum this high only guards against overflow, and is not shown
 _PLACES = ("path", "query", "header")
 _FASTAPIS_DESCRIPTION = "Successful Response"
 
@@ -195,7 +196,8 @@ def _type(schema: Json, *, is_parameter: bool = False) -> str:
     if kind == "object" and isinstance(values := schema.get("additionalProperties"), dict):
         return "object" if (each := _type(values)) == "any JSON" else f"map to {each}"
     low = schema.get("minimum", schema.get("exclusiveMinimum"))
-    limits = markdown.bounds(low, schema.get("maximum"), excludes_low="exclusiveMinimum" in schema)
+    high = schema["maximum"] if schema.get("maximum", _HUGE) < _HUGE else None
+    limits = markdown.bounds(low, high, excludes_low="exclusiveMinimum" in schema)
     if "maxLength" in schema:
         limits = f"up to {schema['maxLength']} characters"
     return f"{kind} ({limits})" if limits else kind

@@ -15,16 +15,34 @@ from livetally_stream.runtime.temporary import temporary_file
 from livetally_stream.runtime.threads import run_reserved
 
 _BINARY = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
-FILE_BODY = {"requestBody": {"required": True, "content": _BINARY}}
+FILE_BODY = {
+    "requestBody": {"description": "The file's bytes.", "required": True, "content": _BINARY}
+}
 
 
 class Reporting(BaseModel):
+    """The query parameters that say how an upload or a restore reports its progress and faults."""
+
     upload: Annotated[str, Field(pattern=r"^[A-Za-z0-9-]{0,64}$")] = Field(
-        "", description="An id of your choice, under which `/uploads` shows its progress."
+        "",
+        description="An id of your choice, under which `GET /uploads/{upload}` shows the "
+        "progress. It may have up to 64 letters, digits and hyphens.",
     )
-    name: str = Field("", max_length=300, description="The file's name, for `/uploads` to show.")
-    total: int | None = Field(None, ge=0, le=2**53, description="Its number of records, likewise.")
-    faults: int = Field(100, ge=0, le=limits.FAULTS_LISTED, description="The most to list.")
+    name: str = Field(
+        "", max_length=300, description="The file's name, for `GET /uploads` to show."
+    )
+    total: int | None = Field(
+        None,
+        ge=0,
+        le=2**53,
+        description="The number of records in the file, for `GET /uploads` to show.",
+    )
+    faults: int = Field(
+        100,
+        ge=0,
+        le=limits.FAULTS_LISTED,
+        description="The greatest number of refused records to list in the answer.",
+    )
 
 
 @asynccontextmanager

@@ -45,7 +45,10 @@ router = APIRouter(tags=["files"])
 
 @router.get("/{project}/backup", response_class=StreamingResponse)
 async def get_backup(project: str, service: TheService, request: Request) -> StreamingResponse:
-    """Download the settings, the actions, the items and their decisions, as gzipped JSON Lines."""
+    """Download a backup of the project, as gzipped JSON Lines.
+
+    It has the settings, the actions on annotators, the records and the decisions.
+    """
     await caught_up(request, project)
     return Download(request, _backup(service, project), "application/gzip", f"{project}.backup.gz")
 
@@ -71,7 +74,7 @@ def _backup(service: Service, name: str) -> Iterator[bytes]:
     "/{project}/restore",
     status_code=202,
     response_model=schemas.UploadReceipt,
-    responses={412: {"model": schemas.Problem}},
+    responses={412: {"model": schemas.Problem, "description": "The project exists already."}},
     openapi_extra=FILE_BODY,
 )
 async def restore(
@@ -81,7 +84,7 @@ async def restore(
     request: Request,
     how: Annotated[Reporting, Query()],
 ) -> Any:
-    """Create a project from the backup in the body. There must be none of that name."""
+    """Create a project from the backup in the body."""
     async with saved_body(request) as path:
         await run_reserved("intake", _create, service, project, path, token.allows("admin", None))
         intake = await new_upload(request, project, how)
@@ -144,7 +147,11 @@ def _take_decisions(
 
 
 def _start_deciding(service: Service, project: Project) -> None:
-    """End a restore. The owners read its decisions back, and a resync then compares the items."""
+    """End a restore, and let the project make decisions again.
+
+    The workers first read the restored decisions back from the log. The next resync then compares
+    each item with its last decision.
+    """
     opened = service.open(project.name)
     opened.store.hold_decisions(service.log.ends(project.topic))
     opened.store.fence_owners(range(opened.checkpoint.partitions))

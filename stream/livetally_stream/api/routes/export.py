@@ -31,12 +31,16 @@ router = APIRouter(tags=["files"])
 
 
 class ReleaseDescription(BaseModel):
-    release: str
-    project: str
-    livetally: str = Field(description="The version that makes its exports now.")
-    settings: dict[str, Any]
-    bans: list[str]
-    ends: dict[int, int] = Field(description="For each partition, the offset after its records.")
+    """Everything besides the records that determines a release's exact export."""
+
+    release: str = Field(description="The release's name.")
+    project: str = Field(description="The project's name.")
+    livetally: str = Field(description="The version of livetally that would make the export now.")
+    settings: dict[str, Any] = Field(description="The project's settings at the release.")
+    bans: list[str] = Field(description="The annotators who were banned at the release.")
+    ends: dict[int, int] = Field(
+        description="For each partition, the offset after the release's last record."
+    )
 
 
 @router.get("/{project}/export", response_class=StreamingResponse)
@@ -46,18 +50,49 @@ async def export(
     request: Request,
     annotator: OnlyAnnotator,
     where: ItemsWhere,
-    of: Exported = "items",
-    format: writing.Format = "csv",
-    state: Annotated[StateFilter | None, Query(description="Only items in this state.")] = None,
-    exact: Annotated[bool, Query(description="Run the batch on all that is in the log.")] = False,
-    at: Annotated[str, Query(description="Run the batch on this release.")] = "",
-    probabilities: Annotated[bool, Query(description="Add them to a table.")] = False,
-    since: Annotated[
-        str, Query(description="A date or time. Lists annotators' work from it.")
+    of: Annotated[Exported, Query(description="What to export.")] = "items",
+    format: Annotated[writing.Format, Query(description="The format of the file.")] = "csv",
+    state: Annotated[
+        StateFilter | None,
+        Query(description="Keep only the items in this state, or the annotations on them."),
+    ] = None,
+    exact: Annotated[
+        bool,
+        Query(
+            description="Run the batch on all that is in the log. It is refused past 10 million "
+            "records."
+        ),
+    ] = False,
+    at: Annotated[
+        str, Query(description="Run the batch on this release, to repeat an earlier export.")
     ] = "",
-    until: Annotated[str, Query(description="Likewise. A date includes its whole day.")] = "",
+    probabilities: Annotated[
+        bool, Query(description="Add a column with each label's probability.")
+    ] = False,
+    since: Annotated[
+        str,
+        Query(
+            description="Export annotators' work from the start of this day in UTC, or from this "
+            "time."
+        ),
+    ] = "",
+    until: Annotated[
+        str,
+        Query(
+            description="Export annotators' work up to the end of this day in UTC, or up to this "
+            "time."
+        ),
+    ] = "",
 ) -> StreamingResponse:
-    """Download what `livetally export` prints. If it fails part way, the connection is cut."""
+    """Download the items, the annotators or the records as a file, as `livetally export` does.
+
+    The header `Livetally-Release` names the release. An exact export also has the log's position in
+    the header `Livetally-Position`, as `partition:offset,…`. If a download fails part way, its
+    connection is cut.
+
+    With `of=annotators`, `since` and `until` export each annotator's work in that period. Its
+    columns are listed under `export` in docs/reference/commands.md.
+    """
     for name, given, but_for in (
         ("annotator", annotator, "items"),
         ("state", state, "annotators"),
@@ -100,7 +135,7 @@ async def export(
 
 @router.get("/{project}/releases/{release}", response_model=ReleaseDescription)
 def get_release(project: str, release: str, service: TheService) -> Any:
-    """The version, settings, bans and log position that make a release's export."""
+    """Describe a release: the version, settings, bans and log position that make its export."""
     wanted, now = parse_release(release), service.projects.get(project, fresh=True)
     return describe_release(project_at(service.log, now, wanted), wanted)
 

@@ -11,6 +11,7 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field, create_model
 
+from livetally.batch.reading_help import READING_HELP
 from livetally.io.file_parts import parsed_columns
 from livetally.io.formats import unpacks_beyond
 from livetally.io.formats.folder import File
@@ -43,18 +44,24 @@ router = APIRouter(tags=["files"])
 _REGISTRATIONS_AT_ONCE = 500
 _SMALL_FILE_BYTES = 4 * 2**20  # whose preview takes less time than starting a process
 
-_READ_OPTIONS: dict[str, Any] = {it.name: (it.type, it.default) for it in fields(ReadOptions)}
-_READ_OPTIONS["point_radius"] = (float, Field(ReadOptions.point_radius, gt=0, le=1e6))
-_GOLD = (bool, Field(False, description="The file holds known values."))
-_AUDIT = (bool, Field(False, description="It holds those of items that were drawn at random."))
-_FEATURES = (bool, Field(False, description="It holds the items' features."))
+_READ_OPTIONS: dict[str, Any] = {
+    it.name: (it.type, Field(it.default, description=READING_HELP[it.name]))
+    for it in fields(ReadOptions)
+}
+_READ_OPTIONS["point_radius"] = (
+    float,
+    Field(ReadOptions.point_radius, gt=0, le=1e6, description=READING_HELP["point_radius"]),
+)
+_GOLD = (bool, Field(False, description="Read the file as known values, not as answers."))
+_AUDIT = (bool, Field(False, description="Read the file as the known values of an audit."))
+_FEATURES = (bool, Field(False, description="Read the file as the items' features."))
 _Upload = create_model(
     "Upload",
     __base__=Reporting,
     gold=_GOLD,
     audit=_AUDIT,
     features=_FEATURES,
-    strict=(bool, Field(False, description="Take nothing if any record is bad.")),
+    strict=(bool, Field(False, description="Store nothing if any record is bad.")),
     **_READ_OPTIONS,
 )
 _Previewing = create_model(
@@ -62,41 +69,74 @@ _Previewing = create_model(
     gold=_GOLD,
     audit=_AUDIT,
     features=_FEATURES,
-    kind=(str, Field("", description="For a new project. By default, it is inferred.")),
-    classes=(tuple[str, ...], Field((), description="For a new project. By default, the file's.")),
+    kind=(
+        str,
+        Field(
+            "",
+            description="The kind, if the project does not exist yet. By default, it is inferred.",
+        ),
+    ),
+    classes=(
+        tuple[str, ...],
+        Field(
+            (),
+            description="A class of a project that does not exist yet. By default, the classes are "
+            "those in the file.",
+        ),
+    ),
     **_READ_OPTIONS,
 )
 
 
 class Preview(BaseModel):
-    problem: str | None = Field(description="Why it cannot be read; then the rest is partial.")
-    header: list[str]
-    rows: list[list[str]] = Field(description="The start of the file, as text.")
-    nested: list[str] = Field(description="Dotted paths of the fields within its objects.")
-    sheets: list[str]
-    questions: list[str]
-    columns: dict[str, str] = Field(description="The column of each field, in a long table.")
-    kind: str | None
-    why: str = Field(description="Why that kind, if it was inferred.")
-    classes: list[str] | None
-    records: list[dict[str, Any]] = Field(description="The first that would be taken.")
-    accepted: int
-    rejected: int
-    faults: list[str] = Field(description="The first of those that would be rejected.")
-    notes: list[str]
+    """How an upload would read a file."""
+
+    problem: str | None = Field(
+        description="Why the file cannot be read, or null if it can. With a problem, the other "
+        "fields hold only what was found before it."
+    )
+    header: list[str] = Field(description="The names of the file's columns.")
+    rows: list[list[str]] = Field(description="The file's first rows, with each cell as text.")
+    nested: list[str] = Field(
+        description="The dotted paths of the fields inside the file's objects."
+    )
+    sheets: list[str] = Field(description="The names of a workbook's sheets.")
+    questions: list[str] = Field(description="The names of the questions that the file holds.")
+    columns: dict[str, str] = Field(
+        description="The column that each field of a record is read from, in a table with a row "
+        "for each answer."
+    )
+    kind: str | None = Field(description="The kind that the answers are read as.")
+    why: str = Field(description="If the kind was inferred, the reason for it.")
+    classes: list[str] | None = Field(description="The classes, for kinds with labels.")
+    records: list[dict[str, Any]] = Field(description="The first records that would be stored.")
+    accepted: int = Field(description="The number of records that would be stored.")
+    rejected: int = Field(description="The number of records that would be refused.")
+    faults: list[str] = Field(description="Where and why the first bad records would be refused.")
+    notes: list[str] = Field(description="How the file would be read, and what would be left out.")
 
 
 class UnfinishedUpload(BaseModel):
-    upload: str
-    name: str
-    accepted: int
-    total: int | None
-    stopped: bool = Field(description="If not, it is still under way.")
-    time: float = Field(description="Of its latest progress, in seconds since 1970.")
+    """An upload that is under way, or that stopped part way."""
+
+    upload: str = Field(description="The id that the upload was given.")
+    name: str = Field(description="The file's name, if the upload gave it.")
+    accepted: int = Field(description="The number of records stored so far.")
+    total: int | None = Field(
+        description="The number of records in the file, if the upload gave it."
+    )
+    stopped: bool = Field(
+        description="Whether the upload has stopped. If not, it is still under way."
+    )
+    time: float = Field(description="When the upload last made progress, in seconds since 1970.")
 
 
 class UnfinishedUploads(BaseModel):
-    uploads: list[UnfinishedUpload]
+    """The list of a project's unfinished uploads."""
+
+    uploads: list[UnfinishedUpload] = Field(
+        description="Every unfinished upload that was given an id."
+    )
 
 
 @router.post(
@@ -112,9 +152,10 @@ async def upload(
     request: Request,
     how: Annotated[_Upload, Query()],  # type: ignore[valid-type]
 ) -> Any:
-    """Send a file as the body, in any form that `livetally send` reads, and with its options.
+    """Send the records in a file, which may be in any form that `livetally send` reads.
 
-    It stops if the connection is closed."""
+    The upload stops if its connection closes, or if the project is deleted.
+    """
     given: dict[str, Any] = dict(how)
     intake = await new_upload(request, project, how)
     service.backlog.check(project)
@@ -129,7 +170,10 @@ async def upload(
 
 @router.get("/{project}/uploads/{upload}", response_model=schemas.UploadProgress)
 def get_upload(project: str, upload: str, service: TheService) -> Any:
-    """How far an upload or a restore has come, from when all its body has arrived."""
+    """Say how far an upload or a restore has come.
+
+    It answers 404 until the upload's whole body has arrived.
+    """
     if found := progress_of(service.connection, service.store(project).name, upload):
         return found
     raise NotFoundError("no upload with that id has been taken lately")
@@ -137,13 +181,16 @@ def get_upload(project: str, upload: str, service: TheService) -> Any:
 
 @router.get("/{project}/uploads", response_model=UnfinishedUploads)
 def list_uploads(project: str, service: TheService) -> Any:
-    """The uploads with an id that are under way, or that stopped part way in the last week."""
+    """List the uploads that are under way, or that stopped part way in the last week.
+
+    Only uploads that were given an id, in their parameter `upload`, are listed.
+    """
     return {"uploads": unfinished_uploads(service.connection, service.projects.get(project))}
 
 
 @router.delete("/{project}/uploads/{upload}", status_code=204)
 def dismiss_upload(project: str, upload: str, service: TheService) -> None:
-    """Take an upload off the list of those that stopped. The records that it gave stay."""
+    """Take a stopped upload off the list. The records that it stored are kept."""
     drop_unfinished(service.connection, service.projects.get(project).name, upload)
 
 
@@ -154,7 +201,10 @@ async def preview_file(
     request: Request,
     how: Annotated[_Previewing, Query()],  # type: ignore[valid-type]
 ) -> Any:
-    """Say how an upload would read a file, and take none of it. The project need not exist."""
+    """Say how an upload would read a file, without storing any of it.
+
+    The project need not exist.
+    """
     given: dict[str, Any] = dict(how)
     await run_in_threadpool(service.projects.refresh)
     if found := service.projects.find(project):

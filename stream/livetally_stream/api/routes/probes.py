@@ -5,7 +5,10 @@ from fastapi import APIRouter
 from livetally_stream.api import schemas
 from livetally_stream.api.dependencies import TheService
 
-router = APIRouter(tags=["operations"], responses={503: {"model": schemas.Problem}})
+router = APIRouter(
+    tags=["operations"],
+    responses={503: {"model": schemas.Problem, "description": "The check failed."}},
+)
 
 
 @router.get("/healthz")

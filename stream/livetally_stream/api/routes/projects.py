@@ -31,7 +31,7 @@ kinds_router = APIRouter(tags=["projects"])
 
 @kinds_router.get("/v1/kinds", response_model=schemas.Kinds)
 async def list_kinds() -> Any:
-    """The built-in kinds, each with its methods, the default first."""
+    """List the built-in kinds, each with its methods and their options."""
     kinds = [
         {
             "kind": name,
@@ -58,7 +58,11 @@ def list_projects(service: TheService, token: TheToken) -> Any:
 @router.put(
     "/{project}",
     response_model=settings_schemas.Project,
-    responses={201: {"model": settings_schemas.Project}, 412: {"model": schemas.Problem}},
+    responses={
+        200: {"description": "The project existed already."},
+        201: {"model": settings_schemas.Project, "description": "The project was created."},
+        412: {"model": schemas.Problem, "description": "A condition in a header does not hold."},
+    },
 )
 def put_project(
     project: str,
@@ -66,12 +70,19 @@ def put_project(
     service: TheService,
     token: TheToken,
     response: Response,
-    if_match: Annotated[str, Header(description="Only if this is still its ETag.")] = "",
-    if_none_match: Annotated[str, Header(description="With *, only if it is new.")] = "",
+    if_match: Annotated[
+        str, Header(description="Change the settings only if this is still the project's `ETag`.")
+    ] = "",
+    if_none_match: Annotated[
+        str, Header(description="With `*`, succeed only if the project does not exist yet.")
+    ] = "",
 ) -> Any:
-    """Create a project, change its settings, or add partitions.
+    """Create a project, or change its settings. Repeating the request is harmless.
 
-    Repeating the request is harmless."""
+    A change to anything but `working_set`, `play`, `rules` or `group` starts a resync. It answers
+    409 if it would change the kind, drop a class or an alias, leave a stored label with no class,
+    or remove partitions.
+    """
     # A proxy that compresses makes an ETag weak.
     replaces = None if if_match in ("", "*") else if_match.removeprefix("W/").strip('"')
     _check_may_join(service, token, project, settings.group)
@@ -87,9 +98,11 @@ def get_project(
     project: str,
     service: TheService,
     response: Response,
-    whole: Annotated[bool, Query(description="Count `partitions` if none are set.")] = False,
+    whole: Annotated[
+        bool, Query(description="Give the actual number of `partitions`, even if it was never set.")
+    ] = False,
 ) -> Any:
-    """Give all of a project's settings, in the form that a PUT takes."""
+    """Give all of a project's settings, in the form that a `PUT` takes, with an `ETag`."""
     found = service.projects.get(project, fresh=True)
     response.headers["ETag"] = f'"{found.declaration}"'
     counted = {"partitions": service.log.partition_count(found.topic)} if whole else {}
@@ -97,37 +110,46 @@ def get_project(
 
 
 @router.delete(
-    "/{project}", status_code=204, responses={202: {"description": "Deleted, and being erased."}}
+    "/{project}",
+    status_code=204,
+    responses={
+        202: {"description": "The project is deleted, but another erasure holds up the last step."}
+    },
 )
 def delete_project(project: str, service: TheService) -> Response:
-    """Erase a project, with its settings, its annotations and its results, for good."""
+    """Erase a project for good, with its settings, its records and its results."""
     service.delete(project)
     return Response(status_code=204 if purge(service, WAIT_SECONDS) else 202)
 
 
 @router.get("/{project}/status", response_model=schemas.ProjectStatus)
 def get_status(project: str, service: TheService) -> Any:
+    """Give a project's counts, its lag, and whether its estimates are exact."""
     return service.status(project)
 
 
 @router.post("/{project}/resync", status_code=202)
 def request_resync(project: str, service: TheService) -> dict[str, bool]:
-    """Run the exact batch as soon as everything sent so far has been counted."""
+    """Request a resync. It runs the exact batch once everything sent so far has been counted."""
     service.request_resync(project)
     return {"requested": True}
 
 
 @router.get("/{project}/resyncs", response_model=schemas.Resyncs)
 def list_resyncs(project: str, service: TheService) -> Any:
-    """The latest resyncs, newest first."""
+    """List the latest resyncs, newest first."""
     return {"resyncs": service.store(project).recent_resyncs()}
 
 
 @router.get("/{project}/rejected", response_model=schemas.Rejections)
 def list_rejected(
-    project: str, service: TheService, limit: Annotated[int, Query(ge=1, le=REJECTIONS_KEPT)] = 100
+    project: str,
+    service: TheService,
+    limit: Annotated[
+        int, Query(ge=1, le=REJECTIONS_KEPT, description="The greatest number of records to list.")
+    ] = 100,
 ) -> Any:
-    """The latest refused records, newest first."""
+    """List the latest refused records, from HTTP and Kafka alike, newest first."""
     return {"rejected": service.store(project).recent_rejections(limit)}
 
 
@@ -147,7 +169,10 @@ def declare(
 
 
 def _check_may_join(service: Service, token: Token, name: str, group: str | None) -> None:
-    """Keep the admin of one project from reaching others' annotators and rules through a group."""
+    """Raise 403 if a token for one project tries to join a group.
+
+    Joining would give that token control of the other members' rules and annotators.
+    """
     if group and not token.allows("admin", None):
         service.projects.refresh()
         if not (found := service.projects.find(name)) or found.group != group:

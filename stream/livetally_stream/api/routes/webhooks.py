@@ -21,44 +21,71 @@ router = APIRouter(tags=["webhooks"])
 
 
 class WebhookRequest(BaseModel):
+    """The webhook to add."""
+
     model_config = ConfigDict(extra="forbid")
 
-    url: str = Field(max_length=2048)
-    events: list[EventType] = Field([*get_args(EventType)], min_length=1)
+    url: str = Field(max_length=2048, description="The URL to post the events to.")
+    events: list[EventType] = Field(
+        [*get_args(EventType)],
+        min_length=1,
+        description="The types of event to post. By default, all are posted.",
+    )
 
 
 class NewWebhook(WebhookRequest):
-    id: str
-    secret: str = Field(description="It signs the events, and is shown only now.")
+    """A webhook that was just added, with its secret."""
+
+    id: str = Field(description="The webhook's id.")
+    secret: str = Field(description="The key that signs the events. It is shown only this once.")
 
 
 class Failure(BaseModel):
-    id: str = Field(description="Its `webhook-id`.")
-    type: str
-    subject: str = Field(description="`item:ID` or `annotator:ID`, whose later events wait.")
-    attempts: int
-    error: str
-    next_attempt_at: datetime | None = Field(description="Null while the webhook is stopped.")
+    """An event that a webhook's receiver has not taken."""
+
+    id: str = Field(description="The event's id, as in its header `webhook-id`.")
+    type: str = Field(description="The event's type.")
+    subject: str = Field(
+        description="What the event is about, as `item:ID` or `annotator:ID`. Later events about "
+        "the same subject wait for this one."
+    )
+    attempts: int = Field(description="The number of times that the event has been posted.")
+    error: str = Field(description="Why the last attempt failed.")
+    next_attempt_at: datetime | None = Field(
+        description="When the event will be posted again. It is null while the webhook is stopped."
+    )
 
 
 class WebhookStatus(WebhookRequest):
-    id: str
+    """A webhook, and how its deliveries are going."""
+
+    id: str = Field(description="The webhook's id.")
     state: Literal["active", "paused", "stopped"] = Field(
-        description="A receiver pauses it by asking for fewer posts, and stops it with 410."
+        description="Whether events are being posted. A receiver pauses the webhook by answering "
+        "429, 502, 504 or with `Retry-After`, and stops it by answering 410."
     )
-    paused_until: datetime | None
-    delivered: int
-    waiting: int = Field(description="At most so many events are yet to be delivered.")
-    failures: list[Failure]
+    paused_until: datetime | None = Field(
+        description="If the webhook is paused, when the pause ends."
+    )
+    delivered: int = Field(description="The number of events that the receiver has taken.")
+    waiting: int = Field(
+        description="An upper bound on the number of events that are yet to be delivered."
+    )
+    failures: list[Failure] = Field(description="The events whose delivery is failing.")
 
 
 class Webhooks(BaseModel):
-    webhooks: list[WebhookStatus]
+    """The list of a project's webhooks."""
+
+    webhooks: list[WebhookStatus] = Field(description="Every webhook of the project.")
 
 
 @router.post("/{project}/webhooks", status_code=201, response_model=NewWebhook)
 async def add_webhook(project: str, wanted: WebhookRequest, service: TheService) -> Any:
-    """Push the project's events from now on to a URL, signed as Standard Webhooks."""
+    """Add a webhook, which posts the project's events to a URL from now on.
+
+    The events are signed as Standard Webhooks. A project can have ten webhooks.
+    """
     epoch = (await run_in_threadpool(service.open, project)).checkpoint.epoch
     url = parse_url(wanted.url)
     with suppress(OSError, UnicodeError):  # it is checked again at each attempt, and may exist then
@@ -71,7 +98,7 @@ async def add_webhook(project: str, wanted: WebhookRequest, service: TheService)
 
 @router.get("/{project}/webhooks", response_model=Webhooks)
 def list_webhooks(project: str, service: TheService) -> Any:
-    """The project's webhooks, each with the events that are failing."""
+    """List the project's webhooks, each with any events whose delivery is failing."""
     webhooks = service.projects.get(project, fresh=True).webhooks.values()
     return {"webhooks": [_described(it) | _status(service, project, it) for it in webhooks]}
 
@@ -86,7 +113,7 @@ def retry_webhook(project: str, webhook: str, service: TheService) -> dict[str, 
 
 @router.delete("/{project}/webhooks/{webhook}", status_code=204)
 def remove_webhook(project: str, webhook: str, service: TheService) -> None:
-    """Remove a webhook, and drop the events that it has yet to get."""
+    """Remove a webhook, and drop the events that it has not yet delivered."""
     found = service.projects.webhook(project, webhook)
     service.projects.remove_webhook(project, found)
     with suppress(UnavailableError):
