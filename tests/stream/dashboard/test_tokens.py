@@ -69,8 +69,10 @@ def test_a_read_token_sees_only_what_it_may_do_until_it_is_revoked(page, api, dr
         (
             f"{name}/annotators",
             "On gold",
-            ["Counted", "Flagged", "Banned", "Annotator", "Quality", "Answers"],
+            ["Counted", "Flagged", "Paused", "Banned", "Annotator", "Quality", "Answers"],
         ),
+        (f"{name}/rules", "No rules", []),
+        (f"{name}/game", "In your page", []),
         (f"{name}/review", "Not for this token", []),
     ):
         page.goto(f"{api.base_url}/#/{path}")
