@@ -97,6 +97,17 @@ def test_a_surveys_follow_ups_are_questions_about_each_choice(run):
     }
 
 
+def test_a_choice_made_twice_keeps_all_its_ticks_and_reports_counts_that_differ(run):
+    def zebras(count, doing):
+        return {"choice": "ZEBRA", "answers": {"HOWMANY": count, "DOING": [doing]}}
+
+    twice = [zebras("5", "EATING"), zebras("1", "MOVING")]
+    export = zooniverse([zebras("6", "EATING"), zebras("6", "MOVING")], twice)
+    assert run(export, "--question", "T0.DOING") == {"7/ZEBRA": ["EATING", "MOVING"]}
+    assert run(export, "--question", "T0.HOWMANY") == {"7/ZEBRA": "6"}
+    assert "more than once, with different answers" in run.said
+
+
 def test_a_real_surveys_counts(run, exports):
     found = run(exports / "zooniverse_survey.csv", "--question", "T3.HWMN")
     assert any(item.endswith("/GIRAFFE") for item in found)

@@ -144,15 +144,29 @@ def _submissions(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Submi
 
 
 def _follow_ups(tasks: Iterable[_Task], workflow: str) -> dict[str, dict[Question, object]]:
-    """Return the answers about each of a survey's choices. Of a repeated choice, the last count."""
+    """Return the answers about each of a survey's choices."""
     found: dict[str, dict[Question, object]] = defaultdict(dict)
     for task in (task for task in tasks if _all_have(task.value, "choice")):
         for part in (part for part in task.value if isinstance(part.get("answers"), dict)):
             for name, answer in part["answers"].items():
                 question = Question(f"{task.task}.{name}", workflow, is_follow_up=True)
                 given = Choices(answer) if isinstance(answer, list) else answer
-                found[str(part["choice"])][question] = given
+                own = found[str(part["choice"])]
+                own[question] = _merged(own.get(question), given)
     return found
+
+
+def _merged(first: object, second: object) -> object:
+    """Combine a volunteer's answers about one choice that they made twice, as for two herds.
+
+    Ticks add up. Two different single answers could be parts of a total or a change of mind, so
+    they become an InputError.
+    """
+    if is_missing(first) or is_missing(second) or first == second:
+        return second if is_missing(first) else first
+    if isinstance(first, Choices) and isinstance(second, Choices):
+        return Choices(first.labels + [it for it in second.labels if it not in first.labels])
+    return InputError("the volunteer made this choice more than once, with different answers")
 
 
 def _subject(cell: object) -> object:
