@@ -22,9 +22,17 @@ router = APIRouter(tags=["annotators"])
 
 _BAN, _PAUSE = (f"/{{project}}/{it}/{{annotator:any_text}}" for it in ("bans", "pauses"))
 
-_Reason = Annotated[str, Query(max_length=500, description="A player is told it.")]
+_Reason = Annotated[
+    str,
+    Query(max_length=500, description="The reason for the action. A player is shown it as it is."),
+]
 _Hours = Annotated[
-    float | None, Query(ge=0.0001, le=LONGEST_HOURS, description="By default, it is for good.")
+    float | None,
+    Query(
+        ge=0.0001,
+        le=LONGEST_HOURS,
+        description="The number of hours until the action ends. By default, it has no end.",
+    ),
 ]
 
 
@@ -32,13 +40,16 @@ _Hours = Annotated[
 def ban(
     project: str, annotator: str, service: TheService, reason: _Reason = "", hours: _Hours = None
 ) -> None:
-    """Keep an annotator's answers, past and future, but count none of them. A resync follows."""
+    """Ban an annotator: keep their answers, past and future, but count none of them.
+
+    It starts a resync, which takes their answers out of the estimates.
+    """
     _stop(service, Ban, project, annotator, reason, hours)
 
 
 @router.delete(_BAN, status_code=204)
 def unban(project: str, annotator: str, service: TheService) -> None:
-    """Lift a ban. No rule acts again on the answers that were given so far."""
+    """Lift an annotator's ban. From then on, rules judge only their later answers."""
     service.projects.lift(project, parse_id(annotator, "annotator"), Ban)
     service.announce_to_group(project)
 
@@ -47,13 +58,13 @@ def unban(project: str, annotator: str, service: TheService) -> None:
 def pause(
     project: str, annotator: str, service: TheService, reason: _Reason = "", hours: _Hours = None
 ) -> None:
-    """Hand an annotator no more items. Their answers go on counting."""
+    """Pause an annotator: hand them no more items, but go on counting their answers."""
     _stop(service, Pause, project, annotator, reason, hours)
 
 
 @router.delete(_PAUSE, status_code=204)
 def resume(project: str, annotator: str, service: TheService) -> None:
-    """Lift a pause, which may be that of a failed test or of the daily cap."""
+    """Lift an annotator's pause, including one for a failed entry test or for the daily cap."""
     service.projects.lift(project, parse_id(annotator, "annotator"), Pause)
     service.announce_to_group(project)
 
@@ -63,12 +74,12 @@ def list_actions(
     project: str,
     service: TheService,
     annotator: OnlyAnnotator,
-    in_force: Annotated[bool, Query(description="Only those that stand now.")] = False,
+    in_force: Annotated[bool, Query(description="Keep only the actions that still stand.")] = False,
     descending: Annotated[bool, Query(description="List the newest first.")] = False,
     limit: Limit = 100,
     cursor: Cursor = "",
 ) -> Any:
-    """A page of what has been done to annotators, by rules or by hand, oldest first."""
+    """List what rules and admins have done to annotators, oldest first."""
     if cursor and not (cursor.isascii() and cursor.isdigit() and len(cursor) < 19):
         raise InputError("the cursor must be the `next` of the page before")
     actions, now = service.projects.get(project, fresh=True).actions, time.time()
@@ -92,7 +103,7 @@ def list_actions(
 async def preview_rules(
     project: str, proposed: schemas.ProposedRules, service: TheService, request: Request
 ) -> Response:
-    """Whom these rules would stop, and why, by the answers so far. It changes nothing."""
+    """Say whom some rules would stop, and why, by the answers so far. It changes nothing."""
     rules = schemas.checked_rules(proposed.rules)
     job = partial(rules_preview_as_json, service.config, project, rules)
     await ready_for_job(request, project, "that is too many to preview rules")

@@ -21,16 +21,30 @@ async def get_agreement(
     request: Request,
     level: Annotated[
         Literal["nominal", "ordinal", "interval"] | None,
-        Query(description="By default, the kind's own."),
+        Query(description="The level of measurement. By default, it follows from the kind."),
     ] = None,
     min_overlap: Annotated[
-        int, Query(ge=1, description="The items that a pair must share.")
+        int,
+        Query(
+            ge=1,
+            description="The number of items that two annotators must share to be listed as a "
+            "pair.",
+        ),
     ] = FEWEST_SHARED,
-    pairs: Annotated[int, Query(ge=0, le=10_000, description="How many pairs to list.")] = 100,
+    pairs: Annotated[
+        int,
+        Query(
+            ge=0,
+            le=10_000,
+            description="The number of pairs of annotators to list, by greatest overlap.",
+        ),
+    ] = 100,
 ) -> Response:
-    """Krippendorff's alpha, Fleiss's kappa, and kappas for each class and for pairs of annotators.
+    """Measure how far the annotators agree, by Krippendorff's alpha and by kappas.
 
-    It reads every answer, so it takes seconds."""
+    It reads every answer that was sent, so it takes seconds, and is refused past 10 million
+    answers.
+    """
     job = partial(agreement_as_json, service.config, project, level, min_overlap, pairs)
     advice = "export some of its annotations, and run livetally agreement on the file"
     await ready_for_job(request, project, advice)

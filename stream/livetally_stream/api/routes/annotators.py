@@ -25,23 +25,39 @@ _BINS = 20
 
 
 class TrendPoint(BaseModel):
-    time: float = Field(description="Of the last of these answers, in seconds since 1970.")
-    answers: int
-    agreement: float
+    """An annotator's agreement with the others, over one run of consecutive answers."""
+
+    time: float = Field(description="The time of the run's last answer, in seconds since 1970.")
+    answers: int = Field(description="The number of answers in the run that were measured.")
+    agreement: float = Field(description="The mean agreement of the run's answers, from 0 to 1.")
 
 
 class Work(BaseModel):
-    answers: list[dict[str, Any]] = Field(description="Records, with `estimate` and `agreement`.")
-    found: int
-    complete: bool = Field(description="False if only their latest answers were read.")
-    trend: list[TrendPoint]
+    """An annotator's latest answers, and their agreement over time."""
+
+    answers: list[dict[str, Any]] = Field(
+        description="Up to 500 of the latest answers, newest first, as records with the item's "
+        "`estimate` and the answer's `agreement`."
+    )
+    found: int = Field(description="The number of the annotator's answers that were read.")
+    complete: bool = Field(
+        description="False if the annotator has answered over 250,000 items, so that only the "
+        "latest were read."
+    )
+    trend: list[TrendPoint] = Field(
+        description="The annotator's agreement over time, oldest first."
+    )
 
 
 class BanPreview(BaseModel):
-    answers: int = Field(description="Those that would stop counting.")
-    changed: int = Field(description="Items whose estimate would change.")
-    reopened: int = Field(description="Settled items that would no longer be.")
-    emptied: int = Field(description="Items that would be left with no estimate.")
+    """What banning an annotator would change."""
+
+    answers: int = Field(description="The number of answers that would stop counting.")
+    changed: int = Field(description="The number of items whose estimate would change.")
+    reopened: int = Field(
+        description="The number of settled items that would no longer be settled."
+    )
+    emptied: int = Field(description="The number of items that would be left with no estimate.")
 
 
 @router.get("/{project}/annotators", response_model=schemas.AnnotatorPage)
@@ -51,12 +67,21 @@ async def list_annotators(
     request: Request,
     limit: Limit = 100,
     cursor: Cursor = "",
-    order: listing.AnnotatorOrder = "id",
-    descending: bool = False,
-    only: listing.AnnotatorFilter | None = None,
-    search: Annotated[str, Query(description="Only ids that hold this, in any case.")] = "",
+    order: Annotated[listing.AnnotatorOrder, Query(description="The field to sort by.")] = "id",
+    descending: Annotated[bool, Query(description="Sort from the highest to the lowest.")] = False,
+    only: Annotated[
+        listing.AnnotatorFilter | None,
+        Query(description="Keep only the annotators who have this standing."),
+    ] = None,
+    search: Annotated[
+        str, Query(description="Keep only the ids that contain this text, ignoring case.")
+    ] = "",
 ) -> Any:
-    """A page of annotators."""
+    """List the annotators, by id or in another order.
+
+    With `only` or `search`, it finds up to 10,000. Without them, the orders by `quality` and `n`
+    leave out banned annotators.
+    """
 
     def read(opened: OpenProject, place: str) -> Page:
         page = listing.annotators(opened, order, descending, only, search, limit, place)
@@ -69,6 +94,10 @@ async def list_annotators(
 
 @router.get("/{project}/annotators/{annotator:any_text}", response_model=schemas.AnnotatorDetail)
 def get_annotator(project: str, annotator: str, service: TheService) -> Any:
+    """Give one annotator's state and confusion matrix.
+
+    It answers 404 if the annotator has neither an answer in force nor a ban.
+    """
     with service.reading(project) as opened:
         states = listing.annotator_states(opened, [annotator.strip()])
         for state in listing.with_pauses(opened, states):
@@ -78,14 +107,19 @@ def get_annotator(project: str, annotator: str, service: TheService) -> Any:
 
 @router.get("/{project}/qualities", response_model=schemas.Qualities)
 def get_qualities(project: str, service: TheService) -> Any:
-    """How many annotators there are in each twentieth of the range of quality."""
+    """Give a histogram of the annotators' qualities."""
     with service.reading(project) as opened:
         return {"counts": opened.annotators.quality_histogram(_BINS)}
 
 
 @router.get("/{project}/work", response_model=Work)
-async def get_work(project: str, annotator: str, service: TheService, request: Request) -> Any:
-    """An annotator's latest answers, and their agreement with the others over time."""
+async def get_work(
+    project: str,
+    annotator: Annotated[str, Query(description="The annotator's id.")],
+    service: TheService,
+    request: Request,
+) -> Any:
+    """Give an annotator's latest answers, and their agreement with the others over time."""
 
     def read() -> dict[str, Any]:
         with service.reading(project) as opened:
@@ -96,9 +130,12 @@ async def get_work(project: str, annotator: str, service: TheService, request: R
 
 @router.get("/{project}/ban-preview", response_model=BanPreview)
 async def preview_ban(
-    project: str, annotator: str, service: TheService, request: Request
+    project: str,
+    annotator: Annotated[str, Query(description="The annotator's id.")],
+    service: TheService,
+    request: Request,
 ) -> Response:
-    """What banning an annotator would change. It runs the batch twice, so it takes seconds."""
+    """Say what banning an annotator would change. It runs the batch twice, so it takes seconds."""
     job = partial(ban_preview_as_json, service.config, project, parse_id(annotator, "annotator"))
     await ready_for_job(request, project, "that is too many to preview a ban")
     return await json_of_job(request, "previewing the ban", job)

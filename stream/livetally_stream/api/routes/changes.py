@@ -26,12 +26,19 @@ _STATUS_SECONDS = 2.0  # for what no commit announces, such as a growing lag
 async def follow_changes(
     request: Request,
     granted: TheToken,
-    project: Annotated[str, Query(description="By default, all that the token may read.")] = "",
+    project: Annotated[
+        str,
+        Query(
+            description="The project to follow. By default, it follows all that the token may read."
+        ),
+    ] = "",
     token: TokenInUrl = "",
 ) -> EventStream:
-    """A `change` event at first, and then whenever what the other routes show may have changed.
+    """Subscribe to empty `change` events, which tell a page when to read again.
 
-    Its cost does not grow with the stream of annotations."""
+    One event comes at first. Another comes whenever what the other routes show may have changed,
+    but at most once a second, however fast annotations arrive.
+    """
     changes = _changes(request, granted, granted.project or project)
     return EventStream(changes, headers=STREAM_HEADERS)
 

@@ -42,7 +42,12 @@ _SKIPPED_BYTES = 2**20  # after which a subscriber whose filter lets nothing thr
 
 _Type = Literal["estimate", "decision", "annotator", "flag", "action", "rejected", "resync"]
 _State = Literal["open", "settled", "disputed", "deleted"]
-TokenInUrl = Annotated[str, Query(description="The token, where no header can be set.")]
+TokenInUrl = Annotated[
+    str,
+    Query(
+        description="The access token, for a browser's `EventSource`, which cannot set a header."
+    ),
+]
 
 
 class EventStream(StreamingResponse):
@@ -63,17 +68,23 @@ class EventStream(StreamingResponse):
 async def follow_events(
     project: str,
     request: Request,
-    last_event_id: Annotated[str, Header(description="Resume after this event.")] = "",
+    last_event_id: Annotated[
+        str, Header(description="Resume after the event that had this id.")
+    ] = "",
     snapshot: Annotated[bool, Query(description="Start with every current state.")] = False,
     token: TokenInUrl = "",
-    type: Annotated[tuple[_Type, ...], Query(description="Only these events.")] = (),
-    state: Annotated[tuple[_State, ...], Query(description="Only items in these states.")] = (),
-    item: Annotated[tuple[str, ...], Query(description="Only these items.")] = (),
+    type: Annotated[tuple[_Type, ...], Query(description="Keep only events of this type.")] = (),
+    state: Annotated[
+        tuple[_State, ...],
+        Query(description="Keep only the events of items whose new state is this."),
+    ] = (),
+    item: Annotated[tuple[str, ...], Query(description="Keep only the events of this item.")] = (),
 ) -> StreamingResponse:
-    """`estimate`, `decision`, `annotator`, `flag`, `action`, `rejected` and `resync` events.
+    """Subscribe to a project's estimates, decisions and other events, as server-sent events.
 
-    A subscriber that has missed something gets `reset`, every current state, and then `ready`.
-    With `Accept: text/event-stream`, a 429 or a 5xx comes as an `unavailable` event instead.
+    A subscriber that has missed something gets `reset`, then every current state, and then `ready`.
+    With `Accept: text/event-stream`, a 429 or a 5xx comes as an `unavailable` event instead, so
+    that a browser reconnects.
     """
     wanted = EventFilter({*type}, {*state}, {parse_id(it, "item") for it in item})
     if (state or item) and not any(map(wanted.allows_type, OF_ITEMS)):
@@ -88,7 +99,10 @@ async def follow_events(
 
 
 class _Subscriber:
-    """Reads the outbox at its client's pace, so a slow client holds only the text being sent."""
+    """Sends one client its events, by reading the project's stored events (its outbox).
+
+    It reads at the client's pace, so a slow client costs only the memory of the text being sent.
+    """
 
     def __init__(self, request: Request, project: str, wanted: EventFilter) -> None:
         state, self._filter = request.app.state, wanted
@@ -131,7 +145,11 @@ class _Subscriber:
         return not self._stop.is_set() and self._caller.token is not None
 
     async def _follow(self, cursor: str, is_head: bool = False) -> AsyncIterator[bytes]:
-        """Yield the events after a cursor, until it is unknown or the outbox loses what follows."""
+        """Yield the events after a cursor.
+
+        It ends if the cursor is unknown, or if the outbox has dropped events that were not yet
+        sent. The caller then sends a snapshot.
+        """
         parts = _CURSOR.fullmatch(cursor)
         if not parts:
             return
@@ -152,7 +170,11 @@ class _Subscriber:
                 await asyncio.sleep(0)
 
     async def _snapshot(self, opened: OpenProject) -> AsyncIterator[bytes]:
-        """Yield every state. Raises FencedError, so that no `ready` follows, if any was missing."""
+        """Yield every current state as an event.
+
+        Raises FencedError if Redis lost data meanwhile, so that no `ready` follows a partial
+        snapshot.
+        """
         wanted = self._filter
 
         def items() -> Iterator[Chunk]:
@@ -179,7 +201,11 @@ class _Subscriber:
 
 
 def _standing_actions(service: Service, project: str) -> Iterator[list[dict[str, Any]]]:
-    """Yield the actions in force, with any announced before this replica had heard of them."""
+    """Yield the actions in force, in chunks.
+
+    They are read afresh from the log, since an action's event may precede this replica's copy of
+    it.
+    """
     actions, now = service.projects.get(project, fresh=True).actions, time.time()
     standing = (described(it) for it in actions if actions.is_in_force(it, now))
     while some := [*islice(standing, _STATES_AT_ONCE)]:

@@ -21,55 +21,86 @@ router = APIRouter(tags=["projects"])
 
 
 class Sample(BaseModel):
-    time: float = Field(description="In seconds since 1970, like every time here.")
-    answers: int
-    items: int
-    settled: int
-    agreement: float | None = Field(description="At the last resync.")
-    active: int = Field(description="The most annotators who answered within five minutes.")
-    flagged: int
-    lag: int = Field(description="The step's highest.")
+    """A project's figures at the end of one step of its history."""
+
+    time: float = Field(description="When the sample was taken, in seconds since 1970.")
+    answers: int = Field(description="The number of answers in force.")
+    items: int = Field(description="The number of items.")
+    settled: int = Field(description="The number of settled items.")
+    agreement: float | None = Field(description="The answers' mean agreement at the last resync.")
+    active: int = Field(
+        description="The step's highest number of annotators who had answered within five minutes."
+    )
+    flagged: int = Field(description="The number of flagged annotators.")
+    lag: int = Field(description="The step's highest number of messages that were not yet counted.")
 
 
 class Mark(BaseModel):
-    time: float
-    type: Literal["ban", "unban", "settings"]
-    subject: str = Field(description="The annotator, or the settings that changed.")
+    """A ban, the lifting of a ban, or a change of settings, to mark on a chart."""
+
+    time: float = Field(description="When it happened, in seconds since 1970.")
+    type: Literal["ban", "unban", "settings"] = Field(description="What happened.")
+    subject: str = Field(description="The annotator, or the names of the settings that changed.")
 
 
 class Forecast(BaseModel):
-    answers: int = Field(description="Those needed until no item is open.")
-    pace: float = Field(
-        description="Answers a second, lately. It is 0 for a burst, as of an upload."
+    """What a project still needs before no item is open."""
+
+    answers: int = Field(
+        description="The number of further answers that the open items are expected to need."
     )
-    seconds: float | None = Field(description="At that pace.")
+    pace: float = Field(
+        description="The answers a second, lately. It is 0 for a single burst, such as an upload."
+    )
+    seconds: float | None = Field(
+        description="How long the further answers would take at that pace. It is null if the "
+        "pace is 0."
+    )
 
 
 class ProjectHistory(BaseModel):
-    start: float
-    end: float
-    step: int
-    samples: list[Sample] = Field(description="A step in which nothing changed has none.")
-    marks: list[Mark]
-    forecast: Forecast | None
+    """How a project has changed over a span of time. See docs/reference/dashboard.md."""
+
+    start: float = Field(description="The start of the span, in seconds since 1970.")
+    end: float = Field(description="The end of the span, which is now, in seconds since 1970.")
+    step: int = Field(description="The number of seconds between samples.")
+    samples: list[Sample] = Field(
+        description="The figures at each step, ending with the present. A step in which nothing "
+        "changed may have no sample."
+    )
+    marks: list[Mark] = Field(description="The span's bans and changes of settings.")
+    forecast: Forecast | None = Field(
+        description="The forecast. It is null until the project has a settle rule and enough "
+        "items have closed under it."
+    )
 
 
 class LoggedDecision(BaseModel):
-    item: str
-    decision: int = Field(description="It counts the item's decisions from 1.")
-    change: Change
-    state: Literal["open", "settled", "disputed", "deleted"]
-    estimate: Any = Field(description="As it then was, like the confidence and `n`.")
-    confidence: float
-    n: int
+    """One decision on an item, as the log has it. See docs/reference/decisions.md."""
+
+    item: str = Field(description="The item's id.")
+    decision: int = Field(description="The decision's number. Each item's decisions count from 1.")
+    change: Change = Field(description="What happened to the item.")
+    state: Literal["open", "settled", "disputed", "deleted"] = Field(
+        description="The item's state after the decision."
+    )
+    estimate: Any = Field(description="The item's estimate at the decision.")
+    confidence: float = Field(description="The item's confidence at the decision.")
+    n: int = Field(description="The item's number of answers in force at the decision.")
     gold: bool = Field(False, description="Present, and true, if the estimate is a known value.")
-    audit: bool = Field(False, description="Present, and true, if that value is an audit's.")
-    time: str = Field(description="When it was logged. An erasure or a restore logs it again.")
+    audit: bool = Field(
+        False, description="Present, and true, if the estimate is a known value from an audit."
+    )
+    time: str = Field(
+        description="When the decision was logged. An erasure or a restore logs it again."
+    )
 
 
 class DecisionPage(BaseModel):
-    decisions: list[LoggedDecision]
-    next: str | None = Field(description="The cursor of the next page, if there is one.")
+    """One page of a project's decisions."""
+
+    decisions: list[LoggedDecision] = Field(description="The decisions, newest first.")
+    next: str | None = Field(description="The `cursor` of the next page, or null on the last page.")
 
 
 @router.get("/{project}/decisions", response_model=DecisionPage)
@@ -77,14 +108,17 @@ async def list_decisions(
     project: str,
     service: TheService,
     request: Request,
-    change: Annotated[Change | None, Query(description="Only decisions of this sort.")] = None,
-    item: Annotated[str, Query(description="Only this item's decisions.")] = "",
+    change: Annotated[
+        Change | None, Query(description="Keep only the decisions that made this change.")
+    ] = None,
+    item: Annotated[str, Query(description="Keep only this item's decisions.")] = "",
     limit: Limit = 100,
     cursor: Cursor = "",
 ) -> Any:
-    """A page of the project's decisions, newest first.
+    """List the project's decisions, newest first.
 
-    A page looks at up to 20,000, so with a filter it can be short or empty and still have a `next`.
+    One page looks at up to 20,000 decisions, so with a filter it can be short or empty and still
+    have a `next`.
     """
     name = parse_id(item, "item") if item else None
 
@@ -97,9 +131,12 @@ async def list_decisions(
 
 @router.get("/{project}/history", response_model=ProjectHistory)
 async def get_history(
-    project: str, service: TheService, request: Request, span: SpanName = "hour"
+    project: str,
+    service: TheService,
+    request: Request,
+    span: Annotated[SpanName, Query(description="How far back the history goes.")] = "hour",
 ) -> Any:
-    """The project's figures over a span, its bans and changes of settings, and a forecast."""
+    """Give the project's figures over time, its bans and changes of settings, and a forecast."""
     return await json_in_turn(request, lambda: _history(service, project, span))
 
 

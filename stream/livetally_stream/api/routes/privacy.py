@@ -2,9 +2,9 @@
 
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
@@ -23,27 +23,54 @@ _ONE = "/{project}/annotators/{annotator:any_text}"
 
 
 class Accepted(BaseModel):
-    projects: list[str] = Field(description="Each is done when its status's `erasing` is false.")
+    """The receipt for an erasure or a compaction, which goes on in the background."""
+
+    projects: list[str] = Field(
+        description="The projects that the request covers. Each is done once `erasing` is false "
+        "in its status."
+    )
 
 
 class MergeRequest(BaseModel, extra="forbid"):
-    into: str | int = Field(description="The id that stays.")
+    """The id to merge an annotator into."""
+
+    into: str | int = Field(description="The annotator's id that remains after the merge.")
 
 
 class Merged(BaseModel):
-    annotator: str = Field(description="The id that stays.")
-    moved: int = Field(description="The answers that this request took from the other id.")
+    """The outcome of a merge."""
+
+    annotator: str = Field(description="The annotator's id that remains.")
+    moved: int = Field(
+        description="The number of answers that this request moved to the remaining id."
+    )
 
 
 class PersonalData(BaseModel):
-    project: str
-    ids: list[str] = Field(description="Their present id, and then any that were merged into it.")
-    state: dict[str, Any] | None = Field(description="Their quality, flag and confusion matrix.")
-    starting_quality: dict[str, Any]
-    points: list[dict[str, Any]] = Field(description="For each day.")
-    actions: list[dict[str, Any]] = Field(description="Bans, pauses, passes and merges.")
-    records: list[dict[str, Any]] = Field(description="All that the log has, oldest first.")
-    refused: list[str] = Field(description="Their records that were refused, as JSON.")
+    """All that one project holds about a person."""
+
+    project: str = Field(description="The project's name.")
+    ids: list[str] = Field(
+        description="The person's present id, and then any ids that were merged into it."
+    )
+    state: dict[str, Any] | None = Field(
+        description="The person's state as an annotator, with their quality, flag and confusion "
+        "matrix."
+    )
+    starting_quality: dict[str, Any] = Field(
+        description="Any starting quality that the project has for them, by id."
+    )
+    points: list[dict[str, Any]] = Field(description="The person's points for each day.")
+    actions: list[dict[str, Any]] = Field(
+        description="The person's bans, pauses, passed tests and merges."
+    )
+    records: list[dict[str, Any]] = Field(
+        description="All of the person's records in the log, oldest first, including answers "
+        "that they later changed."
+    )
+    refused: list[str] = Field(
+        description="The person's records that were refused, each as JSON text."
+    )
 
 
 @router.delete(_ONE, status_code=202, response_model=Accepted)
@@ -71,7 +98,12 @@ def compact_log(project: str, service: TheService) -> Any:
 @router.post(
     f"{_ONE}/merge",
     response_model=Merged,
-    responses={202: {"model": Merged, "description": "Durable, but not yet counted."}},
+    responses={
+        202: {
+            "model": Merged,
+            "description": "The merge is stored, but its answers are not yet counted.",
+        }
+    },
 )
 async def merge_annotator(
     project: str,
@@ -83,7 +115,8 @@ async def merge_annotator(
 ) -> Any:
     """Move an annotator's answers, and so their quality and points, to another id.
 
-    Where both ids answered an item, the first answer stands. The annotator's tokens stop working.
+    Where both ids answered an item, the first answer stands. The old id's player tokens stop
+    working. It answers 409 if the annotator has already been merged into a different id.
     """
     old, moved = parse_id(annotator, "annotator"), 0
     await run_in_threadpool(merge, service, project, old, parse_id(body.into, "into"))
@@ -102,9 +135,15 @@ async def merge_annotator(
 
 @router.get("/{project}/personal-data", response_model=PersonalData)
 async def get_personal_data(
-    project: str, annotator: str, service: TheService, request: Request
+    project: str,
+    annotator: Annotated[str, Query(description="The person's id.")],
+    service: TheService,
+    request: Request,
 ) -> Response:
-    """All that the project holds about a person. It reads the whole log, so it takes seconds."""
+    """Give all that the project holds about a person.
+
+    It reads the project's whole log, so it takes seconds.
+    """
     job = partial(personal_data_as_json, service.config, project, parse_id(annotator, "annotator"))
     await has_caught_up(request, project)
     return await json_of_job(request, "gathering the person's data", job)
