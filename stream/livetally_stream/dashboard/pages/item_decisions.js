@@ -2,9 +2,10 @@
 
 import { get } from "../api.js";
 import { el } from "../dom.js";
-import { clock, confidence, count, estimateOf } from "../format.js";
+import { confidence, count, estimateOf } from "../format.js";
 import { region } from "../live.js";
 import { badge, button, card, muted, table, text } from "../parts.js";
+import { timeOf } from "../standing.js";
 
 const AT_ONCE = 20;
 
@@ -24,7 +25,7 @@ function render(kind, decisions, readEarlier) {
       { title: "Decision", cell: (row) => badge(row.change) },
       { title: "Estimate", cell: estimateCell },
       { title: "Confidence", number: true, wide: true, cell: (row) => (row.estimate == null ? "–" : confidence(row.confidence)) },
-      { title: "When", number: true, cell: (row) => clock(Date.parse(row.time) / 1000) },
+      { title: "When", number: true, cell: (row) => timeOf(row.time) },
     ], decisions),
     !decisions.length && muted(readEarlier ? "This item's are not among the project's latest." : "None yet. An item is decided when it settles or is disputed."),
     readEarlier && el("div", { class: "row end pager" }, button("Look further back", readEarlier)));
