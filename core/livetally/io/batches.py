@@ -1,4 +1,4 @@
-"""Runs of a table's rows, held as columns."""
+"""Batches of a table's rows, stored column by column so that they can be parsed in bulk."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -22,20 +22,26 @@ _WORTH_ARROW = 20_000  # rows; fewer take less time to parse than Arrow does to 
 
 
 class RowNames(NamedTuple):
-    """Says that each row gets a name of its own in this field: the prefix, and the row's number."""
+    """An instruction to give each row a unique value in `field`: `prefix` and the row's number."""
 
     field: str
     prefix: str
 
 
 class RowBatch(NamedTuple):
+    """Some rows of a table, stored as columns.
+
+    `places` says where each row is in its file, for messages. `faults` has the error of each
+    unreadable row, by the row's index in the batch.
+    """
+
     columns: Mapping[str, Column]
     places: Sequence[Place]
     faults: Mapping[int, InputError] = {}  # by row; those rows' cells mean nothing
 
     @classmethod
     def of(cls, numbered: Sequence[tuple[Place, object]]) -> "RowBatch":
-        """Turn dicts into columns. Anything else is a fault."""
+        """Build a batch from (place, row) pairs. A row that is not a dict is marked unreadable."""
         rows: list[Any] = [row for _, row in numbered]
         faults = {at: not_a_record(row) for at, row in enumerate(rows) if type(row) is not dict}
         for at in faults:
@@ -45,7 +51,7 @@ class RowBatch(NamedTuple):
         return cls(columns, [place for place, _ in numbered], faults)
 
     def renamed(self, names: Mapping[str, str]) -> "RowBatch":
-        """Return the columns that are the mapping's values, under its keys."""
+        """Select and rename columns. `names` maps each new name to an old name."""
         found = {new: self.columns[old] for new, old in names.items() if old in self.columns}
         return self._replace(columns=found)
 
@@ -63,13 +69,16 @@ class RowBatch(NamedTuple):
             yield self.take(np.arange(start, min(start + size, len(self.places))))
 
     def encoded(self, name: str, *, is_id: bool = False) -> DictionaryColumn:
-        """Dictionary-encode a column. One that the batch lacks is all None."""
+        """Return a column as its distinct cells and a code for each row.
+
+        A column that the batch lacks is None in every row.
+        """
         if name not in self.columns:
             return DictionaryColumn.constant(None, len(self.places))
         return dictionary_encode(self.columns[name], is_id=is_id)
 
     def rows(self) -> Iterator[tuple[Any, Any]]:
-        """Yield each row's place, and the row as a dict or as its fault."""
+        """Yield each row's place in the file, with the row as a dict, or else its InputError."""
         columns = [
             it if isinstance(it, Sequence) else it.to_pylist() for it in self.columns.values()
         ]
@@ -81,12 +90,15 @@ class RowBatch(NamedTuple):
 
 
 def dictionary_encode(column: Column, *, is_id: bool = False) -> DictionaryColumn:
-    """Encode a list or an Arrow array as a dictionary."""
+    """Encode a list or an Arrow array as its distinct cells and a code for each row."""
     return encoded(column) if isinstance(column, Sequence) else _encode_arrow(column, is_id)
 
 
 def _encode_arrow(column: Any, is_id: bool) -> DictionaryColumn:
-    """Encode in compiled code. Ids come as text and in order, which saves sorting them later."""
+    """Dictionary-encode an Arrow array, using Arrow's compiled code where possible.
+
+    With `is_id`, the distinct cells are returned as sorted text, which saves sorting them later.
+    """
     import pyarrow as pa
     from pyarrow import compute
 
@@ -124,7 +136,10 @@ def _distinct_and_codes(column: Any) -> tuple[Any, Ints]:
 
 
 def as_arrow(column: Column) -> Column:
-    """Convert a long list that has only text, or only one type of number."""
+    """Convert a long list to an Arrow array, if it is all text or all one type of number.
+
+    Any other column is returned unchanged.
+    """
     if not isinstance(column, list) or len(column) < _WORTH_ARROW:
         return column
     import pyarrow as pa
@@ -136,12 +151,15 @@ def as_arrow(column: Column) -> Column:
 
 
 def as_numpy(numbers: Any) -> Any:
-    """View Arrow's numbers, with no null. Its own `to_numpy` would import pandas, which is slow."""
+    """View an Arrow array of numbers, which must have no nulls, as a NumPy array.
+
+    Arrow's own `to_numpy` is avoided because it imports pandas, which is slow.
+    """
     return np.from_dlpack(numbers.combine_chunks() if hasattr(numbers, "chunks") else numbers)
 
 
 def arrow_integers(numbers: Ints) -> Any:
-    """Wrap numbers for Arrow. Its own `array` would import pandas, which is slow."""
+    """Wrap NumPy integers as an Arrow array. `pyarrow.array` would be slow to import pandas."""
     import pyarrow as pa
 
     buffer = pa.py_buffer(np.ascontiguousarray(numbers, np.int64))
@@ -149,7 +167,10 @@ def arrow_integers(numbers: Ints) -> Any:
 
 
 def joined_batches(batches: Iterable[RowBatch]) -> Iterator[RowBatch]:
-    """Join neighbours that have the same Arrow columns, so that each is encoded only once."""
+    """Concatenate consecutive batches whose columns have the same names and Arrow types.
+
+    A cell that occurs in several of the batches is then encoded and parsed only once.
+    """
 
     def types_of(batch: RowBatch) -> object:
         is_arrow = batch.columns and not any(

@@ -1,4 +1,8 @@
-"""Matching of a table's columns to the fields of a record."""
+"""Matching of a table's columns to the fields of a record.
+
+Names match in any case and with any punctuation. `_NAMES` lists each field's usual names in groups,
+best first. If two columns match in the same group, the user is asked to choose.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -121,12 +125,12 @@ def column_named(name: str, header: Iterable[str]) -> str | None:
 
 
 def item_columns(located: Mapping[str, str]) -> list[str]:
-    """Return the columns that together make the item's id."""
+    """Return the columns that together make the item's id, given a map from fields to columns."""
     return [name for field, name in located.items() if field.partition(":")[0] == "item"]
 
 
 def is_name_for(field: str, name: str) -> bool:
-    """Return whether a column's name, or its last word, is a usual one for the field.
+    """Return whether `name` is a usual column name for a field. For the value, a last word will do.
 
     >>> is_name_for("item", "subject_ids"), is_name_for("value", "Fluency score")
     (True, True)
@@ -140,9 +144,10 @@ def is_name_for(field: str, name: str) -> bool:
 def find_columns(
     header: Sequence[str], options: ReadOptions, *, gold: bool, kind: str = ""
 ) -> dict[str, str]:
-    """Map each field to its column, if it has one. Other columns are ignored.
+    """Map each field of a record to its column in the header. Fields with no column are left out.
 
-    With no `kind`, it finds all that could show one.
+    An empty `kind` means that the kind is not yet known. Columns that could reveal the kind, such
+    as `left`, `right` and `options`, are then looked for too.
     """
     of_options = {OPTIONS: (OPTIONS,)} if kind in ("", "choice") else {}
     if kind == "text":
@@ -168,7 +173,7 @@ def find_columns(
 
 
 def styles_in(header: Sequence[str]) -> dict[str, tuple[str, str]]:
-    """Find the pairs of columns that describe the left and the right.
+    """Find pairs of columns that measure the same trait of a comparison's left and right sides.
 
     >>> styles_in(["model_a", "model_b", "left_chars", "right_chars", "Words A", "Words B"])
     {'chars': ('left_chars', 'right_chars'), 'Words': ('Words A', 'Words B')}
@@ -203,23 +208,23 @@ def _find(
             groups = (groups[0], "gold", *groups[1:])
         if column := next(_matches(field, groups, candidates), None):
             found[field] = column
-    if column_key(found.get("item", "")) != "item":  # beside other names, it may be a class
+    if column_key(found.get("item", "")) != "item":  # in others' tables it may name a class
         found.pop("features", None)
     return found
 
 
 def find_column(field: str, header: Sequence[str], options: ReadOptions) -> str | None:
-    """Find one field's column, however ambiguous the others' are."""
+    """Find one field's column, without failing if the columns of other fields are ambiguous."""
     return _find(header, options, False, {field: _NAMES[field]}).get(field)
 
 
 def find_item(header: Sequence[str], options: ReadOptions) -> list[str]:
-    """Find the item's columns, however ambiguous the other fields' are."""
+    """Find the item's columns, without failing if the columns of other fields are ambiguous."""
     return item_columns(_find(header, options, False, {"item": _NAMES["item"]}))
 
 
 def has_only_sides(header: Sequence[str], options: ReadOptions) -> bool:
-    """Return whether a table has a left and a right in place of an item."""
+    """Return whether a table has columns for left and right competitors, and none for an item."""
     names = {field: _OF_COMPARISONS[field] for field in SIDES}
     if not {*SIDES} <= _find(header, options, False, names).keys():
         return False
@@ -227,7 +232,7 @@ def has_only_sides(header: Sequence[str], options: ReadOptions) -> bool:
 
 
 def columns_besides_values(header: Sequence[str], options: ReadOptions) -> list[str]:
-    """Return the columns of every field but the value, of which a table may have several."""
+    """Return the columns of the item, the annotator and every other field except the value."""
     names = {field: groups for field, groups in _NAMES.items() if field != "value"}
     return [*_find(header, options, False, names).values()]
 
@@ -289,7 +294,7 @@ def check_named(header: Sequence[str], options: ReadOptions) -> None:
 
 
 def _named(options: ReadOptions) -> dict[str, str]:
-    """Map fields to the columns that options name. An item's further ones are `item:1` and on."""
+    """Map fields to the columns that the user named. Extra item columns are `item:1`, `item:2`…"""
     names = {field: getattr(options, f"{field}_column") for field in NAMED_BY_OPTIONS}
     del names["item"]
     names = {
@@ -299,7 +304,11 @@ def _named(options: ReadOptions) -> dict[str, str]:
 
 
 def _truth_column(header: Sequence[str]) -> str | None:
-    """Find the column of true values. `gold` counts only beside answers; else it may be a flag."""
+    """Find the column of true values, such as `ground_truth`.
+
+    A column named `gold` counts only in a table that has annotators. Elsewhere it may be a
+    yes-or-no flag.
+    """
     has_answers = any(_matches("annotator", _NAMES["annotator"], header))
     return next(_matches("value", [_TRUTH + " gold" * has_answers], header), None)
 

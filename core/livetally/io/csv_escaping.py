@@ -24,12 +24,14 @@ def escape(text: str) -> str:
 
 
 def may_escape(texts: Iterable[str]) -> bool:
-    """Return False if `escape` would change none of these. It is quicker than asking of each."""
+    """Return False if `escape` would change none of the texts. This is quicker than trying each."""
     return bool(_MAYBE_RISKY.search(";" + ";".join(texts)))
 
 
 def escape_json(text: str) -> str:
-    r"""Make a JSON list or object safe by JSON's own escapes, so that it parses as before.
+    r"""Escape the semicolons in JSON text after which a spreadsheet could start a formula.
+
+    JSON's own escapes are used, so the text still parses to the same value.
 
     >>> print(escape_json('["a;-b", "a;b"]'))
     ["a\u003b-b", "a;b"]
@@ -38,6 +40,6 @@ def escape_json(text: str) -> str:
 
 
 def unescape(cell: str) -> str:
-    """Undo `escape`, and Excel's way of keeping leading zeros."""
+    """Undo `escape`, and unwrap `="007"`, which is how exports keep leading zeros in Excel."""
     digits = _KEPT_AS_TEXT.fullmatch(cell)
     return digits[1] if digits else _UNESCAPE.sub("", cell)

@@ -1,4 +1,4 @@
-"""Reads many files side by side, and shuffles their edits into a batch's parts by item."""
+"""Reads many files in parallel, and divides their records by item among a batch job's workers."""
 
 import time
 import zlib
@@ -36,7 +36,7 @@ class SourceReport(NamedTuple):
 
 
 def count_values(executor: Executor, inputs: Sequence[Files]) -> ValueCounts:
-    """Count what the files' values show of their kind."""
+    """Read all the files' values, and return the counts from which their kind is inferred."""
     counts = ValueCounts(())
     for files in inputs:
         submit = _submitter(executor, files)
@@ -56,14 +56,17 @@ def parsed_columns(inputs: Sequence[Files], kind: Kind[Any], *, strict: bool) ->
 def read_edits(
     source: Source, kind: Kind[Any], intake: Intake, skipped: Skipped
 ) -> Iterator[Edits]:
-    """Yield a source's edits. A backup's values are taken as they were stored."""
+    """Parse one file or sheet, and yield its answers and other changes in batches of `Edits`.
+
+    A backup's values are taken exactly as they were stored. Bad rows are added to `skipped`.
+    """
     intake.kind = kind.verbatim() if source.backup else kind
     for batch in source.batches(kind.settings):
         yield batch.edits(intake, skipped)
 
 
 def classes_in(inputs: Sequence[Files], model: Model) -> Settings:
-    """Return the settings with the files' classes, if the kind has any and none are given."""
+    """Return the model's settings, with classes learned from the files if the kind needs them."""
     labels = Counter[str]()
     if isinstance(model.kind, LabelKind) and not model.settings.classes:
         for edits in parsed_columns(inputs, model.kind, strict=False):
@@ -81,7 +84,12 @@ def load_files(
     strict: bool,
     report: Callable[[Files, Sequence[SourceReport]], None],
 ) -> tuple[Parts, int]:
-    """Make a part for each worker, as if all the rows were in one file. Also counts the repeats."""
+    """Read the files, and divide their answers by item into one part for each worker.
+
+    The result is the same as if all the rows were in one file. Returns the parts, and the number of
+    answers that a later answer replaced. Each file is read whole by one worker, so there should be
+    at least as many files as workers.
+    """
     now, count, splits = time.time_ns() // 1000, executor.worker_count, list[Any]()
     for files in inputs:
         submit, first = _submitter(executor, files), len(splits)
@@ -101,9 +109,9 @@ def load_files(
 
 
 def _submitter(executor: Executor, files: Files) -> Callable[..., Any]:
-    """Return how to run a task on these files.
+    """Return the function with which to submit a task that reads these files.
 
-    Gold and truth are read in this process, so that Dask's workers need not have their file.
+    Gold and truth are read in this process, so that Dask's workers need no access to those files.
     """
     if files.role:
         return lambda function, *arguments: executor.submit(_same, function(*arguments))
@@ -125,7 +133,7 @@ class _FilesPart(BatchPart):
 def _read(
     source: Source, model: Model, skipped: Skipped, now: int, number: int, part_count: int
 ) -> list[list[Edits] | SourceReport]:
-    """Return the source's edits for each part, and last its report."""
+    """Read one source. Return a list of edits for each part, followed by a `SourceReport`."""
     intake = Intake(model.kind, now, number * _MOST_RECORDS_A_FILE)
     pieces: list[list[Edits]] = [[] for _ in range(part_count)]
     for edits in read_edits(source, model.kind, intake, skipped):
@@ -135,7 +143,7 @@ def _read(
 
 
 def _split(edits: Edits, count: int) -> dict[int, Edits]:
-    """Split the edits by item. One that may concern any item goes to every part."""
+    """Divide edits among `count` parts by item. An edit with no single item goes to every part."""
     if count == 1:
         return {0: edits}
 

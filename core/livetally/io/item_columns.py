@@ -13,7 +13,7 @@ Described = Iterable[tuple[str, Mapping[str, Any]]]
 
 
 def varying_columns(described: Described) -> set[str]:
-    """Return the columns that have two values on one item, and so describe its answers."""
+    """Return the columns that differ between an item's rows, and so do not describe the item."""
     first, varying = dict[int, int](), set[str]()
     for item, cells in described:
         for column, cell in cells.items():
@@ -27,7 +27,7 @@ def varying_columns(described: Described) -> set[str]:
 
 
 def values_by_item(described: Described, column: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Yield each item with its value in one column, as metadata. Raises if an item has two."""
+    """Yield each item once, with `{column: value}`. Raise InputError if an item has two values."""
     first: dict[str, str] = {}
     for item, cells in described:
         if column not in cells:

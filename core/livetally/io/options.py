@@ -17,7 +17,7 @@ _MOST_ID_BYTES, _BYTES_AN_ID = 2**26, 150
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """The options for reading a file. Each is needed only if it is unusual or ambiguous."""
+    """The options for reading a file. They are needed only if the file is unusual or ambiguous."""
 
     item_column: tuple[str, ...] = ()  # several make one id together
     annotator_column: str | None = None
@@ -65,7 +65,7 @@ class ReadOptions:
 
 
 class Notes:
-    """Each decision that a reader made, and how much it left out on purpose."""
+    """What to tell the user about how a file was read: the guesses made and the rows left out."""
 
     def __init__(self) -> None:
         self._said: dict[str, bool] = {}  # whether each is a warning
@@ -87,18 +87,18 @@ class Notes:
         self.is_legacy_text |= others.is_legacy_text
 
     def say(self, text: str) -> None:
-        """Note a routine decision, which the command prints and Python only keeps."""
+        """Note a routine decision. The command prints it, and the Python API only records it."""
         self._said[text] = False
 
     def warn(self, text: str) -> None:
-        """Note a guess that changes which answers count. Python gives it as a warning."""
+        """Note a guess that changes which answers count. The Python API issues it as a warning."""
         self._said[text] = True
 
     def warnings(self) -> list[str]:
         return [text for text, is_warning in self._said.items() if is_warning]
 
     def see_ids(self, field: str, ids: Iterable[object]) -> None:
-        """Keep the ids with a space or an accent, to find any that only look the same."""
+        """Remember ids that have spaces or accents, to report different ids that look the same."""
         texts = [it for it in ids if type(it) is str]
         if self._id_bytes < _MOST_ID_BYTES and _MAY_LOOK_ALIKE.search("".join(texts)):
             odd = filter(_MAY_LOOK_ALIKE.search, map(str.strip, texts))

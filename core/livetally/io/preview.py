@@ -49,9 +49,11 @@ class FilePreview:
 def preview(
     open_files: Callable[[], Files], settings: Settings | None, classes: Sequence[str] = ()
 ) -> FilePreview:
-    """Read as far as is possible, so that what was found can help to mend a problem.
+    """Describe how a file would be read, without storing anything.
 
-    With no `settings`, the kind is inferred. Any `classes` replace those that the file would give.
+    An error is put in the result's `problem`, beside whatever was found before it, to help the user
+    mend the options. With no `settings`, the kind is inferred. Any `classes` replace the file's
+    own.
     """
     found = FilePreview()
     try:

@@ -46,7 +46,7 @@ class RecordBatch(NamedTuple):
         parse_time: Callable[[Any], int],
         in_percent: Callable[[], bool],
     ) -> "RecordBatch":
-        """Parse columns that are named as fields.
+        """Parse the ids, values, times and other cells of columns that are named as fields.
 
         `in_percent` says whether the whole table's confidences are percentages.
         """
@@ -73,7 +73,7 @@ class RecordBatch(NamedTuple):
         return cls(RowBatch(fields, raw.places, faults | dict(raw.faults)), times)
 
     def with_names(self, names: RowNames | None, start: int) -> "RecordBatch":
-        """Give each row a name of its own. `start` is the number of rows before this batch."""
+        """Give each row a unique id or context, as `names` says. `start` counts earlier rows."""
         if names is None:
             return self
         rows = np.arange(len(self.fields.places))
@@ -82,7 +82,7 @@ class RecordBatch(NamedTuple):
         return self._replace(fields=self.fields._replace(columns=columns))
 
     def as_known(self, role: str) -> "RecordBatch":
-        """Make "gold" or "audit" records of the rows. Their `id` is not an annotation's."""
+        """Mark every record as "gold" or "audit", as `role` says, and drop its annotator and id."""
         left_out = ("annotator", "id", "gold", "audit")
         columns = {name: it for name, it in self.fields.columns.items() if name not in left_out}
         columns[role] = DictionaryColumn.constant(True, len(self.fields.places))
@@ -98,7 +98,7 @@ class RecordBatch(NamedTuple):
             yield RecordBatch(fields, None if self.times is None else self.times[rows])
 
     def edits(self, intake: Intake, skipped: Skipped) -> Edits:
-        """Check the records against the intake's kind, and report what is wrong with them."""
+        """Validate the records for the kind, and return their edits. Bad rows go to `skipped`."""
         fields, arrivals = self.fields, intake.arrivals(len(self.fields.places))
         if self.times is not None:
             np.copyto(stamp_fields(arrivals)["time"], self.times, where=self.times != NO_TIME)
@@ -122,7 +122,7 @@ class RecordBatch(NamedTuple):
         return parsed.edits().as_stored()
 
     def records(self) -> Iterator[tuple[Any, Any]]:
-        """Yield each record with its place. An unreadable one is an InputError."""
+        """Yield each record with its place in the file. An unreadable record is an InputError."""
         columns = {**self.fields.columns}
         if self.times is not None:
             spelled = np.datetime_as_string(self.times.astype("datetime64[us]"), timezone="UTC")
@@ -146,7 +146,7 @@ def as_id(cell: object) -> object:
 
 
 def joined_id(*parts: object) -> object:
-    """Make one id of several cells. It is missing only if all of them are."""
+    """Join several cells into one id, such as `81/oak`. Returns None if all the cells are empty."""
     if fault := next((it for it in parts if isinstance(it, InputError)), None):
         return fault
     texts = ["" if is_missing(it) else str(as_id(it)).strip() for it in parts]
@@ -154,7 +154,7 @@ def joined_id(*parts: object) -> object:
 
 
 def joined_ids(batch: RowBatch, names: Sequence[str]) -> DictionaryColumn:
-    """Make one column of ids of several."""
+    """Join several columns into one column of ids, such as `81/oak`."""
     first, *others = (batch.encoded(name).map(lambda it: (it,)) for name in names)
     for column in others:
         first = first.combine(column, tuple.__add__)
@@ -175,7 +175,7 @@ def _parsed_cells(
             return error
 
     def suggestion(cell: object, left: object = None) -> object:
-        """Leave a bad cell for the record's parser, where it costs only a warning."""
+        """Parse a suggested value. A bad cell is left unparsed, and later only causes a warning."""
         return cell if isinstance(found := value(cell, left), InputError) else found
 
     parsed = {}

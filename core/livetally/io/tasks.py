@@ -41,14 +41,18 @@ class ShownItem(NamedTuple):
 
     @classmethod
     def of_row(cls, cells: Mapping[str, Any]) -> "ShownItem":
-        """Describe an item by a table's other columns, or by its metadata."""
+        """Describe an item by a row's cells or its metadata, and find any width and height."""
         by_key = {column_key(name).removeprefix("image"): cell for name, cell in cells.items()}
         sides = [str(by_key.get(side)).strip().removesuffix(".0") for side in ("height", "width")]
         is_sized = all(it.isdecimal() and len(it) < 10 and int(it) for it in sides)
         return cls(cells, (int(sides[0]), int(sides[1])) if is_sized else None)
 
     def columns(self) -> dict[str, Any]:
-        """Return its other cells that hold a number or a short text, but for any true value."""
+        """Return the item's extra cells that are worth keeping as metadata, such as its language.
+
+        Up to 20 are kept, each a number or a line of up to 100 characters. A record's own fields,
+        and columns of true values, are left out.
+        """
         found = {
             name.strip(): cell.strip() if isinstance(cell, str) else cell
             for name, cell in self.data.items()
@@ -57,7 +61,11 @@ class ShownItem(NamedTuple):
         return found if len(found) <= _MOST_COLUMNS else dict([*found.items()][:_MOST_COLUMNS])
 
     def metadata(self) -> dict[str, Any]:
-        """Return its text and picture, as an item's metadata."""
+        """Return the metadata that annotators see: `text`, `image_url`, `height` and `width`.
+
+        They come from fields with such names, or from an export's only field of prose. The text is
+        cut to 7,000 bytes.
+        """
         texts = {
             column_key(k): it
             for k, it in self.data.items()

@@ -1,4 +1,7 @@
-"""Label Studio's brush RLE: a bit stream, high bit first, of an RGBA picture's bytes by row."""
+"""Decodes and encodes the run-length format (RLE) of Label Studio's brush masks.
+
+The format is a bit stream, high bit first, that holds an RGBA picture's bytes row by row.
+"""
 
 from collections.abc import Sequence
 
@@ -28,10 +31,13 @@ class _Bits:
 
 
 def decode(data: Sequence[int], size: Sequence[int]) -> Bools:
-    """Decode the painted pixels: those over half the peak opacity, since edges are soft.
+    """Decode a brush RLE to a boolean picture of the given (height, width).
 
-    After a header come blocks: a flag, which of four widths the length has, the length less one,
-    and then one word to repeat or, without the flag, that many words.
+    A brush has soft edges, so a pixel counts as painted if it has over half the peak opacity.
+
+    The stream is a header followed by blocks. Each block has a repeat flag, two bits that select
+    the width of its length field, and its length less one. Then comes one word to repeat if the
+    flag is set, and otherwise that many words.
     """
     height, width = parse_size(size)
     bits = _Bits(data)
@@ -57,7 +63,7 @@ def decode(data: Sequence[int], size: Sequence[int]) -> Bools:
 
 
 def encode(painted: Bools) -> list[int]:
-    """Encode pixels as blocks that each repeat one byte."""
+    """Encode a boolean picture as the bytes of Label Studio's brush RLE."""
     flat = painted.ravel()
     starts = np.flatnonzero(np.diff(flat, prepend=~flat[0]))
     lengths = np.diff(starts, append=flat.size) * _CHANNELS

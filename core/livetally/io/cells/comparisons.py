@@ -1,4 +1,4 @@
-"""Joins the columns of a table of comparisons that together make one field."""
+"""Builds a comparison's context, style and winner, where each is spread over several columns."""
 
 from collections.abc import Mapping
 from functools import partial, reduce
@@ -15,7 +15,12 @@ _TICKS = {"left_won": "left", "right_won": "right", "drawn": TIE}
 
 
 def joined_fields(fields: Mapping[str, DictionaryColumn]) -> dict[str, DictionaryColumn]:
-    """Make the context, the style and the value of their parts, as `find_columns` names those."""
+    """Merge the columns that hold parts of a comparison's context, style or value.
+
+    The keys are those that `find_columns` gives. `context:0`, `context:1` and so on become
+    `context`. `left:NAME` and `right:NAME` become `style`. The tick columns `left_won`, `right_won`
+    and `drawn` become `value`.
+    """
     found = {name: it for name, it in fields.items() if ":" not in name and name not in _TICKS}
     for name, column in fields.items():
         if name.startswith("context:"):
@@ -68,5 +73,8 @@ _RIGHT = object()
 
 
 def _by_id(winner: object, right: object) -> object:
-    """Name the winner by id, since a competitor may itself be called left or right."""
+    """Replace the marker for "the right side won" by the right competitor's id.
+
+    An id is used because a competitor may itself be called left or right.
+    """
     return right if winner is _RIGHT else winner

@@ -11,7 +11,10 @@ _LONGEST_SCALE = 20  # people rate on scales of 5, 7, 10 or 20 points, which are
 
 
 def are_percentages(batches: Iterable[RowBatch]) -> bool:
-    """Judge a whole column. A few odd cells, such as 99 for no answer, decide nothing."""
+    """Return whether the `confidence` column holds percentages, judging by all its rows.
+
+    A few odd cells, such as 99 for no answer, do not change the result.
+    """
     total = high = fractions = excessive = 0
     for batch in batches:
         column = batch.encoded("confidence")
@@ -25,7 +28,7 @@ def are_percentages(batches: Iterable[RowBatch]) -> bool:
 
 
 def confidence_in(cell: object, *, is_percentage: bool) -> float | str | None:
-    """Return a cell's confidence. One that is unusable comes back as text, to be reported.
+    """Parse a cell as a confidence up to 1. An unusable cell is returned as text, to be reported.
 
     >>> [confidence_in(cell, is_percentage=True) for cell in (80, "1", "25%", 120, " ")]
     [0.8, 0.01, 0.25, '120', None]

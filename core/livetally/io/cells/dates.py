@@ -1,4 +1,8 @@
-"""Parsing of dates and times as spreadsheets and platforms write them."""
+"""Parsing of dates and times as spreadsheets and platforms write them.
+
+ISO 8601, Unix time in any unit, and months by name are understood, as are the abbreviations of US
+and central European zones. A time with no zone is in UTC.
+"""
 
 import re
 from collections.abc import Callable, Iterable
@@ -15,7 +19,7 @@ _NUMBER = re.compile(r"\d+([.,]\d*)?", re.ASCII)
 _COMPACT = re.compile(r"(19[7-9]|20\d)\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{6})?", re.ASCII)
 _DAY_AND_MONTH = re.compile(r"(?<![\d:./-])(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)", re.ASCII)
 _CLOCK = re.compile(r"(?<![\d:.+-])(\d\d?):([0-5]\d):([0-5]\d)(?![\d:])", re.ASCII)
-# Only those that mean one thing on the platforms that use them.
+# Only the abbreviations of zones that are unambiguous on the platforms that write them.
 _ZONES = {
     **{"UTC": 0, "GMT": 0, "Z": 0, "CET": 1, "CEST": 2},
     **{"PST": -8, "PDT": -7, "MST": -7, "MDT": -6, "CDT": -5, "EST": -5, "EDT": -4},
@@ -29,7 +33,12 @@ class DateParser:
     def __init__(
         self, order: str | None, others: Callable[[], Iterable[str]], usual: str = ""
     ) -> None:
-        """The `usual` order is the platform's, for when nothing else decides."""
+        """Set how to read a date such as 01/02/2026, whose day and month are ambiguous.
+
+        `order` is the user's choice, such as "dmy". Without it, `others` is called for the file's
+        other dates. If those do not decide, `usual` does, which is the order that the platform
+        writes.
+        """
         self._order, self._others, self._usual = order, others, usual
         self._parse_hour = Memo(self._parse_slowly, 2**22).__getitem__
         self.needed_order = False
@@ -59,7 +68,7 @@ class DateParser:
         return self._parse_free_form(cell).isoformat()
 
     def _parse_free_form(self, text: str) -> datetime:
-        """The library is slow, so it is asked only once for all the times in an hour."""
+        """Parse a time in any notation. dateutil is slow, so its result is cached for each hour."""
         if clock := _CLOCK.search(text):
             with suppress(InputError):  # its message would misquote the time
                 hour = self._parse_hour(f"{text[: clock.end(1)]}:00:00{text[clock.end() :]}")
@@ -75,7 +84,7 @@ class DateParser:
         # The library reads GMT+2 as POSIX does, two hours behind. People mean ahead.
         offset_only = re.sub(r"(?:GMT|UTC)(?=[+-]\d)", "", text).split(" (")[0]
         try:
-            # It fills in what is missing from a default, which two defaults expose.
+            # dateutil fills missing parts from a default, so two defaults reveal a partial date.
             first, second = (
                 parser.parse(offset_only, rules, default=day, tzinfos=_zone)
                 for day in _DIFFERENT_DEFAULTS

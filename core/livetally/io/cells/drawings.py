@@ -1,4 +1,4 @@
-"""Marks drawn on a picture, and their values as boxes, points, keypoints or a mask."""
+"""Shapes drawn on a picture, and their conversion to boxes, points, keypoints or a mask."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -65,7 +65,11 @@ class Drawing(NamedTuple):
         return boxes[0] if kind == "box" else boxes
 
     def _as_points(self, mark: DrawnShape) -> list[dict[str, object]]:
-        """Return a click as it is, and any other shape as the circle of its box's mean side."""
+        """Convert a drawn shape to entries of the `points` kind.
+
+        A click stays a point. Any other shape becomes a circle at the centre of its bounding box,
+        whose diameter is the mean of the box's width and height.
+        """
         if mark.keypoints or len(mark.outline) == 1:
             clicks = mark.keypoints or [mark[:2]]
             return [{"point": [*point], "label": label} for label, [point] in clicks]
@@ -83,7 +87,7 @@ class Drawing(NamedTuple):
 
     @staticmethod
     def _point_as_circle(mark: DrawnShape, radius: float, notes: Notes) -> DrawnShape:
-        """Replace a point by a circle: with no area, it could never overlap another."""
+        """Replace a click by a circle, since a shape with no area could never overlap another."""
         if len(mark.outline) != 1:
             return mark
         notes.used.add("point_radius")

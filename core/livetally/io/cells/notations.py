@@ -1,7 +1,7 @@
-"""The notations in which people and tools write spans, boxes and points, and their own form here.
+"""Converts the usual notations for spans, boxes and points to livetally's own notation.
 
-Every reader goes by this table: for an object in a cell, for a platform's answer, and for a table
-that has one mark in each row.
+One span, box or point is called a mark. The same list of notations serves for an object in a cell,
+for a platform's answer, and for a table that has one mark in each row.
 """
 
 import re
@@ -55,7 +55,7 @@ _LISTS = (list, tuple, np.ndarray)
 
 
 class Notation(NamedTuple):
-    """The keys or columns that together hold one mark."""
+    """The keys or columns that together hold one box, span or point, such as `x y width height`."""
 
     form: str
     numbers: Sequence[str]
@@ -67,7 +67,7 @@ class Notation(NamedTuple):
 
 
 def notation_of(names: Iterable[str], kind: str = "") -> Notation | None:
-    """Find the notation that some of these keys or columns make.
+    """Find which of these keys or columns describe a box, span or point that suits `kind`.
 
     >>> notation_of(["id", "start_offset", "end_offset", "Type"])
     Notation(form='span', numbers=['start_offset', 'end_offset'], label='Type')
@@ -91,12 +91,14 @@ _FOUND = Memo(_find)
 
 
 def is_mark(cell: object) -> bool:
-    """Return whether a cell is an object that holds one mark."""
+    """Return whether a cell is an object that describes one box, span or point."""
     return isinstance(cell, Mapping) and ("point" in cell or notation_of(cell) is not None)
 
 
 def as_marks(value: Any, kind: str = "", box_format: str | None = None) -> Any:
-    """Rewrite a list of marks, or a lone one, in the kind's own form. Anything else stays as it is.
+    """Rewrite boxes, spans or points in the notation that `kind` expects.
+
+    The value may be one such mark or a list of them. Any other value is returned unchanged.
 
     >>> as_marks([[0, 3, "PER"]])
     [{'start': 0, 'end': 3, 'label': 'PER'}]
@@ -112,7 +114,10 @@ def as_marks(value: Any, kind: str = "", box_format: str | None = None) -> Any:
 
 
 def is_flat(value: Any) -> bool:
-    """Return whether a value is a list that starts with a number, and so is one mark at most."""
+    """Return whether a value is a list like `[0, 3, "PER"]`: two entries or more, a number first.
+
+    Such a list can be one box, span or point, but not a list of them.
+    """
     return isinstance(value, _LISTS) and len(value) > 1 and isinstance(value[0], Real | Decimal)
 
 
@@ -157,7 +162,7 @@ def _corners(numbers: Any, form: str | None) -> Any:
 
 
 def ticked_in(cell: object) -> Collection[str] | None:
-    """Return the ticked labels, if the cell is an object of ticks.
+    """Return the labels that are true in an object of true and false, or None for other cells.
 
     >>> ticked_in({"cat": True, "dog": "false"}), ticked_in({"cat": 1, "dog": 0})
     (['cat'], None)

@@ -18,7 +18,7 @@ _FORMS = {
 
 
 def readings(text: str) -> dict[str, str]:
-    """Return the number that the text would be under each decimal mark that fits it.
+    """Map each decimal separator that fits the text to the number that the text would then be.
 
     >>> readings("1,5"), readings("1.234,5"), readings("1,234")
     ({',': '1.5'}, {',': '1234.5'}, {'.': '1234', ',': '1.234'})
@@ -32,7 +32,12 @@ def readings(text: str) -> dict[str, str]:
 
 
 class NumberParser:
-    """Parses numbers. If one could be read two ways, the file's other numbers decide."""
+    """Parses numbers with a decimal point or comma, and with grouped thousands.
+
+    `mark` is the decimal separator, if the user gave it. Otherwise the file's other numbers, from
+    `others`, decide what `1,234` and `1.234` mean. Failing that, `1,234` is refused and `1.234` is
+    a fraction.
+    """
 
     def __init__(self, mark: str | None, others: Callable[[], Iterable[str]]) -> None:
         self._mark, self._others = mark, others

@@ -1,4 +1,4 @@
-"""Parsing of a column of times: the usual forms in compiled code, and the rest one by one."""
+"""Parses a column of times: ISO 8601 and Unix times in bulk, and other forms one by one."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress

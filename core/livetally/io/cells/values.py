@@ -61,7 +61,11 @@ class Ranked(NamedTuple):
 
 
 class CellParser:
-    """Parses cells. `others` rereads the file's values, and is called only on an ambiguity."""
+    """Converts a file's cells to raw values for one kind, such as a list of labels or a box.
+
+    `others` rereads all the file's values. It is called only when a cell is ambiguous, for example
+    to find the file's decimal separator.
+    """
 
     def __init__(
         self, kind: str, options: ReadOptions, notes: Notes, others: Callable[[], Iterable[object]]
@@ -74,7 +78,7 @@ class CellParser:
         return self._numerals.needed_mark
 
     def seconds_parser(self, cells: Sequence[object]) -> Callable[[object], object]:
-        """Return a parser for a column of durations, whose own cells show its decimal mark."""
+        """Return a parser for a column of durations, whose `cells` decide the decimal separator."""
         numbers = NumberParser(self._options.decimal, lambda: map(str, cells))
 
         def parse(cell: object) -> object:
@@ -87,7 +91,7 @@ class CellParser:
         return parse
 
     def leaves_alone(self, types: set[type]) -> bool:
-        """Return whether `value` would change no cell of these types."""
+        """Return whether cells of these types can skip parsing, which would not change them."""
         return types <= {int, float, NoneType} and self._kind != "multilabel"
 
     def value(self, cell: object, *, is_comparison: bool = False) -> object:
@@ -149,7 +153,11 @@ class CellParser:
 
     @cached_property
     def _separator(self) -> str:
-        """The list separator of the whole file, since a label may contain a weaker one."""
+        """The separator of lists throughout the file: the first of `|`, `;` and `,` that is in use.
+
+        One separator serves all cells, since a label between bars may contain a comma. A ranking
+        may also use `>`, which is preferred to a comma.
+        """
         wanted = "|;" + ">" * (self._kind == "ranking")
         texts = (it for it in self._others() if isinstance(it, str) and literal(it) is None)
         seen = {mark for text in texts for mark in wanted if mark in text}
@@ -157,7 +165,7 @@ class CellParser:
 
     @cached_property
     def _are_all_codes(self) -> bool:
-        """Whether the labels are numbers that were saved like 2,0."""
+        """Whether all the file's labels are whole numbers, perhaps saved as in `2,0`."""
         return {bool(_CODE.fullmatch(it)) for it in self._numerals_in(self._others())} == {True}
 
     def _numerals_in(self, values: Iterable[object]) -> Iterator[str]:
@@ -168,7 +176,11 @@ class CellParser:
 
 
 def options_in(cell: object) -> object:
-    """Parse an item's options: a list, or text with the strongest separator that it has."""
+    """Parse an item's options from a list, or from text that has separators.
+
+    Text is split at line breaks if it has any, or else at bars, semicolons or commas, in that order
+    of preference.
+    """
     if not isinstance(cell, str) or not cell.strip():
         return cell
     mark = next((mark for mark in "\n|;" if mark in cell.strip()), ",")
@@ -176,7 +188,9 @@ def options_in(cell: object) -> object:
 
 
 def literal(text: str) -> list[Any] | dict[str, Any] | None:
-    """Parse a list or an object, as JSON or as Python prints it, which is how pandas saves it.
+    """Parse text that spells a list or an object, or return None if it spells neither.
+
+    JSON is understood, and so is the way that Python, NumPy and R print such values.
 
     >>> [literal(it) for it in ("['a' 'b']", "frozenset({2, 1})", 'c("a", "b")', "set()", "(a)")]
     [['a', 'b'], [1, 2], ['a', 'b'], [], None]
@@ -203,7 +217,7 @@ def _with_commas(text: str) -> str:
 
 
 def is_empty(cell: object) -> bool:
-    """Return whether a cell is blank, or says that nothing is there."""
+    """Return whether a cell is blank, or is an answer with no entries, such as `[]`."""
     if isinstance(cell, Choices | Drawing):
         return not cell[0]
     if isinstance(cell, str):
@@ -214,7 +228,7 @@ def is_empty(cell: object) -> bool:
 def flattened(
     value: Mapping[str, Any], prefix: str = "", whole: Collection[str] = ()
 ) -> dict[str, object]:
-    """Name what an object holds by dotted paths. The objects at the paths in `whole` stay whole.
+    """Flatten nested objects into one dict with dotted keys, except at the paths in `whole`.
 
     >>> flattened({"user": {"id": 7}, "label": "cat"})
     {'user.id': 7, 'label': 'cat'}
@@ -229,7 +243,7 @@ def flattened(
 
 
 def structure_in(cell: object) -> Any:
-    """Return the list or the object that a cell is or spells, or None."""
+    """Return a cell as a list or a dict, parsing text such as `[1, 2]`, or else return None."""
     if isinstance(cell, str):
         return literal(cell)
     if type(cell) in (tuple, np.ndarray):

@@ -1,1 +1,1 @@
-"""Checks of a reading against the data, whether it was guessed or given."""
+"""Checks that a file's columns were rightly understood, whether guessed or named by the user."""

@@ -1,4 +1,4 @@
-"""Checks a table's columns against its rows, whether they were guessed or given."""
+"""Checks the choice of the item, annotator and value columns against the table's rows."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -31,13 +31,21 @@ _CONVINCING = 20  # answers that agree with another, where none disagrees
 
 
 class Passes(NamedTuple):
-    """The two ways in which a check can go over a table."""
+    """Two functions with which a check rereads a table.
+
+    `records` yields batches whose columns are named as a record's fields. `columns` yields batches
+    of the requested columns under the file's own names.
+    """
 
     records: Callable[[], Iterable[RowBatch]]  # by field, as the unchecked reading gives them
     columns: Batches
 
     def with_anonymous_repeats(self, options: ReadOptions) -> "Passes":
-        """Make several rows of one item show as repeats, even if they name no annotators."""
+        """Return passes in which made-up annotator names do not include the row's number.
+
+        Anonymous answers get names that are unique to their row, which would hide from the checks
+        that an item has several rows.
+        """
 
         def renamed(batch: RowBatch) -> RowBatch:
             first = batch.take(np.arange(min(1, len(batch.places)))).encoded("annotator")
@@ -52,13 +60,20 @@ class Passes(NamedTuple):
 
 
 class Checked(NamedTuple):
-    options: ReadOptions  # which name any better columns
+    """The outcome of checking a table: the options to read it with, and how to treat its rows."""
+
+    options: ReadOptions  # corrected, if the check found better columns
     row_names: RowNames | None = None
     has_parts: bool = False  # each row holds one label or mark of an answer
 
 
 def check_long(table: Table, located: Mapping[str, str], passes: Passes, notes: Notes) -> Checked:
-    """Check a table that has a row for each answer. Raises InputError if it is not clear."""
+    """Check the choice of columns for a table that has a row for each answer.
+
+    `located` maps each field to its column. The check looks for unused columns that explain why an
+    annotator has several rows on an item, and for a likelier column of values. The result has the
+    corrected options. Raises InputError if the right reading is unclear.
+    """
     options, top = table.options, table.top
     if has_comparisons(located, table.kind):
         if table.is_gold:
@@ -103,7 +118,10 @@ def check_long(table: Table, located: Mapping[str, str], passes: Passes, notes: 
 def check_wide(
     table: Table, item: Sequence[str], spare: Sequence[str], passes: Passes, notes: Notes
 ) -> Checked:
-    """Check that no other column tells apart the rows of a wide table that have the same item."""
+    """Check whether an unused (`spare`) column tells apart a wide table's rows on the same item.
+
+    Such a column is added to the item's columns in the result, or else InputError asks the user.
+    """
     if item and spare and (chosen := items_to_sample(passes.records())) is not None:
         sample = Sample(_of_items(passes.columns({*item, *spare}), item, chosen), item, spare)
         repeats = Repeats(sample, item, None, spare)
@@ -123,7 +141,7 @@ def _guessed(located: Mapping[str, str], options: ReadOptions) -> list[str]:
 
 
 def _may_have_parts(table: Table, located: Mapping[str, str]) -> bool:
-    """Return whether the first rows each hold one label or mark, for a kind that may list them."""
+    """Return whether an answer may be spread over several rows, with one label or mark in each."""
     top, kind, cells = table.top, table.kind, table.top.filled(located["value"])
     if kind not in ("", *LIST_KINDS) or "retract" in located or not cells:
         return False
@@ -147,7 +165,12 @@ def _of_items(
 def _better_value(
     sample: Sample, needed: Sequence[str], spare: Sequence[str], kind: str, notes: Notes
 ) -> str | None:
-    """Check a guessed column of values. Returns another that is plainly the answers, if any is."""
+    """Return a column that is plainly likelier to hold the answers than the guessed column is.
+
+    `needed` lists the item's columns, then the annotator's, then the guessed column. The guess is
+    in doubt if it holds prose, or never varies within an item. Returns None if the guess stands,
+    and raises InputError if the user must choose.
+    """
     *item, annotator, value = needed
     cells, items = sample.examples[value], sample.distinct(*item)
     if any(isinstance(it, list | tuple | dict | np.ndarray) for it in cells):
@@ -175,7 +198,7 @@ def _better_value(
 
 
 def _verdict_beside(value: str, sample: Sample, spare: Sequence[str], notes: Notes) -> str | None:
-    """Find a judge's verdict, in a column beside the prose that argues for it and states it."""
+    """Find the column of a judge's short verdicts, where the `value` column holds its reasoning."""
     prose = " ".join(map(str, sample.examples[value])).casefold()
     for name in (it for it in spare if is_name_for("value", it) and sample.examples[it]):
         verdicts = [str(it).strip().casefold().removesuffix(".0") for it in sample.examples[name]]
@@ -189,7 +212,11 @@ def _verdict_beside(value: str, sample: Sample, spare: Sequence[str], notes: Not
 
 
 def _is_like_answers(sample: Sample, item: Sequence[str], annotator: str, name: str) -> bool:
-    """Return whether a column is no trait of annotators, and agrees within items beyond chance."""
+    """Return whether the column `name` behaves like answers.
+
+    Such a column varies among one annotator's rows, and rows on the same item agree in it more
+    often than chance would have them.
+    """
     if sample.distinct(annotator, name) == sample.distinct(annotator):
         return False
     by_chance = sample.pairs(name) / sample.pairs()

@@ -1,4 +1,7 @@
-"""Finds what tells a table's comparisons apart, where an annotator meets a pair several times."""
+"""Chooses the context, such as the prompt, for a table in which annotators compare a pair again.
+
+Without a context, only an annotator's latest answer on each pair would count.
+"""
 
 import zlib
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -36,7 +39,14 @@ def find_contexts(
 ) -> tuple[ReadOptions, RowNames | None]:
     """Choose the columns, such as the prompt, that tell repeated comparisons apart.
 
-    If every row must count and no column serves, it also returns a way to give each row an id.
+    Nothing changes unless at least 5% of the rows repeat an earlier row's annotator, pair and
+    context. A column is then added to the context if it resolves four fifths of those repeats. If
+    no column does, and the table has no context, each row gets a context of its own, provided that
+    a tenth of the rows are repeats (more in a table of under 100 rows), or that the file is
+    `answered_by` one judge. In a table with no annotators and no ids, each row gets an id.
+
+    Returns the options with the chosen columns, and any `RowNames` that give each row its own
+    context or id. The first million rows are examined.
     """
     styles = styles_in(header)
     if styles and not options.style:
@@ -89,7 +99,10 @@ def find_contexts(
 
 
 def _prefix(batches: Batches, names: Sequence[str]) -> str:
-    """Return a mark of the table's first rows, so that two tables' rows get different names."""
+    """Return a hash of the table's first 100 rows, as a prefix for the ids made up for its rows.
+
+    Different tables thus get different ids, while a log that has grown keeps its earlier rows' ids.
+    """
     parts = (it.take(np.arange(min(len(it.places), _ROWS_IN_A_NAME))) for it in batches({*names}))
     rows = islice(
         (row for it in parts for _, row in it.rows() if isinstance(row, dict)), _ROWS_IN_A_NAME
@@ -103,7 +116,10 @@ def _may_tell_the_winner(name: str) -> bool:
 
 
 class _Sample:
-    """Holds a table's first comparisons as numbers. Its first two columns are the sides."""
+    """A table's first comparisons, with each cell replaced by a number, for counting repeats.
+
+    The first two of `names` are the columns of the left and the right competitor.
+    """
 
     def __init__(self, batches: Batches, names: Sequence[str]) -> None:
         numbers: dict[int, int] = {}  # by the hash of a cell, which may be a whole conversation
@@ -128,7 +144,7 @@ class _Sample:
         self._cells: dict[str, Ints] = {name: it[is_comparison] for name, it in cells.items()}
 
     def repeats(self, names: Sequence[str]) -> int:
-        """Count the rows that repeat an earlier one's pair and its cells in these columns.
+        """Count the rows that have the same pair as an earlier row, and the same cells in `names`.
 
         `names[0]` is the annotators' column. A row with no annotator is never a repeat.
         """

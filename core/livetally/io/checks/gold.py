@@ -1,4 +1,4 @@
-"""Tells a file of known values from a file of answers."""
+"""Detects a file that was given as gold or truth, but really holds several annotators' answers."""
 
 from collections.abc import Collection, Iterable, Iterator
 
@@ -13,7 +13,7 @@ def items_in_conflict(as_gold: Iterable[RowBatch]) -> set[str]:
 
 
 def disagreement(as_answers: Iterable[RowBatch], items: Collection[str]) -> str | None:
-    """Say which two annotators are the first to disagree on any of these items."""
+    """Describe the first disagreement between two annotators on these items, or return None."""
     first: dict[str, tuple[object, str]] = {}
     for item, annotator, value in _values(as_answers):
         if item in items and not is_missing(annotator):

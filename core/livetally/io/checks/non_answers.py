@@ -1,4 +1,4 @@
-"""Leaves out the rows that are no answers: placeholders, blanks, and work never reached."""
+"""Leaves out rows that are not real answers: placeholders, blanks, and items never reached."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -30,7 +30,11 @@ _UNLIKELY = 1 / 8  # that someone's last answers would all be empty by chance
 
 
 class Answered:
-    """The rows of a reading, less those whose values stand for no answer, such as NA or −99."""
+    """Filters a file's rows, dropping the rows whose value stands for no answer, such as NA or -99.
+
+    A placeholder is dropped only among numbers, and not if it is one of the given classes. Among
+    words, NA is a label unless the `missing` option names it.
+    """
 
     def __init__(
         self,
@@ -39,7 +43,10 @@ class Answered:
         settings: Settings,
         options: ReadOptions,
     ) -> None:
-        """With `may_be_blank`, a row with no value is only unanswered, and is no fault."""
+        """Filter the rows that `read` yields. With `may_be_blank`, rows with no value are dropped.
+
+        Otherwise such rows are kept, and are later reported as errors.
+        """
         self._read, self._may_be_blank = read, may_be_blank
         self._kind, self._missing = settings.kind, options.missing
         self._classes = {*map(_key, (*(settings.classes or ()), *(settings.aliases or ())))}
@@ -70,7 +77,7 @@ class Answered:
         return _without(batch, is_placeholder, "a placeholder", notes) if found else batch
 
     def _placeholders_among(self, cells: Collection[object], notes: Notes) -> set[object]:
-        """Return the placeholders among some distinct cells, and say what becomes of them."""
+        """Return the distinct `cells` that stand for no answer, and warn of each such guess."""
         if self._kind not in ("", *SINGLE_LABELS, "number"):
             return set()
         candidates = {it for it in cells if _key(it) not in (None, *self._classes)}
@@ -97,7 +104,11 @@ class Answered:
         return _numbers(it for batch in batches for it in batch.encoded("value").distinct)
 
     def _fits(self, key: str | int | None, numbers: set[float] | None) -> bool:
-        """Return whether a cell is a placeholder, given the numbers that are plainly answers."""
+        """Return whether a possible placeholder, such as "na" or -99, really stands for no answer.
+
+        `numbers` are the column's other values, or None if the column is not numeric. A numeric
+        code must lie outside their scale.
+        """
         if not numbers or not isinstance(key, int):
             return bool(numbers)
         low, high = min(numbers), max(numbers)
@@ -112,7 +123,10 @@ class Answered:
 def _without(
     batch: RowBatch, is_left_out: Callable[[Any], bool], why: str, notes: Notes
 ) -> RowBatch:
-    """Drop the rows whose values pass a test, unless they are faults or retractions."""
+    """Drop the rows whose value `is_left_out`, and count them in the notes under `why`.
+
+    Unreadable rows and retractions are always kept.
+    """
     if "left_won" in batch.columns:
         return batch
     dropped = batch.encoded("value").test(is_left_out) & batch.encoded("retract").test(is_missing)
@@ -125,7 +139,7 @@ def _without(
 
 
 def _key(cell: object) -> str | int | None:
-    """Return the placeholder that a cell could be."""
+    """Return a cell in standard form if it could be a placeholder such as "na" or -99, or None."""
     if isinstance(cell, str):
         text = cell.strip().casefold() if len(cell) < 12 else ""
         return text if text in _TEXTS else _SPELLINGS.get(text)
@@ -133,7 +147,7 @@ def _key(cell: object) -> str | int | None:
 
 
 def _numbers(cells: Iterable[object]) -> set[float] | None:
-    """Return the cells' numbers, less possible placeholders; or None if many are not numbers."""
+    """Return the numbers in these cells, without placeholders, or None if many cells are words."""
     numbers, others = set[float](), set[str]()
     for cell in (it for it in cells if _key(it) is None and not is_empty(it)):
         text = str(cell).strip()
@@ -152,10 +166,11 @@ def _numbers(cells: Iterable[object]) -> set[float] | None:
 def without_unreached(
     batches: Callable[[], Iterable[RowBatch]], own: Iterable[RowBatch], notes: Notes
 ) -> Iterator[RowBatch]:
-    """Leave out the empty answers that follow an annotator's last real one.
+    """Leave out the run of empty answers, such as `[]`, at the end of an annotator's work.
 
-    Some tools export every item for every annotator, even if they stopped before it. `batches`
-    rereads what `own` gives.
+    Some tools export every item for every annotator, even the items that the annotator never
+    reached. A run is dropped only if it is too long to be chance. `own` gives the rows to filter,
+    and `batches` reads the same rows again, to find where each annotator stopped.
     """
     reached: dict[str, int] | None = None
     seen = Counter[str]()
@@ -177,7 +192,11 @@ def without_unreached(
 
 
 def _rows_reached(batches: Iterable[RowBatch]) -> dict[str, int]:
-    """Count the rows that were reached by each annotator who seems to have stopped early."""
+    """Map each annotator who seems to have stopped early to the number of rows that they reached.
+
+    An annotator has stopped early if their last two or more answers are empty, and their earlier
+    rate of empty answers gives that run a chance below 1 in 8.
+    """
     rows, filled, last = Counter[str](), Counter[str](), dict[str, int]()
     for batch in batches:
         are_empty = batch.encoded("value").test(_says_nothing)

@@ -1,6 +1,9 @@
 """Finds out why an annotator has several rows on an item.
 
 The earlier rows may be dropped only if the annotator changed their mind.
+
+Repeats are looked for in the first 20 million rows, and their cause in a sample of up to 100,000
+rows. A column of times or attempts marks a change of mind, and so is never taken as the cause.
 """
 
 import re
@@ -20,18 +23,23 @@ from livetally.io.options import Notes, ReadOptions
 
 _MOST_ROWS = 20_000_000
 _PARTS_OF_ITEMS = re.compile(r"(model|system|candidate)(name|id)?|turn")
-# Such a column differs between an answer and its revision, and so explains nothing.
+# Columns of times and attempts. They differ even when an annotator only revises an answer.
 _OCCASIONS = re.compile(
     r"(round|attempt|try|revision|rev|version|pass|edit|isedit|edited|day|weekday|week)(no|number)?"
     r"|.*(time|timestamp|date|duration|seconds|edat)"
 )
 _MOMENT = re.compile(r"\d{1,4}([/.-])\d\d?\1\d{1,4}\b|1\d{9}(\d{3})?(\.\d+)?$")
-_FEWER = 0.7  # a key's cells are alike in repeats at most this often, against other answers'
+# A column explains repeats only if they match in it at most 0.7 times as often as other rows do.
+_FEWER = 0.7
 _UNLIKELY, _UNLIKELY_FOR_ALL = 0.001, 0.02
 
 
 def items_to_sample(records: Iterable[RowBatch]) -> Ints | None:
-    """Return the hashes of items with repeats, and of a few others; or None if none repeats."""
+    """Choose the items whose rows are examined to explain repeated answers, as hashes of their ids.
+
+    Most are items on which some annotator has several rows, and the rest are for comparison.
+    Returns None if no annotator repeats an item.
+    """
     items, keys, count = [np.zeros(0, np.intp)], [np.zeros(0, np.intp)], 0
     for batch in records:
         item, annotator = (hashed(batch.encoded(it, is_id=True)) for it in ("item", "annotator"))
@@ -67,7 +75,7 @@ class Repeats:
         self.count = sample.count - sample.distinct(*self._key)
 
     def check_one_question(self, name: str | None) -> None:
-        """Raise InputError if this column shows several questions on one item."""
+        """Raise InputError if the question column `name` shows several questions on one item."""
         sample, item = self._sample, self._item
         if (
             name not in self._spare
@@ -85,7 +93,7 @@ class Repeats:
             )
 
     def are_parts(self, value: str, notes: Notes) -> bool:
-        """Return whether the repeats are each one label or box of an answer that lists several."""
+        """Return whether an annotator's rows on an item are labels or boxes of one answer."""
         sample = self._sample
         if sample.distinct(*self._key, value) < sample.count or any(
             map(self._is_occasion, self._spare)
@@ -101,7 +109,10 @@ class Repeats:
         return is_usual and are_together
 
     def explained_by(self, *, only_named: bool = False) -> list[str]:
-        """Return the columns that tell the repeats apart, and that act as part of a key."""
+        """Return the unused columns that tell apart an annotator's repeated rows on an item.
+
+        With `only_named`, only columns with names such as `model` or `turn` are considered.
+        """
         sample, found = self._sample, list[str]()
         spare = [*filter(self._may_name_items, self._spare)]
         spare = [it for it in spare if not only_named or _PARTS_OF_ITEMS.fullmatch(column_key(it))]
@@ -119,7 +130,9 @@ class Repeats:
     ) -> ReadOptions:
         """Return options that take the item or the annotator from the columns `names`.
 
-        If it is unclear what those columns hold, raise an InputError that lists the choices.
+        That is done only if the columns have usual names for the field, the repeats are systematic,
+        and the field is among those `guessed`, not chosen by the user. Otherwise an InputError
+        lists the choices.
         """
         sample, name = self._sample, names[0]
         cause = (
@@ -157,7 +170,10 @@ class Repeats:
         raise InputError(f"{cause}; say {', '.join(ways)}")
 
     def check_some_stand(self, guessed: Sequence[str]) -> None:
-        """Refuse to drop half of the answers or more, if other columns would keep most of those."""
+        """Raise InputError if half the answers or more might wrongly be dropped as repeats.
+
+        The repeats are in doubt if unused columns tell most of them apart.
+        """
         sample = self._sample
         if not self.count or 2 * self.count < sample.count:
             return
@@ -178,7 +194,11 @@ class Repeats:
             )
 
     def _may_name_items(self, name: str) -> bool:
-        """Return whether a column holds neither times nor answers. A rated `response` is prose."""
+        """Return whether a column holds neither times nor answers, and so may help name items.
+
+        A column of prose does not count as answers, even if it is named `response`, since it may be
+        the text that is being rated.
+        """
         cells = self._sample.examples[name][:20]
         is_prose = 2 * sum(len(str(it).split()) > 5 for it in cells) > len(cells)
         are_answers = any(map(structure_in, cells)) or (is_name_for("value", name) and not is_prose)
@@ -188,9 +208,10 @@ class Repeats:
         return self._sample.distinct(*self._key, name) > self._sample.distinct(*self._key)
 
     def is_mirrored(self, name: str) -> bool:
-        """Return whether different annotators' repeats of an item mostly share this column's cells.
+        """Return whether annotators who repeat an item mostly share their values in a column.
 
-        If each judge rates both `oak` and `elm` on a question, the column of models is mirrored.
+        For example, if each judge rates both the models `oak` and `elm` on a question, the column
+        of models is mirrored. That suggests separate items, and not changes of mind.
         """
         sample = self._sample
         key, cell = sample.groups(*self._key), sample.groups(*self._item, name)
@@ -199,7 +220,10 @@ class Repeats:
         return bool(len(rows) and (np.bincount(cell[rows])[cell[rows]] > 1).mean() > 0.5)
 
     def _is_key(self, item: Sequence[str], name: str) -> bool:
-        """Return whether repeats differ in this column more often than other answers do."""
+        """Return whether column `name` explains an annotator's repeated rows on an item.
+
+        It does if those rows differ in the column clearly more often than other rows do.
+        """
         from scipy.special import bdtr
 
         sample, key = self._sample, [*item, *self._who]

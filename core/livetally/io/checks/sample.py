@@ -1,4 +1,4 @@
-"""Some of a table's rows as numbers, for counting how its columns depend on each other."""
+"""A sample of a table's rows, for counting how its columns depend on each other."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -17,7 +17,7 @@ _EXAMPLES = 200
 
 
 class Sample:
-    """Holds up to `ROWS` rows, less those with an empty cell in a `needed` column."""
+    """Up to `ROWS` rows of a table, leaving out rows with an empty cell in a `needed` column."""
 
     def __init__(
         self, batches: Iterable[RowBatch], needed: Sequence[str], others: Sequence[str]
@@ -42,7 +42,7 @@ class Sample:
         }
 
     def groups(self, *names: str) -> Ints:
-        """Number the rows, so that those which are alike in these columns share a number."""
+        """Give each row a group number, shared by the rows that match in all these columns."""
         if names not in self._groups:
             joint = self.groups(*names[:-1]) * self.count + self.groups(names[-1])
             self._groups[names] = _numbered(joint)
@@ -52,17 +52,17 @@ class Sample:
         return int(self.groups(*names).max(initial=-1)) + 1
 
     def pairs(self, *names: str) -> int:
-        """Count the pairs of rows that are alike in these columns, or with none, all pairs."""
+        """Count the pairs of rows that match in these columns, or all pairs if none is named."""
         sizes = np.bincount(self.groups(*names)) if names else np.array([self.count])
         return int((sizes * (sizes - 1)).sum()) // 2
 
     def is_shared(self, name: str) -> bool:
-        """Return whether rows share its cells, which a column of the rows' own ids would not."""
+        """Return whether a column's values recur across rows, unlike a column of unique row ids."""
         return 10 * self.distinct(name) < 9 * self.count
 
 
 def hashed(column: DictionaryColumn) -> Ints:
-    """Return a hash of each cell as an id, or 0 if it is empty."""
+    """Hash each cell as an id, so that 7 and "7" match. An empty cell gives 0."""
     texts = column.distinct
     if not {*map(type, texts)} <= {str}:
         texts = ["" if is_missing(it) else str(as_id(it)) for it in texts]

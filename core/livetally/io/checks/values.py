@@ -12,7 +12,11 @@ _BOXES_SEEN = 2000
 
 
 def check_corners(values: Iterable[Any], column: str | None) -> None:
-    """Refuse boxes that may be in another notation, since their corners are out of order."""
+    """Raise InputError if many boxes have their second corner before their first.
+
+    Such boxes are probably in another notation, such as [x, y, width, height]. The threshold is
+    half of the first 2,000 boxes, or a tenth if the column is named `bbox`, as in COCO.
+    """
     entries = (
         it
         for value in values
@@ -33,7 +37,10 @@ def check_corners(values: Iterable[Any], column: str | None) -> None:
 
 
 def check_not_garbled(texts: Iterable[object]) -> None:
-    """Refuse a file that was taken for Windows-1252 but has UTF-8 in it."""
+    """Raise InputError if text that was decoded as Windows-1252 is really UTF-8.
+
+    One stray byte makes a UTF-8 file look like Windows-1252, which would garble its accents.
+    """
     for text in (it for it in texts if isinstance(it, str) and not it.isascii()):
         with suppress(UnicodeError):
             meant = text.encode("cp1252").decode()

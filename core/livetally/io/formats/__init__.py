@@ -1,4 +1,9 @@
-"""Readers of rows from each file format. The format is detected from contents, not names."""
+"""Readers of rows from each file format. The format is detected from contents, not names.
+
+CSV, TSV, JSON, JSON Lines, Parquet, xlsx and CVAT's XML are read, also when gzipped or zipped. Rows
+are streamed a few megabytes at a time. The exceptions, which are held in memory, are a single JSON
+object, a workbook's shared strings, and a JSON list that has NaN or is under 32 MB.
+"""
 
 import gzip
 import zipfile
@@ -35,7 +40,10 @@ _UNSUPPORTED = {
 
 
 def unpacks_beyond(path: Path, most_bytes: int) -> bool:
-    """Return whether a file decompresses to over `most_bytes`. Reading reports any damage."""
+    """Return whether a gzip or zip file would decompress to over `most_bytes`.
+
+    Damage is ignored here, since it is reported when the file is read.
+    """
     for member in ["", *(members_of(path) or ())]:
         with (
             suppress(OSError, InputError, zipfile.BadZipFile),
@@ -78,7 +86,7 @@ class FileContainer:
                 yield contents._replace(bytes_read=file.tell)
 
     def sheets(self) -> dict[str, list[list[object]]]:
-        """Return the first rows of each sheet, if it is a workbook."""
+        """Return the first rows of each sheet of a workbook. Any other file gives an empty dict."""
         if not self._member and names_in(self._path) is not None:
             return {}
         with open_file(self._path, self._member) as file, _unpacked(file) as plain:

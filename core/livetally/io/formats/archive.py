@@ -15,7 +15,7 @@ _OF_ONE_DOCUMENT = {"[Content_Types].xml", "annotations.xml", "mimetype"}  # xls
 
 
 def members_of(path: Path) -> list[str] | None:
-    """Name the files in a zip file. Returns None for any other file, and for a workbook."""
+    """List the files in a zip file. Returns None for other files, workbooks and CVAT's exports."""
     with suppress(zipfile.BadZipFile, OSError), path.open("rb") as file:
         if file.read(len(ZIP)) == ZIP:
             names = [it for it in zipfile.ZipFile(file).namelist() if not it.endswith("/")]

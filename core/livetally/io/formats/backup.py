@@ -1,4 +1,4 @@
-"""The lines of a project's backup: a heading, then actions on annotators, records and decisions."""
+"""The format of a project's backup: a heading, then annotator actions, records and decisions."""
 
 from typing import Any
 
@@ -24,7 +24,7 @@ class Heading(msgspec.Struct):
 
 
 def heading_in(line: object) -> Heading:
-    """Check a backup's first line, and bring its settings up to date."""
+    """Parse a backup's first line, and upgrade settings that are in an older format."""
     try:
         heading = msgspec.convert(line, Heading)
     except msgspec.ValidationError:
@@ -49,7 +49,7 @@ def only_records(contents: Contents) -> Contents:
 
 
 def usable_aliases(kind: object, aliases: Any) -> Any:
-    """Leave out a taxonomy's aliases that are not paths, which format 1 did not refuse."""
+    """Drop a taxonomy's aliases that are not valid paths. Backups of format 1 may have some."""
     if kind != Taxonomy.name or not isinstance(aliases, dict):
         return aliases
     return {alias: path for alias, path in aliases.items() if _is_usable(alias, path)}

@@ -24,9 +24,10 @@ _ROWS_A_CHUNK, _BYTES_A_CHUNK, _ROWS_A_LOOK = 50_000, 2**23, 50
 
 
 class Contents(NamedTuple):
-    """A file's header and numbered rows. An unreadable row is an InputError; JSON has no header.
+    """An open file's header, and its rows with their line or row numbers.
 
-    Some formats can instead give `batches` of the same rows, with only the columns that are named.
+    An unreadable row is an InputError. JSON has no header. Formats that can be read by column also
+    have `batches`, a quicker way to get the same rows with only the requested columns.
     """
 
     header: list[str] | None
@@ -43,11 +44,11 @@ class Contents(NamedTuple):
         return map(RowBatch.of, self.chunks(rows))
 
     def expanded(self, records: Callable[[int, Row], Iterable[Row]]) -> Iterator[RowBatch]:
-        """Yield batches of the records that a function makes of each row and its number."""
+        """Yield batches of the records that `records(number, row)` makes from each row."""
         return map(RowBatch.of, self.chunks(self.reshaped(records).rows))
 
     def reshaped(self, records: Callable[[int, Row], Iterable[Row]]) -> "Contents":
-        """Replace each row by the rows that a function makes of it and its number."""
+        """Return contents in which each row is replaced by the rows of `records(number, row)`."""
 
         def placed() -> Iterator[tuple[Place, object]]:
             for number, (place, row) in enumerate(self.rows):
@@ -62,7 +63,7 @@ class Contents(NamedTuple):
         return self._replace(rows=placed(), batches=None)
 
     def chunks(self, rows: Iterator[T]) -> Iterator[list[T]]:
-        """Group what is made of the rows, by its count and by the bytes that were read for it."""
+        """Group `rows` into lists of about 50,000, or fewer if they take 8 MB of the file."""
         chunk, start = list[T](), self.bytes_read()
         while more := [*islice(rows, _ROWS_A_LOOK)]:
             chunk += more
@@ -73,7 +74,7 @@ class Contents(NamedTuple):
             yield chunk
 
     def with_columns(self, constants: Row) -> "Contents":
-        """Add columns that have one value each. The file's own columns of those names win."""
+        """Add columns that have the same value in every row, unless the file has such columns."""
         added = {name: it for name, it in constants.items() if name not in (self.header or ())}
         header = self.header and [*self.header, *added]
         rows = ((at, added | it if it and isinstance(it, dict) else it) for at, it in self.rows)
@@ -95,7 +96,7 @@ class Container(Protocol):
 
 
 class Top(NamedTuple):
-    """A table's first rows, from which its layout is decided."""
+    """A table's header and first 200 rows, from which its layout is decided."""
 
     header: list[str]  # for JSON, the keys of those rows
     has_header: bool
@@ -113,13 +114,13 @@ class Top(NamedTuple):
         return [row[name] for row in self.sample if not is_missing(row.get(name))]
 
     def all_differ(self, *names: str) -> bool:
-        """Return whether these columns together tell all the rows apart."""
+        """Return whether no two sampled rows have the same cells in all these columns."""
         keys = {tuple(str(row.get(name)) for name in names) for row in self.sample}
         return len(keys) == len(self.sample)
 
 
 def unique_names(names: Iterable[object]) -> list[str]:
-    """Append spaces to repeated names, so that they differ as keys but still match as names."""
+    """Make column names unique by appending spaces, which the matching of names ignores."""
     header: dict[str, None] = {}
     for cell in names:
         name = "" if cell is None else str(cell)
@@ -130,7 +131,10 @@ def unique_names(names: Iterable[object]) -> list[str]:
 
 
 def find_header(rows: Sequence[Sequence[Any]], is_header: IsHeader) -> int:
-    """Return the index of the first row with known names, or else of the first fullest row."""
+    """Return the index of a table's header among its first rows, which may start with titles.
+
+    The header is the first row that passes `is_header`, or else the row with most filled cells.
+    """
     for at, row in enumerate(rows):
         if is_header(unique_names(row)):
             return at
@@ -151,7 +155,7 @@ def numbered_columns(rows: Iterable[Sequence[Any]]) -> list[str]:
 
 
 class Header:
-    """Names the cells of the rows below it."""
+    """A table's header, which turns each later row's cells into a dict by column name."""
 
     def __init__(self, cells: Sequence[Any], notes: Notes, *, is_in_file: bool = True) -> None:
         names = list(cells)

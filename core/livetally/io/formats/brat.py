@@ -1,4 +1,7 @@
-"""brat's standoff files: a row for each document that an annotator has a `.ann` file for."""
+"""Reads brat's standoff format, with a row for each `.ann` file: one annotator's spans on a text.
+
+Each fragment of a discontinuous mark is a span. Relations and events are not read.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import PurePosixPath
@@ -11,7 +14,7 @@ SUFFIX, UNIT = ".ann", "file"
 
 
 def read(names: Sequence[str], text_of: Callable[[str], str]) -> Contents:
-    """`names` are the files in a folder or a zip file, and `text_of` reads one."""
+    """Return a row for each `.ann` file in `names`. `text_of` reads a file, given its name."""
     paths, listed = [PurePosixPath(it) for it in names if it.endswith(SUFFIX)], {*names}
     depth = _depth_of_annotators([it.parts for it in paths])
 
@@ -33,13 +36,16 @@ def read(names: Sequence[str], text_of: Callable[[str], str]) -> Contents:
 
 
 def _depth_of_annotators(paths: Sequence[Sequence[str]]) -> int:
-    """Count the folders down to those that hold the same documents. 0 means one annotator's."""
+    """Return the depth of the folders that are named after annotators, or 0 if there are none.
+
+    Those are the folders under which the same documents recur. Each path is given as its parts.
+    """
     depths = range(1, min(map(len, paths)))
     return next((it for it in depths if len({path[it:] for path in paths}) < len(paths)), 0)
 
 
 def _spans(text: str) -> Iterator[dict[str, object]]:
-    """Yield the marked text. Each fragment of a discontinuous mark is a span."""
+    """Yield the spans in the text of a `.ann` file, one for each fragment of a mark."""
     for line in (it for it in text.splitlines() if it.startswith("T") and "\t" in it):
         label, _, fragments = line.split("\t")[1].partition(" ")
         for ends in map(str.split, fragments.split(";")):

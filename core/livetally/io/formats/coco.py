@@ -1,4 +1,4 @@
-"""A COCO file, as gold or truth: each image is an item, and its objects together are its value."""
+"""Reads a COCO file as gold or truth. Each image is an item, and its objects are its value."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping

@@ -1,7 +1,8 @@
-"""CSV as columns, by Arrow's reader.
+"""Reads CSV quickly into columns, with Arrow.
 
-Arrow knows no line numbers, and guesses at a malformed row. So each line is first matched against
-the plain form, and the few others are split one by one, and written back in that form.
+Arrow reports no line numbers, and guesses at malformed rows. So each line is first matched against
+a pattern for one well-formed row. The few lines that fail are parsed by Python's `csv` module, and
+rewritten in a well-formed way before Arrow sees them.
 """
 
 import re
@@ -25,7 +26,11 @@ _BLANK = "^[^[:alnum:]]*$"
 def read_batches(
     taken: str, text: IO[str], start: int, separator: str, header: Header, names: Collection[str]
 ) -> Iterator[RowBatch]:
-    """Read the lines that were `taken` from the text, and then the rest."""
+    """Yield a CSV file's rows as batches that have the columns `names`.
+
+    `taken` holds the lines that were already read from `text`, and `start` is the number of its
+    first line.
+    """
     while content := taken + text.read(_CHARACTERS_AT_ONCE) + text.readline():
         block, taken = _Block(content, start, separator, header), ""
         plain = block.mended(text)
@@ -41,7 +46,11 @@ def read_batches(
 
 
 class _Block:
-    """Some whole lines. After `mended`, it knows which start a row, and which of those are bad."""
+    """A block of whole CSV lines, which is prepared for Arrow.
+
+    After `mended` has run, `is_row` says which lines start a row, and `faults` has the errors of
+    the unreadable rows.
+    """
 
     def __init__(self, text: str, start: int, separator: str, header: Header) -> None:
         self._start, self._separator, self._header = start, separator, header
@@ -52,7 +61,10 @@ class _Block:
         self.end = start + len(self.is_row)  # the next line's number
 
     def mended(self, later: Iterator[str]) -> bytes:
-        """Return the rows in plain form. A last row that is still open takes `later` lines."""
+        """Return the block's rows as well-formed CSV.
+
+        If the block ends inside a quoted cell, the rest of that row is read from `later`.
+        """
         pieces, done = [], 0
         for at in np.flatnonzero(self._are_irregular()).tolist():
             if at < done:
@@ -70,7 +82,11 @@ class _Block:
         return b"".join([*pieces, self._bytes[self._offsets[done] :]])
 
     def _are_irregular(self) -> Bools:
-        """Find the lines that are not one whole row, or are blank, escaped or like the header."""
+        """Flag the lines that Arrow cannot be given as they are.
+
+        These are the lines that are not exactly one row, are blank, have an escaped formula, or may
+        repeat the header.
+        """
         import pyarrow as pa
         from pyarrow import compute
 

@@ -1,4 +1,4 @@
-"""Splitting of CSV into rows, one at a time, with a cause for each that is malformed."""
+"""Splits CSV into rows, one at a time. A malformed row becomes an InputError that says why."""
 
 import csv
 import re

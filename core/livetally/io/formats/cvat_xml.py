@@ -1,4 +1,4 @@
-"""CVAT's XML for images, alone or in its zip file, as a row for each image."""
+"""Reads a "CVAT for images" export, as XML or as a zip file, with a row for each image."""
 
 import re
 import zipfile
@@ -75,9 +75,10 @@ def _images(file: IO[Any]) -> Iterator[dict[str, Any]]:
 
 
 def _first_name(image: Element, copies: dict[tuple[str | None, str], list[str | None]]) -> str:
-    """Undo how a project's export renames a picture's later copies: kite_1.jpg, kite_2.jpg.
+    """Return an image's original name, such as kite.jpg where CVAT exported kite_1.jpg.
 
-    `copies` has the tasks in which each subset's pictures have been seen so far.
+    CVAT renames a picture that occurs in several tasks of a project. `copies` maps each (subset,
+    name) to the tasks in which the picture has been seen so far, and is updated here.
     """
     name, subset, task = image.get("name", ""), image.get("subset"), image.get("task_id")
     if parts := _RENAMED.fullmatch(name):
@@ -90,6 +91,6 @@ def _first_name(image: Element, copies: dict[tuple[str | None, str], list[str | 
 
 
 def _assignee(work: Element) -> str:
-    """Name who did a task or a job, or else the work itself."""
+    """Return the assignee of a CVAT task or job, or else the task's or job's own name."""
     names = map(work.findtext, ("assignee/username", "name"))
     return next(filter(None, names), f"{work.tag} {work.findtext('id')}")

@@ -1,4 +1,8 @@
-"""CSV, TSV and their like: finding the separator and the header."""
+"""Reads CSV, TSV and similar text, and finds the separator and the header.
+
+The separator is a comma, semicolon, tab or bar, or is given by Excel's `sep=` line. Up to 50 lines
+of titles may come before the header.
+"""
 
 import re
 from collections import Counter
@@ -29,7 +33,7 @@ _HINT = re.compile(r'"?sep=(.)"?\W*', re.IGNORECASE)  # Excel's
 
 
 class _Split(NamedTuple):
-    """A file's first lines, as one separator would have them."""
+    """A file's first lines as split by one candidate separator, with scores for the fit."""
 
     has_header: bool
     even_lines: int  # in the rows of the commonest width
@@ -96,7 +100,10 @@ def _lacks_corner(rows: Sequence[Sequence[str]]) -> bool:
 
 
 def _to_closing_quote(top: Sequence[str], text: IO[str]) -> list[str]:
-    """Read on while a quote that opens in the first line is still open."""
+    """Return the further lines of `text` that are needed to close a quote in the first line.
+
+    `top` has the lines that were already read.
+    """
     quotes, more = 0, list[str]()
     for at, line in enumerate(chain(top, islice(text, _LONGEST_HEADER))):
         more += [line] * (at >= len(top))
@@ -113,7 +120,11 @@ def _checked(separator: str) -> str:
 
 
 def _split(lines: Sequence[str], separator: str, is_header: IsHeader) -> _Split:
-    """Split the lines together, and each alone in case a title opens a quote. Keep the better."""
+    """Split a file's first lines by a candidate separator, and score the result.
+
+    The lines are parsed both as one CSV text and one by one, since a stray quote in a title would
+    swallow the lines after it. The better result is returned.
+    """
 
     def judged(rows: list[list[str]], spans: Sequence[int]) -> _Split:
         lines_by_width, rows_by_width = Counter[int](), Counter(map(len, rows))

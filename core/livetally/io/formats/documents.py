@@ -1,4 +1,4 @@
-"""JSON and JSON Lines."""
+"""Reads rows from JSON and JSON Lines."""
 
 import json
 import re
@@ -48,7 +48,7 @@ def read_json(text: IO[str]) -> Contents:
 
 
 def _lines(text: IO[str]) -> Iterator[Iterable[tuple[int, object]]]:
-    """Yield runs of numbered values. Only a run with a blank or bad line is decoded singly."""
+    """Yield groups of (line number, value) from JSON Lines. A bad line's value is an InputError."""
     start = 1
     while lines := text.readlines(_RUN):
         try:
@@ -74,7 +74,10 @@ def _records(text: IO[str]) -> Iterator[Any]:
 
 
 def _streamed(chunks: Iterator[str]) -> Iterator[Any]:
-    """Yield a list's members. `ijson.items` would take memory as the square of the depth."""
+    """Parse a JSON list from chunks of text, and yield its members one by one.
+
+    `ijson.items` is avoided because its memory grows as the square of the nesting depth.
+    """
     pieces = (it[at : at + _TOP].encode() for it in chunks for at in range(0, len(it), _TOP))
     depth, builder = 0, ijson.ObjectBuilder()
     for event, value in ijson.basic_parse(ijson.from_iter(pieces), use_float=True):
@@ -140,7 +143,7 @@ def _is_by_column(value: dict[str, dict[str, Any]]) -> bool:
 
 
 def _keyed(key: str, entry: Any) -> dict[str, Any]:
-    """Make a row of an entry of an object that is keyed by item."""
+    """Turn one entry of a JSON object that is keyed by item into a row."""
     if isinstance(entry, list):
         return {"item": key, "answers": entry}
     return {"key": key, **entry} if "item" in entry else {"item": key, **entry}

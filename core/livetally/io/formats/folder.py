@@ -30,16 +30,22 @@ class File(NamedTuple):
 
 
 def names_in(path: Path) -> list[str] | None:
-    """Name the visible files in a folder or a zip file, or return None if it is neither.
+    """List the visible files in a folder or a zip file, or return None if the path is neither.
 
-    Subfolders' files count too. They are in the order of their rows: part.2 comes before part.10.
+    Files in subfolders are included. Numbers in names sort by value, so part.2 comes before
+    part.10.
     """
     names = [*_walk(path)] if path.is_dir() else members_of(path)
     return None if names is None else sorted(filter(_is_visible, names), key=_natural_order)
 
 
 def files_in(whole: File, notes: Notes) -> list[File]:
-    """List the tables in a folder or a zip file. If any is Parquet, only those are read."""
+    """List the tables in a folder or a zip file. If any is Parquet, only Parquet files are listed.
+
+    A subfolder named COLUMN=VALUE gives that column to its files' rows. Other files are passed over
+    with a notice. A Delta Lake, Hudi or Iceberg table is refused, since its folder also holds
+    deleted rows. A plain file, or a brat collection, is returned as the only entry.
+    """
     name, folder, names = whole.name, whole.path, names_in(whole.path)
     if names is None or any(it.endswith(brat.SUFFIX) for it in names):
         return [whole]
@@ -78,7 +84,7 @@ def _walk(folder: Path) -> Iterator[str]:
 
 
 def _is_visible(name: str) -> bool:
-    """Writers' markers and temporary files start with _, ~ or a dot."""
+    """Return False for hidden, temporary and marker files, which start with `.`, `~` or `_`."""
     *folders, own = PurePosixPath(name).parts or ["."]
     return own[0] not in "._~" and all(it[0] not in "._" or "=" in it for it in folders)
 
@@ -89,7 +95,10 @@ def _natural_order(name: str) -> list[int | str]:
 
 
 def _is_parquet(folder: Path, name: str) -> bool:
-    """Go by the name, so that a damaged file is reported, or else by the content."""
+    """Return whether a file is Parquet, by its suffix or else by its first bytes.
+
+    The suffix is trusted so that a damaged Parquet file is reported, and not passed over.
+    """
     if name.lower().endswith(_SUFFIXES) or not folder.is_dir():
         return name.lower().endswith(_SUFFIXES)
     try:

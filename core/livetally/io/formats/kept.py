@@ -1,4 +1,4 @@
-"""A file that is decoded once, for several passes over its rows."""
+"""Keeps a decoded file in memory, so that later passes over its rows need not read it again."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +11,7 @@ from livetally.io.options import Notes
 
 
 class Kept:
-    """Holds a container's rows in memory, as columns if its format gives those."""
+    """A copy in memory of a file's rows, stored as columns if its format can give columns."""
 
     def __init__(self, container: Container) -> None:
         self._notes, self._rows = Notes(), list[Any]()

@@ -1,4 +1,4 @@
-"""A pandas, Polars or Arrow table, or a list of records, in place of a file."""
+"""Lets a pandas, Polars or Arrow table, or a list of records, be read as a file would be."""
 
 import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -30,10 +30,13 @@ class RecordList:
 
 
 class Frame:
-    """A table's columns. Each is converted only if it is needed."""
+    """A pandas, Polars or Arrow table as a source of rows. Columns are converted only on demand."""
 
     def __init__(self, data: Any, *, with_index: bool = False) -> None:
-        """A pandas index is a column if it has a name, holds no whole numbers, or is asked for."""
+        """Wrap a table. A pandas index becomes a column if it is named or is not whole numbers.
+
+        With `with_index`, the index always becomes a column.
+        """
         import narwhals as nw
         import pyarrow as pa
 

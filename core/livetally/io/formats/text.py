@@ -1,4 +1,8 @@
-"""Bytes as text."""
+"""Detects a file's encoding, and opens the file as text.
+
+The candidates are UTF-8, UTF-16, UTF-32 and Windows-1252. Detection holds the whole file in memory
+for a moment, which `--encoding` avoids.
+"""
 
 import codecs
 import io

@@ -1,4 +1,7 @@
-"""Excel's xlsx, a row at a time."""
+"""Reads Excel's xlsx workbooks, a row at a time.
+
+A formula counts as its saved result. A formula with no saved result is reported as an error.
+"""
 
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -80,13 +83,19 @@ def _choose(
 def _rows(file: IO[bytes], page: Any) -> _Rows:
     @cache
     def formulas() -> set[str]:
-        """Find them in a second pass, since openpyxl gives either formulas or their results."""
+        """Return the coordinates of the cells that hold formulas.
+
+        This takes a second pass, since openpyxl gives either formulas or their results.
+        """
         with closing(_load(file, data_only=False)) as book:
             cells = chain.from_iterable(_cells(book[page.title]))
             return {cell.coordinate for cell in cells if cell.data_type == "f"}
 
     def value(cell: Any) -> object:
-        """Return a cell's value, as Excel shows it where that could change an id or class."""
+        """Return a cell's value, keeping the leading zeros that Excel shows, as in the id 007.
+
+        A cell that holds an error, or a formula with no saved result, gives an InputError.
+        """
         if cell.data_type == "e":
             return InputError(f"the cell {cell.coordinate} holds the error {cell.value}")
         is_blank = cell.value is None and cell.data_type == "n" and hasattr(cell, "coordinate")

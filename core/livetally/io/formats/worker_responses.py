@@ -1,7 +1,7 @@
-"""SageMaker Ground Truth's folder of worker responses, in which a folder's name is the item's id.
+"""Reads the worker responses of a SageMaker Ground Truth job, from a folder or a zip file.
 
-The folder may be in a zip file. Its rows are made like those of the same job's consolidation
-requests.
+Each item's responses are in a subfolder that is named by the item's number. The rows are given the
+shape of SageMaker's consolidation requests, so that `platforms.sagemaker` reads both.
 """
 
 import json
@@ -77,7 +77,7 @@ def files_of(path: Path) -> Iterator[Entry]:
 
 
 def _manifest_of(path: Path) -> Entry | None:
-    """Find the job's manifest: in the zip file, or else in the folder or one above it."""
+    """Find the SageMaker job's output manifest, in the zip file, the folder or a parent folder."""
     if (names := members_of(path)) is not None:
         return next((zipfile.Path(path, it) for it in names if it.endswith(_MANIFEST)), None)
     manifests = (it / _MANIFEST for it in (path, *path.absolute().parents))

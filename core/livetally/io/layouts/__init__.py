@@ -1,1 +1,1 @@
-"""The ways in which a table can lay out its answers, and the checks of each."""
+"""The ways in which a table can lay out its answers, such as long, wide, nested or as counts."""

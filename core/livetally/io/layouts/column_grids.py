@@ -18,7 +18,7 @@ _PAIRS_COMPARED = 200
 
 
 class Slot(NamedTuple):
-    """A column of answers, whose they are, and to which question if there are several."""
+    """A wide table's column of answers, with its annotator and any question that it answers."""
 
     column: str
     annotator: str
@@ -27,7 +27,7 @@ class Slot(NamedTuple):
 
 
 def numbered_slots(names: Sequence[str], top: Top) -> list[Slot]:
-    """Pair columns such as `worker_1` and `label_1`. Returns none if they do not pair."""
+    """Pair columns such as `worker_1` and `label_1`. Returns an empty list if none pair up."""
     by_stem: dict[str, dict[str, str]] = defaultdict(dict)
     for name in names:
         if parts := _NUMBERED.fullmatch(name.strip()):
@@ -57,7 +57,10 @@ def _differ_in_each_row(names: Sequence[str], top: Top) -> bool:
 
 
 def slots_by_question(names: Sequence[str], top: Top) -> list[Slot]:
-    """Find a column for each annotator and question. Returns none if the names make no grid."""
+    """Split column names such as `ann_fluency` into an annotator and a question.
+
+    Returns an empty list unless the columns cover nearly every combination of the two.
+    """
     words = {name: _BREAK.split(name.strip()) for name in names}
     if len(names) < 4 or min(map(len, words.values())) < 2:
         return []

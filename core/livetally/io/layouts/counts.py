@@ -1,4 +1,7 @@
-"""Tables whose cells count answers: for each item and class, or for two annotators' classes."""
+"""Tables whose cells count answers: votes for each item and class, or a contingency table.
+
+Counts may add up to a million in one row, and to 20 million in one file.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -19,7 +22,11 @@ _ENOUGH_ROWS = 8
 
 
 class CountedAnswers:
-    """Turns counts into answers, each from an annotator of its own."""
+    """Expands counts of votes into single answers, each from a different made-up annotator.
+
+    No annotator's quality can be learned from such answers, so the estimate is in effect a vote.
+    Krippendorff's alpha and Fleiss's kappa are unaffected.
+    """
 
     def __init__(self, options: ReadOptions) -> None:
         self._options, self._total, self._row = options, 0, -1
@@ -48,7 +55,10 @@ def _count(cell: object) -> int:
 
 
 def are_plainly_counts(rows: Sequence[Mapping[str, object]]) -> bool:
-    """Return whether nearly all these rows share out the same number among their cells."""
+    """Return whether the cells are whole numbers with the same sum in nearly every row.
+
+    Such a table counts the votes for each class, from a fixed number of annotators.
+    """
     for cells in (_as_counts(rows, blank=0), _as_counts(rows)):
         if cells is None or len(cells) < 3 or not cells.var(axis=0).any():
             continue
@@ -60,7 +70,11 @@ def are_plainly_counts(rows: Sequence[Mapping[str, object]]) -> bool:
 
 
 def may_be_counts(rows: Sequence[Mapping[str, object]]) -> bool:
-    """Return whether the columns vary against each other. Annotators' would vary together."""
+    """Return whether columns of whole numbers may count votes, even though the rows' sums differ.
+
+    Counts are negatively correlated, since more votes for one class leave fewer for the others.
+    Annotators' ratings would rise and fall together.
+    """
     # A blank is not taken as 0, since annotators who share out the items vary in that way too.
     if (cells := _as_counts(rows)) is None or len(cells) < 3 or cells.all() or cells.max() < 2:
         return False
@@ -69,7 +83,10 @@ def may_be_counts(rows: Sequence[Mapping[str, object]]) -> bool:
 
 
 def _as_counts(rows: Sequence[Mapping[str, object]], blank: int | None = None) -> Floats | None:
-    """Return the rows that have a count in every column in use, or None unless most rows do."""
+    """Return the rows that hold only counts as a matrix, or None if under three quarters do.
+
+    A row with an empty cell is left out, unless `blank` is given, when the cell counts as 0.
+    """
     names = [*dict.fromkeys(name for row in rows for name in row if not is_missing(row[name]))]
     found = []
     for cells in ([row.get(name) for name in names] for row in rows):
@@ -80,7 +97,10 @@ def _as_counts(rows: Sequence[Mapping[str, object]], blank: int | None = None) -
 
 
 def contingency_table(table: Table) -> Shape | None:
-    """The rows are one annotator's classes, the columns another's, and the cells count items."""
+    """Detect a contingency table of two annotators, and return how to expand it into answers.
+
+    The rows are one annotator's classes, the columns are the other's, and each cell counts items.
+    """
     top, options = table.top, table.options
     if table.is_gold or not top.has_header or options.counts or options.keep_column:
         return None

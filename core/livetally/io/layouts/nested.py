@@ -1,4 +1,8 @@
-"""Finders of layouts in which one row holds several answers, or holds its fields in objects."""
+"""Detects layouts in which a row holds several answers, or has its fields inside objects.
+
+Each public function looks at a table's first rows. It returns a `Shape` that turns the rows into
+plain answers, or None if the table does not have that layout.
+"""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -28,7 +32,10 @@ _OF_SEVERAL_PEOPLE = re.compile(r"annotator|rater|worker|votes|judge?ments|ratin
 
 
 def fields_in_objects(table: Table) -> Shape | None:
-    """`{"task": {"id": 7}, "meta": {"worker": "ann"}}`, whose fields are named by dotted paths."""
+    """Detect fields inside objects, and flatten them into columns with dotted names.
+
+    An example is `{"task": {"id": 7}, "meta": {"worker": "ann"}, "label": "cat"}`.
+    """
     named = [it for it in _named(table.options) if column_named(it, table.top.header) is None]
     found: dict[str, Any] = {}
     objects = [it for it in table.top.header if any(path.startswith(f"{it}.") for path in named)]
@@ -65,14 +72,21 @@ def _keys_in(table: Table, name: str) -> list[str]:
 
 
 def _key_for(field: str, keys: Sequence[str], *, is_own: bool) -> str | None:
-    """Find a field's key in an object. In the field's own object, that may be a plain `id`."""
+    """Find which of an object's keys holds a field, such as the annotator.
+
+    `is_own` says that the object stands for that field, as in `"user": {"id": 7}`. A plain `id`,
+    `name` or `email` then serves too.
+    """
     if found := find_column(field, [it for it in keys if is_own or it != "id"], ReadOptions()):
         return found
     return next((it for it in ("id", "name", "email") if is_own and it in keys), None)
 
 
 def listed_answers(table: Table) -> Shape | None:
-    """`{"id": 7, "annotations": [{"worker": "ann", "label": "cat"}, …]}`."""
+    """Detect rows that hold a list of answer objects, and give each answer a row.
+
+    An example is `{"id": 7, "annotations": [{"worker": "ann", "label": "cat"}, …]}`.
+    """
     options, has_annotator = table.options, table.column("annotator")
     paths = _named(options)
     if has_annotator and table.column("item") and not any("." in it for it in paths):
@@ -95,7 +109,10 @@ def listed_answers(table: Table) -> Shape | None:
 
 
 def _exploded(table: Table, name: str, keys: Sequence[str], named: dict[str, Any]) -> Shape:
-    """Give each entry of a list a row. Its keys become columns, beside the row's own."""
+    """Return a `Shape` that makes a row of each object in the list in column `name`.
+
+    The object's keys become columns, beside the other columns of the original row.
+    """
     has_annotator = table.column("annotator")
     is_anonymous = not (has_annotator or "annotator_column" in named)
     # The row's own label is a consensus, and an entry's id is not the item's.
@@ -123,7 +140,11 @@ def _exploded(table: Table, name: str, keys: Sequence[str], named: dict[str, Any
 
 
 def answers_by_annotator(table: Table) -> Shape | None:
-    """`{"id": 7, "labels": {"ann": "cat", "bob": "dog"}}`; or with a count for each label."""
+    """Detect rows that hold an object keyed by annotator, and give each answer a row.
+
+    An example is `{"id": 7, "labels": {"ann": "cat", "bob": "dog"}}`. An object that counts the
+    votes for each label, such as `{"cat": 2, "dog": 1}`, is expanded too.
+    """
     options = table.options
     if table.column("annotator") or options.answered_by or table.is_gold:
         return None
@@ -157,7 +178,11 @@ def answers_by_annotator(table: Table) -> Shape | None:
 
 
 def parallel_lists(table: Table) -> Shape | None:
-    """`{"id": 7, "annotators": ["ann", "bob"], "labels": ["cat", "dog"]}`, or `ann,bob` as text."""
+    """Detect rows with parallel lists of ids and answers, and give each answer a row.
+
+    An example is `{"id": 7, "annotators": ["ann", "bob"], "labels": ["cat", "dog"]}`. A list may
+    also be text such as `ann,bob`.
+    """
     for field in ("annotator", "item"):
         named = [it for it in table.free_columns() if _is_plural(field, it)]
         own = table.column(field)
@@ -179,7 +204,8 @@ def parallel_lists(table: Table) -> Shape | None:
 def _may_join_ids(table: Table, field: str, name: str) -> bool:
     """Return whether a column's texts list several ids, as in `ann,bob` but not `Smith, Ann`.
 
-    If they list annotators, each item must have only one row; if items, each annotator.
+    A column can list annotators only if each item has one row, and can list items only if each
+    annotator has one row.
     """
     other = table.column("item" if field == "annotator" else "annotator")
     are_filled = not any(is_missing(it) for cell in table.top.filled(name) for it in _parts(cell))
@@ -212,7 +238,7 @@ def _has_lengths(table: Table, name: str, lengths: Sequence[int]) -> bool:
 
 
 def _parts(cell: object) -> list[Any]:
-    """Return the entries of a list, or the parts of a text between its strongest separator."""
+    """Return a list cell's entries, or split text at bars, or else semicolons, or else commas."""
     if isinstance(found := structure_in(cell), list):
         return found
     if not isinstance(cell, str) or is_missing(cell):
@@ -221,7 +247,10 @@ def _parts(cell: object) -> list[Any]:
 
 
 def anonymous_lists(table: Table) -> Shape | None:
-    """`{"id": 7, "labels": ["cat", "cat", "dog"]}`, with nothing to say who gave each."""
+    """Detect rows that list answers with no annotators, and make up an annotator for each answer.
+
+    An example is `{"id": 7, "labels": ["cat", "cat", "dog"]}`.
+    """
     options = table.options
     if table.column("annotator") or (table.is_gold and not any(map(is_truth, table.top.header))):
         return None
@@ -248,7 +277,7 @@ def anonymous_lists(table: Table) -> Shape | None:
 
 
 def rows_of_anyone(table: Table) -> Shape | None:
-    """Each row is one answer, and `--annotator-column ""` says that nothing names who gave it."""
+    """Make up an annotator for each row, if `--annotator-column ""` says that none is named."""
     options = table.options
     if options.annotator_column != "" or options.raters_in_rows or options.wide or table.is_gold:
         return None
@@ -261,7 +290,10 @@ def rows_of_anyone(table: Table) -> Shape | None:
 
 
 def values_by_question(table: Table) -> Shape | None:
-    """`{"id": 7, "worker": "ann", "labels": {"topic": "sport", "stars": 4}}`."""
+    """Detect values that are objects keyed by question, and give each question's answer a row.
+
+    An example is `{"id": 7, "worker": "ann", "labels": {"topic": "sport", "stars": 4}}`.
+    """
     if table.kind in MARK_KINDS or table.kind not in ("", *KINDS):
         return None
     own = table.column("value")
@@ -323,7 +355,7 @@ def _named(options: ReadOptions) -> list[str]:
 
 
 def _within(name: str, options: ReadOptions) -> dict[str, Any]:
-    """Return the options whose paths go into this column, with the paths from there on."""
+    """Return the column options that are dotted paths into column `name`, without that prefix."""
     found: dict[str, Any] = {}
     for option in _OPTIONS:
         given = getattr(options, option) or ""

@@ -1,4 +1,8 @@
-"""Finds the columns of a wide table that hold something other than answers."""
+"""Finds the columns of a wide table that hold something other than answers.
+
+A column is judged by its name, such as `text` or `majority`, by its type, by being the sum of the
+other columns, or by having values that are rare in the other columns.
+"""
 
 import re
 from collections import Counter
@@ -46,7 +50,7 @@ _WORDS_IN_A_LABEL = 3
 
 
 def is_summary(name: str) -> bool:
-    """Return whether a name is a usual one for a summary or a description."""
+    """Return whether a column is named as a summary or a description, like `majority` or `text`."""
     return bool(_SUMMARIES.fullmatch(column_key(name)) or _OF_A_QUIZ.fullmatch(name))
 
 
@@ -60,14 +64,17 @@ def is_rater(name: str) -> bool:
 
 
 def is_question(name: str) -> bool:
-    """Return whether a name is a usual one for something that is rated."""
+    """Return whether a column's name looks like a question, such as `q1` or `fluency`."""
     return bool(_QUESTIONS.fullmatch(column_key(name)))
 
 
 def without(
     odd: Sequence[str], names: Sequence[str], what: str, options: ReadOptions, notes: Notes
 ) -> list[str]:
-    """Leave out the odd columns, but for those that the options keep, and say so."""
+    """Return `names` without the `odd` columns, and warn that those do not look like `what`.
+
+    Columns that `--keep-column` names are kept. Raises InputError if no column is left.
+    """
     kept = {*map(column_key, options.keep_column)}
     if kept & {*map(column_key, odd)}:
         notes.used.add("keep_column")
@@ -82,7 +89,7 @@ def without(
 
 
 def without_totals(contents: Contents, column: str, notes: Notes) -> Contents:
-    """Leave out the last rows, if this column names them as totals or means."""
+    """Drop a table's last rows if their cell in `column` is a word such as Total or Mean."""
 
     def rows() -> Iterator[tuple[Place, Any]]:
         held: list[tuple[Place, Any]] = []
@@ -100,7 +107,7 @@ def without_totals(contents: Contents, column: str, notes: Notes) -> Contents:
 
 
 def sums_of_others(names: Sequence[str], sample: Sequence[Row]) -> list[str]:
-    """Return the column that is the sum of all these others in every row, if there is one."""
+    """Find a column among `names` that is the sum of the rest in every row. Returns one or none."""
     numbers = _as_numbers(names, sample)
     if numbers is None or len(names) < 3 or len(numbers) < 3:
         return []
@@ -121,14 +128,17 @@ def measure_different_things(names: Sequence[str], sample: Sequence[Row]) -> boo
 
 
 def _as_numbers(names: Sequence[str], sample: Sequence[Row]) -> Floats | None:
-    """Return the rows that have a number in each of these columns, or None unless most do."""
+    """Return a matrix of the rows with numbers in all these columns, or None if half lack some."""
     cells = np.array([[bare_number(row.get(it)) for it in names] for row in sample], float, ndmin=2)
     is_whole = np.isfinite(cells).all(axis=1)
     return cells[is_whole] if 2 * is_whole.sum() > len(cells) else None
 
 
 def have_nothing_in_common(names: Sequence[str], sample: Sequence[Row]) -> bool:
-    """Return whether columns of words never share a value, or even most words of one."""
+    """Return whether these text columns share no value, as ids would but annotators would not.
+
+    Columns of very similar prose, such as transcriptions of one recording, count as sharing.
+    """
     cells = _filled(names, sample)
     if min(map(len, cells.values())) < 3 or any("number" in _types(it) for it in cells.values()):
         return False
@@ -159,7 +169,8 @@ def of_another_type(names: Sequence[str], sample: Sequence[Row]) -> list[str]:
 def with_other_values(names: Sequence[str], sample: Sequence[Row]) -> list[str]:
     """Return the nearly full columns whose values are rare in the other columns.
 
-    At least two other columns must share their values, or none is returned.
+    Such columns are probably not annotators. The result is empty unless at least two other columns
+    share their values with each other.
     """
     cells = {name: [*map(_key, own)] for name, own in _filled(names, sample).items()}
     columns_with = Counter(key for own in cells.values() for key in {*own})
@@ -200,7 +211,7 @@ def _key(text: str) -> str:
 
 
 def _types(texts: Sequence[str]) -> set[str]:
-    """Return what at least a third of the cells could be."""
+    """Return the types, such as "number" or "prose", that fit at least a third of the cells."""
     counts = Counter(it for text in texts for it in _possible_types(text))
     return {it for it, count in counts.items() if 3 * count >= len(texts)}
 

@@ -1,4 +1,4 @@
-"""Tables that hold several questions: in a column that names them, or in a column each."""
+"""Tables with several questions, either named in one column or with a column of answers each."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -25,7 +25,11 @@ CHOOSE = "choose with --question, which can be all"
 
 
 def question_column(table: Table) -> str | None:
-    """Return the column that says which question a row answers, unless that is the items'."""
+    """Return the column that says which question each row answers, or None.
+
+    Its usual names are question, criterion, aspect, dimension, attribute, metric, rubric and facet.
+    A column named `question` that holds the items does not count.
+    """
     header, options = table.top.header, table.options
     if options.question_column is not None:
         found = column_named(options.question_column, header) if options.question_column else None
@@ -49,7 +53,10 @@ def questions_in_column(column: str, batches: Iterable[RowBatch]) -> list[str]:
 
 
 def questions_in_header(table: Table) -> list[str]:
-    """Name the columns that are not another field, and do not only describe the items."""
+    """Return the columns that each hold a question's answers.
+
+    Those are all the columns that are not another field, and do not merely describe the item.
+    """
     fields = columns_besides_values(table.top.header, table.options)
     free = (it for it in table.free_columns() if it not in fields and not names_questions(it))
     return [name.strip() for name in free if not _describes_items(table, name)]
@@ -58,8 +65,8 @@ def questions_in_header(table: Table) -> list[str]:
 def _describes_items(table: Table, name: str) -> bool:
     """Return whether a column describes the items, and so is not a question.
 
-    Such a column has one value in all rows, or a different word for each item. If no item repeats,
-    its name and its phrases are all there is to go by.
+    Such a column has one value in all rows, or a different word for each item. If no item has two
+    rows, the column must have a name such as `text`, and hold phrases.
     """
     item, sample = table.column("item"), table.top.sample
     items = {str(row.get(item or "")) for row in sample}
@@ -72,7 +79,12 @@ def _describes_items(table: Table, name: str) -> bool:
 
 
 def for_question(table: Table) -> tuple[Table, str | None]:
-    """Return options that read the question's column as the value; or the column to filter by."""
+    """Prepare to read the question that the options choose, and return the table and a column.
+
+    If one column names each row's question, that column is returned, for the caller to filter by.
+    If the question has its own column of answers, the returned table's options read that as the
+    value, and the returned column is None.
+    """
     options, header = table.options, table.top.header
     if not options.question:
         return table, None
@@ -107,7 +119,7 @@ def of_question(column: str, question: str, contents: Contents) -> Contents:
 
 
 def choose_slots(slots: Sequence[Slot], options: ReadOptions, notes: Notes) -> list[Slot]:
-    """Return the columns of the question that is wanted, or all if there is only one."""
+    """Return the columns of the chosen question, or all columns if the table has one question."""
     questions = [*dict.fromkeys(it.question for it in slots if it.question)]
     if not options.question and len(questions) < 2:
         return [*slots]

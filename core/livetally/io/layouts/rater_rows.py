@@ -1,4 +1,9 @@
-"""Tables with a row for each annotator and a column for each item, as survey tools export them."""
+"""Tables with a row for each annotator and a column for each item, as survey tools export them.
+
+Qualtrics is read in its current and its legacy format. Its previews, tests, spam, scores and
+embedded data are left out. The annotator is a column with a usual name, a Prolific id, an email
+address or a name, or else the response's id or the row's number.
+"""
 
 import re
 from collections import Counter
@@ -59,7 +64,7 @@ def is_qualtrics(top: Top) -> bool:
 
 
 def legacy_qualtrics(table: Table) -> Shape | None:
-    """Its own columns are headed V1, V2 and so on, and are named only in the row below."""
+    """Detect Qualtrics' legacy export, and rename its columns V1, V2… as its second row does."""
     first = table.top.sample[0]
     own = (it for it in table.top.header if re.fullmatch(r"v\d+", column_key(it)))
     names = {it: str(first.get(it)).strip() for it in own}
@@ -116,10 +121,10 @@ class RatersInRows:
             yield self._items[slot.column], ShownItem({"text": self._wordings.get(slot.column)})
 
     def _is_no_item(self, name: str, names: Sequence[str]) -> bool:
-        """Return whether a column of Qualtrics holds embedded data or a summary.
+        """Return whether a Qualtrics column holds embedded data or a summary, and not an item.
 
-        The second row of the header words each question. For embedded data it only repeats the
-        name.
+        The header's second row has each question's wording. For embedded data, that row only
+        repeats the column's name.
         """
         wording = str(self._wordings.get(name) or "").strip()
         if wording == name.strip():
@@ -138,7 +143,10 @@ class RatersInRows:
                 yield {"item": self._items[name], "annotator": annotator, "value": cell}
 
     def _author(self, number: int, row: Row, notes: Notes) -> object:
-        """Name a row's annotator. Rows with no name must not pass for one person's repeats."""
+        """Return a row's annotator. A row that names nobody gets an annotator of its own.
+
+        Otherwise all the anonymous rows would count as one person, and only the last would stand.
+        """
         if self._annotator is None:
             return f"{self._prefix}{number + 1}"
         name = row.get(self._annotator)
@@ -192,7 +200,10 @@ def _is_heading(cells: Row) -> bool:
 
 
 def _numbered_repeats(names: Sequence[str]) -> dict[str, str]:
-    """Name the items. A form may ask the same words under each picture, so those are numbered."""
+    """Map each column to its item's id, which is the column's name, numbered if the name repeats.
+
+    Names repeat when a form asks the same question under each picture.
+    """
     counts, seen, items = Counter(map(str.strip, names)), Counter[str](), {}
     for name in names:
         seen[name.strip()] += 1

@@ -1,4 +1,4 @@
-"""What the finders of layouts work on, and the reshaping that one of them gives back."""
+"""Types for detecting layouts: a sample of a `Table`, and a `Shape` that reshapes its rows."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -26,7 +26,7 @@ class Table(NamedTuple):
         return find_column(field, self.top.header, self.options)
 
     def free_columns(self) -> list[str]:
-        """Return the columns that are not ignored, not a truth, and not a record's metadata."""
+        """Return the named columns, except ignored columns, true values and `metadata`."""
         ignored = {"", "metadata", *map(column_key, self.options.ignore_column)}
         return [it for it in self.top.header if column_key(it) not in ignored and not is_truth(it)]
 
@@ -36,19 +36,23 @@ class Table(NamedTuple):
         return [*filter(None, found)] if 2 * found.count(None) < len(found) else []
 
     def row_id(self) -> str | None:
-        """Return a column that names each row, for a table whose rows are items."""
+        """Return the item's column, or else a column like `post_id` that differs in every row."""
         ids = (it for it in self.top.header if is_id(it) and self.top.all_differ(it))
         return self.column("item") or next(ids, None)
 
     def is_named(self, field: str, name: str) -> bool:
-        """Return whether the field's option names this column."""
+        """Return whether the user named this column for the field, as with `--value-column`."""
         given = getattr(self.options, f"{field}_column")
         names = [given] if isinstance(given, str) else given or ()
         return [column_named(it, self.top.header) for it in names if it] == [name]
 
 
 class Shape(NamedTuple):
-    """Turns each row of a table, given with its number, into rows that hold one answer each."""
+    """A way to reshape a table so that each row holds one answer.
+
+    `rows(number, row)` gives the rows that replace an original row. `options` are the reading
+    options that name the new columns, and `note` tells the user what was done.
+    """
 
     rows: Callable[[int, Row], Iterable[Row]]
     options: Mapping[str, Any]  # that then name the new columns
@@ -65,7 +69,7 @@ class Shape(NamedTuple):
         return table._replace(top=top, options=replace(table.options, **self.options))
 
     def with_items(self, table: Table) -> "Shape":
-        """Take each of the table's rows as an item: by its id, or else by its number."""
+        """Return this shape with each original row as an item, named by its id or its number."""
         if any(table.options.item_column):
             return self
         if not table.options.item_column and (name := table.row_id()):
@@ -88,12 +92,15 @@ def is_id(name: str) -> bool:
 
 
 def anonymous(options: ReadOptions, row: int, answer: int) -> str:
-    """Name the annotator of an answer that has none. No two answers get the same name."""
+    """Make up an annotator's name for an anonymous answer. No two answers get the same name."""
     return f"{options.answered_by or 'anonymous'} {row}-{answer}"
 
 
 def without_row(name: object, options: ReadOptions) -> object:
-    """Leave the row out of a name that `anonymous` made, so that two rows of an item collide."""
+    """Remove the row's number from a name that `anonymous` made. Other names are unchanged.
+
+    Two rows on one item then have the same annotators, so the check for repeats notices them.
+    """
     found = re.fullmatch(r"(.*) \d+-(\d+)", name) if isinstance(name, str) else None
     return (
         f"{found[1]} -{found[2]}"

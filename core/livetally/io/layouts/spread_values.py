@@ -23,7 +23,10 @@ _ROWS_AT_ONCE = 50_000
 
 
 def marks_in_columns(table: Table) -> Shape | None:
-    """A row has one box, span or point, in columns such as `start`, `end` and `label`."""
+    """Detect rows that each hold one box, span or point, in columns such as `start` and `end`.
+
+    The returned `Shape` joins those columns, and any label, into one value.
+    """
     top, kind = table.top, table.kind
     found = notation_of(table.free_columns(), kind) if kind in ("", *MARK_KINDS) else None
     if not found or table.options.question:
@@ -70,7 +73,11 @@ def _repeats(table: Table) -> bool:
 
 
 def ticks_in_columns(table: Table) -> Shape | None:
-    """A row is one annotator's answer, with a column of 0 and 1 for each class."""
+    """Detect a column of ticks for each class, and join each row's ticked classes into one value.
+
+    A tick is 1, x, true, yes or the column's own name. If another column could be the answer, the
+    ticks are read only for the kind `multilabel`.
+    """
     top, options = table.top, table.options
     is_long = table.column("annotator") or table.is_gold or table.kind == "multilabel"
     is_asked = options.question and column_named(options.question, top.header)
@@ -108,7 +115,10 @@ def ticks_in_columns(table: Table) -> Shape | None:
 
 
 def _may_be_labels(table: Table, name: str) -> bool:
-    """Return whether a column is named as values, or has a few words that vary within items."""
+    """Return whether a column could hold the answers, in a table that also has columns of ticks.
+
+    Such a column has a usual name for values, or holds a few words that vary within items.
+    """
     cells, item = [str(it).strip() for it in table.top.filled(name)], table.column("item")
     if is_name_for("value", name) or not item or is_summary(name):
         return is_name_for("value", name)
@@ -140,7 +150,7 @@ def _tick_in(cell: object, name: str) -> bool | None:
 
 
 def is_part(cell: object, kind: str) -> bool:
-    """Return whether a cell holds at most one of the labels or marks that the kind lists."""
+    """Return whether a cell holds at most one label, box, span or point of a list-valued answer."""
     if (found := structure_in(cell)) is not None:
         is_one_mark = is_mark(found) or is_flat(found)
         return not found or (is_one_mark and kind in ("", *MARK_KINDS))
@@ -150,9 +160,9 @@ def is_part(cell: object, kind: str) -> bool:
 
 
 def gathered(batches: Iterable[RowBatch]) -> Iterator[RowBatch]:
-    """Join the rows of each annotator on each item into one record, whose value lists theirs.
+    """Merge each annotator's rows on an item into one record, whose value lists the rows' values.
 
-    It holds them all in memory, since one answer's rows may lie anywhere.
+    All the rows are held in memory, since the rows of one answer may be anywhere in the file.
     """
     records: dict[object, tuple[Place, Any]] = {}
     for batch in batches:
@@ -176,7 +186,7 @@ def gathered(batches: Iterable[RowBatch]) -> Iterator[RowBatch]:
 
 
 def _extended(parts: list[Any] | None, cell: object) -> list[Any] | None:
-    """Add a cell's one part, or its list of parts, to those of the earlier rows."""
+    """Return `parts` with the labels or marks of one more cell appended."""
     if is_missing(cell):
         return parts
     found, parts = structure_in(cell), parts or []

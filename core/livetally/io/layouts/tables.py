@@ -25,21 +25,21 @@ from livetally.records.fields import is_missing
 
 
 class TableLayout(Protocol):
-    """How a file's rows hold its records."""
+    """The interface of a layout, which extracts records from a file's rows."""
 
     @property
     def identity(self) -> object:
-        """Equal for two layouts of a file that give the same batches."""
+        """A key for caching: two layouts of one file with equal keys give the same batches."""
 
     def batches(self, contents: Contents, notes: Notes) -> Iterator[RowBatch]:
         """Yield the records, unparsed, in columns that are named as their fields."""
 
     def tasks(self, number: int, row: Row) -> Iterator[tuple[object, ShownItem]]:
-        """Yield the items that a row describes."""
+        """Yield the id and the description, such as text or picture, of each item in a row."""
 
 
 class LongTable:
-    """A table whose header names the columns."""
+    """The layout of a table that has a header, and one row for each answer."""
 
     def __init__(self, table: Table, notes: Notes) -> None:
         self._options, self._notes, self._gold, self._kind = (
@@ -89,7 +89,11 @@ class LongTable:
     def _with_registrations(
         self, contents: Contents, batches: Iterator[RowBatch]
     ) -> Iterator[RowBatch]:
-        """Turn the options that a quiz's export repeats beside each answer into registrations."""
+        """Insert a record that registers an item's options before the first answer that lists them.
+
+        A quiz's export repeats the options beside each answer. They are registered again only if
+        they change.
+        """
         listed: dict[str, str] = {}
 
         def records(number: int, record: Row) -> Iterator[Row]:
@@ -105,7 +109,11 @@ class LongTable:
 
 
 class JsonObjects(LongTable):
-    """JSON objects, which need not all have the same keys. Our own keys are all kept."""
+    """The layout of JSON objects that each hold one record, and need not have the same keys.
+
+    Unlike a table's columns, the keys `gold`, `audit` and `delete` keep their meaning as a record's
+    fields.
+    """
 
     def _locate(self, header: Sequence[str]) -> dict[str, str]:
         self._located = Memo(self._locate_keys).__getitem__
@@ -150,7 +158,7 @@ class JsonObjects(LongTable):
 
 
 def _with_whole_item(batch: RowBatch) -> RowBatch:
-    """Join an item's several columns. They stay as `item:0` and on."""
+    """Join the columns of an item's id into `item`. The parts stay as `item:0`, `item:1`…"""
     parts = [name for name in batch.columns if name.partition(":")[0] == "item"]
     if not parts[1:]:
         return batch

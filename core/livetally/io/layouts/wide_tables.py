@@ -158,7 +158,11 @@ def _check_are_annotators(names: Sequence[str], rows: Sequence[Row]) -> None:
 
 
 def looks_wide(table: Table) -> bool:
-    """Detect a wide table: no item repeats, and the other columns hold like answers."""
+    """Return whether a table seems to have a row for each item and a column for each annotator.
+
+    It does if several columns have names such as `rater 2`, or if no item repeats and the other
+    columns hold similar values.
+    """
     top, options = table.top, table.options
     found = find_columns(top.header, options, gold=False)
     if "annotator" in found or options.annotator_column or options.value_column:
@@ -190,7 +194,10 @@ def looks_wide(table: Table) -> bool:
 
 
 def _sort_of(cell: object) -> str:
-    """Classify a cell. Each label is its own class; numbers, lists and objects have one each."""
+    """Return a key by which to compare columns' contents: a label itself, or else the cell's type.
+
+    All numbers share one key, as do all lists and all objects.
+    """
     text = "" if is_missing(cell) else str(cell).strip().casefold()
     if text.startswith(("[", "{", "(")):
         return text[0]

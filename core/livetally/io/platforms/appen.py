@@ -1,4 +1,9 @@
-"""The full report of Appen, which was CrowdFlower and Figure Eight: a row for each judgment."""
+"""Reads the full report of Appen, formerly CrowdFlower and Figure Eight: a row for each judgment.
+
+Tainted judgments are left out. A golden unit's `NAME_gold` cell is gold if it has a single answer.
+Dates have the month first. The time from `_started_at` to `_created_at` is shared among the units
+of a page.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Set
@@ -29,7 +34,7 @@ def _is_own(name: str) -> bool:
 
 
 def _page_of(row: Row) -> int:
-    """Identify the page of units that a row was on. Only whole pages are timed."""
+    """Return a key for the page of work that a row was on, since Appen times only whole pages."""
     return hash(tuple(str(row.get(it)) for it in ("_worker_id", "_started_at", "_created_at")))
 
 
@@ -49,7 +54,7 @@ def _reader(rows: RowsOfFile, options: ReadOptions) -> Reader:
     columns = sort_columns(noting_ticks_and_pages(), "_unit_id", _is_own, is_answer, options)
 
     def answer(name: str, cell: object) -> object:
-        """Split check boxes, whose ticks are on a line each."""
+        """Parse an answer. In a column of check boxes, each line is one ticked option."""
         is_plain = name not in with_ticks or not isinstance(cell, str) or literal(cell) is not None
         return cell if is_plain or is_missing(cell) else Choices(_lines(cell))
 

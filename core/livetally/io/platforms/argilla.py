@@ -1,4 +1,8 @@
-"""Argilla's records, each with its responses: nested as in its JSON, or flat as on the Hub."""
+"""Reads Argilla's records and responses, nested as in its JSON or flat as on Hugging Face's Hub.
+
+Drafts and discarded responses are left out, although the nested JSON that Argilla writes does not
+say which responses are drafts. A response with no user counts as an annotator of its own.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Set
@@ -74,7 +78,7 @@ def _suggestions(row: Row) -> dict[str, Any]:
 
 
 def _nested(row: Row) -> _Record:
-    """Gather each question's three lists: of values, of users and of statuses."""
+    """Convert a flat row, with lists of values, users and statuses, to Argilla's nested record."""
     record = _Record({name: it for name, it in row.items() if "." not in name})
     for name in (name.removesuffix(_USERS) for name in row if name.endswith(_USERS)):
         values, users, statuses = (_listed(row, name + it) for it in (_RESPONSES, _USERS, _STATUS))

@@ -1,4 +1,4 @@
-"""The fields of a form made of Crowd HTML Elements, which Mechanical Turk and SageMaker share."""
+"""Reads answers from forms of Crowd HTML Elements, which Mechanical Turk and SageMaker both use."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -40,7 +40,12 @@ class _Polygon(msgspec.Struct):
 
 
 def answers_in(fields: Mapping[str, Any], wanted: str | None) -> dict[str, object]:
-    """Return the answers by question. A button that is `wanted` stays a question of its own."""
+    """Convert a form's fields to answers, by the name of their question.
+
+    Buttons that share a name become one question, whose answer is the pressed buttons. Buttons that
+    each have their own name become the question `buttons`, unless the user `wanted` one of them as
+    the question.
+    """
     answers = {name: result_or_error(_answer, name, fields) for name in fields if _SIZE not in name}
     if len(answers) < 2:
         return answers

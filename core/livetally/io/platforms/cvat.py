@@ -1,4 +1,8 @@
-"""CVAT's images, each with one annotator's shapes and tags."""
+"""Reads a CVAT export, in which each image has one annotator's shapes and tags.
+
+The questions are `shapes` and `tags`. In a project's export, each task is its assignee's work.
+Cuboids, attributes and video tracks are not read.
+"""
 
 import math
 from collections.abc import Iterator, Set
@@ -83,7 +87,7 @@ def _marks(shape: Element, size: _Size) -> list[DrawnShape]:
 
 
 def _mask(label: str, shape: Element, size: _Size) -> DrawnShape:
-    """Decode runs that start with background, and go row by row within the mask's own box."""
+    """Decode a CVAT mask. Its run lengths start with background, and go row by row in its box."""
     left, top, width, height = map(int, _numbers(shape, "left", "top", "width", "height"))
     runs, pixels = (
         np.array(_parsed(shape.get("rle", "").split(","), "rle")),

@@ -1,4 +1,7 @@
-"""doccano's export: a file for each annotator, which lists every example, labelled or not."""
+"""doccano's export: a file for each annotator, which lists every example, labelled or not.
+
+Labels and spans are read, and relations are not.
+"""
 
 import re
 from collections.abc import Iterator, Set

@@ -1,4 +1,4 @@
-"""How long a platform says that a submission took."""
+"""Works out how many seconds an answer took, from the times in a platform's export."""
 
 from livetally.errors import InputError
 from livetally.io.cells.dates import DateParser
@@ -9,7 +9,10 @@ _DATES = DateParser(None, tuple, "mdy")
 
 
 def seconds_in(cell: object, shared_by: int = 1) -> float | None:
-    """Return each answer's share of a duration. Platforms write 0 where they measured nothing."""
+    """Return a cell's seconds divided among `shared_by` answers, or None if it has no duration.
+
+    Platforms write 0 where they measured nothing, so 0 gives None.
+    """
     seconds = bare_number(cell)
     return seconds / shared_by if seconds and seconds > 0 else None
 

@@ -1,4 +1,4 @@
-"""A platform's export, as the records of one of its questions."""
+"""Converts a platform's export to the records of one of its questions."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -34,7 +34,7 @@ _ACCEPTED = "a reviewer accepted some answers; they count like any other, unless
 
 
 class ExportReader:
-    """Reads one question."""
+    """Reads the answers to one question from a platform's export, as batches of records."""
 
     def __init__(self, survey: Survey, kind: str, options: ReadOptions, notes: Notes) -> None:
         self._survey, self._kind, self._options = survey, kind, options
@@ -83,7 +83,7 @@ class ExportReader:
     def identity(self) -> object:
         """A key for caching the batches: the questions, and the kind if the batches depend on it.
 
-        They do if the items are pairs, or if a blank answer could stand for "nothing".
+        The kind matters for comparisons, and when a blank answer could mean "nothing is there".
         """
         is_full = self._survey.has_no_blanks(self._chosen) and self._kind != "pairwise"
         return self._chosen, is_full or self._kind
@@ -103,7 +103,7 @@ class ExportReader:
         )
 
     def kept_batches(self, notes: Notes) -> Iterator[RowBatch] | None:
-        """Give the batches without reading the file again, if the survey kept what they need."""
+        """Return batches made from the submissions that the first pass kept, or else None."""
         if self._survey.kept is None or self._kind == "pairwise":
             return None
         notes.include(self._survey.notes)
@@ -139,7 +139,11 @@ class ExportReader:
     def _records(
         self, submission: Submission, about: dict[str, object], with_gold: set[str], notes: Notes
     ) -> Iterator[dict[str, Any]]:
-        """Yield a submission's answer, and any gold. `about` has its item, or its two sides."""
+        """Yield the records of a submission's answer and of any gold that comes with it.
+
+        `about` has the item's id, or a comparison's sides and context. `with_gold` remembers the
+        items whose gold has already been yielded.
+        """
         if submission.is_follow_up != self._is_follow_up:
             return
         left_out = submission.left_out
@@ -168,7 +172,10 @@ class ExportReader:
     def _as_accepted(
         self, record: dict[str, Any], about: Mapping[str, object], notes: Notes
     ) -> Iterator[dict[str, Any]]:
-        """Yield gold for an accepted answer. Of several on an item, the latest stands."""
+        """Yield a gold record for an answer that a reviewer accepted, if `accepted_as_gold` is set.
+
+        If an item has several accepted answers, the latest becomes its gold.
+        """
         if not self._options.accepted_as_gold:
             notes.say(_ACCEPTED)
             return
@@ -180,9 +187,10 @@ class ExportReader:
     def _comparisons(
         self, row: Row, notes: Notes
     ) -> Iterator[tuple[Submission, dict[str, object]]]:
-        """Yield each submission with its two competitors and its context.
+        """Yield each submission in a row, with its two competitors and its context.
 
-        Each of those is a field of the task, and is looked up as --item-column would be.
+        The competitors are fields of the task. The context is the task's id, unless
+        `--context-column` names a field.
         """
         submissions, options = self._survey.submissions, self._options
         lefts, rights = (
@@ -221,12 +229,15 @@ def _size_in(submission: Submission) -> tuple[int, int] | None:
 
 
 def _context_of(task: Submission, named: str | None) -> object:
-    """Return the field that was named, or else the task's id, if it has one."""
+    """Return a comparison's context: the task's field that was `named`, or else the task's id."""
     return None if isinstance(task.item, InputError) and not named else task.item
 
 
 def _sides_of(*competitors: object) -> dict[str, object]:
-    """Name the fields of a comparison, given what `named_item` found for each side."""
+    """Return a comparison's `left` and `right` fields, given the two competitors' ids.
+
+    An id may be an InputError from `named_item`, which is reworded to name that side's option.
+    """
     return {
         side: InputError(str(it).replace("--item", f"--{side}"))
         if isinstance(it, InputError)

@@ -1,4 +1,4 @@
-"""Tells answers from the tasks' own fields, in exports that put both in unmarked columns."""
+"""Separates answers from a task's input fields, in exports that do not mark which is which."""
 
 from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
@@ -26,9 +26,11 @@ def sort_columns(
     is_answer: Callable[[str, object], bool],
     options: ReadOptions,
 ) -> FlatColumns:
-    """Take as questions the columns that vary within a task, or show by a cell or a name.
+    """Divide an export's columns into questions and the tasks' input data.
 
-    `is_own` finds the platform's own columns.
+    A column is a question if it varies among a task's rows, or if `is_answer(name, cell)` is true
+    of any cell. One with a usual name, such as `label`, is preferred. Columns for which
+    `is_own(name)` is true are the platform's bookkeeping, and are skipped.
     """
     first: dict[str, dict[str, int]] = {}
     names, varying, structured = dict[str, None](), set[str](), set[str]()

@@ -1,4 +1,10 @@
-"""Label Studio's JSON export: a list of tasks, each with its annotations."""
+"""Label Studio's JSON export: a list of tasks, each with its annotations.
+
+Skipped annotations are left out. So are those that a reviewer rejected, unless every annotation in
+the file was rejected. `ground_truth` marks gold, and `lead_time` gives the seconds. Predictions and
+drafts are never answers. For drawings, spans and sets, an annotation with nothing in it says that
+nothing is there.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence, Set
@@ -77,7 +83,10 @@ class _Span(msgspec.Struct):
 
 
 def _span_in(value: dict[str, Any]) -> dict[str, Any]:
-    """In HTML, `start` and `end` are paths to nodes, and the offsets have a key of their own."""
+    """Normalise a span's value, so that a span in HTML has the same keys as a span in plain text.
+
+    In HTML, `start` and `end` are paths to nodes, and the offsets are in `globalOffsets`.
+    """
     value = {"labels": value.get("hypertextlabels")} | value
     return value | offsets if isinstance(offsets := value.get("globalOffsets"), dict) else value
 
@@ -125,7 +134,7 @@ class StudioAnnotation(msgspec.Struct):
 
     @property
     def is_accepted(self) -> bool | None:
-        """What its reviewer last said, if it has one."""
+        """Whether the latest review accepted this annotation, or None if there is no verdict."""
         if self.last_action or not self.reviews:
             return _VERDICTS.get(self.last_action or "")
         return max(reversed(self.reviews), key=lambda it: it.created_at or "").accepted
@@ -166,13 +175,19 @@ def _submissions(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Submi
 
 
 def _regions(results: Sequence[Result]) -> dict[object, Result]:
-    """Return the shapes and spans by id. A shape's own labels may be an entry with its id."""
+    """Return the results that are shapes or spans, by their region's id.
+
+    A shape's labels may be a separate result with the same id. The shape is then the one returned.
+    """
     marks = (it for it in results if it.id is not None and (it.shape or it.type in _SPANS))
     return {it.id: it for it in sorted(marks, key=lambda it: bool(it.shape))}
 
 
 def _choices_by_region(results: Sequence[Result]) -> dict[Question, object]:
-    """Read each question that is asked of every region as those regions, labelled by the choice."""
+    """Return the answers to questions that are asked of each region, such as "is it occluded?".
+
+    Each answer is the regions themselves, with the annotator's choice as each region's label.
+    """
     if len(results) < 2:
         return {}
     regions, by_name = _regions(results), defaultdict(list)
@@ -200,7 +215,10 @@ def _by_question(results: Sequence[Result]) -> dict[Question, list[Result]]:
 def _suggested(
     annotation: StudioAnnotation, predictions: Any, size: tuple[int, int] | None
 ) -> dict[Question, object]:
-    """Read the prediction that the annotation started from. Others may never have been shown."""
+    """Return the answers in the prediction that the annotator started from, by question.
+
+    The task's other predictions are ignored, since the annotator may never have seen them.
+    """
     listed = [annotation.prediction, *(predictions if isinstance(predictions, list) else ())]
     own = (it for it in listed if isinstance(it, dict))
     parent = next((it for it in own if it.get("id") == annotation.parent_prediction), None)
@@ -215,7 +233,7 @@ def _suggested(
 
 
 def submission_of(annotation: StudioAnnotation, item: object, predictions: Any) -> Submission:
-    """`predictions` are the task's, as it lists them."""
+    """Convert a Label Studio annotation to a `Submission`. `predictions` is the task's raw list."""
     user, results = annotation.completed_by, annotation.result or []
     answers, controls, size = {}, {}, None
     for result in results:

@@ -1,4 +1,8 @@
-"""Label Studio's CSV, TSV and JSON-MIN exports: a row for each annotation, with no types."""
+"""Reads Label Studio's CSV, TSV and JSON-MIN exports, which have a row for each annotation.
+
+These exports do not say which columns are answers, or of what type, so both are inferred. The item
+is a field such as `image` if that differs for each task, and otherwise the task's `id`.
+"""
 
 from collections.abc import Iterator, Set
 from contextlib import suppress
@@ -87,7 +91,7 @@ def _is_unannotated(row: Row) -> bool:
 
 
 def _entries(cell: object) -> list[dict[str, Any]]:
-    """Return the results' values in a cell, if it has any."""
+    """Return the Label Studio result values, such as regions, in a cell, or else an empty list."""
     found = literal(cell) if isinstance(cell, str) else cell
     listed: list[Any] = found if isinstance(found, list) else [found]
     return listed if all(isinstance(it, dict) and _type(it) for it in listed) else []

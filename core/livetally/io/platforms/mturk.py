@@ -1,4 +1,9 @@
-"""Mechanical Turk's batch results: a row for each assignment."""
+"""Mechanical Turk's batch results: a row for each assignment.
+
+Answers are in `Answer.` columns or in `Answer.taskAnswers`. Assignments that were rejected, or are
+marked in `Reject`, are left out. If numbered inputs and answers pair up, each number is an item,
+`HITId/NUMBER`, and the items share the assignment's time.
+"""
 
 import re
 from collections import defaultdict

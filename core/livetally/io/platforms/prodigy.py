@@ -1,4 +1,10 @@
-"""Prodigy's JSON Lines: a task, with one session's answer added to it."""
+"""Reads Prodigy's JSON Lines, in which each line is a task with one annotator's answer.
+
+Ignored tasks are left out. So are rejected tasks, unless accept or reject is itself the answer, in
+which case a suggested span or box is an item of its own. A review counts as its reviewer's answer,
+and as accepted. No seconds or suggestions are read, since Prodigy saves only when a task was
+answered, and writes the answer over what it had filled in.
+"""
 
 from collections.abc import Collection, Iterator, Set
 from functools import partial
@@ -63,7 +69,7 @@ def _recognises(header: Set[str]) -> bool:
 
 
 class _Blocks(NamedTuple):
-    """What a file's composite tasks ask. Their recipe says so, but the export does not."""
+    """What the tasks in Prodigy's `blocks` or `review` views ask, as inferred from the rows."""
 
     has_spans: bool
     typed: Collection[str]  # the keys of text boxes
@@ -134,7 +140,7 @@ def _place_of(mark: _Span) -> str:
 def _answers(
     task: _Task, row: Row, size: tuple[int, int] | None, blocks: _Blocks
 ) -> dict[str, object]:
-    """Return what was chosen, marked or typed. With none, the task is a yes or no."""
+    """Return what was chosen, marked or typed, by question. A plain accept or reject gives `{}`."""
     answers: dict[str, object] = {}
     if task.options is not None or task.accept is not None:
         is_unanswered = not task.accept and task.config.get("choice_style") != "multiple"

@@ -21,12 +21,12 @@ _LISTED = 40
 
 
 def question_names(questions: Iterable[Question]) -> list[str]:
-    """Name each question once, as `choose` takes it."""
+    """Return the questions' distinct names, sorted, in the form that `--question` accepts."""
     return sorted({*_names_of(questions).values()})
 
 
 def _names_of(questions: Iterable[Question]) -> dict[Question, str]:
-    """Give each question its shortest name that no other has. Its wordings all share it."""
+    """Give each question its shortest unambiguous name. All wordings of a question share a name."""
     scopes, parts, listed = defaultdict(set), defaultdict(set), [*questions]
     for it in listed:
         scopes[it.name].add(it.scope)
@@ -40,7 +40,11 @@ def _names_of(questions: Iterable[Question]) -> dict[Question, str]:
 
 
 def choose(answered: Mapping[Question, int], wanted: str | None) -> set[Question]:
-    """Select every wording of one question, or the one wording that is wanted."""
+    """Select the question that `wanted` names, or the only question if `wanted` is None.
+
+    A question that was reworded has an entry for each wording. All are returned, unless `wanted`
+    quotes one. Raises an InputError that lists the questions if none or several match.
+    """
     fitting = [it for it in answered if is_called(it, wanted)]
     fitting = [it for it in fitting if it.name == wanted] or fitting
     if len({(it.scope, it.name, it.part) for it in fitting}) == 1 or not answered:
@@ -87,7 +91,7 @@ def record_of(
 def as_comparison(
     record: Mapping[str, Any], submission: Submission, sides: Mapping[str, object]
 ) -> dict[str, Any]:
-    """Move a record from its task to the pair that the task compares."""
+    """Turn an answer on a task into a comparison of the two competitors in `sides`."""
     moved = {**record, "item": None, **sides}
     if not is_missing(record.get("id")) and not is_missing(submission.task):
         moved["id"] = id_in_task(as_id(record["id"]), as_id(submission.task))
@@ -109,7 +113,10 @@ def answer_to(answers: Mapping[Question, object], questions: Collection[Question
 
 
 def is_called(question: Question, wanted: str | None) -> bool:
-    """Return whether `wanted` names the question or quotes its wording. None matches most."""
+    """Return whether `wanted` names the question, or quotes part of its wording.
+
+    None matches every question except the follow-ups that are asked of each choice or region.
+    """
     if wanted is None:
         return not question.is_follow_up
     bare = re.sub(r"(?i)^(Answer\.|OUTPUT:)", "", wanted.strip())

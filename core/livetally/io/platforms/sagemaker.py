@@ -1,4 +1,8 @@
-"""SageMaker Ground Truth's answers: its worker responses, or its consolidation requests."""
+"""SageMaker Ground Truth's answers: its worker responses, or its consolidation requests.
+
+Forms are read as Mechanical Turk's are, and painted masks are not read. If the job's output
+manifest is present, `--item-column source-ref` names the items by their pictures.
+"""
 
 from collections.abc import Iterator, Set
 from typing import Any
@@ -75,7 +79,7 @@ def _submissions(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Submi
 
 
 def _as_typed(answer: object) -> object:
-    """Only Mechanical Turk joins choices with bars, so here a bar is part of the text."""
+    """Undo the splitting of a text answer at `|`, which joins choices only on Mechanical Turk."""
     return answer.text or answer if isinstance(answer, Choices) else answer
 
 

@@ -69,7 +69,10 @@ class Platform(NamedTuple):
     lists_every_item: bool = False  # for each annotator, even those that they never reached
 
     def spellings(self, header: Sequence[str]) -> list[str]:
-        """Respell the names as the platform does, unless the file also has that spelling."""
+        """Return the header with the platform's columns in standard spelling, such as `HITId`.
+
+        A column is left as it is if the file also has a column with the standard spelling.
+        """
         names, own = [name.strip() for name in header], self.columns.split()
         prefixes = [name for name in own if name.endswith((".", ":"))]
         whole = {_key(name): name for name in own if name not in names and name not in prefixes}
@@ -83,12 +86,19 @@ class Platform(NamedTuple):
 
 
 def _key(name: str) -> tuple[bool, str]:
-    """A leading underscore is all that tells some platforms' names from any table's."""
+    """Return a column name's key for matching, in which a leading underscore still counts.
+
+    Only that underscore tells some platforms' columns, such as `_id`, from an ordinary table's.
+    """
     return name.startswith("_"), column_key(name)
 
 
 def convert_json(value: object, shape: type[T], what: str) -> T:
-    """Validate JSON, or a cell that holds it, against a type. The error quotes none of it."""
+    """Convert a JSON value, or text that holds JSON, to the type `shape`.
+
+    A mismatch raises an InputError that calls the value `what`. The message never quotes the value,
+    which may hold a secret.
+    """
     found = decode_json(value) if isinstance(value, str) else value
     if isinstance(found, InputError):
         raise InputError(f"{what} is {found}")
@@ -119,7 +129,7 @@ def columns_after(prefix: str, row: Row) -> dict[str, Any]:
 
 
 def questions_named(answers: Mapping[str, object]) -> dict[Question, object]:
-    """Turn answers by name into answers by question."""
+    """Return the same answers, keyed by `Question` objects in place of the questions' names."""
     return {QUESTIONS[name]: answer for name, answer in answers.items()}
 
 

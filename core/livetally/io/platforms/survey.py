@@ -24,7 +24,10 @@ Placed: TypeAlias = tuple[Place, list[Submission] | InputError]
 
 
 class Survey:
-    """With `keep`, it holds every submission, so that no later pass needs the file."""
+    """The result of a first pass over an export: its questions, labels and counts of answers.
+
+    With `keep`, it also holds every submission in memory, so that no later pass needs the file.
+    """
 
     def __init__(
         self, platform: Platform, open_rows: Open, options: ReadOptions, *, keep: bool
@@ -56,7 +59,7 @@ class Survey:
         return sum(self.answered[it] - self._unfilled[it] for it in questions) == self._count
 
     def placed(self, contents: Contents, options: ReadOptions, notes: Notes) -> Iterator[Placed]:
-        """Yield each row's submissions, or the fault that keeps it from having any."""
+        """Yield each row's place in the file, with its submissions or else its InputError."""
         for place, row in contents.rows:
             if not isinstance(row, dict):
                 yield place, not_a_record(row)
@@ -80,7 +83,10 @@ class Survey:
         return row if changes is None else {new: row[old] for old, new in changes}
 
     def _spellings(self, names: tuple[str, ...]) -> list[tuple[str, str]] | None:
-        """Pair each name with the platform's spelling of it. None if the row can stay as it is."""
+        """Pair each column with its standard spelling, leaving out the ignored columns.
+
+        Returns None if the row needs no change.
+        """
         pairs = zip(names, self.platform.spellings(names), strict=True)
         kept = [pair for pair in pairs if column_key(pair[0]) not in self._ignored]
         return None if kept == [(name, name) for name in names] else kept

@@ -1,4 +1,9 @@
-"""Toloka's TSV of results: a row for each task in an assignment."""
+"""Toloka's TSV of results: a row for each task in an assignment.
+
+Rejected, expired, skipped and active assignments are left out, and `GOLDEN:` columns are gold.
+Shapes are in shares of the picture, and become pixels if the task has `INPUT:width` and
+`INPUT:height`. A page's time is shared among its tasks.
+"""
 
 import hashlib
 import json
@@ -59,7 +64,7 @@ def _reader(rows: RowsOfFile, options: ReadOptions) -> Reader:
 
 
 def _page_of(row: Row) -> int:
-    """Identify the page of tasks that a row was on. Only whole pages are timed."""
+    """Return a key for the page of tasks that a row was on, since Toloka times only whole pages."""
     return hash(tuple(str(row.get(f"ASSIGNMENT:{it}")) for it in _OF_A_PAGE))
 
 
@@ -87,7 +92,10 @@ def _submissions(
 
 
 def _named_by(inputs: Mapping[str, object]) -> str:
-    """Derive an item's id from its inputs. An assignment's id names a whole page of tasks."""
+    """Make an item's id from a task's inputs, for an export that has no task ids.
+
+    The assignment's id would not do, since it covers a whole page of tasks.
+    """
     texts = ["" if is_missing(cell) else str(cell).strip() for cell in inputs.values()]
     name = json.dumps(texts, ensure_ascii=False) if any(texts) and texts[1:] else "".join(texts)
     if len(name) <= MAX_TEXT_LENGTH:
@@ -100,9 +108,9 @@ def _answers(cells: Mapping[str, object], inputs: Mapping[str, object]) -> dict[
 
 
 def _answer(cell: object, inputs: Mapping[str, object]) -> object:
-    """Parse a cell that may hold shapes.
+    """Parse a cell that holds drawn shapes. Any other cell is returned unchanged.
 
-    A list has no outer brackets, and the commas inside its objects may be escaped.
+    Toloka writes a list of shapes with no outer brackets, and may escape the commas within them.
     """
     if not isinstance(cell, str) or '"shape"' not in cell or cell.lstrip()[0] not in "[{":
         return cell

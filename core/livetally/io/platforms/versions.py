@@ -1,4 +1,4 @@
-"""Versions of a workflow: choosing some, and noticing that its labels changed between them."""
+"""Filters a Zooniverse workflow's versions, and detects labels that changed between versions."""
 
 import re
 import shlex
@@ -36,7 +36,10 @@ def is_among(version: str, wanted: Sequence[str]) -> bool:
 
 
 def change_of_labels(labels: Labels) -> str | None:
-    """Describe the change of version at which most answers' labels were replaced, if any."""
+    """Return a notice if a workflow's labels were replaced at some version, and otherwise None.
+
+    The notice names the version at which most answers were affected, and suggests aliases.
+    """
     by_version: dict[str, Counter[str]] = {}
     for (version, label), count in sorted(labels.items(), key=lambda it: _numbers(it[0][0])):
         by_version.setdefault(version, Counter())[label] = count
@@ -57,7 +60,11 @@ def change_of_labels(labels: Labels) -> str | None:
 
 
 def _only_in(own: Counter[str], other: Counter[str]) -> tuple[float, list[str]]:
-    """Return the share of answers whose labels the other side lacks beyond chance, and all such."""
+    """Find the labels that are used in `own` but never in `other`.
+
+    Returns the share of `own`'s answers that have such a label, and the labels. The share ignores
+    labels so rare that `other` could lack them by chance.
+    """
     alone = [label for label, _ in own.most_common() if label not in other]
     least = 2 if len(alone) == len(own) else max(2, _EXPECTED * own.total() / other.total())
     return sum(own[it] for it in alone if own[it] >= least) / own.total(), alone

@@ -1,6 +1,9 @@
-"""Label Studio's webhook events, as records.
+"""Converts Label Studio's webhook events to records.
 
-Their `project` holds secrets. Only the names of its questions are read.
+An event's `project` holds secrets, so only the names of its questions are read. A comparison's id
+is such as `12 of task 7`, so that deleting either the annotation or the task withdraws it, in
+whatever order the events come. An event names its prediction only by id, so it usually gives no
+suggestion.
 """
 
 from collections import Counter
@@ -65,7 +68,11 @@ def questions(body: bytes) -> list[str]:
 def records(
     body: bytes, kind: str, options: ReadOptions, id_of: IdOf, *, is_alone: bool = True
 ) -> list[object]:
-    """Unless the question `is_alone` in being read, an annotation need not answer it."""
+    """Convert a webhook event to answers, retractions and deletions. Other events give nothing.
+
+    An unreadable annotation becomes an InputError in the list. So does one that answers only other
+    questions, unless `is_alone` is False because the webhook feeds several questions.
+    """
     event = convert_json(body.decode(errors="surrogateescape"), _Event, "the event")
     if event.action == "ANNOTATIONS_DELETED":
         return [{"id": it.id, "retract": True} for it in _required(event.annotations)]
@@ -139,7 +146,11 @@ def _answer(
 def _retractions(
     submission: Submission, answers: bool, id_by: Callable[[str], str | None]
 ) -> Iterator[dict[str, Any]]:
-    """Retract what an update displaces: it may empty an annotation, or toggle ground truth."""
+    """Yield retractions of the stored answer or gold that an updated annotation no longer gives.
+
+    An update may empty an annotation, or switch its ground truth flag on or off. `answers` says
+    whether it still answers the question. `id_by` looks up the id that is stored for an annotator.
+    """
     retraction = {"item": submission.item, "retract": True, "time": submission.time}
 
     def is_own(stored: str | None) -> bool:

@@ -144,7 +144,10 @@ def _submissions(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Submi
 
 
 def _follow_ups(tasks: Iterable[_Task], workflow: str) -> dict[str, dict[Question, object]]:
-    """Return the answers about each of a survey's choices."""
+    """Return the answers to a survey task's follow-up questions, by the choice that they are about.
+
+    If a volunteer made the same choice twice, the last answers count.
+    """
     found: dict[str, dict[Question, object]] = defaultdict(dict)
     for task in (task for task in tasks if _all_have(task.value, "choice")):
         for part in (part for part in task.value if isinstance(part.get("answers"), dict)):
@@ -206,7 +209,10 @@ def _tasks(tasks: Iterable[_Task]) -> Iterator[_Task]:
 
 
 def _parts(value: Any) -> list[tuple[str, Any]]:
-    """Give each of a task's dropdowns, such as a date's three, with its label."""
+    """Split a task's value into (label, value) for each dropdown, such as day, month and year.
+
+    A task with no dropdowns gives one pair, with an empty label.
+    """
     listed = [value] if isinstance(value, dict) else value
     if not _all_have(listed, "select_label"):
         return [("", value)]

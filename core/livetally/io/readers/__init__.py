@@ -1,1 +1,1 @@
-"""Readers of records: from files in `source`, and from data frames in `frames`."""
+"""Turns files, folders and data frames into records. `files.Files` is the entry point."""

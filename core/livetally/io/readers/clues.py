@@ -1,4 +1,4 @@
-"""What a record's other fields show of its kind, besides its value."""
+"""Evidence of a file's kind from fields other than the value, such as `left` or `options`."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -22,7 +22,7 @@ class Clue(NamedTuple):
 
 
 def counted_clues(batch: RowBatch) -> Iterable[tuple[object, int]]:
-    """Return what a batch's records show of their kind, each with how many show it."""
+    """Return a batch's evidence of its kind, as pairs of a value or `Clue` and a count of rows."""
     if {*SIDES} <= batch.columns.keys() and "item" not in batch.columns:
         return [(Clue(None, "compared"), len(batch.places))]
     if batch.columns.keys() & {*SIDES, OPTIONS, "metadata"}:
@@ -32,7 +32,7 @@ def counted_clues(batch: RowBatch) -> Iterable[tuple[object, int]]:
 
 
 def clues_in(records: Iterable[object]) -> Iterable[tuple[object, int]]:
-    """Return what records show of their kind. Labels repeat, so each is given with its count."""
+    """Return the records' evidence of their kind, as pairs of a value or `Clue` and a count."""
     labels, others = Counter[object](), []
     for record in records:
         clue = _clue_of(record)
@@ -44,7 +44,7 @@ def clues_in(records: Iterable[object]) -> Iterable[tuple[object, int]]:
 
 
 def _clue_of(record: object) -> object:
-    """Return what a record shows of its kind: its value, or a `Clue`."""
+    """Return a record's value, wrapped in a `Clue` if its other fields suggest a kind."""
     if not isinstance(record, Mapping):
         return None
     value, metadata = record.get("value"), record.get("metadata")

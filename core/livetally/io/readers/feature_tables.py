@@ -103,7 +103,10 @@ def _feature_columns(table: Table, item: Sequence[str], notes: Notes) -> list[st
 
 
 def _is_no_feature(table: Table, name: str) -> bool:
-    """Return whether a column may hold ids or labels. A model's score has fractions."""
+    """Return whether a column may hold ids or labels, and so must not be used as a feature.
+
+    A column with a name such as `score` is still a feature if its numbers have fractions.
+    """
     if column_key(name) in _ANSWERS or is_truth(name) or is_name_for("item", name):
         return True
     numbers = map(bare_number, table.top.filled(name))

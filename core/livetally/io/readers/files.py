@@ -1,4 +1,4 @@
-"""Files, folders and workbooks, as one input. This is the way in for every command and upload."""
+"""Reads files, folders and workbooks as one input. Every command and upload starts here."""
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
@@ -43,7 +43,10 @@ class Files:
         role: str = "",
         in_memory: bool = False,
     ) -> None:
-        """The `role` is gold, audit or truth if they hold known values, or else may be features."""
+        """List the sources to read.
+
+        `role` is "gold", "audit", "truth" or "features", or is empty for answers.
+        """
         self.role, self.options, self._in_memory, self._notes = role, options, in_memory, Notes()
         self._listed: list[File] = []
         if isinstance(files, Frame | RecordList):
@@ -68,7 +71,7 @@ class Files:
         return bool(self._listed)
 
     def keep(self) -> None:
-        """Hold the files in memory, so that all their questions cost one reading of them."""
+        """Hold the files in memory, so that reading several questions decodes them only once."""
         for source in self.sources if self.are_on_disk and self.role != FEATURES else ():
             source.keep()
 
@@ -80,7 +83,7 @@ class Files:
         return files
 
     def skipped(self, source: Source, *, strict: bool = False) -> Skipped:
-        """Return a count for a source's bad records, which names it where that is needed."""
+        """Return a new tally of a source's bad records, whose messages name the file if needed."""
         name = f"{source.name}: " if source.name and (strict or self.sources[1:]) else ""
         return Skipped(name + f"{self.role} {source.unit}".strip(), strict=strict)
 
@@ -114,14 +117,15 @@ class Files:
         return found
 
     def values_by_item(self, kind: str, column: str) -> dict[str, dict[str, Any]]:
-        """Return each item's value in one more column, as its metadata."""
+        """Map each item to `{column: value}`, so that totals can be grouped by that column."""
         cells = (it for source in self.sources for it in source.cells_by_item(kind, column))
         return dict(values_by_item(cells, column))
 
     def registrations(self, kind: str) -> Iterator[dict[str, Any]]:
-        """Yield records that give items their text and picture, and the columns that describe them.
+        """Yield a metadata record for each item, with its text, picture and descriptive columns.
 
-        They are dated 1970, so that they replace no other metadata, and undo no deletion.
+        A column is descriptive if it has one value on all of an item's rows. The records are dated
+        1970, so that they replace no other metadata, and undo no deletion.
         """
         if self.role:
             return
@@ -158,7 +162,10 @@ class Files:
             raise InputError("it is a backup of a whole project; `livetally restore` reads it")
 
     def check_readable(self, kind: Kind[Any]) -> None:
-        """Raise InputError unless the files can be sent. Call it before sending any of them."""
+        """Raise InputError if the files are a backup, have no answers, or are mostly unreadable.
+
+        Call this before sending any records, so that a misread file leaves the project untouched.
+        """
         self.check_is_no_backup()
         skipped = Skipped("")
         for source in self.sources:
@@ -167,10 +174,10 @@ class Files:
         self.check_answers(skipped)
 
     def check_answers(self, skipped: Skipped) -> None:
-        """Raise InputError if there were no answers, or most that are not empty were skipped.
+        """Raise InputError if the files held no answers, or most non-empty answers were unreadable.
 
-        A backup, or a Python list with only our own fields, needs just one valid record, since no
-        columns were guessed.
+        A backup, or a Python list with only livetally's own fields, needs just one valid record,
+        since no columns were guessed.
         """
         are_records = all(source.holds_records for source in self.sources)
         if 0 < skipped.count == skipped.rows:
@@ -185,7 +192,11 @@ class Files:
         raise InputError(f"{name}: {cause}" if name else cause)
 
     def _check_alike(self, notes: Sequence[Notes]) -> None:
-        """Raise InputError if what was read of each source cannot be joined."""
+        """Raise InputError if the files cannot be read as one input.
+
+        That is so if they were read for different questions or keypoints, or if a file's items are
+        only its row numbers.
+        """
         for source, own in zip(self.sources, notes, strict=False):
             if own.rows_are_items and self.sources[1:]:
                 raise InputError(
@@ -218,7 +229,7 @@ class Files:
         return whole
 
     def notices(self) -> list[str]:
-        """Say how the sources were last read."""
+        """Return the lines that tell the user how the files were read in the latest pass."""
         lines = self.joined_notes([source.notes for source in self.sources]).lines()
         return [f"{self.role}: " * bool(self.role) + line for line in lines]
 
@@ -228,7 +239,11 @@ class Files:
         return [file] if is_one_table else files_in(file, self._notes)
 
     def _sheets(self, file: File, options: ReadOptions) -> Iterator[Source]:
-        """Yield the file's source, or one for each sheet that is an annotator's or is asked for."""
+        """Yield the sources in a file: usually one, but a workbook may give one for each sheet.
+
+        A workbook is split for `--sheet all`, or if several sheets hold answers but name no
+        annotators.
+        """
         whole = self._source(file, options)
         tops = whole.sheets() if not self.role and options.sheet in (None, ALL_SHEETS) else {}
         filled = [name for name, top in tops.items() if top]

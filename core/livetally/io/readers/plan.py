@@ -1,4 +1,9 @@
-"""How a file is to be read. It is decoded, reshaped, has its columns assigned, and is checked."""
+"""Decides how to read a file.
+
+There are four steps. The file is decoded into rows. The rows are reshaped until each holds one
+answer. Columns are assigned to the item, the annotator and the value. Then that choice is checked
+against the rows.
+"""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -31,7 +36,7 @@ from livetally.io.platforms.survey import Survey
 
 Step = Callable[[Contents], Contents]
 
-# Each looks at the table as those before it have left it.
+# The detectors of layouts. Each sees the table as the earlier detectors have reshaped it.
 _FINDERS = (
     legacy_qualtrics,
     contingency_table,
@@ -47,7 +52,7 @@ _FINDERS = (
 
 
 class Reading(NamedTuple):
-    """How a file's rows hold the records of one kind."""
+    """The chosen way to read a file for one kind: its layout, reshaping and checked options."""
 
     layout: TableLayout
     steps: Sequence[Step]  # that its rows go through first
@@ -57,7 +62,7 @@ class Reading(NamedTuple):
 
 
 class Plan:
-    """Decides how to read a container. With `in_memory`, what was read is kept for later passes."""
+    """Decides how to read one file or table. With `in_memory`, rows are kept between passes."""
 
     def __init__(
         self,
@@ -78,7 +83,7 @@ class Plan:
         self._kept: tuple[object, list[RowBatch], Notes] | None = None
 
     def keep(self) -> None:
-        """Decode the file once, for the plans of all its questions."""
+        """Decode the file into memory, to be shared by the plans that `with_options` makes."""
         if self.platform:
             self._all_questions = self._new_survey(replace(self.options, question=ALL), keep=True)
         elif not self.backup:
@@ -112,7 +117,7 @@ class Plan:
 
     @property
     def compares(self) -> bool:
-        """Whether its header alone shows that it holds comparisons."""
+        """Whether the table's header alone shows that it holds pairwise comparisons."""
         return (
             not self.platform
             and self.top.has_header
@@ -152,7 +157,7 @@ class Plan:
         yield from self._kept[1]
 
     def open(self, reading: Reading | None, notes: Notes) -> AbstractContextManager[Contents]:
-        """Open the rows as a reading's layout takes them, or with none, as a backup's records."""
+        """Open the file's rows, reshaped for `reading`. With None, open a backup's records."""
         return self._open(reading.steps if reading else [backup.only_records], notes)
 
     def open_unshaped(self, notes: Notes) -> AbstractContextManager[Contents]:
@@ -226,7 +231,7 @@ class Plan:
     def _reshaped(
         self, kind: str, notes: Notes, *, with_ticks: bool = True
     ) -> tuple[Table, list[Step]]:
-        """Return the table with at most one answer in each row or cell, and the steps to it."""
+        """Reshape the table until no cell holds several answers. Return the table and the steps."""
         table, steps = Table(self.top, self.options, kind, self._gold), list[Step]()
         if (
             not self.top.sample
@@ -287,7 +292,7 @@ class Plan:
 
     @property
     def _task_id(self) -> str:
-        """The key that names each task of an export, where lines do not."""
+        """The key of a task's id in a JSON export, by which errors are located. Otherwise empty."""
         return self.platform.task_id if self.platform and self.top.unit == "record" else ""
 
 

@@ -1,4 +1,4 @@
-"""What Python's callers give in place of files, and the tables that they get back."""
+"""Adapts the Python API's inputs, such as data frames, and builds results of the same type."""
 
 import os
 import re
@@ -28,9 +28,10 @@ _OTHER_FLAGS = ("kind", "gold", "audit", "features", "ban", "classes")
 
 
 def open_data(data: Any, options: ReadOptions, role: str = "") -> Files:
-    """Open a path, several paths, a table, records or one record.
+    """Open a path, several paths, a table, records or one record, as `Files`.
 
-    Known values and features, which have a `role`, may also be a mapping or a Series by item.
+    Gold, audits, truth and features, for which `role` is set, may also be a mapping or a pandas
+    Series that is indexed by item.
     """
     by_item = Mapping | getattr(sys.modules.get("pandas"), "Series", Mapping)
     field = FEATURES if role == FEATURES else "value"
@@ -76,7 +77,10 @@ def table_as_dicts(data: Any) -> Any:
 
 
 class TableType(NamedTuple):
-    """The type of a caller's table. With no `library`, it is a list of dicts."""
+    """The type of table that a caller gave, so that results can be returned in the same type.
+
+    An empty `library` stands for a list of dicts.
+    """
 
     library: str = ""
     is_lazy: bool = False
@@ -95,7 +99,7 @@ class TableType(NamedTuple):
         )
 
     def of_rows(self, rows: list[dict[str, Any]], names: Sequence[str]) -> Any:
-        """Return the rows as they are, or as a table that has only these columns."""
+        """Build a table of this type with the columns `names`, or for a list, return the rows."""
         if not self.library:
             return rows
         return self.of_columns({name: [row.get(name) for row in rows] for name in names})

@@ -43,7 +43,11 @@ _ANY_KIND = Settings("")
 
 
 class Source:
-    """Streams records. Each decision that needs the whole file costs another pass."""
+    """Streams the records of one file, sheet or table.
+
+    The file may be read several times, since some decisions, such as the order of day and month,
+    need a pass over all its rows.
+    """
 
     def __init__(
         self,
@@ -56,10 +60,11 @@ class Source:
         constants: Row | None = None,
         in_memory: bool = False,
     ) -> None:
-        """`constants` are columns that the file lacks, with the value of each in every row.
+        """Prepare to read `data`, or the file `member` within it if it is a zip file.
 
-        Errors start with the `name`. With `in_memory`, a table's columns are kept between passes.
-        The `role` is as for `Files`, and the `member` as for `File`.
+        Error messages start with `name`. `role` is "gold", "audit", "truth", "features", or "" for
+        answers. `constants` are extra columns that have one value in every row. With `in_memory`,
+        the columns are kept between passes.
         """
         self.name, self._options, self._role = name, options, role
         self.is_header = HeaderTest(options, gold=bool(role))
@@ -70,7 +75,7 @@ class Source:
         self.notes = Notes()  # of the latest call of `batches`
 
     def keep(self) -> None:
-        """Hold the whole file in memory, so that all its questions cost one reading of it."""
+        """Hold the file in memory, so that reading several questions decodes it only once."""
         with self._naming_errors():
             self._plan.keep()
 
@@ -83,19 +88,19 @@ class Source:
 
     @property
     def unit(self) -> str:
-        """What a record's place counts or names, such as lines or tasks."""
+        """The word with which messages locate a record in this file, such as "line" or "task"."""
         with self._naming_errors():
             return self._plan.unit
 
     @property
     def backup(self) -> Heading | None:
-        """The heading, if this is a project's backup."""
+        """The backup's first line if this file is a project's backup, and otherwise None."""
         with self._naming_errors():
             return None if isinstance(self.data, RecordList) else self._plan.backup
 
     @property
     def holds_records(self) -> bool:
-        """Whether its rows are already records, which are then taken as the service takes them."""
+        """Whether the rows are livetally's own records, whose columns need no guessing."""
         if isinstance(self.data, RecordList):
             is_plain = self._role != FEATURES if self._role else not self._options.given()
             return self.data.has_only_own_fields and is_plain
@@ -106,19 +111,19 @@ class Source:
             return self.data.sheets() if isinstance(self.data, FileContainer) else {}
 
     def first_rows(self) -> tuple[list[str], Sequence[Row]]:
-        """Return its header, and the rows that follow."""
+        """Return the file's header and its first rows."""
         with self._naming_errors():
             return self._plan.top.header, self._plan.top.sample
 
     def columns(self, kind: str) -> dict[str, str]:
-        """Return the column of each field, if it has a row for each answer."""
+        """Map each field to its column, if the file has a row for each answer."""
         with self._naming_errors():
             has_none = self.holds_records or self._role == FEATURES
             layout = None if has_none else self._plan.reading(kind, Notes()).layout
         return layout.columns if isinstance(layout, LongTable) else {}
 
     def value_counts(self) -> ValueCounts:
-        """Count what the records show of the file's kind."""
+        """Read the file's values, and return the counts from which its kind is inferred."""
         counts = ValueCounts([Clue(None, "boxed")] * bool(self._options.box_format))
         with self._naming_errors():
             if self._role == FEATURES:
@@ -152,7 +157,7 @@ class Source:
                 yield batch.as_known(self._role.replace("truth", "gold")) if self._role else batch
 
     def records(self, settings: Settings) -> Iterator[tuple[Place, object]]:
-        """Yield each record with its place. An unreadable one is an InputError."""
+        """Yield each record with its place in the file. An unreadable record is an InputError."""
         return (record for batch in self.batches(settings) for record in batch.records())
 
     def chunks(self, settings: Settings) -> Iterator[list[tuple[Place, object]]]:
@@ -165,10 +170,11 @@ class Source:
     def tasks(
         self, kind: str, is_wanted: Callable[[ShownItem], object]
     ) -> Iterator[tuple[str, ShownItem]]:
-        """Yield each item's id and description, perhaps several times.
+        """Yield each item's id with its description, such as its text or picture. Items may repeat.
 
-        Unless the file is a platform's export, stop early if none of the first descriptions
-        `is_wanted`.
+        Many tables describe no items. To save a pass over such a table, reading stops if
+        `is_wanted` is false for every description in about the first 2,000 rows. A platform's
+        export is always read to the end.
         """
         if self.holds_records or self._role == FEATURES:
             return
@@ -187,7 +193,7 @@ class Source:
                             yield str(item).strip(), task
 
     def cells_by_item(self, kind: str, column: str) -> Described:
-        """Yield each row's item, with its cell in one more column."""
+        """Yield each row's item, with a dict that holds the row's cell in `column`."""
         located = self.columns(kind)
         if "item" not in located or "item:1" in located:
             yield from ((item, it.columns()) for item, it in self.tasks(kind, ShownItem.columns))
@@ -205,7 +211,10 @@ class Source:
                         )
 
     def try_first(self, kind: Kind[Any], skipped: Skipped) -> None:
-        """Count the first answers as good or skipped. It reads on while most are skipped."""
+        """Parse the first answers as a trial, and tally the good and the bad in `skipped`.
+
+        The trial stops as soon as most of the answers seen so far are good.
+        """
         intake = Intake(kind)
         for batch in self.batches(kind.settings):
             for part in batch.slices():
@@ -214,7 +223,7 @@ class Source:
                     return
 
     def unparsed(self, settings: Settings, notes: Notes) -> Iterator[RowBatch]:
-        """Yield the records that count, with their cells as the file has them."""
+        """Yield batches of records, without placeholders, and with their cells not yet parsed."""
         return self._unparsed(self._plan, settings, notes)
 
     def _parsed(self, settings: Settings) -> Iterator[RecordBatch]:
@@ -256,7 +265,10 @@ class Source:
         return found
 
     def _check_is_gold(self, settings: Settings) -> None:
-        """Refuse a file of answers, where the last annotator's would become the truth."""
+        """Raise InputError if a gold or truth file holds the answers of annotators who disagree.
+
+        Otherwise the last annotator's answer on each item would silently become the truth.
+        """
         found = None
         if items := items_in_conflict(self.unparsed(settings, Notes())):
             with suppress(InputError):  # it names no annotators, so these are corrections
@@ -282,7 +294,7 @@ class Source:
             notes.used.add("keep_empty")
 
     def _cells(self, settings: Settings, *fields: str) -> Iterator[object]:
-        """Yield the distinct cells of each batch, unparsed."""
+        """Yield the unparsed cells of these fields, with duplicates removed within each batch."""
         for batch in self.unparsed(settings, Notes()):
             for field in fields:
                 yield from batch.encoded(field).compact().distinct

@@ -50,7 +50,10 @@ class Rows(NamedTuple):
 
 
 def joined(tables: Mapping[str | None, Rows]) -> Rows:
-    """Join the questions' tables, under a column that names each. A lone one is named None."""
+    """Concatenate the tables of several questions, and add a `question` column.
+
+    A file with a single question has its table under the key None, and gets no such column.
+    """
     if None in tables:
         return tables[None]
     names = dict.fromkeys(chain(["question"], *(table.columns for table in tables.values())))
@@ -66,7 +69,10 @@ def format_for_name(name: str) -> Format:
 
 
 def columns_for(columns: Sequence[str], *kinds: str) -> list[str]:
-    """Return a table's columns, with those that these kinds add to estimates or to answers."""
+    """Return an output table's columns, with the extra columns that these kinds need.
+
+    For example, `pairwise` answers have `left` and `right` in place of `item`.
+    """
     built_in = [find_kind(name) for name in kinds if name in KINDS]
     names = [*columns]
     if "estimate" in names:
@@ -88,10 +94,10 @@ def encode(
     kind: str = "",
     on_escape: Callable[[str], object] = len,
 ) -> Iterator[bytes]:
-    """Encode rows as chunks of bytes. A format that cannot hold them raises at once.
+    """Encode rows as chunks of bytes. Raises SettingsError at once if the format is unsuitable.
 
-    Tables get the named columns, and JSON Lines gets every field. `on_escape` is called with each
-    text that CSV has to change.
+    CSV and Parquet get the named columns, and JSON Lines gets every field. `on_escape` is called
+    with each text that CSV has to escape, so that no spreadsheet runs it as a formula.
     """
     return encode_chunks(in_chunks(rows), columns, output_format, kind, on_escape)
 

@@ -1,4 +1,10 @@
-"""Boxes, keypoints and masks as a COCO data set, with an image for each item."""
+"""Writes estimated boxes, keypoints and masks as a COCO data set, with an image for each item.
+
+The item is the image's `file_name`, and the confidence is each object's `score`. Labels become
+categories in order of name, and keypoints are named by their numbers. An image's size comes from
+the item's metadata, or from its mask. Boxes in shares of the picture are refused, since COCO needs
+pixels.
+"""
 
 import json
 import tempfile

@@ -1,4 +1,8 @@
-"""CSV in which no text can run as a formula."""
+"""Writes CSV, escaping any text that a spreadsheet would run as a formula.
+
+Lists and objects are written as JSON. Numbers are rounded to nine decimals, except estimates,
+values, suggestions and errors, which are in the user's own units.
+"""
 
 import csv
 import json
@@ -26,7 +30,7 @@ def encode(
     columns: Sequence[str],
     on_escape: Callable[[str], object],
 ) -> Iterator[bytes]:
-    """`on_escape` is called with each text that has to be changed."""
+    """Encode chunks of rows as CSV. `on_escape` is called with each text that has to be escaped."""
 
     def cell(value: object, is_rounded: bool) -> str:
         if isinstance(value, str):

@@ -1,6 +1,9 @@
-"""Estimates as Label Studio's tasks, each with a prediction.
+"""Writes estimates as Label Studio tasks to import, each with the estimate as a prediction.
 
-A row may have a `task`, as its file gave it, and a `kind`; otherwise its `metadata` is used.
+A row may have a `task`, which is the item as its file described it, and otherwise the row's
+`metadata` is used. A row's own `kind` overrides the table's. For a Label Studio export, each result
+answers the original control in that control's type, so a mask becomes brush strokes or polygons.
+Every built-in kind but `vector` and `pairwise` can be written.
 """
 
 import json
@@ -77,7 +80,7 @@ def _tasks(rows: Iterable[Mapping[str, Any]], kind: str) -> Iterable[dict[str, A
 
 
 def _data(item: str, task: ShownItem) -> dict[str, Any]:
-    """Return a platform's own fields, and the text and picture under their usual names."""
+    """Return a task's `data`: the item's id, text and image, and any fields from its platform."""
     shown = task.metadata()
     usual = {"item": item, "text": shown.get("text"), "image": shown.get("image_url")}
     own = task.data if task.is_from_platform else {}

@@ -1,4 +1,4 @@
-"""Parquet. Probabilities are a map of numbers; other lists and objects are JSON, as in CSV."""
+"""Writes Parquet. Probabilities are a map of numbers, and other lists and objects are JSON text."""
 
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence

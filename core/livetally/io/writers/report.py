@@ -1,4 +1,8 @@
-"""One self-contained HTML page on a batch's results."""
+"""Writes a report on a batch's results, as one HTML page that needs no other file.
+
+The page shows agreement, confidence, the least sure items, flags, annotators and any totals. It
+also records the version, the method, the options and each input's SHA-256.
+"""
 
 import heapq
 import html
@@ -24,7 +28,7 @@ _BINS = np.linspace(0, 1, 11)
 
 
 class Section(NamedTuple):
-    """What the page says of one question."""
+    """The figures that the HTML report shows for one question."""
 
     question: str | None
     settings: Mapping[str, Any]
@@ -91,7 +95,11 @@ class Section(NamedTuple):
 def encode(
     sections: Sequence[Section], hashes: Mapping[str, str], options: Mapping[str, Any]
 ) -> bytes:
-    """`hashes` has each input's SHA-256, and `options` are those that the settings do not show."""
+    """Render the report as an HTML page, with a section for each question.
+
+    `hashes` has each input file's SHA-256. `options` has the command's options that are not among
+    the sections' settings.
+    """
     import jinja2
 
     environment = jinja2.Environment(
