@@ -18,30 +18,62 @@ router = APIRouter(tags=["audits"])
 
 
 class AuditRequest(BaseModel):
+    """The audit to draw."""
+
     model_config = ConfigDict(extra="forbid")
 
-    size: int = Field(ge=1, le=limits.AUDITED_ITEMS, description="With those already audited.")
-    seed: int = Field(0, ge=0, lt=2**63, description="Keep it the same, to top an audit up.")
+    size: int = Field(
+        ge=1,
+        le=limits.AUDITED_ITEMS,
+        description="The size of the whole audit, including any items that are already audited.",
+    )
+    seed: int = Field(
+        0,
+        ge=0,
+        lt=2**63,
+        description="The seed of the draw. To enlarge an audit, keep the seed and raise `size`.",
+    )
 
 
 class Audit(BaseModel):
-    items: list[str] = Field(description="Those that still need a true value, in random order.")
-    size: int = Field(description="It is less than was asked if the project has too few items.")
-    audited: int
+    """The items that were drawn for an audit."""
+
+    items: list[str] = Field(
+        description="The drawn items that still need a true value, in random order."
+    )
+    size: int = Field(
+        description="The size of the whole audit. It is less than was asked if the project has "
+        "too few items."
+    )
+    audited: int = Field(description="The number of items that are already audited.")
 
 
 class Total(BaseModel):
-    measure: str = Field(description="Such as accuracy, settled_accuracy, share:cat or mean.")
-    group: str | None = Field(description="Null for all the items.")
-    value: float
-    low: float | None = Field(description="Its 95% interval, given two audited items or more.")
-    high: float | None
-    n: int = Field(description="The audited items that it rests on.")
-    more: int | None = Field(None, description="With `width`: how many more to audit.")
+    """One figure for the whole project or for a group of items, corrected by the audit."""
+
+    measure: str = Field(
+        description="What is measured: `accuracy` or `similarity`, the same for settled items as "
+        "`settled_accuracy` or `settled_similarity`, a class's share as `share:CLASS`, or a "
+        "number's `mean`."
+    )
+    group: str | None = Field(description="The group of items, or null for all items.")
+    value: float = Field(description="The estimate of the measure.")
+    low: float | None = Field(
+        description="The lower end of the 95% interval. It is null with fewer than two audited "
+        "items."
+    )
+    high: float | None = Field(description="The upper end of the 95% interval.")
+    n: int = Field(description="The number of audited items that the figure rests on.")
+    more: int | None = Field(
+        None,
+        description="With `width`, about how many more items to audit for an interval that wide.",
+    )
 
 
 class Totals(BaseModel):
-    totals: list[Total]
+    """A project's totals. See docs/reference/audits.md."""
+
+    totals: list[Total] = Field(description="A row for each measure and group.")
     notes: list[str] = Field(description="What the figures cannot show, in plain words.")
 
 
@@ -49,9 +81,11 @@ class Totals(BaseModel):
 async def draw_audit(
     project: str, wanted: AuditRequest, service: TheService, request: Request
 ) -> Response:
-    """Draw items at random. Answer each with `{"item", "audit": true, "value"}`.
+    """Draw items at random for an audit.
 
-    The same items give the same draw, and a larger size adds to it."""
+    Answer each with the record `{"item": …, "audit": true, "value": …}`. The same items and seed
+    give the same draw, and a larger size adds to it.
+    """
     kind = (await run_in_threadpool(service.projects.get, project)).model.kind
     check_can_audit(compares=kind.compares)
     await ready_for_job(request, project, "export its annotations, and run livetally sample")
@@ -64,9 +98,11 @@ async def get_audit(
     project: str,
     service: TheService,
     request: Request,
-    seed: Annotated[int, Query(ge=0, lt=2**63, description="The one that it was drawn with.")] = 0,
+    seed: Annotated[
+        int, Query(ge=0, lt=2**63, description="The seed that the audit was drawn with.")
+    ] = 0,
 ) -> Any:
-    """The items that the last draw still needs values for. It changes nothing."""
+    """List the items of the last draw that still need a true value. It changes nothing."""
     stored = await run_in_threadpool(service.projects.get, project, fresh=True)
     check_can_audit(compares=stored.model.kind.compares)
     if not stored.audit_size:  # nothing was drawn, so there is no need to read every item
@@ -82,13 +118,27 @@ async def get_totals(
     project: str,
     service: TheService,
     request: Request,
-    by: Annotated[str | None, Query(description="A field of the metadata, or `week`.")] = None,
-    compare: Annotated[tuple[str, ...], Query(description="Two groups, to subtract.")] = (),
-    width: Annotated[float | None, Query(gt=0, description="The width that is wanted.")] = None,
+    by: Annotated[
+        str | None,
+        Query(
+            description="Add rows for each value of this field of the metadata. `week` groups "
+            "items by the ISO week of their first answer."
+        ),
+    ] = None,
+    compare: Annotated[
+        tuple[str, ...],
+        Query(description="Two groups of `by`. Adds rows for the first minus the second."),
+    ] = (),
+    width: Annotated[
+        float | None,
+        Query(gt=0, description="The width of interval that you want. Adds `more` to each row."),
+    ] = None,
 ) -> Response:
-    """Accuracy, and each class's share or a number's mean, with 95% intervals from the audit.
+    """Estimate accuracy, and each class's share or a number's mean, with intervals from the audit.
 
-    It runs the batch on every answer that was sent before it, so it takes seconds."""
+    It runs the batch on every answer that was sent, so it takes seconds, and is refused past 10
+    million answers.
+    """
     await ready_for_job(request, project, "export its annotations, and run livetally totals")
     job = partial(totals_as_json, service.config, project, Question(by, compare, width))
     return await json_of_job(request, "working out the totals", job)

@@ -34,18 +34,26 @@ router = APIRouter(tags=["items"])
 
 _ONE = "/{project}/items/{item:any_text}"
 _CATCH_UP_SECONDS = 2.0
-_LOGGED: dict[int | str, dict[str, Any]] = {202: {"description": "Durable, but not yet counted."}}
+_LOGGED: dict[int | str, dict[str, Any]] = {
+    202: {"description": "The change is stored, but was not counted within 25 s."}
+}
 
 
 class GoldPair(BaseModel):
-    left: str
-    right: str
-    context: str = ""
-    value: str = Field(description="The id that wins, or `tie`.")
+    """A comparison whose winner is known."""
+
+    left: str = Field(description="The left competitor.")
+    right: str = Field(description="The right competitor.")
+    context: str = Field(
+        "", description="What the two are compared on, if the comparison has a context."
+    )
+    value: str = Field(description="The id of the competitor that wins, or `tie`.")
 
 
 class GoldPairs(BaseModel):
-    pairs: list[GoldPair]
+    """The list of a pairwise project's comparisons that have gold."""
+
+    pairs: list[GoldPair] = Field(description="The comparisons whose winner is known.")
 
 
 @router.get("/{project}/items", response_model=schemas.ItemPage, response_model_exclude_unset=True)
@@ -58,20 +66,43 @@ async def list_items(
     cursor: Cursor = "",
     order: Annotated[
         Literal["id", "confidence", "score"] | None,
-        Query(description="By default, id. A pairwise project's by score is its leaderboard."),
+        Query(
+            description="The order of the items, which is `id` by default. `confidence` lists "
+            "the least sure first. `score` lists a pairwise project's best 10,000 competitors, "
+            "best first."
+        ),
     ] = None,
     state: Annotated[
         listing.StateFilter | None,
-        Query(description="Only these, least sure first."),
+        Query(description="Keep only the items in this state, and list the least sure first."),
     ] = None,
-    prefix: Annotated[str, Query(description="Only ids that start with this, by id.")] = "",
-    search: Annotated[str, Query(description="Only ids that hold this in any case, by id.")] = "",
-    answered: Annotated[bool, Query(description="By confidence: only those above 0.")] = False,
+    prefix: Annotated[
+        str,
+        Query(description="Keep only the ids that start with this text. The order must be by id."),
+    ] = "",
+    search: Annotated[
+        str,
+        Query(
+            description="Keep only the ids that contain this text, ignoring case. The order must "
+            "be by id. One page looks at up to 200,000 ids."
+        ),
+    ] = "",
+    answered: Annotated[
+        bool,
+        Query(
+            description="With `order=confidence` or `state`, leave out the items whose "
+            "confidence is 0."
+        ),
+    ] = False,
     contested: Annotated[
-        bool, Query(description="Only those whose features oppose their answers, least sure first.")
+        bool,
+        Query(
+            description="Keep only the items whose features are against their answers, and so "
+            "whose labels are likely wrong. It lists the least sure first."
+        ),
     ] = False,
 ) -> Any:
-    """A page of items."""
+    """List the items' states, by id or in another order."""
     by_confidence = bool(state) or order == "confidence"
     if by_confidence and (prefix or search or order == "id"):
         raise InputError("items of one state come by confidence, and those with a prefix by id")
@@ -110,12 +141,25 @@ async def get_item(
     item: str,
     service: TheService,
     request: Request,
-    answers: Annotated[bool, Query(description="Add its answers and their weights.")] = False,
-    effects: Annotated[bool, Query(description="Add those, with flags and effects.")] = False,
+    answers: Annotated[
+        bool, Query(description="Also list the item's answers, with their weights.")
+    ] = False,
+    effects: Annotated[
+        bool,
+        Query(
+            description="Also list the item's answers, each with its annotator's flag and its "
+            "effect on the estimate."
+        ),
+    ] = False,
     wait: Annotated[
-        bool, Query(description="First wait up to 2 s until all that was sent is counted.")
+        bool, Query(description="First wait, for up to 2 s, until all that was sent is counted.")
     ] = False,
 ) -> Any:
+    """Give one item's state.
+
+    It answers 404 if the item has no answer in force, gold or metadata.
+    """
+
     def read() -> dict[str, Any]:
         name = item.strip()
         with service.reading(project) as opened:
@@ -139,7 +183,7 @@ async def get_item(
 async def put_item(
     project: str, item: str, body: schemas.ItemRegistration, service: TheService, request: Request
 ) -> Any:
-    """Register an item, so that it can be asked, or replace its metadata or its features."""
+    """Register an item so that it can be handed out, or replace its metadata or its features."""
     record: dict[str, Any] = {"item": item, "metadata": body.metadata, "options": body.options}
     if body.features is not None:
         record["features"] = body.features
@@ -159,9 +203,15 @@ async def delete_item(
     service: TheService,
     request: Request,
     token: TheToken,
-    erase: Annotated[bool, Query(description="Also erase it from the log. Needs admin.")] = False,
+    erase: Annotated[
+        bool,
+        Query(
+            description="Also erase the item from the log. This needs the scope `admin`, and "
+            "answers 202."
+        ),
+    ] = False,
 ) -> Response:
-    """Remove an item with its answers, gold and metadata. A newer record brings it back."""
+    """Delete an item with its answers, gold and metadata. A newer record brings it back."""
     if erase and not token.allows("admin", project):
         raise HTTPException(403, "erasing needs a token with the scope admin on this project")
     # Even an item that is to be erased is deleted first, so that subscribers hear that it has gone.
@@ -175,16 +225,21 @@ async def delete_item(
 @router.get("/{project}/next", response_model=NextItems, response_model_exclude_unset=True)
 async def get_next(
     project: str,
-    annotator: str,
+    annotator: Annotated[str, Query(description="The annotator's id.")],
     request: Request,
     response: Response,
-    limit: Annotated[int, Query(ge=1, le=1000)] = 1,
-    gold: Annotated[int, Query(ge=0, description="How many of them should be gold items.")] = 0,
+    limit: Annotated[
+        int, Query(ge=1, le=1000, description="The greatest number of items to hand out.")
+    ] = 1,
+    gold: Annotated[
+        int, Query(ge=0, description="The greatest number of gold items to mix in among them.")
+    ] = 0,
 ) -> Any:
-    """The open items that this annotator should answer next, best first.
+    """Hand out the open items that an annotator should answer next, best first.
 
-    None is one that they have answered, and items that others were just given come last. In a
-    pairwise project they are pairs. The project's rules may allow fewer, or only a test's.
+    The annotator never gets an item that they have answered, and items that were just handed to
+    others come last. A pairwise project hands out pairs. The project's rules may allow fewer items,
+    or only those of the entry test. See docs/reference/decisions.md.
     """
     name = parse_id(annotator, "annotator")
     # Their last answer may be acknowledged but not yet counted.
@@ -198,9 +253,15 @@ async def get_chances(
     project: str,
     service: TheService,
     request: Request,
-    item: Annotated[list[str], Query(max_length=100, description="By default, the best 20.")] = [],  # noqa: B006
+    item: Annotated[
+        list[str],
+        Query(
+            max_length=100,
+            description="A competitor to include, up to 100. By default, the best 20 are.",
+        ),
+    ] = [],  # noqa: B006
 ) -> Any:
-    """For a pairwise project: the chance that each of some competitors beats each other."""
+    """Give the chance that each of some competitors beats each other, in a pairwise project."""
 
     def read() -> dict[str, Any]:
         with service.reading(project) as opened:
@@ -214,9 +275,9 @@ async def list_gold_pairs(
     project: str,
     service: TheService,
     request: Request,
-    item: Annotated[str, Query(description="Only those of this competitor.")] = "",
+    item: Annotated[str, Query(description="Keep only this competitor's comparisons.")] = "",
 ) -> Any:
-    """For a pairwise project: the comparisons whose winner is known, up to 1,000."""
+    """List up to 1,000 comparisons whose winner is known, in a pairwise project."""
 
     def read() -> dict[str, Any]:
         with service.reading(project) as opened:
