@@ -48,12 +48,15 @@ _BANDS_OF = {
 
 
 def is_in(state: str | None, item: State) -> bool:
-    """Return whether an item is in the state, if one is given. The gold are among the settled."""
+    """Return whether an item is in `state`, where None matches all. Gold counts as settled too."""
     return state in (None, item["state"]) or (state == "gold" and "gold" in item)
 
 
 def items_where(where: Where, read: Callable[[int, str], Page], limit: int, cursor: str) -> Page:
-    """Fill a page from a list's items that meet the conditions. It ends early after many reads."""
+    """Return a page of the items from `read` whose metadata meets the conditions in `where`.
+
+    The page may come back short, with a cursor, after many reads.
+    """
     found, size, following = list[State](), 0, cursor
     for _ in range(_MOST_CHUNKS if where else 1):
         check_wanted()
@@ -73,7 +76,10 @@ def items_by_id(opened: OpenProject, limit: int, cursor: str, prefix: str = "") 
 
 
 def items_holding(opened: OpenProject, limit: int, cursor: str, prefix: str, search: str) -> Page:
-    """List the items whose ids hold some text. A page ends early once it has looked at many."""
+    """Return a page of the items whose ids contain `search`, ignoring case.
+
+    The page may come back short, with a cursor, after looking at many ids.
+    """
     ids = chain.from_iterable(opened.items.ids(_after(cursor), _IDS_AT_ONCE, prefix, absent=False))
     sought, found, last = search.casefold(), list[str](), None
     for seen, name in enumerate(ids, 1):
@@ -93,7 +99,10 @@ def items_holding(opened: OpenProject, limit: int, cursor: str, prefix: str, sea
 def items_by_confidence(
     opened: OpenProject, state: str | None, limit: int, cursor: str, answered: bool = False
 ) -> Page:
-    """List the least sure first. The cursor is a place in that order, not a count."""
+    """Return a page of items, least confident first.
+
+    The cursor is the last item's confidence and id, so paging survives changes to other items.
+    """
     parts = re.fullmatch(r"([01](?:\.[0-9]{1,60})?)_(.*)", cursor)
     if cursor and not parts:
         raise _bad_cursor(cursor)
@@ -107,7 +116,10 @@ def items_by_confidence(
 
 
 def contested_items(opened: OpenProject, limit: int, cursor: str) -> Page:
-    """List the last resync's contested items that still are so. The cursor is a count."""
+    """Return a page of the items whose answers their features contradict.
+
+    They are those that the last resync found, if they are still contested. The cursor is an offset.
+    """
     if not re.fullmatch(r"[0-9]{0,9}", cursor):
         raise _bad_cursor(cursor)
     content, start = read_content(opened.store.connection, opened.store.keys), int(cursor or 0)
@@ -135,7 +147,10 @@ def items_by_score(opened: OpenProject, limit: int, cursor: str) -> Page:
 
 
 def chances(opened: OpenProject, names: Sequence[str]) -> list[dict[str, Any]]:
-    """List the chances between these competitors or, if there are none, between the best."""
+    """List the chance that each of these competitors beats each other one.
+
+    With no `names`, the 20 best competitors are compared.
+    """
     if not names or not opened.model.kind.compares:
         states = items_by_score(opened, _BEST, "").states
     else:
@@ -155,9 +170,10 @@ def annotations(
     state: str | None = None,
     where: Where = (),
 ) -> Page:
-    """List the records that would bring the items back, banned annotators' answers included.
+    """Return a page of the records from which the items could be rebuilt.
 
-    A page ends early, maybe empty, once it has looked at many items.
+    Banned annotators' answers are included. The page may come back short or empty, with a cursor,
+    after looking at many items.
     """
 
     def records_of(name: str, item: Item) -> list[State]:
@@ -180,7 +196,7 @@ def annotations(
 
 
 def everything_stored(opened: OpenProject, cursor: str) -> Page:
-    """List what `annotations` does, and the skips, retractions and deletions too."""
+    """Return a page of all the project's records, including skips, retractions and deletions."""
 
     def records_of(name: str, item: Item) -> list[State]:
         edits = chain(item.removals(name), item.edits(name))
@@ -198,7 +214,10 @@ def retractions_by_id(opened: OpenProject, cursor: str) -> Page:
 
 
 def annotator_states(opened: OpenProject, names: Sequence[str]) -> list[State]:
-    """Read those with an answer in force or a ban. A ban shows at once, before its resync."""
+    """Read these annotators' states, leaving out any who have no answer in force and no ban.
+
+    A ban shows at once, without waiting for the resync that applies it.
+    """
     found = {state["annotator"]: state for state in opened.annotators.states(names)}
     bans = opened.project.bans
     return [
@@ -252,7 +271,10 @@ def with_pauses(opened: OpenProject, states: Iterable[State]) -> list[State]:
 def _sorted_names(
     opened: OpenProject, names: list[str], order: AnnotatorOrder, descending: bool
 ) -> Iterator[str]:
-    """Put annotators in order: a few by reading their states, and many by the order's index."""
+    """Yield these annotators' ids in the given order.
+
+    A short list is sorted by reading their states, and a long one by scanning Redis's sorted set.
+    """
     if len(names) <= MOST_MATCHES:
         states = annotator_states(opened, names)
         states.sort(key=itemgetter("annotator" if order == "id" else order), reverse=descending)
@@ -293,9 +315,10 @@ def _unseen(opened: OpenProject, name: str) -> State:
 
 
 def _is_quicker_to_scan(opened: OpenProject, annotator: str, limit: int) -> bool:
-    """Whether the annotator answered so many items that a scan fills a page before the index could.
+    """Return whether a scan of all items finds a page of an annotator's answers sooner.
 
-    The index is not in order of id, so every page would read and sort all of the annotator's part.
+    The alternative is the index of the items that they answered. That index is not in order of id,
+    so every page would read and sort all of the annotator's entries.
     """
     answers = sum(state["n"] for state in opened.annotators.states([annotator]))
     scanned = limit * opened.items.count() / max(answers, 1)
@@ -314,7 +337,7 @@ def _page_of_records(
 
 
 def _states(opened: OpenProject, names: list[str]) -> tuple[list[State], int]:
-    """Read these items' states until a page is full. Also returns how many names that covers."""
+    """Read these items' states until a page's bytes are used. Also returns how many were read."""
 
     def shown(name: str, item: Item) -> list[State]:
         return [item.state(name)] if item.exists and not is_pair(name) else []

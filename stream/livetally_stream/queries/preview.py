@@ -1,4 +1,4 @@
-"""How an upload would read a file, in a form that a job's process can return."""
+"""Previews how an upload would read a file, as JSON, for running in a separate process."""
 
 import json
 from collections.abc import Callable, Sequence
