@@ -1,6 +1,7 @@
 """Lenient JSON decoding, with limits on depth and size."""
 
 import json
+import re
 from typing import Any
 
 import msgspec
@@ -9,6 +10,27 @@ import numpy as np
 from livetally.errors import InputError
 
 MAX_DEPTH = 32
+# How the `json` module's messages start, and what they mean.
+_SYNTAX_FAULTS = {
+    "Expecting ','": "a comma or a closing bracket is missing, or a quote in a text is not escaped",
+    "Expecting ':'": "a colon is missing after a key",
+    "Expecting property": "a key in double quotes should come here; look for a spare comma too",
+    "Expecting value": "a value should come here, such as a number or a text in double quotes",
+    "Illegal trailing comma": "there is a spare comma before a closing bracket",
+    "Unterminated string": "a quote opens here and never closes",
+    "Invalid control": "a text has a line break or a tab that is not escaped, or no closing quote",
+    "Invalid \\": "a backslash in a text must be doubled, unless it starts an escape",
+    "Extra data": "more text follows the end of the value",
+}
+# msgspec's names of types.
+_TYPES = {
+    "array": "a list",
+    "object": "an object",
+    "str": "text",
+    "int": "a whole number",
+    "float": "a number",
+    "bool": "true or false",
+}
 
 
 class UndecodableError(InputError):
@@ -26,13 +48,43 @@ def decode_json(text: str) -> object:
             return msgspec.json.decode(text)
         except ValueError:
             # The lenient parser lets NaN and broken Unicode through, to fail in one record only.
-            return json.loads(text)
+            return json.loads(text.rstrip("\r\n"))
     except json.JSONDecodeError as error:
         line = f"line {error.lineno}, " if "\n" in text.strip() else ""
-        cause = f"not valid JSON: {error.msg} ({line}column {error.colno})"
+        cause = f"not valid JSON: {syntax_fault(error)} ({line}column {error.colno})"
     except (RecursionError, ValueError):
         cause = "not usable JSON: it nests too deeply or holds a huge number"
     return UndecodableError(cause, text.encode(errors="backslashreplace"))
+
+
+def syntax_fault(error: json.JSONDecodeError) -> str:
+    """Say in plain words what is wrong with some JSON, without quoting any of it."""
+    if error.pos >= len(error.doc.rstrip()):
+        return "it ends too soon, so it may have been cut short"
+    plain = (words for start, words in _SYNTAX_FAULTS.items() if error.msg.startswith(start))
+    return next(plain, error.msg)
+
+
+def shape_fault(error: Exception) -> str:
+    """Reword msgspec's error about JSON of the wrong shape, and say where the fault is.
+
+    >>> shape_fault(ValueError("Expected `array | null`, got `str` - at `$.result[0].points`"))
+    "'points' of entry 1 of 'result' must be a list, not text"
+    """
+    cause, _, path = str(error).partition(" - at `$")
+    steps = [
+        f"'{key}'" if key else f"entry {int(index) + 1}" if index else "an entry"
+        for key, index in re.findall(r"\.(\w+)|\[(?:(\d+)|\.\.\.)\]", path)
+    ]
+    place = " of ".join(reversed(steps)) or "it"
+    if found := re.fullmatch(r"Object missing required field `(.+)`", cause):
+        return f"{place} has no '{found[1]}'"
+    if found := re.fullmatch(r"Expected `array` of length (\d+)(, got \d+)?", cause):
+        return f"{place} must have {found[1]} entries{(found[2] or '').replace('got', 'not')}"
+    if found := re.fullmatch(r"Expected `(.+)`, got `(.+)`", cause):
+        wanted = " or ".join(_TYPES.get(it, it) for it in found[1].split(" | ") if it != "null")
+        return f"{place} must be {wanted}, not {_TYPES.get(found[2], found[2])}"
+    return f"in {place}: {cause}" if steps else cause
 
 
 def is_too_deep(value: object) -> bool:

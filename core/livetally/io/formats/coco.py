@@ -8,6 +8,7 @@ import msgspec
 
 from livetally.errors import InputError
 from livetally.io.cells.drawings import Drawing, DrawnShape, from_corners
+from livetally.records.decoding import shape_fault
 
 
 class _Image(msgspec.Struct):
@@ -44,7 +45,7 @@ def records(document: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     try:
         file = msgspec.convert(document, _File, strict=False)
     except msgspec.ValidationError as error:
-        raise InputError(f"not a usable COCO file: {error}") from None
+        raise InputError(f"not a usable COCO file: {shape_fault(error)}") from None
     labels = {category.id: category.name for category in file.categories}
     marks: dict[int | str, list[DrawnShape]] = defaultdict(list)
     landmarks: list[str] = []

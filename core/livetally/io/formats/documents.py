@@ -15,7 +15,7 @@ from livetally.io.column_names import is_name_for
 from livetally.io.formats import coco
 from livetally.io.formats.base import Contents, Header
 from livetally.io.options import Notes
-from livetally.records.decoding import decode_json
+from livetally.records.decoding import decode_json, syntax_fault
 
 _TOP, _RUN = 2**20, 2**14
 _READ_WHOLE = 2**25  # characters; that is several times quicker than streaming
@@ -98,7 +98,7 @@ def _decoded(text: str) -> Iterator[Any]:
             value, at = decode(text, space.end())
         except json.JSONDecodeError as error:
             place = f"line {error.lineno}, column {error.colno}"
-            raise InputError(f"{place}: not valid JSON: {error.msg}") from None
+            raise InputError(f"{place}: not valid JSON: {syntax_fault(error)}") from None
         except (RecursionError, ValueError):
             raise InputError(
                 "not usable JSON: it nests too deeply or holds a huge number"

@@ -13,7 +13,7 @@ from livetally.io.options import Notes, ReadOptions
 from livetally.io.record_batch import joined_id
 from livetally.io.tasks import QuestionTag
 from livetally.memo import Memo
-from livetally.records.decoding import decode_json
+from livetally.records.decoding import decode_json, shape_fault
 
 T = TypeVar("T")
 
@@ -105,7 +105,7 @@ def convert_json(value: object, shape: type[T], what: str) -> T:
     try:
         return msgspec.convert(found, shape, strict=False)
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{what} is not as expected: {error}") from None
+        raise InputError(f"{what} is not as expected: {shape_fault(error)}") from None
 
 
 def result_or_error(read: Callable[..., object], *arguments: Any) -> object:
