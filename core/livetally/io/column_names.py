@@ -119,7 +119,10 @@ def names_questions(name: str) -> bool:
 
 
 def column_named(name: str, header: Iterable[str]) -> str | None:
-    """Find the column that an option names: as it is spelled, or else by its key."""
+    """Find the column with this name, preferring an exact match to one that ignores case.
+
+    Punctuation is ignored along with case.
+    """
     exact = [it for it in header if it.strip() == name.strip()]
     return next(iter(exact or [it for it in header if column_key(it) == column_key(name)]), None)
 

@@ -53,7 +53,10 @@ class ReadOptions:
     point: tuple[str, ...] = ()
 
     def for_companion(self) -> Self:
-        """Return the options for a gold or truth file, which may be in another format."""
+        """Return the options for reading a gold or truth file that goes with the answers.
+
+        Options about the layout and the format are reset, since that file may differ in both.
+        """
         table = replace(self, wide=False, raters_in_rows=False, counts=False, answered_by=None)
         return replace(
             table, no_header=False, separator=None, unquoted=False, encoding=None, sheet=None

@@ -175,7 +175,7 @@ def _parsed_cells(
             return error
 
     def suggestion(cell: object, left: object = None) -> object:
-        """Parse a suggested value. A bad cell is left unparsed, and later only causes a warning."""
+        """Parse a suggested value. A bad cell is left unparsed, and later causes a warning."""
         return cell if isinstance(found := value(cell, left), InputError) else found
 
     parsed = {}

@@ -1,4 +1,4 @@
-"""What a file says of its items, besides their answers."""
+"""Extracts an item's text, picture and other descriptive fields from a file's row."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence

@@ -53,7 +53,7 @@ class Choices(NamedTuple):
 
 
 class Timeline(list[Any]):
-    """Stretches of a recording, which are segments even if their ends are whole numbers."""
+    """A list of time ranges in a recording. This type marks them as segments, not text spans."""
 
 
 class Ranked(NamedTuple):

@@ -50,7 +50,7 @@ _WORDS_IN_A_LABEL = 3
 
 
 def is_summary(name: str) -> bool:
-    """Return whether a column is named as a summary or a description, like `majority` or `text`."""
+    """Return whether a column is named as a summary or description, like `majority` or `text`."""
     return bool(_SUMMARIES.fullmatch(column_key(name)) or _OF_A_QUIZ.fullmatch(name))
 
 
@@ -128,7 +128,7 @@ def measure_different_things(names: Sequence[str], sample: Sequence[Row]) -> boo
 
 
 def _as_numbers(names: Sequence[str], sample: Sequence[Row]) -> Floats | None:
-    """Return a matrix of the rows with numbers in all these columns, or None if half lack some."""
+    """Return a matrix of the rows with numbers in all these columns, or None unless most do."""
     cells = np.array([[bare_number(row.get(it)) for it in names] for row in sample], float, ndmin=2)
     is_whole = np.isfinite(cells).all(axis=1)
     return cells[is_whole] if 2 * is_whole.sum() > len(cells) else None

@@ -63,7 +63,7 @@ class Shape(NamedTuple):
         return contents.reshaped(self.rows)._replace(header=None)
 
     def of(self, table: Table) -> Table:
-        """Return the table as it is after the reshaping."""
+        """Return the `Table` that results from applying this shape to `table`'s sampled rows."""
         sample = Contents(None, enumerate(table.top.sample), table.top.unit)
         top = Top.of(self.applied(sample))._replace(has_header=True)
         return table._replace(top=top, options=replace(table.options, **self.options))

@@ -212,7 +212,7 @@ class ExportReader:
 
 
 def _with_equal_choices_joined(batch: RowBatch) -> RowBatch:
-    """Dictionary-encode the values if they are choices, so that each is parsed only once."""
+    """Merge equal `Choices` in the value columns, so that each distinct answer is parsed once."""
     columns = {**batch.columns}
     for field in _VALUES:
         values = columns.get(field, ())

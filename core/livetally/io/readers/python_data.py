@@ -125,7 +125,7 @@ class TableType(NamedTuple):
 
 @contextmanager
 def flags_as_arguments() -> Iterator[None]:
-    """Rewrite the command's flags in an error's message as Python's arguments."""
+    """Reword errors raised in the block, so that `--item-column` reads as `item_column=`."""
     try:
         yield
     except (InputError, SettingsError) as error:

@@ -13,7 +13,11 @@ from livetally.settings.starting import by_annotator
 
 
 def read_starting_qualities(path: Path) -> dict[str, Any]:
-    """Read the columns annotator, quality and either worth or n. Any bad row is an error."""
+    """Read each annotator's starting quality from a table. Any bad row raises InputError.
+
+    The columns are `annotator` and `quality`, with `worth` or `n` for how many answers the quality
+    counts as.
+    """
     found: dict[str, Any] = {}
     with FileContainer(path, ReadOptions(), _is_header).open(Notes()) as table:
         if table.header and not _is_header(table.header):
