@@ -199,3 +199,23 @@ def test_a_preview_lists_an_ordinal_files_classes_and_stores_nothing(
     assert (found["accepted"], found["faults"]) == (2, ["line 4: value is missing"])
     assert any("put them in order" in note for note in found["notes"]) == asks
     assert api.get(f"/v1/projects/{project}").status_code == 404
+
+
+def label_studio_tasks(**data):
+    answers = [annotation(1, 1, CAT), annotation(2, 2, DOG)]
+    return json.dumps([{"id": n, "data": data, "annotations": answers} for n in (1, 2)])
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "item,annotator,value,text,Patient\n1,ann,cat,hi,Jo\n1,bob,dog,hi,Jo\n2,ann,dog,hi,Al\n",
+        "item,text,Patient,ann,bob,cyd\n1,hi,Jo,cat,dog,cat\n2,hi,Al,dog,dog,cat\n",
+        label_studio_tasks(text="hi", Patient="Jo"),
+    ],
+    ids=["long", "wide", "export"],
+)
+def test_an_ignored_column_stays_out_of_the_metadata(cli, url, client, pets, file, content):
+    options = ["--ignore-column", "patient", "--url", url, "--project", pets, "--wait"]
+    cli("send", file(content), *options)
+    assert [it["metadata"] for it in client.items(pets)] == [{"text": "hi"}] * 2

@@ -18,6 +18,7 @@ from livetally.io.cells.values import SINGLE_LABELS, CellParser
 from livetally.io.checks.gold import disagreement, items_in_conflict
 from livetally.io.checks.non_answers import Answered, without_unreached
 from livetally.io.checks.values import check_corners, check_not_garbled
+from livetally.io.column_names import column_key
 from livetally.io.formats import FileContainer
 from livetally.io.formats.backup import Heading
 from livetally.io.formats.base import Container, Row
@@ -188,9 +189,17 @@ class Source:
                     for item, task in (
                         reading.layout.tasks(number, row) if isinstance(row, dict) else ()
                     ):
+                        task = self._without_ignored(task)
                         is_described = is_described or bool(is_wanted(task))
                         if isinstance(item := as_id(item), str | int) and not is_missing(item):
                             yield str(item).strip(), task
+
+    def _without_ignored(self, task: ShownItem) -> ShownItem:
+        """Drop the fields that `--ignore-column` names, since they may be private."""
+        if not (ignored := {*map(column_key, self._options.ignore_column)}):
+            return task
+        kept = {name: it for name, it in task.data.items() if column_key(name) not in ignored}
+        return task._replace(data=kept)
 
     def cells_by_item(self, kind: str, column: str) -> Described:
         """Yield each row's item, with a dict that holds the row's cell in `column`."""
