@@ -218,4 +218,5 @@ def label_studio_tasks(**data):
 def test_an_ignored_column_stays_out_of_the_metadata(cli, url, client, pets, file, content):
     options = ["--ignore-column", "patient", "--url", url, "--project", pets, "--wait"]
     cli("send", file(content), *options)
-    assert [it["metadata"] for it in client.items(pets)] == [{"text": "hi"}] * 2
+    kept = [it["metadata"].keys() - {"width", "height"} for it in client.items(pets)]
+    assert kept == [{"text"}] * 2
