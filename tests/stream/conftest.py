@@ -12,8 +12,15 @@ expect.set_options(timeout=20_000)
 
 BROWSER = os.environ.get("TEST_BROWSER", "chromium")
 COMMANDS = {"chromium": ("chromium", "chromium-browser"), "firefox": ("firefox-esr", "firefox")}
-# The channel makes Playwright speak WebDriver BiDi, which an ordinary build of Firefox understands.
-LAUNCH_OPTIONS = {"chromium": {"args": ["--disable-gpu"]}, "firefox": {"channel": "moz-firefox"}}
+LAUNCH_OPTIONS = {
+    "chromium": {"args": ["--disable-gpu"]},
+    "firefox": {
+        # This makes Playwright speak WebDriver BiDi, which any build of Firefox understands.
+        "channel": "moz-firefox",
+        # With no screen, Firefox would tell pages that it has no mouse. 6 is a pointer that hovers.
+        "firefox_user_prefs": {"ui.primaryPointerCapabilities": 6, "ui.allPointerCapabilities": 6},
+    },
+}
 
 
 @pytest.fixture(scope="module")

@@ -133,6 +133,7 @@ def test_the_game_teaches_tests_and_says_why_it_has_stopped(page, url, client, p
     expect(page.locator("#message")).to_have_text("You are banned: see our email.")
 
 
+@pytest.mark.firefox_in_ci
 def test_a_double_tap_or_a_held_key_answers_once(page, clock, url, client, galaxies):
     page.goto(f"{url}/game?project={galaxies}")
     message, link = page.locator("#message"), page.get_by_role("link")
@@ -181,6 +182,7 @@ def test_a_game_that_moves_on_at_once_is_guarded_too(page, clock, url, client, g
     assert answers_in(client, galaxies) == 2
 
 
+@pytest.mark.firefox_in_ci
 def test_an_answer_is_sent_when_the_network_returns(page, clock, url, client, galaxies):
     page.goto(f"{url}/game?project={galaxies}")
     message, notice, lost = page.locator("#message"), page.get_by_role("alert"), []

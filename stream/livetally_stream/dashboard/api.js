@@ -85,12 +85,18 @@ export async function fetchFile(url) {
   return new File([await reached(response.blob())], response.headers.get("Content-Disposition").split('"')[1]);
 }
 
+// Chromium refuses to read a file that has changed. Firefox reads the new bytes, but sends the old size with them.
+async function isAsChosen(file, signal) {
+  let size = 0;
+  const counter = new WritableStream({ write: (bytes) => void (size += bytes.length) });
+  return file.stream().pipeTo(counter, { signal }).then(() => size === file.size, () => false);
+}
+
 // Only XMLHttpRequest says how much of a body has gone.
 export async function postFile(url, file, signal, onprogress) {
-  await file.slice(0, 1).arrayBuffer().catch(() => {
-    throw new Refusal("The file has changed since you chose it. Choose it again.");
-  });
+  const isSame = await isAsChosen(file, signal);
   signal.throwIfAborted();
+  if (!isSame) throw new Refusal("The file has changed since you chose it. Choose it again.");
   return new Promise((resolve, reject) => {
     const [request, sentToken] = [new XMLHttpRequest(), sessionStorage.token];
     request.open("POST", url);

@@ -1,5 +1,7 @@
 """What the dashboard's tests do again and again."""
 
+import pytest
+
 JOB_MS = 60_000  # for what waits on a job, which first has to start a process
 
 
@@ -20,7 +22,14 @@ def choose(page, content, name="answers.csv"):
     dialog(page).locator("[type=file]").set_input_files(file)
 
 
+def skip_in_firefox(page, what):
+    """End the test here if it is in Firefox, where Playwright cannot do this."""
+    if page.context.browser.browser_type.name == "firefox":
+        pytest.skip(f"in Firefox, Playwright cannot {what}")
+
+
 def downloaded(page, name):
+    skip_in_firefox(page, "see the download of a file that the page made")
     with page.expect_download() as download:
         press(page, name)
     return download.value.path()

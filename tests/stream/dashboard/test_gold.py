@@ -34,6 +34,7 @@ def test_an_answer_becomes_the_option_that_it_spells(page, url, client, project)
     assert client.item(project, "i")["estimate"] == "Paris"
 
 
+@pytest.mark.firefox_in_ci
 def test_a_selected_span_is_the_text_that_was_meant(page, url, client, project):
     """The first item's spans count characters, and the second's count tokens."""
     text = "Dear Ann 🙂,\r\n\r\nwe met Bob in New York"
@@ -56,6 +57,7 @@ def test_a_selected_span_is_the_text_that_was_meant(page, url, client, project):
         assert [(it["start"], it["end"]) for it in spans] == [(start, end), place]
 
 
+@pytest.mark.firefox_in_ci
 def test_items_are_reviewed_from_the_keyboard(page, url, client, project):
     rule = {"confidence": 0.999, "max_answers": 3}
     client.create_project(project, "categorical", "majority", classes=["cat", "dog"], settle=rule)

@@ -9,7 +9,7 @@ from livetally_stream import Client
 from scripts.local_service import eventually, http_role
 from scripts.ports import free_port
 from tests.records import answer, gold
-from tests.stream.dashboard.steps import dialog, press, tile
+from tests.stream.dashboard.steps import dialog, press, skip_in_firefox, tile
 
 MARKUP = '<img src=x onerror="document.title=`hacked`"> & <b>bold</b>'
 
@@ -142,6 +142,7 @@ def test_lists_work_from_the_keyboard_and_keep_the_focus(page, url, client, pets
 
 
 def test_the_theme_follows_the_system_until_it_is_chosen(page, url):
+    skip_in_firefox(page, "set the system's theme")
     page.emulate_media(color_scheme="dark")
     page.goto(url)
     expect(page.locator("body")).to_have_css("background-color", "rgb(14, 17, 22)")

@@ -11,7 +11,7 @@ from livetally_stream import Client
 from scripts.local_service import http_role
 from scripts.ports import free_port
 from tests.records import answer, audit, gold
-from tests.stream.dashboard.steps import dialog, press
+from tests.stream.dashboard.steps import dialog, press, skip_in_firefox
 from tests.stream.dashboard.test_accessibility import faults_on
 from tests.stream.dashboard.test_gold import SQUARE
 
@@ -61,6 +61,7 @@ def hold_next_save(page):
 
 
 def test_keys_act_in_order_and_on_their_own_items(page, url, client, project):
+    skip_in_firefox(page, "read the body of a request that it holds")
     dispute(client, project, "abcd")
     page.goto(f"{url}/#/{project}/review")
     see(page, "a")
@@ -155,6 +156,7 @@ def test_every_item_is_offered_however_the_list_moves(page, url, client, project
 
 
 def test_a_review_outlasts_a_crash(page, redis_url, project, tmp_path):
+    skip_in_firefox(page, "read the body of a request that it holds")
     arguments, port = ("serve", "--data", tmp_path / "data", "--redis", redis_url), free_port()
     page.route("**/resync", lambda route: route.abort())
     with http_role(tmp_path / "log", *arguments, port=port) as (service, url), Client(url) as api:
@@ -184,6 +186,7 @@ def test_an_audit_is_drawn_and_answered_blind(page, url, client, project):
     client.send(project, [gold(item, "cat") for item in "abcdef"], wait=True)
     page.goto(f"{url}/#/{project}/review?queue=audit")
     press(page, "Draw a sample")
+    page.get_by_label("Items in the audit").clear()  # in Firefox, `fill` would add to the number
     page.get_by_label("Items in the audit").fill("2")
     press(dialog(page), "Draw")
     expect(page.get_by_text("0 of 2 audited")).to_be_visible()
