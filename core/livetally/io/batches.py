@@ -159,7 +159,10 @@ def as_numpy(numbers: Any) -> Any:
 
 
 def arrow_integers(numbers: Ints) -> Any:
-    """Wrap NumPy integers as an Arrow array. `pyarrow.array` would be slow to import pandas."""
+    """Wrap NumPy integers as an Arrow array.
+
+    `pyarrow.array` is avoided because it imports pandas, which is slow.
+    """
     import pyarrow as pa
 
     buffer = pa.py_buffer(np.ascontiguousarray(numbers, np.int64))

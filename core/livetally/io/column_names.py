@@ -133,7 +133,9 @@ def item_columns(located: Mapping[str, str]) -> list[str]:
 
 
 def is_name_for(field: str, name: str) -> bool:
-    """Return whether `name` is a usual column name for a field. For the value, a last word will do.
+    """Return whether `name` is a usual column name for a record's field, such as "item".
+
+    For the field "value", it is enough that the name's last word is a usual one.
 
     >>> is_name_for("item", "subject_ids"), is_name_for("value", "Fluency score")
     (True, True)

@@ -56,9 +56,10 @@ def parsed_columns(inputs: Sequence[Files], kind: Kind[Any], *, strict: bool) ->
 def read_edits(
     source: Source, kind: Kind[Any], intake: Intake, skipped: Skipped
 ) -> Iterator[Edits]:
-    """Parse one file or sheet, and yield its answers and other changes in batches of `Edits`.
+    """Parse one file or sheet, and yield its answers, gold and other changes in batches.
 
-    A backup's values are taken exactly as they were stored. Bad rows are added to `skipped`.
+    If the file is a project's backup, its values are taken exactly as they were stored. Bad rows
+    are added to `skipped`.
     """
     intake.kind = kind.verbatim() if source.backup else kind
     for batch in source.batches(kind.settings):
@@ -133,7 +134,11 @@ class _FilesPart(BatchPart):
 def _read(
     source: Source, model: Model, skipped: Skipped, now: int, number: int, part_count: int
 ) -> list[list[Edits] | SourceReport]:
-    """Read one source. Return a list of edits for each part, followed by a `SourceReport`."""
+    """Read one file or sheet, and divide its records by item among `part_count` workers.
+
+    Returns a list of `Edits` (batches of parsed records) for each worker, followed by a
+    `SourceReport` of the notes and the skipped rows.
+    """
     intake = Intake(model.kind, now, number * _MOST_RECORDS_A_FILE)
     pieces: list[list[Edits]] = [[] for _ in range(part_count)]
     for edits in read_edits(source, model.kind, intake, skipped):
@@ -143,7 +148,10 @@ def _read(
 
 
 def _split(edits: Edits, count: int) -> dict[int, Edits]:
-    """Divide edits among `count` parts by item. An edit with no single item goes to every part."""
+    """Divide a batch of parsed records among `count` workers, by a hash of the item's id.
+
+    A record that concerns no single item goes to every worker.
+    """
     if count == 1:
         return {0: edits}
 

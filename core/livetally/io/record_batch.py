@@ -73,7 +73,11 @@ class RecordBatch(NamedTuple):
         return cls(RowBatch(fields, raw.places, faults | dict(raw.faults)), times)
 
     def with_names(self, names: RowNames | None, start: int) -> "RecordBatch":
-        """Give each row a unique id or context, as `names` says. `start` counts earlier rows."""
+        """Fill the field `names.field` with a unique value: `names.prefix` and the row's number.
+
+        The field is the id, or a comparison's context. `start` counts the rows in earlier batches.
+        If `names` is None, nothing changes.
+        """
         if names is None:
             return self
         rows = np.arange(len(self.fields.places))
@@ -98,7 +102,10 @@ class RecordBatch(NamedTuple):
             yield RecordBatch(fields, None if self.times is None else self.times[rows])
 
     def edits(self, intake: Intake, skipped: Skipped) -> Edits:
-        """Validate the records for the kind, and return their edits. Bad rows go to `skipped`."""
+        """Validate the records, and return the changes that they make, such as new answers.
+
+        They are checked against the kind of annotation in `intake`. Bad rows go to `skipped`.
+        """
         fields, arrivals = self.fields, intake.arrivals(len(self.fields.places))
         if self.times is not None:
             np.copyto(stamp_fields(arrivals)["time"], self.times, where=self.times != NO_TIME)

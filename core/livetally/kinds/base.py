@@ -107,7 +107,11 @@ class Kind(ABC, Generic[Column]):
         return value
 
     def class_of(self, label: str) -> str:
-        """Resolve a label in a settle rule's `classes` to a class, or raise InputError."""
+        """Return the class that a label names, or raise InputError.
+
+        The label is from the `classes` of a settle rule, which says when an item has enough
+        answers, and may differ by the class estimated.
+        """
         raise InputError(f"it cannot differ by class, since a {self.name} estimate is no class")
 
     def checked_metadata(self, metadata: dict[str, Any]) -> dict[str, Any]:
@@ -128,7 +132,11 @@ class Kind(ABC, Generic[Column]):
         return None
 
     def for_log(self, raw: object, packed: Any) -> Any:
-        """Return the form of a value to write to the Kafka log. It must parse back to `packed`."""
+        """Return the form of a value to write to the Kafka log.
+
+        `raw` is the value as the user wrote it, and `packed` is its parsed form. The result must
+        parse back to `packed`.
+        """
         return packed
 
     @abstractmethod
@@ -137,7 +145,7 @@ class Kind(ABC, Generic[Column]):
 
     @abstractmethod
     def similarity(self, first: Any, second: Any) -> float:
-        """Return the similarity of two packed values, from 0 to 1."""
+        """Return the similarity of two parsed values, from 0 to 1."""
 
     def distance(self, old: Outcome, new: Outcome) -> float:
         """Return how far an item's estimate has moved, from 0 to 1."""
@@ -169,7 +177,7 @@ class Kind(ABC, Generic[Column]):
         return ()
 
     def certain(self, value: Any) -> Outcome:
-        """Return the outcome of an item that is known to have this value."""
+        """Return the result for an item whose true value is known: that value, at confidence 1."""
         return Outcome(value, 1.0, 0, tie=False)
 
     def checked(self, settings: Settings) -> Settings:
@@ -189,7 +197,7 @@ class Kind(ABC, Generic[Column]):
         return self.settings
 
     def covers(self, value: Any) -> bool:
-        """Return whether a value uses only known classes, so that `learn` need not see it first."""
+        """Return whether a value uses only known classes, so that none need be learned from it."""
         return True
 
     def check_complete(self) -> None:

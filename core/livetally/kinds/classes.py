@@ -24,8 +24,8 @@ MAX_LISTED = 100  # probabilities in a state; more would bloat every record and 
 class LabelKind(Labelled[Column]):
     """The base of the kinds with a fixed list of classes, declared or learned from the data.
 
-    If only one class is known, methods count two, and the unseen class keeps its share of the
-    probability.
+    If only one class is known, aggregation methods assume an unseen second one, which keeps its
+    share of the probability. So a lone answer is never certain.
     """
 
     default_method = "dawid-skene"

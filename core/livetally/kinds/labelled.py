@@ -56,7 +56,10 @@ class Labelled(Kind[Column]):
         return known
 
     def spelled(self, label: str) -> str:
-        """Return the class that a stored label means now, or else the label after any alias."""
+        """Return the class that a stored label means under the present settings.
+
+        If it matches no class, return the label itself, or what it is an alias of.
+        """
         text = self._unaliased(label)
         return self._class_of(text) or text
 
@@ -66,7 +69,7 @@ class Labelled(Kind[Column]):
         return self._class_of(text) or label_key(text)
 
     def labels_in(self, value: Any) -> Iterable[str]:
-        """Return the labels in a packed value."""
+        """Return the labels in one parsed answer or estimate."""
         return (value,)
 
     def possible_labels(self) -> Iterable[str]:

@@ -52,7 +52,7 @@ class AnswerSets:
         return dice_with_others(self.counts, self.sizes, weights, self.per_answer(agreeing))
 
     def similarities(self, chosen: Bools) -> Floats:
-        """Return the Dice index of each answer and its item's chosen elements."""
+        """Return the Dice index of each answer and its item's `chosen` tags, words or spans."""
         both = self.sizes + self.per_item(chosen)[self.item]
         return ratio(2 * self.per_answer(chosen[self.element]), both, 1.0)
 
@@ -63,11 +63,11 @@ class AnswerSets:
         return sum_by(self.element_item, of_elements, len(self.counts))
 
     def by_item(self, chosen: Bools, values: list[T]) -> list[list[T]]:
-        """Split the values of the chosen elements into a list for each item."""
+        """Split `values`, one for each `chosen` tag, word or span, into a list for each item."""
         return split_by(self.element_item[chosen], values, len(self.counts))
 
     def commonest(self, texts: Sequence[str]) -> list[str]:
-        """Return each element's commonest text, given a text for each vote (entry)."""
+        """Return each tag's or word's commonest spelling, given each vote's spelling."""
         spelling, example = numbered(self.element, ranks(texts))
         winners, _ = leaders(self.element[example], np.bincount(spelling).astype(float))
         return [texts[entry] for entry in example[winners].tolist()]

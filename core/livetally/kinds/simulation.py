@@ -24,7 +24,10 @@ class Task(ABC):
         """Draw an honest annotator's answer."""
 
     def ask(self, item: str, items: Sequence[str], truth: Mapping[str, Any]) -> tuple[Any, Any]:
-        """Pose a question on an item. Returns the record's fields that name it, and its truth."""
+        """Pose a simulated question on an item, and return (fields, true answer).
+
+        The fields say what an answer's record is about, such as `{"item": item}`.
+        """
         return {"item": item}, truth[item]
 
     def honest(self) -> Callable[[Any], Any]:

@@ -164,7 +164,7 @@ def from_ellipse(
 
 
 def rotated(mark: DrawnShape, pivot: _Point, degrees: float) -> DrawnShape:
-    """Rotate a mark clockwise, as seen on the screen."""
+    """Rotate a drawn shape clockwise about `pivot`, as seen on the screen."""
     return mark._replace(outline=_rotate_points(mark.outline, pivot, degrees)) if degrees else mark
 
 

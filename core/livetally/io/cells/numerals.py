@@ -44,7 +44,10 @@ class NumberParser:
         self.needed_mark = False
 
     def normalise(self, text: str) -> str:
-        """Rewrite a number with a decimal point. Other text is left for the kind to refuse."""
+        """Rewrite a number in any locale's notation with a decimal point and no grouping.
+
+        Text that is not a number is returned unchanged, to be refused when the value is validated.
+        """
         found = readings(text)
         if self._mark:
             self.needed_mark |= bool(found) and ("." in text or "," in text)

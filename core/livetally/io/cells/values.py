@@ -165,7 +165,10 @@ class CellParser:
 
     @cached_property
     def _are_all_codes(self) -> bool:
-        """Whether all the file's labels are whole numbers, perhaps saved as in `2,0`."""
+        """Whether all the file's labels are whole numbers, even if written with a zero decimal.
+
+        For example, a spreadsheet may save the class 2 as `2,0`.
+        """
         return {bool(_CODE.fullmatch(it)) for it in self._numerals_in(self._others())} == {True}
 
     def _numerals_in(self, values: Iterable[object]) -> Iterator[str]:

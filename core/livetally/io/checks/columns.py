@@ -41,7 +41,7 @@ class Passes(NamedTuple):
     columns: Batches
 
     def with_anonymous_repeats(self, options: ReadOptions) -> "Passes":
-        """Return passes in which made-up annotator names do not include the row's number.
+        """Wrap these two table readers so that made-up annotator names omit the row's number.
 
         Anonymous answers get names that are unique to their row, which would hide from the checks
         that an item has several rows.
@@ -120,7 +120,8 @@ def check_wide(
 ) -> Checked:
     """Check whether an unused (`spare`) column tells apart a wide table's rows on the same item.
 
-    Such a column is added to the item's columns in the result, or else InputError asks the user.
+    A wide table has a column for each annotator. If an unused column does so, the returned options
+    make it part of the item's id, or else InputError asks the user.
     """
     if item and spare and (chosen := items_to_sample(passes.records())) is not None:
         sample = Sample(_of_items(passes.columns({*item, *spare}), item, chosen), item, spare)
@@ -141,7 +142,7 @@ def _guessed(located: Mapping[str, str], options: ReadOptions) -> list[str]:
 
 
 def _may_have_parts(table: Table, located: Mapping[str, str]) -> bool:
-    """Return whether an answer may be spread over several rows, with one label or mark in each."""
+    """Return whether one answer may span several rows, each with one label, box, span or point."""
     top, kind, cells = table.top, table.kind, table.top.filled(located["value"])
     if kind not in ("", *LIST_KINDS) or "retract" in located or not cells:
         return False

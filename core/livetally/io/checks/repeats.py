@@ -128,7 +128,10 @@ class Repeats:
     def mended(
         self, names: Sequence[str], guessed: Sequence[str], options: ReadOptions, notes: Notes
     ) -> ReadOptions:
-        """Return options that take the item or the annotator from the columns `names`.
+        """Return reading options corrected so that an annotator's rows on an item are not repeats.
+
+        The columns `names`, which tell those rows apart, become the annotator or go into the item's
+        id.
 
         That is done only if the columns have usual names for the field, the repeats are systematic,
         and the field is among those `guessed`, not chosen by the user. Otherwise an InputError

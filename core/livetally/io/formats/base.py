@@ -37,7 +37,7 @@ class Contents(NamedTuple):
     bytes_read: Callable[[], int] = int
 
     def columns(self, names: Collection[str]) -> Iterator[RowBatch]:
-        """Yield the rows that are not empty as batches, which have at least these columns."""
+        """Yield the file's non-empty rows in batches, which have at least the columns `names`."""
         if self.batches:
             return self.batches(names)
         rows = self.rows if self.header is None else (it for it in self.rows if it[1] != {})

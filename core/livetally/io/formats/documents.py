@@ -107,7 +107,10 @@ def _decoded(text: str) -> Iterator[Any]:
 
 
 def _unwrapped(value: Any) -> Contents | None:
-    """Extract the rows from a lone JSON object that wraps them. Return None for a record."""
+    """Extract the rows from a JSON object that wraps a whole table, such as `{"data": [...]}`.
+
+    Returns None if the value is not such a wrapper, as when it is itself a single row.
+    """
     if not isinstance(value, dict) or not value:
         return None
     parts = list(value.values())

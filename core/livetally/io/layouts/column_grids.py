@@ -80,9 +80,10 @@ def slots_by_question(names: Sequence[str], top: Top) -> list[Slot]:
 
 
 def _likeness_of_questions(grid: Mapping[tuple[str, str], str], top: Top) -> tuple[int, float]:
-    """Score the guess that the grid's keys are (annotator, question), and not the reverse.
+    """Score the guess that column names such as `ann_fluency` put the annotator first.
 
-    The first score is for how the names look, and the second for how often one question's columns
+    `grid` maps the two halves of each name, guessed to be (annotator, question), to the column. The
+    first score is for how the names look, and the second for how often one question's columns
     agree.
     """
     people, questions = ([*dict.fromkeys(it)] for it in zip(*grid, strict=True))

@@ -69,7 +69,11 @@ class Shape(NamedTuple):
         return table._replace(top=top, options=replace(table.options, **self.options))
 
     def with_items(self, table: Table) -> "Shape":
-        """Return this shape with each original row as an item, named by its id or its number."""
+        """Extend this reshaping so that the answers made from one original row share an item.
+
+        The item is named by the row's id, or else its number. An item column that the user named is
+        kept.
+        """
         if any(table.options.item_column):
             return self
         if not table.options.item_column and (name := table.row_id()):

@@ -186,7 +186,7 @@ def gathered(batches: Iterable[RowBatch]) -> Iterator[RowBatch]:
 
 
 def _extended(parts: list[Any] | None, cell: object) -> list[Any] | None:
-    """Return `parts` with the labels or marks of one more cell appended."""
+    """Append one cell's labels, boxes, spans or points to `parts`, the answer gathered so far."""
     if is_missing(cell):
         return parts
     found, parts = structure_in(cell), parts or []

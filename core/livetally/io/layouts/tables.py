@@ -89,10 +89,10 @@ class LongTable:
     def _with_registrations(
         self, contents: Contents, batches: Iterator[RowBatch]
     ) -> Iterator[RowBatch]:
-        """Insert a record that registers an item's options before the first answer that lists them.
+        """Insert a record of a multiple-choice item's options before the first answer on it.
 
-        A quiz's export repeats the options beside each answer. They are registered again only if
-        they change.
+        A quiz's export repeats the options beside each answer. The record comes before the first
+        answer that lists them, and is inserted again only if they change.
         """
         listed: dict[str, str] = {}
 

@@ -81,7 +81,9 @@ class ExportReader:
 
     @property
     def identity(self) -> object:
-        """A key for caching the batches: the questions, and the kind if the batches depend on it.
+        """A cache key for the records that this reader yields.
+
+        It holds the chosen questions, and the kind of annotation if the records depend on it.
 
         The kind matters for comparisons, and when a blank answer could mean "nothing is there".
         """
@@ -103,7 +105,11 @@ class ExportReader:
         )
 
     def kept_batches(self, notes: Notes) -> Iterator[RowBatch] | None:
-        """Return batches made from the submissions that the first pass kept, or else None."""
+        """Return batches of records without rereading the export, or None if it must be reread.
+
+        They are made from the annotators' submissions that the first pass over the file kept in
+        memory.
+        """
         if self._survey.kept is None or self._kind == "pairwise":
             return None
         notes.include(self._survey.notes)

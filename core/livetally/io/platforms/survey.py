@@ -83,9 +83,10 @@ class Survey:
         return row if changes is None else {new: row[old] for old, new in changes}
 
     def _spellings(self, names: tuple[str, ...]) -> list[tuple[str, str]] | None:
-        """Pair each column with its standard spelling, leaving out the ignored columns.
+        """Pair each column's name with the platform's standard spelling of it, such as `HITId`.
 
-        Returns None if the row needs no change.
+        Columns that the user said to ignore are left out. Returns None if no column is respelled or
+        left out.
         """
         pairs = zip(names, self.platform.spellings(names), strict=True)
         kept = [pair for pair in pairs if column_key(pair[0]) not in self._ignored]

@@ -160,10 +160,11 @@ def _follow_ups(tasks: Iterable[_Task], workflow: str) -> dict[str, dict[Questio
 
 
 def _merged(first: object, second: object) -> object:
-    """Combine a volunteer's answers about one choice that they made twice, as for two herds.
+    """Combine two answers to a follow-up question, from a volunteer who made one choice twice.
 
-    Ticks add up. Two different single answers could be parts of a total or a change of mind, so
-    they become an InputError.
+    For example, they chose "zebra" for each of two herds, and said how many each time. Ticked
+    options are united. Two different single answers could be parts of a total or a change of mind,
+    so they become an InputError.
     """
     if is_missing(first) or is_missing(second) or first == second:
         return second if is_missing(first) else first
@@ -173,7 +174,7 @@ def _merged(first: object, second: object) -> object:
 
 
 def _subject(cell: object) -> object:
-    """Return the first subject's own fields, or an InputError."""
+    """Return the first Zooniverse subject's metadata in a `subject_data` cell, or an InputError."""
     subjects = result_or_error(convert_json, cell, dict[str, dict[str, Any]], "subject_data")
     return next(iter(subjects.values()), {}) if isinstance(subjects, dict) else subjects
 

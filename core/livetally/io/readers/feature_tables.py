@@ -56,7 +56,7 @@ def read_features(
 
 
 class _CheckedRows(RecordBatch):
-    """Rows whose numbers are known to be good, and so need not be parsed one by one."""
+    """Records of items' feature vectors, whose numbers were checked in bulk and need no parsing."""
 
     def edits(self, intake: Intake, skipped: Skipped) -> Edits:
         try:
@@ -84,7 +84,10 @@ def _item_columns(table: Table) -> list[str]:
 
 
 def _feature_columns(table: Table, item: Sequence[str], notes: Notes) -> list[str]:
-    """Choose the one column of lists, or else the columns of numbers."""
+    """Choose the columns that hold items' feature vectors.
+
+    These are the table's one column of lists, or else all its columns of numbers.
+    """
     others = [it for it in table.top.header if it not in item and it.strip()]
     free = [it for it in table.free_columns() if it not in item and not _is_no_feature(table, it)]
     numbers = {it: None for it in free if _holds_numbers(table.top.filled(it))}
@@ -131,7 +134,7 @@ def _listed(cell: object) -> object:
 
 
 def _as_rows(batch: RowBatch, names: Sequence[str]) -> tuple[list[Any], dict[int, InputError]]:
-    """Return each row's numbers, and a fault for each row that lacks one."""
+    """Return each row's feature vector, and an error for each row with a missing or bad number."""
     matrix = np.empty((len(names), len(batch.places)), STORED_AS)
     is_usable = np.ones(len(batch.places), bool)
     with np.errstate(over="ignore"):

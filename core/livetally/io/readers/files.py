@@ -103,9 +103,10 @@ class Files:
             yield from source.tasks(kind, is_wanted)
 
     def shown_items(self, kind: str) -> dict[str, ShownItem]:
-        """Return each item's description, merged from all its rows.
+        """Map each item to what annotators were shown, such as its text or picture.
 
-        An empty annotation may lack the picture's size, or the Label Studio tag of its question.
+        All of an item's rows are merged, since the row of an empty annotation may lack the
+        picture's size, or the Label Studio tag of its question.
         """
         found: dict[str, ShownItem] = {}
         for item, task in self.tasks(kind, ShownItem.metadata):

@@ -263,7 +263,7 @@ class ValueCounts:
         return Guess("vector", "the values are lists of numbers")
 
     def _guess_sets(self, why: str) -> Guess:
-        """Choose between classes that people tick, and tags that they make up."""
+        """Guess whether lists of labels are `multilabel` (fixed classes) or `tags` (free text)."""
         lists, listed = self._seen["list"], self._listed
         if max(len(self._labels), len(listed)) > MAX_CLASSES:
             return Guess("tags", _TOO_MANY)

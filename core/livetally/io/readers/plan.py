@@ -90,7 +90,10 @@ class Plan:
             self.container = Kept(self.container)
 
     def with_options(self, options: ReadOptions, *, gold: bool) -> Self:
-        """Return a plan for another question or role, which shares what has been decoded."""
+        """Copy this plan for reading a file with other options, sharing the rows already decoded.
+
+        The copy can read another question, or read the file as gold.
+        """
         plan = copy(self)
         plan.options, plan._gold = options, gold
         plan.__dict__.pop("_survey", None)
@@ -157,7 +160,10 @@ class Plan:
         yield from self._kept[1]
 
     def open(self, reading: Reading | None, notes: Notes) -> AbstractContextManager[Contents]:
-        """Open the file's rows, reshaped for `reading`. With None, open a backup's records."""
+        """Open the file's rows, with the reshaping steps that `reading` lists applied to them.
+
+        `reading` is None for a project's backup, of which only the records are read.
+        """
         return self._open(reading.steps if reading else [backup.only_records], notes)
 
     def open_unshaped(self, notes: Notes) -> AbstractContextManager[Contents]:
@@ -292,7 +298,10 @@ class Plan:
 
     @property
     def _task_id(self) -> str:
-        """The key of a task's id in a JSON export, by which errors are located. Otherwise empty."""
+        """The JSON key that holds a task's id in a platform's export, or "" for any other file.
+
+        Error messages use that id to say which task is at fault.
+        """
         return self.platform.task_id if self.platform and self.top.unit == "record" else ""
 
 

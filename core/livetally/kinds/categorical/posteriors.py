@@ -107,8 +107,9 @@ class Posteriors:
     def _candidates(self, items: Ints, count: int) -> Iterator[tuple[Ints, Ints, Floats]]:
         """Yield tables that are sure to hold the `count` likeliest classes of each item.
 
-        Each yield is (indices into `items`, classes, probabilities), for items with equally many
-        cells. A row holds the item's voted classes, and at least `count` of the commonest others.
+        Each yield is (indices into `items`, classes, probabilities), for items that have equally
+        many classes with votes. A row holds the item's voted classes, and at least `count` of the
+        commonest others.
         """
         commonest = np.argsort(-self.prior, kind="stable")
         ranks, starts = commonest.argsort(), self.cells.offsets[items]

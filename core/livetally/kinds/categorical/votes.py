@@ -1,4 +1,4 @@
-"""Turns a block's answers into votes: a whole vote for a label, and shares for probabilities."""
+"""Turns answers into votes: a whole vote for a label, and fractions for probabilities."""
 
 from itertools import chain
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from livetally.methods.block import Block
 
 
 class Votes(NamedTuple):
-    """The votes of a block's answers, as parallel arrays.
+    """The votes that the answers on a batch of items cast, as parallel arrays.
 
     A plain label is one whole vote. An answer given as probabilities is a share of a vote for each
     of several classes, with its likeliest class first.

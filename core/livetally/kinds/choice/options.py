@@ -1,4 +1,4 @@
-"""The options of a block's items."""
+"""The options that annotators choose among, for each multiple-choice item in a batch."""
 
 import numpy as np
 
@@ -12,7 +12,7 @@ _USUAL = 4
 
 
 class ItemOptions:
-    """How many options each item of a block has, and which they are if the item lists them.
+    """How many options each multiple-choice item has, and which they are if it lists them.
 
     An item that lists none is taken to have the project's classes. If there are no classes either,
     it has at least four options, and at least one that nobody chose.

@@ -16,7 +16,7 @@ Points: TypeAlias = list[list[float] | None]
 
 
 class Landmarks:
-    """A block's keypoint answers as arrays, grouped by landmark.
+    """The keypoint answers on a batch of items, as arrays grouped by landmark.
 
     A *mark* is one point, or null, in one answer. Landmarks are numbered through all the items.
     `grid` treats each landmark that anyone placed as an item, with a row for each of its points.

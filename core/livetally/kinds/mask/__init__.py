@@ -83,7 +83,7 @@ def parse_mask(raw: object) -> Rle:
 
 
 def union(masks: Sequence[Rle]) -> Rle:
-    """Return the union of packed masks."""
+    """Return the union of run-length encoded masks."""
     from pycocotools import mask as coco
 
     if any(mask["size"] != masks[0]["size"] for mask in masks):
@@ -92,7 +92,7 @@ def union(masks: Sequence[Rle]) -> Rle:
 
 
 def _compressed(toggles: Ints, size: list[int]) -> Rle:
-    """Pack a mask that is given as the pixels at which its runs start and end."""
+    """Encode a mask as COCO's RLE, given the pixels at which its runs start and end."""
     return {"size": size, "counts": rle.encode(rle.counts_of(toggles, size[0] * size[1]))}
 
 

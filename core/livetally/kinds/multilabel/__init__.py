@@ -33,7 +33,7 @@ class LabelSets:
 
     @cached_property
     def runs(self) -> Runs:
-        """The answers as masks with a pixel for each class, so that they can share masks' vote."""
+        """The answers as masks with a pixel for each class, to reuse the voting code for masks."""
         toggles = np.column_stack([self.label, self.label + 1]).ravel()
         pixels = np.full(len(self.counts), self.class_count)
         return Runs(toggles, 2 * self.per_answer, self.counts, pixels)

@@ -38,7 +38,10 @@ class Numeric(Kind[Grid]):
         return unit / (unit + apart) if apart else 1.0
 
     def similarities(self, values: Grid, references: Floats, unit: float) -> Floats:
-        """Return each answer's similarity to a reference, laid out like `values.entries`."""
+        """Return each answer's similarity, from 0 to 1, to its own reference point.
+
+        `references` has a number for every coordinate of every answer, like `values.entries`.
+        """
         return closeness(values.distances(references), unit)
 
     def distance(self, old: Outcome, new: Outcome) -> float:

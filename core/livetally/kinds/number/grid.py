@@ -77,15 +77,18 @@ class Grid:
         return medians
 
     def distances(self, references: Floats) -> Floats:
-        """Return each row's Chebyshev distance from a reference, laid out like `entries`."""
+        """Return each answer's Chebyshev distance from its own reference point.
+
+        `references` has a number for every coordinate of every answer, end to end, like `entries`.
+        """
         return np.maximum.reduceat(np.abs(self.entries - references), self._row_starts)
 
     def rows_in_turn(self, most: int) -> Iterator[Floats]:
-        """Yield each item's answers one at a time, as references to compare its rows with.
+        """Yield each item's answers in turn, so that all its answers can be compared with each.
 
-        Each yield is laid out like `entries`, with one answer of each item copied over all its
-        rows. An item with over `most` answers gives that many, evenly spaced. One with fewer
-        repeats them.
+        Each yield is a flat array of all the answers' coordinates, like `entries`, in which one
+        answer of each item is copied over all that item's answers. An item with over `most` answers
+        gives that many, evenly spaced. One with fewer repeats them.
         """
         turns = min(int(self.counts.max(initial=0)), most)
         firsts = offsets_of(self.counts)[:-1]
@@ -112,7 +115,10 @@ class Grid:
 
     @cached_property
     def _anchors(self) -> Floats:
-        """Each column's middle entry. Means are offsets from it, so equal answers stay exact."""
+        """The middle value among the answers, for each coordinate of each item.
+
+        Means are computed as offsets from these, so that the mean of equal answers is exact.
+        """
         offsets = self._sorted_offsets
         return self._sorted[(offsets[:-1] + offsets[1:] - 1) // 2]
 
@@ -122,9 +128,11 @@ class Grid:
         return sum_by(self.column, moments, size), sum_by(self.column, weights, size)
 
     def _running_weights(self, weights: Floats) -> tuple[Ints, Ints, Ints]:
-        """Return cumulative weights in sorted order, and where each column starts and ends.
+        """Return the cumulative weights from which weighted medians are found.
 
-        The weights are doubled integers, so that halving them is exact.
+        They run through each item's coordinates in turn, with the answers sorted by value. The
+        other two arrays say where each coordinate's stretch starts and ends. The weights are
+        doubled integers, so that halving them is exact.
         """
         whole = integer_weights(weights, self.counts).astype(np.intp)
         running = offsets_of(2 * whole[self.row[self._order]])

@@ -25,18 +25,20 @@ class NumericOptions(CoherenceOptions, frozen=True):
 
 
 class ScaledCoherence(Coherence[Column]):
-    """The base of coherence methods that measure distances in a unit learned from the data.
+    """The base of methods that weight annotators by their nearness to others, in a learned unit.
 
-    A batch measures the unit, and live updates keep it until the next batch.
+    A batch run measures that unit of distance from the data, and live updates keep it until the
+    next batch run.
     """
 
     widths = Widths(item=2, annotation=2, annotator=2, project=4)
 
     @abstractmethod
     def scale(self, values: Column, *, is_whole: bool) -> MapReduce[float]:
-        """Measure the unit of distance from these values.
+        """Measure the unit in which distances between answers are expressed, from these values.
 
-        `is_whole` is true in a batch. Before the first batch, only a live update's few are at hand.
+        `is_whole` says that they are all the project's values, as in a batch run. Before the first
+        batch run, only the few values in a live update are at hand.
         """
 
     def unit(self, block: Block[Column], statistics: Statistics) -> float:

@@ -10,7 +10,7 @@ _OUTLIER_CAP = 20  # times the usual deviation
 
 
 def scale_of(grid: Grid, *, is_whole: bool) -> MapReduce[float]:
-    """Return the unit of distance for these numbers: their standard deviation, or `spread`.
+    """Return the unit of distance for these numbers: their winsorised standard deviation.
 
     A few items may understate a project's spread. So unless the numbers are the whole project's
     (`is_whole`) and do vary, the unit is at least half their median magnitude.

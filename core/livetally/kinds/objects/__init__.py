@@ -39,7 +39,7 @@ class ObjectKind(Kind[Marks]):
 
     @abstractmethod
     def marks_at(self, objects: Objects, centres: Floats, weights: Floats) -> list[Any]:
-        """Return the mark that each object has in an estimate, given its average box."""
+        """Convert each object's average box to its box, segment or point in the estimate."""
 
     def labels_of(self, marks: Sequence[Any]) -> list[str] | None:
         """Return each mark's label, or None if the kind has no labels."""

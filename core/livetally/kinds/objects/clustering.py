@@ -61,10 +61,11 @@ class _Steps:
         self._bounds = [0, *(np.diff(step[self._order]).nonzero()[0] + 1).tolist(), len(step)]
 
     def assign(self, founders: Ints, known: Floats, known_sizes: Ints) -> Ints:
-        """Add each box to the object that it matches, moving its centre, or start a new object.
+        """Cluster the boxes into objects, and return each box's object.
 
-        The items start with the `known` objects, each of which has one of its boxes among the
-        `founders`. Returns each box's object.
+        Each box joins the object that it matches, moving that object's average box, or else starts
+        a new object. The items start with the `known` objects. `founders` has the index of one box
+        of each of those, and `known_sizes` how many boxes each counts as.
         """
         known_item = self.item_of_box[founders]
         per_item = np.bincount(known_item, minlength=len(self._boxes_per_item))
@@ -104,10 +105,10 @@ class _Steps:
 
 
 def _groups(most_pairs: Ints) -> Ints:
-    """Return a group number for each item. A group's items are matched together, in one step.
+    """Return a group number for each item, so that a group's boxes can be matched in bulk.
 
-    `most_pairs` is the most pairs of boxes that each item compares in a step, and groups are sized
-    to bound their sum. An item that may need a spatial index has a group to itself.
+    `most_pairs` is the most pairs of boxes that each item compares for one answer, and groups are
+    sized to bound their sum. An item that may need a spatial index has a group to itself.
     """
     costs = np.where(most_pairs > MOST_UNINDEXED_PAIRS, _PAIRS_AT_ONCE, most_pairs)
     order, groups = costs.argsort(), np.empty_like(costs)

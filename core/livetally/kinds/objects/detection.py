@@ -62,7 +62,10 @@ class Detection(ObjectCoherence):
         )
 
     def starting_rows(self, starting: Starting, project: Floats) -> Floats:
-        """Express starting qualities as counts, as if each imagined answer had one real object."""
+        """Convert annotators' qualities, given in advance, to counts of objects found and invented.
+
+        A quality counts as some number of imagined answers, each on an item with one real object.
+        """
         rows, (right, worth) = (
             super().starting_rows(starting, project),
             (starting.right, starting.worth),

@@ -10,7 +10,10 @@ _MOST_MOVED = 1000
 
 
 class Neighbours:
-    """A spatial index of boxes that move. Boxes moved since it was built are searched apart."""
+    """A spatial index of boxes that may move.
+
+    Boxes that have moved since the index was built are searched separately.
+    """
 
     def __init__(self, least_iou: float) -> None:
         self._least_iou = least_iou

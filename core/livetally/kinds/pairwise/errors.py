@@ -49,10 +49,10 @@ def standard_errors(
 def _with_contexts(
     inverse: Any, plain: Floats, games: Games, context: Ints, parameters: Floats
 ) -> Floats:
-    """Return the parameters' variances, allowing for comparisons that share a context.
+    """Return the parameters' variances, allowing for comparisons that share a prompt (context).
 
-    The part of `plain` that is due to these `games` is replaced by a cluster-robust estimate, from
-    each context's residuals.
+    `plain` has the variances if all comparisons were independent. The part of it that is due to the
+    comparisons in `games` is replaced by a cluster-robust estimate, from each context's residuals.
     """
     from scipy.special import stdtrit
 

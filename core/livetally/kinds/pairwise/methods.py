@@ -29,7 +29,10 @@ class StyleOptions(Options, frozen=True):
 
 
 class _Cells(NamedTuple):
-    """Groups of answers with the same pair, side and style: each answer's group, and an example."""
+    """Groups of comparisons that have the same competitors, screen sides and style measures.
+
+    `of_answer` has each answer's group, and `example` has one answer from each group.
+    """
 
     of_answer: Ints
     example: Ints
@@ -106,8 +109,8 @@ class CrowdBradleyTerry(Method[Comparisons, Ratings]):
     ) -> Conclusions:
         """Estimate each pair's winner, from the scores without that pair's own answers.
 
-        The pair is settled, so that its answers can earn points, if the lead is over a standard
-        error.
+        If the winner leads by over a standard error, the pair is marked as settled (decided), so
+        that annotators can earn reward points for their answers on it.
         """
         ratings, firsts = step.belief, block.offsets[:-1]
         variances = _variances(ratings)[firsts]
@@ -122,7 +125,10 @@ class CrowdBradleyTerry(Method[Comparisons, Ratings]):
     def traits(
         self, block: Block[Comparisons], step: Step[Ratings]
     ) -> MapReduce[dict[str, Floats]]:
-        """Measure each annotator's bias for the left, in log odds, shrunk towards the usual."""
+        """Measure each annotator's bias for the competitor shown on the left, in log odds.
+
+        The biases are shrunk towards the whole crowd's.
+        """
         won, side, ratings = block.values.won, block.values.side, step.belief
         logits, own = ratings.margins + ratings.offsets, np.zeros(block.annotator_count)
         for _ in range(_BIAS_STEPS if (yield from has_sides(block)) else 0):
@@ -209,9 +215,10 @@ def with_gold(block: Block[Comparisons], scores: Floats) -> Floats:
 
 
 def _reliability(meant: Floats, answers: Floats) -> Floats:
-    """Return η, the smoothed share of an annotator's answers that were not reversed.
+    """Return η, the smoothed share of an annotator's comparisons that were not given backwards.
 
-    Negative counts are taken as 0, since a reader can see an item before the statistics do.
+    `meant` counts those, out of `answers`. Negative counts are taken as 0. They can arise because
+    an item may be read before the annotator's stored totals include it.
     """
     prior = PRIOR_MEANT + PRIOR_REVERSED
     reliability: Floats = (np.maximum(meant, 0) + PRIOR_MEANT) / (np.maximum(answers, 0) + prior)
@@ -242,9 +249,11 @@ def _cells(ratings: Ratings) -> _Cells:
 
 
 def _improved(parts: list[tuple[Posterior, Floats, bool]]) -> list[tuple[Floats, Floats]]:
-    """Join all parts' comparisons and refit the scores. Gives each part the scores and spreads.
+    """Pool all workers' comparisons, and refit the Bradley-Terry scores.
 
-    With weights, which will change again, it takes one Newton step. Otherwise it fits them fully.
+    Returns the same scores and standard deviations for each worker. If answers are weighted, only
+    one Newton step is taken, since the weights will change again. Otherwise the scores are fitted
+    fully.
     """
     posterior, parameters, is_weighted = parts[0]
     posterior = posterior._replace(games=Games.joined([it.games for it, *_ in parts]))

@@ -1,4 +1,4 @@
-"""The scores of a block's competitors, the effects of side and style, and their prior."""
+"""Competitors' Bradley-Terry scores, the effects of screen side and style, and their prior."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -26,9 +26,9 @@ def pairs_of(block: Block[Comparisons]) -> PairIds:
 
 
 class Ratings(NamedTuple):
-    """Competitors' scores and the effects of side and style, indexed for a block's answers.
+    """Competitors' scores, and the effects of screen side and of style, such as a reply's length.
 
-    It has every competitor of the block, and maybe others.
+    They are indexed for a batch of comparisons, and cover all its competitors and maybe others.
     """
 
     names: Sequence[str]
@@ -46,7 +46,11 @@ class Ratings(NamedTuple):
         scores: Mapping[str, tuple[float, float]],
         effects: Mapping[str, float],
     ) -> "Ratings":
-        """Build ratings from each competitor's (score, spread), and effects taken as exact."""
+        """Build ratings for these comparisons from each competitor's (score, standard deviation).
+
+        `effects` has the log odds that the screen side and each measure of style add, which are
+        taken as exact.
+        """
         pairs, values, effects = pairs_of(block), block.values, {SIDE: 0.0, **effects}
         place_of = dict(zip(scores, range(len(scores)), strict=True))
         places = np.array([place_of.get(name, 0) for name in pairs.names], np.intp)
@@ -72,7 +76,11 @@ class Ratings(NamedTuple):
 
 
 def prior_of(block: Block[Comparisons], *, with_style: bool) -> MapReduce[tuple[Ratings, Floats]]:
-    """Return the prior for all the project's competitors: ratings at its means, and precisions."""
+    """Return the normal prior on all the project's competitors' scores, as (means, precisions).
+
+    It also covers the effects of screen side and, if `with_style`, of style. The means are given as
+    `Ratings`.
+    """
     own = pairs_of(block).competitors()
     names, known = yield Reduction(_competitors, (own, block.unanswered_gold))
     used = {name: np.count_nonzero(it) for name, it in block.values.styles.items() if with_style}

@@ -17,7 +17,10 @@ _DRAWS = 64  # the sampled part of a standard error is then typically off by 9%
 
 
 def sampled_variances(posterior: Posterior, parameters: Floats) -> Floats:
-    """Return each parameter's variance. Unless gold fixes a score, scores are from their mean."""
+    """Estimate each Bradley-Terry parameter's variance, by sampling from the posterior.
+
+    Scores are measured relative to the mean score, unless gold fixes some competitor's score.
+    """
     from scipy.sparse import coo_array, diags_array
     from scipy.sparse.linalg import cg
 

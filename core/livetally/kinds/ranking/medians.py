@@ -43,7 +43,8 @@ def spearman_with_others(ranks: Ranks, weights: Floats) -> Floats:
 def _slices_of_columns(ranks: Ranks) -> Iterator[tuple[Grid, Ints, Ints]]:
     """Yield every answer's position for every option, a slice of the options at a time.
 
-    Each yield is a grid that treats each option as an item, with each cell's answer and option.
+    Each yield is a `Grid` of the positions, grouped by option, and then two arrays that give the
+    answer and the option of each position.
     """
     heights, tops = ranks.counts[ranks.column_item], offsets_of(ranks.counts)[ranks.column_item]
     offsets, order = offsets_of(heights), ranks.column.argsort(kind="stable")

@@ -51,10 +51,10 @@ class Ranks:
         return self.spearman(means, means[self.column] + self._pulls(weights))
 
     def spearman(self, scores: Floats, of_entries: Floats | None = None) -> Floats:
-        """Return each answer's rank correlation with a score for each option, lowest best.
+        """Return each answer's Spearman correlation with the order of the options' `scores`.
 
-        With `of_entries`, each answer is compared with separate scores for the options that it
-        names.
+        The lowest score is best. `of_entries`, if given, has a score for each option named in each
+        answer, which replaces the shared score for that answer alone.
         """
         own = scores[self.column] if of_entries is None else of_entries
         levels, codes = np.unique(np.append(scores, own).round(DECIMALS), return_inverse=True)

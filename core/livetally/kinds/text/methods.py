@@ -34,11 +34,12 @@ class WordCoherence(Coherence[Alignment]):
         return values.agreements(weights)
 
     def sharpened(self, relative: Floats, usual: float) -> Floats:
-        """Return weights from coherences, rising only slowly above the project's usual one.
+        """Turn annotators' agreement with others into weights, favouring the best only mildly.
 
-        Below the usual coherence, a weight falls by the fourth power. Above it, a weight rises only
-        as errors get rarer. Where many texts are right, as in translation, the most coherent people
-        are often those who copy from one machine.
+        `relative` is each agreement divided by the project's `usual` one. Below the usual, a weight
+        falls by the fourth power. Above it, a weight rises only as errors get rarer. That is
+        because where many texts are right, as in translation, the people who agree most are often
+        those who copy from one machine.
         """
         errors = np.maximum(1 - relative * usual, _LEAST_ERRORS)
         return (

@@ -87,6 +87,6 @@ def _by_annotator(block: Block[Ints], messages: Floats) -> MapReduce[Floats]:
 
 
 def _root_mean_square(messages: Floats) -> MapReduce[float]:
-    """Return the root mean square of the messages in all of a batch's parts, or 1 if it is 0."""
+    """Return the root mean square of KOS's messages over all workers' items, or 1 if it is 0."""
     squares, count = yield total(((messages**2).sum(), len(messages)))
     return float(np.sqrt(squares / count)) or 1.0

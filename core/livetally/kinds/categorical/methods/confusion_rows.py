@@ -20,7 +20,7 @@ _FEW_COUNTS = 1024  # up to this many counts, using them all is faster than find
 
 
 class ConfusionRows:
-    """The rows of annotators' confusion matrices that a block's votes use.
+    """The rows of annotators' confusion matrices that the votes on a batch of items use.
 
     There is a row for each annotator and label given. If the matrices are small, unused rows are
     included too.
@@ -58,8 +58,10 @@ class ConfusionRows:
     def evidence(self, counts: Floats, totals: Floats, owner: Ints, prior: Floats) -> Floats:
         """Return the log likelihood of each item's answers under each class. Overwrites `counts`.
 
-        That is Σ_j log θ_j[t, l_j], in the notation of `DawidSkene`. `totals` has each annotator's
-        Σ_l S_j[t, l], and `owner` says which of its rows belongs to each row of `counts`.
+        That is Σ_j log θ_j[t, l_j], for the true class t, and each annotator j's confusion matrix
+        θ_j and label l_j. `counts` has a row of counts by true class for each annotator and label.
+        `totals` has each annotator's counts summed over labels, and `owner` says which row of
+        `totals` belongs to each row of `counts`.
         """
         for start in range(0, len(counts), _ROWS_AT_ONCE):
             some = slice(start, start + _ROWS_AT_ONCE)
@@ -89,9 +91,9 @@ def starting_confusions(starting: Starting, among: Bools) -> Floats:
 
 
 class BatchConfusions:
-    """Computes Dawid-Skene's log likelihoods in each sweep of a batch that is split into parts.
+    """Computes Dawid-Skene's log likelihoods in each EM iteration, with items split among workers.
 
-    Only the confusion rows that are in use travel between the parts.
+    Only the rows of the confusion matrices that are in use travel between the workers.
     """
 
     def __init__(self, block: Block[Ints], votes: Votes, classes: int, is_lone: Bools) -> None:

@@ -77,7 +77,10 @@ class Ebcc(LabelMethod):
         return Statistics(sums.reshape(-1, self.widths.annotator), contributions.items.sum(axis=0))
 
     def starting_rows(self, starting: Starting, project: Floats) -> Floats:
-        """Express starting qualities as counts, split among subtypes as the project's items are."""
+        """Convert the qualities that annotators were given in advance to confusion counts.
+
+        Each class's counts are split among its hidden subtypes as the project's items are.
+        """
         types = project[: self._types].reshape(-1, SUBTYPES) + PRIOR_SUBTYPE
         shares = np.tile((types / row_sums(types)[:, None]).ravel(), self._classes)
         counts = starting_confusions(starting, np.ones(self._classes, bool))
@@ -112,7 +115,8 @@ class Ebcc(LabelMethod):
     def _restart(self, block: Block[Ints], number: int) -> MapReduce[_Restart]:
         """Fit the model once, from the random start with this number.
 
-        The sweeps do what `update` and `total` do, but faster, as sparse products.
+        Each iteration equals a call of `update` and a summing of its statistics by `total`, but is
+        faster, since it uses sparse matrix products.
         """
         links, checkable = self._links(block).for_many_sweeps(), block.checkable[:, None]
         posteriors = yield from self.initial_probabilities(block)

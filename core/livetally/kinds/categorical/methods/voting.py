@@ -201,7 +201,11 @@ def override_with_gold(block: Block[Ints], scores: Floats) -> Floats:
 
 
 def gold_checks(block: Block[Ints]) -> Contributions:
-    """Build contributions of (1 if right else 0, 1) for annotations on gold, and 0 elsewhere."""
+    """Score each answer against gold, as a row (right, checked) to be summed by annotator.
+
+    The row is (1, 1) for a right answer, (0, 1) for a wrong one, and (0, 0) if the item has no
+    gold.
+    """
     rows = np.zeros((len(block.item), 2))
     if block.gold is not None:
         rows[block.gold.rows] = mean_contributions(right_on_gold(block.gold))

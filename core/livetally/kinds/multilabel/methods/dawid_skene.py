@@ -109,9 +109,10 @@ class MultilabelDawidSkene(Method[LabelSets, Floats]):
         return Statistics(rows, rows.sum(axis=0))
 
     def starting_rows(self, starting: Starting, project: Floats) -> Floats:
-        """Express starting qualities as counts of true and false positives and negatives.
+        """Convert annotators' prior qualities to counts of true and false positives and negatives.
 
-        Each imagined answer concerns one label, and is right about it with probability `quality`.
+        A quality counts as some number of imagined answers. Each of those concerns one label, and
+        is right about it with probability `quality`.
         """
         labels, wrong = self.kind.class_count, starting.worth - starting.right
         others = np.maximum(starting.worth * (labels - 1), starting.right)

@@ -142,7 +142,11 @@ class Candidates(LabelMethod):
         return row_sums(statistics.annotators[:, :-1])
 
     def _vote(self, is_used: Bools, candidate: Candidate) -> Bwa:
-        """Return a `Bwa` that runs BWA or the plain vote, reusing the last one if it fits."""
+        """Return the aggregator for `candidate`: Bayesian weighted average (BWA) or a plain vote.
+
+        `is_used` marks the classes in use. The last aggregator is reused if the arguments are the
+        same.
+        """
         if (vote := self._last_vote.get(key := (is_used.tobytes(), candidate))) is None:
             vote = Bwa(self.kind, {}, is_used, equal=candidate == Candidate.MAJORITY)
             self._last_vote = {key: vote}
@@ -170,7 +174,7 @@ class Candidates(LabelMethod):
         return CandidateStep(posteriors, contributions, logits=found.logits, candidate=candidate)
 
     def _labels_given(self, block: Block[Ints]) -> Floats:
-        """Count each class among the block's votes and gold."""
+        """Count how often each class occurs in these items' answers and gold labels."""
         labels = votes_of(self.kind, block).label
         if block.gold is not None:
             labels = np.concatenate([labels, block.gold.pairs])

@@ -87,7 +87,7 @@ def _judge(parts: list[tuple[_Sample, int]]) -> list[Findings]:
 
 
 def _joined(samples: tuple[_Sample, ...], fewest: int) -> _Sample:
-    """Join the samples of a batch's parts in order of item id, so the split has no effect.
+    """Join the items that each worker sampled, in order of id, so the split has no effect.
 
     Annotators with under `fewest` answers in the sample are dropped.
     """
@@ -103,7 +103,7 @@ def _joined(samples: tuple[_Sample, ...], fewest: int) -> _Sample:
 
 
 class _Fit:
-    """A fit of the subtype model to a sample, by mean-field inference.
+    """A mean-field fit of EBCC (Dawid-Skene with hidden subtypes of each class) to sampled items.
 
     It starts from each item's vote shares, split at random among the subtypes.
     """
