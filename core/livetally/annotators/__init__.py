@@ -23,7 +23,7 @@ __all__ = ["Confusion", "CrowdReview", "Review", "annotator_row", "review"]
 
 
 class Review(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True):
-    """One annotator's flag and ban, and their accuracy on all gold and on the audited part."""
+    """One annotator's flag, whether they are banned, and their accuracy on gold and on audits."""
 
     flag: str = ""
     reason: str = ""
@@ -36,7 +36,7 @@ class Review(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True):
 
 
 class CrowdReview(NamedTuple):
-    """What a batch found out about the annotators who answered one part of its items."""
+    """A batch's review of each annotator of some items, and the project's mean agreement."""
 
     reviews: dict[int, Review]  # by annotator, for those of whom there is anything to say
     agreement: float | None  # the mean over the project's checkable answers
@@ -54,8 +54,9 @@ def review(
 ) -> MapReduce[CrowdReview]:
     """Flag suspect annotators, measure their habits, and score them on gold.
 
-    `estimates` and `is_audited` are by item. `with_copies` is `block` plus the answers that were
-    set aside as copies of a suggestion, which are scored on gold too.
+    `block` holds some items' answers. `estimates` and `is_audited` have an entry for each item.
+    `with_copies` is `block` plus the answers that were set aside as copies of a suggestion, which
+    are scored on gold too.
     """
     kind, is_checkable = method.kind, block.checkable[block.item]
     checked, gold_items = yield total((np.count_nonzero(is_checkable), len(block.known)))

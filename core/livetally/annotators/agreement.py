@@ -1,7 +1,8 @@
 """Leave-one-out agreement of each answer with the others on its item, whatever the method.
 
 The others are weighted by their annotators' qualities. On a gold item, an answer is compared with
-the gold instead. A comparison's agreement is its probability, by its competitors' scores.
+the gold instead. For a pairwise comparison, the agreement is the probability of its result, given
+the two competitors' scores.
 """
 
 from typing import Any
@@ -63,7 +64,7 @@ def leave_one_out_posteriors(block: Block[Ints], odds: Floats, prior: Floats) ->
 
 
 def agreement_scorer(kind: Kind[Any]) -> LeaveOneOut[Any]:
-    """Return the coherence method that scores agreement for a kind other than single labels."""
+    """Return a scorer of each answer's agreement with its item's others; not for single labels."""
     if isinstance(kind, Numeric):
         return _NumericScorer(kind, {})
     method = find_method("coherence", kind)(kind, {})
@@ -72,5 +73,5 @@ def agreement_scorer(kind: Kind[Any]) -> LeaveOneOut[Any]:
 
 
 def unit_of(step: Step[Any]) -> float:
-    """Return the unit of distance that a method's step used, or 0 if the method has none."""
+    """Return the scale by which the method divided distances between answers, or 0 if none."""
     return step.belief if isinstance(step.belief, float) else 0.0

@@ -96,7 +96,10 @@ class _Search:
         outside = 1 - inside
 
         def of_others(amounts: Floats) -> tuple[Floats, Floats]:
-            """Return, per answer, the sum over its item's others: with its label, and all."""
+            """For each answer, sum `amounts` over the other answers on the same item.
+
+            Returns two sums: over those that give the same label, and over all of them.
+            """
             by_cell = cells.sums(amounts)
             return by_cell[cells.of_answer] - amounts, cells.per_item(by_cell)[block.item] - amounts
 

@@ -17,8 +17,8 @@ _MEANT = 0.9  # of the answers of one who tries
 def find_one_sided(block: Block[Comparisons], chances: Floats) -> MapReduce[dict[int, str]]:
     """Find the annotators who nearly always pick one side, even against the favourite.
 
-    Returns the reason for each, by annotator's row. `chances` has each answer's probability by the
-    scores.
+    Returns the reason for each, by annotator's row. `chances` has each answer's probability given
+    the competitors' scores.
     """
     won, side, _ = block.values
     leads, reasons = (2 * won - 1) * side, {}

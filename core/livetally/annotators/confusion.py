@@ -38,7 +38,7 @@ def count_cells(kind: Kind[Any], block: Block[Any], estimates: Sequence[Any]) ->
 
 
 class Confusions:
-    """Each annotator's confusion matrix, summed from the cells that a batch's parts counted."""
+    """Each annotator's confusion matrix, summed from the counts for each subset of the items."""
 
     def __init__(
         self, kind: Kind[Any], parts: Iterable[tuple[Sequence[str], ConfusionCells]]

@@ -24,7 +24,7 @@ _COUNT, _AGREED, _CHANCE, _AHEAD, _AGREED_SQUARED, _AHEAD_SQUARED = range(6)
 
 
 class _Histories(NamedTuple):
-    """One batch part's latest answers of each annotator, with those annotators' overall sums."""
+    """Annotators' latest answers on some items, and their overall sums, to test for a decline."""
 
     order: Ints
     scores: Floats
@@ -77,10 +77,10 @@ def _order(block: Block[Any], rows: Ints) -> Ints:
 
 
 def _maybe_latest(block: Block[Any], is_tried: Bools) -> MapReduce[Ints]:
-    """Return this part's answers that may be among their annotator's latest 100 in the project.
+    """Return the indices of the answers that may be among their annotator's latest 100.
 
-    Each part first sends a few of its newest, which give a cutoff, so that older ones need not
-    travel.
+    The project's items are split into subsets. Each subset first sends a few of its newest answers,
+    which give a cutoff, so that older ones need not be sent.
     """
     rows = np.flatnonzero(block.checkable[block.item] & is_tried[block.annotator])
     newest, ranks = _newest_first(_order(block, rows))
@@ -102,7 +102,7 @@ def _cutoffs(parts: list[Ints]) -> list[Ints]:
 
 
 def _newest_first(order: Ints) -> tuple[Ints, Ints]:
-    """Return the order of answers by annotator and newest first, and each one's rank in age.
+    """Sort answers by annotator, newest first. Returns their indices, and their ranks by age.
 
     An annotator's newest answer has rank 0.
     """
@@ -112,10 +112,11 @@ def _newest_first(order: Ints) -> tuple[Ints, Ints]:
 
 
 def _declines(parts: list[tuple[_Histories, float]]) -> list[dict[int, str]]:
-    """Return the reason for each annotator who declined, by key, once for each part.
+    """Find the annotators whose answers got worse, and return a reason for each, by their key.
 
     Each of an annotator's latest answers is tried as the point of change, and the most significant
-    fall is reported.
+    fall is reported. `parts` has the recent answers from each subset of the items, and the result
+    is repeated for each subset.
     """
     histories, [least_lead, *_] = zip(*parts, strict=True)
     order, scores, keys, sums, needed = map(np.concatenate, zip(*histories, strict=True))

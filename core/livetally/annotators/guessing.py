@@ -58,7 +58,7 @@ def find_guessers(block: Block[Any], sums: AgreementSums) -> MapReduce[dict[int,
 
 
 class Siding(NamedTuple):
-    """How often a weak but honest annotator gives the estimated label, and who does better."""
+    """A benchmark of how often an honest annotator gives the estimated label, and who meets it."""
 
     modest: float  # for one who tries, but is among the less able
     is_typical: Bools  # per annotator: whether they do so that often, and as often as the median
@@ -127,5 +127,5 @@ def over_checkable(block: Block[Any], *amounts: ArrayLike) -> MapReduce[Floats]:
 
 
 def of_all_known(block: Block[Any], counts: Floats, values: Floats) -> MapReduce[Floats]:
-    """Gather `values` from all parts, sorted, for the annotators with at least ten answers."""
+    """Return, sorted, the `values` of all the project's annotators who have ten answers or more."""
     return np.sort((yield gathered(values[(counts >= FEWEST_ANSWERS) & block.shared.is_first])))

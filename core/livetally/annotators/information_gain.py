@@ -23,7 +23,7 @@ def gains(
     """Score each item by what this annotator's answer is expected to add.
 
     For single labels that is the mutual information. For other kinds it is the item's uncertainty
-    times the share of its weight that the annotator would have.
+    times the fraction of the item's total vote weight that the annotator would have.
 
     An item that stays unsure after many answers is probably ambiguous, so its gain is marked down.
     One with no estimate comes before all others.

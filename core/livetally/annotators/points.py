@@ -62,7 +62,7 @@ class Payouts(msgspec.Struct, array_like=True):
 
 
 class PayoutsByDay:
-    """The rows of one or more updates' payouts, grouped by annotator and day."""
+    """The changes to annotators' points from one or more updates, grouped by annotator and day."""
 
     def __init__(self, updates: Iterable[Payouts]) -> None:
         self.prices: list[Price] = []
@@ -81,9 +81,10 @@ class PayoutsByDay:
         self.annotators: list[str] = [*map([*known].__getitem__, annotators.tolist())]
 
     def cards(self) -> list[Counter[bytes]]:
-        """Return, for each annotator and day, the net change in their cards; [] for labels.
+        """Count, for each annotator and day, the answers that start (+) or stop (-) earning points.
 
-        A card is an answer packed with its item's estimate: see `engine.live.shuffling`.
+        Each key is a *card*: an answer packed with its item's estimate, for
+        `engine.live.shuffling`. Answers that are labels need no cards, and give [].
         """
         if not self.prices[0].card:
             return []
@@ -128,10 +129,10 @@ class DayScores:
         self._score = np.arange(len(sizes)).repeat(sizes)
 
     def add(self, payouts: PayoutsByDay, shuffled: Sequence[int] = ()) -> None:
-        """Add each annotator and day's payouts to its sums.
+        """Add the changes in points (`payouts`) to the running sums of each annotator and day.
 
-        `shuffled` gives, for each, the change in the credit that its answers get on each other's
-        items.
+        `shuffled` gives, for each, the change in the credit due to chance: what the answers would
+        earn if they were shuffled among their items.
         """
         prices, group, count = payouts.prices, payouts.group, payouts.count
         amounts = np.array([(1, it.is_gold, it.credit, it.luck) for it in prices], np.intp)
@@ -149,7 +150,7 @@ class DayScores:
             )
 
     def earned(self) -> list[Earned]:
-        """Return the points and the counts of paid answers, for each annotator and day."""
+        """Return, for each annotator and day, the points and how many answers count for them."""
         paid, gold, credit, luck, shuffled = self._sums.T
         score, key, count = self._score, self._key, self._count
         # A label's count as an answer comes just before its count as an estimate.
@@ -164,7 +165,7 @@ class DayScores:
         return [*map(Earned, points.tolist(), paid.tolist(), gold.tolist())]
 
     def records(self) -> list[bytes]:
-        """Pack the sums of each annotator and day for storage; empty if no answer is paid."""
+        """Pack each annotator and day's sums for storage; empty if no answer counts for points."""
         size, pairs = len(self._sums), np.column_stack([self._key, self._count]).astype(_COUNT)
         sums = split(self._sums.astype(_SUM).tobytes(), [_SUMS_BYTES] * size)
         lengths = np.bincount(self._score, None, size) * 2 * _COUNT.itemsize

@@ -19,7 +19,7 @@ _MANY_ROWS, _SHORT_ROW = 1000, 16
 
 
 def fixed_point(values: Floats, step: float = 1 / STEPS_PER_UNIT) -> Floats:
-    """Round to multiples of 2**-24, or of a greater power of two.
+    """Round values to multiples of `step`, which must be 2**-24 or a greater power of two.
 
     Doubles add such numbers without error up to 2**29, so sums of them commute and never drift.
     """

@@ -100,7 +100,8 @@ class NumberedTexts(Sequence[str]):
 def encoded(column: Sequence[Any]) -> DictionaryColumn:
     """Dictionary-encode a column, unless it already is.
 
-    If its cells are not all texts, None, and either integers or booleans, each gets its own entry.
+    Equal cells share an entry only if the column holds nothing but texts, None, and either integers
+    or booleans. Otherwise every cell gets its own entry.
     """
     if isinstance(column, DictionaryColumn):
         return column

@@ -25,7 +25,7 @@ class Links:
         self._uses_scipy = len(row) >= _MANY
 
     def for_many_sweeps(self) -> Self:
-        """Use SciPy even for few links, since many products repay its setup. Returns self."""
+        """Use SciPy even for a small matrix, as many products repay the setup. Returns self."""
         self._uses_scipy = True
         return self
 

@@ -66,7 +66,7 @@ class Prior(ABC):
     def evidence(self, block: Block[Any], step: Step[Any], found: Conclusions) -> Evidence: ...
 
     def no_evidence(self) -> Evidence:
-        """Return an empty `Evidence` of the right shape, for a part that has no items."""
+        """Return an empty `Evidence` of the right shape, for when there are no items."""
         return Evidence(np.zeros((0, self.kind.class_count)))
 
     @abstractmethod
@@ -78,11 +78,14 @@ class Prior(ABC):
 
     @abstractmethod
     def combined(self, found: Conclusions, evidence: Evidence, predictions: Floats) -> Conclusions:
-        """Return conclusions from both answers and predictions. A row of NaN is no prediction."""
+        """Combine the estimates `found` from answers with the items' predictions from features.
+
+        An item whose row of `predictions` is NaN has no prediction.
+        """
 
     @abstractmethod
     def alone(self, predictions: Floats) -> Conclusions:
-        """Return conclusions from predictions alone, for items that have no answers."""
+        """Return estimates and confidences from predictions alone, for items with no answers."""
 
     @abstractmethod
     def contests(self, evidence: Evidence, predictions: Floats) -> Bools:
@@ -104,7 +107,7 @@ class _OnLabels(Prior):
         return row
 
     def learn_strength(self, evidence: Evidence, predictions: Floats) -> MapReduce[None]:
-        """Set `strength`: the smallest weight on predictions that fits the answers near best."""
+        """Set `strength` to the smallest weight on predictions that fits almost as well as any."""
         scores = self._scores(predictions)
         own = [self._log_likelihood(evidence.targets, slope * scores) for slope in _SLOPES]
         self.strength = _SLOPES[_first_near_best((yield total(np.array(own))))]
@@ -164,10 +167,11 @@ class _OnOneLabel(_OnLabels):
 
 
 class _OnRating(_OnOneLabel):
-    """The prior for `ordinal`, which uses only the predicted position on the scale.
+    """Uses an item's rating as predicted from its features as a prior, in `ordinal` projects.
 
-    It is a linear discriminant of that one number, and the estimate is the posterior's median.
-    `strength` holds a slope, and how far the prediction moves for each step of the true rating.
+    The prior is a linear discriminant of one number, the predicted position on the scale, and the
+    estimate is the posterior's median. `strength` holds a slope, and how far the prediction moves
+    for each step of the true rating.
     """
 
     kind: Ordinal
@@ -213,11 +217,12 @@ class _OnLabelSet(_OnLabels):
 
 
 class _OnNumber(Prior):
-    """The prior for `number`: a normal distribution around the prediction.
+    """The prior for `number` projects: a normal distribution around the prediction from features.
 
-    An estimate moves towards its prediction, and further the noisier its answers are beside the
-    prediction. If every item has only one answer, their noise is unknown, and no estimate moves.
-    `strength` holds the variance of one answer, that of a prediction's error, and the `spread`.
+    An estimate moves towards its prediction, and moves further if its answers are noisy compared
+    with the prediction. If every item has only one answer, their noise is unknown, and no estimate
+    moves. `strength` holds the variance of one answer, that of a prediction's error, and the spread
+    of the project's numbers.
     """
 
     rounds = 1

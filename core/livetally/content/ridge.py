@@ -23,12 +23,15 @@ _ITEMS_AT_ONCE = 2000
 
 
 def folds_of(ids: Sequence[str]) -> Ints:
-    """Return each item's fold, from its id's CRC-32 less the low bits, which pick partitions."""
+    """Return each item's cross-validation fold, from the CRC-32 of its id.
+
+    The hash's low bits are dropped, since they already choose the item's partition.
+    """
     return np.array([zlib.crc32(it.encode()) >> 8 for it in ids], np.intp) % FOLDS
 
 
 class Ridge(NamedTuple):
-    """A ridge regression's prepared training data, for the items in one part of a batch."""
+    """A ridge regression's prepared training data, for one subset of a project's items."""
 
     design: Floats  # standardised features, and a last column for the intercept
     folds: Ints
@@ -49,7 +52,10 @@ class Ridge(NamedTuple):
         return np.tensordot(self.design, coefficients, 1)
 
     def for_raw_features(self, coefficients: Floats) -> Floats:
-        """Convert coefficients on standardised features to `predict_held_out`'s raw weights."""
+        """Convert coefficients on standardised features to weights on the original features.
+
+        The result has the layout that `predict_held_out` takes.
+        """
         slopes = coefficients[:-1] / self.scales[:, None, None]
         intercepts = _INTERCEPT * coefficients[-1] - np.tensordot(self.means, slopes, 1)
         return np.concatenate([slopes, intercepts[None]]).transpose(1, 0, 2)
@@ -92,7 +98,8 @@ def predict_held_out(weights: Floats, features: Sequence[bytes], folds: Ints) ->
 def _best_penalty(parts: list[tuple[Floats, Floats, float, int]]) -> list[tuple[float, float]]:
     """Choose the ridge penalty by generalised cross-validation (Golub, Heath and Wahba, 1979).
 
-    Returns the penalty and the mean leverage, once for each part.
+    Returns the penalty and the mean leverage, repeated for each of `parts`, the sums from each
+    subset of the items.
     """
     gram, moments, squares, count = (sum(it[at] for it in parts) for at in range(4))
     values, vectors = np.linalg.eigh(gram)

@@ -42,11 +42,14 @@ class Calibration(msgspec.Struct, frozen=True):
         return None if self.content is None or self.content.why_unused else self.content
 
     def plain(self) -> "Calibration":
-        """Return a copy with only the correlation and the model of features, and no curve."""
+        """Return a copy that applies no correction curve to confidences.
+
+        It keeps only the correlation of errors, and the model that predicts items from features.
+        """
         return Calibration(self.correlation, content=self.content)
 
     def corrected(self, confidences: Floats, chance: Floats | float = 0.0) -> Floats:
-        """Map confidences through the curve, but never lower one to `chance` or below."""
+        """Return calibrated confidences. The correction never lowers one to `chance` or below."""
         if self.curve is None:
             return confidences
         lowest = np.minimum(confidences, chance + _SLOPE * (confidences - chance))
@@ -77,7 +80,7 @@ class Content(msgspec.Struct, frozen=True):
 
 
 def design_effect(answers: Floats | Ints, correlation: float) -> Floats:
-    """Return 1 + ρ(n − 1): how many times less n correlated answers tell than independent ones."""
+    """Return 1 + ρ(n − 1): the factor by which correlation ρ shrinks the worth of n answers."""
     return answers * correlation + (1.0 - correlation)
 
 

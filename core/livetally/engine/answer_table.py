@@ -18,7 +18,7 @@ from livetally.methods.block import Block, Contributions, Statistics
 
 
 class AnswerTable:
-    """The answers that count on some items, laid out as the `Block` that a method takes.
+    """The answers that count on some items, as the flat arrays (a `Block`) that a method takes.
 
     Gold and answers that are set aside are split off first. An item left with no answers is not in
     the block. So an item has two indices: its *place* among all the items, and its *row* in the
@@ -57,7 +57,7 @@ class AnswerTable:
 
     @cached_property
     def rows(self) -> Ints:
-        """For each of the table's items, its row in the block, or -1 if it has no answers."""
+        """For each item, its index in the method's input (`block`), or -1 if it has no answers."""
         rows = np.full(len(self.items), -1)
         rows[self.places] = np.arange(len(self.places))
         return rows
@@ -84,7 +84,7 @@ class AnswerTable:
             }
 
     def part_of(self, contributions: Contributions, places: Ints) -> Contributions:
-        """Return the contributions of only the items whose indices in `items` are `places`."""
+        """Return what only the items at the indices `places` add to the method's statistics."""
         rows = self.rows[places]
         rows = rows[rows >= 0]
         answers = spans(self.block.offsets[rows], self.block.counts[rows])
@@ -93,7 +93,8 @@ class AnswerTable:
     def carried_over(self, earlier: "AnswerTable", contributions: Contributions) -> Contributions:
         """Rearrange an earlier table's contributions to line up with this table's answers.
 
-        Both tables must have the same items. New answers get zeros.
+        Contributions are what each item and answer adds to the method's statistics. Both tables
+        must have the same items. New answers get zeros.
         """
         method, (of_items, of_answers) = self.model.method, contributions
         if not len(self.places) == len(earlier.places) == len(self.items):

@@ -81,7 +81,7 @@ class Answers(NamedTuple):
         return self.taking(self.items, counts, np.flatnonzero(kept))
 
     def taking(self, items: Sequence[str], counts: Ints, rows: Ints) -> "Answers":
-        """Return a table of the answers in these `rows`, dealt to `items` by `counts`."""
+        """Return a table of the answers in these `rows`, of which `items[i]` gets `counts[i]`."""
         familiarity, arrival = (
             None if it is None else it[rows] for it in (self.familiarity, self.arrival)
         )

@@ -20,7 +20,7 @@ from livetally.methods.base import Conclusions, Step
 
 
 class Outcomes:
-    """Holds a table's outcomes as columns, and makes an item's `Outcome` only on demand.
+    """Holds many items' results as columns, and builds an item's `Outcome` object only on demand.
 
     Making one for every item would take longer than fitting the batch.
     """
@@ -40,7 +40,10 @@ class Outcomes:
         self.calibrate(calibration)
 
     def calibrate(self, calibration: Calibration) -> None:
-        """Switch to another calibration, with the same correlation and model of features."""
+        """Correct the items' confidences by another calibration's curve.
+
+        That calibration must have the same correlation and model of features as the present one.
+        """
         self._calibration, self._found = calibration, (found := self._uncalibrated)
         if calibration.curve:
             confidences = calibration.corrected(found.confidences, found.chance)
@@ -53,14 +56,14 @@ class Outcomes:
         return plain
 
     def to_encode(self, places: Ints) -> list[Outcome]:
-        """Return the outcomes at these indices, in a faster form that is only fit to encode.
+        """Return these items' results in a form that is faster to build, but only for serialising.
 
         Their probabilities may be msgspec structs and not dicts.
         """
         return self.at(places, as_structs=True)
 
     def at(self, places: Ints, *, as_structs: bool = False) -> list[Outcome]:
-        """Return the outcomes of the items at these indices in the table."""
+        """Return the results (estimate, confidence and so on) of the items at these indices."""
         table = self._table
         if len(table.places) == len(table.items):
             outcomes = self._of_rows(places, as_structs)
@@ -106,12 +109,15 @@ class Outcomes:
         return confidences
 
     def contested_rows(self) -> Ints:
-        """Return the block's rows of non-gold items whose features contradict their answers."""
+        """Find the non-gold items whose prediction from features contradicts their answers.
+
+        Returns their indices among the items that have answers.
+        """
         is_contested = np.array([it is CONTESTED for it in self._found.details or ()], bool)
         return np.flatnonzero(is_contested & ~self._table.block.is_gold)
 
     def probabilities(self, rows: Ints, *, as_structs: bool = False) -> list[Any]:
-        """Return the probabilities that the method gives these rows of the block, if it has any."""
+        """Return the method's class probabilities, if any, for the answered items at `rows`."""
         found = self._found
         if not found.list_probabilities:
             return [None] * len(rows)
@@ -119,7 +125,10 @@ class Outcomes:
         return found.list_probabilities(rows, as_structs, calibrated)
 
     def states(self, rows: Ints) -> Iterable[State]:
-        """Return the settle rule's state for these rows of the block, ignoring gold and history."""
+        """Return open, settled or disputed for the answered items at the indices `rows`.
+
+        Only the settle rule is applied: gold and earlier decisions are ignored.
+        """
         found, settling = self._found, self._table.model.settling
         if found.is_settled is not None:
             return ("settled" if it else "open" for it in found.is_settled[rows].tolist())

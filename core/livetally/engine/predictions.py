@@ -34,7 +34,7 @@ class Predictions:
         return places[~np.isin(places, [*self._table.gold])] if self._table.gold else places
 
     def combined_with(self, found: Conclusions, step: Step[Any]) -> Conclusions:
-        """Combine the conclusions `found` from the answers alone with the items' predictions."""
+        """Combine the estimates `found` from answers alone with the predictions from features."""
         table, prior = self._table, self._prior
         confidences = self._content.of_answers.corrected(found.confidences, found.chance)
         found, own = found._replace(confidences=confidences), self._values[table.places]
@@ -48,11 +48,11 @@ class Predictions:
         )
 
     def alone(self, places: Ints) -> Conclusions:
-        """Return uncalibrated conclusions for the items at these indices, from features alone."""
+        """Return uncalibrated estimates for the items at these indices, from features alone."""
         return self._prior.alone(self._values[places])
 
     def outcomes(self, places: Ints, calibration: Calibration, as_structs: bool) -> list[Outcome]:
-        """Return the outcomes that the items at these indices would have from features alone."""
+        """Return the results that the items at these indices would have from features alone."""
         found, rows = self.alone(places), np.arange(len(places))
         confidences = calibration.corrected(found.confidences, found.chance)
         estimates, settling = take(found.estimates, rows), self._table.model.settling
@@ -71,7 +71,7 @@ class Predictions:
 
 
 def _only_where(is_taken: Bools, new: Conclusions, old: Conclusions) -> Conclusions:
-    """Merge two sets of conclusions: `new` for the items where `is_taken`, else `old`."""
+    """Merge two sets of estimates and confidences: `new` where `is_taken`, and otherwise `old`."""
 
     def either(rows: Ints, ours: Iterable[Any], theirs: Iterable[Any]) -> list[Any]:
         return [

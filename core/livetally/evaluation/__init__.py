@@ -28,7 +28,8 @@ def truth_of(edits: Iterable[Edit]) -> dict[str, Any]:
 def score(results: Results, truth: Mapping[str, Any]) -> Figures:
     """Score the estimates against the truth.
 
-    `items` counts the items scored: those with answers and a truth of their size, but no gold.
+    The result's `items` counts the items scored: those that are not gold, and have answers and a
+    truth of the same size (such as a vector's length) as their estimate.
     """
     kind = results.model.kind
     cases = {

@@ -29,7 +29,7 @@ T = TypeVar("T")
 
 
 class Reduction(NamedTuple):
-    """A part's value, and the function that turns all parts' values into a result for each."""
+    """An allreduce request: one data shard's value, and the function that combines all shards'."""
 
     function: Callable[[list[Any]], Sequence[Any]]
     value: Any
@@ -39,31 +39,31 @@ MapReduce: TypeAlias = Generator[Reduction, Any, T]
 
 
 def total(value: Any) -> Reduction:
-    """Return a reduction that adds up all parts' values. Tuples are added element by element."""
+    """Return an allreduce request that sums `value` over all data shards; tuples elementwise."""
     return Reduction(_total, value)
 
 
 def total_by(keys: Ints, rows: Floats) -> Reduction:
-    """Add up, over all parts, the rows that share a key.
+    """Return an allreduce request that sums, over all data shards, the rows that share a key.
 
-    A part's `keys` must be distinct, and it gets back the sums for those keys only.
+    A shard's `keys` must be distinct, and it gets back the sums for those keys only.
     """
     return Reduction(_total_by, (keys, rows))
 
 
 def gathered(values: Floats | list[Any]) -> Reduction:
-    """Return a reduction that concatenates all parts' arrays or lists."""
+    """Return an allreduce request that concatenates the arrays or lists of all data shards."""
     return Reduction(_gathered, values)
 
 
 def together(*reductions: Reduction) -> Reduction:
-    """Combine several reductions into one, which gives a tuple of their results."""
+    """Combine several allreduce requests into one, which gives a tuple of their results."""
     functions, values = zip(*reductions, strict=True)
     return Reduction(partial(_together, functions), values)
 
 
 def alone(program: MapReduce[T]) -> T:
-    """Run a map-reduce generator to its end as the only part, and return its result."""
+    """Run a map-reduce generator to its end on data that is not split, and return its result."""
     result = None
     try:
         while True:

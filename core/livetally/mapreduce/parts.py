@@ -1,4 +1,4 @@
-"""The parts of a batch, wherever they are held, and the loop that runs a program on them."""
+"""Holds the subsets (*parts*) of a batch's items, here or on Dask, and runs map-reduce on them."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
@@ -14,7 +14,7 @@ _VALUES_AT_ONCE = 5000
 
 
 class Holder:
-    """Holds one part of a batch, and the generator that is paused on it, between reductions."""
+    """Holds one subset of a batch's items, and the map-reduce generator that is paused on it."""
 
     def __init__(self, part: object) -> None:
         self._part = part
@@ -35,7 +35,10 @@ class Holder:
             return end.value
 
     def take(self, stream: int, function: Callable[..., Iterator[T]]) -> list[T]:
-        """Return the next chunk of values from `function(part)`, an iterator kept as `stream`."""
+        """Return the next chunk of values from the iterator `function(part)`, on the held data.
+
+        The iterator is kept between calls, under the number `stream`.
+        """
         if stream not in self._streams:
             self._streams[stream] = function(self._part)
         return [*islice(self._streams[stream], _VALUES_AT_ONCE)]
@@ -50,7 +53,7 @@ def run_calls(holders: Mapping[int, Holder], calls: Calls) -> dict[int, Any]:
 
 
 class Parts:
-    """A batch's parts, here or on a cluster, with ways to run a function on each of them.
+    """The subsets (*parts*) of a batch's items, here or on a cluster, and ways to run code on each.
 
     Functions, arguments and results must be picklable.
     """
@@ -65,7 +68,7 @@ class Parts:
         return cls(len(holders), partial(run_calls, holders))
 
     def map(self, function: Callable[..., T], *arguments: Any) -> list[T]:
-        """Call a function with each part, and these arguments."""
+        """Call `function(part, *arguments)` on each subset of the batch, and return the results."""
         return [*self.call(function, dict.fromkeys(self.numbers, arguments)).values()]
 
     def call(self, function: Callable[..., T], each: Mapping[int, Sequence[Any]]) -> dict[int, T]:

@@ -34,7 +34,7 @@ Belief = TypeVar("Belief")
 
 @dataclass(slots=True)
 class Step(Generic[Belief]):
-    """What one `Method.update` of a block of items returns: its beliefs and new contributions."""
+    """The result of one `Method.update`: its beliefs about the items, and their new statistics."""
 
     belief: Belief  # the input of `conclude`: for labels, the class probabilities
     contributions: Contributions
@@ -71,7 +71,7 @@ The third has any calibrated confidences, which single labels' probabilities mus
 
 
 class Conclusions(NamedTuple):
-    """A method's estimates, confidences and ties for the items of a block."""
+    """A method's estimate, confidence and tie flag for each of some items."""
 
     estimates: Sequence[Any]
     confidences: Floats
@@ -88,13 +88,13 @@ class Conclusions(NamedTuple):
 
 
 class Method(ABC, Generic[Column, Belief]):
-    """An aggregation method: a pure function over a block of items, for both batch and stream.
+    """An aggregation method: a pure function from items' answers to estimates, for batch and live.
 
     The stream calls `update` on the items that changed. The batch calls `fit`, which repeats
     `update` on every item until it converges; a method that needs restarts or gradient steps
-    overrides `fit`. The batch's block holds only one part of the items. So `fit` and `converged`
-    are generators, which yield a reduction for whatever they need from the other parts: see
-    `livetally.mapreduce`.
+    overrides `fit`. A batch's items are split into parts, and each `Block` (the input arrays) holds
+    only one part. So `fit` and `converged` are generators, which yield a reduction for whatever
+    they need from the other parts: see `livetally.mapreduce`.
     """
 
     name: ClassVar[str]
@@ -135,7 +135,7 @@ class Method(ABC, Generic[Column, Belief]):
     def update(
         self, block: Block[Column], statistics: Statistics, old: Contributions
     ) -> Step[Belief]:
-        """Estimate the block's items, and work out their new contributions to the statistics.
+        """Estimate the items in `block`, and work out what they now add to the statistics.
 
         `statistics` still includes `old`, the contributions that these items made last time.
         """
@@ -155,7 +155,7 @@ class Method(ABC, Generic[Column, Belief]):
     def converged(self, previous: Step[Belief], step: Step[Belief]) -> MapReduce[bool]: ...
 
     def total(self, block: Block[Column], contributions: Contributions) -> Statistics:
-        """Sum a block's contributions into statistics for each annotator and the project.
+        """Sum what these items and answers add into statistics for each annotator and the project.
 
         An override must be linear and exact, so that old contributions can be subtracted later.
         """
@@ -166,14 +166,14 @@ class Method(ABC, Generic[Column, Belief]):
     def total_of_parts(
         self, block: Block[Column], contributions: Contributions
     ) -> MapReduce[Statistics]:
-        """Sum the contributions of all the parts into which a batch's items are split."""
+        """Sum what every item adds to the statistics, across all subsets of a batch's items."""
         annotators, project = self.total(block, contributions)
         return Statistics(*(yield together(block.total_by_annotator(annotators), total(project))))
 
     def statistics(
         self, block: Block[Column], contributions: Contributions
     ) -> MapReduce[Statistics]:
-        """Return a batch's statistics: all parts' contributions, plus starting qualities."""
+        """Return a batch's statistics: the sum over all its items, plus starting qualities."""
         return self.with_start(
             (yield from self.total_of_parts(block, contributions)), block.starting
         )
@@ -211,16 +211,17 @@ class Method(ABC, Generic[Column, Belief]):
     def has_posteriors(self, step: Step[Belief]) -> bool:
         """Return whether the step's confidences are posterior probabilities.
 
-        A batch can check such confidences in hindsight, and correct them.
+        A batch can correct such confidences, by checking how estimates from a few answers held up
+        once all the answers were in.
         """
         return False
 
     def weights(self, block: Block[Column], statistics: Statistics, step: Step[Belief]) -> Floats:
-        """Return each annotation's weight, or its annotator's quality if the method has none."""
+        """Return each annotation's weight, or its annotator's quality in an unweighted method."""
         return self.quality(statistics)[block.annotator] if step.weights is None else step.weights
 
     def nothing(self, block: Block[Column]) -> Contributions:
-        """Return all-zero contributions for each item and each answer of the block."""
+        """Return a row of zeros for each item and each answer, which adds nothing to statistics."""
         return Contributions(
             np.zeros((block.item_count, self.widths.item)),
             np.zeros((len(block.item), self.widths.annotation)),
@@ -234,8 +235,8 @@ class Method(ABC, Generic[Column, Belief]):
     def fit(self, block: Block[Column]) -> MapReduce[Solution[Belief]]:
         """Update all the items repeatedly until the method converges.
 
-        `block` is this part's share of the batch's items. It may be empty, but some part's must not
-        be.
+        This runs once for each subset of the batch's items, and `block` holds that subset. It may
+        be empty, but at least one subset must have items.
         """
         return self.iterate(block, self.start(block))
 
@@ -257,7 +258,7 @@ class Method(ABC, Generic[Column, Belief]):
     def converge(
         self, step: Step[Belief], sweep: Callable[[Contributions], MapReduce[Step[Belief]]]
     ) -> MapReduce[Solution[Belief]]:
-        """Repeat `sweep` until the method converges or reaches `max_sweeps`."""
+        """Repeat `sweep`, a pass over all items, until convergence or `max_sweeps` passes."""
         for number in range(2, self.max_sweeps + 1):
             previous, step = step, (yield from sweep(step.contributions))
             if (yield from self.converged(previous, step)):
@@ -266,7 +267,7 @@ class Method(ABC, Generic[Column, Belief]):
         return Solution(step, self.max_sweeps, converged=False)
 
     def sweep(self, block: Block[Column], old: Contributions) -> MapReduce[Step[Belief]]:
-        """Update every item once, from statistics summed over all the parts of the batch."""
+        """Update each item in `block` once, from statistics summed over the whole batch."""
         return self.update(block, (yield from self.statistics(block, old)), old)
 
     def _sweep_from_gold(self, block: Block[Column], old: Contributions) -> MapReduce[Step[Belief]]:

@@ -21,14 +21,14 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Gold(Generic[Column]):
-    """The answers on a block's gold items, each paired with the known correct value."""
+    """The answers on some gold items, each paired with the known correct value."""
 
     rows: Ints  # the annotations on items with a known value
     pairs: Column  # for each of them, an item of two answers: its value, then the known one
 
 
 class AnnotatorKeys(NamedTuple):
-    """Integer keys that identify a block's annotators across all the parts of a batch."""
+    """Integer keys that identify annotators across all the subsets into which a batch is split."""
 
     keys: Ints
     is_first: Bools  # whether no earlier part has them, so that each can be counted once
@@ -128,15 +128,15 @@ class Block(Generic[Column]):
         return Gold(rows, self._kind.column(pairs, np.full(len(rows), 2)))
 
     def kept(self, sort: type[T], make: Callable[[], T]) -> T:
-        """Return `make()`, cached on the block under the type `sort`, for all sweeps to reuse."""
+        """Return `make()`, cached on this object under the type `sort`, for iterations to reuse."""
         if sort not in self._layouts:
             self._layouts[sort] = make()
         return self._layouts[sort]
 
     def blind(self, items: Ints) -> "tuple[Block[Column], Ints]":
-        """Return a block of these items with no gold, and a separate annotator for each answer.
+        """Copy the items at these indices, with no gold and a separate annotator for each answer.
 
-        Also returns the row that each of its answers has in this block.
+        Also returns the row that each copied answer has in the original.
         """
         counts = self.counts[items]
         rows = spans(self.offsets[items], counts)
@@ -144,15 +144,15 @@ class Block(Generic[Column]):
         return Block(self._kind, take(self.ids, items), counts, own, len(own), packed), rows
 
     def total_by_annotator(self, rows: Floats) -> Reduction:
-        """Return a reduction that sums each annotator's row over all the parts of a batch."""
+        """Return an allreduce request that sums each annotator's row over the whole batch."""
         return total_by(self.shared.keys, rows)
 
     def sums_by_annotator(self, *amounts: ArrayLike, of: Ints | None = None) -> MapReduce[Floats]:
-        """Sum each array of amounts by annotator, exactly, over all the parts of a batch.
+        """Sum each array of amounts by annotator, exactly, over all of a batch's items.
 
         Each array has a number for each answer. If they cover only some answers, `of` gives those
         answers' annotators. This returns a generator instead of being one, so that the amounts are
-        freed before the wait for the other parts.
+        freed before the wait for the sums from the batch's other subsets of items.
         """
         annotator = self.annotator if of is None else of
         own = [

@@ -110,7 +110,7 @@ class CoherenceWeighting(Method[Column, float]):
         return self.weighted and getattr(self.options, "variant", "tuned") == "tuned"
 
     def unit(self, block: Block[Column], statistics: Statistics) -> float:
-        """Return the unit of distance, for kinds whose similarity depends on scale."""
+        """Return the scale to divide distances by, for kinds whose similarity depends on scale."""
         return 0.0
 
     def update(
@@ -129,7 +129,7 @@ class CoherenceWeighting(Method[Column, float]):
         return weights_converged(previous, step, self.tolerance)
 
     def sharpened(self, relative: Floats, usual: float) -> Floats:
-        """Return weights from annotators' coherences, given as multiples of the project's mean."""
+        """Turn annotators' mean agreements, as multiples of the project's mean, into weights."""
         return relative**SHARPNESS
 
     def _weights(self, block: Block[Column], statistics: Statistics, old: Contributions) -> Floats:
@@ -177,7 +177,7 @@ class Coherence(LeaveOneOut[Column]):
         """Combine each item's answers into an estimate, using these weights."""
 
     def agreed(self, block: Block[Column], step: Step[float]) -> Consensus:
-        """Return each item's aggregate under the weights of this step."""
+        """Combine each item's answers into an estimate, using the weights in `step`."""
         assert step.weights is not None
         return self.consensus(block.values, step.weights, step.belief)
 
@@ -213,9 +213,10 @@ def listing_of(probabilities: list[dict[str, float]]) -> ProbabilityLister:
 def _confidences(
     block: Block[Any], weights: Floats, similarities: Floats, correlation: float
 ) -> Floats:
-    """Return each item's confidence: 1 minus its estimate's standard error, in dissimilarity.
+    """Return each item's confidence: 1 minus the standard error of its answers' dissimilarity.
 
-    Under two effective answers cannot show their own scatter, so `UNKNOWN` makes up the rest.
+    Dissimilarity is measured from the estimate. An item with fewer than two effective answers is
+    padded to two, with answers whose similarity is `UNKNOWN` (0.5).
     """
     shares = weights / sum_by(block.item, weights, block.item_count)[block.item]
     effective_answers = 1 / sum_by(block.item, shares**2, block.item_count)

@@ -1,4 +1,4 @@
-"""The types of edit, which is a record that has been checked, and their conversion to records."""
+"""Defines *edits*, which are input records after validation, and converts them back to records."""
 
 from collections.abc import Collection, Iterable, Iterator
 from datetime import timedelta
@@ -57,7 +57,7 @@ class Registration(_Edit):
 
 
 class Deletion(_Edit):
-    """An edit that removes an item's answers, gold and metadata, up to this stamp."""
+    """An edit that removes an item's answers, gold and metadata, unless they are newer than it."""
 
     item: str
     stamp: Stamp

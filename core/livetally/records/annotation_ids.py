@@ -1,4 +1,4 @@
-"""Annotation ids that name their task, so that one retraction can withdraw a whole task's.
+"""Annotation ids that name their task, so that one retraction can withdraw a whole task.
 
 That is needed for comparisons: each is stored under its pair of competitors, so deleting an item
 cannot remove one task's comparisons.

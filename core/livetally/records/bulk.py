@@ -234,7 +234,7 @@ class _Columns:
         return ids, ids.test(bool)
 
     def _stamps(self, arrivals: Stamps) -> Stamps:
-        """Return the stamps with each record's own `time`, if it has one, in place of arrival's.
+        """Return each row's ordering stamp, using the record's own `time` if it has one.
 
         A row that is dated after its arrival is marked in `is_odd`, to be parsed by itself.
         """

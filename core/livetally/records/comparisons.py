@@ -32,6 +32,8 @@ KEYWORDS = _WORDS | _WEAK_WORDS
 def packed_comparison(left: str, right: str, raw: object, style: object = None) -> list[Any]:
     """Parse a comparison to its stored form: [winner, who was on the left], then any style.
 
+    The competitors are called `first` and `second`, in the sorted order of their ids.
+
     >>> packed_comparison("rye", "oat", "Rye"), packed_comparison("oat", "rye", "Draw")
     (['second', 'second'], ['tie', 'first'])
     """
@@ -107,7 +109,7 @@ def ambiguity_of(left: str, right: str, said: str) -> str | None:
 
 
 def _meanings(left: str, right: str, said: str) -> list[int]:
-    """Return what the winner `said` could mean, as LEFT, RIGHT or DRAWN. The first is used.
+    """List what the text `said` could name as the winner: LEFT, RIGHT or DRAWN, likeliest first.
 
     An exact id and `tie` mean one thing whatever the competitors are called. Logs, exports and
     backups hold only those, so they read back as they were written.

@@ -76,7 +76,7 @@ class Skipped:
 
 
 def _listing(verb: str, count: int, first: list[str]) -> list[str]:
-    """Return a list of one notice that counts some records and shows the first; [] if none."""
+    """Return a list of one notice, which counts some records and shows the first few; or []."""
     if not count:
         return []
     more = [f"and {count - _SHOWN:,} more"] if count > _SHOWN else []

@@ -53,13 +53,13 @@ def is_pair(item: str) -> bool:
 
 
 def competitors_of(item: str) -> Sequence[str]:
-    """Return a pair's two competitors. Any other item has none."""
+    """Return the two competitors whose comparisons this item stores; none for any other item."""
     names = _decode(item)[:2] if is_pair(item) else ()
     return names if all(names) else ()
 
 
 def with_competitors(items: Iterable[str]) -> Iterator[str]:
-    """Yield the items, and after each pair its competitors."""
+    """Yield the items, and after each one that stores comparisons, its two competitors."""
     for item in items:
         yield item
         yield from competitors_of(item)
@@ -70,7 +70,10 @@ GOLD_PAIRS, CONTEXTS = f"{_MARK * 2}gold", f"{_MARK * 2}contexts"
 
 
 def pairs_with(competitor: str) -> str:
-    """Return the key under which the index of annotation ids lists a competitor's pairs."""
+    """Return the index key that lists the hidden items storing this competitor's comparisons.
+
+    The index is the one that also maps annotation ids to items.
+    """
     return _MARK + competitor
 
 

@@ -57,7 +57,7 @@ class Subjects:
 
 
 class Pairs(Subjects):
-    """Finds what a `pairwise` record is about: two competitors, or else one, or a context."""
+    """Finds what a `pairwise` record is about: two competitors, one competitor or a context."""
 
     fields = ("item", *SIDES, "context")
     value_fields = ("value", "style")

@@ -50,7 +50,10 @@ class Calibrated(NamedTuple):
 
 
 def calibrate(table: AnswerTable, step: Step[Any]) -> MapReduce[tuple[Outcomes, Calibrated]]:
-    """Fit a calibration to a batch's last step. Returns the calibrated outcomes, and the fit."""
+    """Fit a calibration of confidence to a batch's final estimates.
+
+    Returns the items' calibrated results, and the calibration.
+    """
     method, block, curve = table.model.method, table.block, KNOTS
     correlation = yield from method.correlation(block, step)
     has_posteriors = method.has_posteriors(step)
@@ -220,9 +223,9 @@ def _with_truth(
 ) -> Calibration:
     """Return a calibration whose confidence curve is corrected by items of known value.
 
-    It uses the audit if that has ten answered items, and otherwise all gold if that has ten. With
-    an audit it also finds the thresholds for settling. `fewest` overrides the settle rule's
-    `min_answers`.
+    It uses the audit if that has at least ten answered items, and otherwise all gold if that has at
+    least ten. With an audit it also finds the thresholds for settling. `fewest` overrides the
+    settle rule's `min_answers`.
     """
     confidences, results, counts, marks = (np.array([it[at] for it in checked]) for at in range(4))
     is_audited = marks > 0
@@ -246,6 +249,6 @@ def _as_stored(curve: Floats) -> tuple[float, ...] | None:
 
 
 def _ranks(parts: list[list[str]]) -> list[Ints]:
-    """Return, for each part, its item ids' ranks among the sorted ids of all parts."""
+    """Return, for each list of item ids, their ranks among the sorted ids of all the lists."""
     ranks = {item: rank for rank, item in enumerate(sorted(chain(*parts)))}
     return [np.array([ranks[item] for item in items], np.intp) for items in parts]

@@ -18,11 +18,11 @@ from livetally.records.comparisons import with_sides
 
 
 class Fit:
-    """One run of the batch: fits a method on all the parts, and merges their results.
+    """One run of the batch: fits a method to all of a project's answers, and holds the results.
 
-    A part is some of the items, held in this process or on a Dask worker. The result is the same,
-    bit for bit, for any order of arrival; only the flag `declined` goes by time. Between one split
-    of the items and another it differs only by rounding.
+    The items are split into parts, whose results are merged. Each part is held in this process or
+    on a Dask worker. The result is the same, bit for bit, for any order of arrival; only the flag
+    `declined` goes by time. Between one split of the items and another it differs only by rounding.
     """
 
     def __init__(self, declared: Model, parts: Parts) -> None:
@@ -36,7 +36,7 @@ class Fit:
 
     @classmethod
     def of(cls, declared: Model, part: BatchPart) -> Self:
-        """Run the batch in this process, on a single part that has every item."""
+        """Run the batch in this process, without splitting it: `part` must hold every item."""
         return cls(declared, Parts.in_process([part]))
 
     @cached_property
@@ -59,7 +59,7 @@ class Fit:
         return self._with_marks(it.row(name) | {"state": it.state} for name, it in outcomes)
 
     def answers(self) -> tuple[Answers, Sequence[str]]:
-        """Gather the answers that count from all the parts, with their annotators' names."""
+        """Gather the answers that count, on all the batch's items, with their annotators' names."""
         index, parts = AnnotatorIndex(), self.parts.map(BatchPart.answers)
         own = [it._replace(annotator=index.rows(names)[it.annotator]) for it, names in parts]
         return Answers.joined(own), index.names

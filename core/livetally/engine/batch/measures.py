@@ -40,7 +40,7 @@ class Measures:
         return (-math.inf, math.inf) if self.names[column] == "mean" else (0.0, 1.0)
 
     def predictions(self, outcomes: Sequence[Outcome]) -> Floats:
-        """Return a row for each item's outcome, with its predicted value of each measure."""
+        """Return a row for each item, with the value of each measure that its estimate predicts."""
         columns = [np.array([[it.confidence] for it in outcomes])]
         if self._classes:
             listed = (it.probabilities or {} for it in outcomes)
@@ -54,7 +54,7 @@ class Measures:
     def truths(self, value: Any, guess: Outcome) -> Floats:
         """Return the true value of each measure for an audited item.
 
-        `value` is the item's truth, and `guess` is its outcome as estimated without that truth.
+        `value` is the item's truth, and `guess` is its result as estimated without that truth.
         """
         truth = self._kind.certain(value)
         row: Floats = self.predictions([truth])[0]

@@ -34,7 +34,7 @@ _CLEAR_GAIN = 2.0  # standard errors
 
 
 class BatchSummary(NamedTuple):
-    """The results of a batch that are the same for all its parts."""
+    """A batch's project-wide results, as opposed to its results for each item."""
 
     model: Model
     calibration: Calibration
@@ -93,10 +93,11 @@ class BatchPart:
     def _if_copies_help(
         self, discounted: AnswerTable, solution: Solution[Any]
     ) -> MapReduce[Solution[Any] | None]:
-        """Return the solution that counts all copies, if items of known value clearly favour it.
+        """Refit with every answer that copies a suggestion; return that fit if gold favours it.
 
-        Copies of a model that is far better than the crowd improve the estimates. The answers alone
-        cannot show that, since the model then looks wrong wherever the crowd is.
+        Returns None unless the items of known value clearly favour it. Copies of a model that is
+        far better than the crowd improve the estimates. The answers alone cannot show that, since
+        the model then looks wrong wherever the crowd is.
         """
         known_count = yield total(len(discounted.block.known))
         if known_count < FEWEST_KNOWN_ITEMS or discounted.model.kind.compares:
@@ -110,8 +111,8 @@ class BatchPart:
     def review(self) -> MapReduce[tuple[dict[str, Review], float | None]]:
         """Rate and flag the annotators. Run it before `annotator_rows` or `answer_rows`.
 
-        Returns the annotators' reviews, and the project's mean agreement. An annotator who is in
-        several parts is reported only by the first.
+        Returns the annotators' reviews, and the project's mean agreement. An annotator who appears
+        in several of the batch's parts (subsets of its items) is reported only by the first.
         """
         model, block, names = self.table.model, self.table.block, self.table.annotators
         self._statistics = yield from model.method.statistics(block, self.step.contributions)
@@ -137,7 +138,7 @@ class BatchPart:
         return table.annotators, count_cells(table.model.kind, table.block, self._estimates)
 
     def item_outcomes(self) -> Iterator[tuple[str, Outcome]]:
-        """Yield each item that has an estimate, with its outcome."""
+        """Yield the id and the result of each item that has an estimate."""
         if self.leaderboard:
             yield from self.leaderboard.outcomes.items() if self.leaderboard.is_reported else ()
             return
@@ -158,11 +159,18 @@ class BatchPart:
         return map(dict, map(zip, repeat([*columns]), zip(*cells, strict=True)))
 
     def answers(self) -> tuple[Answers, Sequence[str]]:
-        """Return the answers that count, plus set-aside copies, and their annotators' names."""
+        """Return the answers that count or were discounted as copies, and annotators' names.
+
+        A copy is an answer that repeats the value suggested to its annotator.
+        """
         return self._with_copies.in_force, self.table.annotators
 
     def annotator_rows(self) -> Iterator[dict[str, Any]]:
-        """Yield each annotator's row, in order of name, unless an earlier part reports them."""
+        """Yield a dict of results for each annotator, in order of name.
+
+        An annotator who appears in several subsets of the batch's items is yielded only by the
+        first.
+        """
         method, names, usual = self.table.model.method, self.table.annotators, Review()
         qualities = method.quality(self._statistics).tolist()
         checked = method.checked(self._statistics).tolist()
@@ -204,7 +212,7 @@ def _in_order_of_appearance(
 
 
 def _annotator_keys(parts: list[Sequence[str]]) -> list[AnnotatorKeys]:
-    """Give each annotator one number that all parts share."""
+    """Give each annotator one number that is the same in all these lists of annotators' names."""
     if len(parts) == 1:
         return [AnnotatorKeys(np.arange(len(parts[0])), np.ones(len(parts[0]), bool))]
     index, numbered = AnnotatorIndex(), []

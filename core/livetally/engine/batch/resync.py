@@ -31,7 +31,8 @@ _ITEMS_AT_ONCE = 5000
 def has_outgrown(annotations: int, at_last_resync: int) -> bool:
     """Return whether a resync is due: the annotations have grown by a tenth since the last.
 
-    Growth by a fixed share keeps the total cost of resyncs linear.
+    A resync recomputes the whole project. Waiting for growth by a fixed fraction keeps the total
+    cost of resyncs linear.
     """
     return annotations >= max(FIRST_RESYNC, at_last_resync + at_last_resync / 10)
 
@@ -59,7 +60,7 @@ _encode = msgspec.msgpack.Encoder().encode
 
 
 class ResyncPart(BatchPart):
-    """A part of a resync's batch: read from stored items, and able to compare results with them."""
+    """Some stored items, read for a full recomputation (a resync) and compared with its results."""
 
     def __init__(self, chunks: Iterable[Mapping[str, Item]], banned: Collection[str] = ()) -> None:
         headers, fingerprints = bytearray(), [np.zeros(0, np.int64)]
@@ -97,8 +98,9 @@ class ResyncPart(BatchPart):
     def moved(self, epoch: int, generation: int) -> Ints:
         """Return the indices of the items whose stored results differ from the batch's.
 
-        An item stored in another epoch or generation always counts, and so does every competitor of
-        a leaderboard.
+        An item is always included if it was stored under another `epoch` (which rises when Redis
+        may have lost writes), or under another `generation` (version of the method and classes). So
+        is every competitor of a leaderboard.
         """
         table, headers = self.table, self._headers
         is_moved = (headers["epoch"] != epoch) | (headers["generation"] != generation)
@@ -155,15 +157,16 @@ _MATCHES_NOTHING = -1  # Python's `hash` never returns it
 
 
 def _fingerprints(*packed_fields: Iterable[bytes]) -> np.typing.NDArray[np.int64]:
-    """Hash each item's packed results into 64 bits, so that a part need not keep the stored ones.
+    """Hash each item's packed results into 64 bits, to detect changes without keeping the results.
 
-    Python's hash differs between processes, but a part stays in the process that read it.
+    Python's hash differs between processes, but these hashes never leave the process that made
+    them.
     """
     return np.fromiter(map(hash, zip(*packed_fields, strict=True)), np.int64)
 
 
 def apply_results(state: ProjectState, results: Mapping[int, Sequence[ResultChunk]]) -> Update:
-    """Build the update that gives each partition's items their exact results from a resync.
+    """Build the update that stores a full recomputation's (resync's) results in each partition.
 
     An item that was edited after the batch read it is skipped. The items take the bans that the
     batch ran under; any later ban brings another resync.

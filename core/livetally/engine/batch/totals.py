@@ -62,7 +62,7 @@ class _Audited(NamedTuple):
 
 
 class _Sums(NamedTuple):
-    """The sums over all items that totals are made from.
+    """The sums over all items from which a project's accuracy, class shares or mean are estimated.
 
     `predicted` and `settled` have a row for each of the `groups`.
     """
@@ -208,9 +208,10 @@ def _weeks(times: Ints) -> list[str]:
 
 
 def _states(part: BatchPart, blind: Mapping[int, Any]) -> Any:
-    """Return each item's state under the settle rule, ignoring its gold and its past.
+    """Return each item's state under the settle rule, ignoring its gold and earlier decisions.
 
-    Besides the usual states, `kept` means sure enough to stay settled, but not to become settled.
+    Besides open, settled and disputed, `kept` means sure enough to stay settled, but not to become
+    settled.
     """
     block, settling = part.table.block, part.table.model.settling
     if not settling:

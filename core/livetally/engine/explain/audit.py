@@ -1,4 +1,4 @@
-"""Checks the engine's invariant: statistics are the sum of the items' contributions."""
+"""Checks that the stored statistics equal the sum of what each item adds to them."""
 
 from collections.abc import Mapping
 

@@ -61,9 +61,9 @@ def effect_of_ban(
 def _outcomes_that_may_differ(
     before: BatchPart, after: BatchPart, settled: Collection[str]
 ) -> Iterator[tuple[str, Outcome, Outcome]]:
-    """Yield (item, old outcome, new outcome) for each item that a ban may have changed.
+    """Yield (item, old result, new result) for each item that a ban may have changed.
 
-    Items that plainly stay the same are skipped, since making an outcome for every item would take
+    Items that plainly stay the same are skipped, since making a result for every item would take
     several times as long as the batch.
     """
     if before.leaderboard and after.leaderboard:

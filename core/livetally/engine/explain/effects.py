@@ -20,8 +20,9 @@ def effects_of(
 ) -> dict[str, dict[str, Any]]:
     """Return, by annotator, what the item's estimate would be without their answer.
 
-    Only the heaviest answers of a large item are tried, and annotators' qualities are held fixed.
-    The result is empty for an item with one answer, a gold item or a competitor.
+    On an item with many answers, only those with the most weight are tried, and annotators'
+    qualities are held fixed. The result is empty for an item with one answer, a gold item or a
+    competitor.
     """
     model, stored = project.model, item.outcome
     if stored.n < 2 or stored.gold or model.kind.compares:

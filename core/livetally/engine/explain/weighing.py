@@ -22,7 +22,7 @@ _PAIRS_AT_ONCE = 50
 def table_of(
     project: Parameters, items: Mapping[str, Item], *, timed: bool = False
 ) -> tuple[AnswerTable, Contributions]:
-    """Unpack stored items into a table of the answers that count, and their contributions."""
+    """Unpack stored items into the answers that count, and what those add to the statistics."""
     columns = ItemColumns([*items], [*items.values()])
     answers = columns.last_counted(project.model.kind, timed=timed)
     table = AnswerTable(project.model, answers, columns.annotators)

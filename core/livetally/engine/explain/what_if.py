@@ -39,7 +39,7 @@ class WhatIf:
         return method.weights(block, self._statistics, step)
 
     def outcomes(self, subsets: Sequence[Ints]) -> list[Outcome]:
-        """Return an outcome for each subset, which lists rows of one item's answers in `table`."""
+        """Estimate an item from each subset, which lists rows of that item's answers in `table`."""
         if not subsets:
             return []
         answers, block, rows = self.table.in_force, self.table.block, np.concatenate(subsets)
@@ -72,7 +72,7 @@ class WhatIf:
         }
 
     def earlier_closings(self) -> dict[str, int]:
-        """Return, by item, how few of its answers would have settled it or made it disputed.
+        """Return, by item, the fewest answers that would have settled it or made it disputed.
 
         Each item's answers are replayed in order of arrival. Items that needed them all are left
         out.

@@ -1,7 +1,7 @@
 """The states of a `pairwise` project's competitors, which come from the answers on its pairs.
 
 Pairs are stored as items that no reader sees. A competitor is an item with no answers of its own.
-Its outcome's `estimate` is its score, and its `spread` is the standard error that the score would
+Its result's `estimate` is its score, and its `spread` is the standard error that the score would
 have if all the other scores were known.
 """
 
@@ -25,7 +25,7 @@ def rated(
     n: int,
     details: Mapping[str, Any] | None,
 ) -> Outcome:
-    """Return a competitor's outcome. Its confidence is 1 less its standard error."""
+    """Build a competitor's result from its score. Its confidence is 1 minus its standard error."""
     confidence = max(1 - error, 0.0)
     kept = {name: it for name, it in (details or {}).items() if name in FROM_A_BATCH}
     return Outcome(
@@ -40,7 +40,7 @@ def rated(
 
 
 def pinned(model: Model, score: float, n: int) -> Outcome:
-    """Return the outcome of a competitor whose score is gold."""
+    """Build the result of a competitor whose score is fixed by a gold value."""
     return replace(model.kind.certain(score), n=n, state="settled", gold=True)
 
 

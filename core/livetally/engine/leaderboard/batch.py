@@ -22,7 +22,10 @@ from livetally.methods.base import Step
 
 
 class StyleEffect(msgspec.Struct, frozen=True):
-    """The log odds that a side gains by having all of a style, such as length; with 95% bounds."""
+    """How much a style, such as length, helps a side to win a comparison; with 95% bounds.
+
+    The value is the log odds that a side gains if it has all of the style and its opponent none.
+    """
 
     value: float
     low: float
@@ -42,9 +45,10 @@ class Overview(msgspec.Struct, frozen=True):
 
 
 class Leaderboard(NamedTuple):
-    """A batch's outcomes for all competitors, and the effects of side and style.
+    """A batch's scores for all competitors, and the effects of side (left or right) and style.
 
-    Every part of a batch holds the whole leaderboard, and `is_reported` is true in just one.
+    A batch's items are split into parts. Every part holds the whole leaderboard, and `is_reported`
+    is true in just one.
     """
 
     outcomes: dict[str, Outcome]
@@ -54,7 +58,7 @@ class Leaderboard(NamedTuple):
 
 
 class Correction(msgspec.Struct, array_like=True):
-    """A competitor's exact outcome from a resync, and its live state when the resync read it."""
+    """A competitor's exact result from a full recomputation, and the live state that was read."""
 
     exact: Outcome
     edition: int
@@ -62,10 +66,10 @@ class Correction(msgspec.Struct, array_like=True):
     n: int
 
     def applied_to(self, item: Item, model: Model) -> Outcome:
-        """Return the exact outcome, plus the change in the live score since the resync read it.
+        """Return the recomputed result, plus the change in the live score since it was read.
 
-        A resync skips other items that changed while it ran. A busy competitor always has changed,
-        and so would never be corrected.
+        A resync (a full recomputation) skips other items that changed while it ran. A busy
+        competitor always has changed, and so would never be corrected.
         """
         exact, now = self.exact, item.outcome
         if headers_of([item])["edition"][0] == self.edition:
@@ -77,7 +81,7 @@ class Correction(msgspec.Struct, array_like=True):
 
 
 def leaderboard_of(table: AnswerTable, step: Step[Ratings]) -> MapReduce[Leaderboard]:
-    """Work out the competitors' outcomes from a batch's last step."""
+    """Work out each competitor's score, interval and rank from a batch's final iteration."""
     model, block = table.model, table.block
     assert isinstance(model.method, CrowdBradleyTerry)
     prior, precisions = yield from prior_of(block, with_style=model.method.options.style)

@@ -27,11 +27,11 @@ def note_outcomes(
     *,
     is_live: bool,
 ) -> Bools:
-    """Record items' new outcomes in their headers. Returns which items subscribers must be told.
+    """Record items' new results in their headers, and mark those to announce to subscribers.
 
     An item's small moves are added up until they pass `ITEM_TOLERANCE`. The sum bounds how far the
     item is from its last event, so that event need not be stored. The tolerance is meant for
-    resyncs: in a live update, any change of the estimate is announced.
+    resyncs (full recomputations): in a live update, any change of the estimate is announced.
     """
     counts = np.array([outcome.n for outcome in new], np.uint32)
     confidences = np.array([outcome.confidence for outcome in new], float)

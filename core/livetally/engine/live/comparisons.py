@@ -40,7 +40,11 @@ class ComparisonBatch(MicroBatch):
         super().__init__(state, Edits.joined([edits, Edits.of(_deletions_of_pairs(state, edits))]))
 
     def listings(self) -> Iterator[tuple[str, str]]:
-        """Yield index entries for annotation ids, competitors' pairs, gold pairs and contexts."""
+        """Yield (key, item) entries for the index that finds stored items by key.
+
+        The keys are annotation ids, one key for each competitor's pairs, one for all gold pairs,
+        and one for all contexts.
+        """
         yield from super().listings()
         edits = self._edits
         for item, annotator in {*zip(edits.item, edits.annotator, strict=True)}:
@@ -122,10 +126,10 @@ def _difference(new: Games, old: Games) -> Games:
 
 
 def _filtered(change: Games, parameters: Floats, precisions: Floats) -> tuple[Floats, Floats]:
-    """Return the scores and their spreads after comparisons are added or taken away.
+    """Return competitors' scores and standard errors after comparisons are added or removed.
 
-    Comparisons that are taken away would make the loss concave, so they act by their gradient
-    alone.
+    This is one step of a Kalman-style filter. Comparisons that are removed would make the loss
+    concave, so they act by their gradient alone.
     """
     is_lost = (change.wins < 0) | (change.wins > change.played)
     lost, added = (Games._make(it[rows] for it in change) for rows in (is_lost, ~is_lost))

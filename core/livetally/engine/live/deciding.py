@@ -1,4 +1,4 @@
-"""Compares an item's new outcome with its last decision, and makes the next one if it is due."""
+"""Decides whether an item's new result settles, reopens or corrects it, given its last decision."""
 
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -17,7 +17,7 @@ _CHANGE_TO: dict[str, Change] = {"settled": "settled", "disputed": "disputed", "
 
 
 class Verdict(NamedTuple):
-    """An item's final outcome, with the new decision and its type of change if one is due."""
+    """An item's final result, with any new decision (such as to settle it) and its type."""
 
     outcome: Outcome
     decision: Decision | None = None
@@ -25,9 +25,9 @@ class Verdict(NamedTuple):
 
 
 def is_unchanged(outcome: Outcome, last: Decision | None) -> bool:
-    """Return whether an outcome plainly matches the item's last decision, so none is due.
+    """Return whether an item's result plainly matches its last decision, so no new one is due.
 
-    This is a fast test that most items pass. `decide` settles the rest.
+    This is a fast test that most items pass. `decide` handles the rest.
     """
     if last is None or outcome.state != "settled":
         return outcome.state == (last.state if last else "open")
@@ -58,7 +58,7 @@ def decide(model: Model, outcome: Outcome, last: Decision | None) -> Verdict:
 
 
 def as_last_decided(kind: Kind[object], outcome: Outcome, last: Decision | None) -> Outcome:
-    """Return the outcome with the state of the item's last decision, making no new decision.
+    """Return an item's result with the state of its last decision, making no new decision.
 
     It is used while decisions are on hold, as during a replay of the log. An item is open if it has
     no decision, or has moved from the estimate on which it was settled. Gold is left as it is.

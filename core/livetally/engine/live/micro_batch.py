@@ -81,12 +81,15 @@ class MicroBatch:
     def estimate(
         self, refresh: Refresh, columns: ItemColumns, places: Ints
     ) -> tuple[Contributions, list[Outcome]]:
-        """Return the new contributions and outcomes of the items at these indices."""
+        """Re-estimate the items at these indices.
+
+        Returns what they now add to the method's statistics, and each item's result.
+        """
         step, outcomes = self.update(refresh)
         return step.contributions, outcomes
 
     def update(self, refresh: Refresh) -> tuple[Step[Any], list[Outcome]]:
-        """Run the method's `update` once on the changed items. Returns its step and outcomes."""
+        """Run the method once on the changed items. Returns its raw output, and their results."""
         state, table = self.state, refresh.table
         statistics = state.statistics(table.annotators)
         step = state.model.method.update(table.block, *refresh.starting_point(statistics))
@@ -108,9 +111,11 @@ class MicroBatch:
 def _new_references(
     state: ProjectState, retracted: set[str], listings: Iterable[tuple[str, str]]
 ) -> tuple[dict[int, References], set[str]]:
-    """Return each partition's new index entries, and which relevant ids have been retracted.
+    """Return each partition's new entries for the index from annotation ids to items.
 
-    A retraction by id names no item, and its annotation may come later, so all partitions note it.
+    Also returns the retracted ids: those in `retracted`, and any in `listings` that were retracted
+    earlier. A retraction by id names no item, and its annotation may come later, so all partitions
+    note it.
     """
     used = dict[str, list[str]]()
     for key, item in listings:

@@ -48,7 +48,7 @@ _IS_SETTLED = np.array([*(band in ("settled", "gold") for band in BANDS), False]
 
 
 class _Terms(NamedTuple):
-    """Everything besides its value that decides an answer's points: mainly its item's estimate."""
+    """The facts about an item that decide the points for an answer on it: mainly its estimate."""
 
     estimate: Any
     spread: float
@@ -123,7 +123,7 @@ class _PaidAnswers:
     ) -> None:
         """Add (`sign` 1) or subtract (-1) the answers among these rows that earn points.
 
-        `outcomes` has each item's outcome by index, either packed or decoded.
+        `outcomes` has each item's result by index, either packed or decoded.
         """
         ids, known, takes_options = self._columns.ids, self._terms, self._kind.takes_options
         names = self._columns.dictionaries.annotators
@@ -156,7 +156,7 @@ class _PaidAnswers:
         )
 
     def payouts(self, credits: Credits) -> Payouts | None:
-        """Return the net payouts, leaving out answers that earn the same before and after."""
+        """Return the net changes to points, without answers that earn the same before and after."""
         terms, value, annotator, day, sign = np.concatenate(self._tables, 1)
         if not len(sign):
             return None
@@ -192,7 +192,11 @@ class _PaidAnswers:
         return kept
 
     def _prices(self, pairs: Sequence[int], credits: Credits) -> list[Price]:
-        """Return the price of each (terms, value) pair, given sorted as `payouts` numbers them."""
+        """Return what an answer adds to its annotator's score, for each of the sorted `pairs`.
+
+        Each pair is one integer that encodes an item's `_Terms` (mainly its estimate) and an
+        answer's value.
+        """
         kind, prices = self._kind, list[Price]()
         packed, values = [*self._terms], [*self._columns.dictionaries.values]
         for number, own in groupby(pairs, lambda pair: pair // len(values)):
@@ -222,7 +226,7 @@ def _compacted(codes: Ints) -> tuple[list[int], Ints]:
 
 
 def _luck_and_labels(kind: Kind[Any], terms: _Terms, value: bytes) -> tuple[int, tuple[int, ...]]:
-    """Return the fields `luck` and `labels` of the `Price` of an answer that is a label.
+    """Return what is needed to correct a label's points for chance: `Price`'s `luck` and `labels`.
 
     `luck` is the credit of a blind guess. `labels` has numbers for the answer and the estimate.
     """

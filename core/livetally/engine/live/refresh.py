@@ -1,4 +1,4 @@
-"""Replaces items' contributions and outcomes, and works out the change to each partition."""
+"""Stores re-estimated items' results, and works out the change to each partition and statistic."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice, repeat
@@ -28,11 +28,11 @@ _encode = msgspec.msgpack.Encoder().encode
 
 
 class Refresh:
-    """Gives some edited items new contributions and outcomes, and builds the `Update` to commit.
+    """Gives some edited items their new results and statistics, and builds the `Update` to commit.
 
     `places` are the items' indices in `columns`. `before` has their answers as they were when last
-    estimated, or is None if those are unchanged. A resync passes `set_aside`, since it has already
-    decided which answers do not count.
+    estimated, or is None if those are unchanged. A resync (a full recomputation) passes
+    `set_aside`, since it has already decided which answers do not count.
     """
 
     def __init__(
@@ -58,14 +58,14 @@ class Refresh:
 
     @property
     def before(self) -> tuple[AnswerTable, Contributions]:
-        """The items' answers when they were last estimated, and their contributions then."""
+        """The items' answers when last estimated, and what those then added to the statistics."""
         return self._old_table, self._old
 
     def starting_point(self, statistics: Statistics) -> tuple[Statistics, Contributions]:
-        """Return the statistics and old contributions to pass to a method's `update`.
+        """Return the inputs of a method's `update`: statistics, and what the items last added.
 
-        If an item's gold has been withdrawn, its old contributions would go on vouching for that
-        value. So they are left out of both.
+        If an item's gold has been withdrawn, what the item added would go on vouching for that
+        value. So it is left out of both.
         """
         old, contributions = self._old_table, self._old
         if old.gold and (unpinned := old.gold.keys() - self.table.gold.keys()):
@@ -108,9 +108,9 @@ class Refresh:
         return Update(_changes(columns, sizes), names, self._states(announced), share, decisions)
 
     def _decide(self, outcomes: Sequence[Outcome]) -> tuple[Sequence[Outcome], dict[int, Change]]:
-        """Make the decisions (settle, reopen, correct and so on) that the new outcomes call for.
+        """Make the decisions (settle, reopen, correct and so on) that the new results call for.
 
-        Returns the outcomes with their final states, and each decision's type of change by item
+        Returns the results with their final states, and each decision's type of change by item
         index.
         """
         state, columns, changes = self._state, self._columns, dict[int, Change]()
@@ -146,7 +146,7 @@ class Refresh:
     def _write_outcomes(
         self, outcomes: Sequence[Outcome], force_emit: Bools | None, decided: list[int]
     ) -> Bools:
-        """Store the outcomes. Returns a mask of the items to announce, whose versions it raises.
+        """Store the items' results. Marks the items to announce, and raises their versions.
 
         A micro-batch passes `force_emit`, which marks the items to announce even if unchanged.
         """

@@ -1,4 +1,4 @@
-"""A `Share` is what one update adds to the statistics. This module computes and sums shares."""
+"""Computes and sums `Share`s: the changes that live updates make to the method's statistics."""
 
 from collections.abc import Iterable, Sequence
 from itertools import repeat
@@ -14,9 +14,9 @@ from livetally.methods.block import Contributions, Statistics, Widths
 
 
 class Share(msgspec.Struct, array_like=True):
-    """What one update adds to the statistics: its items' new contributions less their old ones.
+    """The change that one update makes to the statistics: what its items add now, less before.
 
-    The amounts are exact fixed-point numbers, so shares add up in any order.
+    The amounts are exact fixed-point numbers, so these changes add up in any order.
     """
 
     generation: int
@@ -66,7 +66,8 @@ def share_between(
 class ShareSum:
     """A running sum of updates' changes (`Share`s) to the statistics and the answer counts.
 
-    A share from another generation, made under another method or classes, adds only to the counts.
+    A change that was made under another method or other classes (another generation) adds only to
+    the counts.
     """
 
     def __init__(self, generation: int, widths: Widths, shares: Iterable[Share] = ()) -> None:

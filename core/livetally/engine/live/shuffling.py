@@ -32,10 +32,11 @@ def face_of(estimate: Any, spread: float) -> bytes:
 
 
 def place_of(item: str, size: tuple[int, ...]) -> bytes:
-    """Return an item's sort key in the shuffle: a hash of its values' size, then one of its id.
+    """Return an item's sort key for shuffling answers, which measures the points due to luck.
 
-    Items of one size sort together, since values of other sizes cannot match. The first byte is
-    never `END`, so `END` can mark the end of a ring in a sorted set.
+    The key is a hash of the size of the item's values (such as a vector's length), then one of its
+    id. Items of one size sort together, since values of other sizes cannot match. The first byte is
+    never `END`, so `END` can mark the end of one annotator's answers of a day in a sorted set.
     """
     group = zlib.crc32(repr(size).encode()) % ord(END)
     return bytes([group]) + hashlib.blake2b(item.encode(), digest_size=PLACE_BYTES - 1).digest()
@@ -75,10 +76,11 @@ class Credits:
         return credit
 
     def shuffled_change(self, before: Collection[bytes], after: Collection[bytes]) -> int:
-        """Return the change in the credit that a day's answers get on each other's items.
+        """Return the change in the credit that an annotator's answers of a day get by luck.
 
-        `before` and `after` need hold only the cards (packed answers) that leave or join the
-        shuffle, and their neighbours in it.
+        Luck is measured by sorting the answers, and scoring each against the next one's estimate.
+        `before` and `after` need hold only the packed answers that leave or join, and their
+        neighbours in that order.
         """
         pairs = Counter(_pairs(after))
         pairs.subtract(_pairs(before))
@@ -94,7 +96,7 @@ def _face_outcome(face: bytes) -> Outcome:
 
 
 def _decoded_size(text: bytes, outcome: Outcome) -> int:
-    """Estimate the bytes of an outcome, and of the text that it was decoded from."""
+    """Estimate the bytes of memory used by an item's result and the text it was decoded from."""
     return 200 + 10 * len(text) + 60 * len(outcome.probabilities or ())
 
 

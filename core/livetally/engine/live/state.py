@@ -67,7 +67,7 @@ _NO_REFERENCES = References()
 
 @dataclass(slots=True)
 class PartitionChange:
-    """The items to write to one partition. The first four fields have an entry for each."""
+    """The items to write to one partition: each one's id, record, header and previous version."""
 
     ids: list[str]
     records: list[bytes]  # each an encoded `Item`

@@ -36,7 +36,7 @@ from livetally.records import OPTIONS, Decision
 
 
 def outcome_decoder(*fields: str) -> Callable[[msgspec.Raw], Any]:
-    """Return a function that decodes only these fields of an outcome, since others can be large."""
+    """Return a decoder of only these fields of an item's stored result, as others can be large."""
     declared = [
         (
             it.name,
@@ -234,10 +234,11 @@ class ItemColumns(Descriptions[int]):
         )
 
     def last_counted(self, kind: Kind[Any], *, timed: bool = False) -> Answers:
-        """Return the answers, marked as set aside just as when their items were last estimated.
+        """Return the answers, with the same ones set aside (not counted) as at the last estimate.
 
         Call it before editing. Judging the answers again could give another result, since the
-        settings may have changed, and their old contributions could then not be subtracted exactly.
+        settings may have changed, and what they added to the statistics could then not be
+        subtracted exactly.
         """
         answers = self.answers(timed=timed)
         if not kind.may_set_aside and answers.suggested is None:
@@ -273,8 +274,8 @@ class ItemColumns(Descriptions[int]):
     def items(self) -> Iterator[Item]:
         """Pack the edited columns back into `Item`s.
 
-        An item with a new outcome is only fit to encode, since its outcome is not yet packed. Items
-        are made on demand, so that a caller who encodes them never holds them all.
+        An item with a new result can only be serialised, not read, since that result is not yet
+        packed. Items are made on demand, so that a caller who encodes them never holds them all.
         """
         places = range(len(self.ids))
         rows, texts, circumstances = self._packed_rows()

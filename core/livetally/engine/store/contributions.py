@@ -14,9 +14,10 @@ from livetally.methods.block import Contributions
 def read_contributions(
     columns: ItemColumns, places: Ints, table: AnswerTable, generation: int
 ) -> Contributions:
-    """Unpack the stored contributions of the table's items, found at `places` in the columns.
+    """Unpack what the table's items, at `places` in the columns, last added to the statistics.
 
-    Contributions from another generation, made under another method or classes, read as zeros.
+    Amounts that were stored under another method or other classes (another `generation`) read as
+    zeros.
     """
     method, block, answered = table.model.method, table.block, places[table.places]
     widths, stored_as, listed = method.widths, np.dtype(method.stored_as), answered.tolist()
@@ -34,7 +35,7 @@ def read_contributions(
 def write_contributions(
     columns: ItemColumns, places: Ints, table: AnswerTable, generation: int, new: Contributions
 ) -> None:
-    """Store the table's items' new contributions in `columns`, at the indices `places`."""
+    """Store what the table's items now add to the statistics, in `columns` at indices `places`."""
     counts, stored_as = table.in_force.counts, table.model.method.stored_as
     of_items, of_answers = pack_contributions(new, counts, stored_as)
     columns.headers["generation"][places] = generation
@@ -45,7 +46,7 @@ def write_contributions(
 def pack_contributions(
     contributions: Contributions, answer_counts: Ints, stored_as: str
 ) -> tuple[Sequence[bytes], Sequence[bytes]]:
-    """Pack contributions into two byte strings for each item: its own, and its answers'."""
+    """Pack what each item adds to the statistics as two byte strings: its own, and its answers'."""
     counts = answer_counts.tolist()
     return (
         _packed(contributions.items, [count > 0 for count in counts], stored_as),

@@ -88,7 +88,7 @@ class ItemState(msgspec.Struct, omit_defaults=True, gc=False):
 
 
 class Item(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
-    """One item's stored record: its answers, its outcome and its contributions.
+    """One item's stored record: its answers, its result and what it adds to the statistics.
 
     The methods here serve readers of a single item. The engine works on `ItemColumns`.
     """
@@ -127,7 +127,10 @@ class Item(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, gc=
 
     @property
     def is_described_by_file(self) -> bool:
-        """Whether the item's metadata came from a file's extra columns, which are dated 1970."""
+        """Whether the item's metadata came from an imported file's extra columns.
+
+        Such metadata is recognised by its timestamp, which is 0 (the year 1970).
+        """
         return self.registration is not None and self.registration[0][0] == 0
 
     @property
@@ -165,7 +168,10 @@ class Item(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, gc=
                 )
 
     def row_sizes(self) -> dict[str, tuple[Stamp, int]]:
-        """Return, by annotator, the stamp and the size in bytes of their stored answer."""
+        """Return, by annotator, their stored answer's stamp (time and log position) and size.
+
+        Sizes are in bytes.
+        """
         texts = self.texts.split(END)
         stamps = (STAMP.unpack_from(self.rows, at) for at in range(0, len(self.rows), ROW_BYTES))
         rows = zip(texts[::3], texts[1::3], texts[2::3], stamps, strict=False)
@@ -183,7 +189,10 @@ class Item(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, gc=
         yield from self.answers(item_id)
 
     def removals(self, item_id: str) -> Iterator[Annotation | Deletion]:
-        """Yield the item's deletion, retractions and skips, which keep older records out."""
+        """Yield the item's deletion, retractions and skips as edits, for restoring it elsewhere.
+
+        They are needed so that older records which arrive later still lose to them.
+        """
         if self.deleted_at is not None:
             # Dated 1 µs earlier, so that records of the same time survive in any order of restore.
             yield Deletion(item_id, (max(self.deleted_at[0] - 1, 0), *self.deleted_at[1:]))
@@ -254,7 +263,7 @@ def state_of(
     metadata: dict[str, Any] | None,
     decision: Decision | None,
 ) -> ItemState:
-    """Return the state that readers and subscribers see of an item with this outcome."""
+    """Build the dict that readers and subscribers see for an item with this result."""
     state = ItemState(
         item_id,
         outcome.estimate,

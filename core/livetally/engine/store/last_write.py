@@ -94,7 +94,10 @@ def _replace(stamped: dict[Key, tuple[Stamp, Any]], item: Key, stamp: Stamp, val
 
 
 def deletions_of_pairs(items: Iterable[str], deletions: Mapping[str, Stamp]) -> Iterator[Deletion]:
-    """Yield a deletion for each pair among `items` that has a deleted competitor."""
+    """Yield a deletion for each pair among `items` that has a deleted competitor.
+
+    A pair is the hidden item that stores the comparisons of two competitors.
+    """
     for pair in items if deletions else ():
         yield from (Deletion(pair, deletions[it]) for it in competitors_of(pair) if it in deletions)
 

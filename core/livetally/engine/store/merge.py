@@ -130,7 +130,10 @@ def _ranks(columns: ItemColumns) -> Ints:
 
 
 def _content(rows: Rows) -> Ints:
-    """Return one integer for each row's value and familiarity, for comparing; 0 if retracted."""
+    """Encode each answer's value and self-reported familiarity as one integer; 0 if retracted.
+
+    Comparing these integers shows whether an answer has changed.
+    """
     return rows.value * 16 + rows.fixed[:, FAMILIARITY]
 
 

@@ -44,7 +44,10 @@ class Snapshot:
 
 
 class ItemFacts:
-    """Keeps the items' settled decisions and metadata. Give it to a `Snapshot` as its `visit`."""
+    """Collects stored items' settled decisions and metadata while a `Snapshot` reads the items.
+
+    Pass an instance as the snapshot's `visit` callback.
+    """
 
     def __init__(self) -> None:
         self.settled: dict[str, Decision] = {}
