@@ -140,3 +140,11 @@ def test_a_backup_gives_what_the_restored_project_has(cli, client, url, project,
         assert [it["confidence"] for it in found] == pytest.approx(
             [it["confidence"] for it in states]
         )
+
+
+def test_many_whole_numbers_in_a_frame_are_not_taken_as_labels_in_silence():
+    frame = pd.DataFrame({"item": range(40), "annotator": "ann", "value": range(40)})
+    with pytest.warns(UserWarning, match="taken as labels.*number"):
+        assert livetally.fit(frame).kind == "categorical"
+    for kind in ("number", "categorical"):  # any warning would fail the test
+        assert livetally.fit(frame, kind=kind).kind == kind

@@ -49,6 +49,8 @@ class Listener:
 
     def announce_kind(self, guess: Guess) -> None:
         self.say(f"kind: {guess.kind}, since {guess.why}; --kind names another")
+        if guess.warning:
+            self.say(guess.warning, is_warning=True)
         if guess.rival:
             self.say(f"say --kind {guess.rival}")
 

@@ -13,6 +13,7 @@ from livetally.methods.block import Column
 from livetally.settings import Settings
 
 MAX_CLASSES = 2000
+NOT_A_CLASS = "is not one of the classes"
 MAX_CHARACTERS = 100_000  # in an answer's labels, so that it fits in a Kafka message
 
 
@@ -101,7 +102,7 @@ class Labelled(Kind[Column]):
             )
 
     def _why_unknown(self, label: str) -> str:
-        return f"{quoted(label)} is not one of the classes {quoted([*self.classes])}"
+        return f"{quoted(label)} {NOT_A_CLASS} {quoted([*self.classes])}"
 
     def _unaliased(self, text: str) -> str:
         return self._aliases.get(label_key(text), text) if self._aliases else text

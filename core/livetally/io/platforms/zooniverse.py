@@ -146,7 +146,7 @@ def _submissions(row: Row, options: ReadOptions, notes: Notes) -> Iterator[Submi
 def _follow_ups(tasks: Iterable[_Task], workflow: str) -> dict[str, dict[Question, object]]:
     """Return the answers to a survey task's follow-up questions, by the choice that they are about.
 
-    If a volunteer made the same choice twice, the last answers count.
+    If a volunteer made the same choice twice, `_merged` combines the two answers.
     """
     found: dict[str, dict[Question, object]] = defaultdict(dict)
     for task in (task for task in tasks if _all_have(task.value, "choice")):

@@ -35,6 +35,10 @@ MOST_CODES = 20  # any more different whole numbers are measurements, not classe
 _KEPT, _MANY = 10_000, 100
 _CHARACTERS_KEPT = 200  # of a label
 _TOO_MANY = f"there are over {MAX_CLASSES:,} different labels"
+_NUMBERS_AS_LABELS = (
+    "the values are many different numbers, and were taken as labels; "
+    'pass kind="number" if they are amounts, or kind="categorical" if they are labels'
+)
 _ENTRIES = {
     "spans": "spans",
     "labelled-boxes": "boxes with labels",
@@ -49,6 +53,7 @@ class Guess(NamedTuple):
     why: str
     rival: str = ""  # another kind that the values leave open, and the condition for it
     has_values: bool = True
+    warning: str = ""  # for a Python caller, if the guess may well be wrong
 
 
 def guess_kind(
@@ -67,7 +72,8 @@ def guess_kind(
         return Guess("binary", "there is a positive class")
     guess = _with_classes((counts := values()).guess(), classes)._replace(has_values=bool(counts))
     if are_typed and not counts.is_evident(guess.kind):
-        return Guess("categorical", "the values could be labels")
+        warning = _NUMBERS_AS_LABELS if guess.kind == "number" else ""
+        return Guess("categorical", "the values could be labels", warning=warning)
     return guess
 
 
