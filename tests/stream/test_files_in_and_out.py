@@ -9,6 +9,8 @@ import pyarrow.parquet as pq
 import pytest
 from pycocotools.coco import COCO
 
+from livetally_stream.cli.exact import is_still_exact
+from scripts.local_service import eventually
 from tests.reading.label_studio import annotation, result
 from tests.records import answer, rows_of, without_states
 
@@ -220,3 +222,21 @@ def test_an_ignored_column_stays_out_of_the_metadata(cli, url, client, pets, fil
     cli("send", file(content), *options)
     kept = [it["metadata"].keys() - {"width", "height"} for it in client.items(pets)]
     assert kept == [{"text"}] * 2
+
+
+def test_send_says_how_to_count_a_label_that_the_project_lacks(cli, url, client, pets, file):
+    rows = "item,annotator,value\n1,ann,cat\n2,ann,dog\n3,ann,fox\n"
+    command = ["send", file(rows), "--url", url, "--project", pets, "--wait"]
+    assert "with --classes" in cli(*command).stderr
+    assert "with --classes" not in cli(*command, "--classes", "cat,dog,fox").stderr
+    assert client.item(pets, "3")["estimate"] == "fox"
+
+
+def test_a_resync_of_an_idle_project_is_no_change_to_an_exact_export(client, pets):
+    client.send(pets, answer("i", "p", "cat"))
+    before = client.resync(pets, wait=True)
+    client.resync(pets)
+    eventually(lambda: client.status(pets)["last_resync"] != before["last_resync"], "a resync")
+    assert is_still_exact(before, client.resync(pets, wait=True))
+    client.ban(pets, "p")
+    assert not is_still_exact(before, client.resync(pets, wait=True))

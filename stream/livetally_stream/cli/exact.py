@@ -43,7 +43,7 @@ def wait_for_resync(client: "Client", project: str) -> Status:
 
 def is_still_exact(before: Status, after: Status) -> bool:
     """Return whether a project was exact at both statuses, and did not change between them."""
-    same = (before[field] == after[field] for field in ("epoch", "processed", "last_resync"))
+    same = (before[field] == after[field] for field in ("epoch", "release"))
     return bool(before["exact"] and after["exact"]) and all(same)
 
 

@@ -16,6 +16,7 @@ from livetally.io.file_parts import SourceReport, classes_in, parsed_columns
 from livetally.io.readers.files import Files
 from livetally.kinds import KINDS
 from livetally.kinds.base import Kind
+from livetally.kinds.labelled import NOT_A_CLASS
 from livetally.methods.base import Choice
 from livetally.records.intake import Skipped
 from livetally.settings import Settings
@@ -196,6 +197,11 @@ def _send_files(client: "Client", project: str, settings: Settings, job: Job, fi
         notice(f"stopped after {accepted:,} records; if you send it again, repeats count once")
         raise
     job.report_reading(files, reports)
+    if any(NOT_A_CLASS in fault for report in reports for fault in report.skipped.first):
+        notice(
+            "to count a label that the project lacks, send the file again with --alias "
+            "LABEL=CLASS, or with --classes and a list of both the old classes and the new"
+        )
     if described:
         notice(f"kept what the other columns say of {described:,} items as their metadata")
     notice(" ".join(filter(None, [f"sent {accepted:,}", files.role, f"records to {project}"])))
