@@ -172,7 +172,7 @@ def test_a_stock_consumer_acts_once_through_a_crash_and_a_flushed_redis(kafka, p
     for item, number, change, estimate in ledger():
         earlier, gist = last.get(item, (0, ("reopened", None)))
         is_settled = change in ("settled", "corrected")
-        last[item] = number, ("settled", estimate) if is_settled else (change, None)
+        last[item] = number, ("settled", json.loads(estimate)) if is_settled else (change, None)
         assert number == earlier + 1
         assert last[item][1] != gist
     settled = {item: gist[1] for item, (_, gist) in last.items() if gist[0] == "settled"}
