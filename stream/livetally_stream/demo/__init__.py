@@ -1,1 +1,1 @@
-"""What `livetally demo` plays against a running service."""
+"""The simulated annotators and players that `livetally demo` runs against the service."""

@@ -1,4 +1,4 @@
-"""The game that a visitor can join: its galaxies, and the simulated players who sort them too."""
+"""The demo's game of sorting galaxies, which a visitor can play beside simulated players."""
 
 import random
 import secrets
@@ -21,7 +21,10 @@ _GOLD, _ADDED_AT_ONCE = 40, 150
 
 
 class Game:
-    """Only the simulated players see the truth. The service is told it for the gold alone."""
+    """Creates the demo's game project, keeps it stocked with galaxies, and runs its bots.
+
+    The service is told the true shapes of only the gold items.
+    """
 
     def __init__(self, client: Client, url: str) -> None:
         self._client, self._url, self._rng = client, f"{url}/v1/projects/{PROJECT}", random.Random()
@@ -45,7 +48,7 @@ class Game:
     def play(self, stop: threading.Event, say: Callable[[str], None]) -> None:
         """Have the simulated players take turns, until the demo stops or the project is deleted.
 
-        Whatever else a visitor does on the dashboard costs them a turn at most.
+        Any other error, as when a visitor changes the project on the dashboard, only skips a turn.
         """
         with httpx.Client(base_url=self._url, timeout=60) as http:
             for turn in count(1):

@@ -1,1 +1,1 @@
-"""Players: their tokens, what they are handed, their answers and their points."""
+"""Serves players: their tokens, the items that they are handed, their answers and their points."""

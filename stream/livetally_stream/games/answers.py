@@ -1,4 +1,8 @@
-"""Takes players' answers: only on items that they hold, and only the first on each."""
+"""Accepts players' answers, but only on items that they were handed, and only the first on each.
+
+An answer first claims its item in a Redis script, which lets just one value through, and is then
+logged like any record.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -33,7 +37,7 @@ class PlayerAnswers(NamedTuple):
 
 @dataclass
 class AnswersReport:
-    """What became of one request's answers. Refusals are by their place in it."""
+    """The outcome of one request's answers. Refusals are keyed by their index in the request."""
 
     invalid: dict[int, str] = field(default_factory=dict)
     conflicts: dict[int, Conflict] = field(default_factory=dict)
@@ -51,7 +55,10 @@ class _Answer(NamedTuple):
 def take_answers(
     service: Service, project: str, requests: Sequence[PlayerAnswers]
 ) -> list[AnswersReport]:
-    """Log the answers that may stand, in one append. A repeat of the first one is harmless."""
+    """Check several requests' answers, log the accepted ones together, and report on each request.
+
+    A player who sends the same answer twice gets no error, and the answer counts once.
+    """
     reports, valid = [AnswersReport() for _ in requests], []
     with service.reading(project) as opened:
         for report, (annotator, sent) in zip(reports, requests, strict=True):
@@ -93,7 +100,11 @@ def _parse(kind: Kind[Any], annotator: str, sent: object) -> tuple[dict[str, Any
 
 
 def _claim(opened: OpenProject, answers: Sequence[_Answer]) -> list[_Answer]:
-    """Return the answers to log, timed, and refuse those that are not held or not the first."""
+    """Return the answers to log, with their `seconds` set, and note the others as conflicts.
+
+    An answer conflicts if its player was not handed the item, or has already answered it
+    differently.
+    """
     claims = [
         (it.edit.annotator, it.edit.item, msgspec.json.encode(it.edit.value)) for it in answers
     ]
@@ -123,9 +134,9 @@ def _claim(opened: OpenProject, answers: Sequence[_Answer]) -> list[_Answer]:
 def _compare_with_counted(
     opened: OpenProject, edits: Sequence[Annotation]
 ) -> tuple[set[str], list[bool | None]]:
-    """Return the items that exist, and whether each edit repeats its player's counted answer.
+    """Return the edited items that exist, and whether each edit repeats a stored answer.
 
-    That is None for a player who has no counted answer or skip on the item.
+    The second result has None where the player has no stored answer or skip on the item.
     """
     places: dict[str, list[int]] = {}
     for place, edit in enumerate(edits):

@@ -1,4 +1,4 @@
-"""Hands items to players, with gold mixed in, and shows them nothing else about those."""
+"""Hands items to players, with gold mixed in, and shows nothing that would reveal the gold."""
 
 import random
 from collections.abc import Collection, Sequence
@@ -30,14 +30,15 @@ def holdings_of(opened: OpenProject) -> Holdings:
 
 
 def shown_items(name: str) -> Sequence[str]:
-    """Return the items that a player sees when they are handed this one."""
+    """Return the items that a player sees for this id: a pair's two competitors, or else itself."""
     return competitors_of(name) or [name]
 
 
 def hand_out(service: Service, project: str, rounds: Sequence[Round]) -> list[dict[str, Any]]:
-    """Return each player's `items`, or why they are `stopped`.
+    """Return each player's next `items`, or why the player is `stopped`.
 
-    What they hold comes first, so asking again shows nothing new.
+    Items that a player was handed and has not answered come first, so asking again shows nothing
+    new.
     """
     with service.reading(project) as opened:
         # Read before the items, so that an answer on its way shows in one or the other.
@@ -81,14 +82,20 @@ def _reply(picker: Picker, admission: Admission, names: list[str]) -> dict[str, 
 
 
 def _keep_only(holding: Holding, wanted: Collection[str]) -> list[str]:
-    """Take the other unanswered items from a player who starts or ends a test, and return them."""
+    """Remove from a player's unanswered items any that are not `wanted`, and return those.
+
+    This is needed when the player starts or ends the entry test.
+    """
     others = [name for name in holding.unanswered if name not in wanted]
     holding.unanswered[:] = (name for name in holding.unanswered if name in wanted)
     return others
 
 
 def _drop_finished(picker: Picker, annotator: str, holding: Holding) -> list[str]:
-    """Remove what has been counted or deleted, and return it. Settled items stay, as gold does."""
+    """Remove a player's items whose answers are counted, or that were deleted, and return them.
+
+    An item that has settled meanwhile stays, as a gold item does, so the two look alike.
+    """
     done = [
         name
         for name, item in picker.read([*chain(*holding)])
@@ -99,7 +106,7 @@ def _drop_finished(picker: Picker, annotator: str, holding: Holding) -> list[str
 
 
 def _top_up(picker: Picker, annotator: str, holding: Holding, limit: int, gold_rate: float) -> None:
-    """Add items up to the limit, with gold in any place among them."""
+    """Hand a player more items until they have `limit`, with gold at random places among them."""
     if (missing := limit - len(holding.unanswered)) <= 0:
         return
     held = {*chain(*holding)}

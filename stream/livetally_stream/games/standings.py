@@ -33,7 +33,10 @@ class _Kept(NamedTuple):
 
 
 class TablesSince:
-    """Makes the tables since a day, which cost in proportion to those who have played since."""
+    """Builds and briefly caches leaderboards of the points earned since a given day.
+
+    Building one takes time in proportion to the annotators who have played since that day.
+    """
 
     def __init__(self, service: Service) -> None:
         self._service = service
@@ -62,7 +65,10 @@ class TablesSince:
 def leaderboard(
     opened: OpenProject, since: PointsTable | None, limit: int, viewer: str | None
 ) -> list[dict[str, Any]]:
-    """List the best. A player sees others' ids only if the project shows them."""
+    """List the top `limit` annotators with their points, of all time or from the table `since`.
+
+    If `viewer` is a player, the other players get pseudonyms, unless the project shows ids.
+    """
     project = opened.project
     wanted = limit + len(project.bans)  # who keep their points until the resync
     ledger = _ledger(opened, is_for_player=viewer is not None)
@@ -81,7 +87,11 @@ def leaderboard(
 def standing(
     opened: OpenProject, since: PointsTable | None, day: int, annotator: str
 ) -> dict[str, Any]:
-    """Return a player's points, their rank, which equals share, and each day's points."""
+    """Return a player's points from `day` on, their rank, and their points for each day.
+
+    Players with equal points share a rank. `since` is the leaderboard from that day, or None for
+    all time.
+    """
     ledger = _ledger(opened, is_for_player=True)
     earnings = ledger.earnings([annotator])[annotator]
     points = points_of(earnings, day)
@@ -98,7 +108,10 @@ def standing(
 
 
 def _ledger(opened: OpenProject, *, is_for_player: bool) -> Ledger:
-    """Choose the points to show. Players see statements, until no item is left to hand out."""
+    """Choose which points to show: the true ones, or the delayed copy that hides gold.
+
+    Players see the delayed copy for as long as any item is open.
+    """
     if is_for_player and opened.rankings.totals()["open"]:
         return Statements(opened.store.connection, opened.store.keys)
     return opened.points

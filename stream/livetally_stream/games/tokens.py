@@ -32,7 +32,7 @@ def player_of(secret: str, project: Project) -> Player | None:
 
 
 def project_named_by(secret: str) -> str:
-    """Return the project that a token claims to be for, with no check."""
+    """Return the project that a token claims to be for, without checking its signature."""
     try:
         return str(jwt.decode(secret, options={"verify_signature": False}).get("aud"))
     except jwt.InvalidTokenError:

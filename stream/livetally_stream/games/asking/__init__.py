@@ -1,4 +1,4 @@
-"""What to ask an annotator next."""
+"""Chooses which items to ask an annotator about next."""
 
 import random
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ def picker_for(opened: OpenProject, door: Door) -> Picker:
 
 
 def next_items(service: Service, project: str, asks: Sequence[Ask]) -> list[dict[str, Any]]:
-    """Return, for each ask, the best open `items` with the gold ones among them."""
+    """Choose the next items for each request: the best open items, with any gold mixed in."""
     with service.reading(project) as opened:
         picker = picker_for(opened, door := Door(service, opened))
         admissions = door.admit({it.annotator for it in asks})

@@ -1,4 +1,4 @@
-"""Asks about the items that are least sure, wherever in the project they are."""
+"""Chooses items from the whole project, starting with those whose estimates are least confident."""
 
 from collections.abc import Collection
 
@@ -25,6 +25,6 @@ class LeastSure(Picker):
         least_sure = opened.rankings.each_least_sure(band, CANDIDATES + wanted)
         if chosen := self.take_idle_first(map(best_first, least_sure), wanted):
             return chosen
-        # That search only sampled.
+        # The search above samples the later items, so it may have missed some. Look at them all.
         found = self.first_unseen(opened.rankings.each_in(band), annotator, wanted, held)
         return opened.hand_outs.take(found, wanted, only_idle=False)

@@ -1,4 +1,4 @@
-"""Asks for the comparisons that would tell most."""
+"""Chooses the pairs of competitors whose comparison would improve a leaderboard most."""
 
 import random
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -26,7 +26,10 @@ def shown_with(asked: Mapping[str, Any]) -> dict[str, str]:
 
 
 class Pairs(Picker):
-    """Picks two competitors, and then a context in which few have compared them."""
+    """Picks comparisons to ask: two competitors, and a context in which few have compared them.
+
+    A context is what the two are compared on, such as a prompt.
+    """
 
     def __init__(self, opened: OpenProject) -> None:
         super().__init__(opened)
@@ -59,7 +62,10 @@ class Pairs(Picker):
 
     @cached_property
     def _contexts(self) -> dict[str, Collection[str]]:
-        """Some registered contexts, each with its competitors if it has only some."""
+        """A random sample of the registered contexts, each with the competitors it is limited to.
+
+        An empty collection means that a context allows every competitor.
+        """
         listed = self.opened.listed_under(CONTEXTS, _MOST_LISTED)
         drawn = self.read(random.sample(listed, min(len(listed), _CONTEXTS_TRIED)))
         own = (
@@ -79,7 +85,10 @@ class Pairs(Picker):
     def _least_answered(
         self, pairs: Iterable[Pair], contexts: Sequence[str], annotator: str, held: Collection[str]
     ) -> Iterator[str]:
-        """Yield each pair in one of the contexts in which the annotator could be asked it."""
+        """Yield the id of each pair in the context, among `contexts`, where it has fewest answers.
+
+        Gold, and comparisons that the annotator has answered or holds, are left out.
+        """
         choices = [
             [pair._replace(context=it).id for it in contexts if self._has(it, pair)]
             for pair in pairs
@@ -95,7 +104,10 @@ class Pairs(Picker):
         return not competitors or (pair.first in competitors and pair.second in competitors)
 
     def _shown(self, name: str) -> dict[str, Any]:
-        """Draw the sides at random, so that a bias for one favours no competitor."""
+        """Return a comparison as it is shown to an annotator, with its metadata.
+
+        The sides are drawn at random, so that a bias for left or right favours no competitor.
+        """
         pair = Pair.of(name)
         asked = dict(zip(SIDES, random.sample(pair[:2], 2), strict=True))
         asked |= {"context": pair.context} if pair.context else {}

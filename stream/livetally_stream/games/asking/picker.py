@@ -1,4 +1,4 @@
-"""What every way of choosing items has in common."""
+"""The base class of the strategies that choose which items to hand to annotators."""
 
 import math
 import random
@@ -19,10 +19,10 @@ def draw_count(trials: int, chance: float) -> int:
 
 
 class Picker(ABC):
-    """Chooses for the requests of one moment, and reads small items once for them all.
+    """Chooses items for one batch of requests, and caches the items that it reads for them.
 
-    It never picks an item that the annotator has answered, or one that they already hold. Nor
-    does it pick the gold that is `reserved` for the entry test.
+    It never picks an item that the annotator has answered or has already been handed. Nor does it
+    pick the gold that is `reserved` for the entry test.
     """
 
     def __init__(self, opened: OpenProject) -> None:
@@ -40,18 +40,23 @@ class Picker(ABC):
     def hidden_gold(
         self, annotator: str, rate: float, others: int, held: Collection[str]
     ) -> list[str]:
-        """Draw the gold to hide among so many other items, so that it is this share of them all."""
+        """Pick gold items to mix with `others` ordinary items, so that about `rate` of all are
+        gold.
+        """
         wanted = draw_count(others, rate / (1 - rate))
         return self.gold_items(annotator, wanted, held) if wanted else []
 
     def finish(self) -> None:  # noqa: B027
-        """Record what was picked, if picking has not."""
+        """Save the batch's picks to Redis. A picker that saves as it goes does nothing here."""
 
     def states(self, names: Sequence[str]) -> Iterator[dict[str, Any]]:
         return (item.state(name) for name, item in self.read(names))
 
     def read(self, names: Collection[str]) -> Iterator[tuple[str, Item]]:
-        """Yield each of these items, or BLANK where none is stored. Do not hold them all."""
+        """Yield (id, item) for each of these ids, with `BLANK` for an item that is not stored.
+
+        The items may be large, so the caller should not keep them all.
+        """
         unique = [*dict.fromkeys(names)]
         for at, name in enumerate(unique):
             if name not in self._items:
@@ -73,7 +78,9 @@ class Picker(ABC):
     def first_unseen(
         self, chunks: Iterable[Collection[str]], annotator: str, wanted: int, held: Collection[str]
     ) -> list[str]:
-        """Go through chunks of items only until enough are found."""
+        """Return the first `wanted` ids in `chunks` that the annotator has not answered
+        or `held`.
+        """
         found: dict[str, None] = {}
         for names in chunks:
             found |= dict.fromkeys(self.unseen(names, annotator, held))
@@ -84,7 +91,12 @@ class Picker(ABC):
     def take_idle_first(
         self, chunks: Iterable[Sequence[str]], wanted: int, most_busy: float = math.inf
     ) -> list[str]:
-        """Hand out idle items from chunks that go best first. Share busy ones if those run out."""
+        """Hand out `wanted` items from `chunks`, best first, preferring any that no one is working
+        on.
+
+        If too few are idle, the least busy make up the rest. The search stops once it has seen more
+        than `wanted + most_busy` items.
+        """
         hand_outs, chosen, busy = self.opened.hand_outs, list[str](), list[str]()
         for names in chunks:
             others = [name for name in names if name not in chosen]

@@ -1,4 +1,7 @@
-"""Asks about a bounded set of items until they settle, and only then opens more."""
+"""Concentrates answers on a bounded "working set" of items, and adds more as those settle.
+
+The set is kept only in Redis. The requests that reach an API replica together share one read of it.
+"""
 
 import math
 import random
@@ -17,10 +20,11 @@ _GOLD_DRAWN = 8
 
 
 class WorkingSet(Picker):
-    """Picks from the set. Someone who has answered it all brings more in, up to twice its size.
+    """Picks items from the project's working set: the few open items being worked on now.
 
-    Items join at random, so that their order says nothing of which ones are gold. Players' gold
-    comes from a second set, which turns over as fast, and whose items are handed out as often.
+    An annotator who has answered the whole set brings more items in, up to twice its size. Items
+    join at random, so that their order says nothing of which ones are gold. Players' gold comes
+    from a second set, which turns over as fast, and whose items are handed out as often.
     """
 
     def __init__(self, opened: OpenProject) -> None:
@@ -38,7 +42,11 @@ class WorkingSet(Picker):
         self._workers = Counter(opened.hand_outs.workers([*self._ranks]))
 
     def open_items(self, annotator: str, wanted: int, held: Collection[str] = ()) -> list[str]:
-        """Take the least busy; of those, the highest in priority; and then the most answered."""
+        """Pick `wanted` open items that the annotator has not answered or been handed.
+
+        Items that the fewest others are working on go first, then those with the highest priority,
+        and then those with the most answers.
+        """
         members = self.read(sorted(self._members, key=self._workers.__getitem__))
         unseen = (name for name, item in members if name not in held and not item.knows(annotator))
         chosen = [*islice(unseen, wanted)]
@@ -60,7 +68,12 @@ class WorkingSet(Picker):
     def hidden_gold(
         self, annotator: str, rate: float, others: int, held: Collection[str]
     ) -> list[str]:
-        """Take the least busy of the oldest gold. Scarce gold comes less often than `rate` says."""
+        """Pick gold items to mix with `others` ordinary items, so that about `rate` of all are
+        gold.
+
+        The least busy of the gold set's oldest items go first. If gold is scarce, it comes less
+        often than `rate` says.
+        """
         self._gold_odds = rate / (1 - rate)
         if not (drawn := draw_count(others, self._gold_odds)):
             return []
@@ -110,13 +123,16 @@ class WorkingSet(Picker):
         return [name for name in names if name not in self._not_gold]
 
     def _fill(self) -> None:
-        """Bring the set up to its size, once there is room for several."""
+        """Top the working set up to its size, once over a fifth of it is empty."""
         if (room := self._size - len(self._ranks)) > self._size // 5:
             reserve = chain.from_iterable(self._from_reserve())
             self._join([*islice((name for name in reserve if name not in self._ranks), room)])
 
     def _unfinished(self, names: Collection[str]) -> list[str]:
-        """Keep the open items, but for those that many answers or many skips have not settled."""
+        """Return the items, among `names`, that are open and still worth asking about.
+
+        An item is given up on once many answers, or many skips, have failed to settle it.
+        """
         settling, unfinished = self.opened.model.settling, []
         for name, item in self.read(names):
             outcome, most = item.outcome, PATIENCE
@@ -137,12 +153,18 @@ class WorkingSet(Picker):
         self._joining += names
 
     def _from_reserve(self) -> Iterable[list[str]]:
-        """Go through the reserve from its start. Each chunk is found only once."""
+        """Iterate from the start over the candidates for the working set, reading each
+        chunk once.
+        """
         self._reserve, chunks = tee(self._reserve)
         return chunks
 
     def _find_reserve(self) -> Iterator[list[str]]:
-        """Yield candidates for the set: by priority, then those begun, and then new ones."""
+        """Yield chunks of candidates to join the working set.
+
+        Items with a priority come first, then items that have an estimate, and then items with
+        none.
+        """
         rankings = self.opened.rankings
         if len(self._urgent) == self._size:
             yield self._unfinished(rankings.by_priority(4 * self._size))
