@@ -27,13 +27,31 @@ _REDIS_STOP_SECONDS = 5  # if the demo is killed, its Redis needs the folder for
 
 @click.command()
 @options.listening
-@click.option("--items", type=click.IntRange(20), default=2000)
-@click.option("--seconds", type=click.FloatRange(0), default=30, help="How long the crowds take.")
-@click.option("--exit", "then_exit", is_flag=True, help="Stop serving when the crowds are done.")
+@click.option(
+    "--items",
+    type=click.IntRange(20),
+    default=2000,
+    help="The number of items for the crowd that gives labels. Each other crowd gets a tenth as "
+    "many.",
+)
+@click.option(
+    "--seconds",
+    type=click.FloatRange(0),
+    default=30,
+    help="The number of seconds over which the crowds send their answers.",
+)
+@click.option(
+    "--exit", "then_exit", is_flag=True, help="Stop the service when the crowds are done."
+)
 def demo(host: str, port: int, items: int, seconds: float, then_exit: bool) -> None:
-    """Serve simulated crowds, and a game to play among simulated players. Nothing is kept.
+    """Run the service with simulated crowds and a game to play.
 
-    To play on a phone, give this machine's address on your network as --host.
+    The crowds give labels, boxes, masks and rankings. The dashboard is at `/`, and the game, with
+    simulated players, is at `/game`. All data is in a temporary folder, which is removed at the
+    end.
+
+    To play on a phone, give this machine's address on your network as --host. The command then
+    prints a token for the dashboard.
     """
     from livetally_stream.api.server import url_of
     from livetally_stream.demo import crowds

@@ -25,6 +25,12 @@ from livetally_stream.ingest import messages
 router = APIRouter(tags=["players"])
 
 _LIMIT = TypeAdapter[int](Annotated[int, Field(ge=1, le=limits.ITEMS_A_ROUND)])
+_LIMIT_PARAMETER = {
+    "name": "limit",
+    "in": "query",
+    "description": "The greatest number of items to hand out.",
+    "schema": _LIMIT.json_schema() | {"default": 1},
+}
 _OFFSET = re.compile(r"(:[\d.]+) (?=\d\d:?\d\d$)")  # an unescaped plus arrives as a space
 _SECURED: dict[str, Any] = {"security": [{"HTTPBearer": []}]}
 _ANSWERS = {
@@ -32,53 +38,86 @@ _ANSWERS = {
     "example": [{"item": "img-7", "value": "cat"}, {"item": "img-8", "skip": True}],
 }
 
-_Since = Annotated[str, Query(description="A date. Points count from its start, in UTC.")]
+_Since = Annotated[
+    str, Query(description="Count only the points earned from the start of this date, in UTC.")
+]
 
 
 class PlayerItem(BaseModel):
-    item: str
-    metadata: dict[str, Any]
+    """An item as a player sees it, with no estimate and no sign of gold."""
+
+    item: str = Field(description="The item's id.")
+    metadata: dict[str, Any] = Field(description="The item's metadata, to show to the player.")
 
 
 class PlayerItems(BaseModel):
-    items: list[PlayerItem | schemas.Pair]
-    stage: Stage | None = Field(None, description="While a newcomer is in the entry test.")
+    """What a player should answer next."""
+
+    items: list[PlayerItem | schemas.Pair] = Field(
+        description="The items to answer. In a pairwise project, they are pairs."
+    )
+    stage: Stage | None = Field(
+        None, description="The player's progress, while they are in the entry test."
+    )
 
 
 class RefusedAnswer(schemas.RecordProblem):
-    code: Literal["invalid"] | Conflict
+    """A player's answer that was not taken."""
+
+    code: Literal["invalid"] | Conflict = Field(
+        description="`invalid` if the answer is malformed, `answered` if the player has already "
+        "given the item another answer, or `not_held` if the player does not hold the item."
+    )
 
 
 class Taken(BaseModel):
-    accepted: int
-    rejected: list[RefusedAnswer]
+    """The outcome of sending a player's answers."""
+
+    accepted: int = Field(description="The number of answers and skips that were taken.")
+    rejected: list[RefusedAnswer] = Field(description="The answers that were refused.")
     lessons: list[dict[str, Any]] = Field(
-        [], description="In training: each `item`, its right `value`, and the answer's `score`."
+        [],
+        description="During training, each answered `item` with its right `value` and the "
+        "answer's `score`.",
     )
 
 
 class PlayerPoints(BaseModel):
-    annotator: str
-    points: int
+    """One row of the leaderboard."""
+
+    annotator: str = Field(
+        description="The player's id. Other players see a pseudonym, unless the project has "
+        "`show_ids`."
+    )
+    points: int = Field(description="The player's points.")
 
 
 class Day(BaseModel):
-    date: datetime.date
-    points: int
-    answers: int = Field(description="Those of that day that have been paid.")
+    """A player's earnings on one day, in UTC."""
+
+    date: datetime.date = Field(description="The day on which the answers were given.")
+    points: int = Field(description="The points for that day's answers.")
+    answers: int = Field(description="The number of that day's answers that have been paid.")
 
 
 class PlayerStanding(PlayerPoints):
-    rank: int
-    history: list[Day] = Field(description="The latest day first.")
+    """A player's own points and rank."""
+
+    rank: int = Field(description="The player's place in the leaderboard. Equals share a rank.")
+    history: list[Day] = Field(description="The player's points for each day, the latest first.")
 
 
 class Players(BaseModel):
-    players: list[PlayerPoints]
+    """A project's leaderboard."""
+
+    players: list[PlayerPoints] = Field(description="The players with the most points, best first.")
 
 
 async def play_next(request: Request) -> Response:
-    """What the player should answer next. Those that they have yet to answer come again."""
+    """Hand the player the items that they should answer next.
+
+    An item comes again until the player answers or skips it.
+    """
     player, limit = access.authorise_player(request), query(request, "limit", _LIMIT, 1)
     rounds = request.app.state.batches.rounds
     reply = await rounds.submit(player.project, Round(player.annotator, limit))
@@ -88,7 +127,7 @@ async def play_next(request: Request) -> Response:
 
 
 async def play_answers(request: Request) -> Response:
-    """Answer or skip items that the player was handed. The first answer on each stands."""
+    """Answer or skip items that the player was handed. The first answer on an item stands."""
     player, state = access.authorise_player(request), request.app.state
     state.service.backlog.check(player.project)
     if len(sent := messages.decode_body(await request.body())) > limits.ITEMS_A_ROUND:
@@ -117,9 +156,8 @@ router.add_api_route(
     play_next,
     route_class_override=DirectRoute,
     response_model=PlayerItems,
-    responses={403: {"model": Refusal}},
-    openapi_extra=_SECURED
-    | {"parameters": [PROJECT, {"name": "limit", "in": "query", "schema": _LIMIT.json_schema()}]},
+    responses={403: {"model": Refusal, "description": "The player is paused or banned."}},
+    openapi_extra=_SECURED | {"parameters": [PROJECT, _LIMIT_PARAMETER]},
 )
 router.add_api_route(
     "/{project}/play/answers",
@@ -128,21 +166,33 @@ router.add_api_route(
     route_class_override=DirectRoute,
     response_model=Taken,
     responses={
-        202: {"model": Taken, "description": "Durable, but not yet counted."},
-        409: {"model": Taken, "description": "None was the first on an item that they hold."},
-        422: {"model": Taken, "description": "None was taken, and some were not valid."},
+        202: {
+            "model": Taken,
+            "description": "The answers are stored, but were not counted within 25 s.",
+        },
+        409: {
+            "model": Taken,
+            "description": "No answer was taken, since none was the first on an item that the "
+            "player holds.",
+        },
+        422: {"model": Taken, "description": "No answer was taken, and some were not valid."},
     },
     openapi_extra=_SECURED
     | {
         "parameters": [PROJECT],
-        "requestBody": {"required": True, "content": {"application/json": _ANSWERS}},
+        "requestBody": {
+            "description": "An answer or a skip, or a list of up to 100. In a pairwise project, "
+            "each has `left`, `right` and any `context` in place of `item`.",
+            "required": True,
+            "content": {"application/json": _ANSWERS},
+        },
     },
 )
 
 
 @router.get("/{project}/play/me", response_model=PlayerStanding, openapi_extra=_SECURED)
 async def play_me(project: str, service: TheService, request: Request, since: _Since = "") -> Any:
-    """The player's points, rank and history."""
+    """Give the player's points, rank and daily history."""
     player, day = access.authorise_player(request), _day(since)
     table = await _table(request, project, day)
 
@@ -158,10 +208,12 @@ async def get_leaderboard(
     project: str,
     service: TheService,
     request: Request,
-    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+    limit: Annotated[
+        int, Query(ge=1, le=1000, description="The greatest number of players to list.")
+    ] = 100,
     since: _Since = "",
 ) -> Any:
-    """The annotators with the most points. A player's token opens it, and so does `read`."""
+    """List the annotators with the most points, best first."""
     viewer = None
     if request.scope["caller"].player:
         viewer = access.authorise_player(request).annotator
@@ -177,7 +229,7 @@ async def get_leaderboard(
 
 
 def _day(since: str) -> int:
-    """Return the UTC day of a date or a time, or 0 for all time."""
+    """Return the UTC day of a date or a time, counted from 1970. Empty text gives 0."""
     with suppress(ValueError):  # first, since 20261229 is also a number of seconds
         return max(
             (datetime.date.fromisoformat(since or "1970-01-01") - standings.FIRST_DAY).days, 0

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Request
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from livetally.errors import quoted
 from livetally.records.fields import parse_id
@@ -24,9 +24,11 @@ _LONGEST_SECONDS = 90 * _DAY
 
 
 class PlayerToken(BaseModel):
-    annotator: str
-    token: str
-    expires_at: datetime
+    """A token with which a browser plays as one annotator in one project."""
+
+    annotator: str = Field(description="The id that the player's answers are stored under.")
+    token: str = Field(description="The secret to send with the player's requests.")
+    expires_at: datetime = Field(description="When the token stops working.")
 
 
 @router.post(
@@ -36,9 +38,20 @@ def mint_player_token(
     project: str,
     annotator: str,
     service: TheService,
-    seconds: Annotated[int, Query(ge=1, le=_LONGEST_SECONDS, description="Its life.")] = _DAY,
+    seconds: Annotated[
+        int,
+        Query(
+            ge=1,
+            le=_LONGEST_SECONDS,
+            description="The number of seconds that the token lasts: a day by default, and 90 "
+            "days at most.",
+        ),
+    ] = _DAY,
 ) -> Any:
-    """Make a token with which a browser can play as this annotator, and do nothing else."""
+    """Create a token with which a browser can play as this annotator, and do nothing else.
+
+    It answers 409 if the annotator is banned, or has been merged into another.
+    """
     name = parse_id(annotator, "annotator")
     found = service.projects.get(project)
     if (present := found.actions.present_id(name)) != name:
@@ -50,7 +63,10 @@ def mint_player_token(
 
 @visitors_router.post("/{project}/players", status_code=201, response_model=PlayerToken)
 def admit_visitor(project: str, service: TheService, request: Request) -> Any:
-    """Make a new, anonymous player and their token, if the project allows that."""
+    """Create an anonymous player, with an id like `visitor-…` and a token that lasts for 90 days.
+
+    It answers 403 unless the project's setting `play.anonymous` allows visitors.
+    """
     found = service.projects.find(project)
     if not found or not found.play.anonymous:
         raise HTTPException(403, "there is no such project that takes anonymous players")
