@@ -113,7 +113,7 @@ class Download(StreamingResponse):
 
 @asynccontextmanager
 async def until_hang_up(request: Request) -> AsyncIterator[None]:
-    """Cancel the block, and raise ClientDisconnect, if the client disconnects.
+    """Cancel the `with` block, and raise ClientDisconnect, if the client disconnects.
 
     Read the request's body before entering, since this discards anything unread.
     """
@@ -125,7 +125,7 @@ async def until_hang_up(request: Request) -> AsyncIterator[None]:
 
 @contextmanager
 def on_hang_up(request: Request, then: Callable[[], object]) -> Iterator[None]:
-    """Call `then` if the client disconnects during the block.
+    """Call `then` if the client disconnects during the `with` block.
 
     Read the request's body before entering, since this discards anything unread.
     """

@@ -1,4 +1,4 @@
-"""Requests that answer only once the workers have caught up."""
+"""Holds back a request's response until the workers have counted the records it waits for."""
 
 import asyncio
 import math
@@ -54,8 +54,9 @@ class Waiters:
         edits: Sequence[Edit] = (),
         seconds: float | None = None,
     ) -> dict[str, Any] | None:
-        """Wait until the log is counted up to `positions`, and return the edits' states and scores.
+        """Wait until the workers have counted the log up to `positions`, and return the results.
 
+        The results are the new states of the items that `edits` changed, and each answer's score.
         Returns None after `seconds` (25 by default), or if the results are too large to return.
         """
         waiter = _Waiter(Barrier(positions), edits, self._loop.create_future())

@@ -1,7 +1,7 @@
 """Copies the records still in force to the end of a project's annotations topic.
 
-A header gives each copy its original's time and place in the log, so a copy loses to anything sent
-since. Each copy is first decoded in memory, and checked against its original.
+A header gives each copy its original's time and place in the log, so anything sent since the
+original overrides the copy. Each copy is first decoded in memory, and checked against its original.
 """
 
 from collections import defaultdict
@@ -43,7 +43,10 @@ class _Copy(NamedTuple):
 
 @dataclass
 class _Standing:
-    """The items, retracted ids and rejections that a project's log leaves, less the erased data."""
+    """The data that a compaction keeps: a project's items, retracted ids and rejections.
+
+    It is built by reading the log, and leaves out whatever is being erased.
+    """
 
     items: dict[str, Item] = field(default_factory=dict)
     withdrawn: set[str] = field(default_factory=set)  # annotation ids
@@ -130,7 +133,8 @@ def _copies(project: Project, standing: _Standing, subjects: Subjects) -> Iterat
 def _edits_of(name: str, item: Item) -> list[Stamped]:
     """List the fewest edits that would rebuild an item.
 
-    Its deletion and retractions are included, so that an older record arriving late still loses.
+    The item's deletion and retractions are included, so that they still override an older record
+    that arrives late.
     """
     deletion = [Deletion(name, item.deleted_at)] if item.deleted_at else []
     retractions = (it for it in item.removals(name) if isinstance(it, Annotation))

@@ -51,8 +51,8 @@ def compact(
     the commit, the next call goes on from step 4. `purge` then removes what is left in the control
     topic and in the servers' files.
 
-    A caller that counts the project in place of the workers passes `owner_step`, which is called
-    during the replay.
+    A caller that counts the project in place of the workers passes its counting function as
+    `owner_step`, which is called while the log is counted again.
     """
     store = service.store(name)
     with store.hold_compaction() as token:
@@ -145,7 +145,8 @@ class _Job:
     def _delivered(self, opened: OpenProject) -> tuple[Positions, int]:
         """Return the log positions up to which the webhooks have been sent decisions and actions.
 
-        Wiping the project empties the webhooks' queue, so everything later is queued again.
+        Clearing the project from Redis empties the webhooks' queue, so everything later is queued
+        again.
         """
         erasing, announced = opened.project.erasing, announced_position(self._store)
         queues = [Deliveries(self._store, it) for it in opened.project.webhooks.values()]
@@ -159,7 +160,8 @@ class _Job:
     def _drop(self) -> int:
         """Delete the log's messages from before the copies, and the other traces of erased data.
 
-        Returns an epoch from which on the project's states are free of the erased data.
+        Returns the project's epoch, a rising number that each published state carries. States with
+        that number or a higher one are free of the erased data.
         """
         self._forget_starting_qualities()
         opened = self._service.open(self._name)
@@ -206,7 +208,9 @@ class _Job:
     def _has_late_message(self, epoch: int) -> bool:
         """Return whether erased data has been logged again since the compaction began.
 
-        A worker that has lost its partitions without noticing can still write such a message.
+        A worker that has lost its partitions without noticing can still write such a message. A
+        published state counts as such a message if its epoch, a number that rises when the project
+        is rebuilt, is below `epoch`.
         """
         actions = self._project().actions
         if any(action.rule for it in self._subjects.annotators for action in actions.of(it)):

@@ -38,12 +38,15 @@ class Actions:
         return self._positions[-1] if self._positions else 0
 
     def after(self, position: int) -> Iterator[tuple[int, Action]]:
-        """Yield (position, action) for each action past this position in the control topic."""
+        """Yield (position, action) for each ban or other action past this control topic offset."""
         for at in range(bisect_right(self._positions, position), len(self._positions)):
             yield self._positions[at], self._actions[at]
 
     def before(self, position: int) -> Iterator[tuple[int, Action]]:
-        """Yield the actions that end before a position, the latest first, as `after` does."""
+        """Yield (position, action) for each ban or other action before this control topic offset.
+
+        The latest comes first. An action's position is the offset just past its entry.
+        """
         for at in reversed(range(bisect_left(self._positions, position))):
             yield self._positions[at], self._actions[at]
 
@@ -51,12 +54,15 @@ class Actions:
         return self._by_annotator.get(annotator, ())
 
     def latest(self, annotator: str, sort: type[Action]) -> Action | None:
-        """Return the annotator's latest action of this type or its opposite, as Ban or Unban."""
+        """Return the annotator's latest action of the type `sort` or its opposite, or None.
+
+        For example, `sort=Ban` finds their latest ban or unban.
+        """
         family = next(it for it in _FAMILIES if sort in it)
         return next((it for it in reversed(self.of(annotator)) if isinstance(it, family)), None)
 
     def in_force(self, annotator: str, sort: type[Action], now: float) -> Action | None:
-        """Return the annotator's ban, pause or pass, if one stands.
+        """Return the annotator's ban, pause or entry test pass, if one is in force at `now`.
 
         A pause ends by the clock. A ban changes estimates, so only an entry in the log ends it.
 
@@ -96,9 +102,10 @@ class Actions:
         return kept
 
     def is_news(self, action: Action) -> bool:
-        """Return whether an action, which must have a time, would change anything.
+        """Return whether a ban, pause or other action would change the annotator's status.
 
-        Several processes apply the rules, so the log may have one action twice.
+        The action's `time` must be set. Several processes apply the rules, so the log may have one
+        action twice.
         """
         latest = self.latest(action.annotator, type(action))
         if isinstance(action, Merge):  # the first stands, and none may close a circle
@@ -136,7 +143,7 @@ class Actions:
 
 
 def described(action: Action) -> dict[str, Any]:
-    """Return an action as the API and its events give it."""
+    """Return a ban, pause or other action on an annotator in the API's JSON form."""
     return {
         "annotator": action.annotator,
         "action": action.name,

@@ -76,9 +76,10 @@ class Catalog:
         self.purged_to = 0  # and the last one that a purge has covered
 
     def stands(self, name: str, declaration: str | None) -> bool:
-        """Return whether `declaration` is the uid of the entry that last set a project's settings.
+        """Return whether `declaration` is the id of the log entry that last set these settings.
 
-        "" matches a project that does not exist, and None matches anything.
+        `name` is the project whose settings are meant. "" matches a project that does not exist,
+        and None matches anything.
         """
         project = self.projects.get(name)
         return declaration in (None, project.declaration if project else "")
@@ -185,9 +186,9 @@ class Catalog:
 
 
 def with_choices(project: Project, entry: Declaration) -> Project:
-    """Return the project with the entry's working set, play settings, rules and group.
+    """Return the project updated with those of the entry's settings that affect no estimate.
 
-    None of these changes an estimate.
+    They are how many items are worked on at a time, the players' settings, the rules and the group.
     """
     size = project.chosen_working_set if entry.working_set is None else entry.working_set
     project = replace(project, chosen_working_set=size, play=entry.play or project.play)
@@ -204,9 +205,10 @@ def _with_shared(project: Project, entry: Declaration | SharedSettings) -> Proje
 
 
 def _with_action(project: Project, action: Action, revision: int, logged: float) -> Project:
-    """Return the project after an action on an annotator.
+    """Return the project as it is after a ban, merge or other action on an annotator.
 
-    A merge, or the start or end of a ban, raises the project's revision, which brings a resync.
+    A merge, or the start or end of a ban, records `revision`, the action's position in the control
+    topic, as the project's latest change. That has its estimates recomputed.
     """
     if isinstance(action, Merge):
         return replace(project, revision=revision)
@@ -227,6 +229,6 @@ def _latest(some: Positions, others: Positions) -> dict[int, int]:
 
 
 def changed_settings(before: Project, after: Project) -> list[str]:
-    """Name the settings that differ."""
+    """List the names of the settings that differ between two versions of a project."""
     old, new = before.described(), after.described()
     return [name for name in new if old[name] != new[name]]

@@ -141,13 +141,16 @@ class Merge(Action, tag="merge"):
 
 
 class Restoring(_ProjectEntry, tag="restoring"):
-    """Marks the start or the end of a backup's restore, during which no item settles or reopens."""
+    """Marks the start or the end of a backup's restore, during which no item changes its state.
+
+    That is, no item is declared settled or is reopened until the whole backup is in.
+    """
 
     is_under_way: bool
 
 
 class AuditSize(_ProjectEntry, tag="audit_size"):
-    """Sets how many items the project's random audit is to reach."""
+    """Sets how many random items an expert is to check, in the project's audit of accuracy."""
 
     size: _Natural
 
@@ -172,10 +175,10 @@ class Erasure(_ProjectEntry, tag="erase"):
 
 
 class Compaction(_ProjectEntry, tag="compact"):
-    """Commits a compaction: the project's log now starts at `starts`, after which lie the copies.
+    """A control entry that commits a compaction: the project's log now begins at `starts`.
 
-    The copies are of every record still in force. For a deleted project, the entry only says where
-    a later project of the same name may begin.
+    A compaction first copies every record still in force to after those offsets. For a deleted
+    project, the entry only says where a later project of the same name may begin.
     """
 
     follows: int  # it counts only if this is still the project's `started_at`
@@ -191,7 +194,8 @@ class Compaction(_ProjectEntry, tag="compact"):
 class Dropped(_ProjectEntry, tag="dropped"):
     """Records that erased or deleted data has been removed from the project's topics.
 
-    It finishes the project's erasures, or its deletion, up to the revision `covers`.
+    The entry marks as finished the project's erasures, or its deletion, that were requested up to
+    the position `covers` in the control topic.
     """
 
     covers: int
@@ -201,7 +205,8 @@ class Dropped(_ProjectEntry, tag="dropped"):
 class Purged(_Entry, tag="purged"):
     """Records that erased data has also left the control topic, and SQLite's and Redis's files.
 
-    It applies to every `Dropped` entry up to the revision `covers`.
+    It applies to every erasure or deletion whose data had left the project's own topics (a
+    `Dropped` entry) by the position `covers` in the control topic.
     """
 
     covers: int

@@ -55,9 +55,9 @@ class Project:
 
     @property
     def started_at(self) -> int:
-        """The revision at which the project was created or last compacted.
+        """The control topic's position at which the project was created or last compacted.
 
-        Anything that Redis counted before that revision is discarded.
+        Anything that Redis counted before that point is discarded.
         """
         return max(self.born, self.erasing.compacted_at)
 
@@ -130,7 +130,10 @@ class Project:
         return replace(self, marks=(*self.marks, mark)[-MARKS_KEPT:])
 
     def with_compaction(self, entry: Compaction, revision: int) -> "Project":
-        """Return the project after a compaction, with new log starts and no erased annotators."""
+        """Return the project as it is once its log is compacted and starts at later offsets.
+
+        Any annotators that the compaction erased are removed from it.
+        """
         erased = Subjects.of(self.erasing.requests_up_to(entry.covers)).annotators
         return replace(
             self,
@@ -154,9 +157,7 @@ class Project:
         return next(in_force, self.history[0][1])
 
     def completed(self, settings: Settings) -> Settings:
-        """Return new settings with omitted ones, such as `aliases`, kept from the present
-        settings.
-        """
+        """Return `settings` with omitted fields, such as `aliases`, kept as they are now."""
         present = self.model.settings
         if settings.kind != present.kind:
             return settings
@@ -173,9 +174,7 @@ class Project:
             raise ConflictError(f"project {self.name} exists: {error}") from None
 
     def check_keeps_labels(self, model: Model) -> None:
-        """Raise ConflictError if the new model's classes drop a label that earlier settings
-        allowed.
-        """
+        """Raise ConflictError if the new model's classes lack a label that was allowed before."""
         earlier = (it.kind for _, it in self.history if isinstance(it.kind, Labelled))
         self.check_has_classes_for({it for kind in earlier for it in kind.possible_labels()}, model)
 

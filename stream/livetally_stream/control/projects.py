@@ -63,7 +63,10 @@ class Projects:
         ]
 
     def unfinished_deletions(self) -> dict[str, int]:
-        """Return the revision of each deletion whose data may still be stored, by project."""
+        """Find the deleted projects whose data may still be stored.
+
+        Returns the position of each deletion in the control topic, by project name.
+        """
         return dict(self._catalog.undropped)
 
     @property
@@ -107,9 +110,9 @@ class Projects:
     ) -> tuple[Project, bool]:
         """Create a project or change its settings. Returns the project, and whether it is new.
 
-        With `replaces`, this is a compare-and-set: it raises StaleError unless the project's
-        `declaration` has that value, where "" means that there is no project. `check_stored` may
-        raise if the project's stored answers would not fit the new model.
+        With `replaces`, this is a compare-and-set: it raises StaleError unless that is the id of
+        the entry that last set the project's settings, where "" means that there is no project.
+        `check_stored` may raise if the project's stored answers would not fit the new model.
 
         `rules` apply to the project's whole group. A project that joins a group and gives no rules
         takes the group's.
@@ -240,7 +243,7 @@ class Projects:
         self.control.append(TopicIdentities(project.creator, dict(identities)))
 
     def delete(self, name: str) -> Project:
-        """Delete a project, and return its last state. It can be repeated."""
+        """Delete a project, and return its last state. Calling this again is safe."""
         self.refresh()
         if name not in self._catalog.projects and name not in self._catalog.deleted:
             raise NotFoundError(f"there is no project {quoted(name)}")

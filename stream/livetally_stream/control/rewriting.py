@@ -36,7 +36,7 @@ def rewrite(log: Log) -> int:
 
 
 def history_of(log: Log, messages: Sequence[Message]) -> History:
-    """Decode control messages of any format into (revision, entry) pairs, skipping bad ones."""
+    """Decode control messages of any format into (position, entry) pairs, skipping bad ones."""
     history: list[tuple[int, ControlEntry]] = []
     topic = ControlTopic(log, lambda entry, message: history.append((message.offset + 1, entry)))
     for message in messages:
@@ -93,7 +93,10 @@ def _without_deleted(history: History) -> Iterator[tuple[int, ControlEntry]]:
 
 
 def _without_erased(history: History) -> Iterator[tuple[int, ControlEntry]]:
-    """Yield the entries, without finished erasures or earlier entries about those they erased."""
+    """Yield the control entries that remain once finished erasures are applied to them.
+
+    Each such erasure's request is left out, as are earlier entries about what it erased.
+    """
     requests = defaultdict[str, dict[int, entries.Erasure]](dict)
     finished, erased_at = set[int](), dict[tuple[str, str], int]()
     for at, entry in history:

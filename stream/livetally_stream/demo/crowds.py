@@ -63,7 +63,10 @@ def play(
 
     @contextmanager
     def leaving_on_failure(name: str) -> Iterator[None]:
-        """Drop a project that a visitor has deleted or changed, and let the other crowds go on."""
+        """Stop simulating this project's crowd if a request in the `with` block fails.
+
+        That happens if a visitor deletes or changes the project. The other crowds go on.
+        """
         try:
             yield
         except (RequestError, UnavailableError) as error:
@@ -89,7 +92,7 @@ def play(
 
 
 def _in_arrival_order(crowd: Crowd) -> list[dict[str, Any]]:
-    """Shuffle the annotations locally, so that items still arrive roughly in order."""
+    """Return the crowd's annotations slightly shuffled, so that items stay roughly in order."""
     rng = random.Random(0)
     turns = [place + rng.uniform(0, 200) for place in range(len(crowd.annotations))]
     return [crowd.annotations[at] for at in sorted(range(len(turns)), key=turns.__getitem__)]

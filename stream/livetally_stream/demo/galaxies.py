@@ -10,7 +10,10 @@ _SIDE, _STARS, _STRAY_STARS = 400, 260, 40
 
 
 def draw(shape: str, rng: random.Random) -> str:
-    """Return a data URL of an SVG. It holds only the stars' places, and not the shape's name."""
+    """Draw a random galaxy of this shape, and return it as the data URL of an SVG.
+
+    The SVG holds only the stars' positions, so it does not give away the shape's name.
+    """
     tilt, turn, blur = rng.uniform(0.5, 1), rng.uniform(0, math.tau), rng.uniform(3, 14)
     stars = [(rng.uniform(0, _SIDE), rng.uniform(0, _SIDE)) for _ in range(_STRAY_STARS)]
     for _ in range(_STARS):

@@ -37,7 +37,10 @@ class PlayerAnswers(NamedTuple):
 
 @dataclass
 class AnswersReport:
-    """The outcome of one request's answers. Refusals are keyed by their index in the request."""
+    """What was accepted and refused of the answers that a player sent in one request.
+
+    Refusals are keyed by the answer's index in the request.
+    """
 
     invalid: dict[int, str] = field(default_factory=dict)
     conflicts: dict[int, Conflict] = field(default_factory=dict)

@@ -69,7 +69,7 @@ def hand_out(service: Service, project: str, rounds: Sequence[Round]) -> list[di
 
 
 def gold_rate_for(play: Play, answers: int) -> float:
-    """Return the share of gold for a player who has given so many answers."""
+    """Return the fraction of a player's items that should be gold, given their answer count."""
     rate = play.gold_rate
     return min(_NEWCOMER_FACTOR * rate, _MOST_GOLD_RATE) if answers < NEWCOMER_ANSWERS else rate
 
@@ -134,7 +134,10 @@ def _for_player(picker: Picker, state: dict[str, Any]) -> dict[str, Any]:
 
 
 def _public(item: Item) -> dict[str, Any]:
-    """Return the metadata that players see, sorted, since its order could tell uploads apart."""
+    """Return the fields of an item's metadata that players may see, sorted by name.
+
+    Their original order could reveal which upload the item came from.
+    """
     fields = sorted((item.metadata or {}).items())
     if item.is_described_by_file:
         return {key: value for key, value in fields if key in SHOWN_FIELDS}

@@ -44,11 +44,12 @@ def forecast(opened: OpenProject, recent: Sequence[Sample]) -> dict[str, Any] | 
 
 
 def answers_left(rule: SettleRule, censored: Floats, closed: Floats) -> Floats:
-    """Return the further answers that an open item is expected to need, by those that it has.
+    """Return an array whose element n is how many more answers an open item with n should need.
 
-    It is survival analysis: an item's life is its answers until it closes, and both arguments count
-    items by that. Kaplan and Meier's hazards are shrunk towards their mean, which also serves past
-    the longest life seen.
+    This is survival analysis, in which an item's life is the number of answers that it takes to
+    close. `closed[n]` counts the items that closed at n answers, and `censored[n]` those still open
+    at n. Kaplan and Meier's hazards are shrunk towards their mean, which also serves past the
+    longest life seen.
 
     >>> answers_left(SettleRule(0.9, 2, 2), np.array([0.0, 5, 0]), np.array([0.0, 0, 50]))[:2]
     array([2., 1.])

@@ -33,7 +33,10 @@ class ItemLimit(NamedTuple):
         return cls(times * limits.ANSWERS_AN_ITEM, times * kind.max_item_bytes)
 
     def is_crowded(self, rows: Ints, sizes: Sequence[int]) -> Bools:
-        """Return which items are near the limit, given each one's annotators (`rows`) and bytes."""
+        """Return which items are near the size limit, in annotators or in bytes.
+
+        `rows` has each item's number of annotators, and `sizes` its bytes.
+        """
         return (rows >= CROWDED * self.annotators) | (np.array(sizes) >= CROWDED * self.size)
 
     def loads(self, items: Sequence[str], values: Sequence[Any], least: float) -> dict[str, float]:

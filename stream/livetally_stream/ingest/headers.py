@@ -27,9 +27,10 @@ def of_copy(project: Project, body: bytes, stamps: bytes) -> Headers:
 
 
 def copy_in(message: Message) -> tuple[str, bytes]:
-    """Return the id of the compaction that copied a message, and its records' original stamps.
+    """Return the id of the compaction that copied a message, and its records' original times.
 
-    Both are empty for an ordinary message.
+    The times are packed with the records' original places in the log. Both results are empty for an
+    ordinary message.
     """
     found = dict(message.headers)
     return (found.get(COPY_HEADER) or b"").decode("latin-1"), found.get(_STAMPS) or b""

@@ -52,7 +52,7 @@ class Upload:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """Record the upload's start and end in its progress, around the block.
+        """Record the upload's start and end in its progress, around the `with` block.
 
         An error's message is extended to say how many records were accepted before the error.
         """
@@ -102,7 +102,10 @@ class Upload:
         return counts | {"faults": self.faults, "notes": [*notes, *self._warned.warning_notices()]}
 
     def _wait_for_turn(self) -> None:
-        """Wait while the workers are behind, since a file that is half taken cannot get a 429."""
+        """Pause the upload while the workers are behind on counting.
+
+        An ordinary request would get a 429, but part of this file has already been accepted.
+        """
         name = self.project.name
         stops = (stop_when_event_set(it) for it in (self._stop, self.cancelled))
         retrying = Retrying(

@@ -155,7 +155,10 @@ def _runs(project: Project, slices: Iterable[Slice]) -> Iterator[_Run]:
 
 
 def _moved(edits: Edits, moves: Iterable[Move]) -> Edits:
-    """Return the edits with their times corrected, as the log corrected their messages' times."""
+    """Return the edits with these corrections applied to their timestamps.
+
+    Each `Move` is a correction that the log made to messages written while the clock was fast.
+    """
     listed = [*edits]
     for move, edit in product(moves, listed):
         if isinstance(edit, Stamped):

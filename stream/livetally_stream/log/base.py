@@ -173,7 +173,7 @@ class Log(ABC):
 
     @abstractmethod
     def seal(self, topics: Sequence[str]) -> dict[str, Positions]:
-        """Append an empty marker that starts a new segment in each partition of these topics.
+        """Append an empty message that starts a new segment in each partition of these topics.
 
         Returns the topics' new ends. Erasing up to those ends then frees the bytes of everything
         that was logged before this call.

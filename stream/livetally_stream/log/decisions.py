@@ -1,4 +1,4 @@
-"""Reads a project's decisions topic, which is the record of every decision that it has made."""
+"""Reads a project's decisions topic, which records each time an item settles or reopens."""
 
 import logging
 from collections.abc import Iterable, Iterator
@@ -49,7 +49,10 @@ def decisions_in(slices: Iterable[Slice]) -> Iterator[tuple[DecisionMessage, byt
 
 
 def last_decisions(slices: Iterable[Slice]) -> dict[str, Decision]:
-    """Return each item's decision with the highest number. On equal numbers, the first wins."""
+    """Return each item's latest decision (a change of state, such as settling) in these messages.
+
+    An item's decisions are numbered in order. Of two with the same number, the first wins.
+    """
     found: dict[str, Decision] = {}
     for message, _ in decisions_in(slices):
         if message.item not in found or message.decision > found[message.item].number:

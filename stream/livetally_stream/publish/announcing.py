@@ -45,7 +45,10 @@ def announce_decisions(
 
 
 def announce_flags(commit: Commit, project: Project, events: Iterable[Events]) -> None:
-    """Queue a webhook event for each annotator in `events` who has a new or changed flag."""
+    """Queue a webhook event for each annotator in `events` who has a new or changed flag.
+
+    A flag marks an annotator as suspect.
+    """
     bodies = (it for own in events if own.type == "flag" for it in own.bodies())
     flagged = (state for state in map(msgspec.json.decode, bodies) if state["flag"])
     _queue(

@@ -27,7 +27,8 @@ class Relay:
     A relay that has lost its partition may still publish late, and put an old state on top of a
     newer one. To notice that, the cursor records where the output topics ended, and a publication
     counts only if it lands exactly there. Any other message is a "stray". Unless the stray's key is
-    about to be published again, a new epoch starts, which publishes every state again.
+    about to be published again, every state is published again, under a higher epoch (a number by
+    which consumers tell newer states from older).
 
     Kafka's own producer fencing would need a client, with its threads and connections, for each
     project.
@@ -80,7 +81,7 @@ class Relay:
         return 0
 
     def _batches(self, project: str, entries: Sequence[Entry]) -> Batches:
-        """Sort the events into topics and partitions."""
+        """Group the entries' events by the Kafka topic and partition that each should go to."""
         groups = [events for entry in entries for events in entry.events]
         batches: dict[TopicPartition, list[tuple[bytes, bytes]]] = {}
         for wanted, holding in TOPICS.items():

@@ -1,7 +1,8 @@
-"""Finds stray messages in the output topics: any that the present relay has not recorded.
+"""Finds stray messages in the output topics: any that the current publisher has not recorded.
 
 A worker that has lost its partitions, or that reads a replaced Redis primary, can publish an old
-state on top of a newer one. The remedy is a new epoch, which publishes every state again.
+state on top of a newer one. The remedy is to publish every state again under a higher epoch, the
+number by which consumers tell newer states from older.
 """
 
 import logging
@@ -35,9 +36,9 @@ def output_ends(log: Log, project: str) -> Ends:
 
 
 def check_for_strays(service: Service, project: str) -> None:
-    """Start a new epoch if the project's output topics have stale messages on top of newer ones.
+    """Have every state published again if stale messages follow newer ones in the output topics.
 
-    The relay checks this only when it publishes, so an idle project needs this check.
+    The same check is made whenever events are published, so this one is for idle projects.
     """
     ends = output_ends(service.log, project)  # first, so that they hold no later publication
     pending = RelayCursor(service.connection, project).advance(None)
@@ -47,11 +48,12 @@ def check_for_strays(service: Service, project: str) -> None:
 
 
 def renew_epoch_after_strays(service: Service, project: str, pending: Pending, ends: Ends) -> bool:
-    """Start a new epoch if an unexpected message in an output topic could be its key's last.
+    """Have every state published again if an unexpected output message could be its key's last.
 
-    Returns whether a new epoch was started. Such a message is harmless if its epoch is no later
-    than ours and its key will be published again. That holds for the keys of the `pending` entries,
-    and at the start of an epoch for every key.
+    Returns whether that was needed. It starts a new epoch, a rising number that each published
+    state carries. Such a message is harmless if its epoch is no later than ours and its key will be
+    published again. That holds for the keys of the `pending` entries, and at the start of an epoch
+    for every key.
     """
     is_start = pending.recorded.epoch != pending.epoch
     starts = {at: end - 1 for at, end in ends.items()} if is_start else pending.recorded.positions
@@ -69,9 +71,10 @@ def renew_epoch_after_strays(service: Service, project: str, pending: Pending, e
 
 
 def _states(log: Log, topic: str, starts: Ends, ends: Ends) -> Iterator[_State]:
-    """Yield the epoch and the item or annotator of each message in a topic between two offsets.
+    """Decode each message of an output topic between two offsets, to say whose state it is.
 
-    A message that livetally did not write comes with the defaults.
+    Each result has the item or annotator, and the epoch: a number that rises when all states are
+    published again. A message that livetally did not write comes with the defaults.
     """
     for place, end in ends.items():
         if place.topic == topic and (start := max(starts.get(place, 0), 0)) < end:

@@ -46,15 +46,16 @@ class EventFeeds:
         self._kept_bytes = 0
 
     async def rest_of(self, project: str, entry_id: str, sent: int | None) -> bytes | None:
-        """Return the events of one outbox entry that follow the first `sent`, to resume a stream.
+        """Return the unsent events of one Redis stream entry, for a subscriber who is resuming.
 
-        `sent=None` means that all were sent. Returns None if the entry is no longer in Redis.
+        `sent` is how many of the entry's events were sent, or None for all. Returns None if the
+        entry is no longer in Redis.
         """
         entry = await self._outbox.entry(project, entry_id)
         return entry and (b"" if sent is None else _events(entry, sent))
 
     async def following(self, project: str, entry_id: str) -> EventText | None:
-        """Return the events after an outbox entry, waiting briefly if there are none yet.
+        """Return the events after this Redis stream entry, waiting briefly if there are none yet.
 
         Returns None if some of the events that followed have been trimmed or lost.
         """
@@ -120,7 +121,7 @@ def event(kind: str, data: Any, cursor: str) -> bytes:
 
 
 def _events(entry: Entry, skip: int = 0) -> bytes:
-    """Format an outbox entry's events as server-sent events, leaving out the first `skip`.
+    """Format a Redis stream entry's events as server-sent events, without the first `skip`.
 
     The last event's id is the entry's id. The others' are `<entry id>.<events sent so far>`.
     """

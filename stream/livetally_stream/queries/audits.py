@@ -26,7 +26,10 @@ def draw_as_json(config: Config, name: str, size: int, seed: int) -> list[bytes]
 
 
 def unanswered_as_json(config: Config, name: str, size: int, seed: int) -> list[bytes]:
-    """List the items that a draw of this size still needs values for, and record nothing."""
+    """Return, as JSON, the items that an expert must still check in a random audit of `size`.
+
+    This only reads: the audit's size is not recorded.
+    """
     with connect(config) as service:
         return [msgspec.json.encode(_draw(service, name, size, seed))]
 

@@ -116,9 +116,10 @@ def items_by_confidence(
 
 
 def contested_items(opened: OpenProject, limit: int, cursor: str) -> Page:
-    """Return a page of the items whose answers their features contradict.
+    """Return a page of the contested items: those whose features predict another answer.
 
-    They are those that the last resync found, if they are still contested. The cursor is an offset.
+    They are those that the last resync (a full recomputation) found, if they are still contested.
+    The cursor is an offset.
     """
     if not re.fullmatch(r"[0-9]{0,9}", cursor):
         raise _bad_cursor(cursor)
@@ -130,7 +131,7 @@ def contested_items(opened: OpenProject, limit: int, cursor: str) -> Page:
 
 
 def items_by_score(opened: OpenProject, limit: int, cursor: str) -> Page:
-    """List a pairwise project's competitors, best first. The cursor is a count."""
+    """List a pairwise project's competitors, best first. The cursor is an offset."""
     if not opened.model.kind.compares:
         raise InputError("only a pairwise project's items have scores to be ordered by")
     if opened.rankings.totals()["items"] > MOST_MATCHES:

@@ -67,7 +67,7 @@ def after_first_page(
 
 
 def up_to_a_page(rows: Iterable[State]) -> list[State]:
-    """Take rows until their JSON reaches the limit on a page's bytes, and read no further."""
+    """Return the first rows, stopping once their JSON reaches the byte limit of one page."""
     taken, size = [], 0
     for row in rows:
         taken.append(row)

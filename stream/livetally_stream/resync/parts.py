@@ -1,9 +1,10 @@
 """Divides a resync's items into parts, each of which reads from Redis and posts its own results.
 
 A part holds one range of item ids from every partition, so the number of parts is independent of
-the partitions. A part keeps a hash of each item's stored outcome and contributions. It posts only
-the items whose results differ, or whose epoch, generation or bans are out of date. If a part is
-lost, the resync fails before the project is marked exact.
+the partitions. A part keeps a hash of each item's stored estimate and contributions to annotators'
+statistics. It posts only the items whose results differ, or that were stored before the latest
+possible data loss in Redis, change of method or classes, or change of bans. If a part is lost, the
+resync fails before the project is marked exact.
 """
 
 import math
@@ -32,7 +33,10 @@ _ANSWERS_AS_AN_ITEM, _BYTES_AS_AN_ITEM = 10, 2000
 
 
 class RedisPart(ResyncPart):
-    """One part of a resync: the items in one range of ids, read from every partition."""
+    """One slice of a resync's (full recomputation's) work: the items in one range of ids.
+
+    It reads them from every partition in Redis, and queues their new results for the workers.
+    """
 
     def __init__(
         self, store: ItemStore, ids: IdRange, banned: Collection[str], permit: PostingPermit
@@ -42,7 +46,11 @@ class RedisPart(ResyncPart):
         super().__init__(map(self._note_sizes, store.scan(ids)), banned)
 
     def choose_items(self, epoch: int, generation: int) -> None:
-        """Find the items whose exact results differ from Redis's, and group them by queue."""
+        """Find the items whose recomputed results differ from Redis's, and group them by partition.
+
+        Items stored under another `epoch` or `generation` are included. Those numbers rise when
+        Redis may have lost writes, and when the method or classes change.
+        """
         places = self.moved(epoch, generation)
         names = take(self.table.items, places)
         homes = np.fromiter(map(home_of, names, repeat(self._partitions)), np.intp, len(names))
@@ -55,9 +63,9 @@ class RedisPart(ResyncPart):
         }
 
     def post(self, permit: PostingPermit) -> list[str]:
-        """Queue the next results for the workers, as far as `permit` has room.
+        """Queue the next recomputed items for the workers, as far as `permit` has room.
 
-        Returns the queues for which this part has no results left.
+        Returns the queues for which this range of items has no results left.
         """
         return permit.post(self._unposted.__getitem__)
 
@@ -86,9 +94,9 @@ def load_parts(opened: OpenProject, executor: Executor, permit: PostingPermit) -
 
 
 def post_results(parts: Parts, checkpoint: Checkpoint, writer: ResyncWriter) -> None:
-    """Have every part of a resync queue its changed results for the workers.
+    """Queue a resync's changed results for the workers, from each range of items (`parts`).
 
-    Only one part writes to a queue at a time.
+    Only one range writes to a queue at a time.
     """
     parts.map(RedisPart.choose_items, checkpoint.epoch, checkpoint.generation)
     turns = {f"{RESULTS}{home}": deque(parts.numbers) for home in range(checkpoint.partitions)}

@@ -38,11 +38,12 @@ def resync(
     stop: threading.Event | None = None,
     owner_step: Callable[[], object] | None = None,
 ) -> dict[str, Any] | None:
-    """Run the batch on a project, replace its live estimates, and return a summary.
+    """Recompute a whole project in one batch, replace its live estimates, and return a summary.
 
-    The project is then exact, unless it changed meanwhile. Returns None if another resync is
+    The project is then marked exact, unless it changed meanwhile. Returns None if another resync is
     running, or if this one was stopped or made out of date. A caller that counts the project in
-    place of the workers passes `owner_step`, which is called to apply the results.
+    place of the workers passes its counting function as `owner_step`, which is called to apply the
+    results.
     """
     store = service.open(name).store
     with store.hold_resync(wait) as token, recording_failure(store, "the resync", "resync"):
@@ -101,9 +102,10 @@ def _resync(
 
 
 def _has_every_decision(service: Service, opened: OpenProject) -> bool:
-    """Return whether the project's decisions are on hold, and this resync may lift the hold.
+    """Return whether this resync may end a hold that keeps items from settling or reopening.
 
-    It may once Redis has every logged decision, and no backup is being restored.
+    It may once Redis has every such change of state (decision) that is in the log, and no backup is
+    being restored. Returns False if there is no hold.
     """
     if opened.project.is_restoring or not opened.checkpoint.decision_hold:
         return False
@@ -119,7 +121,7 @@ def _review(fit: Fit) -> tuple[float | None, float, float]:
 
 
 def _review_chunks(opened: OpenProject, fit: Fit) -> Iterator[ReviewChunk]:
-    """Yield every stored annotator's review and confusion matrix."""
+    """Yield, in chunks, the resync's assessment and confusion matrix of every stored annotator."""
     everyone = chain.from_iterable(opened.annotators.ids())
     while names := list(islice(everyone, CHUNK_SIZE)):
         found = {name: fit.review_of(name, opened.project.bans) for name in names}

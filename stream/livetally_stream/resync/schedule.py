@@ -3,9 +3,10 @@
 The upkeep records projects' history, and carries out compactions and erasures.
 
 A resync is due when the annotations have grown by a tenth (from 100 on), when changes have waited
-for the timer, on request, and after a new revision or epoch. The project then rests for twice as
-long as the resync ran, or ten times the resync's own CPU time if that is less, as it is when its
-results have waited behind a backlog. Up to 16 projects are resynced at once.
+for the timer, on request, and after new settings, a ban or a possible loss of Redis's writes. The
+project then rests for twice as long as the resync ran, or ten times the resync's own CPU time if
+that is less, as it is when its results have waited behind a backlog. Up to 16 projects are resynced
+at once.
 """
 
 import logging
@@ -64,7 +65,7 @@ def run_resyncs(service: Service, stop: threading.Event) -> None:
 
 
 def is_due(checkpoint: Checkpoint, *, timer_expired: bool) -> bool:
-    """Return whether the project needs a resync.
+    """Return whether the project needs a resync, which recomputes all its estimates in a batch.
 
     It does if one was requested, or if it has changed and either has grown by a tenth or its timer
     has expired.

@@ -44,7 +44,7 @@ class PostingPermit(NamedTuple):
     room: dict[str, range]  # the numbers of the entries that each queue may be given
 
     def check(self) -> Checkpoint:
-        """Read the project's checkpoint, and raise FencedError if the resync is out of date.
+        """Read the project's progress from Redis. Raises FencedError if the resync is outdated.
 
         The read uses this process's own connection, which might still reach a replaced primary.
         """
@@ -79,8 +79,8 @@ class PostingPermit(NamedTuple):
 class ResyncWriter:
     """Makes one resync's commits, and waits for the workers to apply the results it has queued.
 
-    Its methods raise FencedError once the epoch or the settings change, or another resync begins. A
-    ban does not stop a resync, or frequent bans would let none finish.
+    Its methods raise FencedError once Redis may have lost writes, the settings change, or another
+    resync begins. A ban does not stop a resync, or frequent bans would let none finish.
     """
 
     def __init__(
@@ -111,11 +111,14 @@ class ResyncWriter:
 
     @property
     def permit(self) -> PostingPermit:
-        """A permit to write nothing, by which another process can check the resync is valid."""
+        """A handle by which another process can check that this resync is still the current one.
+
+        It allows no writes.
+        """
         return PostingPermit(self._store, self._fence, {})
 
     def check(self) -> Checkpoint:
-        """Read the checkpoint, and raise FencedError if this resync should stop."""
+        """Read the project's progress from Redis. Raises FencedError if the resync must stop."""
         if self._stop.is_set():
             raise FencedError
         return self.permit.check()
@@ -182,7 +185,7 @@ class ResyncWriter:
         self._store.commit(commit)
 
     def _set_quietly(self, **attributes: Any) -> None:
-        """Set attributes of the checkpoint without notifying the workers.
+        """Set fields of the project's progress record in Redis, without notifying the workers.
 
         The workers see the change when they are woken for the resync's results.
         """
@@ -191,7 +194,10 @@ class ResyncWriter:
         commit.run(self._store.connection)
 
     def _wait_for(self, condition: Callable[[Checkpoint], object]) -> Checkpoint:
-        """Poll the checkpoint, with growing pauses, until it meets the condition. Returns it."""
+        """Poll the project's progress record in Redis until it meets `condition`, and return it.
+
+        The pauses between reads grow.
+        """
         commits, began = None, time.monotonic()
         last_commit_at = began
         while not condition(checkpoint := self.check()):

@@ -60,7 +60,10 @@ def verify(service: Service, name: str, report: Report = lambda done, total: Non
 
 
 def _differs(opened: OpenProject, item: Item, exact: Outcome) -> bool:
-    """Return whether a stored item differs from the batch's outcome, or is overdue a decision."""
+    """Return whether a stored item differs from `exact`, its result as recomputed from the log.
+
+    It also differs if it should have changed state, such as by settling, and has not.
+    """
     wanted, due, _ = decide(opened.model, exact, item.decision)
     if opened.project.is_restoring:
         wanted, due = replace(wanted, state=item.outcome.state), None
@@ -217,7 +220,7 @@ def _compare_with_log(
 
 
 def _gist(decision: Decision | None) -> object:
-    """Return a decision's number and state, for comparing Redis with the log.
+    """Return the sequence number and new state of an item's decision, to compare Redis and log.
 
     The estimate is left out, since the log may hold a shortened form of it.
     """

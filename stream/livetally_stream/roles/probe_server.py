@@ -35,7 +35,7 @@ def serving_probes(
     delay: float = 0.0,
     origins: Collection[str] = (),
 ) -> Iterator[None]:
-    """Answer /healthz and /readyz on `listener` during the block, after `delay` seconds.
+    """Answer /healthz and /readyz on `listener` in the `with` block, after `delay` seconds.
 
     The socket stays open afterwards. `health=None` means that the process is still starting:
     /healthz passes, and every other request gets 503. A subscriber instead gets an event that tells

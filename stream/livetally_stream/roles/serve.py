@@ -51,7 +51,7 @@ def serve(config: Config, listener: socket.socket, stop: threading.Event) -> Non
 def attach(config: Config) -> Iterator[Service]:
     """Connect to a deployment's log and Redis, whether or not its `serve` is running.
 
-    If the embedded Redis is not running, it is started for the length of the block.
+    If the embedded Redis is not running, it is started for the length of the `with` block.
     """
     config.check_has_log()
     if not config.redis and not config.redis_folder.exists():
@@ -68,7 +68,7 @@ def attach(config: Config) -> Iterator[Service]:
 
 @contextmanager
 def _with_redis(config: Config) -> Iterator[tuple[Config, EmbeddedRedis | None]]:
-    """Run an embedded Redis during the block, unless the configuration names a Redis."""
+    """Run an embedded Redis during the `with` block, unless the configuration names a Redis."""
     if config.redis:
         yield config, None
         return

@@ -103,7 +103,7 @@ def run_role(
 
 @contextmanager
 def _following(stop: threading.Event) -> Iterator[threading.Event]:
-    """Yield a new event, which is set when `stop` is set or the block ends.
+    """Yield a new event, which is set when `stop` is set or the `with` block ends.
 
     Setting the new event does not set `stop`.
     """

@@ -24,7 +24,10 @@ _REASONS_FOR_PLAYERS = {
 
 
 class Stage(NamedTuple):
-    """The part of the entry test that a newcomer is in."""
+    """A new annotator's progress through the entry test: in training or in the test itself.
+
+    It has how many items they have done, and the items that are left.
+    """
 
     name: Literal["training", "test"]
     done: int

@@ -86,9 +86,10 @@ def _chosen(opened: OpenProject, test: EntryTest, state: object) -> RuleGold:
 
 
 def earliest_mix(gold: Iterable[tuple[float, str, str]], size: int) -> tuple[str, ...]:
-    """Choose among the earliest gold, given its times, items and values.
+    """Choose `size` of the earliest gold items, with a mix of right answers.
 
-    The values take turns, so that always giving the commonest one does not pass a test.
+    `gold` has (time, item, right answer) tuples. The choice rotates through the different answers,
+    so that always giving the commonest one does not pass a test.
 
     >>> gold = [(0, "a", "cat"), (1, "b", "cat"), (2, "c", "dog"), (900, "d", "owl")]
     >>> earliest_mix(gold, 2)

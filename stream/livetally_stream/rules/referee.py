@@ -17,7 +17,8 @@ from livetally_stream.store.queues.inbox import is_replaying
 def has_every_answer(opened: OpenProject) -> bool:
     """Return whether Redis has the project's full data, so that rules may act on it.
 
-    Like decisions, rules wait during a restore or a replay, and until the resync that follows.
+    Rules wait while a backup is restored or the log is replayed, and until the full recomputation
+    (resync) that follows.
     """
     checkpoint = opened.checkpoint
     return not (opened.project.is_restoring or checkpoint.decision_hold or is_replaying(checkpoint))

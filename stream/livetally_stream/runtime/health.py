@@ -86,7 +86,10 @@ class Health:
         return {"healthy": True}
 
     def check_ready(self, optional: Collection[str] = ()) -> dict[str, bool]:
-        """Raise if a loop is stuck, a role has just restarted or a needed server is down."""
+        """Raise if a loop is stuck, the worker or resync just restarted, or a server is down.
+
+        The servers named in `optional` may be down.
+        """
         self.check_alive()
         if down := [it for it, is_up in self.servers().items() if not is_up and it not in optional]:
             raise UnavailableError(f"cannot use {' or '.join(down)}; the service's log says why")

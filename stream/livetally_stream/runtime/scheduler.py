@@ -15,10 +15,11 @@ _TICK_SECONDS = 0.1
 
 
 class Scheduler:
-    """Projects take turns on a pool of threads, and each has one turn at a time.
+    """Calls the function `turn` for each woken project on a thread pool, one call at a time each.
 
-    `turn` returns the seconds until the project's next turn, or None to wait for `wake`. If it
-    raises, that is logged, and it is tried again after a pause that no `wake` cuts short.
+    `turn` returns the seconds until it should be called again for that project, or None to wait for
+    `wake`. If it raises, that is logged, and it is tried again after a pause that no `wake` cuts
+    short.
     """
 
     def __init__(
@@ -50,14 +51,14 @@ class Scheduler:
         return self
 
     def __exit__(self, *_: object) -> None:
-        """Wait for the turns in progress. `stop` must have been set."""
+        """Wait for the running calls of the projects' task to end. `stop` must have been set."""
         self._timer.join()
         with self._lock:  # so that no turn is being submitted
             pass
         self._pool.shutdown(cancel_futures=True)
 
     def wake(self, project: str) -> None:
-        """Give the project a turn as soon as possible."""
+        """Have the scheduler's task run for this project as soon as possible."""
         with self._lock:
             if project in self._began:
                 self._woken.add(project)

@@ -28,7 +28,7 @@ def temporary_file() -> Iterator[Path]:
 
 @contextmanager
 def temporary_folder(grace_seconds: int = 0) -> Iterator[Path]:
-    """Yield an empty folder that is removed after the block, even if this process is killed.
+    """Yield an empty folder that is removed after the `with` block, even if we are killed.
 
     After a kill, removal waits `grace_seconds`, so that child processes can finish with the folder.
     """
@@ -38,7 +38,7 @@ def temporary_folder(grace_seconds: int = 0) -> Iterator[Path]:
 
 @contextmanager
 def removed_afterwards(path: Path, grace_seconds: int = 0) -> Iterator[Path]:
-    """Have a watcher process remove a file or a folder once the block, or this process, ends."""
+    """Have a watcher process remove a file or folder when the `with` block or this process ends."""
     remover = subprocess.Popen(
         ["/bin/sh", "-c", _REMOVER, "remover", path, str(grace_seconds)],
         stdin=subprocess.PIPE,

@@ -96,9 +96,10 @@ class OpenProject:
         return answered_items(self.store.connection, self.store.keys, annotator)
 
     def listed_under(self, key: str, most: int) -> list[str]:
-        """Return up to `most` of a pairwise project's hidden items that are indexed under `key`.
+        """Return up to `most` ids of a pairwise project's comparisons that are indexed under `key`.
 
-        `livetally.records.pairs` makes the keys, such as the one for a competitor's pairs.
+        Comparisons are stored as hidden items. `livetally.records.pairs` makes the keys, such as
+        the one for a competitor's pairs.
         """
         return items_using(self.store.connection, self.items.keys, [key], most)[key]
 
@@ -110,7 +111,11 @@ class OpenProject:
         return float(self.model.rate([annotator], self.statistics([annotator]))[0][0])
 
     def homes_behind(self, ends: Positions) -> list[int]:
-        """Return the partitions for which Redis lacks some logged decisions before `ends`."""
+        """Return the partitions for which Redis lacks some logged decisions before `ends`.
+
+        A decision is a change of an item's state, such as settling. `ends` has offsets in the
+        project's decisions topic.
+        """
         stored = self.project.decisions_from(ends) | self.checkpoint.decided
         homes = range(self.checkpoint.partitions)
         return [at for at in homes if stored.get(at, 0) < ends.get(at, 0)]
@@ -167,13 +172,14 @@ class Service:
         return ProjectStore(self.connection, project.name)
 
     def open(self, name: str, *, intact_run: str = "") -> OpenProject:
-        """Return a project for reading, first updating its Redis checkpoint to its settings.
+        """Return a project for reading, first telling Redis of any change to its settings.
 
-        If that changes the checkpoint, a resync is requested too.
+        If there was one, a full recomputation (resync) is requested too.
 
-        During a Redis failover, the old primary may reach a higher epoch than the new one.
-        Subscribers keep the highest epoch, so they would ignore the new primary. To prevent that, a
-        process that has seen the higher epoch starts a new one above it.
+        A project's epoch is a number that rises whenever Redis may have lost writes. During a Redis
+        failover, the old primary may reach a higher epoch than the new one. Subscribers keep the
+        highest epoch, so they would ignore the new primary. To prevent that, a process that has
+        seen the higher epoch starts a new one above it.
         """
         project, store = self.projects.get(name), self.store(name)
         while True:
@@ -190,7 +196,11 @@ class Service:
                 return OpenProject(project, store, checkpoint)
 
     def renew_epoch(self, name: str, past: int = 0) -> None:
-        """Start a new epoch of the project, above `past`, so every state is published again."""
+        """Have the state of every item and annotator in the project published again.
+
+        They get a new epoch, above `past`. That is the number by which subscribers tell newer
+        states from older ones.
+        """
         self._epochs[name] = max(past, self.open(name).checkpoint.epoch + 1)
         self.open(name)
 
@@ -227,7 +237,7 @@ class Service:
 
     @contextmanager
     def reading(self, name: str) -> Iterator[OpenProject]:
-        """Open a project for the block to read, and ensure that the block saw complete data.
+        """Open a project for reading in a `with` block, and ensure that it sees complete data.
 
         Raises UnavailableError at the start if the project is being replayed from the log, or at
         the end if Redis has lost any of its data.
@@ -242,7 +252,7 @@ class Service:
         opened.check_intact()
 
     def delete(self, name: str) -> None:
-        """Delete a project, and erase it from its topics and Redis. It can be repeated."""
+        """Delete a project, and erase it from its topics and Redis. Repeating it is safe."""
         self.projects.delete(name)
         self.finish_deletion(name)
 
@@ -261,7 +271,7 @@ class Service:
         self.control.append(Dropped(name, project.revision))
 
     def request_resync(self, name: str) -> None:
-        """Ask for a resync once everything now in the log has been counted."""
+        """Ask for the project to be recomputed in a batch, once all now in its log is counted."""
         opened = self.open(name)
         opened.store.request_resync(self.log.ends(opened.project.topic))
 
@@ -311,7 +321,8 @@ class Service:
     def check_not_ahead(self, name: str, checkpoint: Checkpoint, ends: Positions) -> None:
         """Stop the project, and raise StorageError, if Redis has counted past the log's `ends`.
 
-        That means that the log has lost messages. `ends` must have been read after `checkpoint`.
+        That means that the log has lost messages. `ends` must have been read after `checkpoint`,
+        which is Redis's record of how far it has counted.
         """
         if any(checkpoint.positions.get(partition, 0) > end for partition, end in ends.items()):
             self.store(name).mark_ahead_of_log()

@@ -37,8 +37,8 @@ def watch_projects(
 ) -> Iterator[None]:
     """Call `on_change` for every project at first, and then for each that changes, until stopped.
 
-    Notices can be lost, and a wipe or a restart sends none. So every two seconds one round trip to
-    Redis checks all the projects too.
+    Notices can be lost, and none is sent when a project is cleared from Redis or Redis restarts. So
+    every two seconds one round trip to Redis checks all the projects too.
     """
 
     def check() -> None:

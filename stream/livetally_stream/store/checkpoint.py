@@ -96,7 +96,10 @@ class Checkpoint(msgspec.Struct, kw_only=True):
 
     @property
     def failure(self) -> str | None:
-        """One of the project's lasting errors, or None. A worker's comes before the resync's."""
+        """One of the project's recorded errors, or None.
+
+        An error in a worker is preferred to one in the batch recomputation (resync).
+        """
         return self.failures[min(self.failures)] if self.failures else None
 
     @property
@@ -116,8 +119,8 @@ class Checkpoint(msgspec.Struct, kw_only=True):
 class HomeCheckpoint(msgspec.Struct):
     """The small Redis hash that each partition keeps beside its items, to reveal lost writes.
 
-    It has the project's `instance`, the number of commits that the partition has had, and the id of
-    the last commit.
+    It has the project's `instance` (a random id that changes when it is rebuilt), the number of
+    commits that the partition has had, and the id of the last commit.
     """
 
     instance: str = ""
@@ -131,7 +134,7 @@ _NAMES = {*Checkpoint.__struct_fields__, *HomeCheckpoint.__struct_fields__}
 
 
 def decode_checkpoint(fields: Mapping[bytes, bytes]) -> Checkpoint:
-    """Decode a checkpoint from its Redis hash.
+    """Decode the Redis hash of a project's log positions, counters and fencing tokens.
 
     If the hash is in another storage format, only `format` and `partitions` are read.
     """
@@ -148,13 +151,19 @@ def decode_checkpoint(fields: Mapping[bytes, bytes]) -> Checkpoint:
 
 
 def decode_home_checkpoint(values: list[bytes | None]) -> HomeCheckpoint:
-    """Decode the values of HomeCheckpoint's fields, which must be in their order."""
+    """Decode a partition's record of its commits from the values of its Redis hash.
+
+    The values must be in the order of `HomeCheckpoint`'s fields.
+    """
     instance, commits, last_commit, torn = (bytes.decode(it or b"") for it in values)
     return HomeCheckpoint(instance, int(commits or 0), last_commit, int(torn or 0))
 
 
 def hash_fields(values: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-    """Encode some of a checkpoint's attributes as (field, value) pairs for its Redis hash."""
+    """Encode these attributes of a `Checkpoint` as (field, value) pairs for its Redis hash.
+
+    A `Checkpoint` holds a project's log positions, counters and fencing tokens.
+    """
     for name, value in values.items():
         assert name in _NAMES, name
         if name in _AS_JSON:
@@ -166,7 +175,7 @@ def hash_fields(values: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
 
 
 def bytes_up_to(entry_id: str) -> int:
-    """Return how many bytes had been written to the outbox stream up to this entry.
+    """Return how many bytes had been written to a project's stream of events up to this entry.
 
     An entry's id is `<bytes so far>-<random number>`.
     """

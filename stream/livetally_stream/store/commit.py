@@ -25,9 +25,10 @@ def nonce() -> str:
 
 
 class Commit(msgspec.Struct, array_like=True):
-    """Redis commands that run atomically, and only if checkpoint fields have the expected values.
+    """Redis commands that run atomically, and only if a guard hash has the expected values.
 
-    A commit should change a field that it expects, so that it does nothing if it is sent twice.
+    That hash is the "checkpoint" of a project or partition, with its counters and fencing tokens. A
+    commit should change a field that it expects, so that it does nothing if it is sent twice.
     """
 
     checkpoint: str  # the key of the hash that `set`, `increase` and `clear` write to
@@ -36,9 +37,9 @@ class Commit(msgspec.Struct, array_like=True):
 
     @classmethod
     def to(cls, checkpoint: str, **expected: Any) -> Self:
-        """Begin a commit that runs only if the checkpoint at this key has the `expected` values.
+        """Begin a commit that runs only if the Redis hash `checkpoint` has the `expected` values.
 
-        The commit also adds 1 to that checkpoint's `commits`.
+        The commit also adds 1 to that hash's `commits` field.
         """
         fields = {name: it or 0 for name, it in hash_fields(expected)}
         count = ("HINCRBY", checkpoint, ("commits", 1))
@@ -59,17 +60,24 @@ class Commit(msgspec.Struct, array_like=True):
         self.commands += other.commands
 
     def set(self, **attributes: Any) -> None:
-        """Set attributes of the checkpoint. For a dictionary, only the given entries change."""
+        """Add a command that sets fields of the hash that guards this commit (its checkpoint).
+
+        For an attribute that is a dictionary, only the given entries change.
+        """
         self.add("HSET", self.checkpoint, [*chain.from_iterable(hash_fields(attributes))])
 
     def increase(self, **attributes: int | dict[Any, int]) -> None:
-        """Add commands that increase these counters of the checkpoint by the given amounts."""
+        """Add commands that increase counters in the Redis hash that guards this commit."""
         for field, amount in hash_fields(attributes):
             if amount:
                 self.add("HINCRBY", self.checkpoint, (field, amount))
 
     def clear(self, attribute: str, entries: Iterable[object] | None = None) -> None:
-        """Give an attribute of the checkpoint its default, or remove some of its entries."""
+        """Add a command that deletes a field of the hash that guards this commit (its checkpoint).
+
+        The attribute then reads as its default. For a dictionary, `entries` names the keys to
+        remove.
+        """
         value = None if entries is None else dict.fromkeys(entries)
         self.add("HDEL", self.checkpoint, [field for field, _ in hash_fields({attribute: value})])
 

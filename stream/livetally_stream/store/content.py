@@ -1,7 +1,8 @@
-"""Stores the parts of a project's calibration that are too large for its checkpoint.
+"""Stores the large parts of a project's calibration: the parameters that a batch run fits.
 
 Those parts are the model that predicts from items' features, and the weights of the annotators who
-copy suggestions. They have a Redis key of their own, `content`.
+copy suggestions. They are too large for the project's main hash, so they have a Redis key of their
+own, `content`.
 """
 
 import hashlib
@@ -24,7 +25,10 @@ _READ_WEIGHTS = Memo[str, list[dict[str, float]]](lambda _: [], 2**25, lambda it
 
 
 def without_bulk(calibration: Calibration) -> Calibration:
-    """Return the calibration without its large parts, as the checkpoint stores it."""
+    """Return a project's fitted parameters without the large ones, such as per-feature weights.
+
+    The result is small enough for the project's main Redis hash. The rest has a key of its own.
+    """
     content, weights = calibration.content, calibration.repeat_weights
     return replace(
         calibration,
@@ -46,7 +50,10 @@ def write_calibration(commit: Commit, keys: ProjectKeys, calibration: Calibratio
 def with_weights(
     connection: Connection, keys: ProjectKeys, calibration: Calibration
 ) -> Calibration:
-    """Return a checkpoint's calibration with its large weights filled in from Redis or a cache."""
+    """Return a project's fitted parameters with their large weights filled in.
+
+    The project's main Redis hash omits those weights, so they come from their own key, or a cache.
+    """
     if calibration.weights_digest:
         weights = _repeat_weights(connection, keys, calibration.weights_digest)
         calibration = replace(calibration, repeat_weights=weights)

@@ -15,10 +15,10 @@ _CAUSE_CHARACTERS = 200
 
 @contextmanager
 def recording_failure(store: ProjectStore, task: str, place: object) -> Iterator[None]:
-    """Record an unexpected error from the block in the project's checkpoint, and raise it again.
+    """Record in Redis any unexpected error from the `with` block, and raise it again.
 
     A `MemoryError` is an example. A `LivetallyError` is raised without being recorded. `place` is
-    the error's key in the checkpoint's `failures`.
+    the error's key among the project's recorded `failures`, which its status shows.
     """
     try:
         yield
@@ -32,7 +32,7 @@ def recording_failure(store: ProjectStore, task: str, place: object) -> Iterator
 
 @contextmanager
 def showing_failure(store: ProjectStore, task: str, place: object) -> Iterator[None]:
-    """Record the block's error in the project's checkpoint, or clear the record if it succeeds.
+    """Record the `with` block's error for the project's status, or clear the record on success.
 
     Unlike `recording_failure`, this also records `StorageError` and `TooLargeError`. An outage is
     not recorded. Every error is raised again.
@@ -47,7 +47,7 @@ def showing_failure(store: ProjectStore, task: str, place: object) -> Iterator[N
 
 
 def clear_failures(commit: Commit, checkpoint: Checkpoint, places: Collection[object]) -> None:
-    """Add a command to `commit` that clears the errors recorded under these `failures` keys."""
+    """Add a command to `commit` that clears a project's errors recorded under these keys."""
     if checkpoint.failures:
         commit.clear("failures", places)
 

@@ -52,8 +52,8 @@ class History:
     def add(self, sample: Sample, instance: str) -> None:
         """Store a sample in the hour's, the day's and the month's history.
 
-        Nothing is stored if the checkpoint's `instance` has changed, which means that the project
-        was deleted or rebuilt meanwhile.
+        Nothing is stored if the project's random id in Redis is no longer `instance`, which means
+        that it was deleted or rebuilt meanwhile.
         """
         arguments: list[object] = [instance, sample.time - ACTIVE_SECONDS]
         latest = self._connection.each([("ZRANGE", self._keys[name], -1, -1) for name in SPANS])

@@ -1,8 +1,8 @@
 """Detects that a Redis shard has lost some of a project's writes.
 
-The project's checkpoint counts each partition's commits. A partition that has fewer, or that dates
-from before the project was last rebuilt, has lost writes. Readers check this after every read, so a
-read either saw everything or fails. Workers notice when they commit.
+The project's main hash (its checkpoint) counts each partition's commits. A partition that has
+fewer, or that dates from before the project was last rebuilt, has lost writes. Readers check this
+after every read, so a read either saw everything or fails. Workers notice when they commit.
 
 Any loss has the whole project replayed from the log. Replaying one partition would not do: the
 statistics hold the lost items' contributions, and those items' answers may lie in any partition of
@@ -26,8 +26,8 @@ def home_checkpoints(store: ProjectStore, homes: Iterable[int]) -> list[HomeChec
 def check_intact(store: ProjectStore, earlier: Checkpoint) -> None:
     """Raise FencedError if Redis has lost any of the project's writes since `earlier` was read.
 
-    If this returns, everything read since that checkpoint was complete. If a partition has lost
-    writes, this also requests a replay of the log.
+    If this returns, everything read since `earlier`, a snapshot of the project's counters, was
+    complete. If a partition has lost writes, this also requests a replay of the log.
     """
     changed = FencedError(f"project {store.name} is about to be replayed from the log; try again")
     # The shared checkpoint is read first, so the homes must already have every commit it counts.

@@ -1,8 +1,9 @@
-"""Opens, wipes and deletes a project in Redis, and commits to its project-wide keys.
+"""Opens, resets and deletes a project in Redis, and commits to its project-wide keys.
 
-Opening starts a new epoch after a wipe, and whenever Redis's run id has changed. A restart or a
-failover may have lost writes, and states' versions would then repeat. Each epoch records where the
-log ended when it began, and reads answer 503 until that much has been counted.
+A project's epoch is a number that ranks above the versions of its published states. Opening starts
+a new epoch after a reset, and whenever Redis's run id has changed. A restart or a failover may have
+lost writes, and states' versions would then repeat. Each epoch records where the log ended when it
+began, and reads answer 503 until that much has been counted.
 
 Opening also starts the project afresh from the log if Redis has it in an older format, has lost
 writes, or has fewer partitions than the project's settings now ask for.
@@ -60,11 +61,11 @@ class ProjectStore:
         return int(self._redis.hget(self.keys.checkpoint, "revision") or 0)
 
     def open(self, project: Project, log: Log, intact_run: str = "") -> Checkpoint:
-        """Create or update the project's checkpoint in Redis to match `project`, and return it.
+        """Create or update the project's main Redis hash to match `project`, and return its fields.
 
-        If that starts a new epoch or applies a change to the project, a resync is requested too.
-        `intact_run` is the id of an earlier run of the Redis server that saved everything before it
-        stopped, so that the restart needs no new epoch.
+        If the project is new or changed, or Redis may have lost writes, a full recomputation
+        (resync) is requested too. `intact_run` is the id of an earlier run of the Redis server that
+        saved everything before it stopped, so that the restart does not count as a loss.
         """
         checkpoint = self.checkpoint()
         if not self._is_current(checkpoint, project):
@@ -102,13 +103,18 @@ class ProjectStore:
         raise self._ahead_of_log()
 
     def request_replay(self, **expected: Any) -> None:
-        """Have the next `open` rebuild the project from the log, if the checkpoint is as
-        `expected`.
+        """Have the project rebuilt from the log when it is next opened.
+
+        Nothing is done unless the fields of its main Redis hash have the `expected` values.
         """
         self._set_if(expected, needs_replay=True)
 
     def end_epoch(self, epoch: int, past: int) -> None:
-        """If the project is still in `epoch`, have the next `open` start an epoch above `past`."""
+        """Have all the project's states published again, under an epoch number above `past`.
+
+        Subscribers prefer the state with the higher epoch. The new one starts at the next `open`.
+        Nothing is done if the project's epoch is no longer `epoch`.
+        """
         self._set_if({"epoch": epoch}, least_epoch=max(epoch, past) + 1)
 
     def request_resync(self, ends: Positions) -> None:
@@ -130,9 +136,9 @@ class ProjectStore:
         self._set_if({}, awaited=nonce())
 
     def wipe(self) -> None:
-        """Delete the project's checkpoint, so that the project is counted again from the log.
+        """Delete the project's main Redis hash, so that the project is counted again from the log.
 
-        The next `open` clears the other keys, and starts a new epoch.
+        The next `open` clears the other keys, and has every state published again.
         """
         self._redis.unlink(self.keys.checkpoint)
 
@@ -192,7 +198,10 @@ class ProjectStore:
         return list(map(msgspec.json.decode, self._redis.lrange(self.keys.resyncs, 0, -1)))
 
     def _set_if(self, expected: Mapping[str, Any], **attributes: Any) -> None:
-        """Set attributes of the checkpoint, unless it has been wiped or is not as expected."""
+        """Set fields of the project's main Redis hash, if it still has the `expected` values.
+
+        Nothing is done if the hash has been deleted.
+        """
         commit = Commit.to(self.keys.checkpoint, format=FORMAT, **expected)
         commit.set(**attributes)
         with suppress(FencedError):
@@ -208,7 +217,7 @@ class ProjectStore:
         )
 
     def _bring_up_to_date(self, project: Project, log: Log, intact_run: str) -> Checkpoint:
-        """Create or update the checkpoint, and return it. See lua/open.lua."""
+        """Create or update the project's main Redis hash with lua/open.lua, and return it."""
         connection, ends = self.connection, log.ends(project.topic)
         chosen = 0 if project.has_one_home else project.partitions or 0
         connection.forget_run_ids()

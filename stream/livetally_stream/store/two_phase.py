@@ -6,7 +6,7 @@
 3. Write the project-wide keys, and delete the stored commit.
 
 Steps 2 and 3 take effect only once, whoever runs them and however often. So after a crash, the next
-owner simply runs them again from the stored commit.
+worker simply runs them again from the stored commit.
 
 Committing each partition separately, with its own outbox, would also work. But each partition would
 then need its own update of the statistics, so a request of ten records would take about six passes

@@ -44,7 +44,7 @@ def set_unfinished(connection: Connection, project: str, state: Unfinished) -> N
 
 
 def drop_unfinished(connection: Connection, project: str, upload: str, name: str = "") -> None:
-    """Take an upload off the list, with any earlier attempts at the file of this `name`."""
+    """Stop listing an upload as unfinished, along with earlier attempts at the file `name`."""
     attempts = [it.upload for it in _listed(connection, project) if name and it.name == name]
     connection.redis.hdel(_list_key(project), upload, *attempts)
 

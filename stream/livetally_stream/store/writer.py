@@ -1,9 +1,10 @@
 """Commits a worker's changes to Redis, fenced so that each partition has only one writer.
 
-A worker claims its partitions by writing a random token to the project's checkpoint. Each commit
-first checks that token, the epoch and the settings version, and these checks are the fence. A
-partition is written only if it has had the expected number of commits. Each commit also changes the
-token. So a deposed worker, a repeated command and a Redis that was rolled back all fail the fence.
+A worker claims its partitions by writing a random token to the project's main hash (its
+checkpoint). Each commit first checks that token, the epoch (which rises when Redis may have lost
+writes) and the settings version, and these checks are the fence. A partition is written only if it
+has had the expected number of commits. Each commit also changes the token. So a deposed worker, a
+repeated command and a Redis that was rolled back all fail the fence.
 
 One commit holds the items, their events, the change to the statistics, the counts and the log
 positions. On a single Redis server that is one script, so a crash leaves nothing to recover. On a
@@ -31,7 +32,7 @@ _SENDERS = ThreadPoolExecutor(8, "commit")
 
 
 class QueueEntries(NamedTuple):
-    """Entries that were read from the front of one of the inbox's queues."""
+    """Entries read from the front of one of the Redis queues that pass work to a worker."""
 
     queue: str
     numbers: range
@@ -47,7 +48,7 @@ class ProjectWriter:
     def __init__(
         self, store: ProjectStore, checkpoint: Checkpoint, partitions: Collection[int], worker: str
     ) -> None:
-        """Claim the partitions, and finish any commit that their last owner left half done."""
+        """Claim the partitions, and finish any commit that their last worker left half done."""
         self._store, self._connection, self._worker = store, store.connection, worker
         self._partitions, self.keys = sorted(partitions), store.keys
         self.homes = {
@@ -71,9 +72,10 @@ class ProjectWriter:
         return {at: self.checkpoint.positions.get(at, 0) for at in self._partitions}
 
     def check(self, checkpoint: Checkpoint) -> None:
-        """Adopt a newly read checkpoint, or raise FencedError if this writer may no longer write.
+        """Adopt the project's newly read progress record, or raise FencedError if it fences us out.
 
-        That is so if another worker has claimed a partition, or the epoch or settings have changed.
+        This writer may no longer write if another worker has claimed one of its partitions, the
+        settings have changed, or Redis may have lost writes.
         """
         ours = self.checkpoint
         if (checkpoint.epoch, checkpoint.settings_version) != (ours.epoch, ours.settings_version):
@@ -148,11 +150,11 @@ class ProjectWriter:
         checkpoint.positions |= positions or {}
 
     def waiting(self, queue: str) -> range:
-        """Return the numbers of an inbox queue's untaken entries, as far as this writer knows."""
+        """Return the numbers of the entries that this writer knows are waiting in a queue."""
         return inbox.waiting(self.checkpoint, queue)
 
     def read(self, most: Mapping[str, int]) -> list[QueueEntries]:
-        """Read entries from the front of the inbox's queues.
+        """Read entries from the front of the project's work queues in Redis.
 
         `most` gives a count for each queue.
         """
@@ -167,7 +169,7 @@ class ProjectWriter:
         return [QueueEntries(*it, own) for it, own in zip(wanted.items(), found, strict=True)]
 
     def take(self, commit: Commit, entries: Collection[QueueEntries]) -> None:
-        """Add commands to `commit` that remove these entries from the inbox's queues.
+        """Add commands to `commit` that remove these entries from the project's work queues.
 
         Use the commit that applies the entries, so that each is applied exactly once.
         """
@@ -177,7 +179,7 @@ class ProjectWriter:
             self.checkpoint.taken[queue] = numbers[-1]
 
     def post(self, commit: Commit, queue: str, content: Any) -> None:
-        """Add a command to `commit` that appends `content` to one of the inbox's queues.
+        """Add a command to `commit` that appends `content` to one of the project's work queues.
 
         Other workers may post too, so `waiting` may count too few until the next `reload`.
         """

@@ -32,7 +32,7 @@ QUALITY_TOLERANCE = 0.01
 
 
 class ReviewChunk(msgspec.Struct, array_like=True):
-    """What a resync found out about some annotators."""
+    """The assessments of a group of annotators, made by a full recomputation (resync)."""
 
     reviews: dict[str, Review]
     confusions: dict[str, bytes]  # as JSON, or empty
@@ -117,7 +117,10 @@ class Annotators:
     def _pay(
         self, commit: Commit, shares: Sequence[Share], names: list[str], added: Ints, counts: Ints
     ) -> None:
-        """Add commands to `commit` that pay the points in `shares`, and update players' view."""
+        """Add commands to `commit` that pay annotators the points in these updates (`shares`).
+
+        The delayed copy of the points that players see is updated too.
+        """
         current = (share for share in shares if share.generation == self._generation)
         payouts = [share.payouts for share in current if share.payouts]
         paid = self._points.pay(commit, payouts, self._credits)

@@ -57,7 +57,7 @@ def without_surplus(
 def note_rejections(
     commit: Commit, keys: ProjectKeys, rejections: Sequence[Mapping[str, Any]]
 ) -> None:
-    """Count the rejections, keep the latest for inspection, and announce them."""
+    """Add commands to `commit` that count rejected records, keep the latest, and emit events."""
     if rejections:
         commit.increase(rejected=count_records(rejections))
         events = Events.of("rejected", [str(it["partition"]) for it in rejections], rejections)

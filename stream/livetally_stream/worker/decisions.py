@@ -31,10 +31,11 @@ from livetally_stream.store.writer import ProjectWriter
 class DecisionLog:
     """Keeps the items in a worker's partitions consistent with the project's decisions topic.
 
-    A decision is written to the topic before the commit that stores and announces it, so losing
-    Redis cannot lose a decision that anyone has heard of. The checkpoint says how much of the topic
-    is stored in Redis. After a crash or a rebuild, the rest is read back into the items. The items'
-    estimates may then be behind their decisions, so new decisions wait for a resync.
+    A decision is a change of an item's state, such as settling. It is written to the topic before
+    the commit that stores and announces it, so losing Redis cannot lose a decision that anyone has
+    heard of. Redis records how much of the topic it has stored. After a crash or a rebuild, the
+    rest is read back into the items. The items' estimates may then be behind their decisions, so
+    new decisions wait for a resync.
     """
 
     def __init__(self, service: Service, project: Project, writer: ProjectWriter) -> None:
@@ -64,7 +65,8 @@ class DecisionLog:
     def read(self, commit: Commit, project: Project) -> Edits:
         """Read the next logged decisions that Redis lacks, and return them as edits to apply.
 
-        Commands that announce the decisions, and record the progress, are added to `commit`.
+        A decision is a change of an item's state, such as settling. Commands that announce the
+        decisions, and record the progress, are added to `commit`.
         """
         behind = [(at, it) for at, it in self._positions.items() if it < self._ends[at]]
         slices = [self._log.read(self._topic, at, start) for at, start in behind]
@@ -89,7 +91,8 @@ class DecisionLog:
     ) -> Callable[[], None]:
         """Add new decisions to `commit`, and return a function that writes them to the log.
 
-        Call that function before running the commit.
+        A decision is a change of an item's state, such as settling. Call the returned function
+        before running the commit.
         """
         events = Events.of("decision", [it.item for it in decisions], decisions)
         by_home, homes = defaultdict(list), self._writer.checkpoint.partitions

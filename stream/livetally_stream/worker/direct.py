@@ -52,7 +52,10 @@ class DirectCounter:
         self._step(self._claim(), ends or {})
 
     def _claim(self) -> Owner:
-        """Return an `Owner` of every partition: the last one, or a new one after an error."""
+        """Return the object that counts all the project's partitions, claiming them if need be.
+
+        The same one is reused until an error.
+        """
         partitions = range(self._service.log.partition_count(self._topic))
         if self._owner is None or len(self._owner.partitions) != len(partitions):
             return Owner(self._service, self._name, partitions, self._lease)

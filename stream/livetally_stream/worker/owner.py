@@ -3,9 +3,9 @@
 After any error the worker discards its `Owner`, with its cache, claims the partitions again, and
 fetches from the positions stored in Redis. Offsets committed to Kafka are never read.
 
-A ban interrupts neither an owner nor a resync, or frequent bans would keep them from finishing. An
-owner reads the project's revision after it has taken its messages, so a ban holds for all that was
-sent after the ban.
+A ban interrupts neither counting nor a resync, or frequent bans would keep them from finishing. A
+worker checks for new bans after it has taken its messages, so a ban holds for all that was sent
+after the ban.
 """
 
 import math
@@ -107,7 +107,7 @@ class Owner:
         return 0.0 if has_edits else min(self._results.due_in(), self._shares.due_in())
 
     def refresh(self, *, notified: bool = True) -> None:
-        """Read the project's checkpoint again, to pick up other processes' changes.
+        """Read the project's progress record from Redis again, to see other processes' changes.
 
         The read is skipped if this worker owns every partition and was not `notified` of a change.
         """

@@ -2,8 +2,8 @@
 
 Every worker queues a share with each commit of items. The worker that owns partition 0 adds the
 queued shares to the annotators' records every 0.2 to 1 s, because rating, ranking and announcing
-annotators costs about as much for many shares as for one. A request that waits sets the
-checkpoint's `awaited`, and for the next 3 s shares are added without delay.
+annotators costs about as much for many shares as for one. A request that waits sets the project's
+`awaited` field in Redis, and for the next 3 s shares are added without delay.
 
 Estimates do not wait for this. The owner of partition 0 counts its own shares at once, from memory.
 Other workers read the statistics from Redis, and add the shares that are still queued.

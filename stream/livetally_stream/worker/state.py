@@ -62,7 +62,7 @@ class OwnedState:
 
     @contextmanager
     def loading_at_most(self, most_bytes: float) -> Iterator[None]:
-        """Have `items` raise TooManyBytesError once the block has asked for more than this."""
+        """Make `items` raise TooManyBytesError once the `with` block loads over `most_bytes`."""
         self._room = most_bytes
         try:
             yield

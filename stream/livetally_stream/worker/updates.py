@@ -28,8 +28,9 @@ class Updates:
     def commit(
         self, update: Update, also: Commit, positions: Positions | None = None, *, wait: bool = True
     ) -> None:
-        """Commit an update's decisions, items, events and statistics, with the commands
-        in `also`.
+        """Write the engine's update to Redis in one commit, together with the commands in `also`.
+
+        That covers the changed items, their decisions (such as settling), events and statistics.
         """
         writer, state, changes = self._writer, self._state, update.changes.values()
         shared = writer.begin()
@@ -55,7 +56,7 @@ class Updates:
         self._shares.add_if_due()
 
     def _note_sizes(self, shared: Commit, change: PartitionChange) -> None:
-        """Record how large an item can be, and which items are nearly full."""
+        """Add commands to `shared` that record the largest item size and the nearly full items."""
         sizes = [*map(len, change.records)]
         if (largest := max(sizes, default=0)) > self._state.largest_item:
             self._state.largest_item = 1 << largest.bit_length()

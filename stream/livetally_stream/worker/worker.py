@@ -63,7 +63,11 @@ class Worker:
         self._turns.wake(name)
 
     def _turn(self, name: str) -> float | None:
-        """Count one micro-batch of a project. Returns the seconds until its next turn, or None."""
+        """Count one micro-batch of a project.
+
+        Returns the seconds until this should be called again, or None to wait until there is new
+        work.
+        """
         notified = name in self._notified
         self._notified.discard(name)
         # Put back only after a success, so that any error has the partitions claimed anew.
@@ -101,7 +105,7 @@ class Worker:
         return self._enforcer.turn(name) if 0 in self._feed.assignment(name) else None
 
     def _rest(self, name: str, owner: Owner, is_busy: bool) -> float | None:
-        """Trim the project's cache, and return the seconds until the project's next turn.
+        """Trim the project's cache, and return the seconds until it should be counted again.
 
         A project that has been idle for a minute loses its whole cache, and None is returned.
         """

@@ -33,8 +33,9 @@ def is_subscriber(method: str, path: str, accept: str) -> bool:
 def outage_notice(cause: str, last_event_id: str) -> bytes:
     """Return a complete event stream whose one `unavailable` event tells a browser to reconnect.
 
-    The event repeats the subscriber's cursor. A subscriber with no cursor gets a `reset` when it
-    reconnects, since it has had a 200 and so is owed all that happens from now on.
+    The event repeats the subscriber's cursor. A subscriber with no cursor gets a `reset` event when
+    it reconnects, to say that it may have missed events: the 200 promised it all events from now
+    on.
     """
     retry = b"retry: %d\n" % random.randint(*_RETRY_MS)
     return retry + event("unavailable", {"detail": cause}, last_event_id or NO_CURSOR)

@@ -20,7 +20,11 @@ _CONTEXTS_TRIED, _CONTEXTS_AT_ONCE = 200, 5
 
 
 def shown_with(asked: Mapping[str, Any]) -> dict[str, str]:
-    """Return the ids of the items whose metadata goes with a comparison, by its field."""
+    """Return the ids of the items whose metadata is shown with a pairwise comparison.
+
+    They are the two competitors and any context, such as a prompt, keyed by their fields in
+    `asked`.
+    """
     context = {"context": Pair(context=asked["context"]).id} if "context" in asked else {}
     return {side: asked[side] for side in SIDES} | context
 
@@ -85,9 +89,10 @@ class Pairs(Picker):
     def _least_answered(
         self, pairs: Iterable[Pair], contexts: Sequence[str], annotator: str, held: Collection[str]
     ) -> Iterator[str]:
-        """Yield the id of each pair in the context, among `contexts`, where it has fewest answers.
+        """For each pair of competitors, yield the id of its least answered comparison.
 
-        Gold, and comparisons that the annotator has answered or holds, are left out.
+        A pair has one comparison for each of the `contexts`, such as prompts, that allows it. Gold,
+        and comparisons that the annotator has answered or holds, are left out.
         """
         choices = [
             [pair._replace(context=it).id for it in contexts if self._has(it, pair)]

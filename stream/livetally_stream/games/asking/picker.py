@@ -40,9 +40,7 @@ class Picker(ABC):
     def hidden_gold(
         self, annotator: str, rate: float, others: int, held: Collection[str]
     ) -> list[str]:
-        """Pick gold items to mix with `others` ordinary items, so that about `rate` of all are
-        gold.
-        """
+        """Pick gold items to mix with `others` ordinary items, making about `rate` of the total."""
         wanted = draw_count(others, rate / (1 - rate))
         return self.gold_items(annotator, wanted, held) if wanted else []
 
@@ -78,8 +76,10 @@ class Picker(ABC):
     def first_unseen(
         self, chunks: Iterable[Collection[str]], annotator: str, wanted: int, held: Collection[str]
     ) -> list[str]:
-        """Return the first `wanted` ids in `chunks` that the annotator has not answered
-        or `held`.
+        """Return the first `wanted` item ids in `chunks` that are new to the annotator.
+
+        That excludes items that they have answered, and those in `held`, which they were already
+        handed.
         """
         found: dict[str, None] = {}
         for names in chunks:
@@ -91,11 +91,10 @@ class Picker(ABC):
     def take_idle_first(
         self, chunks: Iterable[Sequence[str]], wanted: int, most_busy: float = math.inf
     ) -> list[str]:
-        """Hand out `wanted` items from `chunks`, best first, preferring any that no one is working
-        on.
+        """Hand out `wanted` items, preferring those that no one is working on.
 
-        If too few are idle, the least busy make up the rest. The search stops once it has seen more
-        than `wanted + most_busy` items.
+        `chunks` has the candidates' ids, best first. If too few are idle, the least busy make up
+        the rest. The search stops once it has seen more than `wanted + most_busy` items.
         """
         hand_outs, chosen, busy = self.opened.hand_outs, list[str](), list[str]()
         for names in chunks:

@@ -68,11 +68,10 @@ class WorkingSet(Picker):
     def hidden_gold(
         self, annotator: str, rate: float, others: int, held: Collection[str]
     ) -> list[str]:
-        """Pick gold items to mix with `others` ordinary items, so that about `rate` of all are
-        gold.
+        """Pick gold items to mix with `others` ordinary items, making about `rate` of the total.
 
-        The least busy of the gold set's oldest items go first. If gold is scarce, it comes less
-        often than `rate` says.
+        Gold comes from a small rotating set. Among its oldest items, those that the fewest
+        annotators are working on go first. If gold is scarce, it comes less often than `rate` says.
         """
         self._gold_odds = rate / (1 - rate)
         if not (drawn := draw_count(others, self._gold_odds)):
@@ -123,7 +122,7 @@ class WorkingSet(Picker):
         return [name for name in names if name not in self._not_gold]
 
     def _fill(self) -> None:
-        """Top the working set up to its size, once over a fifth of it is empty."""
+        """Refill the set of items being worked on, once over a fifth of its places are empty."""
         if (room := self._size - len(self._ranks)) > self._size // 5:
             reserve = chain.from_iterable(self._from_reserve())
             self._join([*islice((name for name in reserve if name not in self._ranks), room)])
@@ -153,8 +152,9 @@ class WorkingSet(Picker):
         self._joining += names
 
     def _from_reserve(self) -> Iterable[list[str]]:
-        """Iterate from the start over the candidates for the working set, reading each
-        chunk once.
+        """Iterate over chunks of the item ids that could join the set being worked on.
+
+        Each call starts from the first chunk, but a chunk is read from Redis only once.
         """
         self._reserve, chunks = tee(self._reserve)
         return chunks

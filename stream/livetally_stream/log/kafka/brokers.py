@@ -133,7 +133,7 @@ class Brokers:
     def remove_member(self, group: str, member: str) -> bool:
         """Remove a member from a consumer group.
 
-        Returns False if Kafka refuses, as if it had left.
+        Returns False if Kafka refuses, as it does when the member has already left.
         """
 
         async def remove() -> bool:

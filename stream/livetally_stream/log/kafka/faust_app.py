@@ -74,8 +74,9 @@ class FaustApp:
         return member.member_id if (member := self._consumer.thread.member) else ""
 
     async def start(self, stop: threading.Event) -> None:
-        """Start the app, and wait for Kafka to assign partitions, or until 2 s after
-        `stop` is set.
+        """Start the app, and wait until Kafka has assigned it partitions.
+
+        The wait also ends 2 s after `stop` is set.
         """
         starting, is_last_chance = asyncio.create_task(self._app.start()), False
         while not (starting.done() or is_last_chance):

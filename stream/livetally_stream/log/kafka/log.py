@@ -217,7 +217,7 @@ class KafkaLog(Log):
 
     @contextmanager
     def _appending(self, topic: str) -> Iterator[None]:
-        """If the block's append fails, make the next append check the topic first.
+        """If an append in the `with` block fails, make the next append check the topic first.
 
         That check may repair the topic, or explain the failure.
         """
@@ -240,7 +240,7 @@ class KafkaLog(Log):
         return {**ends, **landed}
 
     def _publish_large(self, place: TopicPartition, key: bytes, state: bytes, ends: Ends) -> Ends:
-        """Publish a state whole if the broker takes it, and else without its large fields."""
+        """Publish a large JSON message, without its biggest fields if it is too big for Kafka."""
         if len(state) + _FRAMING_BYTES <= self.mend(place.topic):
             with suppress(TooLargeError):
                 return self._publish({place: [(key, state)]}, ends)

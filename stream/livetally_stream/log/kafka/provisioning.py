@@ -88,7 +88,10 @@ class Provisioning:
         raise missing(topic)
 
     def _used_output(self) -> str | None:
-        """Return an output topic that has ever had a message. Only we write to those."""
+        """Return the name of any project's output topic that has ever had a message, or None.
+
+        Only livetally writes to those topics, so one shows that it has run on this cluster.
+        """
         for topic in self._admin.topic_names():
             if topic.startswith("livetally.") and topic.endswith(OUTPUTS):
                 found = self._admin.ends(topic)

@@ -31,7 +31,11 @@ def review_of(record: bytes | None) -> Review:
 
 
 def annotator_state(name: str, header: Sequence[float], review: Review) -> dict[str, Any]:
-    """Build the annotator's state as the API gives it, from their record's header and review."""
+    """Build an annotator's state as the API gives it.
+
+    `header` has the leading numbers of their stored record, and `review` is what the last full
+    recomputation (resync) found out about them.
+    """
     state = annotator_row(name, header[QUALITY], header[CHECKED], int(header[N]), review)
     state["banned"] = review.banned
     state["version"], state["epoch"] = int(header[VERSION]), int(header[EPOCH])

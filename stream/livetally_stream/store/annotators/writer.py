@@ -100,7 +100,8 @@ class AnnotatorWriter:
     ) -> None:
         """Add commands to `commit` that replace annotators' reviews and confusion matrices.
 
-        A matrix that is given as empty bytes is deleted.
+        A review is what a full recomputation (resync) found out about an annotator. A matrix that
+        is given as empty bytes is deleted.
         """
         self.reviews |= reviews
         encoded = {name: msgspec.json.encode(it) * (it != Review()) for name, it in reviews.items()}

@@ -137,10 +137,11 @@ class PointsStore(Ledger):
         cards: Sequence[Counter[bytes]],
         credits: Credits,
     ) -> list[int]:
-        """Add and remove stored answers ("cards"), and return each change in chance credit.
+        """Add and remove stored answers, and return each change in the credit due to chance.
 
-        Each of `fields` names one annotator's day, whose cards form a ring. Chance credit is what
-        each answer scores against the estimate on the next card in the ring.
+        A "card" is a paid answer with its item's estimate. Each of `fields` names one annotator's
+        day, whose cards form a ring, and gets one result. The credit by chance is what each answer
+        scores against the estimate on the next card in the ring.
         """
         rings = {field.encode() + END: own for field, own in zip(fields, cards, strict=True)}
         near, rises = self._neighbours(rings), []
@@ -156,9 +157,9 @@ class PointsStore(Ledger):
         return rises
 
     def _neighbours(self, rings: Mapping[bytes, Counter[bytes]]) -> dict[bytes, set[bytes]]:
-        """Read the stored cards at and next to these cards' places, for each ring.
+        """Read the stored answers that sort at or next to the given ones, in each of these rings.
 
-        A card is a paid answer, and a ring is one annotator's cards of one day.
+        A ring is one annotator's paid answers of one day, in a circular order.
         """
         places = {(ring, card[:PLACE_BYTES]) for ring, cards in rings.items() for card in cards}
         flat, found = [*chain.from_iterable(places)], defaultdict(set)

@@ -27,7 +27,7 @@ def write_items(commit: Commit, keys: PartitionKeys, change: PartitionChange) ->
 
 
 def note_item_size(commit: Commit, keys: ProjectKeys, size: int) -> None:
-    """Add a command to `commit` that raises the checkpoint's `largest_item` to `size` bytes.
+    """Add a command to `commit` that raises the recorded bound on an item's bytes to `size`.
 
     Readers use that bound to choose how many items to read at once.
     """

@@ -13,7 +13,8 @@ def announced_position(store: ProjectStore) -> int:
 def announcing(store: ProjectStore, epoch: int, start: int, end: int) -> Commit:
     """Begin a commit that marks the actions up to the control topic's position `end` as sent.
 
-    The commit fails if the mark is no longer at `start`, or the project's epoch has changed.
+    The commit fails if the mark is no longer at `start`, or the project is no longer in `epoch`, a
+    number that rises when Redis may have lost writes.
     """
     commit = Commit.to(store.keys.checkpoint, epoch=epoch)
     commit.checks.append((store.keys.announced, {_FIELD: start}))

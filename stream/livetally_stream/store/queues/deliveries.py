@@ -104,7 +104,10 @@ class Deliveries:
         return _number(found[0][0]) if found else 0
 
     def is_drained(self, epoch: int) -> bool:
-        """Return whether the webhook has reached `epoch` and has no event left to deliver."""
+        """Return whether the webhook has no event left to deliver, and has caught up with `epoch`.
+
+        The project's epoch is a number that rises whenever Redis may have lost writes.
+        """
         last, progress = self.last(), self.progress()
         return progress.epoch == epoch and progress.cursor >= last and not progress.pending
 

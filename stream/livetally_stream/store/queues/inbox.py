@@ -1,8 +1,8 @@
 """A project's inbox: the Redis queues that pass work between workers, and from a resync.
 
 The queues carry edits for another worker's partition, changes to annotators' statistics ("shares"),
-and a resync's results and reviews. All are in one hash. The checkpoint counts the entries that were
-posted to each queue, and the entries that were taken.
+and a resync's results and reviews. All are in one hash. The project's main hash (its checkpoint)
+counts the entries that were posted to each queue, and the entries that were taken.
 
 The inbox is in Redis, and not in a second topic, so that passing work on is atomic with moving the
 log position, and a rebuild has only one log to replay. `lag`, `exact` and `wait=true` all cover the
@@ -42,7 +42,7 @@ def in_transit(checkpoint: Checkpoint) -> int:
 
 
 def is_replaying(checkpoint: Checkpoint) -> bool:
-    """Return whether the project is still catching up with the log after a wipe or a data loss."""
+    """Return whether the project is still catching up with the log after a reset or a data loss."""
     ends = checkpoint.replay_ends
     return bool(ends and (lag(checkpoint.positions, ends) or in_transit(checkpoint)))
 

@@ -94,14 +94,20 @@ def decode_entries(entries: Sequence[tuple[bytes, dict[bytes, bytes]]]) -> list[
 
 
 class OutputEnds(NamedTuple):
-    """The end offsets of a project's output topics after a publication, and the epoch then."""
+    """The end offsets of a project's Kafka output topics just after events were published.
+
+    `epoch` is the project's epoch then: a number that rises when all states must be sent again.
+    """
 
     epoch: int
     positions: Ends
 
 
 class Publication(NamedTuple):
-    """A run of outbox entries that has been published to Kafka: those after `after`, to `last`."""
+    """A run of entries of the Redis event stream that has been published to Kafka.
+
+    It starts just past the entry id `after`, and ends with `last`.
+    """
 
     after: str
     last: str
@@ -109,7 +115,11 @@ class Publication(NamedTuple):
 
 
 class Pending(NamedTuple):
-    """The next outbox entries to publish to Kafka, with the project's epoch when they were read."""
+    """The next entries of a project's Redis event stream that are to be published to Kafka.
+
+    `epoch` is the project's epoch when they were read: a number that rises when all states must be
+    sent again.
+    """
 
     cursor: str
     epoch: int

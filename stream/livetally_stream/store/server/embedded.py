@@ -1,7 +1,7 @@
 """The Redis server that embedded mode runs for itself, on a Unix socket under the data folder.
 
 After a clean stop, the file `saved-run` names the run that saved everything. The next start then
-keeps each project's epoch, so subscribers are not sent every state again.
+knows that no write was lost, so subscribers are not sent every state again.
 """
 
 import fcntl
@@ -48,7 +48,7 @@ def find_server() -> str:
 
 
 def max_memory() -> int:
-    """Return the bytes that Redis may fill: two fifths of the machine's, or of its container's.
+    """Return the bytes that Redis may fill: two fifths of the machine's or container's memory.
 
     A snapshot's fork may double the data. At this limit counting waits, and Redis is not killed.
     """

@@ -20,7 +20,7 @@ LEASE_SECONDS = 5.0  # the longest that a killed holder keeps others waiting
 
 @contextmanager
 def hold(connection: Connection, key: str, wait: float = 0.0) -> Iterator[str | None]:
-    """Hold the lease at `key` during the block, and yield its token.
+    """Hold the lease at `key` during the `with` block, and yield its token.
 
     Yields None instead if another process held the lease for all of `wait` seconds.
     """

@@ -34,7 +34,7 @@ def listen_for_commits(
 
 
 def fingerprints(connection: Connection, projects: Sequence[str]) -> list[object]:
-    """Return, for each project, a value that changes with any commit, wipe or restart."""
+    """Return, for each project, a value that changes with any commit, reset or Redis restart."""
     if not connection.is_cluster:
         connection.ping()  # or a role that only reads would stay with a deposed primary
     connection.forget_run_ids()  # a proxy may keep our connections open through a failover

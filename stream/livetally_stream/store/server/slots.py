@@ -7,7 +7,7 @@ items each.
 
 When a slot moves, reads of one key follow `ASK` and `MOVED`. Redis refuses a script on several keys
 until their slot has wholly moved, so a worker retries as after any error. If the project-wide keys
-move, their server's run id changes, and a new epoch begins.
+move, their server's run id changes, and every state is published again, as after a restart.
 """
 
 from binascii import crc_hqx

@@ -127,7 +127,10 @@ class FaustFeed:
             self._on_messages(project)
 
     def _buffer_at(self, partition: TopicPartition, position: int) -> Buffer:
-        """Return the partition's buffer, or a new one if that does not begin at this position."""
+        """Return the partition's buffer of messages that starts at the offset `position`.
+
+        If there is none, make an empty one and fetch from that offset.
+        """
         self._counted[partition] = position
         buffer, error = self._buffers.get(partition), self._errors.pop(partition, None)
         if buffer is None or buffer.start != position:
