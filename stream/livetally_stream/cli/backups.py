@@ -22,7 +22,7 @@ def backup(project: str, url: str, token: str | None, output: str | None) -> Non
     """Save a running project in one file.
 
     A backup has the settings, bans, records and decisions. It leaves out replaced answers, history,
-    webhooks and tokens. See docs/reference/files.md.
+    webhooks and tokens. See docs/operations/recovering.md.
     """
     from livetally_stream.client.transfers import transfer
 
