@@ -56,6 +56,7 @@ def test_a_rule_is_previewed_before_it_acts_and_its_pause_is_lifted(page, url, c
     page.goto(f"{url}/#/{pets}/rules")
     press(page, "Add a rule")
     dialog(page).get_by_role("combobox", name="Rule").select_option("gold")
+    page.get_by_label("Latest answers on gold").clear()  # in Firefox, `fill` would add to it
     page.get_by_label("Latest answers on gold").fill("3")
     expect(dialog(page)).to_contain_text("would stop 1 of 2 annotators", timeout=JOB_MS)
     # Both in one step, so that no preview of this change can have come before Save is pressed.

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.records import answer
-from tests.stream.dashboard.steps import dialog, press
+from tests.stream.dashboard.steps import dialog, press, skip_in_firefox
 
 
 @pytest.mark.config(admin_token="a-long-enough-secret")
@@ -20,6 +20,7 @@ def test_signing_in_and_out(page, api, driver):
     press(page, "Sign in")
     driver.resync()
     press(page, "Export")
+    skip_in_firefox(page, "see the download of a file that the page made")
     with page.expect_download() as download:
         press(page, "Download")
     assert download.value.suggested_filename == f"{driver.name}-items.csv"
