@@ -29,7 +29,7 @@ class RecordWarning(UserWarning):
 
 class _Short(reprlib.Repr):
     def repr_instance(self, value: object, level: int) -> str:
-        """Show an error that stands for an unreadable value as its message."""
+        """Return an object's short repr. An `InputError` in place of a value shows its message."""
         if isinstance(value, InputError):
             return f"<{value}>"
         return super().repr_instance(value, level)

@@ -13,9 +13,9 @@ _BYTES_AN_ENTRY = 100  # its place in the dict
 class Memo(dict[Key, Result]):
     """A cache that gives `function(key)` as `memo[key]`, and empties when it reaches its size.
 
-    `functools.lru_cache` bounds only the number of entries, and users choose their size. A hit in
-    cachetools runs in Python, and is several times slower than this dict's, which a text has for
-    each of its words. Threads may share a memo.
+    `functools.lru_cache` bounds only the number of entries, but the entries come from users' data
+    and can be of any size. The cachetools package is several times slower on a hit than this dict,
+    which matters when every word of a text is looked up. Threads may share a memo.
 
     >>> lengths = Memo(len, 1000)
     >>> [lengths["a" * n] for n in (3, 400, 500, 5000)], [*lengths.values()]

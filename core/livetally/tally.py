@@ -68,8 +68,10 @@ class Tally:
     def add(self, data: Any) -> list[dict[str, Any]]:
         """Count a record, records or a table, and return the items' states that changed.
 
-        An answer that does not fit its item shows only in that item's `set_aside`. A binary tally
-        with no `classes` raises `SettingsError` at a third label, and takes nothing from that call.
+        An answer that does not fit its item, such as a mask of the wrong size, raises no error: it
+        is not counted, and is listed in that item's `set_aside`. If the kind is binary and no
+        `classes` were given, a third distinct label raises `SettingsError`, and none of that call's
+        records are added.
         """
         skipped = Skipped("record", strict=self._strict)
         parsed = self._intake.parse([*python_data.records(data, self._settings)], skipped)
@@ -83,7 +85,7 @@ class Tally:
         return self._project.resync()
 
     def item(self, item: str | int, *, answers: bool = False) -> dict[str, Any] | None:
-        """Return an item's state, or None if it has no answer in force, gold or metadata.
+        """Return an item's state, or None if it has no counted answer, gold or metadata.
 
         With `answers`, the state also lists the item's answers, each with its present weight.
         """
@@ -111,7 +113,7 @@ class Tally:
         return self._project.annotator_states(self._project.answer_counts)
 
     def __getstate__(self) -> dict[str, Any]:
-        """Leave out the intake's kind, which cannot be pickled. The project makes its own anew."""
+        """Return the state to pickle, without the parser's `Kind`, which cannot be pickled."""
         return self.__dict__ | {"_intake": vars(self._intake) | {"kind": None}}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -106,8 +106,8 @@ def annotator_row(
 ) -> dict[str, Any]:
     """Build the dict that users see for one annotator: quality, flag, and accuracy on gold.
 
-    The quality's interval is about agreement with the estimates. Only the audit's interval is about
-    accuracy.
+    `quality_low` and `quality_high` bound how well the annotator agrees with the estimates, which
+    may be wrong. Only `audit_low` and `audit_high` bound their true accuracy.
     """
     quality_low, quality_high = wilson_interval(quality, checked + PRIOR_ANSWERS)
     audit_low = audit_high = None

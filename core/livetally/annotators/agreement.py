@@ -27,7 +27,7 @@ _MIN_LOG_ODDS = 0.01  # so that an item's answers still count if none of them is
 
 
 class _NumericScorer(NumericCoherence):
-    """Scores numeric answers by the kind's own similarity, which is the scale that users see."""
+    """Scores numeric answers' agreement with the kind's own similarity, the one shown to users."""
 
     def coherences(self, values: Grid, weights: Floats, unit: float) -> Floats:
         return self.kind.similarities(values, values.medians_of_others(weights), unit)
@@ -64,7 +64,10 @@ def leave_one_out_posteriors(block: Block[Ints], odds: Floats, prior: Floats) ->
 
 
 def agreement_scorer(kind: Kind[Any]) -> LeaveOneOut[Any]:
-    """Return a scorer of each answer's agreement with its item's others; not for single labels."""
+    """Return an object that scores each answer's agreement with the other answers on its item.
+
+    It does not support kinds whose answer is a single label.
+    """
     if isinstance(kind, Numeric):
         return _NumericScorer(kind, {})
     method = find_method("coherence", kind)(kind, {})

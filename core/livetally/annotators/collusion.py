@@ -1,8 +1,9 @@
 """Collusion detection: rings of annotators who give the same wrong labels.
 
-Each annotator is a member with some probability. The truth is judged by those who are not, and a
-member is expected to repeat the wrong labels of other members. The two are refined in turn, so the
-cost follows the answers, and no pair of annotators is ever listed.
+Each annotator has a probability of being in a ring. Items' true labels are estimated from the
+annotators who are probably not in one. An annotator who repeats the wrong labels of likely members
+then becomes a likelier member. These two steps alternate. No pair of annotators is ever listed, so
+the cost is proportional to the number of answers.
 """
 
 from typing import NamedTuple
@@ -38,8 +39,9 @@ def find_rings(
 ) -> MapReduce[dict[int, str]]:
     """Find the annotators who collude, and return the reason for each, by annotator's row.
 
-    `weights` are the annotators' log odds. A ring that outnumbers the others on its items looks
-    right, so a second search starts by suspecting those who most often outvote others.
+    `weights` are the annotators' log odds of being right. A ring that outnumbers the honest
+    annotators on its items wins the vote, and so seems to be right. To catch such rings, a second
+    search starts by suspecting the annotators who most often outvote others.
     """
     sides = block.values == winners[block.item]
     dissent = 1 - sum_by(block.item, sides, block.item_count) / block.counts

@@ -50,7 +50,7 @@ def find_constant(
 def _keys(kind: Kind[Any], block: Block[Any], estimates: Sequence[Any]) -> tuple[Ints, Ints, int]:
     """Return integer keys for the answers and for the estimates, and the keys' width in bits.
 
-    Equal values get equal keys in every part of the batch.
+    Equal values get equal keys, even in different subsets of the batch's items.
     """
     if isinstance(kind, Categorical):
         bits = (kind.class_count - 1).bit_length()
@@ -65,7 +65,8 @@ def _keys(kind: Kind[Any], block: Block[Any], estimates: Sequence[Any]) -> tuple
 def _majority_keys(block: Block[Any], keys: Ints, bits: int) -> MapReduce[Ints]:
     """Return, for each annotator, the key that over half their answers have; arbitrary if none.
 
-    It is found bit by bit, by majority, so that the batch's parts need only exchange sums.
+    Each bit of the key is found by a majority vote, so that a batch that is split among workers
+    need only exchange sums.
     """
     majority = np.zeros(block.annotator_count, np.intp)
     for bit in range(bits):

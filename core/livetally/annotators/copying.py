@@ -6,21 +6,22 @@ batch therefore takes these steps before it runs the method:
 1. It measures each annotator's rate of copying. An annotator takes the suggestion with some
    probability, and otherwise answers with an accuracy of their own. The suggestion is one more
    voter, and gold fixes its item. EM fits the rates and accuracies, so that copies cannot vouch for
-   what they copy. Each rate then loses a standard error, 0.5 / √(w + 1), where w is the number of
-   wrong suggestions that the annotator saw.
+   what they copy. To be cautious, each rate is then lowered by one standard error, 0.5 / √(w + 1),
+   where w is the number of wrong suggestions that the annotator saw.
 2. It checks for an innocent explanation. Experts who agree with a good model, beside a few
    guessers, look like copiers beside a few careful people. So a second fit allows no rate above
    0.3. Nothing is discounted unless the first fit's log likelihood is higher by 3, plus 0.5 for
    each suspect.
-3. It weighs the repeats (`Copying.weights`), and `engine.copies` sets the surplus ones aside.
+3. It gives a weight to the answers that repeat a suggestion (`Copying.weights`), and
+   `engine.copies` uses those weights to leave some of them out of the count.
 
 Copying shows only where two careful annotators, or gold, contradict a suggestion. The suggestion
 counts as about one vote, so if its source is far better than the crowd, an expert may be taken for
 a copier, and discounting copies lowers accuracy. `BatchPart.fit` therefore counts all the copies
 after all if ten or more gold items clearly favour that.
 
-For kinds other than single labels there are two classes: exactly the suggestion, and anything else.
-For numbers and shapes, gold therefore does not help to detect copiers.
+For kinds other than single labels, the model sees only whether a value equals the suggestion
+exactly. Gold numbers and shapes almost never do, so they do not help to detect copiers.
 """
 
 from collections.abc import Sequence
@@ -66,9 +67,10 @@ class Copying(NamedTuple):
     def weights(self, names: Sequence[str]) -> dict[str, float]:
         """Return, by annotator who copies, the weight of an answer that repeats a suggestion.
 
-        For a rate of copying c above 0.6, the weight is ((1 − c) / 0.4)², since a repeat's evidence
-        falls about as the square of the rate of departing. Someone who copies less counts in full:
-        without the truth, they cannot be told from an expert on hard items.
+        For a rate of copying c above 0.6, the weight is ((1 − c) / 0.4)². The square is there
+        because the information in such an answer is roughly proportional to (1 − c)². Someone who
+        copies less often counts in full: without the true values, they look just like an expert who
+        agrees with good suggestions on hard items.
         """
         shares = np.round(((1 - self.rate) / (1 - _LEAST_DISCOUNTED)) ** 2, 2)
         return {names[row]: float(shares[row]) for row in np.flatnonzero(shares < 1).tolist()}
@@ -109,7 +111,7 @@ class Numbering(dict[bytes, int]):
 class _Witnesses(NamedTuple):
     """The answers that bear on whether their item's suggestion is right, as arrays.
 
-    A *case* is an item that has a suggestion.
+    The fields use the word *case* for an item that has a suggestion.
     """
 
     annotator: Ints

@@ -38,8 +38,9 @@ def find_declines(
 ) -> MapReduce[dict[int, str]]:
     """Find the annotators whose latest answers have lost most of their lead over chance.
 
-    Returns the reason for each, by annotator's row. They must also have fallen behind the others on
-    the same items, so that a run of hard items is nobody's decline.
+    Returns the reason for each, by annotator's row. To be flagged, an annotator must also have
+    fallen behind the others on the same items, so that a run of hard items is not mistaken for a
+    decline.
     """
     # The scores are worked out twice, so that no part holds them while it waits for the others.
     sums = (yield from block.sums_by_annotator(*_scores(block, agreed, by_chance))).T
@@ -79,8 +80,8 @@ def _order(block: Block[Any], rows: Ints) -> Ints:
 def _maybe_latest(block: Block[Any], is_tried: Bools) -> MapReduce[Ints]:
     """Return the indices of the answers that may be among their annotator's latest 100.
 
-    The project's items are split into subsets. Each subset first sends a few of its newest answers,
-    which give a cutoff, so that older ones need not be sent.
+    The project's items are split into subsets. The subsets first share a few of each annotator's
+    newest answers. Those give a cutoff time, and any answers older than it are left out.
     """
     rows = np.flatnonzero(block.checkable[block.item] & is_tried[block.annotator])
     newest, ranks = _newest_first(_order(block, rows))

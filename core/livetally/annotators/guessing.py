@@ -58,7 +58,11 @@ def find_guessers(block: Block[Any], sums: AgreementSums) -> MapReduce[dict[int,
 
 
 class Siding(NamedTuple):
-    """A benchmark of how often an honest annotator gives the estimated label, and who meets it."""
+    """The lowest normal rate of agreeing with the estimates, and which annotators are typical.
+
+    An annotator is typical if they give the estimated label at that rate or more, and at least as
+    often as the median annotator.
+    """
 
     modest: float  # for one who tries, but is among the less able
     is_typical: Bools  # per annotator: whether they do so that often, and as often as the median

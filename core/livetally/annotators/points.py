@@ -7,8 +7,8 @@ Chance is the credit that their own answers would get if those were shuffled amo
 in Cohen's kappa. Shuffling changes nothing for a constant answer, so that has no lead. A guesser's
 lead grows as the square root of their answers, so their points do not grow.
 
-Labels either match or do not, so counting them gives the mean of all shuffles. Values of other
-kinds must be compared, and `engine.live.shuffling` does that for one shuffle.
+For labels, the mean credit over all possible shuffles is computed from the counts of each label.
+Other kinds of value have no such formula, so `engine.live.shuffling` scores one actual shuffle.
 """
 
 from collections import Counter
@@ -83,8 +83,9 @@ class PayoutsByDay:
     def cards(self) -> list[Counter[bytes]]:
         """Count, for each annotator and day, the answers that start (+) or stop (-) earning points.
 
-        Each key is a *card*: an answer packed with its item's estimate, for
-        `engine.live.shuffling`. Answers that are labels need no cards, and give [].
+        Each key (a *card*) is an answer packed with its item's estimate. `engine.live.shuffling`
+        uses them to measure the credit due to luck. Labels do not need that, so for them the result
+        is [].
         """
         if not self.prices[0].card:
             return []

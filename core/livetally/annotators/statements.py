@@ -2,8 +2,9 @@
 
 An answer on gold is paid at once, and any other only when its item settles, so instant points would
 mark the gold. Players therefore see their points as of a *statement*, which covers several answers.
-A statement also holds answers on gold back, and lets each through with the probability that the
-player's other answers had of being paid.
+A statement also delays the points for gold answers at random: each is included with a probability
+equal to the fraction of the player's other pending answers that have been paid since the last
+statement.
 """
 
 import random

@@ -55,7 +55,7 @@ class DictionaryColumn(Sequence[Any]):
     def combine(
         self, other: "DictionaryColumn", function: Callable[[Any, Any], Any]
     ) -> "DictionaryColumn":
-        """Return the column of `function(a, b)` over two columns, with one call a distinct pair."""
+        """Return the column of `function(a, b)` over two columns, called once per distinct pair."""
         width = max(len(other.distinct), 1)
         codes, pairs = renumbered(self.codes * width + other.codes)
         used = DictionaryColumn(range(len(pairs)), codes).compact()

@@ -238,7 +238,11 @@ def chances(scores: Any) -> Any:
 def _result(
     data: Any, kind: str | None, method: str | None, options: Options, *, is_whole: bool = False
 ) -> Result[Any]:
-    """Fit every question, and issue the warnings. `is_whole` is as for `Fitted`."""
+    """Fit every question in the data, issue any warnings, and return the `Result`.
+
+    With `is_whole`, the result also keeps the ids' original types, and the answers, which it needs
+    in order to be pickled.
+    """
     with flags_as_arguments():
         listed = [*jobs(data, kind, method, options)]
         questions = {job.name: Fitted(job, is_whole=is_whole) for job in listed}

@@ -75,7 +75,10 @@ class GivenIds:
         return found
 
     def types(self, columns: Mapping[str, Any]) -> dict[str, Any]:
-        """Return the input table's integer or categorical type, for each column of ids it suits."""
+        """Return the dtype to give each of the result's id columns, so that it matches the input.
+
+        Only integer and categorical dtypes are kept, and only if they can hold the column's ids.
+        """
         found = {}
         for name in columns.keys() & _SOURCES.keys():
             own = next((self._types[it] for it in _SOURCES[name] if it in self._types), None)

@@ -199,7 +199,10 @@ class Job:
             )
 
     def _take_defaults(self, stored: Mapping[str, Any]) -> None:
-        """Take a backup's settings where none are given, and its options only with its method."""
+        """Fill in any settings that the caller did not give, from those `stored` in a backup.
+
+        The backup's method options are not used if the caller chose a different method.
+        """
         if self.settings["kind"] not in (None, stored.get("kind")):
             raise SettingsError(f"the backup is of the kind {quoted(stored.get('kind'))}")
         is_same_method = self.settings["method"] in (None, stored.get("method"))
@@ -248,7 +251,7 @@ def fit_edits(declared: Model, edits: Iterable[Edit]) -> Fit:
 
 
 def _keyed_alike(inputs: Sequence[Files]) -> Sequence[Files]:
-    """Make the files of known values use the answers' item columns, if there are several."""
+    """If several columns make up the answers' item ids, read gold and audit files the same way."""
     *known, answers = inputs
     with suppress(InputError):  # it is reported when the answers are read
         if known and (names := item_columns(answers.sources[0].columns("")))[1:]:

@@ -1,7 +1,7 @@
 """What each option for reading a file means. The commands' help and the API's both show it.
 
-The texts name no other option, since an option is `--item-column` in one and `item_column` in the
-other.
+No help text mentions another option by name, since the spelling differs: `--item-column` on the
+command line is `item_column` in Python.
 """
 
 READING_HELP = {

@@ -102,7 +102,7 @@ class Result(Generic[Table]):
 
     @cached_property
     def answers(self) -> Table:
-        """A table of each answer in force, with its `weight` and its `agreement` with others."""
+        """A table of each answer that counts, with its `weight` and its `agreement` with others."""
         return self._table(Fit.answer_rows, lambda it: writers.columns_for(WEIGHT_COLUMNS, it.kind))
 
     @cached_property

@@ -93,8 +93,9 @@ def _fitted(
 ) -> MapReduce[Content]:
     """Fit the regression and the prior's strength by EM, and return `content` with the results.
 
-    A fold's coefficients never see its own items' answers. The penalty, the mean and the strength
-    are shared by all folds.
+    The prior's strength is how far predictions are trusted. Items are split into cross-validation
+    folds, and each fold's coefficients are fitted only to the other folds' answers. The ridge
+    penalty, the mean target and the strength are shared by all folds.
     """
     own = np.arange(len(regression.folds)), regression.folds
     targets, leverage = evidence.targets[:, None], regression.leverage

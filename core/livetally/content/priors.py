@@ -138,7 +138,7 @@ class _OnLabels(Prior):
     def _log_likelihood(self, targets: Floats, scores: Floats) -> Floats:
         """Return the log likelihood of the items' answers under the prior that `scores` give.
 
-        The result has one number for each `strength`: one in all, or for multilabel one for each
+        The result has a single number, except for multilabel projects, where it has one for each
         label.
         """
 
@@ -169,9 +169,10 @@ class _OnOneLabel(_OnLabels):
 class _OnRating(_OnOneLabel):
     """Uses an item's rating as predicted from its features as a prior, in `ordinal` projects.
 
-    The prior is a linear discriminant of one number, the predicted position on the scale, and the
-    estimate is the posterior's median. `strength` holds a slope, and how far the prediction moves
-    for each step of the true rating.
+    The regression predicts one number, the item's position on the scale. Linear discriminant
+    analysis turns that into a prior over the ratings, and the estimate is the posterior's median.
+    `strength` holds two fitted numbers: a multiplier for the prior's log odds, and how far the
+    prediction moves for each step of the true rating.
     """
 
     kind: Ordinal

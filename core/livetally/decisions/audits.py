@@ -42,8 +42,9 @@ def caveats(calibration: Calibration) -> list[str]:
 def draw(items: Iterable[str], audited: Collection[str], size: int, seed: int = 0) -> list[str]:
     """Draw the further items that an audit needs to reach `size`, in a seeded random order.
 
-    An item's turn depends only on its id. So a larger size adds to a smaller one's draw, and items
-    that are new since the last draw get their fair share first.
+    The order comes from a hash of the seed and each item's id. So raising `size` keeps the earlier
+    draw and adds to it. Items added to the project since that draw have the same chance of being in
+    the audit as older ones.
 
     >>> first = draw("abcdefgh", audited=(), size=2)
     >>> draw("hgfedcba", audited=(), size=3) == [*first, *draw("abcdefgh", first, size=3)]
@@ -69,11 +70,14 @@ def thresholds_for(
 ) -> dict[float, float]:
     """Map each confidence that the settle rule promises to the threshold that delivers it.
 
-    The threshold is the lowest confidence above which the audit shows estimates to be right that
-    often, or `OUT_OF_REACH`. `confidences` and `results` say how sure and how right the estimates
-    were, for the audited items that have enough answers to settle. An audit has too few items of
-    one class to check a stricter rule for that class, so such a rule is checked only as far as the
-    project's own.
+    For a promise of 0.9, the threshold is the lowest confidence above which the audit shows
+    estimates to be right 90% of the time, or `OUT_OF_REACH` if there is none. `confidences` and
+    `results` say how sure and how right the estimates were, for the audited items that have enough
+    answers to settle.
+
+    A rule may promise more for one class than for the project as a whole. An audit has too few
+    items of one class to verify that, so for that class it need only show the project-wide
+    accuracy.
     """
     above = (results[confidences >= threshold] for threshold in _THRESHOLDS)
     shown = [wilson_interval(it.mean(), len(it), _Z)[0] if len(it) else 0 for it in above]

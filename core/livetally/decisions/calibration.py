@@ -3,7 +3,8 @@
 If errors have the correlation ρ, then n answers are worth n / (1 + ρ(n − 1)) independent ones. A
 method that gives posteriors scales their log odds down to that many answers, which does not change
 the estimate. ρ is 0.3 until a batch has measured it with `Method.correlation`. For single labels,
-the option `correlation` fixes ρ, and turns off the correction by hindsight.
+the option `correlation` fixes ρ, and turns off the check of early estimates against those made once
+all the answers were in.
 
 A *curve* then maps each confidence to a corrected one. It is given at the `KNOTS`, and is straight
 between them.
@@ -126,11 +127,12 @@ def nearness_to_knots(confidences: Floats) -> Floats:
 
 
 def curve_from_hindsight(items: Floats, losses: Floats) -> Floats:
-    """Return a confidence curve, lowered wherever early labels lost ground to later answers.
+    """Return a confidence curve, lowered wherever estimates from few answers were overconfident.
 
-    For each of the `KNOTS`, `items` counts the early labels near that confidence, and `losses` sums
-    their confidence less their final probability. Gains raise nothing, since a crowd can also
-    confirm its own mistake.
+    An early label is an item's estimate from only a few of its answers. For each of the curve's
+    points (`KNOTS`), `items` counts the early labels near that confidence. `losses` sums their
+    confidence minus their probability once all the answers were in. The curve is never raised,
+    since later answers may only repeat the crowd's mistake.
     """
     lowered = KNOTS - (_HIDDEN_LOSS * losses / (items + 2 * _PRIOR_ITEMS)).clip(0) * (KNOTS > 0.5)
     return _rising_by_lowering(lowered)

@@ -43,9 +43,9 @@ class Mean(NamedTuple):
     def half_width(self, *, is_final: bool) -> float:
         """Return half the width of the 95% interval.
 
-        A finished audit gets Student's interval, set to miss 4.5% of the time. An unfinished one
-        gets Robbins's normal-mixture confidence sequence, which has the other 0.5%, and holds
-        however often someone looks.
+        The 5% chance of missing the true value is split in two. A finished audit (`is_final`) gets
+        Student's t interval, at 4.5%. An unfinished one gets Robbins's normal-mixture confidence
+        sequence, at 0.5%, which stays valid however often the user checks it during the audit.
         """
         from scipy.special import stdtrit
 
@@ -76,9 +76,9 @@ def weight_of_predictions(sample: Sample) -> float:
 def mean_of(sample: Sample, weight: float, unit: float, *, is_of_truths: bool) -> Mean:
     """Estimate a mean as `weight` times the mean prediction, plus the audit's mean residual.
 
-    One error of the size `unit` is added to those seen, so that an audit with no errors still
-    leaves doubt. `is_of_truths` means that the measure describes the true values, as a class's
-    share does, and so has no error once every item is audited.
+    The variance includes one imaginary residual of size `unit`, so that an audit with no errors
+    still gives an interval of some width. `is_of_truths` is true for a mean of the true values,
+    such as a class's share, whose standard error falls to 0 once every item is audited.
     """
     weights, count = sample.weights, float(sample.weights.sum())
     if count < 2:

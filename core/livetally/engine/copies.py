@@ -1,8 +1,9 @@
 """Chooses which answers to set aside as copies of a suggested value.
 
-Answers that repeat one suggestion are mostly one opinion. So on each item, the repeats by
-annotators who copy count as one answer, plus the sum of their weights rounded down. A hash of the
-ids chooses which of them stay. An answer that departs from its suggestion always counts.
+Answers that repeat one suggestion are mostly one opinion. Each annotator who copies has a weight
+below 1. On each item, among such annotators' answers that repeat the suggestion, the number kept is
+1 plus the sum of their weights, rounded down. A hash of the ids chooses which of them stay. An
+answer that departs from its suggestion always counts.
 
 Setting answers aside works for every kind and method. Weighting each answer instead would need a
 change to every method. Live updates use the weights of the last batch.

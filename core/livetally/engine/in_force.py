@@ -37,9 +37,10 @@ def in_force(
 ) -> InForce:
     """Split items' current answers into those that count, gold, and those that are set aside.
 
-    An answer is set aside if it is a surplus copy of a suggestion, or does not fit the settings or
-    its item, as with a mask of another size. That is judged anew each time, so a bad first answer
-    locks nobody out. If `standing.set_aside` is given, it is used and nothing is judged again.
+    An answer is set aside if it is one of too many copies of a suggested value, or does not fit the
+    settings or its item, as with a mask of another size. This is decided afresh on each call, so a
+    first answer of the wrong size cannot get later, correct ones rejected. If `standing.set_aside`
+    is given, exactly those answers are set aside instead.
     """
     is_gold = standing.annotator == GOLD_ROW
     has_copies = bool(repeat_weights) and standing.suggested is not None
@@ -108,7 +109,8 @@ def _odd_sizes(
 ) -> Iterator[_Misfit]:
     """Yield the answers whose size, such as a vector's length, differs from their item's.
 
-    An item's size is that of its gold, or else the commonest, with the greatest breaking a tie.
+    An item's size is that of its gold value, or else the commonest among its answers. If several
+    sizes are equally common, the largest wins.
     """
     sizes = [*map(kind.size, standing.values)] if kind.sized else []
     for at, own in enumerate(rows if len({*sizes}) > 1 else ()):

@@ -76,7 +76,8 @@ def replay(
 ) -> Replay:
     """Feed the edits to the live engine, and compare its results with the batch.
 
-    Shuffling changes the order of arrival, but not which of two repeats is the later one.
+    `shuffle` is a seed for randomising the order of arrival. Edits keep their timestamps, so if an
+    annotator answered an item twice, the same answer wins in any order.
     """
     # Like a project in the service, the replay knows its classes from the start.
     project = MemoryProject(

@@ -173,13 +173,21 @@ class Method(ABC, Generic[Column, Belief]):
     def statistics(
         self, block: Block[Column], contributions: Contributions
     ) -> MapReduce[Statistics]:
-        """Return a batch's statistics: the sum over all its items, plus starting qualities."""
+        """Return the statistics for a whole batch, by summing every item's contributions.
+
+        If the user gave an annotator a starting quality, it is added to that annotator's sums as if
+        it came from some earlier answers.
+        """
         return self.with_start(
             (yield from self.total_of_parts(block, contributions)), block.starting
         )
 
     def with_start(self, statistics: Statistics, starting: Starting | None) -> Statistics:
-        """Return the statistics plus the annotators' starting qualities, which are not stored."""
+        """Add annotators' starting qualities to the statistics, as if they were earlier answers.
+
+        A starting quality is what the user says is known of an annotator beforehand. The stored
+        statistics never include it, so it is added each time that they are used.
+        """
         if starting is None:
             return statistics
         rows = statistics.annotators + self.starting_rows(starting, statistics.project)
@@ -293,8 +301,9 @@ def score_contributions(block: Block[Any], scores: Floats) -> Contributions:
 def on_other_items(block: Block[Any], statistics: Statistics, old: Contributions) -> Floats:
     """Return, for each annotation, its annotator's statistics without its own contribution.
 
-    A reader can see an item a moment before the statistics include it. The subtraction then gives a
-    negative count, and the annotator is treated as unknown.
+    In the live service, an item can be read a moment before its contribution reaches the
+    statistics. If subtracting it gives a negative count, the annotator gets a row of zeros, like a
+    newcomer.
     """
     others = statistics.annotators[block.annotator] - old.annotations
     others[others[:, 1] < 0] = 0
@@ -304,9 +313,10 @@ def on_other_items(block: Block[Any], statistics: Statistics, old: Contributions
 def mean_contributions(values: Floats) -> Floats:
     """Return a row (value, 1) for each value, so that the two column sums give the mean.
 
-    A batch also stores parameters that are not sums, such as GLAD's abilities, in this way: it
-    contributes the same (parameter, 1) everywhere. Live updates keep those rows and add none, so
-    the parameter stays fixed until the next batch and needs no store of its own.
+    This also lets a batch store a fitted parameter, such as an annotator's ability in GLAD, among
+    the sums: if every row is (parameter, 1), their mean is the parameter. Live updates keep those
+    rows and add none, so the parameter stays fixed until the next batch and needs no separate
+    storage.
     """
     rows = np.ones((len(values), 2))
     rows[:, 0] = fixed_point(values)

@@ -92,7 +92,8 @@ class CoherenceWeighting(Method[Column, float]):
         paper   Σc / count (eq. 3.12), or m on a first item, where the paper is silent
 
     `quality` is (Σc + m) / (count + 1) over all of an annotator's items, and so can be compared
-    only within a project. `Step.belief` holds the unit of distance.
+    only within a project. `Step.belief` holds the scale by which distances between answers are
+    divided.
     """
 
     name = "coherence"
@@ -195,8 +196,9 @@ class Coherence(LeaveOneOut[Column]):
         """Estimate how strongly annotators' errors correlate.
 
         Where many values can be right, as with text and objects, this is 1.75 times the answers'
-        mean dissimilarity, kept within 0.3 to 1. The reason is that translations which share half
-        their words do not close in on one text as more arrive. Other kinds take the default, 0.3.
+        mean dissimilarity, kept within 0.3 to 1. The reason is that such answers do not converge:
+        if translations share only half their words, more of them do not reveal a single right text.
+        Other kinds take the default, 0.3.
         """
         if not self.has_many_right_values:
             return (yield from super().correlation(block, step))

@@ -1,8 +1,9 @@
 """Parses many records at once, with one call for each distinct cell and no object for each record.
 
-The rules stay in `parsing`. Each distinct combination of flags goes through `parse_record` in a
-sample record, and each distinct id, time and value through its field's parser. A record that is
-not then a valid annotation goes through `parse_record` by itself, which also words its error.
+The rules stay in `parsing`. Each distinct combination of flags, such as `gold` and `retract`, goes
+through `parse_record` once, in a dummy record. Each distinct id, time and value goes through its
+field's parser once. Any record that does not come out as a valid annotation goes through
+`parse_record` by itself, which also gives the error message.
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence

@@ -99,7 +99,10 @@ def parse_style(raw: object) -> dict[str, list[float]]:
 
 
 def ambiguity_of(left: str, right: str, said: str) -> str | None:
-    """Return a warning if the winner `said` is a keyword that, ignoring case, is also an id."""
+    """Return a warning if the text `said`, which names the winner, could mean two things.
+
+    That happens if it is a keyword, such as "draw", and also a competitor's id in a different case.
+    """
     if len(meanings := _meanings(left, right, said)) < 2:
         return None
     taken, other = (
@@ -111,8 +114,8 @@ def ambiguity_of(left: str, right: str, said: str) -> str | None:
 def _meanings(left: str, right: str, said: str) -> list[int]:
     """List what the text `said` could name as the winner: LEFT, RIGHT or DRAWN, likeliest first.
 
-    An exact id and `tie` mean one thing whatever the competitors are called. Logs, exports and
-    backups hold only those, so they read back as they were written.
+    A competitor's exact id, and the word `tie`, are never ambiguous. Logs, exports and backups use
+    only those spellings, so reading them back always gives the same winner.
     """
     if said in (left, right, TIE):
         return [(left, right, TIE).index(said)]

@@ -137,7 +137,8 @@ def parse_familiarity(raw: object) -> int | None:
 def parse_time(raw: object) -> int:
     """Parse RFC 3339 or Unix time to microseconds since 1970. A time with no zone is UTC.
 
-    A number that as seconds would be after the year 9999 is milliseconds, which are from 1978 on.
+    A number is read as seconds, unless that would be after the year 9999, in which case it is read
+    as milliseconds. So times in milliseconds work only from 1978 on.
 
     >>> parse_time(1_770_000_000.25) == parse_time(1_770_000_000_250)
     True

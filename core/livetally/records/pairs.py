@@ -2,8 +2,8 @@
 
 A *pair* is the item for two competitors in one context, and a comparison is stored as an answer on
 it. So an annotator has one answer on each pair, and revisions, retractions, bans, limits and
-backups need nothing new. A vote with no annotator has a pair to itself, and so replaces no other.
-No list or event shows a pair.
+backups work as for any item. A vote with no annotator gets a hidden item of its own, so that it
+cannot overwrite another such vote. No list or event shows a pair.
 """
 
 from collections.abc import Iterable, Iterator, Sequence

@@ -44,10 +44,10 @@ class Subjects:
     def of_columns(
         self, parse: ColumnParser, arrivals: Stamps
     ) -> tuple[Mapping[str, DictionaryColumn], Bools] | None:
-        """Do `of_record` for whole columns, if the kind needs more than the `item` column.
+        """Find what many records are about at once, as `of_record` does for one.
 
-        Returns columns that replace the records' own, with a mask of the rows that they cover; or
-        None.
+        Returns None if the `item` column already says so, as it does by default. Otherwise returns
+        columns that replace the records' own, and a mask of the rows for which they are valid.
         """
         return None
 
@@ -91,9 +91,10 @@ class Pairs(Subjects):
     def of_columns(
         self, parse: ColumnParser, arrivals: Stamps
     ) -> tuple[Mapping[str, DictionaryColumn], Bools]:
-        """Parse comparisons by column. Returns replacement columns, and the rows they cover.
+        """Parse many comparisons at once, into the columns that store them as answers on pairs.
 
-        It covers ordinary answers whose value is an exact id or an unambiguous keyword.
+        Also returns a mask of the rows that were parsed: the ordinary answers whose value is a
+        competitor's exact id or an unambiguous keyword. The other rows must be parsed one by one.
         """
         left, right, annotator, id = (parse(name, None) for name in (*SIDES, "annotator", "id"))
         context = parse("context", comparisons.parse_context)

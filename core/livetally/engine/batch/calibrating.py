@@ -2,7 +2,7 @@
 
 1. Answers are discounted for the correlation of their errors.
 2. In *hindsight*: some items are estimated from only a few of their answers, and confidence is
-   lowered where those labels lost ground once all the answers were in.
+   lowered where those labels became less probable once all the answers were in.
 3. Items of known value are estimated *blind*, as if the value were unknown, and confidence is
    corrected by how right those estimates are.
 """
@@ -98,7 +98,8 @@ def _with_predictions(
 ) -> MapReduce[Content]:
     """Calibrate the confidence of items that are predicted from their features alone.
 
-    It goes by how predictions fare on the items that have answers, and then by any gold or audit.
+    The confidences are first corrected by how well predictions match the crowd's estimates on the
+    answered items, and then by how well they match any gold or audited values.
     """
     assert outcomes.predictions
     curve, content = yield from measure_predictions(table, outcomes, content)
@@ -122,7 +123,7 @@ def _unseen_correlation(table: AnswerTable) -> MapReduce[float]:
 def _hindsight(
     table: AnswerTable, step: Step[Any], statistics: Statistics, final: Outcomes, plain: Calibration
 ) -> MapReduce[Floats]:
-    """Return a curve that lowers confidence where early estimates later lost ground.
+    """Return a curve that lowers confidence where estimates from few answers were overconfident.
 
     Up to about 1,000 items are estimated from just two to four of their answers. Each such label's
     confidence is compared with its probability once all the answers are in.
@@ -184,9 +185,9 @@ def _blind_outcomes(
 def _refitted_outcomes(table: AnswerTable, plain: Calibration) -> MapReduce[dict[int, Outcome]]:
     """Estimate the audited items without their true values, by refitting the whole batch.
 
-    A fifth of them is hidden at a time. That costs five batches, but an audit's promises need it:
-    the quicker `_blind_outcomes` leaves a trace of each true value in the annotators' ratings,
-    which makes the estimates look too accurate.
+    A fifth of them is hidden at a time. That costs five more batch runs, but the accuracy that an
+    audit reports must be unbiased. The quicker `_blind_outcomes` leaves a trace of each true value
+    in the annotators' ratings, which makes the estimates look too accurate.
     """
     places, found = np.intersect1d(table.places, [*table.audited]).astype(int), dict[int, Outcome]()
     for fold in (yield from _folds(table, places)) if (yield total(len(places))) else ():

@@ -1,9 +1,10 @@
 """One part of a batch: some of the items, each with all its answers.
 
-Only annotators' statistics and a few totals travel between parts, and a part gets back only its own
-annotators' rows. They are exact sums, and random choices go by an item's id, so no split changes a
-result by more than rounding. The exceptions are small: the ids and results of gold items, samples
-of bounded size, and for comparisons the sums for each pair.
+Parts exchange little but annotators' statistics and a few totals, and each part receives the
+statistics of only the annotators who appear in it. The sums are exact, and random choices are
+seeded by an item's id, so the way that items are split changes results only by rounding. The other
+data exchanged is small: the ids and results of gold items, samples of bounded size, and for
+comparisons the sums for each pair of competitors.
 """
 
 from collections.abc import Iterator, Sequence

@@ -168,8 +168,9 @@ def _fingerprints(*packed_fields: Iterable[bytes]) -> np.typing.NDArray[np.int64
 def apply_results(state: ProjectState, results: Mapping[int, Sequence[ResultChunk]]) -> Update:
     """Build the update that stores a full recomputation's (resync's) results in each partition.
 
-    An item that was edited after the batch read it is skipped. The items take the bans that the
-    batch ran under; any later ban brings another resync.
+    An item that was edited after the batch read it is skipped. The items are stored with the list
+    of banned annotators that the batch used. If someone has been banned since, that ban triggers
+    another resync.
     """
     ids, items, outcomes = list[str](), list[Item](), list[Outcome]()
     sizes, is_unedited = dict[int, int](), list[bool]()

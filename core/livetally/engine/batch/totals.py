@@ -181,8 +181,9 @@ def _first_answers(part: BatchPart) -> Ints:
 def _covered(first_answers: Ints, is_audited: Bools) -> MapReduce[tuple[Bools, int]]:
     """Mark the items that the audit is a random sample of, and count the rest.
 
-    Items first answered after every audited item are left out, if there are more than chance
-    explains.
+    Items that got their first answer later than every audited item probably arrived after the audit
+    was drawn. They are left unmarked, unless they are so few that a random draw could have missed
+    them all.
     """
     everything = np.ones(len(is_audited), bool)
     newest = yield Reduction(_latest, first_answers[is_audited].tolist())

@@ -21,8 +21,8 @@ def effects_of(
     """Return, by annotator, what the item's estimate would be without their answer.
 
     On an item with many answers, only those with the most weight are tried, and annotators'
-    qualities are held fixed. The result is empty for an item with one answer, a gold item or a
-    competitor.
+    qualities are held fixed. The result is empty for an item with one answer, a gold item, or a
+    competitor in a `pairwise` project.
     """
     model, stored = project.model, item.outcome
     if stored.n < 2 or stored.gold or model.kind.compares:

@@ -56,7 +56,8 @@ def with_answers(
 ) -> dict[str, Any]:
     """Return an item's state, with an `answers` list that gives each one's weight and agreement.
 
-    A competitor's answers are stored on its `pairs`, which are fetched with `read`.
+    In a `pairwise` project, the item is a competitor, and its comparisons are stored on hidden
+    items, one for each pair. `pairs` has their ids, and `read` fetches them.
     """
     items, count = {name: item}, 0
     for start in range(0, len(pairs), _PAIRS_AT_ONCE):

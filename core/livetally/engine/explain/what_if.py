@@ -54,8 +54,8 @@ class WhatIf:
     def held_out_outcomes(self) -> dict[tuple[str, str], Outcome]:
         """Estimate each answer's item without that answer. The keys are (item, annotator).
 
-        Every item needs two answers. An item with over ten has a tenth of its answers left out at
-        a time, so that the cost does not grow as their square.
+        Every item must have at least two answers. If an item has over ten, a tenth of them are left
+        out together each time, so that the cost is not quadratic in the number of answers.
         """
         block, names = self.table.block, self.table.annotators
         kept, held_out = list[Ints](), list[Ints]()

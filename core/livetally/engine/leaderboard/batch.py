@@ -24,7 +24,8 @@ from livetally.methods.base import Step
 class StyleEffect(msgspec.Struct, frozen=True):
     """How much a style, such as length, helps a side to win a comparison; with 95% bounds.
 
-    The value is the log odds that a side gains if it has all of the style and its opponent none.
+    A style is a number measured on both sides, such as a count of words. `value` is the log odds of
+    winning that a side gains if it has all of the two sides' total, and its opponent has 0.
     """
 
     value: float
@@ -68,8 +69,9 @@ class Correction(msgspec.Struct, array_like=True):
     def applied_to(self, item: Item, model: Model) -> Outcome:
         """Return the recomputed result, plus the change in the live score since it was read.
 
-        A resync (a full recomputation) skips other items that changed while it ran. A busy
-        competitor always has changed, and so would never be corrected.
+        A resync (a full recomputation) normally skips any item that changed while it ran. A
+        competitor that is compared often would then always be skipped, so it is corrected in this
+        way instead.
         """
         exact, now = self.exact, item.outcome
         if headers_of([item])["edition"][0] == self.edition:

@@ -29,9 +29,10 @@ def note_outcomes(
 ) -> Bools:
     """Record items' new results in their headers, and mark those to announce to subscribers.
 
-    An item's small moves are added up until they pass `ITEM_TOLERANCE`. The sum bounds how far the
-    item is from its last event, so that event need not be stored. The tolerance is meant for
-    resyncs (full recomputations): in a live update, any change of the estimate is announced.
+    Small changes to an item's result are summed in its header, and it is announced once the sum
+    passes `ITEM_TOLERANCE`. The sum bounds how far the result is from the last one announced, so
+    that one need not be stored. The tolerance is meant for resyncs (full recomputations): with
+    `is_live`, any change of the estimate is announced.
     """
     counts = np.array([outcome.n for outcome in new], np.uint32)
     confidences = np.array([outcome.confidence for outcome in new], float)
@@ -76,8 +77,8 @@ def movement(old: Outcome, new: Outcome, kind: Kind[Any]) -> float:
 def estimate_move(old: Outcome, new: Outcome, kind: Kind[Any]) -> float:
     """Return how far an estimate has changed, from 0 to 1. A change to a gold value gives 1.
 
-    This number decides both whether to announce an item and whether to correct its decision, each
-    with its own tolerance.
+    Callers compare it with one tolerance to decide whether to notify subscribers, and with another
+    to decide whether a settled item needs a correction.
     """
     if old.estimate == new.estimate:
         return 0.0

@@ -42,8 +42,10 @@ class ComparisonBatch(MicroBatch):
     def listings(self) -> Iterator[tuple[str, str]]:
         """Yield (key, item) entries for the index that finds stored items by key.
 
-        The keys are annotation ids, one key for each competitor's pairs, one for all gold pairs,
-        and one for all contexts.
+        An item is listed under each of its annotations' ids. The hidden item that stores a pair's
+        comparisons is also listed under a key for each of its two competitors, and under
+        `GOLD_PAIRS` if it has gold. An item that registers a context, such as a prompt, is listed
+        under `CONTEXTS`.
         """
         yield from super().listings()
         edits = self._edits
@@ -128,8 +130,9 @@ def _difference(new: Games, old: Games) -> Games:
 def _filtered(change: Games, parameters: Floats, precisions: Floats) -> tuple[Floats, Floats]:
     """Return competitors' scores and standard errors after comparisons are added or removed.
 
-    This is one step of a Kalman-style filter. Comparisons that are removed would make the loss
-    concave, so they act by their gradient alone.
+    This is one step of a Kalman-style filter. A removed comparison is a negative term, which could
+    make the loss non-convex. So removals are applied first, as a single gradient step, and only the
+    added comparisons are optimised.
     """
     is_lost = (change.wins < 0) | (change.wins > change.played)
     lost, added = (Games._make(it[rows] for it in change) for rows in (is_lost, ~is_lost))

@@ -39,7 +39,8 @@ def decide(model: Model, outcome: Outcome, last: Decision | None) -> Verdict:
 
     `outcome.state` is what the settle rule says of the item, ignoring its past. But a settled item
     stays settled until its estimate changes to one that fails the rule, or its confidence falls
-    well below the rule. Small moves are measured from the estimate that was decided.
+    well below the rule. The estimate is compared with the one in the last decision, so that many
+    small changes add up.
     """
     last = last or _UNDECIDED
     change = None if outcome.state == last.state else _CHANGE_TO[outcome.state]

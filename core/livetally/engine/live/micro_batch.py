@@ -23,7 +23,7 @@ from livetally.records.edits import Edits
 class MicroBatch:
     """Applies edits to the state's partitions, and runs the method once on the items they changed.
 
-    The cost follows the answers on those items, whatever the project's size.
+    The cost is proportional to the number of answers on those items, whatever the project's size.
     """
 
     def __init__(self, state: ProjectState, edits: Edits) -> None:
@@ -96,9 +96,9 @@ class MicroBatch:
         return step, Outcomes(table, step, state.calibration).to_encode(np.arange(len(table.items)))
 
     def _awaiting_records(self, columns: ItemColumns) -> Bools:
-        """Mark the new items for which the log has so far given only past decisions.
+        """Mark the new items for which replaying the log has restored a decision, but no records.
 
-        They are not estimated yet, since with no records they would be announced as deleted.
+        They are not estimated yet, since with no answers they would be announced as deleted.
         """
         edits = self._edits
         recorded = self.affected(chain(edits.item, (edit.item for edit in edits.of_items)))
@@ -114,8 +114,8 @@ def _new_references(
     """Return each partition's new entries for the index from annotation ids to items.
 
     Also returns the retracted ids: those in `retracted`, and any in `listings` that were retracted
-    earlier. A retraction by id names no item, and its annotation may come later, so all partitions
-    note it.
+    earlier. A retraction by id does not say which item it concerns, and may arrive before its
+    annotation, so it is recorded in every partition.
     """
     used = dict[str, list[str]]()
     for key, item in listings:

@@ -228,7 +228,8 @@ def _compacted(codes: Ints) -> tuple[list[int], Ints]:
 def _luck_and_labels(kind: Kind[Any], terms: _Terms, value: bytes) -> tuple[int, tuple[int, ...]]:
     """Return what is needed to correct a label's points for chance: `Price`'s `luck` and `labels`.
 
-    `luck` is the credit of a blind guess. `labels` has numbers for the answer and the estimate.
+    `luck` is the credit of a blind guess. `labels` identifies the answer's label and the estimated
+    label as integers, so that the rate of matching by chance can be counted.
     """
     given = msgspec.json.decode(value)
     both = kind.certain(given).estimate, terms.estimate
@@ -243,7 +244,9 @@ def _luck_and_labels(kind: Kind[Any], terms: _Terms, value: bytes) -> tuple[int,
 
 @cache
 def _luck_of_an_order(options: int) -> int:
-    """Return the mean credit that a random ranking of so many options earns; 0 past eight.
+    """Return the mean credit, out of 1,000, that a random ranking of this many options earns.
+
+    With more than eight options, it is taken to be 0.
 
     >>> [_luck_of_an_order(options) for options in (1, 2, 3, 8)]
     [1000, 500, 167, 30]

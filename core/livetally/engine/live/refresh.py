@@ -64,8 +64,9 @@ class Refresh:
     def starting_point(self, statistics: Statistics) -> tuple[Statistics, Contributions]:
         """Return the inputs of a method's `update`: statistics, and what the items last added.
 
-        If an item's gold has been withdrawn, what the item added would go on vouching for that
-        value. So it is left out of both.
+        If an item's gold has been withdrawn, its old contribution still credits the annotators who
+        matched that gold, which would bias the new estimate. So that contribution is removed from
+        both returned values.
         """
         old, contributions = self._old_table, self._old
         if old.gold and (unpinned := old.gold.keys() - self.table.gold.keys()):

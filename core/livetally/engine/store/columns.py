@@ -1,8 +1,8 @@
 """Unpacks many stored items into flat columns for editing, and packs them again.
 
-Working on flat arrays takes half as long as having an object for each item and answer, which spends
-most of its time in cache misses. Large sums then go through NumPy and SciPy's sparse products,
-which leaves no loop on which a compiler would repay its start-up.
+Flat arrays take half as long to process as an object for each item and answer, where most of the
+time goes on cache misses. Large sums go through NumPy and SciPy's sparse products, so no Python
+loop is slow enough to be worth a JIT compiler's start-up time.
 """
 
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -236,9 +236,9 @@ class ItemColumns(Descriptions[int]):
     def last_counted(self, kind: Kind[Any], *, timed: bool = False) -> Answers:
         """Return the answers, with the same ones set aside (not counted) as at the last estimate.
 
-        Call it before editing. Judging the answers again could give another result, since the
-        settings may have changed, and what they added to the statistics could then not be
-        subtracted exactly.
+        Call it before editing. The result is used to subtract the items' old contributions from the
+        statistics, so it must match what was added, even if the settings that decide which answers
+        count have changed since.
         """
         answers = self.answers(timed=timed)
         if not kind.may_set_aside and answers.suggested is None:

@@ -1,10 +1,11 @@
 """An item as it is stored: columns packed into bytes, so that many items join cheaply.
 
-Each record names its own annotators and values, so no shared dictionary has to survive a rollback.
-Splitting those names out is about 5% of a micro-batch.
+Each record holds its annotators' ids and its values in full, so there is no shared dictionary that
+could be left inconsistent if Redis loses writes. Unpacking those texts takes about 5% of a
+micro-batch's time.
 
-Gold is stored as the answer of a reserved annotator, and so follows the same rules of order. An
-item remembers which answers were banned or set aside when it was last estimated, so that its old
+Gold is stored as the answer of a reserved annotator, so the latest write wins for gold too. An item
+remembers which answers were banned or set aside when it was last estimated, so that its old
 contributions can be subtracted exactly, even after the bans or settings have changed.
 
 An item's features are in its record too, and so are written again with each of its answers.

@@ -142,8 +142,9 @@ def _restore_decisions(
 ) -> list[int]:
     """Restore decisions from the log, where they have a higher number than the item's own.
 
-    Returns the indices of the items that took one. Of two decisions with one number, the first
-    stands.
+    An item's decisions (to settle it, reopen it and so on) are numbered in sequence. If two have
+    the same number, the first is kept. Returns the indices of the items whose decision was
+    replaced.
     """
     restored = []
     for edit in edits:
