@@ -52,7 +52,8 @@ class GuardedProtocol(HttpToolsProtocol):
     def _parse(self, data: bytes) -> None:
         """Feed the parser. A request that offers an upgrade is parsed again without the offer.
 
-        httptools would drop its body, and Java's client and `curl --http2` always offer one.
+        Otherwise httptools would drop the request's body. Java's HTTP client and `curl --http2`
+        always send such an `Upgrade` header.
         """
         while data:
             try:

@@ -78,8 +78,8 @@ class Catalog:
     def stands(self, name: str, declaration: str | None) -> bool:
         """Return whether `declaration` is the id of the log entry that last set these settings.
 
-        `name` is the project whose settings are meant. "" matches a project that does not exist,
-        and None matches anything.
+        `name` is the project whose settings are meant. A `declaration` of "" gives True only if
+        that project does not exist, and None always gives True.
         """
         project = self.projects.get(name)
         return declaration in (None, project.declaration if project else "")
@@ -188,7 +188,8 @@ class Catalog:
 def with_choices(project: Project, entry: Declaration) -> Project:
     """Return the project updated with those of the entry's settings that affect no estimate.
 
-    They are how many items are worked on at a time, the players' settings, the rules and the group.
+    Those settings are how many items are worked on at a time, the players' settings, the rules and
+    the group.
     """
     size = project.chosen_working_set if entry.working_set is None else entry.working_set
     project = replace(project, chosen_working_set=size, play=entry.play or project.play)

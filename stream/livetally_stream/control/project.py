@@ -72,7 +72,8 @@ class Project:
     def has_one_home(self) -> bool:
         """Whether all the project's items are stored in one partition, as in a pairwise project.
 
-        A pair and both its competitors must be committed together.
+        There, a comparison and the two competitors that it compares must be written in one Redis
+        commit.
         """
         return self.model.kind.compares
 

@@ -110,9 +110,9 @@ class Projects:
     ) -> tuple[Project, bool]:
         """Create a project or change its settings. Returns the project, and whether it is new.
 
-        With `replaces`, this is a compare-and-set: it raises StaleError unless that is the id of
-        the entry that last set the project's settings, where "" means that there is no project.
-        `check_stored` may raise if the project's stored answers would not fit the new model.
+        With `replaces`, this is a compare-and-set: it raises StaleError unless `replaces` is the id
+        of the entry that last set the project's settings. Pass "" to require that the project is
+        new. `check_stored` may raise if the project's stored answers would not fit the new model.
 
         `rules` apply to the project's whole group. A project that joins a group and gives no rules
         takes the group's.

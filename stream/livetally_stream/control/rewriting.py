@@ -69,7 +69,7 @@ def _kept(messages: Sequence[Message], history: History) -> Iterator[Message]:
 def _without_deleted(history: History) -> Iterator[tuple[int, ControlEntry]]:
     """Yield the entries, stripping each deleted project down to its name and topics.
 
-    A later project of the same name depends on those.
+    Those are kept because a later project of the same name reuses the topics.
     """
     deleted_at = {it.project: at for at, it in history if isinstance(it, entries.ProjectDeletion)}
     existing, creators = set[str](), set[str]()

@@ -1,7 +1,7 @@
 """Accepts players' answers, but only on items that they were handed, and only the first on each.
 
-An answer first claims its item in a Redis script, which lets just one value through, and is then
-logged like any record.
+A Redis script first reserves the item for the answer, so that only one of a player's competing
+answers is accepted. That answer is then logged like any record.
 """
 
 from collections.abc import Sequence

@@ -94,7 +94,8 @@ def _keep_only(holding: Holding, wanted: Collection[str]) -> list[str]:
 def _drop_finished(picker: Picker, annotator: str, holding: Holding) -> list[str]:
     """Remove a player's items whose answers are counted, or that were deleted, and return them.
 
-    An item that has settled meanwhile stays, as a gold item does, so the two look alike.
+    An item that has settled meanwhile is not removed. Gold items are never removed for that reason,
+    so removing it would help the player to tell which items are gold.
     """
     done = [
         name

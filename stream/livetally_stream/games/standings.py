@@ -110,8 +110,8 @@ def standing(
 def _ledger(opened: OpenProject, *, is_for_player: bool) -> Ledger:
     """Choose which points to show: the true ones, or a delayed copy.
 
-    Gold pays at once, so live points would reveal which items are gold. Players therefore see the
-    delayed copy for as long as any item is open.
+    An answer on a gold item earns points at once, so live points would reveal which items are gold.
+    Players therefore see the delayed copy for as long as any item is open.
     """
     if is_for_player and opened.rankings.totals()["open"]:
         return Statements(opened.store.connection, opened.store.keys)

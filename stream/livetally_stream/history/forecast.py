@@ -48,8 +48,8 @@ def answers_left(rule: SettleRule, censored: Floats, closed: Floats) -> Floats:
 
     This is survival analysis, in which an item's life is the number of answers that it takes to
     close. `closed[n]` counts the items that closed at n answers, and `censored[n]` those still open
-    at n. Kaplan and Meier's hazards are shrunk towards their mean, which also serves past the
-    longest life seen.
+    at n. The chance of closing at each n (the Kaplan-Meier hazard) is shrunk towards the mean
+    chance over all n. That mean is also used for any n beyond those that were observed.
 
     >>> answers_left(SettleRule(0.9, 2, 2), np.array([0.0, 5, 0]), np.array([0.0, 0, 50]))[:2]
     array([2., 1.])
@@ -92,10 +92,11 @@ def pace_of(samples: Sequence[Sample]) -> float:
 def _sampled(opened: OpenProject, band: str, total: int) -> Floats:
     """Estimate from a sample how the `total` items in one state spread over numbers of answers.
 
-    The three rows count the items that are open, that would still be open (are censored), and that
-    have closed, for the survival analysis in `answers_left`. Early items took more answers than
-    they would now that the annotators are known. So the sample is replayed under the present
-    qualities, as far as that is cheap.
+    Returns three rows, in which column n counts items with n answers: the items that are open,
+    those of them that should still be open, and those that closed or should have closed at n.
+    "Should" is judged by replaying an item's answers with the annotators' present qualities, since
+    early items took more answers than they would now. To bound the cost, only some items are
+    replayed.
     """
     found = opened.items.each(opened.rankings.sample(band, _SAMPLED, answered=True))
     sample, replayed, budget = {}, {}, _REPLAYED_BYTES

@@ -1,8 +1,9 @@
 """Checks a request's records, and appends them to the log.
 
 Small requests are checked and appended on the event loop. A request moves to a thread only if it is
-large or needs a look-up: for a refused or respelled record, a kind with options or sizes, a nearly
-full item, or this process's first append to the project.
+large or needs a look-up: for a record that is refused or whose label is respelled, for answers that
+must be checked against their item's options or size, for a nearly full item, or for this process's
+first append to the project.
 """
 
 import time
@@ -154,9 +155,10 @@ def submit_stored(
 def _with_merged_retractions(
     project: Project, records: list[object], checked: list[Checked]
 ) -> tuple[list[object], list[Checked]]:
-    """Repeat each retraction by a merged id under the present id, to which the answer has moved.
+    """For each retraction by an annotator who was merged into another id, add one under that id.
 
-    The original stays, since an answer that arrived after the merge may not have moved yet.
+    A merge moves answers to the new id. The original retraction is kept too, since an answer that
+    arrived after the merge may not have moved yet.
     """
     if not project.actions.former_ids:
         return records, checked

@@ -50,10 +50,10 @@ def check_for_strays(service: Service, project: str) -> None:
 def renew_epoch_after_strays(service: Service, project: str, pending: Pending, ends: Ends) -> bool:
     """Have every state published again if an unexpected output message could be its key's last.
 
-    Returns whether that was needed. It starts a new epoch, a rising number that each published
-    state carries. Such a message is harmless if its epoch is no later than ours and its key will be
-    published again. That holds for the keys of the `pending` entries, and at the start of an epoch
-    for every key.
+    Returns whether that was needed. Publishing again starts a new epoch, a rising number that each
+    published state carries. An unexpected message is ignored if its epoch is no later than the
+    current one, and its key is about to be published anyway. That is true of the keys in `pending`,
+    and of every key when an epoch has just begun.
     """
     is_start = pending.recorded.epoch != pending.epoch
     starts = {at: end - 1 for at, end in ends.items()} if is_start else pending.recorded.positions
@@ -74,7 +74,8 @@ def _states(log: Log, topic: str, starts: Ends, ends: Ends) -> Iterator[_State]:
     """Decode each message of an output topic between two offsets, to say whose state it is.
 
     Each result has the item or annotator, and the epoch: a number that rises when all states are
-    published again. A message that livetally did not write comes with the defaults.
+    published again. A message that cannot be decoded gives a `_State` whose fields have their
+    default values.
     """
     for place, end in ends.items():
         if place.topic == topic and (start := max(starts.get(place, 0), 0)) < end:

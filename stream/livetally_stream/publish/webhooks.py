@@ -33,7 +33,8 @@ _PAUSE_SECONDS = 0.05  # so that under load several commits share one look at th
 def deliver(service: Service, stop: threading.Event, project: str, webhook_id: str) -> float | None:
     """Post a webhook's due events.
 
-    Returns the seconds until this should be called again, or None if only a new event calls for it.
+    Returns the seconds until this should be called again, or None if no call is needed until there
+    is a new event.
     """
     stop.wait(_PAUSE_SECONDS)
     opened = service.open(project)

@@ -1,4 +1,7 @@
-"""Pages of items and annotators. Each costs about its own size, however large the project."""
+"""Pages of items and annotators.
+
+A page costs time in proportion to its own size, however large the project.
+"""
 
 import math
 import re
@@ -48,7 +51,10 @@ _BANDS_OF = {
 
 
 def is_in(state: str | None, item: State) -> bool:
-    """Return whether an item is in `state`, where None matches all. Gold counts as settled too."""
+    """Return whether an item is in `state`, where None matches all.
+
+    An item with gold matches both "gold" and "settled".
+    """
     return state in (None, item["state"]) or (state == "gold" and "gold" in item)
 
 
@@ -118,8 +124,8 @@ def items_by_confidence(
 def contested_items(opened: OpenProject, limit: int, cursor: str) -> Page:
     """Return a page of the contested items: those whose features predict another answer.
 
-    They are those that the last resync (a full recomputation) found, if they are still contested.
-    The cursor is an offset.
+    The list comes from the last resync (a full recomputation), without the items that are no longer
+    contested. The cursor is an offset into that list.
     """
     if not re.fullmatch(r"[0-9]{0,9}", cursor):
         raise _bad_cursor(cursor)

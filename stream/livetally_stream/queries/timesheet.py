@@ -108,10 +108,10 @@ def _rows(opened: OpenProject, period: Period, annotator: str | None) -> Iterato
 def _scored(
     opened: OpenProject, items: Mapping[str, Item], period: Period, annotator: str | None
 ) -> Iterator[tuple[Annotation, float | None, bool]]:
-    """Yield (answer, score, whether the item is gold) for an item's answers in the period.
+    """Yield (answer, score, whether the item is gold) for these items' answers in the period.
 
-    The score is the answer's similarity to the item's estimate, or None if nothing checks the
-    answer.
+    The score is the answer's similarity to the item's gold, or to the estimate from the other
+    answers. It is None if there is neither to compare with.
     """
     kind = opened.model.kind
     answers = [

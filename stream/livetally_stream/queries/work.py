@@ -67,7 +67,7 @@ def _compared(
 
 
 def _trend(rated: list[tuple[float, float]]) -> list[dict[str, Any]]:
-    """Turn (time, agreement) pairs into up to 30 chart points, each the mean of equally many."""
+    """Average (time, agreement) pairs in equal consecutive groups, into up to 30 chart points."""
     count = min(max(len(rated) // _FEWEST_A_POINT, 1), _MOST_POINTS)
     runs = np.array_split(np.array(rated), count) if rated else []
     return [{"time": it[-1, 0], "answers": len(it), "agreement": fmean(it[:, 1])} for it in runs]

@@ -2,9 +2,9 @@
 
 A part holds one range of item ids from every partition, so the number of parts is independent of
 the partitions. A part keeps a hash of each item's stored estimate and contributions to annotators'
-statistics. It posts only the items whose results differ, or that were stored before the latest
-possible data loss in Redis, change of method or classes, or change of bans. If a part is lost, the
-resync fails before the project is marked exact.
+statistics. It posts only the items whose results differ from that hash, and those stored before the
+latest of these events: a possible loss of data in Redis, a change of method or classes, or a change
+of bans. If a part is lost, the resync fails before the project is marked exact.
 """
 
 import math

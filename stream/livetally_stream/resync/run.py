@@ -4,8 +4,8 @@ The resync runs under a lease. The project is marked exact only after the worker
 results, and then the findings about annotators.
 
 The batch starts cold, and not from the live estimates, because a live Dawid-Skene can settle on
-swapped labels, which a warm start would keep. The results carry the bans that the resync ran under,
-and a later ban brings another resync.
+swapped labels, which a warm start would keep. The results record which annotators were banned when
+the resync ran, and a later ban starts another resync.
 """
 
 import threading

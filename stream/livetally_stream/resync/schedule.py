@@ -4,9 +4,9 @@ The upkeep records projects' history, and carries out compactions and erasures.
 
 A resync is due when the annotations have grown by a tenth (from 100 on), when changes have waited
 for the timer, on request, and after new settings, a ban or a possible loss of Redis's writes. The
-project then rests for twice as long as the resync ran, or ten times the resync's own CPU time if
-that is less, as it is when its results have waited behind a backlog. Up to 16 projects are resynced
-at once.
+project's next resync must then wait for twice as long as this one ran, or for ten times its CPU
+time if that is less. The second limit applies when a resync has spent most of its time waiting for
+busy workers. Up to 16 projects are resynced at once.
 """
 
 import logging

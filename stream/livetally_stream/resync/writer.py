@@ -36,7 +36,8 @@ _PATIENCE_SECONDS = 30.0  # with no commit from any owner
 class PostingPermit(NamedTuple):
     """Lets any process, such as a Dask worker, add a resync's results to some queues in Redis.
 
-    A permit names the entries that may be written, so it works only once.
+    A permit fixes the sequence numbers of the queue entries that may be added, so it works only
+    once.
     """
 
     store: ProjectStore
@@ -46,7 +47,8 @@ class PostingPermit(NamedTuple):
     def check(self) -> Checkpoint:
         """Read the project's progress from Redis. Raises FencedError if the resync is outdated.
 
-        The read uses this process's own connection, which might still reach a replaced primary.
+        The read uses this process's own connection, which after a Redis failover might still reach
+        the old primary.
         """
         checkpoint = self.store.checkpoint()
         if any(getattr(checkpoint, name) != it for name, it in self.fence.items()):

@@ -38,8 +38,9 @@ def serving_probes(
     """Answer /healthz and /readyz on `listener` in the `with` block, after `delay` seconds.
 
     The socket stays open afterwards. `health=None` means that the process is still starting:
-    /healthz passes, and every other request gets 503. A subscriber instead gets an event that tells
-    it to reconnect, which pages from `origins` may read.
+    /healthz passes, and every other request gets 503. A request for server-sent events instead gets
+    an event that tells it to reconnect. `origins` are the web origins that CORS allows to read the
+    responses.
     """
     if listener is None:
         yield

@@ -60,7 +60,9 @@ def gold_count(opened: OpenProject) -> int:
 def gold_for(opened: OpenProject, test: EntryTest | None) -> RuleGold:
     """Choose the project's training and test items, and work out the score of a guess.
 
-    The earliest gold is chosen, so that adding gold never turns a known test item into hidden gold.
+    The earliest gold items are chosen, so that the choice stays the same as gold is added.
+    Otherwise an item that annotators know from the test could later be used to check them in
+    secret.
     """
     checkpoint = opened.checkpoint
     state = checkpoint.instance, checkpoint.generation, gold_count(opened), *checkpoint.crowded
@@ -115,7 +117,8 @@ def _gold_items(opened: OpenProject) -> Iterator[tuple[str, Item]]:
 def _chance(kind: Kind[Any], gold: RuleGold, sample: list[tuple[Any, Outcome]]) -> float:
     """Return the expected score on gold of an answer that ignores the item.
 
-    That answer is a random class or side, or for other kinds the gold of another item.
+    Such a guess is a random class for labels, and a random winner for comparisons. For any other
+    kind of answer, it is the right answer to a different item in `sample`.
     """
     if isinstance(kind, Categorical):
         return 1 / kind.class_count

@@ -86,9 +86,10 @@ class Judge:
     ) -> Pass | Pause | None:
         """Return a `Pass` or a `Pause` once these scores decide the entry test, or else None.
 
-        `left` is how many test items remain. The test ends early once the scores are `margin` above
-        or below the pass mark, which is Wald's sequential test. If the project has too little gold
-        for the whole test, the missing answers count as right.
+        `left` is how many test items remain. As in Wald's sequential test, the test ends early once
+        the total score is `test.margin` above or below what scoring the pass mark on each answer
+        would give. If the project has too little gold for the whole test, the missing answers count
+        as right.
         """
         mark = test.accuracy or self.chance + PASS_LEAD * (1 - self.chance)
         missing = test.answers - len(scores) - left

@@ -18,8 +18,8 @@ class Scheduler:
     """Calls the function `turn` for each woken project on a thread pool, one call at a time each.
 
     `turn` returns the seconds until it should be called again for that project, or None to wait for
-    `wake`. If it raises, that is logged, and it is tried again after a pause that no `wake` cuts
-    short.
+    `wake`. If `turn` raises, the error is logged, and `turn` is called again after a pause. Calling
+    `wake` does not shorten that pause.
     """
 
     def __init__(

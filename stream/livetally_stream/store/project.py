@@ -1,9 +1,10 @@
 """Opens, resets and deletes a project in Redis, and commits to its project-wide keys.
 
-A project's epoch is a number that ranks above the versions of its published states. Opening starts
-a new epoch after a reset, and whenever Redis's run id has changed. A restart or a failover may have
-lost writes, and states' versions would then repeat. Each epoch records where the log ended when it
-began, and reads answer 503 until that much has been counted.
+Each published state carries the project's epoch, a rising number, and its own version. Consumers
+compare epochs first, and then versions. Opening starts a new epoch after a reset, and whenever
+Redis's run id has changed. A restart or a failover may have lost writes, and states' versions would
+then repeat. Each epoch records where the log ended when it began, and reads answer 503 until that
+much has been counted.
 
 Opening also starts the project afresh from the log if Redis has it in an older format, has lost
 writes, or has fewer partitions than the project's settings now ask for.

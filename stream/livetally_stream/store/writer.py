@@ -110,8 +110,9 @@ class ProjectWriter:
         With `wait=False`, this returns at once, and the next commit raises any failure.
         `write_ahead` runs just before the commit is sent, and can stop the commit by raising.
 
-        On a Cluster, a commit with items may be finished after the settings have changed. So its
-        `shared` commands must not replace what a change of settings clears, such as statistics.
+        On a Cluster, a commit with items may be finished after the settings have changed. So the
+        commands in `shared` must not write data that a change of settings clears, such as
+        annotators' statistics, or outdated values could come back.
         """
         checkpoint, id = self.checkpoint, nonce()
         fence = Commit.to(

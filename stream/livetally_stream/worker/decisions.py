@@ -4,10 +4,10 @@ A decision is a numbered change of an item's state, such as settling or reopenin
 worked out again from the annotations, but decisions cannot: they depend on when resyncs ran, and
 people have acted on them. So decisions have a topic of their own in the log.
 
-A write counts only if it lands where the worker expected the partition to end. If a deposed worker
-wrote first, the present one claims its partitions again and reads both messages back. Of two
-decisions with one number, the first in the log stands, as it does for a consumer. If that decision
-no longer fits the item, the next decision corrects it.
+A write counts only if it lands at the offset where the worker expected the partition to end. If a
+deposed worker wrote first, the present one claims its partitions again and reads both messages
+back. Of two decisions with one number, the first in the log stands, as it does for a consumer. If
+that decision no longer fits the item, the next decision corrects it.
 """
 
 from collections import defaultdict

@@ -50,8 +50,8 @@ class Enforcer:
     def turn(self, name: str) -> float | None:
         """Apply the project's rules, unless they were applied too recently.
 
-        Returns the seconds until this should be called again, or None if only new answers call for
-        it.
+        Returns the seconds until this should be called again, or None if no call is needed until
+        new answers arrive.
         """
         progress, began = self._progress.setdefault(name, _Progress()), time.monotonic()
         if began < progress.rested_at:
@@ -63,7 +63,7 @@ class Enforcer:
     def look(self, name: str) -> float | None:
         """Apply the project's rules, lift its expired bans and announce its new actions.
 
-        Returns the seconds until more work is due, or None if only new answers can bring any.
+        Returns the seconds until more work is due, or None if none is due until new answers arrive.
         """
         progress, opened = self._progress.setdefault(name, _Progress()), self._service.open(name)
         project = opened.project

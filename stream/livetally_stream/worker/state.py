@@ -38,7 +38,7 @@ class OwnedState:
         self.follow(opened.project)
 
     def follow(self, project: Project) -> None:
-        """Adopt the project's latest bans and webhooks, which can change without a new claim."""
+        """Adopt the project's latest bans and webhooks, which can change while this worker runs."""
         self.project = project
         self.banned: Collection[str] = project.bans
         if self.annotators:
@@ -79,8 +79,8 @@ class OwnedState:
     def statistics(self, annotators: Sequence[str]) -> Statistics:
         """Return the annotators' statistics, each with those of any ids merged into theirs.
 
-        Otherwise answers that are moving to a new id would weigh as a newcomer's, and a cheat's
-        could settle items.
+        After a merge, answers move from the old id to the new one. Without the old id's statistics
+        they would be weighted as a newcomer's, and a known cheat's answers could then settle items.
         """
         source, former = self.annotators or self._opened, self.project.actions.former_ids
         if not former or former.keys().isdisjoint(annotators):

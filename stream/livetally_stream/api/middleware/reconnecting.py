@@ -33,9 +33,9 @@ def is_subscriber(method: str, path: str, accept: str) -> bool:
 def outage_notice(cause: str, last_event_id: str) -> bytes:
     """Return a complete event stream whose one `unavailable` event tells a browser to reconnect.
 
-    The event repeats the subscriber's cursor. A subscriber with no cursor gets a `reset` event when
-    it reconnects, to say that it may have missed events: the 200 promised it all events from now
-    on.
+    The event's id is `last_event_id`, so the browser resumes where it left off. A subscriber that
+    had no id gets a `reset` event when it reconnects, to warn it that it may have missed events
+    since this response.
     """
     retry = b"retry: %d\n" % random.randint(*_RETRY_MS)
     return retry + event("unavailable", {"detail": cause}, last_event_id or NO_CURSOR)
@@ -44,9 +44,9 @@ def outage_notice(cause: str, last_event_id: str) -> bytes:
 class Reconnecting:
     """Middleware that turns a 429 or 5xx on an event stream into a 200 with an event.
 
-    A browser's `EventSource` then reconnects, where it would otherwise give up. This goes outside
-    the application, so that the metrics count the true status, and the response keeps the failure's
-    CORS headers.
+    A browser's `EventSource` then reconnects, where it would otherwise give up. This middleware
+    wraps all the others, so that the metrics count the true status, and the response keeps the
+    failure's CORS headers.
     """
 
     def __init__(self, app: ASGIApp) -> None:

@@ -99,7 +99,7 @@ async def list_annotations(
     limit: Limit = 100,
     cursor: Cursor = "",
 ) -> Any:
-    """List the records that stand: answers, gold and metadata. A page holds whole items.
+    """List the current records: answers, gold and metadata. An item's records share one page.
 
     The first page waits up to 25 s until all that was sent is counted, and otherwise answers 503.
     """

@@ -79,8 +79,8 @@ async def list_annotators(
 ) -> Any:
     """List the annotators, by id or in another order.
 
-    With `only` or `search`, it finds up to 10,000. Without them, the orders by `quality` and `n`
-    leave out banned annotators.
+    With `only` or `search`, at most 10,000 annotators are listed. Without them, sorting by
+    `quality` or by `n` (the number of answers) leaves out banned annotators.
     """
 
     def read(opened: OpenProject, place: str) -> Page:
@@ -135,7 +135,10 @@ async def preview_ban(
     service: TheService,
     request: Request,
 ) -> Response:
-    """Say what banning an annotator would change. It runs the batch twice, so it takes seconds."""
+    """Say what banning an annotator would change.
+
+    It recomputes the whole project with and without the ban, so it takes seconds.
+    """
     job = partial(ban_preview_as_json, service.config, project, parse_id(annotator, "annotator"))
     await ready_for_job(request, project, "that is too many to preview a ban")
     return await json_of_job(request, "previewing the ban", job)

@@ -84,7 +84,7 @@ async def draw_audit(
     """Draw items at random for an audit.
 
     Answer each with the record `{"item": …, "audit": true, "value": …}`. The same items and seed
-    give the same draw, and a larger size adds to it.
+    give the same draw. Asking for a larger size keeps the items already drawn, and adds more.
     """
     kind = (await run_in_threadpool(service.projects.get, project)).model.kind
     check_can_audit(compares=kind.compares)
@@ -136,8 +136,8 @@ async def get_totals(
 ) -> Response:
     """Estimate accuracy, and each class's share or a number's mean, with intervals from the audit.
 
-    It runs the batch on every answer that was sent, so it takes seconds, and is refused past 10
-    million answers.
+    It recomputes the estimates from every answer that was sent, so it takes seconds, and is refused
+    past 10 million answers.
     """
     await ready_for_job(request, project, "export its annotations, and run livetally totals")
     job = partial(totals_as_json, service.config, project, Question(by, compare, width))

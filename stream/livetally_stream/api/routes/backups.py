@@ -147,10 +147,10 @@ def _take_decisions(
 
 
 def _start_deciding(service: Service, project: Project) -> None:
-    """End a restore, and let the project make decisions again.
+    """End a restore, and let the project's items settle and reopen again.
 
-    The workers first read the restored decisions back from the log. The next resync then compares
-    each item with its last decision.
+    The workers first read the restored decisions (items' changes of state) back from the log. The
+    next resync then compares each item with its last decision.
     """
     opened = service.open(project.name)
     opened.store.hold_decisions(service.log.ends(project.topic))

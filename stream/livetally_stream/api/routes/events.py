@@ -203,8 +203,8 @@ class _Subscriber:
 def _standing_actions(service: Service, project: str) -> Iterator[list[dict[str, Any]]]:
     """Yield the actions in force, in chunks.
 
-    They are read afresh from the log, since an action's event may precede this replica's copy of
-    it.
+    Actions are bans, pauses and the like. They are read afresh from the log, since an action may
+    already have been sent as an event before this API replica has read it.
     """
     actions, now = service.projects.get(project, fresh=True).actions, time.time()
     standing = (described(it) for it in actions if actions.is_in_force(it, now))

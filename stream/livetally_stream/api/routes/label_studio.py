@@ -68,8 +68,8 @@ async def label_studio(
 ) -> Any:
     """Receive Label Studio's webhook: created, updated and deleted annotations, and deleted tasks.
 
-    The body holds Label Studio's secrets, so only its answers are ever stored or quoted. See
-    docs/reference/platforms.md.
+    The body holds Label Studio's secrets, so only the answers in it are ever stored, or quoted in
+    an error. See docs/reference/platforms.md.
     """
     options = ReadOptions(label=label, point=point, left_column=left, right_column=right)
     body = await request.body()
@@ -87,7 +87,10 @@ async def label_studio(
 def _take_each(
     service: Service, token: Token, projects: dict[str, str], body: bytes, options: ReadOptions
 ) -> dict[str, Any]:
-    """Send each question's answers to its own project. A missing project stops no other."""
+    """Send each question's answers to its own project.
+
+    If one question's project does not exist, the others still get their answers.
+    """
     if not all(token.allows("write", name) for name in projects.values()):
         raise HTTPException(403, "this needs a token with the scope write on every project")
     accepted, rejected = 0, list[dict[str, Any]]()

@@ -126,7 +126,9 @@ def _described(webhook: Webhook) -> dict[str, Any]:
 
 
 def _without_password(url: str) -> str:
-    """Mask the password in a URL. A user's name with no password is often a key, so it goes too.
+    """Mask the password in a URL.
+
+    A user name with no password is often an API key, so it is masked instead.
 
     >>> _without_password("https://ann:secret@example.org/a@b")
     'https://ann:***@example.org/a@b'

@@ -114,10 +114,11 @@ class Chances(BaseModel):
 class ItemState(BaseModel):
     """An item's estimate, and all else that is known of it. See docs/reference/decisions.md.
 
-    A state is emitted whole, as an event, whenever it changes. The exception is small moves that
-    add up, since the last event, to no more than 0.001 in a confidence or a probability, or a
-    resync's move of numbers or boxes that leaves a similarity of 0.999. A read gives the stored
-    numbers, which may therefore differ from the last event by that much.
+    A state is emitted whole, as an event, whenever it changes. Two small changes emit no event. One
+    is a change in a confidence or a probability, while such changes since the last event add up to
+    no more than 0.001. The other is a resync's adjustment of numbers or boxes, if the old and new
+    estimates have a similarity of at least 0.999. A read gives the stored numbers, which may
+    therefore differ from the last event by that much.
     """
 
     item: str = Field(description="The item's id.")

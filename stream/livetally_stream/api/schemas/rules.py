@@ -12,7 +12,11 @@ _FLAGS = get_args(get_args(schemas.AnnotatorState.model_fields["flag"].annotatio
 
 
 def checked_rules(given: object) -> Rules:
-    """Parse a request's rules. Unlike those in the log, they must name flags that exist."""
+    """Parse a request's rules.
+
+    A rule that names an unknown annotator flag is refused here, although rules that are read from
+    the log may name one.
+    """
     rules = parse_rules(given)
     for at, rule in enumerate(rules):
         for flag in rule.flags if isinstance(rule, FlagRule) else ():

@@ -1,7 +1,7 @@
 """The shape of a project's settings, as a request gives them and OpenAPI shows them.
 
 These models are stricter than the stored structs of the same names, which must go on reading
-whatever the log holds. They also give FastAPI the places of a request's faults.
+whatever the log holds. They also let FastAPI say which field of a request is invalid.
 """
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
@@ -19,7 +19,7 @@ def _is_none(value: object) -> bool:
 class ClassRule(BaseModel):
     """The settle rule for items whose estimate is one class.
 
-    Any field that is left out is as in the project's own rule.
+    Any field that is left out takes its value from the project's general settle rule.
     """
 
     model_config = ConfigDict(extra="forbid")

@@ -94,7 +94,8 @@ class Picker(ABC):
         """Hand out `wanted` items, preferring those that no one is working on.
 
         `chunks` has the candidates' ids, best first. If too few are idle, the least busy make up
-        the rest. The search stops once it has seen more than `wanted + most_busy` items.
+        the rest. The search for idle items stops once it has seen more than `wanted + most_busy`
+        candidates.
         """
         hand_outs, chosen, busy = self.opened.hand_outs, list[str](), list[str]()
         for names in chunks:

@@ -22,9 +22,10 @@ _GOLD_DRAWN = 8
 class WorkingSet(Picker):
     """Picks items from the project's working set: the few open items being worked on now.
 
-    An annotator who has answered the whole set brings more items in, up to twice its size. Items
-    join at random, so that their order says nothing of which ones are gold. Players' gold comes
-    from a second set, which turns over as fast, and whose items are handed out as often.
+    If an annotator has answered the whole set, more items join it, up to twice its usual size.
+    Items join at random, so that their order says nothing of which ones are gold. Gold for players
+    comes from a second set. Its items are replaced as quickly, and handed out as often, as ordinary
+    items, so that gold does not stand out.
     """
 
     def __init__(self, opened: OpenProject) -> None:

@@ -63,9 +63,9 @@ class Brokers:
     """Tracks which Kafka brokers are alive and which lead, trusting only what most of them say.
 
     A broker that has lost the controller goes on answering as the leader that it was, and a client
-    that asks only that broker never finds out. The others stop listing it once it is replaced. That
-    broker can be listed again before it learns of the new leaders, so `ends` also checks that most
-    brokers name the same leaders.
+    that asks only that broker never finds out. The other brokers stop listing it as alive once its
+    partitions have new leaders. The cut-off broker may be listed as alive again before it learns of
+    the new leaders, so `ends` also checks that most brokers name the same leaders.
 
     The methods block the calling thread.
     """

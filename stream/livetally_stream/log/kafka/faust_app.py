@@ -30,9 +30,9 @@ _REFRESH_SECONDS = 1.0  # between requests for metadata, while some is missing
 class FaustApp:
     """Joins the Kafka consumer group through Faust, and passes fetched messages to a callback.
 
-    The caller chooses the offsets to fetch from. Each whole fetch is one Faust event, since Faust
-    spends 170 µs on an event. Create the app on an event loop. The callbacks run on that loop, and
-    must not raise.
+    The caller chooses the offsets to fetch from. All the messages of a fetch make one Faust event,
+    since Faust spends 170 µs on each event. Create the app on an event loop. The callbacks run on
+    that loop, and must not raise.
     """
 
     def __init__(
@@ -228,7 +228,7 @@ class _Consumer(driver.Consumer):
         return {}
 
     async def verify_all_partitions_active(self) -> None:
-        """Skip Faust's check of aiokafka's fetches, of which there are none."""
+        """Skip Faust's check that aiokafka is fetching, since our own fetcher does that instead."""
 
 
 _event_numbers = count(1)  # Faust drops an event whose offset is lower than the last one's

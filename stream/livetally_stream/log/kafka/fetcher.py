@@ -40,11 +40,11 @@ _RETRY_SECONDS = 0.1
 class Fetcher:
     """Keeps one fetch request in flight at each broker, and holds the results until they are taken.
 
-    A fetch that waits at the broker is cheap, but cannot take in a partition that has just been
-    moved or resumed. So waits are short for a while after any such change.
+    A long-polling fetch is cheap, but while it waits it cannot include a partition that has just
+    been resumed or given a new offset. So polls are kept short for a while after any such change.
 
-    A fetch also costs time for each partition in it, here and at the broker. So when there are
-    many, the quiet topics join the busy ones' fetches only four times a second.
+    A fetch also costs time for each partition in it, here and at the broker. So when there are many
+    partitions, quiet topics are included in a fetch only four times a second.
     """
 
     def __init__(self, log: KafkaLog, on_wrong_leader: Callable[[], object]) -> None:
@@ -141,8 +141,8 @@ class Fetcher:
     ) -> None:
         """Wait briefly for the other messages of the API request that the last message came from.
 
-        Those on this broker are fetched, for up to 20 ms. Other brokers then get 20 ms more. See
-        siblings.py.
+        This waits up to 20 ms to fetch the messages that are on `broker`, and then up to 20 ms more
+        for those on other brokers. See siblings.py.
         """
         if isinstance(read, Exception) or not read.messages:
             return

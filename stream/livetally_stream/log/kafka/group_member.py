@@ -62,7 +62,8 @@ class GroupMember(AIOKafkaConsumer):  # type: ignore[misc]
     async def stop(self) -> None:
         """Stop, even while the brokers are down.
 
-        aiokafka then waits for them, or raises CancelledError, after which Faust never stops.
+        With the brokers down, aiokafka's own `stop` waits for them or raises CancelledError, and
+        Faust would then never finish stopping. So this sets a timeout, and ignores errors.
         """
         if self._watching:
             self._watching.cancel()

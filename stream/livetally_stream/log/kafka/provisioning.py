@@ -90,7 +90,8 @@ class Provisioning:
     def _used_output(self) -> str | None:
         """Return the name of any project's output topic that has ever had a message, or None.
 
-        Only livetally writes to those topics, so one shows that it has run on this cluster.
+        Only livetally writes to those topics, so such a topic shows that livetally has already run
+        on this cluster.
         """
         for topic in self._admin.topic_names():
             if topic.startswith("livetally.") and topic.endswith(OUTPUTS):

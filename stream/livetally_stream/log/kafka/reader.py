@@ -103,7 +103,7 @@ def _fetch(client: Consumer, place: TopicPartition, start: int) -> tuple[list[An
 
 
 def _headers(message: Any) -> Headers:
-    """Return a message's headers, or none if a name is not UTF-8, which only other producers do."""
+    """Return a message's headers, or an empty tuple if any header's name is not valid UTF-8."""
     # The client then returns with an error still pending. Once Python has optimised a plain call,
     # it no longer looks for that, and the error would be raised by whatever runs next.
     try:

@@ -38,7 +38,8 @@ class Topics:
         """Create topics, with the first replication factor in `copies` that Kafka accepts.
 
         They also get the largest message size that Kafka accepts. The factors are tried in turn
-        because Kafka counts the brokers that are down too, which a client cannot see.
+        because a client cannot tell the highest that is allowed: Kafka's limit includes brokers
+        that are down, and clients see only the live ones.
         """
         copies, sizes, left = [*copies], [*topic_settings.SIZES], [*topics]
         while left:

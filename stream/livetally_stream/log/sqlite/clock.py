@@ -6,8 +6,8 @@ their records' own times. Each such message gets a `livetally-moved` header, whi
 msgpack. A worker that sees the times fall has the project replayed.
 
 The messages keep their times if the clock looks slow instead: if it shows a date before 2026, or if
-the future messages look like ordinary history. That means that the time from the first of them to
-the last exceeds, by over a day, the time from now to the first.
+the future messages look like ordinary history. They look like history if they are spread over a
+long period: one that is over a day longer than the gap between now and the earliest of them.
 """
 
 import logging

@@ -1,14 +1,14 @@
 """Stores annotators' points by day, and ranks the annotators by them.
 
-Points are sums, as statistics are. The worker that owns an item prices its answers before and after
-each change, and queues the difference. The worker that owns partition 0, which alone writes these
-keys, adds the difference to each annotator's score for the day. So points are paid exactly once.
-They start again when the project's method or classes change.
+Points are sums, as statistics are. The worker that owns an item works out its answers' points
+before and after each change, and queues the difference. The worker that owns partition 0, which
+alone writes these keys, adds the difference to each annotator's score for the day. So points are
+paid exactly once. They start again when the project's method or classes change.
 
 The rule for points allows for the credit that an annotator would get by chance. For labels, that
 needs only counts. Any other paid answer is also stored as a "card", with its item's estimate (see
-`livetally.engine.live.shuffling`). Cards are needed because a user's own kind offers only a
-similarity, and nothing that could be summed.
+`livetally.engine.live.shuffling`). Cards are needed because a custom kind of answer offers only a
+function that compares two answers, so its chance credit cannot be worked out from running totals.
 """
 
 from collections import Counter, defaultdict
@@ -139,9 +139,11 @@ class PointsStore(Ledger):
     ) -> list[int]:
         """Add and remove stored answers, and return each change in the credit due to chance.
 
-        A "card" is a paid answer with its item's estimate. Each of `fields` names one annotator's
-        day, whose cards form a ring, and gets one result. The credit by chance is what each answer
-        scores against the estimate on the next card in the ring.
+        A "card" is an answer that earned points, stored with its item's estimate. Each of `fields`
+        names one annotator and one day, and gets one result. The matching counter in `cards` has
+        the cards to add (positive) or remove (negative). A day's cards are kept in a circular
+        order, and the credit due to chance is what each answer scores against the next card's
+        estimate, which belongs to an unrelated item.
         """
         rings = {field.encode() + END: own for field, own in zip(fields, cards, strict=True)}
         near, rises = self._neighbours(rings), []

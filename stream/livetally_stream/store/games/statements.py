@@ -1,9 +1,9 @@
 """Stores the points that players are shown, which are a delayed copy of their true points.
 
-Gold pays at once, so live points would reveal which items are gold. Instead a "statement" copies a
-player's points from time to time, by the rules in `livetally.annotators.statements`. Players see
-this copy while any item is open. It depends on timing and on random draws, so `livetally verify`
-does not check it.
+An answer on a gold item earns points at once, so live points would reveal which items are gold.
+Instead a "statement" copies a player's points from time to time, by the rules in
+`livetally.annotators.statements`. Players see this copy while any item is open. It depends on
+timing and on random draws, so `livetally verify` does not check it.
 """
 
 import time

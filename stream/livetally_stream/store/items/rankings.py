@@ -53,7 +53,9 @@ class Rankings:
     ) -> list[tuple[float, str]]:
         """List the least confident items in these states, as sorted (confidence, item) pairs.
 
-        Each state of each partition gives up to `count` pairs, starting `skip` places past `after`.
+        `bands` names the states. Up to `count` pairs are read for each state in each partition, so
+        the result may have more than `count`. Each read starts after the pair `after`, and first
+        skips `skip` items.
         """
         start, item = round(after[0] * _STEPS), after[1]
         calls = [
@@ -70,8 +72,8 @@ class Rankings:
     def each_least_sure(self, band: str, chunk: int) -> Iterator[list[str]]:
         """Yield chunks of the ids of the items in one state (`band`), least confident first.
 
-        The first few thousand all come. Later ones are sampled ever more sparsely, to bound the
-        cost.
+        The first few thousand items are all yielded. After that, more and more items are skipped,
+        to bound the cost.
         """
         skip, count = 0, chunk
         while found := self.least_sure([band], count, skip=skip):

@@ -1,7 +1,8 @@
 """A project's queue of events for webhooks, and each webhook's progress through that queue.
 
-The queue is separate from the subscribers' outbox, in which a dead receiver would lose its place. A
-worker queues each decision in the commit that stores the decision.
+The queue is separate from the subscribers' stream of events, which is trimmed too soon for a
+webhook whose receiver is down. A worker queues each decision in the commit that stores the
+decision.
 
 Each webhook has a cursor, a short list of pending events, and a lease. The lease is the string
 `livetally:{<project>}:webhook_lease:<id>`, which holds a token from server/lease.py.

@@ -163,8 +163,9 @@ class Connection:
     def run_id(self, key: str = "", stored: str = "") -> str:
         """Return an id for the Redis server that holds `key`, which changes when it restarts.
 
-        A failover changes the id too. One run can have several ids, so `stored` is returned if it
-        is still valid. See runs.py.
+        A failover changes the id too. Clients with different permissions may give the same server
+        different ids. So `stored`, an id that was recorded earlier, is returned if the server has
+        not restarted since. See runs.py.
         """
         with translated():
             name, server = topology.server_of(self._client, key)

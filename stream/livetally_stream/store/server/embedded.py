@@ -50,7 +50,8 @@ def find_server() -> str:
 def max_memory() -> int:
     """Return the bytes that Redis may fill: two fifths of the machine's or container's memory.
 
-    A snapshot's fork may double the data. At this limit counting waits, and Redis is not killed.
+    The limit is under half because forking to save a snapshot may double Redis's memory. At the
+    limit, Redis refuses writes and the workers wait, so Redis is not killed for lack of memory.
     """
     files = [_CGROUPS / "memory" / "memory.limit_in_bytes"]  # the first version of cgroups
     with suppress(OSError):

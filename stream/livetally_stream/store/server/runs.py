@@ -14,7 +14,8 @@ class ServerRuns:
 
     The name is the `run_id` in INFO, or a random name if the Redis user may not run INFO. A script
     that holds the name is loaded into the script cache, which Redis neither saves nor replicates.
-    While that script is there, the run is the same, so users with and without INFO agree.
+    So while that script is still cached, the server has not restarted. Any Redis user can check
+    this, with or without the right to run INFO.
     """
 
     def __init__(self) -> None:

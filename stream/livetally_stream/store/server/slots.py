@@ -1,9 +1,9 @@
 """Chooses hash tags that spread a project's partitions over a Redis Cluster's slots.
 
-The project-wide keys are in the slot of the project's name. They take about a third of its Redis
-work under a backlog, and more when commits are small. So the partitions keep out of that third of
-the slots, and are evenly spaced over the other two thirds. On three shards, two hold half of the
-items each.
+The project-wide keys are in the slot of the project's name. They take about a third of the
+project's Redis work under a backlog, and more when commits are small. So the partitions avoid the
+third of the slots that holds those keys, and are evenly spaced over the other two thirds. With
+three shards, one holds the project-wide keys, and the other two each hold half of the items.
 
 When a slot moves, reads of one key follow `ASK` and `MOVED`. Redis refuses a script on several keys
 until their slot has wholly moved, so a worker retries as after any error. If the project-wide keys
