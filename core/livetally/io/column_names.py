@@ -311,8 +311,8 @@ def _named(options: ReadOptions) -> dict[str, str]:
 def _truth_column(header: Sequence[str]) -> str | None:
     """Find the column of true values, such as `ground_truth`.
 
-    A column named `gold` counts only in a table that has annotators. Elsewhere it may be a
-    yes-or-no flag.
+    A column named `gold` is accepted only if the table also has a column of annotators. In other
+    tables it may be a yes-or-no flag that marks a row as gold.
     """
     has_answers = any(_matches("annotator", _NAMES["annotator"], header))
     return next(_matches("value", [_TRUTH + " gold" * has_answers], header), None)

@@ -140,7 +140,8 @@ class RecordBatch(NamedTuple):
 def as_id(cell: object) -> object:
     """Turn a cell into text or a whole number, if it can stand for an id.
 
-    One missing cell makes a pandas column of whole numbers into floats.
+    A float such as 7.0 becomes 7, since pandas turns a column of whole numbers into floats if one
+    cell is missing.
 
     >>> as_id(7.0), as_id(["judge", "prompt 2"])
     (7, 'judge/prompt 2')

@@ -109,8 +109,9 @@ class Kind(ABC, Generic[Column]):
     def class_of(self, label: str) -> str:
         """Return the class that a label names, or raise InputError.
 
-        The label is from the `classes` of a settle rule, which says when an item has enough
-        answers, and may differ by the class estimated.
+        This checks the labels in a settle rule, which says when an item has enough answers. Such a
+        rule may set a different condition for each estimated class, and names those classes by
+        label.
         """
         raise InputError(f"it cannot differ by class, since a {self.name} estimate is no class")
 

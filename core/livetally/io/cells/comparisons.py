@@ -17,9 +17,9 @@ _TICKS = {"left_won": "left", "right_won": "right", "drawn": TIE}
 def joined_fields(fields: Mapping[str, DictionaryColumn]) -> dict[str, DictionaryColumn]:
     """Merge the columns that hold parts of a comparison's context, style or value.
 
-    The keys are those that `find_columns` gives. `context:0`, `context:1` and so on become
-    `context`. `left:NAME` and `right:NAME` become `style`. The tick columns `left_won`, `right_won`
-    and `drawn` become `value`.
+    `fields` maps the name of each field of a record to its column. `context:0`, `context:1` and so
+    on become `context`. `left:NAME` and `right:NAME` become `style`. The yes-or-no columns
+    `left_won`, `right_won` and `drawn` become `value`.
     """
     found = {name: it for name, it in fields.items() if ":" not in name and name not in _TICKS}
     for name, column in fields.items():
@@ -75,6 +75,6 @@ _RIGHT = object()
 def _by_id(winner: object, right: object) -> object:
     """Replace the marker for "the right side won" by the right competitor's id.
 
-    An id is used because a competitor may itself be called left or right.
+    The word "right" would be ambiguous, since a competitor's id may itself be "left" or "right".
     """
     return right if winner is _RIGHT else winner

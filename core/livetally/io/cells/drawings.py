@@ -65,7 +65,7 @@ class Drawing(NamedTuple):
         return boxes[0] if kind == "box" else boxes
 
     def _as_points(self, mark: DrawnShape) -> list[dict[str, object]]:
-        """Convert a drawn shape to entries of the `points` kind.
+        """Convert a drawn shape to entries of an answer that marks objects with points.
 
         A click stays a point. Any other shape becomes a circle at the centre of its bounding box,
         whose diameter is the mean of the box's width and height.

@@ -34,9 +34,9 @@ def readings(text: str) -> dict[str, str]:
 class NumberParser:
     """Parses numbers with a decimal point or comma, and with grouped thousands.
 
-    `mark` is the decimal separator, if the user gave it. Otherwise the file's other numbers, from
-    `others`, decide what `1,234` and `1.234` mean. Failing that, `1,234` is refused and `1.234` is
-    a fraction.
+    `mark` is the decimal separator, if the user gave it. Otherwise the file's other numbers, which
+    the function `others` yields, decide what `1,234` and `1.234` mean. Failing that, `1,234` is
+    refused and `1.234` is a fraction.
     """
 
     def __init__(self, mark: str | None, others: Callable[[], Iterable[str]]) -> None:

@@ -63,8 +63,8 @@ class Ranked(NamedTuple):
 class CellParser:
     """Converts a file's cells to raw values for one kind, such as a list of labels or a box.
 
-    `others` rereads all the file's values. It is called only when a cell is ambiguous, for example
-    to find the file's decimal separator.
+    The function `others` rereads all the file's values. It is called only when a cell is ambiguous,
+    for example to find the file's decimal separator.
     """
 
     def __init__(
@@ -155,8 +155,8 @@ class CellParser:
     def _separator(self) -> str:
         """The separator of lists throughout the file: the first of `|`, `;` and `,` that is in use.
 
-        One separator serves all cells, since a label between bars may contain a comma. A ranking
-        may also use `>`, which is preferred to a comma.
+        One separator serves all cells, since in a file that uses bars a comma may be part of a
+        label. A ranking may also use `>`, which is preferred to a comma.
         """
         wanted = "|;" + ">" * (self._kind == "ranking")
         texts = (it for it in self._others() if isinstance(it, str) and literal(it) is None)

@@ -41,10 +41,11 @@ class Passes(NamedTuple):
     columns: Batches
 
     def with_anonymous_repeats(self, options: ReadOptions) -> "Passes":
-        """Wrap these two table readers so that made-up annotator names omit the row's number.
+        """Wrap the table's readers so that made-up annotator names omit the row's number.
 
-        Anonymous answers get names that are unique to their row, which would hide from the checks
-        that an item has several rows.
+        An answer with no annotator is given a made-up name that includes its row's number. With
+        those names no annotator would ever repeat, so the check for repeated answers could not
+        notice that an item has several rows.
         """
 
         def renamed(batch: RowBatch) -> RowBatch:
@@ -120,8 +121,9 @@ def check_wide(
 ) -> Checked:
     """Check whether an unused (`spare`) column tells apart a wide table's rows on the same item.
 
-    A wide table has a column for each annotator. If an unused column does so, the returned options
-    make it part of the item's id, or else InputError asks the user.
+    A wide table has a column for each annotator. If an unused column tells the rows apart, the
+    returned options make that column part of the item's id. If that correction is in doubt, an
+    InputError asks the user to choose.
     """
     if item and spare and (chosen := items_to_sample(passes.records())) is not None:
         sample = Sample(_of_items(passes.columns({*item, *spare}), item, chosen), item, spare)

@@ -41,9 +41,10 @@ def find_contexts(
 
     Nothing changes unless at least 5% of the rows repeat an earlier row's annotator, pair and
     context. A column is then added to the context if it resolves four fifths of those repeats. If
-    no column does, and the table has no context, each row gets a context of its own, provided that
-    a tenth of the rows are repeats (more in a table of under 100 rows), or that the file is
-    `answered_by` one judge. In a table with no annotators and no ids, each row gets an id.
+    no column does, and the table has no context, each row may get a context of its own, so that
+    every comparison counts. That happens if a tenth of the rows are repeats (more in a table of
+    under 100 rows), or if the option `answered_by` names one judge for the whole file. In a table
+    with no annotators and no ids, each row gets an id.
 
     Returns the options with the chosen columns, and any `RowNames` that give each row its own
     context or id. The first million rows are examined.

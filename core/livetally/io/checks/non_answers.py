@@ -32,8 +32,9 @@ _UNLIKELY = 1 / 8  # that someone's last answers would all be empty by chance
 class Answered:
     """Filters a file's rows, dropping the rows whose value stands for no answer, such as NA or -99.
 
-    A placeholder is dropped only among numbers, and not if it is one of the given classes. Among
-    words, NA is a label unless the `missing` option names it.
+    Such a placeholder is dropped only if the column's other values are numbers, and it is not one
+    of the project's classes. In a column of words, NA counts as an ordinary label, unless the
+    `missing` option says that it means no answer.
     """
 
     def __init__(
@@ -106,8 +107,8 @@ class Answered:
     def _fits(self, key: str | int | None, numbers: set[float] | None) -> bool:
         """Return whether a possible placeholder, such as "na" or -99, really stands for no answer.
 
-        `numbers` are the column's other values, or None if the column is not numeric. A numeric
-        code must lie outside their scale.
+        `numbers` are the column's other values, or None if the column is not numeric. A number such
+        as -99 is a placeholder only if it is implausible for the range of those values.
         """
         if not numbers or not isinstance(key, int):
             return bool(numbers)

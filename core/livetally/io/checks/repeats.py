@@ -63,7 +63,8 @@ def items_to_sample(records: Iterable[RowBatch]) -> Ints | None:
 class Repeats:
     """Tests whether the unused (`spare`) columns explain an annotator's repeated rows on an item.
 
-    For a wide table and for gold, `annotator` is None.
+    `annotator` names the annotators' column. It is None for a file of gold, and for a wide table,
+    in which each annotator has a column of answers.
     """
 
     def __init__(
@@ -130,12 +131,12 @@ class Repeats:
     ) -> ReadOptions:
         """Return reading options corrected so that an annotator's rows on an item are not repeats.
 
-        The columns `names`, which tell those rows apart, become the annotator or go into the item's
-        id.
+        The columns `names` tell those rows apart. They become the annotator's column, or part of
+        the item's id.
 
-        That is done only if the columns have usual names for the field, the repeats are systematic,
-        and the field is among those `guessed`, not chosen by the user. Otherwise an InputError
-        lists the choices.
+        That is done only if their names are usual ones for annotators or items, and the repeats are
+        systematic. The field to be changed must also be in `guessed`, the fields whose columns the
+        user did not name. Otherwise an InputError lists the choices.
         """
         sample, name = self._sample, names[0]
         cause = (
@@ -175,7 +176,8 @@ class Repeats:
     def check_some_stand(self, guessed: Sequence[str]) -> None:
         """Raise InputError if half the answers or more might wrongly be dropped as repeats.
 
-        The repeats are in doubt if unused columns tell most of them apart.
+        Only an annotator's latest answer on an item is kept. If unused columns tell most of the
+        repeated rows apart, those rows may really be answers on different items.
         """
         sample = self._sample
         if not self.count or 2 * self.count < sample.count:

@@ -26,8 +26,9 @@ _ROWS_A_CHUNK, _BYTES_A_CHUNK, _ROWS_A_LOOK = 50_000, 2**23, 50
 class Contents(NamedTuple):
     """An open file's header, and its rows with their line or row numbers.
 
-    An unreadable row is an InputError. JSON has no header. Formats that can be read by column also
-    have `batches`, a quicker way to get the same rows with only the requested columns.
+    An InputError stands in for each unreadable row. For JSON, the header is None. Formats that can
+    be read by column also have `batches`, a quicker way to get the same rows with only the
+    requested columns.
     """
 
     header: list[str] | None

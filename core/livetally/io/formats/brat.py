@@ -1,6 +1,7 @@
 """Reads brat's standoff format, with a row for each `.ann` file: one annotator's spans on a text.
 
-Each fragment of a discontinuous mark is a span. Relations and events are not read.
+Each fragment of a discontinuous annotation becomes a separate span. Relations and events are not
+read.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -45,7 +46,7 @@ def _depth_of_annotators(paths: Sequence[Sequence[str]]) -> int:
 
 
 def _spans(text: str) -> Iterator[dict[str, object]]:
-    """Yield the spans in the text of a `.ann` file, one for each fragment of a mark."""
+    """Yield the spans in the text of a `.ann` file, one for each fragment of an annotation."""
     for line in (it for it in text.splitlines() if it.startswith("T") and "\t" in it):
         label, _, fragments = line.split("\t")[1].partition(" ")
         for ends in map(str.split, fragments.split(";")):

@@ -319,7 +319,8 @@ def values_by_question(table: Table) -> Shape | None:
 def _has_questions(value: Mapping[str, Any]) -> bool:
     """Return whether an object's keys are questions, and not the parts of one value.
 
-    Probabilities are one value: they have no number above 1, or else they add up to 100.
+    An object of numbers is taken as one answer's probabilities by label, and not as questions, if
+    no number is above 1 or the numbers add up to about 100.
     """
     numbers = [it for it in value.values() if type(it) in (int, float)]
     if len(numbers) == sum(it is not None for it in value.values()):

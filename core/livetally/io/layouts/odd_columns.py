@@ -135,9 +135,10 @@ def _as_numbers(names: Sequence[str], sample: Sequence[Row]) -> Floats | None:
 
 
 def have_nothing_in_common(names: Sequence[str], sample: Sequence[Row]) -> bool:
-    """Return whether these text columns share no value, as ids would but annotators would not.
+    """Return whether no value occurs in more than one of these text columns.
 
-    Columns of very similar prose, such as transcriptions of one recording, count as sharing.
+    That suggests columns of ids, since annotators' columns would have labels in common. Columns of
+    very similar prose, such as transcriptions of one recording, give False.
     """
     cells = _filled(names, sample)
     if min(map(len, cells.values())) < 3 or any("number" in _types(it) for it in cells.values()):

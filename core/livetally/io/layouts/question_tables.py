@@ -65,8 +65,9 @@ def questions_in_header(table: Table) -> list[str]:
 def _describes_items(table: Table, name: str) -> bool:
     """Return whether a column describes the items, and so is not a question.
 
-    Such a column has one value in all rows, or a different word for each item. If no item has two
-    rows, the column must have a name such as `text`, and hold phrases.
+    Such a column has one value in all rows, or a different word for each item. If every item has
+    just one row, that test shows nothing, so the column must instead have a name such as `text`,
+    and hold phrases.
     """
     item, sample = table.column("item"), table.top.sample
     items = {str(row.get(item or "")) for row in sample}

@@ -1,8 +1,9 @@
 """Tables with a row for each annotator and a column for each item, as survey tools export them.
 
 Qualtrics is read in its current and its legacy format. Its previews, tests, spam, scores and
-embedded data are left out. The annotator is a column with a usual name, a Prolific id, an email
-address or a name, or else the response's id or the row's number.
+embedded data are left out. Each row's annotator is read from a column with a usual name for
+annotators, or from a column of Prolific ids, email addresses or people's names. Failing those, the
+response's id or the row's number is used.
 """
 
 import re

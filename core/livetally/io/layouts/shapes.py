@@ -103,7 +103,9 @@ def anonymous(options: ReadOptions, row: int, answer: int) -> str:
 def without_row(name: object, options: ReadOptions) -> object:
     """Remove the row's number from a name that `anonymous` made. Other names are unchanged.
 
-    Two rows on one item then have the same annotators, so the check for repeats notices them.
+    `anonymous` invents a name, from the row's number, for an answer that has no annotator. Without
+    the number, two rows on one item get the same names, so the check for repeated answers notices
+    them.
     """
     found = re.fullmatch(r"(.*) \d+-(\d+)", name) if isinstance(name, str) else None
     return (

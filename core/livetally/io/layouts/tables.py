@@ -111,8 +111,8 @@ class LongTable:
 class JsonObjects(LongTable):
     """The layout of JSON objects that each hold one record, and need not have the same keys.
 
-    Unlike a table's columns, the keys `gold`, `audit` and `delete` keep their meaning as a record's
-    fields.
+    The keys `gold`, `audit` and `delete` are read as those fields of a livetally record. A table's
+    columns with the same names would not be.
     """
 
     def _locate(self, header: Sequence[str]) -> dict[str, str]:

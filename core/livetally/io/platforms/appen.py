@@ -1,8 +1,9 @@
 """Reads the full report of Appen, formerly CrowdFlower and Figure Eight: a row for each judgment.
 
-Tainted judgments are left out. A golden unit's `NAME_gold` cell is gold if it has a single answer.
-Dates have the month first. The time from `_started_at` to `_created_at` is shared among the units
-of a page.
+Judgments that Appen marks as tainted (untrusted) are left out. On a test question (a "golden
+unit"), the `NAME_gold` cell is read as gold if it lists a single answer. Dates have the month
+first. The time from `_started_at` to `_created_at` covers a whole page of work, so it is divided
+among that page's items.
 """
 
 from collections import Counter

@@ -1,7 +1,8 @@
 """Reads Argilla's records and responses, nested as in its JSON or flat as on Hugging Face's Hub.
 
-Drafts and discarded responses are left out, although the nested JSON that Argilla writes does not
-say which responses are drafts. A response with no user counts as an annotator of its own.
+Responses that are marked as drafts or as discarded are left out. The nested JSON that Argilla
+writes does not mark drafts, so they cannot be left out of it. A response with no user counts as an
+annotator of its own.
 """
 
 from collections import defaultdict

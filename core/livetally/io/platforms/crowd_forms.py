@@ -43,8 +43,8 @@ def answers_in(fields: Mapping[str, Any], wanted: str | None) -> dict[str, objec
     """Convert a form's fields to answers, by the name of their question.
 
     Buttons that share a name become one question, whose answer is the pressed buttons. Buttons that
-    each have their own name become the question `buttons`, unless the user `wanted` one of them as
-    the question.
+    each have their own name are merged into one question called `buttons`. They stay separate if
+    `wanted`, the question that the user asked for, names one of them.
     """
     answers = {name: result_or_error(_answer, name, fields) for name in fields if _SIZE not in name}
     if len(answers) < 2:

@@ -1,7 +1,8 @@
 """Reads a CVAT export, in which each image has one annotator's shapes and tags.
 
-The questions are `shapes` and `tags`. In a project's export, each task is its assignee's work.
-Cuboids, attributes and video tracks are not read.
+The export is read as answers to two questions, named `shapes` and `tags`. If a whole CVAT project
+is exported, each task's assignee is taken as its annotator. Cuboids, attributes and video tracks
+are not read.
 """
 
 import math

@@ -83,9 +83,9 @@ class ExportReader:
     def identity(self) -> object:
         """A cache key for the records that this reader yields.
 
-        It holds the chosen questions, and the kind of annotation if the records depend on it.
-
-        The kind matters for comparisons, and when a blank answer could mean "nothing is there".
+        The key holds the chosen questions. It also holds the kind of annotation if the records
+        depend on it, as they do for pairwise comparisons, and when a blank answer could mean
+        "nothing is there".
         """
         is_full = self._survey.has_no_blanks(self._chosen) and self._kind != "pairwise"
         return self._chosen, is_full or self._kind
@@ -242,7 +242,8 @@ def _context_of(task: Submission, named: str | None) -> object:
 def _sides_of(*competitors: object) -> dict[str, object]:
     """Return a comparison's `left` and `right` fields, given the two competitors' ids.
 
-    An id may be an InputError from `named_item`, which is reworded to name that side's option.
+    An id that could not be found is passed as an InputError. Its message is reworded to suggest
+    `--left-column` or `--right-column` in place of `--item-column`.
     """
     return {
         side: InputError(str(it).replace("--item", f"--{side}"))

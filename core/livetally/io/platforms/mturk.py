@@ -1,8 +1,9 @@
 """Mechanical Turk's batch results: a row for each assignment.
 
 Answers are in `Answer.` columns or in `Answer.taskAnswers`. Assignments that were rejected, or are
-marked in `Reject`, are left out. If numbered inputs and answers pair up, each number is an item,
-`HITId/NUMBER`, and the items share the assignment's time.
+marked in `Reject`, are left out. A HIT may ask about several items, in numbered columns such as
+`Input.image_1` and `Answer.label_1`. Each number then becomes an item with the id `HITId/NUMBER`,
+and the assignment's working time is divided among those items.
 """
 
 import re

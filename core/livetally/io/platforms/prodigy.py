@@ -1,9 +1,11 @@
 """Reads Prodigy's JSON Lines, in which each line is a task with one annotator's answer.
 
-Ignored tasks are left out. So are rejected tasks, unless accept or reject is itself the answer, in
-which case a suggested span or box is an item of its own. A review counts as its reviewer's answer,
-and as accepted. No seconds or suggestions are read, since Prodigy saves only when a task was
-answered, and writes the answer over what it had filled in.
+Ignored tasks are left out. So are rejected tasks, unless the question is whether to accept or
+reject. For that question, each span or box that is put up for judgment is a separate item. A task
+from the `review` view is read as the reviewer's own answer, and marked as accepted.
+
+Durations are not read, since Prodigy records only the moment of each answer. Nor are pre-filled
+suggestions, since Prodigy overwrites them with the answer.
 """
 
 from collections.abc import Collection, Iterator, Set

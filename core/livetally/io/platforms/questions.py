@@ -115,7 +115,8 @@ def answer_to(answers: Mapping[Question, object], questions: Collection[Question
 def is_called(question: Question, wanted: str | None) -> bool:
     """Return whether `wanted` names the question, or quotes part of its wording.
 
-    None matches every question except the follow-ups that are asked of each choice or region.
+    If `wanted` is None, every question matches except follow-up questions, which are asked about
+    each chosen option or drawn region.
     """
     if wanted is None:
         return not question.is_follow_up

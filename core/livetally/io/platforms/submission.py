@@ -111,7 +111,8 @@ def convert_json(value: object, shape: type[T], what: str) -> T:
 def result_or_error(read: Callable[..., object], *arguments: Any) -> object:
     """Call `read`, and return its InputError rather than raise it.
 
-    An unreadable answer matters only if its question is the one chosen.
+    This defers the error, since an unreadable answer matters only if the user asks to read the
+    question that it answers.
     """
     try:
         return read(*arguments)

@@ -1,8 +1,8 @@
 """Toloka's TSV of results: a row for each task in an assignment.
 
 Rejected, expired, skipped and active assignments are left out, and `GOLDEN:` columns are gold.
-Shapes are in shares of the picture, and become pixels if the task has `INPUT:width` and
-`INPUT:height`. A page's time is shared among its tasks.
+Drawn shapes have coordinates in fractions of the picture's size, which become pixels if the task
+has `INPUT:width` and `INPUT:height`. The time spent on a page is divided among its tasks.
 """
 
 import hashlib

@@ -1,9 +1,10 @@
 """Converts Label Studio's webhook events to records.
 
-An event's `project` holds secrets, so only the names of its questions are read. A comparison's id
-is such as `12 of task 7`, so that deleting either the annotation or the task withdraws it, in
-whatever order the events come. An event names its prediction only by id, so it usually gives no
-suggestion.
+An event's `project` holds secrets, so only the names of its questions are read. A pairwise
+comparison's id names both its annotation and its task, as in `12 of task 7`. Deleting either of
+those then withdraws the comparison, in whatever order the events come. An event usually has only
+the id of the model's prediction that the annotator was shown, so the record usually has no
+suggested value.
 """
 
 from collections import Counter
@@ -70,8 +71,9 @@ def records(
 ) -> list[object]:
     """Convert a webhook event to answers, retractions and deletions. Other events give nothing.
 
-    An unreadable annotation becomes an InputError in the list. So does one that answers only other
-    questions, unless `is_alone` is False because the webhook feeds several questions.
+    An unreadable annotation becomes an InputError in the list. So does an annotation that answers
+    only questions other than `options.question`. Pass `is_alone=False` to allow those, if the same
+    webhook is read for several questions.
     """
     event = convert_json(body.decode(errors="surrogateescape"), _Event, "the event")
     if event.action == "ANNOTATIONS_DELETED":

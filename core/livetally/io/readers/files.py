@@ -126,7 +126,8 @@ class Files:
         """Yield a metadata record for each item, with its text, picture and descriptive columns.
 
         A column is descriptive if it has one value on all of an item's rows. The records are dated
-        1970, so that they replace no other metadata, and undo no deletion.
+        1970 because the latest record wins, so they can neither overwrite existing metadata nor
+        bring back a deleted item.
         """
         if self.role:
             return
@@ -195,8 +196,8 @@ class Files:
     def _check_alike(self, notes: Sequence[Notes]) -> None:
         """Raise InputError if the files cannot be read as one input.
 
-        That is so if they were read for different questions or keypoints, or if a file's items are
-        only its row numbers.
+        That is so if they were read for different questions or keypoints, or if a file has no item
+        ids, so that its items are named only by their row numbers.
         """
         for source, own in zip(self.sources, notes, strict=False):
             if own.rows_are_items and self.sources[1:]:

@@ -2,8 +2,8 @@
 
 Whole numbers with up to 20 different values are taken as categorical, not ordinal, since classes
 are often numbered. On six public sets with three or more numbered classes, `ordinal` got 1.4 to 6.3
-percentage points fewer items exactly right. Over 2,000 different labels give `choice`, or `tags` if
-they are in lists.
+percentage points fewer items exactly right. A file with over 2,000 different labels gets the kind
+`choice`, or `tags` if the labels are in lists.
 """
 
 import re
@@ -65,8 +65,8 @@ def guess_kind(
 ) -> Guess:
     """Infer the kind from a file's values, and from any classes or positive class that are given.
 
-    The Python API sets `are_typed`. It cannot announce its guess, so values that could be plain
-    labels are then always categorical.
+    With `are_typed`, values that could be plain labels always give the kind `categorical`. The
+    Python API sets this flag, since unlike the command it does not print which kind it guessed.
     """
     if positive is not None:
         return Guess("binary", "there is a positive class")

@@ -162,7 +162,8 @@ class Plan:
     def open(self, reading: Reading | None, notes: Notes) -> AbstractContextManager[Contents]:
         """Open the file's rows, with the reshaping steps that `reading` lists applied to them.
 
-        `reading` is None for a project's backup, of which only the records are read.
+        `reading` is None if the file is a project's backup. Its record lines are then read as they
+        are, and its other lines are left out.
         """
         return self._open(reading.steps if reading else [backup.only_records], notes)
 

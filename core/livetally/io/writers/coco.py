@@ -2,8 +2,8 @@
 
 The item is the image's `file_name`, and the confidence is each object's `score`. Labels become
 categories in order of name, and keypoints are named by their numbers. An image's size comes from
-the item's metadata, or from its mask. Boxes in shares of the picture are refused, since COCO needs
-pixels.
+the item's metadata, or from its mask. Boxes given in fractions of the picture's size are refused,
+since COCO needs pixels.
 """
 
 import json

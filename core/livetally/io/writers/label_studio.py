@@ -1,9 +1,10 @@
 """Writes estimates as Label Studio tasks to import, each with the estimate as a prediction.
 
-A row may have a `task`, which is the item as its file described it, and otherwise the row's
-`metadata` is used. A row's own `kind` overrides the table's. For a Label Studio export, each result
-answers the original control in that control's type, so a mask becomes brush strokes or polygons.
-Every built-in kind but `vector` and `pairwise` can be written.
+A task's text or picture comes from the row's `task`, which describes the item as its input file
+did, or else from the row's `metadata`. A row's own `kind` of annotation overrides the table's. If
+the answers came from Label Studio, each estimate is written in the form that the original labelling
+control takes. For example, a mask becomes brush strokes or polygons. Every built-in kind but
+`vector` and `pairwise` can be written.
 """
 
 import json

@@ -16,9 +16,10 @@ class BoxIndex:
     """A spatial hash of boxes, with a grid for each size on each axis.
 
     Two boxes with an IoU of t have widths within a factor t of each other, and centres that are
-    near compared with either width; and the same goes for their heights. So on each axis a box is
-    filed under its length's power of 4, and its centre's cell in a grid of that size. A search
-    visits a few cells of a few grids, however thin the boxes are and however their sizes differ.
+    near compared with either width; and the same goes for their heights. So on each axis, a box's
+    length is rounded up to a power of 4. That selects a grid with cells of that size, and the box
+    is filed in the cell that holds its centre. A search visits a few cells of a few grids, however
+    thin the boxes are and however their sizes differ.
     """
 
     def __init__(self, boxes: Floats) -> None:

@@ -8,9 +8,10 @@ from livetally.methods.coherence import WeightedVoteOptions
 class BoxCoherence(ObjectCoherence):
     """The coherence method for unlabelled boxes, in both its `tuned` and `paper` variants.
 
-    `tuned` keeps an object that has 1/4 + 1/2n of the weight of an item's n answers, or half if
-    that is less. That is a lower bar than labelled objects have, since there is no label to agree
-    on. `paper` keeps the objects that have half the weight, at their weighted median.
+    On an item with n answers, `tuned` keeps an object if the answers that mark it have at least
+    min(1/4 + 1/(2n), 1/2) of the total weight. That is a lower bar than labelled objects have,
+    since there is no label to agree on. `paper` keeps the objects that have half the weight, at
+    their weighted median.
     """
 
     options_type = WeightedVoteOptions

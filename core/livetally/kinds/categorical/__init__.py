@@ -104,8 +104,8 @@ class Categorical(LabelKind[Ints]):
         """Turn each item's class probabilities into its estimate, confidence and tie flag.
 
         The estimate is the likeliest class, unless `chosen` gives the winners and how many classes
-        tie for each. `confidences` are per class, and default to the probabilities. Calibration
-        gives no probability to a class that the `logits` rule out.
+        tie for each. `confidences` are per class, and default to the probabilities. A class whose
+        `logits` are −∞ gains no probability when the confidences are later calibrated.
         """
         winners, leading = chosen or top_classes(probabilities[:, : len(self.classes)])
         by_class = probabilities if confidences is None else confidences
@@ -134,7 +134,10 @@ class Categorical(LabelKind[Ints]):
 
     @cached_property
     def _exact_numbers(self) -> dict[str | None, int]:
-        """Each class's number by its exact label. None, an unused dictionary entry, maps to 0."""
+        """A map from each class's exact label to its number.
+
+        None maps to 0, since a dictionary-encoded column may list None although no row uses it.
+        """
         return {None: 0, **self._numbers}  # type: ignore[dict-item]
 
     def _likeliest(self, value: str | Probabilities) -> int:

@@ -1,6 +1,7 @@
 """Detects annotators who are reliably wrong, so that a label that nobody gave may be right.
 
-`auto` and multilabel Dawid-Skene otherwise keep their estimates to the labels that were given.
+Unless an item's annotators are like that, the `auto` method and multilabel Dawid-Skene estimate
+only labels that someone gave on the item.
 """
 
 from typing import Any

@@ -50,7 +50,7 @@ def are_probabilities(found: object) -> bool:
 
 
 def vote_shares(probabilities: Mapping[int, float], classes: int) -> dict[int, float]:
-    """Turn an answer's probabilities into shares of a vote: each less the lowest of any class.
+    """Turn an answer's probabilities into shares of a vote, by subtracting the lowest from each.
 
     Probability that the answer leaves over is spread over the classes that it does not name, but
     none of those gets more than the likeliest named class. The likeliest class comes first in the

@@ -20,8 +20,9 @@ _ACCURACY = 0.7  # of a usual answer, until gold calibrates the confidence
 class ChoiceCoherence(LeaveOneOut[LabelledSets]):
     """A vote among an item's K options, weighted by how well each annotator agrees with others.
 
-    An answer of usual weight multiplies its option's odds by 0.7 · (K − 1) / 0.3, so a vote tells
-    more the more options there were. The confidence is the winning option's probability.
+    An answer of usual weight multiplies its option's odds by 0.7 · (K − 1) / 0.3, as if the
+    annotator were right 70% of the time. So a vote is stronger evidence on an item with more
+    options. The confidence is the winning option's probability.
     """
 
     kind: Choice
@@ -63,7 +64,11 @@ def _moved(
 def _probabilities(
     values: LabelledSets, weights: Floats, options: ItemOptions, correlation: float
 ) -> tuple[Floats, Floats]:
-    """Return the probability of each chosen option, and per item that of any unchosen option."""
+    """Return the probabilities that multiple-choice options are right, as two arrays.
+
+    The first has one for each option that someone chose. The second has one for each item, which
+    applies to each of its options that nobody chose.
+    """
     item = values.element_item
     log_odds = np.log(_ACCURACY * np.maximum(options.counts - 1, 1) / (1 - _ACCURACY))
     answers = independent_answers(values.effective_answers(weights), correlation)

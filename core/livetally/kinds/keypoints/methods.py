@@ -24,8 +24,9 @@ _WEISZFELD_STEPS = 20
 class PointCoherence(ScaledCoherence[Landmarks]):
     """Keeps each landmark that half the weight placed, at its weighted geometric median.
 
-    Coherence is as for numbers, 1 / (1 + D/s) for the distance D from the others' median, but with
-    s = 0.03σ. σ is the spread of the project's coordinates.
+    Annotators are weighted by their coherence (agreement with others). A point's coherence is 1 /
+    (1 + D/s), where D is its distance from the other annotators' median, and s is 0.03 times the
+    spread of the project's coordinates.
     """
 
     options_type = Options

@@ -25,8 +25,8 @@ class MaskCoherence(Coherence[Masks]):
     first result. An item with two answers gets only the first vote. With the option `threshold`,
     there is one vote, at that share of the weight.
 
-    On an item with over 200 answers, a mask is compared with the whole vote, since leaving it out
-    makes almost no difference.
+    On an item with over 200 answers, each mask's coherence is measured against the vote of all the
+    answers, since leaving that mask out of the vote makes almost no difference.
     """
 
     options_type: ClassVar[type[Options]] = WeightedVoteOptions

@@ -21,7 +21,7 @@ from livetally.arrays.sorting import order_within
 
 
 class Grid:
-    """Numeric answers as a table for each item: a row an answer, and a column a coordinate.
+    """Each item's numeric answers as a table, with a row per answer and a column per coordinate.
 
     Items may differ in width. `entries` holds every row, end to end. Methods take a weight for each
     row. Columns are numbered through all the items.

@@ -62,16 +62,16 @@ class NumericCoherence(ScaledCoherence[Grid]):
     """A weighted mean or median of numbers, trusting annotators who are near the others.
 
     Coherence is 1 / (1 + D/s), for the Chebyshev distance D from the others' estimate (eqs. 3.30
-    and 3.31; the latter is printed with a minus sign).
+    and 3.31 of Bernaschina, 2014, which prints the latter with a minus sign).
 
-    `paper` has s = 1, and takes the weighted mean or median (eqs. 3.27 and 3.29). With coordinates
-    from 0 to 1, that weighs everyone alike. So `tuned` has s = 0.2σ, where σ is the project's
-    spread (see `scale_of`).
+    The `paper` variant has s = 1, and takes the weighted mean or median (eqs. 3.27 and 3.29). With
+    coordinates from 0 to 1, that weighs everyone alike. So `tuned` has s = 0.2σ, where σ is the
+    project's spread (see `scale_of`).
 
-    `tuned` also guards its mean against outliers, with `robust_means`. For numbers and vectors the
-    reach is at least 10σ, since ratings honestly differ, so only a number that is wild for the
-    whole project is cast out. If items differ in size far more than answers do, as prices do, use
-    `estimate=median`.
+    `tuned` also guards its mean against outliers, with `robust_means`. For numbers and vectors, an
+    answer loses most of its weight only at about 10σ or more from its item's median, since honest
+    ratings differ widely. Where items differ far more than the answers on one item do, as with
+    prices, σ is too large for that to catch outliers, so use `estimate=median`.
     """
 
     kind: Numeric

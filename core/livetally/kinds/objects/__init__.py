@@ -1,7 +1,8 @@
 """The base of the kinds whose answers mark any number of objects: boxes, segments and points.
 
-Marks are matched between answers, and each object is then voted on. A kind supplies only its
-geometry: the box by whose overlap a mark is matched, and the mark that an average box stands for.
+Marks are matched between answers, and each object is then voted on. A subclass supplies only two
+conversions. One turns a mark into a box, so that marks can be matched by overlap. The other turns
+an object's average box back into a mark.
 """
 
 from abc import abstractmethod

@@ -1,8 +1,8 @@
 """Clusters the annotators' boxes into the objects that they outline, on many items at once.
 
 An item's answers take turns to match their boxes one to one with the objects found so far, by the
-Hungarian method, at an IoU of 0.3 or more. So one annotator's boxes never support each other. The
-matching is then done again, starting from the objects' medians.
+Hungarian method, at an IoU of 0.3 or more. So two boxes from one annotator never join the same
+object. The matching is then done again, starting from the objects' medians.
 
 An item's turns must run in order, but items are independent. So one *step* takes the same turn on
 many items, in a few array operations.
@@ -23,10 +23,11 @@ _PAIRS_AT_ONCE = 2**20  # that a step on several items may compare, which bounds
 
 
 def cluster(boxes: Floats, labels: Ints | None, drawn: Ints, counts: Ints) -> Ints:
-    """Cluster boxes into objects. Returns each box's object number: rising by item, with gaps.
+    """Cluster boxes into objects. Returns the number of each box's object.
 
-    `boxes` holds all the answers' boxes, `drawn` counts them for each answer, and `counts` is the
-    answers for each item. Where a box could match several objects, it prefers one of its label.
+    Later items' objects have higher numbers, and some numbers are unused. `boxes` holds all the
+    answers' boxes, `drawn` counts them for each answer, and `counts` is the answers for each item.
+    Where a box could match several objects, it prefers one of its label.
     """
     if not len(boxes):
         return np.zeros(0, np.intp)

@@ -32,8 +32,8 @@ class Objects:
     """Annotators' marks, grouped into the objects that they stand for.
 
     An object has at most one mark from each answer. Objects are numbered through all the items.
-    `grid` treats each object as an item, with a row for each of its marks' boxes. If the kind has
-    labels, `labels` does the same, with each mark as an answer.
+    `grid` holds the boxes of each object's marks, grouped by object so that they can be averaged.
+    If the marks have labels, `labels` holds those, grouped by object so that they can be voted on.
     """
 
     def __init__(self, given: Marks, unit: float) -> None:

@@ -36,9 +36,10 @@ class Detection(ObjectCoherence):
     f) for each annotator who marked it, and log((1 − r) / (1 − f)) for each who did not. So a mark
     counts for most from someone who invents little, and silence from someone who misses little.
 
-    Both rates come from the annotator's other items, and start with ten objects at the project's
-    usual rates. Decoys that nobody marks leave no trace, so an item is assumed to have two for each
-    real object, and two more. Positions, labels and `quality` are as in `ObjectCoherence`.
+    Both rates come from the annotator's other items, smoothed with ten imagined objects at the
+    project's usual rates. Decoys that nobody marks leave no trace, so an item is assumed to have
+    two for each real object, and two more. Objects' positions and labels, and annotators'
+    `quality`, come from the weighted vote of `ObjectCoherence`.
     """
 
     name = "detection"
@@ -90,8 +91,9 @@ class Detection(ObjectCoherence):
 def _chances(objects: Objects, own: Floats, usual: Floats) -> Floats:
     """Return each object's probability of being real, from who marked it and who did not.
 
-    `own` has each answer's annotator's counts of real objects and decoys, marked and seen. `usual`
-    has the same counts for the project.
+    `own` has a row for each answer, with its annotator's counts of real objects marked, real
+    objects seen, decoys marked and decoys seen. A decoy is anything that could be mistaken for an
+    object. `usual` has the same counts for the project.
     """
     rates = (own[:, ::2] + _PRIOR_OBJECTS * usual[::2] / usual[1::2]) / (
         own[:, 1::2] + _PRIOR_OBJECTS

@@ -30,10 +30,10 @@ class Existence(NamedTuple):
 class ObjectCoherence(Coherence[Marks]):
     """A weighted vote on whether each marked object is real, where it is, and its label.
 
-    People miss objects far more often than they invent them. So by default an object needs only 0.3
-    + 1/2n of the weight of its item's n answers, or half if that is less. The option `threshold`
-    replaces that bar. An object is placed at its marks' `robust_means`, and takes its heaviest
-    label.
+    People miss objects far more often than they invent them. So by default, on an item with n
+    answers, an object needs only min(0.3 + 1/(2n), 1/2) of the total weight. The option `threshold`
+    replaces that bar. An object is placed at a weighted mean of its marks that discounts outliers,
+    and takes the label with the most weight.
 
     An answer's coherence is its Dice index with the others, with each mark counting for its IoU.
     Marks are matched whatever their labels, but agree only if their labels do too.

@@ -31,7 +31,9 @@ _LEAST_LOG_ODDS = 0.1  # so that a class with more weight is always the likelier
 
 
 class OrdinalAuto(Auto):
-    """`auto` for ratings: chooses a model as for labels, and takes the median of its posterior.
+    """The `auto` method for ratings, which estimates each item as the median of its posterior.
+
+    The model (Dawid-Skene, a weighted average or a vote) is chosen as for unordered labels.
 
     The median has the least expected absolute error. If the model is a vote, the estimate is the
     weighted median of the answers. Past 20 classes, `WeightedMedian` runs instead.
@@ -85,7 +87,8 @@ class WeightedMedian(CoherenceWeighting[Ints]):
     def update(self, block: Block[Ints], statistics: Statistics, old: Contributions) -> Step[float]:
         """Update the weights, and add the logits from which confidence is computed.
 
-        An item's logits are its votes, times the weighted mean of its annotators' log odds.
+        An item's logit for a class is the weighted vote for that class, times the weighted mean of
+        its annotators' log odds of being right.
         """
         step = super().update(block, statistics, old)
         if self.weighted and step.weights is not None:

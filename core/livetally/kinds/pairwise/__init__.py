@@ -25,9 +25,10 @@ class Comparisons(NamedTuple):
 class Pairwise(Kind[Comparisons]):
     """The kind whose answer says which of two competitors is better.
 
-    A competitor's estimate is a score, in log odds. Methods see an item for each pair: see
-    `records.pairs`. Users see an item for each competitor, which `engine.leaderboard` keeps. The
-    only value that a competitor itself can be given is gold, which fixes its score.
+    A competitor's estimate is a score, in log odds. Internally, answers are grouped with one item
+    for each pair of competitors (see `records.pairs`). The results that users read have one item
+    for each competitor (see `engine.leaderboard`). A single competitor cannot be given an answer,
+    but can be given gold, which fixes its score.
     """
 
     name = "pairwise"

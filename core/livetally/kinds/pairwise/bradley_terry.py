@@ -3,8 +3,9 @@
     P(first wins) = sigmoid(score[first] − score[second] + traits · effects)
 
 The prior on each score is standard normal, and a tie is half a win for each competitor. A
-comparison's first trait is the side on which the first competitor was shown, and any others are its
-leads in style. A vector of parameters has the scores, and then the effects.
+comparison's first trait is the side on which the first competitor was shown, and any other traits
+say how far it exceeds the second in a measure of style, such as a reply's length. A vector of
+parameters has the scores, and then the effects.
 """
 
 from typing import Any, NamedTuple, Self

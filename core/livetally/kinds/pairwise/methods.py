@@ -47,12 +47,14 @@ class CrowdBradleyTerry(Method[Comparisons, Ratings]):
     guesser counts for nothing, and someone who reverses their answers counts the other way.
 
     An answer's η comes from its annotator's other answers. Each of those is checked against the
-    scores as they would be without it, with the left bias capped at 0.25.
+    scores as they would be without it, allowing for a bias towards one side of the screen of at
+    most 0.25 in log odds.
 
     The paper also treats every upset as possibly a reversed answer. In simulation, that widened the
     gaps between an honest arena's scores by half, so this method only weights answers.
 
-    An answer contributes the probability that it was meant, a count, and its weight.
+    Each answer stores three numbers for the running sums: the probability that it was not reversed,
+    a count of 1, and its weight.
     """
 
     name = "crowd-bt"
@@ -163,10 +165,11 @@ class CrowdBradleyTerry(Method[Comparisons, Ratings]):
     def _step(
         self, block: Block[Comparisons], annotators: Floats, ratings: Ratings, old: Contributions
     ) -> Step[Ratings]:
-        """Rate and weigh each answer, against the scores as they would be without it.
+        """Compute each answer's weight, and the probability that it was not given in reverse.
 
-        Those scores are a first-order approximation. The step's logits are the log odds of each
-        answer's winner, leaving out the effects of side and style.
+        Each answer is checked against the competitors' scores as they would be without it, to a
+        first-order approximation. The step's logits are the log odds of each answer's winner,
+        leaving out the effects of side and style.
         """
         sign = 2 * block.values.won - 1
         logits = sign * (ratings.margins - _pulls(block, ratings, old) * _variances(ratings))

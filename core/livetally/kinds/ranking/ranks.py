@@ -98,7 +98,7 @@ class Ranks:
         return rankings, (sum_by(item[1:], is_tied, len(self.widths)) > 0).tolist()
 
     def _pulls(self, weights: Floats) -> Floats:
-        """Return how far each option named in an answer improves that option's mean position."""
+        """For each option in each answer, return how far that answer improves its mean position."""
         shares = weights / sum_by(self.item, weights, len(self.widths))[self.item]
         pulls: Floats = shares[self.row] * self.ahead
         return pulls

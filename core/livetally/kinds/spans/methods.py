@@ -26,13 +26,13 @@ _LENGTH = 0.1  # of the weight, for each factor of e: people stop short more tha
 class SpanCoherence(Coherence[Candidates]):
     """A weighted vote on each exact span.
 
-    People miss spans more often than they invent them. So a span needs only 1/4 + 1/2n of the
-    weight of its item's n answers, or half if that is less. A vote for the same range with another
-    label counts for half.
+    People miss spans more often than they invent them. So on an item with n answers, a span needs
+    only min(1/4 + 1/(2n), 1/2) of the total weight. A vote for the same range with another label
+    counts for half.
 
     Of spans that overlap, the best supported is kept. So is any that has over half the weight,
-    which lets spans nest. Where that keeps under half as many spans as people marked, their ends
-    are too loose to match exactly, and spans are matched by overlap as well.
+    which lets spans nest. If that keeps under half as many spans as the item's average answer has,
+    annotators disagree too much on exact ends. Spans are then also matched by overlap.
     """
 
     options_type: ClassVar[type[Options]] = ThresholdOptions

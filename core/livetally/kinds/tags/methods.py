@@ -51,7 +51,8 @@ class TagCoherence(TagVote):
     Spammers agree with each other by giving the same few tags to everything. So an answer's
     coherence, its Dice index with the others, is multiplied by the mean over its tags of (u + 0.1)
     / (h + 0.1), at most 1. u is the share of the crowd's answers that have the tag, and h the share
-    of its annotator's. Tags are hashed into 64 counts for this.
+    of its annotator's. To bound memory, tags are hashed into 64 buckets, and those shares are
+    counted by bucket.
     """
 
     name = "coherence"

@@ -23,8 +23,8 @@ class WordCoherence(Coherence[Alignment]):
     """Aligns an item's texts, and takes a weighted vote on the word at each position.
 
     Each answer is aligned with the most central one by edit distance. Each position takes the word
-    with the most weight, or no word if more of the weight leaves it empty. A vote also counts up to
-    a half for a word that is spelled like its own.
+    with the most weight, or no word if more of the weight leaves it empty. A vote for one word also
+    counts as up to half a vote for a similarly spelled word at the same position.
     """
 
     options_type = Options
@@ -36,10 +36,11 @@ class WordCoherence(Coherence[Alignment]):
     def sharpened(self, relative: Floats, usual: float) -> Floats:
         """Turn annotators' agreement with others into weights, favouring the best only mildly.
 
-        `relative` is each agreement divided by the project's `usual` one. Below the usual, a weight
-        falls by the fourth power. Above it, a weight rises only as errors get rarer. That is
-        because where many texts are right, as in translation, the people who agree most are often
-        those who copy from one machine.
+        `relative` is each agreement divided by the project's `usual` one. Below the usual
+        agreement, the weight falls with the fourth power of `relative`. Above it, the weight rises
+        only in inverse proportion to the error rate, 1 − agreement. The rise is mild because where
+        many different texts are right, as in translation, the people who agree most have often
+        copied from the same machine translator.
         """
         errors = np.maximum(1 - relative * usual, _LEAST_ERRORS)
         return (

@@ -30,7 +30,8 @@ class Kos(BatchFittedMethod):
 
     The model assumes that everyone answers about as many items. Where a few annotators answer most,
     or data is scant, it can do far worse than a vote, and even overturn a unanimous one. Live
-    updates are a rough approximation: they vote with the reliabilities of the last batch.
+    updates are a rough approximation: they weight each vote by the annotator's reliability from the
+    last batch run.
     """
 
     name = "kos"

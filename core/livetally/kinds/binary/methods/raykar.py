@@ -22,8 +22,8 @@ class Raykar(DawidSkene):
     """Binary Dawid-Skene: each annotator has a sensitivity and a specificity, with Beta priors.
 
     The options `sensitivity` and `specificity` are the priors' modes, and `strength` is how many
-    answers each prior is worth. EM finds the most probable rates, which makes this `DawidSkene`
-    with those priors as its α.
+    answers each prior is worth. EM finds the most probable rates, so this is Dawid-Skene with those
+    priors as the pseudo-counts of each confusion matrix.
     """
 
     name = "raykar"

@@ -1,4 +1,7 @@
-"""Methods whose annotator parameters are not sums, and so change only in a batch."""
+"""The base of methods that refit annotators' parameters only in a batch run.
+
+Live updates can only add to running sums, and these parameters are not sums over answers.
+"""
 
 import numpy as np
 
@@ -11,8 +14,10 @@ from livetally.methods.block import Block, Contributions, Statistics, Widths
 class BatchFittedMethod(LabelMethod):
     """The base of GLAD and KOS, whose parameter for each annotator only a batch can fit.
 
-    An annotation contributes four numbers: (P(its label), 1), which sum to the annotator's quality,
-    and (parameter, 1), which store the last batch's parameter for live updates to read.
+    Each answer adds four numbers to its annotator's running sums. The first two are the probability
+    that its label is right and a count of 1, from which the annotator's quality is computed. The
+    other two are the annotator's fitted parameter and a count of 1, so that live updates can read
+    the parameter back as a mean.
     """
 
     takes_starting_quality = False

@@ -30,7 +30,8 @@ class BeliefPropagation(LabelMethod):
 
     j's vote on i has the log odds of the mean of P_j(q | ¬i). The paper multiplies out polynomials.
     Here the product is kept as its logarithm at 24 fixed values of q, which is a sum, and so can be
-    updated live. An annotation contributes (P(its label), 1, μ).
+    updated live. Each answer stores three numbers for those running sums: the probability that its
+    label is right, a count of 1, and μ.
     """
 
     name = "belief-propagation"

@@ -45,7 +45,11 @@ class Bwa(LabelMethod):
         *,
         equal: bool = False,
     ) -> None:
-        """Set up BWA. `auto` passes the classes in use, and `equal` to get a plain vote."""
+        """Set up the Bayesian weighted average.
+
+        `is_used` marks the classes that occur in the data. With `equal`, every annotator has the
+        same weight, which makes this a plain vote.
+        """
         super().__init__(kind, options)
         self._is_used = np.ones(kind.class_count, bool) if is_used is None else is_used
         self._classes, self._equal = int(np.count_nonzero(self._is_used)), equal
@@ -62,11 +66,11 @@ class Bwa(LabelMethod):
         return Step(posteriors, Contributions(old.items, rows), logits=logits)
 
     def expect(self, block: Block[Ints], statistics: Statistics) -> Expectation:
-        """Average each item's answers, and return its posteriors and logits, and their errors.
+        """Return each item's posteriors and logits, and each answer's squared error.
 
-        An average is not a probability. To make logits it is multiplied by the summed log odds of
-        the item's annotators, so that a unanimous item gets the posterior that their accuracies
-        give.
+        The weighted average of an item's one-hot answers is not a probability. To make logits, the
+        average is multiplied by the summed log odds of the item's annotators, so that a unanimous
+        item gets the posterior that their accuracies give.
         """
         votes = votes_of(self.kind, block)
         support = self.votes(block, self._weights(statistics)[block.annotator])

@@ -24,8 +24,9 @@ class LabelCoherence(LabelMethod):
     """A vote weighted by how well each annotator agrees with the others (eq. 3.16).
 
     An answer's coherence is (K·p − 1) / (K − 1) for K classes: 1 at full agreement, and 0 at
-    chance. Σc and `count` are over the annotator's other items, and m is the project's mean
-    coherence.
+    chance. p measures its agreement with the item's other answers, as the table shows. Σc is the
+    annotator's summed coherence on their other items, `count` is the number of those items, and m
+    is the project's mean coherence.
 
         variant  p                                       weight
         tuned    the weighted share of the others who    (Σc + 2m) / (count + 2)

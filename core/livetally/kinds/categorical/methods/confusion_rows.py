@@ -1,8 +1,8 @@
-"""A sparse layout of Dawid-Skene's confusion counts, whose cost follows the answers.
+"""A sparse layout of Dawid-Skene's confusion counts, whose cost grows with the number of answers.
 
-S_j[t, l] counts annotator j's answers of label l on items of true class t. It is stored with a row
-for each label l, as the prior α is. An annotator with few answers uses few of their rows, and an
-annotator with a single answer needs none.
+S_j[t, l] counts annotator j's answers of label l on items of true class t. The counts, like their
+prior, are stored with a row for each label l. An annotator with few answers uses few of their rows,
+and an annotator with a single answer needs none.
 """
 
 import numpy as np
@@ -81,7 +81,8 @@ def rows_of(kind: Categorical, block: Block[Ints]) -> ConfusionRows:
 def starting_confusions(starting: Starting, among: Bools) -> Floats:
     """Express annotators' starting qualities as confusion counts, over the classes in `among`.
 
-    Each annotator gets `worth` answers, with the right and the wrong ones each spread evenly.
+    Each annotator's quality counts as `starting.worth` imagined answers. The right ones are spread
+    evenly over the matrix's diagonal, and the wrong ones over its other cells.
     """
     right = np.diag(among * 1.0)
     wrong = np.outer(among, among) - right

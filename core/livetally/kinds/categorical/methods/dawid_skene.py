@@ -43,8 +43,8 @@ class DawidSkene(LabelMethod):
     The first sweep takes the vote shares as the posteriors. A batch has converged when their mean
     L1 change is under 0.001, and stops at 100 sweeps.
 
-    Past 20 classes, K² numbers an annotator are too many to learn or store, so `OneCoin` runs
-    instead.
+    Past 20 classes, K² numbers for each annotator are too many to learn or store, so `OneCoin` runs
+    instead, which learns a single accuracy for each.
     """
 
     name = "dawid-skene"

@@ -44,7 +44,8 @@ class Ebcc(LabelMethod):
     shares on the classes. Mean-field inference runs until no posterior moves by 0.001, or for 500
     sweeps.
 
-    An item contributes its posterior over classes and subtypes, then its vote shares.
+    For the running sums that live updates use, each item stores its posterior over classes and
+    subtypes, and then its vote shares.
     """
 
     name = "ebcc"
@@ -97,8 +98,8 @@ class Ebcc(LabelMethod):
     def fit(self, block: Block[Ints]) -> MapReduce[Solution[Floats]]:
         """Fit from several random starts, and keep the fit with the best evidence lower bound.
 
-        After three restarts, it stops at a fixed amount of arithmetic. The limit is not one of
-        time, so that results can be repeated.
+        After the first three starts, more are tried only while a fixed budget of arithmetic lasts.
+        A time limit would make the result depend on the machine's speed.
         """
         items, annotators = yield total((block.item_count, int(block.shared.is_first.sum())))
         cost = self._types * (items + 2 * annotators * self._classes)
@@ -177,8 +178,9 @@ class Ebcc(LabelMethod):
 def _initial_subtypes(block: Block[Ints], restart: int) -> Floats:
     """Draw each item's starting shares of the subtypes, seeded by its id and the restart.
 
-    Restarts fill 1, 2, … 10 subtypes in turn, which finds better bounds, and sooner, than always
-    filling all ten. Every class of an item is split alike, so that a true tie stays a tie.
+    Successive restarts spread the items over 1, 2, … 10 subtypes. That finds better fits, and
+    sooner, than always starting with all ten. Every class of an item is split alike, so that a true
+    tie stays a tie.
     """
     draws = -np.log1p(-np.random.default_rng(restart).random((_DRAWS, 1, SUBTYPES)))
     draws[:, :, 1 + restart % SUBTYPES :] = 0

@@ -19,7 +19,8 @@ class Mace(LabelMethod):
         P(l | t) = θ_j · [l = t] + (1 − θ_j) · ξ_j[l]
 
     Inference is variational, with the authors' priors: Beta(0.5, 0.5) on θ, and 10 for each label
-    on ξ. An annotation contributes (P(its label), 1, P(it is a guess)).
+    on ξ. Each answer stores three numbers for its annotator's running sums: the probability that
+    its label is right, a count of 1, and the probability that it was a guess.
     """
 
     name = "mace"

@@ -37,13 +37,14 @@ class OneCoin(LabelMethod):
 
         P(t | item) ∝ π_t · exp(Σ log odds of q_j), over the annotators j who answered t
 
-    q_j is the annotator's `quality`. The class prior π_t is 1 plus the sum, over the items, of what
-    votes add to P(t | item). That has the same fixed point as summing P(t | item) itself, since the
-    rest of that sum is in proportion to π_t. An item's classes with no vote then move as one, so
-    the cost follows the answers and not the classes.
+    q_j is the annotator's `quality`. A class's *gain* on an item is how much the votes for that
+    class raise its probability. The class prior π_t is 1 plus the sum of class t's gains over the
+    items. EM converges to the same prior as if it summed P(t | item), since the rest of that sum is
+    proportional to π_t. But a class with no vote on an item has no gain there, so the cost grows
+    with the number of answers and not of classes.
 
-    An annotation contributes P(its label), 1, and its share of what the votes add to that
-    probability.
+    Each answer stores three numbers for the running sums: the probability that its label is right,
+    a count of 1, and its share of that label's gain.
     """
 
     name = "dawid-skene"

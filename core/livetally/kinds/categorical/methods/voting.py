@@ -44,8 +44,9 @@ class LabelMethod(Method[Ints, Floats]):
     def correlation(self, block: Block[Ints], step: Step[Floats]) -> MapReduce[float]:
         """Estimate the correlation of errors from how often annotators err on the same item.
 
-        Only part of it can be observed, since where most annotators err, the estimate errs with
-        them. So an observed correlation r gives 0.1 + 5r, kept within 0.1 to 0.5.
+        Only part of the correlation can be observed. Errors are judged against the estimate, so an
+        error that most of an item's annotators share looks like a right answer. So an observed
+        correlation r gives 0.1 + 5r, kept within 0.1 to 0.5.
         """
         if (likely := self.likely_truths(block, step)) is None:
             return (yield from super().correlation(block, step))
@@ -73,8 +74,8 @@ class LabelMethod(Method[Ints, Floats]):
     def vote_shares(self, block: Block[Ints]) -> Floats:
         """Return each class's share of each item's answers.
 
-        An answer given as probabilities is less than a whole vote. Its rest is spread over all
-        classes.
+        An answer given as probabilities casts less than a whole vote for the classes that it
+        favours. The remainder of its vote is spread over all classes.
         """
         shares = self.votes(block) / block.counts[:, None]
         if votes_of(self.kind, block).share is not None:
@@ -137,8 +138,8 @@ def whole_correlation(block: Block[Ints], classes: int, posteriors: Floats) -> M
     """Estimate the full correlation of annotators' errors, from the part that can be observed.
 
     The fewer answers an item has, the less of the correlation shows. For an observed correlation r,
-    and m answers on a typical answer's item, the result is 5r + (0.5 + 20r) / m, kept within 0.1 to
-    0.7.
+    where a typical answer is on an item with m answers, the result is 5r + (0.5 + 20r) / m, kept
+    within 0.1 to 0.7.
     """
     observed = yield from correlation_of_errors(block, classes, *likeliest_classes(posteriors))
     answers, squares = yield total((block.counts.sum(), (block.counts**2).sum()))

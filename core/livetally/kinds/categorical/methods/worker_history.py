@@ -46,8 +46,8 @@ class WorkerHistory(LabelMethod):
         C = (tp + tn) / (tp + tn + fp + fn)       or, with `discriminate`,
         C⁺ = tp / (tp + fp) for positive answers, and C⁻ = tn / (tn + fn) for negative ones
 
-    The shares of the vote are the soft labels, and are published as the probabilities. Live, a
-    newcomer has the project's mean C. The options are:
+    The shares of the vote are the soft labels, and are published as the probabilities. In live
+    updates, a newcomer has the project's mean C. The options are:
 
     - `evaluation`: `soft` scores an answer by its soft label, and `hard` by whether it is the
       winner.

@@ -19,15 +19,16 @@ _POOLING = 10.0  # how many answers the broader rate is worth
 class MultilabelDawidSkene(Method[LabelSets, Floats]):
     """Learns each annotator's sensitivity and specificity for each label, by EM.
 
-    Few answers go to any one label, so each rate is drawn towards the annotator's own over all
-    labels, and that towards the project's, by 10 answers' worth. A label's prior is how often it is
-    ticked, since a prior fitted by EM drifts when answers are few.
+    Few answers go to any one label, so each rate is smoothed with 10 imagined answers at the
+    annotator's rate over all labels. That overall rate is smoothed in the same way towards the
+    project's. A label's prior is how often it is ticked, since a prior fitted by EM drifts when
+    answers are few.
 
     The estimate keeps a label that all of an item's answers tick, and omits one that none ticks,
     unless the item's annotators are reliably wrong (`are_contrary`).
 
-    The statistics are [tp, fp, fn, tn], each for every label. An item contributes its posteriors,
-    then 1.
+    The running sums are the true and false positives and negatives on each label, in the order [tp,
+    fp, fn, tn]. Each item stores its labels' posteriors, followed by a count of 1.
     """
 
     name = "dawid-skene"

@@ -39,13 +39,17 @@ class Auto(Candidates):
     4. If the referee sides more with BWA where BWA and Dawid-Skene differ, BWA.
     5. Otherwise, and before the first batch, Dawid-Skene.
 
+    BWA is the Bayesian weighted average, a vote with a learned weight for each annotator. An answer
+    is checkable if its item has gold or another answer. The referee is a richer model, which allows
+    for errors that annotators share.
+
     With five or more answered gold items, all three models are fitted, and each gold item is
     estimated from statistics without it. A model that leads the chosen one there by over a standard
     error takes its place. With few answers on each item, shared errors do not show, and `auto` can
     still lose to a vote.
 
-    The correlation of errors is `whole_correlation` for Dawid-Skene, 0.3 for BWA and 0.5 for a
-    vote.
+    Confidences are lowered to allow for correlation between annotators' errors. That correlation is
+    estimated from the data for Dawid-Skene, and taken as 0.3 for BWA and 0.5 for a vote.
     """
 
     name = "auto"

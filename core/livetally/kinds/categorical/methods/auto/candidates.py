@@ -46,9 +46,9 @@ class CandidateStep(Step[Floats]):
 class Candidates(LabelMethod):
     """Fits and runs any of `auto`'s three candidate models. The subclass `Auto` chooses one.
 
-    A batch records its choice in every item's contributions, so live updates find the choice in the
-    statistics. A class that no answer or gold has used gets probability 0, and changes nothing
-    else.
+    A batch run stores its choice of model among the numbers that each item adds to the project's
+    summed statistics. Live updates read the choice back from those sums. A class that no answer or
+    gold has used gets probability 0, and changes nothing else.
     """
 
     stored_as = "<f4"

@@ -37,7 +37,9 @@ def for_few_answers(classes: int) -> Selection:
 def by_referee(findings: Findings, has_starting_qualities: bool) -> Selection:
     """Select `auto`'s model from what the referee model found about shared errors.
 
-    `findings.support` holds the referee's support for Dawid-Skene, and then for BWA.
+    The referee is a richer model, which allows for annotators who err together. `findings.support`
+    says how often it sides with Dawid-Skene, and how often with Bayesian weighted average (BWA), on
+    the items where those two differ.
     """
     if findings.shared_errors > SHARED_ERRORS:
         reason = "even the best annotators err together, so only gold could show whom to trust"

@@ -1,7 +1,7 @@
 """Dawid-Skene as `auto` runs it, with a prior that depends on the annotator.
 
-Each row of a confusion matrix is drawn, by 3 answers' worth, towards its annotator's overall
-accuracy with errors spread evenly.
+Each row of a confusion matrix is smoothed with 3 imagined answers. Those are right at the
+annotator's overall accuracy, and their errors are spread evenly over the other classes.
 """
 
 from typing import Any

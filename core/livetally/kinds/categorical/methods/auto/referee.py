@@ -1,12 +1,15 @@
 """The referee: a richer model that judges `auto`'s candidate models when there is no truth.
 
 Dawid-Skene assumes that annotators err independently. When they do not, it takes their shared
-errors for the truth. The referee is EBCC's model with three subtypes a class, which drops that
-assumption. It is a good test but an unsteady estimator, so it only judges.
+errors for the truth. The referee drops that assumption by giving each class three hidden subtypes,
+as in EBCC (enhanced Bayesian classifier combination). It is a good test but an unsteady estimator,
+so it only judges.
 
-It runs for up to 80 sweeps, on a sample of about 200,000 / K answers for K classes. Its gain over
-one subtype, which is Dawid-Skene, is measured in the evidence lower bound. The worst quarter of the
-answers by quality are left out of the gain, since a ring of cheats is better met by weighting.
+It runs for up to 80 iterations, on a sample of about 200,000 / K answers for K classes. Shared
+errors are measured by how far its evidence lower bound exceeds that of Dawid-Skene, which is the
+same model with one subtype. That measure leaves out the quarter of the answers that come from the
+worst annotators. Colluding cheats err together too, but the cure for that is to give them less
+weight.
 """
 
 from itertools import chain
@@ -87,7 +90,7 @@ def _judge(parts: list[tuple[_Sample, int]]) -> list[Findings]:
 
 
 def _joined(samples: tuple[_Sample, ...], fewest: int) -> _Sample:
-    """Join the items that each worker sampled, in order of id, so the split has no effect.
+    """Join the items that each worker sampled, sorted by id so that the result is repeatable.
 
     Annotators with under `fewest` answers in the sample are dropped.
     """

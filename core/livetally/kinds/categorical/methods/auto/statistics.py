@@ -1,6 +1,7 @@
 """The layout of the statistics that `auto`'s three candidate models share.
 
-An annotator's row holds their confusion counts, and then their squared error under BWA.
+An annotator's row holds their confusion counts, and then the squared error of their answers under
+the Bayesian weighted average (BWA) model.
 """
 
 from enum import IntEnum
