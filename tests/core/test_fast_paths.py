@@ -175,7 +175,7 @@ def test_awkward_shapes_take_about_the_memory_of_an_ordinary_one(shape):
         table = Labels.of(50_000, **{"annotators": 250, **keywords}).frame()
         tracemalloc.start()
         try:
-            aggregate(table)
+            aggregate(table, kind="categorical")
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()

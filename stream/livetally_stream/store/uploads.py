@@ -40,7 +40,7 @@ def progress_of(connection: Connection, project: str, upload: str) -> Any:
 
 def set_unfinished(connection: Connection, project: str, state: Unfinished) -> None:
     connection.redis.hset(_list_key(project), state.upload, msgspec.json.encode(state))
-    connection.redis.expire(_list_key(project), _LISTED_SECONDS)
+    connection.redis.pexpire(_list_key(project), 1000 * _LISTED_SECONDS)
 
 
 def drop_unfinished(connection: Connection, project: str, upload: str, name: str = "") -> None:
@@ -69,7 +69,7 @@ def forget_uploads(connection: Connection, project: str) -> None:
 
 
 def _listed(connection: Connection, project: str) -> list[Unfinished]:
-    found = connection.redis.hvals(_list_key(project))
+    found = connection.redis.hgetall(_list_key(project)).values()
     return [msgspec.json.decode(it, type=Unfinished) for it in found]
 
 
