@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from livetally_stream.errors import RequestError
-from tests.stream.dashboard.steps import choose, dialog, press
+from tests.stream.dashboard.steps import choose, dialog, press, skip_in_firefox
 from tests.stream.dashboard.test_accessibility import faults_on
 
 CASES = Path(__file__).parents[2] / "cases"
@@ -110,6 +110,7 @@ def test_several_files_and_all_their_questions_go_in_at_once(page, url, client, 
     for it in made:
         client.delete_project(it["project"])
 
+    skip_in_firefox(page, "choose a folder")
     press(page, "Done")
     press(page, "From a file")
     with page.expect_file_chooser() as chooser:

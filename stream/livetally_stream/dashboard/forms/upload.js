@@ -62,6 +62,7 @@ class UploadDialog {
     [this.#project, this.#only, this.#questions] = [project, new Destination(kinds), new Questions(kinds)];
     this.#only.name.value = project ?? "";
     this.#questions.group.value = group || project || "";
+    this.#only.name.addEventListener("input", ({ target }) => (this.#questions.group.value = target.value));
     this.#alone = el("fieldset", {}, !project && this.#only.settings);
     this.#details = el("div", { class: "stack reading", hidden: true },
       this.#strict, this.#alone, this.#reading.node, this.#questions.node, this.#only.preview);
@@ -77,7 +78,6 @@ class UploadDialog {
 
   #changed(control) {
     if (this.#fields.disabled || !this.chooser.files.length || control === this.#strict.control) return;
-    if (control === this.#only.name) this.#questions.group.value = control.value;
     if (control === this.chooser.control) this.#takeFiles();
     this.#look();
   }
