@@ -33,7 +33,8 @@ class ComparisonBatch(MicroBatch):
     """A micro-batch for a `pairwise` project, which also moves the competitors' scores.
 
     A pair and both its competitors must commit together, so all the project's items are in one
-    partition. The competitors' scores and spreads are the whole state of the filter.
+    partition. Each vote moves its two competitors' scores as a Kalman filter would, so nothing
+    is kept between votes but each score and its uncertainty.
     """
 
     def __init__(self, state: ProjectState, edits: Edits) -> None:

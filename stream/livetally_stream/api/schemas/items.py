@@ -106,7 +106,7 @@ class Chance(BaseModel):
 
 
 class Chances(BaseModel):
-    """The chances between some competitors."""
+    """For each two competitors, the chance that one beats the other."""
 
     chances: list[Chance] = Field(description="A row for each competitor and opponent.")
 

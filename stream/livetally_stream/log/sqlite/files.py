@@ -30,7 +30,10 @@ class OpenFiles:
         self._advice = ""
 
     def _rescue(self, db: sqlite3.Connection) -> str:
-        """Copy the log while our connection can still read it, and say what to do next."""
+        """Save a copy of a log whose file was deleted or replaced, and return advice for the user.
+
+        The open connection can still read the old file, so the copy is made through it.
+        """
         copy = self._path.with_name(f"rescued-{secrets.token_hex(4)}.sqlite3")
         try:
             copy.parent.mkdir(parents=True, exist_ok=True)
