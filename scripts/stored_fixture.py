@@ -46,8 +46,11 @@ def _play(client: Client, kind: str) -> dict[str, Any]:
         rest += [
             second | {"annotator": "model", "value": {"kitten": 0.7, "dog": 0.3}},
             second | {"annotator": "hedger", "confidence": 0.8},
+            second | {"annotator": "visitor", "seconds": 1.25, "suggested": "dog"},
+            second | {"annotator": "forgotten"},
         ]
         settings |= {"working_set": 7, "play": {"gold_rate": 0.2}}
+        settings |= {"rules": [{"on": "cap", "answers": 500}], "group": "pets"}
     if kind == "number":  # enough items for a model of them to be stored
         rest += ({"item": f"n{n}", "annotator": "counter", "value": n} for n in range(30))
         rest += ({"item": f"n{n}", "features": [n, n % 3]} for n in range(32))
@@ -72,8 +75,14 @@ def _play(client: Client, kind: str) -> dict[str, Any]:
     ]
     client.send(kind, [*rest, *edits])
     client.ban(kind, rest[0]["annotator"])
+    if kind == "categorical":
+        client.pause(kind, "hedger", reason="by hand")
+        client.merge(kind, "visitor", into="member")
+        client.resync(kind, wait=True)  # so that the erasure meets decisions
+        client.erase_annotator(kind, "forgotten")
     client.resync(kind, wait=True)
     return {
+        "actions": list(client.actions(kind)),
         "settings": client.project(kind),
         "items": list(client.items(kind)),
         "annotations": list(client.annotations(kind)),
@@ -104,14 +113,18 @@ def _sqlite_script(path: Path) -> list[str]:
 
 
 def _kafka_topics(servers: str) -> dict[str, list[list[Any]]]:
-    """Read each partition of the log's topics, as [timestamp, body, headers] for each message."""
+    """Read each partition of the log's topics, as [timestamp, body, headers] for each message.
+
+    A message that a compaction has dropped is None.
+    """
     with closing(Consumer({"bootstrap.servers": servers, "group.id": "fixture"})) as consumer:
 
         def read(topic: str, partition: int) -> list[Any]:
             consumer.assign([place := TopicPartition(topic, partition, OFFSET_BEGINNING)])
-            _, end = consumer.get_watermark_offsets(place)
-            messages = consumer.consume(end, 60) if end else []
-            return [[it.timestamp()[1], it.value(), it.headers()] for it in messages]
+            start, end = consumer.get_watermark_offsets(place)
+            messages = consumer.consume(end - start, 60) if end > start else []
+            kept = [[it.timestamp()[1], it.value(), it.headers()] for it in messages]
+            return [None] * start + kept
 
         return {
             name: [read(name, partition) for partition in range(len(topic.partitions))]
@@ -140,9 +153,10 @@ def main(out: Path, kafka: bool) -> None:
             hook = {"url": "http://127.0.0.1:9", "events": ["flagged"]}
             httpx.post(f"{url}/v1/projects/binary/webhooks", json=hook).raise_for_status()
             client.resync("binary", wait=True)
+            backup = httpx.get(f"{url}/v1/projects/categorical/backup").raise_for_status().content
             token = httpx.post(f"{url}/v1/tokens", json={"scope": "read"}).json()["token"]
         stored: dict[str, Any] = {"redis": _redis_keys(redis), "projects": projects, "token": token}
-        stored |= {"player": player, "version": version("livetally")}
+        stored |= {"player": player, "backup": backup, "version": version("livetally")}
         if kafka:
             stored["topics"] = _kafka_topics(servers)
         else:

@@ -7,10 +7,11 @@ from contextlib import closing, contextmanager
 from importlib.metadata import version
 from pathlib import Path
 
+import httpx
 import msgspec
 import pytest
 import redis
-from confluent_kafka import Producer
+from confluent_kafka import Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from livetally_stream.config import Config
@@ -28,20 +29,26 @@ from tests.records import assert_same_results
 RELEASES = sorted((Path(__file__).parent.parent / "stored").glob("*.json.gz"))
 
 
-def restore(url, keys):
-    def raw(parts):
-        return [part.encode("latin-1") for part in parts]
+def read(release):
+    return json.loads(gzip.decompress(release.read_bytes()))
 
+
+def raw(text):
+    return None if text is None else text.encode("latin-1")
+
+
+def restore(url, keys):
     with closing(redis.Redis.from_url(url)) as client:
         for key, (sort, reply) in keys.items():
             if sort == "stream":
                 for entry, fields in reply:
-                    client.execute_command("XADD", key, entry, *raw(fields))
+                    client.execute_command("XADD", key, entry, *map(raw, fields))
             elif sort == "string":
-                client.set(key, *raw(reply))
+                client.set(key, *map(raw, reply))
             else:
                 command = {"hash": "HSET", "zset": "ZADD", "list": "RPUSH", "set": "SADD"}[sort]
-                client.execute_command(command, key, *raw(reply[::-1] if sort == "zset" else reply))
+                arguments = reply[::-1] if sort == "zset" else reply
+                client.execute_command(command, key, *map(raw, arguments))
 
 
 @contextmanager
@@ -61,12 +68,19 @@ def restored_log(stored, folder):
         ]
         for creation in admin.create_topics(topics).values():
             creation.result()
+        starts = []
         for name, partitions in stored["topics"].items():
             for partition, messages in enumerate(partitions):
-                for timestamp, body, headers in messages:
+                for message in messages:
+                    timestamp, body, headers = message or (1, "to be dropped", [])
                     place = {"partition": partition, "timestamp": timestamp}
-                    producer.produce(name, body.encode("latin-1"), headers=dict(headers), **place)
+                    headers = [(key, raw(value)) for key, value in headers]
+                    producer.produce(name, raw(body), headers=headers, **place)
+                if dropped := messages.count(None):
+                    starts.append(TopicPartition(name, partition, dropped))
         assert producer.flush(60) == 0
+        for deletion in admin.delete_records(starts).values() if starts else ():
+            deletion.result()
         yield settings["bootstrap.servers"]
 
 
@@ -83,7 +97,7 @@ def test_each_release_stored_both_logs():
     ids=lambda path: path.name,
 )
 def test_a_release_opens(redis_installed, tmp_path, release, request):
-    stored = json.loads(gzip.decompress(release.read_bytes()))
+    stored = read(release)
     if "topics" in stored:
         request.getfixturevalue("kafka_installed")
     with restored_log(stored, tmp_path) as kafka:
@@ -92,6 +106,16 @@ def test_a_release_opens(redis_installed, tmp_path, release, request):
                 restore(url, keys)
                 with connect(Config(tmp_path, url, kafka)) as service:
                     check_opens_whole(service, stored, then_add=bool(keys))
+
+
+@pytest.mark.parametrize("name", ["0.3.0-redis-12", "0.3.0-redis-12-kafka"])
+def test_a_backup_with_actions_opens(url, client, project, name):
+    stored = read(RELEASES[0].with_name(f"{name}.json.gz"))
+    was, route = stored["projects"]["categorical"], f"{url}/v1/projects/{project}/restore"
+    httpx.post(route, content=raw(stored["backup"]), timeout=60).raise_for_status()
+    assert list(client.annotations(project)) == was["annotations"]
+    assert list(client.actions(project)) == was["actions"]
+    assert {it["action"] for it in was["actions"]} == {"ban", "pause", "merge"}
 
 
 def defaults_of(setting, predates_auto):
