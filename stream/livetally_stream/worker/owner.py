@@ -118,7 +118,11 @@ class Owner:
             self.state.follow(opened.project)
 
     def step(self, slices: Sequence[Slice]) -> None:
-        """Count these messages, which must start at `positions`, and apply any queued work."""
+        """Apply these log messages to the project, and commit the result to Redis.
+
+        The messages must be the next in each partition. Any work that other processes have queued
+        for these partitions, such as a resync's results, is applied too.
+        """
         # A ban holds for all that was sent after it. The commit could check the revision and save
         # this round trip, but then every ban that came during a turn would cost a new claim.
         if slices and self._store.revision() != self.state.project.revision:

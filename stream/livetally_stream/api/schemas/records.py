@@ -33,7 +33,7 @@ class Score(BaseModel):
 
 
 class Fault(BaseModel):
-    """A record of a file that was refused."""
+    """A refused record of an uploaded file, with its place in the file and the reason."""
 
     line: int = Field(
         description="The number of the record's line, row or task, or 0 if it has none."
