@@ -81,7 +81,10 @@ class Tally:
         return changed
 
     def resync(self) -> list[dict[str, Any]]:
-        """Make every estimate exact, and return the items' states that changed."""
+        """Refit the model to all the answers, and return the items' states that changed.
+
+        `add` only approximates that fit. Afterwards, the estimates equal those of `aggregate`.
+        """
         return self._project.resync()
 
     def item(self, item: str | int, *, answers: bool = False) -> dict[str, Any] | None:

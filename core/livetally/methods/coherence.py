@@ -164,8 +164,9 @@ class LeaveOneOut(CoherenceWeighting[Column]):
 
 
 class Coherence(LeaveOneOut[Column]):
-    """A coherence method whose confidence falls as the answers scatter around the estimate.
+    """Weights each annotator by how near their answers are to the others' (Bernaschina, 2014).
 
+    The estimate is the kind's weighted average, and is less sure the more the answers scatter.
     The confidence is 1 less a standard error: the answers' weighted dissimilarity to the estimate,
     over the square root of the number of independent answers that they are worth. An item with a
     single answer has 0.5.

@@ -1,6 +1,7 @@
 """What a project's records are about: items, or pairs of competitors.
 
-A kind chooses one of the two, and the parser asks it for all that differs between them.
+Each kind has a `Subjects` object, which reads a record's `item`, or else its `left` and `right`.
+The parser calls that object, and so needs no special case for comparisons.
 """
 
 from collections.abc import Callable, Mapping, Sequence

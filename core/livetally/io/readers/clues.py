@@ -22,7 +22,10 @@ class Clue(NamedTuple):
 
 
 def counted_clues(batch: RowBatch) -> Iterable[tuple[object, int]]:
-    """Return a batch's evidence of its kind, as pairs of a value or `Clue` and a count of rows."""
+    """Return the values in these rows, each with its count, for inferring the kind of answer.
+
+    A row that reveals the kind by its fields, such as a comparison, gives a `Clue` instead.
+    """
     if {*SIDES} <= batch.columns.keys() and "item" not in batch.columns:
         return [(Clue(None, "compared"), len(batch.places))]
     if batch.columns.keys() & {*SIDES, OPTIONS, "metadata"}:

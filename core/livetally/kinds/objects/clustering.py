@@ -43,7 +43,10 @@ def cluster(boxes: Floats, labels: Ints | None, drawn: Ints, counts: Ints) -> In
 
 
 class _Steps:
-    """Some items' boxes, sorted into steps. A step matches one answer on each of many items."""
+    """Orders several items' boxes so that they can be grouped into objects for all items at once.
+
+    Step n takes the n-th answer on every item, and pairs its boxes with the objects found so far.
+    """
 
     def __init__(self, boxes: Floats, labels: Ints | None, drawn: Ints, counts: Ints) -> None:
         item, answer, firsts = owners(counts), owners(drawn), offsets_of(counts)[:-1]
