@@ -16,7 +16,7 @@ class InputError(LivetallyError, ValueError):
 
 
 class AmbiguityError(InputError):
-    """A file could be read in two ways, so none of it should be until an option says which."""
+    """A file could be read in two ways, so it is refused until an option says which is meant."""
 
 
 class SkippedRecordsWarning(UserWarning):

@@ -18,7 +18,8 @@ class Tally:
     """Keeps estimates current as annotations arrive, inside your own process.
 
     The cost of an annotation does not grow with the number before it. Estimates are approximate
-    until the next `resync`. Use a tally from one thread at a time. It can be pickled.
+    until the next `resync`, which refits them to all the answers. Use a tally from one thread at a
+    time. It can be pickled.
 
     >>> tally = Tally(kind="binary", classes=["cat", "dog"])
     >>> [state] = tally.add({"item": "img-7", "annotator": "p1", "value": "cat"})
@@ -62,11 +63,11 @@ class Tally:
 
     @property
     def exact(self) -> bool:
-        """Whether every estimate is known to equal the exact batch's."""
+        """Whether every estimate is known to equal that of a full refit to all the answers."""
         return self._project.exact
 
     def add(self, data: Any) -> list[dict[str, Any]]:
-        """Count a record, records or a table, and return the items' states that changed.
+        """Apply a record, records or a table, and return the items' states that changed.
 
         An answer that does not fit its item, such as a mask of the wrong size, raises no error: it
         is not counted, and is listed in that item's `set_aside`. If the kind is binary and no

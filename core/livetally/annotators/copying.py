@@ -5,13 +5,14 @@ batch therefore takes these steps before it runs the method:
 
 1. It measures each annotator's rate of copying. An annotator takes the suggestion with some
    probability, and otherwise answers with an accuracy of their own. The suggestion is one more
-   voter, and gold fixes its item. EM fits the rates and accuracies, so that copies cannot vouch for
-   what they copy. To be cautious, each rate is then lowered by one standard error, 0.5 / √(w + 1),
-   where w is the number of wrong suggestions that the annotator saw.
+   voter, and an item's gold is taken as its true value. EM fits the rates and accuracies, so that
+   copied answers are no evidence that the suggestion is right. To be cautious, each rate is then
+   lowered by one standard error, 0.5 / √(w + 1), where w is the number of wrong suggestions that
+   the annotator saw.
 2. It checks for an innocent explanation. Experts who agree with a good model, beside a few
    guessers, look like copiers beside a few careful people. So a second fit allows no rate above
    0.3. Nothing is discounted unless the first fit's log likelihood is higher by 3, plus 0.5 for
-   each suspect.
+   each suspected copier.
 3. It gives a weight to the answers that repeat a suggestion (`Copying.weights`), and
    `engine.copies` uses those weights to leave some of them out of the count.
 
@@ -109,7 +110,7 @@ class Numbering(dict[bytes, int]):
 
 
 class _Witnesses(NamedTuple):
-    """The answers that bear on whether their item's suggestion is right, as arrays.
+    """The answers that test whether the value suggested to annotators was right, as arrays.
 
     The fields use the word *case* for an item that has a suggestion.
     """
@@ -231,7 +232,7 @@ class _Model:
 
 
 def _witnesses(kind: Kind[Any], block: Block[Any]) -> _Witnesses:
-    """Collect the answers that can test each item's suggestion.
+    """Collect the answers that test whether the value suggested for each item was right.
 
     If an item's annotators were shown different suggestions, only the first is used, and those who
     saw another are left out.

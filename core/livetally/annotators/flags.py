@@ -52,7 +52,7 @@ def _by_values(
     agreements: Floats,
     unit: float,
 ) -> MapReduce[Flags]:
-    """Return the flags that follow from the answers' values, which is all but `rushing`."""
+    """Flag annotators by what they answered. That covers every flag but `rushing` (too fast)."""
     if kind.compares:
         constant = _named("constant", (yield from find_one_sided(block, agreements)))
         chance, sums = np.array([CHANCE]), (yield from comparison_sums(block, counts, agreements))
@@ -77,9 +77,10 @@ def _label_flags(
     qualities: Floats,
     constant: Flags,
 ) -> MapReduce[Flags]:
-    """Return the flags for single labels: `constant`, plus guessing, declined and colluding.
+    """Flag annotators of single labels who guess, have got worse or collude.
 
-    A class that nobody gave is taken not to exist.
+    The flags in `constant`, for always giving one answer, are merged in. Classes that nobody used
+    are left out when working out agreement by chance.
     """
     winners = kind.column(estimates, block.counts)
     wins, given = yield total(

@@ -58,10 +58,11 @@ def find_guessers(block: Block[Any], sums: AgreementSums) -> MapReduce[dict[int,
 
 
 class Siding(NamedTuple):
-    """The lowest normal rate of agreeing with the estimates, and which annotators are typical.
+    """How often honest annotators give the estimated label, and which annotators are typical.
 
-    An annotator is typical if they give the estimated label at that rate or more, and at least as
-    often as the median annotator.
+    `modest` is the rate expected of someone who tries but is among the less able. An annotator is
+    typical if they give the estimated label at that rate or more, and at least as often as the
+    median annotator.
     """
 
     modest: float  # for one who tries, but is among the less able

@@ -74,7 +74,7 @@ class DictionaryColumn(Sequence[Any]):
 
 
 class SortedTexts(Sequence[str]):
-    """A base for sequences of distinct texts that count as sorted, and are costly to build.
+    """A base for sequences of distinct texts that are costly to build, and taken as sorted.
 
     Code that would sort ids checks for this type, and skips the sort.
     """
@@ -114,7 +114,7 @@ def encoded(column: Sequence[Any]) -> DictionaryColumn:
 
 
 def distinct_in(column: Sequence[Any]) -> Sequence[Any]:
-    """Return a column's dictionary if it is encoded, or else the column: every value, cheaply."""
+    """Return all of a column's values cheaply: its dictionary if encoded, or else the column."""
     return column.distinct if type(column) is DictionaryColumn else column
 
 

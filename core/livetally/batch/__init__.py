@@ -1,1 +1,1 @@
-"""The exact batch, with no server: from files, tables or records to results."""
+"""Fits estimates to all the answers at once, from files, tables or records, with no server."""

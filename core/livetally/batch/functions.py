@@ -36,7 +36,7 @@ def fit(
 def fit(
     data: Any, kind: str | None = None, method: str | None = None, **options: Unpack[Options]
 ) -> Result[Any]:
-    """Estimate every item and rate every annotator, in one exact batch, and return a `Result`.
+    """Estimate every item and rate every annotator from all the answers, and return a `Result`.
 
     It needs no server, and none of pandas, Polars or Arrow. See docs/guides/notebook.md.
 

@@ -33,7 +33,7 @@ from livetally.settings import Settings
 
 
 class Job:
-    """The batch for one question: its files and settings, and the steps that read and fit them."""
+    """One batch run: the files and settings for one question, and methods to read and fit them."""
 
     def __init__(
         self,
@@ -148,7 +148,7 @@ class Job:
         return fit
 
     def draw(self, size: int, seed: int) -> list[str]:
-        """Draw an audit from the items that have answers."""
+        """Draw items at random, from those with answers, to bring the audit up to `size` items."""
         check_can_audit(compares=self.model.kind.compares)
         table = AnswerTable(self.model, *self.standing()[:2])
         return draw(table.block.ids, {table.items[at] for at in table.audited}, size, seed)
@@ -245,7 +245,7 @@ def each_question(
 
 
 def fit_edits(declared: Model, edits: Iterable[Edit]) -> Fit:
-    """Run the exact batch on edits that are already in memory."""
+    """Fit a model to convergence on edits (validated records) that are already in memory."""
     answers, annotators, *_ = standing_answers([Edits.of(edits).as_stored()])
     return Fit.of(declared, BatchPart(answers, annotators))
 

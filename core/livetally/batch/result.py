@@ -67,9 +67,9 @@ class Fitted:
 class Result(Generic[Table]):
     """The estimates, qualities and weights that `fit` found.
 
-    Each part is worked out when it is first used. Tables have the type of the table that `fit` was
-    given; for a path or for records, they are lists of dicts. Ids keep their type, so the tables
-    can be joined to your own. A result can be pickled.
+    Each attribute is worked out when it is first used. Tables have the type of the table that `fit`
+    was given; for a path or for records, they are lists of dicts. Ids keep their type, so the
+    tables can be joined to your own. A result can be pickled.
 
     With several questions, each table starts with a column `question`, and `result["name"]` is one
     question's own result.
@@ -135,7 +135,7 @@ class Result(Generic[Table]):
 
     @property
     def model(self) -> str:
-        """The model that the method `auto` chose, or else the method. `notes` gives the reason."""
+        """The model that the `auto` method chose (`notes` says why), or else the method's name."""
         return choice.model if (choice := self._one.fit.choice) else self.method
 
     @property

@@ -107,7 +107,10 @@ class _OnLabels(Prior):
         return row
 
     def learn_strength(self, evidence: Evidence, predictions: Floats) -> MapReduce[None]:
-        """Set `strength` to the smallest weight on predictions that fits almost as well as any."""
+        """Fit `strength`, the weight that predictions from features get in the prior.
+
+        It takes the smallest weight under which the answers are almost as likely as under the best.
+        """
         scores = self._scores(predictions)
         own = [self._log_likelihood(evidence.targets, slope * scores) for slope in _SLOPES]
         self.strength = _SLOPES[_first_near_best((yield total(np.array(own))))]

@@ -41,7 +41,10 @@ class Ridge(NamedTuple):
     leverage: float  # how much of a training item's fitted value is its own target, on the mean
 
     def fit(self, targets: Floats) -> MapReduce[Floats]:
-        """Return the coefficients by feature, fold and target, given targets by item and fold."""
+        """Fit a regression for each cross-validation fold, on the items outside that fold.
+
+        `targets` is indexed by [item, fold, target], and the result by [feature, fold, target].
+        """
         is_training = self.folds[:, None] != np.arange(FOLDS)
         own = np.tensordot(self.design, targets * is_training[:, :, None], (0, 0))
         sums = yield total(own)
@@ -84,7 +87,10 @@ def prepare(features: Floats, folds: Ints, targets: Floats) -> MapReduce[Ridge]:
 
 
 def predict_held_out(weights: Floats, features: Sequence[bytes], folds: Ints) -> Floats:
-    """Predict each item by its fold's weights, whose last row is the intercept."""
+    """Predict each item with the regression weights of its cross-validation fold.
+
+    `weights[fold]` has a row for each feature, and then a row for the intercept.
+    """
     predictions = np.empty((len(features), weights.shape[2]))
     for fold in np.unique(folds).tolist():
         rows, own = np.flatnonzero(folds == fold), weights[fold]

@@ -26,7 +26,7 @@ _SHARE_OF_DOUBT_ALLOWED = 0.8
 
 
 def caveats(calibration: Calibration) -> list[str]:
-    """Say in plain words what the audit, or the lack of one, means for a project."""
+    """Return plain-language warnings about what a project's audit, or lack of one, can show."""
     if not calibration.audited:
         return [NO_AUDIT]
     unmet = [promised for promised, it in calibration.thresholds if it == OUT_OF_REACH]
@@ -76,8 +76,8 @@ def thresholds_for(
     answers to settle.
 
     A rule may promise more for one class than for the project as a whole. An audit has too few
-    items of one class to verify that, so for that class it need only show the project-wide
-    accuracy.
+    items of one class to verify that, so that class's threshold is set where the audit shows the
+    lower, project-wide promise to be met.
     """
     above = (results[confidences >= threshold] for threshold in _THRESHOLDS)
     shown = [wilson_interval(it.mean(), len(it), _Z)[0] if len(it) else 0 for it in above]

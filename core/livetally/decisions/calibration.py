@@ -104,7 +104,8 @@ def unseen_correlation(answers_an_item: float, in_pairs: float, newness: float) 
 
     An annotator is rated only by the others on the same items. So while items have few answers, two
     annotators who err together look like two good ones. The result is 1.75 / m + p + q / 6, at most
-    0.9. A batch uses it for posteriors wherever it exceeds the measured correlation.
+    0.9. For methods that give posterior probabilities, a batch uses it if it exceeds the measured
+    correlation.
 
     The arguments describe a typical answer. `answers_an_item` (m) is how many answers its item has.
     `in_pairs` (p) is the chance that its item has under three, so that nobody can be outvoted.
@@ -148,7 +149,7 @@ def curve_from_outcomes(items: Floats, losses: Floats) -> Floats:
 
 
 def curve_from_gold(curve: Floats, confidences: Floats, results: Floats) -> Floats:
-    """Correct a confidence curve by gold, moving each knot only by the gold nearest to it.
+    """Correct a calibration curve by gold items, each moving only the points near its confidence.
 
     `results` says how right each gold item's estimate was. People choose gold, often because it is
     hard, so it says nothing about items of other confidences.
@@ -162,8 +163,8 @@ def curve_from_gold(curve: Floats, confidences: Floats, results: Floats) -> Floa
 def curve_from_audit(curve: Floats, confidences: Floats, results: Floats) -> Floats:
     """Correct a confidence curve by how right the audited items' estimates were (`results`).
 
-    Each knot moves by the errors of the items near it, or by the audit's mean error where those are
-    few.
+    The curve is piecewise linear. Each of its points moves by the gap between accuracy and
+    confidence among the items near it, or by the whole audit's mean gap if few items are near.
     """
     nearness, misses = (
         nearness_to_knots(confidences),

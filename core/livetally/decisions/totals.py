@@ -20,7 +20,10 @@ _MOST_WEIGHT = 2.0  # of predictions, which calibration can leave too timid
 
 
 class Sample(NamedTuple):
-    """The data for one measure in one group: its mean prediction, and its audited items."""
+    """The data from which one mean, such as accuracy, is estimated for one group of items.
+
+    It has the mean prediction over all the items, and the audited items' predictions and truths.
+    """
 
     items: float
     predicted_mean: float  # over all of them
@@ -93,7 +96,7 @@ def mean_of(sample: Sample, weight: float, unit: float, *, is_of_truths: bool) -
 
 
 def audit_for_width(mean: Mean, width: float, audited: int, items: int, is_of_truths: bool) -> int:
-    """Return about how many more items to audit, for a finished interval to be this wide."""
+    """Return about how many more items to audit, for the final 95% interval to be this wide."""
     times_too_wide = 2 * mean.half_width(is_final=True) / width
     if times_too_wide <= 1:
         return 0

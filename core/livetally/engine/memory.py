@@ -80,7 +80,7 @@ class MemoryProject:
         return self.reviews.get(annotator) or (Review(), {})
 
     def apply(self, edits: Edits) -> list[dict[str, Any]]:
-        """Run one micro-batch, and any resync it calls for. Returns the states that changed."""
+        """Apply edits, refit the project if that is due, and return the changed item states."""
         announced: list[str] = []
         if not all(it is None or self.model.kind.covers(it) for it in distinct_in(edits.value)):
             values = (it for it in edits.value if it is not None)

@@ -39,7 +39,7 @@ class Model:
         )
 
     def starting(self, annotators: Sequence[str]) -> Starting | None:
-        """Return these annotators' starting qualities, or None if the project gives none."""
+        """Return the qualities that the user gave these annotators beforehand, or None if none."""
         if not (given := self.settings.starting_quality):
             return None
         found = [

@@ -42,7 +42,8 @@ class Outcomes:
     def calibrate(self, calibration: Calibration) -> None:
         """Correct the items' confidences by another calibration's curve.
 
-        That calibration must have the same correlation and model of features as the present one.
+        The new calibration must match the present one in its correlation of annotators' errors, and
+        in its model that predicts items from their features.
         """
         self._calibration, self._found = calibration, (found := self._uncalibrated)
         if calibration.curve:

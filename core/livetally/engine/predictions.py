@@ -19,7 +19,7 @@ PREDICTED, CONTESTED = {"predicted": True}, {"contested": True}
 
 
 class Predictions:
-    """The predictions, from their features, for the items of an `AnswerTable`."""
+    """Predicts the values of an `AnswerTable`'s items from their features, such as embeddings."""
 
     def __init__(self, table: AnswerTable, content: Content) -> None:
         self._table, self._content = table, content

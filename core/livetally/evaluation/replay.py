@@ -105,7 +105,7 @@ def replay(
 
 
 def _is_needless(project: MemoryProject, edit: Edit) -> bool:
-    """Return whether this is a new annotator's answer on an item that is no longer open.
+    """Return whether this is an annotator's first answer on an item that needs no more answers.
 
     A live project would not have asked for it. Answers on gold items are always wanted.
     """

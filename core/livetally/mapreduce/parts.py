@@ -28,7 +28,7 @@ class Holder:
         return self.resume(None)
 
     def resume(self, result: object) -> Any:
-        """Send `result` to the paused generator. Returns its next reduction, or its result."""
+        """Send `result` to the paused generator. Returns its next allreduce request or result."""
         try:
             return self._running.send(result)
         except StopIteration as end:
@@ -72,12 +72,12 @@ class Parts:
         return [*self.call(function, dict.fromkeys(self.numbers, arguments)).values()]
 
     def call(self, function: Callable[..., T], each: Mapping[int, Sequence[Any]]) -> dict[int, T]:
-        """Call a function on some parts. `each` maps a part's number to its own arguments."""
+        """Call a function on some data shards. `each` maps a shard's number to its arguments."""
         results = self._run({at: methodcaller("call", function, it) for at, it in each.items()})
         return {number: results[number] for number in each}
 
     def streams(self, function: Callable[[Any], Iterator[T]]) -> list[Iterator[T]]:
-        """Return a lazy iterator for each part, over the values that `function(part)` yields."""
+        """Return a lazy iterator for each data shard, over what `function(shard)` yields."""
         take = methodcaller("take", next(self._stream_numbers), function)
 
         def stream(number: int) -> Iterator[T]:
@@ -87,7 +87,7 @@ class Parts:
         return [*map(stream, self.numbers)]
 
     def reduce(self, program: Callable[..., MapReduce[T]], *arguments: Any) -> list[T]:
-        """Run a map-reduce generator on every part, in step, and return each part's result."""
+        """Run a map-reduce generator on every data shard, in lockstep, and return their results."""
         calls = [methodcaller("start", program, arguments)] * len(self.numbers)
         while True:
             replies = self._run(dict(enumerate(calls)))
@@ -101,7 +101,7 @@ class Parts:
 
 
 class Executor(Protocol):
-    """Runs a batch's tasks and holds its parts: in this process, or on a Dask cluster."""
+    """Runs a batch's tasks and holds its subsets of items: in this process, or on Dask."""
 
     worker_count: int
 
@@ -112,9 +112,10 @@ class Executor(Protocol):
         """Wait for these calls, and fetch their results."""
 
     def load(self, function: Callable[..., object], each: Iterable[Sequence[Any]]) -> Parts:
-        """Build a batch's parts, each by calling `function` with one list of arguments.
+        """Build the subsets (parts) of a batch's items, calling `function` once for each.
 
-        On a cluster, each call runs on the worker that will hold that part.
+        `each` has the arguments of each call. On a cluster, each call runs on the worker that will
+        hold that part.
         """
 
 

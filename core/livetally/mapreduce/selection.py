@@ -1,4 +1,4 @@
-"""Exact medians of values that are split among the parts of a batch."""
+"""Exact medians of values that are split among data shards, as on a cluster."""
 
 import numpy as np
 
@@ -10,9 +10,9 @@ _SIGN = np.uint64(1 << 63)
 
 
 def middles(groups: Ints, values: Floats) -> MapReduce[Floats]:
-    """Return each group's two middle values over all parts: a row of lower, and one of upper.
+    """Return each group's lower and upper median, as two rows, over values split among shards.
 
-    No group may be empty. The values themselves never travel between parts: each bit of the result
+    No group may be empty. The values themselves never travel between shards: each bit of the result
     is found in turn, by counting the values below a trial value.
     """
     parts, size = yield Reduction(_count_and_maximum, int(groups.max(initial=-1)) + 1)

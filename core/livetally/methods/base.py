@@ -34,7 +34,7 @@ Belief = TypeVar("Belief")
 
 @dataclass(slots=True)
 class Step(Generic[Belief]):
-    """The result of one `Method.update`: its beliefs about the items, and their new statistics."""
+    """The result of one `Method.update`: beliefs about items, and what they add to statistics."""
 
     belief: Belief  # the input of `conclude`: for labels, the class probabilities
     contributions: Contributions
@@ -51,7 +51,7 @@ class Choice(msgspec.Struct, frozen=True):
 
 @dataclass(frozen=True, slots=True)
 class Solution(Generic[Belief]):
-    """The result of `Method.fit`: its last step, the number of sweeps, and whether it converged."""
+    """The result of `Method.fit`: its last update, the number of passes, and if it converged."""
 
     step: Step[Belief]
     sweeps: int
@@ -142,7 +142,7 @@ class Method(ABC, Generic[Column, Belief]):
 
     @abstractmethod
     def conclude(self, block: Block[Column], step: Step[Belief], correlation: float) -> Conclusions:
-        """Turn the result of `update` into each item's estimate and confidence.
+        """Turn `step`, the result of `update`, into each item's estimate and confidence.
 
         `correlation` says how strongly annotators' errors go together, which lowers the confidence.
         """
@@ -212,12 +212,15 @@ class Method(ABC, Generic[Column, Belief]):
         return USUAL_CORRELATION
 
     def traits(self, block: Block[Column], step: Step[Belief]) -> MapReduce[dict[str, Floats]]:
-        """Measure the annotators' habits that `Kind.traits` names. NaN means unknown."""
+        """Measure habits of each annotator, such as how often they miss or invent objects.
+
+        Returns an array by annotator for each name in `Kind.traits`. NaN means unknown.
+        """
         yield from ()
         return {}
 
     def has_posteriors(self, step: Step[Belief]) -> bool:
-        """Return whether the step's confidences are posterior probabilities.
+        """Return whether this update's confidences are posterior probabilities.
 
         A batch can correct such confidences, by checking how estimates from a few answers held up
         once all the answers were in.
@@ -254,7 +257,7 @@ class Method(ABC, Generic[Column, Belief]):
         step: Step[Belief],
         sweep: Callable[[Contributions], MapReduce[Step[Belief]]] | None = None,
     ) -> MapReduce[Solution[Belief]]:
-        """Continue a batch from its first step: rate annotators on any gold, then converge.
+        """Continue a fit after its first pass: rate annotators on any gold, then converge.
 
         `sweep`, if given, is a faster equivalent of `self.sweep`.
         """
@@ -279,7 +282,7 @@ class Method(ABC, Generic[Column, Belief]):
         return self.update(block, (yield from self.statistics(block, old)), old)
 
     def _sweep_from_gold(self, block: Block[Column], old: Contributions) -> MapReduce[Step[Belief]]:
-        """Update every item, with annotators rated only on gold and starting qualities.
+        """Update every item, rating annotators only on gold and on any qualities the user gave.
 
         A batch does this early on, so that a colluding majority cannot take over.
         """

@@ -35,7 +35,10 @@ class AnnotatorKeys(NamedTuple):
 
 
 class Starting(NamedTuple):
-    """Each annotator's starting quality, and how many answers it counts for (0 if none is set)."""
+    """The quality that the user gave each annotator beforehand, and how many answers it is worth.
+
+    The number of answers is 0 for an annotator who was given none.
+    """
 
     quality: Floats
     worth: Floats
@@ -108,7 +111,7 @@ class Block(Generic[Column]):
 
     @cached_property
     def hashes(self) -> Ints:
-        """A 32-bit hash of each item's id, so that sampling ignores how a batch is split."""
+        """A 32-bit hash of each item's id, to sample the same items however they are sharded."""
         return np.fromiter(map(zlib.crc32, map(str.encode, self.ids)), np.intp, self.item_count)
 
     @cached_property
@@ -128,7 +131,10 @@ class Block(Generic[Column]):
         return Gold(rows, self._kind.column(pairs, np.full(len(rows), 2)))
 
     def kept(self, sort: type[T], make: Callable[[], T]) -> T:
-        """Return `make()`, cached on this object under the type `sort`, for iterations to reuse."""
+        """Return `make()`, cached on this object so that later iterations can reuse it.
+
+        The cache key is `sort`, the type of the result.
+        """
         if sort not in self._layouts:
             self._layouts[sort] = make()
         return self._layouts[sort]
@@ -208,7 +214,7 @@ class Statistics(NamedTuple):
 
 
 class Widths(NamedTuple):
-    """How many numbers a method keeps for each item, annotation and annotator, and the project."""
+    """The number of columns in a method's arrays for items, answers, annotators and the project."""
 
     item: int
     annotation: int

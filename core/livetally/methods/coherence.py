@@ -89,7 +89,7 @@ class CoherenceWeighting(Method[Column, float]):
     coherence. The option `variant` chooses the weight:
 
         tuned   ((Σc + m) / ((count + 1) · m))⁴
-        paper   Σc / count (eq. 3.12), or m on a first item, where the paper is silent
+        paper   Σc / count (eq. 3.12), or m if the annotator has no other item
 
     `quality` is (Σc + m) / (count + 1) over all of an annotator's items, and so can be compared
     only within a project. `Step.belief` holds the scale by which distances between answers are
@@ -146,7 +146,7 @@ class CoherenceWeighting(Method[Column, float]):
 
 
 class LeaveOneOut(CoherenceWeighting[Column]):
-    """Coherence weighting in which a subclass scores each answer against its item's others.
+    """Weights annotators by agreement; a subclass scores each answer against its item's others.
 
     Gold needs no code in the subclass: an answer and its gold are scored as an item of two answers.
     """
@@ -179,7 +179,7 @@ class Coherence(LeaveOneOut[Column]):
         """Combine each item's answers into an estimate, using these weights."""
 
     def agreed(self, block: Block[Column], step: Step[float]) -> Consensus:
-        """Combine each item's answers into an estimate, using the weights in `step`."""
+        """Combine each item's answers into an estimate, with the weights from a method's update."""
         assert step.weights is not None
         return self.consensus(block.values, step.weights, step.belief)
 
@@ -209,7 +209,7 @@ class Coherence(LeaveOneOut[Column]):
 
 
 def listing_of(probabilities: list[dict[str, float]]) -> ProbabilityLister:
-    """Wrap ready-made dicts of probabilities as a `Conclusions.list_probabilities` function."""
+    """Return a function that looks up items' class probabilities in these ready-made dicts."""
     return lambda rows, *_: [probabilities[row] for row in rows.tolist()]
 
 

@@ -25,7 +25,7 @@ Stamp: TypeAlias = tuple[int, int, int, int]
 
 
 class _Edit(msgspec.Struct, tag=True, array_like=True, gc=False):
-    """The base of all edits. Each is tagged with its type, so that mixed lists can be decoded."""
+    """The base of all edits (validated records). A type tag lets mixed lists be decoded."""
 
 
 class Annotation(_Edit):
@@ -48,7 +48,7 @@ class RetractionById(_Edit):
 
 
 class Registration(_Edit):
-    """Makes an item known before its first answer, or replaces its metadata or its features."""
+    """An edit that adds an item before its first answer, or replaces its metadata or features."""
 
     item: str
     metadata: dict[str, Any] | None  # None leaves it as it is, as for `features`
@@ -64,7 +64,10 @@ class Deletion(_Edit):
 
 
 class Decision(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
-    """An item's last decision, as stored: its number, the state, and any settled estimate."""
+    """The last decision on an item, such as to settle or reopen it, as it is stored.
+
+    It has the decision's sequence number, the item's new state, and the estimate if it settled.
+    """
 
     number: int
     state: Literal["open", "settled", "disputed"]
@@ -73,7 +76,10 @@ class Decision(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True,
 
 
 class PastDecision(_Edit):
-    """An edit that restores an item's decision from the log. The highest number wins."""
+    """An edit that restores an item's decision, such as to settle it, from the log.
+
+    An item's decisions are numbered in sequence, and the one with the highest number wins.
+    """
 
     item: str
     decision: Decision

@@ -1,4 +1,4 @@
-"""Annotation ids that name their task, so that one retraction can withdraw a whole task.
+"""Annotation ids that name their labelling task, so one retraction can withdraw a whole task.
 
 That is needed for comparisons: each is stored under its pair of competitors, so deleting an item
 cannot remove one task's comparisons.
@@ -19,7 +19,7 @@ def id_in_task(annotation: object, task: object) -> str:
 
 
 def withdrawing_ids(annotation_id: str) -> tuple[str, ...]:
-    """Return the ids that withdraw this annotation if retracted: its own, and its task's.
+    """Return every id whose retraction withdraws this annotation.
 
     >>> withdrawing_ids("12"), withdrawing_ids(id_in_task(12, 7))
     (('12',), ('12 of task 7', '12', 'task 7'))

@@ -196,9 +196,9 @@ class _Columns:
     ) -> Iterator[Sequence[Any]]:
         """Yield the parsed `seconds` column, and then the parsed `suggested` column.
 
-        A row that needs a warning is marked in `is_odd`, to be parsed by itself. With no
-        `parse_value`, so is every row that has a suggestion, since its meaning depends on the rest
-        of its record.
+        A row that needs a warning is marked in `is_odd`, to be parsed by itself. If `parse_value`
+        is None, every row with a suggested value is marked too, since the value's meaning then
+        depends on the rest of its record.
         """
         of_suggestions = partial(parse_suggested, parse_value or _leave_for_its_record)
         parsers: list[ValueParser] = [parse_seconds, of_suggestions]

@@ -30,9 +30,10 @@ KEYWORDS = _WORDS | _WEAK_WORDS
 
 
 def packed_comparison(left: str, right: str, raw: object, style: object = None) -> list[Any]:
-    """Parse a comparison to its stored form: [winner, who was on the left], then any style.
+    """Parse a comparison to its stored form: [winner, who was on the left], plus any `style`.
 
-    The competitors are called `first` and `second`, in the sorted order of their ids.
+    A style holds measurements of both sides, such as word counts. The competitors are called
+    `first` and `second`, in the sorted order of their ids.
 
     >>> packed_comparison("rye", "oat", "Rye"), packed_comparison("oat", "rye", "Draw")
     (['second', 'second'], ['tie', 'first'])

@@ -76,7 +76,10 @@ class Skipped:
 
 
 def _listing(verb: str, count: int, first: list[str]) -> list[str]:
-    """Return a list of one notice, which counts some records and shows the first few; or []."""
+    """Return a notice that counts some records and shows the first few, as a one-element list.
+
+    The list is empty if `count` is 0.
+    """
     if not count:
         return []
     more = [f"and {count - _SHOWN:,} more"] if count > _SHOWN else []

@@ -144,7 +144,7 @@ def warning_about(record: Any, edit: Edit, kind: RecordKind) -> str | None:
 
 
 def heeds_confidence(annotation: Annotation, kind: RecordKind) -> bool:
-    """Return whether a `confidence` counts on this annotation. Gold is always certain."""
+    """Return whether an annotation's self-reported `confidence` is used. On gold it never is."""
     return kind.uses_confidence and annotation.value is not None and annotation.annotator != GOLD
 
 
@@ -181,7 +181,7 @@ def _features_in(record: Mapping[str, Any], kind: RecordKind) -> bytes | None:
 
 
 def _metadata_in(record: Mapping[str, Any], kind: RecordKind) -> dict[str, Any] | None:
-    """Return a registration's metadata, with its `options` if the kind takes them."""
+    """Return the item metadata in a record, with its `options` if the kind of answer takes them."""
     raw, options = record.get("metadata"), record.get(OPTIONS)
     if is_missing(raw) and is_missing(options):
         return None

@@ -54,7 +54,7 @@ def stamp_fields(stamps: Stamps) -> NDArray[np.void]:
 
 
 def limit_times(edits: Iterable[Edit], received: int) -> None:
-    """Cap, in place, the times of edits that were received together at the time `received`.
+    """Cap the edits' timestamps, in place, at `received`, the time when they all arrived.
 
     Otherwise a record's own time could put it after records that were received later. The capped
     edits keep the order of their own times among themselves.

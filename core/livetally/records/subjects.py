@@ -25,7 +25,10 @@ ColumnParser: TypeAlias = Callable[[str, ValueParser | None], DictionaryColumn]
 
 
 class Subject(NamedTuple):
-    """The item that one record is about, with any overrides of its parser, annotator and id."""
+    """The item that one record is about, and anything to use in place of the record's defaults.
+
+    If set, `parse_value` replaces the parser of its value, and `annotator` and `id` its own.
+    """
 
     item: str
     parse_value: ValueParser | None = None

@@ -83,7 +83,7 @@ _estimating = options.together(
 )
 @dask_option
 def aggregate(files: Sequence[str], dask: str | None, **arguments: Any) -> None:
-    """Estimate every item in files, with the exact batch.
+    """Estimate every item in files, from all the answers at once.
 
     A FILE is a table (CSV, JSON, Parquet or xlsx), a platform's export, a folder or a zip file of
     those, or a project's backup. Give `-` to read standard input. See docs/reference/files.md.
@@ -173,7 +173,8 @@ def replay(
     annotation. Their mean similarity to the batch's estimates goes to standard error.
 
     With --settle, the replay drops new annotators' answers on items that the rule has already
-    retired, and reports how many answers that saves. The batch still gets every answer.
+    settled or marked as disputed, and reports how many answers that saves. The batch still gets
+    every answer.
     """
     options.take_settle_rule(arguments)
     output, tables = take_output(arguments), {}

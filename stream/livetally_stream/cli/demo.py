@@ -108,7 +108,10 @@ def _listen(host: str, port: int) -> socket.socket:
 def _as_client(
     url: str, token: str, stop: threading.Event, play: Callable[["Client"], None]
 ) -> None:
-    """Run one part of the demo. Its failure stops the rest, unless stopping was its cause."""
+    """Run `play` with a client of the demo's service. If it fails, stop the whole demo.
+
+    A failure is ignored if the demo was already stopping.
+    """
     try:
         with livetally_stream.Client(url, token=token) as client:
             play(client)

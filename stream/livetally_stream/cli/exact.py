@@ -1,4 +1,4 @@
-"""Helps commands get exact results from a project that may still be receiving annotations."""
+"""Helps commands get fully recomputed results from a project that may still be changing."""
 
 import json
 from collections.abc import Iterator
@@ -14,7 +14,10 @@ Status: TypeAlias = dict[str, Any]
 
 
 def wait_for_resync(client: "Client", project: str) -> Status:
-    """Request a resync, wait until it covers all that was sent so far, and return the status."""
+    """Request a full recomputation (a resync), and return the project's status once it is done.
+
+    It waits until the recomputation covers every record that was sent before the request.
+    """
     from livetally_stream.client.retries import until_exact
 
     earlier = client.status(project)["last_resync"]
@@ -42,7 +45,7 @@ def wait_for_resync(client: "Client", project: str) -> Status:
 
 
 def is_still_exact(before: Status, after: Status) -> bool:
-    """Return whether a project was exact at both statuses, and did not change between them."""
+    """Return whether the project was fully recomputed at both statuses, and unchanged between."""
     same = (before[field] == after[field] for field in ("epoch", "release"))
     return bool(before["exact"] and after["exact"]) and all(same)
 

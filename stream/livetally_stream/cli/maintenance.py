@@ -33,8 +33,8 @@ _projects = click.option(
 def verify(projects: tuple[str, ...], repair: bool, **settings: Any) -> None:
     """Check that projects' state in Redis agrees with the log.
 
-    It also checks the sums that Redis stores against their parts. It exits with the status 1 if any
-    project fails. See docs/operations/recovering.md.
+    It also checks that the stored statistics equal the sum of what each item adds to them. It exits
+    with the status 1 if any project fails. See docs/operations/recovering.md.
     """
     from livetally_stream.roles import maintenance
     from livetally_stream.roles.serve import attach

@@ -223,7 +223,7 @@ settle_rule = together(
 
 
 def take_settle_rule(arguments: dict[str, Any]) -> None:
-    """Replace the options of a settle rule with the `settle` that `Settings.of` takes."""
+    """Merge --settle and its related options in `arguments` into one `settle` dict, in place."""
     confidence = arguments.pop("settle", None)
     fields = {name: arguments.pop(name, None) for name in ("min_answers", "max_answers")}
     fields["classes"] = arguments.pop("settle_class", None)

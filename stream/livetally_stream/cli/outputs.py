@@ -111,7 +111,7 @@ class Table(NamedTuple):
 
 
 def joined(tables_of: Mapping[str | None, Sequence[Table]]) -> Iterator[Table]:
-    """Yield one table for each output, which joins every question's table for that output."""
+    """Merge the tables of several questions, and yield one combined table for each destination."""
     for tables in zip(*tables_of.values(), strict=True):
         named = zip(tables_of, tables, strict=True)
         yield Table(
@@ -126,7 +126,7 @@ def write(tables_of: Mapping[str | None, Sequence[Table]]) -> None:
 
 @contextmanager
 def _opened(path: str) -> Iterator[IO[bytes]]:
-    """Open the output. A file is replaced only once it is whole, where its folder allows that."""
+    """Open the output. Where the folder allows, a file is replaced only once fully written."""
     target = Path(path).resolve()
     is_stream = (
         path == "-" or path.startswith("/dev/") or (target.exists() and not target.is_file())

@@ -76,8 +76,8 @@ def erase(
 def compact(project: str, url: str, token: str | None, no_wait: bool) -> None:
     """Drop the records that no longer count from a project's log.
 
-    Those are the replaced, retracted and deleted records. The command waits until the compaction is
-    done. See docs/guides/privacy.md.
+    Those are the replaced, retracted and deleted records. The command waits until they are gone.
+    See docs/guides/privacy.md.
     """
     with livetally_stream.Client(url, token=token) as client, showing_elapsed("compacting"):
         client.compact(project, wait=not no_wait)

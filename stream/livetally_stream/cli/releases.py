@@ -24,7 +24,10 @@ Row = Mapping[str, Any]
 
 
 def describe_export(output: Output, description: Row, *, is_exact: bool) -> None:
-    """Print which release an export is of. For a file, also write FILE.release.json beside it."""
+    """Print an export's release: the name of the moment in the log from which it can be remade.
+
+    If the export is a file, also write its description to FILE.release.json.
+    """
     release, path = description["release"], Path(output.path)
     again = "makes it again" if is_exact else "gives the exact results as of its start"
     notice(f"release {release}, by livetally {description['livetally']}; --at {release} {again}")

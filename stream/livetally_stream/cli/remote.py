@@ -135,8 +135,9 @@ def export(
     See docs/reference/audits.md.
 
     If the project keeps changing, --exact has the service run the batch on the log, and the command
-    says which release the results are for. That holds all the project's records in memory on the
-    API's machine, so it is refused past 10 million records.
+    prints the release: a name for the moment in the log that the results are for. That batch holds
+    all the project's records in memory on the API's machine, so it is refused past 10 million
+    records.
     """
     if annotators and annotations:
         raise click.UsageError("choose either --annotators or --annotations")

@@ -122,7 +122,7 @@ def _local_kind(settings: Settings, *, is_needed: bool) -> Kind[Any] | None:
 
 
 def _plain_kind(project: str, job: Job) -> str:
-    """Infer a new project's kind. It is permanent, so any doubt is left to the user."""
+    """Infer a new project's kind of answer. Raise if in doubt, since the kind cannot be changed."""
     guess = job.guess()
     if guess.has_values and not job.answers.role and not guess.rival:
         notice(f"creating the project {quoted(project)}")

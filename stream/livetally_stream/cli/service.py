@@ -40,6 +40,7 @@ _role = together(
 def serve(host: str, port: int, **settings: Any) -> None:
     """Run the whole service: the API, a worker and the resync.
 
+    The resync process corrects the live estimates, by recomputing them from all the answers.
     Without --kafka, the log is a SQLite file in --data. Without --redis, the command starts a Redis
     server of its own. See docs/operations/deploying.md.
     """
@@ -93,7 +94,11 @@ def worker(**settings: Any) -> None:
 @options.dask
 @options.probes
 def resync(**settings: Any) -> None:
-    """Run only the resync, which makes the live estimates exact."""
+    """Run only the resync, which corrects the live estimates.
+
+    Live estimates are approximate. The resync process recomputes them from all of a project's
+    answers.
+    """
     from livetally_stream.resync.schedule import run_resyncs
 
     os.nice(10)  # where it shares cores with the live path, that comes first

@@ -103,7 +103,7 @@ class AsyncClient:
         request that fails is tried up to four times. See docs/reference/records.md.
 
         Args:
-            wait: Return only once the records are counted. The receipt's `items` then has the new
+            wait: Return only once the records are applied. The receipt's `items` then has the new
                 states, and its `scores` rates each answer.
             idempotency_key: Text that is unique to this call. Give the same text again to repeat
                 the whole call safely.
@@ -217,7 +217,7 @@ class AsyncClient:
     async def ban(
         self, project: str, annotator: str | int, *, reason: str = "", hours: float | None = None
     ) -> None:
-        """Ban an annotator. Their answers stop counting at the resync that this starts.
+        """Ban an annotator, and start a recomputation of the estimates without their answers.
 
         The ban lasts for `hours`, or by default has no end. A player is shown the `reason`.
         """
@@ -322,7 +322,10 @@ class AsyncClient:
         return [it for it in found if any(it[part] for part in it.keys() - {"project", "ids"})]
 
     async def status(self, project: str) -> Json:
-        """Return the project's counts, its lag, and whether its estimates are `exact`."""
+        """Return the project's counts, its lag, and whether its estimates are `exact`.
+
+        `exact` means that there is no lag, and every estimate equals that of a full recomputation.
+        """
         return await self._call(self._requests.get(project, "status"))
 
     async def chances(self, project: str, *items: str) -> list[Json]:
@@ -334,16 +337,19 @@ class AsyncClient:
         return list((await self._call(request))["chances"])
 
     async def release(self, project: str, release: str) -> Json:
-        """Return the version, settings, bans and log position that make a release's export."""
+        """Return what is needed to repeat an export: the version, settings, bans and log position.
+
+        `release` names a moment in the project's log, and is given with each export of items.
+        """
         return await self._call(self._requests.get(project, "releases", release))
 
     async def resync(
         self, project: str, *, wait: bool = False, timeout: float = retries.TIMEOUT_SECONDS
     ) -> Json:
-        """Request a resync, and return the project's status.
+        """Have all estimates recomputed from all the answers, and return the project's status.
 
-        With `wait`, it returns only once the status says `exact`, and raises `UnavailableError`
-        after `timeout` seconds.
+        With `wait`, it returns only once the status says `exact` (every estimate is up to date and
+        equals the recomputed one), and raises `UnavailableError` after `timeout` seconds.
         """
         poll = retries.until_exact(project, timeout)(self.status) if wait else self.status
         await self._call(self._requests.without_body("POST", project, "resync"))

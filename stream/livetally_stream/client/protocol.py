@@ -51,7 +51,7 @@ class Requests:
     ) -> Iterator[tuple[int, httpx.Request]]:
         """Split records among requests, and yield each with the index of its first record.
 
-        Even no records give one request, so that a missing project is noticed.
+        One request is made even if there are no records, so that a missing project is noticed.
         """
         path = _path(project, "annotations") + "?wait=true" * wait
         records, start = with_vote_ids(python_data.records(data), key or uuid4().hex), 0
@@ -144,7 +144,10 @@ def headers_for(token: str | None) -> dict[str, str]:
 
 
 def parse_response(response: httpx.Response) -> Json:
-    """Return the body of a success, or of a receipt that refuses every record. Otherwise raise."""
+    """Return a successful response's JSON body, or raise an error.
+
+    A response that only lists every sent record as rejected is returned too.
+    """
     body = _body(response)
     if response.status_code in (202, 204) and not response.content:
         return {}
@@ -164,9 +167,10 @@ def error_of(response: httpx.Response) -> RequestError | UnavailableError:
 
 
 def merge_receipts(receipts: Iterable[tuple[int, Json]]) -> Json:
-    """Merge the receipts of the requests that one `send` made, each given with its first index.
+    """Merge the service's responses to the several requests that one `send` was split into.
 
-    The result has `items` and `scores` only if every request's records were counted in time.
+    Each comes with the index of its request's first record. The result has `items` and `scores`
+    only if the service applied every request's records to the estimates before it responded.
     """
     accepted, scores, counted = 0, [], True
     faults: Json = {"rejected": []}

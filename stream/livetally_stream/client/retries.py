@@ -38,7 +38,7 @@ def _last_response(state: RetryCallState) -> httpx.Response:
 
 
 def _retry_after(state: RetryCallState) -> float:
-    """Return the wait that the service asks for, with jitter so that clients return apart."""
+    """Return the wait that the service asks for, with jitter to spread out clients' retries."""
     assert state.outcome is not None
     asked = "" if state.outcome.failed else _last_response(state).headers.get("Retry-After", "")
     return min(int(asked) if asked.isdecimal() else 1, 60) * random.uniform(1, 1.25)

@@ -224,9 +224,9 @@ def _with_truth(
 ) -> Calibration:
     """Return a calibration whose confidence curve is corrected by items of known value.
 
-    It uses the audit if that has at least ten answered items, and otherwise all gold if that has at
-    least ten. With an audit it also finds the thresholds for settling. `fewest` overrides the
-    settle rule's `min_answers`.
+    It uses the audited (randomly drawn) items if at least ten have answers, and otherwise all gold
+    items if there are at least ten. With an audit, it also finds the confidence thresholds at which
+    items may settle. `fewest` overrides the settle rule's `min_answers`.
     """
     confidences, results, counts, marks = (np.array([it[at] for it in checked]) for at in range(4))
     is_audited = marks > 0

@@ -22,7 +22,8 @@ class Fit:
 
     The items are split into parts, whose results are merged. Each part is held in this process or
     on a Dask worker. The result is the same, bit for bit, for any order of arrival; only the flag
-    `declined` goes by time. Between one split of the items and another it differs only by rounding.
+    `declined`, for annotators who got worse, depends on the answers' times. Between one split of
+    the items and another it differs only by rounding.
     """
 
     def __init__(self, declared: Model, parts: Parts) -> None:

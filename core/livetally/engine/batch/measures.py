@@ -1,4 +1,7 @@
-"""The quantities that `totals` reports for each kind, and each item's prediction of them."""
+"""The project-wide quantities that `totals` reports, such as accuracy and class shares.
+
+It also computes each item's predicted and true contribution to them.
+"""
 
 import math
 from collections.abc import Sequence
@@ -18,7 +21,7 @@ from livetally.kinds.values import parse_number
 
 
 class Measures:
-    """The quantities that `totals` reports for a kind.
+    """The project-wide quantities that `totals` reports for one kind of answer.
 
     The first is how right the estimates are: `accuracy` or `similarity`. The others describe the
     true values: each class's `share`, and the `mean` of numbers.
@@ -40,7 +43,11 @@ class Measures:
         return (-math.inf, math.inf) if self.names[column] == "mean" else (0.0, 1.0)
 
     def predictions(self, outcomes: Sequence[Outcome]) -> Floats:
-        """Return a row for each item, with the value of each measure that its estimate predicts."""
+        """Return a row for each item, with its predicted contribution to each reported total.
+
+        Confidence predicts accuracy, class probabilities predict the classes' shares, and the
+        estimated number predicts the mean.
+        """
         columns = [np.array([[it.confidence] for it in outcomes])]
         if self._classes:
             listed = (it.probabilities or {} for it in outcomes)
@@ -52,7 +59,7 @@ class Measures:
         return np.hstack(columns)
 
     def truths(self, value: Any, guess: Outcome) -> Floats:
-        """Return the true value of each measure for an audited item.
+        """Return an audited item's true contribution to each total: accuracy, class shares, mean.
 
         `value` is the item's truth, and `guess` is its result as estimated without that truth.
         """

@@ -54,7 +54,7 @@ class BatchPart:
         self._answers, self._annotators = _in_order_of_appearance(answers, annotators)
 
     def fit(self, declared: Model) -> MapReduce[BatchSummary]:
-        """Learn any classes that are not declared, run the method from cold, and calibrate it."""
+        """Learn any undeclared classes, fit the method from scratch, and calibrate it."""
         labels = yield total(declared.kind.count_labels(self._answers.values))
         model = declared.with_labels(labels)
         self._with_copies = table = AnswerTable(model, self._answers, self._annotators)
@@ -160,7 +160,7 @@ class BatchPart:
         return map(dict, map(zip, repeat([*columns]), zip(*cells, strict=True)))
 
     def answers(self) -> tuple[Answers, Sequence[str]]:
-        """Return the answers that count or were discounted as copies, and annotators' names.
+        """Return the answers that count, those set aside as copies, and the annotators' names.
 
         A copy is an answer that repeats the value suggested to its annotator.
         """

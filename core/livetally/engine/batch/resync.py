@@ -85,7 +85,7 @@ class ResyncPart(BatchPart):
         self._stored_estimates = take(estimates, snapshot.order)
 
     def drift(self) -> MapReduce[float]:
-        """Return how far the project's stored estimates were from the exact ones, from 0 to 1."""
+        """Return how far the stored estimates were from the fully recomputed ones, from 0 to 1."""
         if self.leaderboard:
             corrections = self._corrections(np.arange(len(self._headers))).values()
             scores = [(it.score, it.exact.estimate) for it in corrections if it.exact.exists]
@@ -170,7 +170,7 @@ def apply_results(state: ProjectState, results: Mapping[int, Sequence[ResultChun
 
     An item that was edited after the batch read it is skipped. The items are stored with the list
     of banned annotators that the batch used. If someone has been banned since, that ban triggers
-    another resync.
+    another recomputation.
     """
     ids, items, outcomes = list[str](), list[Item](), list[Outcome]()
     sizes, is_unedited = dict[int, int](), list[bool]()
@@ -205,7 +205,7 @@ def apply_results(state: ProjectState, results: Mapping[int, Sequence[ResultChun
 def _contributions(
     method: Method[Any, Any], chunks: Sequence[ResultChunk], is_kept: Bools
 ) -> Contributions:
-    """Unpack the chunks' contributions into arrays, for only the items where `is_kept` is true."""
+    """Unpack what items add to the method's statistics, for the items where `is_kept` is true."""
     counts = np.array([outcome.n for chunk in chunks for outcome in chunk.outcomes], np.intp)
 
     def rows(packed: list[bytes], width: int, wanted: Bools) -> Any:

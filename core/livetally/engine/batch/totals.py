@@ -52,7 +52,7 @@ class Totals(NamedTuple):
 
 
 class _Audited(NamedTuple):
-    """One audited item, with a prediction and a truth for each measure."""
+    """An audited item, with its predicted and true contribution to each total, like accuracy."""
 
     item: str
     group: str
@@ -211,8 +211,8 @@ def _weeks(times: Ints) -> list[str]:
 def _states(part: BatchPart, blind: Mapping[int, Any]) -> Any:
     """Return each item's state under the settle rule, ignoring its gold and earlier decisions.
 
-    Besides open, settled and disputed, `kept` means sure enough to stay settled, but not to become
-    settled.
+    A state is open, settled, disputed or `kept`. `kept` means that the item is confident enough to
+    stay settled if it already was, but not to become settled.
     """
     block, settling = part.table.block, part.table.model.settling
     if not settling:
@@ -261,7 +261,10 @@ def _rows(sums: _Sums, measures: Measures, question: Question) -> Iterator[dict[
 def _samples(
     sums: _Sums, measures: Measures, *, is_grouped: bool
 ) -> Iterator[tuple[str, int, dict[str | None, Sample]]]:
-    """Yield each measure's name and column, with a sample for all items and one for each group."""
+    """Yield the name, column index and data of each quantity to report, such as accuracy.
+
+    The data is a `Sample` for each group of items, and one for all items under the key None.
+    """
     shape = len(sums.audited), len(measures.names)
     predictions = np.array([it.predictions for it in sums.audited]).reshape(shape)
     truths = np.array([it.truths for it in sums.audited]).reshape(shape)

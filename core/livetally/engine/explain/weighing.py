@@ -54,7 +54,7 @@ def with_answers(
     pairs: Sequence[str],
     read: Callable[[Iterable[str]], Mapping[str, Item]],
 ) -> dict[str, Any]:
-    """Return an item's state, with an `answers` list that gives each one's weight and agreement.
+    """Return an item's state, with an `answers` list that of their weights and agreements.
 
     In a `pairwise` project, the item is a competitor, and its comparisons are stored on hidden
     items, one for each pair. `pairs` has their ids, and `read` fetches them.

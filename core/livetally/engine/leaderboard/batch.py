@@ -59,7 +59,7 @@ class Leaderboard(NamedTuple):
 
 
 class Correction(msgspec.Struct, array_like=True):
-    """A competitor's exact result from a full recomputation, and the live state that was read."""
+    """A competitor's result from a full recomputation, and its live state when that began."""
 
     exact: Outcome
     edition: int

@@ -54,7 +54,10 @@ def note_outcomes(
 
 
 def movement(old: Outcome, new: Outcome, kind: Kind[Any]) -> float:
-    """Return the largest change in a number of an item's result; 1 if anything else changed."""
+    """Return how much an item's result changed: the largest difference in any of its numbers.
+
+    The result is 1 if something other than a number changed.
+    """
     before, after = old.probabilities or {}, new.probabilities or {}
     if type(after) is not dict:  # the struct of `Outcomes.to_encode`
         after = msgspec.to_builtins(after)

@@ -1,4 +1,4 @@
-"""The live engine's one entry point."""
+"""`apply_edits`: the entry point for updating a project's estimates as records arrive."""
 
 from livetally.engine.live.comparisons import ComparisonBatch
 from livetally.engine.live.micro_batch import MicroBatch

@@ -62,7 +62,7 @@ def as_last_decided(kind: Kind[object], outcome: Outcome, last: Decision | None)
     """Return an item's result with the state of its last decision, making no new decision.
 
     It is used while decisions are on hold, as during a replay of the log. An item is open if it has
-    no decision, or has moved from the estimate on which it was settled. Gold is left as it is.
+    no decision, or if its estimate has changed since it was settled. Gold is left as it is.
     """
     state = last.state if last and outcome.exists else "open"
     if last and state == "settled" and not _is_as_decided(kind, outcome, last):

@@ -94,7 +94,8 @@ def points_on(project: Parameters, items: Mapping[str, Item]) -> dict[str, int]:
 def _may_pay(project: Parameters, headers: ItemHeaders) -> list[int]:
     """Return the indices of the items that may be settled, and so may earn points.
 
-    For comparisons that is every item, since a pair's header does not show its state.
+    In a `pairwise` project any item may be, since the header of an item that stores two
+    competitors' comparisons does not show its state.
     """
     if project.model.kind.compares:
         places = np.arange(len(headers))
@@ -175,7 +176,7 @@ class _PaidAnswers:
         return Payouts.of(names, self._prices(priced, credits), table)
 
     def _earliest(self, items: Ints, times: Ints, terms_of: Sequence[int]) -> Bools:
-        """Mark the answers that earn points: all of an item's, or the earliest if it has many."""
+        """Mark the answers that earn points. If an item has too many, only its earliest do."""
         kept, counts = np.ones(len(items), bool), np.bincount(items)
         crowded = np.flatnonzero(counts > (MOST_PAID if self._has_labels else _ALWAYS_PAID))
         if not len(crowded):

@@ -91,7 +91,8 @@ class Refresh:
         """Write the items' new results into the columns, and return the `Update` to commit.
 
         The columns' items are grouped by partition, and `sizes` says how many each partition has. A
-        micro-batch also passes `merged`, the result of applying its edits; a resync has no edits.
+        micro-batch also passes `merged`, the result of applying its edits; a resync (a full
+        recomputation) has no edits.
         """
         state, columns, places = self._state, self._columns, self._places
         write_contributions(columns, places, self.table, state.generation, contributions)
@@ -147,9 +148,10 @@ class Refresh:
     def _write_outcomes(
         self, outcomes: Sequence[Outcome], force_emit: Bools | None, decided: list[int]
     ) -> Bools:
-        """Store the items' results. Marks the items to announce, and raises their versions.
+        """Store the items' results, and return a mask of those to announce to subscribers.
 
-        A micro-batch passes `force_emit`, which marks the items to announce even if unchanged.
+        Each announced item's version number is raised. A micro-batch passes `force_emit`, which
+        marks the items to announce even if unchanged.
         """
         state, columns, places = self._state, self._columns, self._places
         is_all = len(places) == len(columns.ids)

@@ -35,10 +35,10 @@ def share_between(
     generation: int,
     authors: Ints | None = None,
 ) -> Share:
-    """Return the change in the statistics: the new contributions less the old.
+    """Return the change in the method's statistics: what items add now, less what they did before.
 
     The two tables must use the same numbers for annotators. A micro-batch passes the `authors` of
-    its annotations, who are listed even if their statistics do not change.
+    its annotations, who appear in the result even if their statistics do not change.
     """
     (table, contributions), (old_table, old_contributions) = new, old
     total = table.model.method.total

@@ -64,9 +64,10 @@ class Credits:
         self._faces = Memo(_face_outcome, size_of=_decoded_size)
 
     def of(self, value: bytes, face: bytes) -> int:
-        """Return the credit, from 0 to `WHOLE`, of a value against a packed estimate (`face_of`).
+        """Return the credit, from 0 to `WHOLE`, that an answer earns for matching an estimate.
 
-        A similarity of a half or less gets none, since it is no real match.
+        `value` is the packed answer, and `face` the packed estimate. A similarity of a half or less
+        gets no credit, since it is no real match.
         """
         if (credit := self._known.get(key := hash((value, face)))) is None:
             if len(self._known) >= _MOST_KNOWN:
@@ -78,9 +79,9 @@ class Credits:
     def shuffled_change(self, before: Collection[bytes], after: Collection[bytes]) -> int:
         """Return the change in the credit that an annotator's answers of a day get by luck.
 
-        Luck is measured by sorting the answers, and scoring each against the next one's estimate.
-        `before` and `after` need hold only the packed answers that leave or join, and their
-        neighbours in that order.
+        Luck is measured by sorting the answers, and scoring each against the estimate of the next
+        answer's item. `before` and `after` need hold only the packed answers that stop or start
+        earning points, and their neighbours in that order.
         """
         pairs = Counter(_pairs(after))
         pairs.subtract(_pairs(before))

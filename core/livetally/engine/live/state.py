@@ -36,11 +36,14 @@ class ProjectState(Parameters, Protocol):
 
     @property
     def holds_decisions(self) -> bool:
-        """Whether new decisions are on hold, since estimates may lack answers, as in a replay."""
+        """Whether settling and reopening items is suspended, as while the log is being replayed.
+
+        At such times the estimates may not yet include every answer.
+        """
 
     @property
     def credits(self) -> Credits | None:
-        """The scorer of answers for points, or None if the project keeps no points."""
+        """The object that scores answers for players' points, or None if there are no points."""
 
     def by_home(self, ids: Iterable[str]) -> dict[int, list[str]]:
         """Group items by the partition that each belongs to."""
@@ -79,7 +82,7 @@ class PartitionChange:
 
 @dataclass(slots=True)
 class Update:
-    """All that a micro-batch, or a step of a resync, has to commit together."""
+    """All the changes to commit together, from a micro-batch or part of a full recomputation."""
 
     changes: dict[int, PartitionChange]  # by partition
     announced: list[str]  # the items whose states subscribers should get

@@ -141,8 +141,9 @@ class Rows(NamedTuple):
 class ItemColumns(Descriptions[int]):
     """Some items, unpacked so that they can be edited together.
 
-    An item's *place* is its index in `ids`. The rows are in order of place, and then of annotator
-    id. `stored`, `stored_headers` and `stored_rows` keep the items as they were before any edit.
+    An item's *place* is its index in `ids`. Each answer is a row, and the rows are in order of
+    place, and then of annotator id. `stored`, `stored_headers` and `stored_rows` keep the items as
+    they were before any edit.
     """
 
     def __init__(

@@ -61,7 +61,10 @@ _GENERATION = struct.Struct("<24xI")
 
 
 class ItemState(msgspec.Struct, omit_defaults=True, gc=False):
-    """An item as readers and subscribers see it. `state`, `version` and `epoch` are always set."""
+    """An item's estimate, confidence and state, as API readers and subscribers see them.
+
+    `state`, `version` and `epoch` are always set.
+    """
 
     item: str
     estimate: Any
@@ -142,7 +145,7 @@ class Item(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, gc=
 
     @property
     def row_count(self) -> int:
-        """The number of annotators with a row, which includes any who retracted or skipped."""
+        """The number of annotators stored on this item, including any who retracted or skipped."""
         return len(self.rows) // ROW_BYTES
 
     def knows(self, annotator: str) -> bool:

@@ -44,10 +44,10 @@ class LastWrites(NamedTuple):
 def last_writes(
     writes: Writes, deletions: Mapping[int, Stamp], withdrawn: Collection[str]
 ) -> LastWrites:
-    """Find each annotator's latest write to each item, and whether it stands as an answer.
+    """Find each annotator's latest write to each item, and whether it is a current answer.
 
-    Of two rows with one stamp, the later row wins. If a winner's id is `withdrawn`, the winner
-    becomes a retraction: the answers that it replaced do not come back.
+    Of two rows with the same stamp (time and log position), the later row wins. If a winner's id is
+    `withdrawn`, the winner becomes a retraction: the answers that it replaced do not come back.
     """
     rows = _latest(writes.key, writes.stamps)
     stands, is_deleted = writes.is_answer[rows], np.zeros(len(rows), bool)

@@ -15,9 +15,10 @@ from livetally.records import Decision
 class Snapshot:
     """The answers of stored items, less those of banned annotators, in order of item id.
 
-    The chunks may come in any order, but no item may be in two. No chunk is kept, so a caller that
-    needs more than the answers passes `visit`. That is called with each chunk's columns, and with
-    the indices of its items that were stored under a different set of bans.
+    It is built from chunks of items, which may come in any order, but no item may be in two. No
+    chunk is kept, so a caller that needs more than the answers passes `visit`. That is called with
+    each chunk's columns, and with the indices of its items that were stored under a different set
+    of bans.
     """
 
     def __init__(
