@@ -37,7 +37,7 @@ async def json_of_job(request: Request, what: str, job: Job) -> Response:
 
 
 async def ready_for_job(request: Request, project: str, advice: str) -> None:
-    """Wait until the project's records so far are counted, so that a job can read them.
+    """Wait until the project's records so far are in Redis, where a background job can read them.
 
     Raises TooLargeError, with `advice` in its message, if the project has too many answers.
     """

@@ -1,4 +1,4 @@
-"""Holds back a request's response until the workers have counted the records it waits for."""
+"""Holds back a request's response until the workers have applied its records to the estimates."""
 
 import asyncio
 import math
@@ -34,7 +34,7 @@ class _Waiter(NamedTuple):
 
 
 class Waiters:
-    """Holds requests, such as those with `wait=true`, until their records are counted.
+    """Holds requests, such as those with `wait=true`, until workers have processed their records.
 
     After each commit to a project, one read of Redis serves all its waiting requests.
     """

@@ -26,8 +26,9 @@ def has_decision_about(log: Log, project: Project, subjects: Subjects) -> bool:
 def copy_decisions(log: Log, project: Project, subjects: Subjects) -> tuple[Positions, Positions]:
     """Copy a project's decisions to the end of their topic, without the erased data.
 
-    Returns the offsets at which the copies start and end. No worker may be counting the project.
-    Consumers identify a decision by its item and number, so they see a copy as a repeat.
+    A decision is a change of an item's state, such as settling. Returns the offsets at which the
+    copies start and end. The project's workers must be paused. Consumers identify a decision by its
+    item and number, so they see a copy as a repeat.
     """
     topic = project.decisions_topic
     cut = log.seal([topic])[topic]

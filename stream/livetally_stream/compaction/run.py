@@ -51,8 +51,8 @@ def compact(
     the commit, the next call goes on from step 4. `purge` then removes what is left in the control
     topic and in the servers' files.
 
-    A caller that counts the project in place of the workers passes its counting function as
-    `owner_step`, which is called while the log is counted again.
+    A caller that stands in for the workers passes `owner_step`, a function that does one round of
+    their work. It is called while the rewritten log is replayed.
     """
     store = service.store(name)
     with store.hold_compaction() as token:
@@ -105,7 +105,11 @@ class _Job:
         return project
 
     def _is_needed(self) -> bool:
-        """Return whether to compact: False if only erasures were asked for, and nothing matches."""
+        """Return whether the project's log has to be rewritten.
+
+        It need not be if the only requests are to erase annotators or items of which it has no
+        trace.
+        """
         is_asked_for = any(not (it.annotators or it.items) for it in self._requests)
         opened = self._service.open(self._name)
         return is_asked_for or has_trace(self._service, opened, self._subjects)
@@ -193,7 +197,7 @@ class _Job:
             self._service.projects.declare(self._name, settings, replaces=project.declaration)
 
     def _wait_for_replay(self, owner_step: Callable[[], object] | None) -> None:
-        """Wait until the compacted log has been counted again.
+        """Wait until the project's rewritten log has been replayed into Redis.
 
         This waits through any outage, since starting the job again would cost another replay.
         """

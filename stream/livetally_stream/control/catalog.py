@@ -76,10 +76,10 @@ class Catalog:
         self.purged_to = 0  # and the last one that a purge has covered
 
     def stands(self, name: str, declaration: str | None) -> bool:
-        """Return whether `declaration` is the id of the log entry that last set these settings.
+        """Return whether `declaration` is the id of the entry that last set a project's settings.
 
-        `name` is the project whose settings are meant. A `declaration` of "" gives True only if
-        that project does not exist, and None always gives True.
+        `name` is the project's name. A `declaration` of "" gives True only if that project does not
+        exist, and None always gives True.
         """
         project = self.projects.get(name)
         return declaration in (None, project.declaration if project else "")

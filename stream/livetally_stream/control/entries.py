@@ -168,7 +168,10 @@ class WebhookRemoval(_ProjectEntry, tag="remove_webhook"):
 
 
 class Erasure(_ProjectEntry, tag="erase"):
-    """Requests a compaction of the project's log, leaving out any annotators and items listed."""
+    """Requests a rewrite of the project's log that keeps only the records still in force.
+
+    The records of any annotators and items that the entry lists are left out too.
+    """
 
     annotators: list[str] = []
     items: list[str] = []

@@ -38,26 +38,32 @@ class Erasing:
     def copy_id(self) -> str:
         """The id that the last compaction put on its copied messages, or "" if there was none.
 
-        Copies with any other id come from failed attempts, and are ignored.
+        A compaction copies the records still in force to the end of the log, and deletes the
+        originals. Copies with any other id come from failed attempts, and are ignored.
         """
         return self.compaction.id if self.compaction else ""
 
     @property
     def delivered(self) -> Positions:
-        """The decisions topic's positions before which webhooks are not sent decisions again.
+        """The offsets in the decisions topic that the webhooks had reached at the last compaction.
 
-        The webhooks already had those decisions before the last compaction.
+        A compaction rewrites the project's log, which is then replayed. Decisions (such as an item
+        settling) from before these offsets are not posted to the webhooks a second time.
         """
         return self.compaction.delivered if self.compaction else {}
 
     @property
     def delivered_actions(self) -> int:
-        """The control topic's position up to which webhooks are not sent actions again."""
+        """The control topic offset up to which webhooks have already been told of bans and pauses.
+
+        It was recorded when the project's log was last rewritten (compacted), so that the replay
+        which follows does not post those actions, or any others on annotators, a second time.
+        """
         return self.compaction.delivered_actions if self.compaction else 0
 
     @property
     def awaits_drop(self) -> bool:
-        """Whether the messages that the last compaction replaced may still be in the log."""
+        """Whether the last rewrite of the project's log may have yet to delete the old messages."""
         return self.compaction is not None and self.compaction.covers in self.requests
 
     def requests_up_to(self, revision: int) -> list[Erasure]:

@@ -57,7 +57,8 @@ class Project:
     def started_at(self) -> int:
         """The control topic's position at which the project was created or last compacted.
 
-        Anything that Redis counted before that point is discarded.
+        Compacting rewrites the project's log without its outdated records. Whatever Redis held for
+        the project before that position is discarded.
         """
         return max(self.born, self.erasing.compacted_at)
 
@@ -88,7 +89,9 @@ class Project:
     def decisions_from(self, ends: Positions) -> dict[int, int]:
         """Return the offsets at which the project's decisions begin in its decisions topic.
 
-        A partition that ends before its recorded start has been created anew, and is left out.
+        A decision is a change of an item's state, such as settling. `ends` has the topic's present
+        end offsets. A partition that now ends before its recorded start must have been recreated,
+        so it is left out.
         """
         return {at: it for at, it in self.decision_starts.items() if it <= ends.get(at, 0)}
 
@@ -133,7 +136,8 @@ class Project:
     def with_compaction(self, entry: Compaction, revision: int) -> "Project":
         """Return the project as it is once its log is compacted and starts at later offsets.
 
-        Any annotators that the compaction erased are removed from it.
+        A compaction copies the records still in force to the end of the log, and deletes the
+        originals. Any annotators whom it erased are removed from the returned project.
         """
         erased = Subjects.of(self.erasing.requests_up_to(entry.covers)).annotators
         return replace(
@@ -152,7 +156,8 @@ class Project:
     def model_at(self, timestamp: int) -> Model:
         """Return the model that was in force at this log time, in milliseconds.
 
-        A message is checked by the model of its own time, so a rebuild accepts the same records.
+        A message's records are validated by the settings that applied when it was logged, so
+        replaying the log accepts the same records as before.
         """
         in_force = (model for since, model in reversed(self.history) if since <= timestamp)
         return next(in_force, self.history[0][1])

@@ -55,7 +55,7 @@ class Projects:
         return self.known()
 
     def known(self) -> list[Project]:
-        """List the projects as of the last refresh."""
+        """List the projects as of this process's last read of the control topic."""
         return [
             it
             for it in list(self._catalog.projects.values())
@@ -80,11 +80,14 @@ class Projects:
         )
 
     def find(self, name: str) -> Project | None:
-        """Return a project as of the last refresh, without reading the log."""
+        """Return a project as of the last read of the control topic, without reading it again."""
         return self._catalog.projects.get(name)
 
     def find_usable(self, name: str) -> Project | None:
-        """Return a project as of the last refresh, or None if it is unknown or cannot run here."""
+        """Return a project as of the last read of the control topic, or None if it is unknown.
+
+        It is also None if this installation cannot run the project, as when it lacks its method.
+        """
         return None if name in self._catalog.unusable else self._catalog.projects.get(name)
 
     def get(self, name: str, *, fresh: bool = False) -> Project:
@@ -263,7 +266,10 @@ class Projects:
         self.control.append(Erasure(name, sorted(ids), [*items]))
 
     def request_erasure_from_all(self, annotator: str) -> list[str]:
-        """Ask for a person to be erased from every project, even one that cannot be run here."""
+        """Request that a person be erased from every project, and return the projects' names.
+
+        That includes projects which this installation cannot run, as when it lacks their method.
+        """
         self.refresh()
         projects = [*self._catalog.projects.values()]
         # An id that was merged into theirs in one project may be someone else's in another.

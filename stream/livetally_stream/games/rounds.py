@@ -92,10 +92,10 @@ def _keep_only(holding: Holding, wanted: Collection[str]) -> list[str]:
 
 
 def _drop_finished(picker: Picker, annotator: str, holding: Holding) -> list[str]:
-    """Remove a player's items whose answers are counted, or that were deleted, and return them.
+    """Remove and return a player's handed-out items that are answered in Redis, or deleted.
 
-    An item that has settled meanwhile is not removed. Gold items are never removed for that reason,
-    so removing it would help the player to tell which items are gold.
+    An item stays even if others' answers have settled it meanwhile. That never happens to a gold
+    item, so if such items vanished, the player could tell which of the rest are likely to be gold.
     """
     done = [
         name

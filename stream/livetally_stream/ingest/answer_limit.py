@@ -1,7 +1,8 @@
 """The limit on the size of one item, which bounds what any one update can cost.
 
-The API refuses answers past it, and what the API has acknowledged is always counted. So workers
-refuse only what producers have sent straight to the log, and only at a multiple of the limit.
+The API refuses an answer that would take its item past the limit. Workers never refuse an answer
+that the API has accepted. They check only the answers that producers sent straight to the log, and
+refuse those once the item reaches twice the limit.
 """
 
 from collections import Counter

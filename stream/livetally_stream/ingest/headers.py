@@ -1,4 +1,7 @@
-"""The headers by which the API and a compaction tell the workers what is already checked."""
+"""Message headers that tell the workers which checks a message's records have already passed.
+
+The API writes them, and so does a compaction, which copies records to the end of the log.
+"""
 
 import hashlib
 import hmac
@@ -29,7 +32,8 @@ def of_copy(project: Project, body: bytes, stamps: bytes) -> Headers:
 def copy_in(message: Message) -> tuple[str, bytes]:
     """Return the id of the compaction that copied a message, and its records' original times.
 
-    The times are packed with the records' original places in the log. Both results are empty for an
+    A compaction copies the records still in force to the end of the log. The second result packs
+    each original record's time together with its place in the log. Both results are empty for an
     ordinary message.
     """
     found = dict(message.headers)

@@ -118,9 +118,11 @@ def needs_latest_settings(project: Project, slices: Iterable[Slice]) -> bool:
 
 
 def acknowledged(slices: Iterable[Slice]) -> set[tuple[int, int]]:
-    """Return the (partition, offset) of each message that the API or a compaction wrote.
+    """Return the (partition, offset) of each message whose records were already accepted.
 
-    Their records have already been accepted, so a worker must not reject them for an item's size.
+    Those are the messages that the API wrote, and the originals of any records that were copied
+    when the log was rewritten. A worker must not reject their answers for taking an item past its
+    size limit.
     """
     found = set()
     for read in slices:
@@ -173,7 +175,7 @@ def _kind_at(project: Project, message: Message) -> Kind[Any]:
 
 
 def _is_parsed(project: Project, message: Message) -> bool:
-    """Return whether the API has put the message's records in their stored form."""
+    """Return whether the API has already checked and normalised the message's records."""
     is_known = headers.settings_time(message) <= project.history[-1][0]
     return is_known and headers.is_signed(message, project)
 

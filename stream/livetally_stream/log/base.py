@@ -65,7 +65,8 @@ class Move(NamedTuple):
     """A correction of the times that a fast clock gave to messages, which keeps their order.
 
     Each time in `old` maps to the time at the same place in `new`, and the times between two of
-    them map in proportion. Earlier times stay as they are. All three fields are in milliseconds.
+    them map in proportion. Earlier times stay as they are. `written` is the time that the message
+    carrying this correction had before it. All times are in milliseconds.
     """
 
     written: int  # the message's time before the move
@@ -228,7 +229,7 @@ class Log(ABC):
         return
 
     def messages(self, topic: str, starts: Positions, ends: Positions) -> Iterator[Message]:
-        """Yield a topic's messages from `starts` up to `ends`, without the markers from `seal`."""
+        """Yield a topic's messages from `starts` up to `ends`, without `seal`'s empty messages."""
         for read in self.scan(topic, starts, ends):
             yield from (message for message in read.messages if not message.is_seal)
 

@@ -1,4 +1,7 @@
-"""Pages of a project's decisions, newest first, read backwards from its decisions topic."""
+"""Pages of a project's decisions, newest first, read backwards from its decisions topic.
+
+A decision is a change of an item's state, such as settling or reopening.
+"""
 
 import heapq
 import re
@@ -31,8 +34,9 @@ def latest_decisions(
 ) -> Page:
     """Return a page of decisions, newest first, optionally of one `change` or one `item`.
 
-    A page may come back short, with a cursor, after a long search. The cursor has the offset in
-    each partition before which the next page starts.
+    A decision is a change of an item's state, such as settling. A page may come back short, with a
+    cursor, after a long search. The cursor has the offset in each partition before which the next
+    page starts.
     """
     topic = opened.project.decisions_topic
     ends = log.ends(topic)

@@ -12,9 +12,10 @@ from livetally_stream.service import Service
 
 
 def check_first_classes(service: Service, project: Project, model: Model) -> None:
-    """Raise ConflictError if the model gives a project classes that leave out a stored label.
+    """Raise ConflictError if a project's first list of classes omits a label already in use.
 
-    It reads every answer. One that arrives during the check, and fits no class, is set aside.
+    `model` has the proposed classes. This reads every answer. An answer that arrives during the
+    check, and fits no class, is stored but does not affect its item's estimate.
     """
     kind, labels = project.model.kind, set[str]()
     if not model.settings.classes or not isinstance(kind, Labelled) or kind.classes:

@@ -177,7 +177,7 @@ def annotations(
     state: str | None = None,
     where: Where = (),
 ) -> Page:
-    """Return a page of the records from which the items could be rebuilt.
+    """Return a page of the project's current records: answers, gold and items' metadata.
 
     Banned annotators' answers are included. The page may come back short or empty, with a cursor,
     after looking at many items.
@@ -356,9 +356,10 @@ def _states(opened: OpenProject, names: list[str]) -> tuple[list[State], int]:
 def _rows(
     chunks: Iterable[Chunk], rows_of: Callable[[str, Item], list[State]], limit: float
 ) -> tuple[list[State], str | None]:
-    """Gather items' rows until a page is full, by count or by bytes, or much has been read.
+    """Collect `rows_of` each item, until a page is full or too many chunks have been read.
 
-    Also returns the last item that was looked at, unless the items ran out.
+    A page is full at `limit` rows, or at its limit in bytes. Returns the rows, and the id of the
+    last item that was looked at, which is None if the items ran out.
     """
     rows, size = list[State](), 0
     for count, chunk in enumerate(chunks, 1):

@@ -27,8 +27,8 @@ class Page(NamedTuple):
 class Listing(NamedTuple):
     """A paged list of a project's items, annotators or records.
 
-    `read` returns the page that follows a cursor. `Listing` adds a mark to each cursor, by which it
-    refuses to continue a list from before the project was replaced.
+    `read` returns the page that follows a cursor. Each cursor is tagged with the project's version,
+    so a later page raises ConflictError if the project has been replaced since the first.
     """
 
     service: Service

@@ -15,7 +15,7 @@ _RELEASE = re.compile(rf"r([0-9]{{1,18}})\.{_OFFSETS}\.{_OFFSETS}")
 
 
 def parse_release(text: str) -> Release:
-    """Read a release's name.
+    """Parse the name of a release (a point in a project's log) into the offsets that it encodes.
 
     >>> parse_release("r12.40-7.3-0")
     Release(revision=12, annotations={0: 40, 1: 7}, decisions={0: 3, 1: 0})
@@ -29,7 +29,7 @@ def parse_release(text: str) -> Release:
 
 
 def project_at(log: Log, now: Project, release: Release) -> Project:
-    """Return the project with the settings and bans that it had at a release."""
+    """Return the project with its settings and bans as of a release (a point in its log)."""
     reached = (
         (CONTROL_TOPIC, {0: release.revision}),
         (now.topic, release.annotations),
@@ -53,7 +53,8 @@ def project_at(log: Log, now: Project, release: Release) -> Project:
 def describe_release(project: Project, release: Release) -> dict[str, Any]:
     """Describe a release: its name, log offsets, settings and bans, and livetally's version.
 
-    `project` must be the project as it was at the release.
+    A release is a named point in a project's log, from which an export can be repeated. `project`
+    must be the project as it was at that point.
     """
     settings = project.described()
     return {

@@ -28,7 +28,10 @@ from livetally_stream.queries.releases import project_at
 
 
 def exact_export(config: Config, name: str, release: Release, export: Export) -> Iterator[bytes]:
-    """Run the batch on the project's log up to `release`, and yield the export's bytes."""
+    """Recompute the results from the project's log up to `release`, and yield the export's bytes.
+
+    `release` holds the log offsets at which to stop.
+    """
     with closing(open_log(config)) as log:
         project = project_at(log, Projects(log).get(name), release)
         project.check_restored()

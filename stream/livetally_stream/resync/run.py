@@ -40,10 +40,10 @@ def resync(
 ) -> dict[str, Any] | None:
     """Recompute a whole project in one batch, replace its live estimates, and return a summary.
 
-    The project is then marked exact, unless it changed meanwhile. Returns None if another resync is
-    running, or if this one was stopped or made out of date. A caller that counts the project in
-    place of the workers passes its counting function as `owner_step`, which is called to apply the
-    results.
+    The project's status then reports its estimates as `exact`, unless it changed meanwhile. Returns
+    None if another resync is running, or if this one was stopped or made out of date. Normally the
+    workers apply the results. A caller that stands in for the workers passes `owner_step`, a
+    function that does one round of their work.
     """
     store = service.open(name).store
     with store.hold_resync(wait) as token, recording_failure(store, "the resync", "resync"):
@@ -115,7 +115,7 @@ def _has_every_decision(service: Service, opened: OpenProject) -> bool:
 def _review(fit: Fit) -> tuple[float | None, float, float]:
     """Assess the annotators. Returns their mean agreement, the drift and this thread's CPU time.
 
-    The drift is how far the live estimates were from the exact ones.
+    The drift is how far the incrementally updated estimates were from the recomputed ones.
     """
     return fit.agreement, fit.parts.reduce(RedisPart.drift)[0], time.thread_time()
 

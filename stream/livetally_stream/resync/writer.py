@@ -132,7 +132,7 @@ class ResyncWriter:
             commit.run(self._store.connection)
 
     def end_hold(self) -> None:
-        """Let items settle and reopen again, if decisions were on hold until this resync."""
+        """Let items settle and reopen again, if that was suspended until this recomputation."""
         if not self._hold:
             return
         commit = Commit.to(self._store.keys.checkpoint, **self._fence, decision_hold=self._hold)
@@ -170,8 +170,9 @@ class ResyncWriter:
     def finish(self, summary: Mapping[str, Any], cost: float) -> None:
         """Record that the resync has finished, with its summary and its cost in seconds.
 
-        The project becomes exact if it is unchanged since the resync began, and its decisions are
-        not on hold.
+        A resync recomputes all the project's estimates. They are now reported as `exact` (up to
+        date with a full recomputation), unless the project has changed since the resync began, or
+        its items are being kept from settling and reopening.
         """
         keys = self._store.keys
         commit = Commit.to(keys.checkpoint, **self._fence)

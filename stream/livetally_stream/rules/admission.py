@@ -42,8 +42,9 @@ class Admission(NamedTuple):
     def allowed(self, limit: int, uncounted: int = 0) -> int:
         """Return how many of `limit` requested items the annotator may be given.
 
-        That is 0 if they are banned or paused. `uncounted` is how much of their daily cap is taken
-        by items that are not yet counted.
+        That is 0 if they are banned or paused. Otherwise it is limited by their daily cap on
+        answers. `uncounted` is how many answers they have sent that are not yet in the estimates,
+        and these use up the cap too.
         """
         if self.stop:
             return 0

@@ -44,7 +44,10 @@ class Referee:
         return evidence_of(self._opened, self.gold, annotator, fresh=fresh)
 
     def flags(self, annotators: Collection[str]) -> dict[str, Flag]:
-        """Read these annotators' flags from the last resync, or {} if no rule uses flags."""
+        """Read the flags by which the last full recomputation marked these annotators as suspect.
+
+        Returns {} if none of the project's rules uses flags.
+        """
         resync = self._opened.checkpoint.last_resync
         if not resync or not rule_of(self.judge.rules, FlagRule):
             return {}
@@ -56,7 +59,10 @@ class Referee:
         }
 
     def enforce(self, annotators: Collection[str], *, fresh: bool = False) -> dict[str, Evidence]:
-        """Log any bans and pauses that these annotators are due. Returns each one's evidence."""
+        """Log any bans and pauses that these annotators are due.
+
+        Returns, by annotator, the times, gold scores and durations by which they were judged.
+        """
         flags = self.flags(annotators)
         found = {who: self.evidence(who, fresh=fresh) for who in annotators}
         suspects = [who for who in found if self.judge.due(who, found[who], flags.get(who))]

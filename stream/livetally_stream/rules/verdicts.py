@@ -126,9 +126,10 @@ class Judge:
                     yield action
 
     def _spent(self, action: Action) -> float:
-        """Return the time before which the annotator's answers are ignored for this ban or pause.
+        """Return the time after which an annotator's answers may justify this new ban or pause.
 
-        Earlier answers have been forgiven, or have already led to an action at least as severe.
+        That is when a ban or pause of theirs was last lifted, or when they last got one that is at
+        least as severe. So the same answers are not held against them twice.
         """
         times = (
             it.time

@@ -15,7 +15,8 @@ _REMOVER = 'read _ || sleep "$2"; rm -rf -- "$1"'
 def temporary_file() -> Iterator[Path]:
     """Yield the path of an empty file, which this process and its children can open many times.
 
-    On Linux the file is in no folder, so the kernel frees it however the process ends.
+    On Linux the file is already unlinked, and the path is under /proc, so the kernel frees it
+    however the process ends.
     """
     with tempfile.TemporaryFile() as file:
         if (path := Path(f"/proc/{os.getpid()}/fd/{file.fileno()}")).exists():

@@ -128,7 +128,8 @@ class ProjectStore:
     def fence_owners(self, partitions: Iterable[int]) -> None:
         """Invalidate these partitions' fencing tokens, so their workers claim them again.
 
-        A worker that claims a partition also reads any decisions that Redis lacks from the log.
+        On claiming a partition, a worker also reads from the log any changes of its items' states,
+        such as settling, that Redis lacks.
         """
         self._set_if({}, owners=dict.fromkeys(partitions, nonce()))
 
@@ -172,7 +173,7 @@ class ProjectStore:
         return lease.hold(self.connection, self.keys.resync_lease, wait)
 
     def hold_for_maintenance(self, wait: float) -> AbstractContextManager[str | None]:
-        """Hold the maintenance lease, during which workers do not count the project.
+        """Hold the maintenance lease, which stops workers from processing the project's records.
 
         The context gives the lease's token, or None if the lease stayed taken for `wait` seconds.
         """
@@ -181,7 +182,8 @@ class ProjectStore:
     def maintainer(self) -> str:
         """Return the token of the process that is verifying, rebuilding or compacting, or "".
 
-        While that process holds the maintenance lease, workers do not count the project.
+        While that process holds the maintenance lease, workers do not process the project's
+        records.
         """
         return bytes.decode(self._redis.get(self._maintenance_lease) or b"")
 
@@ -189,7 +191,7 @@ class ProjectStore:
         return lease.hold(self.connection, self._compaction_lease)
 
     def compactor(self) -> str:
-        """Return the token of the compaction's lease, or "" if no one holds it."""
+        """Return the lease token of the process that is rewriting the project's log, or ""."""
         return bytes.decode(self._redis.get(self._compaction_lease) or b"")
 
     def recent_rejections(self, limit: int) -> list[dict[str, Any]]:

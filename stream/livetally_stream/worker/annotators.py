@@ -64,7 +64,10 @@ class Annotators:
         return Statistics(stored + unadded.annotators, self._writer.project + unadded.project)
 
     def note_own(self, share: Share) -> None:
-        """Make `statistics` include a change that this worker has queued but not yet applied."""
+        """Remember a change to annotators' statistics that this worker has queued in Redis.
+
+        The method `statistics` then includes the change, even before it reaches the stored records.
+        """
         self.own_shares.append(share)
         self._own_sum.add(share)
 

@@ -1,4 +1,4 @@
-"""Counts a project in the calling process, for commands such as `rebuild` and `verify`."""
+"""Applies a project's log to Redis without a worker, as `rebuild` and `verify` need to."""
 
 from collections.abc import Callable
 
@@ -20,7 +20,7 @@ _again_if_fenced = retry(
 
 
 class DirectCounter:
-    """Counts all of a project's partitions straight from the log, in place of the workers.
+    """Applies the log of all a project's partitions to Redis, in place of the workers.
 
     Running workers would claim the partitions back, unless `lease` is the token of the project's
     maintenance lease.
@@ -33,7 +33,7 @@ class DirectCounter:
 
     @_again_if_fenced
     def catch_up(self, report: Callable[[int], object] = lambda behind: None) -> int:
-        """Count everything that is now in the log, calling `report` with the lag after each batch.
+        """Apply the whole present log to Redis, calling `report` with the lag after each batch.
 
         Returns the lag that remains, which a producer's open Kafka transaction can keep above 0.
         """
@@ -48,11 +48,11 @@ class DirectCounter:
 
     @_again_if_fenced
     def step(self, ends: Positions | None = None) -> None:
-        """Apply the work queued in Redis, and one micro-batch if counting is short of `ends`."""
+        """Apply the work queued in Redis, and the next micro-batch before the offsets `ends`."""
         self._step(self._claim(), ends or {})
 
     def _claim(self) -> Owner:
-        """Return the object that counts all the project's partitions, claiming them if need be.
+        """Return the object that processes all the project's partitions, claiming them if need be.
 
         The same one is reused until an error.
         """
@@ -62,7 +62,7 @@ class DirectCounter:
         return self._owner
 
     def _step(self, owner: Owner, ends: Positions) -> bool:
-        """Count one micro-batch and any queued work. Returns whether there was anything to do."""
+        """Apply one micro-batch and any queued work. Returns whether there was anything to do."""
         self._owner = None
         owner.refresh()
         behind = {at: start for at, start in owner.positions.items() if start < ends.get(at, 0)}

@@ -1,11 +1,11 @@
-"""Counts a project's messages for the partitions that one worker owns.
+"""Applies a project's log messages to its items in Redis, for the partitions that one worker owns.
 
 After any error the worker discards its `Owner`, with its cache, claims the partitions again, and
 fetches from the positions stored in Redis. Offsets committed to Kafka are never read.
 
-A ban interrupts neither counting nor a resync, or frequent bans would keep them from finishing. A
-worker checks for new bans after it has taken its messages, so a ban holds for all that was sent
-after the ban.
+A new ban interrupts neither this work nor a full recomputation (resync), since frequent bans would
+then keep them from finishing. A worker checks for new bans after it has taken its messages, so a
+ban holds for all that was sent after the ban.
 """
 
 import math
@@ -138,7 +138,7 @@ class Owner:
         self._end_replay()
 
     def _count(self, slices: Sequence[Slice]) -> int:
-        """Run one micro-batch. Returns how many edits it applied."""
+        """Apply one micro-batch of log messages to the items. Returns how many edits it applied."""
         writer, commit = self._writer, self._writer.begin()
         entries = writer.read(dict.fromkeys(self._own_edits, FULL_QUEUE))
         if not (slices or entries or self._decisions.is_behind):

@@ -124,7 +124,10 @@ class ResyncResults:
         self._writer.commit(commit)
 
     def _current(self, entries: QueueEntries) -> list[msgspec.Raw]:
-        """Return the chunks in these queue entries, except any from a resync that was replaced."""
+        """Return the chunks of recomputed results in these queue entries, except outdated ones.
+
+        A chunk is outdated if a newer recomputation (resync) has replaced the one that made it.
+        """
         running = self._writer.checkpoint.running_resync
         return [chunk for token, chunk in map(_decode_chunk, entries.bodies) if token == running]
 

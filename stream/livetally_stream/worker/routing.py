@@ -1,8 +1,9 @@
 """Separates the edits for a worker's own items from those for other workers' items.
 
 A producer may write a record to any partition, but each item is stored in one "home" partition. An
-edit for another worker's home goes to that home's queue in Redis, with its original stamp, in the
-commit that moves the log position past the edit. A full queue makes the sender wait.
+edit for another worker's home goes to that home's queue in Redis, with its original time and place
+in the log. It is queued by the same commit that moves the sender's log position past the edit. A
+full queue makes the sender wait.
 """
 
 from collections.abc import Collection
@@ -48,6 +49,7 @@ def route(edits: Edits, homes: Collection[int], partitions: int) -> tuple[Edits,
 def count_passed(passed: Edits) -> int:
     """Count the edits that other workers have passed to us, for the total of processed records.
 
-    Retractions by id are left out, since the worker that read them has counted them.
+    Retractions that name only an annotation's id are left out. Those are passed to every worker, so
+    only the worker that read them from the log adds them to the total.
     """
     return len(passed.stamps) + len(passed.of_items)

@@ -1,7 +1,7 @@
-"""A worker's main loop: counts each of its projects on a thread, whenever there is work.
+"""A worker's main loop: applies each project's new log messages to Redis, on a thread.
 
-A worker counts up to 8 projects, and relays up to 32 projects' events to Kafka, at once. A project
-takes a thread only while it has work, and has one micro-batch in progress at a time.
+A worker processes up to 8 projects, and relays up to 32 projects' events to Kafka, at once. A
+project takes a thread only while it has work, and has one micro-batch in progress at a time.
 """
 
 import math
@@ -63,7 +63,7 @@ class Worker:
         self._turns.wake(name)
 
     def _turn(self, name: str) -> float | None:
-        """Count one micro-batch of a project.
+        """Apply one micro-batch of a project's log messages to its items in Redis.
 
         Returns the seconds until this should be called again, or None to wait until there is new
         work.
@@ -105,7 +105,7 @@ class Worker:
         return self._enforcer.turn(name) if 0 in self._feed.assignment(name) else None
 
     def _rest(self, name: str, owner: Owner, is_busy: bool) -> float | None:
-        """Trim the project's cache, and return the seconds until it should be counted again.
+        """Trim the project's cache, and return the seconds until it next needs work.
 
         A project that has been idle for a minute loses its whole cache, and None is returned.
         """

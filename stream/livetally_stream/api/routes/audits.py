@@ -1,4 +1,4 @@
-"""Routes that draw an audit, and give the totals that it supports."""
+"""Routes that draw random items for an expert to check, and estimate totals from that audit."""
 
 from functools import partial
 from typing import Annotated, Any
@@ -18,7 +18,7 @@ router = APIRouter(tags=["audits"])
 
 
 class AuditRequest(BaseModel):
-    """The audit to draw."""
+    """How many random items to draw for an expert to check, and with which seed."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -36,7 +36,7 @@ class AuditRequest(BaseModel):
 
 
 class Audit(BaseModel):
-    """The items that were drawn for an audit."""
+    """The items that were drawn at random for an expert to check."""
 
     items: list[str] = Field(
         description="The drawn items that still need a true value, in random order."
@@ -49,7 +49,10 @@ class Audit(BaseModel):
 
 
 class Total(BaseModel):
-    """One figure for the whole project or for a group of items, corrected by the audit."""
+    """One figure for the whole project or for a group of items, corrected by the audit.
+
+    An audit is an expert's check of a random sample of the items.
+    """
 
     measure: str = Field(
         description="What is measured: `accuracy` or `similarity`, the same for settled items as "
@@ -71,7 +74,10 @@ class Total(BaseModel):
 
 
 class Totals(BaseModel):
-    """A project's totals. See docs/reference/audits.md."""
+    """Project-wide figures, such as accuracy, estimated from an expert's check of random items.
+
+    See docs/reference/audits.md.
+    """
 
     totals: list[Total] = Field(description="A row for each measure and group.")
     notes: list[str] = Field(description="What the figures cannot show, in plain words.")
@@ -102,7 +108,7 @@ async def get_audit(
         int, Query(ge=0, lt=2**63, description="The seed that the audit was drawn with.")
     ] = 0,
 ) -> Any:
-    """List the items of the last draw that still need a true value. It changes nothing."""
+    """List the items drawn for the audit that an expert has yet to check. It changes nothing."""
     stored = await run_in_threadpool(service.projects.get, project, fresh=True)
     check_can_audit(compares=stored.model.kind.compares)
     if not stored.audit_size:  # nothing was drawn, so there is no need to read every item

@@ -125,7 +125,10 @@ def _create(service: Service, project: str, path: Path, may_join: bool) -> None:
 def _take_decisions(
     service: Service, project: Project, lines: list[tuple[int, object]]
 ) -> list[tuple[int, object]]:
-    """Add the decisions among a backup's lines to the log, and return the other lines."""
+    """Add the decisions among a backup's lines to the log, and return the other lines.
+
+    A decision is a change of an item's state, such as settling.
+    """
     topic, records, batches = project.decisions_topic, [], defaultdict(list)
     count = 1 if project.has_one_home else service.log.partition_count(project.topic)
     for number, line in lines:
@@ -160,7 +163,11 @@ def _start_deciding(service: Service, project: Project) -> None:
 
 
 def _possible_partitions(service: Service, project: str, wanted: int | None) -> int | None:
-    """Return the number of partitions nearest to the backup's that this service can give."""
+    """Choose a restored project's number of partitions, where its backup has `wanted`.
+
+    The result is higher if a leftover Kafka topic already has more. It is None without Kafka, or if
+    the backup gives no number.
+    """
     if wanted is None or not service.config.kafka:
         return None
     service.log.create_project(project, wanted)  # a deleted project may have left its topic

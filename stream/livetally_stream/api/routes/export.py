@@ -31,7 +31,10 @@ router = APIRouter(tags=["files"])
 
 
 class ReleaseDescription(BaseModel):
-    """Everything besides the records that determines a release's exact export."""
+    """What is needed, besides the records, to repeat an export of a project's results.
+
+    A release is the named point in the project's log at which that export was made.
+    """
 
     release: str = Field(description="The release's name.")
     project: str = Field(description="The project's name.")
@@ -86,9 +89,10 @@ async def export(
 ) -> StreamingResponse:
     """Download the items, the annotators or the records as a file, as `livetally export` does.
 
-    The header `Livetally-Release` names the release. An exact export also has the log's position in
-    the header `Livetally-Position`, as `partition:offset,…`. If a download fails part way, its
-    connection is cut.
+    The header `Livetally-Release` names the release: the point in the project's log from which `at`
+    can repeat the export. An exact export also has the log's position in the header
+    `Livetally-Position`, as `partition:offset,…`. If a download fails part way, its connection is
+    cut.
 
     With `of=annotators`, `since` and `until` export each annotator's work in that period. Its
     columns are listed under `export` in docs/reference/commands.md.
@@ -135,7 +139,10 @@ async def export(
 
 @router.get("/{project}/releases/{release}", response_model=ReleaseDescription)
 def get_release(project: str, release: str, service: TheService) -> Any:
-    """Describe a release: the version, settings, bans and log position that make its export."""
+    """Describe a release: the version, settings, bans and log position that make its export.
+
+    A release is a named point in the project's log, from which an export can be repeated.
+    """
     wanted, now = parse_release(release), service.projects.get(project, fresh=True)
     return describe_release(project_at(service.log, now, wanted), wanted)
 

@@ -1,4 +1,4 @@
-"""Routes that say how a project has changed, and what it still needs."""
+"""Routes that give a project's history, and forecast how many more answers it needs."""
 
 import time
 from typing import Annotated, Any, Literal
@@ -44,7 +44,7 @@ class Mark(BaseModel):
 
 
 class Forecast(BaseModel):
-    """What a project still needs before no item is open."""
+    """An estimate of the further answers, and the time, that a project's open items need."""
 
     answers: int = Field(
         description="The number of further answers that the open items are expected to need."
@@ -76,7 +76,7 @@ class ProjectHistory(BaseModel):
 
 
 class LoggedDecision(BaseModel):
-    """One decision on an item, as the log has it. See docs/reference/decisions.md."""
+    """One logged change of an item's state, such as settling. See docs/reference/decisions.md."""
 
     item: str = Field(description="The item's id.")
     decision: int = Field(description="The decision's number. Each item's decisions count from 1.")
@@ -97,7 +97,7 @@ class LoggedDecision(BaseModel):
 
 
 class DecisionPage(BaseModel):
-    """One page of a project's decisions."""
+    """One page of a project's decisions: the changes of its items' states, such as settling."""
 
     decisions: list[LoggedDecision] = Field(description="The decisions, newest first.")
     next: str | None = Field(description="The `cursor` of the next page, or null on the last page.")
@@ -115,7 +115,7 @@ async def list_decisions(
     limit: Limit = 100,
     cursor: Cursor = "",
 ) -> Any:
-    """List the project's decisions, newest first.
+    """List the project's decisions (changes of items' states, such as settling), newest first.
 
     One page looks at up to 20,000 decisions, so with a filter it can be short or empty and still
     have a `next`.

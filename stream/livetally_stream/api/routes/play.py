@@ -1,4 +1,4 @@
-"""The routes that a player's token opens."""
+"""The routes by which a game's players get items, answer them and see their points."""
 
 import datetime
 import re

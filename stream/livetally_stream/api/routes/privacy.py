@@ -38,7 +38,7 @@ class MergeRequest(BaseModel, extra="forbid"):
 
 
 class Merged(BaseModel):
-    """The outcome of a merge."""
+    """The result of merging two annotator ids: the id that remains, and the answers moved."""
 
     annotator: str = Field(description="The annotator's id that remains.")
     moved: int = Field(

@@ -31,7 +31,7 @@ kinds_router = APIRouter(tags=["projects"])
 
 @kinds_router.get("/v1/kinds", response_model=schemas.Kinds)
 async def list_kinds() -> Any:
-    """List the built-in kinds, each with its methods and their options."""
+    """List the built-in kinds of answer, each with its aggregation methods and their options."""
     kinds = [
         {
             "kind": name,
@@ -124,20 +124,26 @@ def delete_project(project: str, service: TheService) -> Response:
 
 @router.get("/{project}/status", response_model=schemas.ProjectStatus)
 def get_status(project: str, service: TheService) -> Any:
-    """Give a project's counts, its lag, and whether its estimates are exact."""
+    """Give a project's counts, its lag, and whether its estimates are exact.
+
+    They are exact if nothing has changed since they were all recomputed in one batch.
+    """
     return service.status(project)
 
 
 @router.post("/{project}/resync", status_code=202)
 def request_resync(project: str, service: TheService) -> dict[str, bool]:
-    """Request a resync. It runs the exact batch once everything sent so far has been counted."""
+    """Request a resync, which recomputes all the project's estimates in one batch.
+
+    It starts once the workers have processed every record sent so far.
+    """
     service.request_resync(project)
     return {"requested": True}
 
 
 @router.get("/{project}/resyncs", response_model=schemas.Resyncs)
 def list_resyncs(project: str, service: TheService) -> Any:
-    """List the latest resyncs, newest first."""
+    """List the latest resyncs (recomputations of all the project's estimates), newest first."""
     return {"resyncs": service.store(project).recent_resyncs()}
 
 

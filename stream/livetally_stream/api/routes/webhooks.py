@@ -21,7 +21,7 @@ router = APIRouter(tags=["webhooks"])
 
 
 class WebhookRequest(BaseModel):
-    """The webhook to add."""
+    """The body of a request to add a webhook: its URL, and the types of event to post there."""
 
     model_config = ConfigDict(extra="forbid")
 

@@ -26,7 +26,10 @@ class ItemRegistration(BaseModel):
 
 
 class SetAside(BaseModel):
-    """An answer that is stored but does not count, because it does not fit or is only a copy."""
+    """An answer that is stored but left out of its item's estimate, with the reason.
+
+    For example, it may not be among the item's options, or may only copy a suggested answer.
+    """
 
     annotator: str = Field(description="The annotator who gave the answer.")
     reason: str = Field(description="Why the answer does not count.")
@@ -95,7 +98,10 @@ class Pair(BaseModel):
 
 
 class Chance(BaseModel):
-    """The chance that one competitor beats another of the same group."""
+    """The chance that one competitor in a pairwise project beats another of the same group.
+
+    A group is a set of competitors that are linked to each other by comparisons.
+    """
 
     item: str = Field(description="The competitor whose chances these are.")
     opponent: str = Field(description="The competitor that it is compared with.")

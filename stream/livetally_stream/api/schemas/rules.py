@@ -1,4 +1,4 @@
-"""The shapes of actions on annotators, and of what rules add to the answers of other routes."""
+"""The API's schemas for bans, pauses and entry tests, and for responses that mention them."""
 
 from typing import Literal, get_args
 
@@ -14,8 +14,8 @@ _FLAGS = get_args(get_args(schemas.AnnotatorState.model_fields["flag"].annotatio
 def checked_rules(given: object) -> Rules:
     """Parse a request's rules.
 
-    A rule that names an unknown annotator flag is refused here, although rules that are read from
-    the log may name one.
+    A rule can act on a flag, which marks an annotator as suspect. This raises SettingsError if a
+    rule names an unknown flag. Rules that are read back from the log are not checked for that.
     """
     rules = parse_rules(given)
     for at, rule in enumerate(rules):
@@ -52,20 +52,20 @@ class Action(Stop):
 
 
 class LoggedAction(Action):
-    """An action from a project's history of actions."""
+    """A ban, pause or other action on an annotator, as listed in a project's history."""
 
     in_force: bool = Field(description="Whether the action still stands.")
 
 
 class ActionPage(BaseModel):
-    """One page of a project's actions."""
+    """One page of a project's bans, pauses and other actions on annotators."""
 
     actions: list[LoggedAction] = Field(description="The actions, oldest first.")
     next: str | None = Field(description="The `cursor` of the next page, or null on the last page.")
 
 
 class ProposedRules(BaseModel):
-    """Rules to try out."""
+    """Rules for pausing or banning annotators, sent to preview whom they would stop."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -76,7 +76,7 @@ class ProposedRules(BaseModel):
 
 
 class RulesPreview(BaseModel):
-    """What some rules would do to a project's annotators."""
+    """The annotators whom some proposed rules would pause or ban."""
 
     annotators: int = Field(description="The number of annotators who have answers in force.")
     actions: list[Action] = Field(description="The actions that the rules would take.")

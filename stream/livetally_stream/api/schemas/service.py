@@ -1,4 +1,4 @@
-"""The shapes of what belongs to no one project: kinds, tokens and errors."""
+"""The API's schemas that belong to no one project: kinds of answer, access tokens and errors."""
 
 from typing import Any
 
@@ -27,13 +27,13 @@ class KindDescription(BaseModel):
 
 
 class Kinds(BaseModel):
-    """The list of the built-in kinds."""
+    """The list of the built-in kinds of answer, such as labels and boxes."""
 
     kinds: list[KindDescription] = Field(description="Every built-in kind.")
 
 
 class TokenRequest(BaseModel):
-    """The token to create."""
+    """The body of a request to create an access token: what it allows, and in which project."""
 
     model_config = ConfigDict(extra="forbid")
 

@@ -1,4 +1,4 @@
-"""The shapes of a project's status and its resyncs."""
+"""The API's schemas for a project's status and its resyncs (full recomputations)."""
 
 from pydantic import BaseModel, Field
 
@@ -15,7 +15,7 @@ class StyleEffect(BaseModel):
 
 
 class LeaderboardSummary(BaseModel):
-    """What a resync found about a pairwise project as a whole."""
+    """Figures on a pairwise project's whole ranking, from a full recomputation (resync)."""
 
     left_bias: float = Field(description="What being shown on the left is worth, as a score.")
     groups: int = Field(
@@ -25,14 +25,14 @@ class LeaderboardSummary(BaseModel):
 
 
 class MethodChoice(BaseModel):
-    """The model that the method `auto` chose."""
+    """The aggregation model that was chosen for a project whose method is `auto`, and why."""
 
     model: str = Field(description="The name of the chosen model.")
     reason: str = Field(description="Why that model was chosen.")
 
 
 class ResyncSummary(BaseModel):
-    """What one resync did."""
+    """A report on one resync: a recomputation of all a project's estimates in a batch."""
 
     finished_at: str = Field(description="When the resync ended.")
     seconds: float = Field(description="How long the whole resync took.")
@@ -62,13 +62,16 @@ class ResyncSummary(BaseModel):
 
 
 class Resyncs(BaseModel):
-    """A project's latest resyncs."""
+    """A project's latest resyncs (recomputations of all its estimates in a batch)."""
 
     resyncs: list[ResyncSummary] = Field(description="The latest 100 resyncs, newest first.")
 
 
 class ContentSummary(BaseModel):
-    """How much the items' features helped at a resync. See docs/guides/features.md."""
+    """How much the items' features helped to estimate their answers, in a full recomputation.
+
+    See docs/guides/features.md.
+    """
 
     used: bool = Field(
         description="Whether the estimates use the features. If not, the status's `notes` say why."

@@ -53,7 +53,10 @@ class ClientSettings:
         }
 
     def number(self, name: str, default: int) -> int:
-        """Return a numeric setting. librdkafka has checked it by the time a worker asks."""
+        """Return a Kafka client setting as an integer, or `default` if it is not set.
+
+        The value is not validated here, since librdkafka has already done that.
+        """
         return int(self._values.get(name, default))
 
     def new_client(self, kind: Callable[[Any], T], servers: str, defaults: Mapping[str, Any]) -> T:

@@ -1,6 +1,7 @@
 """The Faust app, whose agent gets one event for each whole fetch.
 
-It overrides two of Faust's private methods, without which no test in test_faust_feed.py passes.
+It overrides two of Faust's private methods. If a new version of Faust stops calling them, the tests
+in test_faust_feed.py fail.
 """
 
 import asyncio

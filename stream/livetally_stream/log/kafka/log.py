@@ -129,8 +129,8 @@ class KafkaLog(Log):
     def erase(self, topic: str, ends: Positions) -> None:
         """Delete the topic's messages before these offsets.
 
-        The topic itself is never deleted, since clients that know a topic are confused by a new
-        one.
+        The topic itself is never deleted, since recreating it under the same name would confuse the
+        clients that have its old metadata.
         """
         self._topics.erase(topic, ends)
 

@@ -40,8 +40,8 @@ class Provisioning:
     def create_project(self, project: str, partitions: int) -> None:
         """Create a project's topics, or correct the settings and replicas of any that exist.
 
-        A topic that Kafka created automatically for a producer or consumer also gets more
-        partitions.
+        A topic that Kafka created automatically for a producer or consumer is also grown to
+        `partitions`.
         """
         topics, control = topics_of(project), self._existing(CONTROL_TOPIC)
         copies = self._copies(fewest=min(control.copies, SAFE_COPIES))

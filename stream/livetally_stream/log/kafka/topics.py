@@ -170,7 +170,7 @@ class Topics:
         return {name: it for name, it in results.items() if it is not None and it.code() != exists}
 
     def _settings(self, topic: str, names: Collection[str] = topic_settings.CHECKED) -> list[Any]:
-        """Return the entries of some of the topic's settings: by default, those we depend on."""
+        """Read the topic's settings that are in `names`: by default, those that livetally needs."""
         wanted = [ConfigResource(ConfigResource.Type.TOPIC, topic)]
         [entries] = self._admin.ask(
             f"show the settings of the topic {topic}",

@@ -38,8 +38,9 @@ _decode_move = msgspec.msgpack.Decoder(Move).decode
 def next_time(db: sqlite3.Connection, topic: str) -> int:
     """Return the time for a topic's next messages. Call it in the transaction that adds them.
 
-    Messages that were written while the clock was fast would beat every revision until the real
-    time had caught up with them. So they are first moved back to just before the present.
+    The record with the latest time wins. So an answer logged while the clock was fast would
+    override any correction of it, until the real time caught up. To prevent that, such messages are
+    first redated to just before the present.
     """
     now = time.time_ns() // 1_000_000
     query = "SELECT timestamp FROM messages WHERE topic = ? ORDER BY position DESC LIMIT 1"

@@ -58,7 +58,7 @@ class AnnotatorWriter:
         return self._table.take(places, axis=0)
 
     def write_project(self, commit: Commit, statistics: Floats) -> None:
-        """Add a command to `commit` that replaces the project-wide row of statistics."""
+        """Add a command to `commit` that stores the statistics of the project as a whole."""
         self.project = statistics
         commit.add("SET", self._keys.statistics, [statistics.astype("<f8").tobytes()])
 

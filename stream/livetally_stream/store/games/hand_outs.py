@@ -35,7 +35,10 @@ class HandOuts:
         self.gold_set = ItemQueue(connection, keys.gold_set)
 
     def take(self, items: Sequence[str], count: int, *, only_idle: bool) -> list[str]:
-        """Choose the least busy of these items, and mark them as being worked on. See ask.lua."""
+        """Choose up to `count` of these items, and mark them as being worked on.
+
+        The items that the fewest annotators are working on go first. See ask.lua.
+        """
         arguments = [count, ASK_SECONDS, int(only_idle), *items]
         return [*map(bytes.decode, self._connection.run("ask", [self._keys.asked], arguments))]
 
@@ -119,7 +122,7 @@ class Holdings:
         ]
 
     def release(self, answers: Collection[tuple[str, str]]) -> None:
-        """Undo the claims of these (player, item) pairs, so that the players can answer again."""
+        """Mark these (player, item) pairs as unanswered, so that the players can answer again."""
         self._connection.each([("ZADD", self._key(who), "XX", 1, item) for who, item in answers])
 
     def forget(self, players: Collection[str], is_erased: Callable[[str], bool]) -> None:

@@ -137,13 +137,13 @@ class PointsStore(Ledger):
         cards: Sequence[Counter[bytes]],
         credits: Credits,
     ) -> list[int]:
-        """Add and remove stored answers, and return each change in the credit due to chance.
+        """Update annotators' stored answers, and return the changes in what luck would earn them.
 
         A "card" is an answer that earned points, stored with its item's estimate. Each of `fields`
         names one annotator and one day, and gets one result. The matching counter in `cards` has
         the cards to add (positive) or remove (negative). A day's cards are kept in a circular
-        order, and the credit due to chance is what each answer scores against the next card's
-        estimate, which belongs to an unrelated item.
+        order, and the credit that luck would earn is estimated by scoring each answer against the
+        next card's estimate, which belongs to an unrelated item.
         """
         rings = {field.encode() + END: own for field, own in zip(fields, cards, strict=True)}
         near, rises = self._neighbours(rings), []
@@ -161,7 +161,8 @@ class PointsStore(Ledger):
     def _neighbours(self, rings: Mapping[bytes, Counter[bytes]]) -> dict[bytes, set[bytes]]:
         """Read the stored answers that sort at or next to the given ones, in each of these rings.
 
-        A ring is one annotator's paid answers of one day, in a circular order.
+        A ring holds the answers for which one annotator earned points on one day. They are sorted,
+        and the first counts as following the last.
         """
         places = {(ring, card[:PLACE_BYTES]) for ring, cards in rings.items() for card in cards}
         flat, found = [*chain.from_iterable(places)], defaultdict(set)

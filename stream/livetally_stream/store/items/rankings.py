@@ -72,8 +72,8 @@ class Rankings:
     def each_least_sure(self, band: str, chunk: int) -> Iterator[list[str]]:
         """Yield chunks of the ids of the items in one state (`band`), least confident first.
 
-        The first few thousand items are all yielded. After that, more and more items are skipped,
-        to bound the cost.
+        The first few thousand items are all yielded. Further down the list, only an ever thinner
+        sample is yielded, to bound the cost.
         """
         skip, count = 0, chunk
         while found := self.least_sure([band], count, skip=skip):

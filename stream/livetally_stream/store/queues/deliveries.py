@@ -107,7 +107,8 @@ class Deliveries:
     def is_drained(self, epoch: int) -> bool:
         """Return whether the webhook has no event left to deliver, and has caught up with `epoch`.
 
-        The project's epoch is a number that rises whenever Redis may have lost writes.
+        The project's epoch is a number that rises whenever Redis may have lost writes. The webhook
+        has caught up once its saved progress has that number.
         """
         last, progress = self.last(), self.progress()
         return progress.epoch == epoch and progress.cursor >= last and not progress.pending

@@ -31,7 +31,10 @@ class ServerRuns:
             return {}
 
     def name(self, server: str, client: Any, stored: str) -> str:
-        """Return a name for the server's present run: `stored` if that is still valid."""
+        """Return a name for a Redis server that changes whenever the server restarts.
+
+        `stored` is a name that was recorded earlier. It is returned if it is still valid.
+        """
         if run_id := str(self.info(client, "server").get("run_id", "")):
             names = [stored, run_id] if stored.startswith(_RANDOM) else [run_id]
         else:

@@ -22,7 +22,10 @@ _LAST_TAG = 109_757  # the numbers up to this one hash to every slot
 
 
 def partition_tag(project: str, partition: int) -> str:
-    """Return a partition's hash tag, which does not depend on how many others there are."""
+    """Return the Redis Cluster hash tag for the keys of one of a project's partitions.
+
+    The tag stays the same if the project gains more partitions.
+    """
     shared = key_slot(project.encode())
     half, within = divmod(shared + int(2 * _USED * _van_der_corput(partition)), _USED)
     third = (min(shared // _THIRD, 2) + 1 + half % 2) % 3

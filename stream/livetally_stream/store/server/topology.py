@@ -171,7 +171,10 @@ def version_and_mode(server: Any) -> tuple[str, str]:
 
 
 def reconnect(client: Any) -> None:
-    """Look for the primaries anew. A connection that is in use is closed after its command."""
+    """Make a blocking client find Redis's present primaries, as is needed after a failover.
+
+    A connection that is in use is closed only after its command has finished.
+    """
     if isinstance(client, RedisCluster):
         client.nodes_manager.initialize()
     else:

@@ -154,7 +154,10 @@ class FaustFeed:
                 self._app.fetch_from(partition, None if should_pause else buffer.end)
 
     async def _commit_offsets(self) -> None:
-        """Copy the positions to the consumer group, for lag monitors. We never read them back."""
+        """Commit the processed offsets to the consumer group now and then, for lag monitors.
+
+        livetally never reads them back, since it resumes from the offsets stored in Redis.
+        """
         committed: dict[TopicPartition, int] = {}
         while True:
             await asyncio.sleep(_COMMIT_SECONDS)

@@ -62,7 +62,9 @@ class Upkeep:
     def _check_decisions(self, project: Project) -> None:
         """Make workers claim their partitions again if the log has decisions that Redis lacks.
 
-        That happens when a deposed worker writes a decision after its successor has started.
+        A decision is a change of an item's state, such as settling, and a worker reads back any
+        missing ones when it claims a partition. One can be missing when a deposed worker writes a
+        decision after its successor has started.
         """
         earlier, opened = (
             self._decision_ends.get(project.creator, {}),
