@@ -254,7 +254,7 @@ def missing_fields(found: Mapping[str, str], *, gold: bool, kind: str = "") -> l
 def locate_columns(
     header: Sequence[str], options: ReadOptions, *, gold: bool, kind: str = ""
 ) -> dict[str, str]:
-    """Call `find_columns`, and raise InputError if a required field has no column."""
+    """Map a record's fields to their columns. Raise InputError if a required field has none."""
     found = find_columns(header, options, gold=gold, kind=kind)
     if not gold:
         check_named(header, options)

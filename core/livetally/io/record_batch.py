@@ -46,8 +46,9 @@ class RecordBatch(NamedTuple):
         parse_time: Callable[[Any], int],
         in_percent: Callable[[], bool],
     ) -> "RecordBatch":
-        """Parse the ids, values, times and other cells of columns that are named as fields.
+        """Parse a batch of raw rows into records, converting their ids, values and times.
 
+        The columns of `raw` must already have the names of a record's fields, such as `item`.
         `in_percent` says whether the whole table's confidences are percentages.
         """
         names = (it for it in raw.columns if it not in ("time", "date") and "item:" not in it)
@@ -73,10 +74,10 @@ class RecordBatch(NamedTuple):
         return cls(RowBatch(fields, raw.places, faults | dict(raw.faults)), times)
 
     def with_names(self, names: RowNames | None, start: int) -> "RecordBatch":
-        """Fill the field `names.field` with a unique value: `names.prefix` and the row's number.
+        """Give each record a unique value in `names.field`: `names.prefix` plus its row number.
 
-        The field is the id, or a comparison's context. `start` counts the rows in earlier batches.
-        If `names` is None, nothing changes.
+        That field is the record's id, or the context (such as the prompt) of a pairwise comparison.
+        `start` counts the rows in earlier batches. If `names` is None, nothing changes.
         """
         if names is None:
             return self
@@ -104,7 +105,8 @@ class RecordBatch(NamedTuple):
     def edits(self, intake: Intake, skipped: Skipped) -> Edits:
         """Validate the records, and return the changes that they make, such as new answers.
 
-        They are checked against the kind of annotation in `intake`. Bad rows go to `skipped`.
+        They are checked against `intake.kind`, the project's type of answer, such as labels or
+        boxes. Bad rows go to `skipped`.
         """
         fields, arrivals = self.fields, intake.arrivals(len(self.fields.places))
         if self.times is not None:

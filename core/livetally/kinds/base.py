@@ -121,11 +121,14 @@ class Kind(ABC, Generic[Column]):
 
     @property
     def may_set_aside(self) -> bool:
-        """Whether this kind may leave out a stored answer, as for a wrong size or unknown label."""
+        """Whether an answer that was stored may still be left out when its item is estimated.
+
+        That can happen if the answer has the wrong size, or a label that is not allowed.
+        """
         return self.sized or self.takes_options
 
     def why_unfit(self, value: Any) -> str | None:
-        """Return why a value stored under older settings cannot count now, or None if it can."""
+        """Return why the present settings rule out a stored value, or None if they do not."""
         return None
 
     def why_unlisted(self, value: Any, options: Any) -> str | None:

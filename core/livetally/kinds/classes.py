@@ -24,8 +24,8 @@ MAX_LISTED = 100  # probabilities in a state; more would bloat every record and 
 class LabelKind(Labelled[Column]):
     """The base of the kinds with a fixed list of classes, declared or learned from the data.
 
-    If only one class is known, aggregation methods assume an unseen second one, which keeps its
-    share of the probability. So a lone answer is never certain.
+    If only one class is known, aggregation methods assume an unseen second class, and give it some
+    probability. So a single answer never makes an item's estimate certain.
     """
 
     default_method = "dawid-skene"
@@ -58,9 +58,9 @@ class LabelKind(Labelled[Column]):
     def listed(self, probabilities: Floats, as_structs: bool = False) -> list[Any]:
         """Turn rows of probabilities by class number into the dicts by label that users see.
 
-        Past `MAX_LISTED` classes, only the likeliest are listed. `as_structs` allows msgspec
-        structs in place of dicts: they encode to the same bytes, and take a quarter of the time to
-        make.
+        If there are over `MAX_LISTED` classes, each dict has only that many of the likeliest.
+        `as_structs` allows msgspec structs in place of dicts: they encode to the same bytes, and
+        take a quarter of the time to make.
         """
         if len(self.classes) <= MAX_LISTED:
             ordered = probabilities.take(self._declared_order, 1)

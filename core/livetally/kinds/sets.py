@@ -31,7 +31,7 @@ class AnswerSets:
         self.element_item = self.item[self.answer[self.example]]
 
     def shares(self, weights: Floats) -> Floats:
-        """Return each answer's share of its item's weight."""
+        """Return each answer's weight as a fraction of the total weight of its item's answers."""
         return weights / sum_by(self.item, weights, len(self.counts))[self.item]
 
     def effective_answers(self, weights: Floats) -> Floats:
@@ -47,7 +47,7 @@ class AnswerSets:
         return sum_by(self.element, of_answers[self.answer], len(self.example))
 
     def agreements(self, weights: Floats) -> Floats:
-        """Return the Dice index of each answer and the weighted others on its item."""
+        """Return each answer's overlap (Dice index) with its item's other answers, as weighted."""
         agreeing = self.votes(weights)[self.element] - weights[self.answer]
         return dice_with_others(self.counts, self.sizes, weights, self.per_answer(agreeing))
 

@@ -1,6 +1,7 @@
-"""Chooses the context, such as the prompt, for a table in which annotators compare a pair again.
+"""Finds the column, such as the prompt, that tells apart repeated comparisons of the same pair.
 
-Without a context, only an annotator's latest answer on each pair would count.
+That column becomes the comparisons' context. Without one, only an annotator's latest answer on each
+pair of competitors would be kept.
 """
 
 import zlib

@@ -14,8 +14,8 @@ _BOXES_SEEN = 2000
 def check_corners(values: Iterable[Any], column: str | None) -> None:
     """Raise InputError if many boxes have their second corner before their first.
 
-    Such boxes are probably in another notation, such as [x, y, width, height]. The threshold is
-    half of the first 2,000 boxes, or a tenth if the column is named `bbox`, as in COCO.
+    Such boxes are probably in another notation, such as [x, y, width, height]. "Many" means over
+    half of the first 2,000 boxes, or over a tenth if the column's name has `bbox`, as in COCO.
     """
     entries = (
         it

@@ -1,4 +1,8 @@
-"""The format of a project's backup: a heading, then annotator actions, records and decisions."""
+"""The format of a project's backup file, and the parsing of its first line.
+
+That line, the heading, is followed by actions on annotators (such as bans), records (such as
+answers) and decisions.
+"""
 
 from typing import Any
 

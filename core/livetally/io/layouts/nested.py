@@ -277,7 +277,10 @@ def anonymous_lists(table: Table) -> Shape | None:
 
 
 def rows_of_anyone(table: Table) -> Shape | None:
-    """Make up an annotator for each row, if `--annotator-column ""` says that none is named."""
+    """Make up an annotator for each row, if the user says that the table names no annotators.
+
+    The user says so with `--annotator-column ""`.
+    """
     options = table.options
     if options.annotator_column != "" or options.raters_in_rows or options.wide or table.is_gold:
         return None

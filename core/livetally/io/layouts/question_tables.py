@@ -66,8 +66,8 @@ def _describes_items(table: Table, name: str) -> bool:
     """Return whether a column describes the items, and so is not a question.
 
     Such a column has one value in all rows, or a different word for each item. If every item has
-    just one row, that test shows nothing, so the column must instead have a name such as `text`,
-    and hold phrases.
+    just one row, answers could look like that too. The column then counts only if it has a name
+    such as `text`, and holds phrases.
     """
     item, sample = table.column("item"), table.top.sample
     items = {str(row.get(item or "")) for row in sample}

@@ -15,7 +15,7 @@ _ID = re.compile(r".*([\W_](id|ID|Id|key|idx|index)|[a-z]I[dD])|key|index")
 
 
 class Table(NamedTuple):
-    """A table's first rows, with the options and the kind that it is being read for."""
+    """A table's first rows, with the reading options and the type of answer (`kind`) expected."""
 
     top: Top
     options: ReadOptions
@@ -26,7 +26,10 @@ class Table(NamedTuple):
         return find_column(field, self.top.header, self.options)
 
     def free_columns(self) -> list[str]:
-        """Return the named columns, except ignored columns, true values and `metadata`."""
+        """Return the columns that are available to hold items, annotators or answers.
+
+        That leaves out unnamed columns, ignored columns, columns of true values and `metadata`.
+        """
         ignored = {"", "metadata", *map(column_key, self.options.ignore_column)}
         return [it for it in self.top.header if column_key(it) not in ignored and not is_truth(it)]
 

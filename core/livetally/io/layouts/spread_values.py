@@ -141,7 +141,7 @@ def _is_ticked(name: str, cell: object) -> bool:
 
 
 def _tick_in(cell: object, name: str) -> bool | None:
-    """Return whether a cell ticks the column of this name, or None if it is something else."""
+    """Read a cell in the checkbox column `name`: True if ticked, False if not, None if unclear."""
     if (found := yes_or_no(cell)) is not None:
         return found
     if (number := bare_number(cell)) in (0, 1):
@@ -150,7 +150,10 @@ def _tick_in(cell: object, name: str) -> bool | None:
 
 
 def is_part(cell: object, kind: str) -> bool:
-    """Return whether a cell holds at most one label, box, span or point of a list-valued answer."""
+    """Return whether a cell could be one piece of an answer that is spread over several rows.
+
+    Such a cell holds at most one label, box, span or point.
+    """
     if (found := structure_in(cell)) is not None:
         is_one_mark = is_mark(found) or is_flat(found)
         return not found or (is_one_mark and kind in ("", *MARK_KINDS))

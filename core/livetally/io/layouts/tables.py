@@ -32,7 +32,7 @@ class TableLayout(Protocol):
         """A key for caching: two layouts of one file with equal keys give the same batches."""
 
     def batches(self, contents: Contents, notes: Notes) -> Iterator[RowBatch]:
-        """Yield the records, unparsed, in columns that are named as their fields."""
+        """Yield batches of unparsed records, with columns renamed to `item`, `value` and so on."""
 
     def tasks(self, number: int, row: Row) -> Iterator[tuple[object, ShownItem]]:
         """Yield the id and the description, such as text or picture, of each item in a row."""

@@ -77,7 +77,7 @@ class WideTable:
         yield self._item_of(number, row), task._replace(fields=[] if self.items[1:] else self.items)
 
     def _slots(self, table: Table, names: Sequence[str], notes: Notes) -> list[Slot]:
-        """Choose the columns that hold answers, and check that they are annotators'."""
+        """Choose the columns that hold answers, and check that each looks like one annotator's."""
         top, options = table.top, table.options
         odd = odd_columns.of_another_type(names, top.sample)
         odd += (it for it in names if it not in odd and (is_id(it) or names_questions(it)))

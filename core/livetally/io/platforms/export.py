@@ -107,8 +107,8 @@ class ExportReader:
     def kept_batches(self, notes: Notes) -> Iterator[RowBatch] | None:
         """Return batches of records without rereading the export, or None if it must be reread.
 
-        They are made from the annotators' submissions that the first pass over the file kept in
-        memory.
+        The records are made from annotators' submissions, if the first pass over the file kept
+        those in memory.
         """
         if self._survey.kept is None or self._kind == "pairwise":
             return None

@@ -71,7 +71,10 @@ def _recognises(header: Set[str]) -> bool:
 
 
 class _Blocks(NamedTuple):
-    """What the tasks in Prodigy's `blocks` or `review` views ask, as inferred from the rows."""
+    """Which inputs a composite Prodigy interface (`blocks` or `review`) has: spans or text boxes.
+
+    This is inferred from the export's rows.
+    """
 
     has_spans: bool
     typed: Collection[str]  # the keys of text boxes

@@ -156,7 +156,10 @@ def named_item(fields: Mapping[str, Any], names: Sequence[str]) -> object:
 
 
 def file_owner(options: ReadOptions, notes: Notes) -> object:
-    """Return the annotator of an export that names none, or an InputError that asks for one."""
+    """Return the annotator that `--answered-by` gives, for an export that names no annotator.
+
+    Without that option, returns an InputError that asks for it.
+    """
     notes.used.add("answered_by")
     return options.answered_by or InputError(
         "it names no annotator; give a file for each annotator, or say whose this is with "

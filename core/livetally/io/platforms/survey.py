@@ -59,7 +59,10 @@ class Survey:
         return sum(self.answered[it] - self._unfilled[it] for it in questions) == self._count
 
     def placed(self, contents: Contents, options: ReadOptions, notes: Notes) -> Iterator[Placed]:
-        """Yield each row's place in the file, with its submissions or else its InputError."""
+        """Yield each row's location in an export, with the annotators' submissions in that row.
+
+        An unreadable row has an InputError in place of its submissions.
+        """
         for place, row in contents.rows:
             if not isinstance(row, dict):
                 yield place, not_a_record(row)

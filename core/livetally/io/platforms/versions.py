@@ -62,8 +62,9 @@ def change_of_labels(labels: Labels) -> str | None:
 def _only_in(own: Counter[str], other: Counter[str]) -> tuple[float, list[str]]:
     """Find the labels that are used in `own` but never in `other`.
 
-    Returns the share of `own`'s answers that have such a label, and the labels. The share ignores
-    labels so rare that `other` could lack them by chance.
+    Each argument counts the answers by label, in some versions of a Zooniverse workflow. Returns
+    the share of `own`'s answers that have such a label, and the labels. The share ignores labels so
+    rare that `other` could lack them by chance.
     """
     alone = [label for label, _ in own.most_common() if label not in other]
     least = 2 if len(alone) == len(own) else max(2, _EXPECTED * own.total() / other.total())

@@ -51,7 +51,11 @@ class _Point(msgspec.Struct):
 
 
 class _Mark(msgspec.Struct, rename={"xs": "pathX", "ys": "pathY", "tool_type": "toolType"}):
-    """A drawn mark. Older ones have `x` and `y`; classifier 2.0 gives a centre and `toolType`."""
+    """A shape that a Zooniverse volunteer drew.
+
+    Older exports place it by `x` and `y`. Those from version 2.0 of Zooniverse's classifier give
+    its centre and a `toolType`.
+    """
 
     x: float | None = None
     y: float | None = None

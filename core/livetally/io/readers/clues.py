@@ -1,4 +1,4 @@
-"""Evidence of a file's kind from fields other than the value, such as `left` or `options`."""
+"""Hints of a file's type of answer, from fields besides the value, such as `left` or `options`."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -15,7 +15,7 @@ from livetally.records.fields import is_missing
 
 
 class Clue(NamedTuple):
-    """A record's value, and a kind that its other fields suggest."""
+    """A record's value, with the type of answer (such as pairwise) that other fields suggest."""
 
     value: object
     suggests: str
@@ -35,7 +35,11 @@ def counted_clues(batch: RowBatch) -> Iterable[tuple[object, int]]:
 
 
 def clues_in(records: Iterable[object]) -> Iterable[tuple[object, int]]:
-    """Return the records' evidence of their kind, as pairs of a value or `Clue` and a count."""
+    """Return (value, count) pairs from these records, for guessing a file's type of answer.
+
+    A value is wrapped in a `Clue` if its record's other fields suggest a type, as `left` and
+    `right` suggest pairwise comparisons.
+    """
     labels, others = Counter[object](), []
     for record in records:
         clue = _clue_of(record)

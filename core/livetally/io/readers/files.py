@@ -125,9 +125,9 @@ class Files:
     def registrations(self, kind: str) -> Iterator[dict[str, Any]]:
         """Yield a metadata record for each item, with its text, picture and descriptive columns.
 
-        A column is descriptive if it has one value on all of an item's rows. The records are dated
-        1970 because the latest record wins, so they can neither overwrite existing metadata nor
-        bring back a deleted item.
+        A column is descriptive if it has one value on all of an item's rows. Where records
+        conflict, the latest wins. So these are dated 1970, which stops them from overwriting
+        existing metadata or bringing back a deleted item.
         """
         if self.role:
             return

@@ -121,7 +121,10 @@ class ValueCounts:
         self._listed += others._listed
 
     def add(self, value: Any, count: int = 1) -> None:
-        """Tally a value that occurs `count` times. Only text and numbers have a count above one."""
+        """Tally a value that occurs `count` times, as evidence of what type of answers a file has.
+
+        Callers pass a count above one only for text and numbers.
+        """
         seen = self._seen
         if isinstance(value, Clue):
             seen[value.suggests] += count

@@ -83,7 +83,7 @@ class Plan:
         self._kept: tuple[object, list[RowBatch], Notes] | None = None
 
     def keep(self) -> None:
-        """Decode the file into memory, to be shared by the plans that `with_options` makes."""
+        """Decode the file into memory, so that it can be reread cheaply with other options."""
         if self.platform:
             self._all_questions = self._new_survey(replace(self.options, question=ALL), keep=True)
         elif not self.backup:
@@ -147,7 +147,7 @@ class Plan:
         return self._readings[kind][0]
 
     def batches(self, reading: Reading, notes: Notes) -> Iterator[RowBatch]:
-        """Yield the records, unparsed, in columns that are named as their fields."""
+        """Yield batches of unparsed records, with columns renamed to `item`, `value` and so on."""
         layout, steps = reading[:2]
         if not self._in_memory:
             yield from self._read(reading, notes)

@@ -1,4 +1,7 @@
-"""A file of annotators' starting qualities, such as `--annotators` writes."""
+"""Reads a file of annotators' qualities that are known in advance, to be used as priors.
+
+The command's `--annotators` option writes such a file.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path

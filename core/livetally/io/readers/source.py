@@ -142,7 +142,7 @@ class Source:
             return self._plan.questions()
 
     def batches(self, settings: Settings) -> Iterator[RecordBatch]:
-        """Yield the records for a project with this kind and these classes."""
+        """Yield the file's records in batches, parsed for the kind and classes in `settings`."""
         self.notes = Notes()
         with self._naming_errors():
             found: Iterator[RecordBatch]
@@ -232,7 +232,7 @@ class Source:
                     return
 
     def unparsed(self, settings: Settings, notes: Notes) -> Iterator[RowBatch]:
-        """Yield batches of records, without placeholders, and with their cells not yet parsed."""
+        """Yield batches of unparsed records, leaving out non-answers such as NA or -99."""
         return self._unparsed(self._plan, settings, notes)
 
     def _parsed(self, settings: Settings) -> Iterator[RecordBatch]:

@@ -56,7 +56,11 @@ def _axes(boxes: Floats) -> list[tuple[Floats, Floats]]:
 
 
 def _cells_near(centres: Floats, lengths: Floats, least_iou: float) -> tuple[Ints, _Keys]:
-    """Return (box index, cell hash) for each grid cell, on one axis, that may hold a match."""
+    """Find the cells of the spatial index, on one axis, in which to look for each box's matches.
+
+    A match is a box with an IoU of `least_iou` or more. Returns two parallel arrays: the index of a
+    box, and the hash of a cell to search for that box.
+    """
     shortest, longest = lengths * least_iou / _MARGIN, lengths / least_iou * _MARGIN
     rows, levels = _ranges(_level(shortest), _level(longest))
     # At that IoU, two centres are at most this many of the shorter box's lengths apart.
@@ -78,7 +82,10 @@ def _cell(centres: Floats, levels: Ints) -> Ints:
 
 
 def _ranges(firsts: Ints, lasts: Ints) -> tuple[Ints, Ints]:
-    """Expand inclusive ranges into integers. Returns each integer's range, and the integers."""
+    """List every integer in the inclusive ranges from `firsts[i]` to `lasts[i]`.
+
+    Returns two parallel arrays: the index i of each integer's range, and the integer itself.
+    """
     counts = lasts - firsts + 1
     return owners(counts), firsts.repeat(counts) + positions(counts)
 

@@ -6,12 +6,12 @@ from livetally.methods.coherence import WeightedVoteOptions
 
 
 class BoxCoherence(ObjectCoherence):
-    """The coherence method for unlabelled boxes, in both its `tuned` and `paper` variants.
+    """A vote on unlabelled boxes, with annotators weighted by how well they agree with the others.
 
-    On an item with n answers, `tuned` keeps an object if the answers that mark it have at least
-    min(1/4 + 1/(2n), 1/2) of the total weight. That is a lower bar than labelled objects have,
-    since there is no label to agree on. `paper` keeps the objects that have half the weight, at
-    their weighted median.
+    On an item with n answers, the variant `tuned` keeps an object if the answers that mark it have
+    at least min(1/4 + 1/(2n), 1/2) of the total weight. That is a lower bar than labelled objects
+    have, since there is no label to agree on. The variant `paper` keeps the objects that have half
+    the weight, and places each at the weighted median of its boxes.
     """
 
     options_type = WeightedVoteOptions

@@ -104,8 +104,9 @@ class Categorical(LabelKind[Ints]):
         """Turn each item's class probabilities into its estimate, confidence and tie flag.
 
         The estimate is the likeliest class, unless `chosen` gives the winners and how many classes
-        tie for each. `confidences` are per class, and default to the probabilities. A class whose
-        `logits` are −∞ gains no probability when the confidences are later calibrated.
+        tie for each. `confidences` has a number for each item and class, and the winner's is
+        reported. It defaults to the probabilities. A class whose `logits` are −∞ gains no
+        probability when the confidences are later calibrated.
         """
         winners, leading = chosen or top_classes(probabilities[:, : len(self.classes)])
         by_class = probabilities if confidences is None else confidences

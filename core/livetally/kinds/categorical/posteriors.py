@@ -31,7 +31,7 @@ class Cells(NamedTuple):
         return sum_by(self.of_answer, of_answers, len(self.item))
 
     def per_item(self, values: Floats) -> Floats:
-        """Sum `values`, which has one number for each cell, by item."""
+        """Sum `values` by item. It has a number for each (item, class) pair that is stored here."""
         return sum_by(self.item, values, len(self.offsets) - 1)
 
 
@@ -40,7 +40,9 @@ class Posteriors:
 
         P(t | item) ∝ (prior[t] · exp(votes[item, t])) ** power[item]
 
-    `votes` has a number for each of the `cells`, and is 0 for every other class.
+    `cells` lists the (item, class) pairs that have votes, and `votes` has a number for each pair.
+    Any other pair's vote is 0. `power` sharpens or flattens an item's probabilities, and is 1 by
+    default.
     """
 
     def __init__(

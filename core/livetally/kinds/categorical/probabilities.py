@@ -70,10 +70,11 @@ def vote_shares(probabilities: Mapping[int, float], classes: int) -> dict[int, f
 def moved_to(
     probabilities: Floats, winners: Ints, confidences: Floats | None, even: Floats | float
 ) -> Floats:
-    """Adjust each row of probabilities so that its winner has the calibrated confidence.
+    """Adjust each row of class probabilities so that its winner's equals the given confidence.
 
-    A row moves towards certainty of its winner, or towards the `even` probability of each class. It
-    keeps its sum, and its classes keep their order.
+    To raise the winner, the row is blended with certainty of the winner. To lower it, the row is
+    blended with `even`, the probabilities if all classes were equally likely. The row keeps its
+    sum, and its classes keep their order.
 
     >>> row = np.array([[0.9, 0.1, 0.0]])
     >>> moved_to(row, np.array([0]), np.array([0.73]), 1 / 3).round(2).tolist()

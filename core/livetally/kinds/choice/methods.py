@@ -1,4 +1,4 @@
-"""The methods for `choice`. They store nothing per label, so labels can be unlimited."""
+"""The methods for multiple-choice items. They store nothing per label, so labels are unlimited."""
 
 from typing import Any, ClassVar
 

@@ -27,9 +27,10 @@ class ItemOptions:
 
 
 def blind_agreements(kind: Choice, block: Block[LabelledSets], is_sampled: Bools) -> Floats:
-    """Return the share of the vote for every option of the sampled items, chosen or not.
+    """Return each multiple-choice option's share of the vote, on the items in `is_sampled`.
 
-    This shows how much agreement an annotator would get by guessing.
+    Options that nobody chose are included. This shows how much agreement with others an annotator
+    would get by guessing.
     """
     values, options = block.values, ItemOptions(kind, block)
     support = values.support(np.ones(len(block.item)))[is_sampled[values.element_item]]

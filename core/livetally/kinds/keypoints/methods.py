@@ -1,4 +1,4 @@
-"""The methods for `keypoints`: a vote on whether each landmark shows, and an average of where."""
+"""The methods for `keypoints`: vote on whether each landmark is visible, and average its points."""
 
 import math
 
@@ -22,8 +22,9 @@ _WEISZFELD_STEPS = 20
 
 
 class PointCoherence(ScaledCoherence[Landmarks]):
-    """Keeps each landmark that half the weight placed, at its weighted geometric median.
+    """Estimates each landmark as the weighted geometric median of the annotators' points.
 
+    A landmark is kept only if the annotators who placed it have at least half the weight.
     Annotators are weighted by their coherence (agreement with others). A point's coherence is 1 /
     (1 + D/s), where D is its distance from the other annotators' median, and s is 0.03 times the
     spread of the project's coordinates.

@@ -18,12 +18,13 @@ TUNED_THRESHOLD = 0.45  # a pixel that is a little under even odds still adds to
 
 
 class MaskCoherence(Coherence[Masks]):
-    """A weighted vote on each pixel (eq. 3.21), with Jaccard's index as coherence (eq. 3.23).
+    """A vote on each pixel, with annotators weighted by how well their masks overlap the others'.
 
-    `paper` keeps each pixel that has half the weight. `tuned` keeps those with 0.45 of it, and
-    votes twice: the second vote multiplies each weight by the square of its mask's IoU with the
-    first result. An item with two answers gets only the first vote. With the option `threshold`,
-    there is one vote, at that share of the weight.
+    That overlap, called coherence, is Jaccard's index: see Bernaschina (2014), eqs. 3.21 and 3.23.
+    The variant `paper` keeps each pixel that has half the weight. The variant `tuned` keeps those
+    with 0.45 of it, and votes twice: the second vote multiplies each weight by the square of its
+    mask's IoU with the first result. An item with two answers gets only the first vote. With the
+    option `threshold`, there is one vote, at that share of the weight.
 
     On an item with over 200 answers, each mask's coherence is measured against the vote of all the
     answers, since leaving that mask out of the vote makes almost no difference.

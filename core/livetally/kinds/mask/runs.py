@@ -30,8 +30,9 @@ class Runs:
     """
 
     def __init__(self, toggles: Ints, per_answer: Ints, counts: Ints, pixels: Ints) -> None:
-        """Cut the items' pixels into segments, from all answers' toggles laid end to end.
+        """Cut each item's pixels into stretches within which no annotator's mask changes.
 
+        `toggles` has the pixels at which runs start and end, for all the answers end to end.
         `per_answer` counts each answer's toggles. `counts` and `pixels` give each item's numbers of
         answers and pixels.
         """
@@ -56,15 +57,21 @@ class Runs:
         return Vote(weights, sum_by(self.item, weights, len(self.counts)), steps.cumsum()[:-1])
 
     def margins(self, vote: Vote, threshold: float) -> Floats:
-        """Return how far the weight for each stretch of pixels exceeds the share `threshold`."""
+        """Return by how much the vote for each stretch of pixels exceeds what it needs to be kept.
+
+        A stretch needs the fraction `threshold` of the total weight of its item's answers.
+        """
         return vote.support - np.rint(threshold * vote.totals).clip(1).repeat(self._segments)
 
     def jaccard(self, chosen: Bools) -> Floats:
-        """Return the IoU of each answer's mask with the `chosen` segments of its item."""
+        """Return the IoU of each answer's mask with its item's reference mask.
+
+        `chosen` marks the stretches of pixels that make up each item's reference mask.
+        """
         return ratio(*self._overlaps(chosen), 1.0)
 
     def jaccard_with_others(self, vote: Vote, threshold: float) -> Floats:
-        """Return the IoU of each answer's mask with the mask that the item's others vote for."""
+        """Return the IoU of each answer's mask with the mask voted by the item's other answers."""
         margins = self.margins(vote, threshold)
         common, united = self._overlaps(margins >= 0)
         # Leaving an answer out can only turn segments whose margin is within its weight.
@@ -94,7 +101,10 @@ class Runs:
         return ratio(common, united, 1.0)
 
     def run_lengths(self, chosen: Bools) -> tuple[Ints, Ints]:
-        """Return the chosen segments as all items' RLE counts, and each item's number of counts."""
+        """Run-length encode each item's mask, which is made of the `chosen` stretches of pixels.
+
+        Returns all the items' run lengths end to end, and how many of them each item has.
+        """
         previous = np.roll(chosen, 1)
         previous[self._segment_offsets[:-1]] = False
         turns = np.flatnonzero(chosen != previous)
@@ -105,7 +115,10 @@ class Runs:
         return np.diff(offsets_of(of_runs)[self._run_offsets]).astype(np.float64)
 
     def _overlaps(self, chosen: Bools) -> tuple[Floats, Floats]:
-        """Return the sizes of each answer's intersection and union with the chosen segments."""
+        """Count the pixels in each answer's intersection and union with a reference mask.
+
+        `chosen` marks the stretches of pixels that make up each item's reference mask.
+        """
         before = offsets_of(self.sizes * chosen)
         common = self._per_answer(before[self._run_end] - before[self._run_start])
         return common, self._areas + np.diff(before[self._segment_offsets])[self.item] - common

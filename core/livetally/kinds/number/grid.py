@@ -44,18 +44,21 @@ class Grid:
         return cls(entries, counts, np.array(widths, np.intp))
 
     def means(self, weights: Floats) -> Floats:
-        """Return each column's weighted mean."""
+        """Return the weighted mean of the answers, for each coordinate of each item."""
         sums, totals = self._sums(weights[self.row])
         return self._anchors + sums / totals
 
     def means_of_others(self, weights: Floats) -> Floats:
-        """Return, for each entry, the weighted mean of its column without it."""
+        """For each coordinate of each answer, return the item's other answers' weighted mean."""
         own, anchors = weights[self.row], self._anchors[self.column]
         sums, totals = (of_column[self.column] for of_column in self._sums(own))
         return anchors + ratio(sums - own * (self.entries - anchors), totals - own, 0.0)
 
     def medians(self, weights: Floats) -> Floats:
-        """Return each column's weighted median. An exact half split takes the midpoint."""
+        """Return the weighted median of the answers, for each coordinate of each item.
+
+        If the weight splits exactly in half between two values, their midpoint is taken.
+        """
         running, starts, ends = self._running_weights(weights)
         half = (running[starts] + running[ends]) // 2
         sides: tuple[Literal["left", "right"], ...] = ("left", "right")
@@ -63,7 +66,7 @@ class Grid:
         return (low + high) / 2
 
     def medians_of_others(self, weights: Floats) -> Floats:
-        """Return, for each entry, the weighted median of its column without it."""
+        """For each coordinate of each answer, return the item's other answers' weighted median."""
         running, starts, ends = self._running_weights(weights)
         heights, before, own = ends - starts, running[:-1], running[1:] - running[:-1]
         half = ((running[starts] + running[ends]).repeat(heights) - own) // 2

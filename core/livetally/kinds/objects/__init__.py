@@ -47,7 +47,10 @@ class ObjectKind(Kind[Marks]):
         return None
 
     def label_codes(self, marks: Sequence[Any]) -> Ints | None:
-        """Return an integer for each mark's label, equal for synonyms; None if there are none."""
+        """Number the labels of these boxes, segments or points, or return None if they have none.
+
+        Synonyms get the same number.
+        """
         return None
 
     def in_order(self, marks: Iterable[Any]) -> list[Any]:
@@ -61,7 +64,10 @@ class ObjectKind(Kind[Marks]):
         return Marks(self, values, counts)
 
     def overlaps(self, first: Any, second: Any, least_iou: float, unit: float) -> Floats:
-        """Match the marks of each label one to one, and return the pairs' IoUs."""
+        """Pair up two answers' boxes, segments or points, one to one, and return the pairs' IoUs.
+
+        Only those with the same label are paired.
+        """
         ours, theirs = self.boxes_of(first, unit), self.boxes_of(second, unit)
         rows, columns = candidate_pairs(ours, theirs, least_iou)
         if (labels := self.label_codes([*chain(first, second)])) is not None:

@@ -14,7 +14,10 @@ from livetally.kinds.sets import LabelledSets, sizes_of
 
 
 class Marks:
-    """The marks in some items' answers. `matched` groups them into objects."""
+    """The boxes, segments or points that annotators marked on a batch of items.
+
+    The method `matched` groups different annotators' marks into the objects that they stand for.
+    """
 
     def __init__(self, kind: Any, answers: Sequence[Sequence[Any]], counts: Ints) -> None:
         answers = list(answers)

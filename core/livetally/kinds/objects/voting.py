@@ -35,7 +35,8 @@ class ObjectCoherence(Coherence[Marks]):
     replaces that bar. An object is placed at a weighted mean of its marks that discounts outliers,
     and takes the label with the most weight.
 
-    An answer's coherence is its Dice index with the others, with each mark counting for its IoU.
+    Annotators are weighted by their coherence (agreement with others). An answer's coherence is its
+    Dice index with the item's other answers, in which a matched pair of marks counts as its IoU.
     Marks are matched whatever their labels, but agree only if their labels do too.
     """
 
@@ -118,7 +119,7 @@ class ObjectCoherence(Coherence[Marks]):
         )
 
     def _needed(self, objects: Objects) -> Floats | float:
-        """Return the share of its item's weight that each object needs, to be judged real."""
+        """Return the fraction of the weighted vote that each object needs, to be judged real."""
         if self.options.threshold or not self.tuned:
             return float(self.options.threshold or 0.5)
         one_answer = 1 / objects.counts[objects.object_item]
@@ -134,7 +135,7 @@ class ObjectMajority(ObjectCoherence):
 
 
 def _shares(objects: Objects, weights: Floats) -> Floats:
-    """Return each answer's share of its item's weight."""
+    """Return each answer's weight as a fraction of the total weight of its item's answers."""
     return weights / sum_by(objects.item, weights, len(objects.counts))[objects.item]
 
 

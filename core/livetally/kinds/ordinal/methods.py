@@ -62,8 +62,8 @@ class OrdinalAuto(Auto):
 class WeightedMedian(CoherenceWeighting[Ints]):
     """The weighted median of the ratings, trusting annotators who rate near the others.
 
-    An answer's coherence is 0.2 / (0.2 + D), where D is its distance from the others' weighted
-    mean, as a share of the scale.
+    An answer's coherence (agreement with others) is 0.2 / (0.2 + D), where D is its distance from
+    the others' weighted mean, as a fraction of the rating scale's length.
     """
 
     kind: Ordinal

@@ -21,9 +21,11 @@ _MOST_STEPS, _TOLERANCE = 50, 1e-4
 
 
 class Games(NamedTuple):
-    """Weighted counts of comparisons, with one row for all those of the same pair and traits.
+    """Weighted counts of wins and of comparisons, for fitting Bradley-Terry scores.
 
-    A tie is half a win.
+    Comparisons share a row if they have the same two competitors and the same `traits`. The traits
+    are covariates: the side of the screen, and differences in style such as a reply's length. A tie
+    is half a win.
     """
 
     first: Ints

@@ -75,7 +75,10 @@ def _with_contexts(
 
 
 def _by_context(games: Games, context: Ints, amounts: Floats, size: int, *, signed: bool) -> Any:
-    """Sum an amount for each comparison into a sparse table of contexts by parameters."""
+    """Sum the comparisons' `amounts` by context (such as the prompt) and by model parameter.
+
+    The result is a sparse table, with a row for each context.
+    """
     from scipy.sparse import coo_array, csr_array, hstack
 
     count, traits = int(context.max()) + 1, games.traits if signed else games.traits**2

@@ -43,15 +43,16 @@ class CrowdBradleyTerry(Method[Comparisons, Ratings]):
 
     η, which is also `quality`, is the probability that the annotator says what they mean rather
     than the reverse, as in Crowd-BT (Chen, Bennett, Collins-Thompson and Horvitz, 2013). A newcomer
-    has 0.97. An answer's weight is (2η − 1)³, as a share of a newcomer's and at most 1. So a
+    has 0.97. An answer's weight is (2η − 1)³, divided by a newcomer's value and capped at 1. So a
     guesser counts for nothing, and someone who reverses their answers counts the other way.
 
     An answer's η comes from its annotator's other answers. Each of those is checked against the
     scores as they would be without it, allowing for a bias towards one side of the screen of at
     most 0.25 in log odds.
 
-    The paper also treats every upset as possibly a reversed answer. In simulation, that widened the
-    gaps between an honest arena's scores by half, so this method only weights answers.
+    The paper also treats every upset as possibly a reversed answer. In simulation, that made the
+    gaps between scores 50% wider when all annotators were honest. So this method uses η only to
+    weight answers.
 
     Each answer stores three numbers for the running sums: the probability that it was not reversed,
     a count of 1, and its weight.
@@ -70,7 +71,11 @@ class CrowdBradleyTerry(Method[Comparisons, Ratings]):
         return self._step(block, statistics.annotators, ratings, old)
 
     def fit(self, block: Block[Comparisons]) -> MapReduce[Solution[Ratings]]:
-        """Alternate a Newton step for the scores with an EM step for the annotators."""
+        """Fit competitors' scores and annotators' reliabilities together.
+
+        Each iteration takes a Newton step for the scores, and then an EM step for the
+        reliabilities.
+        """
         ratings, precisions = yield from prior_of(block, with_style=self.options.style)
         means = ratings.parameters
 
@@ -98,7 +103,11 @@ class CrowdBradleyTerry(Method[Comparisons, Ratings]):
     def games(
         self, block: Block[Comparisons], ratings: Ratings, contributions: Contributions
     ) -> Games:
-        """Sum the weighted wins, in one row for all answers of the same pair, side and style."""
+        """Total the weighted wins and comparisons, as the input for fitting Bradley-Terry scores.
+
+        Answers are summed into one row if they have the same two competitors, on the same sides of
+        the screen, with the same measures of style (such as a reply's length).
+        """
         cell, example = block.kept(_Cells, lambda: _cells(ratings))
         amounts = *counted(block, contributions), np.ones(len(cell))
         sums = (sum_by(cell, it, len(example)) for it in amounts)
@@ -109,10 +118,11 @@ class CrowdBradleyTerry(Method[Comparisons, Ratings]):
     def conclude(
         self, block: Block[Comparisons], step: Step[Ratings], correlation: float
     ) -> Conclusions:
-        """Estimate each pair's winner, from the scores without that pair's own answers.
+        """Estimate the winner of each pair of competitors from their Bradley-Terry scores.
 
-        If the winner leads by over a standard error, the pair is marked as settled (decided), so
-        that annotators can earn reward points for their answers on it.
+        The effect of a pair's own answers on the scores is first taken out. If the winner then
+        leads by over a standard error, the pair is marked as settled (decided), so that annotators
+        can earn reward points for their answers on it.
         """
         ratings, firsts = step.belief, block.offsets[:-1]
         variances = _variances(ratings)[firsts]
@@ -197,9 +207,9 @@ class BradleyTerry(CrowdBradleyTerry):
 
 
 def counted(block: Block[Comparisons], contributions: Contributions) -> tuple[Floats, Floats]:
-    """Return each answer's weighted wins for its first competitor, and its weighted games.
+    """Return how much each answer adds to its first competitor's wins, and to the games played.
 
-    A negative weight reverses the answer.
+    Both are scaled by the answer's weight. A negative weight swaps the winner and the loser.
     """
     weights = contributions.annotations[:, _WEIGHT]
     played = np.abs(weights)

@@ -28,7 +28,8 @@ def pairs_of(block: Block[Comparisons]) -> PairIds:
 class Ratings(NamedTuple):
     """Competitors' scores, and the effects of screen side and of style, such as a reply's length.
 
-    They are indexed for a batch of comparisons, and cover all its competitors and maybe others.
+    An instance belongs to one batch of comparisons, and holds the indices of each comparison's two
+    competitors. It has a score for every competitor in that batch, and maybe for others.
     """
 
     names: Sequence[str]
@@ -70,7 +71,7 @@ class Ratings(NamedTuple):
 
     @property
     def offsets(self) -> Floats:
-        """The log odds that the effects of side and style add to each comparison."""
+        """The log odds that screen side and style (such as reply length) add to each comparison."""
         offsets: Floats = self.traits.dot(self.parameters[len(self.names) :])
         return offsets
 

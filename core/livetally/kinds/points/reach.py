@@ -24,8 +24,9 @@ def learn_reach(marks: Marks) -> MapReduce[float]:
 
     It is three times the usual gap between two annotators' clicks on one object. Clicks of two
     annotators that are each other's nearest are either on one object, or unrelated. To leave out
-    the unrelated ones, start at the tenth percentile of these gaps, and keep taking the median of
-    the gaps within `_WINDOW` times the estimate, until it stops growing.
+    the unrelated ones, the usual gap is first guessed as the tenth percentile of such pairs' gaps.
+    The guess is then replaced by the median of the gaps that are at most `_WINDOW` times as long,
+    until it stops growing.
     """
     places = places_of(marks)
     gaps = yield total(_by_logarithm(_mutual_gaps(places, marks.drawn, marks.counts)))

@@ -10,9 +10,10 @@ from livetally.methods.coherence import Coherence, Consensus
 class RankingCoherence(Coherence[Ranks]):
     """Combines rankings, trusting annotators whose rankings correlate with the others'.
 
-    Coherence is Spearman's correlation, clipped at 0 (eq. 3.37). `paper` orders the options by
-    their weighted median position (eq. 3.35), and `tuned` by their weighted mean position, which is
-    a weighted Borda count.
+    An answer's coherence (agreement with others) is Spearman's correlation, clipped at 0:
+    Bernaschina (2014), eq. 3.37. The variant `paper` orders the options by their weighted median
+    position (eq. 3.35), and the variant `tuned` by their weighted mean position, which is a
+    weighted Borda count.
     """
 
     @property

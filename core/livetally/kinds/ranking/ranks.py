@@ -98,14 +98,20 @@ class Ranks:
         return rankings, (sum_by(item[1:], is_tied, len(self.widths)) > 0).tolist()
 
     def _pulls(self, weights: Floats) -> Floats:
-        """For each option in each answer, return how far that answer improves its mean position."""
+        """For each option in each answer, return how far that answer lifts the option's mean rank.
+
+        The lift is measured against the answer leaving the option out, which would tie it for last.
+        """
         shares = weights / sum_by(self.item, weights, len(self.widths))[self.item]
         pulls: Floats = shares[self.row] * self.ahead
         return pulls
 
 
 def places(*rankings: Sequence[str]) -> Floats:
-    """Return a row for each ranking, with its position from 0 for each option, in order of id.
+    """Return a table of the position, from 0, that each ranking gives to each option.
+
+    There is a row for each ranking, and a column for each option in order of id. The options that a
+    ranking omits tie for its last positions, and get the mean of those.
 
     >>> places(["c"], ["b", "a", "c"]).tolist()
     [[1.5, 1.5, 0.0], [1.0, 0.0, 2.0]]

@@ -1,4 +1,4 @@
-"""The methods for `spans`: a vote on each whole span, so that a text's length costs nothing."""
+"""The methods for `spans`. They vote on whole spans, so their cost ignores the text's length."""
 
 from bisect import bisect
 from collections import defaultdict
@@ -24,15 +24,16 @@ _LENGTH = 0.1  # of the weight, for each factor of e: people stop short more tha
 
 
 class SpanCoherence(Coherence[Candidates]):
-    """A weighted vote on each exact span.
+    """A weighted vote on each span, in which spans match only if they have the same start and end.
 
     People miss spans more often than they invent them. So on an item with n answers, a span needs
     only min(1/4 + 1/(2n), 1/2) of the total weight. A vote for the same range with another label
     counts for half.
 
     Of spans that overlap, the best supported is kept. So is any that has over half the weight,
-    which lets spans nest. If that keeps under half as many spans as the item's average answer has,
-    annotators disagree too much on exact ends. Spans are then also matched by overlap.
+    which lets spans nest. Sometimes this keeps under half as many spans as the item's average
+    answer has. That shows that annotators disagree on where spans start and end, so the item's
+    spans are then also matched by overlap.
     """
 
     options_type: ClassVar[type[Options]] = ThresholdOptions

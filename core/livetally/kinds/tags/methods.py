@@ -45,8 +45,8 @@ class TagVote(Coherence[LabelledSets]):
 class TagCoherence(TagVote):
     """A weighted vote on each tag, which discounts annotators who repeat the same tags.
 
-    People think of different tags, so a tag needs only the weight of 1.5 answers, kept within 15%
-    to 50% of its item's weight.
+    People think of different tags, so a tag is kept if it has the weight of just 1.5 answers. That
+    bar is clipped to between 15% and 50% of the total weight on the item.
 
     Spammers agree with each other by giving the same few tags to everything. So an answer's
     coherence, its Dice index with the others, is multiplied by the mean over its tags of (u + 0.1)

@@ -17,8 +17,9 @@ AGREED_ALONE = 0.8  # for a node that only one answer has
 class PathCoherence(Coherence[LabelledSets]):
     """A weighted vote on each node. The estimate is the deepest node that has enough weight.
 
-    A node needs 55% of its item's weight, or 80% if only one answer has it. If no node has enough,
-    the estimate is the top-level node with the most.
+    Each answer is a path in a tree of labels, and votes for every node on that path. A node needs
+    55% of the weighted vote on its item, or 80% if only one answer votes for it. If no node has
+    enough, the estimate is the top-level node with the most.
     """
 
     options_type: ClassVar[type[Options]] = Options

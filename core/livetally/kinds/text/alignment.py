@@ -46,7 +46,11 @@ class Alignment(AnswerSets):
 
     @cached_property
     def near_misses(self) -> tuple[Ints, Ints, Floats]:
-        """Pairs of rival words in one slot, and how alike their spellings are, from 0 to 1."""
+        """Pairs of words that compete for one position in aligned texts, and their similarity.
+
+        The first two arrays have the words' indices. The third says how alike their spellings are,
+        from 0 to 1.
+        """
         from rapidfuzz.distance import Indel
         from rapidfuzz.process import cpdist
 

@@ -43,7 +43,10 @@ def joined(words: list[str]) -> str:
 
 
 def _with_punctuation_joined(chunks: list[str]) -> list[str]:
-    """Join each chunk of bare punctuation to the chunk before it, or at the start to the next."""
+    """Attach each piece of text that is only punctuation to the piece before it.
+
+    Punctuation at the very start is attached to the piece after it.
+    """
     groups: list[list[str]] = [[]]
     has_begun = False
     for chunk in chunks:
@@ -75,7 +78,10 @@ def _new_word(typed: tuple[str, str]) -> Word:
 
 
 def _size(chunk: str, words: tuple[Word, ...]) -> int:
-    """Estimate the bytes that caching a chunk and its words takes, as if no word were shared."""
+    """Estimate the bytes needed to cache a piece of text and the words that it splits into.
+
+    Every word is counted in full, even if another cache entry shares it.
+    """
     return _BYTES_A_WORD * len(words) + 12 * len(chunk)
 
 

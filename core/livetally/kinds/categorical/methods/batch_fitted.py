@@ -24,7 +24,10 @@ class BatchFittedMethod(LabelMethod):
     widths = Widths(item=0, annotation=4, annotator=4, project=4)
 
     def batch_parameters(self, statistics: Statistics, newcomer: float) -> Floats:
-        """Return each annotator's parameter as the last batch fitted it."""
+        """Return each annotator's parameter, such as GLAD's ability, from the last batch run.
+
+        An annotator who was not in that run gets the value `newcomer`.
+        """
         return ratio(statistics.annotators[:, 2], statistics.annotators[:, 3], newcomer)
 
     def live_step(

@@ -69,8 +69,8 @@ class Bwa(LabelMethod):
         """Return each item's posteriors and logits, and each answer's squared error.
 
         The weighted average of an item's one-hot answers is not a probability. To make logits, the
-        average is multiplied by the summed log odds of the item's annotators, so that a unanimous
-        item gets the posterior that their accuracies give.
+        average is multiplied by the summed log odds of the item's annotators, so that an item on
+        which they all agree gets the posterior that Bayes' rule gives from their accuracies.
         """
         votes = votes_of(self.kind, block)
         support = self.votes(block, self._weights(statistics)[block.annotator])

@@ -1,4 +1,4 @@
-"""The coherence method for labels: Bernaschina (2014), section 3.3.1."""
+"""A vote on labels, weighted by agreement with others: Bernaschina (2014), section 3.3.1."""
 
 import numpy as np
 

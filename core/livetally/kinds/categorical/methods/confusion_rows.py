@@ -98,7 +98,11 @@ class BatchConfusions:
     """
 
     def __init__(self, block: Block[Ints], votes: Votes, classes: int, is_lone: Bools) -> None:
-        """Lay out the votes. `is_lone` marks annotators with one answer in the whole project."""
+        """Index the votes by the rows of the annotators' confusion matrices that they use.
+
+        `is_lone` marks annotators with one answer in the whole project. Their plain votes are
+        counted separately, and need no rows.
+        """
         self._lone_votes, lone = None, is_lone[votes.annotator]
         if votes.share is not None:
             lone &= votes.share == 1

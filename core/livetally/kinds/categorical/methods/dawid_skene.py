@@ -36,9 +36,9 @@ class DawidSkene(LabelMethod):
         θ_j[t, l]   = (S_j[t, l] + α[t, l]) / (Σ_l S_j[t, l] + 3)
         P(t | item) ∝ (1 + Σ_items P(t | item)) · Π_j θ_j[t, l_j]
 
-    For K classes, the prior α is 2 on the diagonal and 1 / (K − 1) elsewhere. Without it, a stream
-    that starts cold tends to collapse into one class. Where classes are very unequal, the class
-    prior can outweigh a newcomer's lone answer.
+    For K classes, the prior α is 2 on the diagonal and 1 / (K − 1) elsewhere. Without it, live
+    updates that start with no data tend to put every item in one class. Where classes are very
+    unequal, the class prior can outweigh a newcomer's lone answer.
 
     The first sweep takes the vote shares as the posteriors. A batch has converged when their mean
     L1 change is under 0.001, and stops at 100 sweeps.

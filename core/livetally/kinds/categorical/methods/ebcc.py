@@ -44,8 +44,8 @@ class Ebcc(LabelMethod):
     shares on the classes. Mean-field inference runs until no posterior moves by 0.001, or for 500
     sweeps.
 
-    For the running sums that live updates use, each item stores its posterior over classes and
-    subtypes, and then its vote shares.
+    Each item stores its posterior over classes and subtypes, followed by each class's share of its
+    votes. Live updates work from running sums of those numbers.
     """
 
     name = "ebcc"
@@ -80,7 +80,8 @@ class Ebcc(LabelMethod):
     def starting_rows(self, starting: Starting, project: Floats) -> Floats:
         """Convert the qualities that annotators were given in advance to confusion counts.
 
-        Each class's counts are split among its hidden subtypes as the project's items are.
+        Each class's counts are split among its hidden subtypes in proportion to how common each
+        subtype is in the project.
         """
         types = project[: self._types].reshape(-1, SUBTYPES) + PRIOR_SUBTYPE
         shares = np.tile((types / row_sums(types)[:, None]).ravel(), self._classes)
@@ -116,8 +117,8 @@ class Ebcc(LabelMethod):
     def _restart(self, block: Block[Ints], number: int) -> MapReduce[_Restart]:
         """Fit the model once, from the random start with this number.
 
-        Each iteration equals a call of `update` and a summing of its statistics by `total`, but is
-        faster, since it uses sparse matrix products.
+        Each iteration gives the same result as calling `update` and summing its statistics over all
+        items. It is faster than that, since it uses sparse matrix products.
         """
         links, checkable = self._links(block).for_many_sweeps(), block.checkable[:, None]
         posteriors = yield from self.initial_probabilities(block)

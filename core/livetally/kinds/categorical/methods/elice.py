@@ -1,4 +1,7 @@
-"""ELICE, as Bernaschina (2014) describes it in section 2.2."""
+"""The `elice` method, which weights votes by annotators' accuracy on gold and by items' ease.
+
+ELICE is Expert Label Injected Crowd Estimation, as Bernaschina (2014) describes it in section 2.2.
+"""
 
 from livetally.arrays import Floats, Ints, softmax, sum_by
 from livetally.kinds.categorical import TIE_MARGIN

@@ -1,4 +1,4 @@
-"""GLAD: Whitehill and others (2009)."""
+"""GLAD, which models annotators' abilities and items' difficulty: Whitehill and others (2009)."""
 
 from dataclasses import replace
 
@@ -84,7 +84,10 @@ def _ease_step(block: Block[Ints], posteriors: Floats, ability: Floats, log_ease
 def _derivatives(
     block: Block[Ints], posteriors: Floats, logits: Floats, slopes: Floats
 ) -> tuple[Floats, Floats]:
-    """Return each annotation's gradient and curvature. `slopes` are the logits' derivatives."""
+    """Return the gradient and curvature of each annotation's log likelihood, for a Newton step.
+
+    `slopes` are the derivatives of the `logits` with respect to the parameter being fitted.
+    """
     expected, slopes = sigmoid(logits), slopes * block.checkable[block.item]
     residual = posteriors[block.item, block.values] - expected
     return residual * slopes, expected * (1 - expected) * slopes**2

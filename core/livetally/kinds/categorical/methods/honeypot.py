@@ -1,4 +1,7 @@
-"""The honeypot, as Bernaschina (2014) describes it in section 2.1."""
+"""The `honeypot` method: a vote without the annotators who fail on gold items.
+
+It follows Bernaschina (2014), section 2.1.
+"""
 
 from typing import Annotated
 

@@ -1,4 +1,7 @@
-"""MACE: Hovy, Berg-Kirkpatrick, Vaswani and Hovy (2013)."""
+"""MACE, which models annotators as either knowing the answer or guessing.
+
+It is from Hovy, Berg-Kirkpatrick, Vaswani and Hovy (2013).
+"""
 
 import numpy as np
 

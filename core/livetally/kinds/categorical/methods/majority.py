@@ -1,4 +1,4 @@
-"""Majority vote."""
+"""The `majority` method, which estimates each item as the label that most annotators gave."""
 
 import numpy as np
 

@@ -54,14 +54,18 @@ class LabelMethod(Method[Ints, Floats]):
         return float(np.clip(0.1 + 5 * observed, 0.1, 0.5))
 
     def likely_truths(self, block: Block[Ints], step: Step[Floats]) -> tuple[Ints, Floats] | None:
-        """Return each item's few likeliest classes and their probabilities, a row for each rank.
+        """Return each item's few likeliest classes, and their probabilities.
 
-        Returns None if the method's confidence does not depend on the correlation of errors.
+        Both arrays have a column for each item, with its likeliest class in row 0. Returns None if
+        this method does not adjust its confidences for correlation between annotators' errors.
         """
         return None if step.logits is None else likeliest_classes(step.belief)
 
     def quality(self, statistics: Statistics) -> Floats:
-        """Return smoothed accuracy, from statistics that start with (right, checked) counts."""
+        """Return each annotator's smoothed accuracy.
+
+        The first two columns of their statistics must count right answers and all scored answers.
+        """
         return accuracy(statistics.annotators[:, 0], statistics.annotators[:, 1])
 
     def converged(self, previous: Step[Floats], step: Step[Floats]) -> MapReduce[bool]:
@@ -87,7 +91,12 @@ class LabelMethod(Method[Ints, Floats]):
         return (self.kind.class_count * right - 1) / (self.kind.class_count - 1)
 
     def initial_probabilities(self, block: Block[Ints]) -> MapReduce[Floats]:
-        """Return the vote shares, or a vote weighted by any gold and starting qualities."""
+        """Return each item's class probabilities before the first iteration of a fit.
+
+        They are the plain shares of the vote. If there is gold, or if annotators were given
+        qualities in advance, each vote is instead weighted by the accuracy that those suggest for
+        its annotator.
+        """
         if not (yield total(len(block.known))) and not block.starting:
             return self.vote_shares(block)
         checks = yield from block.sums_by_annotator(*gold_checks(block).annotations.T)
@@ -98,7 +107,10 @@ class LabelMethod(Method[Ints, Floats]):
 
 
 def likeliest_classes(probabilities: Floats) -> tuple[Ints, Floats]:
-    """Return each item's top few classes and their probabilities, with a row for each rank."""
+    """Return each item's few likeliest classes, and their probabilities.
+
+    Both arrays have a column for each item, with its likeliest class in row 0.
+    """
     left, items = probabilities.copy(), np.arange(len(probabilities))
     classes = np.zeros((min(TRUTHS_TRIED, left.shape[1]), len(left)), np.intp)
     for rank in classes:
@@ -167,7 +179,7 @@ def tempered(block: Block[Any], logits: Floats, correlation: float) -> Floats:
 
 
 def smoothed_shares(votes: Floats, smoothing: float) -> Floats:
-    """Return vote shares with additive smoothing: one more vote, spread over every class."""
+    """Return each class's share of the vote, after spreading `smoothing` extra votes evenly."""
     smoothed: Floats = (votes + smoothing / votes.shape[1]) / (
         votes.sum(axis=1, keepdims=True) + smoothing
     )

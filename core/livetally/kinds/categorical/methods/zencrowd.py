@@ -1,4 +1,4 @@
-"""ZenCrowd: Demartini, Difallah and Cudré-Mauroux (2012)."""
+"""ZenCrowd: EM with one accuracy per annotator, by Demartini, Difallah and Cudré-Mauroux (2012)."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""The coherence method for sets of labels: Bernaschina (2014), section 3.3.2."""
+"""A vote on sets of labels, weighted by agreement: Bernaschina (2014), section 3.3.2."""
 
 from typing import ClassVar
 
@@ -14,8 +14,9 @@ from livetally.methods.coherence import LeaveOneOut, VoteOptions, WeightedVoteOp
 class MultilabelCoherence(LeaveOneOut[LabelSets]):
     """A weighted vote on each label, which needs half the weight unless `threshold` is set.
 
-    An answer's coherence is its Jaccard index with the other answers' vote. Answers are treated as
-    masks with one pixel for each class.
+    Annotators are weighted by their coherence (agreement with others). An answer's coherence is its
+    Jaccard index with the labels that the item's other answers vote for. To reuse the voting code
+    for image masks, each answer is treated as a mask with one pixel for each class.
     """
 
     kind: Multilabel
@@ -28,7 +29,11 @@ class MultilabelCoherence(LeaveOneOut[LabelSets]):
     def conclude(
         self, block: Block[LabelSets], step: Step[float], correlation: float
     ) -> Conclusions:
-        """Choose labels by their raw vote shares, and report smoothed probabilities."""
+        """Estimate each item's labels from their shares of the weighted vote.
+
+        The probabilities that are reported are those shares after smoothing. The smoothing does not
+        change which labels are chosen.
+        """
         assert step.weights is not None
         label_sets, labels, counts = block.values, self.kind.class_count, block.counts[:, None]
         cells = block.item[label_sets.answer] * labels + label_sets.label

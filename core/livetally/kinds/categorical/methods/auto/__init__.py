@@ -1,4 +1,7 @@
-"""The `auto` method: each batch chooses Dawid-Skene, BWA or a vote, and live updates use it."""
+"""The `auto` method: each batch run chooses a model, which live updates then keep using.
+
+The choice is among Dawid-Skene, the Bayesian weighted average (BWA) and a majority vote.
+"""
 
 from dataclasses import replace
 from typing import Any, TypeAlias
@@ -27,17 +30,18 @@ _CORRELATION_OF = {Candidate.BWA: USUAL_CORRELATION, Candidate.MAJORITY: 0.5}
 
 
 class Auto(Candidates):
-    """Chooses between Dawid-Skene, BWA and a majority vote, from the data of each batch.
+    """Chooses between Dawid-Skene, BWA and a majority vote, from the data of each batch run.
 
     The first rule that fits decides:
 
-    1. With over 20 classes, `AutoOneCoin` runs instead: Dawid-Skene with one accuracy an annotator.
-    2. If most answers come from annotators with under 5K checkable answers, for K classes, BWA.
-    3. If annotators err together, a majority vote; or BWA, if there are starting qualities. The
-       test is that the `referee` model explains an answer better than Dawid-Skene by over 0.03
-       nats.
-    4. If the referee sides more with BWA where BWA and Dawid-Skene differ, BWA.
-    5. Otherwise, and before the first batch, Dawid-Skene.
+    1. With over 20 classes, `AutoOneCoin` runs instead: Dawid-Skene with one accuracy for each
+       annotator.
+    2. If most answers come from annotators with under 5 checkable answers per class, BWA is used.
+    3. If annotators err together, a majority vote is used, or BWA if annotators were given
+       qualities in advance. They are taken to err together if the `referee` model fits better than
+       Dawid-Skene by over 0.03 nats per answer.
+    4. If the referee sides more with BWA on items where BWA and Dawid-Skene differ, BWA is used.
+    5. Otherwise, and before the first batch run, Dawid-Skene is used.
 
     BWA is the Bayesian weighted average, a vote with a learned weight for each annotator. An answer
     is checkable if its item has gold or another answer. The referee is a richer model, which allows

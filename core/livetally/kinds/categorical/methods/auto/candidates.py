@@ -46,9 +46,10 @@ class CandidateStep(Step[Floats]):
 class Candidates(LabelMethod):
     """Fits and runs any of `auto`'s three candidate models. The subclass `Auto` chooses one.
 
-    A batch run stores its choice of model among the numbers that each item adds to the project's
-    summed statistics. Live updates read the choice back from those sums. A class that no answer or
-    gold has used gets probability 0, and changes nothing else.
+    The models are Dawid-Skene, the Bayesian weighted average and a majority vote. A batch run
+    records which one it chose in each item's statistics. Those are summed over the project, and
+    live updates read the choice back from the sums. A class that no answer or gold has used gets
+    probability 0, and does not affect the other classes.
     """
 
     stored_as = "<f4"

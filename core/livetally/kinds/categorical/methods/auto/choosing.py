@@ -16,7 +16,7 @@ FEWEST_GOLD_ITEMS = 5
 
 
 class Selection(NamedTuple):
-    """The model that `auto` selects, and the reason that users are given."""
+    """The aggregation model that the `auto` method selects, and the reason that users are given."""
 
     candidate: Candidate
     reason: str

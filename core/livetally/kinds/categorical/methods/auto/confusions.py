@@ -35,8 +35,8 @@ def evidence(rows: ConfusionRows, annotators: Floats, classes: int) -> Floats:
 def keep_to_given(block: Block[Any], logits: Floats, votes: Floats, annotators: Floats) -> None:
     """Raise logits in place, so that each item's estimate is a label that someone gave.
 
-    If the model prefers a label that nobody gave, the best given label is put just ahead of it, and
-    so has a low confidence. The exception is an item whose annotators are reliably wrong
+    If the model prefers a label that nobody gave, the best given label is raised just above it, and
+    so wins with a low confidence. The exception is an item whose annotators are reliably wrong
     (`are_contrary`). `votes` has the votes for each class of each item.
     """
     best, top = row_maxima(np.where(votes, logits, -np.inf)), row_maxima(logits)

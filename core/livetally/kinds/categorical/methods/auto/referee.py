@@ -48,9 +48,10 @@ class _Sample(NamedTuple):
 
 
 def consult(block: Block[Ints], is_used: Bools, winners: list[Ints]) -> MapReduce[Findings]:
-    """Fit the referee model to a sample of the items, and judge the candidate models by it.
+    """Judge `auto`'s candidate models against a richer model that is fitted to sampled items.
 
-    `winners` has each candidate's estimated class for every item.
+    That richer model, the referee, allows for annotators who err together. `is_used` marks the
+    classes in use, and `winners` has each candidate's estimated class for every item.
     """
     classes, number = np.count_nonzero(is_used), is_used.cumsum() - 1
     share = _SAMPLE / classes / max((yield total(block.counts[block.checkable].sum())), 1)

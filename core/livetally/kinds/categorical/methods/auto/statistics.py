@@ -59,7 +59,7 @@ def widths_for(classes: int) -> Widths:
     """Return how many numbers `auto` keeps per item, annotation, annotator and project.
 
     An item keeps its posteriors, and then the number of the model that estimated it. An annotation
-    keeps its squared error.
+    keeps its squared error under the Bayesian weighted average model.
     """
     return Widths(classes + 1, 1, classes**2 + 1, 2 * classes + len(Candidate) + _BWA_WIDTH)
 
@@ -71,13 +71,16 @@ def confusion_counts(annotators: Floats) -> Floats:
 
 
 def right_and_checked(annotators: Floats) -> tuple[Floats, Floats]:
-    """Return how many of each annotator's answers were right, and how many were checked."""
+    """Return each annotator's counts of right answers and of all answers, from confusion counts."""
     classes = isqrt(annotators.shape[1] - 1)
     return row_sums(annotators[:, : -1 : classes + 1]), row_sums(annotators[:, :-1])
 
 
 def bwa_sums(annotators: Floats) -> Floats:
-    """Return each annotator's (right, answers, squared error), the columns that `Bwa` takes."""
+    """Return each annotator's right answers, total answers and squared error, as three columns.
+
+    They are the statistics that the Bayesian weighted average (BWA) method needs.
+    """
     return np.array([*right_and_checked(annotators), annotators[:, -1]]).T
 
 
