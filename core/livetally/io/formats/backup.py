@@ -1,7 +1,7 @@
 """The format of a project's backup file, and the parsing of its first line.
 
 That line, the heading, is followed by actions on annotators (such as bans), records (such as
-answers) and decisions.
+answers) and decisions (changes of an item's state, such as becoming settled).
 """
 
 from typing import Any

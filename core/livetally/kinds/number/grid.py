@@ -100,7 +100,7 @@ class Grid:
             yield self.entries[starts[self.item[self.row]] + self.place]
 
     def by_item(self, of_columns: Floats) -> list[list[float]]:
-        """Split an array with a number for each column into a list for each item."""
+        """Split a flat array into a list for each item, with a number for each coordinate."""
         flat = of_columns.tolist()
         return [flat[start:end] for start, end in pairwise(self._column_offsets.tolist())]
 
