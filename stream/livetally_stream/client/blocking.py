@@ -103,7 +103,7 @@ class Client:
         request that fails is tried up to four times. See docs/reference/records.md.
 
         Args:
-            wait: Return only once the records are counted. The receipt's `items` then has the new
+            wait: Return only once the records are applied. The receipt's `items` then has the new
                 states, and its `scores` rates each answer.
             idempotency_key: Text that is unique to this call. Give the same text again to repeat
                 the whole call safely.
@@ -213,7 +213,7 @@ class Client:
     def ban(
         self, project: str, annotator: str | int, *, reason: str = "", hours: float | None = None
     ) -> None:
-        """Ban an annotator. Their answers stop counting at the resync that this starts.
+        """Ban an annotator, and start a recomputation of the estimates without their answers.
 
         The ban lasts for `hours`, or by default has no end. A player is shown the `reason`.
         """
@@ -318,7 +318,10 @@ class Client:
         return [it for it in found if any(it[part] for part in it.keys() - {"project", "ids"})]
 
     def status(self, project: str) -> Json:
-        """Return the project's counts, its lag, and whether its estimates are `exact`."""
+        """Return the project's counts, its lag, and whether its estimates are `exact`.
+
+        `exact` means that there is no lag, and every estimate equals that of a full recomputation.
+        """
         return self._call(self._requests.get(project, "status"))
 
     def chances(self, project: str, *items: str) -> list[Json]:
@@ -330,16 +333,19 @@ class Client:
         return list((self._call(request))["chances"])
 
     def release(self, project: str, release: str) -> Json:
-        """Return the version, settings, bans and log position that make a release's export."""
+        """Return what is needed to repeat an export: the version, settings, bans and log position.
+
+        `release` names a moment in the project's log, and is given with each export of items.
+        """
         return self._call(self._requests.get(project, "releases", release))
 
     def resync(
         self, project: str, *, wait: bool = False, timeout: float = retries.TIMEOUT_SECONDS
     ) -> Json:
-        """Request a resync, and return the project's status.
+        """Have all estimates recomputed from all the answers, and return the project's status.
 
-        With `wait`, it returns only once the status says `exact`, and raises `UnavailableError`
-        after `timeout` seconds.
+        With `wait`, it returns only once the status says `exact` (every estimate is up to date and
+        equals the recomputed one), and raises `UnavailableError` after `timeout` seconds.
         """
         poll = retries.until_exact(project, timeout)(self.status) if wait else self.status
         self._call(self._requests.without_body("POST", project, "resync"))
