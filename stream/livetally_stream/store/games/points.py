@@ -159,7 +159,10 @@ class PointsStore(Ledger):
         return rises
 
     def _neighbours(self, rings: Mapping[bytes, Counter[bytes]]) -> dict[bytes, set[bytes]]:
-        """Read the stored answers that sort at or next to the given ones, in each of these rings.
+        """Read the stored answers that are next to those which an update adds or removes.
+
+        `rings` gives the changed answers of each ring. To measure chance, each answer is scored
+        against the next one's estimate, so a change affects its neighbours' points too.
 
         A ring holds the answers for which one annotator earned points on one day. They are sorted,
         and the first counts as following the last.
