@@ -40,3 +40,13 @@ def test_a_read_can_wait_for_gold_that_is_not_yet_counted(api, driver, monkeypat
         assert wait([reading], timeout=0.2).not_done
         driver.catch_up()
     assert reading.result().json()["estimate"] == "dog"
+
+
+def test_an_item_on_which_no_two_answers_agree_is_listed_as_answered(url, client, project):
+    client.create_project(project, "boxes")
+    apart = [(item, n, [[100 * n, 0, 100 * n + 10, 10]]) for item in range(30) for n in range(4)]
+    client.send(project, [answer(*it) for it in apart])
+    client.register(project, ["unasked"])
+    client.resync(project, wait=True)
+    listed = httpx.get(f"{url}/v1/projects/{project}/items?state=open&answered=true").json()
+    assert [it["confidence"] for it in listed["items"]] == [0] * 30

@@ -90,8 +90,8 @@ async def list_items(
     answered: Annotated[
         bool,
         Query(
-            description="With `order=confidence` or `state`, leave out the items whose "
-            "confidence is 0."
+            description="With `order=confidence` or `state`, leave out the items that have no "
+            "answers and no estimate."
         ),
     ] = False,
     contested: Annotated[

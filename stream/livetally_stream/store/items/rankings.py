@@ -24,10 +24,14 @@ LEAST_CONFIDENCE = 1 / _STEPS  # that ranks above the items with no answer
 def scores_of(headers: ItemHeaders) -> list[float]:
     """Return the items' scores in the `by_confidence` sorted set: by state, then confidence.
 
+    An item that has answers ranks above those that have none, even if its confidence is 0.
     This is plain Python, because a partition often has one item to write, too few for NumPy.
     """
-    pairs = zip(headers["band"].tolist(), headers["confidence"].tolist(), strict=True)
-    return [((2.0 * band + confidence) * _STEPS + 0.5) // 1.0 for band, confidence in pairs]
+    rows = zip(*(headers[it].tolist() for it in ("band", "confidence", "n")), strict=True)
+    return [
+        ((2.0 * band + max(confidence, LEAST_CONFIDENCE * (n > 0))) * _STEPS + 0.5) // 1.0
+        for band, confidence, n in rows
+    ]
 
 
 class Rankings:
@@ -44,7 +48,7 @@ class Rankings:
         return sizes | {"items": sum(sizes.values()), "settled": sizes["settled"] + sizes["gold"]}
 
     def unanswered(self) -> int:
-        """Count the open items whose confidence is 0, as it is before their first answer."""
+        """Count the open items that have no answers and no estimate."""
         calls = [([key], [_FLOORS["open"]] * 2) for key in self._keys]
         return sum(chain(*self._connection.run_each("count", calls)))
 
