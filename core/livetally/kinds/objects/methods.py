@@ -1,4 +1,4 @@
-"""The methods for kinds that mark objects."""
+"""Combines annotators' boxes, points or segments into the objects that they agree on."""
 
 from livetally.kinds.objects.detection import Detection
 from livetally.kinds.objects.voting import ObjectCoherence, ObjectMajority
